@@ -1,0 +1,1 @@
+"""The declared actions and the one gate that applies them."""

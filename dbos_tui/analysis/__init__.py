@@ -1,0 +1,1 @@
+"""Reasoning about rows, as pure functions that are given the time."""

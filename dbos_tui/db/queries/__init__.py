@@ -1,0 +1,1 @@
+"""Every read, a file per resource."""

@@ -1,0 +1,1 @@
+"""Every write, a file per kind of change."""

@@ -1,0 +1,1 @@
+"""Real DBOS applications for --demo."""

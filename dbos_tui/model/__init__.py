@@ -1,0 +1,1 @@
+"""Plain data and the filter language. No I/O."""

@@ -1,0 +1,47 @@
+"""Failures that a person can act on. Each carries one sentence and an exit status."""
+
+
+class InspectorError(Exception):
+    exit_status = 1
+
+
+class NotFound(InspectorError):
+    """The named workflow, queue, schedule or file is not there."""
+
+
+class Refused(InspectorError):
+    """An action will not be carried out."""
+
+
+class Unsupported(InspectorError):
+    """This database lacks the table, column or grant that a feature needs."""
+
+
+class QueryFailed(InspectorError):
+    """One statement failed; the connection is still good."""
+
+
+class SchemaChanged(QueryFailed):
+    """A statement met a table, column or grant other than the catalog promised."""
+
+
+class Duplicate(QueryFailed):
+    """A write broke a unique constraint."""
+
+
+class Cancelled(InspectorError):
+    """We interrupted our own read."""
+
+
+class UsageError(InspectorError):
+    exit_status = 2
+
+
+class Unreachable(InspectorError):
+    """The database cannot be opened, went away, or is not a DBOS system database."""
+
+    exit_status = 3
+
+
+class CommitUnknown(Unreachable):
+    """The connection broke during a commit, which may or may not have happened."""

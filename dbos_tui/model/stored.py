@@ -1,0 +1,44 @@
+"""A payload as the database holds it."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+# Larger payloads arrive as a preview, and whole only on request.
+WHOLE_PAYLOAD_BYTES = 1_000_000
+PREVIEW_CHARS = 4_000
+
+
+class Slot(Enum):
+    """Where a payload was stored, which decides the envelope around it."""
+
+    INPUT = "input"
+    OUTPUT = "output"
+    ERROR = "error"
+    EVENT = "event"
+    MESSAGE = "message"
+    STREAM = "stream"
+    CONTEXT = "context"
+    STATE = "state"
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """The address of a payload, for reading the rest of it later."""
+
+    table: str
+    column: str
+    key: tuple[tuple[str, str | int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    text: str
+    tag: str | None
+    slot: Slot
+    size: int  # of the whole payload, in bytes
+    whole: bool = True  # False when `text` is only the beginning
+    cell: Cell | None = None
+
+    @classmethod
+    def of(cls, text: str, tag: str | None, slot: Slot) -> "Stored":
+        return cls(text, tag, slot, len(text.encode(errors="replace")))

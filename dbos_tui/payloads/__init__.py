@@ -1,0 +1,1 @@
+"""Stored text to one value tree."""

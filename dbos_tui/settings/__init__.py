@@ -1,0 +1,1 @@
+"""What lives on the user's machine: profiles, remembered state and folders."""
