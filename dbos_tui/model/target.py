@@ -1,0 +1,31 @@
+"""Which database to open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+DEFAULT_SCHEMA = "dbos"
+
+
+@dataclass(frozen=True)
+class PostgresTarget:
+    options: Mapping[str, str] = field(repr=False)  # libpq keywords, the password among them
+    address: str  # a URL that --db accepts, with no secret in it
+    label: str  # host/database, for the header
+    schema: str = DEFAULT_SCHEMA
+
+
+@dataclass(frozen=True)
+class SqliteTarget:
+    path: Path  # absolute
+
+    @property
+    def address(self) -> str:
+        return f"sqlite:///{self.path}"
+
+    @property
+    def label(self) -> str:
+        return self.path.name
+
+
+Target = PostgresTarget | SqliteTarget
