@@ -1,0 +1,228 @@
+"""Turn a database URL, as any SDK's users hold it, into a target.
+
+No message here quotes the text: in a broken URL, any part of it may be the password.
+"""
+
+import difflib
+import os
+import re
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote, unquote, urlencode
+
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.target import DEFAULT_SCHEMA, PostgresTarget, SqliteTarget, Target
+
+MAX_URL_LENGTH = 8192
+MAX_SCHEMA_BYTES = 63
+
+_FORMS = "use postgresql://USER:PASSWORD@HOST:PORT/DATABASE, sqlite:///FILE or the path of a SQLite file"
+_ENCODE = "percent-encode special characters in the password (@ %40, / %2F, ? %3F, & %26, % %25)"
+
+_POSTGRES_SCHEME = re.compile(r"(jdbc:)?(?:postgres(?:ql)?|cockroachdb)(\+\w+)?://", re.IGNORECASE)
+_SQLITE_SCHEME = re.compile(r"(?:jdbc:)?sqlite3?(?:\+\w+)?:|(?=file:)", re.IGNORECASE)
+_HOST_AND_PORT = re.compile(r"(?:\[([\w:.%]+)\]|([\w.%~-]*))(?::([0-9]*))?")
+_KEY_AND_VALUE = re.compile(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(?!')((?:[^\s\\]|\\.)*))(?:\s+|$)")
+_MISPLACED_SECRET = re.compile(r"(?:password|pwd)\s*=|://.*@", re.IGNORECASE)
+_BROKEN_URL = re.compile(r"^[\w+]{2,}:|://|:.*@|^(?:postgres|jdbc).*@|(?:password|pwd)\s*=", re.IGNORECASE)
+
+_ALIASES = {"database": "dbname", "username": "user", "ssl": "ssl", "unixsock": "unix_sock"}
+_SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
+_SSL_SPELLINGS = {
+    **dict.fromkeys(("true", "1", "", "no-verify"), "require"),
+    **dict.fromkeys(("false", "0"), "disable"),
+}
+# Dropping a misspelling of one of these would connect elsewhere, or with less protection.
+_TOO_IMPORTANT_TO_DROP = ("host", "port", "dbname", "user", "password", "sslmode", "sslrootcert")
+_ENVIRONMENT = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "dbname": "PGDATABASE"}
+
+
+def parse_target(text: str, schema: str | None = None, base: Path | None = None) -> Target:
+    """Read a URL, libpq keywords or a path. Relative paths start at `base`, else the current folder."""
+    text = text.strip()
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text[1:-1].strip()
+    if not text:
+        raise UsageError(f"The database URL is empty: {_FORMS}.")
+    if len(text) > MAX_URL_LENGTH:
+        raise UsageError(f"The database URL is longer than {MAX_URL_LENGTH:,} characters.")
+    if scheme := _POSTGRES_SCHEME.match(text):
+        pairs = _url_pairs(text[scheme.end() :], plus_is_space=any(scheme.groups()))
+        return _postgres_target(pairs, schema)
+    if scheme := _SQLITE_SCHEME.match(text):
+        return _sqlite_target(_sqlite_paths(text[scheme.end() :]), base)
+    if re.match(r"\w+\s*=", text):
+        return _postgres_target(_keyword_pairs(text), schema)
+    if _BROKEN_URL.search(text):
+        raise UsageError(f"The database URL is not a Postgres or SQLite URL: {_FORMS}.")
+    return _sqlite_target([text], base)
+
+
+def with_database(target: PostgresTarget, database: str) -> PostgresTarget:
+    """Another database on the same server, with the same login."""
+    return _postgres_target([*target.options.items(), ("dbname", database)], target.schema)
+
+
+def _sqlite_paths(rest: str) -> list[str]:
+    """What the text after `sqlite:` can mean, the likeliest first."""
+    if re.match(r"//[^/]*[:@]", rest) and not rest.startswith("//:memory:"):
+        raise UsageError("A SQLite URL has no user, password or host: use sqlite:///FILE.")
+    if rest.startswith("///"):
+        # Python reads three slashes as a relative path, Go as an absolute one.
+        spellings = [rest[3:]] if rest.startswith("////") else [rest[3:], rest[2:]]
+    else:
+        spellings = [rest.removeprefix("//")]
+    paths = []
+    for spelling in spellings:
+        path = re.sub(r"^file:(?://(?=/))?", "", spelling).partition("?")[0]
+        paths += [unquote(path), path, spelling]
+    return paths
+
+
+def _sqlite_target(paths: list[str], base: Path | None) -> SqliteTarget:
+    if paths[0] in ("", ":memory:"):
+        raise UsageError("The SQLite URL names no file, and a database in memory cannot be inspected.")
+    if "\0" in paths[0]:
+        raise UsageError("The path of the SQLite file contains a NUL character.")
+    files = [os.path.abspath(os.path.join(base or "", os.path.expanduser(path))) for path in paths]
+    return SqliteTarget(Path(next(filter(os.path.isfile, files), files[0])))
+
+
+def _url_pairs(rest: str, *, plus_is_space: bool) -> list[tuple[str, str]]:
+    credentials, location = _split_credentials(rest)
+    location, _, query = location.partition("?")
+    authority, _, database = location.partition("/")
+    servers = _servers(authority)
+    if servers is None:
+        raise UsageError(f"The database URL has no valid HOST:PORT; check it, and {_ENCODE}.")
+    user, _, password = credentials.partition(":")
+    hosts, ports = (",".join(column) if any(column) else "" for column in zip(*servers, strict=True))
+    pairs = [("user", user), ("password", password), ("host", hosts), ("port", ports)]
+    pairs.append(("dbname", database.removesuffix("/")))
+    for parameter in filter(None, query.split("&")):
+        key, equals, value = parameter.partition("=")
+        if not equals and key != "ssl":
+            raise UsageError(f"A parameter of the database URL is not KEY=VALUE; check it, and {_ENCODE}.")
+        pairs.append((key, value.replace("+", " ") if plus_is_space else value))
+    try:
+        return [(key, unquote(value, errors="strict")) for key, value in pairs]
+    except UnicodeError:
+        raise UsageError(f"The database URL has a % that does not encode text: {_ENCODE}.") from None
+
+
+def _split_credentials(rest: str) -> tuple[str, str]:
+    """Split at the @ that ends the password, which may itself hold an unencoded @, / or ?."""
+    keys = re.finditer(r"[?&](\w+)=", rest)
+    parameter = next((key for key in keys if _keyword(key[1]) and "?" in rest[: key.end()]), None)
+    at = rest.rfind("@", 0, parameter.start() if parameter else len(rest))
+    credentials = rest[: max(at, 0)]
+    start, *spilled = re.split("[/?]", credentials, maxsplit=1)
+    if spilled and (":" not in start or _servers(start.rpartition("@")[2]) is not None):
+        raise UsageError(f"The database URL is ambiguous, as it has an @ after a / or ?: {_ENCODE}.")
+    return credentials, rest[at + 1 :]
+
+
+def _servers(authority: str) -> list[tuple[str, str]] | None:
+    servers = []
+    for server in authority.split(","):
+        match = _HOST_AND_PORT.fullmatch(server)
+        if match is None:
+            return None
+        servers.append((match[1] or match[2], match[3] or ""))
+    return servers
+
+
+def _keyword_pairs(text: str) -> list[tuple[str, str]]:
+    pairs = []
+    position = 0
+    while position < len(text):
+        match = _KEY_AND_VALUE.match(text, position)
+        if match is None:
+            raise UsageError(
+                "The connection string is not a list of KEY=VALUE: put a value with spaces "
+                "in single quotes, and a backslash before each ' or \\ in it."
+            )
+        pairs.append((match[1], re.sub(r"\\(.)", r"\1", match[2] or match[3] or "")))
+        position = match.end()
+    if not any(_keyword(key) for key, _ in pairs):
+        raise UsageError(f"The connection string has no libpq keyword such as host or dbname: {_FORMS}.")
+    return pairs
+
+
+@cache
+def _libpq_keywords() -> dict[str, bool]:
+    """Each keyword of the installed libpq, and whether its value may be shown."""
+    from psycopg import pq
+
+    return {option.keyword.decode(): not option.dispchar for option in pq.Conninfo.parse(b"")}
+
+
+@cache
+def _keyword_spellings() -> dict[str, str]:
+    return {keyword.replace("_", ""): keyword for keyword in _libpq_keywords()} | _ALIASES
+
+
+def _keyword(key: str) -> str | None:
+    """Our name for a parameter, however a driver spells it: ApplicationName is application_name."""
+    return _keyword_spellings().get(re.sub("[_-]", "", key).lower())
+
+
+def _libpq_options(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """Keep what libpq understands. The rest tunes other drivers and their pools."""
+    options = {}
+    for key, value in pairs:
+        if keyword := _keyword(key):
+            options[keyword] = value
+        elif meant := difflib.get_close_matches(key.lower(), _TOO_IMPORTANT_TO_DROP, 1, 0.8):
+            raise UsageError(f"The database URL has an unknown parameter; did you mean {meant[0]}?")
+    if (ssl := options.pop("ssl", None)) is not None:
+        options.setdefault("sslmode", ssl or "true")
+    if socket := options.pop("unix_sock", None):
+        options["host"], _, options["port"] = socket.partition("/.s.PGSQL.")
+    if mode := options.get("sslmode", "").lower():
+        options["sslmode"] = _SSL_SPELLINGS.get(mode, mode)
+    return {keyword: value for keyword, value in options.items() if value}
+
+
+def _check_options(options: dict[str, str]) -> None:
+    """Refuse here what libpq would refuse by quoting it."""
+    if any(re.search("[\0\ud800-\udfff]", value) for value in options.values()):
+        raise UsageError(f"The database URL has a NUL or bytes that are not UTF-8; check it, and {_ENCODE}.")
+    for keyword, value in options.items():
+        if _libpq_keywords()[keyword] and _MISPLACED_SECRET.search(value):
+            raise UsageError(f"The database URL has a password inside its {keyword}: check the separators.")
+    for port in filter(None, options.get("port", "").split(",")):
+        if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
+            raise UsageError(f"The database URL's port is not from 1 to 65535; check it, and {_ENCODE}.")
+    if options.get("sslmode", "prefer") not in _SSL_MODES:
+        raise UsageError(f"The database URL's sslmode is not one of {', '.join(_SSL_MODES)}.")
+    if not re.fullmatch("-?[0-9]{1,9}", options.get("connect_timeout", "0")):
+        raise UsageError("The database URL's connect_timeout is not a whole number of seconds.")
+
+
+def _postgres_target(pairs: list[tuple[str, str]], schema: str | None) -> PostgresTarget:
+    schema = DEFAULT_SCHEMA if schema is None else schema
+    if re.search("[\0\ud800-\udfff]", schema) or not 0 < len(schema.encode()) <= MAX_SCHEMA_BYTES:
+        raise UsageError(f"A schema name is 1 to {MAX_SCHEMA_BYTES} bytes of text.")
+    options = _libpq_options(pairs)
+    _check_options(options)
+    shown = {keyword: value for keyword, value in options.items() if _libpq_keywords()[keyword]}
+    service = options.get("service") or os.environ.get("PGSERVICE")
+    if not service:  # a service file outranks these variables
+        shown = {key: os.environ[name] for key, name in _ENVIRONMENT.items() if os.environ.get(name)} | shown
+    host = shown.get("host") or shown.get("hostaddr") or service or "localhost"
+    database = shown.get("dbname") or (None if service else shown.get("user"))
+    return PostgresTarget(options, _address(shown), f"{host}/{database}" if database else host, schema)
+
+
+def _address(shown: dict[str, str]) -> str:
+    parameters = dict(shown)
+    user, database = (quote(parameters.pop(key, ""), "", errors="replace") for key in ("user", "dbname"))
+    server = ""
+    if re.fullmatch(r"[\w.:-]+", parameters.get("host", "")) and parameters.get("port", "0").isdigit():
+        host = parameters.pop("host")
+        server = f"[{host}]" if ":" in host else host
+        if "port" in parameters:
+            server += ":" + parameters.pop("port")
+    query = urlencode(parameters, safe="/,", errors="replace", quote_via=quote)
+    return f"postgresql://{user and user + '@'}{server}/{database}{query and '?' + query}"
