@@ -1,0 +1,38 @@
+"""A release's own DBOSClient, with no executor: the oracle for our actions."""
+
+import functools
+
+from tests.support.process import SdkProcess
+from tests.support.sdks import Sdk
+
+
+class SdkClient:
+    """`client.fork_workflow("order-1", 2)` is `client.call("fork_workflow", "order-1", 2)`."""
+
+    def __init__(self, process, database, application):
+        self._process = process
+        self._where = {"url": database.url, "schema": database.schema, "application": application}
+
+    def call(self, method, /, *args, id=None, **kwargs):
+        """`id` names the workflow that a Python call creates. TypeScript gets `kwargs` as a last object."""
+        return self._process.ask("client", **self._where, method=method, args=args, kwargs=kwargs, id=id)
+
+    def __getattr__(self, method):
+        return functools.partial(self.call, method)
+
+
+class SdkClients:
+    """One process for each release. It connects for each call, so it never holds a database open."""
+
+    def __init__(self):
+        self._processes = {}
+
+    def __call__(self, sdk, database, application=None):
+        sdk = Sdk.named(sdk)
+        if sdk not in self._processes:
+            self._processes[sdk] = SdkProcess(sdk)
+        return SdkClient(self._processes[sdk], database, application)
+
+    def close(self):
+        while self._processes:
+            self._processes.popitem()[1].kill()

@@ -1,0 +1,38 @@
+"""The command line, run in this process."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from unittest.mock import patch
+
+
+@dataclass(frozen=True)
+class CliResult:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, f"Nothing on stdout; exit status {self.status}, stderr: {self.err}"
+        return json.loads(self.out)
+
+
+class Keyboard(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def run_cli(*arguments, typed=None):
+    """Stdin is empty and no terminal, unless `typed` gives what a person answers."""
+    from dbos_tui.cli.main import main
+
+    out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+    stdin = io.StringIO() if typed is None else Keyboard(typed + "\n")
+    with redirect_stdout(out), redirect_stderr(err), patch("sys.stdin", stdin):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code or 0
+    return CliResult(status, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())

@@ -1,0 +1,120 @@
+"""Releases of the real SDKs, each installed once in its own folder under .cache/."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.waiting import file_lock
+
+ROOT = Path(__file__).resolve().parents[2]
+APPS = ROOT / "tests" / "apps"
+CACHE = ROOT / ".cache" / "sdks"
+
+# The first release that has each feature: (Python, TypeScript).
+FIRST_RELEASE = {
+    "partitions": ("2.2", "4.3"),
+    "step_timing": ("2.4", "4.4"),
+    "forked_from": ("2.4", "4.4"),
+    "parent": ("2.11", "4.9"),
+    "schedules": ("2.13", "4.9"),
+    "tags": ("2.14", "4.9"),
+    "versions": ("2.14", "4.10"),
+    "time_zones": ("2.15", "4.11"),
+    "delay": ("2.16", "4.12"),
+    "queues": ("2.20", "4.17"),
+    "attributes": ("2.25", "4.21"),
+    "owners": ("2.30", "4.26"),
+    "partition_limits": ("2.31", "4.27"),
+    "payload_tables": ("3.0", "5.0"),
+    "rewind": ("3.1", "5.1"),
+    "durable_objects": ("3.8", None),
+}
+
+
+def _numbers(version):
+    return [int(part) for part in version.split(".")]
+
+
+@dataclass(frozen=True)
+class Sdk:
+    language: str
+    version: str
+
+    def __str__(self):
+        return f"{self.language}-{self.version}"
+
+    @classmethod
+    def named(cls, sdk):
+        """An Sdk, from itself or from a name such as "python-2.31.1"."""
+        return cls(*str(sdk).split("-", 1))
+
+    @property
+    def is_python(self):
+        return self.language == "python"
+
+    @property
+    def dialects(self):
+        return ("postgres", "sqlite") if self.is_python else ("postgres",)
+
+    @property
+    def first_step(self):
+        return 1 if self.is_python else 0
+
+    @property
+    def folder(self):
+        return CACHE / str(self)
+
+    def has(self, feature):
+        first = FIRST_RELEASE[feature][0 if self.is_python else 1]
+        return first is not None and _numbers(self.version) >= _numbers(first)
+
+    def command(self):
+        """The command and environment that run the test application on this release."""
+        self.install()
+        if self.is_python:
+            return [str(self.folder / "bin" / "python"), str(APPS / "python" / "main.py")], dict(os.environ)
+        environment = {
+            **os.environ,
+            "NODE_PATH": str(self.folder / "node_modules"),
+            "NODE_COMPILE_CACHE": str(self.folder / "compiled"),
+        }
+        return ["node", str(APPS / "typescript" / "main.js")], environment
+
+    def install(self):
+        installed = self.folder / ".installed"
+        with file_lock(CACHE / f"{self}.lock"):
+            if not installed.exists():
+                shutil.rmtree(self.folder, ignore_errors=True)
+                self.folder.mkdir()
+                for command in self._install_commands():
+                    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+                    assert done.returncode == 0, f"Could not install {self}: {done.stderr}"
+                installed.touch()
+
+    def _install_commands(self):
+        if self.is_python:
+            uv = [sys.executable, "-m", "uv"]
+            return [
+                [*uv, "venv", "--python", sys.executable, self.folder],
+                [
+                    *uv,
+                    "pip",
+                    "install",
+                    "--compile-bytecode",
+                    "--python",
+                    self.folder,
+                    f"dbos=={self.version}",
+                ],
+            ]
+        quietly = ["--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts"]
+        return [["npm", "install", "--prefix", self.folder, *quietly, f"@dbos-inc/dbos-sdk@{self.version}"]]
+
+
+PYTHON_RELEASES = tuple(Sdk("python", version) for version in ("2.0.0", "2.14.0", "2.31.1", "3.9.0"))
+TYPESCRIPT_RELEASES = tuple(Sdk("typescript", version) for version in ("4.25.14", "5.3.0"))
+PYTHON = PYTHON_RELEASES[-1]
+TYPESCRIPT = TYPESCRIPT_RELEASES[-1]
+MATRIX = tuple((sdk, dialect) for sdk in PYTHON_RELEASES + TYPESCRIPT_RELEASES for dialect in sdk.dialects)
