@@ -1,0 +1,60 @@
+"""The few places where one SQL text cannot serve both databases."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dbos_tui.db.sql import Sql, sql
+
+
+def like_literal(text: str) -> str:
+    """`text` for a LIKE pattern whose escape character is `!`."""
+    return re.sub(r"([!%_])", r"!\1", text)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    is_postgres: bool
+    has_octet_length: bool = True
+
+    def size(self, text: Sql) -> Sql:
+        """In bytes. octet_length answers without reading a large value."""
+        if self.has_octet_length:
+            return sql("octet_length({text})", text=text)
+        return sql("length(CAST({text} AS BLOB))", text=text)
+
+    def bytewise(self, text: Sql) -> Sql:
+        """Ordered as Python orders strings, whatever the database's collation."""
+        return sql('{text} COLLATE "C"', text=text) if self.is_postgres else text
+
+    def matches(self, text: Sql, pieces: Sequence[str]) -> Sql:
+        """The pieces in order with anything between them, minding case."""
+        if len(pieces) == 1:
+            return sql("{text} = {value}", text=text, value=pieces[0])
+        if self.is_postgres:
+            like = "%".join(map(like_literal, pieces))
+            return sql("{text} LIKE {like} ESCAPE '!'", text=text, like=like)
+        glob = "*".join(re.sub(r"([*?\[])", r"[\1]", piece) for piece in pieces)
+        return sql("{text} GLOB {glob}", text=text, glob=glob)
+
+    def contains(self, text: Sql, pieces: Sequence[str]) -> Sql:
+        """The pieces anywhere in the text, ignoring the case of ASCII letters."""
+        like = re.sub("[A-Z]", lambda upper: upper[0].lower(), "%".join(map(like_literal, ("", *pieces, ""))))
+        lowered = sql("lower({text})", text=self.bytewise(text)) if self.is_postgres else text
+        return sql("{text} LIKE {like} ESCAPE '!'", text=lowered, like=like)
+
+    def json_member(self, document: Sql, key: str) -> Sql:
+        """A top-level member as text; NULL when it is absent."""
+        if self.is_postgres:
+            return sql("({document} ->> {key})", document=document, key=key)
+        return sql(
+            "(SELECT CASE WHEN type IN ('true', 'false') THEN type ELSE CAST(value AS TEXT) END"
+            " FROM json_each({document}) WHERE key = {key})",
+            document=document,
+            key=key,
+        )
+
+    @property
+    def for_update(self) -> Sql:
+        """SQLite needs no row locks: a write transaction holds the whole file."""
+        return sql("FOR UPDATE" if self.is_postgres else "")

@@ -1,0 +1,193 @@
+"""The Postgres driver.
+
+Statements travel as one simple query from BEGIN to COMMIT, with values quoted by libpq. That
+is one round trip, is never idle in a transaction, prepares nothing that could get a generic
+plan, and leaves no setting on a pooled connection.
+"""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import psycopg
+from psycopg.sql import Literal
+from psycopg.types.string import TextLoader
+
+from dbos_tui.db import postgres_catalog
+from dbos_tui.db.dialect import Dialect
+from dbos_tui.db.postgres_errors import connect_failure, statement_failure
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import Name, Row, Sql, Table, Value, quoted
+from dbos_tui.model.errors import CommitUnknown, QueryFailed, Unreachable
+from dbos_tui.model.target import PostgresTarget
+
+CONNECT_SECONDS = 5
+STATEMENT_SECONDS = 10
+# The server gives up first; silence for this much longer means that the network is gone.
+SILENCE_MARGIN_SECONDS = 3
+
+_CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
+
+
+def _begin(mode: str, lock_timeout_ms: int) -> str:
+    # JIT and parallel workers only add cost to statements this small.
+    return (
+        f"BEGIN {mode}; SET LOCAL statement_timeout = {round(STATEMENT_SECONDS * 1000)};"
+        f" SET LOCAL lock_timeout = {lock_timeout_ms}; SET LOCAL jit = off;"
+        " SET LOCAL idle_in_transaction_session_timeout = 10000;"
+        " SET LOCAL max_parallel_workers_per_gather = 0"
+    )
+
+
+class PostgresLink:
+    dialect = Dialect(is_postgres=True)
+
+    def __init__(self, target: PostgresTarget, purpose: str) -> None:
+        self._target = target
+        self._purpose = purpose
+        self._connection: psycopg.Connection[Any] | None = None
+        self._clock_offset = time.time() - time.monotonic()
+        self._reading = False
+        self._writing = False
+
+    def now(self) -> int:
+        return round((time.monotonic() + self._clock_offset) * 1000)
+
+    def read_schema(self) -> Schema:
+        return postgres_catalog.read_schema(self.run, self._target)
+
+    def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        if self._writing:
+            return self._send(self._render(statements))
+        was_open = self._connection is not None
+        began = time.monotonic()
+        try:
+            return self._read(statements)
+        except Unreachable:
+            # A connection that died while idle fails at once, and a fresh one may well work.
+            if not was_open or time.monotonic() - began > 1:
+                raise
+            return self._read(statements)
+
+    def _read(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        self._connect()
+        begin = _begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", lock_timeout_ms=1000)
+        text = f"{begin}; {self._render(statements)}; {_CLOCK}; COMMIT"
+        self._reading = True
+        try:
+            *results, clock, _ = self._send(text)[begin.count(";") + 1 :]
+        finally:
+            self._reading = False
+            self._end_transaction()
+        self._clock_offset = clock[0]["now"] / 1000 - time.monotonic()
+        return results
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        self._connect()
+        try:
+            self._send(_begin("ISOLATION LEVEL READ COMMITTED", lock_timeout_ms=1000))
+            self._writing = True
+            yield
+            try:
+                self._send("COMMIT")
+            except Unreachable as error:
+                raise CommitUnknown(f"{error}, during a commit") from None
+        finally:
+            self._writing = False
+            self._end_transaction()
+
+    def interrupt(self) -> None:
+        connection = self._connection
+        if connection and self._reading:
+            with suppress(psycopg.Error):
+                connection.cancel_safe(timeout=0.4)
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _connect(self) -> None:
+        if self._connection:
+            return
+        options: dict[str, Any] = {
+            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", CONNECT_SECONDS),
+            **self._target.options,
+            "application_name": f"dbos-tui {self._purpose}",
+            "client_encoding": "UTF8",
+        }
+        try:
+            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        except (psycopg.Error, UnicodeError) as error:
+            raise connect_failure(error, self._target) from None
+        for json_type in ("json", "jsonb"):  # as text, like SQLite's, so that it moves unchanged
+            self._connection.adapters.register_loader(json_type, TextLoader)
+
+    def _render(self, statements: Sequence[Sql]) -> str:
+        try:
+            return "; ".join("".join(map(self._spell, statement.parts)) for statement in statements)
+        except (psycopg.DataError, UnicodeError):
+            raise QueryFailed("Postgres cannot hold text with a NUL or a lone surrogate in it") from None
+
+    def _spell(self, part: str | Table | Name | Value) -> str:
+        if isinstance(part, str):
+            return part
+        if isinstance(part, Table):
+            return f"{quoted(self._target.schema)}.{quoted(part.name)}"
+        if isinstance(part, Name):
+            return quoted(part.name)
+        return Literal(part.value).as_string(self._connection)
+
+    def _send(self, text: str) -> list[list[Row]]:
+        connection = self._connection
+        if connection is None:
+            raise Unreachable(f"lost the connection to {self._target.label}")
+        try:
+            with _hang_up_if_silent(connection):
+                cursor = connection.execute(text.encode())
+            results = [_rows(cursor)]
+            while cursor.nextset():
+                results.append(_rows(cursor))
+        except psycopg.Error as error:
+            lost = connection.closed or connection.broken
+            if lost:
+                self.close()
+            raise statement_failure(error, self._target, lost=lost) from None
+        return results
+
+    def _end_transaction(self) -> None:
+        connection = self._connection
+        if connection and connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+            try:
+                self._send("ROLLBACK")
+            except (Unreachable, QueryFailed):
+                self.close()
+
+
+def _rows(cursor: psycopg.Cursor[Any]) -> list[Row]:
+    if not (description := cursor.description):
+        return []
+    names = [column.name for column in description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+
+@contextmanager
+def _hang_up_if_silent(connection: psycopg.Connection[Any]) -> Iterator[None]:
+    """libpq has no read timeout, and shutting its socket down is what wakes it."""
+
+    def hang_up() -> None:
+        with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
+
+    timer = threading.Timer(STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS, hang_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()

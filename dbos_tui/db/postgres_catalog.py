@@ -1,0 +1,73 @@
+"""Reads the Postgres catalog, and says where DBOS is when it is not where we looked."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import Row, Sql, sql
+from dbos_tui.model.errors import Unreachable
+from dbos_tui.model.target import PostgresTarget
+from dbos_tui.model.words import listed
+
+Run = Callable[[Sequence[Sql]], list[list[Row]]]
+
+# pg_class has no index by schema, and the application's own tables may number thousands.
+_RELATIONS = """
+    SELECT c.relname, a.attname, c.relkind IN ('i', 'I') AS is_index,
+           has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable
+    FROM pg_namespace n
+    JOIN pg_class c ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p', 'v', 'f', 'i', 'I')
+    LEFT JOIN LATERAL (
+        SELECT attname, attnum FROM pg_attribute
+        WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND c.relkind NOT IN ('i', 'I') OFFSET 0
+    ) a ON TRUE
+    WHERE n.nspname = {schema} ORDER BY c.relname, a.attnum LIMIT 50000"""
+_SERVER = """
+    SELECT pg_is_in_recovery() AS standby, current_user AS role,
+           current_setting('default_transaction_read_only') = 'on' AS read_only"""
+_OTHER_SCHEMAS = """
+    SELECT n.nspname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relname = 'workflow_status' ORDER BY 1 LIMIT 20"""
+_OTHER_DATABASES = """
+    SELECT datname AS name FROM pg_database
+    WHERE datname LIKE '%dbos!_sys' ESCAPE '!' AND datname <> current_database()
+    ORDER BY datname <> current_database() || '_dbos_sys', datname LIMIT 20"""
+
+
+def read_schema(run: Run, target: PostgresTarget) -> Schema:
+    relations, (server,) = run([sql(_RELATIONS, schema=target.schema), sql(_SERVER)])
+    tables, indexes, denied = defaultdict(list), set(), set()
+    for row in relations:
+        if row["is_index"]:
+            indexes.add(row["relname"])
+        elif row["readable"]:
+            tables[row["relname"]].append(row["attname"])
+        else:
+            denied.add(row["relname"])
+    if "workflow_status" in denied:
+        raise Unreachable(
+            f"role {server['role']} cannot read {target.schema}.workflow_status in {target.label}:"
+            " it needs USAGE on the schema and SELECT on its tables"
+        )
+    if "workflow_uuid" not in tables.get("workflow_status", ()):
+        raise Unreachable(
+            f"{target.label} has no DBOS tables in schema '{target.schema}'; {_where_else(run, target)}"
+        )
+    obstacle = None
+    if server["standby"]:
+        obstacle = "this server is a read-only standby; connect to the primary to act"
+    elif server["read_only"]:
+        obstacle = f"transactions of role {server['role']} are read-only by default"
+    columns = {table: tuple(names) for table, names in tables.items()}
+    return Schema(columns, frozenset(indexes), frozenset(denied), obstacle)
+
+
+def _where_else(run: Run, target: PostgresTarget) -> str:
+    schemas, databases = (
+        [row["name"] for row in rows] for rows in run([sql(_OTHER_SCHEMAS), sql(_OTHER_DATABASES)])
+    )
+    if schemas := [schema for schema in schemas if schema != target.schema]:
+        return f"they are in {listed(schemas)}: use --schema"
+    if databases:
+        return f"the system database is probably {listed(databases)}, on the same server"
+    return "check that this is the application's system database, and that it has been launched once"

@@ -1,0 +1,41 @@
+"""What this database has, as its catalog tells. Migration numbers differ between SDKs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dbos_tui.db.sql import NULL, Sql, name, sql
+from dbos_tui.model.errors import Unsupported
+
+
+@dataclass(frozen=True)
+class Schema:
+    tables: Mapping[str, tuple[str, ...]]  # the readable ones, with their columns in order
+    indexes: frozenset[str]
+    denied: frozenset[str] = frozenset()  # there, but without a SELECT grant
+    write_obstacle: str | None = None  # why nobody can write here, as on a standby
+
+    def has(self, table: str, column: str | None = None) -> bool:
+        return table in self.tables and (column is None or column in self.tables[table])
+
+    def lacks(self, table: str, column: str | None = None) -> str | None:
+        """Why a table or column cannot be used, if it cannot."""
+        if self.has(table, column):
+            return None
+        if table in self.denied:
+            return f"this role has no SELECT grant on {table}"
+        missing = f"{table}.{column} column" if table in self.tables else f"{table} table"
+        return f"this database has no {missing} (a newer DBOS release adds it)"
+
+    def require(self, table: str, column: str | None = None) -> None:
+        if reason := self.lacks(table, column):
+            raise Unsupported(reason)
+
+    def column(self, table: str, alias: str, column: str, otherwise: Sql = NULL) -> Sql:
+        """`alias.column`, or NULL where this schema has no such column."""
+        if not self.has(table, column):
+            return otherwise
+        return sql("{alias}.{column}", alias=name(alias), column=name(column))
+
+    @property
+    def sharded(self) -> bool:
+        return self.has("workflow_status", "shard_key")

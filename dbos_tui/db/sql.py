@@ -1,0 +1,104 @@
+"""SQL put together from pieces, in which a value can never become SQL.
+
+In a template, `@name` is a table of the system schema and `{name}` is a field. A field that
+is itself `Sql` is spliced in, a list, tuple or set becomes `(a, b, c)`, and all else is a value.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from dbos_tui.model.status import KNOWN
+
+Row = dict[str, Any]
+
+
+class Table(NamedTuple):
+    name: str
+
+
+class Name(NamedTuple):
+    """An identifier that came from the catalog."""
+
+    name: str
+
+
+class Value(NamedTuple):
+    value: object
+
+
+Part = str | Table | Name | Value
+
+
+@dataclass(frozen=True, slots=True)
+class Sql:
+    parts: tuple[Part, ...]
+
+
+@lru_cache(maxsize=1024)
+def _tokens(template: str) -> list[str]:
+    return re.split(r"(@\w+|\{\w+\})", template)
+
+
+def sql(template: str, /, **fields: object) -> Sql:
+    parts: list[Part] = []
+    for index, token in enumerate(_tokens(template)):
+        if index % 2 == 0:
+            parts.append(token)
+        elif token[0] == "@":
+            parts.append(Table(token[1:]))
+        else:
+            parts.extend(_field(fields[token[1:-1]]).parts)
+    return Sql(tuple(parts))
+
+
+def _field(field: object) -> Sql:
+    if isinstance(field, Sql):
+        return field
+    if isinstance(field, list | tuple | set | frozenset):
+        # Postgres has no empty list; nothing is IN (NULL).
+        return Sql(("(", *join(", ", list(field) or [None]).parts, ")"))
+    return Sql((Value(field),))
+
+
+def table(name: str) -> Sql:
+    return Sql((Table(name),))
+
+
+def name(identifier: str) -> Sql:
+    return Sql((Name(identifier),))
+
+
+def join(separator: str, items: Iterable[object]) -> Sql:
+    parts: list[Part] = []
+    for item in items:
+        parts.extend((separator, *_field(item).parts))
+    return Sql(tuple(parts[1:]))
+
+
+TRUE = sql("TRUE")
+FALSE = sql("FALSE")
+NULL = sql("NULL")
+
+
+def all_of(conditions: Iterable[Sql]) -> Sql:
+    real = [condition for condition in conditions if condition is not TRUE]
+    return sql("({all})", all=join(" AND ", real)) if real else TRUE
+
+
+def any_of(conditions: Iterable[Sql]) -> Sql:
+    real = list(conditions)
+    return sql("({any})", any=join(" OR ", real)) if real else FALSE
+
+
+def statuses(*names: str) -> Sql:
+    """`('A', 'B')` as literals: a bound status would hide the partial indexes from SQLite."""
+    if unknown := set(names) - set(KNOWN):
+        raise ValueError(f"not statuses: {unknown}")
+    return Sql(("(" + ", ".join(f"'{each}'" for each in names) + ")",))
+
+
+def quoted(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'

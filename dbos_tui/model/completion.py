@@ -1,0 +1,32 @@
+"""What could come next while a filter is typed."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dbos_tui.model.filters import KEYS, KINDS, STATUS_WORDS, quote
+
+_TIMES = ("15m", "1h", "24h", "7d")
+_FIXED_VALUES = {"status": tuple(STATUS_WORDS), "is": KINDS, "since": _TIMES, "until": _TIMES}
+_LAST_TERM = re.compile(r'(?:^|\s)-?(?:(?P<key>[A-Za-z-]+):(?:[^\s"]*,)?)?(?P<typed>"[^"]*|[^\s,"]*)$')
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    label: str
+    hint: str
+    text: str  # the whole filter once this is accepted
+
+
+def complete(text: str, known: Mapping[str, Sequence[str]]) -> list[Completion]:
+    """Completions of the last term. `known` holds the values seen so far, by key."""
+    term = _LAST_TERM.search(text, max(len(text) - 500, 0))
+    if not term:
+        return []
+    before, typed = text[: term.start("typed")], term["typed"].lstrip('"').lower()
+    if term["key"] is None:
+        return [Completion(f"{k}:", hint, f"{before}{k}:") for k, hint in KEYS.items() if k.startswith(typed)]
+    key = term["key"].lower()
+    values = [value for value in _FIXED_VALUES.get(key) or known.get(key, ()) if typed in value.lower()]
+    values.sort(key=lambda value: not value.lower().startswith(typed))
+    return [Completion(value, "", f"{before}{quote(value)} ") for value in values]

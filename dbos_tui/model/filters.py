@@ -1,0 +1,188 @@
+"""The filter language: `status:error,cancelled name:check* -queue:payments since:2h`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dbos_tui.model import status
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.times import parse_instant, parse_span
+from dbos_tui.model.words import nearest
+
+MAX_FILTER_CHARS = 32_000
+MAX_FILTER_VALUES = 400
+
+WORD = ""  # the key of a bare word
+KEYS = {
+    "status": "error, pending, success…",
+    "name": "the workflow's name",
+    "since": "created after: 90m, 2d, 2026-01-31",
+    "until": "created before",
+    "is": "root, active or failed",
+    "error": "text inside the error",
+    "input": "text inside the input",
+    "queue": "its queue",
+    "id": "its ID",
+    "app": "its application",
+    "version": "its application version",
+    "schedule": "runs of a schedule",
+    "parent": "children of a workflow",
+    "forked-from": "forks of a workflow",
+    "executor": "its executor",
+    "user": "its authenticated user",
+    "dedup": "its deduplication ID",
+    "attr": "an attribute: tenant=acme",
+}
+KINDS = ("root", "active", "failed")
+STATUS_WORDS = {name.lower(): name for name in status.KNOWN}
+PAYLOAD_KEYS = ("error", "input")
+# The screen abbreviates the longest status, and people type what they see.
+_STATUS_ALIASES = {"canceled": status.CANCELLED, "exceeded": status.OUT_OF_ATTEMPTS}
+
+_KEY = re.compile(r"([A-Za-z][A-Za-z_-]*):")
+_PIECE = re.compile(r"""(?P<quoted>"(?:\\.|[^"\\])*"|'[^']*'|“[^”]*”)|(?P<plain>[^\s,]*)""", re.DOTALL)
+_ESCAPE = re.compile(r'\\(["\\*])|(\*)|([^\\*]+|\\)')
+
+
+class FilterError(UsageError):
+    def __init__(self, problem: str, place: int) -> None:
+        super().__init__(f"filter, column {place + 1}: {problem}")
+        self.place = place
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """Literal pieces with a wildcard between each two."""
+
+    pieces: tuple[str, ...]
+
+    @property
+    def text(self) -> str:
+        return "*".join(self.pieces)
+
+    @property
+    def is_exact(self) -> bool:
+        return len(self.pieces) == 1
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    key: str
+    values: tuple[Pattern, ...]  # any of them
+    negated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    text: str = ""
+    terms: tuple[Term, ...] = ()  # all of them
+
+    @property
+    def whole_ids(self) -> tuple[str, ...]:
+        """What could be a pasted ID: the text itself, when it is nothing but bare words."""
+        if not self.terms or any(term.key != WORD for term in self.terms):
+            return ()
+        only = self.terms[0].values if len(self.terms) == 1 and not self.terms[0].negated else ()
+        return tuple(dict.fromkeys((self.text, *(value.text for value in only))))
+
+
+def parse_filter(text: str) -> Filter:
+    if len(text) > MAX_FILTER_CHARS:
+        raise FilterError(f"a filter holds at most {MAX_FILTER_CHARS:,} characters", MAX_FILTER_CHARS)
+    if unusable := re.search("[\0\ud800-\udfff]", text):
+        raise FilterError("this character cannot be searched for", unusable.start())
+    terms = tuple(_terms(text))
+    if sum(len(term.values) for term in terms) > MAX_FILTER_VALUES:
+        raise FilterError(f"a filter holds at most {MAX_FILTER_VALUES} values", 0)
+    return Filter(text.strip(), terms)
+
+
+def quote(value: str) -> str:
+    """`value` spelled so that a filter matches exactly it."""
+    if re.fullmatch(r"\w[\w.@/+=-]*", value):
+        return value
+    return '"' + re.sub(r'(["\\*])', r"\\\1", value) + '"'
+
+
+def instant_of(value: Pattern, now: int) -> int:
+    """The time that a `since` or `until` value names."""
+    age = parse_span(value.text)
+    return now - age if age is not None else parse_instant(value.text) or 0
+
+
+def _terms(text: str) -> Iterator[Term]:
+    place = 0
+    while place < len(text):
+        if text[place].isspace():
+            place += 1
+            continue
+        negated = text[place] == "-"
+        place += negated
+        key = WORD
+        if named := _KEY.match(text, place):
+            key, place = _key(named), named.end()
+        values = []
+        while True:
+            value, end = _value(text, place, key)
+            values.append(_checked(key, value, place))
+            place = end + 1
+            if not text.startswith(",", end):
+                break
+        yield Term(key, tuple(values), negated)
+
+
+def _key(named: re.Match[str]) -> str:
+    key = named[1].lower().replace("_", "-")
+    if key not in KEYS:
+        raise FilterError(
+            f"unknown key '{named[1]}'; did you mean '{nearest(key, KEYS)}'? (quote an ID with a colon)",
+            named.start(),
+        )
+    return key
+
+
+def _value(text: str, place: int, key: str) -> tuple[Pattern, int]:
+    prefix = re.compile(r"""[^\s,="']+=(?=["'“])""").match(text, place) if key == "attr" else None
+    start = prefix.end() if prefix else place
+    found = _PIECE.match(text, start)
+    assert found  # the plain form matches nothing, too
+    end, body = found.end(), found[0]
+    if found["quoted"] is None:
+        if not body:
+            after = "the comma" if text[place - 1 : place] == "," else f"'{key}:'" if key else "'-'"
+            raise FilterError(f"expected a value, with no space, after {after}", place)
+        if body[0] in "\"'“":
+            raise FilterError("this quote is never closed", start)
+        return Pattern(tuple(body.split("*"))), end
+    if end < len(text) and not (text[end].isspace() or text[end] == ","):
+        raise FilterError("expected a space or a comma after the closing quote", end)
+    pieces = [prefix[0] if prefix else ""]
+    for escaped, wildcard, literal in _ESCAPE.findall(body[1:-1]):
+        if wildcard:
+            pieces.append("")
+        else:
+            pieces[-1] += escaped or literal
+    return Pattern(tuple(pieces)), end
+
+
+def _checked(key: str, value: Pattern, place: int) -> Pattern:
+    word = value.text.lower()
+    if key == "status":
+        if named := STATUS_WORDS.get(word) or _STATUS_ALIASES.get(word):
+            return Pattern((named,))
+        if not value.is_exact:
+            return Pattern(tuple(piece.upper() for piece in value.pieces))
+        guess = "is:" + word if word in KINDS else nearest(word, STATUS_WORDS)
+        raise FilterError(f"unknown status '{value.text}'; did you mean '{guess}'?", place)
+    if key == "is":
+        if word not in KINDS:
+            guess = "status:" + word if word in STATUS_WORDS else f"is:{nearest(word, KINDS)}"
+            raise FilterError(f"unknown 'is:{value.text}'; did you mean '{guess}'?", place)
+        return Pattern((word,))
+    if key in ("since", "until") and parse_span(word) is None and parse_instant(word) is None:
+        raise FilterError(f"'{value.text}' is not a time; write 90m, 2d, 2026-01-31 or ISO 8601", place)
+    if key == "attr" and not value.pieces[0].partition("=")[0]:
+        raise FilterError("expected attr:name=value", place)
+    if key == "attr" and not value.is_exact and "=" not in value.pieces[0]:
+        raise FilterError("an attribute's name takes no wildcard; write attr:name=value*", place)
+    return value

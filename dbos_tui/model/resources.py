@@ -1,0 +1,88 @@
+"""Queues, schedules, applications and their versions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Workflow
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Named as the columns of the queues table are."""
+
+    concurrency: int | None = None
+    worker_concurrency: int | None = None
+    rate_limit_max: int | None = None
+    rate_limit_period_sec: float | None = None
+    partition_concurrency: int | None = None
+    partition_worker_concurrency: int | None = None
+    partition_rate_limit_max: int | None = None
+    partition_rate_limit_period_sec: float | None = None
+    polling_interval_sec: float | None = None
+    priority_enabled: bool = False
+    partition_queue: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    name: str
+    app: str | None = None
+    limits: Limits = Limits()
+    registered: bool = False  # False when only workflow rows in scope name it
+    enqueued: int = 0
+    pending: int = 0
+    oldest_enqueued_at: int | None = None
+    counts_capped: bool = False
+
+    @property
+    def paused(self) -> bool:
+        return self.limits.concurrency == 0
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    name: str
+    id: str
+    workflow_name: str
+    cron: str
+    status: str
+    context: Stored | None
+    app: str | None = None
+    class_name: str | None = None
+    zone: str | None = None
+    queue: str | None = None
+    last_fired_at: str | None = None
+    automatic_backfill: bool = False
+    runs: tuple[Workflow, ...] = ()  # newest first
+
+    @property
+    def paused(self) -> bool:
+        return self.status == "PAUSED"
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    name: str
+    app: str | None
+    timestamp: int  # the highest is the latest
+    created_at: int
+
+
+def latest_version(versions: Iterable[Version], scope: Scope) -> Version | None:
+    return max((v for v in versions if scope.includes(v.app)), key=lambda v: v.timestamp, default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    name: str | None  # None for the unclaimed rows
+    languages: tuple[str, ...]
+    versions: tuple[Version, ...]  # its own, newest first
+    latest: str | None  # among its own and the unowned ones
+    in_flight: int
+    in_flight_capped: bool
+    succeeded: int  # these three count workflows created since `window_since`
+    failed: int
+    activity: tuple[int, ...]
+    window_since: int

@@ -1,0 +1,50 @@
+"""Times are epoch milliseconds throughout. This reads the ones people type."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Years 2 to 9998: what datetime can show in any zone. Stored deadlines can lie beyond.
+_EARLIEST, _LATEST = -62_100_000_000_000, 253_370_000_000_000
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
+
+
+def moment(ms: int) -> datetime:
+    return _EPOCH + timedelta(milliseconds=round(min(max(ms, _EARLIEST), _LATEST)))
+
+
+def parse_span(text: str) -> int | None:
+    """The milliseconds in `90m`, `2d` or `1h30m`."""
+    text = text.lower()
+    if not text or _AMOUNT.sub("", text):
+        return None
+    return round(sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(text)))
+
+
+def parse_instant(text: str) -> int | None:
+    """An ISO 8601 date or time. Without an offset it is local, like the times on screen."""
+    try:
+        return round(datetime.fromisoformat(text.upper()).timestamp() * 1000)
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def span(ms: int) -> str:
+    """A duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h."""
+    ms = max(round(ms), 0)
+    if ms < SECOND:
+        return f"{ms}ms"
+    if ms < 10 * SECOND:
+        return f"{ms // 100 / 10:g}s"
+    for large, small in ("dh", "hm", "ms"):
+        if ms >= _UNITS[large]:
+            whole, rest = divmod(ms, _UNITS[large])
+            parts = rest // _UNITS[small]
+            return f"{whole}{large} {parts}{small}" if parts else f"{whole}{large}"
+    return f"{ms // SECOND}s"

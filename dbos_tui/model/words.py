@@ -1,0 +1,19 @@
+"""Small pieces of English for messages."""
+
+from collections.abc import Iterable, Sequence
+
+
+def count_of(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """`a, b, c and 7 more`."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word[:100], list(choices), n=1, cutoff=cutoff)), None)

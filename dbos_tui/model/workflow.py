@@ -1,0 +1,158 @@
+"""A workflow and what hangs from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dbos_tui.model import status
+from dbos_tui.model.stored import Stored
+
+INTERNAL_QUEUE = "_dbos_internal_queue"
+NO_TOPIC = "__null__topic__"
+
+
+class Position(NamedTuple):
+    """A place in the listing. With no ID it lies past every row of that millisecond."""
+
+    created_at: int
+    workflow_id: str | None
+
+
+class Workflow(NamedTuple):
+    """A row of workflow_status without its payloads. A tuple, since listings make millions."""
+
+    id: str
+    status: str
+    name: str
+    created_at: int
+    updated_at: int
+    app: str | None = None
+    version: str | None = None
+    queue: str | None = None
+    partition_key: str | None = None
+    priority: int | None = None
+    executor: str | None = None
+    recovery_attempts: int | None = None
+    started_at: int | None = None
+    completed_at: int | None = None
+    deadline: int | None = None
+    delay_until: int | None = None
+    parent_id: str | None = None
+    forked_from: str | None = None
+    was_forked: bool | None = None
+    schedule: str | None = None
+    suspend_key: str | None = None
+    serialization: str | None = None
+
+    @property
+    def position(self) -> Position:
+        return Position(self.created_at, self.id)
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in status.ACTIVE
+
+    @property
+    def ended_at(self) -> int | None:
+        """Schemas without completed_at tell the end by the last update."""
+        return (self.completed_at or self.updated_at) if self.status in status.FINISHED else None
+
+    @property
+    def took(self) -> int | None:
+        end = self.ended_at
+        return None if end is None else max(end - (self.started_at or self.created_at), 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    function_id: int
+    name: str
+    output: Stored | None = None
+    error: Stored | None = None
+    child_id: str | None = None
+    child_status: str | None = None  # None too when the child is gone
+    started_at: int | None = None
+    completed_at: int | None = None
+    key: str | None = None  # the event or stream that it wrote
+    copied: bool = False  # by a fork, from its original
+
+    @property
+    def took(self) -> int | None:
+        if self.started_at is None or self.completed_at is None:
+            return None
+        return max(self.completed_at - self.started_at, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    key: str
+    value: Stored
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    topic: str | None
+    value: Stored
+    sent_at: int
+    read: bool  # schemas without `consumed` delete a message as it is read
+
+
+@dataclass(frozen=True, slots=True)
+class StreamValue:
+    key: str
+    offset: int
+    value: Stored
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    key: str
+    length: int  # rows, an end marker included
+    last: Stored
+
+
+@dataclass(frozen=True, slots=True)
+class Payloads:
+    input: Stored | None = None
+    output: Stored | None = None
+    error: Stored | None = None
+
+
+@dataclass(frozen=True)
+class WorkflowDetail:
+    """Everything about one workflow but its steps, which come in pages."""
+
+    workflow: Workflow
+    columns: Mapping[str, object]  # the whole row but its payloads, unknown columns too
+    payloads: Payloads
+    events: tuple[Event, ...]
+    messages: tuple[Message, ...]
+    streams: tuple[Stream, ...]
+    stream_values: tuple[StreamValue, ...]
+    object_state: tuple[Event, ...]
+    parent: Workflow | None
+    original: Workflow | None
+    children: tuple[Workflow, ...]
+    forks: tuple[Workflow, ...]
+    capped: frozenset[str]  # names of the fields above that hold only their first rows
+    unavailable: Mapping[str, str]  # field or payload name -> why it cannot be read
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """What one bounded statement of a listing found."""
+
+    rows: tuple[Workflow, ...]
+    reached: Position | None  # everything up to here was searched; None at the end of the table
+    pinned: bool = False  # found by its whole ID, so outside the order and the scope
+    unsearched: int = 0  # rows whose payload was too large to search
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    """Counts in equal buckets from `since` until `until`."""
+
+    buckets: tuple[int, ...]
+    since: int
+    until: int

@@ -1,0 +1,54 @@
+"""Times, durations, sizes and counts as people read them. Times are epoch milliseconds."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+
+from dbos_tui.model.times import moment, span
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def iso(ms: int | None) -> str | None:
+    """ISO 8601 in UTC, the form of every time in JSON."""
+    if ms is None:
+        return None
+    return moment(ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def full_time(ms: int, zone: tzinfo | None = None) -> str:
+    """Date, time and zone. No `zone` means the local one."""
+    return moment(ms).astimezone(zone).strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def short_time(ms: int, now: int, zone: tzinfo | None = None) -> str:
+    """At most 12 characters: as much of the date as tells it from today."""
+    then, today = moment(ms).astimezone(zone), moment(now).astimezone(zone)
+    if then.date() == today.date():
+        return then.strftime("%H:%M:%S")
+    if abs((then - today).days) < 180:
+        return then.strftime("%b %d %H:%M")
+    return then.strftime("%Y-%m-%d")
+
+
+def zone_name(now: int, zone: tzinfo | None = None) -> str:
+    return moment(now).astimezone(zone).strftime("%Z")
+
+
+def relative(ms: int, now: int) -> str:
+    if abs(ms - now) < 1000:
+        return "now"
+    distance = span(round(abs(ms - now) / 1000) * 1000)
+    return f"in {distance}" if ms > now else f"{distance} ago"
+
+
+def size(n_bytes: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if n_bytes >= scale:
+            return f"{n_bytes / scale:.1f} {unit}"
+    return f"{n_bytes} B"
+
+
+def sparkline(counts: Sequence[int]) -> str:
+    """One bar a count. Only zero gets the lowest bar, so a single event shows."""
+    peak = max(counts, default=0)
+    return "".join(_BARS[-(-count * (len(_BARS) - 1) // peak) if count else 0] for count in counts)
