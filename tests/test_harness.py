@@ -26,7 +26,7 @@ def test_seeded_history_has_its_documented_states(seeded, release):
 
     assert failed_steps("order-2") == [(1, "charge")]
     assert failed_steps("order-3") == [(2, "charge")]
-    assert failed_steps("parallel-2") == [(1, "label")]
+    assert failed_steps("parallel-2") == ([(1, "label")] if sdk.has("parallel_steps") else [])
     assert failed_steps("body-error-1") == []
     effects = LiveApp(sdk, database).effects()
     assert [effects[step, "order-2"] for step in ("reserve", "charge", "ship")] == [1, 1, 1]

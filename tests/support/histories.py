@@ -36,16 +36,22 @@ def seeded_statuses(sdk):
     """The status of each workflow in `seeded`, apart from the runs of its schedule."""
     sdk = Sdk.named(sdk)
     by_status = {
-        "SUCCESS": "order-1 order-2-fork tolerant-1 parallel-1 parent-1 parent-1.1 parent-1.2 parent-2.1 "
-        "nested-1 nested-1.1 nested-1.1.1 publisher-1 receiver-1 sender-1 waiter-1 echo-1 email-1",
-        "ERROR": "order-2 order-3 order-4 body-error-1 tolerant-2 refund-1 parallel-2 parent-2 parent-2.2 sender-2",
+        "SUCCESS": "order-1 order-2-fork tolerant-1 parent-1 parent-1.1 parent-1.2 parent-2.1 nested-1 "
+        "nested-1.1 nested-1.1.1 publisher-1 receiver-1 sender-1 waiter-1 echo-1 email-1",
+        "ERROR": "order-2 order-3 order-4 body-error-1 tolerant-2 refund-1 parent-2 parent-2.2",
         "PENDING": "sleeper-1 receiver-2 waiter-2 blocker-1 parent-3 parent-3.1",
         "ENQUEUED": "backlog-1 backlog-2 backlog-3",
         "CANCELLED": "cancelled-1",
     }
     statuses = {workflow_id: status for status, ids in by_status.items() for workflow_id in ids.split()}
-    optional = [("tags", "portable-1", "SUCCESS"), ("delay", "delayed-1", "DELAYED")]
-    optional.append(("durable_objects", "cart-1", "SUCCESS"))
+    optional = [
+        ("parallel_steps", "parallel-1", "SUCCESS"),
+        ("parallel_steps", "parallel-2", "ERROR"),
+        ("refused_sends", "sender-2", "ERROR"),
+        ("tags", "portable-1", "SUCCESS"),
+        ("delay", "delayed-1", "DELAYED"),
+        ("durable_objects", "cart-1", "SUCCESS"),
+    ]
     return statuses | {workflow_id: status for feature, workflow_id, status in optional if sdk.has(feature)}
 
 
@@ -90,10 +96,11 @@ def _write_orders(app):
         ("tolerant", "tolerant-1"),
         ("tolerant", "tolerant-2"),
         ("refunding", "refund-1"),
-        ("parallel", "parallel-1"),
-        ("parallel", "parallel-2"),
     ]:
         app.start(workflow, key, id=key)
+    if app.sdk.has("parallel_steps"):
+        for key in ("parallel-1", "parallel-2"):
+            app.start("parallel", key, id=key)
     app.wait("order-2")
     app.end_outage("charge", "order-2")
     app.fork("order-2", app.sdk.first_step + 1, id="order-2-fork")
@@ -111,7 +118,8 @@ def _write_conversations(app):
     app.start("receiver", "approval", id="receiver-1")
     app.start("receiver", "approval", id="receiver-2")
     app.start("sender", "receiver-1", {"approved": True}, "approval", id="sender-1")
-    app.start("sender", "nobody", {"approved": True}, "approval", id="sender-2")
+    if app.sdk.has("refused_sends"):
+        app.start("sender", "nobody", {"approved": True}, "approval", id="sender-2")
     app.send("receiver-2", {"approved": True}, "aproval")
     app.start("publisher", "publisher-1", id="publisher-1")
     app.start("event_waiter", "publisher-1", "receipt", id="waiter-1")

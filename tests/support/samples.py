@@ -18,9 +18,9 @@ def load_sample(database, name):
     """Insert the rows of "go" or "java" into a migrated Postgres database."""
     for table, rows in read_sample(name)["tables"].items():
         columns = ", ".join(f'"{column}"' for column in rows[0])
+        source = f"json_populate_recordset(NULL::{table}, ?)"
         database.execute(
-            f"INSERT INTO {table} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{table}, ?)",
-            [json.dumps(rows)],
+            f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {source}", [json.dumps(rows)]
         )
 
 

@@ -31,6 +31,10 @@ FIRST_RELEASE = {
     "payload_tables": ("3.0", "5.0"),
     "rewind": ("3.1", "5.1"),
     "durable_objects": ("3.8", None),
+    # The oldest of the matrix in which these work. Python 2.0 records only one of several concurrent
+    # steps, and on SQLite it stores a message for a workflow that does not exist.
+    "parallel_steps": ("2.14", "4.25"),
+    "refused_sends": ("2.14", "4.25"),
 }
 
 
