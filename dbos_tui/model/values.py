@@ -6,19 +6,19 @@ what JSON cannot say. A tree never holds a cycle, and is not changed once it is 
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from dbos_tui.model.stored import Stored
 
 Value: TypeAlias = (
     "bool | int | float | str | bytes | list[Value] | dict[str, Value]"
-    " | Scalar | Record | Items | Pairs | Reference | Arguments | Error | None"
+    " | Scalar | Record | Items | Call | Pairs | Reference | Arguments | Error | None"
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Scalar:
-    """A typed value that reads best as one text: a time, a decimal, a UUID, an enum member."""
+    """A typed value that reads best as one text: a time, a decimal, a UUID, a path."""
 
     type: str
     text: str
@@ -37,26 +37,32 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Items:
-    """A collection other than a plain list, or an object known only by its constructor's arguments."""
+    """A collection other than a plain list."""
 
     type: str
     items: list[Value]
 
 
 @dataclass(frozen=True, slots=True)
+class Call:
+    """An object known only by its constructor's arguments, such as an enum member or a named tuple."""
+
+    type: str
+    args: list[Value]
+
+
+@dataclass(frozen=True, slots=True)
 class Pairs:
     """A mapping whose keys are not all strings."""
 
-    type: str
     pairs: list[tuple[Value, Value]]
 
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """Stands for a value that is elsewhere."""
+    """Stands for a value that is elsewhere in the same tree."""
 
-    kind: str  # "cycle", "repeat" or "external"
-    text: str
+    kind: Literal["cycle", "repeat"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +73,7 @@ class Arguments:
 
 @dataclass(frozen=True, slots=True)
 class Error:
-    type: str  # as stored, with its module or package; empty for plain text
+    type: str  # as stored, with its module or package
     message: str
     cause: "Error | None" = None
     errors: "tuple[Error, ...]" = ()  # a group's members, or a retry wrapper's attempts

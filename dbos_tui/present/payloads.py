@@ -1,35 +1,89 @@
 """A payload as JSON, as a line, as text and as an outline for the viewer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from dbos_tui.model.values import Payload
-from dbos_tui.present.text import clip, safe_block
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.values import Arguments, Certainty, Error, Payload
+from dbos_tui.payloads.errors import unwrapped
+from dbos_tui.payloads.limits import MAX_BYTES
+from dbos_tui.payloads.notation import inline, titled
+from dbos_tui.present import units
+from dbos_tui.present.payload_data import as_data, leading_error_data
+from dbos_tui.present.payload_layout import NO_ARGUMENTS, after_attempts, decoded_sheet, raw_sheet
+from dbos_tui.present.payload_sheet import Sheet
+from dbos_tui.present.text import clip
+
+_FORMAT_CHARS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Outline:
+    """All that the viewer shows of a payload. Making it takes time; showing it does not."""
+
     payload: Payload
+    decoded: Sheet | None = field(compare=False)
+    raw: Sheet = field(compare=False)
 
 
 def payload_json(payload: Payload) -> dict[str, Any]:
-    head = {"format": payload.format, "size": payload.stored.size, "readable": payload.readable}
-    if payload.readable:
-        return {**head, "value": payload.value}
-    return {**head, "raw": payload.stored.text, "reason": payload.reason}
+    head = {
+        "format": payload.format,
+        "size": payload.stored.size,
+        "readable": payload.readable,
+        "certainty": payload.certainty.value,
+    }
+    if not payload.readable:
+        return {**head, "raw": payload.stored.text, "reason": payload.reason, "whole": payload.stored.whole}
+    value = payload.value
+    return {**head, "value": leading_error_data(value) if isinstance(value, Error) else as_data(value)}
 
 
 def one_line(payload: Payload, width: int) -> str:
-    return clip(payload.stored.text, width)
+    # More than `clip` keeps, so that it is the one to cut and to say so.
+    limit = 4 * max(width, 0) + 2
+    value = payload.value
+    if not payload.readable:
+        state = "unreadable" if payload.stored.whole else "not loaded"
+        text = f"<{state}: {caption(payload)}> {payload.stored.text[:limit]}"
+    elif isinstance(value, Error):
+        inner = unwrapped(value)
+        text = titled(inner.type, inner.message[:limit])
+        text += f" ({after_attempts(value)})" if value.retries else ""
+    elif isinstance(value, Arguments):
+        text = inline(value, limit + 2)[1:-1] or NO_ARGUMENTS
+    else:
+        text = inline(value, limit)
+    return clip(text, width)
 
 
 def as_text(payload: Payload) -> str:
-    return safe_block(payload.stored.text)
+    sheet = decoded_sheet(payload) if payload.readable else raw_sheet(payload, [_why_unread(payload)])
+    return sheet.whole_text()
 
 
 def caption(payload: Payload) -> str:
-    return payload.format
+    labelled = payload.certainty is not Certainty.TAGGED and payload.format != "unknown"
+    label = f" ({payload.certainty})" if labelled else ""
+    return f"{clip(payload.format, _FORMAT_CHARS)}{label} · {units.size(payload.stored.size)}"
+
+
+def can_load(stored: Stored) -> bool:
+    return not stored.whole and stored.size <= MAX_BYTES
 
 
 def outline(payload: Payload) -> Outline:
-    return Outline(payload)
+    if payload.readable:
+        return Outline(payload, decoded_sheet(payload), raw_sheet(payload, []))
+    stored = payload.stored
+    if stored.whole:
+        notes = [_why_unread(payload)]
+    elif can_load(stored):
+        notes = [f"Preview of {caption(payload)}", "L loads it whole, s saves it to a file"]
+    else:
+        notes = [f"Preview of {caption(payload)}", "Too large to load; s saves it to a file"]
+    return Outline(payload, None, raw_sheet(payload, notes))
+
+
+def _why_unread(payload: Payload) -> str:
+    return f"Not decoded ({caption(payload)}): {payload.reason}. As stored:"

@@ -1,0 +1,131 @@
+"""Errors of every SDK in one shape, and which of them matters."""
+
+import re
+from dataclasses import replace
+
+from dbos_tui.model.values import UNDEFINED, Error, ErrorSummary, Payload, Record, Value
+from dbos_tui.payloads.notation import brief, short_name
+
+UNTYPED = "Error"
+_RETRIES = re.compile(r"has exceeded its maximum of (\d{1,9}) retries(: |\. Previous errors: Error 1: )")
+_NEXT_ATTEMPT = re.compile(r"\. Error \d{1,9}: ")
+_MAX_ATTEMPTS = 1_000
+_MAX_TEXT_CAUSES = 8
+_RAW_CHARS = 200
+
+
+def as_error(value: Value) -> Error:
+    """Whatever was thrown: an error record, a struct, a bare string."""
+    if isinstance(value, Error):
+        return value
+    if not isinstance(value, dict | Record):
+        return _with_attempts(Error(UNTYPED, brief(value), attributes=_thrown(value)))
+    fields = dict(value.fields if isinstance(value, Record) else value)
+    own_type = value.type if isinstance(value, Record) else None
+    type_name = own_type or _take_text(fields, "name", "type") or UNTYPED
+    message = _take_text(fields, "message", "Message", "Msg")
+    stack = _frames(_take_text(fields, "stack") or "", message or "")
+    cause = as_error(fields.pop("cause")) if fields.get("cause") not in (None, UNDEFINED) else None
+    members = fields.get("errors")
+    errors: tuple[Error, ...] = ()
+    if isinstance(members, list) and all(map(_is_error_record, members)):
+        errors = tuple(map(as_error, members))
+        del fields["errors"]
+    attributes: dict[str, Value] = {
+        key: item for key, item in fields.items() if item is not None and item != UNDEFINED
+    }
+    if message is None:
+        message = ", ".join(f"{key}={brief(item, 80)}" for key, item in list(attributes.items())[:8])
+    return _with_attempts(Error(type_name, message, cause, errors, attributes, stack))
+
+
+def _thrown(value: Value) -> dict[str, Value]:
+    return {} if isinstance(value, str | int | float | None) else {"value": value}
+
+
+def _is_error_record(value: Value) -> bool:
+    return isinstance(value, Error) or (isinstance(value, dict) and {"name", "message"} <= value.keys())
+
+
+def _take_text(fields: dict[str, Value], *names: str) -> str | None:
+    for name in names:
+        if isinstance(text := fields.get(name), str):
+            del fields[name]
+            return text
+    return None
+
+
+def _frames(stack: str, message: str) -> tuple[str, ...]:
+    """A JavaScript stack opens by repeating the message."""
+    head, found, rest = stack.partition("\n    at ")
+    if found and head.endswith(message):
+        stack = f"at {rest}"
+    return tuple(line.strip() for line in stack.splitlines())
+
+
+def _with_attempts(error: Error) -> Error:
+    """Marks a retry wrapper. Where the attempts survive only in its message, takes them from there."""
+    found = _RETRIES.search(error.message)
+    if not found:
+        return error
+    if error.errors:
+        return replace(error, retries=True)
+    rest = error.message[found.end() :]
+    if found[2] == ": ":
+        messages = _joined_by_lines(rest, int(found[1]) + 1)
+    else:
+        messages = _NEXT_ATTEMPT.split(rest, _MAX_ATTEMPTS)
+    return replace(error, errors=tuple(Error(UNTYPED, message) for message in messages), retries=True)
+
+
+def _joined_by_lines(text: str, attempts: int) -> list[str]:
+    """Go joins its attempts with line breaks, which an attempt's message may hold too."""
+    lines = text.rsplit("\n", _MAX_ATTEMPTS)
+    each = len(lines) // attempts if len(lines) % attempts == 0 else 1
+    return ["\n".join(lines[start : start + each]) for start in range(0, len(lines), each)]
+
+
+def unwrapped(error: Error) -> Error:
+    while error.retries:
+        error = error.errors[-1]
+    return error
+
+
+def own_message(error: Error) -> str:
+    """The message without the attempts that a retry wrapper repeats in it."""
+    found = _RETRIES.search(error.message) if error.retries else None
+    return error.message[: found.start(2)] if found else error.message
+
+
+def _summary(error: Error) -> ErrorSummary:
+    return ErrorSummary(short_name(error.type), error.message)
+
+
+def root_error(payload: Payload) -> ErrorSummary:
+    """The error that matters: the stored one, or the last attempt inside a retry wrapper."""
+    if not payload.readable:
+        return ErrorSummary(f"unreadable {payload.format}", payload.stored.text[:_RAW_CHARS])
+    return _summary(unwrapped(as_error(payload.value)))
+
+
+def error_chain(payload: Payload) -> tuple[ErrorSummary, ...]:
+    """Outermost to innermost, through retry wrappers, causes and the members of groups."""
+    if not payload.readable:
+        return (root_error(payload),)
+    chain: list[ErrorSummary] = []
+    waiting = [as_error(payload.value)]
+    while waiting:
+        error = waiting.pop()
+        chain.append(_summary(error))
+        if error.cause:
+            waiting.append(error.cause)
+        waiting.extend(error.errors[-1:] if error.retries else reversed(error.errors))
+        if error.type == UNTYPED and not (error.stack or error.cause or error.errors):
+            chain.extend(_text_causes(error.message))
+    return tuple(chain)
+
+
+def _text_causes(message: str) -> list[ErrorSummary]:
+    """Go wraps an error by writing "context: " in front of it."""
+    pieces = message.split(": ", _MAX_TEXT_CAUSES)
+    return [ErrorSummary(UNTYPED, ": ".join(pieces[start:])) for start in range(1, len(pieces))]

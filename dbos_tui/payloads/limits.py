@@ -1,0 +1,30 @@
+"""How much a decoder takes on, and how it declines."""
+
+MAX_BYTES = 32_000_000
+MAX_VALUES = 5_000_000
+MAX_DEPTH = 150
+MAX_NAME = 200  # of a class or field: formats store a name once and use it many times
+
+
+class Unreadable(Exception):
+    """The text is not what its format demands. The message is a reason for people."""
+
+
+class PastLimit(Unreadable):
+    """The text may well be sound, so trying another format is pointless."""
+
+
+def too_deep() -> PastLimit:
+    return PastLimit(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+class Budget:
+    """Counts values as they are made."""
+
+    def __init__(self, values: int = MAX_VALUES) -> None:
+        self._allowed = self._left = min(values, MAX_VALUES)
+
+    def spend(self, values: int) -> None:
+        self._left -= values
+        if self._left < 0:
+            raise PastLimit(f"it holds more than {self._allowed:,} values")

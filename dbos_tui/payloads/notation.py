@@ -1,0 +1,114 @@
+"""How values are written: JSON where JSON can, with a type's name in front where it cannot.
+
+The text is not yet safe for a terminal.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
+
+from dbos_tui.model.values import (
+    UNDEFINED,
+    Arguments,
+    Call,
+    Error,
+    Items,
+    Pairs,
+    Record,
+    Reference,
+    Scalar,
+    Value,
+)
+from dbos_tui.payloads.tree import BRANCHES
+
+quote = json.JSONEncoder(ensure_ascii=False).encode
+_REFERENCES = {"cycle": "<cycle>", "repeat": "<repeat of an earlier value>"}
+_KEY_CHARS = 200
+
+
+def short_name(name: str) -> str:
+    """A class without its module, package or outer class."""
+    head, bracket, parameters = name.partition("[")
+    last = head.rpartition(".")[2].rpartition("$")[2].lstrip("*")
+    return last + bracket + parameters if last else name
+
+
+def titled(type_name: str, message: str) -> str:
+    return f"{short_name(type_name)}: {message}" if message else short_name(type_name)
+
+
+def atom(value: Value) -> str:
+    """A value that holds no others."""
+    match value:
+        case str():
+            return quote(value)
+        case None:
+            return "null"
+        case bool():
+            return "true" if value else "false"
+        case float() if not math.isfinite(value):
+            return json.dumps(value)
+        case Scalar(type_name, text):
+            return "undefined" if value == UNDEFINED else f"{short_name(type_name)}({text})"
+        case Reference(kind):
+            return _REFERENCES[kind]
+    return repr(value)
+
+
+def parts(value: Value, key_limit: int | None = None) -> tuple[str, Iterable[tuple[str, Value]], str]:
+    """What opens a value that holds others, each of them after its label, and what closes it."""
+    match value:
+        case dict():
+            return "{", ((f"{quote(key)}: ", item) for key, item in value.items()), "}"
+        case list():
+            return "[", zip(repeat(""), value), "]"
+        case Record(type_name, fields):
+            return f"{short_name(type_name)} {{", named(fields), "}"
+        case Items(type_name, items):
+            return f"{short_name(type_name)} [", zip(repeat(""), items), "]"
+        case Call(type_name, args):
+            return f"{short_name(type_name)}(", zip(repeat(""), args), ")"
+        case Pairs(pairs):
+            return "{", _keyed(pairs, key_limit), "}"
+        case Arguments(args, kwargs):
+            return "(", chain(zip(repeat(""), args), named(kwargs)), ")"
+        case Error():
+            return f"{short_name(value.type)}(", [("", value.message)] if value.message else [], ")"
+    raise TypeError(f"{type(value).__name__} holds no values")
+
+
+def named(fields: dict[str, Value]) -> Iterator[tuple[str, Value]]:
+    for name, item in fields.items():
+        yield f"{name if name.lstrip('$').isidentifier() else quote(name)}: ", item
+
+
+def _keyed(pairs: list[tuple[Value, Value]], key_limit: int | None) -> Iterator[tuple[str, Value]]:
+    for key, item in pairs:
+        label = inline(key, _KEY_CHARS if key_limit is None else key_limit)
+        if key_limit is None and len(label) > _KEY_CHARS:
+            # Too long for a label, and nothing may be cut.
+            yield "", Record("entry", {"key": key, "value": item})
+        else:
+            yield f"{label}: ", item
+
+
+def inline(value: Value, limit: int) -> str:
+    """One line. Past `limit` characters it stops early, so a longer result is only a beginning."""
+    if type(value) not in BRANCHES:
+        return atom(value[: limit + 1] if isinstance(value, str | bytes) else value)
+    text, entries, closing = parts(value, limit - 1)
+    for position, (label, item) in enumerate(entries if limit > 0 else ()):
+        text += f", {label}" if position else label
+        if len(text) > limit:
+            return text
+        text += inline(item, limit - len(text))
+    return text + closing
+
+
+def brief(value: Value, limit: int = 300) -> str:
+    """A value as part of a message: a string as it is, anything else shortened."""
+    if isinstance(value, str):
+        return value
+    text = inline(value, limit)
+    return text if len(text) <= limit else text[:limit] + "…"

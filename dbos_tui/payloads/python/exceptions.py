@@ -1,0 +1,98 @@
+"""Pickled exceptions hold their constructor's arguments and their attributes, but no message."""
+
+from dbos_tui.model.values import Call, Error, Items, Record, Value
+from dbos_tui.payloads.errors import as_error
+from dbos_tui.payloads.notation import brief, short_name
+
+ARGS = "$args"
+_SUFFIXES = ("Error", "Exception", "ExceptionGroup", "Warning", "Exceeded", "Interrupt", "Timeout")
+_CAUSES = ("__cause__", "cause", "orig", "original", "reason", "__context__")
+_MESSAGES = ("message", "msg", "detail")
+_RETRIES_EXCEEDED = "DBOSMaxStepRetriesExceeded"
+_DBOS_MESSAGES = {
+    _RETRIES_EXCEEDED: "Step {} has exceeded its maximum of {} retries",
+    "DBOSNonExistentWorkflowError": "Non-existent {} workflow ID: {}",
+    "DBOSAwaitedWorkflowCancelledError": "Awaited workflow {} was cancelled",
+    "DBOSAwaitedWorkflowMaxRecoveryAttemptsExceeded": "Awaited workflow {} ran out of recovery attempts",
+    "MaxRecoveryAttemptsExceededError": "Workflow {} ran out of recovery attempts (limit {})",
+    "DBOSQueueDeduplicatedError": "Workflow {} is a duplicate in queue {} by deduplication ID {}",
+    "DBOSStepTimeoutError": "Step {} timed out after {} seconds",
+    "DBOSStreamTimeoutError": "Timed out reading workflow {}, stream {} (timeout: {})",
+    "DBOSUnexpectedStepError": "Workflow {} is not deterministic: step {} called {}, but recorded {}",
+    "DBOSStepNondeterminismError": "Workflow {} recorded step {} twice, with different results",
+    "DBOSUnserializableStepError": "Step {} (step ID {}) {}",
+    "DBOSWorkflowIDInUseError": "Workflow ID {} is taken (status {}, workflow {})",
+}
+
+
+def is_exception_name(name: str) -> bool:
+    return name.endswith(_SUFFIXES)
+
+
+def as_exception(value: Value) -> Error:
+    match value:
+        case Call(name, args):
+            return _exception(name, args, {})
+        case Record(name, fields):
+            attributes = dict(fields)
+            given = attributes.pop(ARGS, [])
+            return _exception(name, given if isinstance(given, list) else [given], attributes)
+    return as_error(value)
+
+
+def _exception(name: str, args: list[Value], attributes: dict[str, Value]) -> Error:
+    short = short_name(name)
+    match args:
+        case [_, _, list(attempts)] if short == _RETRIES_EXCEEDED:
+            errors = tuple(map(as_exception, attempts))
+            return Error(name, _message(name, args[:2]), None, errors, attributes, retries=bool(errors))
+        case [str(title), list(members) | Items(_, members)] if members and _is_group(short, members):
+            return Error(name, title, None, tuple(map(as_exception, members)), attributes)
+        case [str(model), list(problems), *_] if short == "from_exception_data":
+            summary = f"{model}: " + "; ".join(map(_validation_problem, problems[:5]))
+            return Error(name.rpartition(".")[0], summary, attributes={"errors": problems})
+        case [str(text), str(own_name), code, data] if short == "PortableWorkflowError":
+            return as_error({"name": own_name, "message": text, "code": code, "data": data})
+    cause = _take_cause(args, attributes)
+    others = [arg for arg in args if cause is None or arg is not cause]
+    message = _explicit_message(others, attributes)
+    if others and (message or not all(isinstance(arg, str | int | float | None) for arg in others)):
+        attributes = {"args": others, **attributes}
+    message = message or _message(name, others) or (brief(cause) if cause else "")
+    return Error(name, message, cause, (), attributes)
+
+
+def _explicit_message(args: list[Value], attributes: dict[str, Value]) -> str | None:
+    """An attribute that holds the message says more than arguments that are not one."""
+    if len(args) == 1 and isinstance(args[0], str):
+        return None
+    return next((text for key in _MESSAGES if isinstance(text := attributes.get(key), str)), None)
+
+
+def _is_group(name: str, members: list[Value]) -> bool:
+    return name.endswith("Group") or all(isinstance(member, Error) for member in members)
+
+
+def _take_cause(args: list[Value], attributes: dict[str, Value]) -> Error | None:
+    for key in _CAUSES:
+        if isinstance(cause := attributes.get(key), Error):
+            del attributes[key]
+            return cause
+    return next((arg for arg in args if isinstance(arg, Error)), None)
+
+
+def _message(name: str, args: list[Value]) -> str:
+    template = _DBOS_MESSAGES.get(short_name(name)) if name.startswith("dbos.") else None
+    if template and template.count("{}") == len(args):
+        return template.format(*map(brief, args))
+    match args:
+        case [int(number), str(text), *files] if name.startswith("builtins.") and len(files) < 2:
+            return ": ".join([f"[Errno {number}] {text}", *map(brief, files)])
+    return ", ".join(brief(arg) for arg in args if arg is not None)
+
+
+def _validation_problem(problem: Value) -> str:
+    match problem:
+        case {"loc": Items(_, place), "type": str(kind)}:
+            return f"{'.'.join(map(brief, place))} {kind}".strip()
+    return brief(problem)

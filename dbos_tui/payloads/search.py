@@ -1,0 +1,46 @@
+"""Whether a payload mentions something."""
+
+from collections.abc import Iterator
+
+from dbos_tui.model.values import Arguments, Call, Error, Items, Payload, Record, Scalar, Value
+from dbos_tui.payloads.notation import atom
+from dbos_tui.payloads.tree import BRANCHES, children
+
+
+def contains(payload: Payload, needle: str) -> bool:
+    """Ignores case. `*` stands for any run of characters within one key, value or message."""
+    pieces = [piece for piece in needle.casefold().split("*") if piece]
+    texts = _texts(payload.value) if payload.readable else [payload.stored.text]
+    return not pieces or any(_holds_in_order(text.casefold(), pieces) for text in texts)
+
+
+def _holds_in_order(text: str, pieces: list[str]) -> bool:
+    position = 0
+    for piece in pieces:
+        found = text.find(piece, position)
+        if found < 0:
+            return False
+        position = found + len(piece)
+    return True
+
+
+def _texts(root: Value) -> Iterator[str]:
+    waiting = [root]
+    while waiting:
+        value = waiting.pop()
+        match value:
+            case str():
+                yield value
+            case dict(fields) | Arguments(_, fields):
+                yield from fields
+            case Record(type_name, fields):
+                yield from (type_name, *fields)
+            case Items(type_name) | Call(type_name):
+                yield type_name
+            case Scalar(type_name, text):
+                yield from (type_name, text)
+            case Error():
+                yield from (f"{value.type}: {value.message}", *value.attributes)
+            case _ if type(value) not in BRANCHES:
+                yield atom(value)
+        waiting.extend(children(value))

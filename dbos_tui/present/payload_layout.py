@@ -1,0 +1,150 @@
+"""Lays a payload out in rows: values as indented notation, errors as a traceback for people."""
+
+from collections.abc import Callable, Iterator
+
+from dbos_tui.model.values import Arguments, Error, Pairs, Payload, Value
+from dbos_tui.payloads.errors import own_message, unwrapped
+from dbos_tui.payloads.limits import MAX_BYTES
+from dbos_tui.payloads.notation import atom, inline, named, parts, quote, titled
+from dbos_tui.payloads.tree import BRANCHES, children
+from dbos_tui.present.payload_sheet import MAX_ROWS, Kind, Sheet, SheetFull
+
+NO_ARGUMENTS = "no arguments"
+_INLINE_CHARS = 48
+_INLINE_ITEMS = 8
+
+
+def decoded_sheet(payload: Payload) -> Sheet:
+    return _filled(lambda sheet: _root(sheet, payload.value))
+
+
+def raw_sheet(payload: Payload, notes: list[str]) -> Sheet:
+    text = payload.stored.text
+
+    def fill(sheet: Sheet) -> None:
+        for note in notes:
+            sheet.add(Kind.NOTE, note, text)
+        for line in _lines(text[:MAX_BYTES]):
+            sheet.add(Kind.TEXT, line, text)
+        if not payload.stored.whole or len(text) > MAX_BYTES:
+            sheet.add(Kind.NOTE, "…", text)
+
+    return _filled(fill)
+
+
+def message_sheet(text: str) -> Sheet:
+    return _filled(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
+
+
+def _filled(fill: Callable[[Sheet], None]) -> Sheet:
+    sheet = Sheet()
+    try:
+        fill(sheet)
+    except SheetFull:
+        sheet.add(Kind.NOTE, f"… cut after {MAX_ROWS:,} lines. Save the stored text to see it all.", "")
+    sheet.seal()
+    return sheet
+
+
+def _lines(text: str) -> Iterator[str]:
+    start = 0
+    while (end := text.find("\n", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
+
+
+def _block(sheet: Sheet, kind: Kind, text: str, value: Value) -> None:
+    for line in _lines(text.replace("\t", "    ")):
+        sheet.add(kind, line, value)
+
+
+def _root(sheet: Sheet, value: Value) -> None:
+    if isinstance(value, Arguments):
+        for position, argument in enumerate(value.args, 1):
+            _value(sheet, f"arg {position}: ", argument)
+        _fields(sheet, value.kwargs)
+        if not len(sheet):
+            sheet.add(Kind.NOTE, NO_ARGUMENTS, value)
+    elif isinstance(value, Error) and value.retries:
+        inner = unwrapped(value)
+        _block(sheet, Kind.HEADLINE, titled(inner.type, inner.message), inner)
+        sheet.add(Kind.NOTE, after_attempts(value), inner)
+        _details(sheet, inner)
+        _error(sheet, "raised as ", value)
+    elif isinstance(value, Error):
+        _block(sheet, Kind.HEADLINE, titled(value.type, value.message), value)
+        _details(sheet, value)
+    else:
+        _value(sheet, "", value)
+
+
+def after_attempts(wrapper: Error) -> str:
+    return f"after {len(wrapper.errors)} attempt{'' if len(wrapper.errors) == 1 else 's'}"
+
+
+def _fields(sheet: Sheet, fields: dict[str, Value]) -> None:
+    for label, item in named(fields):
+        _value(sheet, label, item)
+
+
+def _value(sheet: Sheet, label: str, value: Value, comma: str = "") -> None:
+    if isinstance(value, str) and "\n" in value:
+        _many_lined_string(sheet, label, value, comma)
+    elif type(value) not in BRANCHES:
+        sheet.add(Kind.CODE, label + atom(value) + comma, value)
+    elif isinstance(value, Error):
+        _error(sheet, label, value)
+    elif short := _short_form(value):
+        sheet.add(Kind.CODE, label + short + comma, value)
+    else:
+        opening, entries, closing = parts(value)
+        last = len(value.pairs if isinstance(value, Pairs) else children(value))
+        sheet.add(Kind.CODE, label + opening, value)
+        with sheet.nested(closing + comma):
+            for position, (inner_label, item) in enumerate(entries, 1):
+                _value(sheet, inner_label, item, "," if position < last else "")
+
+
+def _short_form(value: Value) -> str | None:
+    """A few small values share a row. Named ones get a row each, to be found and copied."""
+    items = children(value)
+    if not items:
+        opening, _, closing = parts(value)
+        return opening + closing
+    if not isinstance(items, list) or isinstance(value, Pairs) or len(items) > _INLINE_ITEMS:
+        return None
+    if any(type(item) in BRANCHES for item in items):
+        return None
+    text = inline(value, _INLINE_CHARS)
+    return text if len(text) <= _INLINE_CHARS else None
+
+
+def _many_lined_string(sheet: Sheet, label: str, value: str, comma: str) -> None:
+    """Still one string in notation, but each of its lines gets a row."""
+    kind, text = Kind.CODE, f'{label}"'
+    for position, line in enumerate(_lines(value.removesuffix("\n"))):
+        if position:
+            sheet.add(kind, text + "\\n", value, line_ends=False)
+            kind, text = Kind.STRING, ""
+        text += quote(line)[1:-1]
+    sheet.add(kind, text + ('\\n"' if value.endswith("\n") else '"') + comma, value)
+
+
+def _error(sheet: Sheet, label: str, error: Error) -> None:
+    _block(sheet, Kind.HEADING, label + titled(error.type, own_message(error)), error)
+    with sheet.nested():
+        _details(sheet, error)
+
+
+def _details(sheet: Sheet, error: Error) -> None:
+    if error.cause:
+        _error(sheet, "caused by ", error.cause)
+    for position, member in enumerate(error.errors, 1):
+        _error(sheet, f"{'attempt' if error.retries else 'error'} {position}: ", member)
+    _fields(sheet, error.attributes)
+    if error.stack:
+        sheet.add(Kind.HEADING, "stack", "\n".join(error.stack))
+        with sheet.nested():
+            for frame in error.stack:
+                sheet.add(Kind.FRAME, frame, frame)
