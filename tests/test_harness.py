@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import PYTHON, TYPESCRIPT, Databases, LiveApp, PostgresServer, SdkError, wait_for
 from tests.support.histories import seeded_statuses
+from tests.support.install_tools import install_line
 from tests.support.samples import read_sample
 
 
@@ -100,3 +101,15 @@ def test_a_private_server_restarts_and_feeds_a_standby(tmp_path):
 def test_wait_for_names_what_never_came():
     with pytest.raises(AssertionError, match="the impossible"):
         wait_for(lambda: False, "the impossible", timeout=0)
+
+
+@pytest.mark.parametrize(
+    ("manager", "as_root", "line"),
+    [
+        ("apt-get", False, "sudo apt-get update && sudo apt-get install -y postgresql nodejs npm"),
+        ("dnf", True, "dnf install -y postgresql-server postgresql-contrib nodejs npm"),
+        ("brew", False, "brew install postgresql@17 node"),
+    ],
+)
+def test_the_line_that_installs_missing_programs(manager, as_root, line):
+    assert install_line(manager, ["postgres", "node", "npm"], as_root) == line

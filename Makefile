@@ -1,0 +1,39 @@
+VENV := .venv
+BIN := $(VENV)/bin
+IS_NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
+PYTEST_ARGS ?= -n 3 --dist loadfile
+
+.PHONY: demo test lint screenshots bench tools
+
+demo: $(VENV)/.installed-demo
+	@$(BIN)/dbos-tui --demo
+
+test: tools
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+screenshots: tools
+	$(BIN)/python -m tests.screenshots
+
+bench: tools
+	$(BIN)/python -m tests.benchmarks
+
+tools: $(VENV)/.installed-dev
+	@$(BIN)/python -m tests.support.install_tools
+
+# The stem names the extra to install.
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing dbos-tui and its $* extra into $(VENV)"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: make PYTHON=/path/to/python" >&2; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { echo "On Debian and Ubuntu, run: sudo apt-get install python3-venv" >&2; exit 1; }

@@ -1,0 +1,120 @@
+"""What happens to the shop: a day of orders, a deploy that strands work, and a payment outage."""
+
+import itertools
+import random
+import time
+from datetime import timedelta
+from decimal import Decimal
+
+from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID
+
+from dbos_tui.demo import shop
+from dbos_tui.demo.staging import POLL_SECONDS, Past, Role
+
+PRICES = {"TEAPOT": "34.00", "MUG": "9.50", "SENCHA-100G": "12.80", "KETTLE": "59.00", "STRAINER": "4.20"}
+DEPLOYED = timedelta(minutes=50)
+OLD_ORDERS = range(1001, 1031)
+INTERRUPTED_ORDER = 1031
+STRANDED_ORDERS = range(1032, 1035)
+RECENT_ORDERS = range(1035, 1055)
+OUTAGE_ORDERS = range(1040, 1052)
+
+
+def make_order(number: int) -> shop.Order:
+    chance = random.Random(number)
+    skus = chance.sample(list(PRICES), chance.randint(1, 3))
+    lines = [shop.Line(sku, chance.randint(1, 3), Decimal(PRICES[sku])) for sku in skus]
+    return shop.Order(f"order-{number}", f"customer-{chance.randint(100, 999)}", lines, gift=number % 4 == 0)
+
+
+def place_order(number: int, *, queued: bool = True, fails: bool = False) -> str:
+    order = make_order(number)
+    if fails:
+        shop.gateway.fail(order.id, shop.CHARGE_ATTEMPTS)
+    with SetWorkflowID(order.id), SetWorkflowAttributes({"channel": "web" if number % 3 else "app"}):
+        if queued:
+            DBOS.enqueue_workflow("orders", shop.checkout, order)
+        else:
+            DBOS.start_workflow(shop.checkout, order)
+    return order.id
+
+
+def register_queues() -> None:
+    DBOS.register_queue("orders", global_concurrency=20, polling_interval_sec=POLL_SECONDS)
+    DBOS.register_queue("exports", global_concurrency=1, polling_interval_sec=POLL_SECONDS)
+
+
+def write_old_history(past: Past) -> None:
+    register_queues()
+    past.deployed(timedelta(days=3))
+    chance = random.Random(0)
+    hours_ago = sorted((chance.triangular(1, 23, 4) for _ in OLD_ORDERS), reverse=True)
+    for number, hours in zip(OLD_ORDERS, hours_ago, strict=True):
+        past.finished(place_order(number, queued=False), timedelta(hours=hours))
+
+    hanging = shop.gateway.hang(f"order-{INTERRUPTED_ORDER}")
+    past.stuck(place_order(INTERRUPTED_ORDER, queued=False), DEPLOYED + timedelta(minutes=2))
+    for number in STRANDED_ORDERS:
+        past.stuck(place_order(number), DEPLOYED + timedelta(minutes=1))
+    hanging.wait()
+
+
+def write_recent_history(past: Past) -> None:
+    register_queues()
+    past.deployed(DEPLOYED)
+    for number in RECENT_ORDERS:
+        age = timedelta(minutes=2) * (RECENT_ORDERS.stop - number)
+        past.finished(place_order(number, fails=number in OUTAGE_ORDERS), age)
+    start_schedules(past)
+    request_refunds(past)
+    jam_exports(past)
+
+
+def start_schedules(past: Past) -> None:
+    for name, cron, site in [
+        ("sync-stock", "*/20 * * * * *", "central"),
+        ("sync-outlet", "0 6 * * 1", "outlet"),
+    ]:
+        DBOS.create_schedule(
+            schedule_name=name, workflow_fn=shop.sync_stock, schedule=cron, context={"warehouse": site}
+        )
+    DBOS.pause_schedule("sync-outlet")
+    past.ticks("sync-stock", timedelta(minutes=1))
+
+
+def request_refunds(past: Past) -> None:
+    """One was approved, one has its approval on a mistyped topic, and one still waits for it."""
+    for number, topic, minutes in [(1004, "approval", 45), (1011, "aproval", 35), (1019, None, 10)]:
+        with SetWorkflowID(f"refund-{number}"):
+            refund = DBOS.start_workflow(shop.approve_refund, f"order-{number}").workflow_id
+        if topic:
+            DBOS.send(refund, {"approved": True, "by": "support"}, topic)
+        (past.finished if topic == "approval" else past.stuck)(refund, timedelta(minutes=minutes))
+
+
+def jam_exports(past: Past) -> None:
+    """The first upload hangs, holding the queue's one slot."""
+    hanging = shop.storage.hang("de")
+    for place, market in enumerate(["de", "fr", "nl", "se"]):
+        with SetWorkflowID(f"export-{market}"):
+            export = DBOS.enqueue_workflow("exports", shop.export_catalog, market)
+        past.stuck(export.workflow_id, timedelta(minutes=40 - 5 * place))
+        hanging.wait()
+
+
+def take_orders() -> None:
+    for number in itertools.count(RECENT_ORDERS.stop):
+        place_order(number, fails=number % 7 == 0)
+        time.sleep(random.uniform(2, 5))
+
+
+RETIRED_SHOP = Role(
+    {"name": "shop", "application_version": "v1.4.2", "executor_id": "web-1"},
+    write_old_history,
+    takes_queued_work=False,
+)
+SHOP = Role(
+    {"name": "shop", "application_version": "v1.5.0", "executor_id": "web-2"},
+    write_recent_history,
+    take_orders,
+)

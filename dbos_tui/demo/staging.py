@@ -1,0 +1,114 @@
+"""What makes the demo a story: services that misbehave on cue, and a history moved into the past."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import sqlalchemy
+from dbos import DBOS, DBOSConfig
+
+POLL_SECONDS = 0.25
+FAMILY = """
+    WITH RECURSIVE family (id) AS (
+        SELECT :id UNION SELECT workflow_uuid FROM workflow_status JOIN family ON parent_workflow_id = id
+    ) SELECT id FROM family
+"""
+UNFINISHED = f"""
+    SELECT 1 FROM workflow_status WHERE status IN ('PENDING', 'ENQUEUED') AND workflow_uuid IN ({FAMILY})
+"""
+# Each table's workflow column, and its times.
+TIMES = {
+    "workflow_status": ("workflow_uuid", ["created_at", "updated_at", "started_at_epoch_ms", "completed_at"]),
+    "operation_outputs": ("workflow_uuid", ["started_at_epoch_ms", "completed_at_epoch_ms"]),
+    "notifications": ("destination_uuid", ["created_at_epoch_ms"]),
+}
+
+
+class Service:
+    """An outside service. Its faults are used up as they happen, so a fork or retry succeeds."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._failures: Counter[str] = Counter()
+        self._hangs: dict[str, threading.Event] = {}
+
+    def fail(self, key: str, times: int = 1) -> None:
+        self._failures[key] = times
+
+    def hang(self, key: str) -> threading.Event:
+        """The event is set once a call hangs."""
+        return self._hangs.setdefault(key, threading.Event())
+
+    def call(self, key: str) -> bool:
+        """Whether the call succeeded."""
+        if hanging := self._hangs.pop(key, None):
+            hanging.set()
+            threading.Event().wait()
+        time.sleep(self._seconds * random.uniform(0.5, 1.5))
+        if self._failures[key]:
+            self._failures[key] -= 1
+            return False
+        return True
+
+
+class Past:
+    """Collects how long ago each workflow is meant to have run, then moves its rows and its children's."""
+
+    def __init__(self, url: str) -> None:
+        self._engine = sqlalchemy.create_engine(url, connect_args={"timeout": 30})
+        self._ages: dict[str, timedelta] = {}
+        self._finishing: list[str] = []
+
+    def finished(self, workflow_id: str, ago: timedelta) -> None:
+        self._finishing.append(workflow_id)
+        self._ages[workflow_id] = ago
+
+    def stuck(self, workflow_id: str, ago: timedelta) -> None:
+        self._ages[workflow_id] = ago
+
+    def ticks(self, schedule: str, span: timedelta) -> None:
+        """Run the schedule's recent ticks, each as if on time."""
+        now = datetime.now(UTC)
+        for run in DBOS.backfill_schedule(schedule, now - span, now):
+            tick = datetime.fromisoformat(run.workflow_id.removeprefix(f"sched-{schedule}-"))
+            self.finished(run.workflow_id, now - tick)
+
+    def deployed(self, ago: timedelta) -> None:
+        moved = "version_timestamp = version_timestamp - :ms, created_at = created_at - :ms"
+        with self._engine.begin() as connection:
+            connection.exec_driver_sql(
+                f"UPDATE application_versions SET {moved} WHERE version_name = :version",
+                {"ms": _milliseconds(ago), "version": DBOS.application_version},
+            )
+
+    def rewrite(self) -> None:
+        with self._engine.connect() as connection:
+            for workflow_id in self._finishing:
+                while connection.exec_driver_sql(UNFINISHED, {"id": workflow_id}).first():
+                    time.sleep(0.05)
+            moves = [{"id": workflow_id, "ms": _milliseconds(ago)} for workflow_id, ago in self._ages.items()]
+            for table, (owner, columns) in TIMES.items():
+                moved = ", ".join(f"{column} = {column} - :ms" for column in columns)
+                connection.exec_driver_sql(f"UPDATE {table} SET {moved} WHERE {owner} IN ({FAMILY})", moves)
+            connection.commit()
+        self._engine.dispose()
+
+
+def _milliseconds(span: timedelta) -> int:
+    return span // timedelta(milliseconds=1)
+
+
+def idle() -> None:
+    threading.Event().wait()
+
+
+@dataclass(frozen=True)
+class Role:
+    config: DBOSConfig
+    write_history: Callable[[Past], None]
+    keep_working: Callable[[], None] = idle
+    takes_queued_work: bool = True

@@ -1,0 +1,133 @@
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+from dbos import DBOSClient
+
+from dbos_tui.demo import running_demo
+from dbos_tui.model.errors import Unreachable, UsageError
+from tests.support import wait_for
+
+
+def rows(url, sql, *params):
+    with closing(sqlite3.connect(url.removeprefix("sqlite:///"), timeout=60)) as connection:
+        return connection.execute(sql, params).fetchall()
+
+
+def status(url, workflow_id):
+    return rows(url, "SELECT status FROM workflow_status WHERE workflow_uuid = ?", workflow_id)[0][0]
+
+
+def parents():
+    """Each living process's parent."""
+    lines = subprocess.check_output(["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="], text=True)
+    table = map(str.split, lines.splitlines())
+    return {int(pid): int(parent) for pid, parent, state in table if not state.startswith("Z")}
+
+
+def descendants(pid, table):
+    children = {child for child, parent in table.items() if parent == pid}
+    return children.union(*(descendants(child, table) for child in children))
+
+
+def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("DBOS__CLOUD", "true")
+    monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", f"sqlite:///{tmp_path / 'theirs.sqlite'}")
+    before = descendants(os.getpid(), parents())
+    with running_demo() as url:
+        monkeypatch.undo()
+        started = descendants(os.getpid(), parents()) - before
+        check_history(url)
+        check_stuck_work(url)
+        check_forks_succeed(url)
+        fresh = "SELECT 1 FROM workflow_status WHERE workflow_uuid = 'order-1055' AND status = 'SUCCESS'"
+        wait_for(lambda: rows(url, fresh))
+    assert len(started) >= 3
+    assert not started & parents().keys()
+    assert list(tmp_path.iterdir()) == []
+    assert capfd.readouterr() == ("", "")
+
+
+def check_history(url):
+    kinds = rows(url, "SELECT DISTINCT application_name, status, serialization FROM workflow_status")
+    assert {
+        ("shop", "SUCCESS", "py_pickle"),
+        ("shop", "ERROR", "py_pickle"),
+        ("billing", "SUCCESS", "portable_json"),
+        ("billing", "ERROR", "billing_json"),
+        ("billing", "DELAYED", "billing_json"),
+    } <= set(kinds)
+    [(hours,)] = rows(url, "SELECT count(DISTINCT created_at / 3600000) FROM workflow_status")
+    assert hours > 12
+    family = rows(url, "SELECT application_name FROM workflow_status WHERE parent_workflow_id = 'order-1001'")
+    assert sorted(family) == [("billing",), ("shop",)]
+    steps_apart = """
+        SELECT max(abs(step.started_at_epoch_ms - created_at))
+        FROM operation_outputs step JOIN workflow_status USING (workflow_uuid) WHERE status = 'SUCCESS'
+    """
+    assert rows(url, steps_apart)[0][0] < 5 * 60_000
+
+
+def check_stuck_work(url):
+    versions = "SELECT version_name FROM application_versions WHERE application_name = 'shop'"
+    assert rows(url, f"{versions} ORDER BY version_timestamp") == [("v1.4.2",), ("v1.5.0",)]
+    stranded = (
+        "SELECT status FROM workflow_status WHERE application_version = 'v1.4.2' AND status <> 'SUCCESS'"
+    )
+    assert sorted(rows(url, stranded)) == [("ENQUEUED",)] * 3 + [("PENDING",)]
+    assert (status(url, "export-de"), status(url, "export-fr")) == ("PENDING", "ENQUEUED")
+    unread = rows(url, "SELECT destination_uuid, topic FROM notifications WHERE NOT consumed")
+    assert unread == [("refund-1011", "aproval")]
+    wake = "SELECT output FROM operation_outputs WHERE workflow_uuid = 'trial-412'"
+    assert float(wait_for(lambda: rows(url, wake))[0][0]) > time.time()
+
+
+def check_forks_succeed(url):
+    client = DBOSClient(system_database_url=url)
+    try:
+        forks = [
+            client.fork_workflow(workflow_id, step).workflow_id
+            for workflow_id, step in [("order-1041", 2), ("order-1044", 3), ("renewal-306", 1)]
+            if status(url, workflow_id) == "ERROR"
+        ]
+    finally:
+        client.destroy()
+    wait_for(lambda: not {status(url, fork) for fork in forks} & {"ENQUEUED", "PENDING"})
+    assert [status(url, fork) for fork in forks] == ["SUCCESS"] * 3
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=lambda n: n.name)
+def test_a_signal_leaves_no_process_or_file(tmp_path, number):
+    script = "from dbos_tui.demo import running_demo\nwith running_demo(): input()"
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], env=environment, stdin=subprocess.PIPE
+    ) as inspector:
+        wait_for(lambda: len(descendants(inspector.pid, parents())) >= 4)
+        if number == signal.SIGKILL:
+            wait_for(lambda: list(tmp_path.glob("*/demo.sqlite")))
+        started = descendants(inspector.pid, parents())
+        assert list(tmp_path.iterdir())
+        inspector.send_signal(number)
+    wait_for(lambda: not started & parents().keys())
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_the_sdk_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dbos", None)
+    with pytest.raises(UsageError, match=r"pip install '\.\[demo\]'"), running_demo():
+        pass
+
+
+def test_an_application_that_cannot_start_is_reported_in_one_line(tmp_path, monkeypatch):
+    (tmp_path / "sqlalchemy.py").write_text("raise ImportError('a damaged installation')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(Unreachable) as failure, running_demo():
+        pass
+    assert str(failure.value) == "The demo did not start: ImportError: a damaged installation"
