@@ -77,7 +77,8 @@ def _write_schedules(app):
     app.create_schedule("nightly", "0 3 * * *", {"region": "eu"}, **zone)
     app.create_schedule("weekly", "0 9 * * 1", {"region": "us"})
     app.call("pause_schedule", "weekly")
-    now = datetime.now(UTC)
+    # TypeScript 4 would copy the fraction of a second into each run's ID.
+    now = datetime.now(UTC).replace(microsecond=0)
     return app.call("backfill_schedule", "nightly", now - timedelta(days=3), now)
 
 

@@ -68,6 +68,17 @@ class PostgresServer:
         self.folder = self._own(Path(tempfile.mkdtemp(prefix="dbos-tui-pg-", dir="/tmp")))
         self.data = self.folder / "data"
         self.log = self.folder / "server.log"
+        # It acts when its stdin closes, so the server goes even if the tests are killed.
+        sweep = 'read -r _; "$0" stop --silent -D "$1/data" -m immediate; rm -rf "$1"'
+        self._sweeper = subprocess.Popen(
+            ["sh", "-c", sweep, postgres_program("pg_ctl"), self.folder],
+            user=self.user,
+            cwd="/",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
 
     @property
     def url(self):
@@ -119,8 +130,7 @@ class PostgresServer:
         self.start()
 
     def remove(self):
-        self.stop("immediate")
-        shutil.rmtree(self.folder)
+        self._sweeper.communicate()
 
     def __enter__(self):
         try:

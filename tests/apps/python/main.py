@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
@@ -150,22 +151,27 @@ def encode(value):
     return repr(value)
 
 
-def serve():
-    commands = [launch, start, register_queue, create_schedule, result, call, client, shutdown]
-    by_name = {command.__name__: command for command in commands}
-    answers, sys.stdout = sys.stdout, sys.stderr
-    for line in sys.stdin:
+COMMANDS = {
+    command.__name__: command
+    for command in (launch, start, register_queue, create_schedule, result, call, client, shutdown)
+}
+
+
+def answer(line):
+    try:
         request = json.loads(line, object_hook=decode)
-        try:
-            answer = {"result": by_name[request["command"]](**request["arguments"])}
-        except Exception as error:
-            answer = {"error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(answer, default=encode), file=answers, flush=True)
+        reply = json.dumps({"result": COMMANDS[request["command"]](**request["arguments"])}, default=encode)
+    # A cancelled workflow's error is no Exception.
+    except BaseException as error:
+        reply = json.dumps({"error": f"{type(error).__name__}: {error}"})
+    print(reply, file=sys.__stdout__, flush=True)
 
 
 if __name__ == "__main__":
-    try:
-        serve()
-    finally:
-        # Waiting workflows hold threads that an ordinary exit would wait for.
-        os._exit(0)
+    sys.stdout = sys.stderr
+    # Commands run aside, so that the end of stdin is noticed even during one that blocks.
+    runner = ThreadPoolExecutor(1)
+    for line in sys.stdin:
+        runner.submit(answer, line)
+    # Waiting workflows hold threads that an ordinary exit would wait for.
+    os._exit(0)

@@ -1,6 +1,7 @@
 // The test application for the TypeScript SDK: one JSON command a line on stdin.
 // It is plain JavaScript, so that it runs on every release without a compiler.
 const readline = require('node:readline');
+const { setTimeout: pause } = require('node:timers/promises');
 
 const answer = process.stdout.write.bind(process.stdout);
 process.stdout.write = process.stderr.write.bind(process.stderr);
@@ -87,7 +88,8 @@ const commands = {
     }
   },
 
-  shutdown: () => DBOS.shutdown(),
+  // The SDK waits for running workflows, and some of ours wait for a day.
+  shutdown: () => Promise.race([DBOS.shutdown(), pause(1000)]),
 };
 
 const decode = (_, value) => (value?.$date ? new Date(value.$date) : value);
@@ -107,9 +109,9 @@ async function serve() {
       answer(JSON.stringify({ error: `${error.name}: ${error.message}` }) + '\n');
     }
   }
-  process.exit(0);
 }
 
 // A workflow that fails while nobody awaits it is recorded by the SDK, and must not end the process.
 process.on('unhandledRejection', (error) => console.error(error));
+process.stdin.on('end', () => process.exit(0));
 serve();
