@@ -9,6 +9,7 @@ from dbos_tui.payloads.notation import brief, short_name
 UNTYPED = "Error"
 _RETRIES = re.compile(r"has exceeded its maximum of (\d{1,9}) retries(: |\. Previous errors: Error 1: )")
 _NEXT_ATTEMPT = re.compile(r"\. Error \d{1,9}: ")
+_CAUSES = ("cause", "Cause", "Err")
 _MAX_ATTEMPTS = 1_000
 _MAX_TEXT_CAUSES = 8
 _RAW_CHARS = 200
@@ -25,7 +26,8 @@ def as_error(value: Value) -> Error:
     type_name = own_type or _take_text(fields, "name", "type") or UNTYPED
     message = _take_text(fields, "message", "Message", "Msg")
     stack = _frames(_take_text(fields, "stack") or "", message or "")
-    cause = as_error(fields.pop("cause")) if fields.get("cause") not in (None, UNDEFINED) else None
+    cause_key = next((key for key in _CAUSES if fields.get(key) not in (None, UNDEFINED)), None)
+    cause = as_error(fields.pop(cause_key)) if cause_key else None
     members = fields.get("errors")
     errors: tuple[Error, ...] = ()
     if isinstance(members, list) and all(map(_is_error_record, members)):

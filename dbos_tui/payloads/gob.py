@@ -11,6 +11,7 @@ from dbos_tui.payloads.limits import MAX_NAME, Budget, Unreadable
 from dbos_tui.payloads.tree import mapping
 
 _BOOL, _INT, _UINT, _FLOAT, _BYTES, _STRING, _COMPLEX, _INTERFACE = range(1, 9)
+_CHARS_A_VALUE = 16  # names are stored once and shown each time, so they count as values
 _ZERO: dict[int, Value] = {_BOOL: False, _INT: 0, _UINT: 0, _FLOAT: 0.0, _STRING: ""}
 
 
@@ -145,7 +146,8 @@ class _Decoder:
         raise Unreadable(f"gob type {type_id} is used but not defined")
 
     def _record(self, described: _Type) -> Record:
-        self._budget.spend(len(described.fields))
+        self._budget.spend(len(described.name) // _CHARS_A_VALUE)
+        self._budget.spend(sum(1 + len(name) // _CHARS_A_VALUE for name, _ in described.fields))
         fields = {name: _ZERO.get(type_id) for name, type_id in described.fields}
         position = -1
         while step := self._uint():

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
+from json.encoder import encode_basestring
 
 from dbos_tui.model.values import (
     UNDEFINED,
@@ -22,7 +23,7 @@ from dbos_tui.model.values import (
 )
 from dbos_tui.payloads.tree import BRANCHES
 
-quote = json.JSONEncoder(ensure_ascii=False).encode
+quote = encode_basestring
 _REFERENCES = {"cycle": "<cycle>", "repeat": "<repeat of an earlier value>"}
 _KEY_CHARS = 200
 
@@ -40,9 +41,12 @@ def titled(type_name: str, message: str) -> str:
 
 def atom(value: Value) -> str:
     """A value that holds no others."""
+    # The commonest first, since large payloads come here millions of times.
+    if type(value) is str:
+        return quote(value)
+    if type(value) is int:
+        return repr(value)
     match value:
-        case str():
-            return quote(value)
         case None:
             return "null"
         case bool():

@@ -28,9 +28,10 @@ def _texts(root: Value) -> Iterator[str]:
     waiting = [root]
     while waiting:
         value = waiting.pop()
+        if isinstance(value, str | int | float | None):
+            yield value if isinstance(value, str) else atom(value)
+            continue
         match value:
-            case str():
-                yield value
             case dict(fields) | Arguments(_, fields):
                 yield from fields
             case Record(type_name, fields):

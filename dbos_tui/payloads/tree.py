@@ -22,11 +22,11 @@ def mapping(pairs: list[tuple[Value, Value]]) -> Value:
 
 
 def children(value: Value) -> Collection[Value]:
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, list):
+        return value
     match value:
-        case dict():
-            return value.values()
-        case list():
-            return value
         case Record(_, fields):
             return fields.values()
         case Items(_, items) | Call(_, items):

@@ -58,9 +58,9 @@ class _Annotations:
         if isinstance(equal, list):
             equal = {"": equal[0], **(equal[1] if len(equal) > 1 else {})}
         for original, paths in equal.items():
+            inside = f"{original}." if original else ""
             for path in paths:
-                inside = not original or path.startswith(f"{original}.")
-                reference = Reference("cycle" if inside else "repeat")
+                reference = Reference("cycle" if path.startswith(inside) else "repeat")
                 try:
                     self._change(root, path, partial(_unless_present, reference))
                 except (LookupError, TypeError):

@@ -101,9 +101,10 @@ def _value(sheet: Sheet, label: str, value: Value, comma: str = "") -> None:
         opening, entries, closing = parts(value)
         last = len(value.pairs if isinstance(value, Pairs) else children(value))
         sheet.add(Kind.CODE, label + opening, value)
-        with sheet.nested(closing + comma):
-            for position, (inner_label, item) in enumerate(entries, 1):
-                _value(sheet, inner_label, item, "," if position < last else "")
+        sheet.open()
+        for position, (inner_label, item) in enumerate(entries, 1):
+            _value(sheet, inner_label, item, "," if position < last else "")
+        sheet.close(closing + comma)
 
 
 def _short_form(value: Value) -> str | None:
@@ -114,7 +115,7 @@ def _short_form(value: Value) -> str | None:
         return opening + closing
     if not isinstance(items, list) or isinstance(value, Pairs) or len(items) > _INLINE_ITEMS:
         return None
-    if any(type(item) in BRANCHES for item in items):
+    if not BRANCHES.isdisjoint(map(type, items)):
         return None
     text = inline(value, _INLINE_CHARS)
     return text if len(text) <= _INLINE_CHARS else None
@@ -133,11 +134,13 @@ def _many_lined_string(sheet: Sheet, label: str, value: str, comma: str) -> None
 
 def _error(sheet: Sheet, label: str, error: Error) -> None:
     _block(sheet, Kind.HEADING, label + titled(error.type, own_message(error)), error)
-    with sheet.nested():
-        _details(sheet, error)
+    sheet.open()
+    # An inner error's stack would push the rest of the outer one off the screen.
+    _details(sheet, error, fold_stack=True)
+    sheet.close()
 
 
-def _details(sheet: Sheet, error: Error) -> None:
+def _details(sheet: Sheet, error: Error, *, fold_stack: bool = False) -> None:
     if error.cause:
         _error(sheet, "caused by ", error.cause)
     for position, member in enumerate(error.errors, 1):
@@ -145,6 +148,7 @@ def _details(sheet: Sheet, error: Error) -> None:
     _fields(sheet, error.attributes)
     if error.stack:
         sheet.add(Kind.HEADING, "stack", "\n".join(error.stack))
-        with sheet.nested():
-            for frame in error.stack:
-                sheet.add(Kind.FRAME, frame, frame)
+        sheet.open(folded=fold_stack)
+        for frame in error.stack:
+            sheet.add(Kind.FRAME, frame, frame)
+        sheet.close()

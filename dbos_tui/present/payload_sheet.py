@@ -3,8 +3,8 @@
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
+from io import StringIO
 
 from dbos_tui.model.values import Value
 from dbos_tui.present.text import safe
@@ -43,8 +43,9 @@ class Sheet:
         self.values: list[Value] = []  # what each row belongs to
         self.parents = array("i")  # the row that folds each row away, or -1
         self.ends = array("i")  # the last row that each row folds away, or itself
+        self.folded_at_first: set[int] = set()
         self._starts = array("q", [0])
-        self._pieces: list[str] = []
+        self._written = StringIO()
         self._open = [-1]
         self._text = self._searchable = ""
 
@@ -65,32 +66,30 @@ class Sheet:
         if row == MAX_ROWS and kind is not Kind.NOTE:
             raise SheetFull
         self.kinds.append(kind)
-        self.depths.append(min(len(self._open) - 1, MAX_INDENT))
+        depth = len(self._open) - 1
+        self.depths.append(depth if depth < MAX_INDENT else MAX_INDENT)
         self.values.append(value)
         self.parents.append(self._open[-1])
         self.ends.append(row)
-        self._starts.append(self._starts[-1] + len(text))
-        self._pieces.append(text)
+        self._starts.append(self._starts[-1] + self._written.write(text))
 
-    @contextmanager
-    def nested(self, closing: str | None = None) -> Iterator[None]:
-        """What is added meanwhile is indented, and folds under the row before it."""
-        opener = len(self.kinds) - 1
-        self._open.append(opener)
-        try:
-            yield
-        finally:
-            self._open.pop()
-            self.ends[opener] = len(self.kinds) - 1
-        if closing is not None:
-            self._add_row(Kind.CODE, closing + "\n", self.values[opener])
+    def open(self, *, folded: bool = False) -> None:
+        """What is added until `close` is indented, and folds under the last row."""
+        self._open.append(len(self.kinds) - 1)
+        if folded:
+            self.folded_at_first.add(self._open[-1])
+
+    def close(self, bracket: str = "") -> None:
+        opener = self._open.pop()
+        if bracket:
+            self._add_row(Kind.CODE, bracket + "\n", self.values[opener])
             self.parents[-1] = opener
-            self.ends[opener] += 1
+        self.ends[opener] = len(self.kinds) - 1
 
     def seal(self) -> None:
-        self._text = "".join(self._pieces)
+        self._text = self._written.getvalue()
+        self._written.close()
         self._searchable = fold_case(self._text)
-        self._pieces = []
 
     @property
     def characters(self) -> int:
@@ -108,7 +107,7 @@ class Sheet:
     def closing(self, row: int) -> str:
         """The bracket that ends what the row opens, if there is one."""
         end = self.ends[row]
-        return self.text(end) if end > row and self.depths[end] == self.depths[row] else ""
+        return self.text(end) if end > row and self.kinds[row] in (Kind.CODE, Kind.STRING) else ""
 
     def count(self, needle: str) -> int:
         return self._searchable.count(needle)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from rich.cells import chop_cells
 
+from dbos_tui.payloads.notation import quote
 from dbos_tui.present.payload_sheet import Kind, Sheet, fold_case
 from dbos_tui.present.text import safe, width_of
 
@@ -39,11 +40,13 @@ def _breaks(text: str, first_width: int, later_width: int) -> tuple[int, ...]:
     while True:
         start = breaks[-1]
         ahead = text[start : start + 4 * width]
-        fitting = len(ahead[:width] if ahead.isascii() else chop_cells(ahead, width)[0] or ahead[0])
+        fitting = len(ahead if width_of(ahead) <= width else chop_cells(ahead, width)[0] or ahead[0])
         if start + fitting >= len(text):
             return (*breaks, len(text))
-        # A space may hang over the edge. One in the first half would waste the line.
-        breaks.append(start + (ahead.rfind(" ", fitting // 2, fitting + 1) + 1 or fitting))
+        after_space = ahead.rfind(" ", 0, fitting + 1) + 1  # a space may hang over the edge
+        word = ahead[after_space:].partition(" ")[0]
+        # A word too long for any line may as well start on this one.
+        breaks.append(start + (after_space if after_space and width_of(word) <= later_width else fitting))
         if breaks[-1] == len(text):
             return tuple(breaks)
         width = later_width
@@ -58,7 +61,7 @@ class Window:
         self.query = self.needle = ""  # as typed, and as the sheet would spell it
         self.match: int | None = None  # offset in the sheet of the match last gone to
         self._all_folded = False
-        self._toggled: set[int] = set()
+        self._toggled = set(sheet.folded_at_first)
 
     def reshape(self, width: int, height: int, *, wrap: bool) -> None:
         self.width, self.height, self.wrap = max(width, 4), max(height, 1), wrap
@@ -204,8 +207,8 @@ class Window:
         self.query, self.needle, self.match = text, fold_case(safe(text)), None
         count = self.sheet.count(self.needle) if text else 0
         if text and not count:
-            # Inside a string, quotes and backslashes are written with a backslash in front.
-            self.needle = fold_case(safe(text.replace("\\", "\\\\").replace('"', '\\"')))
+            # Inside a string, quotes, backslashes and control characters are written as JSON escapes.
+            self.needle = fold_case(safe(quote(text)[1:-1]))
             count = self.sheet.count(self.needle)
         if count:
             self.next_match(1)

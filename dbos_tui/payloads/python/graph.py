@@ -53,6 +53,8 @@ class _Unfolding:
         self._open: set[int] = set()
 
     def value(self, node: Any) -> Value:
+        if type(node) is str and len(node) < _SHORT:
+            return node
         weight = _weight(node)
         identity = id(node)
         if weight:

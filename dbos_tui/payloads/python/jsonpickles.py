@@ -90,7 +90,12 @@ class _Reader:
                 return instance
         instance.args = self.node(stored.get("py/newargs") or stored.get("py/initargs")) or ()
         fields = {key: item for key, item in stored.items() if not key.startswith("py/")}
-        instance.state = self._fill(Dict(), fields) or None
+        if "__dict__" in fields:  # a dict's subclass: the other keys are its entries
+            attributes = fields.pop("__dict__")
+            self._fill(instance.entries, fields)
+            instance.state = self.node(attributes) or None
+        else:
+            instance.state = self._fill(Dict(), fields) or None
         if not instance.args:  # a named tuple repeats its arguments as a sequence
             instance.items = list(map(self.node, stored.get("py/seq", ())))
         if "py/state" in stored:

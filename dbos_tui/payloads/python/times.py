@@ -33,8 +33,10 @@ def interpret(name: str, args: list[Value], state: Value) -> Value:
             return Scalar(_ZONE, f"{_offset(timedelta(seconds=seconds))}[{key}]")
         case "pytz._p", [str(key)]:
             return Scalar(_ZONE, key)
-        case "pytz._UTC" | "dateutil.tz.tz.tzutc", _:
+        case _, [] if name == "pytz._UTC" or (name.startswith("dateutil.") and name.endswith(".tzutc")):
             return Scalar(_ZONE, "+00:00")
+        case _, [_, Scalar("timedelta", text)] if name.startswith("dateutil.") and name.endswith(".tzoffset"):
+            return _fixed_zone(text)
         case _, [int(seconds)] if name.startswith("pydantic_core.") and name.endswith(".TzInfo"):
             return Scalar(_ZONE, _offset(timedelta(seconds=seconds)))
     match name, state:
