@@ -59,7 +59,7 @@ def read_schema(run: Run, target: PostgresTarget) -> Schema:
     elif server["read_only"]:
         obstacle = f"transactions of role {server['role']} are read-only by default"
     columns = {table: tuple(names) for table, names in tables.items()}
-    return Schema(columns, frozenset(indexes), frozenset(denied), obstacle)
+    return Schema(columns, frozenset(indexes), frozenset(denied), obstacle, target.schema)
 
 
 def _where_else(run: Run, target: PostgresTarget) -> str:

@@ -13,6 +13,7 @@ class Schema:
     indexes: frozenset[str]
     denied: frozenset[str] = frozenset()  # there, but without a SELECT grant
     write_obstacle: str | None = None  # why nobody can write here, as on a standby
+    name: str | None = None  # SQLite has no schemas
 
     def has(self, table: str, column: str | None = None) -> bool:
         return table in self.tables and (column is None or column in self.tables[table])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from dbos_tui.model.filters import KEYS, KINDS, STATUS_WORDS, quote
 
+SAVED = "@"  # the key in `known` for the names of saved filters
 _TIMES = ("15m", "1h", "24h", "7d")
 _FIXED_VALUES = {"status": tuple(STATUS_WORDS), "is": KINDS, "since": _TIMES, "until": _TIMES}
 _LAST_TERM = re.compile(r'(?:^|\s)-?(?:(?P<key>[A-Za-z-]+):(?:[^\s"]*,)?)?(?P<typed>"[^"]*|[^\s,"]*)$')
@@ -24,6 +25,9 @@ def complete(text: str, known: Mapping[str, Sequence[str]]) -> list[Completion]:
     if not term:
         return []
     before, typed = text[: term.start("typed")], term["typed"].lstrip('"').lower()
+    if term["key"] is None and typed.startswith("@"):
+        names = [f"@{name}" for name in known.get(SAVED, ()) if f"@{name}".lower().startswith(typed)]
+        return [Completion(name, "a saved filter", f"{before}{name} ") for name in names]
     if term["key"] is None:
         return [Completion(f"{k}:", hint, f"{before}{k}:") for k, hint in KEYS.items() if k.startswith(typed)]
     key = term["key"].lower()

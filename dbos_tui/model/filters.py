@@ -1,7 +1,7 @@
 """The filter language: `status:error,cancelled name:check* -queue:payments since:2h`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from dbos_tui.model import status
@@ -86,7 +86,10 @@ class Filter:
         return tuple(dict.fromkeys((self.text, *(value.text for value in only))))
 
 
-def parse_filter(text: str) -> Filter:
+def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> Filter:
+    """`@name` stands for a saved filter, if there is one of that name."""
+    if saved:
+        text = re.sub(r"(?<!\S)@(\S+)", lambda word: saved.get(word[1], word[0]), text)
     if len(text) > MAX_FILTER_CHARS:
         raise FilterError(f"a filter holds at most {MAX_FILTER_CHARS:,} characters", MAX_FILTER_CHARS)
     if unusable := re.search("[\0\ud800-\udfff]", text):

@@ -1,10 +1,11 @@
 """Queues, schedules, applications and their versions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.values import Payload
 from dbos_tui.model.workflow import Workflow
 
 
@@ -63,6 +64,19 @@ class Schedule:
 
 
 @dataclass(frozen=True, slots=True)
+class ScheduleOutlook:
+    """A schedule as its owner's SDK would read it."""
+
+    schedule: Schedule
+    context: Payload | None
+    language: str | None
+    in_words: str | None = None
+    next_run: int | None = None
+    zone_is_assumed: bool = False  # the SDK uses its process's zone, and we took that for UTC
+    problem: str | None = None  # why the cron text or zone cannot be read
+
+
+@dataclass(frozen=True, slots=True)
 class Version:
     name: str
     app: str | None
@@ -72,6 +86,22 @@ class Version:
 
 def latest_version(versions: Iterable[Version], scope: Scope) -> Version | None:
     return max((v for v in versions if scope.includes(v.app)), key=lambda v: v.timestamp, default=None)
+
+
+def marked_latest(versions: Sequence[Version], scope: Scope) -> list[tuple[Version, bool]]:
+    """Each version, and whether it is the latest for some application in the scope."""
+    owners = scope.apps if scope.apps is not None else {v.app for v in versions if v.app is not None}
+    latest = {latest_version(versions, each) for each in [Scope((app,)) for app in owners] or [Scope(())]}
+    return [(version, version in latest) for version in versions]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One workflow of each owner and tag, to tell the language by."""
+
+    app: str | None
+    tag: str | None
+    workflow_id: str
 
 
 @dataclass(frozen=True, slots=True)

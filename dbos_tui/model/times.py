@@ -37,7 +37,7 @@ def parse_instant(text: str) -> int | None:
 
 def span(ms: int) -> str:
     """A duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h."""
-    ms = max(round(ms), 0)
+    ms = max(int(ms), 0)  # SQLite can hold a time with a fraction
     if ms < SECOND:
         return f"{ms}ms"
     if ms < 10 * SECOND:

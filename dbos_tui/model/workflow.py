@@ -124,7 +124,7 @@ class WorkflowDetail:
     """Everything about one workflow but its steps, which come in pages."""
 
     workflow: Workflow
-    columns: Mapping[str, object]  # the whole row but its payloads, unknown columns too
+    columns: Mapping[str, str | None]  # the whole row but its payloads as text, unknown columns too
     payloads: Payloads
     events: tuple[Event, ...]
     messages: tuple[Message, ...]

@@ -1,0 +1,3 @@
+from dbos_tui.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,5 @@
+"""Every action, in the order in which menus and help list them."""
+
+from dbos_tui.actions.declaration import Action
+
+ACTIONS: tuple[Action, ...] = ()

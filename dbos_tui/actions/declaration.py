@@ -1,0 +1,91 @@
+"""How an action is declared. Its dialog, palette entry, key help and subcommand derive from this."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from dbos_tui.db.reader import Reader
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.scope import EVERYTHING, Scope
+
+
+class Subject(Enum):
+    """What a target names. The TUI fills it in from the selection."""
+
+    WORKFLOW = "ID"
+    SCHEDULE = "NAME"
+    QUEUE = "QUEUE"
+    APPLICATION = "APP"
+    TYPED = "TARGET"  # something that is not on screen, such as a file or a new name
+
+
+@dataclass(frozen=True)
+class Param:
+    """An option: `--app-version V` on the command line, a field or checkbox in the dialog."""
+
+    name: str  # as the flag is spelled, without the dashes before it
+    label: str
+    help: str
+    type: type[str] | type[int] | type[bool] = str
+    metavar: str | None = None
+    positional: bool = False
+    required: bool = False
+
+
+FORCE = Param("force", "Force", "go ahead despite what the plan objects to", bool)
+
+
+@dataclass(frozen=True)
+class Request:
+    targets: tuple[str, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)  # by Param.name; absent where not given
+    scope: Scope = EVERYTHING
+    named: bool = True  # False when a filter or a failure group chose the targets
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One transaction's worth of a plan."""
+
+    targets: Sequence[str]
+    apply: Callable[[Reader], list[Result]]  # rechecks what the plan assumed, then writes
+    landed: Callable[[Reader], bool]  # reads back whether it was committed
+
+
+@dataclass(frozen=True)
+class Plan:
+    headline: str  # what will happen, in a sentence
+    targets: tuple[Result, ...]  # each planned, or skipped or failed with its reason
+    batches: Callable[[], Iterable[Batch]]
+    facts: tuple[tuple[str, str], ...] = ()
+    warnings: tuple[str, ...] = ()
+    objection: str | None = None  # why it is refused as it stands; an option can lift this
+    confirm_word: str | None = None  # to be typed in place of a plain yes
+    defaults: Mapping[str, str] = field(default_factory=dict)  # what the options left out came to
+    suggestions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    logged: Mapping[str, Any] = field(default_factory=dict)  # for the log, such as a value replaced
+
+    @property
+    def planned(self) -> list[Result]:
+        return [result for result in self.targets if result.outcome is Outcome.PLANNED]
+
+
+@dataclass(frozen=True)
+class Action:
+    noun: str
+    verb: str
+    title: str  # "Fork workflow"
+    help: str
+    subject: Subject
+    plan: Callable[[Reader, Request], Plan]  # raises Refused when no option could make it work
+    params: tuple[Param, ...] = ()
+    many: bool = False  # takes several targets, or a filter
+    target_label: str | None = None  # names a TYPED target: FILE, VERSION
+    key: str | None = None
+    needs: tuple[tuple[str, str | None], ...] = ()  # tables and columns
+    inserts_into: tuple[str, ...] = ()  # where an unknown column needs forcing
+
+    @property
+    def name(self) -> str:
+        return f"{self.noun} {self.verb}"

@@ -1,0 +1,60 @@
+"""What a step is. The SDKs record their own operations as steps named `DBOS.something`."""
+
+from enum import Enum, auto
+
+from dbos_tui.model.workflow import Step
+
+
+class Kind(Enum):
+    WORK = auto()
+    SLEEP = auto()
+    TIMEOUT = auto()  # recorded as a sleep, but only the deadline of a recv or getEvent
+    RECEIVE = auto()
+    GET_EVENT = auto()
+    CHILD_START = auto()
+    CHILD_RESULT = auto()
+    PUBLISH = auto()
+    BUILT_IN = auto()
+
+
+WAITING = (Kind.SLEEP, Kind.TIMEOUT, Kind.RECEIVE, Kind.GET_EVENT, Kind.CHILD_RESULT)
+
+_BY_NAME = {
+    "DBOS.sleep": Kind.SLEEP,
+    "DBOS.recv": Kind.RECEIVE,
+    "DBOS.getEvent": Kind.GET_EVENT,
+    "DBOS.getResult": Kind.CHILD_RESULT,
+    "DBOS.setEvent": Kind.PUBLISH,
+    "DBOS.writeStream": Kind.PUBLISH,
+    "DBOS.closeStream": Kind.PUBLISH,
+}
+_TAKE_TWO_IDS = ("DBOS.recv", "DBOS.getEvent")
+
+
+def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> Kind:
+    """`previous` is the recorded step before it, and `first_id` where this SDK starts counting.
+
+    A recv or getEvent takes two IDs. It writes its deadline into the second at once, and its value
+    into the first only when the wait ends, so a sleep just after a gap is such a deadline.
+    """
+    kind = _BY_NAME.get(step.name)
+    if kind is None:
+        if step.child_id:
+            return Kind.CHILD_START
+        return Kind.BUILT_IN if step.name.startswith("DBOS.") else Kind.WORK
+    if kind is not Kind.SLEEP:
+        return kind
+    if previous is None:
+        # Counting starts at 0 or 1, so a sleep at 1 could be either; only a real one has a length.
+        unclear = first_id is None and step.function_id == 1
+        is_timeout = (step.took or 0) < 100 if unclear else step.function_id > (first_id or 0)
+    elif previous.name in _TAKE_TWO_IDS:
+        is_timeout = step.function_id - previous.function_id != 2
+    else:
+        # A durable retry leaves gaps too, and sleeps between its attempts.
+        is_timeout = step.function_id - previous.function_id == 2
+    return Kind.TIMEOUT if is_timeout else Kind.SLEEP
+
+
+def first_step_id(language: str | None) -> int | None:
+    return None if language is None else 1 if language == "Python" else 0

@@ -1,0 +1,178 @@
+"""A subcommand for each declared action: plan, ask, apply, report."""
+
+import signal
+import sys
+import threading
+from argparse import SUPPRESS, ArgumentParser
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from dbos_tui.actions.catalog import ACTIONS
+from dbos_tui.actions.declaration import Action, Plan, Request, Subject
+from dbos_tui.actions.gate import Gate
+from dbos_tui.cli.command import Call, Command, whole_number
+from dbos_tui.cli.output import fact_lines, print_json, print_table, say
+from dbos_tui.cli.workflows import matching
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.present.documents import result_json
+from dbos_tui.present.plans import sample_of, tally
+from dbos_tui.present.tables import RESULT_COLUMNS
+from dbos_tui.present.text import safe
+
+
+def _takes_filter(action: Action) -> bool:
+    return action.many and action.subject is Subject.WORKFLOW
+
+
+def _add_arguments(action: Action, parser: ArgumentParser) -> None:
+    label = action.target_label or action.subject.value
+    if action.many:
+        parser.add_argument("words", nargs="*" if _takes_filter(action) else "+", metavar=label)
+    else:
+        parser.add_argument("target", metavar=label)
+    if _takes_filter(action):
+        parser.add_argument("--filter", default=SUPPRESS, help="every workflow that matches, in place of IDs")
+    for param in action.params:
+        dest, kind = f"param {param.name}", whole_number if param.type is int else str
+        metavar = param.metavar or param.name.upper()
+        if param.type is bool:
+            parser.add_argument(
+                f"--{param.name}", dest=dest, action="store_true", default=None, help=param.help
+            )
+        elif param.positional:
+            nargs = None if param.required else "?"
+            parser.add_argument(dest, type=kind, nargs=nargs, metavar=metavar, help=param.help)
+        else:
+            parser.add_argument(
+                f"--{param.name}",
+                dest=dest,
+                type=kind,
+                required=param.required,
+                metavar=metavar,
+                help=param.help,
+            )
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
+
+
+def _request(action: Action, call: Call) -> Request:
+    given = vars(call.arguments)
+    options = {p.name: value for p in action.params if (value := given[f"param {p.name}"]) is not None}
+    named = tuple(dict.fromkeys(given["words"])) if action.many else (given["target"],)
+    if not _takes_filter(action) or (named and given["filter"] is None):
+        return Request(named, options, call.inspector.scope)
+    if named or given["filter"] is None:
+        raise UsageError(f"{action.name} takes either IDs or --filter")
+    query = call.filter(given["filter"])
+    if not query.terms:
+        raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
+    return Request(tuple(row.id for row in matching(call, query)), options, call.inspector.scope, named=False)
+
+
+def _show_plan(call: Call, plan: Plan) -> None:
+    """On stderr beside JSON, so that stdout stays one document."""
+    lines = [safe(plan.headline), *fact_lines([*plan.facts, *sample_of(plan.targets)], "  ")]
+    lines += [f"! {safe(warning)}" for warning in plan.warnings]
+    print("\n".join(lines), file=sys.stderr if call.wants_json else sys.stdout, flush=True)
+
+
+def _ask(plan: Plan) -> None:
+    if not sys.stdin.isatty():
+        raise Refused("there is no terminal to ask on: add --yes to go ahead, or --dry-run")
+    word = plan.confirm_word
+    print(
+        f"Type '{safe(word)}' to go ahead: " if word else "Go ahead? [y/N] ",
+        end="",
+        file=sys.stderr,
+        flush=True,
+    )
+    answer = sys.stdin.readline().strip()
+    if not (answer == word if word else answer.lower() in ("y", "yes")):
+        raise Refused("not confirmed; nothing was changed")
+
+
+@contextmanager
+def _stop_on_interrupt() -> Iterator[threading.Event]:
+    """A write is never cut short: Ctrl+C stops after the batch in hand."""
+    stop = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield stop
+        return
+    before = signal.signal(signal.SIGINT, lambda *_: stop.set())
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _show_progress(total: int, finished: int) -> None:
+    if total > 1 and sys.stderr.isatty():
+        done = 30 * min(finished, total) // total
+        end = "\n" if finished >= total else ""
+        print(
+            f"\r[{'#' * done:30}] {finished:,} of {total:,}  Ctrl+C stops",
+            end=end,
+            file=sys.stderr,
+            flush=True,
+        )
+
+
+def _report(call: Call, plan: Plan, results: Sequence[Result]) -> None:
+    if call.wants_json:
+        print_json(
+            {
+                "summary": plan.headline,
+                "plan": dict(plan.facts),
+                "warnings": list(plan.warnings),
+                "results": list(map(result_json, results)),
+            }
+        )
+    elif results:
+        print()
+        print_table(RESULT_COLUMNS, results, call.clock(), "")
+        if len(results) > 1:
+            print(tally(results))
+
+
+def _exit_status(request: Request, results: Sequence[Result], stopped: bool = False) -> int:
+    """Skipping part of what a filter found is routine. Skipping what was asked for by name is a refusal."""
+    skipped = [result for result in results if result.outcome is Outcome.SKIPPED]
+    failed = [result for result in results if result.outcome is Outcome.FAILED]
+    refused = [result for result in skipped if result.target in request.targets] if request.named else []
+    if len(results) == 1 and (failed or refused):
+        say(f"{results[0].target}: {results[0].reason}")
+    return int(bool(failed or refused or stopped))
+
+
+def _run(action: Action, call: Call) -> int:
+    gate, db = Gate(call.connection.target, call.connection.read_only_reason), call.inspector.db
+    if reason := gate.why_unavailable(action, db.schema):
+        raise Refused(reason)
+    request = _request(action, call)
+    plan = gate.plan(db, action, request)
+    if plan.planned or plan.objection or len(plan.targets) != 1:
+        _show_plan(call, plan)
+    if plan.objection:
+        if call.wants_json:
+            _report(
+                call, plan, [Result(each.target, Outcome.SKIPPED, plan.objection) for each in plan.targets]
+            )
+        raise Refused(plan.objection)
+    if call.arguments.dry_run or not plan.planned:
+        if call.wants_json or len(plan.targets) > 1:
+            _report(call, plan, plan.targets)
+        return _exit_status(request, plan.targets)
+    if not call.arguments.yes:
+        _ask(plan)
+    with _stop_on_interrupt() as stop:
+        results = gate.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
+    _report(call, plan, results)
+    return _exit_status(request, results, stop.is_set())
+
+
+COMMANDS = tuple(
+    Command((action.noun, action.verb), action.help, partial(_run, action), partial(_add_arguments, action))
+    for action in ACTIONS
+)

@@ -1,0 +1,136 @@
+"""The argument parser, built from the declared commands."""
+
+import re
+from argparse import SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from dbos_tui import __version__
+from dbos_tui.cli.command import Command, LocalCommand
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import KEYS
+from dbos_tui.model.words import nearest
+
+# Each has COMMANDS. Start-up is mostly imports, so they are loaded only until the command is found.
+_COMMAND_MODULES = ("workflows", "resources", "actions")
+_NOUNS = {
+    "workflow": "list, inspect and repair workflows",
+    "queue": "list, pause and edit queues",
+    "schedule": "list, pause, trigger and create schedules",
+    "app": "list applications and their versions, roll back, rename",
+}
+_EXAMPLES = """\
+examples:
+  dbos-tui --demo                                  look around, with live sample applications
+  dbos-tui --db postgresql://localhost/shop_dbos_sys
+  dbos-tui --db shop.sqlite --filter status:error  open on the failures
+  dbos-tui workflow list status:error since:2h --json
+  dbos-tui workflow why order-1042                 why it has not finished
+  dbos-tui workflow retry --filter error:503 --dry-run
+
+With no command it opens the TUI, where ? lists the keys.
+exit status: 0 done, 1 not found or refused, 2 wrong usage, 3 database unreachable"""
+_DEFAULTS = dict.fromkeys(("db", "schema", "profile", "filter", "open", "command"))
+_DEFAULTS_OFF = dict.fromkeys(("read_only", "demo", "json"), False)
+_NEGATED_TERM = re.compile(rf"-(?:{'|'.join(KEYS)}):.*", re.IGNORECASE | re.DOTALL)
+_VALUED_OPTIONS = ("--db", "--schema", "--app", "--profile", "--filter", "--open", "--refresh")
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
+            choices = re.findall(r"[\w-]+", wrong[2])
+            guess = nearest(wrong[1], choices)
+            message = f"'{wrong[1]}' is not one of {', '.join(choices)}; did you mean '{guess}'?"
+        raise UsageError(f"{_without_secrets(message)} (see {self.prog} --help)")
+
+    def _parse_optional(self, arg_string: str) -> Any:
+        """`-status:success` is a filter, not an option."""
+        return None if _NEGATED_TERM.fullmatch(arg_string) else super()._parse_optional(arg_string)
+
+
+def _without_secrets(message: str) -> str:
+    """A URL typed without --db is quoted back by argparse, and may hold a password."""
+    if re.search(r"://|password\s*=", message, re.IGNORECASE):
+        return "a database URL goes after --db, in quotes"
+    return message
+
+
+def _add_global_options(parser: ArgumentParser, app_list: str) -> None:
+    """Unset ones are left out, so that those before and after a subcommand add up."""
+    group = parser.add_argument_group("connection", argument_default=SUPPRESS)
+    group.add_argument("--db", metavar="URL", help="the system database: a Postgres URL or a SQLite file")
+    group.add_argument("--schema", metavar="NAME", help="its Postgres schema (default: dbos)")
+    group.add_argument(
+        "--app",
+        dest=app_list,
+        action="append",
+        metavar="NAME",
+        help="only this application and unclaimed rows",
+    )
+    group.add_argument("--profile", metavar="NAME", help="a connection from the configuration file")
+    group.add_argument("--read-only", action="store_true", help="turn every action off")
+
+
+def _commands(argv: Sequence[str]) -> Iterator[Command | LocalCommand]:
+    """Those needed to parse `argv`: all of them, unless it names one or only opens the TUI."""
+    words = [w for i, w in enumerate(argv) if w[:1] != "-" and not (i and argv[i - 1] in _VALUED_OPTIONS)]
+    if not words and not {"-h", "--help"} & set(argv):
+        return
+    for module in _COMMAND_MODULES:
+        commands = import_module(f"dbos_tui.cli.{module}").COMMANDS
+        yield from commands
+        if any(tuple(words[: len(command.words)]) == command.words for command in commands):
+            return
+
+
+def build_parser(argv: Sequence[str]) -> ArgumentParser:
+    parser = _Parser(
+        prog="dbos-tui",
+        description="Inspect and repair the workflows in a DBOS Transact system database.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"dbos-tui {__version__}")
+    parser.add_argument("--json", action="store_true", default=SUPPRESS, help=SUPPRESS)
+    _add_global_options(parser, "apps")
+    tui = parser.add_argument_group("TUI", argument_default=SUPPRESS)
+    tui.add_argument("--filter", metavar="FILTER", help="start with this filter")
+    tui.add_argument("--open", metavar="ID", help="start on this workflow")
+    tui.add_argument("--refresh", type=float, default=None, metavar="SECONDS", help="0 starts paused")
+    tui.add_argument("--demo", action="store_true", help="run sample applications on a temporary database")
+    top = parser.add_subparsers(title="commands", metavar="COMMAND")
+    nouns: dict[str, Any] = {}
+    for command in _commands(argv):
+        *noun, verb = command.words
+        if noun and noun[0] not in nouns:
+            group = top.add_parser(noun[0], help=_NOUNS[noun[0]], allow_abbrev=False)
+            _add_global_options(group, "apps_between")
+            nouns[noun[0]] = group.add_subparsers(title="commands", metavar="COMMAND", required=True)
+        leaf = (nouns[noun[0]] if noun else top).add_parser(
+            verb, help=command.help, description=command.help, allow_abbrev=False
+        )
+        command.add_arguments(leaf)
+        leaf.add_argument("--json", action="store_true", default=SUPPRESS, help="print one JSON document")
+        _add_global_options(leaf, "apps_after")
+        leaf.set_defaults(command=command)
+    return parser
+
+
+def parse_arguments(argv: Sequence[str]) -> Namespace:
+    if any(re.search("[\ud800-\udfff]", word) for word in argv):
+        raise UsageError("an argument is not valid UTF-8")
+    parser = build_parser(argv)
+    arguments, extra = parser.parse_known_args(argv, Namespace(**_DEFAULTS, **_DEFAULTS_OFF))
+    # argparse takes a list of words only once, but people put options in the middle of one.
+    listed = getattr(arguments, "words", None)
+    unknown = [w for w in extra if listed is None or (w[:1] == "-" and not _NEGATED_TERM.fullmatch(w))]
+    if unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if listed is not None:
+        listed.extend(extra)
+    lists = (getattr(arguments, name, []) for name in ("apps", "apps_between", "apps_after"))
+    arguments.apps = list(dict.fromkeys(app for apps in lists for app in apps))
+    return arguments

@@ -1,0 +1,78 @@
+"""The entry point: runs a subcommand or the TUI, and turns failures into one line and a status."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+
+from dbos_tui.cli.arguments import parse_arguments
+from dbos_tui.cli.command import Call, Command, LocalCommand
+from dbos_tui.cli.output import say
+from dbos_tui.inspector.session import Inspector
+from dbos_tui.model.errors import InspectorError, Unsupported, UsageError
+from dbos_tui.model.scope import Scope
+from dbos_tui.settings.config import load_config
+from dbos_tui.settings.connection import choose_connection
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        status = _dispatch(parse_arguments(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except SystemExit as request:  # --help and --version
+        return int(request.code or 0)
+    except InspectorError as error:
+        say(str(error))
+        return error.exit_status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout again at exit, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:
+        from dbos_tui.settings.crash_report import write_crash_report
+
+        report = write_crash_report(error)
+        say(f"unexpected {type(error).__name__}" + (f"; a report is in {report}" if report else ""))
+        return 1
+    return status
+
+
+def _dispatch(arguments: Namespace) -> int:
+    command = arguments.command
+    if command is None:
+        from dbos_tui.cli.tui import run_tui
+
+        return run_tui(arguments)
+    if arguments.demo or arguments.open is not None or arguments.refresh is not None:
+        raise UsageError("--demo, --open and --refresh are for the TUI, and take no command")
+    if isinstance(command, LocalCommand):
+        return command.run(arguments) or 0
+    return _run(command, arguments)
+
+
+def _run(command: Command, arguments: Namespace) -> int:
+    config = load_config()
+    connection = choose_connection(
+        config,
+        db=arguments.db,
+        schema=arguments.schema,
+        apps=arguments.apps,
+        profile=arguments.profile,
+        read_only=arguments.read_only,
+    )
+    if connection is None:
+        raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
+    with Inspector(connection.target, Scope(connection.apps or None), purpose="command") as inspector:
+        try:
+            return command.run(Call(arguments, config, connection, inspector)) or 0
+        except Unsupported as missing:
+            if not command.lists:
+                raise
+            say(str(missing))
+            if arguments.json:
+                print("[]")
+            return 0

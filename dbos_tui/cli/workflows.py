@@ -1,0 +1,131 @@
+"""workflow list, get and steps."""
+
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from itertools import islice
+
+from dbos_tui import payloads
+from dbos_tui.analysis.steps import first_step_id
+from dbos_tui.cli.command import Call, Command, add_filter, filter_of, whole_number
+from dbos_tui.cli.output import fact_lines, print_json, print_json_array, print_table, say
+from dbos_tui.inspector.workflows import search
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Workflow, WorkflowDetail
+from dbos_tui.present.documents import detail_json, step_json, workflow_json
+from dbos_tui.present.tables import WORKFLOW_COLUMNS, status_label
+from dbos_tui.present.text import safe, safe_block
+
+DEFAULT_LIMIT = 50
+STREAMING_PAGE_ROWS = 2_000
+PAYLOAD_NAMES = ("input", "output", "error")
+
+
+def matching(call: Call, query: Filter, limit: int = 0) -> Iterator[Workflow]:
+    def rows() -> Iterator[Workflow]:
+        page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
+        for chunk in search(call.inspector, query, page_rows=page_rows):
+            if chunk.unsearched:
+                say(f"left out {count_of(chunk.unsearched, 'workflow')} with payloads too large to search")
+            yield from chunk.rows
+
+    return islice(rows(), limit or None)
+
+
+def _list_arguments(parser: ArgumentParser) -> None:
+    add_filter(parser)
+    parser.add_argument(
+        "--limit", type=whole_number, default=DEFAULT_LIMIT, metavar="N", help="default 50, 0 for all"
+    )
+
+
+def _list(call: Call) -> None:
+    query = filter_of(call)
+    rows = matching(call, query, call.arguments.limit)
+    if call.wants_json:
+        print_json_array(map(workflow_json, rows))
+    else:
+        empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
+        scope = call.inspector.scope
+        print_table(
+            WORKFLOW_COLUMNS, rows, call.clock(), empty + (f" in {scope.label}" if scope.apps else "")
+        )
+
+
+def _add_id(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID")
+    parser.add_argument("--full", action="store_true", help="read payloads over 1 MB whole")
+
+
+def _get_arguments(parser: ArgumentParser) -> None:
+    _add_id(parser)
+    parser.add_argument("--raw", choices=PAYLOAD_NAMES, help="print only this payload as stored, at any size")
+
+
+def _get(call: Call) -> None:
+    from dbos_tui.inspector.detail import complete_detail, payload_chunks
+
+    detail = complete_detail(call.inspector, call.arguments.id, whole=call.arguments.full)
+    for part, reason in detail.unavailable.items():
+        if part in PAYLOAD_NAMES or "grant" in reason:
+            say(f"{part} cannot be read: {reason}")
+    if name := call.arguments.raw:
+        stored = getattr(detail.payloads, name)
+        if stored is None:
+            raise NotFound(f"workflow '{detail.workflow.id}' has no stored {name}")
+        for chunk in payload_chunks(call.inspector, stored):
+            sys.stdout.write(safe_block(chunk) if sys.stdout.isatty() else chunk)
+    elif call.wants_json:
+        print_json(detail_json(detail))
+    else:
+        print("\n".join(_detail_lines(call, detail)))
+
+
+def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
+    from dbos_tui.present.metadata import facts
+    from dbos_tui.present.payloads import as_text, caption
+    from dbos_tui.present.published import published
+
+    def section(title: str, stored: Stored) -> Iterator[str]:
+        payload = payloads.decode(stored)
+        yield f"\n{safe(title)}  ({caption(payload)})"
+        yield from (f"  {line}" for line in as_text(payload).split("\n"))
+        if not stored.whole:
+            yield "  (only the beginning: --full reads it whole)"
+
+    yield from fact_lines(facts(detail, call.clock()))
+    for name in PAYLOAD_NAMES:
+        if stored := getattr(detail.payloads, name):
+            yield from section(name.capitalize(), stored)
+    for item in published(detail):
+        title = f"{item.kind.capitalize()} {item.name}" + (f", {item.state}" if item.state else "")
+        yield from section(title, item.value) if item.value else [f"\n{safe(title)}"]
+    for title, linked in (("Children", detail.children), ("Forks", detail.forks)):
+        if linked:
+            yield f"\n{title}"
+            yield from fact_lines(((status_label(each.status).text, each.id) for each in linked), "  ")
+    if detail.capped:
+        yield f"\nOnly the first rows are shown of: {', '.join(sorted(detail.capped))}"
+
+
+def _steps(call: Call) -> None:
+    from dbos_tui.inspector.detail import complete_steps, language_of_workflow
+    from dbos_tui.present.steps import STEP_COLUMNS, step_lines
+
+    language = language_of_workflow(call.inspector, call.arguments.id)
+    steps = complete_steps(call.inspector, call.arguments.id, whole=call.arguments.full)
+    if call.wants_json:
+        print_json_array(map(step_json, steps))
+    else:
+        lines = step_lines(steps, first_id=first_step_id(language))
+        print_table(STEP_COLUMNS, lines, call.clock(), "this workflow has recorded no steps")
+
+
+COMMANDS = (
+    Command(("workflow", "list"), "list workflows, newest first", _list, _list_arguments, lists=True),
+    Command(("workflow", "get"), "show a workflow with its input, output and error", _get, _get_arguments),
+    Command(("workflow", "steps"), "list a workflow's steps", _steps, _add_id, lists=True),
+)

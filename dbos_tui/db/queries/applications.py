@@ -1,0 +1,153 @@
+"""Which applications share the database. No table lists them, so we gather cheap evidence."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
+from dbos_tui.db.queries.queues import IN_FLIGHT_CAP
+from dbos_tui.db.queries.versions import select_versions, version_in
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import TRUE, Sql, join, sql, table
+from dbos_tui.model import status
+from dbos_tui.model.resources import Sample, Version
+from dbos_tui.model.times import DAY
+
+WINDOW = DAY
+WINDOW_ROWS = 70_000
+BUCKETS = 12
+SAMPLE_ROWS = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    app: str | None
+    status: str
+    bucket: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Census:
+    names: frozenset[str | None]
+    versions: tuple[Version, ...]
+    in_flight: dict[str | None, int]
+    in_flight_capped: bool
+    tallies: tuple[Tally, ...]
+    window_since: int
+    samples: tuple[Sample, ...]
+
+
+def _owner(db: Reader) -> Sql:
+    return db.schema.column("workflow_status", "ws", "application_name", sql("CAST(NULL AS text)"))
+
+
+def _select_samples(db: Reader, rows: Sql) -> Sql:
+    return sql(
+        """SELECT app, tag, max(workflow_uuid) AS workflow_id
+           FROM (SELECT {owner} AS app, {tag} AS tag, ws.workflow_uuid FROM @workflow_status ws {rows}) s
+           GROUP BY app, tag""",
+        owner=_owner(db),
+        tag=db.schema.column("workflow_status", "ws", "serialization", sql("CAST(NULL AS text)")),
+        rows=rows,
+    )
+
+
+def _select_in_flight(db: Reader) -> Sql:
+    waits = [name for name in (status.DELAYED, status.SUSPENDED) if _is_indexed(db, name)]
+    return join(
+        " UNION ALL ",
+        (
+            sql(
+                "SELECT app, count(*) AS total FROM"
+                " (SELECT {owner} AS app FROM @workflow_status ws WHERE {where} LIMIT {cap}) s GROUP BY app",
+                owner=_owner(db),
+                where=where,
+                cap=IN_FLIGHT_CAP,
+            )
+            for where in (in_flight(), *map(status_is, waits))
+        ),
+    )
+
+
+def _is_indexed(db: Reader, name: str) -> bool:
+    """Each of these statuses came with the column that its index is on."""
+    return db.schema.has(
+        "workflow_status", "suspend_key" if name == status.SUSPENDED else "delay_until_epoch_ms"
+    )
+
+
+def _select_owners(db: Reader, table_name: str) -> Sql | None:
+    if not db.schema.has(table_name, "application_name"):
+        return None
+    return sql("SELECT DISTINCT application_name AS app FROM {table} LIMIT 1000", table=table(table_name))
+
+
+def _select_from_statistics(db: Reader) -> Sql | None:
+    if not (db.dialect.is_postgres and db.schema.has("workflow_status", "application_name")):
+        return None
+    return sql(
+        """SELECT unnest(CAST(CAST(most_common_vals AS text) AS text[])) AS app FROM pg_stats
+           WHERE schemaname = {schema} AND tablename = 'workflow_status' AND attname = 'application_name'""",
+        schema=db.schema.name,
+    )
+
+
+def read_census(db: Reader) -> Census:
+    now = db.now()
+    nth_newest = "SELECT created_at FROM @workflow_status ORDER BY created_at DESC LIMIT 1 OFFSET {rows}"
+    edges = db.batch(window=sql(nth_newest, rows=WINDOW_ROWS), sample=sql(nth_newest, rows=SAMPLE_ROWS))
+    since = max([now - WINDOW, *(int(row["created_at"]) + 1 for row in edges["window"])])
+    found = db.batch(
+        versions=select_versions(db),
+        queues=_select_owners(db, "queues"),
+        schedules=_select_owners(db, "workflow_schedules"),
+        # Statistics can be out of date, and a table that the sample covers has no need of them.
+        statistics=_select_from_statistics(db) if edges["sample"] else None,
+        in_flight=_select_in_flight(db),
+        samples=_select_samples(db, sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)),
+        tallies=sql(
+            """SELECT {owner} AS app, ws.status, count(*) AS total,
+                      CAST(ws.created_at - {since} AS bigint) / {width} AS bucket
+               FROM @workflow_status ws WHERE ws.created_at >= {since} GROUP BY 1, 2, 4""",
+            owner=_owner(db),
+            since=since,
+            width=max((now - since) // BUCKETS + 1, 1),
+        ),
+    )
+    versions = tuple(map(version_in, found.pop("versions")))
+    counts: dict[str | None, int] = {}
+    for row in found["in_flight"]:
+        counts[row["app"]] = counts.get(row["app"], 0) + row["total"]
+    return Census(
+        names=frozenset(row["app"] for rows in found.values() for row in rows) | {v.app for v in versions},
+        versions=versions,
+        in_flight=counts,
+        in_flight_capped=sum(counts.values()) >= IN_FLIGHT_CAP,
+        tallies=tuple(
+            Tally(row["app"], row["status"], min(row["bucket"], BUCKETS - 1), row["total"])
+            for row in found["tallies"]
+        ),
+        window_since=since,
+        samples=tuple(Sample(**row) for row in found["samples"]),
+    )
+
+
+def owners_by_slice(db: Reader) -> Iterator[tuple[list[Sample], int | None]]:
+    """Every owner of any row, a slice at a time, with the time reached (None at the end)."""
+    before = TRUE
+    while True:
+        edges = db.rows(
+            sql(
+                "SELECT ws.created_at FROM @workflow_status ws WHERE {before}"
+                " ORDER BY ws.created_at DESC LIMIT 1 OFFSET {rows}",
+                before=before,
+                rows=TABLE_SLICE,
+            )
+        )
+        edge = edges[0]["created_at"] if edges else None
+        within = TRUE if edge is None else sql("ws.created_at >= {edge}", edge=edge)
+        rows = db.rows(_select_samples(db, sql("WHERE {before} AND {within}", before=before, within=within)))
+        yield [Sample(**row) for row in rows], edge
+        if edge is None:
+            return
+        before = sql("ws.created_at < {edge}", edge=edge)

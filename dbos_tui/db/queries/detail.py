@@ -1,0 +1,245 @@
+"""Everything about one workflow, in one round trip."""
+
+from dbos_tui.db.queries.payloads import (
+    ALL_SLOTS,
+    payload_columns,
+    payloads_in,
+    select_payloads,
+    stored_in,
+    why_unreadable,
+)
+from dbos_tui.db.queries.steps import select_steps, steps_in
+from dbos_tui.db.queries.workflows import is_child_of, no_such_workflow, select_workflows, workflow_in
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, join, name, sql
+from dbos_tui.model.stored import Cell, Slot, Stored
+from dbos_tui.model.workflow import (
+    NO_TOPIC,
+    Event,
+    Message,
+    Step,
+    Stream,
+    StreamValue,
+    Workflow,
+    WorkflowDetail,
+)
+
+SECTION_ROWS = 200
+SECTION_PAYLOAD_BYTES = 8_000
+LINK_ROWS = 50
+COLUMN_CHARS = 100_000
+
+_PAYLOAD_COLUMNS = ("inputs", "output", "error")
+_SECTION_TABLES = {
+    "steps": "operation_outputs",
+    "events": "workflow_events",
+    "messages": "notifications",
+    "streams": "streams",
+}
+
+
+def read_detail(
+    db: Reader,
+    workflow_id: str,
+    known: WorkflowDetail | None = None,
+    *,
+    section_rows: int = SECTION_ROWS,
+    link_rows: int = LINK_ROWS,
+) -> tuple[WorkflowDetail, list[Step]]:
+    """The detail and the first page of steps. Payloads are not read again while `known` is current."""
+    schema = db.schema
+    sections = _Sections(db, workflow_id, section_rows + 1)
+    changed = TRUE
+    if known:
+        changed = sql(
+            "NOT (COALESCE(ws.status, '') = {status} AND ws.updated_at = {updated})",
+            status=known.workflow.status,
+            updated=known.workflow.updated_at,
+        )
+    found = db.batch(
+        workflow=select_workflows(schema, sql("ws.workflow_uuid = {id}", id=workflow_id)),
+        columns=_select_columns(db, workflow_id),
+        payloads=select_payloads(db, [workflow_id], only_if=changed),
+        steps=select_steps(db, workflow_id) if schema.has("operation_outputs") else None,
+        events=sections.events(),
+        messages=sections.messages(),
+        streams=sections.streams(),
+        stream_values=sections.stream_values(),
+        object_state=sections.object_state(),
+        parent=_select_linked(db, workflow_id, "parent_workflow_id"),
+        original=_select_linked(db, workflow_id, "forked_from"),
+        children=_select_children(db, workflow_id, link_rows + 1),
+        forks=_select_forks(db, workflow_id, link_rows + 1),
+    )
+    if not found["workflow"]:
+        raise no_such_workflow(workflow_id)
+    caps = dict.fromkeys(("events", "messages", "streams", "stream_values", "object_state"), section_rows)
+    caps |= {"children": link_rows, "forks": link_rows}
+    capped = frozenset(section for section, cap in caps.items() if len(found[section]) > cap)
+    found |= {section: found[section][: caps[section]] for section in capped}
+    reasons = {section: schema.lacks(table) for section, table in _SECTION_TABLES.items()}
+    reasons |= {slot.value: why_unreadable(db, slot) for slot in ALL_SLOTS}
+    detail = WorkflowDetail(
+        workflow=workflow_in(found["workflow"][0]),
+        columns=found["columns"][0],
+        payloads=known.payloads if known and not found["payloads"] else payloads_in(found["payloads"][0]),
+        events=tuple(
+            Event(row["key"], _value(row, Slot.EVENT, "workflow_events", "workflow_uuid", "key"))
+            for row in found["events"]
+        ),
+        messages=tuple(map(_message, reversed(found["messages"]))),
+        streams=tuple(Stream(row["key"], row["length"], _stream_value(row)) for row in found["streams"]),
+        stream_values=tuple(
+            StreamValue(row["key"], row["offset"], _stream_value(row)) for row in found["stream_values"]
+        ),
+        object_state=tuple(Event(row["key"], _state_value(row)) for row in found["object_state"]),
+        parent=next(map(workflow_in, found["parent"]), None),
+        original=next(map(workflow_in, found["original"]), None),
+        children=_oldest_first(found["children"]),
+        forks=_oldest_first(found["forks"]),
+        capped=capped,
+        unavailable={part: reason for part, reason in reasons.items() if reason},
+    )
+    return detail, steps_in(found["steps"])
+
+
+def _select_columns(db: Reader, workflow_id: str) -> Sql:
+    """Known and unknown columns alike, as text."""
+    columns = (
+        sql(
+            "substr(CAST(ws.{column} AS text), 1, {most}) AS {column}", column=name(column), most=COLUMN_CHARS
+        )
+        for column in db.schema.tables["workflow_status"]
+        if column not in _PAYLOAD_COLUMNS
+    )
+    return sql(
+        "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid = {id}",
+        columns=join(", ", columns),
+        id=workflow_id,
+    )
+
+
+def _select_linked(db: Reader, workflow_id: str, column: str) -> Sql | None:
+    if not db.schema.has("workflow_status", column):
+        return None
+    linked = sql(
+        "ws.workflow_uuid = (SELECT {column} FROM @workflow_status WHERE workflow_uuid = {id})",
+        column=name(column),
+        id=workflow_id,
+    )
+    return select_workflows(db.schema, linked)
+
+
+def _first_links(db: Reader, most: int, where: Sql) -> Sql:
+    # Unsorted in SQL: an ORDER BY tempts the planner to walk the whole created_at index.
+    return select_workflows(db.schema, where, sql("LIMIT {most}", most=most))
+
+
+def _select_children(db: Reader, workflow_id: str, most: int) -> Sql | None:
+    if not (db.schema.has("workflow_status", "parent_workflow_id") or db.schema.has("operation_outputs")):
+        return None
+    by_parent = sql("ws.parent_workflow_id = {id}", id=workflow_id)
+    return _first_links(
+        db, most, is_child_of(db.schema, by_parent, sql("oo.workflow_uuid = {id}", id=workflow_id))
+    )
+
+
+def _select_forks(db: Reader, workflow_id: str, most: int) -> Sql | None:
+    if not db.schema.has("workflow_status", "forked_from"):
+        return None
+    return _first_links(db, most, sql("ws.forked_from = {id}", id=workflow_id))
+
+
+def _oldest_first(rows: list[Row]) -> tuple[Workflow, ...]:
+    return tuple(sorted(map(workflow_in, rows), key=lambda workflow: (workflow.created_at, workflow.id)))
+
+
+class _Sections:
+    """The statements for what a workflow published and was sent."""
+
+    def __init__(self, db: Reader, workflow_id: str, rows: int) -> None:
+        self._db, self._id, self._rows = db, workflow_id, rows
+
+    def _select(self, table: str, template: str, column: str = "value", **fields: object) -> Sql | None:
+        """The template calls its table `t` and selects {value}."""
+        db = self._db
+        if not db.schema.has(table):
+            return None
+        value = sql(
+            "{payload}, {tag} AS serialization",
+            payload=payload_columns(db, db.schema.column(table, "t", column), "value", SECTION_PAYLOAD_BYTES),
+            tag=db.schema.column(table, "t", "serialization"),
+        )
+        return sql(template + " LIMIT {rows}", value=value, id=self._id, rows=self._rows, **fields)
+
+    def events(self) -> Sql | None:
+        return self._select(
+            "workflow_events",
+            "SELECT t.workflow_uuid, t.key, {value} FROM @workflow_events t"
+            " WHERE t.workflow_uuid = {id} ORDER BY t.key",
+        )
+
+    def messages(self) -> Sql | None:
+        """The newest ones, if there are too many."""
+        return self._select(
+            "notifications",
+            "SELECT t.message_uuid, t.topic, t.created_at_epoch_ms, {consumed} AS consumed, {value}"
+            " FROM @notifications t WHERE t.destination_uuid = {id}"
+            " ORDER BY t.created_at_epoch_ms DESC, t.message_uuid",
+            column="message",
+            consumed=self._db.schema.column("notifications", "t", "consumed", FALSE),
+        )
+
+    def streams(self) -> Sql | None:
+        return self._select(
+            "streams",
+            """SELECT t.workflow_uuid, t.key, t."offset", ends.length, {value}
+               FROM (SELECT key, max("offset") AS last, count(*) AS length FROM @streams
+                     WHERE workflow_uuid = {id} GROUP BY key) ends
+               JOIN @streams t ON t.workflow_uuid = {id} AND t.key = ends.key AND t."offset" = ends.last
+               ORDER BY t.key""",
+        )
+
+    def stream_values(self) -> Sql | None:
+        return self._select(
+            "streams",
+            'SELECT t.workflow_uuid, t.key, t."offset", {value} FROM @streams t'
+            ' WHERE t.workflow_uuid = {id} ORDER BY t.key, t."offset"',
+        )
+
+    def object_state(self) -> Sql | None:
+        if not self._db.schema.has("workflow_status", "object_id"):
+            return None
+        return self._select(
+            "durable_object_state",
+            """SELECT t.application_name, t.object_name, t.object_id, t.key, {value}
+               FROM @workflow_status ws JOIN @durable_object_state t
+                 ON t.application_name = ws.application_name
+                AND t.object_name = ws.object_name AND t.object_id = ws.object_id
+               WHERE ws.workflow_uuid = {id} ORDER BY t.key""",
+        )
+
+
+def _value(row: Row, slot: Slot, table: str, *key: str, column: str = "value") -> Stored:
+    cell = Cell(table, column, tuple((part, row[part]) for part in key))
+    return stored_in(row, "value", slot, cell) or Stored("", row["serialization"], slot, 0)
+
+
+def _stream_value(row: Row) -> Stored:
+    return _value(row, Slot.STREAM, "streams", "workflow_uuid", "key", "offset")
+
+
+def _state_value(row: Row) -> Stored:
+    return _value(
+        row, Slot.STATE, "durable_object_state", "application_name", "object_name", "object_id", "key"
+    )
+
+
+def _message(row: Row) -> Message:
+    return Message(
+        id=row["message_uuid"],
+        topic=None if row["topic"] == NO_TOPIC else row["topic"],
+        value=_value(row, Slot.MESSAGE, "notifications", "message_uuid", column="message"),
+        sent_at=row["created_at_epoch_ms"],
+        read=bool(row["consumed"]),
+    )

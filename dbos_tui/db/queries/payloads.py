@@ -1,0 +1,144 @@
+"""Reading payloads without ever pulling a large one by accident."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored
+from dbos_tui.model.workflow import Payloads
+
+CHUNK_CHARS = 16_000_000
+
+# Newer schemas keep these in tables of their own, while old rows and old executors still use
+# workflow_status. The separate table wins, row by row.
+_HOMES = {
+    Slot.INPUT: ("workflow_input", "inputs"),
+    Slot.OUTPUT: ("workflow_output", "output"),
+    Slot.ERROR: ("workflow_output", "error"),
+}
+ALL_SLOTS = tuple(_HOMES)
+
+
+def payload_columns(db: Reader, text: Sql, label: str, whole_bytes: int = WHOLE_PAYLOAD_BYTES) -> Sql:
+    """Selects `label`, whole or its beginning, and `label_size`."""
+    return sql(
+        "CASE WHEN {size} > {whole} THEN substr({text}, 1, {preview}) ELSE {text} END AS {label},"
+        " {size} AS {size_label}, {size} > {whole} AS {cut_label}",
+        size=db.dialect.size(text),
+        text=text,
+        whole=whole_bytes,
+        preview=min(PREVIEW_CHARS, whole_bytes // 4),
+        label=name(label),
+        size_label=name(f"{label}_size"),
+        cut_label=name(f"{label}_cut"),
+    )
+
+
+def stored_in(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | None:
+    """What `payload_columns` selected, with the row's `serialization` as its tag."""
+    text = row[label]
+    # Go records a success as an empty error.
+    if text is None or (slot is Slot.ERROR and row[f"{label}_size"] == 0):
+        return None
+    if isinstance(text, bytes):  # SQLite lets a custom serializer store a blob
+        text = text.decode(errors="backslashreplace")
+    return Stored(text, row.get("serialization"), slot, row[f"{label}_size"], not row[f"{label}_cut"], cell)
+
+
+def _homes(db: Reader, slot: Slot) -> list[str]:
+    separate, column = _HOMES[slot]
+    return [home for home in (separate, "workflow_status") if db.schema.has(home, column)]
+
+
+def why_unreadable(db: Reader, slot: Slot) -> str | None:
+    """Why a missing payload may be there all the same."""
+    separate, _ = _HOMES[slot]
+    return db.schema.lacks(separate) if separate in db.schema.denied else None
+
+
+def select_payloads(
+    db: Reader,
+    ids: Sequence[str],
+    slots: Sequence[Slot] = ALL_SLOTS,
+    whole_bytes: int = WHOLE_PAYLOAD_BYTES,
+    only_if: Sql = TRUE,
+) -> Sql:
+    columns = [sql("ws.workflow_uuid"), db.schema.column("workflow_status", "ws", "serialization")]
+    columns[1] = sql("{tag} AS serialization", tag=columns[1])
+    joined = {}
+    for slot in slots:
+        for home in _homes(db, slot):
+            alias = "ws" if home == "workflow_status" else home
+            text = db.schema.column(home, alias, _HOMES[slot][1])
+            columns.append(payload_columns(db, text, f"{home}_{slot.value}", whole_bytes))
+            if alias != "ws":
+                joined[home] = sql(
+                    "LEFT JOIN {home} {alias} ON {alias}.workflow_uuid = ws.workflow_uuid",
+                    home=table(home),
+                    alias=name(alias),
+                )
+    return sql(
+        "SELECT {columns} FROM @workflow_status ws {joins} WHERE ws.workflow_uuid IN {ids} AND {only_if}",
+        columns=join(", ", columns),
+        joins=join(" ", joined.values()),
+        ids=ids,
+        only_if=only_if,
+    )
+
+
+def payloads_in(row: Row) -> Payloads:
+    key = (("workflow_uuid", row["workflow_uuid"]),)
+    found = {}
+    for slot, (separate, column) in _HOMES.items():
+        for home in (separate, "workflow_status"):
+            if row.get(label := f"{home}_{slot.value}") is not None:
+                found[slot.value] = stored_in(row, label, slot, Cell(home, column, key))
+                break
+    return Payloads(**found)
+
+
+def read_payloads(
+    db: Reader, ids: Sequence[str], slots: Sequence[Slot] = ALL_SLOTS, whole_bytes: int = 64_000
+) -> dict[str, Payloads]:
+    """By workflow ID. Those over `whole_bytes` come as previews, for `read_whole`."""
+    return {
+        row["workflow_uuid"]: payloads_in(row)
+        for batch in in_batches(ids)
+        for row in db.rows(select_payloads(db, batch, slots, whole_bytes))
+    }
+
+
+def read_in_chunks(db: Reader, stored: Stored) -> Iterator[str]:
+    """All of a payload's text, of any size, in pieces that memory can afford."""
+    if stored.whole or stored.cell is None:
+        yield stored.text
+        return
+    column = name(stored.cell.column)
+    key = [sql("{column} = {value}", column=name(part), value=value) for part, value in stored.cell.key]
+    start = 1
+    while True:
+        rows = db.rows(
+            sql(
+                "SELECT substr({column}, {start}, {length}) AS text FROM {table}"
+                " WHERE {key} AND {size} = {expected}",
+                column=column,
+                start=start,
+                length=CHUNK_CHARS,
+                table=table(stored.cell.table),
+                key=all_of(key),
+                size=db.dialect.size(column),
+                expected=stored.size,
+            )
+        )
+        if not rows:
+            raise NotFound("the payload changed or was deleted while it was being read")
+        yield rows[0]["text"]
+        if len(rows[0]["text"]) < CHUNK_CHARS:
+            return
+        start += CHUNK_CHARS
+
+
+def read_whole(db: Reader, stored: Stored) -> Stored:
+    return stored if stored.whole else replace(stored, text="".join(read_in_chunks(db, stored)), whole=True)

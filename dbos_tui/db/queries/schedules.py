@@ -1,0 +1,95 @@
+"""Schedules and their last runs."""
+
+from dataclasses import replace
+
+from dbos_tui.db.queries.conditions import named_like_run_of
+from dbos_tui.db.queries.payloads import payload_columns, stored_in
+from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.queries.workflows import select_workflows, workflow_in
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import Row, Sql, all_of, join, name, sql
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.filters import Pattern
+from dbos_tui.model.resources import Schedule
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.stored import Cell, Slot
+
+MOST_SCHEDULES = 10_000
+LAST_RUNS = 8
+CONTEXT_BYTES = 64_000
+
+
+def _select_schedules(db: Reader, where: Sql) -> Sql:
+    db.schema.require("workflow_schedules")
+    columns = (name(column) for column in db.schema.tables["workflow_schedules"] if column != "context")
+    return sql(
+        "SELECT {columns}, {context} FROM @workflow_schedules s WHERE {where} LIMIT {most}",
+        columns=join(", ", columns),
+        context=payload_columns(db, sql("s.context"), "context", CONTEXT_BYTES),
+        where=where,
+        most=MOST_SCHEDULES,
+    )
+
+
+def _schedule_in(row: Row) -> Schedule:
+    cell = Cell("workflow_schedules", "context", (("schedule_id", row["schedule_id"]),))
+    return Schedule(
+        name=row["schedule_name"],
+        id=row["schedule_id"],
+        workflow_name=row["workflow_name"],
+        cron=row["schedule"],
+        status=row["status"],
+        context=stored_in(row, "context", Slot.CONTEXT, cell),
+        app=row.get("application_name"),
+        class_name=row.get("workflow_class_name") or None,
+        zone=row.get("cron_timezone") or None,
+        queue=row.get("queue_name") or None,
+        last_fired_at=row.get("last_fired_at") or None,
+        automatic_backfill=bool(row.get("automatic_backfill")),
+    )
+
+
+def get_schedule(db: Reader, schedule_name: str) -> Schedule:
+    """By its name, which all applications share. Without its runs."""
+    rows = db.rows(_select_schedules(db, sql("s.schedule_name = {name}", name=schedule_name)))
+    if not rows:
+        raise NotFound(f"no schedule is named '{schedule_name}'")
+    return _schedule_in(rows[0])
+
+
+def runs_by_id(db: Reader, schedule_name: str, *, triggered: bool) -> Sql:
+    """A schedule's ticks, or its triggered runs, as a range of the primary key.
+
+    The bounds differ from the IDs first at a digit of the year, and digits keep their order in
+    every collation, which the character after a prefix does not.
+    """
+    prefix = f"sched-{schedule_name}-{'trigger-' if triggered else ''}"
+    return sql(
+        "ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND {named} AND {parent} IS NULL",
+        low=f"{prefix}1",
+        high=f"{prefix}3",
+        named=named_like_run_of(db, Pattern((schedule_name,))),
+        parent=db.schema.column("workflow_status", "ws", "parent_workflow_id"),
+    )
+
+
+def read_schedules(db: Reader, scope: Scope) -> list[Schedule]:
+    rows = db.rows(_select_schedules(db, in_scope(db.schema, scope, "workflow_schedules", "s")))
+    schedules = sorted(map(_schedule_in, rows), key=lambda schedule: schedule.name)
+    with_runs = []
+    for batch in in_batches(schedules, 50):
+        found = db.run(
+            [
+                select_workflows(
+                    db.schema,
+                    all_of([runs_by_id(db, schedule.name, triggered=triggered), in_scope(db.schema, scope)]),
+                    sql("ORDER BY ws.workflow_uuid DESC LIMIT {most}", most=LAST_RUNS),
+                )
+                for schedule in batch
+                for triggered in (False, True)
+            ]
+        )
+        for schedule, ticks, triggers in zip(batch, found[::2], found[1::2], strict=True):
+            runs = sorted(map(workflow_in, ticks + triggers), key=lambda run: run.created_at, reverse=True)
+            with_runs.append(replace(schedule, runs=tuple(runs[:LAST_RUNS])))
+    return with_runs

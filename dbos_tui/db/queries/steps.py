@@ -1,0 +1,165 @@
+"""A workflow's steps, in keyset pages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dbos_tui.db.queries.payloads import payload_columns, stored_in
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
+from dbos_tui.model.stored import Cell, Slot
+from dbos_tui.model.workflow import Step
+
+STEP_PAGE = 100
+# What a line about a step can use. Errors carry stack traces, and are rare.
+SUMMARY_OUTPUT_BYTES = 2_000
+SUMMARY_ERROR_BYTES = 64_000
+
+
+def step_columns(db: Reader, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
+    """What `step_in` needs, from operation_outputs as `oo`."""
+
+    def column(name: str) -> Sql:
+        return db.schema.column("operation_outputs", "oo", name)
+
+    return sql(
+        "oo.workflow_uuid, oo.function_id, {name} AS function_name, {child} AS child_workflow_id,"
+        " {started} AS started_at, {completed} AS completed_at, {tag} AS serialization, {output}, {error}",
+        name=column("function_name"),
+        child=column("child_workflow_id"),
+        started=column("started_at_epoch_ms"),
+        completed=column("completed_at_epoch_ms"),
+        tag=column("serialization"),
+        output=payload_columns(db, sql("oo.output"), "output", output_bytes),
+        error=payload_columns(db, sql("oo.error"), "error", max(output_bytes, SUMMARY_ERROR_BYTES)),
+    )
+
+
+def step_in(row: Row) -> Step:
+    key = (("workflow_uuid", row["workflow_uuid"]), ("function_id", row["function_id"]))
+    return Step(
+        function_id=row["function_id"],
+        name=row["function_name"] or "",
+        output=stored_in(row, "output", Slot.OUTPUT, Cell("operation_outputs", "output", key)),
+        error=stored_in(row, "error", Slot.ERROR, Cell("operation_outputs", "error", key)),
+        child_id=row["child_workflow_id"] or None,
+        child_status=row.get("child_status"),
+        started_at=row["started_at"],
+        completed_at=row["completed_at"],
+        key=row.get("written_key"),
+        copied=bool(row.get("copied")),
+    )
+
+
+def select_steps(
+    db: Reader,
+    workflow_id: str,
+    after: int | None = None,
+    *,
+    forward: bool = True,
+    limit: int = STEP_PAGE,
+    output_bytes: int = SUMMARY_OUTPUT_BYTES,
+) -> Sql:
+    db.schema.require("operation_outputs")
+    past = sql("oo.function_id > {after}" if forward else "oo.function_id < {after}", after=after)
+    return sql(
+        """SELECT {columns}, {key} AS written_key, {copied} AS copied,
+                  (SELECT status FROM @workflow_status WHERE workflow_uuid = {child}) AS child_status
+           FROM @operation_outputs oo WHERE oo.workflow_uuid = {id} AND {past}
+           ORDER BY oo.function_id {direction} LIMIT {limit}""",
+        columns=step_columns(db, output_bytes),
+        key=_written_key(db),
+        copied=_copied(db, workflow_id),
+        child=db.schema.column("operation_outputs", "oo", "child_workflow_id"),
+        id=workflow_id,
+        past=TRUE if after is None else past,
+        direction=sql("ASC" if forward else "DESC"),
+        limit=limit,
+    )
+
+
+def steps_in(rows: list[Row]) -> list[Step]:
+    """In order. A fork copies a prefix, which settles the steps that have no times to tell by."""
+    steps = sorted(map(step_in, rows), key=lambda step: step.function_id)
+    last_copied = max((step.function_id for step in steps if step.copied), default=-1)
+    return [replace(step, copied=True) if step.function_id < last_copied else step for step in steps]
+
+
+def read_steps(
+    db: Reader, workflow_id: str, after: int | None = None, *, forward: bool = True, limit: int = STEP_PAGE
+) -> list[Step]:
+    return steps_in(db.rows(select_steps(db, workflow_id, after, forward=forward, limit=limit)))
+
+
+def all_steps(db: Reader, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Iterator[Step]:
+    after, limit = None, STEP_PAGE if output_bytes > SUMMARY_ERROR_BYTES else 10 * STEP_PAGE
+    while True:
+        page = steps_in(db.rows(select_steps(db, workflow_id, after, limit=limit, output_bytes=output_bytes)))
+        yield from page
+        if len(page) < limit:
+            return
+        after = page[-1].function_id
+
+
+def _written_key(db: Reader) -> Sql:
+    """The step records no key, but the row that it wrote records the step."""
+
+    def key_in(table: str) -> Sql:
+        if not db.schema.has(table, "function_id"):
+            return NULL
+        return sql(
+            f"(SELECT w.key FROM @{table} w"
+            " WHERE w.workflow_uuid = oo.workflow_uuid AND w.function_id = oo.function_id LIMIT 1)"
+        )
+
+    return sql(
+        "CASE WHEN oo.function_name = 'DBOS.setEvent' THEN {event}"
+        " WHEN oo.function_name IN ('DBOS.writeStream', 'DBOS.closeStream') THEN {stream} END",
+        event=key_in("workflow_events_history"),
+        stream=key_in("streams"),
+    )
+
+
+def _copied(db: Reader, workflow_id: str) -> Sql:
+    """Older than its fork, or the twin of the original's step: SQLite may date a fork to the second."""
+    schema = db.schema
+    if not (
+        schema.has("workflow_status", "forked_from")
+        and schema.has("operation_outputs", "started_at_epoch_ms")
+    ):
+        return FALSE
+    return sql(
+        """CASE WHEN (SELECT NULLIF(forked_from, '') FROM @workflow_status WHERE workflow_uuid = {id}) IS NULL
+             THEN FALSE
+           ELSE COALESCE(
+             (SELECT COALESCE(twin.started_at_epoch_ms = oo.started_at_epoch_ms,
+                              twin.child_workflow_id = oo.child_workflow_id)
+              FROM @operation_outputs twin WHERE twin.function_id = oo.function_id
+              AND twin.workflow_uuid = (SELECT forked_from FROM @workflow_status WHERE workflow_uuid = {id})),
+             oo.started_at_epoch_ms < (SELECT created_at FROM @workflow_status WHERE workflow_uuid = {id}))
+           END""",
+        id=workflow_id,
+    )
+
+
+def read_endings(db: Reader, workflow_ids: Sequence[str], most: int = 50) -> dict[str, list[Step]]:
+    """Each workflow's last step and last `most` errors, in order: what tells its failed step."""
+    db.schema.require("operation_outputs")
+    endings: dict[str, list[Step]] = {workflow_id: [] for workflow_id in workflow_ids}
+    for batch in in_batches(workflow_ids):
+        rows = db.rows(
+            sql(
+                """SELECT * FROM (
+                     SELECT s.*,
+                            row_number() OVER (PARTITION BY workflow_uuid ORDER BY function_id DESC) AS kept
+                     FROM (SELECT {columns}, max(oo.function_id) OVER (PARTITION BY oo.workflow_uuid) AS last
+                           FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids}) s
+                     WHERE function_id = last OR error_size > 0) k
+                   WHERE kept <= {most} ORDER BY function_id""",
+                columns=step_columns(db),
+                ids=batch,
+                most=most,
+            )
+        )
+        for row in rows:
+            endings[row["workflow_uuid"]].append(step_in(row))
+    return endings

@@ -1,0 +1,94 @@
+"""Workflows by their IDs, which is never scoped."""
+
+from collections.abc import Sequence
+
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.workflow import Workflow
+
+# In the order of Workflow's fields. The SDKs write '' for "none" in those marked True.
+_COLUMNS = {
+    "workflow_uuid": False,
+    "status": False,
+    "name": False,
+    "created_at": False,
+    "updated_at": False,
+    "application_name": False,
+    "application_version": False,
+    "queue_name": True,
+    "queue_partition_key": False,
+    "priority": False,
+    "executor_id": True,
+    "recovery_attempts": False,
+    "started_at_epoch_ms": False,
+    "completed_at": False,
+    "workflow_deadline_epoch_ms": False,
+    "delay_until_epoch_ms": False,
+    "parent_workflow_id": True,
+    "forked_from": True,
+    "was_forked_from": False,
+    "schedule_name": True,
+    "suspend_key": False,
+    "serialization": False,
+}
+
+
+def workflow_columns(schema: Schema) -> Sql:
+    """What `workflow_in` needs, from workflow_status as `ws`."""
+
+    def selected(column: str, may_be_blank: bool) -> Sql:
+        value = schema.column("workflow_status", "ws", column)
+        if column in ("status", "name"):
+            value = sql("COALESCE({value}, '')", value=value)
+        elif may_be_blank and schema.has("workflow_status", column):
+            value = sql("NULLIF({value}, '')", value=value)
+        return sql("{value} AS {label}", value=value, label=name(column))
+
+    return join(", ", (selected(*entry) for entry in _COLUMNS.items()))
+
+
+def workflow_in(row: Row) -> Workflow:
+    return Workflow._make(map(row.__getitem__, _COLUMNS))
+
+
+def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql:
+    return sql(
+        "SELECT {columns} FROM @workflow_status ws WHERE {where} {tail}",
+        columns=workflow_columns(schema),
+        where=where,
+        tail=tail or sql(""),
+    )
+
+
+def workflows_by_id(db: Reader, ids: Sequence[str], where: Sql = TRUE) -> dict[str, Workflow]:
+    found = (
+        workflow_in(row)
+        for batch in in_batches(ids)
+        for row in db.rows(
+            select_workflows(db.schema, sql("ws.workflow_uuid IN {ids} AND {where}", ids=batch, where=where))
+        )
+    )
+    return {workflow.id: workflow for workflow in found}
+
+
+def no_such_workflow(workflow_id: str) -> NotFound:
+    return NotFound(f"no workflow has the ID '{workflow_id}'")
+
+
+def get_workflow(db: Reader, workflow_id: str) -> Workflow:
+    if found := workflows_by_id(db, [workflow_id]).get(workflow_id):
+        return found
+    raise no_such_workflow(workflow_id)
+
+
+def is_child_of(schema: Schema, parent_matches: Sql, step_owner_matches: Sql) -> Sql:
+    """By parent_workflow_id, or through the parent's steps where that column is missing."""
+    if schema.has("workflow_status", "parent_workflow_id"):
+        return parent_matches
+    return sql(
+        "ws.workflow_uuid IN (SELECT oo.child_workflow_id FROM @operation_outputs oo"
+        " WHERE {owner} AND oo.function_name <> 'DBOS.getResult' AND oo.child_workflow_id IS NOT NULL)",
+        owner=step_owner_matches,
+    )

@@ -1,0 +1,1 @@
+"""What both front ends call: reads that join the queries, the decoders and the analysis."""

@@ -1,0 +1,40 @@
+"""One database, as one thread reads it."""
+
+from collections.abc import Callable
+from typing import Self
+
+from dbos_tui.db.link import link_to
+from dbos_tui.db.reader import Reader
+from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.target import Target
+
+
+class Inspector:
+    """A read connection and a scope. The other modules of this package take one and read."""
+
+    def __init__(
+        self,
+        target: Target,
+        scope: Scope = EVERYTHING,
+        *,
+        purpose: str = "read",
+        clock: Callable[[], int] | None = None,
+    ) -> None:
+        self.target = target
+        self.scope = scope
+        self.db = Reader(link_to(target, purpose), clock)
+
+    def now(self) -> int:
+        return self.db.now()
+
+    def interrupt(self) -> None:
+        self.db.link.interrupt()
+
+    def close(self) -> None:
+        self.db.link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,167 @@
+"""The JSON that subcommands print. Keys are a public interface: add, but never rename or remove."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from dbos_tui import payloads
+from dbos_tui.model.resources import Application, Queue, ScheduleOutlook, Version
+from dbos_tui.model.results import Result
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Event, Step, Workflow, WorkflowDetail
+from dbos_tui.present.units import iso
+
+Document = dict[str, Any]
+
+
+def stored_json(stored: Stored | None) -> Document | None:
+    from dbos_tui.present.payloads import payload_json  # a listing has no payloads, and starts sooner
+
+    return None if stored is None else payload_json(payloads.decode(stored))
+
+
+def workflow_json(workflow: Workflow) -> Document:
+    return {
+        "workflow_id": workflow.id,
+        "status": workflow.status,
+        "name": workflow.name,
+        "application_name": workflow.app,
+        "application_version": workflow.version,
+        "queue_name": workflow.queue,
+        "created_at": iso(workflow.created_at),
+        "started_at": iso(workflow.started_at),
+        "completed_at": iso(workflow.ended_at),
+        "executor_id": workflow.executor,
+        "parent_workflow_id": workflow.parent_id,
+        "forked_from": workflow.forked_from,
+        "schedule_name": workflow.schedule,
+    }
+
+
+def detail_json(detail: WorkflowDetail) -> Document:
+    workflow = detail.workflow
+    return {
+        **workflow_json(workflow),
+        "updated_at": iso(workflow.updated_at),
+        "deadline": iso(workflow.deadline),
+        "delay_until": iso(workflow.delay_until),
+        "priority": workflow.priority,
+        "queue_partition_key": workflow.partition_key,
+        "recovery_attempts": workflow.recovery_attempts,
+        "attributes": _attributes(detail.columns),
+        "input": stored_json(detail.payloads.input),
+        "output": stored_json(detail.payloads.output),
+        "error": stored_json(detail.payloads.error),
+        "events": list(map(_event_json, detail.events)),
+        "messages": [
+            {"topic": m.topic, "read": m.read, "sent_at": iso(m.sent_at), "value": stored_json(m.value)}
+            for m in detail.messages
+        ],
+        "streams": [
+            {
+                "key": stream.key,
+                "closed": payloads.is_stream_end(stream.last),
+                "values": [
+                    stored_json(item.value)
+                    for item in detail.stream_values
+                    if item.key == stream.key and not payloads.is_stream_end(item.value)
+                ],
+            }
+            for stream in detail.streams
+        ],
+        "object_name": detail.columns.get("object_name"),
+        "object_id": detail.columns.get("object_id"),
+        "object_state": list(map(_event_json, detail.object_state)),
+        "children": [child.id for child in detail.children],
+        "forks": [fork.id for fork in detail.forks],
+        "columns": dict(detail.columns),
+        "truncated": sorted(detail.capped),
+        "unavailable": dict(detail.unavailable),
+    }
+
+
+def _event_json(event: Event) -> Document:
+    return {"key": event.key, "value": stored_json(event.value)}
+
+
+def _attributes(columns: Mapping[str, str | None]) -> object:
+    text = columns.get("attributes")
+    with suppress(ValueError, RecursionError):
+        return json.loads(text or "null", parse_constant=str)
+    return text
+
+
+def step_json(step: Step) -> Document:
+    return {
+        "function_id": step.function_id,
+        "function_name": step.name,
+        "child_workflow_id": step.child_id,
+        "output": stored_json(step.output),
+        "error": stored_json(step.error),
+        "started_at": iso(step.started_at),
+        "completed_at": iso(step.completed_at),
+        "key": step.key,
+        "copied": step.copied,
+    }
+
+
+def queue_json(queue: Queue) -> Document:
+    return {
+        "name": queue.name,
+        "application_name": queue.app,
+        "registered": queue.registered,
+        **asdict(queue.limits),
+        "enqueued": queue.enqueued,
+        "pending": queue.pending,
+        "oldest_enqueued_at": iso(queue.oldest_enqueued_at),
+        "counts_capped": queue.counts_capped,
+    }
+
+
+def schedule_json(outlook: ScheduleOutlook) -> Document:
+    schedule = outlook.schedule
+    return {
+        "name": schedule.name,
+        "application_name": schedule.app,
+        "workflow_name": schedule.workflow_name,
+        "schedule": schedule.cron,
+        "description": outlook.in_words or outlook.problem,
+        "timezone": schedule.zone,
+        "timezone_assumed": outlook.zone_is_assumed,
+        "status": schedule.status,
+        "next_run": iso(outlook.next_run),
+        "queue_name": schedule.queue,
+        "automatic_backfill": schedule.automatic_backfill,
+        "context": stored_json(schedule.context),
+        "last_runs": list(map(workflow_json, schedule.runs)),
+    }
+
+
+def application_json(application: Application) -> Document:
+    return {
+        "name": application.name,
+        "languages": list(application.languages),
+        "versions": [version.name for version in application.versions],
+        "latest_version": application.latest,
+        "in_flight": application.in_flight,
+        "in_flight_capped": application.in_flight_capped,
+        "succeeded": application.succeeded,
+        "failed": application.failed,
+        "counted_since": iso(application.window_since),
+    }
+
+
+def version_json(version: Version, latest: bool) -> Document:
+    return {
+        "name": version.name,
+        "application_name": version.app,
+        "latest": latest,
+        "version_timestamp": iso(version.timestamp),
+        "created_at": iso(version.created_at),
+    }
+
+
+def result_json(result: Result) -> Document:
+    return asdict(result)

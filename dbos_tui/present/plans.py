@@ -1,0 +1,33 @@
+"""The targets of a plan, or its results, in a few lines."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.words import listed
+
+SAMPLE = 3
+MOST_REASONS = 5
+
+
+def tally(results: Sequence[Result]) -> str:
+    counts = Counter(result.outcome for result in results)
+    return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
+
+
+def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
+    """Labelled lines: some of what is planned, then what is left out, by reason."""
+    if len(targets) == 1 and targets[0].outcome is Outcome.PLANNED:
+        return []
+    planned, left_out = [], defaultdict(list)
+    for result in targets:
+        if result.outcome is Outcome.PLANNED:
+            planned.append(result.target)
+        else:
+            left_out[result.reason].append(result.target)
+    lines = [(f"Takes {len(planned):,}", listed(planned, SAMPLE))] if planned else []
+    reasons = sorted(left_out.items(), key=lambda entry: -len(entry[1]))
+    lines += [(f"Skips {len(ids):,}", f"{why}: {listed(ids, SAMPLE)}") for why, ids in reasons[:MOST_REASONS]]
+    if others := sum(len(ids) for _, ids in reasons[MOST_REASONS:]):
+        lines.append((f"Skips {others:,}", "for other reasons"))
+    return lines

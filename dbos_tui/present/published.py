@@ -1,0 +1,40 @@
+"""A workflow's events, messages, streams and object state as one list."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dbos_tui import payloads
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import WorkflowDetail
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    id: str
+    kind: str
+    name: str
+    state: str
+    value: Stored | None
+
+
+def published(detail: WorkflowDetail) -> Iterator[Published]:
+    for event in detail.events:
+        yield Published(f"event {event.key}", "event", event.key, "", event.value)
+    for message in detail.messages:
+        topic = "(no topic)" if message.topic is None else message.topic
+        state = "read" if message.read else "unread"
+        yield Published(f"message {message.id}", "message", topic, state, message.value)
+    for stream in detail.streams:
+        state = "closed" if payloads.is_stream_end(stream.last) else "open"
+        values = [
+            item
+            for item in detail.stream_values
+            if item.key == stream.key and not payloads.is_stream_end(item.value)
+        ]
+        if not values:
+            yield Published(f"stream {stream.key}", "stream", stream.key, state, None)
+        for item in values:
+            name = f"{stream.key}[{item.offset}]"
+            yield Published(f"stream {name}", "stream", name, state, item.value)
+    for entry in detail.object_state:
+        yield Published(f"state {entry.key}", "state", entry.key, "", entry.value)
