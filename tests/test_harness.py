@@ -113,3 +113,11 @@ def test_wait_for_names_what_never_came():
 )
 def test_the_line_that_installs_missing_programs(manager, as_root, line):
     assert install_line(manager, ["postgres", "node", "npm"], as_root) == line
+
+
+def test_cli_runs_in_process_and_keeps_its_streams_apart(cli, seeded_db):
+    found = cli("--db", seeded_db.url, "workflow", "get", "order-1", "--json")
+    assert (found.status, found.json["workflow_id"]) == (0, "order-1")
+    misused = cli("--no-such-option")
+    assert (misused.status, misused.out) == (2, "")
+    assert "--no-such-option" in misused.err

@@ -27,7 +27,7 @@ class Param:
     name: str  # as the flag is spelled, without the dashes before it
     label: str
     help: str
-    type: type[str] | type[int] | type[bool] = str
+    kind: type[str] | type[int] | type[bool] = str
     metavar: str | None = None
     positional: bool = False
     required: bool = False

@@ -34,13 +34,14 @@ class Dialect:
     wrapping_ranges: bool = False  # 22-2 passes midnight
     steps_are_multiples: bool = False  # 1-9/2 means 2,4,6,8
     seven_becomes_zero: bool = False  # before ranges are read, so that 5-7 means 0-5
+    searches_by_hours: bool = False  # which loses ticks after some clock changes
     cron_utils: bool = False  # the habits of Java's library, each noted where it applies
 
 
 DIALECTS = {
     "TypeScript": Dialect(wrapping_ranges=True),
-    "Go": Dialect((6,), either_day=True, extensions=False, open_steps=True),
-    "Java": Dialect((6,), open_steps=True, cron_utils=True),
+    "Go": Dialect((6,), either_day=True, extensions=False, open_steps=True, searches_by_hours=True),
+    "Java": Dialect((6,), open_steps=True, searches_by_hours=True, cron_utils=True),
     "Rust": Dialect(wrapping_ranges=True, open_steps=True),
 }
 OLDER_TYPESCRIPT = (
@@ -90,10 +91,11 @@ def parse_fields(expression: str, dialect: Dialect) -> list[Field]:
 
 
 def as_older_python(expression: str) -> str:
-    """As DBOS 2 for Python reads it: a full range is *, 5-5 is 5, and with seconds sat-sun loses Sunday."""
+    """As DBOS 2 for Python reads it: a full week is *, 5-5 is 5, and with seconds sat-sun loses Sunday."""
     fields = split_fields(expression, (5, 6, 7))
-    fields[3] = re.sub("^1-31$", "*", fields[3])
-    fields[5] = re.sub("^(0-[67]|1-[07])$", "*", _numbered(fields[5], _WEEKDAY))
+    fields[5] = _numbered(fields[5], _WEEKDAY)
+    if fields[5] in ("0-6", "1-7", "1-0") and fields[3] != "?":
+        fields[5] = "*"
     if len(expression.split()) > 5:
         fields[5] = re.sub("-[07]", "-6", fields[5])
     return re.sub(r"\b(\w+)-\1\b(?!/)", r"\1", " ".join(fields))

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from calendar import monthrange
 from collections.abc import Collection, Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
+from itertools import pairwise
 
 from dbos_tui.analysis.cron_fields import Dialect, parse_fields, split_fields
 from dbos_tui.analysis.cron_zones import (
@@ -37,14 +38,15 @@ class Reading(ABC):
 
     def latest_tick(self, after_ms: int, zone: tzinfo) -> int | None:
         """The next tick that no SDK passes over: daylight saving can skip a wall clock or repeat it."""
-        for instants in self._matches(wall_clock(after_ms, zone), zone):
-            if instants[0] <= after_ms:
-                continue
-            # Go and Java step by whole hours, and lose ticks on a day that gains or loses half of one.
-            change = offset_ms(instants[0], zone) - offset_ms(instants[0] - DAY_MS, zone)
-            if change % HOUR_MS == 0:
-                return instants[-1]
-        return None
+        matches = self._matches(wall_clock(after_ms, zone), zone)
+        return next((instants[-1] for instants in matches if instants[0] > after_ms), None)
+
+    def _before_previous_tick(self, ms: int, zone: tzinfo) -> int:
+        for span in (DAY_MS, WEEK_MS, 5 * WEEK_MS):
+            tick = self.next_tick(ms - span, zone)
+            if tick is not None and tick <= ms:
+                return ms - span
+        return ms - 53 * WEEK_MS
 
     def _matches(self, wall: datetime, zone: tzinfo) -> Iterator[list[int]]:
         """The instants of each later match that the zone's clocks show."""
@@ -108,13 +110,6 @@ class PythonReading(Reading):
         tick = super().latest_tick(after_ms + 2 * change, zone)
         return None if tick is None else tick + change
 
-    def _before_previous_tick(self, ms: int, zone: tzinfo) -> int:
-        for span in (DAY_MS, WEEK_MS, 5 * WEEK_MS):
-            tick = self.next_tick(ms - span, zone)
-            if tick is not None and tick <= ms:
-                return ms - span
-        return ms - 53 * WEEK_MS
-
 
 class FieldReading(Reading):
     def __init__(self, expression: str, dialect: Dialect) -> None:
@@ -123,6 +118,7 @@ class FieldReading(Reading):
         self._minutes_of_day = [hour * 60 + minute for hour in hours.values for minute in minutes.values]
         self.either_day = dialect.either_day and not (self._days.is_star or self._weekdays.is_star)
         self._cron_utils = dialect.cron_utils
+        self._searches_by_hours = dialect.searches_by_hours
         sizes = [len(field.values) for field in (hours, self._days, months, self._weekdays)]
         self.same_in_every_zone = sizes == [24, 31, 12, 7] and _repeats_each_quarter_hour(minutes.values)
 
@@ -146,13 +142,24 @@ class FieldReading(Reading):
 
     def latest_tick(self, after_ms: int, zone: tzinfo) -> int | None:
         tick = super().latest_tick(after_ms, zone)
-        if tick is not None and self._cron_utils and (wall := wall_clock(tick, zone)).hour == 0:
-            # A search that meets a day without a midnight goes on from 01:00, and misses the next hour 0.
-            passed = (wall.date() - wall_clock(after_ms, zone).date()).days
-            midnight = datetime.combine(wall, time())
-            if not all(instants_showing(midnight - timedelta(days), zone) for days in range(1, passed + 1)):
-                return super().latest_tick(tick + (3599 - wall.minute * 60 - wall.second) * 1000, zone)
+        if tick is not None and self._searches_by_hours and self._may_miss(tick, after_ms, zone):
+            return super().latest_tick(tick + 4 * HOUR_MS, zone)
         return tick
+
+    def _may_miss(self, tick: int, after_ms: int, zone: tzinfo) -> bool:
+        """Whether an unusual clock change can throw off the search that began at the previous tick."""
+        since = self._before_previous_tick(after_ms, zone)
+        days = [*range(since, min(tick, after_ms + 53 * WEEK_MS), DAY_MS), tick + 3 * HOUR_MS]
+        offsets = [offset_ms(ms, zone) for ms in days]
+        for ms, (old, new) in zip(days, pairwise(offsets), strict=False):
+            if old == new:
+                continue
+            if (new - old) % HOUR_MS or old % (HOUR_MS // 2):  # by part of an hour, or within one
+                return True
+            midnight = datetime.combine(wall_clock(ms + DAY_MS, zone), time())
+            if self._cron_utils and wall_clock(tick, zone).hour == 0 and not instants_showing(midnight, zone):
+                return True
+        return False
 
     def _next_instant(self, after_ms: int, zone: tzinfo) -> int | None:
         def first_after(wall: datetime) -> int | None:

@@ -35,9 +35,9 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     if _takes_filter(action):
         parser.add_argument("--filter", default=SUPPRESS, help="every workflow that matches, in place of IDs")
     for param in action.params:
-        dest, kind = f"param {param.name}", whole_number if param.type is int else str
+        dest, kind = f"param {param.name}", whole_number if param.kind is int else str
         metavar = param.metavar or param.name.upper()
-        if param.type is bool:
+        if param.kind is bool:
             parser.add_argument(
                 f"--{param.name}", dest=dest, action="store_true", default=None, help=param.help
             )

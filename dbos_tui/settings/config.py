@@ -88,7 +88,7 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     seconds = document.get("refresh_seconds", DEFAULT_REFRESH_SECONDS)
     if type(seconds) not in (int, float) or not MIN_REFRESH_SECONDS <= seconds <= MAX_REFRESH_SECONDS:
         raise UsageError(
-            f"refresh_seconds must be a number from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS}."
+            f"refresh_seconds must be a number from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS}, unquoted."
         )
     filters = {name: _text(text, f"filters.{name}") for name, text in _table(document, "filters").items()}
     return Config(path, profiles, filters, _optional_text(document, "theme"), float(seconds), default)

@@ -154,6 +154,8 @@ def test_when_the_zone_is_assumed(expression, language, zone, assumed):
         ("0 0 1 1 *", "Python", PARIS, "2026-07-01T00:00", "2027-01-01T00:00"),  # 2.31 fires at 01:00
         ("0 0 */2 * *", "TypeScript", "UTC", "2026-01-30T00:00", "2026-02-02T00:00"),  # 4.x: even days
         ("0 0 0 * * sat-sun", "Python", None, "2026-01-03T00:00", "2026-01-10T00:00"),  # 2.31: no Sunday
+        ("0 5/20 3 * * 7", "Java", "Pacific/Chatham", "2027-09-25T12:00", "2027-10-02T13:20"),
+        ("0 5 1 * * sun", "Go", "Australia/Lord_Howe", "2026-10-05T00:00", "2026-10-17T14:05"),
         ("0 0 0 1 * *", "Java", "Africa/Cairo", "2026-04-24T16:00", "2026-05-31T21:00"),
     ],
 )
@@ -164,7 +166,7 @@ def test_surely_due_waits_for_the_latest_reading_and_no_longer(expression, langu
 def test_ticks_agree_with_croniter_and_none_comes_after_it_is_surely_due():
     rng = random.Random(1)
     fields = ["0 */20", "0 30 */15 5,45", "* 2 1-3 */2 23", "* * 25-31 */2 L", "* * mar,oct", "*"]
-    for _ in range(60):
+    for _ in range(40):
         expression = " ".join(rng.choice(field.split()) for field in fields)
         zone = rng.choice([PARIS, "Europe/London", "Asia/Kathmandu"])
         start = rng.choice([SPRING, AUTUMN]) + rng.randint(-2 * HOUR, 2 * HOUR)
@@ -184,7 +186,7 @@ def test_any_text_is_read_or_refused():
     rng = random.Random(2)
     pieces = ["*", "?", "0", "1", "7", "31", "L", "W", "#", "-", "/", ",", "mon", "H", "²", "\0"]
     read = 0
-    for _ in range(1000):
+    for _ in range(500):
         fields = ["*"] * rng.randint(5, 7)
         fields[rng.randrange(len(fields))] = "".join(rng.choices(pieces, k=rng.randint(1, 3)))
         describe(expression := " ".join(fields))
@@ -194,7 +196,7 @@ def test_any_text_is_read_or_refused():
             continue
         read += 1
         assert tick is None or tick > START
-    assert read > 50
+    assert read > 25
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ def seeded_statuses(sdk):
         "CANCELLED": "cancelled-1",
     }
     statuses = {workflow_id: status for status, ids in by_status.items() for workflow_id in ids.split()}
+    if not sdk.has("direct_sends"):
+        statuses["send-wrapper-1"] = "SUCCESS"
     optional = [
         ("parallel_steps", "parallel-1", "SUCCESS"),
         ("parallel_steps", "parallel-2", "ERROR"),
@@ -121,7 +123,8 @@ def _write_conversations(app):
     app.start("sender", "receiver-1", {"approved": True}, "approval", id="sender-1")
     if app.sdk.has("refused_sends"):
         app.start("sender", "nobody", {"approved": True}, "approval", id="sender-2")
-    app.send("receiver-2", {"approved": True}, "aproval")
+    wrapper = None if app.sdk.has("direct_sends") else "send-wrapper-1"
+    app.call("send", "receiver-2", {"approved": True}, "aproval", id=wrapper)
     app.start("publisher", "publisher-1", id="publisher-1")
     app.start("event_waiter", "publisher-1", "receipt", id="waiter-1")
     app.start("event_waiter", "publisher-1", "never", id="waiter-2")

@@ -32,9 +32,11 @@ FIRST_RELEASE = {
     "rewind": ("3.1", "5.1"),
     "durable_objects": ("3.8", None),
     # The oldest of the matrix in which these work. Python 2.0 records only one of several concurrent
-    # steps, and on SQLite it stores a message for a workflow that does not exist.
+    # steps, on SQLite stores a message for a workflow that does not exist, and wraps a send from
+    # outside any workflow in a workflow of its own.
     "parallel_steps": ("2.14", "4.25"),
     "refused_sends": ("2.14", "4.25"),
+    "direct_sends": ("2.14", "4.25"),
 }
 
 
