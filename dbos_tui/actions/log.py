@@ -1,0 +1,149 @@
+"""The local record of applied actions: JSON lines, only ever appended to.
+
+An action writes a line after each of its transactions, so one that is killed is on record as far as
+it got. Reading joins the lines that share an `id`. docs/actions.md describes the format.
+"""
+
+import getpass
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.target import PostgresTarget, Target
+from dbos_tui.model.times import moment, parse_instant
+from dbos_tui.settings.folders import state_folder
+
+VERSION = 1
+_RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")
+
+
+class LogUnusable(InspectorError):
+    """The log's file cannot be read or written."""
+
+
+@dataclass(frozen=True)
+class LogEntry:
+    time: int  # epoch milliseconds
+    user: str
+    database: str  # Target.address, which holds no password
+    action: str  # "workflow retry"
+    results: tuple[Result, ...]
+    logged: Mapping[str, Any] = field(default_factory=dict)  # Plan.logged
+    schema: str | None = None  # SQLite has none
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(result.target for result in self.results)
+
+    def is_about(self, target: Target) -> bool:
+        return (self.database, self.schema) == (target.address, _schema_of(target))
+
+
+def log_path() -> Path:
+    return state_folder() / "actions.jsonl"
+
+
+class Recorder:
+    """Writes one action's lines. Making it proves that the log can be written, before the database is."""
+
+    def __init__(self, target: Target, action: str, logged: Mapping[str, Any], now: int) -> None:
+        self._heading = {
+            "version": VERSION,
+            "id": os.urandom(8).hex(),
+            "time": moment(now).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "user": _user(),
+            "database": target.address,
+            "schema": _schema_of(target),
+            "action": action,
+            "logged": dict(logged),
+        }
+        _append(b"")
+
+    def add(self, results: Sequence[Result]) -> None:
+        if results:
+            keyed = [{key: getattr(result, key) for key in _RESULT_KEYS} for result in results]
+            _append(json.dumps({**self._heading, "results": keyed}).encode() + b"\n")
+
+
+def read_log() -> list[LogEntry]:
+    """Newest first. A line that cannot be read costs only itself."""
+    entries: dict[str, LogEntry] = {}
+    results: dict[str, dict[str, Result]] = {}
+    for line in _lines():
+        try:
+            entry_id, entry = _parse(line)
+        except (ValueError, TypeError, KeyError, RecursionError):
+            continue
+        entries.setdefault(entry_id, entry)
+        results.setdefault(entry_id, {}).update((result.target, result) for result in entry.results)
+    return [replace(entries[key], results=tuple(results[key].values())) for key in reversed(entries)]
+
+
+def _schema_of(target: Target) -> str | None:
+    return target.schema if isinstance(target, PostgresTarget) else None
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid {os.getuid()}"
+
+
+def _append(line: bytes) -> None:
+    path = log_path()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            if line and file.tell():
+                file.seek(-1, os.SEEK_END)
+                line = line if file.read(1) == b"\n" else b"\n" + line  # the last line was torn
+            file.write(line)
+    except OSError as error:
+        raise LogUnusable(
+            f"the action log {path} cannot be written: {error.strerror}; XDG_STATE_HOME moves it"
+        ) from None
+
+
+def _lines() -> Iterator[bytes]:
+    try:
+        with log_path().open("rb") as file:
+            yield from file
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        raise LogUnusable(f"the action log {log_path()} cannot be read: {error.strerror}") from None
+
+
+def _parse(line: bytes) -> tuple[str, LogEntry]:
+    record = json.loads(line.decode("utf-8-sig"))
+    time = parse_instant(_text(record["time"]))
+    if record["version"] != VERSION or time is None or not isinstance(record["logged"], dict):
+        raise ValueError("not a line of this format")
+    results = tuple(
+        Result(
+            _text(each["target"]),
+            Outcome(each["outcome"]),
+            _optional(each["reason"]),
+            _optional(each["new_workflow_id"]),
+        )
+        for each in record["results"]
+    )
+    user, database, action = (_text(record[key]) for key in ("user", "database", "action"))
+    entry = LogEntry(time, user, database, action, results, record["logged"], _optional(record["schema"]))
+    return _text(record["id"]), entry
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def _optional(value: object) -> str | None:
+    return None if value is None else _text(value)

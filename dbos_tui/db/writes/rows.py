@@ -1,0 +1,63 @@
+"""Inserts and updates that name only the columns this schema has.
+
+A value may be `Sql`. In `insert_selected` and `update`, that is how it refers to other columns.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import Sql, join, name, sql, table
+
+# SQLite takes 32,766 values in a statement.
+VALUES_PER_STATEMENT = 30_000
+
+
+def _present(schema: Schema, table_name: str, values: Mapping[str, object]) -> dict[str, object]:
+    return {column: value for column, value in values.items() if schema.has(table_name, column)}
+
+
+def insert_rows(
+    db: Reader, table_name: str, rows: Sequence[Mapping[str, object]], *, skip_existing: bool = False
+) -> None:
+    """Every row has the keys of the first. Without `skip_existing`, a taken key raises Duplicate."""
+    if not rows:
+        return
+    columns = list(_present(db.schema, table_name, rows[0]))
+    db.run(
+        [
+            sql(
+                "INSERT INTO {table} {columns} VALUES {rows} {conflict}",
+                table=table(table_name),
+                columns=[name(column) for column in columns],
+                rows=join(", ", ([row[column] for column in columns] for row in batch)),
+                conflict=sql("ON CONFLICT DO NOTHING" if skip_existing else ""),
+            )
+            for batch in in_batches(rows, VALUES_PER_STATEMENT // len(columns))
+        ]
+    )
+
+
+def insert_selected(schema: Schema, table_name: str, values: Mapping[str, object], source: Sql) -> Sql:
+    """`source` is what follows FROM."""
+    present = _present(schema, table_name, values)
+    return sql(
+        "INSERT INTO {table} {columns} SELECT {values} FROM {source}",
+        table=table(table_name),
+        columns=[name(column) for column in present],
+        values=join(", ", present.values()),
+        source=source,
+    )
+
+
+def update(schema: Schema, table_name: str, values: Mapping[str, object], where: Sql) -> Sql:
+    settings = (
+        sql("{column} = {value}", column=name(column), value=value)
+        for column, value in _present(schema, table_name, values).items()
+    )
+    return sql(
+        "UPDATE {table} SET {settings} WHERE {where}",
+        table=table(table_name),
+        settings=join(", ", settings),
+        where=where,
+    )
