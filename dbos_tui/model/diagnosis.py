@@ -1,0 +1,115 @@
+"""Answers with their evidence: why a workflow waits, what failed together, what needs attention."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    """A public interface. Worst first, which is the order of reasons and of problems."""
+
+    QUEUE_UNKNOWN = "queue-unknown"
+    PARTITION_KEY_MISSING = "partition-key-missing"
+    OLD_VERSION = "old-version"
+    APP_UNREGISTERED = "app-unregistered"
+    APP_INACTIVE = "app-inactive"
+    SCHEDULE_OVERDUE = "schedule-overdue"
+    RECOVERY_LOOP = "recovery-loop"
+    PAST_DEADLINE = "past-deadline"
+    STALLED = "stalled"
+    FAILURES = "failures"
+    QUEUE_PAUSED = "queue-paused"
+    QUEUE_FULL = "queue-full"
+    RATE_LIMITED = "rate-limited"
+    UNREAD_MESSAGE = "unread-message"
+    WAITING_CHILD = "waiting-child"
+    WAITING_MESSAGE = "waiting-message"
+    SLEEPING = "sleeping"
+    DELAYED = "delayed"
+    BEHIND_OTHERS = "behind-others"
+    RUNNING = "running"
+
+    @property
+    def rank(self) -> int:
+        return list(Code).index(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """A fact, and at most one thing to open to see it."""
+
+    text: str
+    workflow_id: str | None = None
+    queue: str | None = None
+    filter: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Remedy:
+    """What would help. With no `action`, it is something to do outside this program."""
+
+    text: str
+    action: str | None = None  # such as "workflow resume"
+    targets: tuple[str, ...] = ()
+    options: Mapping[str, str] = field(default_factory=dict)  # by flag name
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    code: Code
+    summary: str
+    evidence: tuple[Evidence, ...] = ()
+    certain: bool = True
+    trouble: bool = False  # False for an ordinary wait
+    remedy: Remedy | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    sentence: str
+    reasons: tuple[Reason, ...]  # trouble first; none for a finished workflow
+
+
+@dataclass(frozen=True, slots=True)
+class FailureGroup:
+    workflow_name: str
+    step_name: str | None  # None when it raised in its own body
+    error_type: str
+    message: str  # with IDs, numbers and times masked where they differ
+    count: int
+    first_seen: int
+    last_seen: int
+    activity: tuple[int, ...]  # equal buckets, over the same time for all groups of one read
+    versions: tuple[str, ...]
+    retried: int
+    workflow_ids: tuple[str, ...]  # newest first
+
+
+@dataclass(frozen=True, slots=True)
+class Failures:
+    groups: tuple[FailureGroup, ...] = ()  # largest first
+    read_back_to: int | None = None  # creation time of the oldest workflow looked at
+    complete: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    key: str  # the same from one poll to the next
+    code: Code
+    summary: str
+    count: int
+    certain: bool = True
+    evidence: tuple[Evidence, ...] = ()
+    remedy: Remedy | None = None
+    workflow_ids: tuple[str, ...] = ()
+    filter: str | None = None  # matches the workflows concerned, where a filter can
+    schedule: str | None = None
+    failures: FailureGroup | None = None
+    count_capped: bool = False  # there may be more
+
+
+@dataclass(frozen=True, slots=True)
+class Problems:
+    problems: tuple[Problem, ...]  # worst first
+    failures: Failures  # all groups read, those too old to be problems included
+    notes: tuple[str, ...] = ()  # what was capped or could not be checked

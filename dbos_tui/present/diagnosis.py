@@ -1,0 +1,117 @@
+"""Verdicts, problems and failure groups as columns and as JSON."""
+
+import shlex
+
+from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Remedy, Verdict
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.columns import Clock, Column, Tone, Toned
+from dbos_tui.present.documents import Document
+from dbos_tui.present.units import iso, sparkline
+
+HEALTHY = "Healthy: nothing needs attention."
+NO_STEP = "(no step)"
+
+
+def _problem_label(problem: Problem) -> Toned:
+    return Toned(f"✗ {problem.code}", Tone.BAD) if problem.certain else Toned(f"? {problem.code}", Tone.WARN)
+
+
+def _error(group: FailureGroup) -> str:
+    return ": ".join(filter(None, (group.error_type, group.message)))
+
+
+PROBLEM_COLUMNS: tuple[Column[Problem], ...] = (
+    Column("PROBLEM", lambda p, _: _problem_label(p)),
+    Column("COUNT", lambda p, _: f"{p.count:,}{'+' if p.count_capped else ''}", right=True),
+    Column("SUMMARY", lambda p, _: p.summary, least=24, most=300),
+)
+
+FAILURE_COLUMNS: tuple[Column[FailureGroup], ...] = (
+    Column("COUNT", lambda g, _: Toned(f"{g.count:,}", Tone.BAD), right=True),
+    Column("WORKFLOW", lambda g, _: g.workflow_name, least=12, most=40),
+    Column("STEP", lambda g, _: g.step_name or Toned(NO_STEP, Tone.MUTED), least=10, most=32),
+    Column("ERROR", lambda g, _: _error(g), least=24, most=200),
+    Column("FIRST", lambda g, clock: clock.short(g.first_seen), yields=3),
+    Column("LAST", lambda g, clock: clock.short(g.last_seen)),
+    Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), yields=2),
+    Column("VERSIONS", lambda g, _: Toned(", ".join(g.versions), Tone.MUTED), least=10, most=24, yields=4),
+    Column("RETRIED", lambda g, _: f"{g.retried:,}" if g.retried else "", right=True, yields=1),
+)
+
+
+def how_far_back(failures: Failures, clock: Clock) -> str:
+    total = count_of(sum(group.count for group in failures.groups), "failure")
+    if failures.complete or failures.read_back_to is None:
+        return f"{total}, which is all of them"
+    return f"the newest {total}, back to {clock.short(failures.read_back_to)}"
+
+
+def remedy_command(remedy: Remedy) -> str | None:
+    """The words after `dbos-tui`, if they say all that the action needs."""
+    if remedy.action is None:
+        return None
+    flags = [f"--{flag}={value}" for flag, value in remedy.options.items()]
+    dashes = ["--"] if any(target.startswith("-") for target in remedy.targets) else []
+    return f"{remedy.action} {shlex.join([*flags, *dashes, *remedy.targets])}"
+
+
+def _evidence_json(evidence: Evidence) -> Document:
+    return {
+        "text": evidence.text,
+        "workflow_id": evidence.workflow_id,
+        "queue_name": evidence.queue,
+        "filter": evidence.filter,
+    }
+
+
+def _finding_json(finding: Reason | Problem) -> Document:
+    remedy = finding.remedy
+    return {
+        "code": finding.code.value,
+        "summary": finding.summary,
+        "certain": finding.certain,
+        "evidence": list(map(_evidence_json, finding.evidence)),
+        "remedy": remedy
+        and {
+            "text": remedy.text,
+            "action": remedy.action,
+            "targets": list(remedy.targets),
+            "options": dict(remedy.options),
+        },
+    }
+
+
+def verdict_json(workflow: Workflow, verdict: Verdict) -> Document:
+    return {
+        "workflow_id": workflow.id,
+        "status": workflow.status,
+        "verdict": verdict.sentence,
+        "reasons": [{**_finding_json(reason), "trouble": reason.trouble} for reason in verdict.reasons],
+    }
+
+
+def problem_json(problem: Problem) -> Document:
+    return {
+        **_finding_json(problem),
+        "count": problem.count,
+        "count_capped": problem.count_capped,
+        "filter": problem.filter,
+        "workflow_ids": list(problem.workflow_ids),
+        "schedule_name": problem.schedule,
+    }
+
+
+def failure_group_json(group: FailureGroup) -> Document:
+    return {
+        "workflow_name": group.workflow_name,
+        "step_name": group.step_name,
+        "error_type": group.error_type,
+        "message": group.message,
+        "count": group.count,
+        "first_seen": iso(group.first_seen),
+        "last_seen": iso(group.last_seen),
+        "versions": list(group.versions),
+        "retried": group.retried,
+        "workflow_ids": list(group.workflow_ids),
+    }
