@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import DIALECTS, MATRIX, PYTHON, Sdk, histories, run_cli, samples
 from tests.support.client import SdkClients
+from tests.support.hostile import hostile as hostile_history
 from tests.support.run import Run
 
 RUN = pytest.StashKey[Run]()
@@ -83,6 +84,12 @@ def seeded(databases):
 def shared(databases):
     """shared(dialect)"""
     return functools.partial(histories.shared, databases)
+
+
+@pytest.fixture(scope="module")
+def hostile(databases):
+    """hostile(dialect)"""
+    return functools.partial(hostile_history, databases)
 
 
 @pytest.fixture(scope="module")
