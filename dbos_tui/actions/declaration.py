@@ -43,6 +43,10 @@ class Request:
     scope: Scope = EVERYTHING
     named: bool = True  # False when a filter or a failure group chose the targets
 
+    @property
+    def forced(self) -> bool:
+        return bool(self.options.get(FORCE.name))
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -65,6 +69,11 @@ class Plan:
     defaults: Mapping[str, str] = field(default_factory=dict)  # what the options left out came to
     suggestions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     logged: Mapping[str, Any] = field(default_factory=dict)  # for the log, such as a value replaced
+    malformed: bool = False  # the objection is to how an option is written: wrong usage
+    inserts_into: tuple[str, ...] | None = None  # where the options make it differ from the action's
+    unknown_columns: tuple[str, ...] = ()  # found in those tables by the gate
+    # After the last commit: the results, with what reading shows to have come of them.
+    afterwards: Callable[[Reader, list[Result]], list[Result]] | None = None
 
     @property
     def planned(self) -> list[Result]:
@@ -78,13 +87,20 @@ class Action:
     title: str  # "Fork workflow"
     help: str
     subject: Subject
-    plan: Callable[[Reader, Request], Plan]  # raises Refused when no option could make it work
+    # Raises Refused when no option could make it work. The gate turns a UsageError into an objection.
+    plan: Callable[[Reader, Request], Plan]
     params: tuple[Param, ...] = ()
     many: bool = False  # takes several targets, or a filter
     target_label: str | None = None  # names a TYPED target: FILE, VERSION
     key: str | None = None
     needs: tuple[tuple[str, str | None], ...] = ()  # tables and columns
     inserts_into: tuple[str, ...] = ()  # where an unknown column needs forcing
+    updates: tuple[str, ...] = ()  # these two, like the last, are checked against the role's grants
+    deletes_from: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.inserts_into and all(param.name != FORCE.name for param in self.params):
+            object.__setattr__(self, "params", (*self.params, FORCE))
 
     @property
     def name(self) -> str:

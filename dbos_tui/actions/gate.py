@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
+from dbos_tui.actions.applying import apply_plan
 from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.actions.log import Recorder
 from dbos_tui.db.link import link_to
+from dbos_tui.db.queries.permissions import missing_grants
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.schema import Schema
-from dbos_tui.model.errors import Refused
+from dbos_tui.db.writes.known_columns import unknown_columns
+from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.target import Target
+from dbos_tui.model.words import listed
+
+# From this many targets, a plain yes is not enough.
+LARGE_BATCH = 50
 
 
 class Gate:
@@ -26,12 +35,25 @@ class Gate:
     def why_unavailable(self, action: Action, schema: Schema) -> str | None:
         if closed := self.why_closed(schema):
             return f"actions are off: {closed}"
-        return next(filter(None, (schema.lacks(*need) for need in action.needs)), None)
+        # A table that cannot be read would pass for one that this release lacks, and be left out.
+        hidden = [(table, None) for table in _written(action) if table in schema.denied]
+        return next(filter(None, (schema.lacks(*need) for need in (*action.needs, *hidden))), None)
 
     def plan(self, db: Reader, action: Action, request: Request) -> Plan:
-        if reason := self.why_unavailable(action, db.schema):
+        if reason := self.why_unavailable(action, db.schema) or _why_not_granted(db, action):
             raise Refused(reason)
-        return action.plan(db, request)
+        try:
+            plan = action.plan(db, request)
+        except UsageError as mistake:
+            return Plan(action.title, (), tuple, objection=str(mistake), malformed=True)
+        if len(plan.planned) >= LARGE_BATCH and not plan.confirm_word:
+            plan = replace(plan, confirm_word=action.verb)
+        if plan.planned and (unknown := _unknown_columns(db.schema, action, plan)):
+            note = f"new rows would get no value for columns unknown to this release: {listed(unknown)}"
+            if request.forced or plan.objection:
+                return replace(plan, unknown_columns=unknown, warnings=(*plan.warnings, note))
+            return replace(plan, objection=f"{note}; --force goes ahead")
+        return plan
 
     def apply(
         self,
@@ -40,20 +62,33 @@ class Gate:
         progress: Callable[[int], None] = lambda finished: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> list[Result]:
-        """A result for every target of the plan. Blocks, on a connection of its own."""
+        """A result for every target of the plan. Blocks, on a connection of its own.
+
+        It raises only before the first write. After that, whatever goes wrong is in the results.
+        """
         if plan.objection:
             raise Refused(plan.objection)
-        results = {result.target: result for result in plan.targets}
         with closing(link_to(self._target, "write")) as link:
-            db, finished = Reader(link), 0
+            db = Reader(link)
             if reason := self.why_unavailable(action, db.schema):
                 raise Refused(reason)
-            for batch in plan.batches():
-                if should_stop():
-                    break
-                with link.writing():
-                    applied = batch.apply(db)
-                results |= {result.target: result for result in applied}
-                finished += len(batch.targets)
-                progress(finished)
-        return list(results.values())
+            if not plan.planned:
+                return list(plan.targets)
+            if added := sorted({*_unknown_columns(db.schema, action, plan)} - {*plan.unknown_columns}):
+                raise Refused(f"the schema has gained {listed(added)} since the plan; nothing was changed")
+            recorder = Recorder(self._target, action.name, plan.logged, db.now())
+            return apply_plan(db, plan, recorder, progress, should_stop)
+
+
+def _written(action: Action) -> tuple[str, ...]:
+    return (*action.inserts_into, *action.updates, *action.deletes_from)
+
+
+def _unknown_columns(schema: Schema, action: Action, plan: Plan) -> tuple[str, ...]:
+    return unknown_columns(schema, action.inserts_into if plan.inserts_into is None else plan.inserts_into)
+
+
+def _why_not_granted(db: Reader, action: Action) -> str | None:
+    wanted = {"INSERT": action.inserts_into, "UPDATE": action.updates, "DELETE": action.deletes_from}
+    lacking = [f"{grant} on {listed(tables, 3)}" for grant, tables in missing_grants(db, wanted).items()]
+    return f"this role lacks the grants for {action.name}: {'; '.join(lacking)}" if lacking else None
