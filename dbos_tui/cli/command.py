@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from dbos_tui.inspector.session import Inspector
-from dbos_tui.model.filters import Filter, parse_filter
+from dbos_tui.inspector.workflows import read_filter
+from dbos_tui.model.filters import Filter
 from dbos_tui.present.columns import Clock
 from dbos_tui.settings.config import Config
 from dbos_tui.settings.connection import Connection
@@ -28,7 +29,7 @@ class Call:
         return Clock(self.inspector.now())
 
     def filter(self, text: str) -> Filter:
-        return parse_filter(text, self.config.filters)
+        return read_filter(self.inspector, text, self.config.filters)
 
 
 @dataclass(frozen=True)

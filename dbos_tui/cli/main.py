@@ -1,5 +1,7 @@
 """The entry point: runs a subcommand or the TUI, and turns failures into one line and a status."""
 
+import errno
+import io
 import os
 import sys
 from argparse import Namespace
@@ -18,6 +20,8 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     try:
         status = _dispatch(parse_arguments(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -29,16 +33,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes stdout again at exit, and would complain then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         return 0
     except Exception as error:
-        from dbos_tui.settings.crash_report import write_crash_report
-
-        report = write_crash_report(error)
-        say(f"unexpected {type(error).__name__}" + (f"; a report is in {report}" if report else ""))
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _discard_output()
+            say(f"cannot write the output: {error.strerror}")
+        else:
+            _report_crash(error)
         return 1
     return status
+
+
+def _discard_output() -> None:
+    """Python flushes stdout again at exit, and would complain then."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _report_crash(error: Exception) -> None:
+    from dbos_tui.settings.crash_report import write_crash_report
+
+    report = write_crash_report(error)
+    say(f"unexpected {type(error).__name__}" + (f"; a report is in {report}" if report else ""))
 
 
 def _dispatch(arguments: Namespace) -> int:
@@ -68,7 +84,7 @@ def _run(command: Command, arguments: Namespace) -> int:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     with Inspector(connection.target, Scope(connection.apps or None), purpose="command") as inspector:
         try:
-            return command.run(Call(arguments, config, connection, inspector)) or 0
+            status = command.run(Call(arguments, config, connection, inspector)) or 0
         except Unsupported as missing:
             if not command.lists:
                 raise
@@ -76,3 +92,6 @@ def _run(command: Command, arguments: Namespace) -> int:
             if arguments.json:
                 print("[]")
             return 0
+        if command.lists and inspector.is_sharded():
+            say("this schema is sharded, so it can be read but takes no actions")
+        return status

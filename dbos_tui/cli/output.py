@@ -3,10 +3,11 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 
 from dbos_tui.present.columns import GAP, Clock, Column, RowT, natural_widths
-from dbos_tui.present.text import clip, pad, safe, width_of
+from dbos_tui.present.text import clip, pad, safe, safe_block, width_of
 
 # A table streams, so its widths come from this many rows.
 MEASURED_ROWS = 1_000
@@ -14,8 +15,18 @@ WIDEST_CELL = 300
 
 
 def say(message: str) -> None:
-    sys.stdout.flush()
+    with suppress(OSError):  # the message matters more than output that cannot be written
+        sys.stdout.flush()
     print(f"dbos-tui: {safe(message)}", file=sys.stderr)
+
+
+def print_raw(chunks: Iterable[str]) -> None:
+    """Stored text byte for byte, whatever the locale, except to a terminal."""
+    for chunk in chunks:
+        if sys.stdout.isatty():
+            sys.stdout.write(safe_block(chunk))
+        else:
+            sys.stdout.buffer.write(chunk.encode())
 
 
 def print_json(document: object) -> None:
@@ -31,13 +42,13 @@ def print_json_array(documents: Iterable[object]) -> None:
     print("\n]" if separator[0] == "," else "[]")
 
 
-def print_table(columns: Sequence[Column[RowT]], rows: Iterable[RowT], clock: Clock, empty: str) -> None:
-    """IDs and names are never cut, since the next command needs them. `empty` is said for no rows."""
+def print_table(columns: Sequence[Column[RowT]], rows: Iterable[RowT], clock: Clock, empty: str) -> int:
+    """Returns the number of rows, and says `empty` for none. IDs are never cut: commands need them."""
     rows = iter(rows)
     first = list(islice(rows, MEASURED_ROWS))
     if not first:
         say(empty)
-        return
+        return 0
     wanted = [
         column for column, width in zip(columns, natural_widths(columns, first, clock), strict=True) if width
     ]
@@ -51,9 +62,12 @@ def print_table(columns: Sequence[Column[RowT]], rows: Iterable[RowT], clock: Cl
 
     lines = [[column.title for column in wanted], *map(cells, first)]
     widths = [min(max(map(width_of, column)), WIDEST_CELL) for column in zip(*lines, strict=True)]
+    printed = 0
     for line in chain(lines, map(cells, rows)):
         padded = (pad(text, w, right=c.right) for c, text, w in zip(wanted, line, widths, strict=True))
         print((" " * GAP).join(padded).rstrip())
+        printed += 1
+    return printed - 1
 
 
 def fact_lines(facts: Iterable[tuple[str, str]], indent: str = "") -> list[str]:

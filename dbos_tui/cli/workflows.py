@@ -1,14 +1,11 @@
 """workflow list, get and steps."""
 
-import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from itertools import islice
 
-from dbos_tui import payloads
-from dbos_tui.analysis.steps import first_step_id
 from dbos_tui.cli.command import Call, Command, add_filter, filter_of, whole_number
-from dbos_tui.cli.output import fact_lines, print_json, print_json_array, print_table, say
+from dbos_tui.cli.output import fact_lines, print_json, print_json_array, print_raw, print_table, say
 from dbos_tui.inspector.workflows import search
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.filters import Filter
@@ -17,7 +14,7 @@ from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow, WorkflowDetail
 from dbos_tui.present.documents import detail_json, step_json, workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS, status_label
-from dbos_tui.present.text import safe, safe_block
+from dbos_tui.present.text import safe
 
 DEFAULT_LIMIT = 50
 STREAMING_PAGE_ROWS = 2_000
@@ -44,15 +41,16 @@ def _list_arguments(parser: ArgumentParser) -> None:
 
 def _list(call: Call) -> None:
     query = filter_of(call)
-    rows = matching(call, query, call.arguments.limit)
+    limit = call.arguments.limit
+    rows = matching(call, query, limit)
     if call.wants_json:
         print_json_array(map(workflow_json, rows))
-    else:
-        empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
-        scope = call.inspector.scope
-        print_table(
-            WORKFLOW_COLUMNS, rows, call.clock(), empty + (f" in {scope.label}" if scope.apps else "")
-        )
+        return
+    scope = call.inspector.scope
+    empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
+    empty += f" in {scope.label}" if scope.apps else ""
+    if print_table(WORKFLOW_COLUMNS, rows, call.clock(), empty) == limit > 0:
+        say(f"stopped at {count_of(limit, 'workflow')}; --limit 0 lists all")
 
 
 def _add_id(parser: ArgumentParser) -> None:
@@ -68,7 +66,9 @@ def _get_arguments(parser: ArgumentParser) -> None:
 def _get(call: Call) -> None:
     from dbos_tui.inspector.detail import complete_detail, payload_chunks
 
-    detail = complete_detail(call.inspector, call.arguments.id, whole=call.arguments.full)
+    detail = complete_detail(
+        call.inspector, call.arguments.id, whole=call.arguments.full and not call.arguments.raw
+    )
     for part, reason in detail.unavailable.items():
         if part in PAYLOAD_NAMES or "grant" in reason:
             say(f"{part} cannot be read: {reason}")
@@ -76,8 +76,7 @@ def _get(call: Call) -> None:
         stored = getattr(detail.payloads, name)
         if stored is None:
             raise NotFound(f"workflow '{detail.workflow.id}' has no stored {name}")
-        for chunk in payload_chunks(call.inspector, stored):
-            sys.stdout.write(safe_block(chunk) if sys.stdout.isatty() else chunk)
+        print_raw(payload_chunks(call.inspector, stored))
     elif call.wants_json:
         print_json(detail_json(detail))
     else:
@@ -85,6 +84,7 @@ def _get(call: Call) -> None:
 
 
 def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
+    from dbos_tui import payloads
     from dbos_tui.present.metadata import facts
     from dbos_tui.present.payloads import as_text, caption
     from dbos_tui.present.published import published
@@ -112,6 +112,7 @@ def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
 
 
 def _steps(call: Call) -> None:
+    from dbos_tui.analysis.steps import first_step_id
     from dbos_tui.inspector.detail import complete_steps, language_of_workflow
     from dbos_tui.present.steps import STEP_COLUMNS, step_lines
 

@@ -4,12 +4,22 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dbos_tui.db.sql import Sql, sql
+from dbos_tui.db.sql import Sql, name, sql
 
 
 def like_literal(text: str) -> str:
     """`text` for a LIKE pattern whose escape character is `!`."""
     return re.sub(r"([!%_])", r"!\1", text)
+
+
+def _in_place(call: str, table: str, alias: str, column: str) -> Sql:
+    """A call of one of the SQLite driver's own functions. typeof() is all that SQL tells unread."""
+    return sql(
+        f"CASE WHEN typeof({{alias}}.{{column}}) <> 'null' THEN {call} END",
+        cell=sql("{table}, {column}, {alias}.rowid", table=table, column=column, alias=name(alias)),
+        alias=name(alias),
+        column=name(column),
+    )
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,19 @@ class Dialect:
         if self.has_octet_length:
             return sql("octet_length({text})", text=text)
         return sql("length(CAST({text} AS BLOB))", text=text)
+
+    def cell_size(self, table: str, alias: str, column: str) -> Sql:
+        """The size of a stored value, which is never loaded to tell it."""
+        if self.has_octet_length:
+            return self.size(sql("{alias}.{column}", alias=name(alias), column=name(column)))
+        return _in_place("cell_size({cell})", table, alias, column)
+
+    def cell_part(self, table: str, alias: str, column: str, start: int, length: int) -> Sql:
+        """Part of a large value, from 0: characters as text on Postgres, and raw bytes on SQLite."""
+        if self.is_postgres:
+            text = sql("{alias}.{column}", alias=name(alias), column=name(column))
+            return sql("substr({text}, {first}, {length})", text=text, first=start + 1, length=length)
+        return _in_place(f"cell_part({{cell}}, {start:d}, {length:d})", table, alias, column)
 
     def bytewise(self, text: Sql) -> Sql:
         """Ordered as Python orders strings, whatever the database's collation."""

@@ -6,22 +6,22 @@ plan, and leaves no setting on a pooled connection.
 """
 
 import os
-import socket
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.sql import Literal
 from psycopg.types.string import TextLoader
 
 from dbos_tui.db import postgres_catalog
 from dbos_tui.db.dialect import Dialect
 from dbos_tui.db.postgres_errors import connect_failure, statement_failure
+from dbos_tui.db.postgres_wire import exchange
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import Name, Row, Sql, Table, Value, quoted
+from dbos_tui.db.sql import Name, Row, Sql, SqliteHint, Table, Value, quoted
 from dbos_tui.model.errors import CommitUnknown, QueryFailed, Unreachable
 from dbos_tui.model.target import PostgresTarget
 
@@ -29,7 +29,9 @@ CONNECT_SECONDS = 5
 STATEMENT_SECONDS = 10
 # The server gives up first; silence for this much longer means that the network is gone.
 SILENCE_MARGIN_SECONDS = 3
+CANCEL_SECONDS = 0.4
 
+_ANSWERED = (TransactionStatus.IDLE, TransactionStatus.INTRANS, TransactionStatus.INERROR)
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
 
 
@@ -104,8 +106,7 @@ class PostgresLink:
     def interrupt(self) -> None:
         connection = self._connection
         if connection and self._reading:
-            with suppress(psycopg.Error):
-                connection.cancel_safe(timeout=0.4)
+            _cancel(connection)
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
@@ -136,7 +137,7 @@ class PostgresLink:
 
     def _spell(self, part: str | Table | Name | Value) -> str:
         if isinstance(part, str):
-            return part
+            return "" if isinstance(part, SqliteHint) else part
         if isinstance(part, Table):
             return f"{quoted(self._target.schema)}.{quoted(part.name)}"
         if isinstance(part, Name):
@@ -148,46 +149,27 @@ class PostgresLink:
         if connection is None:
             raise Unreachable(f"lost the connection to {self._target.label}")
         try:
-            with _hang_up_if_silent(connection):
-                cursor = connection.execute(text.encode())
-            results = [_rows(cursor)]
-            while cursor.nextset():
-                results.append(_rows(cursor))
+            return exchange(connection, text, STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS)
         except psycopg.Error as error:
-            lost = connection.closed or connection.broken
-            if lost:
-                self.close()
+            lost = connection.info.transaction_status not in _ANSWERED
             raise statement_failure(error, self._target, lost=lost) from None
-        return results
+        finally:
+            # After Ctrl+C or silence the statement may still be running, and its answer is of no use.
+            state = connection.info.transaction_status
+            if state not in _ANSWERED:
+                if state is TransactionStatus.ACTIVE and text != "COMMIT":
+                    _cancel(connection)
+                self.close()
 
     def _end_transaction(self) -> None:
         connection = self._connection
-        if connection and connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+        if connection and connection.info.transaction_status != TransactionStatus.IDLE:
             try:
                 self._send("ROLLBACK")
             except (Unreachable, QueryFailed):
                 self.close()
 
 
-def _rows(cursor: psycopg.Cursor[Any]) -> list[Row]:
-    if not (description := cursor.description):
-        return []
-    names = [column.name for column in description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-
-@contextmanager
-def _hang_up_if_silent(connection: psycopg.Connection[Any]) -> Iterator[None]:
-    """libpq has no read timeout, and shutting its socket down is what wakes it."""
-
-    def hang_up() -> None:
-        with suppress(OSError, psycopg.Error), socket.socket(fileno=os.dup(connection.fileno())) as line:
-            line.shutdown(socket.SHUT_RDWR)
-
-    timer = threading.Timer(STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS, hang_up)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+def _cancel(connection: psycopg.Connection[Any]) -> None:
+    with suppress(psycopg.Error):
+        connection.cancel_safe(timeout=CANCEL_SECONDS)

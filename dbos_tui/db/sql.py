@@ -29,6 +29,10 @@ class Value(NamedTuple):
     value: object
 
 
+class SqliteHint(str):
+    """SQL that changes no result. SQLite's planner needs it, and Postgres's would be misled."""
+
+
 Part = str | Table | Name | Value
 
 
@@ -98,6 +102,10 @@ def statuses(*names: str) -> Sql:
     if unknown := set(names) - set(KNOWN):
         raise ValueError(f"not statuses: {unknown}")
     return Sql(("(" + ", ".join(f"'{each}'" for each in names) + ")",))
+
+
+def sqlite_hint(literal: Sql) -> Sql:
+    return Sql(tuple(SqliteHint(part) for part in literal.parts))
 
 
 def quoted(identifier: str) -> str:

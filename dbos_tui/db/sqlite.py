@@ -21,6 +21,8 @@ from dbos_tui.model.target import SqliteTarget
 # Under the five seconds for which an application waits before "database is locked".
 READ_SECONDS = 3
 LOCK_SECONDS = 2
+# SQLite's own wait for a lock cannot be interrupted, so a read waits in turns this long.
+LOCK_TURN_SECONDS = 0.1
 
 _CATALOG = """
     SELECT m.type, m.name, c.name AS column_name
@@ -63,18 +65,43 @@ class SqliteLink:
             if self._writer:
                 return [_rows(self._writer, statement) for statement in statements]
             self._interrupted.clear()
-            with closing(self._open("ro")) as connection:
-                connection.execute("BEGIN")
-                connection.execute("SELECT 1 FROM sqlite_master LIMIT 1")  # waits for the lock
-                deadline = time.monotonic() + READ_SECONDS
-                connection.set_progress_handler(
-                    lambda: self._interrupted.is_set() or time.monotonic() > deadline, 50_000
-                )
-                return [_rows(connection, statement) for statement in statements]
+            with closing(self._open("ro", LOCK_TURN_SECONDS)) as connection:
+                self._begin_reading(connection)
+                return self._read(connection, statements)
+
+    def _begin_reading(self, connection: sqlite3.Connection) -> None:
+        deadline = time.monotonic() + LOCK_SECONDS
+        connection.execute("BEGIN")
+        while not self._interrupted.is_set():
+            try:
+                connection.execute("SELECT 1 FROM sqlite_master LIMIT 1")
+                return
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    raise
+        raise Cancelled("the query was cancelled")
+
+    def _read(self, connection: sqlite3.Connection, statements: Sequence[Sql]) -> list[list[Row]]:
+        deadline = time.monotonic() + READ_SECONDS
+        connection.set_progress_handler(
+            lambda: self._interrupted.is_set() or time.monotonic() > deadline, 50_000
+        )
+        try:
+            return [_rows(connection, statement) for statement in statements]
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_INTERRUPT":
+                raise
+        if self._interrupted.is_set():
+            raise Cancelled("the query was cancelled")
+        if time.monotonic() > deadline:
+            raise QueryFailed(
+                f"the query was stopped after {READ_SECONDS}s, so that the application can write"
+            )
+        raise KeyboardInterrupt  # it was raised inside the progress handler, where sqlite3 swallows it
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._explained(), closing(self._open("rw")) as connection:
+        with self._explained(), closing(self._open("rw", LOCK_SECONDS)) as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("BEGIN IMMEDIATE")
             self._writer = connection
@@ -90,14 +117,29 @@ class SqliteLink:
     def close(self) -> None:
         """Nothing stays open between statements."""
 
-    def _open(self, mode: str) -> sqlite3.Connection:
+    def _open(self, mode: str, lock_seconds: float) -> sqlite3.Connection:
         if not os.path.isfile(self._path):
             problem = "is a folder, not a database file" if os.path.isdir(self._path) else "does not exist"
             raise Unreachable(f"{self._path} {problem}")
         uri = f"{self._path.as_uri()}?mode={mode}"
-        connection = sqlite3.connect(uri, uri=True, timeout=LOCK_SECONDS, isolation_level=None)
+        if mode == "ro" and self._is_idle_wal_in_closed_folder():
+            uri += "&immutable=1"
+        connection = sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None)
+        _add_cell_functions(connection)
         connection.text_factory = lambda stored: stored.decode(errors="replace")
         return connection
+
+    def _is_idle_wal_in_closed_folder(self) -> bool:
+        """Reading a file in WAL mode needs its log, which exists only while someone has it open."""
+        path = self._path.resolve()
+        if os.access(path.parent, os.W_OK) or os.path.exists(f"{path}-wal"):
+            return False
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=0)) as probe:
+            try:
+                probe.execute("PRAGMA schema_version")
+            except sqlite3.OperationalError as error:
+                return error.sqlite_errorname in ("SQLITE_READONLY_DIRECTORY", "SQLITE_CANTOPEN")
+        return False
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -109,11 +151,9 @@ class SqliteLink:
             raise QueryFailed("a number is too large for SQLite") from None
         except sqlite3.Error as error:
             code, message = getattr(error, "sqlite_errorname", ""), str(error)
-            if code == "SQLITE_INTERRUPT":
-                if self._interrupted.is_set():
-                    raise Cancelled("the query was cancelled") from None
-                raise QueryFailed(
-                    f"the query was stopped after {READ_SECONDS}s, so that the application can write"
+            if code == "SQLITE_READONLY_ROLLBACK":
+                raise Unreachable(
+                    f"{self._path} was left in the middle of a write; start the application to recover it"
                 ) from None
             if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
                 raise QueryFailed(f"{self._path.name} is locked by another process; try again") from None
@@ -124,6 +164,22 @@ class SqliteLink:
             if message.startswith("no such "):
                 raise SchemaChanged(message) from None
             raise QueryFailed(message) from None
+
+
+def _add_cell_functions(connection: sqlite3.Connection) -> None:
+    """length() and substr() load a whole value, which may be 200 MB. Blob I/O reads text in place."""
+
+    def size(table: str, column: str, row: int) -> int:
+        with connection.blobopen(table, column, row, readonly=True) as cell:
+            return len(cell)
+
+    def part(table: str, column: str, row: int, start: int, length: int) -> bytes:
+        with connection.blobopen(table, column, row, readonly=True) as cell:
+            cell.seek(start)
+            return cell.read(length)
+
+    connection.create_function("cell_size", 3, size)
+    connection.create_function("cell_part", 5, part)
 
 
 def _rows(connection: sqlite3.Connection, statement: Sql) -> list[Row]:

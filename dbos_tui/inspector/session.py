@@ -27,6 +27,9 @@ class Inspector:
     def now(self) -> int:
         return self.db.now()
 
+    def is_sharded(self) -> bool:
+        return self.db.schema.sharded
+
     def interrupt(self) -> None:
         self.db.link.interrupt()
 

@@ -1,24 +1,35 @@
 """Finding workflows, by what SQL can test and by what is inside their payloads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from dbos_tui import payloads
 from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.payloads import read_payloads, read_whole, why_unreadable
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.inspector.session import Inspector
-from dbos_tui.model.errors import Unsupported
-from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, Term
+from dbos_tui.model.errors import QueryFailed, Unreachable, Unsupported
+from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, FilterError, Term, filter_for_id, parse_filter
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.times import DAY
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
 
 PAGE_ROWS = 100
-PAYLOAD_SEARCH_ROWS = 200
+PAYLOAD_SEARCH_ROWS = 100
 SEARCHED_PAYLOAD_BYTES = 32_000_000
 ACTIVITY_ROWS = 5_000
 ACTIVITY_BUCKETS = 12
+
+
+def read_filter(inspector: Inspector, text: str, saved: Mapping[str, str] | None = None) -> Filter:
+    """Like `parse_filter`, but a pasted ID such as `order:42` is no mistake if that workflow exists."""
+    try:
+        return parse_filter(text, saved)
+    except FilterError:
+        with suppress(QueryFailed, Unreachable):  # the mistake is still the thing to report
+            if workflows_by_id(inspector.db, [text.strip()]):
+                return filter_for_id(text.strip())
+        raise
 
 
 def search(
@@ -31,10 +42,10 @@ def search(
 ) -> Iterator[Chunk]:
     """The matches in chunks, each one short piece of work. A whole ID comes first, by itself."""
     db = inspector.db
-    listing = Listing(db, query, inspector.scope)
     pinned = workflows_by_id(db, query.whole_ids)
     if pinned and after is None and newest_first:
         yield Chunk(tuple(pinned.values()), None, pinned=True)
+    listing = Listing(db, query, inspector.scope)
     inside = [term for term in query.terms if term.key in PAYLOAD_KEYS]
     for chunk in listing.scan(after, PAYLOAD_SEARCH_ROWS if inside else page_rows, newest_first=newest_first):
         if pinned:
@@ -80,6 +91,8 @@ def _matching_inside(inspector: Inspector, chunk: Chunk, terms: Sequence[Term]) 
 
 
 def _holds(inspector: Inspector, stored: Stored | None, term: Term) -> bool:
+    from dbos_tui import payloads  # most listings decode nothing, and start sooner
+
     if stored is None:
         return False
     payload = payloads.decode(read_whole(inspector.db, stored))

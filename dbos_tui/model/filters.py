@@ -36,11 +36,15 @@ KEYS = {
 KINDS = ("root", "active", "failed")
 STATUS_WORDS = {name.lower(): name for name in status.KNOWN}
 PAYLOAD_KEYS = ("error", "input")
+_KEYS_NO_ID_STARTS_WITH = ("status", "is", "since", "until", "id")
 # The screen abbreviates the longest status, and people type what they see.
 _STATUS_ALIASES = {"canceled": status.CANCELLED, "exceeded": status.OUT_OF_ATTEMPTS}
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z_-]*):")
 _PIECE = re.compile(r"""(?P<quoted>"(?:\\.|[^"\\])*"|'[^']*'|“[^”]*”)|(?P<plain>[^\s,]*)""", re.DOTALL)
+_SAVED = re.compile(
+    r"""(?<![^\s:,=-])(?:"(?:\\.|[^"\\])*"?|'[^']*'?|“[^”]*”?)|(?<!\S)@(?P<name>\S+)""", re.DOTALL
+)
 _ESCAPE = re.compile(r'\\(["\\*])|(\*)|([^\\*]+|\\)')
 
 
@@ -79,7 +83,9 @@ class Filter:
 
     @property
     def whole_ids(self) -> tuple[str, ...]:
-        """What could be a pasted ID: the text itself, when it is nothing but bare words."""
+        """What could be a pasted ID: bare words, or one term such as `user:42`."""
+        if len(self.terms) == 1 and self.terms[0].key not in (WORD, *_KEYS_NO_ID_STARTS_WITH):
+            return () if self.terms[0].negated else (self.text,)
         if not self.terms or any(term.key != WORD for term in self.terms):
             return ()
         only = self.terms[0].values if len(self.terms) == 1 and not self.terms[0].negated else ()
@@ -88,16 +94,21 @@ class Filter:
 
 def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> Filter:
     """`@name` stands for a saved filter, if there is one of that name."""
-    if saved:
-        text = re.sub(r"(?<!\S)@(\S+)", lambda word: saved.get(word[1], word[0]), text)
+    if saved and len(text) <= MAX_FILTER_CHARS:
+        text = _with_saved(text, saved)
     if len(text) > MAX_FILTER_CHARS:
-        raise FilterError(f"a filter holds at most {MAX_FILTER_CHARS:,} characters", MAX_FILTER_CHARS)
+        raise _too_long()
     if unusable := re.search("[\0\ud800-\udfff]", text):
         raise FilterError("this character cannot be searched for", unusable.start())
     terms = tuple(_terms(text))
     if sum(len(term.values) for term in terms) > MAX_FILTER_VALUES:
         raise FilterError(f"a filter holds at most {MAX_FILTER_VALUES} values", 0)
     return Filter(text.strip(), terms)
+
+
+def filter_for_id(workflow_id: str) -> Filter:
+    """Finds that one workflow, and still reads as the ID that was typed."""
+    return Filter(workflow_id, (Term("id", (Pattern((workflow_id,)),)),))
 
 
 def quote(value: str) -> str:
@@ -111,6 +122,27 @@ def instant_of(value: Pattern, now: int) -> int:
     """The time that a `since` or `until` value names."""
     age = parse_span(value.text)
     return now - age if age is not None else parse_instant(value.text) or 0
+
+
+def _too_long() -> FilterError:
+    return FilterError(f"a filter holds at most {MAX_FILTER_CHARS:,} characters", MAX_FILTER_CHARS)
+
+
+def _with_saved(text: str, saved: Mapping[str, str]) -> str:
+    added = 0
+
+    def expand(found: re.Match[str]) -> str:
+        nonlocal added
+        name = found["name"]
+        if name in saved:
+            if (added := added + len(saved[name])) > MAX_FILTER_CHARS:
+                raise _too_long()
+            return saved[name]
+        if name and (meant := nearest(name, saved, 0.75)):
+            raise FilterError(f"no saved filter is named '{name}'; did you mean '@{meant}'?", found.start())
+        return found[0]  # quoted text, or a word to search for
+
+    return _SAVED.sub(expand, text)
 
 
 def _terms(text: str) -> Iterator[Term]:
@@ -138,7 +170,7 @@ def _key(named: re.Match[str]) -> str:
     key = named[1].lower().replace("_", "-")
     if key not in KEYS:
         raise FilterError(
-            f"unknown key '{named[1]}'; did you mean '{nearest(key, KEYS)}'? (quote an ID with a colon)",
+            f"unknown key '{named[1][:40]}'; did you mean '{nearest(key, KEYS)}'? (quote a word with ':')",
             named.start(),
         )
     return key

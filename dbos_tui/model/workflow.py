@@ -138,6 +138,12 @@ class WorkflowDetail:
     capped: frozenset[str]  # names of the fields above that hold only their first rows
     unavailable: Mapping[str, str]  # field or payload name -> why it cannot be read
 
+    def streams_with_values(self) -> list[tuple[Stream, list[StreamValue]]]:
+        values: dict[str, list[StreamValue]] = {}
+        for item in self.stream_values:
+            values.setdefault(item.key, []).append(item)
+        return [(stream, values.get(stream.key, [])) for stream in self.streams]
+
 
 @dataclass(frozen=True, slots=True)
 class Chunk:

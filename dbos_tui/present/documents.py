@@ -6,18 +6,18 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from dbos_tui import payloads
 from dbos_tui.model.resources import Application, Queue, ScheduleOutlook, Version
 from dbos_tui.model.results import Result
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.workflow import Event, Step, Workflow, WorkflowDetail
+from dbos_tui.model.workflow import Event, Step, Stream, StreamValue, Workflow, WorkflowDetail
 from dbos_tui.present.units import iso
 
 Document = dict[str, Any]
 
 
 def stored_json(stored: Stored | None) -> Document | None:
-    from dbos_tui.present.payloads import payload_json  # a listing has no payloads, and starts sooner
+    from dbos_tui import payloads  # a listing has none, and starts sooner
+    from dbos_tui.present.payloads import payload_json
 
     return None if stored is None else payload_json(payloads.decode(stored))
 
@@ -59,18 +59,7 @@ def detail_json(detail: WorkflowDetail) -> Document:
             {"topic": m.topic, "read": m.read, "sent_at": iso(m.sent_at), "value": stored_json(m.value)}
             for m in detail.messages
         ],
-        "streams": [
-            {
-                "key": stream.key,
-                "closed": payloads.is_stream_end(stream.last),
-                "values": [
-                    stored_json(item.value)
-                    for item in detail.stream_values
-                    if item.key == stream.key and not payloads.is_stream_end(item.value)
-                ],
-            }
-            for stream in detail.streams
-        ],
+        "streams": [_stream_json(*each) for each in detail.streams_with_values()],
         "object_name": detail.columns.get("object_name"),
         "object_id": detail.columns.get("object_id"),
         "object_state": list(map(_event_json, detail.object_state)),
@@ -80,6 +69,13 @@ def detail_json(detail: WorkflowDetail) -> Document:
         "truncated": sorted(detail.capped),
         "unavailable": dict(detail.unavailable),
     }
+
+
+def _stream_json(stream: Stream, rows: list[StreamValue]) -> Document:
+    from dbos_tui.payloads import is_stream_end
+
+    values = [stored_json(item.value) for item in rows if not is_stream_end(item.value)]
+    return {"key": stream.key, "closed": is_stream_end(stream.last), "values": values}
 
 
 def _event_json(event: Event) -> Document:

@@ -24,13 +24,9 @@ def published(detail: WorkflowDetail) -> Iterator[Published]:
         topic = "(no topic)" if message.topic is None else message.topic
         state = "read" if message.read else "unread"
         yield Published(f"message {message.id}", "message", topic, state, message.value)
-    for stream in detail.streams:
+    for stream, rows in detail.streams_with_values():
         state = "closed" if payloads.is_stream_end(stream.last) else "open"
-        values = [
-            item
-            for item in detail.stream_values
-            if item.key == stream.key and not payloads.is_stream_end(item.value)
-        ]
+        values = [item for item in rows if not payloads.is_stream_end(item.value)]
         if not values:
             yield Published(f"stream {stream.key}", "stream", stream.key, state, None)
         for item in values:

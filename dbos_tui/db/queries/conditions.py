@@ -37,6 +37,11 @@ def named_like_run_of(db: Reader, schedule: Pattern) -> Sql:
     )
 
 
+def has_no_parent(db: Reader) -> Sql:
+    parent = db.schema.column("workflow_status", "ws", "parent_workflow_id")
+    return sql("COALESCE({parent}, '') = ''", parent=parent)
+
+
 def _column(db: Reader, column: str) -> Sql:
     db.schema.require("workflow_status", column)
     return db.schema.column("workflow_status", "ws", column)
@@ -51,7 +56,8 @@ def _matches(db: Reader, key: str, value: Pattern, now: int) -> Sql:
     if key == "until":
         return sql("ws.created_at < {time}", time=instant_of(value, now))
     if key == "is" and value.text == "root":
-        return sql("COALESCE({parent}, '') = ''", parent=_column(db, "parent_workflow_id"))
+        db.schema.require("workflow_status", "parent_workflow_id")
+        return has_no_parent(db)
     if key == "is":
         return sql("ws.status IN {names}", names=statuses(*STATUS_KINDS[value.text]))
     if key == "parent":
@@ -76,9 +82,9 @@ def _is_run_of(db: Reader, schedule: Pattern) -> Sql:
     """Runs made before the schedule_name column existed are known by their IDs."""
     column = db.schema.column("workflow_status", "ws", "schedule_name", sql("CAST(NULL AS text)"))
     return sql(
-        "({named} OR {column} IS NULL AND {by_id} AND {parent} IS NULL)",
+        "({named} OR COALESCE({column}, '') = '' AND {by_id} AND {is_root})",
         named=db.dialect.matches(column, schedule.pieces),
         column=column,
         by_id=named_like_run_of(db, schedule),
-        parent=db.schema.column("workflow_status", "ws", "parent_workflow_id"),
+        is_root=has_no_parent(db),
     )

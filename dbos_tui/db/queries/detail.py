@@ -2,7 +2,7 @@
 
 from dbos_tui.db.queries.payloads import (
     ALL_SLOTS,
-    payload_columns,
+    cell_columns,
     payloads_in,
     select_payloads,
     stored_in,
@@ -12,6 +12,7 @@ from dbos_tui.db.queries.steps import select_steps, steps_in
 from dbos_tui.db.queries.workflows import is_child_of, no_such_workflow, select_workflows, workflow_in
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, join, name, sql
+from dbos_tui.model import status
 from dbos_tui.model.stored import Cell, Slot, Stored
 from dbos_tui.model.workflow import (
     NO_TOPIC,
@@ -50,7 +51,7 @@ def read_detail(
     schema = db.schema
     sections = _Sections(db, workflow_id, section_rows + 1)
     changed = TRUE
-    if known:
+    if known and _has_every_payload(known):
         changed = sql(
             "NOT (COALESCE(ws.status, '') = {status} AND ws.updated_at = {updated})",
             status=known.workflow.status,
@@ -101,6 +102,13 @@ def read_detail(
         unavailable={part: reason for part, reason in reasons.items() if reason},
     )
     return detail, steps_in(found["steps"])
+
+
+def _has_every_payload(detail: WorkflowDetail) -> bool:
+    """One that was missing may have been out of sight until a migration or a grant was noticed."""
+    own = detail.payloads
+    has_result = detail.workflow.status in (status.SUCCESS, status.ERROR)
+    return own.input is not None and (not has_result or (own.output or own.error) is not None)
 
 
 def _select_columns(db: Reader, workflow_id: str) -> Sql:
@@ -167,7 +175,7 @@ class _Sections:
             return None
         value = sql(
             "{payload}, {tag} AS serialization",
-            payload=payload_columns(db, db.schema.column(table, "t", column), "value", SECTION_PAYLOAD_BYTES),
+            payload=cell_columns(db, table, "t", column, SECTION_PAYLOAD_BYTES, "value"),
             tag=db.schema.column(table, "t", "serialization"),
         )
         return sql(template + " LIMIT {rows}", value=value, id=self._id, rows=self._rows, **fields)

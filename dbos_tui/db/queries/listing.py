@@ -11,7 +11,7 @@ from dbos_tui.db.queries.conditions import STATUS_KINDS, condition
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import workflow_columns, workflow_in, workflows_by_id
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, statuses
+from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, Term
 from dbos_tui.model.scope import Scope
@@ -47,7 +47,9 @@ def status_is(name: str) -> Sql:
     exactly = sql("ws.status = {name}", name=statuses(name))
     for group in (_ENDED_BADLY, _IN_FLIGHT):
         if name in group and name != status.PENDING:
-            return sql("ws.status IN {group} AND {exactly}", group=statuses(*group), exactly=exactly)
+            # Postgres would multiply the odds of the two, expect a handful of rows, and sort them all.
+            predicate = sqlite_hint(sql("ws.status IN {group} AND ", group=statuses(*group)))
+            return sql("{predicate}{exactly}", predicate=predicate, exactly=exactly)
     return exactly
 
 
@@ -104,8 +106,8 @@ class Listing:
         if not allowed or "idx_workflow_status_failed" not in self._db.schema.indexes:
             return None
         names = set.intersection(*allowed)
-        if "idx_workflow_status_suspended" not in self._db.schema.indexes:
-            names.discard(status.SUSPENDED)  # the index came with the status
+        if not self._db.schema.has("workflow_status", "suspend_key"):
+            names.discard(status.SUSPENDED)  # the column and the index came with the status
         return None if status.SUCCESS in names else sorted(names)
 
     def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
@@ -123,7 +125,8 @@ class Listing:
                 return
 
     def still_matching(self, ids: Sequence[str]) -> dict[str, Workflow]:
-        return workflows_by_id(self._db, ids, self.where)
+        # COALESCE hides the filter from the planner, which must go by the IDs.
+        return workflows_by_id(self._db, ids, sql("COALESCE({where}, FALSE)", where=self.where))
 
     def creation_times(self, since: int, most_rows: int) -> tuple[list[int], int]:
         """When recent matches were created, and from what time on that list is complete."""
@@ -149,6 +152,8 @@ class Listing:
     ) -> int | None:
         """The time at which the next slice ends, from the indexes alone. None: it reaches the end."""
         unfiltered = self._rest is TRUE and not always
+        if unfiltered and len(self._sources) == 1 and self._sources[0].in_time_order:
+            return None  # the page's own LIMIT is bound enough
         selects = [
             sql(
                 "SELECT * FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where}"
@@ -159,7 +164,7 @@ class Listing:
                 rows=page_rows if unfiltered else min(slice_rows, source.slice_rows),
             )
             for source in self._sources
-            if source.slice_rows is not None and not (unfiltered and source.in_time_order)
+            if source.slice_rows is not None
         ]
         if not selects:
             return None
@@ -178,14 +183,13 @@ class Listing:
         row_id = db.dialect.bytewise(sql("ws.workflow_uuid"))
         selects = []
         for source in self._sources:
-            where = [source.where, self._times(source), self._rest]
+            # Postgres tests the times inside whichever index it picks; SQLite would leave ours.
+            in_index = db.dialect.is_postgres and source.slice_rows is not None
+            time = sql("ws.created_at") if in_index else source.time
+            where = [source.where, self._time_range if in_index else self._times(source), self._rest]
             if edge is not None:
-                # Postgres tests the edge inside whichever index it picks; SQLite would leave ours.
-                time = sql("ws.created_at") if db.dialect.is_postgres else source.time
                 where.append(sql("{time} >= {at}" if newest_first else "{time} <= {at}", time=time, at=edge))
             if after is not None:
-                bounded = source.in_time_order or (edge is not None and db.dialect.is_postgres)
-                time = sql("ws.created_at") if bounded else source.time
                 where.append(_beyond(time, row_id, after, newest_first))
             selects.append(
                 sql(

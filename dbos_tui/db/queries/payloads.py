@@ -1,7 +1,9 @@
 """Reading payloads without ever pulling a large one by accident."""
 
+import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
@@ -9,7 +11,7 @@ from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored
 from dbos_tui.model.workflow import Payloads
 
-CHUNK_CHARS = 16_000_000
+CHUNK_CHARS = 8_000_000
 
 # Newer schemas keep these in tables of their own, while old rows and old executors still use
 # workflow_status. The separate table wins, row by row.
@@ -21,30 +23,40 @@ _HOMES = {
 ALL_SLOTS = tuple(_HOMES)
 
 
-def payload_columns(db: Reader, text: Sql, label: str, whole_bytes: int = WHOLE_PAYLOAD_BYTES) -> Sql:
-    """Selects `label`, whole or its beginning, and `label_size`."""
+def cell_columns(
+    db: Reader, home: str, alias: str, column: str, whole_bytes: int, label: str | None = None
+) -> Sql:
+    """Selects a payload as `label`, whole or its beginning, with `label_size` and `label_cut`."""
+    label = label or column
     return sql(
-        "CASE WHEN {size} > {whole} THEN substr({text}, 1, {preview}) ELSE {text} END AS {label},"
+        "CASE WHEN {size} > {whole} THEN {beginning} ELSE {alias}.{column} END AS {label},"
         " {size} AS {size_label}, {size} > {whole} AS {cut_label}",
-        size=db.dialect.size(text),
-        text=text,
+        size=db.dialect.cell_size(home, alias, column),
+        beginning=db.dialect.cell_part(home, alias, column, 0, min(PREVIEW_CHARS, whole_bytes // 4)),
+        alias=name(alias),
+        column=name(column),
         whole=whole_bytes,
-        preview=min(PREVIEW_CHARS, whole_bytes // 4),
         label=name(label),
         size_label=name(f"{label}_size"),
         cut_label=name(f"{label}_cut"),
     )
 
 
+def _decoder() -> codecs.IncrementalDecoder:
+    """For SQLite, whose parts are bytes that may end inside a character."""
+    return codecs.getincrementaldecoder("utf-8")(errors="backslashreplace")
+
+
 def stored_in(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | None:
-    """What `payload_columns` selected, with the row's `serialization` as its tag."""
+    """What `cell_columns` selected, with the row's `serialization` as its tag."""
     text = row[label]
     # Go records a success as an empty error.
     if text is None or (slot is Slot.ERROR and row[f"{label}_size"] == 0):
         return None
-    if isinstance(text, bytes):  # SQLite lets a custom serializer store a blob
-        text = text.decode(errors="backslashreplace")
-    return Stored(text, row.get("serialization"), slot, row[f"{label}_size"], not row[f"{label}_cut"], cell)
+    whole = not row[f"{label}_cut"]
+    if isinstance(text, bytes):
+        text = _decoder().decode(text, final=whole)
+    return Stored(text, row.get("serialization"), slot, row[f"{label}_size"], whole, cell)
 
 
 def _homes(db: Reader, slot: Slot) -> list[str]:
@@ -71,8 +83,9 @@ def select_payloads(
     for slot in slots:
         for home in _homes(db, slot):
             alias = "ws" if home == "workflow_status" else home
-            text = db.schema.column(home, alias, _HOMES[slot][1])
-            columns.append(payload_columns(db, text, f"{home}_{slot.value}", whole_bytes))
+            columns.append(
+                cell_columns(db, home, alias, _HOMES[slot][1], whole_bytes, f"{home}_{slot.value}")
+            )
             if alias != "ws":
                 joined[home] = sql(
                     "LEFT JOIN {home} {alias} ON {alias}.workflow_uuid = ws.workflow_uuid",
@@ -115,29 +128,27 @@ def read_in_chunks(db: Reader, stored: Stored) -> Iterator[str]:
     if stored.whole or stored.cell is None:
         yield stored.text
         return
-    column = name(stored.cell.column)
-    key = [sql("{column} = {value}", column=name(part), value=value) for part, value in stored.cell.key]
-    start = 1
-    while True:
+    home, column = stored.cell.table, stored.cell.column
+    key = [sql("t.{column} = {value}", column=name(part), value=value) for part, value in stored.cell.key]
+    decoder = _decoder()
+    for start in count(0, CHUNK_CHARS):
         rows = db.rows(
             sql(
-                "SELECT substr({column}, {start}, {length}) AS text FROM {table}"
-                " WHERE {key} AND {size} = {expected}",
-                column=column,
-                start=start,
-                length=CHUNK_CHARS,
-                table=table(stored.cell.table),
+                "SELECT {part} AS part FROM {table} t WHERE {key} AND {size} = {expected}",
+                part=db.dialect.cell_part(home, "t", column, start, CHUNK_CHARS),
+                table=table(home),
                 key=all_of(key),
-                size=db.dialect.size(column),
+                size=db.dialect.cell_size(home, "t", column),
                 expected=stored.size,
             )
         )
         if not rows:
             raise NotFound("the payload changed or was deleted while it was being read")
-        yield rows[0]["text"]
-        if len(rows[0]["text"]) < CHUNK_CHARS:
+        part = rows.pop()["part"]
+        is_last = len(part) < CHUNK_CHARS or start + CHUNK_CHARS >= stored.size
+        yield decoder.decode(part, final=is_last) if isinstance(part, bytes) else part
+        if is_last:
             return
-        start += CHUNK_CHARS
 
 
 def read_whole(db: Reader, stored: Stored) -> Stored:

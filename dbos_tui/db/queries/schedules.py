@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from dbos_tui.db.queries.conditions import named_like_run_of
-from dbos_tui.db.queries.payloads import payload_columns, stored_in
+from dbos_tui.db.queries.conditions import has_no_parent, named_like_run_of
+from dbos_tui.db.queries.payloads import cell_columns, stored_in
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import select_workflows, workflow_in
 from dbos_tui.db.reader import Reader, in_batches
@@ -25,7 +25,7 @@ def _select_schedules(db: Reader, where: Sql) -> Sql:
     return sql(
         "SELECT {columns}, {context} FROM @workflow_schedules s WHERE {where} LIMIT {most}",
         columns=join(", ", columns),
-        context=payload_columns(db, sql("s.context"), "context", CONTEXT_BYTES),
+        context=cell_columns(db, "workflow_schedules", "s", "context", CONTEXT_BYTES),
         where=where,
         most=MOST_SCHEDULES,
     )
@@ -65,11 +65,12 @@ def runs_by_id(db: Reader, schedule_name: str, *, triggered: bool) -> Sql:
     """
     prefix = f"sched-{schedule_name}-{'trigger-' if triggered else ''}"
     return sql(
-        "ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND {named} AND {parent} IS NULL",
+        # In COALESCE, or the planner expects so few rows to pass that it reads and sorts the whole range.
+        "ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND COALESCE({named} AND {is_root}, FALSE)",
         low=f"{prefix}1",
         high=f"{prefix}3",
         named=named_like_run_of(db, Pattern((schedule_name,))),
-        parent=db.schema.column("workflow_status", "ws", "parent_workflow_id"),
+        is_root=has_no_parent(db),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dbos_tui.db.queries.payloads import payload_columns, stored_in
+from dbos_tui.db.queries.payloads import cell_columns, stored_in
 from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
 from dbos_tui.model.stored import Cell, Slot
@@ -29,8 +29,8 @@ def step_columns(db: Reader, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
         started=column("started_at_epoch_ms"),
         completed=column("completed_at_epoch_ms"),
         tag=column("serialization"),
-        output=payload_columns(db, sql("oo.output"), "output", output_bytes),
-        error=payload_columns(db, sql("oo.error"), "error", max(output_bytes, SUMMARY_ERROR_BYTES)),
+        output=cell_columns(db, "operation_outputs", "oo", "output", output_bytes),
+        error=cell_columns(db, "operation_outputs", "oo", "error", max(output_bytes, SUMMARY_ERROR_BYTES)),
     )
 
 
@@ -61,19 +61,25 @@ def select_steps(
 ) -> Sql:
     db.schema.require("operation_outputs")
     past = sql("oo.function_id > {after}" if forward else "oo.function_id < {after}", after=after)
-    return sql(
-        """SELECT {columns}, {key} AS written_key, {copied} AS copied,
-                  (SELECT status FROM @workflow_status WHERE workflow_uuid = {child}) AS child_status
-           FROM @operation_outputs oo WHERE oo.workflow_uuid = {id} AND {past}
-           ORDER BY oo.function_id {direction} LIMIT {limit}""",
-        columns=step_columns(db, output_bytes),
-        key=_written_key(db),
-        copied=_copied(db, workflow_id),
-        child=db.schema.column("operation_outputs", "oo", "child_workflow_id"),
+    page = sql(
+        "FROM @operation_outputs oo WHERE oo.workflow_uuid = {id} AND {past}"
+        " ORDER BY oo.function_id {direction} LIMIT {limit}",
         id=workflow_id,
         past=TRUE if after is None else past,
         direction=sql("ASC" if forward else "DESC"),
         limit=limit,
+    )
+    return sql(
+        """WITH stream_keys AS MATERIALIZED ({stream_keys})
+           SELECT {columns}, {key} AS written_key, {copied} AS copied,
+                  (SELECT status FROM @workflow_status WHERE workflow_uuid = {child}) AS child_status
+           {page}""",
+        stream_keys=_select_stream_keys(db, workflow_id, page),
+        columns=step_columns(db, output_bytes),
+        key=_written_key(db),
+        copied=_copied(db, workflow_id),
+        child=db.schema.column("operation_outputs", "oo", "child_workflow_id"),
+        page=page,
     )
 
 
@@ -100,22 +106,31 @@ def all_steps(db: Reader, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_B
         after = page[-1].function_id
 
 
+def _select_stream_keys(db: Reader, workflow_id: str, page: Sql) -> Sql:
+    """Nothing indexes a stream's rows by step, so they are searched once for the whole page."""
+    if not db.schema.has("streams", "function_id"):
+        return sql("SELECT 0 AS function_id, '' AS key WHERE FALSE")
+    return sql(
+        """SELECT function_id, min(key) AS key FROM @streams WHERE workflow_uuid = {id}
+           AND function_id >= (SELECT min(function_id) FROM (SELECT oo.function_id {page}) p)
+           AND function_id <= (SELECT max(function_id) FROM (SELECT oo.function_id {page}) p)
+           GROUP BY function_id""",
+        id=workflow_id,
+        page=page,
+    )
+
+
 def _written_key(db: Reader) -> Sql:
     """The step records no key, but the row that it wrote records the step."""
-
-    def key_in(table: str) -> Sql:
-        if not db.schema.has(table, "function_id"):
-            return NULL
-        return sql(
-            f"(SELECT w.key FROM @{table} w"
-            " WHERE w.workflow_uuid = oo.workflow_uuid AND w.function_id = oo.function_id LIMIT 1)"
-        )
-
+    event = sql(
+        "(SELECT w.key FROM @workflow_events_history w"
+        " WHERE w.workflow_uuid = oo.workflow_uuid AND w.function_id = oo.function_id LIMIT 1)"
+    )
     return sql(
         "CASE WHEN oo.function_name = 'DBOS.setEvent' THEN {event}"
-        " WHEN oo.function_name IN ('DBOS.writeStream', 'DBOS.closeStream') THEN {stream} END",
-        event=key_in("workflow_events_history"),
-        stream=key_in("streams"),
+        " WHEN oo.function_name IN ('DBOS.writeStream', 'DBOS.closeStream')"
+        " THEN (SELECT w.key FROM stream_keys w WHERE w.function_id = oo.function_id) END",
+        event=event if db.schema.has("workflow_events_history", "function_id") else NULL,
     )
 
 

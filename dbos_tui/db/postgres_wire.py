@@ -1,0 +1,61 @@
+"""One exchange with the server, through libpq's non-blocking calls.
+
+psycopg's cursor would do, but it waits for ever on a silent network, even after Ctrl+C.
+"""
+
+from selectors import EVENT_READ, EVENT_WRITE, DefaultSelector
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Transformer
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
+
+from dbos_tui.db.sql import Row
+
+
+class Silence(psycopg.OperationalError):
+    """Not a byte came or went in the time allowed."""
+
+
+def exchange(connection: psycopg.Connection[Any], text: str, patience: float) -> list[list[Row]]:
+    """The rows of each statement in `text`. Raises the first error, once the server has said all."""
+    line = connection.pgconn
+
+    def wait(events: int = EVENT_READ) -> None:
+        with DefaultSelector() as selector:
+            selector.register(line.socket, events)
+            if not selector.select(patience):
+                raise Silence
+        line.consume_input()
+
+    line.send_query(text.encode())
+    while line.flush():
+        wait(EVENT_READ | EVENT_WRITE)
+    results: list[list[Row]] = []
+    failure = None
+    try:
+        while True:
+            while line.is_busy():
+                wait()
+            if (result := line.get_result()) is None:
+                break
+            if result.status == ExecStatus.FATAL_ERROR:
+                failure = failure or psycopg.errors.error_from_result(result)
+            else:
+                results.append(_rows(connection, result))
+    except psycopg.OperationalError:
+        if failure is None:  # a server that hangs up often says why first
+            raise
+    if failure:
+        raise failure
+    return results
+
+
+def _rows(connection: psycopg.Connection[Any], result: PGresult) -> list[Row]:
+    if not result.ntuples:
+        return []
+    names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
+    loader = Transformer(connection)
+    loader.set_pgresult(result)
+    return loader.load_rows(0, result.ntuples, lambda values: dict(zip(names, values, strict=True)))
