@@ -50,14 +50,22 @@ def trigger_id(schedule_name: str, now_ms: int, language: str | None) -> str:
 def instant_of(schedule_name: str, workflow_id: str) -> int | None:
     """The tick that this ID stands for, in any SDK's spelling."""
     moment = _time_after(f"sched-{schedule_name}-", workflow_id)
-    # Ticks fall on whole seconds. A fraction marks a trigger of "x" seen from a schedule named "x-trigger".
-    return epoch_ms(moment) if moment and not moment.microsecond else None
+    # A fraction can mark a trigger of "x", seen from a schedule named "x-trigger".
+    if moment is None or (moment.microsecond and schedule_name.endswith("-trigger")):
+        return None
+    # Ticks fall on whole seconds, but TypeScript 4 copies the fraction of a backfill's start into them.
+    return epoch_ms(moment.replace(microsecond=0))
+
+
+def time_of_run(schedule_name: str, workflow_id: str) -> int | None:
+    """The time in the ID of a tick or of a trigger."""
+    triggered = _time_after(f"sched-{schedule_name}-trigger-", workflow_id)
+    return epoch_ms(triggered) if triggered else instant_of(schedule_name, workflow_id)
 
 
 def is_run_of(schedule_name: str, workflow_id: str) -> bool:
     """True for ticks and triggers, and false for their children, whose IDs start the same."""
-    triggered = _time_after(f"sched-{schedule_name}-trigger-", workflow_id)
-    return triggered is not None or instant_of(schedule_name, workflow_id) is not None
+    return time_of_run(schedule_name, workflow_id) is not None
 
 
 def _zulu(moment: datetime, precision: str) -> str:

@@ -1,12 +1,235 @@
 """What needs attention now, within the scope."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from dbos_tui import payloads
+from dbos_tui.analysis.overdue import missed_tick, overdue_problem
+from dbos_tui.analysis.problems import failure_problems, stuck_work, worst_first
+from dbos_tui.analysis.progress import silence_of
+from dbos_tui.analysis.queue_reasons import effective_limits, is_built_in
+from dbos_tui.analysis.surroundings import Surroundings
+from dbos_tui.analysis.thresholds import GRACE, RECOVERIES_WITHOUT_PROGRESS, SILENCE
+from dbos_tui.db.queries import backlog, timetables
+from dbos_tui.db.queries.progress import these
+from dbos_tui.db.queries.pulse import pulse_in, select_pulse
+from dbos_tui.db.queries.queues import queue_in
+from dbos_tui.db.queries.workflows import workflow_in
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import Row
+from dbos_tui.inspector import surroundings
+from dbos_tui.inspector.failures import FAILURES_PER_READ, FailureLog, why_failures_are_partial
 from dbos_tui.inspector.session import Inspector
-from dbos_tui.model.diagnosis import Failures, Problems
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Problem, Problems
+from dbos_tui.model.resources import Queue
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.situation import Cohort, Progress, QueueLoad, Timetable
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.workflow import Workflow
+
+FAILURE_PROBLEMS = 20
+REFRESH_CHUNKS = 2
+FURTHER_CHUNKS = 20
+REREAD_PER_POLL = 100
+SUSPECT_SCHEDULES = 100
+QUEUES_AT_ONCE = 20
 
 
 class ProblemWatch:
+    """Keeps what it has read of failures and steps, so that a poll costs the same at any size."""
+
+    def __init__(self) -> None:
+        self._source: object = None
+        self._failures = FailureLog()
+        self._progress: dict[tuple[str, int], Progress] = {}
+        self._stuck: list[Problem] = []
+        self._notes: list[str] = []
+
     def read(self, inspector: Inspector) -> Problems:
-        return Problems((), Failures())
+        if self._source != (inspector.target, inspector.scope):
+            self._failures, self._progress = FailureLog(), {}
+        self._source = (inspector.target, inspector.scope)
+        notes: list[str] = []
+        self._stuck, self._notes = self._find_stuck(inspector.db, inspector.scope, notes), notes
+        self._failures.refresh(inspector, REFRESH_CHUNKS)
+        return self._problems(inspector)
 
     def read_further(self, inspector: Inspector) -> Problems:
-        return self.read(inspector)
+        """With older failures too, which later reads keep."""
+        if self._source != (inspector.target, inspector.scope):
+            self.read(inspector)
+        self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
+        return self._problems(inspector)
+
+    def _problems(self, inspector: Inspector) -> Problems:
+        now = inspector.now()
+        failures = self._failures.grouped(now)
+        failing = list(failure_problems(failures, now))
+        notes = [*self._notes, *why_failures_are_partial(inspector)]
+        if left_out := len(failing[FAILURE_PROBLEMS:]):
+            notes.append(f"{count_of(left_out, 'smaller failure group')} not listed as problems")
+        return Problems(worst_first([*self._stuck, *failing[:FAILURE_PROBLEMS]]), failures, tuple(notes))
+
+    def _find_stuck(self, db: Reader, scope: Scope, notes: list[str]) -> list[Problem]:
+        since = db.now() - SILENCE
+        found = db.batch(
+            **surroundings.version_statements(db),
+            pulse=select_pulse(db, since),
+            pending=backlog.select_pending(db, scope),
+            delayed=backlog.select_parked(db, scope, status.DELAYED),
+            suspended=backlog.select_parked(db, scope, status.SUSPENDED),
+            waiting=backlog.select_waiting_queues(db, scope),
+            schedules=timetables.select_active_schedules(db, scope),
+        )
+        capped = set()
+        for part, most, what in (
+            ("pending", backlog.PENDING_ROWS, "oldest PENDING workflows"),
+            ("delayed", backlog.PARKED_ROWS, "DELAYED workflows due first"),
+            ("suspended", backlog.PARKED_ROWS, "SUSPENDED workflows due first"),
+            ("waiting", backlog.WAITING_QUEUES, "first queues with work waiting"),
+            ("schedules", timetables.ACTIVE_SCHEDULES, "first active schedules"),
+        ):
+            if len(found[part]) > most:
+                del found[part][most:]
+                capped.add(part)
+                notes.append(f"only the {most:,} {what} were checked")
+        cohorts = [
+            Cohort(workflow, (workflow.id,), part in capped)
+            for part in ("pending", "delayed", "suspended")
+            for workflow in map(workflow_in, found.pop(part))
+        ]
+        started = [each.example for each in cohorts if each.example.status != status.DELAYED]
+        # Another application's workflows can hold slots that an unclaimed one waits for.
+        all_pending = started if "pending" not in capped and scope.apps is None else None
+        waiting = [row["name"] for row in found["waiting"]]
+        delayed = {each.example.queue for each in cohorts if each.example.status == status.DELAYED}
+        loads, enqueued = _read_queues(db, scope, waiting, delayed, all_pending)
+        if deep := sorted({str(each.example.queue) for each in enqueued if each.capped}):
+            notes.append(f"only the first {backlog.QUEUE_HEAD_ROWS:,} in line were checked on {listed(deep)}")
+        progress = self._read_progress(db, started)
+        around = Surroundings(
+            db.now(),
+            surroundings.features_of(db),
+            surroundings.versions_in(found),
+            pulse_in(found["pulse"], since),
+            loads,
+            progress,
+        )
+        notes += (f"not checked: {db.schema.lacks(table)}" for table in _TABLES if table in db.schema.denied)
+        return [*stuck_work([*cohorts, *enqueued], around), *_overdue(db, found["schedules"], around, notes)]
+
+    def _read_progress(self, db: Reader, started: Sequence[Workflow]) -> dict[str, Progress]:
+        """Of those not seen before, and again of those read longest ago."""
+        now = db.now()
+        keys = [
+            (each.id, each.updated_at)
+            for each in started
+            if silence_of(each, None, now) >= GRACE
+            or (each.recovery_attempts or 0) > RECOVERIES_WITHOUT_PROGRESS
+        ]
+        known = self._progress = {key: self._progress[key] for key in keys if key in self._progress}
+        stalest = sorted(known, key=lambda key: known[key].read_at)
+        # Someone may be answering an unread message, and would like to see the problem go.
+        again = {*stalest[:REREAD_PER_POLL], *[key for key in stalest if known[key].unread][:REREAD_PER_POLL]}
+        for batch in in_batches([key for key in keys if key in again or key not in known]):
+            ids = [each for each, _ in batch]
+            found = db.batch(**surroundings.progress_statements(db, these(ids), children=1))
+            known.update(zip(batch, surroundings.progress_in(found, ids, db.now()).values(), strict=True))
+        return {each: progress for (each, _), progress in known.items()}
+
+
+_TABLES = ("application_versions", "queues", "workflow_schedules", "notifications")
+
+
+def _read_queues(
+    db: Reader,
+    scope: Scope,
+    waiting: Sequence[str | None],
+    delayed: set[str | None],
+    all_pending: Sequence[Workflow] | None,
+) -> tuple[dict[str, QueueLoad], list[Cohort]]:
+    """What limits the queues that work waits on, and that work."""
+    names = sorted(filter(None, {*waiting, *delayed}))
+    rows = db.batch(queues=backlog.select_named_queues(db, names) if names else None)["queues"]
+    queues = {row["name"]: queue_in(row) for row in rows}
+    holders = defaultdict(list)
+    for workflow in all_pending or ():
+        if workflow.status == status.PENDING:
+            holders[workflow.queue].append(workflow)
+    loads = {name: QueueLoad(queues[name]) for name in queues}
+    cohorts = []
+    for batch in in_batches(waiting, QUEUES_AT_ONCE):
+        statements = {
+            f"{part} {index}": statement
+            for index, name in enumerate(batch)
+            for part, statement in _queue_statements(db, scope, name, queues, all_pending is None).items()
+        }
+        found = defaultdict(list, db.batch(**statements))
+        for index, name in enumerate(batch):
+            cohorts += backlog.cohorts_in(found[f"cohorts {index}"], name)
+            if name and not is_built_in(name):
+                loads[name] = QueueLoad(
+                    queues.get(name),
+                    (*holders[name], *map(workflow_in, found[f"holders {index}"])),
+                    backlog.starts_in(found[f"starts {index}"]),
+                    backlog.starts_in(found[f"partition_starts {index}"]),
+                )
+    return loads, cohorts
+
+
+def _queue_statements(
+    db: Reader, scope: Scope, name: str | None, queues: Mapping[str, Queue], read_holders: bool
+) -> surroundings.Statements:
+    limits, partitioned = effective_limits(queues.get(name or "") or Queue(""), surroundings.features_of(db))
+    statements: surroundings.Statements = {
+        "cohorts": backlog.select_cohorts(db, scope, name, partitioned=partitioned)
+    }
+    if name and read_holders and not is_built_in(name):
+        statements["holders"] = backlog.select_holders(db, name)
+    if name and limits.rate_limit_max is not None:
+        statements["starts"] = backlog.select_starts(db, name, by_partition=False)
+    if name and limits.partition_rate_limit_max is not None:
+        statements["partition_starts"] = backlog.select_starts(db, name, by_partition=True)
+    return statements
+
+
+def _overdue(db: Reader, rows: Sequence[Row], around: Surroundings, notes: list[str]) -> Iterator[Problem]:
+    # A run can be newer than last_fired_at, which older schemas lack altogether.
+    suspects = [
+        each for each in map(_timetable_in, rows) if each.fired_at is None or missed_tick(each, around.now)
+    ]
+    suspects.sort(key=lambda each: each.fired_at is None)
+    if len(suspects) > SUSPECT_SCHEDULES:
+        notes.append(
+            f"only {SUSPECT_SCHEDULES} of {len(suspects):,} schedules that may be overdue were checked"
+        )
+        del suspects[SUSPECT_SCHEDULES:]
+    runs = timetables.read_last_runs(db, [each.name for each in suspects])
+    for each in suspects:
+        run = runs.get(each.name)
+        language = each.language or (payloads.language_of(run.serialization) if run else None)
+        if problem := overdue_problem(replace(each, last_run=run, language=language), around):
+            yield problem
+
+
+def _timetable_in(row: Row) -> Timetable:
+    return Timetable(
+        row["schedule_name"],
+        row["app"],
+        row["schedule"],
+        row["zone"] or None,
+        payloads.language_of(None, row["context"] or ""),
+        _instant(row["last_fired_at"]),
+    )
+
+
+def _instant(text: str | None) -> int | None:
+    try:
+        # Java adds the zone's name in brackets.
+        moment = datetime.fromisoformat((text or "").partition("[")[0])
+    except ValueError:
+        return None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

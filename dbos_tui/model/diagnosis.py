@@ -83,6 +83,8 @@ class FailureGroup:
     versions: tuple[str, ...]
     retried: int
     workflow_ids: tuple[str, ...]  # newest first
+    unretried_ids: tuple[str, ...] = ()
+    key: str = ""  # the same from one read to the next, while `message` can change
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,34 @@
 """A diff as aligned rows, and how one row's two values differ."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from dbos_tui.model.diff import Diff
+from dbos_tui import payloads
+from dbos_tui.analysis.alignment import align
+from dbos_tui.model.diff import Diff, Side, StepPair
 from dbos_tui.model.stored import Stored
-from dbos_tui.present.columns import Toned
+from dbos_tui.model.times import span
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.present.columns import Tone, Toned
+from dbos_tui.present.documents import Document, step_json, stored_json, workflow_json
+from dbos_tui.present.payloads import as_text
+from dbos_tui.present.steps import summary_of
+from dbos_tui.present.tables import status_label
+from dbos_tui.present.text import clip, safe
+from dbos_tui.present.units import full_time
+
+CONTEXT_LINES = 2
+MOST_LINES = 2_000
+LINE_CHARS = 2_000
+NOT_RUN = "(not run)"
+NOTHING = "(nothing)"
 
 
 @dataclass(frozen=True, slots=True)
 class DiffRow:
+    """`label`, `left` and `right` are stored text, not yet safe for a terminal."""
+
     label: str
     left: str
     right: str
@@ -21,13 +41,165 @@ class DiffRow:
 
 def diff_rows(diff: Diff) -> list[DiffRow]:
     """Facts first, then steps."""
-    return [DiffRow("ID", diff.left.workflow.id, diff.right.workflow.id, False)]
+    first = diff.first_divergence
+    return [*_fact_rows(diff), *(_step_row(pair, index == first) for index, pair in enumerate(diff.steps))]
 
 
 def diff_sentence(diff: Diff) -> str:
-    return ""
+    facts = f"They differ in {', '.join(diff.differences)}." if diff.differences else ""
+    if diff.first_divergence is None:
+        return f"{facts} Their steps are the same." if facts else "They differ in nothing but timing."
+    pair = diff.steps[diff.first_divergence]
+    step = pair.left or pair.right
+    assert step
+    if pair.left is None or pair.right is None:
+        how = f"only {(diff.left if pair.left else diff.right).workflow.id} ran it"
+    elif "name" in pair.differences:
+        how = f"{diff.right.workflow.id} ran {pair.right.name} instead"
+    elif bool(pair.left.error) != bool(pair.right.error):
+        how = f"it failed only in {(diff.left if pair.left.error else diff.right).workflow.id}"
+    else:
+        how = f"its {pair.differences[0]} differs"
+    return f"They diverge at step {step.function_id}, {step.name}: {how}. {facts}".rstrip()
+
+
+def _timing_differs(left: int | None, right: int | None) -> bool:
+    """Enough to notice: by a second, and by half."""
+    if left is None or right is None:
+        return False
+    return abs(left - right) >= max(1000, max(left, right) / 2)
+
+
+def _queued(workflow: Workflow) -> int | None:
+    return None if workflow.started_at is None else max(workflow.started_at - workflow.created_at, 0)
+
+
+def _span(ms: int | None) -> str:
+    return "" if ms is None else span(ms)
+
+
+def _fact_rows(diff: Diff) -> Iterator[DiffRow]:
+    left, right = diff.left.workflow, diff.right.workflow
+    yield DiffRow("ID", left.id, right.id, False)
+    texts: dict[str, Callable[[Workflow], str | None]] = {
+        "Name": lambda w: w.name,
+        "Status": lambda w: status_label(w.status).text,
+        "Application": lambda w: w.app,
+        "Version": lambda w: w.version,
+        "Queue": lambda w: w.queue,
+    }
+    for label, text in texts.items():
+        if text(left) or text(right):
+            yield DiffRow(label, text(left) or "", text(right) or "", text(left) != text(right))
+    yield DiffRow("Created", full_time(left.created_at), full_time(right.created_at), False)
+    for label, a, b in (("Queued", _queued(left), _queued(right)), ("Took", left.took, right.took)):
+        if a is not None or b is not None:
+            yield DiffRow(label, _span(a), _span(b), _timing_differs(a, b))
+    for slot in ("input", "output", "error"):
+        x, y = getattr(diff.left.payloads, slot), getattr(diff.right.payloads, slot)
+        if x or y:
+            a_text, b_text = (summary_of(each) if each else "" for each in (x, y))
+            yield DiffRow(
+                slot.capitalize(), a_text, b_text, slot in diff.differences, left_value=x, right_value=y
+            )
+
+
+def _step_row(pair: StepPair, first: bool) -> DiffRow:
+    steps = [step for step in (pair.left, pair.right) if step]
+    numbers = "/".join(dict.fromkeys(str(step.function_id) for step in steps))
+    names = " / ".join(dict.fromkeys(step.name for step in steps))
+    left, right = (step and (step.error or step.output) for step in (pair.left, pair.right))
+    return DiffRow(
+        f"{numbers} {names}",
+        _step_text(pair.left),
+        _step_text(pair.right),
+        bool(pair.differences),
+        first,
+        True,
+        left,
+        right,
+    )
+
+
+def _step_text(step: Step | None) -> str:
+    if step is None:
+        return NOT_RUN
+    value = step.error or (None if step.name == "DBOS.sleep" else step.output)
+    result = summary_of(value) if value and value.size else step.child_id and f"child {step.child_id}"
+    return " ".join(
+        filter(None, ("✗" if step.error else "✓", "copied" if step.copied else _span(step.took), result))
+    )
 
 
 def value_diff(row: DiffRow) -> list[Toned]:
     """Safe lines: `- ` is only on the left, `+ ` only on the right."""
-    return [Toned(f"- {row.left}"), Toned(f"+ {row.right}")]
+    has_values = bool(row.left_value or row.right_value)
+    left, right = (
+        as_text(payloads.decode(value)).split("\n")
+        if value
+        else [safe(text) if text == NOT_RUN or (text and not has_values) else NOTHING]
+        for value, text in ((row.left_value, row.left), (row.right_value, row.right))
+    )
+    lines = list(_marked(left, right) if row.differs or not has_values else (Toned(f"  {x}") for x in left))
+    changed = [index for index, line in enumerate(lines) if line.tone is not Tone.PLAIN]
+    if changed:
+        lines = list(_near(lines, changed))
+    elif row.differs and has_values:
+        lines.insert(0, Toned("The difference is in the step's name, or past what is shown.", Tone.MUTED))
+    more = (
+        [Toned(f"… {count_of(len(lines) - MOST_LINES, 'more line')}", Tone.MUTED)]
+        if lines[MOST_LINES:]
+        else []
+    )
+    return [*(Toned(clip(line.text, LINE_CHARS), line.tone) for line in lines[:MOST_LINES]), *more]
+
+
+def _marked(left: list[str], right: list[str]) -> Iterator[Toned]:
+    added: list[Toned] = []
+    # A comma at the end of a line says only that another line follows.
+    a, b = ([line.removesuffix(",") for line in side] for side in (left, right))
+    for i, j in align(a, b):
+        if i is not None and j is not None and a[i] == b[j]:
+            yield from added
+            added = []
+            yield Toned(f"  {right[j]}")
+            continue
+        if i is not None:
+            yield Toned(f"- {left[i]}", Tone.BAD)
+        if j is not None:
+            added.append(Toned(f"+ {right[j]}", Tone.GOOD))
+    yield from added
+
+
+def _near(lines: list[Toned], changed: list[int]) -> Iterator[Toned]:
+    kept = {index + step for index in changed for step in range(-CONTEXT_LINES, CONTEXT_LINES + 1)}
+    for index, line in enumerate(lines):
+        if index in kept:
+            yield line
+        elif index == 0 or index - 1 in kept:
+            yield Toned("  …", Tone.MUTED)
+
+
+def _side_json(side: Side) -> Document:
+    values = {slot: stored_json(getattr(side.payloads, slot)) for slot in ("input", "output", "error")}
+    return {**workflow_json(side.workflow), "took_ms": side.workflow.took, **values}
+
+
+def diff_json(diff: Diff) -> Document:
+    first = diff.first_divergence
+    return {
+        "summary": diff_sentence(diff),
+        "left": _side_json(diff.left),
+        "right": _side_json(diff.right),
+        "differences": list(diff.differences),
+        "first_divergence": first,
+        "steps": [
+            {
+                "left": pair.left and step_json(pair.left),
+                "right": pair.right and step_json(pair.right),
+                "differences": list(pair.differences),
+            }
+            for pair in diff.steps
+        ],
+        "notes": list(diff.notes),
+    }

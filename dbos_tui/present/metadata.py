@@ -46,6 +46,7 @@ _LABELS = {
     "rate_limited": "Rate limited",
 }
 _SWITCHES = ("is_debounced", "was_forked_from", "rate_limited", "archive_pending")
+_BLANKS = {**dict.fromkeys(_SWITCHES, ("0", "false")), "attributes": ("null",), "authenticated_roles": ("null", "[]")}
 
 
 def _number(text: str, show: Callable[[int], str]) -> str:
@@ -62,7 +63,7 @@ def facts(detail: WorkflowDetail, clock: Clock) -> Iterator[tuple[str, str]]:
         text = columns.get(column)
         if column == "application_name" and text is None:
             text = UNCLAIMED
-        elif not text or (column in _SWITCHES and text in ("0", "false")):
+        elif not text or text in _BLANKS.get(column, ()):
             continue
         elif column in _SWITCHES:
             text = "yes"

@@ -98,7 +98,7 @@ def story(line: StepLine, clock: Clock) -> Toned:
         when = clock.short(line.wake_at)
         if line.kind is Kind.TIMEOUT:
             return Toned(
-                f"waiting for a message until {when}" if line.unanswered else f"set for {when}", tone
+                f"waiting for a message or event until {when}" if line.unanswered else f"set for {when}", tone
             )
         return Toned(f"{'wakes' if line.wake_at > clock.now else 'woke'} at {when}", tone)
     if line.kind in (Kind.RECEIVE, Kind.GET_EVENT):

@@ -1,0 +1,106 @@
+"""Putting an exported workflow into this database."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from dbos_tui.actions.declaration import Action, Batch, Plan, Request, Subject
+from dbos_tui.actions.import_fitting import Fitted, fit
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted
+from dbos_tui.db.queries.export import deduplication_holder, ids_in_use
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.writes.importing import insert_exported
+from dbos_tui.db.writes.known_columns import unknown_columns
+from dbos_tui.model import status
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.export import SHAPES, Export
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.settings.export_file import read_export
+
+
+def _conflict(db: Reader, export: Export) -> str | None:
+    if taken := ids_in_use(db, [row["workflow_uuid"] for row in export.workflows]):
+        return f"{count_of(len(taken), 'ID already exists', 'IDs already exist')} here: {listed(taken, 3)}"
+    if holder := deduplication_holder(db, export.workflows):
+        return (
+            f"workflow {holder['workflow_uuid']} already holds the deduplication ID"
+            f" {holder['deduplication_id']} on queue {holder['queue_name']}"
+        )
+    return None
+
+
+def _describe(draft: Draft, export: Export) -> None:
+    root = next(row for row in export.workflows if row["workflow_uuid"] == export.workflow_id)
+    others = len(export.workflows) - 1
+    family = f" and {count_of(others, 'descendant')}" if others else ""
+    draft.headline = f"Import workflow {export.workflow_id}{family}."
+    nouns = {"operation_outputs": "step", "workflow_events": "event", "notifications": "message"}
+    counts = [
+        (len(export.tables.get(t, ())), noun) for t, noun in {**nouns, "streams": "stream value"}.items()
+    ]
+    draft.facts += [
+        ("Workflow", f"{root.get('name')}, {root.get('status')}, exported {export.exported_at}"),
+        ("Owner", root.get("application_name") or "unclaimed"),
+        ("Version", root.get("application_version") or "none"),
+        ("Holds", ", ".join(count_of(*count) for count in counts if count[0]) or "no steps"),
+    ]
+    if active := [row["workflow_uuid"] for row in export.workflows if row.get("status") in status.ACTIVE]:
+        draft.warnings.append(
+            f"An executor here may start {count_of(len(active), 'active workflow')},"
+            f" side effects and all: {listed(active, 3)}."
+        )
+    if "external_objects" in export.tables:
+        draft.warnings.append("Some payloads refer to external objects, which stay in the source's store.")
+
+
+def _note_left_out(request: Request, draft: Draft, fitted: Fitted) -> None:
+    left_out = {table: tuple(columns) for table, columns in fitted.left_out.items() if columns}
+    if (unknown := unknown_columns(Schema(left_out, frozenset()), left_out)) and not request.forced:
+        raise Objection(f"{listed(unknown)} would be lost, and may hold payloads; --force goes ahead")
+    if names := list(dict.fromkeys(column for columns in left_out.values() for column in columns)):
+        draft.warnings.append(f"This schema has no place for: {listed(names, 8)}.")
+
+
+@drafted
+def _plan_import(db: Reader, request: Request, draft: Draft) -> Plan:
+    draft.headline = "Import a workflow."
+    if not draft.target.strip() or "\0" in draft.target:
+        raise UsageError("name the file that workflow export wrote")
+    try:
+        export = read_export(Path(os.path.expanduser(draft.target)))
+        _describe(draft, export)
+        fitted = fit(export, db.schema, is_postgres=db.dialect.is_postgres)
+    except Refused as refusal:  # another file may do
+        raise Objection(str(refusal)) from None
+    if conflict := _conflict(db, export):
+        raise Objection(conflict)
+    _note_left_out(request, draft, fitted)
+    draft.logged = {"file": os.path.abspath(os.path.expanduser(draft.target))}
+    ids = [row["workflow_uuid"] for row in export.workflows]
+
+    def apply(db: Reader) -> list[Result]:
+        if conflict := _conflict(db, export):
+            return [Result(each, Outcome.FAILED, f"nothing was imported: {conflict}") for each in ids]
+        for table, rows in fit(export, db.schema, is_postgres=db.dialect.is_postgres).tables.items():
+            insert_exported(db, table, rows)
+        return [Result(each, Outcome.DONE, None, each) for each in ids]
+
+    batch = Batch(ids, apply, lambda db: bool(ids_in_use(db, [export.workflow_id])))
+    plan = draft.plan((Result(each, Outcome.PLANNED) for each in ids), lambda: [batch])
+    return replace(plan, inserts_into=tuple(fitted.tables))
+
+
+ACTIONS = (
+    Action(
+        "workflow",
+        "import",
+        "Import workflow",
+        "put an exported workflow into this database",
+        Subject.TYPED,
+        _plan_import,
+        target_label="FILE",
+        inserts_into=tuple(table for table in SHAPES if table != "external_objects"),
+    ),
+)

@@ -1,0 +1,109 @@
+"""A queue's limits as people type them, and the rules that the SDK holds them to."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dbos_tui.actions.declaration import Param
+from dbos_tui.actions.simple_plans import Objection
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.times import parse_span
+
+NONE = "none"
+LARGEST = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One option. It sets a count, a number of seconds, or both, which is a rate."""
+
+    option: str
+    help: str
+    count: str | None = None  # the columns
+    seconds: str | None = None
+    least: int = 0
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in (self.count, self.seconds) if column]
+
+    @property
+    def param(self) -> Param:
+        metavar = "SECONDS" if not self.count else "N/SECONDS|none" if self.seconds else "N|none"
+        return Param(self.option, self.option.replace("-", " ").capitalize(), self.help, metavar=metavar)
+
+    def spelled(self, row: Mapping[str, Any]) -> str:
+        values = [row.get(column) for column in self.columns]
+        return NONE if None in values else "/".join(f"{value:.12g}" for value in values)
+
+    def parse(self, text: str) -> dict[str, int | float | None]:
+        if self.count and text.lower() == NONE:
+            return dict.fromkeys(self.columns)
+        parts = [part.strip() for part in text.split("/")]
+        readers = [self._count] * bool(self.count) + [_seconds] * bool(self.seconds)
+        values = [read(part) for read, part in zip(readers, parts, strict=False)]
+        if len(parts) != len(readers) or None in values:
+            raise UsageError(f"--{self.option} takes {self._form}, not '{text}'")
+        return dict(zip(self.columns, values, strict=True))
+
+    def _count(self, text: str) -> float | None:
+        return int(text) if re.fullmatch("[0-9]{1,10}", text) and self.least <= int(text) <= LARGEST else None
+
+    @property
+    def _form(self) -> str:
+        if not self.count:
+            return "a number of seconds above 0"
+        if self.seconds:
+            return "starts per period, such as 100/60 or 100/1m, or none"
+        return f"a whole number from {self.least} to {LARGEST}, or none"
+
+
+def _seconds(text: str) -> float | None:
+    if re.fullmatch(r"[0-9]{1,9}|[0-9]{0,9}\.[0-9]{1,9}", text):
+        return float(text) or None
+    return (parse_span(text) or 0) / 1000 or None
+
+
+CONCURRENCY = Limit("concurrency", "how many run at once, in all", "concurrency")
+_WORKER = Limit("worker-concurrency", "how many run at once in one process", "worker_concurrency")
+_PARTITION = Limit(
+    "partition-concurrency", "how many run at once for one key", "partition_concurrency", least=1
+)
+_PARTITION_WORKER = Limit(
+    "partition-worker-concurrency",
+    "how many for one key in one process",
+    "partition_worker_concurrency",
+    least=1,
+)
+_PARTITION_RATE = Limit(
+    "partition-rate-limit",
+    "how many start in a period for one key",
+    "partition_rate_limit_max",
+    "partition_rate_limit_period_sec",
+)
+PARTITION_LIMITS = (_PARTITION, _PARTITION_WORKER, _PARTITION_RATE)
+LIMITS = (
+    CONCURRENCY,
+    _WORKER,
+    Limit(
+        "rate-limit", "how many start in a period, such as 100/60", "rate_limit_max", "rate_limit_period_sec"
+    ),
+    *PARTITION_LIMITS,
+    Limit("polling-interval", "how often each process looks for work", seconds="polling_interval_sec"),
+)
+
+_AT_MOST = (
+    (_WORKER, CONCURRENCY),
+    (_PARTITION, CONCURRENCY),
+    (_PARTITION_WORKER, _PARTITION),
+    (_PARTITION_WORKER, _WORKER),
+    (_PARTITION_WORKER, CONCURRENCY),
+)
+
+
+def check_limits(row: Mapping[str, Any]) -> None:
+    for smaller, larger in _AT_MOST:
+        low, high = (row.get(limit.columns[0]) for limit in (smaller, larger))
+        if low is not None and high is not None and low > high:
+            raise Objection(f"--{smaller.option} ({low}) cannot be more than --{larger.option} ({high})")

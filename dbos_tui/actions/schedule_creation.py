@@ -1,0 +1,211 @@
+"""Creating a schedule, with its context in the format that its owner reads."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from dbos_tui import payloads
+from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_owner
+from dbos_tui.actions.schedule_runs import NEEDS_SCHEDULES
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
+from dbos_tui.analysis.cron import Cron
+from dbos_tui.analysis.cron_zones import load_zone
+from dbos_tui.db.queries.queue_rows import queue_row
+from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens, schedule_row
+from dbos_tui.db.queries.versions import read_versions
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import Row
+from dbos_tui.db.writes.schedules import insert_schedule
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.results import Result
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.words import listed
+from dbos_tui.payloads.encode import Encoding
+
+LONGEST_NAME = 500
+LONGEST_CONTEXT = 1_000_000
+
+# The options that an older schema has no column for.
+_COLUMNS = {
+    "timezone": "cron_timezone",
+    "queue": "queue_name",
+    "partition-key": "queue_partition_key",
+    "automatic-backfill": "automatic_backfill",
+    "owner": "application_name",
+}
+
+
+def _why_taken(db: Reader, name: str) -> str | None:
+    if (holder := schedule_row(db, name)) is None:
+        return None
+    owner = holder.get("application_name")
+    whose = f"a schedule of application {owner}" if owner else "an unclaimed schedule"
+    return f"the name is taken by {whose}, which runs {holder['workflow_name']}"
+
+
+def _owner(db: Reader, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
+    if not db.schema.has("workflow_schedules", "application_name"):
+        return None
+    known = sorted({each.app for each in specimens if each.app} | {v.app for v in read_versions(db) if v.app})
+    draft.suggestions["owner"] = known
+    workflow = text_of(request, "workflow")
+    running_it = list({each.app for each in specimens if each.app and each.name == workflow})
+    sole = next((apps[0] for apps in (known, running_it) if len(apps) == 1), None)
+    if default := request.scope.only_app or sole:
+        draft.defaults["owner"] = default
+    owner = text_of(request, "owner") or default
+    if owner is None and known:
+        raise Objection(f"give --owner, the application that runs it: {listed(known)}")
+    if owner is not None and owner not in known:
+        draft.warnings.append(f"No application named {owner} has been seen here. Only it would fire this.")
+    return owner
+
+
+def _class_name(request: Request, draft: Draft, namesakes: Sequence[Specimen]) -> str | None:
+    classes = list(dict.fromkeys(each.class_name or "" for each in namesakes))
+    draft.suggestions["class"] = [name for name in classes if name]
+    if given := text_of(request, "class"):
+        return given
+    if len(classes) > 1 and "" not in classes:
+        raise Objection(f"several classes have a workflow of that name: give --class {listed(classes)}")
+    if len(classes) == 1 and classes[0]:
+        draft.defaults["class"] = classes[0]
+    return draft.defaults.get("class")
+
+
+def _zone(request: Request) -> str | None:
+    """In the spelling that every SDK can load."""
+    if (name := text_of(request, "timezone")) is None:
+        return None
+    if not isinstance(zone := load_zone(name), ZoneInfo):
+        raise UsageError(f"--timezone takes a name such as Europe/Paris, not the offset '{name}'")
+    return zone.key
+
+
+def _context(request: Request, encoding: Encoding) -> str:
+    text = text_of(request, "context") or "null"
+    if len(text) > LONGEST_CONTEXT:
+        raise UsageError(f"--context is longer than {LONGEST_CONTEXT:,} characters")
+    shape = payloads.decode(Stored.of(text, "portable_json", Slot.CONTEXT))  # holds the limit on nesting
+    try:
+        if not shape.readable:
+            raise ValueError(str(shape.reason).removeprefix("it is not valid portable_json: "))
+        data: Any = json.loads(text)
+        json.dumps(data, allow_nan=False)
+        return encoding.context(data)
+    except ValueError as error:
+        raise UsageError(f"--context is not usable JSON: {error}") from None
+
+
+def _check_queue(db: Reader, draft: Draft, row: Row) -> None:
+    name, key = row["queue_name"], row["queue_partition_key"]
+    if name is None:
+        if key is not None:
+            raise UsageError("--partition-key needs --queue")
+        return
+    draft.facts.append(("Queue", name if key is None else f"{name}, partition {key}"))
+    if (queue := queue_row(db, name)) is None:
+        draft.warnings.append(f"No queue named {name} is registered. Runs wait unless the code declares it.")
+    elif not Scope.of_owner(row["application_name"]).includes(queue.get("application_name")):
+        raise Objection(f"queue {name} belongs to {queue['application_name']}, so the runs would never start")
+    elif queue["partition_queue"] and key is None:
+        raise Objection(f"queue {name} is partitioned, so runs without a --partition-key would never start")
+
+
+def _describe_cron(db: Reader, draft: Draft, row: Row, language: str) -> None:
+    cron = Cron(row["schedule"], language, row["cron_timezone"])
+    if (first := cron.next_after(db.now())) is None:
+        raise Objection(f"'{row['schedule']}' would never fire")
+    zone = row["cron_timezone"] or ("the process's zone" if cron.zone_is_assumed else "UTC")
+    draft.facts.append(("When", f"{cron.in_words() or row['schedule']} ({zone})"))
+    if not cron.zone_is_assumed:
+        draft.facts.append(("First run", local_text(first)))
+
+
+@drafted
+def _plan_create(db: Reader, request: Request, draft: Draft) -> Plan:
+    name, workflow, cron = draft.target, text_of(request, "workflow"), text_of(request, "cron")
+    draft.headline = f"Create schedule {name}." if name else "Create a schedule."
+    draft.defaults["context"] = "null"
+    specimens = recent_specimens(db)
+    draft.suggestions["workflow"] = sorted(
+        {each.name for each in specimens if request.scope.includes(each.app)}
+    )
+    if not name.strip() or len(name) > LONGEST_NAME:
+        raise UsageError(f"give the schedule a name, of at most {LONGEST_NAME} characters")
+    if taken := _why_taken(db, name):
+        raise Objection(taken)
+    if workflow is None or cron is None:
+        raise UsageError("give --workflow, the name of what it runs, and --cron, such as '0 3 * * *'")
+    for option, column in _COLUMNS.items():
+        if request.options.get(option) and (reason := db.schema.lacks("workflow_schedules", column)):
+            raise Objection(f"leave out --{option}: {reason}")
+
+    owner = _owner(db, request, draft, specimens)
+    owned = [each for each in specimens if each.app == owner]
+    namesakes = [each for each in owned if each.name == workflow]
+    if not namesakes:
+        draft.warnings.append(
+            f"No recent workflow is named {workflow}. Runs of an unknown name stay PENDING."
+        )
+    encoding = encoding_of_owner(db, request, draft, [namesakes, owned])
+    row: Row = {
+        "schedule_id": str(uuid.uuid4()),
+        "schedule_name": name,
+        "workflow_name": workflow,
+        "workflow_class_name": _class_name(request, draft, namesakes) or encoding.blank_class,
+        "schedule": cron,
+        "status": "ACTIVE",
+        "context": _context(request, encoding),
+        "automatic_backfill": bool(request.options.get("automatic-backfill")),
+        "cron_timezone": _zone(request),
+        "queue_name": text_of(request, "queue"),
+        "queue_partition_key": text_of(request, "partition-key"),
+        "application_name": owner,
+    }
+    called = ".".join(filter(None, (row["workflow_class_name"], workflow)))
+    draft.facts.append(("Runs", f"{called}, with the context as {encoding.format.name}"))
+    if db.schema.has("workflow_schedules", "application_name"):
+        draft.note_owner(row, request.scope)
+    _describe_cron(db, draft, row, encoding.language)
+    _check_queue(db, draft, row)
+
+    def apply(db: Reader) -> Result:
+        if taken := _why_taken(db, name):
+            return draft.skipped(taken)
+        insert_schedule(db, row)
+        return draft.done()
+
+    return draft.change(
+        apply, lambda db: (schedule_row(db, name) or {}).get("schedule_id") == row["schedule_id"]
+    )
+
+
+CREATE = Action(
+    "schedule",
+    "create",
+    "Create schedule",
+    "run a workflow on a cron schedule",
+    Subject.TYPED,
+    _plan_create,
+    (
+        Param("workflow", "Workflow", "the name of the workflow to run", metavar="NAME", required=True),
+        Param("cron", "Cron", "when to run it; a sixth field is seconds, and comes first", required=True),
+        Param("context", "Context", "the workflow's second argument (default: null)", metavar="JSON"),
+        Param("timezone", "Time zone", "the zone of the cron text, such as Europe/Paris", metavar="ZONE"),
+        Param("owner", "Owner", "the application that runs it", metavar="APP"),
+        Param("queue", "Queue", "enqueue runs here (default: the internal queue)"),
+        Param("partition-key", "Partition key", "for a partitioned queue", metavar="KEY"),
+        Param("class", "Class", "the workflow's class (default: as in its recent runs)", metavar="NAME"),
+        LANGUAGE,
+        Param("automatic-backfill", "Automatic backfill", "run ticks missed while stopped or paused", bool),
+    ),
+    target_label="NAME",
+    key="n",
+    needs=NEEDS_SCHEDULES,
+    inserts_into=("workflow_schedules",),
+)

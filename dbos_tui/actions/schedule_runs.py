@@ -1,0 +1,301 @@
+"""Enqueueing a schedule's runs: one now, or those of past ticks."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
+from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_schedule
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
+from dbos_tui.analysis.cron import Cron
+from dbos_tui.analysis.cron_zones import load_zone, local_time
+from dbos_tui.analysis.run_ids import instant_of, tick_id, time_of_run, trigger_id
+from dbos_tui.db.queries.schedule_runs import ids_around, outermost_runs, schedule_row
+from dbos_tui.db.queries.versions import read_versions
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import Row
+from dbos_tui.db.writes.schedules import enqueue_runs
+from dbos_tui.model.errors import NotFound, Refused, UsageError
+from dbos_tui.model.resources import latest_version
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.times import HOUR, parse_instant, parse_span
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.payloads.encode import Encoding
+
+MOST_TICKS = 20_000
+TICKS_PER_BATCH = 500
+BYTES_PER_BATCH = 4_000_000
+
+_ALREADY_RUN = "this tick already has a run"
+_SCHEDULE_CHANGED = "the schedule or its owner's latest version changed after the plan was made"
+
+
+def named_schedule(db: Reader, request: Request, draft: Draft) -> Row:
+    schedule = schedule_row(db, draft.target)
+    if schedule is None:
+        raise NotFound(f"no schedule is named '{draft.target}'")
+    zone = f" ({schedule['cron_timezone']})" if schedule.get("cron_timezone") else ""
+    draft.facts.append(("Runs", f"{schedule['workflow_name']} at {schedule['schedule']}{zone}"))
+    draft.note_owner(schedule, request.scope)
+    return schedule
+
+
+def is_unchanged(db: Reader, schedule: Row, *ignoring: str) -> bool:
+    """Locks the row, so that actions on one schedule take turns. Firing is no change."""
+    current = schedule_row(db, schedule["schedule_name"], lock=True)
+    ignored = ("last_fired_at", *ignoring)
+    return current is not None and all(current.get(c) == schedule[c] for c in schedule if c not in ignored)
+
+
+def runs_between(db: Reader, name: str, start: int, end: int, since: int | None = None) -> dict[int, str]:
+    """IDs by the instant in them, however it is spelled. Both ends are excluded."""
+    found = ((instant_of(name, run), run) for run in ids_around(db, name, start, end, since))
+    return {tick: run for tick, run in found if tick is not None and start < tick < end}
+
+
+def _latest_for(db: Reader, owner: str | None) -> str | None:
+    latest = latest_version(read_versions(db, Scope.of_owner(owner)), Scope.of_owner(owner))
+    return latest.name if latest else None
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """How this schedule's runs are written."""
+
+    schedule: Row
+    encoding: Encoding
+    owner: str | None
+    version: str | None
+
+    @property
+    def name(self) -> str:
+        return str(self.schedule["schedule_name"])
+
+    def still_hold(self, db: Reader) -> bool:
+        return is_unchanged(db, self.schedule, "status") and _latest_for(db, self.owner) == self.version
+
+    def enqueue(self, db: Reader, times: Mapping[str, int], zone: str | None) -> None:
+        clock, context = load_zone(zone), self.schedule["context"]
+        inputs = {run: self.encoding.run_input(local_time(ms, clock), context) for run, ms in times.items()}
+        enqueue_runs(db, self.schedule, inputs, tag=self.encoding.tag, owner=self.owner, version=self.version)
+
+
+def _runs_of(db: Reader, request: Request, draft: Draft) -> _Runs:
+    schedule = named_schedule(db, request, draft)
+    encoding = encoding_of_schedule(db, request, draft, schedule)
+    owner = schedule.get("application_name")
+    if owner is None and "application_name" in schedule:
+        owner = request.scope.only_app
+        draft.warnings.append(
+            f"The schedule is unclaimed, so its runs go to {owner}."
+            if owner
+            else "The runs are unclaimed too. To give them to one application, set the scope to it."
+        )
+    version = _latest_for(db, owner)
+    draft.facts += [
+        ("Queue", schedule.get("queue_name") or INTERNAL_QUEUE),
+        ("Version", f"{version} (the latest)" if version else "any: none is registered"),
+        ("Input", f"the time and the schedule's context, as {encoding.format.name}"),
+    ]
+    return _Runs(schedule, encoding, owner, version)
+
+
+@drafted
+def _plan_trigger(db: Reader, request: Request, draft: Draft) -> Plan:
+    draft.headline = f"Run schedule {draft.target} once, now."
+    runs = _runs_of(db, request, draft)
+    if runs.schedule["status"] == "PAUSED":
+        draft.warnings.append("It is paused, and stays so. This one run starts all the same.")
+    written: list[str] = []
+
+    def apply(db: Reader) -> Result:
+        if not runs.still_hold(db):
+            return draft.skipped(_SCHEDULE_CHANGED)
+        now = db.now()
+        written[:] = [trigger_id(runs.name, now, runs.encoding.language)]
+        runs.enqueue(db, {written[0]: now}, None)
+        return draft.done(written[0])
+
+    return draft.change(apply, lambda db: bool(workflows_by_id(db, written)))
+
+
+def _time_in(request: Request, option: str, now: int) -> int | None:
+    if (text := text_of(request, option)) is None:
+        return None
+    age = parse_span(text)
+    time = now if text.lower() == "now" else parse_instant(text) if age is None else now - age
+    if time is None or time < 0:
+        raise UsageError(f"--{option} takes a time since 1970, such as 2d or 2026-01-31T09:00, not '{text}'")
+    return time
+
+
+def _window(request: Request, now: int) -> tuple[int, int]:
+    start, end = _time_in(request, "start", now), _time_in(request, "end", now)
+    end = now if end is None else end
+    if start is None:
+        raise UsageError("give --start: how far back to go, such as 2d or 2026-01-31")
+    if end > now:
+        raise Objection(f"--end is in the future; the database's clock says {local_text(now)}")
+    if start >= end:
+        raise UsageError("--start must be before --end, which is now unless given")
+    return start, end
+
+
+def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
+    """And whether its ticks rest on `process_zone`."""
+    expression, language = runs.schedule["schedule"], runs.encoding.language
+    stored_zone = runs.schedule.get("cron_timezone") or None
+    try:
+        cron = Cron(expression, language, stored_zone)
+    except UsageError as error:
+        raise Refused(str(error)) from None
+    if cron.interval_ms:
+        raise Refused("an @every schedule counts from the start of its process, so it has no past ticks")
+    if cron.zone_is_assumed:
+        if process_zone is None:
+            raise Objection(f"it has no zone, so {language} uses its process's: give that as --timezone")
+        return Cron(expression, language, process_zone), True
+    if process_zone and (language == "Python" or (stored_zone and language != "Go")):
+        own = stored_zone or "UTC"
+        if process_zone.lower() != own.lower():
+            raise Objection(f"this schedule runs in {own}: leave out --timezone")
+    return cron, False
+
+
+def _check_spelling(db: Reader, runs: _Runs, process_zone: str | None) -> None:
+    """Go and Java can put their process's offset in an ID. A last run that says Z settles it."""
+    language, zone = runs.encoding.language, runs.schedule.get("cron_timezone") or None
+    spelled = partial(tick_id, runs.name, language=language, zone=zone)
+    if process_zone or spelled(0, process_zone="UTC") == spelled(0, process_zone="+01:00"):
+        return
+    for run in outermost_runs(db, runs.name, newest=True):
+        if (tick := instant_of(runs.name, run.workflow_id)) is not None:
+            if run.workflow_id == spelled(tick):
+                return
+            break
+    raise Objection(f"{language} spells a run's ID in its process's time zone: give that as --timezone")
+
+
+def _doubt(db: Reader, name: str, missing: Sequence[int]) -> str | None:
+    """Why some of these ticks may have run, though they have no row."""
+    times = (time_of_run(name, run.workflow_id) for run in outermost_runs(db, name, newest=False))
+    oldest = min((time for time in times if time is not None), default=None)
+    if oldest is None:
+        return "no run of this schedule survives, so retention may have removed these ticks' runs"
+    if earlier := sum(tick < oldest for tick in missing):
+        return (
+            f"retention may have removed the runs of {count_of(earlier, 'tick')}"
+            f" before the oldest surviving run ({local_text(oldest)})"
+        )
+    return None
+
+
+@drafted
+def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
+    draft.headline = f"Run the missed ticks of schedule {draft.target}."
+    draft.defaults["end"] = "now"
+    runs, now, process_zone = _runs_of(db, request, draft), db.now(), text_of(request, "timezone")
+    start, end = _window(request, now)
+    draft.facts.append(("Between", f"{local_text(start)} and {local_text(end)}, both excluded"))
+    load_zone(process_zone)
+    cron, zone_was_given = _cron_of(runs, process_zone)
+    _check_spelling(db, runs, process_zone)
+    ticks = list(islice(cron.ticks(start, end), MOST_TICKS + 1))
+    if len(ticks) > MOST_TICKS:
+        raise Objection(
+            f"that is over {MOST_TICKS:,} ticks; end at {local_text(ticks[-1])} and go on from there"
+        )
+    if not ticks:
+        return draft.no_change("no tick falls between those times")
+
+    zone, language = runs.schedule.get("cron_timezone") or None, runs.encoding.language
+    existing = runs_between(db, runs.name, start, end)
+    ids = {
+        tick: existing.get(tick) or tick_id(runs.name, tick, language, zone, process_zone) for tick in ticks
+    }
+    missing = [tick for tick in ticks if tick not in existing]
+    targets = [
+        Result(run, Outcome.SKIPPED, _ALREADY_RUN) if tick in existing else Result(run, Outcome.PLANNED)
+        for tick, run in ids.items()
+    ]
+    if not missing:
+        return draft.no_change(f"every tick between those times ({len(ticks):,}) already has a run")
+    draft.headline = f"Run {count_of(len(missing), 'missed tick')} of schedule {draft.target}."
+    draft.facts.append(("Ticks", " to ".join(map(local_text, sorted({missing[0], missing[-1]})))))
+
+    doubts = [_doubt(db, runs.name, missing)]
+    if strays := [run for tick, run in existing.items() if tick not in ids]:
+        elsewhen = f"{count_of(len(strays), 'run')} in this span fell on no tick ({listed(strays, 1)})"
+        if zone_was_given:
+            doubts.append(f"{elsewhen}, so --timezone may be wrong")
+        else:
+            draft.warnings.append(f"{elsewhen}: the cron text or zone may have changed since.")
+    doubt, forced = "; ".join(filter(None, doubts)), request.forced
+    if doubt and forced:
+        draft.warnings.append(f"Forced, though {doubt}.")
+
+    def apply(batch: Sequence[int], db: Reader) -> list[Result]:
+        if not runs.still_hold(db):
+            return [Result(ids[tick], Outcome.SKIPPED, _SCHEDULE_CHANGED) for tick in batch]
+        # An application stamps its rows by its own clock, which may be behind the database's.
+        taken = runs_between(db, runs.name, batch[0] - 1, batch[-1] + 1, since=now - HOUR)
+        times = {ids[tick]: tick for tick in batch if tick not in taken}
+        runs.enqueue(db, times, zone if language == "Python" else process_zone)
+        return [
+            Result(run, Outcome.DONE, None, run)
+            if run in times
+            else Result(run, Outcome.SKIPPED, _ALREADY_RUN)
+            for run in map(ids.__getitem__, batch)
+        ]
+
+    def landed(batch: Sequence[int], db: Reader) -> bool:
+        return runs_between(db, runs.name, batch[0] - 1, batch[-1] + 1).keys() >= set(batch)
+
+    def batches() -> Iterator[Batch]:
+        size = min(TICKS_PER_BATCH, BYTES_PER_BATCH // (len(runs.schedule["context"]) + 1) + 1)
+        for batch in in_batches(missing, size):
+            yield Batch([ids[tick] for tick in batch], partial(apply, batch), partial(landed, batch))
+
+    objection = f"{doubt}; --force runs them anyway" if doubt and not forced else None
+    return draft.plan(targets, batches, objection)
+
+
+SCHEDULES = ("workflow_schedules",)  # locking a row takes the grant to update it
+NEEDS_SCHEDULES = (("workflow_schedules", None),)
+_RUN_TABLES = ("workflow_status", "workflow_input")
+
+TRIGGER = Action(
+    "schedule",
+    "trigger",
+    "Trigger schedule",
+    "run a schedule's workflow once, now",
+    Subject.SCHEDULE,
+    _plan_trigger,
+    (LANGUAGE,),
+    key="t",
+    needs=NEEDS_SCHEDULES,
+    inserts_into=_RUN_TABLES,
+    updates=SCHEDULES,
+)
+BACKFILL = Action(
+    "schedule",
+    "backfill",
+    "Backfill schedule",
+    "run the past ticks that have no run",
+    Subject.SCHEDULE,
+    _plan_backfill,
+    (
+        Param("start", "Start", "take ticks after this: 2d, or an ISO time", metavar="TIME", required=True),
+        Param("end", "End", "take ticks before this (default: now)", metavar="TIME"),
+        Param("timezone", "Time zone", "the zone of the application's process, if asked", metavar="ZONE"),
+        LANGUAGE,
+    ),
+    key="b",
+    needs=NEEDS_SCHEDULES,
+    inserts_into=_RUN_TABLES,
+    updates=SCHEDULES,
+)

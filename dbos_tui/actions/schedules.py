@@ -1,0 +1,124 @@
+"""The actions on a schedule. Pausing, resuming and deleting are here."""
+
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from dbos_tui.actions.declaration import Action, Plan, Request, Subject
+from dbos_tui.actions.schedule_creation import CREATE
+from dbos_tui.actions.schedule_encoding import language_of_schedule
+from dbos_tui.actions.schedule_runs import (
+    BACKFILL,
+    MOST_TICKS,
+    NEEDS_SCHEDULES,
+    SCHEDULES,
+    TRIGGER,
+    is_unchanged,
+    named_schedule,
+    runs_between,
+)
+from dbos_tui.actions.simple_plans import Draft, drafted, local_text
+from dbos_tui.analysis.cron import Cron
+from dbos_tui.db.queries.schedule_runs import schedule_row
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import Row
+from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.results import Result
+from dbos_tui.model.times import parse_instant
+from dbos_tui.model.words import count_of
+
+_NOTICED = ("Takes effect", "when executors next poll, by default within 30s")
+
+
+def _status_change(draft: Draft, schedule: Row, status: str) -> Plan:
+    def apply(db: Reader) -> Result:
+        if not is_unchanged(db, schedule):
+            return draft.changed_meanwhile()
+        set_schedule_status(db, schedule["schedule_id"], status)
+        return draft.done()
+
+    draft.facts.append(_NOTICED)
+    return draft.change(apply, lambda db: (schedule_row(db, draft.target) or {}).get("status") == status)
+
+
+@drafted
+def _plan_pause(db: Reader, request: Request, draft: Draft) -> Plan:
+    draft.headline = f"Pause schedule {draft.target}. Runs that are already enqueued go on."
+    schedule = named_schedule(db, request, draft)
+    if schedule["status"] == "PAUSED":
+        return draft.no_change("it is already paused")
+    if schedule.get("automatic_backfill"):
+        draft.warnings.append("Automatic backfill is on: resuming will run every tick missed meanwhile.")
+    return _status_change(draft, schedule, "PAUSED")
+
+
+def _missed_ticks(db: Reader, schedule: Row, last_fired: int) -> str | None:
+    """How many ticks automatic backfill would enqueue, or None for none."""
+    now = db.now()
+    with suppress(UsageError):
+        cron = Cron(schedule["schedule"], language_of_schedule(db, schedule), schedule.get("cron_timezone"))
+        ticks = list(islice(cron.ticks(last_fired, now), MOST_TICKS))
+        if not ticks:
+            return None
+        capped = len(ticks) == MOST_TICKS
+        existing = runs_between(db, schedule["schedule_name"], last_fired, ticks[-1] + 1)
+        missed = sum(tick not in existing for tick in ticks)
+        qualifier = "at least " if capped else "about " if cron.zone_is_assumed or cron.interval_ms else ""
+        return qualifier + count_of(missed, "tick") if missed or capped else None
+    return "every tick"
+
+
+@drafted
+def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
+    draft.headline = f"Resume schedule {draft.target}."
+    schedule = named_schedule(db, request, draft)
+    if schedule["status"] == "ACTIVE":
+        return draft.no_change("it is not paused")
+    last_fired = parse_instant(schedule.get("last_fired_at") or "")
+    if not schedule.get("automatic_backfill") or last_fired is None:
+        draft.facts.append(("Missed ticks", "are not run; backfill runs them"))
+    elif missed := _missed_ticks(db, schedule, last_fired):
+        draft.warnings.append(
+            f"Automatic backfill will enqueue {missed} missed since {local_text(last_fired)}."
+        )
+    return _status_change(draft, schedule, "ACTIVE")
+
+
+@drafted
+def _plan_delete(db: Reader, request: Request, draft: Draft) -> Plan:
+    draft.headline = f"Delete schedule {draft.target}. Its runs stay."
+    schedule = named_schedule(db, request, draft)
+    draft.facts.append(_NOTICED)
+    draft.warnings.append("An application that declares it creates it again at start-up. A pause would last.")
+    draft.confirm_word = "delete"
+    draft.logged = {c: schedule.get(c) for c in ("workflow_name", "schedule", "cron_timezone", "queue_name")}
+
+    def apply(db: Reader) -> Result:
+        if not is_unchanged(db, schedule):
+            return draft.changed_meanwhile()
+        delete_schedule(db, schedule["schedule_id"])
+        return draft.done()
+
+    return draft.change(
+        apply, lambda db: (schedule_row(db, draft.target) or {}).get("schedule_id") != schedule["schedule_id"]
+    )
+
+
+_on_schedule = partial(Action, "schedule", subject=Subject.SCHEDULE, needs=NEEDS_SCHEDULES, updates=SCHEDULES)
+
+ACTIONS = (
+    _on_schedule("pause", "Pause schedule", "stop a schedule from firing", plan=_plan_pause, key="p"),
+    _on_schedule("resume", "Resume schedule", "let a paused schedule fire again", plan=_plan_resume, key="p"),
+    TRIGGER,
+    BACKFILL,
+    CREATE,
+    _on_schedule(
+        "delete",
+        "Delete schedule",
+        "delete a schedule, keeping its runs",
+        plan=_plan_delete,
+        key="D",
+        deletes_from=SCHEDULES,
+    ),
+)

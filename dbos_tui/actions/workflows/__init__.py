@@ -1,0 +1,1 @@
+"""The actions on workflows, a file for each, and what they share."""

@@ -1,0 +1,62 @@
+"""Change when a delayed workflow starts."""
+
+from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.simple_plans import Draft, local_text, text_of
+from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.writes.statuses import set_columns
+from dbos_tui.model import status
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.times import DAY, parse_instant, parse_span, span
+
+_FORMS = "now, a wait such as 90m or 2d, or an ISO 8601 time"
+_WHEN = Param("when", "Start at", _FORMS, metavar="WHEN", positional=True, required=True)
+_FURTHEST = 36_500 * DAY
+
+
+def _time_of(text: str | None, now: int) -> int:
+    if text is None:
+        raise UsageError(f"say when it is to start: {_FORMS}")
+    wait = 0 if text.lower() in ("now", "0") else parse_span(text)
+    time = parse_instant(text) if wait is None else now + wait
+    if time is None:
+        raise UsageError(f"'{text}' is not a time: write {_FORMS}")
+    if not 0 <= time <= now + _FURTHEST:
+        raise UsageError(f"'{text}' is before 1970 or more than 100 years away")
+    return time
+
+
+def _plan(db: Reader, request: Request) -> Plan:
+    workflow, now = get_workflow(db, request.targets[0]), db.now()
+    draft = Draft(workflow.id, f"Change the delay of {workflow.id}")
+    text = text_of(request, _WHEN.name)
+    not_delayed = f"it is {workflow.status}, and only a DELAYED workflow has a delay to change"
+    if workflow.status != status.DELAYED and text is None:
+        return draft.no_change(not_delayed)
+    time = _time_of(text, now)
+    if workflow.status != status.DELAYED:
+        return draft.no_change(not_delayed)
+    if time == workflow.delay_until:
+        return draft.no_change("it is already delayed until then")
+    if workflow.delay_until is not None:
+        draft.facts.append(("Was due", local_text(workflow.delay_until)))
+    draft.facts.append(("Now due", f"{local_text(time)}, {f'in {span(time - now)}' if time > now else 'at once'}"))
+    draft.logged |= {"was": workflow.delay_until, "until": time}
+    change = Change([workflow], lambda db, _: set_columns(db, [workflow.id], {"delay_until_epoch_ms": time}))
+    return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches)
+
+
+DELAY = Action(
+    "workflow",
+    "delay",
+    "Change delay",
+    "change when a delayed workflow starts",
+    Subject.WORKFLOW,
+    _plan,
+    (_WHEN,),
+    key="w",
+    needs=(("workflow_status", "delay_until_epoch_ms"),),
+    updates=("workflow_status",),
+)

@@ -1,0 +1,135 @@
+"""Fork: a new workflow that keeps the steps before one, and runs from there."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
+from dbos_tui.actions.simple_plans import Draft, text_of
+from dbos_tui.actions.workflows.guard import Change, Recheck
+from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, owner_of_fork, queue_of
+from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
+from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.db.queries.checkpoints import unread_messages
+from dbos_tui.db.queries.lineage import forks_of, records_forks
+from dbos_tui.db.queries.workflows import get_workflow, workflows_by_id
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.writes.forks import FORK_TABLES, Fork, insert_forks
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Workflow
+
+FORK_NEEDS = (("workflow_status", "inputs"), ("operation_outputs", "child_workflow_id"))
+
+_QUEUE = Param("queue", "Queue", "the queue to run it on (default: the original's)", metavar="Q")
+_OWNER = Param("owner", "Owner", "the application to run it (default: the original's)", metavar="APP")
+_ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW")
+
+
+def no_new_forks(seen: Mapping[str, Sequence[Workflow]], reason: str) -> Recheck:
+    """Sound between sessions: whoever forks holds the original's lock until the fork is there."""
+
+    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+        return {
+            original: f"{reason} ({ids_of(forks)})"
+            for original, forks in forks_of(db, [row.id for row in rows]).items()
+            if {fork.id for fork in forks} - {fork.id for fork in seen.get(original, ())}
+        }
+
+    return recheck
+
+
+def _plan(db: Reader, request: Request) -> Plan:
+    original = get_workflow(db, request.targets[0])
+    draft, placement = Draft(original.id), Placement(db)
+    restart = choose_restart(db, request, draft, original, "Fork")
+    draft.facts.append(("Runs again", steps_in_words(restart.split.dropped)))
+    owner, bad_owner = _owner(db, request, draft, original, placement)
+    version, bad_version = _version(request, draft, original, owner, placement)
+    queue = text_of(request, _QUEUE.name) or queue_of(original)
+    draft.defaults |= {_QUEUE.name: queue_of(original), _ID.name: "a new UUID"}
+    draft.suggestions[_QUEUE.name] = placement.queue_suggestions(owner)
+    partition = "" if original.partition_key is None else f", partition {original.partition_key}"
+    priority = f", priority {original.priority}" if original.priority else ""
+    draft.facts += [("Version", version or "the latest"), ("Queue", queue + partition + priority)]
+    if db.schema.has("workflow_status", "application_name"):
+        draft.facts.append(("Owner", owner or "unclaimed: any application may take it"))
+    draft.warnings += placement.notes_on_versions([(owner, version)])
+    draft.warnings += placement.notes_on_queues([(owner, queue, original.partition_key)])
+    forks = forks_of(db, [original.id])
+    _warn(db, draft, original, forks.get(original.id, []))
+
+    fork_id = text_of(request, _ID.name) or str(uuid.uuid4())
+    taken = f"the ID '{fork_id}' is taken; choose another --id" if workflows_by_id(db, [fork_id]) else None
+    fork = Fork(original.id, fork_id, restart.start, owner, version, queue)
+    rechecks = [no_new_forks(forks, "it was forked after the plan was made"), placement.recheck]
+    change = Change([original], partial(_write, fork), rechecks, landed=partial(_landed, fork))
+    objection = restart.objection or bad_owner or bad_version or taken
+    return draft.plan([Result(original.id, Outcome.PLANNED)], change.batches, objection)
+
+
+def _owner(
+    db: Reader, request: Request, draft: Draft, original: Workflow, placement: Placement
+) -> tuple[str | None, str | None]:
+    """The owner, and any objection."""
+    default, asked = owner_of_fork(db, request, original), text_of(request, _OWNER.name)
+    if lacking := db.schema.lacks("workflow_status", "application_name"):
+        return None, asked and f"--owner cannot be used: {lacking}"
+    draft.defaults[_OWNER.name] = default or "unclaimed"
+    draft.suggestions[_OWNER.name] = placement.owners()
+    if asked and asked not in (default, *placement.owners()):
+        draft.warnings.append(f"No application named {asked} has registered a version here.")
+    return asked or default, None
+
+
+def _version(
+    request: Request, draft: Draft, original: Workflow, owner: str | None, placement: Placement
+) -> tuple[str | None, str | None]:
+    """The version, and any objection."""
+    asked = text_of(request, APP_VERSION.name)
+    known = placement.versions(owner)
+    draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
+    draft.defaults[APP_VERSION.name] = placement.latest(owner) or original.version or LATEST
+    if asked is None:
+        return placement.latest(owner) or original.version, None
+    version, objection = placement.resolve(
+        asked, owner, forced=request.forced or (asked == original.version and not known)
+    )
+    return version or asked, objection
+
+
+def _warn(db: Reader, draft: Draft, original: Workflow, forks: Sequence[Workflow]) -> None:
+    if original.is_active:
+        draft.warnings.append(f"The original is still {original.status}, so both will run.")
+    if forks:
+        draft.warnings.append(f"It already has {count_of(len(forks), 'fork')}: {ids_of(forks)}.")
+    if unread := sum(unread_messages(db, [original.id]).values()):
+        draft.warnings.append(f"The fork does not get the original's {count_of(unread, 'unread message')}.")
+    if not records_forks(db):
+        draft.warnings.append("This database does not record forks: retry will not know of this one.")
+
+
+def _write(fork: Fork, db: Reader, _: Sequence[Workflow]) -> list[Result]:
+    if workflows_by_id(db, [fork.id]):
+        return [Result(fork.original, Outcome.SKIPPED, f"the ID '{fork.id}' was taken after the plan was made")]
+    insert_forks(db, [fork])
+    return [Result(fork.original, Outcome.DONE, None, fork.id)]
+
+
+def _landed(fork: Fork, db: Reader, _: Sequence[Workflow]) -> bool:
+    return bool(workflows_by_id(db, [fork.id]))
+
+
+FORK = Action(
+    "workflow",
+    "fork",
+    "Fork workflow",
+    "start a copy of a workflow from one of its steps",
+    Subject.WORKFLOW,
+    _plan,
+    (STEP, APP_VERSION, _QUEUE, _OWNER, _ID, FORCE),
+    key="f",
+    needs=FORK_NEEDS,
+    inserts_into=FORK_TABLES,
+    updates=("workflow_status",),
+)

@@ -1,0 +1,107 @@
+"""Batches that write only to workflows that are still as the plan saw them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from dbos_tui.actions.declaration import Batch
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.writes.locks import lock_workflows
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.workflow import Workflow
+
+BATCH_ROWS = 500
+
+Recheck = Callable[[Reader, Sequence[Workflow]], Mapping[str, str]]
+
+
+def why_changed(seen: Workflow, current: Workflow) -> str | None:
+    if current.status != seen.status:
+        return f"it became {current.status} after the plan was made"
+    if current._replace(was_forked=seen.was_forked) != seen:
+        return "it was changed after the plan was made"
+    return None
+
+
+@dataclass(frozen=True)
+class Change:
+    """One kind of write to many workflows."""
+
+    workflows: Sequence[Workflow]
+    # Returns the results that say more than "done".
+    write: Callable[[Reader, Sequence[Workflow]], Iterable[Result] | None]
+    # Each gives reasons, by ID, to leave rows that are themselves unchanged.
+    rechecks: Sequence[Recheck] = ()
+    # A workflow is left when one that it goes with is, and they share a transaction.
+    goes_with: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    why_changed: Callable[[Workflow, Workflow], str | None] = why_changed
+    # Reads back, for a write that does not show on the workflows' own rows.
+    landed: Callable[[Reader, Sequence[Workflow]], bool] | None = None
+
+    def batches(self) -> Iterator[Batch]:
+        rows: list[Workflow] = []
+        for family in self._families():
+            if rows and len(rows) + len(family) > BATCH_ROWS:
+                yield self._batch(rows)
+                rows = []
+            rows += family
+        if rows:
+            yield self._batch(rows)
+
+    def _families(self) -> Iterator[list[Workflow]]:
+        linked = defaultdict(list)
+        for one, others in self.goes_with.items():
+            for other in others:
+                linked[one].append(other)
+                linked[other].append(one)
+        waiting = {workflow.id: workflow for workflow in self.workflows}
+        for workflow in self.workflows:
+            if waiting.pop(workflow.id, None):
+                family = [workflow]
+                for member in family:
+                    family += [waiting.pop(each) for each in linked.get(member.id, ()) if each in waiting]
+                yield family
+
+    def _batch(self, rows: Sequence[Workflow]) -> Batch:
+        return Batch([row.id for row in rows], partial(self._apply, rows), partial(self._read_back, rows))
+
+    def _apply(self, rows: Sequence[Workflow], db: Reader) -> list[Result]:
+        current, busy = lock_workflows(db, [row.id for row in rows])
+        reasons = dict.fromkeys(busy, "another session holds a lock on it; try again")
+        for row in rows:
+            if row.id not in current:
+                reasons.setdefault(row.id, "it was deleted after the plan was made")
+            elif reason := self.why_changed(row, current[row.id]):
+                reasons[row.id] = reason
+        for recheck in self.rechecks:
+            reasons |= recheck(db, [row for row in rows if row.id not in reasons])
+        self._spread(reasons, rows)
+        results = {
+            row.id: Result(row.id, Outcome.FAILED if row.id in busy else Outcome.SKIPPED, reasons[row.id])
+            if row.id in reasons
+            else Result(row.id, Outcome.DONE)
+            for row in rows
+        }
+        if ready := [row for row in rows if row.id not in reasons]:
+            results |= {result.target: result for result in self.write(db, ready) or ()}
+        return list(results.values())
+
+    def _spread(self, reasons: dict[str, str], rows: Sequence[Workflow]) -> None:
+        followers = defaultdict(list)
+        for row in rows:
+            for other in self.goes_with.get(row.id, ()):
+                followers[other].append(row.id)
+        left = list(reasons)
+        for each in left:
+            for follower in followers.get(each, ()):
+                if follower not in reasons:
+                    reasons[follower] = f"it goes with a workflow that was left alone ({each})"
+                    left.append(follower)
+
+    def _read_back(self, rows: Sequence[Workflow], db: Reader) -> bool:
+        if self.landed:
+            return self.landed(db, rows)
+        current = workflows_by_id(db, [row.id for row in rows])
+        return any(current.get(row.id) != row for row in rows)

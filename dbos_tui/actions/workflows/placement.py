@@ -1,0 +1,136 @@
+"""Where work that starts again will run: its owner, version and queue."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from dbos_tui.actions.declaration import Param, Request
+from dbos_tui.actions.workflows.selection import SAMPLE, tally_of
+from dbos_tui.db.queries.queues import queue_in, select_queues
+from dbos_tui.db.queries.versions import read_versions
+from dbos_tui.db.reader import Reader
+from dbos_tui.model.resources import Queue, Version, latest_version
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.words import listed
+from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
+
+LATEST = "latest"
+MOST_SUGGESTIONS = 50
+
+APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
+
+
+def _seen_by(owner: str | None) -> Scope:
+    return Scope(() if owner is None else (owner,))
+
+
+def owner_of_fork(db: Reader, request: Request, original: Workflow) -> str | None:
+    if original.app is not None or not db.schema.has("workflow_status", "application_name"):
+        return original.app
+    return request.scope.only_app
+
+
+def queue_of(workflow: Workflow) -> str:
+    return workflow.queue or INTERNAL_QUEUE
+
+
+class Placement:
+    def __init__(self, db: Reader) -> None:
+        self._db = db
+        self._versions = read_versions(db)
+        self._named: dict[str, list[Version]] = defaultdict(list)
+        for version in self._versions:
+            self._named[version.name].append(version)
+        self._latest: dict[str | None, str | None] = {}
+
+    def latest(self, owner: str | None) -> str | None:
+        """Among the owner's versions and the unowned ones."""
+        if owner not in self._latest:
+            version = latest_version(self._versions, _seen_by(owner))
+            self._latest[owner] = version.name if version else None
+        return self._latest[owner]
+
+    def versions(self, owner: str | None) -> list[str]:
+        """Newest first. Any application may take an unclaimed row."""
+        return [version.name for version in self._versions if Scope.of_owner(owner).includes(version.app)]
+
+    def version_suggestions(self, owners: Iterable[str | None]) -> list[str]:
+        names = dict.fromkeys(name for owner in dict.fromkeys(owners) for name in self.versions(owner))
+        return [LATEST, *names][:MOST_SUGGESTIONS] if names else []
+
+    def owners(self) -> list[str]:
+        return sorted({version.app for version in self._versions if version.app is not None})
+
+    def resolve(self, asked: str, owner: str | None, *, forced: bool) -> tuple[str | None, str | None]:
+        """The version that was asked for, or else why it is refused."""
+        whose = "" if owner is None else f" for {owner}"
+        if asked == LATEST:
+            if latest := self.latest(owner):
+                return latest, None
+            return None, f"no version is registered{whose} to be the latest: name one"
+        if forced or any(Scope.of_owner(owner).includes(v.app) for v in self._named.get(asked, ())):
+            return asked, None
+        return None, f"version '{asked}' is not registered{whose}; --force uses it anyway"
+
+    def recheck(self, db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+        """What the plan chose or said of versions rests on which were the latest."""
+        current = Placement(db)
+        if all(current.latest(owner) == name for owner, name in self._latest.items()):
+            return {}
+        return {row.id: "another version became the latest after the plan was made" for row in rows}
+
+    def notes_on_versions(self, placed: Iterable[tuple[str | None, str | None]]) -> list[str]:
+        """For pairs of an owner and the version that its work will wait for."""
+        old: list[str] = []
+        unregistered: list[str] = []
+        for owner, version in dict.fromkeys(placed):
+            latest = self.latest(owner)
+            if version is not None and version != latest:
+                (old if latest else unregistered).append(version)
+        return [
+            f"Only an executor on version {listed(list(dict.fromkeys(names)), SAMPLE)} can run this: {why}."
+            for names, why in ((old, "that is not the latest"), (unregistered, "no latest is registered"))
+            if names
+        ]
+
+    @cached_property
+    def _queues(self) -> dict[str, Queue]:
+        return {row["name"]: queue_in(row) for row in self._db.batch(all=select_queues(self._db))["all"]}
+
+    def queue_suggestions(self, owner: str | None) -> list[str]:
+        names = (queue.name for queue in self._queues.values() if Scope.of_owner(owner).includes(queue.app))
+        return [*sorted(names)[:MOST_SUGGESTIONS], INTERNAL_QUEUE]
+
+    def notes_on_queues(self, placed: Iterable[tuple[str | None, str, str | None]]) -> list[str]:
+        """For triples of an owner, a queue and a partition key."""
+        kinds = dict.fromkeys((owner, queue, key is not None) for owner, queue, key in placed)
+        return list(dict.fromkeys(filter(None, (self._obstacle(*kind) for kind in kinds))))[:SAMPLE]
+
+    def _obstacle(self, owner: str | None, name: str, has_key: bool) -> str | None:
+        if name.startswith("_dbos_") or not self._db.schema.has("queues"):
+            return None
+        queue = self._queues.get(name)
+        if queue is None:
+            return f"Queue {name} is not registered, so perhaps nothing takes work from it."
+        if not Scope.of_owner(owner).includes(queue.app):
+            return f"Queue {name} belongs to {queue.app}, so {owner} takes no work from it."
+        if queue.paused:
+            return f"Queue {name} is paused: nothing starts until it is resumed."
+        if queue.limits.partition_queue and not has_key:
+            return f"Queue {name} is partitioned, and work without a partition key never starts."
+        return None
+
+    def describe(
+        self, placed: Sequence[tuple[Workflow, str | None, str | None]]
+    ) -> tuple[list[tuple[str, str]], list[str]]:
+        """Facts and warnings for workflows that go to their own queues, each with its owner and version."""
+        if not placed:
+            return [], []
+        facts = [
+            ("Version", tally_of(version or "the latest" for _, _, version in placed)),
+            ("Queue", tally_of(queue_of(workflow) for workflow, _, _ in placed)),
+        ]
+        return facts, [
+            *self.notes_on_versions((owner, version) for _, owner, version in placed),
+            *self.notes_on_queues((owner, queue_of(each), each.partition_key) for each, owner, _ in placed),
+        ]

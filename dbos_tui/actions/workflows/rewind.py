@@ -1,0 +1,73 @@
+"""Rewind: the same workflow, run again from one of its steps."""
+
+from collections.abc import Mapping
+
+from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
+from dbos_tui.actions.simple_plans import Draft
+from dbos_tui.actions.workflows.fork import no_new_forks
+from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.placement import Placement
+from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
+from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
+from dbos_tui.db.queries.checkpoints import events_set_from, messages_read_from, unread_messages
+from dbos_tui.db.queries.lineage import forks_of
+from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.writes.rewinds import REWIND_DELETES_FROM, REWIND_NEEDS, Rewind, rewind_workflows
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.workflow import Workflow
+
+OUT_OF_REACH = "Checkpoints in the application's own database are out of reach: those steps will not run again."
+
+
+def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
+    topics = listed(["no topic" if topic is None else topic for topic in by_topic], SAMPLE)
+    return f"{count_of(sum(by_topic.values()), f'{kind} message')} ({topics})"
+
+
+def _plan(db: Reader, request: Request) -> Plan:
+    workflow = get_workflow(db, request.targets[0])
+    draft = Draft(workflow.id, f"Rewind {workflow.id}")
+    if workflow.is_active:
+        return draft.no_change(f"it is still {workflow.status}; cancel it first")
+    restart = choose_restart(db, request, draft, workflow, "Rewind")
+    unread = unread_messages(db, [workflow.id])
+    draft.facts.append(("Discards", steps_in_words(restart.split.dropped)))
+    if events := events_set_from(db, workflow.id, restart.start):
+        draft.facts.append(("Undoes events", listed(events, SAMPLE)))
+    messages = {"unread": unread, "read": messages_read_from(db, workflow.id, restart.start)}
+    if lost := [messages_in_words(by_topic, kind) for kind, by_topic in messages.items() if by_topic]:
+        draft.facts.append(("Deletes", ", ".join(lost)))
+    facts, warnings = Placement(db).describe([(workflow, workflow.app, workflow.version)])
+    draft.facts += facts
+    forks = forks_of(db, [workflow.id])
+    if forks:
+        draft.warnings.append(f"It was forked as {ids_of(forks[workflow.id])}, so the work may be done twice.")
+    draft.warnings += [*warnings, OUT_OF_REACH]
+
+    def no_new_messages(db: Reader, _: object) -> dict[str, str]:
+        same = unread_messages(db, [workflow.id]) == unread
+        return {} if same else {workflow.id: "it was sent a message after the plan was made"}
+
+    def write(db: Reader, _: object) -> None:
+        rewind_workflows(db, [Rewind(workflow.id, restart.start, workflow.version)])
+
+    change = Change([workflow], write, [no_new_forks(forks, "it was forked after the plan was made"), no_new_messages])
+    return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches, restart.objection)
+
+
+REWIND = Action(
+    "workflow",
+    "rewind",
+    "Rewind workflow",
+    "run a finished workflow again from one of its steps, under the same ID",
+    Subject.WORKFLOW,
+    _plan,
+    (STEP, FORCE),
+    key="R",
+    needs=(REWIND_NEEDS,),
+    inserts_into=("workflow_events",),
+    updates=("workflow_status",),
+    deletes_from=REWIND_DELETES_FROM,
+)

@@ -1,0 +1,95 @@
+"""Which workflows a plan takes, and why it leaves the others."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from dbos_tui.actions.declaration import Request
+from dbos_tui.db.queries.lineage import children_of, parents_of
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.reader import Reader
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.workflow import Workflow
+
+SAMPLE = 3
+
+
+class Selection:
+    """A reason may end with its particulars in brackets. Plans group reasons by what comes before."""
+
+    def __init__(self, db: Reader, request: Request) -> None:
+        self._request = request
+        found = workflows_by_id(db, request.targets)
+        self.found = {target: found[target] for target in request.targets if target in found}
+        self.parent_of: dict[str, str] = {}  # of those that `add_descendants` reached
+        self._reasons: dict[str, str] = {}
+
+    @property
+    def taken(self) -> list[Workflow]:
+        return [workflow for workflow in self.found.values() if workflow.id not in self._reasons]
+
+    def leave(self, why_not: Callable[[Workflow], str | None]) -> None:
+        self._reasons |= {each.id: reason for each in self.taken if (reason := why_not(each))}
+
+    def add(self, workflows: Iterable[Workflow]) -> None:
+        for workflow in workflows:
+            self.found[workflow.id] = workflow
+            self._reasons.pop(workflow.id, None)
+
+    def add_descendants(self, db: Reader) -> None:
+        level = list(self.found)
+        while level:
+            children = children_of(db, level)
+            self.parent_of |= {child.id: parent for parent, born in children.items() for child in born}
+            new = {child.id: child for born in children.values() for child in born if child.id not in self.found}
+            self.add(new.values())
+            level = list(new)
+
+    def results(self) -> list[Result]:
+        """Those asked for first, in their order."""
+        missing = Outcome.FAILED if self._request.named else Outcome.SKIPPED
+        return [
+            Result(target, missing, "no workflow has this ID")
+            if target not in self.found
+            else Result(target, Outcome.SKIPPED, self._reasons[target])
+            if target in self._reasons
+            else Result(target, Outcome.PLANNED)
+            for target in dict.fromkeys((*self._request.targets, *self.found))
+        ]
+
+    def headline(self, verb: str) -> str:
+        taken = self.taken
+        if len(taken) == 1:
+            return f"{verb} {taken[0].id} ({taken[0].name}, {taken[0].status})"
+        return f"{verb} {count_of(len(taken), 'workflow')}" if taken else f"Nothing to {verb.lower()}"
+
+    def notes_on_owners(self, db: Reader) -> list[str]:
+        if not db.schema.has("workflow_status", "application_name"):
+            return []
+        taken = self.taken
+        owners = sorted({each.app for each in taken if each.app is not None})
+        notes = []
+        if len(owners) > 1:
+            counts = tally_of(each.app for each in taken if each.app is not None)
+            notes.append(f"These belong to {len(owners)} applications: {counts}.")
+        if outside := [owner for owner in owners if not self._request.scope.includes(owner)]:
+            notes.append(f"This reaches outside the scope, into {listed(outside, SAMPLE)}.")
+        if unclaimed := [each for each in taken if each.app is None]:
+            notes.append(f"Unclaimed, and so shared by every application: {ids_of(unclaimed)}.")
+        return notes
+
+    def parents_left(self, db: Reader) -> list[Workflow]:
+        """The parents of what is taken, where they are not taken themselves."""
+        taken = self.taken
+        inside = {each.id for each in taken}
+        return list({p.id: p for p in parents_of(db, taken).values() if p.id not in inside}.values())
+
+
+def ids_of(workflows: Sequence[Workflow]) -> str:
+    return listed([workflow.id for workflow in workflows], SAMPLE)
+
+
+def tally_of(values: Iterable[str], most: int = SAMPLE) -> str:
+    """`a` where all are alike, else `a (7), b (2)`."""
+    counts = Counter(values).most_common()
+    return counts[0][0] if len(counts) == 1 else listed([f"{value} ({n:,})" for value, n in counts], most)

@@ -1,0 +1,61 @@
+"""An error message with its IDs, numbers and times set apart from its wording."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+MESSAGE_CHARS = 4_000
+# Cut by words, since IDs of different lengths would move a cut by characters.
+MESSAGE_WORDS = 60
+WORD_CHARS = 200
+
+_DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}"
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
+_DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_DAY},? )?(?:\d{{1,2}} {_MONTH}|{_MONTH} {{1,2}}\d{{1,2}})(?:,? \d{{4}})?"
+_TOKEN = re.compile(
+    rf"(?P<time>(?:(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK})(?![\w-]|[.:]\d))"
+    r"|(?:(?<![\w)])-(?=\d))?\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*"
+)
+_NUMBER = re.compile(r"-?[\d.,]+[a-z]{0,2}")
+# Random IDs that happen to have no digit: all hexadecimal, or mixed case after a prefix.
+_LETTERS_ONLY_ID = re.compile(r"(?:[a-z]+[-_])?[a-f]{6,}|[a-z]{1,8}_(?=[a-z]*[A-Z])[A-Za-z]{10,}")
+
+
+class Masked(NamedTuple):
+    wording: tuple[str, ...]  # with one of `values` between each two
+    values: tuple[str, ...]
+
+
+def mask(message: str, workflow_id: str = "") -> Masked:
+    text = " ".join(message[:MESSAGE_CHARS].split())
+    wording, values, start, end = [], [], 0, len(text)
+    for count, token in enumerate(_TOKEN.finditer(text)):
+        if count == MESSAGE_WORDS:
+            text = text[: token.start()].rstrip() + "…"
+            end = len(text)
+            break
+        word = token[0]
+        if word == workflow_id or "@" in word or re.search(r"\d", word) or _LETTERS_ONLY_ID.fullmatch(word):
+            wording.append(text[start : token.start()])
+            values.append(word[:WORD_CHARS])
+            start = token.end()
+    return Masked((*wording, text[start:end]), tuple(values))
+
+
+def common_message(messages: Sequence[Masked]) -> str:
+    """For messages of one wording. What is the same in all of them, such as a 503, stays."""
+    wording = messages[0].wording
+    pieces = [wording[0]]
+    for index, after in enumerate(wording[1:]):
+        values = {message.values[index] for message in messages}
+        pieces += [_placeholder(values) if len(values) > 1 else values.pop(), after]
+    return "".join(pieces)
+
+
+def _placeholder(values: set[str]) -> str:
+    if all(_NUMBER.fullmatch(value) for value in values):
+        return "<n>"
+    return (
+        "<time>" if all((found := _TOKEN.fullmatch(value)) and found["time"] for value in values) else "<id>"
+    )

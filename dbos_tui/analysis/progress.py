@@ -1,0 +1,68 @@
+"""What a workflow's last steps say about what it is doing."""
+
+from collections.abc import Iterable, Sequence
+
+from dbos_tui import payloads
+from dbos_tui.analysis.steps import Kind, first_step_id, kind_of
+from dbos_tui.model import status
+from dbos_tui.model.situation import Progress, Unread, Wait
+from dbos_tui.model.times import SECOND
+from dbos_tui.model.workflow import Step, Workflow
+
+
+def progress_of(
+    tail: Sequence[Step], children: Iterable[Workflow], unread: Iterable[Unread], now: int
+) -> Progress:
+    """`tail` is the last two recorded steps, in order."""
+    wait, until = _wait_in(tail)
+    # A sleep is recorded as it begins, with an end that is only planned.
+    times = (step.started_at if step.name == "DBOS.sleep" else step.completed_at for step in tail)
+    return Progress(
+        read_at=now,
+        last_step=tail[-1].name if tail else None,
+        last_step_at=max(filter(None, times), default=None),
+        wait=wait,
+        wait_until=until,
+        children=tuple(sorted(children, key=lambda child: child.position)),
+        unread=tuple(unread),
+    )
+
+
+def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
+    if not tail or tail[-1].name != "DBOS.sleep" or tail[-1].output is None:
+        return None, None
+    last, previous = tail[-1], tail[-2] if len(tail) > 1 else None
+    assert last.output
+    until = payloads.wake_time_ms(last.output)
+    if until is None:
+        return None, None
+    # Only Python writes seconds, which tells its numbering even where no tag names the language.
+    value = payloads.decode(last.output).value
+    in_seconds = isinstance(value, int | float) and value < until
+    gap = last.function_id - previous.function_id if previous else None
+    if kind_of(last, previous, first_step_id("Python" if in_seconds else "other")) is Kind.TIMEOUT:
+        return (None, None) if gap == 1 else (Wait.MESSAGE, until)
+    # The IDs that a durable retry reserves hide the gap, but those releases give a real sleep a length.
+    if gap is not None and gap > 2 and last.took is not None and last.took < SECOND:
+        return Wait.MESSAGE, until
+    return Wait.SLEEP, until
+
+
+def is_waiting(progress: Progress | None, now: int) -> bool:
+    """In a sleep or a wait that has not run out."""
+    return progress is not None and (progress.wait_until or 0) > now
+
+
+def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
+    """When it started, recorded a step or was due to wake."""
+    times = [workflow.created_at, workflow.updated_at, workflow.started_at]
+    if workflow.status == status.ENQUEUED:
+        times.append(workflow.delay_until)
+    if progress:
+        times += [progress.last_step_at, None if is_waiting(progress, now) else progress.wait_until]
+    return max(time for time in times if time is not None)
+
+
+def silence_of(workflow: Workflow, progress: Progress | None, now: int) -> int:
+    """As of when its steps were read, so that an old reading accuses nobody."""
+    return max((progress.read_at if progress else now) - last_moved(workflow, progress, now), 0)

@@ -1,0 +1,249 @@
+"""Unfinished work: who waits on each queue, who holds its slots, and what its rate limit has counted."""
+
+import json
+from collections.abc import Sequence
+
+from dbos_tui.db.queries.listing import in_flight, status_is
+from dbos_tui.db.queries.pulse import has_index
+from dbos_tui.db.queries.queues import select_queues
+from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.queries.workflows import select_workflows
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, sql
+from dbos_tui.model import status
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.situation import Cohort, Line, Starts
+from dbos_tui.model.workflow import Workflow
+
+PENDING_ROWS = 2_000
+PARKED_ROWS = 500
+QUEUE_HEAD_ROWS = 500
+WAITING_QUEUES = 100
+UNINDEXED_ROWS = 50_000
+RATE_ROWS = 50_000
+LINE_ROWS = 100_000
+LINE_HEAD_ROWS = 200
+HOLDERS_FOLLOWED = 50
+
+_TEXT = sql("CAST(NULL AS text)")
+_NUMBER = sql("CAST(NULL AS bigint)")
+
+
+def _column(db: Reader, column: str, otherwise: Sql = _TEXT) -> Sql:
+    return db.schema.column("workflow_status", "ws", column, otherwise)
+
+
+def _on_queue(queue: str | None, name: str) -> Sql:
+    where = sql("ws.queue_name IS NULL") if queue is None else sql("ws.queue_name = {queue}", queue=queue)
+    return all_of([where, in_flight() if name == status.PENDING else TRUE, status_is(name)])
+
+
+def _in_turn(db: Reader) -> Sql:
+    return sql(
+        "ws.priority, ws.created_at" if db.schema.has("workflow_status", "priority") else "ws.created_at"
+    )
+
+
+def select_pending(db: Reader, scope: Scope) -> Sql:
+    """The oldest, and one more than fits."""
+    where = all_of([status_is(status.PENDING), in_scope(db.schema, scope)])
+    return select_workflows(db.schema, where, sql("ORDER BY ws.created_at LIMIT {n}", n=PENDING_ROWS + 1))
+
+
+def select_parked(db: Reader, scope: Scope, name: str) -> Sql | None:
+    """The DELAYED or SUSPENDED workflows due first, and one more than fits."""
+    if not db.schema.has(
+        "workflow_status", "suspend_key" if name == status.SUSPENDED else "delay_until_epoch_ms"
+    ):
+        return None
+    where = all_of([status_is(name), in_scope(db.schema, scope)])
+    return select_workflows(
+        db.schema, where, sql("ORDER BY ws.delay_until_epoch_ms LIMIT {n}", n=PARKED_ROWS + 1)
+    )
+
+
+def select_waiting_queues(db: Reader, scope: Scope) -> Sql:
+    """The names, NULL included, that ENQUEUED workflows in scope wait on; one more than fits."""
+    scoped = in_scope(db.schema, scope)
+    if not has_index(db, "idx_workflow_status_in_flight"):
+        return sql(
+            """SELECT DISTINCT name FROM (SELECT ws.queue_name AS name FROM @workflow_status ws
+                                          WHERE {enqueued} AND {scoped} LIMIT {rows}) s LIMIT {most}""",
+            enqueued=status_is(status.ENQUEUED),
+            scoped=scoped,
+            rows=UNINDEXED_ROWS,
+            most=WAITING_QUEUES + 1,
+        )
+    # Hops from one name to the next in the index, so that a deep backlog costs nothing.
+    return sql(
+        """WITH RECURSIVE names (name) AS (
+             SELECT (SELECT ws.queue_name FROM @workflow_status ws
+                     WHERE {in_flight} AND ws.queue_name IS NOT NULL ORDER BY ws.queue_name LIMIT 1)
+             UNION ALL
+             SELECT (SELECT ws.queue_name FROM @workflow_status ws
+                     WHERE {in_flight} AND ws.queue_name > names.name ORDER BY ws.queue_name LIMIT 1)
+             FROM names WHERE names.name IS NOT NULL)
+           SELECT name FROM names WHERE CASE WHEN name IS NULL
+             THEN (SELECT 1 FROM @workflow_status ws WHERE {on_none} AND {scoped}
+                   ORDER BY ws.queue_name, ws.status, {turn} LIMIT 1)
+             ELSE (SELECT 1 FROM @workflow_status ws WHERE ws.queue_name = names.name AND {enqueued}
+                   AND {scoped} ORDER BY {turn} LIMIT 1) END = 1
+           LIMIT {most}""",
+        in_flight=in_flight(),
+        on_none=_on_queue(None, status.ENQUEUED),
+        enqueued=status_is(status.ENQUEUED),
+        scoped=scoped,
+        turn=_in_turn(db),
+        most=WAITING_QUEUES + 1,
+    )
+
+
+def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: bool) -> Sql:
+    """The head of a queue, which is where stuck work collects, grouped by all that decides its fate."""
+    delay = _column(db, "delay_until_epoch_ms", _NUMBER)
+    deadline = _column(db, "workflow_deadline_epoch_ms", _NUMBER)
+    return sql(
+        """SELECT app, version, partition_key, min(since) AS since, min(passed) AS deadline, {ids} AS ids
+           FROM (SELECT ws.workflow_uuid, {app} AS app, ws.application_version AS version,
+                        {key} AS partition_key, CASE WHEN {deadline} < {now} THEN {deadline} END AS passed,
+                        CASE WHEN {delay} > ws.updated_at THEN {delay} ELSE ws.updated_at END AS since
+                 FROM @workflow_status ws WHERE {waiting} AND {scoped} ORDER BY {turn} LIMIT {most}) s
+           GROUP BY app, version, partition_key, passed IS NULL""",
+        ids=sql("json_agg(workflow_uuid)" if db.dialect.is_postgres else "json_group_array(workflow_uuid)"),
+        app=_column(db, "application_name"),
+        key=_column(db, "queue_partition_key") if partitioned else _TEXT,
+        deadline=deadline,
+        now=db.now(),
+        delay=delay,
+        waiting=_on_queue(queue, status.ENQUEUED),
+        scoped=in_scope(db.schema, scope),
+        turn=sql("ws.queue_name, ws.status, {turn}", turn=_in_turn(db)),
+        most=QUEUE_HEAD_ROWS,
+    )
+
+
+def cohorts_in(rows: list[Row], queue: str | None) -> list[Cohort]:
+    groups = [(row, tuple(json.loads(row["ids"]))) for row in rows]
+    capped = sum(len(ids) for _, ids in groups) >= QUEUE_HEAD_ROWS
+    return [
+        Cohort(
+            Workflow(
+                ids[0],
+                status.ENQUEUED,
+                "",
+                int(row["since"]),
+                int(row["since"]),
+                row["app"],
+                row["version"],
+                queue or None,
+                row["partition_key"],
+                deadline=row["deadline"],
+            ),
+            ids,
+            capped,
+        )
+        for row, ids in groups
+    ]
+
+
+def select_named_queues(db: Reader, names: Sequence[str]) -> Sql | None:
+    return select_queues(db, sql("q.name IN {names}", names=names))
+
+
+def select_holders(db: Reader, queue: str) -> Sql:
+    """In every application, since which of them count depends on who waits."""
+    return select_workflows(db.schema, _on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
+
+
+def holder_ids(db: Reader, waiting: Workflow) -> Sql:
+    """The holders whose steps are worth reading: those of its own partition first."""
+    key = _column(db, "queue_partition_key")
+    return sql(
+        """SELECT id FROM (SELECT ws.workflow_uuid AS id, ws.created_at, COALESCE({same}, FALSE) AS same
+                           FROM @workflow_status ws WHERE {holding} LIMIT {rows}) s
+           ORDER BY same DESC, created_at LIMIT {most}""",
+        same=FALSE
+        if waiting.partition_key is None
+        else sql("{key} = {own}", key=key, own=waiting.partition_key),
+        holding=_on_queue(waiting.queue, status.PENDING),
+        rows=PENDING_ROWS,
+        most=HOLDERS_FOLLOWED,
+    )
+
+
+def select_starts(db: Reader, queue: str, *, by_partition: bool) -> Sql | None:
+    """Within the period of the queue's rate limit, or of its partitions'. Without a limit, nothing."""
+    if not (db.schema.has("queues") and db.schema.has("workflow_status", "rate_limited")):
+        return None
+    period = sql("q.rate_limit_period_sec")
+    if by_partition:
+        period = sql(
+            "COALESCE({own}, CASE WHEN q.partition_queue THEN {plain} END)",
+            own=db.schema.column("queues", "q", "partition_rate_limit_period_sec"),
+            plain=period,
+        )
+    return sql(
+        """SELECT app, partition_key, count(*) AS total, min(at) AS first, max(at) AS last
+           FROM (SELECT {app} AS app, {key} AS partition_key, ws.started_at_epoch_ms AS at
+                 FROM @workflow_status ws
+                 WHERE ws.queue_name = {queue} AND ws.rate_limited = TRUE
+                   AND ws.status NOT IN ('ENQUEUED', 'DELAYED')
+                   AND ws.started_at_epoch_ms > (SELECT CAST({now} - 1000.0 * {period} AS bigint)
+                                                 FROM @queues q WHERE q.name = {queue})
+                 LIMIT {most}) s
+           GROUP BY app, partition_key""",
+        app=_column(db, "application_name"),
+        key=_column(db, "queue_partition_key") if by_partition else _TEXT,
+        queue=queue,
+        now=db.now(),
+        period=period,
+        most=RATE_ROWS,
+    )
+
+
+def starts_in(rows: list[Row]) -> tuple[Starts, ...]:
+    return tuple(
+        Starts(row["app"], row["partition_key"], row["total"], int(row["first"]), int(row["last"]))
+        for row in rows
+    )
+
+
+def select_line(db: Reader, waiting: Workflow) -> tuple[Sql, Sql]:
+    """How many come before it, from the index alone; and the first of them, for `line_in`."""
+    turn, own = _in_turn(db), [waiting.created_at]
+    if db.schema.has("workflow_status", "priority"):
+        own.insert(0, waiting.priority or 0)
+    before = sql("({turn}) < {own}", turn=turn, own=own)
+    if not db.dialect.is_postgres:
+        # SQLite may date rows to the second, and then takes them in the order they were written.
+        row = sql("(SELECT rowid FROM @workflow_status WHERE workflow_uuid = {id})", id=waiting.id)
+        before = sql("({turn}, ws.rowid) < {own}", turn=turn, own=[*own, row])
+    ahead = all_of(
+        [_on_queue(waiting.queue, status.ENQUEUED), before, in_scope(db.schema, Scope.of_owner(waiting.app))]
+    )
+    count = sql(
+        "SELECT count(*) AS total FROM (SELECT 1 FROM @workflow_status ws WHERE {ahead} LIMIT {most}) s",
+        ahead=ahead,
+        most=LINE_ROWS,
+    )
+    head = sql(
+        """SELECT ws.workflow_uuid, ws.application_version AS version, {key} AS partition_key
+           FROM @workflow_status ws WHERE {ahead} ORDER BY {turn} LIMIT {most}""",
+        key=_column(db, "queue_partition_key"),
+        ahead=ahead,
+        turn=turn,
+        most=LINE_HEAD_ROWS,
+    )
+    return count, head
+
+
+def line_in(count: list[Row], head: list[Row], versions: Sequence[str | None], key: str | None) -> Line:
+    """Only those on one of `versions` go to the same executors, and a partition has its own line."""
+    rivals = [
+        row["workflow_uuid"]
+        for row in head
+        if (not versions or row["version"] in versions) and key in (None, row["partition_key"])
+    ]
+    total = count[0]["total"]
+    ahead = round(total * len(rivals) / len(head)) if head and key else total - len(head) + len(rivals)
+    return Line(ahead, total == len(head), next(iter(rivals), None))

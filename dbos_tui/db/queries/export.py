@@ -1,0 +1,195 @@
+"""Every row of some workflows, with each payload exactly as it is stored."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from dbos_tui.db.queries.payloads import read_in_chunks
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
+from dbos_tui.model.errors import NotFound, Refused
+from dbos_tui.model.export import (
+    BOOLEAN_COLUMNS,
+    LIST_COLUMNS,
+    MOST_BYTES,
+    MOST_WORKFLOWS,
+    SHAPES,
+    ExportedRow,
+    TableShape,
+)
+from dbos_tui.model.stored import Cell, Slot, Stored
+
+ROWS_PER_PAGE = 1_000
+WORKFLOWS_PER_PAGE = 100
+INLINE_BYTES = 32_000  # a larger payload is fetched by itself
+
+
+def family_of(db: Reader, workflow_id: str) -> list[str]:
+    """It and its descendants. A fork's copied steps name the original's children, and it needs them too."""
+    family, level = {workflow_id: None}, [workflow_id]
+    while level:
+        found = [
+            row["id"] for ids in in_batches(level) for rows in db.run(_children(db, ids)) for row in rows
+        ]
+        level = [child for child in dict.fromkeys(found) if child not in family]
+        family |= dict.fromkeys(level)
+        if len(family) > MOST_WORKFLOWS:
+            raise Refused(f"it has more than {MOST_WORKFLOWS:,} descendants; export it without them")
+    return list(family)
+
+
+def _children(db: Reader, parents: Sequence[str]) -> list[Sql]:
+    selects = [
+        """SELECT DISTINCT child_workflow_id AS id FROM @operation_outputs WHERE workflow_uuid IN {parents}
+           AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL LIMIT {most}"""
+    ]
+    if db.schema.has("workflow_status", "parent_workflow_id"):
+        selects.append(
+            "SELECT workflow_uuid AS id FROM @workflow_status"
+            " WHERE parent_workflow_id IN {parents} LIMIT {most}"
+        )
+    return [sql(select, parents=parents, most=MOST_WORKFLOWS + 1) for select in selects]
+
+
+def read_rows(db: Reader, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
+    """A workflow's first page of every table comes from one snapshot, which is all of most workflows."""
+    if denied := [table_name for table_name in SHAPES if table_name in db.schema.denied]:
+        raise Refused(f"the export would be incomplete: {db.schema.lacks(denied[0])}")
+    db.schema.require("workflow_status", "inputs")
+    shapes = [shape for shape in SHAPES.values() if db.schema.has(shape.name)]
+    tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
+    size = 0
+    for ids in in_batches(workflow_ids, WORKFLOWS_PER_PAGE):
+        first_pages = db.run([_select_page(db, shape, ids, None) for shape in shapes])
+        present = {row["workflow_uuid"] for row in first_pages[0]}  # steps can outlive their workflow
+        for shape, page in zip(shapes, first_pages, strict=True):
+            for row in _rows_from(db, shape, ids, page):
+                size += sum(row.get(f"size of {column}") or 0 for column in shape.payloads) + 10 * len(row)
+                if size > MOST_BYTES:
+                    raise Refused(f"the export would be larger than the limit of {MOST_BYTES // 10**6:,} MB")
+                if row[shape.workflow_column] in present:
+                    tables[shape.name].append(_exported(db, shape, row))
+    return {table_name: rows for table_name, rows in tables.items() if rows}
+
+
+def _order(db: Reader, shape: TableShape) -> tuple[str, ...]:
+    """SQLite can stamp messages in whole seconds, and then delivers them as they were inserted."""
+    by_rowid = shape.name == "notifications" and not db.dialect.is_postgres
+    return (shape.workflow_column, "rowid") if by_rowid else shape.key
+
+
+def _raw(db: Reader, column: str) -> Sql:
+    """SQLite's text need not be valid UTF-8, so it is read as bytes."""
+    return sql("{column}" if db.dialect.is_postgres else "CAST({column} AS BLOB)", column=name(column))
+
+
+def _select_page(db: Reader, shape: TableShape, ids: Sequence[str], after: Row | None) -> Sql:
+    order, stored = _order(db, shape), db.schema.tables[shape.name]
+    selected = [name(column) for column in dict.fromkeys((*stored, *order)) if column not in shape.payloads]
+    for column in (column for column in shape.payloads if column in stored):
+        selected.append(
+            sql(
+                "CASE WHEN {size} <= {inline} THEN {raw} END AS {column}, {size} AS {size_label},"
+                " {is_blob} AS {blob_label}",
+                size=db.dialect.size(name(column)),
+                inline=INLINE_BYTES,
+                raw=_raw(db, column),
+                column=name(column),
+                size_label=name(f"size of {column}"),
+                is_blob=sql("FALSE" if db.dialect.is_postgres else "typeof({c}) = 'blob'", c=name(column)),
+                blob_label=name(f"{column} is a blob"),
+            )
+        )
+    keys = [name(column) for column in order]
+    return sql(
+        "SELECT {selected} FROM {table} WHERE {workflow} IN {ids} AND {after} ORDER BY {keys} LIMIT {most}",
+        selected=join(", ", selected),
+        table=table(shape.name),
+        workflow=keys[0],
+        ids=ids,
+        after=sql("{keys} > {last}", keys=keys, last=[after[column] for column in order]) if after else TRUE,
+        keys=join(", ", keys),
+        most=ROWS_PER_PAGE,
+    )
+
+
+def _rows_from(db: Reader, shape: TableShape, ids: Sequence[str], page: list[Row]) -> Iterator[Row]:
+    yield from page
+    while len(page) == ROWS_PER_PAGE:
+        page = db.rows(_select_page(db, shape, ids, page[-1]))
+        yield from page
+
+
+def _exported(db: Reader, shape: TableShape, row: Row) -> ExportedRow:
+    exported = {}
+    for column in db.schema.tables[shape.name]:
+        value = row[column]
+        if column in shape.payloads:
+            if value is None and row[f"size of {column}"] is not None:
+                value = _large_payload(db, shape, row, column)
+            if isinstance(value, bytes) and not row[f"{column} is a blob"]:
+                value = value.decode(errors="surrogateescape")
+        elif value is not None:
+            value = _portable(column, value)
+        exported[column] = value
+    return exported
+
+
+def _portable(column: str, value: object) -> object:
+    if column in BOOLEAN_COLUMNS:
+        return bool(value)
+    if column in LIST_COLUMNS:
+        with suppress(ValueError):
+            return json.loads(value) if isinstance(value, str) else value
+    return value if isinstance(value, str | int | float) else str(value)  # a type that a newer SDK added
+
+
+def _large_payload(db: Reader, shape: TableShape, row: Row, column: str) -> str | bytes:
+    key = tuple((part, row[part]) for part in shape.key)
+    if db.dialect.is_postgres:
+        cell = Cell(shape.name, column, key)
+        return "".join(
+            read_in_chunks(db, Stored("", None, Slot.OUTPUT, row[f"size of {column}"], False, cell))
+        )
+    rows = db.rows(
+        sql(
+            "SELECT {raw} AS raw FROM {table} WHERE {key} AND {column} IS NOT NULL",
+            raw=_raw(db, column),
+            table=table(shape.name),
+            key=all_of(sql("{part} = {value}", part=name(part), value=value) for part, value in key),
+            column=name(column),
+        )
+    )
+    if not rows:
+        raise NotFound("a payload was deleted while it was being read")
+    return bytes(rows[0]["raw"])
+
+
+def ids_in_use(db: Reader, workflow_ids: Sequence[str]) -> list[str]:
+    """Also those of which only steps or payloads are left, since these would mix with the new rows."""
+    tables = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
+    selects = (
+        [
+            sql(
+                "SELECT DISTINCT workflow_uuid FROM {table} WHERE workflow_uuid IN {ids}",
+                table=table(t),
+                ids=ids,
+            )
+            for t in tables
+            if db.schema.has(t)
+        ]
+        for ids in in_batches(workflow_ids)
+    )
+    return sorted({row["workflow_uuid"] for batch in selects for rows in db.run(batch) for row in rows})
+
+
+def deduplication_holder(db: Reader, workflows: Sequence[ExportedRow]) -> Row | None:
+    """A workflow that holds the queue and deduplication ID of one of these."""
+    pairs = [(row.get("queue_name"), row.get("deduplication_id")) for row in workflows]
+    for batch in in_batches([pair for pair in pairs if None not in pair]):
+        select = """SELECT workflow_uuid, queue_name, deduplication_id FROM @workflow_status
+                    WHERE queue_name = {queue} AND deduplication_id = {key} LIMIT 1"""
+        for rows in db.run([sql(select, queue=queue, key=key) for queue, key in batch]):
+            if rows:
+                return rows[0]
+    return None

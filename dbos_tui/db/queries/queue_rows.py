@@ -1,0 +1,34 @@
+"""One queue's row, as an action needs it."""
+
+from dbos_tui.db.queries.listing import in_flight
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import Row, sql, statuses
+from dbos_tui.model.status import ENQUEUED, PENDING
+
+COUNT_CAP = 10_000
+
+
+def queue_row(db: Reader, queue_name: str, *, lock: bool = False) -> Row | None:
+    if not db.schema.has("queues"):
+        return None
+    locking = db.dialect.for_update if lock else sql("")
+    rows = db.rows(
+        sql("SELECT * FROM @queues WHERE name = {name} LIMIT 1 {lock}", name=queue_name, lock=locking)
+    )
+    return rows[0] if rows else None
+
+
+def queue_load(db: Reader, queue_name: str) -> dict[str, int]:
+    """Its ENQUEUED and PENDING workflows by status, each up to the cap."""
+    counts = {
+        name: sql(
+            """SELECT count(*) AS total FROM (SELECT 1 FROM @workflow_status ws
+               WHERE {in_flight} AND ws.queue_name = {queue} AND ws.status = {status} LIMIT {cap}) s""",
+            in_flight=in_flight(),
+            queue=queue_name,
+            status=statuses(name),
+            cap=COUNT_CAP,
+        )
+        for name in (ENQUEUED, PENDING)
+    }
+    return {name: rows[0]["total"] for name, rows in db.batch(**counts).items()}

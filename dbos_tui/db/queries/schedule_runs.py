@@ -1,0 +1,98 @@
+"""What an action on a schedule needs to know: its whole row, its runs, and how its owner writes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dbos_tui.db.queries.schedules import runs_by_id
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import TRUE, Row, sql
+from dbos_tui.model.times import DAY, moment
+
+IDS_PER_PAGE = 10_000
+EDGE_RUNS = 20
+RECENT_ROWS = 5_000
+
+
+@dataclass(frozen=True, slots=True)
+class Specimen:
+    """One recent workflow of each owner, name, class and tag."""
+
+    app: str | None
+    name: str
+    class_name: str | None
+    tag: str | None
+    workflow_id: str
+
+
+def schedule_row(db: Reader, schedule_name: str, *, lock: bool = False) -> Row | None:
+    rows = db.rows(
+        sql(
+            "SELECT * FROM @workflow_schedules WHERE schedule_name = {name} LIMIT 1 {lock}",
+            name=schedule_name,
+            lock=db.dialect.for_update if lock else sql(""),
+        )
+    )
+    return rows[0] if rows else None
+
+
+def ids_around(
+    db: Reader, schedule_name: str, start: int, end: int, created_since: int | None = None
+) -> Iterator[str]:
+    """Every ID that could spell a tick in this span: the date in an ID is at most a day off UTC's."""
+    after, before = (f"sched-{schedule_name}-{moment(ms).date()}" for ms in (start - DAY, end + 2 * DAY))
+    recent = TRUE if created_since is None else sql("created_at >= {since}", since=created_since)
+    while True:
+        rows = db.rows(
+            sql(
+                """SELECT workflow_uuid FROM @workflow_status
+                   WHERE workflow_uuid > {after} AND workflow_uuid < {before} AND {recent}
+                   ORDER BY workflow_uuid LIMIT {most}""",
+                after=after,
+                before=before,
+                recent=recent,
+                most=IDS_PER_PAGE,
+            )
+        )
+        yield from (row["workflow_uuid"] for row in rows)
+        if len(rows) < IDS_PER_PAGE:
+            return
+        after = rows[-1]["workflow_uuid"]
+
+
+def outermost_runs(db: Reader, schedule_name: str, *, newest: bool) -> list[Specimen]:
+    """The first or last few ticks, then the first or last few triggered runs."""
+    found = db.run(
+        [
+            sql(
+                """SELECT {owner} AS app, ws.name, ws.class_name, {tag} AS tag,
+                          ws.workflow_uuid AS workflow_id
+                   FROM @workflow_status ws WHERE {runs}
+                   ORDER BY ws.workflow_uuid {direction} LIMIT {most}""",
+                owner=db.schema.column("workflow_status", "ws", "application_name"),
+                tag=db.schema.column("workflow_status", "ws", "serialization"),
+                runs=runs_by_id(db, schedule_name, triggered=triggered),
+                direction=sql("DESC" if newest else "ASC"),
+                most=EDGE_RUNS,
+            )
+            for triggered in (False, True)
+        ]
+    )
+    return [Specimen(**row) for rows in found for row in rows]
+
+
+def recent_specimens(db: Reader) -> list[Specimen]:
+    """Newest first."""
+    no_text = sql("CAST(NULL AS text)")
+    rows = db.rows(
+        sql(
+            """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id
+               FROM (SELECT {owner} AS app, COALESCE(ws.name, '') AS name, ws.class_name, {tag} AS tag,
+                            ws.workflow_uuid, ws.created_at
+                     FROM @workflow_status ws ORDER BY ws.created_at DESC LIMIT {rows}) s
+               GROUP BY app, name, class_name, tag ORDER BY max(created_at) DESC""",
+            owner=db.schema.column("workflow_status", "ws", "application_name", no_text),
+            tag=db.schema.column("workflow_status", "ws", "serialization", no_text),
+            rows=RECENT_ROWS,
+        )
+    )
+    return [Specimen(**row) for row in rows]

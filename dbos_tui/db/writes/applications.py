@@ -1,0 +1,36 @@
+"""Which version is the latest, and who owns what."""
+
+from dbos_tui.db.queries.ownership import Owners, Part
+from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import sql, table
+from dbos_tui.db.writes.rows import update
+from dbos_tui.model.resources import Version
+from dbos_tui.model.scope import Scope
+
+
+def promote_version(db: Reader, version: Version, timestamp: int, owner: str | None) -> bool:
+    """False if the row is no longer as `version` has it."""
+    where = sql(
+        "version_name = {name} AND version_timestamp = {timestamp} AND {held} RETURNING version_name",
+        name=version.name,
+        timestamp=version.timestamp,
+        held=in_scope(db.schema, Scope((version.app,) if version.app else ()), *["application_versions"] * 2),
+    )
+    values = {"version_timestamp": timestamp, "application_name": owner}
+    return bool(db.rows(update(db.schema, "application_versions", values, where)))
+
+
+def change_owner(db: Reader, owners: Owners, parts: list[Part], new_owner: str) -> None:
+    db.run(
+        [
+            sql(
+                "UPDATE {table} AS ws SET application_name = {new} WHERE {condition} AND {held}",
+                table=table(part.table),
+                new=new_owner,
+                condition=part.condition,
+                held=owners.hold,
+            )
+            for part in parts
+        ]
+    )

@@ -1,0 +1,21 @@
+"""Deleting workflows with all their rows."""
+
+from collections.abc import Sequence
+
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import sql, table
+from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
+
+# Messages, events and streams follow by their foreign keys, which newer schemas lack on these.
+DELETED_FROM = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
+
+
+def delete_workflows(db: Reader, ids: Sequence[str]) -> None:
+    db.run(
+        [
+            sql("DELETE FROM {table} WHERE workflow_uuid IN {ids}", table=table(name), ids=batch)
+            for batch in in_batches(ids, ROWS_PER_STATEMENT)
+            for name in DELETED_FROM
+            if db.schema.has(name)
+        ]
+    )

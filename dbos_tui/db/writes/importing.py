@@ -1,0 +1,36 @@
+"""Inserting exported rows, in statements of moderate size."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import Sql, Value, sql
+from dbos_tui.db.writes.rows import insert_rows
+from dbos_tui.model.export import SHAPES, ExportedRow
+
+ROWS_PER_TRIP = 1_000
+BYTES_PER_TRIP = 4_000_000
+
+
+def insert_exported(db: Reader, table_name: str, rows: Sequence[ExportedRow]) -> None:
+    payloads = SHAPES[table_name].payloads
+    for trip in _trips(rows, payloads):
+        stored = [{c: _stored(db, value, c in payloads) for c, value in row.items()} for row in trip]
+        insert_rows(db, table_name, stored)
+
+
+def _trips(rows: Sequence[ExportedRow], payloads: Sequence[str]) -> Iterator[Sequence[ExportedRow]]:
+    start = size = 0
+    for end, row in enumerate(rows, 1):
+        size += sum(len(row.get(column) or "") for column in payloads)
+        if size >= BYTES_PER_TRIP or end - start == ROWS_PER_TRIP or end == len(rows):
+            yield rows[start:end]
+            start, size = end, 0
+
+
+def _stored(db: Reader, value: object, is_payload: bool) -> object:
+    if isinstance(value, list):
+        return Sql((Value(value),)) if db.dialect.is_postgres else json.dumps(value, separators=(",", ":"))
+    if is_payload and isinstance(value, str) and not db.dialect.is_postgres:
+        return sql("CAST({raw} AS TEXT)", raw=value.encode(errors="surrogateescape"))  # need not be UTF-8
+    return value

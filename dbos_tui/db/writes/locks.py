@@ -1,0 +1,40 @@
+"""Holding workflows still while they are checked and changed."""
+
+from collections.abc import Sequence
+
+from dbos_tui.db.queries.workflows import select_workflows, workflow_in, workflows_by_id
+from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.sql import sql
+from dbos_tui.model.errors import QueryFailed, SchemaChanged
+from dbos_tui.model.workflow import Workflow
+
+ROWS_PER_STATEMENT = 1_000
+
+
+def lock_workflows(db: Reader, ids: Sequence[str]) -> tuple[dict[str, Workflow], set[str]]:
+    """The rows as they now are, and the IDs of any that another session would not let go of."""
+    if not db.dialect.is_postgres:  # the transaction holds the whole file
+        return workflows_by_id(db, ids), set()
+    db.rows(sql("SAVEPOINT locking"))
+    try:
+        return _lock(db, ids, skip_locked=False), set()
+    except SchemaChanged:
+        raise
+    except QueryFailed:
+        db.rows(sql("ROLLBACK TO SAVEPOINT locking"))
+    locked = _lock(db, ids, skip_locked=True)
+    return locked, set(workflows_by_id(db, [each for each in ids if each not in locked]))
+
+
+def _lock(db: Reader, ids: Sequence[str], *, skip_locked: bool) -> dict[str, Workflow]:
+    # In one order, so that two of us cannot deadlock. NO KEY lets the application add rows that refer to it.
+    tail = sql(
+        "ORDER BY {id} FOR NO KEY UPDATE {skip}",
+        id=db.dialect.bytewise(sql("ws.workflow_uuid")),
+        skip=sql("SKIP LOCKED" if skip_locked else ""),
+    )
+    statements = [
+        select_workflows(db.schema, sql("ws.workflow_uuid IN {ids}", ids=batch), tail)
+        for batch in in_batches(sorted(ids), ROWS_PER_STATEMENT)
+    ]
+    return {row["workflow_uuid"]: workflow_in(row) for rows in db.run(statements) for row in rows}

@@ -1,0 +1,15 @@
+"""Sending a message to a workflow."""
+
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.writes.rows import insert_rows
+from dbos_tui.db.writes.statuses import wake
+from dbos_tui.model.workflow import NO_TOPIC
+
+
+def send_message(db: Reader, message_id: str, to: str, topic: str | None, text: str, tag: str) -> None:
+    """On Postgres, the table's trigger tells the receiver."""
+    topic = NO_TOPIC if topic is None else topic
+    row = {"message_uuid": message_id, "destination_uuid": to, "topic": topic}
+    insert_rows(db, "notifications", [{**row, "message": text, "serialization": tag}])
+    if db.schema.has("workflow_status", "suspend_key"):
+        db.rows(wake([to], [topic]))

@@ -1,0 +1,55 @@
+"""Changing schedules, and enqueueing their runs."""
+
+from collections.abc import Mapping
+
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.sql import Row, sql
+from dbos_tui.db.writes.rows import insert_rows, update
+from dbos_tui.model import status
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+
+
+def set_schedule_status(db: Reader, schedule_id: str, new_status: str) -> None:
+    where = sql("schedule_id = {id}", id=schedule_id)
+    db.rows(update(db.schema, "workflow_schedules", {"status": new_status}, where))
+
+
+def insert_schedule(db: Reader, row: Row) -> None:
+    insert_rows(db, "workflow_schedules", [row])
+
+
+def delete_schedule(db: Reader, schedule_id: str) -> None:
+    db.rows(sql("DELETE FROM @workflow_schedules WHERE schedule_id = {id}", id=schedule_id))
+
+
+def enqueue_runs(
+    db: Reader,
+    schedule: Row,
+    inputs: Mapping[str, str],
+    *,
+    tag: str | None,
+    owner: str | None,
+    version: str | None,
+) -> None:
+    """`inputs` is by workflow ID. An ID that the application has just written itself is left alone."""
+    now = db.now()
+    shared = {
+        "status": status.ENQUEUED,
+        "name": schedule["workflow_name"],
+        "class_name": schedule.get("workflow_class_name"),
+        "queue_name": schedule.get("queue_name") or INTERNAL_QUEUE,
+        "application_name": owner,
+        "application_version": version,
+        "serialization": tag,
+        "recovery_attempts": 0,
+        "priority": 0,
+        "updated_at": now,
+        **{c: schedule.get(c) for c in ("schedule_name", "queue_partition_key", "object_name", "object_id")},
+    }
+    rows = [
+        {**shared, "workflow_uuid": run, "inputs": text, "created_at": now} for run, text in inputs.items()
+    ]
+    insert_rows(db, "workflow_status", rows, skip_existing=True)
+    if db.schema.has("workflow_input"):  # as well as the column, which is all that older executors read
+        separate = [{"workflow_uuid": run, "inputs": text} for run, text in inputs.items()]
+        insert_rows(db, "workflow_input", separate, skip_existing=True)

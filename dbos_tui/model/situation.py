@@ -1,0 +1,105 @@
+"""The facts that a diagnosis is drawn from."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dbos_tui.model.resources import Queue
+from dbos_tui.model.workflow import Workflow
+
+
+class Wait(Enum):
+    SLEEP = auto()
+    MESSAGE = auto()  # recv or getEvent: the tables do not say which
+
+
+@dataclass(frozen=True, slots=True)
+class Unread:
+    """The messages on one topic that nothing has received."""
+
+    topic: str | None
+    count: int
+    since: int
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    """How far a started workflow had come at `read_at`."""
+
+    read_at: int
+    last_step: str | None = None
+    last_step_at: int | None = None  # None too on schemas without step times
+    wait: Wait | None = None
+    wait_until: int | None = None
+    children: tuple[Workflow, ...] = ()  # unfinished ones, oldest first
+    unread: tuple[Unread, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sign:
+    """When a process was last seen to do something."""
+
+    app: str | None
+    version: str | None
+    executor: str | None
+    queue: str | None
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """Signs of life, which stand in for the heartbeat that the tables lack."""
+
+    signs: tuple[Sign, ...]
+    since: int  # how far back the search for them reached
+
+
+@dataclass(frozen=True, slots=True)
+class Starts:
+    """Workflows that count against a rate limit now."""
+
+    app: str | None
+    partition_key: str | None
+    count: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, slots=True)
+class QueueLoad:
+    """What uses up a queue's limits, in every application."""
+
+    queue: Queue | None  # None when it has no row
+    holders: tuple[Workflow, ...] = ()
+    starts: tuple[Starts, ...] = ()
+    partition_starts: tuple[Starts, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """The waiting workflows that will be taken before one."""
+
+    ahead: int
+    exact: bool
+    first_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Cohort:
+    """Workflows that the same reasons hold for. `example` has the times of the longest waiting."""
+
+    example: Workflow
+    ids: tuple[str, ...]
+    capped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Timetable:
+    """An active schedule, and what shows that it fires."""
+
+    name: str
+    app: str | None
+    cron: str
+    zone: str | None
+    language: str | None
+    fired_at: int | None
+    last_run: Workflow | None = None

@@ -1,0 +1,127 @@
+"""Writes a schedule's context, and the input of its runs, as the owner's SDK would.
+
+A stored context is spliced into the input as it is. It is never turned into objects.
+"""
+
+import base64
+import io
+import json
+import pickle
+import pickletools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+from dbos_tui.payloads.formats import GO_JSON, JACKSON, PICKLE, SUPERJSON, Format
+
+_PROTOCOL = 4
+_JAVA_INT = range(-(2**31), 2**31)
+_JAVA_LONG = range(-(2**63), 2**63)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    format: Format
+    context: Callable[[Any], str]  # from JSON data
+    run_input: Callable[[datetime, str], str]  # from the time and the stored context
+    tags_runs: bool = True
+    blank_class: str | None = None  # the class name of a plain function
+
+    @property
+    def language(self) -> str:
+        return self.format.language or ""
+
+    @property
+    def tag(self) -> str | None:
+        return self.format.name if self.tags_runs else None
+
+
+def _compact(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace").decode()  # a lone surrogate becomes its JSON escape
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _rfc_3339(time: datetime) -> str:
+    return time.isoformat(timespec="milliseconds" if time.microsecond else "seconds").replace("+00:00", "Z")
+
+
+def _opcodes_that_push(pickled: bytes) -> bytes:
+    """The pickle without its header, frames and end."""
+    found = [(opcode.name, start or 0) for opcode, _, start in pickletools.genops(pickled)]
+    return b"".join(
+        pickled[start:end] for (name, start), (_, end) in pairwise(found) if name not in ("PROTO", "FRAME")
+    )
+
+
+def _unnumbered(value: object) -> bytes:
+    """Opcodes that leave the memo alone, so that the context's references keep their numbers."""
+    file = io.BytesIO()
+    pickler = pickle.Pickler(file, _PROTOCOL)
+    pickler.fast = True
+    pickler.dump(value)
+    return _opcodes_that_push(file.getvalue())
+
+
+def _pickle_input(time: datetime, context: str) -> str:
+    arguments = _unnumbered(time) + _opcodes_that_push(base64.b64decode(context)) + pickle.TUPLE2
+    entries = _unnumbered("args") + arguments + _unnumbered("kwargs") + pickle.EMPTY_DICT
+    opening = pickle.PROTO + bytes([_PROTOCOL]) + pickle.EMPTY_DICT + pickle.MARK
+    return _base64(opening + entries + pickle.SETITEMS + pickle.STOP)
+
+
+def _superjson(value: Any, meta: dict[str, Any] | None = None) -> str:
+    return _compact({"json": value, **({"meta": meta} if meta else {}), "__dbos_serializer": "superjson"})
+
+
+def _superjson_input(time: datetime, context: str) -> str:
+    """The context becomes item 1 of an array, and so every path in its annotations starts with that."""
+    envelope = json.loads(context)
+    meta = dict(envelope.get("meta") or {})
+    types = meta.get("values") or {}
+    moved = {"1": types} if isinstance(types, list) else {f"1.{path}": kind for path, kind in types.items()}
+    meta["values"] = {"0": ["Date"], **moved}
+    if equal := meta.get("referentialEqualities"):
+        to_root, *rest = equal if isinstance(equal, list) else [[], equal]
+        others = rest[0] if rest else {}
+        places = ({"1": to_root} if to_root else {}) | {f"1.{path}": same for path, same in others.items()}
+        meta["referentialEqualities"] = {at: [f"1.{path}" for path in same] for at, same in places.items()}
+    date = time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return _superjson([date, envelope["json"]], meta)
+
+
+def _go_input(time: datetime, context: str) -> str:
+    member = "" if context == "null" else f',"context":{context}'
+    return _base64(f'{{"scheduled_time":"{_rfc_3339(time)}"{member}}}'.encode())
+
+
+def _with_java_classes(value: Any) -> Any:
+    if isinstance(value, dict):
+        if "@class" in value:
+            raise ValueError("Java would take the key @class for a class name")
+        return {"@class": "java.util.HashMap"} | {key: _with_java_classes(v) for key, v in value.items()}
+    if isinstance(value, list):
+        return ["java.util.ArrayList", [_with_java_classes(item) for item in value]]
+    if isinstance(value, int) and value not in _JAVA_INT:
+        return ["java.lang.Long" if value in _JAVA_LONG else "java.math.BigInteger", value]
+    return value
+
+
+def _java_input(time: datetime, context: str) -> str:
+    return f'["[Ljava.lang.Object;",[["java.time.Instant","{_rfc_3339(time.astimezone(UTC))}"],{context}]]'
+
+
+ENCODINGS = {
+    encoding.format.name: encoding
+    for encoding in (
+        Encoding(PICKLE, lambda data: _base64(pickle.dumps(data, _PROTOCOL)), _pickle_input, tags_runs=False),
+        Encoding(SUPERJSON, _superjson, _superjson_input, blank_class=""),
+        Encoding(GO_JSON, _compact, _go_input),
+        Encoding(JACKSON, lambda data: _compact(_with_java_classes(data)), _java_input),
+    )
+}

@@ -1,0 +1,70 @@
+"""Steps as bars on a time axis."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dbos_tui.analysis.steps import Kind
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.columns import Tone, Toned
+from dbos_tui.present.steps import StepLine
+
+WORKING, WAITING, QUEUED, WHOLE = "█", "░", "·", "━"
+LEGEND = f"{WORKING} working  {WAITING} waiting  {QUEUED}{QUEUED} in the queue"
+
+
+class Stretch(NamedTuple):
+    start: int
+    end: int
+    glyph: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    start: float
+    end: float
+
+    @classmethod
+    def of(cls, workflow: Workflow, now: int) -> "Axis":
+        return cls(workflow.created_at, workflow.ended_at or now)
+
+    @property
+    def length(self) -> float:
+        return max(self.end - self.start, 1)
+
+    def draw(self, stretches: Sequence[Stretch], width: int) -> str:
+        """Each stretch in view takes at least one cell, and later ones draw over earlier ones."""
+        cells = [" "] * width
+        for start, end, glyph in stretches:
+            if end >= self.start and start <= self.end and width:
+                first = min(max(math.floor((start - self.start) / self.length * width), 0), width - 1)
+                last = min(max(round((end - self.start) / self.length * width), first + 1), width)
+                cells[first:last] = glyph * (last - first)
+        return "".join(cells)
+
+
+def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:
+    """None for a step with no times, or one that was copied and so ran in another workflow."""
+    step = line.step
+    if step.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
+        return []
+    end = step.completed_at or step.started_at
+    if line.wake_at is not None:
+        end = min(line.wake_at, workflow.ended_at or now)
+    return [Stretch(step.started_at, max(end, step.started_at), WAITING if line.waits else WORKING)]
+
+
+def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
+    end = workflow.ended_at or now
+    if workflow.queue is None:
+        return [Stretch(workflow.created_at, end, WHOLE)]
+    if workflow.started_at is None:
+        never_left = workflow.is_active and workflow.status != "PENDING"
+        return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
+    return [Stretch(workflow.created_at, workflow.started_at, QUEUED), Stretch(workflow.started_at, end, WHOLE)]
+
+
+def step_bar(line: StepLine, workflow: Workflow, axis: Axis, now: int, width: int) -> Toned:
+    tone = Tone.BAD if line.step.error else Tone.WARN if line.waits else Tone.BUSY
+    return Toned(axis.draw(step_stretches(line, workflow, now), width), tone)

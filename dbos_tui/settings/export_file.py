@@ -1,0 +1,180 @@
+"""The export file, which docs/export.md describes. Every later release must read version 1."""
+
+import base64
+import hashlib
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dbos_tui import __version__
+from dbos_tui.model.errors import Refused
+from dbos_tui.model.export import (
+    BOOLEAN_COLUMNS,
+    LIST_COLUMNS,
+    MOST_BYTES,
+    SHAPES,
+    Export,
+    ExportedRow,
+    TableShape,
+)
+
+FORMAT = "dbos-tui workflow export"
+VERSION = 1
+
+_NUMBER_COLUMNS = frozenset(
+    {
+        "function_id",
+        "offset",
+        "priority",
+        "recovery_attempts",
+        "consumed_by_function_id",
+        "retention_timestamp",
+    }
+    | {"created_at", "updated_at", "completed_at", "workflow_timeout_ms"}
+)
+_TEXT_COLUMNS = frozenset(
+    {"workflow_uuid", "destination_uuid", "message_uuid", "key", "status", "name", "serialization"}
+    | {"queue_name", "deduplication_id", "application_name", "application_version", "attributes"}
+)
+_LIMIT = f"the limit of {MOST_BYTES // 10**6:,} MB"
+
+
+class _Damaged(Exception):
+    pass
+
+
+def _as_json(value: object, **options: Any) -> bytes:
+    """ASCII only, so that no editor or transfer can change a payload's bytes."""
+    return json.dumps(
+        value, default=lambda blob: {"base64": base64.b64encode(blob).decode()}, **options
+    ).encode()
+
+
+def _checksum(tables: dict[str, list[ExportedRow]]) -> str:
+    """Of the rows and not of their layout, so that reformatting the file does no harm."""
+    digest = hashlib.sha256()
+    for table in sorted(tables):
+        for row in tables[table]:
+            digest.update(_as_json([table, row], sort_keys=True, separators=(",", ":")) + b"\n")
+    return digest.hexdigest()
+
+
+def export_chunks(export: Export) -> Iterator[bytes]:
+    size = 0
+    for chunk in _lines(export):
+        if (size := size + len(chunk)) > MOST_BYTES:
+            raise Refused(f"the export would be larger than {_LIMIT}")
+        yield chunk
+
+
+def _lines(export: Export) -> Iterator[bytes]:
+    heading = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"dbos-tui {__version__}",
+        "exported_at": export.exported_at,
+        "workflow_id": export.workflow_id,
+        "sha256": _checksum(export.tables),
+    }
+    yield _as_json(heading, indent=2).removesuffix(b"\n}") + b',\n  "tables": {'
+    for number, (table, rows) in enumerate(export.tables.items()):
+        yield b"," * bool(number) + b"\n    " + _as_json(table) + b": ["
+        for place, row in enumerate(rows):
+            yield b"," * bool(place) + b"\n      " + _as_json(row)
+        yield b"\n    ]"
+    yield b"\n  }\n}\n"
+
+
+def read_export(path: Path) -> Export:
+    """The whole file, checked. Raises Refused, naming what is wrong."""
+    document = _load(path)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise Refused(f"{path} is not a file that dbos-tui workflow export wrote")
+    version = document.get("version")
+    if type(version) is int and version > VERSION:
+        raise Refused(f"{path} has format version {version}, which needs a newer dbos-tui")
+    try:
+        return _checked(document)
+    except _Damaged as damage:
+        raise Refused(f"{path} is damaged: {damage}") from None
+
+
+def _load(path: Path) -> object:
+    try:
+        if not path.is_file():
+            raise Refused(f"{path} is not a file" if path.exists() else f"{path} does not exist")
+        if path.stat().st_size > MOST_BYTES:
+            raise Refused(f"{path} is larger than {_LIMIT}")
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise Refused(f"{path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise Refused(f"{path} is damaged, or no export: it is not UTF-8 text") from None
+    except json.JSONDecodeError as error:
+        raise Refused(f"{path} is damaged, or no export: its JSON breaks at line {error.lineno}") from None
+    except (RecursionError, ValueError):
+        raise Refused(f"{path} is damaged, or no export: it has endless nesting or digits") from None
+
+
+def _checked(document: dict[str, Any]) -> Export:
+    kinds = {"version": int, "workflow_id": str, "exported_at": str, "tables": dict, "sha256": str | None}
+    for key, kind in kinds.items():
+        if not isinstance(document.get(key, ...), kind) or (key == "version" and document[key] != VERSION):
+            raise _Damaged(f"'{key}' is missing or wrong")
+    tables: dict[str, list[ExportedRow]] = document["tables"]
+    for table, rows in tables.items():
+        if table not in SHAPES:
+            raise _Damaged(f"'{table[:80]}' is not a table of this format")
+        if not isinstance(rows, list):
+            raise _Damaged(f"{table} is not a list of rows")
+        _check_rows(SHAPES[table], rows)
+    if document["sha256"] not in (None, _checksum(tables)):
+        raise _Damaged("its rows do not match its checksum (after editing it on purpose, set sha256 to null)")
+    ids = {row["workflow_uuid"] for row in tables.get("workflow_status", ())}
+    if document["workflow_id"] not in ids:
+        raise _Damaged("the workflow that it names is not in it")
+    for table, rows in tables.items():
+        if any(row[SHAPES[table].workflow_column] not in ids for row in rows):
+            raise _Damaged(f"{table} has a row of a workflow that is not in it")
+    ordered = {table: tables[table] for table in SHAPES if tables.get(table)}
+    return Export(document["workflow_id"], document["exported_at"], ordered)
+
+
+def _check_rows(shape: TableShape, rows: list[Any]) -> None:
+    """Also turns blobs back into bytes."""
+    keys = set()
+    for number, row in enumerate(rows, 1):
+        place = f"row {number} of {shape.name}"
+        if not isinstance(row, dict) or row.keys() != rows[0].keys():
+            raise _Damaged(f"{place} does not have the table's columns")
+        for column, value in row.items():
+            if column in shape.payloads and isinstance(value, dict):
+                row[column] = _blob(value, place)
+            elif value is not None and not _fits(column, value, is_payload=column in shape.payloads):
+                raise _Damaged(f"{place} has the wrong kind of value in '{column[:80]}'")
+        key = tuple(row.get(column) for column in shape.key)
+        if None in key or key in keys:
+            raise _Damaged(f"{place} has a missing or repeated key ({', '.join(shape.key)})")
+        keys.add(key)
+
+
+def _blob(value: dict[str, Any], place: str) -> bytes:
+    try:
+        return base64.b64decode(value["base64"], validate=True)
+    except (KeyError, TypeError, ValueError):
+        raise _Damaged(f"{place} has a payload that is neither text nor base64") from None
+
+
+def _fits(column: str, value: object, *, is_payload: bool) -> bool:
+    is_number = (type(value) is int and abs(value) < 2**63) or (type(value) is float and math.isfinite(value))
+    if is_payload or column in _TEXT_COLUMNS:
+        return isinstance(value, str)
+    if column in BOOLEAN_COLUMNS:
+        return isinstance(value, bool)
+    if column in LIST_COLUMNS:
+        return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if column in _NUMBER_COLUMNS or column.endswith("_epoch_ms"):
+        return is_number
+    return is_number or isinstance(value, str | bool)

@@ -1,0 +1,38 @@
+"""The read path, called as the front ends call it."""
+
+from dbos_tui.db.urls import parse_target
+from dbos_tui.inspector.session import Inspector
+from dbos_tui.inspector.workflows import read_filter, search
+from dbos_tui.model.scope import Scope
+
+LISTINGS = ("workflow list --limit 0", "queue list", "schedule list", "app list", "app versions")
+
+
+def inspect(database, *apps, clock=None):
+    """An Inspector on anything with a `.url`, scoped to `apps` if there are any."""
+    target = parse_target(database.url, getattr(database, "schema", None))
+    return Inspector(target, Scope(apps or None), clock=clock)
+
+
+def found(inspector, text="", *args, **options):
+    """The IDs that a filter finds, in order."""
+    chunks = search(inspector, read_filter(inspector, text), *args, **options)
+    return [row.id for chunk in chunks for row in chunk.rows]
+
+
+def add_workflows(database, rows):
+    """Rows of workflow_status, as dicts with the same keys."""
+    rows = [{"status": "SUCCESS", "name": "job", "created_at": 1, "updated_at": 1, **row} for row in rows]
+    marks = "(" + ", ".join("?" * len(rows[0])) + ")"
+    database.execute(
+        f"INSERT INTO workflow_status ({', '.join(rows[0])}) VALUES {', '.join([marks] * len(rows))}",
+        [value for row in rows for value in row.values()],
+    )
+
+
+def sessions(database, where="TRUE"):
+    """Our program's connections to a Postgres database."""
+    return database.column(
+        "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
+        f" AND starts_with(application_name, 'dbos-tui') AND {where}"
+    )
