@@ -62,7 +62,10 @@ def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
     if workflow.started_at is None:
         never_left = workflow.is_active and workflow.status != "PENDING"
         return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
-    return [Stretch(workflow.created_at, workflow.started_at, QUEUED), Stretch(workflow.started_at, end, WHOLE)]
+    return [
+        Stretch(workflow.created_at, workflow.started_at, QUEUED),
+        Stretch(workflow.started_at, end, WHOLE),
+    ]
 
 
 def step_bar(line: StepLine, workflow: Workflow, axis: Axis, now: int, width: int) -> Toned:

@@ -48,13 +48,17 @@ class Marks:
         self._read(source, None)
 
     def _read(self, source: Source[Workflow, Position], after: Position | None) -> None:
-        self._reading.start(lambda inspector: source.page(inspector, after, True), partial(self._take, source))
+        self._reading.start(
+            lambda inspector: source.page(inspector, after, True), partial(self._take, source)
+        )
 
     def _take(self, source: Source[Workflow, Position], page: Page[Workflow, Position]) -> None:
         self.statuses.update((row.id, row.status) for row in page.rows)
         if len(self.statuses) > MOST_MARKS:
             self.clear()
-            self._session.go.warn(f"more than {MOST_MARKS:,} match; narrow the filter, or use the command line")
+            self._session.go.warn(
+                f"more than {MOST_MARKS:,} match; narrow the filter, or use the command line"
+            )
         elif page.reached:
             self._read(source, page.reached)
         self._changed()

@@ -127,7 +127,9 @@ class Pager(Generic[RowT, PlaceT]):
         edge = self.below if near_end and self.below else self.above if table.top < MARGIN_ROWS else None
         if edge:
             forward, self.loading = edge is self.below, True
-            self.reading.start(lambda db: source.page(db, edge.place, forward), partial(self._extend, forward))
+            self.reading.start(
+                lambda db: source.page(db, edge.place, forward), partial(self._extend, forward)
+            )
 
     def _extend(self, forward: bool, page: Page[RowT, PlaceT]) -> None:
         assert self._source

@@ -59,7 +59,9 @@ def inks_of(app: App[Any]) -> Inks:
 def _inks(theme_name: str, no_color: bool) -> Inks:
     theme = THEMES[theme_name]
     variables = theme.to_color_system().generate()
-    colours = {name: Color.parse(variables[name]) for name in (*_COLOURED.values(), "foreground", "background")}
+    colours = {
+        name: Color.parse(variables[name]) for name in (*_COLOURED.values(), "foreground", "background")
+    }
     tones = {tone: Style(color=colours[name].rich_color) for tone, name in _COLOURED.items()}
     tones |= {Tone.PLAIN: Style(), Tone.STRONG: Style(bold=True)}
     if theme.ansi or no_color:

@@ -109,7 +109,11 @@ class ApplicationsPane(ResourcePane[Application]):
 
     def _entitle(self) -> None:
         first = next(iter(self.table.rows), None)
-        since = f"outcomes since {self.session.clock().short(first.window_since // 60_000 * 60_000)}" if first else ""
+        since = (
+            f"outcomes since {self.session.clock().short(first.window_since // 60_000 * 60_000)}"
+            if first
+            else ""
+        )
         self.panel.entitle("Applications", notes=[Piece(self._scan_note or since, Tone.MUTED)] * bool(first))
 
 

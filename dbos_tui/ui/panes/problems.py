@@ -106,7 +106,9 @@ class ProblemsPane(Pane):
         facts = [(note.label or "·", note.text.lstrip("·→ ")) for note in self.notes.notes]
         if group:
             unsuited = unsuited_for({status.ERROR})
-            return Selection("workflow", None, group.workflow_ids, False, unsuited, command=("failures",), facts=facts)
+            return Selection(
+                "workflow", None, group.workflow_ids, False, unsuited, command=("failures",), facts=facts
+            )
         if not problem:
             return Selection("", command=("problems",))
         remedy = problem.remedy

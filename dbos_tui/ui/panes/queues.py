@@ -39,7 +39,9 @@ class QueuesPane(ResourcePane[Queue]):
     def describe(self, row: Queue) -> tuple[str, Iterable[Note]]:
         def listing(label: str, count: int, state: str) -> Note:
             show = partial(self.session.go.workflows, f"queue:{quote(row.name)} status:{state}")
-            return Note(label, f"{count:,}{' or more' if row.counts_capped else ''}", open=show if count else None)
+            return Note(
+                label, f"{count:,}{' or more' if row.counts_capped else ''}", open=show if count else None
+            )
 
         limits, clock = row.limits, self.session.clock()
         notes = [Note("Limits", "Unknown: only workflow rows name this queue.")]
@@ -48,7 +50,9 @@ class QueuesPane(ResourcePane[Queue]):
             notes = [
                 Note("Owner", owner_label(row.app).text),
                 Note("Limits", paused if row.paused else limits_in_words(limits)),
-                Note("Order", "by priority, then oldest first" if limits.priority_enabled else "oldest first"),
+                Note(
+                    "Order", "by priority, then oldest first" if limits.priority_enabled else "oldest first"
+                ),
             ]
         notes += [listing("Enqueued", row.enqueued, "enqueued"), listing("Running", row.pending, "pending")]
         if row.oldest_enqueued_at is not None:

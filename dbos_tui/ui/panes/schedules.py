@@ -51,7 +51,9 @@ class SchedulesPane(ResourcePane[ScheduleOutlook]):
         queue = f", on queue {schedule.queue}" if schedule.queue else ""
         yield Note("Workflow", f"{runs} of {owner_label(schedule.app).text}{queue}")
         if row.context:
-            show = partial(go.value, f"context of {schedule.name}", row.context.stored, f"{schedule.name}.context")
+            show = partial(
+                go.value, f"context of {schedule.name}", row.context.stored, f"{schedule.name}.context"
+            )
             yield Note("Context", one_line(row.context, CONTEXT_CELLS), open=show)
         if schedule.automatic_backfill:
             yield Note("Missed ticks", "are backfilled automatically")

@@ -110,7 +110,10 @@ class WorkflowsPane(Pane):
         if searching and edge and edge.place:
             state = "M goes on" if pager.stopped else "esc stops"
             direction = "back" if pager.below else "up"
-            return [*notes, Piece(f"searched {direction} to {clock.short(edge.place.created_at)}, {state}", Tone.WARN)]
+            return [
+                *notes,
+                Piece(f"searched {direction} to {clock.short(edge.place.created_at)}, {state}", Tone.WARN),
+            ]
         if isinstance(self._source, MatchingWorkflows) and self._source.unsearched:
             notes.append(Piece(f"{self._source.unsearched:,} too large to search", Tone.WARN))
         if self._following:

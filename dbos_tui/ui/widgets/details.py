@@ -87,7 +87,11 @@ class Details(Panel):
         self._draw_tabs()
 
     def show_workflow(self, inspection: Inspection, verdict: Verdict | str) -> None:
-        if self._chosen == STEP and self._inspection and self._inspection.workflow.id != inspection.workflow.id:
+        if (
+            self._chosen == STEP
+            and self._inspection
+            and self._inspection.workflow.id != inspection.workflow.id
+        ):
             self._chosen = None
         self._inspection, self._verdict = inspection, verdict
         self.redraw()
@@ -132,7 +136,9 @@ class Details(Panel):
 
     def _draw_tabs(self) -> None:
         current, tabs = self.tab, self.tabs
-        labels = {tab: f"Step {self._step.step.function_id}" if tab == STEP and self._step else tab for tab in tabs}
+        labels = {
+            tab: f"Step {self._step.step.function_id}" if tab == STEP and self._step else tab for tab in tabs
+        }
         pieces = [
             Piece(f" {label} ", Tone.MUTED, tab == current, click=partial(self.choose, tab))
             for tab, label in labels.items()
@@ -178,7 +184,9 @@ class Details(Panel):
     def _open_published(self, row: tuple[Published, str]) -> None:
         item = row[0]
         if item.value and self._inspection:
-            self._session.go.value(f"{item.kind} {item.name}", item.value, f"{self._inspection.workflow.id}.{item.kind}")
+            self._session.go.value(
+                f"{item.kind} {item.name}", item.value, f"{self._inspection.workflow.id}.{item.kind}"
+            )
 
     def _notes_for(self, tab: str, detail: WorkflowDetail) -> Iterator[Note]:
         go = self._session.go
@@ -224,4 +232,6 @@ def _links(detail: WorkflowDetail, go: Navigator) -> Iterator[Note]:
         for each in filter(None, linked):
             glyph, tone = status_glyph(each.status)
             text = f"{glyph} {each.id} {each.status}"
-            yield Note(label, text, tone if tone is Tone.BAD else Tone.PLAIN, partial(go.workflow, each.id), each.id)
+            yield Note(
+                label, text, tone if tone is Tone.BAD else Tone.PLAIN, partial(go.workflow, each.id), each.id
+            )

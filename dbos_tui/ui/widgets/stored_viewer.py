@@ -66,7 +66,9 @@ class StoredViewer(PayloadViewer):
             found = self.search(text)
             if text:
                 matches = count_of(found, "match", "matches")
-                self._session.go.say(f"{matches}; n and N step through them" if found else f"No match for {text}")
+                self._session.go.say(
+                    f"{matches}; n and N step through them" if found else f"No match for {text}"
+                )
 
         self._session.go.ask("Search this value", search)
 
@@ -79,7 +81,12 @@ class StoredViewer(PayloadViewer):
         from dbos_tui.ui.dialogs.saving import save_text
 
         if stored := self._stored:
-            save_text(self._session, "Save the value as stored", self.file_stem, lambda db: payload_chunks(db, stored))
+            save_text(
+                self._session,
+                "Save the value as stored",
+                self.file_stem,
+                lambda db: payload_chunks(db, stored),
+            )
 
 
 def _outline(stored: Stored, whole: bool, inspector: Inspector) -> Outline:

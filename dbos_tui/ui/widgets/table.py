@@ -101,7 +101,9 @@ class Table(Widget, Generic[RowT], can_focus=True):
         line = self.cursor - self.top
         self.rows, self._notice = list(rows), ""
         found = self.index_of(was)
-        self.cursor = max(min(len(rows) if at_end else self.cursor if found is None else found, len(rows) - 1), 0)
+        self.cursor = max(
+            min(len(rows) if at_end else self.cursor if found is None else found, len(rows) - 1), 0
+        )
         if self.top or self.cursor >= 2 * self._page_rows:
             self.top = self.cursor - line
         self.redraw()
@@ -177,7 +179,9 @@ class Table(Widget, Generic[RowT], can_focus=True):
         start = self.top + (len(visible) - length) * self.top // max(total - len(visible), 1)
         for index in visible:
             here, marked = index == self.cursor, self.key(self.rows[index]) in self.marked
-            lines.append(_Line(self._cells[index], here, here and focused, marked, 0 <= index - start < length))
+            lines.append(
+                _Line(self._cells[index], here, here and focused, marked, 0 <= index - start < length)
+            )
         return lines
 
     def _fit(self, visible: range) -> None:

@@ -77,7 +77,9 @@ class WorkflowView(Widget, Selecting):
         if not self.inspection:
             return None
         line = self.steps.row
-        return select_workflow(self.inspection.workflow, self.facts(), line.step.function_id if line else None)
+        return select_workflow(
+            self.inspection.workflow, self.facts(), line.step.function_id if line else None
+        )
 
     def facts(self) -> Facts:
         if not self.inspection or self.inspection.workflow.id != self._id:
@@ -92,8 +94,12 @@ class WorkflowView(Widget, Selecting):
 
     def _read(self, delay: float = 0) -> None:
         if (workflow_id := self._id) is not None:
-            known = self.inspection if self.inspection and self.inspection.workflow.id == workflow_id else None
-            self._reading.start(partial(inspect, workflow_id=workflow_id, known=known), self._show, delay=delay)
+            known = (
+                self.inspection if self.inspection and self.inspection.workflow.id == workflow_id else None
+            )
+            self._reading.start(
+                partial(inspect, workflow_id=workflow_id, known=known), self._show, delay=delay
+            )
 
     def _show(self, inspection: Inspection) -> None:
         before, self.inspection = self.inspection, inspection
@@ -121,7 +127,9 @@ class WorkflowView(Widget, Selecting):
     def _say(self, glyph: Toned, text: str) -> None:
         if (glyph, text) != self._said:
             self._said = glyph, text
-            line = Text.assemble((glyph.text, inks_of(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS))
+            line = Text.assemble(
+                (glyph.text, inks_of(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS)
+            )
             self._headline.update(line, layout=self._headline.styles.auto_dimensions)
 
     def _ask_why(self) -> None:
