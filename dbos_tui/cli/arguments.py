@@ -13,7 +13,7 @@ from dbos_tui.model.filters import KEYS
 from dbos_tui.model.words import nearest
 
 # Each has COMMANDS. Start-up is mostly imports, so they are loaded only until the command is found.
-_COMMAND_MODULES = ("workflows", "resources", "explain", "export", "actions")
+_COMMAND_MODULES = ("workflows", "resources", "explain", "export", "log", "actions")
 _NOUNS = {
     "workflow": "list, inspect and repair workflows",
     "queue": "list, pause and edit queues",

@@ -1,1 +1,10 @@
-"""The actions on workflows, a file for each, and what they share."""
+"""The actions on workflows."""
+
+from dbos_tui.actions.workflows.cancel import CANCEL
+from dbos_tui.actions.workflows.delay import DELAY
+from dbos_tui.actions.workflows.delete import DELETE
+from dbos_tui.actions.workflows.fork import FORK
+from dbos_tui.actions.workflows.resume import RESUME
+from dbos_tui.actions.workflows.rewind import REWIND
+
+ACTIONS = (FORK, CANCEL, RESUME, REWIND, DELAY, DELETE)

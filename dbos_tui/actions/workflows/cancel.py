@@ -18,10 +18,14 @@ CHILDREN = Param("children", "With children", "take its children too, and theirs
 _OVER = (status.SUCCESS, status.ERROR, status.CANCELLED)
 
 
-def children_outside(db: Reader, parents: Sequence[Workflow], selection: Selection) -> dict[str, list[Workflow]]:
+def children_outside(
+    db: Reader, parents: Sequence[Workflow], selection: Selection
+) -> dict[str, list[Workflow]]:
     """By parent: the children that the selection does not hold."""
     found = children_of(db, [parent.id for parent in parents])
-    outside = {parent: [c for c in children if c.id not in selection.found] for parent, children in found.items()}
+    outside = {
+        parent: [c for c in children if c.id not in selection.found] for parent, children in found.items()
+    }
     return {parent: children for parent, children in outside.items() if children}
 
 

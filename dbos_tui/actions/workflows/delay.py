@@ -42,7 +42,9 @@ def _plan(db: Reader, request: Request) -> Plan:
         return draft.no_change("it is already delayed until then")
     if workflow.delay_until is not None:
         draft.facts.append(("Was due", local_text(workflow.delay_until)))
-    draft.facts.append(("Now due", f"{local_text(time)}, {f'in {span(time - now)}' if time > now else 'at once'}"))
+    draft.facts.append(
+        ("Now due", f"{local_text(time)}, {f'in {span(time - now)}' if time > now else 'at once'}")
+    )
     draft.logged |= {"was": workflow.delay_until, "until": time}
     change = Change([workflow], lambda db, _: set_columns(db, [workflow.id], {"delay_until_epoch_ms": time}))
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches)

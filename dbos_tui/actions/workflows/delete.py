@@ -34,14 +34,18 @@ def _plan(db: Reader, request: Request) -> Plan:
         ],
         "Children stay, without --children": [child for children in born for child in children],
         "Without its fork, a failed original can be retried a second time": [
-            each for each in originals.values() if each.status == status.ERROR and each.id not in selection.found
+            each
+            for each in originals.values()
+            if each.status == status.ERROR and each.id not in selection.found
         ],
     }
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
 
     def no_new_children(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
         late = children_outside(db, rows, selection)
-        return {parent: f"it started a child after the plan was made ({ids_of(late[parent])})" for parent in late}
+        return {
+            parent: f"it started a child after the plan was made ({ids_of(late[parent])})" for parent in late
+        }
 
     # Both ways: a child that outlived its parent could not be found through it again.
     goes_with: dict[str, list[str]] = {}

@@ -111,7 +111,9 @@ def _warn(db: Reader, draft: Draft, original: Workflow, forks: Sequence[Workflow
 
 def _write(fork: Fork, db: Reader, _: Sequence[Workflow]) -> list[Result]:
     if workflows_by_id(db, [fork.id]):
-        return [Result(fork.original, Outcome.SKIPPED, f"the ID '{fork.id}' was taken after the plan was made")]
+        return [
+            Result(fork.original, Outcome.SKIPPED, f"the ID '{fork.id}' was taken after the plan was made")
+        ]
     insert_forks(db, [fork])
     return [Result(fork.original, Outcome.DONE, None, fork.id)]
 

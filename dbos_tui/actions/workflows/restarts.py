@@ -18,7 +18,9 @@ from dbos_tui.model.errors import UsageError
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import Step, Workflow
 
-STEP = Param("step", "From step", "the first step to run again (default: the failed one, else the first)", int, "N")
+STEP = Param(
+    "step", "From step", "the first step to run again (default: the failed one, else the first)", int, "N"
+)
 LARGEST_STEP = 2**31 - 1
 
 

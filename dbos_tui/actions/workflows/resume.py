@@ -52,9 +52,11 @@ def _plan(db: Reader, request: Request) -> Plan:
     forks = forks_of(db, [each.id for each in selection.taken])
     if not request.forced:
         selection.leave(
-            lambda each: f"it has a fork, and both would run; --force goes ahead ({ids_of(forks[each.id])})"
-            if each.id in forks
-            else None
+            lambda each: (
+                f"it has a fork, and both would run; --force goes ahead ({ids_of(forks[each.id])})"
+                if each.id in forks
+                else None
+            )
         )
     taken = selection.taken
     facts, warnings = placement.describe(

@@ -18,7 +18,9 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
 
-OUT_OF_REACH = "Checkpoints in the application's own database are out of reach: those steps will not run again."
+OUT_OF_REACH = (
+    "Checkpoints in the application's own database are out of reach: those steps will not run again."
+)
 
 
 def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
@@ -43,7 +45,9 @@ def _plan(db: Reader, request: Request) -> Plan:
     draft.facts += facts
     forks = forks_of(db, [workflow.id])
     if forks:
-        draft.warnings.append(f"It was forked as {ids_of(forks[workflow.id])}, so the work may be done twice.")
+        draft.warnings.append(
+            f"It was forked as {ids_of(forks[workflow.id])}, so the work may be done twice."
+        )
     draft.warnings += [*warnings, OUT_OF_REACH]
 
     def no_new_messages(db: Reader, _: object) -> dict[str, str]:
@@ -53,7 +57,9 @@ def _plan(db: Reader, request: Request) -> Plan:
     def write(db: Reader, _: object) -> None:
         rewind_workflows(db, [Rewind(workflow.id, restart.start, workflow.version)])
 
-    change = Change([workflow], write, [no_new_forks(forks, "it was forked after the plan was made"), no_new_messages])
+    change = Change(
+        [workflow], write, [no_new_forks(forks, "it was forked after the plan was made"), no_new_messages]
+    )
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches, restart.objection)
 
 

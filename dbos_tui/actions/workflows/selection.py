@@ -41,7 +41,9 @@ class Selection:
         while level:
             children = children_of(db, level)
             self.parent_of |= {child.id: parent for parent, born in children.items() for child in born}
-            new = {child.id: child for born in children.values() for child in born if child.id not in self.found}
+            new = {
+                child.id: child for born in children.values() for child in born if child.id not in self.found
+            }
             self.add(new.values())
             level = list(new)
 

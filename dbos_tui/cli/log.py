@@ -1,0 +1,43 @@
+"""`log`: the actions applied from this machine."""
+
+import time
+from argparse import ArgumentParser, Namespace
+
+from dbos_tui.actions.log import read_log
+from dbos_tui.cli.command import LocalCommand, whole_number
+from dbos_tui.cli.output import print_json_array, print_table, say
+from dbos_tui.present.columns import Clock
+from dbos_tui.present.log import LOG_COLUMNS, entry_json
+from dbos_tui.settings.config import load_config
+from dbos_tui.settings.connection import choose_connection
+
+DEFAULT_LIMIT = 50
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit", type=whole_number, default=DEFAULT_LIMIT, metavar="N", help="default 50, 0 for all"
+    )
+
+
+def _run(arguments: Namespace) -> None:
+    entries = read_log()
+    if arguments.db or arguments.profile:
+        connection = choose_connection(
+            load_config(), db=arguments.db, schema=arguments.schema, profile=arguments.profile
+        )
+        entries = [entry for entry in entries if connection and entry.is_about(connection.target)]
+    shown = entries[: arguments.limit or None]
+    if arguments.json:
+        print_json_array(map(entry_json, shown))
+    else:
+        print_table(LOG_COLUMNS, shown, Clock(time.time_ns() // 1_000_000), "no action is in the log")
+    if len(shown) < len(entries):
+        say(f"the newest {len(shown):,} of {len(entries):,}; --limit 0 shows all")
+
+
+COMMANDS = (
+    LocalCommand(
+        ("log",), "the actions applied from here; with --db or --profile, to that one", _run, _add_arguments
+    ),
+)

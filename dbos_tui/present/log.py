@@ -1,0 +1,44 @@
+"""The action log, as a table and as JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from dbos_tui.actions.log import LogEntry
+from dbos_tui.model.results import Outcome
+from dbos_tui.model.words import listed
+from dbos_tui.present.columns import Column, Tone, Toned
+from dbos_tui.present.plans import tally
+from dbos_tui.present.units import iso
+
+
+def _result(entry: LogEntry) -> Toned:
+    outcomes = {result.outcome for result in entry.results}
+    tone = Tone.BAD if Outcome.FAILED in outcomes else Tone.GOOD if Outcome.DONE in outcomes else Tone.WARN
+    return Toned(tally(entry.results), tone)
+
+
+def _database(entry: LogEntry) -> str:
+    return entry.database if entry.schema in (None, "dbos") else f"{entry.database} ({entry.schema})"
+
+
+LOG_COLUMNS: tuple[Column[LogEntry], ...] = (
+    Column("TIME", lambda entry, clock: clock.short(entry.time)),
+    Column("USER", lambda entry, _: entry.user, least=6, most=20, yields=1),
+    Column("ACTION", lambda entry, _: entry.action),
+    Column("TARGETS", lambda entry, _: listed(entry.targets, 1), least=16, most=60, keep_end=True),
+    Column("RESULT", lambda entry, _: _result(entry), least=10),
+    Column("DATABASE", lambda entry, _: _database(entry), least=16, most=60, yields=2, keep_end=True),
+)
+
+
+def entry_json(entry: LogEntry) -> dict[str, Any]:
+    return {
+        "time": iso(entry.time),
+        "user": entry.user,
+        "database": entry.database,
+        "schema": entry.schema,
+        "action": entry.action,
+        "targets": list(entry.targets),
+        "logged": dict(entry.logged),
+        "results": list(map(asdict, entry.results)),
+    }
