@@ -1,0 +1,31 @@
+"""What each statement of an Inspector costs Postgres."""
+
+import json
+from dataclasses import dataclass
+
+from dbos_tui.db.sql import sql
+
+
+@dataclass(frozen=True)
+class Cost:
+    buffers: int
+    plan: dict
+
+
+def metered(inspector):
+    """A list that gains a Cost for each statement that `inspector` runs from now on."""
+    costs = []
+    link = inspector.db.link
+    run = link.run
+
+    def run_and_explain(statements):
+        explain = "EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {statement}"
+        results = run(statements)
+        for (row,) in run([sql(explain, statement=statement) for statement in statements]):
+            plan = json.loads(row["QUERY PLAN"])[0]["Plan"]
+            costs.append(Cost(plan["Shared Hit Blocks"] + plan["Shared Read Blocks"], plan))
+        return results
+
+    inspector.now()  # reads the catalog, which is not what is being measured
+    link.run = run_and_explain
+    return costs
