@@ -74,3 +74,12 @@ def _inks(theme_name: str, no_color: bool) -> Inks:
         Style(bgcolor=ground.blend(colours["foreground"], 0.08).rich_color),
         Style(color=ground.rich_color, bgcolor=primary.rich_color, bold=True),
     )
+
+
+def theme_for(wanted: str | None, colour_system: str | None, no_color: bool) -> str:
+    """Blended shades turn to mud in 16 colours, so those terminals keep their own."""
+    if no_color:
+        return TERMINAL.name
+    if wanted in THEMES:
+        return str(wanted)
+    return DARK.name if colour_system in ("256", "truecolor") else TERMINAL.name
