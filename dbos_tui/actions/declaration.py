@@ -71,6 +71,7 @@ class Plan:
     logged: Mapping[str, Any] = field(default_factory=dict)  # for the log, such as a value replaced
     malformed: bool = False  # the objection is to how an option is written: wrong usage
     inserts_into: tuple[str, ...] | None = None  # where the options make it differ from the action's
+    excused: frozenset[str] = frozenset()  # skipped as the options ask, which is no refusal
     unknown_columns: tuple[str, ...] = ()  # found in those tables by the gate
     # After the last commit: the results, with what reading shows to have come of them.
     afterwards: Callable[[Reader, list[Result]], list[Result]] | None = None

@@ -136,11 +136,12 @@ def _report(call: Call, plan: Plan, results: Sequence[Result]) -> None:
             print(tally(results))
 
 
-def _exit_status(request: Request, results: Sequence[Result], stopped: bool = False) -> int:
+def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stopped: bool = False) -> int:
     """Skipping part of what a filter found is routine. Skipping what was asked for by name is a refusal."""
     skipped = [result for result in results if result.outcome is Outcome.SKIPPED]
     failed = [result for result in results if result.outcome is Outcome.FAILED]
-    refused = [result for result in skipped if result.target in request.targets] if request.named else []
+    asked_for = set(request.targets) - plan.excused if request.named else set()
+    refused = [result for result in skipped if result.target in asked_for]
     if len(results) == 1 and (failed or refused):
         say(f"{results[0].target}: {results[0].reason}")
     return int(bool(failed or refused or stopped))
@@ -159,17 +160,17 @@ def _run(action: Action, call: Call) -> int:
             _report(
                 call, plan, [Result(each.target, Outcome.SKIPPED, plan.objection) for each in plan.targets]
             )
-        raise Refused(plan.objection)
+        raise (UsageError if plan.malformed else Refused)(plan.objection)
     if call.arguments.dry_run or not plan.planned:
         if call.wants_json or len(plan.targets) > 1:
             _report(call, plan, plan.targets)
-        return _exit_status(request, plan.targets)
+        return _exit_status(request, plan, plan.targets)
     if not call.arguments.yes:
         _ask(plan)
     with _stop_on_interrupt() as stop:
         results = gate.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
     _report(call, plan, results)
-    return _exit_status(request, results, stop.is_set())
+    return _exit_status(request, plan, results, stop.is_set())
 
 
 COMMANDS = tuple(

@@ -15,16 +15,23 @@ def tally(results: Sequence[Result]) -> str:
     return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
 
 
+def _kind_of(reason: str) -> str:
+    """A reason may end with its particulars in brackets."""
+    return reason.partition(" (")[0] if reason.endswith(")") else reason
+
+
 def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
     """Labelled lines: some of what is planned, then what is left out, by reason."""
     if len(targets) == 1 and targets[0].outcome is Outcome.PLANNED:
         return []
+    if len(targets) == 1:
+        return [("Skips", f"{targets[0].target}: {targets[0].reason}")]
     planned, left_out = [], defaultdict(list)
     for result in targets:
         if result.outcome is Outcome.PLANNED:
             planned.append(result.target)
         else:
-            left_out[result.reason].append(result.target)
+            left_out[_kind_of(result.reason or "")].append(result.target)
     lines = [(f"Takes {len(planned):,}", listed(planned, SAMPLE))] if planned else []
     reasons = sorted(left_out.items(), key=lambda entry: -len(entry[1]))
     lines += [(f"Skips {len(ids):,}", f"{why}: {listed(ids, SAMPLE)}") for why, ids in reasons[:MOST_REASONS]]

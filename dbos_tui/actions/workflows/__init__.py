@@ -5,6 +5,7 @@ from dbos_tui.actions.workflows.delay import DELAY
 from dbos_tui.actions.workflows.delete import DELETE
 from dbos_tui.actions.workflows.fork import FORK
 from dbos_tui.actions.workflows.resume import RESUME
+from dbos_tui.actions.workflows.retry import RETRY
 from dbos_tui.actions.workflows.rewind import REWIND
 
-ACTIONS = (FORK, CANCEL, RESUME, REWIND, DELAY, DELETE)
+ACTIONS = (FORK, RETRY, CANCEL, RESUME, REWIND, DELAY, DELETE)

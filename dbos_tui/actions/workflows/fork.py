@@ -10,7 +10,7 @@ from dbos_tui.actions.workflows.guard import Change, Recheck
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, owner_of_fork, queue_of
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
 from dbos_tui.actions.workflows.selection import ids_of
-from dbos_tui.db.queries.checkpoints import unread_messages
+from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of, records_forks
 from dbos_tui.db.queries.workflows import get_workflow, workflows_by_id
 from dbos_tui.db.reader import Reader
@@ -103,7 +103,7 @@ def _warn(db: Reader, draft: Draft, original: Workflow, forks: Sequence[Workflow
         draft.warnings.append(f"The original is still {original.status}, so both will run.")
     if forks:
         draft.warnings.append(f"It already has {count_of(len(forks), 'fork')}: {ids_of(forks)}.")
-    if unread := sum(unread_messages(db, [original.id]).values()):
+    if unread := unread_counts(db, [original.id]).get(original.id):
         draft.warnings.append(f"The fork does not get the original's {count_of(unread, 'unread message')}.")
     if not records_forks(db):
         draft.warnings.append("This database does not record forks: retry will not know of this one.")

@@ -1,19 +1,30 @@
 """Rewind: the same workflow, run again from one of its steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft
 from dbos_tui.actions.workflows.fork import no_new_forks
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.guard import Change, Recheck
 from dbos_tui.actions.workflows.placement import Placement
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
-from dbos_tui.db.queries.checkpoints import events_set_from, messages_read_from, unread_messages
+from dbos_tui.db.queries.checkpoints import (
+    events_set_from,
+    messages_read_from,
+    unread_counts,
+    unread_messages,
+)
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.writes.rewinds import REWIND_DELETES_FROM, REWIND_NEEDS, Rewind, rewind_workflows
+from dbos_tui.db.writes.rewinds import (
+    REWIND_DELETES_FROM,
+    REWIND_INSERTS_INTO,
+    REWIND_NEEDS,
+    Rewind,
+    rewind_workflows,
+)
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
@@ -21,6 +32,17 @@ from dbos_tui.model.workflow import Workflow
 OUT_OF_REACH = (
     "Checkpoints in the application's own database are out of reach: those steps will not run again."
 )
+
+
+def no_new_messages(seen: Mapping[str, int]) -> Recheck:
+    """A rewind deletes unread messages, and may take only those that its plan told of."""
+
+    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+        counts = unread_counts(db, [row.id for row in rows])
+        late = [each for each, count in counts.items() if count > seen.get(each, 0)]
+        return dict.fromkeys(late, "it was sent a message after the plan was made")
+
+    return recheck
 
 
 def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
@@ -34,7 +56,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     if workflow.is_active:
         return draft.no_change(f"it is still {workflow.status}; cancel it first")
     restart = choose_restart(db, request, draft, workflow, "Rewind")
-    unread = unread_messages(db, [workflow.id])
+    counts, unread = unread_counts(db, [workflow.id]), unread_messages(db, workflow.id)
     draft.facts.append(("Discards", steps_in_words(restart.split.dropped)))
     if events := events_set_from(db, workflow.id, restart.start):
         draft.facts.append(("Undoes events", listed(events, SAMPLE)))
@@ -50,15 +72,13 @@ def _plan(db: Reader, request: Request) -> Plan:
         )
     draft.warnings += [*warnings, OUT_OF_REACH]
 
-    def no_new_messages(db: Reader, _: object) -> dict[str, str]:
-        same = unread_messages(db, [workflow.id]) == unread
-        return {} if same else {workflow.id: "it was sent a message after the plan was made"}
-
     def write(db: Reader, _: object) -> None:
         rewind_workflows(db, [Rewind(workflow.id, restart.start, workflow.version)])
 
     change = Change(
-        [workflow], write, [no_new_forks(forks, "it was forked after the plan was made"), no_new_messages]
+        [workflow],
+        write,
+        [no_new_forks(forks, "it was forked after the plan was made"), no_new_messages(counts)],
     )
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches, restart.objection)
 
@@ -73,7 +93,7 @@ REWIND = Action(
     (STEP, FORCE),
     key="R",
     needs=(REWIND_NEEDS,),
-    inserts_into=("workflow_events",),
+    inserts_into=REWIND_INSERTS_INTO,
     updates=("workflow_status",),
     deletes_from=REWIND_DELETES_FROM,
 )

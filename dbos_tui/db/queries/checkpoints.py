@@ -1,7 +1,6 @@
 """What starting a workflow again from some step would keep, repeat and discard."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from dbos_tui.model.workflow import NO_TOPIC, Step
 
 SAMPLE = 3
 MOST_KEYS = 1_000
+NO_EFFECT = -1  # before every step
 
 CHILD_RESULT = "DBOS.getResult"
 # Doing these again changes nothing outside the workflow.
@@ -32,20 +32,13 @@ class Split(NamedTuple):
     repeated: Span  # those of the dropped ones that had an effect
 
 
-class Reach(NamedTuple):
-    """The last step that did some work, and the last at which that succeeded; -1 for none."""
-
-    work: int = -1
-    effect: int = -1
-
-
-def _is_work() -> Sql:
-    return sql("oo.function_name NOT IN {names}", names=_ONLY_LOOKS)
-
-
 def _had_effect(db: Reader) -> Sql:
     # Go records a success as an empty error.
-    return sql("{work} AND COALESCE({size}, 0) = 0", work=_is_work(), size=db.dialect.size(sql("oo.error")))
+    return sql(
+        "oo.function_name NOT IN {names} AND COALESCE({size}, 0) = 0",
+        names=_ONLY_LOOKS,
+        size=db.dialect.size(sql("oo.error")),
+    )
 
 
 def split_at(db: Reader, workflow_id: str, start: int) -> Split:
@@ -71,22 +64,22 @@ def split_at(db: Reader, workflow_id: str, start: int) -> Split:
     )
 
 
-def reach_of(db: Reader, ids: Sequence[str]) -> dict[str, Reach]:
+def last_effects(db: Reader, ids: Sequence[str]) -> dict[str, int]:
+    """The last step that succeeded or started a child, for those that have one."""
+
     def select(batch: Sequence[str]) -> Sql:
         return sql(
-            """SELECT oo.workflow_uuid, max(oo.function_id) AS work,
-                      max(CASE WHEN {effect} THEN oo.function_id ELSE -1 END) AS effect
-               FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids} AND {work} GROUP BY 1""",
+            """SELECT oo.workflow_uuid, max(oo.function_id) AS step FROM @operation_outputs oo
+               WHERE oo.workflow_uuid IN {ids} AND {effect} GROUP BY 1""",
             effect=_had_effect(db),
-            work=_is_work(),
             ids=batch,
         )
 
-    return {row["workflow_uuid"]: Reach(row["work"], row["effect"]) for row in rows_for(db, ids, select)}
+    return {row["workflow_uuid"]: row["step"] for row in rows_for(db, ids, select)}
 
 
-def child_steps(db: Reader, ids: Sequence[str]) -> dict[str, list[Step]]:
-    """The steps that started a child or read its result, in order and without their payloads."""
+def child_steps(db: Reader, ids: Sequence[str]) -> Iterator[tuple[str, int, str, str]]:
+    """The workflow, number, name and child of each step that started a child or read a result, in order."""
 
     def select(batch: Sequence[str]) -> Sql:
         return sql(
@@ -95,11 +88,8 @@ def child_steps(db: Reader, ids: Sequence[str]) -> dict[str, list[Step]]:
             ids=batch,
         )
 
-    steps = defaultdict(list)
     for row in rows_for(db, ids, select):
-        step = Step(row["function_id"], row["function_name"], child_id=row["child_workflow_id"])
-        steps[row["workflow_uuid"]].append(step)
-    return dict(steps)
+        yield row["workflow_uuid"], row["function_id"], row["function_name"], row["child_workflow_id"]
 
 
 def events_set_from(db: Reader, workflow_id: str, start: int) -> list[str]:
@@ -115,28 +105,43 @@ def events_set_from(db: Reader, workflow_id: str, start: int) -> list[str]:
     return [row["key"] for row in rows]
 
 
-def unread_messages(db: Reader, ids: Sequence[str]) -> dict[str | None, int]:
-    """Counts by topic. Schemas without `consumed` delete a message as it is read."""
-    return _count_messages(
-        db, ids, sql("NOT consumed") if db.schema.has("notifications", "consumed") else TRUE
-    )
+def _is_unread(db: Reader) -> Sql:
+    """Schemas without `consumed` delete a message as it is read."""
+    return sql("NOT consumed") if db.schema.has("notifications", "consumed") else TRUE
+
+
+def unread_counts(db: Reader, ids: Sequence[str]) -> dict[str, int]:
+    """By workflow, for those that have any."""
+
+    def select(batch: Sequence[str]) -> Sql:
+        return sql(
+            "SELECT destination_uuid, count(*) AS total FROM @notifications"
+            " WHERE destination_uuid IN {ids} AND {unread} GROUP BY 1",
+            ids=batch,
+            unread=_is_unread(db),
+        )
+
+    rows = rows_for(db, ids if db.schema.has("notifications") else (), select)
+    return {row["destination_uuid"]: row["total"] for row in rows}
+
+
+def unread_messages(db: Reader, workflow_id: str) -> dict[str | None, int]:
+    return _count_by_topic(db, workflow_id, _is_unread(db))
 
 
 def messages_read_from(db: Reader, workflow_id: str, start: int) -> dict[str | None, int]:
-    return _count_messages(db, [workflow_id], sql("consumed_by_function_id >= {start}", start=start))
+    return _count_by_topic(db, workflow_id, sql("consumed_by_function_id >= {start}", start=start))
 
 
-def _count_messages(db: Reader, ids: Sequence[str], condition: Sql) -> dict[str | None, int]:
-    def select(batch: Sequence[str]) -> Sql:
-        return sql(
+def _count_by_topic(db: Reader, workflow_id: str, condition: Sql) -> dict[str | None, int]:
+    rows = db.rows(
+        sql(
             "SELECT NULLIF(topic, {none}) AS topic, count(*) AS total FROM @notifications"
-            " WHERE destination_uuid IN {ids} AND {condition} GROUP BY 1 ORDER BY 1",
+            " WHERE destination_uuid = {id} AND {condition} GROUP BY 1 ORDER BY 1 LIMIT {most}",
             none=NO_TOPIC,
-            ids=batch,
+            id=workflow_id,
             condition=condition,
+            most=MOST_KEYS,
         )
-
-    counts: dict[str | None, int] = defaultdict(int)
-    for row in rows_for(db, ids if db.schema.has("notifications") else (), select):
-        counts[row["topic"]] += row["total"]
-    return dict(counts)
+    )
+    return {row["topic"]: row["total"] for row in rows}

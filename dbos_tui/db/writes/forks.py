@@ -112,9 +112,13 @@ def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int) -> Iterato
         "created_at": now,
         "updated_at": now,
     }
-    yield insert_selected(schema, "workflow_status", row, sql(original, forks=values_table(Fork._fields, forks)))
+    yield insert_selected(
+        schema, "workflow_status", row, sql(original, forks=values_table(Fork._fields, forks))
+    )
     if schema.has("workflow_input"):
-        yield insert_selected(schema, "workflow_input", {**stamp, "inputs": inputs}, sql(original, forks=cuts))
+        yield insert_selected(
+            schema, "workflow_input", {**stamp, "inputs": inputs}, sql(original, forks=cuts)
+        )
     if schema.has("workflow_status", "was_forked_from"):
         originals = sql("workflow_uuid IN {ids}", ids=[fork.original for fork in forks])
         yield update(schema, "workflow_status", {"was_forked_from": TRUE}, originals)
@@ -125,6 +129,8 @@ def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int) -> Iterato
                 cuts=cuts,
                 table=table(table_name),
             )
-            yield insert_selected(schema, table_name, stamp | _from(schema, table_name, "t", columns), earlier)
+            yield insert_selected(
+                schema, table_name, stamp | _from(schema, table_name, "t", columns), earlier
+            )
     if schema.has("workflow_events_history"):
         yield events_as_of(schema, cuts)

@@ -13,6 +13,7 @@ from dbos_tui.db.writes.rows import values_table
 from dbos_tui.db.writes.statuses import enqueue_again
 
 REWIND_NEEDS = ("notifications", "consumed_by_function_id")
+REWIND_INSERTS_INTO = ("workflow_events",)
 REWIND_DELETES_FROM = (
     "workflow_events",
     "streams",

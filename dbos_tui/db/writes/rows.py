@@ -65,7 +65,11 @@ def update(schema: Schema, table_name: str, values: Mapping[str, object], where:
 
 def values_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Sql:
     """Rows to join against, as `m`."""
-    labels = (sql(f"column{number} AS {{label}}", label=name(label)) for number, label in enumerate(columns, 1))
+    labels = (
+        sql(f"column{number} AS {{label}}", label=name(label)) for number, label in enumerate(columns, 1)
+    )
     return sql(
-        "(SELECT {labels} FROM (VALUES {rows}) v) m", labels=join(", ", labels), rows=join(", ", map(list, rows))
+        "(SELECT {labels} FROM (VALUES {rows}) v) m",
+        labels=join(", ", labels),
+        rows=join(", ", map(list, rows)),
     )

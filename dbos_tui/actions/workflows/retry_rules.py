@@ -1,0 +1,214 @@
+"""Which workflows a retry takes. Every rule is here so that no side effect happens twice."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from dbos_tui.actions.declaration import Request
+from dbos_tui.actions.workflows.kin import Kin, is_sound
+from dbos_tui.actions.workflows.selection import Selection, ids_of
+from dbos_tui.actions.workflows.traces import Traces
+from dbos_tui.db.queries.lineage import is_fork, parents_of
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.reader import Reader
+from dbos_tui.model import status
+from dbos_tui.model.workflow import Workflow
+
+ALREADY_RETRIED = "it was already retried"
+_FAILED_FORK = "it is a fork that failed; --again takes it"
+
+
+class Awaited(NamedTuple):
+    """A failed child that a retry will read, the step that started it, and the run that stands for it."""
+
+    step: int
+    child_id: str
+    run: Workflow
+
+
+class RetryChoice:
+    def __init__(self, db: Reader, request: Request, *, again: bool) -> None:
+        self._db, self._request, self._again = db, request, again
+        self._named = set(request.targets if request.named else ())
+        self.selection, self.kin, self.traces = Selection(db, request), Kin(db), Traces()
+        self.parent: dict[str, Workflow] = {}  # the run that stands for each one's parent
+        self.awaits: dict[str, list[Awaited]] = defaultdict(list)
+        self.passed_on: set[str] = set()  # left, since a failed fork of theirs is taken
+
+        self.selection.leave(_why_not_error)
+        self.kin.read(self.selection.taken)
+        if again:
+            self._follow_forks()
+        self.selection.leave(self._why_retried)
+        self.traces.read(db, self.selection.taken)
+        if not request.forced:
+            self.selection.leave(self._why_it_repeats)
+            self._read_parents()
+            self.selection.leave(self._why_handled)
+            self._leave_rivals()
+        self._take_children()
+
+    def _follow_forks(self) -> None:
+        for workflow in self.selection.taken:
+            last = self.kin.successor(workflow)
+            if last.id != workflow.id and last.status == status.ERROR:
+                self.selection.add([last])
+                self.passed_on.add(workflow.id)
+
+    def _why_retried(self, workflow: Workflow) -> str | None:
+        if forks := self.kin.forks.get(workflow.id):
+            last = self.kin.successor(workflow)
+            if last.status == status.ERROR and not self._again:
+                return f"{ALREADY_RETRIED}, and that failed; --again takes its fork ({last.id})"
+            return f"{ALREADY_RETRIED} ({ids_of(forks)})"
+        wanted = self._again or workflow.id in self._named
+        return _FAILED_FORK if is_fork(workflow) and not wanted else None
+
+    def _why_it_repeats(self, workflow: Workflow) -> str | None:
+        trace = self.traces[workflow.id]
+        if trace.repeats and not self._request.forced:
+            return f"a later step succeeded and may run twice; --force goes ahead (step {trace.last_effect})"
+        return None
+
+    def _leave_rivals(self) -> None:
+        """Someone may have forked one original twice."""
+        forks = sorted((each for each in self.selection.taken if each.forked_from), key=lambda f: f.position)
+        newest = {self.kin.line(fork)[-1].id: fork for fork in forks}
+        rivals = {fork.id: self.kin.rival(fork) or newest[self.kin.line(fork)[-1].id] for fork in forks}
+        self.selection.leave(
+            lambda each: (
+                f"another fork does the same work; --force goes ahead ({rivals[each.id].id})"
+                if rivals.get(each.id, each).id != each.id
+                else None
+            )
+        )
+
+    def _read_parents(self) -> None:
+        level, seen = self.selection.taken, set[str]()
+        while level:
+            seen.update(each.id for each in level)
+            # A fork that was made on its own has no parent but its original's.
+            lines = {each.id: self.kin.line(each) for each in level}
+            parents = parents_of(self._db, [run for line in lines.values() for run in line])
+            self.kin.read(parents.values())
+            for child_id, line in lines.items():
+                if parent := next((parents[run.id] for run in line if run.id in parents), None):
+                    self.parent[child_id] = self.kin.successor(parent)
+            above = {self.parent[each].id: self.parent[each] for each in lines if each in self.parent}
+            level = [each for each in above.values() if not is_sound(each) and each.id not in seen]
+            self.traces.read(self._db, level)
+
+    def above(self, workflow: Workflow) -> Iterator[tuple[Workflow, Workflow]]:
+        """Each link up to the top, as a child and its parent."""
+        seen = set()
+        while workflow.id in self.parent and workflow.id not in seen:
+            seen.add(workflow.id)
+            yield workflow, self.parent[workflow.id]
+            workflow = self.parent[workflow.id]
+
+    def _why_handled(self, workflow: Workflow) -> str | None:
+        for child, parent in self.above(workflow):
+            if how := self._how_handled(child, parent):
+                who = "its parent" if child is workflow else "a workflow above it"
+                return f"{who} {how}, so it was handled there; --force goes ahead ({parent.id})"
+        return None
+
+    def _how_handled(self, child: Workflow, parent: Workflow) -> str | None:
+        if is_sound(parent):
+            return "is still active" if parent.is_active else "succeeded"
+        trace, runs = self.traces[parent.id], [run.id for run in self.kin.line(child)]
+        if is_fork(parent) and not any(run in trace.started_at for run in runs):
+            return "was forked without it"
+        caught = [trace.read_at[run] for run in runs if trace.keeps_result(run)]
+        if trace.repeats or (caught and trace.last_effect > min(caught)):
+            return "went on after the failure"
+        return "caught its error" if caught and child.id not in self._named else None
+
+    def _take_children(self) -> None:
+        roots = self.selection.taken
+        reached, stuck = self._reach_children(roots)
+        self._spread(stuck)
+        taken = self.family([root for root in roots if root.id not in stuck], stuck)
+        self.selection.add([*taken, *(reached[each] for each in stuck if each in reached)])
+        # Only forcing drops the start of a child, and the parent then makes it again.
+        anew = {
+            child: each.id
+            for each in taken
+            for child, step in self.traces[each.id].started_at.items()
+            if step >= self.traces[each.id].start
+        }
+        stuck |= {child: f"the retry of its parent starts it again ({anew[child]})" for child in anew}
+        self.selection.leave(lambda each: stuck.get(each.id))
+
+    def _reach_children(self, roots: Sequence[Workflow]) -> tuple[dict[str, Workflow], dict[str, str]]:
+        """Fills in `awaits`. Gives every failed run that it met, and why some cannot be retried."""
+        level, reached, stuck = list(roots), {root.id: root for root in roots}, {}
+        while level:
+            awaited = {each.id: self.traces[each.id].awaited() for each in level}
+            read = (self.traces[each].ending.failed_child for each in awaited)
+            ids = {*filter(None, read), *(child for each in awaited.values() for child in each.values())}
+            children = workflows_by_id(self._db, list(ids))
+            failed = {each.id: each for each in children.values() if not is_sound(each)}
+            self.kin.read(failed.values())
+            met = {}
+            for parent, starts in awaited.items():
+                if reason := self._why_unreadable(parent, children):
+                    stuck[parent] = reason
+                    continue
+                for step, child in starts.items():
+                    if child in failed:
+                        run = self.kin.successor(failed[child])
+                        self.awaits[parent].append(Awaited(step, child, run))
+                        if not is_sound(run) and run.id not in reached:
+                            reached[run.id] = met[run.id] = run
+                            # A child that a named parent holds is as good as named. A later fork is not.
+                            unasked = run.id != child and not self._again
+                            if reason := _why_not_error(run) or (_FAILED_FORK if unasked else None):
+                                stuck[run.id] = reason
+            level = [run for run in met.values() if run.id not in stuck]
+            self.traces.read(self._db, level)
+            stuck |= {run.id: reason for run in level if (reason := self._why_it_repeats(run))}
+            level = [run for run in level if run.id not in stuck]
+        return reached, stuck
+
+    def _why_unreadable(self, parent: str, children: dict[str, Workflow]) -> str | None:
+        trace = self.traces[parent]
+        read = trace.ending.failed_child
+        if read is None or trace.started_at.get(read, -1) >= trace.start:
+            return None
+        if read not in children:
+            return f"the workflow whose result it reads is gone ({read})"
+        if read not in trace.started_at and not is_sound(children[read]):
+            return f"it reads a failed workflow that is not its child: rewind or resume that first ({read})"
+        return None
+
+    def _spread(self, stuck: dict[str, str]) -> None:
+        """A parent that fails with its children would only read the same failure again."""
+        waiting = defaultdict(list)
+        for parent, children in self.awaits.items():
+            read = self.traces[parent].ending.failed_child
+            for child in children:
+                if child.child_id == read or (read and not self._request.forced):
+                    waiting[child.run.id].append(parent)
+        left = list(stuck)
+        for child_id in left:
+            for parent in waiting[child_id]:
+                if parent not in stuck:
+                    stuck[parent] = f"it awaits a failed child that is not retried ({child_id})"
+                    left.append(parent)
+
+    def family(self, roots: Sequence[Workflow], without: Container[str] = ()) -> list[Workflow]:
+        """Those, and the failed children that they need, parents first."""
+        members, seen = list(roots), {root.id for root in roots}
+        for member in members:
+            for _, _, run in self.awaits.get(member.id, ()):
+                if not (is_sound(run) or run.id in seen or run.id in without):
+                    seen.add(run.id)
+                    members.append(run)
+        return members
+
+
+def _why_not_error(workflow: Workflow) -> str | None:
+    if workflow.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
+        return f"it is {workflow.status}, which is for resume"
+    return None if workflow.status == status.ERROR else f"it is {workflow.status}, and retry takes only ERROR"
