@@ -7,5 +7,6 @@ from dbos_tui.actions.workflows.fork import FORK
 from dbos_tui.actions.workflows.resume import RESUME
 from dbos_tui.actions.workflows.retry import RETRY
 from dbos_tui.actions.workflows.rewind import REWIND
+from dbos_tui.actions.workflows.send import SEND
 
-ACTIONS = (FORK, RETRY, CANCEL, RESUME, REWIND, DELAY, DELETE)
+ACTIONS = (FORK, RETRY, CANCEL, RESUME, REWIND, SEND, DELAY, DELETE)

@@ -129,8 +129,8 @@ def _fork_id(db: Reader, original: Workflow) -> str:
 def _start_in_words(trace: Trace) -> str:
     failed, last = trace.ending
     if failed:
-        return f"step {failed.function_id} {failed.name}"
-    return "the start, as no step failed" if last is None else f"after step {last}, as no step failed"
+        return f"at step {failed.function_id} {failed.name}"
+    return "at the beginning, as no step failed" if last is None else f"after step {last}, as no step failed"
 
 
 def _hold_back(choice: RetryChoice) -> set[str]:
@@ -151,14 +151,18 @@ def _describe(db: Reader, request: Request, retries: _Retries, draft: Draft) -> 
     )
     how = "rewinding, under the same ID" if retries.rewinding else "forking"
     starts = tally_of(_start_in_words(choice.traces[each.id]) for each in taken)
-    draft.facts += [("By", how), ("From", starts), *facts]
+    draft.facts += [("By", how), ("Restarts", starts), *facts]
     runs = {child.run.id: child.run for each in taken for child in choice.awaits.get(each.id, ())}
     if children := [run for run in runs.values() if run.id in retries.forks]:
         draft.facts.append(("With children", ids_of(children)))
     if reused := [run for run in runs.values() if is_sound(run)]:
         draft.facts.append(("Reuses retries", ids_of(reused)))
     draft.warnings += [*choice.selection.notes_on_owners(db), *warnings]
+    parents = dict.fromkeys(choice.parent[each.id] for each in taken if each.id in choice.parent)
     concerns = {
+        "A failed parent stays so until it is retried": [
+            parent for parent in parents if not is_sound(parent) and parent.id not in retries.forks
+        ],
         "No step failed, so only a change of code will help": [
             each for each in taken if not choice.traces[each.id].ending.failed
         ],
@@ -167,11 +171,6 @@ def _describe(db: Reader, request: Request, retries: _Retries, draft: Draft) -> 
         ],
         "Children that stay failed": [r for r in runs.values() if not (is_sound(r) or r.id in retries.forks)],
     }
-    if not request.options.get(_TRY_ONE.name):
-        parents = {choice.parent[each.id] for each in taken if each.id in choice.parent}
-        concerns["A failed parent stays so until it is retried"] = sorted(
-            parent for parent in parents if not is_sound(parent) and parent.id not in retries.forks
-        )
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
     if retries.unread:
         messages = count_of(sum(retries.unread.values()), "unread message")
@@ -184,9 +183,10 @@ def _describe(db: Reader, request: Request, retries: _Retries, draft: Draft) -> 
 
 
 def _plan(db: Reader, request: Request) -> Plan:
-    if request.options.get(_REWIND.name) and (lacking := db.schema.lacks(*REWIND_NEEDS)):
+    rewinding = bool(request.options.get(_REWIND.name))
+    if rewinding and (lacking := db.schema.lacks(*REWIND_NEEDS)):
         return Plan(RETRY.title, (), tuple, objection=f"--rewind cannot be used: {lacking}")
-    choice = RetryChoice(db, request, again=bool(request.options.get(_AGAIN.name)))
+    choice = RetryChoice(db, request, again=bool(request.options.get(_AGAIN.name)), rewinding=rewinding)
     held = _hold_back(choice) if request.options.get(_TRY_ONE.name) else set()
     retries = _Retries(db, request, choice)
     draft = Draft("", choice.selection.headline("Retry"))
@@ -194,7 +194,7 @@ def _plan(db: Reader, request: Request) -> Plan:
         _describe(db, request, retries, draft)
     draft.logged |= {name: True for name, given in request.options.items() if given}
     results = [
-        replace(result, reason=f"from {_start_in_words(choice.traces[result.target])}")
+        replace(result, reason=_start_in_words(choice.traces[result.target]))
         if result.outcome is Outcome.PLANNED
         else result
         for result in choice.selection.results()

@@ -27,8 +27,8 @@ class Awaited(NamedTuple):
 
 
 class RetryChoice:
-    def __init__(self, db: Reader, request: Request, *, again: bool) -> None:
-        self._db, self._request, self._again = db, request, again
+    def __init__(self, db: Reader, request: Request, *, again: bool, rewinding: bool) -> None:
+        self._db, self._request, self._again, self._rewinding = db, request, again, rewinding
         self._named = set(request.targets if request.named else ())
         self.selection, self.kin, self.traces = Selection(db, request), Kin(db), Traces()
         self.parent: dict[str, Workflow] = {}  # the run that stands for each one's parent
@@ -130,12 +130,12 @@ class RetryChoice:
         self._spread(stuck)
         taken = self.family([root for root in roots if root.id not in stuck], stuck)
         self.selection.add([*taken, *(reached[each] for each in stuck if each in reached)])
-        # Only forcing drops the start of a child, and the parent then makes it again.
+        # Only forcing drops the start of a child. A fork then makes another, while a rewind finds the same.
         anew = {
             child: each.id
             for each in taken
             for child, step in self.traces[each.id].started_at.items()
-            if step >= self.traces[each.id].start
+            if step >= self.traces[each.id].start and not self._rewinding
         }
         stuck |= {child: f"the retry of its parent starts it again ({anew[child]})" for child in anew}
         self.selection.leave(lambda each: stuck.get(each.id))

@@ -22,9 +22,11 @@ def topics_seen(db: Reader, workflow: Workflow) -> dict[str, bool]:
                    LIMIT {sampled}) recent
                  UNION ALL
                  SELECT topic, was_read FROM (
-                   SELECT n.destination_uuid, n.topic, {read} AS was_read FROM @notifications n LIMIT {sampled}
-                 ) n WHERE (SELECT name FROM @workflow_status WHERE workflow_uuid = n.destination_uuid) = {name}
-               ) seen WHERE topic <> {none} GROUP BY topic ORDER BY 2 DESC, count(*) DESC, topic LIMIT {most}""",
+                   SELECT n.destination_uuid, n.topic, {read} AS was_read FROM @notifications n
+                   LIMIT {sampled}) n
+                 WHERE (SELECT name FROM @workflow_status WHERE workflow_uuid = n.destination_uuid) = {name}
+               ) seen WHERE topic <> {none}
+               GROUP BY topic ORDER BY 2 DESC, count(*) DESC, topic LIMIT {most}""",
             read=db.schema.column("notifications", "n", "consumed", FALSE),
             id=workflow.id,
             name=workflow.name,

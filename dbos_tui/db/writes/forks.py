@@ -76,7 +76,8 @@ def events_as_of(schema: Schema, cuts: Sql, condition: Sql = TRUE) -> Sql:
         "workflow_events",
         {"workflow_uuid": sql("e.id"), **_from(schema, "workflow_events_history", "e", _EVENT)},
         sql(
-            """(SELECT m.id, h.*, row_number() OVER (PARTITION BY m.id, h.key ORDER BY h.function_id DESC) AS age
+            """(SELECT m.id, h.*,
+                       row_number() OVER (PARTITION BY m.id, h.key ORDER BY h.function_id DESC) AS age
                 FROM {cuts} JOIN @workflow_events_history h ON h.workflow_uuid = m.original
                 WHERE h.function_id < m.start) e WHERE e.age = 1 AND {condition}""",
             cuts=cuts,

@@ -1,0 +1,150 @@
+"""Send a JSON message to a workflow."""
+
+import json
+import re
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NoReturn
+
+from dbos_tui import payloads
+from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.simple_plans import Draft, drafted, text_of
+from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.rewind import messages_in_words
+from dbos_tui.actions.workflows.selection import SAMPLE
+from dbos_tui.db.queries.checkpoints import unread_messages
+from dbos_tui.db.queries.payloads import read_payloads
+from dbos_tui.db.queries.topics import message_was_read, topics_seen
+from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.reader import Reader
+from dbos_tui.db.writes.messages import send_message
+from dbos_tui.model import status
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.words import listed
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.encode import ENCODINGS
+from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON
+
+LONGEST_MESSAGE = 1_000_000
+LONGEST_TOPIC = 500  # it is part of an index, whose entries Postgres limits
+# A receiver on SQLite looks once a second.
+READ_WAIT_SECONDS = 2.0
+_READ_POLL_SECONDS = 0.05
+
+_MESSAGE = Param("message", "Message", "the message, as JSON", metavar="JSON", positional=True, required=True)
+_TOPIC = Param("topic", "Topic", "the topic that it receives on (default: none)", metavar="T")
+_STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _checked_json(text: str | None) -> str:
+    """Without its spaces, and otherwise as typed, so that no number is rounded."""
+    if text is None:
+        raise UsageError('write the message as JSON, such as {"approved": true}')
+    if len(text) > LONGEST_MESSAGE:
+        raise UsageError(f"the message is longer than {LONGEST_MESSAGE:,} characters")
+    try:
+        json.loads(text, parse_constant=_refuse_constant)
+    except RecursionError:
+        raise UsageError("the message is nested too deeply") from None
+    except ValueError as error:
+        hint = "" if text[0] in '{["' else "; text goes in double quotes"
+        raise UsageError(f"the message is not JSON: {error}{hint}") from None
+    shape = payloads.decode(Stored.of(text, PORTABLE.name, Slot.MESSAGE))
+    if not shape.readable:
+        raise UsageError(f"the message cannot be used: {shape.reason}")
+    return _STRING_OR_SPACE.sub(r"\1", text)
+
+
+def _format_for(db: Reader, workflow: Workflow) -> str:
+    """Where messages have no tag, the receiver takes each for its own format."""
+    if db.schema.has("notifications", "serialization"):
+        return PORTABLE.name
+    stored = read_payloads(db, [workflow.id], [Slot.INPUT]).get(workflow.id)
+    name = payloads.decode(stored.input).format if stored and stored.input else "an unknown format"
+    if name not in (PICKLE.name, SUPERJSON.name):
+        raise Refused(f"messages have no format tag here, and the receiver's ({name}) cannot be written")
+    return name
+
+
+def _describe(
+    db: Reader, draft: Draft, workflow: Workflow, topic: str | None, seen: Mapping[str, bool]
+) -> None:
+    draft.facts.append(("Topic", topic or "none"))
+    if seen:
+        draft.facts.append(("Seen before", listed(list(seen), SAMPLE)))
+    if unread := unread_messages(db, workflow.id):
+        draft.facts.append(("Holds", messages_in_words(unread, "unread")))
+    read_on = [each for each, was_read in seen.items() if was_read]
+    if read_on and topic not in read_on:
+        draft.warnings.append(f"{workflow.name} has been seen to read only on {listed(read_on, SAMPLE)}.")
+    if not workflow.is_active:
+        draft.warnings.append(f"It is {workflow.status}, so it will not read this unless it runs again.")
+
+
+def _why_changed(seen: Workflow, current: Workflow) -> str | None:
+    """A receiver may move on meanwhile, as long as it can still read."""
+    ended = seen.is_active and not current.is_active
+    return f"it became {current.status} after the plan was made" if ended else None
+
+
+def _await_reading(workflow: Workflow, message_id: str, db: Reader, results: list[Result]) -> list[Result]:
+    if results[0].outcome is not Outcome.DONE:
+        return results
+    running = workflow.status in (status.PENDING, status.SUSPENDED)
+    deadline = time.monotonic() + (READ_WAIT_SECONDS if running else 0)
+    while (unread := message_was_read(db, message_id) is False) and time.monotonic() < deadline:
+        time.sleep(_READ_POLL_SECONDS)
+    return [replace(results[0], reason="sent, and not read yet" if unread else "sent and read")]
+
+
+@drafted
+def _plan(db: Reader, request: Request, draft: Draft) -> Plan:
+    workflow, topic = get_workflow(db, request.targets[0]), text_of(request, _TOPIC.name)
+    draft.headline = f"Send a message to {workflow.id} ({workflow.name}, {workflow.status})"
+    tag, seen = _format_for(db, workflow), topics_seen(db, workflow)
+    draft.defaults[_TOPIC.name], draft.suggestions[_TOPIC.name] = "none", list(seen)
+    if topic and len(topic) > LONGEST_TOPIC:
+        raise UsageError(f"the topic is longer than {LONGEST_TOPIC} characters")
+    _describe(db, draft, workflow, topic, seen)
+    text = _checked_json(text_of(request, _MESSAGE.name))
+    if tag != PORTABLE.name:
+        text = ENCODINGS[tag].context(json.loads(text))
+    message_id = str(uuid.uuid4())
+    draft.logged |= {"topic": topic, "message_id": message_id}
+
+    def landed(db: Reader, _: object) -> bool:
+        deletes_when_read = not db.schema.has("notifications", "consumed")
+        return deletes_when_read or message_was_read(db, message_id) is not None
+
+    change = Change(
+        [workflow],
+        lambda db, _: send_message(db, message_id, workflow.id, topic, text, tag),
+        why_changed=_why_changed,
+        landed=landed,
+    )
+    plan = draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches)
+    return replace(plan, afterwards=partial(_await_reading, workflow, message_id))
+
+
+SEND = Action(
+    "workflow",
+    "send",
+    "Send message",
+    "send a JSON message to a workflow",
+    Subject.WORKFLOW,
+    _plan,
+    (_MESSAGE, _TOPIC),
+    key="m",
+    needs=(("notifications", None),),
+    inserts_into=("notifications",),
+    updates=("workflow_status",),
+)
