@@ -72,7 +72,9 @@ def act_on_key(session: Session, selection: Selection, key: str) -> None:
     if len(actions) == 1:
         start(session, actions[0], selection)
     elif actions:
-        choices = [Choice(each.title, each.help, partial(start, session, each, selection)) for each in actions]
+        choices = [
+            Choice(each.title, each.help, partial(start, session, each, selection)) for each in actions
+        ]
         session.go.open(Picker("Which one?", choices))
 
 

@@ -98,6 +98,17 @@ class Navigator:
 
         self.open(WorkflowScreen(self.main.session, workflow_id, tab))
 
+    def show_messages_of(self, workflow_id: str) -> None:
+        """The view that shows them also says when one has been read."""
+        from dbos_tui.ui.screens.workflow import WorkflowScreen
+        from dbos_tui.ui.widgets.details import DATA
+
+        screen = self.app.screen
+        if isinstance(screen, WorkflowScreen) and screen.workflow_id == workflow_id:
+            screen.view.details.choose(DATA)
+        else:
+            self.workflow(workflow_id, DATA)
+
     def value(self, title: str, stored: Stored, file_stem: str) -> None:
         from dbos_tui.ui.screens.value import ValueScreen
 

@@ -33,7 +33,7 @@ class Reading:
         background: bool = False,
         urgent: bool = False,
     ) -> None:
-        self._owner = owner
+        self.owner = owner
         self._session = session
         self._failed = failed
         self._repeat = repeat
@@ -48,7 +48,7 @@ class Reading:
 
     @property
     def busy(self) -> bool:
-        return self._job is not None and self._owner.is_attached
+        return self._job is not None and self.owner.is_attached
 
     def start(self, work: Callable[[Inspector], T], done: Callable[[T], object], *, delay: float = 0) -> None:
         """`work` runs on the lane. With `delay`, a held key asks the database nothing until it rests."""
@@ -68,7 +68,7 @@ class Reading:
                     return
                 finish = partial(self._fail, error)
             if not self._lane.closed:
-                self._owner.call_later(self._finish, job, finish, time.monotonic() - began)
+                self.owner.call_later(self._finish, job, finish, time.monotonic() - began)
 
         self._job = job
         if delay:
@@ -102,7 +102,7 @@ class Reading:
         finish()
         if self._repeat and not self._job:
             self._timer = asyncio.get_running_loop().call_later(
-                self._wait_after(took), self._owner.call_later, self._fall_due
+                self._wait_after(took), self.owner.call_later, self._fall_due
             )
             self.wake()
 
@@ -130,7 +130,7 @@ class Reading:
         self._failed(error)
 
     def _is_on_screen(self) -> bool:
-        owner = self._owner
+        owner = self.owner
         if not owner.is_attached or not owner.screen.is_current:
             return False
         return all(node.display for node in owner.ancestors_with_self)

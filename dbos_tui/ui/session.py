@@ -8,6 +8,8 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
+from textual.dom import DOMNode
+
 from dbos_tui.actions.gate import Gate
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model.resources import Sample
@@ -22,6 +24,7 @@ from dbos_tui.ui.lane import Lane
 if TYPE_CHECKING:
     from dbos_tui.ui.navigation import Navigator
     from dbos_tui.ui.reading import Reading
+    from dbos_tui.ui.writing import Writing
 
 CLOSING_SECONDS = 0.5
 MOST_KNOWN_VALUES = 500
@@ -56,6 +59,7 @@ class Session:
         self.front = Lane(inspector or Inspector(connection.target, clock=fixed_clock))
         self.back = Lane(Inspector(connection.target, purpose="background", clock=fixed_clock))
         self.readings: WeakSet[Reading] = WeakSet()
+        self.writing: Writing | None = None
         self.outage: str | None = None
         self.why_closed = connection.read_only_reason
         self.read_at: int | None = None  # the database's time at the last read that worked
@@ -113,7 +117,15 @@ class Session:
         for reading in list(self.readings):
             reading.wake()
 
+    def stop_within(self, screen: DOMNode) -> None:
+        """A screen that closes leaves no query running."""
+        for reading in list(self.readings):
+            if not reading.owner.is_attached or screen in reading.owner.ancestors_with_self:
+                reading.stop()
+
     def close(self) -> None:
+        if self.writing:
+            self.writing.stop()
         for reading in list(self.readings):
             reading.stop()
         self.front.close()
@@ -123,3 +135,5 @@ class Session:
         deadline = time.monotonic() + CLOSING_SECONDS
         for lane in (self.front, self.back):
             lane.join(deadline - time.monotonic())
+        if self.writing:
+            self.writing.thread.join(max(deadline - time.monotonic(), 0))

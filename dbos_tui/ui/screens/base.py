@@ -19,7 +19,7 @@ _ABOUT_A_WORKFLOW = ("trace", "diff", "export")
 
 
 class FullScreen(Screen[None], inherit_bindings=False):
-    BINDINGS = [
+    KEYS = [
         *(
             key(str(number), f"pane('{name}')", name, f"Show the {name}")
             for number, name in enumerate(PANE_NAMES, 1)
@@ -41,6 +41,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         key("question_mark", "help", "help", "Show the keys"),
         key("q", "app.quit", "quit", "Quit (Ctrl+C does too, from anywhere)"),
     ]
+    BINDINGS = [*KEYS]
     FIRST_HINT = Hint("escape", "back")
 
     def __init__(self, session: Session) -> None:

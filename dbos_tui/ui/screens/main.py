@@ -90,7 +90,10 @@ class MainScreen(FullScreen):
             troubled = name == "problems" and count
             text = f" {number} {name.title()} " + (f"({count}) " if troubled else "")
             tone = Tone.BAD if troubled else Tone.MUTED
-            pieces += [Piece(text, tone, name == self.pane_name, click=partial(self.show_pane, name)), Piece(" ")]
+            pieces += [
+                Piece(text, tone, name == self.pane_name, click=partial(self.show_pane, name)),
+                Piece(" "),
+            ]
         self._tabs.show(pieces[:-1])
 
     def _problems_changed(self) -> None:

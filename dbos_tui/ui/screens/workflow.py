@@ -17,7 +17,7 @@ class WorkflowScreen(FullScreen):
         self.workflow_id = workflow_id
         self.view = WorkflowView(session, titled=True)
         if tab:
-            self.view.details.prefer(tab)
+            self.view.details.choose(tab)
 
     def contents(self) -> Iterable[Widget]:
         return [self.view]

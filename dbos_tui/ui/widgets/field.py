@@ -6,18 +6,40 @@ from rich.segment import Segment
 from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import Input
+from textual.widgets import Input, Static
 
-from dbos_tui.present.text import safe
+from dbos_tui.present.columns import Tone
+from dbos_tui.present.text import clip, safe
 from dbos_tui.ui.keys import key
+from dbos_tui.ui.themes import inks_of
+
+MESSAGE_CELLS = 600
 
 
 class Field(Input):
     """A line of text, which may hold stored text. Enter belongs to the dialog around it."""
 
-    def __init__(self, value: str = "", placeholder: str = "", *, id: str | None = None) -> None:
+    _changed: Callable[[], object] | None = None
+
+    def __init__(
+        self,
+        value: str = "",
+        placeholder: str = "",
+        *,
+        changed: Callable[[], object] | None = None,
+        id: str | None = None,
+    ) -> None:
         super().__init__(value, placeholder, select_on_focus=False, compact=True, id=id)
         self.cursor_blink = False
+        self._changed = changed
+
+    def on_mount(self) -> None:
+        self.cursor_position = len(self.value)
+
+    def watch_value(self, before: str, now: str) -> None:
+        """Not by message, so that the next key finds its effects in place."""
+        if self._changed and before != now:
+            self._changed()
 
     def put(self, text: str) -> None:
         self.value = text
@@ -35,10 +57,24 @@ class Field(Input):
         return shown.adjust_cell_length(self.size.width, self.rich_style)
 
 
+class Message(Static):
+    """A sentence that wraps, and takes no room while there is none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = ""
+        self.display = False
+
+    def say(self, text: str, tone: Tone = Tone.PLAIN) -> None:
+        if text != self.text:
+            self.text, self.display = text, bool(text)
+            self.update(Text(clip(text, MESSAGE_CELLS), inks_of(self.app).tones[tone]))
+
+
 class Toggle(Widget, can_focus=True):
     BINDINGS = [key("space", "flip", "toggle", "Tick or untick a box")]
 
-    def __init__(self, label: str, value: bool, flipped: Callable[[], object]) -> None:
+    def __init__(self, label: str, value: bool, flipped: Callable[[], object] = lambda: None) -> None:
         super().__init__()
         self._label, self.value, self._flipped = label, value, flipped
 

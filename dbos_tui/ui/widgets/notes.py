@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dbos_tui.present.columns import GAP, Column, Tone, Toned
+from dbos_tui.present.columns import GAP, Clock, Column, Tone, Toned
 from dbos_tui.present.text import clip, width_of
 from dbos_tui.present.wrapping import wrapped
 from dbos_tui.ui.widgets.table import Table
@@ -19,6 +19,7 @@ class Note:
     tone: Tone = Tone.PLAIN
     open: Callable[[], object] | None = field(default=None, compare=False)
     key: str | None = None  # keeps the cursor on a note whose place can change
+    wide: bool = False  # starts where the labels do
 
 
 class NoteLine(NamedTuple):
@@ -28,13 +29,15 @@ class NoteLine(NamedTuple):
     text: str
 
 
+_COLUMNS: tuple[Column[NoteLine], ...] = (
+    Column("", lambda line, _: Toned(line.label, Tone.MUTED), most=WIDEST_LABEL),
+    Column("", lambda line, _: Toned(line.text, line.note.tone), least=1, most=1_000),
+)
+
+
 class Notes(Table[NoteLine]):
     def __init__(self, *, empty: str = "", id: str | None = None) -> None:
-        columns: list[Column[NoteLine]] = [
-            Column("", lambda line, _: Toned(line.label, Tone.MUTED), most=WIDEST_LABEL),
-            Column("", lambda line, _: Toned(line.text, line.note.tone), least=1, most=1_000),
-        ]
-        super().__init__(columns, lambda line: line.key, empty=empty, header=False, id=id)
+        super().__init__(_COLUMNS, lambda line: line.key, empty=empty, header=False, id=id)
         self.notes: list[Note] = []
         self.opened = lambda line: line.note.open and line.note.open()
         self.moved = self.refresh_bindings
@@ -47,10 +50,11 @@ class Notes(Table[NoteLine]):
 
     def _wrap(self) -> None:
         labels = max((width_of(clip(note.label, WIDEST_LABEL)) for note in self.notes), default=0)
-        width = self.room - (labels + GAP if labels else 0) if self.size.width else 80
+        whole = self.room if self.size.width else 80
+        width = whole - (labels + GAP if labels else 0)
         lines = []
         for index, note in enumerate(self.notes):
-            texts = wrapped(note.text, width - 2 * bool(note.open))
+            texts = wrapped(note.text, (whole if note.wide else width) - 2 * bool(note.open))
             if note.open:
                 texts[-1] += " ›"
             lines += [
@@ -59,6 +63,9 @@ class Notes(Table[NoteLine]):
             ]
         self._natural = [labels, width]
         self.show(lines)
+
+    def cells_of(self, row: NoteLine, clock: Clock) -> tuple[Toned, ...]:
+        return (Toned(row.text, row.note.tone),) if row.note.wide else super().cells_of(row, clock)
 
     def on_resize(self) -> None:
         self._wrap()

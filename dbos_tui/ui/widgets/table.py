@@ -88,6 +88,15 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return self.size.width - GUTTER - SCROLL_BAR
 
     @property
+    def lit(self) -> bool:
+        """Whether keys move the cursor just now."""
+        return self.has_focus
+
+    @property
+    def shows_cursor(self) -> bool:
+        return True
+
+    @property
     def _page_rows(self) -> int:
         return max(self.size.height - self._has_header - len(self._notice_lines()), 1)
 
@@ -138,6 +147,15 @@ class Table(Widget, Generic[RowT], can_focus=True):
         if (index := self.index_of(wanted)) is not None:
             self.go_to(index)
 
+    def go_to_next(self, wanted: Callable[[RowT], bool], direction: int) -> bool:
+        """Round the end if need be. False if no row is wanted."""
+        count = len(self.rows)
+        ahead = ((self.cursor + direction * step) % count for step in range(1, count + 1))
+        found = next((index for index in ahead if wanted(self.rows[index])), None)
+        if found is not None:
+            self.go_to(found)
+        return found is not None
+
     def set_columns(self, columns: Sequence[Column[RowT]]) -> None:
         self.columns, self._natural = columns, []
         self.redraw()
@@ -174,11 +192,12 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self._fit(visible)
         titles = self._fitted([Toned(column.title, Tone.MUTED) for column in self.columns])
         lines = [_Line(titles)] if self._has_header else []
-        total, focused = len(self.rows), self.has_focus
+        total, focused = len(self.rows), self.lit
         length = max(len(visible) ** 2 // total, 1) if total > len(visible) else 0
         start = self.top + (len(visible) - length) * self.top // max(total - len(visible), 1)
         for index in visible:
-            here, marked = index == self.cursor, self.key(self.rows[index]) in self.marked
+            here = index == self.cursor and self.shows_cursor
+            marked = self.key(self.rows[index]) in self.marked
             lines.append(
                 _Line(self._cells[index], here, here and focused, marked, 0 <= index - start < length)
             )
@@ -195,10 +214,10 @@ class Table(Widget, Generic[RowT], can_focus=True):
         widths = fit_widths(self.columns, self._natural, self.room)
         kept = self._cells if widths == self._widths else {}
         self._widths = widths
-        self._cells = {
-            index: kept.get(index) or self._fitted([c.cell(self.rows[index], clock) for c in self.columns])
-            for index in visible
-        }
+        self._cells = {index: kept.get(index) or self.cells_of(self.rows[index], clock) for index in visible}
+
+    def cells_of(self, row: RowT, clock: Clock) -> tuple[Toned, ...]:
+        return self._fitted([column.cell(row, clock) for column in self.columns])
 
     def _fitted(self, cells: Sequence[Toned]) -> tuple[Toned, ...]:
         """Neighbours of one tone are joined: each piece costs the terminal an escape sequence."""

@@ -13,7 +13,7 @@ from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.columns import Tone, Toned
 from dbos_tui.present.steps import StepLine
-from dbos_tui.present.tables import status_glyph
+from dbos_tui.present.tables import owner_label, status_glyph, status_label
 from dbos_tui.present.text import clip
 from dbos_tui.present.wrapping import sentence
 from dbos_tui.ui.inspection import Inspection, inspect
@@ -22,7 +22,7 @@ from dbos_tui.ui.reading import Reading
 from dbos_tui.ui.selection import Facts, Selecting, Selection, select_workflow
 from dbos_tui.ui.session import Session
 from dbos_tui.ui.themes import inks_of
-from dbos_tui.ui.widgets.bar import Piece
+from dbos_tui.ui.widgets.bar import Bar, Piece
 from dbos_tui.ui.widgets.details import Details
 from dbos_tui.ui.widgets.panel import Panel
 from dbos_tui.ui.widgets.steps import StepTable
@@ -45,13 +45,16 @@ TAB_KEYS = [
 class WorkflowView(Widget, Selecting):
     BINDINGS = [*TAB_KEYS]
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *, titled: bool = False) -> None:
+        """`titled` names the workflow in a line of its own, for when no list does."""
         self.steps = StepTable(session, self._entitle)
         self.details = Details(session)
         self.inspection: Inspection | None = None
         self._headline = Static(id="verdict")
         self._steps_panel = Panel(self.steps, title="Steps", id="steps")
-        super().__init__(self._headline, Horizontal(self._steps_panel, self.details))
+        self._name_line = Bar()
+        self._name_line.display = titled
+        super().__init__(self._name_line, self._headline, Horizontal(self._steps_panel, self.details))
         self._session = session
         self._id: str | None = None
         self._verdict: Verdict | str = ASKING_WHY
@@ -107,6 +110,7 @@ class WorkflowView(Widget, Selecting):
         self._reading.least_wait = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
         if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
             self._verdict = ASKING_WHY
+        self._name_line.show(*_name_pieces(workflow))
         self._settling = True
         self.steps.show_steps(inspection)
         self._settling = False
@@ -195,6 +199,13 @@ class WorkflowView(Widget, Selecting):
     def action_choose(self, tab: str) -> None:
         if tab in self.details.tabs:
             self.details.choose(tab)
+
+
+def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
+    left = [Piece(workflow.name or "", Tone.STRONG, gives=True), Piece("  "), Piece(workflow.id, gives=True)]
+    state = status_label(workflow.status)
+    owner = Piece(owner_label(workflow.app).text, Tone.MUTED, gives=True)
+    return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone)]
 
 
 def _may_change(inspection: Inspection) -> bool:

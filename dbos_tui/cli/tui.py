@@ -1,0 +1,81 @@
+"""Starts the TUI. What can be refused is refused here, in one line, before the screen is taken."""
+
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+
+from dbos_tui.inspector.session import Inspector
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import parse_filter
+from dbos_tui.settings.config import (
+    DEFAULT_REFRESH_SECONDS,
+    MAX_REFRESH_SECONDS,
+    MIN_REFRESH_SECONDS,
+    Config,
+    load_config,
+    suggestion,
+)
+from dbos_tui.settings.connection import Connection, choose_connection
+from dbos_tui.settings.remembered import Remembered
+
+
+def run_tui(arguments: Namespace) -> int:
+    config = load_config()
+    query = parse_filter(arguments.filter or "", config.filters)
+    _check(arguments)
+    with ExitStack() as cleanup:
+        connection = _connection(arguments, config, cleanup)
+        inspector = Inspector(connection.target) if connection else None
+        if inspector:
+            inspector.now()
+            inspector.db.schema  # noqa: B018 (reading it is what finds a database without DBOS tables)
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
+
+        from dbos_tui.ui.app import InspectorApp, Opening
+        from dbos_tui.ui.session import Preferences
+        from dbos_tui.ui.themes import THEMES
+
+        if config.theme is not None and config.theme not in THEMES:
+            raise UsageError(
+                f"{config.path}: unknown theme {config.theme!r}{suggestion(config.theme, THEMES)}"
+            )
+        refresh = config.refresh_seconds if arguments.refresh is None else arguments.refresh
+        preferences = Preferences(
+            config, Remembered.load(), refresh or DEFAULT_REFRESH_SECONDS, not refresh, arguments.read_only
+        )
+        app = InspectorApp(Opening(connection, query, arguments.open, inspector), preferences)
+        try:
+            app.run()
+        finally:
+            if session := app.go.session:
+                session.close()
+                session.wait_until_closed()
+        if app.crash:
+            raise app.crash
+    return 0
+
+
+def _check(arguments: Namespace) -> None:
+    if arguments.json:
+        raise UsageError("--json is for a command, such as `dbos-tui workflow list --json`")
+    if arguments.demo and (arguments.db or arguments.profile or arguments.schema):
+        raise UsageError("--demo brings its own database, so it takes no --db, --profile or --schema")
+    if arguments.refresh and not MIN_REFRESH_SECONDS <= arguments.refresh <= MAX_REFRESH_SECONDS:
+        raise UsageError(f"--refresh takes 0, or from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS} seconds")
+
+
+def _connection(arguments: Namespace, config: Config, cleanup: ExitStack) -> Connection | None:
+    url = arguments.db
+    if arguments.demo:
+        from dbos_tui.demo import running_demo
+
+        url = cleanup.enter_context(running_demo())
+    return choose_connection(
+        config,
+        db=url,
+        schema=arguments.schema,
+        apps=arguments.apps,
+        profile=arguments.profile,
+        read_only=arguments.read_only,
+    )

@@ -1,0 +1,86 @@
+"""The filter, with completions, earlier filters, and its mistakes named as it is applied."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from textual.widget import Widget
+
+from dbos_tui.model.completion import SAVED, complete
+from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.present.columns import Tone
+from dbos_tui.present.wrapping import sentence
+from dbos_tui.ui.dialogs.base import CLOSE, Dialog
+from dbos_tui.ui.dialogs.picker import Choice, ChoiceList
+from dbos_tui.ui.keys import key
+from dbos_tui.ui.session import Session
+from dbos_tui.ui.widgets.chrome import Hint
+from dbos_tui.ui.widgets.field import Field, Message
+
+ROWS = 10
+RECENT = 4
+EXAMPLE = "An ID, or terms such as status:error since:1h"
+_HINTS = (Hint("enter", "apply"), Hint("tab", "complete"), Hint("ctrl+u", "clear"), CLOSE)
+
+
+class FilterDialog(Dialog):
+    BINDINGS = [
+        key("down", "move(1)", "down", "Move down the completions"),
+        key("up", "move(-1)", "up", "Move up the completions"),
+        key("tab", "complete", "complete", "Take the completion under the cursor"),
+    ]
+
+    def __init__(self, session: Session, text: str) -> None:
+        super().__init__("Filter workflows", _HINTS)
+        self._session = session
+        self._field = Field(f"{text} " if text else "", EXAMPLE, changed=self._suggest)
+        self._mistake = Message()
+        self._list = ChoiceList("Enter applies the filter.")
+        self._list.opened = lambda choice: choice.pick()
+        self._browsing = False  # the arrows chose a completion, so Enter takes it
+
+    def contents(self) -> Iterable[Widget]:
+        return self._field, self._mistake, self._list
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+        self._list.make_room_for(ROWS)
+        self._suggest()
+
+    def _suggest(self) -> None:
+        preferences, text = self._session.preferences, self._field.value
+        earlier = [each for each in preferences.remembered.filter_history if each.startswith(text)]
+        recent = [
+            Choice(each, "used before", partial(self._field.put, each))
+            for each in earlier[:RECENT]
+            if each != text.strip()
+        ]
+        known = {**self._session.known, SAVED: preferences.config.filters}
+        found = [
+            Choice(each.label, each.hint, partial(self._field.put, each.text))
+            for each in complete(text, known)
+        ]
+        self._browsing = False
+        self._mistake.say("")
+        self._list.clear()
+        self._list.show(found + recent if text.strip() else recent + found)
+
+    def action_move(self, rows: int) -> None:
+        self._list.action_move(rows)
+        self._browsing = bool(self._list.rows)
+
+    def action_complete(self) -> None:
+        self._list.action_open()
+
+    def action_accept(self) -> None:
+        if self._browsing:
+            self._list.action_open()
+            return
+        preferences = self._session.preferences
+        try:
+            query = parse_filter(self._field.value.strip(), preferences.config.filters)
+        except FilterError as mistake:
+            self._mistake.say(sentence(str(mistake)), Tone.BAD)
+            return
+        if query.text:
+            preferences.remembered.add_filter(query.text)
+        self.go.listing(query)
