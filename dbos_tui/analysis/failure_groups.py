@@ -41,10 +41,15 @@ def cause_of(workflow: Workflow, error: Stored | None, steps: Sequence[Step]) ->
         return Cause(None, "unknown", mask("no error can be read"))
     step = failed_step(error, steps)
     # The workflow may have wrapped its step's error in a vaguer one.
-    root = payloads.root_error(payloads.decode(step.error if step and step.error else error))
-    wording, values = mask(root.message, workflow.id)
+    payload = payloads.decode(step.error if step and step.error else error)
+    root = payloads.root_error(payload)
+    # Unreadable text without words is an encoding, in which no two errors look alike.
+    is_opaque = not payload.readable and " " not in root.message
+    wording, values = mask("" if is_opaque else root.message, workflow.id)
     return Cause(
-        step and sys.intern(step.name), sys.intern(root.type), Masked(tuple(map(sys.intern, wording)), values)
+        sys.intern(step.name) if step else None,
+        sys.intern(root.type),
+        Masked(tuple(map(sys.intern, wording)), values),
     )
 
 

@@ -44,7 +44,7 @@ def overdue_problem(timetable: Timetable, around: Surroundings) -> Problem | Non
     evidence = [
         Evidence(f"By '{timetable.cron}', a run was due by {around.when(due)}"),
         Evidence(
-            f"{who} was at work {around.ago(seen)}; if the schedule was paused or changed, its next run clears this"
+            f"{who} was at work {around.ago(seen)}; after a pause or a change, the next run clears this"
             if seen
             else f"{who} has done nothing {around.lately}"
         ),

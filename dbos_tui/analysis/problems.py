@@ -21,6 +21,7 @@ _BY_QUEUE = (
     Code.QUEUE_FULL,
     Code.RATE_LIMITED,
 )
+_ONE_AT_A_TIME = ("workflow send", "workflow fork")
 # These name one workflow's times, so a problem has its own words for them.
 _SUMMARIES = {
     Code.OLD_VERSION: "{n} on old version {version}, which shows no sign of life; the latest is {latest}.",
@@ -31,7 +32,7 @@ _SUMMARIES = {
     Code.PAST_DEADLINE: "{n} past the deadline, and not cancelled by any executor.",
     Code.STALLED: "{n} seemingly stalled, for up to {waited}, with no sign of {executor}.",
     Code.UNREAD_MESSAGE: "{n} named {name} waiting with an unread message, perhaps on a mistyped topic.",
-    Code.DELAYED: "{n} still delayed after the due time, so {who} is probably down.",
+    Code.DELAYED: "{n} not woken at the due time, so {who} is probably down.",
 }
 
 
@@ -44,6 +45,7 @@ class _Heap:
     ids: list[str] = field(default_factory=list)
     capped: bool = False
     slot_queues: set[str] = field(default_factory=set)  # where they hold slots
+    partitions: set[str | None] = field(default_factory=set)
 
 
 def stuck_work(cohorts: Iterable[Cohort], around: Surroundings) -> list[Problem]:
@@ -51,9 +53,10 @@ def stuck_work(cohorts: Iterable[Cohort], around: Surroundings) -> list[Problem]
     for cohort in sorted(cohorts, key=lambda each: (last_moved(each.example, None, around.now), each.ids[0])):
         workflow = cohort.example
         for reason in _trouble(workflow, around):
-            heap = heaps.setdefault(_key(reason.code, workflow), _Heap(workflow, reason))
+            heap = heaps.setdefault(_key(reason, workflow), _Heap(workflow, reason))
             heap.ids += cohort.ids
             heap.capped |= cohort.capped
+            heap.partitions.add(workflow.partition_key)
             if workflow.status == status.PENDING and workflow.queue in around.loads:
                 heap.slot_queues.add(str(workflow.queue))
     return [_problem(key, heap, around) for key, heap in heaps.items()]
@@ -68,10 +71,15 @@ def _trouble(workflow: Workflow, around: Surroundings) -> list[Reason]:
     return [r for r in found if not (r.code is Code.STALLED and Code.OLD_VERSION in codes)]
 
 
-def _key(code: Code, workflow: Workflow) -> str:
+def _key(reason: Reason, workflow: Workflow) -> str:
+    code = reason.code
     subject: object = None
-    if code in _BY_QUEUE or (code is Code.STALLED and workflow.status == status.ENQUEUED):
-        subject = ("queue", workflow.queue)
+    if code in _BY_QUEUE:
+        subject = (workflow.queue, _is_about_a_partition(reason))
+    elif code is Code.STALLED and workflow.status == status.ENQUEUED:
+        subject = reason.summary.rpartition(":")[0]  # names the queue or the version
+    elif code is Code.STALLED and workflow.status == status.SUSPENDED:
+        subject = (workflow.status,)
     elif code is Code.OLD_VERSION:
         subject = workflow.version
     elif code is Code.STALLED:
@@ -81,6 +89,10 @@ def _key(code: Code, workflow: Workflow) -> str:
     return f"{code} {(workflow.app, subject)!r}"
 
 
+def _is_about_a_partition(reason: Reason) -> bool:
+    return reason.summary.startswith("Its partition ")
+
+
 def _problem(key: str, heap: _Heap, around: Surroundings) -> Problem:
     workflow, reason, ids = heap.example, heap.reason, tuple(dict.fromkeys(heap.ids))
     evidence = list(reason.evidence)
@@ -88,30 +100,36 @@ def _problem(key: str, heap: _Heap, around: Surroundings) -> Problem:
         evidence += (Evidence(f"They hold slots on queue {q}", queue=q) for q in sorted(heap.slot_queues))
     evidence.append(Evidence(f"For example {workflow.id}: {reason.summary}", workflow.id))
     remedy = reason.remedy
-    if remedy and remedy.targets == (workflow.id,) and remedy.action != "workflow send":
+    if remedy and remedy.targets == (workflow.id,) and remedy.action not in _ONE_AT_A_TIME:
         remedy = replace(remedy, targets=ids)
     return Problem(
         key=key,
         code=reason.code,
-        summary=_summary(workflow, reason, len(ids), heap.capped, around),
+        summary=_summary(heap, len(ids), around),
         count=len(ids),
         certain=reason.certain,
         evidence=tuple(evidence),
         remedy=remedy,
         workflow_ids=ids,
-        filter=_filter(reason.code, workflow, around),
+        filter=_filter(reason, workflow, around),
         count_capped=heap.capped,
     )
 
 
-def _summary(workflow: Workflow, reason: Reason, count: int, capped: bool, around: Surroundings) -> str:
-    n = ("At least " if capped else "") + count_of(count, "workflow")
-    if reason.code is Code.STALLED and workflow.status == status.ENQUEUED:
-        return f"{n} waiting on queue {workflow.queue}, which probably no executor listens to."
-    if reason.code not in _SUMMARIES:
-        fact = reason.summary.removeprefix("Its ").replace("It is on no queue", "ENQUEUED on no queue")
-        return f"{n} waiting: {fact}"
-    return _SUMMARIES[reason.code].format(
+def _summary(heap: _Heap, count: int, around: Surroundings) -> str:
+    workflow, reason = heap.example, heap.reason
+    code = Code.DELAYED if (reason.code, workflow.status) == (Code.STALLED, status.SUSPENDED) else reason.code
+    n = ("At least " if heap.capped else "") + count_of(count, "workflow")
+    is_shared = len({version.app for version in around.versions}) > 1
+    if is_shared and workflow.app and code not in (Code.APP_UNREGISTERED, Code.APP_INACTIVE, Code.DELAYED):
+        n += f" of {workflow.app}"
+    if code is Code.QUEUE_UNKNOWN and workflow.queue is None:
+        return f"{n} waiting on no queue, where no executor looks."
+    if code not in _SUMMARIES or (code is Code.STALLED and workflow.status == status.ENQUEUED):
+        others = len(heap.partitions) - 1 if _is_about_a_partition(reason) else 0
+        likewise = f" Likewise {count_of(others, 'other partition')}." if others else ""
+        return f"{n} waiting: {reason.summary.removeprefix('Its ')}{likewise}"
+    return _SUMMARIES[code].format(
         n=n,
         app=workflow.app,
         who=f"application {workflow.app}" if workflow.app else "the application",
@@ -125,18 +143,17 @@ def _summary(workflow: Workflow, reason: Reason, count: int, capped: bool, aroun
     )
 
 
-def _filter(code: Code, workflow: Workflow, around: Surroundings) -> str | None:
+def _filter(reason: Reason, workflow: Workflow, around: Surroundings) -> str | None:
     """Only where a filter matches just the workflows concerned."""
+    code = reason.code
     owner = f" app:{quote(workflow.app or '')}" if around.features.owners else ""
     if code is Code.OLD_VERSION and workflow.version:
         return f"is:active version:{quote(workflow.version)}{owner}"
     if code is Code.APP_UNREGISTERED:
-        return f"is:active{owner}"
+        return f"status:enqueued,delayed,suspended{owner}"
     if code is Code.QUEUE_UNKNOWN:
         return f"status:enqueued,delayed queue:{quote(workflow.queue or '')}{owner}"
-    if code is Code.QUEUE_PAUSED or (
-        code in (Code.QUEUE_FULL, Code.RATE_LIMITED) and not workflow.partition_key
-    ):
+    if code in (Code.QUEUE_PAUSED, Code.QUEUE_FULL, Code.RATE_LIMITED) and not _is_about_a_partition(reason):
         return f"status:enqueued queue:{quote(workflow.queue or '')}{owner}"
     return None
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dbos_tui.analysis.progress import silence_of
+from dbos_tui.analysis.progress import is_waiting, silence_of
 from dbos_tui.analysis.surroundings import Features, Surroundings, rough
 from dbos_tui.analysis.thresholds import GRACE, POLL, SILENCE
 from dbos_tui.model import status
@@ -12,13 +12,12 @@ from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Line, QueueLoad, Starts
+from dbos_tui.model.situation import Line, QueueLoad, Starts, Wait
 from dbos_tui.model.times import span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 
 HOLDERS_SHOWN = 10
-ON_LATEST = {"app-version": "latest"}
 
 
 def is_built_in(queue: str | None) -> bool:
@@ -48,7 +47,9 @@ def effective_limits(queue: Queue, features: Features) -> tuple[Limits, bool]:
 def queue_reasons(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
     """For an ENQUEUED or DELAYED workflow. How busy the queue is matters only to the first."""
     if workflow.queue is None:
-        yield _unknown(workflow, "It is on no queue, so no executor will take it.")
+        reason = _unknown(workflow, "It is on no queue, so no executor will take it.")
+        text = "Resume it, which puts it on the internal queue"
+        yield replace(reason, remedy=Remedy(text, "workflow resume", (workflow.id,)))
         return
     load = around.loads.get(workflow.queue, QueueLoad(None))
     queue = load.queue
@@ -69,7 +70,7 @@ def queue_reasons(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
             f"It has no partition key, and queue {queue.name} is partitioned, so it will never start.",
             (Evidence(f"Queue {queue.name} has limits for each partition", queue=queue.name),),
             trouble=True,
-            remedy=_move(workflow, "Enqueue it with a partition key, or move it to the internal queue"),
+            remedy=_move(workflow, "Enqueue it again with a partition key"),
         )
     elif queue.paused:
         yield Reason(
@@ -84,7 +85,8 @@ def queue_reasons(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
 
 
 def _move(workflow: Workflow, text: str) -> Remedy:
-    return Remedy(text, "workflow resume", (workflow.id,), {"queue": INTERNAL_QUEUE})
+    text += ", or fork it onto the internal queue and cancel the original"
+    return Remedy(text, "workflow fork", (workflow.id,), {"queue": INTERNAL_QUEUE})
 
 
 def _unknown(workflow: Workflow, summary: str, *, certain: bool = True, trouble: bool = True) -> Reason:
@@ -95,7 +97,7 @@ def _unknown(workflow: Workflow, summary: str, *, certain: bool = True, trouble:
         (Evidence(f"The workflows waiting on {workflow.queue or 'no queue'}", filter=others),),
         certain,
         trouble,
-        _move(workflow, "Register the queue in the application, or move the work to the internal queue"),
+        _move(workflow, "Register the queue in the application"),
     )
 
 
@@ -104,7 +106,7 @@ def _without_a_row(workflow: Workflow, load: QueueLoad, around: Surroundings) ->
     waited = silence_of(workflow, None, around.now)
     is_polled = around.queue_seen(workflow) is not None
     holders = [each for each in load.holders if Scope.of_owner(workflow.app).includes(each.app)]
-    if features.queues_all_registered and not is_polled:
+    if features.queues_all_registered and not (is_polled or holders):
         yield _unknown(workflow, f"Its queue {name} is not registered, so no executor polls it.")
     elif features.queues_all_registered:
         summary = f"Its queue {name} is not registered, so probably no executor polls it any more."
@@ -114,9 +116,9 @@ def _without_a_row(workflow: Workflow, load: QueueLoad, around: Surroundings) ->
     elif holders:
         if waited >= POLL:
             fact = f"{count_of(len(holders), 'workflow')} running, and a limit that only its code knows"
-            yield _full(
-                workflow, f"Its queue {name} is probably full: {fact}", holders, around, certain=False
-            )
+            fact = f"Its queue {name} is probably full: {fact}"
+            remedy = Remedy("Wait, or raise the queue's limit in the application's code")
+            yield _full(workflow, fact, holders, around, remedy, certain=False)
     elif not is_polled and (features.queues or (waited >= SILENCE and around.application_seen(workflow.app))):
         summary = (
             f"Its queue {name} is probably not polled: it has no row in the database,"
@@ -133,10 +135,11 @@ def _limits_reached(
     key = workflow.partition_key
     whole, part = f"Its queue {workflow.queue}", f"Its partition {key} of queue {workflow.queue}"
     holders = [each for each in load.holders if scope.includes(each.app)]
-    for subject, held, at_once, per_worker in (
-        (whole, holders, limits.concurrency, limits.worker_concurrency),
+    for subject, flag, held, at_once, per_worker in (
+        (whole, "--", holders, limits.concurrency, limits.worker_concurrency),
         (
             part,
+            "--partition-",
             [each for each in holders if each.partition_key == key],
             limits.partition_concurrency,
             limits.partition_worker_concurrency,
@@ -146,24 +149,37 @@ def _limits_reached(
             each.executor for each in held if each.version == (workflow.version or each.version)
         )
         if at_once is not None and len(held) >= at_once:
-            yield _full(
-                workflow, f"{subject} is full: {len(held):,} running of {at_once:,} allowed", held, around
-            )
+            fact = f"{subject} is full: {len(held):,} running of {at_once:,} allowed"
+            yield _full(workflow, fact, held, around, _raise_limit(workflow, f"{flag}concurrency=N"))
         elif per_worker is not None and by_worker and min(by_worker.values()) >= per_worker:
-            fact = f"every executor seen on it runs the {per_worker:,} allowed"
-            yield _full(workflow, f"{subject} is probably full: {fact}", held, around, certain=False)
+            fact = f"{subject} is probably full: every executor seen on it runs the {per_worker:,} allowed"
+            remedy = _raise_limit(workflow, f"{flag}worker-concurrency=N")
+            yield _full(workflow, fact, held, around, remedy, certain=False)
     in_partition = [each for each in load.partition_starts if each.partition_key == key]
-    for subject, starts, most, period in (
-        (whole, load.starts, limits.rate_limit_max, limits.rate_limit_period_sec),
-        (part, in_partition, limits.partition_rate_limit_max, limits.partition_rate_limit_period_sec),
+    for subject, flag, starts, most, period in (
+        (whole, "--", load.starts, limits.rate_limit_max, limits.rate_limit_period_sec),
+        (
+            part,
+            "--partition-",
+            in_partition,
+            limits.partition_rate_limit_max,
+            limits.partition_rate_limit_period_sec,
+        ),
     ):
         counted = [each for each in starts if scope.includes(each.app)]
         if most is not None and period is not None and sum(each.count for each in counted) >= most:
-            yield _rate_limited(workflow, subject, counted, most, round(period * 1000), around)
+            reason = _rate_limited(workflow, subject, counted, most, round(period * 1000), around)
+            yield replace(reason, remedy=_raise_limit(workflow, f"{flag}rate-limit=N/SECONDS"))
 
 
 def _full(
-    workflow: Workflow, fact: str, holders: Sequence[Workflow], around: Surroundings, *, certain: bool = True
+    workflow: Workflow,
+    fact: str,
+    holders: Sequence[Workflow],
+    around: Surroundings,
+    remedy: Remedy,
+    *,
+    certain: bool = True,
 ) -> Reason:
     assert workflow.queue
     silences = {each.id: silence_of(each, around.progress.get(each.id), around.now) for each in holders}
@@ -174,6 +190,7 @@ def _full(
     evidence = [
         Evidence(
             f"{each.id} holds a slot, silent for {rough(silences[each.id])}"
+            + _occupation(each, around)
             + (f", on old version {each.version}" if around.is_on_old_version(each) else "")
             + (", and is its parent" if each.id == workflow.parent_id else ""),
             each.id,
@@ -184,11 +201,10 @@ def _full(
         running = f"status:pending queue:{quote(workflow.queue)}"
         evidence.append(Evidence(f"{len(holders) - HOLDERS_SHOWN:,} more hold slots", filter=running))
     evidence.append(Evidence(f"Queue {workflow.queue} and its limits", queue=workflow.queue))
-    remedy = _raise_limit(workflow, around)
     if stranded:
         text = "Free the slots: resume the workflows that hold them on the latest version"
-        remedy = Remedy(text, "workflow resume", tuple(sorted(stranded)), ON_LATEST)
-    elif jammed and holders:
+        remedy = around.rescue(text, [each for each in shown if each.id in stranded])
+    elif jammed and holders and not _occupation(shown[0], around):
         remedy = Remedy("If the longest silent one hangs, cancel it", "workflow cancel", (shown[0].id,))
     by = f", held by {listed([each.id for each in shown], 2)}" if holders else ""
     if holders and len(stranded) == len(holders):
@@ -204,11 +220,15 @@ def _full(
     )
 
 
-def _raise_limit(workflow: Workflow, around: Surroundings) -> Remedy:
-    assert workflow.queue
-    if around.loads[workflow.queue].queue is None:
-        return Remedy("Wait, or raise the queue's limit in the application's code")
-    return Remedy("Wait, or raise the queue's limit", "queue set", (workflow.queue,))
+def _occupation(holder: Workflow, around: Surroundings) -> str:
+    progress = around.progress.get(holder.id)
+    if progress is None or not is_waiting(progress, around.now):
+        return ""
+    return ", asleep" if progress.wait is Wait.SLEEP else ", waiting for a message or an event"
+
+
+def _raise_limit(workflow: Workflow, flag: str) -> Remedy:
+    return Remedy("Wait, or raise the queue's limit", "queue set", (str(workflow.queue),), blanks=(flag,))
 
 
 def _rate_limited(
@@ -221,7 +241,6 @@ def _rate_limited(
         f"{subject} has reached its rate limit of {most:,} per {span(period)}{opens}.",
         (Evidence(f"{started} started on it in the last {span(period)}", queue=workflow.queue),),
         trouble=around.now - max((each.last for each in starts), default=0) >= SILENCE,
-        remedy=_raise_limit(workflow, around),
     )
 
 

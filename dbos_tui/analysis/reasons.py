@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dbos_tui.analysis.progress import is_waiting, last_moved, silence_of
-from dbos_tui.analysis.queue_reasons import ON_LATEST, behind_others, queue_reasons
+from dbos_tui.analysis.queue_reasons import behind_others, is_built_in, queue_reasons
 from dbos_tui.analysis.surroundings import Surroundings, rough
 from dbos_tui.analysis.thresholds import (
     GRACE,
@@ -74,12 +74,17 @@ def through_child(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> 
     via = f" (through {listed([each.id for each in path[:-1]], 2)})" if len(path) > 1 else ""
     steps_down = tuple(Evidence(f"{each.id} is {each.status}", each.id) for each in path[1:])
 
+    causes = (
+        *(Evidence(f"{child.id}: {each.code}", child.id) for each in last.reasons),
+        *(replace(each, text=f"{child.id}: {each.text}") for each in cause.evidence),
+    )
+
     def extended(reason: Reason) -> Reason:
         verb = "is" if reason.certain else "is probably"
         return replace(
             reason,
             summary=f"It {verb} waiting for {child.id}{via}: {cause.summary[0].lower()}{cause.summary[1:]}",
-            evidence=(*reason.evidence, *steps_down, Evidence(f"{child.id}: {cause.code}", child.id)),
+            evidence=(*reason.evidence, *steps_down, *causes),
             trouble=cause.trouble,
             remedy=cause.remedy,
         )
@@ -110,7 +115,7 @@ def _old_version(workflow: Workflow, around: Surroundings) -> Reason:
     life = (
         f"Version {version} was at work {around.ago(seen)}, so it is probably still running"
         if seen
-        else f"No sign that {version} is running, since it was replaced or {around.lately}"
+        else f"Version {version} has shown no sign of life {_silent_since(workflow, around)}"
     )
     how = "became the latest" if certain else "ran the newest workflow"
     return Reason(
@@ -122,13 +127,16 @@ def _old_version(workflow: Workflow, around: Surroundings) -> Reason:
         ),
         certain,
         trouble=seen is None,
-        remedy=Remedy(
+        remedy=around.rescue(
             f"Start a process on {version}, or resume on the latest version if its steps are the same",
-            "workflow resume",
-            (workflow.id,),
-            ON_LATEST if certain else {"app-version": latest[0].name},
+            [workflow],
         ),
     )
+
+
+def _silent_since(workflow: Workflow, around: Surroundings) -> str:
+    is_news = around.replaced_at(workflow) > around.pulse.since
+    return "since it was replaced" if is_news else around.lately
 
 
 def _past_deadline(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
@@ -186,6 +194,9 @@ def _stalled(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
     ]
     if not around.features.step_times:
         evidence.append(Evidence("This database records no step times, so its steps may be recent"))
+    if progress.last_step is None:
+        evidence.append(_perhaps_unknown(workflow))
+    advice = f"Restart {executor}, or resume it once you know that process is gone"
     yield Reason(
         Code.STALLED,
         f"It seems to have stalled: {_last_step(workflow, around)},"
@@ -193,13 +204,15 @@ def _stalled(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
         tuple(evidence),
         certain=False,
         trouble=True,
-        remedy=Remedy(
-            f"Restart {executor}, or resume it once you know that process is gone",
-            "workflow resume",
-            (workflow.id,),
-            ON_LATEST if around.is_stranded(workflow) and around.features.versions else {},
-        ),
+        remedy=around.rescue(advice, [workflow])
+        if around.is_stranded(workflow)
+        else Remedy(advice, "workflow resume", (workflow.id,)),
     )
+
+
+def _perhaps_unknown(workflow: Workflow) -> Evidence:
+    text = f"An executor that has no workflow named {workflow.name} takes it and records nothing"
+    return Evidence(text, filter=f"name:{quote(workflow.name)}")
 
 
 def inactive_application(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
@@ -221,29 +234,61 @@ def _not_taken(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
     waited = silence_of(workflow, None, around.now)
     if around.application_seen(workflow.app) is None:
         yield from inactive_application(workflow, around)
+    elif waited >= SILENCE and _needs_a_silent_latest(workflow, around):
+        latest = listed([each.name for each in around.latest(workflow.app)], 3)
+        yield Reason(
+            Code.STALLED,
+            f"Its version {latest} probably has no process: only older ones were at work {around.lately}.",
+            (
+                Evidence(
+                    f"It has waited {rough(waited)}, and no stored limit is reached", queue=workflow.queue
+                ),
+                Evidence("Work with no version waits for the latest, which a rollback does not change"),
+            ),
+            certain=False,
+            trouble=True,
+            remedy=Remedy(f"Start a process on {latest}, or make the version that is running the latest"),
+        )
     elif waited >= SILENCE and around.queue_seen(workflow) is None:
         yield Reason(
             Code.STALLED,
-            f"It has waited {rough(waited)}, and probably no executor listens to queue {workflow.queue}:"
-            f" nothing has run on it {around.lately}.",
-            (Evidence("The application is active, and no stored limit is reached", queue=workflow.queue),),
+            f"Its queue {workflow.queue} probably has no listener: nothing has run on it {around.lately}.",
+            (
+                Evidence(
+                    f"It has waited {rough(waited)}, and no stored limit is reached", queue=workflow.queue
+                ),
+                Evidence("The application is at work on other things"),
+            ),
             certain=False,
             trouble=True,
             remedy=Remedy("Check which queues the application's executors listen to"),
         )
 
 
+def _needs_a_silent_latest(workflow: Workflow, around: Surroundings) -> bool:
+    needs_latest = around.features.versions and not around.is_on_old_version(workflow)
+    return needs_latest and bool(around.latest(workflow.app)) and around.latest_seen(workflow.app) is None
+
+
 def _running(workflow: Workflow, around: Surroundings) -> Reason:
     if workflow.status == status.ENQUEUED:
+        load = around.loads.get(workflow.queue or "")
+        in_code = not (is_built_in(workflow.queue) or (load and load.queue))
+        limits = (
+            "Its queue's limits are in code, out of sight" if in_code else "No stored limit holds it back"
+        )
         return Reason(
             Code.RUNNING,
             f"It is next in line on queue {workflow.queue}, and should start when an executor polls.",
-            (Evidence("No stored limit holds it back", queue=workflow.queue),),
+            (Evidence(limits, queue=workflow.queue),),
             certain=False,
         )
     evidence = [Evidence("A step is recorded only when it ends", workflow.id)]
     if seen := around.executor_seen(workflow):
         text = f"Executor {workflow.executor} was at work {around.ago(seen)}"
         evidence.append(Evidence(text, filter=f"executor:{quote(workflow.executor or '')}"))
+    progress = around.progress.get(workflow.id)
+    if progress and progress.last_step is None and silence_of(workflow, progress, around.now) >= GRACE:
+        evidence.append(_perhaps_unknown(workflow))
     summary = f"It seems to be running: {_last_step(workflow, around)}."
     return Reason(Code.RUNNING, summary, tuple(evidence), certain=False)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dbos_tui.analysis.thresholds import SILENCE
+from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, Pulse, QueueLoad, Sign
@@ -55,14 +56,16 @@ class Surroundings:
         """On an old version that has shown no sign of life since the latest arrived."""
         return self.is_on_old_version(workflow) and self.version_seen(workflow) is None
 
+    def replaced_at(self, workflow: Workflow) -> int:
+        return min(version.timestamp for version in self.latest(workflow.app))
+
     def version_seen(self, workflow: Workflow) -> int | None:
-        replaced_at = min(version.timestamp for version in self.latest(workflow.app))
         own = self.progress.get(workflow.id)
         seen = max(
             self._seen(workflow.app, lambda sign: sign.version == workflow.version) or 0,
             (own and own.last_step_at) or 0,
         )
-        return seen if seen > max(replaced_at, self.now - SILENCE) else None
+        return seen if seen > max(self.replaced_at(workflow), self.now - SILENCE) else None
 
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Executors share the default ID, so the version and the owner must match too."""
@@ -74,10 +77,19 @@ class Surroundings:
         return self._seen(workflow.app, lambda sign: sign.queue == workflow.queue)
 
     def application_seen(self, owner: str | None) -> int | None:
-        """Registering a version is a sign too."""
-        launched = max((version.timestamp for version in self.latest(owner)), default=0)
-        seen = max(self._seen(owner, lambda _: True) or 0, launched if self.features.versions else 0)
-        return seen if seen > self.now - SILENCE else None
+        return self._seen_or_launched(owner, lambda _: True)
+
+    def latest_seen(self, owner: str | None) -> int | None:
+        names = {version.name for version in self.latest(owner)}
+        return self._seen_or_launched(owner, lambda sign: sign.version in names)
+
+    def rescue(self, text: str, stranded: Sequence[Workflow]) -> Remedy:
+        """Resuming them on the latest version, of which an unclaimed row has one for each application."""
+        owner = stranded[0].app
+        latest, ids = self.latest(owner), tuple(each.id for each in stranded if each.app == owner)
+        if len(latest) == 1:
+            return Remedy(text, "workflow resume", ids, {"app-version": latest[0].name})
+        return Remedy(text, "workflow resume", ids, blanks=("--app-version=V",))
 
     def has_registered(self, owner: str) -> bool:
         return (
@@ -85,6 +97,12 @@ class Surroundings:
             or any(version.app == owner for version in self.versions)
             or any(sign.app == owner for sign in self.pulse.signs)
         )
+
+    def _seen_or_launched(self, owner: str | None, matches: Callable[[Sign], bool]) -> int | None:
+        """Registering a version is a sign too, but being made the latest by hand is not."""
+        launched = max((min(v.created_at, v.timestamp) for v in self.latest(owner)), default=0)
+        seen = max(self._seen(owner, matches) or 0, launched if self.features.versions else 0)
+        return seen if seen > self.now - SILENCE else None
 
     def _seen(self, owner: str | None, matches: Callable[[Sign], bool]) -> int | None:
         scope = Scope.of_owner(owner)

@@ -46,7 +46,7 @@ def _delayed(workflow: Workflow, around: Surroundings) -> Reason:
         Code.DELAYED,
         f"It is delayed until {around.when(due)}.",
         (Evidence(f"It then joins queue {workflow.queue}", queue=workflow.queue),),
-        remedy=Remedy("Wait, or change the delay", "workflow delay", (workflow.id,)),
+        remedy=Remedy("Wait, or change the delay", "workflow delay", (workflow.id,), blanks=("WHEN",)),
     )
 
 
@@ -100,6 +100,7 @@ def _waiting_for_message(
         "workflow send",
         (workflow.id,),
         {} if topic in (None, NO_TOPIC) else {"topic": str(topic)},
+        blanks=("JSON",) if topic else ("--topic=TOPIC", "JSON"),
     )
     if topic:
         summary, fact = f"It is waiting for a message on {_topic(topic)}{deadline}.", "It is suspended"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dbos_tui.cli.command import Call, Command, add_filter, filter_of, whole_number
 from dbos_tui.cli.output import print_json, print_json_array, print_table, say
 from dbos_tui.model.diagnosis import Problem, Reason
+from dbos_tui.model.words import count_of
 from dbos_tui.present import diagnosis
 from dbos_tui.present.text import clip, pad, safe, width_of
 
@@ -84,6 +85,8 @@ def _failures(call: Call) -> None:
         print_table(diagnosis.FAILURE_COLUMNS, found.groups, clock, empty)
     for note in why_failures_are_partial(call.inspector):
         say(note)
+    if found.unsearched:
+        say(f"left out {count_of(found.unsearched, 'workflow')} with payloads too large to search")
     if not found.complete:
         say(f"read {diagnosis.how_far_back(found, clock)}; --limit reads further")
     elif found.groups and not call.wants_json:

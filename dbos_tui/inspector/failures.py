@@ -48,6 +48,7 @@ class FailureLog:
         self._failures: dict[str, Failure] = {}
         self._reached: Position | None = None
         self._complete = False
+        self._unsearched = 0
         self._kept = 0  # how many a refresh keeps, once more were asked for
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
@@ -76,7 +77,9 @@ class FailureLog:
     def grouped(self, now: int) -> Failures:
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
-        return Failures(group_failures(self._failures.values(), now), back_to, self._complete)
+        return Failures(
+            group_failures(self._failures.values(), now), back_to, self._complete, self._unsearched
+        )
 
     def _read(
         self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None
@@ -89,6 +92,7 @@ class FailureLog:
             rows = chunk.rows[: limit - len(found)] if limit else chunk.rows
             found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
             reached = chunk.reached
+            self._unsearched += chunk.unsearched
             if len(rows) < len(chunk.rows):
                 return found, next(reversed(found.values())).position
         return found, reached

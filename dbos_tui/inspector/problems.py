@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from dbos_tui import payloads
 from dbos_tui.analysis.overdue import missed_tick, overdue_problem
 from dbos_tui.analysis.problems import failure_problems, stuck_work, worst_first
-from dbos_tui.analysis.progress import silence_of
+from dbos_tui.analysis.progress import is_waiting, newest_signs, signs_in, silence_of
 from dbos_tui.analysis.queue_reasons import effective_limits, is_built_in
 from dbos_tui.analysis.surroundings import Surroundings
 from dbos_tui.analysis.thresholds import GRACE, RECOVERIES_WITHOUT_PROGRESS, SILENCE
@@ -25,15 +25,15 @@ from dbos_tui.inspector.session import Inspector
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Problem, Problems
 from dbos_tui.model.resources import Queue
-from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Cohort, Progress, QueueLoad, Timetable
+from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.situation import Cohort, Progress, Pulse, QueueLoad, Sign, Timetable, Wait
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
 
 FAILURE_PROBLEMS = 20
 REFRESH_CHUNKS = 2
 FURTHER_CHUNKS = 20
-REREAD_PER_POLL = 100
+REREAD_PER_POLL = 40
 SUSPECT_SCHEDULES = 100
 QUEUES_AT_ONCE = 20
 
@@ -45,12 +45,13 @@ class ProblemWatch:
         self._source: object = None
         self._failures = FailureLog()
         self._progress: dict[tuple[str, int], Progress] = {}
+        self._signs: tuple[Sign, ...] = ()  # a busy database shows only the last moments in one read
         self._stuck: list[Problem] = []
         self._notes: list[str] = []
 
     def read(self, inspector: Inspector) -> Problems:
         if self._source != (inspector.target, inspector.scope):
-            self._failures, self._progress = FailureLog(), {}
+            self._failures, self._progress, self._signs = FailureLog(), {}, ()
         self._source = (inspector.target, inspector.scope)
         notes: list[str] = []
         self._stuck, self._notes = self._find_stuck(inspector.db, inspector.scope, notes), notes
@@ -78,12 +79,18 @@ class ProblemWatch:
         found = db.batch(
             **surroundings.version_statements(db),
             pulse=select_pulse(db, since),
-            pending=backlog.select_pending(db, scope),
+            pending=backlog.select_pending(db, EVERYTHING),
             delayed=backlog.select_parked(db, scope, status.DELAYED),
             suspended=backlog.select_parked(db, scope, status.SUSPENDED),
             waiting=backlog.select_waiting_queues(db, scope),
             schedules=timetables.select_active_schedules(db, scope),
         )
+        # Another application's workflows can hold slots that an unclaimed one waits for.
+        all_pending: list[Workflow] | None = list(map(workflow_in, found["pending"]))
+        if len(found["pending"]) > backlog.PENDING_ROWS:
+            all_pending = None
+            if scope.apps is not None:
+                found["pending"] = db.rows(backlog.select_pending(db, scope))
         capped = set()
         for part, most, what in (
             ("pending", backlog.PENDING_ROWS, "oldest PENDING workflows"),
@@ -100,21 +107,22 @@ class ProblemWatch:
             Cohort(workflow, (workflow.id,), part in capped)
             for part in ("pending", "delayed", "suspended")
             for workflow in map(workflow_in, found.pop(part))
+            if scope.includes(workflow.app)
         ]
         started = [each.example for each in cohorts if each.example.status != status.DELAYED]
-        # Another application's workflows can hold slots that an unclaimed one waits for.
-        all_pending = started if "pending" not in capped and scope.apps is None else None
         waiting = [row["name"] for row in found["waiting"]]
         delayed = {each.example.queue for each in cohorts if each.example.status == status.DELAYED}
         loads, enqueued = _read_queues(db, scope, waiting, delayed, all_pending)
         if deep := sorted({str(each.example.queue) for each in enqueued if each.capped}):
             notes.append(f"only the first {backlog.QUEUE_HEAD_ROWS:,} in line were checked on {listed(deep)}")
         progress = self._read_progress(db, started)
+        pulse = pulse_in(found["pulse"], since)
+        self._signs = newest_signs([*self._signs, *pulse.signs, *signs_in(started, progress)], since)
         around = Surroundings(
             db.now(),
             surroundings.features_of(db),
             surroundings.versions_in(found),
-            pulse_in(found["pulse"], since),
+            Pulse(self._signs, pulse.since),
             loads,
             progress,
         )
@@ -131,7 +139,9 @@ class ProblemWatch:
             or (each.recovery_attempts or 0) > RECOVERIES_WITHOUT_PROGRESS
         ]
         known = self._progress = {key: self._progress[key] for key in keys if key in self._progress}
-        stalest = sorted(known, key=lambda key: known[key].read_at)
+        asleep = {key for key, own in known.items() if own.wait is Wait.SLEEP and is_waiting(own, now)}
+        known.update({key: replace(known[key], read_at=now) for key in asleep})  # nothing cuts a sleep short
+        stalest = sorted(known.keys() - asleep, key=lambda key: (known[key].read_at, key))
         # Someone may be answering an unread message, and would like to see the problem go.
         again = {*stalest[:REREAD_PER_POLL], *[key for key in stalest if known[key].unread][:REREAD_PER_POLL]}
         for batch in in_batches([key for key in keys if key in again or key not in known]):
@@ -157,8 +167,7 @@ def _read_queues(
     queues = {row["name"]: queue_in(row) for row in rows}
     holders = defaultdict(list)
     for workflow in all_pending or ():
-        if workflow.status == status.PENDING:
-            holders[workflow.queue].append(workflow)
+        holders[workflow.queue].append(workflow)
     loads = {name: QueueLoad(queues[name]) for name in queues}
     cohorts = []
     for batch in in_batches(waiting, QUEUES_AT_ONCE):

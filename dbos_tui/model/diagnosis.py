@@ -8,10 +8,10 @@ from enum import StrEnum
 class Code(StrEnum):
     """A public interface. Worst first, which is the order of reasons and of problems."""
 
+    APP_UNREGISTERED = "app-unregistered"
     QUEUE_UNKNOWN = "queue-unknown"
     PARTITION_KEY_MISSING = "partition-key-missing"
     OLD_VERSION = "old-version"
-    APP_UNREGISTERED = "app-unregistered"
     APP_INACTIVE = "app-inactive"
     SCHEDULE_OVERDUE = "schedule-overdue"
     RECOVERY_LOOP = "recovery-loop"
@@ -52,6 +52,7 @@ class Remedy:
     action: str | None = None  # such as "workflow resume"
     targets: tuple[str, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)  # by flag name
+    blanks: tuple[str, ...] = ()  # what the person has to fill in, such as "--concurrency=N"
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,7 @@ class Failures:
     groups: tuple[FailureGroup, ...] = ()  # largest first
     read_back_to: int | None = None  # creation time of the oldest workflow looked at
     complete: bool = True
+    unsearched: int = 0  # left out by `error:` or `input:`, as too large
 
 
 @dataclass(frozen=True, slots=True)

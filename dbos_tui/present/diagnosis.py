@@ -48,12 +48,14 @@ def how_far_back(failures: Failures, clock: Clock) -> str:
 
 
 def remedy_command(remedy: Remedy) -> str | None:
-    """The words after `dbos-tui`, if they say all that the action needs."""
+    """The words after `dbos-tui`, with a placeholder for what only the person knows."""
     if remedy.action is None:
         return None
     flags = [f"--{flag}={value}" for flag, value in remedy.options.items()]
     dashes = ["--"] if any(target.startswith("-") for target in remedy.targets) else []
-    return f"{remedy.action} {shlex.join([*flags, *dashes, *remedy.targets])}"
+    flags += (blank for blank in remedy.blanks if blank.startswith("--"))
+    argument = (blank for blank in remedy.blanks if not blank.startswith("--"))
+    return f"{remedy.action} {shlex.join([*flags, *dashes, *remedy.targets, *argument])}"
 
 
 def _evidence_json(evidence: Evidence) -> Document:

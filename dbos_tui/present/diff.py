@@ -108,7 +108,7 @@ def _step_row(pair: StepPair, first: bool) -> DiffRow:
     steps = [step for step in (pair.left, pair.right) if step]
     numbers = "/".join(dict.fromkeys(str(step.function_id) for step in steps))
     names = " / ".join(dict.fromkeys(step.name for step in steps))
-    left, right = (step and (step.error or step.output) for step in (pair.left, pair.right))
+    left, right = ((step.error or step.output) if step else None for step in (pair.left, pair.right))
     return DiffRow(
         f"{numbers} {names}",
         _step_text(pair.left),

@@ -102,12 +102,21 @@ def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: 
     """The head of a queue, which is where stuck work collects, grouped by all that decides its fate."""
     delay = _column(db, "delay_until_epoch_ms", _NUMBER)
     deadline = _column(db, "workflow_deadline_epoch_ms", _NUMBER)
+    # Told the limit outright, Postgres reads and sorts all of a queue that it takes for a short one.
+    head = sql(
+        "ORDER BY ws.queue_name, ws.status, {turn} LIMIT (SELECT {most})",
+        turn=_in_turn(db),
+        most=QUEUE_HEAD_ROWS,
+    )
+    waiting = all_of([_on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
+    if scope.apps is not None and db.dialect.is_postgres and has_index(db, "idx_workflow_status_in_flight"):
+        waiting = all_of([waiting, _within_head(waiting, head)])
     return sql(
         """SELECT app, version, partition_key, min(since) AS since, min(passed) AS deadline, {ids} AS ids
            FROM (SELECT ws.workflow_uuid, {app} AS app, ws.application_version AS version,
                         {key} AS partition_key, CASE WHEN {deadline} < {now} THEN {deadline} END AS passed,
                         CASE WHEN {delay} > ws.updated_at THEN {delay} ELSE ws.updated_at END AS since
-                 FROM @workflow_status ws WHERE {waiting} AND {scoped} ORDER BY {turn} LIMIT {most}) s
+                 FROM @workflow_status ws WHERE {waiting} {head}) s
            GROUP BY app, version, partition_key, passed IS NULL""",
         ids=sql("json_agg(workflow_uuid)" if db.dialect.is_postgres else "json_group_array(workflow_uuid)"),
         app=_column(db, "application_name"),
@@ -115,10 +124,20 @@ def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: 
         deadline=deadline,
         now=db.now(),
         delay=delay,
-        waiting=_on_queue(queue, status.ENQUEUED),
-        scoped=in_scope(db.schema, scope),
-        turn=sql("ws.queue_name, ws.status, {turn}", turn=_in_turn(db)),
-        most=QUEUE_HEAD_ROWS,
+        waiting=waiting,
+        head=head,
+    )
+
+
+def _within_head(waiting: Sql, head: Sql) -> Sql:
+    """The index alone finds where a scope's few rows lie in another application's long queue."""
+    places = sql("SELECT ws.priority, ws.created_at FROM @workflow_status ws WHERE {where}", where=waiting)
+    return sql(
+        """(ws.priority, ws.created_at) >= ({places} ORDER BY 1, 2 LIMIT 1)
+           AND (ws.priority, ws.created_at) <=
+               (SELECT * FROM ({places} {head}) s ORDER BY 1 DESC, 2 DESC LIMIT 1)""",
+        places=places,
+        head=head,
     )
 
 

@@ -61,7 +61,8 @@ def select_active_children(db: Reader, ids: Sql, most: int) -> Sql | None:
             """WHERE ws.workflow_uuid IN (
                  SELECT oo.child_workflow_id FROM @operation_outputs oo
                  WHERE oo.workflow_uuid = asked.id AND oo.function_name <> 'DBOS.getResult'
-                   AND (SELECT {active} FROM @workflow_status ws WHERE ws.workflow_uuid = oo.child_workflow_id)
+                   AND (SELECT {active} FROM @workflow_status ws
+                        WHERE ws.workflow_uuid = oo.child_workflow_id)
                  ORDER BY oo.function_id LIMIT {most})""",
             active=active,
             most=most,

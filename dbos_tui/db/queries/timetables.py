@@ -36,7 +36,7 @@ def select_active_schedules(db: Reader, scope: Scope) -> Sql | None:
 
 
 def read_last_runs(db: Reader, names: Sequence[str]) -> dict[str, Workflow]:
-    """Each schedule's last tick, or with none its last triggered run."""
+    """Each schedule's last run, be it a tick or triggered."""
     newest = sql("ORDER BY ws.workflow_uuid DESC LIMIT 1")
     found = db.run(
         [
@@ -46,4 +46,8 @@ def read_last_runs(db: Reader, names: Sequence[str]) -> dict[str, Workflow]:
         ]
     )
     runs = zip(names, found[::2], found[1::2], strict=True)
-    return {name: workflow_in((ticks or triggers)[0]) for name, ticks, triggers in runs if ticks or triggers}
+    return {
+        name: max(map(workflow_in, ticks + triggers), key=lambda run: run.created_at)
+        for name, ticks, triggers in runs
+        if ticks or triggers
+    }
