@@ -17,7 +17,7 @@ from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.export import SHAPES, Export
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
-from dbos_tui.settings.export_file import read_export
+from dbos_tui.settings.export_file import exports_near, read_export
 
 
 def _conflict(db: Reader, export: Export) -> str | None:
@@ -51,6 +51,8 @@ def _describe(draft: Draft, export: Export) -> None:
             f"An executor here may start {count_of(len(active), 'active workflow')},"
             f" side effects and all: {listed(active, 3)}."
         )
+    if any(row.get("object_name") for row in export.workflows):
+        draft.warnings.append("A durable object's state is not part of an export.")
     if "external_objects" in export.tables:
         draft.warnings.append("Some payloads refer to external objects, which stay in the source's store.")
 
@@ -66,6 +68,7 @@ def _note_left_out(request: Request, draft: Draft, fitted: Fitted) -> None:
 @drafted
 def _plan_import(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.headline = "Import a workflow."
+    draft.suggestions["FILE"] = exports_near(draft.target)
     if not draft.target.strip() or "\0" in draft.target:
         raise UsageError("name the file that workflow export wrote")
     try:

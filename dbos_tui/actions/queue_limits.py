@@ -53,16 +53,16 @@ class Limit:
     @property
     def _form(self) -> str:
         if not self.count:
-            return "a number of seconds above 0"
+            return "a number of seconds above 0, such as 0.25 or 2m"
         if self.seconds:
             return "starts per period, such as 100/60 or 100/1m, or none"
         return f"a whole number from {self.least} to {LARGEST}, or none"
 
 
 def _seconds(text: str) -> float | None:
-    if re.fullmatch(r"[0-9]{1,9}|[0-9]{0,9}\.[0-9]{1,9}", text):
-        return float(text) or None
-    return (parse_span(text) or 0) / 1000 or None
+    is_number = re.fullmatch(r"[0-9]{1,9}|[0-9]{0,9}\.[0-9]{1,3}", text)
+    seconds = float(text) if is_number else (parse_span(text) or 0) / 1000
+    return seconds if 0 < seconds < 10**9 else None
 
 
 CONCURRENCY = Limit("concurrency", "how many run at once, in all", "concurrency")

@@ -8,13 +8,14 @@ from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.log import LogEntry, read_log
 from dbos_tui.actions.queue_limits import CONCURRENCY, LIMITS, NONE, PARTITION_LIMITS, check_limits
 from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
-from dbos_tui.db.queries.queue_rows import COUNT_CAP, queue_load, queue_row
+from dbos_tui.db.queries.queue_rows import COUNT_CAP, queue_load, queue_names, queue_row
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.queues import update_queue
 from dbos_tui.model.errors import NotFound, Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.status import ENQUEUED, PENDING
+from dbos_tui.model.words import nearest
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 
@@ -23,10 +24,9 @@ def _named_queue(db: Reader, request: Request, draft: Draft) -> Row:
         raise Refused(f"{INTERNAL_QUEUE} is DBOS's own queue, and has no limits to change")
     queue = queue_row(db, draft.target)
     if queue is None:
-        raise NotFound(
-            f"no queue named '{draft.target}' is registered in the database;"
-            " one that exists only in the application's code has its limits there"
-        )
+        guess = nearest(draft.target, queue_names(db, request.scope), 0.8)
+        hint = f"did you mean '{guess}'?" if guess else "one that exists only in code has its limits there"
+        raise NotFound(f"no queue named '{draft.target}' is registered in the database; {hint}")
     draft.note_owner(queue, request.scope)
     load = {name: f"{n:,}{'+' * (n >= COUNT_CAP)}" for name, n in queue_load(db, draft.target).items()}
     draft.facts.append(("Now", f"{load[ENQUEUED]} enqueued, {load[PENDING]} running"))

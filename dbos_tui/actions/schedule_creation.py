@@ -13,7 +13,7 @@ from dbos_tui.actions.schedule_runs import NEEDS_SCHEDULES
 from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
 from dbos_tui.analysis.cron import Cron
 from dbos_tui.analysis.cron_zones import load_zone
-from dbos_tui.db.queries.queue_rows import queue_row
+from dbos_tui.db.queries.queue_rows import queue_names, queue_row
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens, schedule_row
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.reader import Reader
@@ -28,6 +28,9 @@ from dbos_tui.payloads.encode import Encoding
 
 LONGEST_NAME = 500
 LONGEST_CONTEXT = 1_000_000
+
+# With seconds, which every SDK takes and some need.
+_COMMON_CRONS = ("0 */5 * * * *", "0 0 * * * *", "0 0 3 * * *", "0 0 9 * * 1")
 
 # The options that an older schema has no column for.
 _COLUMNS = {
@@ -47,11 +50,20 @@ def _why_taken(db: Reader, name: str) -> str | None:
     return f"the name is taken by {whose}, which runs {holder['workflow_name']}"
 
 
+def _suggest(db: Reader, scope: Scope, draft: Draft, specimens: Sequence[Specimen]) -> None:
+    owners = {each.app for each in specimens} | {version.app for version in read_versions(db)}
+    draft.suggestions |= {
+        "workflow": sorted({each.name for each in specimens if scope.includes(each.app)}),
+        "cron": _COMMON_CRONS,
+        "owner": sorted(filter(None, owners)),
+        "queue": queue_names(db, scope),
+    }
+
+
 def _owner(db: Reader, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
     if not db.schema.has("workflow_schedules", "application_name"):
         return None
-    known = sorted({each.app for each in specimens if each.app} | {v.app for v in read_versions(db) if v.app})
-    draft.suggestions["owner"] = known
+    known = draft.suggestions["owner"]
     workflow = text_of(request, "workflow")
     running_it = list({each.app for each in specimens if each.app and each.name == workflow})
     sole = next((apps[0] for apps in (known, running_it) if len(apps) == 1), None)
@@ -132,9 +144,7 @@ def _plan_create(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Create schedule {name}." if name else "Create a schedule."
     draft.defaults["context"] = "null"
     specimens = recent_specimens(db)
-    draft.suggestions["workflow"] = sorted(
-        {each.name for each in specimens if request.scope.includes(each.app)}
-    )
+    _suggest(db, request.scope, draft, specimens)
     if not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"give the schedule a name, of at most {LONGEST_NAME} characters")
     if taken := _why_taken(db, name):
@@ -152,7 +162,7 @@ def _plan_create(db: Reader, request: Request, draft: Draft) -> Plan:
         draft.warnings.append(
             f"No recent workflow is named {workflow}. Runs of an unknown name stay PENDING."
         )
-    encoding = encoding_of_owner(db, request, draft, [namesakes, owned])
+    encoding = encoding_of_owner(db, request, draft, owner, [namesakes, owned])
     row: Row = {
         "schedule_id": str(uuid.uuid4()),
         "schedule_name": name,

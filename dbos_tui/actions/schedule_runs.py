@@ -182,7 +182,9 @@ def _check_spelling(db: Reader, runs: _Runs, process_zone: str | None) -> None:
 
 def _doubt(db: Reader, name: str, missing: Sequence[int]) -> str | None:
     """Why some of these ticks may have run, though they have no row."""
-    times = (time_of_run(name, run.workflow_id) for run in outermost_runs(db, name, newest=False))
+    # Retention spares active runs, so an old one that is stuck vouches for nothing after it.
+    oldest_runs = partial(outermost_runs, db, name, newest=False)
+    times = (time_of_run(name, run.workflow_id) for run in oldest_runs(finished=True) or oldest_runs())
     oldest = min((time for time in times if time is not None), default=None)
     if oldest is None:
         return "no run of this schedule survives, so retention may have removed these ticks' runs"

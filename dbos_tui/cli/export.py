@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dbos_tui.cli.command import Call, Command
 from dbos_tui.cli.output import print_json
+from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.present.text import safe
 
 
@@ -20,10 +21,21 @@ def _export(call: Call) -> None:
     from dbos_tui.inspector.export import export_workflow
 
     given = call.arguments
+    if given.output in ("", "-"):
+        raise UsageError("-o takes the name of a file")
     path = Path(os.path.expanduser(given.output))
+    if os.path.isfile(path) and not given.force:
+        raise Refused(f"{path} already exists; --force replaces it")
     written = export_workflow(call.inspector, given.id, path, children=given.children, overwrite=given.force)
     if call.wants_json:
-        print_json({"file": str(path), "workflow_ids": written.workflow_ids, "steps": written.steps})
+        print_json(
+            {
+                "file": str(path),
+                "workflow_ids": written.workflow_ids,
+                "steps": written.steps,
+                "tables_left_out": written.left_out,
+            }
+        )
     else:
         print(safe(written.summary))
 

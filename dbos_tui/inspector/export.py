@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from dbos_tui.db.queries.export import family_of, read_rows
+from dbos_tui.db.queries.export import family_of, other_tables_with, read_rows
 from dbos_tui.db.queries.workflows import no_such_workflow
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model import status
@@ -12,7 +12,7 @@ from dbos_tui.model.errors import Refused
 from dbos_tui.model.export import Export
 from dbos_tui.model.target import SqliteTarget
 from dbos_tui.model.times import moment
-from dbos_tui.model.words import count_of
+from dbos_tui.model.words import count_of, listed
 from dbos_tui.settings.export_file import export_chunks
 from dbos_tui.settings.output import write_atomically
 
@@ -23,11 +23,14 @@ class ExportSummary:
     workflow_ids: tuple[str, ...]  # the one asked for comes first
     steps: int
     active: int
+    left_out: tuple[str, ...]  # tables of a newer SDK that have rows of these workflows
 
     @property
     def summary(self) -> str:
         what = f"{count_of(len(self.workflow_ids), 'workflow')} and {count_of(self.steps, 'step')}"
-        return f"Wrote {what} to {self.path}" + (f" ({self.active:,} still active)." if self.active else ".")
+        active = f" ({self.active:,} still active)" if self.active else ""
+        gap = f" Left out, as unknown to this release: {listed(self.left_out)}." if self.left_out else ""
+        return f"Wrote {what} to {self.path}{active}.{gap}"
 
 
 def export_workflow(
@@ -42,11 +45,14 @@ def export_workflow(
     workflows.sort(key=lambda row: row["workflow_uuid"] != workflow_id)
     if not workflows or workflows[0]["workflow_uuid"] != workflow_id:
         raise no_such_workflow(workflow_id)
+    ids = tuple(row["workflow_uuid"] for row in workflows)
+    left_out = other_tables_with(db, ids)
     exported_at = moment(db.now()).isoformat(timespec="seconds").replace("+00:00", "Z")
     write_atomically(path, export_chunks(Export(workflow_id, exported_at, tables)), overwrite=overwrite)
     return ExportSummary(
         path,
-        tuple(row["workflow_uuid"] for row in workflows),
+        ids,
         len(tables.get("operation_outputs", ())),
         sum(row["status"] in status.ACTIVE for row in workflows),
+        left_out,
     )

@@ -69,9 +69,10 @@ def _unnumbered(value: object) -> bytes:
 
 
 def _pickle_input(time: datetime, context: str) -> str:
-    arguments = _unnumbered(time) + _opcodes_that_push(base64.b64decode(context)) + pickle.TUPLE2
+    pickled = base64.b64decode(context)
+    arguments = _unnumbered(time) + _opcodes_that_push(pickled) + pickle.TUPLE2
     entries = _unnumbered("args") + arguments + _unnumbered("kwargs") + pickle.EMPTY_DICT
-    opening = pickle.PROTO + bytes([_PROTOCOL]) + pickle.EMPTY_DICT + pickle.MARK
+    opening = pickled[:2] + pickle.EMPTY_DICT + pickle.MARK  # its protocol decides how its names are read
     return _base64(opening + entries + pickle.SETITEMS + pickle.STOP)
 
 

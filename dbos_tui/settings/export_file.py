@@ -4,7 +4,10 @@ import base64
 import hashlib
 import json
 import math
+import os
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +41,7 @@ _TEXT_COLUMNS = frozenset(
     {"workflow_uuid", "destination_uuid", "message_uuid", "key", "status", "name", "serialization"}
     | {"queue_name", "deduplication_id", "application_name", "application_version", "attributes"}
 )
+_MOST_ENTRIES = 2_000
 _LIMIT = f"the limit of {MOST_BYTES // 10**6:,} MB"
 
 
@@ -85,6 +89,15 @@ def _lines(export: Export) -> Iterator[bytes]:
             yield b"," * bool(place) + b"\n      " + _as_json(row)
         yield b"\n    ]"
     yield b"\n  }\n}\n"
+
+
+def exports_near(typed: str) -> list[str]:
+    """The JSON files in the folder that a path, typed in part, has reached."""
+    folder = os.path.dirname(typed)
+    with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as entries:
+        names = (entry.name for entry in islice(entries, _MOST_ENTRIES))
+        return sorted(os.path.join(folder, name) for name in names if name.endswith(".json"))
+    return []
 
 
 def read_export(path: Path) -> Export:

@@ -72,6 +72,18 @@ def read_rows(db: Reader, workflow_ids: Sequence[str]) -> dict[str, list[Exporte
     return {table_name: rows for table_name, rows in tables.items() if rows}
 
 
+def other_tables_with(db: Reader, workflow_ids: Sequence[str]) -> tuple[str, ...]:
+    """The tables outside the format that have rows of these workflows."""
+    select = "SELECT 1 AS found FROM {table} WHERE workflow_uuid IN {ids} LIMIT 1"
+    return tuple(
+        other
+        for other in db.schema.tables
+        if other not in SHAPES
+        and db.schema.has(other, "workflow_uuid")
+        and any(db.rows(sql(select, table=table(other), ids=ids)) for ids in in_batches(workflow_ids))
+    )
+
+
 def _order(db: Reader, shape: TableShape) -> tuple[str, ...]:
     """SQLite can stamp messages in whole seconds, and then delivers them as they were inserted."""
     by_rowid = shape.name == "notifications" and not db.dialect.is_postgres

@@ -1,11 +1,14 @@
 """One queue's row, as an action needs it."""
 
 from dbos_tui.db.queries.listing import in_flight
+from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row, sql, statuses
+from dbos_tui.model.scope import Scope
 from dbos_tui.model.status import ENQUEUED, PENDING
 
 COUNT_CAP = 10_000
+MOST_NAMES = 500
 
 
 def queue_row(db: Reader, queue_name: str, *, lock: bool = False) -> Row | None:
@@ -16,6 +19,15 @@ def queue_row(db: Reader, queue_name: str, *, lock: bool = False) -> Row | None:
         sql("SELECT * FROM @queues WHERE name = {name} LIMIT 1 {lock}", name=queue_name, lock=locking)
     )
     return rows[0] if rows else None
+
+
+def queue_names(db: Reader, scope: Scope) -> list[str]:
+    """Of the registered queues."""
+    if not db.schema.has("queues"):
+        return []
+    select = "SELECT name FROM @queues q WHERE {scoped} ORDER BY name LIMIT {most}"
+    rows = db.rows(sql(select, scoped=in_scope(db.schema, scope, "queues", "q"), most=MOST_NAMES))
+    return [row["name"] for row in rows]
 
 
 def queue_load(db: Reader, queue_name: str) -> dict[str, int]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from dbos_tui.db.queries.schedules import runs_by_id
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import TRUE, Row, sql
+from dbos_tui.db.sql import TRUE, Row, sql, statuses
+from dbos_tui.model.status import ACTIVE
 from dbos_tui.model.times import DAY, moment
 
 IDS_PER_PAGE = 10_000
@@ -59,18 +60,20 @@ def ids_around(
         after = rows[-1]["workflow_uuid"]
 
 
-def outermost_runs(db: Reader, schedule_name: str, *, newest: bool) -> list[Specimen]:
+def outermost_runs(db: Reader, schedule_name: str, *, newest: bool, finished: bool = False) -> list[Specimen]:
     """The first or last few ticks, then the first or last few triggered runs."""
     found = db.run(
         [
             sql(
                 """SELECT {owner} AS app, ws.name, ws.class_name, {tag} AS tag,
                           ws.workflow_uuid AS workflow_id
-                   FROM @workflow_status ws WHERE {runs}
+                   FROM @workflow_status ws WHERE {runs} AND {status}
                    ORDER BY ws.workflow_uuid {direction} LIMIT {most}""",
                 owner=db.schema.column("workflow_status", "ws", "application_name"),
                 tag=db.schema.column("workflow_status", "ws", "serialization"),
                 runs=runs_by_id(db, schedule_name, triggered=triggered),
+                # As an expression, so that no index on the status is preferred to the range of IDs.
+                status=sql("ws.status || '' NOT IN {s}", s=statuses(*ACTIVE)) if finished else TRUE,
                 direction=sql("DESC" if newest else "ASC"),
                 most=EDGE_RUNS,
             )
@@ -78,6 +81,21 @@ def outermost_runs(db: Reader, schedule_name: str, *, newest: bool) -> list[Spec
         ]
     )
     return [Specimen(**row) for rows in found for row in rows]
+
+
+def context_openings(db: Reader, owner: str | None) -> list[str]:
+    """How the contexts of some of this owner's schedules begin."""
+    held = db.schema.column("workflow_schedules", "s", "application_name", sql("CAST(NULL AS text)"))
+    rows = db.rows(
+        sql(
+            "SELECT substr(context, 1, 200) AS opening FROM @workflow_schedules s"
+            " WHERE COALESCE({held}, '') = {owner} LIMIT {most}",
+            held=held,
+            owner=owner or "",
+            most=EDGE_RUNS,
+        )
+    )
+    return [str(row["opening"]) for row in rows]
 
 
 def recent_specimens(db: Reader) -> list[Specimen]:

@@ -36,7 +36,7 @@ def enqueue_runs(
     shared = {
         "status": status.ENQUEUED,
         "name": schedule["workflow_name"],
-        "class_name": schedule.get("workflow_class_name"),
+        "class_name": schedule.get("workflow_class_name") or None,
         "queue_name": schedule.get("queue_name") or INTERNAL_QUEUE,
         "application_name": owner,
         "application_version": version,

@@ -1,0 +1,144 @@
+"""Pausing, resuming and editing queues."""
+
+import random
+
+import pytest
+from dbos import Queue
+
+from dbos_tui.actions.log import log_path
+from dbos_tui.actions.queue_limits import LIMITS, check_limits
+from dbos_tui.actions.simple_plans import Objection
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.results import Outcome
+from tests.support.operator import Operator
+
+
+@pytest.fixture
+def operator(shared):
+    return Operator(shared("sqlite"))
+
+
+@pytest.fixture(scope="module")
+def untouched(shared):
+    return Operator(shared("sqlite"))
+
+
+def row_of(operator, name="payments"):
+    (row,) = operator.database.rows("SELECT * FROM queues WHERE name = ?", [name])
+    return row | {"updated_at": None}
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "cause"),
+    [
+        ("queue pause paymnts", 1, "did you mean 'payments'?"),
+        ("queue pause kept-in-memory", 1, "exists only in code"),
+        ("queue pause _dbos_internal_queue", 1, "DBOS's own queue"),
+        ("queue resume payments", 1, "it is not paused"),
+        ("queue set payments", 2, "give a limit"),
+        ("queue set payments --concurrency 1", 1, "already has those limits"),
+        ("queue set payments --worker-concurrency 2", 1, "cannot be more than --concurrency (1)"),
+        ("queue set payments --concurrency 2147483648", 2, "a whole number"),
+        ("queue set payments --concurrency=-1", 2, "a whole number"),
+        ("queue set payments --partition-concurrency 0", 2, "from 1"),
+        ("queue set payments --rate-limit 100", 2, "such as 100/60"),
+        ("queue set payments --rate-limit 100/0", 2, "such as 100/60"),
+        ("queue set payments --polling-interval none", 2, "above 0"),
+    ],
+)
+def test_a_refusal_names_its_cause(untouched, command, status, cause):
+    assert cause in untouched.is_refused(command, status=status)
+
+
+@pytest.mark.parametrize("name", ["payments", "invoices"])
+def test_pausing_writes_only_the_concurrency_and_resuming_restores_it(shared_db, name):
+    operator = Operator(shared_db)
+    operator.does(f"queue set {name} --worker-concurrency 1")
+    before = row_of(operator, name)
+    assert "restarts" in str(operator.does(f"queue pause {name}")["warnings"])
+    assert row_of(operator, name) == before | {"concurrency": 0}
+    assert "already paused" in operator.is_refused(f"queue pause {name}")
+    operator.does(f"queue set {name} --rate-limit 5/1m")
+    operator.does(f"queue resume {name}")
+    assert row_of(operator, name) == before | {"rate_limit_max": 5, "rate_limit_period_sec": 60}
+
+
+def test_a_pause_that_is_not_in_the_log_needs_a_concurrency(operator):
+    operator.does("queue pause payments")
+    log_path().unlink()
+    assert "--concurrency N" in operator.is_refused("queue resume payments")
+    assert "at least 1" in operator.is_refused("queue resume payments --concurrency 0", status=2)
+    operator.does("queue resume payments --concurrency none")
+    assert row_of(operator)["concurrency"] is None
+
+
+def test_an_earlier_pause_of_ours_does_not_answer_for_someone_elses(operator):
+    operator.does("queue pause payments")
+    operator.does("queue resume payments")
+    operator.database.execute("UPDATE queues SET concurrency = 0, updated_at = 5")
+    assert "--concurrency N" in operator.is_refused("queue resume payments")
+
+
+def test_copies_of_a_database_keep_their_own_pauses(operator):
+    other = Operator(operator.database.copy())
+    other.does("queue set payments --concurrency 7")
+    for each in (operator, other):
+        each.does("queue pause payments")
+    for each in (operator, other):
+        each.does("queue resume payments")
+    assert [row_of(each)["concurrency"] for each in (operator, other)] == [1, 7]
+
+
+def test_nothing_is_applied_to_a_queue_that_changed_after_the_plan(operator):
+    _, apply = operator.plans("queue set", "payments", concurrency="2")
+    operator.database.execute("UPDATE queues SET concurrency = 9, worker_concurrency = 5")
+    assert [result.outcome for result in apply()] == [Outcome.SKIPPED]
+    assert row_of(operator)["concurrency"] == 9
+
+
+def test_the_dialog_shows_the_limits_as_they_are(untouched):
+    plan, _ = untouched.plans("queue set", "payments", concurrency="")
+    assert plan.objection
+    assert [plan.defaults[name] for name in ("concurrency", "rate-limit", "polling-interval")] == [
+        "1",
+        "none",
+        "0.1",
+    ]
+
+
+def test_a_first_partition_limit_is_warned_of(untouched):
+    assert "never start" in untouched.previews("queue set payments --partition-concurrency 1")
+
+
+def test_limits_are_accepted_exactly_when_the_sdk_accepts_them():
+    generator, verdicts = random.Random(1), set()
+    counts = [limit for limit in LIMITS if not limit.seconds]
+    for _ in range(1000):
+        values = {limit.count: generator.choice([None, None, 0, 1, 2, 3]) for limit in counts}
+        ours = theirs = True
+        try:
+            parsed = [limit.parse(str(values[limit.count])) for limit in counts]
+            check_limits({column: value for each in parsed for column, value in each.items()})
+        except (UsageError, Objection):
+            ours = False
+        try:
+            Queue._validate_queue(name="q", polling_interval_sec=1, limiter=None, **values)
+        except ValueError:
+            theirs = False
+        assert ours == theirs, values
+        verdicts.add(ours)
+    assert verdicts == {True, False}
+
+
+def test_any_text_is_refused_or_gives_a_limit_that_reads_back():
+    generator, accepted = random.Random(2), 0
+    pieces = ["0", "1", "60", "999999999", ".", "/", "m", "s", "w", "-", " ", "none", "e5", "nan", "٣"]
+    for _ in range(5000):
+        limit, text = generator.choice(LIMITS), "".join(generator.choices(pieces, k=generator.randint(1, 4)))
+        try:
+            values = limit.parse(text)
+        except UsageError:
+            continue
+        accepted += 1
+        assert limit.parse(limit.spelled(values)) == values, text
+    assert accepted > 200
