@@ -2,14 +2,13 @@
 
 import errno
 import io
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
 from dbos_tui.cli.arguments import parse_arguments
 from dbos_tui.cli.command import Call, Command, LocalCommand
-from dbos_tui.cli.output import say
+from dbos_tui.cli.output import discard, say
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model.errors import InspectorError, Unsupported, UsageError
 from dbos_tui.model.scope import Scope
@@ -22,22 +21,17 @@ INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
+    status = 0
     try:
-        status = _dispatch(parse_arguments(sys.argv[1:] if argv is None else argv))
+        status = _status_of(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
-    except SystemExit as request:  # --help and --version
-        return int(request.code or 0)
-    except InspectorError as error:
-        say(str(error))
-        return error.exit_status
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        _discard_output()
-        return 0
+        discard(sys.stdout)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            _discard_output()
+            discard(sys.stdout)
             say(f"cannot write the output: {error.strerror}")
         else:
             _report_crash(error)
@@ -45,9 +39,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _discard_output() -> None:
-    """Python flushes stdout again at exit, and would complain then."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _status_of(argv: Sequence[str]) -> int:
+    try:
+        return _dispatch(parse_arguments(argv))
+    except SystemExit as request:  # --help and --version
+        return int(request.code or 0)
+    except InspectorError as error:
+        say(str(error))
+        return error.exit_status
 
 
 def _report_crash(error: Exception) -> None:

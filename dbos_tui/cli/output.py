@@ -1,23 +1,34 @@
 """Printing: tables for people and JSON for programs on stdout, messages on stderr."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import compress, islice
+from typing import TextIO
 
 from dbos_tui.present.columns import GAP, Clock, Column, RowT, natural_widths
-from dbos_tui.present.text import clip, pad, safe, safe_block, width_of
+from dbos_tui.present.text import clip, clip_middle, pad, safe, safe_block, width_of
 
-# A table streams, so its widths come from this many rows.
+# A table streams, so it is measured this many rows at a time.
 MEASURED_ROWS = 1_000
-WIDEST_CELL = 300
+WIDEST_NAME = 100
+WIDEST_ID = 300
 
 
 def say(message: str) -> None:
     with suppress(OSError):  # the message matters more than output that cannot be written
         sys.stdout.flush()
-    print(f"dbos-tui: {safe(message)}", file=sys.stderr)
+    try:
+        print(f"dbos-tui: {safe(message)}", file=sys.stderr)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Give up on a stream, which Python would otherwise flush at exit and complain about."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_raw(chunks: Iterable[str]) -> None:
@@ -43,31 +54,32 @@ def print_json_array(documents: Iterable[object]) -> None:
 
 
 def print_table(columns: Sequence[Column[RowT]], rows: Iterable[RowT], clock: Clock, empty: str) -> int:
-    """Returns the number of rows, and says `empty` for none. IDs are never cut: commands need them."""
+    """Returns the number of rows, and says `empty` for none."""
     rows = iter(rows)
-    first = list(islice(rows, MEASURED_ROWS))
-    if not first:
+    batch = list(islice(rows, MEASURED_ROWS))
+    if not batch:
         say(empty)
         return 0
-    wanted = [
-        column for column, width in zip(columns, natural_widths(columns, first, clock), strict=True) if width
-    ]
+    if len(batch) < MEASURED_ROWS:  # with more to come, an empty column may yet fill
+        columns = list(compress(columns, natural_widths(columns, batch, clock)))
+    lines, widths, printed = [[column.title for column in columns]], [0] * len(columns), 0
+    while batch:
+        lines += ([_cell_text(column, row, clock) for column in columns] for row in batch)
+        widths = [max(width, *map(width_of, texts)) for width, *texts in zip(widths, *lines, strict=True)]
+        for line in lines:
+            padded = (pad(text, w, right=c.right) for c, text, w in zip(columns, line, widths, strict=True))
+            print((" " * GAP).join(padded).rstrip())
+        printed += len(batch)
+        lines, batch = [], list(islice(rows, MEASURED_ROWS))
+    return printed
 
-    def cells(row: RowT) -> list[str]:
-        return [
-            safe(text) if column.keep_end else clip(text, column.most if column.yields > 3 else WIDEST_CELL)
-            for column in wanted
-            for text in [column.cell(row, clock).text]
-        ]
 
-    lines = [[column.title for column in wanted], *map(cells, first)]
-    widths = [min(max(map(width_of, column)), WIDEST_CELL) for column in zip(*lines, strict=True)]
-    printed = 0
-    for line in chain(lines, map(cells, rows)):
-        padded = (pad(text, w, right=c.right) for c, text, w in zip(wanted, line, widths, strict=True))
-        print((" " * GAP).join(padded).rstrip())
-        printed += 1
-    return printed - 1
+def _cell_text(column: Column[RowT], row: RowT, clock: Clock) -> str:
+    """Names and IDs get more room than on screen, since other commands need them whole."""
+    text = column.cell(row, clock).text
+    if column.keep_end:
+        return clip_middle(text, WIDEST_ID)
+    return clip(text, column.most if column.yields > 3 else max(column.most, WIDEST_NAME))
 
 
 def fact_lines(facts: Iterable[tuple[str, str]], indent: str = "") -> list[str]:

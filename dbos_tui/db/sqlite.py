@@ -23,6 +23,9 @@ READ_SECONDS = 3
 LOCK_SECONDS = 2
 # SQLite's own wait for a lock cannot be interrupted, so a read waits in turns this long.
 LOCK_TURN_SECONDS = 0.1
+# Threads share one lock on the file, and join it without asking whether a writer waits. Reads that
+# overlapped would never let go of it.
+_ONE_READER = threading.Lock()
 
 _CATALOG = """
     SELECT m.type, m.name, c.name AS column_name
@@ -65,9 +68,19 @@ class SqliteLink:
             if self._writer:
                 return [_rows(self._writer, statement) for statement in statements]
             self._interrupted.clear()
-            with closing(self._open("ro", LOCK_TURN_SECONDS)) as connection:
+            with self._turn(), closing(self._open("ro", LOCK_TURN_SECONDS)) as connection:
                 self._begin_reading(connection)
                 return self._read(connection, statements)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        while not _ONE_READER.acquire(timeout=LOCK_TURN_SECONDS):
+            if self._interrupted.is_set():
+                raise Cancelled("the query was cancelled")
+        try:
+            yield
+        finally:
+            _ONE_READER.release()
 
     def _begin_reading(self, connection: sqlite3.Connection) -> None:
         deadline = time.monotonic() + LOCK_SECONDS

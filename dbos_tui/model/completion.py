@@ -9,7 +9,8 @@ from dbos_tui.model.filters import KEYS, KINDS, STATUS_WORDS, quote
 SAVED = "@"  # the key in `known` for the names of saved filters
 _TIMES = ("15m", "1h", "24h", "7d")
 _FIXED_VALUES = {"status": tuple(STATUS_WORDS), "is": KINDS, "since": _TIMES, "until": _TIMES}
-_LAST_TERM = re.compile(r'(?:^|\s)-?(?:(?P<key>[A-Za-z-]+):(?:[^\s"]*,)?)?(?P<typed>"[^"]*|[^\s,"]*)$')
+_EARLIER_VALUES = r'(?:(?:"(?:\\.|[^"\\])*"|[^\s,"]*),)*'
+_LAST_TERM = re.compile(rf'(?:^|\s)-?(?:(?P<key>[A-Za-z-]+):{_EARLIER_VALUES})?(?P<typed>"[^"]*|[^\s,"]*)$')
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,7 +61,11 @@ def _small_slices(monkeypatch):
 
 def random_term(dice):
     def pattern():
-        return '"' + dice.choice(["{}*", "*{}", "*{}*", "{}"]).format(re.sub(r"([*\\])", r"\\\1", word(dice, 1))) + '"'
+        return (
+            '"'
+            + dice.choice(["{}*", "*{}", "*{}*", "{}"]).format(re.sub(r"([*\\])", r"\\\1", word(dice, 1)))
+            + '"'
+        )
 
     text = dice.choice(
         [
@@ -116,7 +120,9 @@ def test_every_match_comes_once_and_in_order_both_ways(database, rows, apps):
 @pytest.mark.parametrize("text", ["", "is:active", "is:failed queue:q*"])
 def test_paging_starts_on_either_side_of_a_row_inside_a_tie(database, rows, text):
     wanted = expected(rows, text, ())
-    tied = [r["workflow_uuid"] for r in rows if r["created_at"] == START + 30_000 and r["workflow_uuid"] in wanted]
+    tied = [
+        r["workflow_uuid"] for r in rows if r["created_at"] == START + 30_000 and r["workflow_uuid"] in wanted
+    ]
     middle = tied[len(tied) // 2]
     here, index = Position(START + 30_000, middle), wanted.index(middle)
     with inspect(database) as inspector:

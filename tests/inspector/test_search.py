@@ -51,7 +51,18 @@ def test_each_key(history, text, ids):
 
 
 def test_a_pasted_id_comes_first_whatever_its_characters_and_the_scope(empty_db):
-    ids = ["plain", "order:42", "user:42", "two words", "a,b", "it's \"x", '"open', "-dash", "50%_*", "a status:x"]
+    ids = [
+        "plain",
+        "order:42",
+        "user:42",
+        "two words",
+        "a,b",
+        "it's \"x",
+        '"open',
+        "-dash",
+        "50%_*",
+        "a status:x",
+    ]
     add_workflows(empty_db, [{"workflow_uuid": each, "application_name": "other"} for each in ids])
     add_workflows(empty_db, [{"workflow_uuid": "plain-2", "application_name": "shop", "created_at": 2}])
     with inspect(empty_db, "shop") as inspector:
@@ -67,7 +78,7 @@ def test_a_pasted_id_comes_first_whatever_its_characters_and_the_scope(empty_db)
 
 def test_error_and_input_search_go_and_java_payloads(sample):
     with inspect(sample("both")) as inspector:
-        assert found(inspector, 'error:"insufficient funds"') == ["go-error-plain-1"]
+        assert found(inspector, 'error:"insufficient funds"') == ["go-error-plain-1", "go-gob-error-1"]
         assert found(inspector, "error:PaymentDeclinedException*inv-3002") == ["java-error-custom-1"]
         assert "go-error-retries-1" in found(inspector, "error:warehouse*503")
         assert found(inspector, "input:ledger.csv") == ["java-pending-1"]

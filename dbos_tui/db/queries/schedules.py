@@ -7,7 +7,7 @@ from dbos_tui.db.queries.payloads import cell_columns, stored_in
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import select_workflows, workflow_in
 from dbos_tui.db.reader import Reader, in_batches
-from dbos_tui.db.sql import Row, Sql, all_of, join, name, sql
+from dbos_tui.db.sql import Row, Sql, join, name, sql
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.filters import Pattern
 from dbos_tui.model.resources import Schedule
@@ -60,15 +60,15 @@ def get_schedule(db: Reader, schedule_name: str) -> Schedule:
 def runs_by_id(db: Reader, schedule_name: str, *, triggered: bool) -> Sql:
     """A schedule's ticks, or its triggered runs, as a range of the primary key.
 
-    The bounds differ from the IDs first at a digit of the year, and digits keep their order in
-    every collation, which the character after a prefix does not.
+    The bounds differ from the IDs first at the year, and years keep their order in every
+    collation, which the character after a prefix does not.
     """
     prefix = f"sched-{schedule_name}-{'trigger-' if triggered else ''}"
     return sql(
         # In COALESCE, or the planner expects so few rows to pass that it reads and sorts the whole range.
         "ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND COALESCE({named} AND {is_root}, FALSE)",
-        low=f"{prefix}1",
-        high=f"{prefix}3",
+        low=f"{prefix}1000",
+        high=f"{prefix}3000",
         named=named_like_run_of(db, Pattern((schedule_name,))),
         is_root=has_no_parent(db),
     )
@@ -83,7 +83,7 @@ def read_schedules(db: Reader, scope: Scope) -> list[Schedule]:
             [
                 select_workflows(
                     db.schema,
-                    all_of([runs_by_id(db, schedule.name, triggered=triggered), in_scope(db.schema, scope)]),
+                    runs_by_id(db, schedule.name, triggered=triggered),
                     sql("ORDER BY ws.workflow_uuid DESC LIMIT {most}", most=LAST_RUNS),
                 )
                 for schedule in batch
@@ -92,5 +92,7 @@ def read_schedules(db: Reader, scope: Scope) -> list[Schedule]:
         )
         for schedule, ticks, triggers in zip(batch, found[::2], found[1::2], strict=True):
             runs = sorted(map(workflow_in, ticks + triggers), key=lambda run: run.created_at, reverse=True)
-            with_runs.append(replace(schedule, runs=tuple(runs[:LAST_RUNS])))
+            # Scoped here: in SQL, a schedule that another application runs would be read to its first run.
+            own = tuple(run for run in runs[:LAST_RUNS] if scope.includes(run.app))
+            with_runs.append(replace(schedule, runs=own))
     return with_runs
