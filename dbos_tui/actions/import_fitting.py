@@ -10,8 +10,8 @@ from dbos_tui.model.export import SHAPES, Export, ExportedRow, TableShape
 _SEPARATE_PAYLOADS = ("workflow_input", "workflow_output")
 # These mean something only to the process or the database that wrote them.
 _BOOKKEEPING = frozenset({"retention_timestamp", "owner_xid", "creator_xid"})
-_NOT_IN_POSTGRES = re.compile("[\0\ud800-\udfff]")
-_NOT_IN_SQLITE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the others stand for bytes
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_NOT_FOR_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the rest stand for bytes that are not UTF-8
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
         if reason := schema.lacks(name):
             raise Refused(f"its {name} rows would be lost: {reason}")
         missing = [c for c in rows[0] if not schema.has(name, c) and c not in _BOOKKEEPING]
-        _check_payloads(SHAPES[name], rows, schema, is_postgres)
+        _check_payloads(SHAPES[name], rows, schema)
+        _check_text(SHAPES[name], rows, is_postgres)
         left_out[name] = [column for column in missing if any(row[column] for row in rows)]
     if "consumed" in left_out.get("notifications", ()):
         raise Refused(
@@ -52,18 +53,31 @@ def _move_inline(shape: TableShape, rows: list[ExportedRow], workflows: dict[str
         workflows[row["workflow_uuid"]] |= {c: row[c] for c in shape.payloads if row.get(c) is not None}
 
 
-def _check_payloads(shape: TableShape, rows: list[ExportedRow], schema: Schema, is_postgres: bool) -> None:
+def _check_payloads(shape: TableShape, rows: list[ExportedRow], schema: Schema) -> None:
     no_tags = schema.lacks(shape.name, "serialization")
+    for column in shape.payloads:
+        no_column = schema.lacks(shape.name, column)
+        for row in (row for row in rows if row.get(column) is not None):
+            if no_column:
+                raise Refused(f"{_place(shape, row, column)} would be lost: {no_column}")
+            if no_tags and (tag := row.get("serialization")):
+                raise Refused(f"{_place(shape, row, column)} would lose its tag {tag}: {no_tags}")
+
+
+def _check_text(shape: TableShape, rows: list[ExportedRow], is_postgres: bool) -> None:
     for row in rows:
-        for column in shape.payloads:
-            if (payload := row.get(column)) is None:
-                continue
-            place = f"{shape.name}.{column} of {row[shape.workflow_column]}"
-            if reason := schema.lacks(shape.name, column):
-                raise Refused(f"{place} would be lost: {reason}")
-            if no_tags and row.get("serialization"):
-                raise Refused(f"{place} would lose its tag {row['serialization']}: {no_tags}")
-            if is_postgres and (isinstance(payload, bytes) or _NOT_IN_POSTGRES.search(payload)):
-                raise Refused(f"{place} is binary or has a NUL, which Postgres cannot hold; use SQLite")
-            if isinstance(payload, str) and _NOT_IN_SQLITE.search(payload):
-                raise Refused(f"{place} has a lone surrogate, which no database can hold")
+        for column, value in row.items():
+            text = value if isinstance(value, str) else ""
+            unusual = not text.isascii() and _SURROGATE.search(text)
+            if unusual and (column not in shape.payloads or _NOT_FOR_A_BYTE.search(text)):
+                raise Refused(
+                    f"{_place(shape, row, column)} has a lone surrogate, which no database can hold"
+                )
+            if is_postgres and (unusual or "\0" in text or isinstance(value, bytes)):
+                raise Refused(
+                    f"{_place(shape, row, column)} is binary or has a NUL, which Postgres cannot hold; use SQLite"
+                )
+
+
+def _place(shape: TableShape, row: ExportedRow, column: str) -> str:
+    return f"{shape.name}.{column[:80]} of {row[shape.workflow_column][:200]}"

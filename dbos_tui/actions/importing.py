@@ -81,12 +81,16 @@ def _plan_import(db: Reader, request: Request, draft: Draft) -> Plan:
         raise Objection(conflict)
     _note_left_out(request, draft, fitted)
     draft.logged = {"file": os.path.abspath(os.path.expanduser(draft.target))}
-    ids = [row["workflow_uuid"] for row in export.workflows]
+    ids, planned_for = [row["workflow_uuid"] for row in export.workflows], db.schema.tables
 
     def apply(db: Reader) -> list[Result]:
         if conflict := _conflict(db, export):
             return [Result(each, Outcome.FAILED, f"nothing was imported: {conflict}") for each in ids]
-        for table, rows in fit(export, db.schema, is_postgres=db.dialect.is_postgres).tables.items():
+        if db.schema.tables != planned_for:
+            return [
+                Result(each, Outcome.SKIPPED, "the schema changed after the plan was made") for each in ids
+            ]
+        for table, rows in fitted.tables.items():
             insert_exported(db, table, rows)
         return [Result(each, Outcome.DONE, None, each) for each in ids]
 

@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import json
-import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,20 +27,12 @@ from dbos_tui.model.export import (
 FORMAT = "dbos-tui workflow export"
 VERSION = 1
 
-_NUMBER_COLUMNS = frozenset(
-    {
-        "function_id",
-        "offset",
-        "priority",
-        "recovery_attempts",
-        "consumed_by_function_id",
-        "retention_timestamp",
-    }
-    | {"created_at", "updated_at", "completed_at", "workflow_timeout_ms"}
-)
-_TEXT_COLUMNS = frozenset(
-    {"workflow_uuid", "destination_uuid", "message_uuid", "key", "status", "name", "serialization"}
-    | {"queue_name", "deduplication_id", "application_name", "application_version", "attributes"}
+_COUNTER_COLUMN = re.compile(r"(consumed_by_)?function_id|offset|priority|recovery_attempts")
+# SQLite can hold a time with a fraction.
+_TIME_COLUMN = re.compile(r"(created|updated|completed)_at|retention_timestamp|\w+_ms")
+_TEXT_COLUMN = re.compile(
+    r"(\w+_)?(uuid|name|key|workflow_id)|(application|executor|deduplication|object|store)_id|status|topic"
+    r"|serialization|application_version|attributes|forked_from|authenticated_(user|roles)|assumed_role"
 )
 _MOST_ENTRIES = 2_000
 _LIMIT = f"the limit of {MOST_BYTES // 10**6:,} MB"
@@ -120,6 +113,8 @@ def _load(path: Path) -> object:
             raise Refused(f"{path} is not a file" if path.exists() else f"{path} does not exist")
         if path.stat().st_size > MOST_BYTES:
             raise Refused(f"{path} is larger than {_LIMIT}")
+        if not path.stat().st_size:
+            raise Refused(f"{path} is empty")
         return json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}") from None
@@ -148,6 +143,8 @@ def _checked(document: dict[str, Any]) -> Export:
     ids = {row["workflow_uuid"] for row in tables.get("workflow_status", ())}
     if document["workflow_id"] not in ids:
         raise _Damaged("the workflow that it names is not in it")
+    if not tables["workflow_status"][0].keys() >= {"status", "name", "created_at"}:
+        raise _Damaged("its workflows lack a status, a name or a time of creation")
     for table, rows in tables.items():
         if any(row[SHAPES[table].workflow_column] not in ids for row in rows):
             raise _Damaged(f"{table} has a row of a workflow that is not in it")
@@ -181,13 +178,19 @@ def _blob(value: dict[str, Any], place: str) -> bytes:
 
 
 def _fits(column: str, value: object, *, is_payload: bool) -> bool:
-    is_number = (type(value) is int and abs(value) < 2**63) or (type(value) is float and math.isfinite(value))
-    if is_payload or column in _TEXT_COLUMNS:
-        return isinstance(value, str)
+    kinds = (str,) if is_payload else _kinds_in(column)
+    if isinstance(value, list) and not all(isinstance(item, str) for item in value):
+        return False
+    return type(value) in kinds and (not isinstance(value, int | float) or abs(value) < 2**63)
+
+
+@lru_cache(maxsize=1024)
+def _kinds_in(column: str) -> tuple[type, ...]:
     if column in BOOLEAN_COLUMNS:
-        return isinstance(value, bool)
+        return (bool,)
     if column in LIST_COLUMNS:
-        return isinstance(value, list) and all(isinstance(item, str) for item in value)
-    if column in _NUMBER_COLUMNS or column.endswith("_epoch_ms"):
-        return is_number
-    return is_number or isinstance(value, str | bool)
+        return (list,)
+    patterns = {_TEXT_COLUMN: (str,), _COUNTER_COLUMN: (int,), _TIME_COLUMN: (int, float)}
+    return next(
+        (kinds for name, kinds in patterns.items() if name.fullmatch(column)), (str, int, float, bool)
+    )

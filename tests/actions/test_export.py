@@ -146,12 +146,18 @@ def test_bytes_that_only_sqlite_can_hold(seeded, empty, file, value):
     assert "Postgres cannot hold" in Operator(empty(PYTHON, "postgres")).is_refused("workflow import", file)
 
 
-@pytest.mark.parametrize(
-    ("workflow_id", "cause"), [("order-1", "would lose its tag py_pickle"), ("publisher-1", "tag py_pickle")]
-)
-def test_a_schema_without_tags_is_refused(seeded, empty, file, workflow_id, cause):
-    export(seeded(PYTHON, "sqlite"), workflow_id, file)
-    assert cause in Operator(empty("python-2.0.0", "sqlite")).is_refused("workflow import --force", file)
+def test_a_schema_without_tags_is_refused(empty):
+    operator = Operator(empty("python-2.0.0", "sqlite"))
+    assert "would lose its tag py_pickle" in operator.is_refused("workflow import --force", VERSION_1)
+
+
+def test_an_older_schema_gets_the_payloads_inline_and_the_plan_names_what_it_lacks(empty):
+    database = empty("python-2.14.0", "sqlite")
+    assert "application_name" in str(Operator(database).does("workflow import", VERSION_1)["warnings"])
+    tables = json.loads(VERSION_1.read_text())["tables"]
+    for row in (*tables["workflow_input"], *tables["workflow_output"]):
+        del row["retention_timestamp"]
+        assert row.items() <= database.workflow(row["workflow_uuid"]).items()
 
 
 def test_what_a_newer_sdk_added_is_never_dropped_in_silence(seeded, empty, file):

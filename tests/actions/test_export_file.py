@@ -48,7 +48,7 @@ def test_layout_does_not_matter(file, text):
 
 
 DAMAGE = {
-    "JSON breaks at line 1": "",
+    "is empty": "",
     "JSON breaks at line": TEXT[:2000],
     "endless nesting": "[" * 100_000,
     "not UTF-8": TEXT.encode("utf-16"),

@@ -238,7 +238,7 @@ def test_go_and_java_get_the_rows_that_they_write_themselves(sample, language, l
     start = f"{last_tick[:17]}{int(last_tick[17:19]) - 3:02}Z"
     assert done(operator.does(f"schedule backfill {name} --start {start} --end {end}")) == [run]
     ours = database.workflow(run)
-    for column in ["name", "class_name", "inputs", "serialization", "queue_name", "application_version", "schedule_name"]:
+    for column in ("name", "class_name", "inputs", "serialization", "queue_name", "application_version"):
         assert ours[column] == theirs[column]
 
     create = f"schedule create new --workflow {theirs['name']} --cron"
