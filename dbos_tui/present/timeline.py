@@ -1,7 +1,7 @@
 """Steps as bars on a time axis."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,8 +26,9 @@ class Axis:
     end: float
 
     @classmethod
-    def of(cls, workflow: Workflow, now: int) -> "Axis":
-        return cls(workflow.created_at, workflow.ended_at or now)
+    def of(cls, workflow: Workflow, now: int, last_step_at: int = 0) -> "Axis":
+        """SQLite can hold a workflow's times in whole seconds, and then a step ends after it does."""
+        return cls(workflow.created_at, max(workflow.ended_at or now, last_step_at))
 
     @property
     def length(self) -> float:
@@ -42,6 +43,11 @@ class Axis:
                 last = min(max(round((end - self.start) / self.length * width), first + 1), width)
                 cells[first:last] = glyph * (last - first)
         return "".join(cells)
+
+
+def last_step_at(lines: Iterable[StepLine]) -> int:
+    """A wait's own end can be a wake time that never came."""
+    return max((line.step.completed_at or 0 for line in lines if line.wake_at is None), default=0)
 
 
 def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:

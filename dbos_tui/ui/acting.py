@@ -84,7 +84,7 @@ def start(session: Session, action: Action, selection: Selection, preface: str =
     if action.subject is Subject.TYPED:
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
-        request = Request(selection.marked, {}, session.scope, selection.named)
+        request = Request(selection.marked, options, session.scope, selection.named)
     elif selection.name is not None:
         request = Request((selection.name,), options, session.scope)
     else:

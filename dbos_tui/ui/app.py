@@ -72,7 +72,7 @@ class InspectorApp(App[None], inherit_bindings=False):
             await self.press_key(event.key, event.character if event.is_printable else None)
         elif isinstance(event, events.Paste):
             if isinstance(self.focused, Field):
-                self.focused.type(event.text.strip("\r\n"))
+                self.focused.write(event.text.strip("\r\n"))
         else:
             await super().on_event(event)
 
@@ -81,7 +81,7 @@ class InspectorApp(App[None], inherit_bindings=False):
         if key == "ctrl+c":
             self.exit()
         elif character and isinstance(screen.focused, Field):
-            screen.focused.type(character)
+            screen.focused.write(character)
         elif active := screen.active_bindings.get(key):
             await self.run_action(active.binding.action, active.node)
         elif isinstance(screen, FullScreen):

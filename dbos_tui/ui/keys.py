@@ -3,7 +3,18 @@
 from textual.binding import Binding
 from textual.keys import key_to_character
 
-_NAMES = {"escape": "esc", "up": "↑", "down": "↓", "left": "←", "right": "→", "space": "space"}
+_NAMES = {
+    "escape": "esc",
+    "up": "↑",
+    "down": "↓",
+    "left": "←",
+    "right": "→",
+    "slash": "/",
+    "plus": "+",
+    "minus": "-",
+    "pagedown": "pgdn",
+    "pageup": "pgup",
+}
 
 
 def key(keys: str, action: str, hint: str, explanation: str, *, show: bool = False) -> Binding:
@@ -12,5 +23,5 @@ def key(keys: str, action: str, hint: str, explanation: str, *, show: bool = Fal
 
 
 def spelled(name: str) -> str:
-    character = key_to_character(name)
+    character = None if name in ("space", "tab") else key_to_character(name)
     return _NAMES.get(name) or (character if character and character.isprintable() else name)

@@ -33,9 +33,9 @@ class Lane:
         with self._changed:
             if job in self._waiting:
                 self._waiting.remove(job)
-            elif self._running and self._running[0] is job:
-                if time.monotonic() - self._running[1] > INTERRUPT_AFTER_SECONDS:
-                    threading.Thread(target=self._inspector.interrupt, daemon=True).start()
+            running, since = self._running or (None, 0)
+            if running is job and time.monotonic() - since > INTERRUPT_AFTER_SECONDS:
+                threading.Thread(target=self._inspector.interrupt, daemon=True).start()
 
     def close(self) -> None:
         with self._changed:

@@ -28,9 +28,11 @@ STATUS_LINES = 4  # two gaps, and the message or the confirmation
 
 
 class PlanNotes(Notes, can_focus=False):
-    @property
-    def shows_cursor(self) -> bool:
-        return False
+    """The fields keep the focus, and the page keys scroll this."""
+
+    def scroll_pages(self, pages: int) -> None:
+        self.cursor = self.bottom - 1 if pages > 0 else self.top
+        self.action_page(pages)
 
 
 class ActionDialog(Dialog):
@@ -92,7 +94,7 @@ class ActionDialog(Dialog):
         self.plan = plan
         self._suggestions |= plan.suggestions
         self._form.show_defaults(plan)
-        self._show_notes(_plan_notes(plan, self._preface))
+        self._show_notes(_plan_notes(plan, self._preface, self._form.facts_shown()))
         self._confirmation.display = bool(plan.confirm_word and not plan.objection)
         self._confirmation.placeholder = f"Type {plan.confirm_word} to confirm"
         if self.focused is None and self._confirmation.display:
@@ -110,9 +112,12 @@ class ActionDialog(Dialog):
         self._notes.show_notes(notes)
         self._fit()
 
+    @property
+    def _room_for_plan(self) -> int:
+        return self.app.size.height - FRAME_LINES - STATUS_LINES - len(self._form.controls)
+
     def _fit(self) -> None:
-        room = self.app.size.height - FRAME_LINES - STATUS_LINES - len(self._form.controls)
-        self._notes.styles.height = max(min(len(self._notes.rows), room), 1)
+        self._notes.styles.height = max(min(len(self._notes.rows), self._room_for_plan), 1)
 
     def _guide(self) -> None:
         """Says what stands in the way, or else what the field in focus is for."""
@@ -127,7 +132,7 @@ class ActionDialog(Dialog):
         hints += [Hint("tab", "next field")] * (len(self._form.controls) > 1)
         hints += [Hint("space", "tick")] * bool(param and param.kind is bool)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
-        hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._notes.styles.height.value)
+        hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._room_for_plan)
         self.keys.offer(hints, [CLOSE])
 
     def action_suggest(self) -> None:
@@ -136,7 +141,7 @@ class ActionDialog(Dialog):
             field.put(known[(known.index(field.value) + 1) % len(known) if field.value in known else 0])
 
     def action_scroll_plan(self, pages: int) -> None:
-        self._notes.action_page(pages)
+        self._notes.scroll_pages(pages)
 
     def action_accept(self) -> None:
         """Only a plan that is on screen can be accepted, so Enter typed ahead does nothing."""
@@ -187,9 +192,9 @@ class ActionDialog(Dialog):
         go.say(sentence(f"{action.title}: {only.reason or tally(results)}"))
 
 
-def _plan_notes(plan: Plan, preface: str) -> Iterator[Note]:
+def _plan_notes(plan: Plan, preface: str, in_fields: set[tuple[str, str]]) -> Iterator[Note]:
     if preface:
         yield Note("", preface, Tone.BUSY, wide=True)
     yield Note("", sentence(plan.headline), Tone.STRONG, wide=True)
     yield from (Note("", f"! {sentence(warning)}", Tone.WARN, wide=True) for warning in plan.warnings)
-    yield from (Note(label, text) for label, text in (*plan.facts, *sample_of(plan.targets)))
+    yield from (Note(*fact) for fact in (*plan.facts, *sample_of(plan.targets)) if fact not in in_fields)

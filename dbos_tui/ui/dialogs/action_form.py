@@ -59,6 +59,10 @@ class ActionForm(Vertical):
                 options[param.name] = _number(param, str(value)) if param.kind is int else value
         return replace(self._request, targets=targets, options=options)
 
+    def facts_shown(self) -> set[tuple[str, str]]:
+        fields = {param: each for param, each in self.controls.items() if isinstance(each, Field)}
+        return {(param.label, field.value or field.placeholder) for param, field in fields.items()}
+
     def show_defaults(self, plan: Plan) -> None:
         for param, control in self.controls.items():
             if isinstance(control, Field):

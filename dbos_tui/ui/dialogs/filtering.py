@@ -43,7 +43,6 @@ class FilterDialog(Dialog):
 
     def on_mount(self) -> None:
         self.set_focus(self._field)
-        self._list.make_room_for(ROWS)
         self._suggest()
 
     def _suggest(self) -> None:
@@ -54,7 +53,8 @@ class FilterDialog(Dialog):
             for each in earlier[:RECENT]
             if each != text.strip()
         ]
-        known = {**self._session.known, SAVED: preferences.config.filters}
+        known = {key: list(values) for key, values in self._session.known.items()}
+        known[SAVED] = list(preferences.config.filters)
         found = [
             Choice(each.label, each.hint, partial(self._field.put, each.text))
             for each in complete(text, known)
@@ -63,6 +63,7 @@ class FilterDialog(Dialog):
         self._mistake.say("")
         self._list.clear()
         self._list.show(found + recent if text.strip() else recent + found)
+        self._list.make_room_for(min(len(self._list.rows), ROWS))
 
     def action_move(self, rows: int) -> None:
         self._list.action_move(rows)

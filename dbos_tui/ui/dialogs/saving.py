@@ -49,20 +49,20 @@ class SaveDialog(Dialog):
         super().__init__(title, (Hint("enter", "save"), Hint("tab", "next field"), CLOSE))
         self._write, self._options = write, options
         self._message = Message()
-        self._name = Field(file_name, "File name", changed=partial(self._message.say, ""))
+        self._file_name = Field(file_name, "File name", changed=partial(self._message.say, ""))
         self._overwrite = Toggle("Overwrite the file if it exists", False)
         self._writing = Reading(self, session, self._fail, background=True)
 
     def contents(self) -> Iterable[Widget]:
-        return self._name, *self._options, self._overwrite, self._message
+        return self._file_name, *self._options, self._overwrite, self._message
 
     def on_mount(self) -> None:
-        self.set_focus(self._name)
+        self.set_focus(self._file_name)
 
     def action_accept(self) -> None:
         if self._writing.busy:
             return
-        path = Path(os.path.expanduser(self._name.value.strip()))
+        path = Path(os.path.expanduser(self._file_name.value.strip()))
         self._message.say("Writing…", Tone.MUTED)
         self._writing.start(partial(self._write, path, self._overwrite.value), self._finish)
 

@@ -20,6 +20,10 @@ RowT = TypeVar("RowT")
 class Pane(Widget, Selecting):
     table: Table[Any]
 
+    def on_mount(self) -> None:
+        if self.display:
+            self.screen.set_focus(self.table)
+
     def seek(self, row_key: str) -> None:
         """Put the cursor on this row, now or when it has been read."""
         self.table.go_to_key(row_key)

@@ -21,17 +21,15 @@ from dbos_tui.ui.widgets.panel import Panel
 from dbos_tui.ui.widgets.table import Table
 
 
-def _group_key(group: FailureGroup) -> str:
-    return group.workflow_ids[-1]  # its message is masked anew as it grows, but its oldest member stays
-
-
 class ProblemsPane(Pane):
     BINDINGS = [key("M", "read_further", "more", "Read failures from further back", show=True)]
     table: Table[Problem]
 
     def __init__(self, session: Session, feed: ProblemFeed) -> None:
         self.table = Table(PROBLEM_COLUMNS, lambda problem: problem.key, empty="Checking…")
-        self.groups = Table(FAILURE_COLUMNS, _group_key, session.clock, empty="Reading failures…")
+        self.groups = Table(
+            FAILURE_COLUMNS, lambda group: group.key, session.clock, empty="Reading failures…"
+        )
         self.notes = Notes()
         self._panel = Panel(self.table, title="Problems", id="problem-list")
         self._groups_panel = Panel(self.groups, title="Failures", id="failures")

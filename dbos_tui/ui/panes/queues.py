@@ -7,6 +7,7 @@ from dbos_tui.inspector.queues import queues, why_queues_are_partial
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Queue
+from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.present.tables import QUEUE_COLUMNS, limits_in_words, owner_label
 from dbos_tui.present.wrapping import sentence
 from dbos_tui.ui.panes.pane import ResourcePane
@@ -45,6 +46,8 @@ class QueuesPane(ResourcePane[Queue]):
 
         limits, clock = row.limits, self.session.clock()
         notes = [Note("Limits", "Unknown: only workflow rows name this queue.")]
+        if row.name == INTERNAL_QUEUE:
+            notes = [Note("Limits", "None. DBOS puts forks, resumed and scheduled workflows here.")]
         if row.registered:
             paused = "Paused: its concurrency is 0, so nothing starts. p resumes it."
             notes = [

@@ -13,6 +13,7 @@ from dbos_tui.model.errors import InspectorError, Refused
 from dbos_tui.present.columns import GAP, Clock, Column, Tone, Toned
 from dbos_tui.present.diff import DiffRow, diff_rows, diff_sentence, value_diff
 from dbos_tui.present.wrapping import sentence
+from dbos_tui.ui.keys import key
 from dbos_tui.ui.reading import Reading
 from dbos_tui.ui.screens.base import FullScreen
 from dbos_tui.ui.selection import Selecting, Selection

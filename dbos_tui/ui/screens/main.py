@@ -44,7 +44,6 @@ class MainScreen(FullScreen):
         return self._tabs, self.workflows
 
     def on_mount(self) -> None:
-        self.set_focus(self.workflows.table)
         self._feed.restart()
 
     def show_pane(self, name: str, key: str | None = None, *, return_here: bool = False) -> None:

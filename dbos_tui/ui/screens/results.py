@@ -40,7 +40,9 @@ class ResultsScreen(FullScreen, Selecting):
 
     def selected(self) -> Selection:
         return Selection(
-            "", self.table.row and self.table.row.target, facts=[(self._action_name, tally(self._results))]
+            "",
+            self.table.row.target if self.table.row else None,
+            facts=[(self._action_name, tally(self._results))],
         )
 
     def _follow_row(self) -> None:

@@ -11,7 +11,7 @@ from dbos_tui.model.times import span
 from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.steps import outcome, step_name, story
 from dbos_tui.present.tables import status_glyph
-from dbos_tui.present.timeline import LEGEND, Axis
+from dbos_tui.present.timeline import LEGEND, Axis, last_step_at
 from dbos_tui.ui.keys import key
 from dbos_tui.ui.reading import Reading
 from dbos_tui.ui.screens.base import FullScreen
@@ -69,7 +69,8 @@ class TraceScreen(FullScreen, Selecting):
 
     def selected(self) -> Selection | None:
         row = self.table.row
-        return row and select_workflow(row.workflow, step=row.line.step.function_id if row.line else None)
+        step = row.line.step.function_id if row and row.line else None
+        return select_workflow(row.workflow, step=step) if row else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "trace" and super().check_action(action, parameters)
@@ -103,7 +104,8 @@ class TraceScreen(FullScreen, Selecting):
         rows = trace_rows(self._branches[self._root].workflow, self._branches, self._unfolded)
         now = self.session.clock().now
         axes = [Axis.of(row.workflow, now) for row in rows if not row.line]
-        self._whole = Axis(axes[0].start, max(axis.end for axis in axes))
+        last = last_step_at(row.line for row in rows if row.line)
+        self._whole = Axis(axes[0].start, max(last, *(axis.end for axis in axes)))
         self.table.show(rows)
         if any(branch.cut_short for branch in self._branches.values()):
             self.table.show_notice(f"Only the first {MOST_STEPS:,} steps of a workflow are traced.")
@@ -230,7 +232,7 @@ class TraceScreen(FullScreen, Selecting):
 def _name(row: TraceRow, _: Clock) -> Toned:
     indent = "  " * min(row.depth, DEEPEST_INDENT)
     if row.line:
-        return Toned(f"{indent}{row.line.step.function_id} {step_name(row.line)}")
+        return Toned(f"{indent}{row.line.step.function_id} {step_name(row.line).text}")
     return Toned(f"{indent}{'▾' if row.unfolded else '▸'} {row.workflow.name} {row.workflow.id}", Tone.STRONG)
 
 

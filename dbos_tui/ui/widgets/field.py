@@ -45,7 +45,7 @@ class Field(Input):
         self.value = text
         self.cursor_position = len(text)
 
-    def type(self, text: str) -> None:
+    def write(self, text: str) -> None:
         self.replace(" ".join(text.splitlines()), *self.selection)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -42,6 +42,10 @@ class Notes(Table[NoteLine]):
         self.opened = lambda line: line.note.open and line.note.open()
         self.moved = self.refresh_bindings
 
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus
+
     def show_notes(self, notes: Iterable[Note]) -> None:
         notes = list(notes)
         changed, self.notes = notes != self.notes or not self.rows, notes

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.steps import STEP_COLUMNS, StepLine
-from dbos_tui.present.timeline import Axis, step_bar
+from dbos_tui.present.timeline import Axis, last_step_at, step_bar
 from dbos_tui.present.wrapping import sentence
 from dbos_tui.ui.inspection import Inspection
 from dbos_tui.ui.paging import Pager
@@ -20,6 +20,7 @@ class StepTable(Table[StepLine]):
         super().__init__(STEP_COLUMNS, lambda line: str(line.step.function_id), session.clock, header=False)
         self.pager: Pager[StepLine, Step] = Pager(self, session, changed, polls=False)
         self._inspection: Inspection | None = None
+        self._last_step_at = 0
 
     def show_nothing(self, why: str) -> None:
         self._inspection, self.empty = None, why
@@ -28,6 +29,7 @@ class StepTable(Table[StepLine]):
     def show_steps(self, inspection: Inspection) -> None:
         before, self._inspection = self._inspection, inspection
         workflow, unavailable = inspection.workflow, inspection.detail.unavailable.get("steps")
+        self._last_step_at = last_step_at(inspection.lines.rows)
         self.empty = "No step has finished yet." if workflow.is_active else "It recorded no steps."
         if unavailable:
             self.empty = sentence(unavailable)
@@ -51,7 +53,9 @@ class StepTable(Table[StepLine]):
             if not self._inspection or line.step.copied:
                 return Toned("copied", Tone.MUTED)
             workflow = self._inspection.workflow
-            return step_bar(line, workflow, Axis.of(workflow, clock.now), clock.now, width)
+            return step_bar(
+                line, workflow, Axis.of(workflow, clock.now, self._last_step_at), clock.now, width
+            )
 
         number, outcome, name, _, took, result = STEP_COLUMNS
         results = [result] if self.room >= ROOM_FOR_RESULTS else []

@@ -85,7 +85,7 @@ class StoredViewer(PayloadViewer):
                 self._session,
                 "Save the value as stored",
                 self.file_stem,
-                lambda db: payload_chunks(db, stored),
+                lambda db: (chunk.encode(errors="surrogateescape") for chunk in payload_chunks(db, stored)),
             )
 
 

@@ -56,7 +56,7 @@ class WorkflowView(Widget, Selecting):
         self._name_line.display = titled
         super().__init__(self._name_line, self._headline, Horizontal(self._steps_panel, self.details))
         self._session = session
-        self._id: str | None = None
+        self._followed: str | None = None
         self._verdict: Verdict | str = ASKING_WHY
         self._said: tuple[Toned, str] | None = None
         self._settling = False
@@ -66,9 +66,9 @@ class WorkflowView(Widget, Selecting):
         self.steps.opened, self.steps.moved = self._open_step, self._follow_step
 
     def follow(self, workflow_id: str | None, *, at_once: bool = False) -> None:
-        if workflow_id == self._id:
+        if workflow_id == self._followed:
             return
-        self._id = workflow_id
+        self._followed = workflow_id
         self._asking.stop()
         if workflow_id is None:
             self._reading.stop()
@@ -85,7 +85,7 @@ class WorkflowView(Widget, Selecting):
         )
 
     def facts(self) -> Facts:
-        if not self.inspection or self.inspection.workflow.id != self._id:
+        if not self.inspection or self.inspection.workflow.id != self._followed:
             return ()
         workflow = self.inspection.workflow
         return (("Created", self._session.clock().full(workflow.created_at)), ("Verdict", self._sentence()))
@@ -96,7 +96,7 @@ class WorkflowView(Widget, Selecting):
             self._say(status_glyph(self.inspection.workflow.status), self._sentence())
 
     def _read(self, delay: float = 0) -> None:
-        if (workflow_id := self._id) is not None:
+        if (workflow_id := self._followed) is not None:
             known = (
                 self.inspection if self.inspection and self.inspection.workflow.id == workflow_id else None
             )
@@ -153,12 +153,14 @@ class WorkflowView(Widget, Selecting):
 
     def _fail(self, error: InspectorError) -> None:
         if isinstance(error, NotFound):
-            was_here = self.inspection and self.inspection.workflow.id == self._id
-            gone = f"{self._id} was deleted, perhaps by retention." if was_here else sentence(str(error))
+            was_here = self.inspection and self.inspection.workflow.id == self._followed
+            gone = (
+                f"{self._followed} was deleted, perhaps by retention." if was_here else sentence(str(error))
+            )
             if not self._said or self._said[0].text != "!" or self.inspection:
                 self._show_nothing(gone, "Esc goes back, and / finds another.")
             return
-        if not self.inspection or self.inspection.workflow.id != self._id:
+        if not self.inspection or self.inspection.workflow.id != self._followed:
             self._show_nothing("", "")
         self.steps.show_failure(error)
 
