@@ -39,11 +39,11 @@ class Operator:
         assert contents(self.database) == before
         return result.err
 
-    def plans(self, name, target, **options):
+    def plans(self, name, *targets, **options):
         """As the dialog does. Returns the plan, and a function that applies it."""
         action = next(action for action in ACTIONS if action.name == name)
         gate = Gate(parse_target(self.database.url, None))
-        request = Request((target,), {key.replace("_", "-"): value for key, value in options.items()})
+        request = Request(targets, {key.replace("_", "-"): value for key, value in options.items()})
         with inspect(self.database) as inspector:
             plan = gate.plan(inspector.db, action, request)
         return plan, lambda **hooks: gate.apply(action, plan, **hooks)
