@@ -1,7 +1,8 @@
 """The one way to a write: is it allowed, what would it do, do it, log it."""
 
+import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from dbos_tui.actions.applying import apply_plan
@@ -12,9 +13,9 @@ from dbos_tui.db.queries.permissions import missing_grants
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.writes.known_columns import unknown_columns
-from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.errors import InspectorError, Refused, UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.target import Target
+from dbos_tui.model.target import SqliteTarget, Target
 from dbos_tui.model.words import listed
 
 # From this many targets, a plain yes is not enough.
@@ -38,6 +39,16 @@ class Gate:
         # A table that cannot be read would pass for one that this release lacks, and be left out.
         hidden = [(table, None) for table in _written(action) if table in schema.denied]
         return next(filter(None, (schema.lacks(*need) for need in (*action.needs, *hidden))), None)
+
+    def recover(self) -> None:
+        """A writer killed in a commit leaves a SQLite file unreadable until the next writer opens it."""
+        target = self._target
+        if self._read_only_reason or not isinstance(target, SqliteTarget):
+            return
+        if os.path.exists(f"{os.path.realpath(target.path)}-journal"):
+            # Whatever is wrong beyond that, the first read will say.
+            with suppress(InspectorError), closing(link_to(target, "write")) as link, link.writing():
+                pass
 
     def plan(self, db: Reader, action: Action, request: Request) -> Plan:
         if reason := self.why_unavailable(action, db.schema) or _why_not_granted(db, action):

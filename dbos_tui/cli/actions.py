@@ -149,6 +149,8 @@ def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stoppe
 
 def _run(action: Action, call: Call) -> int:
     gate, db = Gate(call.connection.target, call.connection.read_only_reason), call.inspector.db
+    if not call.arguments.dry_run:
+        gate.recover()
     if reason := gate.why_unavailable(action, db.schema):
         raise Refused(reason)
     request = _request(action, call)

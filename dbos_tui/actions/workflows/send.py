@@ -99,7 +99,7 @@ def _why_changed(seen: Workflow, current: Workflow) -> str | None:
 def _await_reading(workflow: Workflow, message_id: str, db: Reader, results: list[Result]) -> list[Result]:
     if results[0].outcome is not Outcome.DONE:
         return results
-    running = workflow.status in (status.PENDING, status.SUSPENDED)
+    running = workflow.is_active and workflow.status != status.DELAYED
     deadline = time.monotonic() + (READ_WAIT_SECONDS if running else 0)
     while (unread := message_was_read(db, message_id) is False) and time.monotonic() < deadline:
         time.sleep(_READ_POLL_SECONDS)

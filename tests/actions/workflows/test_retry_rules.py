@@ -1,0 +1,186 @@
+"""Each rule of retry, on a live application: no side effect may happen twice."""
+
+import pytest
+
+from tests.support import PYTHON, TYPESCRIPT, LiveApp
+from tests.support.operator import Operator
+
+ONE = {"children": 1}
+# ID: the workflow, its options, and the keys whose charge fails at first.
+FAILURES = {
+    "queued": ("checkout", {"gift": True}, ["queued"]),
+    "twice": ("checkout", {}, ["twice"]),
+    "named": ("checkout", {}, ["named"]),
+    "rewound": ("checkout", {}, ["rewound"]),
+    "caught": ("tolerant", {"raise": True}, []),
+    "refund": ("refunding", None, []),
+    "parallel": ("parallel", None, []),
+    "deep": ("parent", {"depth": 2}, ["deep.1.2", "deep.2.1"]),
+    "reuse": ("parent", {}, ["reuse.1", "reuse.2"]),
+    "back": ("parent", {}, ["back.1", "back.2"]),
+    "chain": ("parent", {"children": 3, "sequential": True}, ["chain.2"]),
+    "handled": ("parent", {**ONE, "catch": True}, ["handled.1"]),
+    "stuck": ("parent", {**ONE, "child": "refunding"}, []),
+}
+
+
+@pytest.fixture(
+    scope="module", params=[(PYTHON, "postgres"), (TYPESCRIPT, "postgres")], ids=lambda pair: str(pair[0])
+)
+def app(request, empty):
+    """Everything has failed, and the outage is over."""
+    sdk, dialect = request.param
+    with LiveApp(sdk, empty(sdk, dialect), queues={"payments": {"concurrency": 1}}) as app:
+        for step, key in [("ship", "refund"), ("ship", "stuck.1"), ("label", "parallel")]:
+            app.outage(step, key)
+        for key, (workflow, options, failing) in FAILURES.items():
+            for each in failing:
+                app.outage("charge", each)
+            arguments = [key] if options is None else [key, options]
+            app.start(workflow, *arguments, id=key, **{"queue": "payments"} if key == "queued" else {})
+        for key in (*FAILURES, "deep.2", "deep.1.2", "deep.2.1", "deep.2.2", "reuse.2", "back.2"):
+            app.wait(key)
+        app.end_outage()
+        yield app
+
+
+def retry(app, *words):
+    """Each target's result."""
+    result = Operator(app.database).run("workflow retry --yes --json", *words)
+    return {each["target"]: each for each in result.json["results"]}
+
+
+def forks(results):
+    return {target: each["new_workflow_id"] for target, each in results.items() if each["outcome"] == "done"}
+
+
+def effects(app, root):
+    return {(step, key): n for (step, key), n in app.effects().items() if key.split(".")[0] == root}
+
+
+def once_each(*keys):
+    return {(step, key): 1 for key in keys for step in ("reserve", "charge", "ship")}
+
+
+def test_it_restarts_at_its_failed_step_on_its_own_queue_and_only_once(app):
+    fork = forks(retry(app, "queued"))["queued"]
+    second = retry(app, "queued", "--force")["queued"]
+
+    assert app.wait(fork) == "SUCCESS"
+    assert app.database.workflow(fork)["queue_name"] == "payments"
+    assert effects(app, "queued") == once_each("queued") | {("gift_wrap", "queued"): 1}
+    assert (second["outcome"], second["reason"]) == ("skipped", f"it was already retried ({fork})")
+
+
+def test_with_no_failed_step_it_restarts_after_the_last(app):
+    plan = Operator(app.database).previews("workflow retry caught")
+    fork = forks(retry(app, "caught"))["caught"]
+
+    assert f"after step {app.sdk.first_step + 1}, as no step failed" in plan
+    assert app.wait(fork) == "ERROR"
+    assert app.attempts()["lookup", "caught"] == app.effects()["charge", "caught"] == 1
+
+
+def test_it_takes_only_errors(app):
+    app.start("blocker", "cancelled", id="cancelled")
+    app.wait_for_step("cancelled", "reserve")
+    assert (
+        retry(app, "cancelled", "--force")["cancelled"]["reason"]
+        == "it is PENDING, and retry takes only ERROR"
+    )
+    Operator(app.database).does("workflow cancel cancelled")
+    for status in ("CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"):
+        app.database.execute(
+            "UPDATE workflow_status SET status = ? WHERE workflow_uuid = 'cancelled'", [status]
+        )
+        assert retry(app, "cancelled")["cancelled"]["reason"] == f"it is {status}, which is for resume"
+    assert effects(app, "cancelled") == {("reserve", "cancelled"): 1}
+
+
+def test_work_after_the_failed_step_needs_forcing(app):
+    held = retry(app, "refund", "parallel")
+    assert [each["reason"].split(";")[0] for each in held.values()] == [
+        "a later step succeeded and may run twice"
+    ] * 2
+    assert app.effects()["invoice", "parallel"] == 1
+
+    assert app.wait(forks(retry(app, "parallel", "--force"))["parallel"]) == "SUCCESS"
+    assert effects(app, "parallel") == {
+        ("pack", "parallel"): 1,
+        ("label", "parallel"): 1,
+        ("invoice", "parallel"): 2,
+    }
+    assert effects(app, "refund") == {("charge", "refund"): 1, ("refund", "refund"): 1}
+
+
+def test_a_fork_that_failed_is_taken_only_when_named_or_with_again(app):
+    app.outage("charge", "twice")
+    app.outage("charge", "named")
+    first = forks(retry(app, "twice", "named"))
+    assert [app.wait(fork) for fork in first.values()] == ["ERROR"] * 2
+    app.end_outage()
+    everything = f"id:twice,{first['twice']}"
+
+    assert forks(retry(app, "--filter", everything)) == forks(retry(app, "twice")) == {}
+    second = forks(retry(app, "--filter", everything, "--again")) | forks(retry(app, first["named"]))
+    assert second.keys() == set(first.values())
+    assert [app.wait(fork) for fork in second.values()] == ["SUCCESS"] * 2
+    assert forks(retry(app, "--filter", everything, "--again")) == {}
+    assert effects(app, "twice") | effects(app, "named") == once_each("twice", "named")
+
+
+def test_a_rewind_keeps_the_id(app):
+    assert forks(retry(app, "rewound", "--rewind")) == {"rewound": None}
+    assert app.wait("rewound") == "SUCCESS"
+    assert effects(app, "rewound") == once_each("rewound")
+
+
+def test_failed_children_are_retried_at_every_depth(app):
+    made = forks(retry(app, "deep"))
+
+    assert made.keys() == {"deep", "deep.1", "deep.2", "deep.1.2", "deep.2.1"}
+    assert app.wait(made["deep"]) == "SUCCESS"
+    reports = {("report", key): 1 for key in ("deep", "deep.1", "deep.2")}
+    assert effects(app, "deep") == once_each("deep.1.1", "deep.1.2", "deep.2.1", "deep.2.2") | reports
+    assert app.database.workflow(made["deep.1.2"])["parent_workflow_id"] == made["deep.1"]
+
+
+def test_a_retry_that_exists_is_reused(app):
+    """With a rewound parent too, and with a child that is started only after the failed one."""
+    earlier = forks(retry(app, "reuse.1", "back.2"))
+    made = forks(retry(app, "reuse", "chain")) | forks(retry(app, "back", "--rewind"))
+
+    assert made.keys() == {"reuse", "reuse.2", "chain", "chain.2", "back", "back.1"}
+    assert [app.wait(each) for each in (made["reuse"], made["chain"], "back")] == ["SUCCESS"] * 3
+    started = [step["child_workflow_id"] for step in app.database.steps(made["reuse"])[:2]]
+    assert started == [earlier["reuse.1"], made["reuse.2"]]
+    for root, children in [("reuse", 2), ("back", 2), ("chain", 3)]:
+        keys = [f"{root}.{number + 1}" for number in range(children)]
+        assert effects(app, root) == once_each(*keys) | {("report", root): 1}
+
+
+def test_a_child_that_its_parent_handled_needs_forcing(app):
+    assert "its parent succeeded, so it was handled there" in retry(app, "handled.1")["handled.1"]["reason"]
+    assert app.effects()["charge", "handled.1"] == 0
+    assert app.wait(forks(retry(app, "handled.1", "--force"))["handled.1"]) == "SUCCESS"
+
+
+def test_a_child_of_an_active_parent_is_left_to_it(app):
+    app.outage("charge", "active.1")
+    app.outage("report", "active")
+    app.run("parent", "active", {**ONE, "catch": True}, id="active")
+    app.end_outage()
+    assert "its parent caught its error" in retry(app, "--filter", "id:active.*")["active.1"]["reason"]
+    # Enqueued for a version that nobody runs, it stays active.
+    Operator(app.database).does("workflow fork active --app-version none --force")
+    assert "its parent is still active" in retry(app, "active.1")["active.1"]["reason"]
+    assert app.effects()["charge", "active.1"] == 0
+
+
+def test_a_parent_waits_for_a_child_that_cannot_be_retried(app):
+    results = retry(app, "stuck")
+
+    assert forks(results) == {}
+    assert results["stuck"]["reason"] == "it awaits a failed child that is not retried (stuck.1)"
+    assert "a later step succeeded" in results["stuck.1"]["reason"]
+    assert effects(app, "stuck") == {("charge", "stuck.1"): 1, ("refund", "stuck.1"): 1}
