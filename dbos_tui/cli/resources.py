@@ -4,7 +4,12 @@ from argparse import ArgumentParser
 
 from dbos_tui.cli.command import Call, Command
 from dbos_tui.cli.output import print_json_array, print_table, say
-from dbos_tui.inspector.applications import applications, scan_for_applications, versions
+from dbos_tui.inspector.applications import (
+    applications,
+    scan_for_applications,
+    versions,
+    why_applications_are_partial,
+)
 from dbos_tui.inspector.queues import queues, why_queues_are_partial
 from dbos_tui.model.times import span
 from dbos_tui.present import documents, tables
@@ -38,6 +43,8 @@ def _application_arguments(parser: ArgumentParser) -> None:
 
 def _applications(call: Call) -> None:
     inspector = call.inspector
+    if note := why_applications_are_partial(inspector):
+        say(note)
     slices = scan_for_applications(inspector) if call.arguments.scan else ()
     met = [sample for samples, _ in slices for sample in samples]
     found = [app for app in applications(inspector, met) if inspector.scope.includes(app.name)]

@@ -45,6 +45,12 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
     return found
 
 
+def why_applications_are_partial(inspector: Inspector) -> str | None:
+    schema = inspector.db.schema
+    denied = sorted(schema.denied & {"application_versions", "queues", "workflow_schedules"})
+    return f"{schema.lacks(denied[0])}, so applications or versions may be missing" if denied else None
+
+
 def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[Sample], int | None]]:
     """The owners of all rows, for `applications`, with the time searched back to (None at the end)."""
     return owners_by_slice(inspector.db)

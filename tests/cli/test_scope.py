@@ -113,7 +113,8 @@ def test_a_scan_finds_an_application_that_only_old_rows_name(shared_db, cli, mon
     monkeypatch.setattr("dbos_tui.db.queries.applications.SAMPLE_ROWS", 3)
     monkeypatch.setattr("dbos_tui.db.queries.applications.TABLE_SLICE", 3)
     shared_db.execute(
-        "UPDATE workflow_status SET application_name = 'retired', created_at = 1 WHERE workflow_uuid = 'shop-1'"
+        "UPDATE workflow_status SET application_name = 'retired', created_at = 1"
+        " WHERE workflow_uuid = 'shop-1'"
     )
     ask = asker(cli, shared_db)
     assert "retired" not in [app["name"] for app in ask("app list")]

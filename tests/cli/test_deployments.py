@@ -1,0 +1,178 @@
+"""A server of our own: passwords, sockets, TLS, PgBouncer, a hot standby and a restart."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
+
+import pytest
+
+from dbos_tui.db.sql import sql
+from dbos_tui.model.errors import Cancelled, QueryFailed, Unreachable
+from tests.support import PYTHON, Databases, PostgresServer, histories, wait_for
+from tests.support.pgbouncer import pgbouncer
+from tests.support.reading import LISTINGS, found, inspect, sessions
+
+PASSWORD = "p@ss/w'rd:50%"
+HBA = [
+    "hostnossl all oncall 127.0.0.1/32 reject",
+    "hostssl all oncall 127.0.0.1/32 scram-sha-256",
+    "local all oncall scram-sha-256",
+]
+READS = (
+    *LISTINGS,
+    "workflow get publisher-1",
+    "workflow steps order-2",
+    "workflow why backlog-1",
+    "failures",
+)
+SETTINGS = "SELECT name, setting FROM pg_settings WHERE name <> 'application_name' ORDER BY name"
+
+
+def certificate(folder, name):
+    key, public = folder / f"{name}.key", folder / f"{name}.crt"
+    command = "openssl req -x509 -nodes -newkey rsa:2048 -days 2 -subj /CN=127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", public], check=True, capture_output=True)
+    return key, public
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("deployments")
+
+
+@pytest.fixture(scope="module")
+def server(folder):
+    server = PostgresServer({"ssl": "on"}, HBA)
+    for setting, path in zip(("ssl_key_file", "ssl_cert_file"), certificate(folder, "ours"), strict=True):
+        server.settings[setting] = server.write(path.name, path.read_text())
+    with server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def database(server, folder):
+    """The standard history, with the manual's read-only role."""
+    database = histories.seeded(Databases(server.url, folder), PYTHON, "postgres")
+    database.execute("CREATE ROLE oncall LOGIN PASSWORD '{}'".format(PASSWORD.replace("'", "''")))
+    database.execute(
+        "GRANT USAGE ON SCHEMA dbos TO oncall; GRANT SELECT ON ALL TABLES IN SCHEMA dbos TO oncall"
+    )
+    return database
+
+
+def reads_everything(cli, url):
+    for command in READS:
+        result = cli("--db", url, *command.split(), "--json")
+        assert (result.status, bool(result.json)) == (0, True), (command, result.err)
+    return True
+
+
+def oncall(server, database, password=PASSWORD, query=""):
+    return f"postgresql://oncall:{quote(password, '')}@127.0.0.1:{server.port}/{database.name}?{query}"
+
+
+def test_each_sdks_spelling_logs_in(server, database, cli):
+    place, password = f"127.0.0.1:{server.port}/{database.name}", quote(PASSWORD, "")
+    keywords = f"port={server.port} dbname={database.name} user=oncall password=" + PASSWORD.replace(
+        "'", "\\'"
+    )
+    for url in (
+        f"postgres://oncall:{password}@{place}",
+        f"postgresql+pg8000://oncall:{password}@{place}?pool_size=3",
+        f"jdbc:postgresql://{place}?user=oncall&password={password}&ssl=true&ApplicationName=shop",
+        f"host=127.0.0.1 {keywords}",
+        f"host={server.folder} {keywords}",
+        f"postgresql://oncall:{password}@/{database.name}?host={server.folder}&port={server.port}",
+    ):
+        assert cli("--db", url, "workflow", "get", "order-1", "--json").json["status"] == "SUCCESS", url
+
+
+def test_libpq_variables_and_the_password_file(server, database, cli, monkeypatch, tmp_path):
+    passwords = tmp_path / "pgpass"
+    passwords.touch(0o600)
+    place = {"HOST": "127.0.0.1", "PORT": server.port, "DATABASE": database.name, "USER": "oncall"}
+    for name, value in {**place, "PASSFILE": passwords}.items():
+        monkeypatch.setenv(f"PG{name}", str(value))
+    assert "wants a password" in cli("--db", "postgresql://", "queue", "list").err
+    passwords.write_text("*:*:*:oncall:" + PASSWORD.replace(":", "\\:"))
+    assert "payments" in cli("--db", "postgresql://", "queue", "list").out
+
+
+def test_a_select_only_role_reads_everything_over_verified_tls(server, database, cli, folder):
+    assert reads_everything(
+        cli, oncall(server, database, query=f"sslmode=verify-full&sslrootcert={folder}/ours.crt")
+    )
+
+
+def test_a_refused_login_names_its_cause_and_no_password(server, database, cli, folder):
+    _, strangers = certificate(folder, "strangers")
+    for password, query, cause in [
+        ("hunter2", "", "password authentication failed"),
+        (PASSWORD, "sslmode=disable", "no encryption"),
+        (PASSWORD, f"sslmode=verify-full&sslrootcert={strangers}", "certificate verify failed"),
+    ]:
+        result = cli("--db", oncall(server, database, password, query), "queue", "list")
+        assert (result.status, result.err.count("\n")) == (3, 1)
+        assert cause in result.err
+        assert password not in result.err
+
+
+@pytest.mark.parametrize(
+    ("table", "command", "status"),
+    [
+        ("workflow_status", "workflow list", 3),
+        ("workflow_output", "workflow get order-1", 0),
+        ("workflow_events", "workflow get publisher-1", 0),
+        ("operation_outputs", "workflow steps order-1", 0),
+        ("queues", "queue list", 0),
+        ("workflow_schedules", "schedule list", 0),
+        ("application_versions", "app list", 0),
+    ],
+)
+def test_a_missing_grant_is_named_and_costs_only_its_table(server, database, cli, table, command, status):
+    url = oncall(server, database)
+    database.execute(f"REVOKE SELECT ON {table} FROM oncall")
+    try:
+        result = cli("--db", url, *command.split())
+        assert (result.status, table in result.err, "SELECT" in result.err) == (status, True, True)
+        assert {cli("--db", url, *each.split()).status for each in READS[:7]} == {status}
+    finally:
+        database.execute(f"GRANT SELECT ON {table} TO oncall")
+
+
+def test_through_pgbouncer_nothing_is_left_on_the_pooled_connection(server, database, cli):
+    with pgbouncer(server) as url:
+        pooled = database.on(url)
+        before = pooled.value("SELECT pg_backend_pid()"), pooled.rows(SETTINGS)
+        assert reads_everything(cli, pooled.url)
+        assert cli("--db", pooled.url, "workflow", "cancel", "backlog-3", "--yes").status == 0
+        assert database.status("backlog-3") == "CANCELLED"
+        with inspect(pooled) as inspector:
+            with pytest.raises(QueryFailed):
+                inspector.db.rows(sql("SELECT 1 / 0"))
+            assert (pooled.value("SELECT pg_backend_pid()"), pooled.rows(SETTINGS)) == before
+            assert pooled.rows("SELECT * FROM pg_prepared_statements") == []
+            with ThreadPoolExecutor() as threads:
+                reading = threads.submit(inspector.db.rows, sql("SELECT pg_sleep(60)"))
+                wait_for(lambda: sessions(database, "wait_event = 'PgSleep'"))
+                inspector.interrupt()
+            assert isinstance(reading.exception(), Cancelled)
+
+
+def test_a_hot_standby_is_read_and_takes_no_actions(server, database, cli):
+    with PostgresServer(standby_of=server) as standby:
+        url = database.on(standby.url).url
+        assert reads_everything(cli, url)
+        refused = cli("--db", url, "workflow", "cancel", "backlog-1", "--yes")
+        assert (refused.status, "standby" in refused.err) == (1, True)
+
+
+def test_reading_goes_on_after_a_restart(server, database):
+    with inspect(database) as inspector:
+        before = found(inspector)
+        server.stop()
+        for _ in range(2):
+            with pytest.raises(Unreachable, match="is Postgres running"):
+                found(inspector)
+        server.start()
+        assert found(inspector) == before
