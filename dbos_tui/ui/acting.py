@@ -32,11 +32,10 @@ def action_named(name: str) -> Action:
 
 def possible(selection: Selection) -> list[Action]:
     """Those that have what they need: a selected target, or one that is typed."""
-    has_target = selection.name is not None or bool(selection.marked)
     return [
         action
         for action in all_actions()
-        if action.subject is Subject.TYPED or (action.noun == selection.noun and has_target)
+        if action.subject is Subject.TYPED or (action.noun == selection.noun and (selection.name is not None or (action.many and selection.marked)))
     ]
 
 
@@ -85,11 +84,8 @@ def start(session: Session, action: Action, selection: Selection, preface: str =
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
         request = Request(selection.marked, options, session.scope, selection.named)
-    elif selection.name is not None:
-        request = Request((selection.name,), options, session.scope)
     else:
-        session.go.warn(f"{action.verb} takes one {action.noun}: put the cursor on it")
-        return
+        request = Request((str(selection.name),), options, session.scope)
     _open(session, action, request, preface)
 
 

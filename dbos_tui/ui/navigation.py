@@ -63,6 +63,7 @@ class Navigator:
         self.open(ProfilePicker(self, query, workflow_id))
 
     def open(self, screen: Screen[None]) -> None:
+        self.app.clear_notifications()
         self.app.mounting.append(self.app.push_screen(screen))
 
     def back(self) -> None:

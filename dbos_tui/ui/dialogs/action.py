@@ -9,7 +9,7 @@ from dbos_tui.actions.declaration import Action, Plan, Request
 from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.columns import Tone
-from dbos_tui.present.plans import sample_of, tally
+from dbos_tui.present.plans import sample_of
 from dbos_tui.present.wrapping import sentence
 from dbos_tui.ui.dialogs.action_form import ActionForm
 from dbos_tui.ui.dialogs.base import CLOSE, FRAME_LINES, Dialog
@@ -189,7 +189,7 @@ class ActionDialog(Dialog):
             go.workflow(only.new_workflow_id)
         elif action.name == "workflow send":
             go.show_messages_of(only.target)
-        go.say(sentence(f"{action.title}: {only.reason or tally(results)}"))
+        go.say(f"Done: {action.name} {only.target}" + (f" ({only.reason})" if only.reason else ""))
 
 
 def _plan_notes(plan: Plan, preface: str, in_fields: set[tuple[str, str]]) -> Iterator[Note]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dbos_tui.model.words import count_of
 from dbos_tui.present import units
 from dbos_tui.present.sharing import command_line, summary_text
 from dbos_tui.ui.dialogs.picker import Choice, Picker
@@ -34,7 +35,7 @@ def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
     values = [("Value", viewer.selected_text()) for viewer in viewers]
     inside_value = any(viewer.has_focus for viewer in viewers)
     yield from values * inside_value
-    yield f"{len(selection.marked):,} marked IDs", "\n".join(selection.marked)
+    yield count_of(len(selection.marked), "ID"), "\n".join(selection.marked)
     yield "ID" if selection.noun == "workflow" else "Name", selection.name
     yield from values * (not inside_value)
     if selection.command:

@@ -91,7 +91,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         general = [
             Hint(name, active[name].binding.description)
             for name in ("y", "a", "t", "d", "tab", "colon")
-            if name in active and active[name].node is self
+            if name in active and active[name].node is self and (name != "tab" or len(self.focus_chain) > 1)
         ]
         self._keys.offer([self.FIRST_HINT, *shown.values(), *actions, *general], _ALWAYS)
 
