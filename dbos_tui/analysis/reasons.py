@@ -238,7 +238,7 @@ def _not_taken(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
         latest = listed([each.name for each in around.latest(workflow.app)], 3)
         yield Reason(
             Code.STALLED,
-            f"Its version {latest} probably has no process: only older ones were at work {around.lately}.",
+            f"Its version {latest} probably has no process: only older ones have worked {around.lately}.",
             (
                 Evidence(
                     f"It has waited {rough(waited)}, and no stored limit is reached", queue=workflow.queue
