@@ -1,6 +1,7 @@
 """The one way to a write: is it allowed, what would it do, do it, log it."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -20,6 +21,8 @@ from dbos_tui.model.words import listed
 
 # From this many targets, a plain yes is not enough.
 LARGE_BATCH = 50
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Gate:
@@ -54,6 +57,7 @@ class Gate:
         if reason := self.why_unavailable(action, db.schema) or _why_not_granted(db, action):
             raise Refused(reason)
         try:
+            _check_text(request)
             plan = action.plan(db, request)
         except UsageError as mistake:
             return Plan(action.title, (), tuple, objection=str(mistake), malformed=True)
@@ -89,6 +93,12 @@ class Gate:
                 raise Refused(f"the schema has gained {listed(added)} since the plan; nothing was changed")
             recorder = Recorder(self._target, action.name, plan.logged, db.now())
             return apply_plan(db, plan, recorder, progress, should_stop)
+
+
+def _check_text(request: Request) -> None:
+    for name, value in request.options.items():
+        if isinstance(value, str) and _UNSTORABLE.search(value):
+            raise UsageError(f"{name} holds a NUL or a lone surrogate, which cannot be stored")
 
 
 def _written(action: Action) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Change when a delayed workflow starts."""
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, local_text, text_of
+from dbos_tui.actions.simple_plans import Draft, drafted, local_text, text_of
 from dbos_tui.actions.workflows.guard import Change
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.reader import Reader
@@ -28,20 +28,17 @@ def _time_of(text: str | None, now: int) -> int:
     return time
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+@drafted
+def _plan(db: Reader, request: Request, draft: Draft) -> Plan:
     workflow, now = get_workflow(db, request.targets[0]), db.now()
-    draft = Draft(workflow.id, f"Change the delay of {workflow.id}")
-    text = text_of(request, _WHEN.name)
-    not_delayed = f"it is {workflow.status}, and only a DELAYED workflow has a delay to change"
-    if workflow.status != status.DELAYED and text is None:
-        return draft.no_change(not_delayed)
-    time = _time_of(text, now)
+    draft.headline = f"Change the delay of {workflow.id}"
     if workflow.status != status.DELAYED:
-        return draft.no_change(not_delayed)
-    if time == workflow.delay_until:
-        return draft.no_change("it is already delayed until then")
+        return draft.no_change(f"it is {workflow.status}, and only a DELAYED workflow has a delay to change")
     if workflow.delay_until is not None:
         draft.facts.append(("Was due", local_text(workflow.delay_until)))
+    time = _time_of(text_of(request, _WHEN.name), now)
+    if time == workflow.delay_until:
+        return draft.no_change("it is already delayed until then")
     draft.facts.append(
         ("Now due", f"{local_text(time)}, {f'in {span(time - now)}' if time > now else 'at once'}")
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Param, Request
-from dbos_tui.actions.simple_plans import Draft
+from dbos_tui.actions.simple_plans import Draft, text_of
 from dbos_tui.analysis.failed_step import failed_step
 from dbos_tui.analysis.steps import first_step_id
 from dbos_tui.db.queries.checkpoints import CHILD_RESULT, Span, Split, split_at
@@ -14,7 +14,6 @@ from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.steps import read_endings
 from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.model import status
-from dbos_tui.model.errors import UsageError
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import Step, Workflow
 
@@ -76,7 +75,9 @@ def choose_restart(db: Reader, request: Request, draft: Draft, workflow: Workflo
     ending = endings_of(db, [workflow])[workflow.id]
     default = ending.failed.function_id if ending.failed else _first_step(db, workflow)
     draft.defaults[STEP.name] = str(default)
-    start = _step_number(request.options.get(STEP.name, default))
+    asked = text_of(request, STEP.name)
+    is_number = asked is not None and _is_step_number(asked)
+    start = int(asked) if asked and is_number else default
     split = split_at(db, workflow.id, start)
     named = [f" ({step.name})" for step in split.dropped.first if step.function_id == start]
     draft.headline = f"{verb} {workflow.id} from step {start}{''.join(named)}"
@@ -91,6 +92,8 @@ def choose_restart(db: Reader, request: Request, draft: Draft, workflow: Workflo
             f"This step reads child {ending.failed_child}, and fails again if that is still failed."
             " Retry takes the child too."
         )
+    if asked and not is_number:
+        return Restart(start, split, f"--step takes a step's number, not '{asked}'")
     # One more is allowed, for the step after a wait that took two numbers.
     beyond = start > (ending.last or 0) + 2 and not request.forced
     last = "it has no recorded step" if ending.last is None else f"its last step is {ending.last}"
@@ -103,8 +106,5 @@ def _first_step(db: Reader, workflow: Workflow) -> int:
     return 0 if split_at(db, workflow.id, 1).kept.count else 1
 
 
-def _step_number(given: object) -> int:
-    text = str(given).strip()
-    if not (text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= LARGEST_STEP):
-        raise UsageError(f"--step takes a step's number, not '{text}'")
-    return int(text)
+def _is_step_number(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= LARGEST_STEP

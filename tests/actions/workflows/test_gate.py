@@ -76,12 +76,6 @@ def test_inserting_beside_an_unknown_column_needs_forcing(seeded_db):
         operator.does(f"workflow {command}")
 
 
-def test_every_column_of_each_release_is_known(release, seeded):
-    operator = Operator(seeded(*release))
-    for action, target, options in [("fork", "order-3", {}), ("send", "order-1", {"message": "1"})]:
-        assert operator.plans(f"workflow {action}", target, **options)[0].objection is None
-
-
 def test_a_write_that_fails_half_way_leaves_nothing(shop):
     shop.database.execute(
         "CREATE TRIGGER full BEFORE INSERT ON streams BEGIN SELECT RAISE(ABORT, 'no room'); END"

@@ -136,7 +136,8 @@ def test_a_dialog_gets_defaults_and_suggestions_even_with_an_objection(shop):
     fork, _ = shop.plans("workflow fork", "order-3", step="x")
 
     assert (message.malformed, message.suggestions["topic"]) == (True, ["approval", "aproval"])
-    assert (fork.malformed, fork.defaults["step"], fork.defaults["app-version"]) == (True, "3", "v1")
+    assert fork.objection == "--step takes a step's number, not 'x'"
+    assert (fork.defaults["step"], fork.defaults["app-version"]) == ("3", "v1")
     assert fork.suggestions["queue"] == ["emails", "payments", "_dbos_internal_queue"]
 
 
