@@ -148,8 +148,10 @@ class PostgresLink:
         connection = self._connection
         if connection is None:
             raise Unreachable(f"lost the connection to {self._target.label}")
+        # Storing a huge value, as an import may, takes about a second for each few megabytes.
+        patience = STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS + len(text) // 1_000_000
         try:
-            return exchange(connection, text, STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS)
+            return exchange(connection, text, patience)
         except psycopg.Error as error:
             lost = connection.info.transaction_status not in _ANSWERED
             raise statement_failure(error, self._target, lost=lost) from None
