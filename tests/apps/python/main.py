@@ -32,7 +32,10 @@ def with_id(workflow_id):
     return dbos.SetWorkflowID(workflow_id) if workflow_id else contextlib.nullcontext()
 
 
-def make_serializer():
+def make_serializer(kind):
+    if kind == "portable":
+        return dbos.DBOSPortableJSONSerializer()
+
     class Base85Serializer(dbos.Serializer):
         """A format that only this application can read."""
 
@@ -63,7 +66,7 @@ def launch(url, schema, folder, name, version, executor_id, custom_serializer):
         dbos_system_schema=schema,
         application_version=version,
         executor_id=executor_id,
-        serializer=make_serializer() if custom_serializer else None,
+        serializer=make_serializer(custom_serializer) if custom_serializer else None,
         run_admin_server=False,
         log_level="WARNING",
         notification_listener_polling_interval_sec=POLL_SECONDS,
