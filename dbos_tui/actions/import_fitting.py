@@ -75,7 +75,8 @@ def _check_text(shape: TableShape, rows: list[ExportedRow], is_postgres: bool) -
                 )
             if is_postgres and (unusual or "\0" in text or isinstance(value, bytes)):
                 raise Refused(
-                    f"{_place(shape, row, column)} is binary or has a NUL, which Postgres cannot hold; use SQLite"
+                    f"{_place(shape, row, column)} is binary or has a NUL,"
+                    " which Postgres cannot hold; use SQLite"
                 )
 
 

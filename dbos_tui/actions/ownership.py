@@ -96,9 +96,9 @@ def _plan_move(db: Reader, draft: Draft, owners: Owners, new_owner: str, nothing
     held = ownership.read_holdings(db, owners)
     if held.history_is_whole and not _holds_any(held):
         return draft.no_change(nothing)
-    history = _counted(held.history)
-    if not held.history_is_whole:
-        history = f"all its rows; {history} in a sample of {ownership.COUNTED_ROWS:,} of each"
+    history = (
+        _counted(held.history) if held.history_is_whole else "every workflow and step: too many to count"
+    )
     draft.facts += [
         ("At once", _counted(held.live, workflow_status="active workflow")),
         ("In all", history),
@@ -127,7 +127,9 @@ def _plan_rename(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.warnings.append(f"Stop {old} first, or it goes on writing under its old name.{lately}")
     draft.warnings.append("A computed version includes the name, so active workflows may need a new version.")
     if _holds_any(ownership.read_holdings(db, Owners(new))):
-        draft.warnings.append(f"{new} already owns rows. Once merged, the two cannot be told apart.")
+        draft.warnings.append(
+            f"Application {new} already owns rows. Once merged, the two cannot be told apart."
+        )
     owners = Owners(old, unclaimed=bool(request.options.get("adopt-unclaimed")))
     return _plan_move(db, draft, owners, new, "no row belongs to an application of that name")
 

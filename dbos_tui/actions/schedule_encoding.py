@@ -1,5 +1,6 @@
 """Which format a schedule's owner reads. A context has no tag, so this goes by the evidence."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from dbos_tui import payloads
@@ -13,18 +14,18 @@ from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.times import moment
 from dbos_tui.payloads import formats
-from dbos_tui.payloads.encode import ENCODINGS, Encoding
+from dbos_tui.payloads.encode import ENCODINGS, PORTABLE_PYTHON, Encoding
 
-_BY_LANGUAGE = {encoding.language.lower(): encoding for encoding in ENCODINGS.values()}
+_LANGUAGES = [encoding.language.lower() for encoding in ENCODINGS.values()]
+_WRITABLE = {**ENCODINGS, formats.PORTABLE.name: PORTABLE_PYTHON}
 _CUSTOM = "a custom format"
 _PLAIN_TO_SEE = (formats.PICKLE.name, formats.SUPERJSON.name, formats.JACKSON.name)
-# Go writes a context as plain JSON, and so does Java where it is null, text or a number.
-_JSON_CONTEXTS = (formats.GO_JSON.name, formats.JACKSON.name)
+# These write a context as plain JSON: Java only where it is null, text or a number.
+_JSON_CONTEXTS = (formats.PORTABLE.name, formats.GO_JSON.name, formats.JACKSON.name)
+_PORTABLE_RUN = re.compile(r'\{"args":\["[0-9-]{10}T[0-9:.]{12}Z",')
 _MOST_INPUTS, _OPENING_BYTES = 50, 2_000
 
-LANGUAGE = Param(
-    "language", "Language", f"the owner's SDK, where no workflow tells: {', '.join(_BY_LANGUAGE)}"
-)
+LANGUAGE = Param("language", "Language", f"the owner's SDK, where no workflow tells: {', '.join(_LANGUAGES)}")
 
 
 def encoding_of_schedule(db: Reader, request: Request, draft: Draft, schedule: Row) -> Encoding:
@@ -34,15 +35,12 @@ def encoding_of_schedule(db: Reader, request: Request, draft: Draft, schedule: R
     if context and context.format in _PLAIN_TO_SEE:
         if not context.readable:
             raise Refused(f"its {context.format} context cannot be used: {context.reason}")
-        encoding = _chosen(request, draft, [context.format])
+        encoding = _chosen(request, draft, [context.format], _PLAIN_TO_SEE)
     else:
         found = _formats_in_use(db, _evidence(db, schedule))
         if not (context and context.readable and context.format == formats.JSON.name):
             raise _cannot_write(found)
-        possible = [name for name in found if name in _JSON_CONTEXTS or name not in ENCODINGS]
-        if found and not possible:
-            raise _cannot_write(found)
-        encoding = _chosen(request, draft, possible, _JSON_CONTEXTS)
+        encoding = _chosen(request, draft, found, _JSON_CONTEXTS)
     try:
         encoding.run_input(moment(0), text)
     except (ValueError, TypeError, KeyError, AttributeError):
@@ -53,12 +51,13 @@ def encoding_of_schedule(db: Reader, request: Request, draft: Draft, schedule: R
 def encoding_of_owner(
     db: Reader, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[Specimen]]
 ) -> Encoding:
-    found = _formats_in_use(db, evidence)
+    found, possible = _formats_in_use(db, evidence), list(_WRITABLE)
     if not found:
-        forms = (formats.by_form(text, slot=Slot.CONTEXT) for text in context_openings(db, owner))
-        found = sorted({form.name for form in forms if form})
+        forms = [formats.by_form(text, slot=Slot.CONTEXT) for text in context_openings(db, owner)]
+        found = sorted({form.name for form in forms if form and form.name in _PLAIN_TO_SEE})
+        possible = list(_JSON_CONTEXTS if forms and not found else ENCODINGS)
     try:
-        return _chosen(request, draft, found)
+        return _chosen(request, draft, found, possible)
     except Refused as refusal:  # another owner may do
         raise Objection(str(refusal)) from None
 
@@ -67,23 +66,33 @@ def language_of_schedule(db: Reader, schedule: Row) -> str | None:
     """As far as it can be told, also where its format cannot be written."""
     if language := payloads.language_of(None, str(schedule["context"])):
         return language
-    languages = {payloads.language_of(name) for name in _formats_in_use(db, _evidence(db, schedule))}
+    found = _formats_in_use(db, _evidence(db, schedule))
+    languages = {
+        _WRITABLE[name].language if name in _WRITABLE else payloads.language_of(name) for name in found
+    }
     return languages.pop() if len(languages) == 1 else None
 
 
 def _formats_in_use(db: Reader, evidence: Iterable[list[Specimen]]) -> list[str]:
-    """Those of the first group of workflows that shows any. Portable JSON tells nothing: all write it."""
-    unnamed = False  # Python does not tag scheduled runs, so a later group may have the format's name
+    """Those of the first group of workflows that shows any. Every SDK can write a portable tag."""
+    unnamed: set[str] = set()  # Python does not tag scheduled runs, so a later group may name their format
     for specimens in evidence:
         found = {each.tag for each in specimens if each.tag and each.tag != formats.PORTABLE.name}
         untagged = [each.workflow_id for each in specimens if not each.tag][:_MOST_INPUTS]
         inputs = [each.input for each in read_payloads(db, untagged, [Slot.INPUT], _OPENING_BYTES).values()]
-        forms = {formats.by_form(stored.text) for stored in inputs if stored}
-        found |= {form.name for form in forms if form}
+        forms = {_format_of_untagged(stored.text) for stored in inputs if stored}
+        found |= forms & formats.TAGGED.keys() - {formats.PORTABLE.name}
         if found := found - ENCODINGS.keys() if unnamed else found:
             return sorted(found)
-        unnamed = unnamed or None in forms
-    return [_CUSTOM] if unnamed else []
+        unnamed |= forms - ENCODINGS.keys()
+    return sorted(unnamed)
+
+
+def _format_of_untagged(opening: str) -> str:
+    if _PORTABLE_RUN.match(opening):
+        return formats.PORTABLE.name
+    form = formats.by_form(opening)
+    return form.name if form else _CUSTOM
 
 
 def _evidence(db: Reader, schedule: Row) -> Iterator[list[Specimen]]:
@@ -93,27 +102,31 @@ def _evidence(db: Reader, schedule: Row) -> Iterator[list[Specimen]]:
     yield owned
 
 
-def _chosen(
-    request: Request, draft: Draft, found: list[str], possible: Iterable[str] = ENCODINGS
-) -> Encoding:
-    writable = [name for name in found if name in ENCODINGS]
-    if found and not writable:
+def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence[str]) -> Encoding:
+    """`possible` are the formats that fit all else that is known."""
+    found = [name for name in found if name in possible or name not in _WRITABLE] or found
+    choices = {
+        _WRITABLE[name].language.lower(): _WRITABLE[name] for name in found or possible if name in possible
+    }
+    if not choices:
         raise _cannot_write(found)
-    choices = draft.suggestions[LANGUAGE.name] = [ENCODINGS[n].language.lower() for n in writable or possible]
+    names = draft.suggestions[LANGUAGE.name] = list(choices)
+    either = " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
     asked = (text_of(request, LANGUAGE.name) or "").lower()
     if len(found) == 1:
-        draft.defaults[LANGUAGE.name] = choices[0]
+        draft.defaults[LANGUAGE.name] = names[0]
     elif not asked:
         seen = f"its owner's workflows mix {' and '.join(found)}" if found else "no workflow tells its SDK"
-        raise Objection(f"{seen}: give --language {' or '.join(choices)}")
+        raise Objection(f"{seen}: give --language {either}")
     if asked and asked not in choices:
-        mistake = Objection if asked in _BY_LANGUAGE else UsageError
-        raise mistake(f"--language must be {' or '.join(choices)} here, not '{asked[:80]}'")
+        mistake = Objection if asked in _LANGUAGES else UsageError
+        raise mistake(f"--language must be {either} here, not '{asked[:80]}'")
+    encoding = choices[asked or names[0]]
     if not found:
-        draft.warnings.append("This assumes the SDK's default serializer, which no workflow here confirms.")
-    return _BY_LANGUAGE[asked or choices[0]]
+        draft.warnings.append(f"No workflow here confirms that the owner reads {encoding.format.name}.")
+    return encoding
 
 
 def _cannot_write(found: Sequence[str]) -> Refused:
-    name = next((name for name in found if name not in ENCODINGS), _CUSTOM)
+    name = next((name for name in found if name not in _WRITABLE), _CUSTOM)
     return Refused(f"its owner uses {name}, which only the application can write; use its own SDK")

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
 
-from dbos_tui.payloads.formats import GO_JSON, JACKSON, PICKLE, SUPERJSON, Format
+from dbos_tui.payloads.formats import GO_JSON, JACKSON, PICKLE, PORTABLE, SUPERJSON, Format
 
 _PROTOCOL = 4
 _JAVA_INT = range(-(2**31), 2**31)
@@ -23,15 +23,12 @@ _JAVA_LONG = range(-(2**63), 2**63)
 
 @dataclass(frozen=True)
 class Encoding:
+    language: str
     format: Format
     context: Callable[[Any], str]  # from JSON data
     run_input: Callable[[datetime, str], str]  # from the time and the stored context
     tags_runs: bool = True
     blank_class: str | None = None  # the class name of a plain function
-
-    @property
-    def language(self) -> str:
-        return self.format.language or ""
 
     @property
     def tag(self) -> str | None:
@@ -49,6 +46,14 @@ def _base64(data: bytes) -> str:
 
 def _rfc_3339(time: datetime) -> str:
     return time.isoformat(timespec="milliseconds" if time.microsecond else "seconds").replace("+00:00", "Z")
+
+
+def _javascript_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _pickled(value: Any) -> str:
+    return _base64(pickle.dumps(value, _PROTOCOL))
 
 
 def _opcodes_that_push(pickled: bytes) -> bytes:
@@ -92,8 +97,7 @@ def _superjson_input(time: datetime, context: str) -> str:
         others = rest[0] if rest else {}
         places = ({"1": to_root} if to_root else {}) | {f"1.{path}": same for path, same in others.items()}
         meta["referentialEqualities"] = {at: [f"1.{path}" for path in same] for at, same in places.items()}
-    date = time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return _superjson([date, envelope["json"]], meta)
+    return _superjson([_javascript_time(time), envelope["json"]], meta)
 
 
 def _go_input(time: datetime, context: str) -> str:
@@ -117,12 +121,19 @@ def _java_input(time: datetime, context: str) -> str:
     return f'["[Ljava.lang.Object;",[["java.time.Instant","{_rfc_3339(time.astimezone(UTC))}"],{context}]]'
 
 
+def _portable_input(time: datetime, context: str) -> str:
+    return f'{{"args":["{_javascript_time(time)}",{context}],"kwargs":{{}}}}'
+
+
+# What each SDK uses unless it is given another serializer.
 ENCODINGS = {
     encoding.format.name: encoding
     for encoding in (
-        Encoding(PICKLE, lambda data: _base64(pickle.dumps(data, _PROTOCOL)), _pickle_input, tags_runs=False),
-        Encoding(SUPERJSON, _superjson, _superjson_input, blank_class=""),
-        Encoding(GO_JSON, _compact, _go_input),
-        Encoding(JACKSON, lambda data: _compact(_with_java_classes(data)), _java_input),
+        Encoding("Python", PICKLE, _pickled, _pickle_input, tags_runs=False),
+        Encoding("TypeScript", SUPERJSON, _superjson, _superjson_input, blank_class=""),
+        Encoding("Go", GO_JSON, _compact, _go_input),
+        Encoding("Java", JACKSON, lambda data: _compact(_with_java_classes(data)), _java_input),
     )
 }
+# A Python application whose serializer is DBOSPortableJSONSerializer.
+PORTABLE_PYTHON = Encoding("Python", PORTABLE, _compact, _portable_input, tags_runs=False)

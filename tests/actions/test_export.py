@@ -130,7 +130,7 @@ def test_hostile_text_moves_unchanged_and_stays_off_the_terminal(hostile, empty,
 
 def test_long_histories_and_large_payloads_move_whole(seeded_db, empty_db, file, monkeypatch):
     monkeypatch.setattr(export_queries, "ROWS_PER_PAGE", 2)
-    large = "é'\\\r\n😀" * 300_000
+    large = "é'\\\r\n😀" + "x" * 8_100_000
     seeded_db.execute("UPDATE streams SET value = ? WHERE key = 'log'", [large])
     seeded_db.execute("UPDATE workflow_output SET error = '' WHERE workflow_uuid = 'publisher-1'")
     ids = copy(seeded_db, "publisher-1", empty_db, file)

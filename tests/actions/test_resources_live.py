@@ -115,3 +115,19 @@ def test_a_custom_serializer_is_refused_by_name(empty):
     for command in ("schedule trigger nightly", "schedule backfill nightly --start 900d --force", create):
         assert "acme_b85" in operator.is_refused(command)
     operator.does("schedule pause nightly")
+
+
+def test_an_application_on_the_portable_serializer_gets_what_it_writes_itself(empty):
+    database = empty(PYTHON, "sqlite")
+    operator = Operator(database)
+    with LiveApp(PYTHON, database, custom_serializer="portable") as app:
+        app.create_schedule("yearly", "0 3 1 1 *", CONTEXT)
+        assert "--language python, go or java" in operator.is_refused("schedule trigger yearly")
+        start = datetime(2020, 1, 1, tzinfo=UTC)
+        (theirs,) = app.call("backfill_schedule", "yearly", start, start + timedelta(days=1))
+        (ours,) = operator.does("schedule backfill yearly --start 2021-01-01 --end 2021-01-02")["results"]
+        expected = app.result(theirs)
+        assert ours["target"] == theirs.replace("2020", "2021")
+        assert app.result(ours["target"]) == {**expected, "time": expected["time"].replace("2020", "2021")}
+        operator.does("schedule create new --workflow tick --cron @yearly --context [1]")
+        assert app.result(app.call("trigger_schedule", "new"))["context"] == [1]

@@ -208,7 +208,7 @@ def test_a_context_that_the_owner_could_not_read_is_not_passed_on(operator, cont
 def test_with_no_workflow_to_go_by_the_language_is_asked_for_once(empty):
     operator = Operator(empty(PYTHON, "sqlite"))
     assert "give --language" in operator.is_refused(f"{CREATE} --cron @daily")
-    assert "default serializer" in str(operator.does(f"{CREATE} --cron @daily --language Python")["warnings"])
+    assert "confirms" in str(operator.does(f"{CREATE} --cron @daily --language Python")["warnings"])
     assert "py_pickle" in operator.previews(
         "schedule create other --workflow tick --owner shop --cron @daily"
     )

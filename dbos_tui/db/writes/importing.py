@@ -14,17 +14,32 @@ BYTES_PER_TRIP = 4_000_000
 
 def insert_exported(db: Reader, table_name: str, rows: Sequence[ExportedRow]) -> None:
     payloads = SHAPES[table_name].payloads
-    for trip in _trips(rows, payloads):
+    for trip, size in _trips(rows, payloads):
+        if db.dialect.is_postgres and size > 2 * BYTES_PER_TRIP:
+            _allow_time_for(db, size)
         stored = [{c: _stored(db, value, c in payloads) for c, value in row.items()} for row in trip]
         insert_rows(db, table_name, stored)
 
 
-def _trips(rows: Sequence[ExportedRow], payloads: Sequence[str]) -> Iterator[Sequence[ExportedRow]]:
+def _allow_time_for(db: Reader, size: int) -> None:
+    """One payload cannot be split. Only the new rows are locked meanwhile, and nobody waits for those."""
+    ms = 10_000 + size // 1_000
+    db.run(
+        [
+            sql("SELECT set_config({limit}, {ms}, TRUE)", limit=limit, ms=str(ms))
+            for limit in ("statement_timeout", "idle_in_transaction_session_timeout")
+        ]
+    )
+
+
+def _trips(
+    rows: Sequence[ExportedRow], payloads: Sequence[str]
+) -> Iterator[tuple[Sequence[ExportedRow], int]]:
     start = size = 0
     for end, row in enumerate(rows, 1):
         size += sum(len(row.get(column) or "") for column in payloads)
         if size >= BYTES_PER_TRIP or end - start == ROWS_PER_TRIP or end == len(rows):
-            yield rows[start:end]
+            yield rows[start:end], size
             start, size = end, 0
 
 
