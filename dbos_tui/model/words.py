@@ -13,6 +13,12 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + more
 
 
+def sampled(names: Sequence[str], room: int = 48) -> str:
+    """Like `listed`, with the first name and as many of the next two as there is room for."""
+    fitting = sum(len(", ".join(names[:count])) <= room for count in (2, 3))
+    return listed(names, 1 + fitting)
+
+
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | None:
     from difflib import get_close_matches
 

@@ -133,6 +133,13 @@ def parent(key, options=None):
 
 
 @workflow
+def caller(key):
+    order = checkout(f"{key}.1")
+    report(key)
+    return order
+
+
+@workflow
 def sleeper(seconds=86400):
     DBOS.sleep(seconds)
     return "awake"

@@ -81,6 +81,12 @@ const definitions = {
     return results;
   },
 
+  async caller(key) {
+    const order = await workflows.checkout(`${key}.1`);
+    await step('report', key);
+    return order;
+  },
+
   async sleeper(seconds = DAY) {
     await DBOS.sleepSeconds(seconds);
     return 'awake';
