@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.words import listed
+from dbos_tui.model.words import sampled
 
-SAMPLE = 3
 MOST_REASONS = 5
 
 
@@ -32,9 +31,9 @@ def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
             planned.append(result.target)
         else:
             left_out[_kind_of(result.reason or "")].append(result.target)
-    lines = [(f"Takes {len(planned):,}", listed(planned, SAMPLE))] if planned else []
+    lines = [(f"Takes {len(planned):,}", sampled(planned))] if planned else []
     reasons = sorted(left_out.items(), key=lambda entry: -len(entry[1]))
-    lines += [(f"Skips {len(ids):,}", f"{why}: {listed(ids, SAMPLE)}") for why, ids in reasons[:MOST_REASONS]]
+    lines += [(f"Skips {len(ids):,}", f"{why}: {sampled(ids)}") for why, ids in reasons[:MOST_REASONS]]
     if others := sum(len(ids) for _, ids in reasons[MOST_REASONS:]):
         lines.append((f"Skips {others:,}", "for other reasons"))
     return lines

@@ -22,7 +22,7 @@ from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.forks import FORK_TABLES, ChildSwap, Fork, insert_forks, swap_children
 from dbos_tui.db.writes.rewinds import REWIND_INSERTS_INTO, REWIND_NEEDS, Rewind, rewind_workflows
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of, sampled
 from dbos_tui.model.workflow import Workflow
 
 _REWIND = Param("rewind", "Rewind", "run each again under its own ID, in place of forking it", bool)
@@ -166,16 +166,14 @@ def _describe(db: Reader, request: Request, retries: _Retries, draft: Draft) -> 
         "No step failed, so only a change of code will help": [
             each for each in taken if not choice.traces[each.id].ending.failed
         ],
-        "Later steps succeeded, and may run twice": [
-            each for each in taken if choice.traces[each.id].repeats
-        ],
+        "Work that was done may be done twice": [each for each in taken if choice.traces[each.id].repeats],
         "Children that stay failed": [r for r in runs.values() if not (is_sound(r) or r.id in retries.forks)],
     }
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
     if retries.unread:
         messages = count_of(sum(retries.unread.values()), "unread message")
         loss = f"Deletes {messages}" if retries.rewinding else f"Leaves {messages} behind"
-        draft.warnings.append(f"{loss}: {listed(list(retries.unread), 3)}.")
+        draft.warnings.append(f"{loss}: {sampled(list(retries.unread))}.")
     if retries.rewinding:
         draft.warnings.append(OUT_OF_REACH)
     elif not records_forks(db):

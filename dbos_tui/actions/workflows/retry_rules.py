@@ -66,9 +66,11 @@ class RetryChoice:
 
     def _why_it_repeats(self, workflow: Workflow) -> str | None:
         trace = self.traces[workflow.id]
-        if trace.repeats and not self._request.forced:
+        if self._request.forced or not trace.repeats:
+            return None
+        if trace.went_on:
             return f"a later step succeeded and may run twice; --force goes ahead (step {trace.last_effect})"
-        return None
+        return f"it would start its child a second time; --force goes ahead ({trace.starts[trace.start]})"
 
     def _leave_rivals(self) -> None:
         """Someone may have forked one original twice."""
@@ -120,7 +122,7 @@ class RetryChoice:
         if is_fork(parent) and not any(run in trace.started_at for run in runs):
             return "was forked without it"
         caught = [trace.read_at[run] for run in runs if trace.keeps_result(run)]
-        if trace.repeats or (caught and trace.last_effect > min(caught)):
+        if trace.went_on or (caught and trace.last_effect > min(caught)):
             return "went on after the failure"
         return "caught its error" if caught and child.id not in self._named else None
 

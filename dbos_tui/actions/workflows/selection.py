@@ -8,7 +8,7 @@ from dbos_tui.db.queries.lineage import children_of, parents_of
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.reader import Reader
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.model.workflow import Workflow
 
 SAMPLE = 3
@@ -88,7 +88,7 @@ class Selection:
 
 
 def ids_of(workflows: Sequence[Workflow]) -> str:
-    return listed([workflow.id for workflow in workflows], SAMPLE)
+    return sampled([workflow.id for workflow in workflows])
 
 
 def tally_of(values: Iterable[str], most: int = SAMPLE) -> str:

@@ -22,9 +22,14 @@ class Trace:
         return self.ending.retry_from
 
     @property
-    def repeats(self) -> bool:
-        """Whether a retry would drop a step that had an effect."""
+    def went_on(self) -> bool:
+        """Whether a step after the failed one had an effect."""
         return self.last_effect >= self.start
+
+    @property
+    def repeats(self) -> bool:
+        """The failed step may itself have started a child."""
+        return self.went_on or self.start in self.starts
 
     def keeps_result(self, child_id: str) -> bool:
         return self.read_at.get(child_id, self.start) < self.start

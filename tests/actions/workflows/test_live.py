@@ -29,19 +29,22 @@ def test_each_release_carries_out_our_actions(seeded, sdk, dialect):
     operator = Operator(database)
     operator.does("workflow cancel blocker-1 backlog-1 backlog-2 backlog-3")
     with LiveApp(sdk, database, queues={"payments": {"concurrency": 1}}) as app:
+        app.outage("charge", "caller.1")
+        app.run("caller", "caller", id="caller")
+        app.end_outage()
         before = app.effects()
-        retries = new_ids(operator.does("workflow retry order-3 order-4 tolerant-2 parent-2"))
+        retries = new_ids(operator.does("workflow retry order-3 order-4 tolerant-2 parent-2 caller"))
         operator.does(f"workflow fork order-1 --step {sdk.first_step + 1} --id fork")
         operator.does("workflow resume cancelled-1")
         sent = operator.does("workflow send receiver-2 --topic approval", '{"by": ["Zoë", 1.5, null]}')
         expected = Counter(
             [
                 (step, key)
-                for key in ("order-1", "order-3", "order-4", "parent-2.2")
+                for key in ("order-1", "order-3", "order-4", "parent-2.2", "caller.1")
                 for step in ("charge", "ship")
             ]
             + [(step, "cancelled-1") for step in ("reserve", "charge", "ship")]
-            + [("charge", "tolerant-2"), ("report", "parent-2")]
+            + [("charge", "tolerant-2"), ("report", "parent-2"), ("report", "caller")]
         )
         running = [*retries.values(), "fork", "cancelled-1"]
         if sdk.has("delay"):

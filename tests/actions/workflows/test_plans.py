@@ -59,7 +59,7 @@ def reasons(document):
         ("fork order-3 --queue nowhere", "Queue nowhere is not registered"),
         ("retry parent-2", "With children  parent-2.2"),
         ("retry parent-2.2", "A failed parent stays so until it is retried: parent-2."),
-        ("retry refund-1 --force", "Later steps succeeded, and may run twice: refund-1."),
+        ("retry refund-1 --force", "Work that was done may be done twice: refund-1."),
         ("retry --filter status:error", "Skips 2        a later step succeeded"),
         (
             "cancel parent-3.1",
@@ -259,6 +259,20 @@ def test_a_child_is_left_once_its_parent_was_forked_without_it(shop):
     shop.does("workflow fork parent-2 --step 1 --id afresh")
     update(shop, "afresh", status="ERROR")
     assert "its parent was forked without it" in shop.is_refused("workflow retry parent-2.2")
+
+
+def test_a_failed_step_that_started_a_child_is_not_run_again_unless_forced(shop):
+    shop.database.execute(
+        "DELETE FROM operation_outputs WHERE workflow_uuid = 'parent-2' AND function_id = 2"
+    )
+    shop.database.execute(
+        "UPDATE operation_outputs SET function_name = 'checkout' WHERE workflow_uuid = 'parent-2' AND function_id = 4"
+    )
+    assert "it would start its child a second time" in shop.is_refused("workflow retry parent-2")
+    assert reasons(shop.does("workflow retry --filter id:parent-2,parent-2.2 --force")) == {
+        "parent-2": None,
+        "parent-2.2": "the retry of its parent starts it again (parent-2)",
+    }
 
 
 def test_rows_that_point_at_each_other_end_the_search(shop):
