@@ -92,10 +92,20 @@ def _select_from_statistics(db: Reader) -> Sql | None:
     )
 
 
+def _select_edge(times: Sql, rows: int) -> Sql:
+    """The time of the first row past the newest `rows`, if there is one."""
+    return sql(
+        "SELECT ws.created_at FROM @workflow_status ws WHERE {times}"
+        " ORDER BY ws.created_at DESC LIMIT 1 OFFSET {rows}",
+        times=times,
+        rows=rows,
+    )
+
+
 def read_census(db: Reader) -> Census:
     now = db.now()
-    nth_newest = "SELECT created_at FROM @workflow_status ORDER BY created_at DESC LIMIT 1 OFFSET {rows}"
-    edges = db.batch(window=sql(nth_newest, rows=WINDOW_ROWS), sample=sql(nth_newest, rows=SAMPLE_ROWS))
+    in_window = sql("ws.created_at >= {since}", since=now - WINDOW)
+    edges = db.batch(window=_select_edge(in_window, WINDOW_ROWS), sample=_select_edge(TRUE, SAMPLE_ROWS))
     since = max([now - WINDOW, *(int(row["created_at"]) + 1 for row in edges["window"])])
     found = db.batch(
         versions=select_versions(db),
@@ -136,14 +146,7 @@ def owners_by_slice(db: Reader) -> Iterator[tuple[list[Sample], int | None]]:
     """Every owner of any row, a slice at a time, with the time reached (None at the end)."""
     before = TRUE
     while True:
-        edges = db.rows(
-            sql(
-                "SELECT ws.created_at FROM @workflow_status ws WHERE {before}"
-                " ORDER BY ws.created_at DESC LIMIT 1 OFFSET {rows}",
-                before=before,
-                rows=TABLE_SLICE,
-            )
-        )
+        edges = db.rows(_select_edge(before, TABLE_SLICE))
         edge = edges[0]["created_at"] if edges else None
         within = TRUE if edge is None else sql("ws.created_at >= {edge}", edge=edge)
         rows = db.rows(_select_samples(db, sql("WHERE {before} AND {within}", before=before, within=within)))

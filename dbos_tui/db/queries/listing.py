@@ -22,6 +22,7 @@ from dbos_tui.model.workflow import Chunk, Position, Workflow
 TABLE_SLICE = 10_000
 STATUS_SLICE = 600
 FIRST_SLICE = 1_000
+SLICE_GROWTH = 3
 
 _ID_KEYS = ("id", "parent", "forked-from")
 _ENDED_BADLY = (status.ERROR, status.CANCELLED, status.OUT_OF_ATTEMPTS)
@@ -115,14 +116,16 @@ class Listing:
         slice_rows = FIRST_SLICE
         while True:
             edge = self._edge(after, newest_first, page_rows, slice_rows)
-            rows = self._page(after, edge, newest_first, page_rows)
-            if len(rows) == page_rows:
+            while len(rows := self._page(after, edge, newest_first, page_rows)) == page_rows:
                 after = rows[-1].position
-            else:
-                after, slice_rows = None if edge is None else Position(edge, None), TABLE_SLICE
+                yield Chunk(rows, after)
+                if self._rest is TRUE:  # its slice was just that page
+                    edge = self._edge(after, newest_first, page_rows, slice_rows)
+            after = None if edge is None else Position(edge, None)
             yield Chunk(rows, after)
             if after is None:
                 return
+            slice_rows = min(slice_rows * SLICE_GROWTH, TABLE_SLICE)
 
     def still_matching(self, ids: Sequence[str]) -> dict[str, Workflow]:
         # COALESCE hides the filter from the planner, which must go by the IDs.
