@@ -13,7 +13,7 @@ from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.gate import Gate
 from dbos_tui.cli.command import Call, Command, whole_number
 from dbos_tui.cli.output import fact_lines, print_json, print_table, say
-from dbos_tui.cli.workflows import matching
+from dbos_tui.cli.searching import matching
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.documents import result_json

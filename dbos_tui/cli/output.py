@@ -53,14 +53,21 @@ def print_json_array(documents: Iterable[object]) -> None:
     print("\n]" if separator[0] == "," else "[]")
 
 
-def print_table(columns: Sequence[Column[RowT]], rows: Iterable[RowT], clock: Clock, empty: str) -> int:
+def print_table(
+    columns: Sequence[Column[RowT]],
+    rows: Iterable[RowT],
+    clock: Clock,
+    empty: str,
+    *,
+    one_by_one: bool = False,
+) -> int:
     """Returns the number of rows, and says `empty` for none."""
-    rows = iter(rows)
-    batch = list(islice(rows, MEASURED_ROWS))
+    rows, at_once = iter(rows), 1 if one_by_one else MEASURED_ROWS
+    batch = list(islice(rows, at_once))
     if not batch:
         say(empty)
         return 0
-    if len(batch) < MEASURED_ROWS:  # with more to come, an empty column may yet fill
+    if len(batch) < at_once:  # with more to come, an empty column may yet fill
         columns = list(compress(columns, natural_widths(columns, batch, clock)))
     lines, widths, printed = [[column.title for column in columns]], [0] * len(columns), 0
     while batch:
@@ -70,7 +77,7 @@ def print_table(columns: Sequence[Column[RowT]], rows: Iterable[RowT], clock: Cl
             padded = (pad(text, w, right=c.right) for c, text, w in zip(columns, line, widths, strict=True))
             print((" " * GAP).join(padded).rstrip())
         printed += len(batch)
-        lines, batch = [], list(islice(rows, MEASURED_ROWS))
+        lines, batch = [], list(islice(rows, at_once))
     return printed
 
 

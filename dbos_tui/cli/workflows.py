@@ -1,35 +1,23 @@
 """workflow list, get and steps."""
 
+import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from itertools import islice
 
 from dbos_tui.cli.command import Call, Command, add_filter, filter_of, whole_number
 from dbos_tui.cli.output import fact_lines, print_json, print_json_array, print_raw, print_table, say
-from dbos_tui.inspector.workflows import search
+from dbos_tui.cli.searching import matching
 from dbos_tui.model.errors import NotFound
-from dbos_tui.model.filters import Filter
+from dbos_tui.model.filters import PAYLOAD_KEYS
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
-from dbos_tui.model.workflow import Workflow, WorkflowDetail
+from dbos_tui.model.workflow import WorkflowDetail
 from dbos_tui.present.documents import detail_json, step_json, workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS, status_label
 from dbos_tui.present.text import safe
 
 DEFAULT_LIMIT = 50
-STREAMING_PAGE_ROWS = 2_000
 PAYLOAD_NAMES = ("input", "output", "error")
-
-
-def matching(call: Call, query: Filter, limit: int = 0) -> Iterator[Workflow]:
-    def rows() -> Iterator[Workflow]:
-        page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
-        for chunk in search(call.inspector, query, page_rows=page_rows):
-            if chunk.unsearched:
-                say(f"left out {count_of(chunk.unsearched, 'workflow')} with payloads too large to search")
-            yield from chunk.rows
-
-    return islice(rows(), limit or None)
 
 
 def _list_arguments(parser: ArgumentParser) -> None:
@@ -49,7 +37,8 @@ def _list(call: Call) -> None:
     scope = call.inspector.scope
     empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
     empty += f" in {scope.label}" if scope.apps else ""
-    if print_table(WORKFLOW_COLUMNS, rows, call.clock(), empty) == limit > 0:
+    is_slow = sys.stdout.isatty() and any(term.key in PAYLOAD_KEYS for term in query.terms)
+    if print_table(WORKFLOW_COLUMNS, rows, call.clock(), empty, one_by_one=is_slow) == limit > 0:
         say(f"stopped at {count_of(limit, 'workflow')}; --limit 0 lists all")
 
 
