@@ -35,7 +35,11 @@ def possible(selection: Selection) -> list[Action]:
     return [
         action
         for action in all_actions()
-        if action.subject is Subject.TYPED or (action.noun == selection.noun and (selection.name is not None or (action.many and selection.marked)))
+        if action.subject is Subject.TYPED
+        or (
+            action.noun == selection.noun
+            and (selection.name is not None or (action.many and selection.marked))
+        )
     ]
 
 

@@ -14,18 +14,8 @@ ORDER = {"id": "o-1", "lines": {"sku": "tab\there", "qty": 2}, "note": "word " *
 
 
 class Host(App):
-    def __init__(self):
-        super().__init__()
-        self.requests = []
-
     def compose(self):
         yield PayloadViewer()
-
-    def on_payload_viewer_search_requested(self, message):
-        self.requests.append(type(message).__name__)
-
-    on_payload_viewer_load_requested = on_payload_viewer_search_requested
-    on_payload_viewer_save_requested = on_payload_viewer_search_requested
 
 
 @asynccontextmanager
@@ -85,8 +75,6 @@ async def test_an_equal_payload_changes_nothing_and_another_starts_afresh(monkey
 
 async def test_search_marks_matches_without_colour_and_walks_them():
     async with showing(from_json([f"row {n}" for n in range(500)])) as (pilot, viewer):
-        await pilot.press("slash")
-        assert pilot.app.requests == ["SearchRequested"]
         assert viewer.search("ROW 49") == 11
         await pilot.press("n", "n", "N")
         assert viewer.selected_text() == "row 490"
@@ -116,13 +104,9 @@ async def test_previews_offer_loading_and_messages_offer_nothing():
 
     async with showing(preview(2_000_000)) as (pilot, viewer):
         assert screen(viewer)[1:] == ["  L loads it whole, s saves it to a file", "  [1,2", "  …"]
-        await pilot.press("L", "s")
-        viewer.show(outline(preview(200_000_000)))
-        await pilot.press("L", "s")
         viewer.show_message("Loading [b]…")
-        await pilot.press("L", "s", "slash")
+        await pilot.pause()
         assert (screen(viewer), viewer.payload) == (["  Loading [b]…"], None)
-        assert pilot.app.requests == ["LoadRequested", "SaveRequested", "SaveRequested"]
 
 
 async def test_hostile_text_is_spelled_out_and_values_are_highlighted():

@@ -10,6 +10,7 @@ from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.columns import Tone
 from dbos_tui.present.plans import sample_of
+from dbos_tui.present.text import safe
 from dbos_tui.present.wrapping import sentence
 from dbos_tui.ui.dialogs.action_form import ActionForm
 from dbos_tui.ui.dialogs.base import CLOSE, FRAME_LINES, Dialog
@@ -24,7 +25,7 @@ from dbos_tui.ui.writing import Writing
 
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30
-STATUS_LINES = 4  # two gaps, and the message or the confirmation
+STATUS_LINES = 4  # a gap, the help of a field, and an objection or the confirmation
 
 
 class PlanNotes(Notes, can_focus=False):
@@ -46,20 +47,21 @@ class ActionDialog(Dialog):
 
     def __init__(self, session: Session, action: Action, request: Request, preface: str = "") -> None:
         super().__init__(action.title, [CLOSE])
-        self.plan: Plan | None = None  # None while the one on screen is not for these fields
+        self.plan: Plan | None = None  # only one that is on screen and can be applied
         self._session, self._action, self._preface = session, action, preface
         self._suggestions: dict[str, Sequence[str]] = {}
         self._notes = PlanNotes(empty="Planning…")
         self._notes.scrolled = self._fit
         self._form = ActionForm(action, request, partial(self._plan, TYPING_SECONDS))
-        self._message = Message()
+        self._help, self._message = Message(), Message()
+        self._has_planned = False
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
         self._planning = Reading(self, session, self._refuse, urgent=True)
         self._writing: Writing | None = None
 
     def contents(self) -> Iterable[Widget]:
-        return self._notes, self._form, self._message, self._confirmation
+        return self._notes, self._form, self._help, self._message, self._confirmation
 
     def on_mount(self) -> None:
         connection = self._session.connection
@@ -82,8 +84,7 @@ class ActionDialog(Dialog):
             request = self._form.request()
         except UsageError as mistake:
             self._show_notes([Note("", sentence(self._action.help))])
-            self._message.say(sentence(str(mistake)), Tone.WARN)
-            self.keys.offer([CLOSE])
+            self._obstruct(str(mistake), Tone.WARN)
             return
         gate, action = self._session.gate, self._action
         self._planning.start(
@@ -91,22 +92,41 @@ class ActionDialog(Dialog):
         )
 
     def _show(self, plan: Plan) -> None:
-        self.plan = plan
+        is_first, self._has_planned = not self._has_planned, True
         self._suggestions |= plan.suggestions
         self._form.show_defaults(plan)
-        self._show_notes(_plan_notes(plan, self._preface, self._form.facts_shown()))
-        self._confirmation.display = bool(plan.confirm_word and not plan.objection)
-        self._confirmation.placeholder = f"Type {plan.confirm_word} to confirm"
-        if self.focused is None and self._confirmation.display:
+        self._show_notes(self._plan_notes(plan))
+        if plan.objection or not plan.planned:
+            self._obstruct(plan.objection or "there is nothing to do", Tone.BAD)
+            return
+        self.plan = plan
+        self._message.say("")
+        self._confirmation.display = bool(plan.confirm_word)
+        self._confirmation.placeholder = f"Type {safe(plan.confirm_word or '')} to confirm"
+        if plan.confirm_word and is_first and not isinstance(self.focused, Field):
             self.set_focus(self._confirmation)
         self._guide()
 
+    def _plan_notes(self, plan: Plan) -> Iterator[Note]:
+        if self._preface:
+            yield Note("", self._preface, Tone.BUSY, wide=True)
+        yield Note("", sentence(plan.headline), Tone.STRONG, wide=True)
+        for warning in plan.warnings:
+            yield Note("", f"! {sentence(self._form.in_own_words(warning))}", Tone.WARN, wide=True)
+        in_fields = self._form.facts_shown()
+        for label, text in (*plan.facts, *sample_of(plan.targets)):
+            if (label, text) not in in_fields:
+                yield Note(label, self._form.in_own_words(text))
+
     def _refuse(self, error: InspectorError) -> None:
-        self.plan, self._writing, self._form.disabled = None, None, False
-        self._confirmation.display = False
-        self._show_notes([Note("", sentence(str(error)), Tone.BAD)])
-        self._message.say("")
-        self.keys.offer([CLOSE])
+        self._writing, self._form.disabled = None, False
+        self._show_notes([Note("", sentence(self._form.in_own_words(str(error))), Tone.BAD)])
+        self._obstruct("", Tone.BAD)
+
+    def _obstruct(self, reason: str, tone: Tone) -> None:
+        self.plan, self._confirmation.display = None, False
+        self._message.say(reason and sentence(self._form.in_own_words(reason)), tone)
+        self._guide()
 
     def _show_notes(self, notes: Iterable[Note]) -> None:
         self._notes.show_notes(notes)
@@ -120,16 +140,14 @@ class ActionDialog(Dialog):
         self._notes.styles.height = max(min(len(self._notes.rows), self._room_for_plan), 1)
 
     def _guide(self) -> None:
-        """Says what stands in the way, or else what the field in focus is for."""
         plan, param = self.plan, self._form.focused_param
-        if not plan or self._writing:
+        if self._writing:
             return
-        if plan.objection:
-            self._message.say(sentence(plan.objection), Tone.BAD)
-        else:
-            self._message.say(sentence(param.help) if param and param.help else "", Tone.MUTED)
-        hints = [Hint("enter", self._action.verb)] * (not plan.objection)
-        hints += [Hint("tab", "next field")] * (len(self._form.controls) > 1)
+        self._help.say(
+            sentence(self._form.in_own_words(param.help)) if param and param.help else "", Tone.MUTED
+        )
+        hints = [Hint("enter", self._action.verb)] * bool(plan)
+        hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
         hints += [Hint("space", "tick")] * bool(param and param.kind is bool)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
         hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._room_for_plan)
@@ -146,13 +164,14 @@ class ActionDialog(Dialog):
     def action_accept(self) -> None:
         """Only a plan that is on screen can be accepted, so Enter typed ahead does nothing."""
         plan = self.plan
-        if not plan or plan.objection or self._writing:
+        if not plan or self._writing:
             return
         if plan.confirm_word and self._confirmation.value.strip() != plan.confirm_word:
             self.set_focus(self._confirmation)
             self._message.say(f"Type {plan.confirm_word} below, then Enter.", Tone.WARN)
             return
         self._form.disabled, self._confirmation.display = True, False
+        self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
         self._writing = Writing(
             self, self._session, self._action, plan, self._progress, self._finish, self._refuse
@@ -190,11 +209,3 @@ class ActionDialog(Dialog):
         elif action.name == "workflow send":
             go.show_messages_of(only.target)
         go.say(f"Done: {action.name} {only.target}" + (f" ({only.reason})" if only.reason else ""))
-
-
-def _plan_notes(plan: Plan, preface: str, in_fields: set[tuple[str, str]]) -> Iterator[Note]:
-    if preface:
-        yield Note("", preface, Tone.BUSY, wide=True)
-    yield Note("", sentence(plan.headline), Tone.STRONG, wide=True)
-    yield from (Note("", f"! {sentence(warning)}", Tone.WARN, wide=True) for warning in plan.warnings)
-    yield from (Note(*fact) for fact in (*plan.facts, *sample_of(plan.targets)) if fact not in in_fields)

@@ -1,5 +1,6 @@
 """The fields of an action's dialog, which follow from its declaration."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from dbos_tui.present.text import safe
 from dbos_tui.ui.widgets.field import Field, Toggle
 
 _TARGET = "TARGET"
+_FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")
 
 
 class ActionForm(Vertical):
@@ -52,12 +54,17 @@ class ActionForm(Vertical):
         for param, control in self.controls.items():
             value = control.value
             if param.required and not value:
-                raise UsageError(f"fill in {param.label}")
+                raise UsageError(f"fill in “{param.label}”")
             if param is self._target:
                 targets = (str(value),)
             elif value:
                 options[param.name] = _number(param, str(value)) if param.kind is int else value
         return replace(self._request, targets=targets, options=options)
+
+    def in_own_words(self, text: str) -> str:
+        """A plan speaks of flags, and here they are fields."""
+        labels = {param.name: f"“{param.label}”" for param in self.controls}
+        return _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), text)
 
     def facts_shown(self) -> set[tuple[str, str]]:
         fields = {param: each for param, each in self.controls.items() if isinstance(each, Field)}

@@ -59,7 +59,7 @@ class FilterDialog(Dialog):
             Choice(each.label, each.hint, partial(self._field.put, each.text))
             for each in complete(text, known)
         ]
-        self._browsing = False
+        self._browsing, self._list.display = False, True
         self._mistake.say("")
         self._list.clear()
         self._list.show(found + recent if text.strip() else recent + found)
@@ -81,6 +81,7 @@ class FilterDialog(Dialog):
             query = parse_filter(self._field.value.strip(), preferences.config.filters)
         except FilterError as mistake:
             self._mistake.say(sentence(str(mistake)), Tone.BAD)
+            self._list.display = False
             return
         if query.text:
             preferences.remembered.add_filter(query.text)

@@ -4,7 +4,6 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.binding import Binding
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -16,37 +15,31 @@ from dbos_tui.present.payload_data import exact_text
 from dbos_tui.present.payload_layout import message_sheet
 from dbos_tui.present.payload_sheet import Kind, Sheet
 from dbos_tui.present.payload_window import Line, Place, Window
-from dbos_tui.present.payloads import Outline, can_load
+from dbos_tui.present.payloads import Outline
+from dbos_tui.ui.keys import key
 from dbos_tui.ui.widgets import payload_syntax
 
 _GUTTER = 2  # the cursor's bar and the fold's arrow: neither depends on colour
 _SIDE_STEP = 8
 
 
-def _key(keys: str, action: str, description: str, tooltip: str, *, show: bool = False) -> Binding:
-    return Binding(keys, action, description, show=show, tooltip=tooltip)
-
-
 class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
     BINDINGS = [
-        _key("j,down", "move(1)", "Down", "Move down a line"),
-        _key("k,up", "move(-1)", "Up", "Move up a line"),
-        _key("pagedown", "page(1)", "Page down", "Move down a page"),
-        _key("pageup", "page(-1)", "Page up", "Move up a page"),
-        _key("g,home", "first", "Top", "Go to the first line"),
-        _key("G,end", "last", "Bottom", "Go to the last line"),
-        _key("h,left", "shift(-1)", "Left", "Scroll left, when lines are not wrapped"),
-        _key("l,right", "shift(1)", "Right", "Scroll right, when lines are not wrapped"),
-        _key("enter,space", "fold", "Fold", "Fold or unfold the value under the cursor", show=True),
-        _key("minus", "fold_all(True)", "Fold all", "Fold every nested value"),
-        _key("plus", "fold_all(False)", "Unfold all", "Unfold every nested value"),
-        _key("w", "wrap", "Wrap", "Wrap long lines, or stop wrapping them"),
-        _key("v", "raw", "Raw", "Switch between the decoded value and the stored text", show=True),
-        _key("slash", "search", "Search", "Search this payload", show=True),
-        _key("n", "match(1)", "Next match", "Go to the next match"),
-        _key("N", "match(-1)", "Previous match", "Go to the previous match"),
-        _key("L", "load", "Load", "Load the whole of a large payload", show=True),
-        _key("s", "save", "Save", "Save the payload to a file", show=True),
+        key("j,down", "move(1)", "down", "Move down a line"),
+        key("k,up", "move(-1)", "up", "Move up a line"),
+        key("pagedown", "page(1)", "page down", "Move down a page"),
+        key("pageup", "page(-1)", "page up", "Move up a page"),
+        key("g,home", "first", "top", "Go to the first line"),
+        key("G,end", "last", "bottom", "Go to the last line"),
+        key("h,left", "shift(-1)", "left", "Scroll left, when lines are not wrapped"),
+        key("l,right", "shift(1)", "right", "Scroll right, when lines are not wrapped"),
+        key("enter,space", "fold", "fold", "Fold or unfold the value under the cursor", show=True),
+        key("minus", "fold_all(True)", "fold all", "Fold every nested value"),
+        key("plus", "fold_all(False)", "unfold all", "Unfold every nested value"),
+        key("w", "wrap", "wrap", "Wrap long lines, or stop wrapping them"),
+        key("v", "raw", "raw", "Switch between the decoded value and the stored text", show=True),
+        key("n", "match(1)", "next match", "Go to the next match"),
+        key("N", "match(-1)", "previous match", "Go to the previous match"),
     ]
 
     COMPONENT_CLASSES = {
@@ -71,27 +64,6 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         & > .payload-viewer--current-match { text-style: reverse bold underline; }
     }
     """
-
-    class Request(Message):
-        """Something that only the viewer's owner can do."""
-
-        def __init__(self, viewer: "PayloadViewer", payload: Payload) -> None:
-            super().__init__()
-            self.viewer = viewer
-            self.payload = payload
-
-        @property
-        def control(self) -> "PayloadViewer":
-            return self.viewer
-
-    class SearchRequested(Request):
-        """Ask for a text, then call `search`."""
-
-    class LoadRequested(Request):
-        pass
-
-    class SaveRequested(Request):
-        pass
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -196,15 +168,13 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         payload = self.payload
         match action:
-            case "load":
-                return payload is not None and can_load(payload.stored)
             case "raw":
                 return self._other_window is not None
             case "match":
                 return bool(self._searched)
             case "shift":
                 return not self._wrap
-            case "search" | "save" | "fold" | "fold_all" | "wrap":
+            case "fold" | "fold_all" | "wrap":
                 return payload is not None
         return True
 
@@ -251,19 +221,6 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
     def action_match(self, direction: int) -> None:
         self._window.next_match(direction)
         self._repaint()
-
-    def action_search(self) -> None:
-        self._request(self.SearchRequested)
-
-    def action_load(self) -> None:
-        self._request(self.LoadRequested)
-
-    def action_save(self) -> None:
-        self._request(self.SaveRequested)
-
-    def _request(self, request: type[Request]) -> None:
-        if payload := self.payload:
-            self.post_message(request(self, payload))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

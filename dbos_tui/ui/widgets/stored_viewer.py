@@ -10,8 +10,9 @@ from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.present import units
-from dbos_tui.present.payloads import Outline, caption, outline
+from dbos_tui.present.payloads import Outline, can_load, caption, outline
 from dbos_tui.present.wrapping import sentence
+from dbos_tui.ui.keys import key
 from dbos_tui.ui.reading import Reading
 from dbos_tui.ui.session import Session
 from dbos_tui.ui.widgets.payload_viewer import PayloadViewer
@@ -20,6 +21,12 @@ RESTING_SECONDS = 0.05
 
 
 class StoredViewer(PayloadViewer):
+    BINDINGS = [
+        key("slash", "search", "search", "Search this payload", show=True),
+        key("L", "load", "load", "Load the whole of a large payload", show=True),
+        key("s", "save", "save", "Save the payload to a file", show=True),
+    ]
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.file_stem = "payload"
@@ -60,6 +67,11 @@ class StoredViewer(PayloadViewer):
 
     def _fail(self, error: InspectorError) -> None:
         self.show_nothing(sentence(str(error)))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("search", "save", "load"):
+            return self.payload is not None and (action != "load" or can_load(self.payload.stored))
+        return super().check_action(action, parameters)
 
     def action_search(self) -> None:
         def search(text: str) -> None:

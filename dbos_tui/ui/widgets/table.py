@@ -116,6 +116,8 @@ class Table(Widget, Generic[RowT], can_focus=True):
         if self.top or self.cursor >= 2 * self._page_rows:
             self.top = self.cursor - line
         self.redraw()
+        if bool(rows) != (was is not None):
+            self.refresh_bindings()
         if self._cursor_key() != was:
             self.moved()
 
@@ -260,7 +262,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self._repaint()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "open" or self.opened is not None
+        return action != "open" or bool(self.opened and self.rows)
 
     def action_move(self, rows: int) -> None:
         self.go_to(self.cursor + rows)

@@ -63,6 +63,7 @@ class WorkflowView(Widget, Selecting):
         self._reading = Reading(self, session, self._fail, repeat=self._read, urgent=True)
         self._asking = Reading(self, session, self._fail_to_explain, repeat=self._ask_why)
         self._asking.least_wait = VERDICT_REFRESH_SECONDS
+        self.steps.empty = ""
         self.steps.opened, self.steps.moved = self._open_step, self._follow_step
 
     def follow(self, workflow_id: str | None, *, at_once: bool = False) -> None:
@@ -72,8 +73,10 @@ class WorkflowView(Widget, Selecting):
         self._asking.stop()
         if workflow_id is None:
             self._reading.stop()
-            self._show_nothing("", "Select a workflow above.")
+            self._show_nothing("", "")
         else:
+            if not self.inspection:
+                self.steps.show_nothing("Loading…")
             self._read(0 if at_once or not self.inspection else RESTING_SECONDS)
 
     def selected(self) -> Selection | None:
