@@ -230,10 +230,13 @@ def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.facts.append(("Ticks", " to ".join(map(local_text, sorted({missing[0], missing[-1]})))))
 
     doubts = [_doubt(db, runs.name, missing)]
-    if strays := [run for tick, run in existing.items() if tick not in ids]:
-        elsewhen = f"{count_of(len(strays), 'run')} in this span fell on no tick ({listed(strays, 1)})"
+    if strays := {time: run for time, run in existing.items() if time not in ids}:
+        elsewhen = f"{count_of(len(strays), 'run')} fell on no tick ({listed([*strays.values()], 1)})"
         if zone_was_given:
             doubts.append(f"{elsewhen}, so --timezone may be wrong")
+        elif any(tick + shift in strays for tick in missing for shift in (-HOUR, HOUR)):
+            # Python 2 misplaces a tick so when daylight saving has changed since the one before.
+            doubts.append(f"{elsewhen} but an hour off one, and may be that tick's")
         else:
             draft.warnings.append(f"{elsewhen}: the cron text or zone may have changed since.")
     doubt, forced = "; ".join(filter(None, doubts)), request.forced

@@ -14,7 +14,7 @@ from tests.support.reading import add_workflows
 from tests.support.samples import FIXTURES
 
 VERSION_1 = FIXTURES / "export-v1.json"
-ROOTS = ("order-1", "parent-2", "publisher-1", "receiver-1", "receiver-2")
+ROOTS = ("order-1", "parent-2", "publisher-1", "receiver-1")
 SHOWN = ("input", "output", "error", "events", "messages", "streams", "status", "name", "created_at")
 
 

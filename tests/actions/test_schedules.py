@@ -144,6 +144,13 @@ def test_ticks_that_retention_may_have_removed_need_forcing(operator):
     )
 
 
+def test_a_run_an_hour_off_a_tick_may_be_that_ticks(operator):
+    add_runs(operator, "2024-03-01T03:00:00+00:00", "2024-03-02T09:00:00+00:00")
+    assert "may have changed since" in operator.previews(f"schedule backfill shop-nightly {MARCH}")
+    add_runs(operator, "2024-03-03T04:00:00+00:00")
+    assert "an hour off" in operator.is_refused(f"schedule backfill shop-nightly {MARCH}")
+
+
 def test_a_stopped_backfill_goes_on_where_it_ended(operator):
     change(operator, schedule="* * * * *")
     window = {"start": "2024-03-01", "end": "2024-03-01T10:01", "force": True}

@@ -35,8 +35,8 @@ def random_value(generator, made, depth=3):
 def test_a_pickled_context_survives(protocol):
     generator = random.Random(protocol)
     for _ in range(150):
-        context = random_value(generator, [])
-        stored = base64.b64encode(pickle.dumps(context, protocol)).decode()
+        pickled = pickle.dumps(random_value(generator, []), protocol)
+        stored, context = base64.b64encode(pickled).decode(), pickle.loads(pickled)
         value = pickle.loads(base64.b64decode(ENCODINGS["py_pickle"].run_input(TIME, stored)))
         assert repr(value) == repr({"args": (TIME, context), "kwargs": {}})
 
