@@ -43,7 +43,7 @@ _STATUS_ALIASES = {"canceled": status.CANCELLED, "exceeded": status.OUT_OF_ATTEM
 _KEY = re.compile(r"([A-Za-z][A-Za-z_-]*):")
 _PIECE = re.compile(r"""(?P<quoted>"(?:\\.|[^"\\])*"|'[^']*'|“[^”]*”)|(?P<plain>[^\s,]*)""", re.DOTALL)
 _SAVED = re.compile(
-    r"""(?<![^\s:,=-])(?:"(?:\\.|[^"\\])*"?|'[^']*'?|“[^”]*”?)|(?<!\S)@(?P<name>\S+)""", re.DOTALL
+    r"""(?<![^\s:,=-])(?:"(?:\\.|[^"\\])*"?|'[^']*'?|“[^”]*”?)|(?<!\S)-?@(?P<name>\S+)""", re.DOTALL
 )
 _ESCAPE = re.compile(r'\\(["\\*])|(\*)|([^\\*]+|\\)')
 
@@ -135,6 +135,8 @@ def _with_saved(text: str, saved: Mapping[str, str]) -> str:
         nonlocal added
         name = found["name"]
         if name in saved:
+            if found[0][0] == "-":
+                raise FilterError("a saved filter cannot be negated", found.start())
             if (added := added + len(saved[name])) > MAX_FILTER_CHARS:
                 raise _too_long()
             return saved[name]
@@ -142,7 +144,9 @@ def _with_saved(text: str, saved: Mapping[str, str]) -> str:
             raise FilterError(f"no saved filter is named '{name}'; did you mean '@{meant}'?", found.start())
         return found[0]  # quoted text, or a word to search for
 
-    return _SAVED.sub(expand, text)
+    if (expanded := _SAVED.sub(expand, text)) != text:
+        parse_filter(text)  # so that a mistake is placed in what was typed
+    return expanded
 
 
 def _terms(text: str) -> Iterator[Term]:

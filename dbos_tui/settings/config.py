@@ -3,12 +3,14 @@
 import difflib
 import os
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import FilterError, parse_filter
 from dbos_tui.settings.files import VARIABLE, read_settings_file
 from dbos_tui.settings.folders import config_folder
 
@@ -71,9 +73,16 @@ def _parse(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise UsageError(f"not valid TOML: {error}.") from None
+        raise UsageError(f"not valid TOML: {error}{_lookalike(text, str(error))}.") from None
     except RecursionError:
         raise UsageError("values are nested too deeply.") from None
+
+
+def _lookalike(text: str, problem: str) -> str:
+    """Pasted text brings no-break spaces and curly quotes, which the eye takes for plain ones."""
+    place = re.search(r"at line (\d+), column (\d+)", problem)
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f"; retype the {unicodedata.name(found, 'character').lower()} there"
 
 
 def _config(path: Path, document: dict[str, Any]) -> Config:
@@ -91,7 +100,18 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
             f"refresh_seconds must be a number from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS}, unquoted."
         )
     filters = {name: _text(text, f"filters.{name}") for name, text in _table(document, "filters").items()}
+    for name in filters:
+        _check_filter(name, filters)
     return Config(path, profiles, filters, _optional_text(document, "theme"), float(seconds), default)
+
+
+def _check_filter(name: str, filters: dict[str, str]) -> None:
+    try:
+        expanded = parse_filter(filters[name], filters).text
+    except FilterError as mistake:
+        raise UsageError(f"filters.{name}: {mistake}") from None
+    if expanded != filters[name].strip():
+        raise UsageError(f"filters.{name} uses a saved filter; write out its terms instead.")
 
 
 def _profile(name: str, table: object) -> Profile:

@@ -1,6 +1,6 @@
 """What reads cost Postgres, in buffers, on a load small enough for every run.
 
-workflow_status has some 800 pages here, and operation_outputs more: each bound is under a scan.
+workflow_status has some 600 pages here, and operation_outputs 2,200.
 """
 
 import re
@@ -104,7 +104,7 @@ def test_the_activity_of_a_day(database):
 
 
 @pytest.mark.parametrize("apps", [(), ("reports",)])
-@pytest.mark.parametrize(("read", "buffers"), [(queues, 100), (schedules, 100), (applications, 600)])
+@pytest.mark.parametrize(("read", "buffers"), [(queues, 100), (schedules, 100), (applications, 550)])
 def test_the_other_panes(database, read, buffers, apps):
     with costing(database, *apps, total=buffers) as inspector:
         assert read(inspector)

@@ -85,6 +85,8 @@ def test_any_text_parses_or_is_refused_at_a_place_within_it():
         ('name:"a"b', 9, "after the closing quote"),
         ("attr:=x", 6, "attr:name=value"),
         ("a @borken", 3, "did you mean '@broken'"),
+        ("a -@broken", 3, "cannot be negated"),
+        ("@broken is:rot", 12, "did you mean 'is:root'"),
         ("a\0", 2, "cannot be searched"),
         ("a " * 401, 1, "at most 400 values"),
         ("a" * 40_000, MAX_FILTER_CHARS + 1, "at most 32,000 characters"),

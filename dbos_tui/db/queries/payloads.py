@@ -66,8 +66,10 @@ def _homes(db: Reader, slot: Slot) -> list[str]:
 
 def why_unreadable(db: Reader, slot: Slot) -> str | None:
     """Why a missing payload may be there all the same."""
-    separate, _ = _HOMES[slot]
-    return db.schema.lacks(separate) if separate in db.schema.denied else None
+    separate, column = _HOMES[slot]
+    if separate in db.schema.denied:
+        return db.schema.lacks(separate)
+    return None if _homes(db, slot) else db.schema.lacks("workflow_status", column)
 
 
 def select_payloads(
