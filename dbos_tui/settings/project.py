@@ -68,10 +68,20 @@ def _parse(text: str) -> dict[Any, Any]:
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
         # The parser's own message quotes the line, password and all.
         mark = getattr(error, "problem_mark", None)
-        raise UsageError(f"not valid YAML{f' at line {mark.line + 1}' if mark else ''}.") from None
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise UsageError(f"not valid YAML{place}{_no_break_space(text)}.") from None
     if not isinstance(document, dict | None):
-        raise UsageError("expected lines such as 'name: shop' and 'system_database_url: URL'.")
+        raise UsageError(
+            f"expected lines such as 'name: shop' and 'system_database_url: URL'{_no_break_space(text)}."
+        )
     return document or {}
+
+
+def _no_break_space(text: str) -> str:
+    """Pasted after a key it looks like a space, and the parser stumbles only on a later line."""
+    before, found, _ = text.partition(":\N{NO-BREAK SPACE}")
+    line = before.count("\n") + 1
+    return f"; retype the no-break space in line {line}" if found else ""
 
 
 def _text(document: dict[Any, Any], key: str) -> str:

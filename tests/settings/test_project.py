@@ -56,6 +56,8 @@ def test_the_flag_outranks_the_schema_in_the_file():
         ("name: !!python/name:os.getcwd", "line 1"),
         ("since: 2026-13-01", "not valid YAML"),
         ("- hunter2", "expected lines"),
+        ("name:\xa0shop\nlanguage: python", "no-break space in line 1"),
+        ("\nsystem_database_url:\xa0postgres://ops:hunter2@db/sys", "no-break space in line 2"),
         ("language: go\ndatabase_url: ${UNSET}", "no default"),
         ("", "nor name"),
     ],

@@ -97,18 +97,43 @@ def setting(workflow, values):
         ("fork", "order-3", {"id": "new"}, "workflow fork order-4 --id new", "the ID 'new' was taken"),
         ("fork", "order-3", {}, "UPDATE application_versions SET version_name = 'v2'", "another version"),
         ("retry", "order-3", {}, "workflow retry order-3", "it was already retried"),
-        ("retry", "order-3", {"rewind": True}, setting("order-3", "updated_at = updated_at + 1"), "it was changed"),
+        (
+            "retry",
+            "order-3",
+            {"rewind": True},
+            setting("order-3", "updated_at = updated_at + 1"),
+            "it was changed",
+        ),
         ("retry", "order-3", {"rewind": True}, "workflow send order-3 1", "it was sent a message"),
-        ("retry", "order-3", {}, "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name) VALUES ('order-3', 9, 'late')", "it recorded another step"),
+        (
+            "retry",
+            "order-3",
+            {},
+            "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name)"
+            " VALUES ('order-3', 9, 'late')",
+            "it recorded another step",
+        ),
         ("retry", "parent-2", {}, "workflow retry parent-2.2", "it goes with a workflow that was left alone"),
         ("retry", "parent-2.2", {}, "workflow fork parent-2 --step 1", "its parent was started again"),
         ("rewind", "order-1", {}, "workflow send order-1 1", "it was sent a message"),
-        ("delete", "parent-1", {"children": True}, setting("order-1", "parent_workflow_id = 'parent-1'"), "it started a child"),
-        ("delay", "delayed-1", {"when": "1h"}, setting("delayed-1", "status = 'ENQUEUED'"), "it became ENQUEUED"),
+        (
+            "delete",
+            "parent-1",
+            {"children": True},
+            setting("order-1", "parent_workflow_id = 'parent-1'"),
+            "it started a child",
+        ),
+        (
+            "delay",
+            "delayed-1",
+            {"when": "1h"},
+            setting("delayed-1", "status = 'ENQUEUED'"),
+            "it became ENQUEUED",
+        ),
         ("send", "receiver-2", {"message": "1"}, "workflow cancel receiver-2", "it became CANCELLED"),
     ],
     ids=lambda value: str(value)[:24],
-)  # fmt: skip
+)
 def test_nothing_is_applied_to_what_changed_after_the_plan(shop, action, target, options, meanwhile, why):
     _, apply = shop.plans(f"workflow {action}", target, **options)
     (shop.does if meanwhile.startswith("workflow") else shop.database.execute)(meanwhile)

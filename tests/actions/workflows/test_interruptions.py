@@ -107,8 +107,8 @@ def test_a_sqlite_file_left_in_the_middle_of_a_write_is_recovered_by_an_action(s
     multiply(database, "order-3", 200)
     dying = (
         "import os, sqlite3, sys; db = sqlite3.connect(sys.argv[1]); db.execute('PRAGMA cache_size = 1');"
-        " db.execute('DELETE FROM workflow_status WHERE 1'); db.execute('UPDATE operation_outputs SET error = 1');"
-        " os._exit(0)"
+        " db.execute('DELETE FROM workflow_status WHERE 1');"
+        " db.execute('UPDATE operation_outputs SET error = 1'); os._exit(0)"
     )
     subprocess.run([sys.executable, "-c", dying, database.path], check=True)
     operator = Operator(database)

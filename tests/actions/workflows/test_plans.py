@@ -266,7 +266,8 @@ def test_a_failed_step_that_started_a_child_is_not_run_again_unless_forced(shop)
         "DELETE FROM operation_outputs WHERE workflow_uuid = 'parent-2' AND function_id = 2"
     )
     shop.database.execute(
-        "UPDATE operation_outputs SET function_name = 'checkout' WHERE workflow_uuid = 'parent-2' AND function_id = 4"
+        "UPDATE operation_outputs SET function_name = 'checkout'"
+        " WHERE workflow_uuid = 'parent-2' AND function_id = 4"
     )
     assert "it would start its child a second time" in shop.is_refused("workflow retry parent-2")
     assert reasons(shop.does("workflow retry --filter id:parent-2,parent-2.2 --force")) == {
