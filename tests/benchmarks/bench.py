@@ -1,0 +1,126 @@
+"""What the sections share: the server, the loaded databases, and the counting of buffers."""
+
+import os
+import platform
+import sys
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from urllib.parse import urlsplit
+
+from tests.benchmarks.report import say
+from tests.support import PYTHON
+from tests.support.database import Database
+from tests.support.histories import empty
+from tests.support.run import Run
+from tests.support.samples import load_scale
+
+
+class Bench:
+    def __init__(self, large_url=None, small_url=None):
+        self._large_url, self._small_url = large_url, small_url
+        self._cleanup = ExitStack()
+
+    def __enter__(self):
+        if given := self._large_url or self._small_url:
+            os.environ["DBOS_TUI_TEST_POSTGRES"] = urlsplit(given)._replace(path="/postgres").geturl()
+        with ExitStack() as cleanup:
+            self._run = cleanup.enter_context(Run())
+            self._isolate()
+            self.databases = self._run.databases()
+            self._admin = cleanup.enter_context(self.databases.blank("postgres").connect())
+            self._admin.execute("CREATE EXTENSION pg_stat_statements SCHEMA public")
+            # Whatever is measured logs in as this role, so that a writer's statements are not counted.
+            self.role = f"{self._run.prefix}_measured"
+            self._admin.execute(
+                f"CREATE ROLE {self.role} LOGIN PASSWORD '{self.role}'"
+                " IN ROLE pg_read_all_data, pg_write_all_data"
+            )
+            cleanup.callback(self._admin.execute, f"DROP ROLE {self.role}")
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def _isolate(self):
+        """No settings of the person's own, and bytecode for every program alike."""
+        for name in ("NO_COLOR", "PYTHONDONTWRITEBYTECODE", "COLUMNS", "LINES"):
+            os.environ.pop(name, None)
+        for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+            os.environ[name] = str(self._run.folder / name)
+        os.environ.update(TZ="UTC", TERM="xterm-256color", COLORTERM="truecolor")
+        sys.setswitchinterval(0.0005)  # the thread that dates a terminal's output must not wait for us
+
+    @cached_property
+    def large(self):
+        return self._loaded(self._large_url, 1_000_000)
+
+    @cached_property
+    def small(self):
+        return self._loaded(self._small_url, 100_000)
+
+    def _loaded(self, url, workflows):
+        if url:
+            return Database(self.databases, "postgres", urlsplit(url).path[1:])
+        say(f"loading {workflows:,} workflows")
+        database = empty(self.databases, PYTHON, "postgres")
+        load_scale(database, workflows)
+        return database
+
+    @contextmanager
+    def copy_of(self, database):
+        """For a section that writes."""
+        maker = self._run.databases()
+        try:
+            yield maker.copy(database)
+        finally:
+            maker.drop_all()
+
+    def measured(self, database):
+        """The database as the measured role."""
+        if database.dialect == "sqlite":
+            return database
+        server = urlsplit(database.url)
+        host = server.netloc.rpartition("@")[2]
+        return database.on(server._replace(netloc=f"{self.role}:{self.role}@{host}").geturl())
+
+    def meter(self, database):
+        return Meter(self._admin, self.role, database.name)
+
+    def connections(self, database):
+        return self._admin.execute(
+            "SELECT application_name, state FROM pg_stat_activity WHERE usename = %s AND datname = %s",
+            [self.role, database.name],
+        ).fetchall()
+
+    def describe(self):
+        version = self._admin.execute("SHOW server_version").fetchone()["server_version"].split()[0]
+        cores = len(os.sched_getaffinity(0))
+        return f"{cores} {platform.machine()} cores, Python {platform.python_version()}, Postgres {version}."
+
+
+class Meter:
+    """What pg_stat_statements has counted for one role in one database since this was made."""
+
+    def __init__(self, admin, role, database):
+        self._admin = admin
+        self._ids = admin.execute(
+            "SELECT r.oid AS role, d.oid AS db FROM pg_roles r, pg_database d"
+            " WHERE rolname = %s AND datname = %s",
+            [role, database],
+        ).fetchone()
+        admin.execute("SELECT pg_stat_statements_reset(%(role)s, %(db)s, 0)", self._ids)
+
+    def buffers(self):
+        return self._sum("shared_blks_hit + shared_blks_read", "%")
+
+    def calls(self, like="%"):
+        return self._sum("calls", like)
+
+    def _sum(self, what, like):
+        found = self._admin.execute(
+            f"SELECT COALESCE(sum({what}), 0) AS total FROM pg_stat_statements"
+            " WHERE userid = %(role)s AND dbid = %(db)s AND query LIKE %(like)s",
+            {**self._ids, "like": like},
+        )
+        return int(found.fetchone()["total"])

@@ -1,0 +1,45 @@
+"""The installed programs, and what the kernel says they use."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+DBOS_TUI, DBOS = (Path(sys.executable).with_name(name) for name in ("dbos-tui", "dbos"))
+
+
+def cpu_seconds(pid):
+    """All threads, to the nanosecond: the clock that clock_getcpuclockid(3) names."""
+    return time.clock_gettime((~pid << 3) | 2)
+
+
+def megabytes(pid, field="VmHWM"):
+    """The peak by default. rusage would include ours, from before the exec."""
+    found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e6 if found else 0.0
+
+
+@dataclass
+class Finished:
+    first_ms: float = 0  # to the first byte printed
+    ms: float = 0
+    cpu_ms: float = 0
+    megabytes: float = 0
+    lines: int = 0
+
+
+def run(*command):
+    """Its output is counted and dropped."""
+    done, began = Finished(), time.monotonic()
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        while data := process.stdout.read1(1 << 20):
+            done.first_ms = done.first_ms or (time.monotonic() - began) * 1000
+            done.megabytes = max(done.megabytes, megabytes(process.pid))
+            done.lines += data.count(b"\n")
+        _, status, usage = os.wait4(process.pid, 0)
+        done.ms, done.cpu_ms = (time.monotonic() - began) * 1000, (usage.ru_utime + usage.ru_stime) * 1000
+    assert status == 0 and done.lines, f"{command} failed"
+    return done

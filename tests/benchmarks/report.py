@@ -1,0 +1,34 @@
+"""Rows of the Markdown table."""
+
+import sys
+from dataclasses import dataclass
+
+HEADER = "| Measure | Target | dbos-tui | Peers | |\n|---|---|---|---|---|"
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    target: str
+    figure: str
+    met: bool | None  # None: there is no target
+    peers: str = ""
+
+    def __str__(self):
+        verdict = "" if self.met is None else "met" if self.met else "**missed**"
+        return f"| {' | '.join([self.measure, self.target, self.figure, self.peers, verdict])} |"
+
+
+def amount(value, unit):
+    return f"{value:,.{0 if isinstance(value, int) or value >= 20 else 1}f} {unit}".replace(" %", "%")
+
+
+def at_most(measure, limit, value, unit, peers="", note=""):
+    figure = amount(value, unit) + (f" ({note})" if note else "")
+    if limit is None:
+        return Row(measure, "", figure, None, peers)
+    return Row(measure, amount(limit, unit), figure, value <= limit, peers)
+
+
+def say(progress):
+    print(progress, file=sys.stderr, flush=True)

@@ -1,0 +1,42 @@
+"""An hour's worth of refreshes at the shortest interval, with new workflows arriving."""
+
+import time
+
+from dbos_tui.settings.config import DEFAULT_REFRESH_SECONDS, MIN_REFRESH_SECONDS
+from dbos_tui.ui.problem_feed import COUNT_REFRESH_SECONDS
+from tests.benchmarks.report import at_most
+from tests.benchmarks.terminal import dbos_tui, settled
+from tests.benchmarks.writer import writing
+
+AN_HOUR = round(3_600 / DEFAULT_REFRESH_SECONDS)
+WARM_UP = AN_HOUR // 6
+FOR_EACH_COUNT = round(COUNT_REFRESH_SECONDS / DEFAULT_REFRESH_SECONDS)
+PAGE_STATEMENT = '%ORDER BY ws.created_at DESC, %COLLATE "C" DESC LIMIT%'
+NOT_A_REFRESH = "%ws.status = %" + PAGE_STATEMENT
+
+
+def refresh(tui, meter, times):
+    """The Problems count keeps its own pace at any interval, so `.` asks for it as often as an hour would."""
+    done = counted = 0
+    deadline = time.monotonic() + times * DEFAULT_REFRESH_SECONDS
+    while done < times:
+        assert time.monotonic() < deadline, f"only {done} refreshes were seen"
+        time.sleep(0.5)
+        tui.skip_output()
+        done = meter.calls(PAGE_STATEMENT) - meter.calls(NOT_A_REFRESH)
+        if done // FOR_EACH_COUNT > counted:
+            counted += 1
+            tui.send(".")
+    return tui.megabytes("VmRSS")
+
+
+def measure(bench):
+    with (
+        bench.copy_of(bench.large) as database,
+        writing(database) as written,
+        dbos_tui(bench.measured(database), "--refresh", str(MIN_REFRESH_SECONDS)) as tui,
+    ):
+        warm = refresh(settled(tui), bench.meter(database), WARM_UP)
+        after = refresh(tui, bench.meter(database), AN_HOUR)
+    note = f"from {warm:.0f} MB, as {len(written.took_ms):,} workflows arrived"
+    yield at_most(f"Memory growth over {AN_HOUR:,} refreshes", 2, after - warm, "MB", note=note)

@@ -1,0 +1,77 @@
+"""Left open on Workflows."""
+
+import time
+from dataclasses import dataclass
+
+from tests.benchmarks.argus import argus_figure
+from tests.benchmarks.report import Row, at_most
+from tests.benchmarks.terminal import dbos_tui, settled
+
+# A whole number of every period: the list's 2 s, the chart's 20 s and the Problems count's 30 s.
+WINDOW_SECONDS = 60
+# The window begins between two counts of problems, so that it holds exactly two.
+LEAD_SECONDS = 12
+ARGUS_SECONDS = 20
+
+
+@dataclass
+class Load:
+    buffers: float  # these three are by the second
+    bytes: float
+    cpu_percent: float
+    connections: list[list[dict]]
+
+
+def watch(bench, database, tui):
+    tui.rest(LEAD_SECONDS)
+    meter = bench.meter(database) if database.dialect == "postgres" else None
+    began, written, cpu, connections = time.monotonic(), tui.bytes, tui.cpu_ms, []
+    while (seconds := time.monotonic() - began) < WINDOW_SECONDS:
+        connections.append(bench.connections(database))
+        time.sleep(0.05)
+    load = Load(
+        meter.buffers() / seconds if meter else 0,
+        (tui.bytes - written) / seconds,
+        (tui.cpu_ms - cpu) / seconds / 10,
+        connections,
+    )
+    assert " live" in tui.rest().text, tui.text
+    return load
+
+
+def load_on(bench, database):
+    with dbos_tui(bench.measured(database)) as tui:
+        return watch(bench, database, settled(tui))
+
+
+def measure(bench):
+    def argus_idle(argus):
+        with argus.watch("workflows", "stats", "health"):
+            time.sleep(5)
+            meter = bench.meter(bench.large)
+            time.sleep(ARGUS_SECONDS)
+            return f"{meter.buffers() / ARGUS_SECONDS:,.0f}"
+
+    large, small = load_on(bench, bench.large), load_on(bench, bench.small)
+    peers = argus_figure(bench.measured(bench.large), argus_idle)
+    yield at_most("Idle on Workflows", 400, large.buffers, "buffers/s", peers)
+    change = large.buffers / small.buffers - 1
+    figure = f"{change:+.0%} (from {small.buffers:,.0f} buffers/s)"
+    yield Row("Idle, against 100,000 workflows", "within 20%", figure, abs(change) <= 0.2)
+    yield at_most("Idle, output to the terminal", 200, large.bytes, "bytes/s")
+    yield at_most("Idle, CPU", 2, large.cpu_percent, "%")
+
+    most, seen = max(map(len, large.connections)), [row for rows in large.connections for row in rows]
+    unnamed = sum(not row["application_name"].startswith("dbos-tui") for row in seen)
+    in_transaction = sum("idle in transaction" in (row["state"] or "") for row in seen)
+    yield Row(
+        "Connections; unnamed; idle in a transaction",
+        "3; 0; 0",
+        f"{most}; {unnamed}; {in_transaction}",
+        0 < most <= 3 and not unnamed and not in_transaction,
+    )
+    with dbos_tui(bench.measured(bench.large)) as tui:
+        settled(tui).send("P").rest(1)
+        meter = bench.meter(bench.large)
+        tui.rest(5)
+        yield at_most("Paused", 0, meter.calls(), "statements")

@@ -1,0 +1,60 @@
+"""The three largest workflows: Enter on the list, then End."""
+
+import re
+from statistics import median
+
+from tests.benchmarks.argus import argus_figure
+from tests.benchmarks.processes import DBOS, run
+from tests.benchmarks.report import at_most
+from tests.benchmarks.terminal import END, ENTER, ESCAPE, dbos_tui, settled
+
+RUNS = 3
+# What shows once it is open, the keys that reach its long part, and what shows at the end of that.
+LANDMARKS = {
+    "big-steps": (r"▌ +1  ✓  validate", "", r"▌ +50000  ✓"),
+    "big-fanout": (r"▌ +1  . +reindex", "", r"▌ +10000  "),
+    "big-payload": (r'"n": ?100001', "\t", r"^(?!.*\"n\": ?100001).*\"n\": ?1\d{5}"),
+}
+
+
+def open_and_end(tui, workflow_id):
+    first, keys, last = LANDMARKS[workflow_id]
+    tui.rest().send(ENTER)
+    opened = tui.until(lambda text: "2 Workflows" not in text and re.search(first, text))
+    tui.send(keys).rest(0.3).send(END)
+    ended = tui.until(re.compile(last, re.DOTALL).search)
+    tui.send(ESCAPE * (1 + len(keys))).see("2 Workflows")
+    return opened, ended
+
+
+def in_terminal(tui):
+    """The median milliseconds to open each, and to reach its end."""
+    took = {}
+    for workflow_id in LANDMARKS:
+        tui.type_filter(f"id:{workflow_id}").send(ENTER).see(f"Steps · {workflow_id}")
+        runs = [open_and_end(tui, workflow_id) for _ in range(RUNS)]
+        took[workflow_id] = [median(each) for each in zip(*runs, strict=True)]
+    return took
+
+
+def measure(bench, database=None):
+    measured = bench.measured(database or bench.large)
+    with dbos_tui(measured) as tui:
+        took = in_terminal(settled(tui))
+    for workflow_id, (opened, ended) in took.items():
+        yield at_most(
+            f"Open `{workflow_id}`", 150, opened, "ms", "" if database else peers(measured, workflow_id)
+        )
+        yield at_most(f"End in `{workflow_id}`", 150, ended, "ms")
+
+
+def peers(database, workflow_id):
+    verb, part = ("get", "/result") if workflow_id == "big-payload" else ("steps", "")
+    dbos = run(DBOS, "workflow", verb, "-s", database.url, workflow_id)
+    argus = argus_figure(
+        database,
+        lambda server: (
+            f"{server.get(f'/api/workflows/{workflow_id}{part}'):,.0f} ms, {server.megabytes:.0f} MB"
+        ),
+    )
+    return f"`dbos` {dbos.ms:,.0f} ms, {dbos.megabytes:.0f} MB; {argus}"

@@ -1,0 +1,63 @@
+"""Buffers for a page of the list and for each other pane, read by the functions that the TUI calls."""
+
+from functools import partial
+
+from dbos_tui.inspector.applications import applications
+from dbos_tui.inspector.failures import failures
+from dbos_tui.inspector.problems import ProblemWatch
+from dbos_tui.inspector.queues import queues
+from dbos_tui.inspector.schedules import schedules
+from dbos_tui.model.filters import parse_filter
+from dbos_tui.model.workflow import Position
+from dbos_tui.ui.sources import PAGE_ROWS, MatchingWorkflows
+from tests.benchmarks.argus import argus_figure
+from tests.benchmarks.processes import DBOS, run
+from tests.benchmarks.report import at_most
+from tests.support.reading import inspect
+
+
+def measure(bench, database=None):
+    with_peers, database = database is None, database or bench.large
+    measured = bench.measured(database)
+    total = database.value("SELECT count(*) FROM workflow_status")
+
+    def buffers(work, *arguments):
+        meter = bench.meter(database)
+        assert work(*arguments)
+        return meter.buffers()
+
+    def page(text, after):
+        return len(MatchingWorkflows(parse_filter(text)).page(inspector, after, True).rows) == PAGE_ROWS
+
+    def worst(text, places):
+        return max(buffers(page, text, after) for after in places)
+
+    def dbos(*options):
+        command = [DBOS, "workflow", "list", "-s", measured.url, "-d", "-l", str(PAGE_ROWS), *options]
+        return f"`dbos` {buffers(run, *command):,}" if with_peers else ""
+
+    def argus(path):
+        if not with_peers:
+            return ""
+        return argus_figure(measured, lambda server: f"{buffers(server.get, f'/api/{path}'):,}")
+
+    def both(*peers):
+        return "; ".join(filter(None, peers))
+
+    at_depth = "SELECT created_at FROM workflow_status ORDER BY created_at DESC LIMIT 1 OFFSET ?"
+    depths = [Position(database.value(at_depth, [total * n // 100]), "8") for n in (1, 10, 50, 90, 99)]
+    tie = database.value("SELECT created_at FROM workflow_status GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
+    in_tie = [Position(tie + 1, None), *(Position(tie, digit) for digit in "f81")]
+    with inspect(measured) as inspector:
+        inspector.now()
+        row = partial(at_most, unit="buffers")
+        yield row("The first page", 100, worst("", [None]), peers=both(dbos(), argus("workflows")))
+        yield row("A page at any depth", 100, worst("", depths), peers=dbos("-o", str(total // 2)))
+        yield row("A page inside the tie", 200, worst("", in_tie))
+        peers = both(dbos("-S", "ERROR"), argus("workflows?status=ERROR"))
+        yield row("A page of failures", 200, worst("is:failed", [None, *depths]), peers=peers)
+        yield row("Queues", 1_500, buffers(queues, inspector), peers=argus("queues"))
+        yield row("Schedules", 300, buffers(schedules, inspector), peers=argus("schedules"))
+        yield row("Applications", 4_000, buffers(applications, inspector))
+        yield row("Failure groups", 15_000, buffers(failures, inspector))
+        yield row("The first check for problems", None, buffers(ProblemWatch().read, inspector))
