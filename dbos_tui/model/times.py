@@ -35,6 +35,11 @@ def parse_instant(text: str) -> int | None:
         return None
 
 
+def lifetime(ms: int) -> str:
+    """How long a workflow took. On SQLite before 3.42 its times are whole seconds, so zero is not 0ms."""
+    return span(ms) if ms else "<1s"
+
+
 def span(ms: int) -> str:
     """A duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h."""
     ms = max(int(ms), 0)  # SQLite can hold a time with a fraction

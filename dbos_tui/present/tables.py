@@ -3,7 +3,7 @@
 from dbos_tui.model import status
 from dbos_tui.model.resources import Application, Limits, Queue, ScheduleOutlook, Version
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.times import span
+from dbos_tui.model.times import lifetime, span
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.units import sparkline
@@ -63,7 +63,7 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
     Column("VERSION", lambda w, _: Toned(w.version or "", Tone.MUTED), least=16, most=16, yields=4),
     Column("", lambda w, _: _lineage(w), yields=3),
     Column("CREATED", lambda w, clock: clock.short(w.created_at)),
-    Column("TOOK", lambda w, _: "" if w.took is None else span(w.took), right=True),
+    Column("TOOK", lambda w, _: "" if w.took is None else lifetime(w.took), right=True),
 )
 
 

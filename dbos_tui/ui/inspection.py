@@ -10,7 +10,7 @@ from dbos_tui.inspector.detail import language_in
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model import status
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
-from dbos_tui.model.times import span
+from dbos_tui.model.times import lifetime
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
 from dbos_tui.present.payloads import Outline, outline
 from dbos_tui.present.published import Published, published
@@ -41,7 +41,7 @@ class Inspection:
     def ending(self) -> str:
         """How a finished workflow ended, in a sentence."""
         workflow = self.workflow
-        took = span(workflow.took or 0)
+        took = lifetime(workflow.took or 0)
         forks = self.detail.forks
         forked = f" Forked as {forks[-1].id} ({forks[-1].status})." if forks else ""
         if workflow.status == status.SUCCESS:

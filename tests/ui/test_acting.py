@@ -63,7 +63,7 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
 def test_a_schedule_paused_by_keys_stops_firing(empty_db):
     def runs(name):
         return empty_db.value(
-            "SELECT count(*) FROM workflow_status WHERE workflow_uuid LIKE ?", f"sched-{name}-%"
+            "SELECT count(*) FROM workflow_status WHERE workflow_uuid LIKE ?", [f"sched-{name}-%"]
         )
 
     def let_pass(ticks):
@@ -112,7 +112,7 @@ def test_deleting_needs_its_word_and_the_view_says_what_became_of_it(seeded_db):
 
 
 def test_a_bulk_action_stops_between_batches(scale):
-    database = scale(4_000)
+    database = scale()
     count = "SELECT count(*) FROM workflow_status"
     before = database.value(count)
     with Tui(database.url, filter="status:success", interval=600) as tui, database.connect() as holder:

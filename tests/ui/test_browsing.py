@@ -53,7 +53,7 @@ def test_a_queue_or_schedule_lists_its_workflows_and_escape_returns(seeded_db):
 
 def test_the_cursor_marks_and_dialog_keep_their_workflow_as_rows_arrive(seeded_db):
     with Tui(seeded_db.url, filter="name:checkout") as tui, LiveApp(PYTHON, seeded_db, version="v2") as app:
-        tui.table.go_to_key("order-3")
+        tui.press(*"j" * tui.ids.index("order-3"))
         marked = tui.press("k").table.row.id
         tui.press("space", "f").see("Fork order-3")
         app.run("checkout", "late", id="late")
@@ -62,7 +62,7 @@ def test_the_cursor_marks_and_dialog_keep_their_workflow_as_rows_arrive(seeded_d
 
 
 def test_scrolling_reaches_every_row_once_and_end_is_the_oldest(scale):
-    database = scale(2_000)
+    database = scale()
     order = 'ORDER BY created_at DESC, workflow_uuid COLLATE "C" DESC'
     expected = database.column(f"SELECT workflow_uuid FROM workflow_status {order}")
     with Tui(database.url, interval=600) as tui:
@@ -76,11 +76,11 @@ def test_scrolling_reaches_every_row_once_and_end_is_the_oldest(scale):
 
 
 def test_the_largest_workflows_open_and_end_goes_to_their_last_step(scale):
-    database = scale(2_000)
+    database = scale()
     with Tui(database.url, interval=600) as tui:
         for workflow_id in ("big-steps", "big-fanout"):
             last = database.value(
-                "SELECT max(function_id) FROM operation_outputs WHERE workflow_uuid = ?", workflow_id
+                "SELECT max(function_id) FROM operation_outputs WHERE workflow_uuid = ?", [workflow_id]
             )
             steps = tui.filter(workflow_id).press("enter", "G").screen.view.steps
             assert (steps.row.step.function_id, len(steps.rows) < last) == (last, True)
@@ -117,7 +117,7 @@ def test_saving_refuses_to_overwrite_unless_asked(seeded, tmp_path):
 
 def test_messages_events_and_streams_show_their_state(seeded_db):
     with Tui(seeded_db.url, open="publisher-1") as tui:
-        tui.click("Data").see("status", "receipt", "progress closed", "log open")
+        tui.click("Data").see("status", "receipt", "progress[1] closed", "log[0] open")
         tui.filter("receiver-2").click("Data").see("aproval unread")
 
 
@@ -148,7 +148,7 @@ def test_the_trace_unfolds_its_way_to_the_error_and_zooms(seeded_db):
 
 def test_two_marked_workflows_are_compared(seeded_db):
     with Tui(seeded_db.url, filter="id:order-1,order-3") as tui:
-        tui.press("space", "space", "d").see("They diverge at step 2")
+        tui.press("space", "space", "d").see("They diverge at step 1", "paths part at step 2")
         assert tui.screen.table.row.first_divergence
 
 

@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.model.times import span
+from dbos_tui.model.times import lifetime, span
 from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.steps import outcome, step_name, story
 from dbos_tui.present.tables import status_glyph
@@ -238,4 +238,4 @@ def _name(row: TraceRow, _: Clock) -> Toned:
 
 def _took(row: TraceRow, clock: Clock) -> Toned:
     took = row.took(clock.now)
-    return Toned("" if took is None else span(took), Tone.MUTED)
+    return Toned("" if took is None else span(took) if row.line else lifetime(took), Tone.MUTED)

@@ -49,7 +49,8 @@ class Field(Input):
         self.replace(" ".join(text.splitlines()), *self.selection)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "submit"
+        """Input inherits keys for scrolling, which would hide the dialog's own."""
+        return not action.startswith(("submit", "scroll_", "page_"))
 
     def render_line(self, y: int) -> Strip:
         strip = super().render_line(y)
