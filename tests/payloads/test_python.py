@@ -3,6 +3,7 @@ import pickle
 import warnings
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from ipaddress import ip_address
 from pathlib import PurePosixPath, PureWindowsPath
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -80,6 +81,8 @@ def test_values_read_alike_from_every_protocol_and_from_jsonpickle(value, shown)
             pydantic.TypeAdapter(datetime).validate_python("2026-01-02T00:00+02:00"),
             "datetime(2026-01-02T00:00:00+02:00)",
         ),
+        (ip_address("192.0.2.1"), "IPv4Address(192.0.2.1)"),
+        (ip_address("2001:db8::1"), "IPv6Address(2001:db8::1)"),
         (np.array(["ab", "é"]), 'ndarray[str, 2] ["ab", "é"]'),
         (np.array([1, None]), "ndarray[object, 2] [1, null]"),
         (np.zeros((10**9, 0)), "ndarray[float64, 1000000000×0] []"),

@@ -1,6 +1,7 @@
 """Turns the recipe for a Python object into the value that a reader thinks of."""
 
 from dataclasses import dataclass, replace
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import PurePosixPath, PureWindowsPath
 from uuid import UUID
 
@@ -69,6 +70,10 @@ def _well_known(name: str, recipe: Recipe, budget: Budget) -> Value:
             return Scalar("UUID", str(UUID(int=number)))
         case "uuid.UUID", [], {"hex": str(digits)}:
             return Scalar("UUID", str(UUID(digits)))
+        case "ipaddress.IPv4Address", [int(number)], None:
+            return Scalar("IPv4Address", str(IPv4Address(number)))
+        case "ipaddress.IPv6Address", [int() | str() as address], None:
+            return Scalar("IPv6Address", str(IPv6Address(address)))
         case "builtins.getattr", [Scalar() as owner, str(attribute)], None:
             return Scalar(_name(owner), attribute)
         case "builtins.set" | "builtins.frozenset", [list(items)], None:
