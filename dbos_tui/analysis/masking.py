@@ -1,7 +1,7 @@
 """An error message with its IDs, numbers and times set apart from its wording."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 MESSAGE_CHARS = 4_000
@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     rf"(?P<time>(?:(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK})(?![\w-]|[.:]\d))"
     r"|(?:(?<![\w)])-(?=\d))?\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*"
 )
-_NUMBER = re.compile(r"-?[\d.,]+[a-z]{0,2}")
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:, ?-?\d+(?:\.\d+)?)*[a-z]{0,2}")
 # Random IDs that happen to have no digit: all hexadecimal, or mixed case after a prefix.
 _LETTERS_ONLY_ID = re.compile(r"(?:[a-z]+[-_])?[a-f]{6,}|[a-z]{1,8}_(?=[a-z]*[A-Z])[A-Za-z]{10,}")
 
@@ -29,18 +29,34 @@ class Masked(NamedTuple):
 
 def mask(message: str, workflow_id: str = "") -> Masked:
     text = " ".join(message[:MESSAGE_CHARS].split())
-    wording, values, start, end = [], [], 0, len(text)
-    for count, token in enumerate(_TOKEN.finditer(text)):
+    wording: list[str] = []
+    values: list[str] = []
+    start = 0
+    for count, (begin, end) in enumerate(_words(text, workflow_id)):
         if count == MESSAGE_WORDS:
-            text = text[: token.start()].rstrip() + "…"
-            end = len(text)
+            text = text[:begin].rstrip() + "…"
             break
-        word = token[0]
+        word, between = text[begin:end], text[start:begin]
         if word == workflow_id or "@" in word or re.search(r"\d", word) or _LETTERS_ONLY_ID.fullmatch(word):
-            wording.append(text[start : token.start()])
+            # A list is one value, however long it is.
+            if values and between in (",", ", ") and _placeholder({values[-1]}) == _placeholder({word}):
+                word = values.pop() + between + word
+            else:
+                wording.append(between)
             values.append(word[:WORD_CHARS])
-            start = token.end()
-    return Masked((*wording, text[start:end]), tuple(values))
+            start = end
+    return Masked((*wording, text[start:]), tuple(values))
+
+
+def _words(text: str, workflow_id: str) -> Iterator[tuple[int, int]]:
+    """The workflow's own ID is one word, whatever is in it."""
+    end = 0
+    while token := _TOKEN.search(text, end):
+        begin, end = token.span()
+        after = begin + len(workflow_id)
+        if after > end and text.startswith(workflow_id, begin) and not text[after : after + 1].isalnum():
+            end = after
+        yield begin, end
 
 
 def common_message(messages: Sequence[Masked]) -> str:

@@ -3,7 +3,8 @@
 from functools import lru_cache
 
 from dbos_tui.analysis.cron import Cron
-from dbos_tui.analysis.surroundings import Surroundings
+from dbos_tui.analysis.run_ids import time_of_run
+from dbos_tui.analysis.surroundings import Surroundings, rough
 from dbos_tui.analysis.thresholds import SCHEDULE_GRACE, SILENCE
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.errors import UsageError
@@ -22,7 +23,9 @@ def _due_by(cron: str, language: str | None, zone: str | None, after: int) -> in
 
 def _last_ran(timetable: Timetable) -> int | None:
     run = timetable.last_run
-    return max(filter(None, (timetable.fired_at, run and int(run.created_at))), default=None)
+    # A clock that lags, or counts whole seconds, stamps a run before the tick that its ID names.
+    times = (int(run.created_at), time_of_run(timetable.name, run.id)) if run else ()
+    return max(filter(None, (timetable.fired_at, *times)), default=None)
 
 
 def missed_tick(timetable: Timetable, now: int) -> int | None:
@@ -40,7 +43,11 @@ def overdue_problem(timetable: Timetable, around: Surroundings) -> Problem | Non
         return None
     name, run = timetable.name, timetable.last_run
     who = f"Application {timetable.app}" if timetable.app else "The application"
-    history = f"it last ran {around.ago(last)}" if last else "it has never run"
+    history = (
+        f"it last ran {around.ago(last)}, and the run due {rough(due - last)} after that has not come"
+        if last
+        else f"it has never run, though a run was due {around.ago(due)}"
+    )
     evidence = [
         Evidence(f"By '{timetable.cron}', a run was due by {around.when(due)}"),
         Evidence(
@@ -54,7 +61,7 @@ def overdue_problem(timetable: Timetable, around: Surroundings) -> Problem | Non
     return Problem(
         key=f"{Code.SCHEDULE_OVERDUE} {name}",
         code=Code.SCHEDULE_OVERDUE,
-        summary=f"Schedule {name} seems overdue: a run was due {around.ago(due)}, and {history}.",
+        summary=f"Schedule {name} seems overdue: {history}.",
         count=1,
         certain=False,
         evidence=tuple(evidence),

@@ -221,7 +221,7 @@ def inactive_application(workflow: Workflow, around: Surroundings) -> Iterator[R
         who = f"application {workflow.app}" if workflow.app else "the application"
         yield Reason(
             Code.APP_INACTIVE,
-            f"It has waited {rough(waited)}, and {who} seems to be down: it has done nothing {around.lately}.",
+            f"It has waited {rough(waited)}, and {who} seems to be down: it did nothing {around.lately}.",
             (Evidence(f"No workflow of {who} started, stepped or finished", filter="status:enqueued"),),
             certain=False,
             trouble=True,

@@ -21,8 +21,12 @@ def _grounds(finding: Reason | Problem) -> Iterator[str]:
     yield from (f"  - {safe(evidence.text)}" for evidence in finding.evidence)
     if remedy := finding.remedy:
         yield f"  → {safe(remedy.text)}"
-        command = diagnosis.remedy_command(remedy)
-        if command and len(remedy.targets) <= TARGETS_SPELLED_OUT:
+        command = None
+        if len(remedy.targets) <= TARGETS_SPELLED_OUT:
+            command = diagnosis.remedy_command(remedy)
+        elif isinstance(finding, Problem) and finding.filter and remedy.targets == finding.workflow_ids:
+            command = diagnosis.remedy_command(remedy, finding.filter)
+        if command:
             yield f"    dbos-tui {safe(command)}"
 
 

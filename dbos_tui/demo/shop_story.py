@@ -3,10 +3,11 @@
 import itertools
 import random
 import time
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 
-from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID
+from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID, error
 
 from dbos_tui.demo import shop
 from dbos_tui.demo.staging import POLL_SECONDS, Past, Role
@@ -18,6 +19,7 @@ INTERRUPTED_ORDER = 1031
 STRANDED_ORDERS = range(1032, 1035)
 RECENT_ORDERS = range(1035, 1055)
 OUTAGE_ORDERS = range(1040, 1052)
+CHARGE_STEP = 2  # of an order that is no gift
 
 
 def make_order(number: int) -> shop.Order:
@@ -63,11 +65,25 @@ def write_recent_history(past: Past) -> None:
     register_queues()
     past.deployed(DEPLOYED)
     for number in RECENT_ORDERS:
-        age = timedelta(minutes=2) * (RECENT_ORDERS.stop - number)
-        past.finished(place_order(number, fails=number in OUTAGE_ORDERS), age)
+        past.finished(place_order(number, fails=number in OUTAGE_ORDERS), age_of(number))
     start_schedules(past)
     request_refunds(past)
     jam_exports(past)
+    retry_last_failure(past)
+
+
+def retry_last_failure(past: Past) -> None:
+    """A fork to compare with its original. The steps that it copies keep the original's age."""
+    number = OUTAGE_ORDERS[-1]
+    with suppress(error.DBOSMaxStepRetriesExceeded):
+        DBOS.retrieve_workflow(f"order-{number}").get_result(polling_interval_sec=POLL_SECONDS)
+    with SetWorkflowID(f"order-{number}-retry"):
+        fork = DBOS.fork_workflow(f"order-{number}", CHARGE_STEP)
+    past.finished(fork.workflow_id, age_of(number))
+
+
+def age_of(recent_order: int) -> timedelta:
+    return timedelta(minutes=2) * (RECENT_ORDERS.stop - recent_order)
 
 
 def start_schedules(past: Past) -> None:

@@ -72,7 +72,7 @@ class Past:
 
     def ticks(self, schedule: str, span: timedelta) -> None:
         """Run the schedule's recent ticks, each as if on time."""
-        now = datetime.now(UTC)
+        now = datetime.now(UTC).replace(microsecond=0)  # SQLite may stamp runs in whole seconds
         for run in DBOS.backfill_schedule(schedule, now - span, now):
             tick = datetime.fromisoformat(run.workflow_id.removeprefix(f"sched-{schedule}-"))
             self.finished(run.workflow_id, now - tick)

@@ -47,11 +47,16 @@ def how_far_back(failures: Failures, clock: Clock) -> str:
     return f"the newest {total}, back to {clock.short(failures.read_back_to)}"
 
 
-def remedy_command(remedy: Remedy) -> str | None:
-    """The words after `dbos-tui`, with a placeholder for what only the person knows."""
+def remedy_command(remedy: Remedy, matched_by: str | None = None) -> str | None:
+    """The words after `dbos-tui`, with a placeholder for what only the person knows.
+
+    `matched_by` is a filter to stand for the targets.
+    """
     if remedy.action is None:
         return None
     flags = [f"--{flag}={value}" for flag, value in remedy.options.items()]
+    if matched_by:
+        return f"{remedy.action} {shlex.join([*flags, f'--filter={matched_by}'])}"
     dashes = ["--"] if any(target.startswith("-") for target in remedy.targets) else []
     flags += (blank for blank in remedy.blanks if blank.startswith("--"))
     argument = (blank for blank in remedy.blanks if not blank.startswith("--"))

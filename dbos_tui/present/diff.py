@@ -48,8 +48,21 @@ def diff_rows(diff: Diff) -> list[DiffRow]:
 def diff_sentence(diff: Diff) -> str:
     facts = f"They differ in {', '.join(diff.differences)}." if diff.differences else ""
     if diff.first_divergence is None:
-        return f"{facts} Their steps are the same." if facts else "They differ in nothing but timing."
-    pair = diff.steps[diff.first_divergence]
+        same = f"{facts} Their steps are the same" if facts else "They differ in nothing but timing"
+        return same + (", as far as they were compared." if diff.notes else ".")
+    first = diff.steps[diff.first_divergence]
+    # Other inputs make every output differ, which says less than where the two went different ways.
+    parting = next((pair for pair in diff.steps if _is_a_parting(pair)), first)
+    then = "" if parting is first else f" Their paths part {_divergence(diff, parting)}."
+    return f"They diverge {_divergence(diff, first)}.{then} {facts}".rstrip()
+
+
+def _is_a_parting(pair: StepPair) -> bool:
+    left, right = pair.left, pair.right
+    return left is None or right is None or (left.name, bool(left.error)) != (right.name, bool(right.error))
+
+
+def _divergence(diff: Diff, pair: StepPair) -> str:
     step = pair.left or pair.right
     assert step
     if pair.left is None or pair.right is None:
@@ -60,7 +73,7 @@ def diff_sentence(diff: Diff) -> str:
         how = f"it failed only in {(diff.left if pair.left.error else diff.right).workflow.id}"
     else:
         how = f"its {pair.differences[0]} differs"
-    return f"They diverge at step {step.function_id}, {step.name}: {how}. {facts}".rstrip()
+    return f"at step {step.function_id}, {step.name}: {how}"
 
 
 def _timing_differs(left: int | None, right: int | None) -> bool:

@@ -35,7 +35,7 @@ def descendants(pid, table):
     return children.union(*(descendants(child, table) for child in children))
 
 
-def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, monkeypatch, capfd):
+def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, monkeypatch, capfd, cli):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("DBOS__CLOUD", "true")
     monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", f"sqlite:///{tmp_path / 'theirs.sqlite'}")
@@ -45,6 +45,7 @@ def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, mo
         started = descendants(os.getpid(), parents()) - before
         check_history(url)
         check_stuck_work(url)
+        check_explanations(lambda *words: cli("--db", url, *words, "--json").json)
         check_forks_succeed(url)
         fresh = "SELECT 1 FROM workflow_status WHERE workflow_uuid = 'order-1055' AND status = 'SUCCESS'"
         wait_for(lambda: rows(url, fresh))
@@ -86,6 +87,21 @@ def check_stuck_work(url):
     assert unread == [("refund-1011", "aproval")]
     wake = "SELECT output FROM operation_outputs WHERE workflow_uuid = 'trial-412'"
     assert float(wait_for(lambda: rows(url, wake))[0][0]) > time.time()
+
+
+def check_explanations(ask):
+    problems = {(each["code"], *sorted(each["workflow_ids"])[:1]) for each in ask("problems")}
+    assert problems == {
+        ("old-version", "order-1031"),
+        ("failures", "order-1040"),
+        ("failures", "renewal-306"),
+        ("queue-full", "export-fr"),
+        ("unread-message", "refund-1011"),
+    }
+    assert [each["code"] for each in ask("workflow", "why", "refund-1019")["reasons"]] == ["waiting-message"]
+    assert ask("failures")[0]["retried"] == 1
+    summary = ask("workflow", "diff", "order-1051", "order-1051-retry")["summary"]
+    assert summary.startswith("They diverge at step 2, charge_card: it failed only in order-1051.")
 
 
 def check_forks_succeed(url):
