@@ -1,9 +1,10 @@
-"""`make screenshots`: rewrites screenshots/ and the snapshots that the tests compare with."""
+"""`make screenshots`: rewrites screenshots/, docs/keys.md and the snapshots that the tests compare with."""
 
 import os
 import sys
 import time
 
+from tests.ui.key_reference import PAGE, key_reference
 from tests.ui.scenes import LARGE, SCENES, staged
 
 
@@ -11,6 +12,7 @@ def main(names):
     os.environ.pop("NO_COLOR", None)
     os.environ["TZ"] = "UTC"
     time.tzset()
+    PAGE.write_text(key_reference(), encoding="utf-8")
     for scene in SCENES:
         for size in scene.sizes if scene.name in names or not names else ():
             with staged(scene, size) as tui:

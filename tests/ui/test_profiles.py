@@ -16,7 +16,7 @@ broken = "status:error"
 url = "{laptop}"
 [profiles.prod]
 url = "{prod}"
-app = "billing"
+apps = ["billing"]
 read_only = true
 color = "red"
 [profiles.staging]
