@@ -2,17 +2,14 @@
 
 import functools
 import http.client
-import json
 import os
 import shutil
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 
-from websockets.sync.client import connect
-
-from tests.benchmarks.processes import cpu_seconds, megabytes
+from tests.benchmarks.processes import megabytes
 from tests.benchmarks.report import say
 from tests.support.postgres import free_port
 from tests.support.sdks import ROOT
@@ -20,6 +17,23 @@ from tests.support.sdks import ROOT
 RELEASE = "0.0.41"
 FOLDER = ROOT / ".cache" / f"argus-{RELEASE}"
 VARIABLE = "DBOS_TUI_BENCH_PYTHON312"
+# It runs in Argus's environment, which has a WebSocket client.
+SUBSCRIBER = """
+import json, sys
+from websockets.sync.client import connect
+
+port, *waiting = sys.argv[1:]
+with connect(f"ws://127.0.0.1:{port}/ws", proxy=None, max_size=None, max_queue=None) as socket:
+    for name in waiting:
+        socket.send(json.dumps({"type": "subscribe", "sub_id": name, "channel": name}))
+    while waiting:
+        message = json.loads(socket.recv(120))
+        assert message["type"] != "error", message
+        if message["type"] == "snapshot":
+            waiting.remove(message["sub_id"])
+    print("subscribed", flush=True)
+    sys.stdin.read()
+"""
 
 
 @functools.cache
@@ -82,22 +96,13 @@ class Argus:
         assert answer.status == 200, f"Argus answered {answer.status} to {path}: {body[:200]}"
         return (time.monotonic() - began) * 1000
 
-    def watch(self, *channels):
+    @contextmanager
+    def watching(self, *channels):
         """A socket that is subscribed as a page is, and has had the first answers."""
-        socket = connect(f"ws://127.0.0.1:{self._port}/ws", proxy=None, max_size=None, max_queue=None)
-        waiting = set(channels)
-        for name in channels:
-            socket.send(json.dumps({"type": "subscribe", "sub_id": name, "channel": name}))
-        while waiting:
-            message = json.loads(socket.recv(120))
-            assert message["type"] != "error", message
-            if message["type"] == "snapshot":
-                waiting.discard(message["sub_id"])
-        return socket
-
-    @property
-    def cpu_ms(self):
-        return cpu_seconds(self._process.pid) * 1000
+        command = [FOLDER / "bin" / "python", "-c", SUBSCRIBER, str(self._port), *channels]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as page:
+            assert page.stdout.readline(), "could not subscribe to Argus"
+            yield
 
     @property
     def megabytes(self):

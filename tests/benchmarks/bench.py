@@ -110,6 +110,10 @@ class Meter:
             [role, database],
         ).fetchone()
         admin.execute("SELECT pg_stat_statements_reset(%(role)s, %(db)s, 0)", self._ids)
+        self._evictions = self._count_evictions()
+
+    def _count_evictions(self):
+        return self._admin.execute("SELECT dealloc FROM pg_stat_statements_info").fetchone()["dealloc"]
 
     def buffers(self):
         return self._sum("shared_blks_hit + shared_blks_read", "%")
@@ -122,5 +126,9 @@ class Meter:
             f"SELECT COALESCE(sum({what}), 0) AS total FROM pg_stat_statements"
             " WHERE userid = %(role)s AND dbid = %(db)s AND query LIKE %(like)s",
             {**self._ids, "like": like},
+        )
+        assert self._count_evictions() == self._evictions, (
+            "pg_stat_statements is full and has dropped entries, so the count may be too low;"
+            " use a server of the benchmark's own"
         )
         return int(found.fetchone()["total"])

@@ -11,9 +11,11 @@ NEWEST_TENTH = """created_at >= (SELECT created_at FROM workflow_status ORDER BY
                                  OFFSET (SELECT count(*) / 10 FROM workflow_status))"""
 # The newest tenth goes through a workflow's life again, which leaves three dead versions of each row.
 CHURN = (
-    f"CREATE TEMP TABLE was AS SELECT workflow_uuid AS id, status AS old FROM workflow_status WHERE {NEWEST_TENTH}",
+    f"CREATE TEMP TABLE was AS SELECT workflow_uuid AS id, status AS old FROM workflow_status"
+    f" WHERE {NEWEST_TENTH}",
     *(
-        f"UPDATE workflow_status SET status = {status}, updated_at = updated_at + 1 FROM was WHERE workflow_uuid = id"
+        f"UPDATE workflow_status SET status = {status}, updated_at = updated_at + 1"
+        " FROM was WHERE workflow_uuid = id"
         for status in ("'ENQUEUED'", "'PENDING'", "old")
     ),
     "ANALYZE workflow_status",

@@ -46,7 +46,7 @@ def load_on(bench, database):
 
 def measure(bench):
     def argus_idle(argus):
-        with argus.watch("workflows", "stats", "health"):
+        with argus.watching("workflows", "stats", "health"):
             time.sleep(5)
             meter = bench.meter(bench.large)
             time.sleep(ARGUS_SECONDS)

@@ -47,6 +47,7 @@ def measure(bench):
     yield Row(
         "`workflow list --limit 0 --json`",
         f"streams, in {MEGABYTES} MB",
-        f"{everything.megabytes:.0f} MB; first row {everything.first_ms:,.0f} ms, last {everything.ms / 1000:.0f} s",
+        f"{everything.megabytes:.0f} MB; first row {everything.first_ms:,.0f} ms,"
+        f" last {everything.ms / 1000:.0f} s",
         everything.megabytes <= MEGABYTES and everything.first_ms < everything.ms / 10,
     )

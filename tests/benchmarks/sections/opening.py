@@ -23,7 +23,7 @@ def open_and_end(tui, workflow_id):
     opened = tui.until(lambda text: "2 Workflows" not in text and re.search(first, text))
     tui.send(keys).rest(0.3).send(END)
     ended = tui.until(re.compile(last, re.DOTALL).search)
-    tui.send(ESCAPE * (1 + len(keys))).see("2 Workflows")
+    tui.send(ESCAPE * len(keys)).rest(0.2).send(ESCAPE).see("2 Workflows")
     return opened, ended
 
 

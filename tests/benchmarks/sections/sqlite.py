@@ -69,7 +69,8 @@ def measure(bench):
     yield Row(
         "SQLite, live: `database is locked` in the application",
         "never",
-        f"{'seen' if written.saw_lock else 'never'}; {len(written.errors)} of {len(written.took_ms):,} workflows"
+        f"{'seen' if written.saw_lock else 'never'};"
+        f" {len(written.errors)} of {len(written.took_ms):,} workflows"
         f" failed; median {median(written.took_ms):,.0f} ms, slowest {max(written.took_ms):,.0f} ms",
         not written.saw_lock and not written.errors,
     )
