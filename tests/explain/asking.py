@@ -12,10 +12,10 @@ from dbos_tui.model.times import MINUTE
 from tests.support import PYTHON, TYPESCRIPT
 from tests.support.reading import inspect
 
+# Both languages and both databases. The standard history covers the other pairs.
 PLATFORMS = [
-    pytest.param((sdk, dialect), id=f"{sdk.language}-{dialect}")
-    for sdk in (PYTHON, TYPESCRIPT)
-    for dialect in sdk.dialects
+    pytest.param((PYTHON, "sqlite"), id="python-sqlite"),
+    pytest.param((TYPESCRIPT, "postgres"), id="typescript-postgres"),
 ]
 _TIMES = {
     "workflow_status": ("created_at", "updated_at", "started_at_epoch_ms", "completed_at"),
@@ -95,3 +95,10 @@ class Scene:
 
 def opened(finding):
     return [each.workflow_id for each in finding.evidence if each.workflow_id]
+
+
+def history_scene(database):
+    """The standard history, as of its last moment and whatever the time of day."""
+    if "workflow_schedules" in database.tables():
+        database.execute("UPDATE workflow_schedules SET status = 'PAUSED'")
+    return Scene(database, round(database.value("SELECT max(updated_at) FROM workflow_status")) + 5_000)
