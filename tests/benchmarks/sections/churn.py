@@ -38,7 +38,7 @@ def measure(bench):
 def _rows(bench, database):
     for section in (pages, start, search, opening, keys):
         yield from section.measure(bench, database)
-    load = idle.load_on(bench, database)
+    load = idle.load_on(bench, database, "SUCCESS")
     yield at_most("Open on Workflows", 400, load.buffers, "buffers/s")
     # New rows arrive all the while, so the targets for an idle screen do not apply.
     yield at_most("Open on Workflows, output", None, load.bytes, "bytes/s")

@@ -39,9 +39,13 @@ def watch(bench, database, tui):
     return load
 
 
-def load_on(bench, database):
+def load_on(bench, database, status="PENDING"):
+    """The cursor rests on that status at every size: a running workflow is read five times as often."""
     with dbos_tui(bench.measured(database)) as tui:
-        return watch(bench, database, settled(tui))
+        settled(tui)
+        while status not in (before := tui.cursor_line):
+            tui.send("j").until(lambda _: tui.cursor_line not in ("", before))
+        return watch(bench, database, tui)
 
 
 def measure(bench):
