@@ -141,3 +141,21 @@ def test_sqlite_reads_by_an_index_too(seeded, text, indexes):
     reads = [row["detail"] for plan in plans for row in plan if " ws" in row["detail"]]
     assert reads
     assert [each for each in reads if not re.search(rf"INDEX \w*({indexes})", each)] == []
+
+
+@pytest.mark.parametrize("read", [queues, applications])
+def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read):
+    churned = scale(now_ms=NOW)
+    churned.execute("ALTER TABLE workflow_status SET (autovacuum_enabled = off)")
+    for status in ("PENDING", "ENQUEUED"):
+        churned.execute("UPDATE workflow_status SET status = ? WHERE created_at > ?", [status, NOW - 9 * DAY])
+    churned.execute("ANALYZE workflow_status")
+    with inspect(churned, clock=lambda: NOW) as inspector:
+        costs = metered(inspector)
+        assert read(inspector)
+    assert [cost.plan for cost in costs if _scans_whole_table(cost.plan)] == []
+
+
+def _scans_whole_table(plan):
+    here = (plan["Node Type"], plan.get("Relation Name")) == ("Seq Scan", "workflow_status")
+    return here or any(map(_scans_whole_table, plan.get("Plans", ())))

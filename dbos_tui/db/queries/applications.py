@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
-from dbos_tui.db.queries.queues import IN_FLIGHT_CAP
+from dbos_tui.db.queries.queues import IN_FLIGHT_CAP, in_flight_limit
 from dbos_tui.db.queries.versions import select_versions, version_in
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import TRUE, Sql, join, sql, table
@@ -54,17 +54,19 @@ def _select_samples(db: Reader, rows: Sql) -> Sql:
 
 def _select_in_flight(db: Reader) -> Sql:
     waits = [name for name in (status.DELAYED, status.SUSPENDED) if _is_indexed(db, name)]
+    capped = sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
+    sources = [(in_flight(), in_flight_limit(db)), *((status_is(name), capped) for name in waits)]
     return join(
         " UNION ALL ",
         (
             sql(
                 "SELECT app, count(*) AS total FROM"
-                " (SELECT {owner} AS app FROM @workflow_status ws WHERE {where} LIMIT {cap}) s GROUP BY app",
+                " (SELECT {owner} AS app FROM @workflow_status ws WHERE {where} {limit}) s GROUP BY app",
                 owner=_owner(db),
                 where=where,
-                cap=IN_FLIGHT_CAP,
+                limit=limit,
             )
-            for where in (in_flight(), *map(status_is, waits))
+            for where, limit in sources
         ),
     )
 

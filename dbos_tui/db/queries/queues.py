@@ -3,6 +3,7 @@
 from dataclasses import fields, replace
 
 from dbos_tui.db.queries.listing import in_flight
+from dbos_tui.db.queries.pulse import has_index
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import TRUE, Row, Sql, sql
@@ -19,6 +20,13 @@ def select_queues(db: Reader, where: Sql = TRUE) -> Sql | None:
     if not db.schema.has("queues"):
         return None
     return sql("SELECT q.* FROM @queues q WHERE {where} LIMIT {most}", where=where, most=MOST_QUEUES)
+
+
+def in_flight_limit(db: Reader) -> Sql:
+    """Told the limit outright, Postgres reads the whole table to find a backlog that is not yet vacuumed."""
+    if not has_index(db, "idx_workflow_status_in_flight"):
+        return sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
+    return sql("ORDER BY ws.queue_name, ws.status LIMIT (SELECT {cap})", cap=IN_FLIGHT_CAP)
 
 
 def queue_in(row: Row) -> Queue:
@@ -39,11 +47,11 @@ def read_queues(db: Reader, scope: Scope) -> list[Queue]:
         depths=sql(
             """SELECT queue_name, status, count(*) AS total, min(created_at) AS oldest
                FROM (SELECT ws.queue_name, ws.status, ws.created_at FROM @workflow_status ws
-                     WHERE {in_flight} AND {scoped} AND ws.queue_name IS NOT NULL LIMIT {cap}) s
+                     WHERE {in_flight} AND {scoped} AND ws.queue_name IS NOT NULL {limit}) s
                GROUP BY queue_name, status""",
             in_flight=in_flight(),
             scoped=scoped,
-            cap=IN_FLIGHT_CAP,
+            limit=in_flight_limit(db),
         ),
         recent=sql(
             """SELECT DISTINCT ws.queue_name

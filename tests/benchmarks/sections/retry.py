@@ -6,13 +6,14 @@ from tests.benchmarks.processes import DBOS_TUI, run
 from tests.benchmarks.report import Row
 
 RETRIES = 10_000
+OFFERED = 10_300  # the plan skips a few, which would start a child twice
 
 
 def measure(bench):
     with bench.copy_of(bench.large) as database:
         oldest = database.value(
             "SELECT min(created_at) FROM (SELECT created_at FROM workflow_status WHERE status = 'ERROR'"
-            f" AND parent_workflow_id IS NULL ORDER BY created_at DESC LIMIT {RETRIES}) newest"
+            f" AND parent_workflow_id IS NULL ORDER BY created_at DESC LIMIT {OFFERED}) newest"
         )
         since = datetime.fromtimestamp(oldest // 1000, UTC).isoformat()
         chosen = ["--filter", f"status:error is:root since:{since}"]
