@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from tests.benchmarks.report import at_most, say
 from tests.benchmarks.sections import idle, keys, opening, pages, search, start
+from tests.benchmarks.terminal import dbos_tui, settled
 from tests.benchmarks.writer import writing
 
 TABLES = ("workflow_status", "operation_outputs", "workflow_input", "workflow_output")
@@ -38,8 +39,10 @@ def measure(bench):
 def _rows(bench, database):
     for section in (pages, start, search, opening, keys):
         yield from section.measure(bench, database)
-    load = idle.load_on(bench, database, "SUCCESS")
-    yield at_most("Open on Workflows", 400, load.buffers, "buffers/s")
+    with dbos_tui(bench.measured(database)) as tui:
+        settled(tui).send("F").see("following")
+        load = idle.watch(bench, database, tui)
+    yield at_most("Following the newest", 400, load.buffers, "buffers/s")
     # New rows arrive all the while, so the targets for an idle screen do not apply.
-    yield at_most("Open on Workflows, output", None, load.bytes, "bytes/s")
-    yield at_most("Open on Workflows, CPU", None, load.cpu_percent, "%")
+    yield at_most("Following the newest, output", None, load.bytes, "bytes/s")
+    yield at_most("Following the newest, CPU", None, load.cpu_percent, "%")

@@ -36,7 +36,8 @@ def measure(bench):
         writing(database) as written,
         dbos_tui(bench.measured(database), "--refresh", str(MIN_REFRESH_SECONDS)) as tui,
     ):
-        warm = refresh(settled(tui), bench.meter(database), WARM_UP)
+        settled(tui).send("F").see("following")  # or the cursor keeps its row, and new ones are not read
+        warm = refresh(tui, bench.meter(database), WARM_UP)
         after = refresh(tui, bench.meter(database), AN_HOUR)
     note = f"from {warm:.0f} MB, as {len(written.took_ms):,} workflows arrived"
     yield at_most(f"Memory growth over {AN_HOUR:,} refreshes", 2, after - warm, "MB", note=note)

@@ -39,11 +39,11 @@ def watch(bench, database, tui):
     return load
 
 
-def load_on(bench, database, status="PENDING"):
-    """The cursor rests on that status at every size: a running workflow is read five times as often."""
+def load_on(bench, database):
+    """The cursor rests on a running workflow at every size, since that is read five times as often."""
     with dbos_tui(bench.measured(database)) as tui:
         settled(tui)
-        while status not in (before := tui.cursor_line):
+        while "PENDING" not in (before := tui.cursor_line):
             tui.send("j").until(lambda _: tui.cursor_line not in ("", before))
         return watch(bench, database, tui)
 
