@@ -116,7 +116,9 @@ QUEUE_COLUMNS: tuple[Column[Queue], ...] = (
 
 def schedule_status(outlook: ScheduleOutlook) -> Toned:
     schedule = outlook.schedule
-    return Toned("‖ PAUSED", Tone.WARN) if schedule.paused else Toned(f"● {schedule.status}", Tone.GOOD)
+    if schedule.status == "ACTIVE":
+        return Toned("● ACTIVE", Tone.GOOD)
+    return Toned(f"{'‖' if schedule.paused else '?'} {schedule.status}", Tone.WARN)
 
 
 def zone_label(outlook: ScheduleOutlook) -> Toned:

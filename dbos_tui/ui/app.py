@@ -1,5 +1,6 @@
 """The Textual application: its themes, its keys and its life."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +43,8 @@ class InspectorApp(App[None], inherit_bindings=False):
     def __init__(
         self, opening: Opening, preferences: Preferences, fixed_clock: Callable[[], int] | None = None
     ) -> None:
-        super().__init__()
+        # Otherwise Textual meets NO_COLOR with shades of grey, and the terminal's own colours turn black.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.go = Navigator(self, preferences, fixed_clock)
         self.crash: Exception | None = None
         self.mounting: list[Awaitable[object]] = []

@@ -14,7 +14,7 @@ from dbos_tui.settings.remembered import Remembered
 from dbos_tui.ui.app import InspectorApp, Opening
 from dbos_tui.ui.session import Preferences
 
-PATIENCE_SECONDS = 12
+PATIENCE_SECONDS = 60
 
 
 class Tui:

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from dbos_tui.db import postgres, sqlite
+from dbos_tui.db.reader import Reader
 from tests.support import PYTHON, Databases, PostgresServer, histories, wait_for
 from tests.support.pgbouncer import pgbouncer
 from tests.support.proxy import Proxy
@@ -100,7 +101,7 @@ def test_a_missing_grant_costs_one_pane_and_names_itself(server, own_database):
     )
     with Tui(own_database.url.replace("postgres@", "reader@"), filter="order-3") as tui:
         tui.see("Failed at step 3").press("4").see("SELECT", "workflow_schedules").press("3").see("payments")
-        tui.press("5").see("failures").press("2", "f").see("reader")
+        tui.press("5").see("failures").press("2", "f").see("lacks the grants")
         assert not own_database.column("SELECT 1 FROM workflow_status WHERE forked_from = 'order-3'")
 
 
@@ -140,7 +141,8 @@ def test_at_most_three_named_connections_and_none_rests_in_a_transaction(seeded)
     wait_for(lambda: not sessions(database))
 
 
-def test_a_migration_while_open_is_picked_up(seeded):
+def test_a_migration_while_open_is_picked_up(seeded, monkeypatch):
+    monkeypatch.setattr(Reader.expire_schema, "__defaults__", (0.1,))
     database = seeded(PYTHON, "sqlite")
     database.execute("ALTER TABLE workflow_schedules RENAME TO not_yet")
     with Tui(database.url) as tui:

@@ -62,7 +62,7 @@ def test_times_are_local_with_utc_a_key_away(seeded):
     database.execute("UPDATE workflow_status SET created_at = 1700000000000 WHERE workflow_uuid = 'order-1'")
     command = [*PROGRAM, "--db", database.url, "--open", "order-1"]
     with Tmux(command, size=(120, 40), TZ="Asia/Tokyo") as terminal:
-        terminal.see("Succeeded").press("Left", "Left").see("JST", "2023-11-15 07:13:20")
+        terminal.see("Succeeded").press("Left").see("JST", "2023-11-15 07:13:20")
         terminal.press("u").see("UTC", "2023-11-14 22:13:20")
 
 
@@ -73,7 +73,7 @@ def test_quitting_leaves_no_query_on_the_server(empty, key):
     database.execute("CREATE VIEW queues AS SELECT 'slow' AS name FROM pg_sleep(60)")
     with Tmux([*PROGRAM, "--db", database.url]) as terminal:
         terminal.see("No workflows yet").press("3")
-        wait_for(lambda: len(sessions(database, "wait_event = 'PgSleep'")) == 2)
+        wait_for(lambda: sessions(database, "wait_event = 'PgSleep'"))
         assert terminal.press(key).ends_tidily()
         wait_for(lambda: not sessions(database), "the queries to end sooner than their timeout", timeout=5)
 

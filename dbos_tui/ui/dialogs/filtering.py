@@ -18,6 +18,7 @@ from dbos_tui.ui.widgets.field import Field, Message
 
 ROWS = 10
 RECENT = 4
+USED_BEFORE = "used before"
 EXAMPLE = "An ID, or terms such as status:error since:1h"
 _HINTS = (Hint("enter", "apply"), Hint("tab", "complete"), Hint("ctrl+u", "clear"), CLOSE)
 
@@ -49,7 +50,7 @@ class FilterDialog(Dialog):
         preferences, text = self._session.preferences, self._field.value
         earlier = [each for each in preferences.remembered.filter_history if each.startswith(text)]
         recent = [
-            Choice(each, "used before", partial(self._field.put, each))
+            Choice(each, USED_BEFORE, partial(self._field.put, each))
             for each in earlier[:RECENT]
             if each != text.strip()
         ]
@@ -73,9 +74,10 @@ class FilterDialog(Dialog):
         self._list.action_open()
 
     def action_accept(self) -> None:
-        if self._browsing:
-            self._list.action_open()
-            return
+        if self._browsing and (choice := self._list.row):
+            choice.pick()
+            if choice.hint != USED_BEFORE:  # a completion is only part of a filter
+                return
         preferences = self._session.preferences
         try:
             query = parse_filter(self._field.value.strip(), preferences.config.filters)
