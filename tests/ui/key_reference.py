@@ -28,7 +28,7 @@ OPENING = """\
 <!-- Written by `make screenshots` from the bindings. -->
 
 `?` shows the keys that work where you are, and `:` finds any command by name. The mouse selects and scrolls,
-and a double click opens. Copying goes through the terminal (OSC 52), so it works over SSH. Inside tmux it needs
+and a double click opens. Copying goes through the terminal (OSC 52), so it works over SSH. In tmux it needs
 `set -g set-clipboard on`. What is too large to copy is saved to a file.
 """
 SECTIONS = {
@@ -55,7 +55,8 @@ def _actions():
     yield "| Key | On | Action | Does |\n|---|---|---|---|"
     for action in ACTIONS:
         place = PLACES[action.noun] if action.key else ""
-        yield f"| {_keys(action.key or 'colon')} | {place} | {action.title} | {action.help[0].upper()}{action.help[1:]} |"
+        does = action.help[0].upper() + action.help[1:]
+        yield f"| {_keys(action.key or 'colon')} | {place} | {action.title} | {does} |"
 
 
 def key_reference():

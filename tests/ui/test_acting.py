@@ -2,6 +2,7 @@
 
 from dbos_tui.actions.catalog import ACTIONS
 from tests.support import PYTHON, LiveApp, wait_for
+from tests.support.reading import sessions
 from tests.ui.driver import Tui
 
 
@@ -120,11 +121,7 @@ def test_a_bulk_action_stops_between_batches(scale):
         planned = len(tui.screen.plan.planned)
         holder.execute("BEGIN; LOCK dbos.workflow_status IN SHARE MODE")
         tui.send("enter").see(f"0 of {planned:,}")
-        wait_for(
-            lambda: database.value(
-                "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'dbos.workflow_status'::regclass"
-            )
-        )
+        wait_for(lambda: sessions(database, "wait_event_type = 'Lock'"))
         tui.send("escape").see("Stopping after this batch")
         holder.execute("COMMIT")
         tui.settle().see("done", "skipped")

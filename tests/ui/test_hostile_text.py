@@ -84,4 +84,6 @@ def test_nothing_stored_reaches_a_real_terminal_raw(database):
             terminal.press(key).see(text)
         written = terminal.written
     assert "owned" in written
-    assert [piece for piece in ("\x1b]0;owned", "owned\x07", "\x9b", "\x85", "\u202e") if piece in written] == []
+    assert [
+        piece for piece in ("\x1b]0;owned", "owned\x07", "\x9b", "\x85", "\u202e") if piece in written
+    ] == []

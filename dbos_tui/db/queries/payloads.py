@@ -12,6 +12,8 @@ from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot
 from dbos_tui.model.workflow import Payloads
 
 CHUNK_CHARS = 8_000_000
+# The server reads a value from its start for every chunk, so many chunks would take quadratic time.
+MOST_CHUNKS = 6
 
 # Newer schemas keep these in tables of their own, while old rows and old executors still use
 # workflow_status. The separate table wins, row by row.
@@ -132,12 +134,12 @@ def read_in_chunks(db: Reader, stored: Stored) -> Iterator[str]:
         return
     home, column = stored.cell.table, stored.cell.column
     key = [sql("t.{column} = {value}", column=name(part), value=value) for part, value in stored.cell.key]
-    decoder = _decoder()
-    for start in count(0, CHUNK_CHARS):
+    decoder, length = _decoder(), max(CHUNK_CHARS, stored.size // MOST_CHUNKS + 1)
+    for start in count(0, length):
         rows = db.rows(
             sql(
                 "SELECT {part} AS part FROM {table} t WHERE {key} AND {size} = {expected}",
-                part=db.dialect.cell_part(home, "t", column, start, CHUNK_CHARS),
+                part=db.dialect.cell_part(home, "t", column, start, length),
                 table=table(home),
                 key=all_of(key),
                 size=db.dialect.cell_size(home, "t", column),
@@ -147,7 +149,7 @@ def read_in_chunks(db: Reader, stored: Stored) -> Iterator[str]:
         if not rows:
             raise NotFound("the payload changed or was deleted while it was being read")
         part = rows.pop()["part"]
-        is_last = len(part) < CHUNK_CHARS or start + CHUNK_CHARS >= stored.size
+        is_last = len(part) < length or start + length >= stored.size
         yield decoder.decode(part, final=is_last) if isinstance(part, bytes) else part
         if is_last:
             return

@@ -82,7 +82,7 @@ const definitions = {
   },
 
   async caller(key) {
-    const order = await workflows.checkout(`${key}.1`);
+    const order = await workflows.checkout.call(undefined, `${key}.1`);
     await step('report', key);
     return order;
   },
