@@ -121,6 +121,18 @@ class Meter:
     def calls(self, like="%"):
         return self._sum("calls", like)
 
+    def dearest(self):
+        """For finding out what to tune."""
+        found = self._admin.execute(
+            "SELECT shared_blks_hit + shared_blks_read AS buffers, calls, query FROM pg_stat_statements"
+            " WHERE userid = %(role)s AND dbid = %(db)s ORDER BY 1 DESC LIMIT 8",
+            self._ids,
+        )
+        return "\n".join(
+            f"{row['buffers']:8,} buffers, {row['calls']:3} calls: …{' '.join(row['query'].split())[-100:]}"
+            for row in found
+        )
+
     def _sum(self, what, like):
         found = self._admin.execute(
             f"SELECT COALESCE(sum({what}), 0) AS total FROM pg_stat_statements"

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from tests.benchmarks.argus import argus_figure
-from tests.benchmarks.report import Row, at_most
+from tests.benchmarks.report import Row, at_most, say
 from tests.benchmarks.terminal import dbos_tui, settled
 
 # A whole number of every period: the list's 2 s, the chart's 20 s and the Problems count's 30 s.
@@ -35,6 +35,8 @@ def watch(bench, database, tui):
         (tui.cpu_ms - cpu) / seconds / 10,
         connections,
     )
+    if meter:
+        say(meter.dearest())
     assert " live" in tui.rest().text, tui.text
     return load
 
