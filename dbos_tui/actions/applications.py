@@ -2,7 +2,7 @@
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.ownership import ADOPT, RENAME
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.applications import promote_version
@@ -10,6 +10,7 @@ from dbos_tui.model.errors import UsageError
 from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
+from dbos_tui.model.times import full_time
 from dbos_tui.model.words import listed, nearest
 
 
@@ -50,7 +51,7 @@ def _plan_set_latest(db: Reader, request: Request, draft: Draft) -> Plan:
     if owner:
         draft.headline = f"Make {version.name} the latest version of {owner}."
         draft.defaults["owner"] = owner
-    draft.facts += [("Replaces", latest.name), ("First seen", local_text(version.created_at))]
+    draft.facts += [("Replaces", latest.name), ("First seen", full_time(version.created_at))]
     if version.app is None and owner:
         draft.warnings.append(f"The version is unclaimed, and becomes {owner}'s.")
     elif version.app is None and apps:

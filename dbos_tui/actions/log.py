@@ -15,7 +15,7 @@ from typing import Any
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import PostgresTarget, Target
-from dbos_tui.model.times import moment, parse_instant
+from dbos_tui.model.times import iso, parse_instant
 from dbos_tui.settings.folders import state_folder
 
 VERSION = 1
@@ -55,7 +55,7 @@ class Recorder:
         self._heading = {
             "version": VERSION,
             "id": os.urandom(8).hex(),
-            "time": moment(now).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "time": iso(now),
             "user": _user(),
             "database": target.address,
             "schema": _schema_of(target),

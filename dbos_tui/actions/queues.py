@@ -7,7 +7,7 @@ from typing import Any
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.log import LogEntry, read_log
 from dbos_tui.actions.queue_limits import CONCURRENCY, LIMITS, NONE, PARTITION_LIMITS, check_limits
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
 from dbos_tui.db.queries.queue_rows import COUNT_CAP, queue_load, queue_names, queue_row
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row
@@ -15,6 +15,7 @@ from dbos_tui.db.writes.queues import update_queue
 from dbos_tui.model.errors import NotFound, Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.status import ENQUEUED, PENDING
+from dbos_tui.model.times import full_time
 from dbos_tui.model.words import nearest
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
@@ -87,7 +88,7 @@ def _concurrency_before_pause(draft: Draft, queue: Row) -> str | None:
     for entry in entries:
         match entry.logged:
             case {"after": {"concurrency": 0}, "before": {"concurrency": int() | None as before}}:
-                draft.facts.append(("Paused", f"{local_text(entry.time)} by {entry.user}"))
+                draft.facts.append(("Paused", f"{full_time(entry.time)} by {entry.user}"))
                 if entries[0].logged.get("updated_at") != queue["updated_at"]:
                     draft.warnings.append(
                         "Someone else has changed it since, so the logged value may be old."

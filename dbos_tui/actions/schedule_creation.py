@@ -10,7 +10,7 @@ from dbos_tui import payloads
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_owner
 from dbos_tui.actions.schedule_runs import NEEDS_SCHEDULES
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
 from dbos_tui.analysis.cron import Cron
 from dbos_tui.analysis.cron_zones import load_zone
 from dbos_tui.db.queries.queue_rows import queue_names, queue_row
@@ -23,6 +23,7 @@ from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.times import full_time
 from dbos_tui.model.words import listed
 from dbos_tui.payloads.encode import Encoding
 
@@ -135,7 +136,7 @@ def _describe_cron(db: Reader, draft: Draft, row: Row, language: str) -> None:
     zone = row["cron_timezone"] or ("the process's zone" if cron.zone_is_assumed else "UTC")
     draft.facts.append(("When", f"{cron.in_words() or row['schedule']} ({zone})"))
     if not cron.zone_is_assumed:
-        draft.facts.append(("First run", local_text(first)))
+        draft.facts.append(("First run", full_time(first)))
 
 
 @drafted

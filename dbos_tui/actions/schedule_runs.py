@@ -7,7 +7,7 @@ from itertools import islice
 
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_schedule
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, local_text, text_of
+from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
 from dbos_tui.analysis.cron import Cron
 from dbos_tui.analysis.cron_zones import load_zone, local_time
 from dbos_tui.analysis.run_ids import instant_of, tick_id, time_of_run, trigger_id
@@ -21,7 +21,7 @@ from dbos_tui.model.errors import NotFound, Refused, UsageError
 from dbos_tui.model.resources import latest_version
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.times import HOUR, parse_instant, parse_span
+from dbos_tui.model.times import HOUR, full_time, parse_instant, parse_span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.payloads.encode import Encoding
@@ -139,7 +139,7 @@ def _window(request: Request, now: int) -> tuple[int, int]:
     if start is None:
         raise UsageError("give --start: how far back to go, such as 2d or 2026-01-31")
     if end > now:
-        raise Objection(f"--end is in the future; the database's clock says {local_text(now)}")
+        raise Objection(f"--end is in the future; the database's clock says {full_time(now)}")
     if start >= end:
         raise UsageError("--start must be before --end, which is now unless given")
     return start, end
@@ -191,7 +191,7 @@ def _doubt(db: Reader, name: str, missing: Sequence[int]) -> str | None:
     if earlier := sum(tick < oldest for tick in missing):
         return (
             f"retention may have removed the runs of {count_of(earlier, 'tick')}"
-            f" before the oldest surviving run ({local_text(oldest)})"
+            f" before the oldest surviving run ({full_time(oldest)})"
         )
     return None
 
@@ -202,14 +202,14 @@ def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.defaults["end"] = "now"
     runs, now, process_zone = _runs_of(db, request, draft), db.now(), text_of(request, "timezone")
     start, end = _window(request, now)
-    draft.facts.append(("Between", f"{local_text(start)} and {local_text(end)}, both excluded"))
+    draft.facts.append(("Between", f"{full_time(start)} and {full_time(end)}, both excluded"))
     load_zone(process_zone)
     cron, zone_was_given = _cron_of(runs, process_zone)
     _check_spelling(db, runs, process_zone)
     ticks = list(islice(cron.ticks(start, end), MOST_TICKS + 1))
     if len(ticks) > MOST_TICKS:
         raise Objection(
-            f"that is over {MOST_TICKS:,} ticks; end at {local_text(ticks[-1])} and go on from there"
+            f"that is over {MOST_TICKS:,} ticks; end at {full_time(ticks[-1])} and go on from there"
         )
     if not ticks:
         return draft.no_change("no tick falls between those times")
@@ -227,7 +227,7 @@ def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
     if not missing:
         return draft.no_change(f"every tick between those times ({len(ticks):,}) already has a run")
     draft.headline = f"Run {count_of(len(missing), 'missed tick')} of schedule {draft.target}."
-    draft.facts.append(("Ticks", " to ".join(map(local_text, sorted({missing[0], missing[-1]})))))
+    draft.facts.append(("Ticks", " to ".join(map(full_time, sorted({missing[0], missing[-1]})))))
 
     doubts = [_doubt(db, runs.name, missing)]
     if strays := {time: run for time, run in existing.items() if time not in ids}:

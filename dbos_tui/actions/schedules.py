@@ -17,7 +17,7 @@ from dbos_tui.actions.schedule_runs import (
     named_schedule,
     runs_between,
 )
-from dbos_tui.actions.simple_plans import Draft, drafted, local_text
+from dbos_tui.actions.simple_plans import Draft, drafted
 from dbos_tui.analysis.cron import Cron
 from dbos_tui.db.queries.schedule_runs import schedule_row
 from dbos_tui.db.reader import Reader
@@ -25,7 +25,7 @@ from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.times import parse_instant
+from dbos_tui.model.times import full_time, parse_instant
 from dbos_tui.model.words import count_of
 
 _NOTICED = ("Takes effect", "when executors next poll, by default within 30s")
@@ -80,7 +80,7 @@ def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
         draft.facts.append(("Missed ticks", "are not run; backfill runs them"))
     elif missed := _missed_ticks(db, schedule, last_fired):
         draft.warnings.append(
-            f"Automatic backfill will enqueue {missed} missed since {local_text(last_fired)}."
+            f"Automatic backfill will enqueue {missed} missed since {full_time(last_fired)}."
         )
     return _status_change(draft, schedule, "ACTIVE")
 

@@ -10,7 +10,6 @@ from dbos_tui.db.reader import Reader
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.times import moment
 
 
 class Objection(Exception):
@@ -91,7 +90,3 @@ def drafted(planner: Callable[[Reader, Request, Draft], Plan]) -> Callable[[Read
 def text_of(request: Request, option: str) -> str | None:
     """An empty field counts as not given."""
     return str(request.options.get(option, "")).strip() or None
-
-
-def local_text(ms: int) -> str:
-    return moment(ms).astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")

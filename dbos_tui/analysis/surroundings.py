@@ -8,7 +8,7 @@ from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, Pulse, QueueLoad, Sign
-from dbos_tui.model.times import SECOND, moment, span
+from dbos_tui.model.times import SECOND, full_time, span
 from dbos_tui.model.workflow import Workflow
 
 
@@ -118,7 +118,7 @@ class Surroundings:
 
     def when(self, ms: int) -> str:
         distance = f"in {rough(ms - self.now)}" if ms > self.now else self.ago(ms)
-        return f"{moment(ms).astimezone():%Y-%m-%d %H:%M:%S %Z} ({distance})"
+        return f"{full_time(ms)} ({distance})"
 
 
 def rough(ms: int) -> str:

@@ -1,7 +1,7 @@
-"""Times are epoch milliseconds throughout. This reads the ones people type."""
+"""Times are epoch milliseconds throughout. This reads and spells them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -17,6 +17,18 @@ _AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
 
 def moment(ms: int) -> datetime:
     return _EPOCH + timedelta(milliseconds=round(min(max(ms, _EARLIEST), _LATEST)))
+
+
+def iso(ms: int | None) -> str | None:
+    """ISO 8601 in UTC, the form of every time in JSON."""
+    if ms is None:
+        return None
+    return moment(ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def full_time(ms: int, zone: tzinfo | None = None) -> str:
+    """Date, time and zone. No `zone` means the local one."""
+    return moment(ms).astimezone(zone).strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def parse_span(text: str) -> int | None:

@@ -6,6 +6,7 @@ from datetime import tzinfo
 from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar
 
+from dbos_tui.model.times import full_time
 from dbos_tui.present import units
 from dbos_tui.present.text import clip, clip_middle, pad, safe, width_of
 
@@ -42,10 +43,7 @@ class Clock:
         return "" if ms is None else units.short_time(ms, self.now, self.zone)
 
     def full(self, ms: int) -> str:
-        return units.full_time(ms, self.zone)
-
-    def relative(self, ms: int) -> str:
-        return units.relative(ms, self.now)
+        return full_time(ms, self.zone)
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import shlex
 
 from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Remedy, Verdict
+from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.documents import Document
-from dbos_tui.present.units import iso, sparkline
+from dbos_tui.present.units import sparkline
 
 HEALTHY = "Healthy: nothing needs attention."
 NO_STEP = "(no step)"

@@ -7,7 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.analysis.alignment import align
 from dbos_tui.model.diff import Diff, Side, StepPair
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.times import span
+from dbos_tui.model.times import full_time, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.present.columns import Tone, Toned
@@ -16,7 +16,6 @@ from dbos_tui.present.payloads import as_text
 from dbos_tui.present.steps import summary_of
 from dbos_tui.present.tables import status_label
 from dbos_tui.present.text import clip, safe
-from dbos_tui.present.units import full_time
 
 CONTEXT_LINES = 2
 MOST_LINES = 2_000

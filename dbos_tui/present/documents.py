@@ -9,8 +9,8 @@ from typing import Any
 from dbos_tui.model.resources import Application, Queue, ScheduleOutlook, Version
 from dbos_tui.model.results import Result
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.times import iso
 from dbos_tui.model.workflow import Event, Step, Stream, StreamValue, Workflow, WorkflowDetail
-from dbos_tui.present.units import iso
 
 Document = dict[str, Any]
 

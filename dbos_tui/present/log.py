@@ -5,10 +5,10 @@ from typing import Any
 
 from dbos_tui.actions.log import LogEntry
 from dbos_tui.model.results import Outcome
+from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
 from dbos_tui.present.columns import Column, Tone, Toned
 from dbos_tui.present.plans import tally
-from dbos_tui.present.units import iso
 
 
 def _result(entry: LogEntry) -> Toned:

@@ -1,23 +1,11 @@
-"""Times, durations, sizes and counts as people read them. Times are epoch milliseconds."""
+"""Times, sizes and counts as people read them. Times are epoch milliseconds."""
 
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from dbos_tui.model.times import moment, span
+from dbos_tui.model.times import moment
 
 _BARS = "▁▂▃▄▅▆▇█"
-
-
-def iso(ms: int | None) -> str | None:
-    """ISO 8601 in UTC, the form of every time in JSON."""
-    if ms is None:
-        return None
-    return moment(ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def full_time(ms: int, zone: tzinfo | None = None) -> str:
-    """Date, time and zone. No `zone` means the local one."""
-    return moment(ms).astimezone(zone).strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def short_time(ms: int, now: int, zone: tzinfo | None = None) -> str:
@@ -32,13 +20,6 @@ def short_time(ms: int, now: int, zone: tzinfo | None = None) -> str:
 
 def zone_name(now: int, zone: tzinfo | None = None) -> str:
     return moment(now).astimezone(zone).strftime("%Z")
-
-
-def relative(ms: int, now: int) -> str:
-    if abs(ms - now) < 1000:
-        return "now"
-    distance = span(round(abs(ms - now) / 1000) * 1000)
-    return f"in {distance}" if ms > now else f"{distance} ago"
 
 
 def size(n_bytes: int) -> str:

@@ -1,7 +1,7 @@
 """Change when a delayed workflow starts."""
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, drafted, local_text, text_of
+from dbos_tui.actions.simple_plans import Draft, drafted, text_of
 from dbos_tui.actions.workflows.guard import Change
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.reader import Reader
@@ -9,7 +9,7 @@ from dbos_tui.db.writes.statuses import set_columns
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.times import DAY, parse_instant, parse_span, span
+from dbos_tui.model.times import DAY, full_time, parse_instant, parse_span, span
 
 _FORMS = "now, a wait such as 90m or 2d, or an ISO 8601 time"
 _WHEN = Param("when", "Start at", _FORMS, metavar="WHEN", positional=True, required=True)
@@ -35,12 +35,12 @@ def _plan(db: Reader, request: Request, draft: Draft) -> Plan:
     if workflow.status != status.DELAYED:
         return draft.no_change(f"it is {workflow.status}, and only a DELAYED workflow has a delay to change")
     if workflow.delay_until is not None:
-        draft.facts.append(("Was due", local_text(workflow.delay_until)))
+        draft.facts.append(("Was due", full_time(workflow.delay_until)))
     time = _time_of(text_of(request, _WHEN.name), now)
     if time == workflow.delay_until:
         return draft.no_change("it is already delayed until then")
     draft.facts.append(
-        ("Now due", f"{local_text(time)}, {f'in {span(time - now)}' if time > now else 'at once'}")
+        ("Now due", f"{full_time(time)}, {f'in {span(time - now)}' if time > now else 'at once'}")
     )
     draft.logged |= {"was": workflow.delay_until, "until": time}
     change = Change([workflow], lambda db, _: set_columns(db, [workflow.id], {"delay_until_epoch_ms": time}))
