@@ -11,9 +11,6 @@ from itertools import pairwise
 
 from dbos_tui.analysis.cron_fields import Dialect, parse_fields, split_fields
 from dbos_tui.analysis.cron_zones import (
-    DAY_MS,
-    HOUR_MS,
-    WEEK_MS,
     epoch_ms,
     instants_showing,
     local_time,
@@ -21,6 +18,7 @@ from dbos_tui.analysis.cron_zones import (
     wall_clock,
 )
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.times import DAY, HOUR, WEEK
 
 _SEARCH_YEARS = 50  # longer than any wait for a given weekday on 29 February
 
@@ -42,11 +40,11 @@ class Reading(ABC):
         return next((instants[-1] for instants in matches if instants[0] > after_ms), None)
 
     def _before_previous_tick(self, ms: int, zone: tzinfo) -> int:
-        for span in (DAY_MS, WEEK_MS, 5 * WEEK_MS):
+        for span in (DAY, WEEK, 5 * WEEK):
             tick = self.next_tick(ms - span, zone)
             if tick is not None and tick <= ms:
                 return ms - span
-        return ms - 53 * WEEK_MS
+        return ms - 53 * WEEK
 
     def _matches(self, wall: datetime, zone: tzinfo) -> Iterator[list[int]]:
         """The instants of each later match that the zone's clocks show."""
@@ -102,8 +100,8 @@ class PythonReading(Reading):
         if tick is None:
             return None
         # Older releases misplace the first tick after a clock change by the size of that change.
-        since = self._before_previous_tick(after_ms, zone) - DAY_MS
-        offsets = {offset_ms(ms, zone) for ms in [*range(since, tick, WEEK_MS), tick + DAY_MS]}
+        since = self._before_previous_tick(after_ms, zone) - DAY
+        offsets = {offset_ms(ms, zone) for ms in [*range(since, tick, WEEK), tick + DAY]}
         change = max(offsets) - min(offsets)
         if change == 0:
             return tick
@@ -135,7 +133,7 @@ class FieldReading(Reading):
             # A daily 02:30 fires once on the night that has two.
             first_pass = instants_showing(wall_clock(tick, zone), zone)[0]
             following = self._next_instant(tick, zone)
-            lone = following is None or following - tick >= 2 * HOUR_MS
+            lone = following is None or following - tick >= 2 * HOUR
             if lone and self._next_instant(first_pass, zone) == tick:
                 return following
         return tick
@@ -143,20 +141,20 @@ class FieldReading(Reading):
     def latest_tick(self, after_ms: int, zone: tzinfo) -> int | None:
         tick = super().latest_tick(after_ms, zone)
         if tick is not None and self._searches_by_hours and self._may_miss(tick, after_ms, zone):
-            return super().latest_tick(tick + 4 * HOUR_MS, zone)
+            return super().latest_tick(tick + 4 * HOUR, zone)
         return tick
 
     def _may_miss(self, tick: int, after_ms: int, zone: tzinfo) -> bool:
         """Whether an unusual clock change can throw off the search that began at the previous tick."""
         since = self._before_previous_tick(after_ms, zone)
-        days = [*range(since, min(tick, after_ms + 53 * WEEK_MS), DAY_MS), tick + 3 * HOUR_MS]
+        days = [*range(since, min(tick, after_ms + 53 * WEEK), DAY), tick + 3 * HOUR]
         offsets = [offset_ms(ms, zone) for ms in days]
         for ms, (old, new) in zip(days, pairwise(offsets), strict=False):
             if old == new:
                 continue
-            if (new - old) % HOUR_MS or old % (HOUR_MS // 2):  # by part of an hour, or within one
+            if (new - old) % HOUR or old % (HOUR // 2):  # by part of an hour, or within one
                 return True
-            midnight = datetime.combine(wall_clock(ms + DAY_MS, zone), time())
+            midnight = datetime.combine(wall_clock(ms + DAY, zone), time())
             if self._cron_utils and wall_clock(tick, zone).hour == 0 and not instants_showing(midnight, zone):
                 return True
         return False

@@ -7,10 +7,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo, available_timezones
 
 from dbos_tui.model.errors import UsageError
-
-HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
-WEEK_MS = 7 * DAY_MS
+from dbos_tui.model.times import HOUR, WEEK
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -64,10 +61,10 @@ def distinct_zones(year: int) -> tuple[tzinfo, ...]:
 
 
 def _clock_changes(zone: tzinfo, start: int) -> tuple[tuple[int, int], ...]:
-    samples = [(ms, offset_ms(ms, zone)) for ms in range(start, start + 108 * WEEK_MS, 3 * WEEK_MS)]
+    samples = [(ms, offset_ms(ms, zone)) for ms in range(start, start + 108 * WEEK, 3 * WEEK)]
     changes = [samples[0]]
     for (earlier, old), (later, new) in pairwise(samples):
         if old != new:
-            hours = range(earlier, later + 1, HOUR_MS)
+            hours = range(earlier, later + 1, HOUR)
             changes.append((hours[bisect_left(hours, True, key=lambda ms: offset_ms(ms, zone) != old)], new))
     return tuple(changes)

@@ -10,17 +10,15 @@ from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.situation import Progress, Wait
 from dbos_tui.model.words import count_of, listed
-from dbos_tui.model.workflow import NO_TOPIC, Workflow
+from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, NO_TOPIC, Workflow
 
 CHILDREN_SHOWN = 5
-_RESULT_KEY = "__dbos_result__:"
-_FIRST_RESULT_KEY = "__dbos_wait_first__"
 
 
 def awaited_id(workflow: Workflow, progress: Progress | None) -> str | None:
     """The workflow whose result it waits for, if it is waiting for one."""
-    if workflow.status == status.SUSPENDED and (workflow.suspend_key or "").startswith(_RESULT_KEY):
-        return (workflow.suspend_key or "").removeprefix(_RESULT_KEY)
+    if workflow.status == status.SUSPENDED and (workflow.suspend_key or "").startswith(AWAITS_RESULT):
+        return (workflow.suspend_key or "").removeprefix(AWAITS_RESULT)
     return progress.children[0].id if progress and progress.children else None
 
 
@@ -71,7 +69,7 @@ def _suspended(workflow: Workflow, progress: Progress, around: Surroundings) -> 
         yield Reason(Code.RUNNING, summary, (Evidence("Its wait is over", workflow.id),), certain=False)
     elif key is None:
         yield _sleeping(workflow, due, around)
-    elif key == _FIRST_RESULT_KEY or key.startswith(_RESULT_KEY):
+    elif key == AWAITS_FIRST_RESULT or key.startswith(AWAITS_RESULT):
         yield _waiting_for_child(workflow, progress, certain=True)
     else:
         yield from _waiting_for_message(workflow, progress, around, topic=key)

@@ -7,6 +7,8 @@ from enum import Enum
 WHOLE_PAYLOAD_BYTES = 1_000_000
 PREVIEW_CHARS = 4_000
 
+STREAM_END = "__DBOS_STREAM_CLOSED__"
+
 
 class Slot(Enum):
     """Where a payload was stored, which decides the envelope around it."""

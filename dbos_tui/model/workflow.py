@@ -9,6 +9,9 @@ from dbos_tui.model.stored import Stored
 
 INTERNAL_QUEUE = "_dbos_internal_queue"
 NO_TOPIC = "__null__topic__"
+# The suspend_key of a workflow that waits for one result (its ID follows), or for the first of several.
+AWAITS_RESULT = "__dbos_result__:"
+AWAITS_FIRST_RESULT = "__dbos_wait_first__"
 
 
 class Position(NamedTuple):

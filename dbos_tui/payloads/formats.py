@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
-from dbos_tui.model.stored import Slot
+from dbos_tui.model.stored import STREAM_END, Slot
 from dbos_tui.model.values import Value
 
-STREAM_END = "__DBOS_STREAM_CLOSED__"
 GO_NIL = "__DBOS_NIL"
 
 

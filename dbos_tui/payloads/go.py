@@ -3,10 +3,10 @@
 import base64
 from dataclasses import replace
 
-from dbos_tui.model.stored import Slot
+from dbos_tui.model.stored import STREAM_END, Slot
 from dbos_tui.model.values import Record, Value
 from dbos_tui.payloads import gob, plain
-from dbos_tui.payloads.formats import GO_NIL, STREAM_END
+from dbos_tui.payloads.formats import GO_NIL
 
 _MARKERS: dict[str, Value] = {GO_NIL: None, STREAM_END: STREAM_END}
 

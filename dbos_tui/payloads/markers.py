@@ -2,10 +2,9 @@
 
 from datetime import datetime
 
-from dbos_tui.model.stored import Stored
+from dbos_tui.model.stored import STREAM_END, Stored
 from dbos_tui.model.values import UNDEFINED, Payload, Scalar
 from dbos_tui.payloads.decoder import decode
-from dbos_tui.payloads.formats import STREAM_END
 
 _MARKER_CHARS = 200
 # As seconds this is the year 5138, as milliseconds 1973: no wake time is near it.

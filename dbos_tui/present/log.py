@@ -5,6 +5,7 @@ from typing import Any
 
 from dbos_tui.actions.log import LogEntry
 from dbos_tui.model.results import Outcome
+from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
 from dbos_tui.present.columns import Column, Tone, Toned
@@ -18,7 +19,7 @@ def _result(entry: LogEntry) -> Toned:
 
 
 def _database(entry: LogEntry) -> str:
-    return entry.database if entry.schema in (None, "dbos") else f"{entry.database} ({entry.schema})"
+    return entry.database if entry.schema in (None, DEFAULT_SCHEMA) else f"{entry.database} ({entry.schema})"
 
 
 LOG_COLUMNS: tuple[Column[LogEntry], ...] = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dbos_tui.analysis.steps import Kind
+from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.columns import Tone, Toned
 from dbos_tui.present.steps import StepLine
@@ -66,7 +67,7 @@ def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
     if workflow.queue is None:
         return [Stretch(workflow.created_at, end, WHOLE)]
     if workflow.started_at is None:
-        never_left = workflow.is_active and workflow.status != "PENDING"
+        never_left = workflow.is_active and workflow.status != status.PENDING
         return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
     return [
         Stretch(workflow.created_at, workflow.started_at, QUEUED),

@@ -11,6 +11,7 @@ from dbos_tui.db.writes.forks import events_as_of
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import values_table
 from dbos_tui.db.writes.statuses import enqueue_again
+from dbos_tui.model.stored import STREAM_END
 
 REWIND_NEEDS = ("notifications", "consumed_by_function_id")
 REWIND_INSERTS_INTO = ("workflow_events",)
@@ -22,9 +23,6 @@ REWIND_DELETES_FROM = (
     "notifications",
     "workflow_output",
 )
-
-# Go writes it bare, and the others as portable JSON.
-_STREAM_END = "__DBOS_STREAM_CLOSED__"
 
 
 class Rewind(NamedTuple):
@@ -50,12 +48,13 @@ def _discard(schema: Schema, ids: Sequence[str], start: int) -> list[Sql]:
     return [
         sql("DELETE FROM @workflow_events WHERE (workflow_uuid, key) {set_later}", set_later=set_later),
         events_as_of(schema, cuts, sql("(e.id, e.key) {set_later}", set_later=set_later)),
+        # Go writes the end of a stream bare, and the others as portable JSON.
         sql(
             "DELETE FROM @streams WHERE {later}"
             " AND (value = {bare} OR value = {quoted} AND serialization = 'portable_json')",
             later=later,
-            bare=_STREAM_END,
-            quoted=f'"{_STREAM_END}"',
+            bare=STREAM_END,
+            quoted=f'"{STREAM_END}"',
         ),
         sql("DELETE FROM @operation_outputs WHERE {later}", later=later),
         sql("DELETE FROM @workflow_events_history WHERE {later}", later=later),

@@ -8,11 +8,9 @@ from dbos_tui.db.sql import Sql, sql
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import update
 from dbos_tui.model import status
-from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, INTERNAL_QUEUE
 
 _RELEASED = dict.fromkeys(("owner_xid", "deduplication_id", "suspend_key", "started_at_epoch_ms"))
-_WAITING_FOR_RESULT = "__dbos_result__:"
-_WAITING_FOR_FIRST = "__dbos_wait_first__"
 
 
 def set_columns(db: Reader, ids: Sequence[str], values: Mapping[str, object]) -> None:
@@ -38,7 +36,7 @@ def cancel_workflows(db: Reader, ids: Sequence[str]) -> None:
             [
                 wake(
                     json.loads(row["waiters"]) if isinstance(row["waiters"], str) else row["waiters"],
-                    (_WAITING_FOR_RESULT + row["workflow_uuid"], _WAITING_FOR_FIRST),
+                    (AWAITS_RESULT + row["workflow_uuid"], AWAITS_FIRST_RESULT),
                 )
                 for row in awaited
             ]
