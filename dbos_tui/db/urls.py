@@ -3,7 +3,6 @@
 No message here quotes the text: in a broken URL, any part of it may be the password.
 """
 
-import difflib
 import os
 import re
 from functools import cache
@@ -12,6 +11,7 @@ from urllib.parse import quote, unquote, urlencode
 
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import DEFAULT_SCHEMA, PostgresTarget, SqliteTarget, Target
+from dbos_tui.model.words import nearest
 
 MAX_URL_LENGTH = 8192
 MAX_SCHEMA_BYTES = 63
@@ -173,8 +173,8 @@ def _libpq_options(pairs: list[tuple[str, str]]) -> dict[str, str]:
     for key, value in pairs:
         if keyword := _keyword(key):
             options[keyword] = value
-        elif meant := difflib.get_close_matches(key.lower(), _TOO_IMPORTANT_TO_DROP, 1, 0.8):
-            raise UsageError(f"The database URL has an unknown parameter; did you mean {meant[0]}?")
+        elif meant := nearest(key.lower(), _TOO_IMPORTANT_TO_DROP, 0.8):
+            raise UsageError(f"The database URL has an unknown parameter; did you mean {meant}?")
     if (ssl := options.pop("ssl", None)) is not None:
         options.setdefault("sslmode", ssl or "true")
     if socket := options.pop("unix_sock", None):

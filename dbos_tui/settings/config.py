@@ -1,6 +1,5 @@
 """The user's config.toml: profiles, saved filters, theme and refresh interval."""
 
-import difflib
 import os
 import re
 import unicodedata
@@ -11,6 +10,7 @@ from typing import Any
 
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.model.words import nearest
 from dbos_tui.settings.files import VARIABLE, read_settings_file
 from dbos_tui.settings.folders import config_folder
 
@@ -61,9 +61,8 @@ def load_config(path: Path | None = None) -> Config:
 
 def suggestion(word: str, valid: Collection[str]) -> str:
     """The end of a sentence about an unknown word."""
-    nearest = difflib.get_close_matches(word.lower(), valid, 1)
-    if nearest:
-        return f"did you mean {nearest[0]}?"
+    if meant := nearest(word.lower(), valid, 0.6):
+        return f"did you mean {meant}?"
     return f"choose from {', '.join(valid)}." if valid else "none is defined."
 
 
@@ -144,8 +143,8 @@ def _color(color: str, key: str) -> str:
 
     if color in ANSI_COLOR_NAMES or re.fullmatch("#[0-9a-f]{6}", color):
         return color
-    nearest = difflib.get_close_matches(color, ANSI_COLOR_NAMES, 1) or ["red"]
-    raise UsageError(f"{key} {color!r} is not a colour; use #rrggbb or a name such as {nearest[0]}.")
+    meant = nearest(color, ANSI_COLOR_NAMES, 0.6) or "red"
+    raise UsageError(f"{key} {color!r} is not a colour; use #rrggbb or a name such as {meant}.")
 
 
 def _check_keys(table: dict[str, Any], valid: Collection[str], where: str) -> None:
