@@ -2,31 +2,17 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft
 from dbos_tui.actions.workflows.guard import Change
-from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
-from dbos_tui.db.queries.lineage import children_of
+from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.statuses import cancel_workflows
 from dbos_tui.model import status
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.workflow import Workflow
 
-CHILDREN = Param("children", "With children", "take its children too, and theirs", bool)
-
 _OVER = (status.SUCCESS, status.ERROR, status.CANCELLED)
-
-
-def children_outside(
-    db: Reader, parents: Sequence[Workflow], selection: Selection
-) -> dict[str, list[Workflow]]:
-    """By parent: the children that the selection does not hold."""
-    found = children_of(db, [parent.id for parent in parents])
-    outside = {
-        parent: [c for c in children if c.id not in selection.found] for parent, children in found.items()
-    }
-    return {parent: children for parent, children in outside.items() if children}
 
 
 def _plan(db: Reader, request: Request) -> Plan:
@@ -45,7 +31,7 @@ def _plan(db: Reader, request: Request) -> Plan:
             f"An active parent that awaits it will fail, and resuming does not undo that: {ids_of(waiting)}."
         )
     if not with_children:
-        born = children_outside(db, taken, selection).values()
+        born = selection.children_outside(db, taken).values()
         if running := [child for children in born for child in children if child.is_active]:
             draft.warnings.append(f"Active children carry on, without --children: {ids_of(running)}.")
 
@@ -53,7 +39,7 @@ def _plan(db: Reader, request: Request) -> Plan:
         cancel_workflows(db, [row.id for row in rows])
         return [
             Result(parent, Outcome.DONE, f"children started since the plan carry on ({ids_of(late)})")
-            for parent, late in children_outside(db, rows if with_children else (), selection).items()
+            for parent, late in selection.children_outside(db, rows if with_children else ()).items()
         ]
 
     goes_with = {child: [parent] for child, parent in selection.parent_of.items()}

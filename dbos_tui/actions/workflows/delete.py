@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft
-from dbos_tui.actions.workflows.cancel import CHILDREN, children_outside
 from dbos_tui.actions.workflows.guard import Change
-from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
+from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.deletions import DELETED_FROM, delete_workflows
@@ -25,7 +24,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     if taken:
         draft.facts.append(("Effect", "its payloads, steps, events, messages and streams go too, for good"))
         draft.confirm_word = "delete"
-    born = children_outside(db, () if with_children else taken, selection).values()
+    born = selection.children_outside(db, () if with_children else taken).values()
     originals = workflows_by_id(db, list({each.forked_from for each in taken if each.forked_from}))
     concerns = {
         "Still active, and may be running now": [each for each in taken if each.is_active],
@@ -42,7 +41,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
 
     def no_new_children(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
-        late = children_outside(db, rows, selection)
+        late = selection.children_outside(db, rows)
         return {
             parent: f"it started a child after the plan was made ({ids_of(late[parent])})" for parent in late
         }

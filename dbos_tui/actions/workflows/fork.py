@@ -1,12 +1,12 @@
 """Fork: a new workflow that keeps the steps before one, and runs from there."""
 
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft, text_of
-from dbos_tui.actions.workflows.guard import Change, Recheck
+from dbos_tui.actions.workflows.guard import Change, no_new_forks
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, owner_of_fork, queue_of
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
 from dbos_tui.actions.workflows.selection import ids_of
@@ -24,19 +24,6 @@ FORK_NEEDS = (("workflow_status", "inputs"), ("operation_outputs", "child_workfl
 _QUEUE = Param("queue", "Queue", "the queue to run it on (default: the original's)", metavar="Q")
 _OWNER = Param("owner", "Owner", "the application to run it (default: the original's)", metavar="APP")
 _ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW")
-
-
-def no_new_forks(seen: Mapping[str, Sequence[Workflow]], reason: str) -> Recheck:
-    """Sound between sessions: whoever forks holds the original's lock until the fork is there."""
-
-    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
-        return {
-            original: f"{reason} ({ids_of(forks)})"
-            for original, forks in forks_of(db, [row.id for row in rows]).items()
-            if {fork.id for fork in forks} - {fork.id for fork in seen.get(original, ())}
-        }
-
-    return recheck
 
 
 def _plan(db: Reader, request: Request) -> Plan:
@@ -62,7 +49,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     fork_id = text_of(request, _ID.name) or str(uuid.uuid4())
     taken = f"the ID '{fork_id}' is taken; choose another --id" if workflows_by_id(db, [fork_id]) else None
     fork = Fork(original.id, fork_id, restart.start, owner, version, queue)
-    rechecks = [no_new_forks(forks, "it was forked after the plan was made"), placement.recheck]
+    rechecks = [no_new_forks(forks), placement.recheck]
     change = Change([original], partial(_write, fork), rechecks, landed=partial(_landed, fork))
     objection = restart.objection or bad_owner or bad_version or taken
     return draft.plan([Result(original.id, Outcome.PLANNED)], change.batches, objection)

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from dbos_tui.actions.declaration import Batch
+from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.db.queries.checkpoints import unread_counts
+from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.locks import lock_workflows
@@ -105,3 +108,29 @@ class Change:
             return self.landed(db, rows)
         current = workflows_by_id(db, [row.id for row in rows])
         return any(current.get(row.id) != row for row in rows)
+
+
+def no_new_forks(
+    seen: Mapping[str, Sequence[Workflow]], reason: str = "it was forked after the plan was made"
+) -> Recheck:
+    """Sound between sessions: whoever forks holds the original's lock until the fork is there."""
+
+    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+        return {
+            original: f"{reason} ({ids_of(forks)})"
+            for original, forks in forks_of(db, [row.id for row in rows]).items()
+            if {fork.id for fork in forks} - {fork.id for fork in seen.get(original, ())}
+        }
+
+    return recheck
+
+
+def no_new_messages(seen: Mapping[str, int]) -> Recheck:
+    """A rewind deletes unread messages, and may take only those that its plan told of."""
+
+    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+        counts = unread_counts(db, [row.id for row in rows])
+        late = [each for each, count in counts.items() if count > seen.get(each, 0)]
+        return dict.fromkeys(late, "it was sent a message after the plan was made")
+
+    return recheck

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft, text_of
-from dbos_tui.actions.workflows.fork import no_new_forks
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.guard import Change, no_new_forks
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
 from dbos_tui.db.queries.lineage import forks_of
@@ -76,7 +75,7 @@ def _plan(db: Reader, request: Request) -> Plan:
         for (version, stays_delayed), ids in alike.items():
             (set_columns if stays_delayed else enqueue_again)(db, ids, {"application_version": version})
 
-    rechecks = [no_new_forks(forks, "it was forked after the plan was made"), placement.recheck]
+    rechecks = [no_new_forks(forks), placement.recheck]
     return draft.plan(selection.results(), Change(taken, write, rechecks).batches, objection)
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft
-from dbos_tui.actions.workflows.fork import FORK_NEEDS, no_new_forks
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.fork import FORK_NEEDS
+from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
 from dbos_tui.actions.workflows.kin import is_sound
 from dbos_tui.actions.workflows.placement import Placement, owner_of_fork, queue_of
 from dbos_tui.actions.workflows.retry_rules import ALREADY_RETRIED, RetryChoice
-from dbos_tui.actions.workflows.rewind import OUT_OF_REACH, no_new_messages
+from dbos_tui.actions.workflows.rewind import OUT_OF_REACH
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.actions.workflows.traces import Trace
 from dbos_tui.db.queries.checkpoints import NO_EFFECT, last_effects, unread_counts

@@ -1,11 +1,10 @@
 """Rewind: the same workflow, run again from one of its steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
 from dbos_tui.actions.simple_plans import Draft
-from dbos_tui.actions.workflows.fork import no_new_forks
-from dbos_tui.actions.workflows.guard import Change, Recheck
+from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
 from dbos_tui.actions.workflows.placement import Placement
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
@@ -27,22 +26,10 @@ from dbos_tui.db.writes.rewinds import (
 )
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
-from dbos_tui.model.workflow import Workflow
 
 OUT_OF_REACH = (
     "Checkpoints in the application's own database are out of reach: those steps will not run again."
 )
-
-
-def no_new_messages(seen: Mapping[str, int]) -> Recheck:
-    """A rewind deletes unread messages, and may take only those that its plan told of."""
-
-    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
-        counts = unread_counts(db, [row.id for row in rows])
-        late = [each for each, count in counts.items() if count > seen.get(each, 0)]
-        return dict.fromkeys(late, "it was sent a message after the plan was made")
-
-    return recheck
 
 
 def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
@@ -78,7 +65,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     change = Change(
         [workflow],
         write,
-        [no_new_forks(forks, "it was forked after the plan was made"), no_new_messages(counts)],
+        [no_new_forks(forks), no_new_messages(counts)],
     )
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches, restart.objection)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
-from dbos_tui.actions.declaration import Request
+from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.db.queries.lineage import children_of, parents_of
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.reader import Reader
@@ -12,6 +12,7 @@ from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.model.workflow import Workflow
 
 SAMPLE = 3
+CHILDREN = Param("children", "With children", "take its children too, and theirs", bool)
 
 
 class Selection:
@@ -79,6 +80,14 @@ class Selection:
         if unclaimed := [each for each in taken if each.app is None]:
             notes.append(f"Unclaimed, and so shared by every application: {ids_of(unclaimed)}.")
         return notes
+
+    def children_outside(self, db: Reader, parents: Sequence[Workflow]) -> dict[str, list[Workflow]]:
+        """By parent: the children that the selection does not hold."""
+        born = children_of(db, [parent.id for parent in parents])
+        outside = {
+            parent: [c for c in children if c.id not in self.found] for parent, children in born.items()
+        }
+        return {parent: children for parent, children in outside.items() if children}
 
     def parents_left(self, db: Reader) -> list[Workflow]:
         """The parents of what is taken, where they are not taken themselves."""
