@@ -167,7 +167,6 @@ def failure_problems(failures: Failures, now: int) -> Iterator[Problem]:
 
 def _failure_problem(group: FailureGroup, now: int, *, capped: bool) -> Problem:
     place = f" at {group.step_name}" if group.step_name else ""
-    error = ": ".join(filter(None, (group.error_type, group.message)))
     first, last = (rough(now - time) for time in (group.first_seen, group.last_seen))
     evidence = [
         Evidence(f"The newest, {group.workflow_ids[0]}, failed {last} ago", group.workflow_ids[0]),
@@ -181,7 +180,7 @@ def _failure_problem(group: FailureGroup, now: int, *, capped: bool) -> Problem:
     return Problem(
         key=f"{Code.FAILURES} {group.key}",
         code=Code.FAILURES,
-        summary=f"{group.workflow_name} failed{place}: {error}",
+        summary=f"{group.workflow_name} failed{place}: {group.error}",
         count=group.count,
         evidence=tuple(evidence),
         remedy=Remedy("Once the cause is fixed, run them again", action, group.unretried_ids),

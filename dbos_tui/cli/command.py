@@ -12,6 +12,7 @@ from dbos_tui.settings.config import Config
 from dbos_tui.settings.connection import Connection
 
 LARGEST_INTEGER = 2**31 - 1
+DEFAULT_LIMIT = 50
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,16 @@ def whole_number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 12 and int(text) <= LARGEST_INTEGER):
         raise ArgumentTypeError(f"expected a whole number from 0 to {LARGEST_INTEGER}, not '{text}'")
     return int(text)
+
+
+def add_limit(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit",
+        type=whole_number,
+        default=DEFAULT_LIMIT,
+        metavar="N",
+        help=f"default {DEFAULT_LIMIT}, 0 for all",
+    )
 
 
 def add_filter(parser: ArgumentParser) -> None:

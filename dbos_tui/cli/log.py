@@ -1,23 +1,15 @@
 """`log`: the actions applied from this machine."""
 
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 from dbos_tui.actions.log import read_log
-from dbos_tui.cli.command import LocalCommand, whole_number
+from dbos_tui.cli.command import LocalCommand, add_limit
 from dbos_tui.cli.output import print_json_array, print_table, say
 from dbos_tui.present.columns import Clock
 from dbos_tui.present.log import LOG_COLUMNS, entry_json
 from dbos_tui.settings.config import load_config
 from dbos_tui.settings.connection import choose_connection
-
-DEFAULT_LIMIT = 50
-
-
-def _add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--limit", type=whole_number, default=DEFAULT_LIMIT, metavar="N", help="default 50, 0 for all"
-    )
 
 
 def _run(arguments: Namespace) -> None:
@@ -38,6 +30,6 @@ def _run(arguments: Namespace) -> None:
 
 COMMANDS = (
     LocalCommand(
-        ("log",), "the actions applied from here; with --db or --profile, to that one", _run, _add_arguments
+        ("log",), "the actions applied from here; with --db or --profile, to that one", _run, add_limit
     ),
 )

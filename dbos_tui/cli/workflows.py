@@ -4,11 +4,10 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
 
-from dbos_tui.cli.command import Call, Command, add_filter, filter_of, whole_number
+from dbos_tui.cli.command import Call, Command, add_filter, add_limit, filter_of
 from dbos_tui.cli.output import fact_lines, print_json, print_json_array, print_raw, print_table, say
 from dbos_tui.cli.searching import matching
 from dbos_tui.model.errors import NotFound
-from dbos_tui.model.filters import PAYLOAD_KEYS
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import WorkflowDetail
@@ -16,15 +15,12 @@ from dbos_tui.present.documents import detail_json, step_json, workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS, status_label
 from dbos_tui.present.text import safe
 
-DEFAULT_LIMIT = 50
 PAYLOAD_NAMES = ("input", "output", "error")
 
 
 def _list_arguments(parser: ArgumentParser) -> None:
     add_filter(parser)
-    parser.add_argument(
-        "--limit", type=whole_number, default=DEFAULT_LIMIT, metavar="N", help="default 50, 0 for all"
-    )
+    add_limit(parser)
 
 
 def _list(call: Call) -> None:
@@ -37,7 +33,7 @@ def _list(call: Call) -> None:
     scope = call.inspector.scope
     empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
     empty += f" in {scope.label}" if scope.apps else ""
-    is_slow = sys.stdout.isatty() and any(term.key in PAYLOAD_KEYS for term in query.terms)
+    is_slow = sys.stdout.isatty() and query.searches_payloads
     if print_table(WORKFLOW_COLUMNS, rows, call.clock(), empty, one_by_one=is_slow) == limit > 0:
         say(f"stopped at {count_of(limit, 'workflow')}; --limit 0 lists all")
 

@@ -27,7 +27,7 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
         activity = [0] * BUCKETS
         for tally in tallies[name]:
             activity[tally.bucket] += tally.total
-        latest = latest_version(census.versions, Scope(() if name is None else (name,)))
+        latest = latest_version(census.versions, Scope.only(name))
         found.append(
             Application(
                 name=name,

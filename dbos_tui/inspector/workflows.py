@@ -62,7 +62,7 @@ def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> d
 
 def activity(inspector: Inspector, query: Filter) -> Activity | None:
     """When the matches of the last day were created, or of less where there are very many rows."""
-    if any(term.key in PAYLOAD_KEYS for term in query.terms):
+    if query.searches_payloads:
         return None
     now = inspector.now()
     times, since = Listing(inspector.db, query, inspector.scope).creation_times(now - DAY, ACTIVITY_ROWS)

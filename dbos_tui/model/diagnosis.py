@@ -87,6 +87,10 @@ class FailureGroup:
     unretried_ids: tuple[str, ...] = ()
     key: str = ""  # the same from one read to the next, while `message` can change
 
+    @property
+    def error(self) -> str:
+        return ": ".join(filter(None, (self.error_type, self.message)))
+
 
 @dataclass(frozen=True, slots=True)
 class Failures:

@@ -82,6 +82,10 @@ class Filter:
     terms: tuple[Term, ...] = ()  # all of them
 
     @property
+    def searches_payloads(self) -> bool:
+        return any(term.key in PAYLOAD_KEYS for term in self.terms)
+
+    @property
     def whole_ids(self) -> tuple[str, ...]:
         """What could be a pasted ID: bare words, or one term such as `user:42`."""
         if len(self.terms) == 1 and self.terms[0].key not in (WORD, *_KEYS_NO_ID_STARTS_WITH):

@@ -17,6 +17,11 @@ class Scope:
         """What the executors of a row's owner see. Anyone may take an unclaimed row."""
         return cls(None if owner is None else (owner,))
 
+    @classmethod
+    def only(cls, owner: str | None) -> "Scope":
+        """One application. Unlike in `of_owner`, no owner means the unclaimed rows alone."""
+        return cls(() if owner is None else (owner,))
+
     def includes(self, owner: str | None) -> bool:
         return self.apps is None or owner is None or owner in self.apps
 

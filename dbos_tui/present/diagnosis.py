@@ -18,10 +18,6 @@ def _problem_label(problem: Problem) -> Toned:
     return Toned(f"✗ {problem.code}", Tone.BAD) if problem.certain else Toned(f"? {problem.code}", Tone.WARN)
 
 
-def _error(group: FailureGroup) -> str:
-    return ": ".join(filter(None, (group.error_type, group.message)))
-
-
 PROBLEM_COLUMNS: tuple[Column[Problem], ...] = (
     Column("PROBLEM", lambda p, _: _problem_label(p)),
     Column("COUNT", lambda p, _: f"{p.count:,}{'+' if p.count_capped else ''}", right=True),
@@ -32,7 +28,7 @@ FAILURE_COLUMNS: tuple[Column[FailureGroup], ...] = (
     Column("COUNT", lambda g, _: Toned(f"{g.count:,}", Tone.BAD), right=True),
     Column("WORKFLOW", lambda g, _: g.workflow_name, least=12, most=40),
     Column("STEP", lambda g, _: g.step_name or Toned(NO_STEP, Tone.MUTED), least=10, most=32),
-    Column("ERROR", lambda g, _: _error(g), least=24, most=200),
+    Column("ERROR", lambda g, _: g.error, least=24, most=200),
     Column("FIRST", lambda g, clock: clock.short(g.first_seen), yields=3),
     Column("LAST", lambda g, clock: clock.short(g.last_seen)),
     Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), yields=2),

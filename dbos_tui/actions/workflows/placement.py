@@ -20,10 +20,6 @@ MOST_SUGGESTIONS = 50
 APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
 
 
-def _seen_by(owner: str | None) -> Scope:
-    return Scope(() if owner is None else (owner,))
-
-
 def owner_of_fork(db: Reader, request: Request, original: Workflow) -> str | None:
     if original.app is not None or not db.schema.has("workflow_status", "application_name"):
         return original.app
@@ -46,7 +42,7 @@ class Placement:
     def latest(self, owner: str | None) -> str | None:
         """Among the owner's versions and the unowned ones."""
         if owner not in self._latest:
-            version = latest_version(self._versions, _seen_by(owner))
+            version = latest_version(self._versions, Scope.only(owner))
             self._latest[owner] = version.name if version else None
         return self._latest[owner]
 
