@@ -1,4 +1,4 @@
-"""Plans with one target and one transaction, and plans that cannot go ahead yet."""
+"""The draft that every plan is built from, with shortcuts for one target and for objections."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

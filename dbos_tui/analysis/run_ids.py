@@ -58,14 +58,9 @@ def instant_of(schedule_name: str, workflow_id: str) -> int | None:
 
 
 def time_of_run(schedule_name: str, workflow_id: str) -> int | None:
-    """The time in the ID of a tick or of a trigger."""
+    """The time in the ID of a tick or of a trigger. None for their children, whose IDs start the same."""
     triggered = _time_after(f"sched-{schedule_name}-trigger-", workflow_id)
     return epoch_ms(triggered) if triggered else instant_of(schedule_name, workflow_id)
-
-
-def is_run_of(schedule_name: str, workflow_id: str) -> bool:
-    """True for ticks and triggers, and false for their children, whose IDs start the same."""
-    return time_of_run(schedule_name, workflow_id) is not None
 
 
 def _zulu(moment: datetime, precision: str) -> str:

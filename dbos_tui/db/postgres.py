@@ -27,6 +27,7 @@ from dbos_tui.model.target import PostgresTarget
 
 CONNECT_SECONDS = 5
 STATEMENT_SECONDS = 10
+LOCK_SECONDS = 1
 # The server gives up first; silence for this much longer means that the network is gone.
 SILENCE_MARGIN_SECONDS = 3
 CANCEL_SECONDS = 0.4
@@ -35,11 +36,11 @@ _ANSWERED = (TransactionStatus.IDLE, TransactionStatus.INTRANS, TransactionStatu
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
 
 
-def _begin(mode: str, lock_timeout_ms: int) -> str:
+def _begin(mode: str) -> str:
     # JIT and parallel workers only add cost to statements this small.
     return (
         f"BEGIN {mode}; SET LOCAL statement_timeout = {round(STATEMENT_SECONDS * 1000)};"
-        f" SET LOCAL lock_timeout = {lock_timeout_ms}; SET LOCAL jit = off;"
+        f" SET LOCAL lock_timeout = {LOCK_SECONDS * 1000}; SET LOCAL jit = off;"
         " SET LOCAL idle_in_transaction_session_timeout = 10000;"
         " SET LOCAL max_parallel_workers_per_gather = 0"
     )
@@ -77,7 +78,7 @@ class PostgresLink:
 
     def _read(self, statements: Sequence[Sql]) -> list[list[Row]]:
         self._connect()
-        begin = _begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", lock_timeout_ms=1000)
+        begin = _begin("ISOLATION LEVEL REPEATABLE READ READ ONLY")
         text = f"{begin}; {self._render(statements)}; {_CLOCK}; COMMIT"
         self._reading = True
         try:
@@ -92,7 +93,7 @@ class PostgresLink:
     def writing(self) -> Iterator[None]:
         self._connect()
         try:
-            self._send(_begin("ISOLATION LEVEL READ COMMITTED", lock_timeout_ms=1000))
+            self._send(_begin("ISOLATION LEVEL READ COMMITTED"))
             self._writing = True
             yield
             try:

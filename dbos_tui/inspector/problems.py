@@ -36,6 +36,7 @@ FURTHER_CHUNKS = 20
 REREAD_PER_POLL = 40
 SUSPECT_SCHEDULES = 100
 QUEUES_AT_ONCE = 20
+_CHECKED_TABLES = ("application_versions", "queues", "workflow_schedules", "notifications")
 
 
 class ProblemWatch:
@@ -126,7 +127,9 @@ class ProblemWatch:
             loads,
             progress,
         )
-        notes += (f"not checked: {db.schema.lacks(table)}" for table in _TABLES if table in db.schema.denied)
+        notes += (
+            f"not checked: {db.schema.lacks(table)}" for table in _CHECKED_TABLES if table in db.schema.denied
+        )
         return [*stuck_work([*cohorts, *enqueued], around), *_overdue(db, found["schedules"], around, notes)]
 
     def _read_progress(self, db: Reader, started: Sequence[Workflow]) -> dict[str, Progress]:
@@ -149,9 +152,6 @@ class ProblemWatch:
             found = db.batch(**surroundings.progress_statements(db, these(ids), children=1))
             known.update(zip(batch, surroundings.progress_in(found, ids, db.now()).values(), strict=True))
         return {each: progress for (each, _), progress in known.items()}
-
-
-_TABLES = ("application_versions", "queues", "workflow_schedules", "notifications")
 
 
 def _read_queues(

@@ -52,7 +52,7 @@ def last_step_at(lines: Iterable[StepLine]) -> int:
 
 
 def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:
-    """None for a step with no times, or one that was copied and so ran in another workflow."""
+    """Empty for a step with no times, or one that was copied and so ran in another workflow."""
     step = line.step
     if step.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
         return []

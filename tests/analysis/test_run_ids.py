@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dbos_tui.analysis.run_ids import instant_of, is_run_of, tick_id, trigger_id
+from dbos_tui.analysis.run_ids import instant_of, tick_id, time_of_run, trigger_id
 
 NEW_YEAR_IN_PARIS = 1_767_222_000_000
 LANGUAGES = ["Python", "TypeScript", "Go", "Java", "Rust", None]
@@ -60,7 +60,7 @@ def test_every_spelling_leads_back_to_its_instant():
         zone = rng.choice([None, "Europe/Paris", "America/St_Johns"])
         assert instant_of(name, tick_id(name, ms, rng.choice(LANGUAGES), zone)) == ms
         triggered = trigger_id(name, ms + rng.randrange(1000), rng.choice(LANGUAGES))
-        assert is_run_of(name, triggered)
+        assert time_of_run(name, triggered) is not None
         assert instant_of(name, triggered) is None
     assert instant_of("a", "sched-a-2026-01-01T00:00+01:00[Europe/Paris]") == NEW_YEAR_IN_PARIS
 
@@ -77,4 +77,4 @@ def test_every_spelling_leads_back_to_its_instant():
     ],
 )
 def test_children_and_other_schedules_are_not_runs(name, workflow_id):
-    assert not is_run_of(name, workflow_id)
+    assert time_of_run(name, workflow_id) is None

@@ -74,9 +74,8 @@ def slice_end(db: Reader, after: str | None) -> str | None:
         )
         for part in history_parts(db, after, None)
     )
-    end: str | None = db.rows(sql("SELECT min(id) AS id FROM ({edges}) s", edges=join(" UNION ALL ", edges)))[
-        0
-    ]["id"]
+    (nearest,) = db.rows(sql("SELECT min(id) AS id FROM ({edges}) s", edges=join(" UNION ALL ", edges)))
+    end: str | None = nearest["id"]
     return end
 
 

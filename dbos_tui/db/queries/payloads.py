@@ -81,8 +81,8 @@ def select_payloads(
     whole_bytes: int = WHOLE_PAYLOAD_BYTES,
     only_if: Sql = TRUE,
 ) -> Sql:
-    columns = [sql("ws.workflow_uuid"), db.schema.column("workflow_status", "ws", "serialization")]
-    columns[1] = sql("{tag} AS serialization", tag=columns[1])
+    tag = db.schema.column("workflow_status", "ws", "serialization")
+    columns = [sql("ws.workflow_uuid, {tag} AS serialization", tag=tag)]
     joined = {}
     for slot in slots:
         for home in _homes(db, slot):

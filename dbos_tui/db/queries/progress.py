@@ -79,7 +79,7 @@ def select_active_children(db: Reader, ids: Sql, most: int) -> Sql | None:
 
 
 def select_unread(db: Reader, ids: Sql) -> Sql | None:
-    """Schemas without `consumed` delete a message as it is read."""
+    """By workflow and topic, for `unread_in`. Schemas without `consumed` delete a message as it is read."""
     if not db.schema.has("notifications"):
         return None
     return sql(
