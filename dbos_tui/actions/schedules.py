@@ -25,7 +25,7 @@ from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.times import full_time, parse_instant
+from dbos_tui.model.times import full_time, stored_instant
 from dbos_tui.model.words import count_of
 
 _NOTICED = ("Takes effect", "when executors next poll, by default within 30s")
@@ -75,7 +75,7 @@ def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
     schedule = named_schedule(db, request, draft)
     if schedule["status"] == "ACTIVE":
         return draft.no_change("it is not paused")
-    last_fired = parse_instant(schedule.get("last_fired_at") or "")
+    last_fired = stored_instant(schedule.get("last_fired_at"))
     if not schedule.get("automatic_backfill") or last_fired is None:
         draft.facts.append(("Missed ticks", "are not run; backfill runs them"))
     elif missed := _missed_ticks(db, schedule, last_fired):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from dbos_tui import payloads
 from dbos_tui.analysis.overdue import missed_tick, overdue_problem
@@ -27,6 +26,7 @@ from dbos_tui.model.diagnosis import Problem, Problems
 from dbos_tui.model.resources import Queue
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.situation import Cohort, Progress, Pulse, QueueLoad, Sign, Timetable, Wait
+from dbos_tui.model.times import stored_instant
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
 
@@ -231,14 +231,5 @@ def _timetable_in(row: Row) -> Timetable:
         row["schedule"],
         row["zone"] or None,
         payloads.language_of(None, row["context"] or ""),
-        _instant(row["last_fired_at"]),
+        stored_instant(row["last_fired_at"]),
     )
-
-
-def _instant(text: str | None) -> int | None:
-    try:
-        # Java adds the zone's name in brackets.
-        moment = datetime.fromisoformat((text or "").partition("[")[0])
-    except ValueError:
-        return None
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)

@@ -48,6 +48,16 @@ def parse_instant(text: str) -> int | None:
         return None
 
 
+def stored_instant(text: str | None) -> int | None:
+    """An ISO 8601 time that an SDK wrote. Without an offset it is UTC."""
+    try:
+        # Java adds the zone's name in brackets.
+        time = datetime.fromisoformat((text or "").partition("[")[0])
+    except ValueError:
+        return None
+    return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
+
+
 def lifetime(ms: int) -> str:
     """How long a workflow took. On SQLite before 3.42 its times are whole seconds, so zero is not 0ms."""
     return span(ms) if ms else "<1s"

@@ -182,6 +182,8 @@ def test_resuming_counts_the_ticks_that_automatic_backfill_will_enqueue(operator
     change(operator, automatic_backfill=True)
     add_runs(operator, "2024-03-02T03:00:00+00:00")
     assert "will enqueue 2 ticks" in operator.previews("schedule resume shop-nightly")
+    change(operator, last_fired_at="2024-03-01T04:00+01:00[Europe/Paris]")
+    assert "will enqueue 2 ticks" in operator.previews("schedule resume shop-nightly")
 
 
 def test_an_unclaimed_schedule_runs_for_the_application_in_scope(operator):
