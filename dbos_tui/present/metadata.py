@@ -46,7 +46,11 @@ _LABELS = {
     "rate_limited": "Rate limited",
 }
 _SWITCHES = ("is_debounced", "was_forked_from", "rate_limited", "archive_pending")
-_BLANKS = {**dict.fromkeys(_SWITCHES, ("0", "false")), "attributes": ("null",), "authenticated_roles": ("null", "[]")}
+_BLANKS = {
+    **dict.fromkeys(_SWITCHES, ("0", "false")),
+    "attributes": ("null",),
+    "authenticated_roles": ("null", "[]"),
+}
 
 
 def _number(text: str, show: Callable[[int], str]) -> str:
