@@ -5,6 +5,7 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from dbos_tui.inspector.session import Inspector
+from dbos_tui.inspector.workflows import read_filter
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.settings.config import (
@@ -21,7 +22,6 @@ from dbos_tui.settings.remembered import Remembered
 
 def run_tui(arguments: Namespace) -> int:
     config = load_config()
-    query = parse_filter(arguments.filter or "", config.filters)
     _check(arguments)
     with ExitStack() as cleanup:
         connection = _connection(arguments, config, cleanup)
@@ -29,6 +29,10 @@ def run_tui(arguments: Namespace) -> int:
         if inspector:
             inspector.now()
             inspector.db.schema  # noqa: B018 (reading it is what finds a database without DBOS tables)
+        text = arguments.filter or ""
+        query = (
+            read_filter(inspector, text, config.filters) if inspector else parse_filter(text, config.filters)
+        )
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
 
@@ -38,7 +42,7 @@ def run_tui(arguments: Namespace) -> int:
 
         if config.theme is not None and config.theme not in THEMES:
             raise UsageError(
-                f"{config.path}: unknown theme {config.theme!r}{suggestion(config.theme, THEMES)}"
+                f"{config.path}: unknown theme {config.theme!r}; {suggestion(config.theme, THEMES)}"
             )
         refresh = config.refresh_seconds if arguments.refresh is None else arguments.refresh
         preferences = Preferences(

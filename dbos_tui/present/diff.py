@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import tzinfo
 
 from dbos_tui import payloads
 from dbos_tui.analysis.alignment import align
 from dbos_tui.model.diff import Diff, Side, StepPair
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.times import full_time, span
+from dbos_tui.model.times import full_time, lifetime, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.present.columns import Tone, Toned
@@ -38,10 +39,13 @@ class DiffRow:
     right_value: Stored | None = None
 
 
-def diff_rows(diff: Diff) -> list[DiffRow]:
+def diff_rows(diff: Diff, zone: tzinfo | None = None) -> list[DiffRow]:
     """Facts first, then steps."""
     first = diff.first_divergence
-    return [*_fact_rows(diff), *(_step_row(pair, index == first) for index, pair in enumerate(diff.steps))]
+    return [
+        *_fact_rows(diff, zone),
+        *(_step_row(pair, index == first) for index, pair in enumerate(diff.steps)),
+    ]
 
 
 def diff_sentence(diff: Diff) -> str:
@@ -90,7 +94,11 @@ def _span(ms: int | None) -> str:
     return "" if ms is None else span(ms)
 
 
-def _fact_rows(diff: Diff) -> Iterator[DiffRow]:
+def _lifetime(ms: int | None) -> str:
+    return "" if ms is None else lifetime(ms)
+
+
+def _fact_rows(diff: Diff, zone: tzinfo | None) -> Iterator[DiffRow]:
     left, right = diff.left.workflow, diff.right.workflow
     yield DiffRow("ID", left.id, right.id, False)
     texts: dict[str, Callable[[Workflow], str | None]] = {
@@ -103,10 +111,10 @@ def _fact_rows(diff: Diff) -> Iterator[DiffRow]:
     for label, text in texts.items():
         if text(left) or text(right):
             yield DiffRow(label, text(left) or "", text(right) or "", text(left) != text(right))
-    yield DiffRow("Created", full_time(left.created_at), full_time(right.created_at), False)
+    yield DiffRow("Created", full_time(left.created_at, zone), full_time(right.created_at, zone), False)
     for label, a, b in (("Queued", _queued(left), _queued(right)), ("Took", left.took, right.took)):
         if a is not None or b is not None:
-            yield DiffRow(label, _span(a), _span(b), _timing_differs(a, b))
+            yield DiffRow(label, _lifetime(a), _lifetime(b), _timing_differs(a, b))
     for slot in ("input", "output", "error"):
         x, y = getattr(diff.left.payloads, slot), getattr(diff.right.payloads, slot)
         if x or y:

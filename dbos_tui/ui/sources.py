@@ -7,7 +7,7 @@ from dbos_tui.analysis.steps import first_step_id
 from dbos_tui.inspector.browsing import STEP_PAGE, steps_beyond, workflows_named
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.inspector.workflows import search, still_matching
-from dbos_tui.model.filters import PAYLOAD_KEYS, Filter
+from dbos_tui.model.filters import Filter
 from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
 from dbos_tui.present.steps import StepLine, step_lines
 from dbos_tui.ui.paging import MARGIN_ROWS, Page, Reread
@@ -37,7 +37,7 @@ class MatchingWorkflows(InTimeOrder):
         self._query = query
         self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
         self._top_read_at = 0
-        self._searches_payloads = any(term.key in PAYLOAD_KEYS for term in query.terms)
+        self._searches_payloads = query.searches_payloads
         self._refreshes = 0
 
     def page(self, inspector: Inspector, after: Position | None, forward: bool) -> Page[Workflow, Position]:

@@ -29,7 +29,8 @@ OPENING = """\
 
 `?` shows the keys that work where you are, and `:` finds any command by name. The mouse selects and scrolls,
 and a double click opens. Copying goes through the terminal (OSC 52), so it works over SSH. In tmux it needs
-`set -g set-clipboard on`. What is too large to copy is saved to a file.
+`set -g set-clipboard on`. What is too large to copy is saved to a file. Verdicts and plans keep to local
+time, and name its zone.
 """
 SECTIONS = {
     "Everywhere": (FullScreen,),

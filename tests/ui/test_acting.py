@@ -61,6 +61,15 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
         wait_for(lambda: all(app.effects()["ship", f"order-{number}"] == 1 for number in range(5)))
 
 
+def test_a_group_that_ran_out_of_attempts_is_offered_resume(seeded):
+    database = seeded(PYTHON, "sqlite")
+    database.execute(
+        "UPDATE workflow_status SET status = 'MAX_RECOVERY_ATTEMPTS_EXCEEDED' WHERE status = 'ERROR'"
+    )
+    with Tui(database.url) as tui:
+        tui.press("5", "tab", "r").see("Resume workflow")
+
+
 def test_a_schedule_paused_by_keys_stops_firing(empty_db):
     def runs(name):
         return empty_db.value(

@@ -25,6 +25,16 @@ def test_keys_typed_ahead_land_where_they_would_have(seeded):
         assert Remembered.load().filter_history[0] == "status:cancelled"
 
 
+def test_a_pasted_id_that_is_no_filter_is_found(seeded):
+    database = seeded(PYTHON, "sqlite")
+    database.execute(
+        "UPDATE workflow_status SET workflow_uuid = 'order:42' WHERE workflow_uuid = 'backlog-3'"
+    )
+    with Tui(database.url) as tui:
+        assert tui.filter("order:42").ids == ["order:42"]
+        tui.filter("order:43").see("Filter workflows", "unknown key")
+
+
 def test_a_child_opens_across_applications_and_escape_comes_back(shared_db):
     with Tui(shared_db.url, apps=["shop"], open="shop-parent") as tui:
         tui.press("enter").see("shop-parent.1", "billing")

@@ -5,13 +5,16 @@ from functools import partial
 
 from textual.widget import Widget
 
+from dbos_tui.inspector.session import Inspector
+from dbos_tui.inspector.workflows import read_filter
 from dbos_tui.model.completion import SAVED, complete
-from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.model.filters import Filter, FilterError, parse_filter
 from dbos_tui.present.columns import Tone
 from dbos_tui.present.wrapping import sentence
 from dbos_tui.ui.dialogs.base import CLOSE, Dialog
 from dbos_tui.ui.dialogs.picker import Choice, ChoiceList
 from dbos_tui.ui.keys import key
+from dbos_tui.ui.reading import Reading
 from dbos_tui.ui.session import Session
 from dbos_tui.ui.widgets.chrome import Hint
 from dbos_tui.ui.widgets.field import Field, Message
@@ -37,6 +40,7 @@ class FilterDialog(Dialog):
         self._mistake = Message()
         self._list = ChoiceList("Enter applies the filter.")
         self._list.opened = lambda choice: choice.pick()
+        self._looking = Reading(self, session, lambda _: None, urgent=True)
         self._browsing = False  # the arrows chose a completion, so Enter takes it
 
     def contents(self) -> Iterable[Widget]:
@@ -47,6 +51,7 @@ class FilterDialog(Dialog):
         self._suggest()
 
     def _suggest(self) -> None:
+        self._looking.stop()
         preferences, text = self._session.preferences, self._field.value
         earlier = [each for each in preferences.remembered.filter_history if each.startswith(text)]
         recent = [
@@ -78,13 +83,25 @@ class FilterDialog(Dialog):
             choice.pick()
             if choice.hint != USED_BEFORE:  # a completion is only part of a filter
                 return
-        preferences = self._session.preferences
+        text, saved = self._field.value.strip(), self._session.preferences.config.filters
         try:
-            query = parse_filter(self._field.value.strip(), preferences.config.filters)
+            self._apply(parse_filter(text, saved))
         except FilterError as mistake:
             self._mistake.say(sentence(str(mistake)), Tone.BAD)
             self._list.display = False
+            # It is no mistake after all if a workflow has it as its ID.
+            self._looking.start(lambda inspector: _as_an_id(inspector, text), self._apply)
+
+    def _apply(self, query: Filter | None) -> None:
+        if query is None:
             return
         if query.text:
-            preferences.remembered.add_filter(query.text)
+            self._session.preferences.remembered.add_filter(query.text)
         self.go.listing(query)
+
+
+def _as_an_id(inspector: Inspector, text: str) -> Filter | None:
+    try:
+        return read_filter(inspector, text)
+    except FilterError:
+        return None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from dbos_tui.model.filters import Filter
 from dbos_tui.model.times import span
 from dbos_tui.ui import acting
 from dbos_tui.ui.dialogs.picker import Choice, Picker
@@ -10,7 +11,6 @@ from dbos_tui.ui.dialogs.profiles import describe, switch_to
 from dbos_tui.ui.keys import spelled
 from dbos_tui.ui.navigation import Navigator
 from dbos_tui.ui.screens.base import FullScreen
-from dbos_tui.ui.screens.main import NO_FILTER
 from dbos_tui.ui.themes import THEMES
 
 INTERVALS = (1, 2, 5, 15, 60)
@@ -45,7 +45,7 @@ def _settings(go: Navigator) -> Iterator[Choice]:
     for name, text in config.filters.items():
         yield Choice(f"Filter @{name}", text, partial(go.workflows, text))
     for name, profile in config.profiles.items():
-        yield Choice(f"Profile {name}", describe(go, profile), partial(switch_to, go, name, NO_FILTER))
+        yield Choice(f"Profile {name}", describe(go, profile), partial(switch_to, go, name, Filter()))
     intervals = [Choice(span(each * 1000), "", partial(_set_interval, go, each)) for each in INTERVALS]
     yield Choice("Refresh interval", "How often to read", partial(_choose, go, "Refresh every", intervals))
     themes = [Choice(name, "", partial(_set_theme, go, name)) for name in THEMES]

@@ -48,7 +48,7 @@ class ApplicationsPane(ResourcePane[Application]):
         self.redraw()
 
     def open(self, row: Application) -> None:
-        self.session.go.set_scope(Scope(() if row.name is None else (row.name,)))
+        self.session.go.set_scope(Scope.only(row.name))
         self.session.go.pane("workflows")
 
     def describe(self, row: Application) -> tuple[str, Iterable[Note]]:

@@ -93,7 +93,7 @@ class ProblemsPane(Pane):
     def _group_notes(self, group: FailureGroup) -> Iterator[Note]:
         clock = self._session.clock()
         yield Note("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
-        yield Note("Error", ": ".join(filter(None, (group.error_type, group.message))), Tone.BAD)
+        yield Note("Error", group.error, Tone.BAD)
         seen = f"{clock.short(group.first_seen)} to {clock.short(group.last_seen)}"
         yield Note("When", f"{seen}  {sparkline(group.activity)}")
         versions = f", on {', '.join(group.versions)}" if group.versions else ""
@@ -103,7 +103,8 @@ class ProblemsPane(Pane):
         problem, group = self._current()
         facts = [(note.label or "·", note.text.lstrip("·→ ")) for note in self.notes.notes]
         if group:
-            unsuited = unsuited_for({status.ERROR})
+            gave_up = group.error_type == status.OUT_OF_ATTEMPTS
+            unsuited = unsuited_for({status.OUT_OF_ATTEMPTS if gave_up else status.ERROR})
             return Selection(
                 "workflow", None, group.workflow_ids, False, unsuited, command=("failures",), facts=facts
             )

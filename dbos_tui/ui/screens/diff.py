@@ -1,6 +1,7 @@
 """Two workflows side by side, with the difference in the selected row beneath."""
 
 from collections.abc import Iterable
+from datetime import tzinfo
 from functools import partial
 
 from textual.widget import Widget
@@ -54,6 +55,7 @@ class DiffScreen(FullScreen, Selecting):
         self.values = Notes()
         self._ids = left_id, right_id
         self._diff: Diff | None = None
+        self._zone = session.preferences.zone
         self._sentence = Message()
         self._values_panel = Panel(self.values, id="notes")
         self._reading = Reading(self, session, self._fail, repeat=self._read)
@@ -89,8 +91,14 @@ class DiffScreen(FullScreen, Selecting):
     def _read(self) -> None:
         known = self._diff
         settled = known and not (known.left.workflow.is_active or known.right.workflow.is_active)
-        if not settled:
-            self._reading.start(partial(_diff, *self._ids), self._show)
+        if not settled or self._zone != self.session.preferences.zone:
+            self._zone = self.session.preferences.zone
+            self._reading.start(partial(_diff, *self._ids, self._zone), self._show)
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self._zone != self.session.preferences.zone:
+            self._read()
 
     def _show(self, found: tuple[Diff, list[DiffRow]]) -> None:
         first_time, (self._diff, rows) = self._diff is None, found
@@ -121,14 +129,16 @@ class DiffScreen(FullScreen, Selecting):
         self.table.go_to_next(lambda row: row.differs, direction)
 
 
-def _diff(left_id: str, right_id: str | None, inspector: Inspector) -> tuple[Diff, list[DiffRow]]:
+def _diff(
+    left_id: str, right_id: str | None, zone: tzinfo | None, inspector: Inspector
+) -> tuple[Diff, list[DiffRow]]:
     if right_id is None:
         forks = detail_and_first_steps(inspector, left_id)[0].forks
         if not forks:
             raise Refused(f"{left_id} has no fork. {HOW_TO_COMPARE}")
         right_id = forks[-1].id
     found = diff(inspector, left_id, right_id)
-    return found, diff_rows(found)
+    return found, diff_rows(found, zone)
 
 
 def _marker(row: DiffRow, _: Clock) -> Toned:

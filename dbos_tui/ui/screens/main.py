@@ -20,8 +20,6 @@ from dbos_tui.ui.widgets.chrome import Hint
 if TYPE_CHECKING:
     from dbos_tui.ui.panes.problems import ProblemsPane
 
-NO_FILTER = Filter("", ())
-
 
 class MainScreen(FullScreen):
     FIRST_HINT = Hint("slash", "filter")
@@ -108,6 +106,6 @@ class MainScreen(FullScreen):
         if self.pane.go_back():
             return
         if self.pane is self.workflows and self.workflows.shown.text:
-            self.workflows.show_listing(NO_FILTER)
+            self.workflows.show_listing(Filter())
         if self._came_from:
             self.show_pane(self._came_from)

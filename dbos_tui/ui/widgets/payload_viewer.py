@@ -79,10 +79,6 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
     def payload(self) -> Payload | None:
         return self._outline.payload if self._outline else None
 
-    @property
-    def showing_raw(self) -> bool:
-        return self._outline is not None and self._window.sheet is self._outline.raw
-
     def show(self, outline: Outline) -> None:
         if outline != self._outline:
             self._outline, self._message = outline, None
