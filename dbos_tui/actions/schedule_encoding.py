@@ -129,4 +129,4 @@ def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence
 
 def _cannot_write(found: Sequence[str]) -> Refused:
     name = next((name for name in found if name not in _WRITABLE), _CUSTOM)
-    return Refused(f"its owner uses {name}, which only the application can write; use its own SDK")
+    return Refused(f"its owner uses the format {name}, which only the application can write; use its own SDK")

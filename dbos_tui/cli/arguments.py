@@ -71,6 +71,9 @@ def _add_global_options(parser: ArgumentParser, app_list: str) -> None:
     )
     group.add_argument("--profile", metavar="NAME", help="a connection from the configuration file")
     group.add_argument("--read-only", action="store_true", help="turn every action off")
+    group.add_argument(
+        "--demo", action="store_true", help="run sample applications; with a command, use those that run"
+    )
 
 
 def _commands(argv: Sequence[str]) -> Iterator[Command | LocalCommand]:
@@ -100,7 +103,6 @@ def build_parser(argv: Sequence[str]) -> ArgumentParser:
     tui.add_argument("--filter", metavar="FILTER", help="start with this filter")
     tui.add_argument("--open", metavar="ID", help="start on this workflow")
     tui.add_argument("--refresh", type=float, default=None, metavar="SECONDS", help="0 starts paused")
-    tui.add_argument("--demo", action="store_true", help="run sample applications on a temporary database")
     top = parser.add_subparsers(title="commands", metavar="COMMAND")
     nouns: dict[str, Any] = {}
     for command in _commands(argv):
@@ -127,6 +129,8 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     # argparse takes a list of words only once, but people put options in the middle of one.
     listed = getattr(arguments, "words", None)
     unknown = [w for w in extra if listed is None or (w[:1] == "-" and not _NEGATED_TERM.fullmatch(w))]
+    if unknown and (key := unknown[0].lstrip("-").partition("=")[0]) in KEYS:
+        parser.error(f"there is no {unknown[0].partition('=')[0]} here; a filter says it as {key}:VALUE")
     if unknown:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     if listed is not None:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from dbos_tui.cli.command import Call, Command, add_filter, filter_of, whole_number
 from dbos_tui.cli.output import print_json, print_json_array, print_table, say
-from dbos_tui.model.diagnosis import Problem, Reason
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import FailureGroup, Problem, Reason
+from dbos_tui.model.filters import quote
 from dbos_tui.model.words import count_of
 from dbos_tui.present import diagnosis
 from dbos_tui.present.text import clip, pad, safe, width_of
@@ -26,8 +28,18 @@ def _grounds(finding: Reason | Problem) -> Iterator[str]:
             command = diagnosis.remedy_command(remedy)
         elif isinstance(finding, Problem) and finding.filter and remedy.targets == finding.workflow_ids:
             command = diagnosis.remedy_command(remedy, finding.filter)
+        elif isinstance(finding, Problem) and finding.failures:
+            # No filter is exactly a group, so this one only shows its plan.
+            command = f"{diagnosis.remedy_command(remedy, _around(finding.failures))} --dry-run"
         if command:
             yield f"    dbos-tui {safe(command)}"
+
+
+def _around(group: FailureGroup) -> str:
+    gave_up = group.error_type == status.OUT_OF_ATTEMPTS
+    return (
+        f"status:{(group.error_type if gave_up else status.ERROR).lower()} name:{quote(group.workflow_name)}"
+    )
 
 
 def _why(call: Call) -> None:
@@ -54,7 +66,7 @@ def _problems(call: Call) -> None:
     if call.wants_json:
         print_json_array(map(diagnosis.problem_json, found.problems))
     elif not found.problems:
-        print(diagnosis.HEALTHY)
+        print("Nothing was found to need attention." if found.notes else diagnosis.HEALTHY)
     elif call.arguments.evidence:
         blocks = ("\n".join((f"{p.code}: {safe(p.summary)}", *_grounds(p))) for p in found.problems)
         print(*blocks, sep="\n\n")

@@ -58,12 +58,18 @@ def _report_crash(error: Exception) -> None:
 
 def _dispatch(arguments: Namespace) -> int:
     command = arguments.command
+    if arguments.demo and (arguments.db or arguments.profile or arguments.schema):
+        raise UsageError("--demo brings its own database, so it takes no --db, --profile or --schema")
     if command is None:
         from dbos_tui.cli.tui import run_tui
 
         return run_tui(arguments)
-    if arguments.demo or arguments.open is not None or arguments.refresh is not None:
-        raise UsageError("--demo, --open and --refresh are for the TUI, and take no command")
+    if arguments.open is not None or arguments.refresh is not None:
+        raise UsageError("--open and --refresh are for the TUI, and take no command")
+    if arguments.demo:
+        from dbos_tui.demo import find_demo
+
+        arguments.db = find_demo()
     if isinstance(command, LocalCommand):
         return command.run(arguments) or 0
     return _run(command, arguments)
@@ -82,6 +88,11 @@ def _run(command: Command, arguments: Namespace) -> int:
     if connection is None:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     with Inspector(connection.target, Scope(connection.apps or None), purpose="command") as inspector:
+        if connection.apps and (command.lists or arguments.filter):
+            from dbos_tui.inspector.scope import doubt_about_scope
+
+            if doubt := doubt_about_scope(inspector):
+                say(doubt)
         try:
             status = command.run(Call(arguments, config, connection, inspector)) or 0
         except Unsupported as missing:

@@ -63,8 +63,6 @@ def run_tui(arguments: Namespace) -> int:
 def _check(arguments: Namespace) -> None:
     if arguments.json:
         raise UsageError("--json is for a command, such as `dbos-tui workflow list --json`")
-    if arguments.demo and (arguments.db or arguments.profile or arguments.schema):
-        raise UsageError("--demo brings its own database, so it takes no --db, --profile or --schema")
     if arguments.refresh and not MIN_REFRESH_SECONDS <= arguments.refresh <= MAX_REFRESH_SECONDS:
         raise UsageError(f"--refresh takes 0, or from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS} seconds")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dbos_tui.cli.command import Call, Command, add_filter, add_limit, filter_of
 from dbos_tui.cli.output import fact_lines, print_json, print_json_array, print_raw, print_table, say
 from dbos_tui.cli.searching import matching
+from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
@@ -70,6 +71,7 @@ def _get(call: Call) -> None:
 
 def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
     from dbos_tui import payloads
+    from dbos_tui.inspector.why import why
     from dbos_tui.present.metadata import facts
     from dbos_tui.present.payloads import as_text, caption
     from dbos_tui.present.published import published
@@ -81,6 +83,8 @@ def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
         if not stored.whole:
             yield "  (only the beginning: --full reads it whole)"
 
+    if detail.workflow.status == status.ERROR:
+        yield safe(why(call.inspector, detail.workflow).sentence) + "\n"
     yield from fact_lines(facts(detail, call.clock()))
     for name in PAYLOAD_NAMES:
         if stored := getattr(detail.payloads, name):

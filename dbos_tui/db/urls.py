@@ -24,7 +24,9 @@ _SQLITE_SCHEME = re.compile(r"(?:jdbc:)?sqlite3?(?:\+\w+)?:|(?=file:)", re.IGNOR
 _HOST_AND_PORT = re.compile(r"(?:\[([\w:.%]+)\]|([\w.%~-]*))(?::([0-9]*))?")
 _KEY_AND_VALUE = re.compile(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(?!')((?:[^\s\\]|\\.)*))(?:\s+|$)")
 _MISPLACED_SECRET = re.compile(r"(?:password|pwd)\s*=|://.*@", re.IGNORECASE)
-_BROKEN_URL = re.compile(r"^[\w+]{2,}:|://|:.*@|^(?:postgres|jdbc).*@|(?:password|pwd)\s*=", re.IGNORECASE)
+_BROKEN_URL = re.compile(
+    r"^[\w+]{2,}:|^[\w.-]+:[0-9]+/|://|:.*@|^(?:postgres|jdbc).*@|(?:password|pwd)\s*=", re.IGNORECASE
+)
 
 _ALIASES = {"database": "dbname", "username": "user", "ssl": "ssl", "unixsock": "unix_sock"}
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
@@ -211,6 +213,8 @@ def _postgres_target(pairs: list[tuple[str, str]], schema: str | None) -> Postgr
     if not service:  # a service file outranks these variables
         shown = {key: os.environ[name] for key, name in _ENVIRONMENT.items() if os.environ.get(name)} | shown
     host = shown.get("host") or shown.get("hostaddr") or service or "localhost"
+    if shown.get("port", "5432") != "5432":  # over SSH tunnels, the port is all that tells servers apart
+        host += f":{shown['port']}"
     database = shown.get("dbname") or (None if service else shown.get("user"))
     return PostgresTarget(options, _address(shown), f"{host}/{database}" if database else host, schema)
 

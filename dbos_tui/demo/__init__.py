@@ -1,5 +1,5 @@
 """Real DBOS applications for --demo."""
 
-from dbos_tui.demo.launcher import running_demo
+from dbos_tui.demo.launcher import find_demo, running_demo
 
-__all__ = ["running_demo"]
+__all__ = ["find_demo", "running_demo"]

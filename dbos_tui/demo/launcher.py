@@ -4,10 +4,15 @@ import importlib.util
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from dbos_tui.model.errors import Unreachable, UsageError
+
+FOLDER_PREFIX = "dbos-tui-demo-"
+FILE_NAME = "demo.sqlite"
 
 
 def start_module(
@@ -25,6 +30,15 @@ def start_module(
         text=True,
         start_new_session=True,
     )
+
+
+def find_demo() -> str:
+    """The database of the demo that this user is running; of several, the one that wrote last."""
+    folders = Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}*")
+    own = [each for each in folders if each.lstat().st_uid == os.getuid()]
+    if not own:
+        raise Unreachable("no demo is running; start `dbos-tui --demo` in another terminal first")
+    return str(max(own, key=lambda folder: folder.lstat().st_mtime) / FILE_NAME)
 
 
 @contextmanager

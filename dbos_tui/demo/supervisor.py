@@ -9,7 +9,7 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from dbos_tui.demo.launcher import start_module
+from dbos_tui.demo.launcher import FILE_NAME, FOLDER_PREFIX, start_module
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
@@ -57,8 +57,8 @@ def stop_when_stdin_closes(main_thread: int) -> None:
 
 
 def supervise(cleanup: ExitStack) -> None:
-    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dbos-tui-demo-")))
-    url = f"sqlite:///{folder / 'demo.sqlite'}"
+    folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
+    url = f"sqlite:///{folder / FILE_NAME}"
     applications = [Application(role, folder, url) for role in ("retired-shop", "shop", "billing")]
     for application in applications:
         cleanup.callback(application.kill)

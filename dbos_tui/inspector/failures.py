@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from dbos_tui.analysis.failure_groups import Cause, Failure, cause_of, group_failures
-from dbos_tui.db.queries.forked import unmarked_originals
+from dbos_tui.db.queries.forked import with_forks
 from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
 from dbos_tui.db.queries.steps import read_endings
 from dbos_tui.db.reader import in_batches
@@ -14,8 +14,8 @@ from dbos_tui.inspector.session import Inspector
 from dbos_tui.inspector.workflows import search
 from dbos_tui.model.diagnosis import Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
-from dbos_tui.model.stored import Slot
-from dbos_tui.model.workflow import Position, Workflow
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.workflow import Position, Step, Workflow
 
 FAILURES_PER_READ = 1_000
 # Errors carry stack traces, so few are held at once.
@@ -108,9 +108,9 @@ class FailureLog:
         }
         for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
             causes |= _causes(inspector, batch)
-        forked = unmarked_originals(inspector.db, [row.id for row in rows])
+        forked = with_forks(inspector.db, rows)
         for row in rows:
-            retried = bool(row.was_forked) or row.id in forked
+            retried = row.id in forked
             yield Failure(
                 row.position, row.id, row.name, row.version, failed_at(row), retried, causes[row.id]
             )
@@ -121,12 +121,18 @@ def _is_past(position: Position, reached: Position) -> bool:
 
 
 def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
+    endings = errors_and_last_steps(inspector, rows)
+    return {row.id: cause_of(row, *endings[row.id]) for row in rows}
+
+
+def errors_and_last_steps(
+    inspector: Inspector, rows: Sequence[Workflow]
+) -> dict[str, tuple[Stored | None, list[Step]]]:
     db, ids = inspector.db, [row.id for row in rows]
     stored = read_payloads(db, ids, [Slot.ERROR])
     endings = read_endings(db, ids) if db.schema.has("operation_outputs") else {}
     return {
-        row.id: cause_of(
-            row,
+        row.id: (
             filled(inspector, stored[row.id].error) if row.id in stored else None,
             [replace(step, error=filled(inspector, step.error)) for step in endings.get(row.id, ())],
         )

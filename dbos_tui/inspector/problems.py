@@ -20,6 +20,7 @@ from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import Row
 from dbos_tui.inspector import surroundings
 from dbos_tui.inspector.failures import FAILURES_PER_READ, FailureLog, why_failures_are_partial
+from dbos_tui.inspector.scope import doubt_about_scope
 from dbos_tui.inspector.session import Inspector
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Problem, Problems
@@ -54,7 +55,7 @@ class ProblemWatch:
         if self._source != (inspector.target, inspector.scope):
             self._failures, self._progress, self._signs = FailureLog(), {}, ()
         self._source = (inspector.target, inspector.scope)
-        notes: list[str] = []
+        notes = [doubt] if (doubt := doubt_about_scope(inspector)) else []
         self._stuck, self._notes = self._find_stuck(inspector.db, inspector.scope, notes), notes
         self._failures.refresh(inspector, REFRESH_CHUNKS)
         return self._problems(inspector)

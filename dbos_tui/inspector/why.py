@@ -22,11 +22,14 @@ from dbos_tui.model.situation import Line, Pulse, QueueLoad
 from dbos_tui.model.workflow import Workflow
 
 DEEPEST_CHILD = 20
+ERROR_CHARS = 300
 CHILDREN_READ = 10 * CHILDREN_SHOWN
 
 
 def why(inspector: Inspector, workflow: Workflow) -> Verdict:
     """One round trip, another if something looks wrong, and one for each child followed."""
+    if workflow.status == status.ERROR:
+        return _verdict_on_failed(inspector, workflow)
     if not workflow.is_active:
         return verdict_on_finished(workflow)
     inquiry = _Inquiry(inspector.db)
@@ -44,6 +47,20 @@ def why(inspector: Inspector, workflow: Workflow) -> Verdict:
 def why_by_id(inspector: Inspector, workflow_id: str) -> tuple[Workflow, Verdict]:
     workflow = get_workflow(inspector.db, workflow_id)
     return workflow, why(inspector, workflow)
+
+
+def _verdict_on_failed(inspector: Inspector, workflow: Workflow) -> Verdict:
+    from dbos_tui import payloads  # no other verdict decodes an error
+    from dbos_tui.analysis.failed_step import failed_step
+    from dbos_tui.inspector.failures import errors_and_last_steps
+
+    error, steps = errors_and_last_steps(inspector, [workflow])[workflow.id]
+    if error is None:
+        return verdict_on_finished(workflow)
+    step, root = failed_step(error, steps), payloads.root_error(payloads.decode(error))
+    where = f" at step {step.function_id}, {step.name}" if step else ""
+    what = ": ".join(filter(None, (root.type, root.message[:ERROR_CHARS])))
+    return Verdict(f"It has finished, with an error{where}: {what}", ())
 
 
 class _Inquiry:

@@ -41,6 +41,7 @@ _KEYS_NO_ID_STARTS_WITH = ("status", "is", "since", "until", "id")
 _STATUS_ALIASES = {"canceled": status.CANCELLED, "exceeded": status.OUT_OF_ATTEMPTS}
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z_-]*):")
+_KEY_AND_EQUALS = re.compile(r"([A-Za-z-]+)=")
 _PIECE = re.compile(r"""(?P<quoted>"(?:\\.|[^"\\])*"|'[^']*'|“[^”]*”)|(?P<plain>[^\s,]*)""", re.DOTALL)
 _SAVED = re.compile(
     r"""(?<![^\s:,=-])(?:"(?:\\.|[^"\\])*"?|'[^']*'?|“[^”]*”?)|(?<!\S)-?@(?P<name>\S+)""", re.DOTALL
@@ -164,6 +165,8 @@ def _terms(text: str) -> Iterator[Term]:
         key = WORD
         if named := _KEY.match(text, place):
             key, place = _key(named), named.end()
+        elif (slip := _KEY_AND_EQUALS.match(text, place)) and slip[1].lower() in KEYS:
+            raise FilterError(f"write '{slip[1]}:' with a colon (quote a word with '=')", place)
         values = []
         while True:
             value, end = _value(text, place, key)

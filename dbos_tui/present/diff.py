@@ -80,10 +80,10 @@ def _divergence(diff: Diff, pair: StepPair) -> str:
 
 
 def _timing_differs(left: int | None, right: int | None) -> bool:
-    """Enough to notice: by a second, and by half."""
+    """Enough to notice: by over a second, which whole-second times cannot fake, and by half."""
     if left is None or right is None:
         return False
-    return abs(left - right) >= max(1000, max(left, right) / 2)
+    return abs(left - right) >= max(1001, max(left, right) / 2)
 
 
 def _queued(workflow: Workflow) -> int | None:

@@ -35,7 +35,7 @@ _LABELS = {
     "schedule_name": "Schedule",
     "parent_workflow_id": "Parent",
     "forked_from": "Forked from",
-    "was_forked_from": "Has forks",
+    "was_forked_from": "Was forked",
     "object_name": "Object",
     "object_id": "Object ID",
     "attributes": "Attributes",

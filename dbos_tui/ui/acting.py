@@ -51,13 +51,19 @@ def keyed(selection: Selection) -> list[Action]:
     ]
 
 
+def _remedial(selection: Selection) -> list[Action]:
+    name = selection.remedy.action if selection.remedy else None
+    return [action for action in all_actions() if action.name == name and action.key]
+
+
 def likely(session: Session, selection: Selection) -> list[Action]:
     """For the key bar. Nothing is selected before the first rows, so the start does not load the actions."""
-    if session.why_closed or session.read_at is None or not selection.noun:
+    if session.why_closed or session.read_at is None or not (selection.noun or selection.remedy):
         return []
     actions = keyed(selection)
-    if selection.marked:
-        return [action for action in actions if action.many]
+    if selection.marked or selection.remedy:
+        first = _remedial(selection)
+        return [*first, *(action for action in actions if action.many and action not in first)]
     if workflow := selection.workflow:
         usual = ("cancel", "fork") if workflow.is_active else ("resume", "fork")
         verbs = _LIKELY_BY_STATUS.get(workflow.status, usual)
@@ -72,7 +78,9 @@ def act_on_key(session: Session, selection: Selection, key: str) -> None:
         start(session, action_named("workflow cancel"), selection, PAUSE_IS_CANCEL)
         return
     actions = [action for action in keyed(selection) if action.key == key]
-    if len(actions) == 1:
+    if not actions and selection.remedy and any(action.key == key for action in _remedial(selection)):
+        start_remedy(session, selection.remedy, named=False)
+    elif len(actions) == 1:
         start(session, actions[0], selection)
     elif actions:
         choices = [

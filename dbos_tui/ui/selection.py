@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.workflow import Workflow
 
 Facts = Sequence[tuple[str, str | None]]
@@ -20,6 +21,7 @@ class Selection:
     workflow: Workflow | None = None
     command: tuple[str, ...] = ()  # the subcommand that shows the same, then its operands
     facts: Facts = ()  # for a summary to paste
+    remedy: Remedy | None = None  # whose action's key works here too
 
 
 class Selecting:

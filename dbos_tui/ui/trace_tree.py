@@ -9,7 +9,7 @@ from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.steps import StepLine
-from dbos_tui.present.timeline import Stretch, step_stretches, workflow_stretches
+from dbos_tui.present.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
 from dbos_tui.ui.inspection import inspect
 from dbos_tui.ui.sources import Steps
 
@@ -61,6 +61,7 @@ class TraceRow:
     workflow: Workflow
     line: StepLine | None = None
     unfolded: bool = False
+    last_step_at: int = 0
 
     @property
     def key(self) -> str:
@@ -73,7 +74,9 @@ class TraceRow:
     def stretches(self, now: int) -> list[Stretch]:
         if self.line:
             return step_stretches(self.line, self.workflow, now)
-        return workflow_stretches(self.workflow, now)
+        *earlier, last = workflow_stretches(self.workflow, now)
+        # A workflow whose times are whole seconds would otherwise end before its steps do.
+        return [*earlier, last._replace(end=max(last.end, self.last_step_at))]
 
     def took(self, now: int) -> int | None:
         stretches = self.stretches(now)
@@ -84,18 +87,22 @@ def trace_rows(root: Workflow, branches: Mapping[str, Branch], unfolded: set[str
     """A child stands where it was started, once, even if workflows name each other in a ring."""
     placed = {root.id}
 
+    def heading(depth: int, workflow: Workflow) -> TraceRow:
+        lines = branches[workflow.id].lines if workflow.id in branches else []
+        return TraceRow(depth, workflow, None, workflow.id in unfolded, last_step_at(lines))
+
     def beneath(branch: Branch, depth: int) -> Iterator[TraceRow]:
         for line in branch.lines:
             child = branch.children.get(line.step.child_id or "")
             if child and child.id not in placed:
                 placed.add(child.id)
-                yield TraceRow(depth, child, unfolded=child.id in unfolded)
+                yield heading(depth, child)
                 if not line.waits:
                     continue
             yield TraceRow(depth, branch.workflow, line)
 
     rows = []
-    stack = [iter([TraceRow(0, root, unfolded=root.id in unfolded)])]
+    stack = [iter([heading(0, root)])]
     while stack:
         row = next(stack[-1], None)
         if row is None:

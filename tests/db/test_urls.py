@@ -36,7 +36,7 @@ def no_libpq_variables(monkeypatch):
 def test_every_spelling_names_the_same_database(text):
     target = parse_target(text)
     assert target.options == SHOP
-    assert (target.address, target.label) == ("postgresql://ops@db:5433/shop", "db/shop")
+    assert (target.address, target.label) == ("postgresql://ops@db:5433/shop", "db:5433/shop")
     assert target.schema == "dbos"
 
 

@@ -42,6 +42,9 @@ def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, mo
     before = descendants(os.getpid(), parents())
     with running_demo() as url:
         monkeypatch.undo()
+        with monkeypatch.context() as patch:
+            patch.setattr("tempfile.tempdir", str(tmp_path))
+            assert cli("--demo", "workflow", "get", "order-1042", "--json").json["status"] == "ERROR"
         started = descendants(os.getpid(), parents()) - before
         check_history(url)
         check_stuck_work(url)

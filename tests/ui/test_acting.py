@@ -146,6 +146,14 @@ def test_read_only_refuses_every_action_with_the_reason(seeded):
                 assert tui.screen is tui.app.go.main
 
 
+def test_the_key_of_a_problems_remedy_works_on_the_problem(seeded):
+    database = seeded(PYTHON, "sqlite")
+    database.execute("UPDATE notifications SET created_at_epoch_ms = created_at_epoch_ms - 120000")
+    with Tui(database.url) as tui:
+        codes = [problem.code for problem in tui.press("5").table.rows]
+        tui.press(*"j" * codes.index("unread-message")).see("m send").press("m").see("Send message")
+
+
 def test_a_remedy_opens_its_action(seeded):
     with Tui(seeded(PYTHON, "sqlite").url, open="delayed-1") as tui:
         tui.press("tab", "G", "enter").see("Change delay").type("now").see("delayed-1")

@@ -144,6 +144,9 @@ def test_the_trace_unfolds_its_way_to_the_error_and_zooms(seeded_db):
     with Tui(seeded_db.url, open="parent-2") as tui:
         table = tui.press("t").screen.table
         assert {row.workflow.id for row in table.rows if row.line} == {"parent-2"}
+        now = tui.session.clock().now
+        ends = [row.stretches(now)[-1].end for row in table.rows if row.workflow.id == "parent-2"]
+        assert ends[0] == max(ends)
         tui.press("e", "e")
         assert (table.row.workflow.id, table.row.line.step.name) == ("parent-2.2", "charge")
         ruler = table.columns[-1].title
@@ -151,7 +154,6 @@ def test_the_trace_unfolds_its_way_to_the_error_and_zooms(seeded_db):
         assert tui.press("-").screen.table.columns[-1].title == ruler
         tui.press("/").type("parent-2.1").press("enter")
         assert table.row.workflow.id == "parent-2.1"
-        now = tui.session.clock().now
         working = [row for row in table.rows if (not row.line.waits if row.line else not row.unfolded)]
         assert tui.press("s").screen.table.row.took(now) == max(row.took(now) for row in working)
 

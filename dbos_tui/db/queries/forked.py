@@ -1,15 +1,18 @@
-"""Which workflows have been forked, on schemas that do not mark the original."""
+"""Which workflows have a fork."""
 
 from collections.abc import Sequence
 
 from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import sql
+from dbos_tui.model.workflow import Workflow
 
 
-def unmarked_originals(db: Reader, ids: Sequence[str]) -> set[str]:
-    schema = db.schema
-    if schema.has("workflow_status", "was_forked_from") or not schema.has("workflow_status", "forked_from"):
+def with_forks(db: Reader, workflows: Sequence[Workflow]) -> set[str]:
+    """An original's mark only narrows the search: it stays when the fork is deleted, or is not imported."""
+    if not db.schema.has("workflow_status", "forked_from"):
         return set()
+    is_marked = db.schema.has("workflow_status", "was_forked_from")
+    ids = [each.id for each in workflows if each.was_forked or not is_marked]
     statement = "SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from IN {ids}"
     found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
     return {row["forked_from"] for rows in found for row in rows}

@@ -10,6 +10,7 @@ from dbos_tui.db.sql import TRUE, Row, Sql, sql
 from dbos_tui.model import status
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.scope import Scope
+from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 MOST_QUEUES = 10_000
 IN_FLIGHT_CAP = 250_000
@@ -73,4 +74,5 @@ def read_queues(db: Reader, scope: Scope) -> list[Queue]:
         else:
             queues[queue.name] = replace(queue, pending=row["total"])
     capped = sum(row["total"] for row in found["depths"]) >= IN_FLIGHT_CAP
-    return [replace(queues[name], counts_capped=capped) for name in sorted(filter(None, queues))]
+    names = sorted(filter(None, queues), key=lambda name: (name == INTERNAL_QUEUE, name))
+    return [replace(queues[name], counts_capped=capped) for name in names]

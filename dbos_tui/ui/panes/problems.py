@@ -119,6 +119,7 @@ class ProblemsPane(Pane):
             options=remedy.options if remedy and problem.code is Code.OLD_VERSION else {},
             command=("problems",),
             facts=[("Problem", f"{problem.code} ({problem.count:,})"), *facts[1:]],
+            remedy=remedy,
         )
 
     def _open_problem(self, problem: Problem) -> None:
