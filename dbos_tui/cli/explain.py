@@ -36,10 +36,8 @@ def _grounds(finding: Reason | Problem) -> Iterator[str]:
 
 
 def _around(group: FailureGroup) -> str:
-    gave_up = group.error_type == status.OUT_OF_ATTEMPTS
-    return (
-        f"status:{(group.error_type if gave_up else status.ERROR).lower()} name:{quote(group.workflow_name)}"
-    )
+    ending = group.error_type if group.error_type == status.OUT_OF_ATTEMPTS else status.ERROR
+    return f"status:{ending.lower()} name:{quote(group.workflow_name)}"
 
 
 def _why(call: Call) -> None:

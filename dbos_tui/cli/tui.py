@@ -1,6 +1,8 @@
 """Starts the TUI. What can be refused is refused here, in one line, before the screen is taken."""
 
+import gc
 import sys
+import threading
 from argparse import Namespace
 from contextlib import ExitStack
 
@@ -19,8 +21,11 @@ from dbos_tui.settings.config import (
 from dbos_tui.settings.connection import Connection, choose_connection
 from dbos_tui.settings.remembered import Remembered
 
+START_SECONDS = 1
+
 
 def run_tui(arguments: Namespace) -> int:
+    _spare_the_start_from_garbage_collection()
     config = load_config()
     _check(arguments)
     with ExitStack() as cleanup:
@@ -58,6 +63,19 @@ def run_tui(arguments: Namespace) -> int:
         if app.crash:
             raise app.crash
     return 0
+
+
+def _spare_the_start_from_garbage_collection() -> None:
+    """Imports make only objects that stay, and looking through them costs a tenth of the start."""
+
+    def resume() -> None:
+        gc.freeze()
+        gc.enable()
+
+    gc.disable()
+    timer = threading.Timer(START_SECONDS, resume)
+    timer.daemon = True
+    timer.start()
 
 
 def _check(arguments: Namespace) -> None:

@@ -57,8 +57,8 @@ def _remedial(selection: Selection) -> list[Action]:
 
 
 def likely(session: Session, selection: Selection) -> list[Action]:
-    """For the key bar. Nothing is selected before the first rows, so the start does not load the actions."""
-    if session.why_closed or session.read_at is None or not (selection.noun or selection.remedy):
+    """For the key bar."""
+    if session.why_closed or not session.has_actions or not (selection.noun or selection.remedy):
         return []
     actions = keyed(selection)
     if selection.marked or selection.remedy:

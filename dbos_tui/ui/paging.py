@@ -165,7 +165,18 @@ class Pager(Generic[RowT, PlaceT]):
             return
         if not self.above and (anchor is not None or not page):  # the top is not being watched now
             self.above = Edge(source.place_of(rows[0]))
+        if len(rows) > WINDOW_ROWS:
+            rows = self._trimmed(rows)
         self._show(rows)
+
+    def _trimmed(self, rows: list[RowT]) -> list[RowT]:
+        """New rows at the top push the oldest out of the window, but never those on screen."""
+        assert self._source
+        table = self.table
+        kept = max(WINDOW_ROWS, table.bottom + 2 * MARGIN_ROWS + len(rows) - len(table.rows))
+        if kept < len(rows):
+            self.below = Edge(self._source.place_of(rows[kept - 1]))
+        return rows[:kept]
 
     def _show(self, rows: list[RowT], *, at_end: bool = False) -> None:
         self.table.show(rows, at_end=at_end)

@@ -4,6 +4,7 @@ import pytest
 
 from dbos_tui.settings.remembered import Remembered
 from tests.support import PYTHON, LiveApp
+from tests.support.reading import add_workflows
 from tests.ui.driver import Tui
 
 
@@ -12,8 +13,8 @@ def test_a_failed_workflow_opens_on_its_failed_step_and_error(seeded_db):
         tui.filter("order-3").press("enter").see("Failed at step 3, charge", "GatewayDown: 503")
         assert tui.screen.view.steps.row.step.name == "charge"
         tui.press("i").see('"gift": true')
-        tui.press("escape")
-        assert tui.ids == ["order-3"]
+        tui.send("tab", "escape", "escape").settle()
+        assert (tui.screen, tui.ids) == (tui.app.go.main, ["order-3"])
         tui.press("escape")
         assert len(tui.ids) > 30
 
@@ -69,6 +70,23 @@ def test_the_cursor_marks_and_dialog_keep_their_workflow_as_rows_arrive(seeded_d
         app.run("checkout", "late", id="late")
         tui.until(lambda: tui.ids[0] == "late").see("Fork order-3").press("escape")
         assert (tui.table.row.id, list(tui.table.marked)) == ("order-3", [marked])
+
+
+def test_following_new_rows_keeps_only_a_window_of_them(seeded, monkeypatch):
+    monkeypatch.setattr("dbos_tui.ui.paging.WINDOW_ROWS", 100)
+    database = seeded(PYTHON, "sqlite")
+    newest = database.value("SELECT max(created_at) FROM workflow_status")
+    with Tui(database.url) as tui:
+        tui.press("F")
+        for turn in range(1, 9):
+            ids = [f"new-{turn}-{n}" for n in range(20)]
+            add_workflows(database, [{"workflow_uuid": each, "created_at": newest + turn} for each in ids])
+            tui.until(lambda: tui.ids[0] in ids)  # noqa: B023
+        assert len(tui.ids) <= 100
+        seen = set(tui.press("F").ids)
+        for _ in range(16):
+            seen |= set(tui.press("pagedown").ids)
+    assert seen == set(database.column("SELECT workflow_uuid FROM workflow_status"))
 
 
 def test_scrolling_reaches_every_row_once_and_end_is_the_oldest(scale):

@@ -104,7 +104,9 @@ def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: 
     deadline = _column(db, "workflow_deadline_epoch_ms", _NUMBER)
     # Told the limit outright, Postgres reads and sorts all of a queue that it takes for a short one.
     head = sql(
-        "ORDER BY ws.queue_name, ws.status, {turn} LIMIT (SELECT {most})",
+        "ORDER BY {index_prefix} {turn} LIMIT (SELECT {most})",
+        # SQLite sorts the whole queue if it is given these two, and Postgres may if it is not.
+        index_prefix=sql("ws.queue_name, ws.status," if db.dialect.is_postgres else ""),
         turn=_in_turn(db),
         most=QUEUE_HEAD_ROWS,
     )

@@ -33,7 +33,7 @@ class Pane(Widget, Selecting):
 
     def go_back(self) -> bool:
         """Esc. False if there is nothing to undo here."""
-        if self.table.has_focus:
+        if self.screen.focused is self.table:
             return False
         self.screen.set_focus(self.table)
         return True

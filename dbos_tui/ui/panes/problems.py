@@ -85,7 +85,8 @@ class ProblemsPane(Pane):
         self._notes_panel.entitle("Failure group" if group else "Evidence")
 
     def _current(self) -> tuple[Problem | None, FailureGroup | None]:
-        if self.groups.has_focus or (self._on_groups and self.notes.has_focus):
+        focused = self.screen.focused
+        if focused is self.groups or (self._on_groups and focused is self.notes):
             return None, self.groups.row
         problem = self.table.row
         return problem, problem.failures if problem else None

@@ -170,7 +170,7 @@ class WorkflowsPane(Pane):
         return action != "go_on" or self._pager.stopped
 
     def action_mark(self) -> None:
-        if self.table.row and self.table.has_focus:
+        if self.table.row and self.screen.focused is self.table:
             self._marks.toggle(self.table.row)
             self.table.action_move(1)
 

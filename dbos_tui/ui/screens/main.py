@@ -9,9 +9,11 @@ from textual.widget import Widget
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import Filter
 from dbos_tui.present.columns import Tone
+from dbos_tui.ui import acting
 from dbos_tui.ui.panes.pane import Pane
 from dbos_tui.ui.panes.workflows import WorkflowsPane
 from dbos_tui.ui.problem_feed import ProblemFeed
+from dbos_tui.ui.reading import Reading
 from dbos_tui.ui.screens.base import PANE_NAMES, FullScreen
 from dbos_tui.ui.session import Session
 from dbos_tui.ui.widgets.bar import Bar, Piece
@@ -19,6 +21,8 @@ from dbos_tui.ui.widgets.chrome import Hint
 
 if TYPE_CHECKING:
     from dbos_tui.ui.panes.problems import ProblemsPane
+
+ACTIONS_DELAY_SECONDS = 0.2
 
 
 class MainScreen(FullScreen):
@@ -33,6 +37,7 @@ class MainScreen(FullScreen):
         self._came_from: str | None = None  # the pane whose link led to this one
         self._tabs = Bar(id="tabs")
         self._feed = ProblemFeed(self, session, self._problems_changed, self._problems_failed)
+        self._importing = Reading(self, session, self._offer_actions, background=True)
 
     @property
     def pane(self) -> Pane:
@@ -43,6 +48,13 @@ class MainScreen(FullScreen):
 
     def on_mount(self) -> None:
         self._feed.restart()
+        self._importing.start(
+            lambda _: acting.all_actions(), self._offer_actions, delay=ACTIONS_DELAY_SECONDS
+        )
+
+    def _offer_actions(self, _: object) -> None:
+        self.session.has_actions = True
+        self.app.screen.refresh_bindings()
 
     def show_pane(self, name: str, key: str | None = None, *, return_here: bool = False) -> None:
         if name != self.pane_name:

@@ -27,7 +27,7 @@ class WorkflowScreen(FullScreen):
         self.view.follow(self.workflow_id, at_once=True)
 
     def action_back(self) -> None:
-        if self.view.steps.has_focus:
+        if self.focused is self.view.steps:
             super().action_back()
         else:
             self.set_focus(self.view.steps)
