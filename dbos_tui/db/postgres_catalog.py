@@ -11,6 +11,8 @@ from dbos_tui.model.words import listed
 
 Run = Callable[[Sequence[Sql]], list[list[Row]]]
 
+MANY_DEAD_ROWS = 5_000
+
 # pg_class has no index by schema, and the application's own tables may number thousands.
 _RELATIONS = """
     SELECT c.relname, a.attname, c.relkind IN ('i', 'I') AS is_index,
@@ -24,7 +26,10 @@ _RELATIONS = """
     WHERE n.nspname = {schema} ORDER BY c.relname, a.attnum LIMIT 50000"""
 _SERVER = """
     SELECT pg_is_in_recovery() AS standby, current_user AS role,
-           current_setting('default_transaction_read_only') = 'on' AS read_only"""
+           current_setting('default_transaction_read_only') = 'on' AS read_only,
+           (SELECT pg_stat_get_dead_tuples(c.oid) FROM pg_class c, pg_namespace n
+            WHERE c.relname = 'workflow_status' AND n.oid = c.relnamespace AND n.nspname = {schema}
+           ) AS dead_rows"""
 _OTHER_SCHEMAS = """
     SELECT n.nspname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relname = 'workflow_status' ORDER BY 1 LIMIT 20"""
@@ -35,7 +40,7 @@ _OTHER_DATABASES = """
 
 
 def read_schema(run: Run, target: PostgresTarget) -> Schema:
-    relations, (server,) = run([sql(_RELATIONS, schema=target.schema), sql(_SERVER)])
+    relations, (server,) = run([sql(_RELATIONS, schema=target.schema), sql(_SERVER, schema=target.schema)])
     tables, indexes, denied = defaultdict(list), set(), set()
     for row in relations:
         if row["is_index"]:
@@ -59,7 +64,8 @@ def read_schema(run: Run, target: PostgresTarget) -> Schema:
     elif server["read_only"]:
         obstacle = f"transactions of role {server['role']} are read-only by default"
     columns = {table: tuple(names) for table, names in tables.items()}
-    return Schema(columns, frozenset(indexes), frozenset(denied), obstacle, target.schema)
+    unvacuumed = server["dead_rows"] > MANY_DEAD_ROWS
+    return Schema(columns, frozenset(indexes), frozenset(denied), obstacle, target.schema, unvacuumed)
 
 
 def _where_else(run: Run, target: PostgresTarget) -> str:

@@ -14,9 +14,14 @@ class Schema:
     denied: frozenset[str] = frozenset()  # there, but without a SELECT grant
     write_obstacle: str | None = None  # why nobody can write here, as on a standby
     name: str | None = None  # SQLite has no schemas
+    unvacuumed: bool = False  # workflow_status has many dead rows, which changes the cheapest way to count
 
     def has(self, table: str, column: str | None = None) -> bool:
         return table in self.tables and (column is None or column in self.tables[table])
+
+    def has_index(self, beginning: str) -> bool:
+        """Later releases rebuild an index under its name with a suffix."""
+        return any(index.startswith(beginning) for index in self.indexes)
 
     def lacks(self, table: str, column: str | None = None) -> str | None:
         """Why a table or column cannot be used, if it cannot."""

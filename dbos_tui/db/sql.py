@@ -85,6 +85,7 @@ def join(separator: str, items: Iterable[object]) -> Sql:
 TRUE = sql("TRUE")
 FALSE = sql("FALSE")
 NULL = sql("NULL")
+NULL_TEXT = sql("CAST(NULL AS text)")
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:

@@ -54,7 +54,6 @@ class Schedule:
     class_name: str | None = None
     zone: str | None = None
     queue: str | None = None
-    last_fired_at: str | None = None
     automatic_backfill: bool = False
     runs: tuple[Workflow, ...] = ()  # newest first
 

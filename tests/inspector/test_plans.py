@@ -144,7 +144,9 @@ def test_sqlite_reads_by_an_index_too(seeded, text, indexes):
 
 
 @pytest.mark.parametrize("read", [queues, applications])
-def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read):
+@pytest.mark.parametrize("dead_rows", [0, 1_000_000], ids=["noticed", "unnoticed"])
+def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read, dead_rows, monkeypatch):
+    monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", dead_rows)
     churned = scale(now_ms=NOW)
     churned.execute("ALTER TABLE workflow_status SET (autovacuum_enabled = off)")
     for status in ("PENDING", "ENQUEUED"):
@@ -152,7 +154,14 @@ def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read)
     churned.execute("ANALYZE workflow_status")
     with inspect(churned, clock=lambda: NOW) as inspector:
         costs = metered(inspector)
-        assert read(inspector)
+        counted = sum(
+            row.enqueued + row.pending if read is queues else row.in_flight for row in read(inspector)
+        )
+    waiting = "status IN ('ENQUEUED', 'PENDING') AND queue_name IS NOT NULL"
+    active = "status IN ('ENQUEUED', 'PENDING', 'DELAYED', 'SUSPENDED')"
+    where = waiting if read is queues else active
+    assert counted == churned.value(f"SELECT count(*) FROM workflow_status WHERE {where}")
+    assert any("Bitmap Heap Scan" in str(cost.plan) for cost in costs) or dead_rows
     assert [cost.plan for cost in costs if _scans_whole_table(cost.plan)] == []
 
 

@@ -56,7 +56,7 @@ def test_the_scope_holds_in_every_pane(shared_db):
 
 def test_a_queue_or_schedule_lists_its_workflows_and_escape_returns(seeded_db):
     with Tui(seeded_db.url) as tui:
-        tui.press("3", "G", "enter")
+        tui.press("3", "j", "enter")
         assert {row.queue for row in tui.table.rows} == {"payments"}
         assert tui.press("escape").table.row.name == "payments"
         assert [row.name for row in tui.press("4", "enter").table.rows] == ["tick"] * 3

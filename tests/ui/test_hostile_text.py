@@ -12,7 +12,7 @@ TOURS = {
     "pickers": "a escape : escape y escape y enter y down down down enter ? escape",
     "completion": "/ =name: tab enter escape / =queue: tab enter escape / =app: tab enter",
     "application dialogs": "1 v escape e escape A escape",
-    "queue dialogs": "3 G e escape p enter H",
+    "queue dialogs": "3 j e escape p enter H",
     "schedule dialogs": "4 t escape b escape n escape D escape p enter j t escape p escape",
     "many": "* r escape c escape D escape escape space space d",
 }

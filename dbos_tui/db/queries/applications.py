@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
-from dbos_tui.db.queries.queues import IN_FLIGHT_CAP, in_flight_limit
 from dbos_tui.db.queries.versions import select_versions, version_in
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import TRUE, Sql, join, sql, table
+from dbos_tui.db.sql import NULL_TEXT, TRUE, Sql, join, sql, table
 from dbos_tui.model import status
 from dbos_tui.model.resources import Sample, Version
 from dbos_tui.model.times import DAY
 
 WINDOW = DAY
 WINDOW_ROWS = 70_000
+UNVACUUMED_WINDOW_ROWS = 5_000  # finding the edge then costs a page for each row
 BUCKETS = 12
 SAMPLE_ROWS = 2_000
 
@@ -38,7 +39,7 @@ class Census:
 
 
 def _owner(db: Reader) -> Sql:
-    return db.schema.column("workflow_status", "ws", "application_name", sql("CAST(NULL AS text)"))
+    return db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT)
 
 
 def _select_samples(db: Reader, rows: Sql) -> Sql:
@@ -47,7 +48,7 @@ def _select_samples(db: Reader, rows: Sql) -> Sql:
            FROM (SELECT {owner} AS app, {tag} AS tag, ws.workflow_uuid FROM @workflow_status ws {rows}) s
            GROUP BY app, tag""",
         owner=_owner(db),
-        tag=db.schema.column("workflow_status", "ws", "serialization", sql("CAST(NULL AS text)")),
+        tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
         rows=rows,
     )
 
@@ -107,7 +108,8 @@ def _select_edge(times: Sql, rows: int) -> Sql:
 def read_census(db: Reader) -> Census:
     now = db.now()
     in_window = sql("ws.created_at >= {since}", since=now - WINDOW)
-    edges = db.batch(window=_select_edge(in_window, WINDOW_ROWS), sample=_select_edge(TRUE, SAMPLE_ROWS))
+    most = UNVACUUMED_WINDOW_ROWS if db.schema.unvacuumed else WINDOW_ROWS
+    edges = db.batch(window=_select_edge(in_window, most), sample=_select_edge(TRUE, SAMPLE_ROWS))
     since = max([now - WINDOW, *(int(row["created_at"]) + 1 for row in edges["window"])])
     found = db.batch(
         versions=select_versions(db),
@@ -115,8 +117,9 @@ def read_census(db: Reader) -> Census:
         schedules=_select_owners(db, "workflow_schedules"),
         # Statistics can be out of date, and a table that the sample covers has no need of them.
         statistics=_select_from_statistics(db) if edges["sample"] else None,
-        in_flight=_select_in_flight(db),
         samples=_select_samples(db, sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)),
+        by_page=by_page(db),
+        in_flight=_select_in_flight(db),
         tallies=sql(
             """SELECT {owner} AS app, ws.status, count(*) AS total,
                       CAST(ws.created_at - {since} AS bigint) / {width} AS bucket
@@ -126,6 +129,7 @@ def read_census(db: Reader) -> Census:
             width=max((now - since) // BUCKETS + 1, 1),
         ),
     )
+    del found["by_page"]
     versions = tuple(map(version_in, found.pop("versions")))
     counts: dict[str | None, int] = {}
     for row in found["in_flight"]:

@@ -4,12 +4,11 @@ import json
 from collections.abc import Sequence
 
 from dbos_tui.db.queries.listing import in_flight, status_is
-from dbos_tui.db.queries.pulse import has_index
 from dbos_tui.db.queries.queues import select_queues
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import select_workflows
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, sql
+from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, Sql, all_of, sql
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Cohort, Line, Starts
@@ -25,11 +24,10 @@ LINE_ROWS = 100_000
 LINE_HEAD_ROWS = 200
 HOLDERS_FOLLOWED = 50
 
-_TEXT = sql("CAST(NULL AS text)")
 _NUMBER = sql("CAST(NULL AS bigint)")
 
 
-def _column(db: Reader, column: str, otherwise: Sql = _TEXT) -> Sql:
+def _column(db: Reader, column: str, otherwise: Sql = NULL_TEXT) -> Sql:
     return db.schema.column("workflow_status", "ws", column, otherwise)
 
 
@@ -65,7 +63,7 @@ def select_parked(db: Reader, scope: Scope, name: str) -> Sql | None:
 def select_waiting_queues(db: Reader, scope: Scope) -> Sql:
     """The names, NULL included, that ENQUEUED workflows in scope wait on; one more than fits."""
     scoped = in_scope(db.schema, scope)
-    if not has_index(db, "idx_workflow_status_in_flight"):
+    if not db.schema.has_index("idx_workflow_status_in_flight"):
         return sql(
             """SELECT DISTINCT name FROM (SELECT ws.queue_name AS name FROM @workflow_status ws
                                           WHERE {enqueued} AND {scoped} LIMIT {rows}) s LIMIT {most}""",
@@ -111,7 +109,11 @@ def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: 
         most=QUEUE_HEAD_ROWS,
     )
     waiting = all_of([_on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
-    if scope.apps is not None and db.dialect.is_postgres and has_index(db, "idx_workflow_status_in_flight"):
+    if (
+        scope.apps is not None
+        and db.dialect.is_postgres
+        and db.schema.has_index("idx_workflow_status_in_flight")
+    ):
         waiting = all_of([waiting, _within_head(waiting, head)])
     return sql(
         """SELECT app, version, partition_key, min(since) AS since, min(passed) AS deadline, {ids} AS ids
@@ -122,7 +124,7 @@ def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: 
            GROUP BY app, version, partition_key, passed IS NULL""",
         ids=sql("json_agg(workflow_uuid)" if db.dialect.is_postgres else "json_group_array(workflow_uuid)"),
         app=_column(db, "application_name"),
-        key=_column(db, "queue_partition_key") if partitioned else _TEXT,
+        key=_column(db, "queue_partition_key") if partitioned else NULL_TEXT,
         deadline=deadline,
         now=db.now(),
         delay=delay,
@@ -214,7 +216,7 @@ def select_starts(db: Reader, queue: str, *, by_partition: bool) -> Sql | None:
                  LIMIT {most}) s
            GROUP BY app, partition_key""",
         app=_column(db, "application_name"),
-        key=_column(db, "queue_partition_key") if by_partition else _TEXT,
+        key=_column(db, "queue_partition_key") if by_partition else NULL_TEXT,
         queue=queue,
         now=db.now(),
         period=period,

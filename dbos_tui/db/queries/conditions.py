@@ -3,7 +3,7 @@
 from dbos_tui.db.dialect import like_literal
 from dbos_tui.db.queries.workflows import is_child_of
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import Sql, any_of, sql, statuses
+from dbos_tui.db.sql import NULL_TEXT, Sql, any_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import WORD, Pattern, Term, instant_of
 
@@ -80,7 +80,7 @@ def _matches(db: Reader, key: str, value: Pattern, now: int) -> Sql:
 
 def _is_run_of(db: Reader, schedule: Pattern) -> Sql:
     """Runs made before the schedule_name column existed are known by their IDs."""
-    column = db.schema.column("workflow_status", "ws", "schedule_name", sql("CAST(NULL AS text)"))
+    column = db.schema.column("workflow_status", "ws", "schedule_name", NULL_TEXT)
     return sql(
         "({named} OR COALESCE({column}, '') = '' AND {by_id} AND {is_root})",
         named=db.dialect.matches(column, schedule.pieces),

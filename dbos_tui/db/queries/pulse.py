@@ -2,7 +2,7 @@
 
 from dbos_tui.db.queries.listing import status_is
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import Row, Sql, join, sql, statuses
+from dbos_tui.db.sql import NULL_TEXT, Row, Sql, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.resources import Version
 from dbos_tui.model.situation import Pulse, Sign
@@ -12,21 +12,15 @@ STARTED_ROWS = 500
 STEP_ROWS = 100
 GUESS_ROWS = 1_000
 
-_TEXT = sql("CAST(NULL AS text)")
 # A client can enqueue and cancel, but only an executor gives a workflow one of these.
 _BY_AN_EXECUTOR = statuses(status.PENDING, status.SUCCESS, status.ERROR)
-
-
-def has_index(db: Reader, beginning: str) -> bool:
-    """Later releases rebuild an index under its name with a suffix."""
-    return any(name.startswith(beginning) for name in db.schema.indexes)
 
 
 def select_pulse(db: Reader, since: int) -> Sql:
     who = sql(
         "{app} AS app, ws.application_version AS version, NULLIF(ws.executor_id, '') AS executor,"
         " ws.queue_name AS queue, ws.status",
-        app=db.schema.column("workflow_status", "ws", "application_name", _TEXT),
+        app=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
     )
 
     def newest(column: str, most: int, time: Sql | None = None, where: Sql | None = None) -> Sql:
@@ -42,15 +36,15 @@ def select_pulse(db: Reader, since: int) -> Sql:
         )
 
     updated, pending = sql("ws.updated_at"), status_is(status.PENDING)
-    if has_index(db, "idx_workflow_status_completed_at"):
+    if db.schema.has_index("idx_workflow_status_completed_at"):
         sources = [newest("completed_at", ENDED_ROWS)]
     else:
         sources = [newest("created_at", ENDED_ROWS, updated, sql("TRUE"))]
     sources.append(newest("created_at", STEP_ROWS, updated, pending))
-    if has_index(db, "idx_workflow_status_started_at"):
+    if db.schema.has_index("idx_workflow_status_started_at"):
         sources.append(newest("started_at_epoch_ms", STARTED_ROWS))
     if db.schema.has("operation_outputs", "completed_at_epoch_ms"):
-        if has_index(db, "idx_operation_outputs_completed_at"):
+        if db.schema.has_index("idx_operation_outputs_completed_at"):
             sources.append(_select_newest_steps(who, since))
         else:
             last_step = sql(

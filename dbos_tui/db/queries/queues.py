@@ -2,8 +2,8 @@
 
 from dataclasses import fields, replace
 
+from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import in_flight
-from dbos_tui.db.queries.pulse import has_index
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import TRUE, Row, Sql, sql
@@ -13,7 +13,6 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 MOST_QUEUES = 10_000
-IN_FLIGHT_CAP = 250_000
 RECENT_ROWS = 5_000
 
 
@@ -21,13 +20,6 @@ def select_queues(db: Reader, where: Sql = TRUE) -> Sql | None:
     if not db.schema.has("queues"):
         return None
     return sql("SELECT q.* FROM @queues q WHERE {where} LIMIT {most}", where=where, most=MOST_QUEUES)
-
-
-def in_flight_limit(db: Reader) -> Sql:
-    """Told the limit outright, Postgres reads the whole table to find a backlog that is not yet vacuumed."""
-    if not has_index(db, "idx_workflow_status_in_flight"):
-        return sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
-    return sql("ORDER BY ws.queue_name, ws.status LIMIT (SELECT {cap})", cap=IN_FLIGHT_CAP)
 
 
 def queue_in(row: Row) -> Queue:
@@ -44,6 +36,14 @@ def read_queues(db: Reader, scope: Scope) -> list[Queue]:
         everyones=sql("SELECT name FROM @queues LIMIT {most}", most=MOST_QUEUES)
         if db.schema.has("queues")
         else None,
+        recent=sql(
+            """SELECT DISTINCT ws.queue_name
+               FROM (SELECT ws.queue_name, {scoped} AS in_scope FROM @workflow_status ws
+                     ORDER BY ws.created_at DESC LIMIT {rows}) ws WHERE in_scope""",
+            scoped=scoped,
+            rows=RECENT_ROWS,
+        ),
+        by_page=by_page(db),
         # Only columns of the in-flight index, so that the table is not touched.
         depths=sql(
             """SELECT queue_name, status, count(*) AS total, min(created_at) AS oldest
@@ -53,13 +53,6 @@ def read_queues(db: Reader, scope: Scope) -> list[Queue]:
             in_flight=in_flight(),
             scoped=scoped,
             limit=in_flight_limit(db),
-        ),
-        recent=sql(
-            """SELECT DISTINCT ws.queue_name
-               FROM (SELECT ws.queue_name, {scoped} AS in_scope FROM @workflow_status ws
-                     ORDER BY ws.created_at DESC LIMIT {rows}) ws WHERE in_scope""",
-            scoped=scoped,
-            rows=RECENT_ROWS,
         ),
     )
     queues = {row["name"]: queue_in(row) for row in found["registered"]}

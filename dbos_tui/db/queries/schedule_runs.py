@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dbos_tui.db.queries.schedules import runs_by_id
 from dbos_tui.db.reader import Reader
-from dbos_tui.db.sql import TRUE, Row, sql, statuses
+from dbos_tui.db.sql import NULL_TEXT, TRUE, Row, sql, statuses
 from dbos_tui.model.status import ACTIVE
 from dbos_tui.model.times import DAY, moment
 
@@ -85,7 +85,7 @@ def outermost_runs(db: Reader, schedule_name: str, *, newest: bool, finished: bo
 
 def context_openings(db: Reader, owner: str | None) -> list[str]:
     """How the contexts of some of this owner's schedules begin."""
-    held = db.schema.column("workflow_schedules", "s", "application_name", sql("CAST(NULL AS text)"))
+    held = db.schema.column("workflow_schedules", "s", "application_name", NULL_TEXT)
     rows = db.rows(
         sql(
             "SELECT substr(context, 1, 200) AS opening FROM @workflow_schedules s"
@@ -100,7 +100,6 @@ def context_openings(db: Reader, owner: str | None) -> list[str]:
 
 def recent_specimens(db: Reader) -> list[Specimen]:
     """Newest first."""
-    no_text = sql("CAST(NULL AS text)")
     rows = db.rows(
         sql(
             """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id
@@ -108,8 +107,8 @@ def recent_specimens(db: Reader) -> list[Specimen]:
                             ws.workflow_uuid, ws.created_at
                      FROM @workflow_status ws ORDER BY ws.created_at DESC LIMIT {rows}) s
                GROUP BY app, name, class_name, tag ORDER BY max(created_at) DESC""",
-            owner=db.schema.column("workflow_status", "ws", "application_name", no_text),
-            tag=db.schema.column("workflow_status", "ws", "serialization", no_text),
+            owner=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
+            tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
             rows=RECENT_ROWS,
         )
     )

@@ -8,7 +8,6 @@ from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import select_workflows, workflow_in
 from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import Row, Sql, join, name, sql
-from dbos_tui.model.errors import NotFound
 from dbos_tui.model.filters import Pattern
 from dbos_tui.model.resources import Schedule
 from dbos_tui.model.scope import Scope
@@ -44,17 +43,8 @@ def _schedule_in(row: Row) -> Schedule:
         class_name=row.get("workflow_class_name") or None,
         zone=row.get("cron_timezone") or None,
         queue=row.get("queue_name") or None,
-        last_fired_at=row.get("last_fired_at") or None,
         automatic_backfill=bool(row.get("automatic_backfill")),
     )
-
-
-def get_schedule(db: Reader, schedule_name: str) -> Schedule:
-    """By its name, which all applications share. Without its runs."""
-    rows = db.rows(_select_schedules(db, sql("s.schedule_name = {name}", name=schedule_name)))
-    if not rows:
-        raise NotFound(f"no schedule is named '{schedule_name}'")
-    return _schedule_in(rows[0])
 
 
 def runs_by_id(db: Reader, schedule_name: str, *, triggered: bool) -> Sql:
