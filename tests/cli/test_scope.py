@@ -15,7 +15,7 @@ def ask(shared, dialect, cli):
 def asker(cli, database):
     def ask(command, *apps):
         result = cli("--db", database.url, *command.split(), "--json", *(f"--app={app}" for app in apps))
-        assert (result.status, result.err) == (0, "")
+        assert (result.status, bool(result.err)) == (0, "sho%" in apps), result.err
         return result.json
 
     return ask

@@ -103,7 +103,8 @@ def test_a_watch_reads_further_on_request_and_keeps_up_with_changes(empty_db, mo
         empty_db.execute(
             "UPDATE workflow_status SET was_forked_from = TRUE WHERE created_at > ?", [start + 20]
         )
-        assert watch.read(inspector).failures.groups[0].retried == 5
+        add_workflows(empty_db, [{"workflow_uuid": f"fork-{n}", "forked_from": f"job-{n}"} for n in (25, 26)])
+        assert watch.read(inspector).failures.groups[0].retried == 2
 
 
 def test_errors_in_a_format_that_cannot_be_read_are_grouped_by_their_step(empty, cli):

@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.support.waiting import wait_for
 
 PROGRAM = [sys.executable, "-m", "dbos_tui"]
+OF_OUR_TERMINAL = ("COLORTERM", "COLUMNS", "LINES", "TMUX")
 SETTINGS = "set -g status off\nset -g set-clipboard on\nset -g escape-time 0\n"
 # The shell outlives the command, to say how it ended and whether the terminal is as it was.
 SCRIPT = """\
@@ -25,7 +26,7 @@ class Tmux:
         folder = Path(self._folder.name)
         self._socket, self._recording = folder / "socket", folder / "recording"
         (folder / "settings").write_text(SETTINGS)
-        inherited = {name: value for name, value in os.environ.items() if name not in ("COLORTERM", "TMUX")}
+        inherited = {name: value for name, value in os.environ.items() if name not in OF_OUR_TERMINAL}
         self._environment = inherited | {"LC_ALL": "C.UTF-8"}
         words = ["env", *(f"{name}={value}" for name, value in environment.items()), *map(str, command)]
         self._ask(

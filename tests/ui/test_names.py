@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import re
+from functools import cache
 
 from textual.message_pump import MessagePump
 
@@ -12,6 +13,7 @@ import dbos_tui.ui
 MEANT = {"_handle_exception"}
 
 
+@cache
 def assigned_in(cls):
     return set(
         re.findall(r"self\.(\w+)(?::[^=\n]+)?(?:, self\.\w+)* = ", source := inspect.getsource(cls))
@@ -31,11 +33,8 @@ def test_no_widget_reuses_a_private_name_of_textual():
     for cls in our_widgets():
         bases = [base for base in cls.__mro__ if base.__module__.startswith("textual.")]
         theirs = {name for base in bases for name in (*vars(base), *assigned_in(base))}
-        ours = {
-            name
-            for name in (*vars(cls), *assigned_in(cls))
-            if re.search(rf"(def |self\.){name}\b", inspect.getsource(cls))
-        }
+        written = set(re.findall(r"(?:def |self\.)(\w+)", inspect.getsource(cls)))
+        ours = {*vars(cls), *assigned_in(cls)} & written
         if clash := {name for name in ours & theirs if re.match("_[a-z]", name)} - MEANT:
             clashes[cls.__name__] = clash
     assert clashes == {}
