@@ -37,12 +37,13 @@ _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS
 
 
 def _begin(mode: str) -> str:
-    # JIT and parallel workers only add cost to statements this small.
+    # JIT and parallel workers only add cost to statements this small. At the default price of a
+    # random page, some samples of ANALYZE make the planner walk 35 times the pages, since they lie in order.
     return (
         f"BEGIN {mode}; SET LOCAL statement_timeout = {round(STATEMENT_SECONDS * 1000)};"
         f" SET LOCAL lock_timeout = {LOCK_SECONDS * 1000}; SET LOCAL jit = off;"
         " SET LOCAL idle_in_transaction_session_timeout = 10000;"
-        " SET LOCAL max_parallel_workers_per_gather = 0"
+        " SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL random_page_cost = 1.1"
     )
 
 

@@ -168,3 +168,13 @@ def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read,
 def _scans_whole_table(plan):
     here = (plan["Node Type"], plan.get("Relation Name")) == ("Seq Scan", "workflow_status")
     return here or any(map(_scans_whole_table, plan.get("Plans", ())))
+
+
+@pytest.mark.parametrize("text", ["is:failed", "status:error since:9d"])
+def test_failures_are_read_by_their_index_whatever_the_server_charges_for_a_page(database, text, monkeypatch):
+    monkeypatch.setenv("PGOPTIONS", "-c random_page_cost=40")
+    with inspect(database, clock=lambda: NOW) as inspector:
+        costs = metered(inspector)
+        assert next(search(inspector, parse_filter(text), page_rows=20)).rows
+    assert costs
+    assert [cost.plan for cost in costs if "idx_workflow_status_failed" not in str(cost.plan)] == []

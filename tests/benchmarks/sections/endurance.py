@@ -1,4 +1,4 @@
-"""An hour's worth of refreshes at the shortest interval, with new workflows arriving."""
+"""Two hours' worth of refreshes at the shortest interval, with new workflows arriving."""
 
 import time
 
@@ -38,6 +38,9 @@ def measure(bench):
     ):
         settled(tui).send("F").see("following")  # or the cursor keeps its row, and new ones are not read
         warm = refresh(tui, bench.meter(database), WARM_UP)
-        after = refresh(tui, bench.meter(database), AN_HOUR)
-    note = f"from {warm:.0f} MB, as {len(written.took_ms):,} workflows arrived"
-    yield at_most(f"Memory growth over {AN_HOUR:,} refreshes", 2, after - warm, "MB", note=note)
+        first, second = (refresh(tui, bench.meter(database), AN_HOUR) for _ in range(2))
+    yield at_most(
+        f"Memory growth over {AN_HOUR:,} refreshes", 2, first - warm, "MB", note=f"from {warm:.0f} MB"
+    )
+    note = f"{len(written.took_ms):,} workflows arrived in all"
+    yield at_most(f"Memory growth over {AN_HOUR:,} more", 2, second - first, "MB", note=note)
