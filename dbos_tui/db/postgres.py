@@ -9,11 +9,13 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import psycopg
+import psycopg.abc
+from psycopg.adapt import Transformer
 from psycopg.pq import TransactionStatus
-from psycopg.sql import Literal
 from psycopg.types.string import TextLoader
 
 from dbos_tui.db import postgres_catalog
@@ -132,19 +134,21 @@ class PostgresLink:
             self._connection.adapters.register_loader(json_type, TextLoader)
 
     def _render(self, statements: Sequence[Sql]) -> str:
+        # One transformer for all the values: making one for each slows a bulk action.
+        spell = partial(self._spell, Transformer(self._connection))
         try:
-            return "; ".join("".join(map(self._spell, statement.parts)) for statement in statements)
+            return "; ".join("".join(map(spell, statement.parts)) for statement in statements)
         except (psycopg.DataError, UnicodeError):
             raise QueryFailed("Postgres cannot hold text with a NUL or a lone surrogate in it") from None
 
-    def _spell(self, part: str | Table | Name | Value) -> str:
+    def _spell(self, values: psycopg.abc.Transformer, part: str | Table | Name | Value) -> str:
         if isinstance(part, str):
             return "" if isinstance(part, SqliteHint) else part
         if isinstance(part, Table):
             return f"{quoted(self._target.schema)}.{quoted(part.name)}"
         if isinstance(part, Name):
             return quoted(part.name)
-        return Literal(part.value).as_string(self._connection)
+        return str(values.as_literal(part.value), values.encoding)
 
     def _send(self, text: str) -> list[list[Row]]:
         connection = self._connection
