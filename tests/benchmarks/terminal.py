@@ -81,6 +81,11 @@ class Terminal:
             assert alive and time.monotonic() < deadline, f"waited in vain at:\n{self.text}"
         return (self._drawn_at - self._asked_at) * 1000
 
+    def until_exit(self):
+        """Milliseconds from the last key to the end of the process."""
+        self._process.wait(PATIENCE_SECONDS)
+        return (time.monotonic() - self._asked_at) * 1000
+
     def see(self, *texts):
         return self.until(lambda text: all(each in text for each in texts))
 
