@@ -8,16 +8,6 @@ from dbos_tui.model.results import Outcome
 from tests.support.operator import Operator, contents
 
 
-@pytest.fixture
-def operator(shared):
-    return Operator(shared("sqlite"))
-
-
-@pytest.fixture(scope="module")
-def untouched(shared):
-    return Operator(shared("sqlite"))
-
-
 def latest_of(operator, app):
     return operator.database.value(
         "SELECT version_name FROM application_versions WHERE COALESCE(application_name, ?) = ?"

@@ -13,16 +13,6 @@ from dbos_tui.model.results import Outcome
 from tests.support.operator import Operator
 
 
-@pytest.fixture
-def operator(shared):
-    return Operator(shared("sqlite"))
-
-
-@pytest.fixture(scope="module")
-def untouched(shared):
-    return Operator(shared("sqlite"))
-
-
 def row_of(operator, name="payments"):
     (row,) = operator.database.rows("SELECT * FROM queues WHERE name = ?", [name])
     return row | {"updated_at": None}

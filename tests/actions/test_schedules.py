@@ -13,16 +13,6 @@ CREATE = "schedule create new --workflow tick --owner shop"
 MARCH = "--start 2024-03-01 --end 2024-03-05"
 
 
-@pytest.fixture
-def operator(shared):
-    return Operator(shared("sqlite"))
-
-
-@pytest.fixture(scope="module")
-def untouched(shared):
-    return Operator(shared("sqlite"))
-
-
 def change(operator, name="shop-nightly", **values):
     settings = ", ".join(f"{column} = ?" for column in values)
     statement = f"UPDATE workflow_schedules SET {settings} WHERE schedule_name = ?"
