@@ -232,6 +232,9 @@ def inactive_application(workflow: Workflow, around: Surroundings) -> Iterator[R
 def _not_taken(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
     """Nothing in the tables holds it back, and yet it waits."""
     waited = silence_of(workflow, None, around.now)
+    unhindered = Evidence(
+        f"It has waited {rough(waited)}, and no stored limit is reached", queue=workflow.queue
+    )
     if around.application_seen(workflow.app) is None:
         yield from inactive_application(workflow, around)
     elif waited >= SILENCE and _needs_a_silent_latest(workflow, around):
@@ -240,9 +243,7 @@ def _not_taken(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
             Code.STALLED,
             f"Its version {latest} probably has no process: only older ones have worked {around.lately}.",
             (
-                Evidence(
-                    f"It has waited {rough(waited)}, and no stored limit is reached", queue=workflow.queue
-                ),
+                unhindered,
                 Evidence("Work with no version waits for the latest, which a rollback does not change"),
             ),
             certain=False,
@@ -254,9 +255,7 @@ def _not_taken(workflow: Workflow, around: Surroundings) -> Iterator[Reason]:
             Code.STALLED,
             f"Its queue {workflow.queue} probably has no listener: nothing has run on it {around.lately}.",
             (
-                Evidence(
-                    f"It has waited {rough(waited)}, and no stored limit is reached", queue=workflow.queue
-                ),
+                unhindered,
                 Evidence("The application is at work on other things"),
             ),
             certain=False,
