@@ -75,7 +75,7 @@ def _key(reason: Reason, workflow: Workflow) -> str:
     code = reason.code
     subject: object = None
     if code in _BY_QUEUE:
-        subject = (workflow.queue, _is_about_a_partition(reason))
+        subject = (workflow.queue, reason.of_partition)
     elif code is Code.STALLED and workflow.status == status.ENQUEUED:
         subject = reason.summary.rpartition(":")[0]  # names the queue or the version
     elif code is Code.STALLED and workflow.status == status.SUSPENDED:
@@ -87,10 +87,6 @@ def _key(reason: Reason, workflow: Workflow) -> str:
     elif code in (Code.RECOVERY_LOOP, Code.UNREAD_MESSAGE):
         subject = workflow.name
     return f"{code} {(workflow.app, subject)!r}"
-
-
-def _is_about_a_partition(reason: Reason) -> bool:
-    return reason.summary.startswith("Its partition ")
 
 
 def _problem(key: str, heap: _Heap, around: Surroundings) -> Problem:
@@ -126,7 +122,7 @@ def _summary(heap: _Heap, count: int, around: Surroundings) -> str:
     if code is Code.QUEUE_UNKNOWN and workflow.queue is None:
         return f"{n} waiting on no queue, where no executor looks."
     if code not in _SUMMARIES or (code is Code.STALLED and workflow.status == status.ENQUEUED):
-        others = len(heap.partitions) - 1 if _is_about_a_partition(reason) else 0
+        others = len(heap.partitions) - 1 if reason.of_partition else 0
         likewise = f" Likewise {count_of(others, 'other partition')}." if others else ""
         return f"{n} waiting: {reason.summary.removeprefix('Its ')}{likewise}"
     return _SUMMARIES[code].format(
@@ -153,7 +149,7 @@ def _filter(reason: Reason, workflow: Workflow, around: Surroundings) -> str | N
         return f"status:enqueued,delayed,suspended{owner}"
     if code is Code.QUEUE_UNKNOWN:
         return f"status:enqueued,delayed queue:{quote(workflow.queue or '')}{owner}"
-    if code in (Code.QUEUE_PAUSED, Code.QUEUE_FULL, Code.RATE_LIMITED) and not _is_about_a_partition(reason):
+    if code in (Code.QUEUE_PAUSED, Code.QUEUE_FULL, Code.RATE_LIMITED) and not reason.of_partition:
         return f"status:enqueued queue:{quote(workflow.queue or '')}{owner}"
     return None
 

@@ -150,11 +150,13 @@ def _limits_reached(
         )
         if at_once is not None and len(held) >= at_once:
             fact = f"{subject} is full: {len(held):,} running of {at_once:,} allowed"
-            yield _full(workflow, fact, held, around, _raise_limit(workflow, f"{flag}concurrency=N"))
+            reason = _full(workflow, fact, held, around, _raise_limit(workflow, f"{flag}concurrency=N"))
+            yield replace(reason, of_partition=subject == part)
         elif per_worker is not None and by_worker and min(by_worker.values()) >= per_worker:
             fact = f"{subject} is probably full: every executor seen on it runs the {per_worker:,} allowed"
             remedy = _raise_limit(workflow, f"{flag}worker-concurrency=N")
-            yield _full(workflow, fact, held, around, remedy, certain=False)
+            reason = _full(workflow, fact, held, around, remedy, certain=False)
+            yield replace(reason, of_partition=subject == part)
     in_partition = [each for each in load.partition_starts if each.partition_key == key]
     for subject, flag, starts, most, period in (
         (whole, "--", load.starts, limits.rate_limit_max, limits.rate_limit_period_sec),
@@ -169,7 +171,8 @@ def _limits_reached(
         counted = [each for each in starts if scope.includes(each.app)]
         if most is not None and period is not None and sum(each.count for each in counted) >= most:
             reason = _rate_limited(workflow, subject, counted, most, round(period * 1000), around)
-            yield replace(reason, remedy=_raise_limit(workflow, f"{flag}rate-limit=N/SECONDS"))
+            remedy = _raise_limit(workflow, f"{flag}rate-limit=N/SECONDS")
+            yield replace(reason, remedy=remedy, of_partition=subject == part)
 
 
 def _full(

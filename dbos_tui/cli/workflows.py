@@ -56,7 +56,7 @@ def _get(call: Call) -> None:
         call.inspector, call.arguments.id, whole=call.arguments.full and not call.arguments.raw
     )
     for part, reason in detail.unavailable.items():
-        if part in PAYLOAD_NAMES or "grant" in reason:
+        if part in PAYLOAD_NAMES or part in detail.denied:
             say(f"{part} cannot be read: {reason}")
     if name := call.arguments.raw:
         stored = getattr(detail.payloads, name)

@@ -140,6 +140,7 @@ class WorkflowDetail:
     forks: tuple[Workflow, ...]
     capped: frozenset[str]  # names of the fields above that hold only their first rows
     unavailable: Mapping[str, str]  # field or payload name -> why it cannot be read
+    denied: frozenset[str]  # those of them that are there, but that this role may not read
 
     def streams_with_values(self) -> list[tuple[Stream, list[StreamValue]]]:
         values: dict[str, list[StreamValue]] = {}

@@ -69,6 +69,7 @@ def test_a_table_that_goes_fails_one_read_and_is_then_done_without(seeded_db):
             complete_detail(inspector, "publisher-1")
         detail = complete_detail(inspector, "publisher-1")
     assert (len(detail.events), list(detail.unavailable)) == (2, ["streams"])
+    assert not detail.denied  # gone, which is not the same as forbidden
 
 
 def test_one_named_connection_that_rests_outside_any_transaction(database, inspector):

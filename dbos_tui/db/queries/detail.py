@@ -80,6 +80,7 @@ def read_detail(
     found |= {section: found[section][: caps[section]] for section in capped}
     reasons = {section: schema.lacks(table) for section, table in _SECTION_TABLES.items()}
     reasons |= {slot.value: why_unreadable(db, slot) for slot in ALL_SLOTS}
+    refusals = {schema.lacks(table) for table in schema.denied}
     detail = WorkflowDetail(
         workflow=workflow_in(found["workflow"][0]),
         columns=found["columns"][0],
@@ -100,6 +101,7 @@ def read_detail(
         forks=_oldest_first(found["forks"]),
         capped=capped,
         unavailable={part: reason for part, reason in reasons.items() if reason},
+        denied=frozenset(part for part, reason in reasons.items() if reason and reason in refusals),
     )
     return detail, steps_in(found["steps"])
 

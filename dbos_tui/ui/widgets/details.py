@@ -204,7 +204,7 @@ class Details(Panel):
 
 def _denied(detail: WorkflowDetail) -> dict[str, str]:
     """A table that an old schema never had holds nothing to miss, unlike one that we may not read."""
-    return {part: reason for part, reason in detail.unavailable.items() if "grant" in reason}
+    return {part: reason for part, reason in detail.unavailable.items() if part in detail.denied}
 
 
 def _info(detail: WorkflowDetail, clock: Clock, go: Navigator) -> Iterator[Note]:
