@@ -4,8 +4,8 @@ import os
 import sys
 import time
 
-from tests.ui.key_reference import PAGE, key_reference
-from tests.ui.scenes import LARGE, SCENES, staged
+from tests.tui.key_reference import PAGE, key_reference
+from tests.tui.scenes import LARGE, SCENES, staged
 
 
 def main(names):

@@ -1,10 +1,10 @@
 """The actions on an application. Setting its latest version is here."""
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.ownership import ADOPT, RENAME
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.versions import read_versions
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.applications import promote_version
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.resources import Version, latest_version
@@ -34,7 +34,7 @@ def _named_version(draft: Draft, versions: list[Version], scope: Scope) -> Versi
 
 
 @drafted
-def _plan_set_latest(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_set_latest(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Make {draft.target or 'a version'} the latest version."
     versions, asked = read_versions(db), text_of(request, "owner")
     has_owners = db.schema.has("application_versions", "application_name")
@@ -64,7 +64,7 @@ def _plan_set_latest(db: Reader, request: Request, draft: Draft) -> Plan:
     )
     draft.logged = {"application_name": owner, "latest_before": latest.name}
 
-    def apply(db: Reader) -> Result:
+    def apply(db: Connection) -> Result:
         current = (other for other in read_versions(db, scope) if other != version)
         # The application's clock stamped the last one, and may be ahead of the database's.
         timestamp = max(db.now(), latest.timestamp + 1)
@@ -72,7 +72,7 @@ def _plan_set_latest(db: Reader, request: Request, draft: Draft) -> Plan:
             return draft.skipped("the versions changed after the plan was made")
         return draft.done()
 
-    def landed(db: Reader) -> bool:
+    def landed(db: Connection) -> bool:
         return any(
             v.name == version.name and v.timestamp > latest.timestamp for v in read_versions(db, scope)
         )

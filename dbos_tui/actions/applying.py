@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import Batch, Plan
 from dbos_tui.actions.log import LogUnusable, Recorder
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.transactions import current_transaction, fate_of
 from dbos_tui.model.errors import CommitUnknown, InspectorError, QueryFailed, Unreachable
 from dbos_tui.model.results import Outcome, Result
@@ -24,7 +24,7 @@ class _InDoubt(InspectorError):
 
 
 def apply_plan(
-    db: Reader,
+    db: Connection,
     plan: Plan,
     recorder: Recorder,
     progress: Callable[[int], None],
@@ -68,10 +68,10 @@ def apply_plan(
     return final
 
 
-def _commit(db: Reader, batch: Batch) -> list[Result]:
+def _commit(db: Connection, batch: Batch) -> list[Result]:
     _ = db.schema  # read again after a lost connection, and not while holding locks
     try:
-        with db.link.writing():
+        with db.driver.writing():
             applied = batch.apply(db)
             transaction = current_transaction(db)
     except CommitUnknown as lost:
@@ -81,7 +81,7 @@ def _commit(db: Reader, batch: Batch) -> list[Result]:
     return applied
 
 
-def _landed(db: Reader, batch: Batch, transaction: int | None, lost: CommitUnknown) -> bool:
+def _landed(db: Connection, batch: Batch, transaction: int | None, lost: CommitUnknown) -> bool:
     """The commit may still be on its way, so the rows prove nothing until the transaction has ended."""
     deadline = time.monotonic() + READ_BACK_SECONDS
     while time.monotonic() < deadline:

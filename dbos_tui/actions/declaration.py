@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
 
@@ -53,8 +53,8 @@ class Batch:
     """One transaction's worth of a plan."""
 
     targets: Sequence[str]
-    apply: Callable[[Reader], list[Result]]  # rechecks what the plan assumed, then writes
-    landed: Callable[[Reader], bool]  # reads back whether it was committed
+    apply: Callable[[Connection], list[Result]]  # rechecks what the plan assumed, then writes
+    landed: Callable[[Connection], bool]  # reads back whether it was committed
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Plan:
     excused: frozenset[str] = frozenset()  # skipped as the options ask, which is no refusal
     unknown_columns: tuple[str, ...] = ()  # found in those tables by the gate
     # After the last commit: the results, with what reading shows to have come of them.
-    afterwards: Callable[[Reader, list[Result]], list[Result]] | None = None
+    afterwards: Callable[[Connection, list[Result]], list[Result]] | None = None
 
     @property
     def planned(self) -> list[Result]:
@@ -89,7 +89,7 @@ class Action:
     help: str
     subject: Subject
     # Raises Refused when no option could make it work. The gate turns a UsageError into an objection.
-    plan: Callable[[Reader, Request], Plan]
+    plan: Callable[[Connection, Request], Plan]
     params: tuple[Param, ...] = ()
     many: bool = False  # takes several targets, or a filter
     target_label: str | None = None  # names a TYPED target: FILE, VERSION

@@ -9,9 +9,9 @@ from dataclasses import replace
 from dbos_tui.actions.applying import apply_plan
 from dbos_tui.actions.declaration import Action, Plan, Request
 from dbos_tui.actions.log import Recorder
-from dbos_tui.db.link import link_to
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries.permissions import missing_grants
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.writes.known_columns import unknown_columns
 from dbos_tui.model.errors import InspectorError, Refused, UsageError
@@ -50,10 +50,10 @@ class Gate:
             return
         if os.path.exists(f"{os.path.realpath(target.path)}-journal"):
             # Whatever is wrong beyond that, the first read will say.
-            with suppress(InspectorError), closing(link_to(target, "write")) as link, link.writing():
+            with suppress(InspectorError), closing(driver_for(target, "write")) as driver, driver.writing():
                 pass
 
-    def plan(self, db: Reader, action: Action, request: Request) -> Plan:
+    def plan(self, db: Connection, action: Action, request: Request) -> Plan:
         if reason := self.why_unavailable(action, db.schema) or _why_not_granted(db, action):
             raise Refused(reason)
         try:
@@ -83,8 +83,8 @@ class Gate:
         """
         if plan.objection:
             raise Refused(plan.objection)
-        with closing(link_to(self._target, "write")) as link:
-            db = Reader(link)
+        with closing(driver_for(self._target, "write")) as driver:
+            db = Connection(driver)
             if reason := self.why_unavailable(action, db.schema):
                 raise Refused(reason)
             if not plan.planned:
@@ -109,7 +109,7 @@ def _unknown_columns(schema: Schema, action: Action, plan: Plan) -> tuple[str, .
     return unknown_columns(schema, action.inserts_into if plan.inserts_into is None else plan.inserts_into)
 
 
-def _why_not_granted(db: Reader, action: Action) -> str | None:
+def _why_not_granted(db: Connection, action: Action) -> str | None:
     wanted = {"INSERT": action.inserts_into, "UPDATE": action.updates, "DELETE": action.deletes_from}
     lacking = [f"{grant} on {listed(tables, 3)}" for grant, tables in missing_grants(db, wanted).items()]
     return f"this role lacks the grants for {action.name}: {'; '.join(lacking)}" if lacking else None

@@ -5,22 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from dbos_tui.actions.declaration import Action, Batch, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted
 from dbos_tui.actions.import_fitting import Fitted, fit
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.export import deduplication_holder, ids_in_use
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.writes.importing import insert_exported
 from dbos_tui.db.writes.known_columns import unknown_columns
+from dbos_tui.export.file import exports_near, read_export
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.export import SHAPES, Export
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
-from dbos_tui.settings.export_file import exports_near, read_export
 
 
-def _conflict(db: Reader, export: Export) -> str | None:
+def _conflict(db: Connection, export: Export) -> str | None:
     if taken := ids_in_use(db, [row["workflow_uuid"] for row in export.workflows]):
         return f"{count_of(len(taken), 'ID already exists', 'IDs already exist')} here: {listed(taken, 3)}"
     if holder := deduplication_holder(db, export.workflows):
@@ -66,7 +66,7 @@ def _note_left_out(request: Request, draft: Draft, fitted: Fitted) -> None:
 
 
 @drafted
-def _plan_import(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_import(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = "Import a workflow."
     draft.suggestions["FILE"] = exports_near(draft.target)
     if not draft.target.strip() or "\0" in draft.target:
@@ -83,7 +83,7 @@ def _plan_import(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.logged = {"file": os.path.abspath(os.path.expanduser(draft.target))}
     ids, planned_for = [row["workflow_uuid"] for row in export.workflows], db.schema.tables
 
-    def apply(db: Reader) -> list[Result]:
+    def apply(db: Connection) -> list[Result]:
         if conflict := _conflict(db, export):
             return [Result(each, Outcome.FAILED, f"nothing was imported: {conflict}") for each in ids]
         if db.schema.tables != planned_for:

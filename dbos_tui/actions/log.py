@@ -12,11 +12,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from dbos_tui.config.folders import state_folder
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import PostgresTarget, Target
 from dbos_tui.model.times import iso, parse_instant
-from dbos_tui.settings.folders import state_folder
 
 VERSION = 1
 _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries import ownership
 from dbos_tui.db.queries.ownership import Owners, Part
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.applications import change_owner
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
@@ -51,13 +51,13 @@ class _Move:
         while self._after is not None:
             yield Batch([target], self._take_slice, self._landed)
 
-    def _take(self, db: Reader, parts: list[Part]) -> list[Result]:
+    def _take(self, db: Connection, parts: list[Part]) -> list[Result]:
         self._in_hand = parts
         self._moved.update(ownership.count_held(db, self._owners, parts))
         change_owner(db, self._owners, parts, self._new_owner)
         return []
 
-    def _take_slice(self, db: Reader) -> list[Result]:
+    def _take_slice(self, db: Connection) -> list[Result]:
         end = ownership.slice_end(db, self._after)
         self._take(db, ownership.history_parts(db, self._after, end))
         self._after = end
@@ -67,11 +67,11 @@ class _Move:
             return [self._draft.skipped("there was no such row to move")]
         return [replace(self._draft.done(), reason=f"moved {_counted(self._moved)}")]
 
-    def _landed(self, db: Reader) -> bool:
+    def _landed(self, db: Connection) -> bool:
         return not any(ownership.count_held(db, self._owners, self._in_hand).values())
 
 
-def _with_advice(db: Reader, results: list[Result]) -> list[Result]:
+def _with_advice(db: Connection, results: list[Result]) -> list[Result]:
     """A failure speaks of one batch, and those before it stay applied."""
     return [
         replace(result, reason=f"a batch failed ({result.reason}); {_AGAIN}")
@@ -92,7 +92,7 @@ def _holds_any(held: ownership.Holdings) -> bool:
     return any((*held.live.values(), *held.history.values()))
 
 
-def _plan_move(db: Reader, draft: Draft, owners: Owners, new_owner: str, nothing: str) -> Plan:
+def _plan_move(db: Connection, draft: Draft, owners: Owners, new_owner: str, nothing: str) -> Plan:
     held = ownership.read_holdings(db, owners)
     if held.history_is_whole and not _holds_any(held):
         return draft.no_change(nothing)
@@ -113,7 +113,7 @@ def _plan_move(db: Reader, draft: Draft, owners: Owners, new_owner: str, nothing
 
 
 @drafted
-def _plan_rename(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
     old, draft.headline = draft.target, f"Rename application {draft.target}."
     if not old:
         raise UsageError("name the application to rename")
@@ -135,7 +135,7 @@ def _plan_rename(db: Reader, request: Request, draft: Draft) -> Plan:
 
 
 @drafted
-def _plan_adopt(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_adopt(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Give every unclaimed row to application {draft.target}."
     if not _holds_any(ownership.read_holdings(db, Owners(draft.target))):
         _check_name(draft.target)

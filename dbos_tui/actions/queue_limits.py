@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbos_tui.actions.declaration import Param
-from dbos_tui.actions.simple_plans import Objection
+from dbos_tui.actions.draft import Objection
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.times import parse_span
 

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.log import LogEntry, read_log
 from dbos_tui.actions.queue_limits import CONCURRENCY, LIMITS, NONE, PARTITION_LIMITS, check_limits
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queue_rows import COUNT_CAP, queue_load, queue_names, queue_row
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.queues import update_queue
 from dbos_tui.model.errors import NotFound, Refused, UsageError
@@ -20,7 +20,7 @@ from dbos_tui.model.words import nearest
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 
-def _named_queue(db: Reader, request: Request, draft: Draft) -> Row:
+def _named_queue(db: Connection, request: Request, draft: Draft) -> Row:
     if draft.target == INTERNAL_QUEUE:
         raise Refused(f"{INTERNAL_QUEUE} is DBOS's own queue, and has no limits to change")
     queue = queue_row(db, draft.target)
@@ -34,7 +34,7 @@ def _named_queue(db: Reader, request: Request, draft: Draft) -> Row:
     return queue
 
 
-def _change(db: Reader, draft: Draft, queue: Row, values: Mapping[str, Any]) -> Plan:
+def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any]) -> Plan:
     after = {**queue, **values}
     for limit in LIMITS:
         if limit.spelled(queue) != limit.spelled(after):
@@ -48,7 +48,7 @@ def _change(db: Reader, draft: Draft, queue: Row, values: Mapping[str, Any]) -> 
         "after": dict(values),
     }
 
-    def apply(db: Reader) -> Result:
+    def apply(db: Connection) -> Result:
         current = queue_row(db, draft.target, lock=True) or {}
         # Registering the queue again with the same limits moves only updated_at.
         if any(current.get(column) != queue[column] for column in queue if column != "updated_at"):
@@ -60,7 +60,7 @@ def _change(db: Reader, draft: Draft, queue: Row, values: Mapping[str, Any]) -> 
 
 
 @drafted
-def _plan_pause(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Pause queue {draft.target}. Running workflows go on; no more start."
     queue = _named_queue(db, request, draft)
     if queue["concurrency"] == 0:
@@ -100,7 +100,7 @@ def _concurrency_before_pause(draft: Draft, queue: Row) -> str | None:
 
 
 @drafted
-def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Resume queue {draft.target}."
     queue = _named_queue(db, request, draft)
     if queue["concurrency"] != 0:
@@ -121,7 +121,7 @@ def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
 
 
 @drafted
-def _plan_set(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_set(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Change the limits of queue {draft.target}."
     queue = _named_queue(db, request, draft)
     draft.defaults = {limit.option: limit.spelled(queue) for limit in LIMITS}

@@ -8,15 +8,13 @@ from zoneinfo import ZoneInfo
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_owner
 from dbos_tui.actions.schedule_runs import NEEDS_SCHEDULES
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
-from dbos_tui.analysis.cron import Cron
-from dbos_tui.analysis.cron_zones import load_zone
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queue_rows import queue_names, queue_row
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens, schedule_row
 from dbos_tui.db.queries.versions import read_versions
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import insert_schedule
 from dbos_tui.model.errors import UsageError
@@ -26,6 +24,8 @@ from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.times import full_time
 from dbos_tui.model.words import listed
 from dbos_tui.payloads.encode import Encoding
+from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.cron_zones import load_zone
 
 LONGEST_NAME = 500
 LONGEST_CONTEXT = 1_000_000
@@ -43,7 +43,7 @@ _COLUMNS = {
 }
 
 
-def _why_taken(db: Reader, name: str) -> str | None:
+def _why_taken(db: Connection, name: str) -> str | None:
     if (holder := schedule_row(db, name)) is None:
         return None
     owner = holder.get("application_name")
@@ -51,7 +51,7 @@ def _why_taken(db: Reader, name: str) -> str | None:
     return f"the name is taken by {whose}, which runs {holder['workflow_name']}"
 
 
-def _suggest(db: Reader, scope: Scope, draft: Draft, specimens: Sequence[Specimen]) -> None:
+def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[Specimen]) -> None:
     owners = {each.app for each in specimens} | {version.app for version in read_versions(db)}
     draft.suggestions |= {
         "workflow": sorted({each.name for each in specimens if scope.includes(each.app)}),
@@ -61,7 +61,7 @@ def _suggest(db: Reader, scope: Scope, draft: Draft, specimens: Sequence[Specime
     }
 
 
-def _owner(db: Reader, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
+def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
     if not db.schema.has("workflow_schedules", "application_name"):
         return None
     known = draft.suggestions["owner"]
@@ -114,7 +114,7 @@ def _context(request: Request, encoding: Encoding) -> str:
         raise UsageError(f"--context is not usable JSON: {error}") from None
 
 
-def _check_queue(db: Reader, draft: Draft, row: Row) -> None:
+def _check_queue(db: Connection, draft: Draft, row: Row) -> None:
     name, key = row["queue_name"], row["queue_partition_key"]
     if name is None:
         if key is not None:
@@ -129,7 +129,7 @@ def _check_queue(db: Reader, draft: Draft, row: Row) -> None:
         raise Objection(f"queue {name} is partitioned, so runs without a --partition-key would never start")
 
 
-def _describe_cron(db: Reader, draft: Draft, row: Row, language: str) -> None:
+def _describe_cron(db: Connection, draft: Draft, row: Row, language: str) -> None:
     cron = Cron(row["schedule"], language, row["cron_timezone"])
     if (first := cron.next_after(db.now())) is None:
         raise Objection(f"'{row['schedule']}' would never fire")
@@ -140,7 +140,7 @@ def _describe_cron(db: Reader, draft: Draft, row: Row, language: str) -> None:
 
 
 @drafted
-def _plan_create(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
     name, workflow, cron = draft.target, text_of(request, "workflow"), text_of(request, "cron")
     draft.headline = f"Create schedule {name}." if name else "Create a schedule."
     draft.defaults["context"] = "null"
@@ -185,7 +185,7 @@ def _plan_create(db: Reader, request: Request, draft: Draft) -> Plan:
     _describe_cron(db, draft, row, encoding.language)
     _check_queue(db, draft, row)
 
-    def apply(db: Reader) -> Result:
+    def apply(db: Connection) -> Result:
         if taken := _why_taken(db, name):
             return draft.skipped(taken)
         insert_schedule(db, row)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Param, Request
-from dbos_tui.actions.simple_plans import Draft, Objection, text_of
+from dbos_tui.actions.draft import Draft, Objection, text_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.schedule_runs import Specimen, context_openings, outermost_runs, recent_specimens
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.stored import Slot, Stored
@@ -28,7 +28,7 @@ _MOST_INPUTS, _OPENING_BYTES = 50, 2_000
 LANGUAGE = Param("language", "Language", f"the owner's SDK, where no workflow tells: {', '.join(_LANGUAGES)}")
 
 
-def encoding_of_schedule(db: Reader, request: Request, draft: Draft, schedule: Row) -> Encoding:
+def encoding_of_schedule(db: Connection, request: Request, draft: Draft, schedule: Row) -> Encoding:
     """Raises Refused where the owner's format cannot be written."""
     text = schedule["context"]
     context = payloads.decode(Stored.of(text, None, Slot.CONTEXT)) if isinstance(text, str) else None
@@ -49,7 +49,7 @@ def encoding_of_schedule(db: Reader, request: Request, draft: Draft, schedule: R
 
 
 def encoding_of_owner(
-    db: Reader, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[Specimen]]
+    db: Connection, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[Specimen]]
 ) -> Encoding:
     found, possible = _formats_in_use(db, evidence), list(_WRITABLE)
     if not found:
@@ -62,7 +62,7 @@ def encoding_of_owner(
         raise Objection(str(refusal)) from None
 
 
-def language_of_schedule(db: Reader, schedule: Row) -> str | None:
+def language_of_schedule(db: Connection, schedule: Row) -> str | None:
     """As far as it can be told, also where its format cannot be written."""
     if language := payloads.language_of(None, str(schedule["context"])):
         return language
@@ -73,7 +73,7 @@ def language_of_schedule(db: Reader, schedule: Row) -> str | None:
     return languages.pop() if len(languages) == 1 else None
 
 
-def _formats_in_use(db: Reader, evidence: Iterable[list[Specimen]]) -> list[str]:
+def _formats_in_use(db: Connection, evidence: Iterable[list[Specimen]]) -> list[str]:
     """Those of the first group of workflows that shows any. Every SDK can write a portable tag."""
     unnamed: set[str] = set()  # Python does not tag scheduled runs, so a later group may name their format
     for specimens in evidence:
@@ -95,7 +95,7 @@ def _format_of_untagged(opening: str) -> str:
     return form.name if form else _CUSTOM
 
 
-def _evidence(db: Reader, schedule: Row) -> Iterator[list[Specimen]]:
+def _evidence(db: Connection, schedule: Row) -> Iterator[list[Specimen]]:
     yield outermost_runs(db, schedule["schedule_name"], newest=True)
     owned = [each for each in recent_specimens(db) if each.app == schedule.get("application_name")]
     yield [each for each in owned if each.name == schedule["workflow_name"]]

@@ -6,15 +6,12 @@ from functools import partial
 from itertools import islice
 
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_schedule
-from dbos_tui.actions.simple_plans import Draft, Objection, drafted, text_of
-from dbos_tui.analysis.cron import Cron
-from dbos_tui.analysis.cron_zones import load_zone, local_time
-from dbos_tui.analysis.run_ids import instant_of, tick_id, time_of_run, trigger_id
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.schedule_runs import ids_around, outermost_runs, schedule_row
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import enqueue_runs
 from dbos_tui.model.errors import NotFound, Refused, UsageError
@@ -25,6 +22,9 @@ from dbos_tui.model.times import HOUR, full_time, parse_instant, parse_span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.payloads.encode import Encoding
+from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.cron_zones import load_zone, local_time
+from dbos_tui.sdk.run_ids import instant_of, tick_id, time_of_run, trigger_id
 
 MOST_TICKS = 20_000
 TICKS_PER_BATCH = 500
@@ -34,7 +34,7 @@ _ALREADY_RUN = "this tick already has a run"
 _SCHEDULE_CHANGED = "the schedule or its owner's latest version changed after the plan was made"
 
 
-def named_schedule(db: Reader, request: Request, draft: Draft) -> Row:
+def named_schedule(db: Connection, request: Request, draft: Draft) -> Row:
     schedule = schedule_row(db, draft.target)
     if schedule is None:
         raise NotFound(f"no schedule is named '{draft.target}'")
@@ -44,20 +44,20 @@ def named_schedule(db: Reader, request: Request, draft: Draft) -> Row:
     return schedule
 
 
-def is_unchanged(db: Reader, schedule: Row, *ignoring: str) -> bool:
+def is_unchanged(db: Connection, schedule: Row, *ignoring: str) -> bool:
     """Locks the row, so that actions on one schedule take turns. Firing is no change."""
     current = schedule_row(db, schedule["schedule_name"], lock=True)
     ignored = ("last_fired_at", *ignoring)
     return current is not None and all(current.get(c) == schedule[c] for c in schedule if c not in ignored)
 
 
-def runs_between(db: Reader, name: str, start: int, end: int, since: int | None = None) -> dict[int, str]:
+def runs_between(db: Connection, name: str, start: int, end: int, since: int | None = None) -> dict[int, str]:
     """IDs by the instant in them, however it is spelled. Both ends are excluded."""
     found = ((instant_of(name, run), run) for run in ids_around(db, name, start, end, since))
     return {tick: run for tick, run in found if tick is not None and start < tick < end}
 
 
-def _latest_for(db: Reader, owner: str | None) -> str | None:
+def _latest_for(db: Connection, owner: str | None) -> str | None:
     latest = latest_version(read_versions(db, Scope.of_owner(owner)), Scope.of_owner(owner))
     return latest.name if latest else None
 
@@ -75,16 +75,16 @@ class _Runs:
     def name(self) -> str:
         return str(self.schedule["schedule_name"])
 
-    def still_hold(self, db: Reader) -> bool:
+    def still_hold(self, db: Connection) -> bool:
         return is_unchanged(db, self.schedule, "status") and _latest_for(db, self.owner) == self.version
 
-    def enqueue(self, db: Reader, times: Mapping[str, int], zone: str | None) -> None:
+    def enqueue(self, db: Connection, times: Mapping[str, int], zone: str | None) -> None:
         clock, context = load_zone(zone), self.schedule["context"]
         inputs = {run: self.encoding.run_input(local_time(ms, clock), context) for run, ms in times.items()}
         enqueue_runs(db, self.schedule, inputs, tag=self.encoding.tag, owner=self.owner, version=self.version)
 
 
-def _runs_of(db: Reader, request: Request, draft: Draft) -> _Runs:
+def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
     schedule = named_schedule(db, request, draft)
     encoding = encoding_of_schedule(db, request, draft, schedule)
     owner = schedule.get("application_name")
@@ -105,14 +105,14 @@ def _runs_of(db: Reader, request: Request, draft: Draft) -> _Runs:
 
 
 @drafted
-def _plan_trigger(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_trigger(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run schedule {draft.target} once, now."
     runs = _runs_of(db, request, draft)
     if runs.schedule["status"] == "PAUSED":
         draft.warnings.append("It is paused, and stays so. This one run starts all the same.")
     written: list[str] = []
 
-    def apply(db: Reader) -> Result:
+    def apply(db: Connection) -> Result:
         if not runs.still_hold(db):
             return draft.skipped(_SCHEDULE_CHANGED)
         now = db.now()
@@ -166,7 +166,7 @@ def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
     return cron, False
 
 
-def _check_spelling(db: Reader, runs: _Runs, process_zone: str | None) -> None:
+def _check_spelling(db: Connection, runs: _Runs, process_zone: str | None) -> None:
     """Go and Java can put their process's offset in an ID. A last run that says Z settles it."""
     language, zone = runs.encoding.language, runs.schedule.get("cron_timezone") or None
     spelled = partial(tick_id, runs.name, language=language, zone=zone)
@@ -180,7 +180,7 @@ def _check_spelling(db: Reader, runs: _Runs, process_zone: str | None) -> None:
     raise Objection(f"{language} spells a run's ID in its process's time zone: give that as --timezone")
 
 
-def _doubt(db: Reader, name: str, missing: Sequence[int]) -> str | None:
+def _doubt(db: Connection, name: str, missing: Sequence[int]) -> str | None:
     """Why some of these ticks may have run, though they have no row."""
     # Retention spares active runs, so an old one that is stuck vouches for nothing after it.
     oldest_runs = partial(outermost_runs, db, name, newest=False)
@@ -197,7 +197,7 @@ def _doubt(db: Reader, name: str, missing: Sequence[int]) -> str | None:
 
 
 @drafted
-def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run the missed ticks of schedule {draft.target}."
     draft.defaults["end"] = "now"
     runs, now, process_zone = _runs_of(db, request, draft), db.now(), text_of(request, "timezone")
@@ -243,7 +243,7 @@ def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
     if doubt and forced:
         draft.warnings.append(f"Forced, though {doubt}.")
 
-    def apply(batch: Sequence[int], db: Reader) -> list[Result]:
+    def apply(batch: Sequence[int], db: Connection) -> list[Result]:
         if not runs.still_hold(db):
             return [Result(ids[tick], Outcome.SKIPPED, _SCHEDULE_CHANGED) for tick in batch]
         # An application stamps its rows by its own clock, which may be behind the database's.
@@ -257,7 +257,7 @@ def _plan_backfill(db: Reader, request: Request, draft: Draft) -> Plan:
             for run in map(ids.__getitem__, batch)
         ]
 
-    def landed(batch: Sequence[int], db: Reader) -> bool:
+    def landed(batch: Sequence[int], db: Connection) -> bool:
         return runs_between(db, runs.name, batch[0] - 1, batch[-1] + 1).keys() >= set(batch)
 
     def batches() -> Iterator[Batch]:

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import islice
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, drafted
 from dbos_tui.actions.schedule_creation import CREATE
 from dbos_tui.actions.schedule_encoding import language_of_schedule
 from dbos_tui.actions.schedule_runs import (
@@ -17,22 +18,21 @@ from dbos_tui.actions.schedule_runs import (
     named_schedule,
     runs_between,
 )
-from dbos_tui.actions.simple_plans import Draft, drafted
-from dbos_tui.analysis.cron import Cron
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedule_runs import schedule_row
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.times import full_time, stored_instant
 from dbos_tui.model.words import count_of
+from dbos_tui.sdk.cron import Cron
 
 _NOTICED = ("Takes effect", "when executors next poll, by default within 30s")
 
 
 def _status_change(draft: Draft, schedule: Row, status: str) -> Plan:
-    def apply(db: Reader) -> Result:
+    def apply(db: Connection) -> Result:
         if not is_unchanged(db, schedule):
             return draft.changed_meanwhile()
         set_schedule_status(db, schedule["schedule_id"], status)
@@ -43,7 +43,7 @@ def _status_change(draft: Draft, schedule: Row, status: str) -> Plan:
 
 
 @drafted
-def _plan_pause(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Pause schedule {draft.target}. Runs that are already enqueued go on."
     schedule = named_schedule(db, request, draft)
     if schedule["status"] == "PAUSED":
@@ -53,7 +53,7 @@ def _plan_pause(db: Reader, request: Request, draft: Draft) -> Plan:
     return _status_change(draft, schedule, "PAUSED")
 
 
-def _missed_ticks(db: Reader, schedule: Row, last_fired: int) -> str | None:
+def _missed_ticks(db: Connection, schedule: Row, last_fired: int) -> str | None:
     """How many ticks automatic backfill would enqueue, or None for none."""
     now = db.now()
     with suppress(UsageError):
@@ -70,7 +70,7 @@ def _missed_ticks(db: Reader, schedule: Row, last_fired: int) -> str | None:
 
 
 @drafted
-def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Resume schedule {draft.target}."
     schedule = named_schedule(db, request, draft)
     if schedule["status"] == "ACTIVE":
@@ -86,7 +86,7 @@ def _plan_resume(db: Reader, request: Request, draft: Draft) -> Plan:
 
 
 @drafted
-def _plan_delete(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan_delete(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Delete schedule {draft.target}. Its runs stay."
     schedule = named_schedule(db, request, draft)
     draft.facts.append(_NOTICED)
@@ -94,7 +94,7 @@ def _plan_delete(db: Reader, request: Request, draft: Draft) -> Plan:
     draft.confirm_word = "delete"
     draft.logged = {c: schedule.get(c) for c in ("workflow_name", "schedule", "cron_timezone", "queue_name")}
 
-    def apply(db: Reader) -> Result:
+    def apply(db: Connection) -> Result:
         if not is_unchanged(db, schedule):
             return draft.changed_meanwhile()
         delete_schedule(db, schedule["schedule_id"])

@@ -19,7 +19,7 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.documents import result_json
 from dbos_tui.present.plans import sample_of, tally
 from dbos_tui.present.tables import RESULT_COLUMNS
-from dbos_tui.present.text import safe
+from dbos_tui.text.safe import safe
 
 
 def _takes_filter(action: Action) -> bool:

@@ -4,12 +4,12 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dbos_tui.inspector.session import Inspector
-from dbos_tui.inspector.workflows import read_filter
+from dbos_tui.config.choice import ConnectionChoice
+from dbos_tui.config.file import Config
 from dbos_tui.model.filters import Filter
-from dbos_tui.present.columns import Clock
-from dbos_tui.settings.config import Config
-from dbos_tui.settings.connection import Connection
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import read_filter
+from dbos_tui.text.columns import Clock
 
 LARGEST_INTEGER = 2**31 - 1
 DEFAULT_LIMIT = 50
@@ -19,7 +19,7 @@ DEFAULT_LIMIT = 50
 class Call:
     arguments: Namespace
     config: Config
-    connection: Connection
+    connection: ConnectionChoice
     inspector: Inspector
 
     @property

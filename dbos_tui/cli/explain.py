@@ -11,7 +11,7 @@ from dbos_tui.model.diagnosis import FailureGroup, Problem, Reason
 from dbos_tui.model.filters import quote
 from dbos_tui.model.words import count_of
 from dbos_tui.present import diagnosis
-from dbos_tui.present.text import clip, pad, safe, width_of
+from dbos_tui.text.safe import clip, pad, safe, width_of
 
 DEFAULT_FAILURES = 1_000
 TARGETS_SPELLED_OUT = 10
@@ -41,7 +41,7 @@ def _around(group: FailureGroup) -> str:
 
 
 def _why(call: Call) -> None:
-    from dbos_tui.inspector.why import why_by_id
+    from dbos_tui.reads.why import why_by_id
 
     workflow, verdict = why_by_id(call.inspector, call.arguments.id)
     if call.wants_json:
@@ -58,7 +58,7 @@ def _problems_arguments(parser: ArgumentParser) -> None:
 
 
 def _problems(call: Call) -> None:
-    from dbos_tui.inspector.problems import ProblemWatch
+    from dbos_tui.reads.problems import ProblemWatch
 
     found = ProblemWatch().read(call.inspector)
     if call.wants_json:
@@ -88,7 +88,7 @@ def _failures_arguments(parser: ArgumentParser) -> None:
 
 
 def _failures(call: Call) -> None:
-    from dbos_tui.inspector.failures import failures, why_failures_are_partial
+    from dbos_tui.reads.failures import failures, why_failures_are_partial
 
     query = filter_of(call)
     found, clock = failures(call.inspector, query, call.arguments.limit), call.clock()
@@ -113,8 +113,8 @@ def _diff_arguments(parser: ArgumentParser) -> None:
 
 
 def _diff(call: Call) -> None:
-    from dbos_tui.inspector.diff import diff
     from dbos_tui.present.diff import diff_json, diff_rows, diff_sentence, value_diff
+    from dbos_tui.reads.diff import diff
 
     found = diff(call.inspector, call.arguments.left, call.arguments.right)
     if call.wants_json:

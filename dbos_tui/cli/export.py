@@ -7,7 +7,7 @@ from pathlib import Path
 from dbos_tui.cli.command import Call, Command
 from dbos_tui.cli.output import print_json
 from dbos_tui.model.errors import Refused, UsageError
-from dbos_tui.present.text import safe
+from dbos_tui.text.safe import safe
 
 
 def _add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
 
 
 def _export(call: Call) -> None:
-    from dbos_tui.inspector.export import export_workflow
+    from dbos_tui.reads.export import export_workflow
 
     given = call.arguments
     if given.output in ("", "-"):

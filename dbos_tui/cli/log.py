@@ -6,10 +6,10 @@ from argparse import Namespace
 from dbos_tui.actions.log import read_log
 from dbos_tui.cli.command import LocalCommand, add_limit
 from dbos_tui.cli.output import print_json_array, print_table, say
-from dbos_tui.present.columns import Clock
+from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.file import load_config
 from dbos_tui.present.log import LOG_COLUMNS, entry_json
-from dbos_tui.settings.config import load_config
-from dbos_tui.settings.connection import choose_connection
+from dbos_tui.text.columns import Clock
 
 
 def _run(arguments: Namespace) -> None:

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dbos_tui.cli.arguments import parse_arguments
 from dbos_tui.cli.command import Call, Command, LocalCommand
 from dbos_tui.cli.output import discard, say
-from dbos_tui.inspector.session import Inspector
+from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.file import load_config
 from dbos_tui.model.errors import InspectorError, Unsupported, UsageError
 from dbos_tui.model.scope import Scope
-from dbos_tui.settings.config import load_config
-from dbos_tui.settings.connection import choose_connection
+from dbos_tui.reads.session import Inspector
 
 INTERRUPTED = 130
 
@@ -50,7 +50,7 @@ def _status_of(argv: Sequence[str]) -> int:
 
 
 def _report_crash(error: Exception) -> None:
-    from dbos_tui.settings.crash_report import write_crash_report
+    from dbos_tui.config.crash_report import write_crash_report
 
     report = write_crash_report(error)
     say(f"unexpected {type(error).__name__}" + (f"; a report is in {report}" if report else ""))
@@ -89,7 +89,7 @@ def _run(command: Command, arguments: Namespace) -> int:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     with Inspector(connection.target, Scope(connection.apps or None), purpose="command") as inspector:
         if connection.apps and (command.lists or arguments.filter):
-            from dbos_tui.inspector.scope import doubt_about_scope
+            from dbos_tui.reads.scope import doubt_about_scope
 
             if doubt := doubt_about_scope(inspector):
                 say(doubt)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import compress, islice
 from typing import TextIO
 
-from dbos_tui.present.columns import GAP, Clock, Column, RowT, natural_widths
-from dbos_tui.present.text import clip, clip_middle, pad, safe, safe_block, width_of
+from dbos_tui.text.columns import GAP, Clock, Column, RowT, natural_widths
+from dbos_tui.text.safe import clip, clip_middle, pad, safe, safe_block, width_of
 
 # A table streams, so it is measured this many rows at a time.
 MEASURED_ROWS = 1_000

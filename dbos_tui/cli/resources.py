@@ -4,15 +4,15 @@ from argparse import ArgumentParser
 
 from dbos_tui.cli.command import Call, Command
 from dbos_tui.cli.output import print_json_array, print_table, say
-from dbos_tui.inspector.applications import (
+from dbos_tui.model.times import span
+from dbos_tui.present import documents, tables
+from dbos_tui.reads.applications import (
     applications,
     scan_for_applications,
     versions,
     why_applications_are_partial,
 )
-from dbos_tui.inspector.queues import queues, why_queues_are_partial
-from dbos_tui.model.times import span
-from dbos_tui.present import documents, tables
+from dbos_tui.reads.queues import queues, why_queues_are_partial
 
 
 def _queues(call: Call) -> None:
@@ -26,7 +26,7 @@ def _queues(call: Call) -> None:
 
 
 def _schedules(call: Call) -> None:
-    from dbos_tui.inspector.schedules import schedules
+    from dbos_tui.reads.schedules import schedules
 
     found = schedules(call.inspector)
     if call.wants_json:

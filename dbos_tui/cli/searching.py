@@ -6,10 +6,10 @@ from itertools import islice
 
 from dbos_tui.cli.command import Call
 from dbos_tui.cli.output import say
-from dbos_tui.inspector.workflows import search
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads.workflows import search
 
 STREAMING_PAGE_ROWS = 2_000
 _CLEAR_LINE = "\r\x1b[K"

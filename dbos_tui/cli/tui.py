@@ -6,11 +6,8 @@ import threading
 from argparse import Namespace
 from contextlib import ExitStack
 
-from dbos_tui.inspector.session import Inspector
-from dbos_tui.inspector.workflows import read_filter
-from dbos_tui.model.errors import UsageError
-from dbos_tui.model.filters import parse_filter
-from dbos_tui.settings.config import (
+from dbos_tui.config.choice import ConnectionChoice, choose_connection
+from dbos_tui.config.file import (
     DEFAULT_REFRESH_SECONDS,
     MAX_REFRESH_SECONDS,
     MIN_REFRESH_SECONDS,
@@ -18,8 +15,11 @@ from dbos_tui.settings.config import (
     load_config,
     suggestion,
 )
-from dbos_tui.settings.connection import Connection, choose_connection
-from dbos_tui.settings.remembered import Remembered
+from dbos_tui.config.remembered import Remembered
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import parse_filter
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import read_filter
 
 START_SECONDS = 1
 
@@ -41,9 +41,9 @@ def run_tui(arguments: Namespace) -> int:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
 
-        from dbos_tui.ui.app import InspectorApp, Opening
-        from dbos_tui.ui.session import Preferences
-        from dbos_tui.ui.themes import THEMES
+        from dbos_tui.tui.app import InspectorApp, Opening
+        from dbos_tui.tui.session import Preferences
+        from dbos_tui.tui.themes import THEMES
 
         if config.theme is not None and config.theme not in THEMES:
             raise UsageError(
@@ -85,7 +85,7 @@ def _check(arguments: Namespace) -> None:
         raise UsageError(f"--refresh takes 0, or from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS} seconds")
 
 
-def _connection(arguments: Namespace, config: Config, cleanup: ExitStack) -> Connection | None:
+def _connection(arguments: Namespace, config: Config, cleanup: ExitStack) -> ConnectionChoice | None:
     url = arguments.db
     if arguments.demo:
         from dbos_tui.demo import running_demo

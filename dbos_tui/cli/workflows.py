@@ -14,7 +14,7 @@ from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import WorkflowDetail
 from dbos_tui.present.documents import detail_json, step_json, workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS, status_label
-from dbos_tui.present.text import safe
+from dbos_tui.text.safe import safe
 
 PAYLOAD_NAMES = ("input", "output", "error")
 
@@ -50,7 +50,7 @@ def _get_arguments(parser: ArgumentParser) -> None:
 
 
 def _get(call: Call) -> None:
-    from dbos_tui.inspector.detail import complete_detail, payload_chunks
+    from dbos_tui.reads.detail import complete_detail, payload_chunks
 
     detail = complete_detail(
         call.inspector, call.arguments.id, whole=call.arguments.full and not call.arguments.raw
@@ -71,10 +71,10 @@ def _get(call: Call) -> None:
 
 def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
     from dbos_tui import payloads
-    from dbos_tui.inspector.why import why
     from dbos_tui.present.metadata import facts
     from dbos_tui.present.payloads import as_text, caption
     from dbos_tui.present.published import published
+    from dbos_tui.reads.why import why
 
     def section(title: str, stored: Stored) -> Iterator[str]:
         payload = payloads.decode(stored)
@@ -101,9 +101,9 @@ def _detail_lines(call: Call, detail: WorkflowDetail) -> Iterator[str]:
 
 
 def _steps(call: Call) -> None:
-    from dbos_tui.analysis.steps import first_step_id
-    from dbos_tui.inspector.detail import complete_steps, language_of_workflow
     from dbos_tui.present.steps import STEP_COLUMNS, step_lines
+    from dbos_tui.reads.detail import complete_steps, language_of_workflow
+    from dbos_tui.sdk.steps import first_step_id
 
     language = language_of_workflow(call.inspector, call.arguments.id)
     steps = complete_steps(call.inspector, call.arguments.id, whole=call.arguments.full)

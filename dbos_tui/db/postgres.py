@@ -49,7 +49,7 @@ def _begin(mode: str) -> str:
     )
 
 
-class PostgresLink:
+class PostgresDriver:
     dialect = Dialect(is_postgres=True)
 
     def __init__(self, target: PostgresTarget, purpose: str) -> None:

@@ -33,7 +33,7 @@ _CATALOG = """
     WHERE m.type = 'index' OR m.type = 'table' AND m.rootpage > 0 ORDER BY m.name, c.cid LIMIT 50000"""
 
 
-class SqliteLink:
+class SqliteDriver:
     dialect = Dialect(is_postgres=False, has_octet_length=sqlite3.sqlite_version_info >= (3, 43))
 
     def __init__(self, target: SqliteTarget) -> None:

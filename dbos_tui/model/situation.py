@@ -46,7 +46,7 @@ class Sign:
 
 
 @dataclass(frozen=True, slots=True)
-class Pulse:
+class RecentActivity:
     """Signs of life, which stand in for the heartbeat that the tables lack."""
 
     signs: tuple[Sign, ...]

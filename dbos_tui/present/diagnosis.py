@@ -6,9 +6,9 @@ from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, 
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.documents import Document
-from dbos_tui.present.units import sparkline
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.units import sparkline
 
 HEALTHY = "Healthy: nothing needs attention."
 NO_STEP = "(no step)"

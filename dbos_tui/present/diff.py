@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from datetime import tzinfo
 
 from dbos_tui import payloads
-from dbos_tui.analysis.alignment import align
+from dbos_tui.diagnosis.alignment import align
 from dbos_tui.model.diff import Diff, Side, StepPair
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import full_time, lifetime, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Step, Workflow
-from dbos_tui.present.columns import Tone, Toned
 from dbos_tui.present.documents import Document, step_json, stored_json, workflow_json
 from dbos_tui.present.payloads import as_text
 from dbos_tui.present.steps import summary_of
 from dbos_tui.present.tables import status_label
-from dbos_tui.present.text import clip, safe
+from dbos_tui.text.columns import Tone, Toned
+from dbos_tui.text.safe import clip, safe
 
 CONTEXT_LINES = 2
 MOST_LINES = 2_000

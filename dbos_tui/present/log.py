@@ -8,8 +8,8 @@ from dbos_tui.model.results import Outcome
 from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
-from dbos_tui.present.columns import Column, Tone, Toned
 from dbos_tui.present.plans import tally
+from dbos_tui.text.columns import Column, Tone, Toned
 
 
 def _result(entry: LogEntry) -> Toned:

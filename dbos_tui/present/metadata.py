@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from dbos_tui.model.times import span
 from dbos_tui.model.workflow import WorkflowDetail
-from dbos_tui.present.columns import Clock
 from dbos_tui.present.tables import UNCLAIMED, status_glyph
+from dbos_tui.text.columns import Clock
 
 # Columns missing here, a newer SDK's among them, follow under their own names.
 _LABELS = {

@@ -7,21 +7,21 @@ from dbos_tui.payloads.errors import own_message, unwrapped
 from dbos_tui.payloads.limits import MAX_BYTES
 from dbos_tui.payloads.notation import atom, inline, named, parts, quote, titled
 from dbos_tui.payloads.tree import BRANCHES, children
-from dbos_tui.present.payload_sheet import MAX_ROWS, Kind, Sheet, SheetFull
+from dbos_tui.present.payload_lines import MAX_ROWS, Kind, PayloadLines, TooManyLines
 
 NO_ARGUMENTS = "no arguments"
 _INLINE_CHARS = 48
 _INLINE_ITEMS = 8
 
 
-def decoded_sheet(payload: Payload) -> Sheet:
+def decoded_lines(payload: Payload) -> PayloadLines:
     return _filled(lambda sheet: _root(sheet, payload.value))
 
 
-def raw_sheet(payload: Payload, notes: list[str]) -> Sheet:
+def raw_lines(payload: Payload, notes: list[str]) -> PayloadLines:
     text = payload.stored.text
 
-    def fill(sheet: Sheet) -> None:
+    def fill(sheet: PayloadLines) -> None:
         for note in notes:
             sheet.add(Kind.NOTE, note, text)
         for line in _lines(text[:MAX_BYTES]):
@@ -32,15 +32,15 @@ def raw_sheet(payload: Payload, notes: list[str]) -> Sheet:
     return _filled(fill)
 
 
-def message_sheet(text: str) -> Sheet:
+def message_lines(text: str) -> PayloadLines:
     return _filled(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
 
 
-def _filled(fill: Callable[[Sheet], None]) -> Sheet:
-    sheet = Sheet()
+def _filled(fill: Callable[[PayloadLines], None]) -> PayloadLines:
+    sheet = PayloadLines()
     try:
         fill(sheet)
-    except SheetFull:
+    except TooManyLines:
         sheet.add(Kind.NOTE, f"… cut after {MAX_ROWS:,} lines. Save the stored text to see it all.", "")
     sheet.seal()
     return sheet
@@ -54,12 +54,12 @@ def _lines(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def _block(sheet: Sheet, kind: Kind, text: str, value: Value) -> None:
+def _block(sheet: PayloadLines, kind: Kind, text: str, value: Value) -> None:
     for line in _lines(text.replace("\t", "    ")):
         sheet.add(kind, line, value)
 
 
-def _root(sheet: Sheet, value: Value) -> None:
+def _root(sheet: PayloadLines, value: Value) -> None:
     if isinstance(value, Arguments):
         for position, argument in enumerate(value.args, 1):
             _value(sheet, f"arg {position}: ", argument)
@@ -83,12 +83,12 @@ def after_attempts(wrapper: Error) -> str:
     return f"after {len(wrapper.errors)} attempt{'' if len(wrapper.errors) == 1 else 's'}"
 
 
-def _fields(sheet: Sheet, fields: dict[str, Value]) -> None:
+def _fields(sheet: PayloadLines, fields: dict[str, Value]) -> None:
     for label, item in named(fields):
         _value(sheet, label, item)
 
 
-def _value(sheet: Sheet, label: str, value: Value, comma: str = "") -> None:
+def _value(sheet: PayloadLines, label: str, value: Value, comma: str = "") -> None:
     if isinstance(value, str) and "\n" in value:
         _many_lined_string(sheet, label, value, comma)
     elif type(value) not in BRANCHES:
@@ -121,7 +121,7 @@ def _short_form(value: Value) -> str | None:
     return text if len(text) <= _INLINE_CHARS else None
 
 
-def _many_lined_string(sheet: Sheet, label: str, value: str, comma: str) -> None:
+def _many_lined_string(sheet: PayloadLines, label: str, value: str, comma: str) -> None:
     """Still one string in notation, but each of its lines gets a row."""
     kind, text = Kind.CODE, f'{label}"'
     for position, line in enumerate(_lines(value.removesuffix("\n"))):
@@ -132,7 +132,7 @@ def _many_lined_string(sheet: Sheet, label: str, value: str, comma: str) -> None
     sheet.add(kind, text + ('\\n"' if value.endswith("\n") else '"') + comma, value)
 
 
-def _error(sheet: Sheet, label: str, error: Error) -> None:
+def _error(sheet: PayloadLines, label: str, error: Error) -> None:
     _block(sheet, Kind.HEADING, label + titled(error.type, own_message(error)), error)
     sheet.open()
     # An inner error's stack would push the rest of the outer one off the screen.
@@ -140,7 +140,7 @@ def _error(sheet: Sheet, label: str, error: Error) -> None:
     sheet.close()
 
 
-def _details(sheet: Sheet, error: Error, *, fold_stack: bool = False) -> None:
+def _details(sheet: PayloadLines, error: Error, *, fold_stack: bool = False) -> None:
     if error.cause:
         _error(sheet, "caused by ", error.cause)
     for position, member in enumerate(error.errors, 1):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from rich.cells import chop_cells
 
 from dbos_tui.payloads.notation import quote
-from dbos_tui.present.payload_sheet import Kind, Sheet, fold_case
-from dbos_tui.present.text import safe, width_of
+from dbos_tui.present.payload_lines import Kind, PayloadLines, fold_case
+from dbos_tui.text.safe import safe, width_of
 
 _HANGING = 2
 _CODE_KINDS = (Kind.CODE, Kind.STRING, Kind.HEADING, Kind.FRAME)
@@ -53,7 +53,7 @@ def _breaks(text: str, first_width: int, later_width: int) -> tuple[int, ...]:
 
 
 class Window:
-    def __init__(self, sheet: Sheet, width: int = 80, height: int = 24, *, wrap: bool = True) -> None:
+    def __init__(self, sheet: PayloadLines, width: int = 80, height: int = 24, *, wrap: bool = True) -> None:
         self.sheet = sheet
         self.width, self.height, self.wrap = max(width, 4), max(height, 1), wrap
         self.top = self.cursor = Place(0)

@@ -8,11 +8,11 @@ from dbos_tui.model.values import Arguments, Certainty, Error, Payload
 from dbos_tui.payloads.errors import unwrapped
 from dbos_tui.payloads.limits import MAX_BYTES
 from dbos_tui.payloads.notation import inline, titled
-from dbos_tui.present import units
 from dbos_tui.present.payload_data import as_data, leading_error_data
-from dbos_tui.present.payload_layout import NO_ARGUMENTS, after_attempts, decoded_sheet, raw_sheet
-from dbos_tui.present.payload_sheet import Sheet
-from dbos_tui.present.text import clip
+from dbos_tui.present.payload_layout import NO_ARGUMENTS, after_attempts, decoded_lines, raw_lines
+from dbos_tui.present.payload_lines import PayloadLines
+from dbos_tui.text import units
+from dbos_tui.text.safe import clip
 
 _FORMAT_CHARS = 40
 
@@ -22,8 +22,8 @@ class Outline:
     """All that the viewer shows of a payload. Making it takes time; showing it does not."""
 
     payload: Payload
-    decoded: Sheet | None = field(compare=False)
-    raw: Sheet = field(compare=False)
+    decoded: PayloadLines | None = field(compare=False)
+    raw: PayloadLines = field(compare=False)
 
 
 def payload_json(payload: Payload) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def one_line(payload: Payload, width: int) -> str:
 
 
 def as_text(payload: Payload) -> str:
-    sheet = decoded_sheet(payload) if payload.readable else raw_sheet(payload, [_why_unread(payload)])
+    sheet = decoded_lines(payload) if payload.readable else raw_lines(payload, [_why_unread(payload)])
     return sheet.whole_text()
 
 
@@ -74,7 +74,7 @@ def can_load(stored: Stored) -> bool:
 
 def outline(payload: Payload) -> Outline:
     if payload.readable:
-        return Outline(payload, decoded_sheet(payload), raw_sheet(payload, []))
+        return Outline(payload, decoded_lines(payload), raw_lines(payload, []))
     stored = payload.stored
     if stored.whole:
         notes = [_why_unread(payload)]
@@ -82,7 +82,7 @@ def outline(payload: Payload) -> Outline:
         notes = [f"Preview of {caption(payload)}", "L loads it whole, s saves it to a file"]
     else:
         notes = [f"Preview of {caption(payload)}", "Too large to load; s saves it to a file"]
-    return Outline(payload, None, raw_sheet(payload, notes))
+    return Outline(payload, None, raw_lines(payload, notes))
 
 
 def _why_unread(payload: Payload) -> str:

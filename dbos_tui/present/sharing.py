@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
+from dbos_tui.config.choice import ConnectionChoice
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import DEFAULT_SCHEMA, PostgresTarget
-from dbos_tui.present.text import clip
-from dbos_tui.settings.connection import Connection
+from dbos_tui.text.safe import clip
 
 SUMMARY_LINE_CELLS = 300
 
@@ -22,7 +22,9 @@ def shell_word(word: str) -> str:
     return f"$'{''.join(spelled)}'"
 
 
-def command_line(connection: Connection, scope: Scope, command: str, operands: Sequence[str] = ()) -> str:
+def command_line(
+    connection: ConnectionChoice, scope: Scope, command: str, operands: Sequence[str] = ()
+) -> str:
     """The same thing from a shell. The address holds no password."""
     target = connection.target
     words = ["--profile", connection.profile] if connection.profile else ["--db", target.address]

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from dbos_tui import payloads
-from dbos_tui.analysis.steps import WAITING, Kind, kind_of
 from dbos_tui.model import status
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import span
 from dbos_tui.model.workflow import Step
-from dbos_tui.present.columns import Clock, Column, Tone, Toned
 from dbos_tui.present.payloads import one_line
 from dbos_tui.present.tables import status_glyph, status_label
-from dbos_tui.present.units import size
+from dbos_tui.sdk.steps import WAITING, Kind, kind_of
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.units import size
 
 SUMMARY_CHARS = 200
 

@@ -5,8 +5,8 @@ from dbos_tui.model.resources import Application, Limits, Queue, ScheduleOutlook
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.times import lifetime, span
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
-from dbos_tui.present.columns import Clock, Column, Tone, Toned
-from dbos_tui.present.units import sparkline
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.units import sparkline
 
 UNCLAIMED = "(unclaimed)"
 

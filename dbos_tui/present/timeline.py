@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dbos_tui.analysis.steps import Kind
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.columns import Tone, Toned
 from dbos_tui.present.steps import StepLine
+from dbos_tui.sdk.steps import Kind
+from dbos_tui.text.columns import Tone, Toned
 
 WORKING, WAITING, QUEUED, WHOLE = "█", "░", "·", "━"
 LEGEND = f"{WORKING} working  {WAITING} waiting  {QUEUED}{QUEUED} in the queue"

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
+from dbos_tui.export.file import read_export
 from dbos_tui.model.errors import Refused
 from dbos_tui.model.export import MOST_BYTES
 from dbos_tui.model.results import Outcome
-from dbos_tui.settings.export_file import read_export
 from tests.support import PYTHON
 from tests.support.operator import Operator
 from tests.support.samples import FIXTURES

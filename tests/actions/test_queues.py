@@ -5,9 +5,9 @@ import random
 import pytest
 from dbos import Queue
 
+from dbos_tui.actions.draft import Objection
 from dbos_tui.actions.log import log_path
 from dbos_tui.actions.queue_limits import LIMITS, check_limits
-from dbos_tui.actions.simple_plans import Objection
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome
 from tests.support.operator import Operator

@@ -2,8 +2,8 @@
 
 import json
 
-from dbos_tui.inspector.detail import complete_detail
-from dbos_tui.inspector.queues import queues
+from dbos_tui.reads.detail import complete_detail
+from dbos_tui.reads.queues import queues
 from tests.support import PYTHON, LiveApp
 from tests.support.reading import LISTINGS, found, inspect
 

@@ -26,12 +26,12 @@ def ask(seeded, release, cli):
     return ask
 
 
-def payloads_in(document):
+def payloads_from_row(document):
     if isinstance(document, dict) and "readable" in document:
         yield document
     elif isinstance(document, dict | list):
         for part in document.values() if isinstance(document, dict) else document:
-            yield from payloads_in(part)
+            yield from payloads_from_row(part)
 
 
 def test_workflows_and_filters(ask, sdk):
@@ -79,7 +79,7 @@ def test_children_events_messages_and_streams(ask, sdk):
     publisher = ask("workflow get publisher-1 --json").json
     assert [event["key"] for event in publisher["events"]] == ["receipt", "status"]
     assert {s["key"]: s["closed"] for s in publisher["streams"]} == {"log": False, "progress": True}
-    assert all(payload["readable"] for payload in payloads_in(publisher))
+    assert all(payload["readable"] for payload in payloads_from_row(publisher))
     (message,) = ask("workflow get receiver-2 --json").json["messages"]
     assert (message["topic"], message["read"]) == ("aproval", False)
     assert message["value"]["value"] == {"approved": True}
@@ -135,7 +135,7 @@ def test_the_go_and_java_samples(sample, cli, name):
     details = [ask("workflow", "get", each) for each in rows]
     steps = [step for each in rows for step in ask("workflow", "steps", each)]
     assert len(steps) == len(tables["operation_outputs"])
-    assert [payload for payload in payloads_in([details, steps]) if not payload["readable"]] == []
+    assert [payload for payload in payloads_from_row([details, steps]) if not payload["readable"]] == []
     ended = {(each["status"], bool(each["error"])) for each in details if each["status"] != "CANCELLED"}
     assert {status for status, has_error in ended if has_error} == {"ERROR"}
     assert {q["name"] for q in ask("queue", "list")} >= {row["name"] for row in tables["queues"]}

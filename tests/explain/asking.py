@@ -5,10 +5,10 @@ import time
 import pytest
 
 from dbos_tui.actions.catalog import ACTIONS
-from dbos_tui.inspector.problems import ProblemWatch
-from dbos_tui.inspector.why import why_by_id
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import MINUTE
+from dbos_tui.reads.problems import ProblemWatch
+from dbos_tui.reads.why import why_by_id
 from tests.support import PYTHON, TYPESCRIPT
 from tests.support.reading import inspect
 

@@ -4,8 +4,8 @@ import shlex
 
 import pytest
 
-from dbos_tui.inspector.problems import ProblemWatch
 from dbos_tui.present.diagnosis import remedy_command
+from dbos_tui.reads.problems import ProblemWatch
 from tests.explain.asking import PLATFORMS, Scene, move_back, opened
 from tests.support import PYTHON, TYPESCRIPT, LiveApp, wait_for
 from tests.support.reading import inspect

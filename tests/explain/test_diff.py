@@ -6,8 +6,8 @@ from difflib import SequenceMatcher
 
 import pytest
 
-from dbos_tui.analysis.alignment import align
-from dbos_tui.inspector import diff as reading
+from dbos_tui.diagnosis.alignment import align
+from dbos_tui.reads import diff as reading
 from tests.support import PYTHON
 from tests.support.reading import add_workflows
 

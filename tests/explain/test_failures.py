@@ -2,10 +2,10 @@
 
 import pytest
 
-from dbos_tui.inspector import failures as reading
-from dbos_tui.inspector import problems
-from dbos_tui.inspector.problems import ProblemWatch
 from dbos_tui.model.times import DAY, MINUTE
+from dbos_tui.reads import failures as reading
+from dbos_tui.reads import problems
+from dbos_tui.reads.problems import ProblemWatch
 from tests.explain.asking import PLATFORMS, Scene, now
 from tests.support import PYTHON, LiveApp, wait_for
 from tests.support.reading import add_workflows, inspect

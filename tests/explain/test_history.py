@@ -2,9 +2,9 @@
 
 import pytest
 
-from dbos_tui.inspector.diff import diff
-from dbos_tui.inspector.failures import failures
 from dbos_tui.present.diff import diff_sentence
+from dbos_tui.reads.diff import diff
+from dbos_tui.reads.failures import failures
 from tests.explain.asking import history_scene, opened
 
 

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from dbos_tui.analysis.masking import common_message, mask
+from dbos_tui.diagnosis.masking import common_message, mask
 
 
 @pytest.mark.parametrize(

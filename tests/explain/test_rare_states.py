@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
-from dbos_tui.db.queries import backlog, pulse
-from dbos_tui.inspector.problems import ProblemWatch
+from dbos_tui.db.queries import backlog, recent_activity
 from dbos_tui.model.times import HOUR, MINUTE
+from dbos_tui.reads.problems import ProblemWatch
 from tests.explain.asking import Scene, history_scene, opened
 from tests.support import PYTHON, TYPESCRIPT
 from tests.support.reading import add_workflows, inspect
@@ -119,7 +119,7 @@ def test_a_watch_follows_time_and_new_steps(scene):
 
 
 def test_a_busy_neighbour_does_not_hide_an_executors_signs_of_life(scene, monkeypatch):
-    monkeypatch.setattr(pulse, "ENDED_ROWS", 2)
+    monkeypatch.setattr(recent_activity, "ENDED_ROWS", 2)
     change(scene, "order-1", completed_at=scene.at + 15 * MINUTE)
     watch, crowd = ProblemWatch(), {"application_name": "other", "completed_at": scene.at + 17 * MINUTE}
     for minutes in (16, 18):

@@ -4,7 +4,7 @@ import pytest
 
 from dbos_tui.present.payload_window import Window
 from dbos_tui.present.payloads import outline
-from dbos_tui.present.text import width_of
+from dbos_tui.text.safe import width_of
 from tests.payloads.stored import from_json, noted
 
 VALUE = {"a": {"b": {"c": "Needle"}, "d": 1}, "e": {"f": 'say "needle"'}}

@@ -6,9 +6,9 @@ import pytest
 
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode
-from dbos_tui.present import payload_sheet
+from dbos_tui.present import payload_lines
 from dbos_tui.present.payloads import as_text, caption, one_line, outline, payload_json
-from dbos_tui.present.text import width_of
+from dbos_tui.text.safe import width_of
 from tests.payloads import shop
 from tests.payloads.stored import data, from_json, noted, pickled, present_every_way, read
 
@@ -108,7 +108,7 @@ def test_hostile_text_stays_text_wherever_it_is():
 
 
 def test_too_many_rows_are_cut_with_a_note(monkeypatch):
-    monkeypatch.setattr(payload_sheet, "MAX_ROWS", 10)
+    monkeypatch.setattr(payload_lines, "MAX_ROWS", 10)
     sheet = outline(from_json([list(range(50))])).decoded
     assert len(sheet) == 11
     assert sheet.text(10).startswith("… cut after")

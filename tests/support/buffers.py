@@ -15,8 +15,8 @@ class Cost:
 def metered(inspector):
     """A list that gains a Cost for each statement that `inspector` runs from now on."""
     costs = []
-    link = inspector.db.link
-    run = link.run
+    driver = inspector.db.driver
+    run = driver.run
 
     def run_and_explain(statements):
         explain = "EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {statement}"
@@ -27,5 +27,5 @@ def metered(inspector):
         return results
 
     inspector.now()  # reads the catalog, which is not what is being measured
-    link.run = run_and_explain
+    driver.run = run_and_explain
     return costs

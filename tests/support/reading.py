@@ -1,9 +1,9 @@
 """The read path, called as the front ends call it."""
 
 from dbos_tui.db.urls import parse_target
-from dbos_tui.inspector.session import Inspector
-from dbos_tui.inspector.workflows import read_filter, search
 from dbos_tui.model.scope import Scope
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import read_filter, search
 
 LISTINGS = ("workflow list --limit 0", "queue list", "schedule list", "app list", "app versions")
 

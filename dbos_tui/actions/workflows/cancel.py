@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft
+from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change
 from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.statuses import cancel_workflows
 from dbos_tui.model import status
 from dbos_tui.model.results import Outcome, Result
@@ -15,7 +15,7 @@ from dbos_tui.model.workflow import Workflow
 _OVER = (status.SUCCESS, status.ERROR, status.CANCELLED)
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+def _plan(db: Connection, request: Request) -> Plan:
     selection, with_children = Selection(db, request), request.options.get(CHILDREN.name)
     if with_children:
         selection.add_descendants(db)
@@ -35,7 +35,7 @@ def _plan(db: Reader, request: Request) -> Plan:
         if running := [child for children in born for child in children if child.is_active]:
             draft.warnings.append(f"Active children carry on, without --children: {ids_of(running)}.")
 
-    def write(db: Reader, rows: Sequence[Workflow]) -> list[Result]:
+    def write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
         cancel_workflows(db, [row.id for row in rows])
         return [
             Result(parent, Outcome.DONE, f"children started since the plan carry on ({ids_of(late)})")

@@ -1,10 +1,10 @@
 """Change when a delayed workflow starts."""
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, drafted, text_of
+from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import get_workflow
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.statuses import set_columns
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
@@ -29,7 +29,7 @@ def _time_of(text: str | None, now: int) -> int:
 
 
 @drafted
-def _plan(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     workflow, now = get_workflow(db, request.targets[0]), db.now()
     draft.headline = f"Change the delay of {workflow.id}"
     if workflow.status != status.DELAYED:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft
+from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change
 from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.deletions import DELETED_FROM, delete_workflows
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+def _plan(db: Connection, request: Request) -> Plan:
     selection, with_children = Selection(db, request), request.options.get(CHILDREN.name)
     if with_children:
         selection.add_descendants(db)
@@ -40,7 +40,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     }
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
 
-    def no_new_children(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+    def no_new_children(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         late = selection.children_outside(db, rows)
         return {
             parent: f"it started a child after the plan was made ({ids_of(late[parent])})" for parent in late

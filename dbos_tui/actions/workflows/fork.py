@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, text_of
+from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.guard import Change, no_new_forks
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, owner_of_fork, queue_of
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
 from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of, records_forks
 from dbos_tui.db.queries.workflows import get_workflow, workflows_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.forks import FORK_TABLES, Fork, insert_forks
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of
@@ -26,7 +26,7 @@ _OWNER = Param("owner", "Owner", "the application to run it (default: the origin
 _ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW")
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+def _plan(db: Connection, request: Request) -> Plan:
     original = get_workflow(db, request.targets[0])
     draft, placement = Draft(original.id), Placement(db)
     restart = choose_restart(db, request, draft, original, "Fork")
@@ -56,7 +56,7 @@ def _plan(db: Reader, request: Request) -> Plan:
 
 
 def _owner(
-    db: Reader, request: Request, draft: Draft, original: Workflow, placement: Placement
+    db: Connection, request: Request, draft: Draft, original: Workflow, placement: Placement
 ) -> tuple[str | None, str | None]:
     """The owner, and any objection."""
     default, asked = owner_of_fork(db, request, original), text_of(request, _OWNER.name)
@@ -85,7 +85,7 @@ def _version(
     return version or asked, objection
 
 
-def _warn(db: Reader, draft: Draft, original: Workflow, forks: Sequence[Workflow]) -> None:
+def _warn(db: Connection, draft: Draft, original: Workflow, forks: Sequence[Workflow]) -> None:
     if original.is_active:
         draft.warnings.append(f"The original is still {original.status}, so both will run.")
     if forks:
@@ -96,7 +96,7 @@ def _warn(db: Reader, draft: Draft, original: Workflow, forks: Sequence[Workflow
         draft.warnings.append("This database does not record forks: retry will not know of this one.")
 
 
-def _write(fork: Fork, db: Reader, _: Sequence[Workflow]) -> list[Result]:
+def _write(fork: Fork, db: Connection, _: Sequence[Workflow]) -> list[Result]:
     if workflows_by_id(db, [fork.id]):
         return [
             Result(fork.original, Outcome.SKIPPED, f"the ID '{fork.id}' was taken after the plan was made")
@@ -105,7 +105,7 @@ def _write(fork: Fork, db: Reader, _: Sequence[Workflow]) -> list[Result]:
     return [Result(fork.original, Outcome.DONE, None, fork.id)]
 
 
-def _landed(fork: Fork, db: Reader, _: Sequence[Workflow]) -> bool:
+def _landed(fork: Fork, db: Connection, _: Sequence[Workflow]) -> bool:
     return bool(workflows_by_id(db, [fork.id]))
 
 

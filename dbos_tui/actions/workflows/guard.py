@@ -7,17 +7,17 @@ from functools import partial
 
 from dbos_tui.actions.declaration import Batch
 from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.locks import lock_workflows
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.workflow import Workflow
 
 BATCH_ROWS = 500
 
-Recheck = Callable[[Reader, Sequence[Workflow]], Mapping[str, str]]
+Recheck = Callable[[Connection, Sequence[Workflow]], Mapping[str, str]]
 
 
 def why_changed(seen: Workflow, current: Workflow) -> str | None:
@@ -34,14 +34,14 @@ class Change:
 
     workflows: Sequence[Workflow]
     # Returns the results that say more than "done".
-    write: Callable[[Reader, Sequence[Workflow]], Iterable[Result] | None]
+    write: Callable[[Connection, Sequence[Workflow]], Iterable[Result] | None]
     # Each gives reasons, by ID, to leave rows that are themselves unchanged.
     rechecks: Sequence[Recheck] = ()
     # A workflow is left when one that it goes with is, and they share a transaction.
     goes_with: Mapping[str, Sequence[str]] = field(default_factory=dict)
     why_changed: Callable[[Workflow, Workflow], str | None] = why_changed
     # Reads back, for a write that does not show on the workflows' own rows.
-    landed: Callable[[Reader, Sequence[Workflow]], bool] | None = None
+    landed: Callable[[Connection, Sequence[Workflow]], bool] | None = None
 
     def batches(self) -> Iterator[Batch]:
         rows: list[Workflow] = []
@@ -70,7 +70,7 @@ class Change:
     def _batch(self, rows: Sequence[Workflow]) -> Batch:
         return Batch([row.id for row in rows], partial(self._apply, rows), partial(self._read_back, rows))
 
-    def _apply(self, rows: Sequence[Workflow], db: Reader) -> list[Result]:
+    def _apply(self, rows: Sequence[Workflow], db: Connection) -> list[Result]:
         current, busy = lock_workflows(db, [row.id for row in rows])
         reasons = dict.fromkeys(busy, "another session holds a lock on it; try again")
         for row in rows:
@@ -103,7 +103,7 @@ class Change:
                     reasons[follower] = f"it goes with a workflow that was left alone ({each})"
                     left.append(follower)
 
-    def _read_back(self, rows: Sequence[Workflow], db: Reader) -> bool:
+    def _read_back(self, rows: Sequence[Workflow], db: Connection) -> bool:
         if self.landed:
             return self.landed(db, rows)
         current = workflows_by_id(db, [row.id for row in rows])
@@ -115,7 +115,7 @@ def no_new_forks(
 ) -> Recheck:
     """Sound between sessions: whoever forks holds the original's lock until the fork is there."""
 
-    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+    def recheck(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         return {
             original: f"{reason} ({ids_of(forks)})"
             for original, forks in forks_of(db, [row.id for row in rows]).items()
@@ -128,7 +128,7 @@ def no_new_forks(
 def no_new_messages(seen: Mapping[str, int]) -> Recheck:
     """A rewind deletes unread messages, and may take only those that its plan told of."""
 
-    def recheck(db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+    def recheck(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         counts = unread_counts(db, [row.id for row in rows])
         late = [each for each, count in counts.items() if count > seen.get(each, 0)]
         return dict.fromkeys(late, "it was sent a message after the plan was made")

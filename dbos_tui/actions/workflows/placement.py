@@ -6,9 +6,9 @@ from functools import cached_property
 
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.actions.workflows.selection import SAMPLE, tally_of
-from dbos_tui.db.queries.queues import queue_in, select_queues
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.queues import queue_from_row, select_queues
 from dbos_tui.db.queries.versions import read_versions
-from dbos_tui.db.reader import Reader
 from dbos_tui.model.resources import Queue, Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed
@@ -20,7 +20,7 @@ MOST_SUGGESTIONS = 50
 APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
 
 
-def owner_of_fork(db: Reader, request: Request, original: Workflow) -> str | None:
+def owner_of_fork(db: Connection, request: Request, original: Workflow) -> str | None:
     if original.app is not None or not db.schema.has("workflow_status", "application_name"):
         return original.app
     return request.scope.only_app
@@ -31,7 +31,7 @@ def queue_of(workflow: Workflow) -> str:
 
 
 class Placement:
-    def __init__(self, db: Reader) -> None:
+    def __init__(self, db: Connection) -> None:
         self._db = db
         self._versions = read_versions(db)
         self._named: dict[str, list[Version]] = defaultdict(list)
@@ -68,7 +68,7 @@ class Placement:
             return asked, None
         return None, f"version '{asked}' is not registered{whose}; --force uses it anyway"
 
-    def recheck(self, db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+    def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """What the plan chose or said of versions rests on which were the latest."""
         current = Placement(db)
         if all(current.latest(owner) == name for owner, name in self._latest.items()):
@@ -91,7 +91,9 @@ class Placement:
 
     @cached_property
     def _queues(self) -> dict[str, Queue]:
-        return {row["name"]: queue_in(row) for row in self._db.batch(all=select_queues(self._db))["all"]}
+        return {
+            row["name"]: queue_from_row(row) for row in self._db.batch(all=select_queues(self._db))["all"]
+        }
 
     def queue_suggestions(self, owner: str | None) -> list[str]:
         names = (queue.name for queue in self._queues.values() if Scope.of_owner(owner).includes(queue.app))

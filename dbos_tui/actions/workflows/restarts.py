@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Param, Request
-from dbos_tui.actions.simple_plans import Draft, text_of
-from dbos_tui.analysis.failed_step import failed_step
-from dbos_tui.analysis.steps import first_step_id
+from dbos_tui.actions.draft import Draft, text_of
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.checkpoints import CHILD_RESULT, Span, Split, split_at
 from dbos_tui.db.queries.lineage import IDS_AT_ONCE
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.steps import read_endings
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.diagnosis.failed_step import failed_step
 from dbos_tui.model import status
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.sdk.steps import first_step_id
 
 STEP = Param(
     "step", "From step", "the first step to run again (default: the failed one, else the first)", int, "N"
@@ -38,7 +38,7 @@ class Ending(NamedTuple):
         return self.failed.child_id if self.failed and self.failed.name == CHILD_RESULT else None
 
 
-def endings_of(db: Reader, workflows: Sequence[Workflow]) -> dict[str, Ending]:
+def endings_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Ending]:
     endings = {}
     for batch in in_batches(workflows, IDS_AT_ONCE):
         stored = read_payloads(db, [each.id for each in batch if each.status == status.ERROR], [Slot.ERROR])
@@ -70,7 +70,7 @@ class Restart(NamedTuple):
     objection: str | None
 
 
-def choose_restart(db: Reader, request: Request, draft: Draft, workflow: Workflow, verb: str) -> Restart:
+def choose_restart(db: Connection, request: Request, draft: Draft, workflow: Workflow, verb: str) -> Restart:
     """For a fork or a rewind. It writes the headline, and what the choice means, into the draft."""
     ending = endings_of(db, [workflow])[workflow.id]
     default = ending.failed.function_id if ending.failed else _first_step(db, workflow)
@@ -100,7 +100,7 @@ def choose_restart(db: Reader, request: Request, draft: Draft, workflow: Workflo
     return Restart(start, split, f"there is no step {start}: {last}; --force goes ahead" if beyond else None)
 
 
-def _first_step(db: Reader, workflow: Workflow) -> int:
+def _first_step(db: Connection, workflow: Workflow) -> int:
     if first_step_id(payloads.language_of(workflow.serialization)) == 0:
         return 0
     return 0 if split_at(db, workflow.id, 1).kept.count else 1

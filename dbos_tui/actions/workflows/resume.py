@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, text_of
+from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.guard import Change, no_new_forks
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import forks_of
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.statuses import enqueue_again, set_columns
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
@@ -31,7 +31,7 @@ def _why_not(workflow: Workflow, version: str | None, *, rescuing: bool) -> str 
     return "it is already ENQUEUED" if workflow.status == status.ENQUEUED else None
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+def _plan(db: Connection, request: Request) -> Plan:
     selection, placement = Selection(db, request), Placement(db)
     asked, found = text_of(request, APP_VERSION.name), selection.taken
     owners = dict.fromkeys(each.app for each in found)
@@ -68,7 +68,7 @@ def _plan(db: Reader, request: Request) -> Plan:
         draft.warnings.append(f"Will run as well as its fork: {ids_of(forked)}.")
     _warn(db, request, draft, selection)
 
-    def write(db: Reader, rows: Sequence[Workflow]) -> None:
+    def write(db: Connection, rows: Sequence[Workflow]) -> None:
         alike = defaultdict(list)
         for row in rows:
             alike[version_for(row), bool(asked) and row.status == status.DELAYED].append(row.id)
@@ -79,7 +79,7 @@ def _plan(db: Reader, request: Request) -> Plan:
     return draft.plan(selection.results(), Change(taken, write, rechecks).batches, objection)
 
 
-def _warn(db: Reader, request: Request, draft: Draft, selection: Selection) -> None:
+def _warn(db: Connection, request: Request, draft: Draft, selection: Selection) -> None:
     taken, rescuing = selection.taken, text_of(request, APP_VERSION.name)
     if len(taken) > 1:
         draft.facts.insert(0, ("Status", tally_of(each.status for each in taken)))

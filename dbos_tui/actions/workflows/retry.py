@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft
+from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.fork import FORK_NEEDS
+from dbos_tui.actions.workflows.fork_graph import is_sound
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
-from dbos_tui.actions.workflows.kin import is_sound
 from dbos_tui.actions.workflows.placement import Placement, owner_of_fork, queue_of
 from dbos_tui.actions.workflows.retry_rules import ALREADY_RETRIED, RetryChoice
 from dbos_tui.actions.workflows.rewind import OUT_OF_REACH
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.actions.workflows.traces import Trace
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import NO_EFFECT, last_effects, unread_counts
 from dbos_tui.db.queries.lineage import forks_of, records_forks, retry_id
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.forks import FORK_TABLES, ChildSwap, Fork, insert_forks, swap_children
 from dbos_tui.db.writes.rewinds import REWIND_INSERTS_INTO, REWIND_NEEDS, Rewind, rewind_workflows
 from dbos_tui.model.results import Outcome, Result
@@ -33,7 +33,7 @@ _TRY_ONE = Param("try-one", "Try one first", "take only one, to see whether it w
 class _Retries:
     """The writes for a choice, and the checks that come just before them."""
 
-    def __init__(self, db: Reader, request: Request, choice: RetryChoice) -> None:
+    def __init__(self, db: Connection, request: Request, choice: RetryChoice) -> None:
         self.choice, self.placement = choice, Placement(db)
         self.rewinding = bool(request.options.get(_REWIND.name))
         self.taken = choice.selection.taken
@@ -65,7 +65,7 @@ class _Retries:
             return Change(self.taken, self._write, [*rechecks, no_new_messages(self.unread)], family)
         return Change(self.taken, self._write, rechecks, family, landed=self._forks_exist)
 
-    def _same_steps(self, db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+    def _same_steps(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """A parallel step can end after its workflow has."""
         effects = last_effects(db, [row.id for row in rows])
         return {
@@ -74,7 +74,7 @@ class _Retries:
             if effects.get(row.id, NO_EFFECT) != self.choice.traces[row.id].last_effect
         }
 
-    def _same_kin(self, db: Reader, rows: Sequence[Workflow]) -> dict[str, str]:
+    def _same_kin(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """The plan also rests on rows that it does not write: failed parents, and retries that it reuses."""
         parents = {
             row.id: parent
@@ -101,7 +101,7 @@ class _Retries:
             if run not in current
         }
 
-    def _write(self, db: Reader, rows: Sequence[Workflow]) -> list[Result]:
+    def _write(self, db: Connection, rows: Sequence[Workflow]) -> list[Result]:
         forks = [self.forks[row.id] for row in rows]
         if self.rewinding:
             rewind_workflows(db, [Rewind(fork.id, fork.start, fork.version) for fork in forks])
@@ -118,11 +118,11 @@ class _Retries:
             [] if self.rewinding else [Result(fork.original, Outcome.DONE, None, fork.id) for fork in forks]
         )
 
-    def _forks_exist(self, db: Reader, rows: Sequence[Workflow]) -> bool:
+    def _forks_exist(self, db: Connection, rows: Sequence[Workflow]) -> bool:
         return bool(workflows_by_id(db, [self.forks[row.id].id for row in rows]))
 
 
-def _fork_id(db: Reader, original: Workflow) -> str:
+def _fork_id(db: Connection, original: Workflow) -> str:
     return str(uuid.uuid4()) if records_forks(db) else retry_id(original.id)
 
 
@@ -144,7 +144,7 @@ def _hold_back(choice: RetryChoice) -> set[str]:
     return held
 
 
-def _describe(db: Reader, request: Request, retries: _Retries, draft: Draft) -> None:
+def _describe(db: Connection, request: Request, retries: _Retries, draft: Draft) -> None:
     choice, taken = retries.choice, retries.taken
     facts, warnings = retries.placement.describe(
         [(each, retries.forks[each.id].owner, retries.forks[each.id].version) for each in taken]
@@ -180,7 +180,7 @@ def _describe(db: Reader, request: Request, retries: _Retries, draft: Draft) -> 
         draft.warnings.append("This database does not record forks: only those made by retry are known.")
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+def _plan(db: Connection, request: Request) -> Plan:
     rewinding = bool(request.options.get(_REWIND.name))
     if rewinding and (lacking := db.schema.lacks(*REWIND_NEEDS)):
         return Plan(RETRY.title, (), tuple, objection=f"--rewind cannot be used: {lacking}")

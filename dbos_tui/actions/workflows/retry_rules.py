@@ -5,12 +5,12 @@ from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from dbos_tui.actions.declaration import Request
-from dbos_tui.actions.workflows.kin import Kin, is_sound
+from dbos_tui.actions.workflows.fork_graph import ForkGraph, is_sound
 from dbos_tui.actions.workflows.selection import Selection, ids_of
 from dbos_tui.actions.workflows.traces import Traces
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import is_fork, parents_of
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 
@@ -27,10 +27,10 @@ class Awaited(NamedTuple):
 
 
 class RetryChoice:
-    def __init__(self, db: Reader, request: Request, *, again: bool, rewinding: bool) -> None:
+    def __init__(self, db: Connection, request: Request, *, again: bool, rewinding: bool) -> None:
         self._db, self._request, self._again, self._rewinding = db, request, again, rewinding
         self._named = set(request.targets if request.named else ())
-        self.selection, self.kin, self.traces = Selection(db, request), Kin(db), Traces()
+        self.selection, self.kin, self.traces = Selection(db, request), ForkGraph(db), Traces()
         self.parent: dict[str, Workflow] = {}  # the run that stands for each one's parent
         self.awaits: dict[str, list[Awaited]] = defaultdict(list)
         self.passed_on: set[str] = set()  # left, since a failed fork of theirs is taken

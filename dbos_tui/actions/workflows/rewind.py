@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft
+from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
 from dbos_tui.actions.workflows.placement import Placement
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import (
     events_set_from,
     messages_read_from,
@@ -16,7 +17,6 @@ from dbos_tui.db.queries.checkpoints import (
 )
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import get_workflow
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.rewinds import (
     REWIND_DELETES_FROM,
     REWIND_INSERTS_INTO,
@@ -37,7 +37,7 @@ def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
     return f"{count_of(sum(by_topic.values()), f'{kind} message')} ({topics})"
 
 
-def _plan(db: Reader, request: Request) -> Plan:
+def _plan(db: Connection, request: Request) -> Plan:
     workflow = get_workflow(db, request.targets[0])
     draft = Draft(workflow.id, f"Rewind {workflow.id}")
     if workflow.is_active:
@@ -59,7 +59,7 @@ def _plan(db: Reader, request: Request) -> Plan:
         )
     draft.warnings += [*warnings, OUT_OF_REACH]
 
-    def write(db: Reader, _: object) -> None:
+    def write(db: Connection, _: object) -> None:
         rewind_workflows(db, [Rewind(workflow.id, restart.start, workflow.version)])
 
     change = Change(

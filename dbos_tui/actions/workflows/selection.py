@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from dbos_tui.actions.declaration import Param, Request
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import children_of, parents_of
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.model.workflow import Workflow
@@ -18,7 +18,7 @@ CHILDREN = Param("children", "With children", "take its children too, and theirs
 class Selection:
     """A reason may end with its particulars in brackets. Plans group reasons by what comes before."""
 
-    def __init__(self, db: Reader, request: Request) -> None:
+    def __init__(self, db: Connection, request: Request) -> None:
         self._request = request
         found = workflows_by_id(db, request.targets)
         self.found = {target: found[target] for target in request.targets if target in found}
@@ -37,7 +37,7 @@ class Selection:
             self.found[workflow.id] = workflow
             self._reasons.pop(workflow.id, None)
 
-    def add_descendants(self, db: Reader) -> None:
+    def add_descendants(self, db: Connection) -> None:
         level = list(self.found)
         while level:
             children = children_of(db, level)
@@ -66,7 +66,7 @@ class Selection:
             return f"{verb} {taken[0].id} ({taken[0].name}, {taken[0].status})"
         return f"{verb} {count_of(len(taken), 'workflow')}" if taken else f"Nothing to {verb.lower()}"
 
-    def notes_on_owners(self, db: Reader) -> list[str]:
+    def notes_on_owners(self, db: Connection) -> list[str]:
         if not db.schema.has("workflow_status", "application_name"):
             return []
         taken = self.taken
@@ -81,7 +81,7 @@ class Selection:
             notes.append(f"Unclaimed, and so shared by every application: {ids_of(unclaimed)}.")
         return notes
 
-    def children_outside(self, db: Reader, parents: Sequence[Workflow]) -> dict[str, list[Workflow]]:
+    def children_outside(self, db: Connection, parents: Sequence[Workflow]) -> dict[str, list[Workflow]]:
         """By parent: the children that the selection does not hold."""
         born = children_of(db, [parent.id for parent in parents])
         outside = {
@@ -89,7 +89,7 @@ class Selection:
         }
         return {parent: children for parent, children in outside.items() if children}
 
-    def parents_left(self, db: Reader) -> list[Workflow]:
+    def parents_left(self, db: Connection) -> list[Workflow]:
         """The parents of what is taken, where they are not taken themselves."""
         taken = self.taken
         inside = {each.id for each in taken}

@@ -11,15 +11,15 @@ from typing import NoReturn
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.simple_plans import Draft, drafted, text_of
+from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.workflows.guard import Change
 from dbos_tui.actions.workflows.rewind import messages_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_messages
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.topics import message_was_read, topics_seen
 from dbos_tui.db.queries.workflows import get_workflow
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.writes.messages import send_message
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
@@ -64,7 +64,7 @@ def _checked_json(text: str | None) -> str:
     return _STRING_OR_SPACE.sub(r"\1", text)
 
 
-def _format_for(db: Reader, workflow: Workflow) -> str:
+def _format_for(db: Connection, workflow: Workflow) -> str:
     """Where messages have no tag, the receiver takes each for its own format."""
     if db.schema.has("notifications", "serialization"):
         return PORTABLE.name
@@ -76,7 +76,7 @@ def _format_for(db: Reader, workflow: Workflow) -> str:
 
 
 def _describe(
-    db: Reader, draft: Draft, workflow: Workflow, topic: str | None, seen: Mapping[str, bool]
+    db: Connection, draft: Draft, workflow: Workflow, topic: str | None, seen: Mapping[str, bool]
 ) -> None:
     draft.facts.append(("Topic", topic or "none"))
     if seen:
@@ -96,7 +96,9 @@ def _why_changed(seen: Workflow, current: Workflow) -> str | None:
     return f"it became {current.status} after the plan was made" if ended else None
 
 
-def _await_reading(workflow: Workflow, message_id: str, db: Reader, results: list[Result]) -> list[Result]:
+def _await_reading(
+    workflow: Workflow, message_id: str, db: Connection, results: list[Result]
+) -> list[Result]:
     if results[0].outcome is not Outcome.DONE:
         return results
     running = workflow.is_active and workflow.status != status.DELAYED
@@ -107,7 +109,7 @@ def _await_reading(workflow: Workflow, message_id: str, db: Reader, results: lis
 
 
 @drafted
-def _plan(db: Reader, request: Request, draft: Draft) -> Plan:
+def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     workflow, topic = get_workflow(db, request.targets[0]), text_of(request, _TOPIC.name)
     draft.headline = f"Send a message to {workflow.id} ({workflow.name}, {workflow.status})"
     tag, seen = _format_for(db, workflow), topics_seen(db, workflow)
@@ -121,7 +123,7 @@ def _plan(db: Reader, request: Request, draft: Draft) -> Plan:
     message_id = str(uuid.uuid4())
     draft.logged |= {"topic": topic, "message_id": message_id}
 
-    def landed(db: Reader, _: object) -> bool:
+    def landed(db: Connection, _: object) -> bool:
         deletes_when_read = not db.schema.has("notifications", "consumed")
         return deletes_when_read or message_was_read(db, message_id) is not None
 

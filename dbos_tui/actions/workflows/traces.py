@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from dbos_tui.actions.workflows.restarts import Ending, endings_of
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import CHILD_RESULT, NO_EFFECT, child_steps, last_effects
-from dbos_tui.db.reader import Reader
 from dbos_tui.model.workflow import Workflow
 
 
@@ -44,7 +44,7 @@ class Trace:
 
 
 class Traces(dict[str, Trace]):
-    def read(self, db: Reader, workflows: Iterable[Workflow]) -> None:
+    def read(self, db: Connection, workflows: Iterable[Workflow]) -> None:
         new = {each.id: each for each in workflows if each.id not in self}
         effects = last_effects(db, list(new))
         for workflow_id, ending in endings_of(db, list(new.values())).items():

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
-from dbos_tui.db.queries.versions import select_versions, version_in
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.sql import NULL_TEXT, TRUE, Sql, join, sql, table
 from dbos_tui.model import status
 from dbos_tui.model.resources import Sample, Version
@@ -38,11 +38,11 @@ class Census:
     samples: tuple[Sample, ...]
 
 
-def _owner(db: Reader) -> Sql:
+def _owner(db: Connection) -> Sql:
     return db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT)
 
 
-def _select_samples(db: Reader, rows: Sql) -> Sql:
+def _select_samples(db: Connection, rows: Sql) -> Sql:
     return sql(
         """SELECT app, tag, max(workflow_uuid) AS workflow_id
            FROM (SELECT {owner} AS app, {tag} AS tag, ws.workflow_uuid FROM @workflow_status ws {rows}) s
@@ -53,7 +53,7 @@ def _select_samples(db: Reader, rows: Sql) -> Sql:
     )
 
 
-def _select_in_flight(db: Reader) -> Sql:
+def _select_in_flight(db: Connection) -> Sql:
     waits = [name for name in (status.DELAYED, status.SUSPENDED) if _is_indexed(db, name)]
     capped = sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
     sources = [(in_flight(), in_flight_limit(db)), *((status_is(name), capped) for name in waits)]
@@ -72,20 +72,20 @@ def _select_in_flight(db: Reader) -> Sql:
     )
 
 
-def _is_indexed(db: Reader, name: str) -> bool:
+def _is_indexed(db: Connection, name: str) -> bool:
     """Each of these statuses came with the column that its index is on."""
     return db.schema.has(
         "workflow_status", "suspend_key" if name == status.SUSPENDED else "delay_until_epoch_ms"
     )
 
 
-def _select_owners(db: Reader, table_name: str) -> Sql | None:
+def _select_owners(db: Connection, table_name: str) -> Sql | None:
     if not db.schema.has(table_name, "application_name"):
         return None
     return sql("SELECT DISTINCT application_name AS app FROM {table} LIMIT 1000", table=table(table_name))
 
 
-def _select_from_statistics(db: Reader) -> Sql | None:
+def _select_from_statistics(db: Connection) -> Sql | None:
     if not (db.dialect.is_postgres and db.schema.has("workflow_status", "application_name")):
         return None
     return sql(
@@ -105,7 +105,7 @@ def _select_edge(times: Sql, rows: int) -> Sql:
     )
 
 
-def read_census(db: Reader) -> Census:
+def read_census(db: Connection) -> Census:
     now = db.now()
     in_window = sql("ws.created_at >= {since}", since=now - WINDOW)
     most = UNVACUUMED_WINDOW_ROWS if db.schema.unvacuumed else WINDOW_ROWS
@@ -130,7 +130,7 @@ def read_census(db: Reader) -> Census:
         ),
     )
     del found["by_page"]
-    versions = tuple(map(version_in, found.pop("versions")))
+    versions = tuple(map(version_from_row, found.pop("versions")))
     counts: dict[str | None, int] = {}
     for row in found["in_flight"]:
         counts[row["app"]] = counts.get(row["app"], 0) + row["total"]
@@ -148,7 +148,7 @@ def read_census(db: Reader) -> Census:
     )
 
 
-def owners_by_slice(db: Reader) -> Iterator[tuple[list[Sample], int | None]]:
+def owners_by_slice(db: Connection) -> Iterator[tuple[list[Sample], int | None]]:
     """Every owner of any row, a slice at a time, with the time reached (None at the end)."""
     before = TRUE
     while True:

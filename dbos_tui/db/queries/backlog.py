@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import in_flight, status_is
 from dbos_tui.db.queries.queues import select_queues
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import select_workflows
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, Sql, all_of, sql
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
@@ -27,7 +27,7 @@ HOLDERS_FOLLOWED = 50
 _NUMBER = sql("CAST(NULL AS bigint)")
 
 
-def _column(db: Reader, column: str, otherwise: Sql = NULL_TEXT) -> Sql:
+def _column(db: Connection, column: str, otherwise: Sql = NULL_TEXT) -> Sql:
     return db.schema.column("workflow_status", "ws", column, otherwise)
 
 
@@ -36,19 +36,19 @@ def _on_queue(queue: str | None, name: str) -> Sql:
     return all_of([where, in_flight() if name == status.PENDING else TRUE, status_is(name)])
 
 
-def _in_turn(db: Reader) -> Sql:
+def _in_turn(db: Connection) -> Sql:
     return sql(
         "ws.priority, ws.created_at" if db.schema.has("workflow_status", "priority") else "ws.created_at"
     )
 
 
-def select_pending(db: Reader, scope: Scope) -> Sql:
+def select_pending(db: Connection, scope: Scope) -> Sql:
     """The oldest, and one more than fits."""
     where = all_of([status_is(status.PENDING), in_scope(db.schema, scope)])
     return select_workflows(db.schema, where, sql("ORDER BY ws.created_at LIMIT {n}", n=PENDING_ROWS + 1))
 
 
-def select_parked(db: Reader, scope: Scope, name: str) -> Sql | None:
+def select_parked(db: Connection, scope: Scope, name: str) -> Sql | None:
     """The DELAYED or SUSPENDED workflows due first, and one more than fits."""
     if not db.schema.has(
         "workflow_status", "suspend_key" if name == status.SUSPENDED else "delay_until_epoch_ms"
@@ -60,7 +60,7 @@ def select_parked(db: Reader, scope: Scope, name: str) -> Sql | None:
     )
 
 
-def select_waiting_queues(db: Reader, scope: Scope) -> Sql:
+def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
     """The names, NULL included, that ENQUEUED workflows in scope wait on; one more than fits."""
     scoped = in_scope(db.schema, scope)
     if not db.schema.has_index("idx_workflow_status_in_flight"):
@@ -96,7 +96,7 @@ def select_waiting_queues(db: Reader, scope: Scope) -> Sql:
     )
 
 
-def select_cohorts(db: Reader, scope: Scope, queue: str | None, *, partitioned: bool) -> Sql:
+def select_cohorts(db: Connection, scope: Scope, queue: str | None, *, partitioned: bool) -> Sql:
     """The head of a queue, which is where stuck work collects, grouped by all that decides its fate."""
     delay = _column(db, "delay_until_epoch_ms", _NUMBER)
     deadline = _column(db, "workflow_deadline_epoch_ms", _NUMBER)
@@ -145,7 +145,7 @@ def _within_head(waiting: Sql, head: Sql) -> Sql:
     )
 
 
-def cohorts_in(rows: list[Row], queue: str | None) -> list[Cohort]:
+def cohorts_from_rows(rows: list[Row], queue: str | None) -> list[Cohort]:
     groups = [(row, tuple(json.loads(row["ids"]))) for row in rows]
     capped = sum(len(ids) for _, ids in groups) >= QUEUE_HEAD_ROWS
     return [
@@ -169,16 +169,16 @@ def cohorts_in(rows: list[Row], queue: str | None) -> list[Cohort]:
     ]
 
 
-def select_named_queues(db: Reader, names: Sequence[str]) -> Sql | None:
+def select_named_queues(db: Connection, names: Sequence[str]) -> Sql | None:
     return select_queues(db, sql("q.name IN {names}", names=names))
 
 
-def select_holders(db: Reader, queue: str) -> Sql:
+def select_holders(db: Connection, queue: str) -> Sql:
     """In every application, since which of them count depends on who waits."""
     return select_workflows(db.schema, _on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
 
 
-def holder_ids(db: Reader, waiting: Workflow) -> Sql:
+def holder_ids(db: Connection, waiting: Workflow) -> Sql:
     """The holders whose steps are worth reading: those of its own partition first."""
     key = _column(db, "queue_partition_key")
     return sql(
@@ -194,7 +194,7 @@ def holder_ids(db: Reader, waiting: Workflow) -> Sql:
     )
 
 
-def select_starts(db: Reader, queue: str, *, by_partition: bool) -> Sql | None:
+def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | None:
     """Within the period of the queue's rate limit, or of its partitions'. Without a limit, nothing."""
     if not (db.schema.has("queues") and db.schema.has("workflow_status", "rate_limited")):
         return None
@@ -224,15 +224,15 @@ def select_starts(db: Reader, queue: str, *, by_partition: bool) -> Sql | None:
     )
 
 
-def starts_in(rows: list[Row]) -> tuple[Starts, ...]:
+def starts_from_rows(rows: list[Row]) -> tuple[Starts, ...]:
     return tuple(
         Starts(row["app"], row["partition_key"], row["total"], int(row["first"]), int(row["last"]))
         for row in rows
     )
 
 
-def select_line(db: Reader, waiting: Workflow) -> tuple[Sql, Sql]:
-    """How many come before it, from the index alone; and the first of them, for `line_in`."""
+def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
+    """How many come before it, from the index alone; and the first of them, for `line_from_rows`."""
     turn, own = _in_turn(db), [waiting.created_at]
     if db.schema.has("workflow_status", "priority"):
         own.insert(0, waiting.priority or 0)
@@ -260,7 +260,9 @@ def select_line(db: Reader, waiting: Workflow) -> tuple[Sql, Sql]:
     return count, head
 
 
-def line_in(count: list[Row], head: list[Row], versions: Sequence[str | None], key: str | None) -> Line:
+def line_from_rows(
+    count: list[Row], head: list[Row], versions: Sequence[str | None], key: str | None
+) -> Line:
     """Only those on one of `versions` go to the same executors, and a partition has its own line."""
     rivals = [
         row["workflow_uuid"]

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import rows_for
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import TRUE, Sql, sql
 from dbos_tui.model.workflow import NO_TOPIC, Step
 
@@ -32,7 +32,7 @@ class Split(NamedTuple):
     repeated: Span  # those of the dropped ones that had an effect
 
 
-def _had_effect(db: Reader) -> Sql:
+def _had_effect(db: Connection) -> Sql:
     # Go records a success as an empty error.
     return sql(
         "oo.function_name NOT IN {names} AND COALESCE({size}, 0) = 0",
@@ -41,7 +41,7 @@ def _had_effect(db: Reader) -> Sql:
     )
 
 
-def split_at(db: Reader, workflow_id: str, start: int) -> Split:
+def split_at(db: Connection, workflow_id: str, start: int) -> Split:
     later = sql("oo.function_id >= {start}", start=start)
     conditions = (
         sql("oo.function_id < {start}", start=start),
@@ -64,7 +64,7 @@ def split_at(db: Reader, workflow_id: str, start: int) -> Split:
     )
 
 
-def last_effects(db: Reader, ids: Sequence[str]) -> dict[str, int]:
+def last_effects(db: Connection, ids: Sequence[str]) -> dict[str, int]:
     """The last step that succeeded or started a child, for those that have one."""
 
     def select(batch: Sequence[str]) -> Sql:
@@ -78,7 +78,7 @@ def last_effects(db: Reader, ids: Sequence[str]) -> dict[str, int]:
     return {row["workflow_uuid"]: row["step"] for row in rows_for(db, ids, select)}
 
 
-def child_steps(db: Reader, ids: Sequence[str]) -> Iterator[tuple[str, int, str, str]]:
+def child_steps(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, int, str, str]]:
     """The workflow, number, name and child of each step that started a child or read a result, in order."""
 
     def select(batch: Sequence[str]) -> Sql:
@@ -92,7 +92,7 @@ def child_steps(db: Reader, ids: Sequence[str]) -> Iterator[tuple[str, int, str,
         yield row["workflow_uuid"], row["function_id"], row["function_name"], row["child_workflow_id"]
 
 
-def events_set_from(db: Reader, workflow_id: str, start: int) -> list[str]:
+def events_set_from(db: Connection, workflow_id: str, start: int) -> list[str]:
     rows = db.rows(
         sql(
             "SELECT DISTINCT key FROM @workflow_events_history"
@@ -105,12 +105,12 @@ def events_set_from(db: Reader, workflow_id: str, start: int) -> list[str]:
     return [row["key"] for row in rows]
 
 
-def _is_unread(db: Reader) -> Sql:
+def _is_unread(db: Connection) -> Sql:
     """Schemas without `consumed` delete a message as it is read."""
     return sql("NOT consumed") if db.schema.has("notifications", "consumed") else TRUE
 
 
-def unread_counts(db: Reader, ids: Sequence[str]) -> dict[str, int]:
+def unread_counts(db: Connection, ids: Sequence[str]) -> dict[str, int]:
     """By workflow, for those that have any."""
 
     def select(batch: Sequence[str]) -> Sql:
@@ -125,15 +125,15 @@ def unread_counts(db: Reader, ids: Sequence[str]) -> dict[str, int]:
     return {row["destination_uuid"]: row["total"] for row in rows}
 
 
-def unread_messages(db: Reader, workflow_id: str) -> dict[str | None, int]:
+def unread_messages(db: Connection, workflow_id: str) -> dict[str | None, int]:
     return _count_by_topic(db, workflow_id, _is_unread(db))
 
 
-def messages_read_from(db: Reader, workflow_id: str, start: int) -> dict[str | None, int]:
+def messages_read_from(db: Connection, workflow_id: str, start: int) -> dict[str | None, int]:
     return _count_by_topic(db, workflow_id, sql("consumed_by_function_id >= {start}", start=start))
 
 
-def _count_by_topic(db: Reader, workflow_id: str, condition: Sql) -> dict[str | None, int]:
+def _count_by_topic(db: Connection, workflow_id: str, condition: Sql) -> dict[str | None, int]:
     rows = db.rows(
         sql(
             "SELECT NULLIF(topic, {none}) AS topic, count(*) AS total FROM @notifications"

@@ -1,8 +1,8 @@
 """A filter's terms as SQL conditions on workflow_status `ws`."""
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.dialect import like_literal
 from dbos_tui.db.queries.workflows import is_child_of
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import NULL_TEXT, Sql, any_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import WORD, Pattern, Term, instant_of
@@ -22,13 +22,13 @@ _COLUMNS = {
 STATUS_KINDS = {"active": status.ACTIVE, "failed": status.FAILED}
 
 
-def condition(db: Reader, term: Term, now: int) -> Sql:
+def condition(db: Connection, term: Term, now: int) -> Sql:
     matches = any_of(_matches(db, term.key, value, now) for value in term.values)
     # A NULL column matches no value, so it must pass the negation.
     return sql("NOT COALESCE({matches}, FALSE)", matches=matches) if term.negated else matches
 
 
-def named_like_run_of(db: Reader, schedule: Pattern) -> Sql:
+def named_like_run_of(db: Connection, schedule: Pattern) -> Sql:
     """`sched-<name>-<time>` or `sched-<name>-trigger-<time>`, and not a longer name's run."""
     prefix = "sched-" + "%".join(map(like_literal, schedule.pieces))
     return any_of(
@@ -37,17 +37,17 @@ def named_like_run_of(db: Reader, schedule: Pattern) -> Sql:
     )
 
 
-def has_no_parent(db: Reader) -> Sql:
+def has_no_parent(db: Connection) -> Sql:
     parent = db.schema.column("workflow_status", "ws", "parent_workflow_id")
     return sql("COALESCE({parent}, '') = ''", parent=parent)
 
 
-def _column(db: Reader, column: str) -> Sql:
+def _column(db: Connection, column: str) -> Sql:
     db.schema.require("workflow_status", column)
     return db.schema.column("workflow_status", "ws", column)
 
 
-def _matches(db: Reader, key: str, value: Pattern, now: int) -> Sql:
+def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
     dialect = db.dialect
     if key == WORD:
         return any_of(dialect.contains(sql(text), value.pieces) for text in ("ws.workflow_uuid", "ws.name"))
@@ -78,7 +78,7 @@ def _matches(db: Reader, key: str, value: Pattern, now: int) -> Sql:
     return dialect.matches(column, value.pieces)
 
 
-def _is_run_of(db: Reader, schedule: Pattern) -> Sql:
+def _is_run_of(db: Connection, schedule: Pattern) -> Sql:
     """Runs made before the schedule_name column existed are known by their IDs."""
     column = db.schema.column("workflow_status", "ws", "schedule_name", NULL_TEXT)
     return sql(

@@ -1,12 +1,12 @@
 """Counting many rows cheaply, whether or not they have been vacuumed."""
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import Sql, sql
 
 IN_FLIGHT_CAP = 250_000
 
 
-def by_page(db: Reader) -> Sql | None:
+def by_page(db: Connection) -> Sql | None:
     """Makes the statements after it in a batch visit each page once.
 
     Until a vacuum an index cannot answer alone, and in its order the rows of one page lie far apart.
@@ -18,7 +18,7 @@ def by_page(db: Reader) -> Sql | None:
     )
 
 
-def in_flight_limit(db: Reader) -> Sql:
+def in_flight_limit(db: Connection) -> Sql:
     """Told the limit outright, Postgres may read the whole table to find the backlog."""
     if db.schema.unvacuumed or not db.schema.has_index("idx_workflow_status_in_flight"):
         return sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)

@@ -1,16 +1,16 @@
 """Everything about one workflow, in one round trip."""
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import (
     ALL_SLOTS,
     cell_columns,
-    payloads_in,
+    payloads_from_row,
     select_payloads,
-    stored_in,
+    stored_from_row,
     why_unreadable,
 )
-from dbos_tui.db.queries.steps import select_steps, steps_in
-from dbos_tui.db.queries.workflows import is_child_of, no_such_workflow, select_workflows, workflow_in
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.queries.steps import select_steps, steps_from_rows
+from dbos_tui.db.queries.workflows import is_child_of, no_such_workflow, select_workflows, workflow_from_row
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, join, name, sql
 from dbos_tui.model import status
 from dbos_tui.model.stored import Cell, Slot, Stored
@@ -40,7 +40,7 @@ _SECTION_TABLES = {
 
 
 def read_detail(
-    db: Reader,
+    db: Connection,
     workflow_id: str,
     known: WorkflowDetail | None = None,
     *,
@@ -82,9 +82,11 @@ def read_detail(
     reasons |= {slot.value: why_unreadable(db, slot) for slot in ALL_SLOTS}
     refusals = {schema.lacks(table) for table in schema.denied}
     detail = WorkflowDetail(
-        workflow=workflow_in(found["workflow"][0]),
+        workflow=workflow_from_row(found["workflow"][0]),
         columns=found["columns"][0],
-        payloads=known.payloads if known and not found["payloads"] else payloads_in(found["payloads"][0]),
+        payloads=known.payloads
+        if known and not found["payloads"]
+        else payloads_from_row(found["payloads"][0]),
         events=tuple(
             Event(row["key"], _value(row, Slot.EVENT, "workflow_events", "workflow_uuid", "key"))
             for row in found["events"]
@@ -95,15 +97,15 @@ def read_detail(
             StreamValue(row["key"], row["offset"], _stream_value(row)) for row in found["stream_values"]
         ),
         object_state=tuple(Event(row["key"], _state_value(row)) for row in found["object_state"]),
-        parent=next(map(workflow_in, found["parent"]), None),
-        original=next(map(workflow_in, found["original"]), None),
+        parent=next(map(workflow_from_row, found["parent"]), None),
+        original=next(map(workflow_from_row, found["original"]), None),
         children=_oldest_first(found["children"]),
         forks=_oldest_first(found["forks"]),
         capped=capped,
         unavailable={part: reason for part, reason in reasons.items() if reason},
         denied=frozenset(part for part, reason in reasons.items() if reason and reason in refusals),
     )
-    return detail, steps_in(found["steps"])
+    return detail, steps_from_rows(found["steps"])
 
 
 def _has_every_payload(detail: WorkflowDetail) -> bool:
@@ -113,7 +115,7 @@ def _has_every_payload(detail: WorkflowDetail) -> bool:
     return own.input is not None and (not has_result or (own.output or own.error) is not None)
 
 
-def _select_columns(db: Reader, workflow_id: str) -> Sql:
+def _select_columns(db: Connection, workflow_id: str) -> Sql:
     """Known and unknown columns alike, as text."""
     columns = (
         sql(
@@ -129,7 +131,7 @@ def _select_columns(db: Reader, workflow_id: str) -> Sql:
     )
 
 
-def _select_linked(db: Reader, workflow_id: str, column: str) -> Sql | None:
+def _select_linked(db: Connection, workflow_id: str, column: str) -> Sql | None:
     if not db.schema.has("workflow_status", column):
         return None
     linked = sql(
@@ -140,12 +142,12 @@ def _select_linked(db: Reader, workflow_id: str, column: str) -> Sql | None:
     return select_workflows(db.schema, linked)
 
 
-def _first_links(db: Reader, most: int, where: Sql) -> Sql:
+def _first_links(db: Connection, most: int, where: Sql) -> Sql:
     # Unsorted in SQL: an ORDER BY tempts the planner to walk the whole created_at index.
     return select_workflows(db.schema, where, sql("LIMIT {most}", most=most))
 
 
-def _select_children(db: Reader, workflow_id: str, most: int) -> Sql | None:
+def _select_children(db: Connection, workflow_id: str, most: int) -> Sql | None:
     if not (db.schema.has("workflow_status", "parent_workflow_id") or db.schema.has("operation_outputs")):
         return None
     by_parent = sql("ws.parent_workflow_id = {id}", id=workflow_id)
@@ -154,20 +156,22 @@ def _select_children(db: Reader, workflow_id: str, most: int) -> Sql | None:
     )
 
 
-def _select_forks(db: Reader, workflow_id: str, most: int) -> Sql | None:
+def _select_forks(db: Connection, workflow_id: str, most: int) -> Sql | None:
     if not db.schema.has("workflow_status", "forked_from"):
         return None
     return _first_links(db, most, sql("ws.forked_from = {id}", id=workflow_id))
 
 
 def _oldest_first(rows: list[Row]) -> tuple[Workflow, ...]:
-    return tuple(sorted(map(workflow_in, rows), key=lambda workflow: (workflow.created_at, workflow.id)))
+    return tuple(
+        sorted(map(workflow_from_row, rows), key=lambda workflow: (workflow.created_at, workflow.id))
+    )
 
 
 class _Sections:
     """The statements for what a workflow published and was sent."""
 
-    def __init__(self, db: Reader, workflow_id: str, rows: int) -> None:
+    def __init__(self, db: Connection, workflow_id: str, rows: int) -> None:
         self._db, self._id, self._rows = db, workflow_id, rows
 
     def _select(self, table: str, template: str, column: str = "value", **fields: object) -> Sql | None:
@@ -232,7 +236,7 @@ class _Sections:
 
 def _value(row: Row, slot: Slot, table: str, *key: str, column: str = "value") -> Stored:
     cell = Cell(table, column, tuple((part, row[part]) for part in key))
-    return stored_in(row, "value", slot, cell) or Stored("", row["serialization"], slot, 0)
+    return stored_from_row(row, "value", slot, cell) or Stored("", row["serialization"], slot, 0)
 
 
 def _stream_value(row: Row) -> Stored:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_in_chunks
-from dbos_tui.db.reader import Reader, in_batches
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound, Refused
 from dbos_tui.model.export import (
@@ -24,7 +24,7 @@ WORKFLOWS_PER_PAGE = 100
 INLINE_BYTES = 32_000  # a larger payload is fetched by itself
 
 
-def family_of(db: Reader, workflow_id: str) -> list[str]:
+def family_of(db: Connection, workflow_id: str) -> list[str]:
     """It and its descendants. A fork's copied steps name the original's children, and it needs them too."""
     family, level = {workflow_id: None}, [workflow_id]
     while level:
@@ -38,7 +38,7 @@ def family_of(db: Reader, workflow_id: str) -> list[str]:
     return list(family)
 
 
-def _children(db: Reader, parents: Sequence[str]) -> list[Sql]:
+def _children(db: Connection, parents: Sequence[str]) -> list[Sql]:
     selects = [
         """SELECT DISTINCT child_workflow_id AS id FROM @operation_outputs WHERE workflow_uuid IN {parents}
            AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL LIMIT {most}"""
@@ -51,7 +51,7 @@ def _children(db: Reader, parents: Sequence[str]) -> list[Sql]:
     return [sql(select, parents=parents, most=MOST_WORKFLOWS + 1) for select in selects]
 
 
-def read_rows(db: Reader, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
+def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
     """A workflow's first page of every table comes from one snapshot, which is all of most workflows."""
     if denied := [table_name for table_name in SHAPES if table_name in db.schema.denied]:
         raise Refused(f"the export would be incomplete: {db.schema.lacks(denied[0])}")
@@ -72,7 +72,7 @@ def read_rows(db: Reader, workflow_ids: Sequence[str]) -> dict[str, list[Exporte
     return {table_name: rows for table_name, rows in tables.items() if rows}
 
 
-def other_tables_with(db: Reader, workflow_ids: Sequence[str]) -> tuple[str, ...]:
+def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str, ...]:
     """The tables outside the format that have rows of these workflows."""
     select = "SELECT 1 AS found FROM {table} WHERE workflow_uuid IN {ids} LIMIT 1"
     return tuple(
@@ -84,18 +84,18 @@ def other_tables_with(db: Reader, workflow_ids: Sequence[str]) -> tuple[str, ...
     )
 
 
-def _order(db: Reader, shape: TableShape) -> tuple[str, ...]:
+def _order(db: Connection, shape: TableShape) -> tuple[str, ...]:
     """SQLite can stamp messages in whole seconds, and then delivers them as they were inserted."""
     by_rowid = shape.name == "notifications" and not db.dialect.is_postgres
     return (shape.workflow_column, "rowid") if by_rowid else shape.key
 
 
-def _raw(db: Reader, column: str) -> Sql:
+def _raw(db: Connection, column: str) -> Sql:
     """SQLite's text need not be valid UTF-8, so it is read as bytes."""
     return sql("{column}" if db.dialect.is_postgres else "CAST({column} AS BLOB)", column=name(column))
 
 
-def _select_page(db: Reader, shape: TableShape, ids: Sequence[str], after: Row | None) -> Sql:
+def _select_page(db: Connection, shape: TableShape, ids: Sequence[str], after: Row | None) -> Sql:
     order, stored = _order(db, shape), db.schema.tables[shape.name]
     selected = [name(column) for column in dict.fromkeys((*stored, *order)) if column not in shape.payloads]
     for column in (column for column in shape.payloads if column in stored):
@@ -125,14 +125,14 @@ def _select_page(db: Reader, shape: TableShape, ids: Sequence[str], after: Row |
     )
 
 
-def _rows_from(db: Reader, shape: TableShape, ids: Sequence[str], page: list[Row]) -> Iterator[Row]:
+def _rows_from(db: Connection, shape: TableShape, ids: Sequence[str], page: list[Row]) -> Iterator[Row]:
     yield from page
     while len(page) == ROWS_PER_PAGE:
         page = db.rows(_select_page(db, shape, ids, page[-1]))
         yield from page
 
 
-def _exported(db: Reader, shape: TableShape, row: Row) -> ExportedRow:
+def _exported(db: Connection, shape: TableShape, row: Row) -> ExportedRow:
     exported = {}
     for column in db.schema.tables[shape.name]:
         value = row[column]
@@ -156,7 +156,7 @@ def _portable(column: str, value: object) -> object:
     return value if isinstance(value, str | int | float) else str(value)  # a type that a newer SDK added
 
 
-def _large_payload(db: Reader, shape: TableShape, row: Row, column: str) -> str | bytes:
+def _large_payload(db: Connection, shape: TableShape, row: Row, column: str) -> str | bytes:
     key = tuple((part, row[part]) for part in shape.key)
     if db.dialect.is_postgres:
         cell = Cell(shape.name, column, key)
@@ -177,7 +177,7 @@ def _large_payload(db: Reader, shape: TableShape, row: Row, column: str) -> str 
     return bytes(rows[0]["raw"])
 
 
-def ids_in_use(db: Reader, workflow_ids: Sequence[str]) -> list[str]:
+def ids_in_use(db: Connection, workflow_ids: Sequence[str]) -> list[str]:
     """Also those of which only steps or payloads are left, since these would mix with the new rows."""
     tables = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
     selects = (
@@ -195,7 +195,7 @@ def ids_in_use(db: Reader, workflow_ids: Sequence[str]) -> list[str]:
     return sorted({row["workflow_uuid"] for batch in selects for rows in db.run(batch) for row in rows})
 
 
-def deduplication_holder(db: Reader, workflows: Sequence[ExportedRow]) -> Row | None:
+def deduplication_holder(db: Connection, workflows: Sequence[ExportedRow]) -> Row | None:
     """A workflow that holds the queue and deduplication ID of one of these."""
     pairs = [(row.get("queue_name"), row.get("deduplication_id")) for row in workflows]
     for batch in in_batches([pair for pair in pairs if None not in pair]):

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.sql import sql
 from dbos_tui.model.workflow import Workflow
 
 
-def with_forks(db: Reader, workflows: Sequence[Workflow]) -> set[str]:
+def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
     """An original's mark only narrows the search: it stays when the fork is deleted, or is not imported."""
     if not db.schema.has("workflow_status", "forked_from"):
         return set()

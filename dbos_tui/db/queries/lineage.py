@@ -5,8 +5,8 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from dbos_tui.db.queries.workflows import workflow_columns, workflow_in, workflows_by_id
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import Row, Sql, name, sql
 from dbos_tui.model.errors import Refused
 from dbos_tui.model.workflow import Workflow
@@ -18,7 +18,7 @@ _RETRY_ID = re.compile(r"retry-[0-9a-f]{32}")
 _RETRY_NAMESPACE = uuid.UUID("5d0b7c0e-6a0f-4c53-9d55-3b1f0c9a7e21")
 
 
-def records_forks(db: Reader) -> bool:
+def records_forks(db: Connection) -> bool:
     return db.schema.has("workflow_status", "forked_from")
 
 
@@ -31,7 +31,7 @@ def is_fork(workflow: Workflow) -> bool:
     return bool(workflow.forked_from or _RETRY_ID.fullmatch(workflow.id))
 
 
-def rows_for(db: Reader, ids: Sequence[str], select: Callable[[Sequence[str]], Sql]) -> Iterator[Row]:
+def rows_for(db: Connection, ids: Sequence[str], select: Callable[[Sequence[str]], Sql]) -> Iterator[Row]:
     """Every row that `select` finds for these IDs. A plan cannot rest on some of them."""
     for batch in in_batches(ids, IDS_AT_ONCE):
         rows = db.rows(sql("{select} LIMIT {most}", select=select(batch), most=MOST_ROWS + 1))
@@ -40,23 +40,23 @@ def rows_for(db: Reader, ids: Sequence[str], select: Callable[[Sequence[str]], S
         yield from rows
 
 
-def forks_of(db: Reader, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+def forks_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
     if records_forks(db):
         return _pointing_at(db, "forked_from", ids)
     originals = {retry_id(original): original for original in ids}
     return {originals[fork.id]: [fork] for fork in workflows_by_id(db, list(originals)).values()}
 
 
-def children_of(db: Reader, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+def children_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
     if db.schema.has("workflow_status", "parent_workflow_id"):
         return _pointing_at(db, "parent_workflow_id", ids)
     children = defaultdict(list)
     for row in _started_by_steps(db, "workflow_uuid", ids):
-        children[row["starter"]].append(workflow_in(row))
+        children[row["starter"]].append(workflow_from_row(row))
     return dict(children)
 
 
-def parents_of(db: Reader, workflows: Sequence[Workflow]) -> dict[str, Workflow]:
+def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workflow]:
     """By the child's ID, for those whose parent still exists."""
     parent_ids = {child.id: child.parent_id for child in workflows if child.parent_id}
     if not db.schema.has("workflow_status", "parent_workflow_id"):
@@ -66,7 +66,7 @@ def parents_of(db: Reader, workflows: Sequence[Workflow]) -> dict[str, Workflow]
     return {child: parents[parent] for child, parent in parent_ids.items() if parent in parents}
 
 
-def _pointing_at(db: Reader, column: str, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+def _pointing_at(db: Connection, column: str, ids: Sequence[str]) -> dict[str, list[Workflow]]:
     def select(batch: Sequence[str]) -> Sql:
         return sql(
             "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} IN {ids}",
@@ -77,11 +77,11 @@ def _pointing_at(db: Reader, column: str, ids: Sequence[str]) -> dict[str, list[
 
     found = defaultdict(list)
     for row in rows_for(db, ids, select):
-        found[row[column]].append(workflow_in(row))
+        found[row[column]].append(workflow_from_row(row))
     return {key: sorted(rows, key=lambda row: row.position) for key, rows in found.items()}
 
 
-def _started_by_steps(db: Reader, column: str, ids: Sequence[str]) -> Iterator[Row]:
+def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterator[Row]:
     """Children, each with its `starter`. A fork copies the steps, but is younger than those children."""
 
     def select(batch: Sequence[str]) -> Sql:

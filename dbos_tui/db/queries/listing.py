@@ -7,10 +7,10 @@ is one cheap statement, and reports how far it came even when it found nothing.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import STATUS_KINDS, condition
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.workflows import workflow_columns, workflow_in, workflows_by_id
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, Term
@@ -77,7 +77,7 @@ def _addresses_by_id(term: Term) -> bool:
 class Listing:
     """One filter in one scope. `error:` and `input:` are left to the caller, who can decode."""
 
-    def __init__(self, db: Reader, query: Filter, scope: Scope) -> None:
+    def __init__(self, db: Connection, query: Filter, scope: Scope) -> None:
         self._db = db
         now = db.now()
         terms = [(t, TRUE if t.key in PAYLOAD_KEYS else condition(db, t, now)) for t in query.terms]
@@ -207,7 +207,7 @@ class Listing:
                 )
             )
         found: list[Row] = [row for rows in db.run(selects) for row in rows]
-        rows = sorted(map(workflow_in, found), key=lambda w: (w.created_at, w.id), reverse=newest_first)
+        rows = sorted(map(workflow_from_row, found), key=lambda w: (w.created_at, w.id), reverse=newest_first)
         return tuple(rows[:limit])
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import in_flight, status_is
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import TRUE, Sql, all_of, any_of, join, sql, table
 from dbos_tui.model import status
 
@@ -42,7 +42,7 @@ class Holdings:
     history_is_whole: bool  # False when only the first rows of a table were counted
 
 
-def live_parts(db: Reader) -> list[Part]:
+def live_parts(db: Connection) -> list[Part]:
     """What must change hands together for the application to keep working."""
     waits = {status.DELAYED: "delay_until_epoch_ms", status.SUSPENDED: "suspend_key"}
     active = [
@@ -55,14 +55,14 @@ def live_parts(db: Reader) -> list[Part]:
     ]
 
 
-def history_parts(db: Reader, after: str | None, through: str | None) -> list[Part]:
+def history_parts(db: Connection, after: str | None, through: str | None) -> list[Part]:
     """Workflows and steps in a range of IDs. None is an open end."""
     bounds = [] if after is None else [sql("ws.workflow_uuid > {id}", id=after)]
     bounds += [] if through is None else [sql("ws.workflow_uuid <= {id}", id=through)]
     return [Part(name, all_of(bounds)) for name in HISTORY if db.schema.has(name, "application_name")]
 
 
-def slice_end(db: Reader, after: str | None) -> str | None:
+def slice_end(db: Connection, after: str | None) -> str | None:
     """The ID at which either table has given a slice's worth of rows; None if neither has that many."""
     edges = (
         sql(
@@ -79,7 +79,7 @@ def slice_end(db: Reader, after: str | None) -> str | None:
     return end
 
 
-def count_held(db: Reader, owners: Owners, parts: list[Part]) -> dict[str, int]:
+def count_held(db: Connection, owners: Owners, parts: list[Part]) -> dict[str, int]:
     found = db.run(
         [
             sql(
@@ -97,7 +97,7 @@ def count_held(db: Reader, owners: Owners, parts: list[Part]) -> dict[str, int]:
     return counts
 
 
-def read_holdings(db: Reader, owners: Owners) -> Holdings:
+def read_holdings(db: Connection, owners: Owners) -> Holdings:
     samples = db.batch(
         **{
             part.table: sql(
@@ -117,7 +117,7 @@ def read_holdings(db: Reader, owners: Owners) -> Holdings:
     )
 
 
-def last_activity(db: Reader, app: str, since: int) -> int | None:
+def last_activity(db: Connection, app: str, since: int) -> int | None:
     """When it last changed one of the newest workflows, if that was after `since`."""
     time: int | None = db.rows(
         sql(

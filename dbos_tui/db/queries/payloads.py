@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored
@@ -26,7 +26,7 @@ ALL_SLOTS = tuple(_HOMES)
 
 
 def cell_columns(
-    db: Reader, home: str, alias: str, column: str, whole_bytes: int, label: str | None = None
+    db: Connection, home: str, alias: str, column: str, whole_bytes: int, label: str | None = None
 ) -> Sql:
     """Selects a payload as `label`, whole or its beginning, with `label_size` and `label_cut`."""
     label = label or column
@@ -49,7 +49,7 @@ def _decoder() -> codecs.IncrementalDecoder:
     return codecs.getincrementaldecoder("utf-8")(errors="backslashreplace")
 
 
-def stored_in(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | None:
+def stored_from_row(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | None:
     """What `cell_columns` selected, with the row's `serialization` as its tag."""
     text = row[label]
     # Go records a success as an empty error.
@@ -61,12 +61,12 @@ def stored_in(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | None:
     return Stored(text, row.get("serialization"), slot, row[f"{label}_size"], whole, cell)
 
 
-def _homes(db: Reader, slot: Slot) -> list[str]:
+def _homes(db: Connection, slot: Slot) -> list[str]:
     separate, column = _HOMES[slot]
     return [home for home in (separate, "workflow_status") if db.schema.has(home, column)]
 
 
-def why_unreadable(db: Reader, slot: Slot) -> str | None:
+def why_unreadable(db: Connection, slot: Slot) -> str | None:
     """Why a missing payload may be there all the same."""
     separate, column = _HOMES[slot]
     if separate in db.schema.denied:
@@ -75,7 +75,7 @@ def why_unreadable(db: Reader, slot: Slot) -> str | None:
 
 
 def select_payloads(
-    db: Reader,
+    db: Connection,
     ids: Sequence[str],
     slots: Sequence[Slot] = ALL_SLOTS,
     whole_bytes: int = WHOLE_PAYLOAD_BYTES,
@@ -105,29 +105,29 @@ def select_payloads(
     )
 
 
-def payloads_in(row: Row) -> Payloads:
+def payloads_from_row(row: Row) -> Payloads:
     key = (("workflow_uuid", row["workflow_uuid"]),)
     found = {}
     for slot, (separate, column) in _HOMES.items():
         for home in (separate, "workflow_status"):
             if row.get(label := f"{home}_{slot.value}") is not None:
-                found[slot.value] = stored_in(row, label, slot, Cell(home, column, key))
+                found[slot.value] = stored_from_row(row, label, slot, Cell(home, column, key))
                 break
     return Payloads(**found)
 
 
 def read_payloads(
-    db: Reader, ids: Sequence[str], slots: Sequence[Slot] = ALL_SLOTS, whole_bytes: int = 64_000
+    db: Connection, ids: Sequence[str], slots: Sequence[Slot] = ALL_SLOTS, whole_bytes: int = 64_000
 ) -> dict[str, Payloads]:
     """By workflow ID. Those over `whole_bytes` come as previews, for `read_whole`."""
     return {
-        row["workflow_uuid"]: payloads_in(row)
+        row["workflow_uuid"]: payloads_from_row(row)
         for batch in in_batches(ids)
         for row in db.rows(select_payloads(db, batch, slots, whole_bytes))
     }
 
 
-def read_in_chunks(db: Reader, stored: Stored) -> Iterator[str]:
+def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
     """All of a payload's text, of any size, in pieces that memory can afford."""
     if stored.whole or stored.cell is None:
         yield stored.text
@@ -155,5 +155,5 @@ def read_in_chunks(db: Reader, stored: Stored) -> Iterator[str]:
             return
 
 
-def read_whole(db: Reader, stored: Stored) -> Stored:
+def read_whole(db: Connection, stored: Stored) -> Stored:
     return stored if stored.whole else replace(stored, text="".join(read_in_chunks(db, stored)), whole=True)

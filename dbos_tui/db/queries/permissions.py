@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import sql
 
 
-def missing_grants(db: Reader, wanted: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+def missing_grants(db: Connection, wanted: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     """Of the tables wanted for each privilege, those that exist and lack it."""
     pairs = [(privilege, table) for privilege, tables in wanted.items() for table in tables]
     if not (db.dialect.is_postgres and pairs):

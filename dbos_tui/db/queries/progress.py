@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps import step_columns
 from dbos_tui.db.queries.workflows import workflow_columns
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import FALSE, Row, Sql, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.situation import Unread
@@ -20,7 +20,7 @@ def these(ids: Sequence[str]) -> Sql:
     return sql("SELECT column1 AS id FROM (VALUES {rows}) given", rows=rows)
 
 
-def _for_each(db: Reader, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
+def _for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
     """For each `asked.id`, the few rows that `rows` (a WHERE clause with its LIMIT) finds in `table`."""
     if db.dialect.is_postgres:
         template = f"CROSS JOIN LATERAL (SELECT * FROM {{table}} {alias} {{rows}}) {alias}"
@@ -37,16 +37,16 @@ def _for_each(db: Reader, ids: Sql, columns: Sql, table: Sql, alias: str, rows: 
     )
 
 
-def select_tails(db: Reader, ids: Sql) -> Sql | None:
-    """The last two steps of each, for `step_in`."""
+def select_tails(db: Connection, ids: Sql) -> Sql | None:
+    """The last two steps of each, for `step_from_row`."""
     if not db.schema.has("operation_outputs"):
         return None
     rows = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT 2")
     return _for_each(db, ids, step_columns(db, WAKE_TIME_BYTES), sql("@operation_outputs"), "oo", rows)
 
 
-def select_active_children(db: Reader, ids: Sql, most: int) -> Sql | None:
-    """Up to `most` of each, for `workflow_in`. A fork has its original's children, which only steps name."""
+def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
+    """Up to `most` of each. A fork has its original's children, which only steps name."""
     by_parent = db.schema.has("workflow_status", "parent_workflow_id")
     # The expression keeps the planner from the indexes on status, which hold every active workflow.
     active = sql("ws.status || '' IN {active}", active=statuses(*status.ACTIVE))
@@ -78,8 +78,8 @@ def select_active_children(db: Reader, ids: Sql, most: int) -> Sql | None:
     return join(" UNION ALL ", selects) if selects else None
 
 
-def select_unread(db: Reader, ids: Sql) -> Sql | None:
-    """By workflow and topic, for `unread_in`. Schemas without `consumed` delete a message as it is read."""
+def select_unread(db: Connection, ids: Sql) -> Sql | None:
+    """By workflow and topic. Schemas without `consumed` delete a message as it is read."""
     if not db.schema.has("notifications"):
         return None
     return sql(
@@ -93,5 +93,5 @@ def select_unread(db: Reader, ids: Sql) -> Sql | None:
     )
 
 
-def unread_in(row: Row) -> Unread:
+def unread_from_row(row: Row) -> Unread:
     return Unread(None if row["topic"] == NO_TOPIC else row["topic"], row["total"], int(row["since"]))

@@ -1,8 +1,8 @@
 """One queue's row, as an action needs it."""
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import in_flight
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row, sql, statuses
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.status import ENQUEUED, PENDING
@@ -11,7 +11,7 @@ COUNT_CAP = 10_000
 MOST_NAMES = 500
 
 
-def queue_row(db: Reader, queue_name: str, *, lock: bool = False) -> Row | None:
+def queue_row(db: Connection, queue_name: str, *, lock: bool = False) -> Row | None:
     if not db.schema.has("queues"):
         return None
     locking = db.dialect.for_update if lock else sql("")
@@ -21,7 +21,7 @@ def queue_row(db: Reader, queue_name: str, *, lock: bool = False) -> Row | None:
     return rows[0] if rows else None
 
 
-def queue_names(db: Reader, scope: Scope) -> list[str]:
+def queue_names(db: Connection, scope: Scope) -> list[str]:
     """Of the registered queues."""
     if not db.schema.has("queues"):
         return []
@@ -30,7 +30,7 @@ def queue_names(db: Reader, scope: Scope) -> list[str]:
     return [row["name"] for row in rows]
 
 
-def queue_load(db: Reader, queue_name: str) -> dict[str, int]:
+def queue_load(db: Connection, queue_name: str) -> dict[str, int]:
     """Its ENQUEUED and PENDING workflows by status, each up to the cap."""
     counts = {
         name: sql(

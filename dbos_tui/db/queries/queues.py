@@ -2,10 +2,10 @@
 
 from dataclasses import fields, replace
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import in_flight
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import TRUE, Row, Sql, sql
 from dbos_tui.model import status
 from dbos_tui.model.resources import Limits, Queue
@@ -16,20 +16,20 @@ MOST_QUEUES = 10_000
 RECENT_ROWS = 5_000
 
 
-def select_queues(db: Reader, where: Sql = TRUE) -> Sql | None:
+def select_queues(db: Connection, where: Sql = TRUE) -> Sql | None:
     if not db.schema.has("queues"):
         return None
     return sql("SELECT q.* FROM @queues q WHERE {where} LIMIT {most}", where=where, most=MOST_QUEUES)
 
 
-def queue_in(row: Row) -> Queue:
+def queue_from_row(row: Row) -> Queue:
     limits = {field.name: row[field.name] for field in fields(Limits) if field.name in row}
     for switch in ("priority_enabled", "partition_queue"):
         limits[switch] = bool(limits.get(switch))
     return Queue(row["name"], row.get("application_name"), Limits(**limits), registered=True)
 
 
-def read_queues(db: Reader, scope: Scope) -> list[Queue]:
+def read_queues(db: Connection, scope: Scope) -> list[Queue]:
     scoped = in_scope(db.schema, scope)
     found = db.batch(
         registered=select_queues(db, in_scope(db.schema, scope, "queues", "q")),
@@ -55,7 +55,7 @@ def read_queues(db: Reader, scope: Scope) -> list[Queue]:
             limit=in_flight_limit(db),
         ),
     )
-    queues = {row["name"]: queue_in(row) for row in found["registered"]}
+    queues = {row["name"]: queue_from_row(row) for row in found["registered"]}
     registered = {row["name"] for row in found["everyones"]}
     for row in found["recent"]:
         if row["queue_name"] not in registered:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedules import runs_by_id
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import NULL_TEXT, TRUE, Row, sql, statuses
 from dbos_tui.model.status import ACTIVE
 from dbos_tui.model.times import DAY, moment
@@ -25,7 +25,7 @@ class Specimen:
     workflow_id: str
 
 
-def schedule_row(db: Reader, schedule_name: str, *, lock: bool = False) -> Row | None:
+def schedule_row(db: Connection, schedule_name: str, *, lock: bool = False) -> Row | None:
     rows = db.rows(
         sql(
             "SELECT * FROM @workflow_schedules WHERE schedule_name = {name} LIMIT 1 {lock}",
@@ -37,7 +37,7 @@ def schedule_row(db: Reader, schedule_name: str, *, lock: bool = False) -> Row |
 
 
 def ids_around(
-    db: Reader, schedule_name: str, start: int, end: int, created_since: int | None = None
+    db: Connection, schedule_name: str, start: int, end: int, created_since: int | None = None
 ) -> Iterator[str]:
     """Every ID that could spell a tick in this span: the date in an ID is at most a day off UTC's."""
     after, before = (f"sched-{schedule_name}-{moment(ms).date()}" for ms in (start - DAY, end + 2 * DAY))
@@ -60,7 +60,9 @@ def ids_around(
         after = rows[-1]["workflow_uuid"]
 
 
-def outermost_runs(db: Reader, schedule_name: str, *, newest: bool, finished: bool = False) -> list[Specimen]:
+def outermost_runs(
+    db: Connection, schedule_name: str, *, newest: bool, finished: bool = False
+) -> list[Specimen]:
     """The first or last few ticks, then the first or last few triggered runs."""
     found = db.run(
         [
@@ -83,7 +85,7 @@ def outermost_runs(db: Reader, schedule_name: str, *, newest: bool, finished: bo
     return [Specimen(**row) for rows in found for row in rows]
 
 
-def context_openings(db: Reader, owner: str | None) -> list[str]:
+def context_openings(db: Connection, owner: str | None) -> list[str]:
     """How the contexts of some of this owner's schedules begin."""
     held = db.schema.column("workflow_schedules", "s", "application_name", NULL_TEXT)
     rows = db.rows(
@@ -98,7 +100,7 @@ def context_openings(db: Reader, owner: str | None) -> list[str]:
     return [str(row["opening"]) for row in rows]
 
 
-def recent_specimens(db: Reader) -> list[Specimen]:
+def recent_specimens(db: Connection) -> list[Specimen]:
     """Newest first."""
     rows = db.rows(
         sql(

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.conditions import has_no_parent, named_like_run_of
-from dbos_tui.db.queries.payloads import cell_columns, stored_in
+from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.workflows import select_workflows, workflow_in
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row
 from dbos_tui.db.sql import Row, Sql, join, name, sql
 from dbos_tui.model.filters import Pattern
 from dbos_tui.model.resources import Schedule
@@ -18,7 +18,7 @@ LAST_RUNS = 8
 CONTEXT_BYTES = 64_000
 
 
-def _select_schedules(db: Reader, where: Sql) -> Sql:
+def _select_schedules(db: Connection, where: Sql) -> Sql:
     db.schema.require("workflow_schedules")
     columns = (name(column) for column in db.schema.tables["workflow_schedules"] if column != "context")
     return sql(
@@ -30,7 +30,7 @@ def _select_schedules(db: Reader, where: Sql) -> Sql:
     )
 
 
-def _schedule_in(row: Row) -> Schedule:
+def _schedule_from_row(row: Row) -> Schedule:
     cell = Cell("workflow_schedules", "context", (("schedule_id", row["schedule_id"]),))
     return Schedule(
         name=row["schedule_name"],
@@ -38,7 +38,7 @@ def _schedule_in(row: Row) -> Schedule:
         workflow_name=row["workflow_name"],
         cron=row["schedule"],
         status=row["status"],
-        context=stored_in(row, "context", Slot.CONTEXT, cell),
+        context=stored_from_row(row, "context", Slot.CONTEXT, cell),
         app=row.get("application_name"),
         class_name=row.get("workflow_class_name") or None,
         zone=row.get("cron_timezone") or None,
@@ -47,7 +47,7 @@ def _schedule_in(row: Row) -> Schedule:
     )
 
 
-def runs_by_id(db: Reader, schedule_name: str, *, triggered: bool) -> Sql:
+def runs_by_id(db: Connection, schedule_name: str, *, triggered: bool) -> Sql:
     """A schedule's ticks, or its triggered runs, as a range of the primary key.
 
     The bounds differ from the IDs first at the year, and years keep their order in every
@@ -64,9 +64,9 @@ def runs_by_id(db: Reader, schedule_name: str, *, triggered: bool) -> Sql:
     )
 
 
-def read_schedules(db: Reader, scope: Scope) -> list[Schedule]:
+def read_schedules(db: Connection, scope: Scope) -> list[Schedule]:
     rows = db.rows(_select_schedules(db, in_scope(db.schema, scope, "workflow_schedules", "s")))
-    schedules = sorted(map(_schedule_in, rows), key=lambda schedule: schedule.name)
+    schedules = sorted(map(_schedule_from_row, rows), key=lambda schedule: schedule.name)
     with_runs = []
     for batch in in_batches(schedules, 50):
         found = db.run(
@@ -81,7 +81,9 @@ def read_schedules(db: Reader, scope: Scope) -> list[Schedule]:
             ]
         )
         for schedule, ticks, triggers in zip(batch, found[::2], found[1::2], strict=True):
-            runs = sorted(map(workflow_in, ticks + triggers), key=lambda run: run.created_at, reverse=True)
+            runs = sorted(
+                map(workflow_from_row, ticks + triggers), key=lambda run: run.created_at, reverse=True
+            )
             # Scoped here: in SQL, a schedule that another application runs would be read to its first run.
             own = tuple(run for run in runs[:LAST_RUNS] if scope.includes(run.app))
             with_runs.append(replace(schedule, runs=own))

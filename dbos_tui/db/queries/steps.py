@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from dbos_tui.db.queries.payloads import cell_columns, stored_in
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
 from dbos_tui.model.stored import Cell, Slot
 from dbos_tui.model.workflow import Step
@@ -15,8 +15,8 @@ SUMMARY_OUTPUT_BYTES = 2_000
 SUMMARY_ERROR_BYTES = 64_000
 
 
-def step_columns(db: Reader, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
-    """What `step_in` needs, from operation_outputs as `oo`."""
+def step_columns(db: Connection, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
+    """What `step_from_row` needs, from operation_outputs as `oo`."""
 
     def column(name: str) -> Sql:
         return db.schema.column("operation_outputs", "oo", name)
@@ -34,13 +34,13 @@ def step_columns(db: Reader, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
     )
 
 
-def step_in(row: Row) -> Step:
+def step_from_row(row: Row) -> Step:
     key = (("workflow_uuid", row["workflow_uuid"]), ("function_id", row["function_id"]))
     return Step(
         function_id=row["function_id"],
         name=row["function_name"] or "",
-        output=stored_in(row, "output", Slot.OUTPUT, Cell("operation_outputs", "output", key)),
-        error=stored_in(row, "error", Slot.ERROR, Cell("operation_outputs", "error", key)),
+        output=stored_from_row(row, "output", Slot.OUTPUT, Cell("operation_outputs", "output", key)),
+        error=stored_from_row(row, "error", Slot.ERROR, Cell("operation_outputs", "error", key)),
         child_id=row["child_workflow_id"] or None,
         child_status=row.get("child_status"),
         started_at=row["started_at"],
@@ -51,7 +51,7 @@ def step_in(row: Row) -> Step:
 
 
 def select_steps(
-    db: Reader,
+    db: Connection,
     workflow_id: str,
     after: int | None = None,
     *,
@@ -83,30 +83,37 @@ def select_steps(
     )
 
 
-def steps_in(rows: list[Row]) -> list[Step]:
+def steps_from_rows(rows: list[Row]) -> list[Step]:
     """In order. A fork copies a prefix, which settles the steps that have no times to tell by."""
-    steps = sorted(map(step_in, rows), key=lambda step: step.function_id)
+    steps = sorted(map(step_from_row, rows), key=lambda step: step.function_id)
     last_copied = max((step.function_id for step in steps if step.copied), default=-1)
     return [replace(step, copied=True) if step.function_id < last_copied else step for step in steps]
 
 
 def read_steps(
-    db: Reader, workflow_id: str, after: int | None = None, *, forward: bool = True, limit: int = STEP_PAGE
+    db: Connection,
+    workflow_id: str,
+    after: int | None = None,
+    *,
+    forward: bool = True,
+    limit: int = STEP_PAGE,
 ) -> list[Step]:
-    return steps_in(db.rows(select_steps(db, workflow_id, after, forward=forward, limit=limit)))
+    return steps_from_rows(db.rows(select_steps(db, workflow_id, after, forward=forward, limit=limit)))
 
 
-def all_steps(db: Reader, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Iterator[Step]:
+def all_steps(db: Connection, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Iterator[Step]:
     after, limit = None, STEP_PAGE if output_bytes > SUMMARY_ERROR_BYTES else 10 * STEP_PAGE
     while True:
-        page = steps_in(db.rows(select_steps(db, workflow_id, after, limit=limit, output_bytes=output_bytes)))
+        page = steps_from_rows(
+            db.rows(select_steps(db, workflow_id, after, limit=limit, output_bytes=output_bytes))
+        )
         yield from page
         if len(page) < limit:
             return
         after = page[-1].function_id
 
 
-def _select_stream_keys(db: Reader, workflow_id: str, page: Sql) -> Sql:
+def _select_stream_keys(db: Connection, workflow_id: str, page: Sql) -> Sql:
     """Nothing indexes a stream's rows by step, so they are searched once for the whole page."""
     if not db.schema.has("streams", "function_id"):
         return sql("SELECT 0 AS function_id, '' AS key WHERE FALSE")
@@ -120,7 +127,7 @@ def _select_stream_keys(db: Reader, workflow_id: str, page: Sql) -> Sql:
     )
 
 
-def _written_key(db: Reader) -> Sql:
+def _written_key(db: Connection) -> Sql:
     """The step records no key, but the row that it wrote records the step."""
     event = sql(
         "(SELECT w.key FROM @workflow_events_history w"
@@ -134,7 +141,7 @@ def _written_key(db: Reader) -> Sql:
     )
 
 
-def _copied(db: Reader, workflow_id: str) -> Sql:
+def _copied(db: Connection, workflow_id: str) -> Sql:
     """Older than its fork, or the twin of the original's step: SQLite may date a fork to the second."""
     schema = db.schema
     if not (
@@ -156,7 +163,7 @@ def _copied(db: Reader, workflow_id: str) -> Sql:
     )
 
 
-def read_endings(db: Reader, workflow_ids: Sequence[str], most: int = 50) -> dict[str, list[Step]]:
+def read_endings(db: Connection, workflow_ids: Sequence[str], most: int = 50) -> dict[str, list[Step]]:
     """Each workflow's last step and last `most` errors, in order: what tells its failed step."""
     db.schema.require("operation_outputs")
     endings: dict[str, list[Step]] = {workflow_id: [] for workflow_id in workflow_ids}
@@ -176,5 +183,5 @@ def read_endings(db: Reader, workflow_ids: Sequence[str], most: int = 50) -> dic
             )
         )
         for row in rows:
-            endings[row["workflow_uuid"]].append(step_in(row))
+            endings[row["workflow_uuid"]].append(step_from_row(row))
     return endings

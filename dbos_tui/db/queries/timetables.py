@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedules import runs_by_id
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.workflows import select_workflows, workflow_in
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row
 from dbos_tui.db.sql import Sql, sql
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Workflow
@@ -14,7 +14,7 @@ ACTIVE_SCHEDULES = 1_000
 CONTEXT_CHARS = 400
 
 
-def select_active_schedules(db: Reader, scope: Scope) -> Sql | None:
+def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
     """One more than fits. The beginning of the context tells which SDK wrote it."""
     if not db.schema.has("workflow_schedules"):
         return None
@@ -35,7 +35,7 @@ def select_active_schedules(db: Reader, scope: Scope) -> Sql | None:
     )
 
 
-def read_last_runs(db: Reader, names: Sequence[str]) -> dict[str, Workflow]:
+def read_last_runs(db: Connection, names: Sequence[str]) -> dict[str, Workflow]:
     """Each schedule's last run, be it a tick or triggered."""
     newest = sql("ORDER BY ws.workflow_uuid DESC LIMIT 1")
     found = db.run(
@@ -47,7 +47,7 @@ def read_last_runs(db: Reader, names: Sequence[str]) -> dict[str, Workflow]:
     )
     runs = zip(names, found[::2], found[1::2], strict=True)
     return {
-        name: max(map(workflow_in, ticks + triggers), key=lambda run: run.created_at)
+        name: max(map(workflow_from_row, ticks + triggers), key=lambda run: run.created_at)
         for name, ticks, triggers in runs
         if ticks or triggers
     }

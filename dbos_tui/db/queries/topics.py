@@ -1,6 +1,6 @@
 """The topics that workflows of one name were sent, and whether a message has been read."""
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import FALSE, sql
 from dbos_tui.model.workflow import NO_TOPIC, Workflow
 
@@ -9,7 +9,7 @@ SAMPLED_MESSAGES = 1_000
 MOST_TOPICS = 20
 
 
-def topics_seen(db: Reader, workflow: Workflow) -> dict[str, bool]:
+def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
     """Each topic, and whether a message on it was ever read; those come first. From a sample."""
     rows = db.rows(
         sql(
@@ -39,7 +39,7 @@ def topics_seen(db: Reader, workflow: Workflow) -> dict[str, bool]:
     return {row["topic"]: bool(row["was_read"]) for row in rows}
 
 
-def message_was_read(db: Reader, message_id: str) -> bool | None:
+def message_was_read(db: Connection, message_id: str) -> bool | None:
     """None if it is not there. Schemas without `consumed` delete a message as it is read."""
     rows = db.rows(
         sql(

@@ -1,7 +1,7 @@
 """Application versions."""
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import Row, Sql, sql
 from dbos_tui.model.resources import Version
 from dbos_tui.model.scope import EVERYTHING, Scope
@@ -9,7 +9,7 @@ from dbos_tui.model.scope import EVERYTHING, Scope
 MOST_VERSIONS = 20_000
 
 
-def select_versions(db: Reader, scope: Scope = EVERYTHING) -> Sql | None:
+def select_versions(db: Connection, scope: Scope = EVERYTHING) -> Sql | None:
     if not db.schema.has("application_versions"):
         return None
     return sql(
@@ -19,12 +19,12 @@ def select_versions(db: Reader, scope: Scope = EVERYTHING) -> Sql | None:
     )
 
 
-def version_in(row: Row) -> Version:
+def version_from_row(row: Row) -> Version:
     return Version(
         row["version_name"], row.get("application_name"), row["version_timestamp"], row["created_at"]
     )
 
 
-def read_versions(db: Reader, scope: Scope = EVERYTHING) -> list[Version]:
+def read_versions(db: Connection, scope: Scope = EVERYTHING) -> list[Version]:
     """Newest first; none where the schema does not register them."""
-    return [version_in(row) for row in db.batch(versions=select_versions(db, scope))["versions"]]
+    return [version_from_row(row) for row in db.batch(versions=select_versions(db, scope))["versions"]]

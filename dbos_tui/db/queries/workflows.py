@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql
 from dbos_tui.model.errors import NotFound
@@ -36,7 +36,7 @@ _COLUMNS = {
 
 
 def workflow_columns(schema: Schema) -> Sql:
-    """What `workflow_in` needs, from workflow_status as `ws`."""
+    """What `workflow_from_row` needs, from workflow_status as `ws`."""
 
     def selected(column: str, may_be_blank: bool) -> Sql:
         value = schema.column("workflow_status", "ws", column)
@@ -49,7 +49,7 @@ def workflow_columns(schema: Schema) -> Sql:
     return join(", ", (selected(*entry) for entry in _COLUMNS.items()))
 
 
-def workflow_in(row: Row) -> Workflow:
+def workflow_from_row(row: Row) -> Workflow:
     return Workflow._make(map(row.__getitem__, _COLUMNS))
 
 
@@ -62,9 +62,9 @@ def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql
     )
 
 
-def workflows_by_id(db: Reader, ids: Sequence[str], where: Sql = TRUE) -> dict[str, Workflow]:
+def workflows_by_id(db: Connection, ids: Sequence[str], where: Sql = TRUE) -> dict[str, Workflow]:
     found = (
-        workflow_in(row)
+        workflow_from_row(row)
         for batch in in_batches(ids)
         for row in db.rows(
             select_workflows(db.schema, sql("ws.workflow_uuid IN {ids} AND {where}", ids=batch, where=where))
@@ -77,7 +77,7 @@ def no_such_workflow(workflow_id: str) -> NotFound:
     return NotFound(f"no workflow has the ID '{workflow_id}'")
 
 
-def get_workflow(db: Reader, workflow_id: str) -> Workflow:
+def get_workflow(db: Connection, workflow_id: str) -> Workflow:
     if found := workflows_by_id(db, [workflow_id]).get(workflow_id):
         return found
     raise no_such_workflow(workflow_id)

@@ -1,15 +1,15 @@
 """Which version is the latest, and who owns what."""
 
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.ownership import Owners, Part
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.reader import Reader
 from dbos_tui.db.sql import sql, table
 from dbos_tui.db.writes.rows import update
 from dbos_tui.model.resources import Version
 from dbos_tui.model.scope import Scope
 
 
-def promote_version(db: Reader, version: Version, timestamp: int, owner: str | None) -> bool:
+def promote_version(db: Connection, version: Version, timestamp: int, owner: str | None) -> bool:
     """False if the row is no longer as `version` has it."""
     where = sql(
         "version_name = {name} AND version_timestamp = {timestamp} AND {held} RETURNING version_name",
@@ -21,7 +21,7 @@ def promote_version(db: Reader, version: Version, timestamp: int, owner: str | N
     return bool(db.rows(update(db.schema, "application_versions", values, where)))
 
 
-def change_owner(db: Reader, owners: Owners, parts: list[Part], new_owner: str) -> None:
+def change_owner(db: Connection, owners: Owners, parts: list[Part], new_owner: str) -> None:
     db.run(
         [
             sql(

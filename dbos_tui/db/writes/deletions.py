@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.sql import sql, table
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 
@@ -10,7 +10,7 @@ from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 DELETED_FROM = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
 
 
-def delete_workflows(db: Reader, ids: Sequence[str]) -> None:
+def delete_workflows(db: Connection, ids: Sequence[str]) -> None:
     db.run(
         [
             sql("DELETE FROM {table} WHERE workflow_uuid IN {ids}", table=table(name), ids=batch)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import TRUE, Sql, sql, table
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
@@ -53,12 +53,12 @@ class ChildSwap(NamedTuple):
     child: str
 
 
-def insert_forks(db: Reader, forks: Sequence[Fork]) -> None:
+def insert_forks(db: Connection, forks: Sequence[Fork]) -> None:
     for batch in in_batches(forks, ROWS_PER_STATEMENT):
         db.run(list(_fork_statements(db.schema, batch, db.now())))
 
 
-def swap_children(db: Reader, swaps: Sequence[ChildSwap]) -> None:
+def swap_children(db: Connection, swaps: Sequence[ChildSwap]) -> None:
     for batch in in_batches(swaps, ROWS_PER_STATEMENT):
         db.rows(
             sql(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import Sql, Value, sql
 from dbos_tui.db.writes.rows import insert_rows
 from dbos_tui.model.export import SHAPES, ExportedRow
@@ -12,7 +12,7 @@ ROWS_PER_TRIP = 1_000
 BYTES_PER_TRIP = 4_000_000
 
 
-def insert_exported(db: Reader, table_name: str, rows: Sequence[ExportedRow]) -> None:
+def insert_exported(db: Connection, table_name: str, rows: Sequence[ExportedRow]) -> None:
     payloads = SHAPES[table_name].payloads
     for trip, size in _trips(rows, payloads):
         if db.dialect.is_postgres and size > 2 * BYTES_PER_TRIP:
@@ -21,7 +21,7 @@ def insert_exported(db: Reader, table_name: str, rows: Sequence[ExportedRow]) ->
         insert_rows(db, table_name, stored)
 
 
-def _allow_time_for(db: Reader, size: int) -> None:
+def _allow_time_for(db: Connection, size: int) -> None:
     """One payload cannot be split. Only the new rows are locked meanwhile, and nobody waits for those."""
     ms = 10_000 + size // 1_000
     db.run(
@@ -43,7 +43,7 @@ def _trips(
             start, size = end, 0
 
 
-def _stored(db: Reader, value: object, is_payload: bool) -> object:
+def _stored(db: Connection, value: object, is_payload: bool) -> object:
     if isinstance(value, list):
         return Sql((Value(value),)) if db.dialect.is_postgres else json.dumps(value, separators=(",", ":"))
     if is_payload and isinstance(value, str) and not db.dialect.is_postgres:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.db.queries.workflows import select_workflows, workflow_in, workflows_by_id
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import sql
 from dbos_tui.model.errors import QueryFailed, SchemaChanged
 from dbos_tui.model.workflow import Workflow
@@ -11,7 +11,7 @@ from dbos_tui.model.workflow import Workflow
 ROWS_PER_STATEMENT = 1_000
 
 
-def lock_workflows(db: Reader, ids: Sequence[str]) -> tuple[dict[str, Workflow], set[str]]:
+def lock_workflows(db: Connection, ids: Sequence[str]) -> tuple[dict[str, Workflow], set[str]]:
     """The rows as they now are, and the IDs of any that another session would not let go of."""
     if not db.dialect.is_postgres:  # the transaction holds the whole file
         return workflows_by_id(db, ids), set()
@@ -26,7 +26,7 @@ def lock_workflows(db: Reader, ids: Sequence[str]) -> tuple[dict[str, Workflow],
     return locked, set(workflows_by_id(db, [each for each in ids if each not in locked]))
 
 
-def _lock(db: Reader, ids: Sequence[str], *, skip_locked: bool) -> dict[str, Workflow]:
+def _lock(db: Connection, ids: Sequence[str], *, skip_locked: bool) -> dict[str, Workflow]:
     # In one order, so that two of us cannot deadlock. NO KEY lets the application add rows that refer to it.
     tail = sql(
         "ORDER BY {id} FOR NO KEY UPDATE {skip}",
@@ -37,4 +37,4 @@ def _lock(db: Reader, ids: Sequence[str], *, skip_locked: bool) -> dict[str, Wor
         select_workflows(db.schema, sql("ws.workflow_uuid IN {ids}", ids=batch), tail)
         for batch in in_batches(sorted(ids), ROWS_PER_STATEMENT)
     ]
-    return {row["workflow_uuid"]: workflow_in(row) for rows in db.run(statements) for row in rows}
+    return {row["workflow_uuid"]: workflow_from_row(row) for rows in db.run(statements) for row in rows}

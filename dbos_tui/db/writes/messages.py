@@ -1,12 +1,12 @@
 """Sending a message to a workflow."""
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.rows import insert_rows
 from dbos_tui.db.writes.statuses import wake
 from dbos_tui.model.workflow import NO_TOPIC
 
 
-def send_message(db: Reader, message_id: str, to: str, topic: str | None, text: str, tag: str) -> None:
+def send_message(db: Connection, message_id: str, to: str, topic: str | None, text: str, tag: str) -> None:
     """On Postgres, the table's trigger tells the receiver."""
     topic = NO_TOPIC if topic is None else topic
     row = {"message_uuid": message_id, "destination_uuid": to, "topic": topic}

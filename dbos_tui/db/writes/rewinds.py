@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Sql, sql
 from dbos_tui.db.writes.forks import events_as_of
@@ -31,7 +31,7 @@ class Rewind(NamedTuple):
     version: str | None
 
 
-def rewind_workflows(db: Reader, rewinds: Sequence[Rewind]) -> None:
+def rewind_workflows(db: Connection, rewinds: Sequence[Rewind]) -> None:
     alike = defaultdict(list)
     for rewind in rewinds:
         alike[rewind.start, rewind.version].append(rewind.id)

@@ -5,7 +5,7 @@ A value may be `Sql`. In `insert_selected` and `update`, that is how it refers t
 
 from collections.abc import Mapping, Sequence
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Sql, join, name, sql, table
 
@@ -18,7 +18,7 @@ def _present(schema: Schema, table_name: str, values: Mapping[str, object]) -> d
 
 
 def insert_rows(
-    db: Reader, table_name: str, rows: Sequence[Mapping[str, object]], *, skip_existing: bool = False
+    db: Connection, table_name: str, rows: Sequence[Mapping[str, object]], *, skip_existing: bool = False
 ) -> None:
     """Every row has the keys of the first. Without `skip_existing`, a taken key raises Duplicate."""
     if not rows:

@@ -2,28 +2,28 @@
 
 from collections.abc import Mapping
 
-from dbos_tui.db.reader import Reader
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import Row, sql
 from dbos_tui.db.writes.rows import insert_rows, update
 from dbos_tui.model import status
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 
-def set_schedule_status(db: Reader, schedule_id: str, new_status: str) -> None:
+def set_schedule_status(db: Connection, schedule_id: str, new_status: str) -> None:
     where = sql("schedule_id = {id}", id=schedule_id)
     db.rows(update(db.schema, "workflow_schedules", {"status": new_status}, where))
 
 
-def insert_schedule(db: Reader, row: Row) -> None:
+def insert_schedule(db: Connection, row: Row) -> None:
     insert_rows(db, "workflow_schedules", [row])
 
 
-def delete_schedule(db: Reader, schedule_id: str) -> None:
+def delete_schedule(db: Connection, schedule_id: str) -> None:
     db.rows(sql("DELETE FROM @workflow_schedules WHERE schedule_id = {id}", id=schedule_id))
 
 
 def enqueue_runs(
-    db: Reader,
+    db: Connection,
     schedule: Row,
     inputs: Mapping[str, str],
     *,

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from dbos_tui.db.reader import Reader, in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.sql import Sql, sql
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import update
@@ -13,13 +13,13 @@ from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, INTERNAL
 _RELEASED = dict.fromkeys(("owner_xid", "deduplication_id", "suspend_key", "started_at_epoch_ms"))
 
 
-def set_columns(db: Reader, ids: Sequence[str], values: Mapping[str, object]) -> None:
+def set_columns(db: Connection, ids: Sequence[str], values: Mapping[str, object]) -> None:
     values = {"updated_at": db.now(), **values}
     for batch in in_batches(ids, ROWS_PER_STATEMENT):
         db.rows(update(db.schema, "workflow_status", values, sql("workflow_uuid IN {ids}", ids=batch)))
 
 
-def cancel_workflows(db: Reader, ids: Sequence[str]) -> None:
+def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
     now = db.now()
     set_columns(db, ids, {**_RELEASED, "status": status.CANCELLED, "updated_at": now, "completed_at": now})
     if not db.schema.has("workflow_status", "result_waiter_ids"):
@@ -58,7 +58,7 @@ def wake(ids: Sequence[str], keys: Sequence[str]) -> Sql:
     )
 
 
-def enqueue_again(db: Reader, ids: Sequence[str], also: Mapping[str, object]) -> None:
+def enqueue_again(db: Connection, ids: Sequence[str], also: Mapping[str, object]) -> None:
     """On its own queue, with its attempts and its deadline forgotten."""
     values = {
         **_RELEASED,

@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from dbos_tui.inspector.applications import applications
-from dbos_tui.inspector.failures import failures
-from dbos_tui.inspector.problems import ProblemWatch
-from dbos_tui.inspector.queues import queues
-from dbos_tui.inspector.schedules import schedules
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.workflow import Position
-from dbos_tui.ui.sources import PAGE_ROWS, MatchingWorkflows
+from dbos_tui.reads.applications import applications
+from dbos_tui.reads.failures import failures
+from dbos_tui.reads.problems import ProblemWatch
+from dbos_tui.reads.queues import queues
+from dbos_tui.reads.schedules import schedules
+from dbos_tui.tui.sources import PAGE_ROWS, MatchingWorkflows
 from tests.benchmarks.argus import argus_figure
 from tests.benchmarks.processes import DBOS, run
 from tests.benchmarks.report import at_most

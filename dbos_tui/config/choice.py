@@ -1,0 +1,82 @@
+"""Decide which database to open, from flags, profiles, the environment and the current folder."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dbos_tui.config.file import Config, Profile, suggestion
+from dbos_tui.config.project import PROJECT_FILE, project_target
+from dbos_tui.db.urls import parse_target
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.target import Target
+
+URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
+
+
+@dataclass(frozen=True)
+class ConnectionChoice:
+    target: Target
+    apps: tuple[str, ...] = ()
+    read_only_reason: str | None = None
+    profile: str | None = None
+    color: str | None = None
+
+
+def choose_connection(
+    config: Config,
+    *,
+    db: str | None = None,
+    schema: str | None = None,
+    apps: Sequence[str] | None = None,
+    profile: str | None = None,
+    read_only: bool = False,
+) -> ConnectionChoice | None:
+    """None means that there are several profiles and nothing picks one."""
+    reason = "started with --read-only" if read_only else None
+    if profile is None:
+        target = _target_of_surroundings(schema) if db is None else parse_target(db, schema)
+        if target:
+            return ConnectionChoice(target, tuple(apps or ()), reason)
+    chosen = _choose_profile(config, profile)
+    if chosen is None:
+        return None
+    if chosen.read_only:
+        reason = reason or f"profile {chosen.name} is read-only"
+    target = _profile_target(config, chosen, db, schema)
+    return ConnectionChoice(target, tuple(apps or chosen.apps), reason, chosen.name, chosen.color)
+
+
+def _target_of_surroundings(schema: str | None) -> Target | None:
+    url = os.environ.get(URL_VARIABLE, "").strip()
+    if not url:
+        return project_target(Path(), schema)
+    try:
+        return parse_target(url, schema)
+    except UsageError as error:
+        raise UsageError(f"{URL_VARIABLE}: {error}") from None
+
+
+def _choose_profile(config: Config, name: str | None) -> Profile | None:
+    name = config.default_profile if name is None else name
+    if name is not None:
+        if name not in config.profiles:
+            raise UsageError(f"{config.path} has no such profile; {suggestion(name, config.profiles)}")
+        return config.profiles[name]
+    if not config.profiles:
+        raise UsageError(
+            f"No database is named: pass --db URL, set {URL_VARIABLE}, run in a folder with "
+            f"{PROJECT_FILE}, or add a profile to {config.path}. To look around first, pass --demo."
+        )
+    first, *others = config.profiles.values()
+    return None if others else first
+
+
+def _profile_target(config: Config, profile: Profile, db: str | None, schema: str | None) -> Target:
+    schema = profile.schema if schema is None else schema
+    if db is not None:
+        return parse_target(db, schema)
+    try:
+        return parse_target(profile.expanded_url(), schema, config.path.parent)
+    except UsageError as error:
+        raise UsageError(f"Profile {profile.name}: {error}") from None

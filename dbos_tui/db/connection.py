@@ -1,0 +1,59 @@
+"""What every query is given: a way to run statements, and the schema they must fit."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from dbos_tui.db.driver import Driver
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import Row, Sql
+from dbos_tui.model.errors import SchemaChanged, Unreachable
+
+T = TypeVar("T")
+
+SCHEMA_MAX_AGE_SECONDS = 10.0
+IDS_PER_STATEMENT = 200
+
+
+class Connection:
+    def __init__(self, driver: Driver, clock: Callable[[], int] | None = None) -> None:
+        self.driver = driver
+        self.dialect = driver.dialect
+        self._clock = clock or driver.now
+        self._schema: Schema | None = None
+        self._schema_read_at = 0.0
+
+    @property
+    def schema(self) -> Schema:
+        if self._schema is None:
+            self._schema, self._schema_read_at = self.driver.read_schema(), time.monotonic()
+        return self._schema
+
+    def expire_schema(self, max_age: float = SCHEMA_MAX_AGE_SECONDS) -> None:
+        """Call between jobs, so that a migration is noticed but no job sees two schemas."""
+        if time.monotonic() - self._schema_read_at >= max_age:
+            self._schema = None
+
+    def now(self) -> int:
+        _ = self.schema  # connecting sets the clock
+        return self._clock()
+
+    def rows(self, statement: Sql) -> list[Row]:
+        return self.run([statement])[0]
+
+    def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        try:
+            return self.driver.run(statements) if statements else []
+        except (SchemaChanged, Unreachable):
+            self._schema = None
+            raise
+
+    def batch(self, **statements: Sql | None) -> dict[str, list[Row]]:
+        """Several statements in one round trip. None stands for one this schema cannot run."""
+        real = {key: statement for key, statement in statements.items() if statement is not None}
+        found = dict(zip(real, self.run(list(real.values())), strict=True))
+        return {key: found.get(key, []) for key in statements}
+
+
+def in_batches(items: Sequence[T], size: int = IDS_PER_STATEMENT) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -1,0 +1,43 @@
+"""What the Postgres and SQLite drivers both provide."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from dbos_tui.db.dialect import Dialect
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import Row, Sql
+from dbos_tui.model.target import SqliteTarget, Target
+
+
+class Driver(Protocol):
+    """One connection, opened when first used and again after it is lost. Used by one thread."""
+
+    dialect: Dialect
+
+    def now(self) -> int:
+        """The database's clock."""
+
+    def read_schema(self) -> Schema: ...
+
+    def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        """In one round trip and one snapshot: read-only, unless inside `writing`."""
+
+    def writing(self) -> AbstractContextManager[None]:
+        """A write transaction, committed when the block ends without an error."""
+
+    def interrupt(self) -> None:
+        """Stop the read in progress. Another thread may call this; a write is left alone."""
+
+    def close(self) -> None: ...
+
+
+def driver_for(target: Target, purpose: str) -> Driver:
+    """`purpose` names the connection in pg_stat_activity."""
+    if isinstance(target, SqliteTarget):
+        from dbos_tui.db.sqlite import SqliteDriver
+
+        return SqliteDriver(target)
+    from dbos_tui.db.postgres import PostgresDriver
+
+    return PostgresDriver(target, purpose)

@@ -1,0 +1,69 @@
+"""What differs between two workflows. Values are compared as decoded, whatever wrote them."""
+
+from collections.abc import Iterator, Sequence
+
+from dbos_tui import payloads
+from dbos_tui.diagnosis.alignment import align
+from dbos_tui.model.diff import Side, StepPair
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Arguments, Items, Record, Value
+from dbos_tui.model.workflow import Step
+
+
+def differences(left: Side, right: Side) -> tuple[str, ...]:
+    facts = (
+        f for f in ("name", "status", "version") if getattr(left.workflow, f) != getattr(right.workflow, f)
+    )
+    values = (
+        slot
+        for slot in ("input", "output", "error")
+        if not same_payload(getattr(left.payloads, slot), getattr(right.payloads, slot))
+    )
+    return (*facts, *values)
+
+
+def paired(left: Sequence[Step], right: Sequence[Step]) -> Iterator[tuple[Step | None, Step | None]]:
+    """By name, since one extra step renumbers all that follow."""
+    for i, j in align([step.name for step in left], [step.name for step in right]):
+        yield None if i is None else left[i], None if j is None else right[j]
+
+
+def compare_steps(left: Step | None, right: Step | None) -> StepPair:
+    if left is None or right is None:
+        return StepPair(left, right, ("missing",))
+    same = {
+        "name": left.name == right.name,
+        # A sleep's output is its wake time, which is timing.
+        "output": left.name == right.name == "DBOS.sleep" or same_payload(left.output, right.output),
+        "error": same_payload(left.error, right.error),
+    }
+    return StepPair(left, right, tuple(part for part, holds in same.items() if not holds))
+
+
+def same_payload(left: Stored | None, right: Stored | None) -> bool:
+    """Previews are the same if their sizes and beginnings are."""
+    if left is None or right is None:
+        other = left or right
+        return other is None or (other.slot is Slot.OUTPUT and payloads.is_nothing(payloads.decode(other)))
+    if left.size == right.size and (left.text.startswith(right.text) or right.text.startswith(left.text)):
+        return True
+    a, b = payloads.decode(left), payloads.decode(right)
+    if not (a.readable and b.readable):
+        return False
+    if left.slot is Slot.ERROR:
+        return payloads.error_chain(a) == payloads.error_chain(b)  # stack traces aside
+    return _same(a.value, b.value)
+
+
+def _same(a: Value, b: Value) -> bool:
+    """As ==, but True is not 1 and NaN is itself."""
+    match a, b:
+        case dict(), dict():
+            return a.keys() == b.keys() and all(_same(value, b[key]) for key, value in a.items())
+        case (list(x) | Items(_, x), list(y) | Items(_, y)):
+            return len(x) == len(y) and all(map(_same, x, y))
+        case Arguments(), Arguments():
+            return _same(a.args, b.args) and _same(a.kwargs, b.kwargs)
+        case Record(), Record():
+            return a.type == b.type and _same(a.fields, b.fields)
+    return isinstance(a, bool) == isinstance(b, bool) and (a == b or (a != a and b != b))

@@ -1,0 +1,88 @@
+"""Failed workflows, grouped by what went wrong."""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from dbos_tui import payloads
+from dbos_tui.diagnosis.failed_step import failed_step
+from dbos_tui.diagnosis.masking import Masked, common_message, mask
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import FailureGroup
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Position, Step, Workflow
+
+BUCKETS = 12
+
+
+class Cause(NamedTuple):
+    step_name: str | None
+    error_type: str
+    message: Masked
+
+
+class Failure(NamedTuple):
+    """All that is kept of one failed workflow."""
+
+    position: Position
+    id: str
+    name: str
+    version: str | None
+    failed_at: int
+    retried: bool
+    cause: Cause
+
+
+def cause_of(workflow: Workflow, error: Stored | None, steps: Sequence[Step]) -> Cause:
+    if workflow.status == status.OUT_OF_ATTEMPTS:
+        return Cause(None, workflow.status, mask("it was recovered too many times"))
+    if error is None:
+        return Cause(None, "unknown", mask("no error can be read"))
+    step = failed_step(error, steps)
+    # The workflow may have wrapped its step's error in a vaguer one.
+    payload = payloads.decode(step.error if step and step.error else error)
+    root = payloads.root_error(payload)
+    # Unreadable text without words is an encoding, in which no two errors look alike.
+    is_opaque = not payload.readable and " " not in root.message
+    wording, values = mask("" if is_opaque else root.message, workflow.id)
+    return Cause(
+        sys.intern(step.name) if step else None,
+        sys.intern(root.type),
+        Masked(tuple(map(sys.intern, wording)), values),
+    )
+
+
+def group_failures(failures: Iterable[Failure], now: int) -> tuple[FailureGroup, ...]:
+    """Largest first."""
+    groups: dict[object, list[Failure]] = defaultdict(list)
+    since = now
+    for failure in failures:
+        cause = failure.cause
+        groups[failure.name, cause.step_name, cause.error_type, cause.message.wording].append(failure)
+        since = min(since, failure.failed_at)
+    found = (_group(members, since, now) for members in groups.values())
+    return tuple(sorted(found, key=lambda group: (-group.count, -group.last_seen, group.key)))
+
+
+def _group(members: list[Failure], since: int, now: int) -> FailureGroup:
+    members.sort(key=lambda failure: (failure.failed_at, failure.id), reverse=True)
+    newest, cause = members[0], members[0].cause
+    buckets = Counter(
+        min((each.failed_at - since) * BUCKETS // max(now - since, 1), BUCKETS - 1) for each in members
+    )
+    return FailureGroup(
+        workflow_name=newest.name,
+        step_name=cause.step_name,
+        error_type=cause.error_type,
+        message=common_message([each.cause.message for each in members]),
+        count=len(members),
+        first_seen=members[-1].failed_at,
+        last_seen=newest.failed_at,
+        activity=tuple(buckets[index] for index in range(BUCKETS)),
+        versions=tuple(dict.fromkeys(each.version for each in members if each.version)),
+        retried=sum(each.retried for each in members),
+        workflow_ids=tuple(each.id for each in members),
+        unretried_ids=tuple(each.id for each in members if not each.retried),
+        key=repr((newest.name, cause.step_name, cause.error_type, cause.message.wording)),
+    )

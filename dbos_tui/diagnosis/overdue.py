@@ -1,0 +1,73 @@
+"""Whether a schedule has missed a tick under every reading of its cron text."""
+
+from functools import lru_cache
+
+from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.thresholds import SCHEDULE_GRACE, SILENCE
+from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import quote
+from dbos_tui.model.situation import Timetable
+from dbos_tui.model.times import MINUTE
+from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.run_ids import time_of_run
+
+
+@lru_cache(maxsize=2048)
+def _due_by(cron: str, language: str | None, zone: str | None, after: int) -> int | None:
+    try:
+        return Cron(cron, language, zone).surely_due_by(after)
+    except UsageError:
+        return None  # the Schedules pane says what is wrong with it
+
+
+def _last_ran(timetable: Timetable) -> int | None:
+    run = timetable.last_run
+    # A clock that lags, or counts whole seconds, stamps a run before the tick that its ID names.
+    times = (int(run.created_at), time_of_run(timetable.name, run.id)) if run else ()
+    return max(filter(None, (timetable.fired_at, *times)), default=None)
+
+
+def missed_tick(timetable: Timetable, now: int) -> int | None:
+    """When a run that has not come was due, at the latest."""
+    # No column says when a schedule was created, so one that never ran is judged by the last few minutes.
+    after = _last_ran(timetable) or (now - SILENCE) // MINUTE * MINUTE
+    due = _due_by(timetable.cron, timetable.language, timetable.zone, after)
+    return due if due is not None and now - due >= SCHEDULE_GRACE else None
+
+
+def overdue_problem(timetable: Timetable, around: Facts) -> Problem | None:
+    due, last = missed_tick(timetable, around.now), _last_ran(timetable)
+    seen = around.application_seen(timetable.app)
+    if due is None or (last is None and seen is not None):
+        return None
+    name, run = timetable.name, timetable.last_run
+    who = f"Application {timetable.app}" if timetable.app else "The application"
+    history = (
+        f"it last ran {around.ago(last)}, and the run due {rough(due - last)} after that has not come"
+        if last
+        else f"it has never run, though a run was due {around.ago(due)}"
+    )
+    evidence = [
+        Evidence(f"By '{timetable.cron}', a run was due by {around.when(due)}"),
+        Evidence(
+            f"{who} was at work {around.ago(seen)}; after a pause or a change, the next run clears this"
+            if seen
+            else f"{who} has done nothing {around.lately}"
+        ),
+    ]
+    if run:
+        evidence.append(Evidence(f"Its last run, {run.id}, is {run.status}", run.id))
+    return Problem(
+        key=f"{Code.SCHEDULE_OVERDUE} {name}",
+        code=Code.SCHEDULE_OVERDUE,
+        summary=f"Schedule {name} seems overdue: {history}.",
+        count=1,
+        certain=False,
+        evidence=tuple(evidence),
+        remedy=Remedy(
+            f"Check that {who[0].lower()}{who[1:]} is running, then run it now", "schedule trigger", (name,)
+        ),
+        filter=f"schedule:{quote(name)}",
+        schedule=name,
+    )

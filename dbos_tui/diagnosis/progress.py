@@ -1,0 +1,94 @@
+"""What a workflow's last steps say about what it is doing."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from dbos_tui import payloads
+from dbos_tui.model import status
+from dbos_tui.model.situation import Progress, Sign, Unread, Wait
+from dbos_tui.model.times import SECOND
+from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.sdk.steps import Kind, first_step_id, kind_of
+
+
+def progress_of(
+    tail: Sequence[Step], children: Iterable[Workflow], unread: Iterable[Unread], now: int
+) -> Progress:
+    """`tail` is the last two recorded steps, in order."""
+    wait, until = _wait_in(tail)
+    # A sleep is recorded as it begins, with an end that is only planned.
+    times = (step.started_at if step.name == "DBOS.sleep" else step.completed_at for step in tail)
+    # A recv or getEvent that has returned stands before its timeout.
+    named = tail[:-1] if _wait_has_returned(tail) else tail
+    return Progress(
+        read_at=now,
+        last_step=named[-1].name if named else None,
+        last_step_at=max(filter(None, times), default=None),
+        wait=wait,
+        wait_until=until,
+        children=tuple(sorted(children, key=lambda child: child.position)),
+        unread=tuple(unread),
+    )
+
+
+def _wait_has_returned(tail: Sequence[Step]) -> bool:
+    return (
+        len(tail) == 2
+        and tail[1].function_id - tail[0].function_id == 1
+        and kind_of(tail[1], tail[0]) is Kind.TIMEOUT
+    )
+
+
+def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
+    if not tail or tail[-1].name != "DBOS.sleep" or tail[-1].output is None or _wait_has_returned(tail):
+        return None, None
+    last, previous = tail[-1], tail[-2] if len(tail) > 1 else None
+    assert last.output
+    until = payloads.wake_time_ms(last.output)
+    if until is None:
+        return None, None
+    # Only Java gives a timeout a length too. This outweighs a gap, which a concurrent step also leaves.
+    ends_at_waking = (last.took or 0) >= SECOND and abs((last.completed_at or 0) - until) < SECOND
+    if ends_at_waking and payloads.decode(last.output).language != "Java":
+        return Wait.SLEEP, until
+    # Only Python writes seconds, which tells its numbering even where no tag names the language.
+    value = payloads.decode(last.output).value
+    in_seconds = isinstance(value, int | float) and value < until
+    gap = last.function_id - previous.function_id if previous else None
+    if kind_of(last, previous, first_step_id("Python" if in_seconds else "other")) is Kind.TIMEOUT:
+        return Wait.MESSAGE, until
+    # The IDs that a durable retry reserves hide the gap, but those releases give a real sleep a length.
+    if gap is not None and gap > 2 and last.took is not None and last.took < SECOND:
+        return Wait.MESSAGE, until
+    return Wait.SLEEP, until
+
+
+def is_waiting(progress: Progress | None, now: int) -> bool:
+    """In a sleep or a wait that has not run out."""
+    return progress is not None and (progress.wait_until or 0) > now
+
+
+def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
+    """When it started, recorded a step or was due to wake."""
+    times = [workflow.created_at, workflow.updated_at, workflow.started_at]
+    if workflow.status == status.ENQUEUED:
+        times.append(workflow.delay_until)
+    if progress:
+        times += [progress.last_step_at, None if is_waiting(progress, now) else progress.wait_until]
+    return max(time for time in times if time is not None)
+
+
+def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress]) -> Iterator[Sign]:
+    """A step of any workflow speaks for its executor."""
+    for each in started:
+        if (own := progress.get(each.id)) and own.last_step_at:
+            yield Sign(each.app, each.version, each.executor, each.queue, own.last_step_at)
+
+
+def newest_signs(signs: Iterable[Sign], since: int) -> tuple[Sign, ...]:
+    recent = sorted((sign for sign in signs if sign.at >= since), key=lambda sign: sign.at)
+    return tuple({(sign.app, sign.version, sign.executor, sign.queue): sign for sign in recent}.values())
+
+
+def silence_of(workflow: Workflow, progress: Progress | None, now: int) -> int:
+    """As of when its steps were read, so that an old reading accuses nobody."""
+    return max((progress.read_at if progress else now) - last_moved(workflow, progress, now), 0)

@@ -1,0 +1,58 @@
+"""Writing a workflow to a file."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from dbos_tui.config.output import write_atomically
+from dbos_tui.db.queries.export import family_of, other_tables_with, read_rows
+from dbos_tui.db.queries.workflows import no_such_workflow
+from dbos_tui.export.file import export_chunks
+from dbos_tui.model import status
+from dbos_tui.model.errors import Refused
+from dbos_tui.model.export import Export
+from dbos_tui.model.target import SqliteTarget
+from dbos_tui.model.times import moment
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.reads.session import Inspector
+
+
+@dataclass(frozen=True)
+class ExportSummary:
+    path: Path
+    workflow_ids: tuple[str, ...]  # the one asked for comes first
+    steps: int
+    active: int
+    left_out: tuple[str, ...]  # tables of a newer SDK that have rows of these workflows
+
+    @property
+    def summary(self) -> str:
+        what = f"{count_of(len(self.workflow_ids), 'workflow')} and {count_of(self.steps, 'step')}"
+        active = f" ({self.active:,} still active)" if self.active else ""
+        gap = f" Left out, as unknown to this release: {listed(self.left_out)}." if self.left_out else ""
+        return f"Wrote {what} to {self.path}{active}.{gap}"
+
+
+def export_workflow(
+    inspector: Inspector, workflow_id: str, path: Path, *, children: bool, overwrite: bool
+) -> ExportSummary:
+    db, target = inspector.db, inspector.target
+    with suppress(OSError, ValueError):  # writing names what is wrong with the path
+        if isinstance(target, SqliteTarget) and path.samefile(target.path):
+            raise Refused(f"{path} is the database itself")
+    tables = read_rows(db, family_of(db, workflow_id) if children else [workflow_id])
+    workflows = tables.get("workflow_status", [])
+    workflows.sort(key=lambda row: row["workflow_uuid"] != workflow_id)
+    if not workflows or workflows[0]["workflow_uuid"] != workflow_id:
+        raise no_such_workflow(workflow_id)
+    ids = tuple(row["workflow_uuid"] for row in workflows)
+    left_out = other_tables_with(db, ids)
+    exported_at = moment(db.now()).isoformat(timespec="seconds").replace("+00:00", "Z")
+    write_atomically(path, export_chunks(Export(workflow_id, exported_at, tables)), overwrite=overwrite)
+    return ExportSummary(
+        path,
+        ids,
+        len(tables.get("operation_outputs", ())),
+        sum(row["status"] in status.ACTIVE for row in workflows),
+        left_out,
+    )

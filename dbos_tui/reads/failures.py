@@ -1,0 +1,140 @@
+"""The newest failed workflows, read once each and grouped."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from dbos_tui.db.connection import in_batches
+from dbos_tui.db.queries.forked import with_forks
+from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
+from dbos_tui.db.queries.steps import read_endings
+from dbos_tui.diagnosis.failure_groups import Cause, Failure, cause_of, group_failures
+from dbos_tui.model.diagnosis import Failures
+from dbos_tui.model.filters import Filter, Pattern, Term
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.workflow import Position, Step, Workflow
+from dbos_tui.reads.detail import filled
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import search
+
+FAILURES_PER_READ = 1_000
+# Errors carry stack traces, so few are held at once.
+DECODED_AT_ONCE = 100
+NO_FILTER = Filter()
+
+_FAILED = Term("is", (Pattern(("failed",)),))
+
+
+def failures(inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ) -> Failures:
+    """The groups among the newest `limit` that match; 0 is all."""
+    log = FailureLog(query)
+    log.read_further(inspector, limit)
+    return log.grouped(inspector.now())
+
+
+def why_failures_are_partial(inspector: Inspector) -> list[str]:
+    reasons = {
+        "errors": why_unreadable(inspector.db, Slot.ERROR),
+        "failed steps": inspector.db.schema.lacks("operation_outputs"),
+    }
+    return [f"{what} cannot be read: {reason}" for what, reason in reasons.items() if reason]
+
+
+class FailureLog:
+    """Failures from the newest back to some point. `chunks` bounds the statements that look for them."""
+
+    def __init__(self, query: Filter = NO_FILTER) -> None:
+        self._query = replace(query, terms=(*query.terms, _FAILED))
+        self._failures: dict[str, Failure] = {}
+        self._reached: Position | None = None
+        self._complete = False
+        self._unsearched = 0
+        self._kept = 0  # how many a refresh keeps, once more were asked for
+
+    def refresh(self, inspector: Inspector, chunks: int) -> None:
+        """Lists the newest again, since one can fail long after it was created, or be retried or deleted."""
+        newest, reached = self._read(inspector, None, FAILURES_PER_READ, chunks)
+        older: list[Failure] = []
+        # With nothing in common, more may have failed between the two reads than one of them holds.
+        overlaps = not newest or not newest.keys().isdisjoint(self._failures)
+        if self._kept and reached is not None and overlaps:
+            older = [each for each in self._failures.values() if _is_past(each.position, reached)]
+            room = max(self._kept - len(newest), 0)
+            if len(older) > room:
+                older = older[:room]
+                self._reached, self._complete = older[-1].position if older else reached, False
+        else:
+            self._reached, self._complete, self._kept = reached, reached is None, 0
+        self._failures = newest | {each.id: each for each in older}
+
+    def read_further(self, inspector: Inspector, limit: int, chunks: int | None = None) -> None:
+        if not self._complete:
+            older, self._reached = self._read(inspector, self._reached, limit, chunks)
+            self._failures |= older
+            self._complete = self._reached is None
+            self._kept = len(self._failures) + FAILURES_PER_READ
+
+    def grouped(self, now: int) -> Failures:
+        oldest = min((each.position.created_at for each in self._failures.values()), default=None)
+        back_to = self._reached.created_at if self._reached else oldest
+        return Failures(
+            group_failures(self._failures.values(), now), back_to, self._complete, self._unsearched
+        )
+
+    def _read(
+        self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None
+    ) -> tuple[dict[str, Failure], Position | None]:
+        """Newest first, and the place reached: None at the end."""
+        found: dict[str, Failure] = {}
+        page_rows = min(limit + 1, FAILURES_PER_READ + 1) if limit else FAILURES_PER_READ
+        reached = after
+        for chunk in islice(search(inspector, self._query, after, page_rows=page_rows), chunks):
+            rows = chunk.rows[: limit - len(found)] if limit else chunk.rows
+            found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
+            reached = chunk.reached
+            self._unsearched += chunk.unsearched
+            if len(rows) < len(chunk.rows):
+                return found, next(reversed(found.values())).position
+        return found, reached
+
+    def _failures_of(self, inspector: Inspector, rows: Sequence[Workflow]) -> Iterator[Failure]:
+        def failed_at(row: Workflow) -> int:
+            return int(row.ended_at or row.updated_at)
+
+        causes = {
+            row.id: known.cause
+            for row in rows
+            if (known := self._failures.get(row.id)) and known.failed_at == failed_at(row)
+        }
+        for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
+            causes |= _causes(inspector, batch)
+        forked = with_forks(inspector.db, rows)
+        for row in rows:
+            retried = row.id in forked
+            yield Failure(
+                row.position, row.id, row.name, row.version, failed_at(row), retried, causes[row.id]
+            )
+
+
+def _is_past(position: Position, reached: Position) -> bool:
+    return (position.created_at, position.workflow_id or "") < (reached.created_at, reached.workflow_id or "")
+
+
+def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
+    endings = errors_and_last_steps(inspector, rows)
+    return {row.id: cause_of(row, *endings[row.id]) for row in rows}
+
+
+def errors_and_last_steps(
+    inspector: Inspector, rows: Sequence[Workflow]
+) -> dict[str, tuple[Stored | None, list[Step]]]:
+    db, ids = inspector.db, [row.id for row in rows]
+    stored = read_payloads(db, ids, [Slot.ERROR])
+    endings = read_endings(db, ids) if db.schema.has("operation_outputs") else {}
+    return {
+        row.id: (
+            filled(inspector, stored[row.id].error) if row.id in stored else None,
+            [replace(step, error=filled(inspector, step.error)) for step in endings.get(row.id, ())],
+        )
+        for row in rows
+    }

@@ -1,0 +1,43 @@
+"""One database, as one thread reads it."""
+
+from collections.abc import Callable
+from typing import Self
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.driver import driver_for
+from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.target import Target
+
+
+class Inspector:
+    """A read connection and a scope. The other modules of this package take one and read."""
+
+    def __init__(
+        self,
+        target: Target,
+        scope: Scope = EVERYTHING,
+        *,
+        purpose: str = "read",
+        clock: Callable[[], int] | None = None,
+    ) -> None:
+        self.target = target
+        self.scope = scope
+        self.db = Connection(driver_for(target, purpose), clock)
+
+    def now(self) -> int:
+        return self.db.now()
+
+    def is_sharded(self) -> bool:
+        return self.db.schema.sharded
+
+    def interrupt(self) -> None:
+        self.db.driver.interrupt()
+
+    def close(self) -> None:
+        self.db.driver.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""Safe text, units, wrapping and columns."""

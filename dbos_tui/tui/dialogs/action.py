@@ -1,0 +1,211 @@
+"""The dialog of every action: the plan, its options, the confirmation, the progress and the results."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+from textual.widget import Widget
+
+from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.model.errors import InspectorError, UsageError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.present.plans import sample_of
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.safe import safe
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.dialogs.action_form import ActionForm
+from dbos_tui.tui.dialogs.base import CLOSE, FRAME_LINES, Dialog
+from dbos_tui.tui.keys import key
+from dbos_tui.tui.reading import Reading
+from dbos_tui.tui.session import Session
+from dbos_tui.tui.widgets.bar import Piece
+from dbos_tui.tui.widgets.chrome import Hint
+from dbos_tui.tui.widgets.field import Field, Message
+from dbos_tui.tui.widgets.notes import Note, Notes
+from dbos_tui.tui.writing import Writing
+
+TYPING_SECONDS = 0.1
+BAR_CELLS = 30
+STATUS_LINES = 4  # a gap, the help of a field, and an objection or the confirmation
+
+
+class PlanNotes(Notes, can_focus=False):
+    """The fields keep the focus, and the page keys scroll this."""
+
+    def scroll_pages(self, pages: int) -> None:
+        self.cursor = self.bottom - 1 if pages > 0 else self.top
+        self.action_page(pages)
+
+
+class ActionDialog(Dialog):
+    BINDINGS = [
+        key("down", "app.focus_next", "next field", "Move to the next field"),
+        key("up", "app.focus_previous", "previous field", "Move to the previous field"),
+        key("ctrl+n", "suggest", "suggest", "Fill the field with the next value that is known for it"),
+        key("pagedown", "scroll_plan(1)", "more", "Scroll a long plan down"),
+        key("pageup", "scroll_plan(-1)", "less", "Scroll a long plan up"),
+    ]
+
+    def __init__(self, session: Session, action: Action, request: Request, preface: str = "") -> None:
+        super().__init__(action.title, [CLOSE])
+        self.plan: Plan | None = None  # only one that is on screen and can be applied
+        self._session, self._action, self._preface = session, action, preface
+        self._suggestions: dict[str, Sequence[str]] = {}
+        self._notes = PlanNotes(empty="Planning…")
+        self._notes.scrolled = self._fit
+        self._form = ActionForm(action, request, partial(self._plan, TYPING_SECONDS))
+        self._help, self._message = Message(), Message()
+        self._has_planned = False
+        self._confirmation = Field(id="confirmation")
+        self._confirmation.display = False
+        self._planning = Reading(self, session, self._refuse, urgent=True)
+        self._writing: Writing | None = None
+
+    def contents(self) -> Iterable[Widget]:
+        return self._notes, self._form, self._help, self._message, self._confirmation
+
+    def on_mount(self) -> None:
+        connection = self._session.connection
+        where = Piece(connection.profile or connection.target.label, Tone.MUTED, gives=True)
+        self.box.entitle(self._action.title, notes=[where])
+        self._form.display = bool(self._form.controls)
+        self.set_focus(next(iter(self._form.controls.values()), None))
+        self._plan()
+
+    def on_descendant_focus(self) -> None:
+        self._guide()
+
+    def on_resize(self) -> None:
+        self._fit()
+
+    def _plan(self, delay: float = 0) -> None:
+        self.plan = None
+        self._planning.stop()
+        try:
+            request = self._form.request()
+        except UsageError as mistake:
+            self._show_notes([Note("", sentence(self._action.help))])
+            self._obstruct(str(mistake), Tone.WARN)
+            return
+        gate, action = self._session.gate, self._action
+        self._planning.start(
+            lambda inspector: gate.plan(inspector.db, action, request), self._show, delay=delay
+        )
+
+    def _show(self, plan: Plan) -> None:
+        is_first, self._has_planned = not self._has_planned, True
+        self._suggestions |= plan.suggestions
+        self._form.show_defaults(plan)
+        self._show_notes(self._plan_notes(plan))
+        if plan.objection or not plan.planned:
+            self._obstruct(plan.objection or "there is nothing to do", Tone.BAD)
+            return
+        self.plan = plan
+        self._message.say("")
+        self._confirmation.display = bool(plan.confirm_word)
+        self._confirmation.placeholder = f"Type {safe(plan.confirm_word or '')} to confirm"
+        if plan.confirm_word and is_first and not isinstance(self.focused, Field):
+            self.set_focus(self._confirmation)
+        self._guide()
+
+    def _plan_notes(self, plan: Plan) -> Iterator[Note]:
+        if self._preface:
+            yield Note("", self._preface, Tone.BUSY, wide=True)
+        yield Note("", sentence(plan.headline), Tone.STRONG, wide=True)
+        for warning in plan.warnings:
+            yield Note("", f"! {sentence(self._form.in_own_words(warning))}", Tone.WARN, wide=True)
+        in_fields = self._form.facts_shown()
+        for label, text in (*plan.facts, *sample_of(plan.targets)):
+            if (label, text) not in in_fields:
+                yield Note(label, self._form.in_own_words(text))
+
+    def _refuse(self, error: InspectorError) -> None:
+        self._writing, self._form.disabled = None, False
+        self._show_notes([Note("", sentence(self._form.in_own_words(str(error))), Tone.BAD)])
+        self._obstruct("", Tone.BAD)
+
+    def _obstruct(self, reason: str, tone: Tone) -> None:
+        self.plan, self._confirmation.display = None, False
+        self._message.say(reason and sentence(self._form.in_own_words(reason)), tone)
+        self._guide()
+
+    def _show_notes(self, notes: Iterable[Note]) -> None:
+        self._notes.show_notes(notes)
+        self._fit()
+
+    @property
+    def _room_for_plan(self) -> int:
+        return self.app.size.height - FRAME_LINES - STATUS_LINES - len(self._form.controls)
+
+    def _fit(self) -> None:
+        self._notes.styles.height = max(min(len(self._notes.rows), self._room_for_plan), 1)
+
+    def _guide(self) -> None:
+        plan, param = self.plan, self._form.focused_param
+        if self._writing:
+            return
+        self._help.say(
+            sentence(self._form.in_own_words(param.help)) if param and param.help else "", Tone.MUTED
+        )
+        hints = [Hint("enter", self._action.verb)] * bool(plan)
+        hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
+        hints += [Hint("space", "tick")] * bool(param and param.kind is bool)
+        hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
+        hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._room_for_plan)
+        self.keys.offer(hints, [CLOSE])
+
+    def action_suggest(self) -> None:
+        param, field = self._form.focused_param, self.focused
+        if param and isinstance(field, Field) and (known := list(self._suggestions.get(param.name, ()))):
+            field.put(known[(known.index(field.value) + 1) % len(known) if field.value in known else 0])
+
+    def action_scroll_plan(self, pages: int) -> None:
+        self._notes.scroll_pages(pages)
+
+    def action_accept(self) -> None:
+        """Only a plan that is on screen can be accepted, so Enter typed ahead does nothing."""
+        plan = self.plan
+        if not plan or self._writing:
+            return
+        if plan.confirm_word and self._confirmation.value.strip() != plan.confirm_word:
+            self.set_focus(self._confirmation)
+            self._message.say(f"Type {plan.confirm_word} below, then Enter.", Tone.WARN)
+            return
+        self._form.disabled, self._confirmation.display = True, False
+        self._help.say("")
+        self.keys.offer([Hint("escape", "stop")])
+        self._writing = Writing(
+            self, self._session, self._action, plan, self._progress, self._finish, self._refuse
+        )
+        self._progress(0)
+
+    def action_close(self) -> None:
+        if self._writing:
+            self._writing.stop()
+            self._message.say("Stopping after this batch…", Tone.WARN)
+        else:
+            super().action_close()
+
+    def _progress(self, finished: int) -> None:
+        if self.plan and self._writing and not self._writing.stopping:
+            total = max(len(self.plan.planned), finished, 1)
+            filled = BAR_CELLS * finished // total
+            self._message.say(
+                f"{'█' * filled}{'░' * (BAR_CELLS - filled)} {finished:,} of {total:,}", Tone.BUSY
+            )
+
+    def _finish(self, results: list[Result]) -> None:
+        from dbos_tui.tui.screens.results import ResultsScreen
+
+        go, action, only = self.go, self._action, results[0] if len(results) == 1 else None
+        go.back()
+        self._session.refresh()
+        if len(results) > 1:
+            go.main.workflows.forget_marks()
+        if not only or only.outcome is not Outcome.DONE:
+            go.open(ResultsScreen(self._session, action.name, results))
+            return
+        if only.new_workflow_id:
+            go.workflow(only.new_workflow_id)
+        elif action.name == "workflow send":
+            go.show_messages_of(only.target)
+        go.say(f"Done: {action.name} {only.target}" + (f" ({only.reason})" if only.reason else ""))

@@ -1,0 +1,83 @@
+"""The fields of an action's dialog, which follow from its declaration."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
+from textual.widgets import Label
+
+from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.model.errors import UsageError
+from dbos_tui.text.safe import safe
+from dbos_tui.tui.widgets.field import Field, Toggle
+
+_TARGET = "TARGET"
+_FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")
+
+
+class ActionForm(Vertical):
+    def __init__(self, action: Action, request: Request, changed: Callable[[], object]) -> None:
+        self._request = request
+        self.controls: dict[Param, Field | Toggle] = {}
+        params = sorted(action.params, key=lambda param: param.kind is bool)
+        if action.subject is Subject.TYPED:
+            name = action.target_label or _TARGET
+            params.insert(0, Param(name, name.capitalize(), "", positional=True, required=True))
+        self._target = params[0] if action.subject is Subject.TYPED else None
+        widest = max((len(param.label) for param in params if param.kind is not bool), default=0)
+        rows: list[Widget] = []
+        for param in params:
+            given = request.targets[0] if param is self._target and request.targets else None
+            given = request.options.get(param.name, given)
+            if param.kind is bool:
+                self.controls[param] = Toggle(param.label, bool(given), changed)
+                rows.append(self.controls[param])
+            else:
+                self.controls[param] = Field("" if given is None else str(given), changed=changed)
+                rows.append(
+                    Horizontal(Label(param.label.ljust(widest + 2), markup=False), self.controls[param])
+                )
+        super().__init__(*rows)
+
+    @property
+    def focused_param(self) -> Param | None:
+        return next(
+            (param for param, control in self.controls.items() if self.screen.focused is control), None
+        )
+
+    def request(self) -> Request:
+        """Raises UsageError where a field is missing or is not a number."""
+        options: dict[str, object] = {}
+        targets = self._request.targets
+        for param, control in self.controls.items():
+            value = control.value
+            if param.required and not value:
+                raise UsageError(f"fill in “{param.label}”")
+            if param is self._target:
+                targets = (str(value),)
+            elif value:
+                options[param.name] = _number(param, str(value)) if param.kind is int else value
+        return replace(self._request, targets=targets, options=options)
+
+    def in_own_words(self, text: str) -> str:
+        """A plan speaks of flags, and here they are fields."""
+        labels = {param.name: f"“{param.label}”" for param in self.controls}
+        return _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), text)
+
+    def facts_shown(self) -> set[tuple[str, str]]:
+        fields = {param: each for param, each in self.controls.items() if isinstance(each, Field)}
+        return {(param.label, field.value or field.placeholder) for param, field in fields.items()}
+
+    def show_defaults(self, plan: Plan) -> None:
+        for param, control in self.controls.items():
+            if isinstance(control, Field):
+                control.placeholder = safe(plan.defaults.get(param.name, ""))
+
+
+def _number(param: Param, text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise UsageError(f"{param.label} must be a whole number") from None

@@ -1,0 +1,62 @@
+"""Copies through the terminal (OSC 52), which reaches the laptop from over SSH."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from dbos_tui.model.words import count_of
+from dbos_tui.present.sharing import command_line, summary_text
+from dbos_tui.text import units
+from dbos_tui.tui.dialogs.picker import Choice, Picker
+from dbos_tui.tui.dialogs.saving import save_text
+from dbos_tui.tui.screens.base import FullScreen
+from dbos_tui.tui.session import Session
+from dbos_tui.tui.widgets.stored_viewer import StoredViewer
+
+# Terminals drop a sequence of more than about 100,000 characters, and base64 adds a third.
+MOST_COPIED_BYTES = 74_000
+_HINT_CHARACTERS = 200
+
+
+def offer_copies(screen: FullScreen) -> None:
+    choices = [
+        Choice(label, " ".join(text[:_HINT_CHARACTERS].split()), partial(_copy, screen.session, label, text))
+        for label, text in _texts(screen)
+        if text
+    ]
+    if choices:
+        screen.session.go.open(Picker("Copy", choices))
+    else:
+        screen.session.go.say("There is nothing to copy here.")
+
+
+def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
+    session, selection = screen.session, screen.selection()
+    viewers = [each for each in screen.query(StoredViewer) if each.payload and each.region.area]
+    values = [("Value", viewer.selected_text()) for viewer in viewers]
+    inside_value = any(viewer.has_focus for viewer in viewers)
+    yield from values * inside_value
+    yield count_of(len(selection.marked), "ID"), "\n".join(selection.marked)
+    yield "ID" if selection.noun == "workflow" else "Name", selection.name
+    yield from values * (not inside_value)
+    if selection.command:
+        command, *operands = selection.command
+        yield "Command line", command_line(session.connection, session.scope, command, operands)
+    if screen is session.go.main and selection.workflow and session.go.main.pane_name == "workflows":
+        command, *operands = session.go.main.workflows.listing_command()
+        if session.go.main.workflows.group is None:
+            yield (
+                "Command line for the list",
+                command_line(session.connection, session.scope, command, operands),
+            )
+    if selection.facts:
+        yield "Summary", summary_text([*selection.facts, ("Database", session.connection.target.label)])
+
+
+def _copy(session: Session, label: str, text: str) -> None:
+    encoded = text.encode(errors="backslashreplace")
+    if len(encoded) > MOST_COPIED_BYTES:
+        title = f"{units.size(len(encoded))} is too much to copy: save it"
+        save_text(session, title, label.lower().replace(" ", "-"), lambda _: [encoded])
+    else:
+        session.go.app.copy_to_clipboard(encoded.decode())
+        session.go.say(f"{label}: sent to the terminal's clipboard.")

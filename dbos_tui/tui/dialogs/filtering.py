@@ -1,0 +1,107 @@
+"""The filter, with completions, earlier filters, and its mistakes named as it is applied."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from textual.widget import Widget
+
+from dbos_tui.model.completion import SAVED, complete
+from dbos_tui.model.filters import Filter, FilterError, parse_filter
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import read_filter
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.dialogs.base import CLOSE, Dialog
+from dbos_tui.tui.dialogs.picker import Choice, ChoiceList
+from dbos_tui.tui.keys import key
+from dbos_tui.tui.reading import Reading
+from dbos_tui.tui.session import Session
+from dbos_tui.tui.widgets.chrome import Hint
+from dbos_tui.tui.widgets.field import Field, Message
+
+ROWS = 10
+RECENT = 4
+USED_BEFORE = "used before"
+EXAMPLE = "An ID, or terms such as status:error since:1h"
+_HINTS = (Hint("enter", "apply"), Hint("tab", "complete"), Hint("ctrl+u", "clear"), CLOSE)
+
+
+class FilterDialog(Dialog):
+    BINDINGS = [
+        key("down", "move(1)", "down", "Move down the completions"),
+        key("up", "move(-1)", "up", "Move up the completions"),
+        key("tab", "complete", "complete", "Take the completion under the cursor"),
+    ]
+
+    def __init__(self, session: Session, text: str) -> None:
+        super().__init__("Filter workflows", _HINTS)
+        self._session = session
+        self._field = Field(f"{text} " if text else "", EXAMPLE, changed=self._suggest)
+        self._mistake = Message()
+        self._list = ChoiceList("Enter applies the filter.")
+        self._list.opened = lambda choice: choice.pick()
+        self._looking = Reading(self, session, lambda _: None, urgent=True)
+        self._browsing = False  # the arrows chose a completion, so Enter takes it
+
+    def contents(self) -> Iterable[Widget]:
+        return self._field, self._mistake, self._list
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+        self._suggest()
+
+    def _suggest(self) -> None:
+        self._looking.stop()
+        preferences, text = self._session.preferences, self._field.value
+        earlier = [each for each in preferences.remembered.filter_history if each.startswith(text)]
+        recent = [
+            Choice(each, USED_BEFORE, partial(self._field.put, each))
+            for each in earlier[:RECENT]
+            if each != text.strip()
+        ]
+        known = {key: list(values) for key, values in self._session.known.items()}
+        known[SAVED] = list(preferences.config.filters)
+        found = [
+            Choice(each.label, each.hint, partial(self._field.put, each.text))
+            for each in complete(text, known)
+        ]
+        self._browsing, self._list.display = False, True
+        self._mistake.say("")
+        self._list.clear()
+        self._list.show(found + recent if text.strip() else recent + found)
+        self._list.make_room_for(min(len(self._list.rows), ROWS))
+
+    def action_move(self, rows: int) -> None:
+        self._list.action_move(rows)
+        self._browsing = bool(self._list.rows)
+
+    def action_complete(self) -> None:
+        self._list.action_open()
+
+    def action_accept(self) -> None:
+        if self._browsing and (choice := self._list.row):
+            choice.pick()
+            if choice.hint != USED_BEFORE:  # a completion is only part of a filter
+                return
+        text, saved = self._field.value.strip(), self._session.preferences.config.filters
+        try:
+            self._apply(parse_filter(text, saved))
+        except FilterError as mistake:
+            self._mistake.say(sentence(str(mistake)), Tone.BAD)
+            self._list.display = False
+            # It is no mistake after all if a workflow has it as its ID.
+            self._looking.start(lambda inspector: _as_an_id(inspector, text), self._apply)
+
+    def _apply(self, query: Filter | None) -> None:
+        if query is None:
+            return
+        if query.text:
+            self._session.preferences.remembered.add_filter(query.text)
+        self.go.listing(query)
+
+
+def _as_an_id(inspector: Inspector, text: str) -> Filter | None:
+    try:
+        return read_filter(inspector, text)
+    except FilterError:
+        return None

@@ -1,0 +1,58 @@
+"""The keys that work on the screen beneath."""
+
+from collections.abc import Iterable
+
+from textual.widget import Widget
+
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui import acting
+from dbos_tui.tui.dialogs.base import CLOSE, Dialog
+from dbos_tui.tui.keys import key, spelled
+from dbos_tui.tui.screens.base import FullScreen
+from dbos_tui.tui.widgets.chrome import Hint
+from dbos_tui.tui.widgets.notes import Note, Notes
+
+
+class HelpDialog(Dialog):
+    BINDINGS = [key("question_mark,q", "close", "close", "Close the help")]
+
+    def __init__(self, beneath: FullScreen) -> None:
+        super().__init__("Keys", (Hint("pagedown", "more"), CLOSE))
+        self._notes = Notes()
+        self._lines = _help_for(beneath)
+
+    def contents(self) -> Iterable[Widget]:
+        return [self._notes]
+
+    def on_mount(self) -> None:
+        self.set_focus(self._notes)
+        self._notes.show_notes(self._lines)
+
+
+def _help_for(screen: FullScreen) -> list[Note]:
+    here: dict[str, list[str]] = {}
+    everywhere: dict[str, list[str]] = {}
+    moving: dict[str, list[str]] = {}
+    for name, (_, binding, _, _) in screen.active_bindings.items():
+        general = any(binding.tooltip == each.tooltip for each in FullScreen.KEYS)
+        section = (
+            moving if binding.action.startswith(("move", "page", "jump")) else everywhere if general else here
+        )
+        section.setdefault(binding.tooltip, []).append(spelled(name))
+    actions = {
+        f"{action.title}: {action.help}": [spelled(str(action.key))]
+        for action in acting.keyed(screen.selection())
+    }
+    closed = screen.session.why_closed
+    sections = {
+        f"Actions are off: {closed}" if closed else "Actions (each shows its plan first)": actions,
+        "Here": here,
+        "Everywhere": everywhere,
+        "Moving": moving,
+    }
+    notes = []
+    for title, keys in sections.items():
+        if keys:
+            notes += [Note(), Note("", title, Tone.STRONG, wide=True)]
+            notes += [Note(" ".join(names), explanation) for explanation, names in keys.items()]
+    return notes[1:]

@@ -1,0 +1,25 @@
+"""Asks for one line of text."""
+
+from collections.abc import Callable, Iterable
+
+from textual.widget import Widget
+
+from dbos_tui.tui.dialogs.base import CLOSE, Dialog
+from dbos_tui.tui.widgets.chrome import Hint
+from dbos_tui.tui.widgets.field import Field
+
+
+class Prompt(Dialog):
+    def __init__(self, title: str, answered: Callable[[str], object]) -> None:
+        super().__init__(title, (Hint("enter", "go"), CLOSE))
+        self._field, self._answered = Field(), answered
+
+    def contents(self) -> Iterable[Widget]:
+        return [self._field]
+
+    def on_mount(self) -> None:
+        self.set_focus(self._field)
+
+    def action_accept(self) -> None:
+        self.go.back()
+        self._answered(self._field.value)

@@ -1,0 +1,74 @@
+"""Asks for a file name, and writes a value or an export there."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+from textual.widget import Widget
+
+from dbos_tui.config.output import file_name_for, write_atomically
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.dialogs.base import CLOSE, Dialog
+from dbos_tui.tui.reading import Reading
+from dbos_tui.tui.session import Session
+from dbos_tui.tui.widgets.chrome import Hint
+from dbos_tui.tui.widgets.field import Field, Message, Toggle
+
+Write = Callable[[Path, bool, Inspector], str]  # overwriting or not; it says what it wrote
+
+
+def save_text(
+    session: Session, title: str, file_stem: str, chunks_of: Callable[[Inspector], Iterable[bytes]]
+) -> None:
+    def write(path: Path, overwrite: bool, inspector: Inspector) -> str:
+        write_atomically(path, chunks_of(inspector), overwrite=overwrite)
+        return f"Saved to {path}"
+
+    session.go.open(SaveDialog(session, title, file_name_for(file_stem, ".txt"), write))
+
+
+def export(session: Session, workflow_id: str) -> None:
+    from dbos_tui.reads.export import export_workflow
+
+    children = Toggle("With its children", True)
+
+    def write(path: Path, overwrite: bool, inspector: Inspector) -> str:
+        done = export_workflow(inspector, workflow_id, path, children=children.value, overwrite=overwrite)
+        return sentence(done.summary)
+
+    name = file_name_for(workflow_id, ".json")
+    session.go.open(SaveDialog(session, "Export workflow", name, write, children))
+
+
+class SaveDialog(Dialog):
+    def __init__(self, session: Session, title: str, file_name: str, write: Write, *options: Toggle) -> None:
+        super().__init__(title, (Hint("enter", "save"), Hint("tab", "next field"), CLOSE))
+        self._write, self._options = write, options
+        self._message = Message()
+        self._file_name = Field(file_name, "File name", changed=partial(self._message.say, ""))
+        self._overwrite = Toggle("Overwrite the file if it exists", False)
+        self._writing = Reading(self, session, self._fail, background=True)
+
+    def contents(self) -> Iterable[Widget]:
+        return self._file_name, *self._options, self._overwrite, self._message
+
+    def on_mount(self) -> None:
+        self.set_focus(self._file_name)
+
+    def action_accept(self) -> None:
+        if self._writing.busy:
+            return
+        path = Path(os.path.expanduser(self._file_name.value.strip()))
+        self._message.say("Writing…", Tone.MUTED)
+        self._writing.start(partial(self._write, path, self._overwrite.value), self._finish)
+
+    def _finish(self, said: str) -> None:
+        self.action_close()
+        self.go.say(said)
+
+    def _fail(self, error: InspectorError) -> None:
+        self._message.say(sentence(str(error)), Tone.BAD)

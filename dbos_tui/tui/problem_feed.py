@@ -1,0 +1,63 @@
+"""The problems, kept current for the tab bar's count and for their pane."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from textual.widget import Widget
+
+from dbos_tui.model.diagnosis import Problems
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui.reading import Reading
+from dbos_tui.tui.session import Session
+
+if TYPE_CHECKING:
+    from dbos_tui.reads.problems import ProblemWatch
+
+COUNT_REFRESH_SECONDS = 30
+PANE_REFRESH_SECONDS = 5
+# The first check imports and decodes a good deal, which would hold up the first rows.
+HEAD_START_SECONDS = 0.4
+
+
+class ProblemFeed:
+    def __init__(
+        self,
+        owner: Widget,
+        session: Session,
+        changed: Callable[[], object],
+        failed: Callable[[InspectorError], object],
+    ) -> None:
+        self.found: Problems | None = None
+        self._changed = changed
+        self._watches: list[ProblemWatch] = []  # one, made on the lane so that its import is too
+        self._reading = Reading(owner, session, failed, repeat=self._read, background=True)
+        self._reading.least_wait = COUNT_REFRESH_SECONDS
+
+    def restart(self) -> None:
+        self.found, self._watches = None, []
+        self._read(delay=HEAD_START_SECONDS)
+        self._changed()
+
+    def watch_closely(self, closely: bool) -> None:
+        self._reading.least_wait = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
+        if closely and not self._reading.busy:
+            self._read()
+
+    def read_further(self) -> None:
+        self._read(further=True)
+
+    def _read(self, *, further: bool = False, delay: float = 0) -> None:
+        watches = self._watches
+
+        def read(inspector: Inspector) -> Problems:
+            from dbos_tui.reads.problems import ProblemWatch
+
+            watches[:] = watches or [ProblemWatch()]
+            return watches[0].read_further(inspector) if further else watches[0].read(inspector)
+
+        self._reading.start(read, self._take, delay=delay)
+
+    def _take(self, found: Problems) -> None:
+        self.found = found
+        self._changed()

@@ -1,0 +1,70 @@
+from pathlib import Path
+
+import pytest
+
+from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.file import load_config
+from dbos_tui.config.folders import config_folder
+from dbos_tui.model.errors import UsageError
+
+LOCAL = '[profiles.local]\nurl = "local.db"\n'
+PROD = """
+[profiles.prod]
+url = "postgres://ops:${PROD_PASSWORD}@prod/shop"
+schema = "flows"
+apps = ["shop"]
+read_only = true
+color = "red"
+"""
+
+
+def choose(**flags):
+    return choose_connection(load_config(), **flags)
+
+
+def test_each_source_outranks_the_one_before(write_config, monkeypatch):
+    with pytest.raises(UsageError, match=r"--db URL.*config\.toml.*--demo"):
+        choose()
+    write_config(LOCAL)
+    assert choose().target.path == config_folder() / "local.db"
+    write_config(LOCAL + PROD)
+    assert choose() is None
+    write_config('default_profile = "local"\n' + LOCAL + PROD)
+    assert choose().profile == "local"
+    Path("dbos-config.yaml").write_text("name: shop")
+    assert (choose().target.label, choose().apps, choose().profile) == ("shop.sqlite", (), None)
+    monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", "postgres://env/shop")
+    assert choose().target.label == "env/shop"
+    assert choose(profile="local").target.label == "local.db"
+    assert choose(db="postgres://flag/shop").target.label == "flag/shop"
+
+
+def test_a_profile_needs_its_variables_only_when_used(write_config, monkeypatch):
+    write_config(LOCAL + PROD)
+    assert choose(profile="local").read_only_reason is None
+    with pytest.raises(UsageError, match=r"Profile prod.*PROD_PASSWORD"):
+        choose(profile="prod")
+    monkeypatch.setenv("PROD_PASSWORD", "p@ss")
+    prod = choose(profile="prod")
+    assert (prod.target.options["password"], prod.target.schema) == ("p@ss", "flows")
+    assert (prod.apps, prod.color, prod.read_only_reason) == (("shop",), "red", "profile prod is read-only")
+
+
+def test_flags_override_a_profile_but_cannot_make_it_writable(write_config):
+    write_config(LOCAL + PROD)
+    chosen = choose(profile="prod", db="postgres://replica/shop", schema="other", apps=["billing"])
+    assert (chosen.target.label, chosen.target.schema, chosen.apps) == ("replica/shop", "other", ("billing",))
+    assert chosen.read_only_reason == "profile prod is read-only"
+    assert choose(profile="local", read_only=True).read_only_reason == "started with --read-only"
+    assert choose(db="a.db", read_only=True).read_only_reason == "started with --read-only"
+
+
+def test_a_bad_source_is_named_and_never_passed_over(write_config, monkeypatch):
+    write_config(LOCAL)
+    with pytest.raises(UsageError, match="did you mean local"):
+        choose(profile="locl")
+    with pytest.raises(UsageError, match="empty"):
+        choose(db="")
+    monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", "mysql://db/shop")
+    with pytest.raises(UsageError, match=r"^DBOS_SYSTEM_DATABASE_URL: "):
+        choose()

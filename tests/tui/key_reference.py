@@ -1,0 +1,70 @@
+"""docs/keys.md, made from the bindings and the actions' declarations."""
+
+from pathlib import Path
+
+from dbos_tui.actions.catalog import ACTIONS
+from dbos_tui.tui.dialogs.action import ActionDialog
+from dbos_tui.tui.dialogs.base import Dialog
+from dbos_tui.tui.dialogs.filtering import FilterDialog
+from dbos_tui.tui.dialogs.help import HelpDialog
+from dbos_tui.tui.dialogs.picker import Picker
+from dbos_tui.tui.keys import spelled
+from dbos_tui.tui.panes.applications import ApplicationsPane
+from dbos_tui.tui.panes.problems import ProblemsPane
+from dbos_tui.tui.panes.workflows import WorkflowsPane
+from dbos_tui.tui.screens.base import FullScreen
+from dbos_tui.tui.screens.diff import DiffScreen
+from dbos_tui.tui.screens.trace import TraceScreen
+from dbos_tui.tui.widgets.field import Toggle
+from dbos_tui.tui.widgets.payload_viewer import PayloadViewer
+from dbos_tui.tui.widgets.stored_viewer import StoredViewer
+from dbos_tui.tui.widgets.table import Table
+from dbos_tui.tui.widgets.workflow_view import WorkflowView
+
+PAGE = Path(__file__).parent.parent.parent / "docs" / "keys.md"
+OPENING = """\
+# Keys
+
+<!-- Written by `make screenshots` from the bindings. -->
+
+`?` shows the keys that work where you are, and `:` finds any command by name. The mouse selects and scrolls,
+and a double click opens. Copying goes through the terminal (OSC 52), so it works over SSH. In tmux it needs
+`set -g set-clipboard on`. What is too large to copy is saved to a file. Verdicts and plans keep to local
+time, and name its zone.
+"""
+SECTIONS = {
+    "Everywhere": (FullScreen,),
+    "In any list": (Table,),
+    "Workflows": (WorkflowsPane, WorkflowView),
+    "Applications": (ApplicationsPane,),
+    "Problems": (ProblemsPane,),
+    "In an input, output or error": (PayloadViewer, StoredViewer),
+    "Trace": (TraceScreen,),
+    "Diff": (DiffScreen,),
+    "Filter": (FilterDialog,),
+    "Dialogs": (Dialog, Toggle, ActionDialog, Picker, HelpDialog),
+}
+PLACES = {"workflow": "a workflow", "queue": "a queue", "schedule": "a schedule", "app": "an application"}
+
+
+def _keys(names):
+    return " ".join(f"`{spelled(name)}`" for name in names.split(","))
+
+
+def _actions():
+    yield "\n## Actions\n\nEach shows its plan and waits for Enter. On marked workflows it takes them all.\n"
+    yield "| Key | On | Action | Does |\n|---|---|---|---|"
+    for action in ACTIONS:
+        place = PLACES[action.noun] if action.key else ""
+        does = action.help[0].upper() + action.help[1:]
+        yield f"| {_keys(action.key or 'colon')} | {place} | {action.title} | {does} |"
+
+
+def key_reference():
+    lines = [OPENING.rstrip()]
+    for title, owners in SECTIONS.items():
+        rows = (f"| {_keys(each.key)} | {each.tooltip} |" for owner in owners for each in owner.BINDINGS)
+        lines += [f"\n## {title}\n\n| Key | Does |\n|---|---|", *dict.fromkeys(rows)]
+        if FullScreen in owners:
+            lines += _actions()
+    return "\n".join(lines) + "\n"

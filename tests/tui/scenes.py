@@ -1,0 +1,118 @@
+"""Every screen and dialog, and the keys that lead to it on the frozen demo."""
+
+import os
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from unittest import mock
+
+from tests.tui.driver import Tui
+from tests.tui.frozen_demo import thaw
+
+LARGE, SMALL = (120, 40), (80, 24)
+CONFIG = """\
+[filters]
+failed-today = "status:error since:24h"
+[profiles.laptop]
+url = "{url}"
+[profiles.prod]
+url = "{url}"
+color = "red"
+read_only = true
+"""
+ROOT = Path(__file__).parent.parent.parent
+FAILED = "order-1042"
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    keys: str = ""  # separated by spaces; "=text" is typed
+    options: dict = field(default_factory=dict)
+    small: bool = False  # at 80x24 too
+    picture: bool = False  # is in screenshots/
+
+    @property
+    def sizes(self):
+        return (LARGE, SMALL) if self.small else (LARGE,)
+
+    def snapshot(self, size):
+        return ROOT / "tests" / "ui" / "snapshots" / f"{self.name}-{size[0]}x{size[1]}.txt"
+
+    @property
+    def screenshot(self):
+        return ROOT / "screenshots" / f"{self.name}.svg"
+
+
+def opened(workflow_id):
+    return {"open": workflow_id}
+
+
+SCENES = [
+    Scene("workflows", "j j j", small=True, picture=True),
+    Scene("applications", "1 j", small=True),
+    Scene("queues", "3", small=True, picture=True),
+    Scene("schedules", "4", small=True),
+    Scene("problems", "5", small=True, picture=True),
+    Scene("failure-group", "5 tab enter space"),
+    Scene("no-match", options={"filter": "name:nothing"}, small=True),
+    Scene("workflow", options=opened(FAILED), small=True),
+    Scene("why", options=opened("export-se"), small=True, picture=True),
+    Scene("info", "right right", opened(FAILED)),
+    Scene("value", "right right right tab enter", opened("refund-1011")),
+    Scene("not-found", options=opened("order-0")),
+    Scene("trace", "t G k k space", opened("order-1055"), small=True, picture=True),
+    Scene("diff", "d", opened("order-1040"), small=True, picture=True),
+    Scene("filter", "/ =status:", small=True),
+    Scene("filter-mistake", "/ =stauts:error enter"),
+    Scene("search", "tab /", opened(FAILED)),
+    Scene("scope", "a"),
+    Scene("palette", ":", small=True),
+    Scene("help", "?", small=True),
+    Scene("copy", "y", opened(FAILED) | {"profile": "laptop"}),
+    Scene("export", "x", opened(FAILED)),
+    Scene("save", "tab s", opened(FAILED)),
+    Scene("log-empty", "H"),
+    Scene("chooser", options={"url": None}, small=True),
+    Scene("read-only", "f", {"profile": "prod"}),
+    Scene("light", ": =Theme enter =light enter", picture=True),
+    Scene("fork", "f", opened(FAILED), small=True),
+    Scene("retry", "5 tab r", small=True, picture=True),
+    Scene("cancel", "p", opened("refund-1019"), small=True),
+    Scene("resume", "5 r", small=True),
+    Scene("results", "* c enter", {"filter": "name:export_catalog"}, small=True),
+    Scene("rewind", "R", opened(FAILED), small=True),
+    Scene("delete", "D", opened("order-1055"), small=True),
+    Scene("send", "m =true", opened("refund-1019")),
+    Scene("delay", "w", opened("renewal-290")),
+    Scene("import", ": =Import enter"),
+    Scene("schedule-pause", "4 p", small=True),
+    Scene("schedule-trigger", "4 t"),
+    Scene("schedule-backfill", "4 b"),
+    Scene("schedule-create", "4 n", small=True),
+    Scene("schedule-delete", "4 D"),
+    Scene("queue-pause", "3 p"),
+    Scene("queue-set", "3 e", small=True),
+    Scene("set-latest", "1 j v =v1.4.2"),
+    Scene("rename", "1 e =invoicing"),
+    Scene("adopt", "1 A"),
+]
+
+
+@contextmanager
+def staged(scene, size):
+    with tempfile.TemporaryDirectory() as home:
+        path, now = thaw(home)
+        config = Path(home) / "dbos-tui" / "config.toml"
+        config.parent.mkdir()
+        config.write_text(CONFIG.format(url=path))
+        options = {"url": None if "profile" in scene.options else path} | scene.options
+        environment = {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
+        with (
+            mock.patch.dict(os.environ, environment),
+            Tui(size=size, now=now, interval=600, **options) as tui,
+        ):
+            for key in scene.keys.split():
+                tui.type(key[1:]) if key.startswith("=") else tui.press(key)
+            yield tui

@@ -1,0 +1,20 @@
+import importlib
+import pkgutil
+
+import dbos_tui.tui
+from tests.tui.key_reference import PAGE, SECTIONS, key_reference
+
+
+def test_the_page_is_what_the_bindings_say():
+    assert PAGE.read_text(encoding="utf-8") == key_reference(), "run `make screenshots`"
+
+
+def test_whatever_binds_keys_is_on_the_page():
+    names = (module.name for module in pkgutil.walk_packages(dbos_tui.tui.__path__, "dbos_tui.tui."))
+    binders = {
+        each
+        for name in names
+        for each in vars(importlib.import_module(name)).values()
+        if isinstance(each, type) and each.__module__ == name and "BINDINGS" in vars(each)
+    }
+    assert binders == {owner for owners in SECTIONS.values() for owner in owners}

@@ -1,0 +1,20 @@
+"""After a change that is meant, `make screenshots` rewrites these, and git shows the difference."""
+
+import pytest
+
+from tests.tui.scenes import LARGE, SCENES, staged
+
+CASES = [(scene, size) for scene in SCENES for size in scene.sizes]
+
+
+@pytest.mark.parametrize(("scene", "size"), CASES, ids=[scene.snapshot(size).stem for scene, size in CASES])
+def test_the_screen_is_as_recorded(scene, size):
+    with staged(scene, size) as tui:
+        assert tui.text == scene.snapshot(size).read_text(encoding="utf-8")
+        if scene.picture and size == LARGE:
+            assert tui.svg() == scene.screenshot.read_text(encoding="utf-8")
+
+
+def test_every_snapshot_belongs_to_a_scene():
+    recorded = set(SCENES[0].snapshot(LARGE).parent.iterdir())
+    assert recorded == {scene.snapshot(size) for scene, size in CASES}
