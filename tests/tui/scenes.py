@@ -38,7 +38,7 @@ class Scene:
         return (LARGE, SMALL) if self.small else (LARGE,)
 
     def snapshot(self, size):
-        return ROOT / "tests" / "ui" / "snapshots" / f"{self.name}-{size[0]}x{size[1]}.txt"
+        return ROOT / "tests" / "tui" / "snapshots" / f"{self.name}-{size[0]}x{size[1]}.txt"
 
     @property
     def screenshot(self):
