@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Self
 
 
 class Outcome(StrEnum):
@@ -9,6 +10,17 @@ class Outcome(StrEnum):
     DONE = "done"
     SKIPPED = "skipped"
     FAILED = "failed"
+
+
+class Skip(str):
+    """Why a target is left, as text. Code looks at `rule`, which is the same whatever the particulars."""
+
+    rule: str
+
+    def __new__(cls, rule: str, particulars: object = None) -> Self:
+        reason = super().__new__(cls, rule if particulars is None else f"{rule} ({particulars})")
+        reason.rule = rule
+        return reason
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
 from dbos_tui.actions.workflows.placement import Placement
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
+from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
 from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import (
@@ -57,7 +58,7 @@ def _plan(db: Connection, request: Request) -> Plan:
         draft.warnings.append(
             f"It was forked as {ids_of(forks[workflow.id])}, so the work may be done twice."
         )
-    draft.warnings += [*warnings, OUT_OF_REACH]
+    draft.warnings += [*rewind_warnings(db, [workflow], {workflow.id: restart.start}), *warnings]
 
     def write(db: Connection, _: object) -> None:
         rewind_workflows(db, [Rewind(workflow.id, restart.start, workflow.version)])

@@ -16,7 +16,7 @@ CHILDREN = Param("children", "With children", "take its children too, and theirs
 
 
 class Selection:
-    """A reason may end with its particulars in brackets. Plans group reasons by what comes before."""
+    """A reason that has particulars is a `Skip`, so that a plan can group it with its like."""
 
     def __init__(self, db: Connection, request: Request) -> None:
         self._request = request

@@ -69,7 +69,7 @@ def reasons(document):
         ("resume sleeper-1", "Confirm that it is gone"),
         ("resume delayed-1", "Starts now, before its delay is over"),
         ("rewind publisher-1 --step 4", "Undoes events  receipt, status"),
-        ("rewind publisher-1", "Checkpoints in the application's own database are out of reach"),
+        ("rewind publisher-1", "3 stream values will stay and be written again"),
         ("rewind receiver-1", "1 read message (approval)"),
         ("delete parent-1", "Children stay, without --children: parent-1.1, parent-1.2."),
         ("delete order-2-fork", "a failed original can be retried a second time: order-2."),

@@ -1,0 +1,68 @@
+"""Where running a workflow again under its own ID differs from what its discarded steps suggest."""
+
+from collections.abc import Container, Mapping, Sequence
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.reruns import LaterStep, later_steps, later_stream_values
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.model import status
+from dbos_tui.model.words import count_of, sampled
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.sdk.steps import Kind, kind_of
+
+
+def rewind_warnings(
+    db: Connection,
+    workflows: Sequence[Workflow],
+    starts: Mapping[str, int],
+    kept: Container[tuple[str, int]] = (),
+) -> list[str]:
+    """Each loses its steps from its start on, but for those `kept`, by workflow ID and step number."""
+    dropped = [
+        each for each in later_steps(db, starts) if (each.workflow_id, each.step.function_id) not in kept
+    ]
+    values = [
+        each for each in later_stream_values(db, starts) if (each.workflow_id, each.function_id) not in kept
+    ]
+    warnings = [*_on_transactions(db, workflows, dropped), *_on_children(db, starts, dropped)]
+    if values:
+        total = count_of(sum(each.total for each in values), "stream value")
+        keys = sampled(list(dict.fromkeys(each.key for each in values)))
+        warnings.append(f"{total} will stay and be written again, so readers get both: {keys}.")
+    return warnings
+
+
+def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[LaterStep]) -> list[str]:
+    started = (each.step.child_id for each in dropped if kind_of(each.step, None) is Kind.CHILD_START)
+    ids = [child for child in dict.fromkeys(started) if child and child not in rewound]
+    existing = workflows_by_id(db, ids)
+    if not (reused := [child for child in ids if child in existing]):
+        return []
+    return [f"A child started under the same ID is reused with its result, not run again: {sampled(reused)}."]
+
+
+def _on_transactions(
+    db: Connection, workflows: Sequence[Workflow], dropped: Sequence[LaterStep]
+) -> list[str]:
+    """Nothing here tells a datasource transaction from another step."""
+    cleared = {each.id for each in workflows if _cleared_its_checkpoints(db, each)}
+    work = [each for each in dropped if kind_of(each.step, None) is Kind.WORK]
+    warnings = []
+    if any(each.workflow_id in cleared and not each.failed for each in work):
+        warnings.append("A datasource transaction that committed can run again, like any other step.")
+    if any(each.workflow_id not in cleared for each in work):
+        warnings.append(
+            "A datasource transaction may give its old result without running:"
+            " its checkpoint is in the application's own database."
+        )
+    return warnings
+
+
+def _cleared_its_checkpoints(db: Connection, workflow: Workflow) -> bool:
+    """Python and TypeScript do as a workflow returns or raises, from the releases that added creator_xid."""
+    return (
+        workflow.status in (status.SUCCESS, status.ERROR)
+        and db.schema.has("workflow_status", "creator_xid")
+        and payloads.language_of(workflow.serialization) not in ("Go", "Java")
+    )
