@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_owner
+from dbos_tui.actions.schedule_encoding import LANGUAGE, writer_of_owner
 from dbos_tui.actions.schedule_runs import NEEDS_SCHEDULES
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queue_rows import queue_names, queue_row
@@ -163,12 +163,13 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         draft.warnings.append(
             f"No recent workflow is named {workflow}. Runs of an unknown name stay PENDING."
         )
-    encoding = encoding_of_owner(db, request, draft, owner, [namesakes, owned])
+    writer = writer_of_owner(db, request, draft, owner, [namesakes, owned])
+    sdk, encoding = writer.sdk, writer.encoding
     row: Row = {
         "schedule_id": str(uuid.uuid4()),
         "schedule_name": name,
         "workflow_name": workflow,
-        "workflow_class_name": _class_name(request, draft, namesakes) or encoding.blank_class,
+        "workflow_class_name": _class_name(request, draft, namesakes) or sdk.schedules.blank_class,
         "schedule": cron,
         "status": "ACTIVE",
         "context": _context(request, encoding),
@@ -182,7 +183,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.facts.append(("Runs", f"{called}, with the context as {encoding.format.name}"))
     if db.schema.has("workflow_schedules", "application_name"):
         draft.note_owner(row, request.scope)
-    _describe_cron(db, draft, row, encoding.language)
+    _describe_cron(db, draft, row, sdk.name)
     _check_queue(db, draft, row)
 
     def apply(db: Connection) -> Result:

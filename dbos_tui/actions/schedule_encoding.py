@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Param, Request
@@ -14,43 +15,57 @@ from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.times import moment
 from dbos_tui.payloads import formats
-from dbos_tui.payloads.encode import ENCODINGS, PORTABLE_PYTHON, Encoding
+from dbos_tui.payloads.encode import ENCODINGS, Encoding
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import SDKS
 
-_LANGUAGES = [encoding.language.lower() for encoding in ENCODINGS.values()]
-_WRITABLE = {**ENCODINGS, formats.PORTABLE.name: PORTABLE_PYTHON}
+
+@dataclass(frozen=True)
+class Writer:
+    """An SDK, and the serializer that the application has given it."""
+
+    sdk: Sdk
+    encoding: Encoding
+
+    @property
+    def tag(self) -> str | None:
+        return self.encoding.format.name if self.sdk.schedules.tags_runs else None
+
+
+_LANGUAGES = [sdk.name.lower() for sdk in SDKS if sdk.encodings]
+_WRITABLE = {each.format.name: Writer(sdk, each) for sdk in SDKS for each in sdk.encodings}
 _CUSTOM = "a custom format"
 _PLAIN_TO_SEE = (formats.PICKLE.name, formats.SUPERJSON.name, formats.JACKSON.name)
-# These write a context as plain JSON: Java only where it is null, text or a number.
-_JSON_CONTEXTS = (formats.PORTABLE.name, formats.GO_JSON.name, formats.JACKSON.name)
+_JSON_CONTEXTS = [name for name, writer in _WRITABLE.items() if writer.encoding.plain_contexts]
 _PORTABLE_RUN = re.compile(r'\{"args":\["[0-9-]{10}T[0-9:.]{12}Z",')
 _MOST_INPUTS, _OPENING_BYTES = 50, 2_000
 
 LANGUAGE = Param("language", "Language", f"the owner's SDK, where no workflow tells: {', '.join(_LANGUAGES)}")
 
 
-def encoding_of_schedule(db: Connection, request: Request, draft: Draft, schedule: Row) -> Encoding:
+def writer_of_schedule(db: Connection, request: Request, draft: Draft, schedule: Row) -> Writer:
     """Raises Refused where the owner's format cannot be written."""
     text = schedule["context"]
     context = payloads.decode(Stored.of(text, None, Slot.CONTEXT)) if isinstance(text, str) else None
     if context and context.format in _PLAIN_TO_SEE:
         if not context.readable:
             raise Refused(f"its {context.format} context cannot be used: {context.reason}")
-        encoding = _chosen(request, draft, [context.format], _PLAIN_TO_SEE)
+        writer = _chosen(request, draft, [context.format], _PLAIN_TO_SEE)
     else:
         found = _formats_in_use(db, _evidence(db, schedule))
         if not (context and context.readable and context.format == formats.JSON.name):
             raise _cannot_write(found)
-        encoding = _chosen(request, draft, found, _JSON_CONTEXTS)
+        writer = _chosen(request, draft, found, _JSON_CONTEXTS)
     try:
-        encoding.run_input(moment(0), text)
+        writer.encoding.run_input(moment(0), text)
     except (ValueError, TypeError, KeyError, AttributeError):
-        raise Refused(f"its {encoding.format.name} context is damaged") from None
-    return encoding
+        raise Refused(f"its {writer.encoding.format.name} context is damaged") from None
+    return writer
 
 
-def encoding_of_owner(
+def writer_of_owner(
     db: Connection, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[Specimen]]
-) -> Encoding:
+) -> Writer:
     found, possible = _formats_in_use(db, evidence), list(_WRITABLE)
     if not found:
         forms = [formats.by_form(text, slot=Slot.CONTEXT) for text in context_openings(db, owner)]
@@ -68,7 +83,7 @@ def language_of_schedule(db: Connection, schedule: Row) -> str | None:
         return language
     found = _formats_in_use(db, _evidence(db, schedule))
     languages = {
-        _WRITABLE[name].language if name in _WRITABLE else payloads.language_of(name) for name in found
+        _WRITABLE[name].sdk.name if name in _WRITABLE else payloads.language_of(name) for name in found
     }
     return languages.pop() if len(languages) == 1 else None
 
@@ -102,11 +117,11 @@ def _evidence(db: Connection, schedule: Row) -> Iterator[list[Specimen]]:
     yield owned
 
 
-def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence[str]) -> Encoding:
+def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence[str]) -> Writer:
     """`possible` are the formats that fit all else that is known."""
     found = [name for name in found if name in possible or name not in _WRITABLE] or found
     choices = {
-        _WRITABLE[name].language.lower(): _WRITABLE[name] for name in found or possible if name in possible
+        _WRITABLE[name].sdk.name.lower(): _WRITABLE[name] for name in found or possible if name in possible
     }
     if not choices:
         raise _cannot_write(found)
@@ -121,10 +136,12 @@ def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence
     if asked and asked not in choices:
         mistake = Objection if asked in _LANGUAGES else UsageError
         raise mistake(f"--language must be {either} here, not '{asked[:80]}'")
-    encoding = choices[asked or names[0]]
+    writer = choices[asked or names[0]]
     if not found:
-        draft.warnings.append(f"No workflow here confirms that the owner reads {encoding.format.name}.")
-    return encoding
+        draft.warnings.append(
+            f"No workflow here confirms that the owner reads {writer.encoding.format.name}."
+        )
+    return writer
 
 
 def _cannot_write(found: Sequence[str]) -> Refused:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.schedule_encoding import LANGUAGE, encoding_of_schedule
+from dbos_tui.actions.schedule_encoding import LANGUAGE, Writer, writer_of_schedule
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.schedule_runs import ids_around, outermost_runs, schedule_row
 from dbos_tui.db.queries.versions import read_versions
@@ -21,7 +21,6 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.times import HOUR, full_time, parse_instant, parse_span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE
-from dbos_tui.payloads.encode import Encoding
 from dbos_tui.sdk.cron import Cron
 from dbos_tui.sdk.cron_zones import load_zone, local_time
 from dbos_tui.sdk.run_ids import instant_of, tick_id, time_of_run, trigger_id
@@ -67,7 +66,7 @@ class _Runs:
     """How this schedule's runs are written."""
 
     schedule: Row
-    encoding: Encoding
+    writer: Writer
     owner: str | None
     version: str | None
 
@@ -80,13 +79,15 @@ class _Runs:
 
     def enqueue(self, db: Connection, times: Mapping[str, int], zone: str | None) -> None:
         clock, context = load_zone(zone), self.schedule["context"]
-        inputs = {run: self.encoding.run_input(local_time(ms, clock), context) for run, ms in times.items()}
-        enqueue_runs(db, self.schedule, inputs, tag=self.encoding.tag, owner=self.owner, version=self.version)
+        inputs = {
+            run: self.writer.encoding.run_input(local_time(ms, clock), context) for run, ms in times.items()
+        }
+        enqueue_runs(db, self.schedule, inputs, tag=self.writer.tag, owner=self.owner, version=self.version)
 
 
 def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
     schedule = named_schedule(db, request, draft)
-    encoding = encoding_of_schedule(db, request, draft, schedule)
+    writer = writer_of_schedule(db, request, draft, schedule)
     owner = schedule.get("application_name")
     if owner is None and "application_name" in schedule:
         owner = request.scope.only_app
@@ -99,9 +100,9 @@ def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
     draft.facts += [
         ("Queue", schedule.get("queue_name") or INTERNAL_QUEUE),
         ("Version", f"{version} (the latest)" if version else "any: none is registered"),
-        ("Input", f"the time and the schedule's context, as {encoding.format.name}"),
+        ("Input", f"the time and the schedule's context, as {writer.encoding.format.name}"),
     ]
-    return _Runs(schedule, encoding, owner, version)
+    return _Runs(schedule, writer, owner, version)
 
 
 @drafted
@@ -116,7 +117,7 @@ def _plan_trigger(db: Connection, request: Request, draft: Draft) -> Plan:
         if not runs.still_hold(db):
             return draft.skipped(_SCHEDULE_CHANGED)
         now = db.now()
-        written[:] = [trigger_id(runs.name, now, runs.encoding.language)]
+        written[:] = [trigger_id(runs.name, now, runs.writer.sdk.name)]
         runs.enqueue(db, {written[0]: now}, None)
         return draft.done(written[0])
 
@@ -147,7 +148,7 @@ def _window(request: Request, now: int) -> tuple[int, int]:
 
 def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
     """And whether its ticks rest on `process_zone`."""
-    expression, language = runs.schedule["schedule"], runs.encoding.language
+    expression, language = runs.schedule["schedule"], runs.writer.sdk.name
     stored_zone = runs.schedule.get("cron_timezone") or None
     try:
         cron = Cron(expression, language, stored_zone)
@@ -159,7 +160,9 @@ def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
         if process_zone is None:
             raise Objection(f"it has no zone, so {language} uses its process's: give that as --timezone")
         return Cron(expression, language, process_zone), True
-    if process_zone and (language == "Python" or (stored_zone and language != "Go")):
+    sdk = runs.writer.sdk
+    shapes_ids = sdk.run_ids.zone(stored_zone, process_zone) == process_zone
+    if process_zone and not shapes_ids and (stored_zone or not sdk.cron.uses_process_zone):
         own = stored_zone or "UTC"
         if process_zone.lower() != own.lower():
             raise Objection(f"this schedule runs in {own}: leave out --timezone")
@@ -168,7 +171,7 @@ def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
 
 def _check_spelling(db: Connection, runs: _Runs, process_zone: str | None) -> None:
     """Go and Java can put their process's offset in an ID. A last run that says Z settles it."""
-    language, zone = runs.encoding.language, runs.schedule.get("cron_timezone") or None
+    language, zone = runs.writer.sdk.name, runs.schedule.get("cron_timezone") or None
     spelled = partial(tick_id, runs.name, language=language, zone=zone)
     if process_zone or spelled(0, process_zone="UTC") == spelled(0, process_zone="+01:00"):
         return
@@ -214,7 +217,7 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     if not ticks:
         return draft.no_change("no tick falls between those times")
 
-    zone, language = runs.schedule.get("cron_timezone") or None, runs.encoding.language
+    zone, language = runs.schedule.get("cron_timezone") or None, runs.writer.sdk.name
     existing = runs_between(db, runs.name, start, end)
     ids = {
         tick: existing.get(tick) or tick_id(runs.name, tick, language, zone, process_zone) for tick in ticks
@@ -249,7 +252,7 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
         # An application stamps its rows by its own clock, which may be behind the database's.
         taken = runs_between(db, runs.name, batch[0] - 1, batch[-1] + 1, since=now - HOUR)
         times = {ids[tick]: tick for tick in batch if tick not in taken}
-        runs.enqueue(db, times, zone if language == "Python" else process_zone)
+        runs.enqueue(db, times, runs.writer.sdk.run_ids.zone(zone, process_zone))
         return [
             Result(run, Outcome.DONE, None, run)
             if run in times

@@ -11,17 +11,13 @@ from dbos_tui.config.files import VARIABLE, read_settings_file
 from dbos_tui.db.urls import parse_target, with_database
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import PostgresTarget, Target
+from dbos_tui.sdk.declaration import DefaultDatabase
+from dbos_tui.sdk.languages import SDKS
 
 PROJECT_FILE = "dbos-config.yaml"
 
 _GO_VARIABLE = re.compile(VARIABLE.pattern + r"|\$(\w+)")
-_LANGUAGES = {"python": "Python", "node": "TypeScript", "typescript": "TypeScript", "go": "Go"}
-_LANGUAGE_FILES = {
-    "go.mod": "Go",
-    "pyproject.toml": "Python",
-    "requirements.txt": "Python",
-    "package.json": "TypeScript",
-}
+_PROJECTS = sorted((sdk.project for sdk in SDKS if sdk.project), key=lambda rules: -rules.precedence)
 
 
 def project_target(folder: Path, schema: str | None) -> Target | None:
@@ -38,12 +34,12 @@ def project_target(folder: Path, schema: str | None) -> Target | None:
 
 def _target(text: str, folder: Path, schema: str | None) -> Target:
     document = _parse(_expand(VARIABLE, text))
-    language = _language(document, folder)
+    default = _default_database(document, folder)
     if schema is None:
         schema = _text(document, "system_database_schema_name") or None
     if url := _text(document, "system_database_url"):
         return parse_target(url, schema, folder)
-    if language == "Go":
+    if default is DefaultDatabase.DATABASE_URL:
         # Go expands each value after parsing, and $VAR as well as ${VAR}.
         url = _expand(_GO_VARIABLE, _text(_parse(text), "database_url"))
         if not url:
@@ -51,7 +47,7 @@ def _target(text: str, folder: Path, schema: str | None) -> Target:
         return parse_target(url, schema, folder)
     if url := _text(document, "database_url"):
         return _beside(parse_target(url, schema, folder))
-    if language == "TypeScript":
+    if default is DefaultDatabase.LOCAL_POSTGRES:
         return parse_target(_typescript_default(_text(document, "name") or _package_name(folder)), schema)
     return parse_target(f"./{_database_name(_text(document, 'name'))}.sqlite", schema, folder)
 
@@ -91,10 +87,10 @@ def _text(document: dict[Any, Any], key: str) -> str:
     return (value or "").strip()
 
 
-def _language(document: dict[Any, Any], folder: Path) -> str:
-    if declared := _LANGUAGES.get(_text(document, "language").lower()):
-        return declared
-    return next((name for file, name in _LANGUAGE_FILES.items() if os.path.exists(folder / file)), "Python")
+def _default_database(document: dict[Any, Any], folder: Path) -> DefaultDatabase:
+    declared = [rules for rules in _PROJECTS if _text(document, "language").lower() in rules.spellings]
+    marked = [rules for rules in _PROJECTS if any(os.path.exists(folder / f) for f in rules.marker_files)]
+    return next((rules.default_database for rules in declared + marked), DefaultDatabase.SQLITE_FILE)
 
 
 def _beside(application_database: Target) -> Target:

@@ -57,7 +57,7 @@ def _candidates(stored: Stored, expected: Format | None) -> list[Format]:
     if not expected:
         return [formats.JSON, formats.BASE64_JSON]
     # Go stores an error as gob, or as plain text where gob fails, whatever the row's tag.
-    if failed and expected.language == "Go":
+    if failed and expected in (formats.GO_JSON, formats.GO_GOB):
         return [formats.GO_GOB, formats.TEXT]
     if failed and expected is formats.PORTABLE and not stored.text.lstrip().startswith("{"):
         return [expected, formats.GO_GOB, formats.TEXT]

@@ -1,4 +1,4 @@
-"""Writes a schedule's context, and the input of its runs, as the owner's SDK would.
+"""Writes a value, and the input of a schedule's run, in each format as its SDK would.
 
 A stored context is spliced into the input as it is. It is never turned into objects.
 """
@@ -7,7 +7,6 @@ import base64
 import io
 import json
 import pickle
-import pickletools
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,16 +22,10 @@ _JAVA_LONG = range(-(2**63), 2**63)
 
 @dataclass(frozen=True)
 class Encoding:
-    language: str
     format: Format
     context: Callable[[Any], str]  # from JSON data
     run_input: Callable[[datetime, str], str]  # from the time and the stored context
-    tags_runs: bool = True
-    blank_class: str | None = None  # the class name of a plain function
-
-    @property
-    def tag(self) -> str | None:
-        return self.format.name if self.tags_runs else None
+    plain_contexts: bool = False  # a context can be plain JSON, which does not show its format
 
 
 def _compact(value: Any) -> str:
@@ -58,6 +51,8 @@ def _pickled(value: Any) -> str:
 
 def _opcodes_that_push(pickled: bytes) -> bytes:
     """The pickle without its header, frames and end."""
+    import pickletools
+
     found = [(opcode.name, start or 0) for opcode, _, start in pickletools.genops(pickled)]
     return b"".join(
         pickled[start:end] for (name, start), (_, end) in pairwise(found) if name not in ("PROTO", "FRAME")
@@ -125,15 +120,13 @@ def _portable_input(time: datetime, context: str) -> str:
     return f'{{"args":["{_javascript_time(time)}",{context}],"kwargs":{{}}}}'
 
 
-# What each SDK uses unless it is given another serializer.
-ENCODINGS = {
-    encoding.format.name: encoding
-    for encoding in (
-        Encoding("Python", PICKLE, _pickled, _pickle_input, tags_runs=False),
-        Encoding("TypeScript", SUPERJSON, _superjson, _superjson_input, blank_class=""),
-        Encoding("Go", GO_JSON, _compact, _go_input),
-        Encoding("Java", JACKSON, lambda data: _compact(_with_java_classes(data)), _java_input),
-    )
-}
-# A Python application whose serializer is DBOSPortableJSONSerializer.
-PORTABLE_PYTHON = Encoding("Python", PORTABLE, _compact, _portable_input, tags_runs=False)
+AS_PICKLE = Encoding(PICKLE, _pickled, _pickle_input)
+AS_SUPERJSON = Encoding(SUPERJSON, _superjson, _superjson_input)
+AS_GO_JSON = Encoding(GO_JSON, _compact, _go_input, plain_contexts=True)
+AS_JACKSON = Encoding(
+    JACKSON, lambda data: _compact(_with_java_classes(data)), _java_input, plain_contexts=True
+)
+AS_PORTABLE = Encoding(PORTABLE, _compact, _portable_input, plain_contexts=True)
+
+# The SDKs' default formats, by tag.
+ENCODINGS = {each.format.name: each for each in (AS_PICKLE, AS_SUPERJSON, AS_GO_JSON, AS_JACKSON)}

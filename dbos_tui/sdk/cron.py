@@ -5,15 +5,14 @@ from contextlib import suppress
 from datetime import UTC, tzinfo
 
 from dbos_tui.model.errors import UsageError
-from dbos_tui.sdk.cron_fields import DIALECTS, OLDER_TYPESCRIPT, as_older_python, every_ms, split_zone
+from dbos_tui.sdk.cron_fields import as_older_python, every_ms, split_zone
 from dbos_tui.sdk.cron_readings import FieldReading, PythonReading, Reading
 from dbos_tui.sdk.cron_words import fields_in_words, interval_in_words
 from dbos_tui.sdk.cron_zones import distinct_zones, load_zone, local_time
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import SDKS, sdk_named
 
 MAX_EXPRESSION_LENGTH = 1000
-
-_LANGUAGES = ("Python", *DIALECTS)
-_USE_THE_PROCESS_ZONE = ("TypeScript", "Go", "Java")
 
 
 class Cron:
@@ -22,15 +21,15 @@ class Cron:
     def __init__(self, expression: str, language: str | None, zone: str | None) -> None:
         if len(expression) > MAX_EXPRESSION_LENGTH:
             raise UsageError(f"The cron expression is longer than {MAX_EXPRESSION_LENGTH:,} characters.")
-        languages = (language,) if language in _LANGUAGES else _LANGUAGES
+        sdks = (sdk,) if (sdk := sdk_named(language)) else SDKS
         self._expression = " ".join(expression.split())
         self.interval_ms: int | None = None  # Go's @every, which counts from the start of the process
         try:
-            if "Go" in languages:
+            if any(each.cron.has_intervals for each in sdks):
                 self._expression, named_zone = split_zone(self._expression)
                 zone = zone or named_zone
                 self.interval_ms = every_ms(self._expression)
-            self._readings = [] if self.interval_ms else _readings(self._expression, languages)
+            self._readings = [] if self.interval_ms else _readings(self._expression, sdks)
         except UsageError as error:
             dialect = f" for {language}" if language else ""
             raise UsageError(f"{expression!r} is not a usable cron expression{dialect}: {error}.") from None
@@ -62,8 +61,8 @@ class Cron:
             return after_ms + self.interval_ms
         latest = after_ms
         with suppress(OverflowError):
-            for language, reading in self._readings:
-                for zone in self._possible_zones(language, reading, after_ms):
+            for sdk, reading in self._readings:
+                for zone in self._possible_zones(sdk, reading, after_ms):
                     tick = reading.latest_tick(after_ms, zone)
                     if tick is None:
                         return None
@@ -71,11 +70,11 @@ class Cron:
             return latest
         return None
 
-    def _zone_is_unknown(self, language: str, reading: Reading) -> bool:
-        return language in _USE_THE_PROCESS_ZONE and not (self._zone_is_stored or reading.same_in_every_zone)
+    def _zone_is_unknown(self, sdk: Sdk, reading: Reading) -> bool:
+        return sdk.cron.uses_process_zone and not (self._zone_is_stored or reading.same_in_every_zone)
 
-    def _possible_zones(self, language: str, reading: Reading, ms: int) -> tuple[tzinfo, ...]:
-        if self._zone_is_unknown(language, reading):
+    def _possible_zones(self, sdk: Sdk, reading: Reading, ms: int) -> tuple[tzinfo, ...]:
+        if self._zone_is_unknown(sdk, reading):
             return distinct_zones(local_time(ms, UTC).year)
         return (self._zone,)
 
@@ -93,23 +92,23 @@ def describe(expression: str, language: str | None = None) -> str | None:
         return None
 
 
-def _readings(expression: str, languages: tuple[str, ...]) -> list[tuple[str, Reading]]:
+def _readings(expression: str, sdks: tuple[Sdk, ...]) -> list[tuple[Sdk, Reading]]:
     """An SDK that refuses the expression cannot have stored it, so its reading is not possible."""
-    dialects = [(language, DIALECTS.get(language)) for language in languages]
-    if "TypeScript" in languages:
-        dialects += [("TypeScript", dialect) for dialect in OLDER_TYPESCRIPT]
-    readings: list[tuple[str, Reading]] = []
+    newest = [(sdk, sdk.cron.dialects[0]) for sdk in sdks]
+    older = [(sdk, dialect) for sdk in sdks for dialect in sdk.cron.dialects[1:]]
+    readings: list[tuple[Sdk, Reading]] = []
     refusals = []
-    for language, dialect in dialects:
+    for sdk, dialect in newest + older:
         try:
-            reading = FieldReading(expression, dialect) if dialect else PythonReading(expression)
+            reading = PythonReading(expression) if dialect.croniter else FieldReading(expression, dialect)
         except UsageError as refusal:
             refusals.append(refusal)
         else:
-            readings.append((language, reading))
+            readings.append((sdk, reading))
     if not readings:
         raise refusals[0]
-    if readings[0][0] == "Python" and "-" in expression:
+    sdk, first = readings[0]
+    if isinstance(first, PythonReading) and "-" in expression:
         with suppress(UsageError):
-            readings.append(("Python", PythonReading(as_older_python(expression))))
+            readings.append((sdk, PythonReading(as_older_python(expression))))
     return readings

@@ -36,18 +36,7 @@ class Dialect:
     seven_becomes_zero: bool = False  # before ranges are read, so that 5-7 means 0-5
     searches_by_hours: bool = False  # which loses ticks after some clock changes
     cron_utils: bool = False  # the habits of Java's library, each noted where it applies
-
-
-DIALECTS = {
-    "TypeScript": Dialect(wrapping_ranges=True),
-    "Go": Dialect((6,), either_day=True, extensions=False, open_steps=True, searches_by_hours=True),
-    "Java": Dialect((6,), open_steps=True, searches_by_hours=True, cron_utils=True),
-    "Rust": Dialect(wrapping_ranges=True, open_steps=True),
-}
-OLDER_TYPESCRIPT = (
-    Dialect(steps_are_multiples=True),
-    Dialect(steps_are_multiples=True, seven_becomes_zero=True),
-)
+    croniter: bool = False  # that library reads it, and the rest does not apply
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from dbos_tui.sdk.cron_zones import epoch_ms, load_zone, local_time
+from dbos_tui.sdk.languages import SDKS, sdk_named
 
 _TIME = re.compile(
     r"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?(?:Z|[+-][0-9:]{5,8}))"
@@ -14,37 +15,14 @@ _TIME = re.compile(
 def tick_id(
     schedule_name: str, ms: int, language: str | None, zone: str | None, process_zone: str | None = None
 ) -> str:
-    """As that SDK spells a live tick; an unknown language gets Python's spelling.
-
-    `zone` is the schedule's. Go writes the offset of its process's zone whatever the schedule's is,
-    and Java does when the schedule has none; UTC stands in for an unknown `process_zone`.
-    """
-    spelled_in = {"TypeScript": None, "Go": process_zone, "Java": zone or process_zone}.get(
-        language or "", zone
-    )
-    moment = local_time(ms, load_zone(spelled_in))
-    if language == "TypeScript":
-        time = _zulu(moment, "milliseconds")
-    elif language == "Java":
-        time = _zulu(moment, "seconds" if moment.second else "minutes")
-    elif language in ("Go", "Rust"):
-        time = _zulu(moment, "seconds")
-    else:
-        time = moment.isoformat()
-    return f"sched-{schedule_name}-{time}"
+    """As that SDK spells a live tick. `zone` is the schedule's; UTC stands in for an unknown process's."""
+    rules = (sdk_named(language) or SDKS[0]).run_ids
+    return f"sched-{schedule_name}-{rules.tick(local_time(ms, load_zone(rules.zone(zone, process_zone))))}"
 
 
 def trigger_id(schedule_name: str, now_ms: int, language: str | None) -> str:
-    moment = local_time(now_ms, UTC)
-    if language == "TypeScript":
-        time = _zulu(moment, "milliseconds")
-    elif language == "Java":
-        time = _zulu(moment, "milliseconds" if moment.microsecond else "seconds")
-    elif language in ("Go", "Rust"):
-        time = re.sub(r"\.?0*Z", "Z", _zulu(moment, "milliseconds"))
-    else:
-        time = moment.isoformat()
-    return f"sched-{schedule_name}-trigger-{time}"
+    rules = (sdk_named(language) or SDKS[0]).run_ids
+    return f"sched-{schedule_name}-trigger-{rules.trigger(local_time(now_ms, UTC))}"
 
 
 def instant_of(schedule_name: str, workflow_id: str) -> int | None:
@@ -61,10 +39,6 @@ def time_of_run(schedule_name: str, workflow_id: str) -> int | None:
     """The time in the ID of a tick or of a trigger. None for their children, whose IDs start the same."""
     triggered = _time_after(f"sched-{schedule_name}-trigger-", workflow_id)
     return epoch_ms(triggered) if triggered else instant_of(schedule_name, workflow_id)
-
-
-def _zulu(moment: datetime, precision: str) -> str:
-    return moment.isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def _time_after(prefix: str, workflow_id: str) -> datetime | None:

@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from dbos_tui.model.workflow import Step
+from dbos_tui.sdk.languages import SDKS, sdk_named
 
 
 class Kind(Enum):
@@ -28,6 +29,7 @@ _BY_NAME = {
     "DBOS.writeStream": Kind.PUBLISH,
     "DBOS.closeStream": Kind.PUBLISH,
 }
+_BY_NAME |= {name: Kind.BUILT_IN for sdk in SDKS for name in sdk.steps.unprefixed}
 _TAKE_TWO_IDS = ("DBOS.recv", "DBOS.getEvent")
 
 
@@ -57,4 +59,4 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
 
 
 def first_step_id(language: str | None) -> int | None:
-    return None if language is None else 1 if language == "Python" else 0
+    return sdk.steps.first_id if (sdk := sdk_named(language)) else None

@@ -1,0 +1,120 @@
+"""What differs between SDKs. Each file in `languages/` fills this in, and nothing else tests a language."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+
+from dbos_tui.payloads.encode import Encoding
+from dbos_tui.sdk.cron_fields import Dialect
+
+
+@dataclass(frozen=True)
+class StepRules:
+    first_id: int = 0
+    sleeps_in_seconds: bool = False  # else a sleep records its wake time in milliseconds
+    timeouts_have_length: bool = False  # the deadline row of a recv ends at the deadline, like a sleep's
+    unprefixed: tuple[str, ...] = ()  # built-in steps whose names do not start with "DBOS."
+
+
+@dataclass(frozen=True)
+class CronRules:
+    dialects: tuple[Dialect, ...]  # the newest release's first
+    uses_process_zone: bool = True  # where the schedule has no zone; else UTC
+    has_intervals: bool = False  # `@every 5m`, and a leading `CRON_TZ=`
+
+
+@dataclass(frozen=True)
+class RunIdRules:
+    """How the time is spelled in the ID of a schedule's run."""
+
+    tick: Callable[[datetime], str]
+    trigger: Callable[[datetime], str]
+    # The offset is the first of these two zones that applies, else UTC's.
+    in_schedule_zone: bool = True
+    in_process_zone: bool = False
+    backfill_names_zone: bool = False  # its own backfill appends [Zone/Name], and so misses other runs
+
+    def zone(self, of_schedule: str | None, of_process: str | None) -> str | None:
+        if self.in_schedule_zone and of_schedule:
+            return of_schedule
+        return of_process if self.in_process_zone else None
+
+
+@dataclass(frozen=True)
+class ScheduleRules:
+    tags_runs: bool = True
+    blank_class: str | None = None  # the class name of a plain function
+    takes_empty_class: bool = True  # as none
+    needs_class: bool = False  # its poll stops at any active schedule that it reads with a NULL class
+    needs_zone: bool = False  # its poll fails on any schedule that it reads with a NULL zone
+    takes_partition_key: bool = False
+    fires_only_what_it_has: bool = False  # no run is enqueued for a workflow or queue that it lacks
+
+
+class PartitionLimits(Enum):
+    """Whether an SDK reads the `partition_*` columns. One that does not applies the plain limits per key."""
+
+    READ = auto()
+    READ_BY_NEWER = auto()  # by the releases that keep inputs in `workflow_input`
+    IGNORED = auto()
+
+
+@dataclass(frozen=True)
+class QueueRules:
+    partition_limits: PartitionLimits = PartitionLimits.READ
+    obeys_partition_flag: bool = False  # `partition_queue` alone makes the plain limits count per key
+    dies_at_zero_concurrency: bool = False  # the queue's listener does, until the process restarts
+
+
+@dataclass(frozen=True)
+class MessageRules:
+    names_classes: bool = False  # recv only casts, so a message must be in its own format, with its class
+    misfit: str | None = None  # what comes of a message that is not of the type that recv expects
+
+
+@dataclass(frozen=True)
+class OwnerRules:
+    # Without owners, it writes unclaimed rows and reads those of every application.
+    has_owners: bool = True
+    starts_under_any_name: bool = False  # else 3 to 256 lowercase letters, digits, - and _
+
+
+class DefaultDatabase(Enum):
+    """Where a project keeps its system database when dbos-config.yaml has no `system_database_url`."""
+
+    SQLITE_FILE = auto()  # beside `database_url`, else a file named after the application
+    LOCAL_POSTGRES = auto()  # beside `database_url`, else on the server that the PG variables name
+    DATABASE_URL = auto()  # `database_url` itself
+
+
+@dataclass(frozen=True)
+class ProjectRules:
+    spellings: tuple[str, ...]  # of `language:` in dbos-config.yaml
+    marker_files: tuple[str, ...]
+    precedence: int  # where a folder has the markers of several SDKs, the highest wins
+    default_database: DefaultDatabase
+
+
+@dataclass(frozen=True)
+class Sdk:
+    name: str
+    cron: CronRules
+    run_ids: RunIdRules
+    encodings: tuple[Encoding, ...] = ()  # those of its serializers that we can write, its default first
+    steps: StepRules = StepRules()
+    schedules: ScheduleRules = ScheduleRules()
+    queues: QueueRules = QueueRules()
+    messages: MessageRules = MessageRules()
+    owners: OwnerRules = OwnerRules()
+    project: ProjectRules | None = None
+
+
+def zulu(moment: datetime, precision: str) -> str:
+    """ISO 8601, with Z for UTC."""
+    return moment.isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def shortest_zulu(moment: datetime) -> str:
+    """A time in UTC, without the zeros that would end its fraction."""
+    return zulu(moment, "milliseconds").removesuffix("Z").rstrip("0").removesuffix(".") + "Z"

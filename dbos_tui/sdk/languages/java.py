@@ -1,0 +1,33 @@
+"""DBOS Transact for Java."""
+
+from dbos_tui.payloads import encode
+from dbos_tui.sdk.cron_fields import Dialect
+from dbos_tui.sdk.declaration import (
+    CronRules,
+    MessageRules,
+    OwnerRules,
+    PartitionLimits,
+    QueueRules,
+    RunIdRules,
+    ScheduleRules,
+    Sdk,
+    StepRules,
+    zulu,
+)
+
+JAVA = Sdk(
+    "Java",
+    CronRules((Dialect((6,), open_steps=True, searches_by_hours=True, cron_utils=True),)),
+    RunIdRules(
+        tick=lambda moment: zulu(moment, "seconds" if moment.second else "minutes"),
+        trigger=lambda moment: zulu(moment, "milliseconds" if moment.microsecond else "seconds"),
+        in_process_zone=True,
+        backfill_names_zone=True,
+    ),
+    (encode.AS_JACKSON,),
+    steps=StepRules(timeouts_have_length=True),
+    schedules=ScheduleRules(needs_class=True, fires_only_what_it_has=True),
+    queues=QueueRules(PartitionLimits.IGNORED, obeys_partition_flag=True, dies_at_zero_concurrency=True),
+    messages=MessageRules(names_classes=True, misfit="the workflow gets an exception"),
+    owners=OwnerRules(has_owners=False),
+)

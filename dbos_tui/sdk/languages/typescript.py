@@ -1,0 +1,34 @@
+"""DBOS Transact for TypeScript."""
+
+from functools import partial
+
+from dbos_tui.payloads import encode
+from dbos_tui.sdk.cron_fields import Dialect
+from dbos_tui.sdk.declaration import (
+    CronRules,
+    DefaultDatabase,
+    ProjectRules,
+    RunIdRules,
+    Sdk,
+    StepRules,
+    zulu,
+)
+
+_as_javascript = partial(zulu, precision="milliseconds")
+
+TYPESCRIPT = Sdk(
+    "TypeScript",
+    CronRules(
+        (
+            Dialect(wrapping_ranges=True),
+            # The two of TypeScript 4.
+            Dialect(steps_are_multiples=True),
+            Dialect(steps_are_multiples=True, seven_becomes_zero=True),
+        )
+    ),
+    RunIdRules(tick=_as_javascript, trigger=_as_javascript, in_schedule_zone=False),
+    (encode.AS_SUPERJSON,),
+    steps=StepRules(unprefixed=("getStatus",)),
+    # Projects of any language have a package.json, for their front end.
+    project=ProjectRules(("node", "typescript"), ("package.json",), 0, DefaultDatabase.LOCAL_POSTGRES),
+)
