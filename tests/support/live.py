@@ -1,4 +1,4 @@
-"""A real DBOS application, running on any release of either SDK."""
+"""A real DBOS application, running on any release of any SDK."""
 
 import json
 from collections import Counter
@@ -109,7 +109,7 @@ class LiveApp:
         self.call("send", workflow_id, message, topic)
 
     def fork(self, workflow_id, step, id=None):
-        if self.sdk.is_python:
+        if self.sdk.language != "typescript":
             return self.call("fork_workflow", workflow_id, step, id=id)
         return self.call("fork_workflow", workflow_id, step, {"newWorkflowID": id} if id else {})
 
