@@ -42,8 +42,8 @@ def run_tui(arguments: Namespace) -> int:
             raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
 
         from dbos_tui.tui.app import InspectorApp, Opening
-        from dbos_tui.tui.session import Preferences
-        from dbos_tui.tui.themes import THEMES
+        from dbos_tui.tui.kit.themes import THEMES
+        from dbos_tui.tui.runtime.session import Preferences
 
         if config.theme is not None and config.theme not in THEMES:
             raise UsageError(
@@ -57,7 +57,7 @@ def run_tui(arguments: Namespace) -> int:
         try:
             app.run()
         finally:
-            if session := app.go.session:
+            if session := app.router.session:
                 session.close()
                 session.wait_until_closed()
         if app.crash:

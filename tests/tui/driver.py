@@ -12,7 +12,7 @@ from dbos_tui.config.file import load_config
 from dbos_tui.config.remembered import Remembered
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.tui.app import InspectorApp, Opening
-from dbos_tui.tui.session import Preferences
+from dbos_tui.tui.runtime.session import Preferences
 
 PATIENCE_SECONDS = 60
 
@@ -53,7 +53,7 @@ class Tui:
 
     @property
     def session(self):
-        return self.app.go.session
+        return self.app.router.session
 
     @property
     def screen(self):
@@ -62,7 +62,7 @@ class Tui:
     @property
     def table(self):
         """The list of the pane in view."""
-        return self.app.go.main.pane.table
+        return self.app.router.main.pane.table
 
     @property
     def ids(self):

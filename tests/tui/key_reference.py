@@ -4,22 +4,22 @@ from pathlib import Path
 
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.tui.dialogs.action import ActionDialog
-from dbos_tui.tui.dialogs.base import Dialog
 from dbos_tui.tui.dialogs.filtering import FilterDialog
 from dbos_tui.tui.dialogs.help import HelpDialog
-from dbos_tui.tui.dialogs.picker import Picker
-from dbos_tui.tui.keys import spelled
-from dbos_tui.tui.panes.applications import ApplicationsPane
-from dbos_tui.tui.panes.problems import ProblemsPane
-from dbos_tui.tui.panes.workflows import WorkflowsPane
-from dbos_tui.tui.screens.base import FullScreen
-from dbos_tui.tui.screens.diff import DiffScreen
-from dbos_tui.tui.screens.trace import TraceScreen
-from dbos_tui.tui.widgets.field import Toggle
-from dbos_tui.tui.widgets.payload_viewer import PayloadViewer
-from dbos_tui.tui.widgets.stored_viewer import StoredViewer
-from dbos_tui.tui.widgets.table import Table
-from dbos_tui.tui.widgets.workflow_view import WorkflowView
+from dbos_tui.tui.kit.dialog import Dialog
+from dbos_tui.tui.kit.field import Toggle
+from dbos_tui.tui.kit.keys import spelled
+from dbos_tui.tui.kit.picker import Picker
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.views.diff import DiffScreen
+from dbos_tui.tui.views.panes.applications import ApplicationsPane
+from dbos_tui.tui.views.panes.problems import ProblemsPane
+from dbos_tui.tui.views.panes.workflows import WorkflowsPane
+from dbos_tui.tui.views.payload_viewer import PayloadViewer
+from dbos_tui.tui.views.screen import FullScreen
+from dbos_tui.tui.views.stored_viewer import StoredViewer
+from dbos_tui.tui.views.trace import TraceScreen
+from dbos_tui.tui.views.workflow.view import WorkflowView
 
 PAGE = Path(__file__).parent.parent.parent / "docs" / "keys.md"
 OPENING = """\

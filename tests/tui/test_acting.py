@@ -143,7 +143,7 @@ def test_read_only_refuses_every_action_with_the_reason(seeded):
             for key in {action.key for action in ACTIONS if action.noun == noun and action.key}:
                 tui.app.clear_notifications()
                 tui.press(pane, key).see("Cannot ", "--read-only")
-                assert tui.screen is tui.app.go.main
+                assert tui.screen is tui.app.router.main
 
 
 def test_the_key_of_a_problems_remedy_works_on_the_problem(seeded):

@@ -14,7 +14,7 @@ def test_a_failed_workflow_opens_on_its_failed_step_and_error(seeded_db):
         assert tui.screen.view.steps.row.step.name == "charge"
         tui.press("i").see('"gift": true')
         tui.send("tab", "escape", "escape").settle()
-        assert (tui.screen, tui.ids) == (tui.app.go.main, ["order-3"])
+        assert (tui.screen, tui.ids) == (tui.app.router.main, ["order-3"])
         tui.press("escape")
         assert len(tui.ids) > 30
 
@@ -73,7 +73,7 @@ def test_the_cursor_marks_and_dialog_keep_their_workflow_as_rows_arrive(seeded_d
 
 
 def test_following_new_rows_keeps_only_a_window_of_them(seeded, monkeypatch):
-    monkeypatch.setattr("dbos_tui.tui.paging.WINDOW_ROWS", 100)
+    monkeypatch.setattr("dbos_tui.tui.runtime.paging.WINDOW_ROWS", 100)
     database = seeded(PYTHON, "sqlite")
     newest = database.value("SELECT max(created_at) FROM workflow_status")
     with Tui(database.url) as tui:
@@ -202,7 +202,7 @@ def test_every_pane_opens_on_every_release(seeded, release):
 @pytest.mark.parametrize("language", ["go", "java"])
 def test_every_workflow_of_the_samples_opens(sample, language):
     with Tui(sample(language).url, interval=600) as tui:
-        view = tui.app.go.main.workflows.view
+        view = tui.app.router.main.workflows.view
         for workflow_id in tui.ids:
             assert view.inspection.workflow.id == workflow_id
             tui.send("right", "j").settle()

@@ -7,7 +7,7 @@ from textual.scrollbar import ScrollTo
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode
 from dbos_tui.present.payloads import outline
-from dbos_tui.tui.widgets.payload_viewer import PayloadViewer
+from dbos_tui.tui.views.payload_viewer import PayloadViewer
 from tests.payloads.stored import from_json, read
 
 ORDER = {"id": "o-1", "lines": {"sku": "tab\there", "qty": 2}, "note": "word " * 12 + "end"}

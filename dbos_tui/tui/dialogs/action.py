@@ -7,21 +7,22 @@ from textual.widget import Widget
 
 from dbos_tui.actions.declaration import Action, Plan, Request
 from dbos_tui.model.errors import InspectorError, UsageError
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.results import Result
 from dbos_tui.present.plans import sample_of
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
 from dbos_tui.tui.dialogs.action_form import ActionForm
-from dbos_tui.tui.dialogs.base import CLOSE, FRAME_LINES, Dialog
-from dbos_tui.tui.keys import key
-from dbos_tui.tui.reading import Reading
-from dbos_tui.tui.session import Session
-from dbos_tui.tui.widgets.bar import Piece
-from dbos_tui.tui.widgets.chrome import Hint
-from dbos_tui.tui.widgets.field import Field, Message
-from dbos_tui.tui.widgets.notes import Note, Notes
-from dbos_tui.tui.writing import Writing
+from dbos_tui.tui.kit.bar import Piece
+from dbos_tui.tui.kit.dialog import CLOSE, FRAME_LINES, Dialog
+from dbos_tui.tui.kit.field import Field, Message
+from dbos_tui.tui.kit.keybar import Hint
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.runtime.writing import Writing
 
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30
@@ -57,7 +58,7 @@ class ActionDialog(Dialog):
         self._has_planned = False
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
-        self._planning = Reading(self, session, self._refuse, urgent=True)
+        self._planning = Poller(self, session, self._refuse, urgent=True)
         self._writing: Writing | None = None
 
     def contents(self) -> Iterable[Widget]:
@@ -173,8 +174,8 @@ class ActionDialog(Dialog):
         self._form.disabled, self._confirmation.display = True, False
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
-        self._writing = Writing(
-            self, self._session, self._action, plan, self._progress, self._finish, self._refuse
+        self._writing = self._session.writing = Writing(
+            self, self._session.gate, self._action, plan, self._progress, self._finish, self._refuse
         )
         self._progress(0)
 
@@ -194,18 +195,5 @@ class ActionDialog(Dialog):
             )
 
     def _finish(self, results: list[Result]) -> None:
-        from dbos_tui.tui.screens.results import ResultsScreen
-
-        go, action, only = self.go, self._action, results[0] if len(results) == 1 else None
-        go.back()
-        self._session.refresh()
-        if len(results) > 1:
-            go.main.workflows.forget_marks()
-        if not only or only.outcome is not Outcome.DONE:
-            go.open(ResultsScreen(self._session, action.name, results))
-            return
-        if only.new_workflow_id:
-            go.workflow(only.new_workflow_id)
-        elif action.name == "workflow send":
-            go.show_messages_of(only.target)
-        go.say(f"Done: {action.name} {only.target}" + (f" ({only.reason})" if only.reason else ""))
+        self.app.pop_screen()
+        self._session.go(links.Done(self._action.name, results))

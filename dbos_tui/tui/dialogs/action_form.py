@@ -11,7 +11,7 @@ from textual.widgets import Label
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.model.errors import UsageError
 from dbos_tui.text.safe import safe
-from dbos_tui.tui.widgets.field import Field, Toggle
+from dbos_tui.tui.kit.field import Field, Toggle
 
 _TARGET = "TARGET"
 _FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")

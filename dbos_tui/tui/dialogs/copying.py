@@ -6,27 +6,27 @@ from functools import partial
 from dbos_tui.model.words import count_of
 from dbos_tui.present.sharing import command_line, summary_text
 from dbos_tui.text import units
-from dbos_tui.tui.dialogs.picker import Choice, Picker
-from dbos_tui.tui.dialogs.saving import save_text
-from dbos_tui.tui.screens.base import FullScreen
-from dbos_tui.tui.session import Session
-from dbos_tui.tui.widgets.stored_viewer import StoredViewer
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.picker import Choice, Picker
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.main import MainScreen
+from dbos_tui.tui.views.screen import FullScreen
+from dbos_tui.tui.views.stored_viewer import StoredViewer
 
 # Terminals drop a sequence of more than about 100,000 characters, and base64 adds a third.
 MOST_COPIED_BYTES = 74_000
 _HINT_CHARACTERS = 200
 
 
-def offer_copies(screen: FullScreen) -> None:
+def copy_picker(screen: FullScreen) -> Picker | None:
     choices = [
         Choice(label, " ".join(text[:_HINT_CHARACTERS].split()), partial(_copy, screen.session, label, text))
         for label, text in _texts(screen)
         if text
     ]
-    if choices:
-        screen.session.go.open(Picker("Copy", choices))
-    else:
-        screen.session.go.say("There is nothing to copy here.")
+    if not choices:
+        screen.session.say("There is nothing to copy here.")
+    return Picker("Copy", choices) if choices else None
 
 
 def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
@@ -41,13 +41,10 @@ def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
     if selection.command:
         command, *operands = selection.command
         yield "Command line", command_line(session.connection, session.scope, command, operands)
-    if screen is session.go.main and selection.workflow and session.go.main.pane_name == "workflows":
-        command, *operands = session.go.main.workflows.listing_command()
-        if session.go.main.workflows.group is None:
-            yield (
-                "Command line for the list",
-                command_line(session.connection, session.scope, command, operands),
-            )
+    listing = isinstance(screen, MainScreen) and screen.pane is screen.workflows and screen.workflows
+    if listing and selection.workflow and listing.group is None:
+        command, *operands = listing.listing_command()
+        yield "Command line for the list", command_line(session.connection, session.scope, command, operands)
     if selection.facts:
         yield "Summary", summary_text([*selection.facts, ("Database", session.connection.target.label)])
 
@@ -56,7 +53,7 @@ def _copy(session: Session, label: str, text: str) -> None:
     encoded = text.encode(errors="backslashreplace")
     if len(encoded) > MOST_COPIED_BYTES:
         title = f"{units.size(len(encoded))} is too much to copy: save it"
-        save_text(session, title, label.lower().replace(" ", "-"), lambda _: [encoded])
+        session.go(links.Save(title, label.lower().replace(" ", "-"), lambda _: [encoded]))
     else:
-        session.go.app.copy_to_clipboard(encoded.decode())
-        session.go.say(f"{label}: sent to the terminal's clipboard.")
+        session.shell.copy_to_clipboard(encoded.decode())
+        session.say(f"{label}: sent to the terminal's clipboard.")

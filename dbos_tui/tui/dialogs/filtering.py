@@ -11,13 +11,14 @@ from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.workflows import read_filter
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.dialogs.base import CLOSE, Dialog
-from dbos_tui.tui.dialogs.picker import Choice, ChoiceList
-from dbos_tui.tui.keys import key
-from dbos_tui.tui.reading import Reading
-from dbos_tui.tui.session import Session
-from dbos_tui.tui.widgets.chrome import Hint
-from dbos_tui.tui.widgets.field import Field, Message
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.dialog import CLOSE, Dialog
+from dbos_tui.tui.kit.field import Field, Message
+from dbos_tui.tui.kit.keybar import Hint
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.picker import Choice, ChoiceList
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
 
 ROWS = 10
 RECENT = 4
@@ -40,7 +41,7 @@ class FilterDialog(Dialog):
         self._mistake = Message()
         self._list = ChoiceList("Enter applies the filter.")
         self._list.opened = lambda choice: choice.pick()
-        self._looking = Reading(self, session, lambda _: None, urgent=True)
+        self._looking = Poller(self, session, lambda _: None, urgent=True)
         self._browsing = False  # the arrows chose a completion, so Enter takes it
 
     def contents(self) -> Iterable[Widget]:
@@ -97,7 +98,7 @@ class FilterDialog(Dialog):
             return
         if query.text:
             self._session.preferences.remembered.add_filter(query.text)
-        self.go.listing(query)
+        self._session.go(links.Workflows(query))
 
 
 def _as_an_id(inspector: Inspector, text: str) -> Filter | None:

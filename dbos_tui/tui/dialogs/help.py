@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from textual.widget import Widget
 
 from dbos_tui.text.columns import Tone
-from dbos_tui.tui import acting
-from dbos_tui.tui.dialogs.base import CLOSE, Dialog
-from dbos_tui.tui.keys import key, spelled
-from dbos_tui.tui.screens.base import FullScreen
-from dbos_tui.tui.widgets.chrome import Hint
-from dbos_tui.tui.widgets.notes import Note, Notes
+from dbos_tui.tui.kit.dialog import CLOSE, Dialog
+from dbos_tui.tui.kit.keybar import Hint
+from dbos_tui.tui.kit.keys import key, spelled
+from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.views import acting
+from dbos_tui.tui.views.screen import FullScreen
 
 
 class HelpDialog(Dialog):

@@ -2,47 +2,34 @@
 
 from functools import partial
 
-from dbos_tui.config.choice import ConnectionChoice, choose_connection
-from dbos_tui.config.file import Profile
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.model.filters import Filter
-from dbos_tui.tui.dialogs.picker import Choice, Picker
-from dbos_tui.tui.navigation import Navigator
-from dbos_tui.tui.widgets.chrome import Hint
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.keybar import Hint
+from dbos_tui.tui.kit.picker import Choice, Picker
+from dbos_tui.tui.kit.shell import Shell
+from dbos_tui.tui.runtime.session import Preferences
 
 
-def switch_to(go: Navigator, name: str, query: Filter, workflow_id: str | None = None) -> None:
+def profile_choices(shell: Shell, preferences: Preferences) -> list[Choice]:
+    return [
+        Choice(name, _describe(preferences, name), partial(shell.go, links.Profile(name)))
+        for name in preferences.config.profiles
+    ]
+
+
+def _describe(preferences: Preferences, name: str) -> str:
     try:
-        connection = _connection(go, name)
-    except InspectorError as error:
-        go.warn(str(error))
-    else:
-        go.connect(connection, query, workflow_id)
-
-
-def describe(go: Navigator, profile: Profile) -> str:
-    try:
-        connection = _connection(go, profile.name)
+        connection = preferences.connection_of(name)
     except InspectorError as error:
         return str(error)
     return connection.target.label + (", read-only" if connection.read_only_reason else "")
 
 
-def _connection(go: Navigator, name: str) -> ConnectionChoice:
-    preferences = go.preferences
-    connection = choose_connection(preferences.config, profile=name, read_only=preferences.read_only)
-    assert connection, "a named profile leaves nothing to choose"
-    return connection
-
-
 class ProfilePicker(Picker):
     """The first screen, when nothing says which database is meant."""
 
-    def __init__(self, go: Navigator, query: Filter, workflow_id: str | None) -> None:
-        choices = [
-            Choice(name, describe(go, profile), partial(switch_to, go, name, query, workflow_id))
-            for name, profile in go.preferences.config.profiles.items()
-        ]
+    def __init__(self, shell: Shell, preferences: Preferences) -> None:
+        choices = profile_choices(shell, preferences)
         super().__init__("Connect to", choices, (Hint("enter", "connect"), Hint("escape", "quit")))
 
     def choose(self, choice: Choice) -> None:

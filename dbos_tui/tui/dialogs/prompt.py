@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 
 from textual.widget import Widget
 
-from dbos_tui.tui.dialogs.base import CLOSE, Dialog
-from dbos_tui.tui.widgets.chrome import Hint
-from dbos_tui.tui.widgets.field import Field
+from dbos_tui.tui.kit.dialog import CLOSE, Dialog
+from dbos_tui.tui.kit.field import Field
+from dbos_tui.tui.kit.keybar import Hint
 
 
 class Prompt(Dialog):
@@ -21,5 +21,5 @@ class Prompt(Dialog):
         self.set_focus(self._field)
 
     def action_accept(self) -> None:
-        self.go.back()
+        self.action_close()
         self._answered(self._field.value)

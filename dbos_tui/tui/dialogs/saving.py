@@ -12,26 +12,25 @@ from dbos_tui.model.errors import InspectorError
 from dbos_tui.reads.session import Inspector
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.dialogs.base import CLOSE, Dialog
-from dbos_tui.tui.reading import Reading
-from dbos_tui.tui.session import Session
-from dbos_tui.tui.widgets.chrome import Hint
-from dbos_tui.tui.widgets.field import Field, Message, Toggle
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.dialog import CLOSE, Dialog
+from dbos_tui.tui.kit.field import Field, Message, Toggle
+from dbos_tui.tui.kit.keybar import Hint
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
 
 Write = Callable[[Path, bool, Inspector], str]  # overwriting or not; it says what it wrote
 
 
-def save_text(
-    session: Session, title: str, file_stem: str, chunks_of: Callable[[Inspector], Iterable[bytes]]
-) -> None:
+def text_dialog(session: Session, link: links.Save) -> Dialog:
     def write(path: Path, overwrite: bool, inspector: Inspector) -> str:
-        write_atomically(path, chunks_of(inspector), overwrite=overwrite)
+        write_atomically(path, link.chunks(inspector), overwrite=overwrite)
         return f"Saved to {path}"
 
-    session.go.open(SaveDialog(session, title, file_name_for(file_stem, ".txt"), write))
+    return SaveDialog(session, link.title, file_name_for(link.file_stem, ".txt"), write)
 
 
-def export(session: Session, workflow_id: str) -> None:
+def export_dialog(session: Session, workflow_id: str) -> Dialog:
     from dbos_tui.reads.export import export_workflow
 
     children = Toggle("With its children", True)
@@ -41,17 +40,17 @@ def export(session: Session, workflow_id: str) -> None:
         return sentence(done.summary)
 
     name = file_name_for(workflow_id, ".json")
-    session.go.open(SaveDialog(session, "Export workflow", name, write, children))
+    return SaveDialog(session, "Export workflow", name, write, children)
 
 
 class SaveDialog(Dialog):
     def __init__(self, session: Session, title: str, file_name: str, write: Write, *options: Toggle) -> None:
         super().__init__(title, (Hint("enter", "save"), Hint("tab", "next field"), CLOSE))
-        self._write, self._options = write, options
+        self._session, self._write, self._options = session, write, options
         self._message = Message()
         self._file_name = Field(file_name, "File name", changed=partial(self._message.say, ""))
         self._overwrite = Toggle("Overwrite the file if it exists", False)
-        self._writing = Reading(self, session, self._fail, background=True)
+        self._writing = Poller(self, session, self._fail, background=True)
 
     def contents(self) -> Iterable[Widget]:
         return self._file_name, *self._options, self._overwrite, self._message
@@ -68,7 +67,7 @@ class SaveDialog(Dialog):
 
     def _finish(self, said: str) -> None:
         self.action_close()
-        self.go.say(said)
+        self._session.say(said)
 
     def _fail(self, error: InspectorError) -> None:
         self._message.say(sentence(str(error)), Tone.BAD)

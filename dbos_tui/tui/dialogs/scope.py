@@ -6,16 +6,17 @@ from functools import partial
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.reads.applications import applications
 from dbos_tui.reads.session import Inspector
-from dbos_tui.tui.dialogs.picker import Choice, Picker
-from dbos_tui.tui.reading import Reading
-from dbos_tui.tui.session import Session
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.picker import Choice, Picker
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
 
 
 class ScopePicker(Picker):
     def __init__(self, session: Session) -> None:
         self._session = session
         super().__init__("Look at", self._choices(session.known["app"]))
-        self._reading = Reading(self, session, self.list.show_failure)
+        self._poller = Poller(self, session, self.list.show_failure)
 
     def on_mount(self) -> None:
         samples = list(self._session.samples.values())
@@ -24,7 +25,7 @@ class ScopePicker(Picker):
             inspector.scope = EVERYTHING
             return [each.name for each in applications(inspector, samples)]
 
-        self._reading.start(names, self._learn)
+        self._poller.start(names, self._learn)
 
     def matching(self, typed: str) -> list[Choice]:
         """An application that has been quiet for long may be unknown to the list."""
@@ -45,4 +46,4 @@ class ScopePicker(Picker):
 
     def _choice(self, scope: Scope, label: str, hint: str) -> Choice:
         now = "now" if scope == self._session.scope else ""
-        return Choice(label, hint, partial(self._session.go.set_scope, scope), now)
+        return Choice(label, hint, partial(self._session.go, links.LookAt(scope)), now)

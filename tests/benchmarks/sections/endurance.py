@@ -3,7 +3,7 @@
 import time
 
 from dbos_tui.config.file import DEFAULT_REFRESH_SECONDS, MIN_REFRESH_SECONDS
-from dbos_tui.tui.problem_feed import COUNT_REFRESH_SECONDS
+from dbos_tui.tui.views.panes.problem_feed import COUNT_REFRESH_SECONDS
 from tests.benchmarks.report import at_most
 from tests.benchmarks.terminal import dbos_tui, settled
 from tests.benchmarks.writer import writing

@@ -9,7 +9,7 @@ from dbos_tui.reads.failures import failures
 from dbos_tui.reads.problems import ProblemWatch
 from dbos_tui.reads.queues import queues
 from dbos_tui.reads.schedules import schedules
-from dbos_tui.tui.sources import PAGE_ROWS, MatchingWorkflows
+from dbos_tui.tui.views.sources import PAGE_ROWS, MatchingWorkflows
 from tests.benchmarks.argus import argus_figure
 from tests.benchmarks.processes import DBOS, run
 from tests.benchmarks.report import at_most

@@ -1,0 +1,91 @@
+"""The controls of dialogs. Each shows its state without colour."""
+
+from collections.abc import Callable
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.safe import clip, safe
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.themes import inks_of
+
+MESSAGE_CELLS = 600
+
+
+class Field(Input):
+    """A line of text, which may hold stored text. Enter belongs to the dialog around it."""
+
+    _changed: Callable[[], object] | None = None
+
+    def __init__(
+        self,
+        value: str = "",
+        placeholder: str = "",
+        *,
+        changed: Callable[[], object] | None = None,
+        id: str | None = None,
+    ) -> None:
+        super().__init__(value, placeholder, select_on_focus=False, compact=True, id=id)
+        self.cursor_blink = False
+        self._changed = changed
+
+    def on_mount(self) -> None:
+        self.cursor_position = len(self.value)
+
+    def watch_value(self, before: str, now: str) -> None:
+        """Not by message, so that the next key finds its effects in place."""
+        if self._changed and before != now:
+            self._changed()
+
+    def put(self, text: str) -> None:
+        self.value = text
+        self.cursor_position = len(text)
+
+    def write(self, text: str) -> None:
+        self.replace(" ".join(text.splitlines()), *self.selection)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Input inherits keys for scrolling, which would hide the dialog's own."""
+        return not action.startswith(("submit", "scroll_", "page_"))
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        shown = Strip([Segment(safe(segment.text), segment.style) for segment in strip])
+        return shown.adjust_cell_length(self.size.width, self.rich_style)
+
+
+class Message(Static):
+    """A sentence that wraps, and takes no room while there is none."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.text = ""
+        self.display = False
+
+    def say(self, text: str, tone: Tone = Tone.PLAIN) -> None:
+        if text != self.text:
+            self.text, self.display = text, bool(text)
+            self.update(Text(clip(text, MESSAGE_CELLS), inks_of(self.app).tones[tone]))
+
+
+class Toggle(Widget, can_focus=True):
+    BINDINGS = [key("space", "flip", "toggle", "Tick or untick a box")]
+
+    def __init__(self, label: str, value: bool, flipped: Callable[[], object] = lambda: None) -> None:
+        super().__init__()
+        self._label, self.value, self._flipped = label, value, flipped
+
+    def render(self) -> Text:
+        return Text(f"[{'x' if self.value else ' '}] {self._label}")
+
+    def action_flip(self) -> None:
+        self.value = not self.value
+        self.refresh()
+        self._flipped()
+
+    def on_click(self) -> None:
+        self.action_flip()

@@ -1,0 +1,49 @@
+"""The line of keys along the bottom of a screen or dialog."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rich.style import Style
+
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui.kit.bar import Bar, Piece
+from dbos_tui.tui.kit.keys import spelled
+from dbos_tui.tui.kit.shell import shell_of
+
+
+class Hint(NamedTuple):
+    key: str
+    word: str
+
+
+class KeyBar(Bar):
+    """As many of the hints as fit, in order. The `always` ones stand at the right."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._hints: tuple[Sequence[Hint], Sequence[Hint]] = ((), ())
+
+    def offer(self, hints: Sequence[Hint], always: Sequence[Hint] = ()) -> None:
+        self._hints = hints, always
+        room, fitting = self.size.width - sum(map(_width, always)), []
+        for hint in hints:
+            if _width(hint) <= room:
+                room -= _width(hint)
+                fitting.append(hint)
+        self.show(self._pieces(fitting), self._pieces(always))
+
+    def on_resize(self) -> None:
+        self.offer(*self._hints)
+
+    def _pieces(self, hints: Sequence[Hint]) -> list[Piece]:
+        pieces = []
+        for key, word in hints:
+            press = partial(shell_of(self).press_key, key)
+            name = Piece(spelled(key), Tone.BUSY, style=Style(bold=True), click=press)
+            pieces += [name, Piece(f" {word}", Tone.MUTED, click=press), Piece("   ")]
+        return pieces[:-1]
+
+
+def _width(hint: Hint) -> int:
+    return len(spelled(hint.key)) + 1 + len(hint.word) + 3

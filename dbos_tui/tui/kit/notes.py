@@ -1,0 +1,79 @@
+"""Labelled paragraphs that wrap, some of which lead somewhere."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
+from dbos_tui.text.safe import clip, width_of
+from dbos_tui.text.wrapping import wrapped
+from dbos_tui.tui.kit.shell import Link, shell_of
+from dbos_tui.tui.kit.table import Table
+
+WIDEST_LABEL = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    label: str = ""
+    text: str = ""
+    tone: Tone = Tone.PLAIN
+    open: Link | None = None
+    key: str | None = None  # keeps the cursor on a note whose place can change
+    wide: bool = False  # starts where the labels do
+
+
+class NoteLine(NamedTuple):
+    key: str
+    note: Note
+    label: str
+    text: str
+
+
+_COLUMNS: tuple[Column[NoteLine], ...] = (
+    Column("", lambda line, _: Toned(line.label, Tone.MUTED), most=WIDEST_LABEL),
+    Column("", lambda line, _: Toned(line.text, line.note.tone), least=1, most=1_000),
+)
+
+
+class Notes(Table[NoteLine]):
+    def __init__(self, *, empty: str = "", id: str | None = None) -> None:
+        super().__init__(_COLUMNS, lambda line: line.key, empty=empty, header=False, id=id)
+        self.notes: list[Note] = []
+        self.opened = lambda line: shell_of(self).go(line.note.open) if line.note.open else None
+        self.moved = self.refresh_bindings
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus
+
+    def show_notes(self, notes: Iterable[Note]) -> None:
+        notes = list(notes)
+        changed, self.notes = notes != self.notes or not self.rows, notes
+        if changed:
+            self._wrap()
+
+    def _wrap(self) -> None:
+        labels = max((width_of(clip(note.label, WIDEST_LABEL)) for note in self.notes), default=0)
+        whole = self.room if self.size.width else 80
+        width = whole - (labels + GAP if labels else 0)
+        lines = []
+        for index, note in enumerate(self.notes):
+            texts = wrapped(note.text, (whole if note.wide else width) - 2 * bool(note.open))
+            if note.open:
+                texts[-1] += " ›"
+            lines += [
+                NoteLine(f"{note.key or index} {part}", note, "" if part else note.label, text)
+                for part, text in enumerate(texts)
+            ]
+        self._natural = [labels, width]
+        self.show(lines)
+
+    def cells_of(self, row: NoteLine, clock: Clock) -> tuple[Toned, ...]:
+        return (Toned(row.text, row.note.tone),) if row.note.wide else super().cells_of(row, clock)
+
+    def on_resize(self) -> None:
+        self._wrap()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or bool(self.row and self.row.note.open)

@@ -1,0 +1,84 @@
+"""An application that handles each key before it looks at the next, so that typing ahead lands."""
+
+from collections.abc import Awaitable
+from typing import cast
+
+from textual import events
+from textual.app import App
+from textual.screen import Screen
+from textual.widget import Widget
+
+from dbos_tui.text.safe import clip
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.kit.field import Field
+
+TOAST_CELLS = 400
+WARNING_SECONDS = 8
+
+
+class Link:
+    """A value that says where to go, and not which screen shows it."""
+
+
+class Shell(App[None], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
+    ALLOW_SELECT = False
+    AUTO_FOCUS = None
+    NOTIFICATION_TIMEOUT = 4
+
+    def __init__(self, *, ansi_color: bool | None) -> None:
+        super().__init__(ansi_color=ansi_color)
+        self.mounting: list[Awaitable[object]] = []  # the next key waits for these
+        self.animation_level = "none"
+
+    def go(self, link: Link) -> None:
+        """A call and not a message, so that the next key finds the link followed."""
+        raise NotImplementedError
+
+    def open(self, screen: Screen[None]) -> None:
+        self.clear_notifications()
+        self.mounting.append(self.push_screen(screen))
+
+    def redraw(self) -> None:
+        """Something that any widget may show has changed."""
+        for screen in self.screen_stack:
+            for widget in screen.walk_children(with_self=True):
+                if redraw := getattr(widget, "redraw", None):
+                    redraw()
+
+    def say(self, text: str) -> None:
+        self.clear_notifications()
+        self.notify(clip(text, TOAST_CELLS), markup=False)
+
+    def warn(self, text: str) -> None:
+        self.clear_notifications()
+        self.notify(
+            clip(sentence(text), TOAST_CELLS), severity="warning", timeout=WARNING_SECONDS, markup=False
+        )
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste):
+            while self.mounting:
+                await self.mounting.pop(0)
+        if isinstance(event, events.Key):
+            await self.press_key(event.key, event.character if event.is_printable else None)
+        elif isinstance(event, events.Paste):
+            if isinstance(self.focused, Field):
+                self.focused.write(event.text.strip("\r\n"))
+        else:
+            await super().on_event(event)
+
+    async def press_key(self, key: str, character: str | None = None) -> None:
+        screen = self.screen
+        if key == "ctrl+c":
+            await self.action_quit()
+        elif character and isinstance(screen.focused, Field):
+            screen.focused.write(character)
+        elif active := screen.active_bindings.get(key):
+            await self.run_action(active.binding.action, active.node)
+        elif act_on_key := getattr(screen, "act_on_key", None):
+            act_on_key(key)
+
+
+def shell_of(widget: Widget) -> Shell:
+    return cast(Shell, widget.app)

@@ -1,0 +1,123 @@
+"""Where a key, a row or a note can lead. Only the router knows which screen each opens."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from dbos_tui.actions.declaration import Action, Request
+from dbos_tui.model.diagnosis import Remedy
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.results import Result
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.stored import Stored
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui.kit.shell import Link
+
+
+class Open(Link, Enum):
+    FILTER = auto()
+    SCOPES = auto()
+    COPIES = auto()
+    PALETTE = auto()
+    HELP = auto()
+    LOG = auto()
+
+
+@dataclass(frozen=True)
+class Profile(Link):
+    name: str
+
+
+@dataclass(frozen=True)
+class LookAt(Link):
+    scope: Scope
+
+
+@dataclass(frozen=True)
+class Pane(Link):
+    name: str
+    row: str | None = None  # the key of the row to put the cursor on
+    returns: bool = True  # Esc leads back to the pane that was left
+
+
+@dataclass(frozen=True)
+class Workflows(Link):
+    """Those that a filter matches, or with `ids` a group that the text only names."""
+
+    filter: str | Filter
+    ids: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class Workflow(Link):
+    id: str
+    tab: str | None = None
+
+
+@dataclass(frozen=True)
+class Trace(Link):
+    id: str
+
+
+@dataclass(frozen=True)
+class Diff(Link):
+    left: str
+    right: str | None = None  # None: the left one's latest fork
+
+
+@dataclass(frozen=True)
+class Value(Link):
+    title: str
+    stored: Stored
+    file_stem: str
+
+
+@dataclass(frozen=True)
+class Export(Link):
+    id: str
+
+
+@dataclass(frozen=True)
+class Save(Link):
+    title: str
+    file_stem: str
+    chunks: Callable[[Inspector], Iterable[bytes]]
+
+
+@dataclass(frozen=True)
+class Ask(Link):
+    title: str
+    answered: Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Act(Link):
+    action: Action
+    request: Request
+    preface: str = ""
+
+
+@dataclass(frozen=True)
+class EitherAct(Link):
+    acts: Sequence[Act]
+
+
+@dataclass(frozen=True)
+class Repair(Link):
+    remedy: Remedy
+    named: bool  # False when a problem, and not the person, chose the targets
+
+
+@dataclass(frozen=True)
+class Done(Link):
+    """An action has just been carried out."""
+
+    action: str
+    results: Sequence[Result]
+
+
+@dataclass(frozen=True)
+class Results(Link):
+    action: str
+    results: Sequence[Result]
+    here: bool = True  # they are of this database, so their workflows can be opened

@@ -1,0 +1,164 @@
+"""Which screen each link opens. Screens are imported when first opened, to keep the start quick."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from textual.screen import Screen
+
+from dbos_tui.config.choice import ConnectionChoice
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.filters import Filter, parse_filter
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.shell import Link, Shell
+from dbos_tui.tui.runtime.session import Preferences, Session
+from dbos_tui.tui.views import acting
+from dbos_tui.tui.views.main import MainScreen
+from dbos_tui.tui.views.screen import FullScreen
+
+
+class Router:
+    main: MainScreen
+
+    def __init__(
+        self,
+        shell: Shell,
+        preferences: Preferences,
+        first: tuple[Filter, str | None],
+        fixed_clock: Callable[[], int] | None,
+    ) -> None:
+        """`first` is the filter, and the workflow, that the first connection opens on."""
+        self.session: Session | None = None
+        self._shell, self._preferences, self._first, self._fixed_clock = (
+            shell,
+            preferences,
+            first,
+            fixed_clock,
+        )
+
+    def connect(self, connection: ConnectionChoice, inspector: Inspector | None = None) -> None:
+        (query, workflow_id), self._first = self._first, (Filter(), None)
+        self.disconnect()
+        self._return_to(self._shell.screen_stack[0])
+        self.session = Session(connection, self._preferences, self._shell, inspector, self._fixed_clock)
+        self.main = MainScreen(self.session, query)
+        self._shell.open(self.main)
+        if workflow_id is not None:
+            self.follow(links.Workflow(workflow_id))
+
+    def disconnect(self) -> None:
+        if self.session:
+            self.session.close()
+
+    def choose_profile(self) -> None:
+        from dbos_tui.tui.dialogs.profiles import ProfilePicker
+
+        self._shell.open(ProfilePicker(self._shell, self._preferences))
+
+    def follow(self, link: Link) -> None:
+        try:
+            match link:
+                case links.Profile(name):
+                    self.connect(self._preferences.connection_of(name))
+                case links.LookAt(scope):
+                    self.main.session.scope = scope
+                    self.main.scope_changed()
+                    self._shell.redraw()
+                case links.Pane(name, row, returns):
+                    self._return_to(self.main)
+                    self.main.show_pane(name, row, return_here=returns)
+                case links.Workflows(query, ids):
+                    if isinstance(query, str):
+                        saved = self._preferences.config.filters
+                        query = parse_filter(query, saved) if ids is None else Filter(query, ())
+                    self.follow(links.Pane("workflows"))
+                    self.main.workflows.show_listing(query, ids)
+                case links.Repair(remedy, named):
+                    self.follow(acting.remedy_link(self.main.session, remedy, named=named))
+                case links.Act(action) if self.main.session.why_closed:
+                    self._shell.warn(f"cannot {action.verb}: {self.main.session.why_closed}")
+                case links.Done(name, results):
+                    self._show_outcome(name, results)
+                case _:
+                    if screen := self._view_for(link) or self._dialog_for(link):
+                        self._shell.open(screen)
+        except InspectorError as error:
+            self._shell.warn(str(error))
+
+    def _view_for(self, link: Link) -> Screen[None] | None:
+        session, current = self.main.session, self._shell.screen
+        match link:
+            case links.Workflow(workflow_id, tab):
+                from dbos_tui.tui.views.workflow.screen import WorkflowScreen
+
+                if not (tab and isinstance(current, WorkflowScreen) and current.workflow_id == workflow_id):
+                    return WorkflowScreen(session, workflow_id, tab)
+                current.view.details.choose(tab)
+            case links.Trace(workflow_id):
+                from dbos_tui.tui.views.trace import TraceScreen
+
+                return TraceScreen(session, workflow_id)
+            case links.Diff(left, right):
+                from dbos_tui.tui.views.diff import DiffScreen
+
+                return DiffScreen(session, left, right)
+            case links.Value(title, stored, file_stem):
+                from dbos_tui.tui.views.value import ValueScreen
+
+                return ValueScreen(session, title, stored, file_stem)
+            case links.Results(name, results, here):
+                from dbos_tui.tui.views.results import ResultsScreen
+
+                return ResultsScreen(session, name, results, here=here)
+            case links.Open.LOG:
+                from dbos_tui.tui.views.log import LogScreen
+
+                return None if isinstance(current, LogScreen) else LogScreen(session)
+        return None
+
+    def _dialog_for(self, link: Link) -> Screen[None] | None:
+        from dbos_tui.tui.dialogs import action, copying, filtering, help, palette, prompt, saving, scope
+        from dbos_tui.tui.kit.picker import Choice, Picker
+
+        session, current, listing = self.main.session, self._shell.screen, self.main.workflows
+        match link:
+            case links.Act():
+                return action.ActionDialog(session, link.action, link.request, link.preface)
+            case links.EitherAct(acts):
+                choices = [Choice(a.action.title, a.action.help, partial(self.follow, a)) for a in acts]
+                return Picker("Which one?", choices)
+            case links.Ask(title, answered):
+                return prompt.Prompt(title, answered)
+            case links.Export(workflow_id):
+                return saving.export_dialog(session, workflow_id)
+            case links.Save():
+                return saving.text_dialog(session, link)
+            case links.Open.FILTER:
+                return filtering.FilterDialog(session, listing.shown.text if listing.group is None else "")
+            case links.Open.SCOPES:
+                return scope.ScopePicker(session)
+            case links.Open.COPIES if isinstance(current, FullScreen):
+                return copying.copy_picker(current)
+            case links.Open.PALETTE if isinstance(current, FullScreen):
+                return palette.palette(current)
+            case links.Open.HELP if isinstance(current, FullScreen):
+                return help.HelpDialog(current)
+        return None
+
+    def _show_outcome(self, action: str, results: Sequence[Result]) -> None:
+        self.main.session.refresh()
+        if len(results) > 1:
+            self.main.workflows.forget_marks()
+        if len(results) != 1 or (only := results[0]).outcome is not Outcome.DONE:
+            self.follow(links.Results(action, results))
+            return
+        if only.new_workflow_id:
+            self.follow(links.Workflow(only.new_workflow_id))
+        elif action == "workflow send":  # this tab also says when the message has been read
+            self.follow(links.Workflow(only.target, "Data"))
+        self._shell.say(f"Done: {action} {only.target}" + (f" ({only.reason})" if only.reason else ""))
+
+    def _return_to(self, screen: Screen[object] | Screen[None]) -> None:
+        while self._shell.screen is not screen:
+            self._shell.pop_screen()

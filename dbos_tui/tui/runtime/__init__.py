@@ -1,0 +1,1 @@
+"""How views read and write without waiting: workers, polling and paging."""

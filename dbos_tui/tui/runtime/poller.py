@@ -1,0 +1,136 @@
+"""A widget's claim on a worker: one read at a time, the newest request wins, and it can repeat."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from textual.widget import Widget
+
+from dbos_tui.model.errors import Cancelled, InspectorError, Unreachable
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.runtime.worker import Job
+
+T = TypeVar("T")
+
+# The pause after a read is at least this many times as long as the read was.
+SLOWDOWN = 5
+LONGEST_BACKOFF_SECONDS = 15
+
+
+class Poller:
+    """`repeat` is called when the next refresh is due, and only while the owner is on screen."""
+
+    def __init__(
+        self,
+        owner: Widget,
+        session: Session,
+        failed: Callable[[InspectorError], object],
+        *,
+        repeat: Callable[[], object] | None = None,
+        background: bool = False,
+        urgent: bool = False,
+    ) -> None:
+        self.owner = owner
+        self._session = session
+        self._failed = failed
+        self._repeat = repeat
+        self._worker = session.back if background else session.front
+        self._urgent = urgent
+        self._job: Job | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._due = False
+        self._failures = 0
+        self.least_wait = 0.0  # for what needs refreshing less often than the rest
+        session.pollers.add(self)
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None and self.owner.is_attached
+
+    def start(self, work: Callable[[Inspector], T], done: Callable[[T], object], *, delay: float = 0) -> None:
+        """`work` runs on the worker. With `delay`, a held key asks the database nothing until it rests."""
+        self.stop()
+        session, scope = self._session, self._session.scope
+
+        def job(inspector: Inspector) -> None:
+            began = time.monotonic()
+            inspector.scope = scope
+            try:
+                result = work(inspector)
+                session.note_clock(inspector.now())
+                finish = partial(self._succeed, done, result, session.gate.why_closed(inspector.db.schema))
+            except Exception as error:
+                if isinstance(error, Cancelled) and self._job is job:  # meant for the job before this one
+                    self._worker.submit(job, urgent=True)
+                    return
+                finish = partial(self._fail, error)
+            if not self._worker.closed:
+                self.owner.call_later(self._finish, job, finish, time.monotonic() - began)
+
+        self._job = job
+        if delay:
+            self._timer = asyncio.get_running_loop().call_later(delay, self._submit, job)
+        else:
+            self._submit(job)
+
+    def stop(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        if self._job:
+            self._worker.withdraw(self._job)
+        self._job, self._timer, self._due = None, None, False
+
+    def expire(self) -> None:
+        self._due = self._repeat is not None
+        self.wake()
+
+    def wake(self) -> None:
+        if self._repeat and self._due and not self._job and self._is_on_screen():
+            self.stop()
+            self._repeat()
+
+    def _submit(self, job: Job) -> None:
+        self._worker.submit(job, urgent=self._urgent)
+
+    def _finish(self, job: Job, finish: Callable[[], None], took: float) -> None:
+        if job is not self._job:
+            return
+        self._job = None
+        finish()
+        if self._repeat and not self._job:
+            self._timer = asyncio.get_running_loop().call_later(
+                self._wait_after(took), self.owner.call_later, self._fall_due
+            )
+            self.wake()
+
+    def _wait_after(self, took: float) -> float:
+        if self._failures:
+            return float(min(2 ** min(self._failures - 1, 10), LONGEST_BACKOFF_SECONDS))
+        return max(self._session.preferences.interval, self.least_wait, SLOWDOWN * took)
+
+    def _fall_due(self) -> None:
+        if self._failures or not self._session.preferences.paused:
+            self.expire()
+
+    def _succeed(self, done: Callable[[T], object], result: T, why_closed: str | None) -> None:
+        self._failures = 0
+        done(result)
+        self._session.note_success(why_closed)
+
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, InspectorError):
+            raise error
+        self._failures += 1
+        self._due = False
+        if isinstance(error, Unreachable):
+            self._session.note_outage(str(error))
+        self._failed(error)
+
+    def _is_on_screen(self) -> bool:
+        owner = self.owner
+        if not owner.is_attached or not owner.screen.is_current:
+            return False
+        return all(node.display for node in owner.ancestors_with_self)

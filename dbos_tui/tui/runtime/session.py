@@ -1,0 +1,154 @@
+"""What the screens share: one database, its two read workers, and how it is being looked at."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import tzinfo
+from typing import Protocol
+from weakref import WeakSet
+
+from textual.dom import DOMNode
+from textual.widget import Widget
+
+from dbos_tui.actions.gate import Gate
+from dbos_tui.config.choice import ConnectionChoice, choose_connection
+from dbos_tui.config.file import Config
+from dbos_tui.config.remembered import Remembered
+from dbos_tui.model.resources import Sample
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Clock
+from dbos_tui.tui.kit.shell import Shell
+from dbos_tui.tui.runtime.worker import DbWorker
+from dbos_tui.tui.runtime.writing import Writing
+
+CLOSING_SECONDS = 0.5
+MOST_KNOWN_VALUES = 500
+
+
+@dataclass
+class Preferences:
+    """These outlast a change of profile."""
+
+    config: Config
+    remembered: Remembered
+    interval: float
+    paused: bool = False
+    read_only: bool = False  # --read-only holds for every profile
+    zone: tzinfo | None = None
+
+    def connection_of(self, profile: str) -> ConnectionChoice:
+        connection = choose_connection(self.config, profile=profile, read_only=self.read_only)
+        assert connection, "a named profile leaves nothing to choose"
+        return connection
+
+
+class Polling(Protocol):
+    owner: Widget
+
+    @property
+    def busy(self) -> bool: ...
+    def expire(self) -> None: ...
+    def wake(self) -> None: ...
+    def stop(self) -> None: ...
+
+
+class Session:
+    def __init__(
+        self,
+        connection: ConnectionChoice,
+        preferences: Preferences,
+        shell: Shell,
+        inspector: Inspector | None = None,
+        fixed_clock: Callable[[], int] | None = None,
+    ) -> None:
+        self.connection = connection
+        self.preferences = preferences
+        self.shell = shell
+        self.go, self.say, self.warn = shell.go, shell.say, shell.warn
+        self.scope = Scope(connection.apps or None)
+        self.gate = Gate(connection.target, connection.read_only_reason)
+        self.front = DbWorker(inspector or Inspector(connection.target, clock=fixed_clock))
+        self.back = DbWorker(Inspector(connection.target, purpose="background", clock=fixed_clock))
+        self.pollers: WeakSet[Polling] = WeakSet()
+        self.writing: Writing | None = None
+        self.outage: str | None = None
+        self.why_closed = connection.read_only_reason
+        self.has_actions = False  # they are imported once the first rows are on screen
+        self.read_at: int | None = None  # the database's time at the last read that worked
+        self.known: dict[str, dict[str, None]] = defaultdict(dict)  # values seen, by filter key
+        self.samples: dict[tuple[str | None, str | None], Sample] = {}
+        self._fixed_clock = fixed_clock
+        self._clock_offset = time.time() - time.monotonic()
+
+    @property
+    def busy(self) -> bool:
+        return any(poller.busy for poller in self.pollers)
+
+    def clock(self) -> Clock:
+        """The database's time, carried forward from the last read."""
+        if self._fixed_clock:
+            return Clock(self._fixed_clock(), self.preferences.zone)
+        return Clock(round((time.monotonic() + self._clock_offset) * 1000), self.preferences.zone)
+
+    def note_clock(self, now: int) -> None:
+        self._clock_offset = now / 1000 - time.monotonic()
+
+    def note_success(self, why_closed: str | None) -> None:
+        self.read_at = self.clock().now
+        if (self.outage, self.why_closed) != (None, why_closed):
+            was_out, self.outage, self.why_closed = self.outage, None, why_closed
+            self.shell.redraw()
+            if was_out:
+                self.refresh()
+
+    def note_outage(self, reason: str) -> None:
+        self.outage = reason
+        self.shell.redraw()
+
+    def learn(self, key: str, values: Iterable[str | None]) -> None:
+        known = self.known[key]
+        for value in values:
+            if value and len(known) < MOST_KNOWN_VALUES:
+                known[value] = None
+
+    def learn_from(self, rows: Iterable[Workflow]) -> None:
+        """Rows that pass by feed the completions, and reveal applications that have gone quiet."""
+        kinds = {(w.app, w.serialization, w.name, w.queue, w.version, w.executor): w for w in rows}.values()
+        for key in ("name", "app", "queue", "version", "executor", "schedule"):
+            self.learn(key, (getattr(row, key) for row in kinds))
+        for row in kinds:
+            self.samples[row.app, row.serialization] = Sample(row.app, row.serialization, row.id)
+
+    def refresh(self) -> None:
+        """Read again what is on screen now, and the rest when it comes back."""
+        for poller in list(self.pollers):
+            poller.expire()
+
+    def wake(self) -> None:
+        """Something came into view: read what fell due while it was hidden."""
+        for poller in list(self.pollers):
+            poller.wake()
+
+    def stop_within(self, screen: DOMNode) -> None:
+        """A screen that closes leaves no query running."""
+        for poller in list(self.pollers):
+            if not poller.owner.is_attached or screen in poller.owner.ancestors_with_self:
+                poller.stop()
+
+    def close(self) -> None:
+        if self.writing:
+            self.writing.stop()
+        for poller in list(self.pollers):
+            poller.stop()
+        self.front.close()
+        self.back.close()
+
+    def wait_until_closed(self) -> None:
+        deadline = time.monotonic() + CLOSING_SECONDS
+        for worker in (self.front, self.back):
+            worker.join(deadline - time.monotonic())
+        if self.writing:
+            self.writing.thread.join(max(deadline - time.monotonic(), 0))

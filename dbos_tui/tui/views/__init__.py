@@ -1,0 +1,1 @@
+"""Screens and their parts. A view asks for reads, and posts links."""

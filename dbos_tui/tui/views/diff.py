@@ -1,0 +1,134 @@
+"""Two workflows side by side, with the difference in the selected row beneath."""
+
+from collections.abc import Iterable
+from datetime import tzinfo
+from functools import partial
+
+from textual.widget import Widget
+
+from dbos_tui.model.diff import Diff
+from dbos_tui.model.errors import InspectorError, Refused
+from dbos_tui.present.diff import DiffRow, diff_rows, diff_sentence, value_diff
+from dbos_tui.reads.browsing import detail_and_first_steps
+from dbos_tui.reads.diff import diff
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.kit.field import Message
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selecting, Selection
+from dbos_tui.tui.views.screen import HOW_TO_COMPARE, FullScreen
+
+RESTING_SECONDS = 0.05
+
+
+class DiffScreen(FullScreen, Selecting):
+    BINDINGS = [
+        key("n", "next_difference(1)", "next difference", "Go to the next difference", show=True),
+        key("N", "next_difference(-1)", "previous difference", "Go to the previous difference"),
+    ]
+
+    def __init__(self, session: Session, left_id: str, right_id: str | None) -> None:
+        """Without `right_id`, the left one's latest fork."""
+        super().__init__(session)
+        self.table: Table[DiffRow] = Table((), lambda row: f"{row.is_step} {row.label}", header=False)
+        self.values = Notes()
+        self._ids = left_id, right_id
+        self._diff: Diff | None = None
+        self._zone = session.preferences.zone
+        self._sentence = Message()
+        self._values_panel = Panel(self.values, id="notes")
+        self._poller = Poller(self, session, self._fail, repeat=self._read)
+        self._comparing = Poller(self, session, self.values.show_failure, urgent=True)
+        self.table.moved = self._compare_values
+
+    def contents(self) -> Iterable[Widget]:
+        return self._sentence, Panel(self.table, title="Diff", id="listing"), self._values_panel
+
+    def on_mount(self) -> None:
+        self.set_focus(self.table)
+        self._read()
+
+    def on_resize(self) -> None:
+        labels = min(self.size.width // 5, 32)
+        side = max((self.size.width - 6 - labels - 3 * GAP) // 2, 4)
+        self.table.set_columns(
+            (
+                Column("", _marker),
+                Column("", lambda row, _: row.label.ljust(labels), least=labels, most=labels),
+                Column("", lambda row, _: _side(row, row.left.ljust(side)), least=side, most=side),
+                Column("", lambda row, _: _side(row, row.right), most=side),
+            )
+        )
+
+    def selected(self) -> Selection | None:
+        if not self._diff:
+            return None
+        ids = self._diff.left.workflow.id, self._diff.right.workflow.id
+        facts = (("Compared", " and ".join(ids)), ("Result", diff_sentence(self._diff)))
+        return Selection("", command=("workflow diff", *ids), facts=facts)
+
+    def _read(self) -> None:
+        known = self._diff
+        settled = known and not (known.left.workflow.is_active or known.right.workflow.is_active)
+        if not settled or self._zone != self.session.preferences.zone:
+            self._zone = self.session.preferences.zone
+            self._poller.start(partial(_diff, *self._ids, self._zone), self._show)
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self._zone != self.session.preferences.zone:
+            self._read()
+
+    def _show(self, found: tuple[Diff, list[DiffRow]]) -> None:
+        first_time, (self._diff, rows) = self._diff is None, found
+        self._ids = self._diff.left.workflow.id, self._diff.right.workflow.id
+        self._sentence.say(" ".join([diff_sentence(self._diff), *map(sentence, self._diff.notes)]))
+        self.table.show(rows)
+        if first_time:
+            self.table.go_to(
+                max(range(len(rows)), key=lambda at: (rows[at].first_divergence, rows[at].differs))
+            )
+        self._compare_values()
+
+    def _fail(self, error: InspectorError) -> None:
+        if isinstance(error, Refused):
+            self.table.clear(str(error))
+        else:
+            self.table.show_failure(error)
+
+    def _compare_values(self) -> None:
+        if row := self.table.row:
+            self._values_panel.entitle("", row.label)
+            self._comparing.start(lambda _: value_diff(row), self._show_values, delay=RESTING_SECONDS)
+
+    def _show_values(self, lines: list[Toned]) -> None:
+        self.values.show_notes(Note("", text, tone) for text, tone in lines)
+
+    def action_next_difference(self, direction: int) -> None:
+        self.table.go_to_next(lambda row: row.differs, direction)
+
+
+def _diff(
+    left_id: str, right_id: str | None, zone: tzinfo | None, inspector: Inspector
+) -> tuple[Diff, list[DiffRow]]:
+    if right_id is None:
+        forks = detail_and_first_steps(inspector, left_id)[0].forks
+        if not forks:
+            raise Refused(f"{left_id} has no fork. {HOW_TO_COMPARE}")
+        right_id = forks[-1].id
+    found = diff(inspector, left_id, right_id)
+    return found, diff_rows(found, zone)
+
+
+def _marker(row: DiffRow, _: Clock) -> Toned:
+    return Toned("▶", Tone.BAD) if row.first_divergence else Toned("≠" if row.differs else " ", Tone.WARN)
+
+
+def _side(row: DiffRow, text: str) -> Toned:
+    return Toned(text, Tone.PLAIN if row.differs or row.label == "ID" else Tone.MUTED)

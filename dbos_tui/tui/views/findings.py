@@ -1,0 +1,33 @@
+"""Reasons and problems as notes whose evidence opens and whose remedy runs."""
+
+from collections.abc import Iterator
+
+from dbos_tui.model.diagnosis import Evidence, Problem, Reason
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.kit.shell import Link
+
+
+def finding_notes(finding: Reason | Problem) -> Iterator[Note]:
+    trouble = isinstance(finding, Problem) or finding.trouble
+    inferred = "" if finding.certain else " (inferred)"
+    tone = Tone.STRONG if not trouble else Tone.BAD if finding.certain else Tone.WARN
+    yield Note("", f"{finding.code}{inferred}", tone)
+    yield Note("", finding.summary)
+    for evidence in finding.evidence:
+        yield Note("", f"· {evidence.text}", Tone.MUTED, _link(evidence))
+    if remedy := finding.remedy:
+        named = isinstance(finding, Reason)
+        act = links.Repair(remedy, named) if remedy.action else None
+        yield Note("", f"→ {remedy.text}", Tone.GOOD, act)
+
+
+def _link(evidence: Evidence) -> Link | None:
+    if evidence.workflow_id is not None:
+        return links.Workflow(evidence.workflow_id)
+    if evidence.filter is not None:
+        return links.Workflows(evidence.filter)
+    if evidence.queue is not None:
+        return links.Pane("queues", evidence.queue)
+    return None

@@ -1,0 +1,37 @@
+"""The actions taken from this machine, newest first."""
+
+from collections.abc import Iterable
+
+from textual.widget import Widget
+
+from dbos_tui.actions.log import LogEntry, read_log
+from dbos_tui.present.log import LOG_COLUMNS
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.screen import FullScreen
+
+
+class LogScreen(FullScreen):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table = Table(LOG_COLUMNS, lambda entry: str(id(entry)), session.clock)
+        self._poller = Poller(self, session, self.table.show_failure, background=True)
+        self.table.opened = self._open
+
+    def contents(self) -> Iterable[Widget]:
+        return [Panel(self.table, title="Actions taken from this machine")]
+
+    def on_mount(self) -> None:
+        self.set_focus(self.table)
+        self._poller.start(lambda _: sorted(read_log(), key=lambda entry: -entry.time), self._show)
+
+    def _show(self, entries: list[LogEntry]) -> None:
+        self.table.empty = "No action has been taken yet. Each fork, retry or pause will be listed here."
+        self.table.show(entries)
+
+    def _open(self, entry: LogEntry) -> None:
+        here = entry.is_about(self.session.connection.target)
+        self.session.go(links.Results(entry.action, entry.results, here))

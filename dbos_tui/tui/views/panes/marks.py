@@ -1,0 +1,64 @@
+"""The workflows marked for an action on many. They are held by ID, so they outlast the rows on screen."""
+
+from collections.abc import Callable
+from functools import partial
+
+from textual.widget import Widget
+
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.workflow import Position, Workflow
+from dbos_tui.tui.runtime.paging import Page, Source
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+
+MOST_MARKS = 50_000
+
+
+class Marks:
+    def __init__(self, owner: Widget, session: Session, changed: Callable[[], object]) -> None:
+        self.statuses: dict[str, str] = {}  # by ID
+        self.by_hand = True
+        self._session = session
+        self._changed = changed
+        self._poller = Poller(owner, session, self._fail, background=True)
+
+    @property
+    def busy(self) -> bool:
+        return self._poller.busy
+
+    def toggle(self, workflow: Workflow) -> None:
+        if self.statuses.pop(workflow.id, None) is None:
+            self.statuses[workflow.id] = workflow.status
+        self._changed()
+
+    def clear(self) -> None:
+        self._poller.stop()
+        self.statuses.clear()
+        self.by_hand = True
+        self._changed()
+
+    def forget_bulk(self) -> None:
+        """What one filter marked must not be taken for what the next one shows."""
+        if not self.by_hand:
+            self.clear()
+
+    def mark_all(self, source: Source[Workflow, Position]) -> None:
+        self.clear()
+        self.by_hand = False
+        self._read(source, None)
+
+    def _read(self, source: Source[Workflow, Position], after: Position | None) -> None:
+        self._poller.start(lambda inspector: source.page(inspector, after, True), partial(self._take, source))
+
+    def _take(self, source: Source[Workflow, Position], page: Page[Workflow, Position]) -> None:
+        self.statuses.update((row.id, row.status) for row in page.rows)
+        if len(self.statuses) > MOST_MARKS:
+            self.clear()
+            self._session.warn(f"more than {MOST_MARKS:,} match; narrow the filter, or use the command line")
+        elif page.reached:
+            self._read(source, page.reached)
+        self._changed()
+
+    def _fail(self, error: InspectorError) -> None:
+        self.clear()
+        self._session.warn(f"nothing was marked: {error}")

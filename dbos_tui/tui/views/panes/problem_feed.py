@@ -1,0 +1,66 @@
+"""The problems, kept current for the tab bar's count and for their pane."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from textual.widget import Widget
+
+from dbos_tui.model.diagnosis import Problems
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+
+if TYPE_CHECKING:
+    from dbos_tui.reads.problems import ProblemWatch
+
+COUNT_REFRESH_SECONDS = 30
+PANE_REFRESH_SECONDS = 5
+# The first check imports and decodes a good deal, which would hold up the first rows.
+HEAD_START_SECONDS = 0.4
+
+
+class ProblemFeed:
+    def __init__(self, owner: Widget, session: Session) -> None:
+        self.found: Problems | None = None
+        self.failure: InspectorError | None = None  # of the last read
+        self.watchers: list[Callable[[], object]] = []
+        self._watches: list[ProblemWatch] = []  # one, made on the worker so that its import is too
+        self._poller = Poller(owner, session, self._fail, repeat=self._read, background=True)
+        self._poller.least_wait = COUNT_REFRESH_SECONDS
+
+    def restart(self) -> None:
+        self.found, self.failure, self._watches = None, None, []
+        self._read(delay=HEAD_START_SECONDS)
+        self._changed()
+
+    def watch_closely(self, closely: bool) -> None:
+        self._poller.least_wait = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
+        if closely and not self._poller.busy:
+            self._read()
+
+    def read_further(self) -> None:
+        self._read(further=True)
+
+    def _read(self, *, further: bool = False, delay: float = 0) -> None:
+        watches = self._watches
+
+        def read(inspector: Inspector) -> Problems:
+            from dbos_tui.reads.problems import ProblemWatch
+
+            watches[:] = watches or [ProblemWatch()]
+            return watches[0].read_further(inspector) if further else watches[0].read(inspector)
+
+        self._poller.start(read, self._take, delay=delay)
+
+    def _take(self, found: Problems) -> None:
+        self.found, self.failure = found, None
+        self._changed()
+
+    def _fail(self, error: InspectorError) -> None:
+        self.failure = error
+        self._changed()
+
+    def _changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()

@@ -1,0 +1,145 @@
+"""Pane 5: what needs attention now, worst first, and the failures grouped."""
+
+from collections.abc import Iterator
+
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, HEALTHY, NO_STEP, PROBLEM_COLUMNS, how_far_back
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.units import sparkline
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.bar import Piece
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selection, unsuited_for
+from dbos_tui.tui.views.findings import finding_notes
+from dbos_tui.tui.views.panes.pane import Pane
+from dbos_tui.tui.views.panes.tab_bar import TabBar
+
+
+class ProblemsPane(Pane):
+    BINDINGS = [key("M", "read_further", "more", "Read failures from further back", show=True)]
+    table: Table[Problem]
+
+    def __init__(self, session: Session) -> None:
+        self.table = Table(PROBLEM_COLUMNS, lambda problem: problem.key, empty="Checking…")
+        self.groups = Table(
+            FAILURE_COLUMNS, lambda group: group.key, session.clock, empty="Reading failures…"
+        )
+        self.notes = Notes()
+        self._panel = Panel(self.table, title="Problems", id="problem-list")
+        self._groups_panel = Panel(self.groups, title="Failures", id="failures")
+        self._notes_panel = Panel(self.notes, id="notes")
+        super().__init__(self._panel, self._groups_panel, self._notes_panel)
+        self._session, self._feed = session, session.shell.screen.query_one(TabBar).feed
+        self._on_groups = False
+        self.table.opened, self.groups.opened = self._open_problem, self._open_group
+        self.table.moved = self.groups.moved = self._follow_row
+
+    def on_mount(self) -> None:
+        self._feed.watchers.append(self.redraw)
+        self.redraw()
+
+    def on_descendant_focus(self) -> None:
+        if not self.notes.has_focus:
+            self._follow_row()
+
+    def scope_changed(self) -> None:
+        self.table.clear("Checking…")
+        self.groups.clear("Reading failures…")
+
+    def redraw(self) -> None:
+        found = self._feed.found
+        if self._feed.failure:
+            self.table.show_failure(self._feed.failure)
+        if found is None or self._feed.failure:
+            return
+        self.table.empty = f"✓ {HEALTHY} Press 2 to see what ran."
+        self.groups.empty = "No workflow has failed."
+        self.table.show(found.problems)
+        self.table.show_notice(" ".join(map(sentence, found.notes)) if found.problems else "")
+        if not found.problems and found.notes:
+            self.table.clear(" ".join(map(sentence, ("nothing was found to need attention", *found.notes))))
+        self.groups.show(found.failures.groups)
+        reach = how_far_back(found.failures, self._session.clock()) if found.failures.groups else ""
+        more = [Piece("M reads further", Tone.MUTED)] * (not found.failures.complete)
+        self._groups_panel.entitle("Failures", reach, more)
+        self._describe()
+        self.refresh_bindings()
+
+    def _follow_row(self) -> None:
+        if not self.notes.has_focus:
+            self._on_groups = self.groups.has_focus
+        self.notes.clear()
+        self._describe()
+        self.refresh_bindings()
+
+    def _describe(self) -> None:
+        problem, group = self._current()
+        notes = list(finding_notes(problem)) if problem else []
+        self.notes.show_notes(self._group_notes(group) if group else notes)
+        self._notes_panel.entitle("Failure group" if group else "Evidence")
+
+    def _current(self) -> tuple[Problem | None, FailureGroup | None]:
+        focused = self.screen.focused
+        if focused is self.groups or (self._on_groups and focused is self.notes):
+            return None, self.groups.row
+        problem = self.table.row
+        return problem, problem.failures if problem else None
+
+    def _group_notes(self, group: FailureGroup) -> Iterator[Note]:
+        clock = self._session.clock()
+        yield Note("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
+        yield Note("Error", group.error, Tone.BAD)
+        seen = f"{clock.short(group.first_seen)} to {clock.short(group.last_seen)}"
+        yield Note("When", f"{seen}  {sparkline(group.activity)}")
+        versions = f", on {', '.join(group.versions)}" if group.versions else ""
+        yield Note("Count", f"{group.count:,}{versions}; {group.retried:,} already retried")
+
+    def selected(self) -> Selection:
+        problem, group = self._current()
+        facts = [(note.label or "·", note.text.lstrip("·→ ")) for note in self.notes.notes]
+        if group:
+            gave_up = group.error_type == status.OUT_OF_ATTEMPTS
+            unsuited = unsuited_for({status.OUT_OF_ATTEMPTS if gave_up else status.ERROR})
+            return Selection(
+                "workflow", None, group.workflow_ids, False, unsuited, command=("failures",), facts=facts
+            )
+        if not problem:
+            return Selection("", command=("problems",))
+        remedy = problem.remedy
+        return Selection(
+            "workflow" if problem.workflow_ids else "",
+            marked=problem.workflow_ids,
+            named=False,
+            unsuited=unsuited_for({status.PENDING}),
+            options=remedy.options if remedy and problem.code is Code.OLD_VERSION else {},
+            command=("problems",),
+            facts=[("Problem", f"{problem.code} ({problem.count:,})"), *facts[1:]],
+            remedy=remedy,
+        )
+
+    def _open_problem(self, problem: Problem) -> None:
+        go = self._session.go
+        if problem.failures:
+            self._open_group(problem.failures)
+        elif problem.filter is not None:
+            go(links.Workflows(problem.filter))
+        elif problem.workflow_ids:
+            go(links.Workflows(str(problem.code), problem.workflow_ids))
+        elif problem.schedule is not None:
+            go(links.Pane("schedules", problem.schedule))
+
+    def _open_group(self, group: FailureGroup) -> None:
+        self._session.go(links.Workflows(f"{group.error_type} in {group.workflow_name}", group.workflow_ids))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "read_further" or bool(self._feed.found and not self._feed.found.failures.complete)
+
+    def action_read_further(self) -> None:
+        self._groups_panel.entitle("Failures", "reading further…")
+        self._feed.read_further()

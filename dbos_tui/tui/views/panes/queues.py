@@ -1,0 +1,75 @@
+"""Pane 3: queues, their limits and how deep they are."""
+
+from collections.abc import Iterable, Sequence
+
+from dbos_tui.model.filters import quote
+from dbos_tui.model.resources import Queue
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.present.tables import QUEUE_COLUMNS, limits_in_words, owner_label
+from dbos_tui.reads.queues import queues, why_queues_are_partial
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.views.panes.pane import ResourcePane
+
+REFRESH_SECONDS = 4
+
+
+class QueuesPane(ResourcePane[Queue]):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Queues", QUEUE_COLUMNS, lambda queue: queue.name)
+        self.poller.least_wait = REFRESH_SECONDS
+
+    def fetch(self, inspector: Inspector) -> tuple[Sequence[Queue], str | None]:
+        caveat = why_queues_are_partial(inspector)
+        return queues(inspector), caveat and sentence(caveat)
+
+    def show_rows(self, rows: Sequence[Queue], caveat: str | None) -> None:
+        self.session.learn("queue", (queue.name for queue in rows))
+        super().show_rows(rows, caveat)
+
+    def when_empty(self) -> str:
+        return "No queues. One appears when an application registers it or enqueues a workflow."
+
+    def open(self, row: Queue) -> None:
+        self.session.go(links.Workflows(f"queue:{quote(row.name)}"))
+
+    def describe(self, row: Queue) -> tuple[str, Iterable[Note]]:
+        def listing(label: str, count: int, state: str) -> Note:
+            show = links.Workflows(f"queue:{quote(row.name)} status:{state}")
+            return Note(
+                label, f"{count:,}{' or more' if row.counts_capped else ''}", open=show if count else None
+            )
+
+        limits, clock = row.limits, self.session.clock()
+        notes = [Note("Limits", "Unknown: only workflow rows name this queue.")]
+        if row.name == INTERNAL_QUEUE:
+            notes = [Note("Limits", "None. DBOS puts forks, resumed and scheduled workflows here.")]
+        if row.registered:
+            paused = "Paused: its concurrency is 0, so nothing starts. p resumes it."
+            notes = [
+                Note("Owner", owner_label(row.app).text),
+                Note("Limits", paused if row.paused else limits_in_words(limits)),
+                Note(
+                    "Order", "by priority, then oldest first" if limits.priority_enabled else "oldest first"
+                ),
+            ]
+        notes += [listing("Enqueued", row.enqueued, "enqueued"), listing("Running", row.pending, "pending")]
+        if row.oldest_enqueued_at is not None:
+            notes.append(Note("Oldest wait", f"since {clock.full(row.oldest_enqueued_at)}"))
+        return row.name, notes
+
+    def selected(self) -> Selection:
+        queue = self.table.row
+        if queue is None:
+            return Selection("queue", command=("queue list",))
+        return Selection(
+            "queue",
+            queue.name,
+            unsuited=frozenset({"pause" if queue.paused else "resume"}),
+            command=("queue list",),
+            facts=[("Queue", queue.name), *((note.label, note.text) for note in self.notes.notes)],
+        )

@@ -1,0 +1,76 @@
+"""Pane 4: schedules, when they fire next and how their last runs went."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from dbos_tui.model.filters import quote
+from dbos_tui.model.resources import ScheduleOutlook
+from dbos_tui.present.payloads import one_line
+from dbos_tui.present.tables import SCHEDULE_COLUMNS, owner_label, status_label, zone_label
+from dbos_tui.reads.schedules import schedules
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.views.panes.pane import ResourcePane
+
+CONTEXT_CELLS = 200
+
+
+class SchedulesPane(ResourcePane[ScheduleOutlook]):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Schedules", SCHEDULE_COLUMNS, lambda row: row.schedule.name)
+
+    def fetch(self, inspector: Inspector) -> tuple[Sequence[ScheduleOutlook], str | None]:
+        return schedules(inspector), None
+
+    def show_rows(self, rows: Sequence[ScheduleOutlook], caveat: str | None) -> None:
+        self.session.learn("schedule", (row.schedule.name for row in rows))
+        super().show_rows(rows, caveat)
+
+    def when_empty(self) -> str:
+        return "No schedules. Press n to create one."
+
+    def open(self, row: ScheduleOutlook) -> None:
+        self.session.go(links.Workflows(f"schedule:{quote(row.schedule.name)}"))
+
+    def describe(self, row: ScheduleOutlook) -> tuple[str, Iterable[Note]]:
+        return row.schedule.name, self._notes(row)
+
+    def _notes(self, row: ScheduleOutlook) -> Iterator[Note]:
+        schedule, clock = row.schedule, self.session.clock()
+        meaning = row.problem or row.in_words
+        when = f"{schedule.cron}{f' · {meaning}' if meaning else ''} · {zone_label(row).text}"
+        yield Note("When", when, Tone.BAD if row.problem else Tone.PLAIN)
+        if row.next_run is not None:
+            yield Note("Next run", f"expected {clock.full(row.next_run)}")
+        elif schedule.paused:
+            yield Note("Next run", "None while it is paused. p resumes it.")
+        runs = ".".join(filter(None, (schedule.class_name, schedule.workflow_name)))
+        queue = f", on queue {schedule.queue}" if schedule.queue else ""
+        yield Note("Workflow", f"{runs} of {owner_label(schedule.app).text}{queue}")
+        if row.context:
+            show = links.Value(f"context of {schedule.name}", row.context.stored, f"{schedule.name}.context")
+            yield Note("Context", one_line(row.context, CONTEXT_CELLS), open=show)
+        if schedule.automatic_backfill:
+            yield Note("Missed ticks", "are backfilled automatically")
+        for index, run in enumerate(schedule.runs):
+            label, tone = status_label(run.status)
+            text = f"{label}  {clock.full(run.created_at)}"
+            yield Note("" if index else "Last runs", text, tone, links.Workflow(run.id), run.id)
+
+    def selected(self) -> Selection:
+        row = self.table.row
+        if row is None:
+            return Selection("schedule", command=("schedule list",))
+        return Selection(
+            "schedule",
+            row.schedule.name,
+            unsuited=frozenset({"pause" if row.schedule.paused else "resume"}),
+            command=("schedule list",),
+            facts=[
+                ("Schedule", f"{row.schedule.name} ({row.schedule.status})"),
+                *((note.label, note.text) for note in self.notes.notes if note.label not in ("", "Context")),
+            ],
+        )

@@ -1,0 +1,40 @@
+"""The names of the panes, and how many problems there are."""
+
+from functools import partial
+
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.bar import Bar, Piece
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.panes import PANES
+from dbos_tui.tui.views.panes.problem_feed import ProblemFeed
+
+
+class TabBar(Bar):
+    def __init__(self, session: Session) -> None:
+        super().__init__(id="tabs")
+        self.current = "workflows"
+        self.feed = ProblemFeed(self, session)
+        self.feed.watchers.append(self.redraw)
+        self._go = session.go
+
+    def on_mount(self) -> None:
+        self.feed.restart()
+
+    def choose(self, name: str) -> None:
+        self.current = name
+        self.feed.watch_closely(name == "problems")
+        self.redraw()
+
+    def redraw(self) -> None:
+        count = len(self.feed.found.problems) if self.feed.found else 0
+        pieces = []
+        for number, name in enumerate(PANES, 1):
+            troubled = name == "problems" and count
+            text = f" {number} {name.title()} " + (f"({count}) " if troubled else "")
+            show = partial(self._go, links.Pane(name, returns=False))
+            pieces += [
+                Piece(text, Tone.BAD if troubled else Tone.MUTED, name == self.current, click=show),
+                Piece(" "),
+            ]
+        self.show(pieces[:-1])

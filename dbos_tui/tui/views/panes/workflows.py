@@ -1,0 +1,200 @@
+"""Pane 2: the workflows, newest first, with the selected one beneath."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.times import HOUR, MINUTE, span
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Activity, Position, Workflow
+from dbos_tui.present.tables import WORKFLOW_COLUMNS
+from dbos_tui.reads.workflows import activity
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.units import sparkline
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.bar import Piece
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.paging import Pager
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selection, select_workflow, unsuited_for
+from dbos_tui.tui.views.panes.marks import Marks
+from dbos_tui.tui.views.panes.pane import Pane
+from dbos_tui.tui.views.sources import MatchingWorkflows, NamedWorkflows
+from dbos_tui.tui.views.workflow.view import TAB_KEYS, WorkflowView
+
+ACTIVITY_REFRESH_SECONDS = 20
+ACTIVITY_HEAD_START_SECONDS = 0.2
+
+
+class WorkflowsPane(Pane):
+    BINDINGS = [
+        key("space", "mark", "mark", "Mark or unmark this workflow, for an action on many or a diff"),
+        key("asterisk", "mark_all", "mark all", "Mark every workflow that the filter matches"),
+        key("F", "follow", "follow", "Keep the cursor on the newest workflow, or stop doing so"),
+        key("M", "go_on", "search on", "Go on with a search that was stopped", show=True),
+        *(replace(binding, show=False) for binding in TAB_KEYS),
+    ]
+    table: Table[Workflow]
+
+    def __init__(self, session: Session, query: Filter) -> None:
+        self.table = Table(WORKFLOW_COLUMNS, lambda row: row.id, session.clock)
+        self.view = WorkflowView(session)
+        self._panel = Panel(self.table, id="listing")
+        super().__init__(self._panel, self.view)
+        self.shown = query
+        self.group: Sequence[str] | None = None  # IDs, when `shown` is only their label
+        self._session = session
+        self._source: MatchingWorkflows | NamedWorkflows = MatchingWorkflows(query)
+        self._pager: Pager[Workflow, Position] = Pager(self.table, session, self._rows_changed)
+        self._marks = Marks(self, session, self._marks_changed)
+        self._activity: Activity | None = None
+        self._charting = Poller(self, session, lambda _: None, repeat=self._read_activity, background=True)
+        self._charting.least_wait = ACTIVITY_REFRESH_SECONDS
+        self._following = False
+        self.table.marked = self._marks.statuses
+        self.table.opened = lambda row: session.go(links.Workflow(row.id))
+        self.table.moved = self._follow_row
+
+    def on_mount(self) -> None:
+        self.show_listing(self.shown)
+
+    def show_listing(self, query: Filter, group: Sequence[str] | None = None) -> None:
+        self.shown, self.group, self._activity = query, group, None
+        self._source = MatchingWorkflows(query) if group is None else NamedWorkflows(group)
+        self._marks.forget_bulk()
+        self._pager.open(self._source)
+        self._read_activity(ACTIVITY_HEAD_START_SECONDS)
+
+    def scope_changed(self) -> None:
+        self.show_listing(self.shown, self.group)
+
+    def selected(self) -> Selection:
+        row, marks = self.table.row, self._marks
+        if row is None:
+            selection = Selection("workflow", command=self.listing_command())
+        else:
+            selection = select_workflow(row, self.view.facts())
+        if not marks.statuses:
+            return selection
+        unsuited = unsuited_for(set(marks.statuses.values()))
+        return replace(selection, marked=tuple(marks.statuses), named=marks.by_hand, unsuited=unsuited)
+
+    def listing_command(self) -> tuple[str, ...]:
+        return ("workflow list", *([self.shown.text] if self.shown.terms else []))
+
+    def go_back(self) -> bool:
+        if super().go_back():
+            return True
+        if self._marks.statuses or self._marks.busy:
+            self._marks.clear()
+        elif self._pager.loading and self.shown.terms:
+            self._pager.stop()
+        else:
+            return False
+        return True
+
+    def forget_marks(self) -> None:
+        self._marks.clear()
+
+    def redraw(self) -> None:
+        query = self.shown
+        self._panel.entitle("" if query.text else "Workflows", query.text, self._heading_notes())
+
+    def _heading_notes(self) -> list[Piece]:
+        pager, clock, marks = self._pager, self._session.clock(), self._marks
+        notes = [Piece(f"{len(marks.statuses):,} marked{'…' * marks.busy}", Tone.BUSY)] * bool(marks.statuses)
+        edge = pager.below or pager.above
+        searching = pager.stopped or (pager.loading and self.shown.terms)
+        if searching and edge and edge.place:
+            state = "M goes on" if pager.stopped else "esc stops"
+            direction = "back" if pager.below else "up"
+            return [
+                *notes,
+                Piece(f"searched {direction} to {clock.short(edge.place.created_at)}, {state}", Tone.WARN),
+            ]
+        if isinstance(self._source, MatchingWorkflows) and self._source.unsearched:
+            notes.append(Piece(f"{self._source.unsearched:,} too large to search", Tone.WARN))
+        if self._following:
+            notes.append(Piece("following", Tone.BUSY))
+        elif self.table.top or pager.above:
+            notes.append(Piece("g newest", Tone.MUTED))
+        if self.group is not None:
+            notes.append(Piece(count_of(len(self.group), "workflow"), Tone.MUTED))
+        elif chart := self._activity:
+            notes += [Piece(sparkline(chart.buckets), Tone.BUSY), Piece(_volume(chart), Tone.MUTED)]
+        return notes
+
+    def _rows_changed(self) -> None:
+        table, pager = self.table, self._pager
+        self._session.learn_from(table.rows[table.top : table.bottom])
+        if not table.rows and not pager.failed:
+            table.clear(self._when_empty())
+        if self._following and table.rows:
+            table.action_jump(to_end=False)
+        self.redraw()
+
+    def _when_empty(self) -> str:
+        scope = self._session.scope
+        within = "" if scope.apps is None else f" in {scope.label} (a changes that)"
+        if self._pager.stopped:
+            return "Nothing matched so far. M goes on, and Esc clears the filter."
+        if self._pager.loading:
+            return "Searching… Esc stops." if self.shown.terms else "Loading…"
+        if self.shown.text:
+            return f"No workflow matches{within}. Press / to change the filter, or Esc to clear it."
+        return f"No workflows yet{within}. They appear here as an application runs them."
+
+    def _follow_row(self) -> None:
+        row = self.table.row
+        self.view.follow(row.id if row else None)
+        self.redraw()
+
+    def _marks_changed(self) -> None:
+        self.table.redraw()
+        self.redraw()
+        self.refresh_bindings()
+
+    def _read_activity(self, delay: float = 0) -> None:
+        self._charting.stop()
+        if self.group is None:
+            query = self.shown
+            self._charting.start(lambda inspector: activity(inspector, query), self._chart, delay=delay)
+
+    def _chart(self, chart: Activity | None) -> None:
+        self._activity = chart
+        self.redraw()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "go_on" or self._pager.stopped
+
+    def action_mark(self) -> None:
+        if self.table.row and self.screen.focused is self.table:
+            self._marks.toggle(self.table.row)
+            self.table.action_move(1)
+
+    def action_mark_all(self) -> None:
+        self._marks.mark_all(MatchingWorkflows(self.shown, bulk=True) if self.group is None else self._source)
+
+    def action_follow(self) -> None:
+        self._following = not self._following
+        self._rows_changed()
+
+    def action_go_on(self) -> None:
+        self._pager.go_on()
+
+    def action_turn(self, by: int) -> None:
+        self.view.action_turn(by)
+
+    def action_choose(self, tab: str) -> None:
+        self.view.action_choose(tab)
+
+
+def _volume(chart: Activity) -> str:
+    """Rounded, so that an idle screen does not change with every second that passes."""
+    length = chart.until - chart.since
+    unit = HOUR if length >= 2 * HOUR else MINUTE if length >= 2 * MINUTE else 1000
+    rounded = max(round(length / unit), 1) * unit
+    return f"{sum(chart.buckets):,} in {'24h' if rounded == 24 * HOUR else span(rounded)}"

@@ -1,0 +1,51 @@
+"""What an action did to each of its targets, and why."""
+
+from collections.abc import Iterable, Sequence
+
+from textual.widget import Widget
+
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.present.plans import tally
+from dbos_tui.present.tables import RESULT_COLUMNS
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.field import Message
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selecting, Selection
+from dbos_tui.tui.views.screen import FullScreen
+
+_WORST_FIRST = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PLANNED, Outcome.DONE)
+
+
+class ResultsScreen(FullScreen, Selecting):
+    def __init__(self, session: Session, action_name: str, results: Sequence[Result], *, here: bool) -> None:
+        super().__init__(session)
+        self.table = Table(RESULT_COLUMNS, lambda result: result.target, empty="It had no targets.")
+        self._action_name = action_name
+        self._results = sorted(results, key=lambda result: _WORST_FIRST.index(result.outcome))
+        self._reason = Message()
+        self.table.moved = self._follow_row
+        if here and (action_name.startswith("workflow") or any(each.new_workflow_id for each in results)):
+            self.table.opened = lambda row: session.go(links.Workflow(row.new_workflow_id or row.target))
+
+    def contents(self) -> Iterable[Widget]:
+        panel = Panel(self.table)
+        panel.entitle(self._action_name.capitalize(), tally(self._results))
+        return panel, self._reason
+
+    def on_mount(self) -> None:
+        self.set_focus(self.table)
+        self.table.show(self._results)
+
+    def selected(self) -> Selection:
+        return Selection(
+            "",
+            self.table.row.target if self.table.row else None,
+            facts=[(self._action_name, tally(self._results))],
+        )
+
+    def _follow_row(self) -> None:
+        row = self.table.row
+        self._reason.say(sentence(row.reason) if row and row.reason else "")

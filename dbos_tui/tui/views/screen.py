@@ -1,0 +1,146 @@
+"""What every full screen has: the header, the key bar, and the keys that work everywhere."""
+
+from collections.abc import Iterable
+from datetime import UTC
+
+from textual.app import ComposeResult
+from textual.screen import Screen
+from textual.widget import Widget
+
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.keybar import Hint, KeyBar
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selecting, Selection
+from dbos_tui.tui.views import acting
+from dbos_tui.tui.views.chrome import Header, OutageBanner
+from dbos_tui.tui.views.panes import PANES
+
+HOW_TO_COMPARE = "Mark two workflows with Space to compare them, or press d on a fork or its original."
+_ALWAYS = (Hint("question_mark", "help"), Hint("q", "quit"))
+_ABOUT_A_WORKFLOW = ("trace", "diff", "export")
+
+
+class FullScreen(Screen[None], inherit_bindings=False):
+    KEYS = [
+        *(
+            key(str(number), f"pane('{name}')", name, f"Show the {name}")
+            for number, name in enumerate(PANES, 1)
+        ),
+        key("slash", "show('FILTER')", "filter", "Filter the workflows, or jump to an ID"),
+        key("a", "show('SCOPES')", "app", "Choose the applications to look at"),
+        key("escape", "back", "back", "Go back, or drop the marks, the search or the filter"),
+        key("tab", "app.focus_next", "next panel", "Move to the next panel"),
+        key("shift+tab", "app.focus_previous", "previous panel", "Move to the previous panel"),
+        key("t", "trace", "trace", "Trace this workflow and its children on one time axis"),
+        key("d", "diff", "diff", "Compare two marked workflows, or a fork with its original"),
+        key("x", "export", "export", "Export this workflow to a file"),
+        key("y", "show('COPIES')", "copy", "Copy the ID, the value, the command line or a summary"),
+        key("H", "show('LOG')", "history", "Show the actions taken from this machine"),
+        key("u", "zone", "UTC", "Switch between local time and UTC"),
+        key("P", "pause", "pause", "Pause or resume refreshing"),
+        key("full_stop", "read_again", "refresh", "Refresh now"),
+        key("colon,ctrl+p", "show('PALETTE')", "commands", "Search all commands, profiles and themes"),
+        key("question_mark", "show('HELP')", "help", "Show the keys"),
+        key("q", "app.quit", "quit", "Quit (Ctrl+C does too, from anywhere)"),
+    ]
+    BINDINGS = [*KEYS]
+    FIRST_HINT = Hint("escape", "back")
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session = session
+        self._keys = KeyBar()
+
+    def contents(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield Header(self.session)
+        yield OutageBanner(self.session)
+        yield from self.contents()
+        yield self._keys
+
+    def on_mount(self) -> None:
+        self.bindings_updated_signal.subscribe(self, lambda _: self._offer_keys())
+
+    def on_screen_resume(self) -> None:
+        self.session.wake()
+        self._offer_keys()
+
+    def on_unmount(self) -> None:
+        self.session.stop_within(self)
+
+    def redraw(self) -> None:
+        self._offer_keys()
+
+    def selection(self) -> Selection:
+        nodes = self.focused.ancestors_with_self if self.focused else [self]
+        found = (node.selected() for node in nodes if isinstance(node, Selecting))
+        return next(filter(None, found), Selection(""))
+
+    def act_on_key(self, key: str) -> None:
+        if link := acting.link_for_key(self.session, self.selection(), key):
+            self.session.go(link)
+
+    def _offer_keys(self) -> None:
+        if not self.is_active:
+            return
+        active, selection = self.active_bindings, self.selection()
+        shown: dict[str, Hint] = {}
+        for name, (_, binding, _, _) in active.items():
+            if binding.show:
+                shown.setdefault(binding.action, Hint(name, binding.description))
+        actions = [Hint(str(action.key), action.verb) for action in acting.likely(self.session, selection)]
+        general = [
+            Hint(name, active[name].binding.description)
+            for name in ("y", "a", "t", "d", "tab", "colon")
+            if name in active and active[name].node is self and (name != "tab" or len(self.focus_chain) > 1)
+        ]
+        self._keys.offer([self.FIRST_HINT, *shown.values(), *actions, *general], _ALWAYS)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in _ABOUT_A_WORKFLOW or self.selection().workflow is not None
+
+    def action_show(self, name: str) -> None:
+        self.session.go(links.Open[name])
+
+    def action_pane(self, name: str) -> None:
+        self.session.go(links.Pane(name, returns=False))
+
+    def action_back(self) -> None:
+        self.app.pop_screen()
+
+    def action_trace(self) -> None:
+        if workflow := self.selection().workflow:
+            self.session.go(links.Trace(workflow.id))
+
+    def action_diff(self) -> None:
+        marked, workflow = self.selection().marked, self.selection().workflow
+        if len(marked) == 2:
+            self.session.go(links.Diff(*marked))
+        elif len(marked) > 2 or not workflow:
+            self.session.warn(HOW_TO_COMPARE)
+        elif marked and workflow.id not in marked:
+            self.session.go(links.Diff(marked[0], workflow.id))
+        else:
+            self.session.go(links.Diff(*filter(None, (workflow.forked_from, workflow.id))))
+
+    def action_export(self) -> None:
+        if workflow := self.selection().workflow:
+            self.session.go(links.Export(workflow.id))
+
+    def action_zone(self) -> None:
+        preferences = self.session.preferences
+        preferences.zone = None if preferences.zone else UTC
+        self.session.shell.redraw()
+
+    def action_pause(self) -> None:
+        preferences = self.session.preferences
+        preferences.paused = not preferences.paused
+        self.session.shell.redraw()
+        if not preferences.paused:
+            self.session.refresh()
+
+    def action_read_again(self) -> None:
+        self.session.refresh()

@@ -1,0 +1,138 @@
+"""The listings that are paged: workflows by filter or by ID, and steps. These run on a worker."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
+from dbos_tui.present.steps import StepLine, step_lines
+from dbos_tui.reads.browsing import STEP_PAGE, steps_beyond, workflows_named
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import search, still_matching
+from dbos_tui.sdk.steps import first_step_id
+from dbos_tui.tui.runtime.paging import MARGIN_ROWS, Page, Reread
+
+# A search hands over what it has this often, so that other reads get their turn.
+TURN_SECONDS = 0.1
+PAGE_ROWS = 60
+BULK_PAGE_ROWS = 1_000
+BEFORE_ALL = Position(2**62, None)  # a page that reaches here has passed no row
+# Decoding a page of payloads costs far more than reading one, so only some refreshes search again.
+REFRESHES_PER_PAYLOAD_SEARCH = 8
+
+
+class InTimeOrder:
+    def place_of(self, row: Workflow) -> Position:
+        return row.position
+
+    def covers(self, reached: Position, row: Workflow) -> bool:
+        return (row.created_at, row.id) >= (reached.created_at, reached.workflow_id or "")
+
+
+class MatchingWorkflows(InTimeOrder):
+    def __init__(self, query: Filter, *, bulk: bool = False) -> None:
+        self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
+        self.unsearched = 0
+        self.pinned: frozenset[str] = frozenset()
+        self._query = query
+        self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
+        self._top_read_at = 0
+        self._searches_payloads = query.searches_payloads
+        self._refreshes = 0
+
+    def page(self, inspector: Inspector, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+        paused, self._paused = self._paused, None
+        if paused and paused[:2] == (after, forward):
+            chunks = paused[2]
+        else:
+            chunks = search(inspector, self._query, after, newest_first=forward, page_rows=self._page_rows)
+        rows: list[Workflow] = []
+        began, now, reached = time.monotonic(), inspector.now(), None
+        for chunk in chunks:
+            rows += chunk.rows
+            self.unsearched += chunk.unsearched
+            if chunk.pinned:
+                self.pinned = frozenset(row.id for row in chunk.rows)
+                continue
+            reached = chunk.reached
+            if reached and (rows or time.monotonic() - began > TURN_SECONDS):
+                self._paused = reached, forward, chunks
+                break
+        if (after if forward else reached) is None:
+            self._top_read_at = now
+        return Page(rows if forward else rows[::-1], reached)
+
+    def reread(
+        self, inspector: Inspector, after: Position | None, rows: Sequence[Workflow]
+    ) -> Reread[Workflow, Position]:
+        self._refreshes += 1
+        if self._searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
+            return Reread(Page((), after or BEFORE_ALL), self._fresh(inspector, rows))
+        now, found, reached = inspector.now(), list[Workflow](), None
+        for chunk in search(inspector, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
+            found += chunk.rows
+            if not chunk.pinned:
+                reached = chunk.reached
+                break
+        if reached is None:
+            return Reread(Page(found, None))
+        if after is None:
+            joins = reached.created_at <= self._top_read_at or bool(rows and self.covers(reached, rows[0]))
+            if not joins and not self.pinned:
+                return Reread(None, self._fresh(inspector, rows))
+            self._top_read_at = now
+        beyond = [row for row in rows if not self.covers(reached, row)]
+        return Reread(Page(found, reached), self._fresh(inspector, beyond))
+
+    def _fresh(self, inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
+        found = still_matching(inspector, self._query, [row.id for row in rows]) if rows else {}
+        return {row.id: found.get(row.id) for row in rows}
+
+
+class NamedWorkflows(InTimeOrder):
+    """Those of one problem, which no filter describes."""
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self.ids = ids
+
+    def page(self, inspector: Inspector, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+        rows = sorted(workflows_named(inspector, self.ids).values(), key=self.place_of, reverse=True)
+        if after is not None:
+            rows = [row for row in rows if self.covers(after, row) != forward]
+        return Page(rows, None)
+
+    def reread(
+        self, inspector: Inspector, after: Position | None, rows: Sequence[Workflow]
+    ) -> Reread[Workflow, Position]:
+        found = workflows_named(inspector, [row.id for row in rows])
+        return Reread(Page((), after or BEFORE_ALL), {row.id: found.get(row.id) for row in rows})
+
+
+class Steps:
+    def __init__(self, workflow_id: str, language: str | None) -> None:
+        self._id = workflow_id
+        self._first_id = first_step_id(language)
+
+    def lines(self, steps: Sequence[Step], previous: Step | None = None) -> Page[StepLine, Step]:
+        more = len(steps) >= STEP_PAGE
+        return Page(list(step_lines(steps, previous, self._first_id)), steps[-1] if more else None)
+
+    def page(self, inspector: Inspector, after: Step | None, forward: bool) -> Page[StepLine, Step]:
+        steps = steps_beyond(inspector, self._id, after.function_id if after else None, forward=forward)
+        if forward:
+            return self.lines(steps, after)
+        if len(steps) < STEP_PAGE:
+            return Page(self.lines(steps).rows, None)
+        # What a step is depends on the one before it, so the first is only read for that.
+        return Page(self.lines(steps[1:], steps[0]).rows, steps[1])
+
+    def reread(
+        self, inspector: Inspector, after: Step | None, rows: Sequence[StepLine]
+    ) -> Reread[StepLine, Step]:
+        return Reread(self.page(inspector, after, True))
+
+    def place_of(self, row: StepLine) -> Step:
+        return row.step
+
+    def covers(self, reached: Step, row: StepLine) -> bool:
+        return row.step.function_id <= reached.function_id

@@ -1,0 +1,103 @@
+"""The payload viewer, joined to the database: it fetches, decodes, loads and saves what it shows."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from dbos_tui import payloads
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.words import count_of
+from dbos_tui.present.payloads import Outline, can_load, caption, outline
+from dbos_tui.reads.detail import filled, payload_chunks
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text import units
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.payload_viewer import PayloadViewer
+
+RESTING_SECONDS = 0.05
+
+
+class StoredViewer(PayloadViewer):
+    BINDINGS = [
+        key("slash", "search", "search", "Search this payload", show=True),
+        key("L", "load", "load", "Load the whole of a large payload", show=True),
+        key("s", "save", "save", "Save the payload to a file", show=True),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.file_stem = "payload"
+        self.captioned: Callable[[], object] | None = None
+        self._session = session
+        self._stored: Stored | None = None
+        self._poller = Poller(self, session, self._fail, urgent=True)
+        self._loading = Poller(self, session, self._fail, background=True)
+
+    @property
+    def caption(self) -> str:
+        return caption(self.payload) if self.payload else ""
+
+    def show_stored(self, stored: Stored, ready: Outline | None = None) -> None:
+        if stored == self._stored:
+            return
+        self._forget()
+        self._stored = stored
+        if ready:
+            self._show_outline(ready)
+        else:
+            self.show_message("Loading…")
+            self._poller.start(partial(_outline, stored, False), self._show_outline, delay=RESTING_SECONDS)
+
+    def show_nothing(self, why: str) -> None:
+        self._forget()
+        self.show_message(why)
+
+    def _forget(self) -> None:
+        self._stored = None
+        self._poller.stop()
+        self._loading.stop()
+
+    def _show_outline(self, ready: Outline) -> None:
+        self.show(ready)
+        if self.captioned:
+            self.captioned()
+
+    def _fail(self, error: InspectorError) -> None:
+        self.show_nothing(sentence(str(error)))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("search", "save", "load"):
+            return self.payload is not None and (action != "load" or can_load(self.payload.stored))
+        return super().check_action(action, parameters)
+
+    def action_search(self) -> None:
+        def search(text: str) -> None:
+            found = self.search(text)
+            if text:
+                matches = count_of(found, "match", "matches")
+                self._session.say(
+                    f"{matches}; n and N step through them" if found else f"No match for {text}"
+                )
+
+        self._session.go(links.Ask("Search this value", search))
+
+    def action_load(self) -> None:
+        if stored := self._stored:
+            self.show_message(f"Loading {units.size(stored.size)}…")
+            self._loading.start(partial(_outline, stored, True), self._show_outline)
+
+    def action_save(self) -> None:
+        def chunks(inspector: Inspector) -> Iterator[bytes]:
+            assert stored
+            return (chunk.encode(errors="surrogateescape") for chunk in payload_chunks(inspector, stored))
+
+        if stored := self._stored:
+            self._session.go(links.Save("Save the value as stored", self.file_stem, chunks))
+
+
+def _outline(stored: Stored, whole: bool, inspector: Inspector) -> Outline:
+    return outline(payloads.decode(filled(inspector, stored, whole=whole)))

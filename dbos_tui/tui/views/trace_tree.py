@@ -1,0 +1,114 @@
+"""A workflow and its descendants as the rows of one tree."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from dbos_tui.model import status
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.steps import StepLine
+from dbos_tui.present.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
+from dbos_tui.reads.browsing import steps_beyond, workflows_named
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui.views.sources import Steps
+from dbos_tui.tui.views.workflow.inspection import inspect
+
+PAGE = 1_000
+MOST_STEPS = 20_000  # of one workflow
+# Parallel steps are recorded out of order, so a refresh reads the last ones again.
+UNSETTLED_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Branch:
+    workflow: Workflow
+    source: Steps
+    lines: list[StepLine]
+    children: Mapping[str, Workflow]
+    more: bool
+
+    @property
+    def cut_short(self) -> bool:
+        return self.more and len(self.lines) >= MOST_STEPS
+
+    @property
+    def may_change(self) -> bool:
+        return self.workflow.is_active or any(child.is_active for child in self.children.values())
+
+
+def read_branch(inspector: Inspector, workflow_id: str, known: Branch | None) -> Branch:
+    """The next page of its steps, or what has changed at the end of them."""
+    source = known.source if known else inspect(inspector, workflow_id, None).source
+    kept = known.lines[:-UNSETTLED_STEPS] if known else []
+    last = kept[-1].step if kept else None
+    steps = steps_beyond(inspector, workflow_id, last.function_id if last else None, limit=PAGE)
+    children = dict(known.children) if known else {}
+    new = {step.child_id for step in steps if step.child_id} - children.keys()
+    active = [child.id for child in children.values() if child.is_active][:PAGE]
+    found = workflows_named(inspector, [workflow_id, *new, *active])
+    if workflow_id not in found:
+        raise NotFound(f"{workflow_id} was deleted")
+    workflow = found.pop(workflow_id)
+    lines = [*kept, *source.lines(steps, last).rows]
+    return Branch(workflow, source, lines, children | found, len(steps) == PAGE)
+
+
+@dataclass(frozen=True, slots=True)
+class TraceRow:
+    """A step of `workflow`, or without a `line` the workflow itself."""
+
+    depth: int
+    workflow: Workflow
+    line: StepLine | None = None
+    unfolded: bool = False
+    last_step_at: int = 0
+
+    @property
+    def key(self) -> str:
+        return f"{self.line.step.function_id if self.line else ''} {self.workflow.id}"
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.line.step.error) if self.line else self.workflow.status in status.FAILED
+
+    def stretches(self, now: int) -> list[Stretch]:
+        if self.line:
+            return step_stretches(self.line, self.workflow, now)
+        *earlier, last = workflow_stretches(self.workflow, now)
+        # A workflow whose times are whole seconds would otherwise end before its steps do.
+        return [*earlier, last._replace(end=max(last.end, self.last_step_at))]
+
+    def took(self, now: int) -> int | None:
+        stretches = self.stretches(now)
+        return stretches[-1].end - stretches[0].start if stretches else None
+
+
+def trace_rows(root: Workflow, branches: Mapping[str, Branch], unfolded: set[str]) -> list[TraceRow]:
+    """A child stands where it was started, once, even if workflows name each other in a ring."""
+    placed = {root.id}
+
+    def heading(depth: int, workflow: Workflow) -> TraceRow:
+        lines = branches[workflow.id].lines if workflow.id in branches else []
+        return TraceRow(depth, workflow, None, workflow.id in unfolded, last_step_at(lines))
+
+    def beneath(branch: Branch, depth: int) -> Iterator[TraceRow]:
+        for line in branch.lines:
+            child = branch.children.get(line.step.child_id or "")
+            if child and child.id not in placed:
+                placed.add(child.id)
+                yield heading(depth, child)
+                if not line.waits:
+                    continue
+            yield TraceRow(depth, branch.workflow, line)
+
+    rows = []
+    stack = [iter([heading(0, root)])]
+    while stack:
+        row = next(stack[-1], None)
+        if row is None:
+            stack.pop()
+            continue
+        rows.append(row)
+        if row.unfolded and row.workflow.id in branches:
+            stack.append(beneath(branches[row.workflow.id], row.depth + 1))
+    return rows

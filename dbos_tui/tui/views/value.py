@@ -1,0 +1,33 @@
+"""One stored value on the whole screen."""
+
+from collections.abc import Iterable
+
+from textual.widget import Widget
+
+from dbos_tui.model.stored import Stored
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui.kit.bar import Piece
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.screen import FullScreen
+from dbos_tui.tui.views.stored_viewer import StoredViewer
+
+
+class ValueScreen(FullScreen):
+    def __init__(self, session: Session, title: str, stored: Stored, file_stem: str) -> None:
+        super().__init__(session)
+        self._about, self._stored = title, stored
+        self._viewer = StoredViewer(session)
+        self._viewer.file_stem, self._viewer.captioned = file_stem, self._entitle
+        self._panel = Panel(self._viewer)
+
+    def contents(self) -> Iterable[Widget]:
+        return [self._panel]
+
+    def on_mount(self) -> None:
+        self.set_focus(self._viewer)
+        self._viewer.show_stored(self._stored)
+        self._entitle()
+
+    def _entitle(self) -> None:
+        self._panel.entitle("Value", self._about, [Piece(self._viewer.caption, Tone.MUTED)])

@@ -1,0 +1,1 @@
+"""One workflow: its steps, and the tabs beside them."""

@@ -1,0 +1,108 @@
+"""The panel beside the steps, which shows one tab at a time."""
+
+from functools import partial
+
+from textual.widget import Widget
+
+from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.present.steps import StepLine
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui.kit.bar import Piece
+from dbos_tui.tui.kit.notes import Notes
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.stored_viewer import StoredViewer
+from dbos_tui.tui.views.workflow.inspection import Inspection
+from dbos_tui.tui.views.workflow.tabs.data import DataTab
+from dbos_tui.tui.views.workflow.tabs.facts import InfoTab, LinksTab, WhyTab
+from dbos_tui.tui.views.workflow.tabs.tab import Shown, Tab
+from dbos_tui.tui.views.workflow.tabs.values import ErrorTab, InputTab, OutputTab, StepTab
+
+# The first that a workflow has is the one it opens on.
+TABS: tuple[type[Tab], ...] = (WhyTab, ErrorTab, OutputTab, InputTab, StepTab, InfoTab, DataTab, LinksTab)
+
+
+class Details(Panel):
+    def __init__(self, session: Session) -> None:
+        self.viewer, notes = StoredViewer(session), Notes()
+        self._tabs = {kind.name: kind(session, self.viewer, notes) for kind in TABS}
+        bodies = dict.fromkeys(tab.body for tab in self._tabs.values())
+        super().__init__(*bodies, id="details")
+        self.body: Widget = self.viewer
+        for body in bodies:
+            body.display = body is self.body
+        self.tabs: dict[str, str] = {}  # the labels of those that this workflow has
+        self._inspection: Inspection | None = None
+        self._verdict: Verdict | str = ""
+        self._step: StepLine | None = None
+        self._chosen: str | None = None  # by the person; it holds from one workflow to the next
+        self._in_view: tuple[str, str] | None = None
+        self.viewer.captioned = self._draw_tabs
+
+    @property
+    def tab(self) -> str | None:
+        return self._chosen if self._chosen in self.tabs else next(iter(self.tabs), None)
+
+    def show_nothing(self, why: str) -> None:
+        self._inspection, self.tabs = None, {}
+        self._use(self.viewer)
+        self.viewer.show_nothing(why)
+        self._draw_tabs()
+
+    def show_workflow(self, inspection: Inspection, verdict: Verdict | str) -> None:
+        another = self._inspection and self._inspection.workflow.id != inspection.workflow.id
+        if another and self._chosen == StepTab.name:
+            self._chosen = None
+        self._inspection, self._verdict = inspection, verdict
+        self.redraw()
+
+    def show_step(self, line: StepLine | None, *, choose: bool) -> None:
+        self._step = line
+        if choose or self._chosen == StepTab.name:
+            self.choose(StepTab.name)
+
+    def choose(self, tab: str) -> None:
+        self._chosen = tab
+        self.redraw()
+
+    def turn(self, by: int) -> None:
+        if self.tab and (names := list(self.tabs)):
+            self.choose(names[(names.index(self.tab) + by) % len(names)])
+
+    def redraw(self) -> None:
+        if not self._inspection:
+            return
+        shown = Shown(self._inspection, self._verdict, self._step if self._chosen == StepTab.name else None)
+        self.tabs = {name: label for name, tab in self._tabs.items() if (label := tab.label(shown))}
+        tab = self._tabs[str(self.tab)]
+        if self._in_view != (self._inspection.workflow.id, tab.name):
+            self._in_view = self._inspection.workflow.id, tab.name
+            if isinstance(tab.body, Table):
+                tab.body.clear()
+        self._use(tab.body)
+        tab.show(shown)
+        self._draw_tabs()
+
+    def _use(self, wanted: Widget) -> None:
+        before, self.body = self.body, wanted
+        if before is not wanted:
+            had_focus, wanted.display = before.has_focus, True
+            if had_focus:
+                self.screen.set_focus(wanted)
+            before.display = False
+
+    def _draw_tabs(self) -> None:
+        pieces = [
+            Piece(f" {label} ", Tone.MUTED, name == self.tab, click=partial(self.choose, name))
+            for name, label in self.tabs.items()
+        ]
+        room = self.size.width - 4 - sum(len(piece.text) for piece in pieces)
+        while room < 0 and len(pieces) > 1:  # the tabs furthest from the current one give way
+            at = next(index for index, piece in enumerate(pieces) if piece.chosen)
+            room += len(pieces.pop(0 if at >= len(pieces) / 2 else -1).text)
+        caption = self.viewer.caption if self.viewer.display else ""
+        self.heading.show(pieces, [Piece(f" {caption} ", Tone.MUTED)] if 0 < len(caption) < room - 2 else [])
+
+    def on_resize(self) -> None:
+        self._draw_tabs()

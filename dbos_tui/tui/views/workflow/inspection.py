@@ -1,0 +1,80 @@
+"""A workflow read and decoded on a worker, so that showing it costs the UI nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dbos_tui import payloads
+from dbos_tui.diagnosis.failed_step import failed_step
+from dbos_tui.model import status
+from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
+from dbos_tui.model.times import lifetime
+from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
+from dbos_tui.present.payloads import Outline, outline
+from dbos_tui.present.published import Published, published
+from dbos_tui.present.steps import StepLine, summary_of
+from dbos_tui.reads.browsing import detail_and_first_steps
+from dbos_tui.reads.detail import language_in
+from dbos_tui.reads.session import Inspector
+from dbos_tui.tui.runtime.paging import Page
+from dbos_tui.tui.views.sources import Steps
+
+# Larger payloads are decoded only when their tab is opened.
+READY_BYTES = 20_000
+
+
+@dataclass(frozen=True)
+class Inspection:
+    detail: WorkflowDetail
+    steps: list[Step]  # the first page
+    source: Steps
+    lines: Page[StepLine, Step]
+    failed: Step | None
+    error: str | None  # in one line
+    published: list[tuple[Published, str]]  # each with its value in one line
+    outlines: Mapping[Stored, Outline]
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.detail.workflow
+
+    @property
+    def ending(self) -> str:
+        """How a finished workflow ended, in a sentence."""
+        workflow = self.workflow
+        took = lifetime(workflow.took or 0)
+        forks = self.detail.forks
+        forked = f" Forked as {forks[-1].id} ({forks[-1].status})." if forks else ""
+        if workflow.status == status.SUCCESS:
+            return f"Succeeded in {took}.{forked}"
+        if workflow.status == status.ERROR:
+            where = f" at step {self.failed.function_id}, {self.failed.name}" if self.failed else ""
+            return f"Failed{where}{f': {self.error}' if self.error else ''}.{forked}"
+        if workflow.status == status.CANCELLED:
+            return f"Cancelled. Resuming carries on after its last step.{forked}"
+        if workflow.status == status.OUT_OF_ATTEMPTS:
+            return f"Gave up after {workflow.recovery_attempts} recovery attempts. It can be resumed.{forked}"
+        return f"Its status is {workflow.status}."
+
+
+def inspect(inspector: Inspector, workflow_id: str, known: Inspection | None) -> Inspection:
+    detail, steps = detail_and_first_steps(inspector, workflow_id, known.detail if known else None)
+    if known and (known.detail, known.steps) == (detail, steps):
+        return known
+    own = detail.payloads
+    source = known.source if known else Steps(workflow_id, language_in(own))
+    small = [each for each in (own.input, own.output, own.error) if each and len(each.text) <= READY_BYTES]
+    return Inspection(
+        detail=detail,
+        steps=steps,
+        source=source,
+        lines=source.lines(steps),
+        failed=failed_step(own.error, steps),
+        error=summary_of(own.error) if own.error else None,
+        published=[(item, summary_of(item.value) if item.value else "") for item in published(detail)],
+        outlines={each: outline(payloads.decode(each)) for each in small if is_all_there(each)},
+    )
+
+
+def is_all_there(stored: Stored) -> bool:
+    """Whether this is all that shows before the person asks for more."""
+    return stored.whole or stored.size > WHOLE_PAYLOAD_BYTES

@@ -1,0 +1,62 @@
+"""A workflow's steps with their timeline."""
+
+from collections.abc import Callable
+
+from dbos_tui.model.workflow import Step
+from dbos_tui.present.steps import STEP_COLUMNS, StepLine
+from dbos_tui.present.timeline import Axis, last_step_at, step_bar
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.paging import Pager
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.workflow.inspection import Inspection
+
+ROOM_FOR_RESULTS = 50
+
+
+class StepTable(Table[StepLine]):
+    def __init__(self, session: Session, changed: Callable[[], object]) -> None:
+        super().__init__(STEP_COLUMNS, lambda line: str(line.step.function_id), session.clock, header=False)
+        self.pager: Pager[StepLine, Step] = Pager(self, session, changed, polls=False)
+        self._inspection: Inspection | None = None
+        self._last_step_at = 0
+
+    def show_nothing(self, why: str) -> None:
+        self._inspection, self.empty = None, why
+        self.pager.open(None)
+
+    def show_steps(self, inspection: Inspection) -> None:
+        before, self._inspection = self._inspection, inspection
+        workflow, unavailable = inspection.workflow, inspection.detail.unavailable.get("steps")
+        self._last_step_at = last_step_at(inspection.lines.rows)
+        self.empty = "No step has finished yet." if workflow.is_active else "It recorded no steps."
+        if unavailable:
+            self.empty = sentence(unavailable)
+        if inspection.lines.reached:
+            self.empty = "Loading…"
+        if before and before.workflow.id == workflow.id:
+            if before.workflow.is_active and inspection.lines.reached:
+                self.pager.expect_more()
+            self.pager.refresh(inspection.lines)
+            return
+        self.pager.open(inspection.source, inspection.lines)
+        if inspection.failed:
+            self.go_to_key(str(inspection.failed.function_id))
+        elif inspection.detail.payloads.error and inspection.lines.reached:
+            self.action_jump(to_end=True)
+
+    def on_resize(self) -> None:
+        width = max(self.room // 5, 6)
+
+        def bar(line: StepLine, clock: Clock) -> Toned:
+            if not self._inspection or line.step.copied:
+                return Toned("copied", Tone.MUTED)
+            workflow = self._inspection.workflow
+            return step_bar(
+                line, workflow, Axis.of(workflow, clock.now, self._last_step_at), clock.now, width
+            )
+
+        number, outcome, name, _, took, result = STEP_COLUMNS
+        results = [result] if self.room >= ROOM_FOR_RESULTS else []
+        self.set_columns([number, outcome, name, Column("", bar, most=width), took, *results])

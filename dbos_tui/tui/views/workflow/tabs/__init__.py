@@ -1,0 +1,1 @@
+"""The tabs beside the steps. `details.TABS` lists them."""

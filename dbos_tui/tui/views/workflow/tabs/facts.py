@@ -1,0 +1,71 @@
+"""The tabs that are notes: why it waits, what is recorded of it, and its relatives."""
+
+from collections.abc import Iterator
+
+from dbos_tui.model.filters import quote
+from dbos_tui.present.metadata import facts
+from dbos_tui.present.tables import status_glyph
+from dbos_tui.text.columns import Tone
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.views.findings import finding_notes
+from dbos_tui.tui.views.workflow.tabs.tab import NotesTab, Shown
+
+
+class WhyTab(NotesTab):
+    name = "Why"
+
+    def label(self, shown: Shown) -> str | None:
+        return self.name if shown.inspection.workflow.is_active else None
+
+    def lines(self, shown: Shown) -> Iterator[Note]:
+        if isinstance(shown.verdict, str):
+            yield Note("", shown.verdict, Tone.MUTED)
+            return
+        for index, reason in enumerate(shown.verdict.reasons):
+            yield from [Note()] * bool(index)
+            yield from finding_notes(reason)
+
+
+class InfoTab(NotesTab):
+    name = "Info"
+
+    def lines(self, shown: Shown) -> Iterator[Note]:
+        for label, text in facts(shown.inspection.detail, self.session.clock()):
+            opens = {
+                "Parent": links.Workflow(text),
+                "Forked from": links.Workflow(text),
+                "Queue": links.Pane("queues", text),
+                "Schedule": links.Pane("schedules", text),
+            }
+            yield Note(label, text, open=opens.get(label), key=label)
+
+
+class LinksTab(NotesTab):
+    name = "Links"
+
+    def label(self, shown: Shown) -> str | None:
+        return self.name if any(self.lines(shown)) else None
+
+    def lines(self, shown: Shown) -> Iterator[Note]:
+        detail = shown.inspection.detail
+        kinds = (
+            ("Parent", [detail.parent], None, None),
+            ("Original", [detail.original], None, None),
+            ("Fork", detail.forks, "forks", "forked-from"),
+            ("Child", detail.children, "children", "parent"),
+        )
+        for label, linked, section, filter_key in kinds:
+            if section in detail.capped:
+                everyone = links.Workflows(f"{filter_key}:{quote(detail.workflow.id)}")
+                yield Note(label, f"List all the {section}", Tone.BUSY, everyone, section)
+            for each in filter(None, linked):
+                glyph, tone = status_glyph(each.status)
+                text = f"{glyph} {each.id} {each.status}"
+                yield Note(
+                    label,
+                    text,
+                    tone if tone is Tone.BAD else Tone.PLAIN,
+                    links.Workflow(each.id),
+                    each.id,
+                )

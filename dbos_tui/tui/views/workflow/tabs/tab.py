@@ -1,0 +1,50 @@
+"""What a tab is, and what it is given."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from textual.widget import Widget
+
+from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.present.steps import StepLine
+from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.stored_viewer import StoredViewer
+from dbos_tui.tui.views.workflow.inspection import Inspection
+
+
+class Shown(NamedTuple):
+    inspection: Inspection
+    verdict: Verdict | str  # or why there is none
+    step: StepLine | None  # under the cursor, once the person has asked for it
+
+
+class Tab:
+    name: str
+
+    def __init__(self, session: Session, viewer: StoredViewer, notes: Notes) -> None:
+        self.session, self.viewer, self.notes = session, viewer, notes
+        self.body = self.make_body()
+
+    def make_body(self) -> Widget:
+        """The shared viewer or notes where they serve, since each widget slows the start."""
+        return self.viewer
+
+    def label(self, shown: Shown) -> str | None:
+        """None if this workflow has no such tab."""
+        return self.name
+
+    def show(self, shown: Shown) -> None:
+        """Called whenever the tab is in view and anything may have changed."""
+        raise NotImplementedError
+
+
+class NotesTab(Tab):
+    def make_body(self) -> Widget:
+        return self.notes
+
+    def lines(self, shown: Shown) -> Iterable[Note]:
+        raise NotImplementedError
+
+    def show(self, shown: Shown) -> None:
+        self.notes.show_notes(self.lines(shown))

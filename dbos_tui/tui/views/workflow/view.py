@@ -1,0 +1,225 @@
+"""One workflow: its verdict, its steps and its details. It follows the list, or fills the screen."""
+
+from functools import partial
+
+from rich.text import Text
+from textual.containers import Horizontal
+from textual.widget import Widget
+from textual.widgets import Static
+
+from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.steps import StepLine
+from dbos_tui.present.tables import owner_label, status_glyph, status_label
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Tone, Toned
+from dbos_tui.text.safe import clip
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.bar import Bar, Piece
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.themes import inks_of
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selecting, Selection, SummaryFacts, select_workflow
+from dbos_tui.tui.views.workflow.details import Details
+from dbos_tui.tui.views.workflow.inspection import Inspection, inspect
+from dbos_tui.tui.views.workflow.steps import StepTable
+
+RESTING_SECONDS = 0.06
+FINISHED_REFRESH_SECONDS = 10
+VERDICT_REFRESH_SECONDS = 10
+VERDICT_CELLS = 600
+ASKING_WHY = "Working out why…"
+
+TAB_KEYS = [
+    key("right,l,right_square_bracket", "turn(1)", "tabs", "Show the next tab of the details", show=True),
+    key("left,h,left_square_bracket", "turn(-1)", "previous tab", "Show the previous tab of the details"),
+    key("i", "choose('Input')", "input", "Show the input"),
+    key("o", "choose('Output')", "output", "Show the output"),
+    key("e", "choose('Error')", "error", "Show the error"),
+]
+
+
+class WorkflowView(Widget, Selecting):
+    BINDINGS = [*TAB_KEYS]
+
+    def __init__(self, session: Session, *, titled: bool = False) -> None:
+        """`titled` names the workflow in a line of its own, for when no list does."""
+        self.steps = StepTable(session, self._entitle)
+        self.details = Details(session)
+        self.inspection: Inspection | None = None
+        self._headline = Static(id="verdict")
+        self._steps_panel = Panel(self.steps, title="Steps", id="steps")
+        self._name_line = Bar()
+        self._name_line.display = titled
+        super().__init__(self._name_line, self._headline, Horizontal(self._steps_panel, self.details))
+        self._session = session
+        self._followed: str | None = None
+        self._verdict: Verdict | str = ASKING_WHY
+        self._said: tuple[Toned, str] | None = None
+        self._settling = False
+        self._poller = Poller(self, session, self._fail, repeat=self._read, urgent=True)
+        self._asking = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
+        self._asking.least_wait = VERDICT_REFRESH_SECONDS
+        self.steps.empty = ""
+        self.steps.opened, self.steps.moved = self._open_step, self._follow_step
+
+    def follow(self, workflow_id: str | None, *, at_once: bool = False) -> None:
+        if workflow_id == self._followed:
+            return
+        self._followed = workflow_id
+        self._asking.stop()
+        if workflow_id is None:
+            self._poller.stop()
+            self._show_nothing("", "")
+        else:
+            if not self.inspection:
+                self.steps.show_nothing("Loading…")
+            self._read(0 if at_once or not self.inspection else RESTING_SECONDS)
+
+    def selected(self) -> Selection | None:
+        if not self.inspection:
+            return None
+        line = self.steps.row
+        return select_workflow(
+            self.inspection.workflow, self.facts(), line.step.function_id if line else None
+        )
+
+    def facts(self) -> SummaryFacts:
+        if not self.inspection or self.inspection.workflow.id != self._followed:
+            return ()
+        workflow = self.inspection.workflow
+        return (("Created", self._session.clock().full(workflow.created_at)), ("Verdict", self._sentence()))
+
+    def redraw(self) -> None:
+        self._said = None
+        if self.inspection:
+            self._say(status_glyph(self.inspection.workflow.status), self._sentence())
+
+    def _read(self, delay: float = 0) -> None:
+        if (workflow_id := self._followed) is not None:
+            known = (
+                self.inspection if self.inspection and self.inspection.workflow.id == workflow_id else None
+            )
+            self._poller.start(
+                partial(inspect, workflow_id=workflow_id, known=known), self._show, delay=delay
+            )
+
+    def _show(self, inspection: Inspection) -> None:
+        before, self.inspection = self.inspection, inspection
+        workflow = inspection.workflow
+        self._poller.least_wait = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
+        if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
+            self._verdict = ASKING_WHY
+        self._name_line.show(*_name_pieces(workflow))
+        self._settling = True
+        self.steps.show_steps(inspection)
+        self._settling = False
+        self.details.show_workflow(inspection, self._verdict)
+        self.details.show_step(self.steps.row, choose=False)
+        self._say(status_glyph(workflow.status), self._sentence())
+        if inspection is not before:
+            self._ask_why()
+            self._tell_of_read_messages(before, inspection)
+            self.refresh_bindings()
+
+    def _sentence(self) -> str:
+        assert self.inspection
+        if not self.inspection.workflow.is_active:
+            return self.inspection.ending
+        return self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
+
+    def _say(self, glyph: Toned, text: str) -> None:
+        if (glyph, text) != self._said:
+            self._said = glyph, text
+            line = Text.assemble(
+                (glyph.text, inks_of(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS)
+            )
+            self._headline.update(line, layout=self._headline.styles.auto_dimensions)
+
+    def _ask_why(self) -> None:
+        self._asking.stop()
+        if self.inspection and self.inspection.workflow.is_active:
+            self._asking.start(partial(_why, self.inspection.workflow), self._explain)
+
+    def _explain(self, verdict: Verdict | str) -> None:
+        if self.inspection:
+            self._verdict = verdict
+            self.details.show_workflow(self.inspection, verdict)
+            self._say(status_glyph(self.inspection.workflow.status), self._sentence())
+
+    def _fail_to_explain(self, error: InspectorError) -> None:
+        if isinstance(self._verdict, str) or not isinstance(error, Unreachable):
+            self._explain(sentence(f"cannot tell why: {error}"))
+
+    def _fail(self, error: InspectorError) -> None:
+        if isinstance(error, NotFound):
+            was_here = self.inspection and self.inspection.workflow.id == self._followed
+            gone = (
+                f"{self._followed} was deleted, perhaps by retention." if was_here else sentence(str(error))
+            )
+            if not self._said or self._said[0].text != "!" or self.inspection:
+                self._show_nothing(gone, "Esc goes back, and / finds another.")
+            return
+        if not self.inspection or self.inspection.workflow.id != self._followed:
+            self._show_nothing("", "")
+        self.steps.show_failure(error)
+
+    def _show_nothing(self, headline: str, advice: str) -> None:
+        self.inspection = None
+        self._asking.stop()
+        self._say(Toned("!" if headline else "", Tone.WARN), headline)
+        self.steps.show_nothing(advice)
+        self.details.show_nothing("")
+        self.refresh_bindings()
+
+    def _entitle(self) -> None:
+        more = self.steps.pager.below and [Piece("more ↓", Tone.MUTED)]
+        self._steps_panel.entitle("Steps", self.inspection.workflow.id if self.inspection else "", more or ())
+
+    def _tell_of_read_messages(self, before: Inspection | None, after: Inspection) -> None:
+        if before and before.workflow.id == after.workflow.id and "messages" not in after.detail.capped:
+            unread = {message.id for message in after.detail.messages if not message.read}
+            for message in before.detail.messages:
+                if not message.read and message.id not in unread:
+                    topic = "" if message.topic is None else f" on {message.topic}"
+                    self._session.say(f"The message{topic} was read.")
+
+    def _follow_step(self) -> None:
+        if not self._settling:
+            self.details.show_step(self.steps.row, choose=self.steps.has_focus)
+
+    def _open_step(self, line: StepLine) -> None:
+        if line.step.child_id:
+            self._session.go(links.Workflow(line.step.child_id))
+        else:
+            self.details.show_step(line, choose=True)
+            self.screen.set_focus(self.details.body)
+
+    def action_turn(self, by: int) -> None:
+        self.details.turn(by)
+
+    def action_choose(self, tab: str) -> None:
+        if tab in self.details.tabs:
+            self.details.choose(tab)
+
+
+def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
+    left = [Piece(workflow.name or "", Tone.STRONG, gives=True), Piece("  "), Piece(workflow.id, gives=True)]
+    state = status_label(workflow.status)
+    owner = Piece(owner_label(workflow.app).text, Tone.MUTED, gives=True)
+    return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone)]
+
+
+def _may_change(inspection: Inspection) -> bool:
+    detail = inspection.detail
+    return any(each.is_active for each in (detail.workflow, *detail.children, *detail.forks))
+
+
+def _why(workflow: Workflow, inspector: Inspector) -> Verdict:
+    from dbos_tui.reads.why import why
+
+    return why(inspector, workflow)

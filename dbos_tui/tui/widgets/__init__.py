@@ -1,1 +1,0 @@
-"""Parts shared by panes and screens."""
