@@ -10,15 +10,15 @@ from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
-from dbos_tui.actions.gate import Gate
 from dbos_tui.cli.command import Call, Command, whole_number
-from dbos_tui.cli.output import fact_lines, print_json, print_table, say
-from dbos_tui.cli.searching import matching
+from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.documents import result_json
 from dbos_tui.present.plans import sample_of, tally
 from dbos_tui.present.tables import RESULT_COLUMNS
+from dbos_tui.reads.workflows import WORKFLOWS
+from dbos_tui.text.columns import fact_lines
 from dbos_tui.text.safe import safe
 
 
@@ -62,13 +62,19 @@ def _request(action: Action, call: Call) -> Request:
     options = {p.name: value for p in action.params if (value := given[f"param {p.name}"]) is not None}
     named = tuple(dict.fromkeys(given["words"])) if action.many else (given["target"],)
     if not _takes_filter(action) or (named and given["filter"] is None):
-        return Request(named, options, call.inspector.scope)
+        return Request(named, options, call.database.scope)
     if named or given["filter"] is None:
         raise UsageError(f"{action.name} takes either IDs or --filter")
-    query = call.filter(given["filter"])
+    query = call.database.filter(given["filter"])
     if not query.terms:
         raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
-    return Request(tuple(row.id for row in matching(call, query)), options, call.inspector.scope, named=False)
+    for doubt in call.database.doubts_about_scope():
+        say(doubt.text)
+    found = call.database.read(WORKFLOWS.function, query, limit=0)
+    targets = tuple(row.id for row in found.rows)
+    for note in found.notes:
+        say(note.text)
+    return Request(targets, options, call.database.scope, named=False)
 
 
 def _show_plan(call: Call, plan: Plan) -> None:
@@ -148,13 +154,13 @@ def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stoppe
 
 
 def _run(action: Action, call: Call) -> int:
-    gate, db = Gate(call.connection.target, call.connection.read_only_reason), call.inspector.db
+    database = call.database
     if not call.arguments.dry_run:
-        gate.recover()
-    if reason := gate.why_unavailable(action, db.schema):
+        database.recover()
+    if reason := database.why_unavailable(action):
         raise Refused(reason)
     request = _request(action, call)
-    plan = gate.plan(db, action, request)
+    plan = database.plan(action, request)
     if plan.planned or plan.objection or len(plan.targets) != 1:
         _show_plan(call, plan)
     if plan.objection:
@@ -170,7 +176,7 @@ def _run(action: Action, call: Call) -> int:
     if not call.arguments.yes:
         _ask(plan)
     with _stop_on_interrupt() as stop:
-        results = gate.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
+        results = database.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
     _report(call, plan, results)
     return _exit_status(request, plan, results, stop.is_set())
 

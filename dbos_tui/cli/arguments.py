@@ -8,12 +8,14 @@ from typing import Any, NoReturn
 
 from dbos_tui import __version__
 from dbos_tui.cli.command import Command, LocalCommand
+from dbos_tui.cli.reads import command_for
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import KEYS
 from dbos_tui.model.words import nearest
+from dbos_tui.reads.catalog import MODULES, all_reads, read_named
 
-# Each has COMMANDS. Start-up is mostly imports, so they are loaded only until the command is found.
-_COMMAND_MODULES = ("workflows", "resources", "explain", "export", "log", "actions")
+# The commands that are no reads. Start-up is mostly imports, so these load only until one is found.
+_COMMAND_MODULES = ("log", "actions")
 _NOUNS = {
     "workflow": "list, inspect and repair workflows",
     "queue": "list, pause and edit queues",
@@ -81,11 +83,18 @@ def _commands(argv: Sequence[str]) -> Iterator[Command | LocalCommand]:
     words = [w for i, w in enumerate(argv) if w[:1] != "-" and not (i and argv[i - 1] in _VALUED_OPTIONS)]
     if not words and not {"-h", "--help"} & set(argv):
         return
-    for module in _COMMAND_MODULES:
-        commands = import_module(f"dbos_tui.cli.{module}").COMMANDS
-        yield from commands
-        if any(tuple(words[: len(command.words)]) == command.words for command in commands):
+    for name in (" ".join(words[:2]), *words[:1]):
+        if name in MODULES:
+            yield command_for(read_named(name))
             return
+    others = []
+    for module in _COMMAND_MODULES:
+        others += import_module(f"dbos_tui.cli.{module}").COMMANDS
+        if any(tuple(words[: len(command.words)]) == command.words for command in others):
+            break
+    else:
+        yield from map(command_for, all_reads())
+    yield from others
 
 
 def build_parser(argv: Sequence[str]) -> ArgumentParser:

@@ -1,15 +1,22 @@
 """`log`: the actions applied from this machine."""
 
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from dbos_tui.actions.log import read_log
-from dbos_tui.cli.command import LocalCommand, add_limit
+from dbos_tui.cli.command import LocalCommand, whole_number
 from dbos_tui.cli.output import print_json_array, print_table, say
 from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.present.log import LOG_COLUMNS, entry_json
 from dbos_tui.text.columns import Clock
+
+DEFAULT_LIMIT = 50
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    limit = f"default {DEFAULT_LIMIT}, 0 for all"
+    parser.add_argument("--limit", type=whole_number, default=DEFAULT_LIMIT, metavar="N", help=limit)
 
 
 def _run(arguments: Namespace) -> None:
@@ -30,6 +37,6 @@ def _run(arguments: Namespace) -> None:
 
 COMMANDS = (
     LocalCommand(
-        ("log",), "the actions applied from here; with --db or --profile, to that one", _run, add_limit
+        ("log",), "the actions applied from here; with --db or --profile, to that one", _run, _add_arguments
     ),
 )

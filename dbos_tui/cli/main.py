@@ -5,15 +5,15 @@ import io
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 
+from dbos_tui.api import Database
 from dbos_tui.cli.arguments import parse_arguments
 from dbos_tui.cli.command import Call, Command, LocalCommand
-from dbos_tui.cli.output import discard, say
+from dbos_tui.cli.output import discard, progress, say
 from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.file import load_config
-from dbos_tui.model.errors import InspectorError, Unsupported, UsageError
-from dbos_tui.model.scope import Scope
-from dbos_tui.reads.session import Inspector
+from dbos_tui.model.errors import InspectorError, UsageError
 
 INTERRUPTED = 130
 
@@ -87,21 +87,7 @@ def _run(command: Command, arguments: Namespace) -> int:
     )
     if connection is None:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
-    with Inspector(connection.target, Scope(connection.apps or None), purpose="command") as inspector:
-        if connection.apps and (command.lists or arguments.filter):
-            from dbos_tui.reads.scope import doubt_about_scope
-
-            if doubt := doubt_about_scope(inspector):
-                say(doubt)
-        try:
-            status = command.run(Call(arguments, config, connection, inspector)) or 0
-        except Unsupported as missing:
-            if not command.lists:
-                raise
-            say(str(missing))
-            if arguments.json:
-                print("[]")
-            return 0
-        if command.lists and inspector.is_sharded():
-            say("this schema is sharded, so it can be read but takes no actions")
-        return status
+    # JSON leaves its last line open, and the progress would write over it.
+    shows = partial(progress, shown=not (arguments.json and sys.stdout.isatty()))
+    with Database(connection, config.filters, purpose="command", progress=shows) as database:
+        return command.run(Call(arguments, database)) or 0

@@ -3,8 +3,8 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import compress, islice
 from typing import TextIO
 
@@ -15,6 +15,7 @@ from dbos_tui.text.safe import clip, clip_middle, pad, safe, safe_block, width_o
 MEASURED_ROWS = 1_000
 WIDEST_NAME = 100
 WIDEST_ID = 300
+_CLEAR_LINE = "\r\x1b[K"
 
 
 def say(message: str) -> None:
@@ -65,7 +66,8 @@ def print_table(
     rows, at_once = iter(rows), 1 if one_by_one else MEASURED_ROWS
     batch = list(islice(rows, at_once))
     if not batch:
-        say(empty)
+        if empty:
+            say(empty)
         return 0
     if len(batch) < at_once:  # with more to come, an empty column may yet fill
         columns = list(compress(columns, natural_widths(columns, batch, clock)))
@@ -89,7 +91,19 @@ def _cell_text(column: Column[RowT], row: RowT, clock: Clock) -> str:
     return clip(text, column.most if column.yields > 3 else max(column.most, WIDEST_NAME))
 
 
-def fact_lines(facts: Iterable[tuple[str, str]], indent: str = "") -> list[str]:
-    pairs = [(safe(label), safe(text)) for label, text in facts]
-    width = max((width_of(label) for label, _ in pairs), default=0)
-    return [f"{indent}{pad(label, width)}  {text}" for label, text in pairs]
+@contextmanager
+def progress(text: str, *, shown: bool) -> Iterator[None]:
+    """How far a long read has got, on a terminal and for as long as the block lasts."""
+    shown = shown and bool(text) and sys.stderr.isatty()
+    try:
+        sys.stdout.flush()
+        if shown:
+            print(f"{safe(text)}; Ctrl+C stops", end="", file=sys.stderr, flush=True)
+        try:
+            yield
+        finally:
+            if shown:
+                print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+    except KeyboardInterrupt:
+        say(f"stopped: {text or 'nothing was searched'}")
+        raise

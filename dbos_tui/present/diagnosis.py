@@ -1,17 +1,22 @@
 """Verdicts, problems and failure groups as columns and as JSON."""
 
 import shlex
+from collections.abc import Iterator
 
+from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Remedy, Verdict
+from dbos_tui.model.filters import quote
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.documents import Document
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.safe import safe
 from dbos_tui.text.units import sparkline
 
 HEALTHY = "Healthy: nothing needs attention."
 NO_STEP = "(no step)"
+TARGETS_SPELLED_OUT = 10
 
 
 def _problem_label(problem: Problem) -> Toned:
@@ -58,6 +63,42 @@ def remedy_command(remedy: Remedy, matched_by: str | None = None) -> str | None:
     flags += (blank for blank in remedy.blanks if blank.startswith("--"))
     argument = (blank for blank in remedy.blanks if not blank.startswith("--"))
     return f"{remedy.action} {shlex.join([*flags, *dashes, *remedy.targets, *argument])}"
+
+
+def _grounds(finding: Reason | Problem) -> Iterator[str]:
+    yield from (f"  - {safe(evidence.text)}" for evidence in finding.evidence)
+    if remedy := finding.remedy:
+        yield f"  → {safe(remedy.text)}"
+        command = None
+        if len(remedy.targets) <= TARGETS_SPELLED_OUT:
+            command = remedy_command(remedy)
+        elif isinstance(finding, Problem) and finding.filter and remedy.targets == finding.workflow_ids:
+            command = remedy_command(remedy, finding.filter)
+        elif isinstance(finding, Problem) and finding.failures:
+            # No filter is exactly a group, so this one only shows its plan.
+            command = f"{remedy_command(remedy, _around(finding.failures))} --dry-run"
+        if command:
+            yield f"    dbos-tui {safe(command)}"
+
+
+def _around(group: FailureGroup) -> str:
+    ending = group.error_type if group.error_type == status.OUT_OF_ATTEMPTS else status.ERROR
+    return f"status:{ending.lower()} name:{quote(group.workflow_name)}"
+
+
+def verdict_lines(verdict: Verdict) -> Iterator[str]:
+    yield safe(verdict.sentence)
+    for reason in verdict.reasons:
+        again = "" if reason.summary == verdict.sentence else f": {safe(reason.summary)}"
+        yield f"\n{reason.code}{'' if reason.certain else ' (inferred)'}{again}"
+        yield from _grounds(reason)
+
+
+def evidence_lines(problems: list[Problem], _: Clock) -> Iterator[str]:
+    for index, problem in enumerate(problems):
+        yield from [""] if index else []
+        yield f"{problem.code}: {safe(problem.summary)}"
+        yield from _grounds(problem)
 
 
 def _evidence_json(evidence: Evidence) -> Document:

@@ -1,5 +1,6 @@
 """A diff as aligned rows, and how one row's two values differ."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -15,12 +16,14 @@ from dbos_tui.present.documents import Document, step_json, stored_json, workflo
 from dbos_tui.present.payloads import as_text
 from dbos_tui.present.steps import summary_of
 from dbos_tui.present.tables import status_label
-from dbos_tui.text.columns import Tone, Toned
-from dbos_tui.text.safe import clip, safe
+from dbos_tui.text.columns import Clock, Tone, Toned
+from dbos_tui.text.safe import clip, pad, safe, width_of
 
 CONTEXT_LINES = 2
 MOST_LINES = 2_000
 LINE_CHARS = 2_000
+WIDEST_LABEL = 32
+UNKNOWN_TERMINAL = (160, 24)
 NOT_RUN = "(not run)"
 NOTHING = "(nothing)"
 
@@ -58,6 +61,23 @@ def diff_sentence(diff: Diff) -> str:
     parting = next((pair for pair in diff.steps if _is_a_parting(pair)), first)
     then = "" if parting is first else f" Their paths part {_divergence(diff, parting)}."
     return f"They diverge {_divergence(diff, first)}.{then} {facts}".rstrip()
+
+
+def diff_lines(diff: Diff, clock: Clock) -> Iterator[str]:
+    """The two side by side, then how their values differ."""
+    rows = diff_rows(diff, clock.zone)
+    label = max(width_of(clip(row.label, WIDEST_LABEL)) for row in rows)
+    room = max((shutil.get_terminal_size(UNKNOWN_TERMINAL).columns - label - 6) // 2, 20)
+    left = max(width_of(clip(row.left, room)) for row in rows)
+    yield safe(diff_sentence(diff)) + "\n"
+    for row in rows:
+        mark = "▶" if row.first_divergence else "≠" if row.differs else " "
+        cells = (pad(clip(row.label, label), label), pad(clip(row.left, left), left), clip(row.right, room))
+        yield f"{mark} {'  '.join(cells)}".rstrip()
+    for row in rows:
+        if row.differs and row.left_value and row.right_value and (row.first_divergence or not row.is_step):
+            yield f"\n{safe(row.label)}"
+            yield from (line.text for line in value_diff(row))
 
 
 def _is_a_parting(pair: StepPair) -> bool:

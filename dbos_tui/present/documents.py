@@ -15,11 +15,15 @@ from dbos_tui.model.workflow import Event, Step, Stream, StreamValue, Workflow, 
 Document = dict[str, Any]
 
 
+class PayloadDocument(Document):
+    """Marks a payload within a larger document, for a front end that leaves values out."""
+
+
 def stored_json(stored: Stored | None) -> Document | None:
     from dbos_tui import payloads  # a listing has none, and starts sooner
     from dbos_tui.present.payloads import payload_json
 
-    return None if stored is None else payload_json(payloads.decode(stored))
+    return None if stored is None else PayloadDocument(payload_json(payloads.decode(stored)))
 
 
 def workflow_json(workflow: Workflow) -> Document:
@@ -149,7 +153,8 @@ def application_json(application: Application) -> Document:
     }
 
 
-def version_json(version: Version, latest: bool) -> Document:
+def version_json(marked: tuple[Version, bool]) -> Document:
+    version, latest = marked
     return {
         "name": version.name,
         "application_name": version.app,

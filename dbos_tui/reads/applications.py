@@ -8,9 +8,14 @@ from dbos_tui.db.queries.applications import BUCKETS, owners_by_slice, read_cens
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.model import status
+from dbos_tui.model.notes import capped, unavailable
 from dbos_tui.model.resources import Application, Sample, Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot
+from dbos_tui.model.times import span
+from dbos_tui.present.documents import application_json, version_json
+from dbos_tui.present.tables import APPLICATION_COLUMNS, VERSION_COLUMNS
+from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.session import Inspector
 
 
@@ -45,21 +50,9 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
     return found
 
 
-def why_applications_are_partial(inspector: Inspector) -> str | None:
-    schema = inspector.db.schema
-    denied = sorted(schema.denied & {"application_versions", "queues", "workflow_schedules"})
-    return f"{schema.lacks(denied[0])}, so applications or versions may be missing" if denied else None
-
-
 def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[Sample], int | None]]:
     """The owners of all rows, for `applications`, with the time searched back to (None at the end)."""
     return owners_by_slice(inspector.db)
-
-
-def versions(inspector: Inspector) -> list[tuple[Version, bool]]:
-    """Those in scope, newest first, each with whether it is some application's latest."""
-    inspector.db.schema.require("application_versions")
-    return marked_latest(read_versions(inspector.db, inspector.scope), inspector.scope)
 
 
 def _languages(inspector: Inspector, samples: list[Sample]) -> dict[str | None, set[str]]:
@@ -70,3 +63,40 @@ def _languages(inspector: Inspector, samples: list[Sample]) -> dict[str | None, 
         if language := payloads.language_of(sample.tag, stored.text if stored else ""):
             languages[sample.app].add(language)
     return languages
+
+
+def _in_scope(inspector: Inspector, scan: bool = False, met: Iterable[Sample] = ()) -> Answer[Application]:
+    if scan:
+        met = [sample for samples, _ in scan_for_applications(inspector) for sample in samples]
+    found = [app for app in applications(inspector, met) if inspector.scope.includes(app.name)]
+    schema, notes = inspector.db.schema, []
+    if denied := sorted(schema.denied & {"application_versions", "queues", "workflow_schedules"}):
+        notes.append(unavailable(f"{schema.lacks(denied[0])}, so applications or versions may be missing"))
+    if found:
+        window = span(inspector.now() - found[0].window_since)
+        notes.append(capped(f"successes, failures and activity cover the last {window}", footnote=True))
+    return Answer(found, notes, "no application has used this database yet")
+
+
+def _versions(inspector: Inspector) -> Answer[tuple[Version, bool]]:
+    """Those in scope, newest first, each with whether it is some application's latest."""
+    inspector.db.schema.require("application_versions")
+    found = marked_latest(read_versions(inspector.db, inspector.scope), inspector.scope)
+    return Answer(found, empty="no version is registered")
+
+
+APPLICATIONS = Read(
+    ("app", "list"),
+    "list applications",
+    _in_scope,
+    Table(APPLICATION_COLUMNS, application_json),
+    (Param("scan", "read every workflow, to find long idle applications", bool, for_agents=False),),
+    lists=True,
+)
+VERSIONS = Read(
+    ("app", "versions"),
+    "list versions, with the latest marked",
+    _versions,
+    Table(VERSION_COLUMNS, version_json),
+    lists=True,
+)

@@ -7,16 +7,19 @@ from typing import TypeVar
 from dbos_tui import payloads
 from dbos_tui.db.queries.detail import read_detail
 from dbos_tui.db.queries.payloads import read_in_chunks, read_payloads, read_whole
-from dbos_tui.db.queries.steps import all_steps
 from dbos_tui.db.queries.workflows import no_such_workflow
+from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
-from dbos_tui.model.workflow import Event, Message, Payloads, Step, StreamValue, WorkflowDetail
+from dbos_tui.model.workflow import Event, Message, Payloads, StreamValue, WorkflowDetail
+from dbos_tui.reads.declaration import Param
 from dbos_tui.reads.session import Inspector
 
 Valued = TypeVar("Valued", Event, Message, StreamValue)
 MaybeStored = TypeVar("MaybeStored", Stored, Stored | None)
 
 COMPLETE_SECTION_ROWS = 10_000
+PAYLOAD_NAMES = ("input", "output", "error")
+FULL = Param("full", "read payloads over 1 MB whole", bool, for_agents=False)
 
 
 def filled(inspector: Inspector, stored: MaybeStored, *, whole: bool = False) -> MaybeStored:
@@ -51,10 +54,12 @@ def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = Fal
     )
 
 
-def complete_steps(inspector: Inspector, workflow_id: str, *, whole: bool = False) -> Iterator[Step]:
-    for step in all_steps(inspector.db, workflow_id, output_bytes=64_000):
-        output, error = (filled(inspector, each, whole=whole) for each in (step.output, step.error))
-        yield replace(step, output=output, error=error)
+def notes_on(detail: WorkflowDetail) -> list[Note]:
+    return [
+        unavailable(f"{part} cannot be read: {reason}")
+        for part, reason in detail.unavailable.items()
+        if part in PAYLOAD_NAMES or part in detail.denied
+    ]
 
 
 def language_in(own: Payloads) -> str | None:

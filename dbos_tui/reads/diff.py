@@ -8,9 +8,12 @@ from dbos_tui.db.queries.steps import all_steps
 from dbos_tui.db.queries.workflows import no_such_workflow, workflows_by_id
 from dbos_tui.diagnosis.diff import compare_steps, differences, paired
 from dbos_tui.model.diff import Diff, Side
+from dbos_tui.model.notes import capped, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Step
+from dbos_tui.present.diff import diff_json, diff_lines
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Single
 from dbos_tui.reads.session import Inspector
 
 MOST_STEPS = 5_000
@@ -19,6 +22,10 @@ LARGER_VALUES_BYTES = 10_000_000
 
 
 def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
+    return _answer(inspector, left_id, right_id).only
+
+
+def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
     db, ids = inspector.db, [left_id, right_id]
     workflows = workflows_by_id(db, ids)
     stored = read_payloads(db, ids, whole_bytes=WHOLE_PAYLOAD_BYTES)
@@ -26,11 +33,13 @@ def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
         if each not in workflows or each not in stored:
             raise no_such_workflow(each)
     notes = [
-        f"{slot.value}s were not compared: {why}" for slot in ALL_SLOTS if (why := why_unreadable(db, slot))
+        unavailable(f"{slot.value}s were not compared: {why}")
+        for slot in ALL_SLOTS
+        if (why := why_unreadable(db, slot))
     ]
     steps: list[list[Step]] = [[], []]
     if reason := db.schema.lacks("operation_outputs"):
-        notes.append(f"steps were not compared: {reason}")
+        notes.append(unavailable(f"steps were not compared: {reason}"))
     else:
         steps = [list(islice(all_steps(db, each, STEP_VALUE_BYTES), MOST_STEPS + 1)) for each in ids]
     left, right = (
@@ -38,7 +47,7 @@ def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
         for each, own in zip(ids, steps, strict=True)
     )
     if left.steps_capped or right.steps_capped:
-        notes.append(f"only the first {MOST_STEPS:,} steps were compared")
+        notes.append(capped(f"only the first {MOST_STEPS:,} steps were compared"))
     rest = _Rest(inspector)
     pairs = tuple(
         compare_steps(rest.of_step(a), rest.of_step(b))
@@ -46,8 +55,9 @@ def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
     )
     own = [getattr(side.payloads, slot.value) for side in (left, right) for slot in ALL_SLOTS]
     if cut := rest.left_cut + sum(not each.whole for each in own if each):
-        notes.append(f"{count_of(cut, 'large value')} compared by size and beginning only")
-    return Diff(left, right, differences(left, right), pairs, tuple(notes))
+        notes.append(capped(f"{count_of(cut, 'large value')} compared by size and beginning only"))
+    found = Diff(left, right, differences(left, right), pairs, tuple(note.text for note in notes))
+    return Answer([found], notes)
 
 
 class _Rest:
@@ -69,3 +79,12 @@ class _Rest:
             return stored
         self._allowance -= stored.size
         return read_whole(self._inspector.db, stored)
+
+
+DIFF = Read(
+    ("workflow", "diff"),
+    "compare two workflows step by step",
+    _answer,
+    Single(diff_lines, diff_json),
+    (replace(WORKFLOW_ID, name="left_id"), replace(WORKFLOW_ID, name="right_id", help="the other's ID")),
+)

@@ -1,5 +1,6 @@
 """Writing a workflow to a file."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,14 @@ from dbos_tui.db.queries.export import family_of, other_tables_with, read_rows
 from dbos_tui.db.queries.workflows import no_such_workflow
 from dbos_tui.export.file import export_chunks
 from dbos_tui.model import status
-from dbos_tui.model.errors import Refused
+from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.export import Export
 from dbos_tui.model.target import SqliteTarget
 from dbos_tui.model.times import moment
 from dbos_tui.model.words import count_of, listed
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
 from dbos_tui.reads.session import Inspector
+from dbos_tui.text.safe import safe
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,38 @@ def export_workflow(
         sum(row["status"] in status.ACTIVE for row in workflows),
         left_out,
     )
+
+
+def _answer(
+    inspector: Inspector, workflow_id: str, output: str, children: bool = False, force: bool = False
+) -> Answer[ExportSummary]:
+    if output in ("", "-"):
+        raise UsageError("-o takes the name of a file")
+    path = Path(os.path.expanduser(output))
+    if os.path.isfile(path) and not force:
+        raise Refused(f"{path} already exists; --force replaces it")
+    return Answer([export_workflow(inspector, workflow_id, path, children=children, overwrite=force)])
+
+
+def _json(written: ExportSummary) -> dict[str, object]:
+    return {
+        "file": str(written.path),
+        "workflow_ids": written.workflow_ids,
+        "steps": written.steps,
+        "tables_left_out": written.left_out,
+    }
+
+
+EXPORT = Read(
+    ("workflow", "export"),
+    "write a workflow's rows to a file",
+    _answer,
+    Single(lambda written, _: [safe(written.summary)], _json),
+    (
+        WORKFLOW_ID,
+        Param("children", "with its children, and theirs", bool),
+        Param("output", "the file to write", metavar="FILE", required=True, short="o"),
+        Param("force", "replace the file if it exists", bool),
+    ),
+    for_agents=False,
+)

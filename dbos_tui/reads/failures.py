@@ -9,18 +9,21 @@ from dbos_tui.db.queries.forked import with_forks
 from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
 from dbos_tui.db.queries.steps import read_endings
 from dbos_tui.diagnosis.failure_groups import Cause, Failure, cause_of, group_failures
-from dbos_tui.model.diagnosis import Failures
+from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
+from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import Position, Step, Workflow
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, failure_group_json, how_far_back
+from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.detail import filled
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import search
+from dbos_tui.reads.workflows import NO_FILTER, notes_on_unsearched, search
+from dbos_tui.text.columns import Clock
 
 FAILURES_PER_READ = 1_000
 # Errors carry stack traces, so few are held at once.
 DECODED_AT_ONCE = 100
-NO_FILTER = Filter()
 
 _FAILED = Term("is", (Pattern(("failed",)),))
 
@@ -32,12 +35,12 @@ def failures(inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILU
     return log.grouped(inspector.now())
 
 
-def why_failures_are_partial(inspector: Inspector) -> list[str]:
+def why_failures_are_partial(inspector: Inspector) -> list[Note]:
     reasons = {
         "errors": why_unreadable(inspector.db, Slot.ERROR),
         "failed steps": inspector.db.schema.lacks("operation_outputs"),
     }
-    return [f"{what} cannot be read: {reason}" for what, reason in reasons.items() if reason]
+    return [unavailable(f"{what} cannot be read: {reason}") for what, reason in reasons.items() if reason]
 
 
 class FailureLog:
@@ -138,3 +141,28 @@ def errors_and_last_steps(
         )
         for row in rows
     }
+
+
+def _answer(
+    inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
+) -> Answer[FailureGroup]:
+    found = failures(inspector, query, limit)
+    notes = [*why_failures_are_partial(inspector), *notes_on_unsearched(found.unsearched)]
+    extent = f"read {how_far_back(found, Clock(inspector.now()))}"
+    if not found.complete:
+        notes.append(capped(f"{extent}; --limit reads further"))
+    elif found.groups:
+        notes.append(capped(extent, footnote=True))
+    empty = "no failed workflow matches this filter" if query.terms else "no workflow has failed"
+    return Answer(found.groups, notes, empty)
+
+
+_LIMIT = f"how many of the newest failures to read: default {FAILURES_PER_READ}, 0 for all"
+FAILURES = Read(
+    ("failures",),
+    "group failed workflows by step and error",
+    _answer,
+    Table(FAILURE_COLUMNS, failure_group_json),
+    (FILTER, Param("limit", _LIMIT, int, "N")),
+    lists=True,
+)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
@@ -19,17 +19,21 @@ from dbos_tui.diagnosis.progress import is_waiting, newest_signs, signs_in, sile
 from dbos_tui.diagnosis.queue_reasons import effective_limits, is_built_in
 from dbos_tui.diagnosis.thresholds import GRACE, RECOVERIES_WITHOUT_PROGRESS, SILENCE
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Problem, Problems
+from dbos_tui.model.diagnosis import Failures, Problem, Problems
+from dbos_tui.model.notes import Note, capped, inferred, unavailable
 from dbos_tui.model.resources import Queue
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.situation import Cohort, Progress, QueueLoad, RecentActivity, Sign, Timetable, Wait
 from dbos_tui.model.times import stored_instant
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.diagnosis import HEALTHY, PROBLEM_COLUMNS, evidence_lines, how_far_back, problem_json
 from dbos_tui.reads import facts
+from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog, why_failures_are_partial
 from dbos_tui.reads.scope import doubt_about_scope
 from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Clock
 
 FAILURE_PROBLEMS = 20
 REFRESH_CHUNKS = 2
@@ -49,13 +53,14 @@ class ProblemWatch:
         self._progress: dict[tuple[str, int], Progress] = {}
         self._signs: tuple[Sign, ...] = ()  # a busy database shows only the last moments in one read
         self._stuck: list[Problem] = []
-        self._notes: list[str] = []
+        self._notes: list[Note] = []
+        self.notes: list[Note] = []  # on the last result
 
     def read(self, inspector: Inspector) -> Problems:
         if self._source != (inspector.target, inspector.scope):
             self._failures, self._progress, self._signs = FailureLog(), {}, ()
         self._source = (inspector.target, inspector.scope)
-        notes = [doubt] if (doubt := doubt_about_scope(inspector)) else []
+        notes = [inferred(doubt)] if (doubt := doubt_about_scope(inspector)) else []
         self._stuck, self._notes = self._find_stuck(inspector.db, inspector.scope, notes), notes
         self._failures.refresh(inspector, REFRESH_CHUNKS)
         return self._problems(inspector)
@@ -71,12 +76,16 @@ class ProblemWatch:
         now = inspector.now()
         failures = self._failures.grouped(now)
         failing = list(failure_problems(failures, now))
-        notes = [*self._notes, *why_failures_are_partial(inspector)]
+        notes = self.notes = [*self._notes, *why_failures_are_partial(inspector)]
         if left_out := len(failing[FAILURE_PROBLEMS:]):
-            notes.append(f"{count_of(left_out, 'smaller failure group')} not listed as problems")
-        return Problems(worst_first([*self._stuck, *failing[:FAILURE_PROBLEMS]]), failures, tuple(notes))
+            notes.append(capped(f"{count_of(left_out, 'smaller failure group')} not listed as problems"))
+        return Problems(
+            worst_first([*self._stuck, *failing[:FAILURE_PROBLEMS]]),
+            failures,
+            tuple(note.text for note in notes),
+        )
 
-    def _find_stuck(self, db: Connection, scope: Scope, notes: list[str]) -> list[Problem]:
+    def _find_stuck(self, db: Connection, scope: Scope, notes: list[Note]) -> list[Problem]:
         since = db.now() - SILENCE
         found = db.batch(
             **facts.version_statements(db),
@@ -93,7 +102,7 @@ class ProblemWatch:
             all_pending = None
             if scope.apps is not None:
                 found["pending"] = db.rows(backlog.select_pending(db, scope))
-        capped = set()
+        cut = set()
         for part, most, what in (
             ("pending", backlog.PENDING_ROWS, "oldest PENDING workflows"),
             ("delayed", backlog.PARKED_ROWS, "DELAYED workflows due first"),
@@ -103,10 +112,10 @@ class ProblemWatch:
         ):
             if len(found[part]) > most:
                 del found[part][most:]
-                capped.add(part)
-                notes.append(f"only the {most:,} {what} were checked")
+                cut.add(part)
+                notes.append(capped(f"only the {most:,} {what} were checked"))
         cohorts = [
-            Cohort(workflow, (workflow.id,), part in capped)
+            Cohort(workflow, (workflow.id,), part in cut)
             for part in ("pending", "delayed", "suspended")
             for workflow in map(workflow_from_row, found.pop(part))
             if scope.includes(workflow.app)
@@ -116,7 +125,9 @@ class ProblemWatch:
         delayed = {each.example.queue for each in cohorts if each.example.status == status.DELAYED}
         loads, enqueued = _read_queues(db, scope, waiting, delayed, all_pending)
         if deep := sorted({str(each.example.queue) for each in enqueued if each.capped}):
-            notes.append(f"only the first {backlog.QUEUE_HEAD_ROWS:,} in line were checked on {listed(deep)}")
+            notes.append(
+                capped(f"only the first {backlog.QUEUE_HEAD_ROWS:,} in line were checked on {listed(deep)}")
+            )
         progress = self._read_progress(db, started)
         recent = recent_activity_from_rows(found["recent"], since)
         self._signs = newest_signs([*self._signs, *recent.signs, *signs_in(started, progress)], since)
@@ -129,7 +140,9 @@ class ProblemWatch:
             progress,
         )
         notes += (
-            f"not checked: {db.schema.lacks(table)}" for table in _CHECKED_TABLES if table in db.schema.denied
+            unavailable(f"not checked: {db.schema.lacks(table)}")
+            for table in _CHECKED_TABLES
+            if table in db.schema.denied
         )
         return [*stuck_work([*cohorts, *enqueued], around), *_overdue(db, found["schedules"], around, notes)]
 
@@ -206,7 +219,7 @@ def _queue_statements(
     return statements
 
 
-def _overdue(db: Connection, rows: Sequence[Row], around: Facts, notes: list[str]) -> Iterator[Problem]:
+def _overdue(db: Connection, rows: Sequence[Row], around: Facts, notes: list[Note]) -> Iterator[Problem]:
     # A run can be newer than last_fired_at, which older schemas lack altogether.
     suspects = [
         each
@@ -216,7 +229,9 @@ def _overdue(db: Connection, rows: Sequence[Row], around: Facts, notes: list[str
     suspects.sort(key=lambda each: each.fired_at is None)
     if len(suspects) > SUSPECT_SCHEDULES:
         notes.append(
-            f"only {SUSPECT_SCHEDULES} of {len(suspects):,} schedules that may be overdue were checked"
+            capped(
+                f"only {SUSPECT_SCHEDULES} of {len(suspects):,} schedules that may be overdue were checked"
+            )
         )
         del suspects[SUSPECT_SCHEDULES:]
     runs = timetables.read_last_runs(db, [each.name for each in suspects])
@@ -236,3 +251,37 @@ def _timetable_from_row(row: Row) -> Timetable:
         payloads.language_of(None, row["context"] or ""),
         stored_instant(row["last_fired_at"]),
     )
+
+
+@dataclass(kw_only=True)
+class ProblemsAnswer(Answer[Problem]):
+    failures: Failures  # every group, also those too small or too old to be a problem
+
+
+_TABLE = Table(PROBLEM_COLUMNS, problem_json)
+
+
+def _answer(
+    inspector: Inspector, evidence: bool = False, watch: ProblemWatch | None = None, further: bool = False
+) -> ProblemsAnswer:
+    """A front end that asks again and again passes the same `watch`."""
+    watch = watch or ProblemWatch()
+    found = watch.read_further(inspector) if further else watch.read(inspector)
+    notes = list(watch.notes)
+    empty = "Nothing was found to need attention." if notes else HEALTHY
+    if not found.failures.complete:
+        extent = how_far_back(found.failures, Clock(inspector.now()))
+        notes.append(capped(f"read {extent}; `failures --limit` reads further"))
+    text = (lambda *_: [empty]) if not found.problems else evidence_lines if evidence else None
+    return ProblemsAnswer(
+        found.problems, notes, empty, shape=replace(_TABLE, text=text), failures=found.failures
+    )
+
+
+PROBLEMS = Read(
+    ("problems",),
+    "list what needs attention, worst first",
+    _answer,
+    _TABLE,
+    (Param("evidence", "also print the evidence and what would help", bool, for_agents=False),),
+)

@@ -4,6 +4,9 @@ from dbos_tui import payloads
 from dbos_tui.db.queries.schedules import read_schedules
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.resources import Schedule, ScheduleOutlook
+from dbos_tui.present.documents import schedule_json
+from dbos_tui.present.tables import SCHEDULE_COLUMNS
+from dbos_tui.reads.declaration import Answer, Read, Table
 from dbos_tui.reads.session import Inspector
 from dbos_tui.sdk.cron import Cron, describe
 
@@ -29,3 +32,16 @@ def outlook(schedule: Schedule, now: int) -> ScheduleOutlook:
         next_run=None if schedule.paused else cron.next_after(now),
         zone_is_assumed=cron.zone_is_assumed,
     )
+
+
+def _answer(inspector: Inspector) -> Answer[ScheduleOutlook]:
+    return Answer(schedules(inspector), empty="there are no schedules")
+
+
+SCHEDULES = Read(
+    ("schedule", "list"),
+    "list schedules with their next and last runs",
+    _answer,
+    Table(SCHEDULE_COLUMNS, schedule_json),
+    lists=True,
+)

@@ -1,12 +1,15 @@
 """One database, as one thread reads it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import Target
+
+Progress = Callable[[str], AbstractContextManager[object]]
 
 
 class Inspector:
@@ -23,12 +26,12 @@ class Inspector:
         self.target = target
         self.scope = scope
         self.db = Connection(driver_for(target, purpose), clock)
+        # `with inspector.progress("how far it has got"):` goes around each slow part of a long read.
+        self.progress: Progress = nullcontext
+        self.hides_values = False  # if set, no sentence may quote a payload
 
     def now(self) -> int:
         return self.db.now()
-
-    def is_sharded(self) -> bool:
-        return self.db.schema.sharded
 
     def interrupt(self) -> None:
         self.db.driver.interrupt()

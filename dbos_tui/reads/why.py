@@ -17,7 +17,9 @@ from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Verdict
 from dbos_tui.model.situation import Line, QueueLoad, RecentActivity
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.diagnosis import verdict_json, verdict_lines
 from dbos_tui.reads import facts
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Single
 from dbos_tui.reads.facts import Found, Statements
 from dbos_tui.reads.session import Inspector
 
@@ -59,7 +61,7 @@ def _verdict_on_failed(inspector: Inspector, workflow: Workflow) -> Verdict:
         return verdict_on_finished(workflow)
     step, root = failed_step(error, steps), payloads.root_error(payloads.decode(error))
     where = f" at step {step.function_id}, {step.name}" if step else ""
-    what = ": ".join(filter(None, (root.type, root.message[:ERROR_CHARS])))
+    what = ": ".join(filter(None, (root.type, "" if inspector.hides_values else root.message[:ERROR_CHARS])))
     return Verdict(f"It has finished, with an error{where}: {what}", ())
 
 
@@ -145,3 +147,16 @@ def _line_from_rows(found: Found, workflow: Workflow, around: Facts) -> Line | N
     return backlog.line_from_rows(
         found["ahead"], found["first"], versions, workflow.partition_key if partitioned else None
     )
+
+
+def _answer(inspector: Inspector, workflow_id: str) -> Answer[tuple[Workflow, Verdict]]:
+    return Answer([why_by_id(inspector, workflow_id)])
+
+
+WHY = Read(
+    ("workflow", "why"),
+    "say why a workflow has not finished",
+    _answer,
+    Single[tuple[Workflow, Verdict]](lambda row, _: verdict_lines(row[1]), lambda row: verdict_json(*row)),
+    (WORKFLOW_ID,),
+)

@@ -1,5 +1,6 @@
 """Finding workflows, by what SQL can test and by what is inside their payloads."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -7,18 +8,28 @@ from dataclasses import replace
 from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.payloads import read_payloads, read_whole, why_unreadable
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.model.errors import QueryFailed, Unreachable, Unsupported
+from dbos_tui.model.errors import QueryFailed, Unreachable, Unsupported, UsageError
 from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, FilterError, Term, filter_for_id, parse_filter
+from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.times import DAY
+from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
+from dbos_tui.present.documents import workflow_json
+from dbos_tui.present.tables import WORKFLOW_COLUMNS
+from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Clock
 
+DEFAULT_LIMIT = 50
 PAGE_ROWS = 100
+STREAMING_PAGE_ROWS = 2_000
 PAYLOAD_SEARCH_ROWS = 100
 SEARCHED_PAYLOAD_BYTES = 32_000_000
 ACTIVITY_ROWS = 5_000
 ACTIVITY_BUCKETS = 12
+BEFORE_ALL = 10**17  # a time that every row is older than
+NO_FILTER = Filter()
 
 
 def read_filter(inspector: Inspector, text: str, saved: Mapping[str, str] | None = None) -> Filter:
@@ -97,3 +108,54 @@ def _holds(inspector: Inspector, stored: Stored | None, term: Term) -> bool:
         return False
     payload = payloads.decode(read_whole(inspector.db, stored))
     return any(payloads.contains(payload, value.text) for value in term.values)
+
+
+def _answer(
+    inspector: Inspector, query: Filter = NO_FILTER, limit: int = DEFAULT_LIMIT, after: str | None = None
+) -> Answer[Workflow]:
+    def rows() -> Iterator[Workflow]:
+        page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
+        chunks = search(inspector, query, _position_at(after) if after else None, page_rows=page_rows)
+        clock, found, progress = Clock(inspector.now()), 0, ""
+        while True:
+            with inspector.progress(progress):
+                chunk = next(chunks, None)
+            if chunk is None:
+                answer.cursor = None
+                return
+            answer.notes += notes_on_unsearched(chunk.unsearched)
+            for row in chunk.rows:
+                answer.cursor = f"{BEFORE_ALL}:" if chunk.pinned else f"{row.created_at}:{row.id}"
+                yield row
+                if (found := found + 1) == limit:
+                    stopped = f"stopped at {count_of(limit, 'workflow')}; --limit 0 lists all"
+                    answer.notes.append(capped(stopped, footnote=True))
+                    return
+            if chunk.reached:
+                progress = f"searched back to {clock.short(chunk.reached.created_at)}, found {found:,}"
+
+    empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
+    empty += f" in {inspector.scope.label}" if inspector.scope.apps else ""
+    answer = Answer(rows(), empty=empty, trickles=query.searches_payloads)
+    return answer
+
+
+def _position_at(cursor: str) -> Position:
+    if not (parts := re.fullmatch(r"(-?[0-9]{1,18}):(.*)", cursor, re.DOTALL)):
+        raise UsageError("that is not a cursor from an earlier answer")
+    return Position(int(parts[1]), parts[2] or None)
+
+
+def notes_on_unsearched(workflows: int) -> list[Note]:
+    text = f"left out {count_of(workflows, 'workflow')} with payloads too large to search"
+    return [capped(text)] if workflows else []
+
+
+WORKFLOWS = Read(
+    ("workflow", "list"),
+    "list workflows, newest first",
+    _answer,
+    Table(WORKFLOW_COLUMNS, workflow_json),
+    (FILTER, Param("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N")),
+    lists=True,
+)

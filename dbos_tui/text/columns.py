@@ -1,6 +1,6 @@
 """Table columns, declared once for the command line and the TUI, and fitted to a width."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from enum import StrEnum
@@ -91,3 +91,9 @@ def fit_widths(columns: Sequence[Column[RowT]], natural: Sequence[int], room: in
             break
         widths[max(slack, key=lambda index: widths[index] - least[index])] -= 1
     return widths
+
+
+def fact_lines(facts: Iterable[tuple[str, str]], indent: str = "") -> list[str]:
+    pairs = [(safe(label), safe(text)) for label, text in facts]
+    width = max((width_of(label) for label, _ in pairs), default=0)
+    return [f"{indent}{pad(label, width)}  {text}" for label, text in pairs]

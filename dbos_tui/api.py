@@ -1,0 +1,141 @@
+"""One DBOS system database, with no screen: all that a front end may call."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
+
+from dbos_tui.config.choice import ConnectionChoice
+from dbos_tui.model.errors import Unsupported
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.notes import Note, inferred, unavailable
+from dbos_tui.model.results import Result
+from dbos_tui.model.scope import Scope
+from dbos_tui.reads.declaration import Answer, P, Read
+from dbos_tui.reads.session import Inspector, Progress
+
+if TYPE_CHECKING:
+    from dbos_tui.actions.declaration import Action, Plan, Request
+    from dbos_tui.actions.gate import Gate
+
+T = TypeVar("T")
+
+
+class Database:
+    """It connects when first used. One thread uses it, but any may call `interrupt` and `apply`."""
+
+    def __init__(
+        self,
+        connection: ConnectionChoice,
+        saved_filters: Mapping[str, str] | None = None,
+        *,
+        purpose: str = "read",
+        clock: Callable[[], int] | None = None,
+        progress: Progress = nullcontext,
+        hides_values: bool = False,
+    ) -> None:
+        self.connection = connection
+        self.scope = Scope(connection.apps or None)  # may be changed between reads
+        self._saved_filters = saved_filters
+        self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
+        self._inspector.progress, self._inspector.hides_values = progress, hides_values
+        self._known_scope: Scope | None = None
+
+    def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
+        self._inspector.scope = self.scope
+        if not (isinstance(question, Read) and question.lists):
+            return question(self._inspector, *args, **kwargs)
+        doubts = self.doubts_about_scope()
+        try:
+            answer = question(self._inspector, *args, **kwargs)
+        except Unsupported as missing:
+            return cast(T, Answer([], [*doubts, unavailable(str(missing))]))
+        answer.notes[:0] = doubts
+        if isinstance(answer.rows, Iterator):
+            answer.rows = _until_unsupported(answer, answer.rows)
+        if self._inspector.db.schema.sharded:
+            answer.notes.append(unavailable("this schema is sharded, so it can be read but takes no actions"))
+        return cast(T, answer)
+
+    def ask(self, read: Read[..., Any], given: Mapping[str, Any]) -> Answer[Any]:
+        """`read`, with its parameters by name and as a person writes them."""
+        arguments = {
+            param.keyword or param.name.replace("-", "_"): self.filter(value)
+            if param.kind is Filter
+            else value
+            for param in read.params
+            if (value := given.get(param.name)) is not None
+        }
+        answer: Answer[Any] = self.read(read, **arguments)
+        return answer
+
+    def filter(self, text: str) -> Filter:
+        from dbos_tui.reads.workflows import read_filter
+
+        return self.read(read_filter, text, self._saved_filters)
+
+    def doubts_about_scope(self) -> list[Note]:
+        if self.scope.apps and self.scope != self._known_scope:
+            from dbos_tui.reads.scope import doubt_about_scope
+
+            if doubt := self.read(doubt_about_scope):
+                return [inferred(doubt)]
+            self._known_scope = self.scope
+        return []
+
+    def now(self) -> int:
+        """The database's time. Like any first use, it raises if there is no DBOS database to reach."""
+        return self._inspector.now()
+
+    def why_closed(self) -> str | None:
+        """Why no action at all is possible."""
+        return self._gate.why_closed(self._inspector.db.schema)
+
+    def why_unavailable(self, action: "Action") -> str | None:
+        return self._gate.why_unavailable(action, self._inspector.db.schema)
+
+    def recover(self) -> None:
+        self._gate.recover()
+
+    def plan(self, action: "Action", request: "Request") -> "Plan":
+        return self._gate.plan(self._inspector.db, action, request)
+
+    def apply(
+        self,
+        action: "Action",
+        plan: "Plan",
+        progress: Callable[[int], None] = lambda finished: None,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> list[Result]:
+        return self._gate.apply(action, plan, progress, should_stop)
+
+    def notice_migrations(self) -> None:
+        """For a front end that stays open to call between questions."""
+        self._inspector.db.expire_schema()
+
+    def interrupt(self) -> None:
+        self._inspector.interrupt()
+
+    def close(self) -> None:
+        self._inspector.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @cached_property
+    def _gate(self) -> "Gate":
+        from dbos_tui.actions.gate import Gate  # a read starts sooner without it
+
+        return Gate(self.connection.target, self.connection.read_only_reason)
+
+
+def _until_unsupported(answer: Answer[T], rows: Iterator[T]) -> Iterator[T]:
+    try:
+        yield from rows
+    except Unsupported as missing:
+        answer.notes.append(unavailable(str(missing)))
+        answer.empty = ""

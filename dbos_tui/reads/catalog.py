@@ -1,0 +1,30 @@
+"""Every read, in the order in which help lists them. A module is imported only when its read is wanted."""
+
+from importlib import import_module
+from typing import Any
+
+from dbos_tui.reads.declaration import Read
+
+MODULES = {
+    "workflow list": "workflows",
+    "workflow get": "workflow",
+    "workflow steps": "steps",
+    "workflow why": "why",
+    "workflow diff": "diff",
+    "workflow export": "export",
+    "queue list": "queues",
+    "schedule list": "schedules",
+    "app list": "applications",
+    "app versions": "applications",
+    "problems": "problems",
+    "failures": "failures",
+}
+
+
+def read_named(name: str) -> Read[..., Any]:
+    declared = vars(import_module(f"dbos_tui.reads.{MODULES[name]}")).values()
+    return next(each for each in declared if isinstance(each, Read) and each.name == name)
+
+
+def all_reads() -> list[Read[..., Any]]:
+    return list(map(read_named, MODULES))

@@ -1,0 +1,103 @@
+"""How a question is declared. Its subcommand, JSON, help and MCP tool derive from this."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.notes import Note
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Clock, Column, RowT
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class Param:
+    """One that is not given is not passed, so the function's default holds."""
+
+    name: str  # as the flag is spelled, without the dashes before it
+    help: str
+    kind: type[str] | type[int] | type[bool] | type[Filter] = str
+    metavar: str | None = None
+    positional: bool = False
+    required: bool = False
+    choices: tuple[str, ...] = ()
+    short: str | None = None  # a one-letter flag
+    keyword: str | None = None  # the function's name for it, where that differs
+    for_agents: bool = True  # False if it blocks, or is only about printing
+
+
+WORKFLOW_ID = Param("workflow_id", "the workflow's ID", metavar="ID", positional=True, required=True)
+FILTER = Param(
+    "filter", "such as status:error name:check* since:2h", Filter, positional=True, keyword="query"
+)
+
+
+@dataclass(frozen=True)
+class Table(Generic[RowT]):
+    """Any number of rows, and a JSON array."""
+
+    columns: Sequence[Column[Any]]
+    json: Callable[[RowT], object]
+    # The rows as the columns take them, where that is not as they are.
+    arrange: Callable[[Iterable[RowT]], Iterable[Any]] = iter
+    # Safe lines for people, in place of the table.
+    text: Callable[[list[RowT], Clock], Iterable[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Single(Generic[RowT]):
+    """Exactly one row: safe lines for people, and one JSON document."""
+
+    text: Callable[[RowT, Clock], Iterable[str]]
+    json: Callable[[RowT], object]
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """The rows are pieces of one text, printed as they are."""
+
+
+Shape = Table[Any] | Single[Any] | Verbatim
+
+
+@dataclass
+class Answer(Generic[RowT]):
+    """Rows may be an iterator, which reads as it goes. The other fields are final once it has ended."""
+
+    rows: Iterable[RowT]
+    notes: list[Note] = field(default_factory=list)
+    empty: str = ""  # what it means if there are no rows
+    cursor: str | None = None  # the `after` that continues from the rows taken so far
+    exit_status: int = 0
+    shape: Shape | None = None  # where the parameters make it differ from the read's
+    trickles: bool = False  # rows are slow to come, so each is worth showing at once
+
+    @property
+    def only(self) -> RowT:
+        (row,) = self.rows
+        return row
+
+
+AnswerT = TypeVar("AnswerT", bound=Answer[Any])
+
+
+@dataclass(frozen=True)
+class Read(Generic[P, AnswerT]):
+    words: tuple[str, ...]  # ("workflow", "list") or ("problems",)
+    help: str
+    function: Callable[Concatenate[Inspector, P], AnswerT]
+    shape: Shape
+    params: tuple[Param, ...] = ()
+    # It warns of a mistyped --app, and on a schema without the feature it is empty, not an error.
+    lists: bool = False
+    for_agents: bool = True  # False if it blocks or writes a file
+    value_keys: tuple[str, ...] = ()  # JSON keys that hold stored values, besides those of `stored_json`
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.words)
+
+    def __call__(self, inspector: Inspector, /, *args: P.args, **kwargs: P.kwargs) -> AnswerT:
+        return self.function(inspector, *args, **kwargs)

@@ -1,0 +1,79 @@
+"""One workflow, with its input, output and error."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dbos_tui import payloads
+from dbos_tui.model import status
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import WorkflowDetail
+from dbos_tui.present.documents import detail_json
+from dbos_tui.present.metadata import facts
+from dbos_tui.present.payloads import as_text, caption
+from dbos_tui.present.published import published
+from dbos_tui.present.tables import status_label
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single, Verbatim
+from dbos_tui.reads.detail import FULL, PAYLOAD_NAMES, complete_detail, notes_on, payload_chunks
+from dbos_tui.reads.session import Inspector
+from dbos_tui.text.columns import Clock, fact_lines
+from dbos_tui.text.safe import safe
+
+
+def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str = "") -> Answer[Any]:
+    detail = complete_detail(inspector, workflow_id, whole=full and not raw)
+    if raw:
+        stored = getattr(detail.payloads, raw)
+        if stored is None:
+            why_not = f": {detail.unavailable[raw]}" if raw in detail.unavailable else ""
+            raise NotFound(f"workflow '{detail.workflow.id}' has no stored {raw}{why_not}")
+        return Answer(payload_chunks(inspector, stored), notes_on(detail), shape=Verbatim())
+
+    def after_the_cause(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
+        from dbos_tui.reads.why import why  # the JSON does without it, and starts sooner
+
+        yield safe(why(inspector, detail.workflow).sentence) + "\n"
+        yield from _lines(detail, clock)
+
+    failed = detail.workflow.status == status.ERROR
+    return Answer([detail], notes_on(detail), shape=Single(after_the_cause, detail_json) if failed else None)
+
+
+def _section(title: str, stored: Stored) -> Iterator[str]:
+    payload = payloads.decode(stored)
+    yield f"\n{safe(title)}  ({caption(payload)})"
+    yield from (f"  {line}" for line in as_text(payload).split("\n"))
+    if not stored.whole:
+        yield "  (only the beginning: --full reads it whole)"
+
+
+def _lines(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
+    yield from fact_lines(facts(detail, clock))
+    for name in PAYLOAD_NAMES:
+        if stored := getattr(detail.payloads, name):
+            yield from _section(name.capitalize(), stored)
+    for item in published(detail):
+        title = f"{item.kind.capitalize()} {item.name}" + (f", {item.state}" if item.state else "")
+        yield from _section(title, item.value) if item.value else [f"\n{safe(title)}"]
+    for title, linked in (("Children", detail.children), ("Forks", detail.forks)):
+        if linked:
+            yield f"\n{title}"
+            yield from fact_lines(((status_label(each.status).text, each.id) for each in linked), "  ")
+    if detail.capped:
+        yield f"\nOnly the first rows are shown of: {', '.join(sorted(detail.capped))}"
+
+
+WORKFLOW = Read(
+    ("workflow", "get"),
+    "show a workflow with its input, output and error",
+    _answer,
+    Single(_lines, detail_json),
+    (
+        WORKFLOW_ID,
+        FULL,
+        Param(
+            "raw", "print only this payload as stored, at any size", choices=PAYLOAD_NAMES, for_agents=False
+        ),
+    ),
+    value_keys=("attributes",),
+)
