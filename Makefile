@@ -11,6 +11,7 @@ demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
 
 test: tools
+	@$(BIN)/python -m tests.support.build_apps
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev

@@ -1,6 +1,7 @@
 """Install the system's programs that the tests need, or stop with the line that would."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -9,12 +10,16 @@ from tests.support.postgres import find_binaries
 from tests.support.programs import find_program
 
 OLDEST_NODE = 20
+OLDEST_JDK = 17
 MANAGERS = ("apt-get", "dnf", "brew")
 # Each program's packages, in the order of MANAGERS.
 PACKAGES = {
     "postgres": ("postgresql", "postgresql-server postgresql-contrib", "postgresql@17"),
     "node": ("nodejs", "nodejs", "node"),
     "npm": ("npm", "npm", "node"),
+    "go": ("golang-go", "golang", "go"),
+    "javac": ("default-jdk-headless", "java-devel", "openjdk"),
+    "mvn": ("maven", "maven", "maven"),
     "pgbouncer": ("pgbouncer", "pgbouncer", "pgbouncer"),
     "tmux": ("tmux", "tmux", "tmux"),
     "sshd": ("openssh-server", "openssh-server", "openssh"),
@@ -38,6 +43,11 @@ def install_line(manager, programs, as_root):
     return f"{refresh}{sudo}{shlex.join([manager, 'install', '-y', *packages])}"
 
 
+def agrees():
+    print("Run it? [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def install(programs):
     needed = f"The tests need {', '.join(programs)}."
     manager = next(filter(find_program, MANAGERS), None)
@@ -46,21 +56,23 @@ def install(programs):
     line = install_line(manager, programs, as_root=os.geteuid() == 0)
     if line.startswith("sudo") and not (find_program("sudo") and sys.stdin.isatty()):
         sys.exit(f"{needed} Run: {line}")
-    print(f"{needed} Running: {line}", flush=True)
+    print(f"{needed} This installs the system's packages:\n  {line}", flush=True)
+    if sys.stdin.isatty() and not agrees():
+        sys.exit("Nothing was installed. Install them your own way, then run make again.")
     if subprocess.run(line, shell=True, env={**os.environ, "DEBIAN_FRONTEND": "noninteractive"}).returncode:
         sys.exit(f"That failed. Run: {line}")
 
 
-def check_node():
-    version = subprocess.check_output([find_program("node"), "--version"], text=True).strip()
-    if int(version.lstrip("v").split(".")[0]) < OLDEST_NODE:
-        sys.exit(
-            f"The TypeScript SDK needs Node {OLDEST_NODE} or newer, and this is {version}. "
-            f"Put a newer one on the PATH, for example with: nvm install {OLDEST_NODE}"
-        )
+def check_version(program, oldest, advice):
+    said = subprocess.run([find_program(program), "--version"], capture_output=True, text=True).stdout
+    version = re.search(r"(\d+)[\d.]*", said)
+    if not version or int(version[1]) < oldest:
+        found = f"this is {version[0]}" if version else "this one gives no version"
+        sys.exit(f"The tests need {program} {oldest} or newer, and {found}. {advice}")
 
 
 if __name__ == "__main__":
     if missing := missing_programs():
         install(missing)
-    check_node()
+    check_version("node", OLDEST_NODE, f"Put a newer one on the PATH, as with: nvm install {OLDEST_NODE}")
+    check_version("javac", OLDEST_JDK, "Put the bin folder of a newer JDK first on the PATH.")

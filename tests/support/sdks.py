@@ -97,10 +97,13 @@ class Sdk:
         }
         return ["node", str(APPS / "typescript" / "main.js")], environment
 
+    @property
+    def is_installed(self):
+        return (self.folder / ".installed").exists()
+
     def install(self):
-        installed = self.folder / ".installed"
         with file_lock(CACHE / f"{self}.lock"):
-            if not installed.exists():
+            if not self.is_installed:
                 shutil.rmtree(self.folder, ignore_errors=True)
                 self.folder.mkdir()
                 for command in self._install_commands():
@@ -108,7 +111,7 @@ class Sdk:
                         command, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True
                     )
                     assert done.returncode == 0, f"Could not install {self}: {done.stdout}{done.stderr}"
-                installed.touch()
+                (self.folder / ".installed").touch()
 
     def _install_commands(self):
         if self.is_python:
