@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from dbos_tui.diagnosis.progress import silence_of
 from dbos_tui.diagnosis.thresholds import SILENCE
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
@@ -55,6 +56,9 @@ class Facts:
     def is_stranded(self, workflow: Workflow) -> bool:
         """On an old version that has shown no sign of life since the latest arrived."""
         return self.is_on_old_version(workflow) and self.version_seen(workflow) is None
+
+    def silence(self, workflow: Workflow) -> int:
+        return silence_of(workflow, self.progress.get(workflow.id), self.now)
 
     def replaced_at(self, workflow: Workflow) -> int:
         return min(version.timestamp for version in self.latest(workflow.app))

@@ -9,6 +9,7 @@ from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import quote
 from dbos_tui.model.situation import Timetable
 from dbos_tui.model.times import MINUTE
+from dbos_tui.model.words import application
 from dbos_tui.sdk.cron import Cron
 from dbos_tui.sdk.run_ids import time_of_run
 
@@ -66,7 +67,9 @@ def overdue_problem(timetable: Timetable, around: Facts) -> Problem | None:
         certain=False,
         evidence=tuple(evidence),
         remedy=Remedy(
-            f"Check that {who[0].lower()}{who[1:]} is running, then run it now", "schedule trigger", (name,)
+            f"Check that {application(timetable.app)} is running, then run it now",
+            "schedule trigger",
+            (name,),
         ),
         filter=f"schedule:{quote(name)}",
         schedule=name,

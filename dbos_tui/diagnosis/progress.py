@@ -67,6 +67,16 @@ def is_waiting(progress: Progress | None, now: int) -> bool:
     return progress is not None and (progress.wait_until or 0) > now
 
 
+def open_wait(progress: Progress | None, now: int) -> Wait | None:
+    return progress.wait if progress and is_waiting(progress, now) else None
+
+
+def chose_to_wait(workflow: Workflow, progress: Progress | None, now: int) -> bool:
+    return (
+        workflow.status != status.PENDING or is_waiting(progress, now) or bool(progress and progress.children)
+    )
+
+
 def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
     """When it started, recorded a step or was due to wake."""
     times = [workflow.created_at, workflow.updated_at, workflow.started_at]

@@ -1,15 +1,17 @@
 """What a workflow chose to wait for: a time, a message or a child."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.diagnosis.progress import is_waiting
 from dbos_tui.diagnosis.thresholds import GRACE
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
+from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.situation import Progress, Wait
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import application, count_of, listed
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, NO_TOPIC, Workflow
 
 CHILDREN_SHOWN = 5
@@ -22,125 +24,137 @@ def awaited_id(workflow: Workflow, progress: Progress | None) -> str | None:
     return progress.children[0].id if progress and progress.children else None
 
 
-def wait_reasons(workflow: Workflow, around: Facts) -> Iterator[Reason]:
-    progress = around.progress.get(workflow.id) or Progress(around.now)
-    if workflow.status == status.DELAYED:
-        yield _delayed(workflow, around)
-    elif workflow.status == status.SUSPENDED:
-        yield from _suspended(workflow, progress, around)
-    elif is_waiting(progress, around.now) and progress.wait is Wait.SLEEP:
-        yield _sleeping(workflow, progress.wait_until, around)
-    elif is_waiting(progress, around.now):
-        yield from _waiting_for_message(workflow, progress, around, topic=None)
-    elif progress.children:
-        yield _waiting_for_child(workflow, progress, certain=False)
-
-
-def _delayed(workflow: Workflow, around: Facts) -> Reason:
-    due = workflow.delay_until or around.now
-    if around.now - due >= GRACE:
-        return _not_woken(workflow, Code.DELAYED, due, around)
-    return Reason(
-        Code.DELAYED,
-        f"It is delayed until {around.when(due)}.",
-        (Evidence(f"It then joins queue {workflow.queue}", queue=workflow.queue),),
-        remedy=Remedy("Wait, or change the delay", "workflow delay", (workflow.id,), blanks=("WHEN",)),
-    )
-
-
-def _not_woken(workflow: Workflow, code: Code, due: int, around: Facts) -> Reason:
-    return Reason(
-        code,
-        f"It was due at {around.when(due)}, but no executor has woken it, so probably none is running.",
-        (Evidence("Only a running executor of its application ends the wait", workflow.id),),
-        certain=False,
-        trouble=True,
-        remedy=Remedy("Check that its application is running and connected to this database"),
-    )
-
-
-def _suspended(workflow: Workflow, progress: Progress, around: Facts) -> Iterator[Reason]:
-    key, due = workflow.suspend_key, workflow.delay_until
+def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    progress = facts.progress.get(workflow.id) or Progress(facts.now)
+    suspended, key, due = workflow.status == status.SUSPENDED, workflow.suspend_key, workflow.delay_until
+    waiting = is_waiting(progress, facts.now)
+    until = due if suspended else progress.wait_until
+    if workflow.status == status.ENQUEUED:
+        return
     # Waking sets the time to 0 and leaves no record of when, so that cannot be called late.
-    if due and around.now - due >= GRACE:
-        yield _not_woken(workflow, Code.STALLED, due, around)
-    elif due == 0:
+    if workflow.status != status.PENDING and due and facts.now - due >= GRACE:
+        yield (NotResumed if suspended else NotWoken)(workflow, facts, certain=False)
+    elif workflow.status == status.DELAYED:
+        yield Delayed(workflow, facts, trouble=False)
+    elif suspended and due == 0:
+        yield Woken(workflow, facts, certain=False, trouble=False)
+    elif key is None if suspended else waiting and progress.wait is Wait.SLEEP:
+        yield Sleeping(workflow, facts, until, trouble=False)
+    elif not (key or "").startswith((AWAITS_RESULT, AWAITS_FIRST_RESULT)) if suspended else waiting:
+        topic = key if suspended else None
+        yield ForMessage(workflow, facts, until, topic, certain=suspended, trouble=False)
+        if progress.unread:
+            late = progress.read_at - min(each.since for each in progress.unread) >= GRACE
+            yield Unread(workflow, facts, until, topic, certain=False, trouble=late, subject=workflow.name)
+    elif suspended or progress.children:
+        yield ForChild(workflow, facts, progress, certain=suspended, trouble=False)
+
+
+class Delayed(Finding):
+    code = Code.DELAYED
+
+    def words(self) -> Words:
+        return Words(
+            f"It is delayed until {self.facts.when(self.workflow.delay_until or self.facts.now)}.",
+            [Evidence(f"It then joins queue {self.workflow.queue}", queue=self.workflow.queue)],
+            self.on_it("Wait, or change the delay", "workflow delay", "WHEN"),
+        )
+
+
+class NotWoken(Finding):
+    code, names_owner = Code.DELAYED, True
+
+    def words(self) -> Words:
+        due = self.facts.when(self.workflow.delay_until or 0)
+        return Words(
+            f"It was due at {due}, but no executor has woken it, so probably none is running.",
+            self.shown_by_it("Only a running executor of its application ends the wait"),
+            Remedy("Check that its application is running and connected to this database"),
+            f"not woken at the due time, so {application(self.workflow.app)} is probably down.",
+        )
+
+
+class NotResumed(NotWoken):
+    code = Code.STALLED
+
+
+class Woken(Finding):
+    code = Code.RUNNING
+
+    def words(self) -> Words:
         summary = "It has been woken, and should go on when an executor polls."
-        yield Reason(Code.RUNNING, summary, (Evidence("Its wait is over", workflow.id),), certain=False)
-    elif key is None:
-        yield _sleeping(workflow, due, around)
-    elif key == AWAITS_FIRST_RESULT or key.startswith(AWAITS_RESULT):
-        yield _waiting_for_child(workflow, progress, certain=True)
-    else:
-        yield from _waiting_for_message(workflow, progress, around, topic=key)
+        return Words(summary, self.shown_by_it("Its wait is over"))
 
 
-def _sleeping(workflow: Workflow, until: int | None, around: Facts) -> Reason:
-    return Reason(
-        Code.SLEEPING,
-        f"It is sleeping until {around.when(until)}." if until else "It is sleeping.",
-        (Evidence("Its last step is a sleep that has not ended", workflow.id),),
-    )
+@dataclass(frozen=True)
+class Sleeping(Finding):
+    code = Code.SLEEPING
+    until: int | None
+
+    def words(self) -> Words:
+        summary = f"It is sleeping until {self.facts.when(self.until)}." if self.until else "It is sleeping."
+        return Words(summary, self.shown_by_it("Its last step is a sleep that has not ended"))
 
 
 def _topic(name: str | None) -> str:
     return "no topic" if name in (None, NO_TOPIC) else f"topic '{name}'"
 
 
-def _waiting_for_message(
-    workflow: Workflow, progress: Progress, around: Facts, topic: str | None
-) -> Iterator[Reason]:
-    """`topic` is known only for a suspended workflow."""
-    until = workflow.delay_until if topic else progress.wait_until
-    deadline = f" until {around.when(until)}" if until else ""
-    send = Remedy(
-        "Send it the message, on the topic that its code waits for",
-        "workflow send",
-        (workflow.id,),
-        {} if topic in (None, NO_TOPIC) else {"topic": str(topic)},
-        blanks=("JSON",) if topic else ("--topic=TOPIC", "JSON"),
-    )
-    if topic:
-        summary, fact = f"It is waiting for a message on {_topic(topic)}{deadline}.", "It is suspended"
-    else:
-        summary = f"It seems to be waiting for a message or an event{deadline}."
-        fact = "Its last step is the timeout of a recv or getEvent; the topic or key is not stored"
-    yield Reason(
-        Code.WAITING_MESSAGE, summary, (Evidence(fact, workflow.id),), topic is not None, remedy=send
-    )
-    if not progress.unread:
-        return
-    total = sum(each.count for each in progress.unread)
-    topics = listed([_topic(each.topic) for each in progress.unread], 3)
-    yield Reason(
-        Code.UNREAD_MESSAGE,
-        f"It is waiting with {count_of(total, 'unread message')} on {topics}: perhaps the topic is mistyped.",
-        tuple(
-            Evidence(
-                f"{count_of(each.count, 'message')} on {_topic(each.topic)}, sent {around.ago(each.since)}",
-                workflow.id,
-            )
-            for each in progress.unread
-        ),
-        certain=False,
-        trouble=progress.read_at - min(each.since for each in progress.unread) >= GRACE,
-        remedy=send,
-    )
+@dataclass(frozen=True)
+class ForMessage(Finding):
+    code = Code.WAITING_MESSAGE
+    until: int | None
+    topic: str | None  # known only for a suspended workflow
 
-
-def _waiting_for_child(workflow: Workflow, progress: Progress, *, certain: bool) -> Reason:
-    awaited = awaited_id(workflow, progress)
-    evidence = [
-        Evidence(f"Its child {child.id} is {child.status}", child.id)
-        for child in progress.children[:CHILDREN_SHOWN]
-    ] or [Evidence("It is suspended until a result arrives", awaited or workflow.id)]
-    if len(progress.children) > CHILDREN_SHOWN:
-        evidence.append(
-            Evidence("All its unfinished children", filter=f"is:active parent:{quote(workflow.id)}")
+    def words(self) -> Words:
+        topic, deadline = self.topic, f" until {self.facts.when(self.until)}" if self.until else ""
+        send = Remedy(
+            "Send it the message, on the topic that its code waits for",
+            "workflow send",
+            (self.workflow.id,),
+            {} if topic in (None, NO_TOPIC) else {"topic": str(topic)},
+            blanks=("JSON",) if topic else ("--topic=TOPIC", "JSON"),
         )
-    return Reason(
-        Code.WAITING_CHILD,
-        f"It {'is' if certain else 'is probably'} waiting for {awaited or 'one of several workflows'}.",
-        tuple(evidence),
-        certain,
-    )
+        if topic:
+            summary, fact = f"It is waiting for a message on {_topic(topic)}{deadline}.", "It is suspended"
+        else:
+            summary = f"It seems to be waiting for a message or an event{deadline}."
+            fact = "Its last step is the timeout of a recv or getEvent; the topic or key is not stored"
+        return Words(summary, self.shown_by_it(fact), send)
+
+
+class Unread(ForMessage):
+    code = Code.UNREAD_MESSAGE
+
+    def words(self) -> Words:
+        workflow, unread = self.workflow, self.facts.progress[self.workflow.id].unread
+        total = count_of(sum(each.count for each in unread), "unread message")
+        sent = (
+            f"{count_of(each.count, 'message')} on {_topic(each.topic)}, sent {self.facts.ago(each.since)}"
+            for each in unread
+        )
+        topics = listed([_topic(each.topic) for each in unread], 3)
+        return Words(
+            f"It is waiting with {total} on {topics}: perhaps the topic is mistyped.",
+            [Evidence(each, workflow.id) for each in sent],
+            super().words().remedy,
+            f"named {workflow.name} waiting with an unread message, perhaps on a mistyped topic.",
+        )
+
+
+@dataclass(frozen=True)
+class ForChild(Finding):
+    code = Code.WAITING_CHILD
+    progress: Progress
+
+    def words(self) -> Words:
+        own, children = self.workflow.id, self.progress.children
+        awaited = awaited_id(self.workflow, self.progress)
+        evidence = [
+            Evidence(f"Its child {child.id} is {child.status}", child.id)
+            for child in children[:CHILDREN_SHOWN]
+        ] or [Evidence("It is suspended until a result arrives", awaited or own)]
+        if len(children) > CHILDREN_SHOWN:
+            evidence.append(Evidence("All its unfinished children", filter=f"is:active parent:{quote(own)}"))
+        verb = "is" if self.certain else "is probably"
+        return Words(f"It {verb} waiting for {awaited or 'one of several workflows'}.", evidence)

@@ -63,7 +63,6 @@ class Reason:
     certain: bool = True
     trouble: bool = False  # False for an ordinary wait
     remedy: Remedy | None = None
-    of_partition: bool = False  # the limit reached is a partition's, not the whole queue's
 
 
 @dataclass(frozen=True, slots=True)

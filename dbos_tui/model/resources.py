@@ -25,6 +25,14 @@ class Limits:
     priority_enabled: bool = False
     partition_queue: bool = False
 
+    def of_each_partition(self) -> "Limits":
+        return Limits(
+            self.partition_concurrency,
+            self.partition_worker_concurrency,
+            self.partition_rate_limit_max,
+            self.partition_rate_limit_period_sec,
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Queue:

@@ -7,6 +7,10 @@ def count_of(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def application(name: str | None) -> str:
+    return f"application {name}" if name else "the application"
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     """`a, b, c and 7 more`."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

@@ -1,0 +1,47 @@
+"""What a rule finds. Rules, ranking and grouping use its fields, and `words` is called last."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, NamedTuple
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
+from dbos_tui.model.workflow import Workflow
+
+
+class Words(NamedTuple):
+    summary: str  # about the one workflow
+    evidence: Sequence[Evidence]
+    remedy: Remedy | None = None
+    together: str = ""  # about all that share the problem: what follows "3 workflows"
+    filter: str | None = None  # only one that matches just those
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: ClassVar[Code]
+    explains: ClassVar[tuple[Code, ...]] = ()  # troubles that are this same problem again
+    names_owner: ClassVar[bool] = False  # its words say whose work it is
+
+    workflow: Workflow
+    facts: Facts
+    _: KW_ONLY
+    certain: bool = True
+    trouble: bool = True  # False for an ordinary wait
+    subject: Hashable = None  # an application's findings of one kind and subject are one problem
+    partition: str | None = None  # where the limit reached is a partition's
+
+    def words(self) -> Words:
+        raise NotImplementedError
+
+    def reason(self) -> Reason:
+        words = self.words()
+        return Reason(
+            self.code, words.summary, tuple(words.evidence), self.certain, self.trouble, words.remedy
+        )
+
+    def on_it(self, text: str, action: str, *blanks: str) -> Remedy:
+        return Remedy(text, action, (self.workflow.id,), blanks=blanks)
+
+    def shown_by_it(self, text: str) -> list[Evidence]:
+        return [Evidence(text, self.workflow.id)]

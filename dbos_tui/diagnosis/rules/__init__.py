@@ -1,0 +1,1 @@
+"""A module for each diagnosis: the rule that finds it, and its words. `reasons.RULES` lists them."""

@@ -1,0 +1,27 @@
+"""A timeout that no executor has acted on."""
+
+from collections.abc import Iterator
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.thresholds import GRACE
+from dbos_tui.model.diagnosis import Code
+from dbos_tui.model.workflow import Workflow
+
+
+def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    if workflow.deadline is not None and workflow.deadline < facts.now:
+        yield PastDeadline(workflow, facts, trouble=facts.now - workflow.deadline >= GRACE)
+
+
+class PastDeadline(Finding):
+    code = Code.PAST_DEADLINE
+
+    def words(self) -> Words:
+        deadline = self.workflow.deadline or 0
+        return Words(
+            f"Its deadline passed {self.facts.ago(deadline)}, and no executor has cancelled it.",
+            self.shown_by_it(f"The deadline was {self.facts.when(deadline)}"),
+            self.on_it("Cancel it, as its timeout would have", "workflow cancel"),
+            "past the deadline, and not cancelled by any executor.",
+        )

@@ -1,0 +1,67 @@
+"""Nothing in the tables holds an enqueued workflow back, and yet it waits."""
+
+from collections.abc import Iterator
+
+from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.progress import silence_of
+from dbos_tui.diagnosis.thresholds import SILENCE
+from dbos_tui.model.diagnosis import Code, Evidence, Remedy
+from dbos_tui.model.words import application, listed
+from dbos_tui.model.workflow import Workflow
+
+
+def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    if silence_of(workflow, None, facts.now) < SILENCE:
+        return
+    needs_latest = facts.features.versions and not facts.is_on_old_version(workflow)
+    if facts.application_seen(workflow.app) is None:
+        yield Inactive(workflow, facts, certain=False)
+    elif needs_latest and facts.latest(workflow.app) and facts.latest_seen(workflow.app) is None:
+        yield LatestSilent(workflow, facts, certain=False)
+    elif facts.queue_seen(workflow) is None:
+        yield NoListener(workflow, facts, certain=False, subject=workflow.queue)
+
+
+class Inactive(Finding):
+    code, names_owner = Code.APP_INACTIVE, True
+
+    def words(self) -> Words:
+        who, waited = application(self.workflow.app), rough(silence_of(self.workflow, None, self.facts.now))
+        return Words(
+            f"It has waited {waited}, and {who} seems to be down: it did nothing {self.facts.lately}.",
+            [Evidence(f"No workflow of {who} started, stepped or finished", filter="status:enqueued")],
+            Remedy(f"Check that {who} is running and connected to this database"),
+            f"waiting, for up to {waited}, and {who} seems to be down.",
+        )
+
+
+class LatestSilent(Finding):
+    code = Code.STALLED
+
+    def words(self) -> Words:
+        latest = listed([each.name for each in self.facts.latest(self.workflow.app)], 3)
+        return _unhindered(
+            self,
+            f"version {latest} probably has no process: only older ones have worked {self.facts.lately}.",
+            "Work with no version waits for the latest, which a rollback does not change",
+            f"Start a process on {latest}, or make the version that is running the latest",
+        )
+
+
+class NoListener(Finding):
+    code = Code.STALLED
+
+    def words(self) -> Words:
+        return _unhindered(
+            self,
+            f"queue {self.subject} probably has no listener: nothing has run on it {self.facts.lately}.",
+            "The application is at work on other things",
+            "Check which queues the application's executors listen to",
+        )
+
+
+def _unhindered(found: Finding, cause: str, fact: str, advice: str) -> Words:
+    waited = rough(silence_of(found.workflow, None, found.facts.now))
+    free = Evidence(f"It has waited {waited}, and no stored limit is reached", queue=found.workflow.queue)
+    return Words(f"Its {cause}", [free, Evidence(fact)], Remedy(advice), f"waiting: {cause}")

@@ -1,0 +1,44 @@
+"""Work that only a process on a replaced version can run."""
+
+from collections.abc import Iterator
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.model.diagnosis import Code, Evidence
+from dbos_tui.model.filters import quote
+from dbos_tui.model.words import listed
+from dbos_tui.model.workflow import Workflow
+
+
+def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    if facts.is_on_old_version(workflow):
+        certain, stranded = facts.features.versions, facts.is_stranded(workflow)
+        yield OldVersion(workflow, facts, certain=certain, trouble=stranded, subject=workflow.version)
+
+
+class OldVersion(Finding):
+    code, explains = Code.OLD_VERSION, (Code.STALLED,)
+
+    def words(self) -> Words:
+        workflow, facts, known = self.workflow, self.facts, self.facts.features.versions
+        version, latest = workflow.version or '""', facts.latest(workflow.app)
+        names, its_work = listed([each.name for each in latest], 3), quote(workflow.version or "")
+        newer = f"not the latest ({names})" if known else f"probably replaced by {names}"
+        if seen := facts.version_seen(workflow):
+            life = f"was at work {facts.ago(seen)}, so it is probably still running"
+        else:
+            is_news = facts.replaced_at(workflow) > facts.recent.since
+            life = f"has shown no sign of life {'since it was replaced' if is_news else facts.lately}"
+        how = "became the latest" if known else "ran the newest workflow"
+        advice = f"Start a process on {version}, or resume on the latest version if its steps are the same"
+        return Words(
+            f"It is on version {version}, {newer}, so only a process on {version} can run it.",
+            [
+                Evidence(f"Version {version} {life}", filter=f"is:active version:{its_work}"),
+                Evidence(f"Version {latest[0].name} {how} {facts.ago(latest[0].timestamp)}"),
+            ],
+            facts.rescue(advice, [workflow]),
+            f"on old version {version}, which shows no sign of life;"
+            f" the latest is {'' if known else 'probably '}{names}.",
+            f"is:active version:{its_work}" if workflow.version else None,
+        )
