@@ -11,6 +11,7 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
+from dbos_tui.model.times import full_time
 from dbos_tui.reads.declaration import Answer, P, Read
 from dbos_tui.reads.session import Inspector, Progress
 
@@ -44,18 +45,18 @@ class Database:
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
         self._inspector.scope = self.scope
-        if not (isinstance(question, Read) and question.lists):
+        if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
-        doubts = self.doubts_about_scope()
+        doubts = self.doubts_about_scope() if question.lists else []
         try:
             answer = question(self._inspector, *args, **kwargs)
         except Unsupported as missing:
+            if not question.lists:
+                raise
             return cast(T, Answer([], [*doubts, unavailable(str(missing))]))
-        answer.notes[:0] = doubts
-        if isinstance(answer.rows, Iterator):
+        if question.lists and isinstance(answer.rows, Iterator):
             answer.rows = _until_unsupported(answer, answer.rows)
-        if self._inspector.db.schema.sharded:
-            answer.notes.append(unavailable("this schema is sharded, so it can be read but takes no actions"))
+        answer.notes[:0] = [*doubts, *self._notes_on_source(question)]
         return cast(T, answer)
 
     def ask(self, read: Read[..., Any], given: Mapping[str, Any]) -> Answer[Any]:
@@ -125,6 +126,16 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _notes_on_source(self, read: Read[..., Any]) -> Iterator[Note]:
+        schema = self._inspector.db.schema
+        if schema.sharded and read.lists:
+            yield unavailable("this schema is sharded, so it can be read but takes no actions")
+        if schema.is_export and not read.lists:
+            yield inferred(
+                f"as of {full_time(self.now())}, from an export: the application's other work is not in it,"
+                " so its silence here proves nothing"
+            )
 
     @cached_property
     def _gate(self) -> "Gate":

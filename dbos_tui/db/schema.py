@@ -15,6 +15,7 @@ class Schema:
     write_obstacle: str | None = None  # why nobody can write here, as on a standby
     name: str | None = None  # SQLite has no schemas
     unvacuumed: bool = False  # workflow_status has many dead rows, which changes the cheapest way to count
+    is_export: bool = False  # what an export never holds counts as denied: there, but out of sight
 
     def has(self, table: str, column: str | None = None) -> bool:
         return table in self.tables and (column is None or column in self.tables[table])
@@ -27,6 +28,8 @@ class Schema:
         """Why a table or column cannot be used, if it cannot."""
         if self.has(table, column):
             return None
+        if table in self.denied and self.is_export:
+            return f"an export does not hold the {table} table"
         if table in self.denied:
             return f"this role has no SELECT grant on {table}"
         missing = f"{table}.{column} column" if table in self.tables else f"{table} table"

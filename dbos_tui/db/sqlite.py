@@ -137,10 +137,7 @@ class SqliteDriver:
         uri = f"{self._path.as_uri()}?mode={mode}"
         if mode == "ro" and self._is_idle_wal_in_closed_folder():
             uri += "&immutable=1"
-        connection = sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None)
-        _add_cell_functions(connection)
-        connection.text_factory = lambda stored: stored.decode(errors="replace")
-        return connection
+        return prepared(sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None))
 
     def _is_idle_wal_in_closed_folder(self) -> bool:
         """Reading a file in WAL mode needs its log, which exists only while someone has it open."""
@@ -179,7 +176,7 @@ class SqliteDriver:
             raise QueryFailed(message) from None
 
 
-def _add_cell_functions(connection: sqlite3.Connection) -> None:
+def prepared(connection: sqlite3.Connection) -> sqlite3.Connection:
     """length() and substr() load a whole value, which may be 200 MB. Blob I/O reads text in place."""
 
     def size(table: str, column: str, row: int) -> int:
@@ -193,6 +190,8 @@ def _add_cell_functions(connection: sqlite3.Connection) -> None:
 
     connection.create_function("cell_size", 3, size)
     connection.create_function("cell_part", 5, part)
+    connection.text_factory = lambda stored: stored.decode(errors="replace")
+    return connection
 
 
 def _rows(connection: sqlite3.Connection, statement: Sql) -> list[Row]:

@@ -5,16 +5,18 @@ No message here quotes the text: in a broken URL, any part of it may be the pass
 
 import os
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
 from dbos_tui.model.errors import UsageError
-from dbos_tui.model.target import DEFAULT_SCHEMA, PostgresTarget, SqliteTarget, Target
+from dbos_tui.model.target import DEFAULT_SCHEMA, ExportTarget, PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.words import nearest
 
 MAX_URL_LENGTH = 8192
 MAX_SCHEMA_BYTES = 63
+SMALLEST_PAGE = 512
 
 _FORMS = "use postgresql://USER:PASSWORD@HOST:PORT/DATABASE, sqlite:///FILE or the path of a SQLite file"
 _ENCODE = "percent-encode special characters in the password (@ %40, / %2F, ? %3F, & %26, % %25)"
@@ -87,7 +89,21 @@ def _sqlite_target(paths: list[str], base: Path | None) -> SqliteTarget:
     if "\0" in paths[0]:
         raise UsageError("The path of the SQLite file contains a NUL character.")
     files = [os.path.abspath(os.path.join(base or "", os.path.expanduser(path))) for path in paths]
-    return SqliteTarget(Path(next(filter(os.path.isfile, files), files[0])))
+    path = Path(next(filter(os.path.isfile, files), files[0]))
+    with suppress(OSError, ValueError):  # opening it names what is wrong
+        if _is_export(path):
+            return ExportTarget(path, path.stat().st_mtime_ns)
+    return SqliteTarget(path)
+
+
+def _is_export(path: Path) -> bool:
+    is_json = path.suffix.lower() == ".json"
+    # A database is whole pages. It is not opened here, since closing a file drops this process's locks on it.
+    if not path.is_file() or not (is_json or path.stat().st_size % SMALLEST_PAGE):
+        return False
+    with path.open("rb") as file:
+        start = file.read(SMALLEST_PAGE)
+    return not start.startswith(b"SQLite format") and (is_json or b"dbos-tui workflow export" in start)
 
 
 def _url_pairs(rest: str, *, plus_is_space: bool) -> list[tuple[str, str]]:

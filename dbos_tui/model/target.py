@@ -28,4 +28,15 @@ class SqliteTarget:
         return self.path.name
 
 
+@dataclass(frozen=True)
+class ExportTarget(SqliteTarget):
+    """A file that `workflow export` wrote."""
+
+    modified: int  # tells it from an earlier file of the same name
+
+    @property
+    def address(self) -> str:
+        return str(self.path)
+
+
 Target = PostgresTarget | SqliteTarget

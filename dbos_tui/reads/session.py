@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.driver import driver_for
+from dbos_tui.db.driver import Driver, driver_for
 from dbos_tui.model.scope import EVERYTHING, Scope
-from dbos_tui.model.target import Target
+from dbos_tui.model.target import ExportTarget, Target
 
 Progress = Callable[[str], AbstractContextManager[object]]
 
@@ -25,7 +25,7 @@ class Inspector:
     ) -> None:
         self.target = target
         self.scope = scope
-        self.db = Connection(driver_for(target, purpose), clock)
+        self.db = Connection(_driver(target, purpose), clock)
         # `with inspector.progress("how far it has got"):` goes around each slow part of a long read.
         self.progress: Progress = nullcontext
         self.hides_values = False  # if set, no sentence may quote a payload
@@ -44,3 +44,11 @@ class Inspector:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _driver(target: Target, purpose: str) -> Driver:
+    if not isinstance(target, ExportTarget):
+        return driver_for(target, purpose)
+    from dbos_tui.export.opening import export_driver
+
+    return export_driver(target)

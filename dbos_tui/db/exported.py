@@ -1,0 +1,97 @@
+"""An export as a temporary SQLite database, so that every query reads it as it would the original."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import quoted
+from dbos_tui.db.sqlite import SqliteDriver, prepared
+from dbos_tui.model.export import SHAPES, Export
+from dbos_tui.model.target import ExportTarget
+
+# An export leaves out the tables in which it has no rows. They get their key, their payloads and these.
+_WHEN_EMPTY = {
+    "operation_outputs": "function_name child_workflow_id started_at_epoch_ms completed_at_epoch_ms",
+    "workflow_events": "",
+    "workflow_events_history": "",
+    "streams": "function_id",
+    "notifications": "topic consumed",
+}
+# Under the SDKs' names, by which the queries choose their way.
+_INDEXES = {
+    "idx_workflow_status_created_at": ("workflow_status", "created_at"),
+    "idx_workflow_status_parent_workflow_id": ("workflow_status", "parent_workflow_id"),
+    "idx_workflow_status_forked_from": ("workflow_status", "forked_from"),
+    "idx_workflow_status_completed_at": ("workflow_status", "completed_at"),
+    "idx_workflow_status_started_at": ("workflow_status", "started_at_epoch_ms"),
+    "idx_operation_outputs_completed_at": ("operation_outputs", "completed_at_epoch_ms"),
+}
+_NEVER_EXPORTED = frozenset({"queues", "workflow_schedules", "application_versions"})
+
+
+class Loaded(sqlite3.Connection):
+    """Its file has no name, so nothing is left behind however the process ends."""
+
+    as_of: int
+
+    def close(self) -> None:
+        """Ends a read. Closing in earnest would lose the rows."""
+        self.set_progress_handler(None, 0)
+        self.rollback()
+
+
+def load(export: Export, as_of: int) -> Loaded:
+    """Raises ValueError if SQLite cannot hold it."""
+    loaded = sqlite3.connect("", isolation_level=None, check_same_thread=False, factory=Loaded)
+    loaded.as_of = as_of
+    columns = {table: list(rows[0]) for table, rows in export.tables.items()}
+    expected = _WHEN_EMPTY | ({"workflow_output": ""} if "workflow_input" in columns else {})
+    for table, others in expected.items():
+        shape = SHAPES[table]
+        columns.setdefault(table, [*shape.key, *shape.payloads, *others.split(), "serialization"])
+    try:
+        loaded.execute("BEGIN")
+        for table, names in columns.items():
+            loaded.execute(f"CREATE TABLE {table} ({_list(names)}, UNIQUE ({_list(SHAPES[table].key)}))")
+            for row in export.tables.get(table, ()):
+                marks = ", ".join("CAST(? AS TEXT)" if isinstance(row[name], str) else "?" for name in names)
+                loaded.execute(f"INSERT INTO {table} VALUES ({marks})", [_bound(row[name]) for name in names])
+        for index, (table, column) in _INDEXES.items():
+            if column in columns[table]:
+                loaded.execute(f"CREATE INDEX {index} ON {table} ({column})")
+        loaded.execute("COMMIT")
+    except sqlite3.Error as error:
+        raise ValueError(str(error)) from None
+    loaded.execute("PRAGMA query_only = ON")
+    prepared(loaded)
+    return loaded
+
+
+def _list(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+def _bound(value: object) -> object:
+    if isinstance(value, str):
+        return value.encode(errors="surrogateescape")  # a payload need not be UTF-8
+    return json.dumps(value, separators=(",", ":")) if isinstance(value, list) else value
+
+
+class ExportDriver(SqliteDriver):
+    """Time stands still at the moment of the export. All threads share one copy, and read it in turn."""
+
+    def __init__(self, target: ExportTarget, loaded: Callable[[], Loaded]) -> None:
+        super().__init__(target)
+        self._loaded = loaded
+
+    def now(self) -> int:
+        return self._loaded().as_of
+
+    def read_schema(self) -> Schema:
+        obstacle = f"{self._path.name} is an export; `workflow import` puts it into a database"
+        return replace(super().read_schema(), denied=_NEVER_EXPORTED, write_obstacle=obstacle, is_export=True)
+
+    def _open(self, mode: str, lock_seconds: float) -> sqlite3.Connection:
+        return self._loaded()
