@@ -6,6 +6,7 @@ import threading
 from argparse import Namespace
 from contextlib import ExitStack
 
+from dbos_tui.api import Database
 from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.file import (
     DEFAULT_REFRESH_SECONDS,
@@ -18,8 +19,6 @@ from dbos_tui.config.file import (
 from dbos_tui.config.remembered import Remembered
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import parse_filter
-from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import read_filter
 
 START_SECONDS = 1
 
@@ -30,14 +29,12 @@ def run_tui(arguments: Namespace) -> int:
     _check(arguments)
     with ExitStack() as cleanup:
         connection = _connection(arguments, config, cleanup)
-        inspector = Inspector(connection.target) if connection else None
-        if inspector:
-            inspector.now()
-            inspector.db.schema  # noqa: B018 (reading it is what finds a database without DBOS tables)
+        db = Database(connection, config.filters) if connection else None
+        if db:
+            db.now()
+            db.why_closed()  # reading the catalog is what finds a database without DBOS tables
         text = arguments.filter or ""
-        query = (
-            read_filter(inspector, text, config.filters) if inspector else parse_filter(text, config.filters)
-        )
+        query = db.filter(text) if db else parse_filter(text, config.filters)
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
 
@@ -53,7 +50,7 @@ def run_tui(arguments: Namespace) -> int:
         preferences = Preferences(
             config, Remembered.load(), refresh or DEFAULT_REFRESH_SECONDS, not refresh, arguments.read_only
         )
-        app = InspectorApp(Opening(connection, query, arguments.open, inspector), preferences)
+        app = InspectorApp(Opening(connection, query, arguments.open, db), preferences)
         try:
             app.run()
         finally:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from dbos_tui.api import Database
 from dbos_tui.config.choice import ConnectionChoice
 from dbos_tui.model.filters import Filter
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui.kit.shell import Link, Shell
 from dbos_tui.tui.kit.themes import THEMES, theme_for
 from dbos_tui.tui.router import Router
@@ -25,7 +25,7 @@ class Opening:
     connection: ConnectionChoice | None
     query: Filter
     workflow_id: str | None = None
-    inspector: Inspector | None = None  # already connected
+    db: Database | None = None  # already connected
 
 
 class InspectorApp(Shell, inherit_bindings=False):
@@ -50,7 +50,7 @@ class InspectorApp(Shell, inherit_bindings=False):
 
     def on_mount(self) -> None:
         if self._opening.connection:
-            self.router.connect(self._opening.connection, self._opening.inspector)
+            self.router.connect(self._opening.connection, self._opening.db)
         else:
             self.router.choose_profile()
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from dbos_tui.actions.declaration import Action, Request
+from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui.kit.shell import Link
 
 
@@ -81,7 +81,7 @@ class Export(Link):
 class Save(Link):
     title: str
     file_stem: str
-    chunks: Callable[[Inspector], Iterable[bytes]]
+    chunks: Callable[[Database], Iterable[bytes]]
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from functools import partial
 
 from textual.screen import Screen
 
+from dbos_tui.api import Database
 from dbos_tui.config.choice import ConnectionChoice
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import Filter, parse_filter
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.shell import Link, Shell
 from dbos_tui.tui.runtime.session import Preferences, Session
@@ -37,11 +37,11 @@ class Router:
             fixed_clock,
         )
 
-    def connect(self, connection: ConnectionChoice, inspector: Inspector | None = None) -> None:
+    def connect(self, connection: ConnectionChoice, db: Database | None = None) -> None:
         (query, workflow_id), self._first = self._first, (Filter(), None)
         self.disconnect()
         self._return_to(self._shell.screen_stack[0])
-        self.session = Session(connection, self._preferences, self._shell, inspector, self._fixed_clock)
+        self.session = Session(connection, self._preferences, self._shell, db, self._fixed_clock)
         self.main = MainScreen(self.session, query)
         self._shell.open(self.main)
         if workflow_id is not None:

@@ -100,7 +100,7 @@ def test_quitting_does_not_wait_for_a_locked_file(seeded):
 def test_an_unexpected_error_restores_the_terminal_and_names_its_report(database):
     sabotage = (
         "import sys; from dbos_tui.cli.main import main; from dbos_tui.tui.views.panes import queues;"
-        "queues.QueuesPane.fetch = lambda *_: {}['hunter' + '2']; sys.exit(main())"
+        "queues.QueuesPane.__init__ = lambda *_: {}['hunter' + '2']; sys.exit(main())"
     )
     with Tmux([sys.executable, "-c", sabotage, "--db", database.url]) as terminal:
         assert terminal.see("SUCCESS").press("3").ends_tidily(1)

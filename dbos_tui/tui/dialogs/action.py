@@ -87,10 +87,7 @@ class ActionDialog(Dialog):
             self._show_notes([Note("", sentence(self._action.help))])
             self._obstruct(str(mistake), Tone.WARN)
             return
-        gate, action = self._session.gate, self._action
-        self._planning.start(
-            lambda inspector: gate.plan(inspector.db, action, request), self._show, delay=delay
-        )
+        self._planning.start(lambda db: db.plan(self._action, request), self._show, delay=delay)
 
     def _show(self, plan: Plan) -> None:
         is_first, self._has_planned = not self._has_planned, True
@@ -175,7 +172,7 @@ class ActionDialog(Dialog):
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
         self._writing = self._session.writing = Writing(
-            self, self._session.gate, self._action, plan, self._progress, self._finish, self._refuse
+            self, self._session.front.db, self._action, plan, self._progress, self._finish, self._refuse
         )
         self._progress(0)
 

@@ -7,8 +7,6 @@ from textual.widget import Widget
 
 from dbos_tui.model.completion import SAVED, complete
 from dbos_tui.model.filters import Filter, FilterError, parse_filter
-from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import read_filter
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
@@ -91,18 +89,9 @@ class FilterDialog(Dialog):
             self._mistake.say(sentence(str(mistake)), Tone.BAD)
             self._list.display = False
             # It is no mistake after all if a workflow has it as its ID.
-            self._looking.start(lambda inspector: _as_an_id(inspector, text), self._apply)
+            self._looking.start(lambda db: db.filter(text), self._apply)
 
-    def _apply(self, query: Filter | None) -> None:
-        if query is None:
-            return
+    def _apply(self, query: Filter) -> None:
         if query.text:
             self._session.preferences.remembered.add_filter(query.text)
         self._session.go(links.Workflows(query))
-
-
-def _as_an_id(inspector: Inspector, text: str) -> Filter | None:
-    try:
-        return read_filter(inspector, text)
-    except FilterError:
-        return None

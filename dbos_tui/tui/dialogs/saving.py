@@ -7,9 +7,9 @@ from pathlib import Path
 
 from textual.widget import Widget
 
+from dbos_tui.api import Database
 from dbos_tui.config.output import file_name_for, write_atomically
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.reads.session import Inspector
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
@@ -19,12 +19,12 @@ from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
-Write = Callable[[Path, bool, Inspector], str]  # overwriting or not; it says what it wrote
+Write = Callable[[Path, bool, Database], str]  # overwriting or not; it says what it wrote
 
 
 def text_dialog(session: Session, link: links.Save) -> Dialog:
-    def write(path: Path, overwrite: bool, inspector: Inspector) -> str:
-        write_atomically(path, link.chunks(inspector), overwrite=overwrite)
+    def write(path: Path, overwrite: bool, db: Database) -> str:
+        write_atomically(path, link.chunks(db), overwrite=overwrite)
         return f"Saved to {path}"
 
     return SaveDialog(session, link.title, file_name_for(link.file_stem, ".txt"), write)
@@ -35,8 +35,8 @@ def export_dialog(session: Session, workflow_id: str) -> Dialog:
 
     children = Toggle("With its children", True)
 
-    def write(path: Path, overwrite: bool, inspector: Inspector) -> str:
-        done = export_workflow(inspector, workflow_id, path, children=children.value, overwrite=overwrite)
+    def write(path: Path, overwrite: bool, db: Database) -> str:
+        done = db.read(export_workflow, workflow_id, path, children=children.value, overwrite=overwrite)
         return sentence(done.summary)
 
     name = file_name_for(workflow_id, ".json")

@@ -3,13 +3,15 @@
 from collections.abc import Iterable
 from functools import partial
 
+from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
-from dbos_tui.reads.applications import applications
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.declaration import Answer
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.picker import Choice, Picker
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.views.panes.applications import all_applications
 
 
 class ScopePicker(Picker):
@@ -19,13 +21,7 @@ class ScopePicker(Picker):
         self._poller = Poller(self, session, self.list.show_failure)
 
     def on_mount(self) -> None:
-        samples = list(self._session.samples.values())
-
-        def names(inspector: Inspector) -> list[str | None]:
-            inspector.scope = EVERYTHING
-            return [each.name for each in applications(inspector, samples)]
-
-        self._poller.start(names, self._learn)
+        self._poller.ask(partial(all_applications, self._session), self._learn)
 
     def matching(self, typed: str) -> list[Choice]:
         """An application that has been quiet for long may be unknown to the list."""
@@ -33,9 +29,10 @@ class ScopePicker(Picker):
         name = typed.strip()
         return found or [self._choice(Scope((name,)), name, "not seen lately; with the unclaimed rows")]
 
-    def _learn(self, names: list[str | None]) -> None:
-        self._session.learn("app", names)
+    def _learn(self, answer: Answer[Application]) -> None:
+        self._session.learn("app", (app.name for app in answer.rows))
         self.offer(self._choices(self._session.known["app"]))
+        self.list.show_notice(in_words(note for note in answer.notes if not note.footnote))
 
     def _choices(self, names: Iterable[str]) -> list[Choice]:
         return [

@@ -67,7 +67,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self.jumped: Callable[[bool], object] = lambda to_end: None
         self._clock = clock
         self._has_header = header
-        self._notice = ""
+        self._notice, self._failed = "", False
         self._natural: list[int] = []
         self._widths: list[int] = []
         self._cells: dict[int, tuple[Toned, ...]] = {}  # fitted, by row index
@@ -108,7 +108,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         """New rows. The cursor keeps its row, and its line on screen unless the top is in view."""
         was = self._cursor_key()
         line = self.cursor - self.top
-        self.rows, self._notice = list(rows), ""
+        self.rows, self._notice, self._failed = list(rows), "", False
         found = self.index_of(was)
         self.cursor = max(
             min(len(rows) if at_end else self.cursor if found is None else found, len(rows) - 1), 0
@@ -123,6 +123,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
 
     def show_failure(self, error: InspectorError) -> None:
         """The rows stay. An outage has the banner, and other failures their reason here."""
+        self._failed = True
         if isinstance(error, Unreachable):
             self._notice = "" if self.rows else "Waiting for the database."
         else:
@@ -181,8 +182,8 @@ class Table(Widget, Generic[RowT], can_focus=True):
         lines = [_Line((Toned(text, Tone.WARN),)) for text in self._notice_lines()]
         if self.rows:
             lines += self._row_lines(range(self.top, min(self.top + page, len(self.rows))))
-        elif not lines:
-            lines = [_Line((Toned(text, Tone.MUTED),)) for text in wrapped(self.empty, self.room)]
+        elif not self._failed:
+            lines += [_Line((Toned(text, Tone.MUTED),)) for text in wrapped(self.empty, self.room)]
         lines = (lines + [_Line()] * height)[:height]
         before, self._lines = self._lines, lines
         changed = [y for y, line in enumerate(lines) if y >= len(before) or before[y] != line]

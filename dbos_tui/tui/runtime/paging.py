@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic, Protocol, TypeVar
 
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
@@ -31,11 +31,9 @@ class Reread(Generic[RowT, PlaceT]):
 
 
 class Source(Protocol[RowT, PlaceT]):
-    def page(self, inspector: Inspector, after: PlaceT | None, forward: bool) -> Page[RowT, PlaceT]: ...
+    def page(self, db: Database, after: PlaceT | None, forward: bool) -> Page[RowT, PlaceT]: ...
 
-    def reread(
-        self, inspector: Inspector, after: PlaceT | None, rows: Sequence[RowT]
-    ) -> Reread[RowT, PlaceT]:
+    def reread(self, db: Database, after: PlaceT | None, rows: Sequence[RowT]) -> Reread[RowT, PlaceT]:
         """`rows` are those held from `after` to the bottom of the screen."""
 
     def place_of(self, row: RowT) -> PlaceT: ...

@@ -8,8 +8,9 @@ from typing import TypeVar
 
 from textual.widget import Widget
 
+from dbos_tui.api import Database
 from dbos_tui.model.errors import Cancelled, InspectorError, Unreachable
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.declaration import AnswerT
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.worker import Job
 
@@ -50,18 +51,18 @@ class Poller:
     def busy(self) -> bool:
         return self._job is not None and self.owner.is_attached
 
-    def start(self, work: Callable[[Inspector], T], done: Callable[[T], object], *, delay: float = 0) -> None:
+    def start(self, work: Callable[[Database], T], done: Callable[[T], object], *, delay: float = 0) -> None:
         """`work` runs on the worker. With `delay`, a held key asks the database nothing until it rests."""
         self.stop()
         session, scope = self._session, self._session.scope
 
-        def job(inspector: Inspector) -> None:
+        def job(db: Database) -> None:
             began = time.monotonic()
-            inspector.scope = scope
+            db.scope = scope
             try:
-                result = work(inspector)
-                session.note_clock(inspector.now())
-                finish = partial(self._succeed, done, result, session.gate.why_closed(inspector.db.schema))
+                result = work(db)
+                session.note_clock(db.now())
+                finish = partial(self._succeed, done, result, db.why_closed())
             except Exception as error:
                 if isinstance(error, Cancelled) and self._job is job:  # meant for the job before this one
                     self._worker.submit(job, urgent=True)
@@ -75,6 +76,18 @@ class Poller:
             self._timer = asyncio.get_running_loop().call_later(delay, self._submit, job)
         else:
             self._submit(job)
+
+    def ask(
+        self, read: Callable[[Database], AnswerT], done: Callable[[AnswerT], object], *, delay: float = 0
+    ) -> None:
+        """Its rows are all taken on the worker, and its notes are then final."""
+
+        def work(db: Database) -> AnswerT:
+            answer = read(db)
+            answer.rows = list(answer.rows)
+            return answer
+
+        self.start(work, done, delay=delay)
 
     def stop(self) -> None:
         if self._timer:

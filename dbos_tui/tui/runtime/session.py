@@ -5,20 +5,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
+from functools import partial
 from typing import Protocol
 from weakref import WeakSet
 
 from textual.dom import DOMNode
 from textual.widget import Widget
 
-from dbos_tui.actions.gate import Gate
+from dbos_tui.api import Database
 from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
 from dbos_tui.config.remembered import Remembered
 from dbos_tui.model.resources import Sample
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.session import Inspector
 from dbos_tui.text.columns import Clock
 from dbos_tui.tui.kit.shell import Shell
 from dbos_tui.tui.runtime.worker import DbWorker
@@ -61,7 +61,7 @@ class Session:
         connection: ConnectionChoice,
         preferences: Preferences,
         shell: Shell,
-        inspector: Inspector | None = None,
+        db: Database | None = None,
         fixed_clock: Callable[[], int] | None = None,
     ) -> None:
         self.connection = connection
@@ -69,9 +69,8 @@ class Session:
         self.shell = shell
         self.go, self.say, self.warn = shell.go, shell.say, shell.warn
         self.scope = Scope(connection.apps or None)
-        self.gate = Gate(connection.target, connection.read_only_reason)
-        self.front = DbWorker(inspector or Inspector(connection.target, clock=fixed_clock))
-        self.back = DbWorker(Inspector(connection.target, purpose="background", clock=fixed_clock))
+        connect = partial(Database, connection, preferences.config.filters, clock=fixed_clock)
+        self.front, self.back = DbWorker(db or connect()), DbWorker(connect(purpose="background"))
         self.pollers: WeakSet[Polling] = WeakSet()
         self.writing: Writing | None = None
         self.outage: str | None = None

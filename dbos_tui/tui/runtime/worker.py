@@ -5,17 +5,17 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from dbos_tui.reads.session import Inspector
+from dbos_tui.api import Database
 
-Job = Callable[[Inspector], None]
+Job = Callable[[Database], None]
 
 # Cancelling takes a connection of its own, which a short statement is not worth.
 INTERRUPT_AFTER_SECONDS = 0.5
 
 
 class DbWorker:
-    def __init__(self, inspector: Inspector) -> None:
-        self._inspector = inspector
+    def __init__(self, db: Database) -> None:
+        self.db = db
         self._waiting: deque[Job] = deque()
         self._running: tuple[Job, float] | None = None
         self._changed = threading.Condition()
@@ -35,7 +35,7 @@ class DbWorker:
                 self._waiting.remove(job)
             running, since = self._running or (None, 0)
             if running is job and time.monotonic() - since > INTERRUPT_AFTER_SECONDS:
-                threading.Thread(target=self._inspector.interrupt, daemon=True).start()
+                threading.Thread(target=self.db.interrupt, daemon=True).start()
 
     def close(self) -> None:
         with self._changed:
@@ -49,14 +49,14 @@ class DbWorker:
     def _interrupt_until_done(self) -> None:
         """A job may send another statement after the one that was cancelled."""
         while self._running:
-            self._inspector.interrupt()
+            self.db.interrupt()
             self._thread.join(0.05)
 
     def _work(self) -> None:
-        with self._inspector as inspector:
+        with self.db as db:
             while job := self._next():
-                inspector.db.expire_schema()
-                job(inspector)
+                db.notice_migrations()
+                job(db)
 
     def _next(self) -> Job | None:
         with self._changed:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from textual.widget import Widget
 
 from dbos_tui.actions.declaration import Action, Plan
-from dbos_tui.actions.gate import Gate
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.results import Result
 
@@ -17,7 +17,7 @@ class Writing:
     def __init__(
         self,
         owner: Widget,
-        gate: Gate,
+        db: Database,
         action: Action,
         plan: Plan,
         progress: Callable[[int], object],
@@ -32,7 +32,7 @@ class Writing:
 
         def apply() -> None:
             try:
-                results = gate.apply(action, plan, lambda n: tell(progress, n), lambda: self.stopping)
+                results = db.apply(action, plan, lambda n: tell(progress, n), lambda: self.stopping)
             except Exception as error:
                 tell(failed if isinstance(error, InspectorError) else _raise, error)
             else:

@@ -6,14 +6,14 @@ from functools import partial
 
 from textual.widget import Widget
 
+from dbos_tui.api import Database
 from dbos_tui.model.diff import Diff
 from dbos_tui.model.errors import InspectorError, Refused
 from dbos_tui.present.diff import DiffRow, diff_rows, diff_sentence, value_diff
 from dbos_tui.reads.browsing import detail_and_first_steps
-from dbos_tui.reads.diff import diff
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.diff import DIFF
 from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
-from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.field import Message
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note, Notes
@@ -22,6 +22,7 @@ from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection
+from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.screen import HOW_TO_COMPARE, FullScreen
 
 RESTING_SECONDS = 0.05
@@ -85,10 +86,11 @@ class DiffScreen(FullScreen, Selecting):
         if self._zone != self.session.preferences.zone:
             self._read()
 
-    def _show(self, found: tuple[Diff, list[DiffRow]]) -> None:
-        first_time, (self._diff, rows) = self._diff is None, found
+    def _show(self, found: tuple[Answer[Diff], list[DiffRow]]) -> None:
+        first_time, (answer, rows) = self._diff is None, found
+        self._diff = answer.only
         self._ids = self._diff.left.workflow.id, self._diff.right.workflow.id
-        self._sentence.say(" ".join([diff_sentence(self._diff), *map(sentence, self._diff.notes)]))
+        self._sentence.say(f"{diff_sentence(self._diff)} {in_words(answer.notes)}".rstrip())
         self.table.show(rows)
         if first_time:
             self.table.go_to(
@@ -115,15 +117,15 @@ class DiffScreen(FullScreen, Selecting):
 
 
 def _diff(
-    left_id: str, right_id: str | None, zone: tzinfo | None, inspector: Inspector
-) -> tuple[Diff, list[DiffRow]]:
+    left_id: str, right_id: str | None, zone: tzinfo | None, db: Database
+) -> tuple[Answer[Diff], list[DiffRow]]:
     if right_id is None:
-        forks = detail_and_first_steps(inspector, left_id)[0].forks
+        forks = db.read(detail_and_first_steps, left_id)[0].forks
         if not forks:
             raise Refused(f"{left_id} has no fork. {HOW_TO_COMPARE}")
         right_id = forks[-1].id
-    found = diff(inspector, left_id, right_id)
-    return found, diff_rows(found, zone)
+    answer = db.read(DIFF, left_id, right_id)
+    return answer, diff_rows(answer.only, zone)
 
 
 def _marker(row: DiffRow, _: Clock) -> Toned:

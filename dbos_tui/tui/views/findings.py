@@ -1,12 +1,19 @@
 """Reasons and problems as notes whose evidence opens and whose remedy runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from dbos_tui.model import notes
 from dbos_tui.model.diagnosis import Evidence, Problem, Reason
 from dbos_tui.text.columns import Tone
+from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.kit.shell import Link
+
+
+def in_words(caveats: Iterable[notes.Note]) -> str:
+    """What an answer says about itself."""
+    return " ".join(sentence(note.text) for note in caveats)
 
 
 def finding_notes(finding: Reason | Problem) -> Iterator[Note]:

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterator, Sequence
 
+from dbos_tui.api import Database
 from dbos_tui.model.filters import Filter
+from dbos_tui.model.notes import Note
 from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
 from dbos_tui.present.steps import StepLine, step_lines
 from dbos_tui.reads.browsing import STEP_PAGE, steps_beyond, workflows_named
-from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import search, still_matching
+from dbos_tui.reads.workflows import notes_on_unsearched, search, still_matching
 from dbos_tui.sdk.steps import first_step_id
 from dbos_tui.tui.runtime.paging import MARGIN_ROWS, Page, Reread
 
@@ -19,6 +20,7 @@ BULK_PAGE_ROWS = 1_000
 BEFORE_ALL = Position(2**62, None)  # a page that reaches here has passed no row
 # Decoding a page of payloads costs far more than reading one, so only some refreshes search again.
 REFRESHES_PER_PAYLOAD_SEARCH = 8
+REFRESHES_PER_DOUBT = 15  # looking for an unknown application takes a census
 
 
 class InTimeOrder:
@@ -32,7 +34,8 @@ class InTimeOrder:
 class MatchingWorkflows(InTimeOrder):
     def __init__(self, query: Filter, *, bulk: bool = False) -> None:
         self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
-        self.unsearched = 0
+        self._unsearched = 0
+        self._doubts: list[Note] = []
         self.pinned: frozenset[str] = frozenset()
         self._query = query
         self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
@@ -40,17 +43,23 @@ class MatchingWorkflows(InTimeOrder):
         self._searches_payloads = query.searches_payloads
         self._refreshes = 0
 
-    def page(self, inspector: Inspector, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+    @property
+    def notes(self) -> list[Note]:
+        return [*self._doubts, *notes_on_unsearched(self._unsearched)]
+
+    def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+        if after is None:
+            self._doubts = db.doubts_about_scope()
         paused, self._paused = self._paused, None
         if paused and paused[:2] == (after, forward):
             chunks = paused[2]
         else:
-            chunks = search(inspector, self._query, after, newest_first=forward, page_rows=self._page_rows)
+            chunks = db.read(search, self._query, after, newest_first=forward, page_rows=self._page_rows)
         rows: list[Workflow] = []
-        began, now, reached = time.monotonic(), inspector.now(), None
+        began, now, reached = time.monotonic(), db.now(), None
         for chunk in chunks:
             rows += chunk.rows
-            self.unsearched += chunk.unsearched
+            self._unsearched += chunk.unsearched
             if chunk.pinned:
                 self.pinned = frozenset(row.id for row in chunk.rows)
                 continue
@@ -63,13 +72,15 @@ class MatchingWorkflows(InTimeOrder):
         return Page(rows if forward else rows[::-1], reached)
 
     def reread(
-        self, inspector: Inspector, after: Position | None, rows: Sequence[Workflow]
+        self, db: Database, after: Position | None, rows: Sequence[Workflow]
     ) -> Reread[Workflow, Position]:
         self._refreshes += 1
+        if self._doubts and not self._refreshes % REFRESHES_PER_DOUBT:
+            self._doubts = db.doubts_about_scope()
         if self._searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
-            return Reread(Page((), after or BEFORE_ALL), self._fresh(inspector, rows))
-        now, found, reached = inspector.now(), list[Workflow](), None
-        for chunk in search(inspector, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
+            return Reread(Page((), after or BEFORE_ALL), self._fresh(db, rows))
+        now, found, reached = db.now(), list[Workflow](), None
+        for chunk in db.read(search, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
             found += chunk.rows
             if not chunk.pinned:
                 reached = chunk.reached
@@ -79,32 +90,34 @@ class MatchingWorkflows(InTimeOrder):
         if after is None:
             joins = reached.created_at <= self._top_read_at or bool(rows and self.covers(reached, rows[0]))
             if not joins and not self.pinned:
-                return Reread(None, self._fresh(inspector, rows))
+                return Reread(None, self._fresh(db, rows))
             self._top_read_at = now
         beyond = [row for row in rows if not self.covers(reached, row)]
-        return Reread(Page(found, reached), self._fresh(inspector, beyond))
+        return Reread(Page(found, reached), self._fresh(db, beyond))
 
-    def _fresh(self, inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
-        found = still_matching(inspector, self._query, [row.id for row in rows]) if rows else {}
+    def _fresh(self, db: Database, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
+        found = db.read(still_matching, self._query, [row.id for row in rows]) if rows else {}
         return {row.id: found.get(row.id) for row in rows}
 
 
 class NamedWorkflows(InTimeOrder):
     """Those of one problem, which no filter describes."""
 
+    notes: Sequence[Note] = ()
+
     def __init__(self, ids: Sequence[str]) -> None:
         self.ids = ids
 
-    def page(self, inspector: Inspector, after: Position | None, forward: bool) -> Page[Workflow, Position]:
-        rows = sorted(workflows_named(inspector, self.ids).values(), key=self.place_of, reverse=True)
+    def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+        rows = sorted(db.read(workflows_named, self.ids).values(), key=self.place_of, reverse=True)
         if after is not None:
             rows = [row for row in rows if self.covers(after, row) != forward]
         return Page(rows, None)
 
     def reread(
-        self, inspector: Inspector, after: Position | None, rows: Sequence[Workflow]
+        self, db: Database, after: Position | None, rows: Sequence[Workflow]
     ) -> Reread[Workflow, Position]:
-        found = workflows_named(inspector, [row.id for row in rows])
+        found = db.read(workflows_named, [row.id for row in rows])
         return Reread(Page((), after or BEFORE_ALL), {row.id: found.get(row.id) for row in rows})
 
 
@@ -117,8 +130,8 @@ class Steps:
         more = len(steps) >= STEP_PAGE
         return Page(list(step_lines(steps, previous, self._first_id)), steps[-1] if more else None)
 
-    def page(self, inspector: Inspector, after: Step | None, forward: bool) -> Page[StepLine, Step]:
-        steps = steps_beyond(inspector, self._id, after.function_id if after else None, forward=forward)
+    def page(self, db: Database, after: Step | None, forward: bool) -> Page[StepLine, Step]:
+        steps = db.read(steps_beyond, self._id, after.function_id if after else None, forward=forward)
         if forward:
             return self.lines(steps, after)
         if len(steps) < STEP_PAGE:
@@ -126,10 +139,8 @@ class Steps:
         # What a step is depends on the one before it, so the first is only read for that.
         return Page(self.lines(steps[1:], steps[0]).rows, steps[1])
 
-    def reread(
-        self, inspector: Inspector, after: Step | None, rows: Sequence[StepLine]
-    ) -> Reread[StepLine, Step]:
-        return Reread(self.page(inspector, after, True))
+    def reread(self, db: Database, after: Step | None, rows: Sequence[StepLine]) -> Reread[StepLine, Step]:
+        return Reread(self.page(db, after, True))
 
     def place_of(self, row: StepLine) -> Step:
         return row.step

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from dbos_tui import payloads
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.present.payloads import Outline, can_load, caption, outline
 from dbos_tui.reads.detail import filled, payload_chunks
-from dbos_tui.reads.session import Inspector
 from dbos_tui.text import units
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
@@ -91,13 +91,13 @@ class StoredViewer(PayloadViewer):
             self._loading.start(partial(_outline, stored, True), self._show_outline)
 
     def action_save(self) -> None:
-        def chunks(inspector: Inspector) -> Iterator[bytes]:
+        def chunks(db: Database) -> Iterator[bytes]:
             assert stored
-            return (chunk.encode(errors="surrogateescape") for chunk in payload_chunks(inspector, stored))
+            return (chunk.encode(errors="surrogateescape") for chunk in db.read(payload_chunks, stored))
 
         if stored := self._stored:
             self._session.go(links.Save("Save the value as stored", self.file_stem, chunks))
 
 
-def _outline(stored: Stored, whole: bool, inspector: Inspector) -> Outline:
-    return outline(payloads.decode(filled(inspector, stored, whole=whole)))
+def _outline(stored: Stored, whole: bool, db: Database) -> Outline:
+    return outline(payloads.decode(db.read(filled, stored, whole=whole)))

@@ -5,12 +5,12 @@ from functools import partial
 
 from textual.widget import Widget
 
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.times import lifetime, span
 from dbos_tui.present.steps import outcome, step_name, story
 from dbos_tui.present.tables import status_glyph
 from dbos_tui.present.timeline import LEGEND, Axis, last_step_at
-from dbos_tui.reads.session import Inspector
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.bar import Bar, Piece
@@ -82,8 +82,8 @@ class TraceScreen(FullScreen, Selecting):
 
         due = {each: self._branches.get(each) for each in self._unfolded if is_due(self._branches.get(each))}
 
-        def read(inspector: Inspector) -> dict[str, Branch]:
-            return {each: read_branch(inspector, each, known) for each, known in due.items()}
+        def read(db: Database) -> dict[str, Branch]:
+            return {each: read_branch(db, each, known) for each, known in due.items()}
 
         if due or again:
             self._poller.start(read, self._take)

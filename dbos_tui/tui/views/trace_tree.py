@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from dbos_tui.api import Database
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.steps import StepLine
 from dbos_tui.present.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
 from dbos_tui.reads.browsing import steps_beyond, workflows_named
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui.views.sources import Steps
 from dbos_tui.tui.views.workflow.inspection import inspect
 
@@ -36,16 +36,16 @@ class Branch:
         return self.workflow.is_active or any(child.is_active for child in self.children.values())
 
 
-def read_branch(inspector: Inspector, workflow_id: str, known: Branch | None) -> Branch:
+def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     """The next page of its steps, or what has changed at the end of them."""
-    source = known.source if known else inspect(inspector, workflow_id, None).source
+    source = known.source if known else inspect(db, workflow_id, None).source
     kept = known.lines[:-UNSETTLED_STEPS] if known else []
     last = kept[-1].step if kept else None
-    steps = steps_beyond(inspector, workflow_id, last.function_id if last else None, limit=PAGE)
+    steps = db.read(steps_beyond, workflow_id, last.function_id if last else None, limit=PAGE)
     children = dict(known.children) if known else {}
     new = {step.child_id for step in steps if step.child_id} - children.keys()
     active = [child.id for child in children.values() if child.is_active][:PAGE]
-    found = workflows_named(inspector, [workflow_id, *new, *active])
+    found = db.read(workflows_named, [workflow_id, *new, *active])
     if workflow_id not in found:
         raise NotFound(f"{workflow_id} was deleted")
     workflow = found.pop(workflow_id)

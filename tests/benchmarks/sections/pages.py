@@ -2,18 +2,20 @@
 
 from functools import partial
 
+from dbos_tui.api import Database
+from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.file import load_config
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.workflow import Position
-from dbos_tui.reads.applications import applications
+from dbos_tui.reads.applications import APPLICATIONS
 from dbos_tui.reads.failures import failures
-from dbos_tui.reads.problems import ProblemWatch
-from dbos_tui.reads.queues import queues
-from dbos_tui.reads.schedules import schedules
+from dbos_tui.reads.problems import PROBLEMS
+from dbos_tui.reads.queues import QUEUES
+from dbos_tui.reads.schedules import SCHEDULES
 from dbos_tui.tui.views.sources import PAGE_ROWS, MatchingWorkflows
 from tests.benchmarks.argus import argus_figure
 from tests.benchmarks.processes import DBOS, run
 from tests.benchmarks.report import at_most
-from tests.support.reading import inspect
 
 
 def measure(bench, database=None):
@@ -27,7 +29,7 @@ def measure(bench, database=None):
         return meter.buffers()
 
     def page(text, after):
-        return len(MatchingWorkflows(parse_filter(text)).page(inspector, after, True).rows) == PAGE_ROWS
+        return len(MatchingWorkflows(parse_filter(text)).page(db, after, True).rows) == PAGE_ROWS
 
     def worst(text, places):
         return max(buffers(page, text, after) for after in places)
@@ -48,16 +50,16 @@ def measure(bench, database=None):
     depths = [Position(database.value(at_depth, [total * n // 100]), "8") for n in (1, 10, 50, 90, 99)]
     tie = database.value("SELECT created_at FROM workflow_status GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
     in_tie = [Position(tie + 1, None), *(Position(tie, digit) for digit in "f81")]
-    with inspect(measured) as inspector:
-        inspector.now()
+    with Database(choose_connection(load_config(), db=measured.url)) as db:
+        db.now()
         row = partial(at_most, unit="buffers")
         yield row("The first page", 100, worst("", [None]), peers=both(dbos(), argus("workflows")))
         yield row("A page at any depth", 100, worst("", depths), peers=dbos("-o", str(total // 2)))
         yield row("A page inside the tie", 200, worst("", in_tie))
         peers = both(dbos("-S", "ERROR"), argus("workflows?status=ERROR"))
         yield row("A page of failures", 200, worst("is:failed", [None, *depths]), peers=peers)
-        yield row("Queues", 1_500, buffers(queues, inspector), peers=argus("queues"))
-        yield row("Schedules", 300, buffers(schedules, inspector), peers=argus("schedules"))
-        yield row("Applications", 4_000, buffers(applications, inspector))
-        yield row("Failure groups", 15_000, buffers(failures, inspector))
-        yield row("The first check for problems", None, buffers(ProblemWatch().read, inspector))
+        yield row("Queues", 1_500, buffers(db.read, QUEUES), peers=argus("queues"))
+        yield row("Schedules", 300, buffers(db.read, SCHEDULES), peers=argus("schedules"))
+        yield row("Applications", 4_000, buffers(db.read, APPLICATIONS))
+        yield row("Failure groups", 15_000, buffers(db.read, failures))
+        yield row("The first check for problems", None, buffers(db.read, PROBLEMS))

@@ -1,17 +1,18 @@
 """Pane 1: the applications that share the database, whatever the scope."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import quote
+from dbos_tui.model.notes import NoteKind
 from dbos_tui.model.resources import Application, Sample
-from dbos_tui.model.scope import Scope
+from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.present.tables import APPLICATION_COLUMNS, owner_label
-from dbos_tui.reads.applications import applications, scan_for_applications
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.applications import APPLICATIONS, scan_for_applications
+from dbos_tui.reads.declaration import Answer
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
-from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.poller import Poller
@@ -24,6 +25,7 @@ Slice = tuple[list[Sample], int | None]
 
 
 class ApplicationsPane(ResourcePane[Application]):
+    ADVICE = "Start one against it."
     BINDINGS = [key("S", "scan", "scan all", "Read every workflow row to find quiet applications", show=True)]
 
     def __init__(self, session: Session) -> None:
@@ -32,17 +34,15 @@ class ApplicationsPane(ResourcePane[Application]):
         self._scanning = Poller(self, session, self._fail_to_scan, background=True)
         self._scan_note = ""
 
-    def fetch(self, inspector: Inspector) -> tuple[Sequence[Application], str | None]:
-        return applications(inspector, list(self.session.samples.values())), None
+    def ask(self, db: Database) -> Answer[Application]:
+        return all_applications(self.session, db)
 
-    def show_rows(self, rows: Sequence[Application], caveat: str | None) -> None:
-        self.session.learn("app", (app.name for app in rows))
-        self.session.learn("version", (version.name for app in rows for version in app.versions))
-        super().show_rows(rows, caveat)
-        self._entitle()
-
-    def when_empty(self) -> str:
-        return "No application has written here yet. Start one against this database."
+    def show_answer(self, answer: Answer[Application]) -> None:
+        self.session.learn("app", (app.name for app in answer.rows))
+        self.session.learn("version", (version.name for app in answer.rows for version in app.versions))
+        super().show_answer(answer)
+        if self._scan_note:
+            self._note_scan(self._scan_note)
 
     def scope_changed(self) -> None:
         self.redraw()
@@ -67,7 +67,11 @@ class ApplicationsPane(ResourcePane[Application]):
                 )
             )
         if not row.versions:
-            notes.append(Note("", "No version is registered under this name.", Tone.MUTED))
+            hidden = any(note.kind is NoteKind.UNAVAILABLE for note in self.caveats)
+            none = (
+                "No version of it could be read." if hidden else "No version is registered under this name."
+            )
+            notes.append(Note("", none, Tone.MUTED))
         return owner_label(row.name).text, notes
 
     def selected(self) -> Selection:
@@ -87,7 +91,7 @@ class ApplicationsPane(ResourcePane[Application]):
 
     def action_scan(self) -> None:
         self._note_scan("scanning… esc stops")
-        self._scanning.start(lambda inspector: _advance(scan_for_applications(inspector)), self._take_slice)
+        self._scanning.start(lambda db: _advance(db.read(scan_for_applications)), self._take_slice)
 
     def _take_slice(self, step: tuple[Iterator[Slice], Slice]) -> None:
         slices, (samples, reached) = step
@@ -105,16 +109,12 @@ class ApplicationsPane(ResourcePane[Application]):
 
     def _note_scan(self, note: str) -> None:
         self._scan_note = note
-        self._entitle()
+        self.panel.entitle("Applications", note, self.footnotes)
 
-    def _entitle(self) -> None:
-        first = next(iter(self.table.rows), None)
-        since = (
-            f"outcomes since {self.session.clock().short(first.window_since // 60_000 * 60_000)}"
-            if first
-            else ""
-        )
-        self.panel.entitle("Applications", notes=[Piece(self._scan_note or since, Tone.MUTED)] * bool(first))
+
+def all_applications(session: Session, db: Database) -> Answer[Application]:
+    db.scope = EVERYTHING
+    return db.read(APPLICATIONS, met=list(session.samples.values()))
 
 
 def _advance(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:

@@ -48,7 +48,7 @@ class Marks:
         self._read(source, None)
 
     def _read(self, source: Source[Workflow, Position], after: Position | None) -> None:
-        self._poller.start(lambda inspector: source.page(inspector, after, True), partial(self._take, source))
+        self._poller.start(lambda db: source.page(db, after, True), partial(self._take, source))
 
     def _take(self, source: Source[Workflow, Position], page: Page[Workflow, Position]) -> None:
         self.statuses.update((row.id, row.status) for row in page.rows)

@@ -5,14 +5,19 @@ from typing import Any, Generic, TypeVar
 
 from textual.widget import Widget
 
-from dbos_tui.reads.session import Inspector
-from dbos_tui.text.columns import Column
+from dbos_tui.api import Database
+from dbos_tui.model import notes
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.text.columns import Column, Tone
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.notes import Note, Notes
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting
+from dbos_tui.tui.views.findings import in_words
 
 RowT = TypeVar("RowT")
 
@@ -40,6 +45,7 @@ class Pane(Widget, Selecting):
 
 
 class ResourcePane(Pane, Generic[RowT]):
+    ADVICE = ""  # what to do if there are no rows
     table: Table[RowT]
 
     def __init__(
@@ -50,16 +56,15 @@ class ResourcePane(Pane, Generic[RowT]):
         self.panel = Panel(self.table, title=title, id="listing")
         self.notes_panel = Panel(self.notes, id="notes")
         super().__init__(self.panel, self.notes_panel)
-        self.session = session
+        self.session, self._title = session, title
+        self.caveats: list[notes.Note] = []
+        self.footnotes: list[Piece] = []
         self.poller = Poller(self, session, self.table.show_failure, repeat=self.load)
         self._sought: str | None = None
         self.table.opened, self.table.moved = self.open, self._follow_row
 
-    def fetch(self, inspector: Inspector) -> tuple[Sequence[RowT], str | None]:
-        """On a worker: the rows, and a caveat about them."""
-        raise NotImplementedError
-
-    def when_empty(self) -> str:
+    def ask(self, db: Database) -> Answer[RowT]:
+        """On a worker."""
         raise NotImplementedError
 
     def describe(self, row: RowT) -> tuple[str, Iterable[Note]]:
@@ -72,12 +77,15 @@ class ResourcePane(Pane, Generic[RowT]):
         self.load()
 
     def load(self) -> None:
-        self.poller.start(self.fetch, lambda found: self.show_rows(*found))
+        self.poller.ask(self.ask, self.show_answer)
 
-    def show_rows(self, rows: Sequence[RowT], caveat: str | None) -> None:
-        self.table.empty = self.when_empty()
-        self.table.show(rows)
-        self.table.show_notice(caveat or "")
+    def show_answer(self, answer: Answer[RowT]) -> None:
+        self.caveats = [note for note in answer.notes if not note.footnote]
+        self.table.empty = "" if self.caveats else f"{sentence(answer.empty)} {self.ADVICE}"
+        self.table.show(list(answer.rows))
+        self.table.show_notice(in_words(self.caveats))
+        self.footnotes = [Piece(note.text, Tone.MUTED, gives=True) for note in answer.notes if note.footnote]
+        self.panel.entitle(self._title, notes=self.footnotes)
         if self._sought is not None:
             self.table.go_to_key(self._sought)
             self._sought = None
@@ -94,9 +102,9 @@ class ResourcePane(Pane, Generic[RowT]):
 
     def redraw(self) -> None:
         row = self.table.row
-        title, notes = ("", ()) if row is None else self.describe(row)
+        title, lines = ("", ()) if row is None else self.describe(row)
         self.notes_panel.entitle("", title)
-        self.notes.show_notes(notes)
+        self.notes.show_notes(lines)
 
     def _follow_row(self) -> None:
         self.notes.clear()

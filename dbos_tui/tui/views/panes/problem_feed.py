@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
-from dbos_tui.model.diagnosis import Problems
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
 if TYPE_CHECKING:
-    from dbos_tui.reads.problems import ProblemWatch
+    from dbos_tui.reads.problems import ProblemsAnswer, ProblemWatch
 
 COUNT_REFRESH_SECONDS = 30
 PANE_REFRESH_SECONDS = 5
@@ -22,7 +21,7 @@ HEAD_START_SECONDS = 0.4
 
 class ProblemFeed:
     def __init__(self, owner: Widget, session: Session) -> None:
-        self.found: Problems | None = None
+        self.found: ProblemsAnswer | None = None
         self.failure: InspectorError | None = None  # of the last read
         self.watchers: list[Callable[[], object]] = []
         self._watches: list[ProblemWatch] = []  # one, made on the worker so that its import is too
@@ -45,15 +44,15 @@ class ProblemFeed:
     def _read(self, *, further: bool = False, delay: float = 0) -> None:
         watches = self._watches
 
-        def read(inspector: Inspector) -> Problems:
-            from dbos_tui.reads.problems import ProblemWatch
+        def read(db: Database) -> "ProblemsAnswer":
+            from dbos_tui.reads.problems import PROBLEMS, ProblemWatch
 
             watches[:] = watches or [ProblemWatch()]
-            return watches[0].read_further(inspector) if further else watches[0].read(inspector)
+            return db.read(PROBLEMS, watch=watches[0], further=further)
 
-        self._poller.start(read, self._take, delay=delay)
+        self._poller.ask(read, self._take, delay=delay)
 
-    def _take(self, found: Problems) -> None:
+    def _take(self, found: "ProblemsAnswer") -> None:
         self.found, self.failure = found, None
         self._changed()
 

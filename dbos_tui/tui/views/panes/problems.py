@@ -4,19 +4,17 @@ from collections.abc import Iterator
 
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
-from dbos_tui.present.diagnosis import FAILURE_COLUMNS, HEALTHY, NO_STEP, PROBLEM_COLUMNS, how_far_back
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, NO_STEP, PROBLEM_COLUMNS, how_far_back
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
-from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
-from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note, Notes
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection, unsuited_for
-from dbos_tui.tui.views.findings import finding_notes
+from dbos_tui.tui.views.findings import finding_notes, in_words
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.panes.tab_bar import TabBar
 
@@ -58,16 +56,13 @@ class ProblemsPane(Pane):
             self.table.show_failure(self._feed.failure)
         if found is None or self._feed.failure:
             return
-        self.table.empty = f"✓ {HEALTHY} Press 2 to see what ran."
+        self.table.empty = f"{'' if found.notes else '✓ '}{found.empty} Press 2 to see what ran."
         self.groups.empty = "No workflow has failed."
-        self.table.show(found.problems)
-        self.table.show_notice(" ".join(map(sentence, found.notes)) if found.problems else "")
-        if not found.problems and found.notes:
-            self.table.clear(" ".join(map(sentence, ("nothing was found to need attention", *found.notes))))
+        self.table.show(list(found.rows))
+        self.table.show_notice(in_words(found.notes).replace("`failures --limit`", "M"))
         self.groups.show(found.failures.groups)
         reach = how_far_back(found.failures, self._session.clock()) if found.failures.groups else ""
-        more = [Piece("M reads further", Tone.MUTED)] * (not found.failures.complete)
-        self._groups_panel.entitle("Failures", reach, more)
+        self._groups_panel.entitle("Failures", reach if found.failures.complete else "")
         self._describe()
         self.refresh_bindings()
 

@@ -1,14 +1,14 @@
 """Pane 3: queues, their limits and how deep they are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
+from dbos_tui.api import Database
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Queue
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.present.tables import QUEUE_COLUMNS, limits_in_words, owner_label
-from dbos_tui.reads.queues import queues, why_queues_are_partial
-from dbos_tui.reads.session import Inspector
-from dbos_tui.text.wrapping import sentence
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.queues import QUEUES
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.session import Session
@@ -19,20 +19,18 @@ REFRESH_SECONDS = 4
 
 
 class QueuesPane(ResourcePane[Queue]):
+    ADVICE = "One appears when an application registers it or enqueues a workflow."
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Queues", QUEUE_COLUMNS, lambda queue: queue.name)
         self.poller.least_wait = REFRESH_SECONDS
 
-    def fetch(self, inspector: Inspector) -> tuple[Sequence[Queue], str | None]:
-        caveat = why_queues_are_partial(inspector)
-        return queues(inspector), caveat and sentence(caveat)
+    def ask(self, db: Database) -> Answer[Queue]:
+        return db.read(QUEUES)
 
-    def show_rows(self, rows: Sequence[Queue], caveat: str | None) -> None:
-        self.session.learn("queue", (queue.name for queue in rows))
-        super().show_rows(rows, caveat)
-
-    def when_empty(self) -> str:
-        return "No queues. One appears when an application registers it or enqueues a workflow."
+    def show_answer(self, answer: Answer[Queue]) -> None:
+        self.session.learn("queue", (queue.name for queue in answer.rows))
+        super().show_answer(answer)
 
     def open(self, row: Queue) -> None:
         self.session.go(links.Workflows(f"queue:{quote(row.name)}"))

@@ -1,13 +1,14 @@
 """Pane 4: schedules, when they fire next and how their last runs went."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
+from dbos_tui.api import Database
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import ScheduleOutlook
 from dbos_tui.present.payloads import one_line
 from dbos_tui.present.tables import SCHEDULE_COLUMNS, owner_label, status_label, zone_label
-from dbos_tui.reads.schedules import schedules
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.schedules import SCHEDULES
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note
@@ -19,18 +20,17 @@ CONTEXT_CELLS = 200
 
 
 class SchedulesPane(ResourcePane[ScheduleOutlook]):
+    ADVICE = "Press n to create one."
+
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Schedules", SCHEDULE_COLUMNS, lambda row: row.schedule.name)
 
-    def fetch(self, inspector: Inspector) -> tuple[Sequence[ScheduleOutlook], str | None]:
-        return schedules(inspector), None
+    def ask(self, db: Database) -> Answer[ScheduleOutlook]:
+        return db.read(SCHEDULES)
 
-    def show_rows(self, rows: Sequence[ScheduleOutlook], caveat: str | None) -> None:
-        self.session.learn("schedule", (row.schedule.name for row in rows))
-        super().show_rows(rows, caveat)
-
-    def when_empty(self) -> str:
-        return "No schedules. Press n to create one."
+    def show_answer(self, answer: Answer[ScheduleOutlook]) -> None:
+        self.session.learn("schedule", (row.schedule.name for row in answer.rows))
+        super().show_answer(answer)
 
     def open(self, row: ScheduleOutlook) -> None:
         self.session.go(links.Workflows(f"schedule:{quote(row.schedule.name)}"))

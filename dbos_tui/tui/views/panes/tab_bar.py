@@ -27,7 +27,7 @@ class TabBar(Bar):
         self.redraw()
 
     def redraw(self) -> None:
-        count = len(self.feed.found.problems) if self.feed.found else 0
+        count = len(list(self.feed.found.rows)) if self.feed.found else 0
         pieces = []
         for number, name in enumerate(PANES, 1):
             troubled = name == "problems" and count

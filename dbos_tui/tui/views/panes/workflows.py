@@ -20,6 +20,7 @@ from dbos_tui.tui.runtime.paging import Pager
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection, select_workflow, unsuited_for
+from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.panes.marks import Marks
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.sources import MatchingWorkflows, NamedWorkflows
@@ -115,8 +116,6 @@ class WorkflowsPane(Pane):
                 *notes,
                 Piece(f"searched {direction} to {clock.short(edge.place.created_at)}, {state}", Tone.WARN),
             ]
-        if isinstance(self._source, MatchingWorkflows) and self._source.unsearched:
-            notes.append(Piece(f"{self._source.unsearched:,} too large to search", Tone.WARN))
         if self._following:
             notes.append(Piece("following", Tone.BUSY))
         elif self.table.top or pager.above:
@@ -132,6 +131,8 @@ class WorkflowsPane(Pane):
         self._session.learn_from(table.rows[table.top : table.bottom])
         if not table.rows and not pager.failed:
             table.clear(self._when_empty())
+        if not pager.failed:
+            table.show_notice(in_words(self._source.notes))
         if self._following and table.rows:
             table.action_jump(to_end=False)
         self.redraw()
@@ -161,7 +162,7 @@ class WorkflowsPane(Pane):
         self._charting.stop()
         if self.group is None:
             query = self.shown
-            self._charting.start(lambda inspector: activity(inspector, query), self._chart, delay=delay)
+            self._charting.start(lambda db: db.read(activity, query), self._chart, delay=delay)
 
     def _chart(self, chart: Activity | None) -> None:
         self._activity = chart

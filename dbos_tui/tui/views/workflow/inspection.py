@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dbos_tui import payloads
+from dbos_tui.api import Database
 from dbos_tui.diagnosis.failed_step import failed_step
 from dbos_tui.model import status
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
@@ -14,7 +15,6 @@ from dbos_tui.present.published import Published, published
 from dbos_tui.present.steps import StepLine, summary_of
 from dbos_tui.reads.browsing import detail_and_first_steps
 from dbos_tui.reads.detail import language_in
-from dbos_tui.reads.session import Inspector
 from dbos_tui.tui.runtime.paging import Page
 from dbos_tui.tui.views.sources import Steps
 
@@ -56,8 +56,8 @@ class Inspection:
         return f"Its status is {workflow.status}."
 
 
-def inspect(inspector: Inspector, workflow_id: str, known: Inspection | None) -> Inspection:
-    detail, steps = detail_and_first_steps(inspector, workflow_id, known.detail if known else None)
+def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspection:
+    detail, steps = db.read(detail_and_first_steps, workflow_id, known.detail if known else None)
     if known and (known.detail, known.steps) == (detail, steps):
         return known
     own = detail.payloads

@@ -7,23 +7,27 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Static
 
+from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.steps import StepLine
 from dbos_tui.present.tables import owner_label, status_glyph, status_label
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.detail import notes_on
 from dbos_tui.text.columns import Tone, Toned
 from dbos_tui.text.safe import clip
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.bar import Bar, Piece
+from dbos_tui.tui.kit.field import Message
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.themes import inks_of
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection, SummaryFacts, select_workflow
+from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.workflow.details import Details
 from dbos_tui.tui.views.workflow.inspection import Inspection, inspect
 from dbos_tui.tui.views.workflow.steps import StepTable
@@ -53,9 +57,11 @@ class WorkflowView(Widget, Selecting):
         self.inspection: Inspection | None = None
         self._headline = Static(id="verdict")
         self._steps_panel = Panel(self.steps, title="Steps", id="steps")
-        self._name_line = Bar()
+        self._name_line, self._caveats = Bar(), Message()
         self._name_line.display = titled
-        super().__init__(self._name_line, self._headline, Horizontal(self._steps_panel, self.details))
+        super().__init__(
+            self._name_line, self._headline, self._caveats, Horizontal(self._steps_panel, self.details)
+        )
         self._session = session
         self._followed: str | None = None
         self._verdict: Verdict | str = ASKING_WHY
@@ -114,6 +120,7 @@ class WorkflowView(Widget, Selecting):
         self._poller.least_wait = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
         if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
             self._verdict = ASKING_WHY
+            self._caveats.say(in_words(notes_on(inspection.detail)), Tone.WARN)
         self._name_line.show(*_name_pieces(workflow))
         self._settling = True
         self.steps.show_steps(inspection)
@@ -143,7 +150,12 @@ class WorkflowView(Widget, Selecting):
     def _ask_why(self) -> None:
         self._asking.stop()
         if self.inspection and self.inspection.workflow.is_active:
-            self._asking.start(partial(_why, self.inspection.workflow), self._explain)
+            self._asking.ask(partial(_why, self.inspection.workflow.id), self._take_verdict)
+
+    def _take_verdict(self, answer: Answer[tuple[Workflow, Verdict]]) -> None:
+        if self.inspection:
+            self._caveats.say(in_words([*notes_on(self.inspection.detail), *answer.notes]), Tone.WARN)
+        self._explain(answer.only[1])
 
     def _explain(self, verdict: Verdict | str) -> None:
         if self.inspection:
@@ -171,6 +183,7 @@ class WorkflowView(Widget, Selecting):
     def _show_nothing(self, headline: str, advice: str) -> None:
         self.inspection = None
         self._asking.stop()
+        self._caveats.say("")
         self._say(Toned("!" if headline else "", Tone.WARN), headline)
         self.steps.show_nothing(advice)
         self.details.show_nothing("")
@@ -219,7 +232,7 @@ def _may_change(inspection: Inspection) -> bool:
     return any(each.is_active for each in (detail.workflow, *detail.children, *detail.forks))
 
 
-def _why(workflow: Workflow, inspector: Inspector) -> Verdict:
-    from dbos_tui.reads.why import why
+def _why(workflow_id: str, db: Database) -> Answer[tuple[Workflow, Verdict]]:
+    from dbos_tui.reads.why import WHY
 
-    return why(inspector, workflow)
+    return db.read(WHY, workflow_id)

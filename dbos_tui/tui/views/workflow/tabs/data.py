@@ -23,7 +23,7 @@ class DataTab(Tab):
     name = "Data"
 
     def make_body(self) -> Widget:
-        self._table = Table(_COLUMNS, lambda row: row[0].id, header=False)
+        self._table = Table(_COLUMNS, lambda row: row[0].id, empty="", header=False)
         self._table.opened = self._open
         return self._table
 
