@@ -7,6 +7,7 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from dbos_tui.api import Database
+from dbos_tui.cli.output import say
 from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.file import (
     DEFAULT_REFRESH_SECONDS,
@@ -56,7 +57,7 @@ def run_tui(arguments: Namespace) -> int:
         finally:
             if session := app.router.session:
                 session.close()
-                session.wait_until_closed()
+                session.wait_until_closed(say)
         if app.crash:
             raise app.crash
     return 0

@@ -30,6 +30,10 @@ def write_crash_report(error: BaseException) -> Path | None:
     return Path(path)
 
 
+def where_raised(error: BaseException) -> str:
+    return "\n".join(_exceptions(error))
+
+
 def _versions() -> Iterator[str]:
     from importlib import metadata
 

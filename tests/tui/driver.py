@@ -20,6 +20,8 @@ PATIENCE_SECONDS = 60
 class Tui:
     """`with Tui(url) as tui:`. The application runs only while one of these methods does."""
 
+    tolerates_faults = False
+
     def __init__(self, url=None, *, size=(120, 40), filter="", open=None, now=None, interval=0.2, **choices):
         config = load_config()
         connection = choose_connection(config, db=url, **choices)
@@ -47,7 +49,8 @@ class Tui:
         self._runner.run(self._stack.aclose())
         self._runner.close()
         if self.session:
-            self.session.wait_until_closed()
+            self.session.wait_until_closed(print)
+            self._check_for_faults()
         if self.app.crash:
             raise self.app.crash
 
@@ -149,10 +152,17 @@ class Tui:
             self._runner.run(self._drain())
             if self.app.crash:
                 raise self.app.crash
+            self._check_for_faults()
             if condition():
                 return self
             assert time.monotonic() < deadline, f"waited in vain for {what}:\n{self.text}"
             self._runner.run(asyncio.sleep(0.01))
+
+    def _check_for_faults(self):
+        """A view survives an error of our own making, but a test does not."""
+        assert self.tolerates_faults or not (self.session and self.session.faults), "".join(
+            self.session.faults
+        )
 
     async def _drain(self):
         if self.app.is_running and not self.app._exit:

@@ -54,6 +54,15 @@ def test_the_scope_holds_in_every_pane(shared_db):
         assert set(tui.ids) == {"unclaimed-1", "unclaimed-2"}
 
 
+def test_a_mistyped_application_is_doubted_as_on_the_command_line(shared, cli):
+    url = shared("sqlite").url
+    doubt = "application named 'biling' is known here; did you mean 'billing'?"
+    assert doubt in cli("--db", url, "--app", "biling", "queue", "list").err
+    with Tui(url, apps=["biling"]) as tui:
+        for pane in "2345":
+            tui.press(pane).see(doubt)
+
+
 def test_a_queue_or_schedule_lists_its_workflows_and_escape_returns(seeded_db):
     with Tui(seeded_db.url) as tui:
         tui.press("3", "j", "enter")

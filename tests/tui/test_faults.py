@@ -103,6 +103,10 @@ def test_a_missing_grant_costs_one_pane_and_names_itself(server, own_database):
         tui.see("Failed at step 3").press("4").see("SELECT", "workflow_schedules").press("3").see("payments")
         tui.press("5").see("failures").press("2", "f").see("lacks the grants")
         assert not own_database.column("SELECT 1 FROM workflow_status WHERE forked_from = 'order-3'")
+    own_database.execute("REVOKE ALL ON application_versions FROM reader")
+    with Tui(own_database.url.replace("postgres@", "reader@")) as tui:
+        tui.press("1").see("application_versions", "may be missing", "No version of it could be read")
+        assert "No version is registered" not in tui.words
 
 
 def test_a_locked_file_keeps_its_rows_and_a_replaced_one_is_followed(seeded, shared, monkeypatch):

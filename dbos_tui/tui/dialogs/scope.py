@@ -18,7 +18,7 @@ class ScopePicker(Picker):
     def __init__(self, session: Session) -> None:
         self._session = session
         super().__init__("Look at", self._choices(session.known["app"]))
-        self._poller = Poller(self, session, self.list.show_failure)
+        self._poller = Poller(self, session, self.list.show_failure, retries=True)
 
     def on_mount(self) -> None:
         self._poller.ask(partial(all_applications, self._session), self._learn)

@@ -1,12 +1,14 @@
 """What the screens share: one database, its two read workers, and how it is being looked at."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
-from typing import Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 from weakref import WeakSet
 
 from textual.dom import DOMNode
@@ -16,16 +18,22 @@ from dbos_tui.api import Database
 from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
 from dbos_tui.config.remembered import Remembered
+from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.resources import Sample
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.text.columns import Clock
 from dbos_tui.tui.kit.shell import Shell
 from dbos_tui.tui.runtime.worker import DbWorker
-from dbos_tui.tui.runtime.writing import Writing
+
+if TYPE_CHECKING:
+    from dbos_tui.tui.runtime.writing import Writing  # the start does without it
 
 CLOSING_SECONDS = 0.5
 MOST_KNOWN_VALUES = 500
+
+_LOG = logging.getLogger(__name__)
+_LOG.addHandler(logging.NullHandler())  # or else errors would be printed over the screen
 
 
 @dataclass
@@ -73,6 +81,7 @@ class Session:
         self.front, self.back = DbWorker(db or connect()), DbWorker(connect(purpose="background"))
         self.pollers: WeakSet[Polling] = WeakSet()
         self.writing: Writing | None = None
+        self.faults: dict[str, Path | None] = {}  # the report on each, by where it was raised
         self.outage: str | None = None
         self.why_closed = connection.read_only_reason
         self.has_actions = False  # they are imported once the first rows are on screen
@@ -102,6 +111,19 @@ class Session:
             self.shell.redraw()
             if was_out:
                 self.refresh()
+
+    def explain(self, error: Exception) -> InspectorError:
+        """An error of our own making becomes one that a view can show. Its message may hold a payload."""
+        if isinstance(error, InspectorError):
+            return error
+        from dbos_tui.config.crash_report import where_raised, write_crash_report
+
+        where = where_raised(error)
+        _LOG.error("a view failed%s", where)
+        if where not in self.faults:
+            self.faults[where] = write_crash_report(error)
+        report = f"; a report is in {self.faults[where]}" if self.faults[where] else ""
+        return InspectorError(f"unexpected {type(error).__name__}{report}")
 
     def note_outage(self, reason: str) -> None:
         self.outage = reason
@@ -145,9 +167,10 @@ class Session:
         self.front.close()
         self.back.close()
 
-    def wait_until_closed(self) -> None:
+    def wait_until_closed(self, say: Callable[[str], object]) -> None:
+        """A read is given up, but a write ends with its batch committed and logged."""
+        if self.writing and self.writing.thread.is_alive():
+            self.writing.finish(say)
         deadline = time.monotonic() + CLOSING_SECONDS
         for worker in (self.front, self.back):
             worker.join(deadline - time.monotonic())
-        if self.writing:
-            self.writing.thread.join(max(deadline - time.monotonic(), 0))

@@ -9,6 +9,7 @@ from dbos_tui.actions.declaration import Action, Plan
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.results import Result
+from dbos_tui.present.plans import tally
 
 
 class Writing:
@@ -25,6 +26,7 @@ class Writing:
         failed: Callable[[InspectorError], object],
     ) -> None:
         self.stopping = False
+        self._name, self._outcome = action.name, "nothing was changed"
 
         def tell(callback: Callable[..., object], news: object) -> None:
             if owner.is_attached:
@@ -34,8 +36,11 @@ class Writing:
             try:
                 results = db.apply(action, plan, lambda n: tell(progress, n), lambda: self.stopping)
             except Exception as error:
+                if not isinstance(error, InspectorError):
+                    self._outcome = f"unexpected {type(error).__name__}; `dbos-tui log` has what was done"
                 tell(failed if isinstance(error, InspectorError) else _raise, error)
             else:
+                self._outcome = tally(results)
                 tell(done, results)
 
         self.thread = threading.Thread(target=apply, name="dbos-tui action", daemon=True)
@@ -43,6 +48,12 @@ class Writing:
 
     def stop(self) -> None:
         self.stopping = True
+
+    def finish(self, say: Callable[[str], object]) -> None:
+        """For when the screen has gone."""
+        say(f"{self._name}: finishing the batch in hand; Ctrl+C leaves without waiting")
+        self.thread.join()
+        say(f"{self._name}: {self._outcome}")
 
 
 def _raise(error: Exception) -> None:

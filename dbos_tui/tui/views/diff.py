@@ -45,7 +45,7 @@ class DiffScreen(FullScreen, Selecting):
         self._sentence = Message()
         self._values_panel = Panel(self.values, id="notes")
         self._poller = Poller(self, session, self._fail, repeat=self._read)
-        self._comparing = Poller(self, session, self.values.show_failure, urgent=True)
+        self._comparing = Poller(self, session, self.values.show_failure, retries=True, urgent=True)
         self.table.moved = self._compare_values
 
     def contents(self) -> Iterable[Widget]:

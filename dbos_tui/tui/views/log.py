@@ -13,12 +13,15 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.screen import FullScreen
 
+REFRESH_SECONDS = 60
+
 
 class LogScreen(FullScreen):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.table = Table(LOG_COLUMNS, lambda entry: str(id(entry)), session.clock)
-        self._poller = Poller(self, session, self.table.show_failure, background=True)
+        self.table = Table(LOG_COLUMNS, lambda entry: f"{entry.time} {entry.action}", session.clock)
+        self._poller = Poller(self, session, self.table.show_failure, repeat=self._read)
+        self._poller.least_wait = REFRESH_SECONDS
         self.table.opened = self._open
 
     def contents(self) -> Iterable[Widget]:
@@ -26,7 +29,10 @@ class LogScreen(FullScreen):
 
     def on_mount(self) -> None:
         self.set_focus(self.table)
-        self._poller.start(lambda _: sorted(read_log(), key=lambda entry: -entry.time), self._show)
+        self._read()
+
+    def _read(self) -> None:
+        self._poller.compute(lambda: sorted(read_log(), key=lambda entry: -entry.time), self._show)
 
     def _show(self, entries: list[LogEntry]) -> None:
         self.table.empty = "No action has been taken yet. Each fork, retry or pause will be listed here."

@@ -34,8 +34,8 @@ class StoredViewer(PayloadViewer):
         self.captioned: Callable[[], object] | None = None
         self._session = session
         self._stored: Stored | None = None
-        self._poller = Poller(self, session, self._fail, urgent=True)
-        self._loading = Poller(self, session, self._fail, background=True)
+        self._poller = Poller(self, session, self._fail, retries=True, urgent=True)
+        self._loading = Poller(self, session, self._fail, retries=True, background=True)
 
     @property
     def caption(self) -> str:
@@ -67,7 +67,7 @@ class StoredViewer(PayloadViewer):
             self.captioned()
 
     def _fail(self, error: InspectorError) -> None:
-        self.show_nothing(sentence(str(error)))
+        self.show_message(f"{sentence(str(error))} Trying again.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("search", "save", "load"):

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from dbos_tui.model.errors import Unreachable
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.bar import Bar, Piece
@@ -27,7 +28,9 @@ class TabBar(Bar):
         self.redraw()
 
     def redraw(self) -> None:
-        count = len(list(self.feed.found.rows)) if self.feed.found else 0
+        count: int | str = len(list(self.feed.found.rows)) if self.feed.found else 0
+        if self.feed.failure and not isinstance(self.feed.failure, Unreachable):
+            count = "?"
         pieces = []
         for number, name in enumerate(PANES, 1):
             troubled = name == "problems" and count

@@ -52,7 +52,9 @@ class WorkflowsPane(Pane):
         self._pager: Pager[Workflow, Position] = Pager(self.table, session, self._rows_changed)
         self._marks = Marks(self, session, self._marks_changed)
         self._activity: Activity | None = None
-        self._charting = Poller(self, session, lambda _: None, repeat=self._read_activity, background=True)
+        self._charting = Poller(
+            self, session, lambda _: self._chart(None), repeat=self._read_activity, background=True
+        )
         self._charting.least_wait = ACTIVITY_REFRESH_SECONDS
         self._following = False
         self.table.marked = self._marks.statuses
