@@ -1,16 +1,16 @@
 """Carrying out a plan's batches, a transaction each, and saying truly what became of every target."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import Batch, Plan
+from dbos_tui.actions.declaration import Batch, Deferred, Plan
 from dbos_tui.actions.log import LogUnusable, Recorder
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.transactions import current_transaction, fate_of
 from dbos_tui.model.errors import CommitUnknown, InspectorError, QueryFailed, Unreachable
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.results import Outcome, Result, Skip
 
 # Longer than the server lets an abandoned transaction of ours stay open.
 READ_BACK_SECONDS = 12.0
@@ -18,9 +18,90 @@ _READ_BACK_PAUSE_SECONDS = 0.2
 # SQLite does not queue writers: one that waits looks again every 0.1s, and gives up after 5.
 _SQLITE_TURN_SECONDS, _SQLITE_REST_SECONDS = 1.0, 0.15
 
+UNLOGGED = "applied, but the log has it only as begun"
+
 
 class _InDoubt(InspectorError):
     """A commit may or may not have happened, and reading back could not tell."""
+
+
+class _Run:
+    def __init__(self, db: Connection, plan: Plan, recorder: Recorder) -> None:
+        self._db, self._plan, self._recorder = db, plan, recorder
+        self.results = {result.target: result for result in plan.targets}
+        self.finished = 0
+        self.has_written = False
+        self._recorded: set[Result] = set()
+
+    def batches(self, work: Iterable[Batch | Deferred]) -> Iterator[Batch]:
+        for each in work:
+            if isinstance(each, Batch):
+                yield each
+                continue
+            try:
+                yield from self.batches(each.batches(self._db))
+            except InspectorError as error:
+                self._fail_later(each.targets, error)
+                raise
+
+    def take(self, batch: Batch) -> None:
+        try:
+            applied = self._commit(batch)
+        except InspectorError as error:
+            reason = str(error) if isinstance(error, _InDoubt) else f"not applied: {error}"
+            self._set(Result(target, Outcome.FAILED, reason) for target in batch.targets)
+            raise
+        self._set(applied)
+        self.finished += len(batch.targets)
+        try:
+            self._recorder.add(applied)
+        except LogUnusable as error:
+            done = (result for result in applied if result.outcome is Outcome.DONE)
+            self._set(replace(result, reason=Skip(UNLOGGED, error)) for result in done)
+            raise
+        self._recorded.update(applied)
+
+    def close(self, unreached: str) -> list[Result]:
+        self._set(
+            [
+                Result(result.target, Outcome.SKIPPED, unreached)
+                for result in self.results.values()
+                if result.outcome is Outcome.PLANNED
+            ]
+        )
+        final = list(self.results.values())
+        # The writes are made and recorded: trouble from here on must not hide their results.
+        with suppress(LogUnusable):
+            self._recorder.add([result for result in final if result not in self._recorded])
+        with suppress(InspectorError):
+            final = self._plan.afterwards(self._db, final) if self._plan.afterwards else final
+        return final
+
+    def _set(self, results: Iterable[Result]) -> None:
+        self.results |= {result.target: result for result in results}
+
+    def _fail_later(self, targets: Iterable[str], error: InspectorError) -> None:
+        how_far = {Outcome.PLANNED: "not applied", Outcome.DONE: "applied, but not finished"}
+        self._set(
+            Result(target, Outcome.FAILED, f"{how_far[outcome]}: {error}")
+            for target in targets
+            if (outcome := self.results[target].outcome) in how_far
+        )
+
+    def _commit(self, batch: Batch) -> list[Result]:
+        db = self._db
+        _ = db.schema  # read again after a lost connection, and not while holding locks
+        try:
+            with db.driver.writing():
+                applied = batch.apply(db)
+                changed = [each for each in applied if each.outcome in (Outcome.DONE, Outcome.PLANNED)]
+                self._recorder.announce(changed)
+                transaction = current_transaction(db)
+        except CommitUnknown as lost:
+            if (changed or not applied) and not _landed(db, batch, transaction, lost):
+                raise Unreachable(f"{lost}; reading back shows that it was rolled back") from None
+        self.has_written |= bool(changed or not applied)
+        return applied
 
 
 def apply_plan(
@@ -30,55 +111,24 @@ def apply_plan(
     progress: Callable[[int], None],
     should_stop: Callable[[], bool],
 ) -> list[Result]:
-    results = {result.target: result for result in plan.targets}
-    recorded: set[Result] = set()
-    finished, rested_at, unreached = 0, time.monotonic(), "stopped before it was reached"
-    for batch in plan.batches():
-        if should_stop():
-            break
-        try:
-            applied = _commit(db, batch)
-        except InspectorError as error:
-            reason = str(error) if isinstance(error, _InDoubt) else f"not applied: {error}"
-            results |= {target: Result(target, Outcome.FAILED, reason) for target in batch.targets}
-            unreached = "not reached, since an earlier batch failed"
-            break
-        results |= {result.target: result for result in applied}
-        finished += len(batch.targets)
-        try:
-            recorder.add(applied)
-        except LogUnusable as error:
-            results |= {result.target: replace(result, reason=str(error)) for result in applied}
-            unreached = "not reached, since the action log cannot be written"
-            break
-        recorded.update(applied)
-        progress(finished)
-        if not db.dialect.is_postgres and time.monotonic() - rested_at > _SQLITE_TURN_SECONDS:
-            time.sleep(_SQLITE_REST_SECONDS)
-            rested_at = time.monotonic()
-    final = [
-        Result(result.target, Outcome.SKIPPED, unreached) if result.outcome is Outcome.PLANNED else result
-        for result in results.values()
-    ]
-    # The writes are made and recorded: trouble from here on must not hide their results.
-    with suppress(LogUnusable):
-        recorder.add([result for result in final if result not in recorded])
-    with suppress(InspectorError):
-        final = plan.afterwards(db, final) if plan.afterwards else final
-    return final
-
-
-def _commit(db: Connection, batch: Batch) -> list[Result]:
-    _ = db.schema  # read again after a lost connection, and not while holding locks
+    run, rested_at = _Run(db, plan, recorder), time.monotonic()
     try:
-        with db.driver.writing():
-            applied = batch.apply(db)
-            transaction = current_transaction(db)
-    except CommitUnknown as lost:
-        wrote = not applied or any(result.outcome in (Outcome.DONE, Outcome.PLANNED) for result in applied)
-        if wrote and not _landed(db, batch, transaction, lost):
-            raise Unreachable(f"{lost}; reading back shows that it was rolled back") from None
-    return applied
+        for batch in run.batches(plan.batches()):
+            if should_stop():
+                break
+            run.take(batch)
+            progress(run.finished)
+            if not db.dialect.is_postgres and time.monotonic() - rested_at > _SQLITE_TURN_SECONDS:
+                time.sleep(_SQLITE_REST_SECONDS)
+                rested_at = time.monotonic()
+    except LogUnusable as error:
+        results = run.close("not reached, since the action log cannot be written")
+        if not run.has_written:
+            raise LogUnusable(f"nothing was changed: {error}") from None
+        return results
+    except InspectorError:
+        return run.close("not reached, since an earlier batch failed")
+    return run.close("stopped before it was reached")
 
 
 def _landed(db: Connection, batch: Batch, transaction: int | None, lost: CommitUnknown) -> bool:

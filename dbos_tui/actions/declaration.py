@@ -50,7 +50,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Batch:
-    """One transaction's worth of a plan."""
+    """One transaction's worth of a plan. One that gives no result comes after one that logs its target."""
 
     targets: Sequence[str]
     apply: Callable[[Connection], list[Result]]  # rechecks what the plan assumed, then writes
@@ -58,10 +58,18 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """Batches that are worked out when their turn comes, by reading between the transactions."""
+
+    targets: Sequence[str]  # those of the plan that fail if the reading does
+    batches: Callable[[Connection], Iterable["Batch | Deferred"]]
+
+
+@dataclass(frozen=True)
 class Plan:
     headline: str  # what will happen, in a sentence
     targets: tuple[Result, ...]  # each planned, or skipped or failed with its reason
-    batches: Callable[[], Iterable[Batch]]
+    batches: Callable[[], Iterable[Batch | Deferred]]
     facts: tuple[tuple[str, str], ...] = ()
     warnings: tuple[str, ...] = ()
     objection: str | None = None  # why it is refused as it stands; an option can lift this
@@ -73,6 +81,7 @@ class Plan:
     inserts_into: tuple[str, ...] | None = None  # where the options make it differ from the action's
     excused: frozenset[str] = frozenset()  # skipped as the options ask, which is no refusal
     unknown_columns: tuple[str, ...] = ()  # found in those tables by the gate
+    database: str = ""  # where it applies, without a password; the gate fills it in
     # After the last commit: the results, with what reading shows to have come of them.
     afterwards: Callable[[Connection, list[Result]], list[Result]] | None = None
 

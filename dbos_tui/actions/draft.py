@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any
 
-from dbos_tui.actions.declaration import Batch, Plan, Request
+from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
@@ -32,7 +32,7 @@ class Draft:
     def plan(
         self,
         targets: Iterable[Result],
-        batches: Callable[[], Iterable[Batch]] = tuple,
+        batches: Callable[[], Iterable[Batch | Deferred]] = tuple,
         objection: str | None = None,
     ) -> Plan:
         return Plan(

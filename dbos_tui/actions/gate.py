@@ -16,7 +16,7 @@ from dbos_tui.db.schema import Schema
 from dbos_tui.db.writes.known_columns import unknown_columns
 from dbos_tui.model.errors import InspectorError, Refused, UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.target import SqliteTarget, Target
+from dbos_tui.model.target import DEFAULT_SCHEMA, SqliteTarget, Target
 from dbos_tui.model.words import listed
 
 # From this many targets, a plain yes is not enough.
@@ -54,6 +54,9 @@ class Gate:
                 pass
 
     def plan(self, db: Connection, action: Action, request: Request) -> Plan:
+        return replace(self._plan(db, action, request), database=_in_words(self._target))
+
+    def _plan(self, db: Connection, action: Action, request: Request) -> Plan:
         if reason := self.why_unavailable(action, db.schema) or _why_not_granted(db, action):
             raise Refused(reason)
         try:
@@ -93,6 +96,12 @@ class Gate:
                 raise Refused(f"the schema has gained {listed(added)} since the plan; nothing was changed")
             recorder = Recorder(self._target, action.name, plan.logged, db.now())
             return apply_plan(db, plan, recorder, progress, should_stop)
+
+
+def _in_words(target: Target) -> str:
+    if isinstance(target, SqliteTarget) or target.schema == DEFAULT_SCHEMA:
+        return target.address
+    return f"{target.address}, schema {target.schema}"
 
 
 def _check_text(request: Request) -> None:

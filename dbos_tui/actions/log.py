@@ -1,7 +1,7 @@
 """The local record of applied actions: JSON lines, only ever appended to.
 
-An action writes a line after each of its transactions, so one that is killed is on record as far as
-it got. Reading joins the lines that share an `id`. docs/actions.md describes the format.
+A transaction gets a line before it commits and another after, so no write is ever off the record.
+Reading joins the lines that share an `id`. docs/actions.md describes the format.
 """
 
 import getpass
@@ -19,6 +19,7 @@ from dbos_tui.model.target import PostgresTarget, Target
 from dbos_tui.model.times import iso, parse_instant
 
 VERSION = 1
+BEGUN = "it was being committed, and may or may not have been applied"
 _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")
 
 
@@ -49,7 +50,7 @@ def log_path() -> Path:
 
 
 class Recorder:
-    """Writes one action's lines. Making it proves that the log can be written, before the database is."""
+    """Writes one action's lines. Making it proves that the log can be opened."""
 
     def __init__(self, target: Target, action: str, logged: Mapping[str, Any], now: int) -> None:
         self._heading = {
@@ -64,10 +65,14 @@ class Recorder:
         }
         _append(b"")
 
-    def add(self, results: Sequence[Result]) -> None:
+    def announce(self, results: Sequence[Result]) -> None:
+        """Before a commit, and onto the disk. They stay `planned` in the log until `add` says otherwise."""
+        self.add([Result(r.target, Outcome.PLANNED, BEGUN, r.new_workflow_id) for r in results], sync=True)
+
+    def add(self, results: Sequence[Result], *, sync: bool = False) -> None:
         if results:
             keyed = [{key: getattr(result, key) for key in _RESULT_KEYS} for result in results]
-            _append(json.dumps({**self._heading, "results": keyed}).encode() + b"\n")
+            _append(json.dumps({**self._heading, "results": keyed}).encode() + b"\n", sync=sync)
 
 
 def read_log() -> list[LogEntry]:
@@ -95,7 +100,7 @@ def _user() -> str:
         return f"uid {os.getuid()}"
 
 
-def _append(line: bytes) -> None:
+def _append(line: bytes, *, sync: bool = False) -> None:
     path = log_path()
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -104,6 +109,9 @@ def _append(line: bytes) -> None:
                 file.seek(-1, os.SEEK_END)
                 line = line if file.read(1) == b"\n" else b"\n" + line  # the last line was torn
             file.write(line)
+            if sync and path.is_file():
+                file.flush()
+                os.fsync(file.fileno())
     except OSError as error:
         raise LogUnusable(
             f"the action log {path} cannot be written: {error.strerror}; XDG_STATE_HOME moves it"

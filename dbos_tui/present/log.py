@@ -11,11 +11,14 @@ from dbos_tui.model.words import listed
 from dbos_tui.present.plans import tally
 from dbos_tui.text.columns import Column, Tone, Toned
 
+IN_DOUBT = "in doubt"  # what `planned` means in the log: its commit has no line after it
+
 
 def _result(entry: LogEntry) -> Toned:
     outcomes = {result.outcome for result in entry.results}
-    tone = Tone.BAD if Outcome.FAILED in outcomes else Tone.GOOD if Outcome.DONE in outcomes else Tone.WARN
-    return Toned(tally(entry.results), tone)
+    is_good = Outcome.DONE in outcomes and Outcome.PLANNED not in outcomes
+    tone = Tone.BAD if Outcome.FAILED in outcomes else Tone.GOOD if is_good else Tone.WARN
+    return Toned(tally(entry.results, planned=IN_DOUBT), tone)
 
 
 def _database(entry: LogEntry) -> str:

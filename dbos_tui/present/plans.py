@@ -9,9 +9,10 @@ from dbos_tui.model.words import sampled
 MOST_REASONS = 5
 
 
-def tally(results: Sequence[Result]) -> str:
+def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
     counts = Counter(result.outcome for result in results)
-    return ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
+    words = {outcome: planned if outcome is Outcome.PLANNED else outcome for outcome in Outcome}
+    return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
 
 
 def _kind_of(reason: str) -> str:

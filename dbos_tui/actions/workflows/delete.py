@@ -10,6 +10,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.deletions import DELETED_FROM, delete_workflows
 from dbos_tui.model import status
+from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
 
 
@@ -43,7 +44,8 @@ def _plan(db: Connection, request: Request) -> Plan:
     def no_new_children(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         late = selection.children_outside(db, rows)
         return {
-            parent: f"it started a child after the plan was made ({ids_of(late[parent])})" for parent in late
+            parent: Skip("it started a child after the plan was made", ids_of(late[parent]))
+            for parent in late
         }
 
     # Both ways: a child that outlived its parent could not be found through it again.

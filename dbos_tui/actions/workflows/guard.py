@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from dbos_tui.actions.declaration import Batch
+from dbos_tui.actions.declaration import Batch, Deferred
 from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.actions.workflows.sizing import Family, by_weight
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.locks import lock_workflows
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.workflow import Workflow
 
 BATCH_ROWS = 500
@@ -33,7 +34,7 @@ class Change:
     """One kind of write to many workflows."""
 
     workflows: Sequence[Workflow]
-    # Returns the results that say more than "done".
+    # Returns the results that say more than "done". A heavy family comes in several calls.
     write: Callable[[Connection, Sequence[Workflow]], Iterable[Result] | None]
     # Each gives reasons, by ID, to leave rows that are themselves unchanged.
     rechecks: Sequence[Recheck] = ()
@@ -42,16 +43,15 @@ class Change:
     why_changed: Callable[[Workflow, Workflow], str | None] = why_changed
     # Reads back, for a write that does not show on the workflows' own rows.
     landed: Callable[[Connection, Sequence[Workflow]], bool] | None = None
+    # False for a write to the workflows' own rows alone, which costs the same whatever they hold.
+    moves_payloads: bool = True
 
-    def batches(self) -> Iterator[Batch]:
-        rows: list[Workflow] = []
-        for family in self._families():
-            if rows and len(rows) + len(family) > BATCH_ROWS:
-                yield self._batch(rows)
-                rows = []
-            rows += family
-        if rows:
-            yield self._batch(rows)
+    def batches(self) -> Iterator[Batch | Deferred]:
+        for run in self._runs():
+            if self.moves_payloads:
+                yield Deferred([row.id for row in _members(run)], partial(self._weighed, run))
+            else:
+                yield self._batch([_members(run)])
 
     def _families(self) -> Iterator[list[Workflow]]:
         linked = defaultdict(list)
@@ -67,10 +67,30 @@ class Change:
                     family += [waiting.pop(each) for each in linked.get(member.id, ()) if each in waiting]
                 yield family
 
-    def _batch(self, rows: Sequence[Workflow]) -> Batch:
-        return Batch([row.id for row in rows], partial(self._apply, rows), partial(self._read_back, rows))
+    def _runs(self) -> Iterator[list[Family]]:
+        run: list[Family] = []
+        rows = 0
+        for family in self._families():
+            if run and rows + len(family) > BATCH_ROWS:
+                yield run
+                run, rows = [], 0
+            run.append(family)
+            rows += len(family)
+        if run:
+            yield run
 
-    def _apply(self, rows: Sequence[Workflow], db: Connection) -> list[Result]:
+    def _weighed(self, run: Sequence[Family], db: Connection) -> Iterator[Batch]:
+        for part in by_weight(db, run):
+            # One family is one transaction however heavy it is, but it need not be one statement.
+            pieces = by_weight(db, [[row] for row in part[0]]) if len(part) == 1 else [part]
+            yield self._batch([_members(piece) for piece in pieces])
+
+    def _batch(self, pieces: Sequence[Sequence[Workflow]]) -> Batch:
+        rows = _members(pieces)
+        return Batch([row.id for row in rows], partial(self._apply, pieces), partial(self._read_back, rows))
+
+    def _apply(self, pieces: Sequence[Sequence[Workflow]], db: Connection) -> list[Result]:
+        rows = _members(pieces)
         current, busy = lock_workflows(db, [row.id for row in rows])
         reasons = dict.fromkeys(busy, "another session holds a lock on it; try again")
         for row in rows:
@@ -87,8 +107,9 @@ class Change:
             else Result(row.id, Outcome.DONE)
             for row in rows
         }
-        if ready := [row for row in rows if row.id not in reasons]:
-            results |= {result.target: result for result in self.write(db, ready) or ()}
+        for piece in pieces:
+            if ready := [row for row in piece if row.id not in reasons]:
+                results |= {result.target: result for result in self.write(db, ready) or ()}
         return list(results.values())
 
     def _spread(self, reasons: dict[str, str], rows: Sequence[Workflow]) -> None:
@@ -100,7 +121,7 @@ class Change:
         for each in left:
             for follower in followers.get(each, ()):
                 if follower not in reasons:
-                    reasons[follower] = f"it goes with a workflow that was left alone ({each})"
+                    reasons[follower] = Skip("it goes with a workflow that was left alone", each)
                     left.append(follower)
 
     def _read_back(self, rows: Sequence[Workflow], db: Connection) -> bool:
@@ -110,6 +131,10 @@ class Change:
         return any(current.get(row.id) != row for row in rows)
 
 
+def _members(groups: Iterable[Sequence[Workflow]]) -> list[Workflow]:
+    return [workflow for group in groups for workflow in group]
+
+
 def no_new_forks(
     seen: Mapping[str, Sequence[Workflow]], reason: str = "it was forked after the plan was made"
 ) -> Recheck:
@@ -117,7 +142,7 @@ def no_new_forks(
 
     def recheck(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         return {
-            original: f"{reason} ({ids_of(forks)})"
+            original: Skip(reason, ids_of(forks))
             for original, forks in forks_of(db, [row.id for row in rows]).items()
             if {fork.id for fork in forks} - {fork.id for fork in seen.get(original, ())}
         }

@@ -30,6 +30,12 @@ def queue_of(workflow: Workflow) -> str:
     return workflow.queue or INTERNAL_QUEUE
 
 
+def _ask_for_app(rivals: Sequence[str]) -> str:
+    return (
+        f"it is unclaimed, and each of {listed(rivals, SAMPLE)} has its own latest version: choose with --app"
+    )
+
+
 class Placement:
     def __init__(self, db: Connection) -> None:
         self._db = db
@@ -37,14 +43,33 @@ class Placement:
         self._named: dict[str, list[Version]] = defaultdict(list)
         for version in self._versions:
             self._named[version.name].append(version)
+        self._owners = sorted({version.app for version in self._versions if version.app is not None})
         self._latest: dict[str | None, str | None] = {}
 
     def latest(self, owner: str | None) -> str | None:
-        """Among the owner's versions and the unowned ones."""
+        """Among the owner's versions and the unowned ones.
+
+        Unclaimed work runs on the latest of the application that takes it. Where several could, it is
+        the latest unowned version, and `rivals` names them.
+        """
         if owner not in self._latest:
-            version = latest_version(self._versions, Scope.only(owner))
+            taker = owner or (self._owners[0] if self._owners and not self.rivals(None) else None)
+            version = latest_version(self._versions, Scope.only(taker))
             self._latest[owner] = version.name if version else None
         return self._latest[owner]
+
+    def rivals(self, owner: str | None) -> list[str]:
+        """The applications that could take unclaimed work, if they differ in their latest version."""
+        if owner is not None or len({self.latest(each) for each in self._owners}) < 2:
+            return []
+        return self._owners
+
+    def taker(self, workflow: Workflow, scope: Scope) -> str | None:
+        """Whose executors will run it from its own queue, as far as that is settled."""
+        if workflow.app is not None:
+            return workflow.app
+        queue = self._queues.get(workflow.queue) if workflow.queue else None
+        return (queue and queue.app) or scope.only_app
 
     def versions(self, owner: str | None) -> list[str]:
         """Newest first. Any application may take an unclaimed row."""
@@ -55,12 +80,14 @@ class Placement:
         return [LATEST, *names][:MOST_SUGGESTIONS] if names else []
 
     def owners(self) -> list[str]:
-        return sorted({version.app for version in self._versions if version.app is not None})
+        return self._owners
 
     def resolve(self, asked: str, owner: str | None, *, forced: bool) -> tuple[str | None, str | None]:
         """The version that was asked for, or else why it is refused."""
         whose = "" if owner is None else f" for {owner}"
         if asked == LATEST:
+            if rivals := self.rivals(owner):
+                return None, _ask_for_app(rivals)
             if latest := self.latest(owner):
                 return latest, None
             return None, f"no version is registered{whose} to be the latest: name one"
@@ -80,8 +107,9 @@ class Placement:
         old: list[str] = []
         unregistered: list[str] = []
         for owner, version in dict.fromkeys(placed):
-            latest = self.latest(owner)
-            if version is not None and version != latest:
+            takers: Sequence[str | None] = self.rivals(owner)
+            latest = {self.latest(each) for each in takers or [owner]} - {None}
+            if version is not None and version not in latest:
                 (old if latest else unregistered).append(version)
         return [
             f"Only an executor on version {listed(list(dict.fromkeys(names)), SAMPLE)} can run this: {why}."

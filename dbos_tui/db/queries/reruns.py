@@ -1,6 +1,6 @@
-"""What workflows recorded from some step on, which running them again meets a second time."""
+"""What workflows recorded, which running them again meets a second time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +24,34 @@ class LaterValues(NamedTuple):
     function_id: int
     key: str
     total: int
+
+
+class ChildLink(NamedTuple):
+    workflow_id: str
+    child_id: str
+    is_result: bool  # else the step started it
+
+
+def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
+    """Leaves out a failed read after which the workflow did nothing but read.
+
+    Python 2 records one when a parent is cancelled with its child, and reads afresh on resuming.
+    """
+
+    def select(batch: Sequence[str]) -> Sql:
+        return sql(
+            """SELECT workflow_uuid, child_workflow_id, function_name = 'DBOS.getResult' AS is_result
+               FROM @operation_outputs oo WHERE workflow_uuid IN {ids} AND child_workflow_id <> ''
+               AND (COALESCE({error_size}, 0) = 0 OR EXISTS (SELECT 1 FROM @operation_outputs later
+                 WHERE later.workflow_uuid = oo.workflow_uuid AND later.function_id > oo.function_id
+                 AND later.function_name <> 'DBOS.getResult'))
+               ORDER BY function_id""",
+            ids=batch,
+            error_size=db.dialect.size(sql("oo.error")),
+        )
+
+    for row in rows_for(db, ids if db.schema.has("operation_outputs", "child_workflow_id") else (), select):
+        yield ChildLink(row["workflow_uuid"], row["child_workflow_id"], bool(row["is_result"]))
 
 
 def later_steps(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterStep]:

@@ -63,7 +63,7 @@ def reasons(document):
         ("retry --filter status:error", "Skips 2        a later step succeeded"),
         (
             "cancel parent-3.1",
-            "An active parent that awaits it will fail, and resuming does not undo that: parent-3.",
+            "An active parent that awaits it can fail, and resuming does not undo that: parent-3.",
         ),
         ("cancel parent-3", "Active children carry on, without --children: parent-3.1."),
         ("resume sleeper-1", "Confirm that it is gone"),

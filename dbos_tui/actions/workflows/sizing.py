@@ -1,0 +1,35 @@
+"""Cutting a write to a size that the database does in about a second."""
+
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.weights import weight_of
+from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
+from dbos_tui.model.workflow import Workflow
+
+# Of steps, events, messages and stream values, and of their payloads.
+MOST_ROWS = 20_000
+MOST_BYTES = 32_000_000
+
+Family = Sequence[Workflow]
+
+
+def by_weight(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:
+    """Runs of whole families, each within the limits unless it is a single family."""
+    start, count = 0, len(families)
+    while run := families[start : start + count]:
+        share = _share_of_limits(db, run) if len(families) > 1 else 0
+        if share > 1 and len(run) > 1:
+            count = len(run) // 2
+            continue
+        yield run
+        start += len(run)
+        count = len(run) * (2 if share <= 0.5 else 1)
+
+
+def _share_of_limits(db: Connection, run: Sequence[Family]) -> float:
+    ids = [workflow.id for family in run for workflow in family]
+    if len(ids) > ROWS_PER_STATEMENT:
+        return len(ids) / ROWS_PER_STATEMENT
+    weight = weight_of(db, ids, MOST_ROWS)
+    return max(weight.rows / MOST_ROWS, weight.bytes / MOST_BYTES)

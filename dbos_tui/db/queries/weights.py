@@ -1,0 +1,47 @@
+"""How much copying or deleting some workflows would move."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.sql import Sql, join, name, sql, table
+
+# Each table's column for the workflow, and its payloads.
+_STORED = {
+    "workflow_status": ("workflow_uuid", ("inputs", "output", "error")),
+    "workflow_input": ("workflow_uuid", ("inputs",)),
+    "workflow_output": ("workflow_uuid", ("output", "error")),
+    "operation_outputs": ("workflow_uuid", ("output", "error")),
+    "workflow_events": ("workflow_uuid", ("value",)),
+    "workflow_events_history": ("workflow_uuid", ("value",)),
+    "streams": ("workflow_uuid", ("value",)),
+    "notifications": ("destination_uuid", ("message",)),
+}
+
+
+class Weight(NamedTuple):
+    rows: int
+    bytes: int
+
+
+def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
+    """It stops counting a table once that is past `most_rows`."""
+
+    def weigh(table_name: str, owner: str, payloads: Sequence[str]) -> Sql:
+        sizes = [
+            sql("COALESCE({size}, 0)", size=db.dialect.cell_size(table_name, "t", column))
+            for column in payloads
+            if db.schema.has(table_name, column)
+        ]
+        return sql(
+            """SELECT count(*) AS total, COALESCE(sum(size), 0) AS bytes FROM
+               (SELECT {size} AS size FROM {table} t WHERE t.{owner} IN {ids} LIMIT {most}) s""",
+            size=join(" + ", [sql("CAST(0 AS bigint)"), *sizes]),
+            table=table(table_name),
+            owner=name(owner),
+            ids=ids,
+            most=most_rows + 1,
+        )
+
+    found = db.run([weigh(each, *columns) for each, columns in _STORED.items() if db.schema.has(each)])
+    return Weight(sum(rows[0]["total"] for rows in found), sum(int(rows[0]["bytes"]) for rows in found))
