@@ -17,12 +17,12 @@ from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
 
 _GONE = Param("executor-gone", "Executor is gone", "confirm that nothing is running the PENDING ones", bool)
-_ONLY_MATCHING = Param(
-    "only-matching", "Without children", "leave the cancelled children that it awaits", bool
+_WITHOUT_CHILDREN = Param(
+    "without-children", "Without children", "leave the cancelled children that it awaits", bool
 )
 
 _HAS_FORK = "it has a fork, and both would run; --force goes ahead"
-_AWAITS_CANCELLED = "it would fail on a cancelled child that is not resumed; --only-matching goes ahead"
+_AWAITS_CANCELLED = "it would fail on a cancelled child that is not resumed; --without-children goes ahead"
 
 
 def _why_not(workflow: Workflow, version: str | None, *, rescuing: bool) -> str | None:
@@ -92,7 +92,7 @@ class _Resumption:
                 parent = above[parent_id]
                 for child in children:
                     is_taken = child.status == status.CANCELLED and (
-                        child.id in asked_for or not self._request.options.get(_ONLY_MATCHING.name)
+                        child.id in asked_for or not self._request.options.get(_WITHOUT_CHILDREN.name)
                     )
                     if is_taken:
                         self.needs[parent.id].append(child.id)
@@ -118,7 +118,7 @@ class _Resumption:
                 parent: Skip(_AWAITS_CANCELLED, child)
                 for parent in taken & self.needs.keys()
                 for child in self.needs[parent]
-                if child not in taken and not self._request.options.get(_ONLY_MATCHING.name)
+                if child not in taken and not self._request.options.get(_WITHOUT_CHILDREN.name)
             }
             needed = {child for parent in taken for child in self.needs.get(parent, ())}
             idle = taken - needed - set(self._request.targets)
@@ -190,7 +190,7 @@ RESUME = Action(
     "continue cancelled or stranded workflows from their last step",
     Subject.WORKFLOW,
     _plan,
-    (APP_VERSION, _GONE, _ONLY_MATCHING, FORCE),
+    (APP_VERSION, _GONE, _WITHOUT_CHILDREN, FORCE),
     many=True,
     key="r",
     updates=("workflow_status",),
