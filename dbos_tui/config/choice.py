@@ -10,6 +10,7 @@ from dbos_tui.config.project import PROJECT_FILE, project_target
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import Target
+from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 
 URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
 
@@ -21,6 +22,7 @@ class ConnectionChoice:
     read_only_reason: str | None = None
     profile: str | None = None
     color: str | None = None
+    thresholds: Thresholds = DEFAULT_THRESHOLDS
 
 
 def choose_connection(
@@ -37,14 +39,16 @@ def choose_connection(
     if profile is None:
         target = _target_of_surroundings(schema) if db is None else parse_target(db, schema)
         if target:
-            return ConnectionChoice(target, tuple(apps or ()), reason)
+            return ConnectionChoice(target, tuple(apps or ()), reason, thresholds=config.thresholds)
     chosen = _choose_profile(config, profile)
     if chosen is None:
         return None
     if chosen.read_only:
         reason = reason or f"profile {chosen.name} is read-only"
     target = _profile_target(config, chosen, db, schema)
-    return ConnectionChoice(target, tuple(apps or chosen.apps), reason, chosen.name, chosen.color)
+    return ConnectionChoice(
+        target, tuple(apps or chosen.apps), reason, chosen.name, chosen.color, chosen.thresholds
+    )
 
 
 def _target_of_surroundings(schema: str | None) -> Target | None:

@@ -1,4 +1,4 @@
-"""The user's config.toml: profiles, saved filters, theme and refresh interval."""
+"""The user's config.toml: profiles, saved filters, thresholds, theme and refresh interval."""
 
 import os
 import re
@@ -10,8 +10,10 @@ from typing import Any
 
 from dbos_tui.config.files import VARIABLE, read_settings_file
 from dbos_tui.config.folders import config_folder
+from dbos_tui.config.thresholds import thresholds_from
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 from dbos_tui.model.words import nearest
 
 DEFAULT_REFRESH_SECONDS = 2.0
@@ -30,6 +32,7 @@ class Profile:
     apps: tuple[str, ...] = ()
     read_only: bool = False
     color: str | None = None
+    thresholds: Thresholds = DEFAULT_THRESHOLDS  # with those that it inherits
 
     def expanded_url(self) -> str:
         for variable in VARIABLE.findall(self.url):
@@ -46,6 +49,7 @@ class Config:
     theme: str | None = None
     refresh_seconds: float = DEFAULT_REFRESH_SECONDS
     default_profile: str | None = None
+    thresholds: Thresholds = DEFAULT_THRESHOLDS
 
 
 def load_config(path: Path | None = None) -> Config:
@@ -88,8 +92,9 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     for key in _PROFILE_KEYS:
         if key in document:
             raise UsageError(f"{key} belongs under a heading such as [profiles.prod].")
-    _check_keys(document, _KEYS, "")
-    profiles = {name: _profile(name, table) for name, table in _table(document, "profiles").items()}
+    _check_keys(document, (*_KEYS, "thresholds"), "")
+    general = thresholds_from(document.get("thresholds", {}), "thresholds", DEFAULT_THRESHOLDS)
+    profiles = {name: _profile(name, table, general) for name, table in _table(document, "profiles").items()}
     default = _optional_text(document, "default_profile")
     if default is not None and default not in profiles:
         raise UsageError(f"default_profile {default!r} is not a profile; {suggestion(default, profiles)}")
@@ -101,7 +106,9 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     filters = {name: _text(text, f"filters.{name}") for name, text in _table(document, "filters").items()}
     for name in filters:
         _check_filter(name, filters)
-    return Config(path, profiles, filters, _optional_text(document, "theme"), float(seconds), default)
+    return Config(
+        path, profiles, filters, _optional_text(document, "theme"), float(seconds), default, general
+    )
 
 
 def _check_filter(name: str, filters: dict[str, str]) -> None:
@@ -113,14 +120,14 @@ def _check_filter(name: str, filters: dict[str, str]) -> None:
         raise UsageError(f"filters.{name} uses a saved filter; write out its terms instead.")
 
 
-def _profile(name: str, table: object) -> Profile:
+def _profile(name: str, table: object, thresholds: Thresholds) -> Profile:
     where = f"profiles.{name}."
     if not isinstance(table, dict):
         raise UsageError(f"profiles.{name} must be a heading, [profiles.{name}], with a url under it.")
     for key in _KEYS:
         if key in table:
             raise UsageError(f"{where}{key} is not part of a profile; move it above the first heading.")
-    _check_keys(table, _PROFILE_KEYS, where)
+    _check_keys(table, (*_PROFILE_KEYS, "thresholds"), where)
     if "url" not in table:
         raise UsageError(f"{where}url is missing.")
     apps = table.get("apps", [])
@@ -135,6 +142,7 @@ def _profile(name: str, table: object) -> Profile:
         apps=tuple(_text(app, f"{where}apps") for app in (apps if isinstance(apps, list) else [apps])),
         read_only=read_only,
         color=color and _color(color.lower(), f"{where}color"),
+        thresholds=thresholds_from(table.get("thresholds", {}), f"{where}thresholds", thresholds),
     )
 
 

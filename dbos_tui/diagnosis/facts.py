@@ -9,6 +9,7 @@ from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, QueueLoad, RecentActivity, Sign
+from dbos_tui.model.thresholds import CLOCK_SKEW, DEFAULT_THRESHOLDS, Thresholds
 from dbos_tui.model.times import SECOND, full_time, span
 from dbos_tui.model.workflow import Workflow
 
@@ -33,6 +34,7 @@ class Facts:
     recent: RecentActivity
     loads: Mapping[str, QueueLoad]
     progress: Mapping[str, Progress]
+    thresholds: Thresholds = DEFAULT_THRESHOLDS
     _latest: dict[str | None, tuple[Version, ...]] = field(default_factory=dict, init=False)
 
     def latest(self, owner: str | None) -> tuple[Version, ...]:
@@ -60,8 +62,10 @@ class Facts:
     def silence(self, workflow: Workflow) -> int:
         return silence_of(workflow, self.progress.get(workflow.id), self.now)
 
-    def replaced_at(self, workflow: Workflow) -> int:
-        return min(version.timestamp for version in self.latest(workflow.app))
+    def replaced_at(self, owner: str | None) -> int:
+        """When the latest version arrived. One dated in the future tells nothing."""
+        times = (version.timestamp for version in self.latest(owner))
+        return min((time for time in times if time <= self.now + CLOCK_SKEW), default=0)
 
     def version_seen(self, workflow: Workflow) -> int | None:
         own = self.progress.get(workflow.id)
@@ -69,7 +73,7 @@ class Facts:
             self._seen(workflow.app, lambda sign: sign.version == workflow.version) or 0,
             (own and own.last_step_at) or 0,
         )
-        return seen if seen > max(self.replaced_at(workflow), self.now - SILENCE) else None
+        return seen if seen > max(self.replaced_at(workflow.app), self.now - SILENCE) else None
 
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Executors share the default ID, so the version and the owner must match too."""
@@ -104,7 +108,8 @@ class Facts:
 
     def _seen_or_launched(self, owner: str | None, matches: Callable[[Sign], bool]) -> int | None:
         """Registering a version is a sign too, but being made the latest by hand is not."""
-        launched = max((min(v.created_at, v.timestamp) for v in self.latest(owner)), default=0)
+        times = (min(version.created_at, version.timestamp) for version in self.latest(owner))
+        launched = max((time for time in times if time <= self.now + CLOCK_SKEW), default=0)
         seen = max(self._seen(owner, matches) or 0, launched if self.features.versions else 0)
         return seen if seen > self.now - SILENCE else None
 

@@ -7,6 +7,7 @@ from dbos_tui.model import status
 from dbos_tui.model.situation import Progress, Sign, Unread, Wait
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.sdk.languages import sdk_that_wrote
 from dbos_tui.sdk.steps import Kind, first_step_id, kind_of
 
 
@@ -46,9 +47,11 @@ def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
     until = payloads.wake_time_ms(last.output)
     if until is None:
         return None, None
-    # Only Java gives a timeout a length too. This outweighs a gap, which a concurrent step also leaves.
+    # A length outweighs a gap, which a concurrent step also leaves. But Java, the one SDK that leaves
+    # such a row untagged, gives a timeout a length too.
     ends_at_waking = (last.took or 0) >= SECOND and abs((last.completed_at or 0) - until) < SECOND
-    if ends_at_waking and payloads.decode(last.output).language != "Java":
+    sdk = sdk_that_wrote(last.output.tag, last.output.text)
+    if ends_at_waking and not (sdk.steps.timeouts_have_length if sdk else last.output.tag is None):
         return Wait.SLEEP, until
     # Only Python writes seconds, which tells its numbering even where no tag names the language.
     value = payloads.decode(last.output).value

@@ -9,10 +9,11 @@ from dbos_tui.db.queries.steps import step_from_row
 from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.queries.workflows import workflow_from_row
 from dbos_tui.db.sql import Row, Sql
-from dbos_tui.diagnosis.facts import Features
+from dbos_tui.diagnosis.facts import Facts, Features
 from dbos_tui.diagnosis.progress import progress_of
 from dbos_tui.model.resources import Version
-from dbos_tui.model.situation import Progress
+from dbos_tui.model.situation import Progress, RecentActivity
+from dbos_tui.reads.session import Inspector
 
 Statements = dict[str, Sql | None]
 Found = Mapping[str, list[Row]]
@@ -38,6 +39,13 @@ def versions_from_rows(found: Found) -> list[Version]:
         *map(version_from_row, found["versions"]),
         *map(recent_activity.apparent_version_from_row, found["apparent_latest"]),
     ]
+
+
+def facts_from_rows(inspector: Inspector, found: Found) -> Facts:
+    """From `version_statements`. The rest is filled in as it is read."""
+    db = inspector.db
+    recent = RecentActivity((), db.now() - inspector.thresholds.silence)
+    return Facts(db.now(), features_of(db), versions_from_rows(found), recent, {}, {}, inspector.thresholds)
 
 
 def progress_statements(db: Connection, ids: Sql, children: int) -> Statements:

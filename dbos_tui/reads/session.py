@@ -8,6 +8,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import Driver, driver_for
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import ExportTarget, Target
+from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS
 
 Progress = Callable[[str], AbstractContextManager[object]]
 
@@ -28,6 +29,7 @@ class Inspector:
         self.db = Connection(_driver(target, purpose), clock)
         # `with inspector.progress("how far it has got"):` goes around each slow part of a long read.
         self.progress: Progress = nullcontext
+        self.thresholds = DEFAULT_THRESHOLDS
         self.hides_values = False  # if set, no sentence may quote a payload
 
     def now(self) -> int:

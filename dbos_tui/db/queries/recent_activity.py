@@ -6,6 +6,7 @@ from dbos_tui.db.sql import NULL_TEXT, Row, Sql, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.resources import Version
 from dbos_tui.model.situation import RecentActivity, Sign
+from dbos_tui.model.thresholds import CLOCK_SKEW
 
 ENDED_ROWS = 3_000
 STARTED_ROWS = 500
@@ -17,6 +18,8 @@ _BY_AN_EXECUTOR = statuses(status.PENDING, status.SUCCESS, status.ERROR)
 
 
 def select_recent_activity(db: Connection, since: int) -> Sql:
+    """A row dated in the future is no sign of life."""
+    until = db.now() + CLOCK_SKEW
     who = sql(
         "{app} AS app, ws.application_version AS version, NULLIF(ws.executor_id, '') AS executor,"
         " ws.queue_name AS queue, ws.status",
@@ -31,7 +34,7 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
             who=who,
             time=time or order,
             order=order,
-            where=where or sql("{order} >= {since}", order=order, since=since),
+            where=where or sql("{order} BETWEEN {since} AND {until}", order=order, since=since, until=until),
             most=most,
         )
 
@@ -45,7 +48,7 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
         sources.append(newest("started_at_epoch_ms", STARTED_ROWS))
     if db.schema.has("operation_outputs", "completed_at_epoch_ms"):
         if db.schema.has_index("idx_operation_outputs_completed_at"):
-            sources.append(_select_newest_steps(who, since))
+            sources.append(_select_newest_steps(who, since, until))
         else:
             last_step = sql(
                 """(SELECT oo.started_at_epoch_ms FROM @operation_outputs oo
@@ -57,9 +60,11 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
         (
             sql(
                 """SELECT {number} AS source, app, version, executor, queue, count(*) AS total,
-                          max(CASE WHEN status IN {worked} THEN at END) AS at, min(place) AS earliest
+                          max(CASE WHEN status IN {worked} AND at <= {until} THEN at END) AS at,
+                          min(place) AS earliest
                    FROM ({rows}) s GROUP BY app, version, executor, queue""",
                 number=number,
+                until=until,
                 worked=_BY_AN_EXECUTOR,
                 rows=rows,
             )
@@ -68,7 +73,7 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
     )
 
 
-def _select_newest_steps(who: Sql, since: int) -> Sql:
+def _select_newest_steps(who: Sql, since: int, until: int) -> Sql:
     """A sleep is dated at its wake time, which comes whether or not anything is running."""
     return sql(
         """SELECT {who}, steps.at, steps.at AS place
@@ -81,7 +86,7 @@ def _select_newest_steps(who: Sql, since: int) -> Sql:
            JOIN @workflow_status ws ON ws.workflow_uuid = steps.workflow_uuid""",
         who=who,
         since=since,
-        until=since + 3_600_000,  # stops short of most sleeps, and allows for an executor's fast clock
+        until=until,
         most=STEP_ROWS,
     )
 

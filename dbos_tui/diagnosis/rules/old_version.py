@@ -27,7 +27,7 @@ class OldVersion(Finding):
         if seen := facts.version_seen(workflow):
             life = f"was at work {facts.ago(seen)}, so it is probably still running"
         else:
-            is_news = facts.replaced_at(workflow) > facts.recent.since
+            is_news = facts.replaced_at(workflow.app) > facts.recent.since
             life = f"has shown no sign of life {'since it was replaced' if is_news else facts.lately}"
         how = "became the latest" if known else "ran the newest workflow"
         advice = f"Start a process on {version}, or resume on the latest version if its steps are the same"

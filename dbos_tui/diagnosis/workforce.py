@@ -1,0 +1,55 @@
+"""The state of each version, and the last sign of life of each executor."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.model.resources import marked_latest
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.situation import Sign
+from dbos_tui.model.workforce import ExecutorLife, Held, VersionLife, VersionState
+
+
+def version_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[VersionLife, ...]:
+    """A version that nobody owns, or work that nobody has claimed, goes by the name alone."""
+    known = [(v.app, v.name, is_latest) for v, is_latest in marked_latest(facts.versions, scope)]
+    for each in held:
+        if each.version and not any(_is_of(app, name, each) for app, name, _ in known):
+            known.append((each.app, each.version, False))
+    return tuple(_life(facts, held, *each) for each in known if scope.includes(each[0]))
+
+
+def _is_of(app: str | None, version: str, row: Held | Sign) -> bool:
+    return row.version == version and Scope.of_owner(app).includes(row.app)
+
+
+def _life(facts: Facts, held: Sequence[Held], app: str | None, name: str, is_latest: bool) -> VersionLife:
+    in_flight = sum(each.count for each in held if _is_of(app, name, each))
+    seen = max((sign.at for sign in facts.recent.signs if _is_of(app, name, sign)), default=None)
+    if is_latest or not in_flight:
+        state = VersionState.LATEST if is_latest else VersionState.DRAINED
+    elif facts.now - max(seen or 0, facts.replaced_at(app)) >= facts.thresholds.silence:
+        state = VersionState.STRANDED
+    else:
+        state = VersionState.DRAINING
+    return VersionLife(app, name, state, seen, in_flight)
+
+
+def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[ExecutorLife, ...]:
+    signs = sorted(facts.recent.signs, key=lambda sign: sign.at)
+    seen = {(sign.app, sign.version, sign.executor): sign.at for sign in signs if scope.includes(sign.app)}
+    holds: Counter[tuple[str | None, str | None, str | None]] = Counter()
+    for each in held:
+        holds[each.app, each.version, each.executor] += each.count
+    lives = (
+        ExecutorLife(
+            *key[:2],
+            key[2],
+            seen.get(key),
+            holds[key],
+            facts.now - seen.get(key, 0) >= facts.thresholds.silence,
+        )
+        for key in {*seen, *holds}
+        if key[2] is not None
+    )
+    return tuple(sorted(lives, key=lambda life: (-(life.last_seen or 0), life.id)))

@@ -1,0 +1,40 @@
+"""When a wait becomes trouble. docs/troubleshooting.md states each of these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from dbos_tui.model.times import DAY, MINUTE
+
+# A time further ahead than this comes from a wrong clock, or is only planned.
+CLOCK_SKEW = MINUTE
+
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    silence: int = 10 * MINUTE  # without a step, a start or any other sign of life
+    long_step: int = 30 * MINUTE  # where neither its executor's ID nor earlier runs tell anything
+    grace: int = MINUTE  # for an executor to act on a deadline, a delay or a message
+    schedule_grace: int = 2 * MINUTE  # executors look for schedules every 30 seconds, and add jitter
+    growing_for: int = MINUTE
+    look_back: int = DAY  # how long a failure, a deploy or a stopped schedule is news
+    recoveries: int = 3
+    least_runs: int = 20  # before a rate is believed
+    error_rate: float = 0.5
+    slowdown: float = 3.0
+    workflows: Mapping[str, Settings] = field(default_factory=dict)
+    queues: Mapping[str, Settings] = field(default_factory=dict)
+
+    def of(self, workflow_name: str | None = None, queue: str | None = None) -> "Thresholds":
+        """A workflow's own settings outweigh its queue's."""
+        own = {**self.queues.get(queue or "", {}), **self.workflows.get(workflow_name or "", {})}
+        return replace(self, **own) if own else self
+
+    def every(self) -> list["Thresholds"]:
+        """The general ones and each exception, for a read that has to serve them all."""
+        return [self, *map(self.of, self.workflows), *(self.of(queue=name) for name in self.queues)]
+
+
+DEFAULT_THRESHOLDS = Thresholds()
