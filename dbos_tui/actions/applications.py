@@ -1,9 +1,11 @@
 """The actions on an application. Setting its latest version is here."""
 
+from dbos_tui.actions.authors import sdks_without_owners
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.ownership import ADOPT, RENAME
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.schedule_runs import recent_specimens
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.writes.applications import promote_version
 from dbos_tui.model.errors import UsageError
@@ -62,6 +64,10 @@ def _plan_set_latest(db: Connection, request: Request, draft: Draft) -> Plan:
         f"Scheduled runs and unversioned work then need an executor of {version.name}."
         " Workflows that have a version keep it."
     )
+    for sdk in sdks_without_owners(db, recent_specimens(db)) if version.app else ():
+        draft.warnings.append(
+            f"The {sdk.name} application here takes it for its latest too, so its scheduled runs will wait."
+        )
     draft.logged = {"application_name": owner, "latest_before": latest.name}
 
     def apply(db: Connection) -> Result:

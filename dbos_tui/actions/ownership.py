@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
+from dbos_tui.actions.authors import owned_by, sdks_of
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries import ownership
 from dbos_tui.db.queries.ownership import Owners, Part
+from dbos_tui.db.queries.schedule_runs import recent_specimens
 from dbos_tui.db.writes.applications import change_owner
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
@@ -25,6 +27,8 @@ _NOUNS = {
     "workflow_status": "workflow",
     "operation_outputs": "step",
 }
+LONGEST_NAME = 256
+_USUAL_NAME = f"3 to {LONGEST_NAME} lowercase letters, digits, - or _"
 _AGAIN = "run it again to move the rest"
 
 
@@ -81,11 +85,28 @@ def _with_advice(db: Connection, results: list[Result]) -> list[Result]:
     ]
 
 
-def _check_name(name: str | None) -> str:
-    if name is None or not re.fullmatch("[a-z0-9_-]{3,256}", name):
-        wrong = f", not '{name[:80]}'" if name else ""
-        raise UsageError(f"give an application name of 3 to 256 lowercase letters, digits, - or _{wrong}")
+def _check_name(db: Connection, draft: Draft, name: str | None, holder: str | None) -> str:
+    """The name must suit the SDK that wrote the rows of `holder`."""
+    if name is None or not name.strip() or len(name) > LONGEST_NAME:
+        raise UsageError(f"give an application name of {_USUAL_NAME}")
+    if not re.fullmatch("[a-z0-9_-]{3,}", name):
+        sdks = sdks_of(db, owned_by(recent_specimens(db), holder))
+        if sdks and not any(sdk.owners.starts_under_any_name for sdk in sdks):
+            raise UsageError(f"give an application name of {_USUAL_NAME}, not '{name[:80]}'")
+        if not sdks:
+            draft.warnings.append(f"No workflow tells its SDK, and some start only under {_USUAL_NAME}.")
     return name
+
+
+def _note_unclaimed(db: Connection, draft: Draft, taker: str) -> None:
+    draft.warnings.append("Other applications will no longer see or run the unclaimed rows.")
+    specimens = recent_specimens(db)
+    own = sdks_of(db, owned_by(specimens, taker))
+    for sdk in sdks_of(db, owned_by(specimens, None)):
+        if not sdk.owners.has_owners:
+            draft.warnings.append(f"Some are {sdk.name}'s, which ignores owners and goes on running them.")
+        elif own and sdk not in own:
+            draft.warnings.append(f"Some are {sdk.name} workflows, which {taker} ({own[0].name}) cannot run.")
 
 
 def _holds_any(held: ownership.Holdings) -> bool:
@@ -105,7 +126,7 @@ def _plan_move(db: Connection, draft: Draft, owners: Owners, new_owner: str, not
         ("If stopped", _AGAIN),
     ]
     if owners.unclaimed:
-        draft.warnings.append("Other applications will no longer see or run the unclaimed rows.")
+        _note_unclaimed(db, draft, owners.app or new_owner)
     draft.confirm_word = new_owner
     draft.logged = {"from": owners.app, "unclaimed": owners.unclaimed, "to": new_owner}
     plan = draft.plan([Result(draft.target, Outcome.PLANNED)], _Move(draft, owners, new_owner).batches)
@@ -117,7 +138,7 @@ def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
     old, draft.headline = draft.target, f"Rename application {draft.target}."
     if not old:
         raise UsageError("name the application to rename")
-    new = _check_name(text_of(request, "new-name"))
+    new = _check_name(db, draft, text_of(request, "new-name"), old)
     if new == old:
         raise Objection("that is already its name")
     draft.headline = f"Rename application {old} to {new}."
@@ -138,7 +159,7 @@ def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
 def _plan_adopt(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Give every unclaimed row to application {draft.target}."
     if not _holds_any(ownership.read_holdings(db, Owners(draft.target))):
-        _check_name(draft.target)
+        _check_name(db, draft, draft.target, None)
         draft.warnings.append(f"No row of {draft.target} was seen here: check the name.")
     return _plan_move(db, draft, Owners(None, unclaimed=True), draft.target, "no row is unclaimed")
 

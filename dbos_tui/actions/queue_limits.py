@@ -66,7 +66,10 @@ def _seconds(text: str) -> float | None:
 
 
 CONCURRENCY = Limit("concurrency", "how many run at once, in all", "concurrency")
-_WORKER = Limit("worker-concurrency", "how many run at once in one process", "worker_concurrency")
+WORKER = Limit("worker-concurrency", "how many run at once in one process", "worker_concurrency")
+RATE = Limit(
+    "rate-limit", "how many start in a period, such as 100/60", "rate_limit_max", "rate_limit_period_sec"
+)
 _PARTITION = Limit(
     "partition-concurrency", "how many run at once for one key", "partition_concurrency", least=1
 )
@@ -85,19 +88,17 @@ _PARTITION_RATE = Limit(
 PARTITION_LIMITS = (_PARTITION, _PARTITION_WORKER, _PARTITION_RATE)
 LIMITS = (
     CONCURRENCY,
-    _WORKER,
-    Limit(
-        "rate-limit", "how many start in a period, such as 100/60", "rate_limit_max", "rate_limit_period_sec"
-    ),
+    WORKER,
+    RATE,
     *PARTITION_LIMITS,
     Limit("polling-interval", "how often each process looks for work", seconds="polling_interval_sec"),
 )
 
 _AT_MOST = (
-    (_WORKER, CONCURRENCY),
+    (WORKER, CONCURRENCY),
     (_PARTITION, CONCURRENCY),
     (_PARTITION_WORKER, _PARTITION),
-    (_PARTITION_WORKER, _WORKER),
+    (_PARTITION_WORKER, WORKER),
     (_PARTITION_WORKER, CONCURRENCY),
 )
 

@@ -1,19 +1,39 @@
 """Pausing and resuming a queue, and editing its limits."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.log import LogEntry, read_log
-from dbos_tui.actions.queue_limits import CONCURRENCY, LIMITS, NONE, PARTITION_LIMITS, check_limits
+from dbos_tui.actions.queue_limits import (
+    CONCURRENCY,
+    LIMITS,
+    NONE,
+    PARTITION_LIMITS,
+    RATE,
+    WORKER,
+    Limit,
+    check_limits,
+)
+from dbos_tui.actions.queue_pauses import (
+    MOST,
+    PERIOD,
+    RESUMES_AT,
+    ZEROED,
+    had_no_rate_limit,
+    logged_pause,
+    pausing,
+)
+from dbos_tui.actions.queue_readers import Readers
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queue_rows import COUNT_CAP, queue_load, queue_names, queue_row
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.queues import update_queue
 from dbos_tui.model.errors import NotFound, Refused, UsageError
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.results import Result
 from dbos_tui.model.status import ENQUEUED, PENDING
 from dbos_tui.model.times import full_time
 from dbos_tui.model.words import nearest
@@ -34,17 +54,31 @@ def _named_queue(db: Connection, request: Request, draft: Draft) -> Row:
     return queue
 
 
-def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any]) -> Plan:
+def _is_paused(queue: Row) -> bool:
+    return 0 in (queue[MOST], queue["concurrency"])
+
+
+def _shown(limit: Limit, queue: Row) -> str:
+    return "0 (paused)" if limit is RATE and queue[MOST] == 0 else limit.spelled(queue)
+
+
+def _as_json(value: object) -> object:
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any], readers: Readers) -> Plan:
     after = {**queue, **values}
     for limit in LIMITS:
-        if limit.spelled(queue) != limit.spelled(after):
-            draft.facts.append((limit.param.label, f"{limit.spelled(queue)} → {limit.spelled(after)}"))
-    draft.warnings.append("The application may overwrite this when it restarts and registers the queue.")
+        if _shown(limit, queue) != _shown(limit, after):
+            draft.facts.append((limit.param.label, f"{_shown(limit, queue)} → {_shown(limit, after)}"))
+    readers.note_overrides(draft)
+    if queue["concurrency"] == 0 and after["concurrency"] != 0:
+        readers.note_dead_listeners(draft)
     written = {**values, "updated_at": db.now()}
-    draft.logged = {
+    draft.logged |= {
         "queue_id": queue["queue_id"],
         "updated_at": written["updated_at"],
-        "before": {column: queue[column] for column in values},
+        "before": {column: _as_json(queue[column]) for column in values},
         "after": dict(values),
     }
 
@@ -63,90 +97,114 @@ def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any])
 def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Pause queue {draft.target}. Running workflows go on; no more start."
     queue = _named_queue(db, request, draft)
-    if queue["concurrency"] == 0:
+    if _is_paused(queue):
         return draft.no_change("it is already paused")
-    return _change(db, draft, queue, {"concurrency": 0})
+    return _change(db, draft, queue, pausing(queue), Readers(db, queue))
 
 
-def _changes_to(queue: Row) -> list[LogEntry]:
-    """Newest first. A copy of the database has the same queue ID, so start at the one this row last got."""
-    entries = [
-        entry
-        for entry in read_log()
-        if entry.logged.get("queue_id") == queue["queue_id"]
-        and any(result.outcome is Outcome.DONE for result in entry.results)
-    ]
-    stamps = [entry.logged.get("updated_at") for entry in entries]
-    if queue["updated_at"] not in stamps:
-        return entries
-    last = entries[stamps.index(queue["updated_at"])]
-    return [entry for entry in entries[entries.index(last) :] if entry.database == last.database]
-
-
-def _concurrency_before_pause(draft: Draft, queue: Row) -> str | None:
-    entries = _changes_to(queue)
-    for entry in entries:
-        match entry.logged:
-            case {"after": {"concurrency": 0}, "before": {"concurrency": int() | None as before}}:
-                draft.facts.append(("Paused", f"{full_time(entry.time)} by {entry.user}"))
-                if entries[0].logged.get("updated_at") != queue["updated_at"]:
-                    draft.warnings.append(
-                        "Someone else has changed it since, so the logged value may be old."
-                    )
-                return NONE if before is None else str(before)
-            case {"after": {"concurrency": _}}:
-                break  # our last pause was undone, so this one is someone else's
-    return None
+def _as_before_pause(draft: Draft, queue: Row, limit: Limit) -> Mapping[str, Any]:
+    if (pause := logged_pause(queue, limit)) is None:
+        form = "N/SECONDS" if limit is RATE else "N"
+        raise Objection(
+            f"this machine's log does not have its pause: give --{limit.option} {form}, or none for no limit"
+        )
+    draft.facts.append(("Paused", f"{full_time(pause.entry.time)} by {pause.entry.user}"))
+    if pause.may_be_old:
+        draft.warnings.append("Someone else has changed it since, so the logged value may be old.")
+    draft.defaults[limit.option] = limit.spelled({**queue, **pause.restores})
+    return pause.restores
 
 
 @drafted
 def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Resume queue {draft.target}."
     queue = _named_queue(db, request, draft)
-    if queue["concurrency"] != 0:
+    if not _is_paused(queue):
         return draft.no_change("it is not paused")
-    draft.suggestions["concurrency"] = [NONE]
-    text = text_of(request, "concurrency")
-    if text is None:
-        if (text := _concurrency_before_pause(draft, queue)) is None:
-            raise Objection(
-                "this machine's log does not have its pause: give --concurrency N, or none for no limit"
-            )
-        draft.defaults["concurrency"] = text
-    values = CONCURRENCY.parse(text)
-    if values["concurrency"] == 0:
-        raise UsageError("--concurrency 0 is what pauses a queue; give at least 1, or none")
+    values: dict[str, Any] = {}
+    for limit in (CONCURRENCY, RATE):
+        draft.suggestions[limit.option] = [NONE]
+        if text := text_of(request, limit.option):
+            values |= limit.parse(text)
+            if values[limit.columns[0]] == 0:
+                raise UsageError(f"--{limit.option} 0 would leave it paused; give at least 1, or none")
+        elif queue[limit.columns[0]] != 0:
+            draft.defaults[limit.option] = limit.spelled(queue)
+        elif limit is RATE and had_no_rate_limit(queue) and text_of(request, CONCURRENCY.option):
+            values |= RATE.parse(NONE)
+        else:
+            values |= _as_before_pause(draft, queue, limit)
     check_limits({**queue, **values})
-    return _change(db, draft, queue, values)
+    return _change(db, draft, queue, values, Readers(db, queue))
+
+
+def _given_limits(db: Connection, request: Request) -> dict[Limit, dict[str, Any]]:
+    given = {limit: text for limit in LIMITS if (text := text_of(request, limit.option))}
+    if not given:
+        raise UsageError("give a limit to change, such as --concurrency 10 or --rate-limit 100/60")
+    for limit in given:
+        if reason := db.schema.lacks("queues", limit.columns[0]):
+            raise Objection(f"leave out --{limit.option}: {reason}")
+    return {limit: limit.parse(text) for limit, text in given.items()}
+
+
+def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str, Any]]) -> dict[str, Any]:
+    """A limit of 0 becomes a pause. A pause ends only if the limit that made it is given again."""
+    zeroed = [
+        limit for limit in (CONCURRENCY, WORKER, RATE) if given.get(limit, {}).get(limit.columns[0]) == 0
+    ]
+    values = {c: value for limit, each in given.items() if limit not in zeroed for c, value in each.items()}
+    if queue[MOST] == 0:
+        pause = logged_pause(queue, RATE)
+        ended_by = pause.ended_by if pause else RATE.option
+        if not zeroed and any(limit.option == ended_by for limit in given):
+            return {**(pause.restores if pause else {}), **values}
+    elif zeroed:
+        draft.logged[ZEROED] = zeroed[0].option
+    else:
+        return values
+    if MOST in values:
+        draft.logged[RESUMES_AT] = given[RATE]
+        draft.facts.append(("On resuming", f"a rate limit of {RATE.spelled(values)}"))
+        if values.pop(MOST) is None:
+            del values[PERIOD]
+    return values if queue[MOST] == 0 else pausing(queue) | values
+
+
+def _repartition(request: Request, draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
+    had, has = (any(limit.spelled(row) != NONE for limit in PARTITION_LIMITS) for row in (queue, after))
+    if has and not had:
+        readers.check_partition_limits(draft, forced=request.forced)
+        draft.warnings.append(
+            "Its other limits will count across all keys."
+            if queue["partition_queue"]
+            else "It becomes partitioned: workflows with no partition key never start."
+        )
+    elif (
+        not had and queue["partition_queue"] and any(sdk.queues.obeys_partition_flag for sdk in readers.sdks)
+    ):
+        draft.warnings.append("It is partitioned, and these limits apply to each key.")
+    return {"partition_queue": has} if had != has and has != bool(queue["partition_queue"]) else {}
 
 
 @drafted
 def _plan_set(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Change the limits of queue {draft.target}."
     queue = _named_queue(db, request, draft)
-    draft.defaults = {limit.option: limit.spelled(queue) for limit in LIMITS}
-    given = {limit: text for limit in LIMITS if (text := text_of(request, limit.option))}
-    if not given:
-        raise UsageError("give a limit to change, such as --concurrency 10 or --rate-limit 100/60")
-    values: dict[str, Any] = {}
-    for limit, text in given.items():
-        if reason := db.schema.lacks("queues", limit.columns[0]):
-            raise Objection(f"leave out --{limit.option}: {reason}")
-        values |= {column: value for column, value in limit.parse(text).items() if value != queue[column]}
-    if not values:
+    draft.defaults = {limit.option: _shown(limit, queue) for limit in LIMITS}
+    asked = _values_to_write(draft, queue, _given_limits(db, request))
+    values = {column: value for column, value in asked.items() if value != queue[column]}
+    if not values and RESUMES_AT not in draft.logged:
         return draft.no_change("it already has those limits")
-    after = {**queue, **values}
-    stays_paused = queue["concurrency"] == after["concurrency"] == 0  # resuming checks against the real one
-    check_limits({**after, "concurrency": None} if stays_paused else after)
-    if any(column.startswith("partition_") for column in values):
-        partitioned = any(limit.spelled(after) != NONE for limit in PARTITION_LIMITS)
-        if partitioned != bool(queue["partition_queue"]):
-            values["partition_queue"] = partitioned
-            if partitioned:
-                draft.warnings.append("It becomes partitioned: workflows with no partition key never start.")
-    if "concurrency" in values and 0 in (queue["concurrency"], after["concurrency"]):
-        draft.warnings.append(f"This {'pauses' if after['concurrency'] == 0 else 'resumes'} the queue.")
-    return _change(db, draft, queue, values)
+    after, readers = {**queue, **values}, Readers(db, queue)
+    # A concurrency of 0 stands for another, which resuming checks.
+    check_limits({**after, "concurrency": after["concurrency"] or None})
+    values |= _repartition(request, draft, queue, after, readers)
+    if _is_paused(queue):
+        draft.warnings.append("It stays paused." if _is_paused(after) else "This resumes the queue.")
+    elif _is_paused(after):
+        draft.warnings.append("This pauses the queue.")
+    return _change(db, draft, queue, values, readers)
 
 
 _on_queue = partial(Action, "queue", subject=Subject.QUEUE, needs=(("queues", None),), updates=("queues",))
@@ -158,7 +216,9 @@ ACTIONS = (
         "Resume queue",
         "let a paused queue start workflows again",
         plan=_plan_resume,
-        params=(Param("concurrency", "Concurrency", "default: as before the pause", metavar="N|none"),),
+        params=tuple(
+            replace(limit.param, help="default: as before the pause") for limit in (RATE, CONCURRENCY)
+        ),
         key="p",
     ),
     _on_queue(
@@ -166,7 +226,7 @@ ACTIONS = (
         "Edit queue limits",
         "change a queue's limits",
         plan=_plan_set,
-        params=tuple(limit.param for limit in LIMITS),
+        params=(*(limit.param for limit in LIMITS), FORCE),
         key="e",
     ),
 )

@@ -7,12 +7,14 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from dbos_tui import payloads
+from dbos_tui.actions.authors import owned_by, sdks_of, sdks_without_owners
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedule_encoding import LANGUAGE, writer_of_owner
 from dbos_tui.actions.schedule_runs import NEEDS_SCHEDULES
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queue_rows import queue_names, queue_row
+from dbos_tui.db.queries.queues import queue_from_row
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens, schedule_row
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.sql import Row
@@ -25,7 +27,10 @@ from dbos_tui.model.times import full_time
 from dbos_tui.model.words import listed
 from dbos_tui.payloads.encode import Encoding
 from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.cron_fields import split_zone
 from dbos_tui.sdk.cron_zones import load_zone
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import SDKS
 
 LONGEST_NAME = 500
 LONGEST_CONTEXT = 1_000_000
@@ -61,11 +66,21 @@ def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[Spe
     }
 
 
+def _has_no_owners(db: Connection, request: Request, specimens: Sequence[Specimen]) -> bool:
+    """Whether the workflow's SDK leaves all its rows unclaimed."""
+    asked = (text_of(request, LANGUAGE.name) or "").lower()
+    namesakes = [each for each in specimens if each.name == text_of(request, "workflow")]
+    sdks = [sdk for sdk in SDKS if sdk.name.lower() == asked] or sdks_of(db, namesakes)
+    return bool(sdks) and not any(sdk.owners.has_owners for sdk in sdks)
+
+
 def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
     if not db.schema.has("workflow_schedules", "application_name"):
         return None
     known = draft.suggestions["owner"]
     workflow = text_of(request, "workflow")
+    if not text_of(request, "owner") and _has_no_owners(db, request, specimens):
+        return None
     running_it = list({each.app for each in specimens if each.app and each.name == workflow})
     sole = next((apps[0] for apps in (known, running_it) if len(apps) == 1), None)
     if default := request.scope.only_app or sole:
@@ -90,9 +105,33 @@ def _class_name(request: Request, draft: Draft, namesakes: Sequence[Specimen]) -
     return draft.defaults.get("class")
 
 
-def _zone(request: Request) -> str | None:
+def _blank_class(request: Request, draft: Draft, sdk: Sdk, onlookers: Sequence[Sdk]) -> str | None:
+    """`onlookers` read the schedules of every application."""
+    if sdk.schedules.needs_class:
+        raise Objection(f"give --class, the full name of the {sdk.name} class that implements the workflow")
+    upset = next((each for each in onlookers if each.schedules.needs_class), None)
+    if upset is None:
+        return sdk.schedules.blank_class
+    if sdk.schedules.takes_empty_class:
+        return ""
+    harm = f"a schedule with no class stops the {upset.name} application here from starting other schedules"
+    if not request.forced:
+        raise Objection(f"{harm}; --force creates it anyway")
+    draft.warnings.append(f"Forced, though {harm}.")
+    return None
+
+
+def _default_zone(db: Connection, draft: Draft, sdk: Sdk, owner: str | None) -> str | None:
+    """Every application reads an unclaimed schedule, and not all can do without a zone."""
+    is_shared = owner is None and db.schema.has("workflow_schedules", "application_name")
+    if sdk.schedules.needs_zone or is_shared:
+        draft.defaults["timezone"] = "UTC"
+    return draft.defaults.get("timezone")
+
+
+def _zone(name: str | None) -> str | None:
     """In the spelling that every SDK can load."""
-    if (name := text_of(request, "timezone")) is None:
+    if name is None:
         return None
     if not isinstance(zone := load_zone(name), ZoneInfo):
         raise UsageError(f"--timezone takes a name such as Europe/Paris, not the offset '{name}'")
@@ -114,19 +153,25 @@ def _context(request: Request, encoding: Encoding) -> str:
         raise UsageError(f"--context is not usable JSON: {error}") from None
 
 
-def _check_queue(db: Connection, draft: Draft, row: Row) -> None:
+def _check_queue(db: Connection, draft: Draft, row: Row, sdk: Sdk) -> None:
     name, key = row["queue_name"], row["queue_partition_key"]
     if name is None:
         if key is not None:
             raise UsageError("--partition-key needs --queue")
         return
+    if key is not None and not sdk.schedules.takes_partition_key:
+        raise Objection(f"leave out --partition-key: {sdk.name} gives a schedule's runs none")
     draft.facts.append(("Queue", name if key is None else f"{name}, partition {key}"))
     if (queue := queue_row(db, name)) is None:
-        draft.warnings.append(f"No queue named {name} is registered. Runs wait unless the code declares it.")
+        outcome = "It does not fire" if sdk.schedules.fires_only_what_it_has else "Runs wait"
+        draft.warnings.append(f"No queue named {name} is registered. {outcome} unless the code declares it.")
     elif not Scope.of_owner(row["application_name"]).includes(queue.get("application_name")):
         raise Objection(f"queue {name} belongs to {queue['application_name']}, so the runs would never start")
     elif queue["partition_queue"] and key is None:
-        raise Objection(f"queue {name} is partitioned, so runs without a --partition-key would never start")
+        lacking = "without a --partition-key" if sdk.schedules.takes_partition_key else "with no key"
+        raise Objection(f"queue {name} is partitioned, so runs {lacking} would never start")
+    elif queue_from_row(queue).paused:
+        draft.warnings.append(f"Queue {name} is paused, so runs wait until it is resumed.")
 
 
 def _describe_cron(db: Connection, draft: Draft, row: Row, language: str) -> None:
@@ -135,7 +180,7 @@ def _describe_cron(db: Connection, draft: Draft, row: Row, language: str) -> Non
         raise Objection(f"'{row['schedule']}' would never fire")
     zone = row["cron_timezone"] or ("the process's zone" if cron.zone_is_assumed else "UTC")
     draft.facts.append(("When", f"{cron.in_words() or row['schedule']} ({zone})"))
-    if not cron.zone_is_assumed:
+    if not (cron.zone_is_assumed or cron.interval_ms):  # an interval counts from when it is noticed
         draft.facts.append(("First run", full_time(first)))
 
 
@@ -157,24 +202,29 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
             raise Objection(f"leave out --{option}: {reason}")
 
     owner = _owner(db, request, draft, specimens)
-    owned = [each for each in specimens if each.app == owner]
+    owned = owned_by(specimens, owner)
     namesakes = [each for each in owned if each.name == workflow]
-    if not namesakes:
-        draft.warnings.append(
-            f"No recent workflow is named {workflow}. Runs of an unknown name stay PENDING."
-        )
     writer = writer_of_owner(db, request, draft, owner, [namesakes, owned])
     sdk, encoding = writer.sdk, writer.encoding
+    if not namesakes:
+        fires = not sdk.schedules.fires_only_what_it_has
+        outcome = "Runs of an unknown name stay PENDING" if fires else "With an unknown name it does not fire"
+        draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
+    class_name = _class_name(request, draft, namesakes)
+    class_name = class_name or _blank_class(request, draft, sdk, sdks_without_owners(db, specimens))
+    # Go would put a stored zone before one that the expression names, and then not read it.
+    cron, named_zone = split_zone(cron) if sdk.cron.has_intervals else (cron, None)
     row: Row = {
         "schedule_id": str(uuid.uuid4()),
         "schedule_name": name,
         "workflow_name": workflow,
-        "workflow_class_name": _class_name(request, draft, namesakes) or sdk.schedules.blank_class,
+        "workflow_class_name": class_name,
         "schedule": cron,
         "status": "ACTIVE",
         "context": _context(request, encoding),
         "automatic_backfill": bool(request.options.get("automatic-backfill")),
-        "cron_timezone": _zone(request),
+        "cron_timezone": _zone(text_of(request, "timezone") or named_zone)
+        or _default_zone(db, draft, sdk, owner),
         "queue_name": text_of(request, "queue"),
         "queue_partition_key": text_of(request, "partition-key"),
         "application_name": owner,
@@ -184,7 +234,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
     if db.schema.has("workflow_schedules", "application_name"):
         draft.note_owner(row, request.scope)
     _describe_cron(db, draft, row, sdk.name)
-    _check_queue(db, draft, row)
+    _check_queue(db, draft, row, sdk)
 
     def apply(db: Connection) -> Result:
         if taken := _why_taken(db, name):

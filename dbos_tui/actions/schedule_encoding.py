@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dbos_tui import payloads
+from dbos_tui.actions.authors import MOST_INPUTS, OPENING_BYTES
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.actions.draft import Draft, Objection, text_of
 from dbos_tui.db.connection import Connection
@@ -38,7 +39,6 @@ _CUSTOM = "a custom format"
 _PLAIN_TO_SEE = (formats.PICKLE.name, formats.SUPERJSON.name, formats.JACKSON.name)
 _JSON_CONTEXTS = [name for name, writer in _WRITABLE.items() if writer.encoding.plain_contexts]
 _PORTABLE_RUN = re.compile(r'\{"args":\["[0-9-]{10}T[0-9:.]{12}Z",')
-_MOST_INPUTS, _OPENING_BYTES = 50, 2_000
 
 LANGUAGE = Param("language", "Language", f"the owner's SDK, where no workflow tells: {', '.join(_LANGUAGES)}")
 
@@ -93,8 +93,8 @@ def _formats_in_use(db: Connection, evidence: Iterable[list[Specimen]]) -> list[
     unnamed: set[str] = set()  # Python does not tag scheduled runs, so a later group may name their format
     for specimens in evidence:
         found = {each.tag for each in specimens if each.tag and each.tag != formats.PORTABLE.name}
-        untagged = [each.workflow_id for each in specimens if not each.tag][:_MOST_INPUTS]
-        inputs = [each.input for each in read_payloads(db, untagged, [Slot.INPUT], _OPENING_BYTES).values()]
+        untagged = [each.workflow_id for each in specimens if not each.tag][:MOST_INPUTS]
+        inputs = [each.input for each in read_payloads(db, untagged, [Slot.INPUT], OPENING_BYTES).values()]
         forms = {_format_of_untagged(stored.text) for stored in inputs if stored}
         found |= forms & formats.TAGGED.keys() - {formats.PORTABLE.name}
         if found := found - ENCODINGS.keys() if unnamed else found:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from dbos_tui.actions.authors import owned_by, sdks_of
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedule_encoding import LANGUAGE, Writer, writer_of_schedule
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.schedule_runs import ids_around, outermost_runs, schedule_row
+from dbos_tui.db.queries.queue_rows import queue_row
+from dbos_tui.db.queries.queues import queue_from_row
+from dbos_tui.db.queries.schedule_runs import ids_around, outermost_runs, recent_specimens, schedule_row
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.sql import Row
@@ -23,6 +26,7 @@ from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.sdk.cron import Cron
 from dbos_tui.sdk.cron_zones import load_zone, local_time
+from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.run_ids import instant_of, tick_id, time_of_run, trigger_id
 
 MOST_TICKS = 20_000
@@ -56,8 +60,10 @@ def runs_between(db: Connection, name: str, start: int, end: int, since: int | N
     return {tick: run for tick, run in found if tick is not None and start < tick < end}
 
 
-def _latest_for(db: Connection, owner: str | None) -> str | None:
-    latest = latest_version(read_versions(db, Scope.of_owner(owner)), Scope.of_owner(owner))
+def _latest_for(db: Connection, owner: str | None, sdk: Sdk) -> str | None:
+    # An SDK without owners cannot be running a version that has one.
+    scope = Scope.of_owner(owner) if sdk.owners.has_owners else Scope.only(owner)
+    latest = latest_version(read_versions(db, scope), scope)
     return latest.name if latest else None
 
 
@@ -75,7 +81,10 @@ class _Runs:
         return str(self.schedule["schedule_name"])
 
     def still_hold(self, db: Connection) -> bool:
-        return is_unchanged(db, self.schedule, "status") and _latest_for(db, self.owner) == self.version
+        return (
+            is_unchanged(db, self.schedule, "status")
+            and _latest_for(db, self.owner, self.writer.sdk) == self.version
+        )
 
     def enqueue(self, db: Connection, times: Mapping[str, int], zone: str | None) -> None:
         clock, context = load_zone(zone), self.schedule["context"]
@@ -85,23 +94,36 @@ class _Runs:
         enqueue_runs(db, self.schedule, inputs, tag=self.writer.tag, owner=self.owner, version=self.version)
 
 
+def _note_hindrance(db: Connection, draft: Draft, schedule: Row) -> None:
+    row = queue_row(db, schedule["queue_name"]) if schedule.get("queue_name") else None
+    if row and queue_from_row(row).paused:
+        draft.warnings.append(f"Queue {row['name']} is paused, so runs wait until it is resumed.")
+
+
 def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
     schedule = named_schedule(db, request, draft)
     writer = writer_of_schedule(db, request, draft, schedule)
     owner = schedule.get("application_name")
-    if owner is None and "application_name" in schedule:
+    if owner is None and "application_name" in schedule and writer.sdk.owners.has_owners:
         owner = request.scope.only_app
+        theirs = sdks_of(db, owned_by(recent_specimens(db), owner)) if owner else []
+        if theirs and writer.sdk not in theirs:
+            raise Refused(
+                f"it is an unclaimed {writer.sdk.name} schedule, and {owner} ({theirs[0].name})"
+                " could not run it; change the scope"
+            )
         draft.warnings.append(
             f"The schedule is unclaimed, so its runs go to {owner}."
             if owner
             else "The runs are unclaimed too. To give them to one application, set the scope to it."
         )
-    version = _latest_for(db, owner)
+    version = _latest_for(db, owner, writer.sdk)
     draft.facts += [
         ("Queue", schedule.get("queue_name") or INTERNAL_QUEUE),
         ("Version", f"{version} (the latest)" if version else "any: none is registered"),
         ("Input", f"the time and the schedule's context, as {writer.encoding.format.name}"),
     ]
+    _note_hindrance(db, draft, schedule)
     return _Runs(schedule, writer, owner, version)
 
 
@@ -110,7 +132,7 @@ def _plan_trigger(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run schedule {draft.target} once, now."
     runs = _runs_of(db, request, draft)
     if runs.schedule["status"] == "PAUSED":
-        draft.warnings.append("It is paused, and stays so. This one run starts all the same.")
+        draft.warnings.append("It is paused, and stays so. This one run is enqueued all the same.")
     written: list[str] = []
 
     def apply(db: Connection) -> Result:

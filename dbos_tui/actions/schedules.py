@@ -27,6 +27,7 @@ from dbos_tui.model.results import Result
 from dbos_tui.model.times import full_time, stored_instant
 from dbos_tui.model.words import count_of
 from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.languages import sdk_named
 
 _NOTICED = ("Takes effect", "when executors next poll, by default within 30s")
 
@@ -53,16 +54,23 @@ def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
     return _status_change(draft, schedule, "PAUSED")
 
 
-def _missed_ticks(db: Connection, schedule: Row, last_fired: int) -> str | None:
+def _missed_ticks(db: Connection, draft: Draft, schedule: Row, last_fired: int) -> str | None:
     """How many ticks automatic backfill would enqueue, or None for none."""
-    now = db.now()
+    now, language = db.now(), language_of_schedule(db, schedule)
     with suppress(UsageError):
-        cron = Cron(schedule["schedule"], language_of_schedule(db, schedule), schedule.get("cron_timezone"))
+        cron = Cron(schedule["schedule"], language, schedule.get("cron_timezone"))
         ticks = list(islice(cron.ticks(last_fired, now), MOST_TICKS))
         if not ticks:
             return None
         capped = len(ticks) == MOST_TICKS
         existing = runs_between(db, schedule["schedule_name"], last_fired, ticks[-1] + 1)
+        sdk = sdk_named(language)
+        again = sum(not run.endswith("]") for run in existing.values())
+        if again and sdk and sdk.run_ids.backfill_names_zone and schedule.get("cron_timezone"):
+            draft.warnings.append(
+                f"{sdk.name}'s automatic backfill spells IDs its own way, so it will repeat"
+                f" {count_of(again, 'tick')} that already ran."
+            )
         missed = sum(tick not in existing for tick in ticks)
         qualifier = "at least " if capped else "about " if cron.zone_is_assumed or cron.interval_ms else ""
         return qualifier + count_of(missed, "tick") if missed or capped else None
@@ -78,7 +86,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     last_fired = stored_instant(schedule.get("last_fired_at"))
     if not schedule.get("automatic_backfill") or last_fired is None:
         draft.facts.append(("Missed ticks", "are not run; backfill runs them"))
-    elif missed := _missed_ticks(db, schedule, last_fired):
+    elif missed := _missed_ticks(db, draft, schedule, last_fired):
         draft.warnings.append(
             f"Automatic backfill will enqueue {missed} missed since {full_time(last_fired)}."
         )

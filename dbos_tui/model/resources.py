@@ -47,7 +47,7 @@ class Queue:
 
     @property
     def paused(self) -> bool:
-        return self.limits.concurrency == 0
+        return 0 in (self.limits.rate_limit_max, self.limits.concurrency)
 
 
 @dataclass(frozen=True, slots=True)

@@ -65,11 +65,13 @@ class QueueRules:
     partition_limits: PartitionLimits = PartitionLimits.READ
     obeys_partition_flag: bool = False  # `partition_queue` alone makes the plain limits count per key
     dies_at_zero_concurrency: bool = False  # the queue's listener does, until the process restarts
+    code_outranks_row: bool = False  # a queue that its code declares ignores the table
 
 
 @dataclass(frozen=True)
 class MessageRules:
-    names_classes: bool = False  # recv only casts, so a message must be in its own format, with its class
+    # Where recv only casts: typed JSON and a class name, as a message in its default format.
+    with_classes: Callable[[str, str | None], str] | None = None
     misfit: str | None = None  # what comes of a message that is not of the type that recv expects
 
 
@@ -96,7 +98,7 @@ class ProjectRules:
     default_database: DefaultDatabase
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sdk:
     name: str
     cron: CronRules

@@ -1,4 +1,4 @@
-"""Pausing, resuming and editing queues."""
+"""Editing a queue's limits."""
 
 import random
 
@@ -6,11 +6,9 @@ import pytest
 from dbos import Queue
 
 from dbos_tui.actions.draft import Objection
-from dbos_tui.actions.log import log_path
 from dbos_tui.actions.queue_limits import LIMITS, check_limits
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome
-from tests.support.operator import Operator
 
 
 def row_of(operator, name="payments"):
@@ -38,45 +36,6 @@ def row_of(operator, name="payments"):
 )
 def test_a_refusal_names_its_cause(untouched, command, status, cause):
     assert cause in untouched.is_refused(command, status=status)
-
-
-@pytest.mark.parametrize("name", ["payments", "invoices"])
-def test_pausing_writes_only_the_concurrency_and_resuming_restores_it(shared_db, name):
-    operator = Operator(shared_db)
-    operator.does(f"queue set {name} --worker-concurrency 1")
-    before = row_of(operator, name)
-    assert "restarts" in str(operator.does(f"queue pause {name}")["warnings"])
-    assert row_of(operator, name) == before | {"concurrency": 0}
-    assert "already paused" in operator.is_refused(f"queue pause {name}")
-    operator.does(f"queue set {name} --rate-limit 5/1m")
-    operator.does(f"queue resume {name}")
-    assert row_of(operator, name) == before | {"rate_limit_max": 5, "rate_limit_period_sec": 60}
-
-
-def test_a_pause_that_is_not_in_the_log_needs_a_concurrency(operator):
-    operator.does("queue pause payments")
-    log_path().unlink()
-    assert "--concurrency N" in operator.is_refused("queue resume payments")
-    assert "at least 1" in operator.is_refused("queue resume payments --concurrency 0", status=2)
-    operator.does("queue resume payments --concurrency none")
-    assert row_of(operator)["concurrency"] is None
-
-
-def test_an_earlier_pause_of_ours_does_not_answer_for_someone_elses(operator):
-    operator.does("queue pause payments")
-    operator.does("queue resume payments")
-    operator.database.execute("UPDATE queues SET concurrency = 0, updated_at = 5")
-    assert "--concurrency N" in operator.is_refused("queue resume payments")
-
-
-def test_copies_of_a_database_keep_their_own_pauses(operator):
-    other = Operator(operator.database.copy())
-    other.does("queue set payments --concurrency 7")
-    for each in (operator, other):
-        each.does("queue pause payments")
-    for each in (operator, other):
-        each.does("queue resume payments")
-    assert [row_of(each)["concurrency"] for each in (operator, other)] == [1, 7]
 
 
 def test_nothing_is_applied_to_a_queue_that_changed_after_the_plan(operator):

@@ -78,18 +78,22 @@ def test_a_paused_queue_starts_nothing_until_it_is_resumed(app):
     if not app.sdk.has("queues"):
         assert "no queues table" in operator.run("queue pause payments --yes").err
         return
-    # Paused, this row breaks the SDK's rule that the worker limit is at most the global one.
     app.register_queue("payments", concurrency=3, worker_concurrency=2)
+    keyed = {"partition_concurrency": 1} if app.sdk.has("partition_limits") else {}
+    app.register_queue("keyed", **keyed)
     operator.does("queue pause payments")
+    operator.does("queue pause keyed")
     # Workers read the queues again now and then. The reading that finds this one has seen the pause.
     app.register_queue("other")
     app.wait(app.enqueue("other", "echo", 0))
     held = app.enqueue("payments", "echo", "held")
+    held_by_key = app.enqueue("keyed", "echo", "held", **({"partition_key": "a"} if keyed else {}))
     for number in (1, 2):
         app.wait(app.enqueue("other", "echo", number))
-    assert app.database.status(held) == "ENQUEUED"
+    assert app.database.status(held) == app.database.status(held_by_key) == "ENQUEUED"
     operator.does("queue resume payments")
-    assert app.wait(held) == "SUCCESS"
+    operator.does("queue resume keyed")
+    assert app.wait(held) == app.wait(held_by_key) == "SUCCESS"
     assert app.database.value("SELECT concurrency FROM queues WHERE name = 'payments'") == 3
 
 

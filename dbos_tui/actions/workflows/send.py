@@ -4,20 +4,22 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
 from dbos_tui import payloads
+from dbos_tui.actions.authors import owned_by, sdks_of_closest
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, drafted, text_of
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.workflows.guard import Change
 from dbos_tui.actions.workflows.rewind import messages_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_messages
 from dbos_tui.db.queries.payloads import read_payloads
+from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
 from dbos_tui.db.queries.topics import message_was_read, topics_seen
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.writes.messages import send_message
@@ -29,6 +31,8 @@ from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.encode import ENCODINGS
 from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import SDKS
 
 LONGEST_MESSAGE = 1_000_000
 LONGEST_TOPIC = 500  # it is part of an index, whose entries Postgres limits
@@ -38,6 +42,7 @@ _READ_POLL_SECONDS = 0.05
 
 _MESSAGE = Param("message", "Message", "the message, as JSON", metavar="JSON", positional=True, required=True)
 _TOPIC = Param("topic", "Topic", "the topic that it receives on (default: none)", metavar="T")
+_CLASS = Param("class", "Class", "for a Java workflow, the class that it expects", metavar="NAME")
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 
 
@@ -64,8 +69,40 @@ def _checked_json(text: str | None) -> str:
     return _STRING_OR_SPACE.sub(r"\1", text)
 
 
-def _format_for(db: Connection, workflow: Workflow) -> str:
+def _evidence(db: Connection, workflow: Workflow) -> Iterator[list[Specimen]]:
+    yield [Specimen(workflow.app, workflow.name, None, workflow.serialization, workflow.id)]
+    owned = owned_by(recent_specimens(db), workflow.app)
+    yield [each for each in owned if each.name == workflow.name]
+    yield owned
+
+
+def _receiver(db: Connection, workflow: Workflow, class_name: str | None) -> Sdk | None:
+    sdks = sdks_of_closest(db, _evidence(db, workflow))
+    if class_name is None:
+        return sdks[0] if len(sdks) == 1 else None
+    if casting := next((sdk for sdk in sdks or SDKS if sdk.messages.with_classes), None):
+        return casting
+    raise Objection(f"leave out --class: this is a {sdks[0].name} workflow")
+
+
+def _encoded(draft: Draft, text: str, tag: str, sdk: Sdk | None, class_name: str | None) -> str:
+    if sdk and sdk.messages.misfit:
+        draft.warnings.append(f"If it is not of the type that the workflow expects, {sdk.messages.misfit}.")
+    if sdk is None or sdk.messages.with_classes is None:
+        return text if tag == PORTABLE.name else ENCODINGS[tag].context(json.loads(text))
+    try:
+        text = sdk.messages.with_classes(text, class_name)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if text.startswith('{"@class":"java.util.HashMap"') and not class_name:
+        draft.warnings.append("It arrives as a Map. For an object of the application's own, give --class.")
+    return text
+
+
+def _format_for(db: Connection, workflow: Workflow, sdk: Sdk | None) -> str:
     """Where messages have no tag, the receiver takes each for its own format."""
+    if sdk and sdk.messages.with_classes and db.schema.has("notifications", "serialization"):
+        return sdk.encodings[0].format.name
     if db.schema.has("notifications", "serialization"):
         return PORTABLE.name
     stored = read_payloads(db, [workflow.id], [Slot.INPUT]).get(workflow.id)
@@ -112,14 +149,14 @@ def _await_reading(
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     workflow, topic = get_workflow(db, request.targets[0]), text_of(request, _TOPIC.name)
     draft.headline = f"Send a message to {workflow.id} ({workflow.name}, {workflow.status})"
-    tag, seen = _format_for(db, workflow), topics_seen(db, workflow)
+    class_name = text_of(request, _CLASS.name)
+    sdk = _receiver(db, workflow, class_name)
+    tag, seen = _format_for(db, workflow, sdk), topics_seen(db, workflow)
     draft.defaults[_TOPIC.name], draft.suggestions[_TOPIC.name] = "none", list(seen)
     if topic and len(topic) > LONGEST_TOPIC:
         raise UsageError(f"the topic is longer than {LONGEST_TOPIC} characters")
     _describe(db, draft, workflow, topic, seen)
-    text = _checked_json(text_of(request, _MESSAGE.name))
-    if tag != PORTABLE.name:
-        text = ENCODINGS[tag].context(json.loads(text))
+    text = _encoded(draft, _checked_json(text_of(request, _MESSAGE.name)), tag, sdk, class_name)
     message_id = str(uuid.uuid4())
     draft.logged |= {"topic": topic, "message_id": message_id}
 
@@ -144,7 +181,7 @@ SEND = Action(
     "send a JSON message to a workflow",
     Subject.WORKFLOW,
     _plan,
-    (_MESSAGE, _TOPIC),
+    (_MESSAGE, _TOPIC, _CLASS),
     key="m",
     needs=(("notifications", None),),
     inserts_into=("notifications",),

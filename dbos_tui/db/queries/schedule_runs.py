@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedules import runs_by_id
-from dbos_tui.db.sql import NULL_TEXT, TRUE, Row, sql, statuses
+from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, sql, statuses
 from dbos_tui.model.status import ACTIVE
 from dbos_tui.model.times import DAY, moment
 
@@ -16,13 +16,15 @@ RECENT_ROWS = 5_000
 
 @dataclass(frozen=True, slots=True)
 class Specimen:
-    """One recent workflow of each owner, name, class and tag."""
+    """One recent workflow of each owner, name, class, queue and tag."""
 
     app: str | None
     name: str
     class_name: str | None
     tag: str | None
     workflow_id: str
+    queue: str | None = None
+    inputs_apart: bool = False  # some keep their input in `workflow_input` alone, as newer releases do
 
 
 def schedule_row(db: Connection, schedule_name: str, *, lock: bool = False) -> Row | None:
@@ -104,13 +106,16 @@ def recent_specimens(db: Connection) -> list[Specimen]:
     """Newest first."""
     rows = db.rows(
         sql(
-            """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id
+            """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id, queue,
+                      max(apart) = 1 AS inputs_apart
                FROM (SELECT {owner} AS app, COALESCE(ws.name, '') AS name, ws.class_name, {tag} AS tag,
-                            ws.workflow_uuid, ws.created_at
+                            ws.workflow_uuid, ws.created_at, ws.queue_name AS queue,
+                            CASE WHEN {apart} THEN 1 ELSE 0 END AS apart
                      FROM @workflow_status ws ORDER BY ws.created_at DESC LIMIT {rows}) s
-               GROUP BY app, name, class_name, tag ORDER BY max(created_at) DESC""",
+               GROUP BY app, name, class_name, tag, queue ORDER BY max(created_at) DESC""",
             owner=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
             tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
+            apart=sql("ws.inputs IS NULL") if db.schema.has("workflow_input") else FALSE,
             rows=RECENT_ROWS,
         )
     )

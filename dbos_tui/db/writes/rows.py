@@ -11,6 +11,8 @@ from dbos_tui.db.sql import Sql, join, name, sql, table
 
 # SQLite takes 32,766 values in a statement.
 VALUES_PER_STATEMENT = 30_000
+# On SQLite no default will do: Go's tables have none, and Python's may need a newer SQLite than ours.
+_TIMES = ("created_at", "updated_at", "created_at_epoch_ms", "retention_timestamp")
 
 
 def _present(schema: Schema, table_name: str, values: Mapping[str, object]) -> dict[str, object]:
@@ -20,9 +22,14 @@ def _present(schema: Schema, table_name: str, values: Mapping[str, object]) -> d
 def insert_rows(
     db: Connection, table_name: str, rows: Sequence[Mapping[str, object]], *, skip_existing: bool = False
 ) -> None:
-    """Every row has the keys of the first. Without `skip_existing`, a taken key raises Duplicate."""
+    """Every row has the keys of the first, and the time now in any column of times that it leaves out.
+
+    Without `skip_existing`, a taken key raises Duplicate.
+    """
     if not rows:
         return
+    times = _present(db.schema, table_name, dict.fromkeys(_TIMES, db.now()))
+    rows = [{**times, **row} for row in rows]
     columns = list(_present(db.schema, table_name, rows[0]))
     db.run(
         [

@@ -32,7 +32,6 @@ def enqueue_runs(
     version: str | None,
 ) -> None:
     """`inputs` is by workflow ID. An ID that the application has just written itself is left alone."""
-    now = db.now()
     shared = {
         "status": status.ENQUEUED,
         "name": schedule["workflow_name"],
@@ -43,12 +42,9 @@ def enqueue_runs(
         "serialization": tag,
         "recovery_attempts": 0,
         "priority": 0,
-        "updated_at": now,
         **{c: schedule.get(c) for c in ("schedule_name", "queue_partition_key", "object_name", "object_id")},
     }
-    rows = [
-        {**shared, "workflow_uuid": run, "inputs": text, "created_at": now} for run, text in inputs.items()
-    ]
+    rows = [{**shared, "workflow_uuid": run, "inputs": text} for run, text in inputs.items()]
     insert_rows(db, "workflow_status", rows, skip_existing=True)
     if db.schema.has("workflow_input"):  # as well as the column, which is all that older executors read
         separate = [{"workflow_uuid": run, "inputs": text} for run, text in inputs.items()]

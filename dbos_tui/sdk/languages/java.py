@@ -1,6 +1,7 @@
 """DBOS Transact for Java."""
 
 from dbos_tui.payloads import encode
+from dbos_tui.payloads.java_messages import as_jackson
 from dbos_tui.sdk.cron_fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
@@ -27,7 +28,12 @@ JAVA = Sdk(
     (encode.AS_JACKSON,),
     steps=StepRules(timeouts_have_length=True),
     schedules=ScheduleRules(needs_class=True, fires_only_what_it_has=True),
-    queues=QueueRules(PartitionLimits.IGNORED, obeys_partition_flag=True, dies_at_zero_concurrency=True),
-    messages=MessageRules(names_classes=True, misfit="the workflow gets an exception"),
+    queues=QueueRules(
+        PartitionLimits.IGNORED,
+        obeys_partition_flag=True,
+        dies_at_zero_concurrency=True,
+        code_outranks_row=True,
+    ),
+    messages=MessageRules(with_classes=as_jackson, misfit="the workflow gets an exception"),
     owners=OwnerRules(has_owners=False),
 )

@@ -7,8 +7,10 @@ from dbos_tui.sdk.cron_fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
+    OwnerRules,
     ProjectRules,
     RunIdRules,
+    ScheduleRules,
     Sdk,
     StepRules,
     zulu,
@@ -29,6 +31,8 @@ TYPESCRIPT = Sdk(
     RunIdRules(tick=_as_javascript, trigger=_as_javascript, in_schedule_zone=False),
     (encode.AS_SUPERJSON,),
     steps=StepRules(unprefixed=("getStatus",)),
+    schedules=ScheduleRules(blank_class=""),
+    owners=OwnerRules(starts_under_any_name=True),
     # Projects of any language have a package.json, for their front end.
     project=ProjectRules(("node", "typescript"), ("package.json",), 0, DefaultDatabase.LOCAL_POSTGRES),
 )

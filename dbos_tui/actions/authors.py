@@ -1,0 +1,38 @@
+"""Which SDKs are at work in a database, as far as its recent workflows tell."""
+
+from collections.abc import Iterable, Sequence
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.payloads import read_payloads
+from dbos_tui.db.queries.schedule_runs import Specimen, context_openings
+from dbos_tui.model.stored import Slot
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
+
+MOST_INPUTS, OPENING_BYTES = 50, 2_000
+
+
+def sdks_of(db: Connection, specimens: Sequence[Specimen]) -> list[Sdk]:
+    """Those that wrote these workflows. A portable or custom format names none."""
+    untagged = [each.workflow_id for each in specimens if not each.tag][:MOST_INPUTS]
+    inputs = (each.input for each in read_payloads(db, untagged, [Slot.INPUT], OPENING_BYTES).values())
+    found = {sdk_that_wrote(each.tag) for each in specimens}
+    found |= {sdk_that_wrote(None, stored.text) for stored in inputs if stored}
+    return [sdk for sdk in SDKS if sdk in found]
+
+
+def sdks_of_closest(db: Connection, evidence: Iterable[Sequence[Specimen]]) -> list[Sdk]:
+    """Those of the first group of workflows that names any."""
+    return next(filter(None, (sdks_of(db, specimens) for specimens in evidence)), [])
+
+
+def owned_by(specimens: Iterable[Specimen], owner: str | None) -> list[Specimen]:
+    return [each for each in specimens if each.app == owner]
+
+
+def sdks_without_owners(db: Connection, specimens: Sequence[Specimen]) -> list[Sdk]:
+    """Those seen here that read the queues, schedules and versions of every application."""
+    seen: set[Sdk | None] = {*sdks_of(db, specimens)}
+    if db.schema.has("workflow_schedules"):
+        seen |= {sdk_that_wrote(None, opening) for opening in context_openings(db, None)}
+    return [sdk for sdk in SDKS if sdk in seen and not sdk.owners.has_owners]

@@ -1,0 +1,78 @@
+"""What pauses a queue, and what the action log remembers of the limits before.
+
+A pause is a rate limit of 0, which every SDK obeys. A concurrency of 0 would stop Java's listener for good,
+and Java reads the queues of every application. A queue that has one all the same counts as paused.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dbos_tui.actions.log import LogEntry, read_log
+from dbos_tui.actions.queue_limits import RATE, Limit
+from dbos_tui.db.sql import Row
+from dbos_tui.model.results import Outcome
+
+MOST, PERIOD = RATE.columns
+# A rate limit needs a period. Nobody would choose this one, so it shows that the queue had no rate limit.
+STAND_IN_PERIOD = 1.001
+
+# Keys of a log entry, beside `before` and `after`.
+ZEROED = "zeroed"  # the option that `queue set` was asked to make 0
+RESUMES_AT = "resumes_at"  # a rate limit that was set during the pause
+
+
+@dataclass(frozen=True)
+class Pause:
+    entry: LogEntry
+    restores: Mapping[str, Any]  # by column
+    may_be_old: bool  # someone else has changed the queue since
+
+    @property
+    def ended_by(self) -> str | None:
+        """The option of `queue set` that made it, and so ends it."""
+        return None if self.entry.action == "queue pause" else self.entry.logged.get(ZEROED, RATE.option)
+
+
+def pausing(queue: Row) -> dict[str, Any]:
+    return {MOST: 0} if None not in (queue[MOST], queue[PERIOD]) else {MOST: 0, PERIOD: STAND_IN_PERIOD}
+
+
+def had_no_rate_limit(queue: Row) -> bool:
+    return bool(queue[PERIOD] == STAND_IN_PERIOD)
+
+
+def logged_pause(queue: Row, limit: Limit) -> Pause | None:
+    """How we took this limit to 0, unless the log shows that this pause is someone else's."""
+    entries, count, later = _changes_to(queue), limit.columns[0], None
+    for entry in entries:
+        match entry.logged:
+            case {"resumes_at": dict(rate)} if count in rate:
+                later = later or rate
+            case {"after": dict(after), "before": dict(before)} if count in after:
+                restores = {c: value for c, value in (later or before).items() if c in limit.columns}
+                are_numbers = all(isinstance(value, int | float | None) for value in restores.values())
+                if after[count] != 0 or count not in restores or not are_numbers:
+                    return None
+                may_be_old = entries[0].logged.get("updated_at") != queue["updated_at"]
+                if restores[count] is None:
+                    if may_be_old and limit is RATE and not had_no_rate_limit(queue):
+                        return None  # it has been given a rate limit and paused again
+                    restores = dict.fromkeys(limit.columns)
+                return Pause(entry, restores, may_be_old)
+    return None
+
+
+def _changes_to(queue: Row) -> list[LogEntry]:
+    """Newest first. A copy of the database has the same queue ID, so start at the one this row last got."""
+    entries = [
+        entry
+        for entry in read_log()
+        if entry.logged.get("queue_id") == queue["queue_id"]
+        and any(result.outcome is Outcome.DONE for result in entry.results)
+    ]
+    stamps = [entry.logged.get("updated_at") for entry in entries]
+    if queue["updated_at"] not in stamps:
+        return entries
+    last = entries[stamps.index(queue["updated_at"])]
+    return [entry for entry in entries[entries.index(last) :] if entry.database == last.database]
