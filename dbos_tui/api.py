@@ -1,12 +1,13 @@
 """One DBOS system database, with no screen: all that a front end may call."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
+from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
 from dbos_tui.config.choice import ConnectionChoice
-from dbos_tui.model.errors import Unsupported
+from dbos_tui.model.errors import Refused, Unsupported, UsageError
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.results import Result
@@ -33,21 +34,21 @@ class Database:
         purpose: str = "read",
         clock: Callable[[], int] | None = None,
         progress: Progress = nullcontext,
-        hides_values: bool = False,
     ) -> None:
         self.connection = connection
         self.scope = Scope(connection.apps or None)  # may be changed between reads
+        self.hides_values = False  # if set, no sentence quotes a payload, and no filter looks into one
         self._saved_filters = saved_filters
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
-        self._inspector.progress, self._inspector.hides_values = progress, hides_values
+        self._inspector.progress = progress
         self._known_scope: Scope | None = None
 
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
-        self._inspector.scope = self.scope
+        self._inspector.scope, self._inspector.hides_values = self.scope, self.hides_values
         if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
-        doubts = self.doubts_about_scope() if question.lists else []
+        doubts = self._doubts_about_scope() if question.lists else []
         try:
             answer = question(self._inspector, *args, **kwargs)
         except Unsupported as missing:
@@ -59,8 +60,8 @@ class Database:
         answer.notes[:0] = [*doubts, *self._notes_on_source(question)]
         return cast(T, answer)
 
-    def ask(self, read: Read[..., Any], given: Mapping[str, Any]) -> Answer[Any]:
-        """`read`, with its parameters by name and as a person writes them."""
+    def ask(self, read: Read[..., Any], given: Mapping[str, Any], after: str | None = None) -> Answer[Any]:
+        """`read`, with its parameters by name and as a person writes them. `after` is an answer's cursor."""
         arguments = {
             param.keyword or param.name.replace("-", "_"): self.filter(value)
             if param.kind is Filter
@@ -68,22 +69,20 @@ class Database:
             for param in read.params
             if (value := given.get(param.name)) is not None
         }
+        if after is not None:
+            if "after" not in signature(read.function).parameters:
+                raise UsageError(f"that is not a cursor of {read.name}")
+            arguments["after"] = after
         answer: Answer[Any] = self.read(read, **arguments)
         return answer
 
     def filter(self, text: str) -> Filter:
         from dbos_tui.reads.workflows import read_filter
 
-        return self.read(read_filter, text, self._saved_filters)
-
-    def doubts_about_scope(self) -> list[Note]:
-        if self.scope.apps and self.scope != self._known_scope:
-            from dbos_tui.reads.scope import doubt_about_scope
-
-            if doubt := self.read(doubt_about_scope):
-                return [inferred(doubt)]
-            self._known_scope = self.scope
-        return []
+        query = self.read(read_filter, text, self._saved_filters)
+        if self.hides_values and query.searches_payloads:
+            raise Refused("this filter looks inside payloads, which --no-payloads keeps out of sight")
+        return query
 
     def now(self) -> int:
         """The database's time. Like any first use, it raises if there is no DBOS database to reach."""
@@ -98,6 +97,31 @@ class Database:
 
     def recover(self) -> None:
         self._gate.recover()
+
+    def request(
+        self,
+        action: "Action",
+        named: Sequence[str],
+        filter_text: str | None,
+        options: Mapping[str, Any],
+        remark: Callable[[Note], object],
+    ) -> "Request":
+        """For the targets that are named, or else for every workflow that the filter matches."""
+        from dbos_tui.actions.declaration import Request
+        from dbos_tui.reads.workflows import WORKFLOWS
+
+        if bool(named) == (filter_text is not None):
+            raise UsageError(f"{action.name} takes either IDs or --filter")
+        if filter_text is None:
+            return Request(tuple(dict.fromkeys(named)), options, self.scope)
+        query = self.filter(filter_text)
+        if not query.terms:
+            raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
+        found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
+        targets = tuple(row.id for row in found.rows)
+        for note in (*self._doubts_about_scope(), *found.notes):
+            remark(note)
+        return Request(targets, options, self.scope, named=False)
 
     def plan(self, action: "Action", request: "Request") -> "Plan":
         return self._gate.plan(self._inspector.db, action, request)
@@ -115,6 +139,10 @@ class Database:
         """For a front end that stays open to call between questions."""
         self._inspector.db.expire_schema()
 
+    def limit_time(self, seconds: float) -> None:
+        """Once this long has passed, a read that goes back to the database raises Cancelled."""
+        self._inspector.db.limit_time(seconds)
+
     def interrupt(self) -> None:
         self._inspector.interrupt()
 
@@ -126,6 +154,15 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _doubts_about_scope(self) -> list[Note]:
+        if self.scope.apps and self.scope != self._known_scope:
+            from dbos_tui.reads.scope import doubt_about_scope
+
+            if doubt := self.read(doubt_about_scope):
+                return [inferred(doubt)]
+            self._known_scope = self.scope
+        return []
 
     def _notes_on_source(self, read: Read[..., Any]) -> Iterator[Note]:
         schema = self._inspector.db.schema

@@ -17,7 +17,6 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.documents import result_json
 from dbos_tui.present.plans import sample_of, tally
 from dbos_tui.present.tables import RESULT_COLUMNS
-from dbos_tui.reads.workflows import WORKFLOWS
 from dbos_tui.text.columns import fact_lines
 from dbos_tui.text.safe import safe
 
@@ -60,21 +59,9 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
 def _request(action: Action, call: Call) -> Request:
     given = vars(call.arguments)
     options = {p.name: value for p in action.params if (value := given[f"param {p.name}"]) is not None}
-    named = tuple(dict.fromkeys(given["words"])) if action.many else (given["target"],)
-    if not _takes_filter(action) or (named and given["filter"] is None):
-        return Request(named, options, call.database.scope)
-    if named or given["filter"] is None:
-        raise UsageError(f"{action.name} takes either IDs or --filter")
-    query = call.database.filter(given["filter"])
-    if not query.terms:
-        raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
-    for doubt in call.database.doubts_about_scope():
-        say(doubt.text)
-    found = call.database.read(WORKFLOWS.function, query, limit=0)
-    targets = tuple(row.id for row in found.rows)
-    for note in found.notes:
-        say(note.text)
-    return Request(targets, options, call.database.scope, named=False)
+    named = given["words"] if action.many else [given["target"]]
+    text = given["filter"] if _takes_filter(action) else None
+    return call.database.request(action, named, text, options, lambda note: say(note.text))
 
 
 def _show_plan(call: Call, plan: Plan) -> None:

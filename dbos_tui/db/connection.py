@@ -1,5 +1,6 @@
 """What every query is given: a way to run statements, and the schema they must fit."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 from dbos_tui.db.driver import Driver
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Row, Sql
-from dbos_tui.model.errors import SchemaChanged, Unreachable
+from dbos_tui.model.errors import Cancelled, SchemaChanged, Unreachable
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ class Connection:
         self._clock = clock or driver.now
         self._schema: Schema | None = None
         self._schema_read_at = 0.0
+        self._time_limit = self._deadline = math.inf
 
     @property
     def schema(self) -> Schema:
@@ -34,6 +36,9 @@ class Connection:
         if time.monotonic() - self._schema_read_at >= max_age:
             self._schema = None
 
+    def limit_time(self, seconds: float) -> None:
+        self._time_limit, self._deadline = seconds, time.monotonic() + seconds
+
     def now(self) -> int:
         _ = self.schema  # connecting sets the clock
         return self._clock()
@@ -42,6 +47,8 @@ class Connection:
         return self.run([statement])[0]
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        if time.monotonic() > self._deadline:
+            raise Cancelled(f"stopped after {self._time_limit:g} s; a narrower filter is quicker")
         try:
             return self.driver.run(statements) if statements else []
         except (SchemaChanged, Unreachable):

@@ -113,9 +113,11 @@ def _holds(inspector: Inspector, stored: Stored | None, term: Term) -> bool:
 def _answer(
     inspector: Inspector, query: Filter = NO_FILTER, limit: int = DEFAULT_LIMIT, after: str | None = None
 ) -> Answer[Workflow]:
+    start = _position_at(after) if after else None
+
     def rows() -> Iterator[Workflow]:
         page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
-        chunks = search(inspector, query, _position_at(after) if after else None, page_rows=page_rows)
+        chunks = search(inspector, query, start, page_rows=page_rows)
         clock, found, progress = Clock(inspector.now()), 0, ""
         while True:
             with inspector.progress(progress):
@@ -132,6 +134,7 @@ def _answer(
                     answer.notes.append(capped(stopped, footnote=True))
                     return
             if chunk.reached:
+                answer.cursor = f"{chunk.reached.created_at}:{chunk.reached.workflow_id or ''}"
                 progress = f"searched back to {clock.short(chunk.reached.created_at)}, found {found:,}"
 
     empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"

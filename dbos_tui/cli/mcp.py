@@ -1,0 +1,23 @@
+"""`mcp`: starts the server for a coding agent."""
+
+from argparse import ArgumentParser
+from importlib.util import find_spec
+
+from dbos_tui.cli.command import Call, Command
+from dbos_tui.model.errors import UsageError
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--no-payloads", action="store_true", help="leave out all values and error messages")
+
+
+def _run(call: Call) -> None:
+    if not find_spec("mcp"):
+        raise UsageError("this needs the mcp extra: in the project's folder, run pip install '.[mcp]'")
+    from dbos_tui.mcp.server import serve
+
+    call.database.hides_values = call.arguments.no_payloads
+    serve(call.database)
+
+
+COMMANDS = (Command(("mcp",), "serve the reads to a coding agent, over stdio", _run, _add_arguments),)

@@ -1,0 +1,1 @@
+"""The reads, and the plans of actions, as tools for a coding agent."""

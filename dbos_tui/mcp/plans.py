@@ -1,0 +1,84 @@
+"""A tool for each action, which only plans it. Nothing in this package applies a plan."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from dbos_tui.actions.declaration import Action, Subject
+from dbos_tui.api import Database
+from dbos_tui.mcp.bounds import ANSWER_CHARS, within
+from dbos_tui.mcp.tool import Argument, Tool
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.notes import Note, capped, unavailable
+from dbos_tui.present.documents import Document, result_json
+from dbos_tui.present.plans import tally
+from dbos_tui.present.redaction import redacted
+from dbos_tui.present.sharing import command_line, shell_word
+
+
+def is_offered(action: Action) -> bool:
+    """An agent has no business reading this machine's files through us."""
+    return action.target_label != "FILE"
+
+
+def tool_for(action: Action) -> Tool:
+    params = (Argument(each.name, each.help, each.kind, each.required) for each in action.params)
+    description = f"Plan only, changing nothing: {action.help}. Gives the command for a person to run."
+    return Tool(action.name.split(), description, [*_subjects(action), *params], partial(_plan, action))
+
+
+def _subject(action: Action) -> str:
+    if action.subject is Subject.WORKFLOW:
+        return "workflow_ids" if action.many else "workflow_id"
+    return (action.target_label or action.subject.value).lower() + "s" * action.many
+
+
+def _subjects(action: Action) -> Iterator[Argument]:
+    takes_filter = action.many and action.subject is Subject.WORKFLOW
+    yield Argument(_subject(action), "what to act on", list if action.many else str, not takes_filter)
+    if takes_filter:
+        yield Argument("filter", "every workflow that matches, in place of IDs")
+
+
+def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document:
+    named, text = given.pop(_subject(action), []), given.pop("filter", None)
+    named = named if action.many else [named]
+    options = {flag: value for flag, value in given.items() if value is not False}
+    notes: list[Note] = []
+    plan = database.plan(action, database.request(action, named, text, options, notes.append))
+    if plan.malformed:
+        raise UsageError(plan.objection)
+    if database.hides_values:
+        notes.append(unavailable("the plan's facts are left out, since they can quote values"))
+    document = {
+        "summary": plan.headline,
+        "plan": {} if database.hides_values else dict(plan.facts),
+        "warnings": list(plan.warnings),
+        "objection": plan.objection,
+        "tally": tally(plan.targets),
+        "results": list(map(result_json, plan.targets)),
+    }
+    shortened = within(whole := redacted(document), ANSWER_CHARS)
+    if shortened is not whole:
+        notes.append(capped("cut where it says <cut>; the command shows all with --dry-run --json"))
+    is_possible = plan.planned and not plan.objection
+    return {
+        "result": shortened,
+        "applied": False,
+        "command": _command(action, database, named, {**options, "filter": text}) if is_possible else None,
+        "notes": [{"kind": note.kind.value, "text": note.text} for note in notes],
+    }
+
+
+def _command(action: Action, database: Database, named: list[str], options: dict[str, Any]) -> str:
+    """Without --yes, so that whoever runs it sees the plan and is asked."""
+    operands = [
+        *named,
+        *(str(options.pop(p.name)) for p in action.params if p.positional and p.name in options),
+    ]
+    flags = [
+        f"--{f}" if value is True else f"--{f}={value}" for f, value in options.items() if value is not None
+    ]
+    dashes = ["--"] if any(operand.startswith("-") for operand in operands) else []
+    start = command_line(database.connection, database.scope, action.name)
+    return " ".join([start, *map(shell_word, [*flags, *dashes, *operands])])

@@ -1,0 +1,94 @@
+"""A tool for each declared read. Its answer is the command's JSON, a page at a time."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from dbos_tui.api import Database
+from dbos_tui.mcp.bounds import ANSWER_CHARS, ROW_CHARS, as_json, within
+from dbos_tui.mcp.tool import Argument, Tool
+from dbos_tui.model.errors import Cancelled, UsageError
+from dbos_tui.model.filters import KEYS, Filter
+from dbos_tui.model.notes import Note, capped
+from dbos_tui.present.documents import Document
+from dbos_tui.present.redaction import redacted
+from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
+
+MOST_NOTES = 20
+_CURSOR = Argument("cursor", "from the last answer, to go on from it; give the other arguments as before")
+_GOES_ON = "pass the cursor to go on"
+_SHORTENED = "long values are cut, where it says <cut>"
+
+
+def tool_for(read: Read[..., Any]) -> Tool:
+    arguments = [*(_argument(param) for param in read.params if param.for_agents), _CURSOR]
+    return Tool(read.words, read.help, arguments, partial(_answer, read))
+
+
+def _argument(param: Param) -> Argument:
+    if param.kind is Filter:
+        return Argument(param.name, f"{param.help}. Keys: {' '.join(KEYS)}", str, param.required)
+    return Argument(param.name, param.help, param.kind, param.required, param.choices)
+
+
+def _answer(read: Read[..., Any], database: Database, given: dict[str, Any]) -> Document:
+    cursor = re.fullmatch(r"after:(.+)|skip:([0-9]{1,12})|", given.get("cursor", ""), re.DOTALL)
+    if cursor is None:
+        raise UsageError("that is not a cursor from an earlier answer")
+    answer, skip = database.ask(read, given, after=cursor[1]), int(cursor[2]) if cursor[2] else None
+    shape = answer.shape or read.shape
+    fit = partial(redacted, value_keys=read.value_keys, values=not database.hides_values)
+    match shape:
+        case Table():
+            return _page(answer, (fit(shape.json(row)) for row in islice(answer.rows, skip, None)), skip or 0)
+        case Single():
+            return _whole(answer, fit(shape.json(answer.only)), skip)
+    return _whole(answer, fit("".join(answer.rows)), skip)
+
+
+def _page(answer: Answer[Any], documents: Iterable[Any], skip: int) -> Document:
+    rows: list[Any] = []
+    notes, room, after = [], ANSWER_CHARS, None
+    try:
+        for document in documents:
+            row = within(document, ROW_CHARS)
+            if (room := room - len(as_json(row)) - 1) < 0:
+                notes.append(capped(f"cut after {len(rows):,} rows; {_GOES_ON}"))
+                cursor = f"after:{after}" if after else f"skip:{skip + len(rows)}"
+                return _reply({"rows": rows}, [*answer.notes, *notes], cursor)
+            rows.append(row)
+            notes += [capped(_SHORTENED)] if row is not document else []
+            after = answer.cursor
+    except Cancelled as late:
+        if not answer.cursor:
+            raise
+        notes.append(capped(f"{late}; {_GOES_ON}"))
+    meaning = {"meaning": answer.empty} if answer.empty and not (rows or skip or answer.cursor) else {}
+    return _reply(
+        {"rows": rows, **meaning}, [*answer.notes, *notes], answer.cursor and f"after:{answer.cursor}"
+    )
+
+
+def _whole(answer: Answer[Any], document: Any, skip: int | None) -> Document:
+    """What is too large comes shortened, and its cursor leads through the whole of its JSON text."""
+    if skip is not None:
+        text = as_json(document)
+        end = skip + ANSWER_CHARS // 2  # escaping it again can double it
+        notes = [capped(f"characters {skip:,} to {min(end, len(text)):,} of {len(text):,}")]
+        return _reply({"text": text[skip:end]}, notes, f"skip:{end}" if end < len(text) else None)
+    shortened = within(document, ANSWER_CHARS)
+    if shortened is document:
+        return _reply({"result": document}, answer.notes, None)
+    note = capped(f"{_SHORTENED}; the cursor gives the whole JSON, in pieces")
+    return _reply({"result": shortened}, [*answer.notes, note], "skip:0")
+
+
+def _reply(body: Document, notes: list[Note], cursor: str | None) -> Document:
+    distinct = list(dict.fromkeys(notes))[-MOST_NOTES:]
+    return {
+        **body,
+        "notes": [{"kind": n.kind.value, "text": n.text[:500]} for n in distinct],
+        "cursor": cursor,
+    }

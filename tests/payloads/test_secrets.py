@@ -1,0 +1,62 @@
+"""What counts as a secret, and that masking leaves the rest alone."""
+
+import json
+import random
+
+import pytest
+
+from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_data, masked_text
+
+SECRET_KEYS = """password user_passwd DB_PWD apiKey X-Api-Key APIKey client_secret accessToken token
+refresh_tokens Authorization Set-Cookie credentials privateKey cvv card_number input.auth
+sessionId""".split()  # noqa: SIM905
+PLAIN_KEYS = """key author input_tokens maxTokens token_count tokenizer idempotency_key partition_key
+passenger shipping secretary pinned auth_method currency""".split()  # noqa: SIM905
+
+
+def test_keys():
+    assert [key for key in SECRET_KEYS if not is_secret_key(key)] == []
+    assert [key for key in PLAIN_KEYS if is_secret_key(key)] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GET /v1?api_key=hunter2&page=2",
+        "cannot reach postgresql://shop:hunter2@db/shop",
+        "rejected {'password': 'two words hunter2', 'n': 1}",
+        json.dumps(json.dumps({"token": "a hunter2"})),
+        '{"credentials": {"user": "a", "word": "hunter2"}}',
+        "Authorization: Bearer hunter2",
+        "error: password: hunter2",
+        "bad key sk-proj-hunter2hunter2",
+        "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_a_secret_in_text_is_masked(text):
+    assert "hunter2" not in masked_text(text)
+    assert MASK in masked_text(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "login failed at get_token: Timeout: 503",
+        "at step 2, get_token: its output differs",
+        "https://a.b:80/c@d",
+    ],
+)
+def test_other_text_is_unchanged(text):
+    assert masked_text(text) == text
+
+
+def test_a_secret_is_found_at_any_depth_and_costs_only_itself():
+    chance = random.Random(11)
+    for _ in range(300):
+        name = chance.choice(SECRET_KEYS)
+        form = chance.choice([lambda k, v: {k: v}, lambda k, v: [k, v], lambda k, v: {"name": k, "value": v}])
+        given, expected = form(name, chance.choice(["hunter2", 1234, ["hunter2"]])), form(name, MASK)
+        for _ in range(chance.randrange(5)):
+            key, in_list = chance.choice(PLAIN_KEYS[1:]), chance.random() < 0.5
+            given, expected = ([7, each] if in_list else {key: each, "n": 7} for each in (given, expected))
+        assert masked_data(given) == expected
