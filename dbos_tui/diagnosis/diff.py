@@ -1,23 +1,25 @@
 """What differs between two workflows. Values are compared as decoded, whatever wrote them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from dbos_tui import payloads
 from dbos_tui.diagnosis.alignment import align
 from dbos_tui.model.diff import Side, StepPair
-from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.stored import Cell, Slot, Stored
 from dbos_tui.model.values import Arguments, Items, Record, Value
 from dbos_tui.model.workflow import Step
 
+Digests = Mapping[Cell | None, str]  # of the whole text of values that were read only in part
 
-def differences(left: Side, right: Side) -> tuple[str, ...]:
+
+def differences(left: Side, right: Side, digests: Digests) -> tuple[str, ...]:
     facts = (
         f for f in ("name", "status", "version") if getattr(left.workflow, f) != getattr(right.workflow, f)
     )
     values = (
         slot
         for slot in ("input", "output", "error")
-        if not same_payload(getattr(left.payloads, slot), getattr(right.payloads, slot))
+        if not same_payload(getattr(left.payloads, slot), getattr(right.payloads, slot), digests)
     )
     return (*facts, *values)
 
@@ -28,24 +30,24 @@ def paired(left: Sequence[Step], right: Sequence[Step]) -> Iterator[tuple[Step |
         yield None if i is None else left[i], None if j is None else right[j]
 
 
-def compare_steps(left: Step | None, right: Step | None) -> StepPair:
+def compare_steps(left: Step | None, right: Step | None, digests: Digests) -> StepPair:
     if left is None or right is None:
         return StepPair(left, right, ("missing",))
     same = {
         "name": left.name == right.name,
         # A sleep's output is its wake time, which is timing.
-        "output": left.name == right.name == "DBOS.sleep" or same_payload(left.output, right.output),
-        "error": same_payload(left.error, right.error),
+        "output": left.name == right.name == "DBOS.sleep" or same_payload(left.output, right.output, digests),
+        "error": same_payload(left.error, right.error, digests),
     }
     return StepPair(left, right, tuple(part for part, holds in same.items() if not holds))
 
 
-def same_payload(left: Stored | None, right: Stored | None) -> bool:
-    """Previews are the same if their sizes and beginnings are."""
+def same_payload(left: Stored | None, right: Stored | None, digests: Digests) -> bool:
+    """Previews without a digest are the same if their sizes and beginnings are."""
     if left is None or right is None:
         other = left or right
         return other is None or (other.slot is Slot.OUTPUT and payloads.is_nothing(payloads.decode(other)))
-    if left.size == right.size and (left.text.startswith(right.text) or right.text.startswith(left.text)):
+    if same_text(left, right, digests):
         return True
     a, b = payloads.decode(left), payloads.decode(right)
     if not (a.readable and b.readable):
@@ -53,6 +55,12 @@ def same_payload(left: Stored | None, right: Stored | None) -> bool:
     if left.slot is Slot.ERROR:
         return payloads.error_chain(a) == payloads.error_chain(b)  # stack traces aside
     return _same(a.value, b.value)
+
+
+def same_text(left: Stored, right: Stored, digests: Digests) -> bool:
+    if left.cell in digests and right.cell in digests:
+        return digests[left.cell] == digests[right.cell]
+    return left.size == right.size and (left.text.startswith(right.text) or right.text.startswith(left.text))
 
 
 def _same(a: Value, b: Value) -> bool:

@@ -22,6 +22,7 @@ from dbos_tui.text.safe import clip, pad, safe, width_of
 CONTEXT_LINES = 2
 MOST_LINES = 2_000
 LINE_CHARS = 2_000
+LEAD_CHARS = 20
 WIDEST_LABEL = 32
 UNKNOWN_TERMINAL = (160, 24)
 NOT_RUN = "(not run)"
@@ -174,6 +175,8 @@ def _step_text(step: Step | None) -> str:
 def value_diff(row: DiffRow) -> list[Toned]:
     """Safe lines: `- ` is only on the left, `+ ` only on the right."""
     has_values = bool(row.left_value or row.right_value)
+    if row.differs and not all(each.whole for each in (row.left_value, row.right_value) if each):
+        return [Toned("Too large to show where they differ.", Tone.MUTED)]
     left, right = (
         as_text(payloads.decode(value)).split("\n")
         if value
@@ -204,11 +207,23 @@ def _marked(left: list[str], right: list[str]) -> Iterator[Toned]:
             added = []
             yield Toned(f"  {right[j]}")
             continue
+        same = _common_length(left[i], right[j]) if i is not None and j is not None else 0
         if i is not None:
-            yield Toned(f"- {left[i]}", Tone.BAD)
+            yield Toned(f"- {_from_the_difference(left[i], same)}", Tone.BAD)
         if j is not None:
-            added.append(Toned(f"+ {right[j]}", Tone.GOOD))
+            added.append(Toned(f"+ {_from_the_difference(right[j], same)}", Tone.GOOD))
     yield from added
+
+
+def _common_length(a: str, b: str) -> int:
+    return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
+def _from_the_difference(line: str, same: int) -> str:
+    """Most of a long common beginning is left out, or the difference would be past the screen's edge."""
+    if same <= 3 * LEAD_CHARS:
+        return line
+    return f"{line[:LEAD_CHARS]}…({same - 2 * LEAD_CHARS:,} more)…{line[same - LEAD_CHARS :]}"
 
 
 def _near(lines: list[Toned], changed: list[int]) -> Iterator[Toned]:

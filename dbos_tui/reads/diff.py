@@ -1,17 +1,19 @@
 """Two workflows, read and compared."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, islice
 
-from dbos_tui.db.queries.payloads import ALL_SLOTS, read_payloads, read_whole, why_unreadable
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.payloads import ALL_SLOTS, read_digests, read_payloads, read_whole, why_unreadable
 from dbos_tui.db.queries.steps import all_steps
 from dbos_tui.db.queries.workflows import no_such_workflow, workflows_by_id
-from dbos_tui.diagnosis.diff import compare_steps, differences, paired
+from dbos_tui.diagnosis.diff import compare_steps, differences, paired, same_text
 from dbos_tui.model.diff import Diff, Side
 from dbos_tui.model.notes import capped, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.words import count_of
-from dbos_tui.model.workflow import Step
+from dbos_tui.model.workflow import Payloads, Step
 from dbos_tui.present.diff import diff_json, diff_lines
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Single
 from dbos_tui.reads.session import Inspector
@@ -19,6 +21,9 @@ from dbos_tui.reads.session import Inspector
 MOST_STEPS = 5_000
 STEP_VALUE_BYTES = 8_000
 LARGER_VALUES_BYTES = 10_000_000
+DIGESTED_BYTES = 1_000_000_000
+
+_Pair = tuple[Stored | None, Stored | None]
 
 
 def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
@@ -42,43 +47,67 @@ def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
         notes.append(unavailable(f"steps were not compared: {reason}"))
     else:
         steps = [list(islice(all_steps(db, each, STEP_VALUE_BYTES), MOST_STEPS + 1)) for each in ids]
+    if any(len(own) > MOST_STEPS for own in steps):
+        notes.append(capped(f"only the first {MOST_STEPS:,} steps were compared"))
+    pairs = list(paired(*(own[:MOST_STEPS] for own in steps)))
+    values = [
+        (getattr(stored[left_id], slot.value), getattr(stored[right_id], slot.value)) for slot in ALL_SLOTS
+    ]
+    values += (
+        (getattr(a, part, None), getattr(b, part, None)) for a, b in pairs for part in ("output", "error")
+    )
+    large = _LargeValues(db, [pair for pair in values if not all(each.whole for each in pair if each)])
     left, right = (
-        Side(workflows[each], stored[each], len(own) > MOST_STEPS)
+        Side(workflows[each], large.of_workflow(stored[each]), len(own) > MOST_STEPS)
         for each, own in zip(ids, steps, strict=True)
     )
-    if left.steps_capped or right.steps_capped:
-        notes.append(capped(f"only the first {MOST_STEPS:,} steps were compared"))
-    rest = _Rest(inspector)
-    pairs = tuple(
-        compare_steps(rest.of_step(a), rest.of_step(b))
-        for a, b in paired(*(own[:MOST_STEPS] for own in steps))
-    )
-    own = [getattr(side.payloads, slot.value) for side in (left, right) for slot in ALL_SLOTS]
-    if cut := rest.left_cut + sum(not each.whole for each in own if each):
-        notes.append(capped(f"{count_of(cut, 'large value')} compared by size and beginning only"))
-    found = Diff(left, right, differences(left, right), pairs, tuple(note.text for note in notes))
-    return Answer([found], notes)
+    compared = tuple(compare_steps(large.of_step(a), large.of_step(b), large.digests) for a, b in pairs)
+    notes += large.notes
+    texts = tuple(note.text for note in notes)
+    return Answer([Diff(left, right, differences(left, right, large.digests), compared, texts)], notes)
 
 
-class _Rest:
-    """Reads the rest of step values that came as previews, until its allowance is spent."""
+class _LargeValues:
+    """Of the pairs that came as previews: whether their text is the same, and the rest of as many as fit."""
 
-    def __init__(self, inspector: Inspector) -> None:
-        self._inspector = inspector
-        self._allowance = LARGER_VALUES_BYTES
-        self.left_cut = 0
+    def __init__(self, db: Connection, pairs: Sequence[_Pair]) -> None:
+        self._whole: dict[Stored, Stored] = {}
+        # Only values of one size can have one text.
+        alike = [(a, b) for a, b in pairs if a and b and a.size == b.size]
+        spent = accumulate(a.size + b.size for a, b in alike)
+        checked = [pair for pair, total in zip(alike, spent, strict=True) if total <= DIGESTED_BYTES]
+        self.digests = read_digests(db, [each for pair in checked for each in pair])
+        allowance, unchecked, undecoded = LARGER_VALUES_BYTES, 0, 0
+        for a, b in sorted(pairs, key=self._seem_the_same):  # the differences first, to show them
+            cut, same = [each for each in (a, b) if each and not each.whole], self._seem_the_same((a, b))
+            size = sum(each.size for each in cut)
+            if size <= allowance and not (same and cut[0].size > WHOLE_PAYLOAD_BYTES):
+                allowance -= size
+                self._whole |= {each: read_whole(db, each) for each in cut}
+            elif same and cut[0].cell not in self.digests:
+                unchecked += len(cut)
+            elif a and b and not same:
+                undecoded += len(cut)
+        self.notes = [
+            capped(f"{count_of(count, 'large value')} compared {how}")
+            for count, how in (
+                (unchecked, "by size and beginning only"),
+                (undecoded, "as stored, not decoded"),
+            )
+            if count
+        ]
+
+    def _seem_the_same(self, pair: _Pair) -> bool:
+        return bool(pair[0] and pair[1] and same_text(pair[0], pair[1], self.digests))
+
+    def of_workflow(self, own: Payloads) -> Payloads:
+        return Payloads(*map(self._of, (own.input, own.output, own.error)))
 
     def of_step(self, step: Step | None) -> Step | None:
         return step and replace(step, output=self._of(step.output), error=self._of(step.error))
 
     def _of(self, stored: Stored | None) -> Stored | None:
-        if stored is None or stored.whole:
-            return stored
-        if stored.size > min(self._allowance, WHOLE_PAYLOAD_BYTES):
-            self.left_cut += 1
-            return stored
-        self._allowance -= stored.size
-        return read_whole(self._inspector.db, stored)
+        return stored and self._whole.get(stored, stored)
 
 
 DIFF = Read(

@@ -84,9 +84,33 @@ def test_values_are_compared_as_decoded_and_to_their_end(empty_db, cli):
     assert tuple(bool(pair["differences"]) for pair in document["steps"]) == differs
 
 
+@pytest.mark.parametrize(("steps", "size"), [(1, 500_000), (12, 500_000), (1, 1_200_000)])
+def test_a_late_change_in_the_last_of_some_large_values_is_found_and_shown(empty_db, cli, steps, size):
+    def pages(total):
+        return [json.dumps("x" * size)] * (steps - 1) + [json.dumps("x" * size + total)]
+
+    with_steps(empty_db, left=pages("total=100"), right=pages("total=999"))
+    answer = cli("--db", empty_db.url, "workflow", "diff", "left", "right")
+    assert answer.out.startswith(f"They diverge at step {steps - 1}, step: its output differs.")
+    removed, added = answer.out.splitlines()[-2:]
+    assert "total=100" in removed[:76] and "total=999" in added[:76]
+    assert answer.err == ""
+
+
+def test_values_too_large_to_decode_are_still_told_apart(empty_db, cli, monkeypatch):
+    monkeypatch.setattr(reading, "LARGER_VALUES_BYTES", 0)
+    same, *differing = (json.dumps("x" * 50_000 + end) for end in "abc")
+    with_steps(empty_db, left=[same, differing[0]], right=[same, differing[1]])
+    answer = cli("--db", empty_db.url, "workflow", "diff", "left", "right")
+    assert answer.out.startswith("They diverge at step 1")
+    assert answer.out.endswith("Too large to show where they differ.\n")
+    assert answer.err == "dbos-tui: 2 large values compared as stored, not decoded\n"
+
+
 def test_it_says_what_it_did_not_compare(empty_db, cli, monkeypatch):
     monkeypatch.setattr(reading, "MOST_STEPS", 2)
     monkeypatch.setattr(reading, "LARGER_VALUES_BYTES", 0)
+    monkeypatch.setattr(reading, "DIGESTED_BYTES", 0)
     large = json.dumps("x" * 50_000)
     with_steps(empty_db, left=[large, "1", "2"], right=[large, "1", "3"])
     answer = cli("--db", empty_db.url, "workflow", "diff", "left", "right")

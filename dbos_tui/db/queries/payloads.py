@@ -11,6 +11,7 @@ from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored
 from dbos_tui.model.workflow import Payloads
 
+DIGESTS_PER_TRIP = 20
 CHUNK_CHARS = 8_000_000
 # The server reads a value from its start for every chunk, so many chunks would take quadratic time.
 MOST_CHUNKS = 6
@@ -133,7 +134,6 @@ def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
         yield stored.text
         return
     home, column = stored.cell.table, stored.cell.column
-    key = [sql("t.{column} = {value}", column=name(part), value=value) for part, value in stored.cell.key]
     decoder, length = _decoder(), max(CHUNK_CHARS, stored.size // MOST_CHUNKS + 1)
     for start in count(0, length):
         rows = db.rows(
@@ -141,7 +141,7 @@ def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
                 "SELECT {part} AS part FROM {table} t WHERE {key} AND {size} = {expected}",
                 part=db.dialect.cell_part(home, "t", column, start, length),
                 table=table(home),
-                key=all_of(key),
+                key=_key(stored.cell),
                 size=db.dialect.cell_size(home, "t", column),
                 expected=stored.size,
             )
@@ -157,3 +157,34 @@ def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
 
 def read_whole(db: Connection, stored: Stored) -> Stored:
     return stored if stored.whole else replace(stored, text="".join(read_in_chunks(db, stored)), whole=True)
+
+
+def read_digests(db: Connection, payloads: Sequence[Stored]) -> dict[Cell | None, str]:
+    """Equal for equal text. Postgres works them out itself, so that the text does not cross the network."""
+    cells = {each.cell: each for each in payloads if each.cell}
+    if not db.dialect.is_postgres:
+        return {cell: _digest(read_in_chunks(db, each)) for cell, each in cells.items()}
+    select = "SELECT sha256(convert_to(t.{column}, 'UTF8')) AS digest FROM {table} t WHERE {key}"
+    digests: dict[Cell | None, str] = {}
+    for batch in in_batches(list(cells), DIGESTS_PER_TRIP):
+        found = db.run([sql(select, column=name(c.column), table=table(c.table), key=_key(c)) for c in batch])
+        digests |= {
+            c: row["digest"].hex()
+            for c, rows in zip(batch, found, strict=True)
+            for row in rows
+            if row["digest"]
+        }
+    return digests
+
+
+def _digest(chunks: Iterator[str]) -> str:
+    import hashlib  # a listing starts sooner without it
+
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk.encode())
+    return digest.hexdigest()
+
+
+def _key(cell: Cell) -> Sql:
+    return all_of(sql("t.{column} = {value}", column=name(part), value=value) for part, value in cell.key)
