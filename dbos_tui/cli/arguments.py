@@ -33,10 +33,10 @@ examples:
 
 With no command it opens the TUI, where ? lists the keys.
 exit status: 0 done, 1 not found or refused, 2 wrong usage, 3 database unreachable"""
-_DEFAULTS = dict.fromkeys(("db", "schema", "profile", "filter", "open", "command"))
+_DEFAULTS = dict.fromkeys(("db", "schema", "profile", "filter", "open", "command", "debug_log"))
 _DEFAULTS_OFF = dict.fromkeys(("read_only", "demo", "json"), False)
 _NEGATED_TERM = re.compile(rf"-(?:{'|'.join(KEYS)}):.*", re.IGNORECASE | re.DOTALL)
-_VALUED_OPTIONS = ("--db", "--schema", "--app", "--profile", "--filter", "--open", "--refresh")
+_VALUED_OPTIONS = ("--db", "--schema", "--app", "--profile", "--filter", "--open", "--refresh", "--debug-log")
 
 
 class _Parser(ArgumentParser):
@@ -73,6 +73,9 @@ def _add_global_options(parser: ArgumentParser, app_list: str) -> None:
     )
     group.add_argument("--profile", metavar="NAME", help="a connection from the configuration file")
     group.add_argument("--read-only", action="store_true", help="turn every action off")
+    group.add_argument(
+        "--debug-log", metavar="FILE", help="add statements and timings, without values, to it"
+    )
     group.add_argument(
         "--demo", action="store_true", help="run sample applications; with a command, use those that run"
     )

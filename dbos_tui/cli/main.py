@@ -41,7 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _status_of(argv: Sequence[str]) -> int:
     try:
-        return _dispatch(parse_arguments(argv))
+        arguments = parse_arguments(argv)
+        if arguments.debug_log is None:
+            return _dispatch(arguments)
+        from dbos_tui.config.debug_log import debug_log
+
+        with debug_log(arguments.debug_log):
+            return _dispatch(arguments)
     except SystemExit as request:  # --help and --version
         return int(request.code or 0)
     except InspectorError as error:

@@ -1,19 +1,23 @@
 """What every query is given: a way to run statements, and the schema they must fit."""
 
+import logging
 import math
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from dbos_tui.db.driver import Driver
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import Row, Sql
+from dbos_tui.db.sql import Row, Sql, Value
 from dbos_tui.model.errors import Cancelled, SchemaChanged, Unreachable
 
 T = TypeVar("T")
 
 SCHEMA_MAX_AGE_SECONDS = 10.0
 IDS_PER_STATEMENT = 200
+
+_LOG = logging.getLogger(__name__)
 
 
 class Connection:
@@ -28,7 +32,9 @@ class Connection:
     @property
     def schema(self) -> Schema:
         if self._schema is None:
+            began = time.monotonic()
             self._schema, self._schema_read_at = self.driver.read_schema(), time.monotonic()
+            _LOG.debug("%.1f ms, the catalog", (self._schema_read_at - began) * 1000)
         return self._schema
 
     def expire_schema(self, max_age: float = SCHEMA_MAX_AGE_SECONDS) -> None:
@@ -49,17 +55,36 @@ class Connection:
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if time.monotonic() > self._deadline:
             raise Cancelled(f"stopped after {self._time_limit:g} s; a narrower filter is quicker")
+        run = self._run_and_log if _LOG.isEnabledFor(logging.DEBUG) else self.driver.run
         try:
-            return self.driver.run(statements) if statements else []
+            return run(statements) if statements else []
         except (SchemaChanged, Unreachable):
             self._schema = None
             raise
+
+    def _run_and_log(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        began, outcome = time.monotonic(), "interrupted"
+        try:
+            found = self.driver.run(statements)
+            outcome = f"rows {' + '.join(str(len(rows)) for rows in found)}"
+            return found
+        except Exception as error:
+            outcome = type(error).__name__  # the server's message can quote a value
+            raise
+        finally:
+            took = (time.monotonic() - began) * 1000
+            _LOG.debug("%.1f ms, %s: %s", took, outcome, "; ".join(map(_without_values, statements)))
 
     def batch(self, **statements: Sql | None) -> dict[str, list[Row]]:
         """Several statements in one round trip. None stands for one this schema cannot run."""
         real = {key: statement for key, statement in statements.items() if statement is not None}
         found = dict(zip(real, self.run(list(real.values())), strict=True))
         return {key: found.get(key, []) for key in statements}
+
+
+def _without_values(statement: Sql) -> str:
+    parts = (p if isinstance(p, str) else "?" if isinstance(p, Value) else p.name for p in statement.parts)
+    return re.sub(r"\?(, \?){3,}", "?, …", " ".join("".join(parts).split()))
 
 
 def in_batches(items: Sequence[T], size: int = IDS_PER_STATEMENT) -> Iterator[Sequence[T]]:
