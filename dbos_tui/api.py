@@ -48,7 +48,7 @@ class Database:
         self._inspector.scope, self._inspector.hides_values = self.scope, self.hides_values
         if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
-        doubts = self._doubts_about_scope() if question.lists else []
+        doubts = self.doubts_about_scope() if question.lists else []
         try:
             answer = question(self._inspector, *args, **kwargs)
         except Unsupported as missing:
@@ -83,6 +83,15 @@ class Database:
         if self.hides_values and query.searches_payloads:
             raise Refused("this filter looks inside payloads, which --no-payloads keeps out of sight")
         return query
+
+    def doubts_about_scope(self) -> list[Note]:
+        if self.scope.apps and self.scope != self._known_scope:
+            from dbos_tui.reads.scope import doubt_about_scope
+
+            if doubt := self.read(doubt_about_scope):
+                return [inferred(doubt)]
+            self._known_scope = self.scope
+        return []
 
     def now(self) -> int:
         """The database's time. Like any first use, it raises if there is no DBOS database to reach."""
@@ -119,7 +128,7 @@ class Database:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
         found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
         targets = tuple(row.id for row in found.rows)
-        for note in (*self._doubts_about_scope(), *found.notes):
+        for note in (*self.doubts_about_scope(), *found.notes):
             remark(note)
         return Request(targets, options, self.scope, named=False)
 
@@ -154,15 +163,6 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _doubts_about_scope(self) -> list[Note]:
-        if self.scope.apps and self.scope != self._known_scope:
-            from dbos_tui.reads.scope import doubt_about_scope
-
-            if doubt := self.read(doubt_about_scope):
-                return [inferred(doubt)]
-            self._known_scope = self.scope
-        return []
 
     def _notes_on_source(self, read: Read[..., Any]) -> Iterator[Note]:
         schema = self._inspector.db.schema
