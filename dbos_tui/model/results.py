@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
+from dbos_tui.model.fit import Replay
+
 
 class Outcome(StrEnum):
     PLANNED = "planned"
@@ -29,3 +31,4 @@ class Result:
     outcome: Outcome
     reason: str | None = None
     new_workflow_id: str | None = None
+    replay: Replay | None = None  # only of a workflow that changes its version

@@ -165,4 +165,4 @@ def version_json(marked: tuple[Version, bool]) -> Document:
 
 
 def result_json(result: Result) -> Document:
-    return asdict(result)
+    return {key: value for key, value in asdict(result).items() if key != "replay" or value}

@@ -1,6 +1,5 @@
 """The action log, as a table and as JSON."""
 
-from dataclasses import asdict
 from typing import Any
 
 from dbos_tui.actions.log import LogEntry
@@ -8,6 +7,7 @@ from dbos_tui.model.results import Outcome
 from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
+from dbos_tui.present.documents import result_json
 from dbos_tui.present.plans import tally
 from dbos_tui.text.columns import Column, Tone, Toned
 
@@ -44,5 +44,5 @@ def entry_json(entry: LogEntry) -> dict[str, Any]:
         "action": entry.action,
         "targets": list(entry.targets),
         "logged": dict(entry.logged),
-        "results": list(map(asdict, entry.results)),
+        "results": list(map(result_json, entry.results)),
     }

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.awaited import awaited_children
+from dbos_tui.actions.workflows.fitting import ONLY_MATCHING, Fitting
 from dbos_tui.actions.workflows.guard import Change, no_new_forks
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
@@ -13,6 +14,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.writes.statuses import enqueue_again, set_columns
 from dbos_tui.model import status
+from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
 
@@ -55,6 +57,10 @@ class _Resumption:
         self.objection = next(iter(refusals.values())) if refusals and not self.selection.taken else None
         self._leave_unfit(self.selection.taken)
         self._take_awaited()
+        self.fitting = Fitting(db, self.selection, self.versions)
+        if request.options.get(ONLY_MATCHING.name):
+            self.fitting.leave_all_but_matching()
+        self._leave_those_that_would_fail()
 
     def taker(self, workflow: Workflow) -> str | None:
         return self.placement.taker(workflow, self._request.scope)
@@ -109,7 +115,6 @@ class _Resumption:
             self.selection.add(added)
             self._leave_unfit(added)
             level = met
-        self._leave_those_that_would_fail()
 
     def _leave_those_that_would_fail(self) -> None:
         while True:
@@ -135,6 +140,8 @@ class _Resumption:
 
 
 def _plan(db: Connection, request: Request) -> Plan:
+    if request.options.get(ONLY_MATCHING.name) and not text_of(request, APP_VERSION.name):
+        raise UsageError("--only-matching needs --app-version, the version to compare with")
     resumption = _Resumption(db, request)
     selection, placement, taken = resumption.selection, resumption.placement, resumption.selection.taken
     facts, warnings = placement.describe(
@@ -147,7 +154,7 @@ def _plan(db: Connection, request: Request) -> Plan:
     _describe(db, request, draft, resumption)
     rechecks = [no_new_forks(resumption.forks), placement.recheck]
     change = Change(taken, resumption.write, rechecks, resumption.needs, moves_payloads=False)
-    return draft.plan(selection.results(), change.batches, resumption.objection)
+    return resumption.fitting.marked(draft.plan(selection.results(), change.batches, resumption.objection))
 
 
 def _describe(db: Connection, request: Request, draft: Draft, resumption: _Resumption) -> None:
@@ -159,7 +166,7 @@ def _describe(db: Connection, request: Request, draft: Draft, resumption: _Resum
         draft.facts.append(("With children", f"{ids_of(added)}: cancelled, and a parent may await them"))
     if rescuing and taken:
         draft.facts.append(("Leaves", tally_of(each.version or "no version" for each in taken)))
-        draft.warnings.append("The new version must make the same steps, in order, as far as it has got.")
+    resumption.fitting.describe(draft)
     concerns = {
         "Will run as well as its fork": [each for each in taken if each.id in resumption.forks],
         "Keeps its delay" if rescuing else "Starts now, before its delay is over": [
@@ -190,7 +197,7 @@ RESUME = Action(
     "continue cancelled or stranded workflows from their last step",
     Subject.WORKFLOW,
     _plan,
-    (APP_VERSION, _GONE, _WITHOUT_CHILDREN, FORCE),
+    (APP_VERSION, ONLY_MATCHING, _GONE, _WITHOUT_CHILDREN, FORCE),
     many=True,
     key="r",
     updates=("workflow_status",),

@@ -1,0 +1,47 @@
+"""Whether a workflow's recorded steps fit another version's code, as far as that version's runs show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+
+class Replay(StrEnum):
+    MATCHES = "matches"
+    DIVERGES = "diverges"
+    UNKNOWN = "unknown"
+
+
+class Doubt(Enum):
+    NO_RUNS = auto()  # the version has not been seen to run this name
+    NOT_THAT_FAR = auto()  # none of its runs that went the same way has a step there
+    MAY_BE_BRANCH = auto()
+    TOO_LONG = auto()
+    UNREADABLE = auto()
+
+
+@dataclass(frozen=True)
+class Path:
+    """The steps that one workflow recorded."""
+
+    workflow_id: str
+    steps: Mapping[int, str]  # names by function ID, in order
+    failed: frozenset[int] = frozenset()
+    is_concurrent: bool = False  # some steps overlapped in time
+    is_cut: bool = False  # it has more steps than were read
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """The first step that the new version's runs do not have."""
+
+    function_id: int
+    recorded: str
+    instead: tuple[str, ...]
+    runs: int  # of the new version, that came the same way
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    replay: Replay
+    doubt: Doubt | None = None
+    difference: Difference | None = None
