@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -38,14 +39,18 @@ _ANSWERED = (TransactionStatus.IDLE, TransactionStatus.INTRANS, TransactionStatu
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
 
 
-def _begin(mode: str) -> str:
-    # JIT and parallel workers only add cost to statements this small. At the default price of a
-    # random page, some samples of ANALYZE make the planner walk 35 times the pages, since they lie in order.
+# JIT and parallel workers only add cost to statements this small. At the default price of a
+# random page, some samples of ANALYZE make the planner walk 35 times the pages, since they lie in order.
+_PLANNER = (
+    "; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL random_page_cost = 1.1"
+)
+
+
+def _begin(mode: str, *, is_cockroach: bool) -> str:
     return (
         f"BEGIN {mode}; SET LOCAL statement_timeout = {round(STATEMENT_SECONDS * 1000)};"
-        f" SET LOCAL lock_timeout = {LOCK_SECONDS * 1000}; SET LOCAL jit = off;"
-        " SET LOCAL idle_in_transaction_session_timeout = 10000;"
-        " SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL random_page_cost = 1.1"
+        f" SET LOCAL lock_timeout = {LOCK_SECONDS * 1000};"
+        f" SET LOCAL idle_in_transaction_session_timeout = 10000{'' if is_cockroach else _PLANNER}"
     )
 
 
@@ -64,6 +69,7 @@ class PostgresDriver:
         return round((time.monotonic() + self._clock_offset) * 1000)
 
     def read_schema(self) -> Schema:
+        self._connect()  # which may find that it is CockroachDB
         return postgres_catalog.read_schema(self.run, self._target)
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
@@ -81,7 +87,7 @@ class PostgresDriver:
 
     def _read(self, statements: Sequence[Sql]) -> list[list[Row]]:
         self._connect()
-        begin = _begin("ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        begin = _begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", is_cockroach=self._target.is_cockroach)
         text = f"{begin}; {self._render(statements)}; {_CLOCK}; COMMIT"
         self._reading = True
         try:
@@ -96,7 +102,7 @@ class PostgresDriver:
     def writing(self) -> Iterator[None]:
         self._connect()
         try:
-            self._send(_begin("ISOLATION LEVEL READ COMMITTED"))
+            self._send(_begin("ISOLATION LEVEL READ COMMITTED", is_cockroach=self._target.is_cockroach))
             self._writing = True
             yield
             try:
@@ -130,6 +136,8 @@ class PostgresDriver:
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except (psycopg.Error, UnicodeError) as error:
             raise connect_failure(error, self._target) from None
+        if self._connection.info.parameter_status("crdb_version"):  # Go and Java use postgresql:// for it
+            self._target = replace(self._target, is_cockroach=True)
         for json_type in ("json", "jsonb"):  # as text, like SQLite's, so that it moves unchanged
             self._connection.adapters.register_loader(json_type, TextLoader)
 

@@ -26,10 +26,10 @@ _RELATIONS = """
     WHERE n.nspname = {schema} ORDER BY c.relname, a.attnum LIMIT 50000"""
 _SERVER = """
     SELECT pg_is_in_recovery() AS standby, current_user AS role,
-           current_setting('default_transaction_read_only') = 'on' AS read_only,
-           (SELECT pg_stat_get_dead_tuples(c.oid) FROM pg_class c, pg_namespace n
-            WHERE c.relname = 'workflow_status' AND n.oid = c.relnamespace AND n.nspname = {schema}
-           ) AS dead_rows"""
+           current_setting('default_transaction_read_only') = 'on' AS read_only, {dead_rows} AS dead_rows"""
+_DEAD_ROWS = """
+    (SELECT pg_stat_get_dead_tuples(c.oid) FROM pg_class c, pg_namespace n
+     WHERE c.relname = 'workflow_status' AND n.oid = c.relnamespace AND n.nspname = {schema})"""
 _OTHER_SCHEMAS = """
     SELECT n.nspname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relname = 'workflow_status' ORDER BY 1 LIMIT 20"""
@@ -40,7 +40,8 @@ _OTHER_DATABASES = """
 
 
 def read_schema(run: Run, target: PostgresTarget) -> Schema:
-    relations, (server,) = run([sql(_RELATIONS, schema=target.schema), sql(_SERVER, schema=target.schema)])
+    dead_rows = sql("0") if target.is_cockroach else sql(_DEAD_ROWS, schema=target.schema)
+    relations, (server,) = run([sql(_RELATIONS, schema=target.schema), sql(_SERVER, dead_rows=dead_rows)])
     tables, indexes, denied = defaultdict(list), set(), set()
     for row in relations:
         if row["is_index"]:

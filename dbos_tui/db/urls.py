@@ -6,6 +6,7 @@ No message here quotes the text: in a broken URL, any part of it may be the pass
 import os
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
@@ -52,7 +53,7 @@ def parse_target(text: str, schema: str | None = None, base: Path | None = None)
         raise UsageError(f"The database URL is longer than {MAX_URL_LENGTH:,} characters.")
     if scheme := _POSTGRES_SCHEME.match(text):
         pairs = _url_pairs(text[scheme.end() :], plus_is_space=any(scheme.groups()))
-        return _postgres_target(pairs, schema)
+        return replace(_postgres_target(pairs, schema), is_cockroach="cockroachdb" in scheme[0].lower())
     if scheme := _SQLITE_SCHEME.match(text):
         return _sqlite_target(_sqlite_paths(text[scheme.end() :]), base)
     if re.match(r"\w+\s*=", text):
@@ -64,7 +65,8 @@ def parse_target(text: str, schema: str | None = None, base: Path | None = None)
 
 def with_database(target: PostgresTarget, database: str) -> PostgresTarget:
     """Another database on the same server, with the same login."""
-    return _postgres_target([*target.options.items(), ("dbname", database)], target.schema)
+    other = _postgres_target([*target.options.items(), ("dbname", database)], target.schema)
+    return replace(other, is_cockroach=target.is_cockroach)
 
 
 def _sqlite_paths(rest: str) -> list[str]:

@@ -13,6 +13,7 @@ class PostgresTarget:
     address: str  # a URL that --db accepts, with no secret in it
     label: str  # host/database, for the header
     schema: str = DEFAULT_SCHEMA
+    is_cockroach: bool = False  # its URL says so
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+ENDLESS_SECONDS = 10**15  # near where its milliseconds overflow 64 bits
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Years 2 to 9998: what datetime can show in any zone. Stored deadlines can lie beyond.
@@ -61,6 +62,11 @@ def stored_instant(text: str | None) -> int | None:
 def lifetime(ms: int) -> str:
     """How long a workflow took. On SQLite before 3.42 its times are whole seconds, so zero is not 0ms."""
     return span(ms) if ms else "<1s"
+
+
+def period(seconds: float) -> str:
+    """A rate limit's, which an application can make infinite."""
+    return span(round(seconds * 1000)) if seconds < ENDLESS_SECONDS else "endless period"
 
 
 def span(ms: int) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -50,7 +51,10 @@ class _Annotations:
 
     def apply(self, value: Any) -> Value:
         self._mark_references(value)
-        return self._restore(self._meta.get("values"), value)
+        with suppress(TypeError, ValueError):  # as in `_restore`, for the type of the whole value
+            value = self._restore(self._meta.get("values"), value)
+        restored: Value = value
+        return restored
 
     def _mark_references(self, root: Any) -> None:
         """superjson writes null where a value would contain itself."""
@@ -63,13 +67,16 @@ class _Annotations:
                 reference = Reference("cycle" if path.startswith(inside) else "repeat")
                 try:
                     self._change(root, path, partial(_unless_present, reference))
-                except (LookupError, TypeError):
+                except (LookupError, TypeError, ValueError):
                     continue  # the path leads through a place that was itself left out
 
     def _restore(self, annotation: Any, value: Any) -> Value:
         if isinstance(annotation, dict):
             for path, inner in annotation.items():
-                self._change(value, path, partial(self._restore, inner))
+                # The value stays as JSON holds it. The SDK itself writes paths that lead nowhere:
+                # it leaves the dot in a key unescaped.
+                with suppress(LookupError, TypeError, ValueError):
+                    self._change(value, path, partial(self._restore, inner))
         elif annotation and not isinstance(value, Reference):
             kind, *inner = annotation
             return _typed(kind, self._restore(inner[0], value) if inner else value)

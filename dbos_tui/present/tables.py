@@ -3,7 +3,7 @@
 from dbos_tui.model import status
 from dbos_tui.model.resources import Application, Limits, Queue, ScheduleOutlook, Version
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.times import lifetime, span
+from dbos_tui.model.times import lifetime, period, span
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.text.units import sparkline
@@ -69,7 +69,7 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
 
 def limits_in_words(limits: Limits) -> str:
     def rate(most: int | None, seconds: float | None) -> str | None:
-        return None if most is None else f"{most} per {span(round((seconds or 0) * 1000))}"
+        return None if most is None else f"{most} per {period(seconds or 0)}"
 
     def level(at_once: int | None, per_worker: int | None, per_period: str | None) -> str:
         parts = (

@@ -7,7 +7,7 @@ from typing import TypeVar
 from dbos_tui import payloads
 from dbos_tui.db.queries.detail import read_detail
 from dbos_tui.db.queries.payloads import read_in_chunks, read_payloads, read_whole
-from dbos_tui.db.queries.workflows import no_such_workflow
+from dbos_tui.db.queries.workflows import no_such_workflow, refuse_shared_ids
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
 from dbos_tui.model.workflow import Event, Message, Payloads, StreamValue, WorkflowDetail
@@ -67,6 +67,7 @@ def language_in(own: Payloads) -> str | None:
 
 
 def language_of_workflow(inspector: Inspector, workflow_id: str) -> str | None:
+    refuse_shared_ids(inspector.db, [workflow_id])
     found = read_payloads(inspector.db, [workflow_id], [Slot.INPUT], 2_000)
     if workflow_id not in found:
         raise no_such_workflow(workflow_id)

@@ -10,7 +10,13 @@ from dbos_tui.db.queries.payloads import (
     why_unreadable,
 )
 from dbos_tui.db.queries.steps import select_steps, steps_from_rows
-from dbos_tui.db.queries.workflows import is_child_of, no_such_workflow, select_workflows, workflow_from_row
+from dbos_tui.db.queries.workflows import (
+    is_child_of,
+    no_such_workflow,
+    refuse_shared_ids,
+    select_workflows,
+    workflow_from_row,
+)
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, join, name, sql
 from dbos_tui.model import status
 from dbos_tui.model.stored import Cell, Slot, Stored
@@ -49,6 +55,7 @@ def read_detail(
 ) -> tuple[WorkflowDetail, list[Step]]:
     """The detail and the first page of steps. Payloads are not read again while `known` is current."""
     schema = db.schema
+    refuse_shared_ids(db, [workflow_id])
     sections = _Sections(db, workflow_id, section_rows + 1)
     changed = TRUE
     if known and _has_every_payload(known):

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_in_chunks
+from dbos_tui.db.queries.workflows import refuse_shared_ids
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound, Refused
 from dbos_tui.model.export import (
@@ -56,6 +57,7 @@ def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[Exp
     if denied := [table_name for table_name in SHAPES if table_name in db.schema.denied]:
         raise Refused(f"the export would be incomplete: {db.schema.lacks(denied[0])}")
     db.schema.require("workflow_status", "inputs")
+    refuse_shared_ids(db, workflow_ids)
     shapes = [shape for shape in SHAPES.values() if db.schema.has(shape.name)]
     tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
     size = 0

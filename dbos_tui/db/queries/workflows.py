@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql
-from dbos_tui.model.errors import NotFound
+from dbos_tui.model.errors import NotFound, Refused
+from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 
 # In the order of Workflow's fields. The SDKs write '' for "none" in those marked True.
@@ -77,7 +78,38 @@ def no_such_workflow(workflow_id: str) -> NotFound:
     return NotFound(f"no workflow has the ID '{workflow_id}'")
 
 
+def is_alone_with_its_id(schema: Schema) -> Sql:
+    """Of workflow_status as `ws`. A sharded schema can hold one ID under several keys."""
+    if not schema.sharded:
+        return TRUE
+    return sql(
+        "NOT EXISTS (SELECT 1 FROM @workflow_status twin"
+        " WHERE twin.workflow_uuid = ws.workflow_uuid AND twin.shard_key <> ws.shard_key)"
+    )
+
+
+def refuse_shared_ids(db: Connection, ids: Sequence[str]) -> None:
+    """Whatever is read by such an ID alone would mix its workflows."""
+    for batch in in_batches(ids) if db.schema.sharded else ():
+        rows = db.rows(
+            sql(
+                "SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws"
+                " WHERE ws.workflow_uuid IN {ids} AND NOT {alone} ORDER BY 1, 2 LIMIT 20",
+                ids=batch,
+                alone=is_alone_with_its_id(db.schema),
+            )
+        )
+        if rows:
+            shared = rows[0]["workflow_uuid"]
+            keys = [row["shard_key"] for row in rows if row["workflow_uuid"] == shared]
+            raise Refused(
+                f"the ID '{shared}' names a different workflow under each of the shard keys {listed(keys)};"
+                " read it with the SDK, which takes a key"
+            )
+
+
 def get_workflow(db: Connection, workflow_id: str) -> Workflow:
+    refuse_shared_ids(db, [workflow_id])
     if found := workflows_by_id(db, [workflow_id]).get(workflow_id):
         return found
     raise no_such_workflow(workflow_id)

@@ -47,7 +47,7 @@ class QueuesPane(ResourcePane[Queue]):
         if row.name == INTERNAL_QUEUE:
             notes = [Note("Limits", "None. DBOS puts forks, resumed and scheduled workflows here.")]
         if row.registered:
-            paused = "Paused: its concurrency is 0, so nothing starts. p resumes it."
+            paused = "Paused: nothing starts. p resumes it."
             notes = [
                 Note("Owner", owner_label(row.app).text),
                 Note("Limits", paused if row.paused else limits_in_words(limits)),
