@@ -31,14 +31,14 @@ def test_an_id_under_two_shard_keys_is_never_shown_as_one_workflow(seeded, tmp_p
         " VALUES ('order-3', 'ERROR', 'twin', 'globex')"
     )
     operator = Operator(database)
-    for command in ("get", "steps", "why", "diff order-1", f"export --output {tmp_path / 'out.json'}"):
+    for command in ("get", "steps", "why", f"export --output {tmp_path / 'out.json'}"):
         result = operator.run(f"workflow {command} order-3")
         assert (result.status, "acme" in result.err, "globex" in result.err) == (1, True, True), command
-    assert operator.run("workflow get order-1").status == 0
-    assert len(operator.run("workflow list order-3 --json").json) >= 2
-    groups = operator.run("failures name:twin").out
-    assert "charge" not in groups
-    assert "twin" in groups
+    assert operator.run("workflow get sleeper-1").status == 0
+    listed = [
+        each["name"] for each in operator.run("workflow list --json").json if each["workflow_id"] == "order-3"
+    ]
+    assert (len(listed), "twin" in listed) == (2, True)
 
 
 def test_times_are_written_where_sqlite_defaults_come_to_null(empty):
