@@ -8,6 +8,7 @@ from typing import Any
 from dbos_tui.db.connection import Connection
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.reads import declaration
 
 
 class Subject(Enum):
@@ -20,17 +21,15 @@ class Subject(Enum):
     TYPED = "TARGET"  # something that is not on screen, such as a file or a new name
 
 
-@dataclass(frozen=True)
-class Param:
-    """An option: `--app-version V` on the command line, a field or checkbox in the dialog."""
+@dataclass(frozen=True, init=False)
+class Param(declaration.Param):
+    """An action's parameter is also a field or checkbox in its dialog, under a label."""
 
-    name: str  # as the flag is spelled, without the dashes before it
-    label: str
-    help: str
-    kind: type[str] | type[int] | type[bool] = str
-    metavar: str | None = None
-    positional: bool = False
-    required: bool = False
+    label: str = ""
+
+    def __init__(self, name: str, label: str, *others: Any, **named: Any) -> None:
+        super().__init__(name, *others, **named)
+        object.__setattr__(self, "label", label)
 
 
 FORCE = Param("force", "Force", "go ahead despite what the plan objects to", bool)
@@ -111,6 +110,10 @@ class Action:
     def __post_init__(self) -> None:
         if self.inserts_into and all(param.name != FORCE.name for param in self.params):
             object.__setattr__(self, "params", (*self.params, FORCE))
+
+    @property
+    def takes_filter(self) -> bool:
+        return self.many and self.subject is Subject.WORKFLOW
 
     @property
     def name(self) -> str:

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
-from dbos_tui.actions.declaration import Action, Plan, Request, Subject
-from dbos_tui.cli.command import Call, Command, whole_number
+from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.cli.command import Call, Command, add_params, given_for
 from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
@@ -21,46 +21,24 @@ from dbos_tui.text.columns import fact_lines
 from dbos_tui.text.safe import safe
 
 
-def _takes_filter(action: Action) -> bool:
-    return action.many and action.subject is Subject.WORKFLOW
-
-
 def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     label = action.target_label or action.subject.value
     if action.many:
-        parser.add_argument("words", nargs="*" if _takes_filter(action) else "+", metavar=label)
+        parser.add_argument("words", nargs="*" if action.takes_filter else "+", metavar=label)
     else:
         parser.add_argument("target", metavar=label)
-    if _takes_filter(action):
+    if action.takes_filter:
         parser.add_argument("--filter", default=SUPPRESS, help="every workflow that matches, in place of IDs")
-    for param in action.params:
-        dest, kind = f"param {param.name}", whole_number if param.kind is int else str
-        metavar = param.metavar or param.name.upper()
-        if param.kind is bool:
-            parser.add_argument(
-                f"--{param.name}", dest=dest, action="store_true", default=None, help=param.help
-            )
-        elif param.positional:
-            nargs = None if param.required else "?"
-            parser.add_argument(dest, type=kind, nargs=nargs, metavar=metavar, help=param.help)
-        else:
-            parser.add_argument(
-                f"--{param.name}",
-                dest=dest,
-                type=kind,
-                required=param.required,
-                metavar=metavar,
-                help=param.help,
-            )
+    add_params(action.params, parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
 
 
 def _request(action: Action, call: Call) -> Request:
     given = vars(call.arguments)
-    options = {p.name: value for p in action.params if (value := given[f"param {p.name}"]) is not None}
+    options = given_for(action.params, call.arguments)
     named = given["words"] if action.many else [given["target"]]
-    text = given["filter"] if _takes_filter(action) else None
+    text = given["filter"] if action.takes_filter else None
     return call.database.request(action, named, text, options, lambda note: say(note.text))
 
 

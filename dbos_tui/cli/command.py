@@ -1,13 +1,14 @@
 """How a subcommand is declared, and what it is given to run."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dbos_tui.api import Database
+from dbos_tui.model.filters import Filter
+from dbos_tui.reads.declaration import LARGEST_INTEGER, Param
 from dbos_tui.text.columns import Clock
-
-LARGEST_INTEGER = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,37 @@ def whole_number(text: str) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 12 and int(text) <= LARGEST_INTEGER):
         raise ArgumentTypeError(f"expected a whole number from 0 to {LARGEST_INTEGER}, not '{text}'")
     return int(text)
+
+
+def _is_words(param: Param) -> bool:
+    return param.positional and param.kind is Filter
+
+
+def add_params(params: Sequence[Param], parser: ArgumentParser) -> None:
+    for param in params:
+        dest = "words" if _is_words(param) else f"param {param.name}"
+        how: dict[str, Any] = {"action": "store_true", "default": None}
+        if param.kind is not bool:
+            how = {
+                "type": whole_number if param.kind is int else str,
+                "choices": param.choices or None,
+                "metavar": param.metavar or (None if param.choices else param.name.upper()),
+            }
+        if param.positional:
+            nargs = "*" if _is_words(param) else None if param.required else "?"
+            parser.add_argument(dest, nargs=nargs, help=param.help, **how)
+        else:
+            flags = [*([f"-{param.short}"] if param.short else []), f"--{param.name}"]
+            parser.add_argument(*flags, dest=dest, required=param.required, help=param.help, **how)
+
+
+def given_for(params: Sequence[Param], arguments: Namespace) -> dict[str, Any]:
+    """By name, without those that were left out."""
+
+    def value(param: Param) -> Any:
+        if not _is_words(param):
+            return getattr(arguments, f"param {param.name}")
+        # The filter may come as one argument or several, and also as --filter.
+        return " ".join(filter(None, (arguments.filter, *arguments.words))) or None
+
+    return {param.name: given for param in params if (given := value(param)) is not None}

@@ -1,22 +1,17 @@
 """`log`: the actions applied from this machine."""
 
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
+from functools import partial
 
 from dbos_tui.actions.log import read_log
-from dbos_tui.cli.command import LocalCommand, whole_number
+from dbos_tui.cli.command import LocalCommand, add_params, given_for
 from dbos_tui.cli.output import print_json_array, print_table, say
 from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.present.log import LOG_COLUMNS, entry_json
+from dbos_tui.reads.declaration import DEFAULT_LIMIT, LIMIT
 from dbos_tui.text.columns import Clock
-
-DEFAULT_LIMIT = 50
-
-
-def _add_arguments(parser: ArgumentParser) -> None:
-    limit = f"default {DEFAULT_LIMIT}, 0 for all"
-    parser.add_argument("--limit", type=whole_number, default=DEFAULT_LIMIT, metavar="N", help=limit)
 
 
 def _run(arguments: Namespace) -> None:
@@ -26,7 +21,7 @@ def _run(arguments: Namespace) -> None:
             load_config(), db=arguments.db, schema=arguments.schema, profile=arguments.profile
         )
         entries = [entry for entry in entries if connection and entry.is_about(connection.target)]
-    shown = entries[: arguments.limit or None]
+    shown = entries[: given_for([LIMIT], arguments).get("limit", DEFAULT_LIMIT) or None]
     if arguments.json:
         print_json_array(map(entry_json, shown))
     else:
@@ -37,6 +32,9 @@ def _run(arguments: Namespace) -> None:
 
 COMMANDS = (
     LocalCommand(
-        ("log",), "the actions applied from here; with --db or --profile, to that one", _run, _add_arguments
+        ("log",),
+        "the actions applied from here; with --db or --profile, to that one",
+        _run,
+        partial(add_params, [LIMIT]),
     ),
 )

@@ -1,51 +1,20 @@
 """A subcommand for each declared read: ask, then print the answer in its shape."""
 
 import sys
-from argparse import ArgumentParser
 from functools import partial
 from typing import Any
 
-from dbos_tui.cli.command import Call, Command, whole_number
+from dbos_tui.cli.command import Call, Command, add_params, given_for
 from dbos_tui.cli.output import print_json, print_json_array, print_raw, print_table, say
-from dbos_tui.model.filters import Filter
-from dbos_tui.reads.declaration import Answer, Param, Read, Shape, Single, Table
+from dbos_tui.reads.declaration import Answer, Read, Shape, Single, Table
 
 
 def command_for(read: Read[..., Any]) -> Command:
-    return Command(read.words, read.help, partial(_run, read), partial(_add_arguments, read))
-
-
-def _is_words(param: Param) -> bool:
-    return param.positional and param.kind is Filter
-
-
-def _add_arguments(read: Read[..., Any], parser: ArgumentParser) -> None:
-    for param in read.params:
-        dest = "words" if _is_words(param) else f"param {param.name}"
-        how: dict[str, Any] = {"action": "store_true", "default": None}
-        if param.kind is not bool:
-            how = {
-                "type": whole_number if param.kind is int else str,
-                "choices": param.choices or None,
-                "metavar": param.metavar or (None if param.choices else param.name.upper()),
-            }
-        if param.positional:
-            nargs = "*" if _is_words(param) else None if param.required else "?"
-            parser.add_argument(dest, nargs=nargs, help=param.help, **how)
-        else:
-            flags = [*([f"-{param.short}"] if param.short else []), f"--{param.name}"]
-            parser.add_argument(*flags, dest=dest, required=param.required, help=param.help, **how)
-
-
-def _given(param: Param, call: Call) -> Any:
-    if not _is_words(param):
-        return getattr(call.arguments, f"param {param.name}")
-    # The filter may come as one argument or several, and also as --filter.
-    return " ".join(filter(None, (call.arguments.filter, *call.arguments.words))) or None
+    return Command(read.words, read.help, partial(_run, read), partial(add_params, read.params))
 
 
 def _run(read: Read[..., Any], call: Call) -> int:
-    answer = call.database.ask(read, {param.name: _given(param, call) for param in read.params})
+    answer = call.database.ask(read, given_for(read.params, call.arguments))
     try:
         _print(answer, answer.shape or read.shape, call)
     finally:

@@ -7,13 +7,15 @@ from typing import Any
 from dbos_tui.actions.declaration import Action, Subject
 from dbos_tui.api import Database
 from dbos_tui.mcp.bounds import ANSWER_CHARS, within
-from dbos_tui.mcp.tool import Argument, Tool
+from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.present.documents import Document, result_json
 from dbos_tui.present.plans import tally
 from dbos_tui.present.redaction import redacted
 from dbos_tui.present.sharing import command_line, shell_word
+from dbos_tui.reads.declaration import Param
 
 
 def is_offered(action: Action) -> bool:
@@ -22,9 +24,10 @@ def is_offered(action: Action) -> bool:
 
 
 def tool_for(action: Action) -> Tool:
-    params = (Argument(each.name, each.help, each.kind, each.required) for each in action.params)
     description = f"Plan only, changing nothing: {action.help}. Gives the command for a person to run."
-    return Tool(action.name.split(), description, [*_subjects(action), *params], partial(_plan, action))
+    return Tool(
+        action.name.split(), description, [*_subjects(action), *action.params], partial(_plan, action)
+    )
 
 
 def _subject(action: Action) -> str:
@@ -33,11 +36,12 @@ def _subject(action: Action) -> str:
     return (action.target_label or action.subject.value).lower() + "s" * action.many
 
 
-def _subjects(action: Action) -> Iterator[Argument]:
-    takes_filter = action.many and action.subject is Subject.WORKFLOW
-    yield Argument(_subject(action), "what to act on", list if action.many else str, not takes_filter)
-    if takes_filter:
-        yield Argument("filter", "every workflow that matches, in place of IDs")
+def _subjects(action: Action) -> Iterator[Param]:
+    yield Param(
+        _subject(action), "what to act on", list if action.many else str, required=not action.takes_filter
+    )
+    if action.takes_filter:
+        yield Param("filter", "every workflow that matches, in place of IDs", Filter)
 
 
 def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document:

@@ -8,29 +8,21 @@ from typing import Any
 
 from dbos_tui.api import Database
 from dbos_tui.mcp.bounds import ANSWER_CHARS, ROW_CHARS, as_json, within
-from dbos_tui.mcp.tool import Argument, Tool
+from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import Cancelled, UsageError
-from dbos_tui.model.filters import KEYS, Filter
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.present.documents import Document
 from dbos_tui.present.redaction import redacted
 from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
 
 MOST_NOTES = 20
-_CURSOR = Argument("cursor", "from the last answer, to go on from it; give the other arguments as before")
+_CURSOR = Param("cursor", "from the last answer, to go on from it; give the other arguments as before")
 _GOES_ON = "pass the cursor to go on"
 _SHORTENED = "long values are cut, where it says <cut>"
 
 
 def tool_for(read: Read[..., Any]) -> Tool:
-    arguments = [*(_argument(param) for param in read.params if param.for_agents), _CURSOR]
-    return Tool(read.words, read.help, arguments, partial(_answer, read))
-
-
-def _argument(param: Param) -> Argument:
-    if param.kind is Filter:
-        return Argument(param.name, f"{param.help}. Keys: {' '.join(KEYS)}", str, param.required)
-    return Argument(param.name, param.help, param.kind, param.required, param.choices)
+    return Tool(read.words, read.help, [*read.params, _CURSOR], partial(_answer, read))
 
 
 def _answer(read: Read[..., Any], database: Database, given: dict[str, Any]) -> Document:

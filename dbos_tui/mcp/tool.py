@@ -7,9 +7,10 @@ from typing import Any
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import KEYS, Filter
 from dbos_tui.present.documents import Document
+from dbos_tui.reads.declaration import LARGEST_INTEGER, Param
 
-LARGEST_INTEGER = 2**31 - 1
 MOST_TEXT = 100_000
 MOST_ITEMS = 1_000
 
@@ -27,31 +28,28 @@ _IN_WORDS = {
 }
 
 
-@dataclass(frozen=True)
-class Argument:
-    flag: str  # as the command line spells it
-    help: str
-    kind: type = str
-    required: bool = False
-    choices: Sequence[str] = ()
+def _name(param: Param) -> str:
+    return param.name.replace("-", "_")
 
-    @property
-    def name(self) -> str:
-        return self.flag.replace("-", "_")
 
-    @property
-    def schema(self) -> Document:
-        choices = {"enum": list(self.choices)} if self.choices else {}
-        return {**_SCHEMAS[self.kind], **choices, "description": self.help}
+def _kind(param: Param) -> type:
+    return str if param.kind is Filter else param.kind
 
-    def check(self, value: object) -> None:
-        if value is None:
-            if self.required:
-                raise UsageError(f"{self.name} is required")
-        elif self.choices and value not in self.choices:
-            raise UsageError(f"{self.name} is one of {', '.join(self.choices)}")
-        elif type(value) is not self.kind or not _fits(value):
-            raise UsageError(f"{self.name} takes {_IN_WORDS[self.kind]}")
+
+def _schema(param: Param) -> Document:
+    choices = {"enum": list(param.choices)} if param.choices else {}
+    keys = f". Keys: {' '.join(KEYS)}" if param.kind is Filter else ""
+    return {**_SCHEMAS[_kind(param)], **choices, "description": param.help + keys}
+
+
+def _check(param: Param, value: object) -> None:
+    if value is None:
+        if param.required:
+            raise UsageError(f"{_name(param)} is required")
+    elif param.choices and value not in param.choices:
+        raise UsageError(f"{_name(param)} is one of {', '.join(param.choices)}")
+    elif type(value) is not _kind(param) or not _fits(value):
+        raise UsageError(f"{_name(param)} takes {_IN_WORDS[_kind(param)]}")
 
 
 def _fits(value: object) -> bool:
@@ -66,28 +64,32 @@ def _fits(value: object) -> bool:
 class Tool:
     words: Sequence[str]
     description: str
-    arguments: Sequence[Argument]
-    run: Callable[[Database, dict[str, Any]], Document]  # given the arguments by their flags
+    params: Sequence[Param]
+    run: Callable[[Database, dict[str, Any]], Document]  # given the arguments by Param.name
 
     @property
     def name(self) -> str:
         return "_".join(self.words).replace("-", "_")
 
     @property
+    def offered(self) -> dict[str, Param]:
+        return {_name(param): param for param in self.params if param.for_agents}
+
+    @property
     def schema(self) -> Document:
         return {
             "type": "object",
-            "properties": {argument.name: argument.schema for argument in self.arguments},
-            "required": [argument.name for argument in self.arguments if argument.required],
+            "properties": {name: _schema(param) for name, param in self.offered.items()},
+            "required": [name for name, param in self.offered.items() if param.required],
             "additionalProperties": False,
         }
 
     def call(self, database: Database, given: Mapping[str, Any]) -> Document:
-        names = [argument.name for argument in self.arguments]
-        if unknown := sorted(given.keys() - names):
-            raise UsageError(f"{self.name} has no '{unknown[0][:80]}'; it takes {', '.join(names)}")
-        for argument in self.arguments:
-            argument.check(given.get(argument.name))
+        offered = self.offered
+        if unknown := sorted(given.keys() - offered.keys()):
+            raise UsageError(f"{self.name} has no '{unknown[0][:80]}'; it takes {', '.join(offered)}")
+        for name, param in offered.items():
+            _check(param, given.get(name))
         return self.run(
-            database, {a.flag: given[a.name] for a in self.arguments if given.get(a.name) is not None}
+            database, {offered[key].name: value for key, value in given.items() if value is not None}
         )

@@ -9,7 +9,6 @@ from dbos_tui.model.workflow import Payloads, Step, Workflow
 class Side:
     workflow: Workflow
     payloads: Payloads
-    steps_capped: bool = False  # only its first steps were compared
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,8 @@ from dbos_tui.text.columns import Clock, Column, RowT
 
 P = ParamSpec("P")
 
+LARGEST_INTEGER = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Param:
@@ -18,7 +20,7 @@ class Param:
 
     name: str  # as the flag is spelled, without the dashes before it
     help: str
-    kind: type[str] | type[int] | type[bool] | type[Filter] = str
+    kind: type[str] | type[int] | type[bool] | type[Filter] | type[list[str]] = str
     metavar: str | None = None
     positional: bool = False
     required: bool = False
@@ -28,6 +30,8 @@ class Param:
     for_agents: bool = True  # False if it blocks, or is only about printing
 
 
+DEFAULT_LIMIT = 50
+LIMIT = Param("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N")
 WORKFLOW_ID = Param("workflow_id", "the workflow's ID", metavar="ID", positional=True, required=True)
 FILTER = Param(
     "filter", "such as status:error name:check* since:2h", Filter, positional=True, keyword="query"

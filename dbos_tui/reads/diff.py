@@ -57,10 +57,7 @@ def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
         (getattr(a, part, None), getattr(b, part, None)) for a, b in pairs for part in ("output", "error")
     )
     large = _LargeValues(db, [pair for pair in values if not all(each.whole for each in pair if each)])
-    left, right = (
-        Side(workflows[each], large.of_workflow(stored[each]), len(own) > MOST_STEPS)
-        for each, own in zip(ids, steps, strict=True)
-    )
+    left, right = (Side(workflows[each], large.of_workflow(stored[each])) for each in ids)
     compared = tuple(compare_steps(large.of_step(a), large.of_step(b), large.digests) for a, b in pairs)
     notes += large.notes
     texts = tuple(note.text for note in notes)
