@@ -4,11 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dbos_tui.model.filters import KEYS, KINDS, STATUS_WORDS, quote
+from dbos_tui.model.filters import KEYS, KINDS, STATUS_WORDS, TIME_KEYS, quote
 
 SAVED = "@"  # the key in `known` for the names of saved filters
 _TIMES = ("15m", "1h", "24h", "7d")
-_FIXED_VALUES = {"status": tuple(STATUS_WORDS), "is": KINDS, "since": _TIMES, "until": _TIMES}
+_FIXED_VALUES = {
+    "status": tuple(STATUS_WORDS),
+    "is": KINDS,
+    "took": (">1s", ">10s", ">1m", ">1h", "<100ms"),
+    **dict.fromkeys(TIME_KEYS, _TIMES),
+}
 _EARLIER_VALUES = r'(?:(?:"(?:\\.|[^"\\])*"|[^\s,"]*),)*'
 _LAST_TERM = re.compile(rf'(?:^|\s)-?(?:(?P<key>[A-Za-z-]+):{_EARLIER_VALUES})?(?P<typed>"[^"]*|[^\s,"]*)$')
 
@@ -34,4 +39,5 @@ def complete(text: str, known: Mapping[str, Sequence[str]]) -> list[Completion]:
     key = term["key"].lower()
     values = [value for value in _FIXED_VALUES.get(key) or known.get(key, ()) if typed in value.lower()]
     values.sort(key=lambda value: not value.lower().startswith(typed))
-    return [Completion(value, "", f"{before}{quote(value)} ") for value in values]
+    spell = str if key in _FIXED_VALUES else quote
+    return [Completion(value, "", f"{before}{spell(value)} ") for value in values]

@@ -18,9 +18,13 @@ KEYS = {
     "name": "the workflow's name",
     "since": "created after: 90m, 2d, 2026-01-31",
     "until": "created before",
-    "is": "root, active or failed",
+    "is": "root, active, failed or waiting",
     "error": "text inside the error",
     "input": "text inside the input",
+    "output": "text inside the output",
+    "took": "how long it ran: >2s, <500ms",
+    "step": "ran a step of this name",
+    "step-error": "text inside a step's error, even a caught one",
     "queue": "its queue",
     "id": "its ID",
     "app": "its application",
@@ -32,11 +36,17 @@ KEYS = {
     "user": "its authenticated user",
     "dedup": "its deduplication ID",
     "attr": "an attribute: tenant=acme",
+    "arg": "a value in the input: currency=JPY",
+    "event": "set an event with this key",
+    "partition": "its queue partition key",
+    "ended-since": "ended after: 90m, 2d, 2026-01-31",
+    "ended-until": "ended before",
 }
-KINDS = ("root", "active", "failed")
+KINDS = ("root", "active", "failed", "waiting")
+TIME_KEYS = ("since", "until", "ended-since", "ended-until")
 STATUS_WORDS = {name.lower(): name for name in status.KNOWN}
-PAYLOAD_KEYS = ("error", "input")
-_KEYS_NO_ID_STARTS_WITH = ("status", "is", "since", "until", "id")
+PAYLOAD_KEYS = ("error", "input", "output", "arg", "step-error")
+_KEYS_NO_ID_STARTS_WITH = ("status", "is", "id", "took", *TIME_KEYS)
 # The screen abbreviates the longest status, and people type what they see.
 _STATUS_ALIASES = {"canceled": status.CANCELLED, "exceeded": status.OUT_OF_ATTEMPTS}
 
@@ -46,6 +56,7 @@ _PIECE = re.compile(r"""(?P<quoted>"(?:\\.|[^"\\])*"|'[^']*'|“[^”]*”)|(?P<
 _SAVED = re.compile(
     r"""(?<![^\s:,=-])(?:"(?:\\.|[^"\\])*"?|'[^']*'?|“[^”]*”?)|(?<!\S)-?@(?P<name>\S+)""", re.DOTALL
 )
+_BOUND = re.compile(r"([<>]=?)(?:([0-9]{1,12})ms|(.*))", re.DOTALL)
 _ESCAPE = re.compile(r'\\(["\\*])|(\*)|([^\\*]+|\\)')
 
 
@@ -76,6 +87,11 @@ class Term:
     values: tuple[Pattern, ...]  # any of them
     negated: bool = False
 
+    @property
+    def needs_decoding(self) -> bool:
+        """SQL alone cannot test it. When a wait runs out is a payload too."""
+        return self.key in PAYLOAD_KEYS or (self.key == "is" and Pattern(("waiting",)) in self.values)
+
 
 @dataclass(frozen=True, slots=True)
 class Filter:
@@ -84,7 +100,7 @@ class Filter:
 
     @property
     def searches_payloads(self) -> bool:
-        return any(term.key in PAYLOAD_KEYS for term in self.terms)
+        return any(term.needs_decoding for term in self.terms)
 
     @property
     def whole_ids(self) -> tuple[str, ...]:
@@ -127,6 +143,14 @@ def instant_of(value: Pattern, now: int) -> int:
     """The time that a `since` or `until` value names."""
     age = parse_span(value.text)
     return now - age if age is not None else parse_instant(value.text) or 0
+
+
+def bound_of(value: Pattern) -> tuple[str, int] | None:
+    """The comparison and the milliseconds of a `took` value."""
+    if not (found := _BOUND.fullmatch(value.text.lower())):
+        return None
+    length = int(found[2]) if found[2] else parse_span(found[3])
+    return None if length is None else (found[1], length)
 
 
 def _too_long() -> FilterError:
@@ -188,7 +212,7 @@ def _key(named: re.Match[str]) -> str:
 
 
 def _value(text: str, place: int, key: str) -> tuple[Pattern, int]:
-    prefix = re.compile(r"""[^\s,="']+=(?=["'“])""").match(text, place) if key == "attr" else None
+    prefix = re.compile(r"""[^\s,="']+=(?=["'“])""").match(text, place) if key in ("attr", "arg") else None
     start = prefix.end() if prefix else place
     found = _PIECE.match(text, start)
     assert found  # the plain form matches nothing, too
@@ -225,8 +249,14 @@ def _checked(key: str, value: Pattern, place: int) -> Pattern:
             guess = "status:" + word if word in STATUS_WORDS else f"is:{nearest(word, KINDS)}"
             raise FilterError(f"unknown 'is:{value.text}'; did you mean '{guess}'?", place)
         return Pattern((word,))
-    if key in ("since", "until") and parse_span(word) is None and parse_instant(word) is None:
+    if key in TIME_KEYS and parse_span(word) is None and parse_instant(word) is None:
         raise FilterError(f"'{value.text}' is not a time; write 90m, 2d, 2026-01-31 or ISO 8601", place)
+    if key == "took" and bound_of(value) is None:
+        raise FilterError(
+            f"'{value.text}' is not a bound; write '>2s' or '<500ms', in quotes for a shell", place
+        )
+    if key == "arg" and not value.text.partition("=")[0]:
+        raise FilterError("expected arg:name=value", place)
     if key == "attr" and not value.pieces[0].partition("=")[0]:
         raise FilterError("expected attr:name=value", place)
     if key == "attr" and not value.is_exact and "=" not in value.pieces[0]:

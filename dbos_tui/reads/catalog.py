@@ -18,6 +18,8 @@ MODULES = {
     "app versions": "applications",
     "problems": "problems",
     "failures": "failures",
+    "stats": "stats",
+    "contrast": "contrast",
 }
 
 

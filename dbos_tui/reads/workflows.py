@@ -4,20 +4,20 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from dbos_tui.db.queries.listing import Listing
-from dbos_tui.db.queries.payloads import read_payloads, read_whole, why_unreadable
+from dbos_tui.db.queries.sampling import EVERY_ROW, Sample
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.model.errors import QueryFailed, Unreachable, Unsupported, UsageError
-from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, FilterError, Term, filter_for_id, parse_filter
-from dbos_tui.model.notes import Note, capped
-from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
+from dbos_tui.model.filters import Filter, FilterError, filter_for_id, parse_filter
+from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.times import DAY
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
 from dbos_tui.present.documents import workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
-from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
+from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Single, Table
 from dbos_tui.reads.session import Inspector
 from dbos_tui.text.columns import Clock
 
@@ -25,11 +25,21 @@ DEFAULT_LIMIT = 50
 PAGE_ROWS = 100
 STREAMING_PAGE_ROWS = 2_000
 PAYLOAD_SEARCH_ROWS = 100
-SEARCHED_PAYLOAD_BYTES = 32_000_000
 ACTIVITY_ROWS = 5_000
 ACTIVITY_BUCKETS = 12
 BEFORE_ALL = 10**17  # a time that every row is older than
 NO_FILTER = Filter()
+
+
+class Count(NamedTuple):
+    number: int
+    capped: bool  # there are more, or may be
+
+
+_COUNT = Single[Count](
+    lambda count, _: [f"{count.number}{'+' if count.capped else ''}"],
+    lambda count: {"count": count.number, "capped": count.capped},
+)
 
 
 def read_filter(inspector: Inspector, text: str, saved: Mapping[str, str] | None = None) -> Filter:
@@ -57,75 +67,98 @@ def search(
     if pinned and after is None and newest_first:
         yield Chunk(tuple(pinned.values()), None, pinned=True)
     listing = Listing(db, query, inspector.scope)
-    inside = [term for term in query.terms if term.key in PAYLOAD_KEYS]
-    for chunk in listing.scan(after, PAYLOAD_SEARCH_ROWS if inside else page_rows, newest_first=newest_first):
+    page_rows = PAYLOAD_SEARCH_ROWS if query.searches_payloads else page_rows
+    for chunk in listing.scan(after, page_rows, newest_first=newest_first):
         if pinned:
             chunk = replace(chunk, rows=tuple(row for row in chunk.rows if row.id not in pinned))
-        yield _matching_inside(inspector, chunk, inside) if inside else chunk
+        yield sift(inspector, chunk, query)
 
 
 def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> dict[str, Workflow]:
-    """Fresh rows for listed workflows. Their payloads are not searched again."""
+    """Fresh rows for listed workflows. Their payloads are not searched again, but a wait may have ended."""
     whole = [each for each in ids if each in query.whole_ids]
     listing = Listing(inspector.db, query, inspector.scope)
-    return listing.still_matching(ids) | workflows_by_id(inspector.db, whole)
+    kinds = Filter(terms=tuple(term for term in query.terms if term.key == "is"))
+    fresh = sift(inspector, Chunk(tuple(listing.still_matching(ids).values()), None), kinds)
+    return {row.id: row for row in fresh.rows} | workflows_by_id(inspector.db, whole)
 
 
 def activity(inspector: Inspector, query: Filter) -> Activity | None:
     """When the matches of the last day were created, or of less where there are very many rows."""
-    if query.searches_payloads:
+    listing, now = Listing(inspector.db, query, inspector.scope), inspector.now()
+    if query.searches_payloads or listing.probes:
         return None
-    now = inspector.now()
-    times, since = Listing(inspector.db, query, inspector.scope).creation_times(now - DAY, ACTIVITY_ROWS)
+    times, since = listing.creation_times(now - DAY, ACTIVITY_ROWS)
     buckets = [0] * ACTIVITY_BUCKETS
     for time in times:
         buckets[min(int((time - since) * ACTIVITY_BUCKETS / max(now - since, 1)), ACTIVITY_BUCKETS - 1)] += 1
     return Activity(tuple(buckets), since, now)
 
 
-def _matching_inside(inspector: Inspector, chunk: Chunk, terms: Sequence[Term]) -> Chunk:
-    slots = list({Slot(term.key) for term in terms})
-    for slot in slots:
-        if reason := why_unreadable(inspector.db, slot):
-            raise Unsupported(reason)
-    found = read_payloads(inspector.db, [row.id for row in chunk.rows], slots)
-    rows, unsearched = [], 0
-    for row in chunk.rows:
-        stored: list[Stored | None] = [getattr(found.get(row.id), term.key, None) for term in terms]
-        if any(each and each.size > SEARCHED_PAYLOAD_BYTES for each in stored):
-            unsearched += 1
-        elif all(
-            _holds(inspector, each, term) != term.negated for each, term in zip(stored, terms, strict=True)
-        ):
-            rows.append(row)
-    return Chunk(tuple(rows), chunk.reached, unsearched=unsearched)
+def sift(inspector: Inspector, chunk: Chunk, query: Filter) -> Chunk:
+    if not query.searches_payloads:
+        return chunk
+    from dbos_tui.reads.sifting import sifted  # most listings decode nothing, and start sooner
+
+    return sifted(inspector.db, chunk, query)
 
 
-def _holds(inspector: Inspector, stored: Stored | None, term: Term) -> bool:
-    from dbos_tui import payloads  # most listings decode nothing, and start sooner
-
-    if stored is None:
-        return False
-    payload = payloads.decode(read_whole(inspector.db, stored))
-    return any(payloads.contains(payload, value.text) for value in term.values)
+def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
+    """Counts what the listing would list, and stops past `limit`."""
+    found = unsearched = undecoded = 0
+    reach = None
+    if query.searches_payloads:
+        parts = ((len(c.rows), c.unsearched, c.undecoded) for c in search(inspector, query))
+    else:
+        listing = Listing(inspector.db, query, inspector.scope)
+        everything = Sample(inspector.db, listing, EVERY_ROW)
+        reach = everything.oldest if everything.capped else None
+        pinned = list(workflows_by_id(inspector.db, query.whole_ids))
+        found = len(pinned) - len(listing.still_matching(pinned))
+        parts = ((count, 0, 0) for count in everything.counts())
+    while not (limit and found > limit):
+        with inspector.progress(f"counted {found:,}"):
+            part = next(parts, None)
+        if part is None:
+            break
+        found, unsearched, undecoded = found + part[0], unsearched + part[1], undecoded + part[2]
+    notes = notes_on_unsearched(unsearched, undecoded)
+    if reach is not None:
+        notes.append(capped(f"counted back to {Clock(inspector.now()).short(reach)}"))
+    count = Count(min(found, limit or found), reach is not None or 0 < limit < found)
+    return Answer([count], notes, shape=_COUNT)
 
 
 def _answer(
-    inspector: Inspector, query: Filter = NO_FILTER, limit: int = DEFAULT_LIMIT, after: str | None = None
-) -> Answer[Workflow]:
+    inspector: Inspector,
+    query: Filter = NO_FILTER,
+    limit: int | None = None,
+    after: str | None = None,
+    count: bool = False,
+) -> Answer[Any]:
+    if count:
+        return _count(inspector, query, limit or 0)
+    return _listed(inspector, query, DEFAULT_LIMIT if limit is None else limit, after)
+
+
+def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) -> Answer[Workflow]:
     start = _position_at(after) if after else None
 
     def rows() -> Iterator[Workflow]:
         page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
         chunks = search(inspector, query, start, page_rows=page_rows)
         clock, found, progress = Clock(inspector.now()), 0, ""
+        unsearched = undecoded = 0
         while True:
             with inspector.progress(progress):
                 chunk = next(chunks, None)
             if chunk is None:
                 answer.cursor = None
                 return
-            answer.notes += notes_on_unsearched(chunk.unsearched)
+            earlier = notes_on_unsearched(unsearched, undecoded)
+            unsearched, undecoded = unsearched + chunk.unsearched, undecoded + chunk.undecoded
+            answer.notes[:] = [note for note in answer.notes if note not in earlier]
+            answer.notes += notes_on_unsearched(unsearched, undecoded)
             for row in chunk.rows:
                 answer.cursor = f"{BEFORE_ALL}:" if chunk.pinned else f"{row.created_at}:{row.id}"
                 yield row
@@ -149,9 +182,10 @@ def _position_at(cursor: str) -> Position:
     return Position(int(parts[1]), parts[2] or None)
 
 
-def notes_on_unsearched(workflows: int) -> list[Note]:
-    text = f"left out {count_of(workflows, 'workflow')} with payloads too large to search"
-    return [capped(text)] if workflows else []
+def notes_on_unsearched(workflows: int, undecoded: int = 0) -> list[Note]:
+    large = f"left out {count_of(workflows, 'workflow')} with payloads too large to search"
+    unread = f"{count_of(undecoded, 'payload')} could not be decoded, so only the stored text was searched"
+    return [capped(large)] * bool(workflows) + [unavailable(unread)] * bool(undecoded)
 
 
 WORKFLOWS = Read(
@@ -159,6 +193,10 @@ WORKFLOWS = Read(
     "list workflows, newest first",
     _answer,
     Table(WORKFLOW_COLUMNS, workflow_json),
-    (FILTER, Param("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N")),
+    (
+        FILTER,
+        Param("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N"),
+        Param("count", "print only how many there are", bool),
+    ),
     lists=True,
 )

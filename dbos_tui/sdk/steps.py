@@ -58,5 +58,10 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
     return Kind.TIMEOUT if is_timeout else Kind.SLEEP
 
 
+def only_waits(name: str) -> bool:
+    """How long such a step lasts is the program's choice, or another workflow's doing."""
+    return _BY_NAME.get(name) in WAITING
+
+
 def first_step_id(language: str | None) -> int | None:
     return sdk.steps.first_id if (sdk := sdk_named(language)) else None

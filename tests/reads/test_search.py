@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dbos_tui.model.filters import FilterError, parse_filter
-from dbos_tui.reads import workflows
+from dbos_tui.reads import sifting, workflows
 from tests.support import PYTHON
 from tests.support.reading import add_workflows, found, inspect
 
@@ -86,7 +86,7 @@ def test_error_and_input_search_go_and_java_payloads(sample):
 
 
 def test_a_long_payload_is_searched_to_its_end_and_a_huge_one_is_counted(empty_db, monkeypatch):
-    monkeypatch.setattr(workflows, "SEARCHED_PAYLOAD_BYTES", 200_000)
+    monkeypatch.setattr(sifting, "SEARCHED_PAYLOAD_BYTES", 200_000)
     add_workflows(
         empty_db,
         [
@@ -102,3 +102,4 @@ def test_a_long_payload_is_searched_to_its_end_and_a_huge_one_is_counted(empty_d
     with inspect(empty_db) as inspector:
         (chunk,) = workflows.search(inspector, parse_filter("input:needle"))
     assert ([row.id for row in chunk.rows], chunk.unsearched) == (["long", "custom"], 1)
+    assert chunk.undecoded == 2

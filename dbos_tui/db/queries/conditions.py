@@ -3,9 +3,9 @@
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.dialect import like_literal
 from dbos_tui.db.queries.workflows import is_child_of
-from dbos_tui.db.sql import NULL_TEXT, Sql, any_of, sql, statuses
+from dbos_tui.db.sql import NULL_TEXT, TRUE, Sql, any_of, sql, statuses
 from dbos_tui.model import status
-from dbos_tui.model.filters import WORD, Pattern, Term, instant_of
+from dbos_tui.model.filters import WORD, Pattern, Term, bound_of, instant_of
 
 _COLUMNS = {
     "id": "workflow_uuid",
@@ -18,11 +18,23 @@ _COLUMNS = {
     "user": "authenticated_user",
     "forked-from": "forked_from",
     "dedup": "deduplication_id",
+    "partition": "queue_partition_key",
 }
-STATUS_KINDS = {"active": status.ACTIVE, "failed": status.FAILED}
+STATUS_KINDS = {
+    "active": status.ACTIVE,
+    "failed": status.FAILED,
+    "waiting": (status.PENDING, status.SUSPENDED),
+}
+# Each row costs a look into another table.
+PROBING_KEYS = ("step", "step-error", "event")
 
 
 def condition(db: Connection, term: Term, now: int) -> Sql:
+    """For a term that needs decoding, it only narrows the rows to decode."""
+    if term.key == "step-error" and not term.negated:
+        return _has_step(db, step_failed(db))
+    if term.needs_decoding and (term.negated or term.key != "is"):
+        return TRUE
     matches = any_of(_matches(db, term.key, value, now) for value in term.values)
     # A NULL column matches no value, so it must pass the negation.
     return sql("NOT COALESCE({matches}, FALSE)", matches=matches) if term.negated else matches
@@ -42,6 +54,38 @@ def has_no_parent(db: Connection) -> Sql:
     return sql("COALESCE({parent}, '') = ''", parent=parent)
 
 
+def ended_at(db: Connection) -> Sql:
+    """As `Workflow.ended_at`. Not every SDK fills completed_at, so its index would lose rows."""
+    return sql(
+        "CASE WHEN ws.status IN {finished} THEN COALESCE({completed}, ws.updated_at) END",
+        finished=statuses(*status.FINISHED),
+        completed=db.schema.column("workflow_status", "ws", "completed_at"),
+    )
+
+
+def took(db: Connection) -> Sql:
+    """As `Workflow.took`, but below zero where two clocks disagree."""
+    started = db.schema.column("workflow_status", "ws", "started_at_epoch_ms")
+    return sql("({ended} - COALESCE({started}, ws.created_at))", ended=ended_at(db), started=started)
+
+
+def step_failed(db: Connection) -> Sql:
+    """Of operation_outputs `oo`. Go records a success as an empty error."""
+    return sql("COALESCE({size}, 0) > 0", size=db.dialect.cell_size("operation_outputs", "oo", "error"))
+
+
+def _has_row(rows: Sql) -> Sql:
+    """EXISTS could become a join that reads the whole of the other table."""
+    return sql("(SELECT 1 FROM {rows} LIMIT 1) IS NOT NULL", rows=rows)
+
+
+def _has_step(db: Connection, which: Sql) -> Sql:
+    db.schema.require("operation_outputs")
+    return _has_row(
+        sql("@operation_outputs oo WHERE oo.workflow_uuid = ws.workflow_uuid AND {which}", which=which)
+    )
+
+
 def _column(db: Connection, column: str) -> Sql:
     db.schema.require("workflow_status", column)
     return db.schema.column("workflow_status", "ws", column)
@@ -55,6 +99,21 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
         return sql("ws.created_at >= {time}", time=instant_of(value, now))
     if key == "until":
         return sql("ws.created_at < {time}", time=instant_of(value, now))
+    if key == "ended-since":
+        return sql("{ended} >= {time}", ended=ended_at(db), time=instant_of(value, now))
+    if key == "ended-until":
+        return sql("{ended} < {time}", ended=ended_at(db), time=instant_of(value, now))
+    if key == "took" and (bound := bound_of(value)):
+        return sql(f"{{took}} {bound[0]} {{length}}", took=took(db), length=bound[1])
+    if key == "step":
+        # The expression keeps the planner from the index on step names.
+        return _has_step(db, dialect.matches(sql("(oo.function_name || '')"), value.pieces))
+    if key == "event":
+        db.schema.require("workflow_events")
+        named = dialect.matches(sql("we.key"), value.pieces)
+        return _has_row(
+            sql("@workflow_events we WHERE we.workflow_uuid = ws.workflow_uuid AND {named}", named=named)
+        )
     if key == "is" and value.text == "root":
         db.schema.require("workflow_status", "parent_workflow_id")
         return has_no_parent(db)

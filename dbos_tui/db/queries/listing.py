@@ -5,15 +5,15 @@ is one cheap statement, and reports how far it came even when it found nothing.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.conditions import STATUS_KINDS, condition
+from dbos_tui.db.queries.conditions import PROBING_KEYS, STATUS_KINDS, condition
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
 from dbos_tui.model import status
-from dbos_tui.model.filters import PAYLOAD_KEYS, Filter, Term
+from dbos_tui.model.filters import Filter, Term
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Chunk, Position, Workflow
 
@@ -21,6 +21,7 @@ from dbos_tui.model.workflow import Chunk, Position, Workflow
 # pages, while the rows of one status lie a page each.
 TABLE_SLICE = 10_000
 STATUS_SLICE = 600
+PROBING_SLICE = 200
 FIRST_SLICE = 1_000
 SLICE_GROWTH = 3
 
@@ -70,22 +71,23 @@ def _statuses_allowed(term: Term) -> set[str] | None:
     return None
 
 
-def _addresses_by_id(term: Term) -> bool:
+def addresses_by_id(term: Term) -> bool:
     return term.key in _ID_KEYS and not term.negated and all(v.is_exact and v.text for v in term.values)
 
 
 class Listing:
-    """One filter in one scope. `error:` and `input:` are left to the caller, who can decode."""
+    """One filter in one scope. Terms that need decoding are left to the caller."""
 
     def __init__(self, db: Connection, query: Filter, scope: Scope) -> None:
         self._db = db
         now = db.now()
-        terms = [(t, TRUE if t.key in PAYLOAD_KEYS else condition(db, t, now)) for t in query.terms]
-        by_id = [where for term, where in terms if _addresses_by_id(term)]
+        terms = [(t, condition(db, t, now)) for t in query.terms]
+        by_id = [where for term, where in terms if addresses_by_id(term)]
         scoped = TRUE if by_id else in_scope(db.schema, scope)
         self.where = all_of([scoped, *(where for _, where in terms)])
         times = [(t, where) for t, where in terms if t.key in ("since", "until") and not t.negated]
         self._time_range = all_of(where for _, where in times)
+        self.probes = any(term.key in PROBING_KEYS for term in query.terms)
         indexed = self._indexed_statuses(query)
         if by_id:
             self._sources, self._rest = [Source(by_id[0], False, None)], self.where
@@ -111,9 +113,17 @@ class Listing:
             names.discard(status.SUSPENDED)  # the column and the index came with the status
         return None if status.SUCCESS in names else sorted(names)
 
+    def walks(self) -> list[Source]:
+        """Index ranges that hold every match once between them: in time order, unless addressed by ID."""
+        if self._sources[0].slice_rows is None:
+            return self._sources
+        ordered = all(source.in_time_order for source in self._sources)
+        sources = self._sources if ordered else [Source(TRUE, True, TABLE_SLICE)]
+        return [replace(source, where=all_of([source.where, self._time_range])) for source in sources]
+
     def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
         """Chunks of at most `page_rows`, a statement each, from just past `after` to the end."""
-        slice_rows = FIRST_SLICE
+        slice_rows, most = (PROBING_SLICE, PROBING_SLICE) if self.probes else (FIRST_SLICE, TABLE_SLICE)
         while True:
             edge = self._edge(after, newest_first, page_rows, slice_rows)
             while len(rows := self._page(after, edge, newest_first, page_rows)) == page_rows:
@@ -125,7 +135,7 @@ class Listing:
             yield Chunk(rows, after)
             if after is None:
                 return
-            slice_rows = min(slice_rows * SLICE_GROWTH, TABLE_SLICE)
+            slice_rows = min(slice_rows * SLICE_GROWTH, most)
 
     def still_matching(self, ids: Sequence[str]) -> dict[str, Workflow]:
         # COALESCE hides the filter from the planner, which must go by the IDs.

@@ -34,7 +34,7 @@ class InTimeOrder:
 class MatchingWorkflows(InTimeOrder):
     def __init__(self, query: Filter, *, bulk: bool = False) -> None:
         self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
-        self._unsearched = 0
+        self._unsearched = self._undecoded = 0
         self._doubts: list[Note] = []
         self.pinned: frozenset[str] = frozenset()
         self._query = query
@@ -45,7 +45,7 @@ class MatchingWorkflows(InTimeOrder):
 
     @property
     def notes(self) -> list[Note]:
-        return [*self._doubts, *notes_on_unsearched(self._unsearched)]
+        return [*self._doubts, *notes_on_unsearched(self._unsearched, self._undecoded)]
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
         if after is None:
@@ -60,6 +60,7 @@ class MatchingWorkflows(InTimeOrder):
         for chunk in chunks:
             rows += chunk.rows
             self._unsearched += chunk.unsearched
+            self._undecoded += chunk.undecoded
             if chunk.pinned:
                 self.pinned = frozenset(row.id for row in chunk.rows)
                 continue

@@ -1,0 +1,175 @@
+"""All of a filter's matches, or an even sample where there are too many to read.
+
+The created_at indexes cut the period into stretches of equal numbers of rows. A sample is the same
+share of each, read as one run: neighbours in time share pages, so that costs few buffers.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.listing import TABLE_SLICE, Listing, Source
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql
+
+STRETCHES = 200
+MOST_ROWS = 5_000_000  # the newest, of each index
+MOST_BY_ID = 100_000
+PROBE_ROWS = 10_000
+# A sample looks at no more rows than this, unless it would find fewer matches than `FEW`.
+SCANNED_ROWS = 200_000
+FEW = 500
+PROBING_COST = 10  # of a row that needs a look into another table
+_PAYLOADS = ("inputs", "output", "error", "request")
+_STRETCHES_PER_STATEMENT = 100
+
+
+@dataclass(frozen=True)
+class Budget:
+    whole: int  # up to this many matches are all read
+    sample: int  # about this many are read of more
+
+
+EVERY_ROW = Budget(whole=sys.maxsize, sample=sys.maxsize)
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    where: Sql
+    rows: int
+    order: Sql
+
+
+class Sample:
+    """`only_if` narrows the listing's matches further."""
+
+    def __init__(self, db: Connection, listing: Listing, budget: Budget, only_if: Sql = TRUE) -> None:
+        self._db = db
+        self._where = all_of([listing.where, only_if])
+        self._cost = PROBING_COST if listing.probes else 1
+        extents = [(source, self._extent(source)) for source in listing.walks()]
+        extents = [(source, extent) for source, extent in extents if extent["total"]]
+        total = sum(extent["total"] for _, extent in extents)
+        self.oldest: int | None = min((int(extent["oldest"]) for _, extent in extents), default=None)
+        self.capped = any(extent["total"] == _most_of(source) for source, extent in extents)
+        small = total <= budget.whole
+        size = TABLE_SLICE // self._cost if small else max(total // STRETCHES, 1)
+        self._stretches = [each for source, extent in extents for each in self._cut(source, extent, size)]
+        self._share = 1.0 if small else self._share_for(budget, total)
+
+    @property
+    def is_whole(self) -> bool:
+        return all(self._taken(each, self._share) == each.rows for each in self._stretches)
+
+    def rows(self, columns: Sql) -> Iterator[list[Row]]:
+        """`columns` of `ws`, and each row's `weight`: how many it stands for."""
+        for runs in self._statements(self._share):
+            yield self._db.rows(
+                sql(
+                    "SELECT {columns}, ws.weight FROM ({runs}) ws WHERE {where}",
+                    columns=columns,
+                    runs=runs,
+                    where=self._where,
+                )
+            )
+
+    def counts(self, share: float | None = None) -> Iterator[int]:
+        """How many match, a statement at a time."""
+        count = "SELECT sum(ws.weight) AS matches FROM ({runs}) ws WHERE {where}"
+        for runs in self._statements(share or self._share):
+            yield round(self._db.rows(sql(count, runs=runs, where=self._where))[0]["matches"] or 0)
+
+    def _extent(self, source: Source) -> Row:
+        return self._db.rows(
+            sql(
+                "SELECT count(*) AS total, min(created_at) AS oldest, max(created_at) AS newest FROM"
+                " (SELECT ws.created_at FROM @workflow_status ws WHERE {where}"
+                "  ORDER BY {time} DESC LIMIT {most}) s",
+                where=source.where,
+                time=source.time,
+                most=_most_of(source),
+            )
+        )[0]
+
+    def _cut(self, source: Source, extent: Row, size: int) -> list[_Stretch]:
+        if source.slice_rows is None:
+            # IDs say nothing about time, so their order is as even as any.
+            return [_Stretch(source.where, extent["total"], sql("ws.workflow_uuid || ''"))]
+        edges = [{"since": extent["oldest"], "until": extent["newest"] + 1, "total": extent["total"]}]
+        if extent["total"] > size:
+            edges = self._db.rows(_select_stretches(source, extent, size))
+        between = "{where} AND ws.created_at >= {since} AND ws.created_at < {until}"
+        return [
+            _Stretch(
+                sql(between, where=source.where, since=edge["since"], until=edge["until"]),
+                edge["total"],
+                source.time,
+            )
+            for edge in edges
+            if edge["total"]
+        ]
+
+    def _share_for(self, budget: Budget, total: int) -> float:
+        matches = sum(self.counts(PROBE_ROWS / self._cost / total))
+        wanted = 1.0 if matches <= budget.whole else budget.sample / matches
+        affordable = max(SCANNED_ROWS / self._cost / total, FEW / self._cost / max(matches, 1))
+        return min(wanted, affordable, 1.0)
+
+    @staticmethod
+    def _taken(stretch: _Stretch, share: float) -> int:
+        return min(max(round(stretch.rows * share), 1), stretch.rows)
+
+    def _statements(self, share: float) -> Iterator[Sql]:
+        batch: list[_Stretch] = []
+        rows = 0
+        for stretch in self._stretches:
+            batch.append(stretch)
+            rows += self._taken(stretch, share) * self._cost
+            if rows >= TABLE_SLICE or len(batch) == _STRETCHES_PER_STATEMENT:
+                yield self._runs(batch, share)
+                batch, rows = [], 0
+        if batch:
+            yield self._runs(batch, share)
+
+    def _runs(self, stretches: Sequence[_Stretch], share: float) -> Sql:
+        # SQLite would load the payloads of `*`.
+        light = [each for each in self._db.schema.tables["workflow_status"] if each not in _PAYLOADS]
+        columns = sql("*") if self._db.dialect.is_postgres else join(", ", map(name, light))
+        runs = (
+            sql(
+                "SELECT * FROM (SELECT {columns}, CAST({weight} AS double precision) AS weight"
+                " FROM @workflow_status ws WHERE {where} ORDER BY {order} DESC LIMIT {taken}) run",
+                columns=columns,
+                weight=each.rows / self._taken(each, share),
+                where=each.where,
+                order=each.order,
+                taken=self._taken(each, share),
+            )
+            for each in stretches
+        )
+        return join(" UNION ALL ", runs)
+
+
+def _most_of(source: Source) -> int:
+    return MOST_BY_ID if source.slice_rows is None else MOST_ROWS
+
+
+def _select_stretches(source: Source, extent: Row, size: int) -> Sql:
+    """Rows of one millisecond stay together, so each stretch is counted."""
+    return sql(
+        """WITH RECURSIVE stretch (since, until) AS (
+             SELECT CAST({top} AS bigint), CAST({top} AS bigint)
+             UNION ALL
+             SELECT COALESCE((SELECT ws.created_at FROM @workflow_status ws
+                              WHERE {where} AND ws.created_at < s.since AND ws.created_at >= {oldest}
+                              ORDER BY ws.created_at DESC LIMIT 1 OFFSET {skipped}), {oldest}), s.since
+             FROM stretch s WHERE s.since > {oldest})
+           SELECT since, until,
+                  (SELECT count(*) FROM @workflow_status ws
+                   WHERE {where} AND ws.created_at >= s.since AND ws.created_at < s.until) AS total
+           FROM stretch s""",
+        top=extent["newest"] + 1,
+        oldest=extent["oldest"],
+        where=source.where,
+        skipped=size - 1,
+    )

@@ -1,0 +1,52 @@
+"""Whether a difference between two groups is more than chance."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from math import exp, lgamma, log
+
+# The chance that one answer about alike groups holds any false finding.
+FALSE_ALARMS = 0.01
+
+
+def log_chance(hits: int, total: int, other_hits: int, other_total: int) -> float:
+    """Fisher's exact test, one-sided: of at least `hits` in the first group, were both alike.
+
+    It is a logarithm, so that overwhelming findings can still be ranked.
+    """
+    all_hits = hits + other_hits
+    if hits * other_total <= other_hits * total:
+        return 0.0  # no more than its share, which is never a finding
+    first = _log_ways(total, hits) + _log_ways(other_total, other_hits)
+    tail = term = 1.0
+    for count in range(hits, min(total, all_hits)):
+        term *= (total - count) * (all_hits - count) / ((count + 1) * (other_total - all_hits + count + 1))
+        tail += term
+        if term < tail * 1e-12:
+            break
+    return min(first - _log_ways(total + other_total, all_hits) + log(tail), 0.0)
+
+
+def _log_ways(size: int, chosen: int) -> float:
+    return lgamma(size + 1) - lgamma(chosen + 1) - lgamma(size - chosen + 1)
+
+
+def allowing_for(tries: int, log_p: float) -> float:
+    """Bonferroni's correction."""
+    return min(exp(log_p) * tries, 1.0)
+
+
+def percentile(ordered: Sequence[int], percent: int) -> int | None:
+    """The nearest rank, as SQL's percentile_disc."""
+    return ordered[-(-len(ordered) * percent // 100) - 1] if ordered else None
+
+
+def log_chance_of_higher(ordered: Sequence[int], other: Sequence[int], percent: int) -> float:
+    """Mood's test: are more of the first above the percentile of both together?"""
+    if not ordered or not other:
+        return 0.0
+    both = sorted([*ordered, *other])
+    line = percentile(both, percent) or 0
+    if line == both[-1]:
+        line -= 1  # nothing is above the highest value, so ask who reaches it
+    above, other_above = (len(each) - bisect_right(each, line) for each in (ordered, other))
+    return log_chance(above, len(ordered), other_above, len(other))

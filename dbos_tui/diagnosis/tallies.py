@@ -1,0 +1,115 @@
+"""Runs added up into figures, and which figures really differ between two sets of runs."""
+
+from array import array
+from collections.abc import Iterator, Mapping
+
+from dbos_tui.diagnosis.significance import (
+    FALSE_ALARMS,
+    allowing_for,
+    log_chance,
+    log_chance_of_higher,
+    percentile,
+)
+from dbos_tui.model import status
+from dbos_tui.model.stats import Figures, StatsRow
+
+BUCKETS = 12
+# With enough runs any difference is significant. It must also be large enough to matter.
+LEAST_RATIO = 1.2
+LEAST_MS = 10
+
+TIMED = (status.SUCCESS, status.ERROR)  # the others were stopped from outside, or have not ended
+
+
+class Tally:
+    """Counts are weighted, to stand for all runs. The tests go by the runs that were read."""
+
+    def __init__(self) -> None:
+        self._statuses: dict[str, list[float]] = {}  # how many were read, and how many they stand for
+        self._activity = [0.0] * BUCKETS
+        self.durations = array("q")
+        self._queued = array("q")
+
+    def add(self, ending: str, bucket: int, weight: float, took: float | None, queued: float | None) -> None:
+        counts = self._statuses.get(ending) or self._statuses.setdefault(ending, [0, 0])
+        counts[0] += 1
+        counts[1] += weight
+        self._activity[bucket] += weight
+        if took is not None and ending in TIMED:
+            self.durations.append(max(int(took), 0))
+        if queued is not None:
+            self._queued.append(max(int(queued), 0))
+
+    def read(self, *endings: str) -> int:
+        return int(sum(self._statuses[each][0] for each in endings if each in self._statuses))
+
+    def figures(self, sampled: bool) -> Figures:
+        counts = {ending: round(weight) for ending, (_, weight) in self._statuses.items()}
+        durations, queued = sorted(self.durations), sorted(self._queued)
+        return Figures(
+            count=sum(counts.values()),
+            failed=sum(counts.get(each, 0) for each in status.FAILED),
+            cancelled=counts.get(status.CANCELLED, 0),
+            unfinished=sum(count for each, count in counts.items() if each not in status.FINISHED),
+            p50_ms=percentile(durations, 50),
+            p95_ms=percentile(durations, 95),
+            max_ms=percentile(durations, 100),
+            queued_p50_ms=percentile(queued, 50),
+            queued_p95_ms=percentile(queued, 95),
+            activity=tuple(map(round, self._activity)),
+            sampled=sampled,
+        )
+
+
+class Tallies:
+    """One tally for each key."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str | None, Tally] = {}
+        self.sampled = False
+
+    def of(self, key: str | None) -> Tally:
+        return self.by_key.get(key) or self.by_key.setdefault(key, Tally())
+
+
+def stats_rows(by: str, these: Tallies, baseline: Tallies | None) -> list[StatsRow]:
+    """The busiest first. What only the baseline ran comes last."""
+    keys = these.by_key.keys() | (baseline.by_key.keys() if baseline else ())
+    shared = len(these.by_key.keys() & baseline.by_key.keys()) if baseline else 0
+    rows = []
+    for key in keys:
+        tally = these.by_key.get(key) or Tally()
+        figures = tally.figures(these.sampled)
+        if baseline is None:
+            rows.append(StatsRow(by, key, figures))
+            continue
+        other = baseline.by_key.get(key) or Tally()
+        before = other.figures(baseline.sampled)
+        chances = dict(_chances(tally, figures, other, before))
+        rows.append(StatsRow(by, key, figures, before, _real(chances, shared)))
+    return sorted(rows, key=lambda row: (-row.figures.count, row.key or ""))
+
+
+def _real(chances: Mapping[str, float], rows: int) -> tuple[str, ...]:
+    tries = rows * 3 * 2  # each figure could have gone either way
+    return tuple(name for name, log_p in chances.items() if allowing_for(tries, log_p) < FALSE_ALARMS)
+
+
+def _chances(tally: Tally, figures: Figures, other: Tally, before: Figures) -> Iterator[tuple[str, float]]:
+    """For each figure that moved far enough to matter."""
+    rate, old_rate = figures.failure_rate, before.failure_rate
+    if rate is not None and old_rate is not None and _far_apart(rate, old_rate):
+        worse, better = (tally, other) if rate > old_rate else (other, tally)
+        ended = (status.SUCCESS, *status.FAILED)
+        counts = (worse.read(*status.FAILED), worse.read(*ended), better.read(*status.FAILED))
+        yield "failed", log_chance(*counts, better.read(*ended))
+    for percent in (50, 95):
+        name = f"p{percent}_ms"
+        new, old = getattr(figures, name), getattr(before, name)
+        if new is not None and old is not None and abs(new - old) >= LEAST_MS and _far_apart(new, old):
+            slower, faster = (tally, other) if new > old else (other, tally)
+            yield name, log_chance_of_higher(sorted(slower.durations), sorted(faster.durations), percent)
+
+
+def _far_apart(one: float, other: float) -> bool:
+    return max(one, other) > min(one, other) * LEAST_RATIO

@@ -1,0 +1,59 @@
+"""Figures about many runs, and what sets some of them apart."""
+
+from dataclasses import dataclass
+
+GROUPINGS = ("name", "step", "queue", "version", "executor", "app")
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """Of workflows or of steps. A percentile is the nearest rank, so some run took exactly that long."""
+
+    count: int = 0  # the unfinished and the cancelled too
+    failed: int = 0
+    cancelled: int = 0
+    unfinished: int = 0
+    p50_ms: int | None = None
+    p95_ms: int | None = None
+    max_ms: int | None = None
+    queued_p50_ms: int | None = None
+    queued_p95_ms: int | None = None
+    activity: tuple[int, ...] = ()  # runs, in equal parts of the period
+    sampled: bool = False
+
+    @property
+    def failure_rate(self) -> float | None:
+        """Among those that ran to an end."""
+        ended = self.count - self.cancelled - self.unfinished
+        return min(self.failed / ended, 1.0) if ended > 0 else None
+
+
+@dataclass(frozen=True, slots=True)
+class StatsRow:
+    by: str
+    key: str | None  # None for the workflows that have no queue, version and so on
+    figures: Figures
+    baseline: Figures | None = None
+    differs: tuple[str, ...] = ()  # names of the figures whose difference from the baseline is real
+
+
+@dataclass(frozen=True, slots=True)
+class Trait:
+    """A value that is commoner among some workflows than among the rest."""
+
+    field: str  # version, attr.tenant, input.currency
+    value: str
+    count: int
+    total: int
+    baseline_count: int
+    baseline_total: int
+    p_value: float  # after allowing for the number of values tried
+    filter: str | None  # those of the workflows that have it; None where that would spell a secret
+
+    @property
+    def share(self) -> float:
+        return self.count / self.total
+
+    @property
+    def baseline_share(self) -> float:
+        return self.baseline_count / self.baseline_total

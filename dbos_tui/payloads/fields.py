@@ -1,0 +1,77 @@
+"""A workflow's input as plain values at paths, named alike whichever SDK wrote it.
+
+`currency` is a named argument or a field of the first one, `[1]` the second argument, and
+`lines[].sku` a field of any item of a list.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+
+from dbos_tui.model.values import Arguments, Call, Items, Pairs, Record, Reference, Scalar, Value
+from dbos_tui.payloads.notation import atom, inline
+from dbos_tui.payloads.tree import BRANCHES
+
+_LONGEST_PATH = 500
+
+
+def fields(root: Value) -> Iterator[tuple[str, str]]:
+    """Each path with its value as text, the shallowest first."""
+    waiting = deque([iter(_arguments(root))])
+    while waiting:
+        for path, value in waiting.popleft():
+            if type(value) in BRANCHES:
+                if len(path) < _LONGEST_PATH:
+                    waiting.append(_inside(path, value))
+            elif not isinstance(value, Reference):
+                yield path, _text(value)
+
+
+def _arguments(root: Value) -> list[tuple[str, Value]]:
+    given = root if isinstance(root, Arguments) else Arguments([root], {})
+    positional = [
+        ("" if place == 0 and isinstance(value, dict | Record) else f"[{place}]", value)
+        for place, value in enumerate(given.args)
+    ]
+    return [*positional, *given.kwargs.items()]
+
+
+def _inside(path: str, value: Value) -> Iterator[tuple[str, Value]]:
+    dot = f"{path}." if path else ""
+    match value:
+        case dict(named) | Record(_, named):
+            yield from ((dot + key, item) for key, item in named.items())
+        case Call(_, [only]):  # an enum member
+            yield path, only
+        case Call(_, items):
+            yield from ((f"{path}[{place}]", item) for place, item in enumerate(items))
+        case list(items) | Items(_, items):
+            yield from ((f"{path}[]", item) for item in items)
+        case Pairs(pairs):
+            yield from ((dot + inline(key, _LONGEST_PATH), item) for key, item in pairs)
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, Scalar):
+        return value.text or value.type
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))  # as JavaScript and Go write it
+    return value if isinstance(value, str) else atom(value)
+
+
+def has_field(root: Value, pieces: tuple[str, ...]) -> bool:
+    """Whether some `path=value` is these pieces with anything between them. A path alone takes any value."""
+    if not any("=" in piece for piece in pieces):
+        pieces = (*pieces[:-1], pieces[-1] + "=", "")
+    return any(_matches(f"{path}={text}", pieces) for path, text in fields(root))
+
+
+def _matches(text: str, pieces: tuple[str, ...]) -> bool:
+    if len(pieces) == 1:
+        return text == pieces[0]
+    first, *middle, last = pieces
+    position = len(first) if text.startswith(first) else -1
+    for piece in middle:
+        if position < 0 or (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return position >= 0 and text[position:].endswith(last)

@@ -1,0 +1,127 @@
+"""Statistics and contrasts, as columns and as JSON."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from dbos_tui.model.stats import Figures, StatsRow, Trait
+from dbos_tui.model.times import lifetime, span
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.present.tables import UNCLAIMED
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.units import sparkline
+
+# What each column shows, by its name in `Figures`.
+FIGURES = {
+    "RUNS": "count",
+    "FAILED": "failed",
+    "P50": "p50_ms",
+    "P95": "p95_ms",
+    "MAX": "max_ms",
+    "QUEUED": "queued_p50_ms",
+    "UNFINISHED": "unfinished",
+}
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 and round(share * 1000) % 10 else f"{share:.0%}"
+
+
+def key_label(row: StatsRow) -> Toned:
+    if row.key is None:
+        return Toned(UNCLAIMED if row.by == "app" else "(none)", Tone.MUTED)
+    return (
+        Toned("(internal)", Tone.MUTED) if (row.by, row.key) == ("queue", INTERNAL_QUEUE) else Toned(row.key)
+    )
+
+
+def figure_text(by: str, figures: Figures, name: str) -> str:
+    value = figures.failure_rate if name == "failed" else getattr(figures, name)
+    if value is None or (name == "unfinished" and not value):
+        return ""
+    if name == "failed":
+        return percent(value)
+    if name.endswith("_ms"):
+        text = span(value) if by == "step" else lifetime(value)
+        return f"≥{text}" if name == "max_ms" and figures.sampled and value else text
+    return f"{'~' if figures.sampled else ''}{value:,}"
+
+
+def _alone(name: str) -> Callable[[StatsRow, Clock], Toned]:
+    def cell(row: StatsRow, _: Clock) -> Toned:
+        tone = (Tone.BAD if row.figures.failed else Tone.MUTED) if name == "failed" else Tone.PLAIN
+        return Toned(
+            figure_text(row.by, row.figures, name), tone if row.baseline is None else _tone(row, name)
+        )
+
+    return cell
+
+
+def _has_risen(row: StatsRow, name: str) -> bool:
+    measure = "failure_rate" if name == "failed" else name
+    return bool(getattr(row.figures, measure) > getattr(row.baseline, measure))
+
+
+def _tone(row: StatsRow, name: str) -> Tone:
+    return Tone.PLAIN if name not in row.differs else Tone.BAD if _has_risen(row, name) else Tone.GOOD
+
+
+def _baseline(name: str) -> Callable[[StatsRow, Clock], Toned]:
+    def cell(row: StatsRow, _: Clock) -> Toned:
+        text = figure_text(row.by, row.baseline or Figures(), name)
+        if name not in row.differs:
+            return Toned(text and f"  {text}", Tone.MUTED)
+        return Toned(f"{'▲' if _has_risen(row, name) else '▼'} {text}", _tone(row, name))
+
+    return cell
+
+
+def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow], ...]:
+    gives_way = {"MAX": 2, "QUEUED": 3, "UNFINISHED": 1}
+    if compares:
+        gives_way = {"MAX": 5, "QUEUED": 6, "UNFINISHED": 4}
+    columns: list[Column[StatsRow]] = [Column(by.upper(), lambda row, _: key_label(row), least=16, most=60)]
+    for title, name in FIGURES.items():
+        columns.append(Column(title, _alone(name), right=True, yields=gives_way.get(title, 0)))
+        if compares and title not in gives_way:
+            columns.append(Column("  WAS", _baseline(name), yields=2 if name == "count" else 0))
+    activity: Column[StatsRow] = Column(
+        "ACTIVITY",
+        lambda row, _: Toned(sparkline(row.figures.activity), Tone.BUSY),
+        yields=3 if compares else 1,
+    )
+    return (*columns, activity)
+
+
+def _figures_json(figures: Figures) -> dict[str, object]:
+    return {**asdict(figures), "activity": list(figures.activity), "failure_rate": figures.failure_rate}
+
+
+def stats_json(row: StatsRow) -> dict[str, object]:
+    compared = {"baseline": _figures_json(row.baseline), "differs": list(row.differs)} if row.baseline else {}
+    return {"key": row.key, **_figures_json(row.figures), **compared}
+
+
+def _value(trait: Trait) -> str:
+    return trait.value if trait.value and trait.value == trait.value.strip() else f'"{trait.value}"'
+
+
+def trait_sentence(trait: Trait) -> str:
+    shares = f"{percent(trait.share)} of these, {percent(trait.baseline_share)} of the rest"
+    return f"{trait.field} = {_value(trait)}: {shares}"
+
+
+TRAIT_COLUMNS: tuple[Column[Trait], ...] = (
+    Column("FIELD", lambda t, _: t.field, least=16, most=60),
+    Column("VALUE", lambda t, _: _value(t), least=16, most=60),
+    Column("OF THESE", lambda t, _: f"{percent(t.share)} ({t.count:,})", right=True),
+    Column("OF THE REST", lambda t, _: f"{percent(t.baseline_share)} ({t.baseline_count:,})", right=True),
+)
+
+
+def trait_json(trait: Trait) -> dict[str, object]:
+    return {**asdict(trait), "share": trait.share, "baseline_share": trait.baseline_share}

@@ -1,0 +1,202 @@
+"""What sets some workflows apart from the other runs of their names."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import in_batches
+from dbos_tui.db.queries.figures import COLUMNS, not_matching, read_traits, trait_columns
+from dbos_tui.db.queries.listing import Listing
+from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
+from dbos_tui.db.queries.sampling import Budget
+from dbos_tui.db.sql import TRUE, Row
+from dbos_tui.diagnosis.traits import Fact, Group, standing_out
+from dbos_tui.model import status
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.filters import TIME_KEYS, Filter, Term
+from dbos_tui.model.notes import Note, capped, inferred, sampled, unavailable
+from dbos_tui.model.periods import filter_of, term_of, terms_with, time_term
+from dbos_tui.model.stats import Trait
+from dbos_tui.model.stored import Slot
+from dbos_tui.model.times import DAY
+from dbos_tui.model.words import count_of
+from dbos_tui.payloads.fields import fields
+from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_text
+from dbos_tui.present.stats import TRAIT_COLUMNS, trait_json
+from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
+from dbos_tui.reads.populations import Population, baseline_for
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workflows import NO_FILTER
+
+THESE = Budget(whole=1_000, sample=1_000)
+REST = Budget(whole=2_000, sample=2_000)
+# For the one line beside a failure group.
+GLANCE = Budget(whole=400, sample=400)
+MOST_NAMES = 200
+MOST_FIELDS = 100  # of one input
+LONGEST_VALUE = 200
+MOST_TRAITS = 20
+
+
+def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | None = None) -> Answer[Trait]:
+    if not query.terms:
+        raise UsageError("contrast needs a filter, such as 'name:checkout status:error'")
+    population = Population(inspector, query, THESE)
+    these = _thinned(_rows_of(inspector, population), THESE)
+    if not these:
+        where = " in the sample" if population.sampled else ""
+        return _without_findings(population.notes, f"no workflow{where} matches this filter")
+    if against is None:
+        baseline = filter_of([*_like(these), *(terms_with(query, TIME_KEYS) or _around(these))])
+    else:
+        baseline = baseline_for(query, against)
+    rest, others = _others(inspector, query, baseline)
+    notes = [*population.notes, *others.notes]
+    if not rest:
+        return _without_findings(
+            notes, f"no other workflow matches {baseline.text}; --against names a baseline"
+        )
+    comparison = _Comparison(inspector, query)
+    traits = comparison.traits(these, rest)
+    notes += comparison.notes
+    sizes = f"{count_of(len(these), 'workflow')} with {count_of(len(rest), 'other')}"
+    if population.sampled or others.sampled or population.found > len(these) or others.found > REST.whole:
+        notes.append(sampled(f"compared {sizes}, sampled evenly over the period"))
+    else:
+        notes.append(capped(f"compared {sizes}", footnote=True))
+    if len(traits) > MOST_TRAITS:
+        notes.append(capped(f"these are the {MOST_TRAITS} strongest of {len(traits):,}"))
+    return Answer(traits[:MOST_TRAITS], notes) if traits else _without_findings(notes, "nothing stands out")
+
+
+def _without_findings(notes: list[Note], why: str) -> Answer[Trait]:
+    """The reason is a note, so that it is said beside an empty JSON array too."""
+    return Answer([], [*notes, inferred(why)])
+
+
+def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Trait | None:
+    """What most sets these failures apart from the successes of their names."""
+    these = read_traits(inspector.db, ids[:: -(-len(ids) // GLANCE.whole) or 1])
+    if not these:
+        return None
+    baseline = filter_of([_like(these)[0], term_of("status", status.SUCCESS), *_around(these)])
+    rest = _thinned(_rows_of(inspector, Population(inspector, baseline, GLANCE)), GLANCE)
+    failures = filter_of([_like(these)[0], term_of("is", "failed")])
+    return next(iter(_Comparison(inspector, failures).traits(these, rest)), None)
+
+
+def _rows_of(inspector: Inspector, population: Population) -> list[Row]:
+    return [row for rows in population.rows(trait_columns(inspector.db)) for row in rows]
+
+
+def _thinned(rows: list[Row], budget: Budget) -> list[Row]:
+    kept = min(len(rows), budget.whole)
+    return [rows[place * len(rows) // kept] for place in range(kept)]
+
+
+def _like(these: Sequence[Row]) -> list[Term]:
+    """Work that has not run has no executor or version yet, so it is no baseline for work that has."""
+    names = Counter(row["name"] or "" for row in these).most_common(MOST_NAMES)
+    terms = [term_of("name", *(name for name, _ in names))]
+    if all(row["status"] in status.FINISHED for row in these):
+        terms.append(term_of("is", "active", negated=True))
+    return terms
+
+
+def _around(these: Sequence[Row]) -> list[Term]:
+    """A margin takes in the runs from before the trouble began, and from after it ended."""
+    times = [int(row["created_at"]) for row in these]
+    return [time_term("since", min(times) - DAY), time_term("until", max(times) + DAY)]
+
+
+def _others(inspector: Inspector, query: Filter, baseline: Filter) -> tuple[list[Row], Population]:
+    """The baseline's matches that are not the query's."""
+    listing = Listing(inspector.db, query, inspector.scope)
+    others = Population(inspector, baseline, REST, TRUE if query.searches_payloads else not_matching(listing))
+    rows = _thinned(_rows_of(inspector, others), REST)
+    if query.searches_payloads:
+        ours = others.sifted(list(listing.still_matching([row["id"] for row in rows])), query)
+        rows = [row for row in rows if row["id"] not in ours]
+    return rows, others
+
+
+@dataclass
+class _Comparison:
+    inspector: Inspector
+    query: Filter
+    unread: int = 0
+    cut: int = 0
+
+    def traits(self, these: Sequence[Row], rest: Sequence[Row]) -> list[Trait]:
+        first, second = self._group(these), self._group(rest)
+        return [
+            self._trait(fact, first, second, p_value)
+            for fact, p_value in standing_out(first, second)
+            if not self._was_asked_for(fact)
+        ]
+
+    @property
+    def notes(self) -> list[Note]:
+        if reason := why_unreadable(self.inspector.db, Slot.INPUT):
+            return [unavailable(f"inputs were not compared: {reason}")]
+        unread = f"{count_of(self.unread, 'input')} could not be decoded, or had more than 64 kB"
+        cut = f"only the first {MOST_FIELDS} values of {count_of(self.cut, 'input')} were compared"
+        return [unavailable(unread)] * bool(self.unread) + [capped(cut)] * bool(self.cut)
+
+    def _group(self, rows: Sequence[Row]) -> Group:
+        group = Group()
+        for batch in in_batches(rows):
+            found = read_payloads(self.inspector.db, [row["id"] for row in batch], [Slot.INPUT])
+            for row in batch:
+                stored = found[row["id"]].input if row["id"] in found else None
+                payload = payloads.decode(stored) if stored else None
+                readable = bool(payload and payload.readable)
+                inside = list(islice(fields(payload.value), MOST_FIELDS + 1)) if payload and readable else []
+                self.unread += bool(payload) and not readable
+                self.cut += len(inside) > MOST_FIELDS
+                facts = [*_facts_of(row), *(Fact("arg", *each) for each in inside[:MOST_FIELDS])]
+                group.add((fact for fact in facts if len(fact.value) <= LONGEST_VALUE), has_input=readable)
+        return group
+
+    def _was_asked_for(self, fact: Fact) -> bool:
+        """That workflows chosen by their version differ in it is no finding."""
+        return _term_for(fact) in self.query.terms
+
+    def _trait(self, fact: Fact, first: Group, second: Group, p_value: float) -> Trait:
+        name = "input" if fact.key == "arg" else fact.key
+        dot = "." if fact.path[:1] not in ("", "[") else ""
+        hidden = bool(fact.path) and (
+            self.inspector.hides_values or any(map(is_secret_key, fact.path.replace("[]", "").split(".")))
+        )
+        value = MASK if hidden else masked_text(fact.value)
+        finds = filter_of([*self.query.terms, _term_for(fact)]).text if value == fact.value else None
+        counts = (first.counts[fact], first.out_of(fact), second.counts[fact], second.out_of(fact))
+        return Trait(name + dot + fact.path, value, *counts, p_value, finds)
+
+
+def _term_for(fact: Fact) -> Term:
+    return term_of(fact.key, f"{fact.path}={fact.value}" if fact.key in ("arg", "attr") else fact.value)
+
+
+def _facts_of(row: Row) -> Iterator[Fact]:
+    yield from (Fact(key, "", row[key]) for key in COLUMNS if row[key])
+    try:
+        attributes = json.loads(row["attributes"] or "{}")
+    except (ValueError, RecursionError):
+        return  # SQLite holds any text there
+    for name, value in attributes.items() if isinstance(attributes, dict) else ():
+        if isinstance(value, str | int | float):
+            yield Fact("attr", name, value if isinstance(value, str) else json.dumps(value))
+
+
+CONTRAST = Read(
+    ("contrast",),
+    "what sets a filter's workflows apart from the other runs of their names",
+    contrast,
+    Table(TRAIT_COLUMNS, trait_json),
+    (FILTER, Param("against", "compare with these instead", Filter, "FILTER")),
+    lists=True,
+)

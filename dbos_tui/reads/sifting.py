@@ -1,0 +1,94 @@
+"""Testing rows against the terms that SQL cannot: those that look inside a payload."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.conditions import STATUS_KINDS
+from dbos_tui.db.queries.many_steps import step_errors
+from dbos_tui.db.queries.payloads import read_payloads, read_whole, why_unreadable
+from dbos_tui.db.queries.progress import select_tails, these
+from dbos_tui.diagnosis.progress import open_wait
+from dbos_tui.model import status
+from dbos_tui.model.errors import Unsupported
+from dbos_tui.model.filters import Filter, Term
+from dbos_tui.model.situation import Wait
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Payload
+from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Chunk, Workflow
+from dbos_tui.payloads.fields import has_field
+from dbos_tui.reads.facts import progress_from_rows
+
+SEARCHED_PAYLOAD_BYTES = 32_000_000
+
+_SLOTS = {"input": Slot.INPUT, "arg": Slot.INPUT, "output": Slot.OUTPUT, "error": Slot.ERROR}
+
+
+def sifted(db: Connection, chunk: Chunk, query: Filter) -> Chunk:
+    """The rows that the query's decoding terms leave, and how many payloads they could not read."""
+    sieve, rows = _Sieve(db), list(chunk.rows)
+    for term in query.terms:
+        if term.needs_decoding:
+            holding = sieve.holding(term, rows)
+            rows = [r for r in rows if r.id not in sieve.too_large and (r.id in holding) != term.negated]
+    return replace(chunk, rows=tuple(rows), unsearched=len(sieve.too_large), undecoded=len(sieve.undecoded))
+
+
+class _Sieve:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self.too_large: set[str] = set()
+        self.undecoded: set[object] = set()
+
+    def holding(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
+        if term.key == "is":
+            return {each for kind in term.values for each in self._of_kind(kind.text, rows)}
+        found = set()
+        for owner, stored in self._payloads(term.key, [row.id for row in rows]):
+            if owner in found:
+                continue
+            if stored.size > SEARCHED_PAYLOAD_BYTES:
+                self.too_large.add(owner)
+                continue
+            payload = payloads.decode(read_whole(self._db, stored))
+            if not payload.readable:
+                self.undecoded.add(stored.cell)
+            if _holds(payload, term):
+                found.add(owner)
+        return found
+
+    def _payloads(self, key: str, ids: Sequence[str]) -> Iterator[tuple[str, Stored]]:
+        if key == "step-error":
+            yield from step_errors(self._db, ids)
+            return
+        slot = _SLOTS[key]
+        if reason := why_unreadable(self._db, slot):
+            raise Unsupported(reason)
+        for owner, own in read_payloads(self._db, ids, [slot]).items():
+            if stored := getattr(own, slot.value):
+                yield owner, stored
+
+    def _of_kind(self, kind: str, rows: Sequence[Workflow]) -> Iterator[str]:
+        if kind == "waiting":
+            return _waiting(self._db, rows)
+        return (r.id for r in rows if (not r.parent_id if kind == "root" else r.status in STATUS_KINDS[kind]))
+
+
+def _holds(payload: Payload, term: Term) -> bool:
+    if term.key == "arg":
+        return payload.readable and any(has_field(payload.value, value.pieces) for value in term.values)
+    return any(payloads.contains(payload, value.text) for value in term.values)
+
+
+def _waiting(db: Connection, rows: Sequence[Workflow]) -> Iterator[str]:
+    """In a recv or getEvent, by the evidence that `workflow why` goes by."""
+    db.schema.require("operation_outputs")
+    for row in rows:
+        key = row.suspend_key if row.status == status.SUSPENDED else None
+        if key is not None and not key.startswith((AWAITS_RESULT, AWAITS_FIRST_RESULT)):
+            yield row.id
+    now = db.now()
+    for ids in in_batches([row.id for row in rows if row.status == status.PENDING]):
+        progress = progress_from_rows(db.batch(tails=select_tails(db, these(ids))), ids, now)
+        yield from (each for each in ids if open_wait(progress[each], now) is Wait.MESSAGE)
