@@ -46,7 +46,7 @@ def figure_text(by: str, figures: Figures, name: str) -> str:
     if name == "failed":
         return percent(value)
     if name.endswith("_ms"):
-        text = span(value) if by == "step" else lifetime(value)
+        text = span(int(value)) if by == "step" else lifetime(int(value))
         return f"≥{text}" if name == "max_ms" and figures.sampled and value else text
     return f"{'~' if figures.sampled else ''}{value:,}"
 

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from dbos_tui import payloads
@@ -197,6 +197,6 @@ CONTRAST = Read(
     "what sets a filter's workflows apart from the other runs of their names",
     contrast,
     Table(TRAIT_COLUMNS, trait_json),
-    (FILTER, Param("against", "compare with these instead", Filter, "FILTER")),
+    (replace(FILTER, required=True), Param("against", "compare with these instead", Filter, "FILTER")),
     lists=True,
 )

@@ -8,6 +8,7 @@ from dbos_tui.model.completion import SAVED, complete
 from dbos_tui.model.filters import (
     KEYS,
     MAX_FILTER_CHARS,
+    TIME_KEYS,
     WORD,
     FilterError,
     Pattern,
@@ -18,7 +19,7 @@ from dbos_tui.model.filters import (
 )
 from dbos_tui.model.times import DAY, HOUR, MINUTE
 
-FREE_KEYS = [WORD, *(key for key in KEYS if key not in ("status", "is", "since", "until", "attr"))]
+FREE_KEYS = [WORD, *(key for key in KEYS if key not in ("status", "is", "took", "attr", "arg", *TIME_KEYS))]
 AWKWARD = [*"ab-_%*,:=@\\\"'“” \t\n\x1b", "漢", "\u202e", "status:", "@saved"]
 
 
@@ -128,7 +129,10 @@ def test_times(text, instant):
 @pytest.mark.parametrize(
     ("typed", "results"),
     [
-        ("st", ["status:"]),
+        ("st", ["status:", "step:", "step-error:"]),
+        ("took:10s", ["took:>10s "]),
+        ("ended-since:24", ["ended-since:24h "]),
+        ("is:w", ["is:waiting "]),
         ("is:root -qu", ["is:root -queue:"]),
         ("STATUS:error,canc", ["STATUS:error,cancelled "]),
         ("name:out", ["name:outbox ", "name:checkout "]),

@@ -77,7 +77,7 @@ def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
         ended=sql("CAST({time} AS bigint)", time=column("completed_at_epoch_ms")),
         started=sql("CAST({time} AS bigint)", time=column("started_at_epoch_ms")),
     )
-    own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))
+    own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))  # type: ignore[arg-type]
     for forks in (False, True):
         ids = [owner["id"] for owner in owners if bool(owner["forked_from"]) == forks]
         yield from step_pages(db, ids, columns, own if forks else TRUE, STEPS_AT_ONCE)
