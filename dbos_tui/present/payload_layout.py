@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from dbos_tui.model.values import Arguments, Error, Pairs, Payload, Value
 from dbos_tui.payloads.errors import own_message, unwrapped
 from dbos_tui.payloads.limits import MAX_BYTES
-from dbos_tui.payloads.notation import atom, inline, named, parts, quote, titled
+from dbos_tui.payloads.notation import atom, inline, named, parts, titled
 from dbos_tui.payloads.tree import BRANCHES, children
 from dbos_tui.present.payload_lines import MAX_ROWS, Kind, PayloadLines, TooManyLines
 
 NO_ARGUMENTS = "no arguments"
+TEXT_FENCE = '"""'
 _INLINE_CHARS = 48
 _INLINE_ITEMS = 8
 
 
-def decoded_lines(payload: Payload) -> PayloadLines:
-    return _filled(lambda sheet: _root(sheet, payload.value))
+def decoded_lines(payload: Payload, *, fenced: bool = True) -> PayloadLines:
+    return _filled(lambda sheet: _root(sheet, payload.value), fenced)
 
 
 def raw_lines(payload: Payload, notes: list[str]) -> PayloadLines:
@@ -36,8 +37,8 @@ def message_lines(text: str) -> PayloadLines:
     return _filled(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
 
 
-def _filled(fill: Callable[[PayloadLines], None]) -> PayloadLines:
-    sheet = PayloadLines()
+def _filled(fill: Callable[[PayloadLines], None], fenced: bool = False) -> PayloadLines:
+    sheet = PayloadLines(fenced)
     try:
         fill(sheet)
     except TooManyLines:
@@ -89,13 +90,16 @@ def _fields(sheet: PayloadLines, fields: dict[str, Value]) -> None:
 
 
 def _value(sheet: PayloadLines, label: str, value: Value, comma: str = "") -> None:
-    if isinstance(value, str) and "\n" in value:
-        _many_lined_string(sheet, label, value, comma)
+    if sheet.fenced and _has_lines(value):
+        sheet.add(Kind.CODE, label + TEXT_FENCE, value)
+        sheet.open()
+        _block(sheet, Kind.TEXT, str(value), value)
+        sheet.close(TEXT_FENCE + comma)
     elif type(value) not in BRANCHES:
         sheet.add(Kind.CODE, label + atom(value) + comma, value)
     elif isinstance(value, Error):
         _error(sheet, label, value)
-    elif short := _short_form(value):
+    elif short := _short_form(value, sheet.fenced):
         sheet.add(Kind.CODE, label + short + comma, value)
     else:
         opening, entries, closing = parts(value)
@@ -107,7 +111,7 @@ def _value(sheet: PayloadLines, label: str, value: Value, comma: str = "") -> No
         sheet.close(closing + comma)
 
 
-def _short_form(value: Value) -> str | None:
+def _short_form(value: Value, fenced: bool) -> str | None:
     """A few small values share a row. Named ones get a row each, to be found and copied."""
     items = children(value)
     if not items:
@@ -115,21 +119,15 @@ def _short_form(value: Value) -> str | None:
         return opening + closing
     if not isinstance(items, list) or isinstance(value, Pairs) or len(items) > _INLINE_ITEMS:
         return None
-    if not BRANCHES.isdisjoint(map(type, items)):
+    if not BRANCHES.isdisjoint(map(type, items)) or (fenced and any(map(_has_lines, items))):
         return None
     text = inline(value, _INLINE_CHARS)
     return text if len(text) <= _INLINE_CHARS else None
 
 
-def _many_lined_string(sheet: PayloadLines, label: str, value: str, comma: str) -> None:
-    """Still one string in notation, but each of its lines gets a row."""
-    kind, text = Kind.CODE, f'{label}"'
-    for position, line in enumerate(_lines(value.removesuffix("\n"))):
-        if position:
-            sheet.add(kind, text + "\\n", value, line_ends=False)
-            kind, text = Kind.STRING, ""
-        text += quote(line)[1:-1]
-    sheet.add(kind, text + ('\\n"' if value.endswith("\n") else '"') + comma, value)
+def _has_lines(value: Value) -> bool:
+    """Such text is shown as it reads, without escapes. One line that ends in a newline is not."""
+    return type(value) is str and 0 <= value.find("\n") < len(value) - 1
 
 
 def _error(sheet: PayloadLines, label: str, error: Error) -> None:

@@ -37,7 +37,8 @@ def fold_case(text: str) -> str:
 class PayloadLines:
     """Filled in a worker thread, sealed, and from then on only read."""
 
-    def __init__(self) -> None:
+    def __init__(self, fenced: bool = False) -> None:
+        self.fenced = fenced  # text of several lines stands between fences, and not in a string
         self.kinds = bytearray()
         self.depths = bytearray()
         self.values: list[Value] = []  # what each row belongs to
@@ -52,14 +53,14 @@ class PayloadLines:
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def add(self, kind: Kind, text: str, value: Value, *, line_ends: bool = True) -> None:
+    def add(self, kind: Kind, text: str, value: Value) -> None:
         text = safe(text)
         if len(text) > ROW_CHARS:
             *leading, text = _cut(text)
             for piece in leading:
                 self._add_row(kind, piece, value)
                 kind = Kind.STRING if kind is Kind.CODE else kind
-        self._add_row(kind, text + "\n" if line_ends else text, value)
+        self._add_row(kind, text + "\n", value)
 
     def _add_row(self, kind: Kind, text: str, value: Value) -> None:
         row = len(self.kinds)

@@ -57,8 +57,13 @@ def one_line(payload: Payload, width: int) -> str:
     return clip(text, width)
 
 
-def as_text(payload: Payload) -> str:
-    sheet = decoded_lines(payload) if payload.readable else raw_lines(payload, [_why_unread(payload)])
+def as_text(payload: Payload, *, fenced: bool = False) -> str:
+    """Unless `fenced`, the text of plain data is JSON."""
+    sheet = (
+        decoded_lines(payload, fenced=fenced)
+        if payload.readable
+        else raw_lines(payload, [_why_unread(payload)])
+    )
     return sheet.whole_text()
 
 

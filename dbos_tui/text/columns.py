@@ -13,6 +13,8 @@ from dbos_tui.text.safe import clip, clip_middle, pad, safe, width_of
 RowT = TypeVar("RowT")
 
 GAP = 2
+NAME_CELLS = 48  # a column that may be wider than this holds prose or IDs, which are cut before names
+WIDEST = 200
 
 
 class Tone(StrEnum):
@@ -51,7 +53,7 @@ class Column(Generic[RowT]):
     title: str
     value: Callable[[RowT, Clock], str | Toned]
     least: int = 0  # how far it may be squeezed; 0 is not at all
-    most: int = 48
+    most: int = NAME_CELLS  # one that may be squeezed also grows past this, into spare room
     yields: int = 0  # the highest go first when there is no room; 0 never does
     right: bool = False
     keep_end: bool = False  # cut the middle, as for IDs
@@ -68,28 +70,35 @@ def natural_widths(columns: Sequence[Column[RowT]], rows: Sequence[RowT], clock:
     """What each column needs for these rows. One that may yield needs nothing when it is empty."""
     widths = []
     for column in columns:
-        needed = max((width_of(safe(column.cell(row, clock).text[: column.most])) for row in rows), default=0)
+        most = max(column.most, WIDEST) if column.least else column.most
+        needed = max((width_of(safe(column.cell(row, clock).text[:most])) for row in rows), default=0)
         unused = rows and not needed and column.yields
-        widths.append(0 if unused else max(min(needed, column.most), width_of(column.title)))
+        widths.append(0 if unused else max(min(needed, most), width_of(column.title)))
     return widths
 
 
 def fit_widths(columns: Sequence[Column[RowT]], natural: Sequence[int], room: int) -> list[int]:
-    """Widths within `room`: lesser columns give way (width 0), then the widest are squeezed."""
-    widths = list(natural)
-    least = [min(column.least or width, width) for column, width in zip(columns, natural, strict=True)]
+    """Widths within `room`. Lesser columns give way (width 0), then prose is squeezed, and names last."""
+    places = range(len(columns))
+    widths = [min(natural[at], max(columns[at].most, width_of(columns[at].title))) for at in places]
+    least = [min(columns[at].least or widths[at], widths[at]) for at in places]
+    names = {at for at in places if columns[at].most <= NAME_CELLS and not columns[at].yields}
 
-    def total(each: Sequence[int]) -> int:
+    def deserved(at: int) -> int:
+        if columns[at].yields or columns[at].keep_end:
+            return least[at]
+        return widths[at] if at in names else min(widths[at], max(least[at], room // 3))
+
+    def total(each: Iterable[int]) -> int:
         return sum(width + GAP for width in each if width) - GAP
 
-    for index in sorted(range(len(columns)), key=lambda index: -columns[index].yields):
-        if columns[index].yields and total(least) > room:
-            widths[index] = least[index] = 0
-    for _ in range(total(widths) - room):
-        slack = [index for index, width in enumerate(widths) if width > least[index]]
-        if not slack:
-            break
-        widths[max(slack, key=lambda index: widths[index] - least[index])] -= 1
+    for at in sorted(places, key=lambda at: -columns[at].yields):
+        if columns[at].yields and total(map(deserved, places)) > room:
+            widths[at] = least[at] = 0
+    while total(widths) > room and (slack := [at for at in places if widths[at] > least[at]]):
+        widths[max(slack, key=lambda at: (at not in names, widths[at]))] -= 1
+    while total(widths) < room and (cut := [at for at in places if 0 < widths[at] < natural[at]]):
+        widths[max(cut, key=lambda at: (at in names, -widths[at]))] += 1
     return widths
 
 

@@ -59,6 +59,7 @@ SCENES = [
     Scene("no-match", options={"filter": "name:nothing"}, small=True),
     Scene("workflow", options=opened(FAILED), small=True),
     Scene("why", options=opened("export-se"), small=True, picture=True),
+    Scene("zoom", "tab z", opened(FAILED), small=True),
     Scene("info", "right right", opened(FAILED)),
     Scene("value", "right right right tab enter", opened("refund-1011")),
     Scene("not-found", options=opened("order-0")),

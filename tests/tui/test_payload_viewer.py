@@ -7,6 +7,7 @@ from textual.scrollbar import ScrollTo
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode
 from dbos_tui.present.payloads import outline
+from dbos_tui.text.safe import safe
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
 from tests.payloads.stored import from_json, read
 
@@ -116,3 +117,15 @@ async def test_hostile_text_is_spelled_out_and_values_are_highlighted():
         viewer.show(outline(from_json({"key": "text", "n": 1})))
         colours = {segment.text: segment.style.color for y in (1, 2) for segment in viewer.render_line(y)}
         assert len({colours['"key"'], colours['"text"'], colours["1"], colours[": "]}) == 4
+
+
+async def test_text_of_several_lines_reads_as_lines_and_copies_exactly():
+    sql = 'SELECT "a"\n\tFROM t\x1b[2J'
+    async with showing(from_json({"q": [sql], "one": "line\n"})) as (pilot, viewer):
+        lines = [line.strip(" ▌▾") for line in screen(viewer)]
+        assert lines[2:6] == ['"""', 'SELECT "a"', "FROM t" + safe("\x1b[2J"), '"""']
+        assert lines[7] == '"one": "line\\n"'
+        await pilot.press("j", "j", "j")
+        assert viewer.selected_text() == sql
+        await pilot.press("k", "enter")
+        assert screen(viewer)[2].endswith('""" … """')

@@ -15,7 +15,7 @@ from dbos_tui.tui.views import acting
 from dbos_tui.tui.views.screen import FullScreen
 
 INTERVALS = (1, 2, 5, 15, 60)
-_NOT_COMMANDS = ("move", "page", "jump", "open", "show('PALETTE", "back", "app.focus")
+_NOT_COMMANDS = ("move", "page", "jump", "open", "show('PALETTE", "leave", "panel")
 
 
 def palette(screen: FullScreen) -> Picker:

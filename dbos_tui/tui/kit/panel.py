@@ -18,6 +18,20 @@ class Panel(Widget):
         self.heading = Heading()
         super().__init__(self.heading, *(body.add_class("panel-body") for body in bodies), id=id)
         self.entitle(title)
+        self._zoomed = False
+        self._snug_height: int | None = None
+
+    def fit(self, lines: int | None) -> None:
+        """Take no more room than the body needs. The style sheet says how much it may have."""
+        height = lines + 2 if lines is not None and lines < self.app.size.height else None
+        if height != self._snug_height:
+            self._snug_height = height
+            self.zoom(self._zoomed)
+
+    def zoom(self, zoomed: bool) -> None:
+        self._zoomed = zoomed
+        self.styles.height = "1fr" if zoomed else self._snug_height
+        self.styles.max_height = "100%" if zoomed else None
 
     def entitle(self, title: str, about: str = "", notes: Sequence[Piece] = ()) -> None:
         """`about` is what the panel shows just now, and `notes` stand at the right."""

@@ -65,6 +65,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self.moved: Callable[[], object] = lambda: None  # the cursor is on another row
         self.scrolled: Callable[[], object] = lambda: None
         self.jumped: Callable[[bool], object] = lambda to_end: None
+        self.needs: Callable[[int | None], object] = lambda lines: None  # None while rows are on their way
         self._clock = clock
         self._has_header = header
         self._notice, self._failed = "", False
@@ -184,6 +185,8 @@ class Table(Widget, Generic[RowT], can_focus=True):
             lines += self._row_lines(range(self.top, min(self.top + page, len(self.rows))))
         elif not self._failed:
             lines += [_Line((Toned(text, Tone.MUTED),)) for text in wrapped(self.empty, self.room)]
+        awaited = not (self.rows or self._notice) and "…" in self.empty
+        self.needs(None if awaited else len(lines) + max(len(self.rows) - page, 0))
         lines = (lines + [_Line()] * height)[:height]
         before, self._lines = self._lines, lines
         changed = [y for y, line in enumerate(lines) if y >= len(before) or before[y] != line]

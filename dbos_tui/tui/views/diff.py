@@ -14,6 +14,7 @@ from dbos_tui.reads.browsing import detail_and_first_steps
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.diff import DIFF
 from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
+from dbos_tui.text.safe import safe, width_of
 from dbos_tui.tui.kit.field import Message
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note, Notes
@@ -49,14 +50,18 @@ class DiffScreen(FullScreen, Selecting):
         self.table.moved = self._compare_values
 
     def contents(self) -> Iterable[Widget]:
-        return self._sentence, Panel(self.table, title="Diff", id="listing"), self._values_panel
+        panel = Panel(self.table, title="Diff", id="listing")
+        self.table.needs = panel.fit
+        return self._sentence, panel, self._values_panel
 
     def on_mount(self) -> None:
         self.set_focus(self.table)
         self._read()
 
     def on_resize(self) -> None:
-        labels = min(self.size.width // 5, 32)
+        labels = min(
+            self.size.width // 3, max((width_of(safe(row.label)) for row in self.table.rows), default=1)
+        )
         side = max((self.size.width - 6 - labels - 3 * GAP) // 2, 4)
         self.table.set_columns(
             (
@@ -92,6 +97,7 @@ class DiffScreen(FullScreen, Selecting):
         self._ids = self._diff.left.workflow.id, self._diff.right.workflow.id
         self._sentence.say(f"{diff_sentence(self._diff)} {in_words(answer.notes)}".rstrip())
         self.table.show(rows)
+        self.on_resize()
         if first_time:
             self.table.go_to(
                 max(range(len(rows)), key=lambda at: (rows[at].first_divergence, rows[at].differs))

@@ -47,6 +47,7 @@ class MainScreen(FullScreen):
 
     def show_pane(self, name: str, key: str | None = None, *, return_here: bool = False) -> None:
         if name != self._tabs.current:
+            self.unzoom()
             self._came_from = self._tabs.current if return_here else None
             self.pane.display = False
             self._tabs.choose(name)
@@ -57,7 +58,7 @@ class MainScreen(FullScreen):
         if key is not None:
             self.pane.seek(key)
         if self.pane.table.is_attached:
-            self.set_focus(self.pane.table)
+            self.set_focus(self.pane.entry)
         self.session.wake()
 
     def scope_changed(self) -> None:

@@ -10,6 +10,7 @@ from textual.widget import Widget
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.keybar import Hint, KeyBar
 from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.zoom import Zoom
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection
 from dbos_tui.tui.views import acting
@@ -29,9 +30,10 @@ class FullScreen(Screen[None], inherit_bindings=False):
         ),
         key("slash", "show('FILTER')", "filter", "Filter the workflows, or jump to an ID"),
         key("a", "show('SCOPES')", "app", "Choose the applications to look at"),
-        key("escape", "back", "back", "Go back, or drop the marks, the search or the filter"),
-        key("tab", "app.focus_next", "next panel", "Move to the next panel"),
-        key("shift+tab", "app.focus_previous", "previous panel", "Move to the previous panel"),
+        key("escape", "leave", "back", "Go back, or drop the zoom, the marks, the search or the filter"),
+        key("tab", "panel(True)", "next panel", "Move to the next panel"),
+        key("shift+tab", "panel(False)", "previous panel", "Move to the previous panel"),
+        key("z", "zoom_panel", "zoom", "Give this panel the whole screen, or bring the others back"),
         key("t", "trace", "trace", "Trace this workflow and its children on one time axis"),
         key("d", "diff", "diff", "Compare two marked workflows, or a fork with its original"),
         key("x", "export", "export", "Export this workflow to a file"),
@@ -50,7 +52,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session = session
-        self._keys = KeyBar()
+        self._keys, self._zoom = KeyBar(), Zoom()
 
     def contents(self) -> Iterable[Widget]:
         raise NotImplementedError
@@ -94,12 +96,31 @@ class FullScreen(Screen[None], inherit_bindings=False):
         actions = [Hint(str(action.key), action.verb) for action in acting.likely(self.session, selection)]
         general = [
             Hint(name, active[name].binding.description)
-            for name in ("y", "a", "t", "d", "tab", "colon")
-            if name in active and active[name].node is self and (name != "tab" or len(self.focus_chain) > 1)
+            for name in ("y", "z", "a", "t", "d", "tab", "colon")
+            if name in active and active[name].node is self and (name != "tab" or self._has_panels())
         ]
-        self._keys.offer([self.FIRST_HINT, *shown.values(), *actions, *general], _ALWAYS)
+        first = Hint("escape", "unzoom") if self._zoom.panel else self.FIRST_HINT
+        self._keys.offer([first, *shown.values(), *actions, *general], _ALWAYS)
+
+    def _has_panels(self) -> bool:
+        return self._zoom.panel is not None or len(self.focus_chain) > 1
+
+    def set_focus(
+        self, widget: Widget | None, scroll_visible: bool = True, from_app_focus: bool = False
+    ) -> None:
+        if widget and self._zoom.panel not in widget.ancestors:
+            self.unzoom()
+        super().set_focus(widget, scroll_visible, from_app_focus)
+
+    def unzoom(self) -> bool:
+        if zoomed := self._zoom.out():
+            self.session.wake()
+            self._offer_keys()
+        return zoomed
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "zoom_panel":
+            return self._has_panels()
         return action not in _ABOUT_A_WORKFLOW or self.selection().workflow is not None
 
     def action_show(self, name: str) -> None:
@@ -107,6 +128,21 @@ class FullScreen(Screen[None], inherit_bindings=False):
 
     def action_pane(self, name: str) -> None:
         self.session.go(links.Pane(name, returns=False))
+
+    def action_zoom_panel(self) -> None:
+        if not self.unzoom():
+            self._zoom.into(self.focused)
+            self._offer_keys()
+
+    def action_panel(self, forward: bool) -> None:
+        zoomed = self.unzoom()
+        (self.focus_next if forward else self.focus_previous)()
+        if zoomed:
+            self.action_zoom_panel()
+
+    def action_leave(self) -> None:
+        if not self.unzoom():
+            self.action_back()
 
     def action_back(self) -> None:
         self.app.pop_screen()

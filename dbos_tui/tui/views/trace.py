@@ -50,7 +50,7 @@ class TraceScreen(FullScreen, Selecting):
         self._share = 1.0  # of the whole axis that is in view
         self._whole = self._axis = Axis(0, 1)
         self._sought = ""
-        self._last_slow = -1
+        self._last_slow, self._longest_name = -1, 0
         self._then: Callable[[], object] | None = None  # once what is being read has arrived
         self._panel = Panel(self.table)
         self._status = Bar()
@@ -107,6 +107,7 @@ class TraceScreen(FullScreen, Selecting):
         axes = [Axis.of(row.workflow, now) for row in rows if not row.line]
         last = last_step_at(row.line for row in rows if row.line)
         self._whole = Axis(axes[0].start, max(last, *(axis.end for axis in axes)))
+        self._longest_name = max(len(_name(row, Clock(now)).text) for row in rows)
         self.table.show(rows)
         if any(branch.cut_short for branch in self._branches.values()):
             self.table.show_notice(f"Only the first {MOST_STEPS:,} steps of a workflow are traced.")
@@ -124,7 +125,7 @@ class TraceScreen(FullScreen, Selecting):
             start = stretches[0].start - length / 10
         start = max(min(start, whole.end - length), whole.start)
         self._axis = Axis(start, start + length)
-        names = min(max(self.table.room * 2 // 5, 10), 60)
+        names = max(min(self.table.room * 3 // 5, self._longest_name), 10)
         width = max(self.table.room - names - TOOK_CELLS - 9, 4)
         first, last = (f"+{span(round(at - whole.start))}" for at in (start, start + length))
         self.table.set_columns(

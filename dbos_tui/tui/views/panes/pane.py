@@ -25,9 +25,14 @@ RowT = TypeVar("RowT")
 class Pane(Widget, Selecting):
     table: Table[Any]
 
+    @property
+    def entry(self) -> Widget:
+        """What has the focus at first."""
+        return self.table
+
     def on_mount(self) -> None:
         if self.display:
-            self.screen.set_focus(self.table)
+            self.screen.set_focus(self.entry)
 
     def seek(self, row_key: str) -> None:
         """Put the cursor on this row, now or when it has been read."""
@@ -38,9 +43,9 @@ class Pane(Widget, Selecting):
 
     def go_back(self) -> bool:
         """Esc. False if there is nothing to undo here."""
-        if self.screen.focused is self.table:
+        if self.screen.focused is self.entry:
             return False
-        self.screen.set_focus(self.table)
+        self.screen.set_focus(self.entry)
         return True
 
 
@@ -62,6 +67,7 @@ class ResourcePane(Pane, Generic[RowT]):
         self.poller = Poller(self, session, self.table.show_failure, repeat=self.load)
         self._sought: str | None = None
         self.table.opened, self.table.moved = self.open, self._follow_row
+        self.table.needs = self.panel.fit
 
     def ask(self, db: Database) -> Answer[RowT]:
         """On a worker."""

@@ -1,6 +1,8 @@
-"""Pane 5: what needs attention now, worst first, and the failures grouped."""
+"""Pane 5: what needs attention now, worst first. Failures have a table of their own."""
 
 from collections.abc import Iterator
+
+from textual.widget import Widget
 
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
@@ -37,6 +39,11 @@ class ProblemsPane(Pane):
         self._on_groups = False
         self.table.opened, self.groups.opened = self._open_problem, self._open_group
         self.table.moved = self.groups.moved = self._follow_row
+        self.table.needs, self.groups.needs = self._panel.fit, self._groups_panel.fit
+
+    @property
+    def entry(self) -> Widget:
+        return self.groups if self.groups.rows and not self.table.rows else self.table
 
     def on_mount(self) -> None:
         self._feed.watchers.append(self.redraw)
@@ -57,10 +64,15 @@ class ProblemsPane(Pane):
         if found is None or self._feed.failure:
             return
         self.table.empty = f"{'' if found.notes else '✓ '}{found.empty} Press 2 to see what ran."
+        if found.rows:
+            self.table.empty = "Nothing else was found to need attention: only the failures below."
         self.groups.empty = "No workflow has failed."
-        self.table.show(list(found.rows))
+        had_rows = self.table.rows or self.groups.rows
+        self.table.show([problem for problem in found.rows if not problem.failures])
         self.table.show_notice(in_words(found.notes).replace("`failures --limit`", "M"))
         self.groups.show(found.failures.groups)
+        if not had_rows and self.screen.focused is self.table:
+            self.screen.set_focus(self.entry)
         reach = how_far_back(found.failures, self._session.clock()) if found.failures.groups else ""
         self._groups_panel.entitle("Failures", reach if found.failures.complete else "")
         self._describe()
@@ -83,8 +95,7 @@ class ProblemsPane(Pane):
         focused = self.screen.focused
         if focused is self.groups or (self._on_groups and focused is self.notes):
             return None, self.groups.row
-        problem = self.table.row
-        return problem, problem.failures if problem else None
+        return self.table.row, None
 
     def _group_notes(self, group: FailureGroup) -> Iterator[Note]:
         clock = self._session.clock()
@@ -120,9 +131,7 @@ class ProblemsPane(Pane):
 
     def _open_problem(self, problem: Problem) -> None:
         go = self._session.go
-        if problem.failures:
-            self._open_group(problem.failures)
-        elif problem.filter is not None:
+        if problem.filter is not None:
             go(links.Workflows(problem.filter))
         elif problem.workflow_ids:
             go(links.Workflows(str(problem.code), problem.workflow_ids))

@@ -59,7 +59,7 @@ class WorkflowsPane(Pane):
         self._following = False
         self.table.marked = self._marks.statuses
         self.table.opened = lambda row: session.go(links.Workflow(row.id))
-        self.table.moved = self._follow_row
+        self.table.moved, self.table.needs = self._follow_row, self._panel.fit
 
     def on_mount(self) -> None:
         self.show_listing(self.shown)

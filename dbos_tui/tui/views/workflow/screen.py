@@ -10,8 +10,6 @@ from dbos_tui.tui.views.workflow.view import WorkflowView
 
 
 class WorkflowScreen(FullScreen):
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
-
     def __init__(self, session: Session, workflow_id: str, tab: str | None = None) -> None:
         super().__init__(session)
         self.workflow_id = workflow_id

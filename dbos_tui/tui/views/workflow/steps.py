@@ -1,6 +1,7 @@
 """A workflow's steps with their timeline."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.steps import STEP_COLUMNS, StepLine
@@ -11,8 +12,6 @@ from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.paging import Pager
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.workflow.inspection import Inspection
-
-ROOM_FOR_RESULTS = 50
 
 
 class StepTable(Table[StepLine]):
@@ -58,5 +57,6 @@ class StepTable(Table[StepLine]):
             )
 
         number, outcome, name, _, took, result = STEP_COLUMNS
-        results = [result] if self.room >= ROOM_FOR_RESULTS else []
-        self.set_columns([number, outcome, name, Column("", bar, most=width), took, *results])
+        self.set_columns(
+            [number, outcome, name, Column("", bar, most=width), took, replace(result, yields=3)]
+        )

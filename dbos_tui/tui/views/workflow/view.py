@@ -51,7 +51,7 @@ class WorkflowView(Widget, Selecting):
     BINDINGS = [*TAB_KEYS]
 
     def __init__(self, session: Session, *, titled: bool = False) -> None:
-        """`titled` names the workflow in a line of its own, for when no list does."""
+        """`titled` is for the whole screen: a line names the workflow, and the steps stand above the tabs."""
         self.steps = StepTable(session, self._entitle)
         self.details = Details(session)
         self.inspection: Inspection | None = None
@@ -71,6 +71,8 @@ class WorkflowView(Widget, Selecting):
         self._asking = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
         self._asking.least_wait = VERDICT_REFRESH_SECONDS
         self.steps.empty = ""
+        if titled:
+            self.steps.needs = self._steps_panel.fit
         self.steps.opened, self.steps.moved = self._open_step, self._follow_step
 
     def follow(self, workflow_id: str | None, *, at_once: bool = False) -> None:
