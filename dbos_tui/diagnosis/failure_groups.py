@@ -2,16 +2,15 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from dbos_tui import payloads
-from dbos_tui.diagnosis.failed_step import failed_step
 from dbos_tui.diagnosis.masking import Masked, common_message, mask
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import FailureGroup
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.workflow import Position, Step, Workflow
+from dbos_tui.model.workflow import Position, Workflow
 
 BUCKETS = 12
 
@@ -34,20 +33,19 @@ class Failure(NamedTuple):
     cause: Cause
 
 
-def cause_of(workflow: Workflow, error: Stored | None, steps: Sequence[Step]) -> Cause:
+def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> Cause:
+    """`error` is the failed step's where there is one: the workflow may have wrapped it in a vaguer one."""
     if workflow.status == status.OUT_OF_ATTEMPTS:
         return Cause(None, workflow.status, mask("it was recovered too many times"))
     if error is None:
         return Cause(None, "unknown", mask("no error can be read"))
-    step = failed_step(error, steps)
-    # The workflow may have wrapped its step's error in a vaguer one.
-    payload = payloads.decode(step.error if step and step.error else error)
+    payload = payloads.decode(error)
     root = payloads.root_error(payload)
     # Unreadable text without words is an encoding, in which no two errors look alike.
     is_opaque = not payload.readable and " " not in root.message
     wording, values = mask("" if is_opaque else root.message, workflow.id)
     return Cause(
-        sys.intern(step.name) if step else None,
+        step_name and sys.intern(step_name),
         sys.intern(root.type),
         Masked(tuple(map(sys.intern, wording)), values),
     )

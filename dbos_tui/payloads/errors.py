@@ -99,7 +99,7 @@ def own_message(error: Error) -> str:
     return error.message[: found.start(2)] if found else error.message
 
 
-def _summary(error: Error) -> ErrorSummary:
+def summary_of(error: Error) -> ErrorSummary:
     return ErrorSummary(short_name(error.type), error.message)
 
 
@@ -107,7 +107,7 @@ def root_error(payload: Payload) -> ErrorSummary:
     """The error that matters: the stored one, or the last attempt inside a retry wrapper."""
     if not payload.readable:
         return ErrorSummary(f"unreadable {payload.format}", payload.stored.text[:_RAW_CHARS])
-    return _summary(unwrapped(as_error(payload.value)))
+    return summary_of(unwrapped(as_error(payload.value)))
 
 
 def error_chain(payload: Payload) -> tuple[ErrorSummary, ...]:
@@ -118,7 +118,7 @@ def error_chain(payload: Payload) -> tuple[ErrorSummary, ...]:
     waiting = [as_error(payload.value)]
     while waiting:
         error = waiting.pop()
-        chain.append(_summary(error))
+        chain.append(summary_of(error))
         if error.cause:
             waiting.append(error.cause)
         waiting.extend(error.errors[-1:] if error.retries else reversed(error.errors))

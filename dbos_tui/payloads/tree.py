@@ -1,6 +1,6 @@
 """Building and walking the value tree, the same for every format."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from dbos_tui.model.values import Arguments, Call, Error, Items, Pairs, Record, Value
 from dbos_tui.payloads.limits import MAX_DEPTH, Budget, too_deep
@@ -38,6 +38,17 @@ def children(value: Value) -> Collection[Value]:
         case Error():
             return [*([value.cause] if value.cause else []), *value.errors, *value.attributes.values()]
     return ()
+
+
+def values_in(root: Value) -> Iterator[Value]:
+    """It and all that it holds, keys included."""
+    waiting = [root]
+    while waiting:
+        value = waiting.pop()
+        yield value
+        waiting.extend(children(value))
+        if isinstance(value, dict):
+            waiting.extend(value)
 
 
 def check_limits(value: Value) -> None:

@@ -6,17 +6,17 @@ from itertools import islice
 
 from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.forked import with_forks
-from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
-from dbos_tui.db.queries.steps import read_endings
+from dbos_tui.db.queries.payloads import why_unreadable
 from dbos_tui.diagnosis.failure_groups import Cause, Failure, cause_of, group_failures
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
 from dbos_tui.model.notes import Note, capped, unavailable
-from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.model.workflow import Position, Step, Workflow
+from dbos_tui.model.stored import Slot
+from dbos_tui.model.workflow import Position, Workflow
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, failure_group_json, how_far_back
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.detail import filled
+from dbos_tui.reads.endings import read_endings
 from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.workflows import NO_FILTER, notes_on_unsearched, search
 from dbos_tui.text.columns import Clock
@@ -124,23 +124,12 @@ def _is_past(position: Position, reached: Position) -> bool:
 
 
 def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
-    endings = errors_and_last_steps(inspector, rows)
-    return {row.id: cause_of(row, *endings[row.id]) for row in rows}
-
-
-def errors_and_last_steps(
-    inspector: Inspector, rows: Sequence[Workflow]
-) -> dict[str, tuple[Stored | None, list[Step]]]:
-    db, ids = inspector.db, [row.id for row in rows]
-    stored = read_payloads(db, ids, [Slot.ERROR])
-    endings = read_endings(db, ids) if db.schema.has("operation_outputs") else {}
-    return {
-        row.id: (
-            filled(inspector, stored[row.id].error) if row.id in stored else None,
-            [replace(step, error=filled(inspector, step.error)) for step in endings.get(row.id, ())],
-        )
-        for row in rows
-    }
+    causes = {}
+    for ending in read_endings(inspector.db, rows):
+        step = ending.failed
+        error = filled(inspector, step.error if step and step.error else ending.error)
+        causes[ending.workflow.id] = cause_of(ending.workflow, error, step.name if step else None)
+    return causes
 
 
 def _answer(

@@ -53,16 +53,27 @@ def why_by_id(inspector: Inspector, workflow_id: str) -> tuple[Workflow, Verdict
 
 def _verdict_on_failed(inspector: Inspector, workflow: Workflow) -> Verdict:
     from dbos_tui import payloads  # no other verdict decodes an error
-    from dbos_tui.diagnosis.failed_step import failed_step
-    from dbos_tui.reads.failures import errors_and_last_steps
+    from dbos_tui.diagnosis.restart import Basis
+    from dbos_tui.reads.detail import filled
+    from dbos_tui.reads.endings import read_endings
 
-    error, steps = errors_and_last_steps(inspector, [workflow])[workflow.id]
-    if error is None:
+    [ending] = read_endings(inspector.db, [workflow])
+    if (error := filled(inspector, ending.error)) is None:
         return verdict_on_finished(workflow)
-    step, root = failed_step(error, steps), payloads.root_error(payloads.decode(error))
+    step, root = ending.failed, payloads.root_error(payloads.decode(error))
     where = f" at step {step.function_id}, {step.name}" if step else ""
     what = ": ".join(filter(None, (root.type, "" if inspector.hides_values else root.message[:ERROR_CHARS])))
-    return Verdict(f"It has finished, with an error{where}: {what}", ())
+    sentence, restart = f"It has finished, with an error{where}: {what}", ending.restart
+    if restart.basis is Basis.MISMATCH and restart.at:
+        number, repeats = (
+            restart.at.function_id,
+            f", and repeats {restart.repeats}" * bool(restart.repeats.total),
+        )
+        sentence = (
+            f"{sentence.removesuffix('.')}. The code has changed, and parts from its recorded steps at step"
+            f" {number}: a retry with --step {number} restarts there{repeats}."
+        )
+    return Verdict(sentence, ())
 
 
 class _Inquiry:

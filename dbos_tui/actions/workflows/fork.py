@@ -8,13 +8,14 @@ from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Su
 from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.guard import Change, no_new_forks
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, owner_of_fork, queue_of
-from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
+from dbos_tui.actions.workflows.restarts import STEP, choose_restart
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of, records_forks
 from dbos_tui.db.queries.workflows import get_workflow, workflows_by_id
 from dbos_tui.db.writes.forks import FORK_TABLES, Fork, insert_forks
+from dbos_tui.model.restart import Cut
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
@@ -29,8 +30,8 @@ _ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW"
 def _plan(db: Connection, request: Request) -> Plan:
     original = get_workflow(db, request.targets[0])
     draft, placement = Draft(original.id), Placement(db)
-    restart = choose_restart(db, request, draft, original, "Fork")
-    draft.facts.append(("Runs again", steps_in_words(restart.split.dropped)))
+    restart = choose_restart(db, request, draft, original, rewinding=False)
+    draft.facts.append(("Runs again", str(restart.dropped)))
     owner, bad_owner = _owner(db, request, draft, original, placement)
     version, bad_version = _version(request, draft, original, owner, placement)
     queue = text_of(request, _QUEUE.name) or queue_of(original)
@@ -48,7 +49,7 @@ def _plan(db: Connection, request: Request) -> Plan:
 
     fork_id = text_of(request, _ID.name) or str(uuid.uuid4())
     taken = f"the ID '{fork_id}' is taken; choose another --id" if workflows_by_id(db, [fork_id]) else None
-    fork = Fork(original.id, fork_id, restart.start, owner, version, queue)
+    fork = Fork(original.id, fork_id, owner, version, queue, None, Cut(restart.start))
     rechecks = [no_new_forks(forks), placement.recheck]
     change = Change([original], partial(_write, fork), rechecks, landed=partial(_landed, fork))
     objection = restart.objection or bad_owner or bad_version or taken

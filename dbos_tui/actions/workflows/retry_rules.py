@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.workflows.fork_graph import ForkGraph, is_sound
+from dbos_tui.actions.workflows.restart_points import RestartPoints
 from dbos_tui.actions.workflows.selection import Selection, ids_of
-from dbos_tui.actions.workflows.traces import Traces
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import is_fork, parents_of
-from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model import status
+from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
 
 ALREADY_RETRIED = "it was already retried"
+_FOR_RESUME = (status.CANCELLED, status.OUT_OF_ATTEMPTS)
 _FAILED_FORK = "it is a fork that failed; --again takes it"
 
 
@@ -27,10 +28,12 @@ class Awaited(NamedTuple):
 
 
 class RetryChoice:
-    def __init__(self, db: Connection, request: Request, *, again: bool, rewinding: bool) -> None:
+    def __init__(
+        self, db: Connection, request: Request, step: str | None, *, again: bool, rewinding: bool
+    ) -> None:
         self._db, self._request, self._again, self._rewinding = db, request, again, rewinding
         self._named = set(request.targets if request.named else ())
-        self.selection, self.kin, self.traces = Selection(db, request), ForkGraph(db), Traces()
+        self.selection, self.kin = Selection(db, request), ForkGraph(db)
         self.parent: dict[str, Workflow] = {}  # the run that stands for each one's parent
         self.awaits: dict[str, list[Awaited]] = defaultdict(list)
         self.passed_on: set[str] = set()  # left, since a failed fork of theirs is taken
@@ -40,9 +43,11 @@ class RetryChoice:
         if again:
             self._follow_forks()
         self.selection.leave(self._why_retried)
-        self.traces.read(db, self.selection.taken)
+        chosen = {each.id: step for each in self.selection.taken} if step else {}
+        self.points = RestartPoints(db, chosen, forced=request.forced, rewinding=rewinding)
+        self.points.read(self.selection.taken)
+        self.selection.leave(self._why_unsafe)
         if not request.forced:
-            self.selection.leave(self._why_it_repeats)
             self._read_parents()
             self.selection.leave(self._why_handled)
             self._leave_rivals()
@@ -59,18 +64,16 @@ class RetryChoice:
         if forks := self.kin.forks.get(workflow.id):
             last = self.kin.successor(workflow)
             if last.status == status.ERROR and not self._again:
-                return f"{ALREADY_RETRIED}, and that failed; --again takes its fork ({last.id})"
-            return f"{ALREADY_RETRIED} ({ids_of(forks)})"
+                return Skip(f"{ALREADY_RETRIED}, and that failed; --again takes its fork", last.id)
+            if last.status in _FOR_RESUME:
+                return Skip(f"{ALREADY_RETRIED}, and that is {last.status}; resume continues it", last.id)
+            return Skip(ALREADY_RETRIED, ids_of(forks))
         wanted = self._again or workflow.id in self._named
         return _FAILED_FORK if is_fork(workflow) and not wanted else None
 
-    def _why_it_repeats(self, workflow: Workflow) -> str | None:
-        trace = self.traces[workflow.id]
-        if self._request.forced or not trace.repeats:
-            return None
-        if trace.went_on:
-            return f"a later step succeeded and may run twice; --force goes ahead (step {trace.last_effect})"
-        return f"it would start its child a second time; --force goes ahead ({trace.starts[trace.start]})"
+    def _why_unsafe(self, workflow: Workflow) -> str | None:
+        point = self.points[workflow.id]
+        return point.obstacle or (None if self._request.forced else point.doubt)
 
     def _leave_rivals(self) -> None:
         """Someone may have forked one original twice."""
@@ -79,7 +82,7 @@ class RetryChoice:
         rivals = {fork.id: self.kin.rival(fork) or newest[self.kin.line(fork)[-1].id] for fork in forks}
         self.selection.leave(
             lambda each: (
-                f"another fork does the same work; --force goes ahead ({rivals[each.id].id})"
+                Skip("another fork does the same work; --force goes ahead", rivals[each.id].id)
                 if rivals.get(each.id, each).id != each.id
                 else None
             )
@@ -98,7 +101,7 @@ class RetryChoice:
                     self.parent[child_id] = self.kin.successor(parent)
             above = {self.parent[each].id: self.parent[each] for each in lines if each in self.parent}
             level = [each for each in above.values() if not is_sound(each) and each.id not in seen]
-            self.traces.read(self._db, level)
+            self.points.read(level)
 
     def above(self, workflow: Workflow) -> Iterator[tuple[Workflow, Workflow]]:
         """Each link up to the top, as a child and its parent."""
@@ -112,19 +115,18 @@ class RetryChoice:
         for child, parent in self.above(workflow):
             if how := self._how_handled(child, parent):
                 who = "its parent" if child is workflow else "a workflow above it"
-                return f"{who} {how}, so it was handled there; --force goes ahead ({parent.id})"
+                return Skip(f"{who} {how}, so it was handled there; --force goes ahead", parent.id)
         return None
 
     def _how_handled(self, child: Workflow, parent: Workflow) -> str | None:
         if is_sound(parent):
             return "is still active" if parent.is_active else "succeeded"
-        trace, runs = self.traces[parent.id], [run.id for run in self.kin.line(child)]
-        if is_fork(parent) and not any(run in trace.started_at for run in runs):
+        point, runs = self.points[parent.id], {run.id for run in self.kin.line(child)}
+        if is_fork(parent) and runs.isdisjoint(point.started_at):
             return "was forked without it"
-        caught = [trace.read_at[run] for run in runs if trace.keeps_result(run)]
-        if trace.went_on or (caught and trace.last_effect > min(caught)):
+        if point.went_on or runs & point.handled:
             return "went on after the failure"
-        return "caught its error" if caught and child.id not in self._named else None
+        return "caught its error" if runs & point.caught and child.id not in self._named else None
 
     def _take_children(self) -> None:
         roots = self.selection.taken
@@ -132,71 +134,67 @@ class RetryChoice:
         self._spread(stuck)
         taken = self.family([root for root in roots if root.id not in stuck], stuck)
         self.selection.add([*taken, *(reached[each] for each in stuck if each in reached)])
-        # Only forcing drops the start of a child. A fork then makes another, while a rewind finds the same.
-        anew = {
-            child: each.id
+        # Where the start of a child is dropped, a fork makes another, while a rewind finds the same.
+        stuck |= {
+            child: Skip("the retry of its parent starts it again", each.id)
             for each in taken
-            for child, step in self.traces[each.id].started_at.items()
-            if step >= self.traces[each.id].start and not self._rewinding
+            for child, step in self.points[each.id].started_at.items()
+            if not (self.points[each.id].restart.cut.keeps(step) or self._rewinding)
         }
-        stuck |= {child: f"the retry of its parent starts it again ({anew[child]})" for child in anew}
         self.selection.leave(lambda each: stuck.get(each.id))
 
     def _reach_children(self, roots: Sequence[Workflow]) -> tuple[dict[str, Workflow], dict[str, str]]:
         """Fills in `awaits`. Gives every failed run that it met, and why some cannot be retried."""
         level, reached, stuck = list(roots), {root.id: root for root in roots}, {}
         while level:
-            awaited = {each.id: self.traces[each.id].awaited() for each in level}
-            read = (self.traces[each].ending.failed_child for each in awaited)
-            ids = {*filter(None, read), *(child for each in awaited.values() for child in each.values())}
-            children = workflows_by_id(self._db, list(ids))
-            failed = {each.id: each for each in children.values() if not is_sound(each)}
-            self.kin.read(failed.values())
+            self.kin.read(child for each in level for child in self.points[each.id].awaited.values())
             met = {}
-            for parent, starts in awaited.items():
-                if reason := self._why_unreadable(parent, children):
-                    stuck[parent] = reason
+            for parent in level:
+                if reason := self._why_unreadable(parent.id):
+                    stuck[parent.id] = reason
                     continue
-                for step, child in starts.items():
-                    if child in failed:
-                        run = self.kin.successor(failed[child])
-                        self.awaits[parent].append(Awaited(step, child, run))
-                        if not is_sound(run) and run.id not in reached:
-                            reached[run.id] = met[run.id] = run
-                            # A child that a named parent holds is as good as named. A later fork is not.
-                            unasked = run.id != child and not self._again
-                            if reason := _why_not_error(run) or (_FAILED_FORK if unasked else None):
-                                stuck[run.id] = reason
+                for step, child in self.points[parent.id].awaited.items():
+                    run = self.kin.successor(child)
+                    self.awaits[parent.id].append(Awaited(step, child.id, run))
+                    if not is_sound(run) and run.id not in reached:
+                        reached[run.id] = met[run.id] = run
+                        # A child that a named parent holds is as good as named. A later fork is not.
+                        unasked = run.id != child.id and not self._again
+                        if reason := _why_not_error(run) or (_FAILED_FORK if unasked else None):
+                            stuck[run.id] = reason
             level = [run for run in met.values() if run.id not in stuck]
-            self.traces.read(self._db, level)
-            stuck |= {run.id: reason for run in level if (reason := self._why_it_repeats(run))}
+            self.points.read(level)
+            stuck |= {run.id: reason for run in level if (reason := self._why_unsafe(run))}
             level = [run for run in level if run.id not in stuck]
         return reached, stuck
 
-    def _why_unreadable(self, parent: str, children: dict[str, Workflow]) -> str | None:
-        trace = self.traces[parent]
-        read = trace.ending.failed_child
-        if read is None or trace.started_at.get(read, -1) >= trace.start:
-            return None
-        if read not in children:
-            return f"the workflow whose result it reads is gone ({read})"
-        if read not in trace.started_at and not is_sound(children[read]):
-            return f"it reads a failed workflow that is not its child: rewind or resume that first ({read})"
+    def _why_unreadable(self, parent: str) -> str | None:
+        point = self.points[parent]
+        for read, child in point.read_again.items():
+            if read in point.started_at and not point.restart.cut.keeps(point.started_at[read]):
+                continue
+            if child is None:
+                return Skip("the workflow whose result it reads is gone", read)
+            if read not in point.started_at and not is_sound(child):
+                return Skip(
+                    "it reads a failed workflow that is not its child: rewind or resume that first", read
+                )
         return None
 
     def _spread(self, stuck: dict[str, str]) -> None:
-        """A parent that fails with its children would only read the same failure again."""
+        """A parent would only meet the same failure again. It may have cancelled a child on purpose."""
         waiting = defaultdict(list)
         for parent, children in self.awaits.items():
-            read = self.traces[parent].ending.failed_child
+            read = self.points[parent].read_again
             for child in children:
-                if child.child_id == read or (read and not self._request.forced):
+                may_read = (read or child.run.status == status.ERROR) and not self._request.forced
+                if child.child_id in read or may_read:
                     waiting[child.run.id].append(parent)
         left = list(stuck)
         for child_id in left:
             for parent in waiting[child_id]:
                 if parent not in stuck:
-                    stuck[parent] = f"it awaits a failed child that is not retried ({child_id})"
+                    stuck[parent] = Skip("it awaits a failed child that is not retried", child_id)
                     left.append(parent)
 
     def family(self, roots: Sequence[Workflow], without: Container[str] = ()) -> list[Workflow]:
@@ -211,6 +209,6 @@ class RetryChoice:
 
 
 def _why_not_error(workflow: Workflow) -> str | None:
-    if workflow.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
+    if workflow.status in _FOR_RESUME:
         return f"it is {workflow.status}, which is for resume"
     return None if workflow.status == status.ERROR else f"it is {workflow.status}, and retry takes only ERROR"

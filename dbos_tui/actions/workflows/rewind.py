@@ -6,7 +6,7 @@ from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
 from dbos_tui.actions.workflows.placement import Placement
-from dbos_tui.actions.workflows.restarts import STEP, choose_restart, steps_in_words
+from dbos_tui.actions.workflows.restarts import STEP, choose_restart
 from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
 from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
 from dbos_tui.db.connection import Connection
@@ -25,12 +25,9 @@ from dbos_tui.db.writes.rewinds import (
     Rewind,
     rewind_workflows,
 )
+from dbos_tui.model.restart import Cut
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
-
-OUT_OF_REACH = (
-    "Checkpoints in the application's own database are out of reach: those steps will not run again."
-)
 
 
 def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
@@ -43,9 +40,9 @@ def _plan(db: Connection, request: Request) -> Plan:
     draft = Draft(workflow.id, f"Rewind {workflow.id}")
     if workflow.is_active:
         return draft.no_change(f"it is still {workflow.status}; cancel it first")
-    restart = choose_restart(db, request, draft, workflow, "Rewind")
+    restart = choose_restart(db, request, draft, workflow, rewinding=True)
     counts, unread = unread_counts(db, [workflow.id]), unread_messages(db, workflow.id)
-    draft.facts.append(("Discards", steps_in_words(restart.split.dropped)))
+    draft.facts.append(("Discards", str(restart.dropped)))
     if events := events_set_from(db, workflow.id, restart.start):
         draft.facts.append(("Undoes events", listed(events, SAMPLE)))
     messages = {"unread": unread, "read": messages_read_from(db, workflow.id, restart.start)}
@@ -61,7 +58,7 @@ def _plan(db: Connection, request: Request) -> Plan:
     draft.warnings += [*rewind_warnings(db, [workflow], {workflow.id: restart.start}), *warnings]
 
     def write(db: Connection, _: object) -> None:
-        rewind_workflows(db, [Rewind(workflow.id, restart.start, workflow.version)])
+        rewind_workflows(db, [Rewind(workflow.id, Cut(restart.start), workflow.version)])
 
     change = Change(
         [workflow],

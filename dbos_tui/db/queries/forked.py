@@ -1,4 +1,4 @@
-"""Which workflows have a fork."""
+"""Which failed workflows have been taken care of by a fork."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,9 @@ def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
         return set()
     is_marked = db.schema.has("workflow_status", "was_forked_from")
     ids = [each.id for each in workflows if each.was_forked or not is_marked]
-    statement = "SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from IN {ids}"
+    # A fork that was cancelled repaired nothing, unless it was forked in turn.
+    statement = """SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from IN {ids}
+        AND (ws.status <> 'CANCELLED'
+             OR (SELECT count(*) FROM @workflow_status f WHERE f.forked_from = ws.workflow_uuid) > 0)"""
     found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
     return {row["forked_from"] for rows in found for row in rows}

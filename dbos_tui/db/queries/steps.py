@@ -1,9 +1,9 @@
 """A workflow's steps, in keyset pages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
 from dbos_tui.model.stored import Cell, Slot
@@ -161,27 +161,3 @@ def _copied(db: Connection, workflow_id: str) -> Sql:
            END""",
         id=workflow_id,
     )
-
-
-def read_endings(db: Connection, workflow_ids: Sequence[str], most: int = 50) -> dict[str, list[Step]]:
-    """Each workflow's last step and last `most` errors, in order: what tells its failed step."""
-    db.schema.require("operation_outputs")
-    endings: dict[str, list[Step]] = {workflow_id: [] for workflow_id in workflow_ids}
-    for batch in in_batches(workflow_ids):
-        rows = db.rows(
-            sql(
-                """SELECT * FROM (
-                     SELECT s.*,
-                            row_number() OVER (PARTITION BY workflow_uuid ORDER BY function_id DESC) AS kept
-                     FROM (SELECT {columns}, max(oo.function_id) OVER (PARTITION BY oo.workflow_uuid) AS last
-                           FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids}) s
-                     WHERE function_id = last OR error_size > 0) k
-                   WHERE kept <= {most} ORDER BY function_id""",
-                columns=step_columns(db),
-                ids=batch,
-                most=most,
-            )
-        )
-        for row in rows:
-            endings[row["workflow_uuid"]].append(step_from_row(row))
-    return endings

@@ -1,14 +1,16 @@
 """Forks. Payloads go from row to row inside the database, so they stay as they are in any format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.checkpoints import is_unread
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import TRUE, Sql, sql, table
+from dbos_tui.db.sql import FALSE, TRUE, Sql, sql, table
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import insert_selected, update, values_table
 from dbos_tui.model import status
+from dbos_tui.model.restart import Cut
 
 FORK_TABLES = (
     "workflow_status",
@@ -25,32 +27,32 @@ _INHERITED = (
     *("queue_partition_key", "priority"),
 )
 _EVENT = ("key", "value", "serialization")
-_COPIED = {
-    "operation_outputs": (
-        *("function_id", "function_name", "output", "error", "serialization", "child_workflow_id"),
-        *("started_at_epoch_ms", "completed_at_epoch_ms"),
-    ),
-    "workflow_events_history": ("function_id", *_EVENT),
-    "streams": ("function_id", "offset", *_EVENT),
-}
+_STEP = (
+    *("function_id", "function_name", "output", "error", "serialization", "child_workflow_id"),
+    *("started_at_epoch_ms", "completed_at_epoch_ms"),
+)
+_MESSAGE = ("topic", "message", "serialization", "created_at_epoch_ms")
+_PAIRS_PER_STATEMENT = 5_000
 
 
 class Fork(NamedTuple):
     original: str
     id: str
-    start: int
     owner: str | None
     version: str | None
     queue: str
-    parent: str | None = None
+    parent: str | None
+    cut: Cut
+    takes_unread: bool = False
 
 
-class ChildSwap(NamedTuple):
-    """A step that started one child, and is to name another."""
+class StepEdit(NamedTuple):
+    """A kept step that is to name another child. What is None stays."""
 
     workflow: str
     step: int
-    child: str
+    child: str | None
+    output: str | None
 
 
 def insert_forks(db: Connection, forks: Sequence[Fork]) -> None:
@@ -58,19 +60,29 @@ def insert_forks(db: Connection, forks: Sequence[Fork]) -> None:
         db.run(list(_fork_statements(db.schema, batch, db.now())))
 
 
-def swap_children(db: Connection, swaps: Sequence[ChildSwap]) -> None:
-    for batch in in_batches(swaps, ROWS_PER_STATEMENT):
+def edit_steps(db: Connection, edits: Sequence[StepEdit]) -> None:
+    for batch in in_batches(edits, ROWS_PER_STATEMENT):
         db.rows(
             sql(
-                "UPDATE @operation_outputs AS oo SET child_workflow_id = m.child FROM {swaps}"
-                " WHERE oo.workflow_uuid = m.workflow AND oo.function_id = m.step",
-                swaps=values_table(ChildSwap._fields, batch),
+                """UPDATE @operation_outputs AS oo SET output = COALESCE(m.output, oo.output),
+                          child_workflow_id = COALESCE(m.child, oo.child_workflow_id)
+                   FROM {edits} WHERE oo.workflow_uuid = m.workflow AND oo.function_id = m.step""",
+                edits=values_table(StepEdit._fields, batch),
             )
         )
 
 
-def events_as_of(schema: Schema, cuts: Sql, condition: Sql = TRUE) -> Sql:
-    """Gives workflow `m.id` the events that `m.original` had before step `m.start`. Each is `e`."""
+def is_kept(step: Sql) -> Sql:
+    """Of a step of workflow `m.id`, once that holds only the steps that it keeps."""
+    return sql(
+        """({step} < m.start OR EXISTS
+            (SELECT 1 FROM @operation_outputs k WHERE k.workflow_uuid = m.id AND k.function_id = {step}))""",
+        step=step,
+    )
+
+
+def kept_events(schema: Schema, cuts: Sql, condition: Sql = TRUE) -> Sql:
+    """Gives workflow `m.id` the newest value of each event that its kept steps set. Each is `e`."""
     return insert_selected(
         schema,
         "workflow_events",
@@ -79,8 +91,9 @@ def events_as_of(schema: Schema, cuts: Sql, condition: Sql = TRUE) -> Sql:
             """(SELECT m.id, h.*,
                        row_number() OVER (PARTITION BY m.id, h.key ORDER BY h.function_id DESC) AS age
                 FROM {cuts} JOIN @workflow_events_history h ON h.workflow_uuid = m.original
-                WHERE h.function_id < m.start) e WHERE e.age = 1 AND {condition}""",
+                WHERE {kept}) e WHERE e.age = 1 AND {condition}""",
             cuts=cuts,
+            kept=is_kept(sql("h.function_id")),
             condition=condition,
         ),
     )
@@ -91,7 +104,7 @@ def _from(schema: Schema, table_name: str, alias: str, columns: Sequence[str]) -
 
 
 def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int) -> Iterator[Sql]:
-    cuts = values_table(Fork._fields[:4], [fork[:4] for fork in forks])
+    cuts = values_table((*Fork._fields[:3], "start"), [(*fork[:3], fork.cut.start) for fork in forks])
     stamp = {"workflow_uuid": sql("m.id"), "application_name": sql("m.owner"), "retention_timestamp": now}
     # Executors before the input table read only workflow_status.inputs, so a fork gets both.
     inputs = schema.column("workflow_status", "ws", "inputs")
@@ -114,7 +127,10 @@ def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int) -> Iterato
         "updated_at": now,
     }
     yield insert_selected(
-        schema, "workflow_status", row, sql(original, forks=values_table(Fork._fields, forks))
+        schema,
+        "workflow_status",
+        row,
+        sql(original, forks=values_table(Fork._fields[:6], [fork[:6] for fork in forks])),
     )
     if schema.has("workflow_input"):
         yield insert_selected(
@@ -123,15 +139,49 @@ def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int) -> Iterato
     if schema.has("workflow_status", "was_forked_from"):
         originals = sql("workflow_uuid IN {ids}", ids=[fork.original for fork in forks])
         yield update(schema, "workflow_status", {"was_forked_from": TRUE}, originals)
-    for table_name, columns in _COPIED.items():
-        if schema.has(table_name, "function_id"):
-            earlier = sql(
-                "{cuts} JOIN {table} t ON t.workflow_uuid = m.original AND t.function_id < m.start",
+    yield from _copy_steps(schema, forks, cuts, stamp)
+    yield from _copy_published(schema, cuts, stamp)
+    if receivers := [fork[:2] for fork in forks if fork.takes_unread]:
+        yield _copy_unread(schema, values_table(Fork._fields[:2], receivers))
+
+
+def _copy_steps(
+    schema: Schema, forks: Sequence[Fork], cuts: Sql, stamp: Mapping[str, object]
+) -> Iterator[Sql]:
+    row = {**stamp, **_from(schema, "operation_outputs", "t", _STEP)}
+    source = "{cuts} JOIN @operation_outputs t ON t.workflow_uuid = m.original AND t.function_id {test}"
+    yield insert_selected(schema, "operation_outputs", row, sql(source, cuts=cuts, test=sql("< m.start")))
+    later = [(*fork[:3], step) for fork in forks for step in fork.cut.later]
+    for batch in in_batches(later, _PAIRS_PER_STATEMENT):
+        steps = values_table((*Fork._fields[:3], "step"), batch)
+        yield insert_selected(schema, "operation_outputs", row, sql(source, cuts=steps, test=sql("= m.step")))
+
+
+def _copy_published(schema: Schema, cuts: Sql, stamp: Mapping[str, object]) -> Iterator[Sql]:
+    # A reader stops at the first missing offset, so a dropped step's values may leave no gap.
+    offset = sql('row_number() OVER (PARTITION BY m.id, t.key ORDER BY t."offset") - 1')
+    for home in ("workflow_events_history", "streams"):
+        if schema.has(home, "function_id"):
+            row = {**stamp, **_from(schema, home, "t", ("function_id", *_EVENT)), "offset": offset}
+            source = sql(
+                "{cuts} JOIN {table} t ON t.workflow_uuid = m.original WHERE {kept}",
                 cuts=cuts,
-                table=table(table_name),
+                table=table(home),
+                kept=is_kept(sql("t.function_id")),
             )
-            yield insert_selected(
-                schema, table_name, stamp | _from(schema, table_name, "t", columns), earlier
-            )
+            yield insert_selected(schema, home, row, source)
     if schema.has("workflow_events_history"):
-        yield events_as_of(schema, cuts)
+        yield kept_events(schema, cuts)
+
+
+def _copy_unread(schema: Schema, receivers: Sql) -> Sql:
+    row = {
+        **_from(schema, "notifications", "n", _MESSAGE),
+        "message_uuid": sql("n.message_uuid || '::' || m.id"),
+        "destination_uuid": sql("m.id"),
+        "consumed": FALSE,
+    }
+    source = "{receivers} JOIN @notifications n ON n.destination_uuid = m.original WHERE {unread}"
+    return insert_selected(
+        schema, "notifications", row, sql(source, receivers=receivers, unread=is_unread(schema))
+    )

@@ -12,6 +12,7 @@ from datetime import datetime
 from pathlib import Path
 
 import dbos
+import programs  # noqa: F401  (registers its workflow)
 import workflows
 import world
 from dbos import DBOS, DBOSClient

@@ -9,6 +9,7 @@ process.stdout.write = process.stderr.write.bind(process.stderr);
 const { DBOS, DBOSClient, WorkflowQueue } = require('@dbos-inc/dbos-sdk');
 const workflows = require('./workflows');
 const world = require('./world');
+workflows.program = require('./programs');
 
 const POLL_MS = 100;
 

@@ -1,0 +1,129 @@
+"""The writes of a retry, and the checks that come just before them."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.actions.declaration import Request
+from dbos_tui.actions.workflows.fork_graph import is_sound
+from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
+from dbos_tui.actions.workflows.placement import Placement, owner_of_fork, queue_of
+from dbos_tui.actions.workflows.retry_rules import ALREADY_RETRIED, RetryChoice
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.checkpoints import unread_counts
+from dbos_tui.db.queries.histories import step_counts
+from dbos_tui.db.queries.lineage import forks_of, records_forks, retry_id
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.writes.forks import Fork, StepEdit, edit_steps, insert_forks
+from dbos_tui.db.writes.rewinds import Rewind, rewind_workflows
+from dbos_tui.model.results import Outcome, Result, Skip
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.replacing import with_strings_replaced
+
+
+class Retries:
+    def __init__(self, db: Connection, request: Request, choice: RetryChoice, *, rewinding: bool) -> None:
+        self.choice, self.placement, self.rewinding = choice, Placement(db), rewinding
+        self.taken = choice.selection.taken
+        self.unread = unread_counts(db, [each.id for each in self.taken])
+        ids = {each.id: each.id if rewinding else _fork_id(db, each) for each in self.taken}
+        parent_of = {child.run.id: new for old, new in ids.items() for child in choice.awaits.get(old, ())}
+        self.forks: dict[str, Fork] = {}
+        for each in self.taken:
+            owner, restart = owner_of_fork(db, request, each), choice.points[each.id].restart
+            self.forks[each.id] = Fork(
+                each.id,
+                ids[each.id],
+                owner,
+                self.placement.latest(owner) or each.version,
+                queue_of(each),
+                parent_of.get(each.id),
+                restart.cut,
+                # An effect that runs again may be what sent them.
+                takes_unread=each.id in self.unread and not restart.repeats.total,
+            )
+
+    def change(self) -> Change:
+        family = defaultdict(list)
+        for parent in self.forks:
+            for child in self.choice.awaits.get(parent, ()):
+                if child.run.id in self.forks:
+                    family[parent].append(child.run.id)
+                    family[child.run.id].append(parent)
+        rechecks = [
+            no_new_forks({}, ALREADY_RETRIED),
+            self._same_steps,
+            self._same_kin,
+            self.placement.recheck,
+        ]
+        if self.rewinding:
+            return Change(self.taken, self._write, [*rechecks, no_new_messages(self.unread)], family)
+        return Change(self.taken, self._write, rechecks, family, landed=self._forks_exist)
+
+    def _same_steps(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
+        """A parallel step can end after its workflow has."""
+        counts = step_counts(db, [row.id for row in rows])
+        return {
+            each: "it recorded another step after the plan was made"
+            for each, (total, _) in counts.items()
+            if total != self.choice.points[each].total_steps
+        }
+
+    def _same_kin(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
+        """The plan also rests on rows that it does not write: failed parents, and retries that it reuses."""
+        parents = {
+            row.id: parent
+            for row in rows
+            if (parent := self.choice.parent.get(row.id)) and parent.id not in self.forks
+        }
+        reused = [
+            (row.id, child.run.id)
+            for row in rows
+            for child in self.choice.awaits.get(row.id, ())
+            if is_sound(child.run)
+        ]
+        parent_ids = {parent.id for parent in parents.values()}
+        current = workflows_by_id(db, list(parent_ids.union(run for _, run in reused)))
+        forked = forks_of(db, list(parent_ids))
+        return {
+            child: Skip("its parent was started again after the plan was made", parent.id)
+            for child, parent in parents.items()
+            if is_sound(current.get(parent.id, parent)) > is_sound(parent)
+            or len(forked.get(parent.id, ())) > len(self.choice.kin.forks.get(parent.id, ()))
+        } | {
+            parent: Skip("the retry of its child was deleted after the plan was made", run)
+            for parent, run in reused
+            if run not in current
+        }
+
+    def _write(self, db: Connection, rows: Sequence[Workflow]) -> list[Result]:
+        forks = [self.forks[row.id] for row in rows]
+        if self.rewinding:
+            rewind_workflows(
+                db, [Rewind(fork.id, fork.cut, fork.version, fork.takes_unread) for fork in forks]
+            )
+        else:
+            insert_forks(db, forks)
+        edit_steps(db, [edit for fork in forks for edit in self._edits(fork)])
+        return (
+            [] if self.rewinding else [Result(fork.original, Outcome.DONE, None, fork.id) for fork in forks]
+        )
+
+    def _edits(self, fork: Fork) -> Iterator[StepEdit]:
+        """Points its kept steps at the runs that stand for its failed children."""
+        moved, starts = {}, {}
+        for step, child_id, run in self.choice.awaits.get(fork.original, ()):
+            new_id = self.forks[run.id].id if run.id in self.forks else run.id
+            if new_id != child_id:
+                moved[child_id] = starts[step] = new_id
+        outputs = self.choice.points[fork.original].mentions.outputs if moved else {}
+        for step in starts.keys() | outputs.keys():
+            output = with_strings_replaced(outputs[step], moved) if step in outputs else None
+            yield StepEdit(fork.id, step, starts.get(step), output)
+
+    def _forks_exist(self, db: Connection, rows: Sequence[Workflow]) -> bool:
+        return bool(workflows_by_id(db, [self.forks[row.id].id for row in rows]))
+
+
+def _fork_id(db: Connection, original: Workflow) -> str:
+    return str(uuid.uuid4()) if records_forks(db) else retry_id(original.id)

@@ -1,0 +1,171 @@
+"""The steps of many workflows in outline, in statements of a bounded size however long some are."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
+from dbos_tui.db.sql import FALSE, Row, Sql, any_of, sql
+from dbos_tui.model.restart import Checkpoint, History
+from dbos_tui.model.stored import Cell, Slot, Stored
+
+USUAL_STEPS = 25
+TAIL_STEPS = 50
+ROWS_PER_STATEMENT = 50_000
+PAYLOAD_BYTES = 64_000
+OUTPUTS_PER_STATEMENT = 500
+
+
+def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[tuple[str, History]]:
+    """Short ones come whole, in one statement for many. Of a long one, only the tail is whole."""
+    for batch in in_batches(ids):
+        most = USUAL_STEPS * len(batch) + TAIL_STEPS
+        where = sql("oo.workflow_uuid IN {ids} LIMIT {most}", ids=batch, most=most + 1)
+        rows = db.rows(_select(db, where, errors=errors))
+        if len(rows) > most:
+            yield from _read_long(db, batch, errors=errors)
+        else:
+            found = _by_workflow(rows)
+            yield from ((each, History(found[each], len(found[each]))) for each in batch)
+
+
+def whole_from(db: Connection, workflow_id: str, history: History, first: int, *, errors: bool) -> History:
+    """The same history, with every step from `first` on."""
+    if first >= history.whole_from:
+        return history
+    steps = [step for step in history.steps if step.function_id < first]
+    for low in range(first, history.whole_from, ROWS_PER_STATEMENT):
+        high = min(low + ROWS_PER_STATEMENT, history.whole_from)
+        steps += _by_workflow(db.rows(_select(db, _between(workflow_id, low, high), errors=errors)))[
+            workflow_id
+        ]
+    steps += [step for step in history.steps if step.function_id >= history.whole_from]
+    return History(steps, history.total, first)
+
+
+def step_counts(db: Connection, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """How many steps each has, and its last, for those that have any."""
+    statement = """SELECT workflow_uuid, count(*) AS total, max(function_id) AS last
+                   FROM @operation_outputs WHERE workflow_uuid IN {ids} GROUP BY 1"""
+    found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
+    return {row["workflow_uuid"]: (row["total"], row["last"]) for rows in found for row in rows}
+
+
+def last_step_named(db: Connection, workflow_id: str, name: str) -> int | None:
+    statement = """SELECT max(function_id) AS step FROM @operation_outputs
+                   WHERE workflow_uuid = {id} AND function_name = {name}"""
+    step: int | None = db.rows(sql(statement, id=workflow_id, name=name))[0]["step"]
+    return step
+
+
+def read_outputs(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[str, dict[int, Stored]]:
+    """By workflow and step, for those that have an output. A large one comes as a preview."""
+    found: dict[str, dict[int, Stored]] = defaultdict(dict)
+    pairs = [(workflow_id, step) for workflow_id, steps in wanted.items() for step in steps]
+    for batch in in_batches(pairs, OUTPUTS_PER_STATEMENT):
+        steps = defaultdict(list)
+        for workflow_id, step in batch:
+            steps[workflow_id].append(step)
+        statement = sql(
+            "SELECT oo.workflow_uuid, oo.function_id, {tag} AS serialization, {output}"
+            " FROM @operation_outputs oo WHERE {these}",
+            tag=_column(db, "serialization"),
+            output=cell_columns(db, "operation_outputs", "oo", "output", PAYLOAD_BYTES),
+            these=any_of(
+                sql("oo.workflow_uuid = {id} AND oo.function_id IN {steps}", id=each, steps=steps[each])
+                for each in steps
+            ),
+        )
+        for row in db.rows(statement):
+            if output := stored_from_row(row, "output", Slot.OUTPUT, _cell(row, "output")):
+                found[row["workflow_uuid"]][row["function_id"]] = output
+    return found
+
+
+def _read_long(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[tuple[str, History]]:
+    counts = step_counts(db, ids)
+    yield from ((each, History()) for each in ids if each not in counts)
+    groups: list[list[str]] = []
+    room = 0
+    for each, (total, _) in counts.items():
+        if total > room:
+            groups.append([])
+            room = ROWS_PER_STATEMENT
+        groups[-1].append(each)
+        room -= total
+    notable = sql("({failed} OR {child} <> '')", failed=_failed(db), child=_column(db, "child_workflow_id"))
+    for group in groups:
+        tails = {each: max(counts[each][1] - TAIL_STEPS, 0) for each in group}
+        earlier = any_of(_between(each, 0, tail) for each, tail in tails.items() if tail)
+        found = db.run(
+            [
+                _select(db, sql("{earlier} AND {notable}", earlier=earlier, notable=notable), errors=False),
+                _select(
+                    db, any_of(_between(e, t, counts[e][1] + 1) for e, t in tails.items()), errors=errors
+                ),
+            ]
+        )
+        steps = _by_workflow([row for rows in found for row in rows])
+        yield from ((each, History(steps[each], counts[each][0], tails[each])) for each in group)
+
+
+def _between(workflow_id: str, low: int, high: int) -> Sql:
+    condition = "oo.workflow_uuid = {id} AND oo.function_id >= {low} AND oo.function_id < {high}"
+    return sql(condition, id=workflow_id, low=low, high=high)
+
+
+def _column(db: Connection, name: str) -> Sql:
+    return db.schema.column("operation_outputs", "oo", name)
+
+
+def _failed(db: Connection) -> Sql:
+    """Go records a success as an empty error."""
+    if not db.schema.has("operation_outputs", "error"):
+        return FALSE
+    return sql("{size} > 0", size=db.dialect.cell_size("operation_outputs", "oo", "error"))
+
+
+def _select(db: Connection, where: Sql, *, errors: bool) -> Sql:
+    error = sql(
+        ", {tag} AS serialization, {error}",
+        tag=_column(db, "serialization"),
+        error=cell_columns(db, "operation_outputs", "oo", "error", PAYLOAD_BYTES),
+    )
+    return sql(
+        """SELECT oo.workflow_uuid, oo.function_id, {name} AS name, {failed} AS failed, {child} AS child,
+                  {started} AS started, {completed} AS completed {error}
+           FROM @operation_outputs oo WHERE {where}""",
+        name=_column(db, "function_name"),
+        failed=_failed(db),
+        child=_column(db, "child_workflow_id"),
+        started=_column(db, "started_at_epoch_ms"),
+        completed=_column(db, "completed_at_epoch_ms"),
+        error=error if errors else sql(""),
+        where=where,
+    )
+
+
+def _cell(row: Row, column: str) -> Cell:
+    key = (("workflow_uuid", row["workflow_uuid"]), ("function_id", row["function_id"]))
+    return Cell("operation_outputs", column, key)
+
+
+def _by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
+    found = defaultdict(list)
+    for row in rows:
+        failed = bool(row["failed"])
+        has_text = failed and "error" in row
+        found[row["workflow_uuid"]].append(
+            Checkpoint(
+                row["function_id"],
+                row["name"] or "",
+                failed,
+                row["child"] or None,
+                row["started"],
+                row["completed"],
+                stored_from_row(row, "error", Slot.ERROR, _cell(row, "error")) if has_text else None,
+            )
+        )
+    for steps in found.values():
+        steps.sort(key=lambda step: step.function_id)
+    return found

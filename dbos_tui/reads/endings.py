@@ -1,0 +1,98 @@
+"""How workflows ended: their errors, their failed steps, and where each would start again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.histories import read_histories, read_outputs, whole_from
+from dbos_tui.db.queries.payloads import read_payloads
+from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_step
+from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restart_of
+from dbos_tui.model import status
+from dbos_tui.model.restart import Checkpoint, History
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.workflow import Workflow
+
+
+@dataclass
+class Ending:
+    workflow: Workflow
+    error: Stored | None
+    steps: Steps
+    restart: Restart
+
+    @property
+    def failed(self) -> Checkpoint | None:
+        """The step that is shown as the cause."""
+        if self.workflow.status != status.ERROR or self.restart.basis is Basis.MISMATCH:
+            return None
+        if self.restart.basis is Basis.RETURNED_ERROR:
+            return self.restart.at
+        return failed_step(self.error, self.steps)
+
+    def read_from(self, db: Connection, first: int, *, errors: bool = False) -> None:
+        """Makes `steps` whole from that step on."""
+        history = whole_from(db, self.workflow.id, self.steps.history, first, errors=errors)
+        if history is not self.steps.history:
+            self.steps = Steps(history, self.steps.language)
+
+    def restart_at(self, db: Connection, basis: Basis, function_id: int) -> bool:
+        """False if no such step is recorded."""
+        self.read_from(db, function_id)
+        if step := next((each for each in self.steps.all if each.function_id == function_id), None):
+            self.restart = restart_at(basis, self.steps, step, self.restart)
+        return step is not None
+
+
+def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool = True) -> Iterator[Ending]:
+    """A few at a time, since each holds its steps. `errors` are the steps' own, which `failed` compares."""
+    for batch in in_batches(workflows):
+        rows = {each.id: each for each in batch}
+        stored = read_payloads(db, [each.id for each in batch if each.status == status.ERROR], [Slot.ERROR])
+        if db.schema.has("operation_outputs"):
+            histories = read_histories(db, list(rows), errors=errors)
+        else:
+            histories = ((each, History()) for each in rows)
+        in_body = []
+        for workflow_id, history in histories:
+            error = stored[workflow_id].error if workflow_id in stored else None
+            ending = _ending(db, rows[workflow_id], error, history, errors=errors)
+            if error and ending.restart.basis is Basis.BODY and history.steps:
+                in_body.append(ending)
+            else:
+                yield ending
+        yield from _with_returned_errors(db, in_body)
+
+
+def failed_steps(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Checkpoint]:
+    """By workflow, for those that a step's failure ended."""
+    endings = read_endings(db, [each for each in workflows if each.status == status.ERROR])
+    return {ending.workflow.id: step for ending in endings if (step := ending.failed)}
+
+
+def _ending(
+    db: Connection, workflow: Workflow, error: Stored | None, known: History, *, errors: bool
+) -> Ending:
+    language = payloads.language_of(workflow.serialization, error.text if error else "")
+    steps = Steps(known, language)
+    if (first := steps.decided_from) is not None and first < known.whole_from:
+        steps = Steps(whole_from(db, workflow.id, known, first, errors=errors), language)
+    ending = Ending(workflow, error, steps, restart_of(steps))
+    if (parting := parting_step(workflow.id, error)) is not None:
+        ending.restart_at(db, Basis.MISMATCH, parting)
+    return ending
+
+
+def _with_returned_errors(db: Connection, endings: Sequence[Ending]) -> Sequence[Ending]:
+    """Only the last effect is looked at, so that restarting there repeats no other."""
+    last = {
+        each.workflow.id: [step.function_id for step in each.steps.all if each.steps.had_effect(step)][-1:]
+        for each in endings
+    }
+    outputs = read_outputs(db, last)
+    for ending in endings:
+        for function_id, output in outputs[ending.workflow.id].items():
+            if holds_error(output, ending.error):
+                ending.restart_at(db, Basis.RETURNED_ERROR, function_id)
+    return endings

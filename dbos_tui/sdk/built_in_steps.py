@@ -1,0 +1,69 @@
+"""Which of the SDKs' own steps only read or wait. Every other step may have changed something."""
+
+import re
+from enum import Enum, auto
+
+from dbos_tui.sdk.languages import SDKS
+
+CHILD_RESULT = "DBOS.getResult"
+SLEEP = "DBOS.sleep"
+# These record their deadline as a sleep, under the next ID.
+WAITS_WITH_DEADLINE = ("DBOS.recv", "DBOS.getEvent")
+
+
+class Role(Enum):
+    EFFECT = auto()
+    READS = auto()  # time, chance, or something other than a workflow
+    AWAITS = auto()  # waits for other workflows
+    INSPECTS = auto()  # looks at other workflows as they are at that moment
+
+
+_NAMES = {
+    Role.READS: """sleep now randomUUID select getSchedule listSchedules listQueues listApplicationVersions
+        getLatestApplicationVersion objectState.get objectState.getMany objectState.keys""",
+    Role.AWAITS: "getResult waitFirst waitAll asyncio_wait getEvent readStream readStreamOffset",
+    Role.INSPECTS: """getStatus getWorkflowStatus retrieveWorkflow listWorkflows listQueuedWorkflows
+        listWorkflowSteps getWorkflowSteps getWorkflowAggregates getStepAggregates get_events getAllEvents""",
+}
+_ROLES = {f"DBOS.{name}": role for role, names in _NAMES.items() for name in names.split()}
+
+# Replay can name a workflow by what these returned.
+_HOLD_WORKFLOW_IDS = frozenset(
+    f"DBOS.{name}"
+    for name in (
+        "enqueue",
+        "waitFirst",
+        "getStatus",
+        "getWorkflowStatus",
+        "listWorkflows",
+        "listQueuedWorkflows",
+    )
+)
+_UNPREFIXED = {name: sdk.name for sdk in SDKS for name in sdk.steps.unprefixed}
+
+
+def _full_name(name: str, language: str | None) -> str:
+    """In another language, a step of an unprefixed name is the application's own."""
+    return f"DBOS.{name}" if name in _UNPREFIXED and language in (None, _UNPREFIXED[name]) else name
+
+
+def role_of(name: str, language: str | None) -> Role:
+    return (
+        Role.READS if name.startswith("DBOS.patch") else _ROLES.get(_full_name(name, language), Role.EFFECT)
+    )
+
+
+def holds_workflow_ids(name: str, language: str | None) -> bool:
+    return _full_name(name, language) in _HOLD_WORKFLOW_IDS
+
+
+def mismatched_step(workflow_id: str, message: str) -> int | None:
+    """The step at which an SDK's message says that this workflow's code called something else."""
+    wordings = (
+        r"execution of workflow {} step (\d{{1,9}}), function ",
+        r"Workflow {} is not deterministic: step (\d{{1,9}}) called ",  # our words for Python's pickle
+    )
+    if "deterministic" not in message:
+        return None
+    found = (re.search(wording.format(re.escape(workflow_id)), message) for wording in wordings)
+    return next((int(match[1]) for match in found if match), None)

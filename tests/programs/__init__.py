@@ -1,0 +1,1 @@
+"""Generated workflow programs, and what becomes of them in an outage."""
