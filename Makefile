@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: demo test lint screenshots bench tools
+.PHONY: demo test lint programs screenshots bench tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -20,6 +20,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m tests.import_cycles
+
+programs: tools
+	$(BIN)/python -m tests.programs
 
 screenshots: tools
 	$(BIN)/python -m tests.screenshots

@@ -6,7 +6,7 @@ from dbos_tui import payloads
 from dbos_tui.diagnosis.restart import Steps
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.values import Error
+from dbos_tui.model.values import Call, Error, ErrorSummary, Value
 from dbos_tui.payloads.errors import summary_of
 from dbos_tui.payloads.tree import values_in
 from dbos_tui.sdk.built_in_steps import mismatched_step
@@ -59,6 +59,15 @@ def holds_error(output: Stored | None, error: Stored | None) -> bool:
     """Whether a step returned, as a value, the very error that the workflow then raised."""
     if output is None or error is None:
         return False
-    returned = [each for each in values_in(payloads.decode(output).value) if isinstance(each, Error)]
-    chain = payloads.error_chain(payloads.decode(error)) if returned else ()
-    return any(summary_of(each) in chain for each in returned)
+    chain = payloads.error_chain(payloads.decode(error))
+    return any(_as_summary(each) in chain for each in values_in(payloads.decode(output).value))
+
+
+def _as_summary(value: Value) -> ErrorSummary | None:
+    """Outside an error's own column, a pickle cannot say that a class of the application's is one."""
+    match value:
+        case Error():
+            return summary_of(value)
+        case Call(type_name, [str(message)]):
+            return summary_of(Error(type_name, message))
+    return None

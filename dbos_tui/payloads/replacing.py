@@ -4,10 +4,11 @@ import base64
 import json
 import pickletools
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import pairwise
 
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.values import Value
 from dbos_tui.payloads import formats
 from dbos_tui.payloads.decoder import decode
 from dbos_tui.payloads.tree import values_in
@@ -21,6 +22,8 @@ def with_strings_replaced(stored: Stored, changes: Mapping[str, str]) -> str | N
     payload = decode(stored)
     if not payload.readable:
         return None
+    if not _holds(payload.value, changes):
+        return stored.text
     try:
         if stored.text.lstrip().startswith(('"', "[", "{")):
             text = _in_json(stored.text, changes)
@@ -33,8 +36,11 @@ def with_strings_replaced(stored: Stored, changes: Mapping[str, str]) -> str | N
     except ValueError:
         return None
     result = decode(Stored.of(text, stored.tag, stored.slot))
-    stale = any(isinstance(each, str) and each in changes for each in values_in(result.value))
-    return text if result.readable and not stale else None
+    return text if result.readable and not _holds(result.value, changes) else None
+
+
+def _holds(value: Value, strings: Container[str]) -> bool:
+    return any(isinstance(each, str) and each in strings for each in values_in(value))
 
 
 def _in_json(text: str, changes: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.forked import with_forks
 from dbos_tui.db.queries.payloads import why_unreadable
 from dbos_tui.diagnosis.failure_groups import Cause, Failure, cause_of, group_failures
+from dbos_tui.diagnosis.masking import mask
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
 from dbos_tui.model.notes import Note, capped, unavailable
@@ -128,7 +129,8 @@ def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
     for ending in read_endings(inspector.db, rows):
         step = ending.failed
         error = filled(inspector, step.error if step and step.error else ending.error)
-        causes[ending.workflow.id] = cause_of(ending.workflow, error, step.name if step else None)
+        cause = cause_of(ending.workflow, error, step.name if step else None)
+        causes[ending.workflow.id] = cause._replace(message=mask("")) if inspector.hides_values else cause
     return causes
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.guard import Change, no_new_forks
-from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, owner_of_fork, queue_of
+from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.db.connection import Connection
@@ -60,7 +60,7 @@ def _owner(
     db: Connection, request: Request, draft: Draft, original: Workflow, placement: Placement
 ) -> tuple[str | None, str | None]:
     """The owner, and any objection."""
-    default, asked = owner_of_fork(db, request, original), text_of(request, _OWNER.name)
+    default, asked = placement.home_of_fork(original, request.scope)[0], text_of(request, _OWNER.name)
     if lacking := db.schema.lacks("workflow_status", "application_name"):
         return None, asked and f"--owner cannot be used: {lacking}"
     draft.defaults[_OWNER.name] = default or "unclaimed"
@@ -77,9 +77,11 @@ def _version(
     asked = text_of(request, APP_VERSION.name)
     known = placement.versions(owner)
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
-    draft.defaults[APP_VERSION.name] = placement.latest(owner) or original.version or LATEST
+    usual_owner, usual = placement.home_of_fork(original, request.scope)
+    default = usual if owner == usual_owner else placement.latest(owner) or original.version
+    draft.defaults[APP_VERSION.name] = default or LATEST
     if asked is None:
-        return placement.latest(owner) or original.version, None
+        return default, None
     version, objection = placement.resolve(
         asked, owner, forced=request.forced or (asked == original.version and not known)
     )

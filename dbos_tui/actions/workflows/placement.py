@@ -4,26 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from dbos_tui.actions.declaration import Param, Request
+from dbos_tui.actions.authors import owned_by, sdks_of
+from dbos_tui.actions.declaration import Param
 from dbos_tui.actions.workflows.selection import SAMPLE, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queues import queue_from_row, select_queues
+from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.model.resources import Queue, Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import sdk_that_wrote
 
 LATEST = "latest"
 MOST_SUGGESTIONS = 50
 
 APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
-
-
-def owner_of_fork(db: Connection, request: Request, original: Workflow) -> str | None:
-    if original.app is not None or not db.schema.has("workflow_status", "application_name"):
-        return original.app
-    return request.scope.only_app
 
 
 def queue_of(workflow: Workflow) -> str:
@@ -44,6 +42,7 @@ class Placement:
         for version in self._versions:
             self._named[version.name].append(version)
         self._owners = sorted({version.app for version in self._versions if version.app is not None})
+        self._sdks: dict[str, list[Sdk]] = {}
         self._latest: dict[str | None, str | None] = {}
 
     def latest(self, owner: str | None) -> str | None:
@@ -57,6 +56,28 @@ class Placement:
             version = latest_version(self._versions, Scope.only(taker))
             self._latest[owner] = version.name if version else None
         return self._latest[owner]
+
+    def home_of_fork(self, original: Workflow, scope: Scope) -> tuple[str | None, str | None]:
+        """Its owner and version. An application that took a workflow of another language would strand it."""
+        if original.app is not None or not self._db.schema.has("workflow_status", "application_name"):
+            return original.app, self.latest(original.app) or original.version
+        takers = [scope.only_app] if scope.only_app else self._owners
+        if any(self._is_foreign(original, taker) for taker in takers):
+            unowned = latest_version(self._versions, Scope.only(None))
+            return None, unowned.name if unowned else original.version
+        return scope.only_app, self.latest(scope.only_app) or original.version
+
+    def _is_foreign(self, workflow: Workflow, app: str) -> bool:
+        if app not in self._sdks:
+            self._sdks[app] = sdks_of(self._db, owned_by(self._specimens, app))
+        own = [sdk_that_wrote(workflow.serialization)]
+        if not workflow.serialization:
+            own = [*sdks_of(self._db, [Specimen(None, workflow.name, None, None, workflow.id)])]
+        return any(own) and bool(self._sdks[app]) and own[0] not in self._sdks[app]
+
+    @cached_property
+    def _specimens(self) -> list[Specimen]:
+        return recent_specimens(self._db)
 
     def rivals(self, owner: str | None) -> list[str]:
         """The applications that could take unclaimed work, if they differ in their latest version."""

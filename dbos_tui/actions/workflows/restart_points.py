@@ -17,6 +17,7 @@ from dbos_tui.reads.endings import Ending, read_endings
 from dbos_tui.sdk.built_in_steps import CHILD_RESULT, Role
 
 LAST = "last"
+_NO_SUCH_STEP = "it has no such step"
 _FORCE = "--force goes ahead"
 
 
@@ -34,6 +35,10 @@ class RestartPoint:
     handled: set[str] = field(default_factory=set)  # children whose failure an effect followed
     caught: set[str] = field(default_factory=set)  # children whose failure another step's followed
     mentions: Mentions = field(default_factory=Mentions)
+
+    @property
+    def lacks_chosen(self) -> bool:
+        return self.obstacle is not None and self.obstacle.rule == _NO_SUCH_STEP
 
     @property
     def went_on(self) -> bool:
@@ -67,7 +72,7 @@ class RestartPoints(dict[str, RestartPoint]):
         if step is None:
             step = last_step_named(self._db, ending.workflow.id, asked)
         if step is None or not ending.restart_at(self._db, Basis.CHOSEN, step):
-            return Skip("it has no such step", asked)
+            return Skip(_NO_SUCH_STEP, asked)
         return None
 
     def _read_children(self, ending: Ending, point: RestartPoint, children: Mapping[str, Workflow]) -> None:

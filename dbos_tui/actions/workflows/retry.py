@@ -113,7 +113,8 @@ def _on_steps(choice: RetryChoice, taken: list[Workflow]) -> Iterator[str]:
     if repeats := {each: restart.repeats for each, restart in restarts.items() if restart.repeats.total}:
         total = count_of(sum(span.total for span in repeats.values()), "effect")
         which = tally_of(map(str, repeats.values()))
-        yield f"{total} that succeeded will run again, in {sampled(list(repeats))}: {which}."
+        where = sampled(list(repeats))
+        yield f"Work that was done may be done twice: {where}. {total} will run again: {which}."
     chains = (one_after_another(each.open) for each in restarts.values() if each.basis is Basis.OPEN_FAILURE)
     if named := [" then ".join(step.name for step in chain[:5]) for chain in chains if chain]:
         yield f"Several steps failed in turn, and it restarts at the first: {tally_of(named)}."
@@ -154,8 +155,10 @@ def _plan(db: Connection, request: Request) -> Plan:
         else result
         for result in choice.selection.results()
     ]
+    is_unknown = choice.points and all(point.lacks_chosen for point in choice.points.values())
+    objection = f"there is no step '{step}' in {sampled(list(choice.points))}" if is_unknown else None
     return replace(
-        draft.plan(results, retries.change().batches),
+        draft.plan(results, retries.change().batches, objection),
         inserts_into=_inserts_into(retries),
         excused=frozenset(held | choice.passed_on),
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.workflows.fork_graph import is_sound
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
-from dbos_tui.actions.workflows.placement import Placement, owner_of_fork, queue_of
+from dbos_tui.actions.workflows.placement import Placement, queue_of
 from dbos_tui.actions.workflows.retry_rules import ALREADY_RETRIED, RetryChoice
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
@@ -30,12 +30,13 @@ class Retries:
         parent_of = {child.run.id: new for old, new in ids.items() for child in choice.awaits.get(old, ())}
         self.forks: dict[str, Fork] = {}
         for each in self.taken:
-            owner, restart = owner_of_fork(db, request, each), choice.points[each.id].restart
+            owner, version = self.placement.home_of_fork(each, request.scope)
+            restart = choice.points[each.id].restart
             self.forks[each.id] = Fork(
                 each.id,
                 ids[each.id],
                 owner,
-                self.placement.latest(owner) or each.version,
+                version,
                 queue_of(each),
                 parent_of.get(each.id),
                 restart.cut,

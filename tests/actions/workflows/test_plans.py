@@ -50,7 +50,11 @@ def reasons(document):
         ("fork order-3", "Fork order-3 from step 3 (charge)\n  Keeps       1 reserve, 2 gift_wrap\n"),
         ("fork order-1", "Succeeded, and will run again: 1 reserve, 2 charge, 3 ship."),
         ("fork body-error-1", "from step 1 (reserve)"),
-        ("fork tolerant-2", "from step 2 (charge)"),
+        ("fork tolerant-2", "from step 1 (lookup)"),
+        (
+            "retry tolerant-2",
+            "Several steps failed in turn, and it restarts at the first: lookup then charge.",
+        ),
         ("fork order-3 --step 4", "The error of step 3 is kept"),
         ("fork sleeper-1", "The original is still PENDING, so both will run."),
         ("fork order-2", "It already has 1 fork: order-2-fork."),
@@ -59,8 +63,11 @@ def reasons(document):
         ("fork order-3 --queue nowhere", "Queue nowhere is not registered"),
         ("retry parent-2", "With children  parent-2.2"),
         ("retry parent-2.2", "A failed parent stays so until it is retried: parent-2."),
-        ("retry refund-1 --force", "Work that was done may be done twice: refund-1."),
-        ("retry --filter status:error", "Skips 2        a later step succeeded"),
+        (
+            "retry refund-1 --force",
+            "Work that was done may be done twice: refund-1. 1 effect will run again: 3 refund.",
+        ),
+        ("retry --filter status:error", "Skips 1        a later step succeeded"),
         (
             "cancel parent-3.1",
             "An active parent that awaits it can fail, and resuming does not undo that: parent-3.",

@@ -13,6 +13,7 @@ FAILURES = {
     "named": ("checkout", {}, ["named"]),
     "rewound": ("checkout", {}, ["rewound"]),
     "caught": ("tolerant", {"raise": True}, []),
+    "body": ("body_error", None, []),
     "refund": ("refunding", None, []),
     "parallel": ("parallel", None, []),
     "deep": ("parent", {"depth": 2}, ["deep.1.2", "deep.2.1"]),
@@ -73,12 +74,12 @@ def test_it_restarts_at_its_failed_step_on_its_own_queue_and_only_once(app):
 
 
 def test_with_no_failed_step_it_restarts_after_the_last(app):
-    plan = Operator(app.database).previews("workflow retry caught")
-    fork = forks(retry(app, "caught"))["caught"]
+    plan = Operator(app.database).previews("workflow retry body")
+    fork = forks(retry(app, "body"))["body"]
 
-    assert f"after step {app.sdk.first_step + 1}, as no step failed" in plan
+    assert f"after step {app.sdk.first_step}, as no step failed" in plan
     assert app.wait(fork) == "ERROR"
-    assert app.attempts()["lookup", "caught"] == app.effects()["charge", "caught"] == 1
+    assert effects(app, "body") == {("reserve", "body"): 1}
 
 
 def test_it_takes_only_errors(app):
@@ -98,19 +99,26 @@ def test_it_takes_only_errors(app):
 
 
 def test_work_after_the_failed_step_needs_forcing(app):
-    held = retry(app, "refund", "parallel")
-    assert [each["reason"].split(";")[0] for each in held.values()] == [
-        "a later step succeeded and may run twice"
-    ] * 2
-    assert app.effects()["invoice", "parallel"] == 1
-
-    assert app.wait(forks(retry(app, "parallel", "--force"))["parallel"]) == "SUCCESS"
-    assert effects(app, "parallel") == {
-        ("pack", "parallel"): 1,
-        ("label", "parallel"): 1,
-        ("invoice", "parallel"): 2,
-    }
+    first, held = app.sdk.first_step, retry(app, "refund", "caught")
+    assert [each["reason"].partition("; --force goes ahead ")[::2] for each in held.values()] == [
+        (
+            "a later step succeeded and may run twice",
+            f"(after step {first + 1} ship failed came {first + 2} refund)",
+        ),
+        (
+            "a later step succeeded and may run twice",
+            f"(after step {first} lookup failed came {first + 1} charge)",
+        ),
+    ]
     assert effects(app, "refund") == {("charge", "refund"): 1, ("refund", "refund"): 1}
+
+    assert app.wait(forks(retry(app, "refund", "--force"))["refund"]) == "SUCCESS"
+    assert effects(app, "refund") == {(step, "refund"): 1 for step in ("charge", "refund", "ship")}
+
+
+def test_parallel_steps_that_succeeded_do_not_run_again(app):
+    assert app.wait(forks(retry(app, "parallel"))["parallel"]) == "SUCCESS"
+    assert effects(app, "parallel") == {(step, "parallel"): 1 for step in ("pack", "label", "invoice")}
 
 
 def test_a_fork_that_failed_is_taken_only_when_named_or_with_again(app):

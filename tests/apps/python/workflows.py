@@ -27,6 +27,8 @@ def step(name, service=None, **options):
 
 def async_step(name):
     async def perform(key):
+        # The middle one ends last, so that the three overlap however busy the machine is.
+        await asyncio.sleep(0.4 if name == "label" else 0)
         return world.perform(name, key)
 
     perform.__qualname__ = f"async_{name}"
@@ -79,6 +81,39 @@ def tolerant(key, options=None):
     if (options or {}).get("raise"):
         raise ValueError(f"invalid order {key}")
     return key
+
+
+@workflow
+def wrapping(key):
+    reserve(key)
+    try:
+        return charge(key)
+    except world.GatewayDown as error:
+        raise RuntimeError("the order could not be paid") from error
+
+
+@DBOS.step(name="ask")
+def ask(key, as_error):
+    """Never raises."""
+    try:
+        return world.perform("ask", key)
+    except world.GatewayDown as error:
+        return {"failed": error if as_error else "no answer"}
+
+
+@workflow
+def judging(key, as_error=False):
+    reserve(key)
+    answer = ask(key, as_error)
+    if "failed" in answer:
+        raise answer["failed"] if as_error else ValueError("the answer is of no use")
+    return key
+
+
+@workflow
+def warming(key):
+    """Does its work in its own body."""
+    return world.perform("warm", key)
 
 
 @workflow

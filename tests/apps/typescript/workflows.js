@@ -1,4 +1,5 @@
 // The workflows that docs/testing.md lists. ../python/workflows.py has the same ones.
+const { setTimeout: pause } = require('node:timers/promises');
 const { DBOS } = require('@dbos-inc/dbos-sdk');
 const world = require('./world');
 
@@ -8,6 +9,11 @@ const workflows = {};
 
 function step(name, key, options = {}) {
   return DBOS.runStep(() => world.perform(name, key), { name, ...options });
+}
+
+// The middle one ends last, so that the three overlap however busy the machine is.
+function overlapping(name, key) {
+  return DBOS.runStep(() => pause(name === 'label' ? 400 : 0).then(() => world.perform(name, key)), { name });
 }
 
 function startChild(key, number, options) {
@@ -62,7 +68,7 @@ const definitions = {
   },
 
   async parallel(key) {
-    const outcomes = await Promise.allSettled(['pack', 'label', 'invoice'].map((name) => step(name, key)));
+    const outcomes = await Promise.allSettled(['pack', 'label', 'invoice'].map((name) => overlapping(name, key)));
     const failure = outcomes.find((outcome) => outcome.status === 'rejected');
     if (failure) throw failure.reason;
     return key;
