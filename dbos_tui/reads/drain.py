@@ -1,0 +1,135 @@
+"""Waiting until a version has no unfinished work, so that its processes can go."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries import drain as queries
+from dbos_tui.db.queries.progress import these
+from dbos_tui.db.queries.versions import read_versions
+from dbos_tui.diagnosis.facts import rough
+from dbos_tui.model import status
+from dbos_tui.model.drain import Doing, Drainage, Remainder
+from dbos_tui.model.errors import NotFound, UsageError
+from dbos_tui.model.notes import Note, capped, inferred
+from dbos_tui.model.resources import Version, latest_version
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.situation import Progress, Wait
+from dbos_tui.model.times import MINUTE, SECOND, parse_span
+from dbos_tui.model.words import count_of, nearest
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.drain import drainage_json, drainage_lines
+from dbos_tui.reads import facts
+from dbos_tui.reads.declaration import Answer, Param, Read, Single
+from dbos_tui.reads.session import Inspector
+
+TIMED_OUT = 4
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
+REST_PER_READING = 20  # a deep backlog is counted less often
+STILL_STARTING = MINUTE
+
+
+def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[Drainage]:
+    patience = 0 if timeout == "0" else parse_span(timeout)
+    if patience is None:
+        raise UsageError(f"--timeout takes a time such as 30s, 10m or 1h30m, not '{timeout}'")
+    db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
+    while True:
+        asked = time.monotonic()
+        db.expire_schema()
+        versions = read_versions(db, scope)
+        latest_for = _latest_for(version, versions, scope)
+        conditions = queries.unfinished_on(db, scope, version, latest_for)
+        left, now = queries.count_unfinished(db, conditions), time.monotonic()
+        waited = round((now - began) * SECOND)
+        if not left or waited >= patience:
+            break
+        time_left = (patience - waited) / SECOND
+        with inspector.progress(f"{count_of(left, 'workflow')} left on {version} after {rough(waited)}"):
+            time.sleep(min(max(pause, REST_PER_READING * (now - asked)), time_left))
+        pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+    notes = [inferred(f"{version} is the latest version, so new work goes to it")] if latest_for else []
+    if not left:
+        notes += _doubts(db, scope, version, versions, had_work=pause > FIRST_PAUSE_SECONDS)
+        return Answer([Drainage(version, 0, waited)], notes)
+    unfinished = queries.read_unfinished(db, conditions)
+    if queries.DESCRIBED_ROWS <= len(unfinished) < left:
+        notes.append(capped(f"only the oldest {queries.DESCRIBED_ROWS:,} of each status are described"))
+    return Answer(
+        [Drainage(version, left, waited, _remainders(db, unfinished))], notes, exit_status=TIMED_OUT
+    )
+
+
+def _latest_for(name: str, versions: Sequence[Version], scope: Scope) -> Scope | None:
+    """The applications whose latest version this is."""
+    owners = scope.apps or {each.app for each in versions if each.app is not None}
+    scopes = [Scope((owner,)) for owner in owners] or [Scope(())]
+    found = [each for each in scopes if (latest := latest_version(versions, each)) and latest.name == name]
+    return Scope(tuple(app for each in found for app in each.apps or ())) if found else None
+
+
+def _doubts(
+    db: Connection, scope: Scope, version: str, versions: Sequence[Version], *, had_work: bool
+) -> list[Note]:
+    """A mistyped version has no work either, and must not pass for a drained one."""
+    recent = queries.read_recent_versions(db, scope)
+    known = {*recent, *(each.name for each in versions)}
+    if version not in known and not had_work:
+        whose = f" for {scope.label}" if scope.apps else ""
+        guess = nearest(version, known, 0.5)
+        hint = f"; did you mean '{guess}'?" if guess else ""
+        raise NotFound(f"version '{version}' is not registered{whose}, and no recent workflow has it{hint}")
+    last = recent.get(version)
+    if last is None or db.now() - last >= STILL_STARTING:
+        return []
+    ago = rough(db.now() - last)
+    return [
+        inferred(f"{version} began a workflow {ago} ago: a process that still takes requests can begin more")
+    ]
+
+
+def _remainders(db: Connection, unfinished: Sequence[Workflow]) -> tuple[Remainder, ...]:
+    progress: dict[str, Progress] = {}
+    for ids in in_batches([each.id for each in unfinished if each.status == status.PENDING]):
+        found = db.batch(**facts.progress_statements(db, these(ids), children=1))
+        progress |= facts.progress_from_rows(found, ids, db.now())
+    alike = defaultdict(list)
+    for each in unfinished:
+        doing, until = _doing(each, progress.get(each.id), db.now())
+        alike[each.name, doing].append((each.id, until))
+    remainders = (
+        Remainder(
+            name,
+            doing,
+            tuple(workflow_id for workflow_id, _ in members),
+            max((until for _, until in members if until), default=None),
+        )
+        for (name, doing), members in alike.items()
+    )
+    return tuple(
+        sorted(remainders, key=lambda each: (-(each.until or 0), -len(each.workflow_ids), each.name))
+    )
+
+
+def _doing(workflow: Workflow, progress: Progress | None, now: int) -> tuple[Doing, int | None]:
+    if workflow.status == status.ENQUEUED:
+        return Doing.QUEUED, None
+    if progress is None:
+        return Doing.DELAYED if workflow.status == status.DELAYED else Doing.SUSPENDED, workflow.delay_until
+    if (progress.wait_until or 0) > now:
+        return Doing.SLEEPING if progress.wait is Wait.SLEEP else Doing.WAITING_MESSAGE, progress.wait_until
+    return Doing.WAITING_CHILD if progress.children else Doing.RUNNING, None
+
+
+DRAIN = Read(
+    ("app", "drain"),
+    "wait until a version has no unfinished work",
+    _drain,
+    Single(drainage_lines, drainage_json),
+    (
+        Param("version", "the version whose processes are to go", positional=True, required=True),
+        Param("timeout", "exit with 4 after this long (default: 10m; 0 looks once)", metavar="TIME"),
+    ),
+    for_agents=False,
+)
