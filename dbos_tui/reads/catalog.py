@@ -16,6 +16,7 @@ MODULES = {
     "schedule list": "schedules",
     "app list": "applications",
     "app versions": "applications",
+    "app drain": "drain",
     "problems": "problems",
     "failures": "failures",
     "stats": "stats",
