@@ -178,7 +178,7 @@ def value_diff(row: DiffRow) -> list[Toned]:
     if row.differs and not all(each.whole for each in (row.left_value, row.right_value) if each):
         return [Toned("Too large to show where they differ.", Tone.MUTED)]
     left, right = (
-        as_text(payloads.decode(value)).split("\n")
+        as_text(payloads.decode(value), fenced=True).split("\n")
         if value
         else [safe(text) if text == NOT_RUN or (text and not has_values) else NOTHING]
         for value, text in ((row.left_value, row.left), (row.right_value, row.right))

@@ -10,7 +10,7 @@ from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.sampling import EVERY_ROW, Sample
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
-from dbos_tui.model.filters import Filter, FilterError, filter_for_id, parse_filter
+from dbos_tui.model.filters import Filter, FilterError, filter_for_id, instant_of, parse_filter
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.times import DAY
 from dbos_tui.model.words import count_of
@@ -84,15 +84,23 @@ def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> d
 
 
 def activity(inspector: Inspector, query: Filter) -> Activity | None:
-    """When the matches of the last day were created, or of less where there are very many rows."""
+    """When the matches were created: in the filter's time, or a day, or less if there are very many."""
     listing, now = Listing(inspector.db, query, inspector.scope), inspector.now()
     if query.searches_payloads or listing.probes:
         return None
-    times, since = listing.creation_times(now - DAY, ACTIVITY_ROWS)
+
+    def named(key: str) -> list[int]:
+        terms = (term for term in query.terms if term.key == key and not term.negated)
+        return [instant_of(term.values[0], now) for term in terms]
+
+    until = min([now, *named("until")])
+    times, since = listing.creation_times(max(named("since"), default=until - DAY), ACTIVITY_ROWS)
     buckets = [0] * ACTIVITY_BUCKETS
     for time in times:
-        buckets[min(int((time - since) * ACTIVITY_BUCKETS / max(now - since, 1)), ACTIVITY_BUCKETS - 1)] += 1
-    return Activity(tuple(buckets), since, now)
+        buckets[
+            min(int((time - since) * ACTIVITY_BUCKETS / max(until - since, 1)), ACTIVITY_BUCKETS - 1)
+        ] += 1
+    return Activity(tuple(buckets), since, until)
 
 
 def sift(inspector: Inspector, chunk: Chunk, query: Filter) -> Chunk:

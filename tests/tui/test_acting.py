@@ -149,7 +149,9 @@ def test_read_only_refuses_every_action_with_the_reason(seeded):
 def test_the_key_of_a_problems_remedy_works_on_the_problem(seeded):
     database = seeded(PYTHON, "sqlite")
     database.execute("UPDATE notifications SET created_at_epoch_ms = created_at_epoch_ms - 120000")
-    database.execute("UPDATE workflow_status SET updated_at = updated_at - 180000")
+    database.execute(
+        "UPDATE workflow_status SET created_at = created_at - 180000, updated_at = updated_at - 180000"
+    )
     database.execute(
         "UPDATE operation_outputs SET started_at_epoch_ms = started_at_epoch_ms - 180000,"
         " completed_at_epoch_ms = completed_at_epoch_ms - 180000 WHERE workflow_uuid = 'receiver-2'"

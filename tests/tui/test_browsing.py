@@ -63,6 +63,18 @@ def test_a_mistyped_application_is_doubted_as_on_the_command_line(shared, cli):
             tui.press(pane).see(doubt)
 
 
+def test_the_sparkline_covers_the_time_that_the_filter_names(empty):
+    database, hour = empty(PYTHON, "sqlite"), 3_600_000
+    now = 1_000_000 * hour
+    ages = (hour // 2, 30 * hour, 70 * hour)
+    add_workflows(database, [{"workflow_uuid": f"w{age}", "created_at": now - age} for age in ages])
+    with Tui(database.url, now=now) as tui:
+        tui.see("▁▁▁▁▁▁▁▁▁▁▁█ 1 in 24h")
+        tui.filter("since:3d").see("█▁▁▁▁▁▁█▁▁▁█ 3 in 3d")
+        tui.filter("since:1h").see("▁▁▁▁▁▁█▁▁▁▁▁ 1 in 1h")
+        tui.filter("since:3d until:1d").see("█▁▁▁▁▁▁▁▁▁█▁ 2 in 2d")
+
+
 def test_a_queue_or_schedule_lists_its_workflows_and_escape_returns(seeded_db):
     with Tui(seeded_db.url) as tui:
         tui.press("3", "j", "enter")
