@@ -105,6 +105,10 @@ def _class_name(request: Request, draft: Draft, namesakes: Sequence[Specimen]) -
     return draft.defaults.get("class")
 
 
+def harm_of_no_class(sdk: Sdk) -> str:
+    return f"a schedule with no class stops the {sdk.name} application here from starting other schedules"
+
+
 def _blank_class(request: Request, draft: Draft, sdk: Sdk, onlookers: Sequence[Sdk]) -> str | None:
     """`onlookers` read the schedules of every application."""
     if sdk.schedules.needs_class:
@@ -114,7 +118,7 @@ def _blank_class(request: Request, draft: Draft, sdk: Sdk, onlookers: Sequence[S
         return sdk.schedules.blank_class
     if sdk.schedules.takes_empty_class:
         return ""
-    harm = f"a schedule with no class stops the {upset.name} application here from starting other schedules"
+    harm = harm_of_no_class(upset)
     if not request.forced:
         raise Objection(f"{harm}; --force creates it anyway")
     draft.warnings.append(f"Forced, though {harm}.")

@@ -4,9 +4,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
+from dbos_tui.actions.authors import sdks_without_owners
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, drafted
-from dbos_tui.actions.schedule_creation import CREATE
+from dbos_tui.actions.schedule_creation import CREATE, harm_of_no_class
 from dbos_tui.actions.schedule_encoding import language_of_schedule
 from dbos_tui.actions.schedule_runs import (
     BACKFILL,
@@ -19,7 +20,7 @@ from dbos_tui.actions.schedule_runs import (
     runs_between,
 )
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.schedule_runs import schedule_row
+from dbos_tui.db.queries.schedule_runs import recent_specimens, schedule_row
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
 from dbos_tui.model.errors import UsageError
@@ -49,7 +50,7 @@ def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
     schedule = named_schedule(db, request, draft)
     if schedule["status"] == "PAUSED":
         return draft.no_change("it is already paused")
-    if schedule.get("automatic_backfill"):
+    if schedule.get("automatic_backfill") and schedule.get("last_fired_at"):  # it counts from that time
         draft.warnings.append("Automatic backfill is on: resuming will run every tick missed meanwhile.")
     return _status_change(draft, schedule, "PAUSED")
 
@@ -83,6 +84,10 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     schedule = named_schedule(db, request, draft)
     if schedule["status"] == "ACTIVE":
         return draft.no_change("it is not paused")
+    if schedule.get("workflow_class_name") is None:
+        for sdk in sdks_without_owners(db, recent_specimens(db)):
+            if sdk.schedules.needs_class:
+                draft.warnings.append(f"While it is active, {harm_of_no_class(sdk)}.")
     last_fired = stored_instant(schedule.get("last_fired_at"))
     if not schedule.get("automatic_backfill") or last_fired is None:
         draft.facts.append(("Missed ticks", "are not run; backfill runs them"))

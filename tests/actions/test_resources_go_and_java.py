@@ -208,3 +208,16 @@ def test_go_takes_any_name(empty):
     (triggered,) = operator.does("schedule trigger nightly")["results"]
     with LiveApp(GO, database, "My Shop") as app:
         assert app.wait(triggered["new_workflow_id"]) == "SUCCESS"
+
+
+def test_a_python_schedule_with_no_class_does_stop_java(neighbours):
+    operator, _, _, java = neighbours
+    operator.does("schedule create a-plain --workflow tick --owner shop --force --cron @yearly")
+    java.create_schedule("z-blocked", EACH_SECOND)
+    for number in range(12):  # over a second, as each waits for a poll
+        java.wait(java.enqueue("ledger", "echo", number))
+    assert runs_of(java, "z-blocked") == []
+    operator.does("schedule pause a-plain")
+    wait_for(lambda: runs_of(java, "z-blocked"))
+    operator.does("schedule delete z-blocked")
+    assert "no class stops the Java" in operator.previews("schedule resume a-plain")
