@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import ALL_SLOTS, read_digests, read_payloads, read_whole, why_unreadable
 from dbos_tui.db.queries.steps import all_steps
-from dbos_tui.db.queries.workflows import no_such_workflow, workflows_by_id
+from dbos_tui.db.queries.workflows import no_such_workflow, refuse_shared_ids, workflows_by_id
 from dbos_tui.diagnosis.diff import compare_steps, differences, paired, same_text
 from dbos_tui.model.diff import Diff, Side
 from dbos_tui.model.notes import capped, unavailable
@@ -32,6 +32,7 @@ def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
 
 def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
     db, ids = inspector.db, [left_id, right_id]
+    refuse_shared_ids(db, ids)
     workflows = workflows_by_id(db, ids)
     stored = read_payloads(db, ids, whole_bytes=WHOLE_PAYLOAD_BYTES)
     for each in ids:

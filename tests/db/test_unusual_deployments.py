@@ -31,7 +31,7 @@ def test_an_id_under_two_shard_keys_is_never_shown_as_one_workflow(seeded, tmp_p
         " VALUES ('order-3', 'ERROR', 'twin', 'globex')"
     )
     operator = Operator(database)
-    for command in ("get", "steps", "why", f"export --output {tmp_path / 'out.json'}"):
+    for command in ("get", "steps", "why", "diff sleeper-1", f"export --output {tmp_path / 'out.json'}"):
         result = operator.run(f"workflow {command} order-3")
         assert (result.status, "acme" in result.err, "globex" in result.err) == (1, True, True), command
     assert operator.run("workflow get sleeper-1").status == 0
