@@ -12,7 +12,7 @@ from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restar
 from dbos_tui.model import status
 from dbos_tui.model.restart import Checkpoint, History
 from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import Step, Workflow
 
 
 @dataclass
@@ -69,6 +69,20 @@ def failed_steps(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Che
     """By workflow, for those that a step's failure ended."""
     endings = read_endings(db, [each for each in workflows if each.status == status.ERROR])
     return {ending.workflow.id: step for ending in endings if (step := ending.failed)}
+
+
+def failed_among(
+    db: Connection, workflow: Workflow, error: Stored | None, steps: Sequence[Step]
+) -> Checkpoint | None:
+    """The same without reading them again, for a caller that has all the steps."""
+    outline = [
+        Checkpoint(s.function_id, s.name, bool(s.error), s.child_id, s.started_at, s.completed_at, s.error)
+        for s in steps
+    ]
+    ending = _ending(db, workflow, error, History(outline, len(outline)), errors=True)
+    if error and ending.restart.basis is Basis.BODY and steps:
+        _with_returned_errors(db, [ending])
+    return ending.failed
 
 
 def _ending(

@@ -1,5 +1,7 @@
 """Finding one's way: the list, its filter, the details and the links between panes."""
 
+import re
+
 import pytest
 
 from dbos_tui.config.remembered import Remembered
@@ -17,6 +19,32 @@ def test_a_failed_workflow_opens_on_its_failed_step_and_error(seeded_db):
         assert (tui.screen, tui.ids) == (tui.app.router.main, ["order-3"])
         tui.press("escape")
         assert len(tui.ids) > 30
+
+
+def test_every_failure_names_the_step_that_the_command_line_does_however_many_there_are(seeded, cli):
+    database = seeded(PYTHON, "sqlite")
+    # tolerant-2 goes on past a failed lookup. Here 300 steps lie between that and the charge that ends it.
+    database.execute(
+        "UPDATE operation_outputs SET function_id = 302 WHERE workflow_uuid = 'tolerant-2'"
+        " AND function_id = 2"
+    )
+    database.execute_many(
+        "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name, started_at_epoch_ms,"
+        " completed_at_epoch_ms)"
+        " SELECT workflow_uuid, ?, 'pack', completed_at_epoch_ms, completed_at_epoch_ms"
+        " FROM operation_outputs WHERE workflow_uuid = 'tolerant-2' AND function_id = 1",
+        [[number] for number in range(2, 302)],
+    )
+    with Tui(database.url, filter="status:error", interval=600) as tui:
+        named = {}
+        for workflow_id in tui.ids:
+            said = cli("--db", database.url, "workflow", "why", workflow_id).out
+            named[workflow_id] = re.search(r"with an error(.*?: )", said)[1]
+            tui.see(f"Failed{named[workflow_id]}").press("j")
+        assert (named["tolerant-2"], named["body-error-1"]) == (" at step 302, charge: ", ": ")
+        steps = tui.filter("tolerant-2").press("enter").screen.view.steps
+        assert steps.row.step.function_id == 302
+        assert tui.press("g").screen.view.steps.row.step.name == "lookup"
 
 
 def test_keys_typed_ahead_land_where_they_would_have(seeded):

@@ -68,6 +68,13 @@ class Pager(Generic[RowT, PlaceT]):
         self._source = source
         self._restart(forward=True, first=first)
 
+    def open_at_end_of(self, source: Source[RowT, PlaceT], page: Page[RowT, PlaceT]) -> None:
+        """`page` was read backwards from the middle of the listing."""
+        self._source = source
+        self._restart(forward=False, first=page)
+        self.expect_more()
+        self._fill()
+
     def jump(self, to_end: bool) -> None:
         if self.below if to_end else self.above:
             self._restart(forward=not to_end)
@@ -112,7 +119,7 @@ class Pager(Generic[RowT, PlaceT]):
         self.above, self.below = (None, edge) if forward else (edge, None)
         self.table.clear()
         if first:
-            self._extend(True, first)
+            self._extend(forward, first)
         else:
             self._fill()
             self._changed()

@@ -10,8 +10,8 @@ from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.steps import StepLine
 from dbos_tui.present.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
 from dbos_tui.reads.browsing import steps_beyond, workflows_named
+from dbos_tui.reads.detail import language_of_workflow
 from dbos_tui.tui.views.sources import Steps
-from dbos_tui.tui.views.workflow.inspection import inspect
 
 PAGE = 1_000
 MOST_STEPS = 20_000  # of one workflow
@@ -38,7 +38,7 @@ class Branch:
 
 def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     """The next page of its steps, or what has changed at the end of them."""
-    source = known.source if known else inspect(db, workflow_id, None).source
+    source = known.source if known else Steps(workflow_id, db.read(language_of_workflow, workflow_id))
     kept = known.lines[:-UNSETTLED_STEPS] if known else []
     last = kept[-1].step if kept else None
     steps = db.read(steps_beyond, workflow_id, last.function_id if last else None, limit=PAGE)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from dbos_tui import payloads
 from dbos_tui.api import Database
-from dbos_tui.diagnosis.failed_step import failed_step
 from dbos_tui.model import status
+from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.times import lifetime
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
 from dbos_tui.present.payloads import Outline, outline
 from dbos_tui.present.published import Published, published
 from dbos_tui.present.steps import StepLine, summary_of
-from dbos_tui.reads.browsing import detail_and_first_steps
+from dbos_tui.reads.browsing import cause_of, detail_and_first_steps
 from dbos_tui.reads.detail import language_in
 from dbos_tui.tui.runtime.paging import Page
 from dbos_tui.tui.views.sources import Steps
@@ -28,7 +28,8 @@ class Inspection:
     steps: list[Step]  # the first page
     source: Steps
     lines: Page[StepLine, Step]
-    failed: Step | None
+    failed: Checkpoint | None
+    up_to_failed: Page[StepLine, Step] | None  # if it is past the first page
     error: str | None  # in one line
     published: list[tuple[Published, str]]  # each with its value in one line
     outlines: Mapping[Stored, Outline]
@@ -63,12 +64,16 @@ def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspect
     own = detail.payloads
     source = known.source if known else Steps(workflow_id, language_in(own))
     small = [each for each in (own.input, own.output, own.error) if each and len(each.text) <= READY_BYTES]
+    failed = db.read(cause_of, detail, steps)
     return Inspection(
         detail=detail,
         steps=steps,
         source=source,
         lines=source.lines(steps),
-        failed=failed_step(own.error, steps),
+        failed=failed,
+        up_to_failed=source.page(db, Step(failed.function_id + 1, ""), False)
+        if failed and steps and failed.function_id > steps[-1].function_id
+        else None,
         error=summary_of(own.error) if own.error else None,
         published=[(item, summary_of(item.value) if item.value else "") for item in published(detail)],
         outlines={each: outline(payloads.decode(each)) for each in small if is_all_there(each)},

@@ -39,7 +39,10 @@ class StepTable(Table[StepLine]):
                 self.pager.expect_more()
             self.pager.refresh(inspection.lines)
             return
-        self.pager.open(inspection.source, inspection.lines)
+        if inspection.up_to_failed:
+            self.pager.open_at_end_of(inspection.source, inspection.up_to_failed)
+        else:
+            self.pager.open(inspection.source, inspection.lines)
         if inspection.failed:
             self.go_to_key(str(inspection.failed.function_id))
         elif inspection.detail.payloads.error and inspection.lines.reached:
