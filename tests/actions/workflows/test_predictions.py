@@ -1,0 +1,183 @@
+"""What a plan says will happen, held against what a live application then does.
+
+Tests that share an application give their workflows IDs of their own, and stage several sentences
+at once, since each wait for a poll costs a second.
+"""
+
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from tests.support import GO, JAVA, PYTHON, TYPESCRIPT, LiveApp, wait_for
+from tests.support.operator import Operator
+from tests.support.sdks import APPS
+
+QUEUES = {"work": {}, "narrow": {"concurrency": 1}}
+
+
+@pytest.fixture(scope="module", params=[PYTHON, TYPESCRIPT, GO, JAVA], ids=str)
+def app(request, empty):
+    with LiveApp(request.param, empty(request.param, "postgres"), queues=QUEUES) as app:
+        yield app
+
+
+def do(app, command):
+    """Applies it. Gives all that its plan said."""
+    plan = Operator(app.database).does(f"workflow {command}")
+    return "\n".join([*(f"{label}: {text}" for label, text in plan["plan"].items()), *plan["warnings"]])
+
+
+def start_families(app, *parents):
+    """Each awaits a queued child, which is held in its step `block`."""
+    for parent in parents:
+        app.start("parent", parent, {"children": 1, "child": "blocker", "queue": "work"}, id=parent)
+    wait_for(lambda: all(app.attempts()["block", f"{parent}.1"] for parent in parents))
+
+
+def test_cancel_and_resume(app):
+    start_families(app, "both", "child", "parent", "alone")
+    app.start("parent", "held", {"children": 1, "child": "blocker"}, id="held")
+    wait_for(lambda: app.attempts()["block", "held.1"])
+
+    assert "Resuming can run the step in flight a second time: both" in do(
+        app, "cancel both alone --children"
+    )
+    assert "An active parent that awaits it can fail, and resuming does not undo that: child." in do(
+        app, "cancel child.1"
+    )
+    assert "Active children carry on, without --children: parent.1." in do(app, "cancel parent")
+    assert app.wait("child") == "ERROR"
+
+    said = do(app, "resume both")
+    assert "With children: both.1" in said
+    assert "A step that was in flight when it was cancelled can run twice: both, both.1." in said
+    assert "It fails if it awaits a child that is not resumed: alone.1." in do(
+        app, "resume alone --without-children"
+    )
+    assert "A parent that has failed stays so until it is retried: child." in do(app, "resume child.1")
+    assert app.wait("alone") == "ERROR"
+    for key in ("both.1", "child.1", "parent.1", "alone.1", "held.1"):
+        app.release(key)
+
+    assert [app.wait(each) for each in ("both", "child.1", "parent.1")] == ["SUCCESS"] * 3
+    assert [app.database.status(each) for each in ("child", "parent")] == ["ERROR", "CANCELLED"]
+    wait_for(lambda: app.effects()["block", "alone.1"])  # a running step finishes
+    effects = app.effects()
+    print(app.sdk, effects["block", "both.1"])
+    assert (effects["reserve", "both.1"], effects["report", "both"], effects["report", "parent"]) == (1, 1, 0)
+
+
+def test_children_that_start_meanwhile_are_cancelled_too(app):
+    options = {"children": 5000, "child": "sleeper", "args": [600], "queue": "narrow"}
+    app.start("parent", "campaign", options, id="campaign")
+    plan, apply = wait_for(
+        lambda: app.database.status("campaign.3")
+        and Operator(app.database).plans("workflow cancel", "campaign", children=True)
+    )
+    late = f"campaign.{len(plan.planned) + 3}"
+    wait_for(lambda: app.database.status(late))
+
+    results = apply()
+
+    assert ("Children", "those that start meanwhile are cancelled too") in plan.facts
+    family = app.database.rows("SELECT * FROM workflow_status WHERE workflow_uuid LIKE 'campaign%'")
+    assert {row["status"] for row in family} == {"CANCELLED"}
+    assert {(each.target, each.outcome) for each in results} == {(r["workflow_uuid"], "done") for r in family}
+
+
+def test_fork_delay_delete_and_import(app, tmp_path):
+    database, first = app.database, app.sdk.first_step
+    app.outage("charge", "failed")
+    app.outage("charge", "family.1")
+    app.start("checkout", "paid", id="paid")
+    app.start("checkout", "failed", id="failed")
+    app.start("parent", "family", {"children": 1}, id="family")
+    app.start("receiver", "approval", 600, id="reader")
+    for each in ("early", "resumed", "rescued", "exported"):
+        app.enqueue("work", "checkout", each, id=each, delay=3600)
+    start_families(app, "orphaning", "deleted")
+    assert [app.wait(each) for each in ("paid", "failed", "family")] == ["SUCCESS", "ERROR", "ERROR"]
+    app.end_outage()
+    app.send("reader", "lost", "other")
+    Operator(database).run("workflow export exported -o", tmp_path / "exported.json")
+
+    said = do(app, f"fork paid --step {first + 1} --id paid-fork")
+    assert f"Keeps: {first} reserve" in said
+    assert f"Succeeded, and will run again: {first + 1} charge, {first + 2} ship." in said
+    assert "so it will fail in the same way" in do(app, f"fork failed --step {first + 2} --id failed-fork")
+    assert "fails again if that is still failed" in do(app, "fork family --id family-fork")
+    said = do(app, "fork reader --id reader-fork")
+    assert "The original is still PENDING, so both will run." in said
+    assert "The fork does not get the original's 1 unread message." in said
+    assert "Only an executor on version v0 can run this" in do(app, "fork paid --app-version v0 --force --id old")
+    assert "Queue nowhere is not registered" in do(app, "fork paid --queue nowhere --id lost")
+    assert "at once" in do(app, "delay early now")
+    assert "Starts now, before its delay is over" in do(app, "resume resumed")
+    assert "Keeps its delay" in do(app, "resume rescued --app-version v0 --force")
+    do(app, "resume rescued --app-version latest")
+    assert "An active parent that awaits it will never get a result: orphaning." in do(app, "delete orphaning.1")
+    assert "Children stay, without --children: deleted.1." in do(app, "delete deleted")
+    do(app, "delete exported")
+    assert "An executor here may start 1 active workflow" in do(app, f"import {tmp_path}/exported.json")
+    do(app, "delay exported now")
+    app.release("orphaning.1"), app.release("deleted.1")
+    app.wait("reader-fork", "PENDING")
+    for each in ("reader", "reader-fork"):
+        app.send(each, "yes", "approval")
+
+    succeeding = ("paid-fork", "reader", "reader-fork", "early", "resumed", "deleted.1", "exported")
+    assert [app.wait(each) for each in succeeding] == ["SUCCESS"] * len(succeeding)
+    assert [app.wait(each) for each in ("failed-fork", "family-fork")] == ["ERROR"] * 2
+    assert [database.status(each) for each in ("old", "lost", "rescued")] == ["ENQUEUED", "ENQUEUED", "DELAYED"]
+    assert database.status("orphaning") != "SUCCESS"
+    assert not database.rows("SELECT 1 FROM notifications WHERE destination_uuid = 'reader-fork' AND topic = 'other'")
+    effects = app.effects()
+    assert [effects[step, "paid"] for step in ("reserve", "charge", "ship")] == [1, 2, 2]
+    assert (effects["charge", "failed"], effects["report", "orphaning"]) == (0, 0)
+
+
+def test_rewind(app):
+    if not app.sdk.has("rewind"):
+        assert "this database has no" in Operator(app.database).is_refused("workflow rewind any")
+        return
+    database = app.database
+    app.start("parent", "again", {"children": 1}, id="again")
+    app.start("receiver", "approval", 600, id="told")
+    app.send("told", "first", "approval")
+    app.start("publisher", "news", id="news")
+    assert [app.wait(each) for each in ("again", "told", "news")] == ["SUCCESS"] * 3
+
+    said = do(app, "rewind again")
+    assert "A child started under the same ID is reused with its result, not run again: again.1." in said
+    assert "Deletes: 1 read message (approval)" in do(app, "rewind told")
+    app.send("told", "second", "approval")
+    said = do(app, "rewind news")
+    assert "3 stream values will stay and be written again, so readers get both: progress, log." in said
+
+    assert [app.wait(each) for each in ("again", "told", "news")] == ["SUCCESS"] * 3
+    assert app.result("told") == "second"
+    assert [app.effects()[each] for each in (("charge", "again.1"), ("report", "again"))] == [1, 2]
+    written = database.column("SELECT key FROM streams WHERE workflow_uuid = 'news' AND value NOT LIKE '%CLOSED%'")
+    assert sorted(written) == ["log"] * 2 + ["progress"] * 4
+
+
+def test_a_rewound_transaction_repeats_only_once_its_checkpoint_is_gone(empty, tmp_path):
+    database, ledger = empty(PYTHON, "postgres"), tmp_path / "ledger.sqlite"
+    operator, (python, *_) = Operator(database), PYTHON.command()[0]
+    program = [python, APPS / "python" / "ledger.py", database.url, ledger]
+    with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bank:
+        assert bank.stdout.readline() == b"ready\n"
+        wait_for(lambda: len(database.steps("waiting")) == 2)
+        operator.does("workflow cancel waiting")
+
+        finished, cancelled = (operator.does(f"workflow rewind {each}") for each in ("finished", "waiting"))
+
+        wait_for(lambda: database.status("finished") == "SUCCESS" and len(database.steps("waiting")) == 2)
+    assert "A datasource transaction that committed can run again, like any other step." in finished["warnings"]
+    assert "may give its old result without running" in " ".join(cancelled["warnings"])
+    assert "without running" not in " ".join(finished["warnings"])
+    with closing(sqlite3.connect(ledger)) as credits:
+        counts = dict(credits.execute("SELECT account, count(*) FROM credits GROUP BY 1"))
+    assert counts == {"finished": 2, "waiting": 1}
