@@ -82,6 +82,15 @@ class OwnerRules:
     starts_under_any_name: bool = False  # else 3 to 256 lowercase letters, digits, - and _
 
 
+@dataclass(frozen=True)
+class RepairRules:
+    starts_children_when_cancelled: bool = False  # only a step notices the cancel
+    # Releases from before this column of `workflow_status` write their outcome over a cancel.
+    keeps_cancel_from: str | None = None
+    # Releases with this column delete a workflow's datasource checkpoints as it returns or raises.
+    clears_transactions_from: str | None = None
+
+
 class DefaultDatabase(Enum):
     """Where a project keeps its system database when dbos-config.yaml has no `system_database_url`."""
 
@@ -109,6 +118,7 @@ class Sdk:
     queues: QueueRules = QueueRules()
     messages: MessageRules = MessageRules()
     owners: OwnerRules = OwnerRules()
+    repairs: RepairRules = RepairRules()
     project: ProjectRules | None = None
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from dbos_tui.actions.declaration import Action, Batch, Deferred, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change, why_changed
-from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
+from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, likely_sdk, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.statuses import cancel_workflows
@@ -69,8 +69,19 @@ def _describe(db: Connection, selection: Selection, draft: Draft, *, with_childr
         born = selection.children_outside(db, taken).values()
         if running := [child for children in born for child in children if child.is_active]:
             draft.warnings.append(f"Active children carry on, without --children: {ids_of(running)}.")
-    if pending := [each for each in taken if each.status == status.PENDING]:
-        draft.warnings.append(f"Resuming can run the step in flight a second time: {ids_of(pending)}.")
+    pending = [each for each in taken if each.status == status.PENDING]
+    concerns = {
+        "Resuming can run the step in flight a second time": pending,
+        "Until its next step, it can go on starting children": [
+            each for each in pending if likely_sdk(each).repairs.starts_children_when_cancelled
+        ],
+        "On this older SDK, it still ends as SUCCESS or ERROR if it has no further step": [
+            each
+            for each in pending
+            if not db.schema.has("workflow_status", likely_sdk(each).repairs.keeps_cancel_from)
+        ],
+    }
+    draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
 
 
 def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:

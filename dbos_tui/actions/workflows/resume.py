@@ -12,6 +12,8 @@ from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import forks_of
+from dbos_tui.db.queries.reruns import outdated_reads
+from dbos_tui.db.writes.deletions import delete_steps
 from dbos_tui.db.writes.statuses import enqueue_again, set_columns
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
@@ -137,6 +139,7 @@ class _Resumption:
             alike[self.versions[row.id], bool(self.asked) and row.status == status.DELAYED].append(row.id)
         for (version, stays_delayed), ids in alike.items():
             (set_columns if stays_delayed else enqueue_again)(db, ids, {"application_version": version})
+        delete_steps(db, outdated_reads(db, [row.id for row in rows if row.status == status.CANCELLED]))
 
 
 def _plan(db: Connection, request: Request) -> Plan:

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 
-from dbos_tui import payloads
+from dbos_tui.actions.workflows.selection import likely_sdk
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.reruns import LaterStep, later_steps, later_stream_values
 from dbos_tui.db.queries.workflows import workflows_by_id
@@ -60,9 +60,6 @@ def _on_transactions(
 
 
 def _cleared_its_checkpoints(db: Connection, workflow: Workflow) -> bool:
-    """Python and TypeScript do as a workflow returns or raises, from the releases that added creator_xid."""
-    return (
-        workflow.status in (status.SUCCESS, status.ERROR)
-        and db.schema.has("workflow_status", "creator_xid")
-        and payloads.language_of(workflow.serialization) not in ("Go", "Java")
-    )
+    column = likely_sdk(workflow).repairs.clears_transactions_from
+    has_ended = workflow.status in (status.SUCCESS, status.ERROR)
+    return has_ended and column is not None and db.schema.has("workflow_status", column)

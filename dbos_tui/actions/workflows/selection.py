@@ -10,6 +10,8 @@ from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.sdk.declaration import Sdk
+from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
 
 SAMPLE = 3
 CHILDREN = Param("children", "With children", "take its children too, and theirs", bool)
@@ -94,6 +96,10 @@ class Selection:
         taken = self.taken
         inside = {each.id for each in taken}
         return list({p.id: p for p in parents_of(db, taken).values() if p.id not in inside}.values())
+
+
+def likely_sdk(workflow: Workflow) -> Sdk:
+    return sdk_that_wrote(workflow.serialization) or SDKS[0]
 
 
 def ids_of(workflows: Sequence[Workflow]) -> str:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import rows_for
-from dbos_tui.db.sql import Row, Sql, join, sql
+from dbos_tui.db.sql import Row, Sql, join, sql, statuses
+from dbos_tui.model import status
 from dbos_tui.model.stored import STREAM_END
 from dbos_tui.model.workflow import Step
 
@@ -32,26 +33,51 @@ class ChildLink(NamedTuple):
     is_result: bool  # else the step started it
 
 
-def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
-    """Leaves out a failed read after which the workflow did nothing but read.
+def _is_last_failure(db: Connection) -> Sql:
+    """Step `oo` failed, and the workflow did nothing after it but read results."""
+    return sql(
+        """(COALESCE({error_size}, 0) > 0 AND NOT EXISTS (SELECT 1 FROM @operation_outputs later
+            WHERE later.workflow_uuid = oo.workflow_uuid AND later.function_id > oo.function_id
+            AND later.function_name <> 'DBOS.getResult'))""",
+        error_size=db.dialect.size(sql("oo.error")),
+    )
 
-    Python 2 records one when a parent is cancelled with its child, and reads afresh on resuming.
-    """
+
+def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
+    """Leaves out a failed read that the workflow has not acted on."""
 
     def select(batch: Sequence[str]) -> Sql:
         return sql(
             """SELECT workflow_uuid, child_workflow_id, function_name = 'DBOS.getResult' AS is_result
                FROM @operation_outputs oo WHERE workflow_uuid IN {ids} AND child_workflow_id <> ''
-               AND (COALESCE({error_size}, 0) = 0 OR EXISTS (SELECT 1 FROM @operation_outputs later
-                 WHERE later.workflow_uuid = oo.workflow_uuid AND later.function_id > oo.function_id
-                 AND later.function_name <> 'DBOS.getResult'))
-               ORDER BY function_id""",
+               AND NOT {last_failure} ORDER BY function_id""",
             ids=batch,
-            error_size=db.dialect.size(sql("oo.error")),
+            last_failure=_is_last_failure(db),
         )
 
     for row in rows_for(db, ids if db.schema.has("operation_outputs", "child_workflow_id") else (), select):
         yield ChildLink(row["workflow_uuid"], row["child_workflow_id"], bool(row["is_result"]))
+
+
+def outdated_reads(db: Connection, ids: Sequence[str]) -> list[tuple[str, int]]:
+    """The workflow and step of each last failed read whose child is running again or has succeeded.
+
+    Java, Go 1.3 and Python 2 record one when a parent is cancelled with its child. The first two replay it.
+    """
+
+    def select(batch: Sequence[str]) -> Sql:
+        return sql(
+            """SELECT oo.workflow_uuid, oo.function_id FROM @operation_outputs oo
+               JOIN @workflow_status child ON child.workflow_uuid = oo.child_workflow_id
+               WHERE oo.workflow_uuid IN {ids} AND oo.function_name = 'DBOS.getResult'
+               AND child.status IN {sound} AND {last_failure}""",
+            ids=batch,
+            sound=statuses(*status.ACTIVE, status.SUCCESS),
+            last_failure=_is_last_failure(db),
+        )
+
+    rows = rows_for(db, ids if db.schema.has("operation_outputs", "child_workflow_id") else (), select)
+    return [(row["workflow_uuid"], row["function_id"]) for row in rows]
 
 
 def later_steps(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterStep]:

@@ -19,3 +19,9 @@ def delete_workflows(db: Connection, ids: Sequence[str]) -> None:
             if db.schema.has(name)
         ]
     )
+
+
+def delete_steps(db: Connection, steps: Sequence[tuple[str, int]]) -> None:
+    """By workflow ID and step number."""
+    one = "DELETE FROM @operation_outputs WHERE workflow_uuid = {id} AND function_id = {step}"
+    db.run([sql(one, id=workflow_id, step=step) for workflow_id, step in steps])

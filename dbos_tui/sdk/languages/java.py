@@ -9,6 +9,7 @@ from dbos_tui.sdk.declaration import (
     OwnerRules,
     PartitionLimits,
     QueueRules,
+    RepairRules,
     RunIdRules,
     ScheduleRules,
     Sdk,
@@ -36,4 +37,5 @@ JAVA = Sdk(
     ),
     messages=MessageRules(with_classes=as_jackson, misfit="the workflow gets an exception"),
     owners=OwnerRules(has_owners=False),
+    repairs=RepairRules(starts_children_when_cancelled=True),
 )

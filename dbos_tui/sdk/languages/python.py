@@ -8,6 +8,7 @@ from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
     ProjectRules,
+    RepairRules,
     RunIdRules,
     ScheduleRules,
     Sdk,
@@ -22,4 +23,5 @@ PYTHON = Sdk(
     steps=StepRules(first_id=1, sleeps_in_seconds=True),
     schedules=ScheduleRules(tags_runs=False, takes_empty_class=False, takes_partition_key=True),
     project=ProjectRules(("python",), ("pyproject.toml", "requirements.txt"), 1, DefaultDatabase.SQLITE_FILE),
+    repairs=RepairRules(keeps_cancel_from="attributes", clears_transactions_from="creator_xid"),
 )

@@ -9,6 +9,7 @@ from dbos_tui.sdk.declaration import (
     DefaultDatabase,
     OwnerRules,
     ProjectRules,
+    RepairRules,
     RunIdRules,
     ScheduleRules,
     Sdk,
@@ -35,4 +36,5 @@ TYPESCRIPT = Sdk(
     owners=OwnerRules(starts_under_any_name=True),
     # Projects of any language have a package.json, for their front end.
     project=ProjectRules(("node", "typescript"), ("package.json",), 0, DefaultDatabase.LOCAL_POSTGRES),
+    repairs=RepairRules(clears_transactions_from="creator_xid"),
 )

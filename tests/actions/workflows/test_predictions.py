@@ -38,8 +38,6 @@ def start_families(app, *parents):
 
 def test_cancel_and_resume(app):
     start_families(app, "both", "child", "parent", "alone")
-    app.start("parent", "held", {"children": 1, "child": "blocker"}, id="held")
-    wait_for(lambda: app.attempts()["block", "held.1"])
 
     assert "Resuming can run the step in flight a second time: both" in do(
         app, "cancel both alone --children"
@@ -58,23 +56,32 @@ def test_cancel_and_resume(app):
     )
     assert "A parent that has failed stays so until it is retried: child." in do(app, "resume child.1")
     assert app.wait("alone") == "ERROR"
-    for key in ("both.1", "child.1", "parent.1", "alone.1", "held.1"):
+    runs = 1 if app.sdk == JAVA else 2  # a Java process carries on with a workflow that it is still running
+    wait_for(lambda: app.attempts()["block", "both.1"] == runs)
+    for key in ("both.1", "child.1", "parent.1", "alone.1"):
         app.release(key)
 
     assert [app.wait(each) for each in ("both", "child.1", "parent.1")] == ["SUCCESS"] * 3
     assert [app.database.status(each) for each in ("child", "parent")] == ["ERROR", "CANCELLED"]
+    wait_for(lambda: app.effects()["block", "both.1"] == runs)
     wait_for(lambda: app.effects()["block", "alone.1"])  # a running step finishes
     effects = app.effects()
-    print(app.sdk, effects["block", "both.1"])
     assert (effects["reserve", "both.1"], effects["report", "both"], effects["report", "parent"]) == (1, 1, 0)
 
 
 def test_children_that_start_meanwhile_are_cancelled_too(app):
-    options = {"children": 5000, "child": "sleeper", "args": [600], "queue": "narrow"}
+    options = {
+        "children": 150 if app.sdk == JAVA else 5000,
+        "child": "sleeper",
+        "args": [600],
+        "queue": "narrow",
+    }
     app.start("parent", "campaign", options, id="campaign")
     plan, apply = wait_for(
-        lambda: app.database.status("campaign.3")
-        and Operator(app.database).plans("workflow cancel", "campaign", children=True)
+        lambda: (
+            app.database.status("campaign.3")
+            and Operator(app.database).plans("workflow cancel", "campaign", children=True)
+        )
     )
     late = f"campaign.{len(plan.planned) + 3}"
     wait_for(lambda: app.database.status(late))
@@ -82,6 +89,8 @@ def test_children_that_start_meanwhile_are_cancelled_too(app):
     results = apply()
 
     assert ("Children", "those that start meanwhile are cancelled too") in plan.facts
+    goes_on = any("it can go on starting children" in warning for warning in plan.warnings)
+    assert goes_on == (app.sdk == JAVA) == bool(app.database.status(f"campaign.{options['children']}"))
     family = app.database.rows("SELECT * FROM workflow_status WHERE workflow_uuid LIKE 'campaign%'")
     assert {row["status"] for row in family} == {"CANCELLED"}
     assert {(each.target, each.outcome) for each in results} == {(r["workflow_uuid"], "done") for r in family}
@@ -111,13 +120,17 @@ def test_fork_delay_delete_and_import(app, tmp_path):
     said = do(app, "fork reader --id reader-fork")
     assert "The original is still PENDING, so both will run." in said
     assert "The fork does not get the original's 1 unread message." in said
-    assert "Only an executor on version v0 can run this" in do(app, "fork paid --app-version v0 --force --id old")
+    assert "Only an executor on version v0 can run this" in do(
+        app, "fork paid --app-version v0 --force --id old"
+    )
     assert "Queue nowhere is not registered" in do(app, "fork paid --queue nowhere --id lost")
     assert "at once" in do(app, "delay early now")
     assert "Starts now, before its delay is over" in do(app, "resume resumed")
     assert "Keeps its delay" in do(app, "resume rescued --app-version v0 --force")
     do(app, "resume rescued --app-version latest")
-    assert "An active parent that awaits it will never get a result: orphaning." in do(app, "delete orphaning.1")
+    assert "An active parent that awaits it will never get a result: orphaning." in do(
+        app, "delete orphaning.1"
+    )
     assert "Children stay, without --children: deleted.1." in do(app, "delete deleted")
     do(app, "delete exported")
     assert "An executor here may start 1 active workflow" in do(app, f"import {tmp_path}/exported.json")
@@ -130,9 +143,15 @@ def test_fork_delay_delete_and_import(app, tmp_path):
     succeeding = ("paid-fork", "reader", "reader-fork", "early", "resumed", "deleted.1", "exported")
     assert [app.wait(each) for each in succeeding] == ["SUCCESS"] * len(succeeding)
     assert [app.wait(each) for each in ("failed-fork", "family-fork")] == ["ERROR"] * 2
-    assert [database.status(each) for each in ("old", "lost", "rescued")] == ["ENQUEUED", "ENQUEUED", "DELAYED"]
+    assert [database.status(each) for each in ("old", "lost", "rescued")] == [
+        "ENQUEUED",
+        "ENQUEUED",
+        "DELAYED",
+    ]
     assert database.status("orphaning") != "SUCCESS"
-    assert not database.rows("SELECT 1 FROM notifications WHERE destination_uuid = 'reader-fork' AND topic = 'other'")
+    assert not database.rows(
+        "SELECT 1 FROM notifications WHERE destination_uuid = 'reader-fork' AND topic = 'other'"
+    )
     effects = app.effects()
     assert [effects[step, "paid"] for step in ("reserve", "charge", "ship")] == [1, 2, 2]
     assert (effects["charge", "failed"], effects["report", "orphaning"]) == (0, 0)
@@ -159,8 +178,36 @@ def test_rewind(app):
     assert [app.wait(each) for each in ("again", "told", "news")] == ["SUCCESS"] * 3
     assert app.result("told") == "second"
     assert [app.effects()[each] for each in (("charge", "again.1"), ("report", "again"))] == [1, 2]
-    written = database.column("SELECT key FROM streams WHERE workflow_uuid = 'news' AND value NOT LIKE '%CLOSED%'")
+    written = database.column(
+        "SELECT key FROM streams WHERE workflow_uuid = 'news' AND value NOT LIKE '%CLOSED%'"
+    )
     assert sorted(written) == ["log"] * 2 + ["progress"] * 4
+
+
+def test_an_older_python_overrules_a_cancel_in_its_last_step(empty):
+    with LiveApp("python-2.14.0", empty("python-2.14.0", "sqlite")) as app:
+        app.start("blocker", "last", id="last")
+        wait_for(lambda: app.attempts()["block", "last"])
+        assert "it still ends as SUCCESS or ERROR if it has no further step: last." in do(app, "cancel last")
+        app.release()
+        assert app.wait("last", "SUCCESS")
+
+
+def test_unclaimed_work_goes_to_the_latest_version_of_whoever_takes_it(empty):
+    database = empty(PYTHON, "sqlite")
+    with LiveApp(PYTHON, database, version="v1") as old:
+        old.outage("charge")
+        old.run("checkout", "failed", id="failed")
+        old.end_outage()
+        old.start("blocker", "stranded", id="stranded")
+        wait_for(lambda: old.attempts()["block", "stranded"])
+    for table in ("workflow_status", "operation_outputs", "application_versions"):
+        database.execute(f"UPDATE {table} SET application_name = NULL")
+    with LiveApp(PYTHON, database, version="v2") as new:
+        new.release()
+        assert "Version: v2" in do(new, "resume stranded --app-version latest")
+        assert "Version: v2" in do(new, "fork failed --id forked")
+        assert [new.wait(each) for each in ("stranded", "forked")] == ["SUCCESS"] * 2
 
 
 def test_a_rewound_transaction_repeats_only_once_its_checkpoint_is_gone(empty, tmp_path):
@@ -175,7 +222,9 @@ def test_a_rewound_transaction_repeats_only_once_its_checkpoint_is_gone(empty, t
         finished, cancelled = (operator.does(f"workflow rewind {each}") for each in ("finished", "waiting"))
 
         wait_for(lambda: database.status("finished") == "SUCCESS" and len(database.steps("waiting")) == 2)
-    assert "A datasource transaction that committed can run again, like any other step." in finished["warnings"]
+    assert (
+        "A datasource transaction that committed can run again, like any other step." in finished["warnings"]
+    )
     assert "may give its old result without running" in " ".join(cancelled["warnings"])
     assert "without running" not in " ".join(finished["warnings"])
     with closing(sqlite3.connect(ledger)) as credits:

@@ -9,7 +9,7 @@ import sys
 from dbos import DBOS, SetWorkflowID, SQLAlchemyDatasource
 from sqlalchemy import text
 
-DBOS(config={"name": "bank", "system_database_url": sys.argv[1], "notification_listener_polling_interval_sec": 0.1})
+DBOS(config={"name": "bank", "system_database_url": sys.argv[1], "log_level": "WARNING"})
 ledger = SQLAlchemyDatasource.create(f"sqlite:///{sys.argv[2]}")
 
 
