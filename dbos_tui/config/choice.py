@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from dbos_tui.config.file import Config, Profile, suggestion
 from dbos_tui.config.project import PROJECT_FILE, project_target
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import UsageError
-from dbos_tui.model.target import Target
+from dbos_tui.model.target import PostgresTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 
 URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
@@ -23,6 +25,7 @@ class ConnectionChoice:
     profile: str | None = None
     color: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS
+    overrides: tuple[str, ...] = ()  # the options that replaced parts of the profile, without a password
 
 
 def choose_connection(
@@ -37,7 +40,7 @@ def choose_connection(
     """None means that there are several profiles and nothing picks one."""
     reason = "started with --read-only" if read_only else None
     if profile is None:
-        target = _target_of_surroundings(schema) if db is None else parse_target(db, schema)
+        target = _target_of_surroundings(schema) if db is None else _named_target(config, db, schema)
         if target:
             return ConnectionChoice(target, tuple(apps or ()), reason, thresholds=config.thresholds)
     chosen = _choose_profile(config, profile)
@@ -46,9 +49,27 @@ def choose_connection(
     if chosen.read_only:
         reason = reason or f"profile {chosen.name} is read-only"
     target = _profile_target(config, chosen, db, schema)
-    return ConnectionChoice(
-        target, tuple(apps or chosen.apps), reason, chosen.name, chosen.color, chosen.thresholds
+    overrides = (
+        *(() if db is None else ("--db", target.address)),
+        *(() if schema is None else (f"--schema={schema}",)),
     )
+    return ConnectionChoice(
+        target, tuple(apps or chosen.apps), reason, chosen.name, chosen.color, chosen.thresholds, overrides
+    )
+
+
+def _named_target(config: Config, url: str, schema: str | None) -> Target:
+    """A printed command has no password, so a URL takes that of the same address where one is known."""
+    target = parse_target(url, schema)
+    if not isinstance(target, PostgresTarget) or "password" in target.options or "PGPASSWORD" in os.environ:
+        return target
+    profiles = (partial(_profile_target, config, each, None) for each in config.profiles.values())
+    for source in (_target_of_surroundings, *profiles):
+        with suppress(UsageError):
+            known = source(target.schema)
+            if isinstance(known, PostgresTarget) and known.address == target.address:
+                return replace(target, options={**known.options, **target.options})
+    return target
 
 
 def _target_of_surroundings(schema: str | None) -> Target | None:
@@ -79,7 +100,7 @@ def _choose_profile(config: Config, name: str | None) -> Profile | None:
 def _profile_target(config: Config, profile: Profile, db: str | None, schema: str | None) -> Target:
     schema = profile.schema if schema is None else schema
     if db is not None:
-        return parse_target(db, schema)
+        return _named_target(config, db, schema)
     try:
         return parse_target(profile.expanded_url(), schema, config.path.parent)
     except UsageError as error:

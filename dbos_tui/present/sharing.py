@@ -15,24 +15,46 @@ def shell_word(word: str) -> str:
     """A control character would act as it was pasted, so it is spelled in `$'…'`."""
     if word.isprintable():
         return shlex.quote(word)
-    spelled = (
-        char if char.isprintable() and char not in "\\'!" else "".join(f"\\x{b:02x}" for b in char.encode())
-        for char in word
-    )
-    return f"$'{''.join(spelled)}'"
+    return f"$'{''.join(map(_spelled, word))}'"
+
+
+def _spelled(char: str) -> str:
+    if char.isprintable() and char not in "\\'!":
+        return char
+    is_raw_byte = "\udc80" <= char <= "\udcff"  # as in a file name that is not UTF-8
+    return "".join(f"\\x{b:02x}" for b in char.encode(errors="surrogateescape" if is_raw_byte else "replace"))
+
+
+def options_to_reach(connection: ConnectionChoice, scope: Scope) -> list[str]:
+    """They open the same database and scope whatever the defaults are, and hold no password."""
+    target, apps = connection.target, [f"--app={app}" for app in scope.apps or ()]
+    # No option lifts the applications that a profile sets.
+    if connection.profile and (apps or not connection.apps):
+        return [*_option("profile", connection.profile), *connection.overrides, *apps]
+    words = _option("db", target.address)
+    if isinstance(target, PostgresTarget) and target.schema != DEFAULT_SCHEMA:
+        words.append(f"--schema={target.schema}")
+    if connection.profile and connection.read_only_reason:
+        words.append("--read-only")
+    return [*words, *apps]
+
+
+def _option(flag: str, value: str) -> list[str]:
+    return [f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value]
+
+
+def shell_command(
+    reach: Sequence[str], command: str, operands: Sequence[str] = (), flags: Sequence[str] = ()
+) -> str:
+    dashes = ["--"] if any(operand.startswith("-") for operand in operands) else []
+    return " ".join(map(shell_word, ["dbos-tui", *reach, *command.split(), *flags, *dashes, *operands]))
 
 
 def command_line(
     connection: ConnectionChoice, scope: Scope, command: str, operands: Sequence[str] = ()
 ) -> str:
-    """The same thing from a shell. The address holds no password."""
-    target = connection.target
-    words = ["--profile", connection.profile] if connection.profile else ["--db", target.address]
-    if isinstance(target, PostgresTarget) and target.schema != DEFAULT_SCHEMA:
-        words.append(f"--schema={target.schema}")
-    words += [f"--app={app}" for app in scope.apps or ()]
-    dashes = ["--"] if any(operand.startswith("-") for operand in operands) else []
-    return " ".join(map(shell_word, ["dbos-tui", *words, *command.split(), *dashes, *operands]))
+    """The same thing from a shell."""
+    return shell_command(options_to_reach(connection, scope), command, operands)
 
 
 def summary_text(facts: Iterable[tuple[str, str | None]]) -> str:

@@ -1,6 +1,6 @@
 """One database, as one thread reads it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
@@ -30,6 +30,7 @@ class Inspector:
         # `with inspector.progress("how far it has got"):` goes around each slow part of a long read.
         self.progress: Progress = nullcontext
         self.thresholds = DEFAULT_THRESHOLDS
+        self.reach: Sequence[str] | None = None  # the options with which a printed command gets here
         self.hides_values = False  # if set, no sentence may quote a payload
 
     def now(self) -> int:
