@@ -12,7 +12,9 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
+from dbos_tui.model.target import ExportTarget
 from dbos_tui.model.times import full_time
+from dbos_tui.present.sharing import options_to_reach
 from dbos_tui.reads.declaration import Answer, P, Read
 from dbos_tui.reads.session import Inspector, Progress
 
@@ -46,6 +48,8 @@ class Database:
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
         self._inspector.scope, self._inspector.hides_values = self.scope, self.hides_values
+        is_export = isinstance(self.connection.target, ExportTarget)  # which takes no action
+        self._inspector.reach = None if is_export else options_to_reach(self.connection, self.scope)
         if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
         doubts = self.doubts_about_scope() if question.lists else []

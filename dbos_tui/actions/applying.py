@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import Batch, Deferred, Plan
+from dbos_tui.actions.declaration import UNLOGGED, Batch, Deferred, Plan
 from dbos_tui.actions.log import LogUnusable, Recorder
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.transactions import current_transaction, fate_of
@@ -17,8 +17,6 @@ READ_BACK_SECONDS = 12.0
 _READ_BACK_PAUSE_SECONDS = 0.2
 # SQLite does not queue writers: one that waits looks again every 0.1s, and gives up after 5.
 _SQLITE_TURN_SECONDS, _SQLITE_REST_SECONDS = 1.0, 0.15
-
-UNLOGGED = "applied, but the log has it only as begun"
 
 
 class _InDoubt(InspectorError):

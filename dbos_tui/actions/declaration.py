@@ -1,7 +1,7 @@
 """How an action is declared. Its dialog, palette entry, key help and subcommand derive from this."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
@@ -9,6 +9,8 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.reads import declaration
+
+UNLOGGED = "applied, but the log has it as in doubt"  # the rule of a reason, which fails the run
 
 
 class Subject(Enum):
@@ -72,7 +74,7 @@ class Plan:
     facts: tuple[tuple[str, str], ...] = ()
     warnings: tuple[str, ...] = ()
     objection: str | None = None  # why it is refused as it stands; an option can lift this
-    confirm_word: str | None = None  # to be typed in place of a plain yes
+    confirm_word: str | None = None  # to be typed in place of a plain yes; see `confirmed_by`
     defaults: Mapping[str, str] = field(default_factory=dict)  # what the options left out came to
     suggestions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     logged: Mapping[str, Any] = field(default_factory=dict)  # for the log, such as a value replaced
@@ -87,6 +89,11 @@ class Plan:
     @property
     def planned(self) -> list[Result]:
         return [result for result in self.targets if result.outcome is Outcome.PLANNED]
+
+    def confirmed_by(self, typed: str | None) -> "Plan | None":
+        """The plan as the gate will apply it, unless it wants another word than that."""
+        is_met = self.confirm_word is None or self.confirm_word.strip() == (typed or "").strip()
+        return replace(self, confirm_word=None) if is_met else None
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,8 @@ class Gate:
         """
         if plan.objection:
             raise Refused(plan.objection)
+        if plan.confirm_word:
+            raise Refused(f"not confirmed by typing '{plan.confirm_word}'; nothing was changed")
         with closing(driver_for(self._target, "write")) as driver:
             db = Connection(driver)
             if reason := self.why_unavailable(action, db.schema):

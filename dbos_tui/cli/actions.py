@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
-from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request
 from dbos_tui.cli.command import Call, Command, add_params, given_for
 from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.model.errors import Refused, UsageError
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.present.documents import result_json
 from dbos_tui.present.plans import sample_of, tally
 from dbos_tui.present.tables import RESULT_COLUMNS
@@ -44,12 +44,14 @@ def _request(action: Action, call: Call) -> Request:
 
 def _show_plan(call: Call, plan: Plan) -> None:
     """On stderr beside JSON, so that stdout stays one document."""
-    lines = [safe(plan.headline), *fact_lines([*plan.facts, *sample_of(plan.targets)], "  ")]
+    facts = [*plan.facts, *sample_of(plan.targets), ("Database", plan.database)]
+    lines = [safe(plan.headline), *fact_lines(facts, "  ")]
     lines += [f"! {safe(warning)}" for warning in plan.warnings]
     print("\n".join(lines), file=sys.stderr if call.wants_json else sys.stdout, flush=True)
 
 
-def _ask(plan: Plan) -> None:
+def _ask(plan: Plan) -> str | None:
+    """What was typed; None for a no."""
     if not sys.stdin.isatty():
         raise Refused("there is no terminal to ask on: add --yes to go ahead, or --dry-run")
     word = plan.confirm_word
@@ -60,8 +62,14 @@ def _ask(plan: Plan) -> None:
         flush=True,
     )
     answer = sys.stdin.readline().strip()
-    if not (answer == word if word else answer.lower() in ("y", "yes")):
+    return answer if word or answer.lower() in ("y", "yes") else None
+
+
+def _confirmed(call: Call, plan: Plan) -> Plan:
+    typed = (plan.confirm_word or "") if call.arguments.yes else _ask(plan)
+    if typed is None or not (confirmed := plan.confirmed_by(typed)):
         raise Refused("not confirmed; nothing was changed")
+    return confirmed
 
 
 @contextmanager
@@ -79,9 +87,10 @@ def _stop_on_interrupt() -> Iterator[threading.Event]:
 
 
 def _show_progress(total: int, finished: int) -> None:
-    if total > 1 and sys.stderr.isatty():
-        done = 30 * min(finished, total) // total
-        end = "\n" if finished >= total else ""
+    """A cancel can go past its total, to children that started meanwhile."""
+    if total > 1 and finished <= total and sys.stderr.isatty():
+        done = 30 * finished // total
+        end = "\n" if finished == total else ""
         print(
             f"\r[{'#' * done:30}] {finished:,} of {total:,}  Ctrl+C stops",
             end=end,
@@ -95,6 +104,7 @@ def _report(call: Call, plan: Plan, results: Sequence[Result]) -> None:
         print_json(
             {
                 "summary": plan.headline,
+                "database": plan.database,
                 "plan": dict(plan.facts),
                 "warnings": list(plan.warnings),
                 "results": list(map(result_json, results)),
@@ -115,7 +125,10 @@ def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stoppe
     refused = [result for result in skipped if result.target in asked_for]
     if len(results) == 1 and (failed or refused):
         say(f"{results[0].target}: {results[0].reason}")
-    return int(bool(failed or refused or stopped))
+    unlogged = [r.reason for r in results if isinstance(r.reason, Skip) and r.reason.rule == UNLOGGED]
+    if unlogged:
+        say(unlogged[0])
+    return int(bool(failed or refused or stopped or unlogged))
 
 
 def _run(action: Action, call: Call) -> int:
@@ -126,7 +139,8 @@ def _run(action: Action, call: Call) -> int:
         raise Refused(reason)
     request = _request(action, call)
     plan = database.plan(action, request)
-    if plan.planned or plan.objection or len(plan.targets) != 1:
+    # A refusal of the one target that was named says it all.
+    if plan.planned or plan.objection or len(plan.targets) != 1 or not request.named:
         _show_plan(call, plan)
     if plan.objection:
         if call.wants_json:
@@ -138,8 +152,7 @@ def _run(action: Action, call: Call) -> int:
         if call.wants_json or len(plan.targets) > 1:
             _report(call, plan, plan.targets)
         return _exit_status(request, plan, plan.targets)
-    if not call.arguments.yes:
-        _ask(plan)
+    plan = _confirmed(call, plan)
     with _stop_on_interrupt() as stop:
         results = database.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
     _report(call, plan, results)

@@ -4,11 +4,9 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from dbos_tui.config.file import Config, Profile, suggestion
-from dbos_tui.config.project import PROJECT_FILE, project_target
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import PostgresTarget, Target
@@ -63,10 +61,9 @@ def _named_target(config: Config, url: str, schema: str | None) -> Target:
     target = parse_target(url, schema)
     if not isinstance(target, PostgresTarget) or "password" in target.options or "PGPASSWORD" in os.environ:
         return target
-    profiles = (partial(_profile_target, config, each, None) for each in config.profiles.values())
-    for source in (_target_of_surroundings, *profiles):
+    for profile in (None, *config.profiles.values()):
         with suppress(UsageError):
-            known = source(target.schema)
+            known = _profile_target(config, profile, None, None) if profile else _target_of_surroundings(None)
             if isinstance(known, PostgresTarget) and known.address == target.address:
                 return replace(target, options={**known.options, **target.options})
     return target
@@ -75,6 +72,8 @@ def _named_target(config: Config, url: str, schema: str | None) -> Target:
 def _target_of_surroundings(schema: str | None) -> Target | None:
     url = os.environ.get(URL_VARIABLE, "").strip()
     if not url:
+        from dbos_tui.config.project import project_target  # it loads the SDKs, which --db can do without
+
         return project_target(Path(), schema)
     try:
         return parse_target(url, schema)
@@ -89,6 +88,8 @@ def _choose_profile(config: Config, name: str | None) -> Profile | None:
             raise UsageError(f"{config.path} has no such profile; {suggestion(name, config.profiles)}")
         return config.profiles[name]
     if not config.profiles:
+        from dbos_tui.config.project import PROJECT_FILE
+
         raise UsageError(
             f"No database is named: pass --db URL, set {URL_VARIABLE}, run in a folder with "
             f"{PROJECT_FILE}, or add a profile to {config.path}. To look around first, pass --demo."

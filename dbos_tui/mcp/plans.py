@@ -14,7 +14,7 @@ from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.present.documents import Document, result_json
 from dbos_tui.present.plans import tally
 from dbos_tui.present.redaction import redacted
-from dbos_tui.present.sharing import command_line, shell_word
+from dbos_tui.present.sharing import options_to_reach, shell_command
 from dbos_tui.reads.declaration import Param
 
 
@@ -56,6 +56,7 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
         notes.append(unavailable("the plan's facts are left out, since they can quote values"))
     document = {
         "summary": plan.headline,
+        "database": plan.database,
         "plan": {} if database.hides_values else dict(plan.facts),
         "warnings": list(plan.warnings),
         "objection": plan.objection,
@@ -83,6 +84,4 @@ def _command(action: Action, database: Database, named: list[str], options: dict
     flags = [
         f"--{f}" if value is True else f"--{f}={value}" for f, value in options.items() if value is not None
     ]
-    dashes = ["--"] if any(operand.startswith("-") for operand in operands) else []
-    start = command_line(database.connection, database.scope, action.name)
-    return " ".join([start, *map(shell_word, [*flags, *dashes, *operands])])
+    return shell_command(options_to_reach(database.connection, database.scope), action.name, operands, flags)

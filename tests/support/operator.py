@@ -46,7 +46,7 @@ class Operator:
         request = Request(targets, {key.replace("_", "-"): value for key, value in options.items()})
         with inspect(self.database) as inspector:
             plan = gate.plan(inspector.db, action, request)
-        return plan, lambda **hooks: gate.apply(action, plan, **hooks)
+        return plan, lambda **hooks: gate.apply(action, plan.confirmed_by(plan.confirm_word), **hooks)
 
 
 def contents(database, ignoring=()):

@@ -18,6 +18,7 @@ from dbos_tui.db.writes.statuses import enqueue_again, set_columns
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Skip
+from dbos_tui.model.words import sampled
 from dbos_tui.model.workflow import Workflow
 
 _GONE = Param("executor-gone", "Executor is gone", "confirm that nothing is running the PENDING ones", bool)
@@ -167,6 +168,10 @@ def _describe(db: Connection, request: Request, draft: Draft, resumption: _Resum
         draft.facts.insert(0, ("Status", tally_of(each.status for each in taken)))
     if added := [each for each in taken if each.id not in asked_for]:
         draft.facts.append(("With children", f"{ids_of(added)}: cancelled, and a parent may await them"))
+    cancelled = [each.id for each in taken if each.status == status.CANCELLED]
+    if reads := outdated_reads(db, cancelled, resumed=set(cancelled)):
+        parents = sampled(list(dict.fromkeys(parent for parent, _ in reads)))
+        draft.facts.append(("Forgets", f"that it found its child cancelled: {parents}"))
     if rescuing and taken:
         draft.facts.append(("Leaves", tally_of(each.version or "no version" for each in taken)))
     resumption.fitting.describe(draft)

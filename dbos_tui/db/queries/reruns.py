@@ -1,12 +1,12 @@
 """What workflows recorded, which running them again meets a second time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import rows_for
-from dbos_tui.db.sql import Row, Sql, join, sql, statuses
+from dbos_tui.db.sql import Row, Sql, join, sql
 from dbos_tui.model import status
 from dbos_tui.model.stored import STREAM_END
 from dbos_tui.model.workflow import Step
@@ -59,25 +59,29 @@ def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
         yield ChildLink(row["workflow_uuid"], row["child_workflow_id"], bool(row["is_result"]))
 
 
-def outdated_reads(db: Connection, ids: Sequence[str]) -> list[tuple[str, int]]:
-    """The workflow and step of each last failed read whose child is running again or has succeeded.
+def outdated_reads(db: Connection, ids: Sequence[str], resumed: Container[str] = ()) -> list[tuple[str, int]]:
+    """The workflow and step of each last failed read whose child is active, has succeeded or is `resumed`.
 
     Java, Go 1.3 and Python 2 record one when a parent is cancelled with its child. The first two replay it.
     """
 
     def select(batch: Sequence[str]) -> Sql:
         return sql(
-            """SELECT oo.workflow_uuid, oo.function_id FROM @operation_outputs oo
+            """SELECT oo.workflow_uuid, oo.function_id, oo.child_workflow_id, child.status
+               FROM @operation_outputs oo
                JOIN @workflow_status child ON child.workflow_uuid = oo.child_workflow_id
                WHERE oo.workflow_uuid IN {ids} AND oo.function_name = 'DBOS.getResult'
-               AND child.status IN {sound} AND {last_failure}""",
+               AND {last_failure}""",
             ids=batch,
-            sound=statuses(*status.ACTIVE, status.SUCCESS),
             last_failure=_is_last_failure(db),
         )
 
     rows = rows_for(db, ids if db.schema.has("operation_outputs", "child_workflow_id") else (), select)
-    return [(row["workflow_uuid"], row["function_id"]) for row in rows]
+    return [
+        (row["workflow_uuid"], row["function_id"])
+        for row in rows
+        if row["status"] in (*status.ACTIVE, status.SUCCESS) or row["child_workflow_id"] in resumed
+    ]
 
 
 def later_steps(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterStep]:

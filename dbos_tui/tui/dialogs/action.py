@@ -164,7 +164,7 @@ class ActionDialog(Dialog):
         plan = self.plan
         if not plan or self._writing:
             return
-        if plan.confirm_word and self._confirmation.value.strip() != plan.confirm_word:
+        if not (confirmed := plan.confirmed_by(self._confirmation.value)):
             self.set_focus(self._confirmation)
             self._message.say(f"Type {plan.confirm_word} below, then Enter.", Tone.WARN)
             return
@@ -172,7 +172,7 @@ class ActionDialog(Dialog):
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
         self._writing = self._session.writing = Writing(
-            self, self._session.front.db, self._action, plan, self._progress, self._finish, self._refuse
+            self, self._session.front.db, self._action, confirmed, self._progress, self._finish, self._refuse
         )
         self._progress(0)
 

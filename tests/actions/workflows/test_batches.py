@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -26,7 +27,7 @@ def transactions(operator, name, *targets, **options):
     finished = [0]
     results = operator.plans(name, *targets, **options)[1](progress=finished.append)
     assert {each.outcome for each in results} == {"done"}
-    return [after - before for before, after in zip(finished, finished[1:], strict=False)]
+    return [after - before for before, after in pairwise(finished)]
 
 
 @pytest.mark.parametrize("verb", ["retry", "delete"])
@@ -74,7 +75,7 @@ def test_nothing_is_deleted_off_the_record_as_the_disk_fills(seeded, room, delet
 
     gone = set(ids) - set(database.column("SELECT workflow_uuid FROM workflow_status"))
     assert (done.returncode, len(gone)) == (1, deleted)
-    assert "cannot be written" in done.stderr
+    assert "cannot be written" in done.stdout + done.stderr
     assert {each.target for entry in read_log() for each in entry.results} == gone
 
 
@@ -108,7 +109,8 @@ def test_a_full_disk_refuses_even_one_write(shop):
 def test_descendants_that_stay_active_fail_a_cancel(shop, monkeypatch):
     monkeypatch.setattr(cancel, "QUIET_SECONDS", 0)
     shop.database.execute(
-        "CREATE TRIGGER stubborn AFTER UPDATE OF status ON workflow_status WHEN NEW.workflow_uuid = 'parent-3.1'"
+        "CREATE TRIGGER stubborn AFTER UPDATE OF status ON workflow_status"
+        " WHEN NEW.workflow_uuid = 'parent-3.1'"
         " BEGIN UPDATE workflow_status SET status = 'PENDING' WHERE workflow_uuid = 'parent-3.1'; END"
     )
     result = shop.run("workflow cancel parent-3 --children --yes --json")

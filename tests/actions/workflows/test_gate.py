@@ -2,12 +2,15 @@
 
 import getpass
 import json
+import re
 import shutil
 
 import pytest
 
 from dbos_tui.actions import workflows
+from dbos_tui.actions.gate import Gate
 from dbos_tui.actions.log import log_path, read_log
+from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import Refused
 from tests.support import PYTHON
 from tests.support.operator import Operator, contents
@@ -53,6 +56,26 @@ def test_a_role_that_can_only_read_is_told_which_grants_it_lacks(seeded, cli):
     assert cli("--db", url, "workflow", "cancel", "sleeper-1", "--yes").status == 0
     assert database.name in log_path().read_text()
     assert "hunter2" not in log_path().read_text()
+
+
+def test_the_gate_applies_no_plan_whose_word_was_not_typed(shop):
+    plan, _ = shop.plans("workflow delete", "order-1")
+    assert [bool(plan.confirmed_by(typed)) for typed in (None, "y", " delete ")] == [False, False, True]
+    with pytest.raises(Refused, match="not confirmed by typing 'delete'"):
+        Gate(parse_target(shop.database.url)).apply(workflows.DELETE, plan)
+    assert shop.database.status("order-1") == "SUCCESS"
+
+
+def test_every_plan_names_its_database(shop):
+    for verb, arguments in COMMANDS.items():
+        command = f"workflow {verb} {arguments}"
+        assert re.search(f"Database +{re.escape(shop.database.url)}\n", shop.previews(command))
+        assert shop.does(command, "--dry-run")["database"] == shop.database.url
+
+
+def test_a_filter_whose_one_match_is_skipped_says_why(shop):
+    result = shop.run("workflow retry --filter id:order-2 --yes")
+    assert (result.status, "order-2: it was already retried (order-2-fork)" in result.out) == (0, True)
 
 
 def test_a_sharded_schema_takes_no_action(shop):

@@ -47,9 +47,12 @@ def test_cancel_and_resume(app):
     )
     assert "Active children carry on, without --children: parent.1." in do(app, "cancel parent")
     assert app.wait("child") == "ERROR"
+    if app.sdk == JAVA:
+        app.wait_for_step("both", "DBOS.getResult")
 
     said = do(app, "resume both")
     assert "With children: both.1" in said
+    assert app.sdk != JAVA or "Forgets: that it found its child cancelled: both" in said
     assert "A step that was in flight when it was cancelled can run twice: both, both.1." in said
     assert "It fails if it awaits a child that is not resumed: alone.1." in do(
         app, "resume alone --without-children"
