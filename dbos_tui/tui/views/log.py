@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from textual.widget import Widget
 
 from dbos_tui.actions.log import LogEntry, read_log
-from dbos_tui.present.log import LOG_COLUMNS
+from dbos_tui.actions.log_table import LOG_COLUMNS
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import Table
