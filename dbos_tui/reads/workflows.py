@@ -17,11 +17,10 @@ from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
 from dbos_tui.present.documents import workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
-from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Single, Table
+from dbos_tui.reads.declaration import DEFAULT_LIMIT, FILTER, LIMIT, Answer, Param, Read, Single, Table
 from dbos_tui.reads.session import Inspector
 from dbos_tui.text.columns import Clock
 
-DEFAULT_LIMIT = 50
 PAGE_ROWS = 100
 STREAMING_PAGE_ROWS = 2_000
 PAYLOAD_SEARCH_ROWS = 100
@@ -203,7 +202,7 @@ WORKFLOWS = Read(
     Table(WORKFLOW_COLUMNS, workflow_json),
     (
         FILTER,
-        Param("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N"),
+        LIMIT,
         Param("count", "print only how many there are", bool),
     ),
     lists=True,

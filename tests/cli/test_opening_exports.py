@@ -138,6 +138,7 @@ def test_it_needs_neither_the_sdk_nor_a_postgres_driver():
 def test_the_tui_shows_every_pane():
     with Tui(str(RELEASED)) as tui:
         tui.see("export-v1.json", "parent-2.2", "GatewayDown")
+        assert tui.lines[0].split()[-1] == "export"
         for key in "2345":
             assert "unexpected" not in tui.press(key).words.lower()
         tui.see("checkout")

@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from dbos_tui.mcp import bounds, server
+from dbos_tui.reads import workflows
 from tests.support import PYTHON
 from tests.support.agent import Agent, agent_on
 from tests.support.hostile import RAW, hostile_id
@@ -115,6 +116,11 @@ async def test_secrets_are_masked_and_values_can_be_left_out(empty):
         "zebra" in said[name] for name in ("workflow_get", "workflow_why", "failures", "schedule_list")
     )
     assert json.loads(said["workflow_list"])["rows"][0]["workflow_id"] == "reset-token:42"
+    async with agent_on(database.url, no_payloads=True) as agent:
+        said = await call_every_tool(agent, workflow_ids=["reset-token:42"], **ids)
+        assert "--no-payloads" in await agent.refusal("workflow_list", filter="input:zebra")
+    assert [name for name, text in said.items() if "zebra" in text or "hunter2" in text] == []
+    assert "GatewayDown" in said["failures"]
 
 
 async def test_cursors_lead_through_a_long_listing_while_it_grows(empty_db):
@@ -156,6 +162,26 @@ async def test_a_slow_question_is_given_up(seeded, monkeypatch):
         assert "stopped after" in await agent.refusal("failures")
         monkeypatch.undo()
         assert (await agent.ask("failures"))["rows"]
+
+
+async def test_a_slow_search_gives_what_it_has_and_goes_on_from_there(empty, monkeypatch):
+    database, ids = empty(PYTHON, "sqlite"), [f"w-{n:03}" for n in range(250)]
+    found = {"inputs": '{"positionalArgs": ["needle"]}', "serialization": "portable_json"}
+    add_workflows(
+        database, [{"workflow_uuid": each, "created_at": 1000 + n, **found} for n, each in enumerate(ids)]
+    )
+    sift = workflows.sift
+
+    def sift_until_time_is_up(inspector, *arguments):
+        chunk = sift(inspector, *arguments)
+        inspector.db.limit_time(-1)
+        return chunk
+
+    monkeypatch.setattr(workflows, "sift", sift_until_time_is_up)
+    async with agent_on(database.url) as agent:
+        pages = await agent.pages("workflow_list", filter="input:needle", limit=0)
+    assert "stopped after" in pages[0]["notes"][-1]["text"]
+    assert [row["workflow_id"] for page in pages for row in page["rows"]] == ids[::-1]
 
 
 async def test_stored_text_cannot_act(hostile):

@@ -4,6 +4,7 @@ from functools import partial
 
 from rich.style import Style
 
+from dbos_tui.model.target import ExportTarget
 from dbos_tui.model.times import span
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import zone_name
@@ -43,6 +44,8 @@ class Header(Bar):
     def _liveness(self) -> Piece:
         if self._session.outage:
             return Piece("offline", Tone.BAD)
+        if isinstance(self._session.connection.target, ExportTarget):
+            return Piece("export", Tone.MUTED)
         state, tone = ("paused", Tone.WARN) if self._session.preferences.paused else ("live", Tone.GOOD)
         return Piece(state, tone, click=partial(self._press, "P"))
 
