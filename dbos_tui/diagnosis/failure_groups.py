@@ -1,5 +1,7 @@
 """Failed workflows, grouped by what went wrong."""
 
+import hashlib
+import json
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -9,6 +11,7 @@ from dbos_tui import payloads
 from dbos_tui.diagnosis.masking import Masked, common_message, mask
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import FailureGroup
+from dbos_tui.model.filters import GROUP_DIGITS
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.workflow import Position, Workflow
 
@@ -19,6 +22,7 @@ class Cause(NamedTuple):
     step_name: str | None
     error_type: str
     message: Masked
+    group: str = ""  # its name in a `group:` term
 
 
 class Failure(NamedTuple):
@@ -49,6 +53,12 @@ def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) ->
         sys.intern(root.type),
         Masked(tuple(map(sys.intern, wording)), values),
     )
+
+
+def group_name(workflow_name: str, cause: Cause) -> str:
+    """It follows from one failure alone, so it is the same in every read and on every machine."""
+    facts = json.dumps([workflow_name, cause.step_name, cause.error_type, cause.message.wording])
+    return sys.intern(hashlib.sha256(facts.encode()).hexdigest()[:GROUP_DIGITS])
 
 
 def group_failures(failures: Iterable[Failure], now: int) -> tuple[FailureGroup, ...]:

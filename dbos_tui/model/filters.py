@@ -20,6 +20,7 @@ KEYS = {
     "until": "created before",
     "is": "root, active, failed or waiting",
     "error": "text inside the error",
+    "group": "a failure group, as `failures` names it",
     "input": "text inside the input",
     "output": "text inside the output",
     "took": "how long it ran: >2s, <500ms",
@@ -45,7 +46,8 @@ KEYS = {
 KINDS = ("root", "active", "failed", "waiting")
 TIME_KEYS = ("since", "until", "ended-since", "ended-until")
 STATUS_WORDS = {name.lower(): name for name in status.KNOWN}
-PAYLOAD_KEYS = ("error", "input", "output", "arg", "step-error")
+PAYLOAD_KEYS = ("error", "input", "output", "arg", "step-error", "group")
+GROUP_DIGITS = 8
 _KEYS_NO_ID_STARTS_WITH = ("status", "is", "id", "took", *TIME_KEYS)
 # The screen abbreviates the longest status, and people type what they see.
 _STATUS_ALIASES = {"canceled": status.CANCELLED, "exceeded": status.OUT_OF_ATTEMPTS}
@@ -248,6 +250,10 @@ def _checked(key: str, value: Pattern, place: int) -> Pattern:
         if word not in KINDS:
             guess = "status:" + word if word in STATUS_WORDS else f"is:{nearest(word, KINDS)}"
             raise FilterError(f"unknown 'is:{value.text}'; did you mean '{guess}'?", place)
+        return Pattern((word,))
+    if key == "group":
+        if not re.fullmatch(f"[0-9a-f]{{{GROUP_DIGITS}}}", word):
+            raise FilterError(f"'{value.text}' is not a group's name; `failures` lists them", place)
         return Pattern((word,))
     if key in TIME_KEYS and parse_span(word) is None and parse_instant(word) is None:
         raise FilterError(f"'{value.text}' is not a time; write 90m, 2d, 2026-01-31 or ISO 8601", place)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.words import sampled
 
 MOST_REASONS = 5
@@ -15,9 +15,8 @@ def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
     return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
 
 
-def _kind_of(reason: str) -> str:
-    """A reason may end with its particulars in brackets."""
-    return reason.partition(" (")[0] if reason.endswith(")") else reason
+def _rule_of(reason: str | None) -> str:
+    return reason.rule if isinstance(reason, Skip) else reason or ""
 
 
 def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
@@ -31,7 +30,7 @@ def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
         if result.outcome is Outcome.PLANNED:
             planned.append(result.target)
         else:
-            left_out[_kind_of(result.reason or "")].append(result.target)
+            left_out[_rule_of(result.reason)].append(result.target)
     lines = [(f"Takes {len(planned):,}", sampled(planned))] if planned else []
     reasons = sorted(left_out.items(), key=lambda entry: -len(entry[1]))
     lines += [(f"Skips {len(ids):,}", f"{why}: {sampled(ids)}") for why, ids in reasons[:MOST_REASONS]]

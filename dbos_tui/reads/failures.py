@@ -7,7 +7,7 @@ from itertools import islice
 from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.forked import with_forks
 from dbos_tui.db.queries.payloads import why_unreadable
-from dbos_tui.diagnosis.failure_groups import Cause, Failure, cause_of, group_failures
+from dbos_tui.diagnosis.failure_groups import Cause, Failure, group_failures
 from dbos_tui.diagnosis.masking import mask
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
@@ -15,9 +15,8 @@ from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.workflow import Position, Workflow
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, failure_group_json, how_far_back
+from dbos_tui.reads.causes import read_causes
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
-from dbos_tui.reads.detail import filled
-from dbos_tui.reads.endings import read_endings
 from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.workflows import NO_FILTER, notes_on_unsearched, search
 from dbos_tui.text.columns import Clock
@@ -125,12 +124,9 @@ def _is_past(position: Position, reached: Position) -> bool:
 
 
 def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
-    causes = {}
-    for ending in read_endings(inspector.db, rows):
-        step = ending.failed
-        error = filled(inspector, step.error if step and step.error else ending.error)
-        cause = cause_of(ending.workflow, error, step.name if step else None)
-        causes[ending.workflow.id] = cause._replace(message=mask("")) if inspector.hides_values else cause
+    causes = read_causes(inspector.db, rows)
+    if inspector.hides_values:
+        return {each: cause._replace(message=mask("")) for each, cause in causes.items()}
     return causes
 
 

@@ -18,6 +18,7 @@ from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Payload
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Chunk, Workflow
 from dbos_tui.payloads.fields import has_field
+from dbos_tui.reads.causes import read_causes
 from dbos_tui.reads.facts import progress_from_rows
 
 SEARCHED_PAYLOAD_BYTES = 32_000_000
@@ -44,6 +45,10 @@ class _Sieve:
     def holding(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
         if term.key == "is":
             return {each for kind in term.values for each in self._of_kind(kind.text, rows)}
+        if term.key == "group":
+            names = {value.text for value in term.values}
+            causes = read_causes(self._db, [row for row in rows if row.status in status.FAILED])
+            return {each for each, cause in causes.items() if cause.group in names}
         found = set()
         for owner, stored in self._payloads(term.key, [row.id for row in rows]):
             if owner in found:

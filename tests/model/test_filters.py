@@ -19,7 +19,10 @@ from dbos_tui.model.filters import (
 )
 from dbos_tui.model.times import DAY, HOUR, MINUTE
 
-FREE_KEYS = [WORD, *(key for key in KEYS if key not in ("status", "is", "took", "attr", "arg", *TIME_KEYS))]
+FREE_KEYS = [
+    WORD,
+    *(key for key in KEYS if key not in ("status", "is", "took", "group", "attr", "arg", *TIME_KEYS)),
+]
 AWKWARD = [*"ab-_%*,:=@\\\"'“” \t\n\x1b", "漢", "\u202e", "status:", "@saved"]
 
 

@@ -62,6 +62,8 @@ def in_flight() -> Sql:
 def _statuses_allowed(term: Term) -> set[str] | None:
     if term.negated:
         return None
+    if term.key == "group":
+        return set(status.FAILED)
     if term.key == "error":
         return set(_ENDED_BADLY)
     if term.key == "status" and all(value.is_exact for value in term.values):

@@ -195,6 +195,29 @@ def test_resuming_what_has_a_fork_needs_forcing(shop):
     assert shop.database.status("cancelled-1") == "ENQUEUED"
 
 
+def test_the_latest_version_of_unclaimed_work_needs_one_application(several):
+    rescue = "workflow resume unclaimed-2 --app-version latest"
+    assert "billing, shop has its own latest version: choose with --app" in several.is_refused(rescue)
+    assert several.does(rescue, "--app", "billing", "--dry-run")["plan"]["Version"] == "billing-v1"
+    update(several, "unclaimed-2", queue_name="payments")
+    assert several.does(rescue)["plan"]["Version"] == "shop-v2"
+
+
+def test_a_parent_is_left_with_a_cancelled_child_that_cannot_be_resumed(shop):
+    shop.does("workflow cancel parent-3 --children")
+    shop.does("workflow fork parent-3.1")
+    result = shop.run("workflow resume parent-3 --yes --json")
+    assert [each["outcome"] for each in result.json["results"]] == ["skipped", "skipped"]
+    assert "it would fail on a cancelled child" in reasons(result.json)["parent-3"]
+    assert reasons(shop.does("workflow resume parent-3 --force")) == {"parent-3": None, "parent-3.1": None}
+
+
+def test_a_child_whose_result_was_read_stays_cancelled(shop):
+    for each in ("parent-1", "parent-1.1"):
+        update(shop, each, status="CANCELLED")
+    assert reasons(shop.does("workflow resume parent-1")) == {"parent-1": None}
+
+
 def test_a_rescue_keeps_a_delay(shop):
     due = shop.database.workflow("delayed-1")["delay_until_epoch_ms"]
     update(shop, "delayed-1", application_version="v0")
