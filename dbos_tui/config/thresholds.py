@@ -8,7 +8,7 @@ from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import DAY, SECOND, parse_span
 from dbos_tui.model.words import nearest
 
-_SPANS = ("silence", "long_step", "grace", "schedule_grace", "growing_for", "look_back")
+_SPANS = ("silence", "grace", "schedule_grace", "growing_for", "look_back")
 _LONGEST = 365 * DAY
 # The types that each takes, its least and its most.
 _NUMBERS: dict[str, tuple[tuple[type, ...], float, float]] = {

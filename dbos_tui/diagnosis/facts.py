@@ -2,16 +2,23 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-from dbos_tui.diagnosis.progress import silence_of
-from dbos_tui.diagnosis.thresholds import SILENCE
+from dbos_tui.diagnosis.progress import chose_to_wait, silence_of
+from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
+from dbos_tui.model.runs import Kind, Usual
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Progress, QueueLoad, RecentActivity, Sign
-from dbos_tui.model.thresholds import CLOCK_SKEW, DEFAULT_THRESHOLDS, Thresholds
+from dbos_tui.model.situation import Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
+from dbos_tui.model.thresholds import CLOCK_SKEW, Thresholds
 from dbos_tui.model.times import SECOND, full_time, span
 from dbos_tui.model.workflow import Workflow
+
+T = TypeVar("T")
+
+# A silence is far longer than usual at this many times the longest that its kind has had.
+FAR_LONGER = 2
 
 
 @dataclass(frozen=True)
@@ -22,32 +29,68 @@ class Features:
     queues: bool
     # Before the payload tables, a queue could exist in code alone, and partition_queue had a meaning.
     queues_all_registered: bool
+    steps: bool
     step_times: bool
     owners: bool
 
 
-@dataclass
+@dataclass(frozen=True)
 class Facts:
     now: int
     features: Features
     versions: Sequence[Version]
+    thresholds: Thresholds
     recent: RecentActivity
-    loads: Mapping[str, QueueLoad]
-    progress: Mapping[str, Progress]
-    thresholds: Thresholds = DEFAULT_THRESHOLDS
-    _latest: dict[str | None, tuple[Version, ...]] = field(default_factory=dict, init=False)
+    loads: Mapping[str, QueueLoad] = field(default_factory=dict)
+    progress: Mapping[str, Progress] = field(default_factory=dict)
+    unfinished: Sequence[Workflow] = ()  # those that were read, which speak for their executor and version
+    usual: Mapping[Kind, Usual] = field(default_factory=dict)  # read only for the kinds of silent workflows
+    locks: Mapping[str, Sequence[Lock]] = field(default_factory=dict)  # by queue
+    _known: dict[object, Any] = field(default_factory=dict, init=False)
+
+    def once(self, question: object, answer: Callable[[], T]) -> T:
+        """For what many workflows would each work out from all the others."""
+        if question not in self._known:
+            self._known[question] = answer()
+        known: T = self._known[question]
+        return known
+
+    def limits(self, workflow: Workflow) -> Thresholds:
+        return self.thresholds.of(workflow.name, workflow.queue)
+
+    def silence(self, workflow: Workflow) -> int:
+        return silence_of(workflow, self.progress.get(workflow.id), self.now)
+
+    def patience(self, workflow: Workflow) -> int:
+        """How long it may be silent before that means anything."""
+        usual, own = self.usual.get((workflow.app, workflow.name)), self.progress.get(workflow.id)
+        # The end of a recv or getEvent is recorded at once, so no long step can explain that silence.
+        excusable = usual and workflow.status == status.PENDING and not (own and own.wait is Wait.MESSAGE)
+        return max(
+            self.limits(workflow).silence, FAR_LONGER * usual.longest_silence if usual and excusable else 0
+        )
+
+    def should_be_moving(self, workflow: Workflow) -> bool:
+        """Started, and waiting for nothing that the tables show."""
+        own = self.progress.get(workflow.id)
+        return own is not None and not chose_to_wait(workflow, own, self.now)
+
+    def is_overdue(self, workflow: Workflow) -> bool:
+        is_due = workflow.status == status.ENQUEUED or self.should_be_moving(workflow)
+        return is_due and self.silence(workflow) >= self.patience(workflow)
 
     def latest(self, owner: str | None) -> tuple[Version, ...]:
         """The owner's latest version. For an unclaimed row, that of every application."""
-        if owner not in self._latest:
+
+        def find() -> tuple[Version, ...]:
             scope = Scope.of_owner(owner)
-            found = (
-                [version for version, is_latest in marked_latest(self.versions, scope) if is_latest]
-                if owner is None
-                else [latest_version(self.versions, scope)]
-            )
-            self._latest[owner] = tuple(filter(None, found))
-        return self._latest[owner]
+            if owner is None:
+                return tuple(
+                    version for version, is_latest in marked_latest(self.versions, scope) if is_latest
+                )
+            return tuple(filter(None, [latest_version(self.versions, scope)]))
+
+        return self.once(("latest", owner), find)
 
     def is_on_old_version(self, workflow: Workflow) -> bool:
         latest = self.latest(workflow.app)
@@ -56,40 +99,65 @@ class Facts:
         )
 
     def is_stranded(self, workflow: Workflow) -> bool:
-        """On an old version that has shown no sign of life since the latest arrived."""
-        return self.is_on_old_version(workflow) and self.version_seen(workflow) is None
+        """On an old version that is silent, and not just for the length of a deploy or of a usual step."""
+        if not self.is_on_old_version(workflow) or self.version_seen(workflow):
+            return False
+        busy, overdue, replaced = self.once(
+            ("old", workflow.app, workflow.version), lambda: self._old(workflow)
+        )
+        return not busy and (overdue or self.now - replaced >= self.limits(workflow).silence)
 
-    def silence(self, workflow: Workflow) -> int:
-        return silence_of(workflow, self.progress.get(workflow.id), self.now)
-
-    def replaced_at(self, owner: str | None) -> int:
-        """When the latest version arrived. One dated in the future tells nothing."""
-        times = (version.timestamp for version in self.latest(owner))
-        return min((time for time in times if time <= self.now + CLOCK_SKEW), default=0)
+    def _old(self, workflow: Workflow) -> tuple[bool, bool, int]:
+        scope, name = Scope.of_owner(workflow.app), workflow.version
+        work = [each for each in self.unfinished if each.version == name and scope.includes(each.app)]
+        times = [each.timestamp for each in self.versions if scope.includes(each.app)]
+        own = [each.timestamp for each in self.versions if each.name == name]
+        if not self.features.versions:
+            own = [0]
+        later = (time for time in times if own and own[0] <= time <= self.now + CLOCK_SKEW and time != own[0])
+        return (
+            any(self.should_be_moving(each) and not self.is_overdue(each) for each in work),
+            any(map(self.is_overdue, work)),
+            min(later, default=0),
+        )
 
     def version_seen(self, workflow: Workflow) -> int | None:
-        own = self.progress.get(workflow.id)
-        seen = max(
-            self._seen(workflow.app, lambda sign: sign.version == workflow.version) or 0,
-            (own and own.last_step_at) or 0,
-        )
-        return seen if seen > max(self.replaced_at(workflow.app), self.now - SILENCE) else None
+        return self._seen(workflow, lambda sign: sign.version == workflow.version)
 
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Executors share the default ID, so the version and the owner must match too."""
-        return self._seen(
-            workflow.app, lambda sign: (sign.executor, sign.version) == (workflow.executor, workflow.version)
-        )
+        own = (workflow.executor, workflow.version)
+        return self._seen(workflow, lambda sign: (sign.executor, sign.version) == own)
 
     def queue_seen(self, workflow: Workflow) -> int | None:
-        return self._seen(workflow.app, lambda sign: sign.queue == workflow.queue)
+        return self._seen(workflow, lambda sign: sign.queue == workflow.queue)
 
-    def application_seen(self, owner: str | None) -> int | None:
-        return self._seen_or_launched(owner, lambda _: True)
+    def latest_seen(self, workflow: Workflow) -> int | None:
+        names = {version.name for version in self.latest(workflow.app)}
+        seen = self._seen(workflow, lambda sign: sign.version in names)
+        return seen or self._launched(workflow.app, self.limits(workflow).silence)
 
-    def latest_seen(self, owner: str | None) -> int | None:
-        names = {version.name for version in self.latest(owner)}
-        return self._seen_or_launched(owner, lambda sign: sign.version in names)
+    def application_seen(self, owner: str | None, within: int) -> int | None:
+        times = (*(sign.at for sign in self.signs(owner, within)), self._launched(owner, within))
+        return max(filter(None, times), default=None)
+
+    def signs(self, owner: str | None, within: int) -> list[Sign]:
+        scope, since = Scope.of_owner(owner), self.now - within
+        return self.once(
+            ("signs", owner, within),
+            lambda: [sign for sign in self.recent.signs if sign.at > since and scope.includes(sign.app)],
+        )
+
+    def _seen(self, workflow: Workflow, matches: Callable[[Sign], bool]) -> int | None:
+        signs = self.signs(workflow.app, self.limits(workflow).silence)
+        return max((sign.at for sign in signs if matches(sign)), default=None)
+
+    def _launched(self, owner: str | None, within: int) -> int | None:
+        """Registering a version is a sign too, but being made the latest by hand is not."""
+        times = (
+            min(each.created_at, each.timestamp) for each in self.latest(owner) if self.features.versions
+        )
+        return max((time for time in times if -CLOCK_SKEW <= self.now - time < within), default=None)
 
     def rescue(self, text: str, stranded: Sequence[Workflow]) -> Remedy:
         """Resuming them on the latest version, of which an unclaimed row has one for each application."""
@@ -106,21 +174,9 @@ class Facts:
             or any(sign.app == owner for sign in self.recent.signs)
         )
 
-    def _seen_or_launched(self, owner: str | None, matches: Callable[[Sign], bool]) -> int | None:
-        """Registering a version is a sign too, but being made the latest by hand is not."""
-        times = (min(version.created_at, version.timestamp) for version in self.latest(owner))
-        launched = max((time for time in times if time <= self.now + CLOCK_SKEW), default=0)
-        seen = max(self._seen(owner, matches) or 0, launched if self.features.versions else 0)
-        return seen if seen > self.now - SILENCE else None
-
-    def _seen(self, owner: str | None, matches: Callable[[Sign], bool]) -> int | None:
-        scope = Scope.of_owner(owner)
-        return max((s.at for s in self.recent.signs if matches(s) and scope.includes(s.app)), default=None)
-
-    @property
-    def lately(self) -> str:
+    def lately(self, within: int) -> str:
         """The time that the search for signs of life covered."""
-        return f"in the last {rough(self.now - self.recent.since)}"
+        return f"in the last {rough(min(self.now - self.recent.since, within))}"
 
     def ago(self, ms: int) -> str:
         return f"{rough(self.now - ms)} ago"

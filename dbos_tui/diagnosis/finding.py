@@ -1,11 +1,11 @@
-"""What a rule finds. Rules, ranking and grouping use its fields, and `words` is called last."""
+"""What a rule finds. Rules, ranking and grouping use its fields, and it is worded last."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, NamedTuple
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
+from dbos_tui.model.diagnosis import Code, Evidence, Problem, Reason, Remedy
 from dbos_tui.model.workflow import Workflow
 
 
@@ -18,9 +18,23 @@ class Words(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Incident:
+    """About a queue, a schedule or a kind of workflow."""
+
+    facts: Facts
+
+    def problem(self) -> Problem:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
 class Finding:
+    """About one unfinished workflow."""
+
     code: ClassVar[Code]
     explains: ClassVar[tuple[Code, ...]] = ()  # troubles that are this same problem again
+    overrules: ClassVar[tuple[Code, ...]] = ()  # guesses that this one shows to be wrong
+    alarm_is_inferred: ClassVar[bool] = False  # it may be a fact, but only silence makes it trouble
     names_owner: ClassVar[bool] = False  # its words say whose work it is
 
     workflow: Workflow
@@ -33,6 +47,15 @@ class Finding:
 
     def words(self) -> Words:
         raise NotImplementedError
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        """Among a workflow's findings, the lowest binds."""
+        return (self.code.rank,)
+
+    @property
+    def lately(self) -> str:
+        return self.facts.lately(self.facts.limits(self.workflow).silence)
 
     def reason(self) -> Reason:
         words = self.words()

@@ -9,14 +9,15 @@ from dbos_tui.diagnosis.finding import Finding
 from dbos_tui.diagnosis.progress import last_moved
 from dbos_tui.diagnosis.reasons import findings_for
 from dbos_tui.diagnosis.rules import not_taken
-from dbos_tui.diagnosis.thresholds import FAILURES_LOOK_BACK
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.situation import Cohort
+from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
 
+_HOLD_SLOTS = (Code.OLD_VERSION, Code.EXECUTOR_SILENT, Code.STALLED)
 _ONE_AT_A_TIME = ("workflow send", "workflow fork")
 
 
@@ -42,7 +43,7 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
     ids = tuple(dict.fromkeys(each for _, cohort in members for each in cohort.ids))
     workflow, words = first.workflow, first.words()
     slots = {found.workflow.queue for found, _ in members if found.workflow.status == status.PENDING}
-    held = sorted(facts.loads.keys() & slots) if first.code in (Code.OLD_VERSION, Code.STALLED) else []
+    held = sorted(facts.loads.keys() & slots) if first.code in _HOLD_SLOTS else []
     remedy = words.remedy
     if remedy and remedy.targets == (workflow.id,) and remedy.action not in _ONE_AT_A_TIME:
         remedy = replace(remedy, targets=ids)
@@ -57,7 +58,7 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
         code=first.code,
         summary=f"{whose} {words.together}{likewise}",
         count=len(ids),
-        certain=first.certain,
+        certain=first.certain and not first.alarm_is_inferred,
         evidence=(
             *words.evidence,
             *(Evidence(f"They hold slots on queue {queue}", queue=queue) for queue in held),
@@ -70,10 +71,10 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
     )
 
 
-def failure_problems(failures: Failures, now: int) -> Iterator[Problem]:
+def failure_problems(failures: Failures, now: int, thresholds: Thresholds) -> Iterator[Problem]:
     """Largest first. A group is over once it is old, or all of it has been retried."""
     for group in failures.groups:
-        if now - group.last_seen < FAILURES_LOOK_BACK and group.unretried_ids:
+        if now - group.last_seen < thresholds.of(group.workflow_name).look_back and group.unretried_ids:
             yield _failure_problem(group, now, capped=not failures.complete)
 
 

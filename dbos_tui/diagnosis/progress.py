@@ -4,26 +4,30 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from dbos_tui import payloads
 from dbos_tui.model import status
-from dbos_tui.model.situation import Progress, Sign, Unread, Wait
+from dbos_tui.model.situation import Progress, Sign, Tail, Unread, Wait
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.sdk.languages import sdk_that_wrote
 from dbos_tui.sdk.steps import Kind, first_step_id, kind_of
 
 
-def progress_of(
-    tail: Sequence[Step], children: Iterable[Workflow], unread: Iterable[Unread], now: int
-) -> Progress:
-    """`tail` is the last two recorded steps, in order."""
-    wait, until = _wait_in(tail)
-    # A sleep is recorded as it begins, with an end that is only planned.
-    times = (step.started_at if step.name == "DBOS.sleep" else step.completed_at for step in tail)
+def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unread], now: int) -> Progress:
+    last = tail.last
+    wait, until = _wait_in(last)
+    if (until or 0) <= now:
+        # Steps can run beside a wait. One that ran out before the last of them was abandoned.
+        beside = (
+            each
+            for each in map(_wait_in, tail.waits)
+            if (each[1] or 0) > max(tail.moved_at or now, until or 0)
+        )
+        wait, until = max(beside, key=lambda each: each[1] or 0, default=(wait, until))
     # A recv or getEvent that has returned stands before its timeout.
-    named = tail[:-1] if _wait_has_returned(tail) else tail
+    named = last[:-1] if _wait_has_returned(last) else last
     return Progress(
         read_at=now,
         last_step=named[-1].name if named else None,
-        last_step_at=max(filter(None, times), default=None),
+        last_step_at=tail.moved_at,
         wait=wait,
         wait_until=until,
         children=tuple(sorted(children, key=lambda child: child.position)),
@@ -57,7 +61,7 @@ def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
     value = payloads.decode(last.output).value
     in_seconds = isinstance(value, int | float) and value < until
     gap = last.function_id - previous.function_id if previous else None
-    if kind_of(last, previous, first_step_id("Python" if in_seconds else "other")) is Kind.TIMEOUT:
+    if kind_of(last, previous, first_step_id("Python") if in_seconds else 0) is Kind.TIMEOUT:
         return Wait.MESSAGE, until
     # The IDs that a durable retry reserves hide the gap, but those releases give a real sleep a length.
     if gap is not None and gap > 2 and last.took is not None and last.took < SECOND:
@@ -68,6 +72,12 @@ def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
 def is_waiting(progress: Progress | None, now: int) -> bool:
     """In a sleep or a wait that has not run out."""
     return progress is not None and (progress.wait_until or 0) > now
+
+
+def has_late_message(progress: Progress | None, grace: int) -> bool:
+    if progress is None or progress.wait is not Wait.MESSAGE:
+        return False
+    return any(progress.read_at - each.since >= grace for each in progress.unread)
 
 
 def open_wait(progress: Progress | None, now: int) -> Wait | None:

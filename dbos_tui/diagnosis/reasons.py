@@ -3,17 +3,39 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dbos_tui.diagnosis import queue_reasons, waits
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding
-from dbos_tui.diagnosis.rules import deadline, not_taken, old_version, recovery_loop, stalled, unregistered
+from dbos_tui.diagnosis.rules import (
+    deadline,
+    locked,
+    never_started,
+    not_taken,
+    old_version,
+    queues,
+    recovery_loop,
+    silent_executor,
+    stalled,
+    unregistered,
+    waits,
+)
+from dbos_tui.diagnosis.rules.line import BehindOthers, Estimate, NextInLine
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
 from dbos_tui.model.situation import Line
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 
-RULES = (unregistered, old_version, deadline, queue_reasons, waits, recovery_loop, stalled)
+RULES = (
+    unregistered,
+    old_version,
+    silent_executor,
+    deadline,
+    queues,
+    waits,
+    recovery_loop,
+    never_started,
+    stalled,
+)
 
 _NEVER_TAKEN = (Code.QUEUE_UNKNOWN, Code.PARTITION_KEY_MISSING)
 _ENDINGS = {
@@ -26,22 +48,28 @@ _ENDINGS = {
 def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
     found = [finding for rule in RULES for finding in rule.find(workflow, facts)]
     if workflow.status == status.ENQUEUED and all(map(_explains_nothing, found)):
-        found += not_taken.find(workflow, facts)
-    return found
+        found += list(locked.find(workflow, facts)) or not_taken.find(workflow, facts)
+    return [each for each in found if not any(each.code in other.overrules for other in found)]
+
+
+def is_unhindered(workflow: Workflow, facts: Facts) -> bool:
+    return all(_explains_nothing(finding) for rule in RULES for finding in rule.find(workflow, facts))
 
 
 def _explains_nothing(finding: Finding) -> bool:
     return finding.code is Code.OLD_VERSION and not finding.trouble
 
 
-def verdict_on(workflow: Workflow, facts: Facts, line: Line | None = None) -> Verdict:
+def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Estimate | None) -> Verdict:
     found = findings_for(workflow, facts)
     if line and line.ahead and not any(each.code in _NEVER_TAKEN and each.certain for each in found):
-        found.append(queue_reasons.BehindOthers(workflow, facts, line, certain=line.exact, trouble=False))
-    found.sort(key=lambda each: (not each.trouble, _explains_nothing(each), each.code.rank))
-    unhindered = queue_reasons.NextInLine if workflow.status == status.ENQUEUED else stalled.Running
+        found.append(BehindOthers(workflow, facts, line, certain=line.exact, trouble=False))
+    found.sort(key=lambda each: (not each.trouble, _explains_nothing(each), each.precedence))
+    unhindered = NextInLine if workflow.status == status.ENQUEUED else stalled.Running
     reasons = [each.reason() for each in found or [unhindered(workflow, facts, certain=False, trouble=False)]]
-    return Verdict(reasons[0].summary, tuple(reasons))
+    if estimate:
+        reasons[0] = replace(reasons[0], summary=f"{reasons[0].summary} {estimate}")
+    return Verdict(reasons[0].summary, tuple(reasons), estimate.starts_in if estimate else None)
 
 
 def verdict_on_finished(workflow: Workflow) -> Verdict:

@@ -7,7 +7,13 @@ from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.model.resources import marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Sign
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.model.workforce import ExecutorLife, Held, VersionLife, VersionState
+
+
+def standing_for(held: Held) -> Workflow:
+    """A workflow with the times of the one that has waited longest."""
+    return Workflow("", held.status, "", held.oldest, held.oldest, held.app, held.version)
 
 
 def version_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[VersionLife, ...]:
@@ -24,15 +30,13 @@ def _is_of(app: str | None, version: str, row: Held | Sign) -> bool:
 
 
 def _life(facts: Facts, held: Sequence[Held], app: str | None, name: str, is_latest: bool) -> VersionLife:
-    in_flight = sum(each.count for each in held if _is_of(app, name, each))
+    work = [each for each in held if _is_of(app, name, each)]
     seen = max((sign.at for sign in facts.recent.signs if _is_of(app, name, sign)), default=None)
-    if is_latest or not in_flight:
+    if is_latest or not work:
         state = VersionState.LATEST if is_latest else VersionState.DRAINED
-    elif facts.now - max(seen or 0, facts.replaced_at(app)) >= facts.thresholds.silence:
-        state = VersionState.STRANDED
     else:
-        state = VersionState.DRAINING
-    return VersionLife(app, name, state, seen, in_flight)
+        state = VersionState.STRANDED if facts.is_stranded(standing_for(work[0])) else VersionState.DRAINING
+    return VersionLife(app, name, state, seen, sum(each.count for each in work))
 
 
 def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[ExecutorLife, ...]:

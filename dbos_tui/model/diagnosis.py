@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from dbos_tui.model.notes import Note
+
 
 class Code(StrEnum):
     """A public interface. Worst first, which is the order of reasons and of problems."""
@@ -13,12 +15,18 @@ class Code(StrEnum):
     PARTITION_KEY_MISSING = "partition-key-missing"
     OLD_VERSION = "old-version"
     APP_INACTIVE = "app-inactive"
+    QUEUE_LOCKED = "queue-locked"
+    EXECUTOR_SILENT = "executor-silent"
     SCHEDULE_OVERDUE = "schedule-overdue"
     RECOVERY_LOOP = "recovery-loop"
     PAST_DEADLINE = "past-deadline"
+    NEVER_STARTED = "never-started"
     STALLED = "stalled"
+    REGRESSION = "regression"
     FAILURES = "failures"
+    STEP_ERRORS = "step-errors"
     QUEUE_PAUSED = "queue-paused"
+    QUEUE_GROWING = "queue-growing"
     QUEUE_FULL = "queue-full"
     RATE_LIMITED = "rate-limited"
     UNREAD_MESSAGE = "unread-message"
@@ -68,7 +76,9 @@ class Reason:
 @dataclass(frozen=True, slots=True)
 class Verdict:
     sentence: str
-    reasons: tuple[Reason, ...]  # trouble first; none for a finished workflow
+    reasons: tuple[Reason, ...]  # the one that binds first; none for a finished workflow
+    starts_in: int | None = None  # milliseconds, by its queue's measured rate
+    notes: tuple[Note, ...] = ()  # what could not be checked
 
 
 @dataclass(frozen=True, slots=True)

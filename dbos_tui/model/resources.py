@@ -25,6 +25,11 @@ class Limits:
     priority_enabled: bool = False
     partition_queue: bool = False
 
+    @property
+    def starts_per_minute(self) -> float | None:
+        most, seconds = self.rate_limit_max, self.rate_limit_period_sec
+        return most * 60 / seconds if most is not None and seconds else None
+
     def of_each_partition(self) -> "Limits":
         return Limits(
             self.partition_concurrency,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from dbos_tui.model.resources import Queue
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import Step, Workflow
 
 
 class Wait(Enum):
@@ -19,6 +19,15 @@ class Unread:
     topic: str | None
     count: int
     since: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tail:
+    """The end of a workflow's recorded steps."""
+
+    last: tuple[Step, ...] = ()  # the last two
+    waits: tuple[tuple[Step, ...], ...] = ()  # earlier sleeps that may be open, each after the step before it
+    moved_at: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,3 +112,25 @@ class Timetable:
     language: str | None
     fired_at: int | None
     last_run: Workflow | None = None
+    workflow_name: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rhythm:
+    """A schedule that only its runs tell of."""
+
+    name: str
+    last_run: Workflow
+    ticks: tuple[int, ...]  # the last few, newest first
+    pauses: tuple[int, ...] = ()  # after the same tick a day and a week earlier
+
+
+@dataclass(frozen=True, slots=True)
+class Lock:
+    """Another session's, with as much as this role may see of it."""
+
+    pid: int | None  # a prepared transaction has none
+    application_name: str | None
+    state: str | None
+    age: int | None  # of its transaction
+    workflow_id: str | None  # None for a lock on the whole table

@@ -11,6 +11,10 @@ def application(name: str | None) -> str:
     return f"application {name}" if name else "the application"
 
 
+def per_minute(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     """`a, b, c and 7 more`."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""

@@ -21,6 +21,7 @@ class Held:
     status: str
     count: int
     last_started: int | None
+    oldest: int  # the earliest of their last updates
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,25 @@
 """The reads that Why and Problems share, and how their rows become facts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
-from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries import progress, recent_activity
-from dbos_tui.db.queries.steps import step_from_row
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries import backlog, locks, progress, recent_activity
 from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.queries.workflows import workflow_from_row
 from dbos_tui.db.sql import Row, Sql
 from dbos_tui.diagnosis.facts import Facts, Features
-from dbos_tui.diagnosis.progress import progress_of
+from dbos_tui.diagnosis.progress import progress_of, signs_in
+from dbos_tui.diagnosis.reasons import is_unhindered
+from dbos_tui.model import status
+from dbos_tui.model.errors import QueryFailed, Unsupported
+from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.resources import Version
+from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, RecentActivity
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.session import Inspector
 
 Statements = dict[str, Sql | None]
@@ -25,6 +32,7 @@ def features_of(db: Connection) -> Features:
         versions=schema.has("application_versions"),
         queues=schema.has("queues"),
         queues_all_registered=schema.has("queues") and schema.has("workflow_input"),
+        steps=schema.has("operation_outputs"),
         step_times=schema.has("operation_outputs", "completed_at_epoch_ms"),
         owners=schema.has("workflow_status", "application_name"),
     )
@@ -44,8 +52,12 @@ def versions_from_rows(found: Found) -> list[Version]:
 def facts_from_rows(inspector: Inspector, found: Found) -> Facts:
     """From `version_statements`. The rest is filled in as it is read."""
     db = inspector.db
-    recent = RecentActivity((), db.now() - inspector.thresholds.silence)
-    return Facts(db.now(), features_of(db), versions_from_rows(found), recent, {}, {}, inspector.thresholds)
+    recent = RecentActivity((), signs_since(inspector))
+    return Facts(db.now(), features_of(db), versions_from_rows(found), inspector.thresholds, recent)
+
+
+def signs_since(inspector: Inspector) -> int:
+    return inspector.now() - max(each.silence for each in inspector.thresholds.every())
 
 
 def progress_statements(db: Connection, ids: Sql, children: int) -> Statements:
@@ -63,10 +75,50 @@ def progress_from_rows(found: Found, ids: Iterable[str], now: int) -> dict[str, 
             rows[part, row["asked"]].append(row)
     return {
         each: progress_of(
-            sorted(map(step_from_row, rows["tails", each]), key=lambda step: step.function_id),
+            progress.tail_from_rows(rows["tails", each]),
             set(map(workflow_from_row, rows["children", each])),
             map(progress.unread_from_row, rows["unread", each]),
             now,
         )
         for each in ids
     }
+
+
+def with_work_beside(
+    db: Connection, facts: Facts, workflows: Sequence[Workflow], *, same_executor: bool = False
+) -> Facts:
+    """The started work on their versions, which may show that a process is there, or that none is."""
+    found = db.run(
+        [backlog.select_pending_beside(db, each, same_executor=same_executor) for each in workflows]
+    )
+    started = {row["workflow_uuid"]: workflow_from_row(row) for rows in found for row in rows}
+    known = dict(facts.progress)
+    for ids in in_batches([each for each in started if each not in known]):
+        known |= progress_from_rows(
+            db.batch(**progress_statements(db, progress.these(ids), 1)), ids, db.now()
+        )
+    recent = replace(facts.recent, signs=(*facts.recent.signs, *signs_in(started.values(), known)))
+    return replace(facts, progress=known, recent=recent, unfinished=[*facts.unfinished, *started.values()])
+
+
+def with_locks(db: Connection, scope: Scope, facts: Facts) -> Facts:
+    """On the queues where work has waited though nothing in the tables holds it back."""
+    if not db.dialect.is_postgres:
+        return facts
+    queues: list[str] = []
+    for each in facts.unfinished:
+        waited = each.status == status.ENQUEUED and facts.silence(each) >= facts.limits(each).grace
+        if waited and each.queue and each.queue not in queues and is_unhindered(each, facts):
+            queues.append(each.queue)
+    found = db.run([locks.select_locks(db, scope, queue) for queue in queues])
+    held = {queue: list(map(locks.lock_from_row, rows)) for queue, rows in zip(queues, found, strict=True)}
+    return replace(facts, locks=held)
+
+
+@contextmanager
+def checking(what: str, notes: list[Note]) -> Iterator[None]:
+    """A check that fails costs only itself, and the answer says so."""
+    try:
+        yield
+    except (QueryFailed, Unsupported) as error:
+        notes.append(unavailable(f"not checked: {what}, because {error}"))

@@ -26,16 +26,19 @@ def test_a_dead_version_strands_its_work_and_blocks_the_new_one_until_the_remedy
         new.enqueue("payments", "echo", id="blocked")
         new.wait(new.enqueue("mail", "echo"))
         scene = Scene(database)
+        assert (scene.codes("held"), scene.trouble()) == ("old-version", [])  # as in any rolling deploy
+        move_back(database, minutes=10)
+        new.wait(new.enqueue("mail", "echo"))
+        scene = Scene(database)
         assert {each: scene.codes(each) for each in ("held", "queued", "blocked")} == {
-            "held": "old-version!",
-            "queued": "old-version! queue-full!",
+            "held": "old-version!? stalled!?",
+            "queued": "old-version!? queue-full!",
             "blocked": "queue-full!",
         }
         assert scene.why("held").sentence == (
             "It is on version v1, not the latest (v2), so only a process on v1 can run it."
         )
         assert scene.why("blocked").sentence.endswith("held by held on an old version.")
-        assert scene.codes("held", minutes=11) == "old-version! stalled!?"
         assert scene.trouble() == [("old-version", "held queued"), ("queue-full", "blocked queued")]
 
         watch = ProblemWatch()

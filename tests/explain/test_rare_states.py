@@ -97,9 +97,10 @@ def test_work_on_no_queue_on_anothers_queue_and_on_one_with_no_listener(scene):
 def test_each_application_has_its_own_latest_version(shared_db):
     scene = history_scene(shared_db)
     assert [scene.codes(each) for each in ("shop-blocker", "shop-waiting")] == ["running?", "queue-full"]
-    assert scene.trouble() == [("app-unregistered", "reports-1"), ("old-version", "unclaimed-1")]
-    assert scene.trouble(0, "billing") == [("old-version", "unclaimed-1")]
-    assert scene.reason("unclaimed-1", "old-version").remedy.blanks == ("--app-version=V",)
+    assert scene.trouble() == [("app-unregistered", "reports-1")]
+    for apps in ((), ("billing",)):
+        assert [whom for code, whom in scene.trouble(11, *apps) if code == "old-version"] == ["unclaimed-1"]
+    assert scene.reason("unclaimed-1", "old-version", 11).remedy.blanks == ("--app-version=V",)
 
 
 def test_a_watch_follows_time_and_new_steps(scene):

@@ -15,6 +15,7 @@ from dbos_tui.model.situation import Cohort, Line, Starts
 from dbos_tui.model.workflow import Workflow
 
 PENDING_ROWS = 2_000
+BESIDE_ROWS = 100
 PARKED_ROWS = 500
 QUEUE_HEAD_ROWS = 500
 WAITING_QUEUES = 100
@@ -31,7 +32,7 @@ def _column(db: Connection, column: str, otherwise: Sql = NULL_TEXT) -> Sql:
     return db.schema.column("workflow_status", "ws", column, otherwise)
 
 
-def _on_queue(queue: str | None, name: str) -> Sql:
+def on_queue(queue: str | None, name: str) -> Sql:
     where = sql("ws.queue_name IS NULL") if queue is None else sql("ws.queue_name = {queue}", queue=queue)
     return all_of([where, in_flight() if name == status.PENDING else TRUE, status_is(name)])
 
@@ -42,10 +43,32 @@ def _in_turn(db: Connection) -> Sql:
     )
 
 
+def head_of(db: Connection, rows: int) -> Sql:
+    # Told the limit outright, Postgres reads and sorts all of a queue that it takes for a short one.
+    return sql(
+        "ORDER BY {index_prefix} {turn} LIMIT (SELECT {most})",
+        # SQLite sorts the whole queue if it is given these two, and Postgres may if it is not.
+        index_prefix=sql("ws.queue_name, ws.status," if db.dialect.is_postgres else ""),
+        turn=_in_turn(db),
+        most=rows,
+    )
+
+
 def select_pending(db: Connection, scope: Scope) -> Sql:
     """The oldest, and one more than fits."""
     where = all_of([status_is(status.PENDING), in_scope(db.schema, scope)])
     return select_workflows(db.schema, where, sql("ORDER BY ws.created_at LIMIT {n}", n=PENDING_ROWS + 1))
+
+
+def select_pending_beside(db: Connection, workflow: Workflow, *, same_executor: bool) -> Sql:
+    """The oldest on its version."""
+    where = [
+        status_is(status.PENDING),
+        in_scope(db.schema, Scope.of_owner(workflow.app)),
+        sql("ws.application_version = {version}", version=workflow.version),
+        sql("ws.executor_id = {executor}", executor=workflow.executor) if same_executor else TRUE,
+    ]
+    return select_workflows(db.schema, all_of(where), sql("ORDER BY ws.created_at LIMIT {n}", n=BESIDE_ROWS))
 
 
 def select_parked(db: Connection, scope: Scope, name: str) -> Sql | None:
@@ -88,7 +111,7 @@ def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
                    AND {scoped} ORDER BY {turn} LIMIT 1) END = 1
            LIMIT {most}""",
         in_flight=in_flight(),
-        on_none=_on_queue(None, status.ENQUEUED),
+        on_none=on_queue(None, status.ENQUEUED),
         enqueued=status_is(status.ENQUEUED),
         scoped=scoped,
         turn=_in_turn(db),
@@ -96,19 +119,17 @@ def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
     )
 
 
-def select_cohorts(db: Connection, scope: Scope, queue: str | None, *, partitioned: bool) -> Sql:
-    """The head of a queue, which is where stuck work collects, grouped by all that decides its fate."""
+def select_cohorts(
+    db: Connection, scope: Scope, queue: str | None, names: Sequence[str], *, partitioned: bool
+) -> Sql:
+    """The head of a queue, which is where stuck work collects, grouped by all that decides its fate.
+
+    `names` are those of the workflows that have thresholds of their own.
+    """
     delay = _column(db, "delay_until_epoch_ms", _NUMBER)
     deadline = _column(db, "workflow_deadline_epoch_ms", _NUMBER)
-    # Told the limit outright, Postgres reads and sorts all of a queue that it takes for a short one.
-    head = sql(
-        "ORDER BY {index_prefix} {turn} LIMIT (SELECT {most})",
-        # SQLite sorts the whole queue if it is given these two, and Postgres may if it is not.
-        index_prefix=sql("ws.queue_name, ws.status," if db.dialect.is_postgres else ""),
-        turn=_in_turn(db),
-        most=QUEUE_HEAD_ROWS,
-    )
-    waiting = all_of([_on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
+    head = head_of(db, QUEUE_HEAD_ROWS)
+    waiting = all_of([on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
     if (
         scope.apps is not None
         and db.dialect.is_postgres
@@ -116,15 +137,18 @@ def select_cohorts(db: Connection, scope: Scope, queue: str | None, *, partition
     ):
         waiting = all_of([waiting, _within_head(waiting, head)])
     return sql(
-        """SELECT app, version, partition_key, min(since) AS since, min(passed) AS deadline, {ids} AS ids
+        """SELECT app, version, name, partition_key, min(since) AS since, min(passed) AS deadline,
+                  {ids} AS ids
            FROM (SELECT ws.workflow_uuid, {app} AS app, ws.application_version AS version,
+                        CASE WHEN ws.name IN {names} THEN ws.name ELSE '' END AS name,
                         {key} AS partition_key, CASE WHEN {deadline} < {now} THEN {deadline} END AS passed,
                         CASE WHEN {delay} > ws.updated_at THEN {delay} ELSE ws.updated_at END AS since
                  FROM @workflow_status ws WHERE {waiting} {head}) s
-           GROUP BY app, version, partition_key, passed IS NULL""",
+           GROUP BY app, version, name, partition_key, passed IS NULL""",
         ids=sql("json_agg(workflow_uuid)" if db.dialect.is_postgres else "json_group_array(workflow_uuid)"),
         app=_column(db, "application_name"),
         key=_column(db, "queue_partition_key") if partitioned else NULL_TEXT,
+        names=names,
         deadline=deadline,
         now=db.now(),
         delay=delay,
@@ -153,7 +177,7 @@ def cohorts_from_rows(rows: list[Row], queue: str | None) -> list[Cohort]:
             Workflow(
                 ids[0],
                 status.ENQUEUED,
-                "",
+                row["name"],
                 int(row["since"]),
                 int(row["since"]),
                 row["app"],
@@ -175,7 +199,7 @@ def select_named_queues(db: Connection, names: Sequence[str]) -> Sql | None:
 
 def select_holders(db: Connection, queue: str) -> Sql:
     """In every application, since which of them count depends on who waits."""
-    return select_workflows(db.schema, _on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
+    return select_workflows(db.schema, on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
 
 
 def holder_ids(db: Connection, waiting: Workflow) -> Sql:
@@ -188,7 +212,7 @@ def holder_ids(db: Connection, waiting: Workflow) -> Sql:
         same=FALSE
         if waiting.partition_key is None
         else sql("{key} = {own}", key=key, own=waiting.partition_key),
-        holding=_on_queue(waiting.queue, status.PENDING),
+        holding=on_queue(waiting.queue, status.PENDING),
         rows=PENDING_ROWS,
         most=HOLDERS_FOLLOWED,
     )
@@ -242,7 +266,7 @@ def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
         row = sql("(SELECT rowid FROM @workflow_status WHERE workflow_uuid = {id})", id=waiting.id)
         before = sql("({turn}, ws.rowid) < {own}", turn=turn, own=[*own, row])
     ahead = all_of(
-        [_on_queue(waiting.queue, status.ENQUEUED), before, in_scope(db.schema, Scope.of_owner(waiting.app))]
+        [on_queue(waiting.queue, status.ENQUEUED), before, in_scope(db.schema, Scope.of_owner(waiting.app))]
     )
     count = sql(
         "SELECT count(*) AS total FROM (SELECT 1 FROM @workflow_status ws WHERE {ahead} LIMIT {most}) s",

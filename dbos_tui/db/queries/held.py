@@ -16,8 +16,9 @@ def select_held(db: Connection, scope: Scope) -> Sql:
     """Up to `IN_FLIGHT_CAP` of each status."""
     selects = (
         sql(
-            """SELECT app, version, executor, status, count(*) AS total, max(started) AS started
-               FROM (SELECT {app} AS app, ws.application_version AS version, ws.status,
+            """SELECT app, version, executor, status, count(*) AS total, max(started) AS started,
+                      min(updated_at) AS oldest
+               FROM (SELECT {app} AS app, ws.application_version AS version, ws.status, ws.updated_at,
                             CASE WHEN ws.status = 'PENDING' THEN NULLIF(ws.executor_id, '') END AS executor,
                             CASE WHEN ws.status = 'PENDING' AND ws.updated_at <= {now} THEN ws.updated_at
                             END AS started
@@ -38,7 +39,15 @@ def select_held(db: Connection, scope: Scope) -> Sql:
 def held_from_rows(rows: list[Row]) -> tuple[list[Held], bool]:
     """And whether the counts were capped."""
     held = [
-        Held(row["app"], row["version"], row["executor"], row["status"], row["total"], row["started"])
+        Held(
+            row["app"],
+            row["version"],
+            row["executor"],
+            row["status"],
+            row["total"],
+            row["started"],
+            int(row["oldest"]),
+        )
         for row in rows
     ]
     totals = (sum(each.count for each in held if each.status == name) for name in status.ACTIVE)

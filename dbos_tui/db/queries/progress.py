@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.steps import step_columns
 from dbos_tui.db.queries.workflows import workflow_columns
 from dbos_tui.db.sql import FALSE, Row, Sql, join, sql, statuses
 from dbos_tui.model import status
-from dbos_tui.model.situation import Unread
-from dbos_tui.model.workflow import NO_TOPIC
+from dbos_tui.model.situation import Tail, Unread
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.thresholds import CLOCK_SKEW
+from dbos_tui.model.workflow import NO_TOPIC, Step
 
 WAKE_TIME_BYTES = 400
+TAIL_STEPS = 100
 UNREAD_ROWS = 10_000
 
 
@@ -20,7 +22,7 @@ def these(ids: Sequence[str]) -> Sql:
     return sql("SELECT column1 AS id FROM (VALUES {rows}) given", rows=rows)
 
 
-def _for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
+def for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
     """For each `asked.id`, the few rows that `rows` (a WHERE clause with its LIMIT) finds in `table`."""
     if db.dialect.is_postgres:
         template = f"CROSS JOIN LATERAL (SELECT * FROM {{table}} {alias} {{rows}}) {alias}"
@@ -38,11 +40,65 @@ def _for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, ro
 
 
 def select_tails(db: Connection, ids: Sql) -> Sql | None:
-    """The last two steps of each, for `step_from_row`."""
+    """For `tail_from_rows`: the last step of each, and earlier sleeps that follow a gap or have not ended."""
     if not db.schema.has("operation_outputs"):
         return None
-    rows = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT 2")
-    return _for_each(db, ids, step_columns(db, WAKE_TIME_BYTES), sql("@operation_outputs"), "oo", rows)
+    name, started, completed, tag = (
+        db.schema.column("operation_outputs", "oo", column, sql(f"CAST(NULL AS {kind})"))
+        for column, kind in (
+            ("function_name", "text"),
+            ("started_at_epoch_ms", "bigint"),
+            ("completed_at_epoch_ms", "bigint"),
+            ("serialization", "text"),
+        )
+    )
+    # A sleep is recorded as it begins, with an end that is only planned.
+    columns = sql(
+        """oo.function_id, {name} AS name, {started} AS started, {completed} AS completed, {tag} AS tag,
+           CASE WHEN {name} = 'DBOS.sleep' THEN {started} ELSE {completed} END AS moved,
+           CASE WHEN {name} = 'DBOS.sleep' THEN substr(oo.output, 1, {chars}) END AS wake""",
+        name=name,
+        started=started,
+        completed=completed,
+        tag=tag,
+        chars=WAKE_TIME_BYTES,
+    )
+    rows = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {most}", most=TAIL_STEPS)
+    return sql(
+        """SELECT * FROM (
+             SELECT s.*, row_number() OVER back AS place, lead(function_id) OVER back AS previous_id,
+                    lead(name) OVER back AS previous_name,
+                    max(CASE WHEN moved <= {until} THEN moved END) OVER (PARTITION BY asked) AS moved_at
+             FROM ({steps}) s WINDOW back AS (PARTITION BY asked ORDER BY function_id DESC)) t
+           WHERE place = 1 OR (name = 'DBOS.sleep' AND place < {most}
+                               AND (COALESCE(function_id - previous_id, 0) <> 1 OR completed > {now}))""",
+        steps=for_each(db, ids, columns, sql("@operation_outputs"), "oo", rows),
+        now=db.now(),
+        until=db.now() + CLOCK_SKEW,
+        most=TAIL_STEPS,
+    )
+
+
+def tail_from_rows(rows: Sequence[Row]) -> Tail:
+    def with_previous(row: Row) -> tuple[Step, ...]:
+        wake = Stored.of(row["wake"], row["tag"], Slot.OUTPUT) if isinstance(row["wake"], str) else None
+        step = Step(
+            row["function_id"],
+            row["name"] or "",
+            wake,
+            started_at=row["started"],
+            completed_at=row["completed"],
+        )
+        return (
+            (step,)
+            if row["previous_id"] is None
+            else (Step(row["previous_id"], row["previous_name"] or ""), step)
+        )
+
+    if not rows:
+        return Tail()
+    last, *waits = map(with_previous, sorted(rows, key=lambda row: row["place"]))
+    return Tail(last, tuple(waits), rows[0]["moved_at"])
 
 
 def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
@@ -74,7 +130,7 @@ def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
         )
         branches.append((forks if by_parent else ids, rows))
     columns = workflow_columns(db.schema)
-    selects = [_for_each(db, asked, columns, sql("@workflow_status"), "ws", rows) for asked, rows in branches]
+    selects = [for_each(db, asked, columns, sql("@workflow_status"), "ws", rows) for asked, rows in branches]
     return join(" UNION ALL ", selects) if selects else None
 
 

@@ -1,9 +1,10 @@
 """Active schedules and their last runs, as little as it takes to tell whether they fire."""
 
 from collections.abc import Sequence
+from datetime import date, timedelta
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.schedules import runs_by_id
+from dbos_tui.db.queries.schedules import MOST_SCHEDULES, runs_by_id
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row
 from dbos_tui.db.sql import Sql, sql
@@ -12,6 +13,8 @@ from dbos_tui.model.workflow import Workflow
 
 ACTIVE_SCHEDULES = 1_000
 CONTEXT_CHARS = 400
+SCHEDULED_NAMES = 300
+LAST_TICKS = 12
 
 
 def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
@@ -23,7 +26,8 @@ def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
         for column in ("application_name", "cron_timezone", "last_fired_at")
     )
     return sql(
-        """SELECT s.schedule_name, s.schedule, CAST(substr(s.context, 1, {chars}) AS text) AS context,
+        """SELECT s.schedule_name, s.workflow_name, s.schedule,
+                  CAST(substr(s.context, 1, {chars}) AS text) AS context,
                   {app} AS app, {zone} AS zone, {fired} AS last_fired_at
            FROM @workflow_schedules s WHERE s.status = 'ACTIVE' AND {scoped} LIMIT {most}""",
         chars=CONTEXT_CHARS,
@@ -51,3 +55,52 @@ def read_last_runs(db: Connection, names: Sequence[str]) -> dict[str, Workflow]:
         for name, ticks, triggers in runs
         if ticks or triggers
     }
+
+
+def read_scheduled_ids(db: Connection) -> tuple[list[str], set[str]]:
+    """One ID for each name that runs were scheduled under, and the names of the stored schedules.
+
+    It hops along the primary key, past the years of one name to the next name.
+    """
+    year = sql("strpos(id, '-20')" if db.dialect.is_postgres else "instr(id, '-20')")
+    found = db.batch(
+        ids=sql(
+            """WITH RECURSIVE hops (id) AS (
+                 SELECT (SELECT min(workflow_uuid) FROM @workflow_status WHERE workflow_uuid > 'sched-')
+                 UNION ALL
+                 SELECT (SELECT min(workflow_uuid) FROM @workflow_status WHERE workflow_uuid >
+                           CASE WHEN id LIKE 'sched-%' AND {year} > 0 THEN substr(id, 1, {year}) || '3000'
+                                WHEN id < substr(id, 1, 8) || 'zzz' THEN substr(id, 1, 8) || 'zzz'
+                                ELSE id END)
+                 FROM hops WHERE id < 'schee')
+               SELECT id FROM hops WHERE id < 'schee' LIMIT {most}""",
+            year=year,
+            most=SCHEDULED_NAMES,
+        ),
+        stored=sql("SELECT schedule_name FROM @workflow_schedules LIMIT {most}", most=MOST_SCHEDULES)
+        if db.schema.has("workflow_schedules")
+        else None,
+    )
+    return [row["id"] for row in found["ids"]], {row["schedule_name"] for row in found["stored"]}
+
+
+def read_last_ticks(db: Connection, names: Sequence[str]) -> dict[str, list[Workflow]]:
+    newest = sql("ORDER BY ws.workflow_uuid DESC LIMIT {most}", most=LAST_TICKS)
+    found = db.run(
+        [select_workflows(db.schema, runs_by_id(db, name, triggered=False), newest) for name in names]
+    )
+    return {name: list(map(workflow_from_row, rows)) for name, rows in zip(names, found, strict=True)}
+
+
+def read_ticks_from(db: Connection, name: str, tick_id: str, earlier: Sequence[int]) -> list[list[Workflow]]:
+    """For each of some whole days earlier: the tick at the same time of day or next, and the one after."""
+    prefix = f"sched-{name}-"
+    day, _, time = tick_id.removeprefix(prefix).partition("T")
+    try:
+        starts = [f"{prefix}{date.fromisoformat(day) - timedelta(milliseconds=ms)}T{time}" for ms in earlier]
+    except (ValueError, OverflowError):
+        return []
+    ticks, order = runs_by_id(db, name, triggered=False), sql("ORDER BY ws.workflow_uuid LIMIT 2")
+    ranges = (sql("ws.workflow_uuid >= {start} AND {ticks}", start=start, ticks=ticks) for start in starts)
+    found = db.run([select_workflows(db.schema, where, order) for where in ranges])
+    return [list(map(workflow_from_row, rows)) for rows in found]

@@ -1,1 +1,4 @@
-"""A module for each diagnosis: the rule that finds it, and its words. `reasons.RULES` lists them."""
+"""A module for each diagnosis: the rule that finds it, and its words.
+
+`reasons.RULES` lists those about one workflow, and `reads.problems` the others.
+"""

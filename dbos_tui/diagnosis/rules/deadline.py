@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.thresholds import GRACE
 from dbos_tui.model.diagnosis import Code
 from dbos_tui.model.workflow import Workflow
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     if workflow.deadline is not None and workflow.deadline < facts.now:
-        yield PastDeadline(workflow, facts, trouble=facts.now - workflow.deadline >= GRACE)
+        yield PastDeadline(
+            workflow, facts, trouble=facts.now - workflow.deadline >= facts.limits(workflow).grace
+        )
 
 
 class PastDeadline(Finding):

@@ -8,7 +8,6 @@ from enum import Enum, auto
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.diagnosis.progress import open_wait
-from dbos_tui.diagnosis.thresholds import SILENCE
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Limits
@@ -48,7 +47,9 @@ def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Li
         counted = [each for each in starts if scope.includes(each.app) and key in (None, each.partition_key)]
         most, seconds = own.rate_limit_max, own.rate_limit_period_sec
         if most is not None and seconds is not None and sum(each.count for each in counted) >= most:
-            still = facts.now - max((each.last for each in counted), default=0) >= SILENCE
+            still = (
+                facts.now - max((each.last for each in counted), default=0) >= facts.limits(workflow).silence
+            )
             yield RateLimited(
                 workflow, facts, counted, most, seconds, trouble=still, subject=workflow.queue, partition=key
             )
@@ -63,7 +64,7 @@ def full(
     key: str | None = None,
 ) -> Finding:
     certain, stranded = limit is Limit.AT_ONCE, [each for each in holders if facts.is_stranded(each)]
-    jammed = all(facts.silence(each) >= SILENCE or facts.is_stranded(each) for each in holders)
+    jammed = all(facts.silence(each) >= facts.patience(each) or facts.is_stranded(each) for each in holders)
     # Executors that hold no slot cannot be seen, and a queue that moves shows that there is one.
     trouble = jammed and bool(certain or stranded or not facts.queue_seen(workflow))
     found = (workflow, facts, holders, stranded, jammed, limit, most)
@@ -86,12 +87,16 @@ def _raise_limit(found: Finding, flag: str) -> Remedy:
 
 @dataclass(frozen=True)
 class Full(Finding):
-    code = Code.QUEUE_FULL
+    code, alarm_is_inferred = Code.QUEUE_FULL, True
     holders: Sequence[Workflow]
     stranded: Sequence[Workflow]
     jammed: bool
     limit: Limit
     most: int
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        return (Code.QUEUE_FULL.rank, self.partition is None, not self.trouble)
 
     def words(self) -> Words:
         facts, queue, count = self.facts, self.workflow.queue or "", len(self.holders)
@@ -143,6 +148,11 @@ class RateLimited(Finding):
     starts: Sequence[Starts]
     most: int
     seconds: float
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        """A queue that reaches its rate limit would go no faster with more slots."""
+        return (Code.QUEUE_FULL.rank, self.partition is None, self.trouble)
 
     def words(self) -> Words:
         period, started = round(self.seconds * 1000), sum(each.count for each in self.starts)

@@ -4,20 +4,18 @@ from collections.abc import Iterator
 
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.progress import silence_of
-from dbos_tui.diagnosis.thresholds import SILENCE
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.words import application, listed
 from dbos_tui.model.workflow import Workflow
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
-    if silence_of(workflow, None, facts.now) < SILENCE:
+    if not facts.is_overdue(workflow):
         return
     needs_latest = facts.features.versions and not facts.is_on_old_version(workflow)
-    if facts.application_seen(workflow.app) is None:
+    if facts.application_seen(workflow.app, facts.limits(workflow).silence) is None:
         yield Inactive(workflow, facts, certain=False)
-    elif needs_latest and facts.latest(workflow.app) and facts.latest_seen(workflow.app) is None:
+    elif needs_latest and facts.latest(workflow.app) and facts.latest_seen(workflow) is None:
         yield LatestSilent(workflow, facts, certain=False)
     elif facts.queue_seen(workflow) is None:
         yield NoListener(workflow, facts, certain=False, subject=workflow.queue)
@@ -27,9 +25,9 @@ class Inactive(Finding):
     code, names_owner = Code.APP_INACTIVE, True
 
     def words(self) -> Words:
-        who, waited = application(self.workflow.app), rough(silence_of(self.workflow, None, self.facts.now))
+        who, waited = application(self.workflow.app), rough(self.facts.silence(self.workflow))
         return Words(
-            f"It has waited {waited}, and {who} seems to be down: it did nothing {self.facts.lately}.",
+            f"It has waited {waited}, and {who} seems to be down: it did nothing {self.lately}.",
             [Evidence(f"No workflow of {who} started, stepped or finished", filter="status:enqueued")],
             Remedy(f"Check that {who} is running and connected to this database"),
             f"waiting, for up to {waited}, and {who} seems to be down.",
@@ -43,7 +41,7 @@ class LatestSilent(Finding):
         latest = listed([each.name for each in self.facts.latest(self.workflow.app)], 3)
         return _unhindered(
             self,
-            f"version {latest} probably has no process: only older ones have worked {self.facts.lately}.",
+            f"version {latest} probably has no process: only older ones have worked {self.lately}.",
             "Work with no version waits for the latest, which a rollback does not change",
             f"Start a process on {latest}, or make the version that is running the latest",
         )
@@ -55,13 +53,13 @@ class NoListener(Finding):
     def words(self) -> Words:
         return _unhindered(
             self,
-            f"queue {self.subject} probably has no listener: nothing has run on it {self.facts.lately}.",
+            f"queue {self.subject} probably has no listener: nothing has run on it {self.lately}.",
             "The application is at work on other things",
             "Check which queues the application's executors listen to",
         )
 
 
 def _unhindered(found: Finding, cause: str, fact: str, advice: str) -> Words:
-    waited = rough(silence_of(found.workflow, None, found.facts.now))
+    waited = rough(found.facts.silence(found.workflow))
     free = Evidence(f"It has waited {waited}, and no stored limit is reached", queue=found.workflow.queue)
     return Words(f"Its {cause}", [free, Evidence(fact)], Remedy(advice), f"waiting: {cause}")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.model.diagnosis import Code, Evidence
+from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
@@ -12,7 +12,8 @@ from dbos_tui.model.workflow import Workflow
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     if facts.is_on_old_version(workflow):
-        certain, stranded = facts.features.versions, facts.is_stranded(workflow)
+        stranded = facts.is_stranded(workflow)
+        certain = facts.features.versions and not stranded
         yield OldVersion(workflow, facts, certain=certain, trouble=stranded, subject=workflow.version)
 
 
@@ -27,8 +28,7 @@ class OldVersion(Finding):
         if seen := facts.version_seen(workflow):
             life = f"was at work {facts.ago(seen)}, so it is probably still running"
         else:
-            is_news = facts.replaced_at(workflow.app) > facts.recent.since
-            life = f"has shown no sign of life {'since it was replaced' if is_news else facts.lately}"
+            life = f"has shown no sign of life {self.lately}, though a process that only waits shows none"
         how = "became the latest" if known else "ran the newest workflow"
         advice = f"Start a process on {version}, or resume on the latest version if its steps are the same"
         return Words(
@@ -37,7 +37,10 @@ class OldVersion(Finding):
                 Evidence(f"Version {version} {life}", filter=f"is:active version:{its_work}"),
                 Evidence(f"Version {latest[0].name} {how} {facts.ago(latest[0].timestamp)}"),
             ],
-            facts.rescue(advice, [workflow]),
+            # Resuming what a process still runs would repeat the step in progress.
+            facts.rescue(advice, [workflow])
+            if self.trouble
+            else Remedy(f"Keep a process on {version} until it ends"),
             f"on old version {version}, which shows no sign of life;"
             f" the latest is {'' if known else 'probably '}{names}.",
             f"is:active version:{its_work}" if workflow.version else None,

@@ -1,12 +1,11 @@
 """What a workflow chose to wait for: a time, a message or a child."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.progress import is_waiting
-from dbos_tui.diagnosis.thresholds import GRACE
+from dbos_tui.diagnosis.progress import has_late_message, is_waiting
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
@@ -27,24 +26,28 @@ def awaited_id(workflow: Workflow, progress: Progress | None) -> str | None:
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     progress = facts.progress.get(workflow.id) or Progress(facts.now)
     suspended, key, due = workflow.status == status.SUSPENDED, workflow.suspend_key, workflow.delay_until
-    waiting = is_waiting(progress, facts.now)
-    until = due if suspended else progress.wait_until
+    waiting, grace = is_waiting(progress, facts.now), facts.limits(workflow).grace
+    if suspended:
+        until, sleeps = due, key is None
+        listens = not (key or "").startswith((AWAITS_RESULT, AWAITS_FIRST_RESULT))
+    else:
+        until, sleeps, listens = progress.wait_until, waiting and progress.wait is Wait.SLEEP, waiting
     if workflow.status == status.ENQUEUED:
         return
     # Waking sets the time to 0 and leaves no record of when, so that cannot be called late.
-    if workflow.status != status.PENDING and due and facts.now - due >= GRACE:
+    if workflow.status != status.PENDING and due and facts.now - due >= grace:
         yield (NotResumed if suspended else NotWoken)(workflow, facts, certain=False)
     elif workflow.status == status.DELAYED:
         yield Delayed(workflow, facts, trouble=False)
     elif suspended and due == 0:
         yield Woken(workflow, facts, certain=False, trouble=False)
-    elif key is None if suspended else waiting and progress.wait is Wait.SLEEP:
+    elif sleeps:
         yield Sleeping(workflow, facts, until, trouble=False)
-    elif not (key or "").startswith((AWAITS_RESULT, AWAITS_FIRST_RESULT)) if suspended else waiting:
+    elif listens:
         topic = key if suspended else None
         yield ForMessage(workflow, facts, until, topic, certain=suspended, trouble=False)
         if progress.unread:
-            late = progress.read_at - min(each.since for each in progress.unread) >= GRACE
+            late = has_late_message(replace(progress, wait=Wait.MESSAGE), grace)
             yield Unread(workflow, facts, until, topic, certain=False, trouble=late, subject=workflow.name)
     elif suspended or progress.children:
         yield ForChild(workflow, facts, progress, certain=suspended, trouble=False)

@@ -6,17 +6,17 @@ from enum import Enum, auto
 
 from dbos_tui.diagnosis.facts import Facts, Features
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.progress import silence_of
 from dbos_tui.diagnosis.rules.limits import Limit, full, limits_reached, waiting_on_queue
-from dbos_tui.diagnosis.thresholds import GRACE, POLL, SILENCE
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Line, QueueLoad
-from dbos_tui.model.words import count_of
+from dbos_tui.model.situation import QueueLoad
+from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
+
+POLL = 3 * SECOND  # for an executor to look at its queues
 
 
 def is_built_in(queue: str | None) -> bool:
@@ -61,20 +61,26 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 
 
 def _without_a_row(workflow: Workflow, load: QueueLoad, facts: Facts) -> Iterator[Finding]:
-    name, features, waited = workflow.queue, facts.features, silence_of(workflow, None, facts.now)
+    name, features, waited = workflow.queue, facts.features, facts.silence(workflow)
+    limits = facts.limits(workflow)
+    is_alive = facts.application_seen(workflow.app, limits.silence) is not None
     is_polled = facts.queue_seen(workflow) is not None
     holders = [each for each in load.holders if Scope.of_owner(workflow.app).includes(each.app)]
     if features.queues_all_registered and not (is_polled or holders):
         yield Unpolled(workflow, facts, Cause.UNREGISTERED, subject=name)
     elif features.queues_all_registered:
-        yield Unpolled(workflow, facts, Cause.REMOVED, certain=False, trouble=waited >= SILENCE, subject=name)
+        yield Unpolled(
+            workflow, facts, Cause.REMOVED, certain=False, trouble=waited >= limits.silence, subject=name
+        )
     elif workflow.status != status.ENQUEUED:
         return
     elif holders:
         if waited >= POLL:
             yield full(workflow, facts, holders, Limit.IN_CODE)
-    elif not is_polled and (features.queues or (waited >= SILENCE and facts.application_seen(workflow.app))):
-        yield Unpolled(workflow, facts, Cause.IDLE, certain=False, trouble=waited >= GRACE, subject=name)
+    elif not is_polled and (features.queues or (waited >= limits.silence and is_alive)):
+        yield Unpolled(
+            workflow, facts, Cause.IDLE, certain=False, trouble=waited >= limits.grace, subject=name
+        )
 
 
 def _move(workflow: Workflow, text: str) -> Remedy:
@@ -102,7 +108,7 @@ class Unpolled(Finding):
             Cause.UNREGISTERED: "is not registered, so no executor polls it",
             Cause.REMOVED: "is not registered, so probably no executor polls it any more",
             Cause.IDLE: "is probably not polled: it has no row in the database,"
-            f" and has run nothing {self.facts.lately}",
+            f" and has run nothing {self.lately}",
         }[self.cause]
         return Words(
             f"Its queue {name} {cause}.",
@@ -150,29 +156,3 @@ class Paused(Finding):
         return waiting_on_queue(
             self, "is paused.", evidence, Remedy("Resume the queue", "queue resume", (name,))
         )
-
-
-@dataclass(frozen=True)
-class BehindOthers(Finding):
-    code = Code.BEHIND_OTHERS
-    line: Line
-
-    def words(self) -> Words:
-        line, queue = self.line, self.workflow.queue
-        first = [Evidence(f"{line.first_id} is first in line", line.first_id)] if line.first_id else []
-        return Words(
-            f"It is {'' if line.exact else 'about '}number {line.ahead + 1:,} in line on queue {queue},"
-            f" behind {count_of(line.ahead, 'other')}.",
-            [*first, Evidence("A queue starts work by priority, then by age", queue=queue)],
-        )
-
-
-class NextInLine(Finding):
-    code = Code.RUNNING
-
-    def words(self) -> Words:
-        name = self.workflow.queue
-        stored = is_built_in(name) or self.facts.loads.get(name or "", QueueLoad(None)).queue
-        limits = "No stored limit holds it back" if stored else "Its queue's limits are in code, out of sight"
-        summary = f"It is next in line on queue {name}, and should start when an executor polls."
-        return Words(summary, [Evidence(limits, queue=name)])

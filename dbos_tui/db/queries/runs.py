@@ -1,0 +1,99 @@
+"""Samples of finished workflows, a few of each kind, and their steps without the payloads."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.progress import for_each, these
+from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.queries.steps import step_columns, step_from_row
+from dbos_tui.db.sql import NULL_TEXT, TRUE, Row, Sql, all_of, sql
+from dbos_tui.model.runs import Run, StepRun
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.thresholds import CLOCK_SKEW
+
+RUN_ROWS = 3_000
+DEEP_RUN_ROWS = 20_000
+RUNS_OF_A_KIND = 200
+STEPS_OF_A_RUN = 100
+
+
+def select_runs(
+    db: Connection,
+    scope: Scope,
+    *,
+    names: Sequence[str] | None = None,
+    before: int | None = None,
+    after: int | None = None,
+    rows: int = RUN_ROWS,
+) -> Sql:
+    """Among the `rows` that ended last before a time, or first after one: of each name and version,
+    the nearest few and the longest. Where nothing indexes the end, the creation stands in for it."""
+    column = db.schema.column
+    indexed = db.schema.has_index("idx_workflow_status_completed_at")
+    order = sql("ws.completed_at" if indexed else "ws.created_at")
+    named = TRUE if names is None else sql("ws.name IN {names}", names=names)
+    return sql(
+        """SELECT id, app, name, version, status, began, ended FROM (
+             SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
+                    row_number() OVER (PARTITION BY app, name, version ORDER BY began - ended) AS longest
+             FROM (SELECT ws.workflow_uuid AS id, {app} AS app, ws.name, ws.application_version AS version,
+                          ws.status, COALESCE({started}, ws.created_at) AS began, {ended} AS ended,
+                          {order} AS place, {wanted} AS wanted
+                   FROM @workflow_status ws WHERE {order} > {after} AND {order} < {before}
+                   ORDER BY {order} {way} LIMIT {rows}) s
+             WHERE wanted) ranked
+           WHERE nearest <= {most} OR longest = 1""",
+        app=column("workflow_status", "ws", "application_name", NULL_TEXT),
+        started=column("workflow_status", "ws", "started_at_epoch_ms"),
+        ended=order if indexed else sql("ws.updated_at"),
+        order=order,
+        wanted=all_of([sql("ws.status IN ('SUCCESS', 'ERROR')"), in_scope(db.schema, scope), named]),
+        after=after or 0,
+        before=before or db.now() + CLOCK_SKEW,
+        way=sql("DESC" if after is None else "ASC"),
+        rows=rows,
+        most=RUNS_OF_A_KIND,
+    )
+
+
+def run_from_row(row: Row) -> Run:
+    failed, began, ended = row["status"] == "ERROR", int(row["began"]), int(row["ended"])
+    return Run(row["id"], row["app"], row["name"] or "", row["version"], failed, began, ended)
+
+
+def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[StepRun, ...]]:
+    """The last `STEPS_OF_A_RUN` of each, in one round trip."""
+    db.schema.require("operation_outputs")
+    columns = sql(
+        "oo.function_id, {name} AS name, {size} > 0 AS failed,"
+        " {started} AS started, {completed} AS completed",
+        name=db.schema.column("operation_outputs", "oo", "function_name"),
+        size=db.dialect.cell_size("operation_outputs", "oo", "error"),
+        started=db.schema.column("operation_outputs", "oo", "started_at_epoch_ms"),
+        completed=db.schema.column("operation_outputs", "oo", "completed_at_epoch_ms"),
+    )
+    last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_OF_A_RUN)
+    table = sql("@operation_outputs")
+    steps = defaultdict(list)
+    for rows in db.run([for_each(db, these(batch), columns, table, "oo", last) for batch in in_batches(ids)]):
+        for row in rows:
+            step = StepRun(
+                row["function_id"], row["name"] or "", bool(row["failed"]), row["started"], row["completed"]
+            )
+            steps[row["asked"]].append(step)
+    return {each: tuple(sorted(steps[each])) for each in ids}
+
+
+def read_step_error(db: Connection, workflow_id: str, function_id: int) -> Stored | None:
+    rows = db.rows(
+        sql(
+            "SELECT {columns} FROM @operation_outputs oo"
+            " WHERE oo.workflow_uuid = {id} AND oo.function_id = {number}",
+            columns=step_columns(db),
+            id=workflow_id,
+            number=function_id,
+        )
+    )
+    return step_from_row(rows[0]).error if rows else None

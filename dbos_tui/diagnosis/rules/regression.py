@@ -1,0 +1,139 @@
+"""A workflow that fails more, or is much slower, on the latest version than on the one before."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Incident
+from dbos_tui.diagnosis.usual import Share, own_steps, share
+from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
+from dbos_tui.model.filters import quote
+from dbos_tui.model.resources import Version
+from dbos_tui.model.runs import Run
+from dbos_tui.model.thresholds import Thresholds
+from dbos_tui.model.times import SECOND, WEEK, span
+
+NEWS_FOR = WEEK
+MORE_FAILURES = 0.1
+NOTICEABLE = SECOND // 10
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Runs of one kind, newest first. It must have been worse from its first runs on, or the cause is
+    something that happened later."""
+
+    latest: Version
+    newest: Sequence[Run]
+    first: Sequence[Run]
+    before: Sequence[Run]
+    limits: Thresholds
+
+    @property
+    def fails_more(self) -> bool:
+        now, first, before = (_failures(runs) for runs in (self.newest, self.first, self.before))
+        # An outage that began just before the deploy shows in the last few alone.
+        usual = max(before.rate, _failures(self.before[: self.limits.least_runs // 2]).rate)
+        goes_on = _failures(self.newest[: self.limits.least_runs]).failed > 0
+        is_worse = min(now.rate, first.rate) >= usual + MORE_FAILURES and now.rate >= 1.25 * usual
+        return goes_on and is_worse and now.exceeds(before)
+
+    @property
+    def slowdown(self) -> float:
+        """At the most: the workflows' own times may be whole seconds on SQLite."""
+        rounding = SECOND * all(run.took % SECOND == 0 for run in self.before)
+        now, before = (fmean(run.took for run in runs) for runs in (self.newest, self.before))
+        return (now + rounding) / max(before, NOTICEABLE / 4)
+
+    @property
+    def may_be_slower(self) -> bool:
+        return self.slowdown >= (1 + self.limits.slowdown) / 2
+
+
+def _failures(runs: Sequence[Run]) -> Share:
+    return share([run.failed for run in runs])
+
+
+def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts: Facts) -> Comparison | None:
+    """`around` is the kind's runs on both sides of the deploy, with the recent ones."""
+    limits = facts.thresholds.of(recent[0].name)
+    previous = next((run.version for run in around if run.version != latest.name), None)
+    before = [run for run in around if run.version == previous]
+    newest = [run for run in recent if run.version == latest.name]
+    first = [run for run in around if run.version == latest.name and run.ended >= latest.timestamp - SECOND]
+    if previous is None or min(len(before), len(newest), len(first)) < limits.least_runs / 2:
+        return None
+    return Comparison(latest, newest, first[-2 * limits.least_runs :], before, limits)
+
+
+def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Incident]:
+    if runs.fails_more:
+        steps = (own_steps(run) for run in with_steps.newest if run.failed)
+        blamed = Counter(next((step.name for step in reversed(each) if step.failed), None) for each in steps)
+        yield Regression(facts, runs, max(blamed, key=blamed.__getitem__, default=None))
+        return
+    now, first, before = (_times(each) for each in (with_steps.newest, with_steps.first, with_steps.before))
+    if None in now and None in first and None in before:
+        least = max(before[None] * runs.limits.slowdown, before[None] + NOTICEABLE)
+        if min(now[None], first[None]) >= least:
+            step = max(filter(None, now), key=lambda name: now[name] - before.get(name, 0), default=None)
+            yield Regression(facts, runs, step, (now, before))
+
+
+def _times(runs: Sequence[Run]) -> dict[str | None, int]:
+    """Median milliseconds in each step, and under None in all of them. Waits are not the code's doing."""
+    times: dict[str | None, list[int]] = defaultdict(list)
+    for run in runs:
+        own: Counter[str | None] = Counter()
+        for step in own_steps(run):
+            if step.started_at and step.completed_at:
+                own[step.name] += step.completed_at - step.started_at
+        has_waits = len(own_steps(run)) < len(run.steps or ())
+        # Without step times there is only the workflow's own, and a whole second of it may be rounding.
+        whole = run.took - SECOND * (run.took > 0 and run.took % SECOND == 0)
+        if not run.failed and (own or not has_waits):
+            for name, took in (*own.items(), (None, own.total() if own else whole)):
+                times[name].append(took)
+    return {name: round(median(each)) for name, each in times.items()}
+
+
+@dataclass(frozen=True)
+class Regression(Incident):
+    runs: Comparison
+    step: str | None
+    times: tuple[dict[str | None, int], dict[str | None, int]] | None = None  # now and before, if slower
+
+    def problem(self) -> Problem:
+        runs, step, (app, name) = self.runs, self.step, self.runs.newest[0].kind
+        new, old = runs.latest.name, runs.before[0].version or ""
+        if self.times:
+            now, before = self.times
+            change = f"is slower on {new} than on {old}: {span(now[None])} against {span(before[None])}"
+            was = span(before[step]) if step in before else "none"
+            change += f"; step {step} takes {span(now[step])} against {was}" if step else ""
+        else:
+            change = f"fails more on {new} than on {old}{f', at step {step}' if step else ''}:"
+            change += f" {_failures(runs.newest)} against {_failures(runs.before)}"
+        ids = tuple(run.id for run in runs.newest if run.failed or self.times)
+        advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
+        return Problem(
+            key=f"{Code.REGRESSION} {(app, name)!r}",
+            code=Code.REGRESSION,
+            summary=f"{name} {change}.",
+            count=len(ids),
+            certain=False,
+            evidence=(
+                Evidence(f"Version {new} became the latest {self.facts.ago(runs.latest.timestamp)}"),
+                *(
+                    Evidence(f"Its runs on {v}", filter=f"name:{quote(name)} version:{quote(v)}")
+                    for v in (new, old)
+                ),
+                Evidence("The figures are of samples, and whatever else changed then would look the same"),
+            ),
+            remedy=Remedy(advice, "app set-latest", (old,))
+            if self.facts.features.versions
+            else Remedy(advice),
+            workflow_ids=ids,
+        )

@@ -1,0 +1,81 @@
+"""One executor that has gone while others work. Only it would ever have recovered its workflows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.progress import has_late_message
+from dbos_tui.diagnosis.rules import never_started
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Code, Evidence
+from dbos_tui.model.filters import quote
+from dbos_tui.model.words import listed
+from dbos_tui.model.workflow import Workflow
+
+
+def peers_at_work(workflow: Workflow, facts: Facts) -> list[str]:
+    """If its own executor is silent: the others that could run it."""
+    if workflow.status != status.PENDING or not workflow.executor or facts.executor_seen(workflow):
+        return []
+    signs = facts.signs(workflow.app, facts.limits(workflow).silence)
+    return sorted({sign.executor for sign in signs if sign.executor and sign.version == workflow.version})
+
+
+def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    if peers := peers_at_work(workflow, facts):
+        own = (workflow.app, workflow.version, workflow.executor)
+        work = facts.once(
+            own, lambda: _neglected([it for it in facts.unfinished if _place(it) == own], facts)
+        )
+        if work:
+            yield SilentExecutor(workflow, facts, peers, *work, certain=False, subject=own)
+
+
+def _place(workflow: Workflow) -> tuple[str | None, ...] | None:
+    return (workflow.app, workflow.version, workflow.executor) if workflow.status == status.PENDING else None
+
+
+def _neglected(work: list[Workflow], facts: Facts) -> tuple[Workflow, int] | None:
+    """An idle executor is silent too, so one of its workflows must show that it should have acted."""
+    silent = min(map(facts.silence, work), default=0)
+    for each in work:
+        limits = facts.limits(each)
+        is_overdue = facts.is_overdue(each) and not any(never_started.find(each, facts))
+        if silent >= limits.silence and (
+            is_overdue or has_late_message(facts.progress.get(each.id), limits.grace)
+        ):
+            return each, silent
+    return None
+
+
+@dataclass(frozen=True)
+class SilentExecutor(Finding):
+    code, overrules = Code.EXECUTOR_SILENT, (Code.STALLED, Code.UNREAD_MESSAGE, Code.NEVER_STARTED)
+    peers: list[str]
+    neglected: Workflow
+    silent: int
+
+    def words(self) -> Words:
+        name, facts, neglected = self.workflow.executor or "", self.facts, self.neglected
+        verb = "works" if len(self.peers) == 1 else "work"
+        state = f"has been silent for {rough(self.silent)} while {listed(self.peers, 3)} {verb}"
+        lapse = (
+            "should have moved by now" if facts.is_overdue(neglected) else "has not read a message sent to it"
+        )
+        work = f"status:pending executor:{quote(name)} version:{quote(self.workflow.version or '')}"
+        return Words(
+            f"Its executor {name} seems to have gone: it {state}.",
+            [
+                Evidence(f"{neglected.id} {lapse}", neglected.id),
+                Evidence(f"The work of {name}, which no other executor recovers by itself", filter=work),
+                Evidence(
+                    f"Nothing started, stepped or finished on it {self.lately}; an idle one looks the same"
+                ),
+            ],
+            self.on_it(
+                f"Restart {name}, or resume its work once you know that process is gone", "workflow resume"
+            ),
+            f"held by executor {name}, which seems to have gone: it {state}.",
+            work,
+        )

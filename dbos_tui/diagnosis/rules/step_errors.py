@@ -1,0 +1,82 @@
+"""A step that keeps failing in workflows that catch its error and succeed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from math import ceil
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Incident
+from dbos_tui.diagnosis.usual import Share, own_steps, share
+from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
+from dbos_tui.model.filters import quote
+from dbos_tui.model.runs import Run, StepRun
+from dbos_tui.model.thresholds import Thresholds
+from dbos_tui.model.times import HOUR
+
+ERRORS_IN_A_PROBE = 2
+USUAL_RUNS = 40
+MORE_THAN_USUAL = 1.25
+
+
+def probe_size(limits: Thresholds) -> int:
+    """How many of a kind's newest runs all but surely show a step that fails at the threshold's rate."""
+    return ceil(2 * ERRORS_IN_A_PROBE / limits.error_rate)
+
+
+def failing_steps(runs: Sequence[Run]) -> list[str]:
+    counts = Counter(step.name for run in runs for step in _outcomes(run).values() if step.failed)
+    return [name for name, count in counts.items() if count >= ERRORS_IN_A_PROBE]
+
+
+def _outcomes(run: Run) -> dict[str, StepRun]:
+    """The last of each name, since an error that a later attempt made good is no failure."""
+    return {step.name: step for step in own_steps(run)}
+
+
+def find(name: str, succeeded: Sequence[Run], facts: Facts) -> Iterator["StepErrors"]:
+    """`succeeded` is runs of one kind, newest first."""
+    limits = facts.thresholds.of(succeeded[0].name)
+    ran = [(run, step) for run in succeeded if (step := _outcomes(run).get(name))]
+    news, least = [run for run, _ in ran if facts.now - run.ended < limits.look_back], limits.least_runs
+    failed = [step.failed for _, step in ran]
+    if len(news) < least or share(failed[:least]).rate < limits.error_rate:
+        return
+    # The trouble began where the errors stop outweighing the successes, but within the hour.
+    within = max(sum(news[0].ended - run.ended < HOUR for run in news), least)
+    excess = list(accumulate(each - limits.error_rate for each in failed[:within]))
+    count = max(range(least, within + 1), key=lambda runs: (excess[runs - 1], runs))
+    now, earlier = share(failed[:count]), failed[count:][-USUAL_RUNS:]
+    usual = share(earlier) if len(earlier) >= least / 2 else None
+    if usual is None or (now.exceeds(usual) and now.rate >= MORE_THAN_USUAL * usual.rate):
+        yield StepErrors(facts, [(run, step) for run, step in ran[:count] if step.failed], now, usual)
+
+
+@dataclass(frozen=True)
+class StepErrors(Incident):
+    failures: Sequence[tuple[Run, StepRun]]  # newest first
+    share: Share
+    usual: Share | None
+    error: str = ""  # of the newest
+
+    def problem(self) -> Problem:
+        (newest, step), first = self.failures[0], self.failures[-1][0]
+        usual = f", against {self.usual.rate:.0%} usually" if self.usual else ""
+        history = f"Earlier it failed in {self.usual}" if self.usual else "No earlier runs tell what is usual"
+        return Problem(
+            key=f"{Code.STEP_ERRORS} {(newest.kind, step.name)!r}",
+            code=Code.STEP_ERRORS,
+            summary=f"Step {step.name} of {newest.name} failed in {self.share}{usual},"
+            f" and the workflows went on and succeeded{self.error and ': ' + self.error}",
+            count=self.share.failed,
+            evidence=(
+                Evidence(f"The newest, {newest.id}, ended {self.facts.ago(newest.ended)}", newest.id),
+                Evidence(
+                    f"The first that was read, {first.id}, ended {self.facts.ago(first.ended)}", first.id
+                ),
+                Evidence(history, filter=f"status:success name:{quote(newest.name)}"),
+            ),
+            remedy=Remedy(f"Fix what {step.name} depends on, and check what these runs did without it"),
+            workflow_ids=tuple(run.id for run, _ in self.failures),
+        )

@@ -1,0 +1,40 @@
+"""Finished workflows, as little of each as it takes to tell what is usual."""
+
+from typing import NamedTuple
+
+Kind = tuple[str | None, str]  # an application and a workflow name
+
+
+class StepRun(NamedTuple):
+    function_id: int
+    name: str
+    failed: bool
+    started_at: int | None
+    completed_at: int | None
+
+
+class Run(NamedTuple):
+    id: str
+    app: str | None
+    name: str
+    version: str | None
+    failed: bool
+    began: int
+    ended: int
+    steps: tuple[StepRun, ...] | None = None  # its last ones, in order; None if they were not read
+
+    @property
+    def kind(self) -> Kind:
+        return self.app, self.name
+
+    @property
+    def took(self) -> int:
+        return max(self.ended - self.began, 0)
+
+
+class Usual(NamedTuple):
+    """What the runs that were found of one kind have in common."""
+
+    runs: int
+    longest_silence: int
+    versions: frozenset[str | None]

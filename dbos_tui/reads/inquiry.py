@@ -1,0 +1,145 @@
+"""The facts around one unfinished workflow, read only as far as its verdict needs them."""
+
+from dataclasses import replace
+
+from dbos_tui.db.queries import backlog
+from dbos_tui.db.queries.flows import read_flows
+from dbos_tui.db.queries.progress import select_tails, these
+from dbos_tui.db.queries.queues import queue_from_row
+from dbos_tui.db.queries.recent_activity import recent_activity_from_rows, select_recent_activity
+from dbos_tui.db.queries.workflows import workflow_from_row, workflows_by_id
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.progress import signs_in
+from dbos_tui.diagnosis.reasons import findings_for, verdict_on
+from dbos_tui.diagnosis.rules.line import Estimate, estimate
+from dbos_tui.diagnosis.rules.queues import effective_limits, is_built_in
+from dbos_tui.diagnosis.rules.silent_executor import peers_at_work
+from dbos_tui.diagnosis.rules.waits import CHILDREN_SHOWN, awaited_id
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Code, Verdict
+from dbos_tui.model.notes import Note
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.situation import Line, QueueLoad, RecentActivity
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads import facts as shared
+from dbos_tui.reads.facts import Found, Statements, checking
+from dbos_tui.reads.runs import RunLog
+from dbos_tui.reads.session import Inspector
+
+CHILDREN_READ = 10 * CHILDREN_SHOWN
+_NEED_SIGNS = (Code.QUEUE_UNKNOWN, Code.OLD_VERSION)
+_MOVING = (Code.QUEUE_FULL, Code.RATE_LIMITED, Code.OLD_VERSION)
+
+
+class Inquiry:
+    def __init__(self, inspector: Inspector) -> None:
+        self._inspector, self._db = inspector, inspector.db
+        self._recent: RecentActivity | None = None
+        self._runs = RunLog(inspector.db)
+        self.notes: list[Note] = []
+
+    def judge(self, workflow: Workflow) -> tuple[Verdict, Workflow | None]:
+        """Its own verdict, and the unfinished workflow that it waits for."""
+        db = self._db
+        queued = workflow.status in (status.ENQUEUED, status.DELAYED)
+        own = shared.progress_statements(db, these([workflow.id]), CHILDREN_READ)
+        found = db.batch(
+            **shared.version_statements(db), **(self._queue_statements(workflow) if queued else own)
+        )
+        followed = [row["id"] for row in found.get("followed", ())] if queued else [workflow.id]
+        facts = replace(
+            shared.facts_from_rows(self._inspector, found),
+            loads={workflow.queue: _load_from_rows(found)} if queued and workflow.queue else {},
+            progress=shared.progress_from_rows(found, followed, db.now()),
+            unfinished=[workflow, *map(workflow_from_row, found.get("holders", ()))],
+        )
+        limits, findings = facts.limits(workflow), findings_for(workflow, facts)
+        is_quiet = facts.silence(workflow) >= (limits.grace if queued and not findings else limits.silence)
+        if is_quiet or any(each.trouble or each.code in _NEED_SIGNS for each in findings):
+            facts = self._look_closer(workflow, facts)
+        line = _line_from_rows(found, workflow, facts)
+        verdict = verdict_on(workflow, facts, line, self._estimate(workflow, facts, line) if line else None)
+        waits = any(reason.code is Code.WAITING_CHILD for reason in verdict.reasons)
+        return verdict, self._awaited(workflow, facts) if waits else None
+
+    def _look_closer(self, workflow: Workflow, facts: Facts) -> Facts:
+        db, since = self._db, shared.signs_since(self._inspector)
+        self._recent = self._recent or recent_activity_from_rows(
+            db.rows(select_recent_activity(db, since)), since
+        )
+        signs = (*self._recent.signs, *signs_in(facts.unfinished, facts.progress))
+        facts = replace(facts, recent=replace(self._recent, signs=signs))
+        if peers_at_work(workflow, facts) or any(
+            f.code is Code.NEVER_STARTED for f in findings_for(workflow, facts)
+        ):
+            facts = shared.with_work_beside(
+                db, facts, [workflow], same_executor=not facts.executor_seen(workflow)
+            )
+        elif facts.is_on_old_version(workflow) and not facts.version_seen(workflow):
+            facts = shared.with_work_beside(db, facts, [workflow])
+        with checking("what is usual for its kind", self.notes):
+            facts = self._runs.with_usual(facts)
+        with checking("locks on its queue", self.notes):
+            return shared.with_locks(db, Scope.of_owner(workflow.app), facts)
+        return facts
+
+    def _estimate(self, workflow: Workflow, facts: Facts, line: Line) -> Estimate | None:
+        """Only while it waits its turn on a queue that moves."""
+        findings = findings_for(workflow, facts)
+        if any(each.trouble or each.code not in _MOVING for each in findings) or not (findings or line.ahead):
+            return None
+        with checking("its queue's rate", self.notes):
+            flows = read_flows(self._db, Scope.of_owner(workflow.app), _partition(workflow, facts))
+            flow = flows.of(workflow.queue or "")
+            return estimate(workflow, facts, line, flow) if flow else None
+        return None
+
+    def _queue_statements(self, workflow: Workflow) -> Statements:
+        db, queue = self._db, workflow.queue
+        if queue is None:
+            return {}
+        statements: Statements = {"queue": backlog.select_named_queues(db, [queue])}
+        if workflow.status == status.ENQUEUED:
+            statements["ahead"], statements["first"] = backlog.select_line(db, workflow)
+        if workflow.status == status.ENQUEUED and not is_built_in(queue):
+            followed = backlog.holder_ids(db, workflow)
+            statements |= {
+                "holders": backlog.select_holders(db, queue),
+                "followed": followed,
+                "tails": select_tails(db, followed),
+                "starts": backlog.select_starts(db, queue, by_partition=False),
+                "partition_starts": backlog.select_starts(db, queue, by_partition=True),
+            }
+        return statements
+
+    def _awaited(self, workflow: Workflow, facts: Facts) -> Workflow | None:
+        progress = facts.progress[workflow.id]
+        awaited = awaited_id(workflow, progress)
+        child = next((each for each in progress.children if each.id == awaited), None)
+        if child is None and awaited is not None:
+            child = workflows_by_id(self._db, [awaited]).get(awaited)
+        return child if child and child.is_active else None
+
+
+def _load_from_rows(found: Found) -> QueueLoad:
+    return QueueLoad(
+        next(map(queue_from_row, found["queue"]), None),
+        tuple(map(workflow_from_row, found.get("holders", ()))),
+        backlog.starts_from_rows(found.get("starts", [])),
+        backlog.starts_from_rows(found.get("partition_starts", [])),
+    )
+
+
+def _line_from_rows(found: Found, workflow: Workflow, facts: Facts) -> Line | None:
+    if "ahead" not in found or workflow.queue is None:
+        return None
+    latest = [version.name for version in facts.latest(workflow.app)]
+    versions: list[str | None] = [*latest, None] if latest else []
+    if facts.is_on_old_version(workflow):
+        versions = [workflow.version]
+    return backlog.line_from_rows(found["ahead"], found["first"], versions, _partition(workflow, facts))
+
+
+def _partition(workflow: Workflow, facts: Facts) -> str | None:
+    queue = facts.loads[workflow.queue or ""].queue
+    return workflow.partition_key if queue is None or effective_limits(queue, facts.features)[1] else None

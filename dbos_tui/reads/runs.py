@@ -1,0 +1,150 @@
+"""What finished runs show: what is usual, steps that keep failing, and regressions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.runs import DEEP_RUN_ROWS, read_run_steps, read_step_error, run_from_row, select_runs
+from dbos_tui.db.sql import Sql
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Incident
+from dbos_tui.diagnosis.rules import regression, step_errors
+from dbos_tui.diagnosis.usual import by_kind, usual_in
+from dbos_tui.model import status
+from dbos_tui.model.notes import Note, capped
+from dbos_tui.model.runs import Kind, Run, StepRun
+from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.times import HOUR
+from dbos_tui.model.words import count_of
+from dbos_tui.reads.session import Inspector
+
+T = TypeVar("T")
+
+NEWEST_RUNS = 6
+LONGEST_RUNS = 2
+TIMED_RUNS = 20
+MOST_SUSPECTS = 5
+ERROR_CHARS = 300
+
+
+class RunLog:
+    """One check's view of the finished runs. Their steps never change, so the next check inherits them."""
+
+    def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunLog | None" = None) -> None:
+        self._db, self._scope = db, scope
+        self._inherited: dict[Run, tuple[StepRun, ...]] = earlier._steps if earlier else {}
+        self._steps: dict[Run, tuple[StepRun, ...]] = {}
+        self._recent: dict[Kind, list[Run]] | None = None
+
+    @property
+    def recent(self) -> dict[Kind, list[Run]]:
+        if self._recent is None:
+            self._recent = self._read(select_runs(self._db, self._scope))
+        return self._recent
+
+    def with_usual(self, facts: Facts) -> Facts:
+        """For the kinds of the workflows that have long been silent."""
+        silent = [
+            each
+            for each in facts.unfinished
+            if each.status == status.PENDING
+            and facts.should_be_moving(each)
+            and facts.silence(each) >= facts.limits(each).silence
+        ]
+        if not silent:
+            return facts
+        kinds = {(each.app, each.name): self.recent.get((each.app, each.name), []) for each in silent}
+        seen = {(run.kind, run.version) for runs in kinds.values() for run in runs}
+        rare = {
+            each.name
+            for each in silent
+            if not kinds[each.app, each.name]
+            or (not facts.progress[each.id].last_step and ((each.app, each.name), each.version) not in seen)
+        }
+        if rare:
+            further = self._read(select_runs(self._db, EVERYTHING, names=sorted(rare), rows=DEEP_RUN_ROWS))
+            kinds |= {kind: runs for kind, runs in further.items() if kind in kinds}
+        few = (
+            [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.took)[-LONGEST_RUNS:]]
+            for runs in kinds.values()
+        )
+        stepped = zip(kinds.items(), self._with_steps(few), strict=True)
+        return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
+
+    def step_errors(self, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+        probes = []
+        for (_, name), runs in self.recent.items():
+            limits = facts.thresholds.of(name)
+            news = [run for run in runs if not run.failed and facts.now - run.ended < limits.look_back]
+            if len(news) >= limits.least_runs:
+                probes.append(news[: step_errors.probe_size(limits)])
+        probed = ((runs[0].kind, step_errors.failing_steps(runs)) for runs in self._with_steps(probes))
+        suspects = [(kind, steps) for kind, steps in probed if steps]
+        for kind, steps in _first_few(suspects, "with failing steps", notes):
+            times = (facts.now - HOUR, facts.now - facts.thresholds.of(kind[1]).look_back)
+            slices = self._db.run(
+                [select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times]
+            )
+            earlier = (
+                by_kind(map(run_from_row, rows)).get(kind, [])[: step_errors.USUAL_RUNS] for rows in slices
+            )
+            runs = by_kind([*self.recent[kind], *(run for each in earlier for run in each)])[kind]
+            (succeeded,) = self._with_steps([[run for run in runs if not run.failed]])
+            for name in steps:
+                for found in step_errors.find(name, succeeded, facts):
+                    yield replace(found, error=_error_of(inspector, *found.failures[0]))
+
+    def regressions(self, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+        suspects = []
+        around: dict[int, dict[Kind, list[Run]]] = {}  # by the time of a deploy
+        for kind, recent in self.recent.items():
+            for latest in facts.latest(kind[0]):
+                runs = sum(run.version == latest.name for run in recent)
+                is_news = facts.now - latest.timestamp < regression.NEWS_FOR
+                if not is_news or runs < facts.thresholds.of(kind[1]).least_runs / 2:
+                    continue
+                if (time := latest.timestamp) not in around:
+                    around[time] = self._read(
+                        select_runs(self._db, self._scope, before=time),
+                        select_runs(self._db, self._scope, after=time),
+                    )
+                both_sides = by_kind([*recent, *around[time].get(kind, [])])[kind]
+                found = regression.compare(latest, recent, both_sides, facts)
+                if found and (found.fails_more or found.may_be_slower):
+                    suspects.append(found)
+        suspects.sort(key=lambda each: (not each.fails_more, -each.slowdown))
+        for each in _first_few(suspects, "that may have regressed", notes):
+            newest = [run for run in each.newest if run.failed or not each.fails_more]
+            newest, first, before = self._with_steps(
+                some[:TIMED_RUNS] for some in (newest, each.first, each.before)
+            )
+            yield from regression.find(each, replace(each, newest=newest, first=first, before=before), facts)
+
+    def _read(self, *statements: Sql) -> dict[Kind, list[Run]]:
+        return by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
+
+    def _with_steps(self, groups: Iterable[Sequence[Run]]) -> list[list[Run]]:
+        groups = list(groups)
+        wanted = {run for runs in groups for run in runs}
+        self._steps |= {run: self._inherited[run] for run in wanted if run in self._inherited}
+        unknown = wanted - self._steps.keys()
+        if self._db.schema.has("operation_outputs"):
+            steps = read_run_steps(self._db, [run.id for run in unknown])
+            self._steps |= {run: steps[run.id] for run in unknown}
+        return [[run._replace(steps=self._steps.get(run)) for run in runs] for runs in groups]
+
+
+def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:
+    if left_out := len(suspects[MOST_SUSPECTS:]):
+        notes.append(capped(f"not checked: {count_of(left_out, 'more workflow name')} {what}"))
+    return suspects[:MOST_SUSPECTS]
+
+
+def _error_of(inspector: Inspector, run: Run, step: StepRun) -> str:
+    stored = read_step_error(inspector.db, run.id, step.function_id)
+    if stored is None:
+        return ""
+    root = payloads.root_error(payloads.decode(stored))
+    return ": ".join(filter(None, (root.type, "" if inspector.hides_values else root.message[:ERROR_CHARS])))

@@ -1,0 +1,81 @@
+"""The schedules that have stopped firing: those in the database, and those that exist only in code."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries import timetables
+from dbos_tui.db.sql import Row
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Incident
+from dbos_tui.diagnosis.rules import code_schedule, overdue
+from dbos_tui.model.notes import Note, capped
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.situation import Rhythm, Timetable
+from dbos_tui.model.thresholds import CLOCK_SKEW
+from dbos_tui.model.times import DAY, WEEK, stored_instant
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.sdk.run_ids import instant_of
+
+SUSPECT_SCHEDULES = 100
+_TICK = re.compile(r"sched-(.+?)(?:-trigger)?-[0-9]{4}-[0-9]{2}-[0-9]{2}T.*", re.DOTALL)
+
+
+def overdue_schedules(
+    db: Connection, rows: Sequence[Row], facts: Facts, notes: list[Note]
+) -> Iterator[Incident]:
+    # A run can be newer than last_fired_at, which older schemas lack altogether.
+    suspects = [
+        each
+        for each in map(_timetable_from_row, rows)
+        if each.fired_at is None or overdue.missed_tick(each, facts)
+    ]
+    suspects.sort(key=lambda each: each.fired_at is None)
+    if len(suspects) > SUSPECT_SCHEDULES:
+        text = f"only {SUSPECT_SCHEDULES} of {len(suspects):,} schedules that may be overdue were checked"
+        notes.append(capped(text))
+        del suspects[SUSPECT_SCHEDULES:]
+    runs = timetables.read_last_runs(db, [each.name for each in suspects])
+    for each in suspects:
+        run = runs.get(each.name)
+        language = each.language or (payloads.language_of(run.serialization) if run else None)
+        yield from overdue.find(replace(each, last_run=run, language=language), facts)
+
+
+def _timetable_from_row(row: Row) -> Timetable:
+    return Timetable(
+        row["schedule_name"],
+        row["app"],
+        row["schedule"],
+        row["zone"] or None,
+        payloads.language_of(None, row["context"] or ""),
+        stored_instant(row["last_fired_at"]),
+        workflow_name=row["workflow_name"],
+    )
+
+
+def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+    if "workflow_schedules" in db.schema.denied:  # any run might be a stored schedule's
+        return
+    first_ids, stored = timetables.read_scheduled_ids(db)
+    if len(first_ids) >= timetables.SCHEDULED_NAMES:
+        notes.append(capped(f"only the first {len(first_ids)} names of scheduled runs were checked"))
+    names = sorted({match[1] for each in first_ids if (match := _TICK.fullmatch(each))} - stored)
+    for name, runs in timetables.read_last_ticks(db, names).items():
+        ticks = {time: run for run in runs if (time := _tick(name, run)) <= facts.now + CLOCK_SKEW}
+        last = ticks[max(ticks)] if ticks else None
+        # The runs of a stored schedule bear its name, and outlive it.
+        if last is None or last.schedule or not scope.includes(last.app):
+            continue
+        rhythm = Rhythm(name, last, tuple(sorted(ticks, reverse=True)))
+        if any(code_schedule.find(rhythm, facts)):
+            earlier = timetables.read_ticks_from(db, name, last.id, (DAY, WEEK))
+            pairs = ([_tick(name, run) for run in pair] for pair in earlier if len(pair) == 2)
+            pauses = (then - first for first, then in pairs if (rhythm.ticks[0] - first) % DAY == 0)
+            yield from code_schedule.find(replace(rhythm, pauses=tuple(pauses)), facts)
+
+
+def _tick(name: str, run: Workflow) -> int:
+    return instant_of(name, run.id) or int(run.created_at)
