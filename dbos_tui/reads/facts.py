@@ -22,6 +22,8 @@ from dbos_tui.model.situation import Progress, RecentActivity
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.session import Inspector
 
+PROGRESS_AT_ONCE = 500
+
 Statements = dict[str, Sql | None]
 Found = Mapping[str, list[Row]]
 
@@ -84,6 +86,19 @@ def progress_from_rows(found: Found, ids: Iterable[str], now: int) -> dict[str, 
     }
 
 
+def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
+    """Of many. Children are looked for only where the steps suggest some."""
+    known: dict[str, Progress] = {}
+    for batch in in_batches(ids, PROGRESS_AT_ONCE):
+        asked = progress.these(batch)
+        found = db.batch(tails=progress.select_tails(db, asked), unread=progress.select_unread(db, asked))
+        parents = {row["asked"] for row in found["tails"] if row["may_have_children"]}
+        if unsure := sorted(parents if db.schema.has("operation_outputs", "child_workflow_id") else batch):
+            found |= db.batch(children=progress.select_active_children(db, progress.these(unsure), 1))
+        known |= progress_from_rows(found, batch, db.now())
+    return known
+
+
 def with_work_beside(
     db: Connection, facts: Facts, workflows: Sequence[Workflow], *, same_executor: bool = False
 ) -> Facts:
@@ -92,11 +107,7 @@ def with_work_beside(
         [backlog.select_pending_beside(db, each, same_executor=same_executor) for each in workflows]
     )
     started = {row["workflow_uuid"]: workflow_from_row(row) for rows in found for row in rows}
-    known = dict(facts.progress)
-    for ids in in_batches([each for each in started if each not in known]):
-        known |= progress_from_rows(
-            db.batch(**progress_statements(db, progress.these(ids), 1)), ids, db.now()
-        )
+    known = {**facts.progress, **read_progress(db, [each for each in started if each not in facts.progress])}
     recent = replace(facts.recent, signs=(*facts.recent.signs, *signs_in(started.values(), known)))
     return replace(facts, progress=known, recent=recent, unfinished=[*facts.unfinished, *started.values()])
 

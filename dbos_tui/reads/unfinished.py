@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import backlog, timetables
-from dbos_tui.db.queries.progress import these
 from dbos_tui.db.queries.queues import queue_from_row
 from dbos_tui.db.queries.recent_activity import recent_activity_from_rows, select_recent_activity
 from dbos_tui.db.queries.workflows import workflow_from_row
@@ -106,10 +105,9 @@ class UnfinishedWatch:
         stalest = sorted(known.keys() - asleep, key=lambda key: (known[key].read_at, key))
         # Someone may be answering an unread message, and would like to see the problem go.
         again = {*stalest[:REREAD_PER_POLL], *[key for key in stalest if known[key].unread][:REREAD_PER_POLL]}
-        for batch in in_batches([key for key in keys if key in again or key not in known]):
-            ids = [each for each, _ in batch]
-            found = db.batch(**shared.progress_statements(db, these(ids), children=1))
-            known.update(zip(batch, shared.progress_from_rows(found, ids, db.now()).values(), strict=True))
+        wanted = [key for key in keys if key in again or key not in known]
+        fresh = shared.read_progress(db, [each for each, _ in wanted])
+        known.update({key: fresh[key[0]] for key in wanted})
         return {each: progress for (each, _), progress in known.items()}
 
 

@@ -43,10 +43,11 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
     """For `tail_from_rows`: the last step of each, and earlier sleeps that follow a gap or have not ended."""
     if not db.schema.has("operation_outputs"):
         return None
-    name, started, completed, tag = (
+    name, child, started, completed, tag = (
         db.schema.column("operation_outputs", "oo", column, sql(f"CAST(NULL AS {kind})"))
         for column, kind in (
             ("function_name", "text"),
+            ("child_workflow_id", "text"),
             ("started_at_epoch_ms", "bigint"),
             ("completed_at_epoch_ms", "bigint"),
             ("serialization", "text"),
@@ -55,12 +56,14 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
     # A sleep is recorded as it begins, with an end that is only planned.
     columns = sql(
         """oo.function_id, {name} AS name, {started} AS started, {completed} AS completed, {tag} AS tag,
+           CASE WHEN {child} <> '' THEN 1 ELSE 0 END AS of_child,
            CASE WHEN {name} = 'DBOS.sleep' THEN {started} ELSE {completed} END AS moved,
            CASE WHEN {name} = 'DBOS.sleep' THEN substr(oo.output, 1, {chars}) END AS wake""",
         name=name,
         started=started,
         completed=completed,
         tag=tag,
+        child=child,
         chars=WAKE_TIME_BYTES,
     )
     rows = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {most}", most=TAIL_STEPS)
@@ -68,8 +71,10 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
         """SELECT * FROM (
              SELECT s.*, row_number() OVER back AS place, lead(function_id) OVER back AS previous_id,
                     lead(name) OVER back AS previous_name,
-                    max(CASE WHEN moved <= {until} THEN moved END) OVER (PARTITION BY asked) AS moved_at
-             FROM ({steps}) s WINDOW back AS (PARTITION BY asked ORDER BY function_id DESC)) t
+                    max(of_child) OVER own = 1 OR count(*) OVER own = {most} AS may_have_children,
+                    max(CASE WHEN moved <= {until} THEN moved END) OVER own AS moved_at
+             FROM ({steps}) s
+             WINDOW own AS (PARTITION BY asked), back AS (PARTITION BY asked ORDER BY function_id DESC)) t
            WHERE place = 1 OR (name = 'DBOS.sleep' AND place < {most}
                                AND (COALESCE(function_id - previous_id, 0) <> 1 OR completed > {now}))""",
         steps=for_each(db, ids, columns, sql("@operation_outputs"), "oo", rows),

@@ -32,7 +32,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
         and facts.is_overdue(workflow)
         and (ground := _ground(workflow, facts))
     ):
-        subject = (workflow.executor, None if ground is Ground.NO_SIGN else workflow.name)
+        subject = workflow.executor if ground is Ground.NO_SIGN else ground.name
         yield Stalled(workflow, facts, ground, certain=False, subject=subject)
 
 
@@ -93,7 +93,7 @@ class Stalled(Finding):
                 "Resume it once you know that no process is running it: a step in progress would run twice",
                 "workflow resume",
             ),
-            f"named {workflow.name} {waited}; {against}.",
+            f"{waited}; {against}.",
         )
 
 
@@ -121,7 +121,8 @@ def _usual(workflow: Workflow, facts: Facts) -> str | None:
     usual = facts.usual.get((workflow.app, workflow.name))
     if usual is None:
         return None
-    return f"the longest silence in {count_of(usual.runs, 'earlier run')} was {rough(usual.longest_silence)}"
+    runs = count_of(usual.runs, "earlier run")
+    return f"the longest silence seen in {runs} of {workflow.name} was {rough(usual.longest_silence)}"
 
 
 def _last_step(workflow: Workflow, facts: Facts) -> str:
