@@ -133,12 +133,14 @@ def _default_zone(db: Connection, draft: Draft, sdk: Sdk, owner: str | None) -> 
     return draft.defaults.get("timezone")
 
 
-def _zone(name: str | None) -> str | None:
+def _zone(name: str | None, readers: Sequence[Sdk]) -> str | None:
     """In the spelling that every SDK can load."""
     if name is None:
         return None
     if not isinstance(zone := load_zone(name), ZoneInfo):
         raise UsageError(f"--timezone takes a name such as Europe/Paris, not the offset '{name}'")
+    if upset := next((sdk for sdk in readers if zone.key in sdk.schedules.unknown_zones), None):
+        raise Objection(f"{upset.name} cannot read the zone {zone.key}: use a name such as America/Panama")
     return zone.key
 
 
@@ -214,8 +216,8 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         fires = not sdk.schedules.fires_only_what_it_has
         outcome = "Runs of an unknown name stay PENDING" if fires else "With an unknown name it does not fire"
         draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
-    class_name = _class_name(request, draft, namesakes)
-    class_name = class_name or _blank_class(request, draft, sdk, sdks_without_owners(db, specimens))
+    onlookers, class_name = sdks_without_owners(db, specimens), _class_name(request, draft, namesakes)
+    class_name = class_name or _blank_class(request, draft, sdk, onlookers)
     # Go would put a stored zone before one that the expression names, and then not read it.
     cron, named_zone = split_zone(cron) if sdk.cron.has_intervals else (cron, None)
     row: Row = {
@@ -227,7 +229,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         "status": "ACTIVE",
         "context": _context(request, encoding),
         "automatic_backfill": bool(request.options.get("automatic-backfill")),
-        "cron_timezone": _zone(text_of(request, "timezone") or named_zone)
+        "cron_timezone": _zone(text_of(request, "timezone") or named_zone, [sdk, *onlookers])
         or _default_zone(db, draft, sdk, owner),
         "queue_name": text_of(request, "queue"),
         "queue_partition_key": text_of(request, "partition-key"),

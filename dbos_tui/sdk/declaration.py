@@ -48,6 +48,7 @@ class ScheduleRules:
     takes_empty_class: bool = True  # as none
     needs_class: bool = False  # its poll stops at any active schedule that it reads with a NULL class
     needs_zone: bool = False  # its poll fails on any schedule that it reads with a NULL zone
+    unknown_zones: tuple[str, ...] = ()  # IANA names on which its poll fails as well
     takes_partition_key: bool = False
     fires_only_what_it_has: bool = False  # no run is enqueued for a workflow or queue that it lacks
 

@@ -155,6 +155,9 @@ def test_schedules_of_each_language_suit_the_others(neighbours):
     assert "no class stops the Java" in operator.is_refused(
         "schedule create p --workflow tick --owner shop", *yearly
     )
+    assert "Java cannot read" in operator.is_refused(
+        "schedule create g --workflow tick --owner depot --timezone EST", *yearly
+    )
     operator.does("schedule create g --workflow tick --owner depot", *yearly)
     operator.does(f"schedule create j --workflow tick --language java --class {JAVA_CLASS}", *yearly)
     rows = operator.database.rows(

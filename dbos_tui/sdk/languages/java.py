@@ -28,7 +28,11 @@ JAVA = Sdk(
     ),
     (encode.AS_JACKSON,),
     steps=StepRules(timeouts_have_length=True),
-    schedules=ScheduleRules(needs_class=True, fires_only_what_it_has=True),
+    schedules=ScheduleRules(
+        needs_class=True,
+        unknown_zones=("EST", "HST", "MST", "ROC", "Factory", "localtime"),
+        fires_only_what_it_has=True,
+    ),
     queues=QueueRules(
         PartitionLimits.IGNORED,
         obeys_partition_flag=True,
