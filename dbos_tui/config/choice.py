@@ -13,6 +13,7 @@ from dbos_tui.model.target import PostgresTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 
 URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
+JDBC_VARIABLE = "DBOS_SYSTEM_JDBC_URL"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def choose_connection(
     """None means that there are several profiles and nothing picks one."""
     reason = "started with --read-only" if read_only else None
     if profile is None:
-        target = _target_of_surroundings(schema) if db is None else _named_target(config, db, schema)
+        target = _target_of_surroundings(config, schema) if db is None else _named_target(config, db, schema)
         if target:
             return ConnectionChoice(target, tuple(apps or ()), reason, thresholds=config.thresholds)
     chosen = _choose_profile(config, profile)
@@ -63,22 +64,31 @@ def _named_target(config: Config, url: str, schema: str | None) -> Target:
         return target
     for profile in (None, *config.profiles.values()):
         with suppress(UsageError):
-            known = _profile_target(config, profile, None, None) if profile else _target_of_surroundings(None)
+            known = (
+                _profile_target(config, profile, None, None)
+                if profile
+                else _target_of_surroundings(config, None)
+            )
             if isinstance(known, PostgresTarget) and known.address == target.address:
                 return replace(target, options={**known.options, **target.options})
     return target
 
 
-def _target_of_surroundings(schema: str | None) -> Target | None:
-    url = os.environ.get(URL_VARIABLE, "").strip()
-    if not url:
-        from dbos_tui.config.project import project_target  # it loads the SDKs, which --db can do without
+def _target_of_surroundings(config: Config, schema: str | None) -> Target | None:
+    """Java's variable ranks below everything, profiles included."""
+    if target := _target_in(URL_VARIABLE, schema):
+        return target
+    from dbos_tui.config.project import project_target  # it loads the SDKs, which --db can do without
 
-        return project_target(Path(), schema)
+    return project_target(Path(), schema) or (None if config.profiles else _target_in(JDBC_VARIABLE, schema))
+
+
+def _target_in(variable: str, schema: str | None) -> Target | None:
+    url = os.environ.get(variable, "").strip()
     try:
-        return parse_target(url, schema)
+        return parse_target(url, schema) if url else None
     except UsageError as error:
-        raise UsageError(f"{URL_VARIABLE}: {error}") from None
+        raise UsageError(f"{variable}: {error}") from None
 
 
 def _choose_profile(config: Config, name: str | None) -> Profile | None:

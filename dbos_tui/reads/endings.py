@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.histories import read_histories, read_outputs, whole_from
 from dbos_tui.db.queries.payloads import read_payloads
+from dbos_tui.db.queries.workflows import shared_ids
 from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_step
 from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restart_of
 from dbos_tui.model import status
@@ -50,10 +52,12 @@ def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool 
     for batch in in_batches(workflows):
         rows = {each.id: each for each in batch}
         stored = read_payloads(db, [each.id for each in batch if each.status == status.ERROR], [Slot.ERROR])
-        if db.schema.has("operation_outputs"):
-            histories = read_histories(db, list(rows), errors=errors)
-        else:
-            histories = ((each, History()) for each in rows)
+        # The steps of an ID that several shard keys hold would be those of several workflows.
+        unknown = shared_ids(db, list(rows)) if db.schema.has("operation_outputs") else rows.keys()
+        known = [each for each in rows if each not in unknown]
+        histories = chain(
+            read_histories(db, known, errors=errors) if known else (), ((each, History()) for each in unknown)
+        )
         in_body = []
         for workflow_id, history in histories:
             error = stored[workflow_id].error if workflow_id in stored else None

@@ -68,3 +68,12 @@ def test_a_bad_source_is_named_and_never_passed_over(write_config, monkeypatch):
     monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", "mysql://db/shop")
     with pytest.raises(UsageError, match=r"^DBOS_SYSTEM_DATABASE_URL: "):
         choose()
+
+
+def test_the_jdbc_variable_ranks_last(write_config, monkeypatch):
+    monkeypatch.setenv("DBOS_SYSTEM_JDBC_URL", "jdbc:postgresql://java:5433/ledger")
+    assert choose().target.label == "java:5433/ledger"
+    write_config(LOCAL)
+    assert choose().profile == "local"
+    write_config(LOCAL + PROD)
+    assert choose() is None

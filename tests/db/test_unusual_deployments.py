@@ -39,6 +39,8 @@ def test_an_id_under_two_shard_keys_is_never_shown_as_one_workflow(seeded, tmp_p
         each["name"] for each in operator.run("workflow list --json").json if each["workflow_id"] == "order-3"
     ]
     assert (len(listed), "twin" in listed) == (2, True)
+    failures = operator.run("failures name:twin").out
+    assert ("twin" in failures, "charge" in failures) == (True, False)
 
 
 def test_times_are_written_where_sqlite_defaults_come_to_null(empty):

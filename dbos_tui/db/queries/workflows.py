@@ -9,6 +9,8 @@ from dbos_tui.model.errors import NotFound, Refused
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 
+MOST_SHARED_ROWS = 50_000
+
 # In the order of Workflow's fields. The SDKs write '' for "none" in those marked True.
 _COLUMNS = {
     "workflow_uuid": False,
@@ -88,24 +90,29 @@ def is_alone_with_its_id(schema: Schema) -> Sql:
     )
 
 
+def shared_ids(db: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
+    """Those that several shard keys hold, each with its keys."""
+    shared: dict[str, list[str]] = {}
+    for batch in in_batches(ids) if db.schema.sharded else ():
+        select = sql(
+            "SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws"
+            " WHERE ws.workflow_uuid IN {ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}",
+            ids=batch,
+            alone=is_alone_with_its_id(db.schema),
+            most=MOST_SHARED_ROWS,
+        )
+        for row in db.rows(select):
+            shared.setdefault(row["workflow_uuid"], []).append(row["shard_key"])
+    return shared
+
+
 def refuse_shared_ids(db: Connection, ids: Sequence[str]) -> None:
     """Whatever is read by such an ID alone would mix its workflows."""
-    for batch in in_batches(ids) if db.schema.sharded else ():
-        rows = db.rows(
-            sql(
-                "SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws"
-                " WHERE ws.workflow_uuid IN {ids} AND NOT {alone} ORDER BY 1, 2 LIMIT 20",
-                ids=batch,
-                alone=is_alone_with_its_id(db.schema),
-            )
+    for shared, keys in shared_ids(db, ids).items():
+        raise Refused(
+            f"the ID '{shared}' names a different workflow under each of the shard keys {listed(keys)};"
+            " read it with the SDK, which takes a key"
         )
-        if rows:
-            shared = rows[0]["workflow_uuid"]
-            keys = [row["shard_key"] for row in rows if row["workflow_uuid"] == shared]
-            raise Refused(
-                f"the ID '{shared}' names a different workflow under each of the shard keys {listed(keys)};"
-                " read it with the SDK, which takes a key"
-            )
 
 
 def get_workflow(db: Connection, workflow_id: str) -> Workflow:
