@@ -117,6 +117,24 @@ def warming(key):
 
 
 @workflow
+def forgiving(key):
+    try:
+        return charge(key)
+    except world.GatewayDown:
+        return "unpaid"
+
+
+@workflow
+async def listening(key):
+    """Three steps run while it waits a month for an answer."""
+    answer = asyncio.create_task(DBOS.recv_async("answer", timeout_seconds=30 * 86400))
+    await asyncio.sleep(0.2)
+    for each in CONCURRENT_STEPS:
+        await each(key)
+    return await answer
+
+
+@workflow
 def refunding(key):
     charge(key)
     try:

@@ -56,6 +56,17 @@ const definitions = {
     return key;
   },
 
+  async forgiving(key) {
+    return step('charge', key).catch(() => 'unpaid');
+  },
+
+  async listening(key) {
+    const answer = DBOS.recv('answer', 30 * DAY);
+    await pause(200);
+    for (const name of ['pack', 'label', 'invoice']) await step(name, key);
+    return answer;
+  },
+
   async refunding(key) {
     await step('charge', key);
     try {
