@@ -23,11 +23,7 @@ from dbos_tui.text.safe import safe
 def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str = "") -> Answer[Any]:
     detail = complete_detail(inspector, workflow_id, whole=full and not raw)
     if raw:
-        stored = getattr(detail.payloads, raw)
-        if stored is None:
-            why_not = f": {detail.unavailable[raw]}" if raw in detail.unavailable else ""
-            raise NotFound(f"workflow '{detail.workflow.id}' has no stored {raw}{why_not}")
-        return Answer(payload_chunks(inspector, stored), notes_on(detail), shape=Verbatim())
+        return Answer(_as_stored(inspector, detail, raw), notes_on(detail), shape=Verbatim())
 
     def after_the_cause(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
         from dbos_tui.reads.why import why  # the JSON does without it, and starts sooner
@@ -37,6 +33,12 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
 
     failed = detail.workflow.status == status.ERROR
     return Answer([detail], notes_on(detail), shape=Single(after_the_cause, detail_json) if failed else None)
+
+
+def _as_stored(inspector: Inspector, detail: WorkflowDetail, name: str) -> Iterator[str]:
+    if (stored := getattr(detail.payloads, name)) is None:
+        raise NotFound(f"workflow '{detail.workflow.id}' has no stored {name}")
+    yield from payload_chunks(inspector, stored)
 
 
 def _section(title: str, stored: Stored) -> Iterator[str]:
