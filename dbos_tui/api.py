@@ -61,7 +61,7 @@ class Database:
             return cast(T, Answer([], [*doubts, unavailable(str(missing))]))
         if question.lists and isinstance(answer.rows, Iterator):
             answer.rows = _until_unsupported(answer, answer.rows)
-        answer.notes[:0] = [*doubts, *self._notes_on_source(question)]
+        answer.notes[:] = dict.fromkeys([*doubts, *self._notes_on_source(question), *answer.notes])
         return cast(T, answer)
 
     def ask(self, read: Read[..., Any], given: Mapping[str, Any], after: str | None = None) -> Answer[Any]:

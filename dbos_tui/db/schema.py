@@ -29,7 +29,7 @@ class Schema:
         if self.has(table, column):
             return None
         if table in self.denied and self.is_export:
-            return f"an export does not hold the {table} table"
+            return "an export holds no queues, schedules or versions"
         if table in self.denied:
             return f"this role has no SELECT grant on {table}"
         missing = f"{table}.{column} column" if table in self.tables else f"{table} table"

@@ -86,7 +86,7 @@ def test_what_it_does_not_hold_is_not_called_healthy(seeded, cli, tmp_path):
         "--db", exported(cli, seeded(PYTHON, "sqlite"), "order-1", tmp_path / "fine.json"), "problems"
     )
     assert "Healthy" not in result.out
-    assert "an export does not hold the queues table" in result.err
+    assert result.err.count("an export holds no queues") == 1
 
 
 @pytest.mark.parametrize(
