@@ -93,4 +93,6 @@ def _group(members: list[Failure], since: int, now: int) -> FailureGroup:
         workflow_ids=tuple(each.id for each in members),
         unretried_ids=tuple(each.id for each in members if not each.retried),
         key=repr((newest.name, cause.step_name, cause.error_type, cause.message.wording)),
+        # Several, where hiding the messages has joined groups.
+        filter="group:" + ",".join(sorted({each.cause.group for each in members})),
     )

@@ -61,6 +61,7 @@ class Remedy:
     targets: tuple[str, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)  # by flag name
     blanks: tuple[str, ...] = ()  # what the person has to fill in, such as "--concurrency=N"
+    command: str | None = None  # for a shell; the read fills it in, since it knows the connection
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,7 @@ class FailureGroup:
     workflow_ids: tuple[str, ...]  # newest first
     unretried_ids: tuple[str, ...] = ()
     key: str = ""  # the same from one read to the next, while `message` can change
+    filter: str = ""  # a term that matches this group and no other
 
     @property
     def error(self) -> str:

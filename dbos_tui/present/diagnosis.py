@@ -1,11 +1,8 @@
 """Verdicts, problems and failure groups as columns and as JSON."""
 
-import shlex
 from collections.abc import Iterator
 
-from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Remedy, Verdict
-from dbos_tui.model.filters import quote
+from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Verdict
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
@@ -16,7 +13,6 @@ from dbos_tui.text.units import sparkline
 
 HEALTHY = "Healthy: nothing needs attention."
 NO_STEP = "(no step)"
-TARGETS_SPELLED_OUT = 10
 
 
 def _problem_label(problem: Problem) -> Toned:
@@ -40,6 +36,7 @@ FAILURE_COLUMNS: tuple[Column[FailureGroup], ...] = (
     Column("VERSIONS", lambda g, _: Toned(", ".join(g.versions), Tone.MUTED), least=10, most=24, yields=4),
     Column("RETRIED", lambda g, _: f"{g.retried:,}" if g.retried else "", right=True, yields=1),
 )
+GROUP_COLUMN: Column[FailureGroup] = Column("FILTER", lambda g, _: Toned(g.filter, Tone.MUTED), yields=1)
 
 
 def how_far_back(failures: Failures, clock: Clock) -> str:
@@ -49,41 +46,12 @@ def how_far_back(failures: Failures, clock: Clock) -> str:
     return f"the newest {total}, back to {clock.short(failures.read_back_to)}"
 
 
-def remedy_command(remedy: Remedy, matched_by: str | None = None) -> str | None:
-    """The words after `dbos-tui`, with a placeholder for what only the person knows.
-
-    `matched_by` is a filter to stand for the targets.
-    """
-    if remedy.action is None:
-        return None
-    flags = [f"--{flag}={value}" for flag, value in remedy.options.items()]
-    if matched_by:
-        return f"{remedy.action} {shlex.join([*flags, f'--filter={matched_by}'])}"
-    dashes = ["--"] if any(target.startswith("-") for target in remedy.targets) else []
-    flags += (blank for blank in remedy.blanks if blank.startswith("--"))
-    argument = (blank for blank in remedy.blanks if not blank.startswith("--"))
-    return f"{remedy.action} {shlex.join([*flags, *dashes, *remedy.targets, *argument])}"
-
-
 def _grounds(finding: Reason | Problem) -> Iterator[str]:
     yield from (f"  - {safe(evidence.text)}" for evidence in finding.evidence)
     if remedy := finding.remedy:
         yield f"  → {safe(remedy.text)}"
-        command = None
-        if len(remedy.targets) <= TARGETS_SPELLED_OUT:
-            command = remedy_command(remedy)
-        elif isinstance(finding, Problem) and finding.filter and remedy.targets == finding.workflow_ids:
-            command = remedy_command(remedy, finding.filter)
-        elif isinstance(finding, Problem) and finding.failures:
-            # No filter is exactly a group, so this one only shows its plan.
-            command = f"{remedy_command(remedy, _around(finding.failures))} --dry-run"
-        if command:
-            yield f"    dbos-tui {safe(command)}"
-
-
-def _around(group: FailureGroup) -> str:
-    ending = group.error_type if group.error_type == status.OUT_OF_ATTEMPTS else status.ERROR
-    return f"status:{ending.lower()} name:{quote(group.workflow_name)}"
+        if remedy.command:
+            yield f"    {remedy.command}"
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
@@ -123,6 +91,7 @@ def _finding_json(finding: Reason | Problem) -> Document:
             "action": remedy.action,
             "targets": list(remedy.targets),
             "options": dict(remedy.options),
+            "command": remedy.command,
         },
     }
 
@@ -159,4 +128,5 @@ def failure_group_json(group: FailureGroup) -> Document:
         "versions": list(group.versions),
         "retried": group.retried,
         "workflow_ids": list(group.workflow_ids),
+        "filter": group.filter,
     }

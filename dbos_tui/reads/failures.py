@@ -14,7 +14,7 @@ from dbos_tui.model.filters import Filter, Pattern, Term
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.workflow import Position, Workflow
-from dbos_tui.present.diagnosis import FAILURE_COLUMNS, failure_group_json, how_far_back
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_group_json, how_far_back
 from dbos_tui.reads.causes import read_causes
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.session import Inspector
@@ -149,7 +149,7 @@ FAILURES = Read(
     ("failures",),
     "group failed workflows by step and error",
     _answer,
-    Table(FAILURE_COLUMNS, failure_group_json),
+    Table((*FAILURE_COLUMNS, GROUP_COLUMN), failure_group_json),
     (FILTER, Param("limit", _LIMIT, int, "N")),
     lists=True,
 )

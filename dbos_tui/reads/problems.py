@@ -14,6 +14,7 @@ from dbos_tui.model.notes import Note, capped, inferred, unavailable
 from dbos_tui.model.situation import Cohort
 from dbos_tui.model.words import count_of
 from dbos_tui.present.diagnosis import HEALTHY, PROBLEM_COLUMNS, evidence_lines, how_far_back, problem_json
+from dbos_tui.present.remedies import with_commands
 from dbos_tui.reads import timetables
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.facts import checking, with_locks
@@ -135,9 +136,8 @@ def _answer(
         extent = how_far_back(found.failures, Clock(inspector.now()))
         notes.append(capped(f"read {extent}; `failures --limit` reads further"))
     text = (lambda *_: [empty]) if not found.problems else evidence_lines if evidence else None
-    return ProblemsAnswer(
-        found.problems, notes, empty, shape=replace(_TABLE, text=text), failures=found.failures
-    )
+    problems = with_commands(found.problems, inspector.reach)
+    return ProblemsAnswer(problems, notes, empty, shape=replace(_TABLE, text=text), failures=found.failures)
 
 
 PROBLEMS = Read(

@@ -8,6 +8,7 @@ from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Verdict
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.diagnosis import verdict_json, verdict_lines
+from dbos_tui.present.remedies import with_commands
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Single
 from dbos_tui.reads.inquiry import Inquiry
 from dbos_tui.reads.session import Inspector
@@ -36,7 +37,8 @@ def why(inspector: Inspector, workflow: Workflow) -> Verdict:
 
 def why_by_id(inspector: Inspector, workflow_id: str) -> tuple[Workflow, Verdict]:
     workflow = get_workflow(inspector.db, workflow_id)
-    return workflow, why(inspector, workflow)
+    verdict = why(inspector, workflow)
+    return workflow, replace(verdict, reasons=with_commands(verdict.reasons, inspector.reach))
 
 
 def _verdict_on_failed(inspector: Inspector, workflow: Workflow) -> Verdict:

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shlex
 import signal
 import subprocess
@@ -9,8 +10,8 @@ import sys
 
 import pytest
 
-from dbos_tui.model.diagnosis import Code, Remedy
-from dbos_tui.present.diagnosis import remedy_command
+from dbos_tui.model.diagnosis import Code, Problem, Remedy
+from dbos_tui.present.remedies import with_commands
 from tests.explain.asking import history_scene, move_back
 from tests.support import PYTHON
 from tests.support.hostile import RAW, hostile_id
@@ -33,7 +34,7 @@ def test_why_gives_a_sentence_then_each_reason_with_its_evidence_and_command(ask
     )
     assert lines[0] == "queue-full"
     assert lines[1].startswith("  - blocker-1 holds a slot, silent for ")
-    assert "    dbos-tui workflow cancel blocker-1" in lines
+    assert any(re.fullmatch(r"    dbos-tui --db \S+ workflow cancel blocker-1", line) for line in lines)
     assert "behind-others: It is number 2 in line on queue payments, behind 1 other." in lines
 
 
@@ -65,7 +66,7 @@ def test_problems_come_worst_first(ask):
 
 def test_the_commands_that_problems_prints_make_plans(ask):
     lines = ask("problems", "--evidence").out.splitlines()
-    commands = [shlex.split(line)[1:] for line in lines if line.startswith("    dbos-tui ")]
+    commands = [shlex.split(line)[3:] for line in lines if line.startswith("    dbos-tui ")]
     assert {"resume", "retry", "cancel"} <= {words[1] for words in commands}
     held_back = set()
     for words in commands:
@@ -80,20 +81,21 @@ def test_many_targets_are_named_by_a_filter(seeded_db, cli):
     add_workflows(seeded_db, [{"workflow_uuid": f"old-{n}", **stranded} for n in range(11)])
     lines = cli("--db", seeded_db.url, "problems", "--evidence").out.splitlines()
     words = shlex.split(next(line for line in lines if "--filter" in line))[1:]
-    results = cli("--db", seeded_db.url, *words, "--dry-run", "--json").json["results"]
+    results = cli(*words, "--dry-run", "--json").json["results"]
     assert [each["outcome"] for each in results] == ["planned"] * 11
 
 
-def test_a_target_stays_one_word_of_the_command():
-    remedy = Remedy("", "workflow send", ("-x; $(ls)",), blanks=("--topic=TOPIC", "JSON"))
-    assert shlex.split(remedy_command(remedy)) == [
-        "workflow",
-        "send",
-        "--topic=TOPIC",
-        "--",
-        "-x; $(ls)",
-        "JSON",
-    ]
+def test_a_filter_keeps_the_options_of_its_command():
+    ids = tuple(map(str, range(11)))
+    remedy = Remedy("", "workflow resume", ids, blanks=("--app-version=V",))
+    problem = Problem(
+        "", Code.OLD_VERSION, "", 11, remedy=remedy, workflow_ids=ids, filter="-app:x is:active"
+    )
+    (problem,) = with_commands([problem], ["--profile", "p"])
+    assert (
+        problem.remedy.command
+        == "dbos-tui --profile p workflow resume --app-version=V '--filter=-app:x is:active'"
+    )
 
 
 def test_hostile_text_stays_text(hostile, dialect, cli):

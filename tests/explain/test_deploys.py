@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from dbos_tui.present.diagnosis import remedy_command
+from dbos_tui.present.remedies import with_commands
 from dbos_tui.reads.problems import ProblemWatch
 from tests.explain.asking import PLATFORMS, Scene, move_back, opened
 from tests.support import PYTHON, TYPESCRIPT, LiveApp, wait_for
@@ -45,8 +45,8 @@ def test_a_dead_version_strands_its_work_and_blocks_the_new_one_until_the_remedy
         stranded = watch.read(inspector).problems[0]
         assert "They hold slots on queue payments" in [each.text for each in stranded.evidence]
         new.release()
-        rescue = shlex.split(remedy_command(stranded.remedy))
-        assert cli("--db", database.url, *rescue, "--executor-gone", "--yes").status == 0
+        rescue = shlex.split(with_commands([stranded], ["--db", database.url])[0].remedy.command)[1:]
+        assert cli(*rescue, "--executor-gone", "--yes").status == 0
         assert [new.wait(each) for each in ("held", "queued", "blocked")] == ["SUCCESS"] * 3
         assert watch.read(inspector).problems == ()
 

@@ -1,0 +1,47 @@
+"""A remedy as a command that can be pasted into a shell."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from dbos_tui.model.diagnosis import Problem, Reason, Remedy
+from dbos_tui.present.sharing import shell_command
+
+TARGETS_SPELLED_OUT = 10
+
+Finding = TypeVar("Finding", Reason, Problem)
+
+
+def with_commands(findings: Iterable[Finding], reach: Sequence[str] | None) -> tuple[Finding, ...]:
+    """`reach` is the options that open the diagnosed database and scope. An export has none."""
+    return tuple(
+        replace(each, remedy=replace(each.remedy, command=_command(each.remedy, _filter_for(each), reach)))
+        if each.remedy and each.remedy.action and reach is not None
+        else each
+        for each in findings
+    )
+
+
+def _filter_for(finding: Reason | Problem) -> str | None:
+    """One that stands for the remedy's targets, where they are too many to spell out."""
+    if not isinstance(finding, Problem) or not finding.remedy:
+        return None
+    if len(finding.remedy.targets) <= TARGETS_SPELLED_OUT:
+        return None
+    if finding.failures and finding.remedy.targets == finding.failures.unretried_ids:
+        return finding.failures.filter
+    return finding.filter if finding.remedy.targets == finding.workflow_ids else None
+
+
+def _command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) -> str | None:
+    """It keeps a placeholder for what only the person knows."""
+    if not matched_by and len(remedy.targets) > TARGETS_SPELLED_OUT:
+        return None
+    flags = [f"--{flag}={value}" for flag, value in remedy.options.items()]
+    flags += (blank for blank in remedy.blanks if blank.startswith("--"))
+    flags += [f"--filter={matched_by}"] if matched_by else []
+    operands = [
+        *(() if matched_by else remedy.targets),
+        *(b for b in remedy.blanks if not b.startswith("--")),
+    ]
+    return shell_command(reach, str(remedy.action), operands, flags)
