@@ -35,6 +35,7 @@ class Order:
     customer: str
     lines: list[Line]
     gift: bool = False
+    currency: str = "EUR"
 
     @property
     def total(self) -> Decimal:
@@ -56,7 +57,7 @@ def wrap_gift(order: Order) -> None:
 def charge_card(order: Order) -> dict[str, object]:
     if not gateway.call(order.id):
         raise GatewayDown(f"503 from the payment gateway for {order.id} (request {secrets.token_hex(8)})")
-    return {"charge": f"ch_{secrets.token_hex(6)}", "amount": order.total, "currency": "EUR"}
+    return {"charge": f"ch_{secrets.token_hex(6)}", "amount": order.total, "currency": order.currency}
 
 
 @DBOS.step()

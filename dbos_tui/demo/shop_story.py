@@ -1,4 +1,4 @@
-"""What happens to the shop: a day of orders, a deploy that strands work, and a payment outage."""
+"""What happens to the shop: a day of orders, a deploy that strands work and slows a step, and failing yen."""
 
 import itertools
 import random
@@ -19,18 +19,22 @@ INTERRUPTED_ORDER = 1031
 STRANDED_ORDERS = range(1032, 1035)
 RECENT_ORDERS = range(1035, 1055)
 OUTAGE_ORDERS = range(1040, 1052)
+YEN_ORDERS_THAT_WORKED = (1007, 1023)
+CARRIER_SLOWDOWN = 10
 CHARGE_STEP = 2  # of an order that is no gift
 
 
-def make_order(number: int) -> shop.Order:
+def make_order(number: int, *, in_yen: bool) -> shop.Order:
     chance = random.Random(number)
     skus = chance.sample(list(PRICES), chance.randint(1, 3))
     lines = [shop.Line(sku, chance.randint(1, 3), Decimal(PRICES[sku])) for sku in skus]
-    return shop.Order(f"order-{number}", f"customer-{chance.randint(100, 999)}", lines, gift=number % 4 == 0)
+    customer = f"customer-{chance.randint(100, 999)}"
+    currency = "JPY" if in_yen else chance.choice(["EUR", "EUR", "USD", "GBP"])
+    return shop.Order(f"order-{number}", customer, lines, number % 4 == 0, currency)
 
 
 def place_order(number: int, *, queued: bool = True, fails: bool = False) -> str:
-    order = make_order(number)
+    order = make_order(number, in_yen=fails or number in YEN_ORDERS_THAT_WORKED)
     if fails:
         shop.gateway.fail(order.id, shop.CHARGE_ATTEMPTS)
     with SetWorkflowID(order.id), SetWorkflowAttributes({"channel": "web" if number % 3 else "app"}):
@@ -64,6 +68,7 @@ def write_old_history(past: Past) -> None:
 def write_recent_history(past: Past) -> None:
     register_queues()
     past.deployed(DEPLOYED)
+    shop.carrier.slow_down(CARRIER_SLOWDOWN)
     for number in RECENT_ORDERS:
         past.finished(place_order(number, fails=number in OUTAGE_ORDERS), age_of(number))
     start_schedules(past)

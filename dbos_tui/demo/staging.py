@@ -39,6 +39,9 @@ class Service:
     def fail(self, key: str, times: int = 1) -> None:
         self._failures[key] = times
 
+    def slow_down(self, times: float) -> None:
+        self._seconds *= times
+
     def hang(self, key: str) -> threading.Event:
         """The event is set once a call hangs."""
         return self._hangs.setdefault(key, threading.Event())

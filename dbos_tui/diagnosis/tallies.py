@@ -1,7 +1,9 @@
 """Runs added up into figures, and which figures really differ between two sets of runs."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from dbos_tui.diagnosis.significance import (
     FALSE_ALARMS,
@@ -27,7 +29,8 @@ class Tally:
     def __init__(self) -> None:
         self._statuses: dict[str, list[float]] = {}  # how many were read, and how many they stand for
         self._activity = [0.0] * BUCKETS
-        self.durations = array("q")
+        self._failures = [0.0] * BUCKETS
+        self._durations: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by bucket
         self._queued = array("q")
 
     def add(self, ending: str, bucket: int, weight: float, took: float | None, queued: float | None) -> None:
@@ -35,17 +38,23 @@ class Tally:
         counts[0] += 1
         counts[1] += weight
         self._activity[bucket] += weight
+        if ending in status.FAILED:
+            self._failures[bucket] += weight
         if took is not None and ending in TIMED:
-            self.durations.append(max(int(took), 0))
+            self._durations[bucket].append(max(int(took), 0))
         if queued is not None:
             self._queued.append(max(int(queued), 0))
+
+    @property
+    def durations(self) -> list[int]:
+        return sorted(chain(*self._durations.values()))
 
     def read(self, *endings: str) -> int:
         return int(sum(self._statuses[each][0] for each in endings if each in self._statuses))
 
     def figures(self, sampled: bool) -> Figures:
         counts = {ending: round(weight) for ending, (_, weight) in self._statuses.items()}
-        durations, queued = sorted(self.durations), sorted(self._queued)
+        durations, queued = self.durations, sorted(self._queued)
         return Figures(
             count=sum(counts.values()),
             failed=sum(counts.get(each, 0) for each in status.FAILED),
@@ -57,6 +66,8 @@ class Tally:
             queued_p50_ms=percentile(queued, 50),
             queued_p95_ms=percentile(queued, 95),
             activity=tuple(map(round, self._activity)),
+            failed_activity=tuple(map(round, self._failures)),
+            p50_trend_ms=tuple(percentile(sorted(self._durations.get(b, ())), 50) for b in range(BUCKETS)),
             sampled=sampled,
         )
 
@@ -108,7 +119,7 @@ def _chances(tally: Tally, figures: Figures, other: Tally, before: Figures) -> I
         new, old = getattr(figures, name), getattr(before, name)
         if new is not None and old is not None and abs(new - old) >= LEAST_MS and _far_apart(new, old):
             slower, faster = (tally, other) if new > old else (other, tally)
-            yield name, log_chance_of_higher(sorted(slower.durations), sorted(faster.durations), percent)
+            yield name, log_chance_of_higher(slower.durations, faster.durations, percent)
 
 
 def _far_apart(one: float, other: float) -> bool:

@@ -19,6 +19,8 @@ class Figures:
     queued_p50_ms: int | None = None
     queued_p95_ms: int | None = None
     activity: tuple[int, ...] = ()  # runs, in equal parts of the period
+    failed_activity: tuple[int, ...] = ()
+    p50_trend_ms: tuple[int | None, ...] = ()
     sampled: bool = False
 
     @property

@@ -98,7 +98,7 @@ def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow],
 
 
 def _figures_json(figures: Figures) -> dict[str, object]:
-    return {**asdict(figures), "activity": list(figures.activity), "failure_rate": figures.failure_rate}
+    return {**asdict(figures), "failure_rate": figures.failure_rate}
 
 
 def stats_json(row: StatsRow) -> dict[str, object]:

@@ -105,6 +105,12 @@ def check_explanations(ask):
     assert ask("failures")[0]["retried"] == 1
     summary = ask("workflow", "diff", "order-1051", "order-1051-retry")["summary"]
     assert summary.startswith("They diverge at step 2, charge_card: it failed only in order-1051.")
+    cause = ask("contrast", "name:checkout status:error")[0]
+    assert (cause["field"], cause["value"], cause["share"]) == ("input.currency", "JPY", 1)
+    steps = ask("stats", "version:v1.5.0", "--by", "step", "--against", "version:v1.4.2")
+    (carrier,) = (step for step in steps if step["key"] == "book_carrier")
+    assert "p50_ms" in carrier["differs"]
+    assert carrier["p50_ms"] > carrier["baseline"]["p50_ms"]
 
 
 def check_forks_succeed(url):
