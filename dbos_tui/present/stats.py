@@ -1,6 +1,6 @@
 """Statistics and contrasts, as columns and as JSON."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
 from dbos_tui.model.stats import Figures, StatsRow, Trait
@@ -95,6 +95,36 @@ def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow],
         yields=3 if compares else 1,
     )
     return (*columns, activity)
+
+
+def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
+    """A row in sentences, each after the figure that it is about and a label."""
+    figures = row.figures
+
+    def text(name: str) -> str:
+        return figure_text(row.by, figures, name)
+
+    about = "about " if figures.sampled else ""
+    cancelled = f", {figures.cancelled:,} of them cancelled" if figures.cancelled else ""
+    yield "count", "Runs", f"{sparkline(figures.activity)}  {about}{figures.count:,}{cancelled}"
+    if figures.failed:
+        failed = f"{about}{figures.failed:,}, {text('failed')} of those that ended"
+        yield "failed", "Failed", f"{sparkline(figures.failed_activity)}  {failed}"
+    if figures.p50_ms is not None:
+        bars = sparkline([took or 0 for took in figures.p50_trend_ms])
+        trend = "".join(
+            "·" if took is None else bar for took, bar in zip(figures.p50_trend_ms, bars, strict=True)
+        )
+        took = f"median {text('p50_ms')}, P95 {text('p95_ms')}, longest {text('max_ms')}"
+        yield "p50_ms", "Took", f"{trend}  {took}"
+    if figures.queued_p50_ms is not None:
+        yield "queued_p50_ms", "Queued", f"median {text('queued_p50_ms')}, P95 {text('queued_p95_ms')}"
+    if figures.unfinished:
+        yield (
+            "unfinished",
+            "Unfinished",
+            f"{about}{figures.unfinished:,}, in neither the durations nor the rate",
+        )
 
 
 def _figures_json(figures: Figures) -> dict[str, object]:

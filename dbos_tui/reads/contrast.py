@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TypeVar
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import in_batches
@@ -30,6 +31,8 @@ from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.populations import Population, baseline_for
 from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.workflows import NO_FILTER
+
+T = TypeVar("T")
 
 THESE = Budget(whole=1_000, sample=1_000)
 REST = Budget(whole=2_000, sample=2_000)
@@ -57,19 +60,16 @@ def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | 
     notes = [*population.notes, *others.notes]
     if not rest:
         return _without_findings(
-            notes, f"no other workflow matches {baseline.text}; --against names a baseline"
+            notes, f"there is nothing to compare with: no other run matches {baseline.text}"
         )
-    comparison = _Comparison(inspector, query)
-    traits = comparison.traits(these, rest)
-    notes += comparison.notes
-    sizes = f"{count_of(len(these), 'workflow')} with {count_of(len(rest), 'other')}"
-    if population.sampled or others.sampled or population.found > len(these) or others.found > REST.whole:
-        notes.append(sampled(f"compared {sizes}, sampled evenly over the period"))
-    else:
-        notes.append(capped(f"compared {sizes}", footnote=True))
-    if len(traits) > MOST_TRAITS:
-        notes.append(capped(f"these are the {MOST_TRAITS} strongest of {len(traits):,}"))
-    return Answer(traits[:MOST_TRAITS], notes) if traits else _without_findings(notes, "nothing stands out")
+    is_sample = (
+        population.sampled or others.sampled or population.found > len(these) or others.found > REST.whole
+    )
+    answer = _Comparison(inspector, query).answer(these, rest, is_sample)
+    answer.notes[:0] = notes
+    if len(traits := list(answer.rows)) > MOST_TRAITS:
+        answer.notes.append(capped(f"these are the {MOST_TRAITS} strongest of {len(traits):,}"))
+    return replace(answer, rows=traits[:MOST_TRAITS])
 
 
 def _without_findings(notes: list[Note], why: str) -> Answer[Trait]:
@@ -77,22 +77,30 @@ def _without_findings(notes: list[Note], why: str) -> Answer[Trait]:
     return Answer([], [*notes, inferred(why)])
 
 
-def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Trait | None:
-    """What most sets these failures apart from the successes of their names."""
-    these = read_traits(inspector.db, ids[:: -(-len(ids) // GLANCE.whole) or 1])
+def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Answer[Trait]:
+    """The one value, if any, that most sets these failures apart from the successes of their names."""
+    these = read_traits(inspector.db, _thinned(ids, GLANCE))
     if not these:
-        return None
-    baseline = filter_of([_like(these)[0], term_of("status", status.SUCCESS), *_around(these)])
-    rest = _thinned(_rows_of(inspector, Population(inspector, baseline, GLANCE)), GLANCE)
-    failures = filter_of([_like(these)[0], term_of("is", "failed")])
-    return next(iter(_Comparison(inspector, failures).traits(these, rest)), None)
+        return _without_findings([], "these workflows are gone")
+    names = _like(these)[0]
+    others = Population(
+        inspector, filter_of([names, term_of("status", status.SUCCESS), *_around(these)]), GLANCE
+    )
+    rest = _thinned(_rows_of(inspector, others), GLANCE)
+    if not rest:
+        return _without_findings([], "no run succeeded around that time, so there is nothing to compare with")
+    is_sample = others.sampled or max(len(ids), others.found) > GLANCE.whole
+    answer = _Comparison(inspector, filter_of([names, term_of("is", "failed")])).answer(
+        these, rest, is_sample
+    )
+    return replace(answer, rows=list(answer.rows)[:1])
 
 
 def _rows_of(inspector: Inspector, population: Population) -> list[Row]:
     return [row for rows in population.rows(trait_columns(inspector.db)) for row in rows]
 
 
-def _thinned(rows: list[Row], budget: Budget) -> list[Row]:
+def _thinned(rows: Sequence[T], budget: Budget) -> list[T]:
     kept = min(len(rows), budget.whole)
     return [rows[place * len(rows) // kept] for place in range(kept)]
 
@@ -130,16 +138,21 @@ class _Comparison:
     unread: int = 0
     cut: int = 0
 
-    def traits(self, these: Sequence[Row], rest: Sequence[Row]) -> list[Trait]:
+    def answer(self, these: Sequence[Row], rest: Sequence[Row], is_sample: bool) -> Answer[Trait]:
         first, second = self._group(these), self._group(rest)
-        return [
+        traits = [
             self._trait(fact, first, second, p_value)
             for fact, p_value in standing_out(first, second)
             if not self._was_asked_for(fact)
         ]
+        sizes = f"compared {count_of(len(these), 'workflow')} with {count_of(len(rest), 'other')}"
+        extent = sampled(f"{sizes}, sampled evenly") if is_sample else capped(sizes, footnote=True)
+        notes = [*self._notes_on_inputs(), extent]
+        return (
+            Answer(traits, notes) if traits else _without_findings(notes, "nothing stands out beyond chance")
+        )
 
-    @property
-    def notes(self) -> list[Note]:
+    def _notes_on_inputs(self) -> list[Note]:
         if reason := why_unreadable(self.inspector.db, Slot.INPUT):
             return [unavailable(f"inputs were not compared: {reason}")]
         unread = f"{count_of(self.unread, 'input')} could not be decoded, or had more than 64 kB"

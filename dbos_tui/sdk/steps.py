@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from dbos_tui.model.workflow import Step
+from dbos_tui.sdk.built_in_steps import Role, role_of
 from dbos_tui.sdk.languages import SDKS, sdk_named
 
 
@@ -60,7 +61,7 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
 
 def only_waits(name: str) -> bool:
     """How long such a step lasts is the program's choice, or another workflow's doing."""
-    return _BY_NAME.get(name) in WAITING
+    return _BY_NAME.get(name) in WAITING or role_of(name, None) is Role.AWAITS
 
 
 def first_step_id(language: str | None) -> int | None:

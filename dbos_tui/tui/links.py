@@ -55,6 +55,16 @@ class Workflow(Link):
 
 
 @dataclass(frozen=True)
+class Slowest(Link):
+    """The workflows behind one figure of one row of the statistics."""
+
+    query: Filter
+    by: str
+    key: str | None
+    figure: str
+
+
+@dataclass(frozen=True)
 class Trace(Link):
     id: str
 
@@ -88,6 +98,13 @@ class Save(Link):
 class Ask(Link):
     title: str
     answered: Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class AskFilter(Link):
+    title: str
+    text: str
+    answered: Callable[[Filter], object]
 
 
 @dataclass(frozen=True)

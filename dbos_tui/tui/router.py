@@ -99,6 +99,10 @@ class Router:
                 from dbos_tui.tui.views.trace import TraceScreen
 
                 return TraceScreen(session, workflow_id)
+            case links.Slowest():
+                from dbos_tui.tui.views.slowest import SlowestScreen
+
+                return SlowestScreen(session, link)
             case links.Diff(left, right):
                 from dbos_tui.tui.views.diff import DiffScreen
 
@@ -135,7 +139,12 @@ class Router:
             case links.Save():
                 return saving.text_dialog(session, link)
             case links.Open.FILTER:
-                return filtering.FilterDialog(session, listing.shown.text if listing.group is None else "")
+                text = listing.shown.text if listing.group is None else ""
+                return filtering.FilterDialog(
+                    session, "Filter workflows", text, lambda query: self.follow(links.Workflows(query))
+                )
+            case links.AskFilter(title, text, chosen):
+                return filtering.FilterDialog(session, title, text, chosen)
             case links.Open.SCOPES:
                 return scope.ScopePicker(session)
             case links.Open.COPIES if isinstance(current, FullScreen):

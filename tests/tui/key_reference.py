@@ -14,6 +14,7 @@ from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.views.diff import DiffScreen
 from dbos_tui.tui.views.panes.applications import ApplicationsPane
 from dbos_tui.tui.views.panes.problems import ProblemsPane
+from dbos_tui.tui.views.panes.stats import StatsPane
 from dbos_tui.tui.views.panes.workflows import WorkflowsPane
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
 from dbos_tui.tui.views.screen import FullScreen
@@ -38,6 +39,7 @@ SECTIONS = {
     "Workflows": (WorkflowsPane, WorkflowView),
     "Applications": (ApplicationsPane,),
     "Problems": (ProblemsPane,),
+    "Stats": (StatsPane,),
     "In an input, output or error": (PayloadViewer, StoredViewer),
     "Trace": (TraceScreen,),
     "Diff": (DiffScreen,),

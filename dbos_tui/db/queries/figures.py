@@ -6,7 +6,7 @@ from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.conditions import ended_at, step_failed, took
 from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.many_steps import step_pages
-from dbos_tui.db.queries.steps import _copied as was_copied
+from dbos_tui.db.queries.steps import was_copied
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, statuses
 from dbos_tui.model import status
 
@@ -77,7 +77,7 @@ def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
         ended=sql("CAST({time} AS bigint)", time=column("completed_at_epoch_ms")),
         started=sql("CAST({time} AS bigint)", time=column("started_at_epoch_ms")),
     )
-    own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))  # type: ignore[arg-type]
+    own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))
     for forks in (False, True):
         ids = [owner["id"] for owner in owners if bool(owner["forked_from"]) == forks]
         yield from step_pages(db, ids, columns, own if forks else TRUE, STEPS_AT_ONCE)

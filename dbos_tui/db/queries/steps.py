@@ -77,7 +77,7 @@ def select_steps(
         stream_keys=_select_stream_keys(db, workflow_id, page),
         columns=step_columns(db, output_bytes),
         key=_written_key(db),
-        copied=_copied(db, workflow_id),
+        copied=was_copied(db, workflow_id),
         child=db.schema.column("operation_outputs", "oo", "child_workflow_id"),
         page=page,
     )
@@ -141,7 +141,7 @@ def _written_key(db: Connection) -> Sql:
     )
 
 
-def _copied(db: Connection, workflow_id: str) -> Sql:
+def was_copied(db: Connection, workflow_id: str | Sql) -> Sql:
     """Older than its fork, or the twin of the original's step: SQLite may date a fork to the second."""
     schema = db.schema
     if not (

@@ -1,6 +1,6 @@
 """The filter, with completions, earlier filters, and its mistakes named as it is applied."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from textual.widget import Widget
@@ -9,7 +9,6 @@ from dbos_tui.model.completion import SAVED, complete
 from dbos_tui.model.filters import Filter, FilterError, parse_filter
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
 from dbos_tui.tui.kit.field import Field, Message
 from dbos_tui.tui.kit.keybar import Hint
@@ -32,8 +31,9 @@ class FilterDialog(Dialog):
         key("tab", "complete", "complete", "Take the completion under the cursor"),
     ]
 
-    def __init__(self, session: Session, text: str) -> None:
-        super().__init__("Filter workflows", _HINTS)
+    def __init__(self, session: Session, title: str, text: str, chosen: Callable[[Filter], object]) -> None:
+        super().__init__(title, _HINTS)
+        self._chosen = chosen
         self._session = session
         self._field = Field(f"{text} " if text else "", EXAMPLE, changed=self._suggest)
         self._mistake = Message()
@@ -94,4 +94,5 @@ class FilterDialog(Dialog):
     def _apply(self, query: Filter) -> None:
         if query.text:
             self._session.preferences.remembered.add_filter(query.text)
-        self._session.go(links.Workflows(query))
+        self.app.pop_screen()
+        self._chosen(query)

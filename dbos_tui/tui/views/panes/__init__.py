@@ -6,4 +6,5 @@ PANES = {
     "queues": "QueuesPane",
     "schedules": "SchedulesPane",
     "problems": "ProblemsPane",
+    "stats": "StatsPane",
 }  # the module in this package, and its class

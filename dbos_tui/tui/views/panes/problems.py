@@ -7,6 +7,7 @@ from textual.widget import Widget
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, NO_STEP, PROBLEM_COLUMNS, how_far_back
+from dbos_tui.reads.contrast import shared_by_failures
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
 from dbos_tui.tui import links
@@ -19,6 +20,7 @@ from dbos_tui.tui.selection import Selection, unsuited_for
 from dbos_tui.tui.views.findings import finding_notes, in_words
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.panes.tab_bar import TabBar
+from dbos_tui.tui.views.shared_values import SharedValues
 
 
 class ProblemsPane(Pane):
@@ -37,6 +39,7 @@ class ProblemsPane(Pane):
         super().__init__(self._panel, self._groups_panel, self._notes_panel)
         self._session, self._feed = session, session.shell.screen.query_one(TabBar).feed
         self._on_groups = False
+        self._shared = SharedValues(self, session, self._describe)
         self.table.opened, self.groups.opened = self._open_problem, self._open_group
         self.table.moved = self.groups.moved = self._follow_row
         self.table.needs, self.groups.needs = self._panel.fit, self._groups_panel.fit
@@ -88,6 +91,8 @@ class ProblemsPane(Pane):
     def _describe(self) -> None:
         problem, group = self._current()
         notes = list(finding_notes(problem)) if problem else []
+        if not group:
+            self._shared.forget()
         self.notes.show_notes(self._group_notes(group) if group else notes)
         self._notes_panel.entitle("Failure group" if group else "Evidence")
 
@@ -101,6 +106,9 @@ class ProblemsPane(Pane):
         clock = self._session.clock()
         yield Note("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
         yield Note("Error", group.error, Tone.BAD)
+        yield from self._shared.notes(
+            group.key, group.count, lambda db: db.read(shared_by_failures, group.workflow_ids)
+        )
         seen = f"{clock.short(group.first_seen)} to {clock.short(group.last_seen)}"
         yield Note("When", f"{seen}  {sparkline(group.activity)}")
         versions = f", on {', '.join(group.versions)}" if group.versions else ""

@@ -36,8 +36,5 @@ class TabBar(Bar):
             troubled = name == "problems" and count
             text = f" {number} {name.title()} " + (f"({count}) " if troubled else "")
             show = partial(self._go, links.Pane(name, returns=False))
-            pieces += [
-                Piece(text, Tone.BAD if troubled else Tone.MUTED, name == self.current, click=show),
-                Piece(" "),
-            ]
-        self.show(pieces[:-1])
+            pieces.append(Piece(text, Tone.BAD if troubled else Tone.MUTED, name == self.current, click=show))
+        self.show(pieces)

@@ -1,0 +1,195 @@
+"""Pane 6: how often, how long and how badly things ran, and what changed."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from dbos_tui.api import Database
+from dbos_tui.model.errors import Unsupported
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.notes import unavailable
+from dbos_tui.model.periods import filter_of, term_of
+from dbos_tui.model.stats import GROUPINGS, StatsRow, Trait
+from dbos_tui.present.stats import figure_facts, key_label, stats_columns
+from dbos_tui.reads.baselines import Baseline, Comparison, with_previous_period, with_previous_version
+from dbos_tui.reads.contrast import contrast
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.stats import STATS, with_period
+from dbos_tui.reads.workflows import NO_FILTER
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.bar import Piece
+from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.shared_values import SharedValues
+
+REFRESH_SECONDS = 10
+# A read covers the whole period, so the pause after it is this many times as long.
+SLOWDOWN = 200
+_NOTHING_YET = Comparison(NO_FILTER)
+
+
+@dataclass(frozen=True)
+class _View:
+    query: Filter = NO_FILTER
+    by: str = "name"
+
+
+@dataclass
+class _Figures(Answer[StatsRow]):
+    comparison: Comparison = _NOTHING_YET
+    read_at: int = 0
+    seconds: float = 0
+
+
+class StatsPane(ResourcePane[StatsRow]):
+    BINDINGS = [
+        key("slash", "filter", "filter", "Choose the workflows and the period of the statistics"),
+        key("b", "regroup", "by", "Group by name, step, queue, version, executor or application", show=True),
+        key("v", "compare(True)", "versions", "Compare the latest version with the one before", show=True),
+        key("p", "compare(False)", "periods", "Compare this period with the one before", show=True),
+    ]
+    ADVICE = "Press / to change the filter."
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Stats", stats_columns("name"), lambda row: row.key or "")
+        self.poller = Poller(self, session, self.table.show_failure, repeat=self.load, background=True)
+        self._view = _View()
+        self._baseline: Baseline | None = None
+        self._left: list[tuple[_View, str]] = []  # where Esc leads, with the row
+        self._shown = _Figures([])
+        self._shared = SharedValues(self, session, self.redraw)
+
+    def load(self) -> None:
+        self.poller.ask(partial(_read, self._view, self._baseline), self._show)
+
+    def _show(self, answer: _Figures) -> None:
+        self._shown = answer
+        self.poller.least_wait = max(REFRESH_SECONDS, SLOWDOWN * answer.seconds)
+        self.session.learn(self._view.by, (row.key for row in answer.rows))
+        self.table.set_columns(stats_columns(self._view.by, compares=answer.comparison.against is not None))
+        self.show_answer(answer)
+        if answer.empty and not answer.rows:
+            self.table.empty = f"{sentence(answer.empty)} {self.ADVICE}"
+            self.table.redraw()
+
+    def _look_at(self, view: _View, row_key: str | None = None) -> None:
+        self._view, self._shown = view, _Figures([])
+        self.table.clear("Loading…")
+        if row_key is not None:
+            self.seek(row_key)
+        self.screen.set_focus(self.table)
+        self.redraw()
+        self.load()
+
+    def scope_changed(self) -> None:
+        self._shown = _Figures([])
+        super().scope_changed()
+
+    def redraw(self) -> None:
+        super().redraw()
+        view, shown, clock = self._view, self._shown, self.session.clock()
+        if self.table.row is None:
+            self._shared.forget()
+        about = (with_period(view.query, clock.now).text, f"by {view.by}", shown.comparison.label)
+        as_of = (
+            [Piece(f"as of {clock.short(shown.read_at)}", Tone.MUTED, gives=True)] if shown.read_at else []
+        )
+        self.panel.entitle("Stats", " · ".join(filter(None, about)), [] if shown.comparison.label else as_of)
+
+    def open(self, row: StatsRow) -> None:
+        if row.by != "name":
+            self.session.go(self._behind(row, "count"))
+            return
+        self._left.append((self._view, row.key or ""))
+        others = (term for term in self._view.query.terms if term.key != "name")
+        self._look_at(_View(filter_of([term_of("name", row.key or ""), *others]), "step"))
+
+    def go_back(self) -> bool:
+        if super().go_back():
+            return True
+        if self._left:
+            self._look_at(*self._left.pop())
+        elif self._baseline or self._view != _View():
+            self._baseline = None
+            self._look_at(_View())
+        else:
+            return False
+        return True
+
+    def describe(self, row: StatsRow) -> tuple[str, Iterable[Note]]:
+        return key_label(row).text, [*self._figure_notes(row), *self._in_common(row)]
+
+    def _figure_notes(self, row: StatsRow) -> Iterator[Note]:
+        for figure, label, text in figure_facts(row):
+            has_any = getattr(row.figures, figure) or figure.endswith("_ms")
+            yield Note(label, text, open=self._behind(row, figure) if has_any else None)
+
+    def _in_common(self, row: StatsRow) -> list[Note]:
+        if row.by == "step" or not row.figures.failed:
+            self._shared.forget()
+            return []
+        terms = (*self._shown.comparison.these.terms, term_of(row.by, row.key or ""))
+        return self._shared.notes(terms, row.figures.failed, partial(_traits, filter_of(terms)))
+
+    def _behind(self, row: StatsRow, figure: str) -> links.Slowest:
+        return links.Slowest(self._shown.comparison.these, row.by, row.key, figure)
+
+    def selected(self) -> Selection:
+        these, against, _ = self._shown.comparison
+        # The space keeps a negated term from passing for an option.
+        texts = [
+            " " * each.text.startswith("-") + each.text for each in (against, these) if each and each.text
+        ]
+        command = (f"stats --by {self._view.by}{' --against' if against else ''}", *texts)
+        row = self.table.row
+        facts = [(note.label or "·", note.text) for note in self.notes.notes]
+        named = [(row.by.title(), key_label(row).text), ("Filter", these.text), *facts] if row else []
+        return Selection("", row.key if row else None, command=command, facts=named)
+
+    def action_filter(self) -> None:
+        def apply(query: Filter) -> None:
+            self._left.clear()
+            self._look_at(replace(self._view, query=query))
+
+        self.session.go(links.AskFilter("Statistics of", self._view.query.text, apply))
+
+    def action_regroup(self) -> None:
+        following = GROUPINGS[(GROUPINGS.index(self._view.by) + 1) % len(GROUPINGS)]
+        self._look_at(replace(self._view, by=following))
+
+    def action_compare(self, versions: bool) -> None:
+        chosen = with_previous_version if versions else with_previous_period
+        self._baseline = None if self._baseline is chosen else chosen
+        self._look_at(self._view, self.table.key(self.table.row) if self.table.row else None)
+
+
+def _read(view: _View, baseline: Baseline | None, db: Database) -> _Figures:
+    began, notes = time.monotonic(), []
+    comparison = Comparison(with_period(view.query, db.now()))
+    try:
+        comparison = db.read(baseline, comparison.these) if baseline else comparison
+    except Unsupported as reason:
+        notes.append(unavailable(str(reason)))
+    answer = db.read(STATS, comparison.these, view.by, comparison.against)
+    seconds = time.monotonic() - began
+    return _Figures(
+        answer.rows,
+        notes + answer.notes,
+        answer.empty,
+        comparison=comparison,
+        read_at=db.now(),
+        seconds=seconds,
+    )
+
+
+def _traits(runs: Filter, db: Database) -> Answer[Trait]:
+    failed = filter_of([*runs.terms, term_of("is", "failed")])
+    succeeded = filter_of([*runs.terms, term_of("status", "SUCCESS")])
+    return db.read(contrast, failed, succeeded)

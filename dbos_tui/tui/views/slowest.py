@@ -1,0 +1,61 @@
+"""The workflows behind a figure of the statistics, slowest first."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from textual.widget import Widget
+
+from dbos_tui.model.times import span
+from dbos_tui.present.tables import WORKFLOW_COLUMNS
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.stats import Timed, slowest
+from dbos_tui.text.columns import Column
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.panel import Panel
+from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.selection import Selecting, Selection, select_workflow
+from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.views.screen import FullScreen
+
+_TITLES = {"failed": "Failed", "unfinished": "Unfinished", "queued_p50_ms": "Longest queued"}
+
+
+def _of_workflow(column: Column[Any]) -> Column[Timed]:
+    return replace(column, value=lambda row, clock: column.value(row.workflow, clock))
+
+
+class SlowestScreen(FullScreen, Selecting):
+    def __init__(self, session: Session, link: links.Slowest) -> None:
+        super().__init__(session)
+        columns = [_of_workflow(column) for column in WORKFLOW_COLUMNS]
+        if measure := "STEP TOOK" if link.by == "step" else "QUEUED" * link.figure.startswith("queued"):
+            columns.append(
+                Column(measure, lambda row, _: "" if row.took is None else span(row.took), right=True)
+            )
+        self.table = Table(columns, lambda row: row.workflow.id, session.clock)
+        self.table.opened = lambda row: session.go(links.Workflow(row.workflow.id))
+        self._link = link
+        self._poller = Poller(self, session, self.table.show_failure, retries=True)
+
+    def contents(self) -> Iterable[Widget]:
+        link, panel = self._link, Panel(self.table)
+        about = " · ".join(filter(None, (f"{link.by} {link.key or '(none)'}", link.query.text)))
+        panel.entitle(_TITLES.get(link.figure, "Slowest"), about)
+        return (panel,)
+
+    def on_mount(self) -> None:
+        self.set_focus(self.table)
+        link = self._link
+        self._poller.ask(lambda db: db.read(slowest, link.query, link.by, link.key, link.figure), self._show)
+
+    def selected(self) -> Selection:
+        return select_workflow(self.table.row.workflow) if self.table.row else Selection("")
+
+    def _show(self, answer: Answer[Timed]) -> None:
+        self.table.empty = f"{sentence(answer.empty)} Esc goes back."
+        self.table.show(list(answer.rows))
+        self.table.show_notice(in_words(answer.notes))
