@@ -16,9 +16,10 @@ def add_steps(database, steps):
     """Each is (workflow, number, name, error, start, end)."""
     for first in range(0, len(steps), 500):
         batch = steps[first : first + 500]
+        marks = ", ".join(["(?, ?, ?, ?, ?, ?)"] * len(batch))
         database.execute(
             "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name, error,"
-            f" started_at_epoch_ms, completed_at_epoch_ms) VALUES {', '.join(['(?, ?, ?, ?, ?, ?)'] * len(batch))}",
+            f" started_at_epoch_ms, completed_at_epoch_ms) VALUES {marks}",
             [value for step in batch for value in step],
         )
 
