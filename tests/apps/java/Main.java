@@ -73,6 +73,7 @@ public final class Main {
                 .withExecutorId(get(given, "executor_id"))
                 .withSchedulerPollingInterval(POLL));
     register(new Workflows(dbos));
+    register(new Programs(dbos));
     dbos.launch();
     return given.get("version") != null ? given.get("version") : dbos.getLatestApplicationVersion().versionName();
   }
