@@ -15,7 +15,7 @@ APPS = ROOT / "tests" / "apps"
 CACHE = ROOT / ".cache" / "sdks"
 
 LANGUAGES = ("python", "typescript", "go", "java")
-# The first release that has each feature, by language. For Go and Java it is the oldest tested one.
+# The first release that has each feature, by language. Go before 1.3 and Java before 1.1 are not told apart.
 FIRST_RELEASE = {
     "partitions": ("2.2", "4.3", "1.3", "1.1"),
     "step_timing": ("2.4", "4.4", "1.3", "1.1"),
@@ -29,9 +29,9 @@ FIRST_RELEASE = {
     "queues": ("2.20", "4.17", "1.3", "1.1"),
     "attributes": ("2.25", "4.21", "1.3", "1.1"),
     "owners": ("2.30", "4.26", "1.3", None),
-    "partition_limits": ("2.31", "4.27", "1.9", None),
-    "payload_tables": ("3.0", "5.0", "1.9", None),
-    "rewind": ("3.1", "5.1", "1.9", None),
+    "partition_limits": ("2.31", "4.27", "1.4", None),
+    "payload_tables": ("3.0", "5.0", "1.4", None),
+    "rewind": ("3.1", "5.1", "1.5", None),
     "durable_objects": ("3.8", None, None, None),
     # The oldest of the matrix in which these work. Python 2.0 records only one of several concurrent
     # steps, on SQLite stores a message for a workflow that does not exist, and wraps a send from
