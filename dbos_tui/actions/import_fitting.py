@@ -1,6 +1,8 @@
 """Fitting exported rows to another schema, and refusing one that would lose a payload or its tag."""
 
+import ast
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 from dbos_tui.db.schema import Schema
@@ -10,6 +12,7 @@ from dbos_tui.model.export import SHAPES, Export, ExportedRow, TableShape
 _SEPARATE_PAYLOADS = ("workflow_input", "workflow_output")
 # These mean something only to the process or the database that wrote them.
 _BOOKKEEPING = frozenset({"retention_timestamp", "owner_xid", "creator_xid"})
+_PRINTED_BYTES = re.compile(r"b'(?:[^'\\]|\\.)*'")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NOT_FOR_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the rest stand for bytes that are not UTF-8
 
@@ -25,7 +28,7 @@ def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
     # The application deletes stored objects by these rows, and the objects are still the source's.
     tables.pop("external_objects", None)
     workflows = {row["workflow_uuid"]: dict(row) for row in export.workflows}
-    tables["workflow_status"] = list(workflows.values())
+    tables["workflow_status"] = [_with_readable_roles(row) for row in workflows.values()]
     for name in _SEPARATE_PAYLOADS:
         if name in tables and not schema.has(name):
             _move_inline(SHAPES[name], tables.pop(name), workflows)
@@ -42,6 +45,15 @@ def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
             f"messages already read would be read again: {schema.lacks('notifications', 'consumed')}"
         )
     return Fitted(tables, left_out)
+
+
+def _with_readable_roles(row: ExportedRow) -> ExportedRow:
+    """Some exports of Go's SQLite files hold the roles as Python prints bytes, which stalls Go's queue."""
+    roles = row.get("authenticated_roles")
+    if isinstance(roles, str) and _PRINTED_BYTES.fullmatch(roles):
+        with suppress(SyntaxError, ValueError):
+            row["authenticated_roles"] = ast.literal_eval(roles).decode()
+    return row
 
 
 def _move_inline(shape: TableShape, rows: list[ExportedRow], workflows: dict[str, ExportedRow]) -> None:

@@ -49,6 +49,7 @@ def test_workflows_are_found_by_what_they_stored(ask):
 def test_a_workflow_shows_what_it_stored(ask):
     published = ask("workflow get published")
     assert published["output"]["value"] == "published"
+    assert published["columns"]["authenticated_roles"] == '["customer"]'
     assert {event["key"]: event["value"]["value"] for event in published["events"]} == {
         "status": "done",
         "receipt": {"key": "published", "total": 42},

@@ -150,6 +150,8 @@ def _exported(db: Connection, shape: TableShape, row: Row) -> ExportedRow:
 
 
 def _portable(column: str, value: object) -> object:
+    if column == "authenticated_roles" and isinstance(value, bytes):
+        return value.decode(errors="replace")  # Go gives SQLite this JSON as a blob
     if column in BOOLEAN_COLUMNS:
         return bool(value)
     if column in LIST_COLUMNS:

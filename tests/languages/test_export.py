@@ -1,0 +1,26 @@
+"""Go gives SQLite a workflow's roles as a blob. An import that garbles them stalls Go's whole queue."""
+
+import json
+
+import pytest
+
+from tests.support import GO, LiveApp
+from tests.support.operator import Operator
+
+
+@pytest.mark.parametrize("printed", [False, True], ids=["as text", "as printed bytes"])
+def test_roles_from_a_sqlite_file_reach_postgres(empty, tmp_path, printed):
+    source, target, file = empty(GO, "sqlite"), empty(GO, "postgres"), tmp_path / "order.json"
+    with LiveApp(GO, source, queues={"payments": {}}) as app:
+        app.enqueue("payments", "checkout", "order", id="order", user="ann", delay=86400)
+    assert Operator(source).run("workflow export order -o", file).status == 0
+    text, roles = file.read_text(), '["customer"]'
+    assert json.dumps(roles) in text
+    if printed:
+        file.write_text(text.replace(json.dumps(roles), json.dumps(str(roles.encode()))))
+
+    Operator(target).does("workflow import", file)
+    Operator(target).does("workflow delay order now")
+    assert target.workflow("order")["authenticated_roles"] == roles
+    with LiveApp(GO, target, queues={"payments": {}}) as app:
+        assert app.result("order") == {"order": "order", "shipped": True}
