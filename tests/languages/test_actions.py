@@ -3,8 +3,6 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from dbos_tui.actions.workflows import send
 from tests.support import wait_for
 from tests.support.waiting import TIMEOUT_SECONDS

@@ -17,7 +17,8 @@ def test_roles_from_a_sqlite_file_reach_postgres(empty, tmp_path, printed):
     text, roles = file.read_text(), '["customer"]'
     assert json.dumps(roles) in text
     if printed:
-        file.write_text(text.replace(json.dumps(roles), json.dumps(str(roles.encode()))))
+        garbled = json.loads(text.replace(json.dumps(roles), json.dumps(str(roles.encode()))))
+        file.write_text(json.dumps({**garbled, "sha256": None}))
 
     Operator(target).does("workflow import", file)
     Operator(target).does("workflow delay order now")
