@@ -102,9 +102,12 @@ def test_a_queue_is_paused_resumed_and_widened(app, operator):
     app.register_queue("jobs", concurrency=1)
     assert_succeed(app, app.enqueue("jobs", "echo", "before"))
     operator.does("queue pause jobs")
-    await_polls(app)
+    # Once a newer queue works, the application has read the pause too.
+    app.register_queue("newer")
+    assert_succeed(app, app.enqueue("newer", "echo", "noticed"))
     held = [app.enqueue("jobs", "blocker", f"job-{number}") for number in range(2)]
-    await_polls(app)
+    for poll in range(3):
+        assert_succeed(app, app.enqueue("newer", "echo", poll))
     assert [app.database.status(each) for each in held] == ["ENQUEUED"] * 2
     assert operator.run("workflow why", held[0], "--json").json["reasons"][0]["code"] == "queue-paused"
 
@@ -118,19 +121,10 @@ def test_a_queue_is_paused_resumed_and_widened(app, operator):
     assert_succeed(app, *held)
 
 
-def await_polls(app):
-    """Java and Go read their queues' limits once a second, on the beat that ends delays."""
-    for _ in range(2):
-        assert_succeed(app, app.enqueue("emails", "echo", "poll", delay=0.01))
-
-
 def test_a_schedule_is_created_paused_run_by_hand_and_deleted(app, operator):
-    def runs():
-        return set(
-            app.database.column(
-                "SELECT workflow_uuid FROM workflow_status WHERE workflow_uuid LIKE 'sched-ours-%'"
-            )
-        )
+    def runs(name="ours"):
+        query = "SELECT workflow_uuid FROM workflow_status WHERE workflow_uuid LIKE ?"
+        return set(app.database.column(query, [f"sched-{name}-%"]))
 
     app.create_schedule("theirs", "0 0 3 * * *", {"region": "us"}, queue="emails")
     (theirs,) = new_ids(operator.does("schedule trigger theirs"))
@@ -140,16 +134,19 @@ def test_a_schedule_is_created_paused_run_by_hand_and_deleted(app, operator):
     assert app.result(min(wait_for(runs)))["context"] == {"region": ["eu", 1]}
 
     operator.does("schedule pause ours")
-    await_polls(app)
-    while_paused = runs()
-    await_polls(app)
+    # Once a newer schedule runs, the application has read the pause too.
+    app.create_schedule("newer", "* * * * * *", queue="emails")
+    assert_succeed(app, min(wait_for(lambda: runs("newer"))))
+    while_paused, ticks = runs(), len(runs("newer"))
+    wait_for(lambda: len(runs("newer")) > ticks)
+    app.call("pause_schedule", "newer")
     assert runs() == while_paused
-    first = datetime.fromisoformat(min(while_paused).removeprefix("sched-ours-").removesuffix("[UTC]"))
-    start, end = first - timedelta(seconds=1), datetime.now(UTC).replace(microsecond=0)
+    first = datetime.fromisoformat(min(while_paused).removeprefix("sched-ours-"))
+    start, end = first - timedelta(seconds=1), datetime.now(UTC)
     operator.does(f"schedule backfill ours --start {start.isoformat()} --end {end.isoformat()}")
     assert runs() > while_paused
     times = [datetime.fromisoformat(app.result(run)["time"]) for run in runs()]
-    assert sorted(times) == [first + timedelta(seconds=n) for n in range((end - first).seconds)]
+    assert sorted(times) == [first + timedelta(seconds=n) for n in range((end - first).seconds + 1)]
 
     backfilled = runs()
     operator.does("schedule resume ours")
