@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tests.programs.generator import Program, effects_of, operations, result_of
-from tests.support import PYTHON, TYPESCRIPT, LiveApp, wait_for
+from tests.support import GO, GO_RELEASES, JAVA, PYTHON, TYPESCRIPT, LiveApp, wait_for
 from tests.support.operator import Operator
 
 
@@ -25,6 +25,10 @@ SETTINGS = {
     "python-opaque": Setting(PYTHON, opaque=True),
     "python-rewind": Setting(PYTHON, options=("--rewind",)),
     "typescript": Setting(TYPESCRIPT),
+    "go": Setting(GO),
+    "go-sqlite": Setting(GO, dialect="sqlite"),
+    "go-oldest": Setting(GO_RELEASES[0]),
+    "java": Setting(JAVA),
 }
 
 

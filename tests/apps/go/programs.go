@@ -170,6 +170,9 @@ func (op operation) children(ctx dbos.Context) ([]any, error) {
 		if err = steps(ctx, op.Key, "report"); err == nil {
 			_, err = await(children[0])
 		}
+		if err == nil { // a handle gives its result once
+			children[0], err = dbos.RetrieveWorkflow[any](ctx, children[0].GetWorkflowID())
+		}
 	}
 	for _, child := range children {
 		if err == nil && op.Wait == "poll" {
