@@ -36,6 +36,7 @@ class Restart:
     repeats: Span = NO_STEPS  # effects that happened, and would happen again
     went_on: Span = NO_STEPS  # the effects that settled `at`
     last: int | None = None
+    keeps_settled: bool = False  # a failure stays, and the open steps may be part of its rollback
 
 
 class Steps:
@@ -99,7 +100,10 @@ def restart_of(steps: Steps) -> Restart:
     first = steps.open[0]
     dropped = {*(step.function_id for step in steps.open), *steps.unused_reads(first.function_id)}
     cut = everything.without(with_deadlines(dropped, steps.all), steps.all)
-    return Restart(Basis.OPEN_FAILURE, cut, first, steps.open, steps.repeated(cut), last=last)
+    settled = len(steps.failed) > len(steps.open)
+    return Restart(
+        Basis.OPEN_FAILURE, cut, first, steps.open, steps.repeated(cut), last=last, keeps_settled=settled
+    )
 
 
 def with_deadlines(dropped: set[int], recorded: Sequence[Checkpoint]) -> set[int]:

@@ -15,3 +15,12 @@ def test_one_retry_recovers_each_program_or_says_why_not(empty, name):
 
     assert trial.faults == []
     assert trial.outcomes["recovered"] >= PROGRAMS * 0.6, trial.outcomes
+
+
+def test_a_rollback_that_failed_halfway_is_finished_as_the_plan_warns(empty):
+    setting = SETTINGS["go-sqlite"]
+    with setting.app(empty(setting.sdk, setting.dialect)) as app:
+        trial = Trial(setting, app, [491])
+
+    assert (trial.faults, trial.outcomes) == ([], {"finished its rollback": 1})
+    assert any("fails again: p491" in warning for warning in trial.warnings)

@@ -49,6 +49,7 @@ class Trial:
         self._before = app.effects()
         retried = Operator(self._database).does("workflow retry --filter status:error", *setting.options)
         self._results = {each["target"]: each for each in retried["results"]}
+        self.warnings, self._rolled_back = retried["warnings"], set()
         self._rest()
         self._effects = app.effects()
         for program in programs:
@@ -57,6 +58,7 @@ class Trial:
             f"the retry of {each['target']} is {status}"
             for each in retried["results"]
             if each["outcome"] == "done" and (status := self._database.status(self._run(each))) != "SUCCESS"
+            if each["target"] not in self._rolled_back
         ]
 
     def _rest(self):
@@ -80,7 +82,9 @@ class Trial:
             return
         run = self._run(result)
         if self._database.status(run) != "SUCCESS":
-            self.outcomes["failed again"] += 1
+            self.outcomes[
+                "finished its rollback" if self._finished_rollback(program) else "failed again"
+            ] += 1
             return
         self.outcomes["recovered"] += 1
         if (returned := self._app.result(run) or []) != result_of(program.body):
@@ -98,6 +102,15 @@ class Trial:
 
     def _refunded(self, program):
         return [op for op in program.all("saga") if self._before["refund", op["key"]]]
+
+    def _finished_rollback(self, program):
+        """One refund was made and the next failed. No row tells that from going on after a caught error."""
+        done = [each for each in self._effects - self._before if each[1].split(".")[0] == program.id]
+        is_warned = any("rollback" in warning for warning in self.warnings)
+        if not (is_warned and self._refunded(program) and {step for step, _ in done} == {"refund"}):
+            return False
+        self._rolled_back.add(program.id)
+        return True
 
     def _disturbed_sagas(self, program):
         """Nothing inside a saga that was rolled back may happen afterwards."""

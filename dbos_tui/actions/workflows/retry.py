@@ -85,6 +85,9 @@ def _describe(db: Connection, retries: Retries, draft: Draft) -> None:
         "An earlier failure is kept, and may be met again": [
             each for each in taken if _keeps_open_failure(choice.points[each.id])
         ],
+        "It went on after an earlier failure; if that began a rollback, it finishes it and fails again": [
+            each for each in taken if _keeps_settled_failure(choice.points[each.id])
+        ],
         "A kept step's output holds a child's old ID, which stays since it may be data": [
             each for each in taken if choice.points[each.id].mentions.left and not retries.rewinding
         ],
@@ -106,6 +109,10 @@ def _failed_in_body(point: RestartPoint) -> bool:
 
 def _keeps_open_failure(point: RestartPoint) -> bool:
     return any(point.restart.cut.keeps(step.function_id) for step in point.restart.open)
+
+
+def _keeps_settled_failure(point: RestartPoint) -> bool:
+    return point.restart.basis is Basis.OPEN_FAILURE and point.restart.keeps_settled
 
 
 def _on_steps(choice: RetryChoice, taken: list[Workflow]) -> Iterator[str]:
