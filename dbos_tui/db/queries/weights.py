@@ -26,6 +26,8 @@ class Weight(NamedTuple):
 
 def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
     """It stops counting a table once that is past `most_rows`."""
+    # As an array, since Postgres may answer a join under a LIMIT by scanning the table.
+    among = "= ANY (ARRAY(SELECT id FROM chosen))" if db.dialect.is_postgres else "IN (SELECT id FROM chosen)"
 
     def weigh(table_name: str, owner: str, payloads: Sequence[str]) -> Sql:
         sizes = [
@@ -35,13 +37,21 @@ def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
         ]
         return sql(
             """SELECT count(*) AS total, COALESCE(sum(size), 0) AS bytes FROM
-               (SELECT {size} AS size FROM {table} t WHERE t.{owner} IN {ids} LIMIT {most}) s""",
+               (SELECT {size} AS size FROM {table} t WHERE t.{owner} {among} LIMIT {most}) s""",
             size=join(" + ", [sql("CAST(0 AS bigint)"), *sizes]),
             table=table(table_name),
             owner=name(owner),
-            ids=ids,
+            among=sql(among),
             most=most_rows + 1,
         )
 
-    found = db.run([weigh(each, *columns) for each, columns in _STORED.items() if db.schema.has(each)])
-    return Weight(sum(rows[0]["total"] for rows in found), sum(int(rows[0]["bytes"]) for rows in found))
+    tables = db.rows(
+        sql(
+            "WITH chosen (id) AS (VALUES {ids}) {tables}",
+            ids=join(", ", ([each] for each in ids)),
+            tables=join(
+                " UNION ALL ", (weigh(t, *columns) for t, columns in _STORED.items() if db.schema.has(t))
+            ),
+        )
+    )
+    return Weight(sum(row["total"] for row in tables), sum(int(row["bytes"]) for row in tables))
