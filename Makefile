@@ -5,10 +5,14 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: demo test lint programs screenshots bench tools
+.PHONY: demo quick test lint programs screenshots bench tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
+
+# Compiling the sources and the tests afresh would take a third of the time.
+quick: $(VENV)/.installed-dev
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --quick -q
 
 test: tools
 	@$(BIN)/python -m tests.support.build_apps

@@ -11,6 +11,8 @@ from tests.support.client import SdkClients
 from tests.support.hostile import hostile as hostile_history
 from tests.support.run import Run
 
+pytest_plugins = ["tests.quick"]
+
 RUN = pytest.StashKey[Run]()
 XDG_FOLDERS = ("XDG_CONFIG_HOME", "XDG_STATE_HOME")
 

@@ -7,7 +7,12 @@ from tests.tui.scenes import LARGE, SCENES, staged
 CASES = [(scene, size) for scene in SCENES for size in scene.sizes]
 
 
-@pytest.mark.parametrize(("scene", "size"), CASES, ids=[scene.snapshot(size).stem for scene, size in CASES])
+def case(scene, size):
+    marks = [pytest.mark.quick] if scene.picture and size == LARGE else []
+    return pytest.param(scene, size, id=scene.snapshot(size).stem, marks=marks)
+
+
+@pytest.mark.parametrize(("scene", "size"), [case(*each) for each in CASES])
 def test_the_screen_is_as_recorded(scene, size):
     with staged(scene, size) as tui:
         assert tui.text == scene.snapshot(size).read_text(encoding="utf-8")
