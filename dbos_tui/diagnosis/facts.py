@@ -14,6 +14,7 @@ from dbos_tui.model.situation import Lock, Progress, QueueLoad, RecentActivity, 
 from dbos_tui.model.thresholds import CLOCK_SKEW, Thresholds
 from dbos_tui.model.times import SECOND, full_time, span
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.sdk.languages import sdk_that_wrote
 
 T = TypeVar("T")
 
@@ -93,7 +94,10 @@ class Facts:
         return self.once(("latest", owner), find)
 
     def is_on_old_version(self, workflow: Workflow) -> bool:
-        latest = self.latest(workflow.app)
+        latest, sdk = self.latest(workflow.app), sdk_that_wrote(workflow.serialization)
+        if sdk and not sdk.owners.has_owners:  # a version that has an owner is another application's
+            newest = self.once("latest unclaimed", lambda: latest_version(self.versions, Scope.only(None)))
+            latest = (newest,) if newest else ()
         return (
             workflow.version is not None and bool(latest) and all(v.name != workflow.version for v in latest)
         )

@@ -12,7 +12,8 @@ from dbos_tui.db.queries.workflows import workflow_from_row
 from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.progress import is_waiting, newest_signs, signs_in
-from dbos_tui.diagnosis.rules.queues import effective_limits, is_built_in
+from dbos_tui.diagnosis.rules.limits import has_partition_limits
+from dbos_tui.diagnosis.rules.queues import is_built_in
 from dbos_tui.model import status
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.resources import Queue
@@ -175,7 +176,9 @@ def _queue_statements(
     named: Sequence[str],
     read_holders: bool,
 ) -> shared.Statements:
-    limits, partitioned = effective_limits(queues.get(name or "") or Queue(""), shared.features_of(db))
+    # Enough for any SDK's rules, since the workflows that tell the SDK are yet to be read.
+    limits = (queues.get(name or "") or Queue("")).limits
+    partitioned = limits.partition_queue or has_partition_limits(limits)
     statements: shared.Statements = {
         "cohorts": backlog.select_cohorts(db, scope, name, named, partitioned=partitioned)
     }
@@ -183,6 +186,6 @@ def _queue_statements(
         statements["holders"] = backlog.select_holders(db, name)
     if name and limits.rate_limit_max is not None:
         statements["starts"] = backlog.select_starts(db, name, by_partition=False)
-    if name and limits.partition_rate_limit_max is not None:
+    if name and partitioned and (limits.rate_limit_max, limits.partition_rate_limit_max) != (None, None):
         statements["partition_starts"] = backlog.select_starts(db, name, by_partition=True)
     return statements

@@ -12,6 +12,7 @@ from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, Sql, all_of, sql
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Cohort, Line, Starts
+from dbos_tui.model.times import ENDLESS_SECONDS
 from dbos_tui.model.workflow import Workflow
 
 PENDING_ROWS = 2_000
@@ -137,17 +138,18 @@ def select_cohorts(
     ):
         waiting = all_of([waiting, _within_head(waiting, head)])
     return sql(
-        """SELECT app, version, name, partition_key, min(since) AS since, min(passed) AS deadline,
+        """SELECT app, version, name, tag, partition_key, min(since) AS since, min(passed) AS deadline,
                   {ids} AS ids
            FROM (SELECT ws.workflow_uuid, {app} AS app, ws.application_version AS version,
-                        CASE WHEN ws.name IN {names} THEN ws.name ELSE '' END AS name,
+                        CASE WHEN ws.name IN {names} THEN ws.name ELSE '' END AS name, {tag} AS tag,
                         {key} AS partition_key, CASE WHEN {deadline} < {now} THEN {deadline} END AS passed,
                         CASE WHEN {delay} > ws.updated_at THEN {delay} ELSE ws.updated_at END AS since
                  FROM @workflow_status ws WHERE {waiting} {head}) s
-           GROUP BY app, version, name, partition_key, passed IS NULL""",
+           GROUP BY app, version, name, tag, partition_key, passed IS NULL""",
         ids=sql("json_agg(workflow_uuid)" if db.dialect.is_postgres else "json_group_array(workflow_uuid)"),
         app=_column(db, "application_name"),
         key=_column(db, "queue_partition_key") if partitioned else NULL_TEXT,
+        tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
         names=names,
         deadline=deadline,
         now=db.now(),
@@ -185,6 +187,7 @@ def cohorts_from_rows(rows: list[Row], queue: str | None) -> list[Cohort]:
                 queue or None,
                 row["partition_key"],
                 deadline=row["deadline"],
+                serialization=row["tag"],
             ),
             ids,
             capped,
@@ -236,7 +239,8 @@ def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | No
                  WHERE ws.queue_name = {queue} AND ws.rate_limited = TRUE
                    AND ws.status NOT IN ('ENQUEUED', 'DELAYED')
                    AND ws.started_at_epoch_ms > (SELECT CAST({now} - 1000.0 * {period} AS bigint)
-                                                 FROM @queues q WHERE q.name = {queue})
+                                                 FROM @queues q WHERE q.name = {queue}
+                                                   AND {period} < {endless})
                  LIMIT {most}) s
            GROUP BY app, partition_key""",
         app=_column(db, "application_name"),
@@ -244,6 +248,7 @@ def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | No
         queue=queue,
         now=db.now(),
         period=period,
+        endless=ENDLESS_SECONDS,
         most=RATE_ROWS,
     )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Incident
-from dbos_tui.diagnosis.rules.limits import Full, Limit, RateLimited, limits_reached
+from dbos_tui.diagnosis.rules.limits import Full, Limit, RateLimited, limits_reached, partition_prefix
 from dbos_tui.diagnosis.rules.queues import effective_limits
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
@@ -45,7 +45,7 @@ def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Ite
     is_behind = came - went >= max(LEAST_BACKLOG, LEAST_EXCESS * came) and waited >= least / 4
     if lasted >= least and is_behind and rates.drains_in(1) is None:
         load = facts.loads.get(queue, QueueLoad(None))
-        limits = effective_limits(load.queue, facts.features)[0] if load.queue else Limits()
+        limits = effective_limits(load.queue, facts.features, first)[0] if load.queue else Limits()
         yield Growing(facts, queue, waiting, flow, rates, _binding(first, facts, load, limits, rates))
 
 
@@ -126,6 +126,7 @@ class Growing(Incident):
             return "no stored limit binds", Remedy(
                 "Add executors, or look for a limit in the application's code"
             )
-        whose, flag = ("each partition's", f"--partition-{flag}") if of_partition else ("its", f"--{flag}")
+        prefix = partition_prefix(self.waiting[0].example, self.facts) if of_partition else "--"
+        whose, flag = "each partition's" if of_partition else "its", prefix + flag
         remedy = Remedy("Raise that limit, or send less work", "queue set", (self.queue,), blanks=(flag,))
         return f"{whose} {name} {'binds' if is_reached else 'probably binds'}", remedy

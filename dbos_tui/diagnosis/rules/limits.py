@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from dbos_tui.diagnosis.facts import Facts, rough
@@ -13,9 +13,11 @@ from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Limits
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import QueueLoad, Starts, Wait
-from dbos_tui.model.times import span
+from dbos_tui.model.times import ENDLESS_SECONDS, span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.sdk.declaration import PartitionLimits
+from dbos_tui.sdk.languages import sdk_that_wrote
 
 HOLDERS_SHOWN = 10
 _WAITS = {None: "", Wait.SLEEP: ", asleep", Wait.MESSAGE: ", waiting for a message or an event"}
@@ -27,8 +29,24 @@ class Limit(Enum):
     IN_CODE = auto()
 
 
+def has_partition_limits(limits: Limits) -> bool:
+    each = limits.of_each_partition()
+    return (each.concurrency, each.worker_concurrency, each.rate_limit_max) != (None, None, None)
+
+
+def partition_prefix(workflow: Workflow, facts: Facts) -> str:
+    """Of the options that set a partition's limits: in the older way to partition, the plain ones do."""
+    queue, sdk = facts.loads[workflow.queue or ""].queue, sdk_that_wrote(workflow.serialization)
+    ignored = sdk is not None and sdk.queues.partition_limits is PartitionLimits.IGNORED
+    return "--partition-" if queue and has_partition_limits(queue.limits) and not ignored else "--"
+
+
 def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Limits) -> Iterator[Finding]:
-    scope = Scope.of_owner(workflow.app or (load.queue.app if load.queue else None))
+    sdk, owner = (
+        sdk_that_wrote(workflow.serialization),
+        workflow.app or (load.queue.app if load.queue else None),
+    )
+    scope = Scope.of_owner(owner if sdk is None or sdk.owners.has_owners else None)
     levels: list[tuple[str | None, Limits, Sequence[Starts]]] = [(None, limits, load.starts)]
     if workflow.partition_key is not None:
         levels.append((workflow.partition_key, limits.of_each_partition(), load.partition_starts))
@@ -46,7 +64,11 @@ def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Li
             yield full(workflow, facts, held, Limit.PER_WORKER, own.worker_concurrency, key)
         counted = [each for each in starts if scope.includes(each.app) and key in (None, each.partition_key)]
         most, seconds = own.rate_limit_max, own.rate_limit_period_sec
-        if most is not None and seconds is not None and sum(each.count for each in counted) >= most:
+        if most is None or seconds is None:
+            continue
+        if seconds >= ENDLESS_SECONDS:
+            yield EndlessPeriod(workflow, facts, most, subject=workflow.queue, partition=key)
+        elif sum(each.count for each in counted) >= most:
             still = (
                 facts.now - max((each.last for each in counted), default=0) >= facts.limits(workflow).silence
             )
@@ -79,7 +101,7 @@ def waiting_on_queue(found: Finding, state: str, evidence: Sequence[Evidence], r
 
 
 def _raise_limit(found: Finding, flag: str) -> Remedy:
-    flag = f"--{flag}" if found.partition is None else f"--partition-{flag}"
+    flag = ("--" if found.partition is None else partition_prefix(found.workflow, found.facts)) + flag
     return Remedy(
         "Wait, or raise the queue's limit", "queue set", (str(found.workflow.queue),), blanks=(flag,)
     )
@@ -164,4 +186,24 @@ class RateLimited(Finding):
             f"has reached its rate limit of {self.most:,} per {span(period)}{opens}.",
             [Evidence(text, queue=self.workflow.queue)],
             _raise_limit(self, "rate-limit=N/SECONDS"),
+        )
+
+
+@dataclass(frozen=True)
+class EndlessPeriod(Finding):
+    """Python accepts such a limit, and then fails on it at every poll."""
+
+    code = Code.RATE_LIMITED
+    most: int
+
+    def words(self) -> Words:
+        return waiting_on_queue(
+            self,
+            f"has a rate limit of {self.most:,} per endless period, which may never let it start.",
+            [
+                Evidence(
+                    "The limit never renews, and some SDKs cannot poll with it", queue=self.workflow.queue
+                )
+            ],
+            replace(_raise_limit(self, "rate-limit=N/SECONDS"), text="Give the limit a period"),
         )

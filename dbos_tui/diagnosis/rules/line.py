@@ -29,7 +29,7 @@ def estimate(workflow: Workflow, facts: Facts, line: Line, flow: Flow) -> Estima
     rates, queue = flow.rates(has_backlog=True), facts.loads[workflow.queue or ""].queue
     if flow.counts(flow.since)[1] < LEAST_COMPLETIONS or not rates.completions_per_minute:
         return None
-    limits = effective_limits(queue, facts.features)[0] if queue else Limits()
+    limits = effective_limits(queue, facts.features, workflow)[0] if queue else Limits()
     # A rate limit lets work through in bursts, and a short measurement may have seen only the burst.
     allowed = (own.starts_per_minute for own in (limits, limits.of_each_partition()))
     pace = min([rates.completions_per_minute, *filter(None, allowed)])

@@ -6,7 +6,13 @@ from enum import Enum, auto
 
 from dbos_tui.diagnosis.facts import Facts, Features
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.rules.limits import Limit, full, limits_reached, waiting_on_queue
+from dbos_tui.diagnosis.rules.limits import (
+    Limit,
+    full,
+    has_partition_limits,
+    limits_reached,
+    waiting_on_queue,
+)
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
@@ -15,21 +21,26 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import QueueLoad
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
+from dbos_tui.sdk.declaration import PartitionLimits, QueueRules
+from dbos_tui.sdk.languages import sdk_that_wrote
 
 POLL = 3 * SECOND  # for an executor to look at its queues
+
+
+def _rules_for(workflow: Workflow) -> QueueRules:
+    return sdk.queues if (sdk := sdk_that_wrote(workflow.serialization)) else QueueRules()
 
 
 def is_built_in(queue: str | None) -> bool:
     return queue is not None and (queue == INTERNAL_QUEUE or queue.startswith("_dbos_kafka_"))
 
 
-def effective_limits(queue: Queue, features: Features) -> tuple[Limits, bool]:
-    """The limits as an executor applies them, and whether the queue is partitioned."""
-    limits = queue.limits
-    each = limits.of_each_partition()
-    if (each.concurrency, each.worker_concurrency, each.rate_limit_max) != (None, None, None):
+def effective_limits(queue: Queue, features: Features, waiting: Workflow) -> tuple[Limits, bool]:
+    """The limits as an executor of this workflow applies them, and whether the queue is partitioned."""
+    limits, rules = queue.limits, _rules_for(waiting)
+    if has_partition_limits(limits) and rules.partition_limits is not PartitionLimits.IGNORED:
         return limits, True
-    if not limits.partition_queue or features.queues_all_registered:
+    if not limits.partition_queue or (features.queues_all_registered and not rules.obeys_partition_flag):
         return limits, False
     return Limits(
         partition_concurrency=limits.concurrency,
@@ -51,7 +62,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     elif not Scope.of_owner(workflow.app).includes(load.queue.app):
         yield Unpolled(workflow, facts, Cause.FOREIGN, subject=name)
     else:
-        limits, partitioned = effective_limits(load.queue, facts.features)
+        limits, partitioned = effective_limits(load.queue, facts.features, workflow)
         if partitioned and workflow.partition_key is None:
             yield Keyless(workflow, facts, subject=name)
         elif load.queue.paused:
@@ -66,9 +77,10 @@ def _without_a_row(workflow: Workflow, load: QueueLoad, facts: Facts) -> Iterato
     is_alive = facts.application_seen(workflow.app, limits.silence) is not None
     is_polled = facts.queue_seen(workflow) is not None
     holders = [each for each in load.holders if Scope.of_owner(workflow.app).includes(each.app)]
-    if features.queues_all_registered and not (is_polled or holders):
+    needs_a_row = features.queues_all_registered and not _rules_for(workflow).code_outranks_row
+    if needs_a_row and not (is_polled or holders):
         yield Unpolled(workflow, facts, Cause.UNREGISTERED, subject=name)
-    elif features.queues_all_registered:
+    elif needs_a_row:
         yield Unpolled(
             workflow, facts, Cause.REMOVED, certain=False, trouble=waited >= limits.silence, subject=name
         )
