@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
 from dbos_tui.config.choice import ConnectionChoice
 from dbos_tui.model.errors import Refused, Unsupported, UsageError
-from dbos_tui.model.filters import Filter
+from dbos_tui.model.filters import PAYLOAD_KEYS, Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
@@ -84,7 +84,7 @@ class Database:
         from dbos_tui.reads.workflows import read_filter
 
         query = self.read(read_filter, text, self._saved_filters)
-        if self.hides_values and query.searches_payloads:
+        if self.hides_values and any(term.key in PAYLOAD_KEYS for term in query.terms):
             raise Refused("this filter looks inside payloads, which --no-payloads keeps out of sight")
         return query
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from dbos_tui.db.queries.figures import may_have_steps, own_steps, run_columns, step_owner_columns
 from dbos_tui.db.queries.listing import addresses_by_id
@@ -15,7 +16,7 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, sampled, unavailable
 from dbos_tui.model.periods import filter_of, period_of, term_of, time_term
 from dbos_tui.model.stats import GROUPINGS, StatsRow
-from dbos_tui.model.times import DAY
+from dbos_tui.model.times import DAY, SECOND
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.stats import stats_columns, stats_json
@@ -64,11 +65,17 @@ class _Reading:
 
     def tallies(self) -> Tallies:
         tallies, bucket = Tallies(), self._buckets()
+        in_seconds = self.by != "step"
         for row in self.rows():
+            in_seconds = in_seconds and not row["at"] % SECOND
             tallies.of(row["key"]).add(
                 row["status"], bucket(row["at"]), row["weight"], row["took"], row["queued"]
             )
         tallies.sampled = self.sampled
+        if in_seconds and self._population.found > 2:
+            self.notes.append(
+                capped("times here are whole seconds, so a duration can be a second off", footnote=True)
+            )
         return tallies
 
     def rows(self) -> Iterator[Row]:
@@ -97,12 +104,18 @@ class _Reading:
                 self.sampled, self._population.found = True, read
                 break
             read += len(batch)
-            steps += (
+            found = (
                 (owners[step["workflow_uuid"]], names.setdefault(name, name), step["failed"], step["took"])
                 for page in own_steps(db, batch)
                 for step in page
                 if not only_waits(name := step["name"] or "")
             )
+            steps += islice(found, MOST_STEPS)
+            if next(found, None):
+                self.sampled = True
+                self.notes.append(
+                    capped("some workflows have too many steps to read, so the counts are too low")
+                )
         for owner, name, failed, took in steps:
             ending, weight = status.ERROR if failed else status.SUCCESS, owner["weight"] * len(owners) / read
             yield {**owner, "key": name, "status": ending, "weight": weight, "took": took, "queued": None}
@@ -137,7 +150,7 @@ def stats(
     if against is not None:
         other = _Reading(inspector, with_period(baseline_for(query, against), now), by)
         baseline = other.tallies()
-        notes += other.notes
+        notes += [note for note in other.notes if note not in notes]
         covered += f", against {other.query.text}; ▲ and ▼ mark real differences, beside the baseline"
         if not baseline.by_key:
             notes.append(unavailable(f"nothing to compare with: {_nothing(other)}"))

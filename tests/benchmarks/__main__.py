@@ -9,7 +9,7 @@ from tests.benchmarks.bench import Bench
 from tests.benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
-    *("start", "pages", "idle", "search", "opening", "keys", "memory", "latency"),
+    *("start", "pages", "idle", "search", "opening", "keys", "memory", "latency", "stats"),
     *("retry", "quitting", "churn", "sqlite", "endurance"),
 )
 

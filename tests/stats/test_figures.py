@@ -180,6 +180,8 @@ def test_a_sample_is_marked_and_even_over_the_period(database, cli, monkeypatch,
 def test_reaching_a_limit_is_said(database, cli, monkeypatch):
     monkeypatch.setattr(stats, "MOST_STEPS", 500)
     assert all(row["sampled"] for row in cli("--db", database.url, "stats", "--by", "step", "--json").json)
+    monkeypatch.setattr(stats, "MOST_STEPS", 50)
+    assert "too many steps" in cli("--db", database.url, "stats", "--by", "step", "--json").err
     monkeypatch.setattr(sampling, "MOST_ROWS", 1_000)
     assert "this reaches back to" in cli("--db", database.url, "stats", "--json").err
     assert cli("--db", database.url, "workflow", "list", "--count", "--json").json["capped"]

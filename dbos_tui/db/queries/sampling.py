@@ -7,6 +7,8 @@ share of each, read as one run: neighbours in time share pages, so that costs fe
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import TABLE_SLICE, Listing, Source
@@ -21,7 +23,7 @@ SCANNED_ROWS = 200_000
 FEW = 500
 PROBING_COST = 10  # of a row that needs a look into another table
 _PAYLOADS = ("inputs", "output", "error", "request")
-_STRETCHES_PER_STATEMENT = 100
+_RUNS_PER_STATEMENT = 100
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,19 @@ EVERY_ROW = Budget(whole=sys.maxsize, sample=sys.maxsize)
 
 @dataclass(frozen=True)
 class _Stretch:
-    where: Sql
+    source: Source
+    since: int
+    until: int
     rows: int
-    order: Sql
+
+
+class _Run(NamedTuple):
+    """The newest rows of a stretch."""
+
+    since: int
+    until: int
+    taken: int
+    weight: float
 
 
 class Sample:
@@ -92,21 +104,11 @@ class Sample:
         )[0]
 
     def _cut(self, source: Source, extent: Row, size: int) -> list[_Stretch]:
-        if source.slice_rows is None:
-            # IDs say nothing about time, so their order is as even as any.
-            return [_Stretch(source.where, extent["total"], sql("ws.workflow_uuid || ''"))]
-        edges = [{"since": extent["oldest"], "until": extent["newest"] + 1, "total": extent["total"]}]
-        if extent["total"] > size:
-            edges = self._db.rows(_select_stretches(source, extent, size))
-        between = "{where} AND ws.created_at >= {since} AND ws.created_at < {until}"
+        if source.slice_rows is None or extent["total"] <= size:
+            return [_Stretch(source, extent["oldest"], extent["newest"] + 1, extent["total"])]
+        edges = self._db.rows(_select_stretches(source, extent, size))
         return [
-            _Stretch(
-                sql(between, where=source.where, since=edge["since"], until=edge["until"]),
-                edge["total"],
-                source.time,
-            )
-            for edge in edges
-            if edge["total"]
+            _Stretch(source, edge["since"], edge["until"], edge["total"]) for edge in edges if edge["total"]
         ]
 
     def _share_for(self, budget: Budget, total: int) -> float:
@@ -120,34 +122,44 @@ class Sample:
         return min(max(round(stretch.rows * share), 1), stretch.rows)
 
     def _statements(self, share: float) -> Iterator[Sql]:
-        batch: list[_Stretch] = []
-        rows = 0
-        for stretch in self._stretches:
-            batch.append(stretch)
-            rows += self._taken(stretch, share) * self._cost
-            if rows >= TABLE_SLICE or len(batch) == _STRETCHES_PER_STATEMENT:
-                yield self._runs(batch, share)
-                batch, rows = [], 0
-        if batch:
-            yield self._runs(batch, share)
+        for source, stretches in groupby(self._stretches, lambda stretch: stretch.source):
+            runs: list[_Run] = []
+            for stretch in stretches:
+                taken = self._taken(stretch, share)
+                runs.append(_Run(stretch.since, stretch.until, taken, stretch.rows / taken))
+                is_full = sum(run.taken for run in runs) * self._cost >= TABLE_SLICE
+                if is_full or len(runs) == _RUNS_PER_STATEMENT:
+                    yield _select_runs(self._db, source, runs)
+                    runs = []
+            if runs:
+                yield _select_runs(self._db, source, runs)
 
-    def _runs(self, stretches: Sequence[_Stretch], share: float) -> Sql:
-        # SQLite would load the payloads of `*`.
-        light = [each for each in self._db.schema.tables["workflow_status"] if each not in _PAYLOADS]
-        columns = sql("*") if self._db.dialect.is_postgres else join(", ", map(name, light))
-        runs = (
-            sql(
-                "SELECT * FROM (SELECT {columns}, CAST({weight} AS double precision) AS weight"
-                " FROM @workflow_status ws WHERE {where} ORDER BY {order} DESC LIMIT {taken}) run",
-                columns=columns,
-                weight=each.rows / self._taken(each, share),
-                where=each.where,
-                order=each.order,
-                taken=self._taken(each, share),
-            )
-            for each in stretches
+
+def _select_runs(db: Connection, source: Source, runs: Sequence[_Run]) -> Sql:
+    def select(columns: Sql, since: object, until: object, taken: object, weight: object) -> Sql:
+        return sql(
+            "SELECT {columns}, CAST({weight} AS double precision) AS weight FROM @workflow_status ws"
+            " WHERE {where} AND {time} >= {since} AND {time} < {until} ORDER BY {order} DESC LIMIT {taken}",
+            columns=columns,
+            weight=weight,
+            where=source.where,
+            time=source.time,
+            since=since,
+            until=until,
+            # Those addressed by ID are one stretch, in which the order of IDs is as even as any.
+            order=sql("ws.workflow_uuid || ''") if source.slice_rows is None else source.time,
+            taken=taken,
         )
-        return join(" UNION ALL ", runs)
+
+    if db.dialect.is_postgres:  # it takes far longer to plan a SELECT for each run than to read them
+        return sql(
+            "SELECT run.* FROM (VALUES {runs}) r (since, until, taken, weight), LATERAL ({each}) run",
+            runs=join(", ", runs),
+            each=select(sql("ws.*"), *(sql(f"r.{field}") for field in _Run._fields)),
+        )
+    # SQLite has no LATERAL, and would load the payloads of `*`.
+    light = join(", ", (name(each) for each in db.schema.tables["workflow_status"] if each not in _PAYLOADS))
+    return join(" UNION ALL ", (sql("SELECT * FROM ({one})", one=select(light, *run)) for run in runs))
 
 
 def _most_of(source: Source) -> int:
