@@ -49,7 +49,7 @@ class _Move:
         target = self._draft.target
         self._moved, self._after = Counter(), None
         # This stands in the results and the log unless the last batch replaces it.
-        yield Batch((), lambda db: [Result(target, Outcome.FAILED, f"it did not finish; {_AGAIN}")], bool)
+        yield Batch((), lambda db: [_unfinished(target)], bool)
         yield Batch([target], lambda db: self._take(db, ownership.live_parts(db)), self._landed)
         yield Batch([target], self._take_slice, self._landed)
         while self._after is not None:
@@ -75,11 +75,15 @@ class _Move:
         return not any(ownership.count_held(db, self._owners, self._in_hand).values())
 
 
+def _unfinished(target: str) -> Result:
+    return Result(target, Outcome.FAILED, f"it did not finish; {_AGAIN}")
+
+
 def _with_advice(db: Connection, results: list[Result]) -> list[Result]:
     """A failure speaks of one batch, and those before it stay applied."""
     return [
         replace(result, reason=f"a batch failed ({result.reason}); {_AGAIN}")
-        if result.outcome is Outcome.FAILED and _AGAIN not in (result.reason or "")
+        if result.outcome is Outcome.FAILED and result != _unfinished(result.target)
         else result
         for result in results
     ]

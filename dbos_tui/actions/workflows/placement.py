@@ -11,7 +11,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queues import queue_from_row, select_queues
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
 from dbos_tui.db.queries.versions import read_versions
-from dbos_tui.model.resources import Queue, Version, latest_version
+from dbos_tui.model.resources import Limits, Queue, Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
@@ -116,6 +116,23 @@ class Placement:
             return asked, None
         return None, f"version '{asked}' is not registered{whose}; --force uses it anyway"
 
+    def resolve_in_place(
+        self, asked: str, workflow: Workflow, scope: Scope, *, forced: bool
+    ) -> tuple[str | None, str | None]:
+        """As `resolve`, for a row that keeps its owner. If it has none, its version decides who takes it."""
+        taker = self.taker(workflow, scope)
+        if asked != LATEST or workflow.app is not None:
+            return self.resolve(asked, taker, forced=forced)
+        apps = [taker] if taker else [app for app in self._owners if scope.includes(app)]
+        able = [app for app in apps if not self._is_foreign(workflow, app)]
+        if len({self.latest(app) for app in able}) > 1:
+            return None, _ask_for_app(able)
+        if able:
+            return self.resolve(asked, able[0], forced=forced)
+        if unowned := latest_version(self._versions, Scope.only(None)):
+            return unowned.name, None
+        return None, "no version is registered to be the latest: name one"
+
     def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """What the plan chose or said of versions rests on which were the latest."""
         current = Placement(db)
@@ -164,7 +181,9 @@ class Placement:
         if queue.paused:
             return f"Queue {name} is paused: nothing starts until it is resumed."
         if queue.limits.partition_queue and not has_key:
-            return f"Queue {name} is partitioned, and work without a partition key never starts."
+            # With the flag but no partition limit, the newest Python and TypeScript run it.
+            outlook = "never starts" if queue.limits.of_each_partition() != Limits() else "may never start"
+            return f"Queue {name} is partitioned, and work without a partition key {outlook}."
         return None
 
     def describe(

@@ -69,11 +69,10 @@ class _Resumption:
         return self.placement.taker(workflow, self._request.scope)
 
     def _place(self, workflows: Sequence[Workflow]) -> dict[str, str]:
-        refusals = {}
+        refusals, scope, forced = {}, self._request.scope, self._request.forced
         for each in workflows:
-            # An unclaimed row stays so, and the version alone decides who takes it.
             self.versions[each.id], refusal = (
-                self.placement.resolve(self.asked, self.taker(each), forced=self._request.forced)
+                self.placement.resolve_in_place(self.asked, each, scope, forced=forced)
                 if self.asked
                 else (each.version, None)
             )

@@ -203,6 +203,11 @@ def test_the_latest_version_of_unclaimed_work_needs_one_application(several):
     assert several.does(rescue)["plan"]["Version"] == "shop-v2"
 
 
+def test_unclaimed_work_is_not_sent_to_the_latest_version_of_another_language(several):
+    update(several, "unclaimed-2", serialization="java_jackson", application_version="older")
+    assert several.does("workflow resume unclaimed-2 --app-version latest")["plan"]["Version"] == "legacy-v0"
+
+
 def test_a_parent_is_left_with_a_cancelled_child_that_cannot_be_resumed(shop):
     shop.does("workflow cancel parent-3 --children")
     shop.does("workflow fork parent-3.1")

@@ -187,6 +187,40 @@ def test_rewind(app):
     assert sorted(written) == ["log"] * 2 + ["progress"] * 4
 
 
+def test_warnings_about_queues_and_about_running_twice(empty):
+    database = empty(PYTHON, "sqlite")
+    queues = {"paused": {}, "keyed": {"partition_concurrency": 1}, "theirs": {}}
+    with LiveApp(PYTHON, database, queues=queues) as app:
+        Operator(database).does("queue pause paused")
+        database.execute("UPDATE queues SET application_name = 'other' WHERE name = 'theirs'")
+        app.enqueue("paused", "checkout", "forked", id="forked", delay=3600)
+        app.start("blocker", "alive", id="alive")
+        app.run("publisher", "news", id="news")
+        wait_for(lambda: app.attempts()["block", "alive"])
+
+        assert "Queue paused is paused: nothing starts" in do(app, "fork news --queue paused --id a")
+        assert "without a partition key never starts" in do(app, "fork news --queue keyed --id b")
+        assert "belongs to other, so shop takes no work" in do(app, "fork news --queue theirs --id c")
+        assert "Confirm that it is gone: if not, a step may run twice." in do(app, "resume alive")
+        app.outage("charge", "news")
+        said = do(app, "rewind news --step 3")
+        assert ("Undoes events: receipt, status" in said, "It was forked as" in said) == (True, True)
+        do(app, "cancel forked")
+        do(app, "fork forked --queue _dbos_internal_queue --id twin")
+        assert "Will run as well as its fork: forked." in do(app, "resume forked --force")
+
+        wait_for(lambda: app.attempts()["block", "alive"] == 2)
+        assert [app.wait(each) for each in ("news", "twin")] == ["ERROR", "SUCCESS"]
+        assert database.column("SELECT key FROM workflow_events WHERE workflow_uuid = 'news'") == ["status"]
+        assert app.call("get_event", "news", "status") == "started"
+        assert [database.status(each) for each in ("a", "b", "c", "forked")] == ["ENQUEUED"] * 4
+        app.end_outage()
+        Operator(database).does("queue resume paused")
+        assert [app.wait(each) for each in ("a", "forked")] == ["SUCCESS"] * 2
+        assert [database.status(each) for each in ("b", "c")] == ["ENQUEUED"] * 2
+        assert app.effects()["charge", "forked"] == 2
+
+
 def test_an_older_python_overrules_a_cancel_in_its_last_step(empty):
     with LiveApp("python-2.14.0", empty("python-2.14.0", "sqlite")) as app:
         app.start("blocker", "last", id="last")

@@ -113,6 +113,7 @@ class ProblemsPane(Pane):
         yield Note("When", f"{seen}  {sparkline(group.activity)}")
         versions = f", on {', '.join(group.versions)}" if group.versions else ""
         yield Note("Count", f"{group.count:,}{versions}; {group.retried:,} already retried")
+        yield Note("Filter", group.filter, open=links.Workflows(group.filter))
 
     def selected(self) -> Selection:
         problem, group = self._current()
@@ -120,8 +121,9 @@ class ProblemsPane(Pane):
         if group:
             gave_up = group.error_type == status.OUT_OF_ATTEMPTS
             unsuited = unsuited_for({status.OUT_OF_ATTEMPTS if gave_up else status.ERROR})
+            listing = ("workflow list", group.filter)
             return Selection(
-                "workflow", None, group.workflow_ids, False, unsuited, command=("failures",), facts=facts
+                "workflow", None, group.workflow_ids, False, unsuited, command=listing, facts=facts
             )
         if not problem:
             return Selection("", command=("problems",))
