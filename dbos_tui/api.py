@@ -42,7 +42,7 @@ class Database:
         self.hides_values = False  # if set, no sentence quotes a payload, and no filter looks into one
         self._saved_filters = saved_filters
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
-        self._inspector.progress = progress
+        self._inspector.progress, self._inspector.thresholds = progress, connection.thresholds
         self._known_scope: Scope | None = None
 
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
