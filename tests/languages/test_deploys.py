@@ -36,7 +36,7 @@ def test_stranded_work_is_rescued_and_a_version_made_the_latest(empty, sdk, dial
         wait_for(lambda: old.attempts()["block", "p.1"])
         old.enqueue("payments", "checkout", "waiting", id="waiting")
     with LiveApp(sdk, database, version="v2") as new:
-        assert operator.run("workflow why p --json").json["reasons"][0]["code"] == "old-version"
+        assert operator.run("workflow why p.1 --json").json["reasons"][0]["code"] == "old-version"
         operator.does("workflow resume --app-version latest --filter", "version:v1 is:active")
         new.release()
         assert [new.wait(each) for each in ("p", "p.1", "waiting")] == ["SUCCESS"] * 3
