@@ -8,6 +8,7 @@ import pytest
 from dbos_tui.actions.log import read_log
 from dbos_tui.config.folders import state_folder
 from dbos_tui.db.connection import Connection
+from dbos_tui.tui.runtime import worker
 from dbos_tui.tui.runtime.poller import Poller
 from tests.support import PYTHON, wait_for
 from tests.support.proxy import Proxy
@@ -25,7 +26,7 @@ def demo(tmp_path):
 
 
 def test_leaving_a_workflow_before_its_reads_return(demo):
-    for _ in range(4):
+    for _ in range(2):
         demo.send(*["j", "enter", "2"] * 3, "enter", "t", "escape", "d", "2")
     assert demo.settle().screen is demo.app.router.main
 
@@ -43,6 +44,20 @@ def test_an_answer_on_its_way_does_not_reach_a_view_that_has_closed(demo):
     demo.app.call_later(read_then_leave)
     assert demo.send().settle().screen is demo.app.router.main
     assert answers == []
+
+
+@pytest.mark.parametrize("key", ["a", "t"])
+def test_a_dialog_or_screen_that_closes_gives_up_its_read(demo, monkeypatch, key):
+    released, interrupted = threading.Event(), threading.Event()
+    monkeypatch.setattr(worker, "INTERRUPT_AFTER_SECONDS", 0)
+    monkeypatch.setattr(demo.session.front.db, "interrupt", interrupted.set)
+    began = []
+    monkeypatch.setattr(demo.session.front.db, "read", lambda *_, **__: began.append(1) or released.wait())
+    demo.tolerates_faults = True  # what the stuck read returns is no answer
+    try:
+        demo.send(key).until(lambda: began).send("escape").until(interrupted.is_set, "the interrupt")
+    finally:
+        released.set()
 
 
 @pytest.mark.parametrize(

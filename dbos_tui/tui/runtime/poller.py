@@ -127,7 +127,9 @@ class Poller:
         self.wake()
 
     def wake(self) -> None:
-        if (repeat := self._repeat) and self._due and not self._job and self._is_on_screen():
+        if self._job and self._is_gone():
+            self.stop()
+        elif (repeat := self._repeat) and self._due and not self._job and self._is_on_screen():
             self.stop()
             repeat()
 

@@ -11,9 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 from weakref import WeakSet
 
-from textual.dom import DOMNode
-from textual.widget import Widget
-
 from dbos_tui.api import Database
 from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
@@ -54,8 +51,6 @@ class Preferences:
 
 
 class Polling(Protocol):
-    owner: Widget
-
     @property
     def busy(self) -> bool: ...
     def expire(self) -> None: ...
@@ -149,15 +144,9 @@ class Session:
             poller.expire()
 
     def wake(self) -> None:
-        """Something came into view: read what fell due while it was hidden."""
+        """Something came into view: read what fell due while it was hidden, and give up what has gone."""
         for poller in list(self.pollers):
             poller.wake()
-
-    def stop_within(self, screen: DOMNode) -> None:
-        """A screen that closes leaves no query running."""
-        for poller in list(self.pollers):
-            if not poller.owner.is_attached or screen in poller.owner.ancestors_with_self:
-                poller.stop()
 
     def close(self) -> None:
         if self.writing:

@@ -70,9 +70,6 @@ class FullScreen(Screen[None], inherit_bindings=False):
         self.session.wake()
         self._offer_keys()
 
-    def on_unmount(self) -> None:
-        self.session.stop_within(self)
-
     def redraw(self) -> None:
         self._offer_keys()
 
