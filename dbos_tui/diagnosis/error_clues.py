@@ -10,6 +10,7 @@ from dbos_tui.model.values import Call, Error, ErrorSummary, Value
 from dbos_tui.payloads.errors import summary_of
 from dbos_tui.payloads.tree import values_in
 from dbos_tui.sdk.built_in_steps import mismatched_step
+from dbos_tui.sdk.languages import sdk_named
 
 MOST_COMPARED = 50
 # A shorter message could turn up inside another by chance.
@@ -40,7 +41,9 @@ def _with_error(error: Stored, candidates: Sequence[Checkpoint], *, is_open: boo
         payload = payloads.decode(step.error)
         root = payloads.root_error(payload)
         # Go wraps an error by quoting it, and Python's pickles drop the cause of `raise ... from`.
-        quotable = len(root.message) >= _QUOTABLE_CHARS and (is_open or payload.language == "Go")
+        sdk = sdk_named(payload.language)
+        may_be_quoted = is_open or (sdk is not None and sdk.steps.errors_wrap_as_text)
+        quotable = len(root.message) >= _QUOTABLE_CHARS and may_be_quoted
         if payload.readable and (
             root in chain or (quotable and any(root.message in e.message for e in chain))
         ):

@@ -7,8 +7,8 @@ from dbos_tui.model import status
 from dbos_tui.model.situation import Progress, Sign, Tail, Unread, Wait
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
-from dbos_tui.sdk.languages import sdk_that_wrote
-from dbos_tui.sdk.steps import Kind, first_step_id, kind_of
+from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
+from dbos_tui.sdk.steps import Kind, kind_of
 
 
 def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unread], now: int) -> Progress:
@@ -61,7 +61,8 @@ def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
     value = payloads.decode(last.output).value
     in_seconds = isinstance(value, int | float) and value < until
     gap = last.function_id - previous.function_id if previous else None
-    if kind_of(last, previous, first_step_id("Python") if in_seconds else 0) is Kind.TIMEOUT:
+    first_id = next(each.steps.first_id for each in SDKS if each.steps.sleeps_in_seconds == in_seconds)
+    if kind_of(last, previous, first_id) is Kind.TIMEOUT:
         return Wait.MESSAGE, until
     # The IDs that a durable retry reserves hide the gap, but those releases give a real sleep a length.
     if gap is not None and gap > 2 and last.took is not None and last.took < SECOND:

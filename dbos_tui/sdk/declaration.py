@@ -14,6 +14,7 @@ class StepRules:
     first_id: int = 0
     sleeps_in_seconds: bool = False  # else a sleep records its wake time in milliseconds
     timeouts_have_length: bool = False  # the deadline row of a recv ends at the deadline, like a sleep's
+    errors_wrap_as_text: bool = False  # a workflow's error quotes a step's, with no cause to compare
     unprefixed: tuple[str, ...] = ()  # built-in steps whose names do not start with "DBOS."
 
 

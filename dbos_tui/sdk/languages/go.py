@@ -15,6 +15,7 @@ from dbos_tui.sdk.declaration import (
     RunIdRules,
     ScheduleRules,
     Sdk,
+    StepRules,
     shortest_zulu,
     zulu,
 )
@@ -32,6 +33,7 @@ GO = Sdk(
         in_process_zone=True,
     ),
     (encode.AS_GO_JSON,),
+    steps=StepRules(errors_wrap_as_text=True),
     schedules=ScheduleRules(needs_zone=True),
     queues=QueueRules(PartitionLimits.READ_BY_NEWER, obeys_partition_flag=True),  # from 1.4
     messages=MessageRules(misfit="Recv consumes it and returns an error"),
