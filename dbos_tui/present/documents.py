@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from dbos_tui.model.resources import Application, Queue, ScheduleOutlook, Version
+from dbos_tui.model.resources import Application, ScheduleOutlook
 from dbos_tui.model.results import Result
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import iso
@@ -107,19 +107,6 @@ def step_json(step: Step) -> Document:
     }
 
 
-def queue_json(queue: Queue) -> Document:
-    return {
-        "name": queue.name,
-        "application_name": queue.app,
-        "registered": queue.registered,
-        **asdict(queue.limits),
-        "enqueued": queue.enqueued,
-        "pending": queue.pending,
-        "oldest_enqueued_at": iso(queue.oldest_enqueued_at),
-        "counts_capped": queue.counts_capped,
-    }
-
-
 def schedule_json(outlook: ScheduleOutlook) -> Document:
     schedule = outlook.schedule
     return {
@@ -150,17 +137,6 @@ def application_json(application: Application) -> Document:
         "succeeded": application.succeeded,
         "failed": application.failed,
         "counted_since": iso(application.window_since),
-    }
-
-
-def version_json(marked: tuple[Version, bool]) -> Document:
-    version, latest = marked
-    return {
-        "name": version.name,
-        "application_name": version.app,
-        "latest": latest,
-        "version_timestamp": iso(version.timestamp),
-        "created_at": iso(version.created_at),
     }
 
 

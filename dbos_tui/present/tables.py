@@ -1,11 +1,11 @@
 """The columns of each listing."""
 
 from dbos_tui.model import status
-from dbos_tui.model.resources import Application, Limits, Queue, ScheduleOutlook, Version
+from dbos_tui.model.resources import Application, Limits, ScheduleOutlook
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.times import lifetime, period, span
+from dbos_tui.model.times import lifetime, period
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
-from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.units import sparkline
 
 UNCLAIMED = "(unclaimed)"
@@ -41,7 +41,7 @@ def owner_label(app: str | None) -> Toned:
     return Toned(UNCLAIMED, Tone.MUTED) if app is None else Toned(app)
 
 
-def _count(number: int, capped: bool = False, tone: Tone = Tone.PLAIN) -> Toned:
+def count_cell(number: int, capped: bool = False, tone: Tone = Tone.PLAIN) -> Toned:
     return Toned(f"{number:,}{'+' if capped else ''}", tone if number else Tone.MUTED)
 
 
@@ -93,27 +93,6 @@ def limits_in_words(limits: Limits) -> str:
     return "; ".join(filter(None, (whole, partitions))) or "none"
 
 
-def _limits(queue: Queue) -> Toned:
-    if not queue.registered:
-        return Toned("built in" if queue.name.startswith("_dbos_") else "not registered", Tone.MUTED)
-    return Toned("‖ PAUSED", Tone.WARN) if queue.paused else Toned(limits_in_words(queue.limits))
-
-
-def _oldest_wait(queue: Queue, clock: Clock) -> str:
-    since = queue.oldest_enqueued_at
-    return "" if since is None else span((clock.now - since) // 1000 * 1000 or 1000)
-
-
-QUEUE_COLUMNS: tuple[Column[Queue], ...] = (
-    Column("QUEUE", lambda q, _: q.name, least=14),
-    Column("APP", lambda q, _: owner_label(q.app) if q.registered else "", least=8, most=24),
-    Column("LIMITS", lambda q, _: _limits(q), least=14, most=80),
-    Column("ENQUEUED", lambda q, _: _count(q.enqueued, q.counts_capped), right=True),
-    Column("RUNNING", lambda q, _: _count(q.pending, q.counts_capped), right=True),
-    Column("OLDEST WAIT", _oldest_wait, right=True),
-)
-
-
 def schedule_status(outlook: ScheduleOutlook) -> Toned:
     schedule = outlook.schedule
     if schedule.status == "ACTIVE":
@@ -150,17 +129,10 @@ APPLICATION_COLUMNS: tuple[Column[Application], ...] = (
     Column("APPLICATION", lambda a, _: owner_label(a.name), least=14),
     Column("SDK", lambda a, _: ", ".join(a.languages) or Toned("unknown", Tone.MUTED), least=10),
     Column("LATEST VERSION", lambda a, _: a.latest or "", least=14, most=32, yields=2),
-    Column("IN FLIGHT", lambda a, _: _count(a.in_flight, a.in_flight_capped), right=True),
-    Column("SUCCEEDED", lambda a, _: _count(a.succeeded), right=True),
-    Column("FAILED", lambda a, _: _count(a.failed, tone=Tone.BAD), right=True),
+    Column("IN FLIGHT", lambda a, _: count_cell(a.in_flight, a.in_flight_capped), right=True),
+    Column("SUCCEEDED", lambda a, _: count_cell(a.succeeded), right=True),
+    Column("FAILED", lambda a, _: count_cell(a.failed, tone=Tone.BAD), right=True),
     Column("ACTIVITY", lambda a, _: Toned(sparkline(a.activity), Tone.BUSY), yields=1),
-)
-
-VERSION_COLUMNS: tuple[Column[tuple[Version, bool]], ...] = (
-    Column("VERSION", lambda v, _: v[0].name, least=16, most=72),
-    Column("APP", lambda v, _: owner_label(v[0].app), least=8, most=24),
-    Column("REGISTERED", lambda v, clock: clock.short(v[0].created_at)),
-    Column("", lambda v, _: Toned("★ latest" if v[1] else "", Tone.GOOD)),
 )
 
 RESULT_COLUMNS: tuple[Column[Result], ...] = (

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator
 from dbos_tui import payloads
 from dbos_tui.db.queries.applications import BUCKETS, owners_by_slice, read_census
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.model import status
 from dbos_tui.model.notes import capped, unavailable
-from dbos_tui.model.resources import Application, Sample, Version, latest_version, marked_latest
+from dbos_tui.model.resources import Application, Sample, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.times import span
-from dbos_tui.present.documents import application_json, version_json
-from dbos_tui.present.tables import APPLICATION_COLUMNS, VERSION_COLUMNS
+from dbos_tui.present.documents import application_json
+from dbos_tui.present.tables import APPLICATION_COLUMNS
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.session import Inspector
 
@@ -27,17 +26,20 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
     tallies = defaultdict(list)
     for tally in census.tallies:
         tallies[tally.app].append(tally)
+    versions = defaultdict(list)
+    for version in census.versions:
+        versions[version.app].append(version)
     found = []
     for name in sorted(census.names | {s.app for s in samples}, key=lambda name: (name is None, name)):
         activity = [0] * BUCKETS
         for tally in tallies[name]:
             activity[tally.bucket] += tally.total
-        latest = latest_version(census.versions, Scope.only(name))
+        latest = latest_version([*versions[name], *versions[None][:1]], Scope.only(name))
         found.append(
             Application(
                 name=name,
                 languages=tuple(sorted(languages[name])),
-                versions=tuple(version for version in census.versions if version.app == name),
+                versions=tuple(versions[name]),
                 latest=latest.name if latest else None,
                 in_flight=census.in_flight.get(name, 0),
                 in_flight_capped=census.in_flight_capped,
@@ -78,25 +80,11 @@ def _in_scope(inspector: Inspector, scan: bool = False, met: Iterable[Sample] = 
     return Answer(found, notes, "no application has used this database yet")
 
 
-def _versions(inspector: Inspector) -> Answer[tuple[Version, bool]]:
-    """Those in scope, newest first, each with whether it is some application's latest."""
-    inspector.db.schema.require("application_versions")
-    found = marked_latest(read_versions(inspector.db, inspector.scope), inspector.scope)
-    return Answer(found, empty="no version is registered")
-
-
 APPLICATIONS = Read(
     ("app", "list"),
     "list applications",
     _in_scope,
     Table(APPLICATION_COLUMNS, application_json),
     (Param("scan", "read every workflow, to find long idle applications", bool, for_agents=False),),
-    lists=True,
-)
-VERSIONS = Read(
-    ("app", "versions"),
-    "list versions, with the latest marked",
-    _versions,
-    Table(VERSION_COLUMNS, version_json),
     lists=True,
 )

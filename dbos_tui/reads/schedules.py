@@ -1,14 +1,18 @@
 """Schedules with what their cron text means."""
 
+from functools import lru_cache
+
 from dbos_tui import payloads
-from dbos_tui.db.queries.schedules import read_schedules
+from dbos_tui.db.queries.schedules import LAST_RUNS, read_schedules, runs_shown
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.notes import capped
 from dbos_tui.model.resources import Schedule, ScheduleOutlook
+from dbos_tui.model.words import count_of
 from dbos_tui.present.documents import schedule_json
 from dbos_tui.present.tables import SCHEDULE_COLUMNS
 from dbos_tui.reads.declaration import Answer, Read, Table
 from dbos_tui.reads.session import Inspector
-from dbos_tui.sdk.cron import Cron, describe
+from dbos_tui.sdk.cron import Cron
 
 
 def schedules(inspector: Inspector) -> list[ScheduleOutlook]:
@@ -21,21 +25,28 @@ def outlook(schedule: Schedule, now: int) -> ScheduleOutlook:
     by_runs = (payloads.language_of(run.serialization) for run in schedule.runs)
     language = (context.language if context else None) or next(filter(None, by_runs), None)
     try:
-        cron = Cron(schedule.cron, language, schedule.zone)
+        in_words, next_run, zone_is_assumed = _reading(schedule.cron, language, schedule.zone, now)
     except UsageError as error:
         return ScheduleOutlook(schedule, context, language, problem=str(error))
     return ScheduleOutlook(
-        schedule,
-        context,
-        language,
-        in_words=describe(schedule.cron, language),
-        next_run=None if schedule.paused else cron.next_after(now),
-        zone_is_assumed=cron.zone_is_assumed,
+        schedule, context, language, in_words, None if schedule.paused else next_run, zone_is_assumed
     )
 
 
+@lru_cache(maxsize=4096)
+def _reading(
+    text: str, language: str | None, zone: str | None, now: int
+) -> tuple[str | None, int | None, bool]:
+    """Where there are thousands of schedules, one for each customer, they share a few cron texts."""
+    cron = Cron(text, language, zone)
+    return cron.in_words(), cron.next_after(now), cron.zone_is_assumed
+
+
 def _answer(inspector: Inspector) -> Answer[ScheduleOutlook]:
-    return Answer(schedules(inspector), empty="there are no schedules")
+    found = schedules(inspector)
+    shown = runs_shown(len(found))
+    fewer = f"with so many schedules, each shows only its last {count_of(shown, 'run')}"
+    return Answer(found, [capped(fewer, footnote=True)] * (shown < LAST_RUNS), "there are no schedules")
 
 
 SCHEDULES = Read(

@@ -14,8 +14,8 @@ from dbos_tui.model.times import DAY
 
 WINDOW = DAY
 WINDOW_ROWS = 70_000
-UNVACUUMED_WINDOW_ROWS = 5_000  # finding the edge then costs a page for each row
 BUCKETS = 12
+MOST_OWNERS = 20_000
 SAMPLE_ROWS = 2_000
 
 
@@ -82,7 +82,11 @@ def _is_indexed(db: Connection, name: str) -> bool:
 def _select_owners(db: Connection, table_name: str) -> Sql | None:
     if not db.schema.has(table_name, "application_name"):
         return None
-    return sql("SELECT DISTINCT application_name AS app FROM {table} LIMIT 1000", table=table(table_name))
+    return sql(
+        "SELECT DISTINCT application_name AS app FROM {table} LIMIT {most}",
+        table=table(table_name),
+        most=MOST_OWNERS,
+    )
 
 
 def _select_from_statistics(db: Connection) -> Sql | None:
@@ -108,17 +112,25 @@ def _select_edge(times: Sql, rows: int) -> Sql:
 def read_census(db: Connection) -> Census:
     now = db.now()
     in_window = sql("ws.created_at >= {since}", since=now - WINDOW)
-    most = UNVACUUMED_WINDOW_ROWS if db.schema.unvacuumed else WINDOW_ROWS
-    edges = db.batch(window=_select_edge(in_window, most), sample=_select_edge(TRUE, SAMPLE_ROWS))
-    since = max([now - WINDOW, *(int(row["created_at"]) + 1 for row in edges["window"])])
+    # Before a vacuum an edge costs a page for each row up to it, so the sample's serves for the window too.
+    unvacuumed = db.schema.unvacuumed
+    edges = db.batch(
+        window=None if unvacuumed else _select_edge(in_window, WINDOW_ROWS),
+        sample=_select_edge(TRUE, SAMPLE_ROWS),
+    )
+    reached = [int(row["created_at"]) for row in edges["sample" if unvacuumed else "window"]]
+    since = max([now - WINDOW, *(edge + 1 for edge in reached)])
+    newest = sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)
+    if unvacuumed and reached:
+        newest = sql("WHERE ws.created_at >= {edge} LIMIT {rows}", edge=reached[0], rows=2 * SAMPLE_ROWS)
     found = db.batch(
         versions=select_versions(db),
         queues=_select_owners(db, "queues"),
         schedules=_select_owners(db, "workflow_schedules"),
         # Statistics can be out of date, and a table that the sample covers has no need of them.
         statistics=_select_from_statistics(db) if edges["sample"] else None,
-        samples=_select_samples(db, sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)),
         by_page=by_page(db),
+        samples=_select_samples(db, newest),
         in_flight=_select_in_flight(db),
         tallies=sql(
             """SELECT {owner} AS app, ws.status, count(*) AS total,

@@ -14,6 +14,7 @@ from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 MOST_QUEUES = 10_000
 RECENT_ROWS = 5_000
+UNVACUUMED_RECENT_ROWS = 500  # each then costs a page
 
 
 def select_queues(db: Connection, where: Sql = TRUE) -> Sql | None:
@@ -41,7 +42,7 @@ def read_queues(db: Connection, scope: Scope) -> list[Queue]:
                FROM (SELECT ws.queue_name, {scoped} AS in_scope FROM @workflow_status ws
                      ORDER BY ws.created_at DESC LIMIT {rows}) ws WHERE in_scope""",
             scoped=scoped,
-            rows=RECENT_ROWS,
+            rows=UNVACUUMED_RECENT_ROWS if db.schema.unvacuumed else RECENT_ROWS,
         ),
         by_page=by_page(db),
         # Only columns of the in-flight index, so that the table is not touched.

@@ -1,20 +1,24 @@
 """Schedules and their last runs."""
 
-from dataclasses import replace
+import json
+from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.conditions import has_no_parent, named_like_run_of
+from dbos_tui.db.dialect import like_literal
+from dbos_tui.db.queries.conditions import has_no_parent
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row
+from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row
 from dbos_tui.db.sql import Row, Sql, join, name, sql
-from dbos_tui.model.filters import Pattern
 from dbos_tui.model.resources import Schedule
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Cell, Slot
+from dbos_tui.model.workflow import Workflow
 
 MOST_SCHEDULES = 10_000
 LAST_RUNS = 8
+RUNS_IN_ALL = 8_000
+SCHEDULES_AT_ONCE = 500
 CONTEXT_BYTES = 64_000
 
 
@@ -30,7 +34,7 @@ def _select_schedules(db: Connection, where: Sql) -> Sql:
     )
 
 
-def _schedule_from_row(row: Row) -> Schedule:
+def _schedule_from_row(row: Row, runs: tuple[Workflow, ...]) -> Schedule:
     cell = Cell("workflow_schedules", "context", (("schedule_id", row["schedule_id"]),))
     return Schedule(
         name=row["schedule_name"],
@@ -44,47 +48,83 @@ def _schedule_from_row(row: Row) -> Schedule:
         zone=row.get("cron_timezone") or None,
         queue=row.get("queue_name") or None,
         automatic_backfill=bool(row.get("automatic_backfill")),
+        runs=runs,
     )
 
 
-def runs_by_id(db: Connection, schedule_name: str, *, triggered: bool) -> Sql:
-    """A schedule's ticks, or its triggered runs, as a range of the primary key.
+def _id_range(schedule_name: str, triggered: bool) -> tuple[str, str, str]:
+    """Bounds on the primary key, and a LIKE pattern that a longer name's runs do not pass.
 
     The bounds differ from the IDs first at the year, and years keep their order in every
     collation, which the character after a prefix does not.
     """
     prefix = f"sched-{schedule_name}-{'trigger-' if triggered else ''}"
+    return f"{prefix}1000", f"{prefix}3000", f"{like_literal(prefix)}____-__-__T%"
+
+
+def _within(db: Connection, low: object, high: object, like: object) -> Sql:
     return sql(
         # In COALESCE, or the planner expects so few rows to pass that it reads and sorts the whole range.
-        "ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND COALESCE({named} AND {is_root}, FALSE)",
-        low=f"{prefix}1000",
-        high=f"{prefix}3000",
-        named=named_like_run_of(db, Pattern((schedule_name,))),
+        "ws.workflow_uuid > {low} AND ws.workflow_uuid < {high}"
+        " AND COALESCE(ws.workflow_uuid LIKE {like} ESCAPE '!' AND {is_root}, FALSE)",
+        low=low,
+        high=high,
+        like=like,
         is_root=has_no_parent(db),
     )
 
 
+def runs_by_id(db: Connection, schedule_name: str, *, triggered: bool) -> Sql:
+    """A schedule's ticks, or its triggered runs, as a range of the primary key."""
+    return _within(db, *_id_range(schedule_name, triggered))
+
+
+def _select_last_runs(db: Connection, names: Sequence[str], most: int) -> Sql:
+    """Of each schedule's ticks, and of its triggered runs. `asked` is its place among the names."""
+    ranges = [
+        (place, *_id_range(each, triggered))
+        for place, each in enumerate(names)
+        for triggered in (False, True)
+    ]
+    last = sql(
+        "FROM @workflow_status ws WHERE {within} ORDER BY ws.workflow_uuid DESC LIMIT {most}",
+        within=_within(db, sql("r.low"), sql("r.high"), sql("r.pattern")),
+        most=most,
+    )
+    if db.dialect.is_postgres:
+        template = """SELECT r.asked, {columns} FROM (
+                        SELECT CAST(j ->> 0 AS int) AS asked, j ->> 1 AS low,
+                               j ->> 2 AS high, j ->> 3 AS pattern
+                        FROM jsonb_array_elements(CAST({ranges} AS jsonb)) j OFFSET 0) r
+                      CROSS JOIN LATERAL (SELECT * {last}) ws"""
+    else:
+        template = """SELECT r.asked, {columns} FROM (
+                        SELECT json_extract(value, '$[0]') AS asked, json_extract(value, '$[1]') AS low,
+                               json_extract(value, '$[2]') AS high, json_extract(value, '$[3]') AS pattern
+                        FROM json_each({ranges})) r
+                      CROSS JOIN @workflow_status ws ON ws.rowid IN (SELECT rowid {last})"""
+    return sql(
+        template,
+        columns=workflow_columns(db.schema),
+        ranges=json.dumps(ranges, ensure_ascii=False),
+        last=last,
+    )
+
+
+def runs_shown(schedules: int) -> int:
+    return max(min(LAST_RUNS, RUNS_IN_ALL // max(schedules, 1)), 1)
+
+
 def read_schedules(db: Connection, scope: Scope) -> list[Schedule]:
     rows = db.rows(_select_schedules(db, in_scope(db.schema, scope, "workflow_schedules", "s")))
-    schedules = sorted(map(_schedule_from_row, rows), key=lambda schedule: schedule.name)
-    with_runs = []
-    for batch in in_batches(schedules, 50):
-        found = db.run(
-            [
-                select_workflows(
-                    db.schema,
-                    runs_by_id(db, schedule.name, triggered=triggered),
-                    sql("ORDER BY ws.workflow_uuid DESC LIMIT {most}", most=LAST_RUNS),
-                )
-                for schedule in batch
-                for triggered in (False, True)
-            ]
-        )
-        for schedule, ticks, triggers in zip(batch, found[::2], found[1::2], strict=True):
-            runs = sorted(
-                map(workflow_from_row, ticks + triggers), key=lambda run: run.created_at, reverse=True
-            )
+    rows.sort(key=lambda row: row["schedule_name"])
+    most, schedules = runs_shown(len(rows)), []
+    for batch in in_batches(rows, SCHEDULES_AT_ONCE):
+        runs: list[list[Workflow]] = [[] for _ in batch]
+        for run in db.rows(_select_last_runs(db, [row["schedule_name"] for row in batch], most)):
+            runs[run["asked"]].append(workflow_from_row(run))
+        for row, found in zip(batch, runs, strict=True):
+            newest = sorted(found, key=lambda run: run.position, reverse=True)[:most]
             # Scoped here: in SQL, a schedule that another application runs would be read to its first run.
-            own = tuple(run for run in runs[:LAST_RUNS] if scope.includes(run.app))
-            with_runs.append(replace(schedule, runs=own))
-    return with_runs
+            schedules.append(_schedule_from_row(row, tuple(run for run in newest if scope.includes(run.app))))
+    return schedules

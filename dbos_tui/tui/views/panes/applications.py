@@ -8,19 +8,23 @@ from dbos_tui.model.filters import quote
 from dbos_tui.model.notes import NoteKind
 from dbos_tui.model.resources import Application, Sample
 from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.workforce import ExecutorLife, VersionState
 from dbos_tui.present.tables import APPLICATION_COLUMNS, owner_label
+from dbos_tui.present.workforce import VersionRow, last_seen, state_label
 from dbos_tui.reads.applications import APPLICATIONS, scan_for_applications
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.text.columns import Tone
+from dbos_tui.reads.versions import VersionsAnswer, versions_and_executors
+from dbos_tui.text.columns import Clock, Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import ResourcePane
 
-REFRESH_SECONDS = 10
+REFRESH_SECONDS, WORKFORCE_SECONDS = 15, 20  # both read every unfinished row
 Slice = tuple[list[Sample], int | None]
 
 
@@ -33,6 +37,7 @@ class ApplicationsPane(ResourcePane[Application]):
         self.poller.least_wait = REFRESH_SECONDS
         self._scanning = Poller(self, session, self._fail_to_scan, background=True)
         self._scan_note = ""
+        self._workforce = CloserLook(self, session, _workforce_of, self.redraw, WORKFORCE_SECONDS)
 
     def ask(self, db: Database) -> Answer[Application]:
         return all_applications(self.session, db)
@@ -55,24 +60,26 @@ class ApplicationsPane(ResourcePane[Application]):
         clock, notes = self.session.clock(), []
         if row.name is None:
             notes.append(Note("", "These rows name no application, so every application sees them."))
-        for version in row.versions:
-            latest = version.name == row.latest
-            notes.append(
-                Note(
-                    "★ latest" if latest else "version",
-                    f"{version.name}  registered {clock.full(version.created_at)}",
-                    Tone.GOOD if latest else Tone.PLAIN,
-                    links.Workflows(f"version:{quote(version.name)}"),
-                    version.name,
-                )
-            )
-        if not row.versions:
+        if (found := self._workforce.at(row.name)) is None:
+            return owner_label(row.name).text, [
+                *notes,
+                *(self._workforce.caveats() or [Note("", "Loading…", Tone.MUTED)]),
+            ]
+        # An unowned version matters to an application only while it is its latest.
+        versions = [each for each in found.rows if each.life.app == row.name or each.life.name == row.latest]
+        if not versions:
             hidden = any(note.kind is NoteKind.UNAVAILABLE for note in self.caveats)
             none = (
                 "No version of it could be read." if hidden else "No version is registered under this name."
             )
             notes.append(Note("", none, Tone.MUTED))
-        return owner_label(row.name).text, notes
+        drained = [each for each in versions if each.state is VersionState.DRAINED]
+        notes += (_version_note(each, clock) for each in versions if each.state is not VersionState.DRAINED)
+        executors = [each for each in found.workforce.executors if each.app == row.name]
+        executors.sort(key=lambda each: (not (each.held and each.is_silent), -each.held, each.id))
+        notes += (_executor_note(each, clock) for each in executors)
+        notes += (_version_note(each, clock) for each in drained)
+        return owner_label(row.name).text, [*notes, *self._workforce.caveats()]
 
     def selected(self) -> Selection:
         app = self.table.row
@@ -119,3 +126,34 @@ def all_applications(session: Session, db: Database) -> Answer[Application]:
 
 def _advance(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
     return slices, next(slices, ([], None))
+
+
+def _workforce_of(db: Database, app: str | None) -> VersionsAnswer:
+    db.scope = Scope.only(app)
+    return db.read(versions_and_executors)
+
+
+def _version_note(row: VersionRow, clock: Clock) -> Note:
+    life, (state, tone) = row.life, state_label(row)
+    is_leaving = life.in_flight and life.state is not VersionState.LATEST
+    parts = (
+        life.name,
+        f"{life.in_flight:,}{'+' * row.is_capped} in flight" if life.in_flight else None,
+        f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else None,
+        f"registered {clock.short(row.registered.created_at)}" if row.registered and not is_leaving else None,
+    )
+    show = links.Workflows(f"{'is:active ' if is_leaving else ''}version:{quote(life.name)}")
+    return Note(state, " · ".join(filter(None, parts)), tone, show, life.name)
+
+
+def _executor_note(life: ExecutorLife, clock: Clock) -> Note:
+    parts = (
+        f"{life.id} on {life.version}" if life.version else life.id,
+        f"holds {life.held:,}" if life.held else "holds nothing",
+        f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else "not seen at work",
+    )
+    own = f"executor:{quote(life.id)} version:{quote(life.version or '')}"
+    show = links.Workflows(f"status:pending {own}" if life.held else own)
+    return Note(
+        "executor", " · ".join(parts), Tone.WARN if life.held and life.is_silent else Tone.PLAIN, show, own
+    )

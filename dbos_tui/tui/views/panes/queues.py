@@ -1,73 +1,70 @@
-"""Pane 3: queues, their limits and how deep they are."""
+"""Pane 3: queues, how deep they are, how fast they move, and what fills the selected one."""
 
 from collections.abc import Iterable
 
 from dbos_tui.api import Database
 from dbos_tui.model.filters import quote
-from dbos_tui.model.resources import Queue
-from dbos_tui.model.workflow import INTERNAL_QUEUE
-from dbos_tui.present.tables import QUEUE_COLUMNS, limits_in_words, owner_label
+from dbos_tui.model.queue_outlook import QueueOutlook, QueueUse
+from dbos_tui.present.queues import QUEUE_COLUMNS, Fact, queue_facts
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.queues import QUEUES
+from dbos_tui.reads.queues import QUEUES, queue_use
+from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import ResourcePane
 
 REFRESH_SECONDS = 4
 
 
-class QueuesPane(ResourcePane[Queue]):
+class QueuesPane(ResourcePane[QueueOutlook]):
     ADVICE = "One appears when an application registers it or enqueues a workflow."
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "Queues", QUEUE_COLUMNS, lambda queue: queue.name)
+        super().__init__(session, "Queues", QUEUE_COLUMNS, lambda row: row.queue.name)
         self.poller.least_wait = REFRESH_SECONDS
+        self._use: CloserLook[str, Answer[QueueUse]] = CloserLook(
+            self, session, lambda db, name: db.read(queue_use, name), self.redraw, REFRESH_SECONDS
+        )
 
-    def ask(self, db: Database) -> Answer[Queue]:
+    def ask(self, db: Database) -> Answer[QueueOutlook]:
         return db.read(QUEUES)
 
-    def show_answer(self, answer: Answer[Queue]) -> None:
-        self.session.learn("queue", (queue.name for queue in answer.rows))
+    def show_answer(self, answer: Answer[QueueOutlook]) -> None:
+        self.session.learn("queue", (row.queue.name for row in answer.rows))
         super().show_answer(answer)
 
-    def open(self, row: Queue) -> None:
-        self.session.go(links.Workflows(f"queue:{quote(row.name)}"))
+    def scope_changed(self) -> None:
+        self._use.forget()
+        super().scope_changed()
 
-    def describe(self, row: Queue) -> tuple[str, Iterable[Note]]:
-        def listing(label: str, count: int, state: str) -> Note:
-            show = links.Workflows(f"queue:{quote(row.name)} status:{state}")
-            return Note(
-                label, f"{count:,}{' or more' if row.counts_capped else ''}", open=show if count else None
-            )
+    def open(self, row: QueueOutlook) -> None:
+        self.session.go(links.Workflows(f"queue:{quote(row.queue.name)}"))
 
-        limits, clock = row.limits, self.session.clock()
-        notes = [Note("Limits", "Unknown: only workflow rows name this queue.")]
-        if row.name == INTERNAL_QUEUE:
-            notes = [Note("Limits", "None. DBOS puts forks, resumed and scheduled workflows here.")]
-        if row.registered:
-            paused = "Paused: nothing starts. p resumes it."
-            notes = [
-                Note("Owner", owner_label(row.app).text),
-                Note("Limits", paused if row.paused else limits_in_words(limits)),
-                Note(
-                    "Order", "by priority, then oldest first" if limits.priority_enabled else "oldest first"
-                ),
-            ]
-        notes += [listing("Enqueued", row.enqueued, "enqueued"), listing("Running", row.pending, "pending")]
-        if row.oldest_enqueued_at is not None:
-            notes.append(Note("Oldest wait", f"since {clock.full(row.oldest_enqueued_at)}"))
-        return row.name, notes
+    def describe(self, row: QueueOutlook) -> tuple[str, Iterable[Note]]:
+        use = self._use.at(row.queue.name)
+        facts = queue_facts(row, use.only if use else None, self.session.clock())
+        paused = [Note("", "Paused: nothing starts. p resumes it.", Tone.WARN)] if row.queue.paused else []
+        return row.queue.name, [*paused, *map(_note, facts), *self._use.caveats()]
 
     def selected(self) -> Selection:
-        queue = self.table.row
-        if queue is None:
+        if self.table.row is None:
             return Selection("queue", command=("queue list",))
+        queue = self.table.row.queue
         return Selection(
             "queue",
             queue.name,
             unsuited=frozenset({"pause" if queue.paused else "resume"}),
-            command=("queue list",),
+            command=("queue get", queue.name),
             facts=[("Queue", queue.name), *((note.label, note.text) for note in self.notes.notes)],
         )
+
+
+def _note(fact: Fact) -> Note:
+    if fact.workflow_id is not None:
+        return Note(fact.label, fact.text, open=links.Workflow(fact.workflow_id), key=fact.workflow_id)
+    return Note(
+        fact.label, fact.text, open=links.Workflows(fact.filter) if fact.filter else None, key=fact.filter
+    )
