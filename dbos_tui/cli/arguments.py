@@ -15,7 +15,7 @@ from dbos_tui.model.words import nearest
 from dbos_tui.reads.catalog import MODULES, all_reads, read_named
 
 # The commands that are no reads. Start-up is mostly imports, so these load only until one is found.
-_COMMAND_MODULES = ("log", "mcp", "actions")
+_COMMAND_MODULES = ("log", "mcp", "metrics", "actions")
 _NOUNS = {
     "workflow": "list, inspect and repair workflows",
     "queue": "list, pause and edit queues",
@@ -32,7 +32,7 @@ examples:
   dbos-tui workflow retry --filter error:503 --dry-run
 
 With no command it opens the TUI, where ? lists the keys.
-exit status: 0 done, 1 not found or refused, 2 wrong usage, 3 database unreachable"""
+exit status: 0 done, 1 not found or refused, 2 wrong usage, 3 database unreachable, 4 timed out"""
 _DEFAULTS = dict.fromkeys(("db", "schema", "profile", "filter", "open", "command", "debug_log"))
 _DEFAULTS_OFF = dict.fromkeys(("read_only", "demo", "json"), False)
 _NEGATED_TERM = re.compile(rf"-(?:{'|'.join(KEYS)}):.*", re.IGNORECASE | re.DOTALL)

@@ -40,7 +40,7 @@ def last_seen(at: int | None, clock: Clock) -> str:
 VERSION_COLUMNS: tuple[Column[VersionRow], ...] = (
     Column("VERSION", lambda v, _: v.life.name, least=16, most=72),
     Column("APP", lambda v, _: owner_label(v.life.app), least=8, most=24),
-    Column("REGISTERED", lambda v, clock: clock.short(v.registered.created_at) if v.registered else "no"),
+    Column("REGISTERED", lambda v, clock: clock.short(v.registered.created_at) if v.registered else ""),
     Column("STATE", lambda v, _: state_label(v)),
     Column("IN FLIGHT", lambda v, _: count_cell(v.life.in_flight, v.is_capped), right=True),
     Column("LAST AT WORK", lambda v, clock: last_seen(v.life.last_seen, clock), right=True),

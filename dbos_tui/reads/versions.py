@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.diagnosis.facts import rough
-from dbos_tui.model.notes import Note, NoteKind, capped
+from dbos_tui.model.notes import Note, NoteKind, capped, inferred
+from dbos_tui.model.words import listed
 from dbos_tui.model.workforce import ExecutorLife, VersionState, Workforce
 from dbos_tui.present.workforce import (
     EXECUTOR_COLUMNS,
@@ -44,7 +45,13 @@ def _notes(found: Workforce, now: int) -> list[Note]:
 
 def _versions(inspector: Inspector) -> VersionsAnswer:
     inspector.db.schema.require("application_versions")
-    return versions_and_executors(inspector)
+    answer = versions_and_executors(inspector)
+    if others := [f"{row.life.name} ({row.life.in_flight:,})" for row in answer.rows if not row.registered]:
+        answer.notes.append(
+            inferred(f"unfinished work also names versions not registered here: {listed(others)}")
+        )
+    answer.rows = [row for row in answer.rows if row.registered]
+    return answer
 
 
 def _executors(inspector: Inspector) -> Answer[ExecutorLife]:

@@ -21,6 +21,8 @@ PACKAGES = {
     "javac": ("default-jdk-headless", "java-devel", "openjdk"),
     "mvn": ("maven", "maven", "maven"),
     "pgbouncer": ("pgbouncer", "pgbouncer", "pgbouncer"),
+    "prometheus": ("prometheus", "golang-github-prometheus", "prometheus"),
+    "promtool": ("prometheus", "golang-github-prometheus", "prometheus"),
     "tmux": ("tmux", "tmux", "tmux"),
     "sshd": ("openssh-server", "openssh-server", "openssh"),
     "ssh": ("openssh-client", "openssh-clients", "openssh"),

@@ -1,0 +1,90 @@
+"""Reading the metrics for one printing, or for scrapes."""
+
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from queue import SimpleQueue
+
+from prometheus_client import CollectorRegistry, generate_latest, start_http_server
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from dbos_tui.api import Database
+from dbos_tui.cli.output import print_raw, say
+from dbos_tui.model.errors import InspectorError, Refused
+from dbos_tui.present.metrics import families
+from dbos_tui.reads.metrics import gauges, reachable
+from dbos_tui.reads.problems import ProblemWatch
+
+CACHE_SECONDS = 15
+
+
+class _Source(Collector):
+    def __init__(self, read: Callable[[], Iterable[Metric]]) -> None:
+        self._read = read
+
+    def collect(self) -> Iterable[Metric]:
+        return self._read()
+
+
+def _registry(read: Callable[[], Iterable[Metric]]) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_Source(read))
+    return registry
+
+
+def print_metrics(database: Database) -> None:
+    answer = database.read(gauges, ProblemWatch())
+    print_raw([generate_latest(_registry(lambda: families(answer.rows))).decode()])
+    for note in answer.notes:
+        say(note.text)
+
+
+class _Readings:
+    """However often it is scraped, the database is read at most once in `CACHE_SECONDS`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._watch = database, ProblemWatch()
+        self._latest: list[Metric] = []
+        self._fresh_until = 0.0
+        self._said: list[str] = []
+
+    def current(self) -> list[Metric]:
+        if time.monotonic() >= self._fresh_until:
+            self._database.notice_migrations()
+            try:
+                answer = self._database.read(gauges, self._watch)
+                self._latest, troubles = families(answer.rows), [note.text for note in answer.notes]
+            except InspectorError as error:
+                self._latest, troubles = families([reachable(False)]), [str(error)]
+            self._fresh_until = time.monotonic() + CACHE_SECONDS
+            for trouble in troubles:
+                if trouble not in self._said:
+                    say(trouble)
+            self._said = troubles
+        return self._latest
+
+
+def serve_metrics(database: Database, host: str, port: int) -> None:
+    """Each scrape has a thread, and asks this one, to which the database belongs."""
+    database.now()
+    requests: SimpleQueue[Future[list[Metric]]] = SimpleQueue()
+
+    def ask() -> list[Metric]:
+        answer: Future[list[Metric]] = Future()
+        requests.put(answer)
+        return answer.result()
+
+    try:
+        server, _ = start_http_server(port, host, _registry(ask))
+    except (OSError, UnicodeError) as error:
+        raise Refused(f"cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}") from None
+    try:
+        named = f"[{host}]" if ":" in host else host
+        say(f"serving http://{named}:{server.server_port}/metrics; Ctrl+C stops")
+        readings = _Readings(database)
+        while True:
+            requests.get().set_result(readings.current())
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -1,0 +1,14 @@
+"""Figures for a monitoring system."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+Labels = tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: str
+    help: str
+    labels: tuple[str, ...]
+    values: Mapping[Labels, float]
