@@ -16,6 +16,7 @@ from dbos_tui.model.words import count_of
 from dbos_tui.present.diagnosis import HEALTHY, PROBLEM_COLUMNS, evidence_lines, how_far_back, problem_json
 from dbos_tui.present.remedies import with_commands
 from dbos_tui.reads import timetables
+from dbos_tui.reads.check import CHECK, as_check
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.facts import checking, with_locks
 from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog, why_failures_are_partial
@@ -125,7 +126,11 @@ _TABLE = Table(PROBLEM_COLUMNS, problem_json)
 
 
 def _answer(
-    inspector: Inspector, evidence: bool = False, watch: ProblemWatch | None = None, further: bool = False
+    inspector: Inspector,
+    evidence: bool = False,
+    watch: ProblemWatch | None = None,
+    further: bool = False,
+    check: bool = False,
 ) -> ProblemsAnswer:
     """A front end that asks again and again passes the same `watch`."""
     watch = watch or ProblemWatch()
@@ -134,10 +139,12 @@ def _answer(
     empty = "Nothing was found to need attention." if notes else HEALTHY
     if not found.failures.complete:
         extent = how_far_back(found.failures, Clock(inspector.now()))
-        notes.append(capped(f"read {extent}; `failures --limit` reads further"))
+        too_old = inspector.now() - (found.failures.read_back_to or 0) > inspector.thresholds.look_back
+        notes.append(capped(f"read {extent}; `failures --limit` reads further", footnote=too_old))
     text = (lambda *_: [empty]) if not found.problems else evidence_lines if evidence else None
     problems = with_commands(found.problems, inspector.reach)
-    return ProblemsAnswer(problems, notes, empty, shape=replace(_TABLE, text=text), failures=found.failures)
+    answer = ProblemsAnswer(problems, notes, empty, shape=replace(_TABLE, text=text), failures=found.failures)
+    return as_check(answer) if check else answer
 
 
 PROBLEMS = Read(
@@ -145,5 +152,5 @@ PROBLEMS = Read(
     "list what needs attention, worst first",
     _answer,
     _TABLE,
-    (Param("evidence", "also print the evidence and what would help", bool, for_agents=False),),
+    (Param("evidence", "also print the evidence and what would help", bool, for_agents=False), CHECK),
 )
