@@ -12,6 +12,10 @@ class QueueOutlook:
     rates: Rates | None  # None where they could not be measured
 
     @property
+    def name(self) -> str:
+        return self.queue.name
+
+    @property
     def drains_in(self) -> int | None:
         """Milliseconds, at the measured rates. None if it does not drain, or if that is not known."""
         queue = self.queue

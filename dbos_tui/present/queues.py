@@ -62,7 +62,7 @@ def _drains(row: QueueOutlook, clock: Clock) -> Toned:
 
 
 QUEUE_COLUMNS: tuple[Column[QueueOutlook], ...] = (
-    Column("QUEUE", lambda q, _: q.queue.name, least=14),
+    Column("QUEUE", lambda q, _: q.name, least=14),
     Column(
         "APP", lambda q, _: owner_label(q.queue.app) if q.queue.registered else "", least=8, most=24, yields=3
     ),
@@ -80,7 +80,7 @@ QUEUE_COLUMNS: tuple[Column[QueueOutlook], ...] = (
 
 def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterator[Fact]:
     """Without `use`, those that the listing knows."""
-    queue, own = row.queue, f"queue:{quote(row.queue.name)}"
+    queue, own = row.queue, f"queue:{quote(row.name)}"
     more = " or more" if queue.counts_capped else ""
     yield Fact("Limits", _rules(queue))
     yield Fact("Flow", _flow(row))

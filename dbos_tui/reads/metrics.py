@@ -97,7 +97,7 @@ def _queues(part: _Part) -> Iterator[Gauge]:
         part.gaps.append(capped("the queues are deeper than was counted"))
 
     def gauge(name: str, meaning: str, value: Callable[[QueueOutlook], float | None]) -> Gauge:
-        values = ((row.queue.name, value(row)) for row in rows)
+        values = ((row.name, value(row)) for row in rows)
         known: dict[Labels, float] = {(queue,): each for queue, each in values if each is not None}
         return Gauge(f"dbos_queue_{name}", meaning, ("queue",), known)
 

@@ -78,7 +78,7 @@ def _holders(rows: Sequence[Row]) -> list[Holders]:
 
 def _get(inspector: Inspector, name: str) -> Answer[tuple[QueueOutlook, QueueUse]]:
     listing = _list(inspector)
-    known = {row.queue.name: row for row in listing.rows}
+    known = {row.name: row for row in listing.rows}
     if name not in known:
         guess = nearest(name, known, 0.6)
         raise NotFound(

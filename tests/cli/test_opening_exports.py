@@ -54,13 +54,15 @@ def test_every_read_answers_and_the_file_is_untouched(cli, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     before = RELEASED.read_bytes()
     given = {"ID": "parent-2", "FILE": "again.json", "VERSION": "v1", "FILTER": "status:error"}
+    given["QUEUE"] = "payments"
     for read in all_reads():
         words = list(read.words)
         for param in (each for each in read.params if each.required):
             words += [*([] if param.positional else [f"--{param.name}"]), given[param.metavar or "FILTER"]]
         if read.for_agents or read.name == "workflow export":
             result = cli("--db", RELEASED, *words)
-            assert result.status == 0, (read.name, result.err)
+            is_absent = read.name == "queue get"  # none of its workflows is on a queue
+            assert result.status == int(is_absent), (read.name, result.err)
             assert "newer DBOS" not in result.err and "grant" not in result.err
     assert RELEASED.read_bytes() == before
     assert json.loads(Path("again.json").read_text())["workflow_id"] == "parent-2"

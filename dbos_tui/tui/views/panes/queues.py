@@ -23,7 +23,7 @@ class QueuesPane(ResourcePane[QueueOutlook]):
     ADVICE = "One appears when an application registers it or enqueues a workflow."
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "Queues", QUEUE_COLUMNS, lambda row: row.queue.name)
+        super().__init__(session, "Queues", QUEUE_COLUMNS, lambda row: row.name)
         self.poller.least_wait = REFRESH_SECONDS
         self._use: CloserLook[str, Answer[QueueUse]] = CloserLook(
             self, session, lambda db, name: db.read(queue_use, name), self.redraw, REFRESH_SECONDS
@@ -33,7 +33,7 @@ class QueuesPane(ResourcePane[QueueOutlook]):
         return db.read(QUEUES)
 
     def show_answer(self, answer: Answer[QueueOutlook]) -> None:
-        self.session.learn("queue", (row.queue.name for row in answer.rows))
+        self.session.learn("queue", (row.name for row in answer.rows))
         super().show_answer(answer)
 
     def scope_changed(self) -> None:
@@ -41,13 +41,13 @@ class QueuesPane(ResourcePane[QueueOutlook]):
         super().scope_changed()
 
     def open(self, row: QueueOutlook) -> None:
-        self.session.go(links.Workflows(f"queue:{quote(row.queue.name)}"))
+        self.session.go(links.Workflows(f"queue:{quote(row.name)}"))
 
     def describe(self, row: QueueOutlook) -> tuple[str, Iterable[Note]]:
-        use = self._use.at(row.queue.name)
+        use = self._use.at(row.name)
         facts = queue_facts(row, use.only if use else None, self.session.clock())
         paused = [Note("", "Paused: nothing starts. p resumes it.", Tone.WARN)] if row.queue.paused else []
-        return row.queue.name, [*paused, *map(_note, facts), *self._use.caveats()]
+        return row.name, [*paused, *map(_note, facts), *self._use.caveats()]
 
     def selected(self) -> Selection:
         if self.table.row is None:
