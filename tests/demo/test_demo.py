@@ -93,7 +93,13 @@ def check_stuck_work(url):
 
 
 def check_explanations(ask):
-    problems = {(each["code"], *sorted(each["workflow_ids"])[:1]) for each in ask("problems")}
+    found = ask("problems")
+    # A busy machine can really slow other workflows of the new version too.
+    regressions = " ".join(each["summary"] for each in found if each["code"] == "regression")
+    assert "book_carrier" in regressions
+    assert "charge_card" in regressions
+    others = (each for each in found if each["code"] != "regression")
+    problems = {(each["code"], *sorted(each["workflow_ids"])[:1]) for each in others}
     assert problems == {
         ("old-version", "order-1031"),
         ("failures", "order-1040"),

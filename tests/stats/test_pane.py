@@ -40,6 +40,11 @@ def test_from_a_name_to_its_slowest_step_and_back(empty, cli):
         tui.press("escape", "5").see("input.currency = JPY: 100% of these")
 
 
+def test_steps_that_were_seen_complete_the_filter(empty):
+    with Tui(shop(empty).url) as tui:
+        tui.see("charge").press("/").type("step:ch").press("tab", "enter").see("╭─ step:charge ")
+
+
 def test_hostile_text_in_every_grouping(hostile):
     with Tui(hostile("sqlite").url) as tui:
         tui.press("6").filter("since:52w")

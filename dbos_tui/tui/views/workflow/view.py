@@ -119,6 +119,8 @@ class WorkflowView(Widget, Selecting):
     def _show(self, inspection: Inspection) -> None:
         before, self.inspection = self.inspection, inspection
         workflow = inspection.workflow
+        self._session.learn("step", (step.name for step in inspection.steps))
+        self._session.learn("event", (event.key for event in inspection.detail.events))
         self._poller.least_wait = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
         if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
             self._verdict = ASKING_WHY
