@@ -15,7 +15,7 @@ from dbos_tui.model.words import nearest
 from dbos_tui.reads.catalog import MODULES, all_reads, read_named
 
 # The commands that are no reads. Start-up is mostly imports, so these load only until one is found.
-_COMMAND_MODULES = ("log", "mcp", "metrics", "actions")
+_COMMAND_MODULES = ("log", "mcp", "completion", "metrics", "actions")
 _NOUNS = {
     "workflow": "list, inspect and repair workflows",
     "queue": "list, pause and edit queues",

@@ -2,13 +2,14 @@
 
 import errno
 import io
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from functools import partial
 
 from dbos_tui.api import Database
-from dbos_tui.cli.arguments import parse_arguments
+from dbos_tui.cli.arguments import build_parser, parse_arguments
 from dbos_tui.cli.command import Call, Command, LocalCommand
 from dbos_tui.cli.output import discard, progress, say
 from dbos_tui.config.choice import choose_connection
@@ -19,6 +20,10 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        from dbos_tui.cli.completion import complete
+
+        complete(build_parser(["--help"]))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     status = 0
@@ -95,5 +100,9 @@ def _run(command: Command, arguments: Namespace) -> int:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     # JSON leaves its last line open, and the progress would write over it.
     shows = partial(progress, shown=not (arguments.json and sys.stdout.isatty()))
-    with Database(connection, config.filters, purpose="command", progress=shows) as database:
+    database = Database(connection, config.filters, purpose="command", progress=shows)
+    with database, connection.naming_its_origin():
+        if warning := connection.warning:
+            database.now()  # if it cannot be reached, the error says this too
+            say(warning)
         return command.run(Call(arguments, database)) or 0

@@ -32,8 +32,9 @@ def run_tui(arguments: Namespace) -> int:
         connection = _connection(arguments, config, cleanup)
         db = Database(connection, config.filters) if connection else None
         if db:
-            db.now()
-            db.why_closed()  # reading the catalog is what finds a database without DBOS tables
+            with db.connection.naming_its_origin():
+                db.now()
+                db.why_closed()  # reading the catalog is what finds a database without DBOS tables
         text = arguments.filter or ""
         query = db.filter(text) if db else parse_filter(text, config.filters)
         if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -1,15 +1,15 @@
 """Decide which database to open, from flags, profiles, the environment and the current folder."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dbos_tui.config.file import Config, Profile, suggestion
 from dbos_tui.db.urls import parse_target
-from dbos_tui.model.errors import UsageError
-from dbos_tui.model.target import PostgresTarget, Target
+from dbos_tui.model.errors import Unreachable, UsageError
+from dbos_tui.model.target import PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 
 URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
@@ -25,6 +25,22 @@ class ConnectionChoice:
     color: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS
     overrides: tuple[str, ...] = ()  # the options that replaced parts of the profile, without a password
+    origin: str | None = None  # where its URL came from, if that was not typed
+    caveat: str | None = None  # why it may be another database than was meant
+
+    @property
+    def warning(self) -> str | None:
+        return self.caveat and f"opening {self.target.label}, from {self.origin}; {self.caveat}"
+
+    @contextmanager
+    def naming_its_origin(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable as error:
+            if self.origin is None:
+                raise
+            source = "; ".join(filter(None, (f"This database comes from {self.origin}", self.caveat)))
+            raise Unreachable(f"{str(error).removesuffix('.')}. {source}.") from None
 
 
 def choose_connection(
@@ -39,9 +55,11 @@ def choose_connection(
     """None means that there are several profiles and nothing picks one."""
     reason = "started with --read-only" if read_only else None
     if profile is None:
-        target = _target_of_surroundings(config, schema) if db is None else _named_target(config, db, schema)
-        if target:
-            return ConnectionChoice(target, tuple(apps or ()), reason, thresholds=config.thresholds)
+        found = _nearby(config, schema) if db is None else ConnectionChoice(_named_target(config, db, schema))
+        if found:
+            return replace(
+                found, apps=tuple(apps or ()), read_only_reason=reason, thresholds=config.thresholds
+            )
     chosen = _choose_profile(config, profile)
     if chosen is None:
         return None
@@ -52,8 +70,16 @@ def choose_connection(
         *(() if db is None else ("--db", target.address)),
         *(() if schema is None else (f"--schema={schema}",)),
     )
+    origin = f"the profile {chosen.name}" if db is None else None
     return ConnectionChoice(
-        target, tuple(apps or chosen.apps), reason, chosen.name, chosen.color, chosen.thresholds, overrides
+        target,
+        tuple(apps or chosen.apps),
+        reason,
+        chosen.name,
+        chosen.color,
+        chosen.thresholds,
+        overrides,
+        origin,
     )
 
 
@@ -64,31 +90,45 @@ def _named_target(config: Config, url: str, schema: str | None) -> Target:
         return target
     for profile in (None, *config.profiles.values()):
         with suppress(UsageError):
-            known = (
-                _profile_target(config, profile, None, None)
-                if profile
-                else _target_of_surroundings(config, None)
-            )
+            nearby = None if profile else _nearby(config, None)
+            known = _profile_target(config, profile, None, None) if profile else nearby and nearby.target
             if isinstance(known, PostgresTarget) and known.address == target.address:
                 return replace(target, options={**known.options, **target.options})
     return target
 
 
-def _target_of_surroundings(config: Config, schema: str | None) -> Target | None:
-    """Java's variable ranks below everything, profiles included."""
-    if target := _target_in(URL_VARIABLE, schema):
-        return target
-    from dbos_tui.config.project import project_target  # it loads the SDKs, which --db can do without
+def _nearby(config: Config, schema: str | None) -> ConnectionChoice | None:
+    """What the environment and the folder name. Java's variable and .env rank below profiles too."""
+    from dbos_tui.config.project import Project  # it loads the SDKs, which --db can do without
+    from dbos_tui.config.variables import DOTENV_FILE, Variables
 
-    return project_target(Path(), schema) or (None if config.profiles else _target_in(JDBC_VARIABLE, schema))
+    def named_by(variable: str, *, in_file: bool = False) -> ConnectionChoice | None:
+        url = ((Variables(Path()).in_file if in_file else os.environ).get(variable) or "").strip()
+        origin = f"{variable} in {DOTENV_FILE}" if in_file else variable
+        try:
+            found = ConnectionChoice(parse_target(url, schema), origin=origin) if url else None
+        except UsageError as error:
+            raise UsageError(f"{origin}: {error}") from None
+        if found is None or schema is not None or not isinstance(found.target, PostgresTarget):
+            return found
+        try:
+            project = Project.in_folder(Path())
+            return replace(found, target=parse_target(url, project.schema() if project else None))
+        except UsageError as error:
+            return replace(
+                found, caveat=f"the default schema is assumed, because of {str(error).rstrip('.')}"
+            )
 
-
-def _target_in(variable: str, schema: str | None) -> Target | None:
-    url = os.environ.get(variable, "").strip()
-    try:
-        return parse_target(url, schema) if url else None
-    except UsageError as error:
-        raise UsageError(f"{variable}: {error}") from None
+    if found := named_by(URL_VARIABLE):
+        return found
+    if project := Project.in_folder(Path()):
+        target = project.target(schema)
+        is_absent = (
+            not project.names_database and isinstance(target, SqliteTarget) and not target.path.exists()
+        )
+        found = named_by(URL_VARIABLE, in_file=True) if is_absent and not config.profiles else None
+        return found or ConnectionChoice(target, origin=project.origin, caveat=project.unset_in_words)
+    return None if config.profiles else named_by(JDBC_VARIABLE) or named_by(URL_VARIABLE, in_file=True)
 
 
 def _choose_profile(config: Config, name: str | None) -> Profile | None:

@@ -3,57 +3,126 @@
 import json
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 from dbos_tui.config.files import VARIABLE, read_settings_file
+from dbos_tui.config.variables import DOTENV_FILE, Variables
 from dbos_tui.db.urls import parse_target, with_database
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import PostgresTarget, Target
+from dbos_tui.model.words import listed
 from dbos_tui.sdk.declaration import DefaultDatabase
 from dbos_tui.sdk.languages import SDKS
 
 PROJECT_FILE = "dbos-config.yaml"
 
 _GO_VARIABLE = re.compile(VARIABLE.pattern + r"|\$(\w+)")
+# What the environment leaves unset is filled in after parsing, so that only the variables in use matter.
+_DEFERRED = re.compile("\ue000([^\ue001]*)\ue001")
 _PROJECTS = sorted((sdk.project for sdk in SDKS if sdk.project), key=lambda rules: -rules.precedence)
+# The keys of the `database:` block of early releases, by libpq's names for them.
+_BLOCK_KEYS = {"host": "hostname", "port": "port", "user": "username", "password": "password"}
+_SERVER_DEFAULTS = {"host": "localhost", "port": "5432", "user": "postgres", "password": "dbos"}
 
 
-def project_target(folder: Path, schema: str | None) -> Target | None:
-    """None when the folder has no dbos-config.yaml."""
-    path = folder / PROJECT_FILE
-    text = read_settings_file(path)
-    if text is None:
-        return None
-    try:
-        return _target(text, folder, schema)
-    except UsageError as error:
-        raise UsageError(f"{PROJECT_FILE}: {error}") from None
+class Project:
+    """A folder's dbos-config.yaml."""
 
+    def __init__(self, folder: Path, text: str) -> None:
+        self._folder, self._source = folder, text
+        self.variables = Variables(folder)
+        self.names_database = True  # False once `target` has had to use the SDK's default
 
-def _target(text: str, folder: Path, schema: str | None) -> Target:
-    document = _parse(_expand(VARIABLE, text))
-    default = _default_database(document, folder)
-    if schema is None:
-        schema = _text(document, "system_database_schema_name") or None
-    if url := _text(document, "system_database_url"):
-        return parse_target(url, schema, folder)
-    if default is DefaultDatabase.DATABASE_URL:
-        # Go expands each value after parsing, and $VAR as well as ${VAR}.
-        url = _expand(_GO_VARIABLE, _text(_parse(text), "database_url"))
-        if not url:
+    @classmethod
+    def in_folder(cls, folder: Path) -> Self | None:
+        text = read_settings_file(folder / PROJECT_FILE)
+        return None if text is None else cls(folder, text)
+
+    @property
+    def origin(self) -> str:
+        filled = self.variables.from_file
+        origin = PROJECT_FILE if self.names_database else f"the SDK's default for {PROJECT_FILE}"
+        return f"{origin}, with {listed(filled)} from {DOTENV_FILE}" if filled else origin
+
+    @property
+    def unset_in_words(self) -> str | None:
+        unset = self.variables.unset
+        verb = "is" if len(unset) == 1 else "are"
+        return f"{listed(unset)} {verb} not set, in the environment or in {DOTENV_FILE}" if unset else None
+
+    def schema(self) -> str | None:
+        with self._naming_the_file():
+            return self._text("system_database_schema_name") or None
+
+    def target(self, schema: str | None) -> Target:
+        schema = self.schema() if schema is None else schema
+        with self._naming_the_file():
+            return self._target(schema)
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except UsageError as error:
+            unset = f" {self.unset_in_words}." if self.variables.unset else ""
+            raise UsageError(f"{PROJECT_FILE}: {error}{unset}") from None
+
+    @cached_property
+    def _document(self) -> dict[Any, Any]:
+        return _parse(
+            VARIABLE.sub(lambda match: os.environ.get(match[1], f"\ue000{match[1]}\ue001"), self._source)
+        )
+
+    def _text(self, key: str, within: dict[Any, Any] | None = None) -> str:
+        text = _text(self._document if within is None else within, key)
+        return _DEFERRED.sub(lambda match: self.variables.value_of(match[1]), text).strip()
+
+    def _target(self, schema: str | None) -> Target:
+        folder, default = self._folder, _default_database(self._text("language"), self._folder)
+        if url := self._text("system_database_url"):
+            return parse_target(url, schema, folder)
+        if default is DefaultDatabase.DATABASE_URL:
+            # Go expands each value after parsing, and $VAR as well as ${VAR}.
+            written = _text(_parse(self._source), "database_url")
+            if url := _GO_VARIABLE.sub(lambda match: self.variables.value_of(match[1] or match[2]), written):
+                return parse_target(url, schema, folder)
             raise UsageError("database_url is empty, and Go has no default; set it, or pass --db URL.")
-        return parse_target(url, schema, folder)
-    if url := _text(document, "database_url"):
-        return _beside(parse_target(url, schema, folder))
-    if default is DefaultDatabase.LOCAL_POSTGRES:
-        return parse_target(_typescript_default(_text(document, "name") or _package_name(folder)), schema)
-    return parse_target(f"./{_database_name(_text(document, 'name'))}.sqlite", schema, folder)
+        block = self._database_block()
+        if url := self._text("database_url"):
+            return _beside(parse_target(url, schema, folder), self._text("sys_db_name", block))
+        self.names_database = bool(block)
+        if block or default is DefaultDatabase.LOCAL_POSTGRES:
+            return parse_target(self._url_from_parts(block), schema)
+        return parse_target(f"./{_database_name(self._text('name'))}.sqlite", schema, folder)
 
+    def _database_block(self) -> dict[str, str]:
+        """Empty unless it is about connecting: it may hold only the commands that migrate."""
+        block = self._document.get("database")
+        given = {k: str(v) for k, v in block.items() if v is not None} if isinstance(block, dict) else {}
+        return given if given.keys() & {*_BLOCK_KEYS.values(), "app_db_name", "sys_db_name"} else {}
 
-def _expand(variable: re.Pattern[str], text: str) -> str:
-    return variable.sub(lambda match: os.environ.get(match[1] or match[2], ""), text)
+    def _url_from_parts(self, block: dict[str, str]) -> str:
+        options = {
+            key: self._text(_BLOCK_KEYS[key], block) or os.environ.get(f"PG{key.upper()}") or default
+            for key, default in _SERVER_DEFAULTS.items()
+        }
+        if authority := self._text("ssl_ca", block):
+            options |= {"sslmode": "verify-full", "sslrootcert": str(self._folder / authority)}
+        elif self._text("ssl", block).lower() == "true":
+            options["sslmode"] = "require"
+        options["dbname"] = (
+            self._text("sys_db_name", block) or f"{self._application_database(block)}_dbos_sys"
+        )
+        return "postgresql://?" + urlencode(options, errors="replace", quote_via=quote)
+
+    def _application_database(self, block: dict[str, str]) -> str:
+        named = self._text("app_db_name", block)
+        return named or _database_name(self._text("name") or _package_name(self._folder))
 
 
 def _parse(text: str) -> dict[Any, Any]:
@@ -87,19 +156,19 @@ def _text(document: dict[Any, Any], key: str) -> str:
     return (value or "").strip()
 
 
-def _default_database(document: dict[Any, Any], folder: Path) -> DefaultDatabase:
-    declared = [rules for rules in _PROJECTS if _text(document, "language").lower() in rules.spellings]
+def _default_database(language: str, folder: Path) -> DefaultDatabase:
+    declared = [rules for rules in _PROJECTS if language.lower() in rules.spellings]
     marked = [rules for rules in _PROJECTS if any(os.path.exists(folder / f) for f in rules.marker_files)]
     return next((rules.default_database for rules in declared + marked), DefaultDatabase.SQLITE_FILE)
 
 
-def _beside(application_database: Target) -> Target:
+def _beside(application_database: Target, name: str) -> Target:
     """Older Python and TypeScript releases name the system database after the application's own."""
     if not isinstance(application_database, PostgresTarget):
         return application_database
-    if "dbname" not in application_database.options:
+    if not name and "dbname" not in application_database.options:
         raise UsageError("database_url names no database; add one, or pass --db URL.")
-    return with_database(application_database, application_database.options["dbname"] + "_dbos_sys")
+    return with_database(application_database, name or application_database.options["dbname"] + "_dbos_sys")
 
 
 def _database_name(application: str) -> str:
@@ -115,10 +184,3 @@ def _package_name(folder: Path) -> str:
     except (ValueError, RecursionError):
         raise UsageError("name is not set, and package.json is not valid JSON.") from None
     return _text(package, "name") if isinstance(package, dict) else ""
-
-
-def _typescript_default(application: str) -> str:
-    defaults = {"host": "localhost", "port": "5432", "user": "postgres", "password": "dbos"}
-    options = {key: os.environ.get(f"PG{key.upper()}") or value for key, value in defaults.items()}
-    options["dbname"] = _database_name(application) + "_dbos_sys"
-    return "postgresql://?" + urlencode(options, errors="replace", quote_via=quote)

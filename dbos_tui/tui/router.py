@@ -44,6 +44,8 @@ class Router:
         self.session = Session(connection, self._preferences, self._shell, db, self._fixed_clock)
         self.main = MainScreen(self.session, query)
         self._shell.open(self.main)
+        if connection.warning:
+            self.session.warn(connection.warning)
         if workflow_id is not None:
             self.follow(links.Workflow(workflow_id))
 

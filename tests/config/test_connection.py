@@ -77,3 +77,26 @@ def test_the_jdbc_variable_ranks_last(write_config, monkeypatch):
     assert choose().profile == "local"
     write_config(LOCAL + PROD)
     assert choose() is None
+
+
+def test_the_variable_in_dotenv_is_the_last_resort_and_fills_no_profile(write_config, monkeypatch):
+    Path(".env").write_text("DBOS_SYSTEM_DATABASE_URL=postgres://file/shop\nPROD_PASSWORD=hunter2")
+    assert (choose().target.label, choose().origin) == ("file/shop", "DBOS_SYSTEM_DATABASE_URL in .env")
+    monkeypatch.setenv("DBOS_SYSTEM_JDBC_URL", "jdbc:postgresql://java/ledger")
+    assert choose().target.label == "java/ledger"
+    Path("dbos-config.yaml").write_text("name: shop")
+    assert choose().target.label == "file/shop"
+    Path("shop.sqlite").touch()
+    assert choose().target.label == "shop.sqlite"
+    Path("dbos-config.yaml").unlink()
+    write_config(PROD)
+    with pytest.raises(UsageError, match=r"Profile prod.*PROD_PASSWORD"):
+        choose()
+
+
+def test_the_files_schema_holds_for_a_url_from_the_environment(monkeypatch):
+    monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", "postgres://env/shop")
+    Path("dbos-config.yaml").write_text("system_database_schema_name: flows")
+    assert (choose().target.schema, choose(schema="other").target.schema) == ("flows", "other")
+    Path("dbos-config.yaml").write_text("a: b: c")
+    assert "default schema is assumed, because of dbos-config.yaml: not valid YAML" in choose().warning

@@ -147,7 +147,7 @@ def _cannot_rewrite(advice: str, steps: list[Checkpoint]) -> Skip:
 
 def _doubt(ending: Ending) -> Skip | None:
     restart = ending.restart
-    if restart.at is None or restart.basis is Basis.CHOSEN:
+    if restart.at is None or restart.basis in (Basis.CHOSEN, Basis.RETURNED_ERROR):
         return None
     step = f"step {restart.at.function_id} {restart.at.name}"
     if restart.basis is Basis.SETTLED:
