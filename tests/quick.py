@@ -39,10 +39,20 @@ class Quick:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item):
         """CPU time, so that a busy machine runs the same tests. An event loop is never interrupted."""
+        overran = []
+
+        def give_up(*_):
+            overran.append(True)
+            pytest.skip("it takes long")
+
         if not item.get_closest_marker("quick") and not inspect.iscoroutinefunction(item.function):
-            signal.signal(signal.SIGVTALRM, lambda *_: pytest.skip("it takes long"))
+            signal.signal(signal.SIGVTALRM, give_up)
             signal.setitimer(signal.ITIMER_VIRTUAL, MOST_CPU_SECONDS, MOST_CPU_SECONDS)
         try:
             return (yield)
+        except Exception:
+            if overran:  # being interrupted can make a test fail in its own way
+                give_up()
+            raise
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -8,7 +8,7 @@ CASES = [(scene, size) for scene in SCENES for size in scene.sizes]
 
 
 def case(scene, size):
-    marks = [pytest.mark.quick] if scene.picture and size == LARGE else []
+    marks = [pytest.mark.quick] if scene.name in ("workflows", "problems") and size == LARGE else []
     return pytest.param(scene, size, id=scene.snapshot(size).stem, marks=marks)
 
 
