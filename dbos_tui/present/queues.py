@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from math import inf
 from typing import NamedTuple
 
 from dbos_tui.diagnosis.facts import rough
@@ -152,7 +153,8 @@ def queue_json(row: QueueOutlook) -> Document:
         "name": queue.name,
         "application_name": queue.app,
         "registered": queue.registered,
-        **asdict(queue.limits),
+        # JSON has no such number, and null would mean no limit.
+        **{name: "Infinity" if value == inf else value for name, value in asdict(queue.limits).items()},
         "enqueued": queue.enqueued,
         "pending": queue.pending,
         "oldest_enqueued_at": iso(queue.oldest_enqueued_at),

@@ -69,6 +69,8 @@ def test_an_endless_rate_period_is_shown_and_explained(empty_db):
     assert empty_db.status(job) == "ENQUEUED"
     operator, scene = Operator(empty_db), Scene(empty_db)
     assert "1 per endless period" in operator.run("queue list").out
+    (once, *_) = json.loads(operator.run("queue list --json").out, parse_constant=pytest.fail)
+    assert (once["rate_limit_max"], once["rate_limit_period_sec"]) == (1, "Infinity")
     assert "endless period" in scene.why(job).sentence
     assert scene.trouble(10) == [("rate-limited", job)]
     for command in ("pause once", "resume once", "set once --rate-limit 1/60"):
