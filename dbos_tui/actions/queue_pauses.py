@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbos_tui.actions.log import LogEntry, read_log
-from dbos_tui.actions.queue_limits import RATE, Limit
+from dbos_tui.actions.queue_limits import CONCURRENCY, RATE, Limit
 from dbos_tui.db.sql import Row
 from dbos_tui.model.results import Outcome
 
@@ -29,9 +29,10 @@ class Pause:
     may_be_old: bool  # someone else has changed the queue since
 
     @property
-    def ended_by(self) -> str | None:
-        """The option of `queue set` that made it, and so ends it."""
-        return None if self.entry.action == "queue pause" else self.entry.logged.get(ZEROED, RATE.option)
+    def ended_by(self) -> str:
+        """The option of `queue set` that made it, and so ends it. Scripts end a pause with --concurrency."""
+        usual = CONCURRENCY if self.entry.action == "queue pause" else RATE
+        return str(self.entry.logged.get(ZEROED, usual.option))
 
 
 def pausing(queue: Row) -> dict[str, Any]:

@@ -114,7 +114,7 @@ def _rules(queue: Queue) -> str:
             return "None. DBOS puts forks, resumed and scheduled workflows here."
         return "Unknown: only workflow rows name this queue."
     limits = "paused" if queue.paused else limits_in_words(queue.limits)
-    order = "by priority, then oldest first" if queue.limits.priority_enabled else "oldest first"
+    order = "by priority, then oldest first"  # whatever priority_enabled says
     return f"{limits} · {order} · {f'owned by {queue.app}' if queue.app else 'unclaimed'}"
 
 

@@ -40,11 +40,18 @@ def test_a_pause_keeps_the_period_and_resuming_restores_the_limit(shared_db, rat
 def test_limits_edited_during_a_pause_wait_for_the_resume(operator, rate, after):
     operator.does("queue set payments --rate-limit 5/1m")
     operator.does("queue pause payments")
-    for option in ("--concurrency 4", f"--rate-limit {rate}"):
+    for option in ("--worker-concurrency 1", f"--rate-limit {rate}"):
         assert "It stays paused." in operator.does(f"queue set payments {option}")["warnings"]
         assert limits(operator)[1] == 0
     operator.does("queue resume payments")
-    assert limits(operator) == (4, *after)
+    assert limits(operator) == (1, *after)
+
+
+def test_setting_a_concurrency_ends_a_pause(operator):
+    operator.does("queue set payments --rate-limit 5/1m")
+    operator.does("queue pause payments")
+    assert "This resumes the queue." in operator.does("queue set payments --concurrency 4")["warnings"]
+    assert limits(operator) == (4, 5, 60)
 
 
 @pytest.mark.parametrize(
