@@ -39,6 +39,7 @@ def print_raw(chunks: Iterable[str]) -> None:
             sys.stdout.write(safe_block(chunk))
         else:
             sys.stdout.buffer.write(chunk.encode())
+        sys.stdout.flush()
 
 
 def print_json(document: object) -> None:

@@ -22,6 +22,10 @@ class Figures:
     failed_activity: tuple[int, ...] = ()
     p50_trend_ms: tuple[int | None, ...] = ()
     sampled: bool = False
+    input_tokens: int | None = None  # None where no call to a model was found
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    tokens_sampled: bool = False
 
     @property
     def failure_rate(self) -> float | None:

@@ -10,7 +10,10 @@ from dbos_tui.present.documents import PayloadDocument
 LEFT_OUT = "<left out>"
 
 # The next question needs these exactly, even an ID such as reset-token:42.
-_IDENTIFIERS = re.compile(r"(\w+_)?(ids?|uuid|name)|targets?|children|forks|forked_from|filter|command")
+# A report's Markdown is masked piece by piece: masking it whole could swallow a fence.
+_IDENTIFIERS = re.compile(
+    r"(\w+_)?(ids?|uuid|name)|targets?|children|forks|forked_from|filter|command|markdown"
+)
 
 
 def redacted(document: Any, value_keys: Collection[str] = (), *, values: bool = True) -> Any:

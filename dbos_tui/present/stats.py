@@ -8,7 +8,7 @@ from dbos_tui.model.times import lifetime, span
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.present.tables import UNCLAIMED
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
-from dbos_tui.text.units import sparkline
+from dbos_tui.text.units import dollars, sparkline
 
 # What each column shows, by its name in `Figures`.
 FIGURES = {
@@ -94,7 +94,14 @@ def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow],
         lambda row, _: Toned(sparkline(row.figures.activity), Tone.BUSY),
         yields=3 if compares else 1,
     )
-    return (*columns, activity)
+    tokens: Column[StatsRow] = Column("TOKENS", lambda row, _: _tokens(row.figures), right=True, yields=1)
+    return (*columns, tokens, activity)
+
+
+def _tokens(figures: Figures) -> str:
+    if figures.input_tokens is None:
+        return ""
+    return f"{'~' * figures.tokens_sampled}{figures.input_tokens + (figures.output_tokens or 0):,}"
 
 
 def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
@@ -119,6 +126,10 @@ def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
         yield "p50_ms", "Took", f"{trend}  {took}"
     if figures.queued_p50_ms is not None:
         yield "queued_p50_ms", "Queued", f"median {text('queued_p50_ms')}, P95 {text('queued_p95_ms')}"
+    if figures.input_tokens is not None:
+        cost = "" if figures.cost_usd is None else f", {dollars(figures.cost_usd)} where a cost is stored"
+        counts = f"{figures.input_tokens:,} in, {figures.output_tokens:,} out{cost}"
+        yield "count", "Tokens", f"{'about ' * figures.tokens_sampled}{counts}"
     if figures.unfinished:
         yield (
             "unfinished",

@@ -10,6 +10,8 @@ MODULES = {
     "workflow get": "workflow",
     "workflow steps": "steps",
     "workflow why": "why",
+    "workflow transcript": "transcript",
+    "workflow report": "report",
     "workflow diff": "diff",
     "workflow export": "export",
     "queue list": "queues",

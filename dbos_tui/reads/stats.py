@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from dbos_tui.db.queries.figures import may_have_steps, own_steps, run_columns, step_owner_columns
@@ -23,6 +23,7 @@ from dbos_tui.present.stats import stats_columns, stats_json
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.populations import Population, baseline_for
 from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.tokens import TokenCount
 from dbos_tui.reads.workflows import NO_FILTER
 from dbos_tui.sdk.steps import only_waits
 
@@ -32,6 +33,7 @@ MOST_STEPS = 200_000
 OWNERS_AT_ONCE = 200
 MOST_KEYS = 1_000
 SLOWEST_SHOWN = 200
+WITH_TOKENS = ("name", "version")
 
 
 def with_period(query: Filter, now: int) -> Filter:
@@ -53,6 +55,7 @@ class _Reading:
     by: str
     sampled: bool = False
     notes: list[Note] = field(default_factory=list)
+    tokens: TokenCount = field(default_factory=TokenCount)
 
     def __post_init__(self) -> None:
         db = self.inspector.db
@@ -71,6 +74,10 @@ class _Reading:
             tallies.of(row["key"]).add(
                 row["status"], bucket(row["at"]), row["weight"], row["took"], row["queued"]
             )
+            if self.by in WITH_TOKENS:
+                self.tokens.add(row["key"], row["name"] or "", row["id"], row["weight"])
+        self.tokens.read(self.inspector)
+        self.notes += self.tokens.notes
         tallies.sampled = self.sampled
         if in_seconds and self._population.found > 2:
             self.notes.append(
@@ -144,7 +151,7 @@ def stats(
 ) -> Answer[StatsRow]:
     now = inspector.now()
     reading = _Reading(inspector, with_period(query, now), by)
-    these, baseline = reading.tallies(), None
+    these, baseline, other = reading.tallies(), None, None
     notes = [*_notes_on_schema(inspector, by), *reading.notes]
     covered = f"covers {reading.query.text}"
     if against is not None:
@@ -154,13 +161,18 @@ def stats(
         covered += f", against {other.query.text}; ▲ and ▼ mark real differences, beside the baseline"
         if not baseline.by_key:
             notes.append(unavailable(f"nothing to compare with: {_nothing(other)}"))
-    rows = stats_rows(by, these, baseline)
+    rows = [_with_tokens(row, reading, other) for row in stats_rows(by, these, baseline)]
     if len(rows) > MOST_KEYS:
         notes.append(capped(f"these are the {MOST_KEYS:,} busiest of {len(rows):,}"))
     if rows:
         notes.append(capped(covered, footnote=True))
     shape = Table(stats_columns(by, compares=against is not None), stats_json)
     return Answer(rows[:MOST_KEYS], notes, f"{_nothing(reading)}; since:7d looks further back", shape=shape)
+
+
+def _with_tokens(row: StatsRow, reading: _Reading, other: _Reading | None) -> StatsRow:
+    baseline = other.tokens.added_to(row.key, row.baseline) if other and row.baseline else None
+    return replace(row, figures=reading.tokens.added_to(row.key, row.figures), baseline=baseline)
 
 
 def _nothing(reading: _Reading) -> str:

@@ -29,6 +29,10 @@ def size(n_bytes: int) -> str:
     return f"{n_bytes} B"
 
 
+def dollars(cost: float) -> str:
+    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}" if cost >= 0.0001 else "<$0.0001"
+
+
 def sparkline(counts: Sequence[int]) -> str:
     """One bar a count. Only zero gets the lowest bar, so a single event shows."""
     peak = max(counts, default=0)

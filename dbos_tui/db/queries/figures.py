@@ -33,7 +33,8 @@ def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
     db.schema.require("workflow_status", COLUMNS[by])
     started, due = _column(db, "started_at_epoch_ms"), _column(db, "delay_until_epoch_ms")
     return sql(
-        """ws.workflow_uuid AS id, NULLIF({key}, '') AS key, ws.status, {at} AS at, {took} AS took,
+        """ws.workflow_uuid AS id, NULLIF({key}, '') AS key, ws.name, ws.status, {at} AS at,
+           {took} AS took,
            CASE WHEN {queue} <> '' THEN {started} - CASE WHEN {due} BETWEEN ws.created_at AND {started}
              THEN {due} ELSE ws.created_at END END AS queued""",
         key=_column(db, COLUMNS[by]),

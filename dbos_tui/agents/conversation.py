@@ -1,0 +1,247 @@
+"""A tree of workflows and their steps, put in order as one conversation."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from dbos_tui import payloads
+from dbos_tui.agents.frameworks import names_a_model_step, reply_in
+from dbos_tui.agents.histories import history_in, merged, prompt_in, split_off_prompt, with_results
+from dbos_tui.agents.shapes import ERROR_CHARS, Reply
+from dbos_tui.agents.streams import UNREADABLE, not_yet_said, stream_turns
+from dbos_tui.model import status
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.times import SECOND
+from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.values import Value
+from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow
+from dbos_tui.payloads.notation import titled
+from dbos_tui.sdk.steps import Kind, kind_of
+
+NO_PROMPT = "the prompt is not stored"
+NO_RESULT = "its result is not stored"
+NO_RESULT_YET = "no result yet"
+UNPAIRED = "which step holds its result cannot be told"
+CHILD_UNREAD = "its child workflow was not read, or is gone"
+
+_SHOWN = (Kind.WORK, Kind.CHILD_START, Kind.RECEIVE, Kind.GET_EVENT)
+_ANY_TOOL = "calltool"  # Pydantic AI's steps for MCP tools all have this name
+
+
+@dataclass
+class Run:
+    """One workflow, as it was read."""
+
+    workflow: Workflow
+    own: Payloads
+    steps: Sequence[Step]
+    stream_values: Sequence[StreamValue] = ()
+    children: Mapping[int, "Run"] = field(default_factory=dict)  # by the step that started each
+
+    @cached_property
+    def has_conversation(self) -> bool:
+        own = any(_reply_of(step) is not None for step in self.steps)
+        return own or any(child.has_conversation for child in self.children.values())
+
+
+def conversation(run: Run) -> list[Turn]:
+    talk = _Talk(is_inner=False)
+    talk.add(run, copied=False)
+    return list(_with_missing_prompts(talk.finished()))
+
+
+def _value(stored: Stored | None) -> Value:
+    return payloads.decode(stored).value if stored else None
+
+
+def _reply_of(step: Step) -> Reply | None:
+    if step.child_id or step.name.startswith("DBOS."):
+        return None
+    output = payloads.decode(step.output) if step.output and not step.error else None
+    if output and output.readable:
+        return reply_in(output.value)
+    if not names_a_model_step(step.name):
+        return None
+    turn = Turn(Role.ASSISTANT)
+    _settle(turn, step.output, step.error)
+    return Reply([turn], None)
+
+
+def _settle(turn: Turn, output: Stored | None, error: Stored | None) -> None:
+    turn.state = State.DONE
+    if error:
+        payload = payloads.decode(error)
+        root = payloads.root_error(payload)
+        # Undecoded text cannot be searched for secrets.
+        turn.error = titled(root.type, root.message[:ERROR_CHARS]) if payload.readable else root.type
+        turn.state = State.FAILED
+    elif output and output.size:
+        payload = payloads.decode(output)
+        turn.result = payload.value
+        if not payload.readable:
+            turn.state, turn.why_missing = State.MISSING, UNREADABLE
+
+
+def _tool_key(name: str) -> str:
+    return name.rpartition(".")[2].replace("_", "").replace("-", "").casefold()
+
+
+def _is_shared_with_original(parent: Run, step: Step, child: Run) -> bool:
+    """A retry copies the step that started a failed child, but points it at a new fork of that child."""
+    is_new = child.workflow.created_at >= parent.workflow.created_at - SECOND  # SQLite may round to seconds
+    return step.copied and not (child.workflow.forked_from and is_new)
+
+
+class _Talk:
+    """One conversation. A child workflow continues it, unless a tool started that child."""
+
+    def __init__(self, *, is_inner: bool) -> None:
+        self._is_inner = is_inner
+        self._turns: list[Turn] = []
+        self._inner: dict[Turn, list[Turn]] = {}
+
+    def finished(self) -> list[Turn]:
+        for turn in self._turns:
+            if turn.state is State.MISSING and not turn.why_missing:
+                turn.why_missing = NO_RESULT
+        return [each for turn in self._turns for each in (turn, *self._inner.get(turn, ()))]
+
+    def add(self, run: Run, *, copied: bool) -> None:
+        if run.has_conversation:
+            self._hear(run, _value(run.own.input), None)
+        calls: list[Turn] = []
+        since_reply: list[Step] = []
+        replies: list[str] = []
+        for step in run.steps:
+            if (reply := _reply_of(step)) is None:
+                since_reply.append(step)
+                continue
+            self._add_steps(run, since_reply, calls, copied)
+            turns = self._add_reply(run, step, reply, copied)
+            calls, since_reply = [turn for turn in turns if turn.role is Role.TOOL], []
+            replies += (turn.text for turn in turns if turn.role is Role.ASSISTANT)
+        self._add_steps(run, since_reply, calls, copied)
+        for call in calls if run.workflow.is_active else ():
+            if call.state is State.MISSING and not call.why_missing:
+                call.state, call.why_missing = State.WAITING, NO_RESULT_YET
+        if run.has_conversation:
+            self._recall(run, history_in(_value(run.own.output)))
+        for turn in stream_turns(run.stream_values):
+            turn.workflow_id, had_text, turn.text = (
+                run.workflow.id,
+                turn.text,
+                not_yet_said(turn.text, replies),
+            )
+            self._turns += [turn] if turn.text or not had_text else []
+
+    def _hear(self, run: Run, value: Value, step: Step | None) -> bool:
+        """Takes the history and the prompt that a workflow was given or sent. False if there is neither."""
+        earlier, asked = split_off_prompt(history_in(value))
+        if not any(turn.role is Role.USER for turn in asked) and (guess := prompt_in(value)):
+            asked.append(guess)
+        for turn in asked:
+            turn.step = step
+        if not self._is_inner:  # an agent within a tool may be handed all that its caller has said
+            self._recall(run, earlier)
+        if earlier or self._turns:
+            asked = [turn for turn in asked if turn.role is Role.USER] or asked
+        self._recall(run, asked)
+        return bool(earlier or asked)
+
+    def _recall(self, run: Run, history: list[Turn]) -> None:
+        for turn in history:
+            turn.workflow_id = run.workflow.id
+        if history:
+            self._turns = merged(self._turns, history)
+
+    def _add_reply(self, run: Run, step: Step, reply: Reply, copied: bool) -> list[Turn]:
+        turns = with_results(reply.turns)
+        spoken = next((turn for turn in turns if turn.role is Role.ASSISTANT), None)
+        if spoken is None:  # it only called tools, but its time and tokens need a place
+            spoken = Turn(Role.ASSISTANT)
+            turns.insert(sum(turn.role is Role.THINKING for turn in turns), spoken)
+        spoken.usage, spoken.model, spoken.took = reply.usage, reply.model, step.took
+        for turn in turns:
+            turn.workflow_id, turn.step, turn.copied = run.workflow.id, step, copied or step.copied
+        self._turns += turns
+        return turns
+
+    def _add_steps(self, run: Run, steps: Sequence[Step], calls: Sequence[Turn], copied: bool) -> None:
+        """Those between two replies, of which the first made `calls`."""
+        paired = _paired([call for call in calls if call.state is State.MISSING], steps)
+        for step in steps:
+            kind, child = kind_of(step, None), run.children.get(step.function_id)
+            child_copied = copied or bool(child and _is_shared_with_original(run, step, child))
+            if child and child.has_conversation and not calls:
+                self.add(child, copied=child_copied)
+                continue
+            may_be_prompt = kind is Kind.RECEIVE and not calls and run.has_conversation
+            if kind not in _SHOWN or (may_be_prompt and self._hear(run, _value(step.output), step)):
+                continue
+            if (turn := paired.get(step.function_id)) is None:
+                self._turns.append(turn := Turn(Role.STEP, name=step.name.removeprefix("DBOS.")))
+            turn.workflow_id, turn.step, turn.copied = run.workflow.id, step, copied or step.copied
+            if kind is Kind.CHILD_START and not step.error:
+                self._settle_by_child(turn, child, child_copied)
+            else:
+                turn.took = step.took
+                _settle(turn, step.output, step.error)
+
+    def _settle_by_child(self, turn: Turn, child: Run | None, copied: bool) -> None:
+        if child is None:
+            turn.state, turn.why_missing = State.MISSING, CHILD_UNREAD
+            return
+        turn.took = child.workflow.took or None  # SQLite may round to seconds
+        _settle(turn, child.own.output, child.own.error)
+        if child.workflow.is_active:
+            turn.state, turn.why_missing = State.WAITING, NO_RESULT_YET
+        elif child.workflow.status != status.SUCCESS and not turn.error:
+            turn.state, turn.error = State.FAILED, child.workflow.status
+        if child.has_conversation:
+            inner = _Talk(is_inner=True)
+            inner.add(child, copied=copied)
+            self._inner[turn] = inner.finished()
+            for each in self._inner[turn]:
+                each.depth += 1
+
+
+def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
+    """By step. Tools start in the order of their calls, so that order pairs them if none is absent."""
+    calls_by_key: dict[str, list[Turn]] = defaultdict(list)
+    steps_by_key: dict[str, list[int]] = defaultdict(list)
+    for step in steps:
+        if kind_of(step, None) in (Kind.WORK, Kind.CHILD_START):
+            steps_by_key[_tool_key(step.name)].append(step.function_id)
+    for call in calls:
+        key = _tool_key(call.name or "")
+        calls_by_key[key if key in steps_by_key else _ANY_TOOL].append(call)
+    paired: dict[int, Turn] = {}
+    for key, these in calls_by_key.items():
+        if len(ids := steps_by_key.get(key, [])) == len(these):
+            paired |= zip(ids, these, strict=True)
+        elif ids:
+            for call in these:
+                call.why_missing = UNPAIRED
+    return paired
+
+
+def _with_missing_prompts(turns: Sequence[Turn]) -> Iterator[Turn]:
+    """A reply follows a prompt or a tool. Where it follows neither, something was asked that is lost."""
+    last: dict[int, Turn] = {}  # by depth
+    for turn in turns:
+        last = {depth: each for depth, each in last.items() if depth <= turn.depth}
+        previous = last.get(turn.depth)
+        is_reply = turn.step and turn.role in (Role.ASSISTANT, Role.THINKING)
+        answered = previous and previous.role is Role.ASSISTANT and previous.state is State.DONE
+        if is_reply and (previous is None or (answered and previous.step is not turn.step)):
+            yield Turn(
+                Role.USER,
+                state=State.MISSING,
+                why_missing=NO_PROMPT,
+                workflow_id=turn.workflow_id,
+                depth=turn.depth,
+            )
+        if turn.role not in (Role.STEP, Role.STREAM, Role.SYSTEM):
+            last[turn.depth] = turn
+        yield turn

@@ -1,0 +1,48 @@
+"""Google ADK: an LlmResponse, and each Event of a session, holds a Content with a role and parts."""
+
+import re
+
+from dbos_tui.agents import shapes
+from dbos_tui.agents.shapes import Framework, Reply, at, fields, items, said, text_at
+from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.values import Value
+
+
+def _reply(value: Value) -> Reply | None:
+    if not {"content", "usage_metadata"} <= fields(value).keys():
+        return None
+    turns = _message(value) or []
+    if code := text_at(value, "error_code"):
+        error = ": ".join(filter(None, (code, text_at(value, "error_message"))))
+        turns.append(Turn(Role.ASSISTANT, error=error, state=State.FAILED))
+    used, made, thought = (
+        at(value, "usage_metadata", f"{kind}_token_count") for kind in ("prompt", "candidates", "thoughts")
+    )
+    if isinstance(thought, int):  # the other frameworks count thinking as output
+        made = thought + (made if isinstance(made, int) else 0)
+    return Reply(turns, shapes.usage_of(used, made), text_at(value, "model_version"))
+
+
+def _message(value: Value) -> list[Turn] | None:
+    content = at(value, "content") or value
+    role, parts = shapes.role_of(content), items(at(content, "parts"))
+    if role is None or not parts:
+        return None
+    return shapes.joined(_part(role, part) for part in parts)
+
+
+def _part(role: Role, part: Value) -> list[Turn]:
+    if call := at(part, "function_call"):
+        return shapes.called(at(call, "id"), at(call, "name"), at(call, "args"))
+    if answer := at(part, "function_response"):
+        response = at(answer, "response")
+        keys = list(fields(response))
+        # ADK wraps what is no dictionary as "result", and reports a failure as "error".
+        inner = at(response, keys[0]) if keys in (["result"], ["error"]) else response
+        return shapes.returned(at(answer, "id"), inner, failed=keys == ["error"] and inner is not None)
+    if data := at(part, "inline_data") or at(part, "file_data"):
+        return shapes.attachment(role, at(data, "mime_type"))
+    return said(Role.THINKING if at(part, "thought") is True else role, at(part, "text"))
+
+
+GOOGLE_ADK = Framework(_reply, _message, re.compile("_call_llm"))

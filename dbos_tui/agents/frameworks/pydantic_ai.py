@@ -1,0 +1,50 @@
+"""Pydantic AI: a ModelRequest or ModelResponse holds parts, each of which names its kind."""
+
+import re
+
+from dbos_tui.agents import shapes
+from dbos_tui.agents.shapes import Framework, Reply, at, items, said, text_at
+from dbos_tui.model.transcript import Role, Turn
+from dbos_tui.model.values import Value
+
+_SPEAKERS = {
+    "system-prompt": Role.SYSTEM,
+    "user-prompt": Role.USER,
+    "text": Role.ASSISTANT,
+    "thinking": Role.THINKING,
+}
+
+
+def _reply(value: Value) -> Reply | None:
+    response = at(value, "response") or value  # a streamed one is wrapped
+    if at(response, "kind") != "response" or (turns := _message(response)) is None:
+        return None
+    counts = (at(response, "usage", key) for key in ("input_tokens", "output_tokens", "cost"))
+    return Reply(turns, shapes.usage_of(*counts), text_at(response, "model_name"))
+
+
+def _message(value: Value) -> list[Turn] | None:
+    parts = at(value, "parts")
+    if at(value, "kind") not in ("request", "response") or not isinstance(parts, list):
+        return None
+    return shapes.joined(map(_part, parts)) if all(text_at(part, "part_kind") for part in parts) else None
+
+
+def _part(part: Value) -> list[Turn]:
+    kind, content, call_id = text_at(part, "part_kind") or "", at(part, "content"), at(part, "tool_call_id")
+    if role := _SPEAKERS.get(kind):
+        return said(role, content) + shapes.joined(
+            said(role, each) if isinstance(each, str) else shapes.attachment(role, at(each, "kind"))
+            for each in items(content)
+        )
+    if kind.endswith("tool-call"):
+        return shapes.called(call_id, at(part, "tool_name"), at(part, "args"))
+    if kind.endswith("tool-return"):
+        return shapes.returned(call_id, content, failed=at(part, "outcome") not in (None, "success"))
+    if kind == "retry-prompt":
+        is_for_tool = at(part, "tool_name")
+        return shapes.returned(call_id, content, failed=True) if is_for_tool else said(Role.SYSTEM, content)
+    return shapes.attachment(Role.ASSISTANT, kind) if kind == "file" else []
+
+
+PYDANTIC_AI = Framework(_reply, _message, re.compile(r".+__model\.request(_stream)?"))

@@ -1,0 +1,118 @@
+"""How a framework is declared, and the means to look into values that may have any shape."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
+from typing import NamedTuple
+
+from dbos_tui.model.transcript import Role, State, Turn, Usage
+from dbos_tui.model.values import Items, Record, Scalar, Value
+from dbos_tui.payloads.limits import Unreadable
+from dbos_tui.payloads.notation import brief
+from dbos_tui.payloads.tree import check_limits
+
+ERROR_CHARS = 2_000
+LARGEST_FIGURE = 10**12
+
+_ROLES = {
+    "user": Role.USER,
+    "assistant": Role.ASSISTANT,
+    "model": Role.ASSISTANT,
+    "system": Role.SYSTEM,
+    "developer": Role.SYSTEM,
+    "tool": Role.TOOL,
+}
+
+
+class Reply(NamedTuple):
+    turns: list[Turn]
+    usage: Usage | None
+    model: str | None = None
+
+
+@dataclass(frozen=True)
+class Framework:
+    """Each function gives None for a value that is not of its shape."""
+
+    reply: Callable[[Value], Reply | None]  # what a model step returned
+    message: Callable[[Value], list[Turn] | None]  # one entry of a history
+    step_name: re.Pattern[str]  # only for a model step with no value to go by, such as a failed one
+
+
+def fields(value: Value) -> Mapping[str, Value]:
+    return value.fields if isinstance(value, Record) else value if isinstance(value, dict) else {}
+
+
+def at(value: Value, *path: str) -> Value:
+    for key in path:
+        value = fields(value).get(key)
+    return value
+
+
+def items(value: Value) -> list[Value]:
+    return value.items if isinstance(value, Items) else value if isinstance(value, list) else []
+
+
+def text_at(value: Value, *path: str) -> str | None:
+    return found if isinstance(found := at(value, *path), str) else None
+
+
+def role_of(message: Value) -> Role | None:
+    return _ROLES.get(text_at(message, "role") or "")
+
+
+def usage_of(used: Value, made: Value, cost: Value = None) -> Usage | None:
+    counts = [each if type(each) is int and 0 <= each < LARGEST_FIGURE else None for each in (used, made)]
+    return None if counts == [None, None] else Usage(counts[0] or 0, counts[1] or 0, _amount(cost))
+
+
+def _amount(cost: Value) -> Decimal | None:
+    if not isinstance(cost, Scalar | str | int | float):
+        return None
+    try:
+        amount = Decimal(cost.text if isinstance(cost, Scalar) else str(cost))
+        return amount if 0 <= amount < LARGEST_FIGURE else None
+    except (InvalidOperation, ValueError):
+        return None
+
+
+def said(role: Role, text: Value) -> list[Turn]:
+    return [Turn(role, text.strip())] if isinstance(text, str) and text.strip() else []
+
+
+def attachment(role: Role, kind: Value) -> list[Turn]:
+    return [Turn(role, f"({kind if isinstance(kind, str) else 'attachment'})")]
+
+
+def called(call_id: Value, name: Value, arguments: Value) -> list[Turn]:
+    call = Turn(Role.TOOL, name=brief(name), arguments=_parsed(arguments), state=State.MISSING)
+    call.call_id = call_id if isinstance(call_id, str) else None
+    return [call]
+
+
+def returned(call_id: Value, result: Value, *, failed: bool = False) -> list[Turn]:
+    """With no name, which marks it as the answer to a call."""
+    answer = Turn(Role.TOOL, call_id=call_id if isinstance(call_id, str) else None)
+    if failed:
+        answer.state, answer.error = State.FAILED, brief(result, ERROR_CHARS)
+    else:
+        answer.result = result
+    return [answer]
+
+
+def joined(groups: Iterable[list[Turn]]) -> list[Turn]:
+    return [turn for group in groups for turn in group]
+
+
+def _parsed(arguments: Value) -> Value:
+    """Most providers send JSON as text, and a model may get it wrong."""
+    if not isinstance(arguments, str):
+        return arguments
+    try:
+        value: Value = json.loads(arguments or "{}")
+        check_limits(value)
+    except (ValueError, RecursionError, Unreadable):
+        return arguments
+    return value

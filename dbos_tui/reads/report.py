@@ -1,0 +1,136 @@
+"""One workflow in a few kB of Markdown, for a ticket or a coding agent."""
+
+from collections.abc import Iterator
+
+from dbos_tui.db.queries.detail import read_detail
+from dbos_tui.db.queries.steps import read_steps
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.model.notes import Note, capped, unavailable
+from dbos_tui.model.periods import filter_of, term_of
+from dbos_tui.model.report import Alike, Link, Report
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.report import markdown
+from dbos_tui.present.sharing import shell_command
+from dbos_tui.reads.causes import read_causes
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
+from dbos_tui.reads.detail import filled, notes_on
+from dbos_tui.reads.endings import read_endings
+from dbos_tui.reads.failures import DECODED_AT_ONCE, FAILURES_PER_READ
+from dbos_tui.reads.model_steps import is_agent_run
+from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.why import DEEPEST_CHILD, why_by_id
+from dbos_tui.reads.workflows import search
+
+LAST_STEPS = 12
+SEARCHED_CHUNKS = 40
+
+
+def report(inspector: Inspector, workflow_id: str) -> Report:
+    detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
+    workflow, notes = detail.workflow, notes_on(detail)
+    steps = read_steps(inspector.db, workflow_id, forward=False, limit=LAST_STEPS + 1) if first_steps else []
+    verdict = why_by_id(inspector, workflow_id)[1] if workflow.is_active else None
+    path, error = _way_down(inspector, workflow, notes)
+    alike = _alike(inspector, workflow) if workflow.status in status.FAILED else None
+    commands = _commands(inspector, workflow, verdict, alike, is_agent_run(inspector, detail, first_steps))
+    return Report(
+        workflow=workflow,
+        own=detail.payloads,
+        last_steps=tuple(steps[-LAST_STEPS:]),
+        has_earlier_steps=len(steps) > LAST_STEPS,
+        forks=detail.forks,
+        verdict=verdict,
+        path=tuple(path),
+        root_error=filled(inspector, error),
+        alike=alike,
+        commands=tuple(commands),
+        notes=tuple(note.text for note in (*notes, *(verdict.notes if verdict else ()))),
+    )
+
+
+def _way_down(
+    inspector: Inspector, workflow: Workflow, notes: list[Note]
+) -> tuple[list[Link], Stored | None]:
+    """The deepest error is the root: a parent may have wrapped it in a vaguer one."""
+    path: list[Link] = []
+    error = None
+    while workflow.status == status.ERROR:
+        [ending] = read_endings(inspector.db, [workflow])
+        step = ending.failed
+        path.append(Link(workflow, step))
+        error = (step.error if step else None) or ending.error or error
+        if not (step and step.child_id):
+            break
+        if len(path) > DEEPEST_CHILD or any(link.workflow.id == step.child_id for link in path):
+            notes.append(capped("the failure was not followed into further children"))
+            break
+        if (child := workflows_by_id(inspector.db, [step.child_id]).get(step.child_id)) is None:
+            notes.append(unavailable("the child workflow that failed is gone"))
+            break
+        path += [Link(child, None)] * (child.status != status.ERROR)
+        workflow = child
+    return path, error
+
+
+def _alike(inspector: Inspector, workflow: Workflow) -> Alike:
+    group = read_causes(inspector.db, [workflow])[workflow.id].group
+    same_name = term_of("name", workflow.name)
+    query = filter_of([same_name, term_of("is", "failed")])
+    others, read, back_to = 0, 0, None
+    for number, chunk in enumerate(search(inspector, query, page_rows=DECODED_AT_ONCE), 1):
+        causes = read_causes(inspector.db, [row for row in chunk.rows if row.id != workflow.id])
+        others += sum(cause.group == group for cause in causes.values())
+        read, back_to = read + len(chunk.rows), chunk.reached.created_at if chunk.reached else None
+        if read >= FAILURES_PER_READ or number >= SEARCHED_CHUNKS:
+            break
+    return Alike(others, filter_of([same_name, term_of("group", group)]).text, back_to)
+
+
+def _commands(
+    inspector: Inspector, workflow: Workflow, verdict: Verdict | None, alike: Alike | None, is_agent: bool
+) -> Iterator[tuple[str, str]]:
+    """An export takes no action, and whoever has it knows where it is."""
+    reach = inspector.reach
+
+    def command(words: str, *flags: str) -> str:
+        return shell_command(reach or ["--db", "FILE.json"], words, [workflow.id], flags)
+
+    yield "its values, whole", command("workflow get")
+    yield "all its steps", command("workflow steps")
+    if is_agent:
+        yield "its conversation", command("workflow transcript")
+    if alike and alike.others:
+        listing = shell_command(reach or ["--db", "FILE.json"], "workflow list", [alike.filter])
+        yield "those that failed in the same way", listing
+    for reason in verdict.reasons if verdict else ():
+        if reason.remedy and reason.remedy.command:
+            yield "a remedy, which shows its plan and asks first", reason.remedy.command
+    if reach is not None and workflow.status == status.ERROR:
+        yield "what a retry would do, once the cause is fixed", command("workflow retry", "--dry-run")
+    if reach is not None and workflow.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
+        yield "what resuming would do", command("workflow resume", "--dry-run")
+
+
+def report_text(inspector: Inspector, workflow_id: str, no_payloads: bool = False) -> str:
+    hidden_before = inspector.hides_values
+    inspector.hides_values = hides = hidden_before or no_payloads
+    try:
+        return markdown(report(inspector, workflow_id), inspector.now(), values=not hides)
+    finally:
+        inspector.hides_values = hidden_before
+
+
+def _answer(inspector: Inspector, workflow_id: str, no_payloads: bool = False) -> Answer[tuple[str, str]]:
+    return Answer([(workflow_id, report_text(inspector, workflow_id, no_payloads))])
+
+
+REPORT = Read(
+    ("workflow", "report"),
+    "write up a workflow in Markdown, with secrets masked, for a ticket or a coding agent",
+    _answer,
+    Single[tuple[str, str]](lambda row, _: [row[1]], lambda row: {"workflow_id": row[0], "markdown": row[1]}),
+    (WORKFLOW_ID, Param("no-payloads", "leave out every stored value and error message", bool)),
+)

@@ -1,0 +1,134 @@
+"""Generated conversations, and values of any shape."""
+
+import json
+import random
+
+import pytest
+
+from dbos_tui import payloads
+from dbos_tui.agents.conversation import Run, conversation
+from dbos_tui.agents.frameworks import reply_in
+from dbos_tui.agents.histories import history_in
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
+from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow
+from dbos_tui.present.following import Follower
+from dbos_tui.present.payload_data import as_data
+from dbos_tui.present.transcript import turn_lines
+from dbos_tui.text.safe import width_of
+from tests.agents.recorded import FOLDER
+
+
+def stored(value, slot=Slot.OUTPUT):
+    return Stored.of(json.dumps(value), "portable_json", slot)
+
+
+def reply(*parts):
+    return stored({"content": list(parts), "finishReason": "stop", "usage": {"inputTokens": 1}})
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def run_of(name, steps, given=(), output=None, status="SUCCESS", **more):
+    own = Payloads(stored(list(given), Slot.INPUT), stored(output))
+    return Run(Workflow(name, status, name, 0, 0), own, steps, **more)
+
+
+def generated_chat(chance):
+    """Few distinct texts, and an application that keeps all, part or none of its history."""
+    window, keeps_tools, returns_it = (
+        chance.choice([0, 1, 2, 99]),
+        chance.random() < 0.5,
+        chance.random() < 0.5,
+    )
+    exchanges, expected, starts, children = [], [], [], {}
+    for number in range(chance.randint(1, 6)):
+        prompt, answer = chance.choice(["yes", "no"]), chance.choice(["Sure?", "Done."])
+        earlier = [message for exchange in (exchanges[-window:] if window else ()) for message in exchange]
+        exchange, steps = [{"role": "user", "content": prompt}], []
+        given = [[*earlier, *exchange]] if chance.random() < 0.5 else [prompt, earlier]
+        expected.append(prompt)
+        for attempt in range(chance.randint(0, 2)):
+            call = {
+                "type": "tool-call",
+                "toolCallId": f"{number}.{attempt}",
+                "toolName": "look",
+                "input": "{}",
+            }
+            parts = [text("Wait.")] * chance.randint(0, 1) + [call]
+            steps += [Step(len(steps), "ask", reply(*parts)), Step(len(steps) + 1, "look", stored(attempt))]
+            exchange += [{"role": "assistant", "content": parts}] * keeps_tools
+            expected += [part.get("text", "look") for part in parts]
+        steps.append(Step(len(steps), "ask", reply(text(answer))))
+        exchange.append({"role": "assistant", "content": answer})
+        expected.append(answer)
+        exchanges.append(exchange)
+        starts.append(Step(number, "turn", child_id=f"turn-{number}"))
+        children[number] = run_of(
+            f"turn-{number}", steps, given, [*earlier, *exchange] if returns_it else None
+        )
+    return run_of("chat", starts, children=children), expected
+
+
+def test_each_message_appears_once_even_if_it_was_said_twice():
+    for seed in range(150):
+        run, expected = generated_chat(random.Random(seed))
+        told = [turn.text or turn.name or turn.why_missing for turn in conversation(run)]
+        assert list(filter(None, told)) == expected, seed
+
+
+def damaged(value, chance):
+    if chance.random() < 0.06:
+        return chance.choice([None, 7, -1, True, "NaN", "x", [], {}, [None], {"type": []}, 10**400])
+    if isinstance(value, dict):
+        return {key: damaged(item, chance) for key, item in value.items()}
+    return [damaged(item, chance) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.iterdir()), ids=lambda file: file.stem)
+def test_a_value_of_nearly_the_right_shape_breaks_nothing(file):
+    chance, recognised = random.Random(0), 0
+    for _, row in map(json.loads, file.read_text(encoding="utf-8").splitlines()):
+        if row.get("output"):
+            value = as_data(
+                payloads.decode(Stored.of(row["output"], row.get("serialization"), Slot.OUTPUT)).value
+            )
+            for _ in range(10):
+                broken = damaged(value, chance)
+                found = reply_in(broken)
+                recognised += bool(found)
+                for turn in [*history_in(broken), *(found.turns if found else ())]:
+                    assert turn_lines(turn, 80, 3, "more")
+    assert recognised > 50
+
+
+@pytest.mark.parametrize("given", [["ticket-42"], ["Two words", "and two more"], [17]])
+def test_an_input_that_may_be_anything_is_not_called_a_prompt(given):
+    first, _ = conversation(run_of("w", [Step(0, "ask", reply(text("Hi")))], given))
+    assert (first.role, first.text, first.why_missing) == (Role.USER, "", "the prompt is not stored")
+
+
+@pytest.mark.parametrize("width", [40, 80, 120])
+def test_a_long_turn_folds_and_stays_text(width):
+    turn = Turn(Role.ASSISTANT, "\x1b[2J漢字 word\n" * 40)
+    folded, whole = turn_lines(turn, width, 3, "more"), turn_lines(turn, width, None, "more")
+    assert [line.is_fold for line in folded] == [False, False, False, True]
+    assert len(whole) >= 40
+    assert all(line.text.text.isprintable() and width_of(line.text.text) < width for line in whole)
+
+
+def test_following_prints_each_piece_once_as_it_arrives():
+    def moment(chunks, steps=(), status="PENDING"):
+        values = [StreamValue("reply", at, stored(chunk, Slot.STREAM)) for at, chunk in enumerate(chunks)]
+        run = run_of("w", steps, status=status, stream_values=values)
+        return follower.news(Transcript(run.workflow, tuple(conversation(run)), 0, Usage(), Usage()))
+
+    follower, look = Follower(full=False), Step(0, "look", stored(1))
+    assert moment([], [look]).split() == ["✓", "step", "look", "→", "1"]
+    assert moment(["Hel"], [look]).endswith("reply: Hel")
+    assert moment(["Hel"], [look]) == ""
+    assert moment(["Hel", {"type": "text-delta", "delta": "lo"}], [look]) == "lo"
+    steps = [look, Step(1, "ask", reply(text("Hello there")))]
+    assert moment(["Hel", "lo", " there"], steps, "SUCCESS") == " there\n\nSUCCESS\n"
