@@ -54,7 +54,7 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
     with LiveApp(PYTHON, empty_db) as app:
         fail_orders(app, 5)
         with Tui(empty_db.url) as tui:
-            tui.press("5", "r", "tab", "space", "enter")
+            tui.press("5", "r", "space", "enter")
             assert len(forks(empty_db)) == 1
             tui.press("5", "r", "enter").see("4 done, 1 skipped")
         assert sorted(forks(empty_db)) == [f"order-{number}" for number in range(5)]

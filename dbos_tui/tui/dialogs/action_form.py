@@ -21,7 +21,10 @@ class ActionForm(Vertical):
     def __init__(self, action: Action, request: Request, changed: Callable[[], object]) -> None:
         self._request = request
         self.controls: dict[Param, Field | Toggle] = {}
-        params = sorted(action.params, key=lambda param: param.kind is bool)
+        # Fields and checkboxes each stay together, and the first that is declared has the focus.
+        params = sorted(
+            action.params, key=lambda each: (each.kind is bool) != (action.params[0].kind is bool)
+        )
         if action.subject is Subject.TYPED:
             name = action.target_label or _TARGET
             params.insert(0, Param(name, name.capitalize(), "", positional=True, required=True))
