@@ -6,6 +6,7 @@ from itertools import islice
 
 from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.forked import with_forks
+from dbos_tui.db.queries.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
 from dbos_tui.diagnosis.failure_groups import Cause, Failure, group_failures
 from dbos_tui.diagnosis.masking import mask
@@ -13,6 +14,8 @@ from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.stored import Slot
+from dbos_tui.model.thresholds import CLOCK_SKEW
+from dbos_tui.model.times import HOUR
 from dbos_tui.model.workflow import Position, Workflow
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_group_json, how_far_back
 from dbos_tui.reads.causes import read_causes
@@ -23,16 +26,26 @@ from dbos_tui.text.columns import Clock
 
 FAILURES_PER_READ = 1_000
 # Errors carry stack traces, so few are held at once.
-DECODED_AT_ONCE = 100
+DECODED_AT_ONCE = 200
 
 _FAILED = Term("is", (Pattern(("failed",)),))
 
 
 def failures(inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ) -> Failures:
     """The groups among the newest `limit` that match; 0 is all."""
+    return _log_of(inspector, query, limit).grouped(inspector.now())
+
+
+def _log_of(inspector: Inspector, query: Filter, limit: int) -> "FailureLog":
     log = FailureLog(query)
     log.read_further(inspector, limit)
-    return log.grouped(inspector.now())
+    log.read_late(inspector)
+    log.keep(limit, _stale_before(inspector))
+    return log
+
+
+def _stale_before(inspector: Inspector) -> int:
+    return inspector.now() - max(each.look_back for each in inspector.thresholds.every())
 
 
 def why_failures_are_partial(inspector: Inspector) -> list[Note]:
@@ -49,14 +62,21 @@ class FailureLog:
     def __init__(self, query: Filter = NO_FILTER) -> None:
         self._query = replace(query, terms=(*query.terms, _FAILED))
         self._failures: dict[str, Failure] = {}
+        self._late: dict[str, Failure] = {}  # created before `_reached`
+        self._late_read_at = 0
+        self._late_since: int | None = 0  # how far back the search for them reached, if not all the way
         self._reached: Position | None = None
         self._complete = False
         self._unsearched = 0
         self._kept = 0  # how many a refresh keeps, once more were asked for
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
-        """Lists the newest again, since one can fail long after it was created, or be retried or deleted."""
-        newest, reached = self._read(inspector, None, FAILURES_PER_READ, chunks)
+        """Lists the newest again, since one can fail long after it was created, or be retried or deleted.
+
+        It stops at the first page that reaches back further than a failure is news.
+        """
+        known = self._failures | self._late
+        newest, reached = self._read(inspector, None, FAILURES_PER_READ, chunks, _stale_before(inspector))
         older: list[Failure] = []
         # With nothing in common, more may have failed between the two reads than one of them holds.
         overlaps = not newest or not newest.keys().isdisjoint(self._failures)
@@ -68,7 +88,46 @@ class FailureLog:
                 self._reached, self._complete = older[-1].position if older else reached, False
         else:
             self._reached, self._complete, self._kept = reached, reached is None, 0
-        self._failures = newest | {each.id: each for each in older}
+        self._failures, self._late = newest | {each.id: each for each in older}, known
+        self.read_late(inspector)
+
+    def read_late(self, inspector: Inspector) -> None:
+        """Those that were created before the listing's end, and yet failed lately."""
+        if self._reached is None:
+            self._late, self._late_read_at, self._late_since = {}, 0, 0
+            return
+        now, edge, stale = inspector.now(), self._reached.created_at, _stale_before(inspector)
+        since = max(stale, self._late_read_at - CLOCK_SKEW)
+        ids, reach = read_late_failures(inspector.db, inspector.scope, edge, stale, since)
+        if reach != since:
+            self._late_since = reach
+        ids += (
+            each.id
+            for each in self._late.values()
+            if each.failed_at >= stale and (each.failed_at >= edge or each.position.created_at < stale)
+        )
+        late: dict[str, Failure] = {}
+        if wanted := [each for each in dict.fromkeys(ids) if each not in self._failures][:MOST_LATE]:
+            these = Term("id", tuple(Pattern((each,)) for each in wanted))
+            for chunk in search(inspector, Filter("", (*self._query.terms, these)), page_rows=MOST_LATE + 1):
+                late |= {failure.id: failure for failure in self._failures_of(inspector, chunk.rows)}
+        self._late, self._late_read_at = late, now
+
+    def keep(self, limit: int, stale: int) -> None:
+        """Room for the late ones is made at the cost of those that failed first."""
+        if self._late:
+            everything = (self._failures | self._late).values()
+            ranked = sorted(
+                everything, key=lambda it: (it.id in self._late and it.position[0] < stale, it.failed_at)
+            )
+            self._failures, self._late = {each.id: each for each in ranked[-limit:]}, {}
+
+    def notes(self, inspector: Inspector) -> list[Note]:
+        now, since = inspector.now(), self._late_since
+        if since is None:
+            return [capped("older workflows that failed lately may be missing: nothing indexes their ends")]
+        text = f"older workflows were checked for failures only back to {Clock(now).short(since)}"
+        return [capped(text, footnote=now - since >= HOUR)] if since > _stale_before(inspector) else []
 
     def read_further(self, inspector: Inspector, limit: int, chunks: int | None = None) -> None:
         if not self._complete:
@@ -81,15 +140,19 @@ class FailureLog:
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
         return Failures(
-            group_failures(self._failures.values(), now), back_to, self._complete, self._unsearched
+            group_failures((self._late | self._failures).values(), now),
+            back_to,
+            self._complete,
+            self._unsearched,
         )
 
     def _read(
-        self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None
+        self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
     ) -> tuple[dict[str, Failure], Position | None]:
         """Newest first, and the place reached: None at the end."""
         found: dict[str, Failure] = {}
         page_rows = min(limit + 1, FAILURES_PER_READ + 1) if limit else FAILURES_PER_READ
+        page_rows = min(page_rows, DECODED_AT_ONCE) if back_to else page_rows
         reached = after
         for chunk in islice(search(inspector, self._query, after, page_rows=page_rows), chunks):
             rows = chunk.rows[: limit - len(found)] if limit else chunk.rows
@@ -98,6 +161,8 @@ class FailureLog:
             self._unsearched += chunk.unsearched
             if len(rows) < len(chunk.rows):
                 return found, next(reversed(found.values())).position
+            if back_to and reached and reached.created_at < back_to:
+                break
         return found, reached
 
     def _failures_of(self, inspector: Inspector, rows: Sequence[Workflow]) -> Iterator[Failure]:
@@ -107,7 +172,8 @@ class FailureLog:
         causes = {
             row.id: known.cause
             for row in rows
-            if (known := self._failures.get(row.id)) and known.failed_at == failed_at(row)
+            if (known := self._failures.get(row.id) or self._late.get(row.id))
+            and known.failed_at == failed_at(row)
         }
         for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
             causes |= _causes(inspector, batch)
@@ -133,8 +199,13 @@ def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
 def _answer(
     inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
 ) -> Answer[FailureGroup]:
-    found = failures(inspector, query, limit)
-    notes = [*why_failures_are_partial(inspector), *notes_on_unsearched(found.unsearched)]
+    log = _log_of(inspector, query, limit)
+    found = log.grouped(inspector.now())
+    notes = [
+        *why_failures_are_partial(inspector),
+        *log.notes(inspector),
+        *notes_on_unsearched(found.unsearched),
+    ]
     extent = f"read {how_far_back(found, Clock(inspector.now()))}"
     if not found.complete:
         notes.append(capped(f"{extent}; --limit reads further"))

@@ -1,13 +1,14 @@
 """Reading payloads without ever pulling a large one by accident."""
 
 import codecs
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.workflows import is_alone_with_its_id
-from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, any_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored
 from dbos_tui.model.workflow import Payloads
@@ -16,6 +17,7 @@ DIGESTS_PER_TRIP = 20
 CHUNK_CHARS = 8_000_000
 # The server reads a value from its start for every chunk, so many chunks would take quadratic time.
 MOST_CHUNKS = 6
+BYTES_TOGETHER = 25_000_000
 
 # Newer schemas keep these in tables of their own, while old rows and old executors still use
 # workflow_status. The separate table wins, row by row.
@@ -189,3 +191,39 @@ def _digest(chunks: Iterator[str]) -> str:
 
 def _key(cell: Cell) -> Sql:
     return all_of(sql("t.{column} = {value}", column=name(part), value=value) for part, value in cell.key)
+
+
+def read_many_whole(db: Connection, cut: Sequence[Stored]) -> Iterator[tuple[int, Stored]]:
+    """Payloads of middling size, many to a statement, each with its place in `cut`.
+
+    One that has changed or gone meanwhile comes back as it was.
+    """
+    batches: dict[tuple[str, str], list[dict[int, Cell]]] = defaultdict(lambda: [{}])
+    for place, stored in enumerate(cut):
+        assert stored.cell
+        own = batches[stored.cell.table, stored.cell.column]
+        if sum(cut[each].size for each in own[-1]) + stored.size > BYTES_TOGETHER:
+            own.append({})
+        own[-1][place] = stored.cell
+    for (home, column), own in batches.items():
+        for cells in filter(None, own):
+            parts = [part for part, _ in next(iter(cells.values())).key]
+            keys = (
+                [sql("t.{part} = {v}", part=name(p), v=v) for p, v in cell.key] for cell in cells.values()
+            )
+            statement = sql(
+                "SELECT {parts}, {size} AS size, {text} AS text FROM {table} t WHERE {these}",
+                parts=join(", ", map(name, parts)),
+                size=db.dialect.cell_size(home, "t", column),
+                text=db.dialect.cell_part(home, "t", column, 0, max(cut[each].size for each in cells)),
+                table=table(home),
+                these=any_of(map(all_of, keys)),
+            )
+            rows = {tuple((part, row[part]) for part in parts): row for row in db.rows(statement)}
+            for place, cell in cells.items():
+                stored, row = cut[place], rows.pop(cell.key, None)
+                if row and row["size"] == stored.size:
+                    text = row["text"]
+                    text = _decoder().decode(text, final=True) if isinstance(text, bytes) else text
+                    stored = replace(stored, text=text, whole=True)
+                yield place, stored
