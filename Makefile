@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: demo quick test lint programs screenshots bench tools
+.PHONY: demo quick test lint programs scenes screenshots bench tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -27,6 +27,9 @@ lint: $(VENV)/.installed-dev
 
 programs: tools
 	$(BIN)/python -m tests.programs
+
+scenes: tools
+	DBOS_TUI_TEST_ALL_PLATFORMS=1 $(BIN)/pytest tests/explain/test_scenes.py
 
 screenshots: tools
 	$(BIN)/python -m tests.screenshots

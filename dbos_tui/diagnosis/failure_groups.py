@@ -23,6 +23,7 @@ class Cause(NamedTuple):
     error_type: str
     message: Masked
     group: str = ""  # its name in a `group:` term
+    child_id: str | None = None  # the child whose error the failed step passed on
 
 
 class Failure(NamedTuple):
@@ -35,6 +36,7 @@ class Failure(NamedTuple):
     failed_at: int
     retried: bool
     cause: Cause
+    parent_id: str | None = None
 
 
 def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> Cause:

@@ -1,20 +1,19 @@
-"""The findings that are trouble, counted over many workflows, and the failures that are still news."""
+"""The findings that are trouble, counted over many workflows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding
 from dbos_tui.diagnosis.progress import last_moved
 from dbos_tui.diagnosis.reasons import findings_for
 from dbos_tui.diagnosis.rules import not_taken
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
+from dbos_tui.model.diagnosis import Code, Evidence, Problem
 from dbos_tui.model.filters import quote
 from dbos_tui.model.situation import Cohort
-from dbos_tui.model.thresholds import Thresholds
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 
 _HOLD_SLOTS = (Code.OLD_VERSION, Code.EXECUTOR_SILENT, Code.STALLED)
@@ -67,38 +66,6 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
         remedy=remedy,
         workflow_ids=ids,
         filter=words.filter and words.filter + owner,
-        count_capped=capped,
-    )
-
-
-def failure_problems(failures: Failures, now: int, thresholds: Thresholds) -> Iterator[Problem]:
-    """Largest first. A group is over once it is old, or all of it has been retried."""
-    for group in failures.groups:
-        if now - group.last_seen < thresholds.of(group.workflow_name).look_back and group.unretried_ids:
-            yield _failure_problem(group, now, capped=not failures.complete)
-
-
-def _failure_problem(group: FailureGroup, now: int, *, capped: bool) -> Problem:
-    place = f" at {group.step_name}" if group.step_name else ""
-    first, last = (rough(now - time) for time in (group.first_seen, group.last_seen))
-    evidence = [
-        Evidence(f"The newest, {group.workflow_ids[0]}, failed {last} ago", group.workflow_ids[0]),
-        Evidence(f"The first, {group.workflow_ids[-1]}, failed {first} ago", group.workflow_ids[-1]),
-    ][: group.count]
-    if group.versions:
-        evidence.append(Evidence(f"On version {listed(group.versions)}"))
-    if group.retried:
-        evidence.append(Evidence(f"{group.retried:,} already retried"))
-    action = "workflow resume" if group.error_type == status.OUT_OF_ATTEMPTS else "workflow retry"
-    return Problem(
-        key=f"{Code.FAILURES} {group.key}",
-        code=Code.FAILURES,
-        summary=f"{group.workflow_name} failed{place}: {group.error}",
-        count=group.count,
-        evidence=tuple(evidence),
-        remedy=Remedy("Once the cause is fixed, run them again", action, group.unretried_ids),
-        workflow_ids=group.workflow_ids,
-        failures=group,
         count_capped=capped,
     )
 

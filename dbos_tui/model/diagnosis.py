@@ -61,6 +61,7 @@ class Remedy:
     targets: tuple[str, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)  # by flag name
     blanks: tuple[str, ...] = ()  # what the person has to fill in, such as "--concurrency=N"
+    matched_by: str | None = None  # a filter that stands for the targets
     command: str | None = None  # for a shell; the read fills it in, since it knows the connection
 
 

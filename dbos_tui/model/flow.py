@@ -59,10 +59,8 @@ class Flow:
     @cached_property
     def growing_since(self) -> int | None:
         """When the backlog was last at its lowest, if it has grown in each third of the time since."""
-        _, after = min((depth, -place) for place, (_, depth) in enumerate([(0, 0), *self._depths]))
-        if -after == len(self._depths):
+        if (start := self._lowest_at) is None:
             return None
-        start = self._depths[-after][0] - 1
         edges = [start + (self.now - start) * third // 3 for third in range(4)]
         grew = all(came > went for came, went in (self.counts(*third) for third in pairwise(edges)))
         came, went = self.counts(start)
@@ -71,9 +69,18 @@ class Flow:
     def _falling_since(self, start: int) -> int | None:
         _, peak = max(((depth, time) for time, depth in self._depths if time > start), default=(0, start))
         came, went = self.counts(peak)
-        last = self.arrivals[-ENOUGH_EVENTS:]
-        have_stopped = not came and (not last or self.now - last[-1] > 2 * (last[-1] - last[0]))
-        return peak if (have_stopped and went) or _beyond_chance(went, came) else None
+        # Work that comes in batches has a fall after each, which must outlast the gaps between them.
+        rise = self.arrivals[bisect_right(self.arrivals, self._lowest_at or self.since) :]
+        gap = max((later - earlier for earlier, later in pairwise(rise) if later <= peak), default=0)
+        has_stopped = went and not came and self.now - peak > 3 * gap
+        return peak if has_stopped or (_beyond_chance(went, came) and self.now - peak > 1.5 * gap) else None
+
+    @cached_property
+    def _lowest_at(self) -> int | None:
+        """The last moment at which the backlog was at its lowest. None if that is now."""
+        depths = [0, *(depth for _, depth in self._depths)]
+        events = max(range(len(depths)), key=lambda place: (-depths[place], place))
+        return self._depths[events][0] - 1 if events < len(self._depths) else None
 
     @cached_property
     def _depths(self) -> list[tuple[int, int]]:

@@ -28,8 +28,8 @@ def _filter_for(finding: Reason | Problem) -> str | None:
         return None
     if len(finding.remedy.targets) <= TARGETS_SPELLED_OUT:
         return None
-    if finding.failures and finding.remedy.targets == finding.failures.unretried_ids:
-        return finding.failures.filter
+    if finding.remedy.matched_by:
+        return finding.remedy.matched_by
     return finding.filter if finding.remedy.targets == finding.workflow_ids else None
 
 

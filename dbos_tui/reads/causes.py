@@ -29,4 +29,4 @@ def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, Cause]:
 
 def _cause(workflow: Workflow, error: Stored | None, step: Checkpoint | None) -> Cause:
     cause = cause_of(workflow, error, step.name if step else None)
-    return cause._replace(group=group_name(workflow.name, cause))
+    return cause._replace(group=group_name(workflow.name, cause), child_id=step.child_id if step else None)

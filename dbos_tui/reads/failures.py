@@ -75,7 +75,7 @@ class FailureLog:
 
         It stops at the first page that reaches back further than a failure is news.
         """
-        known = self._failures | self._late
+        known = self.members
         newest, reached = self._read(inspector, None, FAILURES_PER_READ, chunks, _stale_before(inspector))
         older: list[Failure] = []
         # With nothing in common, more may have failed between the two reads than one of them holds.
@@ -116,9 +116,9 @@ class FailureLog:
     def keep(self, limit: int, stale: int) -> None:
         """Room for the late ones is made at the cost of those that failed first."""
         if self._late:
-            everything = (self._failures | self._late).values()
             ranked = sorted(
-                everything, key=lambda it: (it.id in self._late and it.position[0] < stale, it.failed_at)
+                self.members.values(),
+                key=lambda it: (it.id in self._late and it.position[0] < stale, it.failed_at),
             )
             self._failures, self._late = {each.id: each for each in ranked[-limit:]}, {}
 
@@ -136,11 +136,15 @@ class FailureLog:
             self._complete = self._reached is None
             self._kept = len(self._failures) + FAILURES_PER_READ
 
+    @property
+    def members(self) -> dict[str, Failure]:
+        return self._late | self._failures
+
     def grouped(self, now: int) -> Failures:
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
         return Failures(
-            group_failures((self._late | self._failures).values(), now),
+            group_failures(self.members.values(), now),
             back_to,
             self._complete,
             self._unsearched,
@@ -181,7 +185,14 @@ class FailureLog:
         for row in rows:
             retried = row.id in forked
             yield Failure(
-                row.position, row.id, row.name, row.version, failed_at(row), retried, causes[row.id]
+                row.position,
+                row.id,
+                row.name,
+                row.version,
+                failed_at(row),
+                retried,
+                causes[row.id],
+                row.parent_id,
             )
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from dbos_tui.db.queries.flows import read_flows
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Incident
-from dbos_tui.diagnosis.problems import failure_problems, stuck_work, worst_first
+from dbos_tui.diagnosis.problems import stuck_work, worst_first
+from dbos_tui.diagnosis.rules import failures as failed
 from dbos_tui.diagnosis.rules import growing
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Failures, Problem, Problems
@@ -27,7 +28,7 @@ from dbos_tui.reads.unfinished import UnfinishedWatch
 from dbos_tui.text.columns import Clock
 
 FAILURE_PROBLEMS = 20
-REFRESH_CHUNKS = 2
+REFRESH_CHUNKS = 7
 FURTHER_CHUNKS = 20
 _CHECKED_TABLES = (
     "application_versions",
@@ -68,8 +69,12 @@ class ProblemWatch:
     def _problems(self, inspector: Inspector) -> Problems:
         now = inspector.now()
         failures = self._failures.grouped(now)
-        failing = list(failure_problems(failures, now, inspector.thresholds))
-        notes = self.notes = [*self._notes, *why_failures_are_partial(inspector)]
+        failing = list(failed.find(failures, self._failures.members, now, inspector.thresholds))
+        notes = self.notes = [
+            *self._notes,
+            *why_failures_are_partial(inspector),
+            *self._failures.notes(inspector),
+        ]
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             notes.append(capped(f"{count_of(left_out, 'smaller failure group')} not listed as problems"))
         return Problems(

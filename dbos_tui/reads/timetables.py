@@ -70,7 +70,7 @@ def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note
         if last is None or last.schedule or not scope.includes(last.app):
             continue
         rhythm = Rhythm(name, last, tuple(sorted(ticks, reverse=True)))
-        if any(code_schedule.find(rhythm, facts)):
+        if any(code_schedule.find(rhythm, facts, longest_pause=WEEK)):
             earlier = timetables.read_ticks_from(db, name, last.id, (DAY, WEEK))
             pairs = ([_tick(name, run) for run in pair] for pair in earlier if len(pair) == 2)
             pauses = (then - first for first, then in pairs if (rhythm.ticks[0] - first) % DAY == 0)

@@ -49,6 +49,13 @@ def test_a_burst_that_is_over_drains_at_the_rate_since(trickle):
         assert flow.rates(has_backlog=True).drains_in(backlog) == pytest.approx(expected, rel=0.25)
 
 
+def test_a_backlog_that_grows_in_batches_does_not_drain_between_them():
+    for seed in SEEDS:
+        flow, backlog = simulate(seed, *[(0.02, 6_000), (0.98, 0)] * 9, (0.02, 6_000), (seed / len(SEEDS), 0))
+        assert flow.growing_since is not None
+        assert flow.rates(has_backlog=True).drains_in(backlog) is None
+
+
 def test_an_idle_queue_has_no_rates_and_nothing_to_drain():
     rates = Flow(0, HOUR).rates(has_backlog=False)
     assert (rates.arrivals_per_minute, rates.completions_per_minute, rates.drains_in(0)) == (0, 0, 0)

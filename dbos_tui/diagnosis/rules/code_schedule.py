@@ -15,14 +15,15 @@ from dbos_tui.model.words import application
 LEAST_TICKS = 3
 
 
-def find(rhythm: Rhythm, facts: Facts) -> Iterator[Incident]:
+def find(rhythm: Rhythm, facts: Facts, longest_pause: int = 0) -> Iterator[Incident]:
+    """With `longest_pause`, whether it may have stopped, before its pauses are known."""
     gaps, limits = (
         [later - earlier for later, earlier in pairwise(rhythm.ticks)],
         facts.limits(rhythm.last_run),
     )
     if len(rhythm.ticks) >= LEAST_TICKS:
         due = rhythm.ticks[0] + max(*gaps, *rhythm.pauses)
-        if limits.schedule_grace <= facts.now - due < limits.look_back:
+        if limits.schedule_grace <= facts.now - due < limits.look_back + longest_pause:
             yield StoppedSchedule(facts, rhythm, median_low(gaps), due)
 
 

@@ -236,6 +236,13 @@ def blocker(key):
 
 
 @workflow
+def storing(key, reserves):
+    if reserves:
+        reserve(key)
+    return block(key)
+
+
+@workflow
 def echo(*args):
     return list(args)
 

@@ -37,7 +37,7 @@ def arrivals_outrun_one_slot(stage):
     pattern = r"Queue narrow has been growing for \dm.*: ([\d.]+) arrive a minute and ([\d.]+) complete; (.*)"
     came, went, limit = re.fullmatch(pattern, problem.summary).groups()
     assert (float(came), float(went), limit) == (near(35 / 6), near(1), "its concurrency of 1 binds.")
-    stage.carry_out(problem.remedy, N="50")
+    stage.carry_out(problem, N="50")
     stage.finish(*ids)
 
 
@@ -52,7 +52,7 @@ def arrivals_outrun_a_rate_limit(stage):
     problem = yield
     assert problem.summary.endswith("its rate limit of 3 per 3600s binds.")
     assert stage.codes(ids[-1]) == "rate-limited behind-others"
-    stage.carry_out(problem.remedy, **{"N/SECONDS": "1000/1"})
+    stage.carry_out(problem, **{"N/SECONDS": "1000/1"})
     stage.finish(*ids)
 
 
@@ -108,7 +108,7 @@ def a_pod_leaves_with_four_kinds_of_work(stage):
         assert sorted(found(inspector, problem.filter)) == sorted(problem.workflow_ids) == work
     assert stage.codes(asleep) == "executor-silent!? sleeping"
     assert stage.codes(answered) == "executor-silent!? waiting-message?"
-    stage.carry_out(problem.remedy, "--executor-gone")
+    stage.carry_out(problem, "--executor-gone")
     stage.finish(stepping, answered)
     for each in (asleep, unanswered):
         stage.app.wait(each, "PENDING")
@@ -128,7 +128,7 @@ def a_pod_leaves_before_a_message_comes(stage):
         == "Its executor pod-a seems to have gone: it has been silent for 1h while local works."
     )
     assert not any("mistyped" in each.summary for each in verdict.reasons)
-    stage.carry_out(problem.remedy, "--executor-gone")
+    stage.carry_out(problem, "--executor-gone")
     assert stage.app.result(thread) == "go ahead"
 
 
@@ -145,7 +145,7 @@ def the_new_version_fails(stage):
     assert problem.summary == (
         "checkout fails more on v2 than on v1, at step charge: 8 of 12 runs (67%) against 0 of 12 runs (0%)."
     )
-    stage.carry_out(problem.remedy)
+    stage.carry_out(problem)
     stage.app.end_outage()
     retried = stage.command("workflow", "retry", *failed, "--yes", "--json").json["results"]
     assert {old.wait(each["new_workflow_id"]) for each in retried} == {"SUCCESS"}
@@ -167,7 +167,7 @@ def the_new_version_is_slow(stage):
     assert re.fullmatch(
         rf"blocker is slower on v2 than on v1: {times}; step block takes {times}\.", problem.summary
     )
-    stage.carry_out(problem.remedy)
+    stage.carry_out(problem)
 
 
 @incident("never-started", "python", "typescript", beside=["queue-full"])
@@ -183,7 +183,7 @@ def a_client_misspells_a_name(stage):
         "no run of chekout was found on version v2: that name may not be registered."
     )
     assert stage.codes(lost) == "never-started!?"
-    stage.carry_out(problem.remedy)
+    stage.carry_out(problem)
     stage.finish(*behind)
 
 
@@ -228,11 +228,11 @@ def a_sleep_and_a_wait_ran_out_under_a_shared_id(stage):
     problem = yield
     assert sorted(problem.workflow_ids) == sorted(ids)
     assert all("its wait ran out 15m" in stage.why(each).sentence for each in ids)
-    stage.carry_out(problem.remedy, "--executor-gone")
+    stage.carry_out(problem, "--executor-gone")
     stage.finish(*ids)
 
 
-@incident("stalled", "python", "typescript", "go", "java")
+@incident("stalled", "typescript", "python", "go", "java")
 def work_is_left_under_a_shared_id(stage):
     departing = stage.other()
     left = stage.block(departing)
@@ -243,8 +243,22 @@ def work_is_left_under_a_shared_id(stage):
         "1 workflow seemingly stalled, for up to 1h;"
         " processes share the executor ID local, so its own may have gone."
     )
-    stage.carry_out(problem.remedy, "--executor-gone")
+    stage.carry_out(problem, "--executor-gone")
     stage.finish(left)
+
+
+@incident("stalled", "python")
+def jobs_are_left_before_and_after_their_first_step(stage):
+    departing, ids = stage.other(), [stage.id(), stage.id()]
+    for each, reserves in zip(ids, (True, False), strict=True):
+        departing.start("storing", each, reserves, id=each)
+    wait_for(lambda: all(departing.attempts()["block", each] for each in ids))
+    departing.kill()
+    stage.age(minutes=60)
+    problem = yield
+    assert (sorted(problem.workflow_ids), [*map(stage.codes, ids)]) == (sorted(ids), ["stalled!?"] * 2)
+    stage.carry_out(problem, "--executor-gone")
+    stage.finish(*ids)
 
 
 @incident("stalled", "go", "typescript", "python", "java")
@@ -257,7 +271,7 @@ def a_workflow_is_silent_far_longer_than_its_kind(stage):
     problem = yield
     usual = r"for up to 12m.*; the longest silence seen in 5 earlier runs of blocker was \d+s\."
     assert re.search(usual, problem.summary)
-    stage.carry_out(problem.remedy, "--executor-gone")
+    stage.carry_out(problem, "--executor-gone")
     stage.finish(left)
 
 
@@ -290,7 +304,7 @@ def a_deploy_kills_the_old_version_with_work_in_hand(stage):
     problem = yield
     versions = stage.versions()
     assert (problem.workflow_ids, versions) == ((left,), {"v2": "latest", "v1": "stranded"})
-    stage.carry_out(problem.remedy, "--executor-gone")
+    stage.carry_out(problem, "--executor-gone")
     stage.finish(left)
     assert stage.versions()["v1"] == "drained"
 
@@ -304,8 +318,24 @@ def a_child_fails_and_its_parent_with_it(stage):
     assert problem.summary.startswith("checkout failed at charge: ")
     assert (problem.workflow_ids, problem.remedy.targets) == ((f"{parent}.1",), (parent,))
     stage.app.end_outage()
-    stage.carry_out(problem.remedy)
+    stage.carry_out(problem)
     wait_for(lambda: stage.app.effects()["report", parent])
+
+
+@incident("failures", "typescript", "python")
+def many_children_fail_under_many_parents(stage):
+    parents = [stage.id("parent") for _ in range(11)]
+    stage.app.outage("charge")
+    for each in parents:
+        stage.app.start("parent", each, {"children": 2}, id=each)
+    wait_for(
+        lambda: stage.database.value("SELECT count(*) FROM workflow_status WHERE status = 'ERROR'") == 33
+    )
+    problem = yield
+    assert (problem.count, sorted(problem.remedy.targets)) == (22, sorted(parents))
+    stage.app.end_outage()
+    stage.carry_out(problem)
+    wait_for(lambda: all(stage.app.effects()["report", each] for each in parents))
 
 
 @incident("unread-message", "typescript", "python", "go", "java")
@@ -314,7 +344,7 @@ def a_topic_is_mistyped(stage):
     stage.app.send(waiting, "yes", "aproval")
     stage.age(minutes=20)
     problem = yield
-    stage.carry_out(problem.remedy, TOPIC="approval", JSON='"yes"')
+    stage.carry_out(problem, TOPIC="approval", JSON='"yes"')
     assert stage.app.result(waiting) == "yes"
 
 
@@ -325,5 +355,5 @@ def a_queue_is_left_paused(stage):
     ids = stage.enqueue("open", 12, "checkout")
     stage.stretch(minutes=5)
     problem = yield
-    stage.carry_out(problem.remedy)
+    stage.carry_out(problem)
     stage.finish(*ids)

@@ -7,7 +7,7 @@ import shlex
 from contextlib import closing
 
 from dbos_tui.model.times import MINUTE
-from dbos_tui.present.diagnosis import remedy_command
+from dbos_tui.present.remedies import with_commands
 from dbos_tui.reads.workforce import workforce
 from tests.explain.asking import Scene, now
 from tests.support import LiveApp, run_cli, wait_for
@@ -152,9 +152,10 @@ class Stage:
         assert answer.status == 0, answer.out + answer.err
         return answer
 
-    def carry_out(self, remedy, *flags, **blanks):
+    def carry_out(self, problem, *flags, **blanks):
         """Runs the command that is printed for it, with the blanks filled in."""
-        words = shlex.split(remedy_command(remedy))
+        remedy = with_commands([problem], reach=())[0].remedy
+        words = shlex.split(remedy.command)[1:]
         for blank, value in blanks.items():
             words = [word.replace(blank, value) if word in remedy.blanks else word for word in words]
         self.command(*words[:2], "--yes", *flags, *words[2:])

@@ -1,0 +1,86 @@
+"""The failures that are still news. A parent that failed because its child did is the same failure."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.failure_groups import Failure
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
+from dbos_tui.model.thresholds import Thresholds
+from dbos_tui.model.words import count_of, listed
+
+
+def find(failures: Failures, members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> Iterator[Problem]:
+    """Largest first. A group is over once it is old, or all of it has been retried."""
+    above = _failed_with(members)
+    for group in failures.groups:
+        own = [each for each in group.workflow_ids if members[each].cause.child_id not in members]
+        # A retry of a parent restarts its failed children, and not the other way round.
+        targets = [each for each in _topmost(own, above) if not members[each].retried]
+        if targets and now - group.last_seen < thresholds.of(group.workflow_name).look_back:
+            yield _problem(group, targets, failures, now)
+
+
+def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
+    """For each failed child, those that its failure or a sibling's ended."""
+    above = defaultdict(list)
+    for each in members.values():
+        if each.cause.child_id in members:
+            above[str(each.cause.child_id)].append(each.id)
+    for each in members.values():
+        parent = members.get(each.parent_id or "")
+        if parent and parent.cause.child_id in members and each.id not in above:
+            above[each.id].append(parent.id)
+    return above
+
+
+def _topmost(ids: Sequence[str], above: Mapping[str, Sequence[str]]) -> list[str]:
+    reached, seen = list(ids), set(ids)
+    for each in reached:
+        parents = [parent for parent in above.get(each, ()) if parent not in seen]
+        seen.update(parents)
+        reached += parents
+    return [each for each in reached if each not in above]
+
+
+def _problem(group: FailureGroup, targets: Sequence[str], failures: Failures, now: int) -> Problem:
+    place = f" at {group.step_name}" if group.step_name else ""
+    first, last = (rough(now - time) for time in (group.first_seen, group.last_seen))
+    evidence = [
+        Evidence(f"The newest, {group.workflow_ids[0]}, failed {last} ago", group.workflow_ids[0]),
+        Evidence(f"The first, {group.workflow_ids[-1]}, failed {first} ago", group.workflow_ids[-1]),
+    ][: group.count]
+    if group.versions:
+        evidence.append(Evidence(f"On version {listed(group.versions)}"))
+    if group.retried:
+        evidence.append(Evidence(f"{group.retried:,} already retried"))
+    if parents := sorted({*targets} - {*group.workflow_ids}):
+        text = f"{count_of(len(parents), 'parent')} failed with them, such as {parents[0]}"
+        evidence.append(Evidence(f"{text}; retrying a parent restarts its failed children", parents[0]))
+    gave_up = group.error_type == status.OUT_OF_ATTEMPTS and not parents
+    return Problem(
+        key=f"{Code.FAILURES} {group.key}",
+        code=Code.FAILURES,
+        summary=f"{group.workflow_name} failed{place}: {group.error}",
+        count=group.count,
+        evidence=tuple(evidence),
+        remedy=Remedy(
+            "Once the cause is fixed, run them again",
+            "workflow resume" if gave_up else "workflow retry",
+            tuple(targets),
+            matched_by=_groups_of(targets, failures.groups),
+        ),
+        workflow_ids=group.workflow_ids,
+        failures=group,
+        count_capped=not failures.complete,
+    )
+
+
+def _groups_of(targets: Sequence[str], groups: Sequence[FailureGroup]) -> str | None:
+    """A filter, if they are all that is left to retry of some groups."""
+    wanted = set(targets)
+    own = [group for group in groups if not wanted.isdisjoint(group.unretried_ids)]
+    if sum(len(group.unretried_ids) for group in own) != len(wanted):
+        return None
+    return "group:" + ",".join(group.filter.removeprefix("group:") for group in own)
