@@ -126,19 +126,18 @@ class Facts:
         )
 
     def version_seen(self, workflow: Workflow) -> int | None:
-        return self._seen(workflow, lambda sign: sign.version == workflow.version)
+        return self._seen(workflow, version=workflow.version)
 
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Executors share the default ID, so the version and the owner must match too."""
-        own = (workflow.executor, workflow.version)
-        return self._seen(workflow, lambda sign: (sign.executor, sign.version) == own)
+        return self._seen(workflow, executor=workflow.executor, version=workflow.version)
 
     def queue_seen(self, workflow: Workflow) -> int | None:
-        return self._seen(workflow, lambda sign: sign.queue == workflow.queue)
+        return self._seen(workflow, queue=workflow.queue)
 
     def latest_seen(self, workflow: Workflow) -> int | None:
-        names = {version.name for version in self.latest(workflow.app)}
-        seen = self._seen(workflow, lambda sign: sign.version in names)
+        times = (self._seen(workflow, version=version.name) for version in self.latest(workflow.app))
+        seen = max(filter(None, times), default=None)
         return seen or self._launched(workflow.app, self.limits(workflow).silence)
 
     def application_seen(self, owner: str | None, within: int) -> int | None:
@@ -152,9 +151,17 @@ class Facts:
             lambda: [sign for sign in self.recent.signs if sign.at > since and scope.includes(sign.app)],
         )
 
-    def _seen(self, workflow: Workflow, matches: Callable[[Sign], bool]) -> int | None:
-        signs = self.signs(workflow.app, self.limits(workflow).silence)
-        return max((sign.at for sign in signs if matches(sign)), default=None)
+    def _seen(self, workflow: Workflow, **own: str | None) -> int | None:
+        """The newest sign with these values."""
+        within = self.limits(workflow).silence
+
+        def newest() -> int | None:
+            signs = self.signs(workflow.app, within)
+            return max(
+                (it.at for it in signs if all(getattr(it, k) == v for k, v in own.items())), default=None
+            )
+
+        return self.once((workflow.app, within, *own.items()), newest)
 
     def _launched(self, owner: str | None, within: int) -> int | None:
         """Registering a version is a sign too, but being made the latest by hand is not."""

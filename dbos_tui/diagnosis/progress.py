@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dbos_tui import payloads
 from dbos_tui.model import status
 from dbos_tui.model.situation import Progress, Sign, Tail, Unread, Wait
+from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
@@ -101,11 +102,16 @@ def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
     return max(time for time in times if time is not None)
 
 
-def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress]) -> Iterator[Sign]:
-    """A step of any workflow speaks for its executor."""
+def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress], now: int) -> Iterator[Sign]:
+    """The start or a step of any workflow speaks for its executor."""
     for each in started:
-        if (own := progress.get(each.id)) and own.last_step_at:
-            yield Sign(each.app, each.version, each.executor, each.queue, own.last_step_at)
+        own = progress.get(each.id)
+        for time in (
+            own.last_step_at if own else None,
+            each.updated_at if each.status == status.PENDING else None,
+        ):
+            if time and time <= now + CLOCK_SKEW:
+                yield Sign(each.app, each.version, each.executor, each.queue, time)
 
 
 def newest_signs(signs: Iterable[Sign], since: int) -> tuple[Sign, ...]:

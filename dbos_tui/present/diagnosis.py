@@ -101,6 +101,7 @@ def verdict_json(workflow: Workflow, verdict: Verdict) -> Document:
         "workflow_id": workflow.id,
         "status": workflow.status,
         "verdict": verdict.sentence,
+        "starts_in_seconds": None if verdict.starts_in is None else round(verdict.starts_in / 1000),
         "reasons": [{**_finding_json(reason), "trouble": reason.trouble} for reason in verdict.reasons],
     }
 

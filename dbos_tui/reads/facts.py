@@ -108,7 +108,7 @@ def with_work_beside(
     )
     started = {row["workflow_uuid"]: workflow_from_row(row) for rows in found for row in rows}
     known = {**facts.progress, **read_progress(db, [each for each in started if each not in facts.progress])}
-    recent = replace(facts.recent, signs=(*facts.recent.signs, *signs_in(started.values(), known)))
+    recent = replace(facts.recent, signs=(*facts.recent.signs, *signs_in(started.values(), known, facts.now)))
     return replace(facts, progress=known, recent=recent, unfinished=[*facts.unfinished, *started.values()])
 
 

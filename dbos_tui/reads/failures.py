@@ -67,7 +67,7 @@ class FailureLog:
         self._late_since: int | None = 0  # how far back the search for them reached, if not all the way
         self._reached: Position | None = None
         self._complete = False
-        self._unsearched = 0
+        self._unsearched = self._undecoded = 0
         self._kept = 0  # how many a refresh keeps, once more were asked for
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
@@ -124,10 +124,15 @@ class FailureLog:
 
     def notes(self, inspector: Inspector) -> list[Note]:
         now, since = inspector.now(), self._late_since
+        notes = notes_on_unsearched(self._unsearched, self._undecoded)
         if since is None:
-            return [capped("older workflows that failed lately may be missing: nothing indexes their ends")]
-        text = f"older workflows were checked for failures only back to {Clock(now).short(since)}"
-        return [capped(text, footnote=now - since >= HOUR)] if since > _stale_before(inspector) else []
+            notes.append(
+                capped("older workflows that failed lately may be missing: nothing indexes their ends")
+            )
+        elif since > _stale_before(inspector):
+            text = f"older workflows were checked for failures only back to {Clock(now).short(since)}"
+            notes.append(capped(text, footnote=now - since >= HOUR))
+        return notes
 
     def read_further(self, inspector: Inspector, limit: int, chunks: int | None = None) -> None:
         if not self._complete:
@@ -163,6 +168,7 @@ class FailureLog:
             found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
             reached = chunk.reached
             self._unsearched += chunk.unsearched
+            self._undecoded += chunk.undecoded
             if len(rows) < len(chunk.rows):
                 return found, next(reversed(found.values())).position
             if back_to and reached and reached.created_at < back_to:
@@ -215,7 +221,6 @@ def _answer(
     notes = [
         *why_failures_are_partial(inspector),
         *log.notes(inspector),
-        *notes_on_unsearched(found.unsearched),
     ]
     extent = f"read {how_far_back(found, Clock(inspector.now()))}"
     if not found.complete:

@@ -67,7 +67,7 @@ class Inquiry:
         self._recent = self._recent or recent_activity_from_rows(
             db.rows(select_recent_activity(db, since)), since
         )
-        signs = (*self._recent.signs, *signs_in(facts.unfinished, facts.progress))
+        signs = (*self._recent.signs, *signs_in(facts.unfinished, facts.progress, facts.now))
         facts = replace(facts, recent=replace(self._recent, signs=signs))
         if peers_at_work(workflow, facts) or any(
             f.code is Code.NEVER_STARTED for f in findings_for(workflow, facts)

@@ -77,7 +77,9 @@ class UnfinishedWatch:
         facts = shared.facts_from_rows(inspector, found)
         progress = self._read_progress(db, started, facts)
         recent = recent_activity_from_rows(found["recent"], since)
-        self._signs = newest_signs([*self._signs, *recent.signs, *signs_in(started, progress)], since)
+        self._signs = newest_signs(
+            [*self._signs, *recent.signs, *signs_in(started, progress, facts.now)], since
+        )
         cohorts += enqueued
         facts = replace(
             facts,

@@ -35,6 +35,7 @@ def test_an_outage_at_one_step_name_and_two_step_numbers_is_one_group(outage, cl
     assert len(outage.column(failed_at)) == 2
     group, caught = cli("--db", outage.url, "failures", "--json").json
     assert sorted(group.pop("workflow_ids")) == sorted(ORDERS)
+    assert group.pop("filter").startswith("group:")
     assert group.pop("first_seen") <= group.pop("last_seen")
     assert group == {
         "workflow_name": "checkout",

@@ -67,10 +67,13 @@ def _binding(first: Workflow, facts: Facts, load: QueueLoad, limits: Limits, rat
     if isinstance(reached, Full):
         own = Limits(reached.most) if reached.limit is Limit.AT_ONCE else Limits(None, reached.most)
         return Binding(own, reached.partition is not None, reached.certain)
-    levels = ((limits.of_each_partition(), True), (limits, False))
-    slots = (Binding(Limits(own.concurrency, own.worker_concurrency), each) for own, each in levels)
-    stored = (each for each in slots if each.limits != Limits() and rates.completions_per_minute)
-    return next(stored, Binding(Limits()))
+    # Each poll refills the free slots, so short work can be bound by them and yet hold none just now.
+    per_poll = rates.completions_per_minute / 60 * (limits.polling_interval_sec or 1)
+    for own, of_partition in ((limits.of_each_partition(), True), (limits, False)):
+        slots = own.concurrency or own.worker_concurrency
+        if slots and per_poll and max(len(load.holders) + 1, 2 * per_poll) >= NEAR_THE_LIMIT * slots:
+            return Binding(Limits(own.concurrency, own.worker_concurrency), of_partition)
+    return Binding(Limits())
 
 
 def _from_the_start(flow: Flow) -> bool:

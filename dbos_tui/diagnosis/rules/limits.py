@@ -85,8 +85,12 @@ def full(
     most: int = 0,
     key: str | None = None,
 ) -> Finding:
-    certain, stranded = limit is Limit.AT_ONCE, [each for each in holders if facts.is_stranded(each)]
-    jammed = all(facts.silence(each) >= facts.patience(each) or facts.is_stranded(each) for each in holders)
+    def judge_holders() -> tuple[list[Workflow], bool]:
+        stuck = (facts.silence(each) >= facts.patience(each) or facts.is_stranded(each) for each in holders)
+        return list(filter(facts.is_stranded, holders)), all(stuck)
+
+    certain = limit is Limit.AT_ONCE
+    stranded, jammed = facts.once(tuple(each.id for each in holders), judge_holders)
     # Executors that hold no slot cannot be seen, and a queue that moves shows that there is one.
     trouble = jammed and bool(certain or stranded or not facts.queue_seen(workflow))
     found = (workflow, facts, holders, stranded, jammed, limit, most)

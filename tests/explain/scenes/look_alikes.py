@@ -198,7 +198,7 @@ def a_deleted_schedule_leaves_its_runs(stage):
     stage.app.create_schedule("retired", "* * * * *")
     stage.command("schedule", "pause", "retired", "--yes")
     start, end = (time.strftime("%Y-%m-%dT%H:%M:30Z", time.gmtime(time.time() - 60 * n)) for n in (15, 10))
-    stage.command("schedule", "backfill", "retired", "--start", start, "--end", end, "--yes")
+    stage.command("schedule", "backfill", "retired", "--start", start, "--end", end, "--force", "--yes")
     stage.finish(*stage.database.column("SELECT workflow_uuid FROM workflow_status"))
     stage.command("schedule", "delete", "retired", "--yes")
     yield
