@@ -16,7 +16,7 @@ from dbos_tui.model import status
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.runs import Kind, Run, StepRun
 from dbos_tui.model.scope import EVERYTHING, Scope
-from dbos_tui.model.times import HOUR
+from dbos_tui.model.times import HOUR, MINUTE
 from dbos_tui.model.words import count_of
 from dbos_tui.reads.session import Inspector
 
@@ -27,22 +27,27 @@ LONGEST_RUNS = 2
 TIMED_RUNS = 20
 MOST_SUSPECTS = 5
 ERROR_CHARS = 300
+RECENT_RUNS_KEPT = 2 * MINUTE
+RARE_RUNS_KEPT = 10 * MINUTE
 
 
 class RunLog:
-    """One check's view of the finished runs. Their steps never change, so the next check inherits them."""
+    """One check's view of the finished runs. The next inherits their steps, and for a while the runs."""
 
     def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunLog | None" = None) -> None:
         self._db, self._scope = db, scope
         self._inherited: dict[Run, tuple[StepRun, ...]] = earlier._steps if earlier else {}
         self._steps: dict[Run, tuple[StepRun, ...]] = {}
-        self._recent: dict[Kind, list[Run]] | None = None
+        self._rare: tuple[int, set[str], dict[Kind, list[Run]]] = earlier._rare if earlier else (0, set(), {})
+        self._recent: tuple[int, dict[Kind, list[Run]]] | None = None
+        if earlier and earlier._recent and 0 <= db.now() - earlier._recent[0] < RECENT_RUNS_KEPT:
+            self._recent = earlier._recent
 
     @property
     def recent(self) -> dict[Kind, list[Run]]:
         if self._recent is None:
-            self._recent = self._read(select_runs(self._db, self._scope))
-        return self._recent
+            self._recent = self._db.now(), self._read(select_runs(self._db, self._scope))
+        return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
         """For the kinds of the workflows that have long been silent."""
@@ -63,15 +68,26 @@ class RunLog:
             if not kinds[each.app, each.name]
             or (not facts.progress[each.id].last_step and ((each.app, each.name), each.version) not in seen)
         }
-        if rare:
-            further = self._read(select_runs(self._db, EVERYTHING, names=sorted(rare), rows=DEEP_RUN_ROWS))
-            kinds |= {kind: runs for kind, runs in further.items() if kind in kinds}
+        further = self._further_back(rare, facts.now)
+        kinds = {kind: by_kind([*runs, *further.get(kind, ())]).get(kind, []) for kind, runs in kinds.items()}
         few = (
             [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.took)[-LONGEST_RUNS:]]
             for runs in kinds.values()
         )
         stepped = zip(kinds.items(), self._with_steps(few), strict=True)
         return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
+
+    def _further_back(self, names: set[str], now: int) -> dict[Kind, list[Run]]:
+        """The dearest read, and of runs that seldom come, so it is kept a while."""
+        read_at, known, _ = self._rare
+        if names and not (names <= known and now - read_at < RARE_RUNS_KEPT):
+            rows = DEEP_RUN_ROWS // 4 if self._db.schema.unvacuumed else DEEP_RUN_ROWS
+            self._rare = (
+                now,
+                names,
+                self._read(select_runs(self._db, EVERYTHING, names=sorted(names), rows=rows)),
+            )
+        return self._rare[2]
 
     def step_errors(self, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
         probes = []

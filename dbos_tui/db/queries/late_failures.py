@@ -47,10 +47,11 @@ def read_late_failures(
     def by_status(name: str, rows: int) -> Sql:
         return select(all_of([status_is(name), old]), "created_at", rows, sql("ws.updated_at"))
 
-    end = sql("ws.completed_at")
+    # Until a vacuum, rows that ended together lie on a page each.
+    end, most = sql("ws.completed_at"), ENDED_ROWS // 10 if db.schema.unvacuumed else ENDED_ROWS
     failed, given_up = db.run(
         [
-            select(sql("{end} >= {since}", end=end, since=since), "completed_at", ENDED_ROWS, end)
+            select(sql("{end} >= {since}", end=end, since=since), "completed_at", most, end)
             if indexed
             else by_status(status.ERROR, FAILED_ROWS),
             by_status(status.OUT_OF_ATTEMPTS, GIVEN_UP_ROWS),  # Go and Java record no end for these

@@ -11,7 +11,9 @@ from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.words import count_of, listed
 
 
-def find(failures: Failures, members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> Iterator[Problem]:
+def find(
+    failures: Failures, members: Mapping[str, Failure], now: int, thresholds: Thresholds
+) -> Iterator[Problem]:
     """Largest first. A group is over once it is old, or all of it has been retried."""
     above = _failed_with(members)
     for group in failures.groups:
