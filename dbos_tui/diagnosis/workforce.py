@@ -1,6 +1,6 @@
 """The state of each version, and the last sign of life of each executor."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.diagnosis.facts import Facts
@@ -19,19 +19,32 @@ def standing_for(held: Held) -> Workflow:
 def version_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[VersionLife, ...]:
     """A version that nobody owns, or work that nobody has claimed, goes by the name alone."""
     known = [(v.app, v.name, is_latest) for v, is_latest in marked_latest(facts.versions, scope)]
+    owners, work, signs = defaultdict(list), defaultdict(list), defaultdict(list)  # by the version's name
+    for app, name, _ in known:
+        owners[name].append(app)
+    for sign in facts.recent.signs:
+        signs[sign.version].append(sign)
     for each in held:
-        if each.version and not any(_is_of(app, name, each) for app, name, _ in known):
+        work[each.version].append(each)
+        if each.version and not any(_is_of(app, each.version, each) for app in owners[each.version]):
             known.append((each.app, each.version, False))
-    return tuple(_life(facts, held, *each) for each in known if scope.includes(each[0]))
+            owners[each.version].append(each.app)
+    return tuple(
+        _life(facts, work[name], signs[name], app, name, is_latest)
+        for app, name, is_latest in known
+        if scope.includes(app)
+    )
 
 
 def _is_of(app: str | None, version: str, row: Held | Sign) -> bool:
     return row.version == version and Scope.of_owner(app).includes(row.app)
 
 
-def _life(facts: Facts, held: Sequence[Held], app: str | None, name: str, is_latest: bool) -> VersionLife:
+def _life(
+    facts: Facts, held: Sequence[Held], signs: Sequence[Sign], app: str | None, name: str, is_latest: bool
+) -> VersionLife:
     work = [each for each in held if _is_of(app, name, each)]
-    seen = max((sign.at for sign in facts.recent.signs if _is_of(app, name, sign)), default=None)
+    seen = max((sign.at for sign in signs if _is_of(app, name, sign)), default=None)
     if is_latest or not work:
         state = VersionState.LATEST if is_latest else VersionState.DRAINED
     else:

@@ -103,8 +103,14 @@ def latest_version(versions: Iterable[Version], scope: Scope) -> Version | None:
 def marked_latest(versions: Sequence[Version], scope: Scope) -> list[tuple[Version, bool]]:
     """Each version, and whether it is the latest for some application in the scope."""
     owners = scope.apps if scope.apps is not None else {v.app for v in versions if v.app is not None}
-    latest = {latest_version(versions, each) for each in [Scope((app,)) for app in owners] or [Scope(())]}
-    return [(version, version in latest) for version in versions]
+    # Of equals the first is the latest, so their places are kept.
+    newest: dict[str | None, tuple[int, int]] = {}
+    for place, version in enumerate(versions):
+        rank = (version.timestamp, -place)
+        newest[version.app] = max(newest.get(version.app, rank), rank)
+    ranks = ([newest[each] for each in (app, None) if each in newest] for app in owners or (None,))
+    latest = {-max(found)[1] for found in ranks if found}
+    return [(version, place in latest) for place, version in enumerate(versions)]
 
 
 @dataclass(frozen=True, slots=True)

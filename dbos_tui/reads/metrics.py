@@ -83,7 +83,7 @@ def _problems(watch: ProblemWatch, part: _Part) -> Iterator[Gauge]:
         workflows[problem.code] += problem.count
     for name, meaning, counts in (
         ("dbos_problems", "What `dbos-tui problems` lists.", problems),
-        ("dbos_problem_workflows", "The workflows that those problems concern.", workflows),
+        ("dbos_problem_workflows", "The workflows that those problems concern, at least.", workflows),
     ):
         yield Gauge(name, meaning, ("code",), {(code,): counts[code] for code in Code})
 

@@ -33,6 +33,8 @@ def width_of(text: str) -> int:
 
 def clip(text: str, width: int) -> str:
     """Safe text of at most `width` cells, ending in … where it was cut."""
+    if len(text) <= width and text.isascii() and text.isprintable():
+        return text
     if width <= 0:
         return ""
     # Combining marks take no cell, so keep a margin before cutting by characters.

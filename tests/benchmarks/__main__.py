@@ -10,7 +10,7 @@ from tests.benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
     *("start", "pages", "idle", "search", "opening", "keys", "memory", "latency", "stats"),
-    *("retry", "quitting", "churn", "sqlite", "endurance"),
+    *("retry", "quitting", "many", "churn", "sqlite", "endurance"),
 )
 
 

@@ -18,6 +18,14 @@ from tests.benchmarks.processes import DBOS, run
 from tests.benchmarks.report import at_most
 
 
+def count_in_flight(database):
+    """The cheapest exact count before a vacuum: each page of the index and of its rows once."""
+    with database.connect() as connection:
+        connection.execute("SET enable_indexscan = off; SET enable_seqscan = off")
+        count = "SELECT count(*) FROM workflow_status WHERE status IN ('ENQUEUED', 'PENDING')"
+        return connection.execute(count).fetchall()
+
+
 def measure(bench, database=None):
     with_peers, database = database is None, database or bench.large
     measured = bench.measured(database)
@@ -58,8 +66,12 @@ def measure(bench, database=None):
         yield row("A page inside the tie", 200, worst("", in_tie))
         peers = both(dbos("-S", "ERROR"), argus("workflows?status=ERROR"))
         yield row("A page of failures", 200, worst("is:failed", [None, *depths]), peers=peers)
-        yield row("Queues", 1_500, buffers(db.read, QUEUES), peers=argus("queues"))
+        if not with_peers:
+            yield row(
+                "The floor: one count of the workflows in flight", None, buffers(count_in_flight, measured)
+            )
+        yield row("Queues", 1_500 if with_peers else 5_000, buffers(db.read, QUEUES), peers=argus("queues"))
         yield row("Schedules", 300, buffers(db.read, SCHEDULES), peers=argus("schedules"))
-        yield row("Applications", 4_000, buffers(db.read, APPLICATIONS))
+        yield row("Applications", 4_000 if with_peers else 5_000, buffers(db.read, APPLICATIONS))
         yield row("Failure groups", 15_000, buffers(db.read, failures))
         yield row("The first check for problems", None, buffers(db.read, PROBLEMS))
