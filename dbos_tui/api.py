@@ -36,6 +36,7 @@ class Database:
         purpose: str = "read",
         clock: Callable[[], int] | None = None,
         progress: Progress = nullcontext,
+        report: Callable[[str], None] = lambda text: None,
     ) -> None:
         self.connection = connection
         self.scope = Scope(connection.apps or None)  # may be changed between reads
@@ -43,6 +44,7 @@ class Database:
         self._saved_filters = saved_filters
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
         self._inspector.progress, self._inspector.thresholds = progress, connection.thresholds
+        self._inspector.report = report
         self._known_scope: Scope | None = None
 
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:

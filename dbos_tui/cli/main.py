@@ -86,6 +86,11 @@ def _dispatch(arguments: Namespace) -> int:
     return _run(command, arguments)
 
 
+def _log_progress(text: str) -> None:
+    if not sys.stderr.isatty():  # a terminal has `progress` instead
+        say(text)
+
+
 def _run(command: Command, arguments: Namespace) -> int:
     config = load_config()
     connection = choose_connection(
@@ -100,7 +105,7 @@ def _run(command: Command, arguments: Namespace) -> int:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     # JSON leaves its last line open, and the progress would write over it.
     shows = partial(progress, shown=not (arguments.json and sys.stdout.isatty()))
-    database = Database(connection, config.filters, purpose="command", progress=shows)
+    database = Database(connection, config.filters, purpose="command", progress=shows, report=_log_progress)
     with database, connection.naming_its_origin():
         if warning := connection.warning:
             database.now()  # if it cannot be reached, the error says this too

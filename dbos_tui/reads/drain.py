@@ -27,6 +27,7 @@ from dbos_tui.reads.session import Inspector
 TIMED_OUT = 4
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
 REST_PER_READING = 20  # a deep backlog is counted less often
+REPORT_EVERY = 30 * SECOND
 STILL_STARTING = MINUTE
 
 
@@ -35,6 +36,7 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
     if patience is None:
         raise UsageError(f"--timeout takes a time such as 30s, 10m or 1h30m, not '{timeout}'")
     db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
+    reports = 0
     while True:
         asked = time.monotonic()
         db.expire_schema()
@@ -46,12 +48,16 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
         if not left or waited >= patience:
             break
         time_left = (patience - waited) / SECOND
-        with inspector.progress(f"{count_of(left, 'workflow')} left on {version} after {rough(waited)}"):
+        how_far = f"{count_of(left, 'workflow')} left on {version} after {rough(waited)}"
+        if reports * REPORT_EVERY <= waited:
+            inspector.report(how_far)
+            reports += 1
+        with inspector.progress(how_far):
             time.sleep(min(max(pause, REST_PER_READING * (now - asked)), time_left))
         pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
     notes = [inferred(f"{version} is the latest version, so new work goes to it")] if latest_for else []
     if not left:
-        notes += _doubts(db, scope, version, versions, had_work=pause > FIRST_PAUSE_SECONDS)
+        notes += _doubts(db, scope, version, versions, had_work=reports > 0)
         return Answer([Drainage(version, 0, waited)], notes)
     unfinished = queries.read_unfinished(db, conditions)
     if queries.DESCRIBED_ROWS <= len(unfinished) < left:

@@ -29,6 +29,7 @@ class Inspector:
         self.db = Connection(_driver(target, purpose), clock)
         # `with inspector.progress("how far it has got"):` goes around each slow part of a long read.
         self.progress: Progress = nullcontext
+        self.report: Callable[[str], None] = lambda text: None  # the same for a log, now and then
         self.thresholds = DEFAULT_THRESHOLDS
         self.reach: Sequence[str] | None = None  # the options with which a printed command gets here
         self.hides_values = False  # if set, no sentence may quote a payload

@@ -65,6 +65,11 @@ def test_it_says_what_remains_and_until_when(seeded_db, cli):
     assert "v1 is the latest version" in ran.err
 
 
+def test_a_pipelines_log_gets_a_line_now_and_then(seeded, cli):
+    ran = drain(cli, seeded(PYTHON, "sqlite"), "v1", "--timeout", "1s")
+    assert (ran.status, ran.err.count("workflows left on v1")) == (4, 1)
+
+
 def test_work_with_no_version_holds_only_the_latest_of_its_application(shared_db, cli):
     shared_db.execute("UPDATE workflow_status SET status = 'SUCCESS' WHERE workflow_uuid <> 'shop-waiting'")
     shared_db.execute("UPDATE workflow_status SET application_version = NULL WHERE status = 'ENQUEUED'")

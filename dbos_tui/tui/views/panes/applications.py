@@ -24,7 +24,7 @@ from dbos_tui.tui.selection import Selection
 from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import ResourcePane
 
-REFRESH_SECONDS, WORKFORCE_SECONDS = 15, 20  # both read every unfinished row
+REFRESH_SECONDS, WORKFORCE_SECONDS = 15, 30  # both read every unfinished row
 Slice = tuple[list[Sample], int | None]
 
 
