@@ -11,6 +11,7 @@ from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID, error
 
 from dbos_tui.demo import shop
 from dbos_tui.demo.staging import POLL_SECONDS, Past, Role
+from dbos_tui.demo.support_agent import support_agent
 
 PRICES = {"TEAPOT": "34.00", "MUG": "9.50", "SENCHA-100G": "12.80", "KETTLE": "59.00", "STRAINER": "4.20"}
 DEPLOYED = timedelta(minutes=50)
@@ -73,6 +74,7 @@ def write_recent_history(past: Past) -> None:
         past.finished(place_order(number, fails=number in OUTAGE_ORDERS), age_of(number))
     start_schedules(past)
     request_refunds(past)
+    ask_for_support(past)
     jam_exports(past)
     retry_last_failure(past)
 
@@ -111,6 +113,16 @@ def request_refunds(past: Past) -> None:
         if topic:
             DBOS.send(refund, {"approved": True, "by": "support"}, topic)
         (past.finished if topic == "approval" else past.stuck)(refund, timedelta(minutes=minutes))
+
+
+def ask_for_support(past: Past) -> None:
+    """The agent gets as far as a refund, and waits for its approval."""
+    complaint = {"role": "user", "content": "My teapot never arrived. Can I have my money back?"}
+    with SetWorkflowID("support-1027"):
+        agent = DBOS.start_workflow(support_agent, [complaint], "order-1027").workflow_id
+    while not any(step["function_name"] == "DBOS.sleep" for step in DBOS.list_workflow_steps(agent)):
+        time.sleep(0.05)
+    past.stuck(agent, timedelta(minutes=48))
 
 
 def jam_exports(past: Past) -> None:

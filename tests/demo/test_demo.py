@@ -50,6 +50,7 @@ def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, mo
         check_stuck_work(url)
         check_explanations(lambda *words: cli("--db", url, *words, "--json").json)
         check_forks_succeed(url)
+        check_the_agent(url, cli)
         fresh = "SELECT 1 FROM workflow_status WHERE workflow_uuid = 'order-1055' AND status = 'SUCCESS'"
         wait_for(lambda: rows(url, fresh))
     assert len(started) >= 3
@@ -117,6 +118,19 @@ def check_explanations(ask):
     (carrier,) = (step for step in steps if step["key"] == "book_carrier")
     assert "p50_ms" in carrier["differs"]
     assert carrier["p50_ms"] > carrier["baseline"]["p50_ms"]
+
+
+def check_the_agent(url, cli):
+    def last_turn():
+        return cli("--db", url, "workflow", "transcript", "support-1027", "--json").json["turns"][-1]
+
+    assert (last_turn()["tool"], last_turn()["state"]) == ("refund_card", "waiting")
+    assert not cli(
+        "--db", url, "workflow", "send", "support-1027", "true", "--topic=approval", "--yes"
+    ).status
+    followed = cli("--db", url, "workflow", "transcript", "support-1027", "--follow").out
+    assert followed.count("Your refund is on its way.") == 1
+    assert followed.splitlines()[-1].startswith("SUCCESS · 3 model calls")
 
 
 def check_forks_succeed(url):

@@ -20,6 +20,7 @@ from dbos_tui.tui.views.payload_viewer import PayloadViewer
 from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.stored_viewer import StoredViewer
 from dbos_tui.tui.views.trace import TraceScreen
+from dbos_tui.tui.views.workflow.turns import TurnTable
 from dbos_tui.tui.views.workflow.view import WorkflowView
 
 PAGE = Path(__file__).parent.parent.parent / "docs" / "keys.md"
@@ -41,6 +42,7 @@ SECTIONS = {
     "Problems": (ProblemsPane,),
     "Stats": (StatsPane,),
     "In an input, output or error": (PayloadViewer, StoredViewer),
+    "Transcript": (TurnTable,),
     "Trace": (TraceScreen,),
     "Diff": (DiffScreen,),
     "Filter": (FilterDialog,),

@@ -62,6 +62,7 @@ SCENES = [
     Scene("no-match", options={"filter": "name:nothing"}, small=True),
     Scene("workflow", options=opened(FAILED), small=True),
     Scene("why", options=opened("export-se"), small=True, picture=True),
+    Scene("transcript", "tab", opened("support-1027"), small=True, picture=True),
     Scene("zoom", "tab z", opened(FAILED), small=True),
     Scene("info", "right right", opened(FAILED)),
     Scene("value", "right right right tab enter", opened("refund-1011")),

@@ -11,6 +11,7 @@ from dbos_tui.tui import links
 from dbos_tui.tui.kit.keybar import Hint, KeyBar
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.zoom import Zoom
+from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection
 from dbos_tui.tui.views import acting
@@ -19,7 +20,7 @@ from dbos_tui.tui.views.panes import PANES
 
 HOW_TO_COMPARE = "Mark two workflows with Space to compare them, or press d on a fork or its original."
 _ALWAYS = (Hint("question_mark", "help"), Hint("q", "quit"))
-_ABOUT_A_WORKFLOW = ("trace", "diff", "export")
+_ABOUT_A_WORKFLOW = ("trace", "diff", "export", "copy_report")
 
 
 class FullScreen(Screen[None], inherit_bindings=False):
@@ -38,6 +39,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         key("d", "diff", "diff", "Compare two marked workflows, or a fork with its original"),
         key("x", "export", "export", "Export this workflow to a file"),
         key("y", "show('COPIES')", "copy", "Copy the ID, the value, the command line or a summary"),
+        key("Y", "copy_report", "report", "Copy a report on this workflow, in Markdown"),
         key("H", "show('LOG')", "history", "Show the actions taken from this machine"),
         key("u", "zone", "UTC", "Switch between local time and UTC"),
         key("P", "pause", "pause", "Pause or resume refreshing"),
@@ -53,6 +55,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.session = session
         self._keys, self._zoom = KeyBar(), Zoom()
+        self._reporting = Poller(self, session, lambda error: session.warn(f"no report was copied: {error}"))
 
     def contents(self) -> Iterable[Widget]:
         raise NotImplementedError
@@ -162,6 +165,17 @@ class FullScreen(Screen[None], inherit_bindings=False):
     def action_export(self) -> None:
         if workflow := self.selection().workflow:
             self.session.go(links.Export(workflow.id))
+
+    def action_copy_report(self) -> None:
+        from dbos_tui.reads.report import report_text
+
+        def copy(text: str) -> None:
+            self.session.shell.copy_to_clipboard(text)
+            self.session.say("Report: sent to the terminal's clipboard.")
+
+        if workflow := self.selection().workflow:
+            workflow_id = workflow.id
+            self._reporting.start(lambda db: db.read(report_text, workflow_id), copy)
 
     def action_zone(self) -> None:
         preferences = self.session.preferences

@@ -17,10 +17,22 @@ from dbos_tui.tui.views.workflow.inspection import Inspection
 from dbos_tui.tui.views.workflow.tabs.data import DataTab
 from dbos_tui.tui.views.workflow.tabs.facts import InfoTab, LinksTab, WhyTab
 from dbos_tui.tui.views.workflow.tabs.tab import Shown, Tab
+from dbos_tui.tui.views.workflow.tabs.transcript import FollowTab, TranscriptTab
 from dbos_tui.tui.views.workflow.tabs.values import ErrorTab, InputTab, OutputTab, StepTab
 
 # The first that a workflow has is the one it opens on.
-TABS: tuple[type[Tab], ...] = (WhyTab, ErrorTab, OutputTab, InputTab, StepTab, InfoTab, DataTab, LinksTab)
+TABS: tuple[type[Tab], ...] = (
+    TranscriptTab,
+    WhyTab,
+    ErrorTab,
+    OutputTab,
+    InputTab,
+    StepTab,
+    InfoTab,
+    DataTab,
+    FollowTab,
+    LinksTab,
+)
 
 
 class Details(Panel):

@@ -1,7 +1,7 @@
 """A workflow read and decoded on a worker, so that showing it costs the UI nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dbos_tui import payloads
 from dbos_tui.api import Database
@@ -15,6 +15,7 @@ from dbos_tui.present.published import Published, published
 from dbos_tui.present.steps import StepLine, summary_of
 from dbos_tui.reads.browsing import cause_of, detail_and_first_steps
 from dbos_tui.reads.detail import language_in
+from dbos_tui.reads.model_steps import is_agent_run
 from dbos_tui.tui.runtime.paging import Page
 from dbos_tui.tui.views.sources import Steps
 
@@ -33,6 +34,7 @@ class Inspection:
     error: str | None  # in one line
     published: list[tuple[Published, str]]  # each with its value in one line
     outlines: Mapping[Stored, Outline]
+    is_agent_run: bool
 
     @property
     def workflow(self) -> Workflow:
@@ -60,7 +62,9 @@ class Inspection:
 def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspection:
     detail, steps = db.read(detail_and_first_steps, workflow_id, known.detail if known else None)
     if known and (known.detail, known.steps) == (detail, steps):
-        return known
+        may_become_one = not known.is_agent_run and any(child.is_active for child in detail.children)
+        became_one = may_become_one and db.read(is_agent_run, detail, steps)
+        return replace(known, is_agent_run=True) if became_one else known
     own = detail.payloads
     source = known.source if known else Steps(workflow_id, language_in(own))
     small = [each for each in (own.input, own.output, own.error) if each and len(each.text) <= READY_BYTES]
@@ -77,6 +81,7 @@ def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspect
         error=summary_of(own.error) if own.error else None,
         published=[(item, summary_of(item.value) if item.value else "") for item in published(detail)],
         outlines={each: outline(payloads.decode(each)) for each in small if is_all_there(each)},
+        is_agent_run=bool(known and known.is_agent_run) or db.read(is_agent_run, detail, steps),
     )
 
 
