@@ -22,7 +22,7 @@ VALUE_KEYS = ("text", "tool", "arguments", "result", "error", "model")
 
 SPEAKER_CELLS = 11
 FIGURE_CELLS = 27
-ROOM_FOR_FIGURES = 70  # in less, they have a line of their own
+ROOM_FOR_FIGURES = 100  # in less, they follow the text
 PRINTED_LINES = 12
 UNFOLDED_CHARS = 200_000
 DEEPEST_INDENT = 4
@@ -73,7 +73,7 @@ def _figures(turn: Turn) -> str:
     return f"{_tokens(turn.usage)} {took:>6}".rstrip() if turn.usage else took
 
 
-def text_cells(width: int) -> int:
+def _text_cells(width: int) -> int:
     figures = FIGURE_CELLS + GAP if width >= ROOM_FOR_FIGURES else 0
     return max(width - SPEAKER_CELLS - GAP - figures, 12)
 
@@ -81,7 +81,7 @@ def text_cells(width: int) -> int:
 def turn_lines(turn: Turn, width: int, most_lines: int | None, unfolds: str) -> list[TurnLine]:
     """Safe lines. Past `most_lines` it is folded, and `unfolds` says how to see the rest."""
     indent = "│ " * min(turn.depth, DEEPEST_INDENT)
-    room = max(text_cells(width) - len(indent), 4)
+    room = max(_text_cells(width) - len(indent), 4)
     most = (most_lines + 1) * room if most_lines else UNFOLDED_CHARS
     words = _words(turn, most)
     texts = [line for part in words[:most].split("\n") for line in wrapped(part.expandtabs(4), room, most)]
@@ -93,12 +93,22 @@ def turn_lines(turn: Turn, width: int, most_lines: int | None, unfolds: str) -> 
         lines[most_lines or len(lines) :] = [
             TurnLine(Toned(""), Toned(indent + more, Tone.MUTED), is_fold=True)
         ]
-    figures, beside = _figures(turn), width >= ROOM_FOR_FIGURES
-    lines[0] = TurnLine(speaker(turn), lines[0].text, figures if beside else "")
-    if not beside and turn.usage:
-        own_line = TurnLine(Toned(""), Toned(indent + figures, Tone.MUTED))
-        lines = [*lines, own_line] if turn.text else [own_line._replace(speaker=lines[0].speaker)]
+    lines[0] = lines[0]._replace(speaker=speaker(turn))
+    figures = _figures(turn)
+    at = 0 if width >= ROOM_FOR_FIGURES else -1
+    if figures and width_of(lines[at].text.text) + GAP + len(figures) > width - SPEAKER_CELLS - GAP:
+        return [*lines, TurnLine(Toned(""), Toned(indent, Tone.MUTED), figures)]
+    lines[at] = lines[at]._replace(figures=figures)
     return lines
+
+
+def cells(line: TurnLine, width: int) -> tuple[Toned, ...]:
+    rest = width - SPEAKER_CELLS - GAP - width_of(line.text.text)
+    return (
+        Toned(pad(line.speaker.text, SPEAKER_CELLS + GAP), line.speaker.tone),
+        line.text,
+        Toned(pad(line.figures, rest, right=True), Tone.MUTED),
+    )
 
 
 def totals(transcript: Transcript) -> str:
@@ -114,9 +124,7 @@ def totals(transcript: Transcript) -> str:
 def printed(turn: Turn, *, full: bool) -> Iterator[str]:
     width = min(shutil.get_terminal_size((120, 24)).columns, 160)
     for line in turn_lines(turn, width, None if full else PRINTED_LINES, "--full prints the rest"):
-        fill = " " * (text_cells(width) - width_of(line.text.text) + GAP)
-        figures = line.figures and fill + pad(line.figures, FIGURE_CELLS, right=True)
-        yield f"{pad(line.speaker.text, SPEAKER_CELLS + GAP)}{line.text.text}{figures}".rstrip()
+        yield "".join(cell.text for cell in cells(line, width)).rstrip()
 
 
 def closing_line(transcript: Transcript) -> str:

@@ -124,6 +124,33 @@ def test_a_forks_copied_child_is_not_counted_again(read, recorded, cli):
     assert (tokens(document["usage"]), tokens(document["copied_usage"])) == ((0, 0), (70, 6))
 
 
+def test_a_child_that_a_retry_restarted_counts_from_where_it_did(read, recorded, cli):
+    database = recorded()
+    error = database.value("SELECT error FROM operation_outputs WHERE workflow_uuid = 'adk-down'")
+    copy = (
+        "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name, output, error,"
+        " serialization)"
+        " SELECT ?, 2, function_name, output, error, serialization"
+        " FROM operation_outputs WHERE workflow_uuid = ?"
+    )
+    database.execute(copy, ["adk-expert-2", "adk-down"])
+    database.execute("DELETE FROM operation_outputs WHERE workflow_uuid = 'adk-expert' AND function_id = 4")
+    database.execute(
+        "UPDATE operation_outputs SET output = NULL, error = ?"
+        " WHERE workflow_uuid = 'adk-expert' AND function_id = 3",
+        [error],
+    )
+    database.execute("UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid LIKE 'adk-expert%'")
+    assert not cli("--db", database.url, "workflow", "retry", "adk-expert", "--yes").status
+    parent, child = (
+        database.value("SELECT workflow_uuid FROM workflow_status WHERE forked_from = ?", [original])
+        for original in ("adk-expert", "adk-expert-2")
+    )
+    database.execute(copy, [child, "adk-chat-3"])
+    document = read(parent, database).json
+    assert (tokens(document["usage"]), tokens(document["copied_usage"])) == ((10, 5), (70, 6))
+
+
 def test_the_text_for_people(runs, cli):
     lines = [
         " ".join(line.split())

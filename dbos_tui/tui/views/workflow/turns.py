@@ -7,10 +7,9 @@ from typing import NamedTuple
 from dbos_tui.api import Database
 from dbos_tui.model.transcript import Role, Transcript, Turn
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.transcript import SPEAKER_CELLS, TurnLine, text_cells, totals, turn_lines
+from dbos_tui.present.transcript import TurnLine, cells, totals, turn_lines
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.text.columns import GAP, Column, Tone, Toned
-from dbos_tui.text.safe import pad
+from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.wrapping import sentence, wrapped
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.keys import key
@@ -55,15 +54,15 @@ class TurnTable(Table[_Row]):
             self._poller.ask(partial(_transcript, self._workflow.id), self._take)
 
     def _take(self, answer: Answer[Transcript]) -> None:
-        is_active = answer.only.workflow.is_active
-        follows = self.cursor >= len(self.rows) - 1 and (is_active or self._answer is not None)
+        is_active, was_shown = answer.only.workflow.is_active, bool(self.rows)
         self._answer, self.empty = answer, "Nothing has been said yet."
         self._poller.least_wait = 0 if is_active else FINISHED_REFRESH_SECONDS
-        self._lay_out(at_end=follows)
+        self._lay_out(follows=is_active or was_shown)
 
-    def _lay_out(self, *, at_end: bool = False) -> None:
+    def _lay_out(self, *, follows: bool) -> None:
+        """If it `follows`, a cursor at the end stays there."""
         if self._answer and self.room > 0:
-            self.show(list(self._rows(self._answer)), at_end=at_end)
+            self.show(list(self._rows(self._answer)), at_end=follows and self.cursor >= len(self.rows) - 1)
 
     def _rows(self, answer: Answer[Transcript]) -> Iterator[_Row]:
         known, self._drawn = self._drawn, {}
@@ -86,7 +85,7 @@ class TurnTable(Table[_Row]):
             lines = known.get(look) or turn_lines(turn, self.room, most, "Space unfolds it")
             self._drawn[look] = lines
             for number, line in enumerate(lines):
-                yield _Row(place, number, self._cells_for(line), turn)
+                yield _Row(place, number, cells(line, self.room), turn)
         footer = [Toned(totals(answer.only))] + [
             Toned(sentence(note.text), Tone.MUTED if note.footnote else Tone.WARN) for note in answer.notes
         ]
@@ -94,24 +93,18 @@ class TurnTable(Table[_Row]):
         for number, text in enumerate([Toned(""), *texts] if texts else []):
             yield _Row("end", number, (text,))
 
-    def _cells_for(self, line: TurnLine) -> tuple[Toned, ...]:
-        speaker = Toned(pad(line.speaker.text, SPEAKER_CELLS + GAP), line.speaker.tone)
-        text = Toned(pad(line.text.text, text_cells(self.room)), line.text.tone)
-        rest = self.room - SPEAKER_CELLS - GAP - text_cells(self.room)
-        return speaker, text, Toned(pad(line.figures, rest, right=True), Tone.MUTED)
-
     def cells_of(self, row: _Row, clock: object) -> tuple[Toned, ...]:
         """The lines are wrapped to fit already."""
         return row.cells
 
     def on_resize(self) -> None:
-        self._lay_out(at_end=0 < self.cursor == len(self.rows) - 1)
+        self._lay_out(follows=bool(self.rows or (self._workflow and self._workflow.is_active)))
 
     def action_fold(self) -> None:
         if (row := self.row) and row.turn:
             self._unfolded ^= {row.place}
             self.go_to(self.cursor - row.number)
-            self._lay_out()
+            self._lay_out(follows=False)
 
     def _open(self, row: _Row) -> None:
         if not (turn := row.turn):
