@@ -1,6 +1,7 @@
 """The facts around one unfinished workflow, read only as far as its verdict needs them."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from dbos_tui.db.queries import backlog
 from dbos_tui.db.queries.flows import read_flows
@@ -29,13 +30,15 @@ from dbos_tui.reads.session import Inspector
 CHILDREN_READ = 10 * CHILDREN_SHOWN
 _NEED_SIGNS = (Code.QUEUE_UNKNOWN, Code.OLD_VERSION)
 _MOVING = (Code.QUEUE_FULL, Code.RATE_LIMITED, Code.OLD_VERSION)
+# A front end that stays open asks about the same workflow again and again.
+_RUNS: WeakKeyDictionary[Inspector, RunLog] = WeakKeyDictionary()
 
 
 class Inquiry:
     def __init__(self, inspector: Inspector) -> None:
         self._inspector, self._db = inspector, inspector.db
         self._recent: RecentActivity | None = None
-        self._runs = RunLog(inspector.db)
+        self._runs = _RUNS[inspector] = RunLog(inspector.db, earlier=_RUNS.get(inspector))
         self.notes: list[Note] = []
 
     def judge(self, workflow: Workflow) -> tuple[Verdict, Workflow | None]:
