@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: demo quick test lint programs scenes screenshots bench tools
+.PHONY: agent-fixtures demo quick test lint programs scenes screenshots bench tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -30,6 +30,9 @@ programs: tools
 
 scenes: tools
 	DBOS_TUI_TEST_ALL_PLATFORMS=1 $(BIN)/pytest tests/explain/test_scenes.py
+
+agent-fixtures: tools
+	$(BIN)/python -m tests.agents.write_fixtures
 
 screenshots: tools
 	$(BIN)/python -m tests.screenshots
