@@ -106,7 +106,11 @@ def test_wait_for_names_what_never_came():
 @pytest.mark.parametrize(
     ("manager", "as_root", "line"),
     [
-        ("apt-get", False, "sudo apt-get update && sudo apt-get install -y postgresql nodejs npm"),
+        (
+            "apt-get",
+            False,
+            "sudo apt-get update && sudo apt-get install -y --no-install-recommends postgresql nodejs npm",
+        ),
         ("dnf", True, "dnf install -y postgresql-server postgresql-contrib nodejs npm"),
         ("brew", False, "brew install postgresql@17 node"),
     ],

@@ -41,8 +41,11 @@ def install_line(manager, programs, as_root):
     if manager == "brew":
         return shlex.join(["brew", "install", *packages])
     sudo = "" if as_root else "sudo "
-    refresh = f"{sudo}apt-get update && " if manager == "apt-get" else ""
-    return f"{refresh}{sudo}{shlex.join([manager, 'install', '-y', *packages])}"
+    if manager == "dnf":
+        return sudo + shlex.join(["dnf", "install", "-y", *packages])
+    # What Prometheus recommends is a service that listens on every address.
+    line = shlex.join(["apt-get", "install", "-y", "--no-install-recommends", *packages])
+    return f"{sudo}apt-get update && {sudo}{line}"
 
 
 def agrees():
