@@ -179,9 +179,9 @@ def test_each_language_finishes_what_matches_and_a_branch_does_not_diverge(sdk, 
         old.wait_for_step(old.start("blocker", "held", id="held"), "reserve")
         old.run("checkout", "present", {"gift": True}, id="gift")
     database.execute("UPDATE workflow_status SET status = 'PENDING' WHERE workflow_uuid = 'gift'")
-    with LiveApp(sdk, database, version="v2") as new:
+    with LiveApp(sdk, database, version="v2", queues={"work": {}}) as new:
         new.release()
-        new.run("blocker", "other")
+        new.wait(new.enqueue("work", "blocker", "other"))
         for number in range(4):
             new.run("checkout", f"order-{number}", {})
         ran = rescue(cli, database, "--only-matching", "--force", "--yes")

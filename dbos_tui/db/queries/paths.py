@@ -13,6 +13,7 @@ from dbos_tui.model.fit import Path
 SEARCHED_ROWS = 50_000
 RUNS_OF_A_NAME = 100
 MOST_STEPS = 1_000
+CLOCK_SLACK = 250  # milliseconds: the database may date a start, and the executor its steps
 
 
 class Run(NamedTuple):
@@ -47,9 +48,10 @@ def _made_its_own_steps(db: Connection) -> Sql:
     """
     if db.schema.has("operation_outputs", "started_at_epoch_ms"):
         queued = sql(
-            """ws.started_at IS NOT NULL AND ws.started_at <= COALESCE(
+            """ws.started_at IS NOT NULL AND ws.started_at - {slack} <= COALESCE(
                  (SELECT oo.started_at_epoch_ms FROM @operation_outputs oo WHERE oo.workflow_uuid = ws.id
-                  ORDER BY oo.function_id LIMIT 1), ws.started_at)"""
+                  ORDER BY oo.function_id LIMIT 1), ws.started_at)""",
+            slack=CLOCK_SLACK,
         )
     else:
         queued = sql("ws.status = 'SUCCESS'")
