@@ -113,7 +113,8 @@ class Facts:
 
     def _old(self, workflow: Workflow) -> tuple[bool, bool, int]:
         scope, name = Scope.of_owner(workflow.app), workflow.version
-        work = [each for each in self.unfinished if each.version == name and scope.includes(each.app)]
+        dated = (each for each in self.unfinished if each.updated_at <= self.now + CLOCK_SKEW)
+        work = [each for each in dated if each.version == name and scope.includes(each.app)]
         times = [each.timestamp for each in self.versions if scope.includes(each.app)]
         own = [each.timestamp for each in self.versions if each.name == name]
         if not self.features.versions:

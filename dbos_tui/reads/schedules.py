@@ -7,7 +7,7 @@ from dbos_tui.db.queries.schedules import LAST_RUNS, read_schedules, runs_shown
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.notes import capped
 from dbos_tui.model.resources import Schedule, ScheduleOutlook
-from dbos_tui.model.words import count_of
+from dbos_tui.model.words import count_of, listed
 from dbos_tui.present.documents import schedule_json
 from dbos_tui.present.tables import SCHEDULE_COLUMNS
 from dbos_tui.reads.declaration import Answer, Read, Table
@@ -46,7 +46,19 @@ def _answer(inspector: Inspector) -> Answer[ScheduleOutlook]:
     found = schedules(inspector)
     shown = runs_shown(len(found))
     fewer = f"with so many schedules, each shows only its last {count_of(shown, 'run')}"
-    return Answer(found, [capped(fewer, footnote=True)] * (shown < LAST_RUNS), "there are no schedules")
+    return Answer(
+        found, [capped(fewer, footnote=True)] * (shown < LAST_RUNS), "" if found else _none(inspector)
+    )
+
+
+def _none(inspector: Inspector) -> str:
+    from dbos_tui.reads.timetables import rhythms  # a listing starts sooner without it
+
+    if names := [each.name for each in rhythms(inspector.db, inspector.scope, [])]:
+        return (
+            f"no schedule is stored, but runs suggest some in code ({listed(names)}); `problems` checks those"
+        )
+    return "there are no schedules"
 
 
 SCHEDULES = Read(

@@ -56,23 +56,30 @@ def _timetable_from_row(row: Row) -> Timetable:
     )
 
 
-def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]:
+    """Of the schedules that have runs but no row."""
     if "workflow_schedules" in db.schema.denied:  # any run might be a stored schedule's
         return
     first_ids, stored = timetables.read_scheduled_ids(db)
-    if len(first_ids) >= timetables.SCHEDULED_NAMES:
-        notes.append(capped(f"only the first {len(first_ids)} names of scheduled runs were checked"))
     names = sorted({match[1] for each in first_ids if (match := _TICK.fullmatch(each))} - stored)
+    if len(first_ids) >= timetables.SCHEDULED_NAMES:
+        text = (
+            f"schedules in code were looked for only among the first {len(first_ids)} names of scheduled runs"
+        )
+        notes.append(capped(text, footnote=len(names) < len(stored)))  # routine with one for each customer
     for name, runs in timetables.read_last_ticks(db, names).items():
-        ticks = {time: run for run in runs if (time := _tick(name, run)) <= facts.now + CLOCK_SKEW}
+        ticks = {time: run for run in runs if (time := _tick(name, run)) <= db.now() + CLOCK_SKEW}
         last = ticks[max(ticks)] if ticks else None
         # The runs of a stored schedule bear its name, and outlive it.
-        if last is None or last.schedule or not scope.includes(last.app):
-            continue
-        rhythm = Rhythm(name, last, tuple(sorted(ticks, reverse=True)))
+        if last and not last.schedule and scope.includes(last.app):
+            yield Rhythm(name, last, tuple(sorted(ticks, reverse=True)))
+
+
+def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+    for rhythm in rhythms(db, scope, notes):
         if any(code_schedule.find(rhythm, facts, longest_pause=WEEK)):
-            earlier = timetables.read_ticks_from(db, name, last.id, (DAY, WEEK))
-            pairs = ([_tick(name, run) for run in pair] for pair in earlier if len(pair) == 2)
+            earlier = timetables.read_ticks_from(db, rhythm.name, rhythm.last_run.id, (DAY, WEEK))
+            pairs = ([_tick(rhythm.name, run) for run in pair] for pair in earlier if len(pair) == 2)
             pauses = (then - first for first, then in pairs if (rhythm.ticks[0] - first) % DAY == 0)
             yield from code_schedule.find(replace(rhythm, pauses=tuple(pauses)), facts)
 

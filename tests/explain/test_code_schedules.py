@@ -13,7 +13,7 @@ from tests.support.sdks import APPS
 RELEASE = Sdk("python", "2.31.1")
 
 
-def test_a_decorators_schedule_is_missed_once_it_stops(empty):
+def test_a_decorators_schedule_is_missed_once_it_stops(empty, cli):
     database = empty(RELEASE, "sqlite")
     command = [RELEASE.command()[0][0], APPS / "python" / "decorated.py", database.url]
     runs = "SELECT count(*) FROM workflow_status WHERE status = 'SUCCESS'"
@@ -27,6 +27,8 @@ def test_a_decorators_schedule_is_missed_once_it_stops(empty):
     assert problem.summary == "Schedule sweep seems to have stopped: it ran every 1s, and last ran 1h ago."
     with scene.inspector() as inspector:
         assert len(found(inspector, problem.filter)) == database.value(runs)
+    answer = cli("--db", database.url, "schedule", "list")
+    assert "runs suggest some in code (sweep)" in answer.out + answer.err
     assert scene.problems(minutes=25 * 60) == ()
 
 
