@@ -71,6 +71,8 @@ def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any],
     for limit in LIMITS:
         if _shown(limit, queue) != _shown(limit, after):
             draft.facts.append((limit.param.label, f"{_shown(limit, queue)} → {_shown(limit, after)}"))
+        elif limit is CONCURRENCY:
+            draft.facts.append((limit.param.label, f"{_shown(limit, queue)}, as before"))
     readers.note_overrides(draft)
     if queue["concurrency"] == 0 and after["concurrency"] != 0:
         readers.note_dead_listeners(draft)
