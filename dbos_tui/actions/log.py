@@ -6,8 +6,12 @@ Reading joins the lines that share an `id`. docs/actions.md describes the format
 
 import getpass
 import json
+import mmap
 import os
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +24,9 @@ from dbos_tui.model.times import iso, parse_instant
 
 VERSION = 1
 BEGUN = "it was being committed, and may or may not have been applied"
+# An action with the lines of more others between two of its own is listed in two parts.
+INTERLEAVED_ACTIONS = 1_000
+_ID = re.compile(rb'"id": ?"([^"]*)"')
 _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")
 
 
@@ -76,10 +83,32 @@ class Recorder:
 
 
 def read_log() -> list[LogEntry]:
-    """Newest first. A line that cannot be read costs only itself."""
+    return list(newest_entries())
+
+
+def newest_entries() -> Iterator[LogEntry]:
+    """By when each began. It reads only as much of the file's end as is asked for."""
+    with _mapped() as data:
+        actions: OrderedDict[bytes, list[tuple[int, int]]] = OrderedDict()
+
+        def newest() -> list[LogEntry]:
+            return _joined(data[start:end] for start, end in reversed(actions.popitem(last=False)[1]))
+
+        for line in _lines_backwards(data):
+            action = found[1] if (found := _ID.search(data, *line)) else b""
+            actions.setdefault(action, []).append(line)
+            actions.move_to_end(action)
+            if len(actions) > INTERLEAVED_ACTIONS:
+                yield from newest()
+        while actions:
+            yield from newest()
+
+
+def _joined(lines: Iterable[bytes]) -> list[LogEntry]:
+    """A line that cannot be read costs only itself."""
     entries: dict[str, LogEntry] = {}
     results: dict[str, dict[str, Result]] = {}
-    for line in _lines():
+    for line in lines:
         try:
             entry_id, entry = _parse(line)
         except (ValueError, TypeError, KeyError, RecursionError):
@@ -118,14 +147,27 @@ def _append(line: bytes, *, sync: bool = False) -> None:
         ) from None
 
 
-def _lines() -> Iterator[bytes]:
-    try:
-        with log_path().open("rb") as file:
-            yield from file
-    except (FileNotFoundError, NotADirectoryError):
-        return
-    except OSError as error:
-        raise LogUnusable(f"the action log {log_path()} cannot be read: {error.strerror}") from None
+@contextmanager
+def _mapped() -> Iterator[mmap.mmap | bytes]:
+    with ExitStack() as stack:
+        data: mmap.mmap | bytes = b""
+        try:
+            with log_path().open("rb") as file:
+                if os.fstat(file.fileno()).st_size:
+                    data = stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            raise LogUnusable(f"the action log {log_path()} cannot be read: {error.strerror}") from None
+        yield data
+
+
+def _lines_backwards(data: mmap.mmap | bytes) -> Iterator[tuple[int, int]]:
+    end = len(data)
+    while end > 0:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        yield start, end
+        end = start
 
 
 def _parse(line: bytes) -> tuple[str, LogEntry]:

@@ -3,8 +3,9 @@
 import time
 from argparse import Namespace
 from functools import partial
+from itertools import islice
 
-from dbos_tui.actions.log import read_log
+from dbos_tui.actions.log import newest_entries
 from dbos_tui.actions.log_table import LOG_COLUMNS, entry_json
 from dbos_tui.cli.command import LocalCommand, add_params, given_for
 from dbos_tui.cli.output import print_json_array, print_table, say
@@ -15,19 +16,19 @@ from dbos_tui.text.columns import Clock
 
 
 def _run(arguments: Namespace) -> None:
-    entries = read_log()
+    entries = newest_entries()
     if arguments.db or arguments.profile:
         connection = choose_connection(
             load_config(), db=arguments.db, schema=arguments.schema, profile=arguments.profile
         )
-        entries = [entry for entry in entries if connection and entry.is_about(connection.target)]
-    shown = entries[: given_for([LIMIT], arguments).get("limit", DEFAULT_LIMIT) or None]
+        entries = (entry for entry in entries if connection and entry.is_about(connection.target))
+    shown = list(islice(entries, given_for([LIMIT], arguments).get("limit", DEFAULT_LIMIT) or None))
     if arguments.json:
         print_json_array(map(entry_json, shown))
     else:
         print_table(LOG_COLUMNS, shown, Clock(time.time_ns() // 1_000_000), "no action is in the log")
-    if len(shown) < len(entries):
-        say(f"the newest {len(shown):,} of {len(entries):,}; --limit 0 shows all")
+    if next(entries, None):
+        say(f"stopped at the newest {len(shown):,}; --limit 0 shows all")
 
 
 COMMANDS = (
