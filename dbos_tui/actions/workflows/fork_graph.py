@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.lineage import forks_of
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.fork_chains import forks_below, originals_above
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 
@@ -25,14 +24,14 @@ class ForkGraph:
         self.forks: dict[str, list[Workflow]] = {}
 
     def read(self, workflows: Iterable[Workflow]) -> None:
-        while level := {each.id: each for each in workflows if each.id not in self._seen}:
-            self._seen.update(level)
-            forks = forks_of(self._db, list(level))
-            self.forks |= forks
-            self._original |= {fork.id: level[original] for original in forks for fork in forks[original]}
-            unseen = {each.forked_from for each in level.values() if each.forked_from} - self._seen
-            originals = workflows_by_id(self._db, list(unseen))
-            workflows = [*originals.values(), *(fork for made in forks.values() for fork in made)]
+        new = {each.id: each for each in workflows if each.id not in self._seen}
+        runs = originals_above(self._db, new.values()) | new
+        starts = [run.id for run in runs.values() if run.id in new or run.forked_from not in runs]
+        forks = forks_below(self._db, starts)
+        runs = {fork.id: fork for made in forks.values() for fork in made} | runs
+        self.forks |= forks
+        self._original |= {fork.id: runs[original] for original in forks for fork in forks[original]}
+        self._seen.update(runs)
 
     def line(self, workflow: Workflow) -> list[Workflow]:
         """It, its original, and so on back to the first run."""
