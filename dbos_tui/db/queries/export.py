@@ -7,7 +7,7 @@ from contextlib import suppress
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_in_chunks
 from dbos_tui.db.queries.workflows import refuse_shared_ids
-from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql, table
+from dbos_tui.db.sql import Row, Sql, all_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound, Refused
 from dbos_tui.model.export import (
     BOOLEAN_COLUMNS,
@@ -22,6 +22,7 @@ from dbos_tui.model.stored import Cell, Slot, Stored
 
 ROWS_PER_PAGE = 1_000
 WORKFLOWS_PER_PAGE = 100
+BYTES_PER_COLUMN = 10  # of those that are not payloads, at a guess
 INLINE_BYTES = 32_000  # a larger payload is fetched by itself
 
 
@@ -62,11 +63,12 @@ def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[Exp
     tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
     size = 0
     for ids in in_batches(workflow_ids, WORKFLOWS_PER_PAGE):
-        first_pages = db.run([_select_page(db, shape, ids, None) for shape in shapes])
+        first_pages = db.run([_select_page(db, shape, _of(shape, ids)) for shape in shapes])
         present = {row["workflow_uuid"] for row in first_pages[0]}  # steps can outlive their workflow
         for shape, page in zip(shapes, first_pages, strict=True):
             for row in _rows_from(db, shape, ids, page):
-                size += sum(row.get(f"size of {column}") or 0 for column in shape.payloads) + 10 * len(row)
+                size += sum(row.get(f"size of {column}") or 0 for column in shape.payloads)
+                size += BYTES_PER_COLUMN * len(row)
                 if size > MOST_BYTES:
                     raise Refused(f"the export would be larger than the limit of {MOST_BYTES // 10**6:,} MB")
                 if row[shape.workflow_column] in present:
@@ -97,7 +99,11 @@ def _raw(db: Connection, column: str) -> Sql:
     return sql("{column}" if db.dialect.is_postgres else "CAST({column} AS BLOB)", column=name(column))
 
 
-def _select_page(db: Connection, shape: TableShape, ids: Sequence[str], after: Row | None) -> Sql:
+def _of(shape: TableShape, ids: Sequence[str]) -> Sql:
+    return sql("{workflow} IN {ids}", workflow=name(shape.workflow_column), ids=ids)
+
+
+def _select_page(db: Connection, shape: TableShape, where: Sql) -> Sql:
     order, stored = _order(db, shape), db.schema.tables[shape.name]
     selected = [name(column) for column in dict.fromkeys((*stored, *order)) if column not in shape.payloads]
     for column in (column for column in shape.payloads if column in stored):
@@ -114,24 +120,59 @@ def _select_page(db: Connection, shape: TableShape, ids: Sequence[str], after: R
                 blob_label=name(f"{column} is a blob"),
             )
         )
-    keys = [name(column) for column in order]
     return sql(
-        "SELECT {selected} FROM {table} WHERE {workflow} IN {ids} AND {after} ORDER BY {keys} LIMIT {most}",
+        "SELECT {selected} FROM {table} WHERE {where} ORDER BY {keys} LIMIT {most}",
         selected=join(", ", selected),
         table=table(shape.name),
-        workflow=keys[0],
-        ids=ids,
-        after=sql("{keys} > {last}", keys=keys, last=[after[column] for column in order]) if after else TRUE,
-        keys=join(", ", keys),
+        where=where,
+        keys=join(", ", map(name, order)),
         most=ROWS_PER_PAGE,
     )
 
 
+def _beyond(columns: Sequence[str], row: Row) -> Sql:
+    return sql("{keys} > {last}", keys=list(map(name, columns)), last=[row[column] for column in columns])
+
+
 def _rows_from(db: Connection, shape: TableShape, ids: Sequence[str], page: list[Row]) -> Iterator[Row]:
     yield from page
+    workflow, *within = shape.key
     while len(page) == ROWS_PER_PAGE:
-        page = db.rows(_select_page(db, shape, ids, page[-1]))
+        if shape.name == "notifications":
+            yield from _later_messages(db, shape, ids, page[-1])
+            return
+        # Given both at once, the index would be read from the workflow's first row for every page.
+        last = page[-1]
+        rest_of_it = all_of([_of(shape, [last[workflow]]), _beyond(within, last)])
+        page = db.rows(_select_page(db, shape, rest_of_it)) if within else []
         yield from page
+        if len(page) < ROWS_PER_PAGE:
+            page = db.rows(_select_page(db, shape, all_of([_of(shape, ids), _beyond([workflow], last)])))
+            yield from page
+
+
+def _later_messages(db: Connection, shape: TableShape, ids: Sequence[str], last: Row) -> Iterator[Row]:
+    """No index has their order, so they are sorted once and then fetched by their keys."""
+    order = _order(db, shape)
+    keys = db.rows(
+        sql(
+            "SELECT {key} AS key FROM {table} WHERE {where} ORDER BY {order} LIMIT {most}",
+            key=name(order[-1]),
+            table=table(shape.name),
+            where=all_of([_of(shape, ids), _beyond(order, last)]),
+            order=join(", ", map(name, order)),
+            most=MOST_BYTES // BYTES_PER_COLUMN,  # more would be refused for their size
+        )
+    )
+    for batch in in_batches([row["key"] for row in keys], ROWS_PER_PAGE):
+        # SQLite may give a deleted message's rowid to another workflow's. COALESCE keeps it off that index.
+        where = sql(
+            "{key} IN {keys} AND COALESCE({ours}, FALSE)",
+            key=name(order[-1]),
+            keys=batch,
+            ours=_of(shape, ids),
+        )
+        yield from db.rows(_select_page(db, shape, where))
 
 
 def _exported(db: Connection, shape: TableShape, row: Row) -> ExportedRow:
