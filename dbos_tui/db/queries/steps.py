@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
@@ -13,6 +14,8 @@ STEP_PAGE = 100
 # What a line about a step can use. Errors carry stack traces, and are rare.
 SUMMARY_OUTPUT_BYTES = 2_000
 SUMMARY_ERROR_BYTES = 64_000
+LONG_PAGE = 1_000
+PAGE_BYTES = 4_000_000
 
 
 def step_columns(db: Connection, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
@@ -102,15 +105,37 @@ def read_steps(
 
 
 def all_steps(db: Connection, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Iterator[Step]:
-    after, limit = None, STEP_PAGE if output_bytes > SUMMARY_ERROR_BYTES else 10 * STEP_PAGE
+    """In pages of a bounded size, however large the values are."""
+    after = None
     while True:
+        limit, is_last = _next_page(db, workflow_id, after, max(output_bytes, SUMMARY_ERROR_BYTES))
         page = steps_from_rows(
             db.rows(select_steps(db, workflow_id, after, limit=limit, output_bytes=output_bytes))
         )
         yield from page
-        if len(page) < limit:
+        if is_last or not page:
             return
         after = page[-1].function_id
+
+
+def _next_page(db: Connection, workflow_id: str, after: int | None, whole_bytes: int) -> tuple[int, bool]:
+    """How many steps it may have, and whether they are the last."""
+    db.schema.require("operation_outputs")
+    output, error = (db.dialect.cell_size("operation_outputs", "oo", each) for each in ("output", "error"))
+    sizes = db.rows(
+        sql(
+            "SELECT {output} AS output, {error} AS error FROM @operation_outputs oo"
+            " WHERE oo.workflow_uuid = {id} AND {past} ORDER BY oo.function_id LIMIT {limit}",
+            output=output,
+            error=error,
+            id=workflow_id,
+            past=TRUE if after is None else sql("oo.function_id > {after}", after=after),
+            limit=LONG_PAGE,
+        )
+    )
+    totals = accumulate(sum(min(size or 0, whole_bytes) for size in row.values()) for row in sizes)
+    fitting = max(sum(total <= PAGE_BYTES for total in totals), 1)
+    return fitting, len(sizes) <= fitting < LONG_PAGE
 
 
 def _select_stream_keys(db: Connection, workflow_id: str, page: Sql) -> Sql:
