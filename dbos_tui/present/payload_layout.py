@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dbos_tui.model.values import Arguments, Error, Pairs, Payload, Value
 from dbos_tui.payloads.errors import own_message, unwrapped
 from dbos_tui.payloads.limits import MAX_BYTES
-from dbos_tui.payloads.notation import atom, inline, named, parts, titled
+from dbos_tui.payloads.notation import atom, inline, named, parts, quote, titled
 from dbos_tui.payloads.tree import BRANCHES, children
 from dbos_tui.present.payload_lines import MAX_ROWS, Kind, PayloadLines, TooManyLines
 
@@ -13,6 +13,7 @@ NO_ARGUMENTS = "no arguments"
 TEXT_FENCE = '"""'
 _INLINE_CHARS = 48
 _INLINE_ITEMS = 8
+_CODE = int(Kind.CODE)
 
 
 def decoded_lines(payload: Payload, *, fenced: bool = True) -> PayloadLines:
@@ -30,20 +31,20 @@ def raw_lines(payload: Payload, notes: list[str]) -> PayloadLines:
         if not payload.stored.whole or len(text) > MAX_BYTES:
             sheet.add(Kind.NOTE, "…", text)
 
-    return _filled(fill)
+    return _filled(fill, source=text)
 
 
 def message_lines(text: str) -> PayloadLines:
     return _filled(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
 
 
-def _filled(fill: Callable[[PayloadLines], None], fenced: bool = False) -> PayloadLines:
+def _filled(fill: Callable[[PayloadLines], None], fenced: bool = False, source: str = "") -> PayloadLines:
     sheet = PayloadLines(fenced)
     try:
         fill(sheet)
     except TooManyLines:
         sheet.add(Kind.NOTE, f"… cut after {MAX_ROWS:,} lines. Save the stored text to see it all.", "")
-    sheet.seal()
+    sheet.seal(source)
     return sheet
 
 
@@ -90,25 +91,49 @@ def _fields(sheet: PayloadLines, fields: dict[str, Value]) -> None:
 
 
 def _value(sheet: PayloadLines, label: str, value: Value, comma: str = "") -> None:
-    if sheet.fenced and _has_lines(value):
-        sheet.add(Kind.CODE, label + TEXT_FENCE, value)
+    if type(value) is dict and value:
+        _object(sheet, label, value, comma)
+    elif type(value) in BRANCHES:
+        _branch(sheet, label, value, comma)
+    elif sheet.fenced and _has_lines(value):
+        sheet.add(_CODE, label + TEXT_FENCE, value)
         sheet.open()
         _block(sheet, Kind.TEXT, str(value), value)
-        sheet.close(TEXT_FENCE + comma)
-    elif type(value) not in BRANCHES:
-        sheet.add(Kind.CODE, label + atom(value) + comma, value)
-    elif isinstance(value, Error):
+        sheet.close(TEXT_FENCE + comma, value)
+    else:
+        sheet.add(_CODE, label + atom(value) + comma, value)
+
+
+def _object(sheet: PayloadLines, label: str, fields: dict[str, Value], comma: str) -> None:
+    """What `_branch` would do, in far fewer calls: most rows of a large payload are made here."""
+    add, left = sheet.add, len(fields)
+    add(_CODE, label + "{", fields)
+    sheet.open()
+    for key, item in fields.items():
+        left -= 1
+        end = "," if left else ""
+        if type(item) is str and "\n" not in item:
+            add(_CODE, f"{quote(key)}: {quote(item)}{end}", item)
+        elif type(item) is int:
+            add(_CODE, f"{quote(key)}: {item}{end}", item)
+        else:
+            _value(sheet, f"{quote(key)}: ", item, end)
+    sheet.close("}" + comma, fields)
+
+
+def _branch(sheet: PayloadLines, label: str, value: Value, comma: str) -> None:
+    if isinstance(value, Error):
         _error(sheet, label, value)
     elif short := _short_form(value, sheet.fenced):
-        sheet.add(Kind.CODE, label + short + comma, value)
+        sheet.add(_CODE, label + short + comma, value)
     else:
         opening, entries, closing = parts(value)
         last = len(value.pairs if isinstance(value, Pairs) else children(value))
-        sheet.add(Kind.CODE, label + opening, value)
+        sheet.add(_CODE, label + opening, value)
         sheet.open()
         for position, (inner_label, item) in enumerate(entries, 1):
             _value(sheet, inner_label, item, "," if position < last else "")
-        sheet.close(closing + comma)
+        sheet.close(closing + comma, value)
 
 
 def _short_form(value: Value, fenced: bool) -> str | None:
@@ -121,7 +146,7 @@ def _short_form(value: Value, fenced: bool) -> str | None:
         return None
     if not BRANCHES.isdisjoint(map(type, items)) or (fenced and any(map(_has_lines, items))):
         return None
-    text = inline(value, _INLINE_CHARS)
+    text = f"[{', '.join(map(atom, items))}]" if type(value) is list else inline(value, _INLINE_CHARS)
     return text if len(text) <= _INLINE_CHARS else None
 
 

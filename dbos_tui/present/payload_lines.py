@@ -1,10 +1,12 @@
 """Rows of safe text with their nesting, stored so that millions of them stay cheap to hold and search."""
 
+import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from enum import IntEnum
-from io import StringIO
+from functools import cached_property
+from itertools import accumulate, islice
 
 from dbos_tui.model.values import Value
 from dbos_tui.text.safe import safe
@@ -13,6 +15,11 @@ MAX_ROWS = 5_000_000
 MAX_INDENT = 32
 # Longer text goes on in the next row, so wrapping or highlighting a row always takes little time.
 ROW_CHARS = 2_000
+_SHORT_CHARS = ROW_CHARS // 6  # fits a row even if every character must be spelled out
+_ROWS_AT_ONCE = 10_000
+_CHARS_AT_ONCE = 1_000_000
+_DEEPEST = 255  # deeper rows do not fold
+_CLOSING = 0x80  # marks the bracket that ends a fold, among the kinds
 
 
 class Kind(IntEnum):
@@ -35,66 +42,125 @@ def fold_case(text: str) -> str:
 
 
 class PayloadLines:
-    """Filled in a worker thread, sealed, and from then on only read."""
+    """Filled in a worker thread, sealed, and from then on only read. Folds follow from the depths."""
 
     def __init__(self, fenced: bool = False) -> None:
         self.fenced = fenced  # text of several lines stands between fences, and not in a string
-        self.kinds = bytearray()
-        self.depths = bytearray()
         self.values: list[Value] = []  # what each row belongs to
-        self.parents = array("i")  # the row that folds each row away, or -1
-        self.ends = array("i")  # the last row that each row folds away, or itself
         self.folded_at_first: set[int] = set()
-        self._starts = array("q", [0])
-        self._written = StringIO()
-        self._open = [-1]
-        self._text = self._searchable = ""
+        self._kinds = bytearray()
+        self._depths = bytearray()
+        self._starts = array("I", [0])
+        self._text = ""
+        self._unwritten: list[str] = []
+        self._waiting: list[str] = []  # the last rows, which join the text many at once
+        self._room = min(_ROWS_AT_ONCE, MAX_ROWS)  # for more of them
+        self._nesting = self._depth = 0
+        self._ends: dict[int, int] = {}
 
     def __len__(self) -> int:
-        return len(self.kinds)
+        return len(self._kinds)
 
-    def add(self, kind: Kind, text: str, value: Value) -> None:
-        text = safe(text)
-        if len(text) > ROW_CHARS:
-            *leading, text = _cut(text)
-            for piece in leading:
-                self._add_row(kind, piece, value)
-                kind = Kind.STRING if kind is Kind.CODE else kind
-        self._add_row(kind, text + "\n", value)
-
-    def _add_row(self, kind: Kind, text: str, value: Value) -> None:
-        row = len(self.kinds)
-        if row == MAX_ROWS and kind is not Kind.NOTE:
-            raise TooManyLines
-        self.kinds.append(kind)
-        depth = len(self._open) - 1
-        self.depths.append(depth if depth < MAX_INDENT else MAX_INDENT)
+    def add(self, kind: int, text: str, value: Value) -> None:
+        if len(text) > _SHORT_CHARS:
+            kind, text = self._add_all_but_the_end(kind, text, value)
+        if self._room <= 0:
+            self._make_room(kind)
+        self._room -= 1
+        self._kinds.append(kind)
+        self._depths.append(self._depth)
         self.values.append(value)
-        self.parents.append(self._open[-1])
-        self.ends.append(row)
-        self._starts.append(self._starts[-1] + self._written.write(text))
+        self._waiting.append(text)
+
+    def _add_all_but_the_end(self, kind: int, text: str, value: Value) -> tuple[int, str]:
+        pieces = _cut(safe(text))
+        last = next(pieces)
+        for following in pieces:
+            self._make_room(kind)
+            self._kinds.append(kind)
+            self._depths.append(self._depth)
+            self.values.append(value)
+            self._starts.append(self._starts[-1] + len(last))
+            self._write(last)
+            self._room -= 1
+            kind, last = Kind.STRING if kind == Kind.CODE else kind, following
+        return kind, last
+
+    def _make_room(self, kind: int) -> None:
+        self._flush()
+        self._room = min(_ROWS_AT_ONCE, MAX_ROWS - len(self))
+        if self._room <= 0 and kind != Kind.NOTE:
+            raise TooManyLines
+
+    def _flush(self) -> None:
+        rows, self._waiting = self._waiting, []
+        if not "".join(rows).isprintable():
+            rows = list(map(safe, rows))
+        ends = accumulate([len(row) + 1 for row in rows], initial=self._starts[-1])
+        self._starts.extend(islice(ends, 1, None))
+        self._write("\n".join([*rows, ""]))
+
+    def _write(self, more: str, least: int = _CHARS_AT_ONCE) -> None:
+        """CPython grows a string in place if only a local names it, so the text is never there twice."""
+        self._unwritten.append(more)
+        if self._starts[-1] - len(self._text) >= least:
+            text, self._text = self._text, ""
+            text += "".join(self._unwritten)
+            self._text, self._unwritten = text, []
 
     def open(self, *, folded: bool = False) -> None:
         """What is added until `close` is indented, and folds under the last row."""
-        self._open.append(len(self.kinds) - 1)
+        self._nesting += 1
+        self._depth = self._nesting if self._nesting < _DEEPEST else _DEEPEST
         if folded:
-            self.folded_at_first.add(self._open[-1])
+            self.folded_at_first.add(len(self) - 1)
 
-    def close(self, bracket: str = "") -> None:
-        opener = self._open.pop()
+    def close(self, bracket: str = "", value: Value = None) -> None:
+        self._nesting -= 1
+        self._depth = self._nesting if self._nesting < _DEEPEST else _DEEPEST
         if bracket:
-            self._add_row(Kind.CODE, bracket + "\n", self.values[opener])
-            self.parents[-1] = opener
-        self.ends[opener] = len(self.kinds) - 1
+            self.add(_CLOSING if self._nesting < _DEEPEST else Kind.CODE, bracket, value)
 
-    def seal(self) -> None:
-        self._text = self._written.getvalue()
-        self._written.close()
-        self._searchable = fold_case(self._text)
+    def seal(self, source: str = "") -> None:
+        """Rows that only spell `source` keep no copy of it."""
+        self._flush()
+        self._write("", least=0)
+        if source and len(self._text) == len(source) + 1 and self._text.startswith(source):
+            self._text = source
+
+    @cached_property
+    def _searchable(self) -> str:
+        return fold_case(self._text)
+
+    def kind(self, row: int) -> Kind:
+        return Kind(self._kinds[row] & ~_CLOSING)
+
+    def indent(self, row: int) -> int:
+        return min(self._depths[row], MAX_INDENT)
+
+    def folds(self, row: int) -> bool:
+        return row + 1 < len(self) and self._depths[row + 1] > self._depths[row]
+
+    def parent(self, row: int) -> int:
+        """The row that folds this one away, or -1."""
+        depth = self._depths[row] - (self._kinds[row] != _CLOSING)
+        return self._depths.rfind(depth, 0, row) if depth >= 0 else -1
+
+    def end(self, row: int) -> int:
+        """The last row that this one folds away, or itself."""
+        if not self.folds(row):
+            return row
+        if row not in self._ends:
+            depth = self._depths[row]
+            outside = re.compile(rb"[\x00-\x%02x]" % depth).search(self._depths, row + 1)
+            after = outside.start() if outside else len(self)
+            closes = outside and self._kinds[after] == _CLOSING and self._depths[after] == depth
+            self._ends[row] = after if closes else after - 1
+        return self._ends[row]
 
     @property
     def characters(self) -> int:
-        return len(self._text)
+        return self._starts[-1]
 
     def start(self, row: int) -> int:
         return self._starts[row]
@@ -107,8 +173,8 @@ class PayloadLines:
 
     def closing(self, row: int) -> str:
         """The bracket that ends what the row opens, if there is one."""
-        end = self.ends[row]
-        return self.text(end) if end > row and self.kinds[row] in (Kind.CODE, Kind.STRING) else ""
+        is_code = self.kind(row) in (Kind.CODE, Kind.STRING)
+        return self.text(self.end(row)) if is_code and self.folds(row) else ""
 
     def count(self, needle: str) -> int:
         return self._searchable.count(needle)
@@ -122,9 +188,9 @@ class PayloadLines:
     def whole_text(self) -> str:
         lines = []
         line_begins = True
-        for row, depth in enumerate(self.depths):
+        for row, depth in enumerate(self._depths):
             text = self._text[self._starts[row] : self._starts[row + 1]]
-            lines.append("  " * depth + text if line_begins else text)
+            lines.append("  " * min(depth, MAX_INDENT) + text if line_begins else text)
             line_begins = text.endswith("\n")
         return "".join(lines).removesuffix("\n")
 

@@ -77,10 +77,10 @@ class Window:
         return [self.line(place) for place in islice(self._walk(self.top, 1), self.height)]
 
     def _wrapped(self, row: int) -> tuple[str, int, int, tuple[int, ...]]:
-        text, kind = self.sheet.text(row), self.sheet.kinds[row]
+        text, kind = self.sheet.text(row), self.sheet.kind(row)
         if self.is_folded(row):
             text += f" … {self.sheet.closing(row)}".rstrip()
-        indent = min(2 * self.sheet.depths[row], self.width // 2)
+        indent = min(2 * self.sheet.indent(row), self.width // 2)
         later = min(indent + _HANGING, self.width - 2) if kind in _CODE_KINDS else indent
         first = later if kind == Kind.STRING else indent
         breaks = _breaks(text, self.width - first, self.width - later) if self.wrap else (0, len(text))
@@ -97,7 +97,7 @@ class Window:
     def _after(self, place: Place) -> Place | None:
         if place < self._last_part(place.row):
             return Place(place.row, place.part + 1)
-        row = (self.sheet.ends[place.row] if self.is_folded(place.row) else place.row) + 1
+        row = (self.sheet.end(place.row) if self.is_folded(place.row) else place.row) + 1
         return Place(row) if row < len(self.sheet) else None
 
     def _before(self, place: Place) -> Place | None:
@@ -173,17 +173,17 @@ class Window:
         return Place(row, sum(start <= column for start in self._wrapped(row)[3][1:-1]))
 
     def can_fold(self, row: int) -> bool:
-        return self.sheet.ends[row] > row
+        return self.sheet.folds(row)
 
     def is_folded(self, row: int) -> bool:
         if not self.can_fold(row):
             return False
         # Folding everything leaves the outermost value open, or nothing would be left to see.
-        outermost = row == 0 and self.sheet.ends[0] == len(self.sheet) - 1
+        outermost = row == 0 and self.sheet.end(0) == len(self.sheet) - 1
         return (row in self._toggled) != (self._all_folded and not outermost)
 
     def _ancestors(self, row: int) -> Iterator[int]:
-        while (row := self.sheet.parents[row]) >= 0:
+        while (row := self.sheet.parent(row)) >= 0:
             yield row
 
     def _shown_for(self, row: int) -> int:
@@ -193,7 +193,7 @@ class Window:
     def toggle(self) -> None:
         """Folds or unfolds what the cursor is on, or else folds what it is in."""
         row = self.cursor.row
-        row = row if self.can_fold(row) else self.sheet.parents[row]
+        row = row if self.can_fold(row) else self.sheet.parent(row)
         if row >= 0:
             self._toggled ^= {row}
             self.go_to(Place(row))

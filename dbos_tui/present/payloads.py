@@ -79,7 +79,8 @@ def can_load(stored: Stored) -> bool:
 
 def outline(payload: Payload) -> Outline:
     if payload.readable:
-        return Outline(payload, decoded_lines(payload), raw_lines(payload, []))
+        raw = raw_lines(payload, [])  # first, since it needs room only while it is made
+        return Outline(payload, decoded_lines(payload), raw)
     stored = payload.stored
     if stored.whole:
         notes = [_why_unread(payload)]

@@ -13,7 +13,7 @@ from textual.strip import Strip
 from dbos_tui.model.values import Payload
 from dbos_tui.present.payload_data import exact_text
 from dbos_tui.present.payload_layout import message_lines
-from dbos_tui.present.payload_lines import Kind, PayloadLines
+from dbos_tui.present.payload_lines import PayloadLines
 from dbos_tui.present.payload_window import Line, Place, Window
 from dbos_tui.present.payloads import Outline
 from dbos_tui.tui.kit.keys import key
@@ -143,7 +143,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         return Strip.join([gutter, body]).adjust_cell_length(width, base)
 
     def _highlighted(self, line: Line) -> Text:
-        spans = payload_syntax.spans(Kind(self._window.sheet.kinds[line.place.row]), line.text)
+        spans = payload_syntax.spans(self._window.sheet.kind(line.place.row), line.text)
         matches = (
             (start, end, "current-match" if current else "match")
             for start, end, current in self._window.matches(line)
