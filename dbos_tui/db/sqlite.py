@@ -21,7 +21,8 @@ from dbos_tui.model.target import SqliteTarget
 # Under the five seconds for which an application waits before "database is locked".
 READ_SECONDS = 3
 LOCK_SECONDS = 2
-# SQLite's own wait for a lock cannot be interrupted, so a read waits in turns this long.
+# SQLite's own wait for a lock cannot be interrupted, and backs off until it misses the gaps between commits.
+LOCK_RETRY_SECONDS = 0.002
 LOCK_TURN_SECONDS = 0.1
 # Threads share one lock on the file, and join it without asking whether a writer waits. Reads that
 # overlapped would never let go of it.
@@ -68,7 +69,7 @@ class SqliteDriver:
             if self._writer:
                 return [_rows(self._writer, statement) for statement in statements]
             self._interrupted.clear()
-            with self._turn(), closing(self._open("ro", LOCK_TURN_SECONDS)) as connection:
+            with self._turn(), closing(self._open("ro", 0)) as connection:
                 self._begin_reading(connection)
                 return self._read(connection, statements)
 
@@ -92,6 +93,7 @@ class SqliteDriver:
             except sqlite3.OperationalError as error:
                 if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
                     raise
+            time.sleep(LOCK_RETRY_SECONDS)
         raise Cancelled("the query was cancelled")
 
     def _read(self, connection: sqlite3.Connection, statements: Sequence[Sql]) -> list[list[Row]]:

@@ -20,6 +20,7 @@ from dbos_tui.reads.browsing import detail_and_first_steps, steps_beyond
 from dbos_tui.reads.queues import queues
 from dbos_tui.reads.schedules import schedules
 from dbos_tui.reads.workflows import activity, search, still_matching
+from tests.benchmarks.ageing import churn
 from tests.support import PYTHON
 from tests.support.buffers import metered
 from tests.support.reading import found, inspect
@@ -163,6 +164,18 @@ def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read,
     assert counted == churned.value(f"SELECT count(*) FROM workflow_status WHERE {where}")
     assert any("Bitmap Heap Scan" in str(cost.plan) for cost in costs) or dead_rows
     assert [cost.plan for cost in costs if _scans_whole_table(cost.plan)] == []
+
+
+def test_no_statement_of_a_search_grows_with_the_dead_rows(scale, monkeypatch):
+    monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", -1)
+    monkeypatch.setattr(listing, "UNVACUUMED_SLICE_BUFFERS", 200)
+    churned = scale(now_ms=NOW)
+    with churned.connect() as connection:
+        churn(connection, 2_000)
+    wanted = churned.column("SELECT workflow_uuid FROM workflow_status WHERE name = 'rare_audit'")
+    for newest_first in (True, False):
+        with costing(churned, each=350) as inspector:
+            assert sorted(found(inspector, "name:rare_audit", newest_first=newest_first)) == sorted(wanted)
 
 
 def _scans_whole_table(plan):

@@ -1,7 +1,7 @@
 """Counting many rows cheaply, whether or not they have been vacuumed."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.sql import Sql, sql
+from dbos_tui.db.sql import Sql, quoted, sql
 
 IN_FLIGHT_CAP = 250_000
 
@@ -23,3 +23,9 @@ def in_flight_limit(db: Connection) -> Sql:
     if db.schema.unvacuumed or not db.schema.has_index("idx_workflow_status_in_flight"):
         return sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
     return sql("ORDER BY ws.queue_name, ws.status LIMIT (SELECT {cap})", cap=IN_FLIGHT_CAP)
+
+
+def buffers_used(db: Connection) -> Sql:
+    """Postgres's count of this session's visits to workflow_status, which rises within a statement."""
+    table = f"{quoted(db.schema.name or '')}.workflow_status"
+    return sql("pg_stat_get_xact_blocks_fetched(CAST({table} AS regclass))", table=table)

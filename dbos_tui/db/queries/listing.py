@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import PROBING_KEYS, STATUS_KINDS, condition
+from dbos_tui.db.queries.counting import buffers_used
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
@@ -24,6 +25,10 @@ STATUS_SLICE = 600
 PROBING_SLICE = 200
 FIRST_SLICE = 1_000
 SLICE_GROWTH = 3
+# Until a vacuum, each version of a row costs a buffer, so a slice also ends once it has used this many.
+UNVACUUMED_SLICE_BUFFERS = 2_000
+# Between two statements a SQLite file goes to the application, and getting it back takes longer than a slice.
+SQLITE_SLICES_AT_ONCE = 5
 
 _ID_KEYS = ("id", "parent", "forked-from")
 _ENDED_BADLY = (status.ERROR, status.CANCELLED, status.OUT_OF_ATTEMPTS)
@@ -82,6 +87,7 @@ class Listing:
 
     def __init__(self, db: Connection, query: Filter, scope: Scope) -> None:
         self._db = db
+        self._slices_at_once = 1 if db.dialect.is_postgres else SQLITE_SLICES_AT_ONCE
         now = db.now()
         terms = [(t, condition(db, t, now)) for t in query.terms]
         by_id = [where for term, where in terms if addresses_by_id(term)]
@@ -125,7 +131,8 @@ class Listing:
 
     def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
         """Chunks of at most `page_rows`, a statement each, from just past `after` to the end."""
-        slice_rows, most = (PROBING_SLICE, PROBING_SLICE) if self.probes else (FIRST_SLICE, TABLE_SLICE)
+        slice_rows = PROBING_SLICE if self.probes else FIRST_SLICE
+        most = PROBING_SLICE if self.probes else TABLE_SLICE * self._slices_at_once
         while True:
             edge = self._edge(after, newest_first, page_rows, slice_rows)
             while len(rows := self._page(after, edge, newest_first, page_rows)) == page_rows:
@@ -169,14 +176,13 @@ class Listing:
         unfiltered = self._rest is TRUE and not always
         if unfiltered and len(self._sources) == 1 and self._sources[0].in_time_order:
             return None  # the page's own LIMIT is bound enough
+        at_once = 1 if always else self._slices_at_once
         selects = [
-            sql(
-                "SELECT * FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where}"
-                " ORDER BY {time} {direction} LIMIT 1 OFFSET {rows}) s",
-                where=all_of([source.where, self._times(source), _past(source, after, newest_first)]),
-                time=source.time,
-                direction=_direction(newest_first),
-                rows=page_rows if unfiltered else min(slice_rows, source.slice_rows),
+            self._select_edge(
+                source,
+                all_of([source.where, self._times(source), _past(source, after, newest_first)]),
+                newest_first,
+                page_rows if unfiltered else min(slice_rows, source.slice_rows * at_once),
             )
             for source in self._sources
             if source.slice_rows is not None
@@ -185,6 +191,26 @@ class Listing:
             return None
         edges: list[int] = [row["created_at"] for row in self._db.rows(join(" UNION ALL ", selects))]
         return (max if newest_first else min)(edges, default=None)
+
+    def _select_edge(self, source: Source, where: Sql, newest_first: bool, rows: int) -> Sql:
+        times = sql(
+            "SELECT ws.created_at FROM @workflow_status ws WHERE {where} ORDER BY {time} {direction}",
+            where=where,
+            time=source.time,
+            direction=_direction(newest_first),
+        )
+        if not (self._db.schema.unvacuumed and source.in_time_order):
+            return sql("SELECT * FROM ({times} LIMIT 1 OFFSET {rows}) s", times=times, rows=rows)
+        # The subquery is evaluated once, at the first row; the call beside it, as the rows go by.
+        return sql(
+            """(SELECT created_at FROM
+                  (SELECT created_at, row_number() OVER () AS n FROM ({times} LIMIT {rows} + 1) t) s
+                WHERE n > {rows} OR mod(n, 20) = 1 AND {used} > (SELECT {used}) + {buffers} LIMIT 1)""",
+            times=times,
+            rows=rows,
+            used=buffers_used(self._db),
+            buffers=UNVACUUMED_SLICE_BUFFERS,
+        )
 
     def _times(self, source: Source) -> Sql:
         if source.in_time_order or self._time_range is TRUE:
