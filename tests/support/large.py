@@ -1,0 +1,61 @@
+"""Single things that are very large, made quickly and in either dialect."""
+
+import json
+
+from dbos_tui.actions.log import log_path
+from tests.support.reading import add_workflows
+
+_NUMBERS = "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?)"
+
+
+def add_steps(database, workflow_id, count, size):
+    """A workflow whose steps each returned a string of `size` bytes."""
+    add_workflows(database, [{"workflow_uuid": workflow_id}])
+    database.execute(
+        f"{_NUMBERS} INSERT INTO operation_outputs"
+        " (workflow_uuid, function_id, function_name, output, serialization)"
+        " SELECT ?, n, 'fetch', ?, 'portable_json' FROM numbers",
+        [count, workflow_id, json.dumps("x" * (size - 2))],
+    )
+
+
+def add_messages(database, workflow_id, count):
+    """A workflow that was sent the numbers from 0, in order."""
+    add_workflows(database, [{"workflow_uuid": workflow_id}])
+    database.execute(
+        f"{_NUMBERS} INSERT INTO notifications"
+        " (message_uuid, destination_uuid, topic, message, created_at_epoch_ms, serialization)"
+        " SELECT CAST(? AS text) || n, ?, 'news', CAST(n AS text), n, 'portable_json' FROM numbers",
+        [count, f"{workflow_id}-", workflow_id],
+    )
+
+
+def add_retry_chains(database, name, chains, levels, now):
+    """Failed workflows `name-LEVEL-CHAIN`, each a fork of the one a level before."""
+    for level in range(levels + 1):
+        rows = (
+            {
+                "workflow_uuid": f"{name}-{level}-{chain}",
+                "forked_from": f"{name}-{level - 1}-{chain}" if level else None,
+                "was_forked_from": level < levels,
+            }
+            for chain in range(chains)
+        )
+        failed = {"status": "ERROR", "created_at": now - levels + level, "serialization": "portable_json"}
+        add_workflows(database, [row | failed for row in rows])
+
+
+def log_line(action, target, outcome):
+    result = {"target": target, "outcome": outcome, "reason": None, "new_workflow_id": None}
+    heading = {"version": 1, "id": f"{action:016x}", "time": "2026-01-31T14:02:11.250Z", "user": "ada"}
+    about = {"database": "sqlite:////srv/shop.sqlite", "schema": None, "action": "workflow cancel"}
+    return json.dumps({**heading, **about, "logged": {}, "results": [result]}) + "\n"
+
+
+def write_log(actions):
+    """Action N cancelled `order-N`."""
+    log_path().parent.mkdir(parents=True, exist_ok=True)
+    with log_path().open("w") as file:
+        file.writelines(
+            log_line(n, f"order-{n}", outcome) for n in range(actions) for outcome in ("planned", "done")
+        )
