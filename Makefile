@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: agent-fixtures demo quick test lint programs scenes screenshots bench tools
+.PHONY: agent-fixtures demo quick test lint programs scenes screenshots bench bench-huge tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -39,6 +39,9 @@ screenshots: tools
 
 bench: tools
 	$(BIN)/python -m tests.benchmarks
+
+bench-huge: tools
+	$(BIN)/python -m tests.benchmarks huge
 
 tools: $(VENV)/.installed-dev
 	@$(BIN)/python -m tests.support.install_tools

@@ -9,26 +9,32 @@ from tests.benchmarks.bench import Bench
 from tests.benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
-    *("start", "pages", "idle", "search", "opening", "keys", "memory", "latency", "stats"),
-    *("retry", "quitting", "many", "churn", "sqlite", "endurance"),
+    *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "stats", "vacuumed"),
+    *("retry", "quitting", "many", "extremes", "sqlite", "endurance"),
 )
+ON_REQUEST = ("huge",)
 
 
 def main():
     parser = argparse.ArgumentParser(
         "python -m tests.benchmarks", description="Measure dbos-tui and its peers."
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"default: {' '.join(SECTIONS)}")
-    parser.add_argument("--large", metavar="URL", help="a database with scale.sql at 1,000,000; only read")
-    parser.add_argument("--small", metavar="URL", help="one at 100,000, on the same server; only read")
+    known = (*SECTIONS, *ON_REQUEST)
+    choices = f"default: {' '.join(SECTIONS)}; also: {' '.join(ON_REQUEST)}"
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=choices)
+    parser.add_argument("--large", metavar="URL", help="from tests.benchmarks.load, at 1,000,000; only read")
+    parser.add_argument("--small", metavar="URL", help="the same at 100,000, on the same server")
+    parser.add_argument("--huge", metavar="URL", help="the same at 10,000,000, grown from --large")
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.sections if name not in SECTIONS]:
-        parser.error(f"no section is named {unknown[0]}; choose from {', '.join(SECTIONS)}")
+    if unknown := [name for name in arguments.sections if name not in known]:
+        parser.error(f"no section is named {unknown[0]}; choose from {', '.join(known)}")
+    if arguments.huge and not arguments.large:
+        parser.error("--huge needs the --large that it grew from")
     if sys.platform != "linux":
         parser.error("the benchmark reads memory and CPU time from Linux's /proc")
 
     rows, broken = [], False
-    with Bench(arguments.large, arguments.small) as bench:
+    with Bench(arguments.large, arguments.small, arguments.huge) as bench:
         for name in arguments.sections or SECTIONS:
             say(f"== {name}")
             try:

@@ -1,23 +1,24 @@
 """What the sections share: the server, the loaded databases, and the counting of buffers."""
 
+import copy
 import os
 import platform
 import sys
+import uuid
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from urllib.parse import urlsplit
 
+from tests.benchmarks.ageing import CHURNED_ROWS, churn
+from tests.benchmarks.load import grow, loaded
 from tests.benchmarks.report import say
-from tests.support import PYTHON
 from tests.support.database import Database
-from tests.support.histories import empty
 from tests.support.run import Run
-from tests.support.samples import load_scale
 
 
 class Bench:
-    def __init__(self, large_url=None, small_url=None):
-        self._large_url, self._small_url = large_url, small_url
+    def __init__(self, large_url=None, small_url=None, huge_url=None):
+        self._large_url, self._small_url, self._huge_url = large_url, small_url, huge_url
         self._cleanup = ExitStack()
 
     def __enter__(self):
@@ -29,18 +30,27 @@ class Bench:
             self.databases = self._run.databases()
             self._admin = cleanup.enter_context(self.databases.blank("postgres").connect())
             self._admin.execute("CREATE EXTENSION pg_stat_statements SCHEMA public")
-            # Whatever is measured logs in as this role, so that a writer's statements are not counted.
-            self.role = f"{self._run.prefix}_measured"
-            self._admin.execute(
-                f"CREATE ROLE {self.role} LOGIN PASSWORD '{self.role}'"
-                " IN ROLE pg_read_all_data, pg_write_all_data"
-            )
-            cleanup.callback(self._admin.execute, f"DROP ROLE {self.role}")
+            self.role = self._new_role(cleanup)
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_):
         self._cleanup.close()
+
+    def _new_role(self, cleanup):
+        """Whatever is measured logs in as such a role, so that a writer's statements are not counted."""
+        role = f"{self._run.prefix}_{uuid.uuid4().hex[:6]}"
+        self._admin.execute(
+            f"CREATE ROLE {role} LOGIN PASSWORD '{role}' IN ROLE pg_read_all_data, pg_write_all_data"
+        )
+        cleanup.callback(self._admin.execute, f"DROP ROLE {role}")
+        return role
+
+    def apart(self):
+        """The same with a role of its own, for measuring two programs at once."""
+        other = copy.copy(self)
+        other.role = self._new_role(self._cleanup)
+        return other
 
     def _isolate(self):
         """No settings of the person's own, and bytecode for every program alike."""
@@ -52,19 +62,36 @@ class Bench:
         sys.setswitchinterval(0.0005)  # the thread that dates a terminal's output must not wait for us
 
     @cached_property
+    def vacuumed(self):
+        return self._given(self._large_url) or loaded(self.databases, "large")
+
+    @cached_property
     def large(self):
-        return self._loaded(self._large_url, 1_000_000)
+        """The main case."""
+        return self._churned(self.vacuumed, CHURNED_ROWS)
 
     @cached_property
     def small(self):
-        return self._loaded(self._small_url, 100_000)
+        original = self._given(self._small_url) or loaded(self.databases, "small")
+        return self._churned(original, CHURNED_ROWS // 10)
 
-    def _loaded(self, url, workflows):
-        if url:
-            return Database(self.databases, "postgres", urlsplit(url).path[1:])
-        say(f"loading {workflows:,} workflows")
-        database = empty(self.databases, PYTHON, "postgres")
-        load_scale(database, workflows)
+    @contextmanager
+    def huge(self):
+        if self._huge_url:
+            yield self._given(self._huge_url)
+        else:
+            with self.copy_of(self.vacuumed) as database:
+                grow(database)
+                yield database
+
+    def _given(self, url):
+        return url and Database(self.databases, "postgres", urlsplit(url).path[1:])
+
+    def _churned(self, original, rows):
+        say(f"churning {rows:,} workflows")
+        database = self.databases.copy(original)
+        with database.connect() as connection:
+            churn(connection, rows)
         return database
 
     @contextmanager
@@ -72,7 +99,9 @@ class Bench:
         """For a section that writes."""
         maker = self._run.databases()
         try:
-            yield maker.copy(database)
+            made = maker.copy(database)
+            made.execute("ANALYZE workflow_status")  # the count of dead rows is not copied
+            yield made
         finally:
             maker.drop_all()
 

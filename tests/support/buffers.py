@@ -20,11 +20,10 @@ def metered(inspector):
 
     def run_and_explain(statements):
         explain = "EXPLAIN (ANALYZE, BUFFERS, TIMING OFF, FORMAT JSON) {statement}"
-        results = run(statements)
         for (row,) in run([sql(explain, statement=statement) for statement in statements]):
             plan = json.loads(row["QUERY PLAN"])[0]["Plan"]
             costs.append(Cost(plan["Shared Hit Blocks"] + plan["Shared Read Blocks"], plan))
-        return results
+        return run(statements)  # second, since a first reading pays for marking dead rows
 
     inspector.now()  # reads the catalog, which is not what is being measured
     driver.run = run_and_explain

@@ -1,10 +1,12 @@
 """Two hours' worth of refreshes at the shortest interval, with new workflows arriving."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from dbos_tui.config.file import DEFAULT_REFRESH_SECONDS, MIN_REFRESH_SECONDS
 from dbos_tui.tui.views.panes.problem_feed import COUNT_REFRESH_SECONDS
 from tests.benchmarks.report import at_most
+from tests.benchmarks.sections import idle
 from tests.benchmarks.terminal import dbos_tui, settled
 from tests.benchmarks.writer import writing
 
@@ -30,15 +32,28 @@ def refresh(tui, meter, times):
     return tui.megabytes("VmRSS")
 
 
+def following(bench, database):
+    with dbos_tui(bench.measured(database)) as tui:
+        settled(tui).send("F").see("following")
+        return idle.watch(bench, database, tui)
+
+
 def measure(bench):
     with (
         bench.copy_of(bench.large) as database,
         writing(database) as written,
         dbos_tui(bench.measured(database), "--refresh", str(MIN_REFRESH_SECONDS)) as tui,
+        ThreadPoolExecutor(1) as meanwhile,
     ):
+        followed = meanwhile.submit(following, bench.apart(), database)
         settled(tui).send("F").see("following")  # or the cursor keeps its row, and new ones are not read
         warm = refresh(tui, bench.meter(database), WARM_UP)
         first, second = (refresh(tui, bench.meter(database), AN_HOUR) for _ in range(2))
+    load = followed.result()
+    yield at_most("Following the newest", 400, load.buffers, "buffers/s")
+    # New rows arrive all the while, so the targets for an idle screen do not apply.
+    yield at_most("Following the newest, output", None, load.bytes, "bytes/s")
+    yield at_most("Following the newest, CPU", None, load.cpu_percent, "%")
     yield at_most(
         f"Memory growth over {AN_HOUR:,} refreshes", 2, first - warm, "MB", note=f"from {warm:.0f} MB"
     )

@@ -1,6 +1,7 @@
-"""Left open on Workflows."""
+"""Left open on Workflows, and on Stats."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from tests.benchmarks.argus import argus_figure
@@ -12,6 +13,7 @@ WINDOW_SECONDS = 60
 # The window begins between two counts of problems, so that it holds exactly two.
 LEAD_SECONDS = 12
 ARGUS_SECONDS = 20
+STATS_SECONDS = 120  # long enough to hold a refresh of the pane
 
 
 @dataclass
@@ -50,6 +52,21 @@ def load_on(bench, database):
         return watch(bench, database, tui)
 
 
+def load_on_stats(bench, database):
+    with dbos_tui(bench.measured(database)) as tui:
+        settled(tui).send("6").see("by name", "stands out")
+        meter = bench.meter(database)
+        time.sleep(STATS_SECONDS)
+        return meter.buffers() / STATS_SECONDS
+
+
+def side_by_side(bench, *watches):
+    """The result of each `(function, database)`. They mostly sleep, so they share the time."""
+    with ThreadPoolExecutor(len(watches)) as pool:
+        running = [pool.submit(function, bench.apart(), database) for function, database in watches]
+        return [each.result() for each in running]
+
+
 def measure(bench):
     def argus_idle(argus):
         with argus.watching("workflows", "stats", "health"):
@@ -58,9 +75,15 @@ def measure(bench):
             time.sleep(ARGUS_SECONDS)
             return f"{meter.buffers() / ARGUS_SECONDS:,.0f}"
 
-    large, small = load_on(bench, bench.large), load_on(bench, bench.small)
+    large, small, vacuumed, on_stats = side_by_side(
+        bench,
+        *((load_on, database) for database in (bench.large, bench.small, bench.vacuumed)),
+        (load_on_stats, bench.large),
+    )
     peers = argus_figure(bench.measured(bench.large), argus_idle)
     yield at_most("Idle on Workflows", 400, large.buffers, "buffers/s", peers)
+    yield at_most("Idle on Workflows, vacuumed", 400, vacuumed.buffers, "buffers/s")
+    yield at_most("Idle on Stats", 400, on_stats, "buffers/s")
     change = large.buffers / small.buffers - 1
     figure = f"{change:+.0%} (from {small.buffers:,.0f} buffers/s)"
     yield Row("Idle, against 100,000 workflows", "within 20%", figure, abs(change) <= 0.2)

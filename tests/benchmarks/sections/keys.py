@@ -28,8 +28,8 @@ def move_and_scroll(tui, where):
     yield at_most(f"Scroll by a line, {where}", 15, hold(tui, "j" * PRESSES), "ms of CPU")
 
 
-def measure(bench, database=None):
-    database = database or bench.large
+def measure(bench):
+    database = bench.large
     with dbos_tui(bench.measured(database)) as tui:
         yield from move_and_scroll(settled(tui), "at the top")
         tui.rest(1)

@@ -37,14 +37,12 @@ def in_terminal(tui):
     return took
 
 
-def measure(bench, database=None):
-    measured = bench.measured(database or bench.large)
+def measure(bench):
+    measured = bench.measured(bench.large)
     with dbos_tui(measured) as tui:
         took = in_terminal(settled(tui))
     for workflow_id, (opened, ended) in took.items():
-        yield at_most(
-            f"Open `{workflow_id}`", 150, opened, "ms", "" if database else peers(measured, workflow_id)
-        )
+        yield at_most(f"Open `{workflow_id}`", 150, opened, "ms", peers(measured, workflow_id))
         yield at_most(f"End in `{workflow_id}`", 150, ended, "ms")
 
 

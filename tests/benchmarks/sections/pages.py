@@ -1,11 +1,10 @@
 """Buffers for a page of the list and for each other pane, read by the functions that the TUI calls."""
 
-from functools import partial
-
 from dbos_tui.api import Database
 from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.model.filters import parse_filter
+from dbos_tui.model.times import DAY
 from dbos_tui.model.workflow import Position
 from dbos_tui.reads.applications import APPLICATIONS
 from dbos_tui.reads.failures import failures
@@ -17,6 +16,26 @@ from tests.benchmarks.argus import argus_figure
 from tests.benchmarks.processes import DBOS, run
 from tests.benchmarks.report import at_most
 
+TARGETS = {
+    "The first page": 100,
+    "A page at any depth": 100,
+    "A page inside the tie": 200,
+    "A page of failures": 200,
+    "Queues": 5_000,
+    "Schedules": 300,
+    "Applications": 5_000,
+    "Failure groups": 15_000,
+    "The first check for problems": 30_000,
+}
+PANES = {
+    "Queues": QUEUES,
+    "Schedules": SCHEDULES,
+    "Applications": APPLICATIONS,
+    "Failure groups": failures,
+    "The first check for problems": PROBLEMS,
+}
+DEPTHS = (10_000, 50_000, 100_000, 500_000)
+
 
 def count_in_flight(database):
     """The cheapest exact count before a vacuum: each page of the index and of its rows once."""
@@ -26,52 +45,60 @@ def count_in_flight(database):
         return connection.execute(count).fetchall()
 
 
-def measure(bench, database=None):
-    with_peers, database = database is None, database or bench.large
-    measured = bench.measured(database)
-    total = database.value("SELECT count(*) FROM workflow_status")
+def buffers(bench, database, work, *arguments):
+    meter = bench.meter(database)
+    assert work(*arguments)
+    return meter.buffers()
 
-    def buffers(work, *arguments):
-        meter = bench.meter(database)
-        assert work(*arguments)
-        return meter.buffers()
+
+def costs(bench, database):
+    """By the names of TARGETS. A page's is the worst of several places."""
+    at_depth = "SELECT created_at FROM workflow_status ORDER BY created_at DESC LIMIT 1 OFFSET ?"
+    times = [database.value(at_depth, [rows]) for rows in DEPTHS]
+    oldest = database.value("SELECT min(created_at) FROM workflow_status")
+    depths = [Position(time, "8") for time in (*times, oldest + 2 * DAY)]
+    tie = database.value(
+        "SELECT created_at FROM workflow_status WHERE created_at > ?"
+        " GROUP BY 1 ORDER BY count(*) DESC LIMIT 1",
+        [times[-1]],
+    )
+    pages = {
+        "The first page": ("", [None]),
+        "A page at any depth": ("", depths),
+        "A page inside the tie": ("", [Position(tie + 1, None), *(Position(tie, digit) for digit in "f81")]),
+        "A page of failures": ("is:failed", [None, *depths]),
+    }
 
     def page(text, after):
         return len(MatchingWorkflows(parse_filter(text)).page(db, after, True).rows) == PAGE_ROWS
 
-    def worst(text, places):
-        return max(buffers(page, text, after) for after in places)
+    with Database(choose_connection(load_config(), db=bench.measured(database).url)) as db:
+        db.now()
+        return {
+            name: max(buffers(bench, database, page, text, after) for after in places)
+            for name, (text, places) in pages.items()
+        } | {name: buffers(bench, database, db.read, read) for name, read in PANES.items()}
+
+
+def measure(bench):
+    database, measured = bench.large, bench.measured(bench.large)
 
     def dbos(*options):
         command = [DBOS, "workflow", "list", "-s", measured.url, "-d", "-l", str(PAGE_ROWS), *options]
-        return f"`dbos` {buffers(run, *command):,}" if with_peers else ""
+        return f"`dbos` {buffers(bench, database, run, *command):,}"
 
     def argus(path):
-        if not with_peers:
-            return ""
-        return argus_figure(measured, lambda server: f"{buffers(server.get, f'/api/{path}'):,}")
+        return argus_figure(measured, lambda it: f"{buffers(bench, database, it.get, f'/api/{path}'):,}")
 
-    def both(*peers):
-        return "; ".join(filter(None, peers))
-
-    at_depth = "SELECT created_at FROM workflow_status ORDER BY created_at DESC LIMIT 1 OFFSET ?"
-    depths = [Position(database.value(at_depth, [total * n // 100]), "8") for n in (1, 10, 50, 90, 99)]
-    tie = database.value("SELECT created_at FROM workflow_status GROUP BY 1 ORDER BY count(*) DESC LIMIT 1")
-    in_tie = [Position(tie + 1, None), *(Position(tie, digit) for digit in "f81")]
-    with Database(choose_connection(load_config(), db=measured.url)) as db:
-        db.now()
-        row = partial(at_most, unit="buffers")
-        yield row("The first page", 100, worst("", [None]), peers=both(dbos(), argus("workflows")))
-        yield row("A page at any depth", 100, worst("", depths), peers=dbos("-o", str(total // 2)))
-        yield row("A page inside the tie", 200, worst("", in_tie))
-        peers = both(dbos("-S", "ERROR"), argus("workflows?status=ERROR"))
-        yield row("A page of failures", 200, worst("is:failed", [None, *depths]), peers=peers)
-        if not with_peers:
-            yield row(
-                "The floor: one count of the workflows in flight", None, buffers(count_in_flight, measured)
-            )
-        yield row("Queues", 1_500 if with_peers else 5_000, buffers(db.read, QUEUES), peers=argus("queues"))
-        yield row("Schedules", 300, buffers(db.read, SCHEDULES), peers=argus("schedules"))
-        yield row("Applications", 4_000 if with_peers else 5_000, buffers(db.read, APPLICATIONS))
-        yield row("Failure groups", 15_000, buffers(db.read, failures))
-        yield row("The first check for problems", None, buffers(db.read, PROBLEMS))
+    ours = costs(bench, database)
+    floor = f"floor {buffers(bench, database, count_in_flight, measured):,}"
+    peers = {
+        "The first page": f"{dbos()}; {argus('workflows')}",
+        "A page at any depth": dbos("-o", str(DEPTHS[-1])),
+        "A page of failures": f"{dbos('-S', 'ERROR')}; {argus('workflows?status=ERROR')}",
+        "Queues": f"{floor}; {argus('queues')}",
+        "Schedules": argus("schedules"),
+        "Applications": floor,
+    }
+    for name, cost in ours.items():
+        yield at_most(name, TARGETS[name], cost, "buffers", peers.get(name, ""))

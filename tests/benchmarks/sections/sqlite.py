@@ -47,7 +47,7 @@ def by_status(tui):
 
 def measure(bench):
     database = empty(bench.databases, PYTHON, "sqlite")
-    source = bench.large
+    source = bench.vacuumed
     say("copying the rows to SQLite")
     copy_rows(source, database)
     first = median(start.first_rows(DBOS_TUI, "--db", database.url).first_ms for _ in range(5))

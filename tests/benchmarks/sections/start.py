@@ -19,8 +19,8 @@ def first_rows(*command):
         return Finished(first_ms=terminal.until(A_ROW.search), cpu_ms=terminal.cpu_ms)
 
 
-def measure(bench, database=None):
-    measured = bench.measured(database or bench.large)
+def measure(bench):
+    measured = bench.measured(bench.large)
     url = measured.url
     programs = {
         "tui": lambda: first_rows(DBOS_TUI, "--db", url),
@@ -44,7 +44,7 @@ def measure(bench, database=None):
         "1.3 × the floor",
         f"{ours:,.0f} ms, {ours / floor:.2f} ×",
         ours <= 1.3 * floor,
-        f"floor {floor:,.0f} ms" + ("" if database else f"; {argus_figure(measured, argus_start)}"),
+        f"floor {floor:,.0f} ms; {argus_figure(measured, argus_start)}",
     )
     yield Row(
         "Start to first rows",

@@ -9,8 +9,6 @@ from tests.benchmarks.report import Row, at_most
 from tests.benchmarks.terminal import dbos_tui, settled
 from tests.support.reading import inspect
 
-# Long enough to hold a refresh of the pane.
-WINDOW_SECONDS = 120
 SAMPLED = {
     "`stats --by step`": ("", "step"),
     "`stats since:90d`": ("since:90d", "name"),
@@ -19,34 +17,31 @@ SAMPLED = {
 CONTRASTS = ("status:error", "name:process_order status:error since:24h", "took:>2s since:7d")
 
 
-def timed(bench, read, text, *arguments):
+def timed(bench, database, read, text, *arguments):
     """The rows, the milliseconds and the buffers of the second reading, when the pages are cached."""
-    with inspect(bench.measured(bench.large)) as inspector:
+    with inspect(bench.measured(database)) as inspector:
         read(inspector, parse_filter(text), *arguments)
-        meter, began = bench.meter(bench.large), time.monotonic()
+        meter, began = bench.meter(database), time.monotonic()
         rows = read(inspector, parse_filter(text), *arguments).rows
         return rows, (time.monotonic() - began) * 1000, meter.buffers()
 
 
 def measure(bench):
-    rows, ms, buffers = timed(bench, stats, "")
+    rows, ms, buffers = timed(bench, bench.large, stats, "")
     counted = f"{sum(row.figures.count for row in rows):,} workflows"
     yield Row("`stats` for 24 hours", "exact", counted, not any(row.figures.sampled for row in rows))
     yield at_most("`stats` for 24 hours, beyond start-up", 500, ms, "ms")
     yield at_most("`stats` for 24 hours", 5_000, buffers, "buffers")
     for measured, (text, by) in SAMPLED.items():
-        rows, ms, buffers = timed(bench, stats, text, by)
+        rows, ms, buffers = timed(bench, bench.large, stats, text, by)
         assert all(row.figures.sampled for row in rows)
         yield at_most(f"{measured}, sampled", 1_000, ms, "ms", note=f"{buffers:,} buffers")
     for text in CONTRASTS:
-        _, ms, buffers = timed(bench, contrast, text)
+        _, ms, buffers = timed(bench, bench.large, contrast, text)
         yield at_most(f"`contrast '{text}'`", 2_000, ms, "ms", note=f"{buffers:,} buffers")
 
     with dbos_tui(bench.measured(bench.large)) as tui:
         settled(tui).send("6").see("by name", "stands out")
-        meter = bench.meter(bench.large)
-        time.sleep(WINDOW_SECONDS)
-        yield at_most("Idle on Stats", 400, meter.buffers() / WINDOW_SECONDS, "buffers/s")
         tui.send("p").see("WAS", "stands out")
         tui.send("b").see("by step", "load_record")
         yield at_most("Peak memory on Stats, comparing steps", 100, tui.megabytes(), "MB")
