@@ -1,10 +1,15 @@
 """What this database has, as its catalog tells. Migration numbers differ between SDKs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dbos_tui.db.sql import NULL, Sql, name, sql
+from dbos_tui.model import status
 from dbos_tui.model.errors import Unsupported
+
+_TABLES = {"ws": "workflow_status", "oo": "operation_outputs", "q": "queues", "s": "workflow_schedules"}
+_CAME_WITH = {status.DELAYED: "delay_until_epoch_ms", status.SUSPENDED: "suspend_key"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,21 @@ class Schema:
         if not self.has(table, column):
             return otherwise
         return sql("{alias}.{column}", alias=name(alias), column=name(column))
+
+    def sql(self, template: str, /, **fields: object) -> Sql:
+        """Like `sql`, and a field such as `{ws.forked_from}` is that column, or NULL where there is none."""
+
+        def column(field: re.Match[str]) -> str:
+            if self.has(_TABLES[field[1]], field[2]):
+                return f"{field[1]}.{field[2]}"
+            return f"CAST(NULL AS {'bigint' if field[2].endswith(('_at', '_ms', '_sec')) else 'text'})"
+
+        return sql(re.sub(r"\{(\w+)\.(\w+)\}", column, template), **fields)
+
+    @property
+    def active_statuses(self) -> list[str]:
+        """Each of the newer ones came with a column, and with the index that finds its rows."""
+        return [each for each in status.ACTIVE if self.has("workflow_status", _CAME_WITH.get(each))]
 
     @property
     def sharded(self) -> bool:

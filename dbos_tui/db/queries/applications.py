@@ -7,7 +7,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
 from dbos_tui.db.queries.versions import select_versions, version_from_row
-from dbos_tui.db.sql import NULL_TEXT, TRUE, Sql, join, sql, table
+from dbos_tui.db.sql import TRUE, Sql, join, sql, table
 from dbos_tui.model import status
 from dbos_tui.model.resources import Sample, Version
 from dbos_tui.model.times import DAY
@@ -38,45 +38,24 @@ class Census:
     samples: tuple[Sample, ...]
 
 
-def _owner(db: Connection) -> Sql:
-    return db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT)
-
-
 def _select_samples(db: Connection, rows: Sql) -> Sql:
-    return sql(
+    return db.schema.sql(
         """SELECT app, tag, max(workflow_uuid) AS workflow_id
-           FROM (SELECT {owner} AS app, {tag} AS tag, ws.workflow_uuid FROM @workflow_status ws {rows}) s
+           FROM (SELECT {ws.application_name} AS app, {ws.serialization} AS tag, ws.workflow_uuid
+                 FROM @workflow_status ws {rows}) s
            GROUP BY app, tag""",
-        owner=_owner(db),
-        tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
         rows=rows,
     )
 
 
 def _select_in_flight(db: Connection) -> Sql:
-    waits = [name for name in (status.DELAYED, status.SUSPENDED) if _is_indexed(db, name)]
+    waits = [name for name in (status.DELAYED, status.SUSPENDED) if name in db.schema.active_statuses]
     capped = sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
     sources = [(in_flight(), in_flight_limit(db)), *((status_is(name), capped) for name in waits)]
-    return join(
-        " UNION ALL ",
-        (
-            sql(
-                "SELECT app, count(*) AS total FROM"
-                " (SELECT {owner} AS app FROM @workflow_status ws WHERE {where} {limit}) s GROUP BY app",
-                owner=_owner(db),
-                where=where,
-                limit=limit,
-            )
-            for where, limit in sources
-        ),
-    )
-
-
-def _is_indexed(db: Connection, name: str) -> bool:
-    """Each of these statuses came with the column that its index is on."""
-    return db.schema.has(
-        "workflow_status", "suspend_key" if name == status.SUSPENDED else "delay_until_epoch_ms"
-    )
+    select = """SELECT app, count(*) AS total
+                FROM (SELECT {ws.application_name} AS app FROM @workflow_status ws WHERE {where} {limit}) s
+                GROUP BY app"""
+    return join(" UNION ALL ", (db.schema.sql(select, where=where, limit=limit) for where, limit in sources))
 
 
 def _select_owners(db: Connection, table_name: str) -> Sql | None:
@@ -132,11 +111,10 @@ def read_census(db: Connection) -> Census:
         by_page=by_page(db),
         samples=_select_samples(db, newest),
         in_flight=_select_in_flight(db),
-        tallies=sql(
-            """SELECT {owner} AS app, ws.status, count(*) AS total,
+        tallies=db.schema.sql(
+            """SELECT {ws.application_name} AS app, ws.status, count(*) AS total,
                       CAST(ws.created_at - {since} AS bigint) / {width} AS bucket
                FROM @workflow_status ws WHERE ws.created_at >= {since} GROUP BY 1, 2, 4""",
-            owner=_owner(db),
             since=since,
             width=max((now - since) // BUCKETS + 1, 1),
         ),

@@ -26,12 +26,6 @@ LINE_ROWS = 100_000
 LINE_HEAD_ROWS = 200
 HOLDERS_FOLLOWED = 50
 
-_NUMBER = sql("CAST(NULL AS bigint)")
-
-
-def _column(db: Connection, column: str, otherwise: Sql = NULL_TEXT) -> Sql:
-    return db.schema.column("workflow_status", "ws", column, otherwise)
-
 
 def on_queue(queue: str | None, name: str) -> Sql:
     where = sql("ws.queue_name IS NULL") if queue is None else sql("ws.queue_name = {queue}", queue=queue)
@@ -74,9 +68,7 @@ def select_pending_beside(db: Connection, workflow: Workflow, *, same_executor: 
 
 def select_parked(db: Connection, scope: Scope, name: str) -> Sql | None:
     """The DELAYED or SUSPENDED workflows due first, and one more than fits."""
-    if not db.schema.has(
-        "workflow_status", "suspend_key" if name == status.SUSPENDED else "delay_until_epoch_ms"
-    ):
+    if name not in db.schema.active_statuses:
         return None
     where = all_of([status_is(name), in_scope(db.schema, scope)])
     return select_workflows(
@@ -127,8 +119,6 @@ def select_cohorts(
 
     `names` are those of the workflows that have thresholds of their own.
     """
-    delay = _column(db, "delay_until_epoch_ms", _NUMBER)
-    deadline = _column(db, "workflow_deadline_epoch_ms", _NUMBER)
     head = head_of(db, QUEUE_HEAD_ROWS)
     waiting = all_of([on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
     if (
@@ -137,23 +127,23 @@ def select_cohorts(
         and db.schema.has_index("idx_workflow_status_in_flight")
     ):
         waiting = all_of([waiting, _within_head(waiting, head)])
-    return sql(
+    return db.schema.sql(
         """SELECT app, version, name, tag, partition_key, min(since) AS since, min(passed) AS deadline,
                   {ids} AS ids
-           FROM (SELECT ws.workflow_uuid, {app} AS app, ws.application_version AS version,
-                        CASE WHEN ws.name IN {names} THEN ws.name ELSE '' END AS name, {tag} AS tag,
-                        {key} AS partition_key, CASE WHEN {deadline} < {now} THEN {deadline} END AS passed,
-                        CASE WHEN {delay} > ws.updated_at THEN {delay} ELSE ws.updated_at END AS since
+           FROM (SELECT ws.workflow_uuid, {ws.application_name} AS app, ws.application_version AS version,
+                        CASE WHEN ws.name IN {names} THEN ws.name ELSE '' END AS name,
+                        {ws.serialization} AS tag, {key} AS partition_key, {passed} AS passed,
+                        CASE WHEN {ws.delay_until_epoch_ms} > ws.updated_at THEN {ws.delay_until_epoch_ms}
+                             ELSE ws.updated_at END AS since
                  FROM @workflow_status ws WHERE {waiting} {head}) s
            GROUP BY app, version, name, tag, partition_key, passed IS NULL""",
         ids=sql("json_agg(workflow_uuid)" if db.dialect.is_postgres else "json_group_array(workflow_uuid)"),
-        app=_column(db, "application_name"),
-        key=_column(db, "queue_partition_key") if partitioned else NULL_TEXT,
-        tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
+        key=db.schema.sql("{ws.queue_partition_key}") if partitioned else NULL_TEXT,
         names=names,
-        deadline=deadline,
-        now=db.now(),
-        delay=delay,
+        passed=db.schema.sql(
+            "CASE WHEN {ws.workflow_deadline_epoch_ms} < {now} THEN {ws.workflow_deadline_epoch_ms} END",
+            now=db.now(),
+        ),
         waiting=waiting,
         head=head,
     )
@@ -207,14 +197,12 @@ def select_holders(db: Connection, queue: str) -> Sql:
 
 def holder_ids(db: Connection, waiting: Workflow) -> Sql:
     """The holders whose steps are worth reading: those of its own partition first."""
-    key = _column(db, "queue_partition_key")
+    same = db.schema.sql("{ws.queue_partition_key} = {own}", own=waiting.partition_key)
     return sql(
         """SELECT id FROM (SELECT ws.workflow_uuid AS id, ws.created_at, COALESCE({same}, FALSE) AS same
                            FROM @workflow_status ws WHERE {holding} LIMIT {rows}) s
            ORDER BY same DESC, created_at LIMIT {most}""",
-        same=FALSE
-        if waiting.partition_key is None
-        else sql("{key} = {own}", key=key, own=waiting.partition_key),
+        same=FALSE if waiting.partition_key is None else same,
         holding=on_queue(waiting.queue, status.PENDING),
         rows=PENDING_ROWS,
         most=HOLDERS_FOLLOWED,
@@ -227,14 +215,13 @@ def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | No
         return None
     period = sql("q.rate_limit_period_sec")
     if by_partition:
-        period = sql(
-            "COALESCE({own}, CASE WHEN q.partition_queue THEN {plain} END)",
-            own=db.schema.column("queues", "q", "partition_rate_limit_period_sec"),
+        period = db.schema.sql(
+            "COALESCE({q.partition_rate_limit_period_sec}, CASE WHEN q.partition_queue THEN {plain} END)",
             plain=period,
         )
-    return sql(
+    return db.schema.sql(
         """SELECT app, partition_key, count(*) AS total, min(at) AS first, max(at) AS last
-           FROM (SELECT {app} AS app, {key} AS partition_key, ws.started_at_epoch_ms AS at
+           FROM (SELECT {ws.application_name} AS app, {key} AS partition_key, ws.started_at_epoch_ms AS at
                  FROM @workflow_status ws
                  WHERE ws.queue_name = {queue} AND ws.rate_limited = TRUE
                    AND ws.status NOT IN ('ENQUEUED', 'DELAYED')
@@ -243,8 +230,7 @@ def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | No
                                                    AND {period} < {endless})
                  LIMIT {most}) s
            GROUP BY app, partition_key""",
-        app=_column(db, "application_name"),
-        key=_column(db, "queue_partition_key") if by_partition else NULL_TEXT,
+        key=db.schema.sql("{ws.queue_partition_key}") if by_partition else NULL_TEXT,
         queue=queue,
         now=db.now(),
         period=period,
@@ -278,10 +264,10 @@ def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
         ahead=ahead,
         most=LINE_ROWS,
     )
-    head = sql(
-        """SELECT ws.workflow_uuid, ws.application_version AS version, {key} AS partition_key
+    head = db.schema.sql(
+        """SELECT ws.workflow_uuid, ws.application_version AS version,
+                  {ws.queue_partition_key} AS partition_key
            FROM @workflow_status ws WHERE {ahead} ORDER BY {turn} LIMIT {most}""",
-        key=_column(db, "queue_partition_key"),
         ahead=ahead,
         turn=turn,
         most=LINE_HEAD_ROWS,

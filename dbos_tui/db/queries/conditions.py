@@ -3,7 +3,7 @@
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.dialect import like_literal
 from dbos_tui.db.queries.workflows import is_child_of
-from dbos_tui.db.sql import NULL_TEXT, TRUE, Sql, any_of, sql, statuses
+from dbos_tui.db.sql import FALSE, TRUE, Sql, any_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import WORD, Pattern, Term, bound_of, instant_of
 
@@ -50,27 +50,26 @@ def named_like_run_of(db: Connection, schedule: Pattern) -> Sql:
 
 
 def has_no_parent(db: Connection) -> Sql:
-    parent = db.schema.column("workflow_status", "ws", "parent_workflow_id")
-    return sql("COALESCE({parent}, '') = ''", parent=parent)
+    return db.schema.sql("COALESCE({ws.parent_workflow_id}, '') = ''")
 
 
 def ended_at(db: Connection) -> Sql:
     """As `Workflow.ended_at`. Not every SDK fills completed_at, so its index would lose rows."""
-    return sql(
-        "CASE WHEN ws.status IN {finished} THEN COALESCE({completed}, ws.updated_at) END",
+    return db.schema.sql(
+        "CASE WHEN ws.status IN {finished} THEN COALESCE({ws.completed_at}, ws.updated_at) END",
         finished=statuses(*status.FINISHED),
-        completed=db.schema.column("workflow_status", "ws", "completed_at"),
     )
 
 
 def took(db: Connection) -> Sql:
     """As `Workflow.took`, but below zero where two clocks disagree."""
-    started = db.schema.column("workflow_status", "ws", "started_at_epoch_ms")
-    return sql("({ended} - COALESCE({started}, ws.created_at))", ended=ended_at(db), started=started)
+    return db.schema.sql("({ended} - COALESCE({ws.started_at_epoch_ms}, ws.created_at))", ended=ended_at(db))
 
 
 def step_failed(db: Connection) -> Sql:
     """Of operation_outputs `oo`. Go records a success as an empty error."""
+    if not db.schema.has("operation_outputs", "error"):
+        return FALSE
     return sql("COALESCE({size}, 0) > 0", size=db.dialect.cell_size("operation_outputs", "oo", "error"))
 
 
@@ -139,11 +138,9 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
 
 def _is_run_of(db: Connection, schedule: Pattern) -> Sql:
     """Runs made before the schedule_name column existed are known by their IDs."""
-    column = db.schema.column("workflow_status", "ws", "schedule_name", NULL_TEXT)
-    return sql(
-        "({named} OR COALESCE({column}, '') = '' AND {by_id} AND {is_root})",
-        named=db.dialect.matches(column, schedule.pieces),
-        column=column,
+    return db.schema.sql(
+        "({named} OR COALESCE({ws.schedule_name}, '') = '' AND {by_id} AND {is_root})",
+        named=db.dialect.matches(db.schema.sql("{ws.schedule_name}"), schedule.pieces),
         by_id=named_like_run_of(db, schedule),
         is_root=has_no_parent(db),
     )

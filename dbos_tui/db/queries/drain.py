@@ -13,8 +13,6 @@ from dbos_tui.model.workflow import Workflow
 DESCRIBED_ROWS = 1_000
 SEARCHED_ROWS = 50_000
 
-_CAME_WITH = {status.DELAYED: "delay_until_epoch_ms", status.SUSPENDED: "suspend_key"}
-
 
 def unfinished_on(db: Connection, scope: Scope, version: str, latest_for: Scope | None) -> list[Sql]:
     """A condition for each status. Work with no version goes to the latest, which this is `latest_for`."""
@@ -26,11 +24,8 @@ def unfinished_on(db: Connection, scope: Scope, version: str, latest_for: Scope 
             needs_it=needs_it,
             scoped=in_scope(db.schema, latest_for),
         )
-    return [
-        all_of([status_is(name), needs_it, in_scope(db.schema, scope)])
-        for name in status.ACTIVE
-        if db.schema.has("workflow_status", _CAME_WITH.get(name))
-    ]
+    scoped = in_scope(db.schema, scope)
+    return [all_of([status_is(name), needs_it, scoped]) for name in db.schema.active_statuses]
 
 
 def count_unfinished(db: Connection, conditions: list[Sql]) -> int:

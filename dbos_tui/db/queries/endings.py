@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.sql import NULL_TEXT, sql, statuses
+from dbos_tui.db.sql import sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 
@@ -26,18 +26,17 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
     indexed, now = db.schema.has_index("idx_workflow_status_completed_at"), db.now()
     order = sql("ws.completed_at" if indexed else "ws.created_at")
     rows = db.rows(
-        sql(
+        db.schema.sql(
             """SELECT app, name, count(*) AS seen, min(place) AS earliest,
                       count(*) FILTER (WHERE counts AND status IN {finished}) AS total,
                       count(*) FILTER (WHERE counts AND status IN {failed}) AS failed
-               FROM (SELECT {app} AS app, COALESCE(ws.name, '') AS name, ws.status, {order} AS place,
-                            ({scoped} AND {ended} > {since}) AS counts
+               FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.status,
+                            {order} AS place, ({scoped} AND {ended} > {since}) AS counts
                      FROM @workflow_status ws WHERE {order} > {earliest} AND {order} <= {now}
                      ORDER BY {order} DESC LIMIT {most}) s
                GROUP BY app, name""",
             finished=statuses(*status.FINISHED),
             failed=statuses(*status.FAILED),
-            app=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
             order=order,
             scoped=in_scope(db.schema, scope),
             ended=order if indexed else sql("ws.updated_at"),

@@ -31,27 +31,24 @@ def _column(db: Connection, column: str) -> Sql:
 def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
     """`at` places the run in the period. A delay is no time spent queued."""
     db.schema.require("workflow_status", COLUMNS[by])
-    started, due = _column(db, "started_at_epoch_ms"), _column(db, "delay_until_epoch_ms")
-    return sql(
-        """ws.workflow_uuid AS id, NULLIF({key}, '') AS key, ws.name, ws.status, {at} AS at,
-           {took} AS took,
-           CASE WHEN {queue} <> '' THEN {started} - CASE WHEN {due} BETWEEN ws.created_at AND {started}
-             THEN {due} ELSE ws.created_at END END AS queued""",
+    return db.schema.sql(
+        """ws.workflow_uuid AS id, ws.name, NULLIF({key}, '') AS key, ws.status, {at} AS at, {took} AS took,
+           CASE WHEN {ws.queue_name} <> '' THEN {ws.started_at_epoch_ms} -
+             CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
+             THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END END AS queued""",
         key=_column(db, COLUMNS[by]),
-        at=sql("COALESCE({ended}, ws.created_at)", ended=ended_at(db)) if at_end else sql("ws.created_at"),
+        at=_place(db, at_end),
         took=took(db),
-        queue=_column(db, "queue_name"),
-        started=started,
-        due=sql("CAST({due} AS bigint)", due=due),
     )
 
 
 def step_owner_columns(db: Connection, *, at_end: bool) -> Sql:
-    return sql(
-        "ws.workflow_uuid AS id, {at} AS at, {original} AS forked_from",
-        at=sql("COALESCE({ended}, ws.created_at)", ended=ended_at(db)) if at_end else sql("ws.created_at"),
-        original=_column(db, "forked_from"),
-    )
+    columns = "ws.workflow_uuid AS id, {at} AS at, {ws.forked_from} AS forked_from"
+    return db.schema.sql(columns, at=_place(db, at_end))
+
+
+def _place(db: Connection, at_end: bool) -> Sql:
+    return sql("COALESCE({ended}, ws.created_at)", ended=ended_at(db)) if at_end else sql("ws.created_at")
 
 
 def may_have_steps(db: Connection) -> Sql:
@@ -67,16 +64,10 @@ def may_have_steps(db: Connection) -> Sql:
 
 def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
     """The steps that these workflows ran themselves: not those that a fork copied."""
-
-    def column(which: str) -> Sql:
-        return db.schema.column("operation_outputs", "oo", which)
-
-    columns = sql(
-        "oo.workflow_uuid, oo.function_id, {name} AS name, {failed} AS failed, {ended} - {started} AS took",
-        name=column("function_name"),
+    columns = db.schema.sql(
+        """oo.workflow_uuid, oo.function_id, {oo.function_name} AS name, {failed} AS failed,
+           CAST({oo.completed_at_epoch_ms} AS bigint) - CAST({oo.started_at_epoch_ms} AS bigint) AS took""",
         failed=step_failed(db),
-        ended=sql("CAST({time} AS bigint)", time=column("completed_at_epoch_ms")),
-        started=sql("CAST({time} AS bigint)", time=column("started_at_epoch_ms")),
     )
     own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))
     for forks in (False, True):
@@ -87,9 +78,8 @@ def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
 def trait_columns(db: Connection) -> Sql:
     """Each of `COLUMNS` under its filter key."""
     named = (sql("{column} AS {key}", column=_column(db, c), key=name(key)) for key, c in COLUMNS.items())
-    return sql(
-        "ws.workflow_uuid AS id, ws.status, ws.created_at, {attributes} AS attributes, {named}",
-        attributes=_column(db, "attributes"),
+    return db.schema.sql(
+        "ws.workflow_uuid AS id, ws.status, ws.created_at, {ws.attributes} AS attributes, {named}",
         named=join(", ", named),
     )
 

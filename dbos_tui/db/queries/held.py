@@ -4,34 +4,31 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP
 from dbos_tui.db.queries.listing import status_is
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.sql import NULL_TEXT, Row, Sql, join, sql
+from dbos_tui.db.sql import Row, Sql, join
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workforce import Held
-
-_NEEDS = {status.DELAYED: "delay_until_epoch_ms", status.SUSPENDED: "suspend_key"}
 
 
 def select_held(db: Connection, scope: Scope) -> Sql:
     """Up to `IN_FLIGHT_CAP` of each status."""
     selects = (
-        sql(
+        db.schema.sql(
             """SELECT app, version, executor, status, count(*) AS total, max(started) AS started,
                       min(updated_at) AS oldest
-               FROM (SELECT {app} AS app, ws.application_version AS version, ws.status, ws.updated_at,
+               FROM (SELECT {ws.application_name} AS app, ws.application_version AS version,
+                            ws.status, ws.updated_at,
                             CASE WHEN ws.status = 'PENDING' THEN NULLIF(ws.executor_id, '') END AS executor,
                             CASE WHEN ws.status = 'PENDING' AND ws.updated_at <= {now} THEN ws.updated_at
                             END AS started
                      FROM @workflow_status ws WHERE {status} AND {scoped} LIMIT {most}) s
                GROUP BY app, version, executor, status""",
-            app=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
             now=db.now(),
             status=status_is(name),
             scoped=in_scope(db.schema, scope),
             most=IN_FLIGHT_CAP,
         )
-        for name in status.ACTIVE
-        if db.schema.has("workflow_status", _NEEDS.get(name))
+        for name in db.schema.active_statuses
     )
     return join(" UNION ALL ", selects)
 

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.conditions import step_failed
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
-from dbos_tui.db.sql import FALSE, Row, Sql, any_of, sql
+from dbos_tui.db.sql import Row, Sql, any_of, join, sql
 from dbos_tui.model.restart import Checkpoint, History
 from dbos_tui.model.stored import Cell, Slot, Stored
 
@@ -25,7 +26,7 @@ def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Itera
         if len(rows) > most:
             yield from _read_long(db, batch, errors=errors)
         else:
-            found = _by_workflow(rows)
+            found = by_workflow(rows)
             yield from ((each, History(found[each], len(found[each]))) for each in batch)
 
 
@@ -36,7 +37,7 @@ def whole_from(db: Connection, workflow_id: str, history: History, first: int, *
     steps = [step for step in history.steps if step.function_id < first]
     for low in range(first, history.whole_from, ROWS_PER_STATEMENT):
         high = min(low + ROWS_PER_STATEMENT, history.whole_from)
-        steps += _by_workflow(db.rows(_select(db, _between(workflow_id, low, high), errors=errors)))[
+        steps += by_workflow(db.rows(_select(db, _between(workflow_id, low, high), errors=errors)))[
             workflow_id
         ]
     steps += [step for step in history.steps if step.function_id >= history.whole_from]
@@ -66,10 +67,9 @@ def read_outputs(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[st
         steps = defaultdict(list)
         for workflow_id, step in batch:
             steps[workflow_id].append(step)
-        statement = sql(
-            "SELECT oo.workflow_uuid, oo.function_id, {tag} AS serialization, {output}"
+        statement = db.schema.sql(
+            "SELECT oo.workflow_uuid, oo.function_id, {oo.serialization} AS serialization, {output}"
             " FROM @operation_outputs oo WHERE {these}",
-            tag=_column(db, "serialization"),
             output=cell_columns(db, "operation_outputs", "oo", "output", PAYLOAD_BYTES),
             these=any_of(
                 sql("oo.workflow_uuid = {id} AND oo.function_id IN {steps}", id=each, steps=steps[each])
@@ -93,7 +93,7 @@ def _read_long(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[
             room = ROWS_PER_STATEMENT
         groups[-1].append(each)
         room -= total
-    notable = sql("({failed} OR {child} <> '')", failed=_failed(db), child=_column(db, "child_workflow_id"))
+    notable = db.schema.sql("({failed} OR {oo.child_workflow_id} <> '')", failed=step_failed(db))
     for group in groups:
         tails = {each: max(counts[each][1] - TAIL_STEPS, 0) for each in group}
         earlier = any_of(_between(each, 0, tail) for each, tail in tails.items() if tail)
@@ -105,7 +105,7 @@ def _read_long(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[
                 ),
             ]
         )
-        steps = _by_workflow([row for rows in found for row in rows])
+        steps = by_workflow([row for rows in found for row in rows])
         yield from ((each, History(steps[each], counts[each][0], tails[each])) for each in group)
 
 
@@ -114,35 +114,22 @@ def _between(workflow_id: str, low: int, high: int) -> Sql:
     return sql(condition, id=workflow_id, low=low, high=high)
 
 
-def _column(db: Connection, name: str) -> Sql:
-    return db.schema.column("operation_outputs", "oo", name)
-
-
-def _failed(db: Connection) -> Sql:
-    """Go records a success as an empty error."""
-    if not db.schema.has("operation_outputs", "error"):
-        return FALSE
-    return sql("{size} > 0", size=db.dialect.cell_size("operation_outputs", "oo", "error"))
+def outline_columns(db: Connection) -> Sql:
+    """What `by_workflow` needs, from operation_outputs as `oo`."""
+    return db.schema.sql(
+        """oo.workflow_uuid, oo.function_id, {oo.function_name} AS name, {failed} AS failed,
+           {oo.child_workflow_id} AS child,
+           {oo.started_at_epoch_ms} AS started, {oo.completed_at_epoch_ms} AS completed""",
+        failed=step_failed(db),
+    )
 
 
 def _select(db: Connection, where: Sql, *, errors: bool) -> Sql:
-    error = sql(
-        ", {tag} AS serialization, {error}",
-        tag=_column(db, "serialization"),
-        error=cell_columns(db, "operation_outputs", "oo", "error", PAYLOAD_BYTES),
-    )
-    return sql(
-        """SELECT oo.workflow_uuid, oo.function_id, {name} AS name, {failed} AS failed, {child} AS child,
-                  {started} AS started, {completed} AS completed {error}
-           FROM @operation_outputs oo WHERE {where}""",
-        name=_column(db, "function_name"),
-        failed=_failed(db),
-        child=_column(db, "child_workflow_id"),
-        started=_column(db, "started_at_epoch_ms"),
-        completed=_column(db, "completed_at_epoch_ms"),
-        error=error if errors else sql(""),
-        where=where,
-    )
+    columns = [outline_columns(db)]
+    if errors:
+        error = cell_columns(db, "operation_outputs", "oo", "error", PAYLOAD_BYTES)
+        columns += [db.schema.sql("{oo.serialization} AS serialization"), error]
+    return sql("SELECT {all} FROM @operation_outputs oo WHERE {where}", all=join(", ", columns), where=where)
 
 
 def _cell(row: Row, column: str) -> Cell:
@@ -150,7 +137,8 @@ def _cell(row: Row, column: str) -> Cell:
     return Cell("operation_outputs", column, key)
 
 
-def _by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
+def by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
+    """Each one's steps in order, and none for a workflow that has no row here."""
     found = defaultdict(list)
     for row in rows:
         failed = bool(row["failed"])

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row, workflows_by_id
@@ -31,13 +31,18 @@ def is_fork(workflow: Workflow) -> bool:
     return bool(workflow.forked_from or _RETRY_ID.fullmatch(workflow.id))
 
 
-def rows_for(db: Connection, ids: Sequence[str], select: Callable[[Sequence[str]], Sql]) -> Iterator[Row]:
-    """Every row that `select` finds for these IDs. A plan cannot rest on some of them."""
+def every_row(db: Connection, select: Sql) -> list[Row]:
+    """A plan cannot rest on some of them."""
+    rows = db.rows(sql("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1))
+    if len(rows) > MOST_ROWS:
+        raise Refused(f"these workflows have over {MOST_ROWS:,} related rows; take fewer at a time")
+    return rows
+
+
+def rows_for(db: Connection, ids: Sequence[str], select: str, **fields: object) -> Iterator[Row]:
+    """Every row that `select` finds for its `{ids}`."""
     for batch in in_batches(ids, IDS_AT_ONCE):
-        rows = db.rows(sql("{select} LIMIT {most}", select=select(batch), most=MOST_ROWS + 1))
-        if len(rows) > MOST_ROWS:
-            raise Refused(f"these workflows have over {MOST_ROWS:,} related rows; take fewer at a time")
-        yield from rows
+        yield from every_row(db, sql(select, ids=batch, **fields))
 
 
 def forks_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
@@ -67,33 +72,19 @@ def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workf
 
 
 def _pointing_at(db: Connection, column: str, ids: Sequence[str]) -> dict[str, list[Workflow]]:
-    def select(batch: Sequence[str]) -> Sql:
-        return sql(
-            "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} IN {ids}",
-            columns=workflow_columns(db.schema),
-            column=name(column),
-            ids=batch,
-        )
-
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} IN {ids}"
     found = defaultdict(list)
-    for row in rows_for(db, ids, select):
+    for row in rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column)):
         found[row[column]].append(workflow_from_row(row))
     return {key: sorted(rows, key=lambda row: row.position) for key, rows in found.items()}
 
 
 def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterator[Row]:
     """Children, each with its `starter`. A fork copies the steps, but is younger than those children."""
-
-    def select(batch: Sequence[str]) -> Sql:
-        return sql(
-            """SELECT {columns}, oo.workflow_uuid AS starter FROM @operation_outputs oo
-               JOIN @workflow_status ws ON ws.workflow_uuid = oo.child_workflow_id
-               JOIN @workflow_status p ON p.workflow_uuid = oo.workflow_uuid
-               WHERE oo.{column} IN {ids} AND oo.function_name <> 'DBOS.getResult'
-               AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id""",
-            columns=workflow_columns(db.schema),
-            column=name(column),
-            ids=batch,
-        )
-
-    return rows_for(db, ids if db.schema.has("operation_outputs", "child_workflow_id") else (), select)
+    select = """SELECT {columns}, oo.workflow_uuid AS starter FROM @operation_outputs oo
+                JOIN @workflow_status ws ON ws.workflow_uuid = oo.child_workflow_id
+                JOIN @workflow_status p ON p.workflow_uuid = oo.workflow_uuid
+                WHERE oo.{column} IN {ids} AND oo.function_name <> 'DBOS.getResult'
+                AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id"""
+    if db.schema.has("operation_outputs", "child_workflow_id"):
+        yield from rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column))

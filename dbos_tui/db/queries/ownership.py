@@ -44,11 +44,8 @@ class Holdings:
 
 def live_parts(db: Connection) -> list[Part]:
     """What must change hands together for the application to keep working."""
-    waits = {status.DELAYED: "delay_until_epoch_ms", status.SUSPENDED: "suspend_key"}
-    active = [
-        in_flight(),
-        *(status_is(name) for name, c in waits.items() if db.schema.has("workflow_status", c)),
-    ]
+    waits = (name for name in (status.DELAYED, status.SUSPENDED) if name in db.schema.active_statuses)
+    active = [in_flight(), *map(status_is, waits)]
     return [
         *(Part(name) for name in DEFINITIONS if db.schema.has(name, "application_name")),
         *(Part("workflow_status", condition) for condition in active),

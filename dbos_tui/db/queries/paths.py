@@ -1,14 +1,15 @@
 """The runs of a version, and the names of their steps. No index has names or versions."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.sql import NULL_TEXT, TRUE, Row, Sql, all_of, sql, statuses
+from dbos_tui.db.queries.histories import by_workflow, outline_columns
+from dbos_tui.db.sql import TRUE, Sql, all_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.fit import Path
+from dbos_tui.model.restart import Checkpoint
 
 SEARCHED_ROWS = 50_000
 RUNS_OF_A_NAME = 100
@@ -23,22 +24,12 @@ class Run(NamedTuple):
     name: str
 
 
-def _class_name(db: Connection) -> Sql:
-    return sql(
-        "COALESCE({name}, '')", name=db.schema.column("workflow_status", "ws", "class_name", NULL_TEXT)
-    )
-
-
 def read_class_names(db: Connection, ids: Sequence[str]) -> dict[str, str]:
     """Methods of different classes can share a name."""
-    select = (
-        "SELECT ws.workflow_uuid, {name} AS name FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"
-    )
-    return {
-        row["workflow_uuid"]: row["name"]
-        for batch in in_batches(ids)
-        for row in db.rows(sql(select, name=_class_name(db), ids=batch))
-    }
+    select = """SELECT ws.workflow_uuid AS id, COALESCE({ws.class_name}, '') AS name
+                FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"""
+    found = (db.rows(db.schema.sql(select, ids=batch)) for batch in in_batches(ids))
+    return {row["id"]: row["name"] for rows in found for row in rows}
 
 
 def _made_its_own_steps(db: Connection) -> Sql:
@@ -60,22 +51,18 @@ def _made_its_own_steps(db: Connection) -> Sql:
 
 def read_runs(db: Connection, version: str, names: Collection[str], until: int | None = None) -> list[Run]:
     """The newest of each name that the version executed, among the workflows created up to `until`."""
-    column = db.schema.column
-    statement = sql(
+    statement = db.schema.sql(
         """SELECT id, app, class_name, name
            FROM (SELECT ws.*, row_number() OVER (PARTITION BY app, class_name, name
                                                  ORDER BY status = 'SUCCESS' DESC, created_at DESC) AS place
-                 FROM (SELECT ws.workflow_uuid AS id, {app} AS app, {class_name} AS class_name, ws.name,
-                              ws.status, ws.created_at, ws.queue_name, {started} AS started_at,
-                              {forked} AS forked_from, ws.application_version AS version
+                 FROM (SELECT ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.status,
+                              COALESCE({ws.class_name}, '') AS class_name, ws.created_at, ws.queue_name,
+                              {ws.started_at_epoch_ms} AS started_at,
+                              {ws.forked_from} AS forked_from, ws.application_version AS version
                        FROM @workflow_status ws WHERE {times} ORDER BY ws.created_at DESC LIMIT {rows}) ws
                  WHERE version = {version} AND name IN {names} AND status IN {executed}
                    AND COALESCE(forked_from, '') = '') ws
            WHERE {wanted}""",
-        app=column("workflow_status", "ws", "application_name", NULL_TEXT),
-        class_name=_class_name(db),
-        started=column("workflow_status", "ws", "started_at_epoch_ms", sql("CAST(NULL AS bigint)")),
-        forked=column("workflow_status", "ws", "forked_from", NULL_TEXT),
         times=TRUE if until is None else sql("ws.created_at <= {until}", until=until),
         rows=SEARCHED_ROWS,
         version=version,
@@ -87,39 +74,30 @@ def read_runs(db: Connection, version: str, names: Collection[str], until: int |
 
 
 def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, Path]:
-    select = """SELECT oo.workflow_uuid AS id, oo.function_id, oo.function_name AS name, {size} > 0 AS failed,
-                       {started} AS started, {ended} AS ended
-                FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids} AND oo.function_id <= {most}"""
+    select = """SELECT {columns} FROM @operation_outputs oo
+                WHERE oo.workflow_uuid IN {ids} AND oo.function_id <= {most}"""
     beyond = """SELECT ws.workflow_uuid AS id FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}
                 AND (SELECT max(oo.function_id) FROM @operation_outputs oo
                      WHERE oo.workflow_uuid = ws.workflow_uuid) > {most}"""
     paths: dict[str, Path] = {}
     for batch in in_batches(ids, 100):
         found = db.batch(
-            steps=sql(
-                select,
-                size=db.dialect.cell_size("operation_outputs", "oo", "error"),
-                started=db.schema.column("operation_outputs", "oo", "started_at_epoch_ms"),
-                ended=db.schema.column("operation_outputs", "oo", "completed_at_epoch_ms"),
-                ids=batch,
-                most=MOST_STEPS,
-            ),
+            steps=sql(select, columns=outline_columns(db), ids=batch, most=MOST_STEPS),
             cut=sql(beyond, ids=batch, most=MOST_STEPS),
         )
-        steps, cut = defaultdict(list), {row["id"] for row in found["cut"]}
-        for row in sorted(found["steps"], key=lambda row: row["function_id"]):
-            steps[row["id"]].append(row)
+        steps, cut = by_workflow(found["steps"]), {row["id"] for row in found["cut"]}
         paths |= {each: _path(each, steps[each], each in cut) for each in batch}
     return paths
 
 
-def _path(workflow_id: str, rows: Sequence[Row], is_cut: bool) -> Path:
+def _path(workflow_id: str, steps: Sequence[Checkpoint], is_cut: bool) -> Path:
     # The times of the SDK's own steps overlap without any race, as a recv's do with its timeout's.
-    timed = [row for row in rows if row["started"] and row["ended"] and not row["name"].startswith("DBOS.")]
+    own = (step for step in steps if not step.name.startswith("DBOS."))
+    times = [(step.started_at, step.completed_at) for step in own if step.started_at and step.completed_at]
     return Path(
         workflow_id,
-        {row["function_id"]: row["name"] for row in rows},
-        frozenset(row["function_id"] for row in rows if row["failed"]),
-        any(second["started"] < first["ended"] for first, second in pairwise(timed)),
+        {step.function_id: step.name for step in steps},
+        frozenset(step.function_id for step in steps if step.failed),
+        any(started < ended for (_, ended), (started, _) in pairwise(times)),
         is_cut,
     )

@@ -43,27 +43,14 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
     """For `tail_from_rows`: the last step of each, and earlier sleeps that follow a gap or have not ended."""
     if not db.schema.has("operation_outputs"):
         return None
-    name, child, started, completed, tag = (
-        db.schema.column("operation_outputs", "oo", column, sql(f"CAST(NULL AS {kind})"))
-        for column, kind in (
-            ("function_name", "text"),
-            ("child_workflow_id", "text"),
-            ("started_at_epoch_ms", "bigint"),
-            ("completed_at_epoch_ms", "bigint"),
-            ("serialization", "text"),
-        )
-    )
     # A sleep is recorded as it begins, with an end that is only planned.
-    columns = sql(
-        """oo.function_id, {name} AS name, {started} AS started, {completed} AS completed, {tag} AS tag,
-           CASE WHEN {child} <> '' THEN 1 ELSE 0 END AS of_child,
-           CASE WHEN {name} = 'DBOS.sleep' THEN {started} ELSE {completed} END AS moved,
-           CASE WHEN {name} = 'DBOS.sleep' THEN substr(oo.output, 1, {chars}) END AS wake""",
-        name=name,
-        started=started,
-        completed=completed,
-        tag=tag,
-        child=child,
+    columns = db.schema.sql(
+        """oo.function_id, {oo.function_name} AS name, {oo.serialization} AS tag,
+           {oo.started_at_epoch_ms} AS started, {oo.completed_at_epoch_ms} AS completed,
+           CASE WHEN {oo.child_workflow_id} <> '' THEN 1 ELSE 0 END AS of_child,
+           CASE WHEN {oo.function_name} = 'DBOS.sleep' THEN {oo.started_at_epoch_ms}
+                ELSE {oo.completed_at_epoch_ms} END AS moved,
+           CASE WHEN {oo.function_name} = 'DBOS.sleep' THEN substr(oo.output, 1, {chars}) END AS wake""",
         chars=WAKE_TIME_BYTES,
     )
     rows = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {most}", most=TAIL_STEPS)

@@ -20,12 +20,11 @@ def read_queue_use(db: Connection, scope: Scope, queue: str) -> dict[str, list[R
         starts=_select_starts(db, on_queue),
         by_page=by_page(db),
         partitions=_select_partitions(db, on_queue),
-        holders=sql(
+        holders=db.schema.sql(
             """SELECT ws.workflow_uuid AS id, COALESCE(ws.name, '') AS name,
                       ws.application_version AS version, NULLIF(ws.executor_id, '') AS executor,
-                      COALESCE({started}, ws.created_at) AS since
+                      COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS since
                FROM @workflow_status ws WHERE {holding} LIMIT {most}""",
-            started=db.schema.column("workflow_status", "ws", "started_at_epoch_ms"),
             holding=all_of([on_queue, in_flight(), status_is(status.PENDING)]),
             most=HOLDER_ROWS,
         ),

@@ -1,8 +1,10 @@
 """Who has done anything lately. No table has a heartbeat, so we look at the newest work."""
 
+from functools import partial
+
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import status_is
-from dbos_tui.db.sql import NULL_TEXT, Row, Sql, join, sql, statuses
+from dbos_tui.db.sql import Row, Sql, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.resources import Version
 from dbos_tui.model.situation import RecentActivity, Sign
@@ -20,10 +22,9 @@ _BY_AN_EXECUTOR = statuses(status.PENDING, status.SUCCESS, status.ERROR)
 def select_recent_activity(db: Connection, since: int) -> Sql:
     """A row dated in the future is no sign of life."""
     until = db.now() + CLOCK_SKEW
-    who = sql(
-        "{app} AS app, ws.application_version AS version, NULLIF(ws.executor_id, '') AS executor,"
-        " ws.queue_name AS queue, ws.status",
-        app=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
+    who = db.schema.sql(
+        """{ws.application_name} AS app, ws.application_version AS version,
+           NULLIF(ws.executor_id, '') AS executor, ws.queue_name AS queue, ws.status"""
     )
 
     def newest(column: str, most: int, time: Sql | None = None, where: Sql | None = None) -> Sql:
@@ -55,22 +56,12 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
                     WHERE oo.workflow_uuid = ws.workflow_uuid ORDER BY oo.function_id DESC LIMIT 1)"""
             )
             sources.append(newest("created_at", STEP_ROWS, last_step, pending))
-    return join(
-        " UNION ALL ",
-        (
-            sql(
-                """SELECT {number} AS source, app, version, executor, queue, count(*) AS total,
-                          max(CASE WHEN status IN {worked} AND at <= {until} THEN at END) AS at,
-                          min(place) AS earliest
-                   FROM ({rows}) s GROUP BY app, version, executor, queue""",
-                number=number,
-                until=until,
-                worked=_BY_AN_EXECUTOR,
-                rows=rows,
-            )
-            for number, rows in enumerate(sources)
-        ),
-    )
+    select = """SELECT {number} AS source, app, version, executor, queue, count(*) AS total,
+                       max(CASE WHEN status IN {worked} AND at <= {until} THEN at END) AS at,
+                       min(place) AS earliest
+                FROM ({rows}) s GROUP BY app, version, executor, queue"""
+    summary = partial(sql, select, until=until, worked=_BY_AN_EXECUTOR)
+    return join(" UNION ALL ", (summary(number=number, rows=rows) for number, rows in enumerate(sources)))
 
 
 def _select_newest_steps(who: Sql, since: int, until: int) -> Sql:

@@ -21,19 +21,12 @@ def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
     """One more than fits. The beginning of the context tells which SDK wrote it."""
     if not db.schema.has("workflow_schedules"):
         return None
-    app, zone, fired = (
-        db.schema.column("workflow_schedules", "s", column)
-        for column in ("application_name", "cron_timezone", "last_fired_at")
-    )
-    return sql(
+    return db.schema.sql(
         """SELECT s.schedule_name, s.workflow_name, s.schedule,
-                  CAST(substr(s.context, 1, {chars}) AS text) AS context,
-                  {app} AS app, {zone} AS zone, {fired} AS last_fired_at
+                  CAST(substr(s.context, 1, {chars}) AS text) AS context, {s.application_name} AS app,
+                  {s.cron_timezone} AS zone, {s.last_fired_at} AS last_fired_at
            FROM @workflow_schedules s WHERE s.status = 'ACTIVE' AND {scoped} LIMIT {most}""",
         chars=CONTEXT_CHARS,
-        app=app,
-        zone=zone,
-        fired=fired,
         scoped=in_scope(db.schema, scope, "workflow_schedules", "s"),
         most=ACTIVE_SCHEDULES + 1,
     )

@@ -5,18 +5,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import Sql, join, name, sql, table
-
-# Each table's column for the workflow, and its payloads.
-_STORED = {
-    "workflow_status": ("workflow_uuid", ("inputs", "output", "error")),
-    "workflow_input": ("workflow_uuid", ("inputs",)),
-    "workflow_output": ("workflow_uuid", ("output", "error")),
-    "operation_outputs": ("workflow_uuid", ("output", "error")),
-    "workflow_events": ("workflow_uuid", ("value",)),
-    "workflow_events_history": ("workflow_uuid", ("value",)),
-    "streams": ("workflow_uuid", ("value",)),
-    "notifications": ("destination_uuid", ("message",)),
-}
+from dbos_tui.model.export import SHAPES, TableShape
 
 
 class Weight(NamedTuple):
@@ -29,29 +18,23 @@ def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
     # As an array, since Postgres may answer a join under a LIMIT by scanning the table.
     among = "= ANY (ARRAY(SELECT id FROM chosen))" if db.dialect.is_postgres else "IN (SELECT id FROM chosen)"
 
-    def weigh(table_name: str, owner: str, payloads: Sequence[str]) -> Sql:
+    def weigh(shape: TableShape) -> Sql:
         sizes = [
-            sql("COALESCE({size}, 0)", size=db.dialect.cell_size(table_name, "t", column))
-            for column in payloads
-            if db.schema.has(table_name, column)
+            sql("COALESCE({size}, 0)", size=db.dialect.cell_size(shape.name, "t", column))
+            for column in shape.payloads
+            if db.schema.has(shape.name, column)
         ]
         return sql(
             """SELECT count(*) AS total, COALESCE(sum(size), 0) AS bytes FROM
                (SELECT {size} AS size FROM {table} t WHERE t.{owner} {among} LIMIT {most}) s""",
             size=join(" + ", [sql("CAST(0 AS bigint)"), *sizes]),
-            table=table(table_name),
-            owner=name(owner),
+            table=table(shape.name),
+            owner=name(shape.workflow_column),
             among=sql(among),
             most=most_rows + 1,
         )
 
-    tables = db.rows(
-        sql(
-            "WITH chosen (id) AS (VALUES {ids}) {tables}",
-            ids=join(", ", ([each] for each in ids)),
-            tables=join(
-                " UNION ALL ", (weigh(t, *columns) for t, columns in _STORED.items() if db.schema.has(t))
-            ),
-        )
-    )
+    weights = (weigh(shape) for shape in SHAPES.values() if shape.payloads and db.schema.has(shape.name))
+    chosen = sql("WITH chosen (id) AS (VALUES {ids})", ids=join(", ", ([each] for each in ids)))
+    tables = db.rows(sql("{chosen} {weights}", chosen=chosen, weights=join(" UNION ALL ", weights)))
     return Weight(sum(row["total"] for row in tables), sum(int(row["bytes"]) for row in tables))
