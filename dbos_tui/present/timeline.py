@@ -76,5 +76,7 @@ def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
 
 
 def step_bar(line: StepLine, workflow: Workflow, axis: Axis, now: int, width: int) -> Toned:
+    if line.step.copied:
+        return Toned("copied", Tone.MUTED)
     tone = Tone.BAD if line.step.error else Tone.WARN if line.waits else Tone.BUSY
     return Toned(axis.draw(step_stretches(line, workflow, now), width), tone)

@@ -30,12 +30,8 @@ class Router:
     ) -> None:
         """`first` is the filter, and the workflow, that the first connection opens on."""
         self.session: Session | None = None
-        self._shell, self._preferences, self._first, self._fixed_clock = (
-            shell,
-            preferences,
-            first,
-            fixed_clock,
-        )
+        self._shell, self._preferences = shell, preferences
+        self._first, self._fixed_clock = first, fixed_clock
 
     def connect(self, connection: ConnectionChoice, db: Database | None = None) -> None:
         (query, workflow_id), self._first = self._first, (Filter(), None)

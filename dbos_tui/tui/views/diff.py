@@ -1,10 +1,7 @@
 """Two workflows side by side, with the difference in the selected row beneath."""
 
-from collections.abc import Iterable
 from datetime import tzinfo
 from functools import partial
-
-from textual.widget import Widget
 
 from dbos_tui.api import Database
 from dbos_tui.model.diff import Diff
@@ -37,7 +34,6 @@ class DiffScreen(FullScreen, Selecting):
 
     def __init__(self, session: Session, left_id: str, right_id: str | None) -> None:
         """Without `right_id`, the left one's latest fork."""
-        super().__init__(session)
         self.table: Table[DiffRow] = Table((), lambda row: f"{row.is_step} {row.label}", header=False)
         self.values = Notes()
         self._ids = left_id, right_id
@@ -45,17 +41,13 @@ class DiffScreen(FullScreen, Selecting):
         self._zone = session.preferences.zone
         self._sentence = Message()
         self._values_panel = Panel(self.values, id="notes")
+        panel = Panel(self.table, title="Diff", id="listing")
+        super().__init__(session, self._sentence, panel, self._values_panel, focus=self.table)
         self._poller = Poller(self, session, self._fail, repeat=self._read)
         self._comparing = Poller(self, session, self.values.show_failure, retries=True, urgent=True)
-        self.table.moved = self._compare_values
-
-    def contents(self) -> Iterable[Widget]:
-        panel = Panel(self.table, title="Diff", id="listing")
-        self.table.needs = panel.fit
-        return self._sentence, panel, self._values_panel
+        self.table.moved, self.table.needs = self._compare_values, panel.fit
 
     def on_mount(self) -> None:
-        self.set_focus(self.table)
         self._read()
 
     def on_resize(self) -> None:

@@ -1,9 +1,5 @@
 """The actions taken from this machine, newest first."""
 
-from collections.abc import Iterable
-
-from textual.widget import Widget
-
 from dbos_tui.actions.log import LogEntry, read_log
 from dbos_tui.actions.log_table import LOG_COLUMNS
 from dbos_tui.tui import links
@@ -18,17 +14,14 @@ REFRESH_SECONDS = 60
 
 class LogScreen(FullScreen):
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
         self.table = Table(LOG_COLUMNS, lambda entry: f"{entry.time} {entry.action}", session.clock)
+        panel = Panel(self.table, title="Actions taken from this machine")
+        super().__init__(session, panel, focus=self.table)
         self._poller = Poller(self, session, self.table.show_failure, repeat=self._read)
         self._poller.least_wait = REFRESH_SECONDS
         self.table.opened = self._open
 
-    def contents(self) -> Iterable[Widget]:
-        return [Panel(self.table, title="Actions taken from this machine")]
-
     def on_mount(self) -> None:
-        self.set_focus(self.table)
         self._read()
 
     def _read(self) -> None:

@@ -1,9 +1,6 @@
 """The panes under their tab bar. Each is built when first shown."""
 
-from collections.abc import Iterable
 from pkgutil import resolve_name
-
-from textual.widget import Widget
 
 from dbos_tui.model.filters import Filter
 from dbos_tui.tui.kit.keybar import Hint
@@ -22,19 +19,16 @@ class MainScreen(FullScreen):
     FIRST_HINT = Hint("slash", "filter")
 
     def __init__(self, session: Session, query: Filter) -> None:
-        super().__init__(session)
         self.workflows = WorkflowsPane(session, query)
         self._panes: dict[str, Pane] = {"workflows": self.workflows}
         self._came_from: str | None = None  # the pane whose link led to this one
         self._tabs = TabBar(session)
+        super().__init__(session, self._tabs, self.workflows, focus=self.workflows.table)
         self._importing = Poller(self, session, self._offer_actions, background=True)
 
     @property
     def pane(self) -> Pane:
         return self._panes[self._tabs.current]
-
-    def contents(self) -> Iterable[Widget]:
-        return self._tabs, self.workflows
 
     def on_mount(self) -> None:
         self._importing.start(

@@ -1,8 +1,6 @@
 """What an action did to each of its targets, and why."""
 
-from collections.abc import Iterable, Sequence
-
-from textual.widget import Widget
+from collections.abc import Sequence
 
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.plans import tally
@@ -21,7 +19,6 @@ _WORST_FIRST = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PLANNED, Outcome.DONE)
 
 class ResultsScreen(FullScreen, Selecting):
     def __init__(self, session: Session, action_name: str, results: Sequence[Result], *, here: bool) -> None:
-        super().__init__(session)
         self.table = Table(RESULT_COLUMNS, lambda result: result.target, empty="It had no targets.")
         self._action_name = action_name
         self._results = sorted(results, key=lambda result: _WORST_FIRST.index(result.outcome))
@@ -29,14 +26,11 @@ class ResultsScreen(FullScreen, Selecting):
         self.table.moved = self._follow_row
         if here and (action_name.startswith("workflow") or any(each.new_workflow_id for each in results)):
             self.table.opened = lambda row: session.go(links.Workflow(row.new_workflow_id or row.target))
-
-    def contents(self) -> Iterable[Widget]:
         panel = Panel(self.table)
-        panel.entitle(self._action_name.capitalize(), tally(self._results))
-        return panel, self._reason
+        panel.entitle(action_name.capitalize(), tally(results))
+        super().__init__(session, panel, self._reason, focus=self.table)
 
     def on_mount(self) -> None:
-        self.set_focus(self.table)
         self.table.show(self._results)
 
     def selected(self) -> Selection:

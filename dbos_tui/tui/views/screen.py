@@ -1,6 +1,5 @@
 """What every full screen has: the header, the key bar, and the keys that work everywhere."""
 
-from collections.abc import Iterable
 from datetime import UTC
 
 from textual.app import ComposeResult
@@ -51,22 +50,20 @@ class FullScreen(Screen[None], inherit_bindings=False):
     BINDINGS = [*KEYS]
     FIRST_HINT = Hint("escape", "back")
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, *contents: Widget, focus: Widget) -> None:
         super().__init__()
-        self.session = session
+        self.session, self._contents, self._entry = session, contents, focus
         self._keys, self._zoom = KeyBar(), Zoom()
         self._reporting = Poller(self, session, lambda error: session.warn(f"no report was copied: {error}"))
-
-    def contents(self) -> Iterable[Widget]:
-        raise NotImplementedError
 
     def compose(self) -> ComposeResult:
         yield Header(self.session)
         yield OutageBanner(self.session)
-        yield from self.contents()
+        yield from self._contents
         yield self._keys
 
     def on_mount(self) -> None:
+        self.set_focus(self._entry)
         self.bindings_updated_signal.subscribe(self, lambda _: self._offer_keys())
 
     def on_screen_resume(self) -> None:

@@ -1,10 +1,7 @@
 """The workflows behind a figure of the statistics, slowest first."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
-
-from textual.widget import Widget
 
 from dbos_tui.model.times import span
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
@@ -30,7 +27,6 @@ def _of_workflow(column: Column[Any]) -> Column[Timed]:
 
 class SlowestScreen(FullScreen, Selecting):
     def __init__(self, session: Session, link: links.Slowest) -> None:
-        super().__init__(session)
         columns = [_of_workflow(column) for column in WORKFLOW_COLUMNS]
         if measure := "STEP TOOK" if link.by == "step" else "QUEUED" * link.figure.startswith("queued"):
             columns.append(
@@ -38,17 +34,13 @@ class SlowestScreen(FullScreen, Selecting):
             )
         self.table = Table(columns, lambda row: row.workflow.id, session.clock)
         self.table.opened = lambda row: session.go(links.Workflow(row.workflow.id))
-        self._link = link
-        self._poller = Poller(self, session, self.table.show_failure, retries=True)
-
-    def contents(self) -> Iterable[Widget]:
-        link, panel = self._link, Panel(self.table)
+        self._link, panel = link, Panel(self.table)
         about = " · ".join(filter(None, (f"{link.by} {link.key or '(none)'}", link.query.text)))
         panel.entitle(_TITLES.get(link.figure, "Slowest"), about)
-        return (panel,)
+        super().__init__(session, panel, focus=self.table)
+        self._poller = Poller(self, session, self.table.show_failure, retries=True)
 
     def on_mount(self) -> None:
-        self.set_focus(self.table)
         link = self._link
         self._poller.ask(lambda db: db.read(slowest, link.query, link.by, link.key, link.figure), self._show)
 

@@ -1,16 +1,14 @@
 """A workflow, its steps and its children's steps on one time axis."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-
-from textual.widget import Widget
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.times import lifetime, span
 from dbos_tui.present.steps import outcome, step_name, story
 from dbos_tui.present.tables import status_glyph
-from dbos_tui.present.timeline import LEGEND, Axis, last_step_at
+from dbos_tui.present.timeline import LEGEND, Axis, last_step_at, step_bar
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.bar import Bar, Piece
@@ -42,7 +40,6 @@ class TraceScreen(FullScreen, Selecting):
     ]
 
     def __init__(self, session: Session, workflow_id: str) -> None:
-        super().__init__(session)
         self.table: Table[TraceRow] = Table((), lambda row: row.key, session.clock)
         self._root = workflow_id
         self._branches: dict[str, Branch] = {}
@@ -54,15 +51,12 @@ class TraceScreen(FullScreen, Selecting):
         self._then: Callable[[], object] | None = None  # once what is being read has arrived
         self._panel = Panel(self.table)
         self._status = Bar()
+        super().__init__(session, self._panel, self._status, focus=self.table)
         self._poller = Poller(self, session, self._fail, repeat=partial(self._read, again=True))
         self.table.opened, self.table.moved = self._open, self._draw_axis
 
-    def contents(self) -> Iterable[Widget]:
-        return self._panel, self._status
-
     def on_mount(self) -> None:
         self._panel.entitle("Trace", self._root, [Piece(LEGEND, Tone.MUTED)])
-        self.set_focus(self.table)
         self._read()
 
     def on_resize(self) -> None:
@@ -145,18 +139,9 @@ class TraceScreen(FullScreen, Selecting):
         self._status.show([Piece(said.text, said.tone, gives=True)])
 
     def _bar(self, width: int, row: TraceRow, clock: Clock) -> Toned:
-        if row.line and row.line.step.copied:
-            return Toned("copied", Tone.MUTED)
-        tone = (
-            Tone.BAD
-            if row.failed
-            else Tone.MUTED
-            if not row.line
-            else Tone.WARN
-            if row.line.waits
-            else Tone.BUSY
-        )
-        return Toned(self._axis.draw(row.stretches(clock.now), width), tone)
+        if row.line:
+            return step_bar(row.line, row.workflow, self._axis, clock.now, width)
+        return Toned(self._axis.draw(row.stretches(clock.now), width), Tone.BAD if row.failed else Tone.MUTED)
 
     def _open(self, row: TraceRow) -> None:
         value = row.line and (row.line.step.error or row.line.step.output)

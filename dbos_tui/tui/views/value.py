@@ -1,9 +1,5 @@
 """One stored value on the whole screen."""
 
-from collections.abc import Iterable
-
-from textual.widget import Widget
-
 from dbos_tui.model.stored import Stored
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.bar import Piece
@@ -15,17 +11,13 @@ from dbos_tui.tui.views.stored_viewer import StoredViewer
 
 class ValueScreen(FullScreen):
     def __init__(self, session: Session, title: str, stored: Stored, file_stem: str) -> None:
-        super().__init__(session)
         self._about, self._stored = title, stored
         self._viewer = StoredViewer(session)
         self._viewer.file_stem, self._viewer.captioned = file_stem, self._entitle
         self._panel = Panel(self._viewer)
-
-    def contents(self) -> Iterable[Widget]:
-        return [self._panel]
+        super().__init__(session, self._panel, focus=self._viewer)
 
     def on_mount(self) -> None:
-        self.set_focus(self._viewer)
         self._viewer.show_stored(self._stored)
         self._entitle()
 

@@ -1,9 +1,5 @@
 """One workflow on the whole screen."""
 
-from collections.abc import Iterable
-
-from textual.widget import Widget
-
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.workflow.view import WorkflowView
@@ -11,17 +7,13 @@ from dbos_tui.tui.views.workflow.view import WorkflowView
 
 class WorkflowScreen(FullScreen):
     def __init__(self, session: Session, workflow_id: str, tab: str | None = None) -> None:
-        super().__init__(session)
         self.workflow_id = workflow_id
         self.view = WorkflowView(session, titled=True)
         if tab:
             self.view.details.choose(tab)
-
-    def contents(self) -> Iterable[Widget]:
-        return [self.view]
+        super().__init__(session, self.view, focus=self.view.steps)
 
     def on_mount(self) -> None:
-        self.set_focus(self.view.steps)
         self.view.follow(self.workflow_id, at_once=True)
 
     def action_back(self) -> None:

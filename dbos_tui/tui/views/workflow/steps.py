@@ -6,7 +6,7 @@ from dataclasses import replace
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.steps import STEP_COLUMNS, StepLine
 from dbos_tui.present.timeline import Axis, last_step_at, step_bar
-from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.columns import Clock, Column, Toned
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.paging import Pager
@@ -52,12 +52,10 @@ class StepTable(Table[StepLine]):
         width = max(self.room // 5, 6)
 
         def bar(line: StepLine, clock: Clock) -> Toned:
-            if not self._inspection or line.step.copied:
-                return Toned("copied", Tone.MUTED)
+            assert self._inspection, "there are no steps without one"
             workflow = self._inspection.workflow
-            return step_bar(
-                line, workflow, Axis.of(workflow, clock.now, self._last_step_at), clock.now, width
-            )
+            axis = Axis.of(workflow, clock.now, self._last_step_at)
+            return step_bar(line, workflow, axis, clock.now, width)
 
         number, outcome, name, _, took, result = STEP_COLUMNS
         self.set_columns(
