@@ -20,7 +20,7 @@ from dbos_tui.diagnosis.rules import (
 )
 from dbos_tui.diagnosis.rules.line import BehindOthers, Estimate, NextInLine
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
+from dbos_tui.model.diagnosis import Code, Evidence, Reason, Verdict
 from dbos_tui.model.situation import Line
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
@@ -38,11 +38,6 @@ RULES = (
 )
 
 _NEVER_TAKEN = (Code.QUEUE_UNKNOWN, Code.PARTITION_KEY_MISSING)
-_ENDINGS = {
-    status.SUCCESS: "It has finished, successfully.",
-    status.ERROR: "It has finished, with an error.",
-    status.CANCELLED: "It was cancelled.",
-}
 
 
 def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
@@ -70,20 +65,6 @@ def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Es
     if estimate:
         reasons[0] = replace(reasons[0], summary=f"{reasons[0].summary} {estimate}")
     return Verdict(reasons[0].summary, tuple(reasons), estimate.starts_in if estimate else None)
-
-
-def verdict_on_finished(workflow: Workflow) -> Verdict:
-    if workflow.status != status.OUT_OF_ATTEMPTS:
-        unknown = f"Its status, {workflow.status or 'none'}, is not one that this program knows."
-        return Verdict(_ENDINGS.get(workflow.status, unknown), ())
-    reason = Reason(
-        Code.RECOVERY_LOOP,
-        f"It was given up after {workflow.recovery_attempts or 0:,} attempts to run it.",
-        (Evidence("Each attempt ended without a result, as when its process crashes", workflow.id),),
-        trouble=True,
-        remedy=Remedy("Fix what stops its process, then resume it", "workflow resume", (workflow.id,)),
-    )
-    return Verdict(reason.summary, (reason,))
 
 
 def through_child(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> Verdict:

@@ -81,6 +81,7 @@ class Verdict:
     reasons: tuple[Reason, ...]  # the one that binds first; none for a finished workflow
     starts_in: int | None = None  # milliseconds, by its queue's measured rate
     notes: tuple[Note, ...] = ()  # what could not be checked
+    advises: bool = False  # the sentence ends in advice, so it must be read whole
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,30 +5,16 @@ from collections.abc import Sequence
 from dbos_tui.db.queries.detail import read_detail
 from dbos_tui.db.queries.steps import STEP_PAGE, read_steps
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.model import status
-from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
 from dbos_tui.reads.session import Inspector
 
-__all__ = ["STEP_PAGE", "cause_of", "detail_and_first_steps", "steps_beyond", "workflows_named"]
+__all__ = ["STEP_PAGE", "detail_and_first_steps", "steps_beyond", "workflows_named"]
 
 
 def detail_and_first_steps(
     inspector: Inspector, workflow_id: str, known: WorkflowDetail | None = None
 ) -> tuple[WorkflowDetail, list[Step]]:
     return read_detail(inspector.db, workflow_id, known)
-
-
-def cause_of(inspector: Inspector, detail: WorkflowDetail, first_steps: Sequence[Step]) -> Checkpoint | None:
-    """The step that `workflow why` names."""
-    db, workflow = inspector.db, detail.workflow
-    if workflow.status != status.ERROR:
-        return None
-    from dbos_tui.reads.endings import failed_among, failed_steps  # the first rows do without it
-
-    if len(first_steps) < STEP_PAGE:
-        return failed_among(db, workflow, detail.payloads.error, first_steps)
-    return failed_steps(db, [workflow]).get(workflow.id)
 
 
 def steps_beyond(

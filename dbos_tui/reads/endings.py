@@ -10,11 +10,17 @@ from dbos_tui.db.queries.histories import read_histories, read_outputs, whole_fr
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.workflows import shared_ids
 from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_step
+from dbos_tui.diagnosis.finished import verdict_on_failed, verdict_on_finished
 from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restart_of
 from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint, History
 from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
+from dbos_tui.reads.detail import filled
+from dbos_tui.reads.session import Inspector
+
+ERROR_CHARS = 300
 
 
 @dataclass
@@ -62,31 +68,41 @@ def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool 
         for workflow_id, history in histories:
             error = stored[workflow_id].error if workflow_id in stored else None
             ending = _ending(db, rows[workflow_id], error, history, errors=errors)
-            if error and ending.restart.basis is Basis.BODY and history.steps:
+            if _raised_in_body(ending):
                 in_body.append(ending)
             else:
                 yield ending
         yield from _with_returned_errors(db, in_body)
 
 
-def failed_steps(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Checkpoint]:
-    """By workflow, for those that a step's failure ended."""
-    endings = read_endings(db, [each for each in workflows if each.status == status.ERROR])
-    return {ending.workflow.id: step for ending in endings if (step := ending.failed)}
+def how_it_ended(
+    inspector: Inspector, workflow: Workflow, known: tuple[WorkflowDetail, Sequence[Step]] | None = None
+) -> tuple[Verdict, Checkpoint | None]:
+    """With the step that it names. A caller that has the detail and all the steps spares reading them."""
+    if workflow.status != status.ERROR:
+        return verdict_on_finished(workflow), None
+    [ending] = _from_steps(inspector.db, *known) if known else read_endings(inspector.db, [workflow])
+    if (error := filled(inspector, ending.error)) is None:
+        return verdict_on_finished(workflow), ending.failed
+    return verdict_on_failed(error_in_words(inspector, error), ending.failed, ending.restart), ending.failed
 
 
-def failed_among(
-    db: Connection, workflow: Workflow, error: Stored | None, steps: Sequence[Step]
-) -> Checkpoint | None:
-    """The same without reading them again, for a caller that has all the steps."""
+def error_in_words(inspector: Inspector, error: Stored) -> str:
+    root = payloads.root_error(payloads.decode(error))
+    return ": ".join(filter(None, (root.type, "" if inspector.hides_values else root.message[:ERROR_CHARS])))
+
+
+def _from_steps(db: Connection, detail: WorkflowDetail, steps: Sequence[Step]) -> Sequence[Ending]:
     outline = [
         Checkpoint(s.function_id, s.name, bool(s.error), s.child_id, s.started_at, s.completed_at, s.error)
         for s in steps
     ]
-    ending = _ending(db, workflow, error, History(outline, len(outline)), errors=True)
-    if error and ending.restart.basis is Basis.BODY and steps:
-        _with_returned_errors(db, [ending])
-    return ending.failed
+    ending = _ending(db, detail.workflow, detail.payloads.error, History(outline, len(outline)), errors=True)
+    return _with_returned_errors(db, [ending]) if _raised_in_body(ending) else [ending]
+
+
+def _raised_in_body(ending: Ending) -> bool:
+    return bool(ending.error and ending.restart.basis is Basis.BODY and ending.steps.all)
 
 
 def _ending(

@@ -21,7 +21,7 @@ from dbos_tui.reads.endings import read_endings
 from dbos_tui.reads.failures import DECODED_AT_ONCE, FAILURES_PER_READ
 from dbos_tui.reads.model_steps import is_agent_run
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.why import DEEPEST_CHILD, why_by_id
+from dbos_tui.reads.why import DEEPEST_CHILD, WHY
 from dbos_tui.reads.workflows import search
 
 LAST_STEPS = 12
@@ -32,7 +32,7 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
     workflow, notes = detail.workflow, notes_on(detail)
     steps = read_steps(inspector.db, workflow_id, forward=False, limit=LAST_STEPS + 1) if first_steps else []
-    verdict = why_by_id(inspector, workflow_id)[1] if workflow.is_active else None
+    verdict = WHY(inspector, workflow_id).only[1] if workflow.is_active else None
     path, error = _way_down(inspector, workflow, notes)
     alike = _alike(inspector, workflow) if workflow.status in status.FAILED else None
     commands = _commands(inspector, workflow, verdict, alike, is_agent_run(inspector, detail, first_steps))

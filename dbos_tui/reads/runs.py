@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from dbos_tui import payloads
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.runs import DEEP_RUN_ROWS, read_run_steps, read_step_error, run_from_row, select_runs
 from dbos_tui.db.sql import Sql
@@ -18,6 +17,7 @@ from dbos_tui.model.runs import Kind, Run, StepRun
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.times import HOUR, MINUTE
 from dbos_tui.model.words import count_of
+from dbos_tui.reads.endings import error_in_words
 from dbos_tui.reads.session import Inspector
 
 T = TypeVar("T")
@@ -26,7 +26,6 @@ NEWEST_RUNS = 6
 LONGEST_RUNS = 2
 TIMED_RUNS = 20
 MOST_SUSPECTS = 5
-ERROR_CHARS = 300
 RECENT_RUNS_KEPT = 2 * MINUTE
 RARE_RUNS_KEPT = 10 * MINUTE
 
@@ -160,7 +159,4 @@ def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:
 
 def _error_of(inspector: Inspector, run: Run, step: StepRun) -> str:
     stored = read_step_error(inspector.db, run.id, step.function_id)
-    if stored is None:
-        return ""
-    root = payloads.root_error(payloads.decode(stored))
-    return ": ".join(filter(None, (root.type, "" if inspector.hides_values else root.message[:ERROR_CHARS])))
+    return error_in_words(inspector, stored) if stored else ""

@@ -26,9 +26,9 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
         return Answer(_as_stored(inspector, detail, raw), notes_on(detail), shape=Verbatim())
 
     def after_the_cause(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
-        from dbos_tui.reads.why import why  # the JSON does without it, and starts sooner
+        from dbos_tui.reads.endings import how_it_ended  # the JSON does without it, and starts sooner
 
-        yield safe(why(inspector, detail.workflow).sentence) + "\n"
+        yield safe(how_it_ended(inspector, detail.workflow)[0].sentence) + "\n"
         yield from _lines(detail, clock)
 
     failed = detail.workflow.status == status.ERROR

@@ -8,7 +8,7 @@ from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import MINUTE
 from dbos_tui.reads.problems import ProblemWatch
-from dbos_tui.reads.why import why_by_id
+from dbos_tui.reads.why import WHY
 from tests.support import PYTHON, TYPESCRIPT
 from tests.support.reading import inspect
 
@@ -63,7 +63,7 @@ class Scene:
 
     def why(self, workflow_id, minutes=0):
         with self.inspector(minutes) as inspector:
-            verdict = why_by_id(inspector, workflow_id)[1]
+            verdict = WHY(inspector, workflow_id).only[1]
         for reason in verdict.reasons:
             check_grounds(reason)
         return verdict

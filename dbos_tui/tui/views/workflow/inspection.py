@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 from dbos_tui import payloads
 from dbos_tui.api import Database
-from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
-from dbos_tui.model.times import lifetime
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
 from dbos_tui.present.payloads import Outline, outline
 from dbos_tui.present.published import Published, published
 from dbos_tui.present.steps import StepLine, summary_of
-from dbos_tui.reads.browsing import cause_of, detail_and_first_steps
+from dbos_tui.reads.browsing import STEP_PAGE, detail_and_first_steps
 from dbos_tui.reads.detail import language_in
+from dbos_tui.reads.endings import how_it_ended
 from dbos_tui.reads.model_steps import is_agent_run
 from dbos_tui.tui.runtime.paging import Page
 from dbos_tui.tui.views.sources import Steps
@@ -29,9 +29,9 @@ class Inspection:
     steps: list[Step]  # the first page
     source: Steps
     lines: Page[StepLine, Step]
+    verdict: Verdict | None  # if it has finished
     failed: Checkpoint | None
     up_to_failed: Page[StepLine, Step] | None  # if it is past the first page
-    error: str | None  # in one line
     published: list[tuple[Published, str]]  # each with its value in one line
     outlines: Mapping[Stored, Outline]
     is_agent_run: bool
@@ -39,24 +39,6 @@ class Inspection:
     @property
     def workflow(self) -> Workflow:
         return self.detail.workflow
-
-    @property
-    def ending(self) -> str:
-        """How a finished workflow ended, in a sentence."""
-        workflow = self.workflow
-        took = lifetime(workflow.took or 0)
-        forks = self.detail.forks
-        forked = f" Forked as {forks[-1].id} ({forks[-1].status})." if forks else ""
-        if workflow.status == status.SUCCESS:
-            return f"Succeeded in {took}.{forked}"
-        if workflow.status == status.ERROR:
-            where = f" at step {self.failed.function_id}, {self.failed.name}" if self.failed else ""
-            return f"Failed{where}{f': {self.error}' if self.error else ''}.{forked}"
-        if workflow.status == status.CANCELLED:
-            return f"Cancelled. Resuming carries on after its last step.{forked}"
-        if workflow.status == status.OUT_OF_ATTEMPTS:
-            return f"Gave up after {workflow.recovery_attempts} recovery attempts. It can be resumed.{forked}"
-        return f"Its status is {workflow.status}."
 
 
 def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspection:
@@ -68,17 +50,20 @@ def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspect
     own = detail.payloads
     source = known.source if known else Steps(workflow_id, language_in(own))
     small = [each for each in (own.input, own.output, own.error) if each and len(each.text) <= READY_BYTES]
-    failed = db.read(cause_of, detail, steps)
+    whole = (detail, steps) if len(steps) < STEP_PAGE else None
+    verdict, failed = (
+        (None, None) if detail.workflow.is_active else db.read(how_it_ended, detail.workflow, whole)
+    )
     return Inspection(
         detail=detail,
         steps=steps,
         source=source,
         lines=source.lines(steps),
+        verdict=verdict,
         failed=failed,
         up_to_failed=source.page(db, Step(failed.function_id + 1, ""), False)
         if failed and steps and failed.function_id > steps[-1].function_id
         else None,
-        error=summary_of(own.error) if own.error else None,
         published=[(item, summary_of(item.value) if item.value else "") for item in published(detail)],
         outlines={each: outline(payloads.decode(each)) for each in small if is_all_there(each)},
         is_agent_run=bool(known and known.is_agent_run) or db.read(is_agent_run, detail, steps),

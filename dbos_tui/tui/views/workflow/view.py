@@ -10,6 +10,7 @@ from textual.widgets import Static
 from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
+from dbos_tui.model.times import lifetime
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.steps import StepLine
 from dbos_tui.present.tables import owner_label, status_glyph, status_label
@@ -125,6 +126,7 @@ class WorkflowView(Widget, Selecting):
         if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
             self._verdict = ASKING_WHY
             self._caveats.say(in_words(notes_on(inspection.detail)), Tone.WARN)
+        self._verdict = inspection.verdict or self._verdict
         self._name_line.show(*_name_pieces(workflow))
         self._settling = True
         self.steps.show_steps(inspection)
@@ -139,9 +141,10 @@ class WorkflowView(Widget, Selecting):
 
     def _sentence(self) -> str:
         assert self.inspection
-        if not self.inspection.workflow.is_active:
-            return self.inspection.ending
-        return self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
+        said = self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
+        if self.inspection.verdict and (forks := self.inspection.detail.forks):
+            return f"{said.removesuffix('.')}. Forked as {forks[-1].id} ({forks[-1].status})."
+        return said
 
     def _say(self, glyph: Toned, text: str) -> None:
         if (glyph, text) != self._said:
@@ -228,7 +231,8 @@ def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
     left = [Piece(workflow.name or "", Tone.STRONG, gives=True), Piece("  "), Piece(workflow.id, gives=True)]
     state = status_label(workflow.status)
     owner = Piece(owner_label(workflow.app).text, Tone.MUTED, gives=True)
-    return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone)]
+    took = Piece("" if workflow.took is None else f" after {lifetime(workflow.took)}", Tone.MUTED)
+    return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone), took]
 
 
 def _may_change(inspection: Inspection) -> bool:

@@ -16,12 +16,15 @@ class WhyTab(NotesTab):
     name = "Why"
 
     def label(self, shown: Shown) -> str | None:
-        return self.name if shown.inspection.workflow.is_active else None
+        ended = shown.inspection.verdict
+        return self.name if not ended or ended.reasons or ended.advises else None
 
     def lines(self, shown: Shown) -> Iterator[Note]:
         if isinstance(shown.verdict, str):
             yield Note("", shown.verdict, Tone.MUTED)
             return
+        if shown.verdict.advises:
+            yield Note("", shown.verdict.sentence)
         for index, reason in enumerate(shown.verdict.reasons):
             yield from [Note()] * bool(index)
             yield from finding_notes(reason)

@@ -1,0 +1,41 @@
+"""The verdict on a workflow that has finished."""
+
+from dbos_tui.diagnosis.restart import Basis, Restart
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.workflow import Workflow
+
+_ENDINGS = {
+    status.SUCCESS: "It has finished, successfully.",
+    status.ERROR: "It has finished, with an error.",
+    status.CANCELLED: "It was cancelled.",
+}
+
+
+def verdict_on_finished(workflow: Workflow) -> Verdict:
+    if workflow.status != status.OUT_OF_ATTEMPTS:
+        unknown = f"Its status, {workflow.status or 'none'}, is not one that this program knows."
+        return Verdict(_ENDINGS.get(workflow.status, unknown), ())
+    reason = Reason(
+        Code.RECOVERY_LOOP,
+        f"It was given up after {workflow.recovery_attempts or 0:,} attempts to run it.",
+        (Evidence("Each attempt ended without a result, as when its process crashes", workflow.id),),
+        trouble=True,
+        remedy=Remedy("Fix what stops its process, then resume it", "workflow resume", (workflow.id,)),
+    )
+    return Verdict(reason.summary, (reason,))
+
+
+def verdict_on_failed(error: str, step: Checkpoint | None, restart: Restart) -> Verdict:
+    where = f" at step {step.function_id}, {step.name}" if step else ""
+    sentence = f"It has finished, with an error{where}: {error}"
+    if restart.basis is not Basis.MISMATCH or not restart.at:
+        return Verdict(sentence, ())
+    number = restart.at.function_id
+    repeats = f", and repeats {restart.repeats}" if restart.repeats.total else ""
+    advice = (
+        f"The code has changed, and parts from its recorded steps at step {number}:"
+        f" a retry with --step {number} restarts there{repeats}."
+    )
+    return Verdict(f"{sentence.removesuffix('.')}. {advice}", (), advises=True)
