@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import forks_of, records_forks, rows_for
 from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row
-from dbos_tui.db.sql import Sql, name, sql
+from dbos_tui.db.sql import name
 from dbos_tui.model.workflow import Workflow
 
 
@@ -38,14 +38,13 @@ def _chains(db: Connection, ids: Sequence[str], *, found_by: str, leads_to: str)
         else "SELECT {columns} FROM chain CROSS JOIN @workflow_status ws WHERE ws.{by} = chain.{to}"
     )
 
-    def select(batch: Sequence[str]) -> Sql:
-        return sql(
-            "WITH RECURSIVE chain AS (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} IN {ids}"
-            f" UNION {follow}) SELECT * FROM chain",
-            columns=workflow_columns(db.schema),
-            by=name(found_by),
-            to=name(leads_to),
-            ids=batch,
-        )
-
-    return {row["workflow_uuid"]: workflow_from_row(row) for row in rows_for(db, ids, select)}
+    rows = rows_for(
+        db,
+        ids,
+        "WITH RECURSIVE chain AS (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} IN {ids}"
+        f" UNION {follow}) SELECT * FROM chain",
+        columns=workflow_columns(db.schema),
+        by=name(found_by),
+        to=name(leads_to),
+    )
+    return {row["workflow_uuid"]: workflow_from_row(row) for row in rows}
