@@ -5,6 +5,7 @@ import pytest
 from dbos_tui.db.queries import histories
 from tests.support import GO, JAVA, PYTHON, TYPESCRIPT, LiveApp
 from tests.support.operator import Operator
+from tests.tui.driver import Tui
 
 
 @pytest.fixture(scope="module", params=[False, True], ids=["pickle", "opaque"])
@@ -88,6 +89,8 @@ def test_after_a_change_of_code_it_offers_the_step_where_they_part(empty, sdk):
         repeats = f"repeats {parting} pay, {parting + 1} ship"
 
         assert f"--step {parting} restarts there, and {repeats}" in operator.run("workflow why changed").out
+        with Tui(database.url, size=(200, 60), open="changed") as tui:
+            tui.see(f"--step {parting} restarts there")
         assert f"--step {parting} restarts where they part, and {repeats}" in operator.is_refused(
             "workflow retry changed"
         )
