@@ -13,6 +13,7 @@ from dbos_tui.cli.arguments import build_parser, parse_arguments
 from dbos_tui.cli.command import Call, Command, LocalCommand
 from dbos_tui.cli.output import discard, progress, say
 from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import load_config
 from dbos_tui.model.errors import InspectorError, UsageError
 
@@ -106,7 +107,8 @@ def _run(command: Command, arguments: Namespace) -> int:
     # JSON leaves its last line open, and the progress would write over it.
     shows = partial(progress, shown=not (arguments.json and sys.stdout.isatty()))
     database = Database(connection, config.filters, purpose="command", progress=shows, report=_log_progress)
-    with database, connection.naming_its_origin():
+    decoders = config.decoders if getattr(arguments, "decoders", True) else {}  # `mcp` has it as a flag
+    with database, connection.naming_its_origin(), decoding_with(decoders, config.path):
         if warning := connection.warning:
             database.now()  # if it cannot be reached, the error says this too
             say(warning)

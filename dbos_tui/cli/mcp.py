@@ -9,6 +9,7 @@ from dbos_tui.model.errors import UsageError
 
 def _add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--no-payloads", action="store_true", help="leave out all values and error messages")
+    parser.add_argument("--decoders", action="store_true", help="use the decoder programs of config.toml")
 
 
 def _run(call: Call) -> None:

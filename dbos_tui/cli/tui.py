@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dbos_tui.api import Database
 from dbos_tui.cli.output import say
 from dbos_tui.config.choice import ConnectionChoice, choose_connection
+from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import (
     DEFAULT_REFRESH_SECONDS,
     MAX_REFRESH_SECONDS,
@@ -29,6 +30,7 @@ def run_tui(arguments: Namespace) -> int:
     config = load_config()
     _check(arguments)
     with ExitStack() as cleanup:
+        cleanup.enter_context(decoding_with(config.decoders, config.path))
         connection = _connection(arguments, config, cleanup)
         db = Database(connection, config.filters) if connection else None
         if db:

@@ -1,4 +1,4 @@
-"""The user's config.toml: profiles, saved filters, thresholds, theme and refresh interval."""
+"""The user's config.toml: profiles, saved filters, thresholds, decoders, theme and refresh interval."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dbos_tui.config.decoders import Decoders, decoders_from
 from dbos_tui.config.files import VARIABLE, read_settings_file
 from dbos_tui.config.folders import config_folder
 from dbos_tui.config.thresholds import thresholds_from
@@ -20,7 +21,7 @@ DEFAULT_REFRESH_SECONDS = 2.0
 MIN_REFRESH_SECONDS = 0.1
 MAX_REFRESH_SECONDS = 3600
 
-_KEYS = ("default_profile", "theme", "refresh_seconds", "profiles", "filters")
+_KEYS = ("default_profile", "theme", "refresh_seconds", "profiles", "filters", "decoders")
 _PROFILE_KEYS = ("url", "schema", "apps", "read_only", "color")
 
 
@@ -50,6 +51,7 @@ class Config:
     refresh_seconds: float = DEFAULT_REFRESH_SECONDS
     default_profile: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS
+    decoders: Decoders = field(default_factory=dict)
 
 
 def load_config(path: Path | None = None) -> Config:
@@ -106,9 +108,8 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     filters = {name: _text(text, f"filters.{name}") for name, text in _table(document, "filters").items()}
     for name in filters:
         _check_filter(name, filters)
-    return Config(
-        path, profiles, filters, _optional_text(document, "theme"), float(seconds), default, general
-    )
+    theme, decoders = _optional_text(document, "theme"), decoders_from(_table(document, "decoders"))
+    return Config(path, profiles, filters, theme, float(seconds), default, general, decoders)
 
 
 def _check_filter(name: str, filters: dict[str, str]) -> None:

@@ -92,6 +92,7 @@ class Certainty(StrEnum):
     TAGGED = "tagged"
     INFERRED = "inferred"  # no tag, but the form is an SDK's own
     GUESS = "guess"  # a custom serializer, whose text happens to be readable
+    DECODER = "decoder"  # the program that config.toml names for its tag
 
 
 @dataclass(frozen=True, slots=True)

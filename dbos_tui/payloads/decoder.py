@@ -1,8 +1,11 @@
 """Chooses a format for stored text and reads it."""
 
+from dataclasses import replace
+
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments, Certainty, Payload, Value
 from dbos_tui.payloads import formats
+from dbos_tui.payloads.configured import PROGRAMS, UNTAGGED
 from dbos_tui.payloads.errors import as_error
 from dbos_tui.payloads.formats import Format
 from dbos_tui.payloads.limits import MAX_BYTES, PastLimit, Unreadable, too_deep
@@ -13,6 +16,48 @@ _UNKNOWN = "unknown"
 
 def decode(stored: Stored) -> Payload:
     """Never raises: what cannot be read comes back with the reason."""
+    if not stored.whole or stored.size > MAX_BYTES or (stored.tag or UNTAGGED) not in PROGRAMS:
+        return _by_ourselves(stored)
+    if stored.tag and stored.tag not in formats.TAGGED:
+        return _by_program(stored)
+    # An SDK's own rows lie among these. An envelope around encrypted data reads as JSON or as text.
+    own = _by_ourselves(stored)
+    if own.readable and own.format not in (formats.JSON.name, formats.TEXT.name):
+        return own
+    theirs = _by_program(stored)
+    return own if own.readable and not theirs.readable else theirs
+
+
+def _by_program(stored: Stored) -> Payload:
+    name = stored.tag or _UNKNOWN
+    try:
+        reply = PROGRAMS[stored.tag or UNTAGGED].decode(stored.text)
+        inner = replace(stored, text=reply.text)
+        found = (formats.JSON, _read(formats.JSON, inner)) if reply.kind == "value" else _guess(inner)
+        if found is None:
+            raise Unreadable("its decoder answered with text in no format that is known")
+    except Unreadable as failure:
+        return Payload(stored, name, Certainty.DECODER, False, None, str(failure))
+    return Payload(stored, name, Certainty.DECODER, True, found[1], None, found[0].language)
+
+
+def _guess(stored: Stored) -> tuple[Format, Value] | None:
+    """A format that we read, under a name of the application's own."""
+    if formats.COMPRESSED.match(stored.text):
+        from dbos_tui.payloads.packing import decompressed
+
+        stored = replace(stored, text=decompressed(stored.text) or stored.text)
+    for candidate in formats.guesses(stored.text):
+        try:
+            return candidate, _read(candidate, stored)
+        except PastLimit:
+            raise
+        except Unreadable:
+            continue
+    return None
+
+
+def _by_ourselves(stored: Stored) -> Payload:
     if stored.tag:
         expected, certainty = formats.TAGGED.get(stored.tag), Certainty.TAGGED
     else:
@@ -27,6 +72,18 @@ def decode(stored: Stored) -> Payload:
         return unreadable("this is only a preview of a larger payload")
     if stored.size > MAX_BYTES:
         return unreadable(f"it is larger than {MAX_BYTES // 10**6} MB")
+    # Python leaves scheduled runs and their contexts untagged, whatever its serializer.
+    is_custom = bool(stored.tag or formats.COMPRESSED.match(stored.text))
+    if is_custom and not expected and (stored.text or stored.slot is not Slot.ERROR):
+        try:
+            found = _guess(stored)
+        except PastLimit as limit:
+            return unreadable(str(limit))
+        if found:
+            name = stored.tag or _UNKNOWN
+            return Payload(stored, name, Certainty.GUESS, True, found[1], None, found[0].language)
+        if stored.tag:
+            return unreadable("a custom serializer wrote it; config.toml can name a decoder for its tag")
     reasons = []
     for candidate in _candidates(stored, expected):
         try:
@@ -37,12 +94,9 @@ def decode(stored: Stored) -> Payload:
             reasons.append(str(failure))
         else:
             language = (expected if stored.tag and expected else candidate).language
-            known_by = Certainty.GUESS if stored.tag and not expected else certainty
-            return Payload(stored, stored.tag or candidate.name, known_by, True, value, None, language)
+            return Payload(stored, stored.tag or candidate.name, certainty, True, value, None, language)
     if expected:
         return unreadable(reasons[0])
-    if stored.tag:
-        return unreadable("a custom serializer wrote it, as neither JSON nor base64 JSON")
     return unreadable("it has no tag, and the form of no SDK's serializer")
 
 
@@ -50,12 +104,10 @@ def _candidates(stored: Stored, expected: Format | None) -> list[Format]:
     failed = stored.slot is Slot.ERROR
     if failed and not stored.text:
         return [formats.TEXT]
-    if not stored.tag:
+    if not (stored.tag and expected):
         # Text that opens like an SDK's format and then fails is damaged, not a message.
         text = [formats.TEXT] if failed and not expected else []
         return [*([expected] if expected else []), formats.JSON, formats.GO_JSON, formats.GO_GOB, *text]
-    if not expected:
-        return [formats.JSON, formats.BASE64_JSON]
     # Go stores an error as gob, or as plain text where gob fails, whatever the row's tag.
     if failed and expected in (formats.GO_JSON, formats.GO_GOB):
         return [formats.GO_GOB, formats.TEXT]

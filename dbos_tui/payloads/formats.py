@@ -41,6 +41,8 @@ TEXT = Format("text", None, "plain", "read_text")
 
 TAGGED = {each.name: each for each in (PICKLE, SUPERJSON, JACKSON, GO_JSON, GO_GOB, RUST, PORTABLE)}
 
+COMPRESSED = re.compile("e[AFJN]|H4sI")  # the headers of zlib and gzip, in base64
+
 _JAVA_CLASS = r"(?:\[+[BCDFIJSZL]|java\.|(?:[a-z]\w{0,60}\.){2,12}[A-Z][\w$]{0,200}\")"
 _OPENINGS = (
     (re.compile(r"gA[I-X][A-Za-z0-9+/=]*\Z"), PICKLE),
@@ -71,6 +73,13 @@ def by_form(text: str, *, whole: bool = False, slot: Slot | None = None) -> Form
             if mark.search(text):
                 return candidate
     return None
+
+
+def guesses(text: str) -> list[Format]:
+    """What a custom serializer's text may be. Base64 JSON or an object of `args` could be anyone's."""
+    found = by_form(text, whole=True)
+    is_telling = found is not GO_JSON and not (found is JACKSON and text.startswith('{"args":['))
+    return [*([found] if found and is_telling else []), JSON, BASE64_JSON]
 
 
 def language_of(tag: str | None, beginning: str = "") -> str | None:

@@ -54,6 +54,8 @@ def _in_json(text: str, changes: Mapping[str, str]) -> str:
 def _in_pickle(data: bytes, changes: Mapping[str, str]) -> bytes:
     """Frames only state lengths, which would now be wrong, and a pickle needs none."""
     operations = list(pickletools.genops(data))
+    if operations[-1][2] != len(data) - 1:
+        raise ValueError("more follows the pickle, such as a custom serializer's signature")
     pieces = []
     for (operation, argument, start), (_, _, end) in pairwise(operations):
         if operation.name in _PICKLED_TEXT and argument in changes:

@@ -1,0 +1,38 @@
+"""`[decoders]` in config.toml: the program that reads a custom serializer's text."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dbos_tui.model.errors import UsageError
+
+Decoders = Mapping[str, tuple[str, ...]]
+
+
+def decoders_from(table: dict[str, Any]) -> Decoders:
+    for tag, command in table.items():
+        if isinstance(command, dict):
+            raise UsageError(f'decoders.{tag} is a table; a tag with a dot goes in quotes, as "acme.v1".')
+        is_words = isinstance(command, list) and all(isinstance(w, str) and "\0" not in w for w in command)
+        if not (is_words and command and command[0]):
+            raise UsageError(
+                f'decoders.{tag} must list a program and its arguments: ["python3", "decode.py"].'
+            )
+    return {tag: tuple(map(os.path.expanduser, command)) for tag, command in table.items()}
+
+
+@contextmanager
+def decoding_with(decoders: Decoders, config_path: Path) -> Iterator[None]:
+    """They run beside the file that names them, so nothing in the current folder can stand in for one."""
+    if not decoders:
+        yield
+        return
+    from dbos_tui.payloads.configured import use_decoders  # a listing starts sooner without it
+
+    use_decoders(decoders, config_path.parent)
+    try:
+        yield
+    finally:
+        use_decoders({}, config_path.parent)
