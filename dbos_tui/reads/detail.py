@@ -70,5 +70,5 @@ def language_of_workflow(inspector: Inspector, workflow_id: str) -> str | None:
     refuse_shared_ids(inspector.db, [workflow_id])
     found = read_payloads(inspector.db, [workflow_id], [Slot.INPUT], 2_000)
     if workflow_id not in found:
-        raise no_such_workflow(workflow_id)
+        raise no_such_workflow(inspector.db, workflow_id)
     return language_in(found[workflow_id])

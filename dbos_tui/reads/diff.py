@@ -37,7 +37,7 @@ def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
     stored = read_payloads(db, ids, whole_bytes=WHOLE_PAYLOAD_BYTES)
     for each in ids:
         if each not in workflows or each not in stored:
-            raise no_such_workflow(each)
+            raise no_such_workflow(db, each)
     notes = [
         unavailable(f"{slot.value}s were not compared: {why}")
         for slot in ALL_SLOTS

@@ -47,7 +47,7 @@ def export_workflow(
     workflows = tables.get("workflow_status", [])
     workflows.sort(key=lambda row: row["workflow_uuid"] != workflow_id)
     if not workflows or workflows[0]["workflow_uuid"] != workflow_id:
-        raise no_such_workflow(workflow_id)
+        raise no_such_workflow(db, workflow_id)
     ids = tuple(row["workflow_uuid"] for row in workflows)
     left_out = other_tables_with(db, ids)
     exported_at = moment(db.now()).isoformat(timespec="seconds").replace("+00:00", "Z")

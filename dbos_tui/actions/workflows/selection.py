@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import children_of, parents_of
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.workflows import offer_of_ids, workflows_by_id
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.model.workflow import Workflow
@@ -24,6 +24,8 @@ class Selection:
         self._request = request
         found = workflows_by_id(db, request.targets)
         self.found = {target: found[target] for target in request.targets if target in found}
+        missing = [target for target in request.targets if target not in found and request.named]
+        self._offers = {target: offer_of_ids(db, target) for target in missing[:SAMPLE]}
         self.parent_of: dict[str, str] = {}  # of those that `add_descendants` reached
         self._reasons: dict[str, str] = {}
 
@@ -54,7 +56,7 @@ class Selection:
         """Those asked for first, in their order."""
         missing = Outcome.FAILED if self._request.named else Outcome.SKIPPED
         return [
-            Result(target, missing, "no workflow has this ID")
+            Result(target, missing, "no workflow has this ID" + self._offers.get(target, ""))
             if target not in self.found
             else Result(target, Outcome.SKIPPED, self._reasons[target])
             if target in self._reasons

@@ -80,7 +80,7 @@ def read_detail(
         forks=_select_forks(db, workflow_id, link_rows + 1),
     )
     if not found["workflow"]:
-        raise no_such_workflow(workflow_id)
+        raise no_such_workflow(db, workflow_id)
     caps = dict.fromkeys(("events", "messages", "streams", "stream_values", "object_state"), section_rows)
     caps |= {"children": link_rows, "forks": link_rows}
     capped = frozenset(section for section, cap in caps.items() if len(found[section]) > cap)

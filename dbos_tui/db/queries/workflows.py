@@ -10,6 +10,9 @@ from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 
 MOST_SHARED_ROWS = 50_000
+IDS_OFFERED = 5
+# A collation may sort other IDs among those that begin alike.
+_IDS_LOOKED_AT = 200
 
 # In the order of Workflow's fields. The SDKs write '' for "none" in those marked True.
 _COLUMNS = {
@@ -76,8 +79,18 @@ def workflows_by_id(db: Connection, ids: Sequence[str], where: Sql = TRUE) -> di
     return {workflow.id: workflow for workflow in found}
 
 
-def no_such_workflow(workflow_id: str) -> NotFound:
-    return NotFound(f"no workflow has the ID '{workflow_id}'")
+def offer_of_ids(db: Connection, beginning: str) -> str:
+    """The end of a sentence about an ID that was not found, which may have been cut short."""
+    select = "SELECT workflow_uuid FROM @workflow_status WHERE workflow_uuid > {id} ORDER BY 1 LIMIT {most}"
+    following = db.rows(sql(select, id=beginning, most=_IDS_LOOKED_AT)) if beginning else []
+    ids = [each for row in following if (each := row["workflow_uuid"]).startswith(beginning)]
+    if len(ids) < 2:
+        return f"; did you mean '{ids[0]}'?" if ids else ""
+    return f"; these begin with it: {', '.join(ids[:IDS_OFFERED])}{' and more' * (len(ids) > IDS_OFFERED)}"
+
+
+def no_such_workflow(db: Connection, workflow_id: str) -> NotFound:
+    return NotFound(f"no workflow has the ID '{workflow_id}'{offer_of_ids(db, workflow_id)}")
 
 
 def is_alone_with_its_id(schema: Schema) -> Sql:
@@ -119,7 +132,7 @@ def get_workflow(db: Connection, workflow_id: str) -> Workflow:
     refuse_shared_ids(db, [workflow_id])
     if found := workflows_by_id(db, [workflow_id]).get(workflow_id):
         return found
-    raise no_such_workflow(workflow_id)
+    raise no_such_workflow(db, workflow_id)
 
 
 def is_child_of(schema: Schema, parent_matches: Sql, step_owner_matches: Sql) -> Sql:
