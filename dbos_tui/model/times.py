@@ -3,6 +3,8 @@
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from dbos_tui.model.errors import UsageError
+
 SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
@@ -39,6 +41,13 @@ def parse_span(text: str) -> int | None:
     if not text or _AMOUNT.sub("", text):
         return None
     return round(sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(text)))
+
+
+def patience_in(timeout: str) -> int:
+    """The milliseconds of a --timeout."""
+    if (patience := 0 if timeout == "0" else parse_span(timeout)) is None:
+        raise UsageError(f"--timeout takes a time such as 30s, 10m or 1h30m, not '{timeout}'")
+    return patience
 
 
 def parse_instant(text: str) -> int | None:

@@ -12,6 +12,7 @@ MODULES = {
     "workflow why": "why",
     "workflow transcript": "transcript",
     "workflow report": "report",
+    "workflow wait": "wait",
     "workflow diff": "diff",
     "workflow export": "export",
     "queue list": "queues",

@@ -11,12 +11,12 @@ from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.diagnosis.facts import rough
 from dbos_tui.model import status
 from dbos_tui.model.drain import Doing, Drainage, Remainder
-from dbos_tui.model.errors import NotFound, UsageError
+from dbos_tui.model.errors import NotFound
 from dbos_tui.model.notes import Note, capped, inferred
 from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, Wait
-from dbos_tui.model.times import MINUTE, SECOND, parse_span
+from dbos_tui.model.times import MINUTE, SECOND, patience_in
 from dbos_tui.model.words import count_of, nearest
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.drain import drainage_json, drainage_lines
@@ -32,9 +32,7 @@ STILL_STARTING = MINUTE
 
 
 def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[Drainage]:
-    patience = 0 if timeout == "0" else parse_span(timeout)
-    if patience is None:
-        raise UsageError(f"--timeout takes a time such as 30s, 10m or 1h30m, not '{timeout}'")
+    patience = patience_in(timeout)
     db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
     reports = 0
     while True:
