@@ -59,7 +59,7 @@ def _opcodes_that_push(pickled: bytes) -> bytes:
     )
 
 
-def _unnumbered(value: object) -> bytes:
+def unnumbered(value: object) -> bytes:
     """Opcodes that leave the memo alone, so that the context's references keep their numbers."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
@@ -70,8 +70,8 @@ def _unnumbered(value: object) -> bytes:
 
 def _pickle_input(time: datetime, context: str) -> str:
     pickled = base64.b64decode(context)
-    arguments = _unnumbered(time) + _opcodes_that_push(pickled) + pickle.TUPLE2
-    entries = _unnumbered("args") + arguments + _unnumbered("kwargs") + pickle.EMPTY_DICT
+    arguments = unnumbered(time) + _opcodes_that_push(pickled) + pickle.TUPLE2
+    entries = unnumbered("args") + arguments + unnumbered("kwargs") + pickle.EMPTY_DICT
     opening = pickled[:2] + pickle.EMPTY_DICT + pickle.MARK  # its protocol decides how its names are read
     return _base64(opening + entries + pickle.SETITEMS + pickle.STOP)
 

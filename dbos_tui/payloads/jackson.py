@@ -11,7 +11,7 @@ from dbos_tui.model.values import Error, Items, Record, Scalar, Value
 from dbos_tui.payloads.java_throwables import read_throwable
 from dbos_tui.payloads.notation import brief
 
-_CLASS = re.compile(r"\[+(?:[BCDFIJSZ]|L[\w.$]+;)|(?:[a-z_]\w*\.)+[A-Z][\w$]*")
+CLASS = re.compile(r"\[+(?:[BCDFIJSZ]|L[\w.$]+;)|(?:[a-z_]\w*\.)+[A-Z][\w$]*")
 _BOXES = frozenset(
     f"java.lang.{name}"
     for name in ("Long", "Integer", "Short", "Byte", "Double", "Float", "Boolean", "Character", "String")
@@ -44,7 +44,7 @@ def _value(stored: Any) -> Value:
             return float(text)
         case dict():
             return _object(stored)
-        case [str(name), content] if _CLASS.fullmatch(name):
+        case [str(name), content] if CLASS.fullmatch(name):
             return _wrapped(name, content)
         case list():
             return list(map(_value, stored))

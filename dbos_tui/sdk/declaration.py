@@ -16,6 +16,7 @@ class StepRules:
     timeouts_have_length: bool = False  # the deadline row of a recv ends at the deadline, like a sleep's
     errors_wrap_as_text: bool = False  # a workflow's error quotes a step's, with no cause to compare
     unprefixed: tuple[str, ...] = ()  # built-in steps whose names do not start with "DBOS."
+    untagged_are_native: bool = False  # no step has a tag, and each is in the default format
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,15 @@ class MessageRules:
 
 
 @dataclass(frozen=True)
+class InputRules:
+    takes_named: bool = False
+    takes_one: bool = False
+    takes_exact_count: bool = False  # there are no defaults, and another count fails the workflow
+    converts_portable: bool = False  # to its parameters' types, while its own format must name them
+    needs_class: bool = False  # a row without one strands those that were dequeued with it
+
+
+@dataclass(frozen=True)
 class OwnerRules:
     # Without owners, it writes unclaimed rows and reads those of every application.
     has_owners: bool = True
@@ -119,6 +129,7 @@ class Sdk:
     schedules: ScheduleRules = ScheduleRules()
     queues: QueueRules = QueueRules()
     messages: MessageRules = MessageRules()
+    inputs: InputRules = InputRules()
     owners: OwnerRules = OwnerRules()
     repairs: RepairRules = RepairRules()
     project: ProjectRules | None = None

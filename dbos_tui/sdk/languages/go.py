@@ -7,6 +7,7 @@ from dbos_tui.sdk.cron_fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
+    InputRules,
     MessageRules,
     OwnerRules,
     PartitionLimits,
@@ -37,6 +38,7 @@ GO = Sdk(
     schedules=ScheduleRules(needs_zone=True),
     queues=QueueRules(PartitionLimits.READ_BY_NEWER, obeys_partition_flag=True),  # from 1.4
     messages=MessageRules(misfit="Recv consumes it and returns an error"),
+    inputs=InputRules(takes_one=True),
     owners=OwnerRules(starts_under_any_name=True),
     project=ProjectRules(("go",), ("go.mod",), 2, DefaultDatabase.DATABASE_URL),
 )

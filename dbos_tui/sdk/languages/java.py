@@ -5,6 +5,7 @@ from dbos_tui.payloads.java_messages import as_jackson
 from dbos_tui.sdk.cron_fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
+    InputRules,
     MessageRules,
     OwnerRules,
     PartitionLimits,
@@ -27,7 +28,7 @@ JAVA = Sdk(
         backfill_names_zone=True,
     ),
     (encode.AS_JACKSON,),
-    steps=StepRules(timeouts_have_length=True),
+    steps=StepRules(timeouts_have_length=True, untagged_are_native=True),
     schedules=ScheduleRules(
         needs_class=True,
         unknown_zones=("EST", "HST", "MST", "ROC", "Factory", "localtime"),
@@ -40,6 +41,7 @@ JAVA = Sdk(
         code_outranks_row=True,
     ),
     messages=MessageRules(with_classes=as_jackson, misfit="the workflow gets an exception"),
+    inputs=InputRules(takes_exact_count=True, converts_portable=True, needs_class=True),
     owners=OwnerRules(has_owners=False),
     repairs=RepairRules(starts_children_when_cancelled=True),
 )

@@ -7,6 +7,7 @@ from dbos_tui.sdk.cron_fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
+    InputRules,
     ProjectRules,
     RepairRules,
     RunIdRules,
@@ -22,6 +23,7 @@ PYTHON = Sdk(
     (encode.AS_PICKLE, encode.AS_PORTABLE),
     steps=StepRules(first_id=1, sleeps_in_seconds=True),
     schedules=ScheduleRules(tags_runs=False, takes_empty_class=False, takes_partition_key=True),
+    inputs=InputRules(takes_named=True),
     project=ProjectRules(("python",), ("pyproject.toml", "requirements.txt"), 1, DefaultDatabase.SQLITE_FILE),
     repairs=RepairRules(keeps_cancel_from="attributes", clears_transactions_from="creator_xid"),
 )

@@ -1,0 +1,60 @@
+"""An edit in a plan's words. Plans get pasted and go to agents, so what looks like a secret is masked."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from dbos_tui.actions.values.comparing import Difference, Path
+from dbos_tui.payloads.editing.typed import compact
+from dbos_tui.payloads.secrets import MASK, masked_data, masked_text
+from dbos_tui.text.safe import clip
+
+MOST_DIFFERENCES = 12
+_VALUE_CELLS, _WHOLE_CELLS, _KEY_CHARS = 100, 400, 40
+
+
+def place(path: Path) -> str:
+    """`argument 1.items[0].price`, `argument currency`, or `result.total`."""
+    match path:
+        case ("args", int(index), *rest):
+            head = f"argument {index + 1}"
+        case ("kwargs", str(name), *rest):
+            head = f"argument {name[:_KEY_CHARS]}"
+        case _:
+            head, rest = "result", list(path)
+    return masked_text(head + "".join(map(_step_into, rest)))
+
+
+def _step_into(key: str | int) -> str:
+    is_name = isinstance(key, str) and key.isidentifier()
+    return f".{str(key)[:_KEY_CHARS]}" if is_name else f"[{json.dumps(key)[:_KEY_CHARS]}]"
+
+
+def in_brief(data: Any) -> str:
+    return clip(compact(masked_data(data)), _WHOLE_CELLS)
+
+
+def change_facts(differences: Sequence[Difference], before: Any, after: Any) -> list[tuple[str, str]]:
+    """The whole is masked first, since a part does not know the name that it goes by."""
+    before, after = masked_data(before), masked_data(after)
+    lines = [_in_words(each, before, after) for each in differences[:MOST_DIFFERENCES]]
+    facts = [("Change" if len(lines) == 1 else f"Change {n}", line) for n, line in enumerate(lines, 1)]
+    others = len(differences) - len(lines)
+    return [*facts, ("Other changes", f"{others:,}")] if others else facts
+
+
+def _in_words(difference: Difference, before: Any, after: Any) -> str:
+    source, target = difference
+    if source is None or target is None:
+        verb, data, path = ("adds", after, target) if source is None else ("removes", before, source)
+        return f"{verb} {place(path or ())}: {_part(data, path or ())}"
+    if source != target:
+        return f"moves {place(source)} to {place(target)}"
+    return f"{place(target)}: {_part(before, source)} → {_part(after, target)}"
+
+
+def _part(data: Any, path: Path) -> str:
+    for key in path:
+        if data != MASK:
+            data = data[key]
+    return MASK if data == MASK else clip(compact(data), _VALUE_CELLS)

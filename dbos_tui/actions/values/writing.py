@@ -1,0 +1,170 @@
+"""Typed JSON as stored text, made by editing a stored value so that the rest of it stays as it is."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dbos_tui import payloads
+from dbos_tui.actions.draft import Draft, Objection
+from dbos_tui.actions.values.comparing import Comparison, Difference, is_carried_out
+from dbos_tui.actions.values.describing import place
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.payloads import read_payloads, read_whole
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Arguments, Value
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.payloads.editing import typed
+from dbos_tui.payloads.editing.editors import Editor
+from dbos_tui.payloads.editing.edits import Edit, Fresh, Part, Unwritable
+from dbos_tui.present.payload_data import as_data
+from dbos_tui.sdk.declaration import Sdk
+
+LONGEST_JSON = 1_000_000
+LARGEST_EDITED = 4_000_000  # bytes, as stored
+
+
+class Written(NamedTuple):
+    text: str
+    differences: list[Difference]
+    before: Any  # as JSON data
+
+
+def json_in(text: str, option: str) -> Any:
+    if len(text) > LONGEST_JSON:
+        raise UsageError(f"--{option} is longer than {LONGEST_JSON:,} characters")
+    if not text.strip():
+        raise UsageError(f"--{option} has no JSON in it")
+    try:
+        return typed.parse(text)
+    except ValueError as error:
+        hint = "" if text.lstrip().startswith(("{", "[", '"')) else "; text goes in double quotes"
+        raise UsageError(f"--{option} is not JSON: {error}{hint}") from None
+
+
+def arguments_in(text: str) -> dict[str, Any]:
+    """As `args` and `kwargs`, which is also how both kinds are given at once."""
+    match data := json_in(text, "input"):
+        case {"args": list(), "kwargs": dict()} if len(data) == 2:
+            return dict(data)
+        case list():
+            return {"args": data, "kwargs": {}}
+        case dict():
+            return {"args": [], "kwargs": data}
+    raise UsageError('--input is an array of arguments, such as ["order-1"], or an object of named ones')
+
+
+def as_typed(arguments: dict[str, Any]) -> Any:
+    """The shortest JSON that `arguments_in` reads as these."""
+    if not arguments["kwargs"]:
+        return arguments["args"]
+    is_clear = not arguments["args"] and arguments["kwargs"].keys() != arguments.keys()
+    return arguments["kwargs"] if is_clear else arguments
+
+
+def check_fit(sdk: Sdk | None, given: dict[str, Any], earlier: Value, *, forced: bool) -> None:
+    if sdk is None:
+        return
+    rules, count = sdk.inputs, len(given["args"])
+    if given["kwargs"] and not rules.takes_named:
+        raise Objection(f"{sdk.name} has no named arguments; an object as the first one goes in [ ]")
+    if count > 1 and rules.takes_one:
+        raise Objection(f"a {sdk.name} workflow has one argument; a list as that one goes in [[ ]]")
+    if (
+        rules.takes_exact_count
+        and isinstance(earlier, Arguments)
+        and count != len(earlier.args)
+        and not forced
+    ):
+        raise Objection(
+            f"{sdk.name} needs every argument, and it ran with {count_of(len(earlier.args), 'argument')};"
+            f" --force gives it {count}"
+        )
+
+
+def loaded(db: Connection, stored: Stored | None) -> Stored | None:
+    """Whole, unless it is too large to edit."""
+    return read_whole(db, stored) if stored and stored.size <= LARGEST_EDITED else stored
+
+
+def input_of(db: Connection, workflow_id: str) -> Stored | None:
+    found = read_payloads(db, [workflow_id], [Slot.INPUT]).get(workflow_id)
+    return loaded(db, found.input) if found else None
+
+
+def value_of(stored: Stored, what: str) -> Value:
+    if stored.size > LARGEST_EDITED:
+        raise Refused(f"{what} is larger than {LARGEST_EDITED // 10**6} MB, which is too large to edit")
+    if not (payload := payloads.decode(stored)).readable:
+        raise Refused(f"{what} ({payload.format}) cannot be read: {payload.reason}")
+    return payload.value
+
+
+def write_input(
+    draft: Draft, editor: Editor, base: Stored | None, given: dict[str, Any], *, forced: bool
+) -> Written:
+    base = base or Stored.of(editor.no_input, editor.format.name, Slot.INPUT)
+    old = value_of(base, "the input")
+    assert isinstance(old, Arguments)
+    comparison = Comparison(old)
+    args = comparison.items(old.args, given["args"], ("args",), ("args",))
+    kwargs = comparison.fields(old.kwargs, given["kwargs"], ("kwargs",), ("kwargs",))
+    _own_up(draft, comparison, forced=forced)
+
+    def is_right(new: Value) -> bool:
+        return isinstance(new, Arguments) and (
+            (editor.format.one_argument and not args)  # which is stored as nil
+            or is_carried_out(
+                [Part(0, args), Part(1, kwargs)], [old.args, old.kwargs], [new.args, new.kwargs]
+            )
+        )
+
+    text = _checked(lambda: editor.input(base.text, args, kwargs), editor, Slot.INPUT, comparison, is_right)
+    return Written(text, comparison.differences, as_data(old))
+
+
+def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any, *, forced: bool) -> Written:
+    old = value_of(base, "the step's result") if base else None
+    comparison = Comparison(old)
+    edit: Edit = comparison.edit(old, data)
+    if edit is None and base is None:
+        edit = Fresh(None)
+    _own_up(draft, comparison, forced=forced)
+    text = _checked(
+        lambda: base.text if base and edit is None else editor.value(base.text if base else "", edit),
+        editor,
+        Slot.OUTPUT,
+        comparison,
+        lambda new: is_carried_out(edit, old, new),
+    )
+    return Written(text, comparison.differences, as_data(old))
+
+
+def _own_up(draft: Draft, comparison: Comparison, *, forced: bool) -> None:
+    if not comparison.losses:
+        return
+    lost = listed([f"{place(loss.path)} ({loss.type})" for loss in comparison.losses], 3)
+    if not forced:
+        raise Objection(f"JSON cannot express {lost}: leave that as it was, or --force makes it plain JSON")
+    draft.warnings.append(f"Forced: {lost} becomes plain JSON, which the code may not expect.")
+
+
+def _checked(
+    write: Callable[[], str],
+    editor: Editor,
+    slot: Slot,
+    comparison: Comparison,
+    is_right: Callable[[Value], bool],
+) -> str:
+    """Nothing is stored that does not read back as it was meant."""
+    try:
+        text = write()
+        result = payloads.decode(Stored.of(text, editor.format.name, slot))
+        if result.readable and is_right(result.value):
+            return text
+        reason = "it would not read back as given, as when two parts are one object"
+    except Unwritable as obstacle:
+        reason = str(obstacle)
+    except (LookupError, TypeError, ValueError):
+        reason = "it is not stored in the usual way"
+    places = list(dict.fromkeys(place(each.after or each.before or ()) for each in comparison.differences))
+    raise Objection(f"{listed(places, 3) or 'it'} cannot be written as {editor.format.name}: {reason}")

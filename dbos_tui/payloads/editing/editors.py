@@ -1,0 +1,35 @@
+"""The formats that can be edited."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dbos_tui.model.stored import Stored
+from dbos_tui.payloads import formats
+from dbos_tui.payloads.editing import jackson, pickles, plain, superjson
+from dbos_tui.payloads.editing.edits import Edit, Part
+
+
+class Editor(NamedTuple):
+    format: formats.Format
+    value: Callable[[str, Edit], str]  # the text may be empty if the edit is Fresh
+    input: Callable[[str, list[Part], dict[str, Part]], str]
+    no_input: str
+
+
+EDITORS = {
+    editor.format.name: editor
+    for editor in (
+        Editor(formats.PICKLE, pickles.rewritten, pickles.rewritten_input, pickles.NO_INPUT),
+        Editor(formats.SUPERJSON, superjson.rewritten, superjson.rewritten_input, superjson.NO_INPUT),
+        Editor(formats.GO_JSON, plain.rewritten_for_go, plain.rewritten_go_input, formats.GO_NIL),
+        Editor(formats.JACKSON, jackson.rewritten, jackson.rewritten_input, jackson.NO_INPUT),
+        Editor(formats.PORTABLE, plain.rewritten, plain.rewritten_input, plain.NO_INPUT),
+    )
+}
+PORTABLE_EDITOR = EDITORS[formats.PORTABLE.name]
+
+
+def format_name(stored: Stored) -> str:
+    """By its tag, or else by its look."""
+    found = None if stored.tag else formats.by_form(stored.text, whole=stored.whole, slot=stored.slot)
+    return stored.tag or (found.name if found else "an unknown format")

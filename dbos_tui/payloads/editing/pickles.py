@@ -1,0 +1,171 @@
+"""Editing a pickle without loading it.
+
+Its opcodes stay. Those added put the kept parts into the memo, and build what changed around them.
+Text that nothing uses any more is emptied.
+"""
+
+import base64
+import pickle
+import pickletools
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part, Unwritable
+from dbos_tui.payloads.editing.typed import builtin
+from dbos_tui.payloads.encode import AS_PICKLE, unnumbered
+
+NO_INPUT = AS_PICKLE.context({"args": (), "kwargs": {}})
+
+_MAKES = {
+    **dict.fromkeys(("EMPTY_LIST", "LIST"), pickle.LIST),
+    **dict.fromkeys(("EMPTY_DICT", "DICT"), pickle.DICT),
+    **dict.fromkeys(("EMPTY_TUPLE", "TUPLE", "TUPLE1", "TUPLE2", "TUPLE3"), pickle.TUPLE),
+}
+_FILLS = ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS")
+_PUTS, _GETS = ("PUT", "BINPUT", "LONG_BINPUT"), ("GET", "BINGET", "LONG_BINGET")
+_TEXTS = (pickle.SHORT_BINUNICODE, pickle.BINUNICODE)
+_PYDANTIC_FIELDS = ("__dict__", "__pydantic_extra__", "__pydantic_private__", "__private_attribute_values__")
+
+
+@dataclass(eq=False, slots=True)
+class _Node:
+    end: int  # the opcode after which it is complete, and on top of the stack
+    maker: bytes | None = None  # the opcode that builds its like, for a list, tuple or dict
+    literal: object = None
+    members: list["_Node"] = field(default_factory=list)  # of a dict, keys and values in turn
+    state: "_Node | None" = None
+    made_from: list["_Node"] = field(default_factory=list)  # of an object: its class and arguments
+
+    def by_key(self) -> dict[object, "_Node"]:
+        if self.maker != pickle.DICT:
+            return dict(enumerate(self.members))
+        return {key.literal: value for key, value in zip(self.members[::2], self.members[1::2], strict=True)}
+
+
+def rewritten(text: str, edit: Edit) -> str:
+    if isinstance(edit, Fresh):
+        return AS_PICKLE.context(builtin(edit.data))
+    return base64.b64encode(_Rewriting(base64.b64decode(text)).result(edit)).decode()
+
+
+def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    return rewritten(text, {"args": Part("args", args), "kwargs": Part("kwargs", kwargs)})
+
+
+def _numbered(opcode: bytes, slot: int) -> bytes:
+    return opcode + slot.to_bytes(4, "little")
+
+
+class _Rewriting:
+    def __init__(self, data: bytes) -> None:
+        self._pieces: list[bytes] = []
+        self._memo: dict[object, _Node] = {}
+        self._stack: list[_Node] = []
+        self._marks: list[int] = []
+        self._nodes: list[_Node] = []
+        self._swapped: set[_Node] = set()
+        self._slots: dict[_Node, int] = {}
+        self._added: dict[int, bytes] = defaultdict(bytes)
+        operations = list(pickletools.genops(data))
+        for index, (opcode, argument, start) in enumerate(operations[:-1]):
+            # MEMOIZE counts the memo, which is about to grow. Frames state lengths, and none is needed.
+            implied = _numbered(pickle.LONG_BINPUT, len(self._memo)) if opcode.name == "MEMOIZE" else None
+            own = b"" if opcode.name == "FRAME" else data[start : operations[index + 1][2]]
+            self._pieces.append(implied or own)
+            self._follow(opcode, argument, index)
+
+    def result(self, edit: Edit) -> bytes:
+        ending = pickle.POP + self._pushing(self._stack[-1], edit) + pickle.STOP
+        for node in {*self._nodes} - self._in_use():
+            if self._pieces[node.end].startswith(_TEXTS):
+                self._pieces[node.end] = unnumbered("")
+        return b"".join(piece + self._added.get(at, b"") for at, piece in enumerate(self._pieces)) + ending
+
+    def _in_use(self) -> set[_Node]:
+        """An object is built even if it is then dropped, so it needs all that it is made of."""
+        waiting = [*self._slots, *(node for node in self._nodes if node.made_from)]
+        used = set(waiting)
+        for node in waiting:
+            state = [node.state] if node.state and node not in self._swapped else []
+            found = {*node.members, *node.made_from, *state} - used
+            used |= found
+            waiting += found
+        return used
+
+    def _follow(self, opcode: pickletools.OpcodeInfo, argument: object, index: int) -> None:
+        name, stack = opcode.name, self._stack
+        if name == "MARK":
+            self._marks.append(len(stack))
+        elif name == "MEMOIZE" or name in _PUTS:
+            self._memo[len(self._memo) if argument is None else argument] = stack[-1]
+        elif name in _GETS:
+            stack.append(self._memo[argument])
+        elif name == "DUP":
+            stack.append(stack[-1])
+        else:
+            takes = opcode.stack_before
+            to_mark = pickletools.markobject in takes
+            first = (
+                self._marks.pop() - takes.index(pickletools.markobject)
+                if to_mark
+                else len(stack) - len(takes)
+            )
+            taken, stack[first:] = stack[first:], []
+            if name in _FILLS or name == "BUILD":
+                target, *rest = taken
+                if name == "BUILD":
+                    target.state = rest[0]
+                else:
+                    target.members += rest
+                target.end = index
+                stack.append(target)
+            elif opcode.stack_after:
+                node = _Node(index, _MAKES.get(name), argument)
+                (node.members if node.maker else node.made_from).extend(taken)
+                stack.append(node)
+                self._nodes.append(node)
+
+    def _pushing(self, node: _Node | None, edit: Edit) -> bytes:
+        """Opcodes that push the value as edited."""
+        if isinstance(edit, Fresh):
+            return unnumbered(builtin(edit.data))
+        if node is None:
+            raise Unwritable("the pickle does not hold that part by itself")
+        if edit is None:
+            return self._recalled(node)
+        if node.maker is None:
+            if node.state is None or not isinstance(edit, dict):
+                raise Unwritable("the pickle holds it as an object whose parts cannot be changed")
+            # The object is built once, from a state that is swapped just before.
+            state = self._pushing(node.state, _of_state(node.state, edit))
+            self._added[node.end - 1] += pickle.POP + state
+            self._swapped.add(node)
+            return self._recalled(node)
+        members = node.by_key()
+        parts = edit.items() if isinstance(edit, dict) else ((None, part) for part in edit)
+        pushed = (
+            (b"" if key is None else unnumbered(key)) + self._pushing(members.get(part.source), part.edit)
+            for key, part in parts
+        )
+        return pickle.MARK + b"".join(pushed) + node.maker
+
+    def _recalled(self, node: _Node) -> bytes:
+        if node not in self._slots:
+            self._slots[node] = len(self._pieces) + len(self._slots)  # past any that the pickle uses
+            self._added[node.end] = _numbered(pickle.LONG_BINPUT, self._slots[node]) + self._added[node.end]
+        return _numbered(pickle.LONG_BINGET, self._slots[node])
+
+
+def _of_state(state: _Node, fields: dict[str, Part]) -> Edit:
+    """An object's fields lie in its state: a dict, a pair of them with slots, or pydantic's own."""
+    members = state.by_key()
+
+    def within(key: Key, holds_fields: bool) -> Part:
+        inner = members[key]
+        return Part(key, _of_state(inner, fields) if holds_fields and inner.maker == pickle.DICT else None)
+
+    if state.maker == pickle.TUPLE:
+        return [within(index, True) for index in range(len(members))]
+    if "__pydantic_fields_set__" in members or "__fields_set__" in members:
+        return {str(key): within(str(key), key in _PYDANTIC_FIELDS) for key in members}
+    return {str(key): fields.get(str(key), Part(str(key), None)) for key in members}

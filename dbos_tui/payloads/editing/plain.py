@@ -1,0 +1,47 @@
+"""Editing the formats that are JSON alone: portable JSON, and Go's in base64."""
+
+import base64
+from typing import Any
+
+from dbos_tui.payloads.editing.edits import Edit, Fresh, Part
+from dbos_tui.payloads.editing.typed import compact, parse_stored
+from dbos_tui.payloads.formats import GO_NIL
+
+NO_INPUT = '{"positionalArgs":[]}'
+
+
+def _edited(value: Any, edit: Edit) -> Any:
+    def member(part: Part) -> Any:
+        return _edited(None if part.source is None else value[part.source], part.edit)
+
+    match edit:
+        case Fresh(data):
+            return data
+        case dict():
+            return {key: member(part) for key, part in edit.items()}
+        case list():
+            return list(map(member, edit))
+    return value
+
+
+def rewritten(text: str, edit: Edit) -> str:
+    return compact(_edited(parse_stored(text or "null"), edit))
+
+
+def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    """Python's portable serializer, set as an application's own, keeps Python's envelope."""
+    envelope = parse_stored(text)
+    positional, named = ("args", "kwargs") if "args" in envelope else ("positionalArgs", "namedArgs")
+    envelope[positional] = _edited(envelope.get(positional), args)
+    if kwargs or envelope.get(named):
+        envelope[named] = _edited(envelope.get(named), kwargs)
+    return compact(envelope)
+
+
+def rewritten_for_go(text: str, edit: Edit) -> str:
+    inner = rewritten("" if text == GO_NIL else base64.b64decode(text).decode(), edit)
+    return GO_NIL if inner == "null" else base64.b64encode(inner.encode()).decode()
+
+
+def rewritten_go_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    return rewritten_for_go(text, args[0].edit) if args else GO_NIL

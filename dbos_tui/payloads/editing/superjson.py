@@ -1,0 +1,82 @@
+"""Editing superjson: plain JSON, and annotations that follow each kept part to its new path."""
+
+from collections import defaultdict
+from typing import Any
+
+from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part, Unwritable
+from dbos_tui.payloads.editing.typed import compact, parse_stored
+from dbos_tui.payloads.encode import AS_SUPERJSON
+from dbos_tui.payloads.tree import values_in
+
+NO_INPUT = AS_SUPERJSON.context([])
+_LARGEST_EXACT = 2**53
+
+
+def rewritten(text: str, edit: Edit) -> str:
+    """Which parts were one and the same object is dropped: the SDK would undo an edit to either."""
+    envelope = parse_stored(text or NO_INPUT)
+    meta = envelope.get("meta") or {}
+    data, types = _edited(envelope["json"], meta.get("values"), edit, bool(meta.get("v")))
+    version = {"v": meta["v"]} if "v" in meta else {}
+    annotations = {"meta": {"values": types, **version}} if types else {}
+    return compact({"json": data, **annotations, "__dbos_serializer": "superjson"})
+
+
+def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    return rewritten(text, args)
+
+
+def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tuple[Any, Any]:
+    """`types` is the value's own annotation as a list, or those of its parts by path."""
+    if edit is None:
+        return value, types
+    if isinstance(edit, Fresh):
+        if types == ["bigint"] and type(edit.data) is int:
+            return str(edit.data), types
+        if any(isinstance(each, int) and abs(each) > _LARGEST_EXACT for each in values_in(edit.data)):
+            raise Unwritable("JavaScript would round a whole number beyond 2^53")
+        return edit.data, None
+
+    def spelled(key: Key) -> str:
+        return (str(key).replace("\\", "\\\\") if escapes_backslash else str(key)).replace(".", "\\.")
+
+    own, inside = None, types
+    if isinstance(types, list):
+        own, inside = types[0], types[1] if types[1:] else None
+    if own == "map" and isinstance(edit, dict):
+        edit = _of_pairs(value, edit)
+    below = _by_first_key(inside or {})
+    # One more among big integers is one too.
+    all_big = len(below) == len(value) > 0 and all(each == ["bigint"] for each in below.values())
+    members, moved, for_new = {}, {}, ["bigint"] if all_big else None
+    for key, (source, inner) in edit.items() if isinstance(edit, dict) else enumerate(edit):
+        part, its_types = (None, for_new) if source is None else (value[source], below.get(spelled(source)))
+        members[key], found = _edited(part, its_types, inner, escapes_backslash)
+        if isinstance(found, list):
+            moved[spelled(key)] = found
+        elif found:
+            moved |= {f"{spelled(key)}.{path}": kind for path, kind in found.items()}
+    data = members if isinstance(edit, dict) else list(members.values())
+    return data, moved if own is None else [own, *([moved] if moved else [])]
+
+
+def _of_pairs(pairs: list[Any], entries: dict[str, Part]) -> list[Part]:
+    """A Map with text for keys reads as an object, and is stored as its pairs."""
+    places = {key: index for index, (key, _) in enumerate(pairs)}
+    return [
+        Part(places.get(source), [Part(None, Fresh(key)), Part(None if source is None else 1, edit)])
+        for key, (source, edit) in entries.items()
+    ]
+
+
+def _by_first_key(types: dict[str, Any]) -> dict[str, Any]:
+    below: dict[str, Any] = defaultdict(dict)
+    for path, kind in types.items():
+        end = 0
+        while end < len(path) and path[end] != ".":
+            end += 2 if path[end] == "\\" else 1
+        if end < len(path):
+            below[path[:end]][path[end + 1 :]] = kind
+        else:
+            below[path] = kind
+    return below
