@@ -1,11 +1,12 @@
 """Which SDKs are at work in a database, as far as its recent workflows tell."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.schedule_runs import Specimen, context_openings
+from dbos_tui.db.queries.schedule_runs import Specimen, context_openings, recent_specimens
 from dbos_tui.model.stored import Slot
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
 
@@ -28,6 +29,19 @@ def sdks_of_closest(db: Connection, evidence: Iterable[Sequence[Specimen]]) -> l
 
 def owned_by(specimens: Iterable[Specimen], owner: str | None) -> list[Specimen]:
     return [each for each in specimens if each.app == owner]
+
+
+def evidence_on(db: Connection, workflow: Workflow) -> Iterator[list[Specimen]]:
+    """Itself, its namesakes, then all of its owner's."""
+    yield [Specimen(workflow.app, workflow.name, None, workflow.serialization, workflow.id)]
+    owned = owned_by(recent_specimens(db), workflow.app)
+    yield [each for each in owned if each.name == workflow.name]
+    yield owned
+
+
+def sdk_of_workflow(db: Connection, workflow: Workflow) -> Sdk | None:
+    sdks = sdks_of_closest(db, evidence_on(db, workflow))
+    return sdks[0] if len(sdks) == 1 else None
 
 
 def sdks_without_owners(db: Connection, specimens: Sequence[Specimen]) -> list[Sdk]:

@@ -12,9 +12,10 @@ from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request
 from dbos_tui.cli.command import Call, Command, add_params, given_for
 from dbos_tui.cli.output import print_json, print_table, say
+from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result, Skip
-from dbos_tui.present.documents import result_json
+from dbos_tui.present.documents import Document, result_json
 from dbos_tui.present.plans import sample_of, tally
 from dbos_tui.present.tables import RESULT_COLUMNS
 from dbos_tui.text.columns import fact_lines
@@ -30,6 +31,7 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     if action.takes_filter:
         parser.add_argument("--filter", default=SUPPRESS, help="every workflow that matches, in place of IDs")
     add_params(action.params, parser)
+    add_wait_options(action, parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
 
@@ -43,11 +45,15 @@ def _request(action: Action, call: Call) -> Request:
 
 
 def _show_plan(call: Call, plan: Plan) -> None:
-    """On stderr beside JSON, so that stdout stays one document."""
+    """On stderr beside JSON or an awaited result, to keep stdout for that."""
     facts = [*plan.facts, *sample_of(plan.targets), ("Database", plan.database)]
     lines = [safe(plan.headline), *fact_lines(facts, "  ")]
     lines += [f"! {safe(warning)}" for warning in plan.warnings]
-    print("\n".join(lines), file=sys.stderr if call.wants_json else sys.stdout, flush=True)
+    print(
+        "\n".join(lines),
+        file=sys.stderr if call.wants_json or call.arguments.wait else sys.stdout,
+        flush=True,
+    )
 
 
 def _ask(plan: Plan) -> str | None:
@@ -99,17 +105,19 @@ def _show_progress(total: int, finished: int) -> None:
         )
 
 
+def _report_json(plan: Plan, results: Sequence[Result]) -> Document:
+    return {
+        "summary": plan.headline,
+        "database": plan.database,
+        "plan": dict(plan.facts),
+        "warnings": list(plan.warnings),
+        "results": list(map(result_json, results)),
+    }
+
+
 def _report(call: Call, plan: Plan, results: Sequence[Result]) -> None:
     if call.wants_json:
-        print_json(
-            {
-                "summary": plan.headline,
-                "database": plan.database,
-                "plan": dict(plan.facts),
-                "warnings": list(plan.warnings),
-                "results": list(map(result_json, results)),
-            }
-        )
+        print_json(_report_json(plan, results))
     elif results:
         print()
         print_table(RESULT_COLUMNS, results, call.clock(), "")
@@ -133,6 +141,7 @@ def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stoppe
 
 def _run(action: Action, call: Call) -> int:
     database = call.database
+    check_wait_options(call)
     if not call.arguments.dry_run:
         database.recover()
     if reason := database.why_unavailable(action):
@@ -155,6 +164,9 @@ def _run(action: Action, call: Call) -> int:
     plan = _confirmed(call, plan)
     with _stop_on_interrupt() as stop:
         results = database.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
+    is_clean = all(each.outcome is Outcome.DONE and not each.reason for each in results)
+    if call.arguments.wait and is_clean and not stop.is_set():
+        return await_new_workflow(call, results, _report_json(plan, results))
     _report(call, plan, results)
     return _exit_status(request, plan, results, stop.is_set())
 

@@ -8,5 +8,6 @@ from dbos_tui.actions.workflows.resume import RESUME
 from dbos_tui.actions.workflows.retry import RETRY
 from dbos_tui.actions.workflows.rewind import REWIND
 from dbos_tui.actions.workflows.send import SEND
+from dbos_tui.actions.workflows.start import START
 
-ACTIONS = (FORK, RETRY, CANCEL, RESUME, REWIND, SEND, DELAY, DELETE)
+ACTIONS = (FORK, RETRY, CANCEL, RESUME, REWIND, SEND, DELAY, DELETE, START)

@@ -133,10 +133,13 @@ class Placement:
             return unowned.name, None
         return None, "no version is registered to be the latest: name one"
 
-    def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
+    def still_holds(self, db: Connection) -> bool:
         """What the plan chose or said of versions rests on which were the latest."""
         current = Placement(db)
-        if all(current.latest(owner) == name for owner, name in self._latest.items()):
+        return all(current.latest(owner) == name for owner, name in self._latest.items())
+
+    def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
+        if self.still_holds(db):
             return {}
         return {row.id: "another version became the latest after the plan was made" for row in rows}
 

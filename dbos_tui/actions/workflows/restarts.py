@@ -7,7 +7,7 @@ from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.diagnosis.restart import Basis, Steps
 from dbos_tui.model import status
-from dbos_tui.model.restart import LARGEST_STEP, Span
+from dbos_tui.model.restart import LARGEST_STEP, Checkpoint, Span
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.endings import Ending, read_endings
 from dbos_tui.sdk.built_in_steps import CHILD_RESULT
@@ -27,26 +27,49 @@ class Start(NamedTuple):
 def choose_restart(
     db: Connection, request: Request, draft: Draft, workflow: Workflow, *, rewinding: bool
 ) -> Start:
-    """It writes the headline, and what the choice means, into the draft."""
     [ending] = read_endings(db, [workflow])
-    failed = _failed_at(ending)
+    return start_of(db, request, draft, ending, rewinding=rewinding)
+
+
+def start_of(
+    db: Connection,
+    request: Request,
+    draft: Draft,
+    ending: Ending,
+    *,
+    rewinding: bool = False,
+    supplied: Checkpoint | None = None,
+    new_input: bool = False,
+) -> Start:
+    """It writes the headline, and what the choice means, into the draft. `supplied` gets a new result."""
+    workflow, failed = ending.workflow, _failed_at(ending)
     ending.read_from(db, 0)
     steps = ending.steps
-    default = _first_step(steps) if failed is None else failed
+    default = _first_step(steps) if failed is None or new_input else failed
+    default = supplied.function_id + 1 if supplied else default
     draft.defaults[STEP.name] = str(default)
-    asked = text_of(request, STEP.name)
+    asked = None if supplied else text_of(request, STEP.name)
     number = step_number(asked or "")
     start = default if number is None else number
     dropped = [step for step in steps.all if step.function_id >= start]
     first = next((step for step in dropped[:1] if step.function_id == start), None)
     verb = "Rewind" if rewinding else "Fork"
     draft.headline = f"{verb} {workflow.id} from step {start}{f' ({first.name})' if first else ''}"
-    draft.facts.append(("Keeps", str(Span.of(steps.all[: len(steps.all) - len(dropped)]))))
+    kept = steps.all[: len(steps.all) - len(dropped) - bool(supplied)]
+    if supplied:
+        draft.headline = f"{verb} {workflow.id} after step {supplied.function_id} ({supplied.name})"
+    given = [words for words, is_given in (("input", new_input), ("result", supplied)) if is_given]
+    draft.headline += f", with a new {' and '.join(given)}" if given else ""
+    draft.facts.append(("Keeps", str(Span.of(kept))))
+    if not rewinding:
+        draft.facts.append(("Runs again", str(Span.of(dropped))))
+    if new_input and kept:
+        draft.warnings.append(f"Kept, with results that came from the old input: {Span.of(kept)}.")
     draft.logged[STEP.name] = start
     # A rewind finds its children there, and says so itself.
     if repeated := [s for s in dropped if steps.had_effect(s) and not (rewinding and steps.starts_child(s))]:
         draft.warnings.append(f"Succeeded, and will run again: {Span.of(repeated)}.")
-    if failed is not None and start > failed:
+    if failed is not None and start - bool(supplied) > failed:
         draft.warnings.append(f"{_kept_cause(ending, failed)} is kept, so it will fail in the same way.")
     elif first and first.failed and first.name == CHILD_RESULT and first.child_id:
         draft.warnings.append(

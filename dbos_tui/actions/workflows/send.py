@@ -4,13 +4,13 @@ import json
 import re
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
 from dbos_tui import payloads
-from dbos_tui.actions.authors import owned_by, sdks_of_closest
+from dbos_tui.actions.authors import evidence_on, sdks_of_closest
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.workflows.guard import Change
@@ -19,7 +19,6 @@ from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_messages
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
 from dbos_tui.db.queries.topics import message_was_read, topics_seen
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.writes.messages import send_message
@@ -69,15 +68,8 @@ def _checked_json(text: str | None) -> str:
     return _STRING_OR_SPACE.sub(r"\1", text)
 
 
-def _evidence(db: Connection, workflow: Workflow) -> Iterator[list[Specimen]]:
-    yield [Specimen(workflow.app, workflow.name, None, workflow.serialization, workflow.id)]
-    owned = owned_by(recent_specimens(db), workflow.app)
-    yield [each for each in owned if each.name == workflow.name]
-    yield owned
-
-
 def _receiver(db: Connection, workflow: Workflow, class_name: str | None) -> Sdk | None:
-    sdks = sdks_of_closest(db, _evidence(db, workflow))
+    sdks = sdks_of_closest(db, evidence_on(db, workflow))
     if class_name is None:
         return sdks[0] if len(sdks) == 1 else None
     if casting := next((sdk for sdk in sdks or SDKS if sdk.messages.with_classes), None):

@@ -8,7 +8,7 @@ from dbos_tui.db.queries.checkpoints import is_unread
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import FALSE, TRUE, Sql, sql, table
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
-from dbos_tui.db.writes.rows import insert_selected, update, values_table
+from dbos_tui.db.writes.rows import insert_rows, insert_selected, update, values_table
 from dbos_tui.model import status
 from dbos_tui.model.restart import Cut
 
@@ -55,9 +55,27 @@ class StepEdit(NamedTuple):
     output: str | None
 
 
-def insert_forks(db: Connection, forks: Sequence[Fork]) -> None:
+class SuppliedResult(NamedTuple):
+    step: int
+    name: str
+    output: str
+    tag: str | None
+
+
+def supply_result(db: Connection, fork: Fork, result: SuppliedResult) -> None:
+    """For a fork that was cut at that step."""
+    row = {
+        "workflow_uuid": fork.id,
+        "application_name": fork.owner,
+        **dict(zip(("function_id", "function_name", "output", "serialization"), result, strict=True)),
+        **dict.fromkeys(("started_at_epoch_ms", "completed_at_epoch_ms"), db.now()),
+    }
+    insert_rows(db, "operation_outputs", [row])
+
+
+def insert_forks(db: Connection, forks: Sequence[Fork], new_input: str | None = None) -> None:
     for batch in in_batches(forks, ROWS_PER_STATEMENT):
-        db.run(list(_fork_statements(db.schema, batch, db.now())))
+        db.run(list(_fork_statements(db.schema, batch, db.now(), new_input)))
 
 
 def edit_steps(db: Connection, edits: Sequence[StepEdit]) -> None:
@@ -103,12 +121,14 @@ def _from(schema: Schema, table_name: str, alias: str, columns: Sequence[str]) -
     return {column: schema.column(table_name, alias, column) for column in columns}
 
 
-def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int) -> Iterator[Sql]:
+def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int, new_input: str | None) -> Iterator[Sql]:
     cuts = values_table((*Fork._fields[:3], "start"), [(*fork[:3], fork.cut.start) for fork in forks])
     stamp = {"workflow_uuid": sql("m.id"), "application_name": sql("m.owner"), "retention_timestamp": now}
     # Executors before the input table read only workflow_status.inputs, so a fork gets both.
     inputs = schema.column("workflow_status", "ws", "inputs")
-    if schema.has("workflow_input"):
+    if new_input is not None:
+        inputs = sql("{text}", text=new_input)
+    elif schema.has("workflow_input"):
         inputs = sql(
             "COALESCE((SELECT i.inputs FROM @workflow_input i WHERE i.workflow_uuid = m.original), {inline})",
             inline=inputs,

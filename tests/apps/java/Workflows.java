@@ -8,6 +8,7 @@ import dev.dbos.transact.StartWorkflowOptions;
 import dev.dbos.transact.workflow.StepOptions;
 import dev.dbos.transact.workflow.Workflow;
 import dev.dbos.transact.workflow.WorkflowHandle;
+import java.math.BigDecimal;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -201,6 +202,29 @@ public class Workflows {
     var given = new ArrayList<>(Arrays.asList(first, second, third));
     given.removeIf(argument -> argument == null);
     return given;
+  }
+
+  public record Stay(String guest, Instant arrival, Map<String, Long> rooms) {}
+
+  private static Approval approve(String guest) throws Exception {
+    World.perform("approve", guest);
+    return new Approval("Ann", 3);
+  }
+
+  @Workflow
+  public String book(Stay stay, BigDecimal deposit, String note) throws Exception {
+    Approval approval = dbos.runStep(() -> approve(stay.guest()), "approve");
+    steps(stay.guest(), "charge");
+    long singles = stay.rooms().get("single");
+    var year = stay.arrival().toString().substring(0, 4);
+    return "%s %s %d %d %s %s".formatted(stay.guest(), year, singles, -deposit.scale(), approval.by(), note);
+  }
+
+  @Workflow
+  public Object booking(String guest) throws Exception {
+    var stay = new Stay(guest, Instant.parse("2031-01-02T00:00:00Z"), new HashMap<>(Map.of("single", 1L)));
+    var where = new StartWorkflowOptions(DBOS.workflowId() + ".1");
+    return Main.begin("book", List.of(stay, new BigDecimal("9.50"), "quiet"), where).getResult();
   }
 
   @Workflow

@@ -1,7 +1,9 @@
 """The workflows that docs/testing.md lists. ../typescript/workflows.js has the same ones."""
 
 import asyncio
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
 
 import dbos
 import world
@@ -245,6 +247,46 @@ def storing(key, reserves):
 @workflow
 def echo(*args):
     return list(args)
+
+
+@dataclass
+class Stay:
+    guest: str
+    arrival: date
+    rooms: dict
+
+
+@dataclass
+class Approval:
+    by: str
+    amount: int
+
+
+@DBOS.step(name="approve")
+def approve(guest):
+    world.perform("approve", guest)
+    return Approval("Ann", 3)
+
+
+@workflow
+def book(stay, deposit, note):
+    approval = approve(stay.guest)
+    charge(stay.guest)
+    parts = (
+        stay.guest,
+        stay.arrival.year,
+        stay.rooms["single"],
+        deposit.as_tuple().exponent,
+        approval.by,
+        note,
+    )
+    return " ".join(map(str, parts))
+
+
+@workflow
+def booking(guest):
+    with SetWorkflowID(f"{DBOS.workflow_id}.1"):
+        return book(Stay(guest, date(2031, 1, 2), {"single": 1}), Decimal("9.50"), "quiet")
 
 
 @workflow

@@ -153,6 +153,20 @@ const definitions = {
     return { is_date: isDate, time_type: scheduledTime.constructor.name, time, context };
   },
 
+  async book(stay, deposit, note) {
+    const approve = () => world.perform('approve', stay.guest).then(() => new Map([['by', 'Ann'], ['amount', 3]]));
+    const approval = await DBOS.runStep(approve, { name: 'approve' });
+    await step('charge', stay.guest);
+    const year = stay.arrival.getUTCFullYear();
+    return [stay.guest, year, stay.rooms.get('single'), deposit - 11n, approval.get('by'), note].join(' ');
+  },
+
+  async booking(guest) {
+    const stay = { guest, arrival: new Date('2031-01-02'), rooms: new Map([['single', 1]]) };
+    const child = await DBOS.startWorkflow(workflows.book, { workflowID: `${DBOS.workflowID}.1` })(stay, 9n, 'quiet');
+    return childResult(child, {});
+  },
+
   async portable(key) {
     await step('charge', key);
     return { key, total: 42 };

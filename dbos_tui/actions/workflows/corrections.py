@@ -1,0 +1,173 @@
+"""What a fork can be given in place of what was stored: an input, and one step's result."""
+
+from dataclasses import replace
+from typing import Any
+
+from dbos_tui.actions.authors import sdk_of_workflow
+from dbos_tui.actions.declaration import Request
+from dbos_tui.actions.draft import Draft, Objection, text_of
+from dbos_tui.actions.values.describing import change_facts, in_brief
+from dbos_tui.actions.values.params import Editable
+from dbos_tui.actions.values.writing import (
+    LARGEST_EDITED,
+    arguments_in,
+    as_typed,
+    check_fit,
+    input_of,
+    json_in,
+    loaded,
+    value_of,
+    write_input,
+    write_value,
+)
+from dbos_tui.actions.workflows.restarts import STEP, step_number
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.earlier_runs import result_elsewhere
+from dbos_tui.db.queries.steps import read_steps
+from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.writes.forks import SuppliedResult
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.words import nearest
+from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, format_name
+from dbos_tui.present.payload_data import as_data
+from dbos_tui.reads.endings import Ending, read_endings
+from dbos_tui.reads.session import Inspector
+from dbos_tui.sdk.steps import Kind, kind_of
+
+
+def corrected_input(
+    db: Connection, request: Request, draft: Draft, original: Workflow, text: str
+) -> str | None:
+    """In the original's format, whose tag also decides how the fork's result is stored."""
+    given, stored = arguments_in(text), _input(db, original)
+    if (editor := EDITORS.get(format_name(stored))) is None:
+        raise Refused(f"its input is stored as {format_name(stored)}, which cannot be written")
+    check_fit(sdk_of_workflow(db, original), given, value_of(stored, "its input"), forced=request.forced)
+    written = write_input(draft, editor, stored, given, forced=request.forced)
+    draft.logged["input_changed"] = bool(written.differences)
+    draft.facts += change_facts(written.differences, written.before, given)
+    if not written.differences:
+        draft.warnings.append("The input is the same as the original's.")
+        return None
+    return written.text
+
+
+def _input(db: Connection, workflow: Workflow) -> Stored:
+    if (stored := input_of(db, workflow.id)) is None:
+        raise Refused(f"{workflow.id} has no stored input")
+    return stored
+
+
+def supplied_step(db: Connection, request: Request, ending: Ending, text: str) -> Checkpoint:
+    step = _step_meant(db, ending, _halves(text)[0])
+    if text_of(request, STEP.name) not in (None, str(step.function_id), str(step.function_id + 1)):
+        raise UsageError(f"with --result the fork goes on after step {step.function_id}: leave out --step")
+    return step
+
+
+def supplied_result(
+    db: Connection, request: Request, draft: Draft, original: Workflow, checkpoint: Checkpoint, text: str
+) -> SuppliedResult:
+    data, step = json_in(_halves(text)[1], "result"), _row(db, original, checkpoint)
+    tag, name = _format_of_step(db, original, step)
+    own = None if step.error else loaded(db, step.output)
+    if editor := EDITORS.get(name):
+        base = own or _like(db, original, step)
+        base = replace(base, tag=name) if base and base.tag == tag else None
+    else:
+        refusal = f"step {step.function_id} is stored as {name}, which cannot be written"
+        if not db.schema.has("operation_outputs", "serialization"):
+            raise Refused(refusal)
+        if not request.forced:
+            raise Objection(f"{refusal}; --force stores the result as plain portable JSON")
+        editor, own, base, tag = PORTABLE_EDITOR, None, None, PORTABLE_EDITOR.format.name
+        draft.warnings.append(f"Forced: the result is stored as plain portable JSON, not as {name}.")
+    written = write_value(draft, editor, base, data, forced=request.forced)
+    draft.logged["result_of_step"] = step.function_id
+    draft.facts += (
+        change_facts(written.differences, written.before, data) if own else [("Result", in_brief(data))]
+    )
+    if own and not written.differences:
+        draft.warnings.append("The result is the same as the original's.")
+    if base is None and isinstance(data, dict | list):
+        draft.warnings.append("No other result of this step shows its types, so this one is plain JSON.")
+    draft.warnings.append(f"{step.name} does not run: the workflow goes on as if it had returned this.")
+    return SuppliedResult(step.function_id, step.name, written.text, tag)
+
+
+def _format_of_step(db: Connection, workflow: Workflow, step: Step) -> tuple[str | None, str]:
+    """The tag for its row, and the format's name."""
+    stored = step.error or step.output
+    tag, name = (stored.tag, format_name(stored)) if stored else (None, "")
+    if tag or name in EDITORS:
+        return tag, name
+    # Java leaves its steps untagged, and its plainest results look like anyone's.
+    if (sdk := sdk_of_workflow(db, workflow)) and sdk.steps.untagged_are_native:
+        return None, sdk.encodings[0].format.name
+    # TypeScript stores nothing for a step that returns nothing, and a plain result has no telling form.
+    return workflow.serialization, format_name(_input(db, workflow))
+
+
+def _halves(text: str) -> tuple[str, str]:
+    step, equals, value = text.partition("=")
+    if not (equals and step.strip()) or text.startswith(("{", "[", '"')):
+        raise UsageError('--result takes a step and its result, such as charge={"paid": true} or 2=null')
+    return step.strip(), value
+
+
+def _step_meant(db: Connection, ending: Ending, word: str) -> Checkpoint:
+    """A name means its call that is the cause of the failure, else its last."""
+    cause = ending.failed
+    ending.read_from(db, 0)
+    steps, number = ending.steps.all, step_number(word)
+    found = [each for each in steps if (each.name == word if number is None else each.function_id == number)]
+    if not found:
+        guess = nearest(word, {each.name for each in steps}, 0.5)
+        hint = f"did you mean '{guess}'?" if guess else "workflow steps lists those that are"
+        raise Objection(f"no step '{word}' is recorded; {hint}")
+    return cause if cause and cause.name == word else found[-1]
+
+
+def _row(db: Connection, workflow: Workflow, checkpoint: Checkpoint) -> Step:
+    found = read_steps(db, workflow.id, checkpoint.function_id - 1, limit=1)
+    if not found or found[0].function_id != checkpoint.function_id:
+        raise Refused(f"step {checkpoint.function_id} was deleted meanwhile")
+    step = found[0]
+    if step.child_id:
+        raise Objection(f"step {step.function_id} stands for child {step.child_id}: correct that one")
+    if kind_of(step, None) not in (Kind.WORK, Kind.RECEIVE):
+        raise Objection(f"step {step.function_id} is {step.name}, whose result is DBOS's own")
+    return step
+
+
+def _like(db: Connection, workflow: Workflow, step: Step) -> Stored | None:
+    """What the step returned in another run, whose classes a new result needs as well."""
+    found = None if step.name.startswith("DBOS.") else result_elsewhere(db, workflow, step.name)
+    return loaded(db, found) if found and found.size <= LARGEST_EDITED else None
+
+
+def input_to_edit(inspector: Inspector, request: Request) -> Editable:
+    stored = _input(inspector.db, get_workflow(inspector.db, request.targets[0]))
+    return Editable(f"Input of {request.targets[0]}", as_typed(as_data(value_of(stored, "its input"))))
+
+
+def result_to_edit(inspector: Inspector, request: Request, text: str) -> Editable:
+    db = inspector.db
+    workflow = get_workflow(db, request.targets[0])
+    [ending] = read_endings(db, [workflow])
+    word = text.partition("=")[0].strip() or text_of(request, STEP.name)
+    try:
+        if (checkpoint := _step_meant(db, ending, word) if word else ending.failed) is None:
+            raise Objection("first type the step's number or name")
+        step = _row(db, workflow, checkpoint)
+    except Objection as objection:
+        raise Refused(str(objection)) from None
+    own = None if step.error else loaded(db, step.output)
+    stored, title = own or _like(db, workflow, step), f"Result of step {step.function_id}, {step.name}"
+    data: Any = as_data(value_of(stored, "the step's result")) if stored else None
+    return Editable(
+        title + (", as in another run" if stored and not own else ""), data, f"{step.function_id}="
+    )

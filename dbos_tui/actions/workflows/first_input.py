@@ -1,0 +1,96 @@
+"""A new workflow's input. It is made as an edit of an earlier run's, so that an object keeps its class."""
+
+from itertools import chain, repeat
+from typing import Any
+
+from dbos_tui import payloads
+from dbos_tui.actions.draft import Draft, Objection
+from dbos_tui.actions.values.comparing import is_plain, without_types
+from dbos_tui.actions.values.describing import in_brief
+from dbos_tui.actions.values.params import Editable
+from dbos_tui.actions.values.writing import arguments_in, as_typed, check_fit, input_of, value_of, write_input
+from dbos_tui.db.connection import Connection
+from dbos_tui.model.errors import Refused
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Arguments, Value
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, Editor, format_name
+from dbos_tui.payloads.formats import PICKLE
+from dbos_tui.present.payload_data import as_data
+from dbos_tui.sdk.declaration import Sdk
+
+
+def first_input(
+    db: Connection, draft: Draft, text: str | None, earlier: Workflow | None, sdk: Sdk | None, *, forced: bool
+) -> tuple[str, str]:
+    """As it is to be stored, and its tag."""
+    given = arguments_in("[]" if text is None else text)
+    stored = input_of(db, earlier.id) if earlier else None
+    before = payloads.decode(stored).value if stored else None
+    check_fit(sdk, given, before, forced=forced)
+    has_tags = db.schema.has("workflow_status", "serialization")
+    native = sdk.encodings[0].format.name if sdk and sdk.encodings else PORTABLE_EDITOR.format.name
+    name = format_name(stored) if stored else native
+    editor = EDITORS.get(name)
+    if not has_tags and editor in (None, PORTABLE_EDITOR):
+        raise Refused("inputs have no format tag here, and no earlier run shows one that can be written")
+    if editor is None:
+        if not forced:
+            raise Objection(
+                f"its inputs are stored as {name}, which cannot be written; --force uses portable JSON"
+            )
+        draft.warnings.append(
+            f"Forced: its input and result are stored as plain portable JSON, not as {name}."
+        )
+    elif (
+        has_tags and sdk and sdk.inputs.converts_portable and not _keeps_types(editor, stored, before, given)
+    ):
+        editor = None
+        draft.warnings.append(
+            f"No earlier run shows the classes for this input, so it goes as portable JSON, which {sdk.name}"
+            " converts. Its result, and the events and messages that it sends, are then portable JSON too."
+        )
+    if editor is None:
+        editor, stored, given = PORTABLE_EDITOR, None, without_types(given)
+    draft.facts += [("Input", in_brief(as_typed(given))), ("Stored as", editor.format.name)]
+    had = len(before.args) + len(before.kwargs) if isinstance(before, Arguments) else 0
+    if had and not (given["args"] or given["kwargs"]):
+        draft.warnings.append(f"It gets no argument, and the earlier run had {count_of(had, 'argument')}.")
+    written = write_input(draft, editor, stored if had else None, given, forced=forced).text
+    if editor.format is PICKLE:
+        # An edited pickle keeps what it was made from, so one that needs nothing of it is made afresh.
+        now = payloads.decode(Stored.of(written, PICKLE.name, Slot.INPUT)).value
+        if isinstance(now, Arguments) and is_plain([now.args, now.kwargs]):
+            written = write_input(Draft(""), editor, None, as_data(now), forced=True).text
+    return written, editor.format.name
+
+
+def _keeps_types(editor: Editor, stored: Stored | None, before: Value, given: dict[str, Any]) -> bool:
+    if not (given["args"] or before):
+        return True
+    try:
+        write_input(Draft(""), editor, stored, given, forced=False)
+    except (Objection, Refused):
+        return False
+    return editor is not PORTABLE_EDITOR and _is_shaped_like(as_data(before), given)
+
+
+def _is_shaped_like(old: Any, new: Any) -> bool:
+    """Whether each part that needs a class has a forerunner to take it from."""
+    if isinstance(new, list) and isinstance(old, list):
+        return all(map(_is_shaped_like, chain(old, repeat(None)), new))
+    if isinstance(new, dict) and isinstance(old, dict):
+        return all(_is_shaped_like(old.get(key), item) for key, item in new.items())
+    if isinstance(new, int | float) and not isinstance(new, bool):
+        return isinstance(old, int | float)
+    return not isinstance(new, list | dict)
+
+
+def input_to_edit(db: Connection, earlier: Workflow | None) -> Editable:
+    stored = input_of(db, earlier.id) if earlier else None
+    if not (earlier and stored):
+        return Editable("Input", [])
+    return Editable(
+        f"Input, as in {earlier.id}", as_typed(as_data(value_of(stored, "the earlier run's input")))
+    )

@@ -1,0 +1,214 @@
+"""Start: a new workflow, placed as its earlier runs were."""
+
+import uuid
+from typing import NamedTuple
+
+from dbos_tui.actions.authors import owned_by, sdk_of_workflow, sdks_of
+from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.values.params import Editable, ValueParam
+from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.earlier_runs import SEARCHED_ROWS, EarlierRun, earlier_runs
+from dbos_tui.db.queries.schedule_runs import recent_specimens
+from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.writes.starts import START_TABLES, NewWorkflow, insert_workflow
+from dbos_tui.model import status
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.results import Result
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.words import listed, nearest
+from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
+from dbos_tui.payloads.formats import PORTABLE
+from dbos_tui.reads.session import Inspector
+from dbos_tui.sdk.declaration import Sdk
+
+_NAME, _NONE = "NAME", "none"
+LONGEST_TEXT = 500  # these are parts of indexes, whose entries Postgres limits
+
+_ID = Param("id", "ID", "the new workflow's ID (default: a new UUID)", metavar="ID")
+_QUEUE = Param("queue", "Queue", "the queue to run it on (default: the earlier run's)", metavar="Q")
+_PARTITION = Param("partition-key", "Partition", "its key in a partitioned queue", metavar="KEY")
+_OWNER = Param("owner", "Owner", "the application to run it, if several have this name", metavar="APP")
+_CLASS = Param("class", "Class", "its class, if several have this name; CLASS/NAME for an instance")
+
+
+class _Home(NamedTuple):
+    """Where a new run goes unless the options say otherwise."""
+
+    owner: str | None
+    version: str | None
+    class_name: str | None
+    config_name: str | None
+    sdk: Sdk | None
+    earlier: Workflow | None = None
+
+
+def _class_of(run: EarlierRun | _Home) -> str:
+    return (run.class_name or _NONE) + (f"/{run.config_name}" if run.config_name else "")
+
+
+def _model(db: Connection, request: Request) -> EarlierRun | None:
+    """The run to take after: the newest that an executor is known to have taken, else the newest."""
+    owner, class_name = text_of(request, _OWNER.name), text_of(request, _CLASS.name)
+    runs = earlier_runs(db, request.targets[0], Scope.of_owner(owner) if owner else request.scope)
+    runs = [run for run in runs if class_name in (None, _class_of(run))]
+    runs = [run for run in runs if run.workflow.status in (status.SUCCESS, status.ERROR)] or runs
+    if not (owner or request.scope.only_app):
+        # Unclaimed rows beside an owner's are its own older ones, unless another SDK wrote them.
+        kinds = {run.workflow.app: run.workflow for run in reversed(runs)}
+        if len(kinds.keys() - {None}) > 1 or (
+            len(kinds) > 1 and len({sdk_of_workflow(db, each) for each in kinds.values()}) > 1
+        ):
+            owners = listed(sorted(each or "an application with no name" for each in kinds))
+            raise Objection(f"it has run in {owners}: choose with --owner, or with --class")
+    runs = [run for run in runs if run.workflow.app] or runs
+    if len(classes := sorted({_class_of(run) for run in runs})) > 1:
+        raise Objection(f"it has run in the classes {listed(classes)}: choose with --class")
+    # A portable run may have come from outside, and shows no types.
+    runs = [run for run in runs if run.workflow.serialization != PORTABLE.name] or runs
+    if runs and runs[0].object_name:
+        raise Refused(
+            f"it is a method of the durable object {runs[0].object_name}, which only the SDK can call"
+        )
+    return next(iter(runs), None)
+
+
+def _admit_unknown(request: Request, draft: Draft, names: list[str]) -> None:
+    name, guess = draft.target, nearest(draft.target, [each for each in names if each != draft.target])
+    narrowed = any(text_of(request, each.name) for each in (_OWNER, _CLASS)) or request.scope.apps
+    unknown = f"no run of '{name}'{' with that owner and class' if narrowed else ''} is known"
+    if not request.forced:
+        raise Objection(
+            f"{unknown}{f' (the nearest name is {guess})' if guess else ''}; --force starts it anyway"
+        )
+    draft.warnings.append(
+        f"No run of it is among the newest {SEARCHED_ROWS:,} workflows."
+        " An executor that has no workflow of this name takes it, and leaves it unfinished."
+    )
+
+
+def _version(
+    request: Request, draft: Draft, placement: Placement, owner: str | None, usual: str | None
+) -> str | None:
+    draft.defaults[APP_VERSION.name] = usual or LATEST
+    draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
+    if (asked := text_of(request, APP_VERSION.name)) is None:
+        return usual
+    version, objection = placement.resolve(asked, owner, forced=request.forced)
+    if objection:
+        raise Objection(objection)
+    return version
+
+
+def _owner_of_unknown(db: Connection, request: Request, placement: Placement) -> str | None:
+    owners = [each for each in placement.owners() if request.scope.includes(each)]
+    if text_of(request, _CLASS.name) and any(
+        not sdk.owners.has_owners for sdk in sdks_of(db, recent_specimens(db))
+    ):
+        return None
+    if len(owners) > 1:
+        raise Objection(f"say which of {listed(owners)} is to run it, with --owner")
+    return next(iter(owners), request.scope.only_app)
+
+
+def _home(db: Connection, request: Request, draft: Draft, placement: Placement) -> _Home:
+    specimens, owner = recent_specimens(db), text_of(request, _OWNER.name)
+    names = list(dict.fromkeys(each.name for each in specimens if request.scope.includes(each.app)))
+    draft.suggestions |= {_NAME: names, _OWNER.name: placement.owners()}
+    if owner and (lacking := db.schema.lacks("workflow_status", "application_name")):
+        raise Objection(f"--owner cannot be used: {lacking}")
+    if model := _model(db, request):
+        earlier = model.workflow
+        draft.facts.append(("Earlier run", earlier.id))
+        owner, version = placement.home_of_fork(earlier, Scope.only(owner) if owner else request.scope)
+        return _Home(
+            owner, version, model.class_name, model.config_name, sdk_of_workflow(db, earlier), earlier
+        )
+    _admit_unknown(request, draft, names)
+    owner = owner or _owner_of_unknown(db, request, placement)
+    sdks = sdks_of(db, owned_by(specimens, owner))
+    class_name, _, config_name = (text_of(request, _CLASS.name) or "").partition("/")
+    if not class_name and (needy := next((each for each in sdks if each.inputs.needs_class), None)):
+        raise Objection(f"{needy.name} finds a workflow by its class too: give that as --class")
+    sdk = sdks[0] if len(sdks) == 1 else None
+    return _Home(owner, placement.latest(owner), class_name or None, config_name or None, sdk)
+
+
+def _queue(request: Request, draft: Draft, placement: Placement, home: _Home) -> tuple[str, str | None]:
+    """With the partition key."""
+    usual = queue_of(home.earlier) if home.earlier else INTERNAL_QUEUE
+    queue = text_of(request, _QUEUE.name) or usual
+    usual_key = home.earlier.partition_key if home.earlier and queue == usual else None
+    key = text_of(request, _PARTITION.name) or usual_key
+    draft.defaults |= {_QUEUE.name: usual, _PARTITION.name: usual_key or _NONE}
+    draft.suggestions[_QUEUE.name] = placement.queue_suggestions(home.owner)
+    draft.facts.append(("Queue", queue + ("" if key is None else f", partition {key}")))
+    draft.warnings += placement.notes_on_queues([(home.owner, queue, key)])
+    return queue, key
+
+
+@drafted
+def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
+    from dbos_tui.actions.workflows.first_input import first_input
+
+    name, placement = draft.target, Placement(db)
+    draft.headline = f"Start workflow {name}"
+    if not name.strip():
+        raise UsageError("give the workflow's name")
+    for param in (_ID, _QUEUE, _PARTITION):
+        if len(text_of(request, param.name) or "") > LONGEST_TEXT:
+            raise UsageError(f"--{param.name} is longer than {LONGEST_TEXT} characters")
+    home = _home(db, request, draft, placement)
+    owner, class_name = home.owner, _class_of(home)
+    draft.defaults |= {_ID.name: "a new UUID", _OWNER.name: owner or "unclaimed", _CLASS.name: class_name}
+    draft.defaults[_INPUT.name] = "no arguments"
+    if db.schema.has("workflow_status", "application_name"):
+        draft.facts.append(("Owner", owner or "unclaimed: any application may take it"))
+    draft.facts.append(("Class", class_name))
+    queue, key = _queue(request, draft, placement, home)
+    version = _version(request, draft, placement, owner, home.version)
+    draft.facts.append(("Version", version or "the latest"))
+    draft.warnings += placement.notes_on_versions([(owner, version)])
+    text, tag = first_input(db, draft, _INPUT.text_in(request), home.earlier, home.sdk, forced=request.forced)
+    new_id = text_of(request, _ID.name) or str(uuid.uuid4())
+    if workflows_by_id(db, [new_id]):
+        raise Objection(f"the ID '{new_id}' is taken; choose another --id")
+    new = NewWorkflow(new_id, name, home.class_name, home.config_name, owner, version, queue, key, text, tag)
+    draft.logged |= {"queue": queue, "version": version}
+
+    def apply(db: Connection) -> Result:
+        if workflows_by_id(db, [new.id]):
+            return draft.skipped(f"the ID '{new.id}' was taken after the plan was made")
+        if not placement.still_holds(db):
+            return draft.skipped("another version became the latest after the plan was made")
+        insert_workflow(db, new)
+        return draft.done(new.id)
+
+    return draft.change(apply, lambda db: bool(workflows_by_id(db, [new.id])))
+
+
+def _input_to_edit(inspector: Inspector, request: Request) -> Editable:
+    from dbos_tui.actions.workflows.first_input import input_to_edit
+
+    try:
+        model = _model(inspector.db, request)
+    except Objection as objection:
+        raise Refused(str(objection)) from None
+    return input_to_edit(inspector.db, model.workflow if model else None)
+
+
+_INPUT = ValueParam("input", "a JSON array of arguments, or an object of named ones", "JSON", _input_to_edit)
+
+START = Action(
+    "workflow",
+    "start",
+    "Start workflow",
+    "enqueue a new workflow by its name",
+    Subject.TYPED,
+    _plan,
+    (_INPUT, _ID, _QUEUE, _PARTITION, APP_VERSION, _OWNER, _CLASS, FORCE),
+    target_label=_NAME,
+    needs=(("workflow_status", "inputs"),),
+    inserts_into=START_TABLES,
+)

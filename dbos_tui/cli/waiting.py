@@ -1,0 +1,48 @@
+"""`--wait`, for the actions that make one new workflow."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from dbos_tui.actions.declaration import Action
+from dbos_tui.actions.workflows.fork import FORK
+from dbos_tui.actions.workflows.start import START
+from dbos_tui.cli.command import Call
+from dbos_tui.cli.output import print_json, say
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.results import Result
+from dbos_tui.model.times import patience_in
+from dbos_tui.present.documents import Document
+
+
+def add_wait_options(action: Action, parser: ArgumentParser) -> None:
+    parser.set_defaults(wait=False, patience=None)
+    if action in (START, FORK):
+        parser.add_argument("--wait", action="store_true", help="then do as workflow wait does")
+        parser.add_argument(
+            "--timeout", dest="patience", metavar="TIME", help="with --wait, exit with 4 after this long"
+        )
+
+
+def check_wait_options(call: Call) -> None:
+    """Before anything is written."""
+    if call.arguments.patience is None:
+        return
+    if not call.arguments.wait:
+        raise UsageError("--timeout limits --wait, and not the workflow: add --wait, or leave it out")
+    patience_in(call.arguments.patience)
+
+
+def await_new_workflow(call: Call, results: Sequence[Result], report: Document) -> int:
+    """Its ID is told first, so that a wait that is cut short can be taken up again."""
+    from dbos_tui.reads.wait import WAIT, waited_json, waited_lines
+
+    workflow_id = str(results[0].new_workflow_id)
+    say(f"started {workflow_id}")
+    answer = call.database.read(WAIT, workflow_id, call.arguments.patience)
+    if call.wants_json:
+        print_json({**report, **waited_json(answer.only)})
+    else:
+        print(*waited_lines(answer.only, call.clock()), sep="\n")
+    for note in answer.notes:
+        say(note.text)
+    return answer.exit_status
