@@ -6,6 +6,8 @@ from functools import partial
 from textual.widget import Widget
 
 from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.actions.values.params import Editable, ValueParam
+from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.present.plans import sample_of
@@ -20,6 +22,7 @@ from dbos_tui.tui.kit.field import Field, Message
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.shell import shell_of
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.writing import Writing
@@ -41,7 +44,12 @@ class ActionDialog(Dialog):
     BINDINGS = [
         key("down", "app.focus_next", "next field", "Move to the next field"),
         key("up", "app.focus_previous", "previous field", "Move to the previous field"),
-        key("ctrl+n", "suggest", "suggest", "Fill the field with the next value that is known for it"),
+        key(
+            "ctrl+n",
+            "suggest",
+            "suggest",
+            "Fill the field with its next known value; edit an input or result",
+        ),
         key("pagedown", "scroll_plan(1)", "more", "Scroll a long plan down"),
         key("pageup", "scroll_plan(-1)", "less", "Scroll a long plan up"),
     ]
@@ -59,6 +67,7 @@ class ActionDialog(Dialog):
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
         self._planning = Poller(self, session, self._refuse, urgent=True)
+        self._opening = Poller(self, session, self._cannot_edit, urgent=True)
         self._writing: Writing | None = None
 
     def contents(self) -> Iterable[Widget]:
@@ -148,13 +157,37 @@ class ActionDialog(Dialog):
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
         hints += [Hint("space", "tick")] * bool(param and param.kind is bool)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
+        hints += [Hint("ctrl+n", "edit")] * isinstance(param, ValueParam)
         hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._room_for_plan)
         self.keys.offer(hints, [CLOSE])
 
     def action_suggest(self) -> None:
         param, field = self._form.focused_param, self.focused
-        if param and isinstance(field, Field) and (known := list(self._suggestions.get(param.name, ()))):
+        if isinstance(param, ValueParam) and isinstance(field, Field):
+            self._edit(param, field)
+        elif param and isinstance(field, Field) and (known := list(self._suggestions.get(param.name, ()))):
             field.put(known[(known.index(field.value) + 1) % len(known) if field.value in known else 0])
+
+    def _edit(self, param: ValueParam, field: Field) -> None:
+        from dbos_tui.tui.dialogs.editor import EditorDialog, text_to_edit
+
+        try:
+            request, so_far = self._form.request(), field.value
+        except UsageError:
+            return  # the dialog already says what is missing
+
+        def read(db: Database) -> tuple[str, Editable]:
+            value = db.read(param.present, request)
+            return text_to_edit(value, so_far), value
+
+        def open_editor(found: tuple[str, Editable]) -> None:
+            text, value = found
+            shell_of(self).open(EditorDialog(value.title, text, lambda new: field.put(value.prefix + new)))
+
+        self._opening.start(read, open_editor)
+
+    def _cannot_edit(self, error: InspectorError) -> None:
+        self._message.say(sentence(self._form.in_own_words(str(error))), Tone.BAD)
 
     def action_scroll_plan(self, pages: int) -> None:
         self._notes.scroll_pages(pages)
@@ -162,7 +195,7 @@ class ActionDialog(Dialog):
     def action_accept(self) -> None:
         """Only a plan that is on screen can be accepted, so Enter typed ahead does nothing."""
         plan = self.plan
-        if not plan or self._writing:
+        if not plan or self._writing or self._opening.busy:
             return
         if not (confirmed := plan.confirmed_by(self._confirmation.value)):
             self.set_focus(self._confirmation)

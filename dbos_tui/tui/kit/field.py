@@ -16,7 +16,14 @@ from dbos_tui.tui.kit.themes import inks_of
 MESSAGE_CELLS = 600
 
 
-class Field(Input):
+class TakesText:
+    """The shell gives it what is typed or pasted while it has the focus."""
+
+    def write(self, text: str) -> None:
+        raise NotImplementedError
+
+
+class Field(Input, TakesText):
     """A line of text, which may hold stored text. Enter belongs to the dialog around it."""
 
     _changed: Callable[[], object] | None = None

@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from dbos_tui.text.safe import clip
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.kit.field import Field
+from dbos_tui.tui.kit.field import TakesText
 
 TOAST_CELLS = 400
 WARNING_SECONDS = 8
@@ -63,7 +63,7 @@ class Shell(App[None], inherit_bindings=False):
         if isinstance(event, events.Key):
             await self.press_key(event.key, event.character if event.is_printable else None)
         elif isinstance(event, events.Paste):
-            if isinstance(self.focused, Field):
+            if isinstance(self.focused, TakesText):
                 self.focused.write(event.text.strip("\r\n"))
         else:
             await super().on_event(event)
@@ -72,7 +72,7 @@ class Shell(App[None], inherit_bindings=False):
         screen = self.screen
         if key == "ctrl+c":
             await self.action_quit()
-        elif character and isinstance(screen.focused, Field):
+        elif character and isinstance(screen.focused, TakesText):
             screen.focused.write(character)
         elif active := screen.active_bindings.get(key):
             await self.run_action(active.binding.action, active.node)

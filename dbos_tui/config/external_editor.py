@@ -1,0 +1,30 @@
+"""Editing a text in the user's own editor."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from dbos_tui.model.errors import Refused
+
+
+def editor_command() -> str | None:
+    return os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or None
+
+
+def edited_outside(text: str) -> str:
+    """The file is in a folder that only this user can read, and goes with any backup that the editor made."""
+    if (command := editor_command()) is None:
+        raise Refused("set EDITOR to use an editor of your own")
+    try:
+        with tempfile.TemporaryDirectory(prefix="dbos-tui-") as folder:
+            path = Path(folder, "value.json")
+            path.write_text(text + "\n", encoding="utf-8")
+            if status := subprocess.call([*shlex.split(command), path]):
+                raise Refused(f"{command} ended with status {status}, so its text is not used")
+            return path.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        raise Refused(f"editing with {command} failed: {error.strerror}") from None
+    except ValueError as error:
+        raise Refused(f"editing with {command} failed: {error}") from None

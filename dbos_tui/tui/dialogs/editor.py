@@ -1,0 +1,101 @@
+"""Editing a JSON value for an action's field, here or in $EDITOR."""
+
+import json
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, suppress
+
+from textual.app import SuspendNotSupported
+from textual.widget import Widget
+from textual.widgets import TextArea
+
+from dbos_tui.actions.values.params import Editable
+from dbos_tui.config.external_editor import edited_outside, editor_command
+from dbos_tui.model.errors import InspectorError, Refused
+from dbos_tui.payloads.editing import typed
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui.kit.dialog import FRAME_LINES, Dialog
+from dbos_tui.tui.kit.field import Message, TakesText
+from dbos_tui.tui.kit.keybar import Hint
+from dbos_tui.tui.kit.keys import key
+
+LONGEST_TEXT = 200_000  # each key costs time in proportion
+_SPARE_LINES = 3
+
+
+def text_to_edit(value: Editable, in_field: str) -> str:
+    """What was typed already, or else the present value. It takes time, so it is for a worker."""
+    so_far = in_field.partition("=")[2] if value.prefix else in_field
+    try:
+        text = typed.indented(typed.parse(so_far) if so_far.strip() else value.data)
+    except ValueError:
+        text = typed.visible(so_far)
+    if len(text) > LONGEST_TEXT:
+        raise Refused(f"at over {LONGEST_TEXT:,} characters it is too large for the editor")
+    return text
+
+
+class JsonBox(TextArea, TakesText):
+    def __init__(self, text: str) -> None:
+        super().__init__(text, show_line_numbers=True, compact=True, highlight_cursor_line=False)
+        self.cursor_blink = False
+
+    def write(self, text: str) -> None:
+        lines = text.replace("\r\n", "\n").replace("\r", "\n").replace("\t", "  ")
+        self.replace(typed.visible(lines), *self.selection, maintain_selection_offset=False)
+
+
+class EditorDialog(Dialog):
+    BINDINGS = [
+        key("ctrl+n", "new_line", "new line", "In the editor, start a new line"),
+        key("ctrl+o", "outside", "$EDITOR", "In the editor, go on in $VISUAL or $EDITOR"),
+    ]
+
+    def __init__(self, title: str, text: str, done: Callable[[str], object]) -> None:
+        outside = [Hint("ctrl+o", "$EDITOR")] * bool(editor_command())
+        hints = [
+            Hint("enter", "see the plan"),
+            Hint("ctrl+n", "new line"),
+            *outside,
+            Hint("escape", "discard"),
+        ]
+        super().__init__(title, hints)
+        self.editor, self._message, self._done = JsonBox(text), Message(), done
+
+    def contents(self) -> Iterable[Widget]:
+        return self.editor, self._message
+
+    def on_mount(self) -> None:
+        self.on_resize()
+        self.set_focus(self.editor)
+
+    def on_resize(self) -> None:
+        self.editor.styles.max_height = max(self.app.size.height - FRAME_LINES - _SPARE_LINES, 1)
+
+    def action_new_line(self) -> None:
+        line = self.editor.document.get_line(self.editor.cursor_location[0])
+        self.editor.write("\n" + " " * (len(line) - len(line.lstrip())))
+
+    def action_outside(self) -> None:
+        with ExitStack() as away:
+            with suppress(SuspendNotSupported):  # then there is no terminal to give back
+                away.enter_context(self.app.suspend())
+            try:
+                text = edited_outside(self.editor.text)
+            except InspectorError as error:
+                self._message.say(sentence(str(error)), Tone.BAD)
+                return
+        self.editor.select_all()
+        self.editor.write(text)
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        try:
+            data = typed.parse(self.editor.text)
+        except ValueError as mistake:
+            if isinstance(mistake, json.JSONDecodeError):
+                self.editor.move_cursor((mistake.lineno - 1, mistake.colno - 1))
+            self._message.say(sentence(f"this is not JSON: {mistake}"), Tone.BAD)
+            return
+        self.action_close()
+        self._done(typed.compact(data))
