@@ -7,6 +7,7 @@ from tests.benchmarks.report import say
 TABLES = ("workflow_status", "operation_outputs", "workflow_input", "workflow_output")
 
 CHURNED_ROWS = 100_000
+_RUNS = 16  # through the rows, each updating its share, so that neighbours in time end up on different pages
 
 _ID_COLUMNS = ("workflow_uuid", "parent_workflow_id", "child_workflow_id")
 _TIME_COLUMNS = (
@@ -23,9 +24,10 @@ def churn(connection, rows=CHURNED_ROWS):
         connection.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
     connection.execute(
         "CREATE TEMP TABLE was AS SELECT workflow_uuid AS id, status AS old FROM"
-        f" (SELECT * FROM workflow_status ORDER BY created_at DESC LIMIT {rows}) newest ORDER BY id"
+        f" (SELECT * FROM workflow_status ORDER BY created_at DESC LIMIT {rows}) newest"
+        f" ORDER BY abs(mod(hashtext(workflow_uuid), {_RUNS})), created_at"
     )
-    # By ID at every size, so that neighbours in time end up a page apart.
+    # In that order at every size, whatever the planner would prefer.
     connection.execute("ANALYZE was; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off")
     for status in ("'ENQUEUED'", "'PENDING'", "old"):
         connection.execute(

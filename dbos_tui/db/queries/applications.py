@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
+from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.sql import TRUE, Sql, join, sql, table
 from dbos_tui.model import status
@@ -88,14 +89,22 @@ def _select_edge(times: Sql, rows: int) -> Sql:
     )
 
 
+def _select_sample_edge(db: Connection) -> Sql:
+    return sql(
+        "SELECT place AS created_at FROM ({newest}) s ORDER BY place DESC LIMIT 1 OFFSET {rows}",
+        newest=select_newest(db, sql("ws.status"), sql("ws.created_at"), SAMPLE_ROWS + 1),
+        rows=SAMPLE_ROWS,
+    )
+
+
 def read_census(db: Connection) -> Census:
     now = db.now()
     in_window = sql("ws.created_at >= {since}", since=now - WINDOW)
-    # Before a vacuum an edge costs a page for each row up to it, so the sample's serves for the window too.
+    # Before a vacuum a day's rows take up too many pages, so the sample's edge serves for the window too.
     unvacuumed = db.schema.unvacuumed
     edges = db.batch(
         window=None if unvacuumed else _select_edge(in_window, WINDOW_ROWS),
-        sample=_select_edge(TRUE, SAMPLE_ROWS),
+        sample=_select_sample_edge(db),
     )
     reached = [int(row["created_at"]) for row in edges["sample" if unvacuumed else "window"]]
     since = max([now - WINDOW, *(edge + 1 for edge in reached)])

@@ -3,6 +3,7 @@
 import json
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql, statuses
 from dbos_tui.model import status
@@ -21,24 +22,22 @@ def read_flows(db: Connection, scope: Scope, partition: str | None = None) -> Fl
     counted = all_of([in_scope(db.schema, scope), TRUE if partition is None else key])
 
     def select(order: str, earliest: int, time: Sql, counts: Sql) -> Sql:
+        columns = sql(
+            "CASE WHEN {counted} AND {counts} THEN ws.queue_name END AS queue, {time} AS at",
+            counted=counted,
+            counts=counts,
+            time=time,
+        )
+        by = column("workflow_status", "ws", order)
         return sql(
             """SELECT queue, count(*) AS total, min(place) AS earliest, {times} AS times
-               FROM (SELECT CASE WHEN {counted} AND {counts} THEN ws.queue_name END AS queue,
-                            {time} AS at, {order} AS place
-                     FROM @workflow_status ws WHERE {order} > {earliest} AND {order} <= {now}
-                     ORDER BY {order} DESC LIMIT {most}) s
+               FROM ({newest}) s
                GROUP BY queue""",
             times=sql(
                 ("json_agg(at)" if db.dialect.is_postgres else "json_group_array(at)")
                 + " FILTER (WHERE queue IS NOT NULL)"
             ),
-            counted=counted,
-            counts=counts,
-            time=time,
-            order=column("workflow_status", "ws", order),
-            earliest=earliest,
-            now=now,
-            most=FLOW_ROWS,
+            newest=select_newest(db, columns, by, FLOW_ROWS, after=earliest, before=now + 1),
         )
 
     due = sql(

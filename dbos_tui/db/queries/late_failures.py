@@ -2,6 +2,7 @@
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import status_is
+from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import Sql, all_of, sql, statuses
 from dbos_tui.model import status
@@ -24,34 +25,43 @@ def read_late_failures(
     indexed = db.schema.has_index("idx_workflow_status_completed_at")
     old = sql("ws.created_at <= {time}", time=created_by)
 
-    def select(where: Sql, order: str, rows: int, ended: Sql) -> Sql:
-        """The late ones among some rows, after a row that tells how far those reach."""
+    def columns(ended: Sql) -> Sql:
         failed = sql("ws.status IN {failed}", failed=statuses(*status.FAILED))
         late = sql("({ended} >= {by} OR ws.created_at < {stale})", ended=ended, by=created_by, stale=stale)
         return sql(
-            """WITH seen AS MATERIALIZED (
-                 SELECT CASE WHEN {late} THEN ws.workflow_uuid END AS id, {ended} AS ended
-                 FROM @workflow_status ws WHERE {where} ORDER BY {order} DESC LIMIT {rows})
+            "CASE WHEN {late} THEN ws.workflow_uuid END AS id, {ended} AS ended",
+            late=all_of([failed, old, late, in_scope(db.schema, scope)]),
+            ended=ended,
+        )
+
+    def select(seen: Sql, rows: int) -> Sql:
+        """The late ones among some rows, after a row that tells how far those reach."""
+        return sql(
+            """WITH seen AS MATERIALIZED ({seen})
                SELECT NULL AS id, CASE WHEN count(*) = {rows} THEN min(ended) END AS ended FROM seen
                UNION ALL SELECT * FROM (SELECT id, ended FROM seen WHERE id IS NOT NULL AND ended >= {since}
                                         ORDER BY ended DESC LIMIT {most}) s""",
-            late=all_of([failed, old, late, in_scope(db.schema, scope)]),
-            ended=ended,
-            where=where,
-            order=db.schema.column("workflow_status", "ws", order),
+            seen=seen,
             rows=rows,
             since=since,
             most=MOST_LATE + 1,
         )
 
     def by_status(name: str, rows: int) -> Sql:
-        return select(all_of([status_is(name), old]), "created_at", rows, sql("ws.updated_at"))
+        seen = sql(
+            "SELECT {columns} FROM @workflow_status ws WHERE {where}"
+            " ORDER BY ws.created_at DESC LIMIT {rows}",
+            columns=columns(sql("ws.updated_at")),
+            where=all_of([status_is(name), old]),
+            rows=rows,
+        )
+        return select(seen, rows)
 
-    # Until a vacuum, rows that ended together lie on a page each.
+    # Until a vacuum, their dead versions take up pages too.
     end, most = sql("ws.completed_at"), ENDED_ROWS // 10 if db.schema.unvacuumed else ENDED_ROWS
     failed, given_up = db.run(
         [
-            select(sql("{end} >= {since}", end=end, since=since), "completed_at", most, end)
+            select(select_newest(db, columns(end), end, most, after=since - 1), most)
             if indexed
             else by_status(status.ERROR, FAILED_ROWS),
             by_status(status.OUT_OF_ATTEMPTS, GIVEN_UP_ROWS),  # Go and Java record no end for these

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import PROBING_KEYS, STATUS_KINDS, condition
-from dbos_tui.db.queries.counting import buffers_used
+from dbos_tui.db.queries.counting import buffers_used, by_page
+from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
@@ -95,6 +96,7 @@ class Listing:
         self.where = all_of([scoped, *(where for _, where in terms)])
         times = [(t, where) for t, where in terms if t.key in ("since", "until") and not t.negated]
         self._time_range = all_of(where for _, where in times)
+        self._reaches_now = all(term.key != "until" for term, _ in times)
         self.probes = any(term.key in PROBING_KEYS for term in query.terms)
         indexed = self._indexed_statuses(query)
         if by_id:
@@ -120,6 +122,11 @@ class Listing:
         if not self._db.schema.has("workflow_status", "suspend_key"):
             names.discard(status.SUSPENDED)  # the column and the index came with the status
         return None if status.SUCCESS in names else sorted(names)
+
+    @property
+    def walks_the_table(self) -> bool:
+        """And looks into no other, so that a stretch of time is best read a page at a time."""
+        return self._sources[0].where is TRUE and not self.probes
 
     def walks(self) -> list[Source]:
         """Index ranges that hold every match once between them: in time order, unless addressed by ID."""
@@ -152,6 +159,13 @@ class Listing:
 
     def creation_times(self, since: int, most_rows: int) -> tuple[list[int], int]:
         """When recent matches were created, and from what time on that list is complete."""
+        if self._db.schema.unvacuumed and self.walks_the_table and self._reaches_now:
+            wanted = sql("{where} AS wanted", where=self.where)
+            time = sql("ws.created_at")
+            rows = self._db.rows(select_newest(self._db, wanted, time, most_rows + 1, after=since - 1))
+            if len(rows) > most_rows:
+                since = min(row["place"] for row in rows) + 1
+            return [row["place"] for row in rows if row["wanted"] and row["place"] >= since], since
         edge = self._edge(None, True, most_rows, most_rows, always=True)
         since = max(since, edge + 1) if edge is not None else since
         selects = [
@@ -209,7 +223,7 @@ class Listing:
             times=times,
             rows=rows,
             used=buffers_used(self._db),
-            buffers=UNVACUUMED_SLICE_BUFFERS,
+            buffers=min(UNVACUUMED_SLICE_BUFFERS, rows // 4 if self.walks_the_table else 10 * rows),
         )
 
     def _times(self, source: Source) -> Sql:
@@ -244,7 +258,10 @@ class Listing:
                     limit=limit,
                 )
             )
-        found: list[Row] = [row for rows in db.run(selects) for row in rows]
+        if self.walks_the_table and edge is not None and db.schema.unvacuumed:
+            found: list[Row] = db.batch(by_page=by_page(db), rows=selects[0])["rows"]
+        else:
+            found = [row for rows in db.run(selects) for row in rows]
         rows = sorted(map(workflow_from_row, found), key=lambda w: (w.created_at, w.id), reverse=newest_first)
         return tuple(rows[:limit])
 

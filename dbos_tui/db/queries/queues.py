@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import in_flight
+from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import TRUE, Row, Sql, sql
 from dbos_tui.model import status
@@ -14,7 +15,7 @@ from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 MOST_QUEUES = 10_000
 RECENT_ROWS = 5_000
-UNVACUUMED_RECENT_ROWS = 500  # each then costs a page
+UNVACUUMED_RECENT_ROWS = 500  # their dead versions take up pages too
 
 
 def select_queues(db: Connection, where: Sql = TRUE) -> Sql | None:
@@ -38,11 +39,13 @@ def read_queues(db: Connection, scope: Scope) -> list[Queue]:
         if db.schema.has("queues")
         else None,
         recent=sql(
-            """SELECT DISTINCT ws.queue_name
-               FROM (SELECT ws.queue_name, {scoped} AS in_scope FROM @workflow_status ws
-                     ORDER BY ws.created_at DESC LIMIT {rows}) ws WHERE in_scope""",
-            scoped=scoped,
-            rows=UNVACUUMED_RECENT_ROWS if db.schema.unvacuumed else RECENT_ROWS,
+            "SELECT DISTINCT queue_name FROM ({newest}) s WHERE in_scope",
+            newest=select_newest(
+                db,
+                sql("ws.queue_name, {scoped} AS in_scope", scoped=scoped),
+                sql("ws.created_at"),
+                UNVACUUMED_RECENT_ROWS if db.schema.unvacuumed else RECENT_ROWS,
+            ),
         ),
         by_page=by_page(db),
         # Only columns of the in-flight index, so that the table is not touched.

@@ -11,12 +11,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.counting import by_page
 from dbos_tui.db.queries.listing import TABLE_SLICE, Listing, Source
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql
 
 STRETCHES = 200
 MOST_ROWS = 5_000_000  # the newest, of each index
 MOST_BY_ID = 100_000
+MOST_BY_PAGE = 100_000
 PROBE_ROWS = 10_000
 # A sample looks at no more rows than this, unless it would find fewer matches than `FEW`.
 SCANNED_ROWS = 200_000
@@ -59,10 +61,16 @@ class Sample:
         self._db = db
         self._where = all_of([listing.where, only_if])
         self._cost = PROBING_COST if listing.probes else 1
+        self._by_page: Sql | None = None
+        if db.schema.unvacuumed and listing.walks_the_table and (stretches := self._few(listing, budget)):
+            self._by_page, self._stretches, self._share = by_page(db), stretches, 1.0
+            self.oldest: int | None = stretches[-1].since
+            self.capped = False
+            return
         extents = [(source, self._extent(source)) for source in listing.walks()]
         extents = [(source, extent) for source, extent in extents if extent["total"]]
         total = sum(extent["total"] for _, extent in extents)
-        self.oldest: int | None = min((int(extent["oldest"]) for _, extent in extents), default=None)
+        self.oldest = min((int(extent["oldest"]) for _, extent in extents), default=None)
         self.capped = any(extent["total"] == _most_of(source) for source, extent in extents)
         small = total <= budget.whole
         size = TABLE_SLICE // self._cost if small else max(total // STRETCHES, 1)
@@ -76,7 +84,7 @@ class Sample:
     def rows(self, columns: Sql) -> Iterator[list[Row]]:
         """`columns` of `ws`, and each row's `weight`: how many it stands for."""
         for runs in self._statements(self._share):
-            yield self._db.rows(
+            yield self._read(
                 sql(
                     "SELECT {columns}, ws.weight FROM ({runs}) ws WHERE {where}",
                     columns=columns,
@@ -89,7 +97,28 @@ class Sample:
         """How many match, a statement at a time."""
         count = "SELECT sum(ws.weight) AS matches FROM ({runs}) ws WHERE {where}"
         for runs in self._statements(share or self._share):
-            yield round(self._db.rows(sql(count, runs=runs, where=self._where))[0]["matches"] or 0)
+            yield round(self._read(sql(count, runs=runs, where=self._where))[0]["matches"] or 0)
+
+    def _read(self, statement: Sql) -> list[Row]:
+        return self._db.batch(by_page=self._by_page, rows=statement)["rows"]
+
+    def _few(self, listing: Listing, budget: Budget) -> list[_Stretch]:
+        """The stretches of a period that is short enough to read whole, with one visit to each page."""
+        (source,), most = listing.walks(), min(budget.whole, MOST_BY_PAGE)
+        if source.where is TRUE:
+            return []
+        select = sql(
+            """SELECT min(created_at) AS since, max(created_at) + 1 AS until, count(*) AS total
+               FROM (SELECT created_at, (rank() OVER (ORDER BY created_at DESC) - 1) / {size} AS stretch
+                     FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most}) t) s
+               GROUP BY stretch ORDER BY stretch""",
+            size=TABLE_SLICE,
+            where=source.where,
+            most=most + 1,
+        )
+        rows = self._db.batch(by_page=by_page(self._db), rows=select)["rows"]
+        stretches = [_Stretch(source, row["since"], row["until"], row["total"]) for row in rows]
+        return stretches if sum(each.rows for each in stretches) <= most else []
 
     def _extent(self, source: Source) -> Row:
         return self._db.rows(

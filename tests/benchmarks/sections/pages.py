@@ -90,7 +90,8 @@ def measure(bench):
     def argus(path):
         return argus_figure(measured, lambda it: f"{buffers(bench, database, it.get, f'/api/{path}'):,}")
 
-    ours = costs(bench, database)
+    # Whoever first follows an index to a dead row pays for marking it, and later readers skip it.
+    unmarked, ours = costs(bench, database), costs(bench, database)
     floor = f"floor {buffers(bench, database, count_in_flight, measured):,}"
     peers = {
         "The first page": f"{dbos()}; {argus('workflows')}",
@@ -101,4 +102,5 @@ def measure(bench):
         "Applications": floor,
     }
     for name, cost in ours.items():
-        yield at_most(name, TARGETS[name], cost, "buffers", peers.get(name, ""))
+        note = f"{unmarked[name]:,} as the first reader of the dead rows"
+        yield at_most(name, TARGETS[name], cost, "buffers", peers.get(name, ""), note)

@@ -1,0 +1,61 @@
+"""The newest rows by an indexed time, at about the same cost whether or not they have been vacuumed."""
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.sql import TRUE, Sql, all_of, sql
+
+_FIRST_WIDTH_MS = 1_000
+_MOST_SURPLUS = 8
+
+
+def select_newest(
+    db: Connection, columns: Sql, time: Sql, rows: int, *, after: int | None = None, before: int | None = None
+) -> Sql:
+    """`columns` of `ws` and its `time` as `place`, for the last `rows` between two times, in any order."""
+    within = all_of(
+        [
+            TRUE if after is None else sql("{time} > {after}", time=time, after=after),
+            TRUE if before is None else sql("{time} < {before}", time=time, before=before),
+        ]
+    )
+
+    def walk(selected: Sql, most: int, only_if: Sql = TRUE) -> Sql:
+        return sql(
+            "SELECT {selected} FROM @workflow_status ws WHERE {where} ORDER BY {time} DESC LIMIT {most}",
+            selected=selected,
+            where=all_of([within, only_if]),
+            time=time,
+            most=most,
+        )
+
+    placed = sql("{columns}, {time} AS place", columns=columns, time=time)
+    if not db.schema.unvacuumed:
+        return walk(placed, rows)
+    # A walk pays a buffer for each version of each row, where the OR makes Postgres visit each page once.
+    # Windows double until they hold enough rows; the walk remains for when the last holds far too many.
+    return sql(
+        """WITH RECURSIVE windows AS (
+             SELECT CAST(last.at AS bigint) AS edge, CAST({width} AS bigint) AS width,
+                    CAST(0 AS bigint) AS gathered, TRUE AS leads, nothing.*
+             FROM ({last}) last
+             LEFT JOIN (SELECT {placed} FROM @workflow_status ws WHERE FALSE) nothing ON TRUE
+             UNION ALL
+             SELECT next.edge, 2 * w.width, w.gathered + count(met.place) OVER (),
+                    row_number() OVER () = 1, met.*
+             FROM windows w CROSS JOIN LATERAL (SELECT GREATEST(w.edge - w.width, {after}) AS edge) next
+             LEFT JOIN LATERAL (SELECT {placed} FROM @workflow_status ws
+                                WHERE {time} > next.edge AND {time} < w.edge OR {time} = w.edge
+                                LIMIT (SELECT {most})) met ON TRUE
+             WHERE w.leads AND w.gathered < {rows} AND w.edge > {after}),
+           crowded AS MATERIALIZED (SELECT max(gathered) >= {most} FROM windows)
+           (SELECT * FROM windows WHERE place IS NOT NULL AND NOT (TABLE crowded)
+            ORDER BY place DESC LIMIT {rows})
+           UNION ALL SELECT NULL, NULL, NULL, NULL, walked.* FROM ({walk}) walked""",
+        last=walk(sql("{time} AS at", time=time), 1),
+        width=_FIRST_WIDTH_MS,
+        after=-1 if after is None else after,
+        placed=placed,
+        time=time,
+        most=_MOST_SURPLUS * rows,
+        rows=rows,
+        walk=walk(placed, rows, sql("(TABLE crowded)")),
+    )
