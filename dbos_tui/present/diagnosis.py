@@ -47,7 +47,10 @@ def how_far_back(failures: Failures, clock: Clock) -> str:
 
 
 def _grounds(finding: Reason | Problem) -> Iterator[str]:
-    yield from (f"  - {safe(evidence.text)}" for evidence in finding.evidence)
+    for evidence in finding.evidence:
+        yield f"  - {safe(evidence.text)}" + (
+            f" (filter: {safe(evidence.filter)})" if evidence.filter else ""
+        )
     if remedy := finding.remedy:
         yield f"  → {safe(remedy.text)}"
         if remedy.command:

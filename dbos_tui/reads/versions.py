@@ -39,7 +39,7 @@ def versions_and_executors(inspector: Inspector) -> VersionsAnswer:
 def _notes(found: Workforce, now: int) -> list[Note]:
     notes = [capped(f"only {IN_FLIGHT_CAP:,} unfinished workflows of a status were counted")] * found.capped
     if found.versions or found.executors:
-        notes.append(capped(f"work was looked for in the last {rough(now - found.since)}", footnote=True))
+        notes.append(capped(f"signs of life are from the last {rough(now - found.since)}", footnote=True))
     return notes
 
 

@@ -22,12 +22,12 @@ def finding_notes(finding: Reason | Problem) -> Iterator[Note]:
     tone = Tone.STRONG if not trouble else Tone.BAD if finding.certain else Tone.WARN
     yield Note("", f"{finding.code}{inferred}", tone)
     yield Note("", finding.summary)
-    for evidence in finding.evidence:
-        yield Note("", f"· {evidence.text}", Tone.MUTED, _link(evidence))
-    if remedy := finding.remedy:
+    if remedy := finding.remedy:  # before the evidence, which a small screen has to scroll to
         named = isinstance(finding, Reason)
         act = links.Repair(remedy, named) if remedy.action else None
         yield Note("", f"→ {remedy.text}", Tone.GOOD, act)
+    for evidence in finding.evidence:
+        yield Note("", f"· {evidence.text}", Tone.MUTED, _link(evidence))
 
 
 def _link(evidence: Evidence) -> Link | None:
