@@ -26,6 +26,7 @@ MODULES = {
     "failures": "failures",
     "stats": "stats",
     "contrast": "contrast",
+    "storage": "storage",
 }
 
 

@@ -1,0 +1,174 @@
+"""Sizes: of the tables, and of workflows by name. Large tables are sampled."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.id_sets import among
+from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, table
+from dbos_tui.model.export import SHAPES, TableShape
+from dbos_tui.model.retention import Usage
+
+COUNTED_ROWS = 100_000
+WORKFLOWS_PER_STATEMENT = 2_500
+_PAYLOAD_TABLES = ("workflow_status", "workflow_input", "workflow_output")
+# These rows outlive their workflow on purpose: the SDK finds the stored objects through them.
+_OUTLIVING = ("external_objects",)
+
+
+class Extent(NamedTuple):
+    """How many rows a table has. Unless that is exact, SQLite's is the span of its row numbers."""
+
+    table: str
+    rows: int
+    exact: bool
+    first_rowid: int = 0
+
+
+class Portion(NamedTuple):
+    """`FROM {source} WHERE {chosen}` gives some of a table's rows, each standing for `weight`."""
+
+    source: Sql
+    chosen: Sql
+    weight: float
+
+
+def workflow_tables(db: Connection) -> list[TableShape]:
+    """workflow_status, then the tables whose rows belong to one of its rows."""
+    return [shape for shape in SHAPES.values() if db.schema.has(shape.name) and shape.name not in _OUTLIVING]
+
+
+def payload_size(db: Connection, shape: TableShape, alias: str) -> Sql:
+    sizes = (
+        sql("COALESCE({size}, 0)", size=db.dialect.cell_size(shape.name, alias, column))
+        for column in shape.payloads
+        if db.schema.has(shape.name, column)
+    )
+    return join(" + ", [sql("CAST(0 AS bigint)"), *sizes])
+
+
+def count_up_to(db: Connection, rows: Sql, most: int) -> int:
+    counting = "SELECT count(*) AS total FROM (SELECT 1 FROM {rows} LIMIT {most}) s"
+    return int(db.rows(sql(counting, rows=rows, most=most))[0]["total"])
+
+
+def extent_of(db: Connection, table_name: str) -> Extent:
+    if (counted := count_up_to(db, table(table_name), COUNTED_ROWS + 1)) <= COUNTED_ROWS:
+        return Extent(table_name, counted, True)
+    if db.dialect.is_postgres:
+        return Extent(table_name, max(counted, read_relations(db)[table_name]["estimate"]), False)
+    ends = "SELECT (SELECT min(rowid) FROM {t}) AS first, (SELECT max(rowid) FROM {t}) AS last"
+    (row,) = db.rows(sql(ends, t=table(table_name)))
+    return Extent(table_name, row["last"] - row["first"] + 1, False, row["first"])
+
+
+def portion_of(db: Connection, extent: Extent, alias: str, wanted: int) -> Portion:
+    """About `wanted` rows, the same ones each time, or all if there are no more."""
+    source = sql("{table} {alias}", table=table(extent.table), alias=name(alias))
+    if extent.rows <= wanted:
+        return Portion(source, TRUE, 1)
+    weight = extent.rows / wanted
+    if db.dialect.is_postgres:
+        # SYSTEM takes whole pages, which is rougher, and reads no others.
+        how = "{source} TABLESAMPLE " + ("BERNOULLI" if extent.exact else "SYSTEM")
+        return Portion(sql(how + " ({p}) REPEATABLE (0)", source=source, p=100 / weight), TRUE, weight)
+    rowids: Sequence[int] = range(extent.first_rowid, extent.first_rowid + extent.rows)
+    if extent.exact:
+        rowids = [row["id"] for row in db.rows(sql("SELECT rowid AS id FROM {t}", t=table(extent.table)))]
+    drawn = among(db, random.Random(0).sample(rowids, min(wanted, len(rowids))))
+    return Portion(source, sql("{alias}.rowid {drawn}", alias=name(alias), drawn=drawn), weight)
+
+
+def read_relations(db: Connection) -> dict[str, Row]:
+    """Postgres's own figures for each table, with its indexes and large values."""
+    rows = db.rows(
+        sql(
+            """SELECT c.relname, pg_total_relation_size(c.oid) AS bytes,
+                      pg_stat_get_dead_tuples(c.oid) AS dead,
+                      CAST(COALESCE(NULLIF(pg_stat_get_live_tuples(c.oid), 0), c.reltuples) AS bigint)
+                      AS estimate
+               FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+               WHERE n.nspname = {schema} AND c.relname IN {names}""",
+            schema=db.schema.name,
+            names=list(db.schema.tables),
+        )
+    )
+    return {row["relname"]: row for row in rows}
+
+
+def read_file_size(db: Connection) -> tuple[int, int]:
+    """Of a SQLite file: all of it, and its unused pages."""
+    (row,) = db.rows(sql("SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count"))
+    return row["page_size"] * row["page_count"], row["page_size"] * row["freelist_count"]
+
+
+def read_contents(db: Connection, extent: Extent, wanted: int) -> tuple[int, int]:
+    """The rows of a SQLite table and the bytes in their columns, from about `wanted` of them."""
+    portion = portion_of(db, extent, "t", wanted)
+    sizes = [
+        sql("total({size})", size=db.dialect.cell_size(extent.table, "t", column))
+        if extent.table in SHAPES and column in SHAPES[extent.table].payloads
+        else sql("total(length(t.{column}))", column=name(column))
+        for column in db.schema.tables[extent.table]
+    ]
+    (row,) = db.rows(
+        sql(
+            "SELECT count(*) AS total, {size} AS bytes FROM {source} WHERE {chosen}",
+            size=join(" + ", sizes),
+            source=portion.source,
+            chosen=portion.chosen,
+        )
+    )
+    return round(row["total"] * portion.weight), round(row["bytes"] * portion.weight)
+
+
+def read_created(db: Connection, portion: Portion, where: Sql, most: int) -> dict[str, int]:
+    """When each workflow of a portion `ws` was created."""
+    rows = db.rows(
+        sql(
+            "SELECT ws.workflow_uuid, ws.created_at FROM {source} WHERE {chosen} AND {where} LIMIT {most}",
+            source=portion.source,
+            chosen=portion.chosen,
+            where=where,
+            most=most,
+        )
+    )
+    return {row["workflow_uuid"]: row["created_at"] for row in rows}
+
+
+def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict[str, Usage]:
+    found: dict[str, Usage] = defaultdict(Usage)
+    for table_name, row in _sums(db, ids):
+        usage, rows, size = found[row["name"]], row["total"] * weight, int(row["bytes"]) * weight
+        usage.rows += rows
+        usage.workflows += rows * (table_name == "workflow_status")
+        if table_name in _PAYLOAD_TABLES:
+            usage.payload_bytes += size
+        elif table_name == "operation_outputs":
+            usage.steps += rows
+            usage.step_bytes += size
+        else:
+            usage.other_bytes += size
+    return dict(found)
+
+
+def _sums(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Row]]:
+    shapes = workflow_tables(db)
+    for batch in in_batches(ids, WORKFLOWS_PER_STATEMENT):
+        chosen = among(db, batch)
+        statements = [
+            sql(
+                """SELECT COALESCE(ws.name, '') AS name, count(*) AS total, sum({size}) AS bytes
+                   FROM @workflow_status ws CROSS JOIN {table} t
+                   WHERE t.{owner} = ws.workflow_uuid AND ws.workflow_uuid {chosen} GROUP BY 1""",
+                size=payload_size(db, shape, "t"),
+                table=table(shape.name),
+                owner=name(shape.workflow_column),
+                chosen=chosen,
+            )
+            for shape in shapes
+        ]
+        for shape, rows in zip(shapes, db.run(statements), strict=True):
+            yield from ((shape.name, row) for row in rows)

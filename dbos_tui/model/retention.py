@@ -1,0 +1,97 @@
+"""What takes a database's space, and what a prune may take of it."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.scope import EVERYTHING, Scope
+
+# What a row costs beside its payloads: its other columns and its index entries, as measured on Postgres.
+ROW_BYTES = 250
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Which workflows go, if their families do."""
+
+    ended_before: int
+    now: int  # what the filter's times are relative to
+    query: Filter = field(default_factory=Filter)
+    scope: Scope = EVERYTHING
+    unclaimed: bool = False
+
+
+class Spared(StrEnum):
+    """Why an old workflow stays. Each reads on from a number."""
+
+    UNFINISHED = "unfinished"
+    AWAITS_ARCHIVE = "awaiting the archive"
+    UNCLAIMED = "unclaimed, so perhaps another application's (--unclaimed takes them)"
+    REFERRED_TO = "that an unfinished workflow refers to"
+    FAMILY = "whose parent, child or fork stays"
+    HUGE_FAMILY = "in a family too large for one transaction"
+    IN_USE = "whose family changed or was in use meanwhile"
+
+
+@dataclass
+class Usage:
+    """What some workflows hold. Payloads count as they were written, before any compression."""
+
+    workflows: float = 0
+    steps: float = 0
+    rows: float = 0
+    payload_bytes: float = 0  # inputs, outputs and errors
+    step_bytes: float = 0
+    other_bytes: float = 0  # events, streams and messages
+
+    @property
+    def bytes(self) -> int:
+        return round(self.payload_bytes + self.step_bytes + self.other_bytes + self.rows * ROW_BYTES)
+
+    def add(self, other: "Usage") -> None:
+        for figure, amount in vars(other).items():
+            setattr(self, figure, getattr(self, figure) + amount)
+
+
+@dataclass(frozen=True)
+class TableUsage:
+    name: str
+    rows: int
+    bytes: int
+    dead_rows: int | None  # SQLite has none
+    orphan_rows: int
+    orphan_bytes: int
+    sampled: bool  # its rows and orphans are estimates
+
+
+@dataclass(frozen=True)
+class NameUsage:
+    name: str
+    usage: Usage
+    bytes_per_day: int
+
+
+@dataclass(frozen=True)
+class Storage:
+    tables: tuple[TableUsage, ...]  # both largest first
+    workflows: tuple[NameUsage, ...]
+    sampled: bool  # the workflows' figures are estimates
+    bytes: int
+    free_bytes: int | None  # SQLite's unused pages
+    workflows_per_day: int
+
+    @property
+    def bytes_per_day(self) -> int:
+        return sum(each.bytes_per_day for each in self.workflows)
+
+    @property
+    def orphan_rows(self) -> int:
+        return sum(each.orphan_rows for each in self.tables)
+
+    @property
+    def orphan_bytes(self) -> int:
+        return sum(each.orphan_bytes for each in self.tables)
+
+    @property
+    def orphans_sampled(self) -> bool:
+        return any(each.sampled for each in self.tables)
