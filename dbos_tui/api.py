@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
@@ -122,9 +123,13 @@ class Database:
         remark: Callable[[Note], object],
     ) -> "Request":
         """For the targets that are named, or else for every workflow that the filter matches."""
-        from dbos_tui.actions.declaration import Request
+        from dbos_tui.actions.declaration import Request, Subject
         from dbos_tui.reads.workflows import WORKFLOWS
 
+        if action.subject is Subject.DATABASE:
+            for note in self.doubts_about_scope():
+                remark(note)
+            return Request((), options, self.scope, named=False)
         if bool(named) == (filter_text is not None):
             raise UsageError(f"{action.name} takes either IDs or --filter")
         if filter_text is None:
@@ -139,6 +144,9 @@ class Database:
         return Request(targets, options, self.scope, named=False)
 
     def plan(self, action: "Action", request: "Request") -> "Plan":
+        filters = {p.name for p in action.params if p.kind is Filter} & request.options.keys()
+        spelled_out = {name: self.filter(request.options[name]).text for name in filters}
+        request = replace(request, options={**request.options, **spelled_out})
         return self._gate.plan(self._inspector.db, action, request)
 
     def apply(

@@ -15,6 +15,7 @@ from dbos_tui.model.results import Outcome, Result, Skip
 # Longer than the server lets an abandoned transaction of ours stay open.
 READ_BACK_SECONDS = 12.0
 _READ_BACK_PAUSE_SECONDS = 0.2
+_STOP_CHECK_SECONDS = 0.1
 # SQLite does not queue writers: one that waits looks again every 0.1s, and gives up after 5.
 _SQLITE_TURN_SECONDS, _SQLITE_REST_SECONDS = 1.0, 0.15
 
@@ -50,7 +51,7 @@ class _Run:
             self._set(Result(target, Outcome.FAILED, reason) for target in batch.targets)
             raise
         self._set(applied)
-        self.finished += len(batch.targets)
+        self.finished += len(batch.targets) if batch.work is None else batch.work
         try:
             self._recorder.add(applied)
         except LogUnusable as error:
@@ -115,10 +116,15 @@ def apply_plan(
             if should_stop():
                 break
             run.take(batch)
-            progress(run.finished)
+            progress(min(run.finished, plan.work - 1) if plan.work else run.finished)
+            if batch.work is not None:
+                _pause(plan.pause_seconds, should_stop)
             if not db.dialect.is_postgres and time.monotonic() - rested_at > _SQLITE_TURN_SECONDS:
                 time.sleep(_SQLITE_REST_SECONDS)
                 rested_at = time.monotonic()
+        else:
+            if plan.work:
+                progress(plan.work)
     except LogUnusable as error:
         results = run.close("not reached, since the action log cannot be written")
         if not run.has_written:
@@ -127,6 +133,12 @@ def apply_plan(
     except InspectorError:
         return run.close("not reached, since an earlier batch failed")
     return run.close("stopped before it was reached")
+
+
+def _pause(seconds: float, should_stop: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0 and not should_stop():
+        time.sleep(min(left, _STOP_CHECK_SECONDS))
 
 
 def _landed(db: Connection, batch: Batch, transaction: int | None, lost: CommitUnknown) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from dbos_tui.db.connection import Connection
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.target import Target
 from dbos_tui.reads import declaration
 
 UNLOGGED = "applied, but the log has it as in doubt"  # the rule of a reason, which fails the run
@@ -21,6 +22,7 @@ class Subject(Enum):
     QUEUE = "QUEUE"
     APPLICATION = "APP"
     TYPED = "TARGET"  # something that is not on screen, such as a file or a new name
+    DATABASE = ""  # no target: the options say what it takes
 
 
 @dataclass(frozen=True, init=False)
@@ -43,6 +45,7 @@ class Request:
     options: Mapping[str, Any] = field(default_factory=dict)  # by Param.name; absent where not given
     scope: Scope = EVERYTHING
     named: bool = True  # False when a filter or a failure group chose the targets
+    database: Target | None = None  # the gate fills it in, for a plan that reads the log or connects again
 
     @property
     def forced(self) -> bool:
@@ -56,6 +59,7 @@ class Batch:
     targets: Sequence[str]
     apply: Callable[[Connection], list[Result]]  # rechecks what the plan assumed, then writes
     landed: Callable[[Connection], bool]  # reads back whether it was committed
+    work: int | None = None  # its share of `Plan.work`
 
 
 @dataclass(frozen=True)
@@ -83,12 +87,19 @@ class Plan:
     excused: frozenset[str] = frozenset()  # skipped as the options ask, which is no refusal
     unknown_columns: tuple[str, ...] = ()  # found in those tables by the gate
     database: str = ""  # where it applies, without a password; the gate fills it in
+    work: int = 0  # about how much the batches go through, where that is not the number of targets
+    pause_seconds: float = 0  # after each batch of that work
     # After the last commit: the results, with what reading shows to have come of them.
     afterwards: Callable[[Connection, list[Result]], list[Result]] | None = None
 
     @property
     def planned(self) -> list[Result]:
         return [result for result in self.targets if result.outcome is Outcome.PLANNED]
+
+    @property
+    def extent(self) -> int:
+        """What progress is counted against."""
+        return self.work or len(self.planned)
 
     def confirmed_by(self, typed: str | None) -> "Plan | None":
         """The plan as the gate will apply it, unless it wants another word than that."""
@@ -98,7 +109,7 @@ class Plan:
 
 @dataclass(frozen=True)
 class Action:
-    noun: str
+    noun: str  # empty for an action on the whole database
     verb: str
     title: str  # "Fork workflow"
     help: str
@@ -124,4 +135,4 @@ class Action:
 
     @property
     def name(self) -> str:
-        return f"{self.noun} {self.verb}"
+        return f"{self.noun} {self.verb}".lstrip()

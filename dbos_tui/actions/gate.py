@@ -61,7 +61,7 @@ class Gate:
             raise Refused(reason)
         try:
             _check_text(request)
-            plan = action.plan(db, request)
+            plan = action.plan(db, replace(request, database=self._target))
         except UsageError as mistake:
             return Plan(action.title, (), tuple, objection=str(mistake), malformed=True)
         if len(plan.planned) >= LARGE_BATCH and not plan.confirm_word:

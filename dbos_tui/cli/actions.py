@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
-from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request
+from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request, Subject
 from dbos_tui.cli.command import Call, Command, add_params, given_for
 from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
@@ -26,7 +26,7 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     label = action.target_label or action.subject.value
     if action.many:
         parser.add_argument("words", nargs="*" if action.takes_filter else "+", metavar=label)
-    else:
+    elif action.subject is not Subject.DATABASE:
         parser.add_argument("target", metavar=label)
     if action.takes_filter:
         parser.add_argument("--filter", default=SUPPRESS, help="every workflow that matches, in place of IDs")
@@ -39,6 +39,11 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
 def _request(action: Action, call: Call) -> Request:
     given = vars(call.arguments)
     options = given_for(action.params, call.arguments)
+    if action.subject is Subject.DATABASE:
+        # A filter may also stand before the command, and must not be lost there.
+        filters = [text for text in (given["filter"], options.get("filter")) if text is not None]
+        options |= {"filter": " ".join(filters)} if filters else {}
+        return call.database.request(action, (), None, options, lambda note: say(note.text))
     named = given["words"] if action.many else [given["target"]]
     text = given["filter"] if action.takes_filter else None
     return call.database.request(action, named, text, options, lambda note: say(note.text))
@@ -163,7 +168,7 @@ def _run(action: Action, call: Call) -> int:
         return _exit_status(request, plan, plan.targets)
     plan = _confirmed(call, plan)
     with _stop_on_interrupt() as stop:
-        results = database.apply(action, plan, partial(_show_progress, len(plan.planned)), stop.is_set)
+        results = database.apply(action, plan, partial(_show_progress, plan.extent), stop.is_set)
     is_clean = all(each.outcome is Outcome.DONE and not each.reason for each in results)
     if call.arguments.wait and is_clean and not stop.is_set():
         return await_new_workflow(call, results, _report_json(plan, results))
@@ -172,6 +177,6 @@ def _run(action: Action, call: Call) -> int:
 
 
 COMMANDS = tuple(
-    Command((action.noun, action.verb), action.help, partial(_run, action), partial(_add_arguments, action))
+    Command(tuple(action.name.split()), action.help, partial(_run, action), partial(_add_arguments, action))
     for action in ACTIONS
 )

@@ -37,6 +37,8 @@ def _subject(action: Action) -> str:
 
 
 def _subjects(action: Action) -> Iterator[Param]:
+    if action.subject is Subject.DATABASE:
+        return
     yield Param(
         _subject(action), "what to act on", list if action.many else str, required=not action.takes_filter
     )
@@ -45,8 +47,9 @@ def _subjects(action: Action) -> Iterator[Param]:
 
 
 def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document:
-    named, text = given.pop(_subject(action), []), given.pop("filter", None)
-    named = named if action.many else [named]
+    named = given.pop(_subject(action), [])
+    named = [named] if isinstance(named, str) else named
+    text = given.pop("filter", None) if action.takes_filter else None
     options = {flag: value for flag, value in given.items() if value is not False}
     notes: list[Note] = []
     plan = database.plan(action, database.request(action, named, text, options, notes.append))
@@ -70,7 +73,9 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
     return {
         "result": shortened,
         "applied": False,
-        "command": _command(action, database, named, {**options, "filter": text}) if is_possible else None,
+        "command": _command(action, database, named, {**options, "filter": options.get("filter", text)})
+        if is_possible
+        else None,
         "notes": [{"kind": note.kind.value, "text": note.text} for note in notes],
     }
 

@@ -218,7 +218,7 @@ class ActionDialog(Dialog):
 
     def _progress(self, finished: int) -> None:
         if self.plan and self._writing and not self._writing.stopping:
-            total = max(len(self.plan.planned), finished, 1)
+            total = max(self.plan.extent, finished, 1)
             filled = BAR_CELLS * finished // total
             self._message.say(
                 f"{'█' * filled}{'░' * (BAR_CELLS - filled)} {finished:,} of {total:,}", Tone.BUSY

@@ -12,6 +12,7 @@ from dbos_tui.tui.selection import Selection
 
 PAUSE_KEY = "p"
 PAUSE_IS_CANCEL = "DBOS has no pause: cancelling stops a workflow at its next step, and r resumes it there."
+_UNSELECTED = (Subject.TYPED, Subject.DATABASE)
 
 # The key bar has room for a workflow's likeliest repairs only.
 _LIKELY_BY_STATUS = {
@@ -32,11 +33,11 @@ def action_named(name: str) -> Action:
 
 
 def possible(selection: Selection) -> list[Action]:
-    """Those that have what they need: a selected target, or one that is typed."""
+    """Those that have what they need: a selected target, or one that is typed, or none."""
     return [
         action
         for action in all_actions()
-        if action.subject is Subject.TYPED
+        if action.subject in _UNSELECTED
         or (
             action.noun == selection.noun
             and (selection.name is not None or (action.many and selection.marked))
@@ -84,7 +85,7 @@ def link_for_key(session: Session, selection: Selection, key: str) -> Link | Non
 def link_to(session: Session, action: Action, selection: Selection, preface: str = "") -> links.Act:
     taken = {param.name for param in action.params}
     options = {name: value for name, value in selection.options.items() if name in taken}
-    if action.subject is Subject.TYPED:
+    if action.subject in _UNSELECTED:
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
         request = Request(selection.marked, options, session.scope, selection.named)
