@@ -2,6 +2,7 @@
 
 from dbos_tui.actions import applications, importing, queues, schedules, workflows
 from dbos_tui.actions.declaration import Action
+from dbos_tui.actions.pruning.prune import PRUNE
 
 ACTIONS: tuple[Action, ...] = (
     *workflows.ACTIONS,
@@ -9,4 +10,5 @@ ACTIONS: tuple[Action, ...] = (
     *schedules.ACTIONS,
     *queues.ACTIONS,
     *applications.ACTIONS,
+    PRUNE,
 )

@@ -10,7 +10,7 @@ from dbos_tui.payloads.tree import BRANCHES, children
 def contains(payload: Payload, needle: str) -> bool:
     """Ignores case. `*` stands for any run of characters within one key, value or message."""
     pieces = [piece for piece in needle.casefold().split("*") if piece]
-    texts = _texts(payload.value) if payload.readable else [payload.stored.text]
+    texts = texts_in(payload.value) if payload.readable else [payload.stored.text]
     return not pieces or any(_holds_in_order(text.casefold(), pieces) for text in texts)
 
 
@@ -24,7 +24,7 @@ def _holds_in_order(text: str, pieces: list[str]) -> bool:
     return True
 
 
-def _texts(root: Value) -> Iterator[str]:
+def texts_in(root: Value) -> Iterator[str]:
     waiting = [root]
     while waiting:
         value = waiting.pop()

@@ -1,0 +1,203 @@
+"""The plan of a prune: a summary, since its workflows may be millions."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.pruning.families import IDS_PER_READ, Walk
+from dbos_tui.actions.pruning.record import ENDED_BEFORE, PRUNE_NAME
+from dbos_tui.actions.pruning.run import LARGEST_BATCH, Job, Run
+from dbos_tui.actions.pruning.saving import folder_named
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries import prunable
+from dbos_tui.db.queries.orphans import count_orphans, hides_workflows, orphan_tables
+from dbos_tui.db.queries.storage import extent_of, portion_of, usage_by_name
+from dbos_tui.db.writes.deletions import DELETED_FROM
+from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.export import SHAPES
+from dbos_tui.model.filters import Filter, parse_filter
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.retention import Retention, Spared
+from dbos_tui.model.times import DAY, HOUR, full_time, iso, parse_span, span
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.text.units import size
+
+EXACT_WORKFLOWS = 20_000
+SAMPLED_WORKFLOWS = 4_000
+MOST_COUNTED = 1_000_000
+MOST_SCANNED = 200_000
+MOST_NAMES = 6
+
+
+def _rule(db: Connection, request: Request) -> Retention | None:
+    text, filter_text = text_of(request, "older-than"), request.options.get("filter")
+    if text is None:
+        if filter_text is not None or not request.options.get("orphans") or "older-than" in request.options:
+            raise UsageError("give --older-than, such as 30d, or else only --orphans")
+        return None
+    age, now = parse_span(text), db.now()
+    if age is None or "M" in text:  # which would be read as minutes, and is meant as months
+        raise UsageError(f"--older-than takes an age such as 30d or 12h, not '{text[:80]}'")
+    query = parse_filter(filter_text or "")
+    if filter_text is not None and not query.terms:
+        raise UsageError("the filter is empty; to take every name, leave --filter out")
+    return Retention(max(now - age, 0), now, query, request.scope, bool(request.options.get("unclaimed")))
+
+
+def _folder(db: Connection, request: Request) -> Path | None:
+    if "export-to" not in request.options:
+        return None
+    if (text := text_of(request, "export-to")) is None:
+        raise UsageError("--export-to takes the name of a folder")
+    if request.options.get("orphans"):
+        raise UsageError("--export-to saves whole workflows, so run --orphans by itself")
+    db.schema.require("workflow_status", "inputs")  # as any export does
+    return folder_named(text)
+
+
+def _warnings(db: Connection, rule: Retention, *, saves: bool) -> Iterator[str]:
+    if (age := rule.now - rule.ended_before) < DAY:
+        yield f"The age is less than a day: {span(age)}. In an age, m means minutes."
+    yield "A deleted ID can run again: a start that reuses it is no longer a repeat."
+    if rule.query.terms and db.schema.has("workflow_schedules"):
+        yield "A backfill from another machine may take a deleted run for a missed tick."
+    unknown = [
+        each for each in db.schema.tables if each not in SHAPES and db.schema.has(each, "workflow_uuid")
+    ]
+    if saves and unknown:
+        yield f"Rows in tables unknown to this release are not saved, and may go too: {listed(unknown)}."
+
+
+def _pause_seconds(request: Request) -> float:
+    text = text_of(request, "pause") or "0s"
+    pause = int(text[:-2]) if re.fullmatch("[0-9]{1,9}ms", text) else parse_span(text)
+    if pause is None or pause > HOUR:
+        raise UsageError(f"--pause takes up to an hour, such as 500ms or 2s, not '{text[:80]}'")
+    return pause / 1000
+
+
+def _survey(db: Connection, rule: Retention) -> tuple[list[str], Counter[Spared], int, float]:
+    """Those that go and that stay, of how many old workflows, and how many each stands for."""
+    walk, old = Walk(db, rule), prunable.count_old(db, rule, MOST_COUNTED)
+    going: list[str] = []
+    spared: Counter[Spared] = Counter()
+    if old <= EXACT_WORKFLOWS:
+        while page := walk.next_page(IDS_PER_READ):
+            going += page.going
+            spared += page.spared
+        return going, spared, old, 1
+    extent = extent_of(db, "workflow_status")
+    wanted = min(
+        SAMPLED_WORKFLOWS * extent.rows // (old if old < MOST_COUNTED else extent.rows), MOST_SCANNED
+    )
+    portion = portion_of(db, extent, "ws", wanted)
+    page = walk.sort(prunable.read_portion(db, rule, portion, MOST_SCANNED))
+    if old == MOST_COUNTED:
+        old = max(old, round(page.looked_at * portion.weight))
+    return page.going, page.spared, old, old / max(page.looked_at, 1)
+
+
+def _describe_workflows(db: Connection, draft: Draft, rule: Retention) -> int:
+    """Returns how many the run will look at, or 0 if none can go."""
+    going, spared, old, weight = _survey(db, rule)
+    about = "" if weight == 1 else "about "
+    usages = sorted(usage_by_name(db, going, weight).items(), key=lambda each: (-each[1].workflows, each[0]))
+    total = count_of(round(len(going) * weight), "workflow")
+    draft.headline = f"Delete {about}{total} that ended before {full_time(rule.ended_before)}"
+    if rule.query.terms:
+        draft.facts.append(("Filter", rule.query.text))
+    if rule.scope.apps:
+        draft.facts.append(("Owner", listed(rule.scope.apps) + ", or unclaimed" * rule.unclaimed))
+    if going:
+        names = [f"{round(usage.workflows):,} {name or '(no name)'}" for name, usage in usages]
+        rows, in_all = round(sum(u.rows for _, u in usages)), sum(u.bytes for _, u in usages)
+        draft.facts += [
+            ("Names", listed(names, MOST_NAMES)),
+            ("Size", f"about {size(in_all)} in {rows:,} rows"),
+        ]
+    if reasons := [f"{round(spared[why] * weight):,} {why}" for why in Spared if spared[why]]:
+        draft.facts.append(("Spares", "; ".join(reasons)))
+    if about:
+        draft.facts.append(("Sampled", f"1 in {weight:,.0f} of {old:,} old workflows; the run checks each"))
+    return old if going or about else 0
+
+
+def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
+    """Returns how many rows the run will look at, or 0 if none can go."""
+    extents = {shape: extent_of(db, shape.name) for shape in orphan_tables(db)}
+    counts = {shape.name: count_orphans(db, shape, extents[shape], request.scope) for shape in extents}
+    is_exact, rows = all(extent.exact for extent in extents.values()), sum(c.rows for c in counts.values())
+    total = ("" if is_exact else "about ") + count_of(rows, "orphaned row")
+    draft.headline = f"{draft.headline}, and {total}" if draft.headline else f"Delete {total}"
+    if rows:
+        tables = ", ".join(f"{count.rows:,} in {table}" for table, count in counts.items() if count.rows)
+        draft.facts.append(("Orphans", f"{tables}: about {size(sum(c.bytes for c in counts.values()))}"))
+    if not is_exact:
+        draft.facts.append(("Orphans seen", "in a sample of the large tables; the run checks each row"))
+    return sum(extent.rows for extent in extents.values()) if rows or not is_exact else 0
+
+
+@drafted
+def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
+    if hides_workflows(db):
+        raise Refused(
+            "row security may hide workflows from this role, so it cannot tell what is safe to delete"
+        )
+    draft.target, draft.headline = "old workflows", "Delete old workflows."
+    rule, folder, pause = _rule(db, request), _folder(db, request), _pause_seconds(request)
+    with_orphans, batch = bool(request.options.get("orphans")), request.options.get("batch", LARGEST_BATCH)
+    if not 1 <= batch <= LARGEST_BATCH:
+        raise UsageError(f"--batch takes a number from 1 to {LARGEST_BATCH:,}")
+    if with_orphans and request.scope.apps and not request.options.get("unclaimed"):
+        raise Objection("an orphan may have been any application's, so within a scope it takes --unclaimed")
+    draft.target, draft.headline = draft.target if rule else "orphans", ""
+    work = _describe_workflows(db, draft, rule) if rule else 0
+    work += _describe_orphans(db, request, draft) if with_orphans else 0
+    draft.headline += "."
+    if not work:
+        return draft.no_change("there is nothing to delete")
+    if rule:
+        draft.warnings += _warnings(db, rule, saves=bool(folder))
+    if folder:
+        draft.facts.append(("Saves", f"what goes, first, in {folder}"))
+    draft.facts.append(("Effect", "for good, in short transactions; it can be stopped and run again"))
+    draft.confirm_word = PRUNE_NAME
+    draft.logged = {"orphans": with_orphans, "apps": request.scope.apps, "export_to": folder and str(folder)}
+    if rule:
+        draft.logged |= {
+            ENDED_BEFORE: iso(rule.ended_before),
+            "filter": rule.query.text,
+            "unclaimed": rule.unclaimed,
+        }
+    run = Run(
+        Job(draft.target, request.database, rule, request.scope if with_orphans else None, folder, batch)
+    )
+    plan = draft.plan([Result(draft.target, Outcome.PLANNED)], run.batches)
+    return replace(plan, afterwards=run.explain, work=work, pause_seconds=pause)
+
+
+PRUNE = Action(
+    "",
+    PRUNE_NAME,
+    "Prune old workflows",
+    "delete finished workflows by age, or rows whose workflow is gone",
+    Subject.DATABASE,
+    _plan,
+    (
+        Param("older-than", "Older than", "take those that ended this long ago: 30d, 12h", metavar="AGE"),
+        Param("filter", "Filter", "only those that match, such as status:success", Filter),
+        Param("unclaimed", "Unclaimed too", "within a scope, also take rows that nobody owns", bool),
+        Param("orphans", "Orphans", "take rows whose workflow is gone", bool),
+        Param(
+            "export-to", "Export to", "first save what goes, in this folder", metavar="DIR", for_agents=False
+        ),
+        Param("pause", "Pause", "rest this long after each transaction: 500ms, 2s", metavar="TIME"),
+        Param("batch", "Batch", f"workflows in a transaction, at most (default {LARGEST_BATCH})", int, "N"),
+    ),
+    updates=("workflow_status",),  # to lock its rows
+    deletes_from=DELETED_FROM,
+)

@@ -1,0 +1,22 @@
+"""What this machine's log says of earlier prunes. The database itself keeps no trace of one."""
+
+from dbos_tui.actions.log import read_log
+from dbos_tui.model.results import Outcome
+from dbos_tui.model.target import Target
+from dbos_tui.model.times import parse_instant
+
+PRUNE_NAME = "prune"
+ENDED_BEFORE = "ended_before"
+
+
+def pruned_until(target: Target, owner: str | None) -> int | None:
+    """The time before which this owner's workflows may have been pruned, even by a run that was killed."""
+    times = (
+        parse_instant(str(entry.logged.get(ENDED_BEFORE)))
+        for entry in read_log()
+        if entry.action == PRUNE_NAME
+        and entry.is_about(target)
+        and any(result.outcome is not Outcome.SKIPPED for result in entry.results)
+        and (owner is None or not isinstance(apps := entry.logged.get("apps"), list) or owner in apps)
+    )
+    return max(filter(None, times), default=None)

@@ -1,0 +1,237 @@
+"""The transactions of a prune, each worked out when its turn comes."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from dbos_tui.actions.declaration import Batch, Deferred
+from dbos_tui.actions.pruning.families import LARGEST_FAMILY, Family, Sorted, Walk, in_groups, referred_to
+from dbos_tui.actions.pruning.saving import Saver
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.driver import driver_for
+from dbos_tui.db.queries import prunable
+from dbos_tui.db.queries.orphans import next_orphans, orphan_tables
+from dbos_tui.db.queries.storage import usage_by_name
+from dbos_tui.db.writes import pruning
+from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.retention import Retention, Spared
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.target import Target
+from dbos_tui.model.times import MINUTE
+from dbos_tui.model.words import count_of, listed
+
+LEAST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 5_000
+BATCH_SECONDS = 0.4
+BYTES_PER_FILE = 10_000_000
+# How far an application's clock may be behind the database's.
+CLOCK_MARGIN = 10 * MINUTE
+
+_UNFINISHED = "it did not finish; run it again for the rest"
+
+
+@dataclass(frozen=True)
+class Job:
+    target: str  # names the one result
+    database: Target | None
+    rule: Retention | None
+    orphans_of: Scope | None
+    folder: Path | None
+    largest_batch: int
+
+
+class _Stride:
+    """How much to take at once, so that a transaction stays short whatever the workflows hold."""
+
+    def __init__(self, largest: int) -> None:
+        self._largest = largest
+        self.size = min(FIRST_BATCH, largest)
+
+    def learn(self, taken: int, seconds: float) -> None:
+        """A small amount is mostly overhead, and tells only if it was slow."""
+        if 2 * taken >= self.size or (taken and seconds > BATCH_SECONDS):
+            fitting = round(taken * BATCH_SECONDS / max(seconds, 1e-3))
+            self.size = min(max(fitting, LEAST_BATCH), 2 * self.size, self._largest)
+
+
+def _pages(rule: Retention, largest: int, db: Connection) -> Iterator[Sorted]:
+    """With a stride of their own, since pages of spared workflows say nothing of how long deleting takes."""
+    walk, stride = Walk(db, rule), _Stride(largest)
+    while True:
+        began = time.monotonic()
+        if (page := walk.next_page(stride.size)) is None:
+            return
+        stride.learn(page.looked_at, time.monotonic() - began)
+        yield page
+
+
+def _one_ahead(database: Target, pages_on: Callable[[Connection], Iterator[Sorted]]) -> Iterator[Sorted]:
+    """Each page is read, on a connection of its own, while the one before it is deleted."""
+    with closing(driver_for(database, "read")) as driver, ThreadPoolExecutor(1) as reader:
+        pages = pages_on(Connection(driver))
+        coming = reader.submit(next, pages, None)
+        while page := coming.result():
+            coming = reader.submit(next, pages, None)
+            yield page
+
+
+class Run:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._start()
+
+    def _start(self) -> None:
+        self._workflows = self._orphans = self._contested_orphans = 0
+        self._spared: Counter[Spared] = Counter()
+        self._saver: Saver | None = None
+        self._failure: InspectorError | None = None
+        self._in_hand: Sequence[str] = ()  # what the last transaction deleted
+        self._rows_in_hand = 0
+        self._gave_way = False
+        self._seconds = 0.0  # of its own work, without the wait for others
+
+    def batches(self) -> Iterator[Batch | Deferred]:
+        self._start()
+        # This stands in the results and the log unless the last batch replaces it.
+        yield Batch((), lambda db: [Result(self._job.target, Outcome.FAILED, _UNFINISHED)], bool)
+        yield Deferred((), self._all)
+
+    def explain(self, db: Connection, results: list[Result]) -> list[Result]:
+        """The batches before a stop or a failure stay applied."""
+
+        def explained(result: Result) -> Result:
+            cause = self._failure or ("stopped" if result.reason == _UNFINISHED else result.reason)
+            return replace(result, reason=f"{cause}; so far it {self._deleted()}; run it again for the rest")
+
+        return [explained(each) if each.outcome is Outcome.FAILED else each for each in results]
+
+    def _all(self, db: Connection) -> Iterator[Batch]:
+        job, began = self._job, db.now()
+        self._saver = Saver(job.folder, began) if job.folder else None
+        try:
+            if job.rule:
+                yield from self._old_workflows(db, job.rule)
+            if job.orphans_of:
+                yield from self._orphaned_rows(db, job.orphans_of)
+        except InspectorError as error:
+            self._failure = error
+            raise
+        yield Batch([job.target], partial(self._finish, began), lambda db: True)
+
+    def _batch(self, write: Callable[[Connection], object], work: int) -> Batch:
+        def apply(db: Connection) -> list[Result]:
+            self._in_hand, self._rows_in_hand, self._gave_way, self._seconds = (), 0, False, 0.0
+            write(db)
+            return []
+
+        return Batch([self._job.target], apply, self._is_gone, work=work)
+
+    def _is_gone(self, db: Connection) -> bool:
+        return not (self._job.rule and prunable.read_members(db, self._job.rule, self._in_hand))
+
+    def _old_workflows(self, db: Connection, rule: Retention) -> Iterator[Batch]:
+        deleting = _Stride(self._job.largest_batch)
+        delete = partial(self._delete, rule, db.now() - CLOCK_MARGIN)
+        pages = partial(_pages, rule, self._job.largest_batch)
+        # On SQLite, a reader and a writer would only wait for each other.
+        beside = self._job.database if db.dialect.is_postgres else None
+        for page in _one_ahead(beside, pages) if beside else pages(db):
+            self._spared += page.spared
+            unreported = page.looked_at
+            waiting = list(in_groups(page.families, deleting.size))[::-1] or [[]]
+            while waiting:
+                group = waiting.pop()
+                size = sum(map(len, group))
+                if len(group) < 2 or (size <= 2 * deleting.size and not self._overfills_a_file(db, group)):
+                    share = min(size, unreported) if waiting else unreported
+                    yield self._batch(partial(delete, group), share)
+                    unreported -= share
+                    self._workflows += len(self._in_hand)
+                    deleting.learn(len(self._in_hand), self._seconds)
+                    if len(group) < 2 or not self._gave_way:
+                        self._spared[Spared.IN_USE] += size - len(self._in_hand)
+                        continue
+                waiting += group[len(group) // 2 :], group[: len(group) // 2]
+
+    def _overfills_a_file(self, db: Connection, group: list[Family]) -> bool:
+        if not self._saver:
+            return False
+        usages = usage_by_name(db, [each for family in group for each in family]).values()
+        return sum(usage.bytes for usage in usages) > BYTES_PER_FILE
+
+    def _delete(self, rule: Retention, watched_since: int, group: list[Family], db: Connection) -> None:
+        if not group:
+            return
+        pruning.begin(db)
+        began = time.monotonic()
+        if not (ids := _still_going(db, rule, watched_since, group)):
+            return
+        if self._saver:
+            self._saver.save(db, ids)
+        pruning.delete_all_of(db, ids)
+        self._seconds = time.monotonic() - began
+        if pruning.nobody_waits(db):
+            self._in_hand = ids
+            return
+        pruning.give_way(db)
+        self._gave_way = True
+        if self._saver:
+            self._saver.take_back()
+
+    def _orphaned_rows(self, db: Connection, scope: Scope) -> Iterator[Batch]:
+        for shape in orphan_tables(db):
+            stride, after, is_first = _Stride(self._job.largest_batch), None, True
+            while is_first or after is not None:
+                (ids, after), is_first = next_orphans(db, shape, after, stride.size), False
+                yield self._batch(partial(self._sweep, scope, ids), stride.size * (after is not None))
+                self._orphans += self._rows_in_hand
+                self._contested_orphans += self._gave_way
+                stride.learn(stride.size, self._seconds)
+
+    def _sweep(self, scope: Scope, ids: list[str], db: Connection) -> None:
+        if not ids:
+            return
+        pruning.begin(db)
+        began = time.monotonic()
+        rows = pruning.delete_orphans(db, ids, scope)
+        self._seconds = time.monotonic() - began
+        if not rows or pruning.nobody_creates(db, ids):
+            self._rows_in_hand = rows
+        else:
+            pruning.give_way(db)
+            self._gave_way = True
+
+    def _deleted(self) -> str:
+        counts = [count_of(self._workflows, "workflow")] * bool(self._job.rule)
+        counts += [count_of(self._orphans, "orphaned row")] * bool(self._job.orphans_of)
+        return f"deleted {' and '.join(counts)}"
+
+    def _finish(self, began: int, db: Connection) -> list[Result]:
+        said = [self._deleted()]
+        if self._saver and self._saver.files:
+            said.append(f"saved {count_of(self._saver.files, 'file')} in {self._saver.folder}")
+        if spared := self._spared.total():
+            in_use = self._spared[Spared.IN_USE]
+            said.append(f"spared {spared:,}" + f", with {in_use:,} {Spared.IN_USE}" * bool(in_use))
+        if self._contested_orphans:
+            said.append("left some orphans, since workflows were being created: run it again")
+        if self._workflows and (forks := prunable.forks_of_the_gone(db, began, 100)):
+            said.append(f"forked as the original went, so perhaps without its steps: {listed(forks)}")
+        return [Result(self._job.target, Outcome.DONE, "; ".join(said))]
+
+
+def _still_going(db: Connection, rule: Retention, watched_since: int, group: list[Family]) -> list[str]:
+    """Locks the families, and leaves out any that is in use, has changed or has gained a member."""
+    ids = {each for family in group for each in family}
+    changed = ids - pruning.lock_prunable(db, rule, ids)
+    offspring = prunable.read_offspring(db, ids, len(ids) + LARGEST_FAMILY, by_steps=False)
+    if offspring is None:
+        return []
+    changed |= {elder for elder, younger in offspring if younger not in ids}
+    changed |= ids & referred_to(db, watched_since)
+    return [each for family in group if changed.isdisjoint(family) for each in family]

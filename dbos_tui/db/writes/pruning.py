@@ -1,0 +1,119 @@
+"""Deleting thousands of workflows, or their leavings, in one transaction that gives way to applications."""
+
+import time
+from collections.abc import Collection, Iterator
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.id_sets import among
+from dbos_tui.db.queries.orphans import is_orphan, orphan_tables
+from dbos_tui.db.queries.prunable import GOES, standing
+from dbos_tui.db.sql import Row, Sql, name, sql, table
+from dbos_tui.db.writes.deletions import DELETED_FROM
+from dbos_tui.model.retention import Retention
+from dbos_tui.model.scope import Scope
+
+# How long to wait: for a moment with no other transaction, for a fork that has begun, for a creation.
+QUIET_SECONDS, FORK_SECONDS, CREATION_SECONDS = 0.02, 0.5, 2.0
+_POLL_SECONDS = 0.004
+
+_AT_WORK = """
+    SELECT l.virtualtransaction AS id, l.mode = 'RowExclusiveLock' AS writes,
+           pg_backend_pid() = ANY (pg_blocking_pids(l.pid)) AS waits_for_us
+    FROM pg_locks l
+    WHERE l.pid IS DISTINCT FROM pg_backend_pid() AND l.mode <> 'ShareUpdateExclusiveLock'
+      AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+      AND l.relation = CAST(quote_ident({schema}) || '.workflow_status' AS regclass)"""
+
+
+def begin(db: Connection) -> None:
+    """First in the transaction. On SQLite it shuts readers out too: a fork reads before it locks."""
+    if db.dialect.is_postgres:
+        # Each foreign key's cascade is a query for each row, and a bitmap is dear to set up.
+        db.run([sql("SET LOCAL enable_bitmapscan = off"), sql("SAVEPOINT pruning")])
+    else:
+        db.run([sql("COMMIT"), sql("BEGIN EXCLUSIVE")])
+
+
+def give_way(db: Connection) -> None:
+    """Undoes all since `begin`, and lets go of its rows. Only Postgres ever has to."""
+    db.rows(sql("ROLLBACK TO SAVEPOINT pruning"))
+
+
+def lock_prunable(db: Connection, rule: Retention, ids: Collection[str]) -> set[str]:
+    """Those that still go, and that nobody else holds."""
+    rows = db.rows(
+        sql(
+            "SELECT ws.workflow_uuid FROM @workflow_status ws"
+            " WHERE ws.workflow_uuid {chosen} AND {standing} = {goes} {lock}",
+            chosen=among(db, ids),
+            standing=standing(db, rule),
+            goes=GOES,
+            lock=sql("FOR UPDATE SKIP LOCKED" if db.dialect.is_postgres else ""),
+        )
+    )
+    return {row["workflow_uuid"] for row in rows}
+
+
+def delete_all_of(db: Connection, ids: Collection[str]) -> None:
+    chosen = among(db, ids)
+    delete = "DELETE FROM {table} WHERE workflow_uuid {chosen}"
+    db.run([sql(delete, table=table(each), chosen=chosen) for each in DELETED_FROM if db.schema.has(each)])
+
+
+def delete_orphans(db: Connection, ids: Collection[str], scope: Scope) -> int:
+    """Returns the number of rows. Inputs go first, since the other rows show that they are not new."""
+    chosen, now = among(db, ids), db.now()
+    statements: list[Sql] = []
+    for shape in orphan_tables(db):
+        delete = sql(
+            "DELETE FROM {table} AS t WHERE t.{owner} {chosen} AND {orphan}",
+            table=table(shape.name),
+            owner=name(shape.workflow_column),
+            chosen=chosen,
+            orphan=is_orphan(db, shape, scope, now),
+        )
+        if db.dialect.is_postgres:
+            statements.append(sql("WITH gone AS ({d} RETURNING 1) SELECT count(*) AS n FROM gone", d=delete))
+        else:
+            statements += [delete, sql("SELECT changes() AS n")]
+    return sum(row["n"] for rows in db.run(statements) for row in rows)
+
+
+def _others(db: Connection, *, writers_only: bool) -> Iterator[tuple[list[Row], bool]]:
+    """The other transactions on workflow_status, again and again, and whether any was there at first."""
+    first = None
+    while True:
+        others = db.rows(sql(_AT_WORK, schema=db.schema.name))
+        present = {other["id"] for other in others if other["writes"] or not writers_only}
+        first = present if first is None else first & present
+        yield others, bool(first)
+        time.sleep(_POLL_SECONDS)
+
+
+def nobody_waits(db: Connection) -> bool:
+    """Whether no application wants the rows just deleted.
+
+    An SDK's fork reads its original, marks it, and only then copies the steps. Were we to commit
+    while it waits to mark, it would copy nothing. So those under way get a moment to reach the lock.
+    """
+    began = time.monotonic()
+    for others, lingering in _others(db, writers_only=False) if db.dialect.is_postgres else ():
+        if any(other["waits_for_us"] for other in others):
+            return False
+        if not others or time.monotonic() - began > (FORK_SECONDS if lingering else QUIET_SECONDS):
+            break
+    return True
+
+
+def nobody_creates(db: Connection, ids: Collection[str]) -> bool:
+    """Whether none of these IDs is being used again. That shows only once its transaction has ended."""
+    if not db.dialect.is_postgres:
+        return True
+    deadline = time.monotonic() + CREATION_SECONDS
+    for others, lingering in _others(db, writers_only=True):
+        if not lingering:
+            break
+        if time.monotonic() > deadline or any(other["waits_for_us"] for other in others):
+            return False
+    found = "SELECT 1 AS found FROM @workflow_status WHERE workflow_uuid {chosen} LIMIT 1"
+    return not db.rows(sql(found, chosen=among(db, ids)))
