@@ -8,6 +8,7 @@ from itertools import islice
 from dbos_tui.actions.authors import owned_by, sdks_of
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.pruning.record import pruned_until
 from dbos_tui.actions.schedule_encoding import LANGUAGE, Writer, writer_of_schedule
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.queue_rows import queue_row
@@ -207,9 +208,10 @@ def _check_spelling(db: Connection, runs: _Runs, process_zone: str | None) -> No
 
 def _doubt(db: Connection, name: str, missing: Sequence[int]) -> str | None:
     """Why some of these ticks may have run, though they have no row."""
-    # Retention spares active runs, so an old one that is stuck vouches for nothing after it.
+    # An old run that is stuck, failed or forked may have been spared, and vouches for nothing after it.
     oldest_runs = partial(outermost_runs, db, name, newest=False)
-    times = (time_of_run(name, run.workflow_id) for run in oldest_runs(finished=True) or oldest_runs())
+    runs = oldest_runs(plain=True) or oldest_runs(finished=True) or oldest_runs()
+    times = (time_of_run(name, run.workflow_id) for run in runs)
     oldest = min((time for time in times if time is not None), default=None)
     if oldest is None:
         return "no run of this schedule survives, so retention may have removed these ticks' runs"
@@ -218,6 +220,14 @@ def _doubt(db: Connection, name: str, missing: Sequence[int]) -> str | None:
             f"retention may have removed the runs of {count_of(earlier, 'tick')}"
             f" before the oldest surviving run ({full_time(oldest)})"
         )
+    return None
+
+
+def _pruned(request: Request, owner: str | None, missing: Sequence[int]) -> str | None:
+    """A prune that spares some runs, or has a filter, leaves gaps that look like an outage's."""
+    until = pruned_until(request.database, owner) if request.database else None
+    if until and (earlier := sum(tick < until for tick in missing)):
+        return f"a prune up to {full_time(until)} may have removed the runs of {count_of(earlier, 'tick')}"
     return None
 
 
@@ -254,7 +264,9 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run {count_of(len(missing), 'missed tick')} of schedule {draft.target}."
     draft.facts.append(("Ticks", " to ".join(map(full_time, sorted({missing[0], missing[-1]})))))
 
-    doubts = [_doubt(db, runs.name, missing)]
+    doubts = [
+        _pruned(request, runs.schedule.get("application_name"), missing) or _doubt(db, runs.name, missing)
+    ]
     if strays := {time: run for time, run in existing.items() if time not in ids}:
         elsewhen = f"{count_of(len(strays), 'run')} fell on no tick ({listed([*strays.values()], 1)})"
         if zone_was_given:

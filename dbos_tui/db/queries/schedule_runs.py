@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedules import runs_by_id
-from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, sql, statuses
-from dbos_tui.model.status import ACTIVE
+from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, all_of, sql, statuses
+from dbos_tui.model.status import ACTIVE, SUCCESS
 from dbos_tui.model.times import DAY, moment
 
 IDS_PER_PAGE = 10_000
@@ -63,9 +63,18 @@ def ids_around(
 
 
 def outermost_runs(
-    db: Connection, schedule_name: str, *, newest: bool, finished: bool = False
+    db: Connection, schedule_name: str, *, newest: bool, finished: bool = False, plain: bool = False
 ) -> list[Specimen]:
-    """The first or last few ticks, then the first or last few triggered runs."""
+    """The first or last few ticks, then the first or last few triggered runs.
+
+    A `plain` one succeeded and was never forked, so retention had no cause to spare it.
+    """
+    # As expressions, so that no index on the status is preferred to the range of IDs.
+    wanted = [sql("ws.status || '' NOT IN {s}", s=statuses(*ACTIVE))] * finished
+    if plain:
+        marks = (db.schema.column("workflow_status", "ws", c) for c in ("was_forked_from", "archive_pending"))
+        wanted += [sql("NOT COALESCE({mark}, FALSE)", mark=mark) for mark in marks]
+        wanted.append(sql("ws.status || '' IN {s}", s=statuses(SUCCESS)))
     found = db.run(
         [
             sql(
@@ -76,8 +85,7 @@ def outermost_runs(
                 owner=db.schema.column("workflow_status", "ws", "application_name"),
                 tag=db.schema.column("workflow_status", "ws", "serialization"),
                 runs=runs_by_id(db, schedule_name, triggered=triggered),
-                # As an expression, so that no index on the status is preferred to the range of IDs.
-                status=sql("ws.status || '' NOT IN {s}", s=statuses(*ACTIVE)) if finished else TRUE,
+                status=all_of(wanted),
                 direction=sql("DESC" if newest else "ASC"),
                 most=EDGE_RUNS,
             )
