@@ -21,6 +21,7 @@ class Open(Link, Enum):
     PALETTE = auto()
     HELP = auto()
     LOG = auto()
+    STORAGE = auto()
 
 
 @dataclass(frozen=True)

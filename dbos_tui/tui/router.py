@@ -117,6 +117,10 @@ class Router:
                 from dbos_tui.tui.views.log import LogScreen
 
                 return None if isinstance(current, LogScreen) else LogScreen(session)
+            case links.Open.STORAGE:
+                from dbos_tui.tui.views.storage import StorageScreen
+
+                return None if isinstance(current, StorageScreen) else StorageScreen(session)
         return None
 
     def _dialog_for(self, link: Link) -> Screen[None] | None:

@@ -18,6 +18,7 @@ from dbos_tui.tui.views.panes.stats import StatsPane
 from dbos_tui.tui.views.panes.workflows import WorkflowsPane
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
 from dbos_tui.tui.views.screen import FullScreen
+from dbos_tui.tui.views.storage import StorageScreen
 from dbos_tui.tui.views.stored_viewer import StoredViewer
 from dbos_tui.tui.views.trace import TraceScreen
 from dbos_tui.tui.views.workflow.turns import TurnTable
@@ -45,6 +46,7 @@ SECTIONS = {
     "Transcript": (TurnTable,),
     "Trace": (TraceScreen,),
     "Diff": (DiffScreen,),
+    "Storage": (StorageScreen,),
     "Filter": (FilterDialog,),
     "Dialogs": (Dialog, Toggle, ActionDialog, Picker, HelpDialog),
 }

@@ -79,6 +79,8 @@ SCENES = [
     Scene("export", "x", opened(FAILED)),
     Scene("save", "tab s", opened(FAILED)),
     Scene("log-empty", "H"),
+    Scene("storage", "U", small=True),
+    Scene("prune", "U D backspace backspace backspace =10m", small=True),
     Scene("chooser", options={"url": None}, small=True),
     Scene("read-only", "f", {"profile": "prod"}),
     Scene("light", ": =Theme enter =light enter", picture=True),

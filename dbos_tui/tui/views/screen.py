@@ -40,6 +40,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         key("y", "show('COPIES')", "copy", "Copy the ID, the value, the command line or a summary"),
         key("Y", "copy_report", "report", "Copy a report on this workflow, in Markdown"),
         key("H", "show('LOG')", "history", "Show the actions taken from this machine"),
+        key("U", "show('STORAGE')", "storage", "Show what uses the database's space"),
         key("u", "zone", "UTC", "Switch between local time and UTC"),
         key("P", "pause", "pause", "Pause or resume refreshing"),
         key("full_stop", "read_again", "refresh", "Refresh now"),
