@@ -26,7 +26,7 @@ def test_each_command_prints_the_keys_that_the_manual_lists(seeded, cli, tmp_pat
     database = seeded(PYTHON, "sqlite")
     table = PAGE.read_text(encoding="utf-8").split("| Command | Keys |\n|---|---|\n")[1].split("\n\n")[0]
     listed = {command: keys for command, *keys in (re.findall("`(.*?)`", row) for row in table.splitlines())}
-    assert len(listed) == 20
+    assert len(listed) == 21
     for command, keys in listed.items():
         expected = {each for key in keys for each in listed.get(key, [key])}
         words = f"{command} {OPERANDS.get(command, '')} --json".split()
