@@ -22,6 +22,8 @@ def churn(connection, rows=CHURNED_ROWS):
     """The newest rows go through a workflow's life again, which leaves three dead versions of each."""
     for table in TABLES:
         connection.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
+    # Or the new versions would go into the gaps that a bulk load leaves, of which a living table has few.
+    connection.execute("ALTER TABLE workflow_status SET (fillfactor = 95)")
     connection.execute(
         "CREATE TEMP TABLE was AS SELECT workflow_uuid AS id, status AS old FROM"
         f" (SELECT * FROM workflow_status ORDER BY created_at DESC LIMIT {rows}) newest"
