@@ -14,6 +14,7 @@ from dbos_tui.payloads.tree import EXTERNAL_OBJECT, values_in
 from dbos_tui.present.payload_data import as_data
 
 Path = tuple[Key, ...]
+RESULT = "result"  # a path starts with this, "args" or "kwargs"
 TYPE_KEY = "$type"
 _FIELDS_NAMED = 10
 
@@ -82,7 +83,7 @@ class Comparison:
             or (isinstance(each, float) and not math.isfinite(each))
         }
 
-    def edit(self, old: Value, new: Any, before: Path = (), after: Path = ()) -> Edit:
+    def edit(self, old: Value, new: Any, before: Path = (RESULT,), after: Path = (RESULT,)) -> Edit:
         if fingerprint(as_data(old)) == fingerprint(new):
             return None
         members = members_of(old)

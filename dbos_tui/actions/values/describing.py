@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from dbos_tui.actions.values.comparing import Difference, Path
+from dbos_tui.actions.values.comparing import RESULT, Difference, Path
 from dbos_tui.payloads.editing.typed import compact
 from dbos_tui.payloads.secrets import MASK, masked_data, masked_text
 from dbos_tui.text.safe import clip
@@ -21,7 +21,7 @@ def place(path: Path) -> str:
         case ("kwargs", str(name), *rest):
             head = f"argument {name[:_KEY_CHARS]}"
         case _:
-            head, rest = "result", list(path)
+            head, rest = RESULT, list(path[1:])
     return masked_text(head + "".join(map(_step_into, rest)))
 
 
@@ -36,11 +36,13 @@ def in_brief(data: Any) -> str:
 
 def change_facts(differences: Sequence[Difference], before: Any, after: Any) -> list[tuple[str, str]]:
     """The whole is masked first, since a part does not know the name that it goes by."""
-    before, after = masked_data(before), masked_data(after)
+    label, before, after = "Change", masked_data(before), masked_data(after)
+    if any(path and path[0] == RESULT for each in differences for path in each):
+        label, before, after = "Result change", {RESULT: before}, {RESULT: after}
     lines = [_in_words(each, before, after) for each in differences[:MOST_DIFFERENCES]]
-    facts = [("Change" if len(lines) == 1 else f"Change {n}", line) for n, line in enumerate(lines, 1)]
+    facts = [(label if len(lines) == 1 else f"{label} {n}", line) for n, line in enumerate(lines, 1)]
     others = len(differences) - len(lines)
-    return [*facts, ("Other changes", f"{others:,}")] if others else facts
+    return [*facts, (f"Other {label.lower()}s", f"{others:,}")] if others else facts
 
 
 def _in_words(difference: Difference, before: Any, after: Any) -> str:

@@ -53,7 +53,8 @@ def first_input(
         )
     if editor is None:
         editor, stored, given = PORTABLE_EDITOR, None, without_types(given)
-    draft.facts += [("Input", in_brief(as_typed(given))), ("Stored as", editor.format.name)]
+    shown = in_brief(as_typed(given)) if given["args"] or given["kwargs"] else "no arguments"
+    draft.facts += [("Input", shown), ("Stored as", editor.format.name)]
     had = len(before.args) + len(before.kwargs) if isinstance(before, Arguments) else 0
     if had and not (given["args"] or given["kwargs"]):
         draft.warnings.append(f"It gets no argument, and the earlier run had {count_of(had, 'argument')}.")

@@ -115,7 +115,8 @@ def _owner_of_unknown(db: Connection, request: Request, placement: Placement) ->
 def _home(db: Connection, request: Request, draft: Draft, placement: Placement) -> _Home:
     specimens, owner = recent_specimens(db), text_of(request, _OWNER.name)
     names = list(dict.fromkeys(each.name for each in specimens if request.scope.includes(each.app)))
-    draft.suggestions |= {_NAME: names, _OWNER.name: placement.owners()}
+    alike_first = sorted(names, key=lambda name: draft.target.lower() not in name.lower())
+    draft.suggestions |= {_NAME: alike_first, _OWNER.name: placement.owners()}
     if owner and (lacking := db.schema.lacks("workflow_status", "application_name")):
         raise Objection(f"--owner cannot be used: {lacking}")
     if model := _model(db, request):

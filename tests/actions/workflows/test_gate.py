@@ -25,6 +25,7 @@ COMMANDS = {
     "send": "order-1 1",
     "delay": "delayed-1 1h",
     "delete": "order-1",
+    "start": "echo",
 }
 
 

@@ -62,6 +62,15 @@ def test_the_plan_shows_what_changed_and_neither_it_nor_the_log_a_secret(operato
     assert "same as the original's" in operator.previews("workflow fork order-2 --input", '["order-2"]')
 
 
+def test_an_input_and_a_result_at_once(operator):
+    done = operator.does(
+        "workflow fork order-1 --input", '["x"]', "--result", '1={"step": "reserve", "key": "x"}'
+    )
+    assert done["plan"]["Change"] == 'argument 1: "order-1" → "x"'
+    assert done["plan"]["Result change"] == 'result.key: "order-1" → "x"'
+    assert len(operator.database.steps(done["results"][0]["new_workflow_id"])) == 1
+
+
 def test_a_started_pickle_holds_nothing_of_the_earlier_run(operator):
     operator.does("workflow start checkout --id fresh --input", '["fresh"]')
     stored = base64.b64decode(operator.database.workflow("fresh")["inputs"])
