@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from dbos_tui.actions.declaration import Action, Subject
+from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.api import Database
 from dbos_tui.mcp.bounds import ANSWER_CHARS, within
 from dbos_tui.mcp.tool import Tool
@@ -51,6 +52,8 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
     named = [named] if isinstance(named, str) else named
     text = given.pop("filter", None) if action.takes_filter else None
     options = {flag: value for flag, value in given.items() if value is not False}
+    if database.hides_values and any(isinstance(p, ValueParam) and p.name in options for p in action.params):
+        raise UsageError("a new input or result is compared with the stored one, which --no-payloads hides")
     notes: list[Note] = []
     plan = database.plan(action, database.request(action, named, text, options, notes.append))
     if plan.malformed:

@@ -119,6 +119,9 @@ async def test_secrets_are_masked_and_values_can_be_left_out(empty):
     async with agent_on(database.url, no_payloads=True) as agent:
         said = await call_every_tool(agent, workflow_ids=["reset-token:42"], **ids)
         assert "--no-payloads" in await agent.refusal("workflow_list", filter="input:zebra")
+        assert "--no-payloads" in await agent.refusal(
+            "workflow_fork", workflow_id="reset-token:42", input="[]"
+        )
     assert [name for name, text in said.items() if "zebra" in text or "hunter2" in text] == []
     assert "GatewayDown" in said["failures"]
 
