@@ -9,13 +9,9 @@ from pathlib import Path
 from dbos_tui.model.errors import Refused
 
 
-def editor_command() -> str | None:
-    return os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or None
-
-
 def edited_outside(text: str) -> str:
     """The file is in a folder that only this user can read, and goes with any backup that the editor made."""
-    if (command := editor_command()) is None:
+    if not (command := os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()):
         raise Refused("set EDITOR to use an editor of your own")
     try:
         with tempfile.TemporaryDirectory(prefix="dbos-tui-") as folder:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.tui.dialogs.action import ActionDialog
+from dbos_tui.tui.dialogs.editor import EditorDialog
 from dbos_tui.tui.dialogs.filtering import FilterDialog
 from dbos_tui.tui.dialogs.help import HelpDialog
 from dbos_tui.tui.kit.dialog import Dialog
@@ -49,6 +50,7 @@ SECTIONS = {
     "Storage": (StorageScreen,),
     "Filter": (FilterDialog,),
     "Dialogs": (Dialog, Toggle, ActionDialog, Picker, HelpDialog),
+    "Editing an input or result": (EditorDialog,),
 }
 PLACES = {"workflow": "a workflow", "queue": "a queue", "schedule": "a schedule", "app": "an application"}
 

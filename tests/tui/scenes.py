@@ -23,6 +23,7 @@ read_only = true
 """
 ROOT = Path(__file__).parent.parent.parent
 FAILED = "order-1042"
+EDIT_INPUT = "f up up up ctrl+n"
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,10 @@ SCENES = [
     Scene("read-only", "f", {"profile": "prod"}),
     Scene("light", ": =Theme enter =light enter", picture=True),
     Scene("fork", "f", opened(FAILED), small=True),
+    Scene("editor", EDIT_INPUT, opened(FAILED), small=True),
+    Scene("editor-mistake", f"{EDIT_INPUT} =x enter", opened(FAILED)),
+    Scene("fork-input", f"{EDIT_INPUT} down down down end left left =9 enter", opened(FAILED), small=True),
+    Scene("start", ": =Start enter =checkout tab ctrl+n enter", small=True),
     Scene("retry", "5 tab r", small=True, picture=True),
     Scene("cancel", "p", opened("refund-1019"), small=True),
     Scene("resume", "5 r", small=True),

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Label
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.model.errors import UsageError
 from dbos_tui.text.safe import safe
 from dbos_tui.tui.kit.field import Field, Toggle
@@ -38,11 +40,20 @@ class ActionForm(Vertical):
                 self.controls[param] = Toggle(param.label, bool(given), changed)
                 rows.append(self.controls[param])
             else:
-                self.controls[param] = Field("" if given is None else str(given), changed=changed)
+                follow = partial(self._value_changed, changed) if isinstance(param, ValueParam) else changed
+                self.controls[param] = Field("" if given is None else str(given), changed=follow)
                 rows.append(
                     Horizontal(Label(param.label.ljust(widest + 2), markup=False), self.controls[param])
                 )
         super().__init__(*rows)
+
+    def _value_changed(self, changed: Callable[[], object]) -> None:
+        """A new value moves the default step, so a step that the cursor only happened to be on gives way."""
+        for param, control in self.controls.items():
+            opened_with = str(self._request.options.get(param.name))
+            if isinstance(control, Field) and control.value == control.placeholder == opened_with:
+                control.put("")
+        changed()
 
     @property
     def focused_param(self) -> Param | None:

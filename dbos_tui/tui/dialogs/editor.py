@@ -9,18 +9,17 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 from dbos_tui.actions.values.params import Editable
-from dbos_tui.config.external_editor import edited_outside, editor_command
+from dbos_tui.config.external_editor import edited_outside
 from dbos_tui.model.errors import InspectorError, Refused
 from dbos_tui.payloads.editing import typed
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.kit.dialog import FRAME_LINES, Dialog
+from dbos_tui.tui.kit.dialog import Dialog
 from dbos_tui.tui.kit.field import Message, TakesText
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
 
 LONGEST_TEXT = 200_000  # each key costs time in proportion
-_SPARE_LINES = 3
 
 
 def text_to_edit(value: Editable, in_field: str) -> str:
@@ -47,16 +46,15 @@ class JsonBox(TextArea, TakesText):
 
 class EditorDialog(Dialog):
     BINDINGS = [
-        key("ctrl+n", "new_line", "new line", "In the editor, start a new line"),
-        key("ctrl+o", "outside", "$EDITOR", "In the editor, go on in $VISUAL or $EDITOR"),
+        key("ctrl+n", "new_line", "new line", "Start a new line"),
+        key("ctrl+o", "outside", "$EDITOR", "Go on in $VISUAL or $EDITOR"),
     ]
 
     def __init__(self, title: str, text: str, done: Callable[[str], object]) -> None:
-        outside = [Hint("ctrl+o", "$EDITOR")] * bool(editor_command())
         hints = [
             Hint("enter", "see the plan"),
             Hint("ctrl+n", "new line"),
-            *outside,
+            Hint("ctrl+o", "$EDITOR"),
             Hint("escape", "discard"),
         ]
         super().__init__(title, hints)
@@ -66,11 +64,7 @@ class EditorDialog(Dialog):
         return self.editor, self._message
 
     def on_mount(self) -> None:
-        self.on_resize()
         self.set_focus(self.editor)
-
-    def on_resize(self) -> None:
-        self.editor.styles.max_height = max(self.app.size.height - FRAME_LINES - _SPARE_LINES, 1)
 
     def action_new_line(self) -> None:
         line = self.editor.document.get_line(self.editor.cursor_location[0])
