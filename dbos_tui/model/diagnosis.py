@@ -111,7 +111,6 @@ class Failures:
     groups: tuple[FailureGroup, ...] = ()  # largest first
     read_back_to: int | None = None  # creation time of the oldest workflow looked at
     complete: bool = True
-    unsearched: int = 0  # left out by `error:` or `input:`, as too large
 
 
 @dataclass(frozen=True, slots=True)

@@ -156,8 +156,6 @@ class Chunk:
     rows: tuple[Workflow, ...]
     reached: Position | None  # everything up to here was searched; None at the end of the table
     pinned: bool = False  # found by its whole ID, so outside the order and the scope
-    unsearched: int = 0  # rows whose payload was too large to search
-    undecoded: int = 0  # payloads that could not be decoded
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from dbos_tui.diagnosis.failure_groups import Cause, Failure, group_failures
 from dbos_tui.diagnosis.masking import mask
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
-from dbos_tui.model.notes import Note, capped, unavailable
+from dbos_tui.model.notes import Note, Unsearched, capped, unavailable
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import HOUR
@@ -21,7 +21,7 @@ from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_gr
 from dbos_tui.reads.causes import read_causes
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import NO_FILTER, notes_on_unsearched, search
+from dbos_tui.reads.workflows import NO_FILTER, search
 from dbos_tui.text.columns import Clock
 
 FAILURES_PER_READ = 1_000
@@ -67,7 +67,7 @@ class FailureLog:
         self._late_since: int | None = 0  # how far back the search for them reached, if not all the way
         self._reached: Position | None = None
         self._complete = False
-        self._unsearched = self._undecoded = 0
+        self._unsearched = Unsearched()
         self._kept = 0  # how many a refresh keeps, once more were asked for
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
@@ -124,7 +124,7 @@ class FailureLog:
 
     def notes(self, inspector: Inspector) -> list[Note]:
         now, since = inspector.now(), self._late_since
-        notes = notes_on_unsearched(self._unsearched, self._undecoded)
+        notes = self._unsearched.notes
         if since is None:
             notes.append(
                 capped("older workflows that failed lately may be missing: nothing indexes their ends")
@@ -148,12 +148,7 @@ class FailureLog:
     def grouped(self, now: int) -> Failures:
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
-        return Failures(
-            group_failures(self.members.values(), now),
-            back_to,
-            self._complete,
-            self._unsearched,
-        )
+        return Failures(group_failures(self.members.values(), now), back_to, self._complete)
 
     def _read(
         self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
@@ -163,12 +158,11 @@ class FailureLog:
         page_rows = min(limit + 1, FAILURES_PER_READ + 1) if limit else FAILURES_PER_READ
         page_rows = min(page_rows, DECODED_AT_ONCE) if back_to else page_rows
         reached = after
-        for chunk in islice(search(inspector, self._query, after, page_rows=page_rows), chunks):
+        listing = search(inspector, self._query, after, page_rows=page_rows, unsearched=self._unsearched)
+        for chunk in islice(listing, chunks):
             rows = chunk.rows[: limit - len(found)] if limit else chunk.rows
             found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
             reached = chunk.reached
-            self._unsearched += chunk.unsearched
-            self._undecoded += chunk.undecoded
             if len(rows) < len(chunk.rows):
                 return found, next(reversed(found.values())).position
             if back_to and reached and reached.created_at < back_to:

@@ -8,11 +8,10 @@ from dbos_tui.db.queries.sampling import Budget, Sample
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.sql import TRUE, Row, Sql
 from dbos_tui.model.filters import TIME_KEYS, Filter
-from dbos_tui.model.notes import Note, capped
+from dbos_tui.model.notes import Note, Unsearched, capped
 from dbos_tui.model.periods import filter_of, terms_with
-from dbos_tui.model.workflow import Chunk
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import PAYLOAD_SEARCH_ROWS, notes_on_unsearched, sift
+from dbos_tui.reads.workflows import PAYLOAD_SEARCH_ROWS, sift
 from dbos_tui.text.columns import Clock
 
 DECODED = Budget(whole=5_000, sample=3_000)
@@ -23,7 +22,7 @@ class Population:
         self._inspector, self._query = inspector, query
         listing = Listing(inspector.db, query, inspector.scope)
         self._sample = Sample(inspector.db, listing, DECODED if query.searches_payloads else budget, only_if)
-        self._unsearched = self._undecoded = 0
+        self._unsearched = Unsearched()
         self.oldest = self._sample.oldest  # no match is older
         self.sampled = not self._sample.is_whole
         self.found = 0
@@ -38,18 +37,13 @@ class Population:
             yield rows
 
     def sifted(self, ids: Sequence[str], query: Filter) -> set[str]:
-        kept: set[str] = set()
-        for batch in in_batches(ids, PAYLOAD_SEARCH_ROWS):
-            rows = tuple(workflows_by_id(self._inspector.db, batch).values())
-            chunk = sift(self._inspector, Chunk(rows, None), query)
-            self._unsearched += chunk.unsearched
-            self._undecoded += chunk.undecoded
-            kept.update(row.id for row in chunk.rows)
-        return kept
+        inspector = self._inspector
+        batches = (workflows_by_id(inspector.db, batch) for batch in in_batches(ids, PAYLOAD_SEARCH_ROWS))
+        return {row.id for rows in batches for row in sift(inspector, rows.values(), query, self._unsearched)}
 
     @property
     def notes(self) -> list[Note]:
-        notes = notes_on_unsearched(self._unsearched, self._undecoded)
+        notes = self._unsearched.notes
         if self._sample.capped:
             reach = Clock(self._inspector.now()).short(self.oldest)
             notes.append(capped(f"there are too many workflows to cover; this reaches back to {reach}"))

@@ -1,7 +1,6 @@
 """Testing rows against the terms that SQL cannot: those that look inside a payload."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
@@ -13,10 +12,11 @@ from dbos_tui.diagnosis.progress import open_wait
 from dbos_tui.model import status
 from dbos_tui.model.errors import Unsupported
 from dbos_tui.model.filters import Filter, Term
+from dbos_tui.model.notes import Unsearched
 from dbos_tui.model.situation import Wait
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Payload
-from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Chunk, Workflow
+from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Workflow
 from dbos_tui.payloads.fields import has_field
 from dbos_tui.reads.causes import read_causes
 from dbos_tui.reads.facts import progress_from_rows
@@ -26,14 +26,18 @@ SEARCHED_PAYLOAD_BYTES = 32_000_000
 _SLOTS = {"input": Slot.INPUT, "arg": Slot.INPUT, "output": Slot.OUTPUT, "error": Slot.ERROR}
 
 
-def sifted(db: Connection, chunk: Chunk, query: Filter) -> Chunk:
-    """The rows that the query's decoding terms leave, and how many payloads they could not read."""
-    sieve, rows = _Sieve(db), list(chunk.rows)
+def sifted(
+    db: Connection, rows: Sequence[Workflow], query: Filter, unsearched: Unsearched
+) -> Sequence[Workflow]:
+    """The rows that the query's decoding terms leave."""
+    sieve = _Sieve(db)
     for term in query.terms:
         if term.needs_decoding:
             holding = sieve.holding(term, rows)
             rows = [r for r in rows if r.id not in sieve.too_large and (r.id in holding) != term.negated]
-    return replace(chunk, rows=tuple(rows), unsearched=len(sieve.too_large), undecoded=len(sieve.undecoded))
+    unsearched.too_large += len(sieve.too_large)
+    unsearched.undecoded += len(sieve.undecoded)
+    return rows
 
 
 class _Sieve:

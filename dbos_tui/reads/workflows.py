@@ -1,9 +1,8 @@
 """Finding workflows, by what SQL can test and by what is inside their payloads."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dbos_tui.db.queries.listing import Listing
@@ -11,7 +10,7 @@ from dbos_tui.db.queries.sampling import EVERY_ROW, Sample
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
 from dbos_tui.model.filters import Filter, FilterError, filter_for_id, instant_of, parse_filter
-from dbos_tui.model.notes import Note, capped, unavailable
+from dbos_tui.model.notes import Unsearched, capped
 from dbos_tui.model.times import DAY
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
@@ -59,6 +58,7 @@ def search(
     *,
     newest_first: bool = True,
     page_rows: int = PAGE_ROWS,
+    unsearched: Unsearched | None = None,
 ) -> Iterator[Chunk]:
     """The matches in chunks, each one short piece of work. A whole ID comes first, by itself."""
     db = inspector.db
@@ -68,9 +68,8 @@ def search(
     listing = Listing(db, query, inspector.scope)
     page_rows = PAYLOAD_SEARCH_ROWS if query.searches_payloads else page_rows
     for chunk in listing.scan(after, page_rows, newest_first=newest_first):
-        if pinned:
-            chunk = replace(chunk, rows=tuple(row for row in chunk.rows if row.id not in pinned))
-        yield sift(inspector, chunk, query)
+        rows = (row for row in chunk.rows if row.id not in pinned) if pinned else chunk.rows
+        yield Chunk(sift(inspector, rows, query, unsearched), chunk.reached)
 
 
 def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> dict[str, Workflow]:
@@ -78,8 +77,8 @@ def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> d
     whole = [each for each in ids if each in query.whole_ids]
     listing = Listing(inspector.db, query, inspector.scope)
     kinds = Filter(terms=tuple(term for term in query.terms if term.key == "is"))
-    fresh = sift(inspector, Chunk(tuple(listing.still_matching(ids).values()), None), kinds)
-    return {row.id: row for row in fresh.rows} | workflows_by_id(inspector.db, whole)
+    fresh = sift(inspector, listing.still_matching(ids).values(), kinds)
+    return {row.id: row for row in fresh} | workflows_by_id(inspector.db, whole)
 
 
 def activity(inspector: Inspector, query: Filter) -> Activity | None:
@@ -102,34 +101,35 @@ def activity(inspector: Inspector, query: Filter) -> Activity | None:
     return Activity(tuple(buckets), since, until)
 
 
-def sift(inspector: Inspector, chunk: Chunk, query: Filter) -> Chunk:
+def sift(
+    inspector: Inspector, rows: Iterable[Workflow], query: Filter, unsearched: Unsearched | None = None
+) -> tuple[Workflow, ...]:
     if not query.searches_payloads:
-        return chunk
+        return tuple(rows)
     from dbos_tui.reads.sifting import sifted  # most listings decode nothing, and start sooner
 
-    return sifted(inspector.db, chunk, query)
+    return tuple(sifted(inspector.db, list(rows), query, unsearched or Unsearched()))
 
 
 def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
     """Counts what the listing would list, and stops past `limit`."""
-    found = unsearched = undecoded = 0
-    reach = None
+    found, reach, unsearched = 0, None, Unsearched()
     if query.searches_payloads:
-        parts = ((len(c.rows), c.unsearched, c.undecoded) for c in search(inspector, query))
+        parts: Iterator[int] = (len(chunk.rows) for chunk in search(inspector, query, unsearched=unsearched))
     else:
         listing = Listing(inspector.db, query, inspector.scope)
         everything = Sample(inspector.db, listing, EVERY_ROW)
         reach = everything.oldest if everything.capped else None
         pinned = list(workflows_by_id(inspector.db, query.whole_ids))
         found = len(pinned) - len(listing.still_matching(pinned))
-        parts = ((count, 0, 0) for count in everything.counts())
+        parts = everything.counts()
     while not (limit and found > limit):
         with inspector.progress(f"counted {found:,}"):
             part = next(parts, None)
         if part is None:
             break
-        found, unsearched, undecoded = found + part[0], unsearched + part[1], undecoded + part[2]
-    notes = notes_on_unsearched(unsearched, undecoded)
+        found += part
+    notes = unsearched.notes
     if reach is not None:
         notes.append(capped(f"counted back to {Clock(inspector.now()).short(reach)}"))
     count = Count(min(found, limit or found), reach is not None or 0 < limit < found)
@@ -153,19 +153,17 @@ def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) 
 
     def rows() -> Iterator[Workflow]:
         page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
-        chunks = search(inspector, query, start, page_rows=page_rows)
+        unsearched = Unsearched()
+        chunks = search(inspector, query, start, page_rows=page_rows, unsearched=unsearched)
         clock, found, progress = Clock(inspector.now()), 0, ""
-        unsearched = undecoded = 0
         while True:
+            earlier = unsearched.notes
             with inspector.progress(progress):
                 chunk = next(chunks, None)
             if chunk is None:
                 answer.cursor = None
                 return
-            earlier = notes_on_unsearched(unsearched, undecoded)
-            unsearched, undecoded = unsearched + chunk.unsearched, undecoded + chunk.undecoded
-            answer.notes[:] = [note for note in answer.notes if note not in earlier]
-            answer.notes += notes_on_unsearched(unsearched, undecoded)
+            answer.notes[:] = [note for note in answer.notes if note not in earlier] + unsearched.notes
             for row in chunk.rows:
                 answer.cursor = f"{BEFORE_ALL}:" if chunk.pinned else f"{row.created_at}:{row.id}"
                 yield row
@@ -189,21 +187,11 @@ def _position_at(cursor: str) -> Position:
     return Position(int(parts[1]), parts[2] or None)
 
 
-def notes_on_unsearched(workflows: int, undecoded: int = 0) -> list[Note]:
-    large = f"left out {count_of(workflows, 'workflow')} with payloads too large to search"
-    unread = f"{count_of(undecoded, 'payload')} could not be decoded, so only the stored text was searched"
-    return [capped(large)] * bool(workflows) + [unavailable(unread)] * bool(undecoded)
-
-
 WORKFLOWS = Read(
     ("workflow", "list"),
     "list workflows, newest first",
     _answer,
     Table(WORKFLOW_COLUMNS, workflow_json),
-    (
-        FILTER,
-        LIMIT,
-        Param("count", "print only how many there are", bool),
-    ),
+    (FILTER, LIMIT, Param("count", "print only how many there are", bool)),
     lists=True,
 )

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.model.notes import Unsearched
 from dbos_tui.reads import sifting, workflows
 from tests.support import PYTHON
 from tests.support.reading import add_workflows, found, inspect
@@ -100,6 +101,8 @@ def test_a_long_payload_is_searched_to_its_end_and_a_huge_one_is_counted(empty_d
         ],
     )
     with inspect(empty_db) as inspector:
-        (chunk,) = workflows.search(inspector, parse_filter("input:needle"))
-    assert ([row.id for row in chunk.rows], chunk.unsearched) == (["long", "custom"], 1)
-    assert chunk.undecoded == 2
+        (chunk,) = workflows.search(
+            inspector, parse_filter("input:needle"), unsearched=(left := Unsearched())
+        )
+    assert [row.id for row in chunk.rows] == ["long", "custom"]
+    assert left == Unsearched(too_large=1, undecoded=2)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from dbos_tui.api import Database
 from dbos_tui.model.filters import Filter
-from dbos_tui.model.notes import Note
+from dbos_tui.model.notes import Note, Unsearched
 from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
 from dbos_tui.present.steps import StepLine, step_lines
 from dbos_tui.reads.browsing import STEP_PAGE, steps_beyond, workflows_named
-from dbos_tui.reads.workflows import notes_on_unsearched, search, still_matching
+from dbos_tui.reads.workflows import search, still_matching
 from dbos_tui.sdk.steps import first_step_id
 from dbos_tui.tui.runtime.paging import MARGIN_ROWS, Page, Reread
 
@@ -34,18 +34,17 @@ class InTimeOrder:
 class MatchingWorkflows(InTimeOrder):
     def __init__(self, query: Filter, *, bulk: bool = False) -> None:
         self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
-        self._unsearched = self._undecoded = 0
+        self._unsearched = Unsearched()
         self._doubts: list[Note] = []
-        self.pinned: frozenset[str] = frozenset()
+        self._has_pinned = False  # rows that were found by their whole IDs, and stand outside the order
         self._query = query
         self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
         self._top_read_at = 0
-        self._searches_payloads = query.searches_payloads
         self._refreshes = 0
 
     @property
     def notes(self) -> list[Note]:
-        return [*self._doubts, *notes_on_unsearched(self._unsearched, self._undecoded)]
+        return [*self._doubts, *self._unsearched.notes]
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
         if after is None:
@@ -54,15 +53,20 @@ class MatchingWorkflows(InTimeOrder):
         if paused and paused[:2] == (after, forward):
             chunks = paused[2]
         else:
-            chunks = db.read(search, self._query, after, newest_first=forward, page_rows=self._page_rows)
+            chunks = db.read(
+                search,
+                self._query,
+                after,
+                newest_first=forward,
+                page_rows=self._page_rows,
+                unsearched=self._unsearched,
+            )
         rows: list[Workflow] = []
         began, now, reached = time.monotonic(), db.now(), None
         for chunk in chunks:
             rows += chunk.rows
-            self._unsearched += chunk.unsearched
-            self._undecoded += chunk.undecoded
             if chunk.pinned:
-                self.pinned = frozenset(row.id for row in chunk.rows)
+                self._has_pinned = True
                 continue
             reached = chunk.reached
             if reached and (rows or time.monotonic() - began > TURN_SECONDS):
@@ -78,7 +82,7 @@ class MatchingWorkflows(InTimeOrder):
         self._refreshes += 1
         if self._doubts and not self._refreshes % REFRESHES_PER_DOUBT:
             self._doubts = db.doubts_about_scope()
-        if self._searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
+        if self._query.searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
             return Reread(Page((), after or BEFORE_ALL), self._fresh(db, rows))
         now, found, reached = db.now(), list[Workflow](), None
         for chunk in db.read(search, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
@@ -90,7 +94,7 @@ class MatchingWorkflows(InTimeOrder):
             return Reread(Page(found, None))
         if after is None:
             joins = reached.created_at <= self._top_read_at or bool(rows and self.covers(reached, rows[0]))
-            if not joins and not self.pinned:
+            if not joins and not self._has_pinned:
                 return Reread(None, self._fresh(db, rows))
             self._top_read_at = now
         beyond = [row for row in rows if not self.covers(reached, row)]
