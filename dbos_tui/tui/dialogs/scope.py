@@ -21,7 +21,7 @@ class ScopePicker(Picker):
         self._poller = Poller(self, session, self.list.show_failure, retries=True)
 
     def on_mount(self) -> None:
-        self._poller.ask(partial(all_applications, self._session), self._learn)
+        self._poller.start(partial(all_applications, self._session), self._learn)
 
     def matching(self, typed: str) -> list[Choice]:
         """An application that has been quiet for long may be unknown to the list."""

@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import Cancelled, InspectorError, Unreachable
-from dbos_tui.reads.declaration import AnswerT
+from dbos_tui.reads.declaration import Answer
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.worker import Job
 
@@ -71,6 +71,8 @@ class Poller:
             db.scope = scope
             try:
                 result = work(db)
+                if isinstance(result, Answer):  # its rows are all taken here, and its notes are then final
+                    result.rows = list(result.rows)
                 session.note_clock(db.now())
                 finish = partial(self._succeed, done, result, db.why_closed())
             except Exception as error:
@@ -86,18 +88,6 @@ class Poller:
             self._timer = asyncio.get_running_loop().call_later(delay, self._submit, job)
         else:
             self._submit(job)
-
-    def ask(
-        self, read: Callable[[Database], AnswerT], done: Callable[[AnswerT], object], *, delay: float = 0
-    ) -> None:
-        """Its rows are all taken on the worker, and its notes are then final."""
-
-        def work(db: Database) -> AnswerT:
-            answer = read(db)
-            answer.rows = list(answer.rows)
-            return answer
-
-        self.start(work, done, delay=delay)
 
     def compute(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
         """What needs no database has a thread of its own, so that an outage does not hold it up."""

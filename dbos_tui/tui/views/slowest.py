@@ -42,7 +42,9 @@ class SlowestScreen(FullScreen, Selecting):
 
     def on_mount(self) -> None:
         link = self._link
-        self._poller.ask(lambda db: db.read(slowest, link.query, link.by, link.key, link.figure), self._show)
+        self._poller.start(
+            lambda db: db.read(slowest, link.query, link.by, link.key, link.figure), self._show
+        )
 
     def selected(self) -> Selection:
         return select_workflow(self.table.row.workflow) if self.table.row else Selection("")

@@ -1,6 +1,7 @@
 """Pane 1: the applications that share the database, whatever the scope."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
@@ -37,7 +38,7 @@ class ApplicationsPane(ResourcePane[Application]):
         self.poller.least_wait = REFRESH_SECONDS
         self._scanning = Poller(self, session, self._fail_to_scan, background=True)
         self._scan_note = ""
-        self._workforce = CloserLook(self, session, _workforce_of, self.redraw, WORKFORCE_SECONDS)
+        self._workforce = CloserLook[VersionsAnswer](self, session, self.redraw, WORKFORCE_SECONDS)
 
     def ask(self, db: Database) -> Answer[Application]:
         return all_applications(self.session, db)
@@ -60,11 +61,9 @@ class ApplicationsPane(ResourcePane[Application]):
         clock, notes = self.session.clock(), []
         if row.name is None:
             notes.append(Note("", "These rows name no application, so every application sees them."))
-        if (found := self._workforce.at(row.name)) is None:
-            return owner_label(row.name).text, [
-                *notes,
-                *(self._workforce.caveats() or [Note("", "Loading…", Tone.MUTED)]),
-            ]
+        if (found := self._workforce.at(row.name, partial(_workforce_of, row.name))) is None:
+            notes += self._workforce.caveats() or [Note("", "Loading…", Tone.MUTED)]
+            return owner_label(row.name).text, notes
         # An unowned version matters to an application only while it is its latest.
         versions = [each for each in found.rows if each.life.app == row.name or each.life.name == row.latest]
         if not versions:
@@ -128,7 +127,7 @@ def _advance(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
     return slices, next(slices, ([], None))
 
 
-def _workforce_of(db: Database, app: str | None) -> VersionsAnswer:
+def _workforce_of(app: str | None, db: Database) -> VersionsAnswer:
     db.scope = Scope.only(app)
     return db.read(versions_and_executors)
 

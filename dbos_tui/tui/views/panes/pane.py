@@ -7,9 +7,11 @@ from textual.widget import Widget
 
 from dbos_tui.api import Database
 from dbos_tui.model import notes
-from dbos_tui.reads.declaration import Answer
+from dbos_tui.model.filters import quote
+from dbos_tui.reads.declaration import Answer, Read
 from dbos_tui.text.columns import Column, Tone
 from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.notes import Note, Notes
 from dbos_tui.tui.kit.panel import Panel
@@ -34,10 +36,6 @@ class Pane(Widget, Selecting):
         if self.display:
             self.screen.set_focus(self.entry)
 
-    def seek(self, row_key: str) -> None:
-        """Put the cursor on this row, now or when it has been read."""
-        self.table.go_to_key(row_key)
-
     def scope_changed(self) -> None:
         raise NotImplementedError
 
@@ -50,6 +48,8 @@ class Pane(Widget, Selecting):
 
 
 class ResourcePane(Pane, Generic[RowT]):
+    READ: Read[..., Answer[RowT]]
+    FILTER_KEY = ""  # of which each row's key is a value
     ADVICE = ""  # what to do if there are no rows
     table: Table[RowT]
 
@@ -71,21 +71,23 @@ class ResourcePane(Pane, Generic[RowT]):
 
     def ask(self, db: Database) -> Answer[RowT]:
         """On a worker."""
-        raise NotImplementedError
+        return db.read(self.READ)
 
     def describe(self, row: RowT) -> tuple[str, Iterable[Note]]:
         raise NotImplementedError
 
     def open(self, row: RowT) -> None:
-        raise NotImplementedError
+        self.session.go(links.Workflows(f"{self.FILTER_KEY}:{quote(self.table.key(row))}"))
 
     def on_mount(self) -> None:
         self.load()
 
     def load(self) -> None:
-        self.poller.ask(self.ask, self.show_answer)
+        self.poller.start(self.ask, self.show_answer)
 
     def show_answer(self, answer: Answer[RowT]) -> None:
+        if self.FILTER_KEY:
+            self.session.learn(self.FILTER_KEY, map(self.table.key, answer.rows))
         self.caveats = [note for note in answer.notes if not note.footnote]
         self.table.empty = "" if self.caveats else f"{sentence(answer.empty)} {self.ADVICE}"
         self.table.show(list(answer.rows))
@@ -98,6 +100,7 @@ class ResourcePane(Pane, Generic[RowT]):
         self.redraw()
 
     def seek(self, row_key: str) -> None:
+        """Put the cursor on this row, now or when it has been read."""
         self._sought = row_key if self.table.index_of(row_key) is None else None
         self.table.go_to_key(row_key)
 

@@ -50,7 +50,7 @@ class ProblemFeed:
             watches[:] = watches or [ProblemWatch()]
             return db.read(PROBLEMS, watch=watches[0], further=further)
 
-        self._poller.ask(read, self._take, delay=delay)
+        self._poller.start(read, self._take, delay=delay)
 
     def _take(self, found: "ProblemsAnswer") -> None:
         self.found, self.failure = found, None

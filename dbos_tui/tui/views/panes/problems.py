@@ -6,8 +6,10 @@ from textual.widget import Widget
 
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
+from dbos_tui.model.stats import Trait
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, NO_STEP, PROBLEM_COLUMNS, how_far_back
 from dbos_tui.reads.contrast import shared_by_failures
+from dbos_tui.reads.declaration import Answer
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
 from dbos_tui.tui import links
@@ -18,9 +20,10 @@ from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection, unsuited_for
 from dbos_tui.tui.views.findings import finding_notes, in_words
+from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.panes.tab_bar import TabBar
-from dbos_tui.tui.views.shared_values import SharedValues
+from dbos_tui.tui.views.shared_values import shared_values
 
 
 class ProblemsPane(Pane):
@@ -39,7 +42,7 @@ class ProblemsPane(Pane):
         super().__init__(self._panel, self._groups_panel, self._notes_panel)
         self._session, self._feed = session, session.shell.screen.query_one(TabBar).feed
         self._on_groups = False
-        self._shared = SharedValues(self, session, self._describe)
+        self._shared = CloserLook[Answer[Trait]](self, session, self._describe)
         self.table.opened, self.groups.opened = self._open_problem, self._open_group
         self.table.moved = self.groups.moved = self._follow_row
         self.table.needs, self.groups.needs = self._panel.fit, self._groups_panel.fit
@@ -106,8 +109,8 @@ class ProblemsPane(Pane):
         clock = self._session.clock()
         yield Note("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
         yield Note("Error", group.error, Tone.BAD)
-        yield from self._shared.notes(
-            group.key, group.count, lambda db: db.read(shared_by_failures, group.workflow_ids)
+        yield from shared_values(
+            self._shared, group.key, group.count, lambda db: db.read(shared_by_failures, group.workflow_ids)
         )
         seen = f"{clock.short(group.first_seen)} to {clock.short(group.last_seen)}"
         yield Note("When", f"{seen}  {sparkline(group.activity)}")

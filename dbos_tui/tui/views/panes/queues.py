@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from dbos_tui.api import Database
-from dbos_tui.model.filters import quote
 from dbos_tui.model.queue_outlook import QueueOutlook, QueueUse
 from dbos_tui.present.queues import QUEUE_COLUMNS, Fact, queue_facts
 from dbos_tui.reads.declaration import Answer
@@ -20,31 +18,20 @@ REFRESH_SECONDS = 4
 
 
 class QueuesPane(ResourcePane[QueueOutlook]):
+    READ, FILTER_KEY = QUEUES, "queue"
     ADVICE = "One appears when an application registers it or enqueues a workflow."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Queues", QUEUE_COLUMNS, lambda row: row.name)
         self.poller.least_wait = REFRESH_SECONDS
-        self._use: CloserLook[str, Answer[QueueUse]] = CloserLook(
-            self, session, lambda db, name: db.read(queue_use, name), self.redraw, REFRESH_SECONDS
-        )
-
-    def ask(self, db: Database) -> Answer[QueueOutlook]:
-        return db.read(QUEUES)
-
-    def show_answer(self, answer: Answer[QueueOutlook]) -> None:
-        self.session.learn("queue", (row.name for row in answer.rows))
-        super().show_answer(answer)
+        self._use = CloserLook[Answer[QueueUse]](self, session, self.redraw, REFRESH_SECONDS)
 
     def scope_changed(self) -> None:
         self._use.forget()
         super().scope_changed()
 
-    def open(self, row: QueueOutlook) -> None:
-        self.session.go(links.Workflows(f"queue:{quote(row.name)}"))
-
     def describe(self, row: QueueOutlook) -> tuple[str, Iterable[Note]]:
-        use = self._use.at(row.name)
+        use = self._use.at(row.name, lambda db: db.read(queue_use, row.name))
         facts = queue_facts(row, use.only if use else None, self.session.clock())
         paused = [Note("", "Paused: nothing starts. p resumes it.", Tone.WARN)] if row.queue.paused else []
         return row.name, [*paused, *map(_note, facts), *self._use.caveats()]

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from dbos_tui.api import Database
-from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import ScheduleOutlook
 from dbos_tui.present.payloads import one_line
 from dbos_tui.present.tables import SCHEDULE_COLUMNS, owner_label, status_label, zone_label
-from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.schedules import SCHEDULES
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
@@ -20,20 +17,11 @@ CONTEXT_CELLS = 200
 
 
 class SchedulesPane(ResourcePane[ScheduleOutlook]):
+    READ, FILTER_KEY = SCHEDULES, "schedule"
     ADVICE = "Press n to create one."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Schedules", SCHEDULE_COLUMNS, lambda row: row.schedule.name)
-
-    def ask(self, db: Database) -> Answer[ScheduleOutlook]:
-        return db.read(SCHEDULES)
-
-    def show_answer(self, answer: Answer[ScheduleOutlook]) -> None:
-        self.session.learn("schedule", (row.schedule.name for row in answer.rows))
-        super().show_answer(answer)
-
-    def open(self, row: ScheduleOutlook) -> None:
-        self.session.go(links.Workflows(f"schedule:{quote(row.schedule.name)}"))
 
     def describe(self, row: ScheduleOutlook) -> tuple[str, Iterable[Note]]:
         return row.schedule.name, self._notes(row)

@@ -26,8 +26,9 @@ from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import ResourcePane
-from dbos_tui.tui.views.shared_values import SharedValues
+from dbos_tui.tui.views.shared_values import shared_values
 
 REFRESH_SECONDS = 10
 # A read covers the whole period, so the pause after it is this many times as long.
@@ -64,10 +65,10 @@ class StatsPane(ResourcePane[StatsRow]):
         self._baseline: Baseline | None = None
         self._left: list[tuple[_View, str]] = []  # where Esc leads, with the row
         self._shown = _Figures([])
-        self._shared = SharedValues(self, session, self.redraw)
+        self._shared = CloserLook[Answer[Trait]](self, session, self.redraw)
 
     def load(self) -> None:
-        self.poller.ask(partial(_read, self._view, self._baseline), self._show)
+        self.poller.start(partial(_read, self._view, self._baseline), self._show)
 
     def _show(self, answer: _Figures) -> None:
         self._shown = answer
@@ -136,7 +137,7 @@ class StatsPane(ResourcePane[StatsRow]):
             self._shared.forget()
             return []
         terms = (*self._shown.comparison.these.terms, term_of(row.by, row.key or ""))
-        return self._shared.notes(terms, row.figures.failed, partial(_traits, filter_of(terms)))
+        return shared_values(self._shared, terms, row.figures.failed, partial(_traits, filter_of(terms)))
 
     def _behind(self, row: StatsRow, figure: str) -> links.Slowest:
         return links.Slowest(self._shown.comparison.these, row.by, row.key, figure)

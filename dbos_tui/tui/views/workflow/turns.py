@@ -51,7 +51,7 @@ class TurnTable(Table[_Row]):
 
     def _read(self) -> None:
         if self._workflow:
-            self._poller.ask(partial(_transcript, self._workflow.id), self._take)
+            self._poller.start(partial(_transcript, self._workflow.id), self._take)
 
     def _take(self, answer: Answer[Transcript]) -> None:
         is_active, was_shown = answer.only.workflow.is_active, bool(self.rows)

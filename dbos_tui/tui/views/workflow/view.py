@@ -76,6 +76,11 @@ class WorkflowView(Widget, Selecting):
             self.steps.needs = self._steps_panel.fit
         self.steps.opened, self.steps.moved = self._open_step, self._follow_step
 
+    @property
+    def _current(self) -> Inspection | None:
+        """None while what is on screen is still the workflow before."""
+        return self.inspection if self.inspection and self.inspection.workflow.id == self._followed else None
+
     def follow(self, workflow_id: str | None, *, at_once: bool = False) -> None:
         if workflow_id == self._followed:
             return
@@ -98,9 +103,9 @@ class WorkflowView(Widget, Selecting):
         )
 
     def facts(self) -> SummaryFacts:
-        if not self.inspection or self.inspection.workflow.id != self._followed:
+        if not self._current:
             return ()
-        workflow = self.inspection.workflow
+        workflow = self._current.workflow
         return (("Created", self._session.clock().full(workflow.created_at)), ("Verdict", self._sentence()))
 
     def redraw(self) -> None:
@@ -109,13 +114,9 @@ class WorkflowView(Widget, Selecting):
             self._say(status_glyph(self.inspection.workflow.status), self._sentence())
 
     def _read(self, delay: float = 0) -> None:
-        if (workflow_id := self._followed) is not None:
-            known = (
-                self.inspection if self.inspection and self.inspection.workflow.id == workflow_id else None
-            )
-            self._poller.start(
-                partial(inspect, workflow_id=workflow_id, known=known), self._show, delay=delay
-            )
+        if self._followed is not None:
+            read = partial(inspect, workflow_id=self._followed, known=self._current)
+            self._poller.start(read, self._show, delay=delay)
 
     def _show(self, inspection: Inspection) -> None:
         before, self.inspection = self.inspection, inspection
@@ -157,7 +158,7 @@ class WorkflowView(Widget, Selecting):
     def _ask_why(self) -> None:
         self._asking.stop()
         if self.inspection and self.inspection.workflow.is_active:
-            self._asking.ask(partial(_why, self.inspection.workflow.id), self._take_verdict)
+            self._asking.start(partial(_why, self.inspection.workflow.id), self._take_verdict)
 
     def _take_verdict(self, answer: Answer[tuple[Workflow, Verdict]]) -> None:
         if self.inspection:
@@ -176,14 +177,12 @@ class WorkflowView(Widget, Selecting):
 
     def _fail(self, error: InspectorError) -> None:
         if isinstance(error, NotFound):
-            was_here = self.inspection and self.inspection.workflow.id == self._followed
-            gone = (
-                f"{self._followed} was deleted, perhaps by retention." if was_here else sentence(str(error))
-            )
+            deleted = f"{self._followed} was deleted, perhaps by retention."
+            gone = deleted if self._current else sentence(str(error))
             if not self._said or self._said[0].text != "!" or self.inspection:
                 self._show_nothing(gone, "Esc goes back, and / finds another.")
             return
-        if not self.inspection or self.inspection.workflow.id != self._followed:
+        if not self._current:
             self._show_nothing("", "")
         self.steps.show_failure(error)
 
