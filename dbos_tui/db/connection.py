@@ -52,6 +52,10 @@ class Connection:
     def rows(self, statement: Sql) -> list[Row]:
         return self.run([statement])[0]
 
+    def query(self, template: str, /, **fields: object) -> list[Row]:
+        """The rows of one statement, written as for `Schema.sql`."""
+        return self.rows(self.schema.sql(template, **fields))
+
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if time.monotonic() > self._deadline:
             raise Cancelled(f"stopped after {self._time_limit:g} s; a narrower filter is quicker")

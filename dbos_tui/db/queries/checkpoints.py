@@ -12,14 +12,12 @@ MOST_KEYS = 1_000
 
 
 def events_set_from(db: Connection, workflow_id: str, start: int) -> list[str]:
-    rows = db.rows(
-        sql(
-            "SELECT DISTINCT key FROM @workflow_events_history"
-            " WHERE workflow_uuid = {id} AND function_id >= {start} ORDER BY key LIMIT {most}",
-            id=workflow_id,
-            start=start,
-            most=MOST_KEYS,
-        )
+    rows = db.query(
+        "SELECT DISTINCT key FROM @workflow_events_history"
+        " WHERE workflow_uuid = {id} AND function_id >= {start} ORDER BY key LIMIT {most}",
+        id=workflow_id,
+        start=start,
+        most=MOST_KEYS,
     )
     return [row["key"] for row in rows]
 
@@ -46,14 +44,12 @@ def messages_read_from(db: Connection, workflow_id: str, start: int) -> dict[str
 
 
 def _count_by_topic(db: Connection, workflow_id: str, condition: Sql) -> dict[str | None, int]:
-    rows = db.rows(
-        sql(
-            "SELECT NULLIF(topic, {none}) AS topic, count(*) AS total FROM @notifications"
-            " WHERE destination_uuid = {id} AND {condition} GROUP BY 1 ORDER BY 1 LIMIT {most}",
-            none=NO_TOPIC,
-            id=workflow_id,
-            condition=condition,
-            most=MOST_KEYS,
-        )
+    rows = db.query(
+        "SELECT NULLIF(topic, {none}) AS topic, count(*) AS total FROM @notifications"
+        " WHERE destination_uuid = {id} AND {condition} GROUP BY 1 ORDER BY 1 LIMIT {most}",
+        none=NO_TOPIC,
+        id=workflow_id,
+        condition=condition,
+        most=MOST_KEYS,
     )
     return {row["topic"]: row["total"] for row in rows}

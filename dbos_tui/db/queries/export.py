@@ -84,7 +84,7 @@ def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str,
         for other in db.schema.tables
         if other not in SHAPES
         and db.schema.has(other, "workflow_uuid")
-        and any(db.rows(sql(select, table=table(other), ids=ids)) for ids in in_batches(workflow_ids))
+        and any(db.query(select, table=table(other), ids=ids) for ids in in_batches(workflow_ids))
     )
 
 
@@ -154,15 +154,13 @@ def _rows_from(db: Connection, shape: TableShape, ids: Sequence[str], page: list
 def _later_messages(db: Connection, shape: TableShape, ids: Sequence[str], last: Row) -> Iterator[Row]:
     """No index has their order, so they are sorted once and then fetched by their keys."""
     order = _order(db, shape)
-    keys = db.rows(
-        sql(
-            "SELECT {key} AS key FROM {table} WHERE {where} ORDER BY {order} LIMIT {most}",
-            key=name(order[-1]),
-            table=table(shape.name),
-            where=all_of([_of(shape, ids), _beyond(order, last)]),
-            order=join(", ", map(name, order)),
-            most=MOST_BYTES // BYTES_PER_COLUMN,  # more would be refused for their size
-        )
+    keys = db.query(
+        "SELECT {key} AS key FROM {table} WHERE {where} ORDER BY {order} LIMIT {most}",
+        key=name(order[-1]),
+        table=table(shape.name),
+        where=all_of([_of(shape, ids), _beyond(order, last)]),
+        order=join(", ", map(name, order)),
+        most=MOST_BYTES // BYTES_PER_COLUMN,  # more would be refused for their size
     )
     for batch in in_batches([row["key"] for row in keys], ROWS_PER_PAGE):
         # SQLite may give a deleted message's rowid to another workflow's. COALESCE keeps it off that index.
@@ -208,14 +206,12 @@ def _large_payload(db: Connection, shape: TableShape, row: Row, column: str) -> 
         return "".join(
             read_in_chunks(db, Stored("", None, Slot.OUTPUT, row[f"size of {column}"], False, cell))
         )
-    rows = db.rows(
-        sql(
-            "SELECT {raw} AS raw FROM {table} WHERE {key} AND {column} IS NOT NULL",
-            raw=_raw(db, column),
-            table=table(shape.name),
-            key=all_of(sql("{part} = {value}", part=name(part), value=value) for part, value in key),
-            column=name(column),
-        )
+    rows = db.query(
+        "SELECT {raw} AS raw FROM {table} WHERE {key} AND {column} IS NOT NULL",
+        raw=_raw(db, column),
+        table=table(shape.name),
+        key=all_of(sql("{part} = {value}", part=name(part), value=value) for part, value in key),
+        column=name(column),
     )
     if not rows:
         raise NotFound("a payload was deleted while it was being read")

@@ -87,7 +87,7 @@ def trait_columns(db: Connection) -> Sql:
 def read_traits(db: Connection, ids: Sequence[str]) -> list[Row]:
     select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"
     return [
-        row for batch in in_batches(ids) for row in db.rows(sql(select, columns=trait_columns(db), ids=batch))
+        row for batch in in_batches(ids) for row in db.query(select, columns=trait_columns(db), ids=batch)
     ]
 
 

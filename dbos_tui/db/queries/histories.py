@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.conditions import step_failed
-from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
+from dbos_tui.db.queries.payloads import cell_columns
+from dbos_tui.db.queries.steps import step_payload
 from dbos_tui.db.sql import Row, Sql, any_of, join, sql
 from dbos_tui.model.restart import Checkpoint, History
-from dbos_tui.model.stored import Cell, Slot, Stored
+from dbos_tui.model.stored import Slot, Stored
 
 USUAL_STEPS = 25
 TAIL_STEPS = 50
@@ -55,7 +56,7 @@ def step_counts(db: Connection, ids: Sequence[str]) -> dict[str, tuple[int, int]
 def last_step_named(db: Connection, workflow_id: str, name: str) -> int | None:
     statement = """SELECT max(function_id) AS step FROM @operation_outputs
                    WHERE workflow_uuid = {id} AND function_name = {name}"""
-    step: int | None = db.rows(sql(statement, id=workflow_id, name=name))[0]["step"]
+    step: int | None = db.query(statement, id=workflow_id, name=name)[0]["step"]
     return step
 
 
@@ -77,7 +78,7 @@ def read_outputs(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[st
             ),
         )
         for row in db.rows(statement):
-            if output := stored_from_row(row, "output", Slot.OUTPUT, _cell(row, "output")):
+            if output := step_payload(row, Slot.OUTPUT):
                 found[row["workflow_uuid"]][row["function_id"]] = output
     return found
 
@@ -132,11 +133,6 @@ def _select(db: Connection, where: Sql, *, errors: bool) -> Sql:
     return sql("SELECT {all} FROM @operation_outputs oo WHERE {where}", all=join(", ", columns), where=where)
 
 
-def _cell(row: Row, column: str) -> Cell:
-    key = (("workflow_uuid", row["workflow_uuid"]), ("function_id", row["function_id"]))
-    return Cell("operation_outputs", column, key)
-
-
 def by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
     """Each one's steps in order, and none for a workflow that has no row here."""
     found = defaultdict(list)
@@ -151,7 +147,7 @@ def by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
                 row["child"] or None,
                 row["started"],
                 row["completed"],
-                stored_from_row(row, "error", Slot.ERROR, _cell(row, "error")) if has_text else None,
+                step_payload(row, Slot.ERROR) if has_text else None,
             )
         )
     for steps in found.values():

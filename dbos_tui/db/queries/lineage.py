@@ -33,7 +33,7 @@ def is_fork(workflow: Workflow) -> bool:
 
 def every_row(db: Connection, select: Sql) -> list[Row]:
     """A plan cannot rest on some of them."""
-    rows = db.rows(sql("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1))
+    rows = db.query("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1)
     if len(rows) > MOST_ROWS:
         raise Refused(f"these workflows have over {MOST_ROWS:,} related rows; take fewer at a time")
     return rows

@@ -19,17 +19,15 @@ def step_pages(
     for batch in in_batches(ids):
         past = TRUE
         while True:
-            rows = db.rows(
-                sql(
-                    "SELECT {columns} FROM @operation_outputs oo"
-                    " WHERE oo.workflow_uuid IN {ids} AND {past} AND {only_if}"
-                    " ORDER BY oo.workflow_uuid, oo.function_id LIMIT {most}",
-                    columns=columns,
-                    ids=batch,
-                    past=past,
-                    only_if=only_if,
-                    most=page_rows,
-                )
+            rows = db.query(
+                "SELECT {columns} FROM @operation_outputs oo"
+                " WHERE oo.workflow_uuid IN {ids} AND {past} AND {only_if}"
+                " ORDER BY oo.workflow_uuid, oo.function_id LIMIT {most}",
+                columns=columns,
+                ids=batch,
+                past=past,
+                only_if=only_if,
+                most=page_rows,
             )
             yield rows
             if len(rows) < page_rows:

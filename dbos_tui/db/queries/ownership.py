@@ -71,7 +71,7 @@ def slice_end(db: Connection, after: str | None) -> str | None:
         )
         for part in history_parts(db, after, None)
     )
-    (nearest,) = db.rows(sql("SELECT min(id) AS id FROM ({edges}) s", edges=join(" UNION ALL ", edges)))
+    (nearest,) = db.query("SELECT min(id) AS id FROM ({edges}) s", edges=join(" UNION ALL ", edges))
     end: str | None = nearest["id"]
     return end
 
@@ -116,13 +116,11 @@ def read_holdings(db: Connection, owners: Owners) -> Holdings:
 
 def last_activity(db: Connection, app: str, since: int) -> int | None:
     """When it last changed one of the newest workflows, if that was after `since`."""
-    time: int | None = db.rows(
-        sql(
-            """SELECT max(updated_at) AS time FROM (SELECT application_name, updated_at FROM @workflow_status
-               ORDER BY created_at DESC LIMIT {rows}) ws WHERE {held} AND updated_at > {since}""",
-            rows=ROWS_PER_SLICE,
-            held=Owners(app).hold,
-            since=since,
-        )
+    time: int | None = db.query(
+        """SELECT max(updated_at) AS time FROM (SELECT application_name, updated_at FROM @workflow_status
+           ORDER BY created_at DESC LIMIT {rows}) ws WHERE {held} AND updated_at > {since}""",
+        rows=ROWS_PER_SLICE,
+        held=Owners(app).hold,
+        since=since,
     )[0]["time"]
     return time

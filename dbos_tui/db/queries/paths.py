@@ -28,7 +28,7 @@ def read_class_names(db: Connection, ids: Sequence[str]) -> dict[str, str]:
     """Methods of different classes can share a name."""
     select = """SELECT ws.workflow_uuid AS id, COALESCE({ws.class_name}, '') AS name
                 FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"""
-    found = (db.rows(db.schema.sql(select, ids=batch)) for batch in in_batches(ids))
+    found = (db.query(select, ids=batch) for batch in in_batches(ids))
     return {row["id"]: row["name"] for rows in found for row in rows}
 
 

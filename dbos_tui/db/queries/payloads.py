@@ -85,8 +85,7 @@ def select_payloads(
     whole_bytes: int = WHOLE_PAYLOAD_BYTES,
     only_if: Sql = TRUE,
 ) -> Sql:
-    tag = db.schema.column("workflow_status", "ws", "serialization")
-    columns = [sql("ws.workflow_uuid, {tag} AS serialization", tag=tag)]
+    columns = [db.schema.sql("ws.workflow_uuid, {ws.serialization} AS serialization")]
     joined = {}
     for slot in slots:
         for home in _homes(db, slot):
@@ -139,15 +138,13 @@ def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
     home, column = stored.cell.table, stored.cell.column
     decoder, length = _decoder(), max(CHUNK_CHARS, stored.size // MOST_CHUNKS + 1)
     for start in count(0, length):
-        rows = db.rows(
-            sql(
-                "SELECT {part} AS part FROM {table} t WHERE {key} AND {size} = {expected}",
-                part=db.dialect.cell_part(home, "t", column, start, length),
-                table=table(home),
-                key=_key(stored.cell),
-                size=db.dialect.cell_size(home, "t", column),
-                expected=stored.size,
-            )
+        rows = db.query(
+            "SELECT {part} AS part FROM {table} t WHERE {key} AND {size} = {expected}",
+            part=db.dialect.cell_part(home, "t", column, start, length),
+            table=table(home),
+            key=_key(stored.cell),
+            size=db.dialect.cell_size(home, "t", column),
+            expected=stored.size,
         )
         if not rows:
             raise NotFound("the payload changed or was deleted while it was being read")

@@ -15,9 +15,7 @@ def queue_row(db: Connection, queue_name: str, *, lock: bool = False) -> Row | N
     if not db.schema.has("queues"):
         return None
     locking = db.dialect.for_update if lock else sql("")
-    rows = db.rows(
-        sql("SELECT * FROM @queues WHERE name = {name} LIMIT 1 {lock}", name=queue_name, lock=locking)
-    )
+    rows = db.query("SELECT * FROM @queues WHERE name = {name} LIMIT 1 {lock}", name=queue_name, lock=locking)
     return rows[0] if rows else None
 
 
@@ -26,7 +24,7 @@ def queue_names(db: Connection, scope: Scope) -> list[str]:
     if not db.schema.has("queues"):
         return []
     select = "SELECT name FROM @queues q WHERE {scoped} ORDER BY name LIMIT {most}"
-    rows = db.rows(sql(select, scoped=in_scope(db.schema, scope, "queues", "q"), most=MOST_NAMES))
+    rows = db.query(select, scoped=in_scope(db.schema, scope, "queues", "q"), most=MOST_NAMES)
     return [row["name"] for row in rows]
 
 

@@ -7,7 +7,7 @@ from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.progress import for_each, these
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps import step_columns, step_from_row
-from dbos_tui.db.sql import NULL_TEXT, TRUE, Row, Sql, all_of, sql
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
 from dbos_tui.model.runs import Run, StepRun
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
@@ -30,23 +30,20 @@ def select_runs(
 ) -> Sql:
     """Among the `rows` that ended last before a time, or first after one: of each name and version,
     the nearest few and the longest. Where nothing indexes the end, the creation stands in for it."""
-    column = db.schema.column
     indexed = db.schema.has_index("idx_workflow_status_completed_at")
     order = sql("ws.completed_at" if indexed else "ws.created_at")
     named = TRUE if names is None else sql("ws.name IN {names}", names=names)
-    return sql(
+    return db.schema.sql(
         """SELECT id, app, name, version, status, began, ended FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version ORDER BY began - ended) AS longest
-             FROM (SELECT ws.workflow_uuid AS id, {app} AS app, ws.name, ws.application_version AS version,
-                          ws.status, COALESCE({started}, ws.created_at) AS began, {ended} AS ended,
-                          {order} AS place, {wanted} AS wanted
+             FROM (SELECT ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.status,
+                          COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
+                          ws.application_version AS version, {order} AS place, {wanted} AS wanted
                    FROM @workflow_status ws WHERE {order} > {after} AND {order} < {before}
                    ORDER BY {order} {way} LIMIT {rows}) s
              WHERE wanted) ranked
            WHERE nearest <= {most} OR longest = 1""",
-        app=column("workflow_status", "ws", "application_name", NULL_TEXT),
-        started=column("workflow_status", "ws", "started_at_epoch_ms"),
         ended=order if indexed else sql("ws.updated_at"),
         order=order,
         wanted=all_of([sql("ws.status IN ('SUCCESS', 'ERROR')"), in_scope(db.schema, scope), named]),
@@ -87,13 +84,11 @@ def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[StepRu
 
 
 def read_step_error(db: Connection, workflow_id: str, function_id: int) -> Stored | None:
-    rows = db.rows(
-        sql(
-            "SELECT {columns} FROM @operation_outputs oo"
-            " WHERE oo.workflow_uuid = {id} AND oo.function_id = {number}",
-            columns=step_columns(db),
-            id=workflow_id,
-            number=function_id,
-        )
+    rows = db.query(
+        "SELECT {columns} FROM @operation_outputs oo"
+        " WHERE oo.workflow_uuid = {id} AND oo.function_id = {number}",
+        columns=step_columns(db),
+        id=workflow_id,
+        number=function_id,
     )
     return step_from_row(rows[0]).error if rows else None

@@ -26,7 +26,7 @@ def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
     return [
         row
         for batch in in_batches(ids)
-        for row in db.rows(sql(select, ids=batch, has_output=_has_output(db), most=MOST_NAMES))
+        for row in db.query(select, ids=batch, has_output=_has_output(db), most=MOST_NAMES)
     ]
 
 

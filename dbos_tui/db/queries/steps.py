@@ -7,7 +7,7 @@ from itertools import accumulate
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
-from dbos_tui.model.stored import Cell, Slot
+from dbos_tui.model.stored import Cell, Slot, Stored
 from dbos_tui.model.workflow import Step
 
 STEP_PAGE = 100
@@ -21,29 +21,28 @@ PAGE_BYTES = 4_000_000
 def step_columns(db: Connection, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
     """What `step_from_row` needs, from operation_outputs as `oo`."""
 
-    def column(name: str) -> Sql:
-        return db.schema.column("operation_outputs", "oo", name)
-
-    return sql(
-        "oo.workflow_uuid, oo.function_id, {name} AS function_name, {child} AS child_workflow_id,"
-        " {started} AS started_at, {completed} AS completed_at, {tag} AS serialization, {output}, {error}",
-        name=column("function_name"),
-        child=column("child_workflow_id"),
-        started=column("started_at_epoch_ms"),
-        completed=column("completed_at_epoch_ms"),
-        tag=column("serialization"),
+    return db.schema.sql(
+        """oo.workflow_uuid, oo.function_id, {oo.function_name} AS function_name,
+           {oo.child_workflow_id} AS child_workflow_id, {oo.started_at_epoch_ms} AS started_at,
+           {oo.completed_at_epoch_ms} AS completed_at, {oo.serialization} AS serialization,
+           {output}, {error}""",
         output=cell_columns(db, "operation_outputs", "oo", "output", output_bytes),
         error=cell_columns(db, "operation_outputs", "oo", "error", max(output_bytes, SUMMARY_ERROR_BYTES)),
     )
 
 
-def step_from_row(row: Row) -> Step:
+def step_payload(row: Row, slot: Slot) -> Stored | None:
+    """The output or the error that `cell_columns` selected beside the step's key."""
     key = (("workflow_uuid", row["workflow_uuid"]), ("function_id", row["function_id"]))
+    return stored_from_row(row, slot.value, slot, Cell("operation_outputs", slot.value, key))
+
+
+def step_from_row(row: Row) -> Step:
     return Step(
         function_id=row["function_id"],
         name=row["function_name"] or "",
-        output=stored_from_row(row, "output", Slot.OUTPUT, Cell("operation_outputs", "output", key)),
-        error=stored_from_row(row, "error", Slot.ERROR, Cell("operation_outputs", "error", key)),
+        output=step_payload(row, Slot.OUTPUT),
+        error=step_payload(row, Slot.ERROR),
         child_id=row["child_workflow_id"] or None,
         child_status=row.get("child_status"),
         started_at=row["started_at"],
@@ -122,16 +121,14 @@ def _next_page(db: Connection, workflow_id: str, after: int | None, whole_bytes:
     """How many steps it may have, and whether they are the last."""
     db.schema.require("operation_outputs")
     output, error = (db.dialect.cell_size("operation_outputs", "oo", each) for each in ("output", "error"))
-    sizes = db.rows(
-        sql(
-            "SELECT {output} AS output, {error} AS error FROM @operation_outputs oo"
-            " WHERE oo.workflow_uuid = {id} AND {past} ORDER BY oo.function_id LIMIT {limit}",
-            output=output,
-            error=error,
-            id=workflow_id,
-            past=TRUE if after is None else sql("oo.function_id > {after}", after=after),
-            limit=LONG_PAGE,
-        )
+    sizes = db.query(
+        "SELECT {output} AS output, {error} AS error FROM @operation_outputs oo"
+        " WHERE oo.workflow_uuid = {id} AND {past} ORDER BY oo.function_id LIMIT {limit}",
+        output=output,
+        error=error,
+        id=workflow_id,
+        past=TRUE if after is None else sql("oo.function_id > {after}", after=after),
+        limit=LONG_PAGE,
     )
     totals = accumulate(sum(min(size or 0, whole_bytes) for size in row.values()) for row in sizes)
     fitting = max(sum(total <= PAGE_BYTES for total in totals), 1)

@@ -1,7 +1,7 @@
 """The topics that workflows of one name were sent, and whether a message has been read."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.sql import FALSE, sql
+from dbos_tui.db.sql import FALSE
 from dbos_tui.model.workflow import NO_TOPIC, Workflow
 
 RECENT_WORKFLOWS = 5_000
@@ -11,41 +11,37 @@ MOST_TOPICS = 20
 
 def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
     """Each topic, and whether a message on it was ever read; those come first. From a sample."""
-    rows = db.rows(
-        sql(
-            """SELECT topic, max(CASE WHEN was_read THEN 1 ELSE 0 END) AS was_read FROM (
-                 SELECT * FROM (
-                   SELECT n.topic, {read} AS was_read FROM @notifications n WHERE n.destination_uuid IN (
-                     SELECT {id} UNION ALL SELECT workflow_uuid FROM (
-                       SELECT workflow_uuid, name FROM @workflow_status
-                       ORDER BY created_at DESC LIMIT {recent}) newest WHERE name = {name})
-                   LIMIT {sampled}) recent
-                 UNION ALL
-                 SELECT topic, was_read FROM (
-                   SELECT n.destination_uuid, n.topic, {read} AS was_read FROM @notifications n
-                   LIMIT {sampled}) n
-                 WHERE (SELECT name FROM @workflow_status WHERE workflow_uuid = n.destination_uuid) = {name}
-               ) seen WHERE topic <> {none}
-               GROUP BY topic ORDER BY 2 DESC, count(*) DESC, topic LIMIT {most}""",
-            read=db.schema.column("notifications", "n", "consumed", FALSE),
-            id=workflow.id,
-            name=workflow.name,
-            none=NO_TOPIC,
-            recent=RECENT_WORKFLOWS,
-            sampled=SAMPLED_MESSAGES,
-            most=MOST_TOPICS,
-        )
+    rows = db.query(
+        """SELECT topic, max(CASE WHEN was_read THEN 1 ELSE 0 END) AS was_read FROM (
+             SELECT * FROM (
+               SELECT n.topic, {read} AS was_read FROM @notifications n WHERE n.destination_uuid IN (
+                 SELECT {id} UNION ALL SELECT workflow_uuid FROM (
+                   SELECT workflow_uuid, name FROM @workflow_status
+                   ORDER BY created_at DESC LIMIT {recent}) newest WHERE name = {name})
+               LIMIT {sampled}) recent
+             UNION ALL
+             SELECT topic, was_read FROM (
+               SELECT n.destination_uuid, n.topic, {read} AS was_read FROM @notifications n
+               LIMIT {sampled}) n
+             WHERE (SELECT name FROM @workflow_status WHERE workflow_uuid = n.destination_uuid) = {name}
+           ) seen WHERE topic <> {none}
+           GROUP BY topic ORDER BY 2 DESC, count(*) DESC, topic LIMIT {most}""",
+        read=db.schema.column("notifications", "n", "consumed", FALSE),
+        id=workflow.id,
+        name=workflow.name,
+        none=NO_TOPIC,
+        recent=RECENT_WORKFLOWS,
+        sampled=SAMPLED_MESSAGES,
+        most=MOST_TOPICS,
     )
     return {row["topic"]: bool(row["was_read"]) for row in rows}
 
 
 def message_was_read(db: Connection, message_id: str) -> bool | None:
     """None if it is not there. Schemas without `consumed` delete a message as it is read."""
-    rows = db.rows(
-        sql(
-            "SELECT {read} AS was_read FROM @notifications n WHERE n.message_uuid = {id}",
-            read=db.schema.column("notifications", "n", "consumed", FALSE),
-            id=message_id,
-        )
+    rows = db.query(
+        "SELECT {read} AS was_read FROM @notifications n WHERE n.message_uuid = {id}",
+        read=db.schema.column("notifications", "n", "consumed", FALSE),
+        id=message_id,
     )
     return bool(rows[0]["was_read"]) if rows else None

@@ -36,5 +36,5 @@ def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
 
     weights = (weigh(shape) for shape in SHAPES.values() if shape.payloads and db.schema.has(shape.name))
     chosen = sql("WITH chosen (id) AS (VALUES {ids})", ids=join(", ", ([each] for each in ids)))
-    tables = db.rows(sql("{chosen} {weights}", chosen=chosen, weights=join(" UNION ALL ", weights)))
+    tables = db.query("{chosen} {weights}", chosen=chosen, weights=join(" UNION ALL ", weights))
     return Weight(sum(row["total"] for row in tables), sum(int(row["bytes"]) for row in tables))

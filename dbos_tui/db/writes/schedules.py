@@ -19,7 +19,7 @@ def insert_schedule(db: Connection, row: Row) -> None:
 
 
 def delete_schedule(db: Connection, schedule_id: str) -> None:
-    db.rows(sql("DELETE FROM @workflow_schedules WHERE schedule_id = {id}", id=schedule_id))
+    db.query("DELETE FROM @workflow_schedules WHERE schedule_id = {id}", id=schedule_id)
 
 
 def enqueue_runs(

@@ -25,12 +25,10 @@ def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
     if not db.schema.has("workflow_status", "result_waiter_ids"):
         return
     for batch in in_batches(ids, ROWS_PER_STATEMENT):
-        awaited = db.rows(
-            sql(
-                "SELECT workflow_uuid, result_waiter_ids AS waiters FROM @workflow_status"
-                " WHERE workflow_uuid IN {ids} AND result_waiter_ids IS NOT NULL",
-                ids=batch,
-            )
+        awaited = db.query(
+            "SELECT workflow_uuid, result_waiter_ids AS waiters FROM @workflow_status"
+            " WHERE workflow_uuid IN {ids} AND result_waiter_ids IS NOT NULL",
+            ids=batch,
         )
         db.run(
             [
