@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from math import sqrt
 from typing import NamedTuple
 
-from dbos_tui.model.runs import Kind, Run, StepRun, Usual
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.runs import Kind, Run, Usual
 
 _CHOSEN_WAITS = ("DBOS.sleep", "DBOS.recv", "DBOS.getEvent")
 # In standard errors: about one time in 160 by chance.
@@ -40,7 +41,7 @@ def by_kind(runs: Iterable[Run]) -> dict[Kind, list[Run]]:
     return dict(kinds)
 
 
-def own_steps(run: Run) -> list[StepRun]:
+def own_steps(run: Run) -> list[Checkpoint]:
     return [step for step in run.steps or () if not step.name.startswith("DBOS.")]
 
 

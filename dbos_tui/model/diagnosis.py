@@ -127,10 +127,3 @@ class Problem:
     schedule: str | None = None
     failures: FailureGroup | None = None
     count_capped: bool = False  # there may be more
-
-
-@dataclass(frozen=True, slots=True)
-class Problems:
-    problems: tuple[Problem, ...]  # worst first
-    failures: Failures  # all groups read, those too old to be problems included
-    notes: tuple[str, ...] = ()  # what was capped or could not be checked

@@ -2,15 +2,9 @@
 
 from typing import NamedTuple
 
+from dbos_tui.model.restart import Checkpoint
+
 Kind = tuple[str | None, str]  # an application and a workflow name
-
-
-class StepRun(NamedTuple):
-    function_id: int
-    name: str
-    failed: bool
-    started_at: int | None
-    completed_at: int | None
 
 
 class Run(NamedTuple):
@@ -21,7 +15,7 @@ class Run(NamedTuple):
     failed: bool
     began: int
     ended: int
-    steps: tuple[StepRun, ...] | None = None  # its last ones, in order; None if they were not read
+    steps: tuple[Checkpoint, ...] | None = None  # its last ones, in order; None if they were not read
 
     @property
     def kind(self) -> Kind:

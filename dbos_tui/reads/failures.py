@@ -31,29 +31,8 @@ DECODED_AT_ONCE = 200
 _FAILED = Term("is", (Pattern(("failed",)),))
 
 
-def failures(inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ) -> Failures:
-    """The groups among the newest `limit` that match; 0 is all."""
-    return _log_of(inspector, query, limit).grouped(inspector.now())
-
-
-def _log_of(inspector: Inspector, query: Filter, limit: int) -> "FailureLog":
-    log = FailureLog(query)
-    log.read_further(inspector, limit)
-    log.read_late(inspector)
-    log.keep(limit, _stale_before(inspector))
-    return log
-
-
 def _stale_before(inspector: Inspector) -> int:
     return inspector.now() - max(each.look_back for each in inspector.thresholds.every())
-
-
-def why_failures_are_partial(inspector: Inspector) -> list[Note]:
-    reasons = {
-        "errors": why_unreadable(inspector.db, Slot.ERROR),
-        "failed steps": inspector.db.schema.lacks("operation_outputs"),
-    }
-    return [unavailable(f"{what} cannot be read: {reason}") for what, reason in reasons.items() if reason]
 
 
 class FailureLog:
@@ -124,7 +103,14 @@ class FailureLog:
 
     def notes(self, inspector: Inspector) -> list[Note]:
         now, since = inspector.now(), self._late_since
-        notes = self._unsearched.notes
+        reasons = {
+            "errors": why_unreadable(inspector.db, Slot.ERROR),
+            "failed steps": inspector.db.schema.lacks("operation_outputs"),
+        }
+        notes = [
+            unavailable(f"{what} cannot be read: {reason}") for what, reason in reasons.items() if reason
+        ]
+        notes += self._unsearched.notes
         if since is None:
             notes.append(
                 capped("older workflows that failed lately may be missing: nothing indexes their ends")
@@ -210,12 +196,12 @@ def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
 def _answer(
     inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
 ) -> Answer[FailureGroup]:
-    log = _log_of(inspector, query, limit)
-    found = log.grouped(inspector.now())
-    notes = [
-        *why_failures_are_partial(inspector),
-        *log.notes(inspector),
-    ]
+    """The groups among the newest `limit` that match; 0 is all."""
+    log = FailureLog(query)
+    log.read_further(inspector, limit)
+    log.read_late(inspector)
+    log.keep(limit, _stale_before(inspector))
+    found, notes = log.grouped(inspector.now()), log.notes(inspector)
     extent = f"read {how_far_back(found, Clock(inspector.now()))}"
     if not found.complete:
         notes.append(capped(f"{extent}; --limit reads further"))

@@ -10,7 +10,7 @@ from dbos_tui.diagnosis.problems import stuck_work, worst_first
 from dbos_tui.diagnosis.rules import failures as failed
 from dbos_tui.diagnosis.rules import growing
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Failures, Problem, Problems
+from dbos_tui.model.diagnosis import Failures, Problem
 from dbos_tui.model.notes import Note, capped, inferred, unavailable
 from dbos_tui.model.situation import Cohort
 from dbos_tui.model.words import count_of
@@ -20,7 +20,7 @@ from dbos_tui.reads import timetables
 from dbos_tui.reads.check import CHECK, as_check
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.facts import checking, with_locks
-from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog, why_failures_are_partial
+from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog
 from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.scope import doubt_about_scope
 from dbos_tui.reads.session import Inspector
@@ -39,6 +39,11 @@ _CHECKED_TABLES = (
 )
 
 
+@dataclass(kw_only=True)
+class ProblemsAnswer(Answer[Problem]):
+    failures: Failures  # every group, also those too small or too old to be a problem
+
+
 class ProblemWatch:
     """Keeps what it has read of failures and steps, so that a poll costs the same at any size."""
 
@@ -48,40 +53,31 @@ class ProblemWatch:
         self._runs: RunLog | None = None
         self._found: list[Problem] = []  # all but the failures
         self._notes: list[Note] = []
-        self.notes: list[Note] = []  # on the last result
 
-    def read(self, inspector: Inspector) -> Problems:
+    def read(self, inspector: Inspector, *, further: bool = False) -> ProblemsAnswer:
+        """`further` adds older failures, which later reads keep, to what was last found."""
         if self._source != (inspector.target, inspector.scope):
-            self._failures, self._unfinished, self._runs = FailureLog(), UnfinishedWatch(), None
-        self._source = (inspector.target, inspector.scope)
-        notes = [inferred(doubt)] if (doubt := doubt_about_scope(inspector)) else []
-        self._found, self._notes = self._check(inspector, notes), notes
-        self._failures.refresh(inspector, REFRESH_CHUNKS)
-        return self._problems(inspector)
-
-    def read_further(self, inspector: Inspector) -> Problems:
-        """With older failures too, which later reads keep."""
-        if self._source != (inspector.target, inspector.scope):
-            self.read(inspector)
-        self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
-        return self._problems(inspector)
-
-    def _problems(self, inspector: Inspector) -> Problems:
+            self._source, self._runs = (inspector.target, inspector.scope), None
+            self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
+            self._refresh(inspector)
+        elif not further:
+            self._refresh(inspector)
+        if further:
+            self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
         now = inspector.now()
         failures = self._failures.grouped(now)
         failing = list(failed.find(failures, self._failures.members, now, inspector.thresholds))
-        notes = self.notes = [
-            *self._notes,
-            *why_failures_are_partial(inspector),
-            *self._failures.notes(inspector),
-        ]
+        notes = [*self._notes, *self._failures.notes(inspector)]
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             notes.append(capped(f"{count_of(left_out, 'smaller failure group')} not listed as problems"))
-        return Problems(
-            worst_first([*self._found, *failing[:FAILURE_PROBLEMS]]),
-            failures,
-            tuple(note.text for note in notes),
+        return ProblemsAnswer(
+            worst_first([*self._found, *failing[:FAILURE_PROBLEMS]]), notes, failures=failures
         )
+
+    def _refresh(self, inspector: Inspector) -> None:
+        notes = [inferred(doubt)] if (doubt := doubt_about_scope(inspector)) else []
+        self._found, self._notes = self._check(inspector, notes), notes
+        self._failures.refresh(inspector, REFRESH_CHUNKS)
 
     def _check(self, inspector: Inspector, notes: list[Note]) -> list[Problem]:
         db, scope = inspector.db, inspector.scope
@@ -122,11 +118,6 @@ def _growing(
                 )
 
 
-@dataclass(kw_only=True)
-class ProblemsAnswer(Answer[Problem]):
-    failures: Failures  # every group, also those too small or too old to be a problem
-
-
 _TABLE = Table(PROBLEM_COLUMNS, problem_json)
 
 
@@ -138,17 +129,14 @@ def _answer(
     check: bool = False,
 ) -> ProblemsAnswer:
     """A front end that asks again and again passes the same `watch`."""
-    watch = watch or ProblemWatch()
-    found = watch.read_further(inspector) if further else watch.read(inspector)
-    notes = list(watch.notes)
-    empty = "Nothing was found to need attention." if notes else HEALTHY
-    if not found.failures.complete:
-        extent = how_far_back(found.failures, Clock(inspector.now()))
-        too_old = inspector.now() - (found.failures.read_back_to or 0) > inspector.thresholds.look_back
-        notes.append(capped(f"read {extent}; `failures --limit` reads further", footnote=too_old))
-    text = (lambda *_: [empty]) if not found.problems else evidence_lines if evidence else None
-    problems = with_commands(found.problems, inspector.reach)
-    answer = ProblemsAnswer(problems, notes, empty, shape=replace(_TABLE, text=text), failures=found.failures)
+    answer = (watch or ProblemWatch()).read(inspector, further=further)
+    answer.empty = "Nothing was found to need attention." if answer.notes else HEALTHY
+    if not answer.failures.complete:
+        extent = how_far_back(answer.failures, Clock(inspector.now()))
+        too_old = inspector.now() - (answer.failures.read_back_to or 0) > inspector.thresholds.look_back
+        answer.notes.append(capped(f"read {extent}; `failures --limit` reads further", footnote=too_old))
+    text = (lambda *_: [answer.empty]) if not answer.rows else evidence_lines if evidence else None
+    answer.rows, answer.shape = with_commands(answer.rows, inspector.reach), replace(_TABLE, text=text)
     return as_check(answer) if check else answer
 
 

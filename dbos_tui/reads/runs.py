@@ -13,7 +13,8 @@ from dbos_tui.diagnosis.rules import regression, step_errors
 from dbos_tui.diagnosis.usual import by_kind, usual_in
 from dbos_tui.model import status
 from dbos_tui.model.notes import Note, capped
-from dbos_tui.model.runs import Kind, Run, StepRun
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.runs import Kind, Run
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.times import HOUR, MINUTE
 from dbos_tui.model.words import count_of
@@ -35,8 +36,8 @@ class RunLog:
 
     def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunLog | None" = None) -> None:
         self._db, self._scope = db, scope
-        self._inherited: dict[Run, tuple[StepRun, ...]] = earlier._steps if earlier else {}
-        self._steps: dict[Run, tuple[StepRun, ...]] = {}
+        self._inherited: dict[Run, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
+        self._steps: dict[Run, tuple[Checkpoint, ...]] = {}
         self._rare: tuple[int, set[str], dict[Kind, list[Run]]] = earlier._rare if earlier else (0, set(), {})
         self._recent: tuple[int, dict[Kind, list[Run]]] | None = None
         if earlier and earlier._recent and 0 <= db.now() - earlier._recent[0] < RECENT_RUNS_KEPT:
@@ -157,6 +158,6 @@ def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:
     return suspects[:MOST_SUSPECTS]
 
 
-def _error_of(inspector: Inspector, run: Run, step: StepRun) -> str:
+def _error_of(inspector: Inspector, run: Run, step: Checkpoint) -> str:
     stored = read_step_error(inspector.db, run.id, step.function_id)
     return error_in_words(inspector, stored) if stored else ""

@@ -79,7 +79,7 @@ class Scene:
 
     def problems(self, minutes=0, *apps):
         with self.inspector(minutes, *apps) as inspector:
-            problems = ProblemWatch().read(inspector).problems
+            problems = ProblemWatch().read(inspector).rows
         for problem in problems:
             check_grounds(problem)
         return problems

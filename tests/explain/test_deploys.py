@@ -42,13 +42,13 @@ def test_a_dead_version_strands_its_work_and_blocks_the_new_one_until_the_remedy
         assert scene.trouble() == [("old-version", "held queued"), ("queue-full", "blocked queued")]
 
         watch = ProblemWatch()
-        stranded = watch.read(inspector).problems[0]
+        stranded = watch.read(inspector).rows[0]
         assert "They hold slots on queue payments" in [each.text for each in stranded.evidence]
         new.release()
         rescue = shlex.split(with_commands([stranded], ["--db", database.url])[0].remedy.command)[1:]
         assert cli(*rescue, "--executor-gone", "--yes").status == 0
         assert [new.wait(each) for each in ("held", "queued", "blocked")] == ["SUCCESS"] * 3
-        assert watch.read(inspector).problems == ()
+        assert watch.read(inspector).rows == ()
 
 
 def test_an_old_version_at_work_is_no_problem_but_work_for_a_stopped_latest_is(empty):

@@ -96,11 +96,11 @@ def test_a_watch_reads_further_on_request_and_keeps_up_with_changes(empty_db, mo
     watch = ProblemWatch()
     with inspect(empty_db) as inspector:
         assert seen(watch.read(inspector)) == (10, 15, False)
-        assert seen(watch.read_further(inspector)) == (20, 5, False)
+        assert seen(watch.read(inspector, further=True)) == (20, 5, False)
         fail(25, 26)
         empty_db.execute("DELETE FROM workflow_status WHERE workflow_uuid = 'job-24'")
         assert seen(watch.read(inspector)) == (21, 5, False)
-        assert seen(watch.read_further(inspector)) == (26, 0, True)
+        assert seen(watch.read(inspector, further=True)) == (26, 0, True)
         empty_db.execute(
             "UPDATE workflow_status SET was_forked_from = TRUE WHERE created_at > ?", [start + 20]
         )

@@ -4,7 +4,7 @@ import pytest
 
 from dbos_tui.present.diff import diff_sentence
 from dbos_tui.reads.diff import diff
-from dbos_tui.reads.failures import failures
+from dbos_tui.reads.failures import FAILURES
 from tests.explain.asking import history_scene, opened
 
 
@@ -44,7 +44,7 @@ def test_the_problems_once_its_application_has_been_down_a_while(scene):
 
 def test_the_failed_step_is_the_one_that_ended_the_workflow(scene, release):
     with scene.inspector() as inspector:
-        groups = failures(inspector).groups
+        groups = FAILURES(inspector).rows
     steps = {each: group.step_name for group in groups for each in group.workflow_ids}
     steps.pop("sender-2", None)  # some releases record a refused send as a step
     assert steps == {

@@ -110,7 +110,7 @@ def test_a_watch_follows_time_and_new_steps(scene):
 
     def codes(minutes):
         with scene.inspector(minutes) as inspector:
-            return {each.code for each in watch.read(inspector).problems} & {"stalled", "queue-full"}
+            return {each.code for each in watch.read(inspector).rows} & {"stalled", "queue-full"}
 
     assert codes(2) == set()
     assert codes(11) == {"stalled", "queue-full"}
@@ -125,7 +125,7 @@ def test_a_busy_neighbour_does_not_hide_an_executors_signs_of_life(scene, monkey
     watch, crowd = ProblemWatch(), {"application_name": "other", "completed_at": scene.at + 17 * MINUTE}
     for minutes in (16, 18):
         with scene.inspector(minutes) as inspector:
-            assert "stalled" not in [each.code for each in watch.read(inspector).problems]
+            assert "stalled" not in [each.code for each in watch.read(inspector).rows]
         add_workflows(scene.database, [{"workflow_uuid": f"{minutes}-{n}", **crowd} for n in range(3)])
     assert scene.why("blocker-1", 18).sentence.endswith("no sign of executor local in the last 1m.")
 
@@ -136,7 +136,7 @@ def test_a_count_that_was_cut_short_says_so(scene, monkeypatch):
     for apps in ((), ("shop",)):
         with scene.inspector(20, *apps) as inspector:
             found = ProblemWatch().read(inspector)
-        (full,) = (each for each in found.problems if each.code == "queue-full")
+        (full,) = (each for each in found.rows if each.code == "queue-full")
         assert (full.summary[:29], full.count_capped) == ("At least 2 workflows waiting:", True)
         assert len(found.notes) == 2
 
@@ -188,7 +188,7 @@ def test_triggering_an_overdue_schedule_clears_it(seeded_db, cli):
 
     def is_overdue():
         with inspect(seeded_db) as inspector:
-            return any(each.schedule == "nightly" for each in ProblemWatch().read(inspector).problems)
+            return any(each.schedule == "nightly" for each in ProblemWatch().read(inspector).rows)
 
     assert is_overdue()
     assert cli("--db", seeded_db.url, "schedule", "trigger", "nightly", "--yes").status == 0

@@ -61,7 +61,7 @@ def test_a_watch_follows_such_failures_and_says_how_far_it_looked(empty_db, monk
     watch = ProblemWatch()
 
     def names():
-        return sorted(each.failures.workflow_name for each in watch.read(inspector).problems)
+        return sorted(each.failures.workflow_name for each in watch.read(inspector).rows)
 
     with inspect(empty_db) as inspector:
         assert names() == ["often"]

@@ -1,14 +1,15 @@
 """Samples of finished workflows, a few of each kind, and their steps without the payloads."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.histories import by_workflow, outline_columns
 from dbos_tui.db.queries.progress import for_each, these
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps import step_columns, step_from_row
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
-from dbos_tui.model.runs import Run, StepRun
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.runs import Run
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.thresholds import CLOCK_SKEW
@@ -60,27 +61,14 @@ def run_from_row(row: Row) -> Run:
     return Run(row["id"], row["app"], row["name"] or "", row["version"], failed, began, ended)
 
 
-def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[StepRun, ...]]:
+def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Checkpoint, ...]]:
     """The last `STEPS_OF_A_RUN` of each, in one round trip."""
     db.schema.require("operation_outputs")
-    columns = sql(
-        "oo.function_id, {name} AS name, {size} > 0 AS failed,"
-        " {started} AS started, {completed} AS completed",
-        name=db.schema.column("operation_outputs", "oo", "function_name"),
-        size=db.dialect.cell_size("operation_outputs", "oo", "error"),
-        started=db.schema.column("operation_outputs", "oo", "started_at_epoch_ms"),
-        completed=db.schema.column("operation_outputs", "oo", "completed_at_epoch_ms"),
-    )
     last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_OF_A_RUN)
-    table = sql("@operation_outputs")
-    steps = defaultdict(list)
-    for rows in db.run([for_each(db, these(batch), columns, table, "oo", last) for batch in in_batches(ids)]):
-        for row in rows:
-            step = StepRun(
-                row["function_id"], row["name"] or "", bool(row["failed"]), row["started"], row["completed"]
-            )
-            steps[row["asked"]].append(step)
-    return {each: tuple(sorted(steps[each])) for each in ids}
+    columns, table = outline_columns(db), sql("@operation_outputs")
+    found = db.run([for_each(db, these(batch), columns, table, "oo", last) for batch in in_batches(ids)])
+    steps = by_workflow([row for rows in found for row in rows])
+    return {each: tuple(steps[each]) for each in ids}
 
 
 def read_step_error(db: Connection, workflow_id: str, function_id: int) -> Stored | None:

@@ -11,7 +11,8 @@ from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.usual import Share, own_steps, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.runs import Run, StepRun
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.runs import Run
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import HOUR
 
@@ -30,7 +31,7 @@ def failing_steps(runs: Sequence[Run]) -> list[str]:
     return [name for name, count in counts.items() if count >= ERRORS_IN_A_PROBE]
 
 
-def _outcomes(run: Run) -> dict[str, StepRun]:
+def _outcomes(run: Run) -> dict[str, Checkpoint]:
     """The last of each name, since an error that a later attempt made good is no failure."""
     return {step.name: step for step in own_steps(run)}
 
@@ -55,7 +56,7 @@ def find(name: str, succeeded: Sequence[Run], facts: Facts) -> Iterator["StepErr
 
 @dataclass(frozen=True)
 class StepErrors(Incident):
-    failures: Sequence[tuple[Run, StepRun]]  # newest first
+    failures: Sequence[tuple[Run, Checkpoint]]  # newest first
     share: Share
     usual: Share | None
     error: str = ""  # of the newest

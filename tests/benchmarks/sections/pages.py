@@ -7,7 +7,7 @@ from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import DAY
 from dbos_tui.model.workflow import Position
 from dbos_tui.reads.applications import APPLICATIONS
-from dbos_tui.reads.failures import failures
+from dbos_tui.reads.failures import FAILURES
 from dbos_tui.reads.problems import PROBLEMS
 from dbos_tui.reads.queues import QUEUES
 from dbos_tui.reads.schedules import SCHEDULES
@@ -31,7 +31,7 @@ PANES = {
     "Queues": QUEUES,
     "Schedules": SCHEDULES,
     "Applications": APPLICATIONS,
-    "Failure groups": failures,
+    "Failure groups": FAILURES,
     "The first check for problems": PROBLEMS,
 }
 DEPTHS = (10_000, 50_000, 100_000, 500_000)
