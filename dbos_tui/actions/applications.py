@@ -13,7 +13,7 @@ from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.times import full_time
-from dbos_tui.model.words import listed, nearest
+from dbos_tui.model.words import did_you_mean, listed
 
 
 def _named_version(draft: Draft, versions: list[Version], scope: Scope) -> Version:
@@ -24,8 +24,7 @@ def _named_version(draft: Draft, versions: list[Version], scope: Scope) -> Versi
         raise UsageError("name the version" + (f", such as {listed(names, 2)}" if names else ""))
     namesakes = [version for version in versions if version.name == draft.target]
     if not namesakes:
-        guess = nearest(draft.target, names[:500], 0.6)
-        hint = f"; did you mean '{guess}'?" if guess else ""
+        hint = did_you_mean(draft.target, names[:500], 0.6)
         raise Objection(f"no version named '{draft.target}' is registered{hint}")
     within = [version for version in namesakes if scope.includes(version.app)]
     if not within:

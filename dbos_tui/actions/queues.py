@@ -36,7 +36,7 @@ from dbos_tui.model.errors import NotFound, Refused, UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.status import ENQUEUED, PENDING
 from dbos_tui.model.times import full_time
-from dbos_tui.model.words import nearest
+from dbos_tui.model.words import did_you_mean
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 
@@ -45,9 +45,9 @@ def _named_queue(db: Connection, request: Request, draft: Draft) -> Row:
         raise Refused(f"{INTERNAL_QUEUE} is DBOS's own queue, and has no limits to change")
     queue = queue_row(db, draft.target)
     if queue is None:
-        guess = nearest(draft.target, queue_names(db, request.scope), 0.8)
-        hint = f"did you mean '{guess}'?" if guess else "one that exists only in code has its limits there"
-        raise NotFound(f"no queue named '{draft.target}' is registered in the database; {hint}")
+        in_code = "one that exists only in code has its limits there"
+        hint = did_you_mean(draft.target, queue_names(db, request.scope), 0.8, in_code)
+        raise NotFound(f"no queue named '{draft.target}' is registered in the database{hint}")
     draft.note_owner(queue, request.scope)
     load = {name: f"{n:,}{'+' * (n >= COUNT_CAP)}" for name, n in queue_load(db, draft.target).items()}
     draft.facts.append(("Now", f"{load[ENQUEUED]} enqueued, {load[PENDING]} running"))

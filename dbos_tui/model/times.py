@@ -68,9 +68,9 @@ def stored_instant(text: str | None) -> int | None:
     return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
 
 
-def lifetime(ms: int) -> str:
+def lifetime(ms: int | None) -> str:
     """How long a workflow took. On SQLite before 3.42 its times are whole seconds, so zero is not 0ms."""
-    return span(ms) if ms else "<1s"
+    return "<1s" if ms == 0 else span(ms)
 
 
 def period(seconds: float) -> str:
@@ -78,8 +78,10 @@ def period(seconds: float) -> str:
     return span(round(seconds * 1000)) if seconds < ENDLESS_SECONDS else "endless period"
 
 
-def span(ms: int) -> str:
-    """A duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h."""
+def span(ms: int | None) -> str:
+    """A duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h. An unknown one is empty."""
+    if ms is None:
+        return ""
     ms = max(int(ms), 0)  # SQLite can hold a time with a fraction
     if ms < SECOND:
         return f"{ms}ms"

@@ -31,3 +31,9 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.0) -> str | Non
     from difflib import get_close_matches
 
     return next(iter(get_close_matches(word[:100], list(choices), n=1, cutoff=cutoff)), None)
+
+
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float, otherwise: str = "") -> str:
+    """The end of a sentence about a name that was not found."""
+    guess = nearest(word, choices, cutoff)
+    return f"; did you mean '{guess}'?" if guess else otherwise and f"; {otherwise}"

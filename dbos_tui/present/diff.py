@@ -111,14 +111,6 @@ def _queued(workflow: Workflow) -> int | None:
     return None if workflow.started_at is None else max(workflow.started_at - workflow.created_at, 0)
 
 
-def _span(ms: int | None) -> str:
-    return "" if ms is None else span(ms)
-
-
-def _lifetime(ms: int | None) -> str:
-    return "" if ms is None else lifetime(ms)
-
-
 def _fact_rows(diff: Diff, zone: tzinfo | None) -> Iterator[DiffRow]:
     left, right = diff.left.workflow, diff.right.workflow
     yield DiffRow("ID", left.id, right.id, False)
@@ -135,7 +127,7 @@ def _fact_rows(diff: Diff, zone: tzinfo | None) -> Iterator[DiffRow]:
     yield DiffRow("Created", full_time(left.created_at, zone), full_time(right.created_at, zone), False)
     for label, a, b in (("Queued", _queued(left), _queued(right)), ("Took", left.took, right.took)):
         if a is not None or b is not None:
-            yield DiffRow(label, _lifetime(a), _lifetime(b), _timing_differs(a, b))
+            yield DiffRow(label, lifetime(a), lifetime(b), _timing_differs(a, b))
     for slot in ("input", "output", "error"):
         x, y = getattr(diff.left.payloads, slot), getattr(diff.right.payloads, slot)
         if x or y:
@@ -168,7 +160,7 @@ def _step_text(step: Step | None) -> str:
     value = step.error or (None if step.name == "DBOS.sleep" else step.output)
     result = summary_of(value) if value and value.size else step.child_id and f"child {step.child_id}"
     return " ".join(
-        filter(None, ("✗" if step.error else "✓", "copied" if step.copied else _span(step.took), result))
+        filter(None, ("✗" if step.error else "✓", "copied" if step.copied else span(step.took), result))
     )
 
 

@@ -72,9 +72,9 @@ def _name(text: str) -> str:
     return clip(text, NAME_CELLS)
 
 
-def _masked(text: str, cells: int = LINE_CELLS) -> str:
+def _masked(text: str) -> str:
     """Masked first, since a secret that is cut short may lose the form that gives it away."""
-    return clip(masked_text(text[:MASKED_CHARS]), cells)
+    return clip(masked_text(text[:MASKED_CHARS]), LINE_CELLS)
 
 
 def _value(stored: Stored, cells: int, values: bool) -> str:
@@ -99,7 +99,7 @@ def _what_ran(report: Report, clock: Clock, values: bool) -> Iterator[str]:
         "Forked from": workflow.forked_from,
         "Forked as": forks,
         "Created": clock.full(workflow.created_at),
-        "Took": None if workflow.took is None else lifetime(workflow.took),
+        "Took": lifetime(workflow.took),
         "Attempts": str(workflow.recovery_attempts) if (workflow.recovery_attempts or 0) > 1 else None,
     }
     stored = (("Input", own.input), ("Output", own.output if workflow.status == status.SUCCESS else None))
@@ -201,7 +201,7 @@ def _steps(report: Report, values: bool) -> Iterator[str]:
         else:
             shows = values and step.output and step.output.size and not step.name.startswith("DBOS.")
             outcome = _value(step.output, STEP_VALUE_CELLS, values) if step.output and shows else "done"
-        took = "copied" if step.copied else "" if step.took is None else span(step.took)
+        took = "copied" if step.copied else span(step.took)
         head = " ".join(filter(None, (f"{step.function_id:>3}", _name(step.name), took and f"({took})")))
         lines.append(f"{head} → {clip(outcome, STEP_VALUE_CELLS)}")
     if lines:

@@ -108,8 +108,7 @@ def story(line: StepLine, clock: Clock) -> Toned:
 
 
 def _took(line: StepLine) -> str:
-    took = line.step.took
-    return "" if took is None or line.kind in (Kind.CHILD_START, Kind.TIMEOUT) else span(took)
+    return "" if line.kind in (Kind.CHILD_START, Kind.TIMEOUT) else span(line.step.took)
 
 
 STEP_COLUMNS: tuple[Column[StepLine], ...] = (

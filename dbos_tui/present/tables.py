@@ -63,32 +63,20 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
     Column("VERSION", lambda w, _: Toned(w.version or "", Tone.MUTED), least=16, most=16, yields=4),
     Column("", lambda w, _: _lineage(w), yields=3),
     Column("CREATED", lambda w, clock: clock.short(w.created_at)),
-    Column("TOOK", lambda w, _: "" if w.took is None else lifetime(w.took), right=True),
+    Column("TOOK", lambda w, _: lifetime(w.took), right=True),
 )
 
 
 def limits_in_words(limits: Limits) -> str:
-    def rate(most: int | None, seconds: float | None) -> str | None:
-        return None if most is None else f"{most} per {period(seconds or 0)}"
-
-    def level(at_once: int | None, per_worker: int | None, per_period: str | None) -> str:
+    def level(own: Limits) -> str:
         parts = (
-            None if at_once is None else f"{at_once} at once",
-            None if per_worker is None else f"{per_worker} per worker",
-            per_period,
+            (own.concurrency, "at once"),
+            (own.worker_concurrency, "per worker"),
+            (own.rate_limit_max, f"per {period(own.rate_limit_period_sec or 0)}"),
         )
-        return ", ".join(filter(None, parts))
+        return ", ".join(f"{most} {words}" for most, words in parts if most is not None)
 
-    whole = level(
-        limits.concurrency,
-        limits.worker_concurrency,
-        rate(limits.rate_limit_max, limits.rate_limit_period_sec),
-    )
-    each = level(
-        limits.partition_concurrency,
-        limits.partition_worker_concurrency,
-        rate(limits.partition_rate_limit_max, limits.partition_rate_limit_period_sec),
-    )
+    whole, each = level(limits), level(limits.of_each_partition())
     partitions = f"each partition {each}" if each else "partitioned" if limits.partition_queue else ""
     return "; ".join(filter(None, (whole, partitions))) or "none"
 

@@ -35,7 +35,6 @@ class TurnLine(NamedTuple):
     speaker: Toned
     text: Toned
     figures: str = ""
-    is_fold: bool = False  # it stands for the lines that are not shown
 
 
 def speaker(turn: Turn) -> Toned:
@@ -69,7 +68,7 @@ def _tokens(usage: Usage) -> str:
 def _figures(turn: Turn) -> str:
     if turn.copied:
         return "copied"
-    took = "" if turn.took is None else span(turn.took)
+    took = span(turn.took)
     return f"{_tokens(turn.usage)} {took:>6}".rstrip() if turn.usage else took
 
 
@@ -90,9 +89,7 @@ def turn_lines(turn: Turn, width: int, most_lines: int | None, unfolds: str) -> 
     lines = [TurnLine(Toned(""), Toned(indent + text, tone)) for text in texts]
     if len(words) > most or (most_lines and len(lines) > most_lines + 1):
         more = f"… {unfolds}" if most_lines else "… the rest is in its step"
-        lines[most_lines or len(lines) :] = [
-            TurnLine(Toned(""), Toned(indent + more, Tone.MUTED), is_fold=True)
-        ]
+        lines[most_lines or len(lines) :] = [TurnLine(Toned(""), Toned(indent + more, Tone.MUTED))]
     lines[0] = lines[0]._replace(speaker=speaker(turn))
     figures = _figures(turn)
     at = 0 if width >= ROOM_FOR_FIGURES else -1

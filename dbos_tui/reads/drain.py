@@ -17,7 +17,7 @@ from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, Wait
 from dbos_tui.model.times import MINUTE, SECOND, patience_in
-from dbos_tui.model.words import count_of, nearest
+from dbos_tui.model.words import count_of, did_you_mean
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.drain import drainage_json, drainage_lines
 from dbos_tui.reads import facts
@@ -81,8 +81,7 @@ def _doubts(
     known = {*recent, *(each.name for each in versions)}
     if version not in known and not had_work:
         whose = f" for {scope.label}" if scope.apps else ""
-        guess = nearest(version, known, 0.5)
-        hint = f"; did you mean '{guess}'?" if guess else ""
+        hint = did_you_mean(version, known, 0.5)
         raise NotFound(f"version '{version}' is not registered{whose}, and no recent workflow has it{hint}")
     last = recent.get(version)
     if last is None or db.now() - last >= STILL_STARTING:

@@ -13,7 +13,7 @@ from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.queue_outlook import Holders, Partition, QueueOutlook, QueueUse, Waits
 from dbos_tui.model.resources import Queue
 from dbos_tui.model.times import HOUR
-from dbos_tui.model.words import nearest
+from dbos_tui.model.words import did_you_mean
 from dbos_tui.present.queues import QUEUE_COLUMNS, queue_detail_json, queue_detail_lines, queue_json
 from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
 from dbos_tui.reads.session import Inspector
@@ -80,10 +80,7 @@ def _get(inspector: Inspector, name: str) -> Answer[tuple[QueueOutlook, QueueUse
     listing = _list(inspector)
     known = {row.name: row for row in listing.rows}
     if name not in known:
-        guess = nearest(name, known, 0.6)
-        raise NotFound(
-            f"no queue in scope is named '{name}'" + (f"; did you mean '{guess}'?" if guess else "")
-        )
+        raise NotFound(f"no queue in scope is named '{name}'{did_you_mean(name, known, 0.6)}")
     use = queue_use(inspector, name)
     return Answer([(known[name], use.only)], [*(n for n in listing.notes if not n.footnote), *use.notes])
 

@@ -2,7 +2,7 @@
 
 from dbos_tui.db.queries.applications import read_census
 from dbos_tui.db.queries.versions import read_versions
-from dbos_tui.model.words import nearest
+from dbos_tui.model.words import did_you_mean
 from dbos_tui.reads.session import Inspector
 
 
@@ -16,6 +16,5 @@ def doubt_about_scope(inspector: Inspector) -> str | None:
     unknown = next((name for name in wanted if name not in known), None)
     if unknown is None:
         return None
-    meant = nearest(unknown, filter(None, known), 0.6)
-    advice = f"did you mean '{meant}'?" if meant else "`app list --scan` finds them all"
-    return f"no application named '{unknown}' is known here; {advice}"
+    hint = did_you_mean(unknown, filter(None, known), 0.6, "`app list --scan` finds them all")
+    return f"no application named '{unknown}' is known here{hint}"

@@ -114,7 +114,7 @@ def test_an_input_that_may_be_anything_is_not_called_a_prompt(given):
 def test_a_long_turn_folds_and_stays_text(width):
     turn = Turn(Role.ASSISTANT, "\x1b[2J漢字 word\n" * 40)
     folded, whole = turn_lines(turn, width, 3, "more"), turn_lines(turn, width, None, "more")
-    assert [line.is_fold for line in folded] == [False, False, False, True]
+    assert [line.text.text == "… more" for line in folded] == [False, False, False, True]
     assert len(whole) >= 40
     assert all(line.text.text.isprintable() and width_of(line.text.text) < width for line in whole)
 

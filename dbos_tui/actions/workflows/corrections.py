@@ -29,7 +29,7 @@ from dbos_tui.db.writes.forks import SuppliedResult
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.words import nearest
+from dbos_tui.model.words import did_you_mean
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, format_name
 from dbos_tui.present.payload_data import as_data
@@ -125,9 +125,8 @@ def _step_meant(db: Connection, ending: Ending, word: str) -> Checkpoint:
     steps, number = ending.steps.all, step_number(word)
     found = [each for each in steps if (each.name == word if number is None else each.function_id == number)]
     if not found:
-        guess = nearest(word, {each.name for each in steps}, 0.5)
-        hint = f"did you mean '{guess}'?" if guess else "workflow steps lists those that are"
-        raise Objection(f"no step '{word}' is recorded; {hint}")
+        hint = did_you_mean(word, {each.name for each in steps}, 0.5, "workflow steps lists those that are")
+        raise Objection(f"no step '{word}' is recorded{hint}")
     return cause if cause and cause.name == word else found[-1]
 
 

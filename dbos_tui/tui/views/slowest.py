@@ -29,9 +29,7 @@ class SlowestScreen(FullScreen, Selecting):
     def __init__(self, session: Session, link: links.Slowest) -> None:
         columns = [_of_workflow(column) for column in WORKFLOW_COLUMNS]
         if measure := "STEP TOOK" if link.by == "step" else "QUEUED" * link.figure.startswith("queued"):
-            columns.append(
-                Column(measure, lambda row, _: "" if row.took is None else span(row.took), right=True)
-            )
+            columns.append(Column(measure, lambda row, _: span(row.took), right=True))
         self.table = Table(columns, lambda row: row.workflow.id, session.clock)
         self.table.opened = lambda row: session.go(links.Workflow(row.workflow.id))
         self._link, panel = link, Panel(self.table)

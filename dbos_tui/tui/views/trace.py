@@ -224,5 +224,4 @@ def _name(row: TraceRow, _: Clock) -> Toned:
 
 
 def _took(row: TraceRow, clock: Clock) -> Toned:
-    took = row.took(clock.now)
-    return Toned("" if took is None else span(took) if row.line else lifetime(took), Tone.MUTED)
+    return Toned((span if row.line else lifetime)(row.took(clock.now)), Tone.MUTED)
