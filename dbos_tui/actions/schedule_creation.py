@@ -18,7 +18,7 @@ from dbos_tui.db.queries.queues import queue_from_row
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens, schedule_row
 from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.sql import Row
-from dbos_tui.db.writes.schedules import insert_schedule
+from dbos_tui.db.writes.rows import insert_rows
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
@@ -245,7 +245,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
     def apply(db: Connection) -> Result:
         if taken := _why_taken(db, name):
             return draft.skipped(taken)
-        insert_schedule(db, row)
+        insert_rows(db, "workflow_schedules", [row])
         return draft.done()
 
     return draft.change(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from dbos_tui.diagnosis.progress import chose_to_wait, silence_of
+from dbos_tui.diagnosis.progress import chose_to_wait, last_moved
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
@@ -60,7 +60,9 @@ class Facts:
         return self.thresholds.of(workflow.name, workflow.queue)
 
     def silence(self, workflow: Workflow) -> int:
-        return silence_of(workflow, self.progress.get(workflow.id), self.now)
+        """As of when its steps were read, so that an old reading accuses nobody."""
+        own = self.progress.get(workflow.id)
+        return max((own.read_at if own else self.now) - last_moved(workflow, own, self.now), 0)
 
     def patience(self, workflow: Workflow) -> int:
         """How long it may be silent before that means anything."""
@@ -84,12 +86,8 @@ class Facts:
         """The owner's latest version. For an unclaimed row, that of every application."""
 
         def find() -> tuple[Version, ...]:
-            scope = Scope.of_owner(owner)
-            if owner is None:
-                return tuple(
-                    version for version, is_latest in marked_latest(self.versions, scope) if is_latest
-                )
-            return tuple(filter(None, [latest_version(self.versions, scope)]))
+            marked = marked_latest(self.versions, Scope.of_owner(owner))
+            return tuple(version for version, is_latest in marked if is_latest)
 
         return self.once(("latest", owner), find)
 

@@ -117,8 +117,3 @@ def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress], now:
 def newest_signs(signs: Iterable[Sign], since: int) -> tuple[Sign, ...]:
     recent = sorted((sign for sign in signs if sign.at >= since), key=lambda sign: sign.at)
     return tuple({(sign.app, sign.version, sign.executor, sign.queue): sign for sign in recent}.values())
-
-
-def silence_of(workflow: Workflow, progress: Progress | None, now: int) -> int:
-    """As of when its steps were read, so that an old reading accuses nobody."""
-    return max((progress.read_at if progress else now) - last_moved(workflow, progress, now), 0)

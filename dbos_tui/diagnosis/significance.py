@@ -3,6 +3,9 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from math import exp, lgamma, log
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # The chance that one answer about alike groups holds any false finding.
 FALSE_ALARMS = 0.01
@@ -33,6 +36,12 @@ def _log_ways(size: int, chosen: int) -> float:
 def allowing_for(tries: int, log_p: float) -> float:
     """Bonferroni's correction."""
     return min(exp(log_p) * tries, 1.0)
+
+
+def thinned(items: Sequence[T], most: int) -> list[T]:
+    """An even sample, if there are too many."""
+    kept = min(len(items), most)
+    return [items[place * len(items) // kept] for place in range(kept)]
 
 
 def percentile(ordered: Sequence[int], percent: int) -> int | None:

@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from typing import NamedTuple
 
 from dbos_tui.diagnosis.significance import (
     FALSE_ALARMS,
@@ -72,15 +73,9 @@ class Tally:
         )
 
 
-class Tallies:
-    """One tally for each key."""
-
-    def __init__(self) -> None:
-        self.by_key: dict[str | None, Tally] = {}
-        self.sampled = False
-
-    def of(self, key: str | None) -> Tally:
-        return self.by_key.get(key) or self.by_key.setdefault(key, Tally())
+class Tallies(NamedTuple):
+    by_key: Mapping[str | None, Tally]
+    sampled: bool
 
 
 def stats_rows(by: str, these: Tallies, baseline: Tallies | None) -> list[StatsRow]:

@@ -172,11 +172,8 @@ class Window:
         column = offset - self.sheet.start(row)
         return Place(row, sum(start <= column for start in self._wrapped(row)[3][1:-1]))
 
-    def can_fold(self, row: int) -> bool:
-        return self.sheet.folds(row)
-
     def is_folded(self, row: int) -> bool:
-        if not self.can_fold(row):
+        if not self.sheet.folds(row):
             return False
         # Folding everything leaves the outermost value open, or nothing would be left to see.
         outermost = row == 0 and self.sheet.end(0) == len(self.sheet) - 1
@@ -193,7 +190,7 @@ class Window:
     def toggle(self) -> None:
         """Folds or unfolds what the cursor is on, or else folds what it is in."""
         row = self.cursor.row
-        row = row if self.can_fold(row) else self.sheet.parent(row)
+        row = row if self.sheet.folds(row) else self.sheet.parent(row)
         if row >= 0:
             self._toggled ^= {row}
             self.go_to(Place(row))

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import in_batches
@@ -14,6 +13,7 @@ from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
 from dbos_tui.db.queries.sampling import Budget
 from dbos_tui.db.sql import TRUE, Row
+from dbos_tui.diagnosis.significance import thinned
 from dbos_tui.diagnosis.traits import Fact, Group, standing_out
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
@@ -32,8 +32,6 @@ from dbos_tui.reads.populations import Population, baseline_for
 from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.workflows import NO_FILTER
 
-T = TypeVar("T")
-
 THESE = Budget(whole=1_000, sample=1_000)
 REST = Budget(whole=2_000, sample=2_000)
 # For the one line beside a failure group.
@@ -48,7 +46,7 @@ def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | 
     if not query.terms:
         raise UsageError("contrast needs a filter, such as 'name:checkout status:error'")
     population = Population(inspector, query, THESE)
-    these = _thinned(_rows_of(inspector, population), THESE)
+    these = thinned(_rows_of(inspector, population), THESE.whole)
     if not these:
         where = " in the sample" if population.sampled else ""
         return _without_findings(population.notes, f"no workflow{where} matches this filter")
@@ -79,14 +77,14 @@ def _without_findings(notes: list[Note], why: str) -> Answer[Trait]:
 
 def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Answer[Trait]:
     """The one value, if any, that most sets these failures apart from the successes of their names."""
-    these = read_traits(inspector.db, _thinned(ids, GLANCE))
+    these = read_traits(inspector.db, thinned(ids, GLANCE.whole))
     if not these:
         return _without_findings([], "these workflows are gone")
     names = _like(these)[0]
     others = Population(
         inspector, filter_of([names, term_of("status", status.SUCCESS), *_around(these)]), GLANCE
     )
-    rest = _thinned(_rows_of(inspector, others), GLANCE)
+    rest = thinned(_rows_of(inspector, others), GLANCE.whole)
     if not rest:
         return _without_findings([], "no run succeeded around that time, so there is nothing to compare with")
     is_sample = others.sampled or max(len(ids), others.found) > GLANCE.whole
@@ -98,11 +96,6 @@ def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Answer[Trait
 
 def _rows_of(inspector: Inspector, population: Population) -> list[Row]:
     return [row for rows in population.rows(trait_columns(inspector.db)) for row in rows]
-
-
-def _thinned(rows: Sequence[T], budget: Budget) -> list[T]:
-    kept = min(len(rows), budget.whole)
-    return [rows[place * len(rows) // kept] for place in range(kept)]
 
 
 def _like(these: Sequence[Row]) -> list[Term]:
@@ -124,7 +117,7 @@ def _others(inspector: Inspector, query: Filter, baseline: Filter) -> tuple[list
     """The baseline's matches that are not the query's."""
     listing = Listing(inspector.db, query, inspector.scope)
     others = Population(inspector, baseline, REST, TRUE if query.searches_payloads else not_matching(listing))
-    rows = _thinned(_rows_of(inspector, others), REST)
+    rows = thinned(_rows_of(inspector, others), REST.whole)
     if query.searches_payloads:
         ours = others.sifted(list(listing.still_matching([row["id"] for row in rows])), query)
         rows = [row for row in rows if row["id"] not in ours]

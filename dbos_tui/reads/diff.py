@@ -26,10 +26,6 @@ DIGESTED_BYTES = 1_000_000_000
 _Pair = tuple[Stored | None, Stored | None]
 
 
-def diff(inspector: Inspector, left_id: str, right_id: str) -> Diff:
-    return _answer(inspector, left_id, right_id).only
-
-
 def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
     db, ids = inspector.db, [left_id, right_id]
     refuse_shared_ids(db, ids)

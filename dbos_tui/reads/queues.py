@@ -11,7 +11,6 @@ from dbos_tui.diagnosis.significance import percentile
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.queue_outlook import Holders, Partition, QueueOutlook, QueueUse, Waits
-from dbos_tui.model.resources import Queue
 from dbos_tui.model.times import HOUR
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.present.queues import QUEUE_COLUMNS, queue_detail_json, queue_detail_lines, queue_json
@@ -21,24 +20,16 @@ from dbos_tui.reads.session import Inspector
 MOST_HOLDER_GROUPS = 8
 
 
-def queues(inspector: Inspector) -> list[Queue]:
-    return read_queues(inspector.db, inspector.scope)
-
-
-def why_queues_are_partial(inspector: Inspector) -> str | None:
-    reason = inspector.db.schema.lacks("queues")
-    return reason and f"{reason}, so queues are known only from workflow rows"
-
-
 def _list(inspector: Inspector) -> Answer[QueueOutlook]:
-    found, flows = queues(inspector), read_flows(inspector.db, inspector.scope)
+    found, flows = read_queues(inspector.db, inspector.scope), read_flows(inspector.db, inspector.scope)
     rows = [
         QueueOutlook(
             queue, flow.rates(has_backlog=queue.enqueued > 0) if (flow := flows.of(queue.name)) else None
         )
         for queue in found
     ]
-    notes = [unavailable(partial)] if (partial := why_queues_are_partial(inspector)) else []
+    lacking = inspector.db.schema.lacks("queues")
+    notes = [unavailable(f"{lacking}, so queues are known only from workflow rows")] if lacking else []
     if any(row.rates is None for row in rows):
         notes.append(capped("? rates could not be measured from the newest workflows", footnote=True))
     return Answer(rows, notes, "there are no queues")

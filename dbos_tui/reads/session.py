@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Self
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import Driver, driver_for
@@ -42,12 +41,6 @@ class Inspector:
 
     def close(self) -> None:
         self.db.driver.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _driver(target: Target, purpose: str) -> Driver:

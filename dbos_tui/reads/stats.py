@@ -1,6 +1,7 @@
 """How often workflows and steps ran, how often they failed, and how long they took."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -10,7 +11,7 @@ from dbos_tui.db.queries.listing import addresses_by_id
 from dbos_tui.db.queries.sampling import Budget
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.sql import Row
-from dbos_tui.diagnosis.tallies import BUCKETS, Tallies, stats_rows
+from dbos_tui.diagnosis.tallies import BUCKETS, Tallies, Tally, stats_rows
 from dbos_tui.model import status
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, sampled, unavailable
@@ -67,23 +68,22 @@ class _Reading:
             self._population = Population(self.inspector, self.query, RUNS)
 
     def tallies(self) -> Tallies:
-        tallies, bucket = Tallies(), self._buckets()
+        by_key, bucket = defaultdict[str | None, Tally](Tally), self._buckets()
         in_seconds = self.by != "step"
         for row in self.rows():
             in_seconds = in_seconds and not row["at"] % SECOND
-            tallies.of(row["key"]).add(
+            by_key[row["key"]].add(
                 row["status"], bucket(row["at"]), row["weight"], row["took"], row["queued"]
             )
             if self.by in WITH_TOKENS:
                 self.tokens.add(row["key"], row["name"] or "", row["id"], row["weight"])
         self.tokens.read(self.inspector)
         self.notes += self.tokens.notes
-        tallies.sampled = self.sampled
         if in_seconds and self._population.found > 2:
             self.notes.append(
                 capped("times here are whole seconds, so a duration can be a second off", footnote=True)
             )
-        return tallies
+        return Tallies(by_key, self.sampled)
 
     def rows(self) -> Iterator[Row]:
         population, self.sampled = self._population, self._population.sampled
@@ -137,10 +137,9 @@ class _Reading:
 def _notes_on_schema(inspector: Inspector, by: str) -> list[Note]:
     schema = inspector.db.schema
     if by == "step":
-        notes = [capped("sleeps, waits and the steps that forks copied are left out", footnote=True)]
         if reason := schema.lacks("operation_outputs", "completed_at_epoch_ms"):
             return [unavailable(f"steps have no durations, and a fork's copies count again: {reason}")]
-        return notes
+        return [capped("sleeps, waits and the steps that forks copied are left out", footnote=True)]
     if reason := schema.lacks("workflow_status", "started_at_epoch_ms"):
         return [unavailable(f"durations include the time spent queued: {reason}")]
     return []

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.agents.frameworks import reply_in
 from dbos_tui.db.queries.step_names import own_steps_named
+from dbos_tui.diagnosis.significance import thinned
 from dbos_tui.model.notes import Note, sampled, unavailable
 from dbos_tui.model.stats import Figures
 from dbos_tui.model.transcript import Usage
@@ -16,8 +17,6 @@ from dbos_tui.model.words import count_of
 from dbos_tui.reads.detail import filled
 from dbos_tui.reads.model_steps import model_step_names
 from dbos_tui.reads.session import Inspector
-
-T = TypeVar("T")
 
 PROBED = 200  # runs, spread over all names, that tell which names are agents
 PROBED_OF_EACH = 20
@@ -29,10 +28,6 @@ RUNS_AT_ONCE = 20
 class _Run(NamedTuple):
     id: str
     weight: float
-
-
-def _spread(items: Sequence[T], most: int) -> Sequence[T]:
-    return items if len(items) <= most else [items[n * len(items) // most] for n in range(most)]
 
 
 @dataclass
@@ -50,8 +45,8 @@ class TokenCount:
 
     def read(self, inspector: Inspector) -> None:
         each = min(max(PROBED // max(len(self._runs), 1), 1), PROBED_OF_EACH)
-        probes = [(run.id, name) for (_, name), runs in self._runs.items() for run in _spread(runs, each)]
-        steps = model_step_names(inspector, dict(_spread(probes, PROBED)))
+        probes = [(run.id, name) for (_, name), runs in self._runs.items() for run in thinned(runs, each)]
+        steps = model_step_names(inspector, dict(thinned(probes, PROBED)))
         groups = [(key, name) for key, name in self._runs if name in steps]
         for key, name in groups:
             self._read_group(inspector, key, self._runs[key, name], sorted(steps[name]), len(groups))
@@ -64,7 +59,7 @@ class TokenCount:
     def _read_group(
         self, inspector: Inspector, key: str | None, runs: Sequence[_Run], names: Sequence[str], groups: int
     ) -> None:
-        chosen = _spread(runs, max(MOST_RUNS // groups, 1))
+        chosen = thinned(runs, max(MOST_RUNS // groups, 1))
         batches = -(-len(chosen) // RUNS_AT_ONCE)
         weights: dict[str, float] = {}
         calls: list[tuple[str, Usage]] = []

@@ -84,14 +84,6 @@ class Cron:
         return fields_in_words(self._expression, either_day=self._readings[0][1].either_day)
 
 
-def describe(expression: str, language: str | None = None) -> str | None:
-    """English for the expression, or None. The language matters when both day fields are set."""
-    try:
-        return Cron(expression, language, None).in_words()
-    except UsageError:
-        return None
-
-
 def _readings(expression: str, sdks: tuple[Sdk, ...]) -> list[tuple[Sdk, Reading]]:
     """An SDK that refuses the expression cannot have stored it, so its reading is not possible."""
     newest = [(sdk, sdk.cron.dialects[0]) for sdk in sdks]

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from dbos_tui.model.workflow import Step
-from dbos_tui.sdk.built_in_steps import Role, role_of
+from dbos_tui.sdk.built_in_steps import WAITS_WITH_DEADLINE, Role, role_of
 from dbos_tui.sdk.languages import SDKS, sdk_named
 
 
@@ -31,7 +31,6 @@ _BY_NAME = {
     "DBOS.closeStream": Kind.PUBLISH,
 }
 _BY_NAME |= {name: Kind.BUILT_IN for sdk in SDKS for name in sdk.steps.unprefixed}
-_TAKE_TWO_IDS = ("DBOS.recv", "DBOS.getEvent")
 
 
 def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> Kind:
@@ -51,7 +50,7 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
         # Counting starts at 0 or 1, so a sleep at 1 could be either; only a real one has a length.
         unclear = first_id is None and step.function_id == 1
         is_timeout = (step.took or 0) < 100 if unclear else step.function_id > (first_id or 0)
-    elif previous.name in _TAKE_TWO_IDS:
+    elif previous.name in WAITS_WITH_DEADLINE:
         is_timeout = step.function_id - previous.function_id != 2
     else:
         # A durable retry leaves gaps too, and sleeps between its attempts.

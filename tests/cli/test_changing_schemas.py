@@ -2,8 +2,8 @@
 
 import json
 
+from dbos_tui.db.queries.queues import read_queues
 from dbos_tui.reads.detail import complete_detail
-from dbos_tui.reads.queues import queues
 from tests.support import PYTHON, LiveApp
 from tests.support.reading import LISTINGS, found, inspect
 
@@ -28,11 +28,13 @@ def test_unknown_columns_tables_and_statuses_do_no_harm(seeded_db, cli):
 def test_a_migration_is_picked_up_and_old_and_new_payloads_read_side_by_side(seeded, dialect):
     database = seeded("python-2.14.0", dialect)
     with inspect(database, "shop") as inspector:
-        assert not any(queue.registered for queue in queues(inspector))
+        assert not any(queue.registered for queue in read_queues(inspector.db, inspector.scope))
         with LiveApp(PYTHON, database, version="v2", queues={"payments": {"concurrency": 2}}) as app:
             app.run("echo", "café au lait", id="echo-2")
         inspector.db.expire_schema(max_age=0)
-        assert [q.limits.concurrency for q in queues(inspector) if q.registered] == [2]
+        assert [q.limits.concurrency for q in read_queues(inspector.db, inspector.scope) if q.registered] == [
+            2
+        ]
         assert found(inspector, "input:café") == ["echo-2", "echo-1"]
         homes = [complete_detail(inspector, each).payloads.output.cell.table for each in ("echo-1", "echo-2")]
         assert homes == ["workflow_status", "workflow_output"]

@@ -3,7 +3,7 @@
 import pytest
 
 from dbos_tui.present.diff import diff_sentence
-from dbos_tui.reads.diff import diff
+from dbos_tui.reads.diff import DIFF
 from dbos_tui.reads.failures import FAILURES
 from tests.explain.asking import history_scene, opened
 
@@ -63,7 +63,7 @@ def test_the_failed_step_is_the_one_that_ended_the_workflow(scene, release):
 
 def test_a_fork_diverges_where_its_original_failed(scene, release):
     with scene.inspector() as inspector:
-        found = diff(inspector, "order-2", "order-2-fork")
+        found = DIFF(inspector, "order-2", "order-2-fork").only
     assert [pair.differences for pair in found.steps] == [(), ("output", "error"), ("missing",)]
     assert diff_sentence(found) == (
         f"They diverge at step {release[0].first_step + 1}, charge: it failed only in order-2."

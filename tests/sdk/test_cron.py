@@ -9,7 +9,7 @@ import pytest
 from croniter import croniter
 
 from dbos_tui.model.errors import UsageError
-from dbos_tui.sdk.cron import Cron, describe
+from dbos_tui.sdk.cron import Cron
 
 HOUR = 3_600_000
 PARIS = "Europe/Paris"
@@ -189,12 +189,13 @@ def test_any_text_is_read_or_refused():
     for _ in range(500):
         fields = ["*"] * rng.randint(5, 7)
         fields[rng.randrange(len(fields))] = "".join(rng.choices(pieces, k=rng.randint(1, 3)))
-        describe(expression := " ".join(fields))
         try:
-            tick = Cron(expression, None, None).next_after(START)
+            cron = Cron(" ".join(fields), None, None)
         except UsageError:
             continue
         read += 1
+        cron.in_words()
+        tick = cron.next_after(START)
         assert tick is None or tick > START
     assert read > 25
 
@@ -210,8 +211,12 @@ def test_any_text_is_read_or_refused():
         ("@every 1m", "Go", "Every minute"),
         ("0 0 1 * 1", "Python", "At 00:00 on the first day of every month, and also on Monday"),
         ("0 0 1 * 1", "TypeScript", "At 00:00 on the first day of every month, but only on Monday"),
-        ("nonsense", None, None),
     ],
 )
 def test_describe(expression, language, words):
-    assert describe(expression, language) == words
+    assert Cron(expression, language, None).in_words() == words
+
+
+def test_nonsense_has_no_words():
+    with pytest.raises(UsageError):
+        Cron("nonsense", None, None).in_words()

@@ -1,5 +1,7 @@
 """The read path, called as the front ends call it."""
 
+from contextlib import closing
+
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.scope import Scope
 from dbos_tui.reads.session import Inspector
@@ -11,7 +13,7 @@ LISTINGS = ("workflow list --limit 0", "queue list", "schedule list", "app list"
 def inspect(database, *apps, clock=None):
     """An Inspector on anything with a `.url`, scoped to `apps` if there are any."""
     target = parse_target(database.url, getattr(database, "schema", None))
-    return Inspector(target, Scope(apps or None), clock=clock)
+    return closing(Inspector(target, Scope(apps or None), clock=clock))
 
 
 def found(inspector, text="", *args, **options):

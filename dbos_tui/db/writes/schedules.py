@@ -14,10 +14,6 @@ def set_schedule_status(db: Connection, schedule_id: str, new_status: str) -> No
     db.rows(update(db.schema, "workflow_schedules", {"status": new_status}, where))
 
 
-def insert_schedule(db: Connection, row: Row) -> None:
-    insert_rows(db, "workflow_schedules", [row])
-
-
 def delete_schedule(db: Connection, schedule_id: str) -> None:
     db.query("DELETE FROM @workflow_schedules WHERE schedule_id = {id}", id=schedule_id)
 

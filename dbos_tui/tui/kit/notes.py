@@ -37,8 +37,8 @@ _COLUMNS: tuple[Column[NoteLine], ...] = (
 
 
 class Notes(Table[NoteLine]):
-    def __init__(self, *, empty: str = "", id: str | None = None) -> None:
-        super().__init__(_COLUMNS, lambda line: line.key, empty=empty, header=False, id=id)
+    def __init__(self, *, empty: str = "") -> None:
+        super().__init__(_COLUMNS, lambda line: line.key, empty=empty, header=False)
         self.notes: list[Note] = []
         self.opened = lambda line: shell_of(self).go(line.note.open) if line.note.open else None
         self.moved = self.refresh_bindings

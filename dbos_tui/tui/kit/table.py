@@ -52,9 +52,8 @@ class Table(Widget, Generic[RowT], can_focus=True):
         *,
         empty: str = "Loading…",
         header: bool = True,
-        id: str | None = None,
     ) -> None:
-        super().__init__(id=id)
+        super().__init__()
         self.columns = columns
         self.key = row_key
         self.rows: list[RowT] = []

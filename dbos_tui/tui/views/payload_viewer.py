@@ -65,8 +65,8 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
     }
     """
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self._outline: Outline | None = None
         self._message: str | None = ""
         self._wrap = True
@@ -136,7 +136,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         at_cursor = self._outline is not None and self.has_focus and line.place == window.cursor
         if at_cursor:
             base += Style(bgcolor=self.get_component_rich_style("payload-viewer--cursor").bgcolor)
-        arrow = " " if part or not window.can_fold(row) else "▸" if window.is_folded(row) else "▾"
+        arrow = " " if part or not window.sheet.folds(row) else "▸" if window.is_folded(row) else "▾"
         gutter = Strip([Segment(("▌" if at_cursor else " ") + arrow, base)])
         body = Strip([Segment(" " * line.indent), *self._highlighted(line).render(self.app.console)])
         body = body.apply_style(base).crop_extend(window.left, window.left + window.width, base)
@@ -223,7 +223,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         if event.widget is self and offset and offset.y < len(self._lines_shown):
             place = self._lines_shown[offset.y].place
             self._window.go_to(place)
-            if self._window.can_fold(place.row):
+            if self._window.sheet.folds(place.row):
                 self._window.toggle()
             self._repaint()
 
