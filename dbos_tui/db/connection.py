@@ -56,6 +56,11 @@ class Connection:
         """The rows of one statement, written as for `Schema.sql`."""
         return self.rows(self.schema.sql(template, **fields))
 
+    def query_ids(self, template: str, ids: Sequence[str], /, **fields: object) -> Iterator[Row]:
+        """The same for any number of `{ids}`, with a statement for each batch of them."""
+        for batch in in_batches(ids):
+            yield from self.query(template, ids=batch, **fields)
+
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if time.monotonic() > self._deadline:
             raise Cancelled(f"stopped after {self._time_limit:g} s; a narrower filter is quicker")

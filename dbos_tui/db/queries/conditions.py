@@ -5,7 +5,7 @@ from dbos_tui.db.dialect import like_literal
 from dbos_tui.db.queries.workflows import is_child_of
 from dbos_tui.db.sql import FALSE, TRUE, Sql, any_of, sql, statuses
 from dbos_tui.model import status
-from dbos_tui.model.filters import WORD, Pattern, Term, bound_of, instant_of
+from dbos_tui.model.filters import TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
 
 _COLUMNS = {
     "id": "workflow_uuid",
@@ -94,14 +94,10 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
     dialect = db.dialect
     if key == WORD:
         return any_of(dialect.contains(sql(text), value.pieces) for text in ("ws.workflow_uuid", "ws.name"))
-    if key == "since":
-        return sql("ws.created_at >= {time}", time=instant_of(value, now))
-    if key == "until":
-        return sql("ws.created_at < {time}", time=instant_of(value, now))
-    if key == "ended-since":
-        return sql("{ended} >= {time}", ended=ended_at(db), time=instant_of(value, now))
-    if key == "ended-until":
-        return sql("{ended} < {time}", ended=ended_at(db), time=instant_of(value, now))
+    if key in TIME_KEYS:
+        own = ended_at(db) if key.startswith("ended-") else sql("ws.created_at")
+        test = "{own} >= {time}" if key.endswith("since") else "{own} < {time}"
+        return sql(test, own=own, time=instant_of(value, now))
     if key == "took" and (bound := bound_of(value)):
         return sql(f"{{took}} {bound[0]} {{length}}", took=took(db), length=bound[1])
     if key == "step":

@@ -4,7 +4,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import by_page
 from dbos_tui.db.queries.listing import status_is
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row
+from dbos_tui.db.queries.workflows import read_workflows
 from dbos_tui.db.sql import Sql, all_of, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
@@ -40,8 +40,7 @@ def count_unfinished(db: Connection, conditions: list[Sql]) -> int:
 def read_unfinished(db: Connection, conditions: list[Sql]) -> list[Workflow]:
     """The oldest of each status."""
     oldest = sql("ORDER BY ws.created_at + 0 LIMIT {most}", most=DESCRIBED_ROWS)
-    found = db.run([select_workflows(db.schema, each, oldest) for each in conditions])
-    return [workflow_from_row(row) for rows in found for row in rows]
+    return [workflow for found in read_workflows(db, conditions, oldest) for workflow in found]
 
 
 def read_recent_versions(db: Connection, scope: Scope) -> dict[str, int | None]:

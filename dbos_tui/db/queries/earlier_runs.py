@@ -27,22 +27,20 @@ class EarlierRun(NamedTuple):
 
 def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
     """Newest first."""
-    rows = db.rows(
-        sql(
-            """SELECT {columns}, ws.class_name, ws.config_name, {object_name} AS object_name
-               FROM @workflow_status ws WHERE ws.workflow_uuid IN
-                 (SELECT workflow_uuid FROM
-                    (SELECT ws.workflow_uuid, ws.name FROM @workflow_status ws WHERE {scope}
-                     ORDER BY ws.created_at DESC LIMIT {searched}) recent
-                  WHERE name = {name} LIMIT {most})
-               ORDER BY ws.created_at DESC, ws.workflow_uuid DESC""",
-            columns=workflow_columns(db.schema),
-            object_name=db.schema.column("workflow_status", "ws", "object_name"),
-            scope=in_scope(db.schema, scope),
-            searched=SEARCHED_ROWS,
-            name=name,
-            most=MOST_RUNS,
-        )
+    rows = db.query(
+        """SELECT {columns}, ws.class_name, ws.config_name, {object_name} AS object_name
+           FROM @workflow_status ws WHERE ws.workflow_uuid IN
+             (SELECT workflow_uuid FROM
+                (SELECT ws.workflow_uuid, ws.name FROM @workflow_status ws WHERE {scope}
+                 ORDER BY ws.created_at DESC LIMIT {searched}) recent
+              WHERE name = {name} LIMIT {most})
+           ORDER BY ws.created_at DESC, ws.workflow_uuid DESC""",
+        columns=workflow_columns(db.schema),
+        object_name=db.schema.column("workflow_status", "ws", "object_name"),
+        scope=in_scope(db.schema, scope),
+        searched=SEARCHED_ROWS,
+        name=name,
+        most=MOST_RUNS,
     )
     return [
         EarlierRun(workflow_from_row(row), row["class_name"], row["config_name"], row["object_name"])
@@ -54,17 +52,15 @@ def result_elsewhere(db: Connection, workflow: Workflow, step_name: str) -> Stor
     """What a step of this name returned in this workflow, or in one of its like that succeeded."""
     runs = (run.workflow for run in earlier_runs(db, workflow.name, Scope.of_owner(workflow.app)))
     ids = [each.id for each in runs if each.status == status.SUCCESS and each.app == workflow.app]
-    rows = db.rows(
-        sql(
-            """SELECT {columns} FROM @operation_outputs oo
-               WHERE oo.workflow_uuid IN {ids} AND oo.function_name = {name}
-                 AND oo.output IS NOT NULL AND NOT {failed}
-               ORDER BY {started} DESC LIMIT 1""",
-            columns=step_columns(db),
-            ids=[workflow.id, *ids[:_RUNS_WITH_STEPS]],
-            name=step_name,
-            failed=step_failed(db),
-            started=sql("oo.workflow_uuid = {id} DESC, oo.function_id", id=workflow.id),
-        )
+    rows = db.query(
+        """SELECT {columns} FROM @operation_outputs oo
+           WHERE oo.workflow_uuid IN {ids} AND oo.function_name = {name}
+             AND oo.output IS NOT NULL AND NOT {failed}
+           ORDER BY {started} DESC LIMIT 1""",
+        columns=step_columns(db),
+        ids=[workflow.id, *ids[:_RUNS_WITH_STEPS]],
+        name=step_name,
+        failed=step_failed(db),
+        started=sql("oo.workflow_uuid = {id} DESC, oo.function_id", id=workflow.id),
     )
     return step_from_row(rows[0]).output if rows else None

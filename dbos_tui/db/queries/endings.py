@@ -25,26 +25,24 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
     """
     indexed, now = db.schema.has_index("idx_workflow_status_completed_at"), db.now()
     order = sql("ws.completed_at" if indexed else "ws.created_at")
-    rows = db.rows(
-        db.schema.sql(
-            """SELECT app, name, count(*) AS seen, min(place) AS earliest,
-                      count(*) FILTER (WHERE counts AND status IN {finished}) AS total,
-                      count(*) FILTER (WHERE counts AND status IN {failed}) AS failed
-               FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.status,
-                            {order} AS place, ({scoped} AND {ended} > {since}) AS counts
-                     FROM @workflow_status ws WHERE {order} > {earliest} AND {order} <= {now}
-                     ORDER BY {order} DESC LIMIT {most}) s
-               GROUP BY app, name""",
-            finished=statuses(*status.FINISHED),
-            failed=statuses(*status.FAILED),
-            order=order,
-            scoped=in_scope(db.schema, scope),
-            ended=order if indexed else sql("ws.updated_at"),
-            since=since,
-            earliest=since if indexed else 0,
-            now=now,
-            most=ENDED_ROWS,
-        )
+    rows = db.query(
+        """SELECT app, name, count(*) AS seen, min(place) AS earliest,
+                  count(*) FILTER (WHERE counts AND status IN {finished}) AS total,
+                  count(*) FILTER (WHERE counts AND status IN {failed}) AS failed
+           FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.status,
+                        {order} AS place, ({scoped} AND {ended} > {since}) AS counts
+                 FROM @workflow_status ws WHERE {order} > {earliest} AND {order} <= {now}
+                 ORDER BY {order} DESC LIMIT {most}) s
+           GROUP BY app, name""",
+        finished=statuses(*status.FINISHED),
+        failed=statuses(*status.FAILED),
+        order=order,
+        scoped=in_scope(db.schema, scope),
+        ended=order if indexed else sql("ws.updated_at"),
+        since=since,
+        earliest=since if indexed else 0,
+        now=now,
+        most=ENDED_ROWS,
     )
     if sum(row["seen"] for row in rows) >= ENDED_ROWS:
         since = max(since, min(int(row["earliest"]) for row in rows))

@@ -84,7 +84,7 @@ def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str,
         for other in db.schema.tables
         if other not in SHAPES
         and db.schema.has(other, "workflow_uuid")
-        and any(db.query(select, table=table(other), ids=ids) for ids in in_batches(workflow_ids))
+        and any(db.query_ids(select, workflow_ids, table=table(other)))
     )
 
 
@@ -220,20 +220,11 @@ def _large_payload(db: Connection, shape: TableShape, row: Row, column: str) -> 
 
 def ids_in_use(db: Connection, workflow_ids: Sequence[str]) -> list[str]:
     """Also those of which only steps or payloads are left, since these would mix with the new rows."""
-    tables = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
-    selects = (
-        [
-            sql(
-                "SELECT DISTINCT workflow_uuid FROM {table} WHERE workflow_uuid IN {ids}",
-                table=table(t),
-                ids=ids,
-            )
-            for t in tables
-            if db.schema.has(t)
-        ]
-        for ids in in_batches(workflow_ids)
+    homes = filter(
+        db.schema.has, ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
     )
-    return sorted({row["workflow_uuid"] for batch in selects for rows in db.run(batch) for row in rows})
+    select = "SELECT DISTINCT workflow_uuid AS id FROM {table} WHERE workflow_uuid IN {ids}"
+    return sorted({row["id"] for t in homes for row in db.query_ids(select, workflow_ids, table=table(t))})
 
 
 def deduplication_holder(db: Connection, workflows: Sequence[ExportedRow]) -> Row | None:

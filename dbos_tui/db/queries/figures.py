@@ -1,8 +1,9 @@
 """What statistics and contrasts read of each workflow and step."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import ended_at, step_failed, took
 from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.many_steps import step_pages
@@ -24,19 +25,15 @@ COLUMNS = {
 }
 
 
-def _column(db: Connection, column: str) -> Sql:
-    return db.schema.column("workflow_status", "ws", column)
-
-
 def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
     """`at` places the run in the period. A delay is no time spent queued."""
     db.schema.require("workflow_status", COLUMNS[by])
     return db.schema.sql(
-        """ws.workflow_uuid AS id, ws.name, NULLIF({key}, '') AS key, ws.status, {at} AS at, {took} AS took,
+        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, ws.status, {at} AS at, {took} AS took,
            CASE WHEN {ws.queue_name} <> '' THEN {ws.started_at_epoch_ms} -
              CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
              THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END END AS queued""",
-        key=_column(db, COLUMNS[by]),
+        key=name(COLUMNS[by]),
         at=_place(db, at_end),
         took=took(db),
     )
@@ -77,7 +74,8 @@ def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
 
 def trait_columns(db: Connection) -> Sql:
     """Each of `COLUMNS` under its filter key."""
-    named = (sql("{column} AS {key}", column=_column(db, c), key=name(key)) for key, c in COLUMNS.items())
+    column = partial(db.schema.column, "workflow_status", "ws")
+    named = (sql("{column} AS {key}", column=column(c), key=name(key)) for key, c in COLUMNS.items())
     return db.schema.sql(
         "ws.workflow_uuid AS id, ws.status, ws.created_at, {ws.attributes} AS attributes, {named}",
         named=join(", ", named),
@@ -86,9 +84,7 @@ def trait_columns(db: Connection) -> Sql:
 
 def read_traits(db: Connection, ids: Sequence[str]) -> list[Row]:
     select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"
-    return [
-        row for batch in in_batches(ids) for row in db.query(select, columns=trait_columns(db), ids=batch)
-    ]
+    return list(db.query_ids(select, ids, columns=trait_columns(db)))
 
 
 def not_matching(listing: Listing) -> Sql:

@@ -28,8 +28,7 @@ def read_class_names(db: Connection, ids: Sequence[str]) -> dict[str, str]:
     """Methods of different classes can share a name."""
     select = """SELECT ws.workflow_uuid AS id, COALESCE({ws.class_name}, '') AS name
                 FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"""
-    found = (db.query(select, ids=batch) for batch in in_batches(ids))
-    return {row["id"]: row["name"] for rows in found for row in rows}
+    return {row["id"]: row["name"] for row in db.query_ids(select, ids)}
 
 
 def _made_its_own_steps(db: Connection) -> Sql:
@@ -51,7 +50,7 @@ def _made_its_own_steps(db: Connection) -> Sql:
 
 def read_runs(db: Connection, version: str, names: Collection[str], until: int | None = None) -> list[Run]:
     """The newest of each name that the version executed, among the workflows created up to `until`."""
-    statement = db.schema.sql(
+    rows = db.query(
         """SELECT id, app, class_name, name
            FROM (SELECT ws.*, row_number() OVER (PARTITION BY app, class_name, name
                                                  ORDER BY status = 'SUCCESS' DESC, created_at DESC) AS place
@@ -70,7 +69,7 @@ def read_runs(db: Connection, version: str, names: Collection[str], until: int |
         executed=statuses(status.SUCCESS, status.ERROR, status.PENDING),
         wanted=all_of([sql("place <= {most}", most=RUNS_OF_A_NAME), _made_its_own_steps(db)]),
     )
-    return [Run(**row) for row in db.rows(statement)]
+    return [Run(**row) for row in rows]
 
 
 def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, Path]:

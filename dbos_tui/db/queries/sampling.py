@@ -121,15 +121,13 @@ class Sample:
         return stretches if sum(each.rows for each in stretches) <= most else []
 
     def _extent(self, source: Source) -> Row:
-        return self._db.rows(
-            sql(
-                "SELECT count(*) AS total, min(created_at) AS oldest, max(created_at) AS newest FROM"
-                " (SELECT ws.created_at FROM @workflow_status ws WHERE {where}"
-                "  ORDER BY {time} DESC LIMIT {most}) s",
-                where=source.where,
-                time=source.time,
-                most=_most_of(source),
-            )
+        return self._db.query(
+            "SELECT count(*) AS total, min(created_at) AS oldest, max(created_at) AS newest FROM"
+            " (SELECT ws.created_at FROM @workflow_status ws WHERE {where}"
+            "  ORDER BY {time} DESC LIMIT {most}) s",
+            where=source.where,
+            time=source.time,
+            most=_most_of(source),
         )[0]
 
     def _cut(self, source: Source, extent: Row, size: int) -> list[_Stretch]:

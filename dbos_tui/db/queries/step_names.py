@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import step_failed
 from dbos_tui.db.queries.many_steps import step_pages
 from dbos_tui.db.queries.steps import step_columns, step_from_row, was_copied
@@ -23,11 +23,7 @@ def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
     select = """SELECT oo.workflow_uuid AS id, oo.function_name AS name, min(oo.function_id) AS function_id
                 FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids} AND {has_output}
                 AND substr(oo.function_name, 1, 5) <> 'DBOS.' GROUP BY 1, 2 LIMIT {most}"""
-    return [
-        row
-        for batch in in_batches(ids)
-        for row in db.query(select, ids=batch, has_output=_has_output(db), most=MOST_NAMES)
-    ]
+    return list(db.query_ids(select, ids, has_output=_has_output(db), most=MOST_NAMES))
 
 
 def own_steps_named(db: Connection, ids: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, Step]]:

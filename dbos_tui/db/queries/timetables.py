@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedules import MOST_SCHEDULES, runs_by_id
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row
+from dbos_tui.db.queries.workflows import read_workflows
 from dbos_tui.db.sql import Sql, sql
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Workflow
@@ -34,17 +34,11 @@ def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
 
 def read_last_runs(db: Connection, names: Sequence[str]) -> dict[str, Workflow]:
     """Each schedule's last run, be it a tick or triggered."""
-    newest = sql("ORDER BY ws.workflow_uuid DESC LIMIT 1")
-    found = db.run(
-        [
-            select_workflows(db.schema, runs_by_id(db, name, triggered=triggered), newest)
-            for name in names
-            for triggered in (False, True)
-        ]
-    )
+    kinds = (runs_by_id(db, name, triggered=triggered) for name in names for triggered in (False, True))
+    found = read_workflows(db, kinds, sql("ORDER BY ws.workflow_uuid DESC LIMIT 1"))
     runs = zip(names, found[::2], found[1::2], strict=True)
     return {
-        name: max(map(workflow_from_row, ticks + triggers), key=lambda run: run.created_at)
+        name: max(ticks + triggers, key=lambda run: run.created_at)
         for name, ticks, triggers in runs
         if ticks or triggers
     }
@@ -79,10 +73,8 @@ def read_scheduled_ids(db: Connection) -> tuple[list[str], set[str]]:
 
 def read_last_ticks(db: Connection, names: Sequence[str]) -> dict[str, list[Workflow]]:
     newest = sql("ORDER BY ws.workflow_uuid DESC LIMIT {most}", most=LAST_TICKS)
-    found = db.run(
-        [select_workflows(db.schema, runs_by_id(db, name, triggered=False), newest) for name in names]
-    )
-    return {name: list(map(workflow_from_row, rows)) for name, rows in zip(names, found, strict=True)}
+    found = read_workflows(db, (runs_by_id(db, name, triggered=False) for name in names), newest)
+    return dict(zip(names, found, strict=True))
 
 
 def read_ticks_from(db: Connection, name: str, tick_id: str, earlier: Sequence[int]) -> list[list[Workflow]]:
@@ -95,5 +87,4 @@ def read_ticks_from(db: Connection, name: str, tick_id: str, earlier: Sequence[i
         return []
     ticks, order = runs_by_id(db, name, triggered=False), sql("ORDER BY ws.workflow_uuid LIMIT 2")
     ranges = (sql("ws.workflow_uuid >= {start} AND {ticks}", start=start, ticks=ticks) for start in starts)
-    found = db.run([select_workflows(db.schema, where, order) for where in ranges])
-    return [list(map(workflow_from_row, rows)) for rows in found]
+    return read_workflows(db, ranges, order)

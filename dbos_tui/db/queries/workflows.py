@@ -1,8 +1,8 @@
 """Workflows by their IDs, which is never scoped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql
 from dbos_tui.model.errors import NotFound, Refused
@@ -69,20 +69,21 @@ def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql
 
 
 def workflows_by_id(db: Connection, ids: Sequence[str], where: Sql = TRUE) -> dict[str, Workflow]:
-    found = (
-        workflow_from_row(row)
-        for batch in in_batches(ids)
-        for row in db.rows(
-            select_workflows(db.schema, sql("ws.workflow_uuid IN {ids} AND {where}", ids=batch, where=where))
-        )
-    )
-    return {workflow.id: workflow for workflow in found}
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids} AND {where}"
+    rows = db.query_ids(select, ids, columns=workflow_columns(db.schema), where=where)
+    return {row["workflow_uuid"]: workflow_from_row(row) for row in rows}
+
+
+def read_workflows(db: Connection, conditions: Iterable[Sql], tail: Sql) -> list[list[Workflow]]:
+    """Those that each condition finds, in one round trip."""
+    found = db.run([select_workflows(db.schema, where, tail) for where in conditions])
+    return [list(map(workflow_from_row, rows)) for rows in found]
 
 
 def offer_of_ids(db: Connection, beginning: str) -> str:
     """The end of a sentence about an ID that was not found, which may have been cut short."""
     select = "SELECT workflow_uuid FROM @workflow_status WHERE workflow_uuid > {id} ORDER BY 1 LIMIT {most}"
-    following = db.rows(sql(select, id=beginning, most=_IDS_LOOKED_AT)) if beginning else []
+    following = db.query(select, id=beginning, most=_IDS_LOOKED_AT) if beginning else []
     ids = [each for row in following if (each := row["workflow_uuid"]).startswith(beginning)]
     if len(ids) < 2:
         return f"; did you mean '{ids[0]}'?" if ids else ""
@@ -106,15 +107,10 @@ def is_alone_with_its_id(schema: Schema) -> Sql:
 def shared_ids(db: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
     """Those that several shard keys hold, each with its keys."""
     shared: dict[str, list[str]] = {}
-    for batch in in_batches(ids) if db.schema.sharded else ():
-        select = sql(
-            "SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws"
-            " WHERE ws.workflow_uuid IN {ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}",
-            ids=batch,
-            alone=is_alone_with_its_id(db.schema),
-            most=MOST_SHARED_ROWS,
-        )
-        for row in db.rows(select):
+    select = """SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws
+                WHERE ws.workflow_uuid IN {ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}"""
+    if db.schema.sharded:
+        for row in db.query_ids(select, ids, alone=is_alone_with_its_id(db.schema), most=MOST_SHARED_ROWS):
             shared.setdefault(row["workflow_uuid"], []).append(row["shard_key"])
     return shared
 

@@ -80,13 +80,11 @@ def insert_forks(db: Connection, forks: Sequence[Fork], new_input: str | None = 
 
 def edit_steps(db: Connection, edits: Sequence[StepEdit]) -> None:
     for batch in in_batches(edits, ROWS_PER_STATEMENT):
-        db.rows(
-            sql(
-                """UPDATE @operation_outputs AS oo SET output = COALESCE(m.output, oo.output),
-                          child_workflow_id = COALESCE(m.child, oo.child_workflow_id)
-                   FROM {edits} WHERE oo.workflow_uuid = m.workflow AND oo.function_id = m.step""",
-                edits=values_table(StepEdit._fields, batch),
-            )
+        db.query(
+            """UPDATE @operation_outputs AS oo SET output = COALESCE(m.output, oo.output),
+                      child_workflow_id = COALESCE(m.child, oo.child_workflow_id)
+               FROM {edits} WHERE oo.workflow_uuid = m.workflow AND oo.function_id = m.step""",
+            edits=values_table(StepEdit._fields, batch),
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.workflows import select_workflows, workflow_from_row, workflows_by_id
+from dbos_tui.db.queries.workflows import read_workflows, workflows_by_id
 from dbos_tui.db.sql import sql
 from dbos_tui.model.errors import QueryFailed, SchemaChanged
 from dbos_tui.model.workflow import Workflow
@@ -15,13 +15,13 @@ def lock_workflows(db: Connection, ids: Sequence[str]) -> tuple[dict[str, Workfl
     """The rows as they now are, and the IDs of any that another session would not let go of."""
     if not db.dialect.is_postgres:  # the transaction holds the whole file
         return workflows_by_id(db, ids), set()
-    db.rows(sql("SAVEPOINT locking"))
+    db.query("SAVEPOINT locking")
     try:
         return _lock(db, ids, skip_locked=False), set()
     except SchemaChanged:
         raise
     except QueryFailed:
-        db.rows(sql("ROLLBACK TO SAVEPOINT locking"))
+        db.query("ROLLBACK TO SAVEPOINT locking")
     locked = _lock(db, ids, skip_locked=True)
     return locked, set(workflows_by_id(db, [each for each in ids if each not in locked]))
 
@@ -33,8 +33,5 @@ def _lock(db: Connection, ids: Sequence[str], *, skip_locked: bool) -> dict[str,
         id=db.dialect.bytewise(sql("ws.workflow_uuid")),
         skip=sql("SKIP LOCKED" if skip_locked else ""),
     )
-    statements = [
-        select_workflows(db.schema, sql("ws.workflow_uuid IN {ids}", ids=batch), tail)
-        for batch in in_batches(sorted(ids), ROWS_PER_STATEMENT)
-    ]
-    return {row["workflow_uuid"]: workflow_from_row(row) for rows in db.run(statements) for row in rows}
+    batches = (sql("ws.workflow_uuid IN {ids}", ids=b) for b in in_batches(sorted(ids), ROWS_PER_STATEMENT))
+    return {workflow.id: workflow for found in read_workflows(db, batches, tail) for workflow in found}
