@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from dbos_tui.actions.declaration import Action, Batch, Deferred, Plan, Request, Subject
+from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
 from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.guard import Change, why_changed
+from dbos_tui.actions.workflows.guard import Change, on_workflow, why_changed
 from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, likely_sdk, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflows_by_id
@@ -121,15 +121,12 @@ def _active_descendants(db: Connection, roots: Sequence[str]) -> list[Workflow]:
     return [each for each in family.taken if each.is_active]
 
 
-CANCEL = Action(
-    "workflow",
+CANCEL = on_workflow(
     "cancel",
     "Cancel workflow",
     "stop workflows before their next step",
-    Subject.WORKFLOW,
-    _plan,
-    (CHILDREN,),
+    plan=_plan,
+    params=(CHILDREN,),
     many=True,
     key="c",
-    updates=("workflow_status",),
 )

@@ -1,8 +1,8 @@
 """Change when a delayed workflow starts."""
 
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.guard import Change, on_workflow
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.writes.statuses import set_columns
@@ -47,15 +47,12 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches)
 
 
-DELAY = Action(
-    "workflow",
+DELAY = on_workflow(
     "delay",
     "Change delay",
     "change when a delayed workflow starts",
-    Subject.WORKFLOW,
-    _plan,
-    (_WHEN,),
+    plan=_plan,
+    params=(_WHEN,),
     key="w",
     needs=(("workflow_status", "delay_until_epoch_ms"),),
-    updates=("workflow_status",),
 )

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.actions.declaration import Action, Plan, Request, Subject
+from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.guard import Change, on_workflow
 from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflows_by_id
@@ -62,16 +62,13 @@ def _plan(db: Connection, request: Request) -> Plan:
     return draft.plan(selection.results(), change.batches)
 
 
-DELETE = Action(
-    "workflow",
+DELETE = on_workflow(
     "delete",
     "Delete workflow",
     "delete workflows and all that they stored",
-    Subject.WORKFLOW,
-    _plan,
-    (CHILDREN,),
+    plan=_plan,
+    params=(CHILDREN,),
     many=True,
     key="D",
-    updates=("workflow_status",),  # to lock its rows
     deletes_from=DELETED_FROM,
 )

@@ -4,10 +4,10 @@ import uuid
 from collections.abc import Sequence
 from functools import partial
 
-from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import FORCE, Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.values.params import Editable, ValueParam
-from dbos_tui.actions.workflows.guard import Change, no_new_forks
+from dbos_tui.actions.workflows.guard import Change, no_new_forks, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.actions.workflows.restarts import STEP, Start, start_of
 from dbos_tui.actions.workflows.selection import ids_of
@@ -166,16 +166,13 @@ def _landed(fork: Fork, db: Connection, _: Sequence[Workflow]) -> bool:
     return bool(workflows_by_id(db, [fork.id]))
 
 
-FORK = Action(
-    "workflow",
+FORK = on_workflow(
     "fork",
     "Fork workflow",
     "start a copy of a workflow from one of its steps",
-    Subject.WORKFLOW,
-    _plan,
-    (STEP, APP_VERSION, _QUEUE, _OWNER, _ID, _INPUT, _RESULT, FORCE),
+    plan=_plan,
+    params=(STEP, APP_VERSION, _QUEUE, _OWNER, _ID, _INPUT, _RESULT, FORCE),
     key="f",
     needs=FORK_NEEDS,
     inserts_into=FORK_TABLES,
-    updates=("workflow_status",),
 )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from dbos_tui.actions.declaration import Batch, Deferred
+from dbos_tui.actions.declaration import Action, Batch, Deferred, Subject
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.actions.workflows.sizing import Family, by_weight
 from dbos_tui.db.connection import Connection
@@ -19,6 +19,9 @@ from dbos_tui.model.workflow import Workflow
 BATCH_ROWS = 500
 
 Recheck = Callable[[Connection, Sequence[Workflow]], Mapping[str, str]]
+
+# A `Change` locks its workflows' rows, which takes the grant to update them.
+on_workflow = partial(Action, "workflow", subject=Subject.WORKFLOW, updates=("workflow_status",))
 
 
 def why_changed(seen: Workflow, current: Workflow) -> str | None:
@@ -117,18 +120,23 @@ class Change:
         for row in rows:
             for other in self.goes_with.get(row.id, ()):
                 followers[other].append(row.id)
-        left = list(reasons)
-        for each in left:
-            for follower in followers.get(each, ()):
-                if follower not in reasons:
-                    reasons[follower] = Skip("it goes with a workflow that was left alone", each)
-                    left.append(follower)
+        spread(reasons, followers, "it goes with a workflow that was left alone")
 
     def _read_back(self, rows: Sequence[Workflow], db: Connection) -> bool:
         if self.landed:
             return self.landed(db, rows)
         current = workflows_by_id(db, [row.id for row in rows])
         return any(current.get(row.id) != row for row in rows)
+
+
+def spread(reasons: dict[str, str], followers: Mapping[str, Sequence[str]], rule: str) -> None:
+    """Whatever follows a workflow that has a reason to be left gets one too."""
+    left = list(reasons)
+    for each in left:
+        for follower in followers.get(each, ()):
+            if follower not in reasons:
+                reasons[follower] = Skip(rule, each)
+                left.append(follower)
 
 
 def _members(groups: Iterable[Sequence[Workflow]]) -> list[Workflow]:

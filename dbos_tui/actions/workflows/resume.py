@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import FORCE, Param, Plan, Request
 from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.awaited import awaited_children
 from dbos_tui.actions.workflows.fitting import ONLY_MATCHING, Fitting
-from dbos_tui.actions.workflows.guard import Change, no_new_forks
+from dbos_tui.actions.workflows.guard import Change, no_new_forks, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
 from dbos_tui.db.connection import Connection
@@ -197,15 +197,12 @@ def _describe(db: Connection, request: Request, draft: Draft, resumption: _Resum
         draft.confirm_word = None if request.options.get(_GONE.name) else "gone"
 
 
-RESUME = Action(
-    "workflow",
+RESUME = on_workflow(
     "resume",
     "Resume workflow",
     "continue cancelled or stranded workflows from their last step",
-    Subject.WORKFLOW,
-    _plan,
-    (APP_VERSION, ONLY_MATCHING, _GONE, _WITHOUT_CHILDREN, FORCE),
+    plan=_plan,
+    params=(APP_VERSION, ONLY_MATCHING, _GONE, _WITHOUT_CHILDREN, FORCE),
     many=True,
     key="r",
-    updates=("workflow_status",),
 )

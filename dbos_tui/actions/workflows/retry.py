@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import FORCE, Param, Plan, Request
 from dbos_tui.actions.draft import Draft, text_of
 from dbos_tui.actions.workflows.fork import FORK_NEEDS
 from dbos_tui.actions.workflows.fork_graph import is_sound
+from dbos_tui.actions.workflows.guard import on_workflow
 from dbos_tui.actions.workflows.restart_points import LAST, RestartPoint
 from dbos_tui.actions.workflows.retry_rules import RetryChoice
 from dbos_tui.actions.workflows.retry_writes import Retries
@@ -171,14 +172,12 @@ def _plan(db: Connection, request: Request) -> Plan:
     )
 
 
-RETRY = Action(
-    "workflow",
+RETRY = on_workflow(
     "retry",
     "Retry workflow",
     "start failed workflows again, each from its own failed step",
-    Subject.WORKFLOW,
-    _plan,
-    (_TRY_ONE, _REWIND, _AGAIN, _STEP, FORCE),
+    plan=_plan,
+    params=(_TRY_ONE, _REWIND, _AGAIN, _STEP, FORCE),
     many=True,
     key="r",
     needs=FORK_NEEDS,

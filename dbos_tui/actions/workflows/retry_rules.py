@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.workflows.fork_graph import ForkGraph, is_sound
+from dbos_tui.actions.workflows.guard import spread
 from dbos_tui.actions.workflows.restart_points import RestartPoints
 from dbos_tui.actions.workflows.selection import Selection, ids_of
 from dbos_tui.db.connection import Connection
@@ -190,12 +191,7 @@ class RetryChoice:
                 may_read = (read or child.run.status == status.ERROR) and not self._request.forced
                 if child.child_id in read or may_read:
                     waiting[child.run.id].append(parent)
-        left = list(stuck)
-        for child_id in left:
-            for parent in waiting[child_id]:
-                if parent not in stuck:
-                    stuck[parent] = Skip("it awaits a failed child that is not retried", child_id)
-                    left.append(parent)
+        spread(stuck, waiting, "it awaits a failed child that is not retried")
 
     def family(self, roots: Sequence[Workflow], without: Container[str] = ()) -> list[Workflow]:
         """Those, and the failed children that they need, parents first."""

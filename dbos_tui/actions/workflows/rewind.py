@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
+from dbos_tui.actions.declaration import FORCE, Plan, Request
 from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
+from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages, on_workflow
 from dbos_tui.actions.workflows.placement import Placement
 from dbos_tui.actions.workflows.restarts import STEP, choose_restart
 from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
@@ -68,17 +68,14 @@ def _plan(db: Connection, request: Request) -> Plan:
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches, restart.objection)
 
 
-REWIND = Action(
-    "workflow",
+REWIND = on_workflow(
     "rewind",
     "Rewind workflow",
     "run a finished workflow again from one of its steps, under the same ID",
-    Subject.WORKFLOW,
-    _plan,
-    (STEP, FORCE),
+    plan=_plan,
+    params=(STEP, FORCE),
     key="R",
     needs=(REWIND_NEEDS,),
     inserts_into=REWIND_INSERTS_INTO,
-    updates=("workflow_status",),
     deletes_from=REWIND_DELETES_FROM,
 )

@@ -11,9 +11,9 @@ from typing import NoReturn
 
 from dbos_tui import payloads
 from dbos_tui.actions.authors import evidence_on, sdks_of_closest
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.guard import Change, on_workflow
 from dbos_tui.actions.workflows.rewind import messages_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.db.connection import Connection
@@ -166,16 +166,13 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     return replace(plan, afterwards=partial(_await_reading, workflow, message_id))
 
 
-SEND = Action(
-    "workflow",
+SEND = on_workflow(
     "send",
     "Send message",
     "send a JSON message to a workflow",
-    Subject.WORKFLOW,
-    _plan,
-    (_MESSAGE, _TOPIC, _CLASS),
+    plan=_plan,
+    params=(_MESSAGE, _TOPIC, _CLASS),
     key="m",
     needs=(("notifications", None),),
     inserts_into=("notifications",),
-    updates=("workflow_status",),
 )
