@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbos_tui.api import Database
+from dbos_tui.config.choice import ConnectionChoice, choose_connection
+from dbos_tui.config.file import Config
 from dbos_tui.model.filters import Filter
 from dbos_tui.reads.declaration import LARGEST_INTEGER, Param
 from dbos_tui.text.columns import Clock
@@ -40,6 +42,11 @@ class LocalCommand:
     help: str
     run: Callable[[Namespace], int | None]
     add_arguments: Callable[[ArgumentParser], object] = lambda parser: None
+
+
+def connection_from(arguments: Namespace, config: Config) -> ConnectionChoice | None:
+    options = ("db", "schema", "apps", "profile", "read_only")
+    return choose_connection(config, **{name: getattr(arguments, name) for name in options})
 
 
 def whole_number(text: str) -> int:

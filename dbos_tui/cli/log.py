@@ -7,9 +7,8 @@ from itertools import islice
 
 from dbos_tui.actions.log import newest_entries
 from dbos_tui.actions.log_table import LOG_COLUMNS, entry_json
-from dbos_tui.cli.command import LocalCommand, add_params, given_for
+from dbos_tui.cli.command import LocalCommand, add_params, connection_from, given_for
 from dbos_tui.cli.output import print_json_array, print_table, say
-from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.reads.declaration import DEFAULT_LIMIT, LIMIT
 from dbos_tui.text.columns import Clock
@@ -18,9 +17,7 @@ from dbos_tui.text.columns import Clock
 def _run(arguments: Namespace) -> None:
     entries = newest_entries()
     if arguments.db or arguments.profile:
-        connection = choose_connection(
-            load_config(), db=arguments.db, schema=arguments.schema, profile=arguments.profile
-        )
+        connection = connection_from(arguments, load_config())
         entries = (entry for entry in entries if connection and entry.is_about(connection.target))
     shown = list(islice(entries, given_for([LIMIT], arguments).get("limit", DEFAULT_LIMIT) or None))
     if arguments.json:

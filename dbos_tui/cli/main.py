@@ -10,9 +10,8 @@ from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.cli.arguments import build_parser, parse_arguments
-from dbos_tui.cli.command import Call, Command, LocalCommand
+from dbos_tui.cli.command import Call, Command, LocalCommand, connection_from
 from dbos_tui.cli.output import discard, progress, say
-from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import load_config
 from dbos_tui.model.errors import InspectorError, UsageError
@@ -94,14 +93,7 @@ def _log_progress(text: str) -> None:
 
 def _run(command: Command, arguments: Namespace) -> int:
     config = load_config()
-    connection = choose_connection(
-        config,
-        db=arguments.db,
-        schema=arguments.schema,
-        apps=arguments.apps,
-        profile=arguments.profile,
-        read_only=arguments.read_only,
-    )
+    connection = connection_from(arguments, config)
     if connection is None:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     # JSON leaves its last line open, and the progress would write over it.

@@ -7,14 +7,13 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from dbos_tui.api import Database
+from dbos_tui.cli.command import connection_from
 from dbos_tui.cli.output import say
-from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import (
     DEFAULT_REFRESH_SECONDS,
     MAX_REFRESH_SECONDS,
     MIN_REFRESH_SECONDS,
-    Config,
     load_config,
     suggestion,
 )
@@ -31,7 +30,11 @@ def run_tui(arguments: Namespace) -> int:
     _check(arguments)
     with ExitStack() as cleanup:
         cleanup.enter_context(decoding_with(config.decoders, config.path))
-        connection = _connection(arguments, config, cleanup)
+        if arguments.demo:
+            from dbos_tui.demo import running_demo
+
+            arguments.db = cleanup.enter_context(running_demo())
+        connection = connection_from(arguments, config)
         db = Database(connection, config.filters) if connection else None
         if db:
             with db.connection.naming_its_origin():
@@ -84,19 +87,3 @@ def _check(arguments: Namespace) -> None:
         raise UsageError("--json is for a command, such as `dbos-tui workflow list --json`")
     if arguments.refresh and not MIN_REFRESH_SECONDS <= arguments.refresh <= MAX_REFRESH_SECONDS:
         raise UsageError(f"--refresh takes 0, or from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS} seconds")
-
-
-def _connection(arguments: Namespace, config: Config, cleanup: ExitStack) -> ConnectionChoice | None:
-    url = arguments.db
-    if arguments.demo:
-        from dbos_tui.demo import running_demo
-
-        url = cleanup.enter_context(running_demo())
-    return choose_connection(
-        config,
-        db=url,
-        schema=arguments.schema,
-        apps=arguments.apps,
-        profile=arguments.profile,
-        read_only=arguments.read_only,
-    )
