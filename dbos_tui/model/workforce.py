@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
+
+from dbos_tui.model.resources import Version
 
 
 class VersionState(StrEnum):
@@ -11,15 +14,14 @@ class VersionState(StrEnum):
     STRANDED = "stranded"  # replaced, with unfinished work, and silent: an inference
 
 
-@dataclass(frozen=True, slots=True)
-class Held:
+class Held(NamedTuple):
     """Unfinished workflows that have these four in common. Only PENDING ones have an executor."""
 
     app: str | None
     version: str | None
     executor: str | None
     status: str
-    count: int
+    total: int
     last_started: int | None
     oldest: int  # the earliest of their last updates
 
@@ -31,6 +33,13 @@ class VersionLife:
     state: VersionState
     last_seen: int | None
     in_flight: int  # PENDING, ENQUEUED, DELAYED and SUSPENDED
+    is_capped: bool  # there is more unfinished work than was counted
+    registered: Version | None  # None if only unfinished work names it
+
+    @property
+    def sure_state(self) -> VersionState | None:
+        """None where its work may be among what was not counted."""
+        return None if self.is_capped and self.state is VersionState.DRAINED else self.state
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +52,3 @@ class ExecutorLife:
     last_seen: int | None
     held: int  # PENDING workflows
     is_silent: bool  # which an idle one is too
-
-
-@dataclass(frozen=True, slots=True)
-class Workforce:
-    versions: tuple[VersionLife, ...]  # the registered ones, and those that only unfinished work names
-    executors: tuple[ExecutorLife, ...]  # last seen first
-    since: int  # how far back the search for signs of life reached
-    capped: bool  # there is more unfinished work than was counted, so "drained" is not sure

@@ -21,7 +21,7 @@ from dbos_tui.reads.problems import PROBLEMS, ProblemWatch
 from dbos_tui.reads.queues import QUEUES
 from dbos_tui.reads.schedules import schedules
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.versions import versions_and_executors
+from dbos_tui.reads.versions import workforce
 from dbos_tui.sdk.cron import Cron
 from dbos_tui.sdk.run_ids import time_of_run
 
@@ -122,9 +122,9 @@ def _queues(part: _Part) -> Iterator[Gauge]:
 
 
 def _versions(part: _Part) -> Iterator[Gauge]:
-    answer = versions_and_executors(part.inspector)
+    answer = workforce(part.inspector)
     part.gaps += gaps_in(answer.notes)
-    lives = (row.life for row in answer.rows if row.life.state is not VersionState.DRAINED)
+    lives = (life for life in answer.rows if life.state is not VersionState.DRAINED)
     yield Gauge(
         "dbos_version_in_flight",
         "Unfinished workflows. A drained version is absent.",

@@ -1,52 +1,75 @@
 """Versions with their states, and the executors that have been seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP
-from dbos_tui.db.queries.versions import read_versions
+from dbos_tui.db.queries.held import held_from_rows, select_held
+from dbos_tui.db.queries.recent_activity import recent_activity_from_rows, select_recent_activity
 from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.workforce import executor_lives, standing_for, version_lives
+from dbos_tui.model import status
 from dbos_tui.model.notes import Note, NoteKind, capped, inferred
+from dbos_tui.model.situation import Sign
 from dbos_tui.model.words import listed
-from dbos_tui.model.workforce import ExecutorLife, VersionState, Workforce
-from dbos_tui.present.workforce import (
-    EXECUTOR_COLUMNS,
-    VERSION_COLUMNS,
-    VersionRow,
-    executor_json,
-    version_json,
-)
+from dbos_tui.model.workforce import ExecutorLife, VersionLife, VersionState
+from dbos_tui.present.workforce import EXECUTOR_COLUMNS, VERSION_COLUMNS, executor_json, version_json
 from dbos_tui.reads.declaration import Answer, Read, Table
+from dbos_tui.reads.facts import facts_from_rows, version_statements, with_work_beside
+from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workforce import workforce
+
+SILENT_VERSIONS = 20
+_FROM_SILENCE = Note(NoteKind.INFERRED, "stranded is inferred from silence", footnote=True)
 
 
 @dataclass(kw_only=True)
-class VersionsAnswer(Answer[VersionRow]):
-    workforce: Workforce
-
-
-def versions_and_executors(inspector: Inspector) -> VersionsAnswer:
+class Workforce(Answer[VersionLife]):
     """The registered versions, newest first, and then those that only unfinished work names."""
-    registered = {(each.app, each.name): each for each in read_versions(inspector.db, inspector.scope)}
-    found = workforce(inspector)
-    rows = [VersionRow(life, registered.get((life.app, life.name)), found.capped) for life in found.versions]
-    notes = _notes(found, inspector.now())
-    if any(row.state is VersionState.STRANDED for row in rows):
-        notes.append(Note(NoteKind.INFERRED, "stranded is inferred from silence", footnote=True))
-    return VersionsAnswer(rows, notes, "no version is registered", workforce=found)
+
+    executors: tuple[ExecutorLife, ...]  # last seen first
 
 
-def _notes(found: Workforce, now: int) -> list[Note]:
-    notes = [capped(f"only {IN_FLIGHT_CAP:,} unfinished workflows of a status were counted")] * found.capped
-    if found.versions or found.executors:
-        notes.append(capped(f"signs of life are from the last {rough(now - found.since)}", footnote=True))
-    return notes
+def workforce(inspector: Inspector) -> Workforce:
+    """It reads every unfinished row, and the steps of those on silent old versions."""
+    db, scope, thresholds = inspector.db, inspector.scope, inspector.thresholds
+    since = db.now() - max(thresholds.look_back, thresholds.silence)
+    found = db.batch(
+        **version_statements(db), recent=select_recent_activity(db, since), held=select_held(db, scope)
+    )
+    held, is_capped = held_from_rows(found["held"])
+    recent = recent_activity_from_rows(found["recent"], since)
+    starts = (
+        Sign(it.app, it.version, it.executor, None, int(it.last_started)) for it in held if it.last_started
+    )
+    facts = replace(
+        facts_from_rows(inspector, found),
+        recent=replace(recent, signs=(*recent.signs, *starts)),
+        unfinished=[standing_for(each) for each in held if each.status == status.ENQUEUED],
+    )
+    started = {(each.app, each.version): standing_for(each) for each in held if each.status == status.PENDING}
+    silent = [
+        each for each in started.values() if facts.is_on_old_version(each) and not facts.version_seen(each)
+    ]
+    facts = RunLog(db, scope).with_usual(with_work_beside(db, facts, silent[:SILENT_VERSIONS]))
+
+    versions, executors = (
+        version_lives(facts, held, scope, capped=is_capped),
+        executor_lives(facts, held, scope),
+    )
+    notes = [capped(f"only {IN_FLIGHT_CAP:,} unfinished workflows of a status were counted")] * is_capped
+    if versions or executors:
+        notes.append(
+            capped(f"signs of life are from the last {rough(db.now() - recent.since)}", footnote=True)
+        )
+    if any(each.state is VersionState.STRANDED for each in versions):
+        notes.append(_FROM_SILENCE)
+    return Workforce(versions, notes, "no version is registered", executors=executors)
 
 
-def _versions(inspector: Inspector) -> VersionsAnswer:
+def _versions(inspector: Inspector) -> Workforce:
     inspector.db.schema.require("application_versions")
-    answer = versions_and_executors(inspector)
-    if others := [f"{row.life.name} ({row.life.in_flight:,})" for row in answer.rows if not row.registered]:
+    answer = workforce(inspector)
+    if others := [f"{row.name} ({row.in_flight:,})" for row in answer.rows if not row.registered]:
         answer.notes.append(
             inferred(f"unfinished work also names versions not registered here: {listed(others)}")
         )
@@ -56,9 +79,8 @@ def _versions(inspector: Inspector) -> VersionsAnswer:
 
 def _executors(inspector: Inspector) -> Answer[ExecutorLife]:
     found = workforce(inspector)
-    return Answer(
-        found.executors, _notes(found, inspector.now()), "no executor holds work or has done any lately"
-    )
+    notes = [note for note in found.notes if note is not _FROM_SILENCE]
+    return Answer(found.executors, notes, "no executor holds work or has done any lately")
 
 
 VERSIONS = Read(

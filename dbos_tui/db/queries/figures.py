@@ -29,7 +29,8 @@ def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
     """`at` places the run in the period. A delay is no time spent queued."""
     db.schema.require("workflow_status", COLUMNS[by])
     return db.schema.sql(
-        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, ws.status, {at} AS at, {took} AS took,
+        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, ws.status,
+           {at} AS at, {took} AS took,
            CASE WHEN {ws.queue_name} <> '' THEN {ws.started_at_epoch_ms} -
              CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
              THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END END AS queued""",

@@ -14,7 +14,7 @@ def select_held(db: Connection, scope: Scope) -> Sql:
     """Up to `IN_FLIGHT_CAP` of each status."""
     selects = (
         db.schema.sql(
-            """SELECT app, version, executor, status, count(*) AS total, max(started) AS started,
+            """SELECT app, version, executor, status, count(*) AS total, max(started) AS last_started,
                       min(updated_at) AS oldest
                FROM (SELECT {ws.application_name} AS app, ws.application_version AS version,
                             ws.status, ws.updated_at,
@@ -35,17 +35,6 @@ def select_held(db: Connection, scope: Scope) -> Sql:
 
 def held_from_rows(rows: list[Row]) -> tuple[list[Held], bool]:
     """And whether the counts were capped."""
-    held = [
-        Held(
-            row["app"],
-            row["version"],
-            row["executor"],
-            row["status"],
-            row["total"],
-            row["started"],
-            int(row["oldest"]),
-        )
-        for row in rows
-    ]
-    totals = (sum(each.count for each in held if each.status == name) for name in status.ACTIVE)
+    held = [Held(**row) for row in rows]
+    totals = (sum(each.total for each in held if each.status == name) for name in status.ACTIVE)
     return held, max(totals) >= IN_FLIGHT_CAP

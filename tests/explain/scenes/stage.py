@@ -8,7 +8,7 @@ from contextlib import closing
 
 from dbos_tui.model.times import MINUTE
 from dbos_tui.present.remedies import with_commands
-from dbos_tui.reads.workforce import workforce
+from dbos_tui.reads.versions import workforce
 from tests.explain.asking import Scene, now
 from tests.support import LiveApp, run_cli, wait_for
 from tests.support.reading import inspect
@@ -145,7 +145,7 @@ class Stage:
 
     def versions(self):
         with inspect(self.database) as inspector:
-            return {each.name: each.state for each in workforce(inspector).versions}
+            return {each.name: each.state for each in workforce(inspector).rows}
 
     def command(self, *words):
         answer = run_cli("--db", self.database.url, *words)

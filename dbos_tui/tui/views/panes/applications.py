@@ -9,12 +9,12 @@ from dbos_tui.model.filters import quote
 from dbos_tui.model.notes import NoteKind
 from dbos_tui.model.resources import Application, Sample
 from dbos_tui.model.scope import EVERYTHING, Scope
-from dbos_tui.model.workforce import ExecutorLife, VersionState
+from dbos_tui.model.workforce import ExecutorLife, VersionLife, VersionState
 from dbos_tui.present.tables import APPLICATION_COLUMNS, owner_label
-from dbos_tui.present.workforce import VersionRow, last_seen, state_label
+from dbos_tui.present.workforce import last_seen, state_label
 from dbos_tui.reads.applications import APPLICATIONS, scan_for_applications
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.versions import VersionsAnswer, versions_and_executors
+from dbos_tui.reads.versions import Workforce, workforce
 from dbos_tui.text.columns import Clock, Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.keys import key
@@ -38,7 +38,7 @@ class ApplicationsPane(ResourcePane[Application]):
         self.poller.least_wait = REFRESH_SECONDS
         self._scanning = Poller(self, session, self._fail_to_scan, background=True)
         self._scan_note = ""
-        self._workforce = CloserLook[VersionsAnswer](self, session, self.redraw, WORKFORCE_SECONDS)
+        self._workforce = CloserLook[Workforce](self, session, self.redraw, WORKFORCE_SECONDS)
 
     def ask(self, db: Database) -> Answer[Application]:
         return all_applications(self.session, db)
@@ -65,16 +65,18 @@ class ApplicationsPane(ResourcePane[Application]):
             notes += self._workforce.caveats() or [Note("", "Loading…", Tone.MUTED)]
             return owner_label(row.name).text, notes
         # An unowned version matters to an application only while it is its latest.
-        versions = [each for each in found.rows if each.life.app == row.name or each.life.name == row.latest]
+        versions = [each for each in found.rows if each.app == row.name or each.name == row.latest]
         if not versions:
             hidden = any(note.kind is NoteKind.UNAVAILABLE for note in self.caveats)
             none = (
                 "No version of it could be read." if hidden else "No version is registered under this name."
             )
             notes.append(Note("", none, Tone.MUTED))
-        drained = [each for each in versions if each.state is VersionState.DRAINED]
-        notes += (_version_note(each, clock) for each in versions if each.state is not VersionState.DRAINED)
-        executors = [each for each in found.workforce.executors if each.app == row.name]
+        drained = [each for each in versions if each.sure_state is VersionState.DRAINED]
+        notes += (
+            _version_note(each, clock) for each in versions if each.sure_state is not VersionState.DRAINED
+        )
+        executors = [each for each in found.executors if each.app == row.name]
         executors.sort(key=lambda each: (not (each.held and each.is_silent), -each.held, each.id))
         notes += (_executor_note(each, clock) for each in executors)
         notes += (_version_note(each, clock) for each in drained)
@@ -127,19 +129,21 @@ def _advance(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
     return slices, next(slices, ([], None))
 
 
-def _workforce_of(app: str | None, db: Database) -> VersionsAnswer:
+def _workforce_of(app: str | None, db: Database) -> Workforce:
     db.scope = Scope.only(app)
-    return db.read(versions_and_executors)
+    return db.read(workforce)
 
 
-def _version_note(row: VersionRow, clock: Clock) -> Note:
-    life, (state, tone) = row.life, state_label(row)
+def _version_note(life: VersionLife, clock: Clock) -> Note:
+    state, tone = state_label(life)
     is_leaving = life.in_flight and life.state is not VersionState.LATEST
     parts = (
         life.name,
-        f"{life.in_flight:,}{'+' * row.is_capped} in flight" if life.in_flight else None,
+        f"{life.in_flight:,}{'+' * life.is_capped} in flight" if life.in_flight else None,
         f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else None,
-        f"registered {clock.short(row.registered.created_at)}" if row.registered and not is_leaving else None,
+        f"registered {clock.short(life.registered.created_at)}"
+        if life.registered and not is_leaving
+        else None,
     )
     show = links.Workflows(f"{'is:active ' if is_leaving else ''}version:{quote(life.name)}")
     return Note(state, " · ".join(filter(None, parts)), tone, show, life.name)
