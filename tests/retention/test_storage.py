@@ -15,6 +15,7 @@ from tests.support import PYTHON
 from tests.support.agent import agent_on
 from tests.support.operator import Operator, contents
 from tests.support.reading import add_workflows
+from tests.tui.driver import Tui
 
 PRUNE = "prune --older-than 30d"
 
@@ -63,6 +64,13 @@ def test_an_agent_gets_the_same_figures_of_an_old_schema(seeded, cli):
     names = asyncio.run(ask())["result"]["workflows"]
     assert names == cli("--db", database.url, "storage", "--json").json["workflows"]
     assert sum(each["count"] for each in names) == len(ids(database))
+
+
+def test_the_screen_follows_the_scope(shared):
+    with Tui(shared("sqlite").url) as tui:
+        everyones = sum(row.usage.workflows for row in tui.press("U").screen.table.rows)
+        tui.press("a").type("billing").press("enter").see("The scope narrows")
+        assert 0 < sum(row.usage.workflows for row in tui.screen.table.rows) < everyones
 
 
 def test_orphans_go_but_not_an_input_that_is_ahead_of_its_workflow(seeded_db, cli):

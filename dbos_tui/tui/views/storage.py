@@ -43,11 +43,19 @@ class StorageScreen(FullScreen, Selecting):
         self._summary.needs = top.fit
         self.table.opened = lambda row: session.go(links.Workflows(f"name:{quote(row.name)}"))
         self._facts: SummaryFacts = ()
+        self._scope = session.scope
         self._poller = Poller(self, session, self._fail, repeat=self._read)
         self._poller.least_wait = REFRESH_SECONDS
 
     def on_mount(self) -> None:
         self._read()
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self._scope != self.session.scope:
+            self._scope = self.session.scope
+            self.table.clear("Measuring…")
+            self._read()
 
     def selected(self) -> Selection:
         return Selection("", command=("storage",), facts=self._facts)
