@@ -8,8 +8,9 @@ from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import prunable
 from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Position
 from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.model.notes import Unsearched
 from dbos_tui.model.retention import Retention, Spared
-from dbos_tui.model.workflow import Chunk
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads import decode
 from dbos_tui.payloads.search import texts_in
 from dbos_tui.reads.sifting import sifted
@@ -174,18 +175,19 @@ class Walk:
             return members
         for ids in in_batches([each for each, member in members.items() if member.standing != OTHER]):
             rows = tuple(workflows_by_id(self._db, ids).values())
-            for each in set(ids) - self._matching(Chunk(rows, None)):
+            for each in set(ids) - self._matching(rows):
                 members[each] = members[each]._replace(standing=OTHER)
         return members
 
-    def _matching(self, chunk: Chunk) -> set[str]:
+    def _matching(self, rows: tuple[Workflow, ...]) -> set[str]:
         """What cannot be read matches nothing, not even a negated term."""
-        found = sifted(self._db, chunk, self._rule.query)
-        if not found.undecoded:
-            return {row.id for row in found.rows}
-        if len(chunk.rows) == 1:
+        unsearched = Unsearched()
+        found = sifted(self._db, rows, self._rule.query, unsearched)
+        if not unsearched.undecoded:
+            return {row.id for row in found}
+        if len(rows) == 1:
             return set()
-        return {each for row in found.rows for each in self._matching(Chunk((row,), None))}
+        return {each for row in found for each in self._matching((row,))}
 
 
 def in_groups(families: Iterable[Family], size: int) -> Iterator[list[Family]]:

@@ -65,7 +65,7 @@ class StorageScreen(FullScreen, Selecting):
         self.session.go(links.Act(action_named("prune"), request))
 
     def _read(self) -> None:
-        self._poller.ask(lambda db: db.read(STORAGE), self._show)
+        self._poller.start(lambda db: db.read(STORAGE), self._show)
 
     def _show(self, answer: Answer[Storage]) -> None:
         (found,) = answer.rows
