@@ -10,7 +10,7 @@ from tests.benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
     *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "stats", "vacuumed"),
-    *("retry", "quitting", "many", "extremes", "sqlite", "endurance"),
+    *("retry", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
 )
 ON_REQUEST = ("huge",)
 
