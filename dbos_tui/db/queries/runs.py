@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.histories import by_workflow, outline_columns
+from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.progress import for_each, these
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps import step_columns, step_from_row
@@ -34,24 +35,34 @@ def select_runs(
     indexed = db.schema.has_index("idx_workflow_status_completed_at")
     order = sql("ws.completed_at" if indexed else "ws.created_at")
     named = TRUE if names is None else sql("ws.name IN {names}", names=names)
-    return db.schema.sql(
+    columns = db.schema.sql(
+        """ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.application_version AS version,
+           ws.status, COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
+           {wanted} AS wanted""",
+        ended=order if indexed else sql("ws.updated_at"),
+        wanted=all_of([sql("ws.status IN ('SUCCESS', 'ERROR')"), in_scope(db.schema, scope), named]),
+    )
+    before = before or db.now() + CLOCK_SKEW
+    if after is None:
+        nearest = select_newest(db, columns, order, rows, after=0, before=before)
+    else:
+        nearest = sql(
+            "SELECT {columns}, {order} AS place FROM @workflow_status ws"
+            " WHERE {order} > {after} AND {order} < {before} ORDER BY {order} LIMIT {rows}",
+            columns=columns,
+            order=order,
+            after=after,
+            before=before,
+            rows=rows,
+        )
+    return sql(
         """SELECT id, app, name, version, status, began, ended FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version ORDER BY began - ended) AS longest
-             FROM (SELECT ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.status,
-                          COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
-                          ws.application_version AS version, {order} AS place, {wanted} AS wanted
-                   FROM @workflow_status ws WHERE {order} > {after} AND {order} < {before}
-                   ORDER BY {order} {way} LIMIT {rows}) s
-             WHERE wanted) ranked
+             FROM ({nearest}) s WHERE wanted) ranked
            WHERE nearest <= {most} OR longest = 1""",
-        ended=order if indexed else sql("ws.updated_at"),
-        order=order,
-        wanted=all_of([sql("ws.status IN ('SUCCESS', 'ERROR')"), in_scope(db.schema, scope), named]),
-        after=after or 0,
-        before=before or db.now() + CLOCK_SKEW,
+        nearest=nearest,
         way=sql("DESC" if after is None else "ASC"),
-        rows=rows,
         most=RUNS_OF_A_KIND,
     )
 

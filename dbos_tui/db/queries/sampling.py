@@ -18,7 +18,7 @@ from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql
 STRETCHES = 200
 MOST_ROWS = 5_000_000  # the newest, of each index
 MOST_BY_ID = 100_000
-MOST_BY_PAGE = 100_000
+MOST_BY_PAGE = 250_000
 PROBE_ROWS = 10_000
 # A sample looks at no more rows than this, unless it would find fewer matches than `FEW`.
 SCANNED_ROWS = 200_000
@@ -61,21 +61,13 @@ class Sample:
         self._db = db
         self._where = all_of([listing.where, only_if])
         self._cost = PROBING_COST if listing.probes else 1
-        self._by_page: Sql | None = None
-        if db.schema.unvacuumed and listing.walks_the_table and (stretches := self._few(listing, budget)):
-            self._by_page, self._stretches, self._share = by_page(db), stretches, 1.0
-            self.oldest: int | None = stretches[-1].since
-            self.capped = False
-            return
-        extents = [(source, self._extent(source)) for source in listing.walks()]
-        extents = [(source, extent) for source, extent in extents if extent["total"]]
-        total = sum(extent["total"] for _, extent in extents)
-        self.oldest = min((int(extent["oldest"]) for _, extent in extents), default=None)
-        self.capped = any(extent["total"] == _most_of(source) for source, extent in extents)
-        small = total <= budget.whole
-        size = TABLE_SLICE // self._cost if small else max(total // STRETCHES, 1)
-        self._stretches = [each for source, extent in extents for each in self._cut(source, extent, size)]
-        self._share = 1.0 if small else self._share_for(budget, total)
+        by_pages = self._cut_by_page(listing, budget)
+        self.capped = False
+        self._stretches = by_pages or self._cut_by_walks(listing, budget)
+        self.oldest: int | None = min((int(each.since) for each in self._stretches), default=None)
+        total = sum(each.rows for each in self._stretches)
+        self._by_page = by_page(db) if by_pages and total <= budget.whole else None
+        self._share = 1.0 if total <= budget.whole else self._share_for(budget, total)
 
     @property
     def is_whole(self) -> bool:
@@ -102,23 +94,35 @@ class Sample:
     def _read(self, statement: Sql) -> list[Row]:
         return self._db.batch(by_page=self._by_page, rows=statement)["rows"]
 
-    def _few(self, listing: Listing, budget: Budget) -> list[_Stretch]:
-        """The stretches of a period that is short enough to read whole, with one visit to each page."""
-        (source,), most = listing.walks(), min(budget.whole, MOST_BY_PAGE)
-        if source.where is TRUE:
+    def _cut_by_page(self, listing: Listing, budget: Budget) -> list[_Stretch]:
+        """Before a vacuum, with one visit to each page. Nothing if the period holds too many rows."""
+        source = listing.walks()[0]
+        if not (self._db.schema.unvacuumed and listing.walks_the_table) or source.where is TRUE:
             return []
         select = sql(
-            """SELECT min(created_at) AS since, max(created_at) + 1 AS until, count(*) AS total
-               FROM (SELECT created_at, (rank() OVER (ORDER BY created_at DESC) - 1) / {size} AS stretch
-                     FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most}) t) s
+            """SELECT min(created_at) AS since, max(created_at) + 1 AS until, count(*) AS total FROM (
+                 SELECT created_at, (rank() OVER (ORDER BY created_at DESC) - 1)
+                        / CASE WHEN count(*) OVER () <= {whole} THEN {size}
+                               ELSE count(*) OVER () / {stretches} + 1 END AS stretch
+                 FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most}) t) s
                GROUP BY stretch ORDER BY stretch""",
+            whole=budget.whole,
             size=TABLE_SLICE,
+            stretches=STRETCHES,
             where=source.where,
-            most=most + 1,
+            most=MOST_BY_PAGE + 1,
         )
         rows = self._db.batch(by_page=by_page(self._db), rows=select)["rows"]
         stretches = [_Stretch(source, row["since"], row["until"], row["total"]) for row in rows]
-        return stretches if sum(each.rows for each in stretches) <= most else []
+        return stretches if sum(each.rows for each in stretches) <= MOST_BY_PAGE else []
+
+    def _cut_by_walks(self, listing: Listing, budget: Budget) -> list[_Stretch]:
+        extents = [(source, self._extent(source)) for source in listing.walks()]
+        extents = [(source, extent) for source, extent in extents if extent["total"]]
+        total = sum(extent["total"] for _, extent in extents)
+        self.capped = any(extent["total"] == _most_of(source) for source, extent in extents)
+        size = TABLE_SLICE // self._cost if total <= budget.whole else max(total // STRETCHES, 1)
+        return [each for source, extent in extents for each in self._cut(source, extent, size)]
 
     def _extent(self, source: Source) -> Row:
         return self._db.query(
