@@ -42,7 +42,8 @@ class Typed:
 
 
 class Maker:
-    def __init__(self, seed, *, special=True):
+    def __init__(self, seed, *, special=True, maps=False):
+        self._fixed = () if maps else Typed  # a Map can gain and lose members
         self.chance, self._numbers, self._special = random.Random(seed), itertools.count(1), special
 
     def scalar(self):
@@ -73,7 +74,7 @@ class Maker:
         members = holder.fields if isinstance(holder, Typed) else holder
         places = list(members) if isinstance(members, dict) else range(len(members))
         plain = [each for each in places if not isinstance(members[each], Opaque | Typed | list | dict)]
-        how = 0 if isinstance(holder, Typed) or holder is result else chance.randrange(4)
+        how = 0 if isinstance(holder, self._fixed) or holder is result else chance.randrange(4)
         if how == 0 and plain:
             members[chance.choice(plain)] = chance.choice(
                 [f"new {next(self._numbers)}", ["x"], {"y": "z"}, None]
@@ -200,7 +201,7 @@ def by_typescript(verb, cases):
 
 def test_superjson_as_the_sdk_reads_it():
     values = []
-    for maker in map(Maker, range(CASES)):
+    for maker in (Maker(seed, maps=True) for seed in range(CASES)):
         for each in (arguments := maker.arguments(), maker.edited(arguments)):
             values.append(
                 converted(each, opaque=lambda n: {"$opaque": n}, record=lambda _, fields: {"$map": fields})

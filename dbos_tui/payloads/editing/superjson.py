@@ -47,7 +47,7 @@ def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tupl
         edit = _of_pairs(value, edit)
     below = _by_first_key(inside or {})
     # One more among big integers is one too.
-    all_big = len(below) == len(value) > 0 and all(each == ["bigint"] for each in below.values())
+    all_big = bool(below) and [*below.values()] == [["bigint"]] * len(value)
     members, moved, for_new = {}, {}, ["bigint"] if all_big else None
     for key, (source, inner) in edit.items() if isinstance(edit, dict) else enumerate(edit):
         part, its_types = (None, for_new) if source is None else (value[source], below.get(spelled(source)))
