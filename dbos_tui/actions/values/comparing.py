@@ -1,6 +1,5 @@
 """What was edited: a stored value against the JSON that is to replace it."""
 
-import json
 import math
 from collections import defaultdict, deque
 from typing import Any, NamedTuple
@@ -31,13 +30,38 @@ class Loss(NamedTuple):
     type: str
 
 
-def fingerprint(data: Any) -> str:
-    """Equal for equal JSON, whatever the order of its keys or the spelling of its numbers."""
+class _Looks:
+    """A number for each value, equal where the JSON is, whatever the order of keys or spelling of numbers.
 
-    def number(text: str) -> float | int:
-        return int(value) if (value := float(text)).is_integer() else value
+    Each part is looked at once, however deep it lies.
+    """
 
-    return json.dumps(json.loads(json.dumps(data), parse_float=number), sort_keys=True)
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
+        self._seen: dict[int, tuple[int, Value]] = {}  # holds the value, so that its id stays its own
+
+    def __call__(self, value: Value) -> int:
+        if seen := self._seen.get(id(value)):
+            return seen[0]
+        look: object
+        match value:
+            case list(items) | Items(_, items):
+                look = ("array", *map(self, items))
+            case dict():
+                look = frozenset(zip(value, map(self, value.values()), strict=True))
+            case Record(name, fields):
+                return self({TYPE_KEY: name, **fields})
+            case bool():
+                look = ("boolean", value)
+            case None | str() | int():
+                look = value
+            case float() if math.isfinite(value):
+                look = value
+            case _:
+                return self(as_data(value))
+        number = self._numbers.setdefault(look, len(self._numbers))
+        self._seen[id(value)] = number, value
+        return number
 
 
 def members_of(value: Value) -> dict[str, Value] | list[Value] | None:
@@ -75,6 +99,7 @@ class Comparison:
     def __init__(self, stored: Value) -> None:
         self.differences: list[Difference] = []
         self.losses: list[Loss] = []
+        self._look = _Looks()
         # How special values read as JSON. One that turns up in a new place is no longer special.
         self._disguises = {
             as_data(each): _special_type(each) or "number"
@@ -84,7 +109,7 @@ class Comparison:
         }
 
     def edit(self, old: Value, new: Any, before: Path = (RESULT,), after: Path = (RESULT,)) -> Edit:
-        if fingerprint(as_data(old)) == fingerprint(new):
+        if self._look(old) == self._look(new):
             return None
         members = members_of(old)
         if isinstance(members, list) and isinstance(new, list):
@@ -117,7 +142,7 @@ class Comparison:
 
     def items(self, old: list[Value], new: list[Any], before: Path, after: Path) -> list[Part]:
         are_arguments = before == ("args",)
-        sources = _sources(old, new, scalars_move=not are_arguments)
+        sources = _sources(old, new, self._look, scalars_move=not are_arguments)
         kept = [source for source in sources if source is not None]
         tells_of_moves = are_arguments or kept != sorted(kept)  # not of those that only close a gap
         # One more among dates is meant as a date. Arguments are not alike in that way.
@@ -150,17 +175,17 @@ class Comparison:
         return Fresh(without_types(data))
 
 
-def _sources(old: list[Value], new: list[Any], *, scalars_move: bool) -> list[int | None]:
+def _sources(old: list[Value], new: list[Any], look: _Looks, *, scalars_move: bool) -> list[int | None]:
     """For each new item: the old one that it equals, else the one in its place, if that is not taken."""
-    shown, wanted = [fingerprint(as_data(each)) for each in old], list(map(fingerprint, new))
+    shown, wanted = list(map(look, old)), list(map(look, new))
     stays = {index for index, (a, b) in enumerate(zip(shown, wanted, strict=False)) if a == b}
-    movable: dict[str, deque[int]] = defaultdict(deque)
-    for index, text in enumerate(shown):
+    movable: dict[int, deque[int]] = defaultdict(deque)
+    for index, number in enumerate(shown):
         if index not in stays and (scalars_move or not isinstance(old[index], str | int | float | None)):
-            movable[text].append(index)
+            movable[number].append(index)
     found = [
-        index if index in stays else movable[text].popleft() if movable.get(text) else None
-        for index, text in enumerate(wanted)
+        index if index in stays else movable[number].popleft() if movable.get(number) else None
+        for index, number in enumerate(wanted)
     ]
     free = {*range(len(old))} - {*found}
     return [index if source is None and index in free else source for index, source in enumerate(found)]
@@ -172,7 +197,8 @@ def is_carried_out(edit: Edit, old: Value, new: Value) -> bool:
         return repr(old) == repr(new)  # NaN equals nothing
     if isinstance(edit, Fresh):
         # Java's classes can be named inside a list or an object, which then reads otherwise.
-        return isinstance(edit.data, dict | list) or fingerprint(as_data(new)) == fingerprint(edit.data)
+        look = _Looks()
+        return isinstance(edit.data, dict | list) or look(new) == look(edit.data)
     were, are = (_by_key(members_of(each)) for each in (old, new))
     parts = _by_key(edit)
     return (
