@@ -19,10 +19,12 @@ from dbos_tui.model.situation import Progress, Wait
 from dbos_tui.model.times import MINUTE, SECOND, patience_in
 from dbos_tui.model.words import count_of, did_you_mean
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workforce import VersionState
 from dbos_tui.present.drain import drainage_json, drainage_lines
 from dbos_tui.reads import facts
 from dbos_tui.reads.declaration import Answer, Param, Read, Single
 from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.workforce import workforce
 
 TIMED_OUT = 4
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
@@ -57,6 +59,10 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
     if not left:
         notes += _doubts(db, scope, version, versions, had_work=reports > 0)
         return Answer([Drainage(version, 0, waited)], notes)
+    if any(
+        life.name == version and life.state is VersionState.STRANDED for life in workforce(inspector).versions
+    ):
+        notes.append(inferred(f"{version} shows no sign of life, so it may never drain; see `problems`"))
     unfinished = queries.read_unfinished(db, conditions)
     if queries.DESCRIBED_ROWS <= len(unfinished) < left:
         notes.append(capped(f"only the oldest {queries.DESCRIBED_ROWS:,} of each status are described"))

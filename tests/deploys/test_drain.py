@@ -10,6 +10,7 @@ from dbos_tui.reads.drain import DRAIN
 from tests.support import GO, PYTHON, PYTHON_RELEASES, TYPESCRIPT, LiveApp
 from tests.support.hostile import RAW, hostile_name
 from tests.support.reading import inspect
+from tests.tui.frozen_demo import thaw
 
 
 def drain(cli, database, *words):
@@ -27,6 +28,7 @@ def test_it_waits_through_a_rolling_deploy_and_ends_when_the_old_work_has(sdk, d
             new.wait_for_step(new.start("sleeper"), "DBOS.sleep")
             early = drain(cli, database, "v1", "--timeout", "0.2s", "--json")
             assert (early.status, early.json["drained"], early.json["in_flight"]) == (4, False, 3)
+            assert "may never drain" not in early.err
             remaining = {each["workflow_ids"][0]: each for each in early.json["remaining"]}
             assert {id: each["doing"] for id, each in remaining.items()} == {
                 "asking": "waiting-message",
@@ -63,6 +65,15 @@ def test_it_says_what_remains_and_until_when(seeded_db, cli):
     ):
         assert words in ran.out
     assert "v1 is the latest version" in ran.err
+
+
+def test_it_says_when_nothing_seems_to_be_working_on_the_version(cli, tmp_path):
+    path, _ = thaw(tmp_path)
+    stranded, latest = (
+        cli("--db", path, "app", "drain", each, "--timeout", "0") for each in ("v1.4.2", "v1.5.0")
+    )
+    assert (stranded.status, "may never drain" in stranded.err) == (4, True)
+    assert (latest.status, "may never drain" in latest.err) == (4, False)
 
 
 def test_a_pipelines_log_gets_a_line_now_and_then(seeded, cli):
