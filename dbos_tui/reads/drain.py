@@ -24,7 +24,7 @@ from dbos_tui.present.drain import drainage_json, drainage_lines
 from dbos_tui.reads import facts
 from dbos_tui.reads.declaration import Answer, Param, Read, Single
 from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workforce import workforce
+from dbos_tui.reads.versions import workforce
 
 TIMED_OUT = 4
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
@@ -60,7 +60,7 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
         notes += _doubts(db, scope, version, versions, had_work=reports > 0)
         return Answer([Drainage(version, 0, waited)], notes)
     if any(
-        life.name == version and life.state is VersionState.STRANDED for life in workforce(inspector).versions
+        life.name == version and life.state is VersionState.STRANDED for life in workforce(inspector).rows
     ):
         notes.append(inferred(f"{version} shows no sign of life, so it may never drain; see `problems`"))
     unfinished = queries.read_unfinished(db, conditions)
