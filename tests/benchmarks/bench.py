@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from tests.benchmarks.ageing import CHURNED_ROWS, churn
+from tests.benchmarks.ageing import churn
 from tests.benchmarks.load import grow, loaded
 from tests.benchmarks.report import say
 from tests.support.database import Database
@@ -68,12 +68,15 @@ class Bench:
     @cached_property
     def large(self):
         """The main case."""
-        return self._churned(self.vacuumed, CHURNED_ROWS)
+        database = self.databases.copy(self.vacuumed)
+        say("churning")
+        with database.connect() as connection:
+            churn(connection)
+        return database
 
     @cached_property
     def small(self):
-        original = self._given(self._small_url) or loaded(self.databases, "small")
-        return self._churned(original, CHURNED_ROWS // 10)
+        return self._given(self._small_url) or loaded(self.databases, "small")
 
     @contextmanager
     def huge(self):
@@ -86,13 +89,6 @@ class Bench:
 
     def _given(self, url):
         return url and Database(self.databases, "postgres", urlsplit(url).path[1:])
-
-    def _churned(self, original, rows):
-        say(f"churning {rows:,} workflows")
-        database = self.databases.copy(original)
-        with database.connect() as connection:
-            churn(connection, rows)
-        return database
 
     @contextmanager
     def copy_of(self, database):
