@@ -14,7 +14,7 @@ from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot
 from dbos_tui.model.workflow import Payloads
 
 DIGESTS_PER_TRIP = 20
-CHUNK_CHARS = 2_000_000
+CHUNK_CHARS = 8_000_000
 # The server reads a value from its start for every chunk, so many chunks would take quadratic time.
 MOST_CHUNKS = 6
 BYTES_TOGETHER = 25_000_000
