@@ -210,6 +210,14 @@ def test_what_was_saved_opens_and_comes_back_whole(seeded_db, cli, tmp_path, mon
     assert [step["error"] for step in seeded_db.steps("order-2")] == [step["error"] for step in steps]
 
 
+def test_the_plan_names_rows_that_an_export_cannot_hold(seeded, tmp_path):
+    database = age(seeded(PYTHON, "sqlite"))
+    database.execute("CREATE TABLE newer (workflow_uuid text)")
+    assert "not saved" not in Operator(database).previews(PRUNE, "--export-to", tmp_path)
+    database.execute("INSERT INTO newer VALUES ('order-1')")
+    assert "may go too: newer" in Operator(database).previews(PRUNE, "--export-to", tmp_path)
+
+
 def test_nothing_goes_that_could_not_be_saved(seeded, tmp_path):
     database = age(seeded(PYTHON, "sqlite"))
     before = ids(database)

@@ -14,11 +14,11 @@ from dbos_tui.actions.pruning.run import LARGEST_BATCH, Job, Run
 from dbos_tui.actions.pruning.saving import folder_named
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries import prunable
+from dbos_tui.db.queries.export import other_tables_with
 from dbos_tui.db.queries.orphans import count_orphans, hides_workflows, orphan_tables
 from dbos_tui.db.queries.storage import extent_of, portion_of, usage_by_name
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.errors import Refused, UsageError
-from dbos_tui.model.export import SHAPES
 from dbos_tui.model.filters import Filter, parse_filter
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.retention import Retention, Spared
@@ -59,16 +59,13 @@ def _folder(db: Connection, request: Request) -> Path | None:
     return folder_named(text)
 
 
-def _warnings(db: Connection, rule: Retention, *, saves: bool) -> Iterator[str]:
+def _warnings(db: Connection, rule: Retention, saved: list[str]) -> Iterator[str]:
     if (age := rule.now - rule.ended_before) < DAY:
         yield f"The age is less than a day: {span(age)}. In an age, m means minutes."
     yield "A deleted ID can run again: a start that reuses it is no longer a repeat."
     if rule.query.terms and db.schema.has("workflow_schedules"):
         yield "A backfill from another machine may take a deleted run for a missed tick."
-    unknown = [
-        each for each in db.schema.tables if each not in SHAPES and db.schema.has(each, "workflow_uuid")
-    ]
-    if saves and unknown:
+    if unknown := other_tables_with(db, saved):
         yield f"Rows in tables unknown to this release are not saved, and may go too: {listed(unknown)}."
 
 
@@ -101,7 +98,7 @@ def _survey(db: Connection, rule: Retention) -> tuple[list[str], Counter[Spared]
     return page.going, page.spared, old, old / max(page.looked_at, 1)
 
 
-def _describe_workflows(db: Connection, draft: Draft, rule: Retention) -> int:
+def _describe_workflows(db: Connection, draft: Draft, rule: Retention, *, saves: bool) -> int:
     """Returns how many the run will look at, or 0 if none can go."""
     going, spared, old, weight = _survey(db, rule)
     about = "" if weight == 1 else "about "
@@ -123,7 +120,10 @@ def _describe_workflows(db: Connection, draft: Draft, rule: Retention) -> int:
         draft.facts.append(("Spares", "; ".join(reasons)))
     if about:
         draft.facts.append(("Sampled", f"1 in {weight:,.0f} of {old:,} old workflows; the run checks each"))
-    return old if going or about else 0
+    if not (going or about):
+        return 0
+    draft.warnings += _warnings(db, rule, going if saves else [])
+    return old
 
 
 def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
@@ -155,13 +155,11 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     if with_orphans and request.scope.apps and not request.options.get("unclaimed"):
         raise Objection("an orphan may have been any application's, so within a scope it takes --unclaimed")
     draft.target, draft.headline = draft.target if rule else "orphans", ""
-    work = _describe_workflows(db, draft, rule) if rule else 0
+    work = _describe_workflows(db, draft, rule, saves=bool(folder)) if rule else 0
     work += _describe_orphans(db, request, draft) if with_orphans else 0
     draft.headline += "."
     if not work:
         return draft.no_change("there is nothing to delete")
-    if rule:
-        draft.warnings += _warnings(db, rule, saves=bool(folder))
     if folder:
         draft.facts.append(("Saves", f"what goes, first, in {folder}"))
     draft.facts.append(("Effect", "for good, in short transactions; it can be stopped and run again"))
