@@ -21,7 +21,9 @@ def pytest_configure(config):
     run = config.stash[RUN] = Run(**getattr(config, "workerinput", {}).get("run", {}))
     config.add_cleanup(run.close)
     for name in list(os.environ):
-        if name.startswith(("PG", "DBOS_", "NO_COLOR")) and not name.startswith("DBOS_TUI_TEST_"):
+        if name.startswith(("PG", "DBOS_", "NO_COLOR", "COLUMNS", "LINES")) and not name.startswith(
+            "DBOS_TUI_TEST_"
+        ):
             del os.environ[name]
     os.environ.update({name: str(run.folder / name) for name in XDG_FOLDERS}, TZ="UTC")
     time.tzset()

@@ -11,18 +11,18 @@ from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.views.panes.tab_bar import TabBar
 from tests.support import PYTHON
 from tests.support.agent import agent_on
+from tests.support.command import MOVING_KEYS
 from tests.support.reading import add_workflows
 from tests.tui.driver import Tui
 
 LISTINGS = {"app list": "1", "workflow list": "2", "queue list": "3", "schedule list": "4", "problems": "5"}
 _PASSING_TIME = re.compile(r"\b\d+(\.\d+)?(ms|s|m|h|d)( \d+[smh])?\b")
-_MOVING_KEYS = ("counted_since",)
 
 
 def steady(document):
     """Without what changes from one second to the next."""
     if isinstance(document, dict):
-        return {key: steady(value) for key, value in document.items() if key not in _MOVING_KEYS}
+        return {key: steady(value) for key, value in document.items() if key not in MOVING_KEYS}
     if isinstance(document, list | tuple):
         return list(map(steady, document))
     return _PASSING_TIME.sub("<time>", document) if isinstance(document, str) else document

@@ -42,5 +42,5 @@ def test_it_opens_a_database_with_its_styles(repository, seeded, tmp_path, sourc
     run(*UV, "pip", "install", "--python", tmp_path / "venv", requirement)
     command = [tmp_path / "venv" / "bin" / "dbos-tui", "--db", seeded(PYTHON, "postgres").url]
     with Tmux([*command, "--open", "order-3"], size=(120, 40), cwd=tmp_path) as terminal:
-        terminal.see("╮╭", "GatewayDown")  # the styles frame the panels and put them side by side
+        terminal.see("╭─ Steps", "─╯", "GatewayDown")  # the styles frame the panels
         assert terminal.press("q").ends_tidily()

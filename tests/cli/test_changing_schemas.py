@@ -5,13 +5,14 @@ import json
 from dbos_tui.db.queries.queues import read_queues
 from dbos_tui.reads.detail import complete_detail
 from tests.support import PYTHON, LiveApp
+from tests.support.command import MOVING_KEYS
 from tests.support.reading import LISTINGS, found, inspect
 
 
 def test_unknown_columns_tables_and_statuses_do_no_harm(seeded_db, cli):
     def listings():
         found = [cli("--db", seeded_db.url, *command.split(), "--json").json for command in LISTINGS]
-        return [[row | {"counted_since": None, "next_run": None} for row in rows] for rows in found]
+        return [[row | dict.fromkeys(MOVING_KEYS) for row in rows] for rows in found]
 
     before = listings()
     for table in seeded_db.tables():

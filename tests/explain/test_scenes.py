@@ -4,6 +4,7 @@ A scene runs on the first of its platforms; `make scenes` runs it on all of them
 """
 
 import os
+from contextlib import closing
 
 import pytest
 
@@ -58,12 +59,12 @@ def stage(stages, platform):
     ],
 )
 def test_scene(stage, scene, code, beside):
-    acts = scene(stage)
-    next(acts)
-    problems = stage.problems()
-    assert [each.code for each in problems] == ([code, *beside] if code else []), problems
-    assert not any(each.certain for each in problems if each.code in REST_ON_SILENCE)
-    with pytest.raises(StopIteration):
-        acts.send(problems[0] if code else None)
+    with closing(scene(stage)) as acts:  # one that fails must not keep its locks
+        next(acts)
+        problems = stage.problems()
+        assert [each.code for each in problems] == ([code, *beside] if code else []), problems
+        assert not any(each.certain for each in problems if each.code in REST_ON_SILENCE)
+        with pytest.raises(StopIteration):
+            acts.send(problems[0] if code else None)
     assert stage.problems() == ()
     assert [effect for effect, times in stage.app.effects().items() if times > 1] == []

@@ -6,6 +6,12 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from unittest.mock import patch
 
+# In JSON, these change with the clock alone.
+MOVING_KEYS = (
+    *("counted_since", "next_run", "rates_over_seconds", "drains_in_seconds"),
+    *("arrivals_per_minute", "completions_per_minute"),
+)
+
 
 @dataclass(frozen=True)
 class CliResult:

@@ -6,6 +6,7 @@ import subprocess
 from tests.support.histories import empty
 from tests.support.postgres import postgres_program
 from tests.support.sdks import PYTHON, ROOT, Sdk
+from tests.support.waiting import wait_for
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -40,6 +41,17 @@ def load_scale(database, n=20_000, now_ms=None):
     command += [f"--set={name}={value}" for name, value in variables.items()]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+    wait_for(lambda: _is_vacuumed(database))
+
+
+def _is_vacuumed(database):
+    """While any transaction on the server is open, a vacuum cannot mark the new pages as visible to all."""
+    behind = """SELECT relname FROM pg_class WHERE relnamespace = CAST(? AS regnamespace)
+                AND relkind = 'r' AND relpages > 100 AND relallvisible < relpages * 0.99"""
+    tables = database.column(behind, [database.schema])
+    for table in tables:
+        database.execute(f"VACUUM {table}")
+    return not tables
 
 
 def scale(databases, n=20_000, now_ms=None):

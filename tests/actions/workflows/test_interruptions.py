@@ -95,7 +95,7 @@ def test_killed_in_the_middle_on_sqlite(seeded):
     )
     with command(database) as process:
         try:
-            wait_for(read_log)
+            wait_for(lambda: any(r.outcome == "done" for entry in read_log() for r in entry.results))
         finally:
             process.kill()
     database.execute("DROP TRIGGER hitch")

@@ -189,14 +189,13 @@ def a_client_misspells_a_name(stage):
 
 def held_up(stage, statement):
     """Three workflows wait behind a lock that another session takes with `statement`."""
-    stage.database.execute("UPDATE queues SET concurrency = 0 WHERE name = 'single'")
-    time.sleep(0.3)  # until a poll has read that
-    ids = stage.enqueue("single", 3, "checkout")
+    queue = stage.id("late")  # nothing polls it until the lock is held
+    ids = [stage.send_work("echo", queue) for _ in range(3)]
     stage.age(minutes=60)
     with closing(stage.database.connect()) as forgotten:
         forgotten.execute("SET application_name = 'forgotten'; BEGIN")
         forgotten.execute(statement.format(ids[0]))
-        stage.database.execute("UPDATE queues SET concurrency = 5 WHERE name = 'single'")
+        stage.app.register_queue(queue, concurrency=5)
         problem = yield
         pid = forgotten.info.backend_pid
         assert f"a lock of process {pid} (forgotten), idle in transaction for " in problem.summary
