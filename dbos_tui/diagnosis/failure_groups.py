@@ -24,6 +24,7 @@ class Cause(NamedTuple):
     message: Masked
     group: str = ""  # its name in a `group:` term
     child_id: str | None = None  # the child whose error the failed step passed on
+    was_handled: bool = False  # steps succeeded after the failure, so a retry leaves it
 
 
 class Failure(NamedTuple):

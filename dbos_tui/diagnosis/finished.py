@@ -1,5 +1,7 @@
 """The verdict on a workflow that has finished."""
 
+from collections.abc import Sequence
+
 from dbos_tui.diagnosis.restart import Basis, Restart
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
@@ -27,9 +29,16 @@ def verdict_on_finished(workflow: Workflow) -> Verdict:
     return Verdict(reason.summary, (reason,))
 
 
-def verdict_on_failed(error: str, step: Checkpoint | None, restart: Restart) -> Verdict:
+def verdict_on_failed(
+    arose: str, raised: str, step: Checkpoint | None, restart: Restart, forks: Sequence[Workflow]
+) -> Verdict:
+    """The step's error and the workflow's, in words."""
     where = f" at step {step.function_id}, {step.name}" if step else ""
-    sentence = f"It has finished, with an error{where}: {error}"
+    sentence = f"It has finished, with an error{where}: {arose}"
+    if raised != arose:
+        sentence = f"{sentence.removesuffix('.')}. The workflow raised {raised}"
+    if newest := max(forks, key=lambda fork: fork.position, default=None):
+        sentence = f"{sentence.removesuffix('.')}. Its fork {newest.id} is {newest.status}."
     if restart.basis is not Basis.MISMATCH or not restart.at:
         return Verdict(sentence, ())
     number = restart.at.function_id

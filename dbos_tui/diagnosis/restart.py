@@ -7,10 +7,12 @@ docs/actions.md states the rule.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import pairwise
 from math import inf
 
 from dbos_tui.model.restart import Checkpoint, Cut, History, Span
 from dbos_tui.sdk.built_in_steps import SLEEP, WAITS_WITH_DEADLINE, Role, role_of
+from dbos_tui.sdk.steps import first_step_id
 
 NO_STEPS = Span()
 
@@ -37,6 +39,10 @@ class Restart:
     went_on: Span = NO_STEPS  # the effects that settled `at`
     last: int | None = None
     keeps_settled: bool = False  # a failure stays, and the open steps may be part of its rollback
+
+    @property
+    def was_handled(self) -> bool:
+        return self.basis in (Basis.SETTLED, Basis.OVERLAP)
 
 
 class Steps:
@@ -80,6 +86,23 @@ class Steps:
             step.function_id
             for step in self.all
             if step.function_id >= first and self.role(step) is not Role.EFFECT and not self.is_followed(step)
+        ]
+
+    def unrecorded(self) -> list[int]:
+        """The first ID of each gap: a step that was in flight at the end, and may have had its effect.
+
+        A built-in or the start of a child may reserve the next ID, and an open wait leaves only its sleep.
+        """
+        whole = [step for step in self.all if step.function_id >= self.history.whole_from]
+        first = first_step_id(self.language)
+        start = [] if self.history.whole_from else [Checkpoint(0 if first is None else first - 1, "")]
+        return [
+            before.function_id + 1
+            for before, after in pairwise([*start, *whole])
+            if after.function_id > before.function_id + 1 and after.name != SLEEP
+            if self.role(before) is Role.EFFECT
+            and before.name not in WAITS_WITH_DEADLINE
+            and not before.child_id
         ]
 
     def repeated(self, cut: Cut) -> Span:

@@ -13,20 +13,25 @@ from dbos_tui.reads.endings import read_endings
 
 def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, Cause]:
     causes = {}
-    large: list[tuple[Workflow, Stored, Checkpoint | None]] = []
+    large: list[tuple[Stored, Workflow, Checkpoint | None, bool]] = []
     for ending in read_endings(db, rows):
         step = ending.failed
         error = step.error if step and step.error else ending.error
+        about = ending.workflow, step, ending.restart.was_handled
         if error and not error.whole and error.size <= WHOLE_PAYLOAD_BYTES:
-            large.append((ending.workflow, error, step))
+            large.append((error, *about))
         else:
-            causes[ending.workflow.id] = _cause(ending.workflow, error, step)
-    for place, whole in read_many_whole(db, [error for _, error, _ in large]):
-        workflow, _, step = large[place]
-        causes[workflow.id] = _cause(workflow, whole, step)
+            causes[ending.workflow.id] = _cause(error, *about)
+    for place, whole in read_many_whole(db, [error for error, *_ in large]):
+        about = large[place][1:]
+        causes[about[0].id] = _cause(whole, *about)
     return causes
 
 
-def _cause(workflow: Workflow, error: Stored | None, step: Checkpoint | None) -> Cause:
+def _cause(error: Stored | None, workflow: Workflow, step: Checkpoint | None, was_handled: bool) -> Cause:
     cause = cause_of(workflow, error, step.name if step else None)
-    return cause._replace(group=group_name(workflow.name, cause), child_id=step.child_id if step else None)
+    return cause._replace(
+        group=group_name(workflow.name, cause),
+        child_id=step.child_id if step else None,
+        was_handled=was_handled,
+    )

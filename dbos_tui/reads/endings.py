@@ -7,6 +7,7 @@ from itertools import chain
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.histories import read_histories, read_outputs, whole_from
+from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.workflows import shared_ids
 from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_step
@@ -84,7 +85,12 @@ def how_it_ended(
     [ending] = _from_steps(inspector.db, *known) if known else read_endings(inspector.db, [workflow])
     if (error := filled(inspector, ending.error)) is None:
         return verdict_on_finished(workflow), ending.failed
-    return verdict_on_failed(error_in_words(inspector, error), ending.failed, ending.restart), ending.failed
+    step, raised = ending.failed, error_in_words(inspector, error)
+    own = filled(inspector, step.error) if step else None
+    # Two texts that cannot be decoded differ even where the errors do not.
+    arose = error_in_words(inspector, own) if own and payloads.decode(own).readable else raised
+    forks = known[0].forks if known else forks_of(inspector.db, [workflow.id]).get(workflow.id, [])
+    return verdict_on_failed(arose, raised, step, ending.restart, forks), step
 
 
 def error_in_words(inspector: Inspector, error: Stored) -> str:

@@ -27,13 +27,15 @@ class ExportSummary:
     steps: int
     active: int
     left_out: tuple[str, ...]  # tables of a newer SDK that have rows of these workflows
+    without_children: bool
 
     @property
     def summary(self) -> str:
         what = f"{count_of(len(self.workflow_ids), 'workflow')} and {count_of(self.steps, 'step')}"
         active = f" ({self.active:,} still active)" if self.active else ""
         gap = f" Left out, as unknown to this release: {listed(self.left_out)}." if self.left_out else ""
-        return f"Wrote {what} to {self.path}{active}.{gap}"
+        hint = " Its children are not in it: --children adds them." * self.without_children
+        return f"Wrote {what} to {self.path}{active}.{gap}{hint}"
 
 
 def export_workflow(
@@ -58,6 +60,7 @@ def export_workflow(
         len(tables.get("operation_outputs", ())),
         sum(row["status"] in status.ACTIVE for row in workflows),
         left_out,
+        not children and any(row.get("child_workflow_id") for row in tables.get("operation_outputs", ())),
     )
 
 

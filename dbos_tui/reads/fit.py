@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 from dbos_tui import payloads
@@ -10,6 +11,7 @@ from dbos_tui.db.queries.paths import RUNS_OF_A_NAME, read_class_names, read_pat
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.diagnosis.fit import Runs, judge
 from dbos_tui.model.fit import Doubt, Fit, Path, Replay
+from dbos_tui.model.restart import Cut
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.values import Value
@@ -18,13 +20,16 @@ from dbos_tui.model.workflow import Workflow
 INPUT_BYTES = 16_000
 
 
-def fits(db: Connection, moves: Sequence[tuple[Workflow, str]]) -> dict[str, Fit]:
-    """By ID, for pairs of a workflow and its new version."""
+def fits(
+    db: Connection, moves: Sequence[tuple[Workflow, str]], cuts: Mapping[str, Cut] | None = None
+) -> dict[str, Fit]:
+    """By ID, for pairs of a workflow and its new version. Steps from a cut on are not judged."""
     if not db.schema.has("operation_outputs"):
         return {each.id: Fit(Replay.UNKNOWN, Doubt.UNREADABLE) for each, _ in moves}
     ids = [each.id for each, _ in moves]
     evidence = _Evidence(db, [each for each, _ in moves])
     paths, classes = read_paths(db, ids), read_class_names(db, ids)
+    paths |= {each: _before(paths[each], cut.start) for each, cut in (cuts or {}).items() if each in paths}
     kinds = defaultdict(list)
     for each, target in moves:
         kinds[each.app, classes.get(each.id, ""), each.name, each.version, target].append(paths[each.id])
@@ -35,6 +40,11 @@ def fits(db: Connection, moves: Sequence[tuple[Workflow, str]]) -> dict[str, Fit
         siblings = evidence.paths(version, app, class_name, name, old=True) if has_steps and version else []
         found |= _judge_alike(own, new, siblings, evidence)
     return found
+
+
+def _before(path: Path, start: int) -> Path:
+    steps = {number: name for number, name in path.steps.items() if number < start}
+    return replace(path, steps=steps, failed=path.failed.intersection(steps))
 
 
 def _judge_alike(

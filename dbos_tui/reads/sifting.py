@@ -19,6 +19,7 @@ from dbos_tui.model.values import Payload
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Workflow
 from dbos_tui.payloads.fields import has_field
 from dbos_tui.reads.causes import read_causes
+from dbos_tui.reads.endings import read_endings
 from dbos_tui.reads.facts import progress_from_rows
 
 SEARCHED_PAYLOAD_BYTES = 32_000_000
@@ -53,8 +54,8 @@ class _Sieve:
             names = {value.text for value in term.values}
             causes = read_causes(self._db, [row for row in rows if row.status in status.FAILED])
             return {each for each, cause in causes.items() if cause.group in names}
-        found = set()
-        for owner, stored in self._payloads(term.key, [row.id for row in rows]):
+        found: set[str] = set()
+        for owner, stored in self._payloads(term.key, rows, found):
             if owner in found:
                 continue
             if stored.size > SEARCHED_PAYLOAD_BYTES:
@@ -67,7 +68,9 @@ class _Sieve:
                 found.add(owner)
         return found
 
-    def _payloads(self, key: str, ids: Sequence[str]) -> Iterator[tuple[str, Stored]]:
+    def _payloads(self, key: str, rows: Sequence[Workflow], found: set[str]) -> Iterator[tuple[str, Stored]]:
+        """`found` grows meanwhile, by those that need no further look."""
+        ids = [row.id for row in rows]
         if key == "step-error":
             yield from step_errors(self._db, ids)
             return
@@ -77,6 +80,12 @@ class _Sieve:
         for owner, own in read_payloads(self._db, ids, [slot]).items():
             if stored := getattr(own, slot.value):
                 yield owner, stored
+        if key == "error":  # `failures` shows the step's error, which the workflow may have wrapped
+            failed = [row for row in rows if row.status == status.ERROR and row.id not in found]
+            for ending in read_endings(self._db, failed):
+                step, raised = ending.failed, ending.error
+                if step and step.error and not (raised and raised.whole and raised.text == step.error.text):
+                    yield ending.workflow.id, step.error
 
     def _of_kind(self, kind: str, rows: Sequence[Workflow]) -> Iterator[str]:
         if kind == "waiting":

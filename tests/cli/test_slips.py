@@ -53,5 +53,10 @@ def test_a_failed_workflow_leads_with_its_step_and_error(seeded_db, command):
 def test_a_large_failure_group_comes_with_a_command(seeded):
     database = seeded(PYTHON, "sqlite")
     multiply(database, "order-3", 20)
-    command = "dbos-tui workflow retry '--filter=status:error name:checkout' --dry-run"
-    assert command in Operator(database).run("problems --evidence").out
+    operator = Operator(database)
+    [problem] = [each for each in operator.run("problems --json").json if "bulk-1" in each["workflow_ids"]]
+    command = problem["remedy"]["command"]
+    assert command in operator.run("problems --evidence").out
+    plan = operator.run(f"workflow retry {command.split()[-1]} --dry-run --json").json
+    planned = {each["target"] for each in plan["results"] if each["outcome"] == "planned"}
+    assert planned == {*problem["remedy"]["targets"], "parent-2.2"} >= {"bulk-1", "parent-2"}

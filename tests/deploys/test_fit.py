@@ -162,6 +162,13 @@ def test_the_sdk_bears_the_verdicts_out(empty, cli):
     effects = Counter((database.folder / "effects").read_text().splitlines())
     assert [effects[f"early {step}"] for step in after["fulfil"]] == [1, 1, 1, 1]
 
+    database.execute("UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid = 'old-fulfil-11'")
+    retry = ("--db", database.url, "workflow", "retry", "old-fulfil-11", "--dry-run", "--json")
+    plan = cli(*retry).json
+    assert plan["plan"]["Leaves"] == "v1"
+    assert any("probably fail on the new version: old-fulfil-11" in each for each in plan["warnings"])
+    assert not any("probably fail" in each for each in cli(*retry, "--step", "2").json["warnings"])
+
     # `late` bears v2 with v1's steps, and must not vouch for the next one like it.
     database.execute("UPDATE workflow_status SET status = 'CANCELLED' WHERE workflow_uuid = 'old-fulfil-10'")
     words = ("workflow", "resume", "old-fulfil-10", "--app-version", "v2", "--only-matching", "--yes")

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
+from dbos_tui.actions.workflows.restarts import UNRECORDED
 from tests.programs.generator import Program, effects_of, operations, result_of
 from tests.support import GO, GO_RELEASES, JAVA, PYTHON, TYPESCRIPT, LiveApp, wait_for
 from tests.support.operator import Operator
@@ -54,6 +55,8 @@ class Trial:
         self._effects = app.effects()
         for program in programs:
             self.faults += [f"{program.id}: {fault}" for fault in self._judge(program)]
+        # Every program awaits all its steps, so a gap among them is one that the SDK leaves.
+        self.faults += [each for each in self.warnings if each.startswith(UNRECORDED)]
         self.faults += [
             f"the retry of {each['target']} is {status}"
             for each in retried["results"]

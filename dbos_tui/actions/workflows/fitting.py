@@ -1,4 +1,4 @@
-"""What a rescue says of whether its workflows fit the new version's code, and which it leaves for that."""
+"""What a plan says of whether its workflows fit the new version's code, and which a rescue leaves."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import Param, Plan
 from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.selection import Selection, ids_of
+from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.paths import MOST_STEPS, SEARCHED_ROWS
 from dbos_tui.model.fit import Doubt, Fit, Replay
+from dbos_tui.model.restart import Cut
 from dbos_tui.model.results import Result, Skip
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
@@ -20,6 +21,7 @@ ONLY_MATCHING = Param(
 )
 MOST_WARNINGS = 4
 
+_WILL_FAIL = "Will probably fail on the new version"
 _LEFT = {
     Replay.DIVERGES: "its steps probably diverge from the new version's",
     Replay.UNKNOWN: "its steps are not known to match the new version's",
@@ -38,6 +40,30 @@ def _grounds(fit: Fit, workflow: Workflow, version: str) -> str:
     if fit.doubt is Doubt.UNREADABLE:
         return "this role cannot read steps"
     return f"no run of {workflow.name} on {version} has gone as far the same way"
+
+
+def _warnings(lead: str, workflows: Sequence[Workflow], grounds: Mapping[str, str]) -> list[str]:
+    alike = defaultdict(list)
+    for each in workflows:
+        alike[grounds[each.id]].append(each)
+    groups = sorted(alike.items(), key=lambda group: -len(group[1]))
+    lines = [f"{lead}: {ids_of(those)} ({why})." for why, those in groups[:MOST_WARNINGS]]
+    others = [each for _, those in groups[MOST_WARNINGS:] for each in those]
+    return [*lines, f"{lead}: {ids_of(others)}."] if others else lines
+
+
+def warn_of_other_code(
+    db: Connection, draft: Draft, forks: Sequence[tuple[Workflow, str | None, Cut]]
+) -> None:
+    """For forks, each with its version and what it keeps. A fix is usually new, so `unknown` is not news."""
+    moves = [(each, to) for each, to, _ in forks if to and each.version and to != each.version]
+    if not moves:
+        return
+    draft.facts.append(("Leaves", tally_of(str(each.version) for each, _ in moves)))
+    found = fits(db, moves, {each.id: cut for each, _, cut in forks})
+    unfit = [(each, to) for each, to in moves if found[each.id].replay is Replay.DIVERGES]
+    grounds = {each.id: _grounds(found[each.id], each, to) for each, to in unfit}
+    draft.warnings += _warnings(_WILL_FAIL, [each for each, _ in unfit], grounds)
 
 
 class Fitting:
@@ -67,22 +93,13 @@ class Fitting:
         verdict = tally if len(self._fits) > 1 else next(iter(counts))
         draft.facts.append(("Replay", f"{verdict} (inferred from the new version's own runs)"))
         for replay, lead in (
-            (Replay.DIVERGES, "Will probably fail on the new version"),
+            (Replay.DIVERGES, _WILL_FAIL),
             (Replay.UNKNOWN, "Fails if the new version makes other steps, which is not known"),
         ):
             doubted = [each for each in self._selection.taken if self._replay(each.id) is replay]
-            draft.warnings += self._warnings(lead, doubted)
+            draft.warnings += _warnings(lead, doubted, self._grounds)
         if any(each.id in self._grounds for each in self._selection.taken):
             draft.warnings.append(f"--{ONLY_MATCHING.name} leaves those that are not seen to match.")
-
-    def _warnings(self, lead: str, workflows: Sequence[Workflow]) -> list[str]:
-        alike = defaultdict(list)
-        for each in workflows:
-            alike[self._grounds[each.id]].append(each)
-        groups = sorted(alike.items(), key=lambda group: -len(group[1]))
-        lines = [f"{lead}: {ids_of(those)} ({why})." for why, those in groups[:MOST_WARNINGS]]
-        others = [each for _, those in groups[MOST_WARNINGS:] for each in those]
-        return [*lines, f"{lead}: {ids_of(others)}."] if others else lines
 
     def _replay(self, workflow_id: str) -> Replay | None:
         return fit.replay if (fit := self._fits.get(workflow_id)) else None

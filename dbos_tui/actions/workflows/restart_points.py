@@ -1,6 +1,6 @@
 """For each failed workflow of a retry: what it keeps, the failed children that it awaits, and any doubt."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dbos_tui.actions.workflows.fork_graph import is_sound
@@ -35,6 +35,7 @@ class RestartPoint:
     handled: set[str] = field(default_factory=set)  # children whose failure an effect followed
     caught: set[str] = field(default_factory=set)  # children whose failure another step's followed
     mentions: Mentions = field(default_factory=Mentions)
+    unrecorded: Sequence[int] = ()
 
     @property
     def lacks_chosen(self) -> bool:
@@ -42,7 +43,7 @@ class RestartPoint:
 
     @property
     def went_on(self) -> bool:
-        return self.restart.basis in (Basis.SETTLED, Basis.OVERLAP)
+        return self.restart.was_handled
 
 
 class RestartPoints(dict[str, RestartPoint]):
@@ -57,6 +58,7 @@ class RestartPoints(dict[str, RestartPoint]):
         for ending in read_endings(self._db, list(new.values()), errors=False):
             obstacle = self._go_to_chosen(ending)
             point = RestartPoint(ending.restart, ending.steps.history.total, _doubt(ending), obstacle)
+            point.unrecorded = ending.steps.unrecorded()
             self[ending.workflow.id] = point
             if any(step.child_id for step in ending.steps.all):
                 parents.append(ending)
@@ -151,11 +153,11 @@ def _doubt(ending: Ending) -> Skip | None:
         return None
     step = f"step {restart.at.function_id} {restart.at.name}"
     if restart.basis is Basis.SETTLED:
-        rule = f"a later step succeeded and may run twice; {_FORCE}"
-        return Skip(rule, f"after {step} failed came {restart.went_on}")
+        rule = f"a later step succeeded, perhaps to undo earlier ones; {_FORCE}"
+        return Skip(rule, f"{step} failed, and then {restart.went_on} ran")
     if restart.basis is Basis.OVERLAP:
         rule = f"a parallel branch may have been rolled back; {_FORCE}"
-        return Skip(rule, f"after {step} failed came {restart.went_on}")
+        return Skip(rule, f"{step} failed, and then {restart.went_on} ran")
     if not restart.repeats.total:
         return None
     if restart.basis is Basis.MISMATCH:

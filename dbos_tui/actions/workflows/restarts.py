@@ -8,6 +8,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.diagnosis.restart import Basis, Steps
 from dbos_tui.model import status
 from dbos_tui.model.restart import LARGEST_STEP, Checkpoint, Span
+from dbos_tui.model.words import sampled
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.endings import Ending, read_endings
 from dbos_tui.sdk.built_in_steps import CHILD_RESULT
@@ -16,6 +17,7 @@ from dbos_tui.sdk.steps import first_step_id
 STEP = Param(
     "step", "From step", "the first step to run again (default: the failed one, else the first)", int, "N"
 )
+UNRECORDED = "Left no record, so it may have been running at the end, and its work may be done twice"
 
 
 class Start(NamedTuple):
@@ -69,6 +71,8 @@ def start_of(
     # A rewind finds its children there, and says so itself.
     if repeated := [s for s in dropped if steps.had_effect(s) and not (rewinding and steps.starts_child(s))]:
         draft.warnings.append(f"Succeeded, and will run again: {Span.of(repeated)}.")
+    if gaps := [str(number) for number in steps.unrecorded()]:
+        draft.warnings.append(f"{UNRECORDED}: step {sampled(gaps)}.")
     if failed is not None and start - bool(supplied) > failed:
         draft.warnings.append(f"{_kept_cause(ending, failed)} is kept, so it will fail in the same way.")
     elif first and first.failed and first.name == CHILD_RESULT and first.child_id:

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import FORCE, Param, Plan, Request
 from dbos_tui.actions.draft import Draft, text_of
+from dbos_tui.actions.workflows.fitting import warn_of_other_code
 from dbos_tui.actions.workflows.fork import FORK_NEEDS
 from dbos_tui.actions.workflows.fork_graph import is_sound
 from dbos_tui.actions.workflows.guard import on_workflow
 from dbos_tui.actions.workflows.restart_points import LAST, RestartPoint
+from dbos_tui.actions.workflows.restarts import UNRECORDED
 from dbos_tui.actions.workflows.retry_rules import RetryChoice
 from dbos_tui.actions.workflows.retry_writes import Retries
 from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
@@ -95,6 +97,8 @@ def _describe(db: Connection, retries: Retries, draft: Draft) -> None:
     }
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
     draft.warnings += _on_steps(choice, taken)
+    forks = [retries.forks[each.id] for each in taken]
+    warn_of_other_code(db, draft, [(each, it.version, it.cut) for each, it in zip(taken, forks, strict=True)])
     _describe_messages(retries, draft)
     if retries.rewinding:
         cuts = {each: fork.cut for each, fork in retries.forks.items()}
@@ -118,11 +122,18 @@ def _keeps_settled_failure(point: RestartPoint) -> bool:
 
 def _on_steps(choice: RetryChoice, taken: list[Workflow]) -> Iterator[str]:
     restarts = {each.id: choice.points[each.id].restart for each in taken}
+    if handled := {each: restart.went_on for each, restart in restarts.items() if restart.went_on.total}:
+        yield (
+            f"If {tally_of(map(str, handled.values()))} undid earlier steps, the retry goes on as if those"
+            f" still stood, like shipping a refunded order: {sampled(list(handled))}."
+        )
     if repeats := {each: restart.repeats for each, restart in restarts.items() if restart.repeats.total}:
         total = count_of(sum(span.total for span in repeats.values()), "effect")
         which = tally_of(map(str, repeats.values()))
         where = sampled(list(repeats))
-        yield f"Work that was done may be done twice: {where}. {total} will run again: {which}."
+        yield f"Work that was done may be done twice: {where}. {total} will run again if reached: {which}."
+    if gaps := [f"step {n} of {each.id}" for each in taken for n in choice.points[each.id].unrecorded]:
+        yield f"{UNRECORDED}: {sampled(gaps)}."
     chains = (one_after_another(each.open) for each in restarts.values() if each.basis is Basis.OPEN_FAILURE)
     if named := [" then ".join(step.name for step in chain[:5]) for chain in chains if chain]:
         yield f"Several steps failed in turn, and it restarts at the first: {tally_of(named)}."

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from dbos_tui.diagnosis.facts import rough
 from dbos_tui.diagnosis.failure_groups import Failure
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
 from dbos_tui.model.thresholds import Thresholds
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of, listed, sampled
 
 
 def find(
@@ -19,9 +20,30 @@ def find(
     for group in failures.groups:
         own = [each for each in group.workflow_ids if members[each].cause.child_id not in members]
         # A retry of a parent restarts its failed children, and not the other way round.
-        targets = [each for each in _topmost(own, above) if not members[each].retried]
+        family = [each for each in _up_from(own, above) if not members[each].retried]
+        targets = [each for each in family if each not in above]
         if targets and now - group.last_seen < thresholds.of(group.workflow_name).look_back:
-            yield _problem(group, targets, failures, now)
+            problem = _problem(group, targets, _groups_of(family, failures.groups), failures, now)
+            yield _with_handled(problem, [members[each] for each in own], above, members)
+
+
+def _with_handled(
+    problem: Problem,
+    own: Sequence[Failure],
+    above: Mapping[str, Sequence[str]],
+    members: Mapping[str, Failure],
+) -> Problem:
+    """A retry leaves what was compensated, by the workflow or by one above it."""
+    left = [each for each in own if not each.retried]
+    handled = [
+        each.id for each in left if any(members[it].cause.was_handled for it in _up_from([each.id], above))
+    ]
+    if not handled:
+        return problem
+    text = f"{len(handled):,} ran more steps after failing, as a compensation would, and retry leaves those"
+    evidence = (*problem.evidence, Evidence(f"{text}: {sampled(handled)}", handled[0]))
+    remedy = Remedy("See whether those steps dealt with it; if so, fix the cause and let these be")
+    return replace(problem, evidence=evidence, remedy=remedy if len(handled) == len(left) else problem.remedy)
 
 
 def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
@@ -37,16 +59,18 @@ def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
     return above
 
 
-def _topmost(ids: Sequence[str], above: Mapping[str, Sequence[str]]) -> list[str]:
+def _up_from(ids: Sequence[str], above: Mapping[str, Sequence[str]]) -> list[str]:
     reached, seen = list(ids), set(ids)
     for each in reached:
         parents = [parent for parent in above.get(each, ()) if parent not in seen]
         seen.update(parents)
         reached += parents
-    return [each for each in reached if each not in above]
+    return reached
 
 
-def _problem(group: FailureGroup, targets: Sequence[str], failures: Failures, now: int) -> Problem:
+def _problem(
+    group: FailureGroup, targets: Sequence[str], exact: str | None, failures: Failures, now: int
+) -> Problem:
     place = f" at {group.step_name}" if group.step_name else ""
     first, last = (rough(now - time) for time in (group.first_seen, group.last_seen))
     evidence = [
@@ -71,7 +95,7 @@ def _problem(group: FailureGroup, targets: Sequence[str], failures: Failures, no
             "Once the cause is fixed, run them again",
             "workflow resume" if gave_up else "workflow retry",
             tuple(targets),
-            matched_by=_groups_of(targets, failures.groups),
+            matched_by=exact or group.filter,  # its plan names the parents that stay failed
         ),
         workflow_ids=group.workflow_ids,
         failures=group,
@@ -79,9 +103,9 @@ def _problem(group: FailureGroup, targets: Sequence[str], failures: Failures, no
     )
 
 
-def _groups_of(targets: Sequence[str], groups: Sequence[FailureGroup]) -> str | None:
+def _groups_of(ids: Sequence[str], groups: Sequence[FailureGroup]) -> str | None:
     """A filter, if they are all that is left to retry of some groups."""
-    wanted = set(targets)
+    wanted = set(ids)
     own = [group for group in groups if not wanted.isdisjoint(group.unretried_ids)]
     if sum(len(group.unretried_ids) for group in own) != len(wanted):
         return None

@@ -65,7 +65,11 @@ def reasons(document):
         ("retry parent-2.2", "A failed parent stays so until it is retried: parent-2."),
         (
             "retry refund-1 --force",
-            "Work that was done may be done twice: refund-1. 1 effect will run again: 3 refund.",
+            "Work that was done may be done twice: refund-1. 1 effect will run again if reached: 3 refund.",
+        ),
+        (
+            "retry refund-1 --force",
+            "If 3 refund undid earlier steps, the retry goes on as if those still stood",
         ),
         ("retry --filter status:error", "Skips 1        a later step succeeded"),
         (

@@ -34,9 +34,35 @@ def test_a_wrapped_error_is_laid_at_its_step(app):
 
     assert "at step 2, charge" in operator.run("workflow why wrapped").out
     assert "charge" in operator.run("failures name:wrapping").out
+    if operator.run("workflow get wrapped --json").json["error"]["readable"]:
+        assert "charge: GatewayDown: 503" in (why := operator.run("workflow why wrapped").out)
+        assert ". The workflow raised " in why
+        assert "wrapped" in operator.run("workflow list error:503").out
+        assert "wrapped" not in operator.run("workflow list -- -error:503").out
     assert "from step 2 (charge)" in operator.previews("workflow fork wrapped")
-    assert app.wait(retried(operator, "wrapped")[0]) == "SUCCESS"
+    assert app.wait(fork := retried(operator, "wrapped")[0]) == "SUCCESS"
+    assert f"Its fork {fork} is SUCCESS." in operator.run("workflow why wrapped").out
     assert effects(app, "wrapped") == {"reserve": 1, "charge": 1}
+
+
+def test_a_step_that_was_in_flight_is_said_to_repeat(app):
+    operator = failed(app, "label", "racing", "raced")
+
+    assert "its work may be done twice: step 1 of raced." in operator.previews("workflow retry raced")
+    assert "its work may be done twice: step 1." in operator.previews("workflow fork raced")
+    assert app.wait(retried(operator, "raced")[0]) == "SUCCESS"
+    assert app.effects()["linger", "raced"] == 2
+
+
+def test_a_compensated_failure_is_offered_no_retry(app):
+    operator = failed(app, "ship", "refunding", "undone")
+
+    [problem] = [each for each in operator.run("problems --json").json if "undone" in each["workflow_ids"]]
+    assert problem["remedy"]["command"] is None
+    assert "retry leaves those: undone" in problem["evidence"][-1]["text"]
+    [fork] = retried(operator, "undone --force")
+    assert app.wait(fork) == "SUCCESS"
+    assert effects(app, "undone") == {"charge": 1, "refund": 1, "ship": 1}  # as its plan warns
 
 
 def test_a_step_that_returned_the_error_runs_again(empty):

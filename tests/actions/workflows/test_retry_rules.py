@@ -102,12 +102,12 @@ def test_work_after_the_failed_step_needs_forcing(app):
     first, held = app.sdk.first_step, retry(app, "refund", "caught")
     assert [each["reason"].partition("; --force goes ahead ")[::2] for each in held.values()] == [
         (
-            "a later step succeeded and may run twice",
-            f"(after step {first + 1} ship failed came {first + 2} refund)",
+            "a later step succeeded, perhaps to undo earlier ones",
+            f"(step {first + 1} ship failed, and then {first + 2} refund ran)",
         ),
         (
-            "a later step succeeded and may run twice",
-            f"(after step {first} lookup failed came {first + 1} charge)",
+            "a later step succeeded, perhaps to undo earlier ones",
+            f"(step {first} lookup failed, and then {first + 1} charge ran)",
         ),
     ]
     assert effects(app, "refund") == {("charge", "refund"): 1, ("refund", "refund"): 1}

@@ -136,6 +136,18 @@ async def listening(key):
     return await answer
 
 
+@DBOS.step(name="linger")
+async def linger(key):
+    await asyncio.to_thread(world.perform, "linger", key)
+    await asyncio.sleep(2)
+
+
+@workflow
+async def racing(key):
+    """The failure of its second step ends it while the first is in flight."""
+    await asyncio.gather(linger(key), CONCURRENT_STEPS[1](key))
+
+
 @workflow
 def refunding(key):
     charge(key)
