@@ -1,5 +1,6 @@
 """The large database's rows in a SQLite file, alone and then with a live application."""
 
+import os
 from contextlib import closing
 from statistics import median
 
@@ -50,6 +51,7 @@ def measure(bench):
     source = bench.vacuumed
     say("copying the rows to SQLite")
     copy_rows(source, database)
+    os.sync()  # or the application's commits would wait behind all that was loaded
     first = median(start.first_rows(DBOS_TUI, "--db", database.url).first_ms for _ in range(5))
     yield at_most("SQLite: start to first rows", None, first, "ms")
     load = idle.load_on(bench, database)
