@@ -10,11 +10,10 @@ from dbos_tui.db.sql import sql
 from dbos_tui.model.errors import Cancelled, NotFound, QueryFailed, SchemaChanged, Unreachable
 from dbos_tui.reads.applications import applications
 from dbos_tui.reads.detail import complete_detail
-from dbos_tui.reads.queues import queues
 from dbos_tui.reads.schedules import schedules
 from tests.support import PYTHON, wait_for
 from tests.support.proxy import Proxy
-from tests.support.reading import found, inspect, sessions
+from tests.support.reading import found, inspect, queues, sessions
 
 ENDLESS = sql("WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n) SELECT count(*) FROM n")
 ASLEEP = "wait_event = 'PgSleep'"

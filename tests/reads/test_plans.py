@@ -17,13 +17,12 @@ from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.model.workflow import Position
 from dbos_tui.reads.applications import applications
 from dbos_tui.reads.browsing import detail_and_first_steps, steps_beyond
-from dbos_tui.reads.queues import queues
 from dbos_tui.reads.schedules import schedules
 from dbos_tui.reads.workflows import activity, search, still_matching
 from tests.benchmarks.ageing import churn
 from tests.support import PYTHON
 from tests.support.buffers import metered
-from tests.support.reading import found, inspect
+from tests.support.reading import found, inspect, queues
 
 NOW = 1_800_000_000_000
 DEEP, IN_THE_TIE = Position(NOW - 50 * DAY, "a"), Position(NOW - 3 * HOUR, "8")

@@ -4,6 +4,7 @@ from contextlib import closing
 
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.scope import Scope
+from dbos_tui.reads.queues import QUEUES
 from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.workflows import read_filter, search
 
@@ -38,3 +39,7 @@ def sessions(database, where="TRUE"):
         "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
         f" AND starts_with(application_name, 'dbos-tui') AND {where}"
     )
+
+
+def queues(inspector):
+    return QUEUES(inspector).rows
