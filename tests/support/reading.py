@@ -42,4 +42,4 @@ def sessions(database, where="TRUE"):
 
 
 def queues(inspector):
-    return QUEUES(inspector).rows
+    return [each.queue for each in QUEUES(inspector).rows]
