@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from textual.widget import Widget
-
 from dbos_tui.actions.declaration import Action, Plan, Request
 from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.api import Database
@@ -55,7 +53,6 @@ class ActionDialog(Dialog):
     ]
 
     def __init__(self, session: Session, action: Action, request: Request, preface: str = "") -> None:
-        super().__init__(action.title, [CLOSE])
         self.plan: Plan | None = None  # only one that is on screen and can be applied
         self._session, self._action, self._preface = session, action, preface
         self._suggestions: dict[str, Sequence[str]] = {}
@@ -66,12 +63,11 @@ class ActionDialog(Dialog):
         self._has_planned = False
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
+        contents = self._notes, self._form, self._help, self._message, self._confirmation
+        super().__init__(action.title, [CLOSE], *contents)
         self._planning = Poller(self, session, self._refuse, urgent=True)
         self._opening = Poller(self, session, self._cannot_edit, urgent=True)
         self._writing: Writing | None = None
-
-    def contents(self) -> Iterable[Widget]:
-        return self._notes, self._form, self._help, self._message, self._confirmation
 
     def on_mount(self) -> None:
         connection = self._session.connection

@@ -1,11 +1,10 @@
 """Editing a JSON value for an action's field, here or in $EDITOR."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from textual.app import SuspendNotSupported
-from textual.widget import Widget
 from textual.widgets import TextArea
 
 from dbos_tui.actions.values.params import Editable
@@ -57,14 +56,8 @@ class EditorDialog(Dialog):
             Hint("ctrl+o", "$EDITOR"),
             Hint("escape", "discard"),
         ]
-        super().__init__(title, hints)
         self.editor, self._message, self._done = JsonBox(text), Message(), done
-
-    def contents(self) -> Iterable[Widget]:
-        return self.editor, self._message
-
-    def on_mount(self) -> None:
-        self.set_focus(self.editor)
+        super().__init__(title, hints, self.editor, self._message)
 
     def action_new_line(self) -> None:
         line = self.editor.document.get_line(self.editor.cursor_location[0])

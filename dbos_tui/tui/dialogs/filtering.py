@@ -1,9 +1,7 @@
 """The filter, with completions, earlier filters, and its mistakes named as it is applied."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-
-from textual.widget import Widget
 
 from dbos_tui.model.completion import SAVED, complete
 from dbos_tui.model.filters import Filter, FilterError, parse_filter
@@ -32,21 +30,17 @@ class FilterDialog(Dialog):
     ]
 
     def __init__(self, session: Session, title: str, text: str, chosen: Callable[[Filter], object]) -> None:
-        super().__init__(title, _HINTS)
         self._chosen = chosen
         self._session = session
         self._field = Field(f"{text} " if text else "", EXAMPLE, changed=self._suggest)
         self._mistake = Message()
         self._list = ChoiceList("Enter applies the filter.")
         self._list.opened = lambda choice: choice.pick()
+        super().__init__(title, _HINTS, self._field, self._mistake, self._list)
         self._looking = Poller(self, session, lambda _: None, urgent=True)
         self._browsing = False  # the arrows chose a completion, so Enter takes it
 
-    def contents(self) -> Iterable[Widget]:
-        return self._field, self._mistake, self._list
-
     def on_mount(self) -> None:
-        self.set_focus(self._field)
         self._suggest()
 
     def _suggest(self) -> None:

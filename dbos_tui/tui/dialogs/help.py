@@ -1,9 +1,5 @@
 """The keys that work on the screen beneath."""
 
-from collections.abc import Iterable
-
-from textual.widget import Widget
-
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
 from dbos_tui.tui.kit.keybar import Hint
@@ -17,15 +13,10 @@ class HelpDialog(Dialog):
     BINDINGS = [key("question_mark,q", "close", "close", "Close the help")]
 
     def __init__(self, beneath: FullScreen) -> None:
-        super().__init__("Keys", (Hint("pagedown", "more"), CLOSE))
-        self._notes = Notes()
-        self._lines = _help_for(beneath)
-
-    def contents(self) -> Iterable[Widget]:
-        return [self._notes]
+        self._notes, self._lines = Notes(), _help_for(beneath)
+        super().__init__("Keys", (Hint("pagedown", "more"), CLOSE), self._notes)
 
     def on_mount(self) -> None:
-        self.set_focus(self._notes)
         self._notes.show_notes(self._lines)
 
 

@@ -1,8 +1,6 @@
 """Asks for one line of text."""
 
-from collections.abc import Callable, Iterable
-
-from textual.widget import Widget
+from collections.abc import Callable
 
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
 from dbos_tui.tui.kit.field import Field
@@ -11,14 +9,8 @@ from dbos_tui.tui.kit.keybar import Hint
 
 class Prompt(Dialog):
     def __init__(self, title: str, answered: Callable[[str], object]) -> None:
-        super().__init__(title, (Hint("enter", "go"), CLOSE))
         self._field, self._answered = Field(), answered
-
-    def contents(self) -> Iterable[Widget]:
-        return [self._field]
-
-    def on_mount(self) -> None:
-        self.set_focus(self._field)
+        super().__init__(title, (Hint("enter", "go"), CLOSE), self._field)
 
     def action_accept(self) -> None:
         self.action_close()

@@ -1,11 +1,9 @@
 """Asks for a file name, and writes a value or an export there."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-from textual.widget import Widget
 
 from dbos_tui.api import Database
 from dbos_tui.config.output import file_name_for, write_atomically
@@ -45,18 +43,13 @@ def export_dialog(session: Session, workflow_id: str) -> Dialog:
 
 class SaveDialog(Dialog):
     def __init__(self, session: Session, title: str, file_name: str, write: Write, *options: Toggle) -> None:
-        super().__init__(title, (Hint("enter", "save"), Hint("tab", "next field"), CLOSE))
-        self._session, self._write, self._options = session, write, options
+        self._session, self._write = session, write
         self._message = Message()
         self._file_name = Field(file_name, "File name", changed=partial(self._message.say, ""))
         self._overwrite = Toggle("Overwrite the file if it exists", False)
+        hints = Hint("enter", "save"), Hint("tab", "next field"), CLOSE
+        super().__init__(title, hints, self._file_name, *options, self._overwrite, self._message)
         self._writing = Poller(self, session, self._fail, background=True)
-
-    def contents(self) -> Iterable[Widget]:
-        return self._file_name, *self._options, self._overwrite, self._message
-
-    def on_mount(self) -> None:
-        self.set_focus(self._file_name)
 
     def action_accept(self) -> None:
         if self._writing.busy:

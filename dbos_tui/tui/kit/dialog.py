@@ -1,6 +1,6 @@
 """A framed box over the screen, with its keys along the bottom."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from textual import events
 from textual.app import ComposeResult
@@ -24,18 +24,19 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
         key("shift+tab", "app.focus_previous", "previous field", "Move to the previous field"),
     ]
 
-    def __init__(self, title: str, hints: Sequence[Hint]) -> None:
+    def __init__(self, title: str, hints: Sequence[Hint], *contents: Widget) -> None:
+        """The first of the contents gets the focus."""
         super().__init__()
+        self._contents, self.keys = contents, KeyBar()
         self._title, self._first_hints = title, hints
 
-    def contents(self) -> Iterable[Widget]:
-        raise NotImplementedError
-
     def compose(self) -> ComposeResult:
-        self.keys = KeyBar()
         self.keys.offer(self._first_hints)
-        self.box = Panel(Vertical(*self.contents(), self.keys), title=self._title, id="dialog")
+        self.box = Panel(Vertical(*self._contents, self.keys), title=self._title, id="dialog")
         yield self.box
+
+    def on_mount(self) -> None:
+        self.set_focus(self.focused or self._contents[0])
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:

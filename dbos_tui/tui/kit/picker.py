@@ -1,9 +1,7 @@
 """A list to choose from, which typing narrows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-from textual.widget import Widget
 
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.tui.kit.dialog import CLOSE, FRAME_LINES, Dialog
@@ -33,12 +31,10 @@ _COLUMNS: tuple[Column[Choice], ...] = (
 class ChoiceList(Table[Choice], can_focus=False):
     """The field above it keeps the focus, and the dialog moves its cursor."""
 
+    lit = True
+
     def __init__(self, empty: str) -> None:
         super().__init__(_COLUMNS, lambda choice: choice.label, empty=empty, header=False)
-
-    @property
-    def lit(self) -> bool:
-        return True
 
     def make_room_for(self, rows: int) -> None:
         self.styles.height = max(min(rows, MOST_ROWS, self.app.size.height - FRAME_LINES - 4), 1)
@@ -55,17 +51,13 @@ class Picker(Dialog):
     def __init__(
         self, title: str, choices: Sequence[Choice], hints: Sequence[Hint] = (Hint("enter", "choose"), CLOSE)
     ) -> None:
-        super().__init__(title, hints)
         self.choices = choices
         self.field = Field(placeholder="Type to narrow the list", changed=self._narrow)
         self.list = ChoiceList("Nothing matches. Backspace widens the list.")
         self.list.opened = self.choose
-
-    def contents(self) -> Iterable[Widget]:
-        return self.field, self.list
+        super().__init__(title, hints, self.field, self.list)
 
     def on_mount(self) -> None:
-        self.set_focus(self.field)
         self.offer(self.choices)
 
     def offer(self, choices: Sequence[Choice]) -> None:
