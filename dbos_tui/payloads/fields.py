@@ -62,10 +62,11 @@ def has_field(root: Value, pieces: tuple[str, ...]) -> bool:
     """Whether some `path=value` is these pieces with anything between them. A path alone takes any value."""
     if not any("=" in piece for piece in pieces):
         pieces = (*pieces[:-1], pieces[-1] + "=", "")
-    return any(_matches(f"{path}={text}", pieces) for path, text in fields(root))
+    return any(matches(f"{path}={text}", pieces) for path, text in fields(root))
 
 
-def _matches(text: str, pieces: tuple[str, ...]) -> bool:
+def matches(text: str, pieces: tuple[str, ...]) -> bool:
+    """Whether it is these pieces with anything between them."""
     if len(pieces) == 1:
         return text == pieces[0]
     first, *middle, last = pieces
@@ -74,4 +75,4 @@ def _matches(text: str, pieces: tuple[str, ...]) -> bool:
         if position < 0 or (position := text.find(piece, position)) < 0:
             return False
         position += len(piece)
-    return position >= 0 and text[position:].endswith(last)
+    return position >= 0 and text.endswith(last, position)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dbos_tui.model.values import Arguments, Call, Error, Items, Payload, Record, Scalar, Value
+from dbos_tui.payloads.fields import matches
 from dbos_tui.payloads.notation import atom
 from dbos_tui.payloads.tree import BRANCHES, children
 
@@ -11,17 +12,7 @@ def contains(payload: Payload, needle: str) -> bool:
     """Ignores case. `*` stands for any run of characters within one key, value or message."""
     pieces = [piece for piece in needle.casefold().split("*") if piece]
     texts = texts_in(payload.value) if payload.readable else [payload.stored.text]
-    return not pieces or any(_holds_in_order(text.casefold(), pieces) for text in texts)
-
-
-def _holds_in_order(text: str, pieces: list[str]) -> bool:
-    position = 0
-    for piece in pieces:
-        found = text.find(piece, position)
-        if found < 0:
-            return False
-        position = found + len(piece)
-    return True
+    return not pieces or any(matches(text.casefold(), ("", *pieces, "")) for text in texts)
 
 
 def texts_in(root: Value) -> Iterator[str]:

@@ -114,17 +114,14 @@ def _commands(
         yield "what resuming would do", command("workflow resume", "--dry-run")
 
 
-def report_text(inspector: Inspector, workflow_id: str, no_payloads: bool = False) -> str:
+def _answer(inspector: Inspector, workflow_id: str, no_payloads: bool = False) -> Answer[tuple[str, str]]:
     hidden_before = inspector.hides_values
     inspector.hides_values = hides = hidden_before or no_payloads
     try:
-        return markdown(report(inspector, workflow_id), inspector.now(), values=not hides)
+        text = markdown(report(inspector, workflow_id), inspector.now(), values=not hides)
     finally:
         inspector.hides_values = hidden_before
-
-
-def _answer(inspector: Inspector, workflow_id: str, no_payloads: bool = False) -> Answer[tuple[str, str]]:
-    return Answer([(workflow_id, report_text(inspector, workflow_id, no_payloads))])
+    return Answer([(workflow_id, text)])
 
 
 REPORT = Read(

@@ -160,7 +160,7 @@ class Router:
     def _show_outcome(self, action: str, results: Sequence[Result]) -> None:
         self.main.session.refresh()
         if len(results) > 1:
-            self.main.workflows.forget_marks()
+            self.main.workflows.marks.clear()
         if len(results) != 1 or (only := results[0]).outcome is not Outcome.DONE:
             self.follow(links.Results(action, results))
             return

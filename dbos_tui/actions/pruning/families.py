@@ -1,7 +1,7 @@
 """Which old workflows go: a family at a time, found page by page with no memory of the pages before."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from dbos_tui.db.connection import Connection, in_batches
@@ -188,17 +188,3 @@ class Walk:
         if len(rows) == 1:
             return set()
         return {each for row in found for each in self._matching((row,))}
-
-
-def in_groups(families: Iterable[Family], size: int) -> Iterator[list[Family]]:
-    """Whole families, of about `size` workflows together."""
-    group: list[Family] = []
-    total = 0
-    for family in families:
-        if group and total + len(family) > size:
-            yield group
-            group, total = [], 0
-        group.append(family)
-        total += len(family)
-    if group:
-        yield group

@@ -10,8 +10,9 @@ from functools import partial
 from pathlib import Path
 
 from dbos_tui.actions.declaration import Batch, Deferred
-from dbos_tui.actions.pruning.families import LARGEST_FAMILY, Family, Sorted, Walk, in_groups, referred_to
+from dbos_tui.actions.pruning.families import LARGEST_FAMILY, Family, Sorted, Walk, referred_to
 from dbos_tui.actions.pruning.saving import Saver
+from dbos_tui.actions.workflows.sizing import in_groups
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries import prunable

@@ -7,7 +7,7 @@ from functools import partial
 
 from dbos_tui.actions.declaration import Action, Batch, Deferred, Subject
 from dbos_tui.actions.workflows.selection import ids_of
-from dbos_tui.actions.workflows.sizing import Family, by_weight
+from dbos_tui.actions.workflows.sizing import Family, by_weight, in_groups
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of
@@ -50,7 +50,7 @@ class Change:
     moves_payloads: bool = True
 
     def batches(self) -> Iterator[Batch | Deferred]:
-        for run in self._runs():
+        for run in in_groups(self._families(), BATCH_ROWS):
             if self.moves_payloads:
                 yield Deferred([row.id for row in _members(run)], partial(self._weighed, run))
             else:
@@ -69,18 +69,6 @@ class Change:
                 for member in family:
                     family += [waiting.pop(each) for each in linked.get(member.id, ()) if each in waiting]
                 yield family
-
-    def _runs(self) -> Iterator[list[Family]]:
-        run: list[Family] = []
-        rows = 0
-        for family in self._families():
-            if run and rows + len(family) > BATCH_ROWS:
-                yield run
-                run, rows = [], 0
-            run.append(family)
-            rows += len(family)
-        if run:
-            yield run
 
     def _weighed(self, run: Sequence[Family], db: Connection) -> Iterator[Batch]:
         for part in by_weight(db, run):

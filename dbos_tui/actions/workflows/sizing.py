@@ -1,6 +1,7 @@
 """Cutting a write to a size that the database does in about a second."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TypeVar
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.weights import weight_of
@@ -12,6 +13,21 @@ MOST_ROWS = 20_000
 MOST_BYTES = 32_000_000
 
 Family = Sequence[Workflow]
+FamilyT = TypeVar("FamilyT", bound=Sized)
+
+
+def in_groups(families: Iterable[FamilyT], size: int) -> Iterator[list[FamilyT]]:
+    """Whole families, of about `size` workflows together."""
+    group: list[FamilyT] = []
+    total = 0
+    for family in families:
+        if group and total + len(family) > size:
+            yield group
+            group, total = [], 0
+        group.append(family)
+        total += len(family)
+    if group:
+        yield group
 
 
 def by_weight(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:

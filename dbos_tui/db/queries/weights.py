@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.storage import payload_size
 from dbos_tui.db.sql import Sql, join, name, sql, table
 from dbos_tui.model.export import SHAPES, TableShape
 
@@ -19,15 +20,10 @@ def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
     among = "= ANY (ARRAY(SELECT id FROM chosen))" if db.dialect.is_postgres else "IN (SELECT id FROM chosen)"
 
     def weigh(shape: TableShape) -> Sql:
-        sizes = [
-            sql("COALESCE({size}, 0)", size=db.dialect.cell_size(shape.name, "t", column))
-            for column in shape.payloads
-            if db.schema.has(shape.name, column)
-        ]
         return sql(
             """SELECT count(*) AS total, COALESCE(sum(size), 0) AS bytes FROM
                (SELECT {size} AS size FROM {table} t WHERE t.{owner} {among} LIMIT {most}) s""",
-            size=join(" + ", [sql("CAST(0 AS bigint)"), *sizes]),
+            size=payload_size(db, shape, "t"),
             table=table(shape.name),
             owner=name(shape.workflow_column),
             among=sql(among),

@@ -84,10 +84,11 @@ class Poller:
                 self.owner.call_later(self._finish, job, finish, time.monotonic() - began)
 
         self._job = job
+        submit = partial(self._worker.submit, job, urgent=self._urgent)
         if delay:
-            self._timer = asyncio.get_running_loop().call_later(delay, self._submit, job)
+            self._timer = asyncio.get_running_loop().call_later(delay, submit)
         else:
-            self._submit(job)
+            submit()
 
     def compute(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
         """What needs no database has a thread of its own, so that an outage does not hold it up."""
@@ -122,9 +123,6 @@ class Poller:
         elif (repeat := self._repeat) and self._due and not self._job and self._is_on_screen():
             self.stop()
             repeat()
-
-    def _submit(self, job: Job) -> None:
-        self._worker.submit(job, urgent=self._urgent)
 
     def _finish(self, job: Job, finish: Callable[[], object], took: float) -> None:
         if job is not self._job or self._is_gone():

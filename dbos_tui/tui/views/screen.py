@@ -165,7 +165,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
             self.session.go(links.Export(workflow.id))
 
     def action_copy_report(self) -> None:
-        from dbos_tui.reads.report import report_text
+        from dbos_tui.reads.report import REPORT
 
         def copy(text: str) -> None:
             self.session.shell.copy_to_clipboard(text)
@@ -173,7 +173,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
 
         if workflow := self.selection().workflow:
             workflow_id = workflow.id
-            self._reporting.start(lambda db: db.read(report_text, workflow_id), copy)
+            self._reporting.start(lambda db: db.read(REPORT, workflow_id).only[1], copy)
 
     def action_zone(self) -> None:
         preferences = self.session.preferences

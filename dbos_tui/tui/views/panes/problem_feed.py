@@ -25,32 +25,29 @@ class ProblemFeed:
         self.failure: InspectorError | None = None  # of the last read
         self.watchers: list[Callable[[], object]] = []
         self._watches: list[ProblemWatch] = []  # one, made on the worker so that its import is too
-        self._poller = Poller(owner, session, self._fail, repeat=self._read, background=True)
+        self._poller = Poller(owner, session, self._fail, repeat=self.read, background=True)
         self._poller.least_wait = COUNT_REFRESH_SECONDS
 
     def restart(self) -> None:
         self.found, self.failure, self._watches = None, None, []
-        self._read(delay=HEAD_START_SECONDS)
+        self.read(delay=HEAD_START_SECONDS)
         self._changed()
 
     def watch_closely(self, closely: bool) -> None:
         self._poller.least_wait = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
         if closely and not self._poller.busy:
-            self._read()
+            self.read()
 
-    def read_further(self) -> None:
-        self._read(further=True)
-
-    def _read(self, *, further: bool = False, delay: float = 0) -> None:
+    def read(self, *, further: bool = False, delay: float = 0) -> None:
         watches = self._watches
 
-        def read(db: Database) -> "ProblemsAnswer":
+        def check(db: Database) -> "ProblemsAnswer":
             from dbos_tui.reads.problems import PROBLEMS, ProblemWatch
 
             watches[:] = watches or [ProblemWatch()]
             return db.read(PROBLEMS, watch=watches[0], further=further)
 
-        self._poller.start(read, self._take, delay=delay)
+        self._poller.start(check, self._take, delay=delay)
 
     def _take(self, found: "ProblemsAnswer") -> None:
         self.found, self.failure = found, None

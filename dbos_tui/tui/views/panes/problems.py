@@ -159,4 +159,4 @@ class ProblemsPane(Pane):
 
     def action_read_further(self) -> None:
         self._groups_panel.entitle("Failures", "reading further…")
-        self._feed.read_further()
+        self._feed.read(further=True)

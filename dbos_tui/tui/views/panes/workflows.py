@@ -50,14 +50,14 @@ class WorkflowsPane(Pane):
         self._session = session
         self._source: MatchingWorkflows | NamedWorkflows = MatchingWorkflows(query)
         self._pager: Pager[Workflow, Position] = Pager(self.table, session, self._rows_changed)
-        self._marks = Marks(self, session, self._marks_changed)
+        self.marks = Marks(self, session, self._marks_changed)
         self._activity: Activity | None = None
         self._charting = Poller(
             self, session, lambda _: self._chart(None), repeat=self._read_activity, background=True
         )
         self._charting.least_wait = ACTIVITY_REFRESH_SECONDS
         self._following = False
-        self.table.marked = self._marks.statuses
+        self.table.marked = self.marks.statuses
         self.table.opened = lambda row: session.go(links.Workflow(row.id))
         self.table.moved, self.table.needs = self._follow_row, self._panel.fit
 
@@ -67,7 +67,7 @@ class WorkflowsPane(Pane):
     def show_listing(self, query: Filter, group: Sequence[str] | None = None) -> None:
         self.shown, self.group, self._activity = query, group, None
         self._source = MatchingWorkflows(query) if group is None else NamedWorkflows(group)
-        self._marks.forget_bulk()
+        self.marks.forget_bulk()
         self._pager.open(self._source)
         self._read_activity(ACTIVITY_HEAD_START_SECONDS)
 
@@ -75,7 +75,7 @@ class WorkflowsPane(Pane):
         self.show_listing(self.shown, self.group)
 
     def selected(self) -> Selection:
-        row, marks = self.table.row, self._marks
+        row, marks = self.table.row, self.marks
         if row is None:
             selection = Selection("workflow", command=self.listing_command())
         else:
@@ -91,23 +91,20 @@ class WorkflowsPane(Pane):
     def go_back(self) -> bool:
         if super().go_back():
             return True
-        if self._marks.statuses or self._marks.busy:
-            self._marks.clear()
+        if self.marks.statuses or self.marks.busy:
+            self.marks.clear()
         elif self._pager.loading and self.shown.terms:
             self._pager.stop()
         else:
             return False
         return True
 
-    def forget_marks(self) -> None:
-        self._marks.clear()
-
     def redraw(self) -> None:
         query = self.shown
         self._panel.entitle("" if query.text else "Workflows", query.text, self._heading_notes())
 
     def _heading_notes(self) -> list[Piece]:
-        pager, clock, marks = self._pager, self._session.clock(), self._marks
+        pager, clock, marks = self._pager, self._session.clock(), self.marks
         notes = [Piece(f"{len(marks.statuses):,} marked{'…' * marks.busy}", Tone.BUSY)] * bool(marks.statuses)
         edge = pager.below or pager.above
         searching = pager.stopped or (pager.loading and self.shown.terms)
@@ -175,11 +172,11 @@ class WorkflowsPane(Pane):
 
     def action_mark(self) -> None:
         if self.table.row and self.screen.focused is self.table:
-            self._marks.toggle(self.table.row)
+            self.marks.toggle(self.table.row)
             self.table.action_move(1)
 
     def action_mark_all(self) -> None:
-        self._marks.mark_all(MatchingWorkflows(self.shown, bulk=True) if self.group is None else self._source)
+        self.marks.mark_all(MatchingWorkflows(self.shown, bulk=True) if self.group is None else self._source)
 
     def action_follow(self) -> None:
         self._following = not self._following
