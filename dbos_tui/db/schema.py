@@ -7,8 +7,15 @@ from dataclasses import dataclass
 from dbos_tui.db.sql import NULL, Sql, name, sql
 from dbos_tui.model import status
 from dbos_tui.model.errors import Unsupported
+from dbos_tui.model.export import BOOLEAN_COLUMNS
 
-_TABLES = {"ws": "workflow_status", "oo": "operation_outputs", "q": "queues", "s": "workflow_schedules"}
+_TABLES = {
+    "ws": "workflow_status",
+    "oo": "operation_outputs",
+    "n": "notifications",
+    "q": "queues",
+    "s": "workflow_schedules",
+}
 _CAME_WITH = {status.DELAYED: "delay_until_epoch_ms", status.SUSPENDED: "suspend_key"}
 
 
@@ -51,12 +58,13 @@ class Schema:
         return sql("{alias}.{column}", alias=name(alias), column=name(column))
 
     def sql(self, template: str, /, **fields: object) -> Sql:
-        """Like `sql`, and a field such as `{ws.forked_from}` is that column, or NULL where there is none."""
+        """Like `sql`, and a field such as `{ws.forked_from}` is that column. If missing: NULL or FALSE."""
 
         def column(field: re.Match[str]) -> str:
             if self.has(_TABLES[field[1]], field[2]):
                 return f"{field[1]}.{field[2]}"
-            return f"CAST(NULL AS {'bigint' if field[2].endswith(('_at', '_ms', '_sec')) else 'text'})"
+            kind = "bigint" if field[2].endswith(("_at", "_ms", "_sec")) else "text"
+            return "FALSE" if field[2] in BOOLEAN_COLUMNS else f"CAST(NULL AS {kind})"
 
         return sql(re.sub(r"\{(\w+)\.(\w+)\}", column, template), **fields)
 

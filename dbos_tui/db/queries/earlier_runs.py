@@ -28,7 +28,7 @@ class EarlierRun(NamedTuple):
 def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
     """Newest first."""
     rows = db.query(
-        """SELECT {columns}, ws.class_name, ws.config_name, {object_name} AS object_name
+        """SELECT {columns}, ws.class_name, ws.config_name, {ws.object_name} AS object_name
            FROM @workflow_status ws WHERE ws.workflow_uuid IN
              (SELECT workflow_uuid FROM
                 (SELECT ws.workflow_uuid, ws.name FROM @workflow_status ws WHERE {scope}
@@ -36,7 +36,6 @@ def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
               WHERE name = {name} LIMIT {most})
            ORDER BY ws.created_at DESC, ws.workflow_uuid DESC""",
         columns=workflow_columns(db.schema),
-        object_name=db.schema.column("workflow_status", "ws", "object_name"),
         scope=in_scope(db.schema, scope),
         searched=SEARCHED_ROWS,
         name=name,

@@ -48,21 +48,19 @@ def is_orphan(db: Connection, shape: TableShape, scope: Scope, now: int) -> Sql:
 def hides_workflows(db: Connection) -> bool:
     """Under row security, a workflow that is out of sight would pass for one that is gone."""
     active = "SELECT row_security_active(quote_ident({schema}) || '.workflow_status') AS active"
-    return db.dialect.is_postgres and bool(db.rows(sql(active, schema=db.schema.name))[0]["active"])
+    return db.dialect.is_postgres and bool(db.query(active, schema=db.schema.name)[0]["active"])
 
 
 def count_orphans(db: Connection, shape: TableShape, extent: Extent, scope: Scope) -> OrphanCount:
     """As exact as the extent is."""
     portion = portion_of(db, extent, "t", extent.rows if extent.exact else SAMPLED_ROWS)
-    (row,) = db.rows(
-        sql(
-            """SELECT count(*) AS total, COALESCE(sum({size}), 0) AS bytes
-               FROM {source} WHERE {chosen} AND {orphan}""",
-            size=payload_size(db, shape, "t"),
-            source=portion.source,
-            chosen=portion.chosen,
-            orphan=is_orphan(db, shape, scope, db.now()),
-        )
+    (row,) = db.query(
+        """SELECT count(*) AS total, COALESCE(sum({size}), 0) AS bytes
+           FROM {source} WHERE {chosen} AND {orphan}""",
+        size=payload_size(db, shape, "t"),
+        source=portion.source,
+        chosen=portion.chosen,
+        orphan=is_orphan(db, shape, scope, db.now()),
     )
     size = int(row["bytes"]) + row["total"] * ROW_BYTES
     return OrphanCount(round(row["total"] * portion.weight), round(size * portion.weight))

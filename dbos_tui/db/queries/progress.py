@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflow_columns
-from dbos_tui.db.sql import FALSE, Row, Sql, join, sql, statuses
+from dbos_tui.db.sql import Row, Sql, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.situation import Tail, Unread
 from dbos_tui.model.stored import Slot, Stored
@@ -130,13 +130,12 @@ def select_unread(db: Connection, ids: Sql) -> Sql | None:
     """By workflow and topic. Schemas without `consumed` delete a message as it is read."""
     if not db.schema.has("notifications"):
         return None
-    return sql(
+    return db.schema.sql(
         """SELECT asked, topic, count(*) AS total, min(sent_at) AS since
            FROM (SELECT n.destination_uuid AS asked, n.topic, n.created_at_epoch_ms AS sent_at
-                 FROM @notifications n WHERE n.destination_uuid IN ({ids}) AND NOT {consumed} LIMIT {most}) s
-           GROUP BY asked, topic ORDER BY since""",
+                 FROM @notifications n WHERE n.destination_uuid IN ({ids}) AND NOT {n.consumed} LIMIT {most}
+           ) s GROUP BY asked, topic ORDER BY since""",
         ids=ids,
-        consumed=db.schema.column("notifications", "n", "consumed", FALSE),
         most=UNREAD_ROWS,
     )
 

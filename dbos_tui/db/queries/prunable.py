@@ -8,7 +8,7 @@ from dbos_tui.db.queries.conditions import condition, ended_at
 from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.storage import Portion, count_up_to
-from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, Sql, all_of, join, name, sql, statuses
+from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, name, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.retention import Retention
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
@@ -41,7 +41,6 @@ def standing(db: Connection, rule: Retention) -> Sql:
     """Of a row `ws`."""
     schema = db.schema
     asked = [in_scope(schema, rule.scope), *(condition(db, term, rule.now) for term in rule.query.terms)]
-    owner = schema.column("workflow_status", "ws", "application_name", NULL_TEXT)
     is_anyones = rule.scope.apps is not None and not rule.unclaimed
     return sql(
         f"""CASE WHEN NOT COALESCE(ws.created_at < {{before}} AND {{asked}}, FALSE) THEN {OTHER}
@@ -53,21 +52,15 @@ def standing(db: Connection, rule: Retention) -> Sql:
         asked=all_of(asked),
         finished=statuses(*status.FINISHED),
         ended=ended_at(db),
-        unclaimed=sql("{owner} IS NULL", owner=owner) if is_anyones else FALSE,
+        unclaimed=schema.sql("{ws.application_name} IS NULL") if is_anyones else FALSE,
         awaits_archive=schema.column("workflow_status", "ws", "archive_pending", FALSE),
     )
 
 
 def _select(db: Connection, rule: Retention, rest: Sql) -> Sql:
-    parent, original = (db.schema.column("workflow_status", "ws", link, NULL_TEXT) for link in _LINKS)
-    return sql(
-        """SELECT ws.workflow_uuid AS id, ws.created_at, {standing} AS standing, {parent} AS parent,
-                  {original} AS original FROM {rest}""",
-        standing=standing(db, rule),
-        parent=parent,
-        original=original,
-        rest=rest,
-    )
+    select = """SELECT ws.workflow_uuid AS id, ws.created_at, {standing} AS standing,
+                       {ws.parent_workflow_id} AS parent, {ws.forked_from} AS original FROM {rest}"""
+    return db.schema.sql(select, standing=standing(db, rule), rest=rest)
 
 
 def _members(rows: list[Row]) -> dict[str, Member]:
@@ -185,19 +178,16 @@ def read_references(db: Connection, changed_since: int | None) -> tuple[set[str]
 def _naming_outputs(db: Connection, owners: Collection[str]) -> Iterator[Stored]:
     after = TRUE
     while owners:
-        rows = db.rows(
-            sql(
-                """SELECT workflow_uuid, function_id, output, {tag} AS tag FROM @operation_outputs oo
-                   WHERE workflow_uuid {owners} AND function_name IN {naming} AND {size} <= {largest}
-                   AND {after} ORDER BY 1, 2 LIMIT {most}""",
-                tag=db.schema.column("operation_outputs", "oo", "serialization"),
-                owners=among(db, owners),
-                naming=_NAMING_STEPS,
-                size=db.dialect.cell_size("operation_outputs", "oo", "output"),
-                largest=WHOLE_PAYLOAD_BYTES,
-                after=after,
-                most=_OUTPUTS_PER_PAGE,
-            )
+        rows = db.query(
+            """SELECT workflow_uuid, function_id, output, {oo.serialization} AS tag FROM @operation_outputs oo
+               WHERE workflow_uuid {owners} AND function_name IN {naming} AND {size} <= {largest}
+               AND {after} ORDER BY 1, 2 LIMIT {most}""",
+            owners=among(db, owners),
+            naming=_NAMING_STEPS,
+            size=db.dialect.cell_size("operation_outputs", "oo", "output"),
+            largest=WHOLE_PAYLOAD_BYTES,
+            after=after,
+            most=_OUTPUTS_PER_PAGE,
         )
         yield from (Stored.of(str(row["output"]), row["tag"], Slot.OUTPUT) for row in rows)
         if len(rows) < _OUTPUTS_PER_PAGE:
@@ -212,4 +202,4 @@ def forks_of_the_gone(db: Connection, created_since: int, most: int) -> list[str
     select = """SELECT ws.workflow_uuid FROM @workflow_status ws
                 WHERE ws.created_at >= {since} AND ws.forked_from <> '' AND
                 (SELECT 1 FROM @workflow_status o WHERE o.workflow_uuid = ws.forked_from) IS NULL LIMIT {n}"""
-    return [row["workflow_uuid"] for row in db.rows(sql(select, since=created_since, n=most))]
+    return [row["workflow_uuid"] for row in db.query(select, since=created_since, n=most)]

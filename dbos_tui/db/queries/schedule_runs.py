@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedules import runs_by_id
-from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, all_of, sql, statuses
+from dbos_tui.db.sql import FALSE, TRUE, Row, all_of, sql, statuses
 from dbos_tui.model.status import ACTIVE, SUCCESS
 from dbos_tui.model.times import DAY, moment
 
@@ -28,12 +29,10 @@ class Specimen:
 
 
 def schedule_row(db: Connection, schedule_name: str, *, lock: bool = False) -> Row | None:
-    rows = db.rows(
-        sql(
-            "SELECT * FROM @workflow_schedules WHERE schedule_name = {name} LIMIT 1 {lock}",
-            name=schedule_name,
-            lock=db.dialect.for_update if lock else sql(""),
-        )
+    rows = db.query(
+        "SELECT * FROM @workflow_schedules WHERE schedule_name = {name} LIMIT 1 {lock}",
+        name=schedule_name,
+        lock=db.dialect.for_update if lock else sql(""),
     )
     return rows[0] if rows else None
 
@@ -45,16 +44,14 @@ def ids_around(
     after, before = (f"sched-{schedule_name}-{moment(ms).date()}" for ms in (start - DAY, end + 2 * DAY))
     recent = TRUE if created_since is None else sql("created_at >= {since}", since=created_since)
     while True:
-        rows = db.rows(
-            sql(
-                """SELECT workflow_uuid FROM @workflow_status
-                   WHERE workflow_uuid > {after} AND workflow_uuid < {before} AND {recent}
-                   ORDER BY workflow_uuid LIMIT {most}""",
-                after=after,
-                before=before,
-                recent=recent,
-                most=IDS_PER_PAGE,
-            )
+        rows = db.query(
+            """SELECT workflow_uuid FROM @workflow_status
+               WHERE workflow_uuid > {after} AND workflow_uuid < {before} AND {recent}
+               ORDER BY workflow_uuid LIMIT {most}""",
+            after=after,
+            before=before,
+            recent=recent,
+            most=IDS_PER_PAGE,
         )
         yield from (row["workflow_uuid"] for row in rows)
         if len(rows) < IDS_PER_PAGE:
@@ -72,59 +69,41 @@ def outermost_runs(
     # As expressions, so that no index on the status is preferred to the range of IDs.
     wanted = [sql("ws.status || '' NOT IN {s}", s=statuses(*ACTIVE))] * finished
     if plain:
-        marks = (db.schema.column("workflow_status", "ws", c) for c in ("was_forked_from", "archive_pending"))
-        wanted += [sql("NOT COALESCE({mark}, FALSE)", mark=mark) for mark in marks]
+        wanted.append(db.schema.sql("NOT COALESCE({ws.was_forked_from}, FALSE)"))
+        wanted.append(db.schema.sql("NOT COALESCE({ws.archive_pending}, FALSE)"))
         wanted.append(sql("ws.status || '' IN {s}", s=statuses(SUCCESS)))
-    found = db.run(
-        [
-            sql(
-                """SELECT {owner} AS app, ws.name, ws.class_name, {tag} AS tag,
-                          ws.workflow_uuid AS workflow_id
-                   FROM @workflow_status ws WHERE {runs} AND {status}
-                   ORDER BY ws.workflow_uuid {direction} LIMIT {most}""",
-                owner=db.schema.column("workflow_status", "ws", "application_name"),
-                tag=db.schema.column("workflow_status", "ws", "serialization"),
-                runs=runs_by_id(db, schedule_name, triggered=triggered),
-                status=all_of(wanted),
-                direction=sql("DESC" if newest else "ASC"),
-                most=EDGE_RUNS,
-            )
-            for triggered in (False, True)
-        ]
+    statement = partial(
+        db.schema.sql,
+        """SELECT {ws.application_name} AS app, ws.name, ws.class_name, {ws.serialization} AS tag,
+                  ws.workflow_uuid AS workflow_id
+           FROM @workflow_status ws WHERE {runs} AND {status}
+           ORDER BY ws.workflow_uuid {direction} LIMIT {most}""",
+        status=all_of(wanted),
+        direction=sql("DESC" if newest else "ASC"),
+        most=EDGE_RUNS,
     )
+    found = db.run([statement(runs=runs_by_id(db, schedule_name, triggered=t)) for t in (False, True)])
     return [Specimen(**row) for rows in found for row in rows]
 
 
 def context_openings(db: Connection, owner: str | None) -> list[str]:
     """How the contexts of some of this owner's schedules begin."""
-    held = db.schema.column("workflow_schedules", "s", "application_name", NULL_TEXT)
-    rows = db.rows(
-        sql(
-            "SELECT substr(context, 1, 200) AS opening FROM @workflow_schedules s"
-            " WHERE COALESCE({held}, '') = {owner} LIMIT {most}",
-            held=held,
-            owner=owner or "",
-            most=EDGE_RUNS,
-        )
-    )
-    return [str(row["opening"]) for row in rows]
+    select = """SELECT substr(context, 1, 200) AS opening FROM @workflow_schedules s
+                WHERE COALESCE({s.application_name}, '') = {owner} LIMIT {most}"""
+    return [str(row["opening"]) for row in db.query(select, owner=owner or "", most=EDGE_RUNS)]
 
 
 def recent_specimens(db: Connection) -> list[Specimen]:
     """Newest first."""
-    rows = db.rows(
-        sql(
-            """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id, queue,
-                      max(apart) = 1 AS inputs_apart
-               FROM (SELECT {owner} AS app, COALESCE(ws.name, '') AS name, ws.class_name, {tag} AS tag,
-                            ws.workflow_uuid, ws.created_at, ws.queue_name AS queue,
-                            CASE WHEN {apart} THEN 1 ELSE 0 END AS apart
-                     FROM @workflow_status ws ORDER BY ws.created_at DESC LIMIT {rows}) s
-               GROUP BY app, name, class_name, tag, queue ORDER BY max(created_at) DESC""",
-            owner=db.schema.column("workflow_status", "ws", "application_name", NULL_TEXT),
-            tag=db.schema.column("workflow_status", "ws", "serialization", NULL_TEXT),
-            apart=sql("ws.inputs IS NULL") if db.schema.has("workflow_input") else FALSE,
-            rows=RECENT_ROWS,
-        )
+    rows = db.query(
+        """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id, queue,
+                  max(apart) = 1 AS inputs_apart
+           FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.class_name,
+                        {ws.serialization} AS tag, ws.workflow_uuid, ws.created_at, ws.queue_name AS queue,
+                        CASE WHEN {apart} THEN 1 ELSE 0 END AS apart
+                 FROM @workflow_status ws ORDER BY ws.created_at DESC LIMIT {rows}) s
+           GROUP BY app, name, class_name, tag, queue ORDER BY max(created_at) DESC""",
+        apart=sql("ws.inputs IS NULL") if db.schema.has("workflow_input") else FALSE,
+        rows=RECENT_ROWS,
     )
     return [Specimen(**row) for row in rows]

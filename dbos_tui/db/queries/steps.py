@@ -71,16 +71,15 @@ def select_steps(
         direction=sql("ASC" if forward else "DESC"),
         limit=limit,
     )
-    return sql(
+    return db.schema.sql(
         """WITH stream_keys AS MATERIALIZED ({stream_keys})
            SELECT {columns}, {key} AS written_key, {copied} AS copied,
-                  (SELECT status FROM @workflow_status WHERE workflow_uuid = {child}) AS child_status
-           {page}""",
+                  (SELECT status FROM @workflow_status WHERE workflow_uuid = {oo.child_workflow_id})
+                  AS child_status {page}""",
         stream_keys=_select_stream_keys(db, workflow_id, page),
         columns=step_columns(db, output_bytes),
         key=_written_key(db),
         copied=was_copied(db, workflow_id),
-        child=db.schema.column("operation_outputs", "oo", "child_workflow_id"),
         page=page,
     )
 

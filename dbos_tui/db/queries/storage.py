@@ -51,7 +51,7 @@ def payload_size(db: Connection, shape: TableShape, alias: str) -> Sql:
 
 def count_up_to(db: Connection, rows: Sql, most: int) -> int:
     counting = "SELECT count(*) AS total FROM (SELECT 1 FROM {rows} LIMIT {most}) s"
-    return int(db.rows(sql(counting, rows=rows, most=most))[0]["total"])
+    return int(db.query(counting, rows=rows, most=most)[0]["total"])
 
 
 def extent_of(db: Connection, table_name: str) -> Extent:
@@ -60,7 +60,7 @@ def extent_of(db: Connection, table_name: str) -> Extent:
     if db.dialect.is_postgres:
         return Extent(table_name, max(counted, read_relations(db)[table_name]["estimate"]), False)
     ends = "SELECT (SELECT min(rowid) FROM {t}) AS first, (SELECT max(rowid) FROM {t}) AS last"
-    (row,) = db.rows(sql(ends, t=table(table_name)))
+    (row,) = db.query(ends, t=table(table_name))
     return Extent(table_name, row["last"] - row["first"] + 1, False, row["first"])
 
 
@@ -76,31 +76,29 @@ def portion_of(db: Connection, extent: Extent, alias: str, wanted: int) -> Porti
         return Portion(sql(how + " ({p}) REPEATABLE (0)", source=source, p=100 / weight), TRUE, weight)
     rowids: Sequence[int] = range(extent.first_rowid, extent.first_rowid + extent.rows)
     if extent.exact:
-        rowids = [row["id"] for row in db.rows(sql("SELECT rowid AS id FROM {t}", t=table(extent.table)))]
+        rowids = [row["id"] for row in db.query("SELECT rowid AS id FROM {t}", t=table(extent.table))]
     drawn = among(db, random.Random(0).sample(rowids, min(wanted, len(rowids))))
     return Portion(source, sql("{alias}.rowid {drawn}", alias=name(alias), drawn=drawn), weight)
 
 
 def read_relations(db: Connection) -> dict[str, Row]:
     """Postgres's own figures for each table, with its indexes and large values."""
-    rows = db.rows(
-        sql(
-            """SELECT c.relname, pg_total_relation_size(c.oid) AS bytes,
-                      pg_stat_get_dead_tuples(c.oid) AS dead,
-                      CAST(COALESCE(NULLIF(pg_stat_get_live_tuples(c.oid), 0), c.reltuples) AS bigint)
-                      AS estimate
-               FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-               WHERE n.nspname = {schema} AND c.relname IN {names}""",
-            schema=db.schema.name,
-            names=list(db.schema.tables),
-        )
+    rows = db.query(
+        """SELECT c.relname, pg_total_relation_size(c.oid) AS bytes,
+                  pg_stat_get_dead_tuples(c.oid) AS dead,
+                  CAST(COALESCE(NULLIF(pg_stat_get_live_tuples(c.oid), 0), c.reltuples) AS bigint)
+                  AS estimate
+           FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+           WHERE n.nspname = {schema} AND c.relname IN {names}""",
+        schema=db.schema.name,
+        names=list(db.schema.tables),
     )
     return {row["relname"]: row for row in rows}
 
 
 def read_file_size(db: Connection) -> tuple[int, int]:
     """Of a SQLite file: all of it, and its unused pages."""
-    (row,) = db.rows(sql("SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count"))
+    (row,) = db.query("SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count")
     return row["page_size"] * row["page_count"], row["page_size"] * row["freelist_count"]
 
 
@@ -113,27 +111,23 @@ def read_contents(db: Connection, extent: Extent, wanted: int) -> tuple[int, int
         else sql("total(length(t.{column}))", column=name(column))
         for column in db.schema.tables[extent.table]
     ]
-    (row,) = db.rows(
-        sql(
-            "SELECT count(*) AS total, {size} AS bytes FROM {source} WHERE {chosen}",
-            size=join(" + ", sizes),
-            source=portion.source,
-            chosen=portion.chosen,
-        )
+    (row,) = db.query(
+        "SELECT count(*) AS total, {size} AS bytes FROM {source} WHERE {chosen}",
+        size=join(" + ", sizes),
+        source=portion.source,
+        chosen=portion.chosen,
     )
     return round(row["total"] * portion.weight), round(row["bytes"] * portion.weight)
 
 
 def read_created(db: Connection, portion: Portion, where: Sql, most: int) -> dict[str, int]:
     """When each workflow of a portion `ws` was created."""
-    rows = db.rows(
-        sql(
-            "SELECT ws.workflow_uuid, ws.created_at FROM {source} WHERE {chosen} AND {where} LIMIT {most}",
-            source=portion.source,
-            chosen=portion.chosen,
-            where=where,
-            most=most,
-        )
+    rows = db.query(
+        "SELECT ws.workflow_uuid, ws.created_at FROM {source} WHERE {chosen} AND {where} LIMIT {most}",
+        source=portion.source,
+        chosen=portion.chosen,
+        where=where,
+        most=most,
     )
     return {row["workflow_uuid"]: row["created_at"] for row in rows}
 

@@ -1,7 +1,6 @@
 """The topics that workflows of one name were sent, and whether a message has been read."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.sql import FALSE
 from dbos_tui.model.workflow import NO_TOPIC, Workflow
 
 RECENT_WORKFLOWS = 5_000
@@ -14,19 +13,18 @@ def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
     rows = db.query(
         """SELECT topic, max(CASE WHEN was_read THEN 1 ELSE 0 END) AS was_read FROM (
              SELECT * FROM (
-               SELECT n.topic, {read} AS was_read FROM @notifications n WHERE n.destination_uuid IN (
+               SELECT n.topic, {n.consumed} AS was_read FROM @notifications n WHERE n.destination_uuid IN (
                  SELECT {id} UNION ALL SELECT workflow_uuid FROM (
                    SELECT workflow_uuid, name FROM @workflow_status
                    ORDER BY created_at DESC LIMIT {recent}) newest WHERE name = {name})
                LIMIT {sampled}) recent
              UNION ALL
              SELECT topic, was_read FROM (
-               SELECT n.destination_uuid, n.topic, {read} AS was_read FROM @notifications n
+               SELECT n.destination_uuid, n.topic, {n.consumed} AS was_read FROM @notifications n
                LIMIT {sampled}) n
              WHERE (SELECT name FROM @workflow_status WHERE workflow_uuid = n.destination_uuid) = {name}
            ) seen WHERE topic <> {none}
            GROUP BY topic ORDER BY 2 DESC, count(*) DESC, topic LIMIT {most}""",
-        read=db.schema.column("notifications", "n", "consumed", FALSE),
         id=workflow.id,
         name=workflow.name,
         none=NO_TOPIC,
@@ -39,9 +37,6 @@ def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
 
 def message_was_read(db: Connection, message_id: str) -> bool | None:
     """None if it is not there. Schemas without `consumed` delete a message as it is read."""
-    rows = db.query(
-        "SELECT {read} AS was_read FROM @notifications n WHERE n.message_uuid = {id}",
-        read=db.schema.column("notifications", "n", "consumed", FALSE),
-        id=message_id,
-    )
+    select = "SELECT {n.consumed} AS was_read FROM @notifications n WHERE n.message_uuid = {id}"
+    rows = db.query(select, id=message_id)
     return bool(rows[0]["was_read"]) if rows else None

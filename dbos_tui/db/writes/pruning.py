@@ -41,15 +41,13 @@ def give_way(db: Connection) -> None:
 
 def lock_prunable(db: Connection, rule: Retention, ids: Collection[str]) -> set[str]:
     """Those that still go, and that nobody else holds."""
-    rows = db.rows(
-        sql(
-            "SELECT ws.workflow_uuid FROM @workflow_status ws"
-            " WHERE ws.workflow_uuid {chosen} AND {standing} = {goes} {lock}",
-            chosen=among(db, ids),
-            standing=standing(db, rule),
-            goes=GOES,
-            lock=sql("FOR UPDATE SKIP LOCKED" if db.dialect.is_postgres else ""),
-        )
+    rows = db.query(
+        "SELECT ws.workflow_uuid FROM @workflow_status ws"
+        " WHERE ws.workflow_uuid {chosen} AND {standing} = {goes} {lock}",
+        chosen=among(db, ids),
+        standing=standing(db, rule),
+        goes=GOES,
+        lock=sql("FOR UPDATE SKIP LOCKED" if db.dialect.is_postgres else ""),
     )
     return {row["workflow_uuid"] for row in rows}
 
@@ -83,7 +81,7 @@ def _others(db: Connection, *, writers_only: bool) -> Iterator[tuple[list[Row], 
     """The other transactions on workflow_status, again and again, and whether any was there at first."""
     first = None
     while True:
-        others = db.rows(sql(_AT_WORK, schema=db.schema.name))
+        others = db.query(_AT_WORK, schema=db.schema.name)
         present = {other["id"] for other in others if other["writes"] or not writers_only}
         first = present if first is None else first & present
         yield others, bool(first)
@@ -116,4 +114,4 @@ def nobody_creates(db: Connection, ids: Collection[str]) -> bool:
         if time.monotonic() > deadline or any(other["waits_for_us"] for other in others):
             return False
     found = "SELECT 1 AS found FROM @workflow_status WHERE workflow_uuid {chosen} LIMIT 1"
-    return not db.rows(sql(found, chosen=among(db, ids)))
+    return not db.query(found, chosen=among(db, ids))
