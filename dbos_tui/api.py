@@ -25,6 +25,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_SHARDED = unavailable("this schema is sharded, so it can be read but takes no actions")
+_FROM_AN_EXPORT = (
+    "from an export: the application's other work is not in it, so its silence here proves nothing"
+)
+
 
 class Database:
     """It connects when first used. One thread uses it, but any may call `interrupt` and `apply`."""
@@ -55,16 +60,18 @@ class Database:
         self._inspector.reach = None if is_export else options_to_reach(self.connection, self.scope)
         if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
-        doubts = self.doubts_about_scope() if question.lists else []
+        notes = self.notes_on_listings() if question.lists else []
         try:
             answer = question(self._inspector, *args, **kwargs)
         except Unsupported as missing:
             if not question.lists:
                 raise
-            return cast(T, Answer([], [*doubts, unavailable(str(missing))]))
+            return cast(T, Answer([], [*notes, unavailable(str(missing))]))
         if question.lists and isinstance(answer.rows, Iterator):
             answer.rows = _until_unsupported(answer, answer.rows)
-        answer.notes[:] = dict.fromkeys([*doubts, *self._notes_on_source(question), *answer.notes])
+        if self._inspector.db.schema.is_export and not question.lists:
+            notes = [inferred(f"as of {full_time(self.now())}, {_FROM_AN_EXPORT}")]
+        answer.notes[:] = dict.fromkeys([*notes, *answer.notes])
         return cast(T, answer)
 
     def ask(self, read: Read[..., Any], given: Mapping[str, Any], after: str | None = None) -> Answer[Any]:
@@ -91,7 +98,11 @@ class Database:
             raise Refused("this filter looks inside payloads, which --no-payloads keeps out of sight")
         return query
 
-    def doubts_about_scope(self) -> list[Note]:
+    def notes_on_listings(self) -> list[Note]:
+        """What every listing says, whether it is read whole or a page at a time."""
+        return [*self._doubts_about_scope(), *[_SHARDED] * self._inspector.db.schema.sharded]
+
+    def _doubts_about_scope(self) -> list[Note]:
         if self.scope.apps and self.scope != self._known_scope:
             from dbos_tui.reads.scope import doubt_about_scope
 
@@ -127,7 +138,7 @@ class Database:
         from dbos_tui.reads.workflows import WORKFLOWS
 
         if action.subject is Subject.DATABASE:
-            for note in self.doubts_about_scope():
+            for note in self._doubts_about_scope():
                 remark(note)
             return Request((), options, self.scope, named=False)
         if bool(named) == (filter_text is not None):
@@ -139,7 +150,7 @@ class Database:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
         found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
         targets = tuple(row.id for row in found.rows)
-        for note in (*self.doubts_about_scope(), *found.notes):
+        for note in (*self._doubts_about_scope(), *found.notes):
             remark(note)
         return Request(targets, options, self.scope, named=False)
 
@@ -177,16 +188,6 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _notes_on_source(self, read: Read[..., Any]) -> Iterator[Note]:
-        schema = self._inspector.db.schema
-        if schema.sharded and read.lists:
-            yield unavailable("this schema is sharded, so it can be read but takes no actions")
-        if schema.is_export and not read.lists:
-            yield inferred(
-                f"as of {full_time(self.now())}, from an export: the application's other work is not in it,"
-                " so its silence here proves nothing"
-            )
 
     @cached_property
     def _gate(self) -> "Gate":

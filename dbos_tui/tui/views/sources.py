@@ -48,7 +48,7 @@ class MatchingWorkflows(InTimeOrder):
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
         if after is None:
-            self._doubts = db.doubts_about_scope()
+            self._doubts = db.notes_on_listings()
         paused, self._paused = self._paused, None
         if paused and paused[:2] == (after, forward):
             chunks = paused[2]
@@ -81,7 +81,7 @@ class MatchingWorkflows(InTimeOrder):
     ) -> Reread[Workflow, Position]:
         self._refreshes += 1
         if self._doubts and not self._refreshes % REFRESHES_PER_DOUBT:
-            self._doubts = db.doubts_about_scope()
+            self._doubts = db.notes_on_listings()
         if self._query.searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
             return Reread(Page((), after or BEFORE_ALL), self._fresh(db, rows))
         now, found, reached = db.now(), list[Workflow](), None
