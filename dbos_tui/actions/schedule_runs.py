@@ -308,36 +308,30 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
 
 SCHEDULES = ("workflow_schedules",)  # locking a row takes the grant to update it
 NEEDS_SCHEDULES = (("workflow_schedules", None),)
+on_schedule = partial(Action, "schedule", subject=Subject.SCHEDULE, needs=NEEDS_SCHEDULES, updates=SCHEDULES)
 _RUN_TABLES = ("workflow_status", "workflow_input")
 
-TRIGGER = Action(
-    "schedule",
+TRIGGER = on_schedule(
     "trigger",
     "Trigger schedule",
     "run a schedule's workflow once, now",
-    Subject.SCHEDULE,
-    _plan_trigger,
-    (LANGUAGE,),
+    plan=_plan_trigger,
+    params=(LANGUAGE,),
     key="t",
-    needs=NEEDS_SCHEDULES,
     inserts_into=_RUN_TABLES,
-    updates=SCHEDULES,
 )
-BACKFILL = Action(
-    "schedule",
+
+BACKFILL = on_schedule(
     "backfill",
     "Backfill schedule",
     "run the past ticks that have no run",
-    Subject.SCHEDULE,
-    _plan_backfill,
-    (
+    plan=_plan_backfill,
+    params=(
         Param("start", "Start", "take ticks after this: 2d, or an ISO time", metavar="TIME", required=True),
         Param("end", "End", "take ticks before this (default: now)", metavar="TIME"),
         Param("timezone", "Time zone", "the zone of the application's process, if asked", metavar="ZONE"),
         LANGUAGE,
     ),
     key="b",
-    needs=NEEDS_SCHEDULES,
     inserts_into=_RUN_TABLES,
-    updates=SCHEDULES,
 )

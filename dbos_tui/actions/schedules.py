@@ -1,22 +1,21 @@
 """The actions on a schedule. Pausing, resuming and deleting are here."""
 
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 
 from dbos_tui.actions.authors import sdks_without_owners
-from dbos_tui.actions.declaration import Action, Plan, Request, Subject
+from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
 from dbos_tui.actions.schedule_creation import CREATE, harm_of_no_class
 from dbos_tui.actions.schedule_encoding import language_of_schedule
 from dbos_tui.actions.schedule_runs import (
     BACKFILL,
     MOST_TICKS,
-    NEEDS_SCHEDULES,
     SCHEDULES,
     TRIGGER,
     is_unchanged,
     named_schedule,
+    on_schedule,
     runs_between,
 )
 from dbos_tui.db.connection import Connection
@@ -118,15 +117,13 @@ def _plan_delete(db: Connection, request: Request, draft: Draft) -> Plan:
     )
 
 
-_on_schedule = partial(Action, "schedule", subject=Subject.SCHEDULE, needs=NEEDS_SCHEDULES, updates=SCHEDULES)
-
 ACTIONS = (
-    _on_schedule("pause", "Pause schedule", "stop a schedule from firing", plan=_plan_pause, key="p"),
-    _on_schedule("resume", "Resume schedule", "let a paused schedule fire again", plan=_plan_resume, key="p"),
+    on_schedule("pause", "Pause schedule", "stop a schedule from firing", plan=_plan_pause, key="p"),
+    on_schedule("resume", "Resume schedule", "let a paused schedule fire again", plan=_plan_resume, key="p"),
     TRIGGER,
     BACKFILL,
     CREATE,
-    _on_schedule(
+    on_schedule(
         "delete",
         "Delete schedule",
         "delete a schedule, keeping its runs",

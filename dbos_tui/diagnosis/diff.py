@@ -7,7 +7,7 @@ from dbos_tui.diagnosis.alignment import align
 from dbos_tui.model.diff import Side, StepPair
 from dbos_tui.model.stored import Cell, Slot, Stored
 from dbos_tui.model.values import Arguments, Items, Record, Value
-from dbos_tui.model.workflow import Step
+from dbos_tui.model.workflow import Payloads, Step
 
 Digests = Mapping[Cell | None, str]  # of the whole text of values that were read only in part
 
@@ -16,11 +16,8 @@ def differences(left: Side, right: Side, digests: Digests) -> tuple[str, ...]:
     facts = (
         f for f in ("name", "status", "version") if getattr(left.workflow, f) != getattr(right.workflow, f)
     )
-    values = (
-        slot
-        for slot in ("input", "output", "error")
-        if not same_payload(getattr(left.payloads, slot), getattr(right.payloads, slot), digests)
-    )
+    pairs = zip(Payloads._fields, left.payloads, right.payloads, strict=True)
+    values = (slot for slot, a, b in pairs if not same_payload(a, b, digests))
     return (*facts, *values)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.workflow import Payloads, Step, Workflow
+from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +27,9 @@ class Alike:
 
 @dataclass(frozen=True)
 class Report:
-    workflow: Workflow
-    own: Payloads
+    detail: WorkflowDetail
     last_steps: tuple[Step, ...]
     has_earlier_steps: bool
-    forks: tuple[Workflow, ...]
     verdict: Verdict | None  # of an unfinished one
     path: tuple[Link, ...]
     root_error: Stored | None

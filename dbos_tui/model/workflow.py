@@ -115,8 +115,7 @@ class Stream:
     last: Stored
 
 
-@dataclass(frozen=True, slots=True)
-class Payloads:
+class Payloads(NamedTuple):
     input: Stored | None = None
     output: Stored | None = None
     error: Stored | None = None

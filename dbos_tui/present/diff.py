@@ -11,7 +11,7 @@ from dbos_tui.model.diff import Diff, Side, StepPair
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import full_time, lifetime, span
 from dbos_tui.model.words import count_of
-from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.model.workflow import Payloads, Step, Workflow
 from dbos_tui.present.documents import Document, step_json, stored_json, workflow_json
 from dbos_tui.present.payloads import as_text
 from dbos_tui.present.steps import summary_of
@@ -128,8 +128,7 @@ def _fact_rows(diff: Diff, zone: tzinfo | None) -> Iterator[DiffRow]:
     for label, a, b in (("Queued", _queued(left), _queued(right)), ("Took", left.took, right.took)):
         if a is not None or b is not None:
             yield DiffRow(label, lifetime(a), lifetime(b), _timing_differs(a, b))
-    for slot in ("input", "output", "error"):
-        x, y = getattr(diff.left.payloads, slot), getattr(diff.right.payloads, slot)
+    for slot, x, y in zip(Payloads._fields, diff.left.payloads, diff.right.payloads, strict=True):
         if x or y:
             a_text, b_text = (summary_of(each) if each else "" for each in (x, y))
             yield DiffRow(
@@ -228,7 +227,7 @@ def _near(lines: list[Toned], changed: list[int]) -> Iterator[Toned]:
 
 
 def _side_json(side: Side) -> Document:
-    values = {slot: stored_json(getattr(side.payloads, slot)) for slot in ("input", "output", "error")}
+    values = {slot: stored_json(stored) for slot, stored in side.payloads._asdict().items()}
     return {**workflow_json(side.workflow), "took_ms": side.workflow.took, **values}
 
 

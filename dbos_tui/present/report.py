@@ -43,7 +43,7 @@ def markdown(report: Report, now: int, *, values: bool) -> str:
         ("Commands", [_block((line for why, text in report.commands for line in (f"# {why}", text)), "sh")]),
         ("Not known", [_block(_masked(note) for note in report.notes)] if report.notes else []),
     )
-    parts = [f"# Workflow {_code(report.workflow.name)}: {_code(report.workflow.status)}"]
+    parts = [f"# Workflow {_code(report.detail.workflow.name)}: {_code(report.detail.workflow.status)}"]
     for title, body in sections:
         if blocks := list(body):
             parts += [f"## {title}", *blocks]
@@ -87,8 +87,8 @@ def _value(stored: Stored, cells: int, values: bool) -> str:
 
 
 def _what_ran(report: Report, clock: Clock, values: bool) -> Iterator[str]:
-    workflow, own = report.workflow, report.own
-    forks = ", ".join(f"{fork.id} ({fork.status})" for fork in report.forks[-MOST_FORKS:])
+    workflow, own = report.detail.workflow, report.detail.payloads
+    forks = ", ".join(f"{fork.id} ({fork.status})" for fork in report.detail.forks[-MOST_FORKS:])
     facts = {
         "ID": workflow.id,
         "Application": workflow.app,
@@ -138,7 +138,7 @@ def _root_error(report: Report, values: bool) -> Iterator[str]:
         yield f"That was the last of {count_of(len(wrapper.errors), 'attempt')}."
     if values and not error.stack:
         yield "No stack is stored with it."
-    own = payloads.decode(report.own.error) if report.own.error else None
+    own = payloads.decode(report.detail.payloads.error) if report.detail.payloads.error else None
     if own and own.readable and payloads.root_error(own) != payloads.root_error(payload):
         yield "The workflow itself ended with:"
         yield _block(_heading(unwrapped(as_error(own.value)), "", values))

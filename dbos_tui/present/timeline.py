@@ -64,10 +64,8 @@ def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch
 
 def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
     end = workflow.ended_at or now
-    if workflow.queue is None:
-        return [Stretch(workflow.created_at, end, WHOLE)]
-    if workflow.started_at is None:
-        never_left = workflow.is_active and workflow.status != status.PENDING
+    if workflow.queue is None or workflow.started_at is None:
+        never_left = workflow.queue is not None and workflow.is_active and workflow.status != status.PENDING
         return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
     return [
         Stretch(workflow.created_at, workflow.started_at, QUEUED),

@@ -1,6 +1,6 @@
 """Applications, pieced together from the census."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from dbos_tui import payloads
@@ -25,15 +25,16 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
     languages = _languages(inspector, samples)
     tallies = defaultdict(list)
     for tally in census.tallies:
-        tallies[tally.app].append(tally)
+        tallies[tally["app"]].append(tally)
     versions = defaultdict(list)
     for version in census.versions:
         versions[version.app].append(version)
     found = []
     for name in sorted(census.names | {s.app for s in samples}, key=lambda name: (name is None, name)):
-        activity = [0] * BUCKETS
+        activity, ended = [0] * BUCKETS, Counter[str]()
         for tally in tallies[name]:
-            activity[tally.bucket] += tally.total
+            activity[min(tally["bucket"], BUCKETS - 1)] += tally["total"]
+            ended[tally["status"]] += tally["total"]
         latest = latest_version([*versions[name], *versions[None][:1]], Scope.only(name))
         found.append(
             Application(
@@ -41,10 +42,10 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
                 languages=tuple(sorted(languages[name])),
                 versions=tuple(versions[name]),
                 latest=latest.name if latest else None,
-                in_flight=census.in_flight.get(name, 0),
+                in_flight=census.in_flight[name],
                 in_flight_capped=census.in_flight_capped,
-                succeeded=sum(t.total for t in tallies[name] if t.status == status.SUCCESS),
-                failed=sum(t.total for t in tallies[name] if t.status in status.FAILED),
+                succeeded=ended[status.SUCCESS],
+                failed=sum(ended[each] for each in status.FAILED),
                 activity=tuple(activity),
                 window_since=census.window_since,
             )

@@ -41,12 +41,9 @@ def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = Fal
     def all_filled(items: tuple[Valued, ...]) -> tuple[Valued, ...]:
         return tuple(replace(item, value=filled(inspector, item.value, whole=whole)) for item in items)
 
-    own = detail.payloads
     return replace(
         detail,
-        payloads=Payloads(
-            *(filled(inspector, each, whole=whole) for each in (own.input, own.output, own.error))
-        ),
+        payloads=Payloads(*(filled(inspector, each, whole=whole) for each in detail.payloads)),
         events=all_filled(detail.events),
         messages=all_filled(detail.messages),
         stream_values=all_filled(detail.stream_values),

@@ -47,9 +47,7 @@ def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
     if any(len(own) > MOST_STEPS for own in steps):
         notes.append(capped(f"only the first {MOST_STEPS:,} steps were compared"))
     pairs = list(paired(*(own[:MOST_STEPS] for own in steps)))
-    values = [
-        (getattr(stored[left_id], slot.value), getattr(stored[right_id], slot.value)) for slot in ALL_SLOTS
-    ]
+    values: list[_Pair] = list(zip(stored[left_id], stored[right_id], strict=True))
     values += (
         (getattr(a, part, None), getattr(b, part, None)) for a, b in pairs for part in ("output", "error")
     )
@@ -95,7 +93,7 @@ class _LargeValues:
         return bool(pair[0] and pair[1] and same_text(pair[0], pair[1], self.digests))
 
     def of_workflow(self, own: Payloads) -> Payloads:
-        return Payloads(*map(self._of, (own.input, own.output, own.error)))
+        return Payloads(*map(self._of, own))
 
     def of_step(self, step: Step | None) -> Step | None:
         return step and replace(step, output=self._of(step.output), error=self._of(step.error))

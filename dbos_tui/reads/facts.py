@@ -18,7 +18,7 @@ from dbos_tui.model.errors import QueryFailed, Unsupported
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.resources import Version
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Progress, RecentActivity
+from dbos_tui.model.situation import Lock, Progress, RecentActivity
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.session import Inspector
 
@@ -122,7 +122,7 @@ def with_locks(db: Connection, scope: Scope, facts: Facts) -> Facts:
         if waited and each.queue and each.queue not in queues and is_unhindered(each, facts):
             queues.append(each.queue)
     found = db.run([locks.select_locks(db, scope, queue) for queue in queues])
-    held = {queue: list(map(locks.lock_from_row, rows)) for queue, rows in zip(queues, found, strict=True)}
+    held = {queue: [Lock(**row) for row in rows] for queue, rows in zip(queues, found, strict=True)}
     return replace(facts, locks=held)
 
 

@@ -37,11 +37,9 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
     alike = _alike(inspector, workflow) if workflow.status in status.FAILED else None
     commands = _commands(inspector, workflow, verdict, alike, is_agent_run(inspector, detail, first_steps))
     return Report(
-        workflow=workflow,
-        own=detail.payloads,
+        detail=detail,
         last_steps=tuple(steps[-LAST_STEPS:]),
         has_earlier_steps=len(steps) > LAST_STEPS,
-        forks=detail.forks,
         verdict=verdict,
         path=tuple(path),
         root_error=filled(inspector, error),

@@ -46,7 +46,7 @@ class _Reader:
         if "stream_values" in detail.capped:
             self.notes.append(capped(f"streams stop at {COMPLETE_SECTION_ROWS:,} values"))
         own = detail.payloads
-        held = (own.input, own.output, own.error, *(item.value for item in detail.stream_values))
+        held = (*own, *(item.value for item in detail.stream_values))
         self._bytes += sum(len(each.text) for each in held if each)
         steps = [] if "steps" in detail.unavailable else list(self._steps_of(workflow_id))
         children = {}

@@ -114,8 +114,8 @@ def _owner(
     if lacking := db.schema.lacks("workflow_status", "application_name"):
         return None, asked and f"--owner cannot be used: {lacking}"
     draft.defaults[_OWNER.name] = default or "unclaimed"
-    draft.suggestions[_OWNER.name] = placement.owners()
-    if asked and asked not in (default, *placement.owners()):
+    draft.suggestions[_OWNER.name] = placement.owners
+    if asked and asked not in (default, *placement.owners):
         draft.warnings.append(f"No application named {asked} has registered a version here.")
     return asked or default, None
 

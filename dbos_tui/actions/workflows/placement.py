@@ -41,7 +41,7 @@ class Placement:
         self._named: dict[str, list[Version]] = defaultdict(list)
         for version in self._versions:
             self._named[version.name].append(version)
-        self._owners = sorted({version.app for version in self._versions if version.app is not None})
+        self.owners = sorted({version.app for version in self._versions if version.app is not None})
         self._sdks: dict[str, list[Sdk]] = {}
         self._latest: dict[str | None, str | None] = {}
 
@@ -52,7 +52,7 @@ class Placement:
         the latest unowned version, and `rivals` names them.
         """
         if owner not in self._latest:
-            taker = owner or (self._owners[0] if self._owners and not self.rivals(None) else None)
+            taker = owner or (self.owners[0] if self.owners and not self.rivals(None) else None)
             version = latest_version(self._versions, Scope.only(taker))
             self._latest[owner] = version.name if version else None
         return self._latest[owner]
@@ -61,7 +61,7 @@ class Placement:
         """Its owner and version. An application that took a workflow of another language would strand it."""
         if original.app is not None or not self._db.schema.has("workflow_status", "application_name"):
             return original.app, self.latest(original.app) or original.version
-        takers = [scope.only_app] if scope.only_app else self._owners
+        takers = [scope.only_app] if scope.only_app else self.owners
         if any(self._is_foreign(original, taker) for taker in takers):
             unowned = latest_version(self._versions, Scope.only(None))
             return None, unowned.name if unowned else original.version
@@ -81,9 +81,9 @@ class Placement:
 
     def rivals(self, owner: str | None) -> list[str]:
         """The applications that could take unclaimed work, if they differ in their latest version."""
-        if owner is not None or len({self.latest(each) for each in self._owners}) < 2:
+        if owner is not None or len({self.latest(each) for each in self.owners}) < 2:
             return []
-        return self._owners
+        return self.owners
 
     def taker(self, workflow: Workflow, scope: Scope) -> str | None:
         """Whose executors will run it from its own queue, as far as that is settled."""
@@ -99,9 +99,6 @@ class Placement:
     def version_suggestions(self, owners: Iterable[str | None]) -> list[str]:
         names = dict.fromkeys(name for owner in dict.fromkeys(owners) for name in self.versions(owner))
         return [LATEST, *names][:MOST_SUGGESTIONS] if names else []
-
-    def owners(self) -> list[str]:
-        return self._owners
 
     def resolve(self, asked: str, owner: str | None, *, forced: bool) -> tuple[str | None, str | None]:
         """The version that was asked for, or else why it is refused."""
@@ -123,7 +120,7 @@ class Placement:
         taker = self.taker(workflow, scope)
         if asked != LATEST or workflow.app is not None:
             return self.resolve(asked, taker, forced=forced)
-        apps = [taker] if taker else [app for app in self._owners if scope.includes(app)]
+        apps = [taker] if taker else [app for app in self.owners if scope.includes(app)]
         able = [app for app in apps if not self._is_foreign(workflow, app)]
         if len({self.latest(app) for app in able}) > 1:
             return None, _ask_for_app(able)

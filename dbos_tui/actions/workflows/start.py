@@ -102,7 +102,7 @@ def _version(
 
 
 def _owner_of_unknown(db: Connection, request: Request, placement: Placement) -> str | None:
-    owners = [each for each in placement.owners() if request.scope.includes(each)]
+    owners = [each for each in placement.owners if request.scope.includes(each)]
     if text_of(request, _CLASS.name) and any(
         not sdk.owners.has_owners for sdk in sdks_of(db, recent_specimens(db))
     ):
@@ -116,7 +116,7 @@ def _home(db: Connection, request: Request, draft: Draft, placement: Placement) 
     specimens, owner = recent_specimens(db), text_of(request, _OWNER.name)
     names = list(dict.fromkeys(each.name for each in specimens if request.scope.includes(each.app)))
     alike_first = sorted(names, key=lambda name: draft.target.lower() not in name.lower())
-    draft.suggestions |= {_NAME: alike_first, _OWNER.name: placement.owners()}
+    draft.suggestions |= {_NAME: alike_first, _OWNER.name: placement.owners}
     if owner and (lacking := db.schema.lacks("workflow_status", "application_name")):
         raise Objection(f"--owner cannot be used: {lacking}")
     if model := _model(db, request):

@@ -1,5 +1,6 @@
 """Which applications share the database. No table lists them, so we gather cheap evidence."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.versions import select_versions, version_from_row
-from dbos_tui.db.sql import TRUE, Sql, join, sql, table
+from dbos_tui.db.sql import TRUE, Row, Sql, join, sql, table
 from dbos_tui.model import status
 from dbos_tui.model.resources import Sample, Version
 from dbos_tui.model.times import DAY
@@ -20,21 +21,13 @@ MOST_OWNERS = 20_000
 SAMPLE_ROWS = 2_000
 
 
-@dataclass(frozen=True, slots=True)
-class Tally:
-    app: str | None
-    status: str
-    bucket: int
-    total: int
-
-
 @dataclass(frozen=True)
 class Census:
     names: frozenset[str | None]
     versions: tuple[Version, ...]
-    in_flight: dict[str | None, int]
+    in_flight: Counter[str | None]
     in_flight_capped: bool
-    tallies: tuple[Tally, ...]
+    tallies: list[Row]  # a `total` for each `app`, `status` and `bucket`
     window_since: int
     samples: tuple[Sample, ...]
 
@@ -130,18 +123,15 @@ def read_census(db: Connection) -> Census:
     )
     del found["by_page"]
     versions = tuple(map(version_from_row, found.pop("versions")))
-    counts: dict[str | None, int] = {}
+    counts: Counter[str | None] = Counter()
     for row in found["in_flight"]:
-        counts[row["app"]] = counts.get(row["app"], 0) + row["total"]
+        counts[row["app"]] += row["total"]
     return Census(
         names=frozenset(row["app"] for rows in found.values() for row in rows) | {v.app for v in versions},
         versions=versions,
         in_flight=counts,
         in_flight_capped=sum(counts.values()) >= IN_FLIGHT_CAP,
-        tallies=tuple(
-            Tally(row["app"], row["status"], min(row["bucket"], BUCKETS - 1), row["total"])
-            for row in found["tallies"]
-        ),
+        tallies=found["tallies"],
         window_since=since,
         samples=tuple(Sample(**row) for row in found["samples"]),
     )

@@ -3,10 +3,9 @@
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.backlog import head_of, on_queue
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.sql import Row, Sql, sql
+from dbos_tui.db.sql import Sql, sql
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Lock
 
 LOCKED_HEAD_ROWS = 100
 MOST_LOCKS = 5
@@ -21,7 +20,8 @@ def select_locks(db: Connection, scope: Scope, queue: str) -> Sql:
         """WITH head AS MATERIALIZED (
              SELECT ws.workflow_uuid, ws.xmax AS locker, ws.tableoid AS home FROM @workflow_status ws
              WHERE {waiting} AND {scoped} {head})
-           SELECT l.pid, a.application_name, a.state, min(head.workflow_uuid) AS workflow_id,
+           SELECT l.pid, NULLIF(a.application_name, '') AS application_name, a.state,
+                  min(head.workflow_uuid) AS workflow_id,
                   CAST(extract(epoch FROM clock_timestamp() - a.xact_start) * 1000 AS bigint) AS age
            FROM pg_locks l
            LEFT JOIN head ON l.locktype = 'transactionid' AND l.transactionid = head.locker
@@ -38,7 +38,3 @@ def select_locks(db: Connection, scope: Scope, queue: str) -> Sql:
         head=head_of(db, LOCKED_HEAD_ROWS),
         most=MOST_LOCKS,
     )
-
-
-def lock_from_row(row: Row) -> Lock:
-    return Lock(row["pid"], row["application_name"] or None, row["state"], row["age"], row["workflow_id"])

@@ -49,7 +49,7 @@ def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspect
         return replace(known, is_agent_run=True) if became_one else known
     own = detail.payloads
     source = known.source if known else Steps(workflow_id, language_in(own))
-    small = [each for each in (own.input, own.output, own.error) if each and len(each.text) <= READY_BYTES]
+    small = [each for each in own if each and len(each.text) <= READY_BYTES]
     whole = (detail, steps) if len(steps) < STEP_PAGE else None
     verdict, failed = (
         (None, None) if detail.workflow.is_active else db.read(how_it_ended, detail.workflow, whole)
