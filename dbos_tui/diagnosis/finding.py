@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, NamedTuple
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.model.diagnosis import Code, Evidence, Problem, Reason, Remedy
+from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
 from dbos_tui.model.workflow import Workflow
 
 
@@ -15,16 +15,6 @@ class Words(NamedTuple):
     remedy: Remedy | None = None
     together: str = ""  # about all that share the problem: what follows "3 workflows"
     filter: str | None = None  # only one that matches just those
-
-
-@dataclass(frozen=True)
-class Incident:
-    """About a queue, a schedule or a kind of workflow."""
-
-    facts: Facts
-
-    def problem(self) -> Problem:
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from dbos_tui.db.queries.flows import read_flows
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.problems import stuck_work, worst_first
 from dbos_tui.diagnosis.rules import failures as failed
 from dbos_tui.diagnosis.rules import growing
@@ -89,7 +88,7 @@ class ProblemWatch:
         with checking("locks on queues", notes):
             facts = with_locks(db, scope, facts)
         problems = stuck_work(work.cohorts, facts)
-        for what, incidents in (
+        for what, found in (
             ("the growth of queues", _growing(inspector, facts, work.cohorts, problems[:], notes)),
             ("schedules", timetables.overdue_schedules(db, work.schedules, facts, notes)),
             ("schedules in code", timetables.stopped_in_code(db, scope, facts, notes)),
@@ -97,7 +96,7 @@ class ProblemWatch:
             ("regressions", runs.regressions(facts, notes)),
         ):
             with checking(what, notes):
-                problems += (each.problem() for each in incidents)
+                problems += found
         denied = (table for table in _CHECKED_TABLES if table in db.schema.denied)
         notes += (unavailable(f"not checked: {db.schema.lacks(table)}") for table in denied)
         return problems
@@ -105,7 +104,7 @@ class ProblemWatch:
 
 def _growing(
     inspector: Inspector, facts: Facts, cohorts: list[Cohort], others: list[Problem], notes: list[Note]
-) -> Iterator[Incident]:
+) -> Iterator[Problem]:
     enqueued = [each for each in cohorts if each.example.status == status.ENQUEUED]
     if backlogs := growing.backlogs(enqueued, {each for other in others for each in other.workflow_ids}):
         flows = read_flows(inspector.db, inspector.scope)

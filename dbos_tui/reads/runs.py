@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.runs import DEEP_RUN_ROWS, read_run_steps, read_step_error, run_from_row, select_runs
 from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.rules import regression, step_errors
 from dbos_tui.diagnosis.usual import by_kind, usual_in
 from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.runs import Kind, Run
@@ -89,7 +90,7 @@ class RunLog:
             )
         return self._rare[2]
 
-    def step_errors(self, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+    def step_errors(self, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
         probes = []
         for (_, name), runs in self.recent.items():
             limits = facts.thresholds.of(name)
@@ -109,10 +110,9 @@ class RunLog:
             runs = by_kind([*self.recent[kind], *(run for each in earlier for run in each)])[kind]
             (succeeded,) = self._with_steps([[run for run in runs if not run.failed]])
             for name in steps:
-                for found in step_errors.find(name, succeeded, facts):
-                    yield replace(found, error=_error_of(inspector, *found.failures[0]))
+                yield from step_errors.find(name, succeeded, facts, partial(_error_of, inspector))
 
-    def regressions(self, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+    def regressions(self, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
         suspects = []
         around: dict[int, dict[Kind, list[Run]]] = {}  # by the time of a deploy
         for kind, recent in self.recent.items():

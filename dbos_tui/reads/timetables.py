@@ -9,8 +9,8 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries import timetables
 from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.rules import code_schedule, overdue
+from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Rhythm, Timetable
@@ -25,7 +25,7 @@ _TICK = re.compile(r"sched-(.+?)(?:-trigger)?-[0-9]{4}-[0-9]{2}-[0-9]{2}T.*", re
 
 def overdue_schedules(
     db: Connection, rows: Sequence[Row], facts: Facts, notes: list[Note]
-) -> Iterator[Incident]:
+) -> Iterator[Problem]:
     # A run can be newer than last_fired_at, which older schemas lack altogether.
     suspects = [
         each
@@ -75,7 +75,7 @@ def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]
             yield Rhythm(name, last, tuple(sorted(ticks, reverse=True)))
 
 
-def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Incident]:
+def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
     for rhythm in rhythms(db, scope, notes):
         if any(code_schedule.find(rhythm, facts, longest_pause=WEEK)):
             earlier = timetables.read_ticks_from(db, rhythm.name, rhythm.last_run.id, (DAY, WEEK))

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
 from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.rules.limits import Full, Limit, RateLimited, limits_reached, partition_prefix
 from dbos_tui.diagnosis.rules.queues import effective_limits
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
@@ -33,7 +31,7 @@ def backlogs(enqueued: Sequence[Cohort], explained: Collection[str]) -> dict[str
     return {name: own for name, own in by_queue.items() if sum(len(it.ids) for it in own) >= LEAST_BACKLOG}
 
 
-def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Iterator[Incident]:
+def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Iterator[Problem]:
     least = facts.thresholds.of(queue=queue).growing_for
     if flow.growing_since is None:
         return
@@ -46,7 +44,7 @@ def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Ite
     if lasted >= least and is_behind and rates.drains_in(1) is None:
         load = facts.loads.get(queue, QueueLoad(None))
         limits = effective_limits(load.queue, facts.features, first)[0] if load.queue else Limits()
-        yield Growing(facts, queue, waiting, flow, rates, _binding(first, facts, load, limits, rates))
+        yield _problem(facts, queue, waiting, flow, rates, _binding(first, facts, load, limits, rates))
 
 
 class Binding(NamedTuple):
@@ -81,55 +79,45 @@ def _from_the_start(flow: Flow) -> bool:
     return (flow.growing_since or 0) - flow.since <= max((flow.now - flow.since) // 20, SECOND)
 
 
-@dataclass(frozen=True)
-class Growing(Incident):
-    queue: str
-    waiting: Sequence[Cohort]
-    flow: Flow
-    rates: Rates
-    binding: Binding
+def _problem(
+    facts: Facts, queue: str, waiting: Sequence[Cohort], flow: Flow, rates: Rates, binding: Binding
+) -> Problem:
+    since = flow.growing_since or 0
+    came, went = flow.counts(since)
+    ids = tuple(each for cohort in waiting for each in cohort.ids)
+    arrivals, completions = map(per_minute, (rates.arrivals_per_minute, rates.completions_per_minute))
+    lasted = "at least " * _from_the_start(flow) + rough(facts.now - since)
+    (limit, remedy), began = _limit(facts, queue, waiting[0].example, binding), facts.when(since)
+    return Problem(
+        key=f"{Code.QUEUE_GROWING} {queue}",
+        code=Code.QUEUE_GROWING,
+        summary=f"Queue {queue} has been growing for {lasted}: {arrivals} arrive a minute"
+        f" and {completions} complete; {limit}.",
+        count=len(ids),
+        certain=binding.is_reached,
+        evidence=(
+            Evidence(f"Since {began}, {came:,} arrived and {went:,} completed", queue=queue),
+            Evidence(f"The rates are those of the last {rough(rates.period)}"),
+        ),
+        remedy=remedy,
+        workflow_ids=ids,
+        filter=f"status:enqueued queue:{quote(queue)}",
+        count_capped=any(each.capped for each in waiting),
+    )
 
-    def problem(self) -> Problem:
-        since, rates = self.flow.growing_since or 0, self.rates
-        came, went = self.flow.counts(since)
-        ids = tuple(each for cohort in self.waiting for each in cohort.ids)
-        arrivals, completions = map(per_minute, (rates.arrivals_per_minute, rates.completions_per_minute))
-        lasted = "at least " * _from_the_start(self.flow) + rough(self.facts.now - since)
-        (limit, remedy), began = self._limit(), self.facts.when(since)
-        return Problem(
-            key=f"{Code.QUEUE_GROWING} {self.queue}",
-            code=Code.QUEUE_GROWING,
-            summary=f"Queue {self.queue} has been growing for {lasted}: {arrivals} arrive a minute"
-            f" and {completions} complete; {limit}.",
-            count=len(ids),
-            certain=self.binding.is_reached,
-            evidence=(
-                Evidence(
-                    f"Since {began}, {came:,} arrived and {went:,} completed",
-                    queue=self.queue,
-                ),
-                Evidence(f"The rates are those of the last {rough(rates.period)}"),
-            ),
-            remedy=remedy,
-            workflow_ids=ids,
-            filter=f"status:enqueued queue:{quote(self.queue)}",
-            count_capped=any(each.capped for each in self.waiting),
-        )
 
-    def _limit(self) -> tuple[str, Remedy]:
-        limits, of_partition, is_reached = self.binding
-        if limits.rate_limit_max is not None:
-            seconds = limits.rate_limit_period_sec or 0
-            name, flag = f"rate limit of {limits.rate_limit_max:,} per {seconds:g}s", "rate-limit=N/SECONDS"
-        elif limits.concurrency is not None:
-            name, flag = f"concurrency of {limits.concurrency:,}", "concurrency=N"
-        elif limits.worker_concurrency is not None:
-            name, flag = f"worker concurrency of {limits.worker_concurrency:,}", "worker-concurrency=N"
-        else:
-            return "no stored limit binds", Remedy(
-                "Add executors, or look for a limit in the application's code"
-            )
-        prefix = partition_prefix(self.waiting[0].example, self.facts) if of_partition else "--"
-        whose, flag = "each partition's" if of_partition else "its", prefix + flag
-        remedy = Remedy("Raise that limit, or send less work", "queue set", (self.queue,), blanks=(flag,))
-        return f"{whose} {name} {'binds' if is_reached else 'probably binds'}", remedy
+def _limit(facts: Facts, queue: str, example: Workflow, binding: Binding) -> tuple[str, Remedy]:
+    limits, of_partition, is_reached = binding
+    if limits.rate_limit_max is not None:
+        seconds = limits.rate_limit_period_sec or 0
+        name, flag = f"rate limit of {limits.rate_limit_max:,} per {seconds:g}s", "rate-limit=N/SECONDS"
+    elif limits.concurrency is not None:
+        name, flag = f"concurrency of {limits.concurrency:,}", "concurrency=N"
+    elif limits.worker_concurrency is not None:
+        name, flag = f"worker concurrency of {limits.worker_concurrency:,}", "worker-concurrency=N"
+    else:
+        return "no stored limit binds", Remedy("Add executors, or look for a limit in the application's code")
+    prefix = partition_prefix(example, facts) if of_partition else "--"
+    whose, flag = "each partition's" if of_partition else "its", prefix + flag
+    remedy = Remedy("Raise that limit, or send less work", "queue set", (queue,), blanks=(flag,))
+    return f"{whose} {name} {'binds' if is_reached else 'probably binds'}", remedy

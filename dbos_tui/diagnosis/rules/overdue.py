@@ -1,11 +1,9 @@
 """Whether a schedule has missed a tick under every reading of its cron text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import quote
@@ -43,49 +41,41 @@ def missed_tick(timetable: Timetable, facts: Facts) -> int | None:
     return due if due is not None and facts.now - due >= limits.schedule_grace else None
 
 
-def find(timetable: Timetable, facts: Facts) -> Iterator[Incident]:
+def find(timetable: Timetable, facts: Facts) -> Iterator[Problem]:
     due, last = missed_tick(timetable, facts), _last_ran(timetable, facts.now)
     seen = facts.application_seen(timetable.app, facts.thresholds.silence)
     if due is not None and (last is not None or seen is None):
-        yield Overdue(facts, timetable, due, last, seen)
+        yield _problem(facts, timetable, due, last, seen)
 
 
-@dataclass(frozen=True)
-class Overdue(Incident):
-    timetable: Timetable
-    due: int
-    last: int | None
-    seen: int | None  # its application
-
-    def problem(self) -> Problem:
-        facts, timetable, due, last = self.facts, self.timetable, self.due, self.last
-        name, run = timetable.name, timetable.last_run
-        who = f"Application {timetable.app}" if timetable.app else "The application"
-        history = (
-            f"it last ran {facts.ago(last)}, and the run due {rough(due - last)} after that has not come"
-            if last
-            else f"it has never run, though a run was due {facts.ago(due)}"
-        )
-        evidence = [
-            Evidence(f"By '{timetable.cron}', a run was due by {facts.when(due)}"),
-            Evidence(
-                f"{who} was at work {facts.ago(self.seen)};"
-                " after a pause or a change, the next run clears this"
-                if self.seen
-                else f"{who} has done nothing {facts.lately(facts.thresholds.silence)}"
-            ),
-        ]
-        if run:
-            evidence.append(Evidence(f"Its last run, {run.id}, is {run.status}", run.id))
-        advice = f"Check that {application(timetable.app)} is running, then run it now"
-        return Problem(
-            key=f"{Code.SCHEDULE_OVERDUE} {name}",
-            code=Code.SCHEDULE_OVERDUE,
-            summary=f"Schedule {name} seems overdue: {history}.",
-            count=1,
-            certain=False,
-            evidence=tuple(evidence),
-            remedy=Remedy(advice, "schedule trigger", (name,)),
-            filter=f"schedule:{quote(name)}",
-            schedule=name,
-        )
+def _problem(facts: Facts, timetable: Timetable, due: int, last: int | None, seen: int | None) -> Problem:
+    """`seen` is when its application was last at work."""
+    name, run = timetable.name, timetable.last_run
+    who = f"Application {timetable.app}" if timetable.app else "The application"
+    history = (
+        f"it last ran {facts.ago(last)}, and the run due {rough(due - last)} after that has not come"
+        if last
+        else f"it has never run, though a run was due {facts.ago(due)}"
+    )
+    evidence = [
+        Evidence(f"By '{timetable.cron}', a run was due by {facts.when(due)}"),
+        Evidence(
+            f"{who} was at work {facts.ago(seen)}; after a pause or a change, the next run clears this"
+            if seen
+            else f"{who} has done nothing {facts.lately(facts.thresholds.silence)}"
+        ),
+    ]
+    if run:
+        evidence.append(Evidence(f"Its last run, {run.id}, is {run.status}", run.id))
+    advice = f"Check that {application(timetable.app)} is running, then run it now"
+    return Problem(
+        key=f"{Code.SCHEDULE_OVERDUE} {name}",
+        code=Code.SCHEDULE_OVERDUE,
+        summary=f"Schedule {name} seems overdue: {history}.",
+        count=1,
+        certain=False,
+        evidence=tuple(evidence),
+        remedy=Remedy(advice, "schedule trigger", (name,)),
+        filter=f"schedule:{quote(name)}",
+        schedule=name,
+    )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.usual import Share, own_steps, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
@@ -18,6 +17,8 @@ from dbos_tui.model.times import SECOND, WEEK, span
 NEWS_FOR = WEEK
 MORE_FAILURES = 0.1
 NOTICEABLE = SECOND // 10
+
+Times = dict[str | None, int]
 
 
 @dataclass(frozen=True)
@@ -68,21 +69,21 @@ def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts
     return Comparison(latest, newest, first[-2 * limits.least_runs :], before, limits)
 
 
-def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Incident]:
+def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Problem]:
     if runs.fails_more:
         steps = (own_steps(run) for run in with_steps.newest if run.failed)
         blamed = Counter(next((step.name for step in reversed(each) if step.failed), None) for each in steps)
-        yield Regression(facts, runs, max(blamed, key=blamed.__getitem__, default=None))
+        yield _problem(facts, runs, max(blamed, key=blamed.__getitem__, default=None))
         return
     now, first, before = (_times(each) for each in (with_steps.newest, with_steps.first, with_steps.before))
     if None in now and None in first and None in before:
         least = max(before[None] * runs.limits.slowdown, before[None] + NOTICEABLE)
         if min(now[None], first[None]) >= least:
             step = max(filter(None, now), key=lambda name: now[name] - before.get(name, 0), default=None)
-            yield Regression(facts, runs, step, (now, before))
+            yield _problem(facts, runs, step, (now, before))
 
 
-def _times(runs: Sequence[Run]) -> dict[str | None, int]:
+def _times(runs: Sequence[Run]) -> Times:
     """Median milliseconds in each step, and under None in all of them. Waits are not the code's doing."""
     times: dict[str | None, list[int]] = defaultdict(list)
     for run in runs:
@@ -99,41 +100,36 @@ def _times(runs: Sequence[Run]) -> dict[str | None, int]:
     return {name: round(median(each)) for name, each in times.items()}
 
 
-@dataclass(frozen=True)
-class Regression(Incident):
-    runs: Comparison
-    step: str | None
-    times: tuple[dict[str | None, int], dict[str | None, int]] | None = None  # now and before, if slower
-
-    def problem(self) -> Problem:
-        runs, step, (app, name) = self.runs, self.step, self.runs.newest[0].kind
-        new, old = runs.latest.name, runs.before[0].version or ""
-        if self.times:
-            now, before = self.times
-            change = f"is slower on {new} than on {old}: {span(now[None])} against {span(before[None])}"
-            was = span(before[step]) if step in before else "none"
-            change += f"; step {step} takes {span(now[step])} against {was}" if step else ""
-        else:
-            change = f"fails more on {new} than on {old}{f', at step {step}' if step else ''}:"
-            change += f" {_failures(runs.newest)} against {_failures(runs.before)}"
-        ids = tuple(run.id for run in runs.newest if run.failed or self.times)
-        advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
-        return Problem(
-            key=f"{Code.REGRESSION} {(app, name)!r}",
-            code=Code.REGRESSION,
-            summary=f"{name} {change}.",
-            count=len(ids),
-            certain=False,
-            evidence=(
-                Evidence(f"Version {new} became the latest {self.facts.ago(runs.latest.timestamp)}"),
-                *(
-                    Evidence(f"Its runs on {v}", filter=f"name:{quote(name)} version:{quote(v)}")
-                    for v in (new, old)
-                ),
-                Evidence("The figures are of samples, and whatever else changed then would look the same"),
+def _problem(
+    facts: Facts, runs: Comparison, step: str | None, times: tuple[Times, Times] | None = None
+) -> Problem:
+    """`times` are those of now and of before, if it is slower."""
+    app, name = runs.newest[0].kind
+    new, old = runs.latest.name, runs.before[0].version or ""
+    if times:
+        now, before = times
+        change = f"is slower on {new} than on {old}: {span(now[None])} against {span(before[None])}"
+        was = span(before[step]) if step in before else "none"
+        change += f"; step {step} takes {span(now[step])} against {was}" if step else ""
+    else:
+        change = f"fails more on {new} than on {old}{f', at step {step}' if step else ''}:"
+        change += f" {_failures(runs.newest)} against {_failures(runs.before)}"
+    ids = tuple(run.id for run in runs.newest if run.failed or times)
+    advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
+    return Problem(
+        key=f"{Code.REGRESSION} {(app, name)!r}",
+        code=Code.REGRESSION,
+        summary=f"{name} {change}.",
+        count=len(ids),
+        certain=False,
+        evidence=(
+            Evidence(f"Version {new} became the latest {facts.ago(runs.latest.timestamp)}"),
+            *(
+                Evidence(f"Its runs on {v}", filter=f"name:{quote(name)} version:{quote(v)}")
+                for v in (new, old)
             ),
-            remedy=Remedy(advice, "app set-latest", (old,))
-            if self.facts.features.versions
-            else Remedy(advice),
-            workflow_ids=ids,
-        )
+            Evidence("The figures are of samples, and whatever else changed then would look the same"),
+        ),
+        remedy=Remedy(advice, "app set-latest", (old,)) if facts.features.versions else Remedy(advice),
+        workflow_ids=ids,
+    )

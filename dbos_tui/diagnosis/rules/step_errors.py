@@ -1,13 +1,11 @@
 """A step that keeps failing in workflows that catch its error and succeed."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from math import ceil
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Incident
 from dbos_tui.diagnosis.usual import Share, own_steps, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
@@ -36,7 +34,9 @@ def _outcomes(run: Run) -> dict[str, Checkpoint]:
     return {step.name: step for step in own_steps(run)}
 
 
-def find(name: str, succeeded: Sequence[Run], facts: Facts) -> Iterator["StepErrors"]:
+def find(
+    name: str, succeeded: Sequence[Run], facts: Facts, error_of: Callable[[Run, Checkpoint], str]
+) -> Iterator[Problem]:
     """`succeeded` is runs of one kind, newest first."""
     limits = facts.thresholds.of(succeeded[0].name)
     ran = [(run, step) for run in succeeded if (step := _outcomes(run).get(name))]
@@ -51,33 +51,28 @@ def find(name: str, succeeded: Sequence[Run], facts: Facts) -> Iterator["StepErr
     now, earlier = share(failed[:count]), failed[count:][-USUAL_RUNS:]
     usual = share(earlier) if len(earlier) >= least / 2 else None
     if usual is None or (now.exceeds(usual) and now.rate >= MORE_THAN_USUAL * usual.rate):
-        yield StepErrors(facts, [(run, step) for run, step in ran[:count] if step.failed], now, usual)
+        failures = [(run, step) for run, step in ran[:count] if step.failed]
+        yield _problem(facts, failures, now, usual, error_of(*failures[0]))
 
 
-@dataclass(frozen=True)
-class StepErrors(Incident):
-    failures: Sequence[tuple[Run, Checkpoint]]  # newest first
-    share: Share
-    usual: Share | None
-    error: str = ""  # of the newest
-
-    def problem(self) -> Problem:
-        (newest, step), first = self.failures[0], self.failures[-1][0]
-        usual = f", against {self.usual.rate:.0%} usually" if self.usual else ""
-        history = f"Earlier it failed in {self.usual}" if self.usual else "No earlier runs tell what is usual"
-        return Problem(
-            key=f"{Code.STEP_ERRORS} {(newest.kind, step.name)!r}",
-            code=Code.STEP_ERRORS,
-            summary=f"Step {step.name} of {newest.name} failed in {self.share}{usual},"
-            f" and the workflows went on and succeeded{self.error and ': ' + self.error}",
-            count=self.share.failed,
-            evidence=(
-                Evidence(f"The newest, {newest.id}, ended {self.facts.ago(newest.ended)}", newest.id),
-                Evidence(
-                    f"The first that was read, {first.id}, ended {self.facts.ago(first.ended)}", first.id
-                ),
-                Evidence(history, filter=f"status:success name:{quote(newest.name)}"),
-            ),
-            remedy=Remedy(f"Fix what {step.name} depends on, and check what these runs did without it"),
-            workflow_ids=tuple(run.id for run, _ in self.failures),
-        )
+def _problem(
+    facts: Facts, failures: Sequence[tuple[Run, Checkpoint]], now: Share, usual: Share | None, error: str
+) -> Problem:
+    """`failures` are newest first, and `error` is that of the newest."""
+    (newest, step), first = failures[0], failures[-1][0]
+    against = f", against {usual.rate:.0%} usually" if usual else ""
+    history = f"Earlier it failed in {usual}" if usual else "No earlier runs tell what is usual"
+    return Problem(
+        key=f"{Code.STEP_ERRORS} {(newest.kind, step.name)!r}",
+        code=Code.STEP_ERRORS,
+        summary=f"Step {step.name} of {newest.name} failed in {now}{against},"
+        f" and the workflows went on and succeeded{error and ': ' + error}",
+        count=now.failed,
+        evidence=(
+            Evidence(f"The newest, {newest.id}, ended {facts.ago(newest.ended)}", newest.id),
+            Evidence(f"The first that was read, {first.id}, ended {facts.ago(first.ended)}", first.id),
+            Evidence(history, filter=f"status:success name:{quote(newest.name)}"),
+        ),
+        remedy=Remedy(f"Fix what {step.name} depends on, and check what these runs did without it"),
+        workflow_ids=tuple(run.id for run, _ in failures),
+    )
