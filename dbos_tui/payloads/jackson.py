@@ -20,14 +20,14 @@ _COLLECTIONS = ("java.util.", "kotlin.collections.", "com.google.common.collect.
 
 
 @dataclass(frozen=True, slots=True)
-class _Digits:
+class Digits:
     """A number as written, since a BigDecimal would lose digits as a float."""
 
     text: str
 
 
 def read(text: str, slot: Slot) -> Value:
-    stored = json.loads(text, parse_float=_Digits)
+    stored = json.loads(text, parse_float=Digits)
     match stored:
         # Early releases box everything, even a single value, as the arguments of a call.
         case {"args": list(boxed)} if len(stored) == 1:
@@ -40,7 +40,7 @@ def read(text: str, slot: Slot) -> Value:
 
 def _value(stored: Any) -> Value:
     match stored:
-        case _Digits(text):
+        case Digits(text):
             return float(text)
         case dict():
             return _object(stored)
@@ -71,7 +71,7 @@ def _wrapped(name: str, content: Any) -> Value:
             return _object({**content, "@class": name})
         case _ if name in _BOXES or name == "java.math.BigInteger" or content is None:
             return _value(content)
-    return Scalar(name, content.text if isinstance(content, _Digits) else str(content))
+    return Scalar(name, content.text if isinstance(content, Digits) else str(content))
 
 
 def _throwable(fields: dict[str, Value]) -> Error:

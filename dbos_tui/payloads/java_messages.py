@@ -2,22 +2,18 @@
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
+
+from dbos_tui.payloads.jackson import Digits
 
 _CLASS_NAME = re.compile(r"(?:[^\W\d][\w$]*\.)*[^\W\d][\w$]*")
 _QUALIFIED = re.compile(r"(?:[a-z_]\w*\.)+[A-Z][\w$]*")
 _INT, _LONG = range(-(2**31), 2**31), range(-(2**63), 2**63)
 
 
-@dataclass(frozen=True)
-class _Number:
-    text: str  # as typed, so that none is rounded
-
-
 def as_jackson(text: str, class_name: str | None) -> str:
     """Within the text, `{"@class": C, ...}` and `[C, value]` name the class of a part, as Jackson does."""
-    value = json.loads(text, parse_float=_Number, parse_int=_Number)
+    value = json.loads(text, parse_float=Digits, parse_int=Digits)
     return _typed(value, class_name) if class_name and value is not None else _written(value)
 
 
@@ -30,7 +26,7 @@ def _written(value: Any, *, in_field: bool = False) -> str:
         case list():
             return _typed(value, "java.util.ArrayList")
         # A field is taken to be primitive, and then it has no class.
-        case _Number(text) if not in_field and re.fullmatch("-?[0-9]{10,}", text):
+        case Digits(text) if not in_field and re.fullmatch("-?[0-9]{10,}", text):
             if len(text) > 20 or int(text) not in _LONG:
                 return _typed(value, "java.math.BigInteger")
             return text if int(text) in _INT else _typed(value, "java.lang.Long")
@@ -52,4 +48,4 @@ def _typed(value: Any, name: object) -> str:
 
 
 def _scalar(value: Any) -> str:
-    return value.text if isinstance(value, _Number) else json.dumps(value)
+    return value.text if isinstance(value, Digits) else json.dumps(value)

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice
 
 from dbos_tui.db.connection import in_batches
-from dbos_tui.db.queries.forked import with_forks
 from dbos_tui.db.queries.late_failures import MOST_LATE, read_late_failures
+from dbos_tui.db.queries.lineage import with_forks
 from dbos_tui.db.queries.payloads import why_unreadable
 from dbos_tui.diagnosis.failure_groups import Cause, Failure, group_failures
 from dbos_tui.diagnosis.masking import mask

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dbos_tui import payloads
 from dbos_tui.agents.frameworks import names_a_model_step, reply_in
 from dbos_tui.db.queries.histories import read_outputs
-from dbos_tui.db.queries.step_names import first_of_each_name
+from dbos_tui.db.queries.many_steps import first_of_each_name
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.workflow import Step, WorkflowDetail
 from dbos_tui.reads.detail import filled

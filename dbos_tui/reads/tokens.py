@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.agents.frameworks import reply_in
-from dbos_tui.db.queries.step_names import own_steps_named
+from dbos_tui.db.queries.many_steps import own_steps_named
 from dbos_tui.diagnosis.significance import thinned
 from dbos_tui.model.notes import Note, sampled, unavailable
 from dbos_tui.model.stats import Figures

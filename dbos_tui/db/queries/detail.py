@@ -56,7 +56,7 @@ def read_detail(
     """The detail and the first page of steps. Payloads are not read again while `known` is current."""
     schema = db.schema
     refuse_shared_ids(db, [workflow_id])
-    sections = _Sections(db, workflow_id, section_rows + 1)
+    sections = _select_sections(db, workflow_id, section_rows + 1)
     changed = TRUE
     if known and _has_every_payload(known):
         changed = sql(
@@ -64,25 +64,24 @@ def read_detail(
             status=known.workflow.status,
             updated=known.workflow.updated_at,
         )
+    # Unsorted in SQL: an ORDER BY tempts the planner to walk the whole created_at index.
+    links = sql("LIMIT {most}", most=link_rows + 1)
     found = db.batch(
         workflow=select_workflows(schema, sql("ws.workflow_uuid = {id}", id=workflow_id)),
         columns=_select_columns(db, workflow_id),
         payloads=select_payloads(db, [workflow_id], only_if=changed),
         steps=select_steps(db, workflow_id) if schema.has("operation_outputs") else None,
-        events=sections.events(),
-        messages=sections.messages(),
-        streams=sections.streams(),
-        stream_values=sections.stream_values(),
-        object_state=sections.object_state(),
+        **sections,
         parent=_select_linked(db, workflow_id, "parent_workflow_id"),
         original=_select_linked(db, workflow_id, "forked_from"),
-        children=_select_children(db, workflow_id, link_rows + 1),
-        forks=_select_forks(db, workflow_id, link_rows + 1),
+        children=_select_children(db, workflow_id, links),
+        forks=select_workflows(schema, sql("ws.forked_from = {id}", id=workflow_id), links)
+        if schema.has("workflow_status", "forked_from")
+        else None,
     )
     if not found["workflow"]:
         raise no_such_workflow(db, workflow_id)
-    caps = dict.fromkeys(("events", "messages", "streams", "stream_values", "object_state"), section_rows)
-    caps |= {"children": link_rows, "forks": link_rows}
+    caps = dict.fromkeys(sections, section_rows) | {"children": link_rows, "forks": link_rows}
     capped = frozenset(section for section, cap in caps.items() if len(found[section]) > cap)
     found |= {section: found[section][: caps[section]] for section in capped}
     reasons = {section: schema.lacks(table) for section, table in _SECTION_TABLES.items()}
@@ -149,41 +148,23 @@ def _select_linked(db: Connection, workflow_id: str, column: str) -> Sql | None:
     return select_workflows(db.schema, linked)
 
 
-def _first_links(db: Connection, most: int, where: Sql) -> Sql:
-    # Unsorted in SQL: an ORDER BY tempts the planner to walk the whole created_at index.
-    return select_workflows(db.schema, where, sql("LIMIT {most}", most=most))
-
-
-def _select_children(db: Connection, workflow_id: str, most: int) -> Sql | None:
+def _select_children(db: Connection, workflow_id: str, limit: Sql) -> Sql | None:
     if not (db.schema.has("workflow_status", "parent_workflow_id") or db.schema.has("operation_outputs")):
         return None
     by_parent = sql("ws.parent_workflow_id = {id}", id=workflow_id)
-    return _first_links(
-        db, most, is_child_of(db.schema, by_parent, sql("oo.workflow_uuid = {id}", id=workflow_id))
-    )
-
-
-def _select_forks(db: Connection, workflow_id: str, most: int) -> Sql | None:
-    if not db.schema.has("workflow_status", "forked_from"):
-        return None
-    return _first_links(db, most, sql("ws.forked_from = {id}", id=workflow_id))
+    by_step = sql("oo.workflow_uuid = {id}", id=workflow_id)
+    return select_workflows(db.schema, is_child_of(db.schema, by_parent, by_step), limit)
 
 
 def _oldest_first(rows: list[Row]) -> tuple[Workflow, ...]:
-    return tuple(
-        sorted(map(workflow_from_row, rows), key=lambda workflow: (workflow.created_at, workflow.id))
-    )
+    return tuple(sorted(map(workflow_from_row, rows), key=lambda workflow: workflow.position))
 
 
-class _Sections:
-    """The statements for what a workflow published and was sent."""
+def _select_sections(db: Connection, workflow_id: str, rows: int) -> dict[str, Sql | None]:
+    """What a workflow published and was sent. Of too many messages, the newest ones."""
 
-    def __init__(self, db: Connection, workflow_id: str, rows: int) -> None:
-        self._db, self._id, self._rows = db, workflow_id, rows
-
-    def _select(self, table: str, template: str, column: str = "value", **fields: object) -> Sql | None:
+    def select(table: str, template: str, column: str = "value", **fields: object) -> Sql | None:
         """The template calls its table `t` and selects {value}."""
-        db = self._db
         if not db.schema.has(table):
             return None
         value = sql(
@@ -191,54 +172,44 @@ class _Sections:
             payload=cell_columns(db, table, "t", column, SECTION_PAYLOAD_BYTES, "value"),
             tag=db.schema.column(table, "t", "serialization"),
         )
-        return sql(template + " LIMIT {rows}", value=value, id=self._id, rows=self._rows, **fields)
+        return sql(template + " LIMIT {rows}", value=value, id=workflow_id, rows=rows, **fields)
 
-    def events(self) -> Sql | None:
-        return self._select(
+    state = select(
+        "durable_object_state",
+        """SELECT t.application_name, t.object_name, t.object_id, t.key, {value}
+           FROM @workflow_status ws JOIN @durable_object_state t ON t.application_name = ws.application_name
+            AND t.object_name = ws.object_name AND t.object_id = ws.object_id
+           WHERE ws.workflow_uuid = {id} ORDER BY t.key""",
+    )
+    return {
+        "events": select(
             "workflow_events",
             "SELECT t.workflow_uuid, t.key, {value} FROM @workflow_events t"
             " WHERE t.workflow_uuid = {id} ORDER BY t.key",
-        )
-
-    def messages(self) -> Sql | None:
-        """The newest ones, if there are too many."""
-        return self._select(
+        ),
+        "messages": select(
             "notifications",
             "SELECT t.message_uuid, t.topic, t.created_at_epoch_ms, {consumed} AS consumed, {value}"
             " FROM @notifications t WHERE t.destination_uuid = {id}"
             " ORDER BY t.created_at_epoch_ms DESC, t.message_uuid",
             column="message",
-            consumed=self._db.schema.column("notifications", "t", "consumed", FALSE),
-        )
-
-    def streams(self) -> Sql | None:
-        return self._select(
+            consumed=db.schema.column("notifications", "t", "consumed", FALSE),
+        ),
+        "streams": select(
             "streams",
             """SELECT t.workflow_uuid, t.key, t."offset", ends.length, {value}
                FROM (SELECT key, max("offset") AS last, count(*) AS length FROM @streams
                      WHERE workflow_uuid = {id} GROUP BY key) ends
                JOIN @streams t ON t.workflow_uuid = {id} AND t.key = ends.key AND t."offset" = ends.last
                ORDER BY t.key""",
-        )
-
-    def stream_values(self) -> Sql | None:
-        return self._select(
+        ),
+        "stream_values": select(
             "streams",
             'SELECT t.workflow_uuid, t.key, t."offset", {value} FROM @streams t'
             ' WHERE t.workflow_uuid = {id} ORDER BY t.key, t."offset"',
-        )
-
-    def object_state(self) -> Sql | None:
-        if not self._db.schema.has("workflow_status", "object_id"):
-            return None
-        return self._select(
-            "durable_object_state",
-            """SELECT t.application_name, t.object_name, t.object_id, t.key, {value}
-               FROM @workflow_status ws JOIN @durable_object_state t
-                 ON t.application_name = ws.application_name
-                AND t.object_name = ws.object_name AND t.object_id = ws.object_id
-               WHERE ws.workflow_uuid = {id} ORDER BY t.key""",
-        )
+        ),
+        "object_state": state if db.schema.has("workflow_status", "object_id") else None,
+    }
 
 
 def _value(row: Row, slot: Slot, table: str, *key: str, column: str = "value") -> Stored:

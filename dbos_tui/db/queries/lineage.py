@@ -88,3 +88,20 @@ def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterat
                 AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id"""
     if db.schema.has("operation_outputs", "child_workflow_id"):
         yield from rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column))
+
+
+def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
+    """Which failed workflows have been taken care of by a fork.
+
+    An original's mark only narrows the search: it stays when the fork is deleted, or is not imported.
+    """
+    if not records_forks(db):
+        return set()
+    is_marked = db.schema.has("workflow_status", "was_forked_from")
+    ids = [each.id for each in workflows if each.was_forked or not is_marked]
+    # A fork that was cancelled repaired nothing, unless it was forked in turn.
+    statement = """SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from IN {ids}
+        AND (ws.status <> 'CANCELLED'
+             OR (SELECT count(*) FROM @workflow_status f WHERE f.forked_from = ws.workflow_uuid) > 0)"""
+    found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
+    return {row["forked_from"] for rows in found for row in rows}
