@@ -128,11 +128,8 @@ class _Talk:
         if run.has_conversation:
             self._recall(run, history_in(_value(run.own.output)))
         for turn in stream_turns(run.stream_values):
-            turn.workflow_id, had_text, turn.text = (
-                run.workflow.id,
-                turn.text,
-                not_yet_said(turn.text, replies),
-            )
+            had_text = bool(turn.text)
+            turn.workflow_id, turn.text = run.workflow.id, not_yet_said(turn.text, replies)
             self._turns += [turn] if turn.text or not had_text else []
 
     def _hear(self, run: Run, value: Value, step: Step | None) -> bool:

@@ -127,9 +127,5 @@ def _identity(turn: Turn) -> Hashable:
 
 def _answer(call: Turn, answer: Turn) -> None:
     if answer.state is not State.MISSING:
-        call.state, call.result, call.error, call.why_missing = (
-            answer.state,
-            answer.result,
-            answer.error,
-            None,
-        )
+        call.state, call.why_missing = answer.state, None
+        call.result, call.error = answer.result, answer.error

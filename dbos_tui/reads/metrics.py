@@ -136,10 +136,8 @@ def _versions(part: _Part) -> Iterator[Gauge]:
 def _workflows(part: _Part) -> Iterator[Gauge]:
     db = part.inspector.db
     endings, since = read_endings(db, part.inspector.scope, db.now() - RATE_PERIOD)
-    rows, seconds = (
-        part.largest(endings, lambda it: (it.failed, it.total)),
-        max((db.now() - since) / SECOND, 1),
-    )
+    rows = part.largest(endings, lambda it: (it.failed, it.total))
+    seconds = max((db.now() - since) / SECOND, 1)
 
     def gauge(name: str, meaning: str, count: Callable[[Ended], int]) -> Gauge:
         rates: dict[Labels, float] = {(it.app, it.name): count(it) / seconds for it in rows}

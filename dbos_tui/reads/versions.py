@@ -52,10 +52,8 @@ def workforce(inspector: Inspector) -> Workforce:
     ]
     facts = RunLog(db, scope).with_usual(with_work_beside(db, facts, silent[:SILENT_VERSIONS]))
 
-    versions, executors = (
-        version_lives(facts, held, scope, capped=is_capped),
-        executor_lives(facts, held, scope),
-    )
+    versions = version_lives(facts, held, scope, capped=is_capped)
+    executors = executor_lives(facts, held, scope)
     notes = [capped(f"only {IN_FLIGHT_CAP:,} unfinished workflows of a status were counted")] * is_capped
     if versions or executors:
         notes.append(

@@ -48,10 +48,8 @@ def _message(item: Value) -> list[Turn] | None:
 
 def _hosted_call(kind: str, item: Value) -> list[Turn]:
     """Such as a web search, which the provider ran."""
-    name, arguments = (
-        at(item, "name") or kind.removesuffix("_call"),
-        at(item, "arguments") or at(item, "action"),
-    )
+    name = at(item, "name") or kind.removesuffix("_call")
+    arguments = at(item, "arguments") or at(item, "action")
     [call] = shapes.called(at(item, "call_id") or at(item, "id"), name, arguments)
     if (output := at(item, "output")) is not None:
         call.result, call.state = output, State.DONE

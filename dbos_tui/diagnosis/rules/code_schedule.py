@@ -15,10 +15,8 @@ LEAST_TICKS = 3
 
 def find(rhythm: Rhythm, facts: Facts, longest_pause: int = 0) -> Iterator[Problem]:
     """With `longest_pause`, whether it may have stopped, before its pauses are known."""
-    gaps, limits = (
-        [later - earlier for later, earlier in pairwise(rhythm.ticks)],
-        facts.limits(rhythm.last_run),
-    )
+    gaps = [later - earlier for later, earlier in pairwise(rhythm.ticks)]
+    limits = facts.limits(rhythm.last_run)
     if len(rhythm.ticks) >= LEAST_TICKS:
         due = rhythm.ticks[0] + max(*gaps, *rhythm.pauses)
         if limits.schedule_grace <= facts.now - due < limits.look_back + longest_pause:

@@ -42,10 +42,8 @@ def partition_prefix(workflow: Workflow, facts: Facts) -> str:
 
 
 def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Limits) -> Iterator[Finding]:
-    sdk, owner = (
-        sdk_that_wrote(workflow.serialization),
-        workflow.app or (load.queue.app if load.queue else None),
-    )
+    sdk = sdk_that_wrote(workflow.serialization)
+    owner = workflow.app or (load.queue.app if load.queue else None)
     scope = Scope.of_owner(owner if sdk is None or sdk.owners.has_owners else None)
     levels: list[tuple[str | None, Limits, Sequence[Starts]]] = [(None, limits, load.starts)]
     if workflow.partition_key is not None:
@@ -134,10 +132,8 @@ class Full(Finding):
             evidence.append(Evidence(f"{count - HOLDERS_SHOWN:,} more hold slots", filter=running))
         evidence.append(Evidence(f"Queue {queue} and its limits", queue=queue))
         if self.limit is Limit.AT_ONCE:
-            state, remedy = (
-                f"is full: {count:,} running of {self.most:,} allowed",
-                _raise_limit(self, "concurrency=N"),
-            )
+            state = f"is full: {count:,} running of {self.most:,} allowed"
+            remedy = _raise_limit(self, "concurrency=N")
         elif self.limit is Limit.PER_WORKER:
             state = f"is probably full: every executor seen on it runs the {self.most:,} allowed"
             remedy = _raise_limit(self, "worker-concurrency=N")
