@@ -180,12 +180,9 @@ def value_diff(row: DiffRow) -> list[Toned]:
         lines = list(_near(lines, changed))
     elif row.differs and has_values:
         lines.insert(0, Toned("The difference is in the step's name, or past what is shown.", Tone.MUTED))
-    more = (
-        [Toned(f"… {count_of(len(lines) - MOST_LINES, 'more line')}", Tone.MUTED)]
-        if lines[MOST_LINES:]
-        else []
-    )
-    return [*(Toned(clip(line.text, LINE_CHARS), line.tone) for line in lines[:MOST_LINES]), *more]
+    if (more := len(lines) - MOST_LINES) > 0:
+        lines[MOST_LINES:] = [Toned(f"… {count_of(more, 'more line')}", Tone.MUTED)]
+    return [Toned(clip(line.text, LINE_CHARS), line.tone) for line in lines]
 
 
 def _marked(left: list[str], right: list[str]) -> Iterator[Toned]:

@@ -59,12 +59,9 @@ def one_line(payload: Payload, width: int) -> str:
 
 def as_text(payload: Payload, *, fenced: bool = False) -> str:
     """Unless `fenced`, the text of plain data is JSON."""
-    sheet = (
-        decoded_lines(payload, fenced=fenced)
-        if payload.readable
-        else raw_lines(payload, [_why_unread(payload)])
-    )
-    return sheet.whole_text()
+    if payload.readable:
+        return decoded_lines(payload, fenced=fenced).whole_text()
+    return raw_lines(payload, [_why_unread(payload)]).whole_text()
 
 
 def caption(payload: Payload) -> str:

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeVar
 
 from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.present.diagnosis import PROBLEM_COLUMNS, problem_json
-from dbos_tui.reads.declaration import Answer, Param, Table
+from dbos_tui.reads.declaration import AnswerT, Param, Table
 from dbos_tui.text.columns import Clock
 from dbos_tui.text.safe import clip
 
 CHECK = Param("check", "a line for each problem, and exit with 1 unless all is well", bool, for_agents=False)
 WIDEST_LINE = 500
-
-AnswerT = TypeVar("AnswerT", bound=Answer[Problem])
 
 
 def gaps_in(notes: Iterable[Note]) -> list[Note]:

@@ -8,7 +8,7 @@ from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.lineage import with_forks
 from dbos_tui.db.queries.payloads import why_unreadable
-from dbos_tui.diagnosis.failure_groups import Cause, Failure, group_failures
+from dbos_tui.diagnosis.failure_groups import Failure, group_failures
 from dbos_tui.diagnosis.masking import mask
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
@@ -166,7 +166,9 @@ class FailureLog:
             and known.failed_at == failed_at(row)
         }
         for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
-            causes |= _causes(inspector, batch)
+            causes |= read_causes(inspector.db, batch)
+        if inspector.hides_values:
+            causes = {each: cause._replace(message=mask("")) for each, cause in causes.items()}
         forked = with_forks(inspector.db, rows)
         for row in rows:
             retried = row.id in forked
@@ -184,13 +186,6 @@ class FailureLog:
 
 def _is_past(position: Position, reached: Position) -> bool:
     return (position.created_at, position.workflow_id or "") < (reached.created_at, reached.workflow_id or "")
-
-
-def _causes(inspector: Inspector, rows: Sequence[Workflow]) -> dict[str, Cause]:
-    causes = read_causes(inspector.db, rows)
-    if inspector.hides_values:
-        return {each: cause._replace(message=mask("")) for each, cause in causes.items()}
-    return causes
 
 
 def _answer(

@@ -145,8 +145,5 @@ def _line_from_rows(found: Found, workflow: Workflow, facts: Facts) -> Line | No
 
 def _partition(workflow: Workflow, facts: Facts) -> str | None:
     queue = facts.loads[workflow.queue or ""].queue
-    return (
-        workflow.partition_key
-        if queue is None or effective_limits(queue, facts.features, workflow)[1]
-        else None
-    )
+    is_partitioned = queue is None or effective_limits(queue, facts.features, workflow)[1]
+    return workflow.partition_key if is_partitioned else None

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NoReturn
 
 from dbos_tui import payloads
 from dbos_tui.actions.authors import evidence_on, sdks_of_closest
@@ -28,6 +27,7 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.editing.typed import refuse_constant
 from dbos_tui.payloads.encode import ENCODINGS
 from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON
 from dbos_tui.sdk.declaration import Sdk
@@ -45,10 +45,6 @@ _CLASS = Param("class", "Class", "for a Java workflow, the class that it expects
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")
-
-
 def _checked_json(text: str | None) -> str:
     """Without its spaces, and otherwise as typed, so that no number is rounded."""
     if text is None:
@@ -56,7 +52,7 @@ def _checked_json(text: str | None) -> str:
     if len(text) > LONGEST_MESSAGE:
         raise UsageError(f"the message is longer than {LONGEST_MESSAGE:,} characters")
     try:
-        json.loads(text, parse_constant=_refuse_constant)
+        json.loads(text, parse_constant=refuse_constant)
     except RecursionError:
         raise UsageError("the message is nested too deeply") from None
     except ValueError as error:

@@ -38,9 +38,8 @@ def whole_from(db: Connection, workflow_id: str, history: History, first: int, *
     steps = [step for step in history.steps if step.function_id < first]
     for low in range(first, history.whole_from, ROWS_PER_STATEMENT):
         high = min(low + ROWS_PER_STATEMENT, history.whole_from)
-        steps += by_workflow(db.rows(_select(db, _between(workflow_id, low, high), errors=errors)))[
-            workflow_id
-        ]
+        rows = db.rows(_select(db, _between(workflow_id, low, high), errors=errors))
+        steps += by_workflow(rows)[workflow_id]
     steps += [step for step in history.steps if step.function_id >= history.whole_from]
     return History(steps, history.total, first)
 
@@ -98,14 +97,9 @@ def _read_long(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[
     for group in groups:
         tails = {each: max(counts[each][1] - TAIL_STEPS, 0) for each in group}
         earlier = any_of(_between(each, 0, tail) for each, tail in tails.items() if tail)
-        found = db.run(
-            [
-                _select(db, sql("{earlier} AND {notable}", earlier=earlier, notable=notable), errors=False),
-                _select(
-                    db, any_of(_between(e, t, counts[e][1] + 1) for e, t in tails.items()), errors=errors
-                ),
-            ]
-        )
+        marks = sql("{earlier} AND {notable}", earlier=earlier, notable=notable)
+        ends = any_of(_between(each, tail, counts[each][1] + 1) for each, tail in tails.items())
+        found = db.run([_select(db, marks, errors=False), _select(db, ends, errors=errors)])
         steps = by_workflow([row for rows in found for row in rows])
         yield from ((each, History(steps[each], counts[each][0], tails[each])) for each in group)
 

@@ -81,11 +81,9 @@ def tail_from_rows(rows: Sequence[Row]) -> Tail:
             started_at=row["started"],
             completed_at=row["completed"],
         )
-        return (
-            (step,)
-            if row["previous_id"] is None
-            else (Step(row["previous_id"], row["previous_name"] or ""), step)
-        )
+        if row["previous_id"] is None:
+            return (step,)
+        return Step(row["previous_id"], row["previous_name"] or ""), step
 
     if not rows:
         return Tail()

@@ -1,8 +1,11 @@
 """One queue's row, as an action needs it."""
 
+from functools import partial
+
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import in_flight
 from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.queries.storage import count_up_to
 from dbos_tui.db.sql import Row, sql, statuses
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.status import ENQUEUED, PENDING
@@ -30,15 +33,6 @@ def queue_names(db: Connection, scope: Scope) -> list[str]:
 
 def queue_load(db: Connection, queue_name: str) -> dict[str, int]:
     """Its ENQUEUED and PENDING workflows by status, each up to the cap."""
-    counts = {
-        name: sql(
-            """SELECT count(*) AS total FROM (SELECT 1 FROM @workflow_status ws
-               WHERE {in_flight} AND ws.queue_name = {queue} AND ws.status = {status} LIMIT {cap}) s""",
-            in_flight=in_flight(),
-            queue=queue_name,
-            status=statuses(name),
-            cap=COUNT_CAP,
-        )
-        for name in (ENQUEUED, PENDING)
-    }
-    return {name: rows[0]["total"] for name, rows in db.batch(**counts).items()}
+    rows = "@workflow_status ws WHERE {in_flight} AND ws.queue_name = {queue} AND ws.status = {status}"
+    on_queue = partial(sql, rows, in_flight=in_flight(), queue=queue_name)
+    return {name: count_up_to(db, on_queue(status=statuses(name)), COUNT_CAP) for name in (ENQUEUED, PENDING)}

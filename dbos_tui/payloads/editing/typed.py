@@ -18,12 +18,12 @@ class Number(float):
         return number
 
 
-def _refuse_constant(name: str) -> NoReturn:
+def refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
 
 
 def _finite(text: str) -> Number:
-    return number if math.isfinite(number := Number(text)) else _refuse_constant(text[:20])
+    return number if math.isfinite(number := Number(text)) else refuse_constant(text[:20])
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -39,7 +39,7 @@ def parse(text: str) -> Any:
     """Raises ValueError, with a reason for people."""
     try:
         data = json.loads(
-            text, parse_float=_finite, parse_constant=_refuse_constant, object_pairs_hook=_without_repeats
+            text, parse_float=_finite, parse_constant=refuse_constant, object_pairs_hook=_without_repeats
         )
         check_limits(data)
     except RecursionError:

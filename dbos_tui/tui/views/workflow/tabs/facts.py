@@ -64,11 +64,5 @@ class LinksTab(NotesTab):
                 yield Note(label, f"List all the {section}", Tone.BUSY, everyone, section)
             for each in filter(None, linked):
                 glyph, tone = status_glyph(each.status)
-                text = f"{glyph} {each.id} {each.status}"
-                yield Note(
-                    label,
-                    text,
-                    tone if tone is Tone.BAD else Tone.PLAIN,
-                    links.Workflow(each.id),
-                    each.id,
-                )
+                tone = tone if tone is Tone.BAD else Tone.PLAIN
+                yield Note(label, f"{glyph} {each.id} {each.status}", tone, links.Workflow(each.id), each.id)

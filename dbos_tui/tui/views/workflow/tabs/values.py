@@ -12,11 +12,8 @@ class ValueTab(Tab):
 
     def label(self, shown: Shown) -> str | None:
         detail = shown.inspection.detail
-        present = getattr(detail.payloads, self.name.lower()) or self.expected_in in (
-            "",
-            detail.workflow.status,
-        )
-        return self.name if present else None
+        is_expected = self.expected_in in ("", detail.workflow.status)
+        return self.name if is_expected or getattr(detail.payloads, self.name.lower()) else None
 
     def show(self, shown: Shown) -> None:
         detail, part = shown.inspection.detail, self.name.lower()
