@@ -40,7 +40,7 @@ def test_every_failure_names_the_step_that_the_command_line_does_however_many_th
         for workflow_id in tui.ids:
             said = cli("--db", database.url, "workflow", "why", workflow_id).out
             named[workflow_id] = re.search(r"with an error(.*?: )", said)[1]
-            tui.see(f"Failed{named[workflow_id]}").press("j")
+            tui.see(f"with an error{named[workflow_id]}").press("j")
         assert (named["tolerant-2"], named["body-error-1"]) == (" at step 302, charge: ", ": ")
         steps = tui.filter("tolerant-2").press("enter").screen.view.steps
         assert steps.row.step.function_id == 302

@@ -62,7 +62,7 @@ def test_a_dialog_or_screen_that_closes_gives_up_its_read(demo, monkeypatch, key
 
 @pytest.mark.parametrize(
     ("keys", "recovered"),
-    [("3", "renewals"), ("5", "Evidence"), ("enter", "Succeeded"), ("t", "TOOK"), ("a", "billing")],
+    [("3", "renewals"), ("5", "Evidence"), ("enter", "It has finished"), ("t", "TOOK"), ("a", "billing")],
 )
 def test_an_unexpected_error_costs_one_view_which_tries_again(demo, monkeypatch, caplog, keys, recovered):
     demo.filter("order-1055").tolerates_faults = True

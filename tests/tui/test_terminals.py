@@ -62,7 +62,7 @@ def test_times_are_local_with_utc_a_key_away(seeded):
     database.execute("UPDATE workflow_status SET created_at = 1700000000000 WHERE workflow_uuid = 'order-1'")
     command = [*PROGRAM, "--db", database.url, "--open", "order-1"]
     with Tmux(command, size=(120, 40), TZ="Asia/Tokyo") as terminal:
-        terminal.see("Succeeded").press("Left").see("JST", "2023-11-15 07:13:20")
+        terminal.see("It has finished").press("Left").see("JST", "2023-11-15 07:13:20")
         terminal.press("u").see("UTC", "2023-11-14 22:13:20")
 
 
