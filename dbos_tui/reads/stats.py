@@ -92,6 +92,7 @@ class _Reading:
         else:
             for rows in population.rows(run_columns(self.inspector.db, self.by, at_end=self._period.by_end)):
                 yield from rows
+                rows.clear()  # or they would stay in memory while the next are read
         self.notes += population.notes
         if self.sampled:
             read = count_of(population.found, "workflow")
