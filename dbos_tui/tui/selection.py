@@ -22,6 +22,7 @@ class Selection:
     command: tuple[str, ...] = ()  # the subcommand that shows the same, then its operands
     facts: SummaryFacts = ()  # for a summary to paste
     remedy: Remedy | None = None  # whose action's key works here too
+    parents: tuple[str, ...] = ()  # that failed with the marked ones, and that a retry takes too
 
 
 class Selecting:

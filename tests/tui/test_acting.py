@@ -61,6 +61,14 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
         wait_for(lambda: all(app.effects()["ship", f"order-{number}"] == 1 for number in range(5)))
 
 
+def test_a_group_is_retried_with_the_parents_that_it_failed(seeded):
+    with Tui((database := seeded(PYTHON, "sqlite")).url) as tui:
+        groups = tui.press("5", "tab").app.screen.query_one("ProblemsPane").groups.rows
+        place = next(place for place, group in enumerate(groups) if "parent-2.2" in group.workflow_ids)
+        tui.press(*"j" * place, "r").see("With children", "parent-2.2").press("enter").see("done")
+    assert {"parent-2", "parent-2.2", "order-3"} <= set(forks(database))
+
+
 def test_a_group_that_ran_out_of_attempts_is_offered_resume(seeded):
     database = seeded(PYTHON, "sqlite")
     database.execute(

@@ -88,7 +88,8 @@ def link_to(session: Session, action: Action, selection: Selection, preface: str
     if action.subject in _UNSELECTED:
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
-        request = Request(selection.marked, options, session.scope, selection.named)
+        parents = selection.parents if action.verb == "retry" else ()
+        request = Request((*selection.marked, *parents), options, session.scope, selection.named)
     else:
         request = Request((str(selection.name),), options, session.scope)
     return links.Act(action, request, preface)

@@ -118,6 +118,11 @@ class ProblemsPane(Pane):
         yield Note("Count", f"{group.count:,}{versions}; {group.retried:,} already retried")
         yield Note("Filter", group.filter, open=links.Workflows(group.filter))
 
+    def _parents_of(self, group: FailureGroup) -> tuple[str, ...]:
+        problems, own = self._feed.found.rows if self._feed.found else (), set(group.workflow_ids)
+        remedies = (each.remedy for each in problems if each.failures and each.failures.key == group.key)
+        return tuple(each for remedy in remedies if remedy for each in remedy.targets if each not in own)
+
     def selected(self) -> Selection:
         problem, group = self._current()
         facts = [(note.label or "·", note.text.lstrip("·→ ")) for note in self.notes.notes]
@@ -126,7 +131,14 @@ class ProblemsPane(Pane):
             unsuited = unsuited_for({status.OUT_OF_ATTEMPTS if gave_up else status.ERROR})
             listing = ("workflow list", group.filter)
             return Selection(
-                "workflow", None, group.workflow_ids, False, unsuited, command=listing, facts=facts
+                "workflow",
+                None,
+                group.workflow_ids,
+                False,
+                unsuited,
+                command=listing,
+                facts=facts,
+                parents=self._parents_of(group),
             )
         if not problem:
             return Selection("", command=("problems",))
