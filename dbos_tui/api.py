@@ -1,6 +1,6 @@
 """One DBOS system database, with no screen: all that a front end may call."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -72,7 +72,25 @@ class Database:
         if self._inspector.db.schema.is_export and not question.lists:
             notes = [inferred(f"as of {full_time(self.now())}, {_FROM_AN_EXPORT}")]
         answer.notes[:] = dict.fromkeys([*notes, *answer.notes])
+        if filters := [each for each in (*args, *kwargs.values()) if isinstance(each, Filter)]:
+            self._point_out_slips(answer, filters)
         return cast(T, answer)
+
+    def _point_out_slips(self, answer: Answer[Any], filters: Sequence[Filter]) -> None:
+        from dbos_tui.reads.slips import notes_on_units, why_nothing_matches
+
+        def watched(rows: Iterable[Any]) -> Iterator[Any]:
+            is_empty = True
+            for row in rows:
+                is_empty = False
+                yield row
+            answer.notes += self.read(why_nothing_matches, filters[0]) if is_empty else []
+
+        answer.notes += (note for each in filters for note in notes_on_units(each))
+        if isinstance(answer.rows, Iterator):
+            answer.rows = watched(answer.rows)
+        elif not answer.rows:
+            answer.notes += self.read(why_nothing_matches, filters[0])
 
     def ask(self, read: Read[..., Any], given: Mapping[str, Any], after: str | None = None) -> Answer[Any]:
         """`read`, with its parameters by name and as a person writes them. `after` is an answer's cursor."""
@@ -135,6 +153,7 @@ class Database:
     ) -> "Request":
         """For the targets that are named, or else for every workflow that the filter matches."""
         from dbos_tui.actions.declaration import Request, Subject
+        from dbos_tui.reads.slips import filter_among_ids
         from dbos_tui.reads.workflows import WORKFLOWS
 
         if action.subject is Subject.DATABASE:
@@ -144,11 +163,14 @@ class Database:
         if bool(named) == (filter_text is not None):
             raise UsageError(f"{action.name} takes either IDs or --filter")
         if filter_text is None:
+            for note in self.read(filter_among_ids, named) if action.takes_filter else ():
+                remark(note)
             return Request(tuple(dict.fromkeys(named)), options, self.scope)
         query = self.filter(filter_text)
         if not query.terms:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
         found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
+        self._point_out_slips(found, [query])
         targets = tuple(row.id for row in found.rows)
         for note in (*self._doubts_about_scope(), *found.notes):
             remark(note)

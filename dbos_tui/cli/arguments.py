@@ -1,5 +1,6 @@
 """The argument parser, built from the declared commands."""
 
+import os
 import re
 from argparse import SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Iterator, Sequence
@@ -37,14 +38,21 @@ _DEFAULTS = dict.fromkeys(("db", "schema", "profile", "filter", "open", "command
 _DEFAULTS_OFF = dict.fromkeys(("read_only", "demo", "json"), False)
 _NEGATED_TERM = re.compile(rf"-(?:{'|'.join(KEYS)}):.*", re.IGNORECASE | re.DOTALL)
 _VALUED_OPTIONS = ("--db", "--schema", "--app", "--profile", "--filter", "--open", "--refresh", "--debug-log")
+_DATABASE = re.compile(r".*[/@=].*|.*\.(sqlite3?|db|json)|.*:[0-9]+", re.IGNORECASE | re.DOTALL)
 
 
 class _Parser(ArgumentParser):
+    commands: Sequence[Sequence[str]] = ()  # the words of each
+
     def error(self, message: str) -> NoReturn:
         if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
             choices = re.findall(r"[\w-]+", wrong[2])
             guess = nearest(wrong[1], choices)
+            whole = sorted(" ".join(each) for each in self.commands if each[-1] == wrong[1])
+            guess = "' or '".join(whole) or guess
             message = f"'{wrong[1]}' is not one of {', '.join(choices)}; did you mean '{guess}'?"
+            if "argument COMMAND" in wrong.string:
+                message = _option_meant(wrong[1]) or message
         raise UsageError(f"{_without_secrets(message)} (see {self.prog} --help)")
 
     def _parse_optional(self, arg_string: str) -> Any:
@@ -52,9 +60,18 @@ class _Parser(ArgumentParser):
         return None if _NEGATED_TERM.fullmatch(arg_string) else super()._parse_optional(arg_string)
 
 
+def _option_meant(word: str) -> str | None:
+    """It does not repeat the word, which may hold a password."""
+    if "@" not in word and _NEGATED_TERM.fullmatch(f"-{word.removeprefix('-')}"):
+        return "a filter goes after --filter, or after a command such as `workflow list`"
+    if _DATABASE.fullmatch(word) or os.path.isfile(word):
+        return "a database goes after --db: a SQLite file, or a URL in quotes"
+    return None
+
+
 def _without_secrets(message: str) -> str:
     """A URL typed without --db is quoted back by argparse, and may hold a password."""
-    if re.search(r"://|password\s*=", message, re.IGNORECASE):
+    if re.search(r"://|password\s*=|:[^\s:]+@", message, re.IGNORECASE):
         return "a database URL goes after --db, in quotes"
     return message
 
@@ -117,7 +134,9 @@ def build_parser(argv: Sequence[str]) -> ArgumentParser:
     tui.add_argument("--refresh", type=float, default=None, metavar="SECONDS", help="0 starts paused")
     top = parser.add_subparsers(title="commands", metavar="COMMAND")
     nouns: dict[str, Any] = {}
-    for command in _commands(argv):
+    commands = list(_commands(argv))
+    parser.commands = [command.words for command in commands]
+    for command in commands:
         *noun, verb = command.words
         if noun and noun[0] not in nouns:
             group = top.add_parser(noun[0], help=_NOUNS[noun[0]], allow_abbrev=False)
@@ -144,7 +163,8 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     if unknown and (key := unknown[0].lstrip("-").partition("=")[0]) in KEYS:
         parser.error(f"there is no {unknown[0].partition('=')[0]} here; a filter says it as {key}:VALUE")
     if unknown:
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+        meant = None if unknown[0].startswith("-") else _option_meant(unknown[0])
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}" + (f"; {meant}" if meant else ""))
     if listed is not None:
         listed.extend(extra)
     lists = (getattr(arguments, name, []) for name in ("apps", "apps_between", "apps_after"))

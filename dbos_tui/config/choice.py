@@ -119,6 +119,12 @@ def _nearby(config: Config, schema: str | None) -> ConnectionChoice | None:
                 found, caveat=f"the default schema is assumed, because of {str(error).rstrip('.')}"
             )
 
+    def is_other_in_file(target: Target) -> bool:
+        with suppress(UsageError):  # what is not opened need not be valid
+            other = named_by(URL_VARIABLE, in_file=True)
+            return other is not None and other.target.address != target.address
+        return False
+
     if found := named_by(URL_VARIABLE):
         return found
     if project := Project.in_folder(Path()):
@@ -126,8 +132,12 @@ def _nearby(config: Config, schema: str | None) -> ConnectionChoice | None:
         is_absent = (
             not project.names_database and isinstance(target, SqliteTarget) and not target.path.exists()
         )
+        caveats = [project.unset_in_words]
+        if not project.names_database and is_other_in_file(target):
+            caveats.append(f"{URL_VARIABLE} in {DOTENV_FILE} names another database, which --db would open")
         found = named_by(URL_VARIABLE, in_file=True) if is_absent and not config.profiles else None
-        return found or ConnectionChoice(target, origin=project.origin, caveat=project.unset_in_words)
+        caveat = "; ".join(filter(None, caveats)) or None
+        return found or ConnectionChoice(target, origin=project.origin, caveat=caveat)
     return None if config.profiles else named_by(JDBC_VARIABLE) or named_by(URL_VARIABLE, in_file=True)
 
 

@@ -18,6 +18,7 @@ from dbos_tui.present.documents import workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
 from dbos_tui.reads.declaration import DEFAULT_LIMIT, FILTER, LIMIT, Answer, Param, Read, Single, Table
 from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.slips import why_nothing_matches
 from dbos_tui.text.columns import Clock
 
 PAGE_ROWS = 100
@@ -129,7 +130,7 @@ def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
         if part is None:
             break
         found += part
-    notes = unsearched.notes
+    notes = unsearched.notes + ([] if found else why_nothing_matches(inspector, query))
     if reach is not None:
         notes.append(capped(f"counted back to {Clock(inspector.now()).short(reach)}"))
     count = Count(min(found, limit or found), reach is not None or 0 < limit < found)

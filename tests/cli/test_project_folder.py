@@ -36,6 +36,21 @@ def test_an_unset_variable_is_named_whether_or_not_the_default_exists(cli, seede
     assert "comes from dbos-config.yaml, with SHOP_URL from .env" in cli("workflow", "list").err
 
 
+def test_a_leftover_default_file_says_that_dotenv_names_another_database(cli, seeded):
+    Path("dbos-config.yaml").write_text("name: shop\nlanguage: python")
+    shutil.copy(seeded(PYTHON, "sqlite").path, "shop.sqlite")
+    Path(".env").write_text("DBOS_SYSTEM_DATABASE_URL=sqlite:///elsewhere.sqlite")
+    opened = cli("workflow", "get", "order-1")
+    assert (opened.status, opened.err) == (
+        0,
+        "dbos-tui: opening shop.sqlite, from the SDK's default for dbos-config.yaml;"
+        " DBOS_SYSTEM_DATABASE_URL in .env names another database, which --db would open\n",
+    )
+    for harmless in (b"DBOS_SYSTEM_DATABASE_URL=sqlite:///shop.sqlite", b"OTHER=1", b"\xff\xff"):
+        Path(".env").write_bytes(harmless)
+        assert cli("workflow", "get", "order-1").err == ""
+
+
 def test_the_old_database_block_opens_its_server(cli, seeded, monkeypatch):
     database = seeded(PYTHON, "postgres")
     server = urlsplit(database.url)

@@ -25,11 +25,43 @@ def test_a_mistyped_application_is_named(shared, command):
         ("workflow list --status ERROR", 2, "status:VALUE"),
         ("--db 127.0.0.1:5544/shop queue list", 2, "postgresql://"),
         ("--demo queue list", 2, "brings its own database"),
+        ("why order-3", 2, "did you mean 'workflow why'?"),
+        ("pause payments", 2, "did you mean 'queue pause' or 'schedule pause'?"),
+        ("problemz", 2, "did you mean 'problems'?"),
+        ("status:error", 2, "a filter goes after --filter"),
+        ("problems out.sqlite", 2, "a database goes after --db"),
+        ("workflow retry status:error name:checkout", 1, "write --filter 'status:error name:checkout'"),
+        ("workflow list status:error OR status:pending", 0, "'OR' is no operator"),
+        ("workflow list status:error or status:pending --count", 0, "write status:error,pending"),
+        ("failures status:error and name:checkout", 0, "a space between terms already means both"),
+        ("stats NOT status:error", 0, "write -status:success"),
+        ("workflow list version:1 --json", 0, "version '1' is not registered; did you mean 'v1'?"),
+        ("stats --against version:1", 0, "did you mean 'v1'?"),
+        ("workflow resume --app-version latest --filter version:1", 0, "did you mean 'v1'?"),
+        ("workflow list since:1M", 0, "M in since:1M means minutes; for a month, write 30d"),
+        ("workflow cancel --filter until:3M --dry-run", 0, "M in until:3M means minutes"),
     ],
 )
 def test_a_slip_gets_its_correction(seeded, words, status, hint):
     result = Operator(seeded(PYTHON, "sqlite")).run(words)
     assert (result.status, hint in result.err) == (status, True), result.err
+
+
+@pytest.mark.parametrize(
+    "words", ["status:error or", "status:error since:1m id:x", "version:v1 id:x", "or", "version:v1,v9"]
+)
+def test_what_is_no_slip_gets_no_correction(seeded, words):
+    assert Operator(seeded(PYTHON, "sqlite")).run("workflow list --json", words).err == ""
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["out.sqlite", "data/shop", "localhost:5432", "user:hunter2@host/db", "postgres://u:hunter2@host/db"],
+)
+def test_a_database_in_place_of_a_command_is_sent_to_its_option(cli, word):
+    for words in ([word], ["problems", word]):
+        result = cli(*words)
+        assert (result.status, "goes after --db" in result.err, "hunter2" in result.err) == (2, True, False)
 
 
 def test_a_command_for_the_demo_says_when_none_is_running(cli, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from dbos_tui.model.notes import Note, Unsearched
 from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
 from dbos_tui.present.steps import StepLine, step_lines
 from dbos_tui.reads.browsing import STEP_PAGE, steps_beyond, workflows_named
+from dbos_tui.reads.slips import notes_on_units, why_nothing_matches
 from dbos_tui.reads.workflows import search, still_matching
 from dbos_tui.sdk.steps import first_step_id
 from dbos_tui.tui.runtime.paging import MARGIN_ROWS, Page, Reread
@@ -36,6 +37,7 @@ class MatchingWorkflows(InTimeOrder):
         self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
         self._unsearched = Unsearched()
         self._doubts: list[Note] = []
+        self._slips: list[Note] | None = []  # what may explain an empty list; None once a row is found
         self._has_pinned = False  # rows that were found by their whole IDs, and stand outside the order
         self._query = query
         self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
@@ -44,7 +46,7 @@ class MatchingWorkflows(InTimeOrder):
 
     @property
     def notes(self) -> list[Note]:
-        return [*self._doubts, *self._unsearched.notes]
+        return [*self._doubts, *notes_on_units(self._query), *(self._slips or ()), *self._unsearched.notes]
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
         if after is None:
@@ -74,6 +76,10 @@ class MatchingWorkflows(InTimeOrder):
                 break
         if (after if forward else reached) is None:
             self._top_read_at = now
+        if rows:
+            self._slips = None
+        elif reached is None and self._slips is not None:
+            self._slips = db.read(why_nothing_matches, self._query)
         return Page(rows if forward else rows[::-1], reached)
 
     def reread(
@@ -90,6 +96,8 @@ class MatchingWorkflows(InTimeOrder):
             if not chunk.pinned:
                 reached = chunk.reached
                 break
+        if found:
+            self._slips = None
         if reached is None:
             return Reread(Page(found, None))
         if after is None:
