@@ -18,10 +18,10 @@ DEPLOYED = timedelta(minutes=50)
 OLD_ORDERS = range(1001, 1031)
 INTERRUPTED_ORDER = 1031
 STRANDED_ORDERS = range(1032, 1035)
-RECENT_ORDERS = range(1035, 1055)
+RECENT_ORDERS = range(1035, 1057)  # ten are shipped, the fewest that `problems` compares
 OUTAGE_ORDERS = range(1040, 1052)
 YEN_ORDERS_THAT_WORKED = (1007, 1023)
-CARRIER_SLOWDOWN = 10
+CARRIER_DELAY_SECONDS = 1.2  # enough to show where SQLite times workflows in whole seconds
 CHARGE_STEP = 2  # of an order that is no gift
 
 
@@ -69,7 +69,7 @@ def write_old_history(past: Past) -> None:
 def write_recent_history(past: Past) -> None:
     register_queues()
     past.deployed(DEPLOYED)
-    shop.carrier.slow_down(CARRIER_SLOWDOWN)
+    shop.carrier.slow_down(CARRIER_DELAY_SECONDS)
     for number in RECENT_ORDERS:
         past.finished(place_order(number, fails=number in OUTAGE_ORDERS), age_of(number))
     start_schedules(past)

@@ -32,15 +32,15 @@ class Service:
     """An outside service. Its faults are used up as they happen, so a fork or retry succeeds."""
 
     def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
+        self._seconds, self._delay = seconds, 0.0
         self._failures: Counter[str] = Counter()
         self._hangs: dict[str, threading.Event] = {}
 
     def fail(self, key: str, times: int = 1) -> None:
         self._failures[key] = times
 
-    def slow_down(self, times: float) -> None:
-        self._seconds *= times
+    def slow_down(self, seconds: float) -> None:
+        self._delay = seconds
 
     def hang(self, key: str) -> threading.Event:
         """The event is set once a call hangs."""
@@ -51,7 +51,7 @@ class Service:
         if hanging := self._hangs.pop(key, None):
             hanging.set()
             threading.Event().wait()
-        time.sleep(self._seconds * random.uniform(0.5, 1.5))
+        time.sleep(self._delay + self._seconds * random.uniform(0.5, 1.5))
         if self._failures[key]:
             self._failures[key] -= 1
             return False

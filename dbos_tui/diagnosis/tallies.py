@@ -13,8 +13,11 @@ from dbos_tui.diagnosis.significance import (
     log_chance_of_higher,
     percentile,
 )
+from dbos_tui.diagnosis.usual import MORE_FAILURES, NOTICEABLE, Share
 from dbos_tui.model import status
 from dbos_tui.model.stats import Figures, StatsRow
+from dbos_tui.model.thresholds import Thresholds
+from dbos_tui.model.times import SECOND
 
 BUCKETS = 12
 # With enough runs any difference is significant. It must also be large enough to matter.
@@ -22,6 +25,11 @@ LEAST_RATIO = 1.2
 LEAST_MS = 10
 
 TIMED = (status.SUCCESS, status.ERROR)  # the others were stopped from outside, or have not ended
+# The endings that a figure counts, and those that it is a share of.
+_SHARES = {
+    "failed": (status.FAILED, (status.SUCCESS, *status.FAILED)),
+    "cancelled": ((status.CANCELLED,), status.FINISHED),
+}
 
 
 class Tally:
@@ -78,10 +86,10 @@ class Tallies(NamedTuple):
     sampled: bool
 
 
-def stats_rows(by: str, these: Tallies, baseline: Tallies | None) -> list[StatsRow]:
+def stats_rows(by: str, these: Tallies, baseline: Tallies | None, thresholds: Thresholds) -> list[StatsRow]:
     """The busiest first. What only the baseline ran comes last."""
     keys = these.by_key.keys() | (baseline.by_key.keys() if baseline else ())
-    shared = len(these.by_key.keys() & baseline.by_key.keys()) if baseline else 0
+    tries = _tries(these, baseline) if baseline else 0
     rows = []
     for key in keys:
         tally = these.by_key.get(key) or Tally()
@@ -91,24 +99,42 @@ def stats_rows(by: str, these: Tallies, baseline: Tallies | None) -> list[StatsR
             continue
         other = baseline.by_key.get(key) or Tally()
         before = other.figures(baseline.sampled)
-        chances = dict(_chances(tally, figures, other, before))
-        rows.append(StatsRow(by, key, figures, before, _real(chances, shared)))
+        chances = _chances(tally, figures, other, before)
+        real = tuple(name for name, log_p in chances if allowing_for(tries, log_p) < FALSE_ALARMS)
+        limits = thresholds.of(key if by == "name" else None)
+        likely = tuple(name for name in _regressed(tally, other, limits) if name not in real)
+        rows.append(StatsRow(by, key, figures, before, real, likely))
     return sorted(rows, key=lambda row: (-row.figures.count, row.key or ""))
 
 
-def _real(chances: Mapping[str, float], rows: int) -> tuple[str, ...]:
-    tries = rows * 3 * 2  # each figure could have gone either way
-    return tuple(name for name, log_p in chances.items() if allowing_for(tries, log_p) < FALSE_ALARMS)
+def _tries(these: Tallies, baseline: Tallies) -> int:
+    """Three figures of a row, and its cancellations if it has any. Each could have gone either way."""
+    pairs = ((these.by_key[key], baseline.by_key[key]) for key in these.by_key.keys() & baseline.by_key)
+    return 2 * sum(3 + any(each.read(status.CANCELLED) for each in pair) for pair in pairs)
+
+
+def _regressed(tally: Tally, other: Tally, limits: Thresholds) -> Iterator[str]:
+    """By the measure of `problems`, which would rather warn once too often."""
+    for name, (bad, among) in _SHARES.items():
+        now, before = (Share(each.read(*bad), each.read(*among)) for each in (tally, other))
+        is_worse = now.rate >= max(before.rate + MORE_FAILURES, before.rate * LEAST_RATIO)
+        if min(now.of, before.of) >= limits.least_runs / 2 and is_worse and now.exceeds(before):
+            yield name
+    if min(tally.read(*TIMED), other.read(*TIMED)) >= limits.least_runs / 2:
+        new, old = (percentile(each.durations, 50) or 0 for each in (tally, other))
+        rounding = SECOND * (new % SECOND == old % SECOND == 0)
+        if new - rounding >= max(old * limits.slowdown, old + NOTICEABLE):
+            yield "p50_ms"
 
 
 def _chances(tally: Tally, figures: Figures, other: Tally, before: Figures) -> Iterator[tuple[str, float]]:
     """For each figure that moved far enough to matter."""
-    rate, old_rate = figures.failure_rate, before.failure_rate
-    if rate is not None and old_rate is not None and _far_apart(rate, old_rate):
-        worse, better = (tally, other) if rate > old_rate else (other, tally)
-        ended = (status.SUCCESS, *status.FAILED)
-        counts = (worse.read(*status.FAILED), worse.read(*ended), better.read(*status.FAILED))
-        yield "failed", log_chance(*counts, better.read(*ended))
+    for name, (bad, among) in _SHARES.items():
+        rate, old_rate = figures.measure(name), before.measure(name)
+        if rate is not None and old_rate is not None and _far_apart(rate, old_rate):
+            worse, better = (tally, other) if rate > old_rate else (other, tally)
+            counts = (worse.read(*bad), worse.read(*among), better.read(*bad), better.read(*among))
+            yield name, log_chance(*counts)
     for percent in (50, 95):
         name = f"p{percent}_ms"
         new, old = getattr(figures, name), getattr(before, name)

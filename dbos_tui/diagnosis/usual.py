@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.runs import Kind, Run, Usual
+from dbos_tui.model.times import SECOND
 
 _CHOSEN_WAITS = ("DBOS.sleep", "DBOS.recv", "DBOS.getEvent")
 # In standard errors: about one time in 160 by chance.
 SIGNIFICANT = 2.5
+# The least that makes a regression.
+MORE_FAILURES = 0.1
+NOTICEABLE = SECOND // 10
 
 
 class Share(NamedTuple):

@@ -33,6 +33,13 @@ class Figures:
         ended = self.count - self.cancelled - self.unfinished
         return min(self.failed / ended, 1.0) if ended > 0 else None
 
+    def measure(self, name: str) -> float | None:
+        """What a figure is compared by. Cancellations are a share of all that have finished."""
+        if name == "cancelled":
+            finished = self.count - self.unfinished
+            return self.cancelled / finished if finished > 0 else None
+        return self.failure_rate if name == "failed" else getattr(self, name)
+
 
 @dataclass(frozen=True, slots=True)
 class StatsRow:
@@ -41,6 +48,7 @@ class StatsRow:
     figures: Figures
     baseline: Figures | None = None
     differs: tuple[str, ...] = ()  # names of the figures whose difference from the baseline is real
+    may_differ: tuple[str, ...] = ()  # enough for a regression, though it could be chance among so many
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from dbos_tui.text.units import dollars, sparkline
 FIGURES = {
     "RUNS": "count",
     "FAILED": "failed",
+    "CANCELLED": "cancelled",
     "P50": "p50_ms",
     "P95": "p95_ms",
     "MAX": "max_ms",
@@ -40,10 +41,10 @@ def key_label(row: StatsRow) -> Toned:
 
 
 def figure_text(by: str, figures: Figures, name: str) -> str:
-    value = figures.failure_rate if name == "failed" else getattr(figures, name)
+    value = figures.measure(name)
     if value is None or (name == "unfinished" and not value):
         return ""
-    if name == "failed":
+    if name in ("failed", "cancelled"):
         return percent(value)
     if name.endswith("_ms"):
         text = span(int(value)) if by == "step" else lifetime(int(value))
@@ -54,47 +55,45 @@ def figure_text(by: str, figures: Figures, name: str) -> str:
 def _alone(name: str) -> Callable[[StatsRow, Clock], Toned]:
     def cell(row: StatsRow, _: Clock) -> Toned:
         tone = (Tone.BAD if row.figures.failed else Tone.MUTED) if name == "failed" else Tone.PLAIN
-        return Toned(
-            figure_text(row.by, row.figures, name), tone if row.baseline is None else _tone(row, name)
-        )
+        text = _shown(row, row.figures, name)
+        if row.baseline is None:
+            return Toned(text, tone)
+        if name in row.differs:
+            has_risen = (row.figures.measure(name) or 0) > (row.baseline.measure(name) or 0)
+            return Toned(f"▲ {text}", Tone.BAD) if has_risen else Toned(f"▼ {text}", Tone.GOOD)
+        return Toned(f"△ {text}", Tone.WARN) if name in row.may_differ else Toned(text)
 
     return cell
 
 
-def _has_risen(row: StatsRow, name: str) -> bool:
-    measure = "failure_rate" if name == "failed" else name
-    return bool(getattr(row.figures, measure) > getattr(row.baseline, measure))
-
-
-def _tone(row: StatsRow, name: str) -> Tone:
-    return Tone.PLAIN if name not in row.differs else Tone.BAD if _has_risen(row, name) else Tone.GOOD
+def _shown(row: StatsRow, figures: Figures, name: str) -> str:
+    """Cancellations take room only where there are any."""
+    is_moot = name == "cancelled" and not (row.figures.cancelled or (row.baseline and row.baseline.cancelled))
+    return "" if is_moot else figure_text(row.by, figures, name)
 
 
 def _baseline(name: str) -> Callable[[StatsRow, Clock], Toned]:
-    def cell(row: StatsRow, _: Clock) -> Toned:
-        text = figure_text(row.by, row.baseline or Figures(), name)
-        if name not in row.differs:
-            return Toned(text and f"  {text}", Tone.MUTED)
-        return Toned(f"{'▲' if _has_risen(row, name) else '▼'} {text}", _tone(row, name))
-
-    return cell
+    return lambda row, _: Toned(_shown(row, row.baseline or Figures(), name), Tone.MUTED)
 
 
 def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow], ...]:
-    gives_way = {"MAX": 2, "QUEUED": 3, "UNFINISHED": 1}
+    gives_way = {"MAX": 3, "QUEUED": 4, "UNFINISHED": 2, "CANCELLED": 1}
+    was_gives_way = {"RUNS": 4, "FAILED": 0, "CANCELLED": 2, "P50": 0, "P95": 0} if compares else {}
     if compares:
-        gives_way = {"MAX": 5, "QUEUED": 6, "UNFINISHED": 4}
+        gives_way |= {"MAX": 7, "QUEUED": 8, "UNFINISHED": 6}
     columns: list[Column[StatsRow]] = [Column(by.upper(), lambda row, _: key_label(row), least=16, most=60)]
     for title, name in FIGURES.items():
         columns.append(Column(title, _alone(name), right=True, yields=gives_way.get(title, 0)))
-        if compares and title not in gives_way:
-            columns.append(Column("  WAS", _baseline(name), yields=2 if name == "count" else 0))
+        if title in was_gives_way:
+            columns.append(Column("WAS", _baseline(name), yields=was_gives_way[title]))
     activity: Column[StatsRow] = Column(
         "ACTIVITY",
         lambda row, _: Toned(sparkline(row.figures.activity), Tone.BUSY),
-        yields=3 if compares else 1,
+        yields=5 if compares else 2,
     )
-    tokens: Column[StatsRow] = Column("TOKENS", lambda row, _: _tokens(row.figures), right=True, yields=1)
+    tokens: Column[StatsRow] = Column(
+        "TOKENS", lambda row, _: _tokens(row.figures), right=True, yields=3 if compares else 2
+    )
     return (*columns, tokens, activity)
 
 
@@ -112,11 +111,12 @@ def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
         return figure_text(row.by, figures, name)
 
     about = "about " if figures.sampled else ""
-    cancelled = f", {figures.cancelled:,} of them cancelled" if figures.cancelled else ""
-    yield "count", "Runs", f"{sparkline(figures.activity)}  {about}{figures.count:,}{cancelled}"
+    yield "count", "Runs", f"{sparkline(figures.activity)}  {about}{figures.count:,}"
     if figures.failed:
         failed = f"{about}{figures.failed:,}, {text('failed')} of those that ended"
         yield "failed", "Failed", f"{sparkline(figures.failed_activity)}  {failed}"
+    if figures.cancelled:
+        yield "cancelled", "Cancelled", f"{about}{figures.cancelled:,}, by a person or a timeout"
     if figures.p50_ms is not None:
         bars = sparkline([took or 0 for took in figures.p50_trend_ms])
         trend = "".join(
@@ -124,6 +124,8 @@ def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
         )
         took = f"median {text('p50_ms')}, P95 {text('p95_ms')}, longest {text('max_ms')}"
         yield "p50_ms", "Took", f"{trend}  {took}"
+    for name in row.may_differ[:1]:
+        yield name, "△", "likely a real rise, but there are too few runs to be sure"
     if figures.queued_p50_ms is not None:
         yield "queued_p50_ms", "Queued", f"median {text('queued_p50_ms')}, P95 {text('queued_p95_ms')}"
     if figures.input_tokens is not None:
@@ -143,7 +145,8 @@ def _figures_json(figures: Figures) -> dict[str, object]:
 
 
 def stats_json(row: StatsRow) -> dict[str, object]:
-    compared = {"baseline": _figures_json(row.baseline), "differs": list(row.differs)} if row.baseline else {}
+    marks = {"differs": list(row.differs), "may_differ": list(row.may_differ)}
+    compared = {"baseline": _figures_json(row.baseline), **marks} if row.baseline else {}
     return {"key": row.key, **_figures_json(row.figures), **compared}
 
 

@@ -24,6 +24,7 @@ from dbos_tui.present.stats import stats_columns, stats_json
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.populations import Population, baseline_for
 from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.slips import why_nothing_matches
 from dbos_tui.reads.tokens import TokenCount
 from dbos_tui.reads.workflows import NO_FILTER
 from dbos_tui.sdk.steps import only_waits
@@ -80,9 +81,10 @@ class _Reading:
         self.tokens.read(self.inspector)
         self.notes += self.tokens.notes
         if in_seconds and self._population.found > 2:
-            self.notes.append(
-                capped("times here are whole seconds, so a duration can be a second off", footnote=True)
-            )
+            text = "times here are whole seconds, so a duration can be a second off"
+            if self.inspector.db.schema.has("operation_outputs", "completed_at_epoch_ms"):
+                text += "; those of steps are exact"
+            self.notes.append(capped(text, footnote=True))
         return Tallies(by_key, self.sampled)
 
     def rows(self) -> Iterator[Row]:
@@ -158,10 +160,13 @@ def stats(
         other = _Reading(inspector, with_period(baseline_for(query, against), now), by)
         baseline = other.tallies()
         notes += [note for note in other.notes if note not in notes]
-        covered += f", against {other.query.text}; ▲ and ▼ mark real differences, beside the baseline"
+        covered += f", against {other.query.text}; ▲ and ▼ mark a real change, △ a likely rise"
         if not baseline.by_key:
             notes.append(unavailable(f"nothing to compare with: {_nothing(other)}"))
-    rows = [_with_tokens(row, reading, other) for row in stats_rows(by, these, baseline)]
+            notes += why_nothing_matches(inspector, against)
+    rows = [
+        _with_tokens(row, reading, other) for row in stats_rows(by, these, baseline, inspector.thresholds)
+    ]
     if len(rows) > MOST_KEYS:
         notes.append(capped(f"these are the {MOST_KEYS:,} busiest of {len(rows):,}"))
     if rows:
@@ -210,6 +215,8 @@ def slowest(
 def _is_behind(row: Row, figure: str) -> bool:
     if figure == "failed":
         return row["status"] in status.FAILED
+    if figure == "cancelled":
+        return bool(row["status"] == status.CANCELLED)
     if figure == "unfinished":
         return row["status"] not in status.FINISHED
     if figure.startswith("queued"):

@@ -233,6 +233,53 @@ def test_a_deploy_marks_what_it_changed_and_nothing_else(empty):
             }
 
 
+def test_a_comparison_marks_the_present_figure_and_agrees_with_problems(empty, cli):
+    database = empty(PYTHON, "sqlite")
+
+    def runs(name, version, endings, took=100):
+        start = NOW - (1 if version == "v2" else 5) * HOUR
+        for number, ending in enumerate(endings):
+            yield {
+                "workflow_uuid": f"{name}-{version}-{number}",
+                "name": name,
+                "status": ending,
+                "application_version": version,
+                "created_at": start + number,
+                "updated_at": start + number + took,
+                "completed_at": start + number + took,
+            }
+
+    good = ["SUCCESS"] * 30
+    for name, endings, took in (
+        ("slow", good, 521),
+        ("stopped", ["CANCELLED"] * 29, 100),
+        ("shaky", ["SUCCESS"] * 10 + ["ERROR"] * 4, 100),
+    ):
+        add(database, [*runs(name, "v1", good), *runs(name, "v2", endings, took)])
+    database.execute(
+        "INSERT INTO application_versions (version_id, version_name, version_timestamp, created_at)"
+        " VALUES ('2', 'v2', ?, 1)",
+        [NOW - 2 * HOUR],
+    )
+    comparison = ("--db", database.url, "stats", "version:v2", "--against", "version:v1")
+    assert [" ".join(line.split()[:-1]) for line in cli(*comparison).out.splitlines()] == [
+        "NAME RUNS WAS FAILED WAS CANCELLED WAS P50 WAS P95 WAS MAX",
+        "slow 30 30 0% 0% ▲ 521ms 100ms ▲ 521ms 100ms 521ms",
+        "stopped 29 30 0% ▲ 100% 0% 100ms 100ms",
+        "shaky 14 30 △ 29% 0% 100ms 100ms 100ms 100ms 100ms",
+    ]
+    assert [(row["differs"], row["may_differ"]) for row in cli(*comparison, "--json").json] == [
+        (["p50_ms", "p95_ms"], []),
+        (["cancelled"], []),
+        ([], ["failed"]),
+    ]
+    found = cli("--db", database.url, "problems", "--json").json
+    assert [each["summary"].split()[0] for each in found if each["code"] == "regression"] == ["slow", "shaky"]
+    assert "CANCELLED" not in cli("--db", database.url, "stats", "version:v1").out
+    with inspect(database) as inspector:
+        assert len(stats.slowest(inspector, parse_filter(""), "name", "stopped", "cancelled").rows) == 29
+
+
 def test_time_queued_leaves_out_a_delay(empty_db, cli):
     start = NOW - HOUR
     times = {"created_at": start, "queue_name": "q", "updated_at": start + 60_500}

@@ -18,7 +18,12 @@ from dbos_tui.tui.selection import Selecting, Selection, select_workflow
 from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.screen import FullScreen
 
-_TITLES = {"failed": "Failed", "unfinished": "Unfinished", "queued_p50_ms": "Longest queued"}
+_TITLES = {
+    "failed": "Failed",
+    "cancelled": "Cancelled",
+    "unfinished": "Unfinished",
+    "queued_p50_ms": "Longest queued",
+}
 
 
 def _of_workflow(column: Column[Any]) -> Column[Timed]:
