@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from dbos_tui.diagnosis.progress import chose_to_wait, last_moved
+from dbos_tui.diagnosis.progress import chose_to_wait, has_late_message, last_moved
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
@@ -101,15 +101,28 @@ class Facts:
         )
 
     def is_stranded(self, workflow: Workflow) -> bool:
-        """On an old version that is silent, and not just for the length of a deploy or of a usual step."""
+        """On an old version that is silent, and not just for the length of a deploy or of a usual step.
+
+        An idle process is silent too, so some of that version's work must have needed one.
+        """
         if not self.is_on_old_version(workflow) or self.version_seen(workflow):
             return False
-        busy, overdue, replaced = self.once(
+        busy, overdue, needed, replaced = self.once(
             ("old", workflow.app, workflow.version), lambda: self._old(workflow)
         )
-        return not busy and (overdue or self.now - replaced >= self.limits(workflow).silence)
+        is_settled = self.now - replaced >= self.limits(workflow).silence
+        return not busy and (overdue or (needed and is_settled))
 
-    def _old(self, workflow: Workflow) -> tuple[bool, bool, int]:
+    def _needs_process(self, workflow: Workflow) -> bool:
+        """False only if it is known to wait for something that has not come."""
+        grace, own = self.limits(workflow).grace, self.progress.get(workflow.id)
+        if workflow.status == status.ENQUEUED:
+            return self.silence(workflow) >= grace
+        if workflow.status != status.PENDING:
+            return self.now - (workflow.delay_until or self.now) >= grace
+        return not chose_to_wait(workflow, own, self.now) or has_late_message(own, grace)
+
+    def _old(self, workflow: Workflow) -> tuple[bool, bool, bool, int]:
         scope, name = Scope.of_owner(workflow.app), workflow.version
         dated = (each for each in self.unfinished if each.updated_at <= self.now + CLOCK_SKEW)
         work = [each for each in dated if each.version == name and scope.includes(each.app)]
@@ -121,6 +134,7 @@ class Facts:
         return (
             any(self.should_be_moving(each) and not self.is_overdue(each) for each in work),
             any(map(self.is_overdue, work)),
+            any(map(self._needs_process, work)),
             min(later, default=0),
         )
 

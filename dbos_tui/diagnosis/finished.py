@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from dbos_tui.diagnosis.facts import rough
 from dbos_tui.diagnosis.restart import Basis, Restart
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
 from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.timeouts import has_timed_out
+from dbos_tui.model.times import full_time
 from dbos_tui.model.workflow import Workflow
 
 _ENDINGS = {
@@ -16,6 +19,11 @@ _ENDINGS = {
 
 
 def verdict_on_finished(workflow: Workflow) -> Verdict:
+    if has_timed_out(workflow):
+        return _timed_out(workflow)
+    late = (workflow.ended_at or 0) - workflow.deadline if workflow.deadline else 0
+    if workflow.status == status.CANCELLED and late > 0:
+        return Verdict(f"It was cancelled, {rough(late)} after its deadline had passed.", ())
     if workflow.status != status.OUT_OF_ATTEMPTS:
         unknown = f"Its status, {workflow.status or 'none'}, is not one that this program knows."
         return Verdict(_ENDINGS.get(workflow.status, unknown), ())
@@ -25,6 +33,21 @@ def verdict_on_finished(workflow: Workflow) -> Verdict:
         (Evidence("Each attempt ended without a result, as when its process crashes", workflow.id),),
         trouble=True,
         remedy=Remedy("Fix what stops its process, then resume it", "workflow resume", (workflow.id,)),
+    )
+    return Verdict(reason.summary, (reason,))
+
+
+def _timed_out(workflow: Workflow) -> Verdict:
+    deadline = workflow.deadline or 0
+    advice = "Fix what held it up, then resume it: a step that it was in may run twice"
+    age = rough(deadline - workflow.created_at)
+    reason = Reason(
+        Code.PAST_DEADLINE,
+        f"It seems to have timed out: it was cancelled at its deadline, {age} after it was created.",
+        (Evidence(f"The deadline was {full_time(deadline)}; who cancelled it is not stored", workflow.id),),
+        certain=False,
+        trouble=True,
+        remedy=Remedy(advice, "workflow resume", (workflow.id,)),
     )
     return Verdict(reason.summary, (reason,))
 

@@ -12,9 +12,11 @@ class Run(NamedTuple):
     app: str | None
     name: str
     version: str | None
-    failed: bool
+    failed: bool  # with an error, or by timing out
     began: int
     ended: int
+    timed_out: bool = False
+    parent_id: str | None = None
     steps: tuple[Checkpoint, ...] | None = None  # its last ones, in order; None if they were not read
 
     @property

@@ -36,7 +36,7 @@ def markdown(report: Report, now: int, *, values: bool) -> str:
     clock = Clock(now, UTC)
     sections = (
         ("What ran", _what_ran(report, clock, values)),
-        ("Why it has not finished", _why(report)),
+        ("Why it has not finished" if report.detail.workflow.is_active else "Why it ended", _why(report)),
         ("Root error", _root_error(report, values)),
         ("Where it failed", _where(report, clock)),
         ("Last steps" if report.has_earlier_steps else "Steps", _steps(report, values)),

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from dbos_tui.db.queries import backlog
 from dbos_tui.db.queries.flows import read_flows
+from dbos_tui.db.queries.held import select_enqueued_beside
 from dbos_tui.db.queries.progress import select_tails, these
 from dbos_tui.db.queries.queues import queue_from_row
 from dbos_tui.db.queries.recent_activity import recent_activity_from_rows, select_recent_activity
@@ -80,6 +81,9 @@ class Inquiry:
             )
         elif facts.is_on_old_version(workflow) and not facts.version_seen(workflow):
             facts = shared.with_work_beside(db, facts, [workflow])
+            if not facts.is_stranded(workflow):
+                enqueued = map(workflow_from_row, db.rows(select_enqueued_beside(db, workflow)))
+                facts = replace(facts, unfinished=[*facts.unfinished, *enqueued])
         with checking("what is usual for its kind", self.notes):
             facts = self._runs.with_usual(facts)
         with checking("locks on its queue", self.notes):

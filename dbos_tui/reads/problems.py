@@ -94,6 +94,7 @@ class ProblemWatch:
             ("schedules in code", timetables.stopped_in_code(db, scope, facts, notes)),
             ("failing steps", runs.step_errors(inspector, facts, notes)),
             ("regressions", runs.regressions(facts, notes)),
+            ("timeouts", runs.timeouts(facts, problems)),  # last, to leave out what a regression counts
         ):
             with checking(what, notes):
                 problems += found

@@ -11,6 +11,7 @@ from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.model.report import Alike, Link, Report
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.timeouts import has_timed_out
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.report import markdown
 from dbos_tui.present.sharing import shell_command
@@ -32,7 +33,8 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
     workflow, notes = detail.workflow, notes_on(detail)
     steps = read_steps(inspector.db, workflow_id, forward=False, limit=LAST_STEPS + 1) if first_steps else []
-    verdict = WHY(inspector, workflow_id).only[1] if workflow.is_active else None
+    is_explained = workflow.is_active or has_timed_out(workflow)
+    verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
     path, error = _way_down(inspector, workflow, notes)
     alike = _alike(inspector, workflow) if workflow.status in status.FAILED else None
     commands = _commands(inspector, workflow, verdict, alike, is_agent_run(inspector, detail, first_steps))

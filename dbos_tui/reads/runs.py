@@ -9,7 +9,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.runs import DEEP_RUN_ROWS, read_run_steps, read_step_error, run_from_row, select_runs
 from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.rules import regression, step_errors
+from dbos_tui.diagnosis.rules import regression, step_errors, timeouts
 from dbos_tui.diagnosis.usual import by_kind, usual_in
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Problem
@@ -61,7 +61,7 @@ class RunLog:
         ]
         if not silent:
             return facts
-        kinds = {(each.app, each.name): self.recent.get((each.app, each.name), []) for each in silent}
+        kinds = {(it.app, it.name): _completed(self.recent.get((it.app, it.name), ())) for it in silent}
         seen = {(run.kind, run.version) for runs in kinds.values() for run in runs}
         rare = {
             each.name
@@ -70,7 +70,10 @@ class RunLog:
             or (not facts.progress[each.id].last_step and ((each.app, each.name), each.version) not in seen)
         }
         further = self._further_back(rare, facts.now)
-        kinds = {kind: by_kind([*runs, *further.get(kind, ())]).get(kind, []) for kind, runs in kinds.items()}
+        kinds = {
+            kind: by_kind([*runs, *_completed(further.get(kind, ()))]).get(kind, [])
+            for kind, runs in kinds.items()
+        }
         few = (
             [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.took)[-LONGEST_RUNS:]]
             for runs in kinds.values()
@@ -138,6 +141,10 @@ class RunLog:
             )
             yield from regression.find(each, replace(each, newest=newest, first=first, before=before), facts)
 
+    def timeouts(self, facts: Facts, others: Sequence[Problem]) -> Iterator[Problem]:
+        reported = {each for other in others for each in other.workflow_ids}
+        yield from timeouts.find(self.recent, reported, facts)
+
     def _read(self, *statements: Sql) -> dict[Kind, list[Run]]:
         return by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
 
@@ -150,6 +157,11 @@ class RunLog:
             steps = read_run_steps(self._db, [run.id for run in unknown])
             self._steps |= {run: steps[run.id] for run in unknown}
         return [[run._replace(steps=self._steps.get(run)) for run in runs] for runs in groups]
+
+
+def _completed(runs: Iterable[Run]) -> list[Run]:
+    """One that timed out does not show what is usual."""
+    return [run for run in runs if not run.timed_out]
 
 
 def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:

@@ -51,6 +51,8 @@ def workforce(inspector: Inspector) -> Workforce:
         each for each in started.values() if facts.is_on_old_version(each) and not facts.version_seen(each)
     ]
     facts = RunLog(db, scope).with_usual(with_work_beside(db, facts, silent[:SILENT_VERSIONS]))
+    # Work whose steps were not read is not known to be waiting.
+    facts = replace(facts, unfinished=[*facts.unfinished, *silent[SILENT_VERSIONS:]])
 
     versions = version_lives(facts, held, scope, capped=is_capped)
     executors = executor_lives(facts, held, scope)

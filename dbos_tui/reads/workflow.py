@@ -7,6 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.timeouts import has_timed_out
 from dbos_tui.model.workflow import WorkflowDetail
 from dbos_tui.present.documents import detail_json
 from dbos_tui.present.metadata import facts
@@ -31,7 +32,7 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
         yield safe(how_it_ended(inspector, detail.workflow)[0].sentence) + "\n"
         yield from _lines(detail, clock)
 
-    failed = detail.workflow.status == status.ERROR
+    failed = detail.workflow.status == status.ERROR or has_timed_out(detail.workflow)
     return Answer([detail], notes_on(detail), shape=Single(after_the_cause, detail_json) if failed else None)
 
 

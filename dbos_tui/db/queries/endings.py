@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.sql import sql, statuses
-from dbos_tui.model import status
+from dbos_tui.db.sql import Sql, sql, statuses
+from dbos_tui.model import status, timeouts
 from dbos_tui.model.scope import Scope
 
 ENDED_ROWS = 5_000
@@ -15,7 +15,18 @@ class Ended(NamedTuple):
     app: str | None
     name: str
     total: int
-    failed: int
+    failed: int  # those that timed out too
+
+
+def timed_out(db: Connection, ended: Sql) -> Sql:
+    """`timeouts.has_timed_out`, of `ws`."""
+    return sql(
+        "(ws.status = 'CANCELLED' AND {ended} - {earliest} > {deadline} AND {ended} - {latest} < {deadline})",
+        ended=ended,
+        deadline=db.schema.column("workflow_status", "ws", "workflow_deadline_epoch_ms", sql("0")),
+        earliest=timeouts.EARLIEST,
+        latest=timeouts.LATEST,
+    )
 
 
 def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended], int]:
@@ -25,12 +36,14 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
     """
     indexed, now = db.schema.has_index("idx_workflow_status_completed_at"), db.now()
     order = sql("ws.completed_at" if indexed else "ws.created_at")
+    ended = order if indexed else sql("ws.updated_at")
     rows = db.query(
         """SELECT app, name, count(*) AS seen, min(place) AS earliest,
                   count(*) FILTER (WHERE counts AND status IN {finished}) AS total,
-                  count(*) FILTER (WHERE counts AND status IN {failed}) AS failed
+                  count(*) FILTER (WHERE counts AND (status IN {failed} OR timed_out)) AS failed
            FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.status,
-                        {order} AS place, ({scoped} AND {ended} > {since}) AS counts
+                        {order} AS place, ({scoped} AND {ended} > {since}) AS counts,
+                        {timed_out} AS timed_out
                  FROM @workflow_status ws WHERE {order} > {earliest} AND {order} <= {now}
                  ORDER BY {order} DESC LIMIT {most}) s
            GROUP BY app, name""",
@@ -38,7 +51,8 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
         failed=statuses(*status.FAILED),
         order=order,
         scoped=in_scope(db.schema, scope),
-        ended=order if indexed else sql("ws.updated_at"),
+        ended=ended,
+        timed_out=timed_out(db, ended),
         since=since,
         earliest=since if indexed else 0,
         now=now,

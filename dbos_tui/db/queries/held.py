@@ -4,10 +4,14 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP
 from dbos_tui.db.queries.listing import status_is
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.sql import Row, Sql, join
+from dbos_tui.db.queries.workflows import workflow_columns
+from dbos_tui.db.sql import Row, Sql, join, sql
 from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.model.workforce import Held
+
+ENQUEUED_ROWS = 1_000
 
 
 def select_held(db: Connection, scope: Scope) -> Sql:
@@ -31,6 +35,20 @@ def select_held(db: Connection, scope: Scope) -> Sql:
         for name in db.schema.active_statuses
     )
     return join(" UNION ALL ", selects)
+
+
+def select_enqueued_beside(db: Connection, workflow: Workflow) -> Sql:
+    """The one that has waited longest on its version. No index has the version, so only some are seen."""
+    return sql(
+        """SELECT * FROM (SELECT {columns} FROM @workflow_status ws
+                          WHERE {status} AND {scoped} LIMIT {most}) s
+           WHERE application_version = {version} ORDER BY updated_at LIMIT 1""",
+        columns=workflow_columns(db.schema),
+        status=status_is(status.ENQUEUED),
+        scoped=in_scope(db.schema, Scope.of_owner(workflow.app)),
+        most=ENQUEUED_ROWS,
+        version=workflow.version,
+    )
 
 
 def held_from_rows(rows: list[Row]) -> tuple[list[Held], bool]:

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.endings import timed_out
 from dbos_tui.db.queries.histories import by_workflow, outline_columns
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.progress import for_each, these
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps import step_columns, step_from_row
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
+from dbos_tui.model import status
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.runs import Run
 from dbos_tui.model.scope import Scope
@@ -34,13 +36,15 @@ def select_runs(
     the nearest few and the longest. Where nothing indexes the end, the creation stands in for it."""
     indexed = db.schema.has_index("idx_workflow_status_completed_at")
     order = sql("ws.completed_at" if indexed else "ws.created_at")
+    ended = order if indexed else sql("ws.updated_at")
+    ran = sql("(ws.status IN ('SUCCESS', 'ERROR') OR {timed_out})", timed_out=timed_out(db, ended))
     named = TRUE if names is None else sql("ws.name IN {names}", names=names)
     columns = db.schema.sql(
         """ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.application_version AS version,
            ws.status, COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
-           {wanted} AS wanted""",
-        ended=order if indexed else sql("ws.updated_at"),
-        wanted=all_of([sql("ws.status IN ('SUCCESS', 'ERROR')"), in_scope(db.schema, scope), named]),
+           {ws.parent_workflow_id} AS parent_id, {wanted} AS wanted""",
+        ended=ended,
+        wanted=all_of([ran, in_scope(db.schema, scope), named]),
     )
     before = before or db.now() + CLOCK_SKEW
     if after is None:
@@ -56,9 +60,10 @@ def select_runs(
             rows=rows,
         )
     return sql(
-        """SELECT id, app, name, version, status, began, ended FROM (
+        """SELECT id, app, name, version, status, began, ended, parent_id FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
-                    row_number() OVER (PARTITION BY app, name, version ORDER BY began - ended) AS longest
+                    row_number() OVER (PARTITION BY app, name, version
+                                       ORDER BY status = 'CANCELLED', began - ended) AS longest
              FROM ({nearest}) s WHERE wanted) ranked
            WHERE nearest <= {most} OR longest = 1""",
         nearest=nearest,
@@ -68,8 +73,17 @@ def select_runs(
 
 
 def run_from_row(row: Row) -> Run:
-    failed, began, ended = row["status"] == "ERROR", int(row["began"]), int(row["ended"])
-    return Run(row["id"], row["app"], row["name"] or "", row["version"], failed, began, ended)
+    return Run(
+        row["id"],
+        row["app"],
+        row["name"] or "",
+        row["version"],
+        failed=row["status"] != status.SUCCESS,
+        began=int(row["began"]),
+        ended=int(row["ended"]),
+        timed_out=row["status"] == status.CANCELLED,
+        parent_id=row["parent_id"],
+    )
 
 
 def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Checkpoint, ...]]:

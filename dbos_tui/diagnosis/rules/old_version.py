@@ -18,7 +18,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 
 
 class OldVersion(Finding):
-    code, explains = Code.OLD_VERSION, (Code.STALLED,)
+    code, explains = Code.OLD_VERSION, (Code.STALLED, Code.UNREAD_MESSAGE)
 
     def words(self) -> Words:
         workflow, facts, known = self.workflow, self.facts, self.facts.features.versions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.usual import Share, own_steps, share
+from dbos_tui.diagnosis.usual import MORE_FAILURES, NOTICEABLE, Share, own_steps, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Version
@@ -15,8 +15,6 @@ from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import SECOND, WEEK, span
 
 NEWS_FOR = WEEK
-MORE_FAILURES = 0.1
-NOTICEABLE = SECOND // 10
 
 Times = dict[str | None, int]
 
@@ -60,7 +58,7 @@ def _failures(runs: Sequence[Run]) -> Share:
 def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts: Facts) -> Comparison | None:
     """`around` is the kind's runs on both sides of the deploy, with the recent ones."""
     limits = facts.thresholds.of(recent[0].name)
-    previous = next((run.version for run in around if run.version != latest.name), None)
+    previous = next((run.version for run in around if run.version not in (latest.name, None)), None)
     before = [run for run in around if run.version == previous]
     newest = [run for run in recent if run.version == latest.name]
     first = [run for run in around if run.version == latest.name and run.ended >= latest.timestamp - SECOND]
@@ -71,7 +69,7 @@ def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts
 
 def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Problem]:
     if runs.fails_more:
-        steps = (own_steps(run) for run in with_steps.newest if run.failed)
+        steps = (own_steps(run) for run in with_steps.newest if run.failed and not run.timed_out)
         blamed = Counter(next((step.name for step in reversed(each) if step.failed), None) for each in steps)
         yield _problem(facts, runs, max(blamed, key=blamed.__getitem__, default=None))
         return
@@ -112,8 +110,12 @@ def _problem(
         was = span(before[step]) if step in before else "none"
         change += f"; step {step} takes {span(now[step])} against {was}" if step else ""
     else:
-        change = f"fails more on {new} than on {old}{f', at step {step}' if step else ''}:"
-        change += f" {_failures(runs.newest)} against {_failures(runs.before)}"
+        timed_out = sum(run.timed_out for run in runs.newest)
+        only_those = all(run.timed_out for run in (*runs.newest, *runs.before) if run.failed)
+        change = f"{'times out' if only_those else 'fails'} more on {new} than on {old}"
+        change += f", at step {step}" if step and 2 * timed_out < _failures(runs.newest).failed else ""
+        change += f": {_failures(runs.newest)} against {_failures(runs.before)}"
+        change += f"; {timed_out:,} of those on {new} timed out" if timed_out and not only_those else ""
     ids = tuple(run.id for run in runs.newest if run.failed or times)
     advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
     return Problem(

@@ -170,6 +170,42 @@ def the_new_version_is_slow(stage):
     stage.carry_out(problem)
 
 
+@incident("regression", "python", "typescript", "go", "java")
+def the_new_version_times_out(stage):
+    old = stage.other("v1")
+    for each in [stage.id() for _ in range(10)]:
+        old.release(each)
+        old.run("blocker", each, id=each)
+    stage.age(minutes=5)
+    stage.deploy()
+    lost = stage.time_out(10)
+    problem = yield
+    assert problem.summary == (
+        "blocker times out more on v2 than on v1: 10 of 10 runs (100%) against 0 of 10 runs (0%)."
+    )
+    assert (sorted(problem.workflow_ids), stage.codes(lost[0])) == (sorted(lost), "past-deadline!?")
+    for command in ("why", "get", "report"):
+        assert "It seems to have timed out" in stage.command("workflow", command, lost[0]).out
+    rate = re.search(r'failures_per_second{.*workflow="blocker"} (.*)', stage.command("metrics").out)
+    assert float(rate[1]) == pytest.approx(10 / 600, rel=0.01)
+    stage.carry_out(problem)
+    (left,) = stage.problems()
+    assert (left.code, sorted(left.remedy.targets)) == ("past-deadline", sorted(lost))
+    stage.command("workflow", "delete", *lost, "--yes")
+
+
+@incident("past-deadline", "typescript", "python", "go", "java")
+def many_time_out_with_no_deploy(stage):
+    hanging = stage.other()
+    lost = stage.time_out(10, hanging)
+    problem = yield
+    assert (problem.summary, problem.certain) == ("blocker timed out in 10 of 10 runs (100%).", False)
+    hanging.kill()
+    stage.database.execute("UPDATE workflow_status SET workflow_timeout_ms = 60000")  # for a busy machine
+    stage.carry_out(problem)
+    stage.finish(*lost)
+
+
 @incident("never-started", "python", "typescript", beside=["queue-full"])
 def a_client_misspells_a_name(stage):
     lost = stage.send_work("chekout", "single")
@@ -306,6 +342,50 @@ def a_deploy_kills_the_old_version_with_work_in_hand(stage):
     stage.carry_out(problem, "--executor-gone")
     stage.finish(left)
     assert stage.versions()["v1"] == "drained"
+
+
+def left_with_a_sleeper(stage, make_due):
+    """The old version goes with a sleeper, which is no evidence, and one more workflow that is."""
+    old = stage.other("v1")
+    asleep = stage.waiting("sleeper", 86400, app=old)
+    due = make_due(old)
+    old.kill()
+    stage.deploy()
+    stage.age(minutes=60)
+    problem = yield
+    assert sorted(problem.workflow_ids) == sorted([asleep, due])
+    assert (stage.versions()["v1"], stage.codes(asleep)) == ("stranded", "old-version!? sleeping")
+    stage.carry_out(problem, "--executor-gone")
+    stage.finish(due)
+    stage.app.wait(asleep, "PENDING")
+
+
+@incident("old-version", "python", "typescript", "go", "java")
+def the_old_version_has_gone_and_a_message_comes(stage):
+    def answered(old):
+        waiting = stage.waiting("receiver", "reply", app=old)
+        old.kill()
+        stage.app.send(waiting, "yes", "reply")
+        return waiting
+
+    yield from left_with_a_sleeper(stage, answered)
+
+
+@incident("old-version", "python", "typescript")
+def the_old_version_has_gone_and_a_sleep_runs_out(stage):
+    yield from left_with_a_sleeper(stage, lambda old: stage.waiting("sleeper", 600, app=old))
+
+
+@incident("old-version", "typescript", "python", "go", "java")
+def the_old_version_has_gone_and_a_delay_runs_out(stage):
+    def enqueued(old):
+        key = old.enqueue("open", "echo", id=stage.id(), delay=86400)
+        old.kill()
+        stage.database.execute("UPDATE workflow_status SET delay_until_epoch_ms = 1 WHERE status = 'DELAYED'")
+        stage.app.wait(key, "ENQUEUED")
+        return key
+
+    yield from left_with_a_sleeper(stage, enqueued)
 
 
 @incident("failures", "python", "typescript", "go", "java")

@@ -140,6 +140,24 @@ def an_old_version_finishes_its_work_long_after_the_deploy(stage):
     stage.finish(later)
 
 
+@healthy("python", "typescript", "go", "java")
+def an_idle_old_version_holds_a_sleep_and_a_wait_long_after_the_deploy(stage):
+    old = stage.other("v1")
+    asleep, waiting = stage.waiting("sleeper", 86400, app=old), stage.waiting("receiver", "reply", app=old)
+    old.enqueue("open", "echo", delay=86400)
+    stage.deploy()
+    stage.age(minutes=60)
+    yield
+    assert stage.versions() == {"v2": "latest", "v1": "draining"}
+    assert [stage.codes(each) for each in (asleep, waiting)] == [
+        "sleeping old-version",
+        "waiting-message? old-version",
+    ]
+    assert stage.why(waiting).reasons[1].remedy.text == "Keep a process on v1 until it ends"
+    stage.app.send(waiting, "yes", "reply")
+    assert old.wait(waiting) == "SUCCESS"
+
+
 @healthy("typescript", "python", "go", "java")
 def a_deploy_changes_nothing(stage):
     stage.run("checkout", 12, stage.other("v1"))
@@ -147,6 +165,14 @@ def a_deploy_changes_nothing(stage):
     stage.deploy()
     stage.run("checkout", 12)
     yield
+
+
+@healthy("typescript", "python", "go", "java")
+def a_person_cancels_many_that_have_a_timeout(stage):
+    ids = [stage.app.start("sleeper", 86400, id=stage.id(), timeout=3600) for _ in range(12)]
+    stage.command("workflow", "cancel", *ids, "--yes")
+    yield
+    assert (stage.why(ids[0]).sentence, stage.codes(ids[0])) == ("It was cancelled.", "")
 
 
 @healthy("python", "typescript", "go", "java")

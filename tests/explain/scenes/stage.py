@@ -84,6 +84,13 @@ class Stage:
         wait_for(lambda: app.attempts()["block", key])
         return key
 
+    def time_out(self, count, app=None):
+        app, ids = app or self.app, [self.id("blocker") for _ in range(count)]
+        for each in ids:
+            app.start("blocker", each, id=each, timeout=0.5)
+        assert {app.wait(each) for each in ids} == {"CANCELLED"}
+        return ids
+
     def waiting(self, workflow, *args, app=None):
         app, key = app or self.app, self.id(workflow)
         app.wait_for_step(app.start(workflow, *args, id=key), "DBOS.sleep")
@@ -115,7 +122,8 @@ class Stage:
         self._move(f"{{}} - {round(minutes * MINUTE)}")
         sleeps = "SELECT workflow_uuid, function_id, output FROM operation_outputs WHERE function_name = ?"
         for row in self.database.rows(sleeps, ["DBOS.sleep"]):
-            with contextlib.suppress(ValueError):  # Go's is encoded, and only its day-long sleeps are aged
+            # Go's and Java's are encoded, and only their day-long sleeps are aged.
+            with contextlib.suppress(ValueError, TypeError):
                 wake = json.loads(row["output"]) - minutes * (60 if self.sdk.is_python else MINUTE)
                 self.database.execute(
                     "UPDATE operation_outputs SET output = ? WHERE workflow_uuid = ? AND function_id = ?",
