@@ -110,7 +110,7 @@ def _commands(
             yield "a remedy, which shows its plan and asks first", reason.remedy.command
     if reach is not None and workflow.status == status.ERROR:
         yield "what a retry would do, once the cause is fixed", command("workflow retry", "--dry-run")
-    if reach is not None and workflow.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
+    if reach is not None and not verdict and workflow.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
         yield "what resuming would do", command("workflow resume", "--dry-run")
 
 

@@ -5,6 +5,7 @@ import pytest
 from tests.support import PYTHON
 from tests.support.failures import multiply
 from tests.support.operator import Operator
+from tests.tui.driver import Tui
 
 
 @pytest.mark.parametrize(
@@ -62,6 +63,11 @@ def test_a_database_in_place_of_a_command_is_sent_to_its_option(cli, word):
     for words in ([word], ["problems", word]):
         result = cli(*words)
         assert (result.status, "goes after --db" in result.err, "hunter2" in result.err) == (2, True, False)
+
+
+def test_the_list_says_why_it_is_empty(seeded):
+    with Tui(seeded(PYTHON, "sqlite").url, size=(120, 40)) as tui:
+        tui.filter("status:error OR status:pending").see("'OR' is no operator")
 
 
 def test_a_command_for_the_demo_says_when_none_is_running(cli, tmp_path, monkeypatch):
