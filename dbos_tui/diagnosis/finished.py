@@ -1,6 +1,7 @@
 """The verdict on a workflow that has finished."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dbos_tui.diagnosis.facts import rough
 from dbos_tui.diagnosis.restart import Basis, Restart
@@ -52,16 +53,19 @@ def _timed_out(workflow: Workflow) -> Verdict:
     return Verdict(reason.summary, (reason,))
 
 
-def verdict_on_failed(
-    arose: str, raised: str, step: Checkpoint | None, restart: Restart, forks: Sequence[Workflow]
-) -> Verdict:
+def with_fork(verdict: Verdict, forks: Sequence[Workflow]) -> Verdict:
+    if not (fork := max(forks, key=lambda each: each.position, default=None)):
+        return verdict
+    said = verdict.sentence.removesuffix(".")
+    return replace(verdict, sentence=f"{said}. Forked as {fork.id} ({fork.status}).")
+
+
+def verdict_on_failed(arose: str, raised: str, step: Checkpoint | None, restart: Restart) -> Verdict:
     """The step's error and the workflow's, in words."""
     where = f" at step {step.function_id}, {step.name}" if step else ""
     sentence = f"It has finished, with an error{where}: {arose}"
     if raised != arose:
         sentence = f"{sentence.removesuffix('.')}. The workflow raised {raised}"
-    if newest := max(forks, key=lambda fork: fork.position, default=None):
-        sentence = f"{sentence.removesuffix('.')}. Its fork {newest.id} is {newest.status}."
     if restart.basis is not Basis.MISMATCH or not restart.at:
         return Verdict(sentence, ())
     number = restart.at.function_id

@@ -11,7 +11,7 @@ from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.workflows import shared_ids
 from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_step
-from dbos_tui.diagnosis.finished import verdict_on_failed, verdict_on_finished
+from dbos_tui.diagnosis.finished import verdict_on_failed, verdict_on_finished, with_fork
 from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restart_of
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Verdict
@@ -80,17 +80,17 @@ def how_it_ended(
     inspector: Inspector, workflow: Workflow, known: tuple[WorkflowDetail, Sequence[Step]] | None = None
 ) -> tuple[Verdict, Checkpoint | None]:
     """With the step that it names. A caller that has the detail and all the steps spares reading them."""
+    forks = known[0].forks if known else forks_of(inspector.db, [workflow.id]).get(workflow.id, [])
     if workflow.status != status.ERROR:
-        return verdict_on_finished(workflow), None
+        return with_fork(verdict_on_finished(workflow), forks), None
     [ending] = _from_steps(inspector.db, *known) if known else read_endings(inspector.db, [workflow])
     if (error := filled(inspector, ending.error)) is None:
-        return verdict_on_finished(workflow), ending.failed
+        return with_fork(verdict_on_finished(workflow), forks), ending.failed
     step, raised = ending.failed, error_in_words(inspector, error)
     own = filled(inspector, step.error) if step else None
     # Two texts that cannot be decoded differ even where the errors do not.
     arose = error_in_words(inspector, own) if own and payloads.decode(own).readable else raised
-    forks = known[0].forks if known else forks_of(inspector.db, [workflow.id]).get(workflow.id, [])
-    return verdict_on_failed(arose, raised, step, ending.restart, forks), step
+    return with_fork(verdict_on_failed(arose, raised, step, ending.restart), forks), step
 
 
 def error_in_words(inspector: Inspector, error: Stored) -> str:

@@ -41,7 +41,7 @@ def test_a_wrapped_error_is_laid_at_its_step(app):
         assert "wrapped" not in operator.run("workflow list -- -error:503").out
     assert "from step 2 (charge)" in operator.previews("workflow fork wrapped")
     assert app.wait(fork := retried(operator, "wrapped")[0]) == "SUCCESS"
-    assert f"Its fork {fork} is SUCCESS." in operator.run("workflow why wrapped").out
+    assert f"Forked as {fork} (SUCCESS)." in operator.run("workflow why wrapped").out
     assert effects(app, "wrapped") == {"reserve": 1, "charge": 1}
 
 

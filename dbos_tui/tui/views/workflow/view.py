@@ -141,11 +141,7 @@ class WorkflowView(Widget, Selecting):
             self.refresh_bindings()
 
     def _sentence(self) -> str:
-        assert self.inspection
-        said = self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
-        if self.inspection.verdict and (forks := self.inspection.detail.forks):
-            return f"{said.removesuffix('.')}. Forked as {forks[-1].id} ({forks[-1].status})."
-        return said
+        return self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
 
     def _say(self, glyph: Toned, text: str) -> None:
         if (glyph, text) != self._said:
