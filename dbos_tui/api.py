@@ -166,7 +166,7 @@ class Database:
             for note in self.read(filter_among_ids, named) if action.takes_filter else ():
                 remark(note)
             return Request(tuple(dict.fromkeys(named)), options, self.scope)
-        query = self.filter(filter_text)
+        query = replace(self.filter(filter_text), beyond_doubt=True)
         if not query.terms:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
         found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here

@@ -34,7 +34,10 @@ def _conflict(db: Connection, export: Export) -> str | None:
 def _describe(draft: Draft, export: Export) -> None:
     root = next(row for row in export.workflows if row["workflow_uuid"] == export.workflow_id)
     others = len(export.workflows) - 1
-    family = f" and {count_of(others, 'descendant')}" if others else ""
+    named = {step.get("child_workflow_id") for step in export.tables.get("operation_outputs", ())}
+    strangers = (row for row in export.workflows if row is not root and row["workflow_uuid"] not in named)
+    kin = "descendant" if all(row.get("parent_workflow_id") for row in strangers) else "other"
+    family = f" and {count_of(others, kin)}" if others else ""
     draft.headline = f"Import workflow {export.workflow_id}{family}."
     nouns = {"operation_outputs": "step", "workflow_events": "event", "notifications": "message"}
     counts = [

@@ -3,14 +3,14 @@
 import signal
 import sys
 import threading
-from argparse import SUPPRESS, ArgumentParser
+from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request, Subject
-from dbos_tui.cli.command import Call, Command, add_params, given_for
+from dbos_tui.cli.command import Call, Command, add_filter, add_params, given_for
 from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
 from dbos_tui.model.errors import Refused, UsageError
@@ -29,7 +29,7 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     elif action.subject is not Subject.DATABASE:
         parser.add_argument("target", metavar=label)
     if action.takes_filter:
-        parser.add_argument("--filter", default=SUPPRESS, help="every workflow that matches, in place of IDs")
+        add_filter(parser, "every workflow that matches, in place of IDs")
     add_params(action.params, parser)
     add_wait_options(action, parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
@@ -40,9 +40,6 @@ def _request(action: Action, call: Call) -> Request:
     given = vars(call.arguments)
     options = given_for(action.params, call.arguments)
     if action.subject is Subject.DATABASE:
-        # A filter may also stand before the command, and must not be lost there.
-        filters = [text for text in (given["filter"], options.get("filter")) if text is not None]
-        options |= {"filter": " ".join(filters)} if filters else {}
         return call.database.request(action, (), None, options, lambda note: say(note.text))
     named = given["words"] if action.many else [given["target"]]
     text = given["filter"] if action.takes_filter else None

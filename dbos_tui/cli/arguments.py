@@ -34,7 +34,7 @@ examples:
 
 With no command it opens the TUI, where ? lists the keys.
 exit status: 0 done, 1 not found or refused, 2 wrong usage, 3 database unreachable, 4 timed out"""
-_DEFAULTS = dict.fromkeys(("db", "schema", "profile", "filter", "open", "command", "debug_log"))
+_DEFAULTS = dict.fromkeys(("db", "schema", "profile", "open", "command", "debug_log"))
 _DEFAULTS_OFF = dict.fromkeys(("read_only", "demo", "json"), False)
 _NEGATED_TERM = re.compile(rf"-(?:{'|'.join(KEYS)}):.*", re.IGNORECASE | re.DOTALL)
 _VALUED_OPTIONS = ("--db", "--schema", "--app", "--profile", "--filter", "--open", "--refresh", "--debug-log")
@@ -129,7 +129,9 @@ def build_parser(argv: Sequence[str]) -> ArgumentParser:
     parser.add_argument("--json", action="store_true", default=SUPPRESS, help=SUPPRESS)
     _add_global_options(parser, "apps")
     tui = parser.add_argument_group("TUI", argument_default=SUPPRESS)
-    tui.add_argument("--filter", metavar="FILTER", help="start with this filter")
+    tui.add_argument(
+        "--filter", dest="filters", action="append", metavar="FILTER", help="start with this filter"
+    )
     tui.add_argument("--open", metavar="ID", help="start on this workflow")
     tui.add_argument("--refresh", type=float, default=None, metavar="SECONDS", help="0 starts paused")
     top = parser.add_subparsers(title="commands", metavar="COMMAND")
@@ -169,4 +171,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         listed.extend(extra)
     lists = (getattr(arguments, name, []) for name in ("apps", "apps_between", "apps_after"))
     arguments.apps = list(dict.fromkeys(app for apps in lists for app in apps))
+    # Each narrows the others. Were the last to win, an action would take more than was meant.
+    filters = [text for name in ("filters", "filters_after") for text in getattr(arguments, name, [])]
+    arguments.filter = " ".join(filters) if filters else None
     return arguments

@@ -1,6 +1,6 @@
 """How a subcommand is declared, and what it is given to run."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -59,12 +59,31 @@ def _is_words(param: Param) -> bool:
     return param.positional and param.kind is Filter
 
 
+class _Once(Action):
+    """For a value that people expect to add up, as two results for two steps would."""
+
+    def __call__(self, parser: ArgumentParser, given: Namespace, value: Any, flag: str | None = None) -> None:
+        if getattr(given, self.dest) is not None:
+            parser.error(f"{flag} can be given only once")
+        setattr(given, self.dest, value)
+
+
+def add_filter(parser: ArgumentParser, help: str) -> None:
+    parser.add_argument(
+        "--filter", dest="filters_after", action="append", default=SUPPRESS, metavar="FILTER", help=help
+    )
+
+
 def add_params(params: Sequence[Param], parser: ArgumentParser) -> None:
     for param in params:
+        if param.name == "filter" and not param.positional:
+            add_filter(parser, param.help)
+            continue
         dest = "words" if _is_words(param) else f"param {param.name}"
         how: dict[str, Any] = {"action": "store_true", "default": None}
         if param.kind is not bool:
             how = {
+                "action": _Once if param.once else "store",
                 "type": whole_number if param.kind is int else str,
                 "choices": param.choices or None,
                 "metavar": param.metavar or (None if param.choices else param.name.upper()),
@@ -81,6 +100,8 @@ def given_for(params: Sequence[Param], arguments: Namespace) -> dict[str, Any]:
     """By name, without those that were left out."""
 
     def value(param: Param) -> Any:
+        if param.name == "filter" and not param.positional:
+            return arguments.filter
         if not _is_words(param):
             return getattr(arguments, f"param {param.name}")
         # The filter may come as one argument or several, and also as --filter.

@@ -99,6 +99,7 @@ class Term:
 class Filter:
     text: str = ""
     terms: tuple[Term, ...] = ()  # all of them
+    beyond_doubt: bool = False  # for an action: a payload that cannot be decoded fails a negated term
 
     @property
     def searches_payloads(self) -> bool:

@@ -28,6 +28,7 @@ class Param:
     short: str | None = None  # a one-letter flag
     keyword: str | None = None  # the function's name for it, where that differs
     for_agents: bool = True  # False if it blocks, or is only about printing
+    once: bool = False  # a second value is refused, and does not replace the first
 
 
 DEFAULT_LIMIT = 50

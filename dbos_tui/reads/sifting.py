@@ -35,7 +35,8 @@ def sifted(
     for term in query.terms:
         if term.needs_decoding:
             holding = sieve.holding(term, rows)
-            rows = [r for r in rows if r.id not in sieve.too_large and (r.id in holding) != term.negated]
+            left_out = sieve.too_large | (sieve.unreadable if term.negated and query.beyond_doubt else set())
+            rows = [r for r in rows if r.id not in left_out and (r.id in holding) != term.negated]
     unsearched.too_large += len(sieve.too_large)
     unsearched.undecoded += len(sieve.undecoded)
     return rows
@@ -46,6 +47,7 @@ class _Sieve:
         self._db = db
         self.too_large: set[str] = set()
         self.undecoded: set[object] = set()
+        self.unreadable: set[str] = set()  # the workflows of those
 
     def holding(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
         if term.key == "is":
@@ -64,6 +66,7 @@ class _Sieve:
             payload = payloads.decode(read_whole(self._db, stored))
             if not payload.readable:
                 self.undecoded.add(stored.cell)
+                self.unreadable.add(owner)
             if _holds(payload, term):
                 found.add(owner)
         return found

@@ -79,6 +79,8 @@ def _answer(inspector: Inspector) -> Answer[Storage]:
     notes: list[Note] = []
     if found.sampled:
         notes.append(sampled(f"names are estimated from {len(created):,} workflows, and may miss a rare one"))
+    if created and min(created.values()) > db.now() - DAY:
+        notes.append(capped("there is under a day of history, so the growth is only what was added so far"))
     if found.orphans_sampled:
         notes.append(
             sampled(f"rows and orphans are estimated in tables of over {storage.COUNTED_ROWS:,} rows")

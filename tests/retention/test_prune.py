@@ -114,8 +114,18 @@ def test_filters_on_payloads_saved_or_before_the_command(seeded, tmp_path, monke
     operator.does(f"--filter id:order-1 {PRUNE}")
     assert before - ids(database) == {"order-1", "order-3"}
     database.execute("UPDATE workflow_input SET inputs = 'unreadable' WHERE workflow_uuid = 'echo-1'")
+    assert "could not be decoded" in operator.previews(PRUNE, "--filter", "-input:precious")
+    operator.run("workflow delete --yes --filter", "name:echo -input:precious")
     operator.does(PRUNE, "--filter", "-input:precious")
     assert "echo-1" in ids(database) and "order-4" not in ids(database)
+
+
+@pytest.mark.parametrize("command", [PRUNE, "workflow delete"])
+def test_every_filter_that_is_given_narrows_it(seeded, command):
+    database = age(seeded(PYTHON, "sqlite"))
+    before, filters = ids(database), "--filter id:order-3,order-4,echo-1 --filter status:error"
+    Operator(database).does(f"--filter=-id:order-4 {command} {filters}")
+    assert before - ids(database) == {"order-3"}
 
 
 @pytest.mark.parametrize(
@@ -204,8 +214,8 @@ def test_what_was_saved_opens_and_comes_back_whole(seeded_db, cli, tmp_path, mon
     listed = [cli("--db", file, "workflow", "list", "--limit", 0, "--json").json for file in files]
     saved = Counter(row["workflow_id"] for rows in listed for row in rows)
     assert len(files) > 1 and saved == Counter(old - ids(seeded_db))
-    for file in files:
-        operator.does("workflow import", file)
+    headlines = [operator.does("workflow import", file)["summary"] for file in files]
+    assert any(each.endswith("others.") for each in headlines)
     assert contents(seeded_db, noise) == before
     assert [step["error"] for step in seeded_db.steps("order-2")] == [step["error"] for step in steps]
 

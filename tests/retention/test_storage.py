@@ -32,7 +32,8 @@ def test_storage_is_exact_for_a_small_database(seeded_db, cli):
     assert (largest["name"], largest["steps"], largest["step_bytes"]) == ("body_error", 1, len(big))
     assert found["tables"][0]["name"] == "operation_outputs" and not found["sampled"]
     assert found["workflows_per_day"] == names.total() and found["orphans"]["rows"] == 0
-    assert "body_error" in cli("--db", seeded_db.url, "storage").out
+    printed = cli("--db", seeded_db.url, "storage")
+    assert "body_error" in printed.out and "under a day of history" in printed.err
 
 
 def test_large_databases_are_sampled_and_say_so(empty_db, cli, monkeypatch):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import prunable
@@ -10,7 +10,6 @@ from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Position
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.notes import Unsearched
 from dbos_tui.model.retention import Retention, Spared
-from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads import decode
 from dbos_tui.payloads.search import texts_in
 from dbos_tui.reads.sifting import sifted
@@ -84,6 +83,7 @@ class Walk:
     def __init__(self, db: Connection, rule: Retention) -> None:
         self._db, self._rule = db, rule
         self._referred_to = referred_to(db)
+        self.unsearched = Unsearched()
         self._after: Position | None = None
         self._ahead: dict[str, tuple[int, Spared | None]] = {}  # when it was created, and why it stays
 
@@ -173,18 +173,9 @@ class Walk:
         """SQL cannot test a filter's terms on payloads."""
         if not self._rule.query.searches_payloads:
             return members
+        query = replace(self._rule.query, beyond_doubt=True)
         for ids in in_batches([each for each, member in members.items() if member.standing != OTHER]):
             rows = tuple(workflows_by_id(self._db, ids).values())
-            for each in set(ids) - self._matching(rows):
+            for each in set(ids) - {row.id for row in sifted(self._db, rows, query, self.unsearched)}:
                 members[each] = members[each]._replace(standing=OTHER)
         return members
-
-    def _matching(self, rows: tuple[Workflow, ...]) -> set[str]:
-        """What cannot be read matches nothing, not even a negated term."""
-        unsearched = Unsearched()
-        found = sifted(self._db, rows, self._rule.query, unsearched)
-        if not unsearched.undecoded:
-            return {row.id for row in found}
-        if len(rows) == 1:
-            return set()
-        return {each for row in found for each in self._matching((row,))}

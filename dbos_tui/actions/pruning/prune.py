@@ -25,6 +25,7 @@ from dbos_tui.model.retention import Retention, Spared
 from dbos_tui.model.times import DAY, HOUR, full_time, iso, parse_span, span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.text.units import size
+from dbos_tui.text.wrapping import sentence
 
 EXACT_WORKFLOWS = 20_000
 SAMPLED_WORKFLOWS = 4_000
@@ -77,9 +78,9 @@ def _pause_seconds(request: Request) -> float:
     return pause / 1000
 
 
-def _survey(db: Connection, rule: Retention) -> tuple[list[str], Counter[Spared], int, float]:
+def _survey(db: Connection, rule: Retention, walk: Walk) -> tuple[list[str], Counter[Spared], int, float]:
     """Those that go and that stay, of how many old workflows, and how many each stands for."""
-    walk, old = Walk(db, rule), prunable.count_old(db, rule, MOST_COUNTED)
+    old = prunable.count_old(db, rule, MOST_COUNTED)
     going: list[str] = []
     spared: Counter[Spared] = Counter()
     if old <= EXACT_WORKFLOWS:
@@ -100,7 +101,9 @@ def _survey(db: Connection, rule: Retention) -> tuple[list[str], Counter[Spared]
 
 def _describe_workflows(db: Connection, draft: Draft, rule: Retention, *, saves: bool) -> int:
     """Returns how many the run will look at, or 0 if none can go."""
-    going, spared, old, weight = _survey(db, rule)
+    walk = Walk(db, rule)
+    going, spared, old, weight = _survey(db, rule, walk)
+    draft.warnings += [sentence(note.text) for note in walk.unsearched.notes]
     about = "" if weight == 1 else "about "
     usages = sorted(usage_by_name(db, going, weight).items(), key=lambda each: (-each[1].workflows, each[0]))
     total = count_of(round(len(going) * weight), "workflow")

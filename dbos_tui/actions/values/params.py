@@ -19,7 +19,7 @@ class ValueParam(Param):
     def __init__(
         self, name: str, help: str, metavar: str, present: Callable[[Inspector, Request], Editable]
     ) -> None:
-        super().__init__(name, name.capitalize(), help, metavar=metavar)
+        super().__init__(name, name.capitalize(), help, metavar=metavar, once=True)
         self.present = present
 
     def text_in(self, request: Request) -> str | None:

@@ -107,6 +107,7 @@ def test_a_plan_says(shop, command, said):
         ("retry order-1", 1, "it is SUCCESS, and retry takes only ERROR"),
         ("retry order-2", 1, "it was already retried (order-2-fork)"),
         ("retry", 2, "either IDs or --filter"),
+        ("fork order-3 --result 1=1 --result 2=2", 2, "--result can be given only once"),
         ("retry order-3 --filter status:error", 2, "either IDs or --filter"),
         ("delete --filter=", 2, "the filter is empty"),
         ("cancel cancelled-1", 1, "it is already CANCELLED"),
