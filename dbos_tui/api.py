@@ -60,13 +60,13 @@ class Database:
         self._inspector.reach = None if is_export else options_to_reach(self.connection, self.scope)
         if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
-        notes = self.notes_on_listings() if question.lists else []
         try:
             answer = question(self._inspector, *args, **kwargs)
         except Unsupported as missing:
             if not question.lists:
                 raise
-            return cast(T, Answer([], [*notes, unavailable(str(missing))]))
+            return cast(T, Answer([], [*self.notes_on_listings(), unavailable(str(missing))]))
+        notes = self.notes_on_listings() if question.lists else []
         if question.lists and isinstance(answer.rows, Iterator):
             answer.rows = _until_unsupported(answer, answer.rows)
         if self._inspector.db.schema.is_export and not question.lists:

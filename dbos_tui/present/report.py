@@ -197,7 +197,7 @@ def _steps(report: Report, values: bool) -> Iterator[str]:
             error = unwrapped(as_error(payload.value)) if payload.readable else None
             outcome = f"failed, {_heading(error, '', values)[0]}" if error else "failed"
         elif step.child_id:
-            outcome = f"child {step.child_id} ({step.child_status or 'gone'})"
+            outcome = f"child {step.child_id} ({step.child_status or 'not here'})"
         else:
             shows = values and step.output and step.output.size and not step.name.startswith("DBOS.")
             outcome = _value(step.output, STEP_VALUE_CELLS, values) if step.output and shows else "done"

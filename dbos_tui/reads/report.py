@@ -68,7 +68,7 @@ def _way_down(
             notes.append(capped("the failure was not followed into further children"))
             break
         if (child := workflows_by_id(inspector.db, [step.child_id]).get(step.child_id)) is None:
-            notes.append(unavailable("the child workflow that failed is gone"))
+            notes.append(unavailable("the child workflow that failed is not here: deleted, or not exported"))
             break
         path += [Link(child, None)] * (child.status != status.ERROR)
         workflow = child

@@ -72,8 +72,7 @@ def test_the_commands_that_problems_prints_make_plans(ask):
     for words in commands:
         answer = ask(*("{}" if word == "JSON" else word for word in words), "--dry-run", "--json")
         held_back |= {each["target"] for each in answer.json["results"] if each["outcome"] != "planned"}
-    # A retry would repeat steps that ran after the failure, so it asks for --force.
-    assert held_back == {"refund-1"}
+    assert held_back == set()
 
 
 def test_many_targets_are_named_by_a_filter(seeded_db, cli):

@@ -58,9 +58,14 @@ def test_a_locked_file_fails_with_a_reason_and_reads_once_it_is_free(database, m
 
 def test_waiting_for_a_lock_can_be_interrupted(database, monkeypatch):
     monkeypatch.setattr(sqlite, "LOCK_SECONDS", 60)
-    with closing(database.connect()) as holder, ThreadPoolExecutor() as threads:
+    with (
+        closing(database.connect()) as holder,
+        ThreadPoolExecutor() as threads,
+        inspect(database) as one,
+        inspect(database) as other,
+    ):
         holder.execute("BEGIN EXCLUSIVE")
-        readings = {inspector: threads.submit(found, inspector) for inspector in map(inspect, [database] * 2)}
+        readings = {inspector: threads.submit(found, inspector) for inspector in (one, other)}
         for inspector, reading in readings.items():
             wait_for(lambda inspector=inspector, reading=reading: inspector.interrupt() or reading.done())
             assert isinstance(reading.exception(), Cancelled)
