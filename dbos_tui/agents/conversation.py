@@ -1,8 +1,8 @@
 """A tree of workflows and their steps, put in order as one conversation."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dbos_tui import payloads
@@ -87,6 +87,10 @@ def _tool_key(name: str) -> str:
     return name.rpartition(".")[2].replace("_", "").replace("-", "").casefold()
 
 
+def _outcome(call: Turn) -> Hashable:
+    return call.workflow_id, call.name, call.state, repr(call.result)
+
+
 def _is_shared_with_original(parent: Run, step: Step, child: Run) -> bool:
     """A retry copies the step that started a failed child, but points it at a new fork of that child."""
     is_new = child.workflow.created_at >= parent.workflow.created_at - SECOND  # SQLite may round to seconds
@@ -150,7 +154,21 @@ class _Talk:
         for turn in history:
             turn.workflow_id = run.workflow.id
         if history:
+            guesses = {turn: replace(turn) for turn in self._turns if turn.role is Role.TOOL and turn.inferred}
             self._turns = merged(self._turns, history)
+            self._pair_again({turn: was for turn, was in guesses.items() if _outcome(turn) != _outcome(was)})
+
+    def _pair_again(self, corrected: Mapping[Turn, Turn]) -> None:
+        """Each call that a history has corrected gets the step that returned its result, if one did."""
+        by_outcome: dict[Hashable, list[Turn]] = defaultdict(list)
+        for turn, was in corrected.items():
+            by_outcome[_outcome(was)].append(turn)
+        sources = {turn: found.pop() for turn in corrected if (found := by_outcome[_outcome(turn)])}
+        for turn in corrected:
+            source = corrected[sources[turn]] if turn in sources else Turn(Role.TOOL)
+            turn.step, turn.took = source.step, source.took
+        if len(sources) == len(corrected):
+            self._inner |= {turn: self._inner.get(source, []) for turn, source in sources.items()}
 
     def _add_reply(self, run: Run, step: Step, reply: Reply, copied: bool) -> list[Turn]:
         turns = with_results(reply.turns)
@@ -204,7 +222,7 @@ class _Talk:
 
 
 def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
-    """By step. Tools start in the order of their calls, so that order pairs them if none is absent."""
+    """By step. Only order tells several calls of one tool apart, and their steps may begin in another."""
     calls_by_key: dict[str, list[Turn]] = defaultdict(list)
     steps_by_key: dict[str, list[int]] = defaultdict(list)
     for step in steps:
@@ -217,6 +235,9 @@ def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
     for key, these in calls_by_key.items():
         if len(ids := steps_by_key.get(key, [])) == len(these):
             paired |= zip(ids, these, strict=True)
+            differ = len({(call.name, repr(call.arguments)) for call in these}) > 1
+            for call in these:
+                call.inferred = differ
         elif ids:
             for call in these:
                 call.why_missing = UNPAIRED

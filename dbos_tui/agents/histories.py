@@ -98,8 +98,9 @@ def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
             before[end].append(told)
             continue
         end, turn = found, turns[found]
-        turn.inferred = turn.inferred and told.inferred
-        if turn.role is Role.TOOL and turn.state in (State.MISSING, State.WAITING):
+        if turn.role is not Role.TOOL:
+            turn.inferred = turn.inferred and told.inferred
+        elif turn.inferred or turn.state in (State.MISSING, State.WAITING):
             _answer(turn, told)
     result: list[Turn] = []
     for place in range(len(turns) + 1):
@@ -127,5 +128,5 @@ def _identity(turn: Turn) -> Hashable:
 
 def _answer(call: Turn, answer: Turn) -> None:
     if answer.state is not State.MISSING:
-        call.state, call.why_missing = answer.state, None
+        call.state, call.why_missing, call.inferred = answer.state, None, False
         call.result, call.error = answer.result, answer.error

@@ -6,7 +6,8 @@ from typing import Any
 
 from dbos_tui.cli.command import Call, Command, add_params, given_for
 from dbos_tui.cli.output import print_json, print_json_array, print_raw, print_table, say
-from dbos_tui.reads.declaration import Answer, Read, Shape, Single, Table
+from dbos_tui.model.errors import UsageError
+from dbos_tui.reads.declaration import Answer, Read, Shape, Single, Table, Verbatim
 
 
 def command_for(read: Read[..., Any]) -> Command:
@@ -38,5 +39,7 @@ def _print(answer: Answer[Any], shape: Shape, call: Call) -> None:
             rows, slow = shape.arrange(answer.rows), answer.trickles and sys.stdout.isatty()
             if not print_table(shape.columns, rows, call.clock(), "", one_by_one=slow) and answer.empty:
                 say(answer.empty)
+        case Verbatim(flag) if flag and call.wants_json:
+            raise UsageError(f"{flag} prints text: leave out either it or --json")
         case _:
             print_raw(answer.rows)

@@ -56,7 +56,7 @@ class Turn:
     error: str | None = None
     state: State = State.DONE
     why_missing: str | None = None  # it never quotes a payload
-    inferred: bool = False  # taken for a prompt, though not stored as a message
+    inferred: bool = False  # a prompt not stored as a message, or a result paired with its call by order
     model: str | None = None
     usage: Usage | None = None  # on one turn of each reply
     took: int | None = None

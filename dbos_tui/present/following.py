@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 
 from dbos_tui.model.transcript import Role, State, Transcript, Turn
-from dbos_tui.present.transcript import SPEAKER_CELLS, closing_line, printed, speaker
+from dbos_tui.present.transcript import SPEAKER_CELLS, closing_line, printed, shown_turns, speaker
 from dbos_tui.text.columns import GAP
 from dbos_tui.text.safe import pad, safe, safe_block
 
@@ -12,7 +12,7 @@ _MARGIN = " " * (SPEAKER_CELLS + GAP)
 
 
 class Follower:
-    """A tool call that is seen waiting is printed again with its result."""
+    """A tool call that is seen waiting, or with an inferred result, is printed again once that is known."""
 
     def __init__(self, *, full: bool) -> None:
         self._full = full
@@ -23,7 +23,7 @@ class Follower:
     def news(self, transcript: Transcript) -> str:
         seen: Counter[Hashable] = Counter()
         pieces: list[str] = []
-        for turn in transcript.turns:
+        for turn in shown_turns(transcript.turns):
             if turn.role is Role.STREAM and turn.text:
                 pieces += self._more_of_stream(turn)
                 continue
@@ -34,6 +34,7 @@ class Follower:
                 turn.name,
                 turn.call_id,
                 turn.state is State.WAITING,
+                turn.role is Role.TOOL and turn.inferred,
             )
             seen[identity] += 1
             interrupts = self._open_stream and turn.role is Role.USER and turn.state is State.MISSING

@@ -1,7 +1,8 @@
 """A conversation as lines of a given width, and as JSON."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dbos_tui.model import status
@@ -35,6 +36,18 @@ class TurnLine(NamedTuple):
     speaker: Toned
     text: Toned
     figures: str = ""
+
+
+def shown_turns(turns: Sequence[Turn]) -> list[Turn]:
+    """A reply that only calls tools gets no line. Its tokens stand beside its first call."""
+    shown: list[Turn] = []
+    for turn in turns:
+        reply = shown[-1] if shown and turn.role is Role.TOOL else None
+        if reply and reply.role is Role.ASSISTANT and reply.state is State.DONE and not reply.text:
+            shown[-1] = replace(turn, usage=None if reply.copied else reply.usage)
+        else:
+            shown.append(turn)
+    return shown
 
 
 def speaker(turn: Turn) -> Toned:
@@ -129,7 +142,7 @@ def closing_line(transcript: Transcript) -> str:
 
 
 def transcript_lines(transcript: Transcript, _: Clock, *, full: bool = False) -> Iterator[str]:
-    for turn in transcript.turns:
+    for turn in shown_turns(transcript.turns):
         yield from printed(turn, full=full)
     yield "\n" * bool(transcript.turns) + closing_line(transcript)
 

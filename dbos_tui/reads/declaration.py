@@ -63,6 +63,8 @@ class Single(Generic[RowT]):
 class Verbatim:
     """The rows are pieces of one text, printed as they are."""
 
+    not_with_json: str = ""  # the flag that asked for it, if --json is then a mistake
+
 
 Shape = Table[Any] | Single[Any] | Verbatim
 

@@ -93,7 +93,11 @@ def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
     calls = _model_calls(turns)
     own = [turn for turn in calls if not turn.copied]
     notes = [*reader.notes, *([] if calls or run.stream_values else [unavailable(NO_MODEL_CALL)])]
-    if any(turn.inferred for turn in turns):
+    guessed = {turn.role for turn in turns if turn.inferred}
+    if Role.TOOL in guessed:
+        text = "tool* results are paired with their calls by order alone: parallel calls may have each other's"
+        notes.append(replace(inferred(text), footnote=True))
+    if Role.USER in guessed:
         text = "no step stores a prompt: user* is a text from the workflow's input, or a message to it"
         notes.append(replace(inferred(text), footnote=True))
     answered = [turn for turn in own if not turn.error]
@@ -135,7 +139,7 @@ def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: b
 def _answer(inspector: Inspector, workflow_id: str, full: bool = False, follow: bool = False) -> Answer[Any]:
     if follow:
         notes: list[Note] = []
-        return Answer(_followed(inspector, workflow_id, notes, full), notes, shape=Verbatim())
+        return Answer(_followed(inspector, workflow_id, notes, full), notes, shape=Verbatim("--follow"))
     answer = transcript(inspector, workflow_id)
     answer.shape = Single(partial(transcript_lines, full=full), transcript_json)
     return answer

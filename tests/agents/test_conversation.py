@@ -14,7 +14,7 @@ from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
 from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow
 from dbos_tui.present.following import Follower
 from dbos_tui.present.payload_data import as_data
-from dbos_tui.present.transcript import turn_lines
+from dbos_tui.present.transcript import shown_turns, turn_lines
 from dbos_tui.text.safe import width_of
 from tests.agents.recorded import FOLDER
 
@@ -132,3 +132,42 @@ def test_following_prints_each_piece_once_as_it_arrives():
     assert moment(["Hel", {"type": "text-delta", "delta": "lo"}], [look]) == "lo"
     steps = [look, Step(1, "ask", reply(text("Hello there")))]
     assert moment(["Hel", "lo", " there"], steps, "SUCCESS") == " there\n\nSUCCESS\n"
+
+
+def forecasts(cities, *, returns_history=False):
+    """The steps began in the reverse order of their calls."""
+    calls = [
+        {"type": "tool-call", "toolCallId": f"c{at}", "toolName": "forecast", "input": {"city": city}}
+        for at, city in enumerate(cities)
+    ]
+    answers = [
+        {**call, "type": "tool-result", "output": {"type": "text", "value": f"in {call['input']['city']}"}}
+        for call in calls
+    ]
+    steps = [Step(at, "forecast", stored(f"in {city}")) for at, city in enumerate(cities[::-1], 1)]
+    history = [{"role": "assistant", "content": calls}, {"role": "tool", "content": answers}]
+    run = run_of("w", [Step(0, "ask", reply(*calls)), *steps], output=history if returns_history else None)
+    return conversation(run)[1:]
+
+
+def test_parallel_calls_of_one_tool_are_certain_only_by_their_ids():
+    def calls(*cities, **more):
+        return [(each.result, each.step.function_id, each.inferred) for each in forecasts(cities, **more)[1:]]
+
+    assert calls("Paris", "Rome") == [("in Rome", 1, True), ("in Paris", 2, True)]
+    assert calls("Paris", "Rome", returns_history=True) == [("in Paris", 2, False), ("in Rome", 1, False)]
+    assert calls("Rome", "Rome") == [("in Rome", 1, False), ("in Rome", 2, False)]
+
+
+def test_a_reply_that_only_calls_tools_has_no_line_but_keeps_its_tokens():
+    lines = [turn_lines(turn, 120, 3, "")[0] for turn in shown_turns(forecasts(["Paris", "Rome"]))]
+    assert [(line.speaker.text, line.figures) for line in lines] == [
+        ("✓ tool*", "1 → 0 tokens"),
+        ("✓ tool*", ""),
+    ]
+
+
+def test_pydantic_ais_structured_answer_is_a_reply():
+    part = {"part_kind": "tool-call", "tool_name": "final_result", "args": '{"temp": 3}', "tool_call_id": "c"}
+    [turn] = reply_in({"kind": "response", "parts": [part]}).turns
+    assert (turn.role, turn.text) == (Role.ASSISTANT, '{"temp": 3}')

@@ -207,3 +207,14 @@ def test_tokens_of_a_sample_say_so(runs, cli, monkeypatch):
     assert "estimated" in printed.err
     [figure] = [word for word in printed.out.split() if word.startswith("~")]
     assert 120 <= int(figure[1:]) <= 400
+
+
+def test_results_that_only_order_pairs_say_so(read, runs, cli):
+    calls = [turn for turn in read("adk-order").json["turns"] if turn["role"] == "tool"]
+    assert [turn["inferred"] for turn in calls] == [True, False, True, False]
+    assert "by order alone" in cli("--db", runs.url, "workflow", "transcript", "adk-order").err
+
+
+def test_following_has_no_json(runs, cli):
+    result = cli("--db", runs.url, "workflow", "transcript", "adk-order", "--follow", "--json")
+    assert (result.status, result.out) == (2, "")

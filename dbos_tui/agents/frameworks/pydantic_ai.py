@@ -6,7 +6,11 @@ from dbos_tui.agents import shapes
 from dbos_tui.agents.shapes import Framework, Reply, at, items, said, text_at
 from dbos_tui.model.transcript import Role, Turn
 from dbos_tui.model.values import Value
+from dbos_tui.payloads.notation import brief, inline
 
+# A structured answer comes as the call of a tool that does not exist.
+_ANSWER_TOOL = re.compile(r"final_result(_\w+)?")
+_ANSWER_CHARS = 1_000_000
 _SPEAKERS = {
     "system-prompt": Role.SYSTEM,
     "user-prompt": Role.USER,
@@ -37,11 +41,15 @@ def _part(part: Value) -> list[Turn]:
             said(role, each) if isinstance(each, str) else shapes.attachment(role, at(each, "kind"))
             for each in items(content)
         )
+    is_answer = _ANSWER_TOOL.fullmatch(text_at(part, "tool_name") or "")
     if kind.endswith("tool-call"):
-        return shapes.called(call_id, at(part, "tool_name"), at(part, "args"))
+        [call] = shapes.called(call_id, at(part, "tool_name"), at(part, "args"))
+        return said(Role.ASSISTANT, inline(call.arguments, _ANSWER_CHARS)) if is_answer else [call]
     if kind.endswith("tool-return"):
         return shapes.returned(call_id, content, failed=at(part, "outcome") not in (None, "success"))
     if kind == "retry-prompt":
+        if is_answer:
+            return said(Role.SYSTEM, brief(content, shapes.ERROR_CHARS))
         is_for_tool = at(part, "tool_name")
         return shapes.returned(call_id, content, failed=True) if is_for_tool else said(Role.SYSTEM, content)
     return shapes.attachment(Role.ASSISTANT, kind) if kind == "file" else []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dbos_tui.api import Database
 from dbos_tui.model.transcript import Role, Transcript, Turn
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.transcript import TurnLine, cells, totals, turn_lines
+from dbos_tui.present.transcript import TurnLine, cells, shown_turns, totals, turn_lines
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.wrapping import sentence, wrapped
@@ -66,7 +66,7 @@ class TurnTable(Table[_Row]):
 
     def _rows(self, answer: Answer[Transcript]) -> Iterator[_Row]:
         known, self._drawn = self._drawn, {}
-        for at, turn in enumerate(answer.only.turns):
+        for at, turn in enumerate(shown_turns(answer.only.turns)):
             place = str(at)
             most = None if place in self._unfolded or turn.role is Role.STREAM else FOLDED_LINES
             # Wrapping is slow, and a running workflow is read again and again.
