@@ -154,7 +154,9 @@ class _Talk:
         for turn in history:
             turn.workflow_id = run.workflow.id
         if history:
-            guesses = {turn: replace(turn) for turn in self._turns if turn.role is Role.TOOL and turn.inferred}
+            guesses = {
+                turn: replace(turn) for turn in self._turns if turn.role is Role.TOOL and turn.inferred
+            }
             self._turns = merged(self._turns, history)
             self._pair_again({turn: was for turn, was in guesses.items() if _outcome(turn) != _outcome(was)})
 

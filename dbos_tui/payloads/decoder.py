@@ -11,7 +11,7 @@ from dbos_tui.payloads.formats import Format
 from dbos_tui.payloads.limits import MAX_BYTES, PastLimit, Unreadable, too_deep
 from dbos_tui.payloads.tree import arguments, check_limits
 
-_UNKNOWN = "unknown"
+UNKNOWN = "unknown"
 
 
 def decode(stored: Stored) -> Payload:
@@ -29,7 +29,7 @@ def decode(stored: Stored) -> Payload:
 
 
 def _by_program(stored: Stored) -> Payload:
-    name = stored.tag or _UNKNOWN
+    name = stored.tag or UNKNOWN
     try:
         reply = PROGRAMS[stored.tag or UNTAGGED].decode(stored.text)
         inner = replace(stored, text=reply.text)
@@ -65,7 +65,7 @@ def _by_ourselves(stored: Stored) -> Payload:
         certainty = Certainty.INFERRED
 
     def unreadable(reason: str) -> Payload:
-        name = stored.tag or (expected.name if expected else _UNKNOWN)
+        name = stored.tag or (expected.name if expected else UNKNOWN)
         return Payload(stored, name, certainty, False, None, reason, expected.language if expected else None)
 
     if not stored.whole:
@@ -80,7 +80,7 @@ def _by_ourselves(stored: Stored) -> Payload:
         except PastLimit as limit:
             return unreadable(str(limit))
         if found:
-            name = stored.tag or _UNKNOWN
+            name = stored.tag or UNKNOWN
             return Payload(stored, name, Certainty.GUESS, True, found[1], None, found[0].language)
         if stored.tag:
             return unreadable("a custom serializer wrote it; config.toml can name a decoder for its tag")
@@ -97,7 +97,9 @@ def _by_ourselves(stored: Stored) -> Payload:
             return Payload(stored, stored.tag or candidate.name, certainty, True, value, None, language)
     if expected:
         return unreadable(reasons[0])
-    return unreadable("it has no tag, and the form of no SDK's serializer")
+    return unreadable(
+        'it has no tag, and the form of no SDK\'s serializer; config.toml can name a decoder for the tag ""'
+    )
 
 
 def _candidates(stored: Stored, expected: Format | None) -> list[Format]:

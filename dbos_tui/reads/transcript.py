@@ -95,7 +95,9 @@ def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
     notes = [*reader.notes, *([] if calls or run.stream_values else [unavailable(NO_MODEL_CALL)])]
     guessed = {turn.role for turn in turns if turn.inferred}
     if Role.TOOL in guessed:
-        text = "tool* results are paired with their calls by order alone: parallel calls may have each other's"
+        text = (
+            "tool* results are paired with their calls by order alone: parallel calls may have each other's"
+        )
         notes.append(replace(inferred(text), footnote=True))
     if Role.USER in guessed:
         text = "no step stores a prompt: user* is a text from the workflow's input, or a message to it"

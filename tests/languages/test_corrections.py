@@ -108,18 +108,14 @@ def test_what_json_cannot_express_stays_while_its_neighbours_change(live):
 
 
 @with_types
-def test_an_edited_date_is_refused_by_name(live):
+def test_an_edited_date_stays_one_or_is_refused_by_name(live):
     stay, *rest = input_of(live, "booked.1")
     edited = json.dumps([stay | {"arrival": stay["arrival"].replace("2031", "2032")}, *rest])
-    refusal = Operator(live.database).is_refused("workflow fork booked.1 --input", edited)
-    assert "JSON cannot express argument 1.arrival (" in refusal
     if live.sdk == JAVA:
-        done, _ = ran(live, "workflow start book --input", edited)
-        assert done["output"]["value"] == "Eve 2032 1 -2 Ann quiet"
-    else:
-        assert "argument 1.arrival" in Operator(live.database).is_refused(
-            "workflow start book --input", edited
-        )
+        refusal = Operator(live.database).is_refused("workflow fork booked.1 --input", edited)
+        assert "JSON cannot express argument 1.arrival (" in refusal
+    done, _ = ran(live, "workflow start book --input", edited)
+    assert live.result(done["workflow_id"]) == "Eve 2032 1 -2 Ann quiet"
 
 
 @with_types

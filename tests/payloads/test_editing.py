@@ -8,14 +8,17 @@ import pickle
 import random
 import subprocess
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
+from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from dbos_tui.actions.draft import Draft, Objection
 from dbos_tui.actions.values.writing import arguments_in, write_input
 from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Arguments
 from dbos_tui.payloads.editing import typed
 from dbos_tui.payloads.editing.editors import EDITORS
 from tests.payloads.shop import Box, Colour, Customer, Point, Slotted, WritesAFile
@@ -243,10 +246,16 @@ DAY = date(2031, 1, 2)
 @pytest.mark.parametrize(
     ("argument", "given", "named"),
     [
-        (DAY, '"2031-01-03"', "argument 1 (date)"),
-        ({"days": [DAY]}, '{"days": ["2031-01-02", "2031-01-03"]}', "argument 1.days[1] (date)"),
+        (DAY, '"2031-02-30"', "argument 1 (date)"),
+        (datetime(2031, 1, 2, tzinfo=UTC), '"2031-01-02T05:00:00"', "argument 1 (datetime)"),
+        (
+            datetime(2031, 1, 2, tzinfo=ZoneInfo("Europe/Oslo")),
+            '"2031-01-03T00:00+01:00"',
+            "argument 1 (datetime)",
+        ),
+        ([{"a": {1}}, {"a": None}], '[{"a": [1]}, {"a": null}, {"a": [2]}]', "argument 1[2].a (set)"),
+        ({"days": [DAY]}, '{"days": ["2031-01-02", "soon"]}', "argument 1.days[1] (date)"),
         ({"from": DAY}, '{"to": "2031-01-02"}', "argument 1.to (date)"),
-        (Box(1), '{"contents": 1}', "argument 1 (Box, with the fields content)"),
         (Colour.RED, '"blue"', "argument 1 (Colour)"),
         ({1}, "[1, 2]", "argument 1 (set)"),
     ],
@@ -256,7 +265,76 @@ def test_what_would_lose_its_type_is_named_unless_forced(argument, given, named)
         rewritten("py_pickle", pickled(argument), f"[{given}]")
     assert f"JSON cannot express {named}:" in str(objection.value)
     forced = loaded(rewritten("py_pickle", pickled(argument), f"[{given}]", forced=True))
-    assert json.dumps(forced["args"][0], default=str) == given
+    assert json.dumps(forced["args"][0], default=list if "set" in named else str) == given
+
+
+@pytest.mark.parametrize(
+    ("argument", "given", "says"),
+    [
+        (Slotted("a", 1), {"sku": "a", "qyt": 1}, "(Slotted) has the unknown field qyt and is missing qty:"),
+        (Slotted("a", 1), {"sku": "a"}, "(Slotted) is missing qty:"),
+        (Box(1), {"$type": "shop.Crate", "content": 1}, "cannot express argument 1 (Crate)"),
+        ({"n": 1}, {"$type": "shop.Job", "n": 2}, "cannot express argument 1 (Job)"),
+    ],
+)
+def test_a_wrong_field_or_type_is_named(argument, given, says):
+    with pytest.raises(Objection) as objection:
+        rewritten("py_pickle", pickled(argument), [given])
+    assert says in str(objection.value)
+
+
+def planned(text, given):
+    draft, stored = Draft(""), Stored.of(text, "py_pickle", Slot.INPUT)
+    return draft, loaded(
+        write_input(draft, EDITORS["py_pickle"], stored, arguments_in(given), forced=False).text
+    )
+
+
+def test_edited_and_added_values_take_the_type_of_their_like():
+    def row(n):
+        moment = datetime(2031, 1, n, tzinfo=UTC)
+        return {
+            "day": moment.date(),
+            "at": [moment],
+            "sum": Decimal(f"{n}.10"),
+            "id": UUID(int=n),
+            "kg": n / 1,
+        }
+
+    text = pickled([row(1), dict.fromkeys(row(1))], Box(DAY), protocol=3)
+    wanted = pickled([row(2), row(3), row(4)], Box(date(2032, 1, 1)))
+    given = json.dumps(data(read(wanted, "py_pickle", Slot.INPUT))).replace('"4.10"', "4.10")
+    draft, written = planned(text, given.replace("4.0", "4"))
+    assert repr(written) == repr(loaded(wanted))
+    assert (draft.warnings, draft.facts[0][1].startswith("argument 1[0].day (date), ")) == ([], True)
+
+
+def test_a_new_row_in_typescript_has_the_types_of_the_others():
+    def row(n):
+        return {
+            "a": {"$opaque": 4 * n},
+            "big": {"$opaque": 4 * n + 1},
+            "map": {"$map": {"at": {"$opaque": 4 * n}}},
+        }
+
+    wanted = [[row(1), row(2)]]
+    texts = by_typescript("write", [[[row(1)]], wanted])
+    assert by_typescript("compare", [[edited_to("js_superjson", *texts), wanted]]) == [True]
+
+
+@pytest.mark.parametrize(
+    ("argument", "given", "named"), [(DAY, '"2031-03-03"', "(date)"), (Box(1), '{"content": 2}', "(Box)")]
+)
+def test_a_type_that_is_only_a_guess_gets_a_warning(argument, given, named):
+    draft, written = planned(pickled(argument), f'{{"it": {given}}}')
+    assert written["kwargs"] == {"it": json.loads(given)}
+    assert f"argument it {named}" in draft.warnings[0]
+
+
+def test_args_alone_are_positional_unless_an_argument_has_that_name():
+    assert arguments_in('{"args": ["a"]}') == {"args": ["a"], "kwargs": {}}
+    assert arguments_in('{"kwargs": {"a": 1}}') == {"args": [], "kwargs": {"a": 1}}
+    assert arguments_in('{"args": ["a"]}', Arguments([], {"args": []}))["kwargs"] == {"args": ["a"]}
 
 
 def test_an_edit_never_reaches_a_second_place():

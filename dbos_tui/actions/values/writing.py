@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.actions.draft import Draft, Objection
-from dbos_tui.actions.values.comparing import Comparison, Difference, is_carried_out
+from dbos_tui.actions.values.comparing import RESULT, TYPE_KEY, Comparison, Difference, Typing, is_carried_out
 from dbos_tui.actions.values.describing import place
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads, read_whole
@@ -41,11 +41,14 @@ def json_in(text: str, option: str) -> Any:
         raise UsageError(f"--{option} is not JSON: {error}{hint}") from None
 
 
-def arguments_in(text: str) -> dict[str, Any]:
+def arguments_in(text: str, earlier: Value = None) -> dict[str, Any]:
     """As `args` and `kwargs`, which is also how both kinds are given at once."""
+    names = earlier.kwargs if isinstance(earlier, Arguments) else {}
     match data := json_in(text, "input"):
         case {"args": list(), "kwargs": dict()} if len(data) == 2:
             return dict(data)
+        case {"args": list()} | {"kwargs": dict()} if len(data) == 1 and data.keys().isdisjoint(names):
+            return {"args": [], "kwargs": {}, **data}
         case list():
             return {"args": data, "kwargs": {}}
         case dict():
@@ -57,11 +60,13 @@ def as_typed(arguments: dict[str, Any]) -> Any:
     """The shortest JSON that `arguments_in` reads as these."""
     if not arguments["kwargs"]:
         return arguments["args"]
-    is_clear = not arguments["args"] and arguments["kwargs"].keys() != arguments.keys()
+    is_clear = not arguments["args"] and not arguments["kwargs"].keys() <= arguments.keys()
     return arguments["kwargs"] if is_clear else arguments
 
 
 def check_fit(sdk: Sdk | None, given: dict[str, Any], earlier: Value, *, forced: bool) -> None:
+    if TYPE_KEY in given["kwargs"]:
+        raise Objection(f"{TYPE_KEY} is no argument's name; an object as the first argument goes in [ ]")
     if sdk is None:
         return
     rules, count = sdk.inputs, len(given["args"])
@@ -105,7 +110,7 @@ def write_input(
     base = base or Stored.of(editor.no_input, editor.format.name, Slot.INPUT)
     old = value_of(base, "the input")
     assert isinstance(old, Arguments)
-    comparison = Comparison(old)
+    comparison = Comparison(old, editor.makers)
     args = comparison.items(old.args, given["args"], ("args",), ("args",))
     kwargs = comparison.fields(old.kwargs, given["kwargs"], ("kwargs",), ("kwargs",))
     _own_up(draft, comparison, forced=forced)
@@ -124,7 +129,7 @@ def write_input(
 
 def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any, *, forced: bool) -> Written:
     old = value_of(base, "the step's result") if base else None
-    comparison = Comparison(old)
+    comparison = Comparison(old, editor.makers)
     edit: Edit = comparison.edit(old, data)
     if edit is None and base is None:
         edit = Fresh(None)
@@ -139,13 +144,26 @@ def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any, *,
     return Written(text, comparison.differences, as_data(old))
 
 
+def _named(parts: list[Typing]) -> str:
+    return listed([f"{place(part.path)} ({part.type})" for part in parts], 3)
+
+
 def _own_up(draft: Draft, comparison: Comparison, *, forced: bool) -> None:
+    if retyped := comparison.retyped:
+        draft.facts.append(("Result types" if retyped[0].path[0] == RESULT else "Types", _named(retyped)))
+    if comparison.doubts:
+        draft.warnings.append(
+            f"Stored as plain JSON, though it may be meant as this type: {_named(comparison.doubts)}."
+        )
     if not comparison.losses:
         return
-    lost = listed([f"{place(loss.path)} ({loss.type})" for loss in comparison.losses], 3)
-    if not forced:
+    lost = _named(comparison.losses)
+    if forced:
+        draft.warnings.append(f"Forced: {lost} becomes plain JSON, which the code may not expect.")
+    elif wrong := next((loss for loss in comparison.losses if loss.mistake), None):
+        raise Objection(f"{_named([wrong])} {wrong.mistake}: correct that, or --force makes it plain JSON")
+    else:
         raise Objection(f"JSON cannot express {lost}: leave that as it was, or --force makes it plain JSON")
-    draft.warnings.append(f"Forced: {lost} becomes plain JSON, which the code may not expect.")
 
 
 def _checked(

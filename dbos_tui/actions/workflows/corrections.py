@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from dbos_tui import payloads
 from dbos_tui.actions.authors import sdk_of_workflow
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.draft import Draft, Objection, text_of
@@ -42,7 +43,8 @@ def corrected_input(
     db: Connection, request: Request, draft: Draft, original: Workflow, text: str
 ) -> str | None:
     """In the original's format, whose tag also decides how the fork's result is stored."""
-    given, stored = arguments_in(text), _input(db, original)
+    stored = _input(db, original)
+    given = arguments_in(text, payloads.decode(stored).value)
     if (editor := EDITORS.get(format_name(stored))) is None:
         raise Refused(f"its input is stored as {format_name(stored)}, which cannot be written")
     check_fit(sdk_of_workflow(db, original), given, value_of(stored, "its input"), forced=request.forced)
@@ -94,7 +96,7 @@ def supplied_result(
         draft.warnings.append("The result is the same as the original's.")
     if base is None and isinstance(data, dict | list):
         draft.warnings.append("No other result of this step shows its types, so this one is plain JSON.")
-    draft.warnings.append(f"{step.name} does not run: the workflow goes on as if it had returned this.")
+    draft.warnings.append(f"Step {step.name} does not run: the workflow goes on as if it had returned this.")
     return SuppliedResult(step.function_id, step.name, written.text, tag)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from dbos_tui import payloads
 from dbos_tui.actions.draft import Draft, Objection
-from dbos_tui.actions.values.comparing import is_plain, without_types
+from dbos_tui.actions.values.comparing import TYPE_KEY, is_plain, types_named, without_types
 from dbos_tui.actions.values.describing import in_brief
 from dbos_tui.actions.values.params import Editable
 from dbos_tui.actions.values.writing import arguments_in, as_typed, check_fit, input_of, value_of, write_input
@@ -13,7 +13,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.model.errors import Refused
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments, Value
-from dbos_tui.model.words import count_of
+from dbos_tui.model.words import count_of, listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, Editor, format_name
 from dbos_tui.payloads.formats import PICKLE
@@ -25,9 +25,9 @@ def first_input(
     db: Connection, draft: Draft, text: str | None, earlier: Workflow | None, sdk: Sdk | None, *, forced: bool
 ) -> tuple[str, str]:
     """As it is to be stored, and its tag."""
-    given = arguments_in("[]" if text is None else text)
     stored = input_of(db, earlier.id) if earlier else None
     before = payloads.decode(stored).value if stored else None
+    given = arguments_in("[]" if text is None else text, before)
     check_fit(sdk, given, before, forced=forced)
     has_tags = db.schema.has("workflow_status", "serialization")
     native = sdk.encodings[0].format.name if sdk and sdk.encodings else PORTABLE_EDITOR.format.name
@@ -52,6 +52,7 @@ def first_input(
             " converts. Its result, and the events and messages that it sends, are then portable JSON too."
         )
     if editor is None:
+        _admit_dropped_types(draft, given, before if name in EDITORS else None, forced=forced)
         editor, stored, given = PORTABLE_EDITOR, None, without_types(given)
     shown = in_brief(as_typed(given)) if given["args"] or given["kwargs"] else "no arguments"
     draft.facts += [("Input", shown), ("Stored as", editor.format.name)]
@@ -65,6 +66,15 @@ def first_input(
         if isinstance(now, Arguments) and is_plain([now.args, now.kwargs]):
             written = write_input(Draft(""), editor, None, as_data(now), forced=True).text
     return written, editor.format.name
+
+
+def _admit_dropped_types(draft: Draft, given: dict[str, Any], converted: Value, *, forced: bool) -> None:
+    """Portable JSON names no class. Those of the earlier input come back when it is converted."""
+    if dropped := sorted(types_named(given) - types_named(as_data(converted))):
+        loss = f"portable JSON cannot hold the {TYPE_KEY} {listed(dropped, 3)}"
+        if not forced:
+            raise Objection(f"{loss}: leave that out, or --force drops it")
+        draft.warnings.append(f"Forced: {loss}, so that is dropped.")
 
 
 def _keeps_types(editor: Editor, stored: Stored | None, before: Value, given: dict[str, Any]) -> bool:

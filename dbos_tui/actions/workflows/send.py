@@ -27,9 +27,10 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.decoder import UNKNOWN
 from dbos_tui.payloads.editing.typed import refuse_constant
 from dbos_tui.payloads.encode import ENCODINGS
-from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON
+from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON, TAGGED
 from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.languages import SDKS
 
@@ -100,6 +101,15 @@ def _format_for(db: Connection, workflow: Workflow, sdk: Sdk | None) -> str:
     return name
 
 
+def _custom_serializer(db: Connection, workflow: Workflow) -> str | None:
+    """In words, if the workflow has one. Python leaves scheduled runs untagged, whatever it has."""
+    if tag := workflow.serialization:
+        return None if tag in TAGGED else f"the serializer {tag}"
+    stored = read_payloads(db, [workflow.id], [Slot.INPUT]).get(workflow.id)
+    is_custom = stored and stored.input and payloads.decode(stored.input).format == UNKNOWN
+    return "an unknown serializer" if is_custom else None
+
+
 def _describe(
     db: Connection, draft: Draft, workflow: Workflow, topic: str | None, seen: Mapping[str, bool]
 ) -> None:
@@ -110,7 +120,9 @@ def _describe(
         draft.facts.append(("Holds", messages_in_words(unread, "unread")))
     read_on = [each for each, was_read in seen.items() if was_read]
     if read_on and topic not in read_on:
-        draft.warnings.append(f"{workflow.name} has been seen to read only on {listed(read_on, SAMPLE)}.")
+        draft.warnings.append(
+            f"Workflow {workflow.name} has been seen to read only on {listed(read_on, SAMPLE)}."
+        )
     if not workflow.is_active:
         draft.warnings.append(f"It is {workflow.status}, so it will not read this unless it runs again.")
 
@@ -144,6 +156,10 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     if topic and len(topic) > LONGEST_TOPIC:
         raise UsageError(f"the topic is longer than {LONGEST_TOPIC} characters")
     _describe(db, draft, workflow, topic, seen)
+    if custom := _custom_serializer(db, workflow):
+        draft.warnings.append(
+            f"The message is stored unencrypted, as {tag}, though the workflow uses {custom}."
+        )
     text = _encoded(draft, _checked_json(text_of(request, _MESSAGE.name)), tag, sdk, class_name)
     message_id = str(uuid.uuid4())
     draft.logged |= {"topic": topic, "message_id": message_id}

@@ -48,8 +48,15 @@ def _class_of(run: EarlierRun | _Home) -> str:
     return (run.class_name or _NONE) + (f"/{run.config_name}" if run.config_name else "")
 
 
+def _doubts(run: EarlierRun) -> tuple[bool, ...]:
+    """Signs that a person typed its input, and perhaps wrongly. No column says who made a row."""
+    workflow = run.workflow
+    has_failed = workflow.status != status.SUCCESS
+    return has_failed, bool(workflow.forked_from), workflow.queue == INTERNAL_QUEUE, run.has_input_in_row
+
+
 def _model(db: Connection, request: Request) -> EarlierRun | None:
-    """The run to take after: the newest that an executor is known to have taken, else the newest."""
+    """The run to take after: of those that an executor is known to have taken, the newest with least doubt."""
     owner, class_name = text_of(request, _OWNER.name), text_of(request, _CLASS.name)
     runs = earlier_runs(db, request.targets[0], Scope.of_owner(owner) if owner else request.scope)
     runs = [run for run in runs if class_name in (None, _class_of(run))]
@@ -67,11 +74,12 @@ def _model(db: Connection, request: Request) -> EarlierRun | None:
         raise Objection(f"it has run in the classes {listed(classes)}: choose with --class")
     # A portable run may have come from outside, and shows no types.
     runs = [run for run in runs if run.workflow.serialization != PORTABLE.name] or runs
-    if runs and runs[0].object_name:
+    model = min(runs, key=_doubts, default=None)
+    if model and model.object_name:
         raise Refused(
-            f"it is a method of the durable object {runs[0].object_name}, which only the SDK can call"
+            f"it is a method of the durable object {model.object_name}, which only the SDK can call"
         )
-    return next(iter(runs), None)
+    return model
 
 
 def _admit_unknown(request: Request, draft: Draft, names: list[str]) -> None:

@@ -23,12 +23,14 @@ class EarlierRun(NamedTuple):
     class_name: str | None
     config_name: str | None
     object_name: str | None
+    has_input_in_row: bool  # as ours always do, and those of newer SDKs do not
 
 
 def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
     """Newest first."""
     rows = db.query(
-        """SELECT {columns}, ws.class_name, ws.config_name, {ws.object_name} AS object_name
+        """SELECT {columns}, ws.class_name, ws.config_name, {ws.object_name} AS object_name,
+                  {ws.inputs} IS NOT NULL AS in_row
            FROM @workflow_status ws WHERE ws.workflow_uuid IN
              (SELECT workflow_uuid FROM
                 (SELECT ws.workflow_uuid, ws.name FROM @workflow_status ws WHERE {scope}
@@ -42,7 +44,13 @@ def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
         most=MOST_RUNS,
     )
     return [
-        EarlierRun(workflow_from_row(row), row["class_name"], row["config_name"], row["object_name"])
+        EarlierRun(
+            workflow_from_row(row),
+            row["class_name"],
+            row["config_name"],
+            row["object_name"],
+            bool(row["in_row"]),
+        )
         for row in rows
     ]
 

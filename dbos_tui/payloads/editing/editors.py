@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dbos_tui.model.stored import Stored
 from dbos_tui.payloads import formats
-from dbos_tui.payloads.editing import jackson, pickles, plain, superjson
+from dbos_tui.payloads.editing import jackson, pickles, plain, scalars, superjson
 from dbos_tui.payloads.editing.edits import Edit, Part
 
 
@@ -14,13 +14,22 @@ class Editor(NamedTuple):
     value: Callable[[str, Edit], str]  # the text may be empty if the edit is Fresh
     input: Callable[[str, list[Part], dict[str, Part]], str]
     no_input: str
+    makers: scalars.Makers = {}
 
 
 EDITORS = {
     editor.format.name: editor
     for editor in (
-        Editor(formats.PICKLE, pickles.rewritten, pickles.rewritten_input, pickles.NO_INPUT),
-        Editor(formats.SUPERJSON, superjson.rewritten, superjson.rewritten_input, superjson.NO_INPUT),
+        Editor(
+            formats.PICKLE, pickles.rewritten, pickles.rewritten_input, pickles.NO_INPUT, scalars.OF_PYTHON
+        ),
+        Editor(
+            formats.SUPERJSON,
+            superjson.rewritten,
+            superjson.rewritten_input,
+            superjson.NO_INPUT,
+            scalars.OF_JAVASCRIPT,
+        ),
         Editor(formats.GO_JSON, plain.rewritten_for_go, plain.rewritten_go_input, formats.GO_NIL),
         Editor(formats.JACKSON, jackson.rewritten, jackson.rewritten_input, jackson.NO_INPUT),
         Editor(formats.PORTABLE, plain.rewritten, plain.rewritten_input, plain.NO_INPUT),

@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part, Unwritable
-from dbos_tui.payloads.editing.typed import builtin
+from dbos_tui.payloads.editing.scalars import as_objects
 from dbos_tui.payloads.encode import AS_PICKLE, unnumbered
 
 NO_INPUT = AS_PICKLE.context({"args": (), "kwargs": {}})
@@ -44,7 +44,7 @@ class _Node:
 
 def rewritten(text: str, edit: Edit) -> str:
     if isinstance(edit, Fresh):
-        return AS_PICKLE.context(builtin(edit.data))
+        return AS_PICKLE.context(as_objects(edit.data))
     return base64.b64encode(_Rewriting(base64.b64decode(text)).result(edit)).decode()
 
 
@@ -128,7 +128,7 @@ class _Rewriting:
     def _pushing(self, node: _Node | None, edit: Edit) -> bytes:
         """Opcodes that push the value as edited."""
         if isinstance(edit, Fresh):
-            return unnumbered(builtin(edit.data))
+            return unnumbered(as_objects(edit.data))
         if node is None:
             raise Unwritable("the pickle does not hold that part by itself")
         if edit is None:

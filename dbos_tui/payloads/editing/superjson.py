@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import Any
 
 from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part, Unwritable
+from dbos_tui.payloads.editing.scalars import Retyped
 from dbos_tui.payloads.editing.typed import compact, parse_stored
 from dbos_tui.payloads.encode import AS_SUPERJSON
-from dbos_tui.payloads.tree import values_in
 
 NO_INPUT = AS_SUPERJSON.context([])
 _LARGEST_EXACT = 2**53
@@ -31,11 +31,12 @@ def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tupl
     if edit is None:
         return value, types
     if isinstance(edit, Fresh):
-        if types == ["bigint"] and type(edit.data) is int:
-            return str(edit.data), types
-        if any(isinstance(each, int) and abs(each) > _LARGEST_EXACT for each in values_in(edit.data)):
-            raise Unwritable("JavaScript would round a whole number beyond 2^53")
-        return edit.data, None
+        if not isinstance(edit.data, dict | list):
+            return _scalar(edit.data, types)
+        is_map = isinstance(types, list) and types[0] == "map" and isinstance(edit.data, dict)
+        if not is_map and (type(value) is not type(edit.data) or isinstance(types, list)):
+            value, types = [], None
+        edit = _in_parts(edit.data, value)
 
     def spelled(key: Key) -> str:
         return (str(key).replace("\\", "\\\\") if escapes_backslash else str(key)).replace(".", "\\.")
@@ -51,6 +52,8 @@ def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tupl
     members, moved, for_new = {}, {}, ["bigint"] if all_big else None
     for key, (source, inner) in edit.items() if isinstance(edit, dict) else enumerate(edit):
         part, its_types = (None, for_new) if source is None else (value[source], below.get(spelled(source)))
+        if source is None and isinstance(edit, list) and value and _is_a_row(inner):
+            part, its_types = value[-1], below.get(str(len(value) - 1))  # for its big integers and Maps
         members[key], found = _edited(part, its_types, inner, escapes_backslash)
         if isinstance(found, list):
             moved[spelled(key)] = found
@@ -58,6 +61,27 @@ def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tupl
             moved |= {f"{spelled(key)}.{path}": kind for path, kind in found.items()}
     data = members if isinstance(edit, dict) else list(members.values())
     return data, moved if own is None else [own, *([moved] if moved else [])]
+
+
+def _scalar(data: Any, types: Any) -> tuple[Any, Any]:
+    if isinstance(data, Retyped):
+        return data, ["Date"]
+    if types == ["bigint"] and type(data) is int:
+        return str(data), types
+    if isinstance(data, int) and abs(data) > _LARGEST_EXACT:
+        raise Unwritable("JavaScript would round a whole number beyond 2^53")
+    return data, None
+
+
+def _is_a_row(edit: Edit) -> bool:
+    return isinstance(edit, Fresh) and isinstance(edit.data, dict | list)
+
+
+def _in_parts(data: dict[str, Any] | list[Any], like: Any) -> dict[str, Part] | list[Part]:
+    if isinstance(data, list):
+        return [Part(None, Fresh(item)) for item in data]
+    known = like if isinstance(like, dict) else {}
+    return {key: Part(key if key in known else None, Fresh(item)) for key, item in data.items()}
 
 
 def _of_pairs(pairs: list[Any], entries: dict[str, Part]) -> list[Part]:

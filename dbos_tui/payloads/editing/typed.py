@@ -77,8 +77,3 @@ def indented(data: Any, margin: str = "") -> str:
 def visible(json_text: str) -> str:
     """The same JSON, with an escape for each character that a terminal or a database would not take."""
     return re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], json_text)
-
-
-def builtin(data: Any) -> Any:
-    """With floats in place of Numbers."""
-    return json.loads(compact(data))

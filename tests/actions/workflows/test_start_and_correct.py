@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dbos_tui.config.folders import state_folder
+from dbos_tui.payloads.editing.pickles import NO_INPUT
 from tests.support import PYTHON, LiveApp, wait_for
 from tests.support.hostile import RAW, hostile_id, hostile_name
 from tests.support.operator import Operator, contents
@@ -25,6 +26,7 @@ def operator(seeded, dialect):
         (["--input", "order-9"], 2, "text goes in double quotes"),
         (["--input", "['order-9']"], 2, "--input is not JSON"),
         (["--input", '"order-9"'], 2, "an array of arguments"),
+        (["--input", '{"$type": "shop.Order"}'], 1, "$type is no argument's name"),
         (["--input", "[NaN]"], 2, "NaN is not a JSON number"),
         (["--input", '{"a": 1, "a": 2}'], 2, "is there twice"),
         (["--input", "[" * 151 + "]" * 151], 2, "150 levels"),
@@ -79,6 +81,29 @@ def test_a_started_pickle_holds_nothing_of_the_earlier_run(operator):
     assert "earlier run had" in operator.previews("workflow start checkout")
 
 
+@pytest.mark.parametrize(
+    ("statuses", "model"),
+    [
+        ("SUCCESS ERROR ERROR", "own"),
+        ("SUCCESS SUCCESS SUCCESS", "own"),
+        ("ERROR ERROR ERROR", "own"),
+        ("ERROR SUCCESS ERROR", "started"),
+    ],
+)
+def test_a_mistaken_start_or_fork_is_not_taken_after(empty_db, statuses, model):
+    add_workflows(empty_db, [{"workflow_uuid": "own", "name": "job", "queue_name": "jobs", "created_at": 1}])
+    empty_db.execute("DELETE FROM workflow_input")
+    empty_db.execute("INSERT INTO workflow_input (workflow_uuid, inputs) VALUES ('own', ?)", [NO_INPUT])
+    empty_db.execute("UPDATE workflow_status SET inputs = NULL, serialization = 'py_pickle'")
+    operator = Operator(empty_db)
+    operator.does("workflow start job --id started")
+    operator.does("workflow fork own --id forked")
+    for each in zip(statuses.split(), ("own", "started", "forked"), strict=True):
+        empty_db.execute("UPDATE workflow_status SET status = ? WHERE workflow_uuid = ?", each)
+    assert operator.does("workflow start job")["plan"]["Earlier run"] == model
+    assert "unencrypted" not in operator.previews("workflow send own 1")
+
+
 def test_an_id_that_is_taken_after_the_plan_is_left_alone(operator):
     _, apply = operator.plans("workflow start", "echo", id="raced", input="[1]")
     operator.does("workflow start checkout --id raced")
@@ -119,6 +144,9 @@ def test_a_custom_format_is_never_written(empty):
         for command, words in (("start checkout --input", '["b"]'), ("fork a --result", "charge=1")):
             assert "acme_b85" in operator.is_refused(f"workflow {command}", words)
             assert operator.does(f"workflow {command}", words, "--force", "--wait")["status"] == "SUCCESS"
+        assert "unencrypted, as portable_json, though the workflow uses the serializer acme_b85" in (
+            operator.previews("workflow send a 1")
+        )
         assert (app.effects()["ship", "a"], app.effects()["ship", "b"]) == (1, 1)
 
 
