@@ -47,6 +47,7 @@ class Facts:
     unfinished: Sequence[Workflow] = ()  # those that were read, which speak for their executor and version
     usual: Mapping[Kind, Usual] = field(default_factory=dict)  # read only for the kinds of silent workflows
     locks: Mapping[str, Sequence[Lock]] = field(default_factory=dict)  # by queue
+    is_first_run: bool = False  # read only for one that may have been started by hand
     _known: dict[object, Any] = field(default_factory=dict, init=False)
 
     def once(self, question: object, answer: Callable[[], T]) -> T:

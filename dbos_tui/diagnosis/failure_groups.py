@@ -25,6 +25,7 @@ class Cause(NamedTuple):
     group: str = ""  # its name in a `group:` term
     child_id: str | None = None  # the child whose error the failed step passed on
     was_handled: bool = False  # steps succeeded after the failure, so a retry leaves it
+    why_unreadable: str | None = None
 
 
 class Failure(NamedTuple):
@@ -55,6 +56,7 @@ def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) ->
         step_name and sys.intern(step_name),
         sys.intern(root.type),
         Masked(tuple(map(sys.intern, wording)), values),
+        why_unreadable=payload.reason,
     )
 
 

@@ -22,6 +22,7 @@ class Finding:
     """About one unfinished workflow."""
 
     code: ClassVar[Code]
+    heading: ClassVar[str] = ""
     explains: ClassVar[tuple[Code, ...]] = ()  # troubles that are this same problem again
     overrules: ClassVar[tuple[Code, ...]] = ()  # guesses that this one shows to be wrong
     alarm_is_inferred: ClassVar[bool] = False  # it may be a fact, but only silence makes it trouble
@@ -50,7 +51,13 @@ class Finding:
     def reason(self) -> Reason:
         words = self.words()
         return Reason(
-            self.code, words.summary, tuple(words.evidence), self.certain, self.trouble, words.remedy
+            self.code,
+            words.summary,
+            tuple(words.evidence),
+            self.certain,
+            self.trouble,
+            words.remedy,
+            self.heading,
         )
 
     def on_it(self, text: str, action: str, *blanks: str) -> Remedy:

@@ -73,6 +73,7 @@ class Reason:
     certain: bool = True
     trouble: bool = False  # False for an ordinary wait
     remedy: Remedy | None = None
+    heading: str = ""  # for people, where the code would mislead
 
 
 @dataclass(frozen=True, slots=True)

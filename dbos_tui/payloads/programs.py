@@ -37,6 +37,8 @@ class DecoderProgram:
 
     def __init__(self, command: Sequence[str], folder: Path) -> None:
         self._command, self._folder = command, folder
+        # Later arguments may be keys, and a reason can reach a report or an agent.
+        self._name = " ".join([command[0], *(it for it in command[1:2] if os.path.isfile(folder / it))])
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
         self._replies: dict[str, tuple[Reply, float]] = {}  # each with the time until which it holds
@@ -133,12 +135,15 @@ class DecoderProgram:
                         if unsent:
                             raise _Broken("answered before it had read the line")
                         return bytes(answer)
-        raise _Broken(f"gave no answer within {ANSWER_SECONDS:g}s; does it flush each line?")
+        raise _Broken(f"gave no answer within {ANSWER_SECONDS:g}s; it must flush each line")
 
     def _ended(self) -> _Broken:
         with suppress(subprocess.TimeoutExpired):
             if self._process:
-                return _Broken(f"ended with status {self._process.wait(1)} instead of answering")
+                return _Broken(
+                    f"ended with status {self._process.wait(1)} instead of answering;"
+                    f" to see its stderr, run {self._name} by hand in {self._folder}"
+                )
         return _Broken("closed its pipe instead of answering")
 
 
@@ -151,4 +156,4 @@ def _reply_in(line: bytes) -> Reply:
                 return Reply("value", json.dumps(value, ensure_ascii=False))
             case {"text": str(text)}:
                 return Reply("text", text)
-    raise _Broken('did not answer with one line of JSON that holds "value" or "error"')
+    raise _Broken('did not answer with one line of JSON that holds "value", "text" or "error"')

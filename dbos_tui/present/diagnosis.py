@@ -61,7 +61,7 @@ def verdict_lines(verdict: Verdict) -> Iterator[str]:
     yield safe(verdict.sentence)
     for reason in verdict.reasons:
         again = "" if reason.summary == verdict.sentence else f": {safe(reason.summary)}"
-        yield f"\n{reason.code}{'' if reason.certain else ' (inferred)'}{again}"
+        yield f"\n{reason.heading or reason.code}{'' if reason.certain else ' (inferred)'}{again}"
         yield from _grounds(reason)
 
 

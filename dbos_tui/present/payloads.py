@@ -14,6 +14,7 @@ from dbos_tui.present.payload_lines import PayloadLines
 from dbos_tui.text import units
 from dbos_tui.text.safe import clip
 
+UNREADABLE = "<unreadable"
 _FORMAT_CHARS = 40
 
 
@@ -44,8 +45,8 @@ def one_line(payload: Payload, width: int) -> str:
     limit = 4 * max(width, 0) + 2
     value = payload.value
     if not payload.readable:
-        state = "unreadable" if payload.stored.whole else "not loaded"
-        text = f"<{state}: {caption(payload)}> {payload.stored.text[:limit]}"
+        state = UNREADABLE if payload.stored.whole else "<not loaded"
+        text = f"{state}: {caption(payload)}> {payload.stored.text[:limit]}"
     elif isinstance(value, Error):
         inner = unwrapped(value)
         text = titled(inner.type, inner.message[:limit])
@@ -89,4 +90,4 @@ def outline(payload: Payload) -> Outline:
 
 
 def _why_unread(payload: Payload) -> str:
-    return f"Not decoded ({caption(payload)}): {payload.reason}. As stored:"
+    return f"Not decoded ({caption(payload)}): {(payload.reason or '').rstrip('.?!')}. As stored:"

@@ -197,6 +197,9 @@ def _answer(
     log.read_late(inspector)
     log.keep(limit, _stale_before(inspector))
     found, notes = log.grouped(inspector.now()), log.notes(inspector)
+    reasons = (each.cause.why_unreadable for each in log.members.values())
+    if not inspector.hides_values and (why := next(filter(None, reasons), None)):
+        notes.append(unavailable(f"an error is unreadable: {why}"))
     extent = f"read {how_far_back(found, Clock(inspector.now()))}"
     if not found.complete:
         notes.append(capped(f"{extent}; --limit reads further"))

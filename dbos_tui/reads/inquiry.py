@@ -4,6 +4,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from dbos_tui.db.queries import backlog
+from dbos_tui.db.queries.earlier_runs import MOST_RUNS, earlier_runs
 from dbos_tui.db.queries.flows import read_flows
 from dbos_tui.db.queries.held import select_enqueued_beside
 from dbos_tui.db.queries.progress import select_tails, these
@@ -22,7 +23,7 @@ from dbos_tui.model.diagnosis import Code, Verdict
 from dbos_tui.model.notes import Note
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Line, QueueLoad, RecentActivity
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.reads import facts as shared
 from dbos_tui.reads.facts import Found, Statements, checking
 from dbos_tui.reads.runs import RunLog
@@ -61,10 +62,25 @@ class Inquiry:
         is_quiet = facts.silence(workflow) >= (limits.grace if queued and not findings else limits.silence)
         if is_quiet or any(each.trouble or each.code in _NEED_SIGNS for each in findings):
             facts = self._look_closer(workflow, facts)
+        if not findings and self._is_first_run(workflow, facts):
+            facts = replace(facts, is_first_run=True)
         line = _line_from_rows(found, workflow, facts)
         verdict = verdict_on(workflow, facts, line, self._estimate(workflow, facts, line) if line else None)
         waits = any(reason.code is Code.WAITING_CHILD for reason in verdict.reasons)
         return verdict, self._awaited(workflow, facts) if waits else None
+
+    def _is_first_run(self, workflow: Workflow, facts: Facts) -> bool:
+        """No index serves a name, so it is asked only of one that looks as if `start --force` made it."""
+        own = facts.progress.get(workflow.id)
+        has_origin = workflow.forked_from or workflow.schedule or workflow.parent_id
+        if workflow.status != status.PENDING or workflow.queue != INTERNAL_QUEUE or has_origin:
+            return False
+        if own and not own.last_step and facts.features.steps:
+            with checking("earlier runs of its name", self.notes):
+                runs = earlier_runs(self._db, workflow.name, Scope.of_owner(workflow.app))
+                ran = any(run.workflow.status in (status.SUCCESS, status.ERROR) for run in runs)
+                return not ran and len(runs) < MOST_RUNS
+        return False
 
     def _look_closer(self, workflow: Workflow, facts: Facts) -> Facts:
         db, since = self._db, shared.signs_since(self._inspector)

@@ -8,7 +8,7 @@ from dbos_tui import payloads
 from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.model import status
-from dbos_tui.model.notes import Note, capped, unavailable
+from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
 from dbos_tui.model.times import SECOND, patience_in
 from dbos_tui.model.workflow import Payloads, Workflow
@@ -52,8 +52,12 @@ def _wait(inspector: Inspector, workflow_id: str, timeout: str | None = None) ->
     notes: list[Note] = []
     if stored and can_load(stored):
         stored = filled(inspector, stored, whole=True)
-    elif stored and not stored.whole:
-        notes.append(capped(f"only the beginning; workflow get --raw {slot.value} prints it all"))
+    if stored and not (payload := payloads.decode(stored)).readable:
+        reason = payload.reason if stored.whole else "it is too large"
+        text = (
+            f"its {slot.value} is not decoded: {reason}; workflow get --raw {slot.value} prints it as stored"
+        )
+        notes.append(unavailable(text))
     elif not stored and (reason := why_unreadable(db, slot)):
         notes.append(unavailable(f"its {slot.value} cannot be read: {reason}"))
     if succeeded:
@@ -68,8 +72,8 @@ def waited_lines(waited: Waited, clock: Clock) -> Iterator[str]:
         yield safe(f"{workflow.id} is still {workflow.status}; workflow why says what it waits for")
     elif workflow.status != status.SUCCESS:
         yield safe(f"{workflow.id} ended as {workflow.status}")
-    if stored := waited.output or waited.error:
-        yield as_text(payloads.decode(stored))
+    if (stored := waited.output or waited.error) and (payload := payloads.decode(stored)).readable:
+        yield as_text(payload)
 
 
 def waited_json(waited: Waited) -> Document:

@@ -110,3 +110,20 @@ def test_the_sdks_own_format_under_another_name_is_searched_without_one(operator
     assert found(Operator(database), "error:503*charge") == ["bad"]
     shown = Operator(database).run("workflow get bad --json").json["input"]
     assert (shown["certainty"], shown["value"]["args"]) == ("guess", ["toaster"])
+
+
+def test_a_decoder_that_ends_is_named_on_stderr_and_no_result_is_printed(operator):
+    configure('[decoders]\nacme_b85 = ["python3", "decode.py", "hunter2"]\n')
+    (config_folder() / "decode.py").write_text("raise SystemExit(1)")
+    for command in ("workflow steps bad", "failures", "workflow wait good"):
+        result = operator.run(command)
+        assert result.err.count(f"run python3 decode.py by hand in {config_folder()}") == 1, command
+    assert (result.status, result.out.strip()) == (0, "")
+
+
+def test_untagged_text_points_to_the_empty_tag(operator):
+    untagged = Operator(operator.database.copy())
+    for table in ("workflow_status", "operation_outputs"):
+        untagged.database.execute(f"UPDATE {table} SET serialization = NULL")
+    assert 'a decoder for the tag ""' in untagged.run("workflow steps good").err
+    assert "uses an unknown serializer" in untagged.previews("workflow send good 1")

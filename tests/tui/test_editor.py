@@ -32,7 +32,7 @@ def test_a_live_application_runs_what_was_edited(empty):
 
             tui.press("escape", "f").send(*TO_RESULT).press("ctrl+n")
             tui.see("Result of step 2, charge, as in another run", '"key": "right"').press("enter")
-            tui.see("after step 2 (charge)").press("enter")
+            tui.see("after step 2 (charge)", "Step charge does not run").press("enter")
             assert app.wait(tui.screen.workflow_id) == "SUCCESS"
 
             tui.choose("Start workflow").type("check").press("ctrl+n", "tab", "ctrl+n").see("Input, as in")

@@ -56,7 +56,7 @@ def _doubts(run: EarlierRun) -> tuple[bool, ...]:
 
 
 def _model(db: Connection, request: Request) -> EarlierRun | None:
-    """The run to take after: of those that an executor is known to have taken, the newest with least doubt."""
+    """The run to take after: the newest with least doubt, and if possible one that has ended."""
     owner, class_name = text_of(request, _OWNER.name), text_of(request, _CLASS.name)
     runs = earlier_runs(db, request.targets[0], Scope.of_owner(owner) if owner else request.scope)
     runs = [run for run in runs if class_name in (None, _class_of(run))]

@@ -52,7 +52,7 @@ class BehindOthers(Finding):
 
 
 class NextInLine(Finding):
-    code = Code.RUNNING
+    code, heading = Code.RUNNING, "next in line"
 
     def words(self) -> Words:
         name = self.workflow.queue

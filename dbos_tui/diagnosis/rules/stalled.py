@@ -106,6 +106,12 @@ class Running(Finding):
         if seen := facts.executor_seen(workflow):
             text = f"Executor {workflow.executor} was at work {facts.ago(seen)}"
             evidence.append(Evidence(text, filter=f"executor:{quote(workflow.executor or '')}"))
+        if facts.is_first_run:
+            return Words(
+                f"It may be running, but no other run of {workflow.name} has been seen to end, so that"
+                f" name may not be registered: {_last_step(workflow, facts)}.",
+                [_perhaps_unknown(workflow), *evidence],
+            )
         if usual := _usual(workflow, facts):
             evidence.append(Evidence(f"For comparison, {usual}", filter=f"name:{quote(workflow.name)}"))
         elif (

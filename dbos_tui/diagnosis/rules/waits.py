@@ -82,7 +82,7 @@ class NotResumed(NotWoken):
 
 
 class Woken(Finding):
-    code = Code.RUNNING
+    code, heading = Code.RUNNING, "woken"
 
     def words(self) -> Words:
         summary = "It has been woken, and should go on when an executor polls."

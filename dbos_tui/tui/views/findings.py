@@ -20,7 +20,8 @@ def finding_notes(finding: Reason | Problem) -> Iterator[Note]:
     trouble = isinstance(finding, Problem) or finding.trouble
     inferred = "" if finding.certain else " (inferred)"
     tone = Tone.STRONG if not trouble else Tone.BAD if finding.certain else Tone.WARN
-    yield Note("", f"{finding.code}{inferred}", tone)
+    heading = finding.heading if isinstance(finding, Reason) else ""
+    yield Note("", f"{heading or finding.code}{inferred}", tone)
     yield Note("", finding.summary)
     if remedy := finding.remedy:  # before the evidence, which a small screen has to scroll to
         named = isinstance(finding, Reason)

@@ -104,6 +104,16 @@ def test_a_mistaken_start_or_fork_is_not_taken_after(empty_db, statuses, model):
     assert "unencrypted" not in operator.previews("workflow send own 1")
 
 
+def test_why_hints_at_a_name_that_has_never_run(empty_db):
+    operator = Operator(empty_db)
+    operator.does("workflow start nosuch --force --id new")
+    assert "\nnext in line (inferred)" in operator.run("workflow why new").out
+    empty_db.execute("UPDATE workflow_status SET status = 'PENDING'")
+    assert "that name may not be registered" in operator.run("workflow why new").out
+    add_workflows(empty_db, [{"workflow_uuid": "old", "name": "nosuch", "status": "SUCCESS"}])
+    assert operator.run("workflow why new").out.startswith("It seems to be running")
+
+
 def test_an_id_that_is_taken_after_the_plan_is_left_alone(operator):
     _, apply = operator.plans("workflow start", "echo", id="raced", input="[1]")
     operator.does("workflow start checkout --id raced")
