@@ -51,7 +51,7 @@ def opened(workflow_id):
 
 
 SCENES = [
-    Scene("workflows", "j j j", small=True, picture=True),
+    Scene("workflows", "j " * 14, small=True, picture=True),
     Scene("applications", "1 j", small=True),
     Scene("queues", "3", small=True, picture=True),
     Scene("schedules", "4", small=True),
