@@ -72,6 +72,7 @@ def a_caught_step_fails_19_times_in_20(stage):
     )
     assert sorted(problem.workflow_ids) == sorted(failed)
     stage.app.end_outage()
+    stage.age(minutes=1)  # on SQLite, runs of one second have no order
     stage.run("forgiving", 11)
 
 
@@ -87,6 +88,7 @@ def a_caught_step_fails_more_than_it_used_to(stage):
     problem = yield
     assert "failed in 20 of 20 runs (100%), against 10% usually" in problem.summary
     stage.app.end_outage()
+    stage.age(minutes=1)
     stage.run("forgiving", 11)
 
 
