@@ -2,6 +2,7 @@
 
 import functools
 import os
+import signal
 import time
 
 import pytest
@@ -27,6 +28,8 @@ def pytest_configure(config):
             del os.environ[name]
     os.environ.update({name: str(run.folder / name) for name in XDG_FOLDERS}, TZ="UTC")
     time.tzset()
+    # A run started in the background inherits SIGINT ignored, and would pass that on to its processes.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -64,16 +64,11 @@ def test_ctrl_c_leaves_no_query_on_the_server(empty):
     database.execute("DROP TABLE queues")
     database.execute("CREATE VIEW queues AS SELECT 'slow' AS name FROM pg_sleep(60)")
     words = [*PROGRAM, "--db", database.url, "queue", "list"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, preexec_fn=_hear_ctrl_c) as process:
+    with subprocess.Popen(words, stderr=subprocess.PIPE) as process:
         wait_for(lambda: sessions(database, "wait_event = 'PgSleep'"))
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", 130)
     wait_for(lambda: not sessions(database), "the query to end sooner than its timeout would", timeout=5)
-
-
-def _hear_ctrl_c():
-    """A run started in the background inherits SIGINT ignored."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_an_unexpected_error_writes_a_report_with_no_secret_in_it(database, cli, monkeypatch):

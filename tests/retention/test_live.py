@@ -69,7 +69,8 @@ def test_a_kill_leaves_families_whole_and_a_waiting_parent_its_children(app, tmp
     ran(app, "echo", "recent")
     left = rows_by_workflow(database)
     gone = before.keys() - left.keys()
-    assert gone == {f"{parents[0]}{end}" for end in ("", ".1", ".2")}
+    # On SQLite, families of one second have no order.
+    assert gone in [{f"{parent}{end}" for end in ("", ".1", ".2")} for parent in parents]
     assert all(left[each] == before[each] for each in before.keys() - gone if waiting not in each)
     assert all(any(f'"{each}"' in file.read_text() for file in tmp_path.glob("*.json")) for each in gone)
     assert "did not finish" in Operator(database).run("log --json").out

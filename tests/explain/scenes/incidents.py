@@ -29,10 +29,10 @@ def arrivals_outrun_one_slot(stage):
     ids = []
     for _ in range(7):
         if ids:
+            stage.age(minutes=1)
             stage.finish_next("narrow")
         ids += stage.enqueue("narrow", 5)
-    wait_for(lambda: stage.database.value("SELECT count(*) FROM workflow_status WHERE status = 'PENDING'"))
-    stage.stretch(minutes=6)
+        wait_for(lambda: stage.running_on("narrow"))
     problem = yield
     pattern = r"Queue narrow has been growing for \dm.*: ([\d.]+) arrive a minute and ([\d.]+) complete; (.*)"
     came, went, limit = re.fullmatch(pattern, problem.summary).groups()
@@ -47,8 +47,7 @@ def arrivals_outrun_a_rate_limit(stage):
     stage.finish(*ids)
     for _ in range(6):
         ids += stage.enqueue("paced", 4, "checkout")
-        time.sleep(0.2)
-    stage.stretch(minutes=5)
+        stage.age(minutes=1)
     problem = yield
     assert problem.summary.endswith("its rate limit of 3 per 3600s binds.")
     assert stage.codes(ids[-1]) == "rate-limited behind-others"
@@ -434,7 +433,7 @@ def a_queue_is_left_paused(stage):
     stage.command("queue", "pause", "open", "--yes")
     time.sleep(1.2)  # until every SDK has read that
     ids = stage.enqueue("open", 12, "checkout")
-    stage.stretch(minutes=5)
+    stage.age(minutes=5)
     problem = yield
     stage.carry_out(problem)
     stage.finish(*ids)

@@ -113,13 +113,16 @@ class Stage:
             self.app.release(each)
         assert {self.app.wait(each) for each in ids} == {"SUCCESS"}
 
-    def finish_next(self, queue):
+    def running_on(self, queue):
         running = "SELECT min(workflow_uuid) FROM workflow_status WHERE status = 'PENDING' AND queue_name = ?"
-        self.finish(wait_for(lambda: self.database.value(running, [queue])))
+        return self.database.value(running, [queue])
+
+    def finish_next(self, queue):
+        self.finish(wait_for(lambda: self.running_on(queue)))
 
     def age(self, minutes):
         """All that has happened becomes older, and then the application does something."""
-        self._move(f"{{}} - {round(minutes * MINUTE)}")
+        self._move_back(round(minutes * MINUTE))
         sleeps = "SELECT workflow_uuid, function_id, output FROM operation_outputs WHERE function_name = ?"
         for row in self.database.rows(sleeps, ["DBOS.sleep"]):
             # Go's and Java's are encoded, and only their day-long sleeps are aged.
@@ -131,15 +134,10 @@ class Stage:
                 )
         self.run("echo")
 
-    def stretch(self, minutes):
-        """What has happened took this long instead, up to now."""
-        end, start = now(), self.database.value("SELECT min(created_at) FROM workflow_status")
-        self._move(f"{end} - ({end} - {{}}) * {round(minutes * MINUTE / (end - start))}")
-
-    def _move(self, expression):
+    def _move_back(self, milliseconds):
         with closing(self.database.connect()) as connection:
             for table, columns in _TIMES.items():
-                moves = ", ".join(f"{column} = {expression.format(column)}" for column in columns)
+                moves = ", ".join(f"{column} = {column} - {milliseconds}" for column in columns)
                 connection.execute(f"UPDATE {table} SET {moves}")
 
     def problems(self):
