@@ -187,6 +187,19 @@ def test_each_batch_rechecks_what_changed_since_it_was_chosen(seeded_db):
     assert "5 whose family changed" in result.reason
 
 
+def test_a_fork_that_missed_its_original_is_named_though_dated_to_the_second(seeded):
+    database = age(seeded(PYTHON, "sqlite"))
+    _, apply = Operator(database).plans("prune", older_than="30d", filter="id:order-1")
+    fork = {"workflow_uuid": "late", "forked_from": "order-1", "created_at": now() // 1000 * 1000}
+
+    def land(_):
+        if not ids(database) & {"order-1", "late"}:
+            add_workflows(database, [fork])
+
+    (result,) = apply(progress=land)
+    assert result.reason.endswith("perhaps without its steps: late")
+
+
 def test_it_is_paced_stopped_and_run_again(seeded, monkeypatch):
     database, slept = age(seeded(PYTHON, "sqlite")), []
     operator, before, seen = Operator(database), ids(database), []

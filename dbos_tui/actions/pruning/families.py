@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import prunable
-from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Position
+from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Places, Position
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.notes import Unsearched
 from dbos_tui.model.retention import Retention, Spared
@@ -41,6 +41,7 @@ class Sorted:
 
     looked_at: int
     families: list[Family] = field(default_factory=list)
+    places: Places = field(default_factory=dict)  # of the families' members
     going: list[str] = field(default_factory=list)  # of the page itself
     spared: Counter[Spared] = field(default_factory=Counter)
 
@@ -50,16 +51,19 @@ class _Kin:
 
     def __init__(self) -> None:
         self._families: dict[str, Family] = {}
-        self._reasons: dict[str, Spared] = {}  # by a family's first member
+        self.reasons: dict[str, Spared] = {}  # by a family's first member
 
     def of(self, workflow_id: str) -> Family:
         return self._families.get(workflow_id) or [workflow_id]
 
+    def first_of(self, workflow_id: str) -> str:
+        return self._families[workflow_id][0] if workflow_id in self._families else workflow_id
+
     def why_kept(self, workflow_id: str) -> Spared | None:
-        return self._reasons.get(self.of(workflow_id)[0])
+        return self.reasons.get(self.first_of(workflow_id))
 
     def keep(self, workflow_id: str, reason: Spared) -> None:
-        self._reasons.setdefault(self.of(workflow_id)[0], reason)
+        self.reasons.setdefault(self.first_of(workflow_id), reason)
 
     def join(self, one: str, other: str) -> None:
         small, large = sorted((self.of(one), self.of(other)), key=len)
@@ -67,7 +71,7 @@ class _Kin:
             return
         self._families |= dict.fromkeys((large[0], *small), large)
         large += small
-        if reason := self._reasons.pop(small[0], None):
+        if reason := self.reasons.pop(small[0], None):
             self.keep(one, reason)
         if len(large) > LARGEST_FAMILY:
             self.keep(one, Spared.HUGE_FAMILY)
@@ -104,8 +108,10 @@ class Walk:
         self._gather(kin, members)
         families: dict[str, Family] = {}
         for each, member in members.items():
-            if not (reason := kin.why_kept(each)):
-                families.setdefault(kin.of(each)[0], []).append(each)
+            first = kin.first_of(each)
+            if not (reason := kin.reasons.get(first)):
+                families.setdefault(first, []).append(each)
+                found.places[each] = member.place
             if each not in page:
                 if member.created_at < self._rule.ended_before:
                     self._ahead[each] = member.created_at, reason

@@ -17,6 +17,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries import prunable
 from dbos_tui.db.queries.orphans import next_orphans, orphan_tables
+from dbos_tui.db.queries.prunable import Places
 from dbos_tui.db.queries.storage import usage_by_name
 from dbos_tui.db.writes import pruning
 from dbos_tui.model.errors import InspectorError
@@ -24,11 +25,12 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.retention import Retention, Spared
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import Target
-from dbos_tui.model.times import MINUTE
+from dbos_tui.model.times import MINUTE, SECOND
 from dbos_tui.model.words import count_of, listed
 
-LEAST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 5_000
-BATCH_SECONDS = 0.4
+LEAST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 10_000
+# Postgres locks only the rows that go, and SQLite the whole file.
+POSTGRES_SECONDS, SQLITE_SECONDS = 0.8, 0.4
 BYTES_PER_FILE = 10_000_000
 # How far an application's clock may be behind the database's.
 CLOCK_MARGIN = 10 * MINUTE
@@ -49,20 +51,21 @@ class Job:
 class _Stride:
     """How much to take at once, so that a transaction stays short whatever the workflows hold."""
 
-    def __init__(self, largest: int) -> None:
+    def __init__(self, db: Connection, largest: int) -> None:
         self._largest = largest
+        self._aim = POSTGRES_SECONDS if db.dialect.is_postgres else SQLITE_SECONDS
         self.size = min(FIRST_BATCH, largest)
 
     def learn(self, taken: int, seconds: float) -> None:
         """A small amount is mostly overhead, and tells only if it was slow."""
-        if 2 * taken >= self.size or (taken and seconds > BATCH_SECONDS):
-            fitting = round(taken * BATCH_SECONDS / max(seconds, 1e-3))
+        if 2 * taken >= self.size or (taken and seconds > self._aim):
+            fitting = round(taken * self._aim / max(seconds, 1e-3))
             self.size = min(max(fitting, LEAST_BATCH), 2 * self.size, self._largest)
 
 
 def _pages(rule: Retention, largest: int, db: Connection) -> Iterator[Sorted]:
     """With a stride of their own, since pages of spared workflows say nothing of how long deleting takes."""
-    walk, stride = Walk(db, rule), _Stride(largest)
+    walk, stride = Walk(db, rule), _Stride(db, largest)
     while True:
         began = time.monotonic()
         if (page := walk.next_page(stride.size)) is None:
@@ -122,6 +125,8 @@ class Run:
         except InspectorError as error:
             self._failure = error
             raise
+        if self._workflows and not db.dialect.is_postgres:
+            time.sleep(pruning.FORK_SECONDS)  # a fork that waited for the file lands, and can be named
         yield Batch([job.target], partial(self._finish, began), lambda db: True)
 
     def _batch(self, write: Callable[[Connection], object], work: int) -> Batch:
@@ -136,7 +141,7 @@ class Run:
         return not (self._job.rule and prunable.read_members(db, self._job.rule, self._in_hand))
 
     def _old_workflows(self, db: Connection, rule: Retention) -> Iterator[Batch]:
-        deleting = _Stride(self._job.largest_batch)
+        deleting = _Stride(db, self._job.largest_batch)
         delete = partial(self._delete, rule, db.now() - CLOCK_MARGIN)
         pages = partial(_pages, rule, self._job.largest_batch)
         # On SQLite, a reader and a writer would only wait for each other.
@@ -150,7 +155,7 @@ class Run:
                 size = sum(map(len, group))
                 if len(group) < 2 or (size <= 2 * deleting.size and not self._overfills_a_file(db, group)):
                     share = min(size, unreported) if waiting else unreported
-                    yield self._batch(partial(delete, group), share)
+                    yield self._batch(partial(delete, group, page.places), share)
                     unreported -= share
                     self._workflows += len(self._in_hand)
                     deleting.learn(len(self._in_hand), self._seconds)
@@ -165,19 +170,21 @@ class Run:
         usages = usage_by_name(db, [each for family in group for each in family]).values()
         return sum(usage.bytes for usage in usages) > BYTES_PER_FILE
 
-    def _delete(self, rule: Retention, watched_since: int, group: list[Family], db: Connection) -> None:
+    def _delete(
+        self, rule: Retention, watched_since: int, group: list[Family], places: Places, db: Connection
+    ) -> None:
         if not group:
             return
         pruning.begin(db)
         began = time.monotonic()
-        if not (ids := _still_going(db, rule, watched_since, group)):
+        if not (held := _still_going(db, rule, watched_since, group, places)):
             return
         if self._saver:
-            self._saver.save(db, ids)
-        pruning.delete_all_of(db, ids)
+            self._saver.save(db, list(held))
+        pruning.delete_all_of(db, held)
         self._seconds = time.monotonic() - began
         if pruning.nobody_waits(db):
-            self._in_hand = ids
+            self._in_hand = list(held)
             return
         pruning.give_way(db)
         self._gave_way = True
@@ -186,7 +193,7 @@ class Run:
 
     def _orphaned_rows(self, db: Connection, scope: Scope) -> Iterator[Batch]:
         for shape in orphan_tables(db):
-            stride, after, is_first = _Stride(self._job.largest_batch), None, True
+            stride, after, is_first = _Stride(db, self._job.largest_batch), None, True
             while is_first or after is not None:
                 (ids, after), is_first = next_orphans(db, shape, after, stride.size), False
                 yield self._batch(partial(self._sweep, scope, ids), stride.size * (after is not None))
@@ -221,18 +228,24 @@ class Run:
             said.append(f"spared {spared:,}" + f", with {in_use:,} {Spared.IN_USE}" * bool(in_use))
         if self._contested_orphans:
             said.append("left some orphans, since workflows were being created: run it again")
-        if self._workflows and (forks := prunable.forks_of_the_gone(db, began, 100)):
+        # A fork may have begun just before the run, and SQLite dates it to the second.
+        if self._workflows and (forks := prunable.forks_of_the_gone(db, began - 2 * SECOND, 100)):
             said.append(f"forked as the original went, so perhaps without its steps: {listed(forks)}")
         return [Result(self._job.target, Outcome.DONE, "; ".join(said))]
 
 
-def _still_going(db: Connection, rule: Retention, watched_since: int, group: list[Family]) -> list[str]:
+def _still_going(
+    db: Connection, rule: Retention, watched_since: int, group: list[Family], places: Places
+) -> Places:
     """Locks the families, and leaves out any that is in use, has changed or has gained a member."""
-    ids = {each for family in group for each in family}
-    changed = ids - pruning.lock_prunable(db, rule, ids)
+    wanted = {each: places[each] for family in group for each in family}
+    held, ids = pruning.lock_prunable(db, rule, wanted), wanted.keys()
+    changed = {each for each, _ in wanted.items() - held.items()} if held != wanted else set()
     offspring = prunable.read_offspring(db, ids, len(ids) + LARGEST_FAMILY, by_steps=False)
     if offspring is None:
-        return []
+        return {}
     changed |= {elder for elder, younger in offspring if younger not in ids}
     changed |= ids & referred_to(db, watched_since)
-    return [each for family in group if changed.isdisjoint(family) for each in family]
+    if not changed:
+        return wanted
+    return {each: places[each] for family in group if changed.isdisjoint(family) for each in family}

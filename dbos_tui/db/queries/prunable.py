@@ -1,6 +1,7 @@
 """Old workflows, their relatives, and what unfinished workflows refer to."""
 
 from collections.abc import Collection, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
@@ -28,6 +29,7 @@ _OUTPUTS_PER_PAGE = 200
 
 Position = tuple[int, str]  # created_at and ID
 Link = tuple[str, str]
+Places = dict[str, str]  # by ID, where Postgres had the row. Any change moves it.
 
 
 class Member(NamedTuple):
@@ -35,6 +37,7 @@ class Member(NamedTuple):
     standing: int
     parent: str | None
     original: str | None
+    place: str
 
 
 def standing(db: Connection, rule: Retention) -> Sql:
@@ -57,14 +60,19 @@ def standing(db: Connection, rule: Retention) -> Sql:
     )
 
 
+def place_of_row(db: Connection) -> Sql:
+    return sql("ws.ctid" if db.dialect.is_postgres else "''")
+
+
 def _select(db: Connection, rule: Retention, rest: Sql) -> Sql:
-    select = """SELECT ws.workflow_uuid AS id, ws.created_at, {standing} AS standing,
+    select = """SELECT ws.workflow_uuid AS id, ws.created_at, {standing} AS standing, {place} AS place,
                        {ws.parent_workflow_id} AS parent, {ws.forked_from} AS original FROM {rest}"""
-    return db.schema.sql(select, standing=standing(db, rule), rest=rest)
+    return db.schema.sql(select, standing=standing(db, rule), place=place_of_row(db), rest=rest)
 
 
 def _members(rows: list[Row]) -> dict[str, Member]:
-    return {r["id"]: Member(r["created_at"], r["standing"], r["parent"], r["original"]) for r in rows}
+    fields = itemgetter(*Member._fields)
+    return {row["id"]: Member(*fields(row)) for row in rows}
 
 
 def count_old(db: Connection, rule: Retention, most: int) -> int:

@@ -1,13 +1,15 @@
 """Deleting thousands of workflows, or their leavings, in one transaction that gives way to applications."""
 
+import json
 import time
 from collections.abc import Collection, Iterator
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.queries.orphans import is_orphan, orphan_tables
-from dbos_tui.db.queries.prunable import GOES, standing
+from dbos_tui.db.queries.prunable import GOES, Places, place_of_row, standing
 from dbos_tui.db.sql import Row, Sql, name, sql, table
+from dbos_tui.db.writes.cascades import delete_without_cascades, tables_to_sweep
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.retention import Retention
 from dbos_tui.model.scope import Scope
@@ -39,22 +41,36 @@ def give_way(db: Connection) -> None:
     db.rows(sql("ROLLBACK TO SAVEPOINT pruning"))
 
 
-def lock_prunable(db: Connection, rule: Retention, ids: Collection[str]) -> set[str]:
-    """Those that still go, and that nobody else holds."""
-    rows = db.query(
-        "SELECT ws.workflow_uuid FROM @workflow_status ws"
-        " WHERE ws.workflow_uuid {chosen} AND {standing} = {goes} {lock}",
-        chosen=among(db, ids),
+def lock_prunable(db: Connection, rule: Retention, places: Places) -> Places:
+    """Whatever is in those places now, if it still goes and nobody else holds it."""
+    (row,) = db.query(
+        """SELECT {gather}(id, place) AS places FROM (
+             SELECT ws.workflow_uuid AS id, {place} AS place FROM @workflow_status ws
+             WHERE {chosen} AND {standing} = {goes} {lock}) held""",
+        gather=sql("json_object_agg" if db.dialect.is_postgres else "json_group_object"),
+        place=place_of_row(db),
+        chosen=_at(db, places),
         standing=standing(db, rule),
         goes=GOES,
         lock=sql("FOR UPDATE SKIP LOCKED" if db.dialect.is_postgres else ""),
     )
-    return {row["workflow_uuid"] for row in rows}
+    held: Places = json.loads(row["places"] or "{}")
+    return held
 
 
-def delete_all_of(db: Connection, ids: Collection[str]) -> None:
-    chosen = among(db, ids)
-    delete = "DELETE FROM {table} WHERE workflow_uuid {chosen}"
+def _at(db: Connection, places: Places) -> Sql:
+    """Of a row `ws`. Going straight to each row spares a descent of the index for it."""
+    if not db.dialect.is_postgres:
+        return sql("ws.workflow_uuid {chosen}", chosen=among(db, places))
+    listed = '{"' + '","'.join(places.values()) + '"}'
+    return sql("ws.ctid = ANY (ARRAY(SELECT unnest(CAST({places} AS tid[]))))", places=listed)
+
+
+def delete_all_of(db: Connection, held: Places) -> None:
+    if (tables := tables_to_sweep(db)) is not None:
+        delete_without_cascades(db, _at(db, held), tables)
+        return
+    chosen, delete = among(db, held), "DELETE FROM {table} WHERE workflow_uuid {chosen}"
     db.run([sql(delete, table=table(each), chosen=chosen) for each in DELETED_FROM if db.schema.has(each)])
 
 

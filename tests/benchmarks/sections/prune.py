@@ -66,12 +66,20 @@ def measure(bench):
     loaded.execute("UPDATE workflow_status SET application_name = 'storefront' WHERE application_name IS NULL"
                    " AND status <> 'SUCCESS'")  # fmt: skip
     cutoff = str(time.time_ns() // 10**6 - DAY_MS)
-    ours = _trial(bench, loaded, lambda url: [DBOS_TUI, "--db", url, "prune", "--older-than", "1d", "--yes"])
-    peer = _trial(bench, loaded, lambda url: [PEER.folder / "bin" / "python", "-c", COLLECT, url, cutoff])
+    prune = [DBOS_TUI, "prune", "--older-than", "1d", "--yes", "--db"]
+    ours = _trial(bench, loaded, lambda copy: [*prune, copy.url])
+    peer = _trial(
+        bench, loaded, lambda copy: [PEER.folder / "bin" / "python", "-c", COLLECT, copy.url, cutoff]
+    )
+    unprivileged = _trial(bench, loaded, lambda copy: [*prune, bench.measured(copy).url])
     peer.seconds = float(peer.printed)
     name = f"`garbage_collect` {PEER.version}"
-    is_as_fast = ours.deleted / ours.seconds >= peer.deleted / peer.seconds
-    yield Row(f"Prune {WORKFLOWS:,} workflows", "as fast", ours.speed, is_as_fast, f"{name}: {peer.speed}")
+    for what, trial in (
+        (f"Prune {WORKFLOWS:,} workflows", ours),
+        ("The same, as no superuser", unprivileged),
+    ):
+        is_as_fast = trial.deleted / trial.seconds >= peer.deleted / peer.seconds
+        yield Row(what, "as fast", trial.speed, is_as_fast, f"{name}: {peer.speed}")
     yield at_most("Its memory", 100, ours.megabytes, "MB", f"{name}: {peer.megabytes:.0f} MB")
     is_gentle = ours.busy_ms <= 2 * ours.quiet_ms and not ours.errors
     yield Row("An application's P95 meanwhile", "doubled", ours.latency, is_gentle, f"{name}: {peer.latency}")
@@ -84,7 +92,7 @@ def _trial(bench, loaded, command):
         with writing(database) as written:
             time.sleep(QUIET_SECONDS)
             quiet = len(written.took_ms)
-            _watch(trial, command(database.url), database)
+            _watch(trial, command(database), database)
             trial.quiet_ms, trial.busy_ms = _p95(written.took_ms[:quiet]), _p95(written.took_ms[quiet:])
         trial.errors = len(written.errors)
         left = "SELECT count(*) FROM workflow_status WHERE application_name IS DISTINCT FROM 'shop'"
