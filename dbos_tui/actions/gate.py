@@ -6,9 +6,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from dbos_tui.actions.applying import apply_plan
 from dbos_tui.actions.declaration import Action, Plan, Request
-from dbos_tui.actions.log import Recorder
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries.permissions import missing_grants
@@ -84,6 +82,9 @@ class Gate:
 
         It raises only before the first write. After that, whatever goes wrong is in the results.
         """
+        from dbos_tui.actions.applying import apply_plan  # the TUI's start asks only `why_closed`
+        from dbos_tui.actions.log import Recorder
+
         if plan.objection:
             raise Refused(plan.objection)
         if plan.confirm_word:

@@ -1,16 +1,18 @@
 """What differs between SDKs. Each file in `languages/` fills this in, and nothing else tests a language."""
 
+# ruff: noqa: RUF009  (the defaults are tuples, which load in a quarter of the time of dataclasses)
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
+from typing import NamedTuple
 
 from dbos_tui.payloads.encode import Encoding
 from dbos_tui.sdk.cron_fields import Dialect
 
 
-@dataclass(frozen=True)
-class StepRules:
+class StepRules(NamedTuple):
     first_id: int = 0
     sleeps_in_seconds: bool = False  # else a sleep records its wake time in milliseconds
     timeouts_have_length: bool = False  # the deadline row of a recv ends at the deadline, like a sleep's
@@ -19,15 +21,13 @@ class StepRules:
     untagged_are_native: bool = False  # no step has a tag, and each is in the default format
 
 
-@dataclass(frozen=True)
-class CronRules:
+class CronRules(NamedTuple):
     dialects: tuple[Dialect, ...]  # the newest release's first
     uses_process_zone: bool = True  # where the schedule has no zone; else UTC
     has_intervals: bool = False  # `@every 5m`, and a leading `CRON_TZ=`
 
 
-@dataclass(frozen=True)
-class RunIdRules:
+class RunIdRules(NamedTuple):
     """How the time is spelled in the ID of a schedule's run."""
 
     tick: Callable[[datetime], str]
@@ -43,8 +43,7 @@ class RunIdRules:
         return of_process if self.in_process_zone else None
 
 
-@dataclass(frozen=True)
-class ScheduleRules:
+class ScheduleRules(NamedTuple):
     tags_runs: bool = True
     blank_class: str | None = None  # the class name of a plain function
     takes_empty_class: bool = True  # as none
@@ -63,23 +62,20 @@ class PartitionLimits(Enum):
     IGNORED = auto()
 
 
-@dataclass(frozen=True)
-class QueueRules:
+class QueueRules(NamedTuple):
     partition_limits: PartitionLimits = PartitionLimits.READ
     obeys_partition_flag: bool = False  # `partition_queue` alone makes the plain limits count per key
     dies_at_zero_concurrency: bool = False  # the queue's listener does, until the process restarts
     code_outranks_row: bool = False  # a queue that its code declares ignores the table
 
 
-@dataclass(frozen=True)
-class MessageRules:
+class MessageRules(NamedTuple):
     # Where recv only casts: typed JSON and a class name, as a message in its default format.
     with_classes: Callable[[str, str | None], str] | None = None
     misfit: str | None = None  # what comes of a message that is not of the type that recv expects
 
 
-@dataclass(frozen=True)
-class InputRules:
+class InputRules(NamedTuple):
     takes_named: bool = False
     takes_one: bool = False
     takes_exact_count: bool = False  # there are no defaults, and another count fails the workflow
@@ -87,15 +83,13 @@ class InputRules:
     needs_class: bool = False  # a row without one strands those that were dequeued with it
 
 
-@dataclass(frozen=True)
-class OwnerRules:
+class OwnerRules(NamedTuple):
     # Without owners, it writes unclaimed rows and reads those of every application.
     has_owners: bool = True
     starts_under_any_name: bool = False  # else 3 to 256 lowercase letters, digits, - and _
 
 
-@dataclass(frozen=True)
-class RepairRules:
+class RepairRules(NamedTuple):
     starts_children_when_cancelled: bool = False  # only a step notices the cancel
     # Releases from before this column of `workflow_status` write their outcome over a cancel.
     keeps_cancel_from: str | None = None
@@ -111,8 +105,7 @@ class DefaultDatabase(Enum):
     DATABASE_URL = auto()  # `database_url` itself
 
 
-@dataclass(frozen=True)
-class ProjectRules:
+class ProjectRules(NamedTuple):
     spellings: tuple[str, ...]  # of `language:` in dbos-config.yaml
     marker_files: tuple[str, ...]
     precedence: int  # where a folder has the markers of several SDKs, the highest wins

@@ -1,21 +1,15 @@
-"""A workflow read and decoded on a worker, so that showing it costs the UI nothing."""
+"""A workflow, read and decoded and ready to show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from dbos_tui import payloads
-from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
-from dbos_tui.present.payloads import Outline, outline
-from dbos_tui.present.published import Published, published
-from dbos_tui.present.steps import StepLine, summary_of
-from dbos_tui.reads.browsing import STEP_PAGE, detail_and_first_steps
-from dbos_tui.reads.detail import language_in
-from dbos_tui.reads.endings import how_it_ended
-from dbos_tui.reads.model_steps import is_agent_run
+from dbos_tui.present.payloads import Outline
+from dbos_tui.present.published import Published
+from dbos_tui.present.steps import StepLine
 from dbos_tui.tui.runtime.paging import Page
 from dbos_tui.tui.views.sources import Steps
 
@@ -39,35 +33,6 @@ class Inspection:
     @property
     def workflow(self) -> Workflow:
         return self.detail.workflow
-
-
-def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspection:
-    detail, steps = db.read(detail_and_first_steps, workflow_id, known.detail if known else None)
-    if known and (known.detail, known.steps) == (detail, steps):
-        may_become_one = not known.is_agent_run and any(child.is_active for child in detail.children)
-        became_one = may_become_one and db.read(is_agent_run, detail, steps)
-        return replace(known, is_agent_run=True) if became_one else known
-    own = detail.payloads
-    source = known.source if known else Steps(workflow_id, language_in(own))
-    small = [each for each in own if each and len(each.text) <= READY_BYTES]
-    whole = (detail, steps) if len(steps) < STEP_PAGE else None
-    verdict, failed = (
-        (None, None) if detail.workflow.is_active else db.read(how_it_ended, detail.workflow, whole)
-    )
-    return Inspection(
-        detail=detail,
-        steps=steps,
-        source=source,
-        lines=source.lines(steps),
-        verdict=verdict,
-        failed=failed,
-        up_to_failed=source.page(db, Step(failed.function_id + 1, ""), False)
-        if failed and steps and failed.function_id > steps[-1].function_id
-        else None,
-        published=[(item, summary_of(item.value) if item.value else "") for item in published(detail)],
-        outlines={each: outline(payloads.decode(each)) for each in small if is_all_there(each)},
-        is_agent_run=bool(known and known.is_agent_run) or db.read(is_agent_run, detail, steps),
-    )
 
 
 def is_all_there(stored: Stored) -> bool:

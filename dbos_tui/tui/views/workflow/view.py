@@ -30,7 +30,7 @@ from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection, SummaryFacts, select_workflow
 from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.workflow.details import Details
-from dbos_tui.tui.views.workflow.inspection import Inspection, inspect
+from dbos_tui.tui.views.workflow.inspection import Inspection
 from dbos_tui.tui.views.workflow.steps import StepTable
 
 RESTING_SECONDS = 0.06
@@ -115,7 +115,7 @@ class WorkflowView(Widget, Selecting):
 
     def _read(self, delay: float = 0) -> None:
         if self._followed is not None:
-            read = partial(inspect, workflow_id=self._followed, known=self._current)
+            read = partial(_inspect, self._followed, self._current)
             self._poller.start(read, self._show, delay=delay)
 
     def _show(self, inspection: Inspection) -> None:
@@ -233,6 +233,12 @@ def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
 def _may_change(inspection: Inspection) -> bool:
     detail = inspection.detail
     return any(each.is_active for each in (detail.workflow, *detail.children, *detail.forks))
+
+
+def _inspect(workflow_id: str, known: Inspection | None, db: Database) -> Inspection:
+    from dbos_tui.tui.views.workflow.inspecting import inspect  # the list shows sooner without the diagnosis
+
+    return inspect(db, workflow_id, known)
 
 
 def _why(workflow_id: str, db: Database) -> Answer[tuple[Workflow, Verdict]]:
