@@ -114,15 +114,6 @@ def marked_latest(versions: Sequence[Version], scope: Scope) -> list[tuple[Versi
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
-    """One workflow of each owner and tag, to tell the language by."""
-
-    app: str | None
-    tag: str | None
-    workflow_id: str
-
-
-@dataclass(frozen=True, slots=True)
 class Application:
     name: str | None  # None for the unclaimed rows
     languages: tuple[str, ...]

@@ -164,3 +164,11 @@ class Activity:
     buckets: tuple[int, ...]
     since: int
     until: int
+
+
+class Sample(NamedTuple):
+    """One workflow of each owner and tag, to tell the language by."""
+
+    app: str | None
+    tag: str | None
+    workflow_id: str

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from dbos_tui.model.resources import Application, ScheduleOutlook
 from dbos_tui.model.results import Result
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import iso
@@ -104,39 +103,6 @@ def step_json(step: Step) -> Document:
         "completed_at": iso(step.completed_at),
         "key": step.key,
         "copied": step.copied,
-    }
-
-
-def schedule_json(outlook: ScheduleOutlook) -> Document:
-    schedule = outlook.schedule
-    return {
-        "name": schedule.name,
-        "application_name": schedule.app,
-        "workflow_name": schedule.workflow_name,
-        "schedule": schedule.cron,
-        "description": outlook.in_words or outlook.problem,
-        "timezone": schedule.zone,
-        "timezone_assumed": outlook.zone_is_assumed,
-        "status": schedule.status,
-        "next_run": iso(outlook.next_run),
-        "queue_name": schedule.queue,
-        "automatic_backfill": schedule.automatic_backfill,
-        "context": stored_json(schedule.context),
-        "last_runs": list(map(workflow_json, schedule.runs)),
-    }
-
-
-def application_json(application: Application) -> Document:
-    return {
-        "name": application.name,
-        "languages": list(application.languages),
-        "versions": [version.name for version in application.versions],
-        "latest_version": application.latest,
-        "in_flight": application.in_flight,
-        "in_flight_capped": application.in_flight_capped,
-        "succeeded": application.succeeded,
-        "failed": application.failed,
-        "counted_since": iso(application.window_since),
     }
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from dbos_tui.diagnosis.facts import rough
 from dbos_tui.model.filters import quote
 from dbos_tui.model.queue_outlook import Holders, QueueOutlook, QueueUse
-from dbos_tui.model.resources import Queue
-from dbos_tui.model.times import MINUTE, SECOND, iso, lifetime, span
+from dbos_tui.model.resources import Limits, Queue
+from dbos_tui.model.times import MINUTE, SECOND, iso, lifetime, period, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.present.documents import Document
-from dbos_tui.present.tables import count_cell, limits_in_words, owner_label
+from dbos_tui.present.tables import count_cell, owner_label
 from dbos_tui.text.columns import Clock, Column, Tone, Toned, fact_lines
 from dbos_tui.text.safe import clip
 
@@ -25,6 +25,20 @@ class Fact(NamedTuple):
     text: str
     filter: str | None = None
     workflow_id: str | None = None
+
+
+def limits_in_words(limits: Limits) -> str:
+    def level(own: Limits) -> str:
+        parts = (
+            (own.concurrency, "at once"),
+            (own.worker_concurrency, "per worker"),
+            (own.rate_limit_max, f"per {period(own.rate_limit_period_sec or 0)}"),
+        )
+        return ", ".join(f"{most} {words}" for most, words in parts if most is not None)
+
+    whole, each = level(limits), level(limits.of_each_partition())
+    partitions = f"each partition {each}" if each else "partitioned" if limits.partition_queue else ""
+    return "; ".join(filter(None, (whole, partitions))) or "none"
 
 
 def _limits(queue: Queue) -> Toned:

@@ -8,12 +8,12 @@ from dbos_tui.db.queries.applications import BUCKETS, owners_by_slice, read_cens
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.model import status
 from dbos_tui.model.notes import capped, unavailable
-from dbos_tui.model.resources import Application, Sample, latest_version
+from dbos_tui.model.resources import Application, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.times import span
-from dbos_tui.present.documents import application_json
-from dbos_tui.present.tables import APPLICATION_COLUMNS
+from dbos_tui.model.workflow import Sample
+from dbos_tui.present.applications import APPLICATION_COLUMNS, application_json
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.session import Inspector
 

@@ -8,8 +8,7 @@ from dbos_tui.model.errors import UsageError
 from dbos_tui.model.notes import capped
 from dbos_tui.model.resources import Schedule, ScheduleOutlook
 from dbos_tui.model.words import count_of, listed
-from dbos_tui.present.documents import schedule_json
-from dbos_tui.present.tables import SCHEDULE_COLUMNS
+from dbos_tui.present.schedules import SCHEDULE_COLUMNS, schedule_json
 from dbos_tui.reads.declaration import Answer, Read, Table
 from dbos_tui.reads.session import Inspector
 from dbos_tui.sdk.cron import Cron

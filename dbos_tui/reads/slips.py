@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
-from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.filters import KEYS, TIME_KEYS, WORD, Filter
 from dbos_tui.model.notes import Note, inferred
@@ -55,6 +54,8 @@ def _operators(query: Filter) -> Iterator[str]:
 
 
 def _unknown_versions(inspector: Inspector, query: Filter) -> Iterator[str]:
+    from dbos_tui.db.queries.versions import read_versions  # a listing with rows starts sooner without it
+
     terms = (term for term in query.terms if term.key == "version" and not term.negated)
     named = [value.text for term in terms for value in term.values if value.is_exact and value.text]
     known = {each.name for each in read_versions(inspector.db, inspector.scope)} if named else set()

@@ -1,4 +1,7 @@
-"""Where a key, a row or a note can lead. Only the router knows which screen each opens."""
+"""Where a key, a row or a note can lead. Only the router knows which screen each opens.
+
+They are only matched, and each method that a dataclass generates slows the start.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,24 +27,24 @@ class Open(Link, Enum):
     STORAGE = auto()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Profile(Link):
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class LookAt(Link):
     scope: Scope
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Pane(Link):
     name: str
     row: str | None = None  # the key of the row to put the cursor on
     returns: bool = True  # Esc leads back to the pane that was left
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Workflows(Link):
     """Those that a filter matches, or with `ids` a group that the text only names."""
 
@@ -49,13 +52,13 @@ class Workflows(Link):
     ids: Sequence[str] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Workflow(Link):
     id: str
     tab: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Slowest(Link):
     """The workflows behind one figure of one row of the statistics."""
 
@@ -65,68 +68,68 @@ class Slowest(Link):
     figure: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Trace(Link):
     id: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Diff(Link):
     left: str
     right: str | None = None  # None: the left one's latest fork
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Value(Link):
     title: str
     stored: Stored
     file_stem: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Export(Link):
     id: str
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Save(Link):
     title: str
     file_stem: str
     chunks: Callable[[Database], Iterable[bytes]]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Ask(Link):
     title: str
     answered: Callable[[str], object]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class AskFilter(Link):
     title: str
     text: str
     answered: Callable[[Filter], object]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Act(Link):
     action: Action
     request: Request
     preface: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class EitherAct(Link):
     acts: Sequence[Act]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Repair(Link):
     remedy: Remedy
     named: bool  # False when a problem, and not the person, chose the targets
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Done(Link):
     """An action has just been carried out."""
 
@@ -134,7 +137,7 @@ class Done(Link):
     results: Sequence[Result]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Results(Link):
     action: str
     results: Sequence[Result]

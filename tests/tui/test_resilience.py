@@ -1,7 +1,9 @@
 """The TUI's own faults, and the person's haste, cost no more than they must."""
 
+import gc
 import logging
 import threading
+import weakref
 
 import pytest
 
@@ -29,6 +31,14 @@ def test_leaving_a_workflow_before_its_reads_return(demo):
     for _ in range(2):
         demo.send(*["j", "enter", "2"] * 3, "enter", "t", "escape", "d", "2")
     assert demo.settle().screen is demo.app.router.main
+
+
+def test_a_closed_screen_is_let_go_with_all_that_it_drew(demo):
+    view = demo.press("enter").screen.view
+    held = [weakref.ref(each) for each in (view, view.steps._styles_cache)]
+    del view
+    demo.press("escape", "enter", "escape")
+    wait_for(lambda: gc.collect() >= 0 and not any(each() for each in held), timeout=10)
 
 
 def test_an_answer_on_its_way_does_not_reach_a_view_that_has_closed(demo):

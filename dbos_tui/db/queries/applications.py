@@ -11,8 +11,9 @@ from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.sql import TRUE, Row, Sql, join, sql, table
 from dbos_tui.model import status
-from dbos_tui.model.resources import Sample, Version
+from dbos_tui.model.resources import Version
 from dbos_tui.model.times import DAY
+from dbos_tui.model.workflow import Sample
 
 WINDOW = DAY
 WINDOW_ROWS = 70_000

@@ -1,10 +1,12 @@
 """An application that handles each key before it looks at the next, so that typing ahead lands."""
 
 from collections.abc import Awaitable
+from contextlib import suppress
 from typing import cast
 
 from textual import events
 from textual.app import App
+from textual.await_complete import AwaitComplete
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -38,6 +40,12 @@ class Shell(App[None], inherit_bindings=False):
     def open(self, screen: Screen[None]) -> None:
         self.clear_notifications()
         self.mounting.append(self.push_screen(screen))
+
+    def pop_screen(self) -> AwaitComplete:
+        # This cache of Textual's is keyed by widget, and would keep the lines of about 80 closed screens.
+        with suppress(AttributeError):  # it is private, and a later release may not have it
+            self.screen._styles_cache.get_inner_outer.cache_clear()
+        return super().pop_screen()
 
     def redraw(self) -> None:
         """Something that any widget may show has changed."""

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
+from contextvars import Context
 from functools import partial
 from typing import TypeVar
 
@@ -118,7 +119,7 @@ class Poller:
         self.wake()
 
     def wake(self) -> None:
-        if self._job and self._is_gone():
+        if (self._job or self._timer) and self._is_gone():
             self.stop()
         elif (repeat := self._repeat) and self._due and not self._job and self._is_on_screen():
             self.stop()
@@ -133,8 +134,9 @@ class Poller:
         except Exception as error:
             self._fail(self._session.explain(error))
         if self._repeat and not self._job:
+            # Even once cancelled, a timer keeps its context, and the present one holds the owner.
             self._timer = asyncio.get_running_loop().call_later(
-                self._wait_after(took), self.owner.call_later, self._fall_due
+                self._wait_after(took), self.owner.call_later, self._fall_due, context=Context()
             )
             self.wake()
 

@@ -16,9 +16,8 @@ from dbos_tui.config.choice import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
 from dbos_tui.config.remembered import Remembered
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.model.resources import Sample
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import Sample, Workflow
 from dbos_tui.text.columns import Clock
 from dbos_tui.tui.kit.shell import Shell
 from dbos_tui.tui.runtime.worker import DbWorker

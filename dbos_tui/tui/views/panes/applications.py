@@ -7,10 +7,12 @@ from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import quote
 from dbos_tui.model.notes import NoteKind
-from dbos_tui.model.resources import Application, Sample
+from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.workflow import Sample
 from dbos_tui.model.workforce import ExecutorLife, VersionLife, VersionState
-from dbos_tui.present.tables import APPLICATION_COLUMNS, owner_label
+from dbos_tui.present.applications import APPLICATION_COLUMNS
+from dbos_tui.present.tables import owner_label
 from dbos_tui.present.workforce import last_seen, state_label
 from dbos_tui.reads.applications import APPLICATIONS, scan_for_applications
 from dbos_tui.reads.declaration import Answer

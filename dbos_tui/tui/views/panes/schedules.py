@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from dbos_tui.model.resources import ScheduleOutlook
 from dbos_tui.present.payloads import one_line
-from dbos_tui.present.tables import SCHEDULE_COLUMNS, owner_label, status_label, zone_label
+from dbos_tui.present.schedules import SCHEDULE_COLUMNS, zone_label
+from dbos_tui.present.tables import owner_label, status_label
 from dbos_tui.reads.schedules import SCHEDULES
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
