@@ -46,13 +46,13 @@ def atom(value: Value) -> str:
         return quote(value)
     if type(value) is int:
         return repr(value)
+    if type(value) is bool:
+        return "true" if value else "false"
+    if type(value) is float:
+        return repr(value) if math.isfinite(value) else json.dumps(value)
     match value:
         case None:
             return "null"
-        case bool():
-            return "true" if value else "false"
-        case float() if not math.isfinite(value):
-            return json.dumps(value)
         case Scalar(type_name, text):
             return "undefined" if value == UNDEFINED else f"{short_name(type_name)}({text})"
         case Reference(kind):

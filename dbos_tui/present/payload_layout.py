@@ -116,6 +116,8 @@ def _object(sheet: PayloadLines, label: str, fields: dict[str, Value], comma: st
             add(_CODE, f"{quote(key)}: {quote(item)}{end}", item)
         elif type(item) is int:
             add(_CODE, f"{quote(key)}: {item}{end}", item)
+        elif type(item) in (bool, float):
+            add(_CODE, f"{quote(key)}: {atom(item)}{end}", item)
         else:
             _value(sheet, f"{quote(key)}: ", item, end)
     sheet.close("}" + comma, fields)

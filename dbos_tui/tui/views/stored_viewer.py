@@ -14,6 +14,7 @@ from dbos_tui.text import units
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.keys import key
+from dbos_tui.tui.runtime.memory import give_large_blocks_back
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
@@ -100,4 +101,6 @@ class StoredViewer(PayloadViewer):
 
 
 def _outline(stored: Stored, whole: bool, db: Database) -> Outline:
+    if whole:
+        give_large_blocks_back()
     return outline(payloads.decode(db.read(filled, stored, whole=whole)))

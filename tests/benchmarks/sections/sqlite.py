@@ -46,6 +46,13 @@ def by_status(tui):
     }
 
 
+def _into_the_page_cache(path):
+    """Some hosts take back the pages of a file that lies idle, and the search would then time their disk."""
+    with open(path, "rb", buffering=0) as file:
+        while file.read(2**24):
+            pass
+
+
 def measure(bench):
     database = empty(bench.databases, PYTHON, "sqlite")
     source = bench.vacuumed
@@ -61,6 +68,7 @@ def measure(bench):
     with writing(database) as written, dbos_tui(database) as tui:
         took = by_status(settled(tui))
         yield at_most("SQLite, live: slowest filter by status", None, unit="ms", **search.slowest(took))
+        _into_the_page_cache(database.path)
         # Postgres says what to expect: a scan of ours here would hold up the application itself.
         took = search.in_terminal(source, tui)
         yield at_most("SQLite, live: slowest rare or absent value", 2_000, unit="ms", **search.slowest(took))
