@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import condition, ended_at
-from dbos_tui.db.queries.id_sets import among
+from dbos_tui.db.queries.id_sets import among, named_set
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.storage import Portion, count_up_to
 from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, name, sql, statuses
@@ -71,8 +71,8 @@ def _select(db: Connection, rule: Retention, rest: Sql) -> Sql:
 
 
 def _members(rows: list[Row]) -> dict[str, Member]:
-    fields = itemgetter(*Member._fields)
-    return {row["id"]: Member(*fields(row)) for row in rows}
+    members = map(Member._make, map(itemgetter(*Member._fields), rows))
+    return dict(zip(map(itemgetter("id"), rows), members, strict=True))
 
 
 def count_old(db: Connection, rule: Retention, most: int) -> int:
@@ -117,30 +117,25 @@ def read_members(db: Connection, rule: Retention, ids: Collection[str]) -> dict[
     return _members(db.rows(_select(db, rule, rest))) if ids else {}
 
 
-def _offspring(db: Connection, chosen: Sql, most: int) -> list[Sql]:
-    select = (
-        "SELECT {link} AS elder, workflow_uuid AS id FROM @workflow_status WHERE {link} {chosen} LIMIT {n}"
-    )
-    links = [link for link in _LINKS if db.schema.has("workflow_status", link)]
-    return [sql(select, link=name(link), chosen=chosen, n=most) for link in links]
-
-
 def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps: bool) -> list[Link] | None:
     """Children and forks, each after the one that it came from. None if there may be more than `most`.
 
     Steps also name the children of SDKs that store no parent, and those that a fork has taken over.
     """
-    chosen = among(db, ids)
-    statements = _offspring(db, chosen, most)
-    if by_steps:
-        started = """SELECT workflow_uuid AS elder, child_workflow_id AS id FROM @operation_outputs
-                     WHERE workflow_uuid {chosen} AND child_workflow_id <> ''
-                     AND function_name <> 'DBOS.getResult' LIMIT {most}"""
-        statements.append(sql(started, chosen=chosen, most=most))
-    found = db.run(statements)
-    if any(len(rows) == most for rows in found):
-        return None
-    return [(row["elder"], row["id"]) for rows in found for row in rows]
+    definition, chosen = named_set(db, ids)
+    linked = "SELECT {link} AS elder, workflow_uuid AS id FROM @workflow_status WHERE {link} {chosen}"
+    started = """SELECT DISTINCT workflow_uuid AS elder, child_workflow_id AS id FROM @operation_outputs
+                 WHERE workflow_uuid {chosen} AND child_workflow_id <> ''
+                 AND function_name <> 'DBOS.getResult'"""
+    links = [link for link in _LINKS if db.schema.has("workflow_status", link)]
+    selects = [sql(linked, link=name(link), chosen=chosen) for link in links]
+    selects += [sql(started, chosen=chosen)] * by_steps
+    if not selects:
+        return []
+    limited = (sql("SELECT * FROM ({rows} LIMIT {most}) s", rows=each, most=most) for each in selects)
+    # Most children are found twice, by their own rows and by their parents' steps.
+    rows = db.query("WITH {ids} {rows}", ids=definition, rows=join(" UNION ", limited))
+    return None if len(rows) >= most else [(row["elder"], row["id"]) for row in rows]
 
 
 def _unfinished(db: Connection, changed_since: int | None) -> Sql:

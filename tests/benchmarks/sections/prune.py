@@ -22,7 +22,7 @@ PEER = Sdk("python", "3.1.0")
 QUIET_SECONDS = 10
 DAY_MS = 86_400_000
 
-# It prints the seconds of the call alone, so the SDK's import and launch are not held against it.
+# Both are timed as whole processes. This one also prints the seconds of the call alone.
 COLLECT = """
 import sys, time, types
 from dbos import DBOSClient
@@ -72,14 +72,19 @@ def measure(bench):
         bench, loaded, lambda copy: [PEER.folder / "bin" / "python", "-c", COLLECT, copy.url, cutoff]
     )
     unprivileged = _trial(bench, loaded, lambda copy: [*prune, bench.measured(copy).url])
-    peer.seconds = float(peer.printed)
     name = f"`garbage_collect` {PEER.version}"
     for what, trial in (
         (f"Prune {WORKFLOWS:,} workflows", ours),
         ("The same, as no superuser", unprivileged),
     ):
         is_as_fast = trial.deleted / trial.seconds >= peer.deleted / peer.seconds
-        yield Row(what, "as fast", trial.speed, is_as_fast, f"{name}: {peer.speed}")
+        yield Row(
+            what,
+            "as fast",
+            trial.speed,
+            is_as_fast,
+            f"{name}: {peer.speed}; the call alone {float(peer.printed):.1f} s",
+        )
     yield at_most("Its memory", 100, ours.megabytes, "MB", f"{name}: {peer.megabytes:.0f} MB")
     is_gentle = ours.busy_ms <= 2 * ours.quiet_ms and not ours.errors
     yield Row("An application's P95 meanwhile", "doubled", ours.latency, is_gentle, f"{name}: {peer.latency}")
