@@ -15,7 +15,7 @@ from dbos_tui.payloads.search import texts_in
 from dbos_tui.reads.sifting import sifted
 
 LARGEST_FAMILY = 50_000
-IDS_PER_READ = 10_000
+IDS_PER_READ = 25_000  # a whole page, so that each leaf of an index is fetched once
 
 _OWN_REASONS = {
     prunable.UNFINISHED: Spared.UNFINISHED,

@@ -28,9 +28,9 @@ from dbos_tui.model.target import Target
 from dbos_tui.model.times import MINUTE, SECOND
 from dbos_tui.model.words import count_of, listed
 
-LEAST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 10_000
+LEAST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 20_000
 # Postgres locks only the rows that go, and SQLite the whole file.
-POSTGRES_SECONDS, SQLITE_SECONDS = 0.8, 0.4
+POSTGRES_SECONDS, SQLITE_SECONDS = 1.0, 0.4
 BYTES_PER_FILE = 10_000_000
 # How far an application's clock may be behind the database's.
 CLOCK_MARGIN = 10 * MINUTE

@@ -24,7 +24,7 @@ _NAMING_STEPS = (
     *("DBOS.waitFirst", "DBOS.waitAll", "DBOS.forkWorkflow", "DBOS.forkFromFailure", "DBOS.resumeWorkflow"),
     *("DBOS.getStatus", "getStatus", "DBOS.getWorkflowStatus", "DBOS.retrieveWorkflow", "DBOS.listWorkflows"),
 )
-_TIE_PAGES = 5
+_TIE_PAGES, _MOST_TIED = 5, 5_000
 _OUTPUTS_PER_PAGE = 200
 
 Position = tuple[int, str]  # created_at and ID
@@ -96,7 +96,7 @@ def read_page(db: Connection, rule: Retention, after: Position | None, size: int
         onward=onward,
         skip=size - 1,
         before=rule.ended_before,
-        most=size * _TIE_PAGES,
+        most=min(size * _TIE_PAGES, size + _MOST_TIED),
     )
     return _members(db.rows(_select(db, rule, rest)))
 
