@@ -50,9 +50,9 @@ class Tally:
         if ending in status.FAILED:
             self._failures[bucket] += weight
         if took is not None and ending in TIMED:
-            self._durations[bucket].append(max(int(took), 0))
+            self._durations[bucket].append(int(took) if took > 0 else 0)
         if queued is not None:
-            self._queued.append(max(int(queued), 0))
+            self._queued.append(int(queued) if queued > 0 else 0)
 
     @property
     def durations(self) -> list[int]:

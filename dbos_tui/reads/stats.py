@@ -1,9 +1,11 @@
 """How often workflows and steps ran, how often they failed, and how long they took."""
 
 import heapq
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 from dbos_tui.db.queries.figures import may_have_steps, own_steps, run_columns, step_owner_columns
@@ -134,7 +136,7 @@ class _Reading:
         until = self._period.until or self.inspector.now()
         since = self._period.since or self._population.oldest or until
         width = max(until - since, 1) / BUCKETS
-        return lambda time: min(max(int((time - since) / width), 0), BUCKETS - 1)
+        return partial(bisect_right, [since + width * each for each in range(1, BUCKETS)])
 
 
 def _notes_on_schema(inspector: Inspector, by: str) -> list[Note]:

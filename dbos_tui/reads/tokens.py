@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.agents.frameworks import reply_in
@@ -24,10 +23,7 @@ MOST_RUNS = 1_000
 MOST_CALLS = 5_000
 RUNS_AT_ONCE = 20
 
-
-class _Run(NamedTuple):
-    id: str
-    weight: float
+_Run = tuple[str, float]  # its ID and weight. A plain tuple, since every run of the period gets one
 
 
 @dataclass
@@ -41,11 +37,11 @@ class TokenCount:
     _uncounted: int = 0
 
     def add(self, key: str | None, name: str, workflow_id: str, weight: float) -> None:
-        self._runs[key, name].append(_Run(workflow_id, weight))
+        self._runs[key, name].append((workflow_id, weight))
 
     def read(self, inspector: Inspector) -> None:
         each = min(max(PROBED // max(len(self._runs), 1), 1), PROBED_OF_EACH)
-        probes = [(run.id, name) for (_, name), runs in self._runs.items() for run in thinned(runs, each)]
+        probes = [(run, name) for (_, name), runs in self._runs.items() for run, _ in thinned(runs, each)]
         steps = model_step_names(inspector, dict(thinned(probes, PROBED)))
         groups = [(key, name) for key, name in self._runs if name in steps]
         for key, name in groups:
@@ -67,14 +63,14 @@ class TokenCount:
             if len(calls) > MOST_CALLS // groups:
                 break
             weights |= batch
-            for owner, step in own_steps_named(inspector.db, [run.id for run in batch], names):
+            for owner, step in own_steps_named(inspector.db, [run for run, _ in batch], names):
                 output = filled(inspector, step.output)
                 reply = reply_in(payloads.decode(output).value) if output else None
                 if reply and reply.usage:
                     calls.append((owner, reply.usage))
                 else:
                     self._uncounted += 1
-        scale = sum(run.weight for run in runs) / sum(weights.values())
+        scale = sum(weight for _, weight in runs) / sum(weights.values())
         self._usage[key] += (_times(usage, weights[owner] * scale) for owner, usage in calls)
         if len(weights) < len(runs):
             self._estimated.add(key)

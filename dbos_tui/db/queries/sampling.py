@@ -100,21 +100,21 @@ class Sample:
         if not (self._db.schema.unvacuumed and listing.walks_the_table) or source.where is TRUE:
             return []
         select = sql(
-            """SELECT min(created_at) AS since, max(created_at) + 1 AS until, count(*) AS total FROM (
+            """WITH times AS (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most} + 1)
+               SELECT min(created_at) AS since, max(created_at) + 1 AS until, count(*) AS total FROM (
                  SELECT created_at, (rank() OVER (ORDER BY created_at DESC) - 1)
                         / CASE WHEN count(*) OVER () <= {whole} THEN {size}
                                ELSE count(*) OVER () / {stretches} + 1 END AS stretch
-                 FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most}) t) s
+                 FROM times WHERE (SELECT count(*) FROM times) <= {most}) s
                GROUP BY stretch ORDER BY stretch""",
             whole=budget.whole,
             size=TABLE_SLICE,
             stretches=STRETCHES,
             where=source.where,
-            most=MOST_BY_PAGE + 1,
+            most=MOST_BY_PAGE,
         )
         rows = self._db.batch(by_page=by_page(self._db), rows=select)["rows"]
-        stretches = [_Stretch(source, row["since"], row["until"], row["total"]) for row in rows]
-        return stretches if sum(each.rows for each in stretches) <= MOST_BY_PAGE else []
+        return [_Stretch(source, row["since"], row["until"], row["total"]) for row in rows]
 
     def _cut_by_walks(self, listing: Listing, budget: Budget) -> list[_Stretch]:
         extents = [(source, self._extent(source)) for source in listing.walks()]
@@ -198,7 +198,7 @@ def _most_of(source: Source) -> int:
 
 
 def _select_stretches(source: Source, extent: Row, size: int) -> Sql:
-    """Rows of one millisecond stay together, so each stretch is counted."""
+    """Rows of one millisecond stay together, so a stretch that ends in such a tie is counted."""
     return sql(
         """WITH RECURSIVE stretch (since, until) AS (
              SELECT CAST({top} AS bigint), CAST({top} AS bigint)
@@ -208,8 +208,11 @@ def _select_stretches(source: Source, extent: Row, size: int) -> Sql:
                               ORDER BY ws.created_at DESC LIMIT 1 OFFSET {skipped}), {oldest}), s.since
              FROM stretch s WHERE s.since > {oldest})
            SELECT since, until,
-                  (SELECT count(*) FROM @workflow_status ws
-                   WHERE {where} AND ws.created_at >= s.since AND ws.created_at < s.until) AS total
+                  CASE WHEN s.since > {oldest} AND s.since < s.until AND 1 =
+                         (SELECT count(*) FROM @workflow_status ws WHERE {where} AND ws.created_at = s.since)
+                       THEN {skipped} + 1
+                       ELSE (SELECT count(*) FROM @workflow_status ws WHERE {where}
+                             AND ws.created_at >= s.since AND ws.created_at < s.until) END AS total
            FROM stretch s""",
         top=extent["newest"] + 1,
         oldest=extent["oldest"],

@@ -1,5 +1,6 @@
 """Statistics and contrasts, as commands and in pane 6."""
 
+import gc
 import time
 
 from dbos_tui.model.filters import parse_filter
@@ -21,6 +22,7 @@ def timed(bench, database, read, text, *arguments):
     """The rows, the milliseconds and the buffers of the second reading, when the pages are cached."""
     with inspect(bench.measured(database)) as inspector:
         read(inspector, parse_filter(text), *arguments)
+        gc.freeze()  # or each collection would also search the benchmark's own objects
         meter, began = bench.meter(database), time.monotonic()
         rows = read(inspector, parse_filter(text), *arguments).rows
         return rows, (time.monotonic() - began) * 1000, meter.buffers()
