@@ -120,6 +120,18 @@ def test_filters_on_payloads_saved_or_before_the_command(seeded, tmp_path, monke
     assert "echo-1" in ids(database) and "order-4" not in ids(database)
 
 
+def test_a_filter_that_misses_the_children_says_what_would_take_them(seeded):
+    operator, hint = Operator(age(seeded(PYTHON, "sqlite"))), "only if the filter matches all of it"
+    assert hint in operator.previews(PRUNE, "--filter", "id:parent-1")
+    whole = operator.previews(PRUNE, "--filter", "id:parent-1*")
+    assert "Delete 3 workflows" in whole and hint not in whole
+
+
+def test_a_refused_sweep_does_not_speak_of_deleting_workflows(seeded, tmp_path):
+    result = Operator(seeded(PYTHON, "sqlite")).run("prune --orphans --yes --export-to", tmp_path)
+    assert result.status == 2 and "Delete orphaned rows." in result.out + result.err
+
+
 @pytest.mark.parametrize("command", [PRUNE, "workflow delete"])
 def test_every_filter_that_is_given_narrows_it(seeded, command):
     database = age(seeded(PYTHON, "sqlite"))

@@ -121,6 +121,10 @@ def _describe_workflows(db: Connection, draft: Draft, rule: Retention, *, saves:
         ]
     if reasons := [f"{round(spared[why] * weight):,} {why}" for why in Spared if spared[why]]:
         draft.facts.append(("Spares", "; ".join(reasons)))
+    if rule.query.terms and spared[Spared.FAMILY]:
+        draft.warnings.append(
+            "A family goes only if the filter matches all of it, as name:parent,child would."
+        )
     if about:
         draft.facts.append(("Sampled", f"1 in {weight:,.0f} of {old:,} old workflows; the run checks each"))
     if not (going or about):
@@ -150,7 +154,9 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         raise Refused(
             "row security may hide workflows from this role, so it cannot tell what is safe to delete"
         )
-    draft.target, draft.headline = "old workflows", "Delete old workflows."
+    is_sweep = request.options.get("orphans") and "older-than" not in request.options
+    draft.target = "old workflows"
+    draft.headline = "Delete orphaned rows." if is_sweep else "Delete old workflows."
     rule, folder, pause = _rule(db, request), _folder(db, request), _pause_seconds(request)
     with_orphans, batch = bool(request.options.get("orphans")), request.options.get("batch", LARGEST_BATCH)
     if not 1 <= batch <= LARGEST_BATCH:
