@@ -7,6 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.diagnosis.restart import Steps, with_deadlines
 from dbos_tui.model.restart import Checkpoint, Cut
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.values import Scalar
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.replacing import with_strings_replaced
 from dbos_tui.payloads.tree import values_in
@@ -61,10 +62,12 @@ def mentions_in(
             if names_workflows and (child or step.child_id is None or step.child_id in started):
                 found.fixed.append(step)
             continue
-        strings = {each for each in values_in(payload.value) if isinstance(each, str)}
+        values = list(values_in(payload.value))
+        strings = {each for each in values if isinstance(each, str)}
         held = {each for each in strings if each in started}
         if steps.role(step) is Role.INSPECTS:
-            found.seen_failed |= {each: step for each in held if started[each].status in strings}
+            words = strings | {each.text for each in values if isinstance(each, Scalar)}  # Java's is an enum
+            found.seen_failed |= {each: step for each in held if started[each].status in words}
         if not held:
             continue
         if not (names_workflows or held <= generated):

@@ -24,3 +24,15 @@ def test_a_rollback_that_failed_halfway_is_finished_as_the_plan_warns(empty):
 
     assert (trial.faults, trial.outcomes) == ([], {"finished its rollback": 1})
     assert any("fails again: p491" in warning for warning in trial.warnings)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("java", "went on after seeing a child fail"), ("python-opaque", "an ID in an opaque output")],
+)
+def test_a_child_whose_polled_failure_was_refunded_is_left_alone(empty, name, cause):
+    setting = SETTINGS[name]
+    with setting.app(empty(setting.sdk, setting.dialect)) as app:
+        trial = Trial(setting, app, [487])
+
+    assert (trial.faults, trial.outcomes) == ([], {cause: 1})

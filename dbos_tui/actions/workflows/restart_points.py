@@ -34,6 +34,7 @@ class RestartPoint:
     read_again: dict[str, Workflow | None] = field(default_factory=dict)  # by open steps; None if it is gone
     handled: set[str] = field(default_factory=set)  # children whose failure an effect followed
     caught: set[str] = field(default_factory=set)  # children whose failure another step's followed
+    may_have_handled: bool = False  # an effect followed a look at other workflows that cannot be read
     mentions: Mentions = field(default_factory=Mentions)
     unrecorded: Sequence[int] = ()
 
@@ -115,6 +116,9 @@ class RestartPoints(dict[str, RestartPoint]):
         outputs = read_outputs(self._db, {workflow_id: kept})[workflow_id]
         found = mentions_in(steps, cut, point.awaited, outputs)
         point.handled |= found.seen_failed.keys()
+        point.may_have_handled = any(
+            steps.role(step) is Role.INSPECTS and steps.is_followed(step) for step in found.fixed
+        )
         failed_with = [child for child in point.handled if child in point.read_again or not steps.open]
         if failed_with and ending.restart.basis is not Basis.CHOSEN:
             went_on = f"it saw its child fail and went on, as a compensation would; {_FORCE}"

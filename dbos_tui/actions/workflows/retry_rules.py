@@ -114,9 +114,12 @@ class RetryChoice:
 
     def _why_handled(self, workflow: Workflow) -> str | None:
         for child, parent in self.above(workflow):
+            who = "its parent" if child is workflow else "a workflow above it"
             if how := self._how_handled(child, parent):
-                who = "its parent" if child is workflow else "a workflow above it"
                 return Skip(f"{who} {how}, so it was handled there; --force goes ahead", parent.id)
+            if self.points[parent.id].may_have_handled:
+                doubt = "may have seen the failure in a status that cannot be read, and went on"
+                return Skip(f"{who} {doubt}; --force goes ahead", parent.id)
         return None
 
     def _how_handled(self, child: Workflow, parent: Workflow) -> str | None:
