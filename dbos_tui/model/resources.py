@@ -92,21 +92,26 @@ class ScheduleOutlook:
 class Version:
     name: str
     app: str | None
-    timestamp: int  # the highest is the latest
+    timestamp: int
     created_at: int
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """The highest is the latest. SQLite may stamp whole seconds: an owner's own version wins a tie."""
+        return self.timestamp, self.app is not None
 
 
 def latest_version(versions: Iterable[Version], scope: Scope) -> Version | None:
-    return max((v for v in versions if scope.includes(v.app)), key=lambda v: v.timestamp, default=None)
+    return max((v for v in versions if scope.includes(v.app)), key=lambda v: v.rank, default=None)
 
 
 def marked_latest(versions: Sequence[Version], scope: Scope) -> list[tuple[Version, bool]]:
     """Each version, and whether it is the latest for some application in the scope."""
     owners = scope.apps if scope.apps is not None else {v.app for v in versions if v.app is not None}
     # Of equals the first is the latest, so their places are kept.
-    newest: dict[str | None, tuple[int, int]] = {}
+    newest: dict[str | None, tuple[tuple[int, bool], int]] = {}
     for place, version in enumerate(versions):
-        rank = (version.timestamp, -place)
+        rank = (version.rank, -place)
         newest[version.app] = max(newest.get(version.app, rank), rank)
     ranks = ([newest[each] for each in (app, None) if each in newest] for app in owners or (None,))
     latest = {-max(found)[1] for found in ranks if found}

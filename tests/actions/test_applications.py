@@ -5,6 +5,7 @@ import pytest
 from dbos_tui.actions.log import read_log
 from dbos_tui.db.queries import ownership
 from dbos_tui.model.results import Outcome
+from tests.support import PYTHON
 from tests.support.operator import Operator, contents
 
 
@@ -56,6 +57,19 @@ def test_a_rollback_outranks_a_version_stamped_by_a_fast_clock(operator):
     )
     operator.does("app set-latest shop-v1")
     assert (latest_of(operator, "shop"), latest_of(operator, "billing")) == ("shop-v1", "billing-v1")
+
+
+@pytest.mark.parametrize("owners", [(None, "shop"), ("shop", None), ("shop", "shop"), (None, None)])
+def test_of_two_versions_stamped_alike_the_latest_is_the_sdks(empty_db, sdk_client, cli, owners):
+    empty_db.execute("DELETE FROM application_versions")
+    empty_db.execute_many(
+        "INSERT INTO application_versions (version_id, version_name, version_timestamp, application_name)"
+        " VALUES (?, ?, 1000, ?)",
+        [(name, name, owner) for name, owner in zip(("first", "second"), owners, strict=True)],
+    )
+    theirs = sdk_client(PYTHON, empty_db, "shop").get_latest_application_version()["version_name"]
+    versions = cli("--db", empty_db.url, "app", "versions", "--json").json
+    assert [each["name"] for each in versions if each["latest"]] == [theirs]
 
 
 def test_an_unclaimed_version_is_claimed_only_for_a_named_application(operator):

@@ -1,6 +1,7 @@
 """A real DBOS application, running on any release of any SDK."""
 
 import json
+import time
 from collections import Counter
 
 from tests.support.client import SdkClient
@@ -33,6 +34,9 @@ class LiveApp:
     def launch(self):
         """Start the process; after `kill` or `stop`, start it again."""
         self._process = SdkProcess(self.sdk)
+        if self.database.dialect == "sqlite":
+            # Its clock may count whole seconds. However fast the machine, this launch is later than the last.
+            time.sleep(1 - time.time() % 1)
         try:
             self.version = self._process.ask(
                 "launch",

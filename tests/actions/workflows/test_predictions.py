@@ -230,7 +230,8 @@ def test_an_older_python_overrules_a_cancel_in_its_last_step(empty):
         assert app.wait("last", "SUCCESS")
 
 
-def test_unclaimed_work_goes_to_the_latest_version_of_whoever_takes_it(empty):
+@pytest.mark.parametrize("in_one_second", [False, True])
+def test_unclaimed_work_goes_to_the_latest_version_of_whoever_takes_it(empty, in_one_second):
     database = empty(PYTHON, "sqlite")
     with LiveApp(PYTHON, database, version="v1") as old:
         old.outage("charge")
@@ -242,6 +243,8 @@ def test_unclaimed_work_goes_to_the_latest_version_of_whoever_takes_it(empty):
         database.execute(f"UPDATE {table} SET application_name = NULL")
     with LiveApp(PYTHON, database, version="v2") as new:
         new.release()
+        if in_one_second:
+            database.execute("UPDATE application_versions SET version_timestamp = 1000")
         assert "Version: v2" in do(new, "resume stranded --app-version latest")
         assert "Version: v2" in do(new, "fork failed --id forked")
         assert [new.wait(each) for each in ("stranded", "forked")] == ["SUCCESS"] * 2
