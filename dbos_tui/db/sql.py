@@ -35,6 +35,8 @@ class SqliteHint(str):
 
 Part = str | Table | Name | Value
 
+_LISTS = (list, tuple, set, frozenset)
+
 
 @dataclass(frozen=True, slots=True)
 class Sql:
@@ -54,17 +56,17 @@ def sql(template: str, /, **fields: object) -> Sql:
         elif token[0] == "@":
             parts.append(Table(token[1:]))
         else:
-            parts.extend(_field(fields[token[1:-1]]).parts)
+            parts += _parts(fields[token[1:-1]])
     return Sql(tuple(parts))
 
 
-def _field(field: object) -> Sql:
+def _parts(field: object) -> tuple[Part, ...]:
     if isinstance(field, Sql):
-        return field
-    if isinstance(field, list | tuple | set | frozenset):
+        return field.parts
+    if isinstance(field, _LISTS):
         # Postgres has no empty list; nothing is IN (NULL).
-        return Sql(("(", *join(", ", list(field) or [None]).parts, ")"))
-    return Sql((Value(field),))
+        return ("(", *join(", ", field or [None]).parts, ")")
+    return (Value(field),)
 
 
 def table(name: str) -> Sql:
@@ -78,7 +80,8 @@ def name(identifier: str) -> Sql:
 def join(separator: str, items: Iterable[object]) -> Sql:
     parts: list[Part] = []
     for item in items:
-        parts.extend((separator, *_field(item).parts))
+        parts.append(separator)
+        parts += _parts(item)
     return Sql(tuple(parts[1:]))
 
 

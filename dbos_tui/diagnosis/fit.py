@@ -66,8 +66,8 @@ class Runs:
         return {move for moves in ways.values() if len({name for *_, name in moves}) > 1 for move in moves}
 
 
-def judge(own: Path, new: Runs, old: Runs, inputs: Inputs) -> Fit:
-    """`old` are the runs of the version that recorded `own`, itself included."""
+def judge(own: Path, new: Runs, old: Callable[[], Runs], inputs: Inputs) -> Fit:
+    """`old` gives the runs of the version that recorded `own`, itself included. A match needs none."""
     if not new.paths:
         return Fit(Replay.UNKNOWN, Doubt.NO_RUNS)
     alike, moves = new.paths, list(_moves(own))
@@ -78,7 +78,7 @@ def judge(own: Path, new: Runs, old: Runs, inputs: Inputs) -> Fit:
         ways = {move, *((*move[:2], path.steps[step_id]) for path in alike if step_id in path.steps)}
         if ways <= new.choices and all(new.made(later) for _, later in moves[index:]):
             break  # more turns of a loop, or another mix of branches
-        return _at_difference(own, step_id, move, new, old, inputs)
+        return _at_difference(own, step_id, move, new, old(), inputs)
     return Fit(Replay.UNKNOWN, Doubt.TOO_LONG) if own.is_cut else Fit(Replay.MATCHES)
 
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 from dbos_tui.model.results import Result
@@ -107,4 +106,10 @@ def step_json(step: Step) -> Document:
 
 
 def result_json(result: Result) -> Document:
-    return {key: value for key, value in asdict(result).items() if key != "replay" or value}
+    return {
+        "target": result.target,
+        "outcome": result.outcome,
+        "reason": result.reason,
+        "new_workflow_id": result.new_workflow_id,
+        **({"replay": result.replay} if result.replay else {}),
+    }

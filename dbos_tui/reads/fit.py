@@ -1,9 +1,9 @@
 """Whether workflows fit the code of the versions that they would move to."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection
@@ -36,8 +36,7 @@ def fits(
     found: dict[str, Fit] = {}
     for (app, class_name, name, version, target), own in kinds.items():
         new = Runs(evidence.paths(target, app, class_name, name))
-        has_steps = new.paths and any(path.steps for path in own)
-        siblings = evidence.paths(version, app, class_name, name, old=True) if has_steps and version else []
+        siblings = partial(evidence.paths, version, app, class_name, name, old=True) if version else list
         found |= _judge_alike(own, new, siblings, evidence)
     return found
 
@@ -48,16 +47,20 @@ def _before(path: Path, start: int) -> Path:
 
 
 def _judge_alike(
-    own: Sequence[Path], new: Runs, siblings: Sequence[Path], evidence: "_Evidence"
+    own: Sequence[Path], new: Runs, siblings: Callable[[], Sequence[Path]], evidence: "_Evidence"
 ) -> dict[str, Fit]:
     """Workflows with the same steps get the same verdict."""
+
+    def old_runs(judged: Path) -> Runs:
+        by_id = {path.workflow_id: path for path in (*siblings(), *own[:RUNS_OF_A_NAME], judged)}
+        return Runs(list(by_id.values()))
+
     alike = defaultdict(list)
     for path in own:
         alike[tuple(path.steps.items()), path.failed, path.is_cut].append(path)
     found: dict[str, Fit] = {}
     for paths in alike.values():
-        old = {path.workflow_id: path for path in (*siblings, *own[:RUNS_OF_A_NAME], paths[0])}
-        fit = judge(paths[0], new, Runs(list(old.values())), evidence.inputs)
+        fit = judge(paths[0], new, partial(old_runs, paths[0]), evidence.inputs)
         found |= dict.fromkeys((path.workflow_id for path in paths), fit)
     return found
 

@@ -26,7 +26,7 @@ def verdict(own, new, old=(), inputs=lambda paths: [each.workflow_id for each in
         [each if isinstance(each, Path) else path(each, f"{side}-{n}") for n, each in enumerate(runs)]
         for side, runs in (("new", new), ("old", old))
     )
-    return judge(own, Runs(new), Runs([own, *old]), inputs)
+    return judge(own, Runs(new), lambda: Runs([own, *old]), inputs)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def judged(seed, change, new_runs):
     old = Runs([*stranded, *(simulated(program, f"{seed}-old-{n}") for n in range(40))])
     new = Runs([simulated(changed, f"{seed}-new-{n}") for n in range(new_runs)])
     for own in stranded:
-        fit = judge(own, new, old, lambda paths: [each.workflow_id for each in paths])
+        fit = judge(own, new, lambda old=old: old, lambda paths: [each.workflow_id for each in paths])
         yield fit.replay, own.steps.items() <= simulated(changed, own.workflow_id).steps.items()
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.histories import by_workflow, outline_columns
+from dbos_tui.db.queries.progress import these
 from dbos_tui.db.sql import TRUE, Sql, all_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.fit import Path
@@ -75,14 +76,14 @@ def read_runs(db: Connection, version: str, names: Collection[str], until: int |
 def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, Path]:
     select = """SELECT {columns} FROM @operation_outputs oo
                 WHERE oo.workflow_uuid IN {ids} AND oo.function_id <= {most}"""
-    beyond = """SELECT ws.workflow_uuid AS id FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}
-                AND (SELECT max(oo.function_id) FROM @operation_outputs oo
-                     WHERE oo.workflow_uuid = ws.workflow_uuid) > {most}"""
+    beyond = """SELECT id FROM ({ids}) asked
+                WHERE (SELECT max(oo.function_id) FROM @operation_outputs oo
+                       WHERE oo.workflow_uuid = asked.id) > {most}"""
     paths: dict[str, Path] = {}
     for batch in in_batches(ids, 100):
         found = db.batch(
             steps=sql(select, columns=outline_columns(db), ids=batch, most=MOST_STEPS),
-            cut=sql(beyond, ids=batch, most=MOST_STEPS),
+            cut=sql(beyond, ids=these(batch), most=MOST_STEPS),
         )
         steps, cut = by_workflow(found["steps"]), {row["id"] for row in found["cut"]}
         paths |= {each: _path(each, steps[each], each in cut) for each in batch}

@@ -18,7 +18,7 @@ UNREAD_ROWS = 10_000
 
 def these(ids: Sequence[str]) -> Sql:
     """A table of IDs in a column `id`, as the statements here take them."""
-    rows = join(", ", (sql("({id})", id=each) for each in ids))
+    rows = join(", ", ([each] for each in ids))
     return sql("SELECT column1 AS id FROM (VALUES {rows}) given", rows=rows)
 
 
