@@ -267,7 +267,8 @@ def test_a_backfill_does_not_take_pruned_ticks_for_missed_ones(seeded, tmp_path,
     operator = Operator(database)
     first, second, third = sorted(each for each in ids(database) if each.startswith("sched-nightly"))
     window = ["--start", first.removeprefix("sched-nightly-"), "--end", third.removeprefix("sched-nightly-")]
-    operator.does("prune --older-than 0s --filter", f'id:"{second}"')
+    done = operator.does("prune --older-than 0s --filter", f'id:"{second}"')
+    assert "missed tick" in done["warnings"][-1]
     assert "a prune up to" in operator.is_refused("schedule backfill nightly", *window)
 
     # Another machine has no such log, and sees only that the older run is of a kind that is often kept.
@@ -276,6 +277,10 @@ def test_a_backfill_does_not_take_pruned_ticks_for_missed_ones(seeded, tmp_path,
     assert "retention may have" in operator.is_refused("schedule backfill nightly", *window)
     operator.does("schedule backfill nightly --force", *window)
     assert second in ids(database)
+
+    database.execute("DELETE FROM workflow_schedules")
+    plan = operator.previews("prune --older-than 0s --filter name:checkout")
+    assert "can run again" in plan and "missed tick" not in plan
 
 
 def test_an_agent_gets_the_plan_and_no_folder(seeded):

@@ -64,7 +64,7 @@ def _warnings(db: Connection, rule: Retention, saved: list[str]) -> Iterator[str
     if (age := rule.now - rule.ended_before) < DAY:
         yield f"The age is less than a day: {span(age)}. In an age, m means minutes."
     yield "A deleted ID can run again: a start that reuses it is no longer a repeat."
-    if rule.query.terms and db.schema.has("workflow_schedules"):
+    if rule.query.terms and db.schema.has("workflow_schedules") and extent_of(db, "workflow_schedules").rows:
         yield "A backfill from another machine may take a deleted run for a missed tick."
     if unknown := other_tables_with(db, saved):
         yield f"Rows in tables unknown to this release are not saved, and may go too: {listed(unknown)}."
