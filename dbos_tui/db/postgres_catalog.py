@@ -14,6 +14,7 @@ Run = Callable[[Sequence[Sql]], list[list[Row]]]
 MANY_DEAD_ROWS = 5_000
 
 # pg_class has no index by schema, and the application's own tables may number thousands.
+# Ordered by name first, it would be walked through an index, at ten times the pages of a scan.
 _RELATIONS = """
     SELECT c.relname, a.attname, c.relkind IN ('i', 'I') AS is_index,
            has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable
@@ -23,7 +24,7 @@ _RELATIONS = """
         SELECT attname, attnum FROM pg_attribute
         WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND c.relkind NOT IN ('i', 'I') OFFSET 0
     ) a ON TRUE
-    WHERE n.nspname = {schema} ORDER BY c.relname, a.attnum LIMIT 50000"""
+    WHERE n.nspname = {schema} ORDER BY a.attnum, c.relname LIMIT 50000"""
 _SERVER = """
     SELECT pg_is_in_recovery() AS standby, current_user AS role,
            current_setting('default_transaction_read_only') = 'on' AS read_only, {dead_rows} AS dead_rows"""

@@ -6,7 +6,15 @@ from functools import partial
 from typing import TypeVar
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.runs import DEEP_RUN_ROWS, read_run_steps, read_step_error, run_from_row, select_runs
+from dbos_tui.db.queries.runs import (
+    DEEP_RUN_ROWS,
+    RUN_ROWS,
+    UNVACUUMED_RUN_ROWS,
+    read_run_steps,
+    read_step_error,
+    run_from_row,
+    select_runs,
+)
 from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.rules import regression, step_errors, timeouts
@@ -47,7 +55,8 @@ class RunLog:
     @property
     def recent(self) -> dict[Kind, list[Run]]:
         if self._recent is None:
-            self._recent = self._db.now(), self._read(select_runs(self._db, self._scope))
+            rows = UNVACUUMED_RUN_ROWS if self._db.schema.unvacuumed else RUN_ROWS
+            self._recent = self._db.now(), self._read(select_runs(self._db, self._scope, rows=rows))
         return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
@@ -84,13 +93,10 @@ class RunLog:
     def _further_back(self, names: set[str], now: int) -> dict[Kind, list[Run]]:
         """The dearest read, and of runs that seldom come, so it is kept a while."""
         read_at, known, _ = self._rare
-        if names and not (names <= known and now - read_at < RARE_RUNS_KEPT):
-            rows = DEEP_RUN_ROWS // 4 if self._db.schema.unvacuumed else DEEP_RUN_ROWS
-            self._rare = (
-                now,
-                names,
-                self._read(select_runs(self._db, EVERYTHING, names=sorted(names), rows=rows)),
-            )
+        is_known = names <= known and now - read_at < RARE_RUNS_KEPT
+        if names and not is_known and not self._db.schema.unvacuumed:
+            deep = select_runs(self._db, EVERYTHING, names=sorted(names), rows=DEEP_RUN_ROWS)
+            self._rare = now, names, self._read(deep)
         return self._rare[2]
 
     def step_errors(self, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:

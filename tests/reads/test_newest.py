@@ -6,18 +6,23 @@ import pytest
 
 from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.newest import select_newest
+from dbos_tui.db.queries.runs import RUN_ROWS
 from dbos_tui.db.queries.sampling import Budget, Sample
 from dbos_tui.db.sql import sql
 from dbos_tui.model.filters import parse_filter
+from dbos_tui.model.runs import Usual
 from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.reads.applications import applications
 from dbos_tui.reads.problems import PROBLEMS
 from dbos_tui.reads.queues import QUEUES
+from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.stats import stats
+from dbos_tui.reads.unfinished import UnfinishedWatch
 from dbos_tui.reads.workflows import activity
 from tests.benchmarks.ageing import churn
+from tests.support import PYTHON
 from tests.support.buffers import metered
-from tests.support.reading import found, inspect
+from tests.support.reading import add_workflows, found, inspect
 
 NOW = 1_800_000_000_000
 THE_TIE = NOW - 3 * HOUR
@@ -78,6 +83,34 @@ def test_a_read_gives_the_same_answer_for_fewer_buffers(both_ways, read):
     (walked, before), (paged, after) = both_ways(read)
     assert paged and paged == walked
     assert after < before
+
+
+def test_a_rare_name_has_its_usual_silence_either_way(empty, monkeypatch):
+    """Its runs lie beyond those that a check reads of every name."""
+    database, began = empty(PYTHON, "postgres"), NOW - 2 * HOUR
+
+    def finished(name, first, count):
+        times = range(first, first + count)
+        return [
+            {"workflow_uuid": str(at), "name": name, "created_at": at - 2_000, "completed_at": at}
+            for at in times
+        ]
+
+    add_workflows(database, finished("rare", began, 5) + finished("common", began + 5, RUN_ROWS + 1))
+    stuck = {"workflow_uuid": "stuck", "name": "rare", "status": "PENDING"}
+    add_workflows(database, [{**stuck, "created_at": began, "updated_at": began}])
+    for many in (10**9, -1):
+        monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", many)
+        with inspect(database, clock=lambda: NOW) as inspector:
+            facts = RunLog(inspector.db).with_usual(UnfinishedWatch().read(inspector, []).facts)
+        assert facts.usual[None, "rare"] == Usual(5, 2_000, frozenset([None]))
+
+
+def test_the_catalog_is_read_without_a_walk_of_its_index(database):
+    with inspect(database) as inspector:
+        costs = metered(inspector)
+        inspector.db.driver.read_schema()
+    assert 0 < sum(cost.buffers for cost in costs) < 200
 
 
 def test_a_sample_stands_for_as_many_rows_either_way(both_ways):

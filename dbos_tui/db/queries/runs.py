@@ -19,6 +19,7 @@ from dbos_tui.model.thresholds import CLOCK_SKEW
 
 RUN_ROWS = 3_000
 DEEP_RUN_ROWS = 20_000
+UNVACUUMED_RUN_ROWS = 5_000  # one read stands for both, which would visit the same scattered pages
 RUNS_OF_A_KIND = 200
 STEPS_OF_A_RUN = 100
 

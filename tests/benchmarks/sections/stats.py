@@ -4,6 +4,7 @@ import gc
 import time
 
 from dbos_tui.model.filters import parse_filter
+from dbos_tui.model.times import DAY
 from dbos_tui.reads.contrast import contrast
 from dbos_tui.reads.stats import stats
 from tests.benchmarks.report import Row, at_most
@@ -28,12 +29,24 @@ def timed(bench, database, read, text, *arguments):
         return rows, (time.monotonic() - began) * 1000, meter.buffers()
 
 
+def floor_of_a_day(bench, database):
+    """The cheapest exact reading before a vacuum: each page of the index and of its rows once."""
+    meter = bench.meter(database)
+    with bench.measured(database).connect() as connection:
+        connection.execute("SET enable_indexscan = off; SET enable_seqscan = off")
+        since = time.time_ns() // 10**6 - DAY
+        connection.execute(
+            f"SELECT status, count(*) FROM workflow_status WHERE created_at > {since} GROUP BY 1"
+        )
+    return f"floor {meter.buffers():,}"
+
+
 def measure(bench):
     rows, ms, buffers = timed(bench, bench.large, stats, "")
     counted = f"{sum(row.figures.count for row in rows):,} workflows"
     yield Row("`stats` for 24 hours", "exact", counted, not any(row.figures.sampled for row in rows))
     yield at_most("`stats` for 24 hours, beyond start-up", 500, ms, "ms")
-    yield at_most("`stats` for 24 hours", 5_000, buffers, "buffers")
+    yield at_most("`stats` for 24 hours", 5_000, buffers, "buffers", floor_of_a_day(bench, bench.large))
     for measured, (text, by) in SAMPLED.items():
         rows, ms, buffers = timed(bench, bench.large, stats, text, by)
         assert all(row.figures.sampled for row in rows)
