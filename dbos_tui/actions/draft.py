@@ -10,6 +10,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import Scope
+from dbos_tui.payloads.secrets import MASK
 
 
 class Objection(Exception):
@@ -51,6 +52,13 @@ class Draft:
     def change(self, apply: Callable[[Connection], Result], landed: Callable[[Connection], bool]) -> Plan:
         batch = Batch([self.target], lambda db: [apply(db)], landed)
         return self.plan([Result(self.target, Outcome.PLANNED)], lambda: [batch])
+
+    def warn_of_masks(self, typed: str | None) -> None:
+        """For a value that may have been copied from a report or an agent's answer."""
+        if MASK in (typed or ""):
+            self.warnings.append(
+                f"It holds {MASK}, which stands for a hidden value, and is stored as that text."
+            )
 
     def no_change(self, reason: str) -> Plan:
         return self.plan([self.skipped(reason)])

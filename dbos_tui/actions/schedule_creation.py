@@ -216,6 +216,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         fires = not sdk.schedules.fires_only_what_it_has
         outcome = "Runs of an unknown name stay PENDING" if fires else "With an unknown name it does not fire"
         draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
+    draft.warn_of_masks(text_of(request, "context"))
     onlookers, class_name = sdks_without_owners(db, specimens), _class_name(request, draft, namesakes)
     class_name = class_name or _blank_class(request, draft, sdk, onlookers)
     # Go would put a stored zone before one that the expression names, and then not read it.

@@ -161,3 +161,16 @@ def test_named_arguments_are_pythons_alone(live):
         assert "no named arguments" in Operator(live.database).is_refused(
             "workflow start checkout --input", named
         )
+
+
+@everywhere
+def test_a_masked_secret_is_not_stored_in_place_of_the_real_one(live):
+    operator, copied = Operator(live.database), typed(live, ["wrong", {"gift": True, "api_key": "<masked>"}])
+    for command, value, where in (
+        ("workflow fork wrong --input", copied, ".api_key"),
+        ("workflow start checkout --input", copied, ".api_key"),
+        ("workflow fork wrong --result", 'charge={"note": "Bearer <masked>"}', "result.note"),
+    ):
+        refusal = operator.is_refused(command, value)
+        assert "<masked> stands for a hidden value in" in refusal and where in refusal
+        assert "is stored as that text" in operator.previews(command, value, "--force")

@@ -7,7 +7,9 @@ from dbos_tui import payloads
 from dbos_tui.actions.authors import sdk_of_workflow
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.draft import Draft, Objection, text_of
+from dbos_tui.actions.values.comparing import RESULT
 from dbos_tui.actions.values.describing import change_facts, in_brief
+from dbos_tui.actions.values.masks import check_unmasked
 from dbos_tui.actions.values.params import Editable
 from dbos_tui.actions.values.writing import (
     LARGEST_EDITED,
@@ -47,7 +49,9 @@ def corrected_input(
     given = arguments_in(text, payloads.decode(stored).value)
     if (editor := EDITORS.get(format_name(stored))) is None:
         raise Refused(f"its input is stored as {format_name(stored)}, which cannot be written")
-    check_fit(sdk_of_workflow(db, original), given, value_of(stored, "its input"), forced=request.forced)
+    before = value_of(stored, "its input")
+    check_fit(sdk_of_workflow(db, original), given, before, forced=request.forced)
+    check_unmasked(draft, given, before, forced=request.forced)
     written = write_input(draft, editor, stored, given, forced=request.forced)
     draft.logged["input_changed"] = bool(written.differences)
     draft.facts += change_facts(written.differences, written.before, given)
@@ -87,6 +91,7 @@ def supplied_result(
             raise Objection(f"{refusal}; --force stores the result as plain portable JSON")
         editor, own, base, tag = PORTABLE_EDITOR, None, None, PORTABLE_EDITOR.format.name
         draft.warnings.append(f"Forced: the result is stored as plain portable JSON, not as {name}.")
+    check_unmasked(draft, {RESULT: data}, payloads.decode(own).value if own else None, forced=request.forced)
     written = write_value(draft, editor, base, data, forced=request.forced)
     draft.logged["result_of_step"] = step.function_id
     draft.facts += (

@@ -7,6 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.actions.draft import Draft, Objection
 from dbos_tui.actions.values.comparing import TYPE_KEY, is_plain, types_named, without_types
 from dbos_tui.actions.values.describing import in_brief
+from dbos_tui.actions.values.masks import check_unmasked
 from dbos_tui.actions.values.params import Editable
 from dbos_tui.actions.values.writing import arguments_in, as_typed, check_fit, input_of, value_of, write_input
 from dbos_tui.db.connection import Connection
@@ -29,6 +30,7 @@ def first_input(
     before = payloads.decode(stored).value if stored else None
     given = arguments_in("[]" if text is None else text, before)
     check_fit(sdk, given, before, forced=forced)
+    check_unmasked(draft, given, before, forced=forced)
     has_tags = db.schema.has("workflow_status", "serialization")
     native = sdk.encodings[0].format.name if sdk and sdk.encodings else PORTABLE_EDITOR.format.name
     name = format_name(stored) if stored else native

@@ -161,6 +161,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
             f"The message is stored unencrypted, as {tag}, though the workflow uses {custom}."
         )
     text = _encoded(draft, _checked_json(text_of(request, _MESSAGE.name)), tag, sdk, class_name)
+    draft.warn_of_masks(text_of(request, _MESSAGE.name))
     message_id = str(uuid.uuid4())
     draft.logged |= {"topic": topic, "message_id": message_id}
 
