@@ -168,6 +168,12 @@ def test_the_sdk_bears_the_verdicts_out(empty, cli):
     assert plan["plan"]["Leaves"] == "v1"
     assert any("probably fail on the new version: old-fulfil-11" in each for each in plan["warnings"])
     assert not any("probably fail" in each for each in cli(*retry, "--step", "2").json["warnings"])
+    fork = ("--db", database.url, "workflow", "fork", "old-fulfil-11", "--dry-run")
+    assert "probably fail on the new version: old-fulfil-11" in cli(*fork, "--step", "3").out
+    assert "probably fail on the new version: old-fulfil-11" in cli(*fork, "--result", "2=null").out
+    for fitting in (("--step", "2"), ("--result", "1=null"), ("--step", "3", "--app-version", "v1")):
+        planned = cli(*fork, *fitting)
+        assert planned.status == 0 and "probably fail" not in planned.out
 
     # `late` bears v2 with v1's steps, and must not vouch for the next one like it.
     database.execute("UPDATE workflow_status SET status = 'CANCELLED' WHERE workflow_uuid = 'old-fulfil-10'")

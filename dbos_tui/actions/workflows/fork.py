@@ -7,6 +7,7 @@ from functools import partial
 from dbos_tui.actions.declaration import FORCE, Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.values.params import Editable, ValueParam
+from dbos_tui.actions.workflows.fitting import warn_of_other_code
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.actions.workflows.restarts import STEP, Start, start_of
@@ -91,6 +92,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         draft.facts.append(("Owner", owner or "unclaimed: any application may take it"))
     draft.warnings += placement.notes_on_versions([(owner, version)])
     draft.warnings += placement.notes_on_queues([(owner, queue, original.partition_key)])
+    warn_of_other_code(db, draft, [(original, version, Cut(result.step + 1 if result else restart.start))])
     forks = forks_of(db, [original.id])
     _warn(db, draft, original, forks.get(original.id, []))
 
