@@ -142,6 +142,14 @@ class Facts:
     def version_seen(self, workflow: Workflow) -> int | None:
         return self._seen(workflow, version=workflow.version)
 
+    def is_left_with_a_message(self, workflow: Workflow) -> bool:
+        """On an old version that has done nothing since a message came, as if its process had gone."""
+        own = self.progress.get(workflow.id)
+        if not (own and has_late_message(own, self.limits(workflow).grace)):
+            return False
+        sent = min(each.since for each in own.unread)
+        return self.is_on_old_version(workflow) and (self.version_seen(workflow) or 0) < sent
+
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Executors share the default ID, so the version and the owner must match too."""
         return self._seen(workflow, executor=workflow.executor, version=workflow.version)

@@ -25,6 +25,7 @@ class Cause(NamedTuple):
     group: str = ""  # its name in a `group:` term
     child_id: str | None = None  # the child whose error the failed step passed on
     was_handled: bool = False  # steps succeeded after the failure, so a retry leaves it
+    parts_at: int | None = None  # the step from which the code no longer matches, so a retry leaves it too
     why_unreadable: str | None = None
 
 

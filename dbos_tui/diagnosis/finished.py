@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dbos_tui.diagnosis.facts import rough
-from dbos_tui.diagnosis.restart import Basis, Restart
+from dbos_tui.diagnosis.restart import Restart
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
 from dbos_tui.model.restart import Checkpoint
@@ -66,9 +66,8 @@ def verdict_on_failed(arose: str, raised: str, step: Checkpoint | None, restart:
     sentence = f"It has finished, with an error{where}: {arose}"
     if raised != arose:
         sentence = f"{sentence.removesuffix('.')}. The workflow raised {raised}"
-    if restart.basis is not Basis.MISMATCH or not restart.at:
+    if (number := restart.parts_at) is None:
         return Verdict(sentence, ())
-    number = restart.at.function_id
     repeats = f", and repeats {restart.repeats}" if restart.repeats.total else ""
     advice = (
         f"The code has changed, and parts from its recorded steps at step {number}:"

@@ -41,6 +41,11 @@ class Restart:
     keeps_settled: bool = False  # a failure stays, and the open steps may be part of its rollback
 
     @property
+    def parts_at(self) -> int | None:
+        """The step from which changed code calls other steps than were recorded."""
+        return self.at.function_id if self.basis is Basis.MISMATCH and self.at else None
+
+    @property
     def was_handled(self) -> bool:
         return self.basis in (Basis.SETTLED, Basis.OVERLAP)
 

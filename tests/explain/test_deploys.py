@@ -13,6 +13,21 @@ from tests.support.reading import inspect
 QUEUES = {"payments": {"concurrency": 1}, "mail": {}}
 
 
+def test_a_message_left_unread_by_an_old_version_is_not_just_blamed_on_its_topic(empty):
+    database = empty(TYPESCRIPT, "postgres")
+    with LiveApp(TYPESCRIPT, database, version="v1") as old:
+        old.wait_for_step(old.start("receiver", "approval", id="left"), "DBOS.sleep")
+    with LiveApp(TYPESCRIPT, database, version="v2") as new:
+        new.send("left", "yes", "approval")
+        new.wait_for_step(new.start("receiver", "approval", id="mistyped"), "DBOS.sleep")
+        new.send("mistyped", "yes", "aproval")
+    scene = Scene(database)
+    found = {each.workflow_ids: each for each in scene.problems(minutes=2)}
+    assert "perhaps no process runs old version v1" in found["left",].summary
+    assert [found[each,].remedy.action for each in ("left", "mistyped")] == [None, "workflow send"]
+    assert "not since the unread message" in scene.reason("left", "old-version", minutes=2).evidence[0].text
+
+
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_a_dead_version_strands_its_work_and_blocks_the_new_one_until_the_remedy(platform, empty, cli):
     sdk, dialect = platform

@@ -24,17 +24,34 @@ def find(
         targets = [each for each in family if each not in above]
         if targets and now - group.last_seen < thresholds.of(group.workflow_name).look_back:
             problem = _problem(group, targets, _groups_of(family, failures.groups), failures, now)
-            yield _with_handled(problem, [members[each] for each in own], above, members)
+            left = [members[each] for each in own if not members[each].retried]
+            yield _with_changed_code(_with_handled(problem, left, above, members), left)
+
+
+def _with_changed_code(problem: Problem, left: Sequence[Failure]) -> Problem:
+    """No command: the retry that would work repeats steps, which is for a person to weigh."""
+    parted = [each for each in left if each.cause.parts_at is not None]
+    if not parted:
+        return problem
+    first, number = parted[0].id, parted[0].cause.parts_at
+    text = f"The code no longer matches the recorded steps, as from step {number} of {first}"
+    remedy = Remedy(
+        "A plain retry leaves these: workflow why gives the --step to restart at, and what it would repeat"
+    )
+    return replace(
+        problem,
+        evidence=(*problem.evidence, Evidence(text, first)),
+        remedy=remedy if len(parted) == len(left) else problem.remedy,
+    )
 
 
 def _with_handled(
     problem: Problem,
-    own: Sequence[Failure],
+    left: Sequence[Failure],
     above: Mapping[str, Sequence[str]],
     members: Mapping[str, Failure],
 ) -> Problem:
     """A retry leaves what was compensated, by the workflow or by one above it."""
-    left = [each for each in own if not each.retried]
     handled = [
         each.id for each in left if any(members[it].cause.was_handled for it in _up_from([each.id], above))
     ]

@@ -25,7 +25,9 @@ class OldVersion(Finding):
         version, latest = workflow.version or '""', facts.latest(workflow.app)
         names, its_work = listed([each.name for each in latest], 3), quote(workflow.version or "")
         newer = f"not the latest ({names})" if known else f"probably replaced by {names}"
-        if seen := facts.version_seen(workflow):
+        if (seen := facts.version_seen(workflow)) and facts.is_left_with_a_message(workflow):
+            life = f"was at work {facts.ago(seen)}, but not since the unread message came"
+        elif seen:
             life = f"was at work {facts.ago(seen)}, so it is probably still running"
         else:
             life = f"has shown no sign of life {self.lately}, though a process that only waits shows none"

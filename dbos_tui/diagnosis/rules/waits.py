@@ -48,7 +48,10 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
         yield ForMessage(workflow, facts, until, topic, certain=suspended, trouble=False)
         if progress.unread:
             late = has_late_message(replace(progress, wait=Wait.MESSAGE), grace)
-            yield Unread(workflow, facts, until, topic, certain=False, trouble=late, subject=workflow.name)
+            subject = (
+                (workflow.name, workflow.version) if facts.is_left_with_a_message(workflow) else workflow.name
+            )
+            yield Unread(workflow, facts, until, topic, certain=False, trouble=late, subject=subject)
     elif suspended or progress.children:
         yield ForChild(workflow, facts, progress, certain=suspended, trouble=False)
 
@@ -137,11 +140,20 @@ class Unread(ForMessage):
             for each in unread
         )
         topics = listed([_topic(each.topic) for each in unread], 3)
+        evidence, waits = [Evidence(each, workflow.id) for each in sent], f"named {workflow.name} waiting"
+        if self.facts.is_left_with_a_message(workflow):
+            causes = f"perhaps no process runs old version {workflow.version}, or the topic is mistyped"
+            return Words(
+                f"It is waiting with {total} on {topics}: {causes}.",
+                evidence,
+                Remedy(f"Check that a process on {workflow.version} is running, before you send it again"),
+                f"{waits} with an unread message: {causes}.",
+            )
         return Words(
             f"It is waiting with {total} on {topics}: perhaps the topic is mistyped.",
-            [Evidence(each, workflow.id) for each in sent],
+            evidence,
             super().words().remedy,
-            f"named {workflow.name} waiting with an unread message, perhaps on a mistyped topic.",
+            f"{waits} with an unread message, perhaps on a mistyped topic.",
         )
 
 

@@ -120,6 +120,9 @@ def test_after_a_change_of_code_it_offers_the_step_where_they_part(empty, sdk):
         assert f"--step {parting} restarts where they part, and {repeats}" in operator.is_refused(
             "workflow retry changed"
         )
+        (problem,) = operator.run("problems --json").json
+        assert problem["remedy"]["command"] is None
+        assert f"as from step {parting} of changed" in problem["evidence"][-1]["text"]
         assert f"from step {parting} (pay)" in operator.previews("workflow fork changed")
         assert app.wait(retried(operator, f"changed --step {parting}")[0]) == "SUCCESS"
         assert effects(app, "order") == {"reserve": 1, "charge": 2, "ship": 2}
