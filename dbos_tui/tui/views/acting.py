@@ -65,7 +65,9 @@ def likely(session: Session, selection: Selection) -> list[Action]:
     actions = keyed(selection)
     if selection.marked or selection.remedy:
         first = _remedial(selection)
-        return [*first, *(action for action in actions if action.many and action not in first)]
+        has_ended = "resume" in selection.unsuited
+        others = (each for each in actions if each.many and not (has_ended and each.verb == "cancel"))
+        return [*first, *(action for action in others if action not in first)]
     if workflow := selection.workflow:
         usual = ("cancel", "fork") if workflow.is_active else ("resume", "fork")
         verbs = _LIKELY_BY_STATUS.get(workflow.status, usual)
