@@ -72,9 +72,9 @@ class _Reading:
 
     def tallies(self) -> Tallies:
         by_key, bucket = defaultdict[str | None, Tally](Tally), self._buckets()
-        in_seconds = self.by != "step"
+        in_seconds = 0
         for row in self.rows():
-            in_seconds = in_seconds and not row["at"] % SECOND
+            in_seconds += not row["at"] % SECOND
             by_key[row["key"]].add(
                 row["status"], bucket(row["at"]), row["weight"], row["took"], row["queued"]
             )
@@ -82,7 +82,8 @@ class _Reading:
                 self.tokens.add(row["key"], row["name"] or "", row["id"], row["weight"])
         self.tokens.read(self.inspector)
         self.notes += self.tokens.notes
-        if in_seconds and self._population.found > 2:
+        # Forks and rows from newer writers have milliseconds among them. By chance one in 1,000 has none.
+        if self.by != "step" and in_seconds > max(2, self._population.found / 10):
             text = "times here are whole seconds, so a duration can be a second off"
             if self.inspector.db.schema.has("operation_outputs", "completed_at_epoch_ms"):
                 text += "; those of steps are exact"

@@ -9,7 +9,7 @@ from dbos_tui.model.filters import parse_filter
 from dbos_tui.reads import stats
 from dbos_tui.reads.baselines import with_previous_period, with_previous_version
 from tests.stats.generated import HOUR, add, add_steps
-from tests.support import PYTHON
+from tests.support import GO_AND_JAVA, MATRIX, PYTHON, LiveApp
 from tests.support.reading import inspect
 
 NOW = round(time.time() * 1000)
@@ -280,6 +280,29 @@ def test_a_comparison_marks_the_present_figure_and_agrees_with_problems(empty, c
         assert len(stats.slowest(inspector, parse_filter(""), "name", "stopped", "cancelled").rows) == 29
 
 
+def test_time_spent_running_before_a_recovery_or_a_resume_is_not_time_queued(empty_db, cli):
+    with LiveApp(PYTHON, empty_db, queues={"payments": {}}) as app:
+        app.wait(app.enqueue("payments", "echo"))
+        app.wait_for_step(app.enqueue("payments", "blocker", "a", id="recovered"), "reserve")
+        app.wait_for_step(app.start("storing", "b", True, id="resumed"), "reserve")
+        app.call("cancel_workflow", "resumed")
+        app.kill()
+        app.launch().release()
+        app.call("resume_workflow", "resumed")
+        assert [app.wait(each) for each in ("recovered", "resumed")] == ["SUCCESS"] * 2
+    found = cli("--db", empty_db.url, "stats", "--json").json
+    assert {row["key"] for row in found if row["queued_p50_ms"] is None} == {"blocker", "storing"}
+    assert len(found) == 3
+
+
+@pytest.mark.parametrize(("whole", "exact", "is_noted"), [(5, 0, True), (5, 8, True), (3, 60, False)])
+def test_whole_seconds_are_noted_though_forks_have_milliseconds(empty_db, cli, whole, exact, is_noted):
+    start = (NOW - HOUR) // 1_000 * 1_000
+    times = [*range(start, start + whole * 1_000, 1_000), *range(start + 1, start + 1 + exact)]
+    add(empty_db, [{"workflow_uuid": str(at), "created_at": at, "updated_at": at} for at in times])
+    assert ("whole seconds" in cli("--db", empty_db.url, "stats").err) == is_noted
+
+
 def test_time_queued_leaves_out_a_delay(empty_db, cli):
     start = NOW - HOUR
     times = {"created_at": start, "queue_name": "q", "updated_at": start + 60_500}
@@ -315,3 +338,12 @@ def test_steps_that_each_sdk_wrote(seeded, release, cli):
         assert "steps have no durations" in answer.err
     names = cli("--db", database.url, "stats", "since:52w", "--json").json
     assert sum(row["count"] for row in names) == database.value("SELECT count(*) FROM workflow_status")
+
+
+@pytest.mark.parametrize(("sdk", "kind"), [*MATRIX, *GO_AND_JAVA])
+def test_every_sdks_first_attempt_has_a_time_queued(empty, sdk, kind, cli):
+    database = empty(sdk, kind)
+    with LiveApp(sdk, database, queues={"payments": {}}) as app:
+        app.wait(app.enqueue("payments", "checkout", "order"))
+    (row,) = cli("--db", database.url, "stats", "--json").json
+    assert row["queued_p50_ms"] is not None

@@ -10,6 +10,7 @@ from dbos_tui.db.queries.many_steps import step_pages
 from dbos_tui.db.queries.steps import was_copied
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, statuses
 from dbos_tui.model import status
+from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 STEPS_AT_ONCE = 10_000
 
@@ -26,17 +27,24 @@ COLUMNS = {
 
 
 def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
-    """`at` places the run in the period. A delay is no time spent queued."""
+    """`at` places the run in the period.
+
+    A delay is no time spent queued. Nor is an earlier attempt: a recovery overwrites the start, and so
+    does a resume, which gives work that was never queued the internal queue.
+    """
     db.schema.require("workflow_status", COLUMNS[by])
     return db.schema.sql(
         """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, ws.status,
            {at} AS at, {took} AS took,
-           CASE WHEN {ws.queue_name} <> '' THEN {ws.started_at_epoch_ms} -
+           CASE WHEN {ws.queue_name} NOT IN ('', {internal}) AND COALESCE({attempts}, 0) <= 1
+           THEN {ws.started_at_epoch_ms} -
              CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
              THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END END AS queued""",
         key=name(COLUMNS[by]),
         at=_place(db, at_end),
         took=took(db),
+        internal=INTERNAL_QUEUE,
+        attempts=db.schema.column("workflow_status", "ws", "recovery_attempts", sql("0")),
     )
 
 
