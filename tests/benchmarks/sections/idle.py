@@ -13,7 +13,7 @@ WINDOW_SECONDS = 60
 # The window begins between two counts of problems, so that it holds exactly two.
 LEAD_SECONDS = 12
 ARGUS_SECONDS = 20
-STATS_SECONDS = 120  # long enough to hold a refresh of the pane
+STATS_SECONDS = 360  # long enough to hold a refresh of the pane
 
 
 @dataclass

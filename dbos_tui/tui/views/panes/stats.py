@@ -32,7 +32,7 @@ from dbos_tui.tui.views.shared_values import shared_values
 
 REFRESH_SECONDS = 10
 # A read covers the whole period, so the pause after it is this many times as long.
-SLOWDOWN = 200
+SLOWDOWN = 500
 _NOTHING_YET = Comparison(NO_FILTER)
 
 
