@@ -1,10 +1,12 @@
 """A superuser's prune does the foreign keys' work by hand, and must leave what they would."""
 
+import random
 from contextlib import contextmanager
 
 import pytest
 
 from dbos_tui.db.writes import pruning
+from dbos_tui.model.times import DAY
 from tests.retention.rows import OWNERS, age, ids, rows_by_workflow
 from tests.support import PYTHON
 from tests.support.command import run_cli
@@ -45,6 +47,24 @@ def test_an_ordinary_role_leaves_the_same_rows(database, by_hand):
     left = rows_by_workflow(database)
     assert left == rows_by_workflow(twin) and left.keys() == ids(database)
     assert {table for each in before.keys() - left.keys() for table, _ in before[each]} == OWNERS.keys()
+
+
+@pytest.mark.parametrize("batch", ["3", "1000"])
+def test_payloads_go_with_their_workflows_however_they_are_dated(database, by_hand, batch):
+    rng = random.Random(batch)
+    for table in ("workflow_input", "workflow_output"):
+        database.execute_many(
+            f"UPDATE {table} SET retention_timestamp = ? WHERE workflow_uuid = ?",
+            [
+                (row["created_at"] + rng.choice([0, 1, -1, -DAY, 99 * DAY]), row["workflow_uuid"])
+                for row in database.rows("SELECT workflow_uuid, created_at FROM workflow_status ORDER BY 1")
+            ],
+        )
+    before = rows_by_workflow(database)
+    assert run_cli("--db", database.url, *PRUNE, "--batch", batch).status == 0 and by_hand
+    staying = ids(database)
+    assert 0 < len(staying) < len(before)
+    assert rows_by_workflow(database) == {each: before[each] for each in staying}
 
 
 @pytest.mark.parametrize("table", ["workflow_status", "operation_outputs", "streams"])

@@ -26,6 +26,18 @@ _IN_USE_IF_SAFE = """
           WHERE k.oid = t.tgconstraint AND k.confdeltype = 'c' AND ours.relname = 'workflow_status'
             AND child.relname || '.' || a.attname IN {links}))"""
 
+_BY_ID = "{alias} AS (DELETE FROM {table} WHERE {owner} = ANY (CAST((SELECT ids FROM gone) AS text[])))"
+# For a table with one row to a workflow. Most lie together in time, and a walk finds them in half the time
+# of a lookup for each. IS TRUE makes Postgres hash the IDs, however few it expects.
+_BY_TIME_THEN_ID = """
+    {near} AS (DELETE FROM {table} WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM (SELECT ctid, {owner} FROM {table}
+                        WHERE retention_timestamp >= (SELECT min(created_at) FROM workflows)
+                        ORDER BY retention_timestamp LIMIT {rows}) walked
+      WHERE ({owner} IN (SELECT id FROM workflows)) IS TRUE)) RETURNING {owner}),
+    {alias} AS (DELETE FROM {table}
+                WHERE {owner} = ANY (ARRAY(SELECT id FROM workflows EXCEPT TABLE {near})))"""
+
 
 def tables_to_sweep(db: Connection) -> list[TableShape] | None:
     """Those that may hold a workflow's rows.
@@ -46,17 +58,25 @@ def tables_to_sweep(db: Connection) -> list[TableShape] | None:
     return [each for each in shapes if each.name in in_use] if in_use else None
 
 
-def delete_without_cascades(db: Connection, chosen: Sql, tables: Sequence[TableShape]) -> None:
+def delete_without_cascades(db: Connection, chosen: Sql, most: int, tables: Sequence[TableShape]) -> None:
     """The rows `ws` must be locked already, so that none gains a message that this statement cannot see."""
-    owned = ", {alias} AS (DELETE FROM {table} WHERE {owner} = ANY (CAST((SELECT ids FROM gone) AS text[])))"
-    rest = (
-        sql(owned, alias=name(f"of_{each.name}"), table=table(each.name), owner=name(each.workflow_column))
-        for each in tables
-    )
     statement = sql(
-        """WITH workflows AS (DELETE FROM @workflow_status ws WHERE {chosen} RETURNING workflow_uuid AS id),
-           gone AS (SELECT array_agg(id ORDER BY id) AS ids FROM workflows){rest} SELECT 1""",
+        """WITH workflows AS (DELETE FROM @workflow_status ws WHERE {chosen}
+                              RETURNING workflow_uuid AS id, created_at),
+           gone AS (SELECT array_agg(id ORDER BY id) AS ids FROM workflows), {rest} SELECT 1""",
         chosen=chosen,
-        rest=join("", rest),
+        rest=join(", ", (_delete_from(db, each, most) for each in tables)),
     )
     db.run([sql("SET LOCAL session_replication_role = replica"), statement])
+
+
+def _delete_from(db: Connection, shape: TableShape, most: int) -> Sql:
+    is_dated = len(shape.key) == 1 and db.schema.has_index(f"idx_{shape.name}_retention")
+    return sql(
+        _BY_TIME_THEN_ID if is_dated else _BY_ID,
+        alias=name(f"of_{shape.name}"),
+        near=name(f"near_{shape.name}"),
+        table=table(shape.name),
+        owner=name(shape.workflow_column),
+        rows=most + most // 4,
+    )

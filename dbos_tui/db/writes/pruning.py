@@ -68,7 +68,7 @@ def _at(db: Connection, places: Places) -> Sql:
 
 def delete_all_of(db: Connection, held: Places) -> None:
     if (tables := tables_to_sweep(db)) is not None:
-        delete_without_cascades(db, _at(db, held), tables)
+        delete_without_cascades(db, _at(db, held), len(held), tables)
         return
     chosen, delete = among(db, held), "DELETE FROM {table} WHERE workflow_uuid {chosen}"
     db.run([sql(delete, table=table(each), chosen=chosen) for each in DELETED_FROM if db.schema.has(each)])
