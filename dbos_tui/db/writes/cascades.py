@@ -63,9 +63,9 @@ def delete_without_cascades(db: Connection, chosen: Sql, most: int, tables: Sequ
     statement = sql(
         """WITH workflows AS (DELETE FROM @workflow_status ws WHERE {chosen}
                               RETURNING workflow_uuid AS id, created_at),
-           gone AS (SELECT array_agg(id ORDER BY id) AS ids FROM workflows), {rest} SELECT 1""",
+           gone AS (SELECT array_agg(id ORDER BY id) AS ids FROM workflows){rest} SELECT 1""",
         chosen=chosen,
-        rest=join(", ", (_delete_from(db, each, most) for each in tables)),
+        rest=join("", (sql(", {one}", one=_delete_from(db, each, most)) for each in tables)),
     )
     db.run([sql("SET LOCAL session_replication_role = replica"), statement])
 
