@@ -76,7 +76,9 @@ class LiveApp:
 
     def start(self, workflow, *args, id=None, **options):
         """Returns the workflow's ID. Options: `timeout` in seconds, `attributes`, `user`."""
-        return self._process.ask("start", workflow=workflow, args=args, id=id, **options)
+        started = self._process.ask("start", workflow=workflow, args=args, id=id, **options)
+        time.sleep(0.001)  # the next is created in a later millisecond, and so stands behind it in a queue
+        return started
 
     def enqueue(self, queue, workflow, *args, id=None, **options):
         """As `start`, and also `priority`, `partition_key`, `delay` in seconds and `dedup`."""
