@@ -10,7 +10,7 @@ A program is a list of operations. It returns the list of words that they note, 
 | `tolerate` | The step `lookup` for `key`, which always fails and is caught | `missing` |
 | `wrap` | `body`; an error is raised again as another, with other words | |
 | `saga` | `body`; on an error, the step `refund` for `key`, and the error is raised again | |
-| `sleep` | Sleeps for 10 ms | |
+| `sleep` | Sleeps for `ms` | |
 | `send` | Sends `key` to its own workflow, on the topic `key` | |
 | `recv` | Receives on the topic `key`, within 20 s | the message |
 | `publish` | Sets the event `key`, and writes `key` to the stream `log` | |
@@ -76,7 +76,9 @@ class Program:
             return [self._step(kind)]
         if kind == "message":
             return [{**op, "op": "send"}, *self._block(0, most=1), {**op, "op": "recv"}]
-        if kind == "parallel":
+        if kind == "sleep":
+            op["ms"] = 10
+        elif kind == "parallel":
             op["steps"] = [self._step() for _ in range(self._random.randint(2, 4))]
         elif kind == "children":
             op |= {

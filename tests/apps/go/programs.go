@@ -16,6 +16,7 @@ import (
 type operation struct {
 	Op, Name, Key, Wait  string
 	Queued, Peek         bool
+	Ms                   time.Duration
 	Steps, Body, Between []operation
 	Programs             []json.RawMessage
 }
@@ -69,7 +70,7 @@ func (op operation) run(ctx dbos.Context) ([]any, error) {
 		}
 		return words, nil
 	case "sleep":
-		return nil, nap(ctx, 10)
+		return nil, nap(ctx, op.Ms)
 	case "send":
 		return nil, dbos.Send(ctx, must(dbos.GetWorkflowID(ctx)), op.Key, op.Key)
 	case "recv":

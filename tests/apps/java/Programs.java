@@ -39,7 +39,7 @@ public class Programs {
   private List<?> perform(Map<String, Object> op) throws Exception {
     String kind = get(op, "op"), name = get(op, "name"), key = get(op, "key");
     switch (kind) {
-      case "sleep" -> dbos.sleep(Duration.ofMillis(10));
+      case "sleep" -> dbos.sleep(Duration.ofMillis(((Number) op.get("ms")).longValue()));
       case "send" -> dbos.send(DBOS.workflowId(), key, key);
       case "publish" -> {
         dbos.setEvent(key, key);

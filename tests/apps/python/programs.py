@@ -14,13 +14,17 @@ ACTIVE = ("PENDING", "ENQUEUED")
 def step(name):
     async def perform(key, seconds=0):
         await asyncio.sleep(seconds)
+        if name == "block":  # it would hold up every other workflow on the loop
+            return (await asyncio.to_thread(world.perform, name, key))["key"]
         return world.perform(name, key)["key"]
 
     perform.__qualname__ = f"program_{name}"
     return DBOS.step(name=name)(perform)
 
 
-STEPS = {name: step(name) for name in ("reserve", "charge", "ship", "pack", "lookup", "refund", "report")}
+STEPS = {
+    name: step(name) for name in ("reserve", "charge", "ship", "pack", "lookup", "refund", "report", "block")
+}
 
 
 @workflow
@@ -53,7 +57,7 @@ async def attempts(op):
         try:
             return await one_step(op)
         except world.GatewayDown:
-            await sleep(op)
+            await sleep({"ms": 10})
     return await one_step(op)
 
 
@@ -80,7 +84,7 @@ async def saga(op):
 
 
 async def sleep(op):
-    await DBOS.sleep_async(0.01)
+    await DBOS.sleep_async(op["ms"] / 1000)
 
 
 async def send(op):

@@ -113,6 +113,14 @@ def judging(key, as_error=False):
 
 
 @workflow
+def insisting(key):
+    reserve(key)
+    if (answer := DBOS.recv("approval", 0.1)) is None:
+        raise TimeoutError("nobody approved")
+    return answer
+
+
+@workflow
 def warming(key):
     """Does its work in its own body."""
     return world.perform("warm", key)

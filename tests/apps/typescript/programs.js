@@ -42,7 +42,7 @@ const operations = {
       try {
         return await operations.step(op);
       } catch {
-        await operations.sleep();
+        await operations.sleep({ ms: 10 });
       }
     }
     return operations.step(op);
@@ -61,7 +61,7 @@ const operations = {
       throw error;
     }),
 
-  sleep: () => DBOS.sleep(10),
+  sleep: ({ ms }) => DBOS.sleep(ms),
 
   send: ({ key }) => DBOS.send(DBOS.workflowID, key, key),
 
