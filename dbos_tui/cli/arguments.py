@@ -35,7 +35,7 @@ examples:
 With no command it opens the TUI, where ? lists the keys.
 exit status: 0 done, 1 not found or refused, 2 wrong usage, 3 database unreachable, 4 timed out"""
 _DEFAULTS = dict.fromkeys(("db", "schema", "profile", "open", "command", "debug_log"))
-_DEFAULTS_OFF = dict.fromkeys(("read_only", "demo", "json"), False)
+_DEFAULTS_OFF = dict.fromkeys(("read_only", "no_decoders", "demo", "json"), False)
 _NEGATED_TERM = re.compile(rf"-(?:{'|'.join(KEYS)}):.*", re.IGNORECASE | re.DOTALL)
 _VALUED_OPTIONS = ("--db", "--schema", "--app", "--profile", "--filter", "--open", "--refresh", "--debug-log")
 _DATABASE = re.compile(r".*[/@=].*|.*\.(sqlite3?|db|json)|.*:[0-9]+", re.IGNORECASE | re.DOTALL)
@@ -90,6 +90,7 @@ def _add_global_options(parser: ArgumentParser, app_list: str) -> None:
     )
     group.add_argument("--profile", metavar="NAME", help="a connection from the configuration file")
     group.add_argument("--read-only", action="store_true", help="turn every action off")
+    group.add_argument("--no-decoders", action="store_true", help="run a command without decoder programs")
     group.add_argument(
         "--debug-log", metavar="FILE", help="add statements and timings, without values, to it"
     )

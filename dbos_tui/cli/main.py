@@ -7,6 +7,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from dbos_tui.api import Database
@@ -74,6 +75,8 @@ def _dispatch(arguments: Namespace) -> int:
     command = arguments.command
     if arguments.demo and (arguments.db or arguments.profile or arguments.schema):
         raise UsageError("--demo brings its own database, so it takes no --db, --profile or --schema")
+    if command is None and arguments.no_decoders:
+        raise UsageError("--no-decoders is for commands, not for the TUI")
     if command is None:
         from dbos_tui.cli.tui import run_tui
 
@@ -102,8 +105,10 @@ def _run(command: Command, arguments: Namespace) -> int:
         raise UsageError(f"pick a connection with --profile: {', '.join(config.profiles)}")
     # JSON leaves its last line open, and the progress would write over it.
     shows = partial(progress, shown=not (arguments.json and sys.stdout.isatty()))
+    decoders = config.decoders
+    if decoders and (arguments.no_decoders or not getattr(arguments, "decoders", True)):  # a flag of `mcp`
+        decoders, connection = {}, replace(connection, skips_decoders=True)
     database = Database(connection, config.filters, purpose="command", progress=shows, report=_log_progress)
-    decoders = config.decoders if getattr(arguments, "decoders", True) else {}  # `mcp` has it as a flag
     with database, connection.naming_its_origin(), decoding_with(decoders, config.path):
         if warning := connection.warning:
             database.now()  # if it cannot be reached, the error says this too

@@ -27,6 +27,7 @@ class ConnectionChoice:
     overrides: tuple[str, ...] = ()  # the options that replaced parts of the profile, without a password
     origin: str | None = None  # where its URL came from, if that was not typed
     caveat: str | None = None  # why it may be another database than was meant
+    skips_decoders: bool = False  # some are configured, and would give failure groups other names
 
     @property
     def warning(self) -> str | None:

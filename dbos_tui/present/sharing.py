@@ -28,15 +28,16 @@ def _spelled(char: str) -> str:
 def options_to_reach(connection: ConnectionChoice, scope: Scope) -> list[str]:
     """They open the same database and scope whatever the defaults are, and hold no password."""
     target, apps = connection.target, [f"--app={app}" for app in scope.apps or ()]
+    view = [*apps, *["--no-decoders"] * connection.skips_decoders]
     # No option lifts the applications that a profile sets.
     if connection.profile and (apps or not connection.apps):
-        return [*_option("profile", connection.profile), *connection.overrides, *apps]
+        return [*_option("profile", connection.profile), *connection.overrides, *view]
     words = _option("db", target.address)
     if isinstance(target, PostgresTarget) and target.schema != DEFAULT_SCHEMA:
         words.append(f"--schema={target.schema}")
     if connection.profile and connection.read_only_reason:
         words.append("--read-only")
-    return [*words, *apps]
+    return [*words, *view]
 
 
 def _option(flag: str, value: str) -> list[str]:

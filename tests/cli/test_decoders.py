@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import re
+import shlex
 import sys
 import threading
 from pathlib import Path
@@ -85,6 +86,26 @@ def test_an_agent_gets_it_only_when_asked(operator, flags):
             return await Agent(client).text("workflow_get", workflow_id="bad")
 
     assert ("toaster" in asyncio.run(ask())) == bool(flags)
+
+
+def test_a_command_for_an_agents_group_takes_that_group(operator, cli):
+    configure()
+    server = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "dbos_tui", "--db", operator.database.url, "mcp"],
+        env={"XDG_CONFIG_HOME": str(config_folder().parent)},
+    )
+
+    async def ask():
+        async with Client(server) as client:
+            [group] = (await Agent(client).ask("failures"))["rows"]
+            return group["filter"], await Agent(client).text("workflow_retry", filter=group["filter"])
+
+    group, plan = asyncio.run(ask())
+    command = shlex.split(re.search(r'"command":"(.*?)"', plan)[1])[1:]
+
+    assert found(operator, group) == []
+    assert [each["target"] for each in cli(*command, "--dry-run", "--json").json["results"]] == ["bad"]
 
 
 @pytest.mark.parametrize(
