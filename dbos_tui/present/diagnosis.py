@@ -25,11 +25,17 @@ PROBLEM_COLUMNS: tuple[Column[Problem], ...] = (
     Column("SUMMARY", lambda p, _: p.summary, least=24, most=300),
 )
 
+
+def _error_of(group: FailureGroup, _: Clock) -> str | Toned:
+    """A narrow screen has no column for the retries."""
+    return group.error if group.unretried_ids else Toned(f"(retried) {group.error}", Tone.MUTED)
+
+
 FAILURE_COLUMNS: tuple[Column[FailureGroup], ...] = (
     Column("COUNT", lambda g, _: Toned(f"{g.count:,}", Tone.BAD), right=True),
     Column("WORKFLOW", lambda g, _: g.workflow_name, least=12, most=40),
     Column("STEP", lambda g, _: g.step_name or Toned(NO_STEP, Tone.MUTED), least=10, most=32),
-    Column("ERROR", lambda g, _: g.error, least=24, most=200),
+    Column("ERROR", _error_of, least=24, most=200),
     Column("FIRST", lambda g, clock: clock.short(g.first_seen), yields=3),
     Column("LAST", lambda g, clock: clock.short(g.last_seen)),
     Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), yields=2),

@@ -14,7 +14,7 @@ MOST_LINES = 20
 MOST_IDS = 100
 
 _DOING = {
-    Doing.RUNNING: "running",
+    Doing.RUNNING: "started",
     Doing.QUEUED: "waiting on a queue",
     Doing.DELAYED: "delayed",
     Doing.SLEEPING: "sleeping",

@@ -29,6 +29,14 @@ def test_it_is_silent_until_there_is_a_problem_and_again_after_the_remedy(empty,
         assert check(cli, database.url).status == 0
 
 
+def test_a_password_that_an_error_quotes_stays_out_of_the_mail(empty, cli):
+    with LiveApp(PYTHON, empty(PYTHON, "sqlite")) as app:
+        app.outage("charge")
+        app.run("checkout", "postgresql://ann:opensesame@db/shop", id="leaky")
+    assert "opensesame" in cli("--db", app.database.url, "problems", "--json").out
+    assert "ann:<masked>@db" in check(cli, app.database.url).out
+
+
 def test_each_problem_is_one_harmless_line(hostile, cli):
     url = hostile("sqlite").url
     ran = check(cli, url)

@@ -143,6 +143,8 @@ def test_the_sdk_bears_the_verdicts_out(empty, cli):
     assert [each for each in said if said[each] == "diverges"] == ["late"]
     assert (said["early"], said["rare"]) == ("matches", "unknown")
     assert Counter(said.values())["matches"] > 4
+    reasons = {each["target"]: each["reason"] for each in plan.json["results"]}
+    assert (reasons["early"], reasons["late"][:24]) == ("matches", "diverges: step 2 is pack")
     assert "inferred" in plan.json["plan"]["Replay"]
     assert (
         "Will probably fail on the new version: late (step 2 is pack, where 4 runs on v2 have screen)."

@@ -57,6 +57,12 @@ def test_it_is_a_problem_for_a_day_and_the_remedy_leaves_out_what_was_retried(ou
     assert scene.problems(DAY / MINUTE + 1) == scene.problems(0, "billing") == ()
 
 
+def test_a_group_says_so_once_all_of_it_is_retried(seeded_db, cli):
+    assert "(retried)" not in cli("--db", seeded_db.url, "failures", "name:body_error").out
+    cli("--db", seeded_db.url, "workflow", "retry", "--filter", "name:body_error", "--yes")
+    assert "(retried)" in cli("--db", seeded_db.url, "failures", "name:body_error").out
+
+
 def test_it_says_how_far_back_it_read(outage, cli):
     some = cli("--db", outage.url, "failures", "--limit", 50)
     assert some.out.splitlines()[1].split()[:3] == ["50", "checkout", "charge"]

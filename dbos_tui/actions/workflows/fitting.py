@@ -104,6 +104,12 @@ class Fitting:
     def _replay(self, workflow_id: str) -> Replay | None:
         return fit.replay if (fit := self._fits.get(workflow_id)) else None
 
+    def _explained(self, result: Result) -> Result:
+        if result.reason or not result.replay:
+            return result
+        grounds = self._grounds.get(result.target)
+        return replace(result, reason=f"{result.replay}: {grounds}" if grounds else str(result.replay))
+
     def marked(self, plan: Plan) -> Plan:
         """With the verdict on each target, before and after it is applied."""
 
@@ -112,7 +118,7 @@ class Fitting:
 
         return replace(
             plan,
-            targets=tuple(mark(plan.targets)),
+            targets=tuple(map(self._explained, mark(plan.targets))),
             excused=plan.excused | self._left,
             afterwards=lambda db, results: mark(plan.afterwards(db, results) if plan.afterwards else results),
         )
