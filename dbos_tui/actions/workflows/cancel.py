@@ -9,6 +9,7 @@ from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.guard import Change, on_workflow, why_changed
 from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, likely_sdk, tally_of
+from dbos_tui.actions.workflows.sleepers import asleep_until
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.statuses import cancel_workflows
@@ -70,8 +71,12 @@ def _describe(db: Connection, selection: Selection, draft: Draft, *, with_childr
         if running := [child for children in born for child in children if child.is_active]:
             draft.warnings.append(f"Active children carry on, without --children: {ids_of(running)}.")
     pending = [each for each in taken if each.status == status.PENDING]
+    asleep = asleep_until(db, pending)
     concerns = {
-        "Resuming can run the step in flight a second time": pending,
+        "Resuming can run the step in flight a second time": [it for it in pending if it.id not in asleep],
+        "Resuming before its sleep ends can run the next step twice": [
+            it for it in pending if it.id in asleep
+        ],
         "Until its next step, it can go on starting children": [
             each for each in pending if likely_sdk(each).repairs.starts_children_when_cancelled
         ],

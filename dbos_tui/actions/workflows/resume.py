@@ -10,6 +10,7 @@ from dbos_tui.actions.workflows.fitting import ONLY_MATCHING, Fitting
 from dbos_tui.actions.workflows.guard import Change, no_new_forks, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.selection import Selection, ids_of, tally_of
+from dbos_tui.actions.workflows.sleepers import asleep_until
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.reruns import outdated_reads
@@ -18,6 +19,7 @@ from dbos_tui.db.writes.statuses import enqueue_again, set_columns
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Skip
+from dbos_tui.model.times import full_time
 from dbos_tui.model.words import sampled
 from dbos_tui.model.workflow import Workflow
 
@@ -104,7 +106,7 @@ class _Resumption:
                     )
                     if is_taken:
                         self.needs[parent.id].append(child.id)
-                    elif child.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
+                    elif child.status in status.FOR_RESUME:
                         self.unready += [] if child.id in asked_for else [child]
                     if child.id in above or not (is_taken or child.is_active):
                         continue
@@ -174,6 +176,8 @@ def _describe(db: Connection, request: Request, draft: Draft, resumption: _Resum
     if rescuing and taken:
         draft.facts.append(("Leaves", tally_of(each.version or "no version" for each in taken)))
     resumption.fitting.describe(draft)
+    # Work that was cancelled while it waited on its queue has had no attempt.
+    interrupted = [each for each in taken if each.status == status.CANCELLED and each.recovery_attempts]
     concerns = {
         "Will run as well as its fork": [each for each in taken if each.id in resumption.forks],
         "Keeps its delay" if rescuing else "Starts now, before its delay is over": [
@@ -183,12 +187,14 @@ def _describe(db: Connection, request: Request, draft: Draft, resumption: _Resum
             parent for parent in selection.parents_left(db) if parent.status == status.ERROR
         ],
         "It fails if it awaits a child that is not resumed": resumption.unready if taken else [],
-        # Work that was cancelled while it waited on its queue has had no attempt.
-        "A step that was in flight when it was cancelled can run twice": [
-            each for each in taken if each.status == status.CANCELLED and each.recovery_attempts
-        ],
+        "A step that was in flight when it was cancelled can run twice": interrupted,
     }
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
+    if asleep := asleep_until(db, interrupted):
+        draft.warnings.append(
+            f"If its process is alive, it is still asleep there, and the step after the sleep can run twice:"
+            f" {sampled(list(asleep))}. To avoid that, resume after {full_time(max(asleep.values()))}."
+        )
     if pending := [each for each in taken if each.status == status.PENDING]:
         executors = tally_of(each.executor or "unknown" for each in pending)
         draft.warnings.append(
