@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dbos_tui.db.queries.flows import read_flows
+from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.problems import stuck_work, worst_first
 from dbos_tui.diagnosis.rules import failures as failed
@@ -27,6 +28,7 @@ from dbos_tui.reads.unfinished import UnfinishedWatch
 from dbos_tui.text.columns import Clock
 
 FAILURE_PROBLEMS = 20
+CHILDREN_CHECKED = 200
 REFRESH_CHUNKS = 7
 FURTHER_CHUNKS = 20
 _CHECKED_TABLES = (
@@ -65,7 +67,11 @@ class ProblemWatch:
             self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
         now = inspector.now()
         failures = self._failures.grouped(now)
-        failing = list(failed.find(failures, self._failures.members, now, inspector.thresholds))
+        members = self._failures.members
+        elsewhere = failed.children_elsewhere(members, now, inspector.thresholds)
+        children = workflows_by_id(inspector.db, elsewhere[:CHILDREN_CHECKED])
+        cancelled = {each.id for each in children.values() if each.status == status.CANCELLED}
+        failing = list(failed.find(failures, members, cancelled, now, inspector.thresholds))
         notes = [*self._notes, *self._failures.notes(inspector)]
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             notes.append(capped(f"{count_of(left_out, 'smaller failure group')} not listed as problems"))

@@ -37,7 +37,10 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
     verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
     path, error = _way_down(inspector, workflow, notes)
     alike = _alike(inspector, workflow) if workflow.status in status.FAILED else None
-    commands = _commands(inspector, workflow, verdict, alike, is_agent_run(inspector, detail, first_steps))
+    is_agent = is_agent_run(inspector, detail, first_steps)
+    commands = _commands(
+        inspector, workflow, path[-1].workflow if path else workflow, verdict, alike, is_agent
+    )
     return Report(
         detail=detail,
         last_steps=tuple(steps[-LAST_STEPS:]),
@@ -90,9 +93,14 @@ def _alike(inspector: Inspector, workflow: Workflow) -> Alike:
 
 
 def _commands(
-    inspector: Inspector, workflow: Workflow, verdict: Verdict | None, alike: Alike | None, is_agent: bool
+    inspector: Inspector,
+    workflow: Workflow,
+    origin: Workflow,
+    verdict: Verdict | None,
+    alike: Alike | None,
+    is_agent: bool,
 ) -> Iterator[tuple[str, str]]:
-    """An export takes no action, and whoever has it knows where it is."""
+    """`origin` is where it failed first. An export takes no action, and whoever has it knows where it is."""
     reach = inspector.reach
 
     def command(words: str, *flags: str) -> str:
@@ -108,9 +116,12 @@ def _commands(
     for reason in verdict.reasons if verdict else ():
         if reason.remedy and reason.remedy.command:
             yield "a remedy, which shows its plan and asks first", reason.remedy.command
+    if reach is not None and origin.id != workflow.id and origin.status in status.FOR_RESUME:
+        resume = shell_command(reach, "workflow resume", [origin.id], ["--dry-run"])
+        yield "what resuming its child would do, which a retry needs first", resume
     if reach is not None and workflow.status == status.ERROR:
         yield "what a retry would do, once the cause is fixed", command("workflow retry", "--dry-run")
-    if reach is not None and not verdict and workflow.status in (status.CANCELLED, status.OUT_OF_ATTEMPTS):
+    if reach is not None and not verdict and workflow.status in status.FOR_RESUME:
         yield "what resuming would do", command("workflow resume", "--dry-run")
 
 

@@ -1,7 +1,7 @@
 """The failures that are still news. A parent that failed because its child did is the same failure."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dbos_tui.diagnosis.facts import rough
@@ -13,9 +13,16 @@ from dbos_tui.model.words import count_of, listed, sampled
 
 
 def find(
-    failures: Failures, members: Mapping[str, Failure], now: int, thresholds: Thresholds
+    failures: Failures,
+    members: Mapping[str, Failure],
+    cancelled: Container[str],
+    now: int,
+    thresholds: Thresholds,
 ) -> Iterator[Problem]:
-    """Largest first. A group is over once it is old, or all of it has been retried."""
+    """Largest first. A group is over once it is old, or all of it has been retried.
+
+    `cancelled` are those of the `children_elsewhere` that are cancelled now.
+    """
     above = _failed_with(members)
     for group in failures.groups:
         own = [each for each in group.workflow_ids if members[each].cause.child_id not in members]
@@ -25,7 +32,33 @@ def find(
         if targets and now - group.last_seen < thresholds.of(group.workflow_name).look_back:
             problem = _problem(group, targets, _groups_of(family, failures.groups), failures, now)
             left = [members[each] for each in own if not members[each].retried]
+            problem = _with_cancelled_children(problem, left, cancelled)
             yield _with_changed_code(_with_handled(problem, left, above, members), left)
+
+
+def children_elsewhere(members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> list[str]:
+    """Those that a fresh failure came from, and that are not among the failures themselves."""
+    return [
+        child
+        for each in members.values()
+        if (child := each.cause.child_id) and child not in members and not each.retried
+        if now - each.failed_at < thresholds.of(each.name).look_back
+    ]
+
+
+def _with_cancelled_children(problem: Problem, left: Sequence[Failure], cancelled: Container[str]) -> Problem:
+    """A retry leaves their parents until they are resumed."""
+    children = [child for each in left if (child := each.cause.child_id) and child in cancelled]
+    if not children:
+        return problem
+    text = f"{len(children):,} failed on a cancelled child, and retry leaves those: {sampled(children)}"
+    advice = "If the children should not have been cancelled, resume them, and then retry these"
+    remedy = Remedy(advice, "workflow resume", tuple(dict.fromkeys(children)))
+    return replace(
+        problem,
+        evidence=(*problem.evidence, Evidence(text, children[0])),
+        remedy=remedy if len(children) == len(left) else problem.remedy,
+    )
 
 
 def _with_changed_code(problem: Problem, left: Sequence[Failure]) -> Problem:
