@@ -110,10 +110,13 @@ class Steps:
             and not before.child_id
         ]
 
-    def repeated(self, cut: Cut) -> Span:
+    def dropped_effects(self, cut: Cut) -> list[Checkpoint]:
         # A step can fail after it has started its child.
         done = (step for step in self.all if self.had_effect(step) or self.starts_child(step))
-        return Span.of([step for step in done if not cut.keeps(step.function_id)])
+        return [step for step in done if not cut.keeps(step.function_id)]
+
+    def repeated(self, cut: Cut) -> Span:
+        return Span.of(self.dropped_effects(cut))
 
 
 def restart_of(steps: Steps) -> Restart:

@@ -172,3 +172,8 @@ class Sample(NamedTuple):
     app: str | None
     tag: str | None
     workflow_id: str
+
+
+def step_names_meant(typed: str) -> tuple[str, str]:
+    """Built-in steps are shown without their prefix, and so are typed without it."""
+    return typed, f"DBOS.{typed}"

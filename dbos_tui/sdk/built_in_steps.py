@@ -6,9 +6,10 @@ from enum import Enum, auto
 from dbos_tui.sdk.languages import SDKS
 
 CHILD_RESULT = "DBOS.getResult"
+RECEIVE = "DBOS.recv"
 SLEEP = "DBOS.sleep"
 # These record their deadline as a sleep, under the next ID.
-WAITS_WITH_DEADLINE = ("DBOS.recv", "DBOS.getEvent")
+WAITS_WITH_DEADLINE = (RECEIVE, "DBOS.getEvent")
 
 
 class Role(Enum):

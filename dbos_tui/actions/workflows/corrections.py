@@ -33,7 +33,7 @@ from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import did_you_mean
-from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.model.workflow import Step, Workflow, step_names_meant
 from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, format_name
 from dbos_tui.present.payload_data import as_data
 from dbos_tui.reads.endings import Ending, read_endings
@@ -130,6 +130,7 @@ def _step_meant(db: Connection, ending: Ending, word: str) -> Checkpoint:
     cause = ending.failed
     ending.read_from(db, 0)
     steps, number = ending.steps.all, step_number(word)
+    word = next((name for name in step_names_meant(word) if any(each.name == name for each in steps)), word)
     found = [each for each in steps if (each.name == word if number is None else each.function_id == number)]
     if not found:
         hint = did_you_mean(word, {each.name for each in steps}, 0.5, "workflow steps lists those that are")

@@ -8,13 +8,13 @@ from dbos_tui.actions.workflows.restarts import step_number
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.histories import last_step_named, read_outputs
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.diagnosis.restart import Basis, Restart
+from dbos_tui.diagnosis.restart import Basis, Restart, Steps
 from dbos_tui.diagnosis.restarted_children import Mentions, mentions_in, without_stale_reads
 from dbos_tui.model.restart import Checkpoint, Span
 from dbos_tui.model.results import Skip
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import Workflow, step_names_meant
 from dbos_tui.reads.endings import Ending, read_endings
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, Role
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, Role
 
 LAST = "last"
 _NO_SUCH_STEP = "it has no such step"
@@ -37,6 +37,8 @@ class RestartPoint:
     may_have_handled: bool = False  # an effect followed a look at other workflows that cannot be read
     mentions: Mentions = field(default_factory=Mentions)
     unrecorded: Sequence[int] = ()
+    may_send_again: bool = False  # an effect that runs again may be what sent its unread messages
+    ends_in_receive: bool = False
 
     @property
     def lacks_chosen(self) -> bool:
@@ -60,6 +62,10 @@ class RestartPoints(dict[str, RestartPoint]):
             obstacle = self._go_to_chosen(ending)
             point = RestartPoint(ending.restart, ending.steps.history.total, _doubt(ending), obstacle)
             point.unrecorded = ending.steps.unrecorded()
+            point.may_send_again = bool(ending.restart.repeats.total) and any(
+                step.name != RECEIVE for step in ending.steps.dropped_effects(ending.restart.cut)
+            )
+            point.ends_in_receive = _ends_in_receive(ending.steps)
             self[ending.workflow.id] = point
             if any(step.child_id for step in ending.steps.all):
                 parents.append(ending)
@@ -73,7 +79,8 @@ class RestartPoints(dict[str, RestartPoint]):
             return None
         step = ending.restart.last if asked == LAST else step_number(asked)
         if step is None:
-            step = last_step_named(self._db, ending.workflow.id, asked)
+            found = (last_step_named(self._db, ending.workflow.id, name) for name in step_names_meant(asked))
+            step = next((each for each in found if each is not None), None)
         if step is None or not ending.restart_at(self._db, Basis.CHOSEN, step):
             return Skip(_NO_SUCH_STEP, asked)
         return None
@@ -98,14 +105,28 @@ class RestartPoints(dict[str, RestartPoint]):
                     point.handled.add(step.child_id)
                 elif step.failed and step.function_id < last_open_effect:
                     point.caught.add(step.child_id)
+        met_again = self._met_again(ending, point, children)
         point.awaited = {
             step: children[child]
             for child, step in point.started_at.items()
-            if cut.keeps(step) and child in children and not is_sound(children[child])
+            if child in children and not is_sound(children[child])
+            if cut.keeps(step) or (step in met_again and not children[child].was_forked)
             if child not in answered or child in point.read_again
         }
         if point.awaited:
             self._read_mentions(ending, point)
+        if met_again:
+            repeats = [step for step in steps.dropped_effects(cut) if step.function_id not in met_again]
+            point.restart = replace(point.restart, repeats=Span.of(repeats))
+
+    def _met_again(self, ending: Ending, point: RestartPoint, children: Mapping[str, Workflow]) -> set[int]:
+        """The dropped steps that will find their child there: a rewind leads the SDK to the same ID."""
+        return {
+            step
+            for child, step in point.started_at.items()
+            if self._rewinding and not ending.restart.cut.keeps(step)
+            if child == f"{ending.workflow.id}-{step}" and child in children
+        }
 
     def _read_mentions(self, ending: Ending, point: RestartPoint) -> None:
         first, workflow_id = min(point.awaited), ending.workflow.id
@@ -144,6 +165,10 @@ class RestartPoints(dict[str, RestartPoint]):
     @staticmethod
     def _has_forks(point: RestartPoint) -> bool:
         return any(child.was_forked for child in point.awaited.values())
+
+
+def _ends_in_receive(steps: Steps) -> bool:
+    return next((step.name for step in reversed(steps.all) if steps.had_effect(step)), None) == RECEIVE
 
 
 def _cannot_rewrite(advice: str, steps: list[Checkpoint]) -> Skip:

@@ -35,6 +35,10 @@ _IN_BODY = (
     "No step failed: the workflow's own body raised, perhaps over a bad value that a step returned."
     " A retry helps if the cause has passed, and --step runs a step again"
 )
+_AFTER_RECEIVE = (
+    "No step failed: the workflow's own body raised after a recv, whose result is kept."
+    " If that timed out, it fails again, while --step recv waits afresh and reads a message that came late"
+)
 
 
 def _start_in_words(point: RestartPoint) -> str:
@@ -79,11 +83,13 @@ def _describe(db: Connection, retries: Retries, draft: Draft) -> None:
         draft.facts.append(("Reuses retries", ids_of(reused)))
     draft.warnings += [*choice.selection.notes_on_owners(db), *warnings]
     parents = dict.fromkeys(choice.parent[each.id] for each in taken if each.id in choice.parent)
+    in_body = [each for each in taken if _failed_in_body(choice.points[each.id])]
     concerns = {
         "A failed parent stays so until it is retried": [
             parent for parent in parents if not is_sound(parent) and parent.id not in retries.forks
         ],
-        _IN_BODY: [each for each in taken if _failed_in_body(choice.points[each.id])],
+        _IN_BODY: [each for each in in_body if not choice.points[each.id].ends_in_receive],
+        _AFTER_RECEIVE: [each for each in in_body if choice.points[each.id].ends_in_receive],
         "Children that stay failed": [r for r in runs.values() if not (is_sound(r) or r.id in retries.forks)],
         "An earlier failure is kept, and may be met again": [
             each for each in taken if _keeps_open_failure(choice.points[each.id])

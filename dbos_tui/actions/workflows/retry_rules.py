@@ -16,7 +16,6 @@ from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
 
 ALREADY_RETRIED = "it was already retried"
-_FOR_RESUME = (status.CANCELLED, status.OUT_OF_ATTEMPTS)
 _FAILED_FORK = "it is a fork that failed; --again takes it"
 
 
@@ -66,7 +65,7 @@ class RetryChoice:
             last = self.kin.successor(workflow)
             if last.status == status.ERROR and not self._again:
                 return Skip(f"{ALREADY_RETRIED}, and that failed; --again takes its fork", last.id)
-            if last.status in _FOR_RESUME:
+            if last.status in status.FOR_RESUME:
                 return Skip(f"{ALREADY_RETRIED}, and that is {last.status}; resume continues it", last.id)
             return Skip(ALREADY_RETRIED, ids_of(forks))
         wanted = self._again or workflow.id in self._named
@@ -208,6 +207,6 @@ class RetryChoice:
 
 
 def _why_not_error(workflow: Workflow) -> str | None:
-    if workflow.status in _FOR_RESUME:
+    if workflow.status in status.FOR_RESUME:
         return f"it is {workflow.status}, which is for resume"
     return None if workflow.status == status.ERROR else f"it is {workflow.status}, and retry takes only ERROR"

@@ -31,7 +31,7 @@ class Retries:
         self.forks: dict[str, Fork] = {}
         for each in self.taken:
             owner, version = self.placement.home_of_fork(each, request.scope)
-            restart = choice.points[each.id].restart
+            point = choice.points[each.id]
             self.forks[each.id] = Fork(
                 each.id,
                 ids[each.id],
@@ -39,9 +39,8 @@ class Retries:
                 version,
                 queue_of(each),
                 parent_of.get(each.id),
-                restart.cut,
-                # An effect that runs again may be what sent them.
-                takes_unread=each.id in self.unread and not restart.repeats.total,
+                point.restart.cut,
+                takes_unread=each.id in self.unread and not point.may_send_again,
             )
 
     def change(self) -> Change:

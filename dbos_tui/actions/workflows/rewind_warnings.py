@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 
+from dbos_tui.actions.workflows.fork_graph import is_sound
 from dbos_tui.actions.workflows.selection import likely_sdk
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.reruns import LaterStep, later_steps, later_stream_values
@@ -39,7 +40,14 @@ def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[Late
     existing = workflows_by_id(db, ids)
     if not (reused := [child for child in ids if child in existing]):
         return []
-    return [f"A child started under the same ID is reused with its result, not run again: {sampled(reused)}."]
+    lines = [
+        f"A child started under the same ID is reused with its result, not run again: {sampled(reused)}."
+    ]
+    if failed := [child for child in reused if not is_sound(existing[child])]:
+        lines.append(
+            f"A reused child that failed fails it again, unless rewound or resumed: {sampled(failed)}."
+        )
+    return lines
 
 
 def _on_transactions(

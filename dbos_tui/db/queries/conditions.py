@@ -6,6 +6,7 @@ from dbos_tui.db.queries.workflows import is_child_of
 from dbos_tui.db.sql import FALSE, TRUE, Sql, any_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
+from dbos_tui.model.workflow import step_names_meant
 
 _COLUMNS = {
     "id": "workflow_uuid",
@@ -102,7 +103,9 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
         return sql(f"{{took}} {bound[0]} {{length}}", took=took(db), length=bound[1])
     if key == "step":
         # The expression keeps the planner from the index on step names.
-        return _has_step(db, dialect.matches(sql("(oo.function_name || '')"), value.pieces))
+        name = sql("(oo.function_name || '')")
+        meant = [(each,) for each in step_names_meant(value.text)] if value.is_exact else [value.pieces]
+        return _has_step(db, any_of(dialect.matches(name, pieces) for pieces in meant))
     if key == "event":
         db.schema.require("workflow_events")
         named = dialect.matches(sql("we.key"), value.pieces)

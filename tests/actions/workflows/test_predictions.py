@@ -4,9 +4,14 @@ Tests that share an application give their workflows IDs of their own, and stage
 at once, since each wait for a poll costs a second.
 """
 
+import json
+import re
+import shlex
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
+from datetime import datetime
 
 import pytest
 
@@ -14,7 +19,8 @@ from tests.support import GO, JAVA, PYTHON, TYPESCRIPT, LiveApp, wait_for
 from tests.support.operator import Operator
 from tests.support.sdks import APPS
 
-QUEUES = {"work": {}, "narrow": {"concurrency": 1}}
+QUEUES = {"work": {}, "programs": {}, "narrow": {"concurrency": 1}}
+CHILDREN = "SELECT workflow_uuid FROM workflow_status WHERE parent_workflow_id = ?"
 
 
 @pytest.fixture(scope="module", params=[PYTHON, TYPESCRIPT, GO, JAVA], ids=str)
@@ -70,6 +76,97 @@ def test_cancel_and_resume(app):
     wait_for(lambda: app.effects()["block", "alone.1"])  # a running step finishes
     effects = app.effects()
     assert (effects["reserve", "both.1"], effects["report", "both"], effects["report", "parent"]) == (1, 1, 0)
+
+
+def start_program(app, workflow_id, *body):
+    app.start("program", json.dumps(body), id=workflow_id)
+
+
+def step(name, key):
+    return {"op": "step", "name": name, "key": key}
+
+
+def child(*body, queued=True):
+    return {
+        "op": "children",
+        "programs": [body],
+        "between": [],
+        "wait": "result",
+        "queued": queued,
+        "peek": False,
+    }
+
+
+def test_a_sleeper_that_is_resumed_too_soon_wakes_twice(app):
+    for each in ("hasty", "patient"):
+        start_program(app, each, {"op": "sleep", "ms": 5000}, step("block", each))
+        app.wait_for_step(each, "DBOS.sleep")
+
+    said = do(app, "cancel hasty patient")
+    assert "Resuming before its sleep ends can run the next step twice: hasty, patient." in said
+    assert "the step after the sleep can run twice: hasty." in do(app, "resume hasty")
+    advice = re.search(r"resume after (.*) UTC", Operator(app.database).previews("workflow resume patient"))
+    safe_from = datetime.fromisoformat(f"{advice[1]}Z").timestamp()
+    wait_for(lambda: time.time() > safe_from)
+    assert "asleep" not in do(app, "resume patient")
+
+    runs = 1 if app.sdk == JAVA else 2
+    wait_for(lambda: (app.attempts()["block", "hasty"], app.attempts()["block", "patient"]) == (runs, 1))
+    app.release("hasty"), app.release("patient")
+    assert [app.wait(each) for each in ("hasty", "patient")] == ["SUCCESS"] * 2
+    assert app.attempts()["block", "patient"] == 1
+
+
+def test_a_parent_that_failed_on_a_cancelled_child_is_repaired_as_advised(app):
+    operator = Operator(app.database)
+    start_program(app, "bereft", child({"op": "recv", "key": "go"}), step("ship", "bereft"))
+    [only] = wait_for(lambda: app.database.column(CHILDREN, ["bereft"]))
+    app.wait_for_step(only, "DBOS.sleep")
+    do(app, f"cancel {only}")
+    assert app.wait("bereft") == "ERROR"
+
+    def remedy():
+        [found] = [it for it in operator.run("problems --json").json if "bereft" in it["workflow_ids"]]
+        return shlex.split(found["remedy"]["command"])[3:]
+
+    assert f"workflow resume --dry-run {only}" in operator.run("workflow report bereft").out
+    assert remedy() == ["workflow", "resume", only]
+    operator.does(*remedy())
+    app.send(only, "yes", "go")
+    assert remedy() == ["workflow", "retry", "bereft"]
+    [retried] = operator.does(*remedy())["results"]
+
+    assert app.wait(retried["new_workflow_id"]) == "SUCCESS"
+    assert app.effects()["ship", "bereft"] == 1
+
+
+@pytest.mark.parametrize("queued", [True, False])
+def test_a_rewind_from_before_a_failed_child_takes_the_child(app, queued):
+    if not app.sdk.has("rewind"):
+        assert "--rewind cannot be used" in Operator(app.database).is_refused("workflow retry any --rewind")
+        return
+    key = f"redone-{queued}"
+    app.outage("charge", key)
+    start_program(
+        app, key, step("pack", key), child(step("reserve", key), step("charge", key), queued=queued)
+    )
+    assert app.wait(key) == "ERROR"
+    app.end_outage()
+    [only] = app.database.column(CHILDREN, [key])
+    by_hand = Operator(app.database).previews(f"workflow rewind {key} --step {app.sdk.first_step}")
+    assert f"A reused child that failed fails it again, unless rewound or resumed: {only}." in by_hand
+
+    said = do(app, f"retry {key} --step pack --rewind")
+
+    is_reused = not (app.sdk == GO and queued)  # Go's Enqueue draws a new ID
+    assert (f"With children: {only}" in said) == is_reused
+    assert f"{'1 effect' if is_reused else '2 effects'} will run again if reached" in said
+    assert app.wait(key) == "SUCCESS"
+    assert [app.effects()[name, key] for name in ("pack", "reserve", "charge")] == [
+        2,
+        1 if is_reused else 2,
+        1,
+    ]
 
 
 def test_children_that_start_meanwhile_are_cancelled_too(app):

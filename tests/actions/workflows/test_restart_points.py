@@ -94,6 +94,21 @@ def test_a_chosen_step_runs_again_in_each_of_a_batch(app, step, reserved):
     assert [effects(app, key) for key in keys] == [{"reserve": reserved, "ask": 1}] * 2
 
 
+@pytest.mark.parametrize("how", ["", "--rewind"])
+def test_a_message_that_came_after_the_timeout_is_read_by_the_step_that_is_offered(app, how):
+    operator, key = Operator(app.database), f"late{how}"
+    assert app.wait(app.start("insisting", key, id=key)) == "ERROR"
+    app.send(key, "yes", "approval")
+
+    assert "--step recv waits afresh" in operator.previews(f"workflow retry {key} {how}")
+    assert key in operator.run("workflow list step:recv").out
+    assert "after step 2 (DBOS.recv)" in operator.previews(f"workflow fork {key} --force --result recv=1")
+    [run] = retried(operator, f"{key} --step recv {how}")
+
+    assert app.result(run or key) == "yes"
+    assert effects(app, key) == {"reserve": 1}
+
+
 def test_a_workflow_without_the_chosen_step_is_left(seeded):
     operator = Operator(seeded(PYTHON, "sqlite"))
     plan = operator.previews("workflow retry --filter id:order-3,order-4 --step gift_wrap")
