@@ -51,7 +51,7 @@ def _with_cancelled_children(problem: Problem, left: Sequence[Failure], cancelle
     children = [child for each in left if (child := each.cause.child_id) and child in cancelled]
     if not children:
         return problem
-    text = f"{len(children):,} failed on a cancelled child, and retry leaves those: {sampled(children)}"
+    text = f"{len(children):,} failed on a cancelled child, such as {children[0]}, and retry leaves those"
     advice = "If the children should not have been cancelled, resume them, and then retry these"
     remedy = Remedy(advice, "workflow resume", tuple(dict.fromkeys(children)))
     return replace(
@@ -85,15 +85,19 @@ def _with_handled(
     members: Mapping[str, Failure],
 ) -> Problem:
     """A retry leaves what was compensated, by the workflow or by one above it."""
-    handled = [
-        each.id for each in left if any(members[it].cause.was_handled for it in _up_from([each.id], above))
-    ]
-    if not handled:
+    lines = {each.id: _up_from([each.id], above) for each in left}
+    handlers = {each: [it for it in line if members[it].cause.was_handled] for each, line in lines.items()}
+    if not (went_on := list(dict.fromkeys(it for own in handlers.values() for it in own))):
         return problem
-    text = f"{len(handled):,} ran more steps after failing, as a compensation would, and retry leaves those"
-    evidence = (*problem.evidence, Evidence(f"{text}: {sampled(handled)}", handled[0]))
-    remedy = Remedy("See whether those steps dealt with it; if so, fix the cause and let these be")
-    return replace(problem, evidence=evidence, remedy=remedy if len(handled) == len(left) else problem.remedy)
+    text = f"{len(went_on):,} ran more steps after failing, as a compensation would, and retry leaves those"
+    evidence = (*problem.evidence, Evidence(f"{text}: {sampled(went_on)}", went_on[0]))
+    spared = set(_up_from(went_on, above))
+    remedy = problem.remedy
+    if all(handlers.values()):
+        remedy = Remedy("See whether those steps dealt with it; if so, fix the cause and let these be")
+    elif remedy and (rest := tuple(each for each in remedy.targets if each not in spared)):
+        remedy = replace(remedy, targets=rest)
+    return replace(problem, evidence=evidence, remedy=remedy)
 
 
 def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
