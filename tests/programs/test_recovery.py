@@ -27,12 +27,20 @@ def test_a_rollback_that_failed_halfway_is_finished_as_the_plan_warns(empty):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
-    [("java", "went on after seeing a child fail"), ("python-opaque", "an ID in an opaque output")],
+    ("name", "seed", "cause"),
+    [
+        ("java", 487, "went on after seeing a child fail"),
+        ("python-opaque", 487, "an ID in an opaque output"),
+        (
+            "go-sqlite",
+            7177,
+            "went on after seeing a child fail",
+        ),  # a sibling failed too, and was never polled
+    ],
 )
-def test_a_child_whose_polled_failure_was_refunded_is_left_alone(empty, name, cause):
+def test_a_child_whose_polled_failure_was_refunded_is_left_alone(empty, name, seed, cause):
     setting = SETTINGS[name]
     with setting.app(empty(setting.sdk, setting.dialect)) as app:
-        trial = Trial(setting, app, [487])
+        trial = Trial(setting, app, [seed])
 
     assert (trial.faults, trial.outcomes) == ([], {cause: 1})

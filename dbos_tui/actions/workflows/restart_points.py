@@ -1,6 +1,6 @@
 """For each failed workflow of a retry: what it keeps, the failed children that it awaits, and any doubt."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from dbos_tui.actions.workflows.fork_graph import is_sound
@@ -58,8 +58,13 @@ class RestartPoints(dict[str, RestartPoint]):
     def read(self, workflows: Iterable[Workflow]) -> None:
         new = {each.id: each for each in workflows if each.id not in self}
         parents: list[Ending] = []
+        plain = RestartPoints(self._db, {}, forced=False, rewinding=self._rewinding)
+        if chosen := [each for each in new.values() if each.id in self._chosen]:
+            plain.read(chosen)
         for ending in read_endings(self._db, list(new.values()), errors=False):
             obstacle = self._go_to_chosen(ending)
+            if ending.restart.basis is Basis.CHOSEN:
+                _note_rollback(ending, plain[ending.workflow.id].restart.went_on)
             point = RestartPoint(ending.restart, ending.steps.history.total, _doubt(ending), obstacle)
             point.unrecorded = ending.steps.unrecorded()
             point.may_send_again = bool(ending.restart.repeats.total) and any(
@@ -106,11 +111,13 @@ class RestartPoints(dict[str, RestartPoint]):
                 elif step.failed and step.function_id < last_open_effect:
                     point.caught.add(step.child_id)
         met_again = self._met_again(ending, point, children)
+        got_past = point.handled if steps.open else set()  # it did without them, and failed elsewhere
         point.awaited = {
             step: children[child]
             for child, step in point.started_at.items()
             if child in children and not is_sound(children[child])
-            if cut.keeps(step) or (step in met_again and not children[child].was_forked)
+            if cut.keeps(step)
+            or (step in met_again and not (children[child].was_forked or child in got_past))
             if child not in answered or child in point.read_again
         }
         if point.awaited:
@@ -144,6 +151,9 @@ class RestartPoints(dict[str, RestartPoint]):
         if failed_with and ending.restart.basis is not Basis.CHOSEN:
             went_on = f"it saw its child fail and went on, as a compensation would; {_FORCE}"
             point.doubt = point.doubt or Skip(went_on, failed_with[0])
+            if not ending.restart.went_on.total:
+                after = _effects_after_failure_of(steps, failed_with, found.seen_failed)
+                ending.restart = replace(ending.restart, went_on=after)
         if others := point.handled.difference(failed_with):
             point.awaited = {step: child for step, child in point.awaited.items() if child.id not in others}
             found = mentions_in(steps, cut, point.awaited, outputs)
@@ -167,6 +177,23 @@ class RestartPoints(dict[str, RestartPoint]):
         return any(child.was_forked for child in point.awaited.values())
 
 
+def _note_rollback(ending: Ending, went_on: Span) -> None:
+    """A chosen step can lie between effects that it keeps and the steps that undid them."""
+    steps, start = ending.steps, ending.restart.cut.start
+    keeps_effects = steps.history.whole_from > 0 or any(
+        steps.had_effect(step) for step in steps.all if step.function_id < start
+    )
+    if keeps_effects and went_on.total and start < went_on.first[0].function_id:
+        ending.restart = replace(ending.restart, went_on=went_on)
+
+
+def _effects_after_failure_of(steps: Steps, children: Container[str], seen: Mapping[str, Checkpoint]) -> Span:
+    reads = [step for step in steps.failed if step.child_id and step.child_id in children]
+    reads += (step for child, step in seen.items() if child in children)
+    first = min(step.function_id for step in reads)
+    return Span.of([step for step in steps.all if step.function_id > first and steps.had_effect(step)])
+
+
 def _ends_in_receive(steps: Steps) -> bool:
     return next((step.name for step in reversed(steps.all) if steps.had_effect(step)), None) == RECEIVE
 
@@ -178,6 +205,8 @@ def _cannot_rewrite(advice: str, steps: list[Checkpoint]) -> Skip:
 
 def _doubt(ending: Ending) -> Skip | None:
     restart = ending.restart
+    if restart.basis is Basis.CHOSEN and restart.went_on.total:
+        return Skip(f"it keeps steps that later ones may have undone; {_FORCE}", f"{restart.went_on} ran")
     if restart.at is None or restart.basis in (Basis.CHOSEN, Basis.RETURNED_ERROR):
         return None
     step = f"step {restart.at.function_id} {restart.at.name}"

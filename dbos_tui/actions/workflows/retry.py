@@ -37,7 +37,7 @@ _IN_BODY = (
 )
 _AFTER_RECEIVE = (
     "No step failed: the workflow's own body raised after a recv, whose result is kept."
-    " If that timed out, it fails again, while --step recv waits afresh and reads a message that came late"
+    " If that timed out, it fails again; retried by its own ID, --step recv waits afresh"
 )
 
 

@@ -127,7 +127,7 @@ class RetryChoice:
         point, runs = self.points[parent.id], {run.id for run in self.kin.line(child)}
         if is_fork(parent) and runs.isdisjoint(point.started_at):
             return "was forked without it"
-        if point.went_on or runs & point.handled:
+        if point.went_on or point.restart.went_on.total or runs & point.handled:
             return "went on after the failure"
         return "caught its error" if runs & point.caught and child.id not in self._named else None
 

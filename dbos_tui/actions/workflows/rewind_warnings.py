@@ -45,7 +45,7 @@ def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[Late
     ]
     if failed := [child for child in reused if not is_sound(existing[child])]:
         lines.append(
-            f"A reused child that failed fails it again, unless rewound or resumed: {sampled(failed)}."
+            f"A reused child that failed gives its error again; a fork would not reuse it: {sampled(failed)}."
         )
     return lines
 

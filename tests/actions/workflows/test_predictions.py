@@ -154,7 +154,7 @@ def test_a_rewind_from_before_a_failed_child_takes_the_child(app, queued):
     app.end_outage()
     [only] = app.database.column(CHILDREN, [key])
     by_hand = Operator(app.database).previews(f"workflow rewind {key} --step {app.sdk.first_step}")
-    assert f"A reused child that failed fails it again, unless rewound or resumed: {only}." in by_hand
+    assert f"A reused child that failed gives its error again; a fork would not reuse it: {only}." in by_hand
 
     said = do(app, f"retry {key} --step pack --rewind")
 
@@ -167,6 +167,33 @@ def test_a_rewind_from_before_a_failed_child_takes_the_child(app, queued):
         1 if is_reused else 2,
         1,
     ]
+
+
+def test_advice_names_the_parent_that_compensated_and_leaves_it_out(app):
+    operator = Operator(app.database)
+    for key, wrapper in (("twin-1", "saga"), ("twin-2", "wrap")):
+        app.outage("report", key)
+        start_program(app, key, {"op": wrapper, "key": key, "body": [child(step("report", key))]})
+        assert app.wait(key) == "ERROR"
+    app.end_outage()
+
+    [only] = app.database.column(CHILDREN, ["twin-2"])
+    [problem] = [it for it in operator.run("problems --json").json if only in it["workflow_ids"]]
+
+    assert problem["evidence"][-1]["text"].endswith("and retry leaves those: twin-1")
+    assert problem["remedy"]["command"].endswith("workflow retry twin-2")
+
+
+def test_a_rewind_leaves_a_child_that_the_parent_did_without(empty):
+    with LiveApp(PYTHON, empty(PYTHON, "sqlite")) as app:
+        app.outage("charge", "coping.1"), app.outage("report")
+        app.run("parent", "coping", {"children": 2, "catch": True, "sequential": True}, id="coping")
+        app.end_outage()
+
+        assert "With children" not in do(app, "retry coping --step 1 --rewind")
+
+        assert app.wait("coping") == "SUCCESS"
+        assert app.effects()["charge", "coping.1"] == 0
 
 
 def test_children_that_start_meanwhile_are_cancelled_too(app):

@@ -65,6 +65,21 @@ def test_a_compensated_failure_is_offered_no_retry(app):
     assert effects(app, "undone") == {"charge": 1, "refund": 1, "ship": 1}  # as its plan warns
 
 
+def test_a_chosen_step_does_not_ship_what_was_refunded(app):
+    operator = failed(app, "ship", "refunding", "returned")
+
+    skipped = operator.run("workflow retry returned --step ship --yes")
+    assert (skipped.status, "keeps steps that later ones may have undone" in skipped.out + skipped.err) == (
+        1,
+        True,
+    )
+    assert "If 3 refund undid earlier steps" in operator.previews(
+        "workflow retry returned --step ship --force"
+    )
+    assert app.wait(retried(operator, "returned --step charge")[0]) == "SUCCESS"
+    assert effects(app, "returned") == {"charge": 2, "refund": 1, "ship": 1}
+
+
 def test_a_step_that_returned_the_error_runs_again(empty):
     with LiveApp(PYTHON, empty(PYTHON, "sqlite")) as app:
         operator = failed(app, "ask", "judging", "agent", True)
