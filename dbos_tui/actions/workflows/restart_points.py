@@ -155,6 +155,11 @@ class RestartPoints(dict[str, RestartPoint]):
                 after = _effects_after_failure_of(steps, failed_with, found.seen_failed)
                 ending.restart = replace(ending.restart, went_on=after)
         if others := point.handled.difference(failed_with):
+            # A look at its status does not tell whether the workflow has done with the child.
+            seen = (child for child, step in found.seen_failed.items() if steps.role(step) is Role.INSPECTS)
+            if (unsure := sorted(others.intersection(seen))) and ending.restart.basis is not Basis.CHOSEN:
+                may_read = "it saw its child fail and went on, and may yet read it; --force retries it alone"
+                point.doubt = point.doubt or Skip(may_read, unsure[0])
             point.awaited = {step: child for step, child in point.awaited.items() if child.id not in others}
             found = mentions_in(steps, cut, point.awaited, outputs)
         stale = [step for child, step in found.seen_failed.items() if child in failed_with]

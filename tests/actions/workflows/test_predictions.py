@@ -184,6 +184,24 @@ def test_advice_names_the_parent_that_compensated_and_leaves_it_out(app):
     assert problem["remedy"]["command"].endswith("workflow retry twin-2")
 
 
+def test_a_parent_that_peeked_at_a_failed_child_and_may_yet_read_it_is_left(app):
+    peeking = child(step("charge", "peeker"), queued=False) | {"peek": True}
+    app.outage("charge", "peeker"), app.outage("ship", "peeker")
+    start_program(app, "peeker", peeking | {"between": [step("pack", "peeker"), step("ship", "peeker")]})
+    [only] = wait_for(lambda: app.database.column(CHILDREN, ["peeker"]))
+    assert [app.wait(each) for each in ("peeker", only)] == ["ERROR"] * 2
+    # A fork looks when the child is sure to have failed.
+    do(app, f"fork peeker --step {app.sdk.first_step + 1} --id late-peeker")
+    assert app.wait("late-peeker") == "ERROR"
+    app.end_outage()
+
+    [left] = Operator(app.database).run("workflow retry late-peeker --yes --json").json["results"]
+
+    assert left["reason"].startswith("it saw its child fail and went on, and may yet read it")
+    [forced] = Operator(app.database).does("workflow retry late-peeker --force")["results"]
+    assert app.wait(forced["new_workflow_id"]) == "ERROR"
+
+
 def test_a_rewind_leaves_a_child_that_the_parent_did_without(empty):
     with LiveApp(PYTHON, empty(PYTHON, "sqlite")) as app:
         app.outage("charge", "coping.1"), app.outage("report")
