@@ -99,6 +99,13 @@ def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
     return known
 
 
+def read_waits(db: Connection, ids: Sequence[str], now: int) -> Iterator[tuple[str, Progress]]:
+    """From their last steps alone, without children or messages."""
+    for batch in in_batches(ids):
+        tails = db.batch(tails=progress.select_tails(db, progress.these(batch)))
+        yield from progress_from_rows(tails, batch, now).items()
+
+
 def with_work_beside(
     db: Connection, facts: Facts, workflows: Sequence[Workflow], *, same_executor: bool = False
 ) -> Facts:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from dbos_tui import payloads
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import STATUS_KINDS
 from dbos_tui.db.queries.many_steps import step_errors
 from dbos_tui.db.queries.payloads import read_payloads, read_whole, why_unreadable
-from dbos_tui.db.queries.progress import select_tails, these
 from dbos_tui.diagnosis.progress import open_wait
 from dbos_tui.model import status
 from dbos_tui.model.errors import Unsupported
@@ -20,7 +19,7 @@ from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Workflow
 from dbos_tui.payloads.fields import has_field
 from dbos_tui.reads.causes import read_causes
 from dbos_tui.reads.endings import read_endings
-from dbos_tui.reads.facts import progress_from_rows
+from dbos_tui.reads.facts import read_waits
 
 SEARCHED_PAYLOAD_BYTES = 32_000_000
 
@@ -110,6 +109,5 @@ def _waiting(db: Connection, rows: Sequence[Workflow]) -> Iterator[str]:
         if key is not None and not key.startswith((AWAITS_RESULT, AWAITS_FIRST_RESULT)):
             yield row.id
     now = db.now()
-    for ids in in_batches([row.id for row in rows if row.status == status.PENDING]):
-        progress = progress_from_rows(db.batch(tails=select_tails(db, these(ids))), ids, now)
-        yield from (each for each in ids if open_wait(progress[each], now) is Wait.MESSAGE)
+    waits = read_waits(db, [row.id for row in rows if row.status == status.PENDING], now)
+    yield from (each for each, own in waits if open_wait(own, now) is Wait.MESSAGE)

@@ -117,6 +117,21 @@ def test_a_sleeper_that_is_resumed_too_soon_wakes_twice(app):
     assert app.attempts()["block", "patient"] == 1
 
 
+def test_one_that_is_resumed_while_it_waits_for_a_message_goes_on_once(app):
+    start_program(app, "listener", {"op": "recv", "key": "go"}, step("block", "listener"))
+    app.wait_for_step("listener", "DBOS.sleep")
+
+    assert "sleep" not in do(app, "cancel listener") + do(app, "resume listener")
+    app.wait("listener", "PENDING")
+    time.sleep(2)  # no row shows that the new run has reached the wait
+    app.send("listener", "yes", "go")
+    wait_for(lambda: app.attempts()["block", "listener"])
+    app.release("listener")
+
+    assert app.wait("listener") == "SUCCESS"
+    assert app.attempts()["block", "listener"] == 1
+
+
 def test_a_parent_that_failed_on_a_cancelled_child_is_repaired_as_advised(app):
     operator = Operator(app.database)
     start_program(app, "bereft", child({"op": "recv", "key": "go"}), step("ship", "bereft"))

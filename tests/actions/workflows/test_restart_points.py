@@ -118,7 +118,9 @@ def test_a_message_that_came_after_the_timeout_is_read_by_the_step_that_is_offer
     assert "--step recv waits afresh" in operator.previews(f"workflow retry {key} {how}")
     assert key in operator.run("workflow list step:recv").out
     assert "after step 2 (DBOS.recv)" in operator.previews(f"workflow fork {key} --force --result recv=1")
-    [run] = retried(operator, f"{key} --step recv {how}")
+    [plain] = retried(operator, f"{key} {how}")
+    assert app.wait(plain or key) == "ERROR"  # as its plan says
+    [run] = retried(operator, f"{plain or key} --step recv {how}")
 
     assert app.result(run or key) == "yes"
     assert effects(app, key) == {"reserve": 1}
