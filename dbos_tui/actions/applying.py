@@ -58,7 +58,7 @@ class _Run:
             done = (result for result in applied if result.outcome is Outcome.DONE)
             self._set(replace(result, reason=Skip(UNLOGGED, error)) for result in done)
             raise
-        self._recorded.update(applied)
+        self._recorded.update(self.results[each.target] for each in applied)
 
     def close(self, unreached: str) -> list[Result]:
         self._set(
@@ -77,7 +77,9 @@ class _Run:
         return final
 
     def _set(self, results: Iterable[Result]) -> None:
-        self.results |= {result.target: result for result in results}
+        for result in list(results):
+            planned = self.results.get(result.target)
+            self.results[result.target] = result.with_hazards(planned.hazards) if planned else result
 
     def _fail_later(self, targets: Iterable[str], error: InspectorError) -> None:
         how_far = {Outcome.PLANNED: "not applied", Outcome.DONE: "applied, but not finished"}

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.model.hazards import Allowance, Hazard, HazardKind, parse_hazard_kinds
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import Target
@@ -36,7 +38,8 @@ class Param(declaration.Param):
         object.__setattr__(self, "label", label)
 
 
-FORCE = Param("force", "Force", "go ahead despite what the plan objects to", bool)
+ALLOW = Param("allow", "Allow", "go ahead despite this hazard; may be repeated", list, "HAZARD")
+FORCE = Param("force", "Force", "go ahead despite every hazard, for the targets that are named", bool)
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,16 @@ class Request:
     @property
     def forced(self) -> bool:
         return bool(self.options.get(FORCE.name))
+
+    @cached_property
+    def allowance(self) -> Allowance:
+        """The hazards that `--allow` and `--force` accept."""
+        forced = self.targets if self.named and self.options.get(FORCE.name) else ()
+        return Allowance(parse_hazard_kinds(self.options.get(ALLOW.name, ())), frozenset(forced))
+
+    def allows(self, kind: HazardKind) -> bool:
+        """Return whether this kind of hazard is accepted for every target of the request."""
+        return kind in self.allowance.kinds or bool(self.allowance.forced_targets)
 
 
 @dataclass(frozen=True)
@@ -82,6 +95,8 @@ class Plan:
     defaults: Mapping[str, str] = field(default_factory=dict)  # what the options left out came to
     suggestions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     logged: Mapping[str, Any] = field(default_factory=dict)  # for the log, such as a value replaced
+    # Judged hazards that hold back a part of the work and belong to no one target, as in a prune.
+    hazards: tuple[Hazard, ...] = ()
     malformed: bool = False  # the objection is to how an option is written: wrong usage
     inserts_into: tuple[str, ...] | None = None  # where the options make it differ from the action's
     excused: frozenset[str] = frozenset()  # skipped as the options ask, which is no refusal
@@ -125,9 +140,11 @@ class Action:
     updates: tuple[str, ...] = ()  # these two, like the last, are checked against the role's grants
     deletes_from: tuple[str, ...] = ()
 
-    def __post_init__(self) -> None:
-        if self.inserts_into and all(param.name != FORCE.name for param in self.params):
-            object.__setattr__(self, "params", (*self.params, FORCE))
+    @property
+    def all_params(self) -> tuple[Param, ...]:
+        """Its own parameters, and those that accept hazards. Only an action with targets can be forced."""
+        own = (param for param in self.params if param != FORCE)
+        return (*own, ALLOW, *[FORCE] * (self.subject is not Subject.DATABASE))
 
     @property
     def takes_filter(self) -> bool:

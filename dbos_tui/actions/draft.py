@@ -8,6 +8,7 @@ from typing import Any
 from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.hazards import Allowance, Hazard, blocking
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.payloads.secrets import MASK
@@ -29,6 +30,12 @@ class Draft:
     suggestions: dict[str, Sequence[str]] = field(default_factory=dict)
     logged: dict[str, Any] = field(default_factory=dict)
     confirm_word: str | None = None
+    allowance: Allowance = field(default_factory=Allowance)
+    hazards: list[Hazard] = field(default_factory=list)
+
+    def check(self, *hazards: Hazard) -> None:
+        """Record hazards of the one target. Planning goes on, but the target is skipped if any is not allowed."""
+        self.hazards += self.allowance.judge(hazards, self.target)
 
     def plan(
         self,
@@ -36,9 +43,14 @@ class Draft:
         batches: Callable[[], Iterable[Batch | Deferred]] = tuple,
         objection: str | None = None,
     ) -> Plan:
+        if blocking(self.hazards):
+            targets, batches = [Result(self.target, Outcome.PLANNED)], tuple
         return Plan(
             self.headline,
-            tuple(targets),
+            tuple(
+                each.with_hazards(self.hazards) if self.hazards and each.outcome is Outcome.PLANNED else each
+                for each in targets
+            ),
             batches,
             facts=tuple(self.facts),
             warnings=tuple(self.warnings),
@@ -85,7 +97,7 @@ class Draft:
 def drafted(planner: Callable[[Connection, Request, Draft], Plan]) -> Callable[[Connection, Request], Plan]:
     @wraps(planner)
     def plan(db: Connection, request: Request) -> Plan:
-        draft = Draft(request.targets[0] if request.targets else "")
+        draft = Draft(request.targets[0] if request.targets else "", allowance=request.allowance)
         try:
             return planner(db, request, draft)
         except (Objection, UsageError) as objection:

@@ -59,6 +59,7 @@ class Gate:
             raise Refused(reason)
         try:
             _check_text(request)
+            _ = request.allowance  # a mistyped hazard is refused before any reading
             plan = action.plan(db, replace(request, database=self._target))
         except UsageError as mistake:
             return Plan(action.title, (), tuple, objection=str(mistake), malformed=True)

@@ -30,7 +30,7 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
         parser.add_argument("target", metavar=label)
     if action.takes_filter:
         add_filter(parser, "every workflow that matches, in place of IDs")
-    add_params(action.params, parser)
+    add_params(action.all_params, parser)
     add_wait_options(action, parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
@@ -38,7 +38,7 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
 
 def _request(action: Action, call: Call) -> Request:
     given = vars(call.arguments)
-    options = given_for(action.params, call.arguments)
+    options = given_for(action.all_params, call.arguments)
     if action.subject is Subject.DATABASE:
         return call.database.request(action, (), None, options, lambda note: say(note.text))
     named = given["words"] if action.many else [given["target"]]

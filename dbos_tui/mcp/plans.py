@@ -13,7 +13,7 @@ from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.present.documents import Document, result_json
-from dbos_tui.present.plans import tally
+from dbos_tui.present.plans import flags_for, tally
 from dbos_tui.present.redaction import redacted
 from dbos_tui.present.sharing import options_to_reach, shell_command
 from dbos_tui.reads.declaration import Param
@@ -27,7 +27,7 @@ def is_offered(action: Action) -> bool:
 def tool_for(action: Action) -> Tool:
     description = f"Plan only, changing nothing: {action.help}. Gives the command for a person to run."
     return Tool(
-        action.name.split(), description, [*_subjects(action), *action.params], partial(_plan, action)
+        action.name.split(), description, [*_subjects(action), *action.all_params], partial(_plan, action)
     )
 
 
@@ -89,7 +89,5 @@ def _command(action: Action, database: Database, named: list[str], options: dict
         *named,
         *(str(options.pop(p.name)) for p in action.params if p.positional and p.name in options),
     ]
-    flags = [
-        f"--{f}" if value is True else f"--{f}={value}" for f, value in options.items() if value is not None
-    ]
-    return shell_command(options_to_reach(database.connection, database.scope), action.name, operands, flags)
+    reach = options_to_reach(database.connection, database.scope)
+    return shell_command(reach, action.name, operands, flags_for(options))

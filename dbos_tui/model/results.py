@@ -1,10 +1,12 @@
 """What became of each target of an action."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
 from dbos_tui.model.fit import Replay
+from dbos_tui.model.hazards import Hazard, blocking
 
 
 class Outcome(StrEnum):
@@ -32,3 +34,16 @@ class Result:
     reason: str | None = None
     new_workflow_id: str | None = None
     replay: Replay | None = None  # only of a workflow that changes its version
+    hazards: tuple[Hazard, ...] = ()  # all that it met, allowed or not
+
+    def with_hazards(self, hazards: Iterable[Hazard]) -> "Result":
+        """Return it with these judged hazards added. If it was planned and one blocks it, it is skipped."""
+        met = tuple(dict.fromkeys((*self.hazards, *hazards)))
+        if self.outcome is Outcome.PLANNED and (blockers := blocking(met)):
+            return replace(self, outcome=Outcome.SKIPPED, reason=skip_for(blockers[0]), hazards=met)
+        return replace(self, hazards=met)
+
+
+def skip_for(hazard: Hazard) -> Skip:
+    """Return the reason to show for a target that this hazard blocks."""
+    return Skip(f"{hazard.kind}: {hazard.summary}", hazard.evidence or None)

@@ -111,5 +111,6 @@ def result_json(result: Result) -> Document:
         "outcome": result.outcome,
         "reason": result.reason,
         "new_workflow_id": result.new_workflow_id,
+        "hazards": list(dict.fromkeys(hazard.kind for hazard in result.hazards)),
         **({"replay": result.replay} if result.replay else {}),
     }

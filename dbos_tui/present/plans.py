@@ -1,7 +1,7 @@
 """The targets of a plan, or its results, in a few lines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.words import sampled
@@ -13,6 +13,16 @@ def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
     counts = Counter(result.outcome for result in results)
     words = {outcome: planned if outcome is Outcome.PLANNED else outcome for outcome in Outcome}
     return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
+
+
+def flags_for(options: Mapping[str, object]) -> list[str]:
+    """Return command-line flags for options that are given by flag name. A list repeats its flag."""
+    flags = []
+    for name, given in options.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                flags.append(f"--{name}" if value is True else f"--{name}={value}")
+    return flags
 
 
 def _rule_of(reason: str | None) -> str:

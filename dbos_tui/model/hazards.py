@@ -1,0 +1,99 @@
+"""Hazards: the ways in which an action could repeat a side effect, lose work or store a secret.
+
+A target that meets a hazard is skipped, unless the user allows that kind or forces that ID.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.words import did_you_mean
+
+
+class HazardKind(StrEnum):
+    """The names that `--allow` takes. docs/actions.md describes each."""
+
+    REPEATS_EFFECTS = "repeats-effects"
+    COMPENSATED = "compensated"
+    DUPLICATE = "duplicate"
+    MAY_BE_RUNNING = "may-be-running"
+    DIVERGES = "diverges"
+    OLD_FAILURE = "old-failure"
+    STALE_STATE = "stale-state"
+    OUTSIDE_STEPS = "outside-steps"
+    FAILED_CHILD = "failed-child"
+    IN_USE = "in-use"
+    LEAVES_GAP = "leaves-gap"
+    PLAIN_TEXT = "plain-text"
+    WRONG_SHAPE = "wrong-shape"
+    LOSES_TYPES = "loses-types"
+    MASKED_VALUE = "masked-value"
+    UNKNOWN_COLUMNS = "unknown-columns"
+    UNKNOWN_VERSION = "unknown-version"
+    UNKNOWN_NAME = "unknown-name"
+    UNKNOWN_STEP = "unknown-step"
+    LOOSENS_LIMITS = "loosens-limits"
+    BREAKS_SCHEDULER = "breaks-scheduler"
+
+
+OptionValue = str | bool | tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class WayForward:
+    """Something that the user can do about a hazard, and what must be true for it to be safe.
+
+    With `options` alone, it is the same command with those added. With `action`, it is another
+    command, on `targets` or else on the skipped target. With neither, `condition` is advice by itself.
+    """
+
+    condition: str  # such as "if remove_tmp undid nothing"
+    options: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)  # by flag name
+    action: str | None = None  # such as "workflow cancel"
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Hazard:
+    """One harm that an action could do to one target. `--allow` is always a way, so it is not listed."""
+
+    kind: HazardKind
+    summary: str  # what would happen, in words that are the same for every target that meets it
+    evidence: str = ""  # what shows it for this target: IDs, steps and times, and never a stored value
+    ways: tuple[WayForward, ...] = ()
+    allowed: bool = False  # set by `Allowance.judge`
+
+    def __str__(self) -> str:
+        return f"{self.summary} ({self.evidence})" if self.evidence else self.summary
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """The hazards that the user has accepted: some kinds for every target, and all kinds for some."""
+
+    kinds: frozenset[HazardKind] = frozenset()
+    forced_targets: frozenset[str] = frozenset()
+
+    def allows(self, kind: HazardKind, target: str | None = None) -> bool:
+        return kind in self.kinds or target in self.forced_targets
+
+    def judge(self, hazards: Iterable[Hazard], target: str | None = None) -> tuple[Hazard, ...]:
+        """Return the hazards of a target without repeats, each marked as allowed or not."""
+        return tuple(dict.fromkeys(replace(each, allowed=self.allows(each.kind, target)) for each in hazards))
+
+
+def blocking(hazards: Iterable[Hazard]) -> list[Hazard]:
+    """Return the hazards that the user has not allowed."""
+    return [hazard for hazard in hazards if not hazard.allowed]
+
+
+def parse_hazard_kinds(typed: Iterable[str]) -> frozenset[HazardKind]:
+    """Return the kinds that the values of `--allow` name. A value may hold several, with commas."""
+    names = [name.strip().lower().replace("_", "-") for value in typed for name in value.split(",")]
+    known = [kind.value for kind in HazardKind]
+    for name in names:
+        if name not in known:
+            advice = did_you_mean(name, known, 0.6, f"choose from {', '.join(known)}")
+            raise UsageError(f"--allow takes the name of a hazard, and '{name[:80]}' is none{advice}")
+    return frozenset(map(HazardKind, names))
