@@ -80,6 +80,10 @@ class Step:
     copied: bool = False  # by a fork, from its original
 
     @property
+    def failed(self) -> bool:
+        return self.error is not None
+
+    @property
     def took(self) -> int | None:
         if self.started_at is None or self.completed_at is None:
             return None
