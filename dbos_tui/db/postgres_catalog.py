@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Row, Sql, sql
+from dbos_tui.db.writes.known_columns import KNOWN_COLUMNS
 from dbos_tui.model.errors import Unreachable
 from dbos_tui.model.target import PostgresTarget
 from dbos_tui.model.words import listed
@@ -17,7 +18,8 @@ MANY_DEAD_ROWS = 5_000
 # Ordered by name first, it would be walked through an index, at ten times the pages of a scan.
 _RELATIONS = """
     SELECT c.relname, a.attname, c.relkind IN ('i', 'I') AS is_index,
-           has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable
+           has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT') AS readable,
+           CASE WHEN c.relrowsecurity THEN {hides_rows} ELSE FALSE END AS hides_rows
     FROM pg_namespace n
     JOIN pg_class c ON c.relnamespace = n.oid AND c.relkind IN ('r', 'p', 'v', 'f', 'i', 'I')
     LEFT JOIN LATERAL (
@@ -25,6 +27,15 @@ _RELATIONS = """
         WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND c.relkind NOT IN ('i', 'I') OFFSET 0
     ) a ON TRUE
     WHERE n.nspname = {schema} ORDER BY a.attnum, c.relname LIMIT 50000"""
+# A role sees every row if it is exempt, or if a policy of `USING (true)` admits it and none restricts it.
+_HIDES_ROWS = """
+    row_security_active(c.oid) AND NOT (
+        SELECT (bool_or(polpermissive AND is_open) AND bool_and(polpermissive OR is_open)) IS TRUE
+        FROM (SELECT polpermissive, pg_get_expr(polqual, polrelid) = 'true' AS is_open FROM pg_policy
+              WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND polqual IS NOT NULL AND EXISTS (
+                  SELECT FROM unnest(polroles) r
+                  WHERE CASE r WHEN 0 THEN TRUE ELSE pg_has_role(r, 'USAGE') END
+              )) p)"""
 _SERVER = """
     SELECT pg_is_in_recovery() AS standby, current_user AS role,
            current_setting('default_transaction_read_only') = 'on' AS read_only, {dead_rows} AS dead_rows"""
@@ -42,7 +53,10 @@ _OTHER_DATABASES = """
 
 def read_schema(run: Run, target: PostgresTarget) -> Schema:
     dead_rows = sql("0") if target.is_cockroach else sql(_DEAD_ROWS, schema=target.schema)
-    relations, (server,) = run([sql(_RELATIONS, schema=target.schema), sql(_SERVER, dead_rows=dead_rows)])
+    hides_rows = sql("TRUE" if target.is_cockroach else _HIDES_ROWS)
+    relations, (server,) = run(
+        [sql(_RELATIONS, schema=target.schema, hides_rows=hides_rows), sql(_SERVER, dead_rows=dead_rows)]
+    )
     tables, indexes, denied = defaultdict(list), set(), set()
     for row in relations:
         if row["is_index"]:
@@ -67,7 +81,16 @@ def read_schema(run: Run, target: PostgresTarget) -> Schema:
         obstacle = f"transactions of role {server['role']} are read-only by default"
     columns = {table: tuple(names) for table, names in tables.items()}
     unvacuumed = server["dead_rows"] > MANY_DEAD_ROWS
-    return Schema(columns, frozenset(indexes), frozenset(denied), obstacle, target.schema, unvacuumed)
+    filtered = {row["relname"] for row in relations if row["hides_rows"] and row["readable"]}
+    return Schema(
+        columns,
+        frozenset(indexes),
+        frozenset(denied),
+        obstacle,
+        target.schema,
+        unvacuumed,
+        row_security=frozenset(filtered & KNOWN_COLUMNS.keys()),
+    )
 
 
 def _where_else(run: Run, target: PostgresTarget) -> str:

@@ -28,6 +28,7 @@ class Schema:
     name: str | None = None  # SQLite has no schemas
     unvacuumed: bool = False  # workflow_status has many dead rows, which changes the cheapest way to count
     is_export: bool = False  # what an export never holds counts as denied: there, but out of sight
+    row_security: frozenset[str] = frozenset()  # the DBOS tables in which this role may not see every row
 
     def has(self, table: str, column: str | None = None) -> bool:
         return table in self.tables and (column is None or column in self.tables[table])

@@ -11,18 +11,19 @@ from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.diagnosis.facts import rough
 from dbos_tui.model import status
 from dbos_tui.model.drain import Doing, Drainage, Remainder
-from dbos_tui.model.errors import NotFound
+from dbos_tui.model.errors import NotFound, Refused
 from dbos_tui.model.notes import Note, capped, inferred
 from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Progress, Wait
 from dbos_tui.model.times import MINUTE, SECOND, patience_in
-from dbos_tui.model.words import count_of, did_you_mean
+from dbos_tui.model.words import count_of, did_you_mean, listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.model.workforce import VersionState
 from dbos_tui.present.drain import drainage_json, drainage_lines
 from dbos_tui.reads import facts
 from dbos_tui.reads.declaration import Answer, Param, Read, Single
+from dbos_tui.reads.scope import doubt_about_scope
 from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.versions import workforce
 
@@ -36,10 +37,13 @@ STILL_STARTING = MINUTE
 def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[Drainage]:
     patience = patience_in(timeout)
     db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
+    if doubt := doubt_about_scope(inspector):  # a mistyped application has no work either
+        raise NotFound(doubt)
     reports = 0
     while True:
         asked = time.monotonic()
         db.expire_schema()
+        _require_every_row(db, version)
         versions = read_versions(db, scope)
         latest_for = _latest_for(version, versions, scope)
         conditions = queries.unfinished_on(db, scope, version, latest_for)
@@ -69,6 +73,15 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
     return Answer(
         [Drainage(version, left, waited, _remainders(db, unfinished))], notes, exit_status=TIMED_OUT
     )
+
+
+def _require_every_row(db: Connection, version: str) -> None:
+    """Refuse if row security can hide unfinished work, or which version the queued work goes to."""
+    if filtered := sorted(db.schema.row_security & {"workflow_status", "application_versions"}):
+        raise Refused(
+            f"cannot tell whether {version} is drained: row security may hide rows of {listed(filtered)}"
+            " from this role; connect as a role that sees them all, such as the tables' owner"
+        )
 
 
 def _latest_for(name: str, versions: Sequence[Version], scope: Scope) -> Scope | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dbos_tui.db.schema import Schema
 
-_KNOWN = {
+KNOWN_COLUMNS = {
     "workflow_status": """
         workflow_uuid status name authenticated_user assumed_role authenticated_roles request output error
         executor_id created_at updated_at application_version application_id class_name config_name
@@ -43,5 +43,5 @@ def unknown_columns(schema: Schema, tables: Iterable[str]) -> tuple[str, ...]:
         f"{table}.{column}"
         for table in tables
         for column in schema.tables.get(table, ())
-        if column not in _KNOWN[table].split()
+        if column not in KNOWN_COLUMNS[table].split()
     )
