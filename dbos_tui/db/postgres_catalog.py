@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from dbos_tui.db.dbos_tables import KNOWN_COLUMNS
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Row, Sql, sql
-from dbos_tui.db.writes.known_columns import KNOWN_COLUMNS
 from dbos_tui.model.errors import Unreachable
 from dbos_tui.model.target import PostgresTarget
 from dbos_tui.model.words import listed
