@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from dbos_tui.actions.log import LogEntry
 from dbos_tui.model.results import Outcome
 from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
 from dbos_tui.present.documents import result_json
 from dbos_tui.present.plans import tally
+from dbos_tui.reads.action_log import LogEntry
 from dbos_tui.text.columns import Column, Tone, Toned
 
 IN_DOUBT = "in doubt"  # what `planned` means in the log: its commit has no line after it

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dbos_tui.actions.log import LogEntry, read_log
 from dbos_tui.actions.queue_limits import CONCURRENCY, RATE, Limit
 from dbos_tui.db.sql import Row
 from dbos_tui.model.results import Outcome
+from dbos_tui.reads.action_log import LogEntry, entries_about
 
 MOST, PERIOD = RATE.columns
 # A rate limit needs a period. Nobody would choose this one, so it shows that the queue had no rate limit.
@@ -20,13 +20,13 @@ STAND_IN_PERIOD = 1.001
 # Keys of a log entry, beside `before` and `after`.
 ZEROED = "zeroed"  # the option that `queue set` was asked to make 0
 RESUMES_AT = "resumes_at"  # a rate limit that was set during the pause
+PREVIOUS_UPDATE = "previous_updated_at"  # the row's updated_at before the change
 
 
 @dataclass(frozen=True)
 class Pause:
     entry: LogEntry
     restores: Mapping[str, Any]  # by column
-    may_be_old: bool  # someone else has changed the queue since
 
     @property
     def ended_by(self) -> str:
@@ -44,9 +44,15 @@ def had_no_rate_limit(queue: Row) -> bool:
 
 
 def logged_pause(queue: Row, limit: Limit) -> Pause | None:
-    """How we took this limit to 0, unless the log shows that this pause is someone else's."""
-    entries, count, later = _changes_to(queue), limit.columns[0], None
-    for entry in entries:
+    """Return our pause that took this limit to 0, if the log still tells which limit to restore.
+
+    Once someone else has written the row, it may have been given a newer limit and paused again.
+    """
+    count, later = limit.columns[0], None
+    expected_update, is_ours_alone = queue["updated_at"], True
+    for entry in _changes_to(queue):
+        is_ours_alone &= expected_update in (None, entry.logged.get("updated_at"))
+        expected_update = entry.logged.get(PREVIOUS_UPDATE)
         match entry.logged:
             case {"resumes_at": dict(rate)} if count in rate:
                 later = later or rate
@@ -55,12 +61,10 @@ def logged_pause(queue: Row, limit: Limit) -> Pause | None:
                 are_numbers = all(isinstance(value, int | float | None) for value in restores.values())
                 if after[count] != 0 or count not in restores or not are_numbers:
                     return None
-                may_be_old = entries[0].logged.get("updated_at") != queue["updated_at"]
                 if restores[count] is None:
-                    if may_be_old and limit is RATE and not had_no_rate_limit(queue):
-                        return None  # it has been given a rate limit and paused again
                     restores = dict.fromkeys(limit.columns)
-                return Pause(entry, restores, may_be_old)
+                row_agrees = limit is RATE and restores[count] is None and had_no_rate_limit(queue)
+                return Pause(entry, restores) if is_ours_alone or row_agrees else None
     return None
 
 
@@ -68,7 +72,7 @@ def _changes_to(queue: Row) -> list[LogEntry]:
     """Newest first. A copy of the database has the same queue ID, so start at the one this row last got."""
     entries = [
         entry
-        for entry in read_log()
+        for entry in entries_about("queue")
         if entry.logged.get("queue_id") == queue["queue_id"]
         and any(result.outcome is Outcome.DONE for result in entry.results)
     ]

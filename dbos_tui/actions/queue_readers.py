@@ -7,6 +7,7 @@ from dbos_tui.actions.draft import Draft, Objection
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
 from dbos_tui.db.sql import Row
+from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.sdk.declaration import PartitionLimits, Sdk
 
 _LOOSENS = "applies the queue's other limits to each key, which lets more run"
@@ -40,16 +41,13 @@ class Readers:
                     f"A {sdk.name} executor that met its concurrency of 0 polls it only after a restart."
                 )
 
-    def check_partition_limits(self, draft: Draft, *, forced: bool) -> None:
+    def check_partition_limits(self, draft: Draft) -> None:
         """Before a queue gets its first."""
         for sdk in self.sdks:
             if sdk.queues.partition_limits is PartitionLimits.IGNORED:
                 raise Objection(f"{sdk.name} ignores partition limits and {_LOOSENS}: leave them out")
-        doubt = self._doubt()
-        if doubt and not forced:
-            raise Objection(f"{doubt}; --force sets them anyway")
-        if doubt:
-            draft.warnings.append(f"Forced, though {doubt}.")
+        if doubt := self._doubt():
+            draft.check(Hazard(HazardKind.LOOSENS_LIMITS, doubt))
         elif not self.sdks:
             draft.warnings.append(
                 f"No workflow tells the SDK of {self._owner}. One that predates partition limits {_LOOSENS}."

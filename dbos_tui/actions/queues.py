@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dbos_tui.actions.declaration import FORCE, Action, Plan, Request, Subject
+from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.queue_limits import (
     CONCURRENCY,
@@ -21,6 +21,7 @@ from dbos_tui.actions.queue_limits import (
 from dbos_tui.actions.queue_pauses import (
     MOST,
     PERIOD,
+    PREVIOUS_UPDATE,
     RESUMES_AT,
     ZEROED,
     had_no_rate_limit,
@@ -38,6 +39,7 @@ from dbos_tui.model.status import ENQUEUED, PENDING
 from dbos_tui.model.times import full_time
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.reads.lost_pauses import lost_pauses
 
 
 def _named_queue(db: Connection, request: Request, draft: Draft) -> Row:
@@ -80,6 +82,7 @@ def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any],
     draft.logged |= {
         "queue_id": queue["queue_id"],
         "updated_at": written["updated_at"],
+        PREVIOUS_UPDATE: queue["updated_at"],
         "before": {column: _as_json(queue[column]) for column in values},
         "after": dict(values),
     }
@@ -108,13 +111,21 @@ def _as_before_pause(draft: Draft, queue: Row, limit: Limit) -> Mapping[str, Any
     if (pause := logged_pause(queue, limit)) is None:
         form = "N/SECONDS" if limit is RATE else "N"
         raise Objection(
-            f"this machine's log does not have its pause: give --{limit.option} {form}, or none for no limit"
+            "this machine's log does not have its pause, or someone else has changed the queue since:"
+            f" give --{limit.option} {form}, or none for no limit"
         )
     draft.facts.append(("Paused", f"{full_time(pause.entry.time)} by {pause.entry.user}"))
-    if pause.may_be_old:
-        draft.warnings.append("Someone else has changed it since, so the logged value may be old.")
     draft.defaults[limit.option] = limit.spelled({**queue, **pause.restores})
     return pause.restores
+
+
+def _accept_lost_pause(db: Connection, request: Request, draft: Draft, queue: Row) -> Plan:
+    """Plan the resume of a queue that is running: it only logs that a lost pause is no longer wanted."""
+    if not (request.database and lost_pauses(request.database, [queue])):
+        return draft.no_change("it is not paused")
+    draft.headline = f"Leave queue {draft.target} running, and stop reporting that its pause was lost."
+    draft.logged = {"queue_id": queue["queue_id"], "updated_at": queue["updated_at"]}
+    return draft.change(lambda db: draft.done(), lambda db: True)
 
 
 @drafted
@@ -122,7 +133,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Resume queue {draft.target}."
     queue = _named_queue(db, request, draft)
     if not _is_paused(queue):
-        return draft.no_change("it is not paused")
+        return _accept_lost_pause(db, request, draft, queue)
     values: dict[str, Any] = {}
     for limit in (CONCURRENCY, RATE):
         draft.suggestions[limit.option] = [NONE]
@@ -173,10 +184,10 @@ def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str
     return values if queue[MOST] == 0 else pausing(queue) | values
 
 
-def _repartition(request: Request, draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
+def _repartition(draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
     had, has = (any(limit.spelled(row) != NONE for limit in PARTITION_LIMITS) for row in (queue, after))
     if has and not had:
-        readers.check_partition_limits(draft, forced=request.forced)
+        readers.check_partition_limits(draft)
         draft.warnings.append(
             "Its other limits will count across all keys."
             if queue["partition_queue"]
@@ -201,7 +212,7 @@ def _plan_set(db: Connection, request: Request, draft: Draft) -> Plan:
     after, readers = {**queue, **values}, Readers(db, queue)
     # A concurrency of 0 stands for another, which resuming checks.
     check_limits({**after, "concurrency": after["concurrency"] or None})
-    values |= _repartition(request, draft, queue, after, readers)
+    values |= _repartition(draft, queue, after, readers)
     if _is_paused(queue):
         draft.warnings.append("It stays paused." if _is_paused(after) else "This resumes the queue.")
     elif _is_paused(after):
@@ -228,7 +239,7 @@ ACTIONS = (
         "Edit queue limits",
         "change a queue's limits",
         plan=_plan_set,
-        params=(*(limit.param for limit in LIMITS), FORCE),
+        params=tuple(limit.param for limit in LIMITS),
         key="e",
     ),
 )

@@ -5,11 +5,11 @@ from argparse import Namespace
 from functools import partial
 from itertools import islice
 
-from dbos_tui.actions.log import newest_entries
 from dbos_tui.actions.log_table import LOG_COLUMNS, entry_json
 from dbos_tui.cli.command import LocalCommand, add_params, connection_from, given_for
 from dbos_tui.cli.output import print_json_array, print_table, say
 from dbos_tui.config.file import load_config
+from dbos_tui.reads.action_log import newest_entries
 from dbos_tui.reads.declaration import DEFAULT_LIMIT, LIMIT
 from dbos_tui.text.columns import Clock
 

@@ -7,9 +7,20 @@ from dbos_tui.model.resources import Queue
 
 
 @dataclass(frozen=True, slots=True)
+class LostPause:
+    """A pause in this machine's log that the queue's row no longer has."""
+
+    queue: str
+    paused_at: int
+    paused_by: str
+    overwritten_at: int  # when the row was last written
+
+
+@dataclass(frozen=True, slots=True)
 class QueueOutlook:
     queue: Queue
     rates: Rates | None  # None where they could not be measured
+    lost_pause: LostPause | None = None
 
     @property
     def name(self) -> str:

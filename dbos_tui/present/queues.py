@@ -66,6 +66,8 @@ def _drains(row: QueueOutlook, clock: Clock) -> Toned:
     queue = row.queue
     if queue.paused:
         return Toned("‖ PAUSED", Tone.WARN)
+    if row.lost_pause:
+        return Toned("! pause lost", Tone.WARN)
     if queue.oldest_enqueued_at is None:
         return Toned("")
     if row.drains_in is not None:
@@ -98,6 +100,9 @@ def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterat
     queue, own = row.queue, f"queue:{quote(row.name)}"
     more = " or more" if queue.counts_capped else ""
     yield Fact("Limits", _rules(queue))
+    if lost := row.lost_pause:
+        paused = f"{lost.paused_by} paused it {rough(clock.now - lost.paused_at)} ago"
+        yield Fact("Pause lost", f"{paused}, but it is running: pause it again, or resume it to accept that")
     yield Fact("Flow", _flow(row))
     oldest = f", the oldest for {_oldest_wait(queue, clock)}" if queue.enqueued else ""
     yield Fact(
@@ -174,6 +179,7 @@ def queue_json(row: QueueOutlook) -> Document:
         "oldest_enqueued_at": iso(queue.oldest_enqueued_at),
         "counts_capped": queue.counts_capped,
         "paused": queue.paused,
+        "pause_lost": row.lost_pause is not None,
         "arrivals_per_minute": round(rates.arrivals_per_minute, 3) if rates else None,
         "completions_per_minute": round(rates.completions_per_minute, 3) if rates else None,
         "rates_over_seconds": rates.period / SECOND if rates else None,

@@ -15,6 +15,7 @@ from dbos_tui.model.times import HOUR
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.present.queues import QUEUE_COLUMNS, queue_detail_json, queue_detail_lines, queue_json
 from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
+from dbos_tui.reads.lost_pauses import read_lost_pauses
 from dbos_tui.reads.session import Inspector
 
 MOST_HOLDER_GROUPS = 8
@@ -22,14 +23,18 @@ MOST_HOLDER_GROUPS = 8
 
 def _list(inspector: Inspector) -> Answer[QueueOutlook]:
     found, flows = read_queues(inspector.db, inspector.scope), read_flows(inspector.db, inspector.scope)
+    notes: list[Note] = []
+    lost = {each.queue: each for each in read_lost_pauses(inspector, notes)}
     rows = [
         QueueOutlook(
-            queue, flow.rates(has_backlog=queue.enqueued > 0) if (flow := flows.of(queue.name)) else None
+            queue,
+            flow.rates(has_backlog=queue.enqueued > 0) if (flow := flows.of(queue.name)) else None,
+            lost.get(queue.name),
         )
         for queue in found
     ]
-    lacking = inspector.db.schema.lacks("queues")
-    notes = [unavailable(f"{lacking}, so queues are known only from workflow rows")] if lacking else []
+    if lacking := inspector.db.schema.lacks("queues"):
+        notes.append(unavailable(f"{lacking}, so queues are known only from workflow rows"))
     if any(row.rates is None for row in rows):
         notes.append(capped("? rates could not be measured from the newest workflows", footnote=True))
     return Answer(rows, notes, "there are no queues")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dbos_tui.actions.log import log_path
+from dbos_tui.reads.action_log import log_path
 from tests.support.operator import Operator
 
 RELEASED_PAUSE = Path(__file__).parents[1] / "fixtures" / "queue-pause-v1.jsonl"
@@ -99,11 +99,25 @@ def test_an_earlier_pause_of_ours_does_not_answer_for_someone_elses(operator, re
     assert "--rate-limit N/SECONDS" in operator.is_refused("queue resume payments")
 
 
-def test_a_change_by_someone_else_is_warned_of(operator):
+def test_a_change_by_someone_else_does_not_hide_that_there_was_no_rate_limit(operator):
     operator.does("queue pause payments")
     elsewhere(operator, "polling_interval_sec = 2")
-    assert "Someone else" in str(operator.does("queue resume payments")["warnings"])
+    operator.does("queue resume payments")
     assert limits(operator) == (1, None, None)
+
+
+@pytest.mark.parametrize("edited_here_since", [False, True])
+def test_an_old_limit_is_not_put_over_a_newer_one(operator, edited_here_since):
+    operator.does("queue set payments --rate-limit 500/1m")
+    operator.does("queue pause payments")
+    elsewhere(operator, "rate_limit_max = 0")  # a deploy lowered the limit, and a colleague paused it again
+    if edited_here_since:
+        operator.does("queue set payments --polling-interval 3")
+    assert "someone else has changed" in operator.is_refused("queue resume payments")
+    operator.does("queue set payments --concurrency 4")
+    assert limits(operator) == (4, 0, 60)
+    operator.does("queue resume payments --rate-limit 5/1m")
+    assert limits(operator) == (4, 5, 60)
 
 
 def test_copies_of_a_database_keep_their_own_pauses(operator):

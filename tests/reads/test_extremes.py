@@ -6,11 +6,11 @@ from contextlib import redirect_stdout
 
 import pytest
 
-from dbos_tui.actions import log
 from dbos_tui.actions.workflows.fork_graph import ForkGraph
 from dbos_tui.cli.output import print_table
 from dbos_tui.db.queries import export, listing, steps
 from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.reads import action_log
 from dbos_tui.reads.steps import STEPS
 from dbos_tui.text.columns import Clock
 from tests.support import PYTHON
@@ -114,10 +114,12 @@ def test_a_search_takes_a_sqlite_file_from_its_application_seldom(empty, monkeyp
 
 
 def test_the_newest_action_is_found_at_the_end_of_the_log(cli, monkeypatch):
-    monkeypatch.setattr(log, "INTERLEAVED_ACTIONS", 10)
+    monkeypatch.setattr(action_log, "INTERLEAVED_ACTIONS", 10)
     write_log(500)
-    seen, lines = [], log._lines_backwards
-    monkeypatch.setattr(log, "_lines_backwards", lambda data: (seen.append(n) or n for n in lines(data)))
+    seen, lines = [], action_log._lines_backwards
+    monkeypatch.setattr(
+        action_log, "_lines_backwards", lambda data: (seen.append(n) or n for n in lines(data))
+    )
     (entry,) = json.loads(cli("log", "--limit", 1, "--json").out)
     assert [(each["target"], each["outcome"]) for each in entry["results"]] == [("order-499", "done")]
     assert len(seen) < 30
@@ -125,10 +127,10 @@ def test_the_newest_action_is_found_at_the_end_of_the_log(cli, monkeypatch):
 
 def test_actions_whose_lines_interleave_are_whole_and_in_the_order_that_they_began():
     write_log(0)
-    assert log.read_log() == []
+    assert action_log.read_log() == []
     lines = [(1, "a", "planned"), (2, "b", "planned"), (3, "c", "done"), (2, "b", "done"), (1, "z", "done")]
-    log.log_path().write_text("".join(log_line(*line) for line in lines))
-    assert [[(each.target, each.outcome) for each in entry.results] for entry in log.read_log()] == [
+    action_log.log_path().write_text("".join(log_line(*line) for line in lines))
+    assert [[(each.target, each.outcome) for each in entry.results] for entry in action_log.read_log()] == [
         [("c", "done")],
         [("b", "done")],
         [("a", "planned"), ("z", "done")],

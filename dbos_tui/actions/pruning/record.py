@@ -1,9 +1,9 @@
 """What this machine's log says of earlier prunes. The database itself keeps no trace of one."""
 
-from dbos_tui.actions.log import read_log
 from dbos_tui.model.results import Outcome
 from dbos_tui.model.target import Target
 from dbos_tui.model.times import parse_instant
+from dbos_tui.reads.action_log import read_log
 
 PRUNE_NAME = "prune"
 ENDED_BEFORE = "ended_before"

@@ -1,7 +1,7 @@
 """The actions taken from this machine, newest first."""
 
-from dbos_tui.actions.log import LogEntry, read_log
 from dbos_tui.actions.log_table import LOG_COLUMNS
+from dbos_tui.reads.action_log import LogEntry, read_log
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import Table
