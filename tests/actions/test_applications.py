@@ -2,9 +2,9 @@
 
 import pytest
 
-from dbos_tui.actions.log import read_log
 from dbos_tui.db.queries import ownership
 from dbos_tui.model.results import Outcome
+from dbos_tui.reads.action_log import read_log
 from tests.support import PYTHON
 from tests.support.operator import Operator, contents
 

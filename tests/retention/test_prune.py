@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
-from dbos_tui.actions.log import log_path
 from dbos_tui.actions.pruning import families, prune, run
 from dbos_tui.model.status import ACTIVE
+from dbos_tui.reads.action_log import log_path
 from tests.retention.rows import add_steps, age, change, ids, now, rows_by_workflow
 from tests.support import PYTHON, TYPESCRIPT
 from tests.support.agent import agent_on

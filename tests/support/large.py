@@ -2,7 +2,7 @@
 
 import json
 
-from dbos_tui.actions.log import log_path
+from dbos_tui.reads.action_log import log_path
 from tests.support.reading import add_workflows
 
 _NUMBERS = "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < ?)"

@@ -7,9 +7,9 @@ import weakref
 
 import pytest
 
-from dbos_tui.actions.log import read_log
 from dbos_tui.config.folders import state_folder
 from dbos_tui.db.connection import Connection
+from dbos_tui.reads.action_log import read_log
 from dbos_tui.tui.runtime import worker
 from dbos_tui.tui.runtime.poller import Poller
 from tests.support import PYTHON, wait_for

@@ -5,7 +5,7 @@ import re
 import time
 from functools import partial
 
-from dbos_tui.actions.log import log_path
+from dbos_tui.reads.action_log import log_path
 from tests.benchmarks.processes import DBOS_TUI, run
 from tests.benchmarks.report import Row, at_most
 from tests.benchmarks.terminal import A_ROW, ENTER, dbos_tui
