@@ -25,6 +25,7 @@ class Code(StrEnum):
     REGRESSION = "regression"
     FAILURES = "failures"
     STEP_ERRORS = "step-errors"
+    PAUSE_LOST = "pause-lost"
     QUEUE_PAUSED = "queue-paused"
     QUEUE_GROWING = "queue-growing"
     QUEUE_FULL = "queue-full"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from dbos_tui.db.queries.flows import read_flows
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.lost_pause import lost_pause_problem
 from dbos_tui.diagnosis.problems import stuck_work, worst_first
 from dbos_tui.diagnosis.rules import failures as failed
 from dbos_tui.diagnosis.rules import growing
@@ -21,6 +22,7 @@ from dbos_tui.reads.check import CHECK, as_check
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
 from dbos_tui.reads.facts import checking, with_locks
 from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog
+from dbos_tui.reads.lost_pauses import read_lost_pauses
 from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.scope import doubt_about_scope
 from dbos_tui.reads.session import Inspector
@@ -96,6 +98,7 @@ class ProblemWatch:
         problems = stuck_work(work.cohorts, facts)
         for what, found in (
             ("the growth of queues", _growing(inspector, facts, work.cohorts, problems[:], notes)),
+            ("lost pauses", _lost_pauses(inspector, facts, notes)),
             ("schedules", timetables.overdue_schedules(db, work.schedules, facts, notes)),
             ("schedules in code", timetables.stopped_in_code(db, scope, facts, notes)),
             ("failing steps", runs.step_errors(inspector, facts, notes)),
@@ -107,6 +110,11 @@ class ProblemWatch:
         denied = (table for table in _CHECKED_TABLES if table in db.schema.denied)
         notes += (unavailable(f"not checked: {db.schema.lacks(table)}") for table in denied)
         return problems
+
+
+def _lost_pauses(inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+    for lost in read_lost_pauses(inspector, notes):
+        yield lost_pause_problem(lost, facts)
 
 
 def _growing(
