@@ -8,7 +8,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
 from dbos_tui.config.choice import ConnectionChoice
-from dbos_tui.model.errors import Refused, Unsupported, UsageError
+from dbos_tui.model.errors import NotFound, Refused, Unsupported, UsageError
 from dbos_tui.model.filters import PAYLOAD_KEYS, Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.results import Result
@@ -66,7 +66,11 @@ class Database:
             if not question.lists:
                 raise
             return cast(T, Answer([], [*self.notes_on_listings(), unavailable(str(missing))]))
-        notes = self.notes_on_listings() if question.lists else []
+        except NotFound as absent:
+            if hidden := self._inspector.row_security_notes():
+                raise NotFound(f"{absent} ({hidden[0].text})") from None
+            raise
+        notes = self.notes_on_listings() if question.lists else self._inspector.row_security_notes()
         if question.lists and isinstance(answer.rows, Iterator):
             answer.rows = _until_unsupported(answer, answer.rows)
         if self._inspector.db.schema.is_export and not question.lists:
@@ -118,7 +122,8 @@ class Database:
 
     def notes_on_listings(self) -> list[Note]:
         """What every listing says, whether it is read whole or a page at a time."""
-        return [*self._doubts_about_scope(), *[_SHARDED] * self._inspector.db.schema.sharded]
+        sharded = [_SHARDED] * self._inspector.db.schema.sharded
+        return [*self._inspector.row_security_notes(), *self._doubts_about_scope(), *sharded]
 
     def _doubts_about_scope(self) -> list[Note]:
         if self.scope.apps and self.scope != self._known_scope:
@@ -156,6 +161,8 @@ class Database:
         from dbos_tui.reads.slips import filter_among_ids
         from dbos_tui.reads.workflows import WORKFLOWS
 
+        for note in self._inspector.row_security_notes():
+            remark(note)
         if action.subject is Subject.DATABASE:
             for note in self._doubts_about_scope():
                 remark(note)

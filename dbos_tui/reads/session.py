@@ -5,9 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import Driver, driver_for
+from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import ExportTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS
+from dbos_tui.model.words import count_of
 
 Progress = Callable[[str], AbstractContextManager[object]]
 
@@ -35,6 +37,19 @@ class Inspector:
 
     def now(self) -> int:
         return self.db.now()
+
+    def row_security_notes(self) -> list[Note]:
+        """Return a note if row security may hide rows from this role. No answer is an all-clear then."""
+        if not (tables := sorted(self.db.schema.row_security)):
+            return []
+        named = "workflow_status" if "workflow_status" in tables else tables[0]
+        others = f" and {count_of(len(tables) - 1, 'other table')}" if len(tables) > 1 else ""
+        return [
+            unavailable(
+                f"row security may hide rows of {named}{others} from this role;"
+                " to see all, connect as the owner or with BYPASSRLS"
+            )
+        ]
 
     def interrupt(self) -> None:
         self.db.driver.interrupt()
