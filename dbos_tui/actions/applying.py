@@ -6,11 +6,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from dbos_tui.actions.declaration import UNLOGGED, Batch, Deferred, Plan
-from dbos_tui.actions.log import LogUnusable, Recorder
+from dbos_tui.actions.log import Recorder
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.transactions import current_transaction, fate_of
 from dbos_tui.model.errors import CommitUnknown, InspectorError, QueryFailed, Unreachable
 from dbos_tui.model.results import Outcome, Result, Skip
+from dbos_tui.reads.action_log import LogUnusable
 
 # Longer than the server lets an abandoned transaction of ours stay open.
 READ_BACK_SECONDS = 12.0

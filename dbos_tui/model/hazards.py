@@ -34,6 +34,7 @@ class HazardKind(StrEnum):
     UNKNOWN_NAME = "unknown-name"
     UNKNOWN_STEP = "unknown-step"
     LOOSENS_LIMITS = "loosens-limits"
+    STRANDS_WORK = "strands-work"
     BREAKS_SCHEDULER = "breaks-scheduler"
 
 

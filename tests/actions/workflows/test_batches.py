@@ -10,8 +10,8 @@ from itertools import pairwise
 import pytest
 
 from dbos_tui.actions import log
-from dbos_tui.actions.log import log_path, read_log
 from dbos_tui.actions.workflows import cancel, guard, sizing
+from dbos_tui.reads.action_log import log_path, read_log
 from tests.support import PYTHON
 from tests.support.failures import fork_counts, multiply
 from tests.support.operator import Operator, contents

@@ -9,9 +9,9 @@ import pytest
 
 from dbos_tui.actions import workflows
 from dbos_tui.actions.gate import Gate
-from dbos_tui.actions.log import log_path, read_log
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import Refused
+from dbos_tui.reads.action_log import log_path, read_log
 from tests.support import PYTHON
 from tests.support.operator import Operator, contents
 from tests.support.samples import FIXTURES

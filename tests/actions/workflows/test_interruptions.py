@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from dbos_tui.actions.log import read_log
 from dbos_tui.actions.workflows import guard
 from dbos_tui.db import sqlite
+from dbos_tui.reads.action_log import read_log
 from tests.support import PYTHON, wait_for
 from tests.support.failures import fork_counts, multiply
 from tests.support.operator import Operator
