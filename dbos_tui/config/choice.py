@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dbos_tui.config.file import Config, Profile, suggestion
+from dbos_tui.config.read_only import protecting_profile
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import Unreachable, UsageError
 from dbos_tui.model.target import PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
+from dbos_tui.model.words import listed
 
 URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
 JDBC_VARIABLE = "DBOS_SYSTEM_JDBC_URL"
@@ -32,6 +34,14 @@ class ConnectionChoice:
     @property
     def warning(self) -> str | None:
         return self.caveat and f"opening {self.target.label}, from {self.origin}; {self.caveat}"
+
+    @property
+    def url_source(self) -> str | None:
+        """Return where the URL came from, for a plan. None if it was typed in full."""
+        filled_in = self.target.filled_in_from if isinstance(self.target, PostgresTarget) else ()
+        if not filled_in:
+            return self.origin
+        return f"{self.origin or '--db'}, with {listed(filled_in)}: {self.target.label}"
 
     @contextmanager
     def naming_its_origin(self) -> Iterator[None]:
@@ -58,6 +68,7 @@ def choose_connection(
     if profile is None:
         found = _nearby(config, schema) if db is None else ConnectionChoice(_named_target(config, db, schema))
         if found:
+            reason = reason or _why_protected(config, found.target)
             return replace(
                 found, apps=tuple(apps or ()), read_only_reason=reason, thresholds=config.thresholds
             )
@@ -67,6 +78,8 @@ def choose_connection(
     if chosen.read_only:
         reason = reason or f"profile {chosen.name} is read-only"
     target = _profile_target(config, chosen, db, schema)
+    if db is not None or schema is not None or chosen.read_only is not False:
+        reason = reason or _why_protected(config, target)
     overrides = (
         *(() if db is None else ("--db", target.address)),
         *(() if schema is None else (f"--schema={schema}",)),
@@ -82,6 +95,16 @@ def choose_connection(
         overrides,
         origin,
     )
+
+
+def _why_protected(config: Config, target: Target) -> str | None:
+    """Return why a database is read-only though it was not opened through its read-only profile."""
+    if profile := protecting_profile(config, target):
+        return (
+            f"this is the database of the read-only profile {profile.name};"
+            " only a profile with read_only = false can act on it"
+        )
+    return None
 
 
 def _named_target(config: Config, url: str, schema: str | None) -> Target:

@@ -5,10 +5,9 @@ is one round trip, is never idle in a transaction, prepares nothing that could g
 plan, and leaves no setting on a pooled connection.
 """
 
-import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +20,7 @@ from psycopg.types.string import TextLoader
 
 from dbos_tui.db import postgres_catalog
 from dbos_tui.db.dialect import Dialect
+from dbos_tui.db.other_databases import where_dbos_is
 from dbos_tui.db.postgres_errors import connect_failure, statement_failure
 from dbos_tui.db.postgres_wire import exchange
 from dbos_tui.db.schema import Schema
@@ -34,6 +34,8 @@ LOCK_SECONDS = 1
 # The server gives up first; silence for this much longer means that the network is gone.
 SILENCE_MARGIN_SECONDS = 3
 CANCEL_SECONDS = 0.4
+# The TUI keeps trying a database without DBOS tables, and must not open all the others each time.
+SEARCH_AGAIN_SECONDS = 60
 
 _ANSWERED = (TransactionStatus.IDLE, TransactionStatus.INTRANS, TransactionStatus.INERROR)
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
@@ -64,13 +66,26 @@ class PostgresDriver:
         self._clock_offset = time.time() - time.monotonic()
         self._reading = False
         self._writing = False
+        self._search_result, self._search_again_at = "", 0.0
 
     def now(self) -> int:
         return round((time.monotonic() + self._clock_offset) * 1000)
 
     def read_schema(self) -> Schema:
         self._connect()  # which may find that it is CockroachDB
-        return postgres_catalog.read_schema(self.run, self._target)
+        return postgres_catalog.read_schema(self.run, self._target, self._where_else)
+
+    def _where_else(self) -> str:
+        if not self._search_result or time.monotonic() >= self._search_again_at:
+            self._search_result = where_dbos_is(self._target, self.run, self._run_in_database)
+            self._search_again_at = time.monotonic() + SEARCH_AGAIN_SECONDS
+        return self._search_result
+
+    def _run_in_database(self, database: str, statement: Sql) -> list[Row]:
+        """Return the rows of a statement in another database of this server, under the same login."""
+        other = replace(self._target, options={**self._target.options, "dbname": database})
+        with closing(PostgresDriver(other, self._purpose)) as driver:
+            return driver.run([statement])[0]
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if self._writing:
@@ -127,7 +142,8 @@ class PostgresDriver:
         if self._connection:
             return
         options: dict[str, Any] = {
-            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", CONNECT_SECONDS),
+            "connect_timeout": CONNECT_SECONDS,
+            **self._target.settings,
             **self._target.options,
             "application_name": f"dbos-tui {self._purpose}",
             "client_encoding": "UTF8",

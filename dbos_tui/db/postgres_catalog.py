@@ -1,16 +1,14 @@
-"""Reads the Postgres catalog, and says where DBOS is when it is not where we looked."""
+"""Reads the Postgres catalog."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from dbos_tui.db.dbos_tables import KNOWN_COLUMNS
+from dbos_tui.db.other_databases import Run
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import Row, Sql, sql
+from dbos_tui.db.sql import Row, sql
 from dbos_tui.model.errors import Unreachable
 from dbos_tui.model.target import PostgresTarget
-from dbos_tui.model.words import listed
-
-Run = Callable[[Sequence[Sql]], list[list[Row]]]
 
 MANY_DEAD_ROWS = 5_000
 
@@ -42,16 +40,10 @@ _SERVER = """
 _DEAD_ROWS = """
     (SELECT pg_stat_get_dead_tuples(c.oid) FROM pg_class c, pg_namespace n
      WHERE c.relname = 'workflow_status' AND n.oid = c.relnamespace AND n.nspname = {schema})"""
-_OTHER_SCHEMAS = """
-    SELECT n.nspname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.relname = 'workflow_status' ORDER BY 1 LIMIT 20"""
-_OTHER_DATABASES = """
-    SELECT datname AS name FROM pg_database
-    WHERE datname LIKE '%dbos!_sys' ESCAPE '!' AND datname <> current_database()
-    ORDER BY datname <> current_database() || '_dbos_sys', datname LIMIT 20"""
 
 
-def read_schema(run: Run, target: PostgresTarget) -> Schema:
+def read_schema(run: Run, target: PostgresTarget, where_else: Callable[[], str]) -> Schema:
+    """Return what the schema has. `where_else` ends the error for one that has no DBOS tables."""
     dead_rows = sql("0") if target.is_cockroach else sql(_DEAD_ROWS, schema=target.schema)
     hides_rows = sql("TRUE" if target.is_cockroach else _HIDES_ROWS)
     relations, (server,) = run(
@@ -71,14 +63,7 @@ def read_schema(run: Run, target: PostgresTarget) -> Schema:
             " it needs USAGE on the schema and SELECT on its tables"
         )
     if "workflow_uuid" not in tables.get("workflow_status", ()):
-        raise Unreachable(
-            f"{target.label} has no DBOS tables in schema '{target.schema}'; {_where_else(run, target)}"
-        )
-    obstacle = None
-    if server["standby"]:
-        obstacle = "this server is a read-only standby; connect to the primary to act"
-    elif server["read_only"]:
-        obstacle = f"transactions of role {server['role']} are read-only by default"
+        raise Unreachable(f"{target.label} has no DBOS tables in schema '{target.schema}'; {where_else()}")
     columns = {table: tuple(names) for table, names in tables.items()}
     unvacuumed = server["dead_rows"] > MANY_DEAD_ROWS
     filtered = {row["relname"] for row in relations if row["hides_rows"] and row["readable"]}
@@ -86,19 +71,18 @@ def read_schema(run: Run, target: PostgresTarget) -> Schema:
         columns,
         frozenset(indexes),
         frozenset(denied),
-        obstacle,
+        _write_obstacle(target, server),
         target.schema,
         unvacuumed,
         row_security=frozenset(filtered & KNOWN_COLUMNS.keys()),
     )
 
 
-def _where_else(run: Run, target: PostgresTarget) -> str:
-    schemas, databases = (
-        [row["name"] for row in rows] for rows in run([sql(_OTHER_SCHEMAS), sql(_OTHER_DATABASES)])
-    )
-    if schemas := [schema for schema in schemas if schema != target.schema]:
-        return f"they are in {listed(schemas)}: use --schema"
-    if databases:
-        return f"the system database is probably {listed(databases)}, on the same server"
-    return "check that this is the application's system database, and that it has been launched once"
+def _write_obstacle(target: PostgresTarget, server: Row) -> str | None:
+    if target.is_cockroach:
+        return "this is CockroachDB, and they need Postgres's transaction IDs; act through the SDK instead"
+    if server["standby"]:
+        return "this server is a read-only standby; connect to the primary to act"
+    if server["read_only"]:
+        return f"transactions of role {server['role']} are read-only by default"
+    return None

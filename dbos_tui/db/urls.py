@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
+from dbos_tui.db.jdbc import as_libpq_pairs
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import DEFAULT_SCHEMA, ExportTarget, PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.words import nearest
@@ -39,7 +40,16 @@ _SSL_SPELLINGS = {
 }
 # Dropping a misspelling of one of these would connect elsewhere, or with less protection.
 _TOO_IMPORTANT_TO_DROP = ("host", "port", "dbname", "user", "password", "sslmode", "sslrootcert")
-_ENVIRONMENT = {"host": "PGHOST", "port": "PGPORT", "user": "PGUSER", "dbname": "PGDATABASE"}
+_ENVIRONMENT = {
+    "host": "PGHOST",
+    "hostaddr": "PGHOSTADDR",
+    "port": "PGPORT",
+    "user": "PGUSER",
+    "dbname": "PGDATABASE",
+    "service": "PGSERVICE",
+}
+# As in psql, an empty one of these means libpq's default, and keeps its PG* variable from applying.
+_KEPT_WHEN_EMPTY = ("host", "hostaddr", "port")
 
 
 def parse_target(text: str, schema: str | None = None, base: Path | None = None) -> Target:
@@ -53,6 +63,7 @@ def parse_target(text: str, schema: str | None = None, base: Path | None = None)
         raise UsageError(f"The database URL is longer than {MAX_URL_LENGTH:,} characters.")
     if scheme := _POSTGRES_SCHEME.match(text):
         pairs = _url_pairs(text[scheme.end() :], plus_is_space=any(scheme.groups()))
+        pairs = as_libpq_pairs(pairs) if scheme[1] else pairs
         return replace(_postgres_target(pairs, schema), is_cockroach="cockroachdb" in scheme[0].lower())
     if scheme := _SQLITE_SCHEME.match(text):
         return _sqlite_target(_sqlite_paths(text[scheme.end() :]), base)
@@ -117,8 +128,8 @@ def _url_pairs(rest: str, *, plus_is_space: bool) -> list[tuple[str, str]]:
         raise UsageError(f"The database URL has no valid HOST:PORT; check it, and {_ENCODE}.")
     user, _, password = credentials.partition(":")
     hosts, ports = (",".join(column) if any(column) else "" for column in zip(*servers, strict=True))
-    pairs = [("user", user), ("password", password), ("host", hosts), ("port", ports)]
-    pairs.append(("dbname", database.removesuffix("/")))
+    parts = {"user": user, "password": password, "host": hosts, "port": ports}
+    pairs = [pair for pair in (*parts.items(), ("dbname", database.removesuffix("/"))) if pair[1]]
     for parameter in filter(None, query.split("&")):
         key, equals, value = parameter.partition("=")
         if not equals and key != "ssl":
@@ -198,10 +209,11 @@ def _libpq_options(pairs: list[tuple[str, str]]) -> dict[str, str]:
     if (ssl := options.pop("ssl", None)) is not None:
         options.setdefault("sslmode", ssl or "true")
     if socket := options.pop("unix_sock", None):
-        options["host"], _, options["port"] = socket.partition("/.s.PGSQL.")
+        options["host"], _, port = socket.partition("/.s.PGSQL.")
+        options |= {"port": port} if port else {}
     if mode := options.get("sslmode", "").lower():
         options["sslmode"] = _SSL_SPELLINGS.get(mode, mode)
-    return {keyword: value for keyword, value in options.items() if value}
+    return {keyword: value for keyword, value in options.items() if value or keyword in _KEPT_WHEN_EMPTY}
 
 
 def _check_options(options: dict[str, str]) -> None:
@@ -221,20 +233,33 @@ def _check_options(options: dict[str, str]) -> None:
 
 
 def _postgres_target(pairs: list[tuple[str, str]], schema: str | None) -> PostgresTarget:
+    from dbos_tui.db.libpq_settings import effective_settings  # SQLite starts sooner without psycopg
+
     schema = DEFAULT_SCHEMA if schema is None else schema
     if re.search("[\0\ud800-\udfff]", schema) or not 0 < len(schema.encode()) <= MAX_SCHEMA_BYTES:
         raise UsageError(f"A schema name is 1 to {MAX_SCHEMA_BYTES} bytes of text.")
     options = _libpq_options(pairs)
     _check_options(options)
-    shown = {keyword: value for keyword, value in options.items() if _libpq_keywords()[keyword]}
-    service = options.get("service") or os.environ.get("PGSERVICE")
-    if not service:  # a service file outranks these variables
-        shown = {key: os.environ[name] for key, name in _ENVIRONMENT.items() if os.environ.get(name)} | shown
-    host = shown.get("host") or shown.get("hostaddr") or service or "localhost"
-    if shown.get("port", "5432") != "5432":  # over SSH tunnels, the port is all that tells servers apart
-        host += f":{shown['port']}"
-    database = shown.get("dbname") or (None if service else shown.get("user"))
-    return PostgresTarget(options, _address(shown), f"{host}/{database}" if database else host, schema)
+    settings = effective_settings(options)
+    # A variable that the URL or the service file outranks is no part of the address.
+    inherited = {
+        key: value
+        for key, name in _ENVIRONMENT.items()
+        if key not in options and (value := os.environ.get(name)) and value == settings.get(key)
+    }
+    shown = inherited | {keyword: value for keyword, value in options.items() if _libpq_keywords()[keyword]}
+    sources = [_ENVIRONMENT[key] for key in inherited if key != "user"]
+    sources += [f"the service {shown['service']}"] if "service" in shown else []
+    return PostgresTarget(
+        options, _address(shown), _label(settings), schema, settings=settings, filled_in_from=tuple(sources)
+    )
+
+
+def _label(settings: dict[str, str]) -> str:
+    host = settings.get("host") or settings.get("hostaddr") or "localhost"
+    if settings.get("port") not in (None, "", "5432"):  # over SSH tunnels, only the port tells servers apart
+        host += f":{settings['port']}"
+    return f"{host}/{settings['dbname']}"
 
 
 def _address(shown: dict[str, str]) -> str:

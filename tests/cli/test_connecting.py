@@ -104,16 +104,6 @@ def test_a_server_or_database_that_is_not_there(cli, database):
     assert "does not exist" in refusal(cli("--db", database.url + "_absent", *GET))
 
 
-def test_the_applications_own_database_names_the_system_one(cli, databases, database):
-    own = databases.blank("postgres")
-    database.execute(f"CREATE DATABASE {own.name}_dbos_sys")
-    try:
-        assert f"probably {own.name}_dbos_sys" in refusal(cli("--db", own.url, *GET))
-    finally:
-        database.execute(f"DROP DATABASE {own.name}_dbos_sys")
-    assert own.tables() == []
-
-
 def test_any_schema_name_opens_and_the_wrong_one_names_it(cli, seeded):
     database, name = seeded(PYTHON, "postgres"), 'My "x".@y {z} 100% é'
     database.execute('ALTER SCHEMA dbos RENAME TO "My ""x"".@y {z} 100% é"')

@@ -22,6 +22,15 @@ def test_planner_settings_go_only_to_postgres(empty, scheme, page_cost):
             assert driver.run([settings]) == [[{"a": page_cost, "b": "1s"}]]
 
 
+def test_actions_on_cockroachdb_are_refused_before_any_write(seeded, cli):
+    database = seeded(PYTHON, "postgres")
+    url = "cockroachdb" + database.url.removeprefix("postgresql")
+    refused = cli("--db", url, "workflow", "cancel", "sleeper-1", "--yes")
+    assert (refused.status, "actions are off: this is CockroachDB" in refused.err) == (1, True)
+    assert database.status("sleeper-1") == "PENDING"
+    assert cli("--db", url, "workflow", "get", "sleeper-1").status == 0
+
+
 def test_an_id_under_two_shard_keys_is_never_shown_as_one_workflow(seeded, tmp_path):
     database = seeded(PYTHON, "postgres")
     database.execute("ALTER TABLE workflow_status DROP CONSTRAINT workflow_status_pkey CASCADE")

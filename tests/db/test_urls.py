@@ -51,7 +51,7 @@ def test_every_spelling_names_the_same_database(text):
         "postgresql://db/shop?user=me@corp&password=p@ss+1&ssl=true",
         "postgresql://me%40corp:p%2F%25@db/shop?options=-c%20a%3Db&sslpassword=key",
         r"host=/tmp password='a \'b\' \\' dbname=a\ b",
-        "service=prod",
+        "host='' dbname=shop",
     ],
 )
 def test_agrees_with_libpq_and_the_address_leads_back(text):
@@ -64,8 +64,15 @@ def test_agrees_with_libpq_and_the_address_leads_back(text):
 @pytest.mark.parametrize(
     ("query", "options"),
     [
-        ("ssl", {"sslmode": "require"}),
-        ("ssl=false", {"sslmode": "disable"}),
+        ("ssl", {"sslmode": "verify-full"}),
+        ("ssl=true", {"sslmode": "verify-full"}),
+        ("ssl=true&sslmode=require", {"sslmode": "require"}),
+        ("ssl=true&sslfactory=org.postgresql.ssl.NonValidatingFactory", {"sslmode": "require"}),
+        ("ssl=false", {"sslmode": "prefer"}),
+        ("targetServerType=primary", {"target_session_attrs": "primary"}),
+        ("targetServerType=secondary", {"target_session_attrs": "standby"}),
+        ("targetServerType=preferSecondary", {"target_session_attrs": "prefer-standby"}),
+        ("loadBalanceHosts=true", {"load_balance_hosts": "random"}),
         ("sslmode=verify-full&ssl=true", {"sslmode": "verify-full"}),
         ("sslmode=no-verify", {"sslmode": "require"}),
         ("ApplicationName=my+app&connectTimeout=3", {"application_name": "my app", "connect_timeout": "3"}),
@@ -92,6 +99,7 @@ def test_unencoded_passwords_with_one_reading_work(password):
         ("postgres://ops:secret/shop", "HOST:PORT"),
         ("postgres://db:99999/shop", "port"),
         ("postgres://db/shop?sslmod=require", "did you mean sslmode"),
+        ("jdbc:postgresql://db/shop?targetServerType=main", "targetServerType is not one of"),
         ("postgres://db/shop?sslmode=yes", "verify-full"),
         ("postgres://db/shop?connect_timeout=soon", "seconds"),
         ("postgres://db/shop?password=a&b", "percent-encode"),
@@ -128,7 +136,6 @@ def test_libpq_variables_show_but_stay_with_libpq(monkeypatch):
     target = parse_target("postgresql://")
     assert (target.options, target.address, target.label) == ({}, "postgresql://replica/shop", "replica/shop")
     assert parse_target("postgresql://db").label == "db/shop"
-    assert parse_target("service=prod").label == "prod"
 
 
 PIECES = ["Zq1", "Xj2", "Qv3", "7391"]

@@ -92,7 +92,9 @@ def test_a_mistyped_version_or_application_is_not_drained(shared, seeded, cli):
     database = shared("sqlite")
     typo = drain(cli, database, "shop-V2")
     assert (typo.status, typo.out, "did you mean 'shop-v2'" in typo.err) == (1, "", True)
-    assert drain(cli, database, "shop-v2", "--app", "shpo").status == 1
+    for version in ("shop-v2", "legacy-v0"):  # an unclaimed version is in every application's scope
+        typo = drain(cli, database, version, "--app", "shpo", "--timeout", "0")
+        assert (typo.status, typo.out, "did you mean 'shop'" in typo.err) == (1, "", True)
     assert drain(cli, database, "shop-v1", "--timeout", "soon").status == 2
     unregistered = seeded(PYTHON_RELEASES[0], "sqlite")
     assert [drain(cli, unregistered, each, "--timeout", "0").status for each in ("v1", "v0")] == [4, 1]
