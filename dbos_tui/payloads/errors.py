@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from dbos_tui.model.values import UNDEFINED, Error, ErrorSummary, Payload, Record, Value
+from dbos_tui.payloads.envelopes import without_envelope
 from dbos_tui.payloads.notation import brief, short_name
 
 UNTYPED = "Error"
@@ -21,7 +22,7 @@ def as_error(value: Value) -> Error:
         return value
     if not isinstance(value, dict | Record):
         return _with_attempts(Error(UNTYPED, brief(value), attributes=_thrown(value)))
-    fields = dict(value.fields if isinstance(value, Record) else value)
+    fields = dict(value.fields if isinstance(value, Record) else without_envelope(value))
     own_type = value.type if isinstance(value, Record) else None
     type_name = own_type or _take_text(fields, "name", "type") or UNTYPED
     message = _take_text(fields, "message", "Message", "Msg")
@@ -37,8 +38,13 @@ def as_error(value: Value) -> Error:
         key: item for key, item in fields.items() if item is not None and item != UNDEFINED
     }
     if message is None:
-        message = ", ".join(f"{key}={brief(item, 80)}" for key, item in list(attributes.items())[:8])
+        message = ", ".join(f"{key}={_in_message(item)}" for key, item in list(attributes.items())[:8])
     return _with_attempts(Error(type_name, message, cause, errors, attributes, stack))
+
+
+def _in_message(value: Value) -> str:
+    """Return a field of an error that has no message. Text stays long, since failures are grouped by it."""
+    return brief(value, 2_000 if isinstance(value, str) else 80)
 
 
 def _thrown(value: Value) -> dict[str, Value]:
