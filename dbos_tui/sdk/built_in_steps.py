@@ -28,18 +28,12 @@ _NAMES = {
 }
 _ROLES = {f"DBOS.{name}": role for role, names in _NAMES.items() for name in names.split()}
 
+# These can return the ID of any workflow.
+WORKFLOW_LISTINGS = ("DBOS.listWorkflows", "DBOS.listQueuedWorkflows")
 # Replay can name a workflow by what these returned.
 _HOLD_WORKFLOW_IDS = frozenset(
-    f"DBOS.{name}"
-    for name in (
-        "enqueue",
-        "waitFirst",
-        "getStatus",
-        "getWorkflowStatus",
-        "listWorkflows",
-        "listQueuedWorkflows",
-    )
-)
+    f"DBOS.{name}" for name in ("enqueue", "waitFirst", "getStatus", "getWorkflowStatus")
+).union(WORKFLOW_LISTINGS)
 _UNPREFIXED = {name: sdk.name for sdk in SDKS for name in sdk.steps.unprefixed}
 
 
