@@ -22,7 +22,7 @@ def decode(stored: Stored) -> Payload:
         return _by_program(stored)
     # An SDK's own rows lie among these. An envelope around encrypted data reads as JSON or as text.
     own = _by_ourselves(stored)
-    if own.readable and own.format not in (formats.JSON.name, formats.TEXT.name):
+    if own.readable and own.format not in (formats.JSON.name, formats.TEXT.name, formats.MESSAGE_PACK.name):
         return own
     theirs = _by_program(stored)
     return own if own.readable and not theirs.readable else theirs
@@ -47,7 +47,7 @@ def _guess(stored: Stored) -> tuple[Format, Value] | None:
         from dbos_tui.payloads.packing import decompressed
 
         stored = replace(stored, text=decompressed(stored.text) or stored.text)
-    for candidate in formats.guesses(stored.text):
+    for candidate in formats.guesses(stored.text, stored.tag):
         try:
             return candidate, _read(candidate, stored)
         except PastLimit:
@@ -109,7 +109,8 @@ def _candidates(stored: Stored, expected: Format | None) -> list[Format]:
     if not (stored.tag and expected):
         # Text that opens like an SDK's format and then fails is damaged, not a message.
         text = [formats.TEXT] if failed and not expected else []
-        return [*([expected] if expected else []), formats.JSON, formats.GO_JSON, formats.GO_GOB, *text]
+        others = [formats.JSON, formats.GO_JSON, formats.GO_GOB, formats.MESSAGE_PACK]
+        return [*([expected] if expected else []), *others, *text]
     # Go stores an error as gob, or as plain text where gob fails, whatever the row's tag.
     if failed and expected in (formats.GO_JSON, formats.GO_GOB):
         return [formats.GO_GOB, formats.TEXT]

@@ -37,6 +37,7 @@ RUST = Format("rust_serde", "Rust", "plain", one_argument=True)
 PORTABLE = Format("portable_json", None, "plain")
 JSON = Format("json", None, "plain")
 BASE64_JSON = Format("base64 json", None, "plain", "read_base64")
+MESSAGE_PACK = Format("msgpack", None, "message_pack")
 TEXT = Format("text", None, "plain", "read_text")
 
 TAGGED = {each.name: each for each in (PICKLE, SUPERJSON, JACKSON, GO_JSON, GO_GOB, RUST, PORTABLE)}
@@ -75,11 +76,14 @@ def by_form(text: str, *, whole: bool = False, slot: Slot | None = None) -> Form
     return None
 
 
-def guesses(text: str) -> list[Format]:
+def guesses(text: str, tag: str | None) -> list[Format]:
     """What a custom serializer's text may be. Base64 JSON or an object of `args` could be anyone's."""
     found = by_form(text, whole=True)
     is_telling = found is not GO_JSON and not (found is JACKSON and text.startswith('{"args":['))
-    return [*([found] if found and is_telling else []), JSON, BASE64_JSON]
+    general = [JSON, BASE64_JSON, MESSAGE_PACK]
+    if re.search("m(?:sg|essage).?pack", tag or "", re.IGNORECASE):  # its 48 to 57 are JSON's 0 to 9
+        general.reverse()
+    return [*([found] if found and is_telling else []), *general]
 
 
 def language_of(tag: str | None, beginning: str = "") -> str | None:

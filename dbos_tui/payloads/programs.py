@@ -21,11 +21,21 @@ REMEMBERED_CHARS = 16_000_000
 _ENTRY_CHARS = 200
 _REASON_CHARS = 300
 _PIPE_BYTES = 65_536
+_OPENING = b"{"  # of every request
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.00005, 0.01
+_TWO_LINES = "answered one payload with more than one line; it must print anything else to stderr"
 
 
 class Reply(NamedTuple):
     kind: str  # "value", "text" or "error"
     text: str  # a value as JSON
+
+
+class _Running(NamedTuple):
+    process: subprocess.Popen[bytes]
+    to_it: int
+    from_it: int
+    its_stdin: int  # never read here: it shows whether the program has taken what we wrote
 
 
 class _Broken(Exception):
@@ -39,7 +49,7 @@ class DecoderProgram:
         self._command, self._folder = command, folder
         # Later arguments may be keys, and a reason can reach a report or an agent.
         self._name = " ".join([command[0], *(it for it in command[1:2] if os.path.isfile(folder / it))])
-        self._process: subprocess.Popen[bytes] | None = None
+        self._running: _Running | None = None
         self._turn = threading.Lock()
         self._replies: dict[str, tuple[Reply, float]] = {}  # each with the time until which it holds
         self._remembered = 0
@@ -56,10 +66,12 @@ class DecoderProgram:
         return reply
 
     def stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(OSError), process:
-                os.killpg(process.pid, signal.SIGKILL)
+        running, self._running = self._running, None
+        if running:
+            with suppress(OSError), running.process:
+                os.killpg(running.process.pid, signal.SIGKILL)
+            os.close(running.to_it)
+            os.close(running.its_stdin)
 
     def _recall(self, text: str) -> Reply | None:
         reply, until = self._replies.get(text, (None, 0))
@@ -86,65 +98,97 @@ class DecoderProgram:
         )
         return reply
 
-    def _pipes(self) -> tuple[int, int]:
-        """To it, and from it."""
-        if self._process and self._process.stdout:
-            with suppress(BlockingIOError):
-                os.read(self._process.stdout.fileno(), 1)
-                self.stop()  # it has ended, or said something unasked that would pass for the next answer
+    def _started(self) -> _Running:
+        """Return the program, which has been sent the opening of a request."""
+        if self._running and _is_readable(self._running.from_it):
+            self.stop()  # it has ended, or said something unasked that would pass for the next answer
+        if self._running:
+            return self._running
+        its_stdin, to_it = os.pipe()
         try:
             # A session of its own keeps it off our terminal, and lets us end its children with it.
-            self._process = self._process or subprocess.Popen(
+            process = subprocess.Popen(
                 self._command,
-                stdin=subprocess.PIPE,
+                stdin=its_stdin,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 cwd=self._folder,
                 start_new_session=True,
             )
         except OSError as error:
+            os.close(its_stdin)
+            os.close(to_it)
             raise _Broken(f"cannot be started: {self._command[0]}: {error.strerror}") from None
-        assert self._process.stdin and self._process.stdout
-        pipes = self._process.stdin.fileno(), self._process.stdout.fileno()
-        for pipe in pipes:
-            os.set_blocking(pipe, False)
-        return pipes
+        assert process.stdout
+        running = self._running = _Running(process, to_it, process.stdout.fileno(), its_stdin)
+        os.set_blocking(to_it, False)
+        os.write(to_it, _OPENING)
+        return running
 
     def _exchange(self, line: str) -> bytes:
-        (to_it, from_it), unsent, answer = self._pipes(), memoryview(line.encode()), bytearray()
-        deadline = time.monotonic() + ANSWER_SECONDS
+        running, deadline = self._started(), time.monotonic() + ANSWER_SECONDS
+        answer = self._first_line(running, line.encode().removeprefix(_OPENING), deadline)
+        if answer.partition(b"\n")[2].strip() or self._rest_of_answer(running, deadline).strip():
+            raise _Broken(_TWO_LINES)
+        return answer
+
+    def _first_line(self, running: _Running, request: bytes, deadline: float) -> bytes:
+        """Send a request, and return what has come back once that holds a whole line."""
+        unsent, answer = memoryview(request), bytearray()
         with selectors.DefaultSelector() as selector:
-            selector.register(to_it, selectors.EVENT_WRITE)
-            selector.register(from_it, selectors.EVENT_READ)
+            selector.register(running.to_it, selectors.EVENT_WRITE)
+            selector.register(running.from_it, selectors.EVENT_READ)
             while (left := deadline - time.monotonic()) > 0:
                 for ready, _ in selector.select(left):
-                    if ready.fd == to_it:
-                        try:
-                            unsent = unsent[os.write(to_it, unsent[:_PIPE_BYTES]) :]
-                        except BrokenPipeError:
-                            raise self._ended() from None
-                        if not unsent:
-                            selector.unregister(to_it)
+                    if ready.fd == running.to_it:
+                        if not (unsent := unsent[os.write(running.to_it, unsent[:_PIPE_BYTES]) :]):
+                            selector.unregister(running.to_it)
                         continue
-                    if not (piece := os.read(from_it, _PIPE_BYTES)):
-                        raise self._ended()
+                    if not (piece := os.read(running.from_it, _PIPE_BYTES)):
+                        raise self._ended(running.process)
                     answer += piece
                     if len(answer) > MAX_BYTES:
                         raise _Broken(f"answered with more than {MAX_BYTES // 10**6} MB")
                     if b"\n" in piece:
-                        if unsent:
+                        if unsent or _is_readable(running.its_stdin):
                             raise _Broken("answered before it had read the line")
                         return bytes(answer)
         raise _Broken(f"gave no answer within {ANSWER_SECONDS:g}s; it must flush each line")
 
-    def _ended(self) -> _Broken:
+    def _rest_of_answer(self, running: _Running, deadline: float) -> bytes:
+        """Return what the program prints before it turns to the next request.
+
+        Answers carry no ID, so a second line would pass for the next payload's value. We send the opening of
+        the next request now: once the program has taken that, it has finished with this one.
+        """
+        os.write(running.to_it, _OPENING)
+        rest, pause = b"", _FIRST_PAUSE_SECONDS
+        while not rest.strip() and time.monotonic() < deadline:
+            has_moved_on = not _is_readable(running.its_stdin)
+            if _is_readable(running.from_it):
+                if not (rest := os.read(running.from_it, _PIPE_BYTES)):
+                    break
+            elif has_moved_on:
+                return b""
+            else:
+                time.sleep(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        self.stop()
+        return rest
+
+    def _ended(self, process: subprocess.Popen[bytes]) -> _Broken:
         with suppress(subprocess.TimeoutExpired):
-            if self._process:
-                return _Broken(
-                    f"ended with status {self._process.wait(1)} instead of answering;"
-                    f" to see its stderr, run {self._name} by hand in {self._folder}"
-                )
+            return _Broken(
+                f"ended with status {process.wait(1)} instead of answering;"
+                f" to see its stderr, run {self._name} by hand in {self._folder}"
+            )
         return _Broken("closed its pipe instead of answering")
+
+
+def _is_readable(pipe: int) -> bool:
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 def _reply_in(line: bytes) -> Reply:

@@ -36,6 +36,18 @@ class Customer(pydantic.BaseModel, extra="allow"):
     age: int
 
 
+class Address(pydantic.BaseModel):
+    city: str = "Oslo"
+    floor: int = 0
+
+
+class Profile(pydantic.BaseModel):
+    name: str
+    email: str | None = None
+    phone: str | None = None
+    address: Address = Address()
+
+
 class Basket(list):
     pass
 

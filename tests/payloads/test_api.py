@@ -128,7 +128,7 @@ def test_the_chain_follows_causes_groups_and_go_wrapping():
         "IOException: issuer unreachable",
     ]
     group = pickled(ExceptionGroup("both", [KeyError("a"), OSError("b")]), Slot.ERROR)
-    assert chain(group) == ["ExceptionGroup: both", "KeyError: a", "OSError: b"]
+    assert chain(group) == ["ExceptionGroup: both (2 sub-exceptions)", "KeyError: 'a'", "OSError: b"]
     step = read("card declined: insufficient funds", "DBOS_JSON", Slot.ERROR)
     assert root_error(step) in error_chain(noted("go", "plain text despite the tag"))
 

@@ -27,6 +27,11 @@ for line in sys.stdin:
         time.sleep(600)
     if text == "crash":
         sys.exit(7)
+    if text == "twice":
+        print('{"value": "first"}', flush=True)
+        time.sleep(0.1)
+    if text == "last":
+        sys.exit(print('{"value": "bye"}\\n'))
     while text == "flood":
         print("x" * 1_000_000, end="")
     print(text[4:] if text.startswith("say ") else json.dumps({"value": [text, os.getpid()]}), flush=True)
@@ -130,7 +135,13 @@ def test_a_failure_costs_that_payload_alone(decoder, monkeypatch, text, reason):
 
 
 def test_an_answer_too_many_is_not_taken_for_the_next(decoder):
-    decoder('say {"value": 1}\n{"value": 2}')
+    for text in ('say {"value": 1}\n{"value": 2}', "twice"):
+        assert "more than one line" in decoder(text).reason
+        assert data(decoder(f"after {text}"))[0] == f"after {text}"
+
+
+def test_one_that_ends_after_an_answer_is_started_again(decoder):
+    assert data(decoder("last")) == "bye"
     assert data(decoder("next"))[0] == "next"
 
 

@@ -21,7 +21,7 @@ from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments
 from dbos_tui.payloads.editing import typed
 from dbos_tui.payloads.editing.editors import EDITORS
-from tests.payloads.shop import Box, Colour, Customer, Point, Slotted, WritesAFile
+from tests.payloads.shop import Box, Colour, Customer, Point, Profile, Slotted, WritesAFile
 from tests.payloads.stored import data, read
 from tests.support import TYPESCRIPT
 
@@ -150,6 +150,18 @@ def test_pickles_through_several_edits():
             wanted = pickled(*in_python(arguments), colour=Colour.RED)
             text = edited_to("py_pickle", text, wanted)
             assert repr(loaded(text)) == repr(loaded(wanted)), seed
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_an_edited_pydantic_field_counts_as_given(protocol):
+    text = pickled(Profile(name="Ann"), Profile(name="Bo"), protocol=protocol)
+    given = data(read(text, "py_pickle", Slot.INPUT))
+    given["args"][0]["email"] = "ann@example.com"
+    given["args"][0]["address"]["floor"] = 3
+    edited, untouched = loaded(rewritten("py_pickle", text, given))["args"]
+    corrected = {"name": "Ann", "email": "ann@example.com", "address": {"floor": 3}}
+    assert edited.model_dump(exclude_unset=True) == corrected
+    assert untouched.model_dump(exclude_unset=True) == {"name": "Bo"}
 
 
 def in_java(arguments):

@@ -1,6 +1,11 @@
+import builtins
 import collections
+import json
+import os
 import pickle
+import random
 import warnings
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from ipaddress import ip_address
@@ -51,7 +56,7 @@ VALUES = [
     (1 + 2j, "complex(1.0, 2.0)"),
     (np.array([[1, 2], [3, 4]], "i2"), "ndarray[int16, 2×2] [[1, 2], [3, 4]]"),
     (np.float32(0.1), "0.1"),
-    ([KeyError("k")], '[KeyError("k")]'),
+    ([KeyError("k")], """[KeyError("'k'")]"""),
 ]
 
 
@@ -144,8 +149,8 @@ def test_a_zone_that_is_not_listed_is_only_named():
     ("error", "shown"),
     [
         (ValueError(), "ValueError"),
-        (ValueError("a", 2), "ValueError: a, 2"),
-        (FileNotFoundError(2, "No such file", "a.txt"), "FileNotFoundError: [Errno 2] No such file: a.txt"),
+        (ValueError("a", 2), "ValueError: ('a', 2)"),
+        (FileNotFoundError(2, "No such file", "a"), "FileNotFoundError: [Errno 2] No such file: 'a'"),
         (shop.Declined("o-1", 51), "Declined: o-1 was declined"),
         (shop.GatewayError({"status": 503}), 'GatewayError: {"status": 503}'),
         (
@@ -166,6 +171,55 @@ def test_exceptions(store, error, shown):
     assert line(store(error, Slot.ERROR)) == shown
 
 
+@pytest.mark.parametrize(
+    "failing",
+    [
+        lambda: {}["vat_number"],
+        lambda: {}["a", 1],
+        lambda: {}[None],
+        lambda: b"caf\xe9 au lait".decode(),
+        lambda: "café".encode("ascii"),
+        lambda: os.rename("/absent/a", "/absent/b"),
+        lambda: compile("total =", "rule.py", "exec"),
+        lambda: json.loads('{"card": 4242,\n}'),
+        lambda: __import__("absent_module"),
+        lambda: int("x"),
+    ],
+)
+def test_what_python_raises_reads_as_python_says_it(failing):
+    with pytest.raises((LookupError, ValueError, OSError, SyntaxError, ImportError)) as raised:
+        failing()
+    assert root_error(pickled(raised.value, Slot.ERROR)).message == str(raised.value)
+
+
+def test_any_built_in_exception_with_any_plain_arguments_reads_as_python_says_it():
+    chance, compared = random.Random(1), 0
+    classes = [
+        each for each in vars(builtins).values() if isinstance(each, type) and issubclass(each, Exception)
+    ]
+    values = [
+        "text",
+        "it's",
+        "",
+        2,
+        1.5,
+        None,
+        True,
+        b"\xff",
+        [1, "a"],
+        ("a",),
+        {"k": None},
+        ValueError("inner"),
+    ]
+    for _ in range(1500):
+        with suppress(TypeError, ValueError):
+            error = chance.choice(classes)(*chance.choices(values, k=chance.randrange(4)))
+            wanted = str(pickle.loads(pickle.dumps(error)))
+            assert root_error(pickled(error, Slot.ERROR)).message == wanted, repr(error)
+            compared += 1
+    assert compared > 1000
+
+
 def test_an_exception_keeps_its_arguments_attributes_and_cause():
     error = shop.Declined("o-1", 51)
     error.cause = TimeoutError("slow")
@@ -177,9 +231,9 @@ def test_an_exception_keeps_its_arguments_attributes_and_cause():
 def test_exception_groups_nest():
     group = ExceptionGroup("two", [KeyError("a"), ExceptionGroup("inner", [shop.Declined("o", 1)])])
     assert as_text(pickled(group, Slot.ERROR)).splitlines()[:4] == [
-        "ExceptionGroup: two",
-        "error 1: KeyError: a",
-        "error 2: ExceptionGroup: inner",
+        "ExceptionGroup: two (2 sub-exceptions)",
+        "error 1: KeyError: 'a'",
+        "error 2: ExceptionGroup: inner (1 sub-exception)",
         "  error 1: Declined: o was declined",
     ]
 

@@ -24,6 +24,7 @@ _MAKES = {
 _FILLS = ("APPEND", "APPENDS", "SETITEM", "SETITEMS", "ADDITEMS")
 _PUTS, _GETS = ("PUT", "BINPUT", "LONG_BINPUT"), ("GET", "BINGET", "LONG_BINGET")
 _TEXTS = (pickle.SHORT_BINUNICODE, pickle.BINUNICODE)
+_PYDANTIC_GIVEN = ("__pydantic_fields_set__", "__fields_set__")
 _PYDANTIC_FIELDS = ("__dict__", "__pydantic_extra__", "__pydantic_private__", "__private_attribute_values__")
 
 
@@ -166,6 +167,20 @@ def _of_state(state: _Node, fields: dict[str, Part]) -> Edit:
 
     if state.maker == pickle.TUPLE:
         return [within(index, True) for index in range(len(members))]
-    if "__pydantic_fields_set__" in members or "__fields_set__" in members:
-        return {str(key): within(str(key), key in _PYDANTIC_FIELDS) for key in members}
+    if any(key in members for key in _PYDANTIC_GIVEN):
+        parts = {str(key): within(str(key), key in _PYDANTIC_FIELDS) for key in members}
+        return parts | _with_fields_given(members, fields)
     return {str(key): fields.get(str(key), Part(str(key), None)) for key in members}
+
+
+def _with_fields_given(state: dict[object, _Node], fields: dict[str, Part]) -> dict[str, Part]:
+    """Return a pydantic model's set of given fields, with the edited ones added.
+
+    `model_dump(exclude_unset=True)` would otherwise drop a correction to a field that had its default.
+    """
+    edited = {name for name, part in fields.items() if part != Part(name, None) and not name.startswith("_")}
+    key = next(key for key in _PYDANTIC_GIVEN if key in state)
+    # Before protocol 4, a set is pickled as a call with a list.
+    names = state[key].made_from[1].members[0] if state[key].made_from else state[key]
+    given = {member.literal for member in names.members}
+    return {} if edited <= given else {key: Part(None, Fresh(given | edited))}

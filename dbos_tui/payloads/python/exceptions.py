@@ -1,8 +1,12 @@
 """Pickled exceptions hold their constructor's arguments and their attributes, but no message."""
 
+import json
+
 from dbos_tui.model.values import Call, Error, Items, Record, Value
+from dbos_tui.model.words import count_of
 from dbos_tui.payloads.errors import as_error
 from dbos_tui.payloads.notation import brief, short_name
+from dbos_tui.payloads.python.builtin_messages import builtin_message
 
 ARGS = "$args"
 _SUFFIXES = ("Error", "Exception", "ExceptionGroup", "Warning", "Exceeded", "Interrupt", "Timeout")
@@ -47,7 +51,8 @@ def _exception(name: str, args: list[Value], attributes: dict[str, Value]) -> Er
             errors = tuple(map(as_exception, attempts))
             return Error(name, _message(name, args[:2]), None, errors, attributes, retries=bool(errors))
         case [str(title), list(members) | Items(_, members)] if members and _is_group(short, members):
-            return Error(name, title, None, tuple(map(as_exception, members)), attributes)
+            count = f" ({count_of(len(members), 'sub-exception')})" if name.startswith("builtins.") else ""
+            return Error(name, title + count, None, tuple(map(as_exception, members)), attributes)
         case [str(model), list(problems), *_] if short == "from_exception_data":
             summary = f"{model}: " + "; ".join(map(_validation_problem, problems[:5]))
             return Error(name.rpartition(".")[0], summary, attributes={"errors": problems})
@@ -59,7 +64,8 @@ def _exception(name: str, args: list[Value], attributes: dict[str, Value]) -> Er
     if others and (message or not all(isinstance(arg, str | int | float | None) for arg in others)):
         attributes = {"args": others, **attributes}
     message = message or _message(name, others) or (brief(cause) if cause else "")
-    return Error(name, message, cause, (), attributes)
+    own_words = builtin_message(name, args)
+    return Error(name, message if own_words is None else own_words, cause, (), attributes)
 
 
 def _explicit_message(args: list[Value], attributes: dict[str, Value]) -> str | None:
@@ -85,9 +91,9 @@ def _message(name: str, args: list[Value]) -> str:
     template = _DBOS_MESSAGES.get(short_name(name)) if name.startswith("dbos.") else None
     if template and template.count("{}") == len(args):
         return template.format(*map(brief, args))
-    match args:
-        case [int(number), str(text), *files] if name.startswith("builtins.") and len(files) < 2:
-            return ": ".join([f"[Errno {number}] {text}", *map(brief, files)])
+    match name, args:
+        case "json.decoder.JSONDecodeError", [str(problem), str(document), int(position)]:
+            return str(json.JSONDecodeError(problem, document, position))
     return ", ".join(brief(arg) for arg in args if arg is not None)
 
 
