@@ -8,6 +8,7 @@ from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
 from dbos_tui.config.choice import ConnectionChoice
+from dbos_tui.model.disclosure import Disclosure
 from dbos_tui.model.errors import NotFound, Refused, Unsupported, UsageError
 from dbos_tui.model.filters import PAYLOAD_KEYS, Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
@@ -46,16 +47,20 @@ class Database:
     ) -> None:
         self.connection = connection
         self.scope = Scope(connection.apps or None)  # may be changed between reads
-        self.hides_values = False  # if set, no sentence quotes a payload, and no filter looks into one
+        self.disclosure = Disclosure.AS_STORED
         self._saved_filters = saved_filters
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
         self._inspector.progress, self._inspector.thresholds = progress, connection.thresholds
         self._inspector.report = report
         self._known_scope: Scope | None = None
 
+    @property
+    def hides_values(self) -> bool:
+        return self.disclosure is Disclosure.NOTHING
+
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
-        self._inspector.scope, self._inspector.hides_values = self.scope, self.hides_values
+        self._inspector.scope, self._inspector.disclosure = self.scope, self.disclosure
         is_export = isinstance(self.connection.target, ExportTarget)  # which takes no action
         self._inspector.reach = None if is_export else options_to_reach(self.connection, self.scope)
         if not isinstance(question, Read):
@@ -116,7 +121,7 @@ class Database:
         from dbos_tui.reads.workflows import read_filter
 
         query = self.read(read_filter, text, self._saved_filters)
-        if self.hides_values and any(term.key in PAYLOAD_KEYS for term in query.terms):
+        if self.disclosure is Disclosure.NOTHING and any(term.key in PAYLOAD_KEYS for term in query.terms):
             raise Refused("this filter looks inside payloads, which --no-payloads keeps out of sight")
         return query
 
@@ -161,14 +166,14 @@ class Database:
         from dbos_tui.reads.slips import filter_among_ids
         from dbos_tui.reads.workflows import WORKFLOWS
 
+        if action.subject is not Subject.DATABASE and bool(named) == (filter_text is not None):
+            raise UsageError(f"{action.name} takes either IDs or --filter")
         for note in self._inspector.row_security_notes():
             remark(note)
         if action.subject is Subject.DATABASE:
             for note in self._doubts_about_scope():
                 remark(note)
             return Request((), options, self.scope, named=False)
-        if bool(named) == (filter_text is not None):
-            raise UsageError(f"{action.name} takes either IDs or --filter")
         if filter_text is None:
             for note in self.read(filter_among_ids, named) if action.takes_filter else ():
                 remark(note)

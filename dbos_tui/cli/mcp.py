@@ -4,10 +4,12 @@ from argparse import ArgumentParser
 from importlib.util import find_spec
 
 from dbos_tui.cli.command import Call, Command
+from dbos_tui.model.disclosure import disclosure_for
 from dbos_tui.model.errors import UsageError
 
 
 def _add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--payloads", action="store_true", help="show values, masked, and not only shapes")
     parser.add_argument("--no-payloads", action="store_true", help="leave out all values and error messages")
     parser.add_argument("--decoders", action="store_true", help="use the decoder programs of config.toml")
 
@@ -17,7 +19,8 @@ def _run(call: Call) -> None:
         raise UsageError("this needs the mcp extra: in the project's folder, run pip install '.[mcp]'")
     from dbos_tui.mcp.server import serve
 
-    call.database.hides_values = call.arguments.no_payloads
+    flags = call.arguments
+    call.database.disclosure = disclosure_for(payloads=flags.payloads, no_payloads=flags.no_payloads)
     serve(call.database)
 
 

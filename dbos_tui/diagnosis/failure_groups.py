@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dbos_tui import payloads
+from dbos_tui.diagnosis.error_text import quoted_error
 from dbos_tui.diagnosis.masking import Masked, common_message, mask
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import FailureGroup
@@ -49,10 +50,8 @@ def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) ->
     if error is None:
         return Cause(None, "unknown", mask("no error can be read"))
     payload = payloads.decode(error)
-    root = payloads.root_error(payload)
-    # Unreadable text without words is an encoding, in which no two errors look alike.
-    is_opaque = not payload.readable and " " not in root.message
-    wording, values = mask("" if is_opaque else root.message, workflow.id)
+    root = quoted_error(payload)
+    wording, values = mask(root.message, workflow.id)
     return Cause(
         step_name and sys.intern(step_name),
         sys.intern(root.type),

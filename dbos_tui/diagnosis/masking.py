@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-MESSAGE_CHARS = 4_000
+from dbos_tui.diagnosis.error_text import MESSAGE_CHARS
+from dbos_tui.payloads.secrets import MASK
+
 # Cut by words, since IDs of different lengths would move a cut by characters.
-MESSAGE_WORDS = 60
+MESSAGE_WORDS = 500
 WORD_CHARS = 200
+# Of a longer message both ends are shown, since a wrapped error has its cause last.
+FIRST_WORDS_SHOWN, LAST_WORDS_SHOWN = 40, 20
+SHOWN_CHARS = 4_000
 
 _DAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}"
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
@@ -15,8 +20,10 @@ _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d
 _DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_DAY},? )?(?:\d{{1,2}} {_MONTH}|{_MONTH} {{1,2}}\d{{1,2}})(?:,? \d{{4}})?"
 _TOKEN = re.compile(
     rf"(?P<time>(?:(?:{_DATE})(?:[T ]{_CLOCK})?|{_CLOCK})(?![\w-]|[.:]\d))"
+    rf"|{MASK}"
     r"|(?:(?<![\w)])-(?=\d))?\w+(?:(?:[-.@+]|(?<=\d),(?=\d{3}\b))\w+)*"
 )
+_DIGIT_OR_AT = re.compile(r"[\d@]")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:, ?-?\d+(?:\.\d+)?)*[a-z]{0,2}")
 # Random IDs that happen to have no digit: all hexadecimal, or mixed case after a prefix.
 _LETTERS_ONLY_ID = re.compile(r"(?:[a-z]+[-_])?[a-f]{6,}|[a-z]{1,8}_(?=[a-z]*[A-Z])[A-Za-z]{10,}")
@@ -37,7 +44,7 @@ def mask(message: str, workflow_id: str = "") -> Masked:
             text = text[:begin].rstrip() + "…"
             break
         word, between = text[begin:end], text[start:begin]
-        if word == workflow_id or "@" in word or re.search(r"\d", word) or _LETTERS_ONLY_ID.fullmatch(word):
+        if word in (workflow_id, MASK) or _DIGIT_OR_AT.search(word) or _LETTERS_ONLY_ID.fullmatch(word):
             # A list is one value, however long it is.
             if values and between in (",", ", ") and _placeholder({values[-1]}) == _placeholder({word}):
                 word = values.pop() + between + word
@@ -66,7 +73,14 @@ def common_message(messages: Sequence[Masked]) -> str:
     for index, after in enumerate(wording[1:]):
         values = {message.values[index] for message in messages}
         pieces += [_placeholder(values) if len(values) > 1 else values.pop(), after]
-    return "".join(pieces)
+    return _shortened("".join(pieces))
+
+
+def _shortened(message: str) -> str:
+    words = message.split(" ")
+    if len(words) > FIRST_WORDS_SHOWN + LAST_WORDS_SHOWN:
+        words[FIRST_WORDS_SHOWN:-LAST_WORDS_SHOWN] = ["…"]
+    return " ".join(words)[:SHOWN_CHARS]
 
 
 def _placeholder(values: set[str]) -> str:

@@ -1,7 +1,7 @@
 """Which values are commoner in one group of workflows than in another."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from dbos_tui.diagnosis.significance import FALSE_ALARMS, allowing_for, log_chance
@@ -21,15 +21,16 @@ class Group:
     def __init__(self) -> None:
         self.counts: Counter[Fact] = Counter()
         self.size = 0
-        self.with_input = 0  # an input that cannot be read says nothing either way
+        self.unknown: Counter[str] = Counter()
 
-    def add(self, facts: Iterable[Fact], *, has_input: bool) -> None:
-        self.counts.update(set(facts))
+    def add(self, facts: Iterable[Fact], unknown: Collection[str] = ()) -> None:
+        """Count one workflow. For its `unknown` keys it counts neither for a value nor against it."""
+        self.counts.update({fact for fact in facts if fact.key not in unknown})
         self.size += 1
-        self.with_input += has_input
+        self.unknown.update(unknown)
 
     def out_of(self, fact: Fact) -> int:
-        return self.with_input if fact.key == "arg" else self.size
+        return self.size - self.unknown[fact.key]
 
 
 def standing_out(these: Group, rest: Group) -> list[tuple[Fact, float]]:

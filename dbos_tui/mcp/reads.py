@@ -12,7 +12,7 @@ from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import Cancelled, UsageError
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.present.documents import Document
-from dbos_tui.present.redaction import redacted
+from dbos_tui.present.redaction import Redactor, redacted
 from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
 
 MOST_NOTES = 20
@@ -31,13 +31,20 @@ def _answer(read: Read[..., Any], database: Database, given: dict[str, Any]) -> 
         raise UsageError("that is not a cursor from an earlier answer")
     answer, skip = database.ask(read, given, after=cursor[1]), int(cursor[2]) if cursor[2] else None
     shape = answer.shape or read.shape
-    fit = partial(redacted, value_keys=read.value_keys, values=not database.hides_values)
+    redactor = Redactor(database.disclosure, read.value_keys, read.message_keys)
+
+    def shown(document: Any) -> Any:
+        result = redactor.document(document)
+        answer.notes += (note for note in redactor.notes if note not in answer.notes)
+        return result
+
     match shape:
         case Table():
-            return _page(answer, (fit(shape.json(row)) for row in islice(answer.rows, skip, None)), skip or 0)
+            rows = (shown(shape.json(row)) for row in islice(answer.rows, skip, None))
+            return _page(answer, rows, skip or 0)
         case Single():
-            return _whole(answer, fit(shape.json(answer.only)), skip)
-    return _whole(answer, fit("".join(answer.rows)), skip)
+            return _whole(answer, shown(shape.json(answer.only)), skip)
+    return _whole(answer, redactor.value("".join(answer.rows)), skip)
 
 
 def _page(answer: Answer[Any], documents: Iterable[Any], skip: int) -> Document:
@@ -81,6 +88,6 @@ def _reply(body: Document, notes: list[Note], cursor: str | None) -> Document:
     distinct = list(dict.fromkeys(notes))[-MOST_NOTES:]
     return {
         **body,
-        "notes": [{"kind": n.kind.value, "text": n.text[:500]} for n in distinct],
+        "notes": [{"kind": n.kind.value, "text": redacted(n.text)[:500]} for n in distinct],
         "cursor": cursor,
     }

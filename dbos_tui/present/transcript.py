@@ -19,7 +19,8 @@ from dbos_tui.text.safe import pad, safe, width_of
 from dbos_tui.text.units import dollars
 from dbos_tui.text.wrapping import wrapped
 
-VALUE_KEYS = ("text", "tool", "arguments", "result", "error", "model")
+VALUE_KEYS = ("text", "arguments", "result")
+MESSAGE_KEYS = ("error", "tool", "model")
 
 SPEAKER_CELLS = 11
 FIGURE_CELLS = 27

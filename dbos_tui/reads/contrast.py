@@ -1,9 +1,10 @@
 """What sets some workflows apart from the other runs of their names."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from dbos_tui import payloads
@@ -16,6 +17,7 @@ from dbos_tui.db.sql import TRUE, Row
 from dbos_tui.diagnosis.significance import thinned
 from dbos_tui.diagnosis.traits import Fact, Group, standing_out
 from dbos_tui.model import status
+from dbos_tui.model.disclosure import Disclosure
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import TIME_KEYS, Filter, Term
 from dbos_tui.model.notes import Note, capped, inferred, sampled, unavailable
@@ -23,9 +25,14 @@ from dbos_tui.model.periods import filter_of, term_of, terms_with, time_term
 from dbos_tui.model.stats import Trait
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.times import DAY
+from dbos_tui.model.values import Value
 from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.payloads.fields import fields
-from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_text
+from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_data
+from dbos_tui.present.payload_data import as_data
+from dbos_tui.present.redaction import LEFT_OUT, SHAPES_ONLY
+from dbos_tui.present.shapes import is_field_name
 from dbos_tui.present.stats import TRAIT_COLUMNS, trait_json
 from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
 from dbos_tui.reads.populations import Population, baseline_for
@@ -40,6 +47,7 @@ MOST_NAMES = 200
 MOST_FIELDS = 100  # of one input
 LONGEST_VALUE = 200
 MOST_TRAITS = 20
+_KEY_IN_PATH = re.compile(r"(?<![^.])[^.\[]+")
 
 
 def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | None = None) -> Answer[Trait]:
@@ -130,9 +138,10 @@ class _Comparison:
     query: Filter
     unread: int = 0
     cut: int = 0
+    sources: dict[Fact, Value] = field(default_factory=dict)  # an input that holds each fact
 
     def answer(self, these: Sequence[Row], rest: Sequence[Row], is_sample: bool) -> Answer[Trait]:
-        first, second = self._group(these), self._group(rest)
+        first, second = self._group(these, keep_sources=True), self._group(rest)
         traits = [
             self._trait(fact, first, second, p_value)
             for fact, p_value in standing_out(first, second)
@@ -141,6 +150,8 @@ class _Comparison:
         sizes = f"compared {count_of(len(these), 'workflow')} with {count_of(len(rest), 'other')}"
         extent = sampled(f"{sizes}, sampled evenly") if is_sample else capped(sizes, footnote=True)
         notes = [*self._notes_on_inputs(), extent]
+        if self.inspector.disclosure is Disclosure.SHAPES and any(t.value == LEFT_OUT for t in traits):
+            notes.append(SHAPES_ONLY)
         return (
             Answer(traits, notes) if traits else _without_findings(notes, "nothing stands out beyond chance")
         )
@@ -152,7 +163,7 @@ class _Comparison:
         cut = f"only the first {MOST_FIELDS} values of {count_of(self.cut, 'input')} were compared"
         return [unavailable(unread)] * bool(self.unread) + [capped(cut)] * bool(self.cut)
 
-    def _group(self, rows: Sequence[Row]) -> Group:
+    def _group(self, rows: Sequence[Row], *, keep_sources: bool = False) -> Group:
         group = Group()
         for batch in in_batches(rows):
             found = read_payloads(self.inspector.db, [row["id"] for row in batch], [Slot.INPUT])
@@ -164,7 +175,12 @@ class _Comparison:
                 self.unread += bool(payload) and not readable
                 self.cut += len(inside) > MOST_FIELDS
                 facts = [*_facts_of(row), *(Fact("arg", *each) for each in inside[:MOST_FIELDS])]
-                group.add((fact for fact in facts if len(fact.value) <= LONGEST_VALUE), has_input=readable)
+                facts = [fact for fact in facts if len(fact.value) <= LONGEST_VALUE]
+                group.add(facts, [*_overwritten_keys(row), *["arg"] * (not readable)])
+                if payload and keep_sources:
+                    # Only a fact that two runs share can stand out, so unique inputs are not kept.
+                    shared = (fact for fact in facts if fact.key == "arg" and group.counts[fact] == 2)
+                    self.sources |= dict.fromkeys(shared, payload.value)
         return group
 
     def _was_asked_for(self, fact: Fact) -> bool:
@@ -174,13 +190,44 @@ class _Comparison:
     def _trait(self, fact: Fact, first: Group, second: Group, p_value: float) -> Trait:
         name = "input" if fact.key == "arg" else fact.key
         dot = "." if fact.path[:1] not in ("", "[") else ""
-        hidden = bool(fact.path) and (
-            self.inspector.hides_values or any(map(is_secret_key, fact.path.replace("[]", "").split(".")))
-        )
-        value = MASK if hidden else masked_text(fact.value)
-        finds = filter_of([*self.query.terms, _term_for(fact)]).text if value == fact.value else None
+        path, value = self._path_to_show(fact), self._value_to_show(fact)
+        is_whole = (path, value) == (fact.path, fact.value)
+        finds = filter_of([*self.query.terms, _term_for(fact)]).text if is_whole else None
         counts = (first.counts[fact], first.out_of(fact), second.counts[fact], second.out_of(fact))
-        return Trait(name + dot + fact.path, value, *counts, p_value, finds)
+        return Trait(name + dot + path, value, *counts, p_value, finds)
+
+    def _path_to_show(self, fact: Fact) -> str:
+        if not self.inspector.hides_values:
+            return str(masked_data(fact.path))
+        return _KEY_IN_PATH.sub(lambda key: key[0] if is_field_name(key[0]) else "<key>", fact.path)
+
+    def _value_to_show(self, fact: Fact) -> str:
+        if fact.key in ("arg", "attr") and self.inspector.hides_values:
+            return LEFT_OUT if self.inspector.disclosure is Disclosure.SHAPES else MASK
+        if any(map(is_secret_key, _KEY_IN_PATH.findall(fact.path))):
+            return MASK
+        value: str = masked_data(fact.value)
+        return MASK if value == fact.value and _is_masked_in(self.sources.get(fact), value) else value
+
+
+def _is_masked_in(source: Value, text: str) -> bool:
+    """Return whether masking the whole input hides this text, as it does the second item of a header."""
+    data = as_data(source)
+    before, after = ({each for _, each in fields(version)} for version in (data, masked_data(data)))
+    return text in before - after
+
+
+def _overwritten_keys(row: Row) -> Iterator[str]:
+    """Yield the keys whose values tell what became of this workflow, and not how it was started."""
+    # Recovering or resuming puts work on the internal queue. Cancelling or giving up can clear its queue.
+    was_stopped = row["status"] in status.FOR_RESUME
+    if row["queue"] == INTERNAL_QUEUE or (was_stopped and not row["queue"]):
+        yield from ("queue", "partition")
+    # After a recovery the executor is the one that took over. Work that never ran has none.
+    if (row["attempts"] or 0) > 1 or (was_stopped and not row["executor"]):
+        yield "executor"
+    if was_stopped and not row["version"]:
+        yield "version"
 
 
 def _term_for(fact: Fact) -> Term:

@@ -101,6 +101,7 @@ class Read(Generic[P, AnswerT]):
     lists: bool = False
     for_agents: bool = True  # False if it blocks or writes a file
     value_keys: tuple[str, ...] = ()  # JSON keys that hold stored values, besides those of `stored_json`
+    message_keys: tuple[str, ...] = ()  # those that hold an error message, or a name read from a payload
 
     @property
     def name(self) -> str:

@@ -11,6 +11,7 @@ from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.workflows import shared_ids
 from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_step
+from dbos_tui.diagnosis.error_text import quoted_error
 from dbos_tui.diagnosis.finished import verdict_on_failed, verdict_on_finished, with_fork
 from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restart_of
 from dbos_tui.model import status
@@ -94,8 +95,11 @@ def how_it_ended(
 
 
 def error_in_words(inspector: Inspector, error: Stored) -> str:
-    root = payloads.root_error(payloads.decode(error))
-    return ": ".join(filter(None, (root.type, "" if inspector.hides_values else root.message[:ERROR_CHARS])))
+    """Return an error's type and masked message, for a sentence."""
+    payload = payloads.decode(error)
+    root = quoted_error(payload)
+    message = root.message[:ERROR_CHARS] if inspector.shows_message(readable=payload.readable) else ""
+    return ": ".join(filter(None, (root.type, message)))
 
 
 def _from_steps(db: Connection, detail: WorkflowDetail, steps: Sequence[Step]) -> Sequence[Ending]:

@@ -167,8 +167,9 @@ class FailureLog:
         }
         for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
             causes |= read_causes(inspector.db, batch)
-        if inspector.hides_values:
-            causes = {each: cause._replace(message=mask("")) for each, cause in causes.items()}
+        for workflow_id, cause in causes.items():
+            if not inspector.shows_message(readable=cause.why_unreadable is None):
+                causes[workflow_id] = cause._replace(message=mask(""))
         forked = with_forks(inspector.db, rows)
         for row in rows:
             retried = row.id in forked
@@ -198,7 +199,7 @@ def _answer(
     log.keep(limit, _stale_before(inspector))
     found, notes = log.grouped(inspector.now()), log.notes(inspector)
     reasons = (each.cause.why_unreadable for each in log.members.values())
-    if not inspector.hides_values and (why := next(filter(None, reasons), None)):
+    if inspector.shows_message(readable=True) and (why := next(filter(None, reasons), None)):
         notes.append(unavailable(f"an error is unreadable: {why}"))
     extent = f"read {how_far_back(found, Clock(inspector.now()))}"
     if not found.complete:

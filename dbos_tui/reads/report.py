@@ -7,6 +7,7 @@ from dbos_tui.db.queries.steps import read_steps
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.model.disclosure import Disclosure, disclosure_for
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.model.report import Alike, Link, Report
@@ -31,7 +32,7 @@ SEARCHED_CHUNKS = 40
 
 def report(inspector: Inspector, workflow_id: str) -> Report:
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
-    workflow, notes = detail.workflow, notes_on(detail)
+    workflow, notes = detail.workflow, [*inspector.row_security_notes(), *notes_on(detail)]
     steps = read_steps(inspector.db, workflow_id, forward=False, limit=LAST_STEPS + 1) if first_steps else []
     is_explained = workflow.is_active or has_timed_out(workflow)
     verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
@@ -125,20 +126,28 @@ def _commands(
         yield "what resuming would do", command("workflow resume", "--dry-run")
 
 
-def _answer(inspector: Inspector, workflow_id: str, no_payloads: bool = False) -> Answer[tuple[str, str]]:
-    hidden_before = inspector.hides_values
-    inspector.hides_values = hides = hidden_before or no_payloads
+def _answer(
+    inspector: Inspector, workflow_id: str, payloads: bool = False, no_payloads: bool = False
+) -> Answer[tuple[str, str]]:
+    before = inspector.disclosure
+    # Over MCP the server's flags have chosen the level, and an agent can only lower it.
+    if before is Disclosure.AS_STORED or no_payloads:
+        inspector.disclosure = disclosure_for(payloads=payloads, no_payloads=no_payloads)
     try:
-        text = markdown(report(inspector, workflow_id), inspector.now(), values=not hides)
+        text = markdown(report(inspector, workflow_id), inspector.now(), inspector.disclosure)
     finally:
-        inspector.hides_values = hidden_before
+        inspector.disclosure = before
     return Answer([(workflow_id, text)])
 
 
 REPORT = Read(
     ("workflow", "report"),
-    "write up a workflow in Markdown, with secrets masked, for a ticket or a coding agent",
+    "write up a workflow in Markdown, without its values, for a ticket or a coding agent",
     _answer,
     Single[tuple[str, str]](lambda row, _: [row[1]], lambda row: {"workflow_id": row[0], "markdown": row[1]}),
-    (WORKFLOW_ID, Param("no-payloads", "leave out every stored value and error message", bool)),
+    (
+        WORKFLOW_ID,
+        Param("payloads", "show values, masked, and not only shapes", bool, for_agents=False),
+        Param("no-payloads", "leave out every stored value and error message", bool),
+    ),
 )

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import Driver, driver_for
+from dbos_tui.model.disclosure import Disclosure
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import ExportTarget, Target
@@ -33,7 +34,16 @@ class Inspector:
         self.report: Callable[[str], None] = lambda text: None  # the same for a log, now and then
         self.thresholds = DEFAULT_THRESHOLDS
         self.reach: Sequence[str] | None = None  # the options with which a printed command gets here
-        self.hides_values = False  # if set, no sentence may quote a payload
+        self.disclosure = Disclosure.AS_STORED
+
+    @property
+    def hides_values(self) -> bool:
+        """Return whether sentences must leave out stored values. Error messages go by `shows_message`."""
+        return self.disclosure.hides_values
+
+    def shows_message(self, *, readable: bool) -> bool:
+        """Return whether a sentence may quote an error. Undecoded text is only for a person at a terminal."""
+        return self.disclosure >= (Disclosure.SHAPES if readable else Disclosure.AS_STORED)
 
     def now(self) -> int:
         return self.db.now()

@@ -13,7 +13,7 @@ from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.following import Follower
-from dbos_tui.present.transcript import VALUE_KEYS, transcript_json, transcript_lines
+from dbos_tui.present.transcript import MESSAGE_KEYS, VALUE_KEYS, transcript_json, transcript_lines
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single, Verbatim
 from dbos_tui.reads.detail import COMPLETE_SECTION_ROWS, complete_detail, notes_on
 from dbos_tui.reads.session import Inspector
@@ -163,4 +163,5 @@ TRANSCRIPT = Read(
         ),
     ),
     value_keys=VALUE_KEYS,
+    message_keys=MESSAGE_KEYS,
 )

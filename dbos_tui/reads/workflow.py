@@ -78,5 +78,5 @@ WORKFLOW = Read(
             "raw", "print only this payload as stored, at any size", choices=PAYLOAD_NAMES, for_agents=False
         ),
     ),
-    value_keys=("attributes",),
+    value_keys=("attributes", "request"),
 )

@@ -55,7 +55,10 @@ def test_it_leads_down_to_the_root_error_and_counts_those_alike(recorded, report
     )
     assert "Timeout: token=<masked> expired\n  at frame0" in text
     assert "2 other workflows failed in the same way." in text
-    assert ("zebra" in text, "pw1" in text, "abc123" in text) == (True, False, False)
+    assert ("zebra" in text, "pw1" in text, "abc123" in text) == (False, False, False)
+    assert '[{"password": "<string, 3 characters>"}, "<string, 5 characters>"]' in text
+    full = report(database, "top", "--payloads")
+    assert ("zebra" in full, "pw1" in full, "abc123" in full) == (True, False, False)
     assert len(text) < 4000
     listing = next(line for line in text.splitlines() if "workflow list" in line).split("'")[1]
     assert len(cli("--db", database.url, "workflow", "list", listing, "--json").json) == 3

@@ -68,6 +68,16 @@ def test_a_message_alone_comes_back_as_it_was():
         assert common_message([mask(text, "ab")]) == " ".join(text.split())
 
 
+def test_long_messages_that_differ_only_at_their_ends_stay_apart():
+    one, other = (mask("wrapped " * 200 + cause) for cause in ("connection refused", "bad certificate"))
+    assert one.wording != other.wording
+    assert common_message([one]).endswith("wrapped connection refused")
+
+
+def test_a_masked_secret_does_not_split_a_group():
+    assert mask("refused for <masked> today").wording == mask("refused for k-17 today").wording
+
+
 def test_a_very_long_message_is_cut_at_the_same_word():
     one, other = (mask(f"order-{n} " + "word " * 100_000) for n in (1, 100_000))
     assert one.wording == other.wording

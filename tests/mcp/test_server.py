@@ -109,7 +109,7 @@ async def test_secrets_are_masked_and_values_can_be_left_out(empty):
         app.run("checkout", key, {"apiKey": "hunter2"}, id="reset-token:42", attributes={"note": key})
         app.create_schedule("nightly", "0 3 * * *", {"region": "zebra", "db": {"password": "hunter2"}})
     ids = {"workflow_id": "reset-token:42", "left_id": "reset-token:42", "right_id": "reset-token:42"}
-    async with agent_on(database.url) as agent:
+    async with agent_on(database.url, payloads=True) as agent:
         said = await call_every_tool(agent, workflow_ids=["reset-token:42"], **ids)
     assert [name for name, text in said.items() if "hunter2" in text] == []
     assert all(
@@ -149,7 +149,7 @@ async def test_large_values_are_cut_and_say_so(empty, cli):
         " VALUES ('big', ?, 'step', ?, 'portable_json')",
         [(n, text) for n in range(12)],
     )
-    async with agent_on(database.url) as agent:
+    async with agent_on(database.url, payloads=True) as agent:
         steps = await agent.pages("workflow_steps", workflow_id="big")
         first, *pieces = await agent.pages("workflow_get", workflow_id="big")
     assert [row["function_id"] for page in steps for row in page["rows"]] == list(range(12))

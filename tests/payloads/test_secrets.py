@@ -6,12 +6,13 @@ import random
 import pytest
 
 from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_data, masked_text
+from dbos_tui.present.shapes import shape_of
 
 SECRET_KEYS = """password user_passwd DB_PWD apiKey X-Api-Key APIKey client_secret accessToken token
 refresh_tokens Authorization Set-Cookie credentials privateKey cvv card_number input.auth
-sessionId""".split()  # noqa: SIM905
+sessionId openai_key STRIPE_KEY AccountKey""".split()  # noqa: SIM905
 PLAIN_KEYS = """key author input_tokens maxTokens token_count tokenizer idempotency_key partition_key
-passenger shipping secretary pinned auth_method currency""".split()  # noqa: SIM905
+passenger shipping secretary pinned auth_method currency primary_key NoSuchKey token_stream""".split()  # noqa: SIM905
 
 
 def test_keys():
@@ -30,6 +31,15 @@ def test_keys():
         "Authorization: Bearer hunter2",
         "error: password: hunter2",
         "bad key sk-proj-hunter2hunter2",
+        "Authorization: Token hunter2 was refused",
+        "headers=[(b'x-api-key', b'hunter2')]",
+        "Command '['mysql', '--password', 'hunter2']' returned non-zero exit status 1",
+        "mysql --password hunter2 failed",
+        "GET https://maps.example/api?key=hunter2",
+        "https://files.example/f?sv=2024&X-Amz-Signature=hunter2",
+        "POST https://hooks.slack.com/services/T0/B0/hunter2",
+        "AccountName=a;AccountKey=hunter2",
+        "bad token: hunter2 is unknown",
         "-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
     ],
 )
@@ -44,10 +54,58 @@ def test_a_secret_in_text_is_masked(text):
         "login failed at get_token: Timeout: 503",
         "at step 2, get_token: its output differs",
         "https://a.b:80/c@d",
+        "invalid token: signature has expired",
+        "auth: expired",
+        "InvalidTokenError: 401",
+        "NoSuchKey: The specified key does not exist",
+        "missing fields ['name', 'password', 'email']",
+        "the password was wrong",
     ],
 )
 def test_other_text_is_unchanged(text):
     assert masked_text(text) == text
+
+
+def test_masking_twice_changes_nothing_more():
+    chance = random.Random(3)
+    pieces = [
+        "password",
+        "--token",
+        "=",
+        ": ",
+        " ",
+        "'",
+        '"',
+        "x1",
+        "Bearer ",
+        "://a:",
+        "@",
+        "?key=",
+        ",",
+        "(",
+    ]
+    for _ in range(3000):
+        once = masked_text("".join(chance.choices(pieces, k=chance.randrange(8))))
+        assert masked_text(once).count("x1") == once.count("x1")
+
+
+def test_a_shape_has_keys_types_nulls_and_lengths_and_no_value():
+    data = {
+        "$type": "shop.Order",
+        "lines": [7] * 12,
+        "note": None,
+        "gift": True,
+        "photo": {"$type": "bytes", "$base64": "aGVsbG8="},
+        "sessions": {"ann@example.com": "abc", "k9Xw2mQ7p": 1.5, "line2": []},
+    }
+    assert shape_of(data) == {
+        "$type": "shop.Order",
+        "lines": [*["<number>"] * 10, "<2 more items>"],
+        "note": None,
+        "gift": "<boolean>",
+        "photo": "<5 bytes>",
+        "sessions": {"<key 1>": "<string, 3 characters>", "<key 2>": "<number>", "line2": []},
+    }
 
 
 def test_a_secret_is_found_at_any_depth_and_costs_only_itself():

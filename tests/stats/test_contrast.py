@@ -7,6 +7,7 @@ import pytest
 
 from dbos_tui.diagnosis.significance import log_chance
 from dbos_tui.model.filters import parse_filter
+from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.reads.contrast import contrast
 from tests.stats.generated import HOUR, add, checkout, stored
 from tests.support import PYTHON, TYPESCRIPT, LiveApp
@@ -106,6 +107,7 @@ def test_secrets_are_masked_and_unreadable_inputs_counted(empty, cli):
     runs = [checkout(dice, n, NOW, status="ERROR" if n < 30 else "SUCCESS") for n in range(100)]
     for run in runs[:30]:
         run["order"] |= {"auth": {"user": "hunter2"}, "apiKey": "hunter2", "url": "db://a:hunter2@b"}
+        run["order"] |= {"headers": [["X-Api-Key", "hunter3"]]}
         run["attributes"] |= {"password": "hunter2"}
     rows = list(map(stored, runs))
     for row in rows[:5]:
@@ -113,11 +115,40 @@ def test_secrets_are_masked_and_unreadable_inputs_counted(empty, cli):
     add(database, rows)
     for words in ([], ["--json"]):
         answer = cli("--db", database.url, "contrast", "status:error", *words)
-        assert "hunter2" not in answer.out + answer.err
+        assert "hunter" not in answer.out + answer.err
+    masked = ("input.auth.user", "input.apiKey", "input.url", "input.headers[][]", "attr.password")
     assert {(each["field"], each["share"], each["filter"]) for each in answer.json} == {
-        (field, 1, None) for field in ("input.auth.user", "input.apiKey", "input.url", "attr.password")
+        *((field, 1, None) for field in masked),
+        ("input.headers[][]", 1, 'status:error arg:"headers[][]=X-Api-Key"'),
     }
     assert "5 inputs could not be decoded" in answer.err
+
+
+def test_what_recovering_or_cancelling_changed_is_no_finding(empty_db, cli):
+    dice = random.Random(6)
+    usual = {
+        "queue_name": "fast",
+        "executor_id": "pod-1",
+        "application_version": "v1",
+        "recovery_attempts": 1,
+    }
+    recovered = {"queue_name": INTERNAL_QUEUE, "executor_id": "pod-9", "recovery_attempts": 101}
+    never_ran = dict.fromkeys(("queue_name", "executor_id", "application_version"))
+    kinds = [
+        {**usual, "status": "SUCCESS"},
+        {**usual, **recovered, "status": "MAX_RECOVERY_ATTEMPTS_EXCEEDED"},
+        {**usual, **never_ran, "status": "CANCELLED"},
+    ]
+    runs = [checkout(dice, n, NOW, **kinds[n % 3]) for n in range(240)]
+    for run in runs[1::3]:
+        run["order"]["currency"] = "XTS"
+    add(empty_db, list(map(stored, runs)))
+
+    def fields_of(query):
+        return {each["field"] for each in cli("--db", empty_db.url, "contrast", query, "--json").json}
+
+    assert fields_of("is:failed") == {"input.currency"}
+    assert fields_of("status:success") <= {"input.currency"}
 
 
 @pytest.mark.parametrize("sdk", [PYTHON, TYPESCRIPT], ids=str)

@@ -9,6 +9,7 @@ from dbos_tui.api import Database
 from dbos_tui.config.choice import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.mcp.server import server_for
+from dbos_tui.model.disclosure import disclosure_for
 
 
 class Agent:
@@ -39,9 +40,9 @@ class Agent:
 
 
 @asynccontextmanager
-async def agent_on(url, *, no_payloads=False, **choices):
+async def agent_on(url, *, payloads=False, no_payloads=False, **choices):
     """With the server in this process."""
     with Database(choose_connection(load_config(), db=url, **choices)) as database:
-        database.hides_values = no_payloads
+        database.disclosure = disclosure_for(payloads=payloads, no_payloads=no_payloads)
         async with Client(server_for(database)) as client:
             yield Agent(client)

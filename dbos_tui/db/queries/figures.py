@@ -86,7 +86,8 @@ def trait_columns(db: Connection) -> Sql:
     column = partial(db.schema.column, "workflow_status", "ws")
     named = (sql("{column} AS {key}", column=column(c), key=name(key)) for key, c in COLUMNS.items())
     return db.schema.sql(
-        "ws.workflow_uuid AS id, ws.status, ws.created_at, {ws.attributes} AS attributes, {named}",
+        """ws.workflow_uuid AS id, ws.status, ws.created_at, {ws.attributes} AS attributes,
+           {ws.recovery_attempts} AS attempts, {named}""",
         named=join(", ", named),
     )
 

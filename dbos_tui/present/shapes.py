@@ -1,0 +1,44 @@
+"""The shape of a value: its keys, types, nulls and lengths, without any of its contents."""
+
+import re
+from typing import Any
+
+from dbos_tui.model.words import count_of
+from dbos_tui.payloads.secrets import masked_text
+
+MAX_ITEMS = 10
+
+_FIELD_NAME = re.compile(r"[$@]?[^\W\d][\w.-]{0,63}")
+# Digits in several places, or many in a row, mark an ID or a token.
+_LIKE_AN_ID = re.compile(r"\d\D+\d+\D+\d|\d{4}")
+_CLASS_NAME = re.compile(r"[\w.$*/\[\]<>, -]{1,200}")
+
+
+def shape_of(data: Any) -> Any:
+    """Return JSON data with each string, number and boolean replaced by its type, as in "<number>"."""
+    match data:
+        case bool():
+            return "<boolean>"
+        case int() | float():
+            return "<number>"
+        case str():
+            return f"<string, {count_of(len(data), 'character')}>"
+        case {"$type": "bytes", "$base64": str(encoded)}:
+            return f"<{count_of(len(encoded.rstrip('=')) * 3 // 4, 'byte')}>"
+        case dict():
+            return dict(_field_shape(place, key, item) for place, (key, item) in enumerate(data.items(), 1))
+        case list() | tuple():
+            others = len(data) - MAX_ITEMS
+            return [*map(shape_of, data[:MAX_ITEMS]), *[f"<{count_of(others, 'more item')}>"] * (others > 0)]
+    return None
+
+
+def is_field_name(key: str) -> bool:
+    """Return whether a key looks like part of a program. Others are data: addresses, IDs, tokens."""
+    return bool(_FIELD_NAME.fullmatch(key)) and not _LIKE_AN_ID.search(key) and masked_text(key) == key
+
+
+def _field_shape(place: int, key: str, item: Any) -> tuple[str, Any]:
+    if key == "$type" and isinstance(item, str) and _CLASS_NAME.fullmatch(item):
+        return key, masked_text(item)
+    return key if is_field_name(key) else f"<key {place}>", shape_of(item)
