@@ -44,9 +44,27 @@ def sdk_of_workflow(db: Connection, workflow: Workflow) -> Sdk | None:
     return sdks[0] if len(sdks) == 1 else None
 
 
+def has_owners(db: Connection, sdk: Sdk) -> bool:
+    """Return whether the release of this SDK that is at work here has application names."""
+    return sdk.owners.in_every_release or _has_begun_to_name_owners(sdk, recent_specimens(db))
+
+
+def _has_begun_to_name_owners(sdk: Sdk, specimens: Sequence[Specimen]) -> bool:
+    """Return whether its newest workflows have owners. An unclaimed one among them shows an older release."""
+    is_owned = [each.app is not None for each in specimens if sdk_that_wrote(each.tag) is sdk]
+    return any(is_owned) and is_owned == sorted(is_owned, reverse=True)
+
+
 def sdks_without_owners(db: Connection, specimens: Sequence[Specimen]) -> list[Sdk]:
-    """Those seen here that read the queues, schedules and versions of every application."""
+    """Return the SDKs seen here that read the queues, schedules and versions of every application."""
     seen: set[Sdk | None] = {*sdks_of(db, specimens)}
     if db.schema.has("workflow_schedules"):
         seen |= {sdk_that_wrote(None, opening) for opening in context_openings(db, None)}
-    return [sdk for sdk in SDKS if sdk in seen and not sdk.owners.has_owners]
+    candidates = (sdk for sdk in SDKS if sdk in seen and not sdk.owners.in_every_release)
+    return [sdk for sdk in candidates if not _has_begun_to_name_owners(sdk, specimens)]
+
+
+def sdks_that_read(db: Connection, specimens: Sequence[Specimen], owner: str | None) -> list[Sdk]:
+    """Return the SDKs seen here that read a queue or schedule of this owner. All read an unclaimed one."""
+    readers = sdks_of(db, specimens if owner is None else owned_by(specimens, owner))
+    return list(dict.fromkeys([*readers, *sdks_without_owners(db, specimens)]))

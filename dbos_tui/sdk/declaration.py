@@ -9,6 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from dbos_tui.payloads.encode import Encoding
+from dbos_tui.payloads.formats import TAGGED, Format
 from dbos_tui.sdk.cron_fields import Dialect
 
 
@@ -84,9 +85,13 @@ class InputRules(NamedTuple):
 
 
 class OwnerRules(NamedTuple):
-    # Without owners, it writes unclaimed rows and reads those of every application.
-    has_owners: bool = True
+    # A release without owners writes unclaimed rows, and reads those of every application.
+    in_every_release: bool = True  # else only the rows show whether the release at work has them
     starts_under_any_name: bool = False  # else 3 to 256 lowercase letters, digits, - and _
+
+    @property
+    def has_owners(self) -> bool:
+        return self.in_every_release
 
 
 class RepairRules(NamedTuple):
@@ -126,6 +131,11 @@ class Sdk:
     owners: OwnerRules = OwnerRules()
     repairs: RepairRules = RepairRules()
     project: ProjectRules | None = None
+
+    @property
+    def default_format(self) -> Format:
+        """Return the format of its default serializer."""
+        return next(each for each in TAGGED.values() if each.language == self.name)
 
 
 def zulu(moment: datetime, precision: str) -> str:

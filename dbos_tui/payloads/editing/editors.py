@@ -32,6 +32,7 @@ EDITORS = {
         ),
         Editor(formats.GO_JSON, plain.rewritten_for_go, plain.rewritten_go_input, formats.GO_NIL),
         Editor(formats.JACKSON, jackson.rewritten, jackson.rewritten_input, jackson.NO_INPUT),
+        Editor(formats.RUST, plain.rewritten, plain.rewritten_rust_input, "null"),
         Editor(formats.PORTABLE, plain.rewritten, plain.rewritten_input, plain.NO_INPUT),
     )
 }

@@ -1,4 +1,4 @@
-"""Editing the formats that are JSON alone: portable JSON, and Go's in base64."""
+"""Editing the formats that are JSON alone: portable JSON, Rust's, and Go's in base64."""
 
 import base64
 from typing import Any
@@ -36,6 +36,11 @@ def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str
     if kwargs or envelope.get(named):
         envelope[named] = _edited(envelope.get(named), kwargs)
     return compact(envelope)
+
+
+def rewritten_rust_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    """Return the one argument with no envelope. Rust reads null as `()`."""
+    return rewritten(text, args[0].edit) if args else "null"
 
 
 def rewritten_for_go(text: str, edit: Edit) -> str:

@@ -42,6 +42,6 @@ JAVA = Sdk(
     ),
     messages=MessageRules(with_classes=as_jackson, misfit="the workflow gets an exception"),
     inputs=InputRules(takes_exact_count=True, converts_portable=True, needs_class=True),
-    owners=OwnerRules(has_owners=False),
+    owners=OwnerRules(in_every_release=False),
     repairs=RepairRules(starts_children_when_cancelled=True),
 )

@@ -1,0 +1,28 @@
+"""Which applications write which payload format. That shows an SDK release that has application names."""
+
+from collections import defaultdict
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.sql import Row, Sql, sql
+
+NEWEST_ROWS = 500
+
+
+def select_format_owners(db: Connection) -> Sql | None:
+    """Return a statement for the owners of the newest workflows. It reads none unless a version is unclaimed."""
+    if not db.schema.has("application_versions", "application_name"):
+        return None
+    return sql(
+        """SELECT DISTINCT tag, app
+           FROM (SELECT serialization AS tag, application_name AS app FROM @workflow_status
+                 ORDER BY created_at DESC LIMIT {most}) s
+           WHERE app IS NOT NULL AND EXISTS (SELECT 1 FROM @application_versions WHERE application_name IS NULL)""",
+        most=NEWEST_ROWS,
+    )
+
+
+def format_owners_from_rows(rows: list[Row]) -> dict[str | None, list[str]]:
+    owners = defaultdict(list)
+    for row in rows:
+        owners[row["tag"]].append(row["app"])
+    return dict(owners)
