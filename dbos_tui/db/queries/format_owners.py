@@ -9,14 +9,15 @@ NEWEST_ROWS = 500
 
 
 def select_format_owners(db: Connection) -> Sql | None:
-    """Return a statement for the owners of the newest workflows. It reads none unless a version is unclaimed."""
+    """Return a statement for the newest workflows' owners, which matter only beside an unclaimed version."""
     if not db.schema.has("application_versions", "application_name"):
         return None
     return sql(
         """SELECT DISTINCT tag, app
            FROM (SELECT serialization AS tag, application_name AS app FROM @workflow_status
                  ORDER BY created_at DESC LIMIT {most}) s
-           WHERE app IS NOT NULL AND EXISTS (SELECT 1 FROM @application_versions WHERE application_name IS NULL)""",
+           WHERE app IS NOT NULL
+             AND EXISTS (SELECT 1 FROM @application_versions WHERE application_name IS NULL)""",
         most=NEWEST_ROWS,
     )
 

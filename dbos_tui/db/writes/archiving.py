@@ -14,6 +14,7 @@ def archive_mark(schema: Schema) -> Sql:
         return NULL
     return sql(
         """(SELECT TRUE FROM @workflow_status marked
-            WHERE marked.application_name = workflow_status.application_name AND marked.archive_pending IS TRUE
+            WHERE marked.application_name = workflow_status.application_name
+              AND marked.archive_pending IS TRUE
             ORDER BY marked.completed_at DESC LIMIT 1)"""
     )
