@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dbos_tui import payloads
-from dbos_tui.agents.frameworks import names_a_model_step, reply_in
 from dbos_tui.agents.histories import history_in, merged, prompt_in, split_off_prompt, with_results
+from dbos_tui.agents.message_formats import names_a_model_step, reply_in
 from dbos_tui.agents.shapes import ERROR_CHARS, Reply
 from dbos_tui.agents.streams import UNREADABLE, not_yet_said, stream_turns
 from dbos_tui.model import status
@@ -26,7 +26,7 @@ UNPAIRED = "which step holds its result cannot be told"
 CHILD_UNREAD = "its child workflow was not read, or is gone"
 
 _SHOWN = (Kind.WORK, Kind.CHILD_START, Kind.RECEIVE, Kind.GET_EVENT)
-_ANY_TOOL = "calltool"  # Pydantic AI's steps for MCP tools all have this name
+ANY_TOOL = "calltool"  # Pydantic AI's steps for MCP tools all have this name
 
 
 @dataclass
@@ -83,7 +83,8 @@ def _settle(turn: Turn, output: Stored | None, error: Stored | None) -> None:
             turn.state, turn.why_missing = State.MISSING, UNREADABLE
 
 
-def _tool_key(name: str) -> str:
+def tool_key(name: str) -> str:
+    """Return what a tool's name and its step's have in common: the last part, without case or separators."""
     return name.rpartition(".")[2].replace("_", "").replace("-", "").casefold()
 
 
@@ -229,10 +230,10 @@ def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
     steps_by_key: dict[str, list[int]] = defaultdict(list)
     for step in steps:
         if kind_of(step, None) in (Kind.WORK, Kind.CHILD_START):
-            steps_by_key[_tool_key(step.name)].append(step.function_id)
+            steps_by_key[tool_key(step.name)].append(step.function_id)
     for call in calls:
-        key = _tool_key(call.name or "")
-        calls_by_key[key if key in steps_by_key else _ANY_TOOL].append(call)
+        key = tool_key(call.name or "")
+        calls_by_key[key if key in steps_by_key else ANY_TOOL].append(call)
     paired: dict[int, Turn] = {}
     for key, these in calls_by_key.items():
         if len(ids := steps_by_key.get(key, [])) == len(these):

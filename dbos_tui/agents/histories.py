@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Hashable, Sequence
 
-from dbos_tui.agents.frameworks import message_in
-from dbos_tui.agents.shapes import fields, items
+from dbos_tui.agents.message_formats import message_in
+from dbos_tui.model.lookup import fields, items
 from dbos_tui.model.transcript import Role, State, Turn
 from dbos_tui.model.values import Arguments, Value
 

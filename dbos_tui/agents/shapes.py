@@ -1,14 +1,15 @@
-"""How a framework is declared, and the means to look into values that may have any shape."""
+"""How an agent framework's messages are declared, and the turns that they are read into."""
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
+from dbos_tui.model.lookup import text_at
 from dbos_tui.model.transcript import Role, State, Turn, Usage
-from dbos_tui.model.values import Items, Record, Scalar, Value
+from dbos_tui.model.values import Scalar, Value
 from dbos_tui.payloads.limits import Unreadable
 from dbos_tui.payloads.notation import brief
 from dbos_tui.payloads.tree import check_limits
@@ -33,30 +34,12 @@ class Reply(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Framework:
+class MessageFormat:
     """Each function gives None for a value that is not of its shape."""
 
     reply: Callable[[Value], Reply | None]  # what a model step returned
     message: Callable[[Value], list[Turn] | None]  # one entry of a history
     step_name: re.Pattern[str]  # only for a model step with no value to go by, such as a failed one
-
-
-def fields(value: Value) -> Mapping[str, Value]:
-    return value.fields if isinstance(value, Record) else value if isinstance(value, dict) else {}
-
-
-def at(value: Value, *path: str) -> Value:
-    for key in path:
-        value = fields(value).get(key)
-    return value
-
-
-def items(value: Value) -> list[Value]:
-    return value.items if isinstance(value, Items) else value if isinstance(value, list) else []
-
-
-def text_at(value: Value, *path: str) -> str | None:
-    return found if isinstance(found := at(value, *path), str) else None
 
 
 def role_of(message: Value) -> Role | None:

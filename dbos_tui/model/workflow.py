@@ -46,6 +46,13 @@ class Workflow(NamedTuple):
     schedule: str | None = None
     suspend_key: str | None = None
     serialization: str | None = None
+    first_started_at: int | None = None  # before `started_at`, if it was recovered or resumed
+    framework: str | None = None
+    outcome: str | None = None  # the status that its framework means, where the stored one is wrong
+
+    @property
+    def true_status(self) -> str:
+        return self.outcome or self.status
 
     @property
     def position(self) -> Position:
@@ -63,7 +70,16 @@ class Workflow(NamedTuple):
     @property
     def took(self) -> int | None:
         end = self.ended_at
-        return None if end is None else max(end - (self.started_at or self.created_at), 0)
+        return None if end is None else max(end - (self.first_started_at or self.created_at), 0)
+
+    @property
+    def first_start_is_lost(self) -> bool:
+        """Whether `took` may include time in its queue: it was recovered before it had recorded a step."""
+        was_queued = self.queue not in (None, INTERNAL_QUEUE)
+        was_recovered = (self.recovery_attempts or 0) > 1
+        return (
+            was_queued and was_recovered and self.first_started_at in (self.created_at, self.delay_until or 0)
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from dbos_tui import payloads
-from dbos_tui.agents.frameworks import names_a_model_step, reply_in
+from dbos_tui.agents.message_formats import names_a_model_step, reply_in
 from dbos_tui.db.queries.histories import read_outputs
 from dbos_tui.db.queries.many_steps import first_of_each_name
 from dbos_tui.model.stored import Stored

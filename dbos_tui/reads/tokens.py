@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from dbos_tui import payloads
-from dbos_tui.agents.frameworks import reply_in
+from dbos_tui.agents.message_formats import reply_in
 from dbos_tui.db.queries.many_steps import own_steps_named
 from dbos_tui.diagnosis.significance import thinned
 from dbos_tui.model.notes import Note, sampled, unavailable

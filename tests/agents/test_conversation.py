@@ -7,8 +7,8 @@ import pytest
 
 from dbos_tui import payloads
 from dbos_tui.agents.conversation import Run, conversation
-from dbos_tui.agents.frameworks import reply_in
 from dbos_tui.agents.histories import history_in
+from dbos_tui.agents.message_formats import reply_in
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
 from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow

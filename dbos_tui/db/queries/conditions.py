@@ -2,8 +2,10 @@
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.dialect import like_literal
+from dbos_tui.db.queries.first_start import first_start
+from dbos_tui.db.queries.framework_rows import outcome, returned_a_failure
 from dbos_tui.db.queries.workflows import is_child_of
-from dbos_tui.db.sql import FALSE, TRUE, Sql, any_of, sql, statuses
+from dbos_tui.db.sql import FALSE, TRUE, Sql, all_of, any_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
 from dbos_tui.model.workflow import step_names_meant
@@ -64,14 +66,22 @@ def ended_at(db: Connection) -> Sql:
 
 def took(db: Connection) -> Sql:
     """As `Workflow.took`, but below zero where two clocks disagree."""
-    return db.schema.sql("({ended} - COALESCE({ws.started_at_epoch_ms}, ws.created_at))", ended=ended_at(db))
+    return sql(
+        "({ended} - COALESCE({began}, ws.created_at))", ended=ended_at(db), began=first_start(db.schema)
+    )
+
+
+def is_true_failure(db: Connection) -> Sql:
+    """Return a test that passes all but the runs which a framework stores as ERROR and means otherwise."""
+    return sql("COALESCE({outcome}, 'ERROR') = 'ERROR'", outcome=outcome(db.schema))
 
 
 def step_failed(db: Connection) -> Sql:
     """Of operation_outputs `oo`. Go records a success as an empty error."""
     if not db.schema.has("operation_outputs", "error"):
         return FALSE
-    return sql("COALESCE({size}, 0) > 0", size=db.dialect.cell_size("operation_outputs", "oo", "error"))
+    size = db.dialect.cell_size("operation_outputs", "oo", "error")
+    return sql("(COALESCE({size}, 0) > 0 OR {returned})", size=size, returned=returned_a_failure(db))
 
 
 def _has_row(rows: Sql) -> Sql:
@@ -116,7 +126,8 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
         db.schema.require("workflow_status", "parent_workflow_id")
         return has_no_parent(db)
     if key == "is":
-        return sql("ws.status IN {names}", names=statuses(*STATUS_KINDS[value.text]))
+        stored = sql("ws.status IN {names}", names=statuses(*STATUS_KINDS[value.text]))
+        return all_of([stored, is_true_failure(db)]) if value.text == "failed" else stored
     if key == "parent":
         return is_child_of(
             db.schema,

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.framework_rows import counted_status
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import Sql, sql, statuses
 from dbos_tui.model import status, timeouts
@@ -41,7 +42,7 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
         """SELECT app, name, count(*) AS seen, min(place) AS earliest,
                   count(*) FILTER (WHERE counts AND status IN {finished}) AS total,
                   count(*) FILTER (WHERE counts AND (status IN {failed} OR timed_out)) AS failed
-           FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.status,
+           FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, {status} AS status,
                         {order} AS place, ({scoped} AND {ended} > {since}) AS counts,
                         {timed_out} AS timed_out
                  FROM @workflow_status ws WHERE {order} > {earliest} AND {order} <= {now}
@@ -49,6 +50,7 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
            GROUP BY app, name""",
         finished=statuses(*status.FINISHED),
         failed=statuses(*status.FAILED),
+        status=counted_status(db.schema),
         order=order,
         scoped=in_scope(db.schema, scope),
         ended=ended,

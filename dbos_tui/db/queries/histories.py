@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.conditions import step_failed
 from dbos_tui.db.queries.payloads import cell_columns
-from dbos_tui.db.queries.steps import step_payload
+from dbos_tui.db.queries.steps import error_columns, step_error, step_payload
 from dbos_tui.db.sql import Row, Sql, any_of, join, sql
 from dbos_tui.model.restart import Checkpoint, History
 from dbos_tui.model.stored import Slot, Stored
@@ -122,7 +122,7 @@ def outline_columns(db: Connection) -> Sql:
 def _select(db: Connection, where: Sql, *, errors: bool) -> Sql:
     columns = [outline_columns(db)]
     if errors:
-        error = cell_columns(db, "operation_outputs", "oo", "error", PAYLOAD_BYTES)
+        error = error_columns(db, PAYLOAD_BYTES)
         columns += [db.schema.sql("{oo.serialization} AS serialization"), error]
     return sql("SELECT {all} FROM @operation_outputs oo WHERE {where}", all=join(", ", columns), where=where)
 
@@ -141,7 +141,7 @@ def by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
                 row["child"] or None,
                 row["started"],
                 row["completed"],
-                step_payload(row, Slot.ERROR) if has_text else None,
+                step_error(row) if has_text else None,
             )
         )
     for steps in found.values():

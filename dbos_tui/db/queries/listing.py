@@ -99,6 +99,10 @@ class Listing:
         self._reaches_now = all(term.key != "until" for term, _ in times)
         self.probes = any(term.key in PROBING_KEYS for term in query.terms)
         indexed = self._indexed_statuses(query)
+        # No index tells a framework's true outcome. It rules out few rows, so it needs no slices.
+        self._failed = all_of(
+            w for t, w in terms if t.key == "is" and status.ERROR in (_statuses_allowed(t) or ())
+        )
         if by_id:
             self._sources, self._rest = [Source(by_id[0], False, None)], self.where
             return
@@ -171,7 +175,9 @@ class Listing:
         selects = [
             sql(
                 "SELECT * FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most}) s",
-                where=all_of([source.where, self._time_range, self._rest, _from(source, since)]),
+                where=all_of(
+                    [source.where, self._time_range, self._rest, self._failed, _from(source, since)]
+                ),
                 most=TABLE_SLICE,
             )
             for source in self._sources
@@ -242,6 +248,7 @@ class Listing:
             in_index = db.dialect.is_postgres and source.slice_rows is not None
             time = sql("ws.created_at") if in_index else source.time
             where = [source.where, self._time_range if in_index else self._times(source), self._rest]
+            where.append(sql("COALESCE({failed}, FALSE)", failed=self._failed))  # hidden from the planner
             if edge is not None:
                 where.append(sql("{time} >= {at}" if newest_first else "{time} <= {at}", time=time, at=edge))
             if after is not None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.framework_rows import returned_a_failure
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
 from dbos_tui.model.stored import Cell, Slot, Stored
@@ -27,14 +28,37 @@ def step_columns(db: Connection, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sq
            {oo.completed_at_epoch_ms} AS completed_at, {oo.serialization} AS serialization,
            {output}, {error}""",
         output=cell_columns(db, "operation_outputs", "oo", "output", output_bytes),
-        error=cell_columns(db, "operation_outputs", "oo", "error", max(output_bytes, SUMMARY_ERROR_BYTES)),
+        error=error_columns(db, max(output_bytes, SUMMARY_ERROR_BYTES)),
     )
+
+
+def error_columns(db: Connection, whole_bytes: int) -> Sql:
+    """Return what `step_error` needs, from operation_outputs as `oo`."""
+    size = db.dialect.cell_size("operation_outputs", "oo", "output")
+    return sql(
+        """{error}, CASE WHEN {returned} THEN substr(oo.output, 1, {most}) END AS returned,
+           {size} AS returned_size, {size} > {most} AS returned_cut""",
+        error=cell_columns(db, "operation_outputs", "oo", "error", whole_bytes),
+        returned=returned_a_failure(db),
+        size=size,
+        most=whole_bytes,
+    )
+
+
+def step_error(row: Row) -> Stored | None:
+    """Return the step's error, or else its output if that is a failure which a framework returned."""
+    returned = stored_from_row(row, "returned", Slot.ERROR, _cell(row, "output"))
+    return step_payload(row, Slot.ERROR) or returned
 
 
 def step_payload(row: Row, slot: Slot) -> Stored | None:
     """The output or the error that `cell_columns` selected beside the step's key."""
+    return stored_from_row(row, slot.value, slot, _cell(row, slot.value))
+
+
+def _cell(row: Row, column: str) -> Cell:
     key = (("workflow_uuid", row["workflow_uuid"]), ("function_id", row["function_id"]))
-    return stored_from_row(row, slot.value, slot, Cell("operation_outputs", slot.value, key))
+    return Cell("operation_outputs", column, key)
 
 
 def step_from_row(row: Row) -> Step:
@@ -42,7 +66,7 @@ def step_from_row(row: Row) -> Step:
         function_id=row["function_id"],
         name=row["function_name"] or "",
         output=step_payload(row, Slot.OUTPUT),
-        error=step_payload(row, Slot.ERROR),
+        error=step_error(row),
         child_id=row["child_workflow_id"] or None,
         child_status=row.get("child_status"),
         started_at=row["started_at"],

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.first_start import first_start
+from dbos_tui.db.queries.framework_rows import framework_name, outcome
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql
 from dbos_tui.model.errors import NotFound, Refused
@@ -39,6 +41,9 @@ _COLUMNS = {
     "suspend_key": False,
     "serialization": False,
 }
+# The remaining fields, which are worked out.
+_DERIVED = {"first_started_at": first_start, "framework": framework_name, "outcome": outcome}
+_LABELS = (*_COLUMNS, *_DERIVED)
 
 
 def workflow_columns(schema: Schema) -> Sql:
@@ -52,11 +57,12 @@ def workflow_columns(schema: Schema) -> Sql:
             value = sql("NULLIF({value}, '')", value=value)
         return sql("{value} AS {label}", value=value, label=name(column))
 
-    return join(", ", (selected(*entry) for entry in _COLUMNS.items()))
+    derived = (sql("{value} AS {label}", value=of(schema), label=name(key)) for key, of in _DERIVED.items())
+    return join(", ", (*(selected(*entry) for entry in _COLUMNS.items()), *derived))
 
 
 def workflow_from_row(row: Row) -> Workflow:
-    return Workflow._make(map(row.__getitem__, _COLUMNS))
+    return Workflow._make(map(row.__getitem__, _LABELS))
 
 
 def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql:

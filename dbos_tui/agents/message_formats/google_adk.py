@@ -3,7 +3,8 @@
 import re
 
 from dbos_tui.agents import shapes
-from dbos_tui.agents.shapes import Framework, Reply, at, fields, items, said, text_at
+from dbos_tui.agents.shapes import MessageFormat, Reply, said
+from dbos_tui.model.lookup import at, fields, items, text_at
 from dbos_tui.model.transcript import Role, State, Turn
 from dbos_tui.model.values import Value
 
@@ -45,4 +46,4 @@ def _part(role: Role, part: Value) -> list[Turn]:
     return said(Role.THINKING if at(part, "thought") is True else role, at(part, "text"))
 
 
-GOOGLE_ADK = Framework(_reply, _message, re.compile("_call_llm"))
+GOOGLE_ADK = MessageFormat(_reply, _message, re.compile("_call_llm"))

@@ -3,7 +3,8 @@
 import re
 
 from dbos_tui.agents import shapes
-from dbos_tui.agents.shapes import Framework, Reply, at, fields, items, said, text_at
+from dbos_tui.agents.shapes import MessageFormat, Reply, said
+from dbos_tui.model.lookup import at, fields, items, text_at
 from dbos_tui.model.transcript import Role, State, Turn
 from dbos_tui.model.values import Value
 
@@ -56,4 +57,4 @@ def _hosted_call(kind: str, item: Value) -> list[Turn]:
     return [call]
 
 
-OPENAI_AGENTS = Framework(_reply, _message, re.compile("_model_call_step"))
+OPENAI_AGENTS = MessageFormat(_reply, _message, re.compile("_model_call_step"))

@@ -3,7 +3,8 @@
 import re
 
 from dbos_tui.agents import shapes
-from dbos_tui.agents.shapes import Framework, Reply, at, fields, items, said, text_at
+from dbos_tui.agents.shapes import MessageFormat, Reply, said
+from dbos_tui.model.lookup import at, fields, items, text_at
 from dbos_tui.model.transcript import Role, Turn
 from dbos_tui.model.values import Value
 
@@ -40,4 +41,4 @@ def _part(role: Role, part: Value) -> list[Turn]:
     return shapes.attachment(role, kind) if kind in ("file", "image") and role is not Role.TOOL else []
 
 
-VERCEL_AI = Framework(_reply, _message, re.compile(r"[a-z][\w-]*\.[^()<>]+\.(generate|stream)"))
+VERCEL_AI = MessageFormat(_reply, _message, re.compile(r"[a-z][\w-]*\.[^()<>]+\.(generate|stream)"))

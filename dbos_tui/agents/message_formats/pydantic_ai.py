@@ -3,7 +3,8 @@
 import re
 
 from dbos_tui.agents import shapes
-from dbos_tui.agents.shapes import Framework, Reply, at, items, said, text_at
+from dbos_tui.agents.shapes import MessageFormat, Reply, said
+from dbos_tui.model.lookup import at, items, text_at
 from dbos_tui.model.transcript import Role, Turn
 from dbos_tui.model.values import Value
 from dbos_tui.payloads.notation import brief, inline
@@ -55,4 +56,4 @@ def _part(part: Value) -> list[Turn]:
     return shapes.attachment(Role.ASSISTANT, kind) if kind == "file" else []
 
 
-PYDANTIC_AI = Framework(_reply, _message, re.compile(r".+__model\.request(_stream)?"))
+PYDANTIC_AI = MessageFormat(_reply, _message, re.compile(r".+__model\.request(_stream)?"))

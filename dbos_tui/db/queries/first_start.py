@@ -1,0 +1,49 @@
+"""When a workflow first began to run. A recovery or a resume overwrites its stored start."""
+
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import NULL, Sql, sql
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+
+# Forks and scheduled runs use the internal queue too, and start within this. They need no further look.
+POLLING_MS = 2_000
+
+
+def due_at(schema: Schema) -> Sql:
+    """Return when `ws` could first have started: its creation, or the end of its delay."""
+    return schema.sql(
+        """CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
+           THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END"""
+    )
+
+
+def first_start(schema: Schema) -> Sql:
+    """Return `Workflow.first_started_at`, of workflow_status as `ws`.
+
+    A run that was recovered, or that a resume put on the internal queue, began with its first step.
+    If it was recovered before it had recorded one, only the time that it was due is left.
+    """
+    return schema.sql(
+        """CASE WHEN {ws.started_at_epoch_ms} IS NULL THEN NULL
+             WHEN {attempts} > 1 THEN COALESCE({first_step}, {due})
+             WHEN {ws.queue_name} = {internal} AND {ws.started_at_epoch_ms} - ws.created_at > {polling}
+               THEN COALESCE({first_step}, {ws.started_at_epoch_ms})
+             ELSE {ws.started_at_epoch_ms} END""",
+        attempts=schema.column("workflow_status", "ws", "recovery_attempts", sql("0")),
+        polling=POLLING_MS,
+        internal=INTERNAL_QUEUE,
+        first_step=_earlier_first_step(schema),
+        due=due_at(schema),
+    )
+
+
+def _earlier_first_step(schema: Schema) -> Sql:
+    """Return the start of the first step, if that was before the stored start and no fork copied it."""
+    if not schema.has("operation_outputs", "started_at_epoch_ms"):
+        return NULL
+    return schema.sql(
+        """(SELECT CASE WHEN oo.started_at_epoch_ms >= {ws.started_at_epoch_ms} THEN NULL
+                        WHEN oo.started_at_epoch_ms >= ws.created_at THEN oo.started_at_epoch_ms
+                        WHEN COALESCE({ws.forked_from}, '') = '' THEN ws.created_at END
+            FROM @operation_outputs oo WHERE oo.workflow_uuid = ws.workflow_uuid
+            ORDER BY oo.function_id LIMIT 1)"""
+    )

@@ -1,0 +1,84 @@
+"""What a framework that runs on DBOS can declare about its rows. Every part is optional."""
+
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from dbos_tui.model.hazards import Hazard
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Value
+
+PICKLE_SEARCH_CHARS = 2_000
+
+
+class Operation(Enum):
+    """What an action does to a run."""
+
+    FORK = auto()  # runs it again under a new ID, as a retry does too
+    REWIND = auto()
+    RESUME = auto()
+    SEND = auto()
+    START = auto()
+
+
+class Marker(NamedTuple):
+    """Text by which SQL can tell a stored value without decoding it: any of `texts`, near its start."""
+
+    texts: tuple[str, ...]
+    within_chars: int
+
+
+def starts_with(text: str) -> Marker:
+    return Marker((text,), len(text))
+
+
+def pickled_class(name: str) -> Marker:
+    """Return the marker of a base64 pickle that holds an instance of a class of this name.
+
+    Base64 spells the same bytes in three ways, by their offset. The characters at each end also
+    depend on the neighbouring bytes, and are left out.
+    """
+    reference = b"\x8c" + bytes([len(name)]) + name.encode() + b"\x94\x93"
+    whole_groups = (reference[skip:][: (len(reference) - skip) // 3 * 3] for skip in range(3))
+    return Marker(tuple(base64.b64encode(each).decode() for each in whole_groups), PICKLE_SEARCH_CHARS)
+
+
+class TrueOutcome(NamedTuple):
+    """A way of ending that the stored status gets wrong."""
+
+    slot: Slot  # ERROR for a row that is stored as ERROR, OUTPUT for one stored as SUCCESS
+    marker: Marker
+    status: str  # what the framework means
+    sentence: str
+
+
+class ReturnedFailure(NamedTuple):
+    """Steps that return their failure, so that DBOS records a success."""
+
+    step_names: tuple[str, ...]
+    marker: Marker
+
+
+@dataclass(frozen=True)
+class Framework:
+    """Names are patterns in which `*` stands for any text."""
+
+    name: str
+    workflow_names: tuple[str, ...] = ()  # none if it runs inside the application's own workflows
+    tag: str | None = None  # of its own serializer, which all its workflows then have
+    outcomes: tuple[TrueOutcome, ...] = ()
+    returned_failure: ReturnedFailure | None = None
+    # Takes its envelope off a decoded value, and returns any other value as it is.
+    unwrap: Callable[[Value, Stored], Value] = lambda value, _: value
+    plumbing: tuple[str, ...] = ()  # steps that only serve the framework
+    retries_at_once: bool = False  # it records no sleep between the attempts of a step
+    # Set if it always has a recv open, which then says nothing: what a quiet run may be doing.
+    waits_for: str | None = None
+    hazards: Mapping[Operation, Hazard] = field(default_factory=dict)
+
+
+def matches_any(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

@@ -1,0 +1,68 @@
+"""LlamaIndex Workflows on the runtime of `llama-agents-dbos`."""
+
+from dbos_tui.frameworks.declaration import Framework, Operation, ReturnedFailure, TrueOutcome, pickled_class
+from dbos_tui.model import status
+from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
+from dbos_tui.model.lookup import at, items
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Call, Error, Record, Value
+
+_FAILED = "StepWorkerFailed"
+_RUN_AGAIN = (WayForward("run the workflow again from the application"),)
+
+
+def _unwrap(value: Value, stored: Stored) -> Value:
+    """Return the exception in a failed step's list of results, where an error is expected."""
+    for result in items(value) if stored.slot is Slot.ERROR else ():
+        if isinstance(result, Record) and result.type.endswith(_FAILED):
+            return _as_exception(at(result, "exception"))
+    return value
+
+
+def _as_exception(value: Value) -> Value:
+    """Inside a result, a pickle cannot say that a class of the application's is an exception."""
+    match value:
+        case Call(type_name, [str(message)]):
+            return Error(type_name, message)
+    return value
+
+
+LLAMA_INDEX = Framework(
+    "LlamaIndex",
+    workflow_names=("*.control_loop",),
+    outcomes=(
+        TrueOutcome(
+            Slot.ERROR,
+            pickled_class("WorkflowCancelledByUser"),
+            status.CANCELLED,
+            "It was cancelled through LlamaIndex, which stores that as an ERROR.",
+        ),
+    ),
+    returned_failure=ReturnedFailure(("*.*",), pickled_class(_FAILED)),
+    unwrap=_unwrap,
+    plumbing=("_durable_time", "DBOS.writeStream", "DBOS.closeStream", "DBOS.send"),
+    retries_at_once=True,
+    waits_for="an event, or for one of its steps",
+    hazards={
+        Operation.FORK: Hazard(
+            HazardKind.OUTSIDE_STEPS,
+            "LlamaIndex keeps ctx.store in its own tables by the run's ID, so a fork starts without it",
+            ways=_RUN_AGAIN,
+        ),
+        Operation.REWIND: Hazard(
+            HazardKind.OUTSIDE_STEPS,
+            "LlamaIndex keeps ctx.store and its journal in its own tables, which a rewind does not undo",
+            ways=_RUN_AGAIN,
+        ),
+        Operation.SEND: Hazard(
+            HazardKind.WRONG_SHAPE,
+            "LlamaIndex reads only its own pickled events, and any other message on its topic ends the run",
+            ways=(WayForward("send the event from the application, with ctx.send_event"),),
+        ),
+        Operation.START: Hazard(
+            HazardKind.WRONG_SHAPE,
+            "a LlamaIndex run starts from pickled runtime state, which only the application can make",
+            ways=_RUN_AGAIN,
+        ),
+    },
+)
