@@ -49,6 +49,8 @@ def _request(action: Action, call: Call) -> Request:
 def _show_plan(call: Call, plan: Plan) -> None:
     """On stderr beside JSON or an awaited result, to keep stdout for that."""
     facts = [*plan.facts, *sample_of(plan.targets), ("Database", plan.database)]
+    if source := call.database.connection.url_source:
+        facts.append(("URL from", source))
     lines = [safe(plan.headline), *fact_lines(facts, "  ")]
     lines += [f"! {safe(warning)}" for warning in plan.warnings]
     print(

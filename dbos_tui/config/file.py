@@ -31,7 +31,7 @@ class Profile:
     url: str = field(repr=False)  # as written, with its ${VAR}s
     schema: str | None = None
     apps: tuple[str, ...] = ()
-    read_only: bool = False
+    read_only: bool | None = None  # only False lets it act on the database of a read-only profile
     color: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS  # with those that it inherits
 
@@ -132,8 +132,8 @@ def _profile(name: str, table: object, thresholds: Thresholds) -> Profile:
     if "url" not in table:
         raise UsageError(f"{where}url is missing.")
     apps = table.get("apps", [])
-    read_only = table.get("read_only", False)
-    if not isinstance(read_only, bool):
+    read_only = table.get("read_only")
+    if not isinstance(read_only, bool | None):
         raise UsageError(f"{where}read_only must be true or false, without quotes.")
     color = _optional_text(table, "color", where)
     return Profile(

@@ -63,6 +63,7 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
     document = {
         "summary": plan.headline,
         "database": plan.database,
+        "database_source": database.connection.url_source,
         "plan": {} if database.hides_values else dict(plan.facts),
         "warnings": list(plan.warnings),
         "objection": plan.objection,

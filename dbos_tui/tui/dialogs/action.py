@@ -120,6 +120,9 @@ class ActionDialog(Dialog):
         for label, text in (*plan.facts, *sample_of(plan.targets)):
             if (label, text) not in in_fields:
                 yield Note(label, self._form.in_own_words(text))
+        connection = self._session.connection
+        if connection.url_source and not connection.profile:  # the title names a profile
+            yield Note("URL from", connection.url_source)
 
     def _refuse(self, error: InspectorError) -> None:
         self._writing, self._form.disabled = None, False
