@@ -32,7 +32,7 @@ def agreed(cli, url, app, name, *operands, **arguments):
     """The document and the notes, once the command line and MCP are seen to give the same."""
 
     async def ask():
-        async with agent_on(url, apps=app and [app]) as agent:
+        async with agent_on(url, payloads=True, apps=app and [app]) as agent:
             return await agent.ask(name.replace(" ", "_"), **arguments)
 
     words = ["--db", url, *(["--app", app] if app else []), *name.split(), *operands]

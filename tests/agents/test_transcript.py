@@ -164,6 +164,11 @@ def test_the_text_for_people(runs, cli):
 @pytest.mark.parametrize("tool", ["workflow_transcript", "workflow_report"])
 async def test_mcp_masks_secrets_and_can_leave_out_every_value(runs, tool):
     async with agent_on(runs.url) as agent:
+        for framework in FRAMEWORKS:
+            said = await agent.text(tool, workflow_id=f"{framework}-order")
+            assert not [value for value in ("my order", "c-17", "hunter2") if value in said]
+            assert "--payloads" in said
+    async with agent_on(runs.url, payloads=True) as agent:
         said = await agent.text(tool, workflow_id="vercel-order")
     assert "Where is my order?" in said
     assert "hunter2" not in said

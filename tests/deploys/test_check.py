@@ -33,7 +33,7 @@ def test_a_password_that_an_error_quotes_stays_out_of_the_mail(empty, cli):
     with LiveApp(PYTHON, empty(PYTHON, "sqlite")) as app:
         app.outage("charge")
         app.run("checkout", "postgresql://ann:opensesame@db/shop", id="leaky")
-    assert "opensesame" in cli("--db", app.database.url, "problems", "--json").out
+    assert "opensesame" in cli("--db", app.database.url, "workflow", "get", "leaky").out
     assert "ann:<masked>@db" in check(cli, app.database.url).out
 
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_data, masked_text
-from dbos_tui.present.shapes import shape_of
+from dbos_tui.present.shapes import placeholder_in, shape_of
 
 SECRET_KEYS = """password user_passwd DB_PWD apiKey X-Api-Key APIKey client_secret accessToken token
 refresh_tokens Authorization Set-Cookie credentials privateKey cvv card_number input.auth
@@ -95,6 +95,7 @@ def test_a_shape_has_keys_types_nulls_and_lengths_and_no_value():
         "lines": [7] * 12,
         "note": None,
         "gift": True,
+        "mixed": {"$type": "map", "$pairs": [["size", 1], [4711, None]]},
         "photo": {"$type": "bytes", "$base64": "aGVsbG8="},
         "sessions": {"ann@example.com": "abc", "k9Xw2mQ7p": 1.5, "line2": []},
     }
@@ -103,9 +104,17 @@ def test_a_shape_has_keys_types_nulls_and_lengths_and_no_value():
         "lines": [*["<number>"] * 10, "<2 more items>"],
         "note": None,
         "gift": "<boolean>",
+        "mixed": {"$type": "map", "$pairs": [["size", "<number>"], ["<number>", None]]},
         "photo": "<5 bytes>",
         "sessions": {"<key 1>": "<string, 3 characters>", "<key 2>": "<number>", "line2": []},
     }
+
+
+@pytest.mark.parametrize(
+    "data", [True, 7, "a", "a" * 2000, {"$type": "bytes", "$base64": "YQ=="}, [None] * 11]
+)
+def test_every_shape_is_known_again_when_it_is_typed_back(data):
+    assert placeholder_in(json.dumps(shape_of(data))) and not placeholder_in(json.dumps(data))
 
 
 def test_a_secret_is_found_at_any_depth_and_costs_only_itself():
