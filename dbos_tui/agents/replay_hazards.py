@@ -77,7 +77,7 @@ def _may_be_a_tool(step_name: str) -> bool:
 
 def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[str]:
     """Return the names of the round's calls that no step or child workflow accounts for."""
-    if len(each.calls) == 1 and _unanswered_request(each.steps):
+    if len(each.calls) == 1 and unanswered_request(each.steps):
         return []  # it is still waiting for its approval, so it has not run
     children = [step.child_id or "" for step in each.steps if pydantic_ai.starts_child_tool(step.name)]
     names = [
@@ -96,7 +96,7 @@ def _wraps(tool_name: str, step_key: str) -> bool:
     return step_key in (key, f"{key}step", f"{key}impl", f"do{key}", f"run{key}")
 
 
-def _unanswered_request(steps: Sequence[Checkpoint]) -> Checkpoint | None:
+def unanswered_request(steps: Sequence[Checkpoint]) -> Checkpoint | None:
     """Return the step that asked for an approval or another answer, if none has been received since."""
     for step in reversed(steps):
         if step.name == RECEIVE:
@@ -108,7 +108,7 @@ def _unanswered_request(steps: Sequence[Checkpoint]) -> Checkpoint | None:
 
 def fork_hazards(steps: Sequence[Checkpoint], rounds: Sequence[ToolRound], cut: Cut) -> Iterator[Hazard]:
     """Yield what Pydantic AI gets wrong because it ties a wait or a child tool to the workflow's ID."""
-    if asked := _unanswered_request([step for step in steps if cut.keeps(step.function_id)]):
+    if asked := unanswered_request([step for step in steps if cut.keeps(step.function_id)]):
         yield Hazard(
             HazardKind.OUTSIDE_STEPS,
             "the answer that it waits for would go to the original workflow, whose ID is in the token",

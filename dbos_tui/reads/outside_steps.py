@@ -44,9 +44,7 @@ def outside_step_hazards(
     agents = [each for each in reruns if any(names_a_model_step(step.name) for step in each.history.steps)]
     for batch in in_batches(agents, AGENTS_AT_ONCE):
         steps = _all_steps(db, batch)
-        replies = _read_replies(
-            db, {it.workflow.id: _kept_replies(it, steps[it.workflow.id]) for it in batch}
-        )
+        replies = read_replies(db, {it.workflow.id: _kept_replies(it, steps[it.workflow.id]) for it in batch})
         for each in batch:
             own = steps[each.workflow.id]
             rounds = tool_rounds(own, replies[each.workflow.id])
@@ -69,7 +67,7 @@ def _kept_replies(rerun: Rerun, steps: Sequence[Checkpoint]) -> list[int]:
     return [step.function_id for step in kept if names_a_model_step(step.name)]
 
 
-def _read_replies(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[str, dict[int, Reply]]:
+def read_replies(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[str, dict[int, Reply]]:
     """Return the replies that can be read, by workflow and step."""
     outputs = [
         (each, n, output) for each, own in read_outputs(db, wanted).items() for n, output in own.items()
