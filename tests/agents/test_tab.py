@@ -12,6 +12,7 @@ def test_a_parent_of_agents_opens_on_its_conversation_and_enter_opens_a_step(run
         tui.press("tab", "j", "enter").see("step 1, _call_llm, of adk-chat-3", "LlmResponse")
         tui.press("escape", "Y").see("Report: sent")
         assert tui.app.clipboard.startswith("# Workflow `chat`: `SUCCESS`")
+        assert "Oslo" not in tui.app.clipboard and "<string, " in tui.app.clipboard
 
 
 def test_a_running_workflow_is_followed_and_a_long_turn_unfolds(recorded):
