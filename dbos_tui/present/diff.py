@@ -116,7 +116,7 @@ def _fact_rows(diff: Diff, zone: tzinfo | None) -> Iterator[DiffRow]:
     yield DiffRow("ID", left.id, right.id, False)
     texts: dict[str, Callable[[Workflow], str | None]] = {
         "Name": lambda w: w.name,
-        "Status": lambda w: status_label(w.status).text,
+        "Status": lambda w: status_label(w.true_status).text,
         "Application": lambda w: w.app,
         "Version": lambda w: w.version,
         "Queue": lambda w: w.queue,

@@ -14,6 +14,7 @@ from dbos_tui.diagnosis.error_clues import failed_step, holds_error, parting_ste
 from dbos_tui.diagnosis.error_text import quoted_error
 from dbos_tui.diagnosis.finished import verdict_on_failed, verdict_on_finished, with_fork
 from dbos_tui.diagnosis.restart import Basis, Restart, Steps, restart_at, restart_of
+from dbos_tui.frameworks import true_outcome
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint, History
@@ -35,7 +36,7 @@ class Ending:
     @property
     def failed(self) -> Checkpoint | None:
         """The step that is shown as the cause."""
-        if self.workflow.status != status.ERROR or self.restart.basis is Basis.MISMATCH:
+        if self.workflow.true_status != status.ERROR or self.restart.basis is Basis.MISMATCH:
             return None
         if self.restart.basis is Basis.RETURNED_ERROR:
             return self.restart.at
@@ -82,6 +83,8 @@ def how_it_ended(
 ) -> tuple[Verdict, Checkpoint | None]:
     """With the step that it names. A caller that has the detail and all the steps spares reading them."""
     forks = known[0].forks if known else forks_of(inspector.db, [workflow.id]).get(workflow.id, [])
+    if outcome := true_outcome(workflow):
+        return with_fork(Verdict(outcome.sentence, ()), forks), None
     if workflow.status != status.ERROR:
         return with_fork(verdict_on_finished(workflow), forks), None
     [ending] = _from_steps(inspector.db, *known) if known else read_endings(inspector.db, [workflow])

@@ -37,7 +37,7 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
     is_explained = workflow.is_active or has_timed_out(workflow)
     verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
     path, error = _way_down(inspector, workflow, notes)
-    alike = _alike(inspector, workflow) if workflow.status in status.FAILED else None
+    alike = _alike(inspector, workflow) if workflow.status in status.FAILED and not workflow.outcome else None
     is_agent = is_agent_run(inspector, detail, first_steps)
     commands = _commands(
         inspector, workflow, path[-1].workflow if path else workflow, verdict, alike, is_agent
@@ -120,7 +120,7 @@ def _commands(
     if reach is not None and origin.id != workflow.id and origin.status in status.FOR_RESUME:
         resume = shell_command(reach, "workflow resume", [origin.id], ["--dry-run"])
         yield "what resuming its child would do, which a retry needs first", resume
-    if reach is not None and workflow.status == status.ERROR:
+    if reach is not None and workflow.status == status.ERROR and not workflow.framework:
         yield "what a retry would do, once the cause is fixed", command("workflow retry", "--dry-run")
     if reach is not None and not verdict and workflow.status in status.FOR_RESUME:
         yield "what resuming would do", command("workflow resume", "--dry-run")

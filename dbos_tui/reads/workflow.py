@@ -32,7 +32,9 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
         yield safe(how_it_ended(inspector, detail.workflow)[0].sentence) + "\n"
         yield from _lines(detail, clock)
 
-    failed = detail.workflow.status == status.ERROR or has_timed_out(detail.workflow)
+    failed = status.ERROR in (detail.workflow.status, detail.workflow.outcome) or has_timed_out(
+        detail.workflow
+    )
     return Answer([detail], notes_on(detail), shape=Single(after_the_cause, detail_json) if failed else None)
 
 
@@ -61,7 +63,7 @@ def _lines(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
     for title, linked in (("Children", detail.children), ("Forks", detail.forks)):
         if linked:
             yield f"\n{title}"
-            yield from fact_lines(((status_label(each.status).text, each.id) for each in linked), "  ")
+            yield from fact_lines(((status_label(each.true_status).text, each.id) for each in linked), "  ")
     if detail.capped:
         yield f"\nOnly the first rows are shown of: {', '.join(sorted(detail.capped))}"
 

@@ -5,6 +5,8 @@ from functools import partial
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.conditions import ended_at, step_failed, took
+from dbos_tui.db.queries.first_start import due_at
+from dbos_tui.db.queries.framework_rows import counted_status
 from dbos_tui.db.queries.listing import Listing
 from dbos_tui.db.queries.many_steps import step_pages
 from dbos_tui.db.queries.steps import was_copied
@@ -34,14 +36,15 @@ def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
     """
     db.schema.require("workflow_status", COLUMNS[by])
     return db.schema.sql(
-        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, ws.status,
+        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, {status} AS status,
            {at} AS at, {took} AS took,
            CASE WHEN {ws.queue_name} NOT IN ('', {internal}) AND COALESCE({attempts}, 0) <= 1
-           THEN {ws.started_at_epoch_ms} -
-             CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
-             THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END END AS queued""",
+           THEN {ws.started_at_epoch_ms} - {due} END AS queued,
+           {ws.queue_name} NOT IN ('', {internal}) AND {attempts} > 1 AS was_requeued""",
         key=name(COLUMNS[by]),
         at=_place(db, at_end),
+        status=counted_status(db.schema),
+        due=due_at(db.schema),
         took=took(db),
         internal=INTERNAL_QUEUE,
         attempts=db.schema.column("workflow_status", "ws", "recovery_attempts", sql("0")),
@@ -86,8 +89,9 @@ def trait_columns(db: Connection) -> Sql:
     column = partial(db.schema.column, "workflow_status", "ws")
     named = (sql("{column} AS {key}", column=column(c), key=name(key)) for key, c in COLUMNS.items())
     return db.schema.sql(
-        """ws.workflow_uuid AS id, ws.status, ws.created_at, {ws.attributes} AS attributes,
+        """ws.workflow_uuid AS id, {status} AS status, ws.created_at, {ws.attributes} AS attributes,
            {ws.recovery_attempts} AS attempts, {named}""",
+        status=counted_status(db.schema),
         named=join(", ", named),
     )
 
