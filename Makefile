@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: agent-fixtures demo quick test lint programs scenes screenshots bench bench-huge tools
+.PHONY: agent-fixtures demo quick test lint programs rust-fixture scenes screenshots bench bench-huge tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -33,6 +33,9 @@ scenes: tools
 
 agent-fixtures: tools
 	$(BIN)/python -m tests.agents.write_fixtures
+
+rust-fixture: tools
+	$(BIN)/python -m tests.languages.rust_live
 
 screenshots: tools
 	$(BIN)/python -m tests.screenshots

@@ -4,6 +4,7 @@ It compiles Rust, so CI uses only the stored sample.
 """
 
 import json
+import shutil
 import subprocess
 from collections import Counter
 from contextlib import closing
@@ -14,23 +15,24 @@ from tests.support.run import Run
 from tests.support.samples import FIXTURES
 from tests.support.sdks import ROOT
 
-TARGET = ROOT / ".cache" / "rust"
-PROGRAM = TARGET / "debug" / "shop"
+FOLDER = ROOT / ".cache" / "rust"
+PROGRAM = FOLDER / "debug" / "shop"
 TABLES = ("workflow_status", "operation_outputs", "workflow_events", "queues", "application_versions")
 
 
 def build():
-    manifest = ROOT / "tests" / "apps" / "rust" / "Cargo.toml"
-    subprocess.run(["cargo", "build", "--manifest-path", manifest, "--target-dir", TARGET], check=True)
+    shutil.copytree(ROOT / "tests" / "apps" / "rust", FOLDER, dirs_exist_ok=True)
+    subprocess.run(["cargo", "build", "--target-dir", "."], cwd=FOLDER, check=True)
 
 
 def save(database):
     sample = {
         "written_by": "The crate dbos 0.5.0, running tests/apps/rust. Rows are exactly as stored.",
-        "schema": {"migration": database.value("SELECT version FROM dbos_migrations"), "python_sdk": "2.31.1"},
-        "tables": {
-            table: database.column(f"SELECT json_strip_nulls(row_to_json(t)) FROM {table} t") for table in TABLES
+        "schema": {
+            "migration": database.value("SELECT version FROM dbos_migrations"),
+            "python_sdk": "2.31.1",
         },
+        "tables": {table: database.column(f"SELECT row_to_json(t) FROM {table} t") for table in TABLES},
     }
     text = json.dumps(sample).replace('{"workflow_uuid"', '\n{"workflow_uuid"')
     (FIXTURES / "samples" / "rust.json").write_text(text + "\n", encoding="utf-8")
@@ -42,7 +44,7 @@ def act(database):
 
     def output_after(command, *words):
         result = operator.does(command, *words)["results"][0]
-        workflow_id = result["new_workflow_id"] or result["workflow_id"]
+        workflow_id = result["new_workflow_id"] or result["target"]
         wait_for(lambda: database.status(workflow_id) in ("SUCCESS", "ERROR"))
         row = database.workflow(workflow_id)
         assert row["status"] == "SUCCESS", (command, row["error"])
