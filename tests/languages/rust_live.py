@@ -43,7 +43,8 @@ def act(database):
     operator = Operator(database)
 
     def output_after(command, *words):
-        result = operator.does(command, *words)["results"][0]
+        results = operator.does(command, *words)["results"]
+        (result,) = (each for each in results if each["target"] == command.split()[2])
         workflow_id = result["new_workflow_id"] or result["target"]
         wait_for(lambda: database.status(workflow_id) in ("SUCCESS", "ERROR"))
         row = database.workflow(workflow_id)
