@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from dbos_tui import frameworks
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments, Certainty, Payload, Value
 from dbos_tui.payloads import formats
@@ -121,7 +122,7 @@ def _candidates(stored: Stored, expected: Format | None) -> list[Format]:
 
 def _read(candidate: Format, stored: Stored) -> Value:
     try:
-        value = candidate.read(stored.text, stored.slot)
+        value = frameworks.unwrap(candidate.read(stored.text, stored.slot), stored)
         if stored.slot is Slot.INPUT:
             value = Arguments([value], {}) if candidate.one_argument else arguments(value)
         elif stored.slot is Slot.ERROR and stored.text:
