@@ -10,6 +10,8 @@ from dbos_tui.model.times import MINUTE, SECOND
 
 RATE_PERIOD = 10 * MINUTE
 ENOUGH_EVENTS = 5
+BURST_DEVIATIONS = 4  # every arrival is tried as the end of a burst, so chance alone would reach 2
+BURSTS_IN_A_PATTERN = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,14 +36,15 @@ class Flow:
     completions: tuple[int, ...] = ()
 
     def rates(self, *, has_backlog: bool) -> Rates:
-        """Over the last ten minutes, or since the backlog turned: a burst that is over is no rate."""
+        """Return both rates over one window: ten minutes, or the time since a burst or a turn."""
         start = self.now - RATE_PERIOD
         if has_backlog and self.counts(start)[1] < ENOUGH_EVENTS:
             start = self.since
         if len(self._depths) >= ENOUGH_EVENTS:
             start = max(start, self._depths[0][0] - 1)
         if has_backlog:
-            start = max(start, self._falling_since(start) or self.growing_since or start)
+            turn = self._end_of_burst(start) or self._falling_since(start) or self.growing_since
+            start = max(start, turn or start)
         start = max(start, self.since)
         period = max(self.now - start, SECOND)
         came, went = self.counts(start)
@@ -65,6 +68,35 @@ class Flow:
         grew = all(came > went for came, went in (self.counts(*third) for third in pairwise(edges)))
         came, went = self.counts(start)
         return start if grew and _beyond_chance(came, went) else None
+
+    def _end_of_burst(self, start: int) -> int | None:
+        """Return when the last burst of arrivals after `start` ended, unless another one is due."""
+        end = None
+        while drop := self._sharpest_drop(end or start):
+            end = drop
+        return None if end is None or self._is_next_burst_due(end) else end
+
+    def _sharpest_drop(self, start: int) -> int | None:
+        """Return the arrival after which far fewer came than in as long a time before it, if there is one."""
+
+        def counts_around(time: int) -> tuple[int, int]:
+            return self.counts(max(2 * time - self.now - 1, start), time)[0], self.counts(time)[0]
+
+        times = self.arrivals[bisect_right(self.arrivals, start) :]
+        split = max(times, key=lambda time: _deviations(*counts_around(time)), default=None)
+        if split is None or _deviations(*counts_around(split)) <= BURST_DEVIATIONS:
+            return None
+        # The burst ended where arrivals were furthest ahead of their average pace around the split.
+        earliest = 2 * split - self.now - 1
+        pace = sum(counts_around(split)) / (self.now - earliest)
+        return max((count - pace * t, t) for count, t in enumerate(times) if earliest < t <= split)[1]
+
+    def _is_next_burst_due(self, end: int) -> bool:
+        """Return whether bursts have come again and again, with pauses as long as the one since `end`."""
+        width = max(int(self.now - end) // 3, SECOND)
+        slices = (self.counts(until - width, until) for until in range(end, int(self.since), -width))
+        is_burst = [False, *(_deviations(*counts) > BURST_DEVIATIONS for counts in slices)]
+        return sum(burst and not other for other, burst in pairwise(is_burst)) >= BURSTS_IN_A_PATTERN
 
     def _falling_since(self, start: int) -> int | None:
         _, peak = max(((depth, time) for time, depth in self._depths if time > start), default=(0, start))
@@ -90,8 +122,13 @@ class Flow:
         return [(time, depth) for (time, _), depth in zip(events, depths, strict=True)]
 
 
+def _deviations(more: int, fewer: int) -> float:
+    """Return the difference of two counts of random events, in standard deviations."""
+    return (more - fewer) / sqrt(more + fewer or 1)
+
+
 def _beyond_chance(more: int, fewer: int) -> bool:
-    return more - fewer > 2 * sqrt(more + fewer)
+    return _deviations(more, fewer) > 2
 
 
 @dataclass(frozen=True)

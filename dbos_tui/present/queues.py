@@ -62,6 +62,13 @@ def _rate_cell(per_minute: float | None) -> Toned:
     return Toned("?" if per_minute is None else _rate(per_minute), Tone.PLAIN if per_minute else Tone.MUTED)
 
 
+def _window(row: QueueOutlook, clock: Clock) -> Toned:
+    """Return the time over which the rates were measured, unless nothing came or went."""
+    rates = row.rates
+    has_moved = rates and (rates.arrivals_per_minute or rates.completions_per_minute)
+    return Toned(rough(rates.period) if rates and has_moved else "", Tone.MUTED)
+
+
 def _drains(row: QueueOutlook, clock: Clock) -> Toned:
     queue = row.queue
     if queue.paused:
@@ -90,6 +97,7 @@ QUEUE_COLUMNS: tuple[Column[QueueOutlook], ...] = (
     Column(
         "OUT/MIN", lambda q, _: _rate_cell(q.rates.completions_per_minute if q.rates else None), right=True
     ),
+    Column("OVER", _window, right=True, yields=4),
     Column("DRAINS", _drains, right=True),
     Column("OLDEST", lambda q, clock: _oldest_wait(q.queue, clock), right=True, yields=1),
 )

@@ -49,6 +49,20 @@ def test_a_burst_that_is_over_drains_at_the_rate_since(trickle):
         assert flow.rates(has_backlog=True).drains_in(backlog) == pytest.approx(expected, rel=0.25)
 
 
+@pytest.mark.parametrize("bursts", [1, 2])
+@pytest.mark.parametrize(
+    ("capacity", "trickle", "size"), [(60, 0, 300), (60, 20, 300), (6, 1, 40), (12, 4, 100)]
+)
+def test_the_window_leaves_out_a_burst_that_has_just_ended(bursts, capacity, trickle, size):
+    for seed in SEEDS[:10]:
+        phases = [(2, trickle), (0.05, size * 20)] * bursts
+        flow, backlog = simulate(seed, (20, trickle), *phases, (2, trickle), capacity=capacity)
+        rates = flow.rates(has_backlog=True)
+        assert rates.period == pytest.approx(2 * MINUTE, rel=0.2)
+        assert rates.completions_per_minute == pytest.approx(capacity, rel=0.25)
+        assert rates.drains_in(backlog) is not None
+
+
 def test_a_backlog_that_grows_in_batches_does_not_drain_between_them():
     for seed in SEEDS:
         flow, backlog = simulate(seed, *[(0.02, 6_000), (0.98, 0)] * 9, (0.02, 6_000), (seed / len(SEEDS), 0))
