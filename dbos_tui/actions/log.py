@@ -13,9 +13,7 @@ from typing import Any
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import Target
 from dbos_tui.model.times import iso
-from dbos_tui.reads.action_log import VERSION, LogUnusable, log_path, read_log, schema_of
-
-__all__ = ["LogUnusable", "Recorder", "log_path", "read_log"]
+from dbos_tui.reads.action_log import VERSION, LogUnusable, log_path, schema_of
 
 BEGUN = "it was being committed, and may or may not have been applied"
 _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")

@@ -30,10 +30,17 @@ from dbos_tui.actions.queue_pauses import (
 )
 from dbos_tui.actions.queue_readers import Readers
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.queue_rows import COUNT_CAP, queue_load, queue_names, queue_row
+from dbos_tui.db.queries.queue_rows import (
+    COUNT_CAP,
+    count_waiting_without_key,
+    queue_load,
+    queue_names,
+    queue_row,
+)
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.queues import update_queue
 from dbos_tui.model.errors import NotFound, Refused, UsageError
+from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.results import Result
 from dbos_tui.model.status import ENQUEUED, PENDING
 from dbos_tui.model.times import full_time
@@ -184,10 +191,16 @@ def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str
     return values if queue[MOST] == 0 else pausing(queue) | values
 
 
-def _repartition(draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
+def _repartition(db: Connection, draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
     had, has = (any(limit.spelled(row) != NONE for limit in PARTITION_LIMITS) for row in (queue, after))
     if has and not had:
         readers.check_partition_limits(draft)
+        if not queue["partition_queue"] and (keyless := count_waiting_without_key(db, draft.target)):
+            summary = "it would become partitioned, and its waiting workflows with no key would never start"
+            evidence = f"{keyless:,}{' or more' * (keyless >= COUNT_CAP)} waiting"
+            draft.check(
+                Hazard(HazardKind.STRANDS_WORK, summary, evidence, (WayForward("let them start first"),))
+            )
         draft.warnings.append(
             "Its other limits will count across all keys."
             if queue["partition_queue"]
@@ -212,7 +225,7 @@ def _plan_set(db: Connection, request: Request, draft: Draft) -> Plan:
     after, readers = {**queue, **values}, Readers(db, queue)
     # A concurrency of 0 stands for another, which resuming checks.
     check_limits({**after, "concurrency": after["concurrency"] or None})
-    values |= _repartition(draft, queue, after, readers)
+    values |= _repartition(db, draft, queue, after, readers)
     if _is_paused(queue):
         draft.warnings.append("It stays paused." if _is_paused(after) else "This resumes the queue.")
     elif _is_paused(after):

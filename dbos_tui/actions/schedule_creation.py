@@ -20,6 +20,7 @@ from dbos_tui.db.queries.versions import read_versions
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.rows import insert_rows
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot, Stored
@@ -105,11 +106,12 @@ def _class_name(request: Request, draft: Draft, namesakes: Sequence[Specimen]) -
     return draft.defaults.get("class")
 
 
-def harm_of_no_class(sdk: Sdk) -> str:
-    return f"a schedule with no class stops the {sdk.name} application here from starting other schedules"
+def hazard_of_no_class(sdk: Sdk) -> Hazard:
+    summary = f"a schedule with no class stops the {sdk.name} application here from starting other schedules"
+    return Hazard(HazardKind.BREAKS_SCHEDULER, summary)
 
 
-def _blank_class(request: Request, draft: Draft, sdk: Sdk, onlookers: Sequence[Sdk]) -> str | None:
+def _blank_class(draft: Draft, sdk: Sdk, onlookers: Sequence[Sdk]) -> str | None:
     """`onlookers` read the schedules of every application."""
     if sdk.schedules.needs_class:
         raise Objection(f"give --class, the full name of the {sdk.name} class that implements the workflow")
@@ -118,10 +120,7 @@ def _blank_class(request: Request, draft: Draft, sdk: Sdk, onlookers: Sequence[S
         return sdk.schedules.blank_class
     if sdk.schedules.takes_empty_class:
         return ""
-    harm = harm_of_no_class(upset)
-    if not request.forced:
-        raise Objection(f"{harm}; --force creates it anyway")
-    draft.warnings.append(f"Forced, though {harm}.")
+    draft.check(hazard_of_no_class(upset))
     return None
 
 
@@ -218,7 +217,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
     draft.warn_of_masks(text_of(request, "context"))
     onlookers, class_name = sdks_without_owners(db, specimens), _class_name(request, draft, namesakes)
-    class_name = class_name or _blank_class(request, draft, sdk, onlookers)
+    class_name = class_name or _blank_class(draft, sdk, onlookers)
     # Go would put a stored zone before one that the expression names, and then not read it.
     cron, named_zone = split_zone(cron) if sdk.cron.has_intervals else (cron, None)
     row: Row = {

@@ -8,7 +8,7 @@ from itertools import islice
 from dbos_tui.actions.authors import owned_by, sdks_of
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.pruning.record import pruned_until
+from dbos_tui.actions.schedule_duplicates import may_have_been_pruned, may_have_run_off_tick
 from dbos_tui.actions.schedule_encoding import LANGUAGE, Writer, writer_of_schedule
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.queue_rows import queue_row
@@ -21,14 +21,15 @@ from dbos_tui.db.writes.schedules import enqueue_runs
 from dbos_tui.model.errors import NotFound, Refused, UsageError
 from dbos_tui.model.resources import latest_version
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.scope import Scope
+from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.times import HOUR, full_time, parse_instant, parse_span
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.reads.timetables import rhythms
 from dbos_tui.sdk.cron import Cron
 from dbos_tui.sdk.cron_zones import load_zone, local_time
 from dbos_tui.sdk.declaration import Sdk
-from dbos_tui.sdk.run_ids import instant_of, tick_id, time_of_run, trigger_id
+from dbos_tui.sdk.run_ids import instant_of, tick_id, trigger_id
 
 MOST_TICKS = 20_000
 TICKS_PER_BATCH = 500
@@ -38,10 +39,20 @@ _ALREADY_RUN = "this tick already has a run"
 _SCHEDULE_CHANGED = "the schedule or its owner's latest version changed after the plan was made"
 
 
+def _not_stored(db: Connection, name: str) -> NotFound | Refused:
+    """Return the error for a name with no row, whose runs may show a schedule that is declared in code."""
+    if any(rhythm.name == name for rhythm in rhythms(db, EVERYTHING, [])):
+        return Refused(
+            f"schedule '{name}' is declared in code and has no row in the database,"
+            " so only a code change can stop or alter it"
+        )
+    return NotFound(f"no schedule is named '{name}'")
+
+
 def named_schedule(db: Connection, request: Request, draft: Draft) -> Row:
     schedule = schedule_row(db, draft.target)
     if schedule is None:
-        raise NotFound(f"no schedule is named '{draft.target}'")
+        raise _not_stored(db, draft.target)
     zone = f" ({schedule['cron_timezone']})" if schedule.get("cron_timezone") else ""
     draft.facts.append(("Runs", f"{schedule['workflow_name']} at {schedule['schedule']}{zone}"))
     draft.note_owner(schedule, request.scope)
@@ -206,31 +217,6 @@ def _check_spelling(db: Connection, runs: _Runs, process_zone: str | None) -> No
     raise Objection(f"{language} spells a run's ID in its process's time zone: give that as --timezone")
 
 
-def _doubt(db: Connection, name: str, missing: Sequence[int]) -> str | None:
-    """Why some of these ticks may have run, though they have no row."""
-    # An old run that is stuck, failed or forked may have been spared, and vouches for nothing after it.
-    oldest_runs = partial(outermost_runs, db, name, newest=False)
-    runs = oldest_runs(plain=True) or oldest_runs(finished=True) or oldest_runs()
-    times = (time_of_run(name, run.workflow_id) for run in runs)
-    oldest = min((time for time in times if time is not None), default=None)
-    if oldest is None:
-        return "no run of this schedule survives, so retention may have removed these ticks' runs"
-    if earlier := sum(tick < oldest for tick in missing):
-        return (
-            f"retention may have removed the runs of {count_of(earlier, 'tick')}"
-            f" before the oldest surviving run ({full_time(oldest)})"
-        )
-    return None
-
-
-def _pruned(request: Request, owner: str | None, missing: Sequence[int]) -> str | None:
-    """A prune that spares some runs, or has a filter, leaves gaps that look like an outage's."""
-    until = pruned_until(request.database, owner) if request.database else None
-    if until and (earlier := sum(tick < until for tick in missing)):
-        return f"a prune up to {full_time(until)} may have removed the runs of {count_of(earlier, 'tick')}"
-    return None
-
-
 @drafted
 def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run the missed ticks of schedule {draft.target}."
@@ -264,21 +250,11 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run {count_of(len(missing), 'missed tick')} of schedule {draft.target}."
     draft.facts.append(("Ticks", " to ".join(map(full_time, sorted({missing[0], missing[-1]})))))
 
-    doubts = [
-        _pruned(request, runs.schedule.get("application_name"), missing) or _doubt(db, runs.name, missing)
-    ]
-    if strays := {time: run for time, run in existing.items() if time not in ids}:
-        elsewhen = f"{count_of(len(strays), 'run')} fell on no tick ({listed([*strays.values()], 1)})"
-        if zone_was_given:
-            doubts.append(f"{elsewhen}, so --timezone may be wrong")
-        elif any(tick + shift in strays for tick in missing for shift in (-HOUR, HOUR)):
-            # Python 2 misplaces a tick so when daylight saving has changed since the one before.
-            doubts.append(f"{elsewhen} but an hour off one, and may be that tick's")
-        else:
-            draft.warnings.append(f"{elsewhen}: the cron text or zone may have changed since.")
-    doubt, forced = "; ".join(filter(None, doubts)), request.forced
-    if doubt and forced:
-        draft.warnings.append(f"Forced, though {doubt}.")
+    strays = {time: run for time, run in existing.items() if time not in ids}
+    draft.check(
+        *may_have_been_pruned(db, request.database, runs.schedule, missing),
+        *may_have_run_off_tick(strays, missing, zone_was_given=zone_was_given),
+    )
 
     def apply(batch: Sequence[int], db: Connection) -> list[Result]:
         if not runs.still_hold(db):
@@ -302,8 +278,7 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
         for batch in in_batches(missing, size):
             yield Batch([ids[tick] for tick in batch], partial(apply, batch), partial(landed, batch))
 
-    objection = f"{doubt}; --force runs them anyway" if doubt and not forced else None
-    return draft.plan(targets, batches, objection)
+    return draft.plan(targets, batches)
 
 
 SCHEDULES = ("workflow_schedules",)  # locking a row takes the grant to update it

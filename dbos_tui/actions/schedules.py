@@ -6,7 +6,7 @@ from itertools import islice
 from dbos_tui.actions.authors import sdks_without_owners
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
-from dbos_tui.actions.schedule_creation import CREATE, harm_of_no_class
+from dbos_tui.actions.schedule_creation import CREATE, hazard_of_no_class
 from dbos_tui.actions.schedule_encoding import language_of_schedule
 from dbos_tui.actions.schedule_runs import (
     BACKFILL,
@@ -23,6 +23,7 @@ from dbos_tui.db.queries.schedule_runs import recent_specimens, schedule_row
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.results import Result
 from dbos_tui.model.times import full_time, stored_instant
 from dbos_tui.model.words import count_of
@@ -67,10 +68,8 @@ def _missed_ticks(db: Connection, draft: Draft, schedule: Row, last_fired: int) 
         sdk = sdk_named(language)
         again = sum(not run.endswith("]") for run in existing.values())
         if again and sdk and sdk.run_ids.backfill_names_zone and schedule.get("cron_timezone"):
-            draft.warnings.append(
-                f"{sdk.name}'s automatic backfill spells IDs its own way, so it will repeat"
-                f" {count_of(again, 'tick')} that already ran."
-            )
+            summary = f"{sdk.name}'s automatic backfill spells IDs its own way, so it would repeat ticks"
+            draft.check(Hazard(HazardKind.DUPLICATE, summary, f"{count_of(again, 'tick')} already ran"))
         missed = sum(tick not in existing for tick in ticks)
         qualifier = "at least " if capped else "about " if cron.zone_is_assumed or cron.interval_ms else ""
         return qualifier + count_of(missed, "tick") if missed or capped else None
@@ -86,7 +85,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     if schedule.get("workflow_class_name") is None:
         for sdk in sdks_without_owners(db, recent_specimens(db)):
             if sdk.schedules.needs_class:
-                draft.warnings.append(f"While it is active, {harm_of_no_class(sdk)}.")
+                draft.check(hazard_of_no_class(sdk))
     last_fired = stored_instant(schedule.get("last_fired_at"))
     if not schedule.get("automatic_backfill") or last_fired is None:
         draft.facts.append(("Missed ticks", "are not run; backfill runs them"))

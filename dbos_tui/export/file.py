@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -73,6 +74,7 @@ def _lines(export: Export) -> Iterator[bytes]:
         "written_by": f"dbos-tui {__version__}",
         "exported_at": export.exported_at,
         "workflow_id": export.workflow_id,
+        **({"from_prune": True} if export.from_prune else {}),
         "sha256": _checksum(export.tables),
     }
     yield _as_json(heading, indent=2).removesuffix(b"\n}") + b',\n  "tables": {'
@@ -102,7 +104,9 @@ def read_export(path: Path) -> Export:
     if type(version) is int and version > VERSION:
         raise Refused(f"{path} has format version {version}, which needs a newer dbos-tui")
     try:
-        return _checked(document)
+        # The first release marked a prune's files only by their names.
+        from_prune = document.get("from_prune") is True or path.name.startswith("pruned-")
+        return replace(_checked(document), from_prune=from_prune)
     except _Damaged as damage:
         raise Refused(f"{path} is damaged: {damage}") from None
 

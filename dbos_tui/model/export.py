@@ -50,6 +50,7 @@ class Export:
     workflow_id: str
     exported_at: str
     tables: dict[str, list[ExportedRow]]  # only those with rows
+    from_prune: bool = False  # its workflows may also be in other files, or still in the database
 
     @property
     def workflows(self) -> list[ExportedRow]:

@@ -31,7 +31,7 @@ def export(database, workflow_id, file, *options):
 
 def copy(source, workflow_id, target, file):
     ids = export(source, workflow_id, file, "--children")["workflow_ids"]
-    Operator(target).does("workflow import", file)
+    Operator(target).does("workflow import --allow in-use", file)
     return ids
 
 
@@ -123,7 +123,7 @@ def test_hostile_text_moves_unchanged_and_stays_off_the_terminal(hostile, empty,
     source, target = hostile("sqlite"), empty(PYTHON, "sqlite")
     for root in ("order-4", "parent-3", "publisher-1"):
         ids = export(source, hostile_id(root), file, "--children")["workflow_ids"]
-        result = Operator(target).run("workflow import --yes", file)
+        result = Operator(target).run("workflow import --yes --allow in-use", file)
         assert (result.status, RAW.search(result.out + result.err)) == (0, None)
         assert rows_of(target, ids) == rows_of(source, ids)
 
@@ -167,7 +167,7 @@ def test_what_a_newer_sdk_added_is_never_dropped_in_silence(seeded, empty, file)
     assert export(source, "order-2", file)["tables_left_out"] == []
     assert export(source, "order-1", file)["tables_left_out"] == ["step_logs"]
     assert "operation_outputs.trace would be lost" in operator.is_refused("workflow import", file)
-    assert "trace" in str(operator.does("workflow import --force", file)["warnings"])
+    assert "trace" in str(operator.does("workflow import --allow unknown-columns", file)["warnings"])
 
 
 def test_an_id_that_exists_stops_the_whole_import(empty_db):
@@ -187,12 +187,18 @@ def test_a_failure_half_way_leaves_nothing(empty_db):
     assert contents(empty_db) == before
 
 
-def test_the_plan_warns_of_active_workflows(seeded, empty, file):
-    source, operator = seeded(PYTHON, "sqlite"), Operator(empty(PYTHON, "sqlite"))
+def test_active_workflows_come_in_cancelled_unless_allowed(seeded, empty_db, file):
+    source, operator = seeded(PYTHON, "sqlite"), Operator(empty_db)
     assert export(source, "parent-3", file)["workflow_ids"] == ["parent-3"]
     export(source, "parent-3", file, "--children")
-    assert "may start 2 active workflows" in operator.previews("workflow import", file)
-    assert "active" not in operator.previews("workflow import", VERSION_1)
+    assert "2 workflows, imported as CANCELLED" in operator.previews("workflow import", file)
+    assert "Active" not in operator.previews("workflow import", VERSION_1)
+    for options, status in (("", "CANCELLED"), ("--allow in-use", "PENDING")):
+        operator.does(f"workflow import {options}", file)
+        assert empty_db.column("SELECT status FROM workflow_status") == [status] * 2
+        assert len(empty_db.steps("parent-3")) == len(source.steps("parent-3"))
+        for table in ("workflow_status", "workflow_input", "workflow_output", "operation_outputs"):
+            empty_db.execute(f"DELETE FROM {table}")
 
 
 def test_export_writes_a_private_file_and_destroys_none(seeded, file):

@@ -55,8 +55,14 @@ def test_the_dialog_shows_the_limits_as_they_are(untouched):
     ]
 
 
-def test_a_first_partition_limit_is_warned_of(untouched):
-    assert "never start" in untouched.previews("queue set payments --partition-concurrency 1")
+def test_a_first_partition_limit_does_not_strand_waiting_workflows(operator):
+    command = "queue set payments --partition-concurrency 1"
+    assert "strands-work" in operator.is_refused(command)
+    assert "never start" in operator.previews(command, "--allow", "strands-work")
+    operator.database.execute(
+        "UPDATE workflow_status SET queue_partition_key = 'a' WHERE status = 'ENQUEUED'"
+    )
+    operator.does(command)
 
 
 def test_limits_are_accepted_exactly_when_the_sdk_accepts_them():

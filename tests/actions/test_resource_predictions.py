@@ -36,6 +36,8 @@ def test_registering_a_queue_again_ends_its_pause(app):
     assert "may overwrite" in str(operator.does("queue pause payments")["warnings"])
     assert "payments is paused" in operator.previews("schedule trigger queued")
     app.register_queue("payments", concurrency=2)
+    assert "pause-lost" in operator.run("problems --json").out
+    assert "pause was lost" in operator.does("queue resume payments")["summary"]
     assert "not paused" in operator.is_refused("queue resume payments")
 
 

@@ -124,7 +124,7 @@ def test_partition_limits_are_refused_where_they_would_loosen_a_queue(neighbours
     assert "Go SDK seems too old" in operator.is_refused("queue set depot --partition-concurrency 1")
     assert "never start" in operator.previews("queue set shop --partition-concurrency 1")
 
-    operator.does("queue set depot --partition-concurrency 1 --force")
+    operator.does("queue set depot --partition-concurrency 1 --allow loosens-limits")
     for key in "ab":  # two at once, on a queue whose concurrency is 1
         go.wait(go.enqueue("depot", "blocker", key, partition_key=key), "PENDING")
     go.release()
@@ -193,8 +193,9 @@ def test_java_repeats_our_backfill_when_it_backfills_by_itself(app):
         "UPDATE workflow_schedules SET last_fired_at = ? WHERE schedule_name = 'daily'", [fired]
     )
     operator.does(f"schedule backfill daily --start {fired} --timezone UTC --force")
-    warnings = str(operator.does("schedule resume daily")["warnings"])
-    assert ("will repeat 1 tick" in warnings) == (app.sdk == JAVA)
+    if app.sdk == JAVA:
+        assert "1 tick already ran" in operator.is_refused("schedule resume daily")
+    operator.does("schedule resume daily" + " --allow duplicate" * (app.sdk == JAVA))
     app.create_schedule("witness", EACH_SECOND)
     wait_for(lambda: runs_of(app, "witness"))
     operator.does("schedule delete witness")
@@ -215,7 +216,9 @@ def test_go_takes_any_name(empty):
 
 def test_a_python_schedule_with_no_class_does_stop_java(neighbours):
     operator, _, _, java = neighbours
-    operator.does("schedule create a-plain --workflow tick --owner shop --force --cron @yearly")
+    operator.does(
+        "schedule create a-plain --workflow tick --owner shop --allow breaks-scheduler --cron @yearly"
+    )
     java.create_schedule("z-blocked", EACH_SECOND)
     for number in range(12):  # over a second, as each waits for a poll
         java.wait(java.enqueue("ledger", "echo", number))
@@ -223,4 +226,4 @@ def test_a_python_schedule_with_no_class_does_stop_java(neighbours):
     operator.does("schedule pause a-plain")
     wait_for(lambda: runs_of(java, "z-blocked"))
     operator.does("schedule delete z-blocked")
-    assert "no class stops the Java" in operator.previews("schedule resume a-plain")
+    assert "no class stops the Java" in operator.is_refused("schedule resume a-plain")

@@ -142,7 +142,8 @@ def test_queue_and_application_actions(seeded, sdk_client, sdk, dialect):
             **partition,
             **{"global_concurrency" if sdk.is_python else "globalConcurrency": 8},
         )
-        twins.does(f"queue set payments {flags} --partition-concurrency 2 --partition-rate-limit 3/0.5")
+        by_key = "--partition-concurrency 2 --partition-rate-limit 3/0.5 --allow strands-work"
+        twins.does(f"queue set payments {flags} {by_key}")
         twins.changed_alike()
         flags += " --partition-concurrency none --partition-rate-limit none"
     client.register_queue("payments", concurrency=8, **limits)

@@ -13,7 +13,11 @@ ACTIONS = [
     ("schedule backfill", "shop-nightly", {"start": "2024-03-01", "end": "2024-03-03", "force": True}),
     ("schedule create", "new", {"workflow": "tick", "cron": "@daily", "owner": "shop"}),
     ("queue pause", "payments", {}),
-    ("queue set", "payments", {"rate_limit": "3/0.1", "partition_concurrency": "1"}),
+    (
+        "queue set",
+        "payments",
+        {"rate_limit": "3/0.1", "partition_concurrency": "1", "allow": ["strands-work"]},
+    ),
     ("app set-latest", "shop-v1", {}),
     ("workflow import", str(FIXTURES / "export-v1.json"), {}),
 ]

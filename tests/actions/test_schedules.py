@@ -128,21 +128,29 @@ def test_a_tick_is_recognised_in_every_spelling_even_after_the_plan(shared_db):
     assert "already has a run" in operator.is_refused(f"schedule backfill shop-nightly {MARCH}")
 
 
-def test_ticks_that_retention_may_have_removed_need_forcing(operator):
+def test_ticks_that_retention_may_have_removed_are_a_hazard(operator):
     command = f"schedule backfill shop-nightly {MARCH}"
     assert "4 ticks before the oldest surviving run" in operator.is_refused(command)
     add_runs(operator, "2024-03-03T03:00:00+00:00")
     add_runs(operator, "2024-02-01T03:00:00+00:00", status="PENDING")
     assert "2 ticks before the oldest surviving run" in operator.is_refused(command)
-    assert len(done(operator.does(f"{command} --force"))) == 3
+    assert len(done(operator.does(f"{command} --allow duplicate"))) == 3
     assert "no run of this schedule survives" in operator.is_refused(
         "schedule backfill common-yearly --start 800d"
     )
 
 
+def test_a_schedule_that_is_declared_in_code_is_named_as_such(operator):
+    ticks = [{"workflow_uuid": f"sched-sweep-2024-03-0{day}T03:00:00.000Z"} for day in (1, 2, 3)]
+    add_workflows(operator.database, ticks)
+    for verb in ("pause", "delete", "trigger"):
+        assert "declared in code" in operator.is_refused(f"schedule {verb} sweep")
+    assert "no schedule is named" in operator.is_refused("schedule pause swee")
+
+
 def test_a_run_an_hour_off_a_tick_may_be_that_ticks(operator):
     add_runs(operator, "2024-03-01T03:00:00+00:00", "2024-03-02T09:00:00+00:00")
-    assert "may have changed since" in operator.previews(f"schedule backfill shop-nightly {MARCH}")
+    assert "may have changed since" in operator.is_refused(f"schedule backfill shop-nightly {MARCH}")
     add_runs(operator, "2024-03-03T04:00:00+00:00")
     assert "an hour off" in operator.is_refused(f"schedule backfill shop-nightly {MARCH}")
 

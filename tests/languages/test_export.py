@@ -20,7 +20,7 @@ def test_roles_from_a_sqlite_file_reach_postgres(empty, tmp_path, printed):
         garbled = json.loads(text.replace(json.dumps(roles), json.dumps(str(roles.encode()))))
         file.write_text(json.dumps({**garbled, "sha256": None}))
 
-    Operator(target).does("workflow import", file)
+    Operator(target).does("workflow import --allow in-use", file)
     Operator(target).does("workflow delay order now")
     assert target.workflow("order")["authenticated_roles"] == roles
     with LiveApp(GO, target, queues={"payments": {}}) as app:

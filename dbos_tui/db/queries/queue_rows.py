@@ -6,9 +6,9 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.listing import in_flight
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.storage import count_up_to
-from dbos_tui.db.sql import Row, sql, statuses
+from dbos_tui.db.sql import TRUE, Row, sql, statuses
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.status import ENQUEUED, PENDING
+from dbos_tui.model.status import DELAYED, ENQUEUED, PENDING
 
 COUNT_CAP = 10_000
 MOST_NAMES = 500
@@ -36,3 +36,14 @@ def queue_load(db: Connection, queue_name: str) -> dict[str, int]:
     rows = "@workflow_status ws WHERE {in_flight} AND ws.queue_name = {queue} AND ws.status = {status}"
     on_queue = partial(sql, rows, in_flight=in_flight(), queue=queue_name)
     return {name: count_up_to(db, on_queue(status=statuses(name)), COUNT_CAP) for name in (ENQUEUED, PENDING)}
+
+
+def count_waiting_without_key(db: Connection, queue_name: str) -> int:
+    """Count its ENQUEUED and DELAYED workflows that have no partition key, each status up to the cap."""
+    rows = """@workflow_status ws WHERE {indexed} AND ws.queue_name = {queue} AND ws.status = {status}
+              AND {ws.queue_partition_key} IS NULL"""
+    keyless = partial(db.schema.sql, rows, queue=queue_name)
+    return sum(
+        count_up_to(db, keyless(indexed=indexed, status=statuses(name)), COUNT_CAP)
+        for name, indexed in ((ENQUEUED, in_flight()), (DELAYED, TRUE))
+    )
