@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.scope import EVERYTHING, Scope
@@ -19,6 +20,8 @@ class Retention:
     query: Filter = field(default_factory=Filter)
     scope: Scope = EVERYTHING
     unclaimed: bool = False
+    takes_referred: bool = False  # the hazard in-use is allowed
+    leaves_gaps: bool = False  # the hazard leaves-gap is allowed
 
 
 class Spared(StrEnum):
@@ -28,9 +31,19 @@ class Spared(StrEnum):
     AWAITS_ARCHIVE = "awaiting the archive"
     UNCLAIMED = "unclaimed, so perhaps another application's (--unclaimed takes them)"
     REFERRED_TO = "that an unfinished workflow refers to"
+    MAY_BE_LISTED = "that an unfinished workflow may have listed"
+    RATE_LIMIT = "that a queue's rate limit still counts"
+    ABOVE_STAYING_RUN = "that follow a scheduled run that stays"
     FAMILY = "whose parent, child or fork stays"
     HUGE_FAMILY = "in a family too large for one transaction"
     IN_USE = "whose family changed or was in use meanwhile"
+
+
+class Blocker(NamedTuple):
+    """A workflow because of which others stay."""
+
+    reason: Spared
+    workflow_id: str
 
 
 @dataclass
@@ -51,6 +64,13 @@ class Usage:
     def add(self, other: "Usage") -> None:
         for figure, amount in vars(other).items():
             setattr(self, figure, getattr(self, figure) + amount)
+
+    def scaled_to(self, workflows: float) -> "Usage":
+        """Return what that many workflows like these would hold."""
+        factor = workflows / self.workflows if self.workflows else 0
+        return Usage(
+            **{figure: each * factor for figure, each in vars(self).items()} | {"workflows": workflows}
+        )
 
 
 @dataclass(frozen=True)
@@ -79,6 +99,7 @@ class Storage:
     bytes: int
     free_bytes: int | None  # SQLite's unused pages
     workflows_per_day: int
+    orphans_counted: bool = True
 
     @property
     def bytes_per_day(self) -> int:

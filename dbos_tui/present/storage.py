@@ -43,7 +43,9 @@ def summary(found: Storage) -> list[tuple[str, str]]:
     growth = f"about {size(found.bytes_per_day)} a day, in {count_of(found.workflows_per_day, 'workflow')}"
     growth = growth if found.workflows_per_day or found.bytes_per_day else "nothing in the last week"
     orphans = "none in a sample" if found.orphans_sampled else "none"
-    if found.orphan_rows:
+    if not found.orphans_counted:
+        orphans = "not known, since row security may hide their workflows"
+    elif found.orphan_rows:
         rows = "about " * found.orphans_sampled + count_of(found.orphan_rows, "row")
         orphans = f"{rows} whose workflow is gone, about {size(found.orphan_bytes)}"
     return [("Size", size(found.bytes) + free), ("Growth", growth), ("Orphans", orphans)]
@@ -72,13 +74,15 @@ def storage_lines(found: Storage, clock: Clock) -> Iterator[str]:
 
 
 def storage_json(found: Storage) -> dict[str, object]:
+    orphans = {"rows": found.orphan_rows, "bytes": found.orphan_bytes}
+    uncounted = {} if found.orphans_counted else dict.fromkeys(("orphan_rows", "orphan_bytes"))
     return {
         "bytes": found.bytes,
         "free_bytes": found.free_bytes,
         "bytes_per_day": found.bytes_per_day,
         "workflows_per_day": found.workflows_per_day,
         "sampled": found.sampled,
-        "tables": [vars(table) for table in found.tables],
+        "tables": [vars(table) | uncounted for table in found.tables],
         "workflows": [
             {
                 "name": each.name,
@@ -93,5 +97,5 @@ def storage_json(found: Storage) -> dict[str, object]:
             }
             for each in found.workflows
         ],
-        "orphans": {"rows": found.orphan_rows, "bytes": found.orphan_bytes, "sampled": found.orphans_sampled},
+        "orphans": {**(dict.fromkeys(orphans) if uncounted else orphans), "sampled": found.orphans_sampled},
     }

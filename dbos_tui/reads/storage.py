@@ -1,12 +1,14 @@
 """What takes the space."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries import storage
 from dbos_tui.db.queries.orphans import OrphanCount, count_orphans, orphan_tables
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.storage import Extent
+from dbos_tui.db.queries.storage import Extent, NameCount
 from dbos_tui.model.notes import Note, capped, sampled
 from dbos_tui.model.retention import NameUsage, Storage, TableUsage, Usage
 from dbos_tui.model.scope import EVERYTHING
@@ -16,12 +18,16 @@ from dbos_tui.reads.declaration import Answer, Read, Single
 from dbos_tui.reads.session import Inspector
 
 EXACT_WORKFLOWS = 10_000
+LEAST_WEIGHED = 200  # of each name
+MOST_NAME_COUNTS = 2_000  # a name has up to two
 GROWTH_DAYS = 7
 MOST_TABLES = 100
 
 
 def _tables(db: Connection, extents: dict[str, Extent]) -> list[TableUsage]:
-    orphans = {s.name: count_orphans(db, s, extents[s.name], EVERYTHING) for s in orphan_tables(db)}
+    # Under row security, a workflow that is hidden would pass for one that is gone.
+    searched = [] if db.schema.row_security else orphan_tables(db)
+    orphans = {s.name: count_orphans(db, s, extents[s.name], EVERYTHING) for s in searched}
     relations = storage.read_relations(db) if db.dialect.is_postgres else {}
     tables = []
     for name, extent in extents.items():
@@ -35,31 +41,71 @@ def _tables(db: Connection, extents: dict[str, Extent]) -> list[TableUsage]:
     return sorted(tables, key=lambda table: (-table.bytes, table.name))
 
 
-def _chosen(inspector: Inspector, extent: Extent) -> tuple[dict[str, int], float]:
-    """When each workflow to weigh was created, and how many it stands for."""
-    db = inspector.db
-    scoped = in_scope(db.schema, inspector.scope)
-    if extent.exact:
-        whole = storage.portion_of(db, extent, "ws", extent.rows)
-        if len(created := storage.read_created(db, whole, scoped, EXACT_WORKFLOWS + 1)) <= EXACT_WORKFLOWS:
-            return created, 1
-    portion = storage.portion_of(db, extent, "ws", EXACT_WORKFLOWS)
-    return storage.read_created(db, portion, scoped, 5 * EXACT_WORKFLOWS), portion.weight
+@dataclass(frozen=True)
+class _Names:
+    usages: list[NameUsage]  # largest first
+    per_day: int  # workflows
+    weighed: int  # how many workflows the sizes come from
+    counts: list[NameCount]
+    portion_weight: float  # 1 if every workflow was counted
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.portion_weight != 1 or self.weighed < sum(each.in_scope for each in self.counts)
 
 
-def _names(db: Connection, created: dict[str, int], weight: float) -> tuple[list[NameUsage], int]:
-    """And the workflows a day."""
-    now = db.now()
-    since = now - GROWTH_DAYS * DAY
-    days = min(max((now - min(created.values(), default=now)) / DAY, 1), GROWTH_DAYS)
-    new = storage.usage_by_name(db, [each for each, time in created.items() if time >= since], weight)
-    old = storage.usage_by_name(db, [each for each, time in created.items() if time < since], weight)
+def _shares(counts: list[NameCount]) -> dict[tuple[str, bool], float]:
+    """Return the share to weigh of each name that is too large to weigh whole."""
+    total = sum(each.in_scope for each in counts)
+    if total <= EXACT_WORKFLOWS:
+        return {}
+    least = min(LEAST_WEIGHED, EXACT_WORKFLOWS // len(counts) + 10)
+    wanted = ((each, max(EXACT_WORKFLOWS * each.in_scope / total, least)) for each in counts)
+    return {
+        (each.name, each.is_recent): rows / each.in_scope for each, rows in wanted if rows < each.in_scope
+    }
+
+
+def _names(inspector: Inspector) -> _Names:
+    """Count each name's workflows, and scale the size of a sample of them to that count."""
+    db, now = inspector.db, inspector.now()
+    since, scoped = now - GROWTH_DAYS * DAY, in_scope(db.schema, inspector.scope)
+    portion = storage.workflows_to_scan(db)
+    counts = storage.count_names(db, portion, scoped, since, MOST_NAME_COUNTS)
+    weighed = storage.sample_names(db, portion, scoped, since, _shares(counts))
+    samples = {
+        recent: storage.usage_by_name(db, [each for each in weighed if weighed[each] == recent])
+        for recent in (False, True)
+    }
     totals: dict[str, Usage] = defaultdict(Usage)
-    for name, usage in (*new.items(), *old.items()):
-        totals[name].add(usage)
-    names = [NameUsage(n, usage, round(new.get(n, Usage()).bytes / days)) for n, usage in totals.items()]
+    new: dict[str, Usage] = defaultdict(Usage)
+    for count in (each for each in counts if each.in_scope):
+        usage = samples[count.is_recent].get(count.name, Usage()).scaled_to(count.in_scope * portion.weight)
+        totals[count.name].add(usage)
+        if count.is_recent:
+            new[count.name] = usage
+    days = min(max((now - _oldest(counts, now)) / DAY, 1), GROWTH_DAYS)
+    names = [NameUsage(name, usage, round(new[name].bytes / days)) for name, usage in totals.items()]
     names.sort(key=lambda each: (-each.usage.bytes, each.name))
-    return names, round(sum(usage.workflows for usage in new.values()) / days)
+    per_day = round(sum(usage.workflows for usage in new.values()) / days)
+    return _Names(names, per_day, len(weighed), counts, portion.weight)
+
+
+def _oldest(counts: list[NameCount], now: int) -> int:
+    return min((each.oldest_in_scope for each in counts if each.oldest_in_scope is not None), default=now)
+
+
+def _notes_on_names(names: _Names, now: int) -> Iterator[Note]:
+    if names.portion_weight != 1:
+        yield sampled("names are estimated from a part of the table, and may miss a rare one")
+    elif names.is_sampled:
+        yield sampled(
+            f"the names' counts are exact; their sizes are estimated from {names.weighed:,} workflows"
+        )
+    if len(names.counts) == MOST_NAME_COUNTS:
+        yield capped(f"only the {len(names.usages):,} most common names")
+    if names.usages and _oldest(names.counts, now) > now - DAY:
+        yield capped("there is under a day of history, so the growth is only what was added so far")
 
 
 def _answer(inspector: Inspector) -> Answer[Storage]:
@@ -70,17 +116,23 @@ def _answer(inspector: Inspector) -> Answer[Storage]:
     with inspector.progress("measuring"):
         extents = {name: storage.extent_of(db, name) for name in listed[:MOST_TABLES]}
         tables = _tables(db, extents)
-        created, weight = _chosen(inspector, extents["workflow_status"])
-        names, per_day = _names(db, created, weight)
+        names = _names(inspector)
+    if len(names.counts) < MOST_NAME_COUNTS:  # a better count than the server's, and the names add up to it
+        rows = round(sum(each.total for each in names.counts) * names.portion_weight)
+        tables = [replace(each, rows=rows) if each.name == "workflow_status" else each for each in tables]
     size, free = (
         (sum(t.bytes for t in tables), None) if db.dialect.is_postgres else storage.read_file_size(db)
     )
-    found = Storage(tuple(tables), tuple(names), weight != 1, size, free, per_day)
-    notes: list[Note] = []
-    if found.sampled:
-        notes.append(sampled(f"names are estimated from {len(created):,} workflows, and may miss a rare one"))
-    if created and min(created.values()) > db.now() - DAY:
-        notes.append(capped("there is under a day of history, so the growth is only what was added so far"))
+    found = Storage(
+        tuple(tables),
+        tuple(names.usages),
+        names.is_sampled,
+        size,
+        free,
+        names.per_day,
+        not db.schema.row_security,
+    )
+    notes = list(_notes_on_names(names, db.now()))
     if found.orphans_sampled:
         notes.append(
             sampled(f"rows and orphans are estimated in tables of over {storage.COUNTED_ROWS:,} rows")

@@ -32,7 +32,7 @@ def rows_by_workflow(database):
 
 def age(database, days=40):
     """Moves every workflow into the past."""
-    columns = {"created_at", "updated_at", "completed_at"}
+    columns = {"created_at", "updated_at", "completed_at", "started_at_epoch_ms"}
     columns &= database.rows("SELECT * FROM workflow_status LIMIT 1")[0].keys()
     shifts = ", ".join(f"{column} = {column} - {days * 86_400_000}" for column in columns)
     database.execute(f"UPDATE workflow_status SET {shifts}")

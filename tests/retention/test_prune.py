@@ -25,6 +25,11 @@ def unfinished(database):
     return {row["workflow_uuid"] for row in rows if row["status"] in ACTIVE}
 
 
+def needed(database):
+    """Return the unfinished workflows, and the one whose event waiter-2 is waiting for."""
+    return unfinished(database) | {"publisher-1"}
+
+
 @pytest.mark.parametrize(
     ("sdk", "kind"),
     [(PYTHON, "postgres"), (PYTHON, "sqlite"), (TYPESCRIPT, "postgres"), ("python-2.0.0", "sqlite")],
@@ -34,7 +39,7 @@ def test_the_finished_go_with_every_row_and_the_rest_is_untouched(seeded, sdk, k
     database = age(seeded(sdk, kind))
     operator = Operator(database)
     change(database, "parent-1", status="PENDING")
-    staying = unfinished(database) | {"parent-1.1", "parent-1.2"}
+    staying = needed(database) | {"parent-1.1", "parent-1.2"}
     before = rows_by_workflow(database)
     going = len(before) - len(staying)
     assert f"Delete {going} workflows" in operator.previews(PRUNE)
@@ -66,13 +71,13 @@ def test_each_reason_to_stay(seeded_db):
     active = unfinished(database)
     plan = operator.does(PRUNE)["plan"]
     assert ids(database) - active == {
-        *("order-1", "order-2", "order-2-fork", "order-4", "refund-1", "echo-1"),
+        *("order-1", "order-2", "order-2-fork", "order-4", "refund-1", "echo-1", "publisher-1"),
         *("nested-1", "nested-1.1", "nested-1.1.1", "parent-2", "parent-2.1", "parent-2.2"),
     }
     assert plan["Spares"].split("; ") == [
         f"{len(active) + 1} unfinished",
         "1 awaiting the archive",
-        "3 that an unfinished workflow refers to",
+        "4 that an unfinished workflow refers to",
         "5 whose parent, child or fork stays",
     ]
 
@@ -194,7 +199,7 @@ def test_each_batch_rechecks_what_changed_since_it_was_chosen(seeded_db):
             add_steps(database, [("sleeper-1", 8, "DBOS.getResult", "order-1")])
 
     (result,) = apply(should_stop=meddle)
-    finished = ids(database) - unfinished(database)
+    finished = ids(database) - needed(database)
     assert finished == {"parent-2", "parent-2.1", "order-3", "new", "order-1"}
     assert "5 whose family changed" in result.reason
 
@@ -220,10 +225,10 @@ def test_it_is_paced_stopped_and_run_again(seeded, monkeypatch):
     (result,) = apply(progress=seen.append, should_stop=lambda: len(seen) == 4)
     assert slept == [1.5] * 3 and seen == sorted(seen) and 0 < seen[-1] < plan.extent == len(before)
     assert f"stopped; so far it deleted {len(before - ids(database))} workflows" in result.reason
-    assert before > ids(database) > unfinished(database)
+    assert before > ids(database) > needed(database)
     plan, apply = operator.plans("prune", older_than="30d")
     apply(progress=seen.append)
-    assert ids(database) == unfinished(database) and seen[-1] == plan.extent
+    assert ids(database) == needed(database) and seen[-1] == plan.extent
 
 
 def test_what_was_saved_opens_and_comes_back_whole(seeded_db, cli, tmp_path, monkeypatch):
@@ -245,12 +250,17 @@ def test_what_was_saved_opens_and_comes_back_whole(seeded_db, cli, tmp_path, mon
     assert [step["error"] for step in seeded_db.steps("order-2")] == [step["error"] for step in steps]
 
 
-def test_the_plan_names_rows_that_an_export_cannot_hold(seeded, tmp_path):
+def test_rows_that_an_export_cannot_hold_stop_it(seeded, tmp_path):
     database = age(seeded(PYTHON, "sqlite"))
     database.execute("CREATE TABLE newer (workflow_uuid text)")
     assert "not saved" not in Operator(database).previews(PRUNE, "--export-to", tmp_path)
     database.execute("INSERT INTO newer VALUES ('order-1')")
-    assert "may go too: newer" in Operator(database).previews(PRUNE, "--export-to", tmp_path)
+    before, command = ids(database), f"{PRUNE} --export-to {tmp_path}"
+    (result,) = Operator(database).run(command, "--yes", "--json").json["results"]
+    assert result["reason"].startswith("unknown-columns") and "(newer)" in result["reason"]
+    assert ids(database) == before
+    Operator(database).does(command, "--allow", "unknown-columns")
+    assert "order-1" not in ids(database)
 
 
 def test_nothing_goes_that_could_not_be_saved(seeded, tmp_path):
@@ -267,20 +277,15 @@ def test_a_backfill_does_not_take_pruned_ticks_for_missed_ones(seeded, tmp_path,
     operator = Operator(database)
     first, second, third = sorted(each for each in ids(database) if each.startswith("sched-nightly"))
     window = ["--start", first.removeprefix("sched-nightly-"), "--end", third.removeprefix("sched-nightly-")]
-    done = operator.does("prune --older-than 0s --filter", f'id:"{second}"')
-    assert "missed tick" in done["warnings"][-1]
+    operator.does("prune --older-than 0s --allow leaves-gap --filter", f'id:"{second}"')
     assert "a prune up to" in operator.is_refused("schedule backfill nightly", *window)
 
     # Another machine has no such log, and sees only that the older run is of a kind that is often kept.
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
     change(database, first, status="ERROR")
     assert "retention may have" in operator.is_refused("schedule backfill nightly", *window)
-    operator.does("schedule backfill nightly --force", *window)
+    operator.does("schedule backfill nightly --allow duplicate", *window)
     assert second in ids(database)
-
-    database.execute("DELETE FROM workflow_schedules")
-    plan = operator.previews("prune --older-than 0s --filter name:checkout")
-    assert "can run again" in plan and "missed tick" not in plan
 
 
 def test_an_agent_gets_the_plan_and_no_folder(seeded):
@@ -300,10 +305,10 @@ def test_an_agent_gets_the_plan_and_no_folder(seeded):
 def test_the_dialog_prunes_from_the_storage_screen(seeded):
     database = age(seeded(PYTHON, "sqlite"))
     with Tui(database.url, size=(80, 24)) as tui:
-        tui.press("U").see("publisher").press("D").see("can run again")
+        tui.press("U").see("tolerant").press("D").see("can run again")
         tui.press("enter").see("Type prune below").type("prune").press("enter").see("Done: prune")
-        tui.until(lambda: "publisher" not in tui.text)
-    assert ids(database) == unfinished(database)
+        tui.until(lambda: "tolerant" not in tui.text)
+    assert ids(database) == needed(database)
 
 
 def test_hostile_text_is_shown_safely_saved_and_deleted(hostile, dialect, tmp_path):

@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
-from dbos_tui.actions.pruning import prune
-from dbos_tui.db.queries import storage
+from dbos_tui.actions.pruning import survey
+from dbos_tui.db.queries import prunable, storage
 from dbos_tui.db.writes import pruning
 from tests.retention.rows import ids, now, rows_by_workflow
 from tests.support import PYTHON
@@ -36,23 +36,57 @@ def test_storage_is_exact_for_a_small_database(seeded_db, cli):
     assert "body_error" in printed.out and "under a day of history" in printed.err
 
 
-def test_large_databases_are_sampled_and_say_so(empty_db, cli, monkeypatch):
+@pytest.fixture
+def large(empty_db, monkeypatch):
+    """4,000 workflows whose names come in long stretches, with the limits of exactness lowered."""
     monkeypatch.setattr("dbos_tui.reads.storage.EXACT_WORKFLOWS", 1_000)
-    monkeypatch.setattr(storage, "COUNTED_ROWS", 2_000 if empty_db.dialect == "sqlite" else 10_000)
-    monkeypatch.setattr(prune, "EXACT_WORKFLOWS", 1_000)
-    monkeypatch.setattr(prune, "SAMPLED_WORKFLOWS", 1_000)
-    rows = [
-        {"workflow_uuid": f"w{n}", "name": "common" if n % 4 else "rare", "created_at": n}
-        for n in range(4_000)
-    ]
+    monkeypatch.setattr(storage, "COUNTED_ROWS", 2_000)
+    monkeypatch.setattr(survey, "EXACT_WORKFLOWS", 1_000)
+    monkeypatch.setattr(survey, "SAMPLED_WORKFLOWS", 1_000)
+    names = ["early"] * 1_000 + ["rare"] * 14 + ["common"] * 2_986
+    rows = [{"workflow_uuid": f"w{n}", "name": name, "created_at": n} for n, name in enumerate(names)]
     add_workflows(empty_db, rows)
-    result = cli("--db", empty_db.url, "storage", "--json")
-    counts = {each["name"]: each["count"] for each in result.json["workflows"]}
-    assert counts == pytest.approx({"common": 3_000, "rare": 1_000}, rel=0.2)
+    return empty_db
+
+
+def test_names_are_counted_exactly_and_their_sizes_sampled_vacuumed_or_not(large, cli):
+    large.execute(
+        "UPDATE workflow_status SET inputs = substr(?, 1, CAST(created_at / 20 AS int))", ["x" * 200]
+    )
+    result = cli("--db", large.url, "storage", "--json")
+    found = {each["name"]: each for each in result.json["workflows"]}
+    assert {name: each["count"] for name, each in found.items()} == {
+        "common": 2_986,
+        "early": 1_000,
+        "rare": 14,
+    }
+    for name, each in found.items():
+        size = large.value("SELECT sum(length(inputs)) FROM workflow_status WHERE name = ?", [name])
+        assert each["payload_bytes"] == pytest.approx(size, rel=0 if name == "rare" else 0.1)
+    assert {table["name"]: table["rows"] for table in result.json["tables"]}["workflow_status"] == 4_000
     assert result.json["sampled"] and "estimated" in result.err
-    done = Operator(empty_db).does(PRUNE, "--filter", "name:common")
-    assert int(done["summary"].split()[2].replace(",", "")) == pytest.approx(3_000, rel=0.1)
-    assert "about" in done["summary"] and len(ids(empty_db)) == 1_000
+    large.execute("VACUUM ANALYZE" if large.dialect == "postgres" else "VACUUM")
+    assert cli("--db", large.url, "storage", "--json").json["workflows"] == result.json["workflows"]
+
+
+def test_a_plan_counts_a_few_matches_exactly_and_samples_many(large, monkeypatch):
+    monkeypatch.setattr(prunable, "_ROWS_PER_SCAN", 1_005)
+    assert "Delete 14 workflows" in Operator(large).previews(PRUNE, "--filter", "name:rare")
+    assert "nothing to delete" in Operator(large).previews(PRUNE, "--filter", "name:absent")
+    done = Operator(large).does(PRUNE, "--filter", "name:common")
+    assert int(done["summary"].split()[2].replace(",", "")) == pytest.approx(2_986, rel=0.1)
+    assert "about" in done["summary"] and len(ids(large)) == 1_014
+
+
+def test_a_table_too_large_to_scan_is_sampled_by_page_and_adds_up(empty, cli, monkeypatch):
+    database = empty(PYTHON, "postgres")
+    monkeypatch.setattr(storage, "SCANNED_WORKFLOWS", 3_000)
+    monkeypatch.setattr(survey, "EXACT_WORKFLOWS", 1_000)
+    add_workflows(database, [{"workflow_uuid": f"w{n}"} for n in range(4_000)])
+    result = cli("--db", database.url, "storage", "--json")
+    rows = {table["name"]: table["rows"] for table in result.json["tables"]}["workflow_status"]
+    assert [each["count"] for each in result.json["workflows"]] == [rows] and "a part of" in result.err
+    assert "Delete about 4,000 workflows" in Operator(database).previews(PRUNE)
 
 
 def test_an_agent_gets_the_same_figures_of_an_old_schema(seeded, cli):

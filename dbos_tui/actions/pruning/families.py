@@ -4,35 +4,28 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from dbos_tui.actions.pruning.references import References
+from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import prunable
-from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Places, Position
+from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Position
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.model.notes import Unsearched
-from dbos_tui.model.retention import Retention, Spared
-from dbos_tui.payloads import decode
-from dbos_tui.payloads.search import texts_in
+from dbos_tui.model.retention import Blocker, Retention, Spared
 from dbos_tui.reads.sifting import sifted
 
 LARGEST_FAMILY = 50_000
+MOST_LATE_TICKS = 100_000
 IDS_PER_READ = 25_000  # a whole page, so that each leaf of an index is fetched once
 
 _OWN_REASONS = {
     prunable.UNFINISHED: Spared.UNFINISHED,
     prunable.AWAITS_ARCHIVE: Spared.AWAITS_ARCHIVE,
     prunable.UNCLAIMED: Spared.UNCLAIMED,
+    prunable.RATE_LIMITED: Spared.RATE_LIMIT,
 }
 
 Family = list[str]
-
-
-def referred_to(db: Connection, changed_since: int | None = None) -> set[str]:
-    """By unfinished workflows. Any text in the output of a step that names workflows counts as an ID."""
-    ids, outputs = prunable.read_references(db, changed_since)
-    for payload in map(decode, outputs):
-        if payload.readable:
-            ids.update(texts_in(payload.value))
-    return ids
 
 
 @dataclass
@@ -40,10 +33,12 @@ class Sorted:
     """One page's workflows. The families include their members from later pages."""
 
     looked_at: int
-    families: list[Family] = field(default_factory=list)
-    places: Places = field(default_factory=dict)  # of the families' members
-    going: list[str] = field(default_factory=list)  # of the page itself
+    families: list[Family] = field(default_factory=list)  # a schedule's ticks come oldest first
+    members: dict[str, Member] = field(default_factory=dict)  # of those families
+    # The rest count only the page itself.
+    going: dict[str, str] = field(default_factory=dict)  # statuses by ID
     spared: Counter[Spared] = field(default_factory=Counter)
+    blocked: Counter[Blocker] = field(default_factory=Counter)  # also where the hazard is allowed
 
 
 class _Kin:
@@ -84,9 +79,9 @@ class Walk:
     Only what is already decided about later pages is carried along.
     """
 
-    def __init__(self, db: Connection, rule: Retention) -> None:
-        self._db, self._rule = db, rule
-        self._referred_to = referred_to(db)
+    def __init__(self, db: Connection, rule: Retention, references: References, order: ScheduleOrder) -> None:
+        self._db, self._rule, self._references, self._order = db, rule, references, order
+        self._last_ticks: dict[str, str] = {}  # by schedule, the ID up to which its ticks have been read
         self.unsearched = Unsearched()
         self._after: Position | None = None
         self._ahead: dict[str, tuple[int, Spared | None]] = {}  # when it was created, and why it stays
@@ -95,33 +90,80 @@ class Walk:
         page = prunable.read_page(self._db, self._rule, self._after, size)
         if not page:
             return None
-        found, last = self.sort(page), next(reversed(page))
-        self._after = (reached := page[last].created_at), last
+        last = next(reversed(page))
+        reached = page[last].created_at
+        found = self._sort(page, self._late_ticks(page, reached))
+        self._after = reached, last
         self._ahead = {each: known for each, known in self._ahead.items() if known[0] >= reached}
         return found
 
-    def sort(self, page: Mapping[str, Member]) -> Sorted:
+    def sort_scattered(self, members: Mapping[str, Member]) -> Sorted:
+        """Sort workflows from all over the table, such as a sample, in place of reading pages."""
+        schedules = {run.schedule for run in self._order.runs_among(members)}
+        return self._sort(members, prunable.read_first_staying_runs(self._db, self._rule, schedules))
+
+    def _late_ticks(self, page: Mapping[str, Member], reached: int) -> dict[str, Member]:
+        """Return the ticks that precede this page's, but were created later. They must be decided first."""
+        runs = self._order.runs_among(each for each, member in page.items() if member.standing == GOES)
+        newest = {run.schedule: run.workflow_id for run in runs if run.is_tick}
+        ranges = {
+            name: (self._last_ticks.get(name, f"sched-{name}-1000"), last) for name, last in newest.items()
+        }
+        self._last_ticks |= newest
+        late = prunable.read_late_ticks(self._db, self._rule, ranges, reached, MOST_LATE_TICKS)
+        if len(late) >= MOST_LATE_TICKS:  # the unread ones stay until a later page, and so must what follows
+            self._order.note_staying({run.schedule: run for run in self._order.runs_among(late)}.values())
+        # SQLite dates workflows to the second, so some may have been on an earlier page.
+        return {
+            each: member
+            for each, member in late.items()
+            if each not in self._ahead and (self._after is None or (member.created_at, each) > self._after)
+        }
+
+    def _sort(self, page: Mapping[str, Member], older_runs: Mapping[str, Member]) -> Sorted:
         found, kin = Sorted(len(page)), _Kin()
         taken = {each for each, (_, reason) in self._ahead.items() if reason is None and each in page}
-        found.going += taken
-        members = self._sifted({each: member for each, member in page.items() if each not in taken})
+        members = self._sifted({each: m for each, m in {**older_runs, **page}.items() if each not in taken})
         self._gather(kin, members)
+        runs = self._order.runs_among(members)
+        if self._rule.leaves_gaps:
+            self._order.note_staying(run for run in runs if kin.why_kept(run.workflow_id))
+        else:
+            self._order.keep_later_ticks(
+                runs, kin.why_kept, lambda id: kin.keep(id, Spared.ABOVE_STAYING_RUN)
+            )
         families: dict[str, Family] = {}
         for each, member in members.items():
             first = kin.first_of(each)
             if not (reason := kin.reasons.get(first)):
                 families.setdefault(first, []).append(each)
-                found.places[each] = member.place
-            if each not in page:
-                if member.created_at < self._rule.ended_before:
-                    self._ahead[each] = member.created_at, reason
-            elif not reason:
-                found.going.append(each)
-            elif member.standing != OTHER:
-                own = Spared.REFERRED_TO if each in self._referred_to else reason
-                found.spared[_OWN_REASONS.get(member.standing, own)] += 1
+                found.members[each] = member
+            if each not in page and member.created_at < self._rule.ended_before:
+                self._ahead[each] = member.created_at, reason
+        for first in (kin.first_of(run.workflow_id) for run in runs):
+            if first in families:
+                families[first] = families.pop(first)  # to the end, so that a stop leaves no gap
         found.families += families.values()
+        self._count(found, {each: members.get(each, member) for each, member in page.items()}, kin)
         return found
+
+    def _count(self, found: Sorted, page: Mapping[str, Member], kin: _Kin) -> None:
+        """Count the page's workflows as going or spared, with what blocks them."""
+        gaps = {run.workflow_id: self._order.blocker_of(run) for run in self._order.runs_among(page)}
+        for each, member in page.items():
+            if member.standing in _OWN_REASONS:
+                found.spared[_OWN_REASONS[member.standing]] += 1
+            if member.standing != GOES:
+                continue
+            reason = kin.why_kept(each)
+            if reason in (None, Spared.ABOVE_STAYING_RUN) and (gap := gaps.get(each)):
+                found.blocked[gap] += 1
+            if holder := self._references.blocker_of(each, member.created_at):
+                found.blocked[holder] += 1
+            if not reason:
+                found.going[each] = member.status
+            else:
+                found.spared[holder.reason if holder and not self._rule.takes_referred else reason] += 1
 
     def _gather(self, kin: _Kin, members: dict[str, Member]) -> None:
         """Adds relatives to `members` until each family is whole, or is known to stay.
@@ -151,7 +193,7 @@ class Walk:
                 kin.keep(each, self._ahead[each][1] or Spared.IN_USE)
             elif (
                 member.standing != GOES
-                or each in self._referred_to
+                or (not self._rule.takes_referred and self._references.blocker_of(each, member.created_at))
                 or "\0" in each  # SQLite's JSON ends an ID there
                 or (earlier_than and member.created_at < earlier_than[0])
             ):

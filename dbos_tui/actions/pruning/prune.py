@@ -8,18 +8,19 @@ from pathlib import Path
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.pruning.families import IDS_PER_READ, Walk
+from dbos_tui.actions.pruning.hazards import hazards_of
 from dbos_tui.actions.pruning.record import ENDED_BEFORE, PRUNE_NAME
 from dbos_tui.actions.pruning.run import LARGEST_BATCH, Job, Run
 from dbos_tui.actions.pruning.saving import folder_named
+from dbos_tui.actions.pruning.survey import Survey, survey
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries import prunable
 from dbos_tui.db.queries.export import other_tables_with
-from dbos_tui.db.queries.orphans import count_orphans, hides_workflows, orphan_tables
-from dbos_tui.db.queries.storage import extent_of, portion_of, usage_by_name
+from dbos_tui.db.queries.orphans import count_orphans, orphan_tables
+from dbos_tui.db.queries.storage import extent_of, usage_by_name
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.filters import Filter, parse_filter
+from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.retention import Retention, Spared
 from dbos_tui.model.times import DAY, HOUR, full_time, iso, parse_span, span
@@ -27,10 +28,6 @@ from dbos_tui.model.words import count_of, listed
 from dbos_tui.text.units import size
 from dbos_tui.text.wrapping import sentence
 
-EXACT_WORKFLOWS = 20_000
-SAMPLED_WORKFLOWS = 4_000
-MOST_COUNTED = 1_000_000
-MOST_SCANNED = 200_000
 MOST_NAMES = 6
 
 
@@ -46,7 +43,15 @@ def _rule(db: Connection, request: Request) -> Retention | None:
     query = parse_filter(filter_text or "")
     if filter_text is not None and not query.terms:
         raise UsageError("the filter is empty; to take every name, leave --filter out")
-    return Retention(max(now - age, 0), now, query, request.scope, bool(request.options.get("unclaimed")))
+    return Retention(
+        max(now - age, 0),
+        now,
+        query,
+        request.scope,
+        unclaimed=bool(request.options.get("unclaimed")),
+        takes_referred=request.allows(HazardKind.IN_USE),
+        leaves_gaps=request.allows(HazardKind.LEAVES_GAP),
+    )
 
 
 def _folder(db: Connection, request: Request) -> Path | None:
@@ -60,14 +65,10 @@ def _folder(db: Connection, request: Request) -> Path | None:
     return folder_named(text)
 
 
-def _warnings(db: Connection, rule: Retention, saved: list[str]) -> Iterator[str]:
+def _warnings(rule: Retention) -> Iterator[str]:
     if (age := rule.now - rule.ended_before) < DAY:
         yield f"The age is less than a day: {span(age)}. In an age, m means minutes."
     yield "A deleted ID can run again: a start that reuses it is no longer a repeat."
-    if rule.query.terms and db.schema.has("workflow_schedules") and extent_of(db, "workflow_schedules").rows:
-        yield "A backfill from another machine may take a deleted run for a missed tick."
-    if unknown := other_tables_with(db, saved):
-        yield f"Rows in tables unknown to this release are not saved, and may go too: {listed(unknown)}."
 
 
 def _pause_seconds(request: Request) -> float:
@@ -78,59 +79,53 @@ def _pause_seconds(request: Request) -> float:
     return pause / 1000
 
 
-def _survey(db: Connection, rule: Retention, walk: Walk) -> tuple[list[str], Counter[Spared], int, float]:
-    """Those that go and that stay, of how many old workflows, and how many each stands for."""
-    old = prunable.count_old(db, rule, MOST_COUNTED)
-    going: list[str] = []
-    spared: Counter[Spared] = Counter()
-    if old <= EXACT_WORKFLOWS:
-        while page := walk.next_page(IDS_PER_READ):
-            going += page.going
-            spared += page.spared
-        return going, spared, old, 1
-    extent = extent_of(db, "workflow_status")
-    wanted = min(
-        SAMPLED_WORKFLOWS * extent.rows // (old if old < MOST_COUNTED else extent.rows), MOST_SCANNED
-    )
-    portion = portion_of(db, extent, "ws", wanted)
-    page = walk.sort(prunable.read_portion(db, rule, portion, MOST_SCANNED))
-    if old == MOST_COUNTED:
-        old = max(old, round(page.looked_at * portion.weight))
-    return page.going, page.spared, old, old / max(page.looked_at, 1)
+def _describe_going(db: Connection, draft: Draft, found: Survey) -> None:
+    usage_of = usage_by_name(db, list(found.going), found.weight)
+    usages = sorted(usage_of.items(), key=lambda each: (-each[1].workflows, each[0]))
+    names = [f"{round(usage.workflows):,} {name or '(no name)'}" for name, usage in usages]
+    by_status = Counter(found.going.values()).most_common()
+    rows, in_all = round(sum(u.rows for _, u in usages)), sum(u.bytes for _, u in usages)
+    draft.facts += [
+        ("Statuses", ", ".join(f"{round(count * found.weight):,} {status}" for status, count in by_status)),
+        ("Names", listed(names, MOST_NAMES)),
+        ("Size", f"about {size(in_all)} in {rows:,} rows"),
+    ]
 
 
-def _describe_workflows(db: Connection, draft: Draft, rule: Retention, *, saves: bool) -> int:
+def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: Survey) -> int:
     """Returns how many the run will look at, or 0 if none can go."""
-    walk = Walk(db, rule)
-    going, spared, old, weight = _survey(db, rule, walk)
-    draft.warnings += [sentence(note.text) for note in walk.unsearched.notes]
-    about = "" if weight == 1 else "about "
-    usages = sorted(usage_by_name(db, going, weight).items(), key=lambda each: (-each[1].workflows, each[0]))
-    total = count_of(round(len(going) * weight), "workflow")
-    draft.headline = f"Delete {about}{total} that ended before {full_time(rule.ended_before)}"
+    spared, weight = found.spared, found.weight
+    draft.warnings += [sentence(note.text) for note in found.notes]
+    total = count_of(round(len(found.going) * weight), "workflow")
+    if weight != 1:
+        total = f"about {total}" if found.going else "any matching workflows (a sample had none)"
+    draft.headline = f"Delete {total} that ended before {full_time(rule.ended_before)}"
     if rule.query.terms:
         draft.facts.append(("Filter", rule.query.text))
     if rule.scope.apps:
         draft.facts.append(("Owner", listed(rule.scope.apps) + ", or unclaimed" * rule.unclaimed))
-    if going:
-        names = [f"{round(usage.workflows):,} {name or '(no name)'}" for name, usage in usages]
-        rows, in_all = round(sum(u.rows for _, u in usages)), sum(u.bytes for _, u in usages)
-        draft.facts += [
-            ("Names", listed(names, MOST_NAMES)),
-            ("Size", f"about {size(in_all)} in {rows:,} rows"),
-        ]
+    if found.going:
+        _describe_going(db, draft, found)
     if reasons := [f"{round(spared[why] * weight):,} {why}" for why in Spared if spared[why]]:
         draft.facts.append(("Spares", "; ".join(reasons)))
     if rule.query.terms and spared[Spared.FAMILY]:
         draft.warnings.append(
             "A family goes only if the filter matches all of it, as name:parent,child would."
         )
-    if about:
-        draft.facts.append(("Sampled", f"1 in {weight:,.0f} of {old:,} old workflows; the run checks each"))
-    if not (going or about):
+    if weight != 1:
+        draft.facts.append(
+            ("Sampled", f"1 in {weight:,.0f} of {found.old:,} old workflows; the run checks each")
+        )
+    elif not found.going:
         return 0
-    draft.warnings += _warnings(db, rule, going if saves else [])
-    return old
+    draft.warnings += _warnings(rule)
+    return found.old
+
+
+def _check_unsaved_tables(db: Connection, draft: Draft, going: list[str]) -> None:
+    if unknown := other_tables_with(db, going):
+        summary = "rows in tables unknown to this release would not be saved, and may be deleted too"
+        draft.check(Hazard(HazardKind.UNKNOWN_COLUMNS, summary, listed(unknown)))
 
 
 def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
@@ -150,10 +145,8 @@ def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
 
 @drafted
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
-    if hides_workflows(db):
-        raise Refused(
-            "row security may hide workflows from this role, so it cannot tell what is safe to delete"
-        )
+    if db.schema.row_security:
+        raise Refused("row security may hide rows from this role, so it cannot tell what is safe to delete")
     is_sweep = request.options.get("orphans") and "older-than" not in request.options
     draft.target = "old workflows"
     draft.headline = "Delete orphaned rows." if is_sweep else "Delete old workflows."
@@ -164,12 +157,18 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     if with_orphans and request.scope.apps and not request.options.get("unclaimed"):
         raise Objection("an orphan may have been any application's, so within a scope it takes --unclaimed")
     draft.target, draft.headline = draft.target if rule else "orphans", ""
-    work = _describe_workflows(db, draft, rule, saves=bool(folder)) if rule else 0
+    found = survey(db, rule) if rule else None
+    hazards = request.allowance.judge(hazards_of(found.blocked, found.weight) if found else ())
+    work = _describe_workflows(db, draft, rule, found) if rule and found else 0
     work += _describe_orphans(db, request, draft) if with_orphans else 0
     draft.headline += "."
     if not work:
-        return draft.no_change("there is nothing to delete")
-    if folder:
+        reason = "there is nothing to delete" + " that a hazard does not block" * bool(hazards)
+        return replace(
+            draft.plan([Result(draft.target, Outcome.SKIPPED, reason, hazards=hazards)]), hazards=hazards
+        )
+    if folder and found:
+        _check_unsaved_tables(db, draft, list(found.going))
         draft.facts.append(("Saves", f"what goes, first, in {folder}"))
     draft.facts.append(("Effect", "for good, in short transactions; it can be stopped and run again"))
     draft.confirm_word = PRUNE_NAME
@@ -184,7 +183,11 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         Job(draft.target, request.database, rule, request.scope if with_orphans else None, folder, batch)
     )
     plan = draft.plan([Result(draft.target, Outcome.PLANNED)], run.batches)
-    return replace(plan, afterwards=run.explain, work=work, pause_seconds=pause)
+    # These hold back only a part of the work, so the result carries them without being skipped.
+    targets = tuple(replace(each, hazards=(*each.hazards, *hazards)) for each in plan.targets)
+    return replace(
+        plan, targets=targets, hazards=hazards, afterwards=run.explain, work=work, pause_seconds=pause
+    )
 
 
 PRUNE = Action(

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -10,31 +10,36 @@ from functools import partial
 from pathlib import Path
 
 from dbos_tui.actions.declaration import Batch, Deferred
-from dbos_tui.actions.pruning.families import LARGEST_FAMILY, Family, Sorted, Walk, referred_to
+from dbos_tui.actions.pruning.families import Family, Sorted, Walk
+from dbos_tui.actions.pruning.recheck import Recheck
+from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.saving import Saver
+from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.actions.workflows.sizing import in_groups
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries import prunable
 from dbos_tui.db.queries.orphans import next_orphans, orphan_tables
-from dbos_tui.db.queries.prunable import Places
-from dbos_tui.db.queries.storage import usage_by_name
+from dbos_tui.db.queries.prunable import Member
+from dbos_tui.db.queries.storage import total_usage
 from dbos_tui.db.writes import pruning
 from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.export import MOST_BYTES
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.retention import Retention, Spared
+from dbos_tui.model.retention import Retention, Spared, Usage
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import Target
-from dbos_tui.model.times import MINUTE, SECOND
+from dbos_tui.model.times import SECOND
 from dbos_tui.model.words import count_of, listed
 
 LEAST_BATCH, FIRST_BATCH, LARGEST_BATCH = 20, 200, 20_000
 # Postgres locks only the rows that go, and SQLite the whole file.
 POSTGRES_SECONDS, SQLITE_SECONDS = 1.0, 0.4
 BYTES_PER_FILE = 10_000_000
-# How far an application's clock may be behind the database's.
-CLOCK_MARGIN = 10 * MINUTE
+LARGEST_SAVED_FAMILY = MOST_BYTES // 2  # in bytes, which JSON may double
 
+# The reasons to spare a workflow that a sampled plan may not have shown.
+_NOTABLE = (Spared.MAY_BE_LISTED, Spared.ABOVE_STAYING_RUN, Spared.HUGE_FAMILY, Spared.IN_USE)
 _UNFINISHED = "it did not finish; run it again for the rest"
 
 
@@ -63,9 +68,9 @@ class _Stride:
             self.size = min(max(fitting, LEAST_BATCH), 2 * self.size, self._largest)
 
 
-def _pages(rule: Retention, largest: int, db: Connection) -> Iterator[Sorted]:
+def _pages(walk_on: Callable[[Connection], Walk], largest: int, db: Connection) -> Iterator[Sorted]:
     """With a stride of their own, since pages of spared workflows say nothing of how long deleting takes."""
-    walk, stride = Walk(db, rule), _Stride(db, largest)
+    walk, stride = walk_on(db), _Stride(db, largest)
     while True:
         began = time.monotonic()
         if (page := walk.next_page(stride.size)) is None:
@@ -97,6 +102,7 @@ class Run:
         self._in_hand: Sequence[str] = ()  # what the last transaction deleted
         self._rows_in_hand = 0
         self._gave_way = False
+        self._again: list[list[Family]] = []  # what the last transaction left to be tried again
         self._seconds = 0.0  # of its own work, without the wait for others
 
     def batches(self) -> Iterator[Batch | Deferred]:
@@ -142,54 +148,75 @@ class Run:
 
     def _old_workflows(self, db: Connection, rule: Retention) -> Iterator[Batch]:
         deleting = _Stride(db, self._job.largest_batch)
-        delete = partial(self._delete, rule, db.now() - CLOCK_MARGIN)
-        pages = partial(_pages, rule, self._job.largest_batch)
+        references, order = References(db), ScheduleOrder(db)
+        recheck = Recheck(rule, references, order)
+        pages = partial(_pages, lambda on: Walk(on, rule, references, order), self._job.largest_batch)
         # On SQLite, a reader and a writer would only wait for each other.
         beside = self._job.database if db.dialect.is_postgres else None
         for page in _one_ahead(beside, pages) if beside else pages(db):
             self._spared += page.spared
-            unreported = page.looked_at
-            waiting = list(in_groups(page.families, deleting.size))[::-1] or [[]]
-            while waiting:
-                group = waiting.pop()
-                size = sum(map(len, group))
-                if len(group) < 2 or (size <= 2 * deleting.size and not self._overfills_a_file(db, group)):
-                    share = min(size, unreported) if waiting else unreported
-                    yield self._batch(partial(delete, group, page.places), share)
-                    unreported -= share
-                    self._workflows += len(self._in_hand)
-                    deleting.learn(len(self._in_hand), self._seconds)
-                    if len(group) < 2 or not self._gave_way:
-                        self._spared[Spared.IN_USE] += size - len(self._in_hand)
-                        continue
-                waiting += group[len(group) // 2 :], group[: len(group) // 2]
+            yield from self._page_batches(db, page, recheck, deleting)
 
-    def _overfills_a_file(self, db: Connection, group: list[Family]) -> bool:
-        if not self._saver:
-            return False
-        usages = usage_by_name(db, [each for family in group for each in family]).values()
-        return sum(usage.bytes for usage in usages) > BYTES_PER_FILE
+    def _page_batches(
+        self, db: Connection, page: Sorted, recheck: Recheck, deleting: _Stride
+    ) -> Iterator[Batch]:
+        unreported, unaccounted = page.looked_at, len(page.members)
+        waiting = list(in_groups(page.families, deleting.size))[::-1] or [[]]
+        while waiting:
+            group = recheck.without_gaps(waiting.pop())
+            ids = _ids_of(group)
+            usage = total_usage(db, ids) if self._saver else Usage()
+            if len(group) > 1 and (len(ids) > 2 * deleting.size or usage.bytes > BYTES_PER_FILE):
+                waiting += _halves(group)
+                continue
+            if usage.bytes > LARGEST_SAVED_FAMILY:
+                self._spared[Spared.HUGE_FAMILY] += len(ids)
+                unaccounted -= len(ids)
+                recheck.note_staying(ids)
+                continue
+            # Before the transaction, which could not stay open for as long as a large family takes.
+            if self._saver and ids:
+                self._saver.save(db, ids)
+            share = min(len(ids), unreported) if waiting else unreported
+            self._again = []
+            yield self._batch(partial(self._delete, recheck, group, page.members, usage), share)
+            unreported -= share
+            unaccounted -= len(self._in_hand)
+            self._workflows += len(self._in_hand)
+            deleting.learn(len(self._in_hand), self._seconds)
+            if self._saver and ids and not self._in_hand:
+                self._saver.take_back()
+            waiting += self._again
+        self._spared[Spared.IN_USE] += unaccounted
 
     def _delete(
-        self, rule: Retention, watched_since: int, group: list[Family], places: Places, db: Connection
+        self,
+        recheck: Recheck,
+        group: list[Family],
+        members: Mapping[str, Member],
+        saved: Usage,
+        db: Connection,
     ) -> None:
+        """Delete the families that may still go, or leave smaller groups of them in `_again`."""
         if not group:
             return
         pruning.begin(db)
-        began = time.monotonic()
-        if not (held := _still_going(db, rule, watched_since, group, places)):
+        going = recheck.lock(db, group, members)
+        if not going or (self._saver and len(going) < len(group)):
+            self._again = [going] if going else []  # to be saved anew, without those that stay
             return
-        if self._saver:
-            self._saver.save(db, list(held))
-        pruning.delete_all_of(db, held)
-        self._seconds = time.monotonic() - began
-        if pruning.nobody_waits(db):
-            self._in_hand = list(held)
-            return
-        pruning.give_way(db)
-        self._gave_way = True
-        if self._saver:
-            self._saver.take_back()
+        began, ids = time.monotonic(), _ids_of(going)
+        if not self._saver or total_usage(db, ids) == saved:  # else one gained a row, which the file lacks
+            pruning.delete_all_of(db, {each: members[each].place for each in ids})
+            self._seconds = time.monotonic() - began
+            if pruning.nobody_waits(db):
+                self._in_hand = ids
+                return
+            pruning.give_way(db)
+        if len(going) > 1:
+            self._again = _halves(going)
+        else:
+            recheck.note_staying(ids)
 
     def _orphaned_rows(self, db: Connection, scope: Scope) -> Iterator[Batch]:
         for shape in orphan_tables(db):
@@ -224,8 +251,8 @@ class Run:
         if self._saver and self._saver.files:
             said.append(f"saved {count_of(self._saver.files, 'file')} in {self._saver.folder}")
         if spared := self._spared.total():
-            in_use = self._spared[Spared.IN_USE]
-            said.append(f"spared {spared:,}" + f", with {in_use:,} {Spared.IN_USE}" * bool(in_use))
+            notable = [f"{self._spared[why]:,} {why}" for why in _NOTABLE if self._spared[why]]
+            said.append(f"spared {spared:,}" + f", with {' and '.join(notable)}" * bool(notable))
         if self._contested_orphans:
             said.append("left some orphans, since workflows were being created: run it again")
         # A fork may have begun just before the run, and SQLite dates it to the second.
@@ -234,18 +261,10 @@ class Run:
         return [Result(self._job.target, Outcome.DONE, "; ".join(said))]
 
 
-def _still_going(
-    db: Connection, rule: Retention, watched_since: int, group: list[Family], places: Places
-) -> Places:
-    """Locks the families, and leaves out any that is in use, has changed or has gained a member."""
-    wanted = {each: places[each] for family in group for each in family}
-    held, ids = pruning.lock_prunable(db, rule, wanted), wanted.keys()
-    changed = {each for each, _ in wanted.items() - held.items()} if held != wanted else set()
-    offspring = prunable.read_offspring(db, ids, len(ids) + LARGEST_FAMILY, by_steps=False)
-    if offspring is None:
-        return {}
-    changed |= {elder for elder, younger in offspring if younger not in ids}
-    changed |= ids & referred_to(db, watched_since)
-    if not changed:
-        return wanted
-    return {each: places[each] for family in group if changed.isdisjoint(family) for each in family}
+def _ids_of(group: list[Family]) -> list[str]:
+    return [each for family in group for each in family]
+
+
+def _halves(group: list[Family]) -> list[list[Family]]:
+    """Return its two halves, the later one first, as they go on a stack."""
+    return [group[len(group) // 2 :], group[: len(group) // 2]]

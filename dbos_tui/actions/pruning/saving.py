@@ -38,7 +38,11 @@ class Saver:
     def save(self, db: Connection, ids: Sequence[str]) -> None:
         """It is on the disk, under its name, when this returns."""
         exported_at = moment(db.now()).isoformat(timespec="seconds").replace("+00:00", "Z")
-        export = Export(ids[0], exported_at, read_rows(db, ids))
+        tables = read_rows(db, ids)
+        present = {row["workflow_uuid"] for row in tables.get("workflow_status", ())}
+        # If one was deleted meanwhile, the transaction notices and the file is taken back.
+        root = next((each for each in ids if each in present), ids[0])
+        export = Export(root, exported_at, tables, from_prune=True)
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.files += 1

@@ -45,12 +45,6 @@ def is_orphan(db: Connection, shape: TableShape, scope: Scope, now: int) -> Sql:
     return all_of(conditions)
 
 
-def hides_workflows(db: Connection) -> bool:
-    """Under row security, a workflow that is out of sight would pass for one that is gone."""
-    active = "SELECT row_security_active(quote_ident({schema}) || '.workflow_status') AS active"
-    return db.dialect.is_postgres and bool(db.query(active, schema=db.schema.name)[0]["active"])
-
-
 def count_orphans(db: Connection, shape: TableShape, extent: Extent, scope: Scope) -> OrphanCount:
     """As exact as the extent is."""
     portion = portion_of(db, extent, "t", extent.rows if extent.exact else SAMPLED_ROWS)

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
@@ -12,7 +12,9 @@ from dbos_tui.model.export import SHAPES, TableShape
 from dbos_tui.model.retention import Usage
 
 COUNTED_ROWS = 100_000
+SCANNED_WORKFLOWS = 2_000_000
 WORKFLOWS_PER_STATEMENT = 2_500
+_HASH_RANGE = 2**31
 _PAYLOAD_TABLES = ("workflow_status", "workflow_input", "workflow_output")
 # These rows outlive their workflow on purpose: the SDK finds the stored objects through them.
 _OUTLIVING = ("external_objects",)
@@ -81,6 +83,27 @@ def portion_of(db: Connection, extent: Extent, alias: str, wanted: int) -> Porti
     return Portion(source, sql("{alias}.rowid {drawn}", alias=name(alias), drawn=drawn), weight)
 
 
+def workflows_to_scan(db: Connection) -> Portion:
+    """Return all of workflow_status as `ws`, or some of its pages where Postgres has too many to scan."""
+    whole = Portion(sql("@workflow_status ws"), TRUE, 1)
+    if not db.dialect.is_postgres or count_up_to(db, whole.source, SCANNED_WORKFLOWS) < SCANNED_WORKFLOWS:
+        return whole
+    rows = max(read_relations(db)["workflow_status"]["estimate"], SCANNED_WORKFLOWS + 1)
+    return portion_of(db, Extent("workflow_status", rows, False), "ws", SCANNED_WORKFLOWS // 2)
+
+
+def in_random_share(db: Connection, share: float | Sql) -> Sql:
+    """Return a condition that holds for that share of the rows `ws`, the same ones each time."""
+    # SQLite has no hash function, so a row's number is squared and scrambled.
+    mixed = "(ws.rowid * 1327217885 % {range})"
+    hashed = (
+        "(hashtext(ws.workflow_uuid) & ({range} - 1))"
+        if db.dialect.is_postgres
+        else f"({mixed} * {mixed} / 65536 % {{range}})"
+    )
+    return sql(hashed + " < {share} * CAST({range} AS double precision)", share=share, range=_HASH_RANGE)
+
+
 def read_relations(db: Connection) -> dict[str, Row]:
     """Postgres's own figures for each table, with its indexes and large values."""
     rows = db.query(
@@ -120,16 +143,58 @@ def read_contents(db: Connection, extent: Extent, wanted: int) -> tuple[int, int
     return round(row["total"] * portion.weight), round(row["bytes"] * portion.weight)
 
 
-def read_created(db: Connection, portion: Portion, where: Sql, most: int) -> dict[str, int]:
-    """When each workflow of a portion `ws` was created."""
+class NameCount(NamedTuple):
+    """How many workflows of a name there are, either before or since some time."""
+
+    name: str
+    is_recent: bool
+    total: int
+    in_scope: int
+    oldest_in_scope: int | None
+
+
+def count_names(
+    db: Connection, portion: Portion, scoped: Sql, recent_since: int, most: int
+) -> list[NameCount]:
+    """Count a portion's workflows in one scan, largest count first."""
     rows = db.query(
-        "SELECT ws.workflow_uuid, ws.created_at FROM {source} WHERE {chosen} AND {where} LIMIT {most}",
+        """SELECT COALESCE(ws.name, '') AS name, ws.created_at >= {since} AS is_recent, count(*) AS total,
+                  count(*) FILTER (WHERE {scoped}) AS in_scope,
+                  min(ws.created_at) FILTER (WHERE {scoped}) AS oldest_in_scope
+           FROM {source} GROUP BY 1, 2 ORDER BY 4 DESC, 1, 2 LIMIT {most}""",
+        since=recent_since,
+        scoped=scoped,
         source=portion.source,
-        chosen=portion.chosen,
-        where=where,
         most=most,
     )
-    return {row["workflow_uuid"]: row["created_at"] for row in rows}
+    return [NameCount(**{**row, "is_recent": bool(row["is_recent"])}) for row in rows]
+
+
+def sample_names(
+    db: Connection, portion: Portion, scoped: Sql, recent_since: int, shares: Mapping[tuple[str, bool], float]
+) -> dict[str, bool]:
+    """Return IDs, each with whether it is recent. A name that has no share in `shares` is taken whole."""
+    cases = [
+        sql(
+            "WHEN COALESCE(ws.name, '') = {name} AND (ws.created_at >= {since}) = {is_recent} THEN {share}",
+            name=each,
+            since=recent_since,
+            is_recent=is_recent,
+            share=share,
+        )
+        for (each, is_recent), share in shares.items()
+    ]
+    share = sql("CASE {cases} ELSE 1 END", cases=join(" ", cases))
+    rows = db.query(
+        """SELECT ws.workflow_uuid AS id, ws.created_at >= {since} AS is_recent FROM {source}
+           WHERE {scoped} AND {sampled} LIMIT {most}""",
+        since=recent_since,
+        source=portion.source,
+        scoped=scoped,
+        sampled=in_random_share(db, share) if cases else TRUE,
+        most=COUNTED_ROWS,
+    )
+    return {row["id"]: bool(row["is_recent"]) for row in rows}
 
 
 def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict[str, Usage]:
@@ -146,6 +211,13 @@ def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict
         else:
             usage.other_bytes += size
     return dict(found)
+
+
+def total_usage(db: Connection, ids: Sequence[str]) -> Usage:
+    total = Usage()
+    for usage in usage_by_name(db, ids).values():
+        total.add(usage)
+    return total
 
 
 def _sums(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Row]]:

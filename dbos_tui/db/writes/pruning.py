@@ -4,12 +4,11 @@ import json
 import time
 from collections.abc import Collection, Iterator
 
-from dbos_tui.db.connection import Connection
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.queries.orphans import is_orphan, orphan_tables
 from dbos_tui.db.queries.prunable import GOES, Places, place_of_row, standing
 from dbos_tui.db.sql import Row, Sql, name, sql, table
-from dbos_tui.db.writes.cascades import delete_without_cascades, tables_to_sweep
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.retention import Retention
 from dbos_tui.model.scope import Scope
@@ -17,6 +16,7 @@ from dbos_tui.model.scope import Scope
 # How long to wait: for a moment with no other transaction, for a fork that has begun, for a creation.
 QUIET_SECONDS, FORK_SECONDS, CREATION_SECONDS = 0.02, 0.5, 2.0
 _POLL_SECONDS = 0.004
+WORKFLOWS_PER_DELETE = 10_000
 
 _AT_WORK = """
     SELECT l.virtualtransaction AS id, l.mode = 'RowExclusiveLock' AS writes,
@@ -67,11 +67,17 @@ def _at(db: Connection, places: Places) -> Sql:
 
 
 def delete_all_of(db: Connection, held: Places) -> None:
-    if (tables := tables_to_sweep(db)) is not None:
-        delete_without_cascades(db, _at(db, held), len(held), tables)
-        return
-    chosen, delete = among(db, held), "DELETE FROM {table} WHERE workflow_uuid {chosen}"
-    db.run([sql(delete, table=table(each), chosen=chosen) for each in DELETED_FROM if db.schema.has(each)])
+    """Delete these locked workflows with all their rows, in statements that stay within the time limit."""
+    delete = "DELETE FROM {table} WHERE workflow_uuid {chosen}"
+    others = [each for each in DELETED_FROM if each != "workflow_status" and db.schema.has(each)]
+    for ids in in_batches(list(held), WORKFLOWS_PER_DELETE):
+        chosen, rows = among(db, ids), _at(db, {each: held[each] for each in ids})
+        db.run(
+            [
+                sql("DELETE FROM @workflow_status AS ws WHERE {rows}", rows=rows),
+                *(sql(delete, table=table(each), chosen=chosen) for each in others),
+            ]
+        )
 
 
 def delete_orphans(db: Connection, ids: Collection[str], scope: Scope) -> int:

@@ -1,12 +1,9 @@
-"""A superuser's prune does the foreign keys' work by hand, and must leave what they would."""
+"""A prune leaves no row behind, needs no special role, and obeys the user's own triggers and keys."""
 
-import random
 from contextlib import contextmanager
 
 import pytest
 
-from dbos_tui.db.writes import pruning
-from dbos_tui.model.times import DAY
 from tests.retention.rows import OWNERS, age, ids, rows_by_workflow
 from tests.support import PYTHON
 from tests.support.command import run_cli
@@ -21,13 +18,6 @@ def database(seeded):
     return age(seeded(PYTHON, "postgres"))
 
 
-@pytest.fixture
-def by_hand(monkeypatch):
-    calls, delete = [], pruning.delete_without_cascades
-    monkeypatch.setattr(pruning, "delete_without_cascades", lambda *given: calls.append(delete(*given)))
-    return calls
-
-
 @contextmanager
 def ordinary_role(database):
     role = f"{database.name}_app"
@@ -38,33 +28,13 @@ def ordinary_role(database):
         database.execute(f"DROP ROLE {role}")
 
 
-def test_an_ordinary_role_leaves_the_same_rows(database, by_hand):
-    twin, before = database.copy(), rows_by_workflow(database)
-    with ordinary_role(twin) as url:
-        assert run_cli("--db", url, *PRUNE).status == 0 and not by_hand
-    assert run_cli("--db", database.url, *PRUNE).status == 0 and by_hand
-
-    left = rows_by_workflow(database)
-    assert left == rows_by_workflow(twin) and left.keys() == ids(database)
-    assert {table for each in before.keys() - left.keys() for table, _ in before[each]} == OWNERS.keys()
-
-
-@pytest.mark.parametrize("batch", ["3", "1000"])
-def test_payloads_go_with_their_workflows_however_they_are_dated(database, by_hand, batch):
-    rng = random.Random(batch)
-    for table in ("workflow_input", "workflow_output"):
-        database.execute_many(
-            f"UPDATE {table} SET retention_timestamp = ? WHERE workflow_uuid = ?",
-            [
-                (row["created_at"] + rng.choice([0, 1, -1, -DAY, 99 * DAY]), row["workflow_uuid"])
-                for row in database.rows("SELECT workflow_uuid, created_at FROM workflow_status ORDER BY 1")
-            ],
-        )
+def test_an_ordinary_role_deletes_from_every_table(database):
     before = rows_by_workflow(database)
-    assert run_cli("--db", database.url, *PRUNE, "--batch", batch).status == 0 and by_hand
+    with ordinary_role(database) as url:
+        assert run_cli("--db", url, *PRUNE, "--allow", "in-use").status == 0
     staying = ids(database)
-    assert 0 < len(staying) < len(before)
     assert rows_by_workflow(database) == {each: before[each] for each in staying}
+    assert {table for each in before.keys() - staying for table, _ in before[each]} == OWNERS.keys()
 
 
 @pytest.mark.parametrize("table", ["workflow_status", "operation_outputs", "streams"])
@@ -73,7 +43,7 @@ def test_a_trigger_of_the_users_own_still_fires(database, table):
     database.execute(f"CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS '{NOTE}'")
     database.execute(f"CREATE TRIGGER note AFTER DELETE ON {table} FOR EACH ROW EXECUTE FUNCTION note()")
     owners = set(database.column(f"SELECT workflow_uuid FROM {table}"))
-    assert run_cli("--db", database.url, *PRUNE).status == 0
+    assert run_cli("--db", database.url, *PRUNE, "--allow", "in-use").status == 0
     assert set(database.column("SELECT id FROM audit")) == owners - ids(database) != set()
 
 
