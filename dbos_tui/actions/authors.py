@@ -51,7 +51,9 @@ def has_owners(db: Connection, sdk: Sdk) -> bool:
 
 def _has_begun_to_name_owners(sdk: Sdk, specimens: Sequence[Specimen]) -> bool:
     """Return whether its newest workflows have owners. An unclaimed one among them shows an older release."""
-    is_owned = [each.app is not None for each in specimens if sdk_that_wrote(each.tag) is sdk]
+    own = (each for each in specimens if sdk_that_wrote(each.tag) is sdk)
+    # An application in another language can claim one of them by dequeueing it, but cannot run it.
+    is_owned = [each.app is not None for each in own if each.app is None or each.has_succeeded]
     return any(is_owned) and is_owned == sorted(is_owned, reverse=True)
 
 

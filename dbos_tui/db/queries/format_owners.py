@@ -1,4 +1,4 @@
-"""Which applications write which payload format. That shows an SDK release that has application names."""
+"""Which applications have run workflows of which format. That shows an SDK release with application names."""
 
 from collections import defaultdict
 
@@ -14,9 +14,9 @@ def select_format_owners(db: Connection) -> Sql | None:
         return None
     return sql(
         """SELECT DISTINCT tag, app
-           FROM (SELECT serialization AS tag, application_name AS app FROM @workflow_status
+           FROM (SELECT serialization AS tag, application_name AS app, status FROM @workflow_status
                  ORDER BY created_at DESC LIMIT {most}) s
-           WHERE app IS NOT NULL
+           WHERE app IS NOT NULL AND status = 'SUCCESS'
              AND EXISTS (SELECT 1 FROM @application_versions WHERE application_name IS NULL)""",
         most=NEWEST_ROWS,
     )

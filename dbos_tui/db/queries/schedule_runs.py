@@ -26,6 +26,7 @@ class Specimen:
     workflow_id: str
     queue: str | None = None
     inputs_apart: bool = False  # some keep their input in `workflow_input` alone, as newer releases do
+    has_succeeded: bool = False  # some did, so their owner can run them
 
 
 def schedule_row(db: Connection, schedule_name: str, *, lock: bool = False) -> Row | None:
@@ -97,10 +98,11 @@ def recent_specimens(db: Connection) -> list[Specimen]:
     """Newest first."""
     rows = db.query(
         """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id, queue,
-                  max(apart) = 1 AS inputs_apart
+                  max(apart) = 1 AS inputs_apart, max(succeeded) = 1 AS has_succeeded
            FROM (SELECT {ws.application_name} AS app, COALESCE(ws.name, '') AS name, ws.class_name,
                         {ws.serialization} AS tag, ws.workflow_uuid, ws.created_at, ws.queue_name AS queue,
-                        CASE WHEN {apart} THEN 1 ELSE 0 END AS apart
+                        CASE WHEN {apart} THEN 1 ELSE 0 END AS apart,
+                        CASE WHEN ws.status = 'SUCCESS' THEN 1 ELSE 0 END AS succeeded
                  FROM @workflow_status ws ORDER BY ws.created_at DESC LIMIT {rows}) s
            GROUP BY app, name, class_name, tag, queue ORDER BY max(created_at) DESC""",
         apart=sql("ws.inputs IS NULL") if db.schema.has("workflow_input") else FALSE,
