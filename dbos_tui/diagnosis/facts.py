@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from dbos_tui.diagnosis.pinning import is_pinned
 from dbos_tui.diagnosis.progress import chose_to_wait, has_late_message, last_moved
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Remedy
+from dbos_tui.model.connected_executors import ConnectedExecutors
+from dbos_tui.model.diagnosis import EXECUTOR_GONE, Remedy
 from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.runs import Kind, Usual
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
+from dbos_tui.model.situation import Difference, Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
 from dbos_tui.model.thresholds import CLOCK_SKEW, Thresholds
 from dbos_tui.model.times import SECOND, full_time, span
 from dbos_tui.model.workflow import Workflow
@@ -20,6 +22,8 @@ T = TypeVar("T")
 
 # A silence is far longer than usual at this many times the longest that its kind has had.
 FAR_LONGER = 2
+# A fast workflow is noticed before the silence threshold, but only at this many times its longest.
+FAR_LONGER_IF_FAST = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,12 @@ class Facts:
     usual: Mapping[Kind, Usual] = field(default_factory=dict)  # read only for the kinds of silent workflows
     locks: Mapping[str, Sequence[Lock]] = field(default_factory=dict)  # by queue
     is_first_run: bool = False  # read only for one that may have been started by hand
+    connected: ConnectedExecutors = field(default_factory=ConnectedExecutors)
+    # These are read only for the workflows and queues that may be in such trouble.
+    differences: Mapping[str, Sequence[Difference]] = field(default_factory=dict)  # by workflow ID
+    stopped_loopers: Sequence[Workflow] = ()  # cancelled or given up after several recoveries
+    firing_schedules: frozenset[str] = frozenset()
+    waiting_parents: Mapping[str, Mapping[str | None, int]] = field(default_factory=dict)  # by queue and key
     _known: dict[object, Any] = field(default_factory=dict, init=False)
 
     def once(self, question: object, answer: Callable[[], T]) -> T:
@@ -65,14 +75,36 @@ class Facts:
         own = self.progress.get(workflow.id)
         return max((own.read_at if own else self.now) - last_moved(workflow, own, self.now), 0)
 
-    def patience(self, workflow: Workflow) -> int:
-        """How long it may be silent before that means anything."""
-        usual, own = self.usual.get((workflow.app, workflow.name)), self.progress.get(workflow.id)
+    def usual_for(self, workflow: Workflow) -> Usual | None:
+        return self.usual.get((workflow.app, workflow.name))
+
+    def allowed_silence(self, workflow: Workflow) -> int:
+        """Return how long it may be silent before that means anything, going by its earlier runs."""
+        usual, own, limits = self.usual_for(workflow), self.progress.get(workflow.id), self.limits(workflow)
+        if usual is None or workflow.status != status.PENDING:
+            return limits.silence
+        allowed = limits.silence
+        is_well_known = usual.successes >= limits.least_runs / 2
+        if is_well_known and not limits.silence_is_fixed and self.should_be_moving(workflow):
+            allowed = min(allowed, max(limits.grace, FAR_LONGER_IF_FAST * usual.longest_silence))
         # The end of a recv or getEvent is recorded at once, so no long step can explain that silence.
-        excusable = usual and workflow.status == status.PENDING and not (own and own.wait is Wait.MESSAGE)
-        return max(
-            self.limits(workflow).silence, FAR_LONGER * usual.longest_silence if usual and excusable else 0
-        )
+        if own and own.wait is Wait.MESSAGE:
+            return allowed
+        return max(allowed, FAR_LONGER * usual.longest_silence)
+
+    def is_quiet(self, workflow: Workflow) -> bool:
+        """Return whether it has been silent for the shortest time that can matter."""
+        limits = self.limits(workflow)
+        return self.silence(workflow) >= min(limits.grace, limits.silence)
+
+    def has_no_step(self, workflow: Workflow) -> bool:
+        """Return whether an executor took it from a queue, and it is known to have recorded nothing."""
+        is_taken = workflow.status == status.PENDING and bool(workflow.queue) and self.features.steps
+        return is_taken and self.should_be_moving(workflow) and not self.progress[workflow.id].last_step
+
+    def age(self, workflow: Workflow) -> int:
+        """Return the time since it was first due to start, which no resume or recovery resets."""
+        return self.now - max(workflow.created_at, workflow.delay_until or 0)
 
     def should_be_moving(self, workflow: Workflow) -> bool:
         """Started, and waiting for nothing that the tables show."""
@@ -81,7 +113,7 @@ class Facts:
 
     def is_overdue(self, workflow: Workflow) -> bool:
         is_due = workflow.status == status.ENQUEUED or self.should_be_moving(workflow)
-        return is_due and self.silence(workflow) >= self.patience(workflow)
+        return is_due and self.silence(workflow) >= self.allowed_silence(workflow)
 
     def latest(self, owner: str | None) -> tuple[Version, ...]:
         """The owner's latest version. For an unclaimed row, that of every application."""
@@ -91,6 +123,10 @@ class Facts:
             return tuple(version for version, is_latest in marked if is_latest)
 
         return self.once(("latest", owner), find)
+
+    def is_pinned(self, owner: str | None, version: str | None, first_seen: int | None = None) -> bool:
+        """Return whether deploys probably keep this version. `first_seen` is when a run shows it in use."""
+        return is_pinned(version, Scope.of_owner(owner), self.versions, self.now, first_seen)
 
     def is_on_old_version(self, workflow: Workflow) -> bool:
         latest, sdk = self.latest(workflow.app), sdk_that_wrote(workflow.serialization)
@@ -107,6 +143,8 @@ class Facts:
         An idle process is silent too, so some of that version's work must have needed one.
         """
         if not self.is_on_old_version(workflow) or self.version_seen(workflow):
+            return False
+        if self.connected_on(workflow.version):
             return False
         busy, overdue, needed, replaced = self.once(
             ("old", workflow.app, workflow.version), lambda: self._old(workflow)
@@ -148,7 +186,21 @@ class Facts:
         if not (own and has_late_message(own, self.limits(workflow).grace)):
             return False
         sent = min(each.since for each in own.unread)
-        return self.is_on_old_version(workflow) and (self.version_seen(workflow) or 0) < sent
+        is_silent = (self.version_seen(workflow) or 0) < sent and not self.connected_on(workflow.version)
+        return self.is_on_old_version(workflow) and is_silent
+
+    def is_connected(self, workflow: Workflow) -> bool:
+        """Return whether the executor that holds this workflow has a connection open."""
+        return self.connected.includes(workflow.executor, workflow.version)
+
+    def connected_on(self, version: str | None) -> list[str]:
+        """Return the IDs of the connected executors that run this version."""
+
+        def find() -> list[str]:
+            known = [version or "", *(each.name for each in self.versions)]
+            return sorted(executor for executor, own in self.connected.on_versions(known) if own == version)
+
+        return self.once(("connected", version), find)
 
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Executors share the default ID, so the version and the owner must match too."""
@@ -192,13 +244,14 @@ class Facts:
         )
         return max((time for time in times if -CLOCK_SKEW <= self.now - time < within), default=None)
 
-    def rescue(self, text: str, stranded: Sequence[Workflow]) -> Remedy:
+    def rescue(self, text: str, stranded: Sequence[Workflow], *, executor_gone: bool = True) -> Remedy:
         """Resuming them on the latest version, of which an unclaimed row has one for each application."""
         owner = stranded[0].app
         latest, ids = self.latest(owner), tuple(each.id for each in stranded if each.app == owner)
+        gone = EXECUTOR_GONE if executor_gone else {}
         if len(latest) == 1:
-            return Remedy(text, "workflow resume", ids, {"app-version": latest[0].name})
-        return Remedy(text, "workflow resume", ids, blanks=("--app-version=V",))
+            return Remedy(text, "workflow resume", ids, {"app-version": latest[0].name, **gone})
+        return Remedy(text, "workflow resume", ids, gone, blanks=("--app-version=V",))
 
     def has_registered(self, owner: str) -> bool:
         return (

@@ -15,6 +15,7 @@ class Words(NamedTuple):
     remedy: Remedy | None = None
     together: str = ""  # about all that share the problem: what follows "3 workflows"
     filter: str | None = None  # only one that matches just those
+    schedule: str | None = None  # the schedule that causes it
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Finding:
     overrules: ClassVar[tuple[Code, ...]] = ()  # guesses that this one shows to be wrong
     alarm_is_inferred: ClassVar[bool] = False  # it may be a fact, but only silence makes it trouble
     names_owner: ClassVar[bool] = False  # its words say whose work it is
+    remedy_is_for_each: ClassVar[bool] = True  # in a problem, a remedy for one workflow is for all of them
 
     workflow: Workflow
     facts: Facts

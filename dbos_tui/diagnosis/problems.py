@@ -44,7 +44,8 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
     slots = {found.workflow.queue for found, _ in members if found.workflow.status == status.PENDING}
     held = sorted(facts.loads.keys() & slots) if first.code in _HOLD_SLOTS else []
     remedy = words.remedy
-    if remedy and remedy.targets == (workflow.id,) and remedy.action not in _ONE_AT_A_TIME:
+    is_for_each = first.remedy_is_for_each and remedy is not None and remedy.action not in _ONE_AT_A_TIME
+    if remedy and is_for_each and remedy.targets == (workflow.id,):
         remedy = replace(remedy, targets=ids)
     whose = ("At least " if capped else "") + count_of(len(ids), "workflow")
     if workflow.app and not first.names_owner and len({version.app for version in facts.versions}) > 1:
@@ -66,6 +67,7 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
         remedy=remedy,
         workflow_ids=ids,
         filter=words.filter and words.filter + owner,
+        schedule=words.schedule,
         count_capped=capped,
     )
 

@@ -7,6 +7,7 @@ from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding
 from dbos_tui.diagnosis.rules import (
     deadline,
+    deadlock,
     locked,
     never_started,
     not_taken,
@@ -42,6 +43,7 @@ _NEVER_TAKEN = (Code.QUEUE_UNKNOWN, Code.PARTITION_KEY_MISSING)
 
 def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
     found = [finding for rule in RULES for finding in rule.find(workflow, facts)]
+    found += [locked_in for each in found for locked_in in deadlock.find(each)]
     if workflow.status == status.ENQUEUED and all(map(_explains_nothing, found)):
         found += list(locked.find(workflow, facts)) or not_taken.find(workflow, facts)
     return [each for each in found if not any(each.code in other.overrules for other in found)]
@@ -89,4 +91,7 @@ def through_child(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> 
         )
 
     reasons = [extended(r) if r.code is Code.WAITING_CHILD else r for r in verdict.reasons]
+    if cause.code is Code.DEADLOCK:  # the parent is a part of it
+        (waiting,) = (each for each in reasons if each.code is Code.WAITING_CHILD)
+        reasons = [replace(waiting, code=Code.DEADLOCK) if each is waiting else each for each in reasons]
     return Verdict(reasons[0].summary, tuple(reasons))

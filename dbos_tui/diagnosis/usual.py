@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from math import sqrt
+from math import log, sqrt
 from typing import NamedTuple
 
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.runs import Kind, Run, Usual
 from dbos_tui.model.times import SECOND
+from dbos_tui.sdk.built_in_steps import Role, role_of
 
 _CHOSEN_WAITS = ("DBOS.sleep", "DBOS.recv", "DBOS.getEvent")
 # In standard errors: about one time in 160 by chance.
 SIGNIFICANT = 2.5
+# For a test that every check repeats: the logarithm of the most that chance may explain.
+BY_CHANCE = log(1e-4)
 # The least that makes a regression.
 MORE_FAILURES = 0.1
 NOTICEABLE = SECOND // 10
@@ -51,7 +54,15 @@ def own_steps(run: Run) -> list[Checkpoint]:
 
 def usual_in(runs: Sequence[Run], with_steps: Sequence[Run]) -> Usual:
     """`with_steps` holds a few of `runs`, the longest among them."""
-    return Usual(len(runs), max(map(_longest_silence, with_steps)), frozenset(run.version for run in runs))
+    steps = [step for run in with_steps if not run.failed for step in run.steps or ()]
+    reads_results = any(role_of(step.name, None) is Role.AWAITS for step in steps)
+    return Usual(
+        len(runs),
+        max(map(_longest_silence, with_steps)),
+        frozenset(run.version for run in runs),
+        successes=sum(not run.failed for run in runs),
+        leaves_children=any(step.child_id for step in steps) and not reads_results,
+    )
 
 
 def _longest_silence(run: Run) -> int:

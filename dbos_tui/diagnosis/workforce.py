@@ -10,6 +10,8 @@ from dbos_tui.model.situation import Sign
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.model.workforce import ExecutorLife, Held, VersionLife, VersionState
 
+ExecutorKey = tuple[str | None, str | None, str | None]  # application, version and ID
+
 
 def standing_for(held: Held) -> Workflow:
     """A workflow with the times of the one that has waited longest."""
@@ -35,9 +37,8 @@ def version_lives(facts: Facts, held: Sequence[Held], scope: Scope, *, capped: b
         own = [each for each in work[name] if _is_of(app, name, each)]
         seen = max((sign.at for sign in signs[name] if _is_of(app, name, sign)), default=None)
         state = VersionState.LATEST if is_latest else _state_of_replaced(facts, own)
-        return VersionLife(
-            app, name, state, seen, sum(each.total for each in own), capped, registered.get((app, name))
-        )
+        in_flight, is_pinned = sum(each.total for each in own), is_latest and facts.is_pinned(app, name)
+        return VersionLife(app, name, state, seen, in_flight, capped, registered.get((app, name)), is_pinned)
 
     return [life(app, name, is_latest) for app, name, is_latest in known if scope.includes(app)]
 
@@ -55,13 +56,22 @@ def _state_of_replaced(facts: Facts, work: Sequence[Held]) -> VersionState:
 def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[ExecutorLife, ...]:
     signs = sorted(facts.recent.signs, key=lambda sign: sign.at)
     seen = {(sign.app, sign.version, sign.executor): sign.at for sign in signs if scope.includes(sign.app)}
-    holds: Counter[tuple[str | None, str | None, str | None]] = Counter()
+    holds: Counter[ExecutorKey] = Counter()
     for each in held:
         holds[each.app, each.version, each.executor] += each.total
     lives = []
-    for key in {*seen, *holds}:
+    for key in {*seen, *holds, *_connected_without_work(facts, scope, {*seen, *holds})}:
         app, version, executor = key
-        is_silent = facts.now - seen.get(key, 0) >= facts.thresholds.silence
+        is_connected = facts.connected.includes(executor, version)
+        is_silent = facts.now - seen.get(key, 0) >= facts.thresholds.silence and not is_connected
         if executor is not None:
-            lives.append(ExecutorLife(app, version, executor, seen.get(key), holds[key], is_silent))
+            life = ExecutorLife(app, version, executor, seen.get(key), holds[key], is_silent, is_connected)
+            lives.append(life)
     return tuple(sorted(lives, key=lambda life: (-(life.last_seen or 0), life.id)))
+
+
+def _connected_without_work(facts: Facts, scope: Scope, known: set[ExecutorKey]) -> list[ExecutorKey]:
+    """Return the executors in scope that only their connections tell of."""
+    owners = {each.name: each.app for each in facts.versions}
+    others = facts.connected.on_versions(owners) - {(executor, version) for _, version, executor in known}
+    return [(owners[version], version, it) for it, version in others if scope.includes(owners[version])]

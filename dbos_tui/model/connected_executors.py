@@ -1,5 +1,6 @@
 """The executors that Postgres shows as connected."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 NAME_PREFIX = "dbos_transact_"
@@ -27,3 +28,16 @@ class ConnectedExecutors:
             return False
         name = f"{NAME_PREFIX}{executor}_{version}"
         return len(name.encode(errors="replace")) < NAME_BYTES and name in self.connection_names
+
+    def on_versions(self, versions: Iterable[str]) -> set[tuple[str, str]]:
+        """Return the ID and version of each connected executor that runs one of these versions.
+
+        Both parts of a name may hold underscores, so the longest version that fits is taken.
+        """
+        longest_first, found = sorted(set(versions), key=len, reverse=True), set()
+        for name in self.connection_names:
+            version = next((each for each in longest_first if name.endswith(f"_{each}")), "")
+            executor = name.removeprefix(NAME_PREFIX).removesuffix(f"_{version}")
+            if self.includes(executor, version):
+                found.add((executor, version))
+        return found

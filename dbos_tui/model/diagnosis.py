@@ -6,6 +6,9 @@ from enum import StrEnum
 
 from dbos_tui.model.notes import Note
 
+# The option of a remedy that resumes PENDING work, where the evidence is that its process has gone.
+EXECUTOR_GONE: Mapping[str, str | bool] = {"executor-gone": True}
+
 
 class Code(StrEnum):
     """A public interface. Worst first, which is the order of reasons and of problems."""
@@ -15,6 +18,7 @@ class Code(StrEnum):
     PARTITION_KEY_MISSING = "partition-key-missing"
     OLD_VERSION = "old-version"
     APP_INACTIVE = "app-inactive"
+    DEADLOCK = "deadlock"
     QUEUE_LOCKED = "queue-locked"
     EXECUTOR_SILENT = "executor-silent"
     SCHEDULE_OVERDUE = "schedule-overdue"
@@ -22,9 +26,12 @@ class Code(StrEnum):
     PAST_DEADLINE = "past-deadline"
     NEVER_STARTED = "never-started"
     STALLED = "stalled"
+    TRAFFIC_STOPPED = "traffic-stopped"
     REGRESSION = "regression"
     FAILURES = "failures"
     STEP_ERRORS = "step-errors"
+    WAIT_TIMEOUTS = "wait-timeouts"
+    MISSED_TICKS = "missed-ticks"
     PAUSE_LOST = "pause-lost"
     QUEUE_PAUSED = "queue-paused"
     QUEUE_GROWING = "queue-growing"
@@ -60,7 +67,7 @@ class Remedy:
     text: str
     action: str | None = None  # such as "workflow resume"
     targets: tuple[str, ...] = ()
-    options: Mapping[str, str] = field(default_factory=dict)  # by flag name
+    options: Mapping[str, str | bool] = field(default_factory=dict)  # by flag name; True for a switch
     blanks: tuple[str, ...] = ()  # what the person has to fill in, such as "--concurrency=N"
     matched_by: str | None = None  # a filter that stands for the targets
     command: str | None = None  # for a shell; the read fills it in, since it knows the connection

@@ -76,6 +76,18 @@ class Schedule:
 
 
 @dataclass(frozen=True, slots=True)
+class MissedTicks:
+    """Ticks in a row that have no run, between two that have one."""
+
+    after: int
+    before: int
+    first: int
+    last: int
+    count: int
+    count_capped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class ScheduleOutlook:
     """A schedule as its owner's SDK would read it."""
 
@@ -86,6 +98,7 @@ class ScheduleOutlook:
     next_run: int | None = None
     zone_is_assumed: bool = False  # the SDK uses its process's zone, and we took that for UTC
     problem: str | None = None  # why the cron text or zone cannot be read
+    missed: tuple[MissedTicks, ...] = ()  # among its last runs, oldest first
 
 
 @dataclass(frozen=True, slots=True)

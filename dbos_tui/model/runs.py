@@ -34,3 +34,5 @@ class Usual(NamedTuple):
     runs: int
     longest_silence: int
     versions: frozenset[str | None]
+    successes: int = 0
+    leaves_children: bool = False  # they start children, and end without reading a result

@@ -134,3 +134,29 @@ class Lock:
     state: str | None
     age: int | None  # of its transaction
     workflow_id: str | None  # None for a lock on the whole table
+
+
+@dataclass(frozen=True, slots=True)
+class StartConditions:
+    """What a workflow's row gives an executor to start it with, apart from its name."""
+
+    has_input_in_row: bool
+    has_input_in_table: bool  # workflow_input, which older SDK releases do not read
+    has_user: bool
+    roles: frozenset[str] | None  # None if the stored text is not a list of roles
+
+
+class DifferenceKind(Enum):
+    BLANK_ID = auto()
+    INPUT_IN_TABLE = auto()
+    NO_USER = auto()
+    ROLES = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """One thing that sets a workflow that never began apart from the runs of its name that did."""
+
+    kind: DifferenceKind
+    text: str  # such as "no authenticated user"
+    example_id: str | None = None  # a run that began

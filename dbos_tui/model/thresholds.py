@@ -15,6 +15,7 @@ Settings = Mapping[str, Any]
 @dataclass(frozen=True)
 class Thresholds:
     silence: int = 10 * MINUTE  # without a step, a start or any other sign of life
+    silence_is_fixed: bool = False  # it was configured, so a fast workflow is not judged sooner
     grace: int = MINUTE  # for an executor to act on a deadline, a delay or a message
     schedule_grace: int = 2 * MINUTE  # executors look for schedules every 30 seconds, and add jitter
     growing_for: int = MINUTE

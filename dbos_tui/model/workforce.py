@@ -35,6 +35,7 @@ class VersionLife:
     in_flight: int  # PENDING, ENQUEUED, DELAYED and SUSPENDED
     is_capped: bool  # there is more unfinished work than was counted
     registered: Version | None  # None if only unfinished work names it
+    is_pinned: bool = False  # deploys probably keep it: an inference
 
     @property
     def sure_state(self) -> VersionState | None:
@@ -51,4 +52,5 @@ class ExecutorLife:
     id: str
     last_seen: int | None
     held: int  # PENDING workflows
-    is_silent: bool  # which an idle one is too
+    is_silent: bool  # which an idle one is too, unless it is connected
+    is_connected: bool = False  # False where that cannot be seen, too

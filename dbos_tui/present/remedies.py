@@ -37,7 +37,7 @@ def _command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) -> st
     """It keeps a placeholder for what only the person knows."""
     if not matched_by and len(remedy.targets) > TARGETS_SPELLED_OUT:
         return None
-    flags = [f"--{flag}={value}" for flag, value in remedy.options.items()]
+    flags = [f"--{flag}" if value is True else f"--{flag}={value}" for flag, value in remedy.options.items()]
     flags += (blank for blank in remedy.blanks if blank.startswith("--"))
     flags += [f"--filter={matched_by}"] if matched_by else []
     operands = [

@@ -1,10 +1,16 @@
 """Schedules as columns and as JSON."""
 
-from dbos_tui.model.resources import ScheduleOutlook
+from collections.abc import Sequence
+
+from dbos_tui.model.resources import MissedTicks, ScheduleOutlook
 from dbos_tui.model.times import iso
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.documents import Document, stored_json, workflow_json
-from dbos_tui.present.tables import owner_label, status_glyph
+from dbos_tui.present.tables import count_cell, owner_label, status_glyph
+from dbos_tui.sdk.run_ids import instant_of
 from dbos_tui.text.columns import Column, Tone, Toned
+
+GAP_GLYPH = "_"
 
 
 def schedule_status(outlook: ScheduleOutlook) -> Toned:
@@ -24,8 +30,28 @@ def _last_runs(outlook: ScheduleOutlook) -> Toned:
     runs = outlook.schedule.runs
     if not runs:
         return Toned("none", Tone.MUTED)
-    glyphs = "".join(status_glyph(run.status).text for run in reversed(runs))
-    return Toned(glyphs, status_glyph(runs[0].status).tone)
+    glyphs = "".join(
+        status_glyph(each.status).text if isinstance(each, Workflow) else GAP_GLYPH
+        for each in reversed(runs_and_gaps(outlook))
+    )
+    tone = status_glyph(runs[0].status).tone
+    if not outlook.missed:
+        return Toned(glyphs, tone)
+    return Toned(f"{glyphs} {missed_count(outlook.missed)} missed", tone if tone is Tone.BAD else Tone.WARN)
+
+
+def missed_count(gaps: Sequence[MissedTicks]) -> str:
+    return count_cell(sum(each.count for each in gaps), any(each.count_capped for each in gaps)).text
+
+
+def runs_and_gaps(outlook: ScheduleOutlook) -> list[Workflow | MissedTicks]:
+    """Return its last runs, newest first, with each gap after the run that ended it."""
+    schedule, ended_at = outlook.schedule, {each.before: each for each in outlook.missed}
+    merged: list[Workflow | MissedTicks] = []
+    for run in schedule.runs:
+        gap = ended_at.pop(instant_of(schedule.name, run.id) or 0, None)
+        merged += [run, gap] if gap else [run]
+    return merged
 
 
 SCHEDULE_COLUMNS: tuple[Column[ScheduleOutlook], ...] = (
@@ -56,4 +82,8 @@ def schedule_json(outlook: ScheduleOutlook) -> Document:
         "automatic_backfill": schedule.automatic_backfill,
         "context": stored_json(schedule.context),
         "last_runs": list(map(workflow_json, schedule.runs)),
+        "missed_ticks": [
+            {"count": it.count, "count_capped": it.count_capped, "first": iso(it.first), "last": iso(it.last)}
+            for it in outlook.missed
+        ],
     }

@@ -38,6 +38,7 @@ EXECUTOR_COLUMNS: tuple[Column[ExecutorLife], ...] = (
     Column("VERSION", lambda e, _: e.version or "", least=16, most=72),
     Column("HOLDS", lambda e, _: count_cell(e.held), right=True),
     Column("LAST AT WORK", lambda e, clock: last_seen(e.last_seen, clock), right=True),
+    Column("NOW", lambda e, _: Toned("● connected", Tone.GOOD) if e.is_connected else ""),
 )
 
 
@@ -50,6 +51,7 @@ def version_json(life: VersionLife) -> Document:
         "version_timestamp": iso(registered.timestamp if registered else None),
         "created_at": iso(registered.created_at if registered else None),
         "state": life.sure_state,
+        "pinned": life.is_pinned,
         "in_flight": life.in_flight,
         "last_seen": iso(life.last_seen),
     }
@@ -61,5 +63,6 @@ def executor_json(life: ExecutorLife) -> Document:
         "application_name": life.app,
         "application_version": life.version,
         "pending": life.held,
+        "connected": life.is_connected,
         "last_seen": iso(life.last_seen),
     }

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import backlog, locks, progress, recent_activity
+from dbos_tui.db.queries.connected_executors import connected_executors_from_rows, select_connected_executors
 from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.queries.workflows import workflow_from_row
 from dbos_tui.db.sql import Row, Sql
@@ -41,7 +42,11 @@ def features_of(db: Connection) -> Features:
 
 
 def version_statements(db: Connection) -> Statements:
-    return {"versions": select_versions(db), "apparent_latest": recent_activity.select_apparent_latest(db)}
+    return {
+        "versions": select_versions(db),
+        "apparent_latest": recent_activity.select_apparent_latest(db),
+        "connected": select_connected_executors(db),
+    }
 
 
 def versions_from_rows(found: Found) -> list[Version]:
@@ -55,7 +60,15 @@ def facts_from_rows(inspector: Inspector, found: Found) -> Facts:
     """From `version_statements`. The rest is filled in as it is read."""
     db = inspector.db
     recent = RecentActivity((), signs_since(inspector))
-    return Facts(db.now(), features_of(db), versions_from_rows(found), inspector.thresholds, recent)
+    connected = connected_executors_from_rows(found["connected"])
+    return Facts(
+        db.now(),
+        features_of(db),
+        versions_from_rows(found),
+        inspector.thresholds,
+        recent,
+        connected=connected,
+    )
 
 
 def signs_since(inspector: Inspector) -> int:
@@ -117,6 +130,16 @@ def with_work_beside(
     known = {**facts.progress, **read_progress(db, [each for each in started if each not in facts.progress])}
     recent = replace(facts.recent, signs=(*facts.recent.signs, *signs_in(started.values(), known, facts.now)))
     return replace(facts, progress=known, recent=recent, unfinished=[*facts.unfinished, *started.values()])
+
+
+def with_stopped_loopers(db: Connection, facts: Facts) -> Facts:
+    """Return the facts with the workflows that may have caused a recovery loop and no longer run."""
+    if all((it.recovery_attempts or 0) <= facts.limits(it).recoveries for it in facts.unfinished):
+        return facts
+    found = db.run(
+        [backlog.select_stopped_loopers(db, it) for it in (status.CANCELLED, status.OUT_OF_ATTEMPTS)]
+    )
+    return replace(facts, stopped_loopers=[workflow_from_row(row) for rows in found for row in rows])
 
 
 def with_locks(db: Connection, scope: Scope, facts: Facts) -> Facts:

@@ -25,7 +25,9 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Line, QueueLoad, RecentActivity
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.reads import facts as shared
+from dbos_tui.reads.deadlocks import with_children_of_holders, with_deadlock_facts
 from dbos_tui.reads.facts import Found, Statements, checking
+from dbos_tui.reads.never_started import with_start_facts
 from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.session import Inspector
 
@@ -58,6 +60,7 @@ class Inquiry:
             progress=shared.progress_from_rows(found, followed, db.now()),
             unfinished=[workflow, *map(workflow_from_row, found.get("holders", ()))],
         )
+        facts = self._with_history(workflow, facts)
         limits, findings = facts.limits(workflow), findings_for(workflow, facts)
         is_quiet = facts.silence(workflow) >= (limits.grace if queued and not findings else limits.silence)
         if is_quiet or any(each.trouble or each.code in _NEED_SIGNS for each in findings):
@@ -68,6 +71,18 @@ class Inquiry:
         verdict = verdict_on(workflow, facts, line, self._estimate(workflow, facts, line) if line else None)
         waits = any(reason.code is Code.WAITING_CHILD for reason in verdict.reasons)
         return verdict, self._awaited(workflow, facts) if waits else None
+
+    def _with_history(self, workflow: Workflow, facts: Facts) -> Facts:
+        """Return the facts with what earlier runs say, where it or its queue's holders are silent."""
+        with checking("deadlocks", self.notes):
+            facts = with_children_of_holders(self._db, workflow, facts)
+        with checking("what is usual for its kind", self.notes):
+            facts = self._runs.with_usual(facts)
+        with checking("deadlocks", self.notes):
+            facts = with_deadlock_facts(self._db, facts)
+        with checking("why it has not begun", self.notes):
+            return with_start_facts(self._db, facts, self._runs)
+        return facts
 
     def _is_first_run(self, workflow: Workflow, facts: Facts) -> bool:
         """No index serves a name, so it is asked only of one that looks as if `start --force` made it."""
@@ -89,9 +104,11 @@ class Inquiry:
         )
         signs = (*self._recent.signs, *signs_in(facts.unfinished, facts.progress, facts.now))
         facts = replace(facts, recent=replace(self._recent, signs=signs))
-        if peers_at_work(workflow, facts) or any(
-            f.code is Code.NEVER_STARTED for f in findings_for(workflow, facts)
-        ):
+        codes = {each.code for each in findings_for(workflow, facts)}
+        if Code.RECOVERY_LOOP in codes:
+            facts = shared.with_work_beside(db, facts, [workflow], same_executor=True)
+            facts = shared.with_stopped_loopers(db, shared.with_work_beside(db, facts, [workflow]))
+        elif peers_at_work(workflow, facts) or Code.NEVER_STARTED in codes:
             facts = shared.with_work_beside(
                 db, facts, [workflow], same_executor=not facts.executor_seen(workflow)
             )

@@ -59,13 +59,13 @@ def gauges(inspector: Inspector, watch: ProblemWatch) -> Answer[Gauge]:
         Gauge("dbos_check_complete", "0 if some of this part could not be read.", ("part",), complete),
         Gauge("dbos_series_left_out", f"Those beyond the {MOST_SERIES} largest.", ("part",), left_out),
     ]
-    return Answer(found, notes)
+    return Answer(found, list(dict.fromkeys(notes)))
 
 
 class _Part:
     def __init__(self, inspector: Inspector) -> None:
         self.inspector = inspector
-        self.gaps: list[Note] = []
+        self.gaps: list[Note] = inspector.row_security_notes()
         self.left_out = 0
 
     def largest(self, rows: Iterable[T], size: Callable[[T], float | tuple[float, ...]]) -> Sequence[T]:

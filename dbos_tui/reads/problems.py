@@ -17,15 +17,19 @@ from dbos_tui.model.situation import Cohort
 from dbos_tui.model.words import count_of
 from dbos_tui.present.diagnosis import HEALTHY, PROBLEM_COLUMNS, evidence_lines, how_far_back, problem_json
 from dbos_tui.present.remedies import with_commands
-from dbos_tui.reads import timetables
+from dbos_tui.reads import run_checks, timetables
 from dbos_tui.reads.check import CHECK, as_check
+from dbos_tui.reads.deadlocks import with_deadlock_facts
 from dbos_tui.reads.declaration import Answer, Param, Read, Table
-from dbos_tui.reads.facts import checking, with_locks
+from dbos_tui.reads.facts import checking, with_locks, with_stopped_loopers
 from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog
 from dbos_tui.reads.lost_pauses import read_lost_pauses
+from dbos_tui.reads.missed_ticks import TickWatch
+from dbos_tui.reads.never_started import with_start_facts
 from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.scope import doubt_about_scope
 from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.traffic import TrafficWatch
 from dbos_tui.reads.unfinished import UnfinishedWatch
 from dbos_tui.text.columns import Clock
 
@@ -54,6 +58,7 @@ class ProblemWatch:
         self._source: object = None
         self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
         self._runs: RunLog | None = None
+        self._ticks, self._traffic = TickWatch(), TrafficWatch()
         self._found: list[Problem] = []  # all but the failures
         self._notes: list[Note] = []
 
@@ -62,6 +67,7 @@ class ProblemWatch:
         if self._source != (inspector.target, inspector.scope):
             self._source, self._runs = (inspector.target, inspector.scope), None
             self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
+            self._ticks, self._traffic = TickWatch(), TrafficWatch()
             self._refresh(inspector)
         elif not further:
             self._refresh(inspector)
@@ -76,7 +82,8 @@ class ProblemWatch:
         failing = list(failed.find(failures, members, cancelled, now, inspector.thresholds))
         notes = [*self._notes, *self._failures.notes(inspector)]
         if left_out := len(failing[FAILURE_PROBLEMS:]):
-            notes.append(capped(f"{count_of(left_out, 'smaller failure group')} not listed as problems"))
+            text = f"{count_of(left_out, 'smaller failure group')} not listed as problems"
+            notes.append(capped(text, footnote=True))  # they were read, so the check is complete
         return ProblemsAnswer(
             worst_first([*self._found, *failing[:FAILURE_PROBLEMS]]), notes, failures=failures
         )
@@ -95,18 +102,28 @@ class ProblemWatch:
             facts = runs.with_usual(facts)
         with checking("locks on queues", notes):
             facts = with_locks(db, scope, facts)
+        with checking("why work has not begun", notes):
+            facts = with_start_facts(db, facts, runs)
+        with checking("what has crashed processes", notes):
+            facts = with_stopped_loopers(db, facts)
+        with checking("deadlocks", notes):
+            facts = with_deadlock_facts(db, facts)
         problems = stuck_work(work.cohorts, facts)
         for what, found in (
             ("the growth of queues", _growing(inspector, facts, work.cohorts, problems[:], notes)),
             ("lost pauses", _lost_pauses(inspector, facts, notes)),
             ("schedules", timetables.overdue_schedules(db, work.schedules, facts, notes)),
             ("schedules in code", timetables.stopped_in_code(db, scope, facts, notes)),
-            ("failing steps", runs.step_errors(inspector, facts, notes)),
-            ("regressions", runs.regressions(facts, notes)),
-            ("timeouts", runs.timeouts(facts, problems)),  # last, to leave out what a regression counts
+            ("missed ticks", self._ticks.problems(db, work.schedules, facts)),
+            ("traffic", self._traffic.problems(db, scope, facts)),
+            ("failing steps", run_checks.failing_steps(runs, inspector, facts, notes)),
+            ("waits that run out", run_checks.waits_running_out(runs, db, facts, notes)),
+            ("regressions", run_checks.regressions(runs, facts, notes)),
+            ("timeouts", run_checks.timed_out(runs, facts, problems)),  # after what a regression counts
         ):
             with checking(what, notes):
                 problems += found
+        notes += inspector.row_security_notes()
         denied = (table for table in _CHECKED_TABLES if table in db.schema.denied)
         notes += (unavailable(f"not checked: {db.schema.lacks(table)}") for table in denied)
         return problems

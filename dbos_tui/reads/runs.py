@@ -1,41 +1,28 @@
-"""What finished runs show: what is usual, steps that keep failing, and regressions."""
+"""The finished runs that one check has read, and what they say is usual."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TypeVar
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.runs import (
     DEEP_RUN_ROWS,
-    RUN_ROWS,
-    UNVACUUMED_RUN_ROWS,
+    EARLIER_RUN_ROWS,
     read_run_steps,
-    read_step_error,
     run_from_row,
     select_runs,
 )
 from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.rules import regression, step_errors, timeouts
 from dbos_tui.diagnosis.usual import by_kind, usual_in
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Problem
-from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.runs import Kind, Run
 from dbos_tui.model.scope import EVERYTHING, Scope
-from dbos_tui.model.times import HOUR, MINUTE
-from dbos_tui.model.words import count_of
-from dbos_tui.reads.endings import error_in_words
-from dbos_tui.reads.session import Inspector
-
-T = TypeVar("T")
+from dbos_tui.model.times import MINUTE
+from dbos_tui.model.workflow import Workflow
 
 NEWEST_RUNS = 6
 LONGEST_RUNS = 2
-TIMED_RUNS = 20
-MOST_SUSPECTS = 5
 RECENT_RUNS_KEPT = 2 * MINUTE
 RARE_RUNS_KEPT = 10 * MINUTE
 
@@ -48,26 +35,23 @@ class RunLog:
         self._inherited: dict[Run, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
         self._steps: dict[Run, tuple[Checkpoint, ...]] = {}
         self._rare: tuple[int, set[str], dict[Kind, list[Run]]] = earlier._rare if earlier else (0, set(), {})
+        self._earlier: dict[int, tuple[int, dict[Kind, list[Run]]]] = earlier._earlier if earlier else {}
         self._recent: tuple[int, dict[Kind, list[Run]]] | None = None
+        self._reach: int | None = earlier._reach if earlier else None  # where the recent runs leave off
         if earlier and earlier._recent and 0 <= db.now() - earlier._recent[0] < RECENT_RUNS_KEPT:
             self._recent = earlier._recent
 
     @property
     def recent(self) -> dict[Kind, list[Run]]:
         if self._recent is None:
-            rows = UNVACUUMED_RUN_ROWS if self._db.schema.unvacuumed else RUN_ROWS
-            self._recent = self._db.now(), self._read(select_runs(self._db, self._scope, rows=rows))
+            rows = self._db.rows(select_runs(self._db, self._scope))
+            self._recent = self._db.now(), by_kind(map(run_from_row, rows))
+            self._reach = int(rows[0]["reach"]) + 1 if rows else None
         return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
-        """For the kinds of the workflows that have long been silent."""
-        silent = [
-            each
-            for each in facts.unfinished
-            if each.status == status.PENDING
-            and facts.should_be_moving(each)
-            and facts.silence(each) >= facts.limits(each).silence
-        ]
+        """Return the facts with what is usual for the kinds of the workflows that are silent."""
+        silent = [each for each in facts.unfinished if _needs_usual(each, facts)]
         if not silent:
             return facts
         kinds = {(it.app, it.name): _completed(self.recent.get((it.app, it.name), ())) for it in silent}
@@ -75,7 +59,7 @@ class RunLog:
         rare = {
             each.name
             for each in silent
-            if not kinds[each.app, each.name]
+            if len(kinds[each.app, each.name]) < facts.limits(each).least_runs / 2
             or (not facts.progress[each.id].last_step and ((each.app, each.name), each.version) not in seen)
         }
         further = self._further_back(rare, facts.now)
@@ -87,74 +71,49 @@ class RunLog:
             [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.took)[-LONGEST_RUNS:]]
             for runs in kinds.values()
         )
-        stepped = zip(kinds.items(), self._with_steps(few), strict=True)
+        stepped = zip(kinds.items(), self.with_steps(few), strict=True)
         return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
+
+    def successes_like(self, workflow: Workflow) -> list[Run]:
+        """Return the successful runs of its name and version that `with_usual` found, newest first."""
+        kind = (workflow.app, workflow.name)
+        runs = by_kind([*self.recent.get(kind, ()), *self._rare[2].get(kind, ())]).get(kind, [])
+        return [run for run in runs if not run.failed and run.version == workflow.version]
 
     def _further_back(self, names: set[str], now: int) -> dict[Kind, list[Run]]:
         """The dearest read, and of runs that seldom come, so it is kept a while."""
         read_at, known, _ = self._rare
         is_known = names <= known and now - read_at < RARE_RUNS_KEPT
-        if names and not is_known and not self._db.schema.unvacuumed:
-            deep = select_runs(self._db, EVERYTHING, names=sorted(names), rows=DEEP_RUN_ROWS)
+        if names and not is_known:
+            deep = select_runs(
+                self._db, EVERYTHING, names=sorted(names), before=self._reach, rows=DEEP_RUN_ROWS
+            )
             self._rare = now, names, self._read(deep)
         return self._rare[2]
 
-    def step_errors(self, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
-        probes = []
-        for (_, name), runs in self.recent.items():
-            limits = facts.thresholds.of(name)
-            news = [run for run in runs if not run.failed and facts.now - run.ended < limits.look_back]
-            if len(news) >= limits.least_runs:
-                probes.append(news[: step_errors.probe_size(limits)])
-        probed = ((runs[0].kind, step_errors.failing_steps(runs)) for runs in self._with_steps(probes))
-        suspects = [(kind, steps) for kind, steps in probed if steps]
-        for kind, steps in _first_few(suspects, "with failing steps", notes):
-            times = (facts.now - HOUR, facts.now - facts.thresholds.of(kind[1]).look_back)
-            slices = self._db.run(
-                [select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times]
-            )
-            earlier = (
-                by_kind(map(run_from_row, rows)).get(kind, [])[: step_errors.USUAL_RUNS] for rows in slices
-            )
-            runs = by_kind([*self.recent[kind], *(run for each in earlier for run in each)])[kind]
-            (succeeded,) = self._with_steps([[run for run in runs if not run.failed]])
-            for name in steps:
-                yield from step_errors.find(name, succeeded, facts, partial(_error_of, inspector))
+    def before(self, age: int, now: int) -> dict[Kind, list[Run]]:
+        """Return a sample of the runs that had just ended that long ago. It is kept a while."""
+        read_at, _ = self._earlier.get(age, (0, {}))
+        if not 0 <= now - read_at < RARE_RUNS_KEPT:
+            statement = select_runs(self._db, self._scope, before=now - age, rows=EARLIER_RUN_ROWS)
+            self._earlier[age] = now, self._read(statement)
+        return self._earlier[age][1]
 
-    def regressions(self, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
-        suspects = []
-        around: dict[int, dict[Kind, list[Run]]] = {}  # by the time of a deploy
-        for kind, recent in self.recent.items():
-            for latest in facts.latest(kind[0]):
-                runs = sum(run.version == latest.name for run in recent)
-                is_news = facts.now - latest.timestamp < regression.NEWS_FOR
-                if not is_news or runs < facts.thresholds.of(kind[1]).least_runs / 2:
-                    continue
-                if (time := latest.timestamp) not in around:
-                    around[time] = self._read(
-                        select_runs(self._db, self._scope, before=time),
-                        select_runs(self._db, self._scope, after=time),
-                    )
-                both_sides = by_kind([*recent, *around[time].get(kind, [])])[kind]
-                found = regression.compare(latest, recent, both_sides, facts)
-                if found and (found.fails_more or found.may_be_slower):
-                    suspects.append(found)
-        suspects.sort(key=lambda each: (not each.fails_more, -each.slowdown))
-        for each in _first_few(suspects, "that may have regressed", notes):
-            newest = [run for run in each.newest if run.failed or not each.fails_more]
-            newest, first, before = self._with_steps(
-                some[:TIMED_RUNS] for some in (newest, each.first, each.before)
-            )
-            yield from regression.find(each, replace(each, newest=newest, first=first, before=before), facts)
+    def named_before(self, kind: Kind, times: Sequence[int]) -> list[list[Run]]:
+        """Return for each time the runs of one kind that had just ended then."""
+        found = self._db.run([select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times])
+        return [by_kind(map(run_from_row, rows)).get(kind, []) for rows in found]
 
-    def timeouts(self, facts: Facts, others: Sequence[Problem]) -> Iterator[Problem]:
-        reported = {each for other in others for each in other.workflow_ids}
-        yield from timeouts.find(self.recent, reported, facts)
+    def around(self, time: int) -> dict[Kind, list[Run]]:
+        """Return the runs that ended just before and just after a time."""
+        db, scope = self._db, self._scope
+        return self._read(select_runs(db, scope, before=time), select_runs(db, scope, after=time))
 
     def _read(self, *statements: Sql) -> dict[Kind, list[Run]]:
         return by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
 
-    def _with_steps(self, groups: Iterable[Sequence[Run]]) -> list[list[Run]]:
+    def with_steps(self, groups: Iterable[Sequence[Run]]) -> list[list[Run]]:
+        """Return the same runs with their last steps, in one round trip for those not read before."""
         groups = list(groups)
         wanted = {run for runs in groups for run in runs}
         self._steps |= {run: self._inherited[run] for run in wanted if run in self._inherited}
@@ -165,17 +124,15 @@ class RunLog:
         return [[run._replace(steps=self._steps.get(run)) for run in runs] for runs in groups]
 
 
+def _needs_usual(workflow: Workflow, facts: Facts) -> bool:
+    own = facts.progress.get(workflow.id)
+    if workflow.status != status.PENDING or own is None:
+        return False
+    if facts.is_quiet(workflow):
+        return facts.should_be_moving(workflow) or any(it.status == status.ENQUEUED for it in own.children)
+    return facts.has_no_step(workflow) and facts.age(workflow) >= facts.limits(workflow).grace
+
+
 def _completed(runs: Iterable[Run]) -> list[Run]:
     """One that timed out does not show what is usual."""
     return [run for run in runs if not run.timed_out]
-
-
-def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:
-    if left_out := len(suspects[MOST_SUSPECTS:]):
-        notes.append(capped(f"not checked: {count_of(left_out, 'more workflow name')} {what}"))
-    return suspects[:MOST_SUSPECTS]
-
-
-def _error_of(inspector: Inspector, run: Run, step: Checkpoint) -> str:
-    stored = read_step_error(inspector.db, run.id, step.function_id)
-    return error_in_words(inspector, stored) if stored else ""

@@ -12,6 +12,7 @@ from dbos_tui.present.schedules import SCHEDULE_COLUMNS, schedule_json
 from dbos_tui.reads.declaration import Answer, Read, Table
 from dbos_tui.reads.session import Inspector
 from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.tick_gaps import missed_ticks
 
 
 def schedules(inspector: Inspector) -> list[ScheduleOutlook]:
@@ -27,9 +28,11 @@ def outlook(schedule: Schedule, now: int) -> ScheduleOutlook:
         in_words, next_run, zone_is_assumed = _reading(schedule.cron, language, schedule.zone, now)
     except UsageError as error:
         return ScheduleOutlook(schedule, context, language, problem=str(error))
-    return ScheduleOutlook(
-        schedule, context, language, in_words, None if schedule.paused else next_run, zone_is_assumed
+    missed = missed_ticks(
+        schedule.name, (schedule.cron, language, schedule.zone), [it.id for it in schedule.runs]
     )
+    next_run = None if schedule.paused else next_run
+    return ScheduleOutlook(schedule, context, language, in_words, next_run, zone_is_assumed, missed=missed)
 
 
 @lru_cache(maxsize=4096)

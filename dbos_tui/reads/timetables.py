@@ -1,6 +1,5 @@
 """The schedules that have stopped firing: those in the database, and those that exist only in code."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -17,10 +16,9 @@ from dbos_tui.model.situation import Rhythm, Timetable
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import DAY, WEEK, stored_instant
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.sdk.run_ids import instant_of
+from dbos_tui.sdk.run_ids import instant_of, schedule_of
 
 SUSPECT_SCHEDULES = 100
-_TICK = re.compile(r"sched-(.+?)(?:-trigger)?-[0-9]{4}-[0-9]{2}-[0-9]{2}T.*", re.DOTALL)
 
 
 def overdue_schedules(
@@ -29,7 +27,7 @@ def overdue_schedules(
     # A run can be newer than last_fired_at, which older schemas lack altogether.
     suspects = [
         each
-        for each in map(_timetable_from_row, rows)
+        for each in map(timetable_from_row, rows)
         if each.fired_at is None or overdue.missed_tick(each, facts)
     ]
     suspects.sort(key=lambda each: each.fired_at is None)
@@ -44,7 +42,7 @@ def overdue_schedules(
         yield from overdue.find(replace(each, last_run=run, language=language), facts)
 
 
-def _timetable_from_row(row: Row) -> Timetable:
+def timetable_from_row(row: Row) -> Timetable:
     return Timetable(
         row["schedule_name"],
         row["app"],
@@ -61,7 +59,7 @@ def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]
     if "workflow_schedules" in db.schema.denied:  # any run might be a stored schedule's
         return
     first_ids, stored = timetables.read_scheduled_ids(db)
-    names = sorted({match[1] for each in first_ids if (match := _TICK.fullmatch(each))} - stored)
+    names = sorted(set(filter(None, map(schedule_of, first_ids))) - stored)
     if len(first_ids) >= timetables.SCHEDULED_NAMES:
         text = (
             f"schedules in code were looked for only among the first {len(first_ids)} names of scheduled runs"

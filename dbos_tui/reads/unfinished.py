@@ -25,6 +25,7 @@ from dbos_tui.reads import facts as shared
 from dbos_tui.reads.session import Inspector
 
 REREAD_PER_POLL = 40
+JUST_TAKEN_READ = 50
 QUEUES_AT_ONCE = 20
 
 
@@ -98,9 +99,8 @@ class UnfinishedWatch:
         now = db.now()
         keys = [
             (each.id, each.updated_at)
-            for each, limits in zip(started, map(facts.limits, started), strict=True)
-            if facts.silence(each) >= min(limits.grace, limits.silence)
-            or (each.recovery_attempts or 0) > limits.recoveries
+            for each in started
+            if facts.is_quiet(each) or (each.recovery_attempts or 0) > 1
         ]
         known = self._progress = {key: self._progress[key] for key in keys if key in self._progress}
         asleep = {key for key, own in known.items() if own.wait is Wait.SLEEP and is_waiting(own, now)}
@@ -109,9 +109,17 @@ class UnfinishedWatch:
         # Someone may be answering an unread message, and would like to see the problem go.
         again = {*stalest[:REREAD_PER_POLL], *[key for key in stalest if known[key].unread][:REREAD_PER_POLL]}
         wanted = [key for key in keys if key in again or key not in known]
-        fresh = shared.read_progress(db, [each for each, _ in wanted])
+        just_taken = _may_never_begin(started, facts)  # these change fast, so they are not kept
+        fresh = shared.read_progress(db, list({*(each for each, _ in wanted), *just_taken}))
         known.update({key: fresh[key[0]] for key in wanted})
-        return {each: progress for (each, _), progress in known.items()}
+        return {each: progress for (each, _), progress in known.items()} | fresh
+
+
+def _may_never_begin(started: Sequence[Workflow], facts: Facts) -> list[str]:
+    """Return the IDs of some workflows that were just dequeued, and are old or named like one that is."""
+    queued = [each for each in started if each.status == status.PENDING and each.queue]
+    names = {it.name for it in queued if facts.is_quiet(it) or facts.age(it) >= facts.limits(it).grace}
+    return [each.id for each in queued if each.name in names and not facts.is_quiet(each)][:JUST_TAKEN_READ]
 
 
 def _cut_to_size(found: dict[str, list[Row]], notes: list[Note]) -> set[str]:

@@ -73,6 +73,9 @@ def _versions(inspector: Inspector) -> Workforce:
         answer.notes.append(
             inferred(f"unfinished work also names versions not registered here: {listed(others)}")
         )
+    if pinned := [row.name for row in answer.rows if row.is_pinned]:
+        text = f"{listed(pinned)} seems pinned: deploys do not show here, so `problems` compares periods"
+        answer.notes.append(Note(NoteKind.INFERRED, text, footnote=True))
     answer.rows = [row for row in answer.rows if row.registered]
     return answer
 

@@ -10,6 +10,7 @@ _TIME = re.compile(
     r"([0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?)?(?:Z|[+-][0-9:]{5,8}))"
     r"(?:\[[\w/+:-]+\])?"  # Java's backfill adds the zone's name
 )
+_RUN = re.compile(r"sched-(.+?)(?:-trigger)?-[0-9]{4}-[0-9]{2}-[0-9]{2}T.*", re.DOTALL)
 
 
 def tick_id(
@@ -33,6 +34,11 @@ def instant_of(schedule_name: str, workflow_id: str) -> int | None:
         return None
     # Ticks fall on whole seconds, but TypeScript 4 copies the fraction of a backfill's start into them.
     return epoch_ms(moment.replace(microsecond=0))
+
+
+def schedule_of(workflow_id: str) -> str | None:
+    """Return the name of the schedule in the ID of a scheduled run, or of such a run's child."""
+    return match[1] if (match := _RUN.fullmatch(workflow_id)) else None
 
 
 def time_of_run(schedule_name: str, workflow_id: str) -> int | None:

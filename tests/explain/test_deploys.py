@@ -61,7 +61,7 @@ def test_a_dead_version_strands_its_work_and_blocks_the_new_one_until_the_remedy
         assert "They hold slots on queue payments" in [each.text for each in stranded.evidence]
         new.release()
         rescue = shlex.split(with_commands([stranded], ["--db", database.url])[0].remedy.command)[1:]
-        assert cli(*rescue, "--executor-gone", "--yes").status == 0
+        assert cli(*rescue, "--yes").status == 0
         assert [new.wait(each) for each in ("held", "queued", "blocked")] == ["SUCCESS"] * 3
         assert watch.read(inspector).rows == ()
 

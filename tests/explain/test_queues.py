@@ -107,10 +107,10 @@ def test_a_rate_limit_holds_until_its_period_is_over(scene):
 
 def test_a_parent_that_holds_the_slot_its_child_needs_is_followed_down(scene):
     verdict = scene.why("family", minutes=20)
-    assert verdict.sentence.startswith("It is probably waiting for family.1: its queue family is full")
+    assert verdict.sentence.startswith("It is probably waiting for family.1: its queue family seems to be")
     (reason,) = verdict.reasons
-    assert reason.trouble
-    assert any(each.text.endswith("and is its parent") for each in reason.evidence)
+    assert (reason.code, reason.trouble, reason.remedy.options) == ("deadlock", True, {"concurrency": "2"})
+    assert any(each.text.endswith("and is its parent") for each in scene.why("family").reasons[0].evidence)
 
 
 def test_only_what_can_never_start_is_a_problem_at_once(scene):
@@ -126,10 +126,11 @@ def test_only_what_can_never_start_is_a_problem_at_once(scene):
 
 
 def test_queues_that_have_stood_still_become_problems(scene):
-    assert [each for each in scene.trouble(11, "shop") if each[0] in ("queue-full", "rate-limited")] == [
+    still = ("deadlock", "queue-full", "rate-limited")
+    assert [each for each in scene.trouble(11, "shop") if each[0] in still] == [
+        ("deadlock", "family.1"),
         ("queue-full", "full-3 full-4 full-urgent"),
         ("queue-full", "acme-2 bolt-2"),
-        ("queue-full", "family.1"),
         ("queue-full", "worker-2"),
         ("rate-limited", "limited-3"),
     ]

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.explain.scenes import against_the_usual, stuck_starts  # noqa: F401  (they add their scenes)
 from tests.explain.scenes.incidents import INCIDENTS
 from tests.explain.scenes.look_alikes import LOOK_ALIKES
 from tests.explain.scenes.stage import Stage

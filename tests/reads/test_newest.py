@@ -103,7 +103,7 @@ def test_a_rare_name_has_its_usual_silence_either_way(empty, monkeypatch):
         monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", many)
         with inspect(database, clock=lambda: NOW) as inspector:
             facts = RunLog(inspector.db).with_usual(UnfinishedWatch().read(inspector, []).facts)
-        assert facts.usual[None, "rare"] == Usual(5, 2_000, frozenset([None]))
+        assert facts.usual[None, "rare"] == Usual(5, 2_000, frozenset([None]), successes=5)
 
 
 def test_the_catalog_is_read_without_a_walk_of_its_index(database):

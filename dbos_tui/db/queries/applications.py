@@ -73,54 +73,57 @@ def _select_from_statistics(db: Connection) -> Sql | None:
     )
 
 
-def _select_edge(times: Sql, rows: int) -> Sql:
-    """The time of the first row past the newest `rows`, if there is one."""
+def _select_edge(db: Connection, rows: int, after: int | None = None, before: int | None = None) -> Sql:
+    """Select the time of the first row past the newest `rows`, if there is one."""
     return sql(
-        "SELECT ws.created_at FROM @workflow_status ws WHERE {times}"
-        " ORDER BY ws.created_at DESC LIMIT 1 OFFSET {rows}",
-        times=times,
+        "SELECT place AS created_at FROM ({newest}) s ORDER BY place DESC LIMIT 1 OFFSET {rows}",
+        newest=select_newest(db, sql("1 AS one"), sql("ws.created_at"), rows + 1, after=after, before=before),
         rows=rows,
     )
 
 
-def _select_sample_edge(db: Connection) -> Sql:
-    return sql(
-        "SELECT place AS created_at FROM ({newest}) s ORDER BY place DESC LIMIT 1 OFFSET {rows}",
-        newest=select_newest(db, sql("ws.status"), sql("ws.created_at"), SAMPLE_ROWS + 1),
-        rows=SAMPLE_ROWS,
+def _select_tallies(db: Connection, since: int, now: int) -> Sql:
+    """Select the counts of the workflows created since a time, stopping one row past `WINDOW_ROWS`."""
+    return db.schema.sql(
+        """SELECT app, status, count(*) AS total, CAST(created_at - {since} AS bigint) / {width} AS bucket
+           FROM (SELECT {ws.application_name} AS app, ws.status, ws.created_at FROM @workflow_status ws
+                 WHERE ws.created_at >= {since} LIMIT {most}) s
+           GROUP BY 1, 2, 4""",
+        since=since,
+        width=max((now - since) // BUCKETS + 1, 1),
+        most=WINDOW_ROWS + 1,
     )
+
+
+def _read_window(db: Connection) -> tuple[int, list[Row]]:
+    """Return the start of the window and its counts. It is a day, or less if that holds too many rows."""
+    now = db.now()
+    since = now - WINDOW
+    # Before a vacuum the edge costs as much to find as the counts, so it is looked for only if there is one.
+    if db.schema.unvacuumed:
+        tallies = db.batch(by_page=by_page(db), tallies=_select_tallies(db, since, now))["tallies"]
+        if sum(row["total"] for row in tallies) <= WINDOW_ROWS:
+            return since, tallies
+    for edge in db.rows(_select_edge(db, WINDOW_ROWS, after=since - 1)):
+        since = int(edge["created_at"]) + 1
+    return since, db.batch(by_page=by_page(db), tallies=_select_tallies(db, since, now))["tallies"]
 
 
 def read_census(db: Connection) -> Census:
-    now = db.now()
-    in_window = sql("ws.created_at >= {since}", since=now - WINDOW)
-    # Before a vacuum a day's rows take up too many pages, so the sample's edge serves for the window too.
-    unvacuumed = db.schema.unvacuumed
-    edges = db.batch(
-        window=None if unvacuumed else _select_edge(in_window, WINDOW_ROWS),
-        sample=_select_sample_edge(db),
-    )
-    reached = [int(row["created_at"]) for row in edges["sample" if unvacuumed else "window"]]
-    since = max([now - WINDOW, *(edge + 1 for edge in reached)])
+    since, tallies = _read_window(db)
+    edge = [int(row["created_at"]) for row in db.rows(_select_edge(db, SAMPLE_ROWS))]
     newest = sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)
-    if unvacuumed and reached:
-        newest = sql("WHERE ws.created_at >= {edge} LIMIT {rows}", edge=reached[0], rows=2 * SAMPLE_ROWS)
+    if db.schema.unvacuumed and edge:
+        newest = sql("WHERE ws.created_at >= {edge} LIMIT {rows}", edge=edge[0], rows=2 * SAMPLE_ROWS)
     found = db.batch(
         versions=select_versions(db),
         queues=_select_owners(db, "queues"),
         schedules=_select_owners(db, "workflow_schedules"),
         # Statistics can be out of date, and a table that the sample covers has no need of them.
-        statistics=_select_from_statistics(db) if edges["sample"] else None,
+        statistics=_select_from_statistics(db) if edge else None,
         by_page=by_page(db),
         samples=_select_samples(db, newest),
         in_flight=_select_in_flight(db),
-        tallies=db.schema.sql(
-            """SELECT {ws.application_name} AS app, ws.status, count(*) AS total,
-                      CAST(ws.created_at - {since} AS bigint) / {width} AS bucket
-               FROM @workflow_status ws WHERE ws.created_at >= {since} GROUP BY 1, 2, 4""",
-            since=since,
-            width=max((now - since) // BUCKETS + 1, 1),
-        ),
     )
     del found["by_page"]
     versions = tuple(map(version_from_row, found.pop("versions")))
@@ -128,11 +131,12 @@ def read_census(db: Connection) -> Census:
     for row in found["in_flight"]:
         counts[row["app"]] += row["total"]
     return Census(
-        names=frozenset(row["app"] for rows in found.values() for row in rows) | {v.app for v in versions},
+        names=frozenset(row["app"] for rows in (*found.values(), tallies) for row in rows)
+        | {v.app for v in versions},
         versions=versions,
         in_flight=counts,
         in_flight_capped=sum(counts.values()) >= IN_FLIGHT_CAP,
-        tallies=found["tallies"],
+        tallies=tallies,
         window_since=since,
         samples=tuple(Sample(**row) for row in found["samples"]),
     )
@@ -140,9 +144,9 @@ def read_census(db: Connection) -> Census:
 
 def owners_by_slice(db: Connection) -> Iterator[tuple[list[Sample], int | None]]:
     """Every owner of any row, a slice at a time, with the time reached (None at the end)."""
-    before = TRUE
+    before, edge = TRUE, None
     while True:
-        edges = db.rows(_select_edge(before, TABLE_SLICE))
+        edges = db.rows(_select_edge(db, TABLE_SLICE, before=edge))
         edge = edges[0]["created_at"] if edges else None
         within = TRUE if edge is None else sql("ws.created_at >= {edge}", edge=edge)
         rows = db.rows(_select_samples(db, sql("WHERE {before} AND {within}", before=before, within=within)))

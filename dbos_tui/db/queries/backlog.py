@@ -25,6 +25,7 @@ RATE_ROWS = 50_000
 LINE_ROWS = 100_000
 LINE_HEAD_ROWS = 200
 HOLDERS_FOLLOWED = 50
+STOPPED_ROWS = 500
 
 
 def on_queue(queue: str | None, name: str) -> Sql:
@@ -287,3 +288,24 @@ def line_from_rows(
     total = count[0]["total"]
     ahead = round(total * len(rivals) / len(head)) if head and key else total - len(head) + len(rivals)
     return Line(ahead, total == len(head), next(iter(rivals), None))
+
+
+def select_waiting_named(db: Connection, queue: str, names: Sequence[str]) -> Sql:
+    """Select how many workflows of these names wait on a queue, for each partition key."""
+    return db.schema.sql(
+        """SELECT partition_key, count(*) AS total
+           FROM (SELECT ws.name, {ws.queue_partition_key} AS partition_key FROM @workflow_status ws
+                 WHERE {waiting} LIMIT {most}) s
+           WHERE name IN {names} GROUP BY partition_key""",
+        waiting=on_queue(queue, status.ENQUEUED),
+        most=UNINDEXED_ROWS,
+        names=names,
+    )
+
+
+def select_stopped_loopers(db: Connection, name: str) -> Sql:
+    """Select, of the newest workflows with this final status, those that had been recovered."""
+    newest = select_workflows(
+        db.schema, status_is(name), sql("ORDER BY ws.created_at DESC LIMIT {n}", n=STOPPED_ROWS)
+    )
+    return sql("SELECT * FROM ({newest}) s WHERE recovery_attempts > 1", newest=newest)

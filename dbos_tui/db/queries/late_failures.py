@@ -57,8 +57,7 @@ def read_late_failures(
         )
         return select(seen, rows)
 
-    # Until a vacuum, their dead versions take up pages too.
-    end, most = sql("ws.completed_at"), ENDED_ROWS // 10 if db.schema.unvacuumed else ENDED_ROWS
+    end, most = sql("ws.completed_at"), ENDED_ROWS
     failed, given_up = db.run(
         [
             select(select_newest(db, columns(end), end, most, after=since - 1), most)

@@ -3,7 +3,7 @@
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import TRUE, Sql, all_of, sql
 
-_FIRST_WIDTH_MS = 1_000
+_LEAST_WIDTH_MS = 1_000
 _MOST_SURPLUS = 8
 
 
@@ -31,17 +31,20 @@ def select_newest(
     if not db.schema.unvacuumed:
         return walk(placed, rows)
     # A walk pays a buffer for each version of each row, where the OR makes Postgres visit each page once.
-    # Windows double until they hold enough rows; the walk remains for when the last holds far too many.
+    # Windows are added until they hold enough rows, each as wide as the rows so far suggest is needed.
+    # The walk remains for when the last holds far too many.
     return sql(
         """WITH RECURSIVE windows AS (
-             SELECT CAST(last.at AS bigint) AS edge, CAST({width} AS bigint) AS width,
-                    CAST(0 AS bigint) AS gathered, TRUE AS leads, nothing.*
+             SELECT CAST(last.at AS bigint) AS edge, CAST(last.at AS bigint) AS start,
+                    CAST(0 AS bigint) AS gathered, TRUE AS was_empty, TRUE AS leads, nothing.*
              FROM ({last}) last
              LEFT JOIN (SELECT {placed} FROM @workflow_status ws WHERE FALSE) nothing ON TRUE
              UNION ALL
-             SELECT next.edge, 2 * w.width, w.gathered + count(met.place) OVER (),
+             SELECT next.edge, w.start, w.gathered + count(met.place) OVER (), met.place IS NULL,
                     row_number() OVER () = 1, met.*
-             FROM windows w CROSS JOIN LATERAL (SELECT GREATEST(w.edge - w.width, {after}) AS edge) next
+             FROM windows w CROSS JOIN LATERAL (
+               SELECT GREATEST(w.edge - {width} - CAST((w.start - w.edge) * CASE WHEN w.was_empty THEN 3
+                        ELSE LEAST(3, 1.1 * {rows} / w.gathered - 1) END AS bigint), {after}) AS edge) next
              LEFT JOIN LATERAL (SELECT {placed} FROM @workflow_status ws
                                 WHERE {time} > next.edge AND {time} < w.edge OR {time} = w.edge
                                 LIMIT (SELECT {most})) met ON TRUE
@@ -49,9 +52,9 @@ def select_newest(
            crowded AS MATERIALIZED (SELECT max(gathered) >= {most} FROM windows)
            (SELECT * FROM windows WHERE place IS NOT NULL AND NOT (TABLE crowded)
             ORDER BY place DESC LIMIT {rows})
-           UNION ALL SELECT NULL, NULL, NULL, NULL, walked.* FROM ({walk}) walked""",
+           UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, walked.* FROM ({walk}) walked""",
         last=walk(sql("{time} AS at", time=time), 1),
-        width=_FIRST_WIDTH_MS,
+        width=_LEAST_WIDTH_MS,
         after=-1 if after is None else after,
         placed=placed,
         time=time,

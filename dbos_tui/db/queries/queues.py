@@ -15,7 +15,6 @@ from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 MOST_QUEUES = 10_000
 RECENT_ROWS = 5_000
-UNVACUUMED_RECENT_ROWS = 500  # their dead versions take up pages too
 
 
 def select_queues(db: Connection, where: Sql = TRUE) -> Sql | None:
@@ -44,7 +43,7 @@ def read_queues(db: Connection, scope: Scope) -> list[Queue]:
                 db,
                 sql("ws.queue_name, {scoped} AS in_scope", scoped=scoped),
                 sql("ws.created_at"),
-                UNVACUUMED_RECENT_ROWS if db.schema.unvacuumed else RECENT_ROWS,
+                RECENT_ROWS,
             ),
         ),
         by_page=by_page(db),

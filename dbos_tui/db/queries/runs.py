@@ -18,8 +18,8 @@ from dbos_tui.model.stored import Stored
 from dbos_tui.model.thresholds import CLOCK_SKEW
 
 RUN_ROWS = 3_000
-DEEP_RUN_ROWS = 20_000
-UNVACUUMED_RUN_ROWS = 5_000  # one read stands for both, which would visit the same scattered pages
+DEEP_RUN_ROWS = 17_000  # before those
+EARLIER_RUN_ROWS = 2_000
 RUNS_OF_A_KIND = 200
 STEPS_OF_A_RUN = 100
 
@@ -34,7 +34,9 @@ def select_runs(
     rows: int = RUN_ROWS,
 ) -> Sql:
     """Among the `rows` that ended last before a time, or first after one: of each name and version,
-    the nearest few and the longest. Where nothing indexes the end, the creation stands in for it."""
+    the nearest few and the longest. Where nothing indexes the end, the creation stands in for it.
+
+    Each row's `reach` is the earliest time that was looked at."""
     indexed = db.schema.has_index("idx_workflow_status_completed_at")
     order = sql("ws.completed_at" if indexed else "ws.created_at")
     ended = order if indexed else sql("ws.updated_at")
@@ -61,11 +63,11 @@ def select_runs(
             rows=rows,
         )
     return sql(
-        """SELECT id, app, name, version, status, began, ended, parent_id FROM (
+        """SELECT id, app, name, version, status, began, ended, parent_id, reach FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version
                                        ORDER BY status = 'CANCELLED', began - ended) AS longest
-             FROM ({nearest}) s WHERE wanted) ranked
+             FROM (SELECT seen.*, min(place) OVER () AS reach FROM ({nearest}) seen) s WHERE wanted) ranked
            WHERE nearest <= {most} OR longest = 1""",
         nearest=nearest,
         way=sql("DESC" if after is None else "ASC"),

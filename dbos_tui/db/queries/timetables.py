@@ -1,6 +1,6 @@
 """Active schedules and their last runs, as little as it takes to tell whether they fire."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 from dbos_tui.db.connection import Connection
@@ -15,6 +15,8 @@ ACTIVE_SCHEDULES = 1_000
 CONTEXT_CHARS = 400
 SCHEDULED_NAMES = 300
 LAST_TICKS = 12
+LAST_TRIGGERS = 5
+ROWS_IN_A_GAP = 200
 
 
 def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
@@ -29,6 +31,51 @@ def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
         chars=CONTEXT_CHARS,
         scoped=in_scope(db.schema, scope, "workflow_schedules", "s"),
         most=ACTIVE_SCHEDULES + 1,
+    )
+
+
+def read_active_names(db: Connection, names: Sequence[str]) -> frozenset[str]:
+    """Return those of these names that belong to an active schedule."""
+    if not db.schema.has("workflow_schedules"):
+        return frozenset()
+    select = (
+        "SELECT schedule_name FROM @workflow_schedules WHERE status = 'ACTIVE' AND schedule_name IN {ids}"
+    )
+    return frozenset(row["schedule_name"] for row in db.query_ids(select, names))
+
+
+def read_run_ids(db: Connection, wanted: Mapping[str, int]) -> dict[str, list[str]]:
+    """Return for each schedule the IDs of that many of its last ticks, and of its last few triggered runs."""
+    statements = [
+        sql(
+            "SELECT ws.workflow_uuid FROM @workflow_status ws WHERE {runs}"
+            " ORDER BY ws.workflow_uuid DESC LIMIT {most}",
+            runs=runs_by_id(db, name, triggered=triggered),
+            most=min(most, LAST_TRIGGERS) if triggered else most,
+        )
+        for name, most in wanted.items()
+        for triggered in (False, True)
+    ]
+    found = [[row["workflow_uuid"] for row in rows] for rows in db.run(statements)]
+    return {
+        name: ticks + triggers for name, ticks, triggers in zip(wanted, found[::2], found[1::2], strict=True)
+    }
+
+
+def select_work_between(db: Connection, owner: str | None, start: int, end: int) -> Sql:
+    """Select one row if, among the first workflows to end in this time, an executor of this owner ran one."""
+    indexed = db.schema.has_index("idx_workflow_status_completed_at")
+    return sql(
+        """SELECT 1 AS found FROM (
+             SELECT ws.status, {ended} AS ended, {scoped} AS scoped FROM @workflow_status ws
+             WHERE {order} > {start} AND {order} < {end} ORDER BY {order} LIMIT {most}) s
+           WHERE scoped AND ended < {end} AND status IN ('SUCCESS', 'ERROR') LIMIT 1""",
+        order=sql("ws.completed_at" if indexed else "ws.created_at"),
+        ended=sql("ws.completed_at" if indexed else "ws.updated_at"),
+        scoped=in_scope(db.schema, Scope.of_owner(owner)),
+        start=start,
+        end=end,
+        most=ROWS_IN_A_GAP,
     )
 
 

@@ -84,7 +84,9 @@ def full(
     key: str | None = None,
 ) -> Finding:
     def judge_holders() -> tuple[list[Workflow], bool]:
-        stuck = (facts.silence(each) >= facts.patience(each) or facts.is_stranded(each) for each in holders)
+        stuck = (
+            facts.silence(each) >= facts.allowed_silence(each) or facts.is_stranded(each) for each in holders
+        )
         return list(filter(facts.is_stranded, holders)), all(stuck)
 
     certain = limit is Limit.AT_ONCE
@@ -102,8 +104,13 @@ def waiting_on_queue(found: Finding, state: str, evidence: Sequence[Evidence], r
     return Words(f"Its {clause}", evidence, remedy, f"waiting: {clause}", waiting)
 
 
-def _raise_limit(found: Finding, flag: str) -> Remedy:
-    flag = ("--" if found.partition is None else partition_prefix(found.workflow, found.facts)) + flag
+def limit_flag(found: Finding, name: str) -> str:
+    """Return the flag of `queue set` for this limit of the finding's queue or partition."""
+    return ("--" if found.partition is None else partition_prefix(found.workflow, found.facts)) + name
+
+
+def _raise_limit(found: Finding, name: str) -> Remedy:
+    flag = limit_flag(found, name)
     return Remedy(
         "Wait, or raise the queue's limit", "queue set", (str(found.workflow.queue),), blanks=(flag,)
     )

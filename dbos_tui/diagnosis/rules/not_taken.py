@@ -13,7 +13,12 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     if not facts.is_overdue(workflow):
         return
     needs_latest = facts.features.versions and not facts.is_on_old_version(workflow)
-    if facts.application_seen(workflow.app, facts.limits(workflow).silence) is None:
+    versions = [workflow.version] if workflow.version else [it.name for it in facts.latest(workflow.app)]
+    is_connected = any(map(facts.connected_on, versions))
+    if is_connected:
+        if facts.queue_seen(workflow) is None:
+            yield NoListener(workflow, facts, certain=False, subject=workflow.queue)
+    elif facts.application_seen(workflow.app, facts.limits(workflow).silence) is None:
         yield Inactive(workflow, facts, certain=False)
     elif needs_latest and facts.latest(workflow.app) and facts.latest_seen(workflow) is None:
         yield LatestSilent(workflow, facts, certain=False)
@@ -54,7 +59,7 @@ class NoListener(Finding):
         return _unhindered(
             self,
             f"queue {self.subject} probably has no listener: nothing has run on it {self.lately}.",
-            "The application is at work on other things",
+            "The application is connected, or at work on other things",
             "Check which queues the application's executors listen to",
         )
 

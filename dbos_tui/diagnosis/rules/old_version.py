@@ -25,7 +25,11 @@ class OldVersion(Finding):
         version, latest = workflow.version or '""', facts.latest(workflow.app)
         names, its_work = listed([each.name for each in latest], 3), quote(workflow.version or "")
         newer = f"not the latest ({names})" if known else f"probably replaced by {names}"
-        if (seen := facts.version_seen(workflow)) and facts.is_left_with_a_message(workflow):
+        if connected := facts.connected_on(workflow.version):
+            life = (
+                f"is still running: {listed(connected, 3)} {'is' if len(connected) == 1 else 'are'} connected"
+            )
+        elif (seen := facts.version_seen(workflow)) and facts.is_left_with_a_message(workflow):
             life = f"was at work {facts.ago(seen)}, but not since the unread message came"
         elif seen:
             life = f"was at work {facts.ago(seen)}, so it is probably still running"

@@ -8,7 +8,7 @@ from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.diagnosis.progress import has_late_message
 from dbos_tui.diagnosis.rules import never_started
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Code, Evidence
+from dbos_tui.model.diagnosis import EXECUTOR_GONE, Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
@@ -17,6 +17,8 @@ from dbos_tui.model.workflow import Workflow
 def peers_at_work(workflow: Workflow, facts: Facts) -> list[str]:
     """If its own executor is silent: the others that could run it."""
     if workflow.status != status.PENDING or not workflow.executor or facts.executor_seen(workflow):
+        return []
+    if facts.is_connected(workflow):
         return []
     signs = facts.signs(workflow.app, facts.limits(workflow).silence)
     return sorted({sign.executor for sign in signs if sign.executor and sign.version == workflow.version})
@@ -73,8 +75,11 @@ class SilentExecutor(Finding):
                     f"Nothing started, stepped or finished on it {self.lately}; an idle one looks the same"
                 ),
             ],
-            self.on_it(
-                f"Restart {name}, or resume its work once you know that process is gone", "workflow resume"
+            Remedy(
+                f"Restart {name}, or resume its work once you know that process is gone",
+                "workflow resume",
+                (self.workflow.id,),
+                EXECUTOR_GONE,
             ),
             f"held by executor {name}, which seems to have gone: it {state}.",
             work,

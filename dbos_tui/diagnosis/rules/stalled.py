@@ -1,20 +1,22 @@
 """A started workflow that waits for nothing: it is running, or it has stalled."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.diagnosis.progress import is_waiting, last_moved
+from dbos_tui.diagnosis.rules.never_started import has_run_on_its_version
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis import Code, Evidence
+from dbos_tui.model.connected_executors import DEFAULT_EXECUTOR_ID
+from dbos_tui.model.diagnosis import EXECUTOR_GONE, Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
+from dbos_tui.model.situation import Wait
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 
-SHARED_EXECUTOR_ID = "local"  # every SDK's default
-RUNS_TO_ACCUSE = 5
+MIN_BASELINE_RUNS = 5
 # With no earlier runs to go by, a step may take this many times the silence threshold.
 UNKNOWN_STEP = 3
 
@@ -32,22 +34,25 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
         and facts.is_overdue(workflow)
         and (ground := _ground(workflow, facts))
     ):
-        subject = workflow.executor if ground is Ground.NO_SIGN else ground.name
+        # Those that need different remedies are different problems.
+        subject: Hashable = workflow.executor if ground is Ground.NO_SIGN else ground.name
+        if facts.is_connected(workflow):
+            subject = (workflow.executor, ground.name)
         yield Stalled(workflow, facts, ground, certain=False, subject=subject)
 
 
 def _ground(workflow: Workflow, facts: Facts) -> Ground | None:
-    usual = facts.usual.get((workflow.app, workflow.name))
-    if facts.executor_seen(workflow) is None:
+    is_unseen = facts.executor_seen(workflow) is None and not facts.is_connected(workflow)
+    if is_unseen and facts.silence(workflow) >= facts.limits(workflow).silence:
         return Ground.NO_SIGN
     if facts.progress[workflow.id].wait:
         return Ground.WAIT_OVER
-    if usual and usual.runs >= RUNS_TO_ACCUSE:
+    if _has_baseline(workflow, facts):
         return Ground.UNUSUAL
     is_long = (
         facts.features.step_times and facts.silence(workflow) >= UNKNOWN_STEP * facts.limits(workflow).silence
     )
-    return Ground.SHARED_ID if is_long and workflow.executor == SHARED_EXECUTOR_ID else None
+    return Ground.SHARED_ID if is_long and workflow.executor == DEFAULT_EXECUTOR_ID else None
 
 
 @dataclass(frozen=True)
@@ -61,12 +66,13 @@ class Stalled(Finding):
         evidence = [
             *self.shown_by_it(
                 "A step that is still running leaves no row, so a very long one looks the same"
+                + ("" if facts.usual_for(workflow) else "; the newest runs hold none of its name to go by")
             ),
             Evidence(f"The work of {executor}", filter=f"executor:{quote(workflow.executor or '')}"),
         ]
         if not facts.features.step_times:
             evidence.append(Evidence("This database records no step times, so its steps may be recent"))
-        if progress.last_step is None:
+        if progress.last_step is None and not has_run_on_its_version(workflow, facts):
             evidence.append(_perhaps_unknown(workflow))
         lead = f"It seems to have stalled: {_last_step(workflow, facts)}"
         waited = (
@@ -74,27 +80,70 @@ class Stalled(Finding):
         )
         usual = _usual(workflow, facts)
         if self.ground is Ground.NO_SIGN:
-            advice = f"Restart {executor}, or resume it once you know that process is gone"
-            stranded = facts.is_stranded(workflow)
             return Words(
                 f"{lead}, with no sign of {executor} {self.lately}.",
                 [*evidence, *([Evidence(f"It is unusual: {usual}")] if usual else [])],
-                facts.rescue(advice, [workflow]) if stranded else self.on_it(advice, "workflow resume"),
+                self._restart_or_resume(executor),
                 f"{waited}, with no sign of {executor if workflow.executor else 'an executor'}.",
             )
-        alive = f"Executor {workflow.executor} was at work {facts.ago(facts.executor_seen(workflow) or 0)}"
+        if facts.is_connected(workflow):
+            against = f"{executor} is connected, so a step may hang"
+            return Words(
+                f"{lead}; {against}.",
+                [*evidence, *([Evidence(f"It is unusual: {usual}")] if usual else [])],
+                Remedy(f"Look at what {executor} is doing; restarting it recovers its workflows"),
+                f"{waited}; {against}.",
+            )
+        seen = facts.executor_seen(workflow) or last_moved(workflow, progress, facts.now)
+        alive = f"Executor {workflow.executor} was last active {facts.ago(seen)}"
         shared = f"processes share the executor ID {workflow.executor}, so its own may have gone"
-        is_shared = workflow.executor == SHARED_EXECUTOR_ID
+        is_shared = workflow.executor == DEFAULT_EXECUTOR_ID
         against = usual or (shared if is_shared else "nothing has been recorded since")
         return Words(
             f"{lead}; {against}.",
-            [*evidence, Evidence(f"{alive}, but {shared}" if is_shared else f"{alive}, so a step may hang")],
-            self.on_it(
-                "Resume it once you know that no process is running it: a step in progress would run twice",
-                "workflow resume",
-            ),
+            [
+                *evidence,
+                Evidence(f"{alive}, but {shared if is_shared else 'a step may hang, or it has gone since'}"),
+            ],
+            self._resume_if_sure(),
             f"{waited}; {against}.",
         )
+
+    def _resume_if_sure(self) -> Remedy:
+        workflow, facts = self.workflow, self.facts
+        advice = (
+            "Once you know that no process is running it, resume it and add --executor-gone:"
+            " a step in progress would run twice"
+        )
+        version_silence = facts.now - (facts.version_seen(workflow) or 0)
+        if facts.is_on_old_version(workflow) and version_silence >= facts.allowed_silence(workflow):
+            return facts.rescue(advice, [workflow], executor_gone=False)
+        return self.on_it(advice, "workflow resume")
+
+    def _restart_or_resume(self, executor: str) -> Remedy:
+        workflow, facts = self.workflow, self.facts
+        advice = f"Restart {executor}, or resume it once you know that process is gone"
+        if facts.is_stranded(workflow):
+            return facts.rescue(advice, [workflow])
+        # With nothing to go by, an executor that is in one long step is just as silent.
+        if facts.once(("gone", self.subject, workflow.app), self._has_shown_to_be_gone):
+            return Remedy(advice, "workflow resume", (workflow.id,), EXECUTOR_GONE)
+        return self.on_it(f"{advice} (add --executor-gone)", "workflow resume")
+
+    def _has_shown_to_be_gone(self) -> bool:
+        """Return whether no long step can explain the silence of any of its executor's overdue work."""
+        facts, own = self.facts, (self.workflow.app, self.workflow.executor)
+        work = (it for it in facts.unfinished if it.status == status.PENDING and (it.app, it.executor) == own)
+        return all(
+            facts.progress[each.id].wait is Wait.MESSAGE or _has_baseline(each, facts)
+            for each in work
+            if facts.is_overdue(each)
+        )
+
+
+def _has_baseline(workflow: Workflow, facts: Facts) -> bool:
+    usual = facts.usual_for(workflow)
+    return usual is not None and usual.runs >= MIN_BASELINE_RUNS
 
 
 class Running(Finding):
@@ -103,6 +152,8 @@ class Running(Finding):
     def words(self) -> Words:
         workflow, facts, progress = self.workflow, self.facts, self.facts.progress.get(self.workflow.id)
         evidence = self.shown_by_it("A step is recorded only when it ends")
+        if facts.is_connected(workflow):
+            evidence.append(Evidence(f"Executor {workflow.executor} is connected"))
         if seen := facts.executor_seen(workflow):
             text = f"Executor {workflow.executor} was at work {facts.ago(seen)}"
             evidence.append(Evidence(text, filter=f"executor:{quote(workflow.executor or '')}"))

@@ -109,7 +109,7 @@ def a_pod_leaves_with_four_kinds_of_work(stage):
         assert sorted(found(inspector, problem.filter)) == sorted(problem.workflow_ids) == work
     assert stage.codes(asleep) == "executor-silent!? sleeping"
     assert stage.codes(answered) == "executor-silent!? waiting-message?"
-    stage.carry_out(problem, "--executor-gone")
+    stage.carry_out(problem)
     stage.finish(stepping, answered)
     for each in (asleep, unanswered):
         stage.app.wait(each, "PENDING")
@@ -129,7 +129,7 @@ def a_pod_leaves_before_a_message_comes(stage):
         == "Its executor pod-a seems to have gone: it has been silent for 1h while local works."
     )
     assert not any("mistyped" in each.summary for each in verdict.reasons)
-    stage.carry_out(problem, "--executor-gone")
+    stage.carry_out(problem)
     assert stage.app.result(thread) == "go ahead"
 
 
@@ -340,7 +340,7 @@ def a_deploy_kills_the_old_version_with_work_in_hand(stage):
     problem = yield
     versions = stage.versions()
     assert (problem.workflow_ids, versions) == ((left,), {"v2": "latest", "v1": "stranded"})
-    stage.carry_out(problem, "--executor-gone")
+    stage.carry_out(problem)
     stage.finish(left)
     assert stage.versions()["v1"] == "drained"
 
@@ -356,7 +356,7 @@ def left_with_a_sleeper(stage, make_due):
     problem = yield
     assert sorted(problem.workflow_ids) == sorted([asleep, due])
     assert (stage.versions()["v1"], stage.codes(asleep)) == ("stranded", "old-version!? sleeping")
-    stage.carry_out(problem, "--executor-gone")
+    stage.carry_out(problem)
     stage.finish(due)
     stage.app.wait(asleep, "PENDING")
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import shlex
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 from dbos_tui.model.times import MINUTE
 from dbos_tui.present.remedies import with_commands
@@ -17,6 +18,7 @@ QUEUES = {
     "open": {},
     "single": {"concurrency": 1},
     "narrow": {"concurrency": 1},
+    "pair": {"concurrency": 2},
     "paced": {"rate_limit": (3, 3600)},
 }
 _TIMES = {
@@ -25,6 +27,7 @@ _TIMES = {
     "notifications": ("created_at_epoch_ms",),
     "application_versions": ("created_at", "version_timestamp"),
 }
+_CREATED = "SELECT workflow_uuid AS id, created_at AS at FROM workflow_status"
 _LIMITS = ("concurrency", "rate_limit_max", "rate_limit_period_sec")
 
 
@@ -58,8 +61,8 @@ class Stage:
     def id(self, name="job"):
         return f"{name}-{next(self._numbers)}"
 
-    def other(self, version="v2", **options):
-        self._others.append(LiveApp(self.sdk, self.database, version=version, **options))
+    def other(self, version="v2", sdk=None, **options):
+        self._others.append(LiveApp(sdk or self.sdk, self.database, version=version, **options))
         return self._others[-1].launch()
 
     def deploy(self):
@@ -133,6 +136,52 @@ class Stage:
                     [json.dumps(wake), row["workflow_uuid"], row["function_id"]],
                 )
         self.run("echo")
+
+    def place(self, ids, minutes_ago):
+        """Move each finished workflow, with its steps, so that it was created that long ago."""
+        created = {row["id"]: row["at"] for row in self.database.rows(_CREATED)}
+        shifts = [
+            created[each] - now() + round(ago * MINUTE) for each, ago in zip(ids, minutes_ago, strict=True)
+        ]
+        for table in ("workflow_status", "operation_outputs"):
+            moves = ", ".join(f"{column} = {column} - ?" for column in _TIMES[table])
+            self.database.execute_many(
+                f"UPDATE {table} SET {moves} WHERE workflow_uuid = ?",
+                [[*[shift] * len(_TIMES[table]), each] for each, shift in zip(ids, shifts, strict=True)],
+            )
+
+    def arrive(self, minutes_ago):
+        """Run a workflow for each of these times."""
+        self.place(self.run("echo", len(minutes_ago)), minutes_ago)
+
+    def receive(self, count, *, answered):
+        """Run workflows whose wait for a message is answered, or runs out."""
+        ids = [
+            self.app.start("receiver", "paid", 60 if answered else 0.1, id=self.id()) for _ in range(count)
+        ]
+        for each in ids if answered else ():
+            self.app.send(each, "yes", "paid")
+        assert {self.app.wait(each) for each in ids} == {"SUCCESS"}
+        return ids
+
+    def run_quickly(self, count, app=None):
+        """Run blockers that nothing holds up."""
+        app, ids = app or self.app, [self.id("blocker") for _ in range(count)]
+        for each in ids:
+            app.release(each)
+            app.start("blocker", each, id=each)
+        assert {app.wait(each) for each in ids} == {"SUCCESS"}
+        return ids
+
+    def hourly_runs(self, *spans):
+        """Create an hourly schedule, and let the SDK run its ticks in these spans of hours ago."""
+        name, hour = self.id("hourly"), datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+        self.app.create_schedule(name, "0 * * * *", name, timezone="UTC")
+        for first, last in spans:
+            start, end = hour - timedelta(hours=first, minutes=1), hour - timedelta(hours=last, minutes=-1)
+            self.app.call("backfill_schedule", name, start, end)
+        self.finish(*self.database.column("SELECT workflow_uuid FROM workflow_status"))
+        return name
 
     def _move_back(self, milliseconds):
         with closing(self.database.connect()) as connection:

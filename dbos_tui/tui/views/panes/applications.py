@@ -141,6 +141,7 @@ def _version_note(life: VersionLife, clock: Clock) -> Note:
     is_leaving = life.in_flight and life.state is not VersionState.LATEST
     parts = (
         life.name,
+        "seems pinned" if life.is_pinned else None,
         f"{life.in_flight:,}{'+' * life.is_capped} in flight" if life.in_flight else None,
         f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else None,
         f"registered {clock.short(life.registered.created_at)}"
@@ -154,6 +155,7 @@ def _version_note(life: VersionLife, clock: Clock) -> Note:
 def _executor_note(life: ExecutorLife, clock: Clock) -> Note:
     parts = (
         f"{life.id} on {life.version}" if life.version else life.id,
+        *["connected"] * life.is_connected,
         f"holds {life.held:,}" if life.held else "holds nothing",
         f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else "not seen at work",
     )

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from dbos_tui.model.resources import ScheduleOutlook
+from dbos_tui.model.resources import MissedTicks, ScheduleOutlook
 from dbos_tui.present.payloads import one_line
-from dbos_tui.present.schedules import SCHEDULE_COLUMNS, zone_label
+from dbos_tui.present.schedules import GAP_GLYPH, SCHEDULE_COLUMNS, missed_count, runs_and_gaps, zone_label
 from dbos_tui.present.tables import owner_label, status_label
 from dbos_tui.reads.schedules import SCHEDULES
 from dbos_tui.text.columns import Tone
@@ -44,7 +44,11 @@ class SchedulesPane(ResourcePane[ScheduleOutlook]):
             yield Note("Context", one_line(row.context, CONTEXT_CELLS), open=show)
         if schedule.automatic_backfill:
             yield Note("Missed ticks", "are backfilled automatically")
-        for index, run in enumerate(schedule.runs):
+        for index, run in enumerate(runs_and_gaps(row)):
+            if isinstance(run, MissedTicks):
+                text = f"{GAP_GLYPH} {missed_count([run])} missed, from {clock.full(run.first)}. b backfills."
+                yield Note("", text, Tone.WARN)
+                continue
             label, tone = status_label(run.status)
             text = f"{label}  {clock.full(run.created_at)}"
             yield Note("" if index else "Last runs", text, tone, links.Workflow(run.id), run.id)

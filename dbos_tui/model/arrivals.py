@@ -1,0 +1,23 @@
+"""When the workflows of each name were created."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from dbos_tui.model.runs import Kind
+
+
+class ArrivalMinute(NamedTuple):
+    """The workflows of one kind that were created within one minute of the clock."""
+
+    first: int
+    last: int
+    total: int
+
+
+class Arrivals(NamedTuple):
+    """Every arrival between two times. Each kind's minutes are oldest first."""
+
+    since: int
+    until: int
+    by_kind: Mapping[Kind, Sequence[ArrivalMinute]]
+    is_cut_short: bool  # it holds as many rows as may be read, so `since` is later than was asked for
