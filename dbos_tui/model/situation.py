@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from dbos_tui.model.attempts import FailingStep
 from dbos_tui.model.resources import Queue
 from dbos_tui.model.workflow import Step, Workflow
 
@@ -28,6 +29,8 @@ class Tail:
     last: tuple[Step, ...] = ()  # the last two
     waits: tuple[tuple[Step, ...], ...] = ()  # earlier sleeps that may be open, each after the step before it
     moved_at: int | None = None
+    # Its own steps that have failed since one last succeeded, oldest first. Only the last has its error.
+    failures: tuple[Step, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,7 @@ class Progress:
     wait_until: int | None = None
     children: tuple[Workflow, ...] = ()  # unfinished ones, oldest first
     unread: tuple[Unread, ...] = ()
+    failing: FailingStep | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
+from dbos_tui.db.queries.framework_rows import counted_status
 from dbos_tui.db.queries.listing import TABLE_SLICE, in_flight, status_is
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.versions import select_versions, version_from_row
@@ -86,9 +87,10 @@ def _select_tallies(db: Connection, since: int, now: int) -> Sql:
     """Select the counts of the workflows created since a time, stopping one row past `WINDOW_ROWS`."""
     return db.schema.sql(
         """SELECT app, status, count(*) AS total, CAST(created_at - {since} AS bigint) / {width} AS bucket
-           FROM (SELECT {ws.application_name} AS app, ws.status, ws.created_at FROM @workflow_status ws
-                 WHERE ws.created_at >= {since} LIMIT {most}) s
+           FROM (SELECT {ws.application_name} AS app, {status} AS status, ws.created_at
+                 FROM @workflow_status ws WHERE ws.created_at >= {since} LIMIT {most}) s
            GROUP BY 1, 2, 4""",
+        status=counted_status(db.schema),
         since=since,
         width=max((now - since) // BUCKETS + 1, 1),
         most=WINDOW_ROWS + 1,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.endings import timed_out
+from dbos_tui.db.queries.framework_rows import counted_status
 from dbos_tui.db.queries.histories import by_workflow, outline_columns
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.progress import for_each, these
@@ -40,13 +41,18 @@ def select_runs(
     indexed = db.schema.has_index("idx_workflow_status_completed_at")
     order = sql("ws.completed_at" if indexed else "ws.created_at")
     ended = order if indexed else sql("ws.updated_at")
-    ran = sql("(ws.status IN ('SUCCESS', 'ERROR') OR {timed_out})", timed_out=timed_out(db, ended))
+    counted = counted_status(db.schema)
+    ran = sql(
+        "({status} IN ('SUCCESS', 'ERROR') OR {timed_out})", status=counted, timed_out=timed_out(db, ended)
+    )
     named = TRUE if names is None else sql("ws.name IN {names}", names=names)
     columns = db.schema.sql(
         """ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.application_version AS version,
-           ws.status, COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
+           {status} AS status,
+           COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
            {ws.parent_workflow_id} AS parent_id, {wanted} AS wanted""",
         ended=ended,
+        status=counted,
         wanted=all_of([ran, in_scope(db.schema, scope), named]),
     )
     before = before or db.now() + CLOCK_SKEW
