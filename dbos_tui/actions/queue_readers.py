@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from dbos_tui.actions.authors import owned_by, sdks_of_closest, sdks_without_owners
+from dbos_tui.actions.authors import owned_by, sdks_of_closest, sdks_that_read
 from dbos_tui.actions.draft import Draft, Objection
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
@@ -35,7 +35,7 @@ class Readers:
                 draft.warnings.append(f"{sdk.name} ignores this if its code also declares the queue.")
 
     def note_dead_listeners(self, draft: Draft) -> None:
-        for sdk in sdks_without_owners(self._db, self._specimens):
+        for sdk in sdks_that_read(self._db, self._specimens, self._owner):
             if sdk.queues.dies_at_zero_concurrency:
                 draft.warnings.append(
                     f"A {sdk.name} executor that met its concurrency of 0 polls it only after a restart."

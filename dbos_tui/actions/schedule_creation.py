@@ -7,7 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from dbos_tui import payloads
-from dbos_tui.actions.authors import owned_by, sdks_of, sdks_without_owners
+from dbos_tui.actions.authors import has_owners, owned_by, sdks_of, sdks_that_read
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedule_encoding import LANGUAGE, writer_of_owner
@@ -72,7 +72,7 @@ def _has_no_owners(db: Connection, request: Request, specimens: Sequence[Specime
     asked = (text_of(request, LANGUAGE.name) or "").lower()
     namesakes = [each for each in specimens if each.name == text_of(request, "workflow")]
     sdks = [sdk for sdk in SDKS if sdk.name.lower() == asked] or sdks_of(db, namesakes)
-    return bool(sdks) and not any(sdk.owners.has_owners for sdk in sdks)
+    return bool(sdks) and not any(has_owners(db, sdk) for sdk in sdks)
 
 
 def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
@@ -112,7 +112,7 @@ def hazard_of_no_class(sdk: Sdk) -> Hazard:
 
 
 def _blank_class(draft: Draft, sdk: Sdk, onlookers: Sequence[Sdk]) -> str | None:
-    """`onlookers` read the schedules of every application."""
+    """`onlookers` are the SDKs that will read the schedule."""
     if sdk.schedules.needs_class:
         raise Objection(f"give --class, the full name of the {sdk.name} class that implements the workflow")
     upset = next((each for each in onlookers if each.schedules.needs_class), None)
@@ -216,7 +216,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         outcome = "Runs of an unknown name stay PENDING" if fires else "With an unknown name it does not fire"
         draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
     draft.warn_of_masks(text_of(request, "context"))
-    onlookers, class_name = sdks_without_owners(db, specimens), _class_name(request, draft, namesakes)
+    onlookers, class_name = sdks_that_read(db, specimens, owner), _class_name(request, draft, namesakes)
     class_name = class_name or _blank_class(draft, sdk, onlookers)
     # Go would put a stored zone before one that the expression names, and then not read it.
     cron, named_zone = split_zone(cron) if sdk.cron.has_intervals else (cron, None)

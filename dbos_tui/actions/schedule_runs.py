@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from dbos_tui.actions.authors import owned_by, sdks_of
+from dbos_tui.actions.authors import has_owners, owned_by, sdks_of
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedule_duplicates import may_have_been_pruned, may_have_run_off_tick
@@ -74,7 +74,7 @@ def runs_between(db: Connection, name: str, start: int, end: int, since: int | N
 
 def _latest_for(db: Connection, owner: str | None, sdk: Sdk) -> str | None:
     # An SDK without owners cannot be running a version that has one.
-    scope = Scope.of_owner(owner) if sdk.owners.has_owners else Scope.only(owner)
+    scope = Scope.of_owner(owner) if has_owners(db, sdk) else Scope.only(owner)
     latest = latest_version(read_versions(db, scope), scope)
     return latest.name if latest else None
 
@@ -116,7 +116,7 @@ def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
     schedule = named_schedule(db, request, draft)
     writer = writer_of_schedule(db, request, draft, schedule)
     owner = schedule.get("application_name")
-    if owner is None and "application_name" in schedule and writer.sdk.owners.has_owners:
+    if owner is None and "application_name" in schedule and has_owners(db, writer.sdk):
         owner = request.scope.only_app
         theirs = sdks_of(db, owned_by(recent_specimens(db), owner)) if owner else []
         if theirs and writer.sdk not in theirs:

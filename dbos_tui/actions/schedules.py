@@ -3,7 +3,7 @@
 from contextlib import suppress
 from itertools import islice
 
-from dbos_tui.actions.authors import sdks_without_owners
+from dbos_tui.actions.authors import sdks_that_read
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
 from dbos_tui.actions.schedule_creation import CREATE, hazard_of_no_class
@@ -83,7 +83,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     if schedule["status"] == "ACTIVE":
         return draft.no_change("it is not paused")
     if schedule.get("workflow_class_name") is None:
-        for sdk in sdks_without_owners(db, recent_specimens(db)):
+        for sdk in sdks_that_read(db, recent_specimens(db), schedule.get("application_name")):
             if sdk.schedules.needs_class:
                 draft.check(hazard_of_no_class(sdk))
     last_fired = stored_instant(schedule.get("last_fired_at"))
