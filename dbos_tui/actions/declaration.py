@@ -11,6 +11,7 @@ from dbos_tui.model.hazards import Allowance, Hazard, HazardKind, parse_hazard_k
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import Target
+from dbos_tui.present.hazards import Invocation
 from dbos_tui.reads import declaration
 
 UNLOGGED = "applied, but the log has it as in doubt"  # the rule of a reason, which fails the run
@@ -32,13 +33,17 @@ class Param(declaration.Param):
     """An action's parameter is also a field or checkbox in its dialog, under a label."""
 
     label: str = ""
+    lifts_hazard: bool = False  # the dialog offers it only when a plan meets such a hazard
 
-    def __init__(self, name: str, label: str, *others: Any, **named: Any) -> None:
+    def __init__(self, name: str, label: str, *others: Any, lifts_hazard: bool = False, **named: Any) -> None:
         super().__init__(name, *others, **named)
         object.__setattr__(self, "label", label)
+        object.__setattr__(self, "lifts_hazard", lifts_hazard)
 
 
-ALLOW = Param("allow", "Allow", "go ahead despite this hazard; may be repeated", list, "HAZARD")
+ALLOW = Param(
+    "allow", "Allow", "go ahead despite this hazard; may be repeated", list, "HAZARD", lifts_hazard=True
+)
 FORCE = Param("force", "Force", "go ahead despite every hazard, for the targets that are named", bool)
 
 
@@ -48,6 +53,8 @@ class Request:
     options: Mapping[str, Any] = field(default_factory=dict)  # by Param.name; absent where not given
     scope: Scope = EVERYTHING
     named: bool = True  # False when a filter or a failure group chose the targets
+    has_period: bool = False  # that filter says from when
+    harmless: frozenset[str] = frozenset()  # the steps that the configuration calls harmless
     database: Target | None = None  # the gate fills it in, for a plan that reads the log or connects again
 
     @property
@@ -145,6 +152,14 @@ class Action:
         """Its own parameters, and those that accept hazards. Only an action with targets can be forced."""
         own = (param for param in self.params if param != FORCE)
         return (*own, ALLOW, *[FORCE] * (self.subject is not Subject.DATABASE))
+
+    def invocation(
+        self, reach: Sequence[str], named: Sequence[str], filter_text: str | None, options: Mapping[str, Any]
+    ) -> Invocation:
+        """Return the action as it would be typed, with these targets or this filter, and these options."""
+        operands = {p.name: str(options[p.name]) for p in self.params if p.positional and p.name in options}
+        flags = {name: value for name, value in options.items() if name not in operands}
+        return Invocation(reach, self.name, named, filter_text, list(operands.values()), flags)
 
     @property
     def takes_filter(self) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 
 from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
 from dbos_tui.db.connection import Connection
+from dbos_tui.diagnosis.hazards.others import masked_value
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.hazards import Allowance, Hazard, blocking
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import Scope
-from dbos_tui.payloads.secrets import MASK
+from dbos_tui.present.shapes import placeholder_in
 
 
 class Objection(Exception):
@@ -34,7 +35,7 @@ class Draft:
     hazards: list[Hazard] = field(default_factory=list)
 
     def check(self, *hazards: Hazard) -> None:
-        """Record hazards of the one target. Planning goes on, but the target is skipped if any is not allowed."""
+        """Record hazards of the one target, which is skipped if any is not allowed. Planning goes on."""
         self.hazards += self.allowance.judge(hazards, self.target)
 
     def plan(
@@ -65,12 +66,10 @@ class Draft:
         batch = Batch([self.target], lambda db: [apply(db)], landed)
         return self.plan([Result(self.target, Outcome.PLANNED)], lambda: [batch])
 
-    def warn_of_masks(self, typed: str | None) -> None:
-        """For a value that may have been copied from a report or an agent's answer."""
-        if MASK in (typed or ""):
-            self.warnings.append(
-                f"It holds {MASK}, which stands for a hidden value, and is stored as that text."
-            )
+    def warn_of_masks(self, typed: str | None, place: str = "the context") -> None:
+        """Check a value that may have been copied from a report or an agent's answer."""
+        if placeholder := placeholder_in(typed or ""):
+            self.check(masked_value(placeholder, place))
 
     def no_change(self, reason: str) -> Plan:
         return self.plan([self.skipped(reason)])

@@ -6,14 +6,16 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.actions.declaration import FORCE, Action, Plan, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries.permissions import missing_grants
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.writes.known_columns import unknown_columns
+from dbos_tui.diagnosis.hazards.others import unknown_columns_hazard
 from dbos_tui.model.errors import InspectorError, Refused, UsageError
-from dbos_tui.model.results import Result
+from dbos_tui.model.hazards import Hazard, blocking
+from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import DEFAULT_SCHEMA, SqliteTarget, Target
 from dbos_tui.model.words import listed
 
@@ -63,14 +65,15 @@ class Gate:
             plan = action.plan(db, replace(request, database=self._target))
         except UsageError as mistake:
             return Plan(action.title, (), tuple, objection=str(mistake), malformed=True)
+        if request.options.get(FORCE.name) and not request.named:
+            return replace(plan, objection=_why_not_forced(plan), malformed=True)
+        if plan.planned and (unknown := _unknown_columns(db.schema, action, plan)):
+            plan = _with_hazard(
+                replace(plan, unknown_columns=unknown), unknown_columns_hazard(unknown), request
+            )
         if len(plan.planned) >= LARGE_BATCH and not plan.confirm_word:
             plan = replace(plan, confirm_word=action.verb)
-        if plan.planned and (unknown := _unknown_columns(db.schema, action, plan)):
-            note = f"new rows would get no value for columns unknown to this release: {listed(unknown)}"
-            if request.forced or plan.objection:
-                return replace(plan, unknown_columns=unknown, warnings=(*plan.warnings, note))
-            return replace(plan, objection=f"{note}; --force goes ahead")
-        return plan
+        return _with_usable_ways(plan, action)
 
     def apply(
         self,
@@ -102,10 +105,41 @@ class Gate:
             return apply_plan(db, plan, recorder, progress, should_stop)
 
 
+def _with_hazard(plan: Plan, hazard: Hazard, request: Request) -> Plan:
+    """Return the plan with a hazard that all of it has, so that it is applied whole or not at all."""
+    judged = [replace(hazard, allowed=request.allows(hazard.kind))]
+    targets = [
+        each.with_hazards(judged) if each.outcome is Outcome.PLANNED else each for each in plan.targets
+    ]
+    return replace(plan, targets=tuple(targets))
+
+
+def _with_usable_ways(plan: Plan, action: Action) -> Plan:
+    """Return the plan without the ways forward that need an option which this action lacks."""
+    offered = {param.name for param in action.all_params}
+
+    def usable(hazard: Hazard) -> Hazard:
+        return replace(hazard, ways=tuple(w for w in hazard.ways if w.action or w.options.keys() <= offered))
+
+    targets = (replace(r, hazards=tuple(map(usable, r.hazards))) if r.hazards else r for r in plan.targets)
+    return replace(plan, targets=tuple(targets))
+
+
 def _in_words(target: Target) -> str:
     if isinstance(target, SqliteTarget) or target.schema == DEFAULT_SCHEMA:
         return target.address
     return f"{target.address}, schema {target.schema}"
+
+
+def _why_not_forced(plan: Plan) -> str:
+    kinds = dict.fromkeys(hazard.kind for each in plan.targets for hazard in blocking(each.hazards))
+    flags = " ".join(f"--allow {kind}" for kind in kinds)
+    advice = (
+        f"name each hazard that you accept: {flags}"
+        if kinds
+        else "leave it out, as this plan meets no hazard"
+    )
+    return f"--force is for workflows that are named by ID. With a filter, {advice}"
 
 
 def _check_text(request: Request) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from dbos_tui.actions.authors import owned_by, sdks_of
+from dbos_tui.actions.authors import has_owners, owned_by, sdks_of
 from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.db.connection import Connection
@@ -14,9 +14,10 @@ from dbos_tui.db.queries import ownership
 from dbos_tui.db.queries.ownership import Owners, Part
 from dbos_tui.db.queries.schedule_runs import recent_specimens
 from dbos_tui.db.writes.applications import change_owner
+from dbos_tui.diagnosis.hazards.others import application_at_work
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.times import MINUTE, span
+from dbos_tui.model.times import MINUTE
 from dbos_tui.model.words import count_of
 
 _NOUNS = {
@@ -107,7 +108,7 @@ def _note_unclaimed(db: Connection, draft: Draft, taker: str) -> None:
     specimens = recent_specimens(db)
     own = sdks_of(db, owned_by(specimens, taker))
     for sdk in sdks_of(db, owned_by(specimens, None)):
-        if not sdk.owners.has_owners:
+        if not has_owners(db, sdk):
             draft.warnings.append(f"Some are {sdk.name}'s, which ignores owners and goes on running them.")
         elif own and sdk not in own:
             draft.warnings.append(f"Some are {sdk.name} workflows, which {taker} ({own[0].name}) cannot run.")
@@ -148,8 +149,11 @@ def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Rename application {old} to {new}."
     now = db.now()
     active_at = ownership.last_activity(db, old, now - 5 * MINUTE)
-    lately = "" if active_at is None else f" It changed a workflow {span(now - active_at)} ago."
-    draft.warnings.append(f"Stop {old} first, or it goes on writing under its old name.{lately}")
+    draft.check(*application_at_work(old, None if active_at is None else now - active_at))
+    if active_at is None:
+        draft.warnings.append(
+            f"If {old} is running but idle, stop it first, or it goes on under its old name."
+        )
     draft.warnings.append("A computed version includes the name, so active workflows may need a new version.")
     if _holds_any(ownership.read_holdings(db, Owners(new))):
         draft.warnings.append(

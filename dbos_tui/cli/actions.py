@@ -6,6 +6,7 @@ import threading
 from argparse import ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
@@ -15,8 +16,10 @@ from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result, Skip
-from dbos_tui.present.documents import Document, result_json
-from dbos_tui.present.plans import sample_of, tally
+from dbos_tui.present.documents import Document
+from dbos_tui.present.hazards import Invocation, advice_lines, hazard_groups, results_json
+from dbos_tui.present.plans import allowed_hazards, sample_of, tally
+from dbos_tui.present.sharing import options_to_reach
 from dbos_tui.present.tables import RESULT_COLUMNS
 from dbos_tui.text.columns import fact_lines
 from dbos_tui.text.safe import safe
@@ -36,19 +39,26 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
 
 
-def _request(action: Action, call: Call) -> Request:
-    given = vars(call.arguments)
+def _invocation(action: Action, call: Call) -> tuple[Request, Invocation]:
+    """Return what was asked for: as a request to plan, and as a command that its ways forward can vary."""
+    given, database = vars(call.arguments), call.database
     options = given_for(action.all_params, call.arguments)
-    if action.subject is Subject.DATABASE:
-        return call.database.request(action, (), None, options, lambda note: say(note.text))
-    named = given["words"] if action.many else [given["target"]]
+    named = [] if action.subject is Subject.DATABASE else given["words"] if action.many else [given["target"]]
     text = given["filter"] if action.takes_filter else None
-    return call.database.request(action, named, text, options, lambda note: say(note.text))
+    request = database.request(action, named, text, options, lambda note: say(note.text))
+    return request, action.invocation(
+        options_to_reach(database.connection, database.scope), named, text, options
+    )
 
 
 def _show_plan(call: Call, plan: Plan) -> None:
     """On stderr beside JSON or an awaited result, to keep stdout for that."""
-    facts = [*plan.facts, *sample_of(plan.targets), ("Database", plan.database)]
+    facts = [
+        *plan.facts,
+        *sample_of(plan.targets),
+        *allowed_hazards(plan.targets),
+        ("Database", plan.database),
+    ]
     if source := call.database.connection.url_source:
         facts.append(("URL from", source))
     lines = [safe(plan.headline), *fact_lines(facts, "  ")]
@@ -109,19 +119,19 @@ def _show_progress(total: int, finished: int) -> None:
         )
 
 
-def _report_json(plan: Plan, results: Sequence[Result]) -> Document:
+def _report_json(plan: Plan, results: Sequence[Result], invocation: Invocation) -> Document:
     return {
         "summary": plan.headline,
         "database": plan.database,
         "plan": dict(plan.facts),
         "warnings": list(plan.warnings),
-        "results": list(map(result_json, results)),
+        "results": results_json(results, invocation),
     }
 
 
-def _report(call: Call, plan: Plan, results: Sequence[Result]) -> None:
+def _report(call: Call, plan: Plan, results: Sequence[Result], invocation: Invocation) -> None:
     if call.wants_json:
-        print_json(_report_json(plan, results))
+        print_json(_report_json(plan, results, invocation))
     elif results:
         print()
         print_table(RESULT_COLUMNS, results, call.clock(), "")
@@ -150,28 +160,38 @@ def _run(action: Action, call: Call) -> int:
         database.recover()
     if reason := database.why_unavailable(action):
         raise Refused(reason)
-    request = _request(action, call)
+    request, invocation = _invocation(action, call)
     plan = database.plan(action, request)
     # A refusal of the one target that was named says it all.
     if plan.planned or plan.objection or len(plan.targets) != 1 or not request.named:
         _show_plan(call, plan)
     if plan.objection:
         if call.wants_json:
-            _report(
-                call, plan, [Result(each.target, Outcome.SKIPPED, plan.objection) for each in plan.targets]
-            )
+            refused = [replace(each, outcome=Outcome.SKIPPED, reason=plan.objection) for each in plan.targets]
+            _report(call, plan, refused, invocation)
         raise (UsageError if plan.malformed else Refused)(plan.objection)
     if call.arguments.dry_run or not plan.planned:
         if call.wants_json or len(plan.targets) > 1:
-            _report(call, plan, plan.targets)
-        return _exit_status(request, plan, plan.targets)
-    plan = _confirmed(call, plan)
+            _report(call, plan, plan.targets, invocation)
+        status = _exit_status(request, plan, plan.targets)
+    else:
+        status = _apply(action, call, request, _confirmed(call, plan), invocation)
+    if not call.wants_json:
+        is_explained = request.named and len(plan.targets) == 1 and not plan.planned
+        for line in advice_lines(
+            hazard_groups(plan.targets, plan.hazards), invocation, headed=not is_explained
+        ):
+            print(line, file=sys.stderr if call.arguments.wait else sys.stdout)
+    return status
+
+
+def _apply(action: Action, call: Call, request: Request, plan: Plan, invocation: Invocation) -> int:
     with _stop_on_interrupt() as stop:
-        results = database.apply(action, plan, partial(_show_progress, plan.extent), stop.is_set)
+        results = call.database.apply(action, plan, partial(_show_progress, plan.extent), stop.is_set)
     is_clean = all(each.outcome is Outcome.DONE and not each.reason for each in results)
     if call.arguments.wait and is_clean and not stop.is_set():
-        return await_new_workflow(call, results, _report_json(plan, results))
-    _report(call, plan, results)
+        return await_new_workflow(call, results, _report_json(plan, results, invocation))
+    _report(call, plan, results, invocation)
     return _exit_status(request, plan, results, stop.is_set())
 
 

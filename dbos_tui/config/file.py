@@ -34,6 +34,7 @@ class Profile:
     read_only: bool | None = None  # only False lets it act on the database of a read-only profile
     color: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS  # with those that it inherits
+    harmless_steps: frozenset[str] = frozenset()  # likewise
 
     def expanded_url(self) -> str:
         for variable in VARIABLE.findall(self.url):
@@ -52,6 +53,7 @@ class Config:
     default_profile: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS
     decoders: Decoders = field(default_factory=dict)
+    harmless_steps: frozenset[str] = frozenset()
 
 
 def load_config(path: Path | None = None) -> Config:
@@ -94,9 +96,12 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     for key in _PROFILE_KEYS:
         if key in document:
             raise UsageError(f"{key} belongs under a heading such as [profiles.prod].")
-    _check_keys(document, (*_KEYS, "thresholds"), "")
+    _check_keys(document, (*_KEYS, "thresholds", "steps"), "")
     general = thresholds_from(document.get("thresholds", {}), "thresholds", DEFAULT_THRESHOLDS)
-    profiles = {name: _profile(name, table, general) for name, table in _table(document, "profiles").items()}
+    harmless = _harmless_steps(document, "")
+    profiles = {
+        name: _profile(name, table, general, harmless) for name, table in _table(document, "profiles").items()
+    }
     default = _optional_text(document, "default_profile")
     if default is not None and default not in profiles:
         raise UsageError(f"default_profile {default!r} is not a profile; {suggestion(default, profiles)}")
@@ -109,7 +114,7 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     for name in filters:
         _check_filter(name, filters)
     theme, decoders = _optional_text(document, "theme"), decoders_from(_table(document, "decoders"))
-    return Config(path, profiles, filters, theme, float(seconds), default, general, decoders)
+    return Config(path, profiles, filters, theme, float(seconds), default, general, decoders, harmless)
 
 
 def _check_filter(name: str, filters: dict[str, str]) -> None:
@@ -121,14 +126,14 @@ def _check_filter(name: str, filters: dict[str, str]) -> None:
         raise UsageError(f"filters.{name} uses a saved filter; write out its terms instead.")
 
 
-def _profile(name: str, table: object, thresholds: Thresholds) -> Profile:
+def _profile(name: str, table: object, thresholds: Thresholds, harmless: frozenset[str]) -> Profile:
     where = f"profiles.{name}."
     if not isinstance(table, dict):
         raise UsageError(f"profiles.{name} must be a heading, [profiles.{name}], with a url under it.")
     for key in _KEYS:
         if key in table:
             raise UsageError(f"{where}{key} is not part of a profile; move it above the first heading.")
-    _check_keys(table, (*_PROFILE_KEYS, "thresholds"), where)
+    _check_keys(table, (*_PROFILE_KEYS, "thresholds", "steps"), where)
     if "url" not in table:
         raise UsageError(f"{where}url is missing.")
     apps = table.get("apps", [])
@@ -144,6 +149,16 @@ def _profile(name: str, table: object, thresholds: Thresholds) -> Profile:
         read_only=read_only,
         color=color and _color(color.lower(), f"{where}color"),
         thresholds=thresholds_from(table.get("thresholds", {}), f"{where}thresholds", thresholds),
+        harmless_steps=harmless | _harmless_steps(table, where),
+    )
+
+
+def _harmless_steps(parent: dict[str, Any], where: str) -> frozenset[str]:
+    table = _table(parent, "steps")
+    _check_keys(table, ("harmless",), f"{where}steps.")
+    names = table.get("harmless", [])
+    return frozenset(
+        _text(name, f"{where}steps.harmless") for name in (names if isinstance(names, list) else [names])
     )
 
 

@@ -178,6 +178,13 @@ class SqliteDriver:
             raise QueryFailed(message) from None
 
 
+def _md5(stored: bytes | None) -> str | None:
+    """Postgres has this function, and SQLite does not. It only compares stored values."""
+    from hashlib import md5
+
+    return None if stored is None else md5(stored, usedforsecurity=False).hexdigest()
+
+
 def prepared(connection: sqlite3.Connection) -> sqlite3.Connection:
     """length() and substr() load a whole value, which may be 200 MB. Blob I/O reads text in place."""
 
@@ -192,6 +199,7 @@ def prepared(connection: sqlite3.Connection) -> sqlite3.Connection:
 
     connection.create_function("cell_size", 3, size)
     connection.create_function("cell_part", 5, part)
+    connection.create_function("md5", 1, _md5, deterministic=True)
     connection.text_factory = lambda stored: stored.decode(errors="replace")
     return connection
 

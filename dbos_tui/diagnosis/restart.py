@@ -7,14 +7,19 @@ docs/actions.md states the rule.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import inf
 
 from dbos_tui.model.restart import Checkpoint, Cut, History, Span
-from dbos_tui.sdk.built_in_steps import SLEEP, WAITS_WITH_DEADLINE, Role, role_of
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, WAITS_WITH_DEADLINE, Role, role_of
+from dbos_tui.sdk.durable_retries import durable_retries
 from dbos_tui.sdk.steps import first_step_id
 
 NO_STEPS = Span()
+# These tell others how the workflow is doing. They undo nothing, and may be done twice.
+ALWAYS_HARMLESS = frozenset(
+    f"DBOS.{name}" for name in ("setEvent", "writeStream", "closeStream", "updateWorkflowAttributes")
+)
 
 
 class Basis(Enum):
@@ -24,12 +29,14 @@ class Basis(Enum):
     OVERLAP = auto()  # it went on after one that ran beside an open one
     MISMATCH = auto()  # the code calls other steps than were recorded
     RETURNED_ERROR = auto()  # a step returned the error that the workflow raised
+    POLLED = auto()  # no step failed, and the workflow gave up after calling one step in a loop
+    UNFINISHED = auto()  # it did not fail, and goes on after its last step
     CHOSEN = auto()
 
 
 @dataclass(frozen=True, slots=True)
 class Restart:
-    """With a basis that shows doubt, `cut` is what forcing does."""
+    """Where a workflow starts again. If its failure was handled, `cut` applies once that is allowed."""
 
     basis: Basis
     cut: Cut
@@ -51,10 +58,15 @@ class Restart:
 
 
 class Steps:
-    """A history, with what follows from its times."""
+    """A workflow's recorded steps, with what follows from their order and times.
 
-    def __init__(self, history: History, language: str | None) -> None:
-        self.history, self.language = history, language
+    `harmless` names the steps that undo nothing and may run twice, such as an alert.
+    """
+
+    def __init__(
+        self, history: History, language: str | None, harmless: frozenset[str] = frozenset()
+    ) -> None:
+        self.history, self.language, self.harmless = history, language, harmless
         self.all = history.steps
         self._latest_start: dict[int, float] = {}
         latest = -inf
@@ -62,7 +74,9 @@ class Steps:
             self._latest_start[step.function_id] = latest
             if self.had_effect(step):
                 latest = max(latest, inf if step.started_at is None else step.started_at)
-        self.failed = [step for step in self.all if step.failed]
+        self.retries = durable_retries(self.all, language)
+        tried_again = {n for n in self.retries.earlier_attempts if n + 2 in self._latest_start}
+        self.failed = [step for step in self.all if step.failed and step.function_id not in tried_again]
         self.open = tuple(step for step in self.failed if not self.is_followed(step))
 
     def role(self, step: Checkpoint) -> Role:
@@ -71,8 +85,13 @@ class Steps:
     def starts_child(self, step: Checkpoint) -> bool:
         return step.child_id is not None and self.role(step) is Role.EFFECT
 
+    def matters(self, step: Checkpoint) -> bool:
+        """Return whether the step may change something, and is not known to be harmless."""
+        is_harmless = step.name in ALWAYS_HARMLESS or step.name in self.harmless
+        return not is_harmless and self.role(step) is Role.EFFECT
+
     def had_effect(self, step: Checkpoint) -> bool:
-        return not step.failed and self.role(step) is Role.EFFECT
+        return not step.failed and self.matters(step)
 
     def is_followed(self, step: Checkpoint) -> bool:
         """Whether a later effect began once it had ended. Without times, any later effect counts."""
@@ -86,11 +105,11 @@ class Steps:
         return deciding[0].function_id if deciding else None
 
     def unused_reads(self, first: int) -> list[int]:
-        """The reads and waits from `first` on that no effect can have used."""
+        """Return the reads, waits and harmless steps from `first` on that no effect followed."""
         return [
             step.function_id
             for step in self.all
-            if step.function_id >= first and self.role(step) is not Role.EFFECT and not self.is_followed(step)
+            if step.function_id >= first and not self.matters(step) and not self.is_followed(step)
         ]
 
     def unrecorded(self) -> list[int]:
@@ -108,11 +127,12 @@ class Steps:
             if self.role(before) is Role.EFFECT
             and before.name not in WAITS_WITH_DEADLINE
             and not before.child_id
+            and not self.retries.is_reserved(after.function_id - 1)
         ]
 
     def dropped_effects(self, cut: Cut) -> list[Checkpoint]:
         # A step can fail after it has started its child.
-        done = (step for step in self.all if self.had_effect(step) or self.starts_child(step))
+        done = (step for step in self.all if self.matters(step) and (step.child_id or not step.failed))
         return [step for step in done if not cut.keeps(step.function_id)]
 
     def repeated(self, cut: Cut) -> Span:
@@ -129,12 +149,26 @@ def restart_of(steps: Steps) -> Restart:
     if overlapped := _settled_beside_open(steps):
         return _in_doubt(Basis.OVERLAP, steps, overlapped)
     first = steps.open[0]
-    dropped = {*(step.function_id for step in steps.open), *steps.unused_reads(first.function_id)}
+    dropped = set(steps.unused_reads(first.function_id))
+    for step in steps.open:  # with its earlier attempts, so that it gets them all again
+        dropped.update(range(steps.retries.first_attempt(step.function_id), step.function_id + 1))
     cut = everything.without(with_deadlines(dropped, steps.all), steps.all)
     settled = len(steps.failed) > len(steps.open)
     return Restart(
         Basis.OPEN_FAILURE, cut, first, steps.open, steps.repeated(cut), last=last, keeps_settled=settled
     )
+
+
+def restart_of_unfinished(steps: Steps) -> Restart:
+    """Return where a workflow that did not fail goes on: after its last step.
+
+    Some SDKs record a child's cancel as the parent's last step. Those reads are made again.
+    """
+    last = steps.all[-1].function_id if steps.all else None
+    reads = takewhile(lambda step: step.name == CHILD_RESULT, reversed(steps.all))
+    everything = Cut(0 if last is None else last + 1)
+    cut = everything.without((step.function_id for step in reads if step.failed), steps.all)
+    return Restart(Basis.UNFINISHED, cut, last=last)
 
 
 def with_deadlines(dropped: set[int], recorded: Sequence[Checkpoint]) -> set[int]:
@@ -151,18 +185,24 @@ def restart_at(basis: Basis, steps: Steps, step: Checkpoint, restart: Restart) -
     return replace(restart, basis=basis, cut=cut, at=step, repeats=steps.repeated(cut), went_on=NO_STEPS)
 
 
-def one_after_another(failures: Sequence[Checkpoint]) -> list[Checkpoint]:
-    """Open steps of different names that did not overlap, as when a compensation fails too."""
-    chain = list(failures[:1])
-    names = {step.name for step in chain}
-    for step in failures[1:]:
-        if step.name not in names and _began_after(step, chain[-1]):
-            chain.append(step)
-            names.add(step.name)
-    return chain if len(chain) > 1 else []
+def polled_step(steps: Steps) -> Checkpoint | None:
+    """Return the last call of a step that the workflow was calling in a loop, with sleeps, when it ended."""
+    calls = [step for step in steps.all[-8:] if steps.had_effect(step)][-2:]
+    if (
+        len(calls) < 2
+        or calls[0].name != calls[1].name
+        or calls[1].child_id
+        or calls[1].name.startswith("DBOS.")
+    ):
+        return None
+    between = (
+        step for step in steps.all[-8:] if calls[0].function_id < step.function_id < calls[1].function_id
+    )
+    return calls[1] if any(step.name == SLEEP for step in between) else None
 
 
-def _began_after(step: Checkpoint, other: Checkpoint) -> bool:
+def began_after(step: Checkpoint, other: Checkpoint) -> bool:
+    """Return whether `step` began once `other` had ended. Without step times, it is taken to have."""
     return step.started_at is None or other.completed_at is None or step.started_at >= other.completed_at
 
 
@@ -170,7 +210,7 @@ def _settled_beside_open(steps: Steps) -> Checkpoint | None:
     """What followed such a failure may have rolled back the branch that is still open."""
     timed = [step for step in steps.failed if step.completed_at is not None and steps.is_followed(step)]
     latest = max(timed, key=lambda step: step.completed_at or 0, default=None)
-    return latest if latest and not all(_began_after(step, latest) for step in steps.open) else None
+    return latest if latest and not all(began_after(step, latest) for step in steps.open) else None
 
 
 def _in_doubt(basis: Basis, steps: Steps, settled: Checkpoint) -> Restart:
@@ -178,7 +218,7 @@ def _in_doubt(basis: Basis, steps: Steps, settled: Checkpoint) -> Restart:
     after = [
         step
         for step in steps.all
-        if step.function_id > settled.function_id and steps.had_effect(step) and _began_after(step, settled)
+        if step.function_id > settled.function_id and steps.had_effect(step) and began_after(step, settled)
     ]
     return Restart(
         basis, cut, settled, steps.open, steps.repeated(cut), Span.of(after), steps.all[-1].function_id

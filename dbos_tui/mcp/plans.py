@@ -9,13 +9,15 @@ from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.api import Database
 from dbos_tui.mcp.bounds import ANSWER_CHARS, within
 from dbos_tui.mcp.tool import Tool
+from dbos_tui.model.disclosure import Disclosure
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, unavailable
-from dbos_tui.present.documents import Document, result_json
-from dbos_tui.present.plans import flags_for, tally
-from dbos_tui.present.redaction import redacted
-from dbos_tui.present.sharing import options_to_reach, shell_command
+from dbos_tui.present.documents import Document
+from dbos_tui.present.hazards import results_json
+from dbos_tui.present.plans import tally
+from dbos_tui.present.redaction import Redactor
+from dbos_tui.present.sharing import options_to_reach
 from dbos_tui.reads.declaration import Param
 
 
@@ -52,43 +54,37 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
     named = [named] if isinstance(named, str) else named
     text = given.pop("filter", None) if action.takes_filter else None
     options = {flag: value for flag, value in given.items() if value is not False}
-    if database.hides_values and any(isinstance(p, ValueParam) and p.name in options for p in action.params):
+    shows_nothing = database.disclosure is Disclosure.NOTHING
+    if shows_nothing and any(isinstance(p, ValueParam) and p.name in options for p in action.params):
         raise UsageError("a new input or result is compared with the stored one, which --no-payloads hides")
     notes: list[Note] = []
     plan = database.plan(action, database.request(action, named, text, options, notes.append))
     if plan.malformed:
         raise UsageError(plan.objection)
-    if database.hides_values:
+    if shows_nothing:
         notes.append(unavailable("the plan's facts are left out, since they can quote values"))
+    invocation = action.invocation(
+        options_to_reach(database.connection, database.scope), named, text, options
+    )
     document = {
         "summary": plan.headline,
         "database": plan.database,
         "database_source": database.connection.url_source,
-        "plan": {} if database.hides_values else dict(plan.facts),
+        "plan": {} if shows_nothing else dict(plan.facts),
         "warnings": list(plan.warnings),
         "objection": plan.objection,
         "tally": tally(plan.targets),
-        "results": list(map(result_json, plan.targets)),
+        "results": results_json(plan.targets, invocation),
     }
-    shortened = within(whole := redacted(document), ANSWER_CHARS)
+    redactor = Redactor(database.disclosure)
+    shortened = within(whole := redactor.document(document), ANSWER_CHARS)
+    notes += redactor.notes
     if shortened is not whole:
         notes.append(capped("cut where it says <cut>; the command shows all with --dry-run --json"))
     is_possible = plan.planned and not plan.objection
     return {
         "result": shortened,
         "applied": False,
-        "command": _command(action, database, named, {**options, "filter": options.get("filter", text)})
-        if is_possible
-        else None,
+        "command": invocation.command if is_possible else None,
         "notes": [{"kind": note.kind.value, "text": note.text} for note in notes],
     }
-
-
-def _command(action: Action, database: Database, named: list[str], options: dict[str, Any]) -> str:
-    """Without --yes, so that whoever runs it sees the plan and is asked."""
-    operands = [
-        *named,
-        *(str(options.pop(p.name)) for p in action.params if p.positional and p.name in options),
-    ]
-    reach = options_to_reach(database.connection, database.scope)
-    return shell_command(reach, action.name, operands, flags_for(options))

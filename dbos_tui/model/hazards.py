@@ -53,6 +53,11 @@ class WayForward:
     options: Mapping[str, OptionValue] = field(default_factory=dict, hash=False)  # by flag name
     action: str | None = None  # such as "workflow cancel"
     targets: tuple[str, ...] = ()
+    names_target: bool = False  # it is the same command, with the target's ID in place of a filter
+
+    @property
+    def is_command(self) -> bool:
+        return bool(self.options or self.action or self.names_target)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """The targets of a plan, or its results, in a few lines."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.words import sampled
@@ -15,14 +15,21 @@ def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
     return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
 
 
-def flags_for(options: Mapping[str, object]) -> list[str]:
-    """Return command-line flags for options that are given by flag name. A list repeats its flag."""
-    flags = []
-    for name, given in options.items():
-        for value in given if isinstance(given, list | tuple) else [given]:
-            if value is not None and value is not False:
-                flags.append(f"--{name}" if value is True else f"--{name}={value}")
-    return flags
+def allowed_hazards(targets: Sequence[Result]) -> list[tuple[str, str]]:
+    """Return a labelled line for each hazard that the plan goes ahead with."""
+    met = defaultdict(list)
+    for result in (each for each in targets if each.outcome is Outcome.PLANNED):
+        for hazard in result.hazards:
+            met[hazard.kind, hazard.summary].append((result.target, hazard))
+    return [
+        (
+            "Allowed",
+            f"{kind}: {those[0][1]}"
+            if len(targets) == 1
+            else f"{kind}: {summary}: {sampled(list(dict(those)))}",
+        )
+        for (kind, summary), those in met.items()
+    ]
 
 
 def _rule_of(reason: str | None) -> str:

@@ -1,7 +1,7 @@
 """Text for pasting elsewhere: a command line, or a few lines for a chat."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from dbos_tui.config.choice import ConnectionChoice
 from dbos_tui.model.scope import Scope
@@ -42,6 +42,16 @@ def options_to_reach(connection: ConnectionChoice, scope: Scope) -> list[str]:
 
 def _option(flag: str, value: str) -> list[str]:
     return [f"--{flag}={value}"] if value.startswith("-") else [f"--{flag}", value]
+
+
+def flags_for(options: Mapping[str, object]) -> list[str]:
+    """Return command-line flags for options that are given by flag name. A list repeats its flag."""
+    flags = []
+    for name, given in options.items():
+        for value in given if isinstance(given, list | tuple) else [given]:
+            if value is not None and value is not False:
+                flags.append(f"--{name}" if value is True else f"--{name}={value}")
+    return flags
 
 
 def shell_command(

@@ -10,6 +10,7 @@ UNCLAIMED = "(unclaimed)"
 
 _STATUS_LOOKS = {
     status.SUCCESS: ("✓", Tone.GOOD),
+    status.CONTINUED: ("✓", Tone.GOOD),
     status.ERROR: ("✗", Tone.BAD),
     status.OUT_OF_ATTEMPTS: ("✗", Tone.BAD),
     status.CANCELLED: ("⊘", Tone.MUTED),
@@ -35,6 +36,12 @@ def status_label(name: str) -> Toned:
     return Toned(f"{glyph} {'EXCEEDED' if name == status.OUT_OF_ATTEMPTS else name or 'no status'}", tone)
 
 
+def took_label(workflow: Workflow) -> str:
+    """Return how long it ran, as an upper bound where the tables no longer know its first start."""
+    took = lifetime(workflow.took)
+    return f"≤{took}" if workflow.first_start_is_lost and took[:1].isdigit() else took
+
+
 def owner_label(app: str | None) -> Toned:
     return Toned(UNCLAIMED, Tone.MUTED) if app is None else Toned(app)
 
@@ -53,7 +60,7 @@ def _lineage(workflow: Workflow) -> Toned:
 
 
 WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
-    Column("STATUS", lambda w, _: status_label(w.status), most=14),
+    Column("STATUS", lambda w, _: status_label(w.true_status), most=14),
     Column("NAME", lambda w, _: w.name, least=14, most=40),
     Column("ID", lambda w, _: w.id, least=18, most=72, keep_end=True),
     Column("APP", lambda w, _: w.app or "", least=8, most=24, yields=1),
@@ -61,7 +68,7 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
     Column("VERSION", lambda w, _: Toned(w.version or "", Tone.MUTED), least=16, most=16, yields=4),
     Column("", lambda w, _: _lineage(w), yields=3),
     Column("CREATED", lambda w, clock: clock.short(w.created_at)),
-    Column("TOOK", lambda w, _: lifetime(w.took), right=True),
+    Column("TOOK", lambda w, _: took_label(w), right=True),
 )
 
 

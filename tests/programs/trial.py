@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from dbos_tui.actions.workflows.restarts import UNRECORDED
 from tests.programs.generator import Program, effects_of, operations, result_of
 from tests.support import GO, GO_RELEASES, JAVA, PYTHON, TYPESCRIPT, LiveApp, wait_for
 from tests.support.operator import Operator

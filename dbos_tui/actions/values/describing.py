@@ -1,16 +1,22 @@
 """An edit in a plan's words. Plans get pasted and go to agents, so what looks like a secret is masked."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import getitem
 from typing import Any
 
 from dbos_tui.actions.values.comparing import RESULT, Difference, Path
+from dbos_tui.model.disclosure import QuotingText
 from dbos_tui.payloads.editing.typed import compact
 from dbos_tui.payloads.secrets import MASK, masked_data, masked_text
+from dbos_tui.present.shapes import is_field_name, shape_of
 from dbos_tui.text.safe import clip
 
 MOST_DIFFERENCES = 12
 _VALUE_CELLS, _WHOLE_CELLS, _KEY_CHARS = 100, 400, 40
+
+Describe = Callable[[Path], str]
 
 
 def place(path: Path) -> str:
@@ -34,25 +40,46 @@ def in_brief(data: Any) -> str:
     return clip(compact(masked_data(data)), _WHOLE_CELLS)
 
 
-def change_facts(differences: Sequence[Difference], before: Any, after: Any) -> list[tuple[str, str]]:
-    """The whole is masked first, since a part does not know the name that it goes by."""
-    label, before, after = "Change", masked_data(before), masked_data(after)
+def change_facts(
+    differences: Sequence[Difference], before: Any, after: Any, step_name: str = ""
+) -> list[tuple[str, str]]:
+    """Return a plan's facts for an edit of an input, or of this step's result."""
+    label = "Change"
     if any(path and path[0] == RESULT for each in differences for path in each):
         label, before, after = "Result change", {RESULT: before}, {RESULT: after}
-    lines = [_in_words(each, before, after) for each in differences[:MOST_DIFFERENCES]]
-    facts = [(label if len(lines) == 1 else f"{label} {n}", line) for n, line in enumerate(lines, 1)]
+    # The whole is masked first, since a part does not know the name that it goes by.
+    old, new = masked_data(before, [step_name]), masked_data(after, [step_name])
+    lines = [
+        QuotingText(
+            _in_words(each, partial(_part, old), partial(_part, new), place),
+            _in_words(each, partial(_shape, before), partial(_shape, after), _place_without_data),
+        )
+        for each in differences[:MOST_DIFFERENCES]
+    ]
+    facts: list[tuple[str, str]] = [
+        (label if len(lines) == 1 else f"{label} {n}", line) for n, line in enumerate(lines, 1)
+    ]
     others = len(differences) - len(lines)
     return [*facts, (f"Other {label.lower()}s", f"{others:,}")] if others else facts
 
 
-def _in_words(difference: Difference, before: Any, after: Any) -> str:
+def _in_words(difference: Difference, before: Describe, after: Describe, place: Describe) -> str:
     source, target = difference
     if source is None or target is None:
-        verb, data, path = ("adds", after, target) if source is None else ("removes", before, source)
-        return f"{verb} {place(path or ())}: {_part(data, path or ())}"
+        verb, value, path = ("adds", after, target) if source is None else ("removes", before, source)
+        return f"{verb} {place(path or ())}: {value(path or ())}"
     if source != target:
         return f"moves {place(source)} to {place(target)}"
-    return f"{place(target)}: {_part(before, source)} → {_part(after, target)}"
+    return f"{place(target)}: {before(source)} → {after(target)}"
+
+
+def _place_without_data(path: Path) -> str:
+    return place(tuple(key if isinstance(key, int) or is_field_name(key) else "<key>" for key in path))
+
+
+def _shape(data: Any, path: Path) -> str:
+    shape = shape_of(reduce(getitem, path, data))
+    return clip(shape if isinstance(shape, str) else compact(shape), _VALUE_CELLS)
 
 
 def _part(data: Any, path: Path) -> str:

@@ -9,13 +9,17 @@ from dbos_tui.actions.values.comparing import RESULT, TYPE_KEY, Comparison, Diff
 from dbos_tui.actions.values.describing import place
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads, read_whole
+from dbos_tui.diagnosis.hazards.others import loses_types, plain_text
 from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments, Value
 from dbos_tui.model.words import count_of, listed
+from dbos_tui.payloads.decoder import UNKNOWN
 from dbos_tui.payloads.editing import typed
 from dbos_tui.payloads.editing.editors import Editor
 from dbos_tui.payloads.editing.edits import Edit, Fresh, Part, Unwritable
+from dbos_tui.payloads.formats import TAGGED
 from dbos_tui.present.payload_data import as_data
 from dbos_tui.sdk.declaration import Sdk
 
@@ -64,7 +68,7 @@ def as_typed(arguments: dict[str, Any]) -> Any:
     return arguments["kwargs"] if is_clear else arguments
 
 
-def check_fit(sdk: Sdk | None, given: dict[str, Any], earlier: Value, *, forced: bool) -> None:
+def check_fit(draft: Draft, sdk: Sdk | None, given: dict[str, Any], earlier: Value) -> None:
     if TYPE_KEY in given["kwargs"]:
         raise Objection(f"{TYPE_KEY} is no argument's name; an object as the first argument goes in [ ]")
     if sdk is None:
@@ -74,16 +78,18 @@ def check_fit(sdk: Sdk | None, given: dict[str, Any], earlier: Value, *, forced:
         raise Objection(f"{sdk.name} has no named arguments; an object as the first one goes in [ ]")
     if count > 1 and rules.takes_one:
         raise Objection(f"a {sdk.name} workflow has one argument; a list as that one goes in [[ ]]")
-    if (
-        rules.takes_exact_count
-        and isinstance(earlier, Arguments)
-        and count != len(earlier.args)
-        and not forced
-    ):
-        raise Objection(
-            f"{sdk.name} needs every argument, and it ran with {count_of(len(earlier.args), 'argument')};"
-            f" --force gives it {count}"
-        )
+    if rules.takes_exact_count and isinstance(earlier, Arguments) and count != len(earlier.args):
+        ran_with = f"it ran with {count_of(len(earlier.args), 'argument')}, and this gives {count}"
+        draft.check(Hazard(HazardKind.WRONG_SHAPE, f"{sdk.name} needs every argument", ran_with))
+
+
+def unwritable_format(what: str, format_name: str) -> Hazard:
+    """Return the hazard of storing portable JSON in place of a format that we cannot write."""
+    if format_name in TAGGED:
+        return loses_types(f"the {what} would be stored as portable JSON", f"{format_name} cannot be written")
+    return plain_text(
+        what, "an unknown serializer" if format_name == UNKNOWN else f"the serializer {format_name}"
+    )
 
 
 def loaded(db: Connection, stored: Stored | None) -> Stored | None:
@@ -104,16 +110,14 @@ def value_of(stored: Stored, what: str) -> Value:
     return payload.value
 
 
-def write_input(
-    draft: Draft, editor: Editor, base: Stored | None, given: dict[str, Any], *, forced: bool
-) -> Written:
+def write_input(draft: Draft, editor: Editor, base: Stored | None, given: dict[str, Any]) -> Written:
     base = base or Stored.of(editor.no_input, editor.format.name, Slot.INPUT)
     old = value_of(base, "the input")
     assert isinstance(old, Arguments)
     comparison = Comparison(old, editor.makers)
     args = comparison.items(old.args, given["args"], ("args",), ("args",))
     kwargs = comparison.fields(old.kwargs, given["kwargs"], ("kwargs",), ("kwargs",))
-    _own_up(draft, comparison, forced=forced)
+    _own_up(draft, comparison)
 
     def is_right(new: Value) -> bool:
         return isinstance(new, Arguments) and (
@@ -127,13 +131,13 @@ def write_input(
     return Written(text, comparison.differences, as_data(old))
 
 
-def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any, *, forced: bool) -> Written:
+def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any) -> Written:
     old = value_of(base, "the step's result") if base else None
     comparison = Comparison(old, editor.makers)
     edit: Edit = comparison.edit(old, data)
     if edit is None and base is None:
         edit = Fresh(None)
-    _own_up(draft, comparison, forced=forced)
+    _own_up(draft, comparison)
     text = _checked(
         lambda: base.text if base and edit is None else editor.value(base.text if base else "", edit),
         editor,
@@ -148,22 +152,20 @@ def _named(parts: list[Typing]) -> str:
     return listed([f"{place(part.path)} ({part.type})" for part in parts], 3)
 
 
-def _own_up(draft: Draft, comparison: Comparison, *, forced: bool) -> None:
+def _own_up(draft: Draft, comparison: Comparison) -> None:
     if retyped := comparison.retyped:
         draft.facts.append(("Result types" if retyped[0].path[0] == RESULT else "Types", _named(retyped)))
     if comparison.doubts:
         draft.warnings.append(
             f"Stored as plain JSON, though it may be meant as this type: {_named(comparison.doubts)}."
         )
-    if not comparison.losses:
-        return
-    lost = _named(comparison.losses)
-    if forced:
-        draft.warnings.append(f"Forced: {lost} becomes plain JSON, which the code may not expect.")
-    elif wrong := next((loss for loss in comparison.losses if loss.mistake), None):
-        raise Objection(f"{_named([wrong])} {wrong.mistake}: correct that, or --force makes it plain JSON")
-    else:
-        raise Objection(f"JSON cannot express {lost}: leave that as it was, or --force makes it plain JSON")
+    if wrong := next((loss for loss in comparison.losses if loss.mistake), None):
+        draft.check(
+            loses_types("a typed value would become plain JSON", f"{_named([wrong])} {wrong.mistake}")
+        )
+    elif comparison.losses:
+        lost = f"JSON cannot express {_named(comparison.losses)}"
+        draft.check(loses_types("a typed value would become plain JSON", lost))
 
 
 def _checked(

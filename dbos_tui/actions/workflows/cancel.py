@@ -2,88 +2,122 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
+from dbos_tui.actions.declaration import Batch, Deferred, Param, Plan, Request
 from dbos_tui.actions.draft import Draft
+from dbos_tui.actions.workflows.cancel_children import unread_descendants
 from dbos_tui.actions.workflows.guard import Change, on_workflow, why_changed
-from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, likely_sdk, tally_of
-from dbos_tui.actions.workflows.sleepers import asleep_until
+from dbos_tui.actions.workflows.selection import Selection, ids_of, likely_sdk, tally_of
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.histories import read_histories
+from dbos_tui.db.queries.reruns import stopped_by_cancel
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.writes.statuses import cancel_workflows
+from dbos_tui.db.writes.statuses import cancel_workflows, forget_outcomes
+from dbos_tui.diagnosis.old_run import only_wait
+from dbos_tui.diagnosis.progress import is_waiting
+from dbos_tui.diagnosis.restart import Steps
 from dbos_tui.model import status
-from dbos_tui.model.errors import Refused
+from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads.facts import read_waits
+from dbos_tui.sdk.languages import sdk_that_wrote
+
+_ALL_CHILDREN = Param(
+    "children", "All children", "take every descendant, also those that it never reads", bool
+)
+_NO_CHILDREN = Param("without-children", "Without children", "let all its children carry on", bool)
 
 _OVER = (status.SUCCESS, status.ERROR, status.CANCELLED)
-# A running workflow can start one more child before it sees that it is cancelled.
-QUIET_SECONDS = 1.0
+# A running workflow can start one more child before it sees the cancel, and polls its children each second.
+QUIET_SECONDS = 1.5
 PURSUIT_SECONDS = 60.0
 _PAUSE_SECONDS = 0.1
 _MOST_TRIES = 3
 
+AddChildren = Callable[[Connection, Selection], list[Workflow]]
+
+
+def _add_unread_children(db: Connection, selection: Selection) -> list[Workflow]:
+    """Add the children whose results were not read. Return the active ones that are left, such as a
+    receipt.
+    """
+    roots = [each for each in selection.taken if each.status not in (status.SUCCESS, status.ERROR)]
+    found = unread_descendants(db, roots)
+    selection.add(child for child in found.taken if child.is_active)
+    selection.parent_of |= found.parent_of
+    return found.independent
+
+
+def _add_all_children(db: Connection, selection: Selection) -> list[Workflow]:
+    selection.add_descendants(db)
+    return []
+
 
 def _plan(db: Connection, request: Request) -> Plan:
-    selection, with_children = Selection(db, request), bool(request.options.get(CHILDREN.name))
-    if with_children:
-        selection.add_descendants(db)
-    selection.leave(lambda each: f"it is already {each.status}" if each.status in _OVER else None)
+    takes_all, takes_none = (bool(request.options.get(each.name)) for each in (_ALL_CHILDREN, _NO_CHILDREN))
+    if takes_all and takes_none:
+        raise UsageError("give either --children or --without-children")
+    selection, add_children = Selection(db, request), _add_all_children if takes_all else _add_unread_children
+    independent = [] if takes_none else add_children(db, selection)
+    selection.skip_if(lambda each: f"it is already {each.status}" if each.status in _OVER else None)
     taken = selection.taken
     draft = Draft("", selection.headline("Cancel"), warnings=selection.notes_on_owners(db))
-    _describe(db, selection, draft, with_children=with_children)
-    if not with_children:
+    _describe(db, selection, draft, independent, with_children=not takes_none)
+    if takes_none:
         return draft.plan(selection.results(), Change(taken, _write, moves_payloads=False).batches)
 
-    def why_left(seen: Workflow, current: Workflow) -> str | None:
+    def why_skipped(seen: Workflow, current: Workflow) -> str | None:
         """A descendant is taken whatever it has become, and the end of its parent does not spare it."""
         return (
             None if seen.id in selection.parent_of or current.status in _OVER else why_changed(seen, current)
         )
 
     goes_with = {child: [parent] for child, parent in selection.parent_of.items()}
-    change = Change(taken, _write, goes_with=goes_with, why_changed=why_left, moves_payloads=False)
+    change = Change(taken, _write, goes_with=goes_with, why_changed=why_skipped, moves_payloads=False)
     roots = [each for each in selection.found if each not in selection.parent_of]
-    was_running = any(each.status == status.PENDING for each in taken)
+    running = [each for each in taken if each.status == status.PENDING]
+    may_start_more = takes_all or selection.parent_of or any(map(_starts_children_when_cancelled, running))
     pursuit = Deferred(
         [each.id for each in taken if each.id not in selection.parent_of] or [each.id for each in taken],
-        partial(_pursue, roots, QUIET_SECONDS if was_running else 0),
+        partial(_pursue, roots, running, add_children, QUIET_SECONDS if running and may_start_more else 0),
     )
     return draft.plan(selection.results(), lambda: [*change.batches(), pursuit])
 
 
-def _describe(db: Connection, selection: Selection, draft: Draft, *, with_children: bool) -> None:
+def _starts_children_when_cancelled(workflow: Workflow) -> bool:
+    return likely_sdk(workflow).repairs.starts_children_when_cancelled
+
+
+def _describe(
+    db: Connection,
+    selection: Selection,
+    draft: Draft,
+    independent: Sequence[Workflow],
+    *,
+    with_children: bool,
+) -> None:
     taken = selection.taken
     if len(taken) > 1:
         draft.facts.append(("Status", tally_of(each.status for each in taken)))
     if taken:
         draft.facts.append(("Effect", "a running step finishes, and no other starts until it is resumed"))
-    if taken and with_children:
-        draft.facts.append(("Children", "those that start meanwhile are cancelled too"))
-    if waiting := [parent for parent in selection.parents_left(db) if parent.is_active]:
-        draft.warnings.append(
-            f"An active parent that awaits it can fail, and resuming does not undo that: {ids_of(waiting)}."
-        )
-    if not with_children:
-        born = selection.children_outside(db, taken).values()
-        if running := [child for children in born for child in children if child.is_active]:
-            draft.warnings.append(f"Active children carry on, without --children: {ids_of(running)}.")
+    if children := [each for each in taken if each.id in selection.parent_of]:
+        draft.facts.append(("With children", f"{ids_of(children)}, and those that start meanwhile"))
+    if independent:
+        draft.facts.append(("Carries on", f"{ids_of(independent)}: successful runs never read such a child"))
+    born = selection.children_outside(db, () if with_children else taken).values()
+    if running := [child for children in born for child in children if child.is_active]:
+        draft.facts.append(("Carries on", ids_of(running)))
     pending = [each for each in taken if each.status == status.PENDING]
-    asleep = asleep_until(db, pending)
     concerns = {
-        "Resuming can run the step in flight a second time": [it for it in pending if it.id not in asleep],
-        "Resuming before its sleep ends can run the next step twice": [
-            it for it in pending if it.id in asleep
+        "An active parent that awaits it can fail, and resuming does not undo that": [
+            parent for parent in selection.parents_left(db) if parent.is_active
         ],
         "Until its next step, it can go on starting children": [
-            each for each in pending if likely_sdk(each).repairs.starts_children_when_cancelled
-        ],
-        "On this older SDK, it still ends as SUCCESS or ERROR if it has no further step": [
-            each
-            for each in pending
-            if not db.schema.has("workflow_status", likely_sdk(each).repairs.keeps_cancel_from)
+            *filter(_starts_children_when_cancelled, pending)
         ],
     }
     draft.warnings += [f"{concern}: {ids_of(those)}." for concern, those in concerns.items() if those]
@@ -91,7 +125,10 @@ def _describe(db: Connection, selection: Selection, draft: Draft, *, with_childr
 
 def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
     current = workflows_by_id(db, [row.id for row in rows]).values()
-    cancel_workflows(db, [each.id for each in current if each.status not in _OVER])
+    running = [each for each in current if each.status == status.PENDING]
+    cancel_workflows(
+        db, [each.id for each in current if each.status not in _OVER], _only_waiting(db, running)
+    )
     return [
         Result(each.id, Outcome.SKIPPED, f"it became {each.status} after the plan was made")
         for each in current
@@ -99,13 +136,36 @@ def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
     ]
 
 
-def _pursue(roots: Sequence[str], quiet_seconds: float, db: Connection) -> Iterator[Batch | Deferred]:
-    """Cancels the descendants that the plan could not see, until none has been active for a while."""
+def _only_waiting(db: Connection, running: Sequence[Workflow]) -> list[str]:
+    """Return the IDs of those that are asleep or wait for a message, with no step in flight."""
+    if not db.schema.has("operation_outputs"):
+        return []
+    now, sdks = db.now(), {each.id: sdk_that_wrote(each.serialization) for each in running}
+    waits = {each: own for each, own in read_waits(db, list(sdks), now) if is_waiting(own, now)}
+    return [
+        each
+        for each, history in read_histories(db, list(waits), errors=False)
+        if only_wait(Steps(history, sdk.name if (sdk := sdks[each]) else None), waits[each], now)
+    ]
+
+
+def _pursue(
+    roots: Sequence[str],
+    were_running: Sequence[Workflow],
+    add_children: AddChildren,
+    quiet_seconds: float,
+    db: Connection,
+) -> Iterator[Batch | Deferred]:
+    """Cancel the descendants that the plan could not see, until none has been active for a while."""
     tries: Counter[str] = Counter()
     began = last_found = time.monotonic()
     while True:
         looked_at = time.monotonic()
-        active = _active_descendants(db, roots)
+        if overwritten := stopped_by_cancel(
+            db, workflows_by_id(db, [each.id for each in were_running]).values()
+        ):
+            yield from Change(overwritten, _cancel_again, moves_payloads=False).batches()
+        active = _active_descendants(db, roots, add_children)
         if not active and looked_at - last_found >= quiet_seconds:
             return
         untried = [each for each in active if tries[each.id] < _MOST_TRIES]
@@ -118,20 +178,26 @@ def _pursue(roots: Sequence[str], quiet_seconds: float, db: Connection) -> Itera
         time.sleep(_PAUSE_SECONDS)
 
 
-def _active_descendants(db: Connection, roots: Sequence[str]) -> list[Workflow]:
-    """A root that is still active was left alone, and so are its descendants."""
+def _cancel_again(db: Connection, rows: Sequence[Workflow]) -> None:
+    """A Python parent that finds its child cancelled writes that error over its own cancel."""
+    forget_outcomes(db, [row.id for row in rows])
+    cancel_workflows(db, [row.id for row in rows])
+
+
+def _active_descendants(db: Connection, roots: Sequence[str], add_children: AddChildren) -> list[Workflow]:
+    """A root that is still active was skipped, and so are its descendants."""
     ended = tuple(each.id for each in workflows_by_id(db, roots).values() if not each.is_active)
     family = Selection(db, Request(ended))
-    family.add_descendants(db)
+    add_children(db, family)
     return [each for each in family.taken if each.is_active]
 
 
 CANCEL = on_workflow(
     "cancel",
     "Cancel workflow",
-    "stop workflows before their next step",
+    "stop workflows, and the children that they await, before their next step",
     plan=_plan,
-    params=(CHILDREN,),
+    params=(_NO_CHILDREN, _ALL_CHILDREN),
     many=True,
     key="c",
 )

@@ -19,11 +19,12 @@ from dbos_tui.actions.values.writing import (
     input_of,
     json_in,
     loaded,
+    unwritable_format,
     value_of,
     write_input,
     write_value,
 )
-from dbos_tui.actions.workflows.restarts import STEP, step_number
+from dbos_tui.actions.workflows.start_step import STEP, step_number
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.earlier_runs import result_elsewhere
 from dbos_tui.db.queries.steps import read_steps
@@ -41,18 +42,16 @@ from dbos_tui.reads.session import Inspector
 from dbos_tui.sdk.steps import Kind, kind_of
 
 
-def corrected_input(
-    db: Connection, request: Request, draft: Draft, original: Workflow, text: str
-) -> str | None:
+def corrected_input(db: Connection, draft: Draft, original: Workflow, text: str) -> str | None:
     """In the original's format, whose tag also decides how the fork's result is stored."""
     stored = _input(db, original)
     given = arguments_in(text, payloads.decode(stored).value)
     if (editor := EDITORS.get(format_name(stored))) is None:
         raise Refused(f"its input is stored as {format_name(stored)}, which cannot be written")
     before = value_of(stored, "its input")
-    check_fit(sdk_of_workflow(db, original), given, before, forced=request.forced)
-    check_unmasked(draft, given, before, forced=request.forced)
-    written = write_input(draft, editor, stored, given, forced=request.forced)
+    check_fit(draft, sdk_of_workflow(db, original), given, before)
+    check_unmasked(draft, given, before)
+    written = write_input(draft, editor, stored, given)
     draft.logged["input_changed"] = bool(written.differences)
     draft.facts += change_facts(written.differences, written.before, given)
     if not written.differences:
@@ -69,13 +68,13 @@ def _input(db: Connection, workflow: Workflow) -> Stored:
 
 def supplied_step(db: Connection, request: Request, ending: Ending, text: str) -> Checkpoint:
     step = _step_meant(db, ending, _halves(text)[0])
-    if text_of(request, STEP.name) not in (None, str(step.function_id), str(step.function_id + 1)):
+    if text_of(request, STEP.name) not in (None, step.name, str(step.function_id), str(step.function_id + 1)):
         raise UsageError(f"with --result the fork goes on after step {step.function_id}: leave out --step")
     return step
 
 
 def supplied_result(
-    db: Connection, request: Request, draft: Draft, original: Workflow, checkpoint: Checkpoint, text: str
+    db: Connection, draft: Draft, original: Workflow, checkpoint: Checkpoint, text: str
 ) -> SuppliedResult:
     data, step = json_in(_halves(text)[1], "result"), _row(db, original, checkpoint)
     tag, name = _format_of_step(db, original, step)
@@ -87,15 +86,15 @@ def supplied_result(
         refusal = f"step {step.function_id} is stored as {name}, which cannot be written"
         if not db.schema.has("operation_outputs", "serialization"):
             raise Refused(refusal)
-        if not request.forced:
-            raise Objection(f"{refusal}; --force stores the result as plain portable JSON")
+        draft.check(unwritable_format("result", name))
         editor, own, base, tag = PORTABLE_EDITOR, None, None, PORTABLE_EDITOR.format.name
-        draft.warnings.append(f"Forced: the result is stored as plain portable JSON, not as {name}.")
-    check_unmasked(draft, {RESULT: data}, payloads.decode(own).value if own else None, forced=request.forced)
-    written = write_value(draft, editor, base, data, forced=request.forced)
+    check_unmasked(draft, {RESULT: data}, payloads.decode(own).value if own else None)
+    written = write_value(draft, editor, base, data)
     draft.logged["result_of_step"] = step.function_id
     draft.facts += (
-        change_facts(written.differences, written.before, data) if own else [("Result", in_brief(data))]
+        change_facts(written.differences, written.before, data, step.name)
+        if own
+        else [("Result", in_brief(data))]
     )
     if own and not written.differences:
         draft.warnings.append("The result is the same as the original's.")

@@ -3,23 +3,24 @@
 import uuid
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
-from dbos_tui.actions.declaration import FORCE, Param, Plan, Request
+from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.values.params import Editable, ValueParam
-from dbos_tui.actions.workflows.fitting import warn_of_other_code
-from dbos_tui.actions.workflows.guard import Change, no_new_forks, on_workflow
+from dbos_tui.actions.workflows.guard import Change, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
-from dbos_tui.actions.workflows.restarts import STEP, Start, start_of
-from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
+from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
+from dbos_tui.actions.workflows.single_rerun import SingleRerun, check_single_rerun
+from dbos_tui.actions.workflows.start_step import STEP
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
-from dbos_tui.db.queries.lineage import forks_of, records_forks
+from dbos_tui.db.queries.lineage import records_forks
 from dbos_tui.db.queries.workflows import get_workflow, workflows_by_id
 from dbos_tui.db.writes.forks import FORK_TABLES, Fork, SuppliedResult, insert_forks, supply_result
-from dbos_tui.model.restart import Cut
+from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.endings import read_endings
 from dbos_tui.reads.session import Inspector
@@ -29,6 +30,14 @@ FORK_NEEDS = (("workflow_status", "inputs"), ("operation_outputs", "child_workfl
 _QUEUE = Param("queue", "Queue", "the queue to run it on (default: the original's)", metavar="Q")
 _OWNER = Param("owner", "Owner", "the application to run it (default: the original's)", metavar="APP")
 _ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW")
+
+
+class _Corrections(NamedTuple):
+    """What --input and --result change, as it is to be stored."""
+
+    input: str | None = None
+    step: Checkpoint | None = None
+    result: SuppliedResult | None = None
 
 
 def _input_to_edit(inspector: Inspector, request: Request) -> Editable:
@@ -54,34 +63,60 @@ _RESULT = ValueParam(
 )
 
 
-def _start(
-    db: Connection, request: Request, draft: Draft, original: Workflow
-) -> tuple[Start, str | None, SuppliedResult | None]:
-    """Where it starts, and any new input and result that it starts with."""
-    [ending] = read_endings(db, [original])
+def _corrections(db: Connection, request: Request, draft: Draft, original: Workflow) -> _Corrections:
     input_text, result_text = _INPUT.text_in(request), _RESULT.text_in(request)
     draft.defaults |= {_INPUT.name: "the original's", _RESULT.name: "none"}
     if input_text is None and result_text is None:
-        return start_of(db, request, draft, ending), None, None
+        return _Corrections()
     from dbos_tui.actions.workflows import corrections
 
-    step = None if result_text is None else corrections.supplied_step(db, request, ending, result_text)
-    start = start_of(db, request, draft, ending, supplied=step, new_input=input_text is not None)
-    new_input, result = None, None
+    step, new_input, result = None, None, None
+    if result_text is not None:
+        step = corrections.supplied_step(db, request, next(read_endings(db, [original])), result_text)
     if input_text is not None:
-        new_input = corrections.corrected_input(db, request, draft, original, input_text)
+        new_input = corrections.corrected_input(db, draft, original, input_text)
     if step and result_text:
-        result = corrections.supplied_result(db, request, draft, original, step, result_text)
-    return start, new_input, result
+        result = corrections.supplied_result(db, draft, original, step, result_text)
+    return _Corrections(new_input, step, result)
 
 
 @drafted
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     original = get_workflow(db, request.targets[0])
     draft.headline, placement = f"Fork {original.id}", Placement(db)
-    restart, new_input, result = _start(db, request, draft, original)
+    corrected = _corrections(db, request, draft, original)
+    changes, draft.facts = draft.facts, []
     owner, bad_owner = _owner(db, request, draft, original, placement)
     version, bad_version = _version(request, draft, original, owner, placement)
+    asked = SingleRerun(original, version, False, corrected.step, _INPUT.text_in(request) is not None)
+    check = check_single_rerun(db, request, draft, asked)
+    point, unread = check.facts[original.id].rerun.point, unread_counts(db, [original.id])
+    draft.facts += changes
+    note_unread_messages(draft, unread, {original.id: point}, same_id=False)
+    queue = _describe_placement(db, request, draft, original, owner, version, placement)
+    if not records_forks(db):
+        draft.warnings.append("This database does not record forks: retry will not know of this one.")
+    fork_id = text_of(request, _ID.name) or str(uuid.uuid4())
+    taken = f"the ID '{fork_id}' is taken; choose another --id" if workflows_by_id(db, [fork_id]) else None
+    takes_unread = bool(unread) and not point.may_send_again
+    fork = Fork(original.id, fork_id, owner, version, queue, None, point.restart.cut, takes_unread)
+    write = partial(_write, fork, corrected.input, corrected.result)
+    change = Change([original], write, [check.recheck, placement.recheck], landed=partial(_landed, fork))
+    return draft.plan(
+        [Result(original.id, Outcome.PLANNED)], change.batches, bad_owner or bad_version or taken
+    )
+
+
+def _describe_placement(
+    db: Connection,
+    request: Request,
+    draft: Draft,
+    original: Workflow,
+    owner: str | None,
+    version: str | None,
+    placement: Placement,
+) -> str:
+    """Say where the fork will run, and return its queue."""
     queue = text_of(request, _QUEUE.name) or queue_of(original)
     draft.defaults |= {_QUEUE.name: queue_of(original), _ID.name: "a new UUID"}
     draft.suggestions[_QUEUE.name] = placement.queue_suggestions(owner)
@@ -92,20 +127,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         draft.facts.append(("Owner", owner or "unclaimed: any application may take it"))
     draft.warnings += placement.notes_on_versions([(owner, version)])
     draft.warnings += placement.notes_on_queues([(owner, queue, original.partition_key)])
-    warn_of_other_code(db, draft, [(original, version, Cut(result.step + 1 if result else restart.start))])
-    forks = forks_of(db, [original.id])
-    _warn(db, draft, original, forks.get(original.id, []))
-
-    fork_id = text_of(request, _ID.name) or str(uuid.uuid4())
-    taken = f"the ID '{fork_id}' is taken; choose another --id" if workflows_by_id(db, [fork_id]) else None
-    fork = Fork(
-        original.id, fork_id, owner, version, queue, None, Cut(result.step if result else restart.start)
-    )
-    rechecks = [no_new_forks(forks), placement.recheck]
-    write = partial(_write, fork, new_input, result)
-    change = Change([original], write, rechecks, landed=partial(_landed, fork))
-    objection = restart.objection or bad_owner or bad_version or taken
-    return draft.plan([Result(original.id, Outcome.PLANNED)], change.batches, objection)
+    return queue
 
 
 def _owner(
@@ -134,21 +156,10 @@ def _version(
     draft.defaults[APP_VERSION.name] = default or LATEST
     if asked is None:
         return default, None
-    version, objection = placement.resolve(
-        asked, owner, forced=request.forced or (asked == original.version and not known)
-    )
-    return version or asked, objection
-
-
-def _warn(db: Connection, draft: Draft, original: Workflow, forks: Sequence[Workflow]) -> None:
-    if original.is_active:
-        draft.warnings.append(f"The original is still {original.status}, so both will run.")
-    if forks:
-        draft.warnings.append(f"It already has {count_of(len(forks), 'fork')}: {ids_of(forks)}.")
-    if unread := unread_counts(db, [original.id]).get(original.id):
-        draft.warnings.append(f"The fork does not get the original's {count_of(unread, 'unread message')}.")
-    if not records_forks(db):
-        draft.warnings.append("This database does not record forks: retry will not know of this one.")
+    found = placement.resolve(asked, owner)
+    if found.hazard and (known or asked != original.version):
+        draft.check(found.hazard)
+    return found.version or asked, found.refusal
 
 
 def _write(
@@ -173,7 +184,7 @@ FORK = on_workflow(
     "Fork workflow",
     "start a copy of a workflow from one of its steps",
     plan=_plan,
-    params=(STEP, APP_VERSION, _QUEUE, _OWNER, _ID, _INPUT, _RESULT, FORCE),
+    params=(STEP, APP_VERSION, _QUEUE, _OWNER, _ID, _INPUT, _RESULT, HARMLESS, EXECUTOR_GONE),
     key="f",
     needs=FORK_NEEDS,
     inserts_into=FORK_TABLES,

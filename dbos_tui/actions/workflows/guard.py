@@ -9,7 +9,6 @@ from dbos_tui.actions.declaration import Action, Batch, Deferred, Subject
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.actions.workflows.sizing import Family, by_weight, in_groups
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.checkpoints import unread_counts
 from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.locks import lock_workflows
@@ -142,16 +141,5 @@ def no_new_forks(
             for original, forks in forks_of(db, [row.id for row in rows]).items()
             if {fork.id for fork in forks} - {fork.id for fork in seen.get(original, ())}
         }
-
-    return recheck
-
-
-def no_new_messages(seen: Mapping[str, int]) -> Recheck:
-    """A rewind deletes unread messages, and may take only those that its plan told of."""
-
-    def recheck(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
-        counts = unread_counts(db, [row.id for row in rows])
-        late = [each for each, count in counts.items() if count > seen.get(each, 0)]
-        return dict.fromkeys(late, "it was sent a message after the plan was made")
 
     return recheck

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from functools import cached_property
+from typing import NamedTuple
 
 from dbos_tui.actions.authors import owned_by, sdks_of
 from dbos_tui.actions.declaration import Param
@@ -11,6 +13,8 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queues import queue_from_row, select_queues
 from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
 from dbos_tui.db.queries.versions import read_versions
+from dbos_tui.diagnosis.hazards.others import unknown_version
+from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.resources import Limits, Queue, Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed
@@ -22,6 +26,14 @@ LATEST = "latest"
 MOST_SUGGESTIONS = 50
 
 APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
+
+
+class ResolvedVersion(NamedTuple):
+    """What --app-version stands for."""
+
+    version: str | None
+    refusal: str | None = None  # why it stands for none
+    hazard: Hazard | None = None  # if no process has registered it
 
 
 def queue_of(workflow: Workflow) -> str:
@@ -100,35 +112,43 @@ class Placement:
         names = dict.fromkeys(name for owner in dict.fromkeys(owners) for name in self.versions(owner))
         return [LATEST, *names][:MOST_SUGGESTIONS] if names else []
 
-    def resolve(self, asked: str, owner: str | None, *, forced: bool) -> tuple[str | None, str | None]:
-        """The version that was asked for, or else why it is refused."""
+    def resolve(self, asked: str, owner: str | None) -> ResolvedVersion:
+        """Return the version that --app-version stands for, among this owner's."""
+        if asked != LATEST:
+            is_known = any(Scope.of_owner(owner).includes(v.app) for v in self._named.get(asked, ()))
+            return ResolvedVersion(asked, hazard=None if is_known else unknown_version(asked, owner))
+        if rivals := self.rivals(owner):
+            return ResolvedVersion(None, _ask_for_app(rivals))
+        if latest := self.latest(owner):
+            return ResolvedVersion(latest)
         whose = "" if owner is None else f" for {owner}"
-        if asked == LATEST:
-            if rivals := self.rivals(owner):
-                return None, _ask_for_app(rivals)
-            if latest := self.latest(owner):
-                return latest, None
-            return None, f"no version is registered{whose} to be the latest: name one"
-        if forced or any(Scope.of_owner(owner).includes(v.app) for v in self._named.get(asked, ())):
-            return asked, None
-        return None, f"version '{asked}' is not registered{whose}; --force uses it anyway"
+        return ResolvedVersion(None, f"no version is registered{whose} to be the latest: name one")
 
-    def resolve_in_place(
-        self, asked: str, workflow: Workflow, scope: Scope, *, forced: bool
-    ) -> tuple[str | None, str | None]:
+    def resolve_in_place(self, asked: str, workflow: Workflow, scope: Scope) -> ResolvedVersion:
         """As `resolve`, for a row that keeps its owner. If it has none, its version decides who takes it."""
         taker = self.taker(workflow, scope)
         if asked != LATEST or workflow.app is not None:
-            return self.resolve(asked, taker, forced=forced)
+            return self.resolve(asked, taker)
         apps = [taker] if taker else [app for app in self.owners if scope.includes(app)]
         able = [app for app in apps if not self._is_foreign(workflow, app)]
         if len({self.latest(app) for app in able}) > 1:
-            return None, _ask_for_app(able)
+            return ResolvedVersion(None, _ask_for_app(able))
         if able:
-            return self.resolve(asked, able[0], forced=forced)
+            return self.resolve(asked, able[0])
         if unowned := latest_version(self._versions, Scope.only(None)):
-            return unowned.name, None
-        return None, "no version is registered to be the latest: name one"
+            return ResolvedVersion(unowned.name)
+        return ResolvedVersion(None, "no version is registered to be the latest: name one")
+
+    def limits_concurrency(self, workflow: Workflow) -> bool:
+        """Return whether its queue may limit how many run at once. One that is declared in code
+        cannot be seen.
+        """
+        if queue_of(workflow) == INTERNAL_QUEUE:
+            return workflow.partition_key is not None
+        queue = self._queues.get(queue_of(workflow))
+        return queue is None or any(
+            value for name, value in asdict(queue.limits).items() if "concurrency" in name
+        )
 
     def still_holds(self, db: Connection) -> bool:
         """What the plan chose or said of versions rests on which were the latest."""

@@ -5,32 +5,33 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from dbos_tui.actions.declaration import Request
-from dbos_tui.actions.workflows.fork_graph import is_sound
-from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages
-from dbos_tui.actions.workflows.placement import Placement, queue_of
-from dbos_tui.actions.workflows.retry_rules import ALREADY_RETRIED, RetryChoice
+from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.placement import queue_of
+from dbos_tui.actions.workflows.retry_choice import RetryChoice
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_counts
-from dbos_tui.db.queries.histories import step_counts
-from dbos_tui.db.queries.lineage import forks_of, records_forks, retry_id
+from dbos_tui.db.queries.lineage import records_forks, retry_id
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.forks import Fork, StepEdit, edit_steps, insert_forks
 from dbos_tui.db.writes.rewinds import Rewind, rewind_workflows
+from dbos_tui.diagnosis.fork_graph import succeeded_or_active
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.replacing import with_strings_replaced
 
 
 class Retries:
+    """The forks or rewinds that carry out a retry."""
+
     def __init__(self, db: Connection, request: Request, choice: RetryChoice, *, rewinding: bool) -> None:
-        self.choice, self.placement, self.rewinding = choice, Placement(db), rewinding
+        self.choice, self.rewinding = choice, rewinding
         self.taken = choice.selection.taken
         self.unread = unread_counts(db, [each.id for each in self.taken])
         ids = {each.id: each.id if rewinding else _fork_id(db, each) for each in self.taken}
         parent_of = {child.run.id: new for old, new in ids.items() for child in choice.awaits.get(old, ())}
         self.forks: dict[str, Fork] = {}
         for each in self.taken:
-            owner, version = self.placement.home_of_fork(each, request.scope)
+            owner, version = choice.placement.home_of_fork(each, request.scope)
             point = choice.points[each.id]
             self.forks[each.id] = Fork(
                 each.id,
@@ -50,47 +51,20 @@ class Retries:
                 if child.run.id in self.forks:
                     family[parent].append(child.run.id)
                     family[child.run.id].append(parent)
-        rechecks = [
-            no_new_forks({}, ALREADY_RETRIED),
-            self._same_steps,
-            self._same_kin,
-            self.placement.recheck,
-        ]
-        if self.rewinding:
-            return Change(self.taken, self._write, [*rechecks, no_new_messages(self.unread)], family)
-        return Change(self.taken, self._write, rechecks, family, landed=self._forks_exist)
+        rechecks = [self.choice.check.recheck, self._reused_runs_exist, self.choice.placement.recheck]
+        landed = None if self.rewinding else self._forks_exist
+        return Change(self.taken, self._write, rechecks, family, landed=landed)
 
-    def _same_steps(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
-        """A parallel step can end after its workflow has."""
-        counts = step_counts(db, [row.id for row in rows])
-        return {
-            each: "it recorded another step after the plan was made"
-            for each, (total, _) in counts.items()
-            if total != self.choice.points[each].total_steps
-        }
-
-    def _same_kin(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
-        """The plan also rests on rows that it does not write: failed parents, and retries that it reuses."""
-        parents = {
-            row.id: parent
-            for row in rows
-            if (parent := self.choice.parent.get(row.id)) and parent.id not in self.forks
-        }
+    def _reused_runs_exist(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
+        """A parent's retry reads the earlier retry of its child, if that succeeded or is active."""
         reused = [
             (row.id, child.run.id)
             for row in rows
             for child in self.choice.awaits.get(row.id, ())
-            if is_sound(child.run)
+            if succeeded_or_active(child.run)
         ]
-        parent_ids = {parent.id for parent in parents.values()}
-        current = workflows_by_id(db, list(parent_ids.union(run for _, run in reused)))
-        forked = forks_of(db, list(parent_ids))
+        current = workflows_by_id(db, [run for _, run in reused])
         return {
-            child: Skip("its parent was started again after the plan was made", parent.id)
-            for child, parent in parents.items()
-            if is_sound(current.get(parent.id, parent)) > is_sound(parent)
-            or len(forked.get(parent.id, ())) > len(self.choice.kin.forks.get(parent.id, ()))
-        } | {
             parent: Skip("the retry of its child was deleted after the plan was made", run)
             for parent, run in reused
             if run not in current
@@ -99,9 +73,7 @@ class Retries:
     def _write(self, db: Connection, rows: Sequence[Workflow]) -> list[Result]:
         forks = [self.forks[row.id] for row in rows]
         if self.rewinding:
-            rewind_workflows(
-                db, [Rewind(fork.id, fork.cut, fork.version, fork.takes_unread) for fork in forks]
-            )
+            rewind_workflows(db, [Rewind(fork.id, fork.cut, fork.version) for fork in forks])
         else:
             insert_forks(db, forks)
         edit_steps(db, [edit for fork in forks for edit in self._edits(fork)])

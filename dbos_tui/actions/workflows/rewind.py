@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 
-from dbos_tui.actions.declaration import FORCE, Plan, Request
-from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.guard import Change, no_new_forks, no_new_messages, on_workflow
+from dbos_tui.actions.declaration import Plan, Request
+from dbos_tui.actions.draft import Draft, drafted
+from dbos_tui.actions.workflows.guard import Change, on_workflow
 from dbos_tui.actions.workflows.placement import Placement
-from dbos_tui.actions.workflows.restarts import STEP, choose_restart
+from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
+from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
 from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
-from dbos_tui.actions.workflows.selection import SAMPLE, ids_of
+from dbos_tui.actions.workflows.selection import SAMPLE
+from dbos_tui.actions.workflows.single_rerun import SingleRerun, check_single_rerun
+from dbos_tui.actions.workflows.start_step import STEP
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import (
     events_set_from,
     messages_read_from,
     unread_counts,
-    unread_messages,
 )
-from dbos_tui.db.queries.lineage import forks_of
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.writes.rewinds import (
     REWIND_DELETES_FROM,
@@ -25,7 +26,6 @@ from dbos_tui.db.writes.rewinds import (
     Rewind,
     rewind_workflows,
 )
-from dbos_tui.model.restart import Cut
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.words import count_of, listed
 
@@ -35,37 +35,30 @@ def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
     return f"{count_of(sum(by_topic.values()), f'{kind} message')} ({topics})"
 
 
-def _plan(db: Connection, request: Request) -> Plan:
+@drafted
+def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     workflow = get_workflow(db, request.targets[0])
-    draft = Draft(workflow.id, f"Rewind {workflow.id}")
+    draft.headline = f"Rewind {workflow.id}"
     if workflow.is_active:
         return draft.no_change(f"it is still {workflow.status}; cancel it first")
-    restart = choose_restart(db, request, draft, workflow, rewinding=True)
-    counts, unread = unread_counts(db, [workflow.id]), unread_messages(db, workflow.id)
-    draft.facts.append(("Discards", str(restart.dropped)))
-    if events := events_set_from(db, workflow.id, restart.start):
+    check = check_single_rerun(db, request, draft, SingleRerun(workflow, workflow.version, same_id=True))
+    point = check.facts[workflow.id].rerun.point
+    cut = point.restart.cut
+    if events := events_set_from(db, workflow.id, cut.start):
         draft.facts.append(("Undoes events", listed(events, SAMPLE)))
-    messages = {"unread": unread, "read": messages_read_from(db, workflow.id, restart.start)}
-    if lost := [messages_in_words(by_topic, kind) for kind, by_topic in messages.items() if by_topic]:
-        draft.facts.append(("Deletes", ", ".join(lost)))
+    if read := messages_read_from(db, workflow.id, cut.start):
+        draft.facts.append(("Deletes", messages_in_words(read, "read")))
+    note_unread_messages(draft, unread_counts(db, [workflow.id]), {workflow.id: point}, same_id=True)
     facts, warnings = Placement(db).describe([(workflow, workflow.app, workflow.version)])
     draft.facts += facts
-    forks = forks_of(db, [workflow.id])
-    if forks:
-        draft.warnings.append(
-            f"It was forked as {ids_of(forks[workflow.id])}, so the work may be done twice."
-        )
-    draft.warnings += [*rewind_warnings(db, [workflow], {workflow.id: restart.start}), *warnings]
+    draft.warnings += [*rewind_warnings(db, [workflow], {workflow.id: cut}), *warnings]
 
     def write(db: Connection, _: object) -> None:
-        rewind_workflows(db, [Rewind(workflow.id, Cut(restart.start), workflow.version)])
+        rewind_workflows(db, [Rewind(workflow.id, cut, workflow.version)])
 
-    change = Change(
-        [workflow],
-        write,
-        [no_new_forks(forks), no_new_messages(counts)],
+    return draft.plan(
+        [Result(workflow.id, Outcome.PLANNED)], Change([workflow], write, [check.recheck]).batches
     )
-    return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches, restart.objection)
 
 
 REWIND = on_workflow(
@@ -73,7 +66,7 @@ REWIND = on_workflow(
     "Rewind workflow",
     "run a finished workflow again from one of its steps, under the same ID",
     plan=_plan,
-    params=(STEP, FORCE),
+    params=(STEP, HARMLESS, EXECUTOR_GONE),
     key="R",
     needs=(REWIND_NEEDS,),
     inserts_into=REWIND_INSERTS_INTO,

@@ -2,30 +2,23 @@
 
 from collections.abc import Container, Mapping, Sequence
 
-from dbos_tui.actions.workflows.fork_graph import is_sound
 from dbos_tui.actions.workflows.selection import likely_sdk
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.reruns import LaterStep, later_steps, later_stream_values
 from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.diagnosis.fork_graph import succeeded_or_active
 from dbos_tui.model import status
+from dbos_tui.model.restart import Cut
 from dbos_tui.model.words import count_of, sampled
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.steps import Kind, kind_of
 
 
-def rewind_warnings(
-    db: Connection,
-    workflows: Sequence[Workflow],
-    starts: Mapping[str, int],
-    kept: Container[tuple[str, int]] = (),
-) -> list[str]:
-    """Each loses its steps from its start on, but for those `kept`, by workflow ID and step number."""
-    dropped = [
-        each for each in later_steps(db, starts) if (each.workflow_id, each.step.function_id) not in kept
-    ]
-    values = [
-        each for each in later_stream_values(db, starts) if (each.workflow_id, each.function_id) not in kept
-    ]
+def rewind_warnings(db: Connection, workflows: Sequence[Workflow], cuts: Mapping[str, Cut]) -> list[str]:
+    """Return the warnings for workflows that each keep the steps of their cut."""
+    starts = {each: cut.start for each, cut in cuts.items()}
+    dropped = [s for s in later_steps(db, starts) if not cuts[s.workflow_id].keeps(s.step.function_id)]
+    values = [v for v in later_stream_values(db, starts) if not cuts[v.workflow_id].keeps(v.function_id)]
     warnings = [*_on_transactions(db, workflows, dropped), *_on_children(db, starts, dropped)]
     if values:
         total = count_of(sum(each.total for each in values), "stream value")
@@ -43,7 +36,7 @@ def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[Late
     lines = [
         f"A child started under the same ID is reused with its result, not run again: {sampled(reused)}."
     ]
-    if failed := [child for child in reused if not is_sound(existing[child])]:
+    if failed := [child for child in reused if not succeeded_or_active(existing[child])]:
         lines.append(
             f"A reused child that failed gives its error again; a fork would not reuse it: {sampled(failed)}."
         )

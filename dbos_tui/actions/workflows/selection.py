@@ -1,13 +1,14 @@
 """Which workflows a plan takes, and why it leaves the others."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.lineage import children_of, parents_of
 from dbos_tui.db.queries.workflows import offer_of_ids, workflows_by_id
-from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.hazards import Hazard, blocking
+from dbos_tui.model.results import Outcome, Result, skip_for
 from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.declaration import Sdk
@@ -28,13 +29,19 @@ class Selection:
         self._offers = {target: offer_of_ids(db, target) for target in missing[:SAMPLE]}
         self.parent_of: dict[str, str] = {}  # of those that `add_descendants` reached
         self._reasons: dict[str, str] = {}
+        self._hazards: dict[str, tuple[Hazard, ...]] = {}
 
     @property
     def taken(self) -> list[Workflow]:
         return [workflow for workflow in self.found.values() if workflow.id not in self._reasons]
 
-    def leave(self, why_not: Callable[[Workflow], str | None]) -> None:
+    def skip_if(self, why_not: Callable[[Workflow], str | None]) -> None:
         self._reasons |= {each.id: reason for each in self.taken if (reason := why_not(each))}
+
+    def add_hazards(self, hazards: Mapping[str, Sequence[Hazard]]) -> None:
+        """Record judged hazards, by ID, and skip each workflow that has one which is not allowed."""
+        self._hazards |= {each.id: tuple(hazards[each.id]) for each in self.taken if hazards.get(each.id)}
+        self.skip_if(lambda each: next(map(skip_for, blocking(self._hazards.get(each.id, ()))), None))
 
     def add(self, workflows: Iterable[Workflow]) -> None:
         for workflow in workflows:
@@ -58,9 +65,9 @@ class Selection:
         return [
             Result(target, missing, "no workflow has this ID" + self._offers.get(target, ""))
             if target not in self.found
-            else Result(target, Outcome.SKIPPED, self._reasons[target])
+            else Result(target, Outcome.SKIPPED, self._reasons[target], hazards=self._hazards.get(target, ()))
             if target in self._reasons
-            else Result(target, Outcome.PLANNED)
+            else Result(target, Outcome.PLANNED, hazards=self._hazards.get(target, ()))
             for target in dict.fromkeys((*self._request.targets, *self.found))
         ]
 

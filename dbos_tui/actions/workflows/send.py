@@ -18,19 +18,22 @@ from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.checkpoints import unread_messages
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.topics import message_was_read, topics_seen
+from dbos_tui.db.queries.topics import message_was_read, messages_on_topic, topics_seen
 from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.writes.messages import send_message
+from dbos_tui.diagnosis.hazards.others import plain_text, wrong_shape
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Call, Record
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.decoder import UNKNOWN
 from dbos_tui.payloads.editing.typed import refuse_constant
 from dbos_tui.payloads.encode import ENCODINGS
 from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON, TAGGED
+from dbos_tui.reads.awaited_answers import awaited_answer, message_hazards
 from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.languages import SDKS
 
@@ -110,6 +113,12 @@ def _custom_serializer(db: Connection, workflow: Workflow) -> str | None:
     return "an unknown serializer" if is_custom else None
 
 
+def _class_of(message: Stored) -> str | None:
+    """Return the application's class that a message is an object of, if it is one."""
+    value = payloads.decode(message).value
+    return value.type if isinstance(value, Record | Call) else None
+
+
 def _describe(
     db: Connection, draft: Draft, workflow: Workflow, topic: str | None, seen: Mapping[str, bool]
 ) -> None:
@@ -147,21 +156,28 @@ def _await_reading(
 
 @drafted
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
-    workflow, topic = get_workflow(db, request.targets[0]), text_of(request, _TOPIC.name)
+    workflow = get_workflow(db, request.targets[0])
+    awaited = awaited_answer(db, workflow)
+    usual_topic = awaited.topic if awaited else None
+    topic = text_of(request, _TOPIC.name) or usual_topic
     draft.headline = f"Send a message to {workflow.id} ({workflow.name}, {workflow.status})"
     class_name = text_of(request, _CLASS.name)
     sdk = _receiver(db, workflow, class_name)
     tag, seen = _format_for(db, workflow, sdk), topics_seen(db, workflow)
-    draft.defaults[_TOPIC.name], draft.suggestions[_TOPIC.name] = "none", list(seen)
+    draft.defaults[_TOPIC.name], draft.suggestions[_TOPIC.name] = usual_topic or "none", list(seen)
     if topic and len(topic) > LONGEST_TOPIC:
         raise UsageError(f"the topic is longer than {LONGEST_TOPIC} characters")
     _describe(db, draft, workflow, topic, seen)
     if custom := _custom_serializer(db, workflow):
-        draft.warnings.append(
-            f"The message is stored unencrypted, as {tag}, though the workflow uses {custom}."
-        )
-    text = _encoded(draft, _checked_json(text_of(request, _MESSAGE.name)), tag, sdk, class_name)
-    draft.warn_of_masks(text_of(request, _MESSAGE.name))
+        draft.check(plain_text("message", custom))
+    typed = _checked_json(text_of(request, _MESSAGE.name))
+    text = _encoded(draft, typed, tag, sdk, class_name)
+    draft.warn_of_masks(typed, "the message")
+    draft.check(*message_hazards(workflow, awaited, topic, json.loads(typed)))
+    if not _class_of(Stored.of(text, tag, Slot.MESSAGE)):
+        classes = [_class_of(each) for each in messages_on_topic(db, workflow, topic)]
+        names = sorted(set(filter(None, classes))) if all(classes) else []
+        draft.check(*wrong_shape(topic, names, can_name_class=bool(sdk and sdk.messages.with_classes)))
     message_id = str(uuid.uuid4())
     draft.logged |= {"topic": topic, "message_id": message_id}
 

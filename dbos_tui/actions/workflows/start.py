@@ -3,16 +3,19 @@
 import uuid
 from typing import NamedTuple
 
-from dbos_tui.actions.authors import owned_by, sdk_of_workflow, sdks_of
-from dbos_tui.actions.declaration import FORCE, Action, Param, Plan, Request, Subject
+from dbos_tui.actions.authors import owned_by, sdk_of_workflow, sdks_of, sdks_without_owners
+from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.earlier_runs import SEARCHED_ROWS, EarlierRun, earlier_runs
+from dbos_tui.db.queries.earlier_runs import EarlierRun, earlier_runs
 from dbos_tui.db.queries.schedule_runs import recent_specimens
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.writes.starts import START_TABLES, NewWorkflow, insert_workflow
+from dbos_tui.diagnosis.hazards.others import unknown_name
+from dbos_tui.frameworks import framework_hazards
+from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Result
@@ -85,15 +88,7 @@ def _model(db: Connection, request: Request) -> EarlierRun | None:
 def _admit_unknown(request: Request, draft: Draft, names: list[str]) -> None:
     name, guess = draft.target, nearest(draft.target, [each for each in names if each != draft.target])
     narrowed = any(text_of(request, each.name) for each in (_OWNER, _CLASS)) or request.scope.apps
-    unknown = f"no run of '{name}'{' with that owner and class' if narrowed else ''} is known"
-    if not request.forced:
-        raise Objection(
-            f"{unknown}{f' (the nearest name is {guess})' if guess else ''}; --force starts it anyway"
-        )
-    draft.warnings.append(
-        f"No run of it is among the newest {SEARCHED_ROWS:,} workflows."
-        " An executor that has no workflow of this name takes it, and leaves it unfinished."
-    )
+    draft.check(unknown_name(name, guess, is_narrowed=bool(narrowed)))
 
 
 def _version(
@@ -103,17 +98,16 @@ def _version(
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
     if (asked := text_of(request, APP_VERSION.name)) is None:
         return usual
-    version, objection = placement.resolve(asked, owner, forced=request.forced)
-    if objection:
-        raise Objection(objection)
-    return version
+    found = placement.resolve(asked, owner)
+    if found.refusal:
+        raise Objection(found.refusal)
+    draft.check(*filter(None, [found.hazard]))
+    return found.version
 
 
 def _owner_of_unknown(db: Connection, request: Request, placement: Placement) -> str | None:
     owners = [each for each in placement.owners if request.scope.includes(each)]
-    if text_of(request, _CLASS.name) and any(
-        not sdk.owners.has_owners for sdk in sdks_of(db, recent_specimens(db))
-    ):
+    if text_of(request, _CLASS.name) and sdks_without_owners(db, recent_specimens(db)):
         return None
     if len(owners) > 1:
         raise Objection(f"say which of {listed(owners)} is to run it, with --owner")
@@ -130,6 +124,7 @@ def _home(db: Connection, request: Request, draft: Draft, placement: Placement) 
     if model := _model(db, request):
         earlier = model.workflow
         draft.facts.append(("Earlier run", earlier.id))
+        draft.check(*framework_hazards(earlier, Operation.START))
         owner, version = placement.home_of_fork(earlier, Scope.only(owner) if owner else request.scope)
         return _Home(
             owner, version, model.class_name, model.config_name, sdk_of_workflow(db, earlier), earlier
@@ -179,7 +174,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     version = _version(request, draft, placement, owner, home.version)
     draft.facts.append(("Version", version or "the latest"))
     draft.warnings += placement.notes_on_versions([(owner, version)])
-    text, tag = first_input(db, draft, _INPUT.text_in(request), home.earlier, home.sdk, forced=request.forced)
+    text, tag = first_input(db, draft, _INPUT.text_in(request), home.earlier, home.sdk)
     new_id = text_of(request, _ID.name) or str(uuid.uuid4())
     if workflows_by_id(db, [new_id]):
         raise Objection(f"the ID '{new_id}' is taken; choose another --id")
@@ -216,7 +211,7 @@ START = Action(
     "enqueue a new workflow by its name",
     Subject.TYPED,
     _plan,
-    (_INPUT, _ID, _QUEUE, _PARTITION, APP_VERSION, _OWNER, _CLASS, FORCE),
+    (_INPUT, _ID, _QUEUE, _PARTITION, APP_VERSION, _OWNER, _CLASS),
     target_label=_NAME,
     needs=(("workflow_status", "inputs"),),
     inserts_into=START_TABLES,

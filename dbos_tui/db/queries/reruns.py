@@ -1,6 +1,6 @@
 """What workflows recorded, which running them again meets a second time."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
@@ -8,8 +8,9 @@ from dbos_tui.db.queries.conditions import step_failed
 from dbos_tui.db.queries.lineage import IDS_AT_ONCE, every_row, rows_for
 from dbos_tui.db.sql import Row, Sql, join, sql
 from dbos_tui.model import status
+from dbos_tui.model.cancel_marks import ended_despite_cancel
 from dbos_tui.model.stored import STREAM_END
-from dbos_tui.model.workflow import Step
+from dbos_tui.model.workflow import Step, Workflow
 
 
 class LaterStep(NamedTuple):
@@ -71,6 +72,20 @@ def outdated_reads(db: Connection, ids: Sequence[str], resumed: Container[str] =
         for row in _steps_with_children(db, ids, select)
         if row["status"] in (*status.ACTIVE, status.SUCCESS) or row["child_workflow_id"] in resumed
     ]
+
+
+def stopped_by_cancel(db: Connection, workflows: Iterable[Workflow]) -> list[Workflow]:
+    """Return those whose process wrote over our cancel, with an error or after finding a child cancelled.
+
+    They are as good as CANCELLED. One that completed its last step has truly succeeded.
+    """
+    ended = {each.id: each for each in workflows if ended_despite_cancel(each)}
+    succeeded = [each.id for each in ended.values() if each.status == status.SUCCESS]
+    select = """SELECT oo.workflow_uuid FROM @operation_outputs oo
+                JOIN @workflow_status child ON child.workflow_uuid = oo.child_workflow_id
+                WHERE oo.workflow_uuid IN {ids} AND child.status <> 'ERROR' AND {last_failure}"""
+    cut_short = {row["workflow_uuid"] for row in _steps_with_children(db, succeeded, select)}
+    return [each for each in ended.values() if each.status == status.ERROR or each.id in cut_short]
 
 
 def later_steps(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterStep]:

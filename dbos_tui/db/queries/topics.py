@@ -1,11 +1,14 @@
 """The topics that workflows of one name were sent, and whether a message has been read."""
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.payloads import cell_columns
+from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import NO_TOPIC, Workflow
 
 RECENT_WORKFLOWS = 5_000
 SAMPLED_MESSAGES = 1_000
 MOST_TOPICS = 20
+_MESSAGES_COMPARED, _MESSAGE_BYTES = 20, 64_000
 
 
 def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
@@ -33,6 +36,29 @@ def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
         most=MOST_TOPICS,
     )
     return {row["topic"]: bool(row["was_read"]) for row in rows}
+
+
+def messages_on_topic(db: Connection, workflow: Workflow, topic: str | None) -> list[Stored]:
+    """Return the newest few messages that recent workflows of this one's name were sent on a topic."""
+    rows = db.query(
+        """SELECT {n.serialization} AS serialization, {message} FROM @notifications n
+           WHERE n.topic = {topic} AND n.destination_uuid IN (
+             SELECT {id} UNION ALL SELECT workflow_uuid FROM (
+               SELECT workflow_uuid, name FROM @workflow_status
+               ORDER BY created_at DESC LIMIT {recent}) newest WHERE name = {name})
+           ORDER BY n.created_at_epoch_ms DESC LIMIT {most}""",
+        message=cell_columns(db, "notifications", "n", "message", _MESSAGE_BYTES),
+        topic=topic or NO_TOPIC,
+        id=workflow.id,
+        name=workflow.name,
+        recent=RECENT_WORKFLOWS,
+        most=_MESSAGES_COMPARED,
+    )
+    return [
+        Stored.of(row["message"], row["serialization"], Slot.MESSAGE)
+        for row in rows
+        if not row["message_cut"]
+    ]
 
 
 def message_was_read(db: Connection, message_id: str) -> bool | None:

@@ -24,7 +24,7 @@ FORK_TABLES = (
 _INHERITED = (
     *("name", "class_name", "config_name", "object_name", "object_id", "application_id", "serialization"),
     *("authenticated_user", "authenticated_roles", "assumed_role", "request", "attributes"),
-    *("queue_partition_key", "priority"),
+    *("queue_partition_key", "priority", "workflow_timeout_ms"),
 )
 _EVENT = ("key", "value", "serialization")
 _STEP = (

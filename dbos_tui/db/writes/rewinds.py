@@ -30,7 +30,6 @@ class Rewind(NamedTuple):
     id: str
     cut: Cut
     version: str | None
-    keeps_unread: bool = False
 
 
 def rewind_workflows(db: Connection, rewinds: Sequence[Rewind]) -> None:
@@ -88,10 +87,6 @@ def _discard_the_rest(schema: Schema, rewinds: Sequence[Rewind]) -> list[Sql]:
         sql(
             "DELETE FROM @notifications WHERE message_uuid {read}",
             read=dropped("notifications", "t.message_uuid", "destination_uuid", "consumed_by_function_id"),
-        ),
-        sql(
-            "DELETE FROM @notifications WHERE destination_uuid IN {ids} AND NOT consumed",
-            ids=[each.id for each in rewinds if not each.keeps_unread],
         ),
         sql("DELETE FROM @workflow_output WHERE workflow_uuid IN {ids}", ids=ids),
     ]

@@ -4,10 +4,13 @@ import json
 from collections.abc import Mapping, Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.sql import Sql, sql
+from dbos_tui.db.writes.archiving import archive_mark
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import update
 from dbos_tui.model import status
+from dbos_tui.model.cancel_marks import CANCELLED_WHILE_RUNNING, SET_ASIDE_OWNER
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, INTERNAL_QUEUE
 
 _RELEASED = dict.fromkeys(("owner_xid", "deduplication_id", "suspend_key", "started_at_epoch_ms"))
@@ -19,9 +22,30 @@ def set_columns(db: Connection, ids: Sequence[str], values: Mapping[str, object]
         db.rows(update(db.schema, "workflow_status", values, sql("workflow_uuid IN {ids}", ids=batch)))
 
 
-def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
+def cancel_workflows(db: Connection, ids: Sequence[str], waiting: Sequence[str] = ()) -> None:
+    """Cancel workflows so that a step in flight is still recorded, and so is not repeated by a resume.
+
+    The SDKs clear `owner_xid`, which makes a process discard that step. Here a running workflow keeps it.
+    One that is only `waiting` has no step to lose, so its token is set aside, where `hand_back` finds it.
+    """
     now = db.now()
-    set_columns(db, ids, {**_RELEASED, "status": status.CANCELLED, "updated_at": now, "completed_at": now})
+    is_running = sql("status = {pending}", pending=status.PENDING)
+    owner = sql(
+        """CASE WHEN NOT {is_running} THEN NULL
+                WHEN owner_xid IS NULL OR workflow_uuid {waiting} THEN {prefix} || COALESCE(owner_xid, '')
+                ELSE owner_xid END""",
+        is_running=is_running,
+        waiting=among(db, waiting),
+        prefix=SET_ASIDE_OWNER,
+    )
+    mark = sql("CASE WHEN {is_running} THEN {mark} END", is_running=is_running, mark=CANCELLED_WHILE_RUNNING)
+    values = {
+        "status": status.CANCELLED,
+        "updated_at": now,
+        "completed_at": now,
+        "archive_pending": archive_mark(db.schema),
+    }
+    set_columns(db, ids, {**_RELEASED, **values, "owner_xid": owner, "suspend_key": mark})
     if not db.schema.has("workflow_status", "result_waiter_ids"):
         return
     for batch in in_batches(ids, ROWS_PER_STATEMENT):
@@ -39,6 +63,22 @@ def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
                 for row in awaited
             ]
         )
+
+
+def hand_back(db: Connection, ids: Sequence[str]) -> None:
+    """Undo the cancel of workflows whose process is still asleep in them, so that it goes on when
+    it wakes.
+    """
+    owner = sql("NULLIF(substr(owner_xid, {start}), '')", start=len(SET_ASIDE_OWNER) + 1)
+    values = dict.fromkeys(("completed_at", "suspend_key", "archive_pending"))
+    set_columns(db, ids, {**values, "status": status.PENDING, "owner_xid": owner})
+
+
+def forget_outcomes(db: Connection, ids: Sequence[str]) -> None:
+    """Delete the result or error that a process wrote over a cancel."""
+    set_columns(db, ids, {"output": None, "error": None})
+    for batch in in_batches(ids if db.schema.has("workflow_output") else (), ROWS_PER_STATEMENT):
+        db.query("DELETE FROM @workflow_output WHERE workflow_uuid IN {ids}", ids=batch)
 
 
 def wake(ids: Sequence[str], keys: Sequence[str]) -> Sql:

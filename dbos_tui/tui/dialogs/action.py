@@ -1,22 +1,25 @@
 """The dialog of every action: the plan, its options, the confirmation, the progress and the results."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from dbos_tui.actions.declaration import Action, Plan, Request
+from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.present.plans import sample_of
+from dbos_tui.present.hazards import HazardGroup, hazard_groups
+from dbos_tui.present.plans import allowed_hazards, sample_of
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
 from dbos_tui.tui.dialogs.action_form import ActionForm
+from dbos_tui.tui.dialogs.hazard_choices import MOST_CHOICES, HazardChoices
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.dialog import CLOSE, FRAME_LINES, Dialog
-from dbos_tui.tui.kit.field import Field, Message
+from dbos_tui.tui.kit.field import Field, LinkButton, Message, Toggle
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Note, Notes
@@ -24,6 +27,7 @@ from dbos_tui.tui.kit.shell import shell_of
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.writing import Writing
+from dbos_tui.tui.views.acting import action_named
 
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30
@@ -59,11 +63,12 @@ class ActionDialog(Dialog):
         self._notes = PlanNotes(empty="Planning…")
         self._notes.scrolled = self._fit
         self._form = ActionForm(action, request, partial(self._plan, TYPING_SECONDS))
+        self._choices = HazardChoices(action, request, self._plan, self._open_other)
         self._help, self._message = Message(), Message()
         self._has_planned = False
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
-        contents = self._notes, self._form, self._help, self._message, self._confirmation
+        contents = self._notes, self._choices, self._form, self._help, self._message, self._confirmation
         super().__init__(action.title, [CLOSE], *contents)
         self._planning = Poller(self, session, self._refuse, urgent=True)
         self._opening = Poller(self, session, self._cannot_edit, urgent=True)
@@ -73,7 +78,7 @@ class ActionDialog(Dialog):
         connection = self._session.connection
         where = Piece(connection.profile or connection.target.label, Tone.MUTED, gives=True)
         self.box.entitle(self._action.title, notes=[where])
-        self._form.display = bool(self._form.controls)
+        self._form.display, self._choices.display = bool(self._form.controls), bool(self._choices.first)
         self.set_focus(next(iter(self._form.controls.values()), None))
         self._plan()
 
@@ -92,15 +97,23 @@ class ActionDialog(Dialog):
             self._show_notes([Note("", sentence(self._action.help))])
             self._obstruct(str(mistake), Tone.WARN)
             return
+        request = replace(request, options=self._choices.added_to(request.options))
         self._planning.start(lambda db: db.plan(self._action, request), self._show, delay=delay)
 
     def _show(self, plan: Plan) -> None:
         is_first, self._has_planned = not self._has_planned, True
         self._suggestions |= plan.suggestions
         self._form.show_defaults(plan)
+        self._choices.offer(plan)
+        self._choices.display = bool(choice := self._choices.first)
         self._show_notes(self._plan_notes(plan))
-        if plan.objection or not plan.planned:
+        if plan.objection or not (plan.planned or choice):
             self._obstruct(plan.objection or "there is nothing to do", Tone.BAD)
+            return
+        if not plan.planned:
+            if is_first and choice and self._action.subject is not Subject.TYPED:
+                self.call_after_refresh(self.set_focus, choice)
+            self._obstruct("it is not safe as it stands: choose a way forward with Space", Tone.WARN)
             return
         self.plan = plan
         self._message.say("")
@@ -114,18 +127,38 @@ class ActionDialog(Dialog):
         if self._preface:
             yield Note("", self._preface, Tone.BUSY, wide=True)
         yield Note("", sentence(plan.headline), Tone.STRONG, wide=True)
+        if not plan.planned and not plan.objection and (groups := hazard_groups(plan.targets)):
+            yield from self._hazard_notes(groups, is_single=len(plan.targets) == 1)
+            if len(plan.targets) == 1:
+                return
         for warning in plan.warnings:
             yield Note("", f"! {sentence(self._form.in_own_words(warning))}", Tone.WARN, wide=True)
         in_fields = self._form.facts_shown()
-        for label, text in (*plan.facts, *sample_of(plan.targets)):
+        for label, text in (*plan.facts, *sample_of(plan.targets), *allowed_hazards(plan.targets)):
             if (label, text) not in in_fields:
                 yield Note(label, self._form.in_own_words(text))
         connection = self._session.connection
         if connection.url_source and not connection.profile:  # the title names a profile
             yield Note("URL from", connection.url_source)
 
+    def _hazard_notes(self, groups: Sequence[HazardGroup], *, is_single: bool) -> Iterator[Note]:
+        """Yield why a lone target is skipped, and the ways forward that are no choice in this dialog."""
+        for hazard, _ in groups[:MOST_CHOICES]:
+            if is_single:
+                yield Note(hazard.kind, sentence(str(hazard)), Tone.WARN)
+            yield from (
+                Note("What to do", sentence(way.condition)) for way in hazard.ways if not way.is_command
+            )
+
+    def _open_other(self, name: str, targets: Sequence[str], options: Mapping[str, object]) -> None:
+        action = action_named(name)
+        if action is self._action:
+            options = {**self._choices.added_to(self._form.request().options), **options}
+        self.action_close()
+        self._session.go(links.Act(action, Request(tuple(targets), options, self._session.scope)))
+
     def _refuse(self, error: InspectorError) -> None:
-        self._writing, self._form.disabled = None, False
+        self._writing, self._form.disabled, self._choices.disabled = None, False, False
         self._show_notes([Note("", sentence(self._form.in_own_words(str(error))), Tone.BAD)])
         self._obstruct("", Tone.BAD)
 
@@ -140,7 +173,9 @@ class ActionDialog(Dialog):
 
     @property
     def _room_for_plan(self) -> int:
-        return self.app.size.height - FRAME_LINES - STATUS_LINES - len(self._form.controls)
+        return (
+            self.app.size.height - FRAME_LINES - STATUS_LINES - len(self._form.controls) - self._choices.lines
+        )
 
     def _fit(self) -> None:
         self._notes.styles.height = max(min(len(self._notes.rows), self._room_for_plan), 1)
@@ -154,7 +189,8 @@ class ActionDialog(Dialog):
         )
         hints = [Hint("enter", self._action.verb)] * bool(plan)
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
-        hints += [Hint("space", "tick")] * bool(param and param.kind is bool)
+        hints += [Hint("space", "tick")] * isinstance(self.focused, Toggle)
+        hints += [Hint("space", "open")] * isinstance(self.focused, LinkButton)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
         hints += [Hint("ctrl+n", "edit")] * isinstance(param, ValueParam)
         hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._room_for_plan)
@@ -200,7 +236,8 @@ class ActionDialog(Dialog):
             self.set_focus(self._confirmation)
             self._message.say(f"Type {plan.confirm_word} below, then Enter.", Tone.WARN)
             return
-        self._form.disabled, self._confirmation.display = True, False
+        self._form.disabled = self._choices.disabled = True
+        self._confirmation.display = False
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
         self._writing = self._session.writing = Writing(

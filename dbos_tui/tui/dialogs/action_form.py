@@ -24,9 +24,8 @@ class ActionForm(Vertical):
         self._request = request
         self.controls: dict[Param, Field | Toggle] = {}
         # Fields and checkboxes each stay together, and the first that is declared has the focus.
-        params = sorted(
-            action.params, key=lambda each: (each.kind is bool) != (action.params[0].kind is bool)
-        )
+        offered = [param for param in action.params if not param.lifts_hazard]
+        params = sorted(offered, key=lambda each: (each.kind is bool) != (offered[0].kind is bool))
         if action.subject is Subject.TYPED:
             name = action.target_label or _TARGET
             params.insert(0, Param(name, name.capitalize(), "", positional=True, required=True))

@@ -96,3 +96,22 @@ class Toggle(Widget, can_focus=True):
 
     def on_click(self) -> None:
         self.action_flip()
+
+
+class LinkButton(Widget, can_focus=True):
+    """A choice that leads elsewhere."""
+
+    BINDINGS = [key("space", "press", "open", "Follow a link in a dialog")]
+
+    def __init__(self, label: str, pressed: Callable[[], object]) -> None:
+        super().__init__()
+        self._label, self._pressed = label, pressed
+
+    def render(self) -> Text:
+        return Text(f" →  {self._label}")
+
+    def action_press(self) -> None:
+        self._pressed()
+
+    def on_click(self) -> None:
+        self.action_press()

@@ -1,0 +1,153 @@
+"""The hazards of deleting, sending, starting and renaming, and of options that name something unknown."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dbos_tui.model import status
+from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
+from dbos_tui.model.times import span
+from dbos_tui.model.words import listed, sampled
+from dbos_tui.model.workflow import Workflow
+
+
+class DeletionFacts(NamedTuple):
+    """One workflow that is to be deleted, and those that would stay and rely on it."""
+
+    workflow: Workflow
+    awaited_by: Workflow | None = None  # a run of its parent that has not succeeded
+    repairs: Workflow | None = None  # a run of the same work that could be run again without this fork
+    unfinished_children: tuple[Workflow, ...] = ()  # they did not succeed, or not yet
+
+
+def in_use(facts: DeletionFacts) -> Iterator[Hazard]:
+    """Deleting it would lose work, strand a parent, or let work that it did be done again."""
+    kind = HazardKind.IN_USE
+    if facts.workflow.is_active:
+        cancel = WayForward("to stop it first", action="workflow cancel")
+        yield Hazard(kind, "it is still active", facts.workflow.status, (cancel,))
+    if parent := facts.awaited_by:
+        whole = WayForward("to delete its family", {"children": True}, "workflow delete", (parent.id,))
+        yield Hazard(kind, "its parent has not succeeded, and needs its result", parent.id, (whole,))
+    if original := facts.repairs:
+        both = WayForward(
+            "to delete both", action="workflow delete", targets=(facts.workflow.id, original.id)
+        )
+        summary = "without this fork, the work that it did could be run again"
+        yield Hazard(kind, summary, f"from {original.id}", (both,))
+    if children := facts.unfinished_children:
+        summary = "without it, its children could be run again though it has dealt with them"
+        way = WayForward("to delete them too", {"children": True})
+        yield Hazard(kind, summary, sampled([child.id for child in children]), (way,))
+
+
+def awaits_stopped_child(
+    child: Workflow,
+    cause: Hazard | None = None,
+    obstacle: str | None = None,
+    with_children: str | None = None,
+) -> Hazard:
+    """Return the hazard of running a parent again without a failed or cancelled child that it reads.
+
+    The child stays because of a hazard, its `cause`, or an `obstacle`. `with_children` names an action that
+    would take it.
+    """
+    ways: list[WayForward] = []
+    if with_children:
+        ways.append(WayForward("to run the child again too", action=with_children))
+    elif cause:
+        ways += (_from_parent(way, child) for way in cause.ways)
+        if cause.kind is not HazardKind.FAILED_CHILD:
+            ways.append(WayForward("to run the child again anyway", {"allow": (cause.kind.value,)}))
+    elif child.status in status.FOR_RESUME:
+        ways.append(WayForward("to continue the child first", action="workflow resume", targets=(child.id,)))
+    is_nested = cause is not None and cause.kind is HazardKind.FAILED_CHILD
+    why = "" if is_nested else cause.summary if cause else obstacle
+    state = "failed" if child.status == status.ERROR else "cancelled"
+    evidence = f"{child.id}: {why}" if why else child.id
+    return Hazard(HazardKind.FAILED_CHILD, f"it awaits a {state} child that stays so", evidence, tuple(ways))
+
+
+def _from_parent(way: WayForward, child: Workflow) -> WayForward:
+    """Return a child's way forward as its parent offers it. A step or another action is the child's own."""
+    is_for_child = way.action is not None or "step" in way.options
+    return replace(way, targets=way.targets or (child.id,)) if is_for_child else way
+
+
+def unknown_step(start: int, last: int | None) -> Iterator[Hazard]:
+    """The first step to run lies beyond the recorded ones. A wait may take two numbers, so one more
+    is allowed.
+    """
+    if start > (last or 0) + 2:
+        why = "it has no recorded step" if last is None else f"its last step is {last}"
+        yield Hazard(HazardKind.UNKNOWN_STEP, "there is no such step", f"step {start}: {why}")
+
+
+def unknown_version(version: str, owner: str | None) -> Hazard:
+    """Return the hazard of placing work on a version that no process has registered, where it may
+    wait for ever.
+    """
+    whose = "" if owner is None else f" for {owner}"
+    latest = WayForward("to use the latest version", {"app-version": "latest"})
+    return Hazard(HazardKind.UNKNOWN_VERSION, f"version '{version}' is not registered{whose}", "", (latest,))
+
+
+def unknown_name(name: str, nearest: str | None, *, is_narrowed: bool) -> Hazard:
+    """Return the hazard of starting a name that has never run: an executor takes it, and leaves it
+    unfinished.
+    """
+    summary = f"no run of '{name}'{' with that owner and class' if is_narrowed else ''} is known"
+    ways = (
+        WayForward("if that is the name that you meant", action="workflow start", targets=(nearest or "",)),
+    )
+    evidence = f"the nearest name is {nearest}" if nearest else ""
+    return Hazard(HazardKind.UNKNOWN_NAME, summary, evidence, ways if nearest else ())
+
+
+def unknown_columns_hazard(columns: Sequence[str]) -> Hazard:
+    """Return the hazard of inserting rows into tables that a newer SDK has extended."""
+    summary = "new rows would get no value for columns unknown to this release"
+    return Hazard(HazardKind.UNKNOWN_COLUMNS, summary, listed(columns), (WayForward("upgrade dbos-tui"),))
+
+
+def plain_text(what: str, serializer: str) -> Hazard:
+    """Return the hazard of storing a value as it was typed, where the application may encrypt its own."""
+    way = WayForward(f"if the {what} holds no secret", {"allow": (HazardKind.PLAIN_TEXT.value,)})
+    summary = f"the {what} would be stored unencrypted, as plain JSON"
+    return Hazard(HazardKind.PLAIN_TEXT, summary, f"the application uses {serializer}", (way,))
+
+
+def loses_types(summary: str, evidence: str) -> Hazard:
+    """Return the hazard of giving the code plain JSON where it had a value of a type of its own."""
+    return Hazard(
+        HazardKind.LOSES_TYPES, summary, evidence, (WayForward("correct that part, or leave it as it was"),)
+    )
+
+
+def masked_value(placeholder: str, place: str) -> Hazard:
+    """Return the hazard of storing a value that was copied from a report, with a secret masked."""
+    way = WayForward("give the real value, which workflow get shows")
+    return Hazard(HazardKind.MASKED_VALUE, f"{placeholder} stands for a hidden value", f"in {place}", (way,))
+
+
+def wrong_shape(topic: str | None, classes: Sequence[str], *, can_name_class: bool) -> Iterator[Hazard]:
+    """Plain JSON would reach a workflow that has only ever been sent objects of a class on that topic."""
+    if classes:
+        named = WayForward("to send it as that class", {"class": classes[0]})
+        advice = named if can_name_class else WayForward("send it from the application's own code")
+        summary = "the earlier messages on that topic were all objects of a class, and this is plain JSON"
+        yield Hazard(
+            HazardKind.WRONG_SHAPE, summary, f"{listed(classes, 3)} on {topic or 'no topic'}", (advice,)
+        )
+
+
+def application_at_work(name: str, idle_ms: int | None) -> Iterator[Hazard]:
+    """A process that runs under the old name would go on writing rows that the renamed application
+    never sees.
+    """
+    if idle_ms is not None:
+        ways = (
+            WayForward(f"stop {name}, and wait until it has been quiet for five minutes"),
+            WayForward("if it has stopped", {"allow": (HazardKind.IN_USE.value,)}),
+        )
+        yield Hazard(HazardKind.IN_USE, "it seems to be running", f"last active {span(idle_ms)} ago", ways)

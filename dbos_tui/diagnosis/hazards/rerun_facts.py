@@ -1,0 +1,75 @@
+"""The facts on which the hazards of running a workflow again are judged."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from dbos_tui.diagnosis.old_run import OldRun
+from dbos_tui.diagnosis.restart_point import RestartPoint
+from dbos_tui.diagnosis.usual_steps import UsualSteps
+from dbos_tui.model.fit import Fit
+from dbos_tui.model.hazards import Hazard
+from dbos_tui.model.workflow import Workflow
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """What a retry, fork, rewind or resume means to do with one workflow."""
+
+    point: RestartPoint
+    version: str | None  # where it is to run
+    same_id: bool  # true for a rewind or a resume
+    step_chosen: bool = False  # with --step or --result
+    has_new_input: bool = False
+    is_named: bool = True  # by its ID, and not by a filter
+    is_in_period: bool = True  # false if a filter with no period found it
+    executor_gone: bool = False  # the user says so
+    may_hand_back: bool = False  # a resume could give it back to the process that is asleep in it
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.point.workflow
+
+
+class OtherRun(NamedTuple):
+    """Another workflow that does, or did, the same work."""
+
+    workflow: Workflow
+    got_further: bool = False  # it failed or was cancelled, but may have had effects that this one lacks
+    runs_instead: bool = False  # the same request would run it again too, and it is the newer
+
+
+class Ancestor(NamedTuple):
+    """The current run of a workflow's parent, or of a workflow above that."""
+
+    point: RestartPoint
+    child: Workflow  # the run below it
+    child_ids: frozenset[str]  # the IDs by which it may know that run
+    usual: UsualSteps
+    same_input: tuple[OtherRun, ...]
+
+
+@dataclass(frozen=True)
+class RerunFacts:
+    """Everything that the rules know about one rerun."""
+
+    rerun: Rerun
+    now: int
+    usual: UsualSteps = field(default_factory=UsualSteps)
+    forks: tuple[OtherRun, ...] = ()  # its forks, and other runs in its tree of forks
+    same_input: tuple[OtherRun, ...] = ()  # later runs with its input, if that input is rare and not empty
+    parents: Mapping[str, Ancestor] = field(default_factory=dict)  # by child; shared by all the reruns
+    old_run: OldRun | None = None  # if it was cancelled
+    is_handed_back: bool = False  # to its old run, so that no second run starts
+    executor_is_connected: bool = False
+    fit: Fit | None = None  # if it changes its version
+    state_changed_by: str | None = None  # what changed its durable object's state since it ended, in words
+    framework_hazards: tuple[Hazard, ...] = ()
+
+    def ancestors(self) -> Iterator[Ancestor]:
+        """Yield the current runs of its parent and of the workflows above that, the nearest first."""
+        child_id, seen = self.rerun.workflow.id, set()
+        while child_id in self.parents and child_id not in seen:
+            seen.add(child_id)
+            yield self.parents[child_id]
+            child_id = self.parents[child_id].point.workflow.id

@@ -1,0 +1,15 @@
+"""What our cancel leaves on a running workflow's row, so that a resume can run each step once."""
+
+from dbos_tui.model import status
+from dbos_tui.model.workflow import Workflow
+
+# Put before `owner_xid`. The process can then record nothing, until a resume takes the prefix off.
+SET_ASIDE_OWNER = "cancelled:"
+# Written to `suspend_key`, which the SDKs read only on SUSPENDED rows and keep when they record an outcome.
+CANCELLED_WHILE_RUNNING = "cancelled while running"
+
+
+def ended_despite_cancel(workflow: Workflow) -> bool:
+    """Return whether its process wrote an outcome over our cancel, as Python does if no step follows."""
+    has_outcome = workflow.status in (status.SUCCESS, status.ERROR)
+    return has_outcome and workflow.suspend_key == CANCELLED_WHILE_RUNNING

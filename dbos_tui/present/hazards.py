@@ -1,0 +1,134 @@
+"""Hazards and their ways forward, as commands, as JSON and as lines for a terminal."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from dbos_tui.model.hazards import Hazard, OptionValue, WayForward, blocking
+from dbos_tui.model.results import Result
+from dbos_tui.model.words import sampled
+from dbos_tui.present.documents import Document, result_json
+from dbos_tui.present.sharing import flags_for, shell_command
+from dbos_tui.text.safe import safe
+
+MOST_GROUPS = 8
+TARGETS_SPELLED_OUT = 5
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """An action as it was asked for, from which the commands of its ways forward are made."""
+
+    reach: Sequence[str]  # the options that open the same database and scope
+    action: str
+    targets: Sequence[str] = ()
+    filter: str | None = None  # in place of targets
+    operands: Sequence[str] = ()  # what follows the target, such as a message
+    options: Mapping[str, object] = field(default_factory=dict)  # by flag name
+
+    @property
+    def command(self) -> str:
+        """The command line, without --yes, so that whoever runs it sees the plan and is asked."""
+        flags = flags_for({**self.options, **({} if self.filter is None else {"filter": self.filter})})
+        return shell_command(self.reach, self.action, [*self.targets, *self.operands], flags)
+
+    def following(self, way: WayForward, targets: Sequence[str]) -> "Invocation":
+        """Return the invocation that takes a way forward for these skipped targets."""
+        if way.action and (way.action != self.action or not way.targets):
+            return Invocation(self.reach, way.action, way.targets or targets[:1], options=way.options)
+        changed = replace(self, options=merged_options(self.options, way.options))
+        if not self.action.startswith("workflow") or not targets:
+            return changed
+        if len(targets) > TARGETS_SPELLED_OUT and self.filter and not needs_named_target(way):
+            return changed
+        return replace(changed, targets=way.targets or targets[:TARGETS_SPELLED_OUT], filter=None)
+
+
+class HazardGroup(NamedTuple):
+    """Targets that are skipped for the same hazard, with the same ways forward."""
+
+    hazard: Hazard  # the first target's
+    targets: list[str]
+
+
+def needs_named_target(way: WayForward) -> bool:
+    """Return whether a way is right only for the targets that met the hazard, and would harm the others."""
+    return bool(way.names_target or way.targets or way.action) or "step" in way.options
+
+
+def merged_options(options: Mapping[str, object], added: Mapping[str, OptionValue]) -> dict[str, object]:
+    """Return options with others added. The values of a repeatable option add up."""
+    merged = dict(options)
+    for name, value in added.items():
+        before = merged.get(name, ())
+        is_repeatable = isinstance(value, tuple) and isinstance(before, list | tuple)
+        merged[name] = tuple(dict.fromkeys((*before, *value))) if is_repeatable else value  # type: ignore[misc]
+    return merged
+
+
+def ways_forward(hazard: Hazard) -> list[WayForward]:
+    """Return a hazard's ways forward, and last the one that allows it."""
+    allow = {"allow": (hazard.kind.value,)}
+    has_own = any(way.options == allow for way in hazard.ways)
+    return [*hazard.ways, *([] if has_own else [WayForward("to go ahead anyway", allow)])]
+
+
+def hazard_groups(results: Iterable[Result], of_the_plan: Iterable[Hazard] = ()) -> list[HazardGroup]:
+    """Return the hazards that are not allowed, the one that holds back most targets first."""
+    groups: dict[object, HazardGroup] = {}
+    for result in results:
+        for hazard in blocking(result.hazards):
+            key = hazard.kind, hazard.summary, tuple((way.condition, way.targets) for way in hazard.ways)
+            groups.setdefault(key, HazardGroup(hazard, [])).targets.append(result.target)
+    listed = {group.hazard for group in groups.values()}
+    others = [HazardGroup(hazard, []) for hazard in blocking(of_the_plan) if hazard not in listed]
+    return sorted([*groups.values(), *others], key=lambda group: -len(group.targets))
+
+
+def hazard_json(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) -> Document:
+    ways = [] if hazard.allowed else ways_forward(hazard)
+    return {
+        "name": hazard.kind,
+        "summary": hazard.summary,
+        "evidence": hazard.evidence,
+        "allowed": hazard.allowed,
+        "ways": [
+            {
+                "condition": way.condition,
+                "command": invocation.following(way, targets).command if way.is_command else None,
+            }
+            for way in ways
+        ],
+    }
+
+
+def results_json(results: Iterable[Result], invocation: Invocation) -> list[Document]:
+    """Return the results of an action, each with the details of its hazards."""
+    return [
+        {
+            **result_json(result),
+            "hazard_details": [hazard_json(hazard, invocation, [result.target]) for hazard in result.hazards],
+        }
+        for result in results
+    ]
+
+
+def way_lines(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) -> Iterator[str]:
+    """Yield each way forward, with its command on a line of its own so that it can be copied."""
+    for way in ways_forward(hazard):
+        condition = safe(way.condition[0].upper() + way.condition[1:])
+        yield f"  {condition}{':' if way.is_command else '.'}"
+        if way.is_command:
+            yield f"    {invocation.following(way, targets).command}"
+
+
+def advice_lines(groups: Sequence[HazardGroup], invocation: Invocation, *, headed: bool) -> Iterator[str]:
+    """Yield what to do about each group. Without `headed`, the first one's reason has just been printed."""
+    for index, (hazard, targets) in enumerate(groups[:MOST_GROUPS]):
+        if headed or index:
+            who = f"{sampled(targets)}: " if targets else ""
+            yield ""
+            yield safe(f"{who}{hazard.kind}: {hazard if len(targets) < 2 else hazard.summary}")
+        yield from way_lines(hazard, invocation, targets)
+    if len(groups) > MOST_GROUPS:
+        yield f"\n{len(groups) - MOST_GROUPS:,} more: --dry-run --json gives the ways forward for each."

@@ -1,0 +1,73 @@
+"""Reads which other workflows rely on those that are to be deleted."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.lineage import children_of, parents_of
+from dbos_tui.diagnosis.fork_graph import ForkGraph, got_further
+from dbos_tui.diagnosis.hazards.others import DeletionFacts
+from dbos_tui.model import status
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads.endings import read_endings
+from dbos_tui.reads.restart_points import read_fork_trees
+
+
+class DeletionReader:
+    """The parents, children and forks of some workflows. It reads them once, and then needs no database."""
+
+    def __init__(self, db: Connection, workflows: Sequence[Workflow]) -> None:
+        self.graph = graph = ForkGraph()
+        self._workflows = {each.id: each for each in workflows}
+        read_fork_trees(db, graph, workflows)
+        self._parents = parents_of(db, workflows)
+        self._children = children_of(db, list(self._workflows))
+        unsuccessful = (c for born in self._children.values() for c in born if c.status != status.SUCCESS)
+        read_fork_trees(db, graph, [*self._parents.values(), *unsuccessful])
+        stopped_forks = [e for e in workflows if e.forked_from in graph.runs and e.status != status.SUCCESS]
+        compared = {run.id: run for fork in stopped_forks for run in graph.with_originals(fork)[:2]}
+        self._steps = {
+            e.workflow.id: e.steps for e in read_endings(db, list(compared.values()), errors=False)
+        }
+        self._judged_by: dict[str, set[str]] = defaultdict(set)  # by workflow, those whose facts looked at it
+
+    def facts(self, workflow_id: str, going: Container[str]) -> DeletionFacts:
+        """Return what relies on one workflow, if the workflows in `going` are deleted with it."""
+        workflow = self._workflows[workflow_id]
+
+        def staying(runs: Sequence[Workflow]) -> list[Workflow]:
+            for run in runs:
+                self._judged_by[run.id].add(workflow_id)
+            return [run for run in runs if run.id not in going]
+
+        children = [each for each in self._children.get(workflow_id, ()) if not self._has_succeeded(each)]
+        return DeletionFacts(
+            workflow,
+            next(iter(staying(self._awaiting_runs(workflow))), None),
+            next(iter(staying(self._runs_it_stands_for(workflow))), None),
+            tuple(staying(children)),
+        )
+
+    def relatives_of(self, ids: Iterable[str]) -> set[str]:
+        """Return the workflows whose facts depend on whether these stay."""
+        return {relative for each in ids for relative in self._judged_by.get(each, ())}
+
+    def _has_succeeded(self, workflow: Workflow) -> bool:
+        return self.graph.current_run(workflow).status == status.SUCCESS
+
+    def _awaiting_runs(self, child: Workflow) -> list[Workflow]:
+        """Return the runs of its parent that may yet read it. A fork reads its original's children."""
+        parent = self._parents.get(child.id)
+        runs = self.graph.with_forks(parent) if parent else []
+        is_settled = any(run.status == status.SUCCESS for run in runs)
+        return [run for run in runs if run.is_active or not is_settled]
+
+    def _runs_it_stands_for(self, fork: Workflow) -> list[Workflow]:
+        """Return the runs that a retry or a resume would take again, once this fork is gone."""
+        line = self.graph.with_originals(fork)
+        if len(line) < 2:
+            return []
+        is_idle = fork.status != status.SUCCESS and fork.id not in self.graph.forks
+        if is_idle and not got_further(fork, self._steps[fork.id], self._steps[line[1].id]):
+            return []
+        return [run for run in line[1:] if run.status != status.SUCCESS]
