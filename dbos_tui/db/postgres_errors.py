@@ -25,6 +25,8 @@ def connect_failure(error: Exception, target: PostgresTarget) -> Unreachable:
     cause = re.split(r"FATAL:\s*|failed: ", line)[-1].strip()
     if "no password supplied" in cause:
         cause = "the server wants a password; put it in the URL, PGPASSWORD or ~/.pgpass"
+    elif cause.startswith("root certificate file"):
+        cause += "; name one with sslrootcert=FILE, or use sslmode=require to leave the server unverified"
     elif "refused" in cause or "No such file" in cause:
         cause += "; is Postgres running there?"
     return Unreachable(f"cannot connect to {target.label}: {cause}")

@@ -150,7 +150,7 @@ class DecoderProgram:
                     if len(answer) > MAX_BYTES:
                         raise _Broken(f"answered with more than {MAX_BYTES // 10**6} MB")
                     if b"\n" in piece:
-                        if unsent or _is_readable(running.its_stdin):
+                        if unsent:
                             raise _Broken("answered before it had read the line")
                         return bytes(answer)
         raise _Broken(f"gave no answer within {ANSWER_SECONDS:g}s; it must flush each line")

@@ -71,7 +71,7 @@ def oncall(server, database, password=PASSWORD, query=""):
     return f"postgresql://oncall:{quote(password, '')}@127.0.0.1:{server.port}/{database.name}?{query}"
 
 
-def test_each_sdks_spelling_logs_in(server, database, cli):
+def test_each_sdks_spelling_logs_in(server, database, cli, folder):
     place, password = f"127.0.0.1:{server.port}/{database.name}", quote(PASSWORD, "")
     keywords = f"port={server.port} dbname={database.name} user=oncall password=" + PASSWORD.replace(
         "'", "\\'"
@@ -79,7 +79,8 @@ def test_each_sdks_spelling_logs_in(server, database, cli):
     for url in (
         f"postgres://oncall:{password}@{place}",
         f"postgresql+pg8000://oncall:{password}@{place}?pool_size=3",
-        f"jdbc:postgresql://{place}?user=oncall&password={password}&ssl=true&ApplicationName=shop",
+        f"jdbc:postgresql://{place}?user=oncall&password={password}&ssl=true&ApplicationName=shop"
+        f"&sslrootcert={folder}/ours.crt",
         f"host=127.0.0.1 {keywords}",
         f"host={server.folder} {keywords}",
         f"postgresql://oncall:{password}@/{database.name}?host={server.folder}&port={server.port}",
@@ -102,6 +103,16 @@ def test_a_select_only_role_reads_everything_over_verified_tls(server, database,
     assert reads_everything(
         cli, oncall(server, database, query=f"sslmode=verify-full&sslrootcert={folder}/ours.crt")
     )
+
+
+def test_ssl_in_a_jdbc_url_checks_the_certificate(server, database, cli, folder):
+    _, strangers = certificate(folder, "strangers")
+    ours, theirs, absent = (
+        cli("--db", "jdbc:" + oncall(server, database, query=f"ssl=true&sslrootcert={root}"), "queue", "list")
+        for root in (folder / "ours.crt", strangers, folder / "absent.crt")
+    )
+    assert (ours.status, theirs.status, "certificate verify failed" in theirs.err) == (0, 3, True)
+    assert (absent.status, "name one with sslrootcert" in absent.err) == (3, True)
 
 
 def test_a_refused_login_names_its_cause_and_no_password(server, database, cli, folder):
