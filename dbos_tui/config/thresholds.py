@@ -37,7 +37,8 @@ def _table(table: object, where: str) -> dict[str, Any]:
 
 
 def _settings(table: object, where: str) -> dict[str, Any]:
-    return {key: _value(key, value, f"{where}.{key}") for key, value in _table(table, where).items()}
+    settings = {key: _value(key, value, f"{where}.{key}") for key, value in _table(table, where).items()}
+    return settings | ({"silence_is_fixed": True} if "silence" in settings else {})
 
 
 def _value(key: str, value: Any, where: str) -> Any:
