@@ -1,5 +1,6 @@
 """A read-only profile protects its database however that is named, and a plan says how it was."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -69,3 +70,18 @@ def test_the_source_of_a_url_names_what_filled_it_in(monkeypatch):
     monkeypatch.setenv("PGHOST", "db")
     assert choose().url_source == "DBOS_SYSTEM_DATABASE_URL, with PGHOST: db/shop"
     assert choose(db="postgres://other/shop").url_source is None
+
+
+def test_another_profile_of_that_database_can_act_only_if_it_says_so(write_config):
+    other = '[profiles.admin]\nurl = "postgres://admin@db.internal/shop"\n'
+    write_config(PROD + other)
+    assert "read_only = false" in choose(profile="admin").read_only_reason
+    write_config(PROD + other + "read_only = false\n")
+    assert choose(profile="admin").read_only_reason is None
+
+
+def test_a_plan_says_where_its_url_came_from(seeded, cli):
+    url, cancel = seeded(PYTHON, "sqlite").url, ("workflow", "cancel", "sleeper-1", "--dry-run")
+    Path("dbos-config.yaml").write_text(f"name: shop\nsystem_database_url: {url}\n")
+    assert re.search("URL from +dbos-config.yaml\n", cli(*cancel).out)
+    assert "URL from" not in cli("--db", url, *cancel).out
