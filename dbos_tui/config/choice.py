@@ -30,6 +30,7 @@ class ConnectionChoice:
     origin: str | None = None  # where its URL came from, if that was not typed
     caveat: str | None = None  # why it may be another database than was meant
     skips_decoders: bool = False  # some are configured, and would give failure groups other names
+    harmless_steps: frozenset[str] = frozenset()
 
     @property
     def warning(self) -> str | None:
@@ -70,7 +71,11 @@ def choose_connection(
         if found:
             reason = reason or _why_protected(config, found.target)
             return replace(
-                found, apps=tuple(apps or ()), read_only_reason=reason, thresholds=config.thresholds
+                found,
+                apps=tuple(apps or ()),
+                read_only_reason=reason,
+                thresholds=config.thresholds,
+                harmless_steps=config.harmless_steps,
             )
     chosen = _choose_profile(config, profile)
     if chosen is None:
@@ -94,6 +99,7 @@ def choose_connection(
         chosen.thresholds,
         overrides,
         origin,
+        harmless_steps=chosen.harmless_steps,
     )
 
 
