@@ -9,7 +9,7 @@ from dbos_tui.diagnosis.progress import chose_to_wait, has_late_message, last_mo
 from dbos_tui.model import status
 from dbos_tui.model.connected_executors import ConnectedExecutors
 from dbos_tui.model.diagnosis import EXECUTOR_GONE, Remedy
-from dbos_tui.model.resources import Version, latest_version, marked_latest
+from dbos_tui.model.resources import Version, marked_latest
 from dbos_tui.model.runs import Kind, Usual
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.situation import Difference, Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
@@ -46,6 +46,7 @@ class Facts:
     versions: Sequence[Version]
     thresholds: Thresholds
     recent: RecentActivity
+    format_owners: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # applications, by tag
     loads: Mapping[str, QueueLoad] = field(default_factory=dict)
     progress: Mapping[str, Progress] = field(default_factory=dict)
     unfinished: Sequence[Workflow] = ()  # those that were read, which speak for their executor and version
@@ -117,12 +118,13 @@ class Facts:
 
     def latest(self, owner: str | None) -> tuple[Version, ...]:
         """The owner's latest version. For an unclaimed row, that of every application."""
+        return self._latest_in(Scope.of_owner(owner))
 
+    def _latest_in(self, scope: Scope) -> tuple[Version, ...]:
         def find() -> tuple[Version, ...]:
-            marked = marked_latest(self.versions, Scope.of_owner(owner))
-            return tuple(version for version, is_latest in marked if is_latest)
+            return tuple(version for version, is_latest in marked_latest(self.versions, scope) if is_latest)
 
-        return self.once(("latest", owner), find)
+        return self.once(("latest", scope), find)
 
     def is_pinned(self, owner: str | None, version: str | None, first_seen: int | None = None) -> bool:
         """Return whether deploys probably keep this version. `first_seen` is when a run shows it in use."""
@@ -130,9 +132,9 @@ class Facts:
 
     def is_on_old_version(self, workflow: Workflow) -> bool:
         latest, sdk = self.latest(workflow.app), sdk_that_wrote(workflow.serialization)
-        if sdk and not sdk.owners.has_owners:  # a version that has an owner is another application's
-            newest = self.once("latest unclaimed", lambda: latest_version(self.versions, Scope.only(None)))
-            latest = (newest,) if newest else ()
+        if sdk and not sdk.owners.in_every_release and workflow.app is None:
+            # A version with an owner is another application's, unless this SDK now writes that owner's rows.
+            latest = self._latest_in(Scope(tuple(self.format_owners.get(workflow.serialization, ()))))
         return (
             workflow.version is not None and bool(latest) and all(v.name != workflow.version for v in latest)
         )

@@ -8,6 +8,7 @@ from dataclasses import replace
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries import backlog, locks, progress, recent_activity
 from dbos_tui.db.queries.connected_executors import connected_executors_from_rows, select_connected_executors
+from dbos_tui.db.queries.format_owners import format_owners_from_rows, select_format_owners
 from dbos_tui.db.queries.versions import select_versions, version_from_row
 from dbos_tui.db.queries.workflows import workflow_from_row
 from dbos_tui.db.sql import Row, Sql
@@ -46,6 +47,7 @@ def version_statements(db: Connection) -> Statements:
         "versions": select_versions(db),
         "apparent_latest": recent_activity.select_apparent_latest(db),
         "connected": select_connected_executors(db),
+        "format_owners": select_format_owners(db),
     }
 
 
@@ -60,14 +62,14 @@ def facts_from_rows(inspector: Inspector, found: Found) -> Facts:
     """From `version_statements`. The rest is filled in as it is read."""
     db = inspector.db
     recent = RecentActivity((), signs_since(inspector))
-    connected = connected_executors_from_rows(found["connected"])
     return Facts(
         db.now(),
         features_of(db),
         versions_from_rows(found),
         inspector.thresholds,
         recent,
-        connected=connected,
+        format_owners=format_owners_from_rows(found["format_owners"]),
+        connected=connected_executors_from_rows(found["connected"]),
     )
 
 

@@ -44,7 +44,7 @@ def partition_prefix(workflow: Workflow, facts: Facts) -> str:
 def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Limits) -> Iterator[Finding]:
     sdk = sdk_that_wrote(workflow.serialization)
     owner = workflow.app or (load.queue.app if load.queue else None)
-    scope = Scope.of_owner(owner if sdk is None or sdk.owners.has_owners else None)
+    scope = Scope.of_owner(owner if workflow.app or sdk is None or sdk.owners.in_every_release else None)
     levels: list[tuple[str | None, Limits, Sequence[Starts]]] = [(None, limits, load.starts)]
     if workflow.partition_key is not None:
         levels.append((workflow.partition_key, limits.of_each_partition(), load.partition_starts))
