@@ -54,10 +54,6 @@ class Database:
         self._inspector.report = report
         self._known_scope: Scope | None = None
 
-    @property
-    def hides_values(self) -> bool:
-        return self.disclosure is Disclosure.NOTHING
-
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
         self._inspector.scope, self._inspector.disclosure = self.scope, self.disclosure
