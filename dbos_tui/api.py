@@ -51,7 +51,7 @@ class Database:
         self._saved_filters = saved_filters
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
         self._inspector.progress, self._inspector.thresholds = progress, connection.thresholds
-        self._inspector.report = report
+        self._inspector.report, self._inspector.harmless_steps = report, connection.harmless_steps
         self._known_scope: Scope | None = None
 
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -159,6 +159,7 @@ class Database:
     ) -> "Request":
         """For the targets that are named, or else for every workflow that the filter matches."""
         from dbos_tui.actions.declaration import Request, Subject
+        from dbos_tui.model.periods import period_of
         from dbos_tui.reads.slips import filter_among_ids
         from dbos_tui.reads.workflows import WORKFLOWS
 
@@ -182,12 +183,15 @@ class Database:
         targets = tuple(row.id for row in found.rows)
         for note in (*self._doubts_about_scope(), *found.notes):
             remark(note)
-        return Request(targets, options, self.scope, named=False)
+        has_period = period_of(query, self.now())[0] is not None
+        return Request(targets, options, self.scope, named=False, has_period=has_period)
 
     def plan(self, action: "Action", request: "Request") -> "Plan":
         filters = {p.name for p in action.params if p.kind is Filter} & request.options.keys()
         spelled_out = {name: self.filter(request.options[name]).text for name in filters}
-        request = replace(request, options={**request.options, **spelled_out})
+        request = replace(
+            request, options={**request.options, **spelled_out}, harmless=self.connection.harmless_steps
+        )
         return self._gate.plan(self._inspector.db, action, request)
 
     def apply(

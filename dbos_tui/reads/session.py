@@ -32,6 +32,7 @@ class Inspector:
         # `with inspector.progress("how far it has got"):` goes around each slow part of a long read.
         self.progress: Progress = nullcontext
         self.report: Callable[[str], None] = lambda text: None  # the same for a log, now and then
+        self.harmless_steps: frozenset[str] = frozenset()  # from the configuration
         self.thresholds = DEFAULT_THRESHOLDS
         self.reach: Sequence[str] | None = None  # the options with which a printed command gets here
         self.disclosure = Disclosure.AS_STORED
