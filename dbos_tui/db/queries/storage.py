@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from math import log2
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
@@ -174,15 +175,14 @@ def sample_names(
     db: Connection, portion: Portion, scoped: Sql, recent_since: int, shares: Mapping[tuple[str, bool], float]
 ) -> dict[str, bool]:
     """Return IDs, each with whether it is recent. A name that has no share in `shares` is taken whole."""
+    # Shares are rounded to powers of two, so that a row meets few cases however many names there are.
+    alike: dict[tuple[float, bool], list[str]] = defaultdict(list)
+    for (each, is_recent), exact in shares.items():
+        alike[2.0 ** round(log2(exact)), is_recent].append(each)
+    case = "WHEN (ws.created_at >= {since}) = {recent} AND COALESCE(ws.name, '') IN {names} THEN {share}"
     cases = [
-        sql(
-            "WHEN COALESCE(ws.name, '') = {name} AND (ws.created_at >= {since}) = {is_recent} THEN {share}",
-            name=each,
-            since=recent_since,
-            is_recent=is_recent,
-            share=share,
-        )
-        for (each, is_recent), share in shares.items()
+        sql(case, since=recent_since, recent=is_recent, names=names, share=rounded)
+        for (rounded, is_recent), names in alike.items()
     ]
     share = sql("CASE {cases} ELSE 1 END", cases=join(" ", cases))
     rows = db.query(
