@@ -41,7 +41,8 @@ _SCHEDULE_CHANGED = "the schedule or its owner's latest version changed after th
 
 def _not_stored(db: Connection, name: str) -> NotFound | Refused:
     """Return the error for a name with no row, whose runs may show a schedule that is declared in code."""
-    if any(rhythm.name == name for rhythm in rhythms(db, EVERYTHING, [])):
+    # TypeScript names one `Class.workflow`, or `.workflow`.
+    if any(name in (rhythm.name, rhythm.last_run.name) for rhythm in rhythms(db, EVERYTHING, [])):
         return Refused(
             f"schedule '{name}' is declared in code and has no row in the database,"
             " so only a code change can stop or alter it"

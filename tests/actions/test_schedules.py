@@ -141,10 +141,11 @@ def test_ticks_that_retention_may_have_removed_are_a_hazard(operator):
 
 
 def test_a_schedule_that_is_declared_in_code_is_named_as_such(operator):
-    ticks = [{"workflow_uuid": f"sched-sweep-2024-03-0{day}T03:00:00.000Z"} for day in (1, 2, 3)]
+    ids = [f"sched-.sweep-2024-03-0{day}T03:00:00.000Z" for day in (1, 2, 3)]  # as TypeScript 4 writes them
+    ticks = [{"workflow_uuid": each, "name": "sweep"} for each in ids]
     add_workflows(operator.database, ticks)
-    for verb in ("pause", "delete", "trigger"):
-        assert "declared in code" in operator.is_refused(f"schedule {verb} sweep")
+    for words in ("pause sweep", "pause .sweep", "delete sweep", "trigger sweep"):
+        assert "declared in code" in operator.is_refused(f"schedule {words}")
     assert "no schedule is named" in operator.is_refused("schedule pause swee")
 
 

@@ -163,7 +163,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     work += _describe_orphans(db, request, draft) if with_orphans else 0
     draft.headline += "."
     if not work:
-        reason = "there is nothing to delete" + " that a hazard does not block" * bool(hazards)
+        reason = "there is nothing to delete" + " yet" * bool(hazards)
         return replace(
             draft.plan([Result(draft.target, Outcome.SKIPPED, reason, hazards=hazards)]), hazards=hazards
         )
