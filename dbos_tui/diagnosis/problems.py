@@ -62,7 +62,7 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
         evidence=(
             *words.evidence,
             *(Evidence(f"They hold slots on queue {queue}", queue=queue) for queue in held),
-            Evidence(f"For example {workflow.id}: {words.summary}", workflow.id),
+            Evidence(f"For example {workflow.id or quote('')}: {words.summary}", workflow.id),
         ),
         remedy=remedy,
         workflow_ids=ids,

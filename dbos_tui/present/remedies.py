@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dbos_tui.model.diagnosis import Problem, Reason, Remedy
-from dbos_tui.present.sharing import shell_command
+from dbos_tui.present.sharing import flags_for, shell_command
 
 TARGETS_SPELLED_OUT = 10
 
@@ -37,7 +37,7 @@ def _command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) -> st
     """It keeps a placeholder for what only the person knows."""
     if not matched_by and len(remedy.targets) > TARGETS_SPELLED_OUT:
         return None
-    flags = [f"--{flag}" if value is True else f"--{flag}={value}" for flag, value in remedy.options.items()]
+    flags = flags_for(remedy.options)
     flags += (blank for blank in remedy.blanks if blank.startswith("--"))
     flags += [f"--filter={matched_by}"] if matched_by else []
     operands = [
