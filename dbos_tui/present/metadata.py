@@ -71,6 +71,10 @@ def facts(detail: WorkflowDetail, clock: Clock) -> Iterator[tuple[str, str]]:
             continue
         elif column in _SWITCHES:
             text = "yes"
+        elif column == "status" and (outcome := detail.workflow.outcome):
+            text = (
+                f"{status_glyph(outcome).text} {outcome}, which {detail.workflow.framework} stores as {text}"
+            )
         elif column == "status":
             text = f"{status_glyph(text).text} {text}"
         elif column.endswith(("_at", "_epoch_ms")):
