@@ -40,6 +40,13 @@ def is_plumbing(step_name: str, framework_name: str | None) -> bool:
     return any(matches_any(step_name, each.plumbing) for each in in_use)
 
 
+@lru_cache(maxsize=4096)
+def is_bookkeeping(step_name: str) -> bool:
+    """Return whether a framework's runtime made this step for itself, in a workflow of its own."""
+    runtimes = (each for each in FRAMEWORKS if each.workflow_names)
+    return not step_name.startswith("DBOS.") and any(matches_any(step_name, it.plumbing) for it in runtimes)
+
+
 def unwrap(value: Value, stored: Stored) -> Value:
     """Return a decoded value without any framework's envelope."""
     for framework in FRAMEWORKS:

@@ -54,22 +54,28 @@ def last_step_at(lines: Iterable[StepLine]) -> int:
 def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:
     """Empty for a step with no times, or one that was copied and so ran in another workflow."""
     step = line.step
-    if step.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
+    if line.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
         return []
-    end = step.completed_at or step.started_at
+    end = step.completed_at or line.started_at
     if line.wake_at is not None:
         end = min(line.wake_at, workflow.ended_at or now)
-    return [Stretch(step.started_at, max(end, step.started_at), WAITING if line.waits else WORKING)]
+    began = step.started_at or line.started_at
+    last = Stretch(began, max(end, began), WAITING if line.waits else WORKING)
+    earlier_attempts = [Stretch(line.started_at, began, WAITING)] if line.started_at < began else []
+    if line.retry_at is None:
+        return [*earlier_attempts, last]
+    backoff_end = max(min(line.retry_at, workflow.ended_at or now), last.end)
+    return [Stretch(line.started_at, backoff_end, WAITING)]
 
 
 def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
     end = workflow.ended_at or now
-    if workflow.queue is None or workflow.started_at is None:
+    if workflow.queue is None or workflow.first_started_at is None:
         never_left = workflow.queue is not None and workflow.is_active and workflow.status != status.PENDING
         return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
     return [
-        Stretch(workflow.created_at, workflow.started_at, QUEUED),
-        Stretch(workflow.started_at, end, WHOLE),
+        Stretch(workflow.created_at, workflow.first_started_at, QUEUED),
+        Stretch(workflow.first_started_at, end, WHOLE),
     ]
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
 from dbos_tui import payloads
 from dbos_tui.db.queries.steps import all_steps
-from dbos_tui.model.notes import Note, unavailable
+from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.documents import step_json
 from dbos_tui.present.payloads import UNREADABLE
-from dbos_tui.present.steps import STEP_COLUMNS, StepLine, step_lines
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Table
+from dbos_tui.present.step_columns import STEP_COLUMNS
+from dbos_tui.present.steps import StepLine, step_lines
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Table
 from dbos_tui.reads.detail import FULL, filled, language_of_workflow
 from dbos_tui.reads.session import Inspector
 from dbos_tui.sdk.steps import first_step_id
@@ -25,9 +26,9 @@ def complete_steps(inspector: Inspector, workflow_id: str, *, whole: bool = Fals
         yield replace(step, output=output, error=error)
 
 
-def _light_lines(steps: Iterable[Step], first_id: int | None, notes: list[Note]) -> Iterator[StepLine]:
-    """Without the values' text, since a table holds many lines while it measures them."""
-    for line in step_lines(steps, first_id=first_id):
+def _light_lines(lines: Iterable[StepLine], notes: list[Note]) -> Iterator[StepLine]:
+    """Yield the lines without their values' text, since a table holds many while it measures them."""
+    for line in lines:
         stored = line.step.error or line.step.output
         if (
             stored
@@ -40,17 +41,35 @@ def _light_lines(steps: Iterable[Step], first_id: int | None, notes: list[Note])
         yield replace(line, step=replace(line.step, output=output, error=error))
 
 
-def _answer(inspector: Inspector, workflow_id: str, full: bool = False) -> Answer[Step]:
+def _answer(
+    inspector: Inspector, workflow_id: str, full: bool = False, every_row: bool = False
+) -> Answer[Step]:
     first_id = first_step_id(language_of_workflow(inspector, workflow_id))
+    workflow = get_workflow(inspector.db, workflow_id)
     notes: list[Note] = []
+
+    def arrange(steps: Iterable[Step]) -> Iterator[StepLine]:
+        yield from _light_lines(step_lines(steps, None, first_id, workflow, every_row=every_row), notes)
+        if workflow.framework and not every_row:
+            notes.append(
+                capped(f"{workflow.framework}'s own steps are folded; --all lists them", footnote=True)
+            )
+
     return Answer(
         complete_steps(inspector, workflow_id, whole=full),
         notes,
         empty="this workflow has recorded no steps",
-        shape=replace(_TABLE, arrange=partial(_light_lines, first_id=first_id, notes=notes)),
+        shape=replace(_TABLE, arrange=arrange),
     )
 
 
+_ALL = Param(
+    "all",
+    "a line for every stored row, as in JSON: deadlines, attempts and a framework's own steps",
+    bool,
+    keyword="every_row",
+    for_agents=False,
+)
 STEPS = Read(
-    ("workflow", "steps"), "list a workflow's steps", _answer, _TABLE, (WORKFLOW_ID, FULL), lists=True
+    ("workflow", "steps"), "list a workflow's steps", _answer, _TABLE, (WORKFLOW_ID, FULL, _ALL), lists=True
 )

@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 
+from dbos_tui.frameworks import is_bookkeeping
 from dbos_tui.sdk.languages import SDKS
 
 CHILD_RESULT = "DBOS.getResult"
@@ -43,9 +44,9 @@ def _full_name(name: str, language: str | None) -> str:
 
 
 def role_of(name: str, language: str | None) -> Role:
-    return (
-        Role.READS if name.startswith("DBOS.patch") else _ROLES.get(_full_name(name, language), Role.EFFECT)
-    )
+    if name.startswith("DBOS.patch") or is_bookkeeping(name):
+        return Role.READS
+    return _ROLES.get(_full_name(name, language), Role.EFFECT)
 
 
 def holds_workflow_ids(name: str, language: str | None) -> bool:

@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 
+from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step
 from dbos_tui.sdk.built_in_steps import WAITS_WITH_DEADLINE, Role, role_of
 from dbos_tui.sdk.languages import SDKS, sdk_named
@@ -53,8 +54,9 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
     elif previous.name in WAITS_WITH_DEADLINE:
         is_timeout = step.function_id - previous.function_id != 2
     else:
-        # A durable retry leaves gaps too, and sleeps between its attempts.
-        is_timeout = step.function_id - previous.function_id == 2
+        # A durable retry leaves gaps too, always of pairs. Releases that have it give a real sleep a length.
+        gap = step.function_id - previous.function_id - 1
+        is_timeout = gap == 1 or (gap % 2 == 1 and step.took is not None and step.took < SECOND)
     return Kind.TIMEOUT if is_timeout else Kind.SLEEP
 
 

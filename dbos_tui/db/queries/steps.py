@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.framework_rows import returned_a_failure
+from dbos_tui.db.queries.framework_rows import outcome, returned_a_failure
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.sql import FALSE, NULL, TRUE, Row, Sql, sql
 from dbos_tui.model.stored import Cell, Slot, Stored
@@ -98,10 +98,11 @@ def select_steps(
     return db.schema.sql(
         """WITH stream_keys AS MATERIALIZED ({stream_keys})
            SELECT {columns}, {key} AS written_key, {copied} AS copied,
-                  (SELECT status FROM @workflow_status WHERE workflow_uuid = {oo.child_workflow_id})
-                  AS child_status {page}""",
+                  (SELECT COALESCE({outcome}, ws.status) FROM @workflow_status ws
+                   WHERE ws.workflow_uuid = {oo.child_workflow_id}) AS child_status {page}""",
         stream_keys=_select_stream_keys(db, workflow_id, page),
         columns=step_columns(db, output_bytes),
+        outcome=outcome(db.schema),
         key=_written_key(db),
         copied=was_copied(db, workflow_id),
         page=page,

@@ -135,16 +135,20 @@ class NamedWorkflows(InTimeOrder):
 
 
 class Steps:
-    def __init__(self, workflow_id: str, language: str | None) -> None:
-        self._id = workflow_id
+    def __init__(self, workflow: Workflow, language: str | None, *, every_row: bool = False) -> None:
+        self.workflow = (
+            workflow  # replaced whenever it is read again, since a wait's line says if it has ended
+        )
+        self.every_row = every_row
         self._first_id = first_step_id(language)
 
     def lines(self, steps: Sequence[Step], previous: Step | None = None) -> Page[StepLine, Step]:
         more = len(steps) >= STEP_PAGE
-        return Page(list(step_lines(steps, previous, self._first_id)), steps[-1] if more else None)
+        lines = step_lines(steps, previous, self._first_id, self.workflow, every_row=self.every_row)
+        return Page(list(lines), steps[-1] if more else None)
 
     def page(self, db: Database, after: Step | None, forward: bool) -> Page[StepLine, Step]:
-        steps = db.read(steps_beyond, self._id, after.function_id if after else None, forward=forward)
+        steps = db.read(steps_beyond, self.workflow.id, after.function_id if after else None, forward=forward)
         if forward:
             return self.lines(steps, after)
         if len(steps) < STEP_PAGE:

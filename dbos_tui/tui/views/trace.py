@@ -6,7 +6,7 @@ from functools import partial
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.times import lifetime, span
-from dbos_tui.present.steps import outcome, step_name, story
+from dbos_tui.present.step_columns import outcome, step_name, story
 from dbos_tui.present.tables import status_glyph
 from dbos_tui.present.timeline import LEGEND, Axis, last_step_at, step_bar
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
@@ -127,7 +127,7 @@ class TraceScreen(FullScreen, Selecting):
                 Column(
                     "",
                     lambda row, clock: (
-                        outcome(row.line, clock) if row.line else status_glyph(row.workflow.status)
+                        outcome(row.line, clock) if row.line else status_glyph(row.workflow.true_status)
                     ),
                 ),
                 Column("".ljust(names), _name, least=names, most=names),
@@ -135,7 +135,7 @@ class TraceScreen(FullScreen, Selecting):
                 Column(first + last.rjust(width - len(first)), partial(self._bar, width), most=width),
             )
         )
-        said = story(row.line, clock) if row.line else Toned(f"{row.workflow.id} {row.workflow.status}")
+        said = story(row.line, clock) if row.line else Toned(f"{row.workflow.id} {row.workflow.true_status}")
         self._status.show([Piece(said.text, said.tone, gives=True)])
 
     def _bar(self, width: int, row: TraceRow, clock: Clock) -> Toned:

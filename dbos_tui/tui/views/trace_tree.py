@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dbos_tui.api import Database
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.present.steps import StepLine
 from dbos_tui.present.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
 from dbos_tui.reads.browsing import steps_beyond, workflows_named
@@ -26,10 +26,11 @@ class Branch:
     lines: list[StepLine]
     children: Mapping[str, Workflow]
     more: bool
+    steps: list[Step]  # the rows behind `lines`
 
     @property
     def cut_short(self) -> bool:
-        return self.more and len(self.lines) >= MOST_STEPS
+        return self.more and len(self.steps) >= MOST_STEPS
 
     @property
     def may_change(self) -> bool:
@@ -38,9 +39,8 @@ class Branch:
 
 def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     """The next page of its steps, or what has changed at the end of them."""
-    source = known.source if known else Steps(workflow_id, db.read(language_of_workflow, workflow_id))
-    kept = known.lines[:-UNSETTLED_STEPS] if known else []
-    last = kept[-1].step if kept else None
+    kept = known.steps[:-UNSETTLED_STEPS] if known else []
+    last = kept[-1] if kept else None
     steps = db.read(steps_beyond, workflow_id, last.function_id if last else None, limit=PAGE)
     children = dict(known.children) if known else {}
     new = {step.child_id for step in steps if step.child_id} - children.keys()
@@ -49,8 +49,18 @@ def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     if workflow_id not in found:
         raise NotFound(f"{workflow_id} was deleted")
     workflow = found.pop(workflow_id)
-    lines = [*kept, *source.lines(steps, last).rows]
-    return Branch(workflow, source, lines, children | found, len(steps) == PAGE)
+    source = known.source if known else Steps(workflow, db.read(language_of_workflow, workflow_id))
+    source.workflow = workflow
+    # The last line that is kept may gain attempts, so it is made again with the new ones.
+    settled = (
+        [line for line in known.lines if line.step.function_id <= last.function_id][:-1]
+        if known and last
+        else []
+    )
+    previous = settled[-1].step if settled else None
+    again = [step for step in kept if previous is None or step.function_id > previous.function_id]
+    lines = [*settled, *source.lines([*again, *steps], previous).rows]
+    return Branch(workflow, source, lines, children | found, len(steps) == PAGE, [*kept, *steps])
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +79,7 @@ class TraceRow:
 
     @property
     def failed(self) -> bool:
-        return bool(self.line.step.error) if self.line else self.workflow.status in status.FAILED
+        return bool(self.line.step.error) if self.line else self.workflow.true_status in status.FAILED
 
     def stretches(self, now: int) -> list[Stretch]:
         if self.line:

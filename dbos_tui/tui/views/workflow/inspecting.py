@@ -16,14 +16,19 @@ from dbos_tui.tui.views.sources import Steps
 from dbos_tui.tui.views.workflow.inspection import READY_BYTES, Inspection, is_all_there
 
 
-def inspect(db: Database, workflow_id: str, known: Inspection | None) -> Inspection:
+def inspect(
+    db: Database, workflow_id: str, known: Inspection | None, *, every_row: bool = False
+) -> Inspection:
     detail, steps = db.read(detail_and_first_steps, workflow_id, known.detail if known else None)
+    if known and known.source.every_row != every_row:
+        known = None
     if known and (known.detail, known.steps) == (detail, steps):
         may_become_one = not known.is_agent_run and any(child.is_active for child in detail.children)
         became_one = may_become_one and db.read(is_agent_run, detail, steps)
         return replace(known, is_agent_run=True) if became_one else known
     own = detail.payloads
-    source = known.source if known else Steps(workflow_id, language_in(own))
+    source = known.source if known else Steps(detail.workflow, language_in(own), every_row=every_row)
+    source.workflow = detail.workflow
     small = [each for each in own if each and len(each.text) <= READY_BYTES]
     whole = (detail, steps) if len(steps) < STEP_PAGE else None
     verdict, failed = (

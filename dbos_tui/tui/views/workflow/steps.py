@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dbos_tui.model.workflow import Step
-from dbos_tui.present.steps import STEP_COLUMNS, StepLine
+from dbos_tui.present.step_columns import STEP_COLUMNS
+from dbos_tui.present.steps import StepLine
 from dbos_tui.present.timeline import Axis, last_step_at, step_bar
 from dbos_tui.text.columns import Clock, Column, Toned
 from dbos_tui.text.wrapping import sentence
@@ -20,6 +21,16 @@ class StepTable(Table[StepLine]):
         self.pager: Pager[StepLine, Step] = Pager(self, session, changed, polls=False)
         self._inspection: Inspection | None = None
         self._last_step_at = 0
+        self._opened_on: StepLine | None = None
+        self._opened_at_end = False
+
+    @property
+    def chosen_step(self) -> int | None:
+        """The step under the cursor, unless the table merely opened on it: choosing a step lifts hazards."""
+        line, opened_on = self.row, self._opened_on or next(iter(self.rows), None)
+        if line is None or opened_on is None or self.key(line) == self.key(opened_on):
+            return None
+        return None if self._opened_at_end and line is self.rows[-1] else line.step.function_id
 
     def show_nothing(self, why: str) -> None:
         self._inspection, self.empty = None, why
@@ -30,11 +41,13 @@ class StepTable(Table[StepLine]):
         workflow, unavailable = inspection.workflow, inspection.detail.unavailable.get("steps")
         self._last_step_at = last_step_at(inspection.lines.rows)
         self.empty = "No step has finished yet." if workflow.is_active else "It recorded no steps."
+        if inspection.steps:
+            self.empty = "So far there are only its framework's own steps, which A shows."
         if unavailable:
             self.empty = sentence(unavailable)
         if inspection.lines.reached:
             self.empty = "Loading…"
-        if before and before.workflow.id == workflow.id:
+        if before and before.source is inspection.source:
             if before.workflow.is_active and inspection.lines.reached:
                 self.pager.expect_more()
             self.pager.refresh(inspection.lines)
@@ -43,10 +56,16 @@ class StepTable(Table[StepLine]):
             self.pager.open_at_end_of(inspection.source, inspection.up_to_failed)
         else:
             self.pager.open(inspection.source, inspection.lines)
-        if inspection.failed:
-            self.go_to_key(str(inspection.failed.function_id))
-        elif inspection.detail.payloads.error and inspection.lines.reached:
+        failed = inspection.failed
+        self._opened_at_end = bool(
+            not failed and inspection.detail.payloads.error and inspection.lines.reached
+        )
+        if failed:  # an attempt shares the line of the last one
+            later = (line for line in self.rows if line.step.function_id >= failed.function_id)
+            self.go_to_key(str(next((line.step for line in later), failed).function_id))
+        elif self._opened_at_end:
             self.action_jump(to_end=True)
+        self._opened_on = self.row
 
     def on_resize(self) -> None:
         width = max(self.room // 5, 6)

@@ -10,10 +10,9 @@ from textual.widgets import Static
 from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
-from dbos_tui.model.times import lifetime
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.steps import StepLine
-from dbos_tui.present.tables import owner_label, status_glyph, status_label
+from dbos_tui.present.tables import owner_label, status_glyph, status_label, took_label
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.detail import notes_on
 from dbos_tui.text.columns import Tone, Toned
@@ -49,7 +48,10 @@ TAB_KEYS = [
 
 
 class WorkflowView(Widget, Selecting):
-    BINDINGS = [*TAB_KEYS]
+    BINDINGS = [
+        *TAB_KEYS,
+        key("A", "toggle_rows", "all rows", "Show every stored row of the steps, or fold them again"),
+    ]
 
     def __init__(self, session: Session, *, titled: bool = False) -> None:
         """`titled` is for the whole screen: a line names the workflow, and the steps stand above the tabs."""
@@ -68,6 +70,7 @@ class WorkflowView(Widget, Selecting):
         self._verdict: Verdict | str = ASKING_WHY
         self._said: tuple[Toned, str] | None = None
         self._settling = False
+        self._every_row = False
         self._poller = Poller(self, session, self._fail, repeat=self._read, urgent=True)
         self._asking = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
         self._asking.least_wait = VERDICT_REFRESH_SECONDS
@@ -97,10 +100,7 @@ class WorkflowView(Widget, Selecting):
     def selected(self) -> Selection | None:
         if not self.inspection:
             return None
-        line = self.steps.row
-        return select_workflow(
-            self.inspection.workflow, self.facts(), line.step.function_id if line else None
-        )
+        return select_workflow(self.inspection.workflow, self.facts(), self.steps.chosen_step)
 
     def facts(self) -> SummaryFacts:
         if not self._current:
@@ -111,11 +111,11 @@ class WorkflowView(Widget, Selecting):
     def redraw(self) -> None:
         self._said = None
         if self.inspection:
-            self._say(status_glyph(self.inspection.workflow.status), self._sentence())
+            self._say(status_glyph(self.inspection.workflow.true_status), self._sentence())
 
     def _read(self, delay: float = 0) -> None:
         if self._followed is not None:
-            read = partial(_inspect, self._followed, self._current)
+            read = partial(_inspect, self._followed, self._current, self._every_row)
             self._poller.start(read, self._show, delay=delay)
 
     def _show(self, inspection: Inspection) -> None:
@@ -134,7 +134,7 @@ class WorkflowView(Widget, Selecting):
         self._settling = False
         self.details.show_workflow(inspection, self._verdict)
         self.details.show_step(self.steps.row, choose=False)
-        self._say(status_glyph(workflow.status), self._sentence())
+        self._say(status_glyph(workflow.true_status), self._sentence())
         if inspection is not before:
             self._ask_why()
             self._tell_of_read_messages(before, inspection)
@@ -165,7 +165,7 @@ class WorkflowView(Widget, Selecting):
         if self.inspection:
             self._verdict = verdict
             self.details.show_workflow(self.inspection, verdict)
-            self._say(status_glyph(self.inspection.workflow.status), self._sentence())
+            self._say(status_glyph(self.inspection.workflow.true_status), self._sentence())
 
     def _fail_to_explain(self, error: InspectorError) -> None:
         if isinstance(self._verdict, str) or not isinstance(error, Unreachable):
@@ -193,7 +193,10 @@ class WorkflowView(Widget, Selecting):
 
     def _entitle(self) -> None:
         more = self.steps.pager.below and [Piece("more ↓", Tone.MUTED)]
-        self._steps_panel.entitle("Steps", self.inspection.workflow.id if self.inspection else "", more or ())
+        workflow = self.inspection.workflow if self.inspection else None
+        hint = "A folds" if self._every_row else "A shows all" if workflow and workflow.framework else ""
+        notes = more or ([Piece(hint, Tone.MUTED)] if hint else [])
+        self._steps_panel.entitle("Steps", workflow.id if workflow else "", notes)
 
     def _tell_of_read_messages(self, before: Inspection | None, after: Inspection) -> None:
         if before and before.workflow.id == after.workflow.id and "messages" not in after.detail.capped:
@@ -214,6 +217,10 @@ class WorkflowView(Widget, Selecting):
             self.details.show_step(line, choose=True)
             self.screen.set_focus(self.details.body)
 
+    def action_toggle_rows(self) -> None:
+        self._every_row = not self._every_row
+        self._read()
+
     def action_turn(self, by: int) -> None:
         self.details.turn(by)
 
@@ -224,9 +231,9 @@ class WorkflowView(Widget, Selecting):
 
 def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
     left = [Piece(workflow.name or "", Tone.STRONG, gives=True), Piece("  "), Piece(workflow.id, gives=True)]
-    state = status_label(workflow.status)
+    state = status_label(workflow.true_status)
     owner = Piece(owner_label(workflow.app).text, Tone.MUTED, gives=True)
-    took = Piece("" if workflow.took is None else f" after {lifetime(workflow.took)}", Tone.MUTED)
+    took = Piece("" if workflow.took is None else f" after {took_label(workflow)}", Tone.MUTED)
     return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone), took]
 
 
@@ -235,10 +242,10 @@ def _may_change(inspection: Inspection) -> bool:
     return any(each.is_active for each in (detail.workflow, *detail.children, *detail.forks))
 
 
-def _inspect(workflow_id: str, known: Inspection | None, db: Database) -> Inspection:
+def _inspect(workflow_id: str, known: Inspection | None, every_row: bool, db: Database) -> Inspection:
     from dbos_tui.tui.views.workflow.inspecting import inspect  # the list shows sooner without the diagnosis
 
-    return inspect(db, workflow_id, known)
+    return inspect(db, workflow_id, known, every_row=every_row)
 
 
 def _why(workflow_id: str, db: Database) -> Answer[tuple[Workflow, Verdict]]:

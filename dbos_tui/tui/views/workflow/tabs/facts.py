@@ -63,6 +63,6 @@ class LinksTab(NotesTab):
                 everyone = links.Workflows(f"{filter_key}:{quote(detail.workflow.id)}")
                 yield Note(label, f"List all the {section}", Tone.BUSY, everyone, section)
             for each in filter(None, linked):
-                glyph, tone = status_glyph(each.status)
+                glyph, tone = status_glyph(each.true_status)
                 tone = tone if tone is Tone.BAD else Tone.PLAIN
                 yield Note(label, f"{glyph} {each.id} {each.status}", tone, links.Workflow(each.id), each.id)
