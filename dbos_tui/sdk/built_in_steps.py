@@ -21,9 +21,11 @@ class Role(Enum):
 
 
 _NAMES = {
-    Role.READS: """sleep now randomUUID select getSchedule listSchedules listQueues listApplicationVersions
-        getLatestApplicationVersion objectState.get objectState.getMany objectState.keys""",
-    Role.AWAITS: "getResult waitFirst waitAll asyncio_wait getEvent readStream readStreamOffset",
+    Role.READS: """sleep now randomUUID select selectStep getSchedule listSchedules listQueues
+        listApplicationVersions getLatestApplicationVersion objectState.get objectState.getMany
+        objectState.keys""",
+    Role.AWAITS: """getResult waitFirst selectWorkflow waitAll asyncio_wait getEvent readStream
+        readStreamOffset""",
     Role.INSPECTS: """getStatus getWorkflowStatus retrieveWorkflow listWorkflows listQueuedWorkflows
         listWorkflowSteps getWorkflowSteps getWorkflowAggregates getStepAggregates get_events getAllEvents""",
 }
@@ -33,7 +35,7 @@ _ROLES = {f"DBOS.{name}": role for role, names in _NAMES.items() for name in nam
 WORKFLOW_LISTINGS = ("DBOS.listWorkflows", "DBOS.listQueuedWorkflows")
 # Replay can name a workflow by what these returned.
 _HOLD_WORKFLOW_IDS = frozenset(
-    f"DBOS.{name}" for name in ("enqueue", "waitFirst", "getStatus", "getWorkflowStatus")
+    f"DBOS.{name}" for name in ("enqueue", "waitFirst", "selectWorkflow", "getStatus", "getWorkflowStatus")
 ).union(WORKFLOW_LISTINGS)
 _UNPREFIXED = {name: sdk.name for sdk in SDKS for name in sdk.steps.unprefixed}
 
