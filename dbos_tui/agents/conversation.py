@@ -10,6 +10,7 @@ from dbos_tui.agents.histories import history_in, merged, prompt_in, split_off_p
 from dbos_tui.agents.message_formats import names_a_model_step, reply_in
 from dbos_tui.agents.shapes import ERROR_CHARS, Reply
 from dbos_tui.agents.streams import UNREADABLE, not_yet_said, stream_turns
+from dbos_tui.frameworks import is_plumbing, pydantic_ai
 from dbos_tui.model import status
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import SECOND
@@ -195,7 +196,8 @@ class _Talk:
                 self.add(child, copied=child_copied)
                 continue
             may_be_prompt = kind is Kind.RECEIVE and not calls and run.has_conversation
-            if kind not in _SHOWN or (may_be_prompt and self._hear(run, _value(step.output), step)):
+            is_shown = kind in _SHOWN and (step.failed or not is_plumbing(step.name, run.workflow.framework))
+            if not is_shown or (may_be_prompt and self._hear(run, _value(step.output), step)):
                 continue
             if (turn := paired.get(step.function_id)) is None:
                 self._turns.append(turn := Turn(Role.STEP, name=step.name.removeprefix("DBOS.")))
@@ -212,6 +214,8 @@ class _Talk:
             return
         turn.took = child.workflow.took or None  # SQLite may round to seconds
         _settle(turn, child.own.output, child.own.error)
+        if pydantic_ai.starts_child_tool(child.workflow.name):
+            turn.result = pydantic_ai.child_tool_result(turn.result)
         if child.workflow.is_active:
             turn.state, turn.why_missing = State.WAITING, NO_RESULT_YET
         elif child.workflow.status != status.SUCCESS and not turn.error:
@@ -226,6 +230,8 @@ class _Talk:
 
 def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
     """By step. Only order tells several calls of one tool apart, and their steps may begin in another."""
+    paired = _paired_with_child_tools(calls, steps)
+    calls = [call for call in calls if call not in paired.values()]
     calls_by_key: dict[str, list[Turn]] = defaultdict(list)
     steps_by_key: dict[str, list[int]] = defaultdict(list)
     for step in steps:
@@ -234,7 +240,6 @@ def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
     for call in calls:
         key = tool_key(call.name or "")
         calls_by_key[key if key in steps_by_key else ANY_TOOL].append(call)
-    paired: dict[int, Turn] = {}
     for key, these in calls_by_key.items():
         if len(ids := steps_by_key.get(key, [])) == len(these):
             paired |= zip(ids, these, strict=True)
@@ -245,6 +250,21 @@ def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
             for call in these:
                 call.why_missing = UNPAIRED
     return paired
+
+
+def _paired_with_child_tools(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
+    """Return, by step, the calls that Pydantic AI ran as child workflows. The child's ID ends in the call's."""
+    starts = [step for step in steps if pydantic_ai.starts_child_tool(step.name)]
+    paired = {
+        step.function_id: call
+        for step in starts
+        for call in calls
+        if pydantic_ai.is_child_of_call(step.child_id or "", call.call_id or "")
+    }
+    # A retry gives a failed child a new ID.
+    steps_left = [step.function_id for step in starts if step.function_id not in paired]
+    calls_left = [call for call in calls if call not in paired.values()]
+    return paired | {steps_left[0]: calls_left[0]} if len(steps_left) == len(calls_left) == 1 else paired
 
 
 def _with_missing_prompts(turns: Sequence[Turn]) -> Iterator[Turn]:

@@ -86,7 +86,9 @@ def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[st
         if not any(pydantic_ai.is_child_of_call(child, call.call_id or "") for child in children)
     ]
     left = [n for n in names if not n.startswith(_HANDOFF) and not any(_wraps(n, key) for key in step_keys)]
-    unnamed_steps = sum(tool_key(step.name) == ANY_TOOL for step in each.steps)
+    # MCP steps do not name their tool, and nor does a child that a retry has given a new ID.
+    renamed_children = len(children) - (len(each.calls) - len(names))
+    unnamed_steps = renamed_children + sum(tool_key(step.name) == ANY_TOOL for step in each.steps)
     return left if len(left) > unnamed_steps else []
 
 

@@ -1,13 +1,17 @@
 """What a workflow's last steps say about what it is doing."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 
 from dbos_tui import payloads
+from dbos_tui.diagnosis.error_text import quoted_error
 from dbos_tui.model import status
+from dbos_tui.model.attempts import FailingStep
 from dbos_tui.model.situation import Progress, Sign, Tail, Unread, Wait
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.sdk.durable_retries import is_backoff
 from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
 from dbos_tui.sdk.steps import Kind, kind_of
 
@@ -33,6 +37,30 @@ def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unrea
         wait_until=until,
         children=tuple(sorted(children, key=lambda child: child.position)),
         unread=tuple(unread),
+        failing=_failing_step(tail),
+    )
+
+
+def _failing_step(tail: Tail) -> FailingStep | None:
+    """Return the step that failed last, if none has succeeded since, with the sleep that followed it."""
+    if not tail.failures:
+        return None
+    last = tail.failures[-1]
+    attempts = list(takewhile(lambda step: step.name == last.name, reversed(tail.failures)))
+    sleeps = [
+        pair[-1]
+        for pair in (tail.last, *tail.waits)
+        if len(pair) == 2 and pair[1].function_id > last.function_id
+        if kind_of(pair[1], pair[0]) is Kind.SLEEP
+    ]
+    sleep = min(sleeps, key=lambda step: step.function_id, default=None)
+    return FailingStep(
+        last.name,
+        failures=len(attempts),
+        since=attempts[-1].completed_at,
+        error_type=quoted_error(payloads.decode(last.error)).type if last.error else "an error",
+        sleeps_until=payloads.wake_time_ms(sleep.output) if sleep and sleep.output else None,
+        is_durable_retry=sleep is not None and sleep is tail.last[-1] and is_backoff(sleep, last),
     )
 
 

@@ -90,6 +90,7 @@ DBOSIFY = Framework(
     ),
     waits_for="a signal, a timer or an activity, unless its workflow code keeps raising an exception,"
     " which only its worker's log shows",
+    first_step="__dbosify_init",
     hazards={
         Operation.FORK: _use_client(
             HazardKind.OUTSIDE_STEPS,

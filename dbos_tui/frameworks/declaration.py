@@ -77,6 +77,8 @@ class Framework:
     retries_at_once: bool = False  # it records no sleep between the attempts of a step
     # Set if it always has a recv open, which then says nothing: what a quiet run may be doing.
     waits_for: str | None = None
+    # Set if it only logs an exception in workflow code: a run that raises at once has just this step.
+    first_step: str | None = None
     hazards: Mapping[Operation, Hazard] = field(default_factory=dict)
 
 

@@ -12,11 +12,18 @@ _RUN_AGAIN = (WayForward("run the workflow again from the application"),)
 
 
 def _unwrap(value: Value, stored: Stored) -> Value:
-    """Return the exception in a failed step's list of results, where an error is expected."""
-    for result in items(value) if stored.slot is Slot.ERROR else ():
-        if isinstance(result, Record) and result.type.endswith(_FAILED):
-            return _as_exception(at(result, "exception"))
+    """Return the event in a step's list of results, or its exception where an error is expected."""
+    if stored.slot is Slot.ERROR:
+        results = value.attributes.get("value") if isinstance(value, Error) else value
+        failed = next((each for each in items(results) if _is_a(each, _FAILED)), None)
+        return _as_exception(at(failed, "exception")) if failed else value
+    if isinstance(value, list) and len(value) == 1 and _is_a(value[0], "StepWorkerResult"):
+        return at(value[0], "result")
     return value
+
+
+def _is_a(value: Value, class_name: str) -> bool:
+    return isinstance(value, Record) and value.type.rpartition(".")[2] == class_name
 
 
 def _as_exception(value: Value) -> Value:

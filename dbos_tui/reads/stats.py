@@ -14,6 +14,7 @@ from dbos_tui.db.queries.sampling import Budget
 from dbos_tui.db.queries.workflows import workflows_by_id
 from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.tallies import BUCKETS, Tallies, Tally, stats_rows
+from dbos_tui.frameworks import is_bookkeeping
 from dbos_tui.model import status
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, sampled, unavailable
@@ -72,9 +73,10 @@ class _Reading:
 
     def tallies(self) -> Tallies:
         by_key, bucket = defaultdict[str | None, Tally](Tally), self._buckets()
-        in_seconds = 0
+        in_seconds = requeued = 0
         for row in self.rows():
             in_seconds += not row["at"] % SECOND
+            requeued += bool(row.get("was_requeued"))
             by_key[row["key"]].add(
                 row["status"], bucket(row["at"]), row["weight"], row["took"], row["queued"]
             )
@@ -82,6 +84,9 @@ class _Reading:
                 self.tokens.add(row["key"], row["name"] or "", row["id"], row["weight"])
         self.tokens.read(self.inspector)
         self.notes += self.tokens.notes
+        if requeued:
+            text = "a recovered run counts from its first step, or if it had none, with its time in the queue"
+            self.notes.append(capped(text, footnote=True))
         # Forks and rows from newer writers have milliseconds among them. By chance one in 1,000 has none.
         if self.by != "step" and in_seconds > max(2, self._population.found / 10):
             text = "times here are whole seconds, so a duration can be a second off"
@@ -121,7 +126,7 @@ class _Reading:
                 (owners[step["workflow_uuid"]], names.setdefault(name, name), step["failed"], step["took"])
                 for page in own_steps(db, batch)
                 for step in page
-                if not only_waits(name := step["name"] or "")
+                if not (only_waits(name := step["name"] or "") or is_bookkeeping(name))
             )
             steps += islice(found, MOST_STEPS)
             if next(found, None):

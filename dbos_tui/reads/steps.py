@@ -58,7 +58,7 @@ def _answer(
     return Answer(
         complete_steps(inspector, workflow_id, whole=full),
         notes,
-        empty="this workflow has recorded no steps",
+        empty=f"this workflow has recorded no steps{' of its own' if workflow.framework else ''}",
         shape=replace(_TABLE, arrange=arrange),
     )
 

@@ -9,7 +9,7 @@ import sys
 from contextlib import closing, suppress
 from pathlib import Path
 
-from tests.agents.recorded import FOLDER, FRAMEWORKS
+from tests.agents.recorded import FOLDER, FRAMEWORKS, OUTAGES
 from tests.support.run import Run
 from tests.support.sdks import ROOT
 
@@ -23,6 +23,18 @@ PYTHON_PACKAGES = [
     "dbos-google-adk==0.1.0",
     "google-adk==2.17.1",
 ]
+# These two fail on dbos 3.
+DBOS_2_PACKAGES = [
+    "dbos==2.31.1",
+    "dbosify==0.4.0",
+    "llama-agents-dbos==0.7.0",
+    "llama-index-workflows==2.26.1",
+]
+ENVIRONMENTS = {
+    "dbosify": ("dbos2", DBOS_2_PACKAGES),
+    "llama": ("dbos2", DBOS_2_PACKAGES),
+    "approvals": ("pydantic", ["dbos==3.9.0", "pydantic-ai-slim[dbos]==2.85.0"]),
+}
 NODE_PACKAGES = ["@dbos-inc/dbos-sdk@4.27.6", "@dbos-inc/vercel-ai@0.1.5", "ai@7.1.5", "zod@4"]
 OFFLINE = {"OPENAI_AGENTS_DISABLE_TRACING": "1", "OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1"}
 TABLES = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
@@ -34,10 +46,11 @@ def run(*command):
 
 
 def act_in_python(framework, url):
-    home, uv = CACHE / "python", (sys.executable, "-m", "uv")
+    folder, packages = ENVIRONMENTS.get(framework, ("python", PYTHON_PACKAGES))
+    home, uv = CACHE / folder, (sys.executable, "-m", "uv")
     if not home.exists():
         run(*uv, "venv", "--python", sys.executable, home)
-    run(*uv, "pip", "install", "--quiet", "--python", home, *PYTHON_PACKAGES)
+    run(*uv, "pip", "install", "--quiet", "--python", home, *packages)
     run(home / "bin" / "python", WRITERS / f"with_{framework}.py", url)
 
 
@@ -47,6 +60,11 @@ def act_in_node(url):
         run("micromamba", "create", "-y", "-p", CACHE / "node", "-c", "conda-forge", "nodejs=22")
     run("npm", "install", "--prefix", home, "--no-audit", "--no-fund", "--ignore-scripts", *NODE_PACKAGES)
     run("node", shutil.copy(WRITERS / "vercel.mjs", home), url)
+
+
+def without_root(value):
+    """dbosify stores stack traces as text."""
+    return value.replace(str(ROOT), "/app") if isinstance(value, str) else value
 
 
 def refuse_local_paths(row):
@@ -60,6 +78,7 @@ def save(framework, database):
     lines = []
     for table in filter(database.tables().__contains__, TABLES):
         for row in database.rows(f"SELECT * FROM {table} ORDER BY workflow_uuid"):
+            row = {key: without_root(value) for key, value in row.items()}
             refuse_local_paths(row)
             lines.append(json.dumps([table, {key: value for key, value in row.items() if value is not None}]))
     (FOLDER / f"{framework}.jsonl").write_text("\n".join([*lines, ""]), encoding="utf-8")
@@ -68,7 +87,10 @@ def save(framework, database):
 def main(frameworks):
     with closing(Run()) as servers:
         for framework in frameworks:
-            database = servers.databases().blank("postgres" if framework == "vercel" else "sqlite")
+            dialect = "postgres" if framework in ("vercel", *OUTAGES) else "sqlite"
+            database = servers.databases().blank(
+                dialect, "dbosify_default" if framework == "dbosify" else "dbos"
+            )
             if framework == "vercel":
                 act_in_node(database.url)
             else:
@@ -77,4 +99,4 @@ def main(frameworks):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or FRAMEWORKS)
+    main(sys.argv[1:] or (*FRAMEWORKS, *OUTAGES))

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.conditions import step_failed
+from dbos_tui.db.queries.framework_rows import is_own_work
+from dbos_tui.db.queries.steps import error_columns, step_error
 from dbos_tui.db.queries.workflows import workflow_columns
 from dbos_tui.db.sql import Row, Sql, join, sql, statuses
 from dbos_tui.model import status
@@ -12,6 +15,7 @@ from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.workflow import NO_TOPIC, Step
 
 WAKE_TIME_BYTES = 400
+ERROR_BYTES = 64_000
 TAIL_STEPS = 100
 UNREAD_ROWS = 10_000
 
@@ -40,7 +44,11 @@ def for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, row
 
 
 def select_tails(db: Connection, ids: Sql) -> Sql | None:
-    """For `tail_from_rows`: the last step of each, and earlier sleeps that follow a gap or have not ended."""
+    """Return the rows for `tail_from_rows`.
+
+    They are the last step of each workflow, earlier sleeps that follow a gap or have not ended, and the
+    failures and sleeps since one of its own steps last succeeded.
+    """
     if not db.schema.has("operation_outputs"):
         return None
     # A sleep is recorded as it begins, with an end that is only planned.
@@ -50,25 +58,46 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
            CASE WHEN {oo.child_workflow_id} <> '' THEN 1 ELSE 0 END AS of_child,
            CASE WHEN {oo.function_name} = 'DBOS.sleep' THEN {oo.started_at_epoch_ms}
                 ELSE {oo.completed_at_epoch_ms} END AS moved,
-           CASE WHEN {oo.function_name} = 'DBOS.sleep' THEN substr(oo.output, 1, {chars}) END AS wake""",
+           CASE WHEN {oo.function_name} = 'DBOS.sleep' THEN substr(oo.output, 1, {chars}) END AS wake,
+           CASE WHEN {is_work} THEN CASE WHEN {failed} THEN 1 ELSE 0 END END AS failed""",
+        is_work=is_own_work(db.schema),
+        failed=step_failed(db),
         chars=WAKE_TIME_BYTES,
     )
     rows = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {most}", most=TAIL_STEPS)
     return sql(
-        """SELECT * FROM (
+        """SELECT t.*, oo.workflow_uuid, t.tag AS serialization, {error} FROM (
              SELECT s.*, row_number() OVER back AS place, lead(function_id) OVER back AS previous_id,
                     lead(name) OVER back AS previous_name,
                     max(of_child) OVER own = 1 OR count(*) OVER own = {most} AS may_have_children,
+                    max(CASE WHEN failed = 1 THEN function_id END) OVER own AS last_failure,
+                    COALESCE(max(CASE WHEN failed = 0 THEN function_id END) OVER own, -1) AS last_success,
                     max(CASE WHEN moved <= {until} THEN moved END) OVER own AS moved_at
              FROM ({steps}) s
              WINDOW own AS (PARTITION BY asked), back AS (PARTITION BY asked ORDER BY function_id DESC)) t
-           WHERE place = 1 OR (name = 'DBOS.sleep' AND place < {most}
-                               AND (COALESCE(function_id - previous_id, 0) <> 1 OR completed > {now}))""",
+           LEFT JOIN {last_error}
+           WHERE place = 1 OR (t.failed = 1 AND t.function_id > last_success)
+              OR (t.name = 'DBOS.sleep' AND place < {most}
+                  AND (COALESCE(t.function_id - previous_id, 0) <> 1 OR completed > {now}
+                       OR (t.function_id > last_failure AND last_failure > last_success)))""",
+        error=error_columns(db, ERROR_BYTES),
+        last_error=_last_error(db),
         steps=for_each(db, ids, columns, sql("@operation_outputs"), "oo", rows),
         now=db.now(),
         until=db.now() + CLOCK_SKEW,
         most=TAIL_STEPS,
     )
+
+
+def _last_error(db: Connection) -> Sql:
+    """Return the join that gives only the last failure of `t` its stored row, as `oo`."""
+    same = sql(
+        """t.function_id = t.last_failure AND t.last_failure > t.last_success
+           AND oo.workflow_uuid = t.asked AND oo.function_id = t.function_id"""
+    )
+    if db.dialect.is_postgres:
+        return sql("LATERAL (SELECT * FROM @operation_outputs oo WHERE {same} LIMIT 1) oo ON TRUE", same=same)
+    return sql("@operation_outputs oo ON {same}", same=same)
 
 
 def tail_from_rows(rows: Sequence[Row]) -> Tail:
@@ -87,8 +116,14 @@ def tail_from_rows(rows: Sequence[Row]) -> Tail:
 
     if not rows:
         return Tail()
-    last, *waits = map(with_previous, sorted(rows, key=lambda row: row["place"]))
-    return Tail(last, tuple(waits), rows[0]["moved_at"])
+    last, *earlier = sorted(rows, key=lambda row: row["place"])
+    waits = tuple(with_previous(row) for row in earlier if row["name"] == "DBOS.sleep")
+    failures = tuple(
+        Step(row["function_id"], row["name"], error=step_error(row), completed_at=row["completed"])
+        for row in (*reversed(earlier), last)
+        if row["failed"] and row["function_id"] > row["last_success"]
+    )
+    return Tail(with_previous(last), waits, last["moved_at"], failures)
 
 
 def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:

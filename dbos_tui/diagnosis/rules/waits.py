@@ -1,4 +1,4 @@
-"""What a workflow chose to wait for: a time, a message or a child."""
+"""What a workflow chose to wait for: a time, a message, a child or a step's next attempt."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.diagnosis.progress import has_late_message, is_waiting
+from dbos_tui.frameworks import framework_of
+from dbos_tui.frameworks.declaration import Framework
 from dbos_tui.model import status
+from dbos_tui.model.attempts import FailingStep
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.situation import Progress, Wait
@@ -14,6 +17,8 @@ from dbos_tui.model.words import application, count_of, listed
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, NO_TOPIC, Workflow
 
 CHILDREN_SHOWN = 5
+# So many failed attempts in a row are trouble, as are two or more over the time allowed for silence.
+WORRYING_ATTEMPTS = 5
 
 
 def awaited_id(workflow: Workflow, progress: Progress | None) -> str | None:
@@ -25,6 +30,48 @@ def awaited_id(workflow: Workflow, progress: Progress | None) -> str | None:
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     progress = facts.progress.get(workflow.id) or Progress(facts.now)
+    framework = framework_of(workflow)
+    if workflow.status != status.PENDING:
+        yield from _plain_waits(workflow, facts, progress)
+    elif (failing := progress.failing) and _will_be_retried(workflow, failing):
+        yield _retrying(workflow, facts, failing)
+    elif framework and framework.waits_for:
+        yield from _framework_waits(workflow, facts, progress, framework)
+    else:
+        yield from _plain_waits(workflow, facts, progress)
+
+
+def _will_be_retried(workflow: Workflow, failing: FailingStep) -> bool:
+    if framework := framework_of(workflow):
+        return framework.retries_at_once or failing.sleeps_until is not None
+    return failing.is_durable_retry
+
+
+def _retrying(workflow: Workflow, facts: Facts, failing: FailingStep) -> Finding:
+    lasted = facts.now - (failing.since or facts.now) >= facts.limits(workflow).silence
+    if failing.failures >= WORRYING_ATTEMPTS or (failing.failures > 1 and lasted):
+        return KeepsFailing(
+            workflow, facts, failing, subject=(workflow.name, failing.name, failing.error_type)
+        )
+    return BackingOff(workflow, facts, failing, trouble=False)
+
+
+def _framework_waits(
+    workflow: Workflow, facts: Facts, progress: Progress, framework: Framework
+) -> Iterator[Finding]:
+    """Its recv is always open, but may lie further back than the steps that were read."""
+    ran_out = progress.wait is not None and not is_waiting(progress, facts.now)
+    if progress.children:
+        yield ForChild(workflow, facts, progress, certain=False, trouble=False)
+    elif progress.last_step is None or ran_out:
+        return
+    elif progress.last_step != framework.first_step:
+        yield InFramework(workflow, facts, framework.waits_for or "", certain=False, trouble=False)
+    elif facts.silence(workflow) >= facts.limits(workflow).grace:
+        yield CodeRaises(workflow, facts, certain=False, subject=workflow.name)
+
+
+def _plain_waits(workflow: Workflow, facts: Facts, progress: Progress) -> Iterator[Finding]:
     suspended, key, due = workflow.status == status.SUSPENDED, workflow.suspend_key, workflow.delay_until
     waiting, grace = is_waiting(progress, facts.now), facts.limits(workflow).grace
     if suspended:
@@ -100,6 +147,71 @@ class Sleeping(Finding):
     def words(self) -> Words:
         summary = f"It is sleeping until {self.facts.when(self.until)}." if self.until else "It is sleeping."
         return Words(summary, self.shown_by_it("Its last step is a sleep that has not ended"))
+
+
+@dataclass(frozen=True)
+class BackingOff(Finding):
+    code, heading = Code.SLEEPING, "backing off"
+    failing: FailingStep
+
+    def words(self) -> Words:
+        failing, until = self.failing, self.failing.sleeps_until
+        # Only its last steps were read, which may not reach back to the first attempt.
+        times = "once" if failing.failures == 1 else f"at least {failing.failures:,} times"
+        failed = f"{failing.name} failed {times} with {failing.error_type}"
+        if until is None:
+            summary = f"It is trying again after {failed}."
+        elif until > self.facts.now:
+            summary = f"It is backing off after {failed}, until {self.facts.when(until)}."
+        else:
+            summary = f"It was backing off after {failed}, and was due to try again {self.facts.ago(until)}."
+        evidence = self.shown_by_it("Its steps hold the error of each attempt")
+        if moved_at := self.facts.progress[self.workflow.id].last_step_at:
+            evidence.append(Evidence(f"It last recorded a step {self.facts.ago(moved_at)}"))
+        return Words(summary, evidence)
+
+
+class KeepsFailing(BackingOff):
+    code, heading = Code.STEP_ERRORS, ""
+
+    def words(self) -> Words:
+        step, error = self.failing.name, self.failing.error_type
+        return (
+            super()
+            .words()
+            ._replace(
+                remedy=Remedy(
+                    f"Fix what {step} depends on: while its process runs, it tries again by itself"
+                ),
+                together=f"named {self.workflow.name} retrying {step}, which keeps failing with {error}.",
+            )
+        )
+
+
+@dataclass(frozen=True)
+class InFramework(Finding):
+    code, heading, overrules = Code.RUNNING, "running or waiting", (Code.STALLED,)
+    waits_for: str
+
+    def words(self) -> Words:
+        fact = f"{self.workflow.framework} always listens for messages, so its steps do not say which"
+        return Words(f"It is waiting for {self.waits_for}.", self.shown_by_it(fact))
+
+
+class CodeRaises(Finding):
+    code, heading, overrules = Code.STEP_ERRORS, "raising", (Code.STALLED,)
+
+    def words(self) -> Words:
+        framework = self.workflow.framework
+        cause = (
+            f"workflow code probably raises an exception, which {framework} only logs before it tries again"
+        )
+        return Words(
+            f"It has done nothing since it began: its {cause}.",
+            self.shown_by_it("It has not reached an activity, a timer or a wait"),
+            Remedy("Look for the exception in its worker's log, and deploy a fix: it then goes on by itself"),
+            f"named {self.workflow.name} doing nothing: the {cause}.",
+        )
 
 
 def _topic(name: str | None) -> str:

@@ -42,7 +42,7 @@ class StepTable(Table[StepLine]):
         self._last_step_at = last_step_at(inspection.lines.rows)
         self.empty = "No step has finished yet." if workflow.is_active else "It recorded no steps."
         if inspection.steps:
-            self.empty = "So far there are only its framework's own steps, which A shows."
+            self.empty = "There are only its framework's own steps, which A shows."
         if unavailable:
             self.empty = sentence(unavailable)
         if inspection.lines.reached:
