@@ -89,10 +89,6 @@ class OwnerRules(NamedTuple):
     in_every_release: bool = True  # else only the rows show whether the release at work has them
     starts_under_any_name: bool = False  # else 3 to 256 lowercase letters, digits, - and _
 
-    @property
-    def has_owners(self) -> bool:
-        return self.in_every_release
-
 
 class RepairRules(NamedTuple):
     starts_children_when_cancelled: bool = False  # only a step notices the cancel
