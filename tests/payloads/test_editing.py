@@ -112,9 +112,17 @@ def converted(value, *, opaque, record, items=list, entries=dict):
     return [*map(inner, value)]
 
 
-def rewritten(tag, text, given, *, forced=False):
+def rewritten(tag, text, given):
+    """Return the edited input, which must meet no hazard."""
+    written, hazards = with_hazards(tag, text, given)
+    assert hazards == []
+    return written
+
+
+def with_hazards(tag, text, given):
+    draft = Draft("")
     given = arguments_in(given if isinstance(given, str) else json.dumps(given))
-    return write_input(Draft(""), EDITORS[tag], Stored.of(text, tag, Slot.INPUT), given, forced=forced).text
+    return write_input(draft, EDITORS[tag], Stored.of(text, tag, Slot.INPUT), given).text, draft.hazards
 
 
 def edited_to(tag, text, wanted):
@@ -272,34 +280,30 @@ DAY = date(2031, 1, 2)
         ({1}, "[1, 2]", "argument 1 (set)"),
     ],
 )
-def test_what_would_lose_its_type_is_named_unless_forced(argument, given, named):
-    with pytest.raises(Objection) as objection:
-        rewritten("py_pickle", pickled(argument), f"[{given}]")
-    assert f"JSON cannot express {named}:" in str(objection.value)
-    forced = loaded(rewritten("py_pickle", pickled(argument), f"[{given}]", forced=True))
-    assert json.dumps(forced["args"][0], default=list if "set" in named else str) == given
+def test_what_would_lose_its_type_is_a_hazard_that_names_it(argument, given, named):
+    written, (hazard,) = with_hazards("py_pickle", pickled(argument), f"[{given}]")
+    assert (hazard.kind, hazard.allowed) == ("loses-types", False)
+    assert hazard.evidence == f"JSON cannot express {named}"
+    assert json.dumps(loaded(written)["args"][0], default=list if "set" in named else str) == given
 
 
 @pytest.mark.parametrize(
     ("argument", "given", "says"),
     [
-        (Slotted("a", 1), {"sku": "a", "qyt": 1}, "(Slotted) has the unknown field qyt and is missing qty:"),
-        (Slotted("a", 1), {"sku": "a"}, "(Slotted) is missing qty:"),
+        (Slotted("a", 1), {"sku": "a", "qyt": 1}, "(Slotted) has the unknown field qyt and is missing qty"),
+        (Slotted("a", 1), {"sku": "a"}, "(Slotted) is missing qty"),
         (Box(1), {"$type": "shop.Crate", "content": 1}, "cannot express argument 1 (Crate)"),
         ({"n": 1}, {"$type": "shop.Job", "n": 2}, "cannot express argument 1 (Job)"),
     ],
 )
 def test_a_wrong_field_or_type_is_named(argument, given, says):
-    with pytest.raises(Objection) as objection:
-        rewritten("py_pickle", pickled(argument), [given])
-    assert says in str(objection.value)
+    _, (hazard,) = with_hazards("py_pickle", pickled(argument), [given])
+    assert hazard.evidence.endswith(says)
 
 
 def planned(text, given):
     draft, stored = Draft(""), Stored.of(text, "py_pickle", Slot.INPUT)
-    return draft, loaded(
-        write_input(draft, EDITORS["py_pickle"], stored, arguments_in(given), forced=False).text
-    )
+    return draft, loaded(write_input(draft, EDITORS["py_pickle"], stored, arguments_in(given)).text)
 
 
 def test_edited_and_added_values_take_the_type_of_their_like():
