@@ -87,15 +87,17 @@ def test_a_running_family_is_cancelled_and_resumed(app, operator):
     wait_for(lambda: app.attempts()["block", "family.1"])
     operator.does("workflow cancel family --children")
     app.release("family.1")
-    wait_for(lambda: app.effects()["block", "family.1"])
+    app.wait_for_step("family.1", "block")
     assert_succeed(app, app.enqueue("payments", "echo", "behind it"))
     assert [app.database.status(each) for each in ("family", "family.1")] == ["CANCELLED"] * 2
     assert not app.effects()["report", "family"]
 
     operator.does("workflow resume family")
     assert_succeed(app, "family", "family.1")
-    # The step in flight may run twice, as the plan warns.
-    assert (app.effects()["reserve", "family.1"], app.effects()["report", "family"]) == (1, 1)
+    effects = app.effects()
+    assert [effects["reserve", "family.1"], effects["block", "family.1"], effects["report", "family"]] == [
+        1
+    ] * 3
 
 
 def test_a_queue_is_paused_resumed_and_widened(app, operator):

@@ -67,7 +67,9 @@ def test_a_start_takes_after_the_earlier_run(live):
 @everywhere
 def test_a_corrected_input_runs_from_the_first_step(live):
     original = live.database.workflow("wrong") | {"was_forked_from": None}
-    done, effects = ran(live, "workflow fork wrong --input", typed(live, order("right")))
+    right = typed(live, order("right"))
+    assert Operator(live.database).hazards("workflow fork wrong --input", right) == ["repeats-effects"]
+    done, effects = ran(live, "workflow fork wrong --step reserve --input", right)
     assert effects == once("right", "reserve gift_wrap charge ship")
     assert done["plan"]["Change"].endswith('"wrong" → "right"')
     assert live.database.workflow("wrong") | {"was_forked_from": None} == original
@@ -97,7 +99,7 @@ def test_a_supplied_result_gets_past_a_step_that_cannot_succeed(live, result):
 def test_what_json_cannot_express_stays_while_its_neighbours_change(live):
     assert live.result("booked") == "Eve 2031 1 -2 Ann quiet"
     stay, deposit, _ = input_of(live, "booked.1")
-    for command, guest in (("workflow fork booked.1", "Ida"), ("workflow start book", "Uma")):
+    for command, guest in (("workflow fork booked.1 --step approve", "Ida"), ("workflow start book", "Uma")):
         edited = [stay | {"guest": guest, "rooms": {"double": 1, "single": 4}}, deposit, "loud"]
         if live.sdk == JAVA:  # nothing says that a new entry's number is a Long
             del edited[0]["rooms"]["double"]
@@ -112,7 +114,7 @@ def test_an_edited_date_stays_one_or_is_refused_by_name(live):
     stay, *rest = input_of(live, "booked.1")
     edited = json.dumps([stay | {"arrival": stay["arrival"].replace("2031", "2032")}, *rest])
     if live.sdk == JAVA:
-        refusal = Operator(live.database).is_refused("workflow fork booked.1 --input", edited)
+        refusal = Operator(live.database).is_refused("workflow fork booked.1 --step approve --input", edited)
         assert "JSON cannot express argument 1.arrival (" in refusal
     done, _ = ran(live, "workflow start book --input", edited)
     assert live.result(done["workflow_id"]) == "Eve 2032 1 -2 Ann quiet"
@@ -136,15 +138,17 @@ def test_a_message_can_be_supplied_in_place_of_the_one_received(live):
 
 
 @everywhere
-def test_a_name_that_never_ran_needs_force(live):
+def test_a_name_that_never_ran_is_a_hazard(live):
     operator, arguments = Operator(live.database), '["first"]'
     assert "nearest name is checkout" in operator.is_refused("workflow start chekout")
-    assert "--force" in operator.is_refused("workflow start publisher --input", arguments)
+    assert operator.hazards("workflow start publisher --input", arguments) == ["unknown-name"]
     words = ["--class", "shop.Workflows"] if live.sdk == JAVA else []
     if words:
-        assert "--class" in operator.is_refused("workflow start publisher --force --input", arguments)
+        assert "--class" in operator.is_refused(
+            "workflow start publisher --allow unknown-name --input", arguments
+        )
         assert "needs every argument" in operator.is_refused("workflow start checkout --input []")
-    done, effects = ran(live, "workflow start publisher --force --input", arguments, *words)
+    done, effects = ran(live, "workflow start publisher --allow unknown-name --input", arguments, *words)
     assert effects == once("first", "charge")
     if live.sdk == JAVA:
         assert any("portable JSON too" in warning for warning in done["warnings"])
@@ -167,10 +171,10 @@ def test_named_arguments_are_pythons_alone(live):
 def test_a_masked_secret_is_not_stored_in_place_of_the_real_one(live):
     operator, copied = Operator(live.database), typed(live, ["wrong", {"gift": True, "api_key": "<masked>"}])
     for command, value, where in (
-        ("workflow fork wrong --input", copied, ".api_key"),
+        ("workflow fork wrong --step reserve --input", copied, ".api_key"),
         ("workflow start checkout --input", copied, ".api_key"),
         ("workflow fork wrong --result", 'charge={"note": "Bearer <masked>"}', "result.note"),
     ):
         refusal = operator.is_refused(command, value)
-        assert "<masked> stands for a hidden value in" in refusal and where in refusal
-        assert "is stored as that text" in operator.previews(command, value, "--force")
+        assert "masked-value: <masked> stands for a hidden value" in refusal and where in refusal
+        assert "masked-value" in operator.previews(command, value, "--allow", "masked-value")

@@ -37,7 +37,7 @@ def test_stranded_work_is_rescued_and_a_version_made_the_latest(empty, sdk, dial
         old.enqueue("payments", "checkout", "waiting", id="waiting")
     with LiveApp(sdk, database, version="v2") as new:
         assert operator.run("workflow why p.1 --json").json["reasons"][0]["code"] == "old-version"
-        operator.does("workflow resume --app-version latest --filter", "version:v1 is:active")
+        operator.does("workflow resume --app-version latest --executor-gone --filter", "version:v1 is:active")
         new.release()
         assert [new.wait(each) for each in ("p", "p.1", "waiting")] == ["SUCCESS"] * 3
         assert set(new.effects().values()) == {1}
@@ -62,7 +62,7 @@ def test_a_renamed_application_takes_over_its_own_and_adopted_work(empty, sdk, d
     database.execute("UPDATE workflow_status SET application_name = NULL WHERE workflow_uuid = 'unclaimed'")
 
     operator.does("app adopt shop")
-    operator.does("app rename shop", "Corner Shop")
+    operator.does("app rename shop --allow in-use", "Corner Shop")
     assert database.column("SELECT DISTINCT application_name FROM workflow_status") == ["Corner Shop"]
     with LiveApp(sdk, database, name="Corner Shop") as new:
         new.release()

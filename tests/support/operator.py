@@ -39,6 +39,14 @@ class Operator:
         assert contents(self.database) == before
         return result.err
 
+    def hazards(self, command, *words):
+        """The names of the hazards for which the first target is skipped. Nothing may change."""
+        before = contents(self.database)
+        result = self.run(command, *words, "--yes", "--json")
+        assert result.status == 1, result.out + result.err
+        assert contents(self.database) == before
+        return result.json["results"][0]["hazards"]
+
     def plans(self, name, *targets, **options):
         """As the dialog does. Returns the plan, and a function that applies it."""
         action = next(action for action in ACTIONS if action.name == name)

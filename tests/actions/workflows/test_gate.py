@@ -21,7 +21,7 @@ COMMANDS = {
     "retry": "order-3",
     "cancel": "sleeper-1",
     "resume": "cancelled-1",
-    "rewind": "order-1",
+    "rewind": "order-1 --step 1",
     "send": "order-1 1",
     "delay": "delayed-1 1h",
     "delete": "order-1",
@@ -76,7 +76,7 @@ def test_every_plan_names_its_database(shop):
 
 def test_a_filter_whose_one_match_is_skipped_says_why(shop):
     result = shop.run("workflow retry --filter id:order-2 --yes")
-    assert (result.status, "order-2: it was already retried (order-2-fork)" in result.out) == (0, True)
+    assert (result.status, "order-2: duplicate: it was already retried" in result.out) == (0, True)
 
 
 def test_a_sharded_schema_takes_no_action(shop):
@@ -84,7 +84,7 @@ def test_a_sharded_schema_takes_no_action(shop):
     assert "sharded" in shop.is_refused("workflow cancel sleeper-1")
 
 
-def test_inserting_beside_an_unknown_column_needs_forcing(seeded_db):
+def test_inserting_beside_an_unknown_column_is_a_hazard(seeded_db):
     operator = Operator(seeded_db)
     _, apply = operator.plans("workflow fork", "order-3")
     for table in ("workflow_status", "notifications"):
@@ -92,10 +92,11 @@ def test_inserting_beside_an_unknown_column_needs_forcing(seeded_db):
 
     with pytest.raises(Refused, match=r"has gained workflow_status\.tenant since the plan"):
         apply()
-    assert "notifications.tenant; --force" in operator.is_refused("workflow send order-1 1")
+    assert "(notifications.tenant)" in operator.is_refused("workflow send order-1 1")
     for verb in ("fork", "retry"):
-        assert "workflow_status.tenant; --force" in operator.is_refused(f"workflow {verb} order-3")
-    assert "workflow_status.tenant" in operator.does("workflow fork order-3 --force")["warnings"][-1]
+        assert operator.hazards(f"workflow {verb} order-3") == ["unknown-columns"]
+    [allowed] = operator.does("workflow fork order-3 --allow unknown-columns")["results"]
+    assert "workflow_status.tenant" in allowed["hazard_details"][0]["evidence"]
     for command in ("cancel sleeper-1", "resume cancelled-1", "delete order-1", "retry order-4 --rewind"):
         operator.does(f"workflow {command}")
 
@@ -115,12 +116,12 @@ def setting(workflow, values):
     ("action", "target", "options", "meanwhile", "why"),
     [
         ("cancel", "sleeper-1", {}, setting("sleeper-1", "status = 'SUCCESS'"), "it became SUCCESS"),
-        ("resume", "cancelled-1", {}, "workflow fork cancelled-1", "it was forked"),
+        ("resume", "cancelled-1", {}, "workflow fork cancelled-1", "it was retried or forked"),
         ("fork", "order-3", {}, "workflow delete order-3", "it was deleted"),
-        ("fork", "order-3", {}, "workflow fork order-3", "it was forked"),
+        ("fork", "order-3", {}, "workflow fork order-3", "it was retried or forked"),
         ("fork", "order-3", {"id": "new"}, "workflow fork order-4 --id new", "the ID 'new' was taken"),
         ("fork", "order-3", {}, "UPDATE application_versions SET version_name = 'v2'", "another version"),
-        ("retry", "order-3", {}, "workflow retry order-3", "it was already retried"),
+        ("retry", "order-3", {}, "workflow retry order-3", "it was retried or forked"),
         (
             "retry",
             "order-3",
@@ -128,7 +129,6 @@ def setting(workflow, values):
             setting("order-3", "updated_at = updated_at + 1"),
             "it was changed",
         ),
-        ("retry", "order-3", {"rewind": True}, "workflow send order-3 1", "it was sent a message"),
         (
             "retry",
             "order-3",
@@ -138,8 +138,8 @@ def setting(workflow, values):
             "it recorded another step",
         ),
         ("retry", "parent-2", {}, "workflow retry parent-2.2", "it goes with a workflow that was left alone"),
-        ("retry", "parent-2.2", {}, "workflow fork parent-2 --step 1", "its parent was started again"),
-        ("rewind", "order-1", {}, "workflow send order-1 1", "it was sent a message"),
+        ("retry", "parent-2.2", {}, "workflow fork parent-2 --step 1", "a related workflow changed"),
+        ("rewind", "order-1", {"step": "1"}, "workflow fork order-1 --step 1", "it was retried or forked"),
         (
             "delete",
             "parent-1",
@@ -169,6 +169,17 @@ def test_nothing_is_applied_to_what_changed_after_the_plan(shop, action, target,
     assert contents(shop.database) == before
 
 
+@pytest.mark.parametrize(("action", "options"), [("retry", {"rewind": True}), ("rewind", {})])
+def test_a_rewind_keeps_a_message_that_came_after_the_plan(shop, action, options):
+    _, apply = shop.plans(f"workflow {action}", "order-3", **options)
+    shop.does("workflow send order-3 1")
+
+    assert apply()[0].outcome == "done"
+    assert shop.database.column("SELECT message FROM notifications WHERE destination_uuid = 'order-3'") == [
+        "1"
+    ]
+
+
 def test_the_plan_fixes_the_set_and_one_changed_row_costs_only_itself(seeded_db):
     _, apply = Operator(seeded_db).plans("workflow cancel", "backlog-1", "backlog-2")
     seeded_db.execute(setting("backlog-1", "status = 'PENDING'"))
@@ -181,6 +192,8 @@ def test_the_log_holds_applied_actions_only(shop, seeded, cli):
     shop.previews("workflow cancel sleeper-1")
     shop.is_refused("workflow cancel order-1")
     results = shop.run("workflow retry order-3 order-2 --yes --json").json["results"]
+    for result in results:
+        del result["hazard_details"]
     Operator(seeded(PYTHON, "sqlite")).does("workflow cancel sleeper-1")
 
     (entry,) = shop.run("log --json").json

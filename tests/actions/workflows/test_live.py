@@ -73,7 +73,8 @@ def test_a_format_that_we_cannot_read_is_copied_as_it_is(empty):
         app.run("checkout", "order", id="order")
         app.end_outage()
         fork = new_ids(operator.does("workflow retry order"))["order"]
-        operator.does("workflow send receiver", '"plain"')
+        assert operator.hazards("workflow send receiver", '"plain"') == ["plain-text"]
+        operator.does("workflow send receiver --allow plain-text", '"plain"')
 
         assert app.result(fork) == {"order": "order", "shipped": True}
         assert app.effects() == {("reserve", "order"): 1, ("charge", "order"): 1, ("ship", "order"): 1}
@@ -93,11 +94,14 @@ def test_work_stranded_on_a_dead_version_is_rescued_under_its_own_id(empty):
         old.enqueue("payments", "checkout", "waiting", id="waiting")
     with LiveApp(PYTHON, database, version="v2", queues=queues) as new:
         rescue = "workflow resume --app-version latest --filter version:v1"
-        unconfirmed = operator.run(rescue, typed="y")
-        assert (unconfirmed.status, database.workflow("p")["application_version"]) == (1, "v1")
-        assert "PENDING on executor local. Confirm that it is gone" in unconfirmed.out
+        unconfirmed = operator.run(f"{rescue} --dry-run --json").json["results"]
+        assert {each["target"]: each["hazards"] for each in unconfirmed} == {
+            "p": ["may-be-running"],
+            "p.1": ["may-be-running"],
+            "waiting": [],
+        }
 
-        assert operator.run(rescue, typed="gone").status == 0
+        assert operator.run(f"{rescue} --executor-gone", typed="y").status == 0
         assert "already on that version" in operator.run("workflow resume p --app-version latest -y").err
         new.release()
         assert [new.wait(each) for each in ("p", "p.1", "waiting")] == ["SUCCESS"] * 3

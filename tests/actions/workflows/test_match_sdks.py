@@ -89,7 +89,7 @@ class Both:
         if self.sdk.is_python and not self.sdk.has("queues"):  # these clients cannot delete
             self.theirs.execute_many("DELETE FROM workflow_status WHERE workflow_uuid = ?", zip(family))
             family = []
-        self.change("delete", "nested-1 receiver-1 order-2-fork --children", family)
+        self.change("delete", "nested-1 receiver-1 order-2-fork --children --allow in-use", family)
 
     def send(self):
         message = {"approved": [1, "é"]}
@@ -119,12 +119,13 @@ def test_rows_equal_the_sdks(release, seeded, sdk_client, monkeypatch):
         both.fork(original, first + kept)
     both.fork("order-3", first + 2, "retry")
     both.change("cancel", "backlog-1 parent-3 --children", ["backlog-1", "parent-3", "parent-3.1"])
-    both.change("resume", "cancelled-1 waiter-2", ["cancelled-1", "waiter-2"])
+    both.change("resume", "cancelled-1 waiter-2 --executor-gone", ["cancelled-1", "waiter-2"])
     both.send()
     if sdk.has("delay"):
         both.delay()
     if sdk.has("rewind"):
-        both.rewind("publisher-1", first + 2)
+        # Its fork has not run yet.
+        both.rewind("publisher-1", first + 2, f"rewind --step {first + 2} --allow duplicate")
         both.rewind("receiver-1", first)
         both.rewind("order-4", first + 1, "retry --rewind")
         assert ours.rows("SELECT * FROM notifications WHERE destination_uuid = 'receiver-1'") == []

@@ -48,42 +48,41 @@ def reasons(document):
     ("command", "said"),
     [
         ("fork order-3", "Fork order-3 from step 3 (charge)\n  Keeps       1 reserve, 2 gift_wrap\n"),
-        ("fork order-1", "Succeeded, and will run again: 1 reserve, 2 charge, 3 ship."),
-        ("fork body-error-1", "from step 1 (reserve)"),
+        ("fork order-1 --step 1", "Succeeded, and will run again: 1 reserve, 2 charge, 3 ship."),
+        ("fork body-error-1", "from step 2\n  Keeps       1 reserve\n"),
         ("fork tolerant-2", "from step 1 (lookup)"),
-        (
-            "retry tolerant-2",
-            "Several steps failed in turn, and it restarts at the first: lookup then charge.",
-        ),
+        ("retry tolerant-2", "at step 1 lookup"),
         ("fork order-3 --step 4", "The error of step 3 is kept"),
-        ("fork sleeper-1", "The original is still PENDING, so both will run."),
-        ("fork order-2", "It already has 1 fork: order-2-fork."),
-        ("fork parent-2", "This step reads child parent-2.2"),
-        ("fork receiver-2", "does not get the original's 1 unread message"),
+        (
+            "fork sleeper-1 --executor-gone --allow duplicate",
+            "duplicate: it is still active, so both would run",
+        ),
+        ("fork order-2 --allow duplicate", "has succeeded (order-2-fork)"),
+        ("fork parent-2 --allow failed-child", "it awaits a failed child that stays so (parent-2.2)"),
+        ("fork receiver-2 --executor-gone --allow duplicate", "keeps 1 unread: receiver-2"),
         ("fork order-3 --queue nowhere", "Queue nowhere is not registered"),
         ("retry parent-2", "With children  parent-2.2"),
         ("retry parent-2.2", "A failed parent stays so until it is retried: parent-2."),
         (
-            "retry refund-1 --force",
+            "retry refund-1 --allow compensated",
             "Work that was done may be done twice: refund-1. 1 effect will run again if reached: 3 refund.",
         ),
         (
-            "retry refund-1 --force",
-            "If 3 refund undid earlier steps, the retry goes on as if those still stood",
+            "retry refund-1 --allow compensated",
+            "may have undone earlier ones (step 2 ship failed, and then 3 refund ran)",
         ),
-        ("retry --filter status:error", "Skips 1        a later step succeeded"),
+        ("retry --filter status:error", "Skips 1        compensated: steps ran after its failure"),
         (
             "cancel parent-3.1",
             "An active parent that awaits it can fail, and resuming does not undo that: parent-3.",
         ),
-        ("cancel parent-3", "Active children carry on, without --children: parent-3.1."),
-        ("resume sleeper-1", "Confirm that it is gone"),
-        ("resume delayed-1", "Starts now, before its delay is over"),
+        ("cancel parent-3", "With children  parent-3.1"),
+        ("cancel parent-3 --without-children", "Carries on  parent-3.1"),
         ("rewind publisher-1 --step 4", "Undoes events  receipt, status"),
-        ("rewind publisher-1", "3 stream values will stay and be written again"),
-        ("rewind receiver-1", "1 read message (approval)"),
+        ("rewind publisher-1 --step 1", "3 stream values will stay and be written again"),
+        ("rewind receiver-1 --step 1", "1 read message (approval)"),
         ("delete parent-1", "Children stay, without --children: parent-1.1, parent-1.2."),
-        ("delete order-2-fork", "a failed original can be retried a second time: order-2."),
+        ("delete order-2-fork --allow in-use", "could be run again (from order-2)"),
         ("send receiver-2 1 --topic aproval", "receiver has been seen to read only on approval."),
         ("send order-1 1", "It is SUCCESS, so it will not read this"),
         ("delay delayed-1 90m", "in 1h 30m"),
@@ -96,16 +95,39 @@ def test_a_plan_says(shop, command, said):
 
 
 @pytest.mark.parametrize(
+    ("command", "hazards"),
+    [
+        ("fork order-1", ["repeats-effects"]),
+        ("fork order-3 --input [1]", ["repeats-effects"]),
+        ("rewind publisher-1", ["repeats-effects"]),
+        ("fork sleeper-1", ["duplicate", "may-be-running"]),
+        ("fork order-2", ["duplicate"]),
+        ("retry order-2", ["duplicate"]),
+        ("fork parent-2", ["failed-child"]),
+        ("retry refund-1", ["compensated"]),
+        ("resume sleeper-1", ["may-be-running"]),
+        ("delete order-2-fork", ["in-use"]),
+        ("delete sleeper-1", ["in-use"]),
+        ("fork order-3 --step 40", ["unknown-step"]),
+        ("fork order-3 --app-version v9", ["unknown-version"]),
+    ],
+    ids=str,
+)
+def test_a_skip_names_its_hazards(shop, command, hazards):
+    assert shop.hazards(f"workflow {command}") == hazards
+
+
+@pytest.mark.parametrize(
     ("command", "status", "why"),
     [
         ("fork nobody", 1, "no workflow has the ID 'nobody'"),
         ("fork order-3 --id order-1", 1, "the ID 'order-1' is taken"),
-        ("fork order-3 --step 40", 1, "there is no step 40: its last step is 3"),
-        ("fork order-3 --step two", 2, "expected a whole number"),
+        ("fork order-3 --step 40", 1, "step 40: its last step is 3"),
+        ("fork order-3 --step two", 1, "no step 'two' is recorded"),
         ("fork order-3 --app-version v9", 1, "version 'v9' is not registered for shop"),
         ("retry nobody", 1, "no workflow has this ID"),
         ("retry order-1", 1, "it is SUCCESS, and retry takes only ERROR"),
-        ("retry order-2", 1, "it was already retried (order-2-fork)"),
+        ("retry order-2", 1, "that run has succeeded (order-2-fork)"),
         ("retry", 2, "either IDs or --filter"),
         ("fork order-3 --result 1=1 --result 2=2", 2, "--result can be given only once"),
         ("retry order-3 --filter status:error", 2, "either IDs or --filter"),
@@ -115,6 +137,7 @@ def test_a_plan_says(shop, command, said):
         ("resume order-1", 1, "it has already succeeded"),
         ("resume order-3", 1, "which is for retry"),
         ("resume backlog-1", 1, "it is already ENQUEUED"),
+        ("resume delayed-1", 1, "it is DELAYED, and starts by itself"),
         ("resume cancelled-1 --app-version v9", 1, "version 'v9' is not registered"),
         ("rewind sleeper-1", 1, "it is still PENDING; cancel it first"),
         ("send nobody 1", 1, "no workflow has the ID 'nobody'"),
@@ -140,7 +163,8 @@ def test_no_value_in_a_dialog_field_raises(seeded_db):
             for value in values:
                 target = targets.get(action.verb, "order-3")
                 plan, _ = Operator(seeded_db).plans(action.name, target, **{param.name: value})
-                assert plan.objection or plan.planned, (action.name, param.name, value)
+                skips = [result.hazards for result in plan.targets]
+                assert plan.objection or plan.planned or any(skips), (action.name, param.name, value)
 
 
 def test_a_dialog_gets_defaults_and_suggestions_even_with_an_objection(shop):
@@ -148,19 +172,25 @@ def test_a_dialog_gets_defaults_and_suggestions_even_with_an_objection(shop):
     fork, _ = shop.plans("workflow fork", "order-3", step="x")
 
     assert (message.malformed, message.suggestions["topic"]) == (True, ["approval", "aproval"])
-    assert fork.objection == "--step takes a step's number, not 'x'"
+    assert fork.objection == "no step 'x' is recorded; workflow steps lists those that are"
     assert (fork.defaults["step"], fork.defaults["app-version"]) == ("3", "v1")
     assert fork.suggestions["queue"] == ["emails", "payments", "_dbos_internal_queue"]
 
 
 def test_a_fork_goes_to_its_owners_latest_version(several):
-    assert forked(several, "fork shop-old-1 --app billing")["application_version"] == "shop-v2"
+    assert forked(several, "fork shop-old-1 --step 1 --app billing")["application_version"] == "shop-v2"
     assert forked(several, "retry billing-2")["application_version"] == "billing-v1"
-    assert "is not registered for shop" in several.is_refused("workflow fork shop-1 --app-version billing-v1")
-    assert forked(several, "fork shop-1 --app-version next --force")["application_version"] == "next"
+    assert "is not registered for shop" in several.is_refused(
+        "workflow fork shop-1 --step 1 --app-version billing-v1"
+    )
+    allowed = forked(several, "fork shop-1 --step 1 --app-version next --allow unknown-version")
+    assert allowed["application_version"] == "next"
     several.database.execute("DELETE FROM application_versions")
-    assert "Only an executor on version shop-v1 can run this" in several.previews("workflow fork shop-old-1")
-    assert forked(several, "fork shop-old-1")["application_version"] == "shop-v1"
+    several.database.execute("UPDATE workflow_status SET status = 'SUCCESS' WHERE forked_from IS NOT NULL")
+    assert "Only an executor on version shop-v1 can run this" in several.previews(
+        "workflow fork shop-old-1 --step 1"
+    )
+    assert forked(several, "fork shop-old-1 --step 1")["application_version"] == "shop-v1"
 
 
 @pytest.mark.parametrize(
@@ -193,10 +223,10 @@ def test_a_bulk_plan_keeps_to_the_scope_and_calls_out_other_owners(several):
     )
 
 
-def test_resuming_what_has_a_fork_needs_forcing(shop):
+def test_resuming_what_has_a_fork_is_a_duplicate(shop):
     shop.does("workflow fork cancelled-1")
-    assert "both would run" in shop.is_refused("workflow resume cancelled-1")
-    shop.does("workflow resume cancelled-1 --force")
+    assert shop.hazards("workflow resume cancelled-1") == ["duplicate"]
+    shop.does("workflow resume cancelled-1 --allow duplicate")
     assert shop.database.status("cancelled-1") == "ENQUEUED"
 
 
@@ -215,11 +245,14 @@ def test_unclaimed_work_is_not_sent_to_the_latest_version_of_another_language(se
 
 def test_a_parent_is_left_with_a_cancelled_child_that_cannot_be_resumed(shop):
     shop.does("workflow cancel parent-3 --children")
-    shop.does("workflow fork parent-3.1")
-    result = shop.run("workflow resume parent-3 --yes --json")
-    assert [each["outcome"] for each in result.json["results"]] == ["skipped", "skipped"]
-    assert "it would fail on a cancelled child" in reasons(result.json)["parent-3"]
-    assert reasons(shop.does("workflow resume parent-3 --force")) == {"parent-3": None, "parent-3.1": None}
+    shop.does("workflow fork parent-3.1 --executor-gone --allow compensated")
+    resume = "workflow resume parent-3 --executor-gone"
+    results = shop.run(f"{resume} --yes --json").json["results"]
+    assert [(each["target"], each["outcome"], each["hazards"]) for each in results] == [
+        ("parent-3", "skipped", ["failed-child"]),
+        ("parent-3.1", "skipped", ["duplicate"]),
+    ]
+    assert reasons(shop.does(f"{resume} --allow duplicate")) == {"parent-3": None, "parent-3.1": None}
 
 
 def test_a_child_whose_result_was_read_stays_cancelled(shop):
@@ -250,7 +283,7 @@ def test_a_suspended_workflow_is_woken(seeded_db):
 
 
 def test_deleting_everything_leaves_no_row(seeded_db):
-    Operator(seeded_db).does("workflow delete --filter is:root --children")
+    Operator(seeded_db).does("workflow delete --filter is:root --children --allow in-use")
     left = {table for table, rows in contents(seeded_db).items() if rows}
     assert left == {
         "application_versions",
@@ -277,22 +310,20 @@ def test_of_two_forks_of_one_original_only_one_is_retried(shop):
         shop.does(f"workflow fork order-3 --id {fork}")
         update(shop, fork, status="ERROR")
     assert reasons(shop.does("workflow retry --filter forked-from:order-3 --again")) == {
-        "a": "another fork does the same work; --force goes ahead (b)",
+        "a": "duplicate: another run of it is newer, and stands for it (b)",
         "b": None,
     }
-    assert "another fork does the same work" in shop.is_refused("workflow retry a")
+    assert shop.hazards("workflow retry a") == ["duplicate"]
 
 
-@pytest.mark.parametrize(
-    ("change", "why"),
-    [
-        ("UPDATE workflow_status SET status = 'CANCELLED'", "it awaits a failed child that is not retried"),
-        ("DELETE FROM workflow_status", "the workflow whose result it reads is gone"),
-    ],
-)
-def test_a_parent_whose_child_cannot_run_is_left_even_when_forced(shop, change, why):
-    shop.database.execute(f"{change} WHERE workflow_uuid = 'parent-2.2'")
-    assert why in reasons(shop.run("workflow retry parent-2 --force -y --json").json)["parent-2"]
+def test_a_parent_whose_child_was_cancelled_is_left(shop):
+    update(shop, "parent-2.2", status="CANCELLED")
+    assert shop.hazards("workflow retry parent-2") == ["failed-child"]
+
+
+def test_a_parent_whose_child_is_gone_is_left_even_when_forced(shop):
+    shop.database.execute("DELETE FROM workflow_status WHERE workflow_uuid = 'parent-2.2'")
+    assert "the workflow whose result it reads is gone" in shop.is_refused("workflow retry parent-2 --force")
 
 
 def test_a_child_is_left_once_its_parent_was_forked_without_it(shop):
@@ -301,7 +332,7 @@ def test_a_child_is_left_once_its_parent_was_forked_without_it(shop):
     assert "its parent was forked without it" in shop.is_refused("workflow retry parent-2.2")
 
 
-def test_a_failed_step_that_started_a_child_is_not_run_again_unless_forced(shop):
+def test_a_failed_step_that_started_a_child_is_not_run_again_unless_allowed(shop):
     shop.database.execute(
         "DELETE FROM operation_outputs WHERE workflow_uuid = 'parent-2' AND function_id = 2"
     )
@@ -309,8 +340,8 @@ def test_a_failed_step_that_started_a_child_is_not_run_again_unless_forced(shop)
         "UPDATE operation_outputs SET function_name = 'checkout'"
         " WHERE workflow_uuid = 'parent-2' AND function_id = 4"
     )
-    assert "it would start its child a second time" in shop.is_refused("workflow retry parent-2")
-    assert reasons(shop.does("workflow retry --filter id:parent-2,parent-2.2 --force")) == {
+    assert shop.hazards("workflow retry parent-2") == ["repeats-effects"]
+    assert reasons(shop.does("workflow retry --filter id:parent-2,parent-2.2 --allow repeats-effects")) == {
         "parent-2": None,
         "parent-2.2": "the retry of its parent starts it again (parent-2)",
     }
@@ -352,7 +383,7 @@ def test_hostile_text_stays_text(hostile, dialect):
         ("fork", "order-3"),
         ("retry", "parent-2"),
         ("cancel --children", "parent-3"),
-        ("rewind", "publisher-1"),
+        ("rewind --step 1", "publisher-1"),
         ("delete", "echo-1"),
     ]:
         result = operator.run(f"workflow {command} --yes", hostile_id(workflow))

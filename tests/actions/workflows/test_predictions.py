@@ -5,13 +5,11 @@ at once, since each wait for a poll costs a second.
 """
 
 import json
-import re
 import shlex
 import sqlite3
 import subprocess
 import time
 from contextlib import closing
-from datetime import datetime
 
 import pytest
 
@@ -32,7 +30,10 @@ def app(request, empty):
 def do(app, command):
     """Applies it. Gives all that its plan said."""
     plan = Operator(app.database).does(f"workflow {command}")
-    return "\n".join([*(f"{label}: {text}" for label, text in plan["plan"].items()), *plan["warnings"]])
+    facts = [f"{label}: {text}" for label, text in plan["plan"].items()]
+    hazards = [hazard for result in plan["results"] for hazard in result["hazard_details"]]
+    allowed = [f"{hazard['summary']} ({hazard['evidence']})" for hazard in hazards]
+    return "\n".join([*facts, *allowed, *plan["warnings"]])
 
 
 def start_families(app, *parents):
@@ -45,37 +46,33 @@ def start_families(app, *parents):
 def test_cancel_and_resume(app):
     start_families(app, "both", "child", "parent", "alone")
 
-    assert "Resuming can run the step in flight a second time: both" in do(
-        app, "cancel both alone --children"
-    )
+    assert "With children: both.1, alone.1" in do(app, "cancel both alone")
     assert "An active parent that awaits it can fail, and resuming does not undo that: child." in do(
         app, "cancel child.1"
     )
-    assert "Active children carry on, without --children: parent.1." in do(app, "cancel parent")
+    assert "Carries on: parent.1" in do(app, "cancel parent --without-children")
     assert app.wait("child") == "ERROR"
-    if app.sdk == JAVA:
-        app.wait_for_step("both", "DBOS.getResult")
-
-    said = do(app, "resume both")
-    assert "With children: both.1" in said
-    assert app.sdk != JAVA or "Forgets: that it found its child cancelled: both" in said
-    assert "A step that was in flight when it was cancelled can run twice: both, both.1." in said
-    assert "It fails if it awaits a child that is not resumed: alone.1." in do(
-        app, "resume alone --without-children"
-    )
-    assert "A parent that has failed stays so until it is retried: child." in do(app, "resume child.1")
-    assert app.wait("alone") == "ERROR"
-    runs = 1 if app.sdk == JAVA else 2  # a Java process carries on with a workflow that it is still running
-    wait_for(lambda: app.attempts()["block", "both.1"] == runs)
-    for key in ("both.1", "child.1", "parent.1", "alone.1"):
+    operator = Operator(app.database)
+    [in_step] = operator.run("workflow resume child.1 --dry-run --json").json["results"]
+    assert "may-be-running" in in_step["hazards"]
+    held = ("both.1", "child.1", "parent.1", "alone.1")
+    for key in held:
         app.release(key)
+    for key in held:
+        app.wait_for_step(key, "block")  # a running step finishes
+
+    assert "With children: both.1" in do(app, "resume both")
+    alone = operator.run("workflow resume alone --without-children --dry-run --json").json["results"][0]
+    assert "failed-child" in alone["hazards"]
+    do(app, "resume alone --without-children --executor-gone --allow failed-child")
+    assert "A parent that has failed stays so until it is retried: child." in do(app, "resume child.1")
 
     assert [app.wait(each) for each in ("both", "child.1", "parent.1")] == ["SUCCESS"] * 3
+    assert app.wait("alone") == "ERROR"
     assert [app.database.status(each) for each in ("child", "parent")] == ["ERROR", "CANCELLED"]
-    wait_for(lambda: app.effects()["block", "both.1"] == runs)
-    wait_for(lambda: app.effects()["block", "alone.1"])  # a running step finishes
     effects = app.effects()
-    assert (effects["reserve", "both.1"], effects["report", "both"], effects["report", "parent"]) == (1, 1, 0)
+    assert {effects[name, key] for name in ("reserve", "block") for key in held} == {1}
+    assert (effects["report", "both"], effects["report", "parent"]) == (1, 0)
 
 
 def start_program(app, workflow_id, *body):
@@ -97,24 +94,20 @@ def child(*body, queued=True):
     }
 
 
-def test_a_sleeper_that_is_resumed_too_soon_wakes_twice(app):
+def test_a_sleeper_that_is_resumed_at_once_or_after_its_sleep_goes_on_once(app):
     for each in ("hasty", "patient"):
-        start_program(app, each, {"op": "sleep", "ms": 5000}, step("block", each))
+        start_program(app, each, {"op": "sleep", "ms": 6000}, step("block", each))
+    for each in ("hasty", "patient"):
         app.wait_for_step(each, "DBOS.sleep")
 
-    said = do(app, "cancel hasty patient")
-    assert "Resuming before its sleep ends can run the next step twice: hasty, patient." in said
-    assert "the step after the sleep can run twice: hasty." in do(app, "resume hasty")
-    advice = re.search(r"resume after (.*) UTC", Operator(app.database).previews("workflow resume patient"))
-    safe_from = datetime.fromisoformat(f"{advice[1]}Z").timestamp()
-    wait_for(lambda: time.time() > safe_from)
+    do(app, "cancel hasty patient")
+    assert "Handed back: to the process that is still asleep in it: hasty" in do(app, "resume hasty")
+    wait_for(lambda: app.attempts()["block", "hasty"])
     assert "asleep" not in do(app, "resume patient")
 
-    runs = 1 if app.sdk == JAVA else 2
-    wait_for(lambda: (app.attempts()["block", "hasty"], app.attempts()["block", "patient"]) == (runs, 1))
     app.release("hasty"), app.release("patient")
     assert [app.wait(each) for each in ("hasty", "patient")] == ["SUCCESS"] * 2
-    assert app.attempts()["block", "patient"] == 1
+    assert [app.attempts()["block", each] for each in ("hasty", "patient")] == [1, 1]
 
 
 def test_one_that_is_resumed_while_it_waits_for_a_message_goes_on_once(app):
@@ -168,8 +161,10 @@ def test_a_rewind_from_before_a_failed_child_takes_the_child(app, queued):
     assert app.wait(key) == "ERROR"
     app.end_outage()
     [only] = app.database.column(CHILDREN, [key])
-    by_hand = Operator(app.database).previews(f"workflow rewind {key} --step {app.sdk.first_step}")
-    assert f"A reused child that failed gives its error again; a fork would not reuse it: {only}." in by_hand
+    by_hand = f"workflow rewind {key} --step {app.sdk.first_step}"
+    assert Operator(app.database).hazards(by_hand) == ["failed-child"]
+    said = Operator(app.database).previews(f"{by_hand} --allow failed-child")
+    assert f"A reused child that failed gives its error again; a fork would not reuse it: {only}." in said
 
     said = do(app, f"retry {key} --step pack --rewind")
 
@@ -212,8 +207,8 @@ def test_a_parent_that_peeked_at_a_failed_child_and_may_yet_read_it_is_left(app)
 
     [left] = Operator(app.database).run("workflow retry late-peeker --yes --json").json["results"]
 
-    assert left["reason"].startswith("it saw its child fail and went on, and may yet read it")
-    [forced] = Operator(app.database).does("workflow retry late-peeker --force")["results"]
+    assert left["reason"].startswith("failed-child: it saw its child fail and went on, and may yet read it")
+    [forced] = Operator(app.database).does("workflow retry late-peeker --allow failed-child")["results"]
     assert app.wait(forced["new_workflow_id"]) == "ERROR"
 
 
@@ -248,7 +243,7 @@ def test_children_that_start_meanwhile_are_cancelled_too(app):
 
     results = apply()
 
-    assert ("Children", "those that start meanwhile are cancelled too") in plan.facts
+    assert dict(plan.facts)["With children"].endswith("and those that start meanwhile")
     goes_on = any("it can go on starting children" in warning for warning in plan.warnings)
     assert goes_on == (app.sdk == JAVA) == bool(app.database.status(f"campaign.{options['children']}"))
     family = app.database.rows("SELECT * FROM workflow_status WHERE workflow_uuid LIKE 'campaign%'")
@@ -276,24 +271,24 @@ def test_fork_delay_delete_and_import(app, tmp_path):
     assert f"Keeps: {first} reserve" in said
     assert f"Succeeded, and will run again: {first + 1} charge, {first + 2} ship." in said
     assert "so it will fail in the same way" in do(app, f"fork failed --step {first + 2} --id failed-fork")
-    assert "fails again if that is still failed" in do(app, "fork family --id family-fork")
-    said = do(app, "fork reader --id reader-fork")
-    assert "The original is still PENDING, so both will run." in said
-    assert "The fork does not get the original's 1 unread message." in said
-    assert "Only an executor on version v0 can run this" in do(
-        app, "fork paid --app-version v0 --force --id old"
-    )
-    assert "Queue nowhere is not registered" in do(app, "fork paid --queue nowhere --id lost")
+    assert "it awaits a failed child" in do(app, "fork family --id family-fork --allow failed-child")
+    said = do(app, "fork reader --id reader-fork --allow duplicate,may-be-running")
+    assert "Messages: keeps 1 unread: reader" in said
+    again = f"fork paid --step {first} --allow duplicate"
+    said = do(app, f"{again},unknown-version --app-version v0 --id old")
+    assert "Only an executor on version v0 can run this" in said
+    assert "Queue nowhere is not registered" in do(app, f"{again} --queue nowhere --id lost")
     assert "at once" in do(app, "delay early now")
-    assert "Starts now, before its delay is over" in do(app, "resume resumed")
-    assert "Keeps its delay" in do(app, "resume rescued --app-version v0 --force")
+    do(app, "cancel resumed")
+    assert "Keeps its delay: resumed" in do(app, "resume resumed")
+    assert database.status("resumed") == "DELAYED"
+    do(app, "delay resumed now")
+    assert "Keeps its delay" in do(app, "resume rescued --app-version v0 --allow unknown-version")
     do(app, "resume rescued --app-version latest")
-    assert "An active parent that awaits it will never get a result: orphaning." in do(
-        app, "delete orphaning.1"
-    )
-    assert "Children stay, without --children: deleted.1." in do(app, "delete deleted")
-    do(app, "delete exported")
-    assert "An executor here may start 1 active workflow" in do(app, f"import {tmp_path}/exported.json")
+    assert "needs its result (orphaning)" in do(app, "delete orphaning.1 --allow in-use")
+    assert "Children stay, without --children: deleted.1." in do(app, "delete deleted --allow in-use")
+    do(app, "delete exported --allow in-use")
+    do(app, f"import {tmp_path}/exported.json --allow in-use")
     do(app, "delay exported now")
     app.release("orphaning.1"), app.release("deleted.1")
     app.wait("reader-fork", "PENDING")
@@ -309,7 +304,7 @@ def test_fork_delay_delete_and_import(app, tmp_path):
         "DELAYED",
     ]
     assert database.status("orphaning") != "SUCCESS"
-    assert not database.rows(
+    assert database.rows(
         "SELECT 1 FROM notifications WHERE destination_uuid = 'reader-fork' AND topic = 'other'"
     )
     effects = app.effects()
@@ -328,11 +323,11 @@ def test_rewind(app):
     app.start("publisher", "news", id="news")
     assert [app.wait(each) for each in ("again", "told", "news")] == ["SUCCESS"] * 3
 
-    said = do(app, "rewind again")
+    said = do(app, f"rewind again --step {app.sdk.first_step}")
     assert "A child started under the same ID is reused with its result, not run again: again.1." in said
-    assert "Deletes: 1 read message (approval)" in do(app, "rewind told")
+    assert "Deletes: 1 read message (approval)" in do(app, f"rewind told --step {app.sdk.first_step}")
     app.send("told", "second", "approval")
-    said = do(app, "rewind news")
+    said = do(app, f"rewind news --step {app.sdk.first_step}")
     assert "3 stream values will stay and be written again, so readers get both: progress, log." in said
 
     assert [app.wait(each) for each in ("again", "told", "news")] == ["SUCCESS"] * 3
@@ -355,16 +350,20 @@ def test_warnings_about_queues_and_about_running_twice(empty):
         app.run("publisher", "news", id="news")
         wait_for(lambda: app.attempts()["block", "alive"])
 
-        assert "Queue paused is paused: nothing starts" in do(app, "fork news --queue paused --id a")
-        assert "without a partition key never starts" in do(app, "fork news --queue keyed --id b")
-        assert "belongs to other, so shop takes no work" in do(app, "fork news --queue theirs --id c")
-        assert "Confirm that it is gone: if not, a step may run twice." in do(app, "resume alive")
+        fork = "fork news --step 1 --allow duplicate"
+        assert "Queue paused is paused: nothing starts" in do(app, f"{fork} --queue paused --id a")
+        assert "without a partition key never starts" in do(app, f"{fork} --queue keyed --id b")
+        assert "belongs to other, so shop takes no work" in do(app, f"{fork} --queue theirs --id c")
+        assert Operator(database).hazards("workflow resume alive") == ["may-be-running"]
+        do(app, "resume alive --executor-gone")  # it is not, so the step runs twice
         app.outage("charge", "news")
-        said = do(app, "rewind news --step 3")
-        assert ("Undoes events: receipt, status" in said, "It was forked as" in said) == (True, True)
+        said = do(app, "rewind news --step 3 --allow duplicate")
+        assert ("Undoes events: receipt, status" in said, "that run is active" in said) == (True, True)
         do(app, "cancel forked")
         do(app, "fork forked --queue _dbos_internal_queue --id twin")
-        assert "Will run as well as its fork: forked." in do(app, "resume forked --force")
+        assert "it was already retried or forked" in do(app, "resume forked --allow duplicate")
+        do(app, "delay forked now")
+        app.wait("forked", "ENQUEUED")
 
         wait_for(lambda: app.attempts()["block", "alive"] == 2)
         assert [app.wait(each) for each in ("news", "twin")] == ["ERROR", "SUCCESS"]
@@ -382,7 +381,7 @@ def test_an_older_python_overrules_a_cancel_in_its_last_step(empty):
     with LiveApp("python-2.14.0", empty("python-2.14.0", "sqlite")) as app:
         app.start("blocker", "last", id="last")
         wait_for(lambda: app.attempts()["block", "last"])
-        assert "it still ends as SUCCESS or ERROR if it has no further step: last." in do(app, "cancel last")
+        assert "a running step finishes" in do(app, "cancel last")
         app.release()
         assert app.wait("last", "SUCCESS")
 
@@ -402,7 +401,7 @@ def test_unclaimed_work_goes_to_the_latest_version_of_whoever_takes_it(empty, in
         new.release()
         if in_one_second:
             database.execute("UPDATE application_versions SET version_timestamp = 1000")
-        assert "Version: v2" in do(new, "resume stranded --app-version latest")
+        assert "Version: v2" in do(new, "resume stranded --app-version latest --executor-gone")
         assert "Version: v2" in do(new, "fork failed --id forked")
         assert [new.wait(each) for each in ("stranded", "forked")] == ["SUCCESS"] * 2
 
@@ -416,7 +415,9 @@ def test_a_rewound_transaction_repeats_only_once_its_checkpoint_is_gone(empty, t
         wait_for(lambda: len(database.steps("waiting")) == 2)
         operator.does("workflow cancel waiting")
 
-        finished, cancelled = (operator.does(f"workflow rewind {each}") for each in ("finished", "waiting"))
+        finished, cancelled = (
+            operator.does(f"workflow rewind {each} --step 1") for each in ("finished", "waiting")
+        )
 
         wait_for(lambda: database.status("finished") == "SUCCESS" and len(database.steps("waiting")) == 2)
     assert (

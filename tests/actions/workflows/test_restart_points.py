@@ -45,12 +45,13 @@ def test_a_wrapped_error_is_laid_at_its_step(app):
     assert effects(app, "wrapped") == {"reserve": 1, "charge": 1}
 
 
-def test_a_step_that_was_in_flight_is_said_to_repeat(app):
+def test_a_step_that_was_in_flight_repeats_only_if_allowed(app):
     operator = failed(app, "label", "racing", "raced")
 
-    assert "its work may be done twice: step 1 of raced." in operator.previews("workflow retry raced")
-    assert "its work may be done twice: step 1." in operator.previews("workflow fork raced")
-    assert app.wait(retried(operator, "raced")[0]) == "SUCCESS"
+    for verb in ("retry", "fork"):
+        assert operator.hazards(f"workflow {verb} raced") == ["may-be-running"]
+    assert "left no record (step 1)" in operator.previews("workflow retry raced --allow may-be-running")
+    assert app.wait(retried(operator, "raced --allow may-be-running")[0]) == "SUCCESS"
     assert app.effects()["linger", "raced"] == 2
 
 
@@ -60,7 +61,7 @@ def test_a_compensated_failure_is_offered_no_retry(app):
     [problem] = [each for each in operator.run("problems --json").json if "undone" in each["workflow_ids"]]
     assert problem["remedy"]["command"] is None
     assert "retry leaves those: undone" in problem["evidence"][-1]["text"]
-    [fork] = retried(operator, "undone --force")
+    [fork] = retried(operator, "undone --allow compensated")
     assert app.wait(fork) == "SUCCESS"
     assert effects(app, "undone") == {"charge": 1, "refund": 1, "ship": 1}  # as its plan warns
 
@@ -68,13 +69,9 @@ def test_a_compensated_failure_is_offered_no_retry(app):
 def test_a_chosen_step_does_not_ship_what_was_refunded(app):
     operator = failed(app, "ship", "refunding", "returned")
 
-    skipped = operator.run("workflow retry returned --step ship --yes")
-    assert (skipped.status, "keeps steps that later ones may have undone" in skipped.out + skipped.err) == (
-        1,
-        True,
-    )
-    assert "If 3 refund undid earlier steps" in operator.previews(
-        "workflow retry returned --step ship --force"
+    assert operator.hazards("workflow retry returned --step ship") == ["compensated"]
+    assert "and then 3 refund ran" in operator.previews(
+        "workflow retry returned --step ship --allow compensated"
     )
     assert app.wait(retried(operator, "returned --step charge")[0]) == "SUCCESS"
     assert effects(app, "returned") == {"charge": 2, "refund": 1, "ship": 1}
@@ -117,7 +114,7 @@ def test_a_message_that_came_after_the_timeout_is_read_by_the_step_that_is_offer
 
     assert "--step recv waits afresh" in operator.previews(f"workflow retry {key} {how}")
     assert key in operator.run("workflow list step:recv").out
-    assert "after step 2 (DBOS.recv)" in operator.previews(f"workflow fork {key} --force --result recv=1")
+    assert "after step 2 (DBOS.recv)" in operator.previews(f"workflow fork {key} --result recv=1")
     [plain] = retried(operator, f"{key} {how}")
     assert app.wait(plain or key) == "ERROR"  # as its plan says
     [run] = retried(operator, f"{plain or key} --step recv {how}")
@@ -149,13 +146,15 @@ def test_after_a_change_of_code_it_offers_the_step_where_they_part(empty, sdk):
         assert f"--step {parting} restarts there, and {repeats}" in operator.run("workflow why changed").out
         with Tui(database.url, size=(200, 60), open="changed") as tui:
             tui.see(f"--step {parting} restarts there")
-        assert f"--step {parting} restarts where they part, and {repeats}" in operator.is_refused(
-            "workflow retry changed"
-        )
+        [skipped] = operator.run("workflow retry changed --yes --json").json["results"]
+        [hazard] = skipped["hazard_details"]
+        assert (hazard["name"], hazard["evidence"]) == ("repeats-effects", repeats)
+        assert hazard["ways"][0]["command"].endswith("workflow retry --step=pay changed")
         (problem,) = operator.run("problems --json").json
         assert problem["remedy"]["command"] is None
         assert f"as from step {parting} of changed" in problem["evidence"][-1]["text"]
-        assert f"from step {parting} (pay)" in operator.previews("workflow fork changed")
+        fork = operator.previews("workflow fork changed --allow repeats-effects")
+        assert f"from step {parting} (pay)" in fork
         assert app.wait(retried(operator, f"changed --step {parting}")[0]) == "SUCCESS"
         assert effects(app, "order") == {"reserve": 1, "charge": 2, "ship": 2}
 
@@ -225,7 +224,7 @@ def test_events_streams_and_messages_follow_the_kept_steps(seeded_db, how):
 
 
 def test_a_long_history_is_judged_as_a_short_one(seeded_db, monkeypatch):
-    operator, command = Operator(seeded_db), "workflow retry --filter status:error --force"
+    operator, command = Operator(seeded_db), "workflow retry --filter status:error --allow compensated"
     whole = operator.previews(command), operator.run("failures --json").json
     for name, value in {"USUAL_STEPS": 0, "TAIL_STEPS": 0, "ROWS_PER_STATEMENT": 2}.items():
         monkeypatch.setattr(histories, name, value)

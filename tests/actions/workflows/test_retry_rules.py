@@ -65,12 +65,13 @@ def once_each(*keys):
 
 def test_it_restarts_at_its_failed_step_on_its_own_queue_and_only_once(app):
     fork = forks(retry(app, "queued"))["queued"]
-    second = retry(app, "queued", "--force")["queued"]
+    second = retry(app, "queued")["queued"]
 
     assert app.wait(fork) == "SUCCESS"
     assert app.database.workflow(fork)["queue_name"] == "payments"
     assert effects(app, "queued") == once_each("queued") | {("gift_wrap", "queued"): 1}
-    assert (second["outcome"], second["reason"]) == ("skipped", f"it was already retried ({fork})")
+    assert (second["outcome"], second["hazards"]) == ("skipped", ["duplicate"])
+    assert second["hazard_details"][0]["evidence"] == fork
 
 
 def test_with_no_failed_step_it_restarts_after_the_last(app):
@@ -98,21 +99,16 @@ def test_it_takes_only_errors(app):
     assert effects(app, "cancelled") == {("reserve", "cancelled"): 1}
 
 
-def test_work_after_the_failed_step_needs_forcing(app):
+def test_work_after_the_failed_step_is_a_hazard(app):
     first, held = app.sdk.first_step, retry(app, "refund", "caught")
-    assert [each["reason"].partition("; --force goes ahead ")[::2] for each in held.values()] == [
-        (
-            "a later step succeeded, perhaps to undo earlier ones",
-            f"(step {first + 1} ship failed, and then {first + 2} refund ran)",
-        ),
-        (
-            "a later step succeeded, perhaps to undo earlier ones",
-            f"(step {first} lookup failed, and then {first + 1} charge ran)",
-        ),
+    assert [each["hazards"] for each in held.values()] == [["compensated"]] * 2
+    assert [each["hazard_details"][0]["evidence"] for each in held.values()] == [
+        f"step {first + 1} ship failed, and then {first + 2} refund ran",
+        f"step {first} lookup failed, and then {first + 1} charge ran",
     ]
     assert effects(app, "refund") == {("charge", "refund"): 1, ("refund", "refund"): 1}
 
-    assert app.wait(forks(retry(app, "refund", "--force"))["refund"]) == "SUCCESS"
+    assert app.wait(forks(retry(app, "refund", "--allow=compensated"))["refund"]) == "SUCCESS"
     assert effects(app, "refund") == {(step, "refund"): 1 for step in ("charge", "refund", "ship")}
 
 
@@ -167,10 +163,10 @@ def test_a_retry_that_exists_is_reused(app):
         assert effects(app, root) == once_each(*keys) | {("report", root): 1}
 
 
-def test_a_child_that_its_parent_handled_needs_forcing(app):
-    assert "its parent succeeded, so it was handled there" in retry(app, "handled.1")["handled.1"]["reason"]
+def test_a_child_that_its_parent_handled_is_left(app):
+    assert retry(app, "handled.1")["handled.1"]["hazards"] == ["compensated"]
     assert app.effects()["charge", "handled.1"] == 0
-    assert app.wait(forks(retry(app, "handled.1", "--force"))["handled.1"]) == "SUCCESS"
+    assert app.wait(forks(retry(app, "handled.1", "--allow=compensated"))["handled.1"]) == "SUCCESS"
 
 
 def test_a_child_of_an_active_parent_is_left_to_it(app):
@@ -178,10 +174,11 @@ def test_a_child_of_an_active_parent_is_left_to_it(app):
     app.outage("report", "active")
     app.run("parent", "active", {**ONE, "catch": True}, id="active")
     app.end_outage()
-    assert "its parent caught its error" in retry(app, "--filter", "id:active.*")["active.1"]["reason"]
+    assert retry(app, "--filter", "id:active.*")["active.1"]["hazards"] == ["compensated"]
     # Enqueued for a version that nobody runs, it stays active.
-    Operator(app.database).does("workflow fork active --app-version none --force")
-    assert "its parent is still active" in retry(app, "active.1")["active.1"]["reason"]
+    Operator(app.database).does("workflow fork active --app-version none --allow unknown-version")
+    left = retry(app, "active.1")["active.1"]
+    assert (left["hazards"], "its parent has not finished" in left["reason"]) == (["compensated"], True)
     assert app.effects()["charge", "active.1"] == 0
 
 
@@ -189,6 +186,8 @@ def test_a_parent_waits_for_a_child_that_cannot_be_retried(app):
     results = retry(app, "stuck")
 
     assert forks(results) == {}
-    assert results["stuck"]["reason"] == "it awaits a failed child that is not retried (stuck.1)"
-    assert "a later step succeeded" in results["stuck.1"]["reason"]
+    assert {target: each["hazards"] for target, each in results.items()} == {
+        "stuck": ["failed-child"],
+        "stuck.1": ["compensated"],
+    }
     assert effects(app, "stuck") == {("charge", "stuck.1"): 1, ("refund", "stuck.1"): 1}

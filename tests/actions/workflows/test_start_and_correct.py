@@ -53,7 +53,7 @@ def test_steps_whose_result_is_not_the_applications(operator):
 
 
 def test_the_plan_shows_what_changed_and_neither_it_nor_the_log_a_secret(operator):
-    done = operator.does("workflow fork order-3 --input", '["order-9", {"password": "hunter2"}]')
+    done = operator.does("workflow fork order-3 --step 1 --input", '["order-9", {"password": "hunter2"}]')
     assert done["summary"] == "Fork order-3 from step 1 (reserve), with a new input"
     assert [text for label, text in done["plan"].items() if label.startswith("Change")] == [
         'argument 1: "order-3" → "order-9"',
@@ -61,7 +61,9 @@ def test_the_plan_shows_what_changed_and_neither_it_nor_the_log_a_secret(operato
         "removes argument 2.gift: true",
     ]
     assert "hunter2" not in json.dumps(done) + (state_folder() / "actions.jsonl").read_text()
-    assert "same as the original's" in operator.previews("workflow fork order-2 --input", '["order-2"]')
+    assert "same as the original's" in operator.previews(
+        "workflow fork order-2 --step 1 --input", '["order-2"]'
+    )
 
 
 def test_an_input_and_a_result_at_once(operator):
@@ -97,7 +99,7 @@ def test_a_mistaken_start_or_fork_is_not_taken_after(empty_db, statuses, model):
     empty_db.execute("UPDATE workflow_status SET inputs = NULL, serialization = 'py_pickle'")
     operator = Operator(empty_db)
     operator.does("workflow start job --id started")
-    operator.does("workflow fork own --id forked")
+    operator.does("workflow fork own --step 1 --id forked")
     for each in zip(statuses.split(), ("own", "started", "forked"), strict=True):
         empty_db.execute("UPDATE workflow_status SET status = ? WHERE workflow_uuid = ?", each)
     assert operator.does("workflow start job")["plan"]["Earlier run"] == model
@@ -106,7 +108,7 @@ def test_a_mistaken_start_or_fork_is_not_taken_after(empty_db, statuses, model):
 
 def test_why_hints_at_a_name_that_has_never_run(empty_db):
     operator = Operator(empty_db)
-    operator.does("workflow start nosuch --force --id new")
+    operator.does("workflow start nosuch --allow unknown-name --id new")
     assert "\nnext in line (inferred)" in operator.run("workflow why new").out
     empty_db.execute("UPDATE workflow_status SET status = 'PENDING'")
     assert "that name may not be registered" in operator.run("workflow why new").out
@@ -129,7 +131,7 @@ def test_a_name_that_two_applications_have_needs_an_owner(shared_db):
         plan = operator.does(f"workflow start checkout {words}")["plan"]
         assert (plan["Owner"], plan["Version"]) == ("billing", "billing-v1")
     assert operator.does("workflow start checkout --owner shop")["plan"]["Version"] == "shop-v2"
-    assert "--owner" in operator.is_refused("workflow start unheard_of --force")
+    assert "--owner" in operator.is_refused("workflow start unheard_of --allow unknown-name")
 
 
 def test_stored_text_stays_text(hostile):
@@ -153,10 +155,10 @@ def test_a_custom_format_is_never_written(empty):
         assert "acme_b85" in operator.is_refused("workflow fork a --force --input", '["b"]')
         for command, words in (("start checkout --input", '["b"]'), ("fork a --result", "charge=1")):
             assert "acme_b85" in operator.is_refused(f"workflow {command}", words)
-            assert operator.does(f"workflow {command}", words, "--force", "--wait")["status"] == "SUCCESS"
-        assert "unencrypted, as portable_json, though the workflow uses the serializer acme_b85" in (
-            operator.previews("workflow send a 1")
-        )
+            assert operator.hazards(f"workflow {command}", words) == ["plain-text"]
+            done = operator.does(f"workflow {command} --allow plain-text --wait", words)
+            assert done["status"] == "SUCCESS"
+        assert operator.hazards("workflow send a 1") == ["plain-text"]
         assert (app.effects()["ship", "a"], app.effects()["ship", "b"]) == (1, 1)
 
 
@@ -187,7 +189,7 @@ def test_start_and_wait_give_a_pipe_the_result_alone(empty):
         operator = Operator(app.database)
         app.run("echo", 1)
         assert operator.run("workflow start echo --wait --yes --input", '[{"a": 1}]').json == [{"a": 1}]
-        failed = operator.run("workflow start body_error --force --wait --yes --input", '["k"]')
+        failed = operator.run("workflow start body_error --allow unknown-name --wait --yes --input", '["k"]')
         assert (failed.status, "invalid order k" in failed.out) == (1, True)
         app.start("blocker", "b", id="blocked")
         wait_for(lambda: app.attempts()["block", "b"])
