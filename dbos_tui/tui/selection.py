@@ -23,6 +23,7 @@ class Selection:
     facts: SummaryFacts = ()  # for a summary to paste
     remedy: Remedy | None = None  # whose action's key works here too
     parents: tuple[str, ...] = ()  # that failed with the marked ones, and that a retry takes too
+    has_period: bool = False  # the filter that chose the marked ones says from when
 
 
 class Selecting:

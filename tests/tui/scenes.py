@@ -93,6 +93,7 @@ SCENES = [
     Scene("retry", "5 tab r", small=True, picture=True),
     Scene("cancel", "p", opened("refund-1019"), small=True),
     Scene("resume", "5 r", small=True),
+    Scene("resume-running", "r", opened("export-de"), small=True),
     Scene("results", "* c enter", {"filter": "name:export_catalog"}, small=True),
     Scene("rewind", "R", opened(FAILED), small=True),
     Scene("delete", "D", opened("order-1055"), small=True),

@@ -32,7 +32,7 @@ def test_a_fork_starts_at_the_selected_step_and_follows_its_fields(seeded):
     database = seeded(PYTHON, "sqlite")
     with Tui(database.url, open="order-3") as tui:
         tui.press("k", "f").see("from step 2 (gift_wrap)")
-        tui.press("backspace").type("two").see("must be a whole number").press("enter", "ctrl+u").type("1")
+        tui.press("backspace").type("two").see("No step 'two' is recorded").press("enter", "ctrl+u").type("1")
         tui.press("tab").type("v9").press("enter").see("v9")
         assert "order-3" not in forks(database)
         tui.press("ctrl+u", "tab", "tab", "tab").type("again").press("enter")

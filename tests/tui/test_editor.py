@@ -27,10 +27,11 @@ def test_a_live_application_runs_what_was_edited(empty):
         with Tui(app.database.url, size=(80, 24), open="wrong") as tui:
             tui.press("f").send(*TO_INPUT).press("ctrl+n").see("Input of wrong")
             tui.send("down", "end", "left", *["backspace"] * 5).type("right").press("enter")
-            tui.see("from step 1 (reserve)", 'argument 1: "wrong" → "right"').press("enter")
+            tui.see("from step 1 (reserve)", "repeats-effects").click("To run reserve again")
+            tui.see('argument 1: "wrong" → "right"').press("enter")
             assert app.wait(tui.screen.workflow_id) == "SUCCESS"
 
-            tui.press("escape", "f").send(*TO_RESULT).press("ctrl+n")
+            tui.press("escape", "f").see("duplicate").press("up", "ctrl+n")
             tui.see("Result of step 2, charge, as in another run", '"key": "right"').press("enter")
             tui.see("after step 2 (charge)", "Step charge does not run").press("enter")
             assert app.wait(tui.screen.workflow_id) == "SUCCESS"
@@ -59,7 +60,7 @@ def test_a_mistake_keeps_the_editor_open_and_escape_discards(database, monkeypat
 
 def test_stored_text_is_shown_harmlessly_and_comes_back_whole(hostile):
     with Tui(hostile("sqlite").url, open=hostile_id("order-2")) as tui:
-        tui.press("f").send(*TO_INPUT).press("ctrl+n").see("Input of")
+        tui.press("k", "f").send(*TO_INPUT).press("ctrl+n").see("Input of")
         assert not RAW.search("".join(tui.lines))
         assert "The input is the same as the original's." in tui.press("enter").screen.plan.warnings
 
@@ -72,13 +73,14 @@ def test_the_users_own_editor_in_a_terminal(database, tmp_path):
         "typed = input(f'editing {path.read_text().split()[1]} in {path.parent}: ')\n"
         "path.write_text(typed) if typed else sys.exit(3)\n"
     )
-    command = [*PROGRAM, "--db", database.url, "--open", "order-2"]
+    command = [*PROGRAM, "--db", database.url, "--open", "order-4"]
     editor = shlex.join([sys.executable, str(script)])
     with Tmux(command, VISUAL="", EDITOR=editor, TMPDIR=tmp_path) as terminal:
         terminal.see("charge").press("f").see("Keeps").press("Up", "Up", "Up", "C-n").see("Input of")
-        terminal.press("C-o").see('editing "order-2"').press("Enter").see("not used")
-        terminal.press("C-o").see('editing "order-2"').press(json.dumps(["order-9"]), "Enter")
-        terminal.see('"order-2" → "order-9"').press("Enter").see("ENQUEUED").press("C-c")
+        terminal.press("C-o").see('editing "order-4"').press("Enter").see("not used")
+        terminal.press("C-o").see('editing "order-4"').press(json.dumps(["order-9"]), "Enter")
+        terminal.see("repeats-effects").press("Tab", "Tab", "Tab", "Space")
+        terminal.see('"order-4" → "order-9"').press("Enter").see("ENQUEUED").press("C-c")
         assert terminal.ends_tidily()
     assert list(tmp_path.iterdir()) == [script]
     assert len(Operator(database).run("workflow list input:order-9 --json").json) == 1

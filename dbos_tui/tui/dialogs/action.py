@@ -9,6 +9,7 @@ from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Result
+from dbos_tui.model.words import sampled
 from dbos_tui.present.hazards import HazardGroup, hazard_groups
 from dbos_tui.present.plans import allowed_hazards, sample_of
 from dbos_tui.text.columns import Tone
@@ -32,6 +33,13 @@ from dbos_tui.tui.views.acting import action_named
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30
 STATUS_LINES = 4  # a gap, the help of a field, and an objection or the confirmation
+HELP_LINES = 2  # the first two of those
+
+
+def _advice(groups: Sequence[HazardGroup]) -> Iterator[Note]:
+    """Yield the ways forward that are no choice in the dialog, such as waiting."""
+    ways = (way for hazard, _ in groups[:MOST_CHOICES] for way in hazard.ways if not way.is_command)
+    return (Note("What to do", sentence(each)) for each in dict.fromkeys(way.condition for way in ways))
 
 
 class PlanNotes(Notes, can_focus=False):
@@ -65,7 +73,7 @@ class ActionDialog(Dialog):
         self._form = ActionForm(action, request, partial(self._plan, TYPING_SECONDS))
         self._choices = HazardChoices(action, request, self._plan, self._open_other)
         self._help, self._message = Message(), Message()
-        self._has_planned = False
+        self._has_planned = self._awaits_choice = False
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
         contents = self._notes, self._choices, self._form, self._help, self._message, self._confirmation
@@ -89,7 +97,7 @@ class ActionDialog(Dialog):
         self._fit()
 
     def _plan(self, delay: float = 0) -> None:
-        self.plan = None
+        self.plan, self._awaits_choice = None, False
         self._planning.stop()
         try:
             request = self._form.request()
@@ -106,6 +114,7 @@ class ActionDialog(Dialog):
         self._form.show_defaults(plan)
         self._choices.offer(plan)
         self._choices.display = bool(choice := self._choices.first)
+        self._awaits_choice = bool(choice) and not (plan.planned or plan.objection)
         self._show_notes(self._plan_notes(plan))
         if plan.objection or not (plan.planned or choice):
             self._obstruct(plan.objection or "there is nothing to do", Tone.BAD)
@@ -113,7 +122,7 @@ class ActionDialog(Dialog):
         if not plan.planned:
             if is_first and choice and self._action.subject is not Subject.TYPED:
                 self.call_after_refresh(self.set_focus, choice)
-            self._obstruct("it is not safe as it stands: choose a way forward with Space", Tone.WARN)
+            self._obstruct("", Tone.WARN)  # the choices say so
             return
         self.plan = plan
         self._message.say("")
@@ -126,29 +135,35 @@ class ActionDialog(Dialog):
     def _plan_notes(self, plan: Plan) -> Iterator[Note]:
         if self._preface:
             yield Note("", self._preface, Tone.BUSY, wide=True)
-        yield Note("", sentence(plan.headline), Tone.STRONG, wide=True)
-        if not plan.planned and not plan.objection and (groups := hazard_groups(plan.targets)):
-            yield from self._hazard_notes(groups, is_single=len(plan.targets) == 1)
-            if len(plan.targets) == 1:
-                return
+        groups = hazard_groups(plan.targets)
+        is_held = bool(groups) and not plan.planned and not plan.objection
+        yield Note(
+            "", sentence(self._what_was_asked(plan) if is_held else plan.headline), Tone.STRONG, wide=True
+        )
+        if is_held and len(plan.targets) == 1:
+            yield from (Note(each.kind, sentence(str(each)), Tone.WARN) for each, _ in groups[:MOST_CHOICES])
+            yield from _advice(groups)
+            return
+        # What is skipped comes first if there are choices about it, since a small screen cuts the rest off.
+        sample = sample_of(plan.targets)
+        first, last = (sample, []) if groups else ([], sample)
+        yield from (Note(label, self._form.in_own_words(text)) for label, text in first)
+        yield from _advice(groups)
         for warning in plan.warnings:
             yield Note("", f"! {sentence(self._form.in_own_words(warning))}", Tone.WARN, wide=True)
         in_fields = self._form.facts_shown()
-        for label, text in (*plan.facts, *sample_of(plan.targets), *allowed_hazards(plan.targets)):
+        for label, text in (*plan.facts, *last, *allowed_hazards(plan.targets)):
             if (label, text) not in in_fields:
                 yield Note(label, self._form.in_own_words(text))
         connection = self._session.connection
         if connection.url_source and not connection.profile:  # the title names a profile
             yield Note("URL from", connection.url_source)
 
-    def _hazard_notes(self, groups: Sequence[HazardGroup], *, is_single: bool) -> Iterator[Note]:
-        """Yield why a lone target is skipped, and the ways forward that are no choice in this dialog."""
-        for hazard, _ in groups[:MOST_CHOICES]:
-            if is_single:
-                yield Note(hazard.kind, sentence(str(hazard)), Tone.WARN)
-            yield from (
-                Note("What to do", sentence(way.condition)) for way in hazard.ways if not way.is_command
-            )
+    def _what_was_asked(self, plan: Plan) -> str:
+        """Return the headline of a plan that hazards hold back. That of many targets counts only the safe."""
+        if not self._action.many:
+            return plan.headline
+        return f"{self._action.verb} {sampled([each.target for each in plan.targets])}"
 
     def _open_other(self, name: str, targets: Sequence[str], options: Mapping[str, object]) -> None:
         action = action_named(name)
@@ -173,9 +188,8 @@ class ActionDialog(Dialog):
 
     @property
     def _room_for_plan(self) -> int:
-        return (
-            self.app.size.height - FRAME_LINES - STATUS_LINES - len(self._form.controls) - self._choices.lines
-        )
+        status = HELP_LINES if self._awaits_choice else STATUS_LINES
+        return self.app.size.height - FRAME_LINES - status - len(self._form.controls) - self._choices.lines
 
     def _fit(self) -> None:
         self._notes.styles.height = max(min(len(self._notes.rows), self._room_for_plan), 1)
@@ -184,9 +198,8 @@ class ActionDialog(Dialog):
         plan, param = self.plan, self._form.focused_param
         if self._writing:
             return
-        self._help.say(
-            sentence(self._form.in_own_words(param.help)) if param and param.help else "", Tone.MUTED
-        )
+        about = self._form.in_own_words(param.help) if param else self._choices.help
+        self._help.say(about and sentence(about), Tone.MUTED)
         hints = [Hint("enter", self._action.verb)] * bool(plan)
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
         hints += [Hint("space", "tick")] * isinstance(self.focused, Toggle)

@@ -1,23 +1,40 @@
 """The ways forward from a plan's hazards, as tick boxes and links in the action's dialog."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from textual.containers import Vertical
 
 from dbos_tui.actions.declaration import Action, Plan, Request
-from dbos_tui.model.hazards import WayForward
+from dbos_tui.model.hazards import OptionValue, WayForward
 from dbos_tui.model.words import listed, sampled
 from dbos_tui.present.hazards import hazard_groups, merged_options, needs_named_target, ways_forward
+from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.kit.field import LinkButton, Toggle
+from dbos_tui.tui.kit.field import LinkButton, Message, Toggle
 
 MOST_CHOICES = 5
 
-OpenAction = Callable[
-    [str, Sequence[str], Mapping[str, object]], object
-]  # an action's name, targets, options
+# Takes an action's name, its targets and its options.
+OpenAction = Callable[[str, Sequence[str], Mapping[str, object]], object]
+
+_WHAT_AN_OPTION_DOES = {
+    "harmless": "treat as harmless",
+    "step": "start at {}",
+    "allow": "allow {}",
+    "app-version": "use version {}",
+    "executor-gone": "go ahead",
+}
+
+
+class HazardChoice(NamedTuple):
+    """One way forward, and the skipped targets that it is for."""
+
+    way: WayForward
+    targets: Sequence[str] = ()
+    opens: Sequence[str] = ()  # the targets of the dialog that it leads to; none for a tick box
 
 
 class HazardChoices(Vertical):
@@ -27,80 +44,105 @@ class HazardChoices(Vertical):
         self, action: Action, request: Request, changed: Callable[[], object], follow: OpenAction
     ) -> None:
         self._action, self._request, self._changed, self._follow = action, request, changed, follow
-        self._ways: dict[Toggle, WayForward] = {}
-        self._controls: dict[str, Toggle | LinkButton] = {}  # by label
+        self._heading = Message()
+        self._choices: dict[str, HazardChoice] = {}  # by label
+        self._controls: dict[str, Toggle | LinkButton] = {}  # by label, in the order shown
+        self._is_bulk = False
         for param in action.all_params:
             if param.lifts_hazard and (given := request.options.get(param.name)):
-                self._add_box(param.label, WayForward("", {param.name: given}), ticked=True)
-        super().__init__(*self._controls.values())
+                label = safe(param.label if given is True else f"{param.label}: {listed(given, 3)}")
+                self._choices[label] = HazardChoice(WayForward("", {param.name: given}))
+                self._controls[label] = Toggle(label, True, changed)
+        self._given = dict(self._choices)  # these came ticked, and stay whatever the plan meets
+        super().__init__(self._heading, *self._controls.values())
 
     @property
     def lines(self) -> int:
         """The height that it takes, with the gap above it."""
-        return len(self._controls) + bool(self._controls)
+        return len(self._controls) + bool(self._controls) + bool(self._heading.text)
 
     @property
     def first(self) -> Toggle | LinkButton | None:
         return next(iter(self._controls.values()), None)
 
+    @property
+    def help(self) -> str:
+        """The targets that the choice with the focus is for, where the plan has others too."""
+        focused = (
+            self._choices[label] for label, each in self._controls.items() if each is self.screen.focused
+        )
+        choice = next(focused, None)
+        return f"For {sampled(list(choice.targets))}" if self._is_bulk and choice and choice.targets else ""
+
     def added_to(self, options: Mapping[str, object]) -> Mapping[str, object]:
         """Return the form's options with those of the ticked boxes."""
-        for box, way in self._ways.items():
-            options = merged_options(options, way.options) if box.value else options
+        for choice in self._ticked().values():
+            options = merged_options(options, choice.way.options)
         return options
 
     def offer(self, plan: Plan) -> None:
-        """Show the ways of the hazards that the plan met. A box that is ticked stays, so that it
-        can be unticked.
-        """
-        wanted = dict(list(self._choices(plan))[:MOST_CHOICES])
-        for label, control in list(self._controls.items()):
-            if label not in wanted and not (isinstance(control, Toggle) and control.value):
-                self._controls.pop(label).remove()
-        self._ways = {box: way for box, way in self._ways.items() if box in self._controls.values()}
-        for label, (way, targets) in wanted.items():
-            if label in self._controls:
-                continue
-            if targets is None:
-                self._add_box(label, way, ticked=False)
-            else:
-                opened = partial(self._follow, way.action or self._action.name, targets, way.options)
-                self._controls[label] = LinkButton(label, opened)
-            self.mount(self._controls[label])
+        """Show the ways of the hazards that the plan met. A ticked box stays, so that it can be unticked."""
+        self._is_bulk = len(plan.targets) > 1
+        met = self._choices_for(plan)
+        given = [choice.way.options for choice in self._given.values()]
+        new = {label: choice for label, choice in met.items() if choice.way.options not in given}
+        self._choices = self._given | self._ticked() | dict(list(new.items())[:MOST_CHOICES])
+        for label in self._controls.keys() - self._choices.keys():
+            self._controls.pop(label).remove()
+        self._controls = {label: self._controls.get(label) or self._mounted(label) for label in self._choices}
+        for control in reversed(self._controls.values()):
+            self.move_child(control, after=self._heading)
+        heading = "For what is skipped:" if plan.planned else "Not safe as it stands. Choose a way forward:"
+        self._heading.say(heading if met else "", Tone.MUTED if plan.planned else Tone.WARN)
 
-    def _add_box(self, label: str, way: WayForward, *, ticked: bool) -> None:
-        box = self._controls[label] = Toggle(label, ticked, self._changed)
-        self._ways[box] = way
+    def _ticked(self) -> dict[str, HazardChoice]:
+        controls = self._controls.items()
+        return {
+            label: self._choices[label] for label, box in controls if isinstance(box, Toggle) and box.value
+        }
 
-    def _choices(self, plan: Plan) -> Iterator[tuple[str, tuple[WayForward, Sequence[str] | None]]]:
-        """Yield each label with its way, and for a link the targets to open. The ways that override
-        come last.
-        """
-        found = {}
+    def _mounted(self, label: str) -> Toggle | LinkButton:
+        is_link = self._choices[label].opens
+        control = (
+            LinkButton(label, partial(self._open, label)) if is_link else Toggle(label, False, self._changed)
+        )
+        self.mount(control)
+        return control
+
+    def _open(self, label: str) -> None:
+        way, _, targets = self._choices[label]
+        self._follow(way.action or self._action.name, targets, way.options)
+
+    def _choices_for(self, plan: Plan) -> dict[str, HazardChoice]:
+        """Return the ways forward from a plan's hazards by label, with those that allow a hazard last."""
+        found: dict[str, HazardChoice] = {}
         for hazard, targets in hazard_groups(plan.targets, plan.hazards):
-            is_whole_request = self._request.named and list(self._request.targets) == targets
-            for way in filter(lambda each: each.is_command, ways_forward(hazard)):
-                is_link = needs_named_target(way) and not (
-                    is_whole_request and not way.action and not way.targets
-                )
-                opened = (way.targets or targets[: 1 if way.action else None]) if is_link else None
-                found[_label(way, opened)] = way, opened
-        return iter(sorted(found.items(), key=lambda choice: "allow" in choice[1][0].options))
+            for way in (each for each in ways_forward(hazard) if each.is_command):
+                opens = self._targets_to_open(way, targets)
+                label = _label(way, opens)
+                earlier = found[label].targets if label in found else ()
+                found[label] = HazardChoice(way, list(dict.fromkeys((*earlier, *targets))), opens)
+        return dict(sorted(found.items(), key=lambda entry: "allow" in entry[1].way.options))
+
+    def _targets_to_open(self, way: WayForward, skipped: Sequence[str]) -> Sequence[str]:
+        """Return the targets of the dialog that a way needs, or none if it is right for this whole plan."""
+        if way.action or way.targets:
+            return way.targets or skipped[:1]
+        is_whole_request = self._request.named and list(self._request.targets) == skipped
+        return skipped if needs_named_target(way) and not is_whole_request else ()
 
 
-def _label(way: WayForward, opened: Sequence[str] | None) -> str:
+def _label(way: WayForward, opens: Sequence[str]) -> str:
     """Return a way's condition, and what choosing it does."""
-    effects = {
-        "harmless": "treat {} as harmless",
-        "step": "start at {}",
-        "allow": "allow {}",
-        "app-version": "use version {}",
-    }
     does = [
-        effects[name].format(listed(value, 3) if isinstance(value, tuple) else value)
+        _WHAT_AN_OPTION_DOES[name].format(_in_words(value))
         for name, value in way.options.items()
-        if name in effects
+        if name in _WHAT_AN_OPTION_DOES
     ]
-    if opened:
-        does.insert(0, f"{way.action.split()[-1] if way.action else 'open'} {sampled(list(opened), 24)}")
+    if opens:
+        does.insert(0, f"{way.action.split()[-1] if way.action else 'open'} {sampled(list(opens), 24)}")
     return safe(sentence(way.condition).removesuffix(".") + (f": {', '.join(does)}" if does else ""))
+
+
+def _in_words(value: OptionValue) -> str:
+    return listed(value, 3) if isinstance(value, tuple) else str(value)

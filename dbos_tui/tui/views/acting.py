@@ -91,7 +91,8 @@ def link_to(session: Session, action: Action, selection: Selection, preface: str
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
         parents = selection.parents if action.verb == "retry" else ()
-        request = Request((*selection.marked, *parents), options, session.scope, selection.named)
+        targets = (*selection.marked, *parents)
+        request = Request(targets, options, session.scope, selection.named, has_period=selection.has_period)
     else:
         request = Request((str(selection.name),), options, session.scope)
     return links.Act(action, request, preface)

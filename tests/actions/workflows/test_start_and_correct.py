@@ -156,7 +156,7 @@ def test_a_custom_format_is_never_written(empty):
         for command, words in (("start checkout --input", '["b"]'), ("fork a --result", "charge=1")):
             assert "acme_b85" in operator.is_refused(f"workflow {command}", words)
             assert operator.hazards(f"workflow {command}", words) == ["plain-text"]
-            done = operator.does(f"workflow {command} --allow plain-text --wait", words)
+            done = operator.does(f"workflow {command}", words, "--allow=plain-text", "--wait")
             assert done["status"] == "SUCCESS"
         assert operator.hazards("workflow send a 1") == ["plain-text"]
         assert (app.effects()["ship", "a"], app.effects()["ship", "b"]) == (1, 1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dbos_tui.model.filters import Filter
+from dbos_tui.model.periods import period_of
 from dbos_tui.model.times import HOUR, MINUTE, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Position, Workflow
@@ -83,7 +84,14 @@ class WorkflowsPane(Pane):
         if not marks.statuses:
             return selection
         unsuited = unsuited_for(set(marks.statuses.values()))
-        return replace(selection, marked=tuple(marks.statuses), named=marks.by_hand, unsuited=unsuited)
+        has_period = period_of(self.shown, self._session.clock().now).since is not None
+        return replace(
+            selection,
+            marked=tuple(marks.statuses),
+            named=marks.by_hand,
+            unsuited=unsuited,
+            has_period=has_period,
+        )
 
     def listing_command(self) -> tuple[str, ...]:
         return ("workflow list", *([self.shown.text] if self.shown.terms else []))
