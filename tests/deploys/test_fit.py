@@ -13,6 +13,7 @@ from dbos_tui.diagnosis.fit import Runs, judge
 from dbos_tui.model.fit import Doubt, Path, Replay
 from tests.deploys.programs import generate, unrolled
 from tests.support import GO, JAVA, PYTHON, PYTHON_RELEASES, TYPESCRIPT, LiveApp
+from tests.support.operator import Operator
 
 
 def path(names, id="own", **fields):
@@ -144,19 +145,18 @@ def test_the_sdk_bears_the_verdicts_out(empty, cli):
     assert (said["early"], said["rare"]) == ("matches", "unknown")
     assert Counter(said.values())["matches"] > 4
     reasons = {each["target"]: each["reason"] for each in plan.json["results"]}
-    assert (reasons["early"], reasons["late"][:24]) == ("matches", "diverges: step 2 is pack")
+    assert reasons["early"] == "matches"
+    assert reasons["late"].endswith("(step 2 is pack, where v2 has screen)")
     assert "inferred" in plan.json["plan"]["Replay"]
-    assert (
-        "Will probably fail on the new version: late (step 2 is pack, where 4 runs on v2 have screen)."
-        in plan.json["warnings"]
-    )
+    held = {each["target"]: each["hazards"] for each in plan.json["results"] if each["outcome"] == "skipped"}
+    assert held == {"late": ["diverges"]}
 
     careful = rescue(cli, database, "--only-matching", "--yes")
     assert (careful.status, replays(careful)) == (0, said)
     assert {each for each in said if database.workflow(each)["application_version"] == "v2"} == {
         each for each in said if said[each] == "matches"
     }
-    assert rescue(cli, database, "--yes").status == 0
+    assert rescue(cli, database, "--allow", "diverges", "--yes").status == 0
     deploy(database, "v2", after, awaits=list(said))
     assert {each: database.status(each) for each in said} == dict.fromkeys(said, "SUCCESS") | {
         "late": "ERROR"
@@ -165,17 +165,18 @@ def test_the_sdk_bears_the_verdicts_out(empty, cli):
     assert [effects[f"early {step}"] for step in after["fulfil"]] == [1, 1, 1, 1]
 
     database.execute("UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid = 'old-fulfil-11'")
-    retry = ("--db", database.url, "workflow", "retry", "old-fulfil-11", "--dry-run", "--json")
-    plan = cli(*retry).json
-    assert plan["plan"]["Leaves"] == "v1"
-    assert any("probably fail on the new version: old-fulfil-11" in each for each in plan["warnings"])
-    assert not any("probably fail" in each for each in cli(*retry, "--step", "2").json["warnings"])
-    fork = ("--db", database.url, "workflow", "fork", "old-fulfil-11", "--dry-run")
-    assert "probably fail on the new version: old-fulfil-11" in cli(*fork, "--step", "3").out
-    assert "probably fail on the new version: old-fulfil-11" in cli(*fork, "--result", "2=null").out
-    for fitting in (("--step", "2"), ("--result", "1=null"), ("--step", "3", "--app-version", "v1")):
-        planned = cli(*fork, *fitting)
-        assert planned.status == 0 and "probably fail" not in planned.out
+    operator = Operator(database)
+    allowed = operator.does("workflow retry old-fulfil-11 --allow diverges --dry-run")
+    assert allowed["plan"]["Moves from"] == "v1"
+    for command in ("retry", "fork --step 3", "fork --result 2=null"):
+        assert operator.hazards(f"workflow {command} old-fulfil-11") == ["diverges"], command
+    for fitting in (
+        "retry --step 2",
+        "fork --step 2",
+        "fork --result 1=null",
+        "fork --step 3 --app-version v1",
+    ):
+        assert "diverges" not in operator.previews(f"workflow {fitting} old-fulfil-11")
 
     # `late` bears v2 with v1's steps, and must not vouch for the next one like it.
     database.execute("UPDATE workflow_status SET status = 'CANCELLED' WHERE workflow_uuid = 'old-fulfil-10'")
@@ -199,7 +200,7 @@ def test_each_language_finishes_what_matches_and_a_branch_does_not_diverge(sdk, 
         new.wait(new.enqueue("work", "blocker", "other"))
         for number in range(4):
             new.run("checkout", f"order-{number}", {})
-        ran = rescue(cli, database, "--only-matching", "--force", "--yes")
+        ran = rescue(cli, database, "--only-matching", "--yes")
         assert replays(ran) == {"held": "matches", "gift": "unknown"}
         assert (new.wait("held"), database.status("gift")) == ("SUCCESS", "PENDING")
         assert new.effects()["reserve", "held"] == 1

@@ -1,8 +1,9 @@
 """Every screen and dialog, and the keys that lead to it on the frozen demo."""
 
 import os
+import sqlite3
 import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from unittest import mock
@@ -23,6 +24,12 @@ read_only = true
 """
 ROOT = Path(__file__).parent.parent.parent
 FAILED = "order-1042"
+RELEASED_STOCK = f"""
+    INSERT INTO operation_outputs
+        (workflow_uuid, function_id, function_name, started_at_epoch_ms, completed_at_epoch_ms)
+    SELECT workflow_uuid, 3, 'release_stock', completed_at_epoch_ms + 1, completed_at_epoch_ms + 2
+    FROM operation_outputs WHERE workflow_uuid = '{FAILED}' AND function_id = 2
+"""
 EDIT_INPUT = "f up up up ctrl+n"
 
 
@@ -33,6 +40,7 @@ class Scene:
     options: dict = field(default_factory=dict)
     small: bool = False  # at 80x24 too
     picture: bool = False  # is in screenshots/
+    change: str = ""  # SQL that gives the demo what it lacks
 
     @property
     def sizes(self):
@@ -91,6 +99,8 @@ SCENES = [
     Scene("fork-input", f"{EDIT_INPUT} down down down end left left =9 enter", opened(FAILED), small=True),
     Scene("start", ": =Start enter =checkout tab ctrl+n enter", small=True),
     Scene("retry", "5 tab r", small=True, picture=True),
+    Scene("retry-compensated", "r", opened(FAILED), small=True, change=RELEASED_STOCK),
+    Scene("retry-some", "5 tab r", small=True, change=RELEASED_STOCK),
     Scene("cancel", "p", opened("refund-1019"), small=True),
     Scene("resume", "5 r", small=True),
     Scene("resume-running", "r", opened("export-de"), small=True),
@@ -117,6 +127,8 @@ SCENES = [
 def staged(scene, size):
     with tempfile.TemporaryDirectory() as home:
         path, now = thaw(home)
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(scene.change)
         config = Path(home) / "dbos-tui" / "config.toml"
         config.parent.mkdir()
         config.write_text(CONFIG.format(url=path))

@@ -49,7 +49,7 @@ def test_a_plan_that_meets_no_hazard_has_no_choices(database):
             tui.press("escape")
 
 
-@pytest.mark.parametrize(("moves", "kept"), [(0, ["charge", "refund"]), (1, []), (2, ["charge"])])
+@pytest.mark.parametrize(("moves", "kept"), [(0, ["charge"]), (1, []), (2, ["charge"])])
 def test_ticking_a_way_plans_again_and_unticking_takes_it_back(database, moves, kept):
     with Tui(database.url, size=(80, 24), open="refund-1") as tui:
         tui.press("r").see("Retry refund-1", CHOOSE, *AFTER_REFUND).press("enter")
@@ -121,7 +121,7 @@ def test_a_remedy_opens_its_dialog_with_its_options_ticked(database):
     make_older(database, DAY)
     with Tui(database.url) as tui:
         codes = [problem.code for problem in tui.press("5").table.rows]
-        tui.press(*"j" * codes.index("old-version"), "r").see("Version latest", "enter resume")
+        tui.press(*"j" * codes.index("old-version"), "r").see("Version v1", "enter resume")
         assert choices(tui) == ["[x] Executor is gone"]
 
         tui.click("Executor is gone").see(CHOOSE)

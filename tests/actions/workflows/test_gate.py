@@ -193,7 +193,7 @@ def test_the_log_holds_applied_actions_only(shop, seeded, cli):
     shop.is_refused("workflow cancel order-1")
     results = shop.run("workflow retry order-3 order-2 --yes --json").json["results"]
     for result in results:
-        del result["hazard_details"]
+        del result["hazards"], result["hazard_details"]
     Operator(seeded(PYTHON, "sqlite")).does("workflow cancel sleeper-1")
 
     (entry,) = shop.run("log --json").json

@@ -73,7 +73,7 @@ def test_a_format_that_we_cannot_read_is_copied_as_it_is(empty):
         app.run("checkout", "order", id="order")
         app.end_outage()
         fork = new_ids(operator.does("workflow retry order"))["order"]
-        assert operator.hazards("workflow send receiver", '"plain"') == ["plain-text"]
+        assert "plain-text" in operator.run("workflow send receiver --yes", '"plain"').err
         operator.does("workflow send receiver --allow plain-text", '"plain"')
 
         assert app.result(fork) == {"order": "order", "shipped": True}

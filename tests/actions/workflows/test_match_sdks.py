@@ -22,6 +22,7 @@ KEYS = {
     "notifications": ("destination_uuid", "topic"),
 }
 CLOCKS = {"created_at", "updated_at", "completed_at", "retention_timestamp", "created_at_epoch_ms"}
+RUNNING = ("parent-3", "parent-3.1")  # PENDING when they are cancelled
 
 
 def rows_of(database):
@@ -54,6 +55,9 @@ def allowed_differences(sdk, ours, forks):
     if not sdk.is_python or version < (3, 6):
         allowed["fork-of-email-1", "queue_name"] = ("emails", INTERNAL)
         allowed["backlog-1", "queue_name"] = ("payments", None)
+    for running in RUNNING:
+        if "suspend_key" in ours.workflow(running):
+            allowed[running, "suspend_key"] = ("cancelled while running", None)
     for fork in forks:
         if sdk.is_python and version >= (2, 5):
             allowed[fork, "application_version"] = ("v1", None)
@@ -114,6 +118,7 @@ def test_rows_equal_the_sdks(release, seeded, sdk_client, monkeypatch):
     sdk, dialect = release
     ours, theirs, first = seeded(sdk, dialect), seeded(sdk, dialect), sdk.first_step
     both = Both(sdk, ours, theirs, sdk_client(sdk, theirs))
+    owners = {each: row["owner_xid"] for each in RUNNING if "owner_xid" in (row := ours.workflow(each))}
 
     for original, kept in [("order-1", 1), ("publisher-1", 4), ("email-1", 0), ("parent-1", 3)]:
         both.fork(original, first + kept)
@@ -132,6 +137,10 @@ def test_rows_equal_the_sdks(release, seeded, sdk_client, monkeypatch):
     both.delete()
 
     found = differences(rows_of(ours), rows_of(theirs))
+    for running, owner in owners.items():
+        found.pop(("workflow_status", running, "owner_xid"), None)
+        is_set_aside = running == "parent-3.1" or owner is None  # the child is asleep
+        assert ours.workflow(running)["owner_xid"] == "cancelled:" * is_set_aside + (owner or "")
     if not sdk.has("rewind"):
         found = {key: pair for key, pair in found.items() if (key[-1], pair[0]) != ("owner_xid", None)}
     assert found == allowed_differences(sdk, ours, both.forks)

@@ -43,38 +43,6 @@ def start_families(app, *parents):
     wait_for(lambda: all(app.attempts()["block", f"{parent}.1"] for parent in parents))
 
 
-def test_cancel_and_resume(app):
-    start_families(app, "both", "child", "parent", "alone")
-
-    assert "With children: both.1, alone.1" in do(app, "cancel both alone")
-    assert "An active parent that awaits it can fail, and resuming does not undo that: child." in do(
-        app, "cancel child.1"
-    )
-    assert "Carries on: parent.1" in do(app, "cancel parent --without-children")
-    assert app.wait("child") == "ERROR"
-    operator = Operator(app.database)
-    [in_step] = operator.run("workflow resume child.1 --dry-run --json").json["results"]
-    assert "may-be-running" in in_step["hazards"]
-    held = ("both.1", "child.1", "parent.1", "alone.1")
-    for key in held:
-        app.release(key)
-    for key in held:
-        app.wait_for_step(key, "block")  # a running step finishes
-
-    assert "With children: both.1" in do(app, "resume both")
-    alone = operator.run("workflow resume alone --without-children --dry-run --json").json["results"][0]
-    assert "failed-child" in alone["hazards"]
-    do(app, "resume alone --without-children --executor-gone --allow failed-child")
-    assert "A parent that has failed stays so until it is retried: child." in do(app, "resume child.1")
-
-    assert [app.wait(each) for each in ("both", "child.1", "parent.1")] == ["SUCCESS"] * 3
-    assert app.wait("alone") == "ERROR"
-    assert [app.database.status(each) for each in ("child", "parent")] == ["ERROR", "CANCELLED"]
-    effects = app.effects()
-    assert {effects[name, key] for name in ("reserve", "block") for key in held} == {1}
-    assert (effects["report", "both"], effects["report", "parent"]) == (1, 0)
-
-
 def start_program(app, workflow_id, *body):
     app.start("program", json.dumps(body), id=workflow_id)
 
@@ -91,6 +59,45 @@ def child(*body, queued=True):
         "wait": "result",
         "queued": queued,
         "peek": False,
+    }
+
+
+def test_cancel_and_resume(app):
+    parents, operator = ("both", "child", "parent", "alone"), Operator(app.database)
+    for each in parents:
+        start_program(app, each, child(step("block", each), step("ship", each)), step("report", each))
+    wait_for(lambda: all(app.attempts()["block", each] for each in parents))
+    child_of = {each: app.database.value(CHILDREN, [each]) for each in parents}
+
+    def hazards(command):
+        return operator.run(f"workflow {command} --dry-run --json").json["results"][0]["hazards"]
+
+    assert "With children" in do(app, "cancel both alone")
+    said = do(app, f"cancel {child_of['child']}")
+    assert "An active parent that awaits it can fail, and resuming does not undo that: child." in said
+    assert f"Carries on: {child_of['parent']}" in do(app, "cancel parent --without-children")
+    assert app.wait("child") == "ERROR"
+    assert hazards(f"resume {child_of['child']}") == ["may-be-running"]
+    for each in parents:
+        app.release(each)
+    for each in child_of.values():
+        app.wait_for_step(each, "block")  # a running step finishes
+
+    assert f"With children: {child_of['both']}" in do(app, "resume both")
+    assert hazards("resume alone --without-children") == ["failed-child"]
+    do(app, "resume alone --without-children --allow failed-child")
+    said = do(app, f"resume {child_of['child']}")
+    assert "A parent that has failed stays so until it is retried: child." in said
+
+    assert [app.wait(each) for each in ("both", child_of["child"], child_of["parent"])] == ["SUCCESS"] * 3
+    assert app.wait("alone") == "ERROR"
+    assert [app.database.status(each) for each in ("child", "parent")] == ["ERROR", "CANCELLED"]
+    effects = app.effects()
+    assert {each: [effects[name, each] for name in ("block", "ship", "report")] for each in parents} == {
+        "both": [1, 1, 1],
+        "child": [1, 1, 0],
+        "parent": [1, 1, 0],
+        "alone": [1, 0, 0],
     }
 
 
@@ -361,6 +368,7 @@ def test_warnings_about_queues_and_about_running_twice(empty):
         assert ("Undoes events: receipt, status" in said, "that run is active" in said) == (True, True)
         do(app, "cancel forked")
         do(app, "fork forked --queue _dbos_internal_queue --id twin")
+        app.wait("twin")
         assert "it was already retried or forked" in do(app, "resume forked --allow duplicate")
         do(app, "delay forked now")
         app.wait("forked", "ENQUEUED")

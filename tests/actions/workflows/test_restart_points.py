@@ -191,11 +191,15 @@ def test_an_unclaimed_workflow_goes_only_to_an_application_of_its_language(empty
 
 @pytest.mark.parametrize("how", ["", "--rewind"])
 def test_events_streams_and_messages_follow_the_kept_steps(seeded_db, how):
-    """The publisher's first stream write is made a failure that ran beside all the later steps."""
+    """The publisher's first stream write is made a failure that ran beside the later steps and an effect."""
     for statement in (
         "UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid = 'publisher-1'",
         """UPDATE operation_outputs SET error = 'down', completed_at_epoch_ms = completed_at_epoch_ms + 9999
            WHERE workflow_uuid = 'publisher-1' AND function_id IN (2, 4)""",
+        """INSERT INTO operation_outputs
+               (workflow_uuid, function_id, function_name, started_at_epoch_ms, completed_at_epoch_ms)
+           SELECT workflow_uuid, 9, 'archive', completed_at_epoch_ms + 1, completed_at_epoch_ms + 2
+           FROM operation_outputs WHERE workflow_uuid = 'publisher-1' AND function_id = 8""",
         "UPDATE notifications SET destination_uuid = 'publisher-1'",
         "UPDATE notifications SET consumed_by_function_id = 3 WHERE consumed",
     ):
@@ -209,7 +213,7 @@ def test_events_streams_and_messages_follow_the_kept_steps(seeded_db, how):
     def of_run(select):
         return [tuple(row.values()) for row in seeded_db.rows(f"{select} = ? ORDER BY 1, 2", [run])]
 
-    assert [step["function_id"] for step in seeded_db.steps(run)] == [1, 3, 5, 6, 7, 8]
+    assert [step["function_id"] for step in seeded_db.steps(run)] == [1, 3, 5, 6, 7, 8, 9]
     assert of_run("SELECT function_id, key FROM workflow_events_history WHERE workflow_uuid") == [
         (1, "status"),
         (5, "receipt"),

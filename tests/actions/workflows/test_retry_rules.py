@@ -174,9 +174,12 @@ def test_a_child_of_an_active_parent_is_left_to_it(app):
     app.outage("report", "active")
     app.run("parent", "active", {**ONE, "catch": True}, id="active")
     app.end_outage()
-    assert retry(app, "--filter", "id:active.*")["active.1"]["hazards"] == ["compensated"]
+    # Successful runs go on in the same way, so `report` is no rollback.
+    assert retry(app, "--filter", "id:active.*", "--dry-run")["active.1"]["outcome"] == "planned"
     # Enqueued for a version that nobody runs, it stays active.
-    Operator(app.database).does("workflow fork active --app-version none --allow unknown-version")
+    Operator(app.database).does(
+        "workflow fork active --step report --app-version none --allow unknown-version"
+    )
     left = retry(app, "active.1")["active.1"]
     assert (left["hazards"], "its parent has not finished" in left["reason"]) == (["compensated"], True)
     assert app.effects()["charge", "active.1"] == 0
