@@ -57,10 +57,6 @@ class Request:
     harmless: frozenset[str] = frozenset()  # the steps that the configuration calls harmless
     database: Target | None = None  # the gate fills it in, for a plan that reads the log or connects again
 
-    @property
-    def forced(self) -> bool:
-        return bool(self.options.get(FORCE.name))
-
     @cached_property
     def allowance(self) -> Allowance:
         """The hazards that `--allow` and `--force` accept."""
@@ -150,8 +146,7 @@ class Action:
     @property
     def all_params(self) -> tuple[Param, ...]:
         """Its own parameters, and those that accept hazards. Only an action with targets can be forced."""
-        own = (param for param in self.params if param != FORCE)
-        return (*own, ALLOW, *[FORCE] * (self.subject is not Subject.DATABASE))
+        return (*self.params, ALLOW, *[FORCE] * (self.subject is not Subject.DATABASE))
 
     def invocation(
         self, reach: Sequence[str], named: Sequence[str], filter_text: str | None, options: Mapping[str, Any]

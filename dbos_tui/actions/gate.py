@@ -65,12 +65,12 @@ class Gate:
             plan = action.plan(db, replace(request, database=self._target))
         except UsageError as mistake:
             return Plan(action.title, (), tuple, objection=str(mistake), malformed=True)
-        if request.options.get(FORCE.name) and not request.named:
-            return replace(plan, objection=_why_not_forced(plan), malformed=True)
         if plan.planned and (unknown := _unknown_columns(db.schema, action, plan)):
             plan = _with_hazard(
                 replace(plan, unknown_columns=unknown), unknown_columns_hazard(unknown), request
             )
+        if request.options.get(FORCE.name) and not request.named:
+            return replace(plan, objection=_why_not_forced(plan), malformed=True)
         if len(plan.planned) >= LARGE_BATCH and not plan.confirm_word:
             plan = replace(plan, confirm_word=action.verb)
         return _with_usable_ways(plan, action)

@@ -30,6 +30,7 @@ SETTINGS = {
     "go-oldest": Setting(GO_RELEASES[0]),
     "java": Setting(JAVA),
 }
+LANGUAGES = ("python", "typescript", "go", "java")
 
 
 class Trial:
@@ -55,7 +56,7 @@ class Trial:
         for program in programs:
             self.faults += [f"{program.id}: {fault}" for fault in self._judge(program)]
         # Every program awaits all its steps, so a gap among them is one that the SDK leaves.
-        self.faults += [each for each in self.warnings if each.startswith(UNRECORDED)]
+        self.faults += [each["reason"] for each in retried["results"] if "may-be-running" in each["hazards"]]
         self.faults += [
             f"the retry of {each['target']} is {status}"
             for each in retried["results"]
@@ -123,18 +124,26 @@ class Trial:
 
     def _cause_of_skip(self, program, result):
         """Judged by the program and the rows, for the workflow that the reason leads to."""
-        while result["reason"].startswith("it awaits a failed child"):
-            result = self._results[result["reason"].rpartition("(")[2].removesuffix(")")]
+        while result["hazards"] == ["failed-child"] and "it awaits" in result["reason"]:
+            result = self._results[result["hazard_details"][0]["evidence"].partition(":")[0]]
         reason, families = result["reason"], program.all("children")
         steps = self._database.steps(result["target"])
-        if reason.startswith(("a later step succeeded", "a parallel branch")):
+        if reason.startswith("compensated: another step failed"):
+            failed = [step["function_name"] for step in steps if step["error"]]
+            if "refund" in failed:
+                return "its rollback failed"
+            if "lookup" in failed:
+                return "a caught error, and no success to show it"
+            if _parallel_step_began_late(program, steps):
+                return "parallel steps ran in turn"
+        if reason.startswith("compensated: steps ran after") and "saw a child fail" not in reason:
             if any(step["function_name"] == "refund" and not step["error"] for step in steps):
                 return "compensated"
             if _parallel_step_began_late(program, steps):
                 return "parallel steps ran in turn"
             if program.all("tolerate") and any(op["wait"] == "poll" for op in families):
                 return "only a caught error is recorded"
-        if reason.startswith("it saw its child fail") and any(
+        if ("saw its child fail" in reason or "saw a child fail" in reason) and any(
             op["peek"] or op["wait"] == "poll" for op in families
         ):
             return "went on after seeing a child fail"
@@ -148,7 +157,6 @@ def _parallel_step_began_late(program, steps):
     failed = [step for step in steps if step["error"] and step["function_name"] != "lookup"]
     return any(
         0 < later["function_id"] - step["function_id"] < len(op["steps"])
-        and not later["error"]
         and (later["started_at_epoch_ms"] or 0) >= step["completed_at_epoch_ms"]
         for op in program.all("parallel")
         for step in failed

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import dbos
 import programs  # noqa: F401  (registers its workflow)
+import shapes  # noqa: F401  (registers its workflows)
 import workflows
 import world
 from dbos import DBOS, DBOSClient
