@@ -144,6 +144,8 @@ def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stoppe
     skipped = [result for result in results if result.outcome is Outcome.SKIPPED]
     failed = [result for result in results if result.outcome is Outcome.FAILED]
     asked_for = set(request.targets) - plan.excused if request.named else set()
+    if not request.targets:  # an action on the whole database, which a hazard may stop
+        asked_for = {result.target for result in skipped if isinstance(result.reason, Skip)}
     refused = [result for result in skipped if result.target in asked_for]
     if len(results) == 1 and (failed or refused):
         say(f"{results[0].target}: {results[0].reason}")

@@ -16,14 +16,14 @@ def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
 
 
 def allowed_hazards(targets: Sequence[Result]) -> list[tuple[str, str]]:
-    """Return a labelled line for each hazard that the plan goes ahead with."""
+    """Return a labelled line for each hazard of a planned target: allowed, or else worked around."""
     met = defaultdict(list)
     for result in (each for each in targets if each.outcome is Outcome.PLANNED):
         for hazard in result.hazards:
             met[hazard.kind, hazard.summary].append((result.target, hazard))
     return [
         (
-            "Allowed",
+            "Allowed" if those[0][1].allowed else "Avoids",
             f"{kind}: {those[0][1]}"
             if len(targets) == 1
             else f"{kind}: {summary}: {sampled(list(dict(those)))}",
