@@ -120,6 +120,13 @@ class Steps:
         whole = [step for step in self.all if step.function_id >= self.history.whole_from]
         first = first_step_id(self.language)
         start = [] if self.history.whole_from else [Checkpoint(0 if first is None else first - 1, "")]
+        # Rust drops the losers of a race. Their IDs lie around the winner's, and a replay passes over them.
+        raced = {
+            step.function_id
+            for winner, race in pairwise(whole)
+            if race.name == "DBOS.selectStep" and not winner.failed
+            for step in (winner, race)
+        }
         return [
             before.function_id + 1
             for before, after in pairwise([*start, *whole])
@@ -127,6 +134,7 @@ class Steps:
             if self.role(before) is Role.EFFECT
             and before.name not in WAITS_WITH_DEADLINE
             and not before.child_id
+            and after.function_id not in raced
             and not self.retries.is_reserved(after.function_id - 1)
         ]
 

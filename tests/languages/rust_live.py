@@ -54,7 +54,7 @@ def act(database):
     assert output_after("workflow retry order-1") == 5
     assert output_after("workflow retry insisting-1") == "charge insisting-1"
     assert output_after("workflow retry racing-1") == 5
-    assert output_after("workflow fork hedging-1 --step 3") == "charge hedging-1"
+    assert output_after("workflow retry hedging-1") == "charge hedging-1"
     assert output_after("workflow fork order-3 --step 1 --input", '[{"key": "order-3", "quantity": 3}]') == 15
     assert output_after("workflow fork order-2 --result", 'charge="by hand"') == 10
     assert output_after("workflow start total --input [[4,5]]") == 9

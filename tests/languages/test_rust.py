@@ -88,3 +88,9 @@ def test_a_retry_of_parent_and_child_keeps_no_record_that_the_old_child_won(oper
     assert [(each["function_name"], each["child_workflow_id"]) for each in kept] == [
         ("checkout", forks["racing-1-0"])
     ]
+
+
+def test_the_loser_of_select_step_does_not_stop_a_retry_after_the_race(operator):
+    fork = new_workflow(operator, "workflow retry hedging-1")
+    kept = [each["function_name"] for each in operator.database.steps(fork["workflow_uuid"])]
+    assert kept == ["ask_mirror", "DBOS.selectStep"]
