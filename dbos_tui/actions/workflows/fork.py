@@ -88,6 +88,8 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     changes, draft.facts = draft.facts, []
     owner, bad_owner = _owner(db, request, draft, original, placement)
     version, bad_version = _version(request, draft, original, owner, placement)
+    draft.defaults |= {_QUEUE.name: queue_of(original), _ID.name: "a new UUID"}
+    draft.suggestions[_QUEUE.name] = placement.queue_suggestions(owner)
     asked = SingleRerun(original, version, False, corrected.step, _INPUT.text_in(request) is not None)
     check = check_single_rerun(db, request, draft, asked)
     point, unread = check.facts[original.id].rerun.point, unread_counts(db, [original.id])
@@ -118,8 +120,6 @@ def _describe_placement(
 ) -> str:
     """Say where the fork will run, and return its queue."""
     queue = text_of(request, _QUEUE.name) or queue_of(original)
-    draft.defaults |= {_QUEUE.name: queue_of(original), _ID.name: "a new UUID"}
-    draft.suggestions[_QUEUE.name] = placement.queue_suggestions(owner)
     partition = "" if original.partition_key is None else f", partition {original.partition_key}"
     priority = f", priority {original.priority}" if original.priority else ""
     draft.facts += [("Version", version or "the latest"), ("Queue", queue + partition + priority)]
