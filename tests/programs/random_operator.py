@@ -22,8 +22,8 @@ from tests.programs.generator import Program, effects_of, operations
 from tests.support import wait_for
 
 PROGRAMS_IN_A_SEQUENCE = 2
-ACTIONS_IN_A_SEQUENCE = 12
-_WEIGHTS = {"retry": 5, "fork": 3, "rewind": 3, "cancel": 4, "resume": 5, "delete": 2, "prune": 1}
+ACTIONS_IN_A_SEQUENCE = 16
+_WEIGHTS = {"retry": 4, "fork": 3, "rewind": 3, "cancel": 6, "resume": 6, "delete": 1, "prune": 1}
 _RERUNS = ("retry", "fork", "rewind", "resume")
 _STATUS_FILTERS = {
     "retry": ("status:error", "id:*"),
@@ -103,7 +103,7 @@ class Sequence:
         [verb] = self._random.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
         own = f"input:{program.id}."
         if verb == "prune":
-            self._act(program, verb, options={"older-than": "1s"})
+            self._act(program, verb, options={"older-than": "1s", "filter": own})
         elif verb in _STATUS_FILTERS and self._random.random() < 0.4:
             self._act(program, verb, filter_text=f"{self._random.choice(_STATUS_FILTERS[verb])} {own}")
         elif workflows := self._workflows(program):
