@@ -45,10 +45,21 @@ def _standing_pauses(database: Target) -> dict[str, LogEntry]:
     for entry in reversed(entries_about("queue")):
         if not entry.is_about(database) or all(each.outcome is not Outcome.DONE for each in entry.results):
             continue
-        queue_id, after = str(entry.logged.get("queue_id")), entry.logged.get("after")
-        written = after if isinstance(after, dict) else {}
-        if 0 in (written.get("rate_limit_max"), written.get("concurrency")):
+        queue_id = str(entry.logged.get("queue_id"))
+        if _zeroed_by(entry):
             pauses[queue_id] = entry
-        elif entry.action == "queue resume" or "rate_limit_max" in written:
-            pauses.pop(queue_id, None)
+        elif (pause := pauses.get(queue_id)) and (
+            entry.action == "queue resume" or _zeroed_by(pause) & _written_by(entry).keys()
+        ):
+            del pauses[queue_id]
     return pauses
+
+
+def _written_by(entry: LogEntry) -> dict[str, object]:
+    after = entry.logged.get("after")
+    return after if isinstance(after, dict) else {}
+
+
+def _zeroed_by(entry: LogEntry) -> set[str]:
+    """Return the columns that it set to 0 to pause a queue. The first release used the concurrency."""
+    return {column for column in ("rate_limit_max", "concurrency") if _written_by(entry).get(column) == 0}

@@ -80,9 +80,9 @@ def test_deleting_takes_a_typed_word_and_keeps_the_runs(operator):
     assert "shop-nightly" not in [row["schedule_name"] for row in after["workflow_schedules"]]
 
 
-def test_a_value_with_a_masked_secret_is_called_out(untouched):
+def test_a_value_with_a_masked_secret_is_refused(untouched):
     for command in (f"{CREATE} --cron @daily --context", "workflow send shop-blocker"):
-        assert "stands for a hidden value" in untouched.previews(command, '{"token": "<masked>"}')
+        assert "stands for a hidden value" in untouched.is_refused(command, '{"token": "<masked>"}')
         assert "hidden value" not in untouched.previews(command, '{"token": "abc"}')
 
 
