@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dbos_tui.model.results import Outcome
+from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
@@ -44,5 +44,10 @@ def entry_json(entry: LogEntry) -> dict[str, Any]:
         "action": entry.action,
         "targets": list(entry.targets),
         "logged": dict(entry.logged),
-        "results": list(map(result_json, entry.results)),
+        "results": list(map(_logged_result_json, entry.results)),
     }
+
+
+def _logged_result_json(result: Result) -> dict[str, Any]:
+    """The log keeps a hazard only within a skip's reason, so an empty `hazards` would be untrue."""
+    return {key: value for key, value in result_json(result).items() if key != "hazards"}

@@ -89,20 +89,21 @@ def test_a_deployment_after_the_plan_is_not_rolled_back(operator):
 
 def test_renaming_takes_the_new_name_typed_and_changes_only_owners(operator):
     expected = with_owners(operator.database, {"shop": "store", None: "store"})
-    assert operator.run("app rename shop store --adopt-unclaimed", typed="y").status == 1
-    assert operator.run("app rename shop store --adopt-unclaimed", typed="store").status == 0
+    rename = "app rename shop store --adopt-unclaimed --allow in-use"
+    assert operator.run(rename, typed="y").status == 1
+    assert operator.run(rename, typed="store").status == 0
     assert contents(operator.database) == expected
     assert "no row is unclaimed" in operator.is_refused("app adopt billing")
 
 
 def test_merging_into_another_application_is_warned_of(untouched):
-    assert "billing already owns rows" in untouched.previews("app rename shop billing")
+    assert "billing already owns rows" in untouched.previews("app rename shop billing --allow in-use")
 
 
 def test_a_stopped_rename_has_moved_what_is_live_and_can_be_run_again(shared_db, monkeypatch):
     monkeypatch.setattr(ownership, "ROWS_PER_SLICE", 4)
     operator, expected = Operator(shared_db), with_owners(shared_db, {"shop": "store"})
-    _, apply = operator.plans("app rename", "shop", new_name="store")
+    _, apply = operator.plans("app rename", "shop", new_name="store", allow=["in-use"])
     batches = []
     (result,) = apply(progress=batches.append, should_stop=lambda: len(batches) == 4)
     assert (result.outcome, "run it again" in result.reason) == (Outcome.FAILED, True)
@@ -115,7 +116,7 @@ def test_a_stopped_rename_has_moved_what_is_live_and_can_be_run_again(shared_db,
     assert left["queues"] == expected["queues"]
     assert left != expected
 
-    operator.does("app rename shop store")
+    operator.does("app rename shop store --allow in-use")
     assert contents(shared_db) == expected
 
 

@@ -6,11 +6,12 @@ from contextlib import redirect_stdout
 
 import pytest
 
-from dbos_tui.actions.workflows.fork_graph import ForkGraph
 from dbos_tui.cli.output import print_table
 from dbos_tui.db.queries import export, listing, steps
 from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.diagnosis.fork_graph import ForkGraph
 from dbos_tui.reads import action_log
+from dbos_tui.reads.restart_points import read_fork_trees
 from dbos_tui.reads.steps import STEPS
 from dbos_tui.text.columns import Clock
 from tests.support import PYTHON
@@ -92,13 +93,14 @@ def test_a_chain_of_retries_is_read_in_two_statements_from_any_link(database):
     add_retry_chains(database, "chain", 2, 30, 1_000)
     add_workflows(database, [{"workflow_uuid": "cousin", "forked_from": "chain-3-0"}])
     with inspect(database) as inspector:
-        middle, graph = get_workflow(inspector.db, "chain-15-0"), ForkGraph(inspector.db)
+        middle, graph = get_workflow(inspector.db, "chain-15-0"), ForkGraph()
         trips = trips_of(inspector)
-        graph.read([middle])
-        graph.read(graph.line(middle))
+        read_fork_trees(inspector.db, graph, [middle])
+        read_fork_trees(inspector.db, graph, graph.with_originals(middle))
     assert len(trips) == 2
-    assert [run.id for run in graph.line(middle)] == [f"chain-{n}-0" for n in range(15, -1, -1)]
-    assert (graph.successor(middle).id, graph.rival(middle).id) == ("chain-30-0", "cousin")
+    assert [run.id for run in graph.with_originals(middle)] == [f"chain-{n}-0" for n in range(15, -1, -1)]
+    assert graph.current_run(middle).id == "chain-30-0"
+    assert "cousin" in [run.id for run in graph.other_runs(middle)]
 
 
 def test_a_search_takes_a_sqlite_file_from_its_application_seldom(empty, monkeypatch):
