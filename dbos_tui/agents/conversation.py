@@ -253,7 +253,7 @@ def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
 
 
 def _paired_with_child_tools(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
-    """Return, by step, the calls that Pydantic AI ran as child workflows. The child's ID ends in the call's."""
+    """Return, by step, the calls that Pydantic AI ran as child workflows, whose IDs end in the calls'."""
     starts = [step for step in steps if pydantic_ai.starts_child_tool(step.name)]
     paired = {
         step.function_id: call

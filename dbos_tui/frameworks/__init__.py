@@ -9,7 +9,7 @@ from dbos_tui.frameworks.pydantic_ai import PYDANTIC_AI
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.values import Value
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 
 FRAMEWORKS = (DBOSIFY, LLAMA_INDEX, PYDANTIC_AI)
 _BY_NAME = {each.name: each for each in FRAMEWORKS}
@@ -30,6 +30,8 @@ def true_outcome(workflow: Workflow) -> TrueOutcome | None:
 def framework_hazards(workflow: Workflow, operation: Operation) -> list[Hazard]:
     """Return the hazard of doing this to any run of the workflow's framework, if there is one."""
     framework = framework_of(workflow)
+    if operation is Operation.RESUME and workflow.queue in (None, INTERNAL_QUEUE):
+        operation = Operation.RESUME_WITHOUT_QUEUE
     return [framework.hazards[operation]] if framework and operation in framework.hazards else []
 
 

@@ -102,6 +102,11 @@ DBOSIFY = Framework(
             "dbosify's steps record races and attempts, and a replay of only some of them can go wrong",
             "start the workflow again",
         ),
+        Operation.RESUME_WITHOUT_QUEUE: Hazard(
+            HazardKind.OUTSIDE_STEPS,
+            "its task queue is no longer stored, and a dbosify worker that lacks its type could take it",
+            ways=(WayForward("name its task queue as the queue, and then it is safe to go ahead"),),
+        ),
         Operation.SEND: _use_client(
             HazardKind.WRONG_SHAPE,
             "dbosify drops every message that is not in its own envelope",

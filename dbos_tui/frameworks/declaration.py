@@ -20,6 +20,7 @@ class Operation(Enum):
     FORK = auto()  # runs it again under a new ID, as a retry does too
     REWIND = auto()
     RESUME = auto()
+    RESUME_WITHOUT_QUEUE = auto()  # its row no longer names the queue that it ran on
     SEND = auto()
     START = auto()
 

@@ -2,9 +2,8 @@
 
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import NULL, Sql, sql
-from dbos_tui.model.workflow import INTERNAL_QUEUE
 
-# Forks and scheduled runs use the internal queue too, and start within this. They need no further look.
+# A run that started this soon after it was due has no earlier start that is worth a look at its steps.
 POLLING_MS = 2_000
 
 
@@ -19,18 +18,17 @@ def due_at(schema: Schema) -> Sql:
 def first_start(schema: Schema) -> Sql:
     """Return `Workflow.first_started_at`, of workflow_status as `ws`.
 
-    A run that was recovered, or that a resume put on the internal queue, began with its first step.
-    If it was recovered before it had recorded one, only the time that it was due is left.
+    A run that was recovered or resumed began with its first step. A resume leaves no mark, so any late
+    start is checked. If it was recovered before it had recorded a step, only the time it was due is left.
     """
     return schema.sql(
         """CASE WHEN {ws.started_at_epoch_ms} IS NULL THEN NULL
              WHEN {attempts} > 1 THEN COALESCE({first_step}, {due})
-             WHEN {ws.queue_name} = {internal} AND {ws.started_at_epoch_ms} - ws.created_at > {polling}
+             WHEN {ws.started_at_epoch_ms} - {due} > {polling}
                THEN COALESCE({first_step}, {ws.started_at_epoch_ms})
              ELSE {ws.started_at_epoch_ms} END""",
         attempts=schema.column("workflow_status", "ws", "recovery_attempts", sql("0")),
         polling=POLLING_MS,
-        internal=INTERNAL_QUEUE,
         first_step=_earlier_first_step(schema),
         due=due_at(schema),
     )
