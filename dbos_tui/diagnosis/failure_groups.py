@@ -10,9 +10,12 @@ from typing import NamedTuple
 from dbos_tui import payloads
 from dbos_tui.diagnosis.error_text import quoted_error
 from dbos_tui.diagnosis.masking import Masked, common_message, mask
+from dbos_tui.frameworks import framework_hazards
+from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import FailureGroup
 from dbos_tui.model.filters import GROUP_DIGITS
+from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.workflow import Position, Workflow
 
@@ -28,6 +31,7 @@ class Cause(NamedTuple):
     was_handled: bool = False  # steps succeeded after the failure, so a retry leaves it
     parts_at: int | None = None  # the step from which the code no longer matches, so a retry leaves it too
     why_unreadable: str | None = None
+    instead_of_retry: Hazard | None = None  # why its framework cannot be retried, and what to do
 
 
 class Failure(NamedTuple):
@@ -57,6 +61,7 @@ def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) ->
         sys.intern(root.type),
         Masked(tuple(map(sys.intern, wording)), values),
         why_unreadable=payload.reason,
+        instead_of_retry=next(iter(framework_hazards(workflow, Operation.FORK)), None),
     )
 
 

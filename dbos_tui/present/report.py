@@ -10,13 +10,14 @@ from dbos_tui.model import status
 from dbos_tui.model.disclosure import Disclosure
 from dbos_tui.model.report import Alike, Report
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.times import lifetime, span
+from dbos_tui.model.times import span
 from dbos_tui.model.values import Error
 from dbos_tui.model.words import count_of
 from dbos_tui.payloads.errors import as_error, unwrapped
 from dbos_tui.payloads.notation import short_name
 from dbos_tui.present.payload_data import as_data
 from dbos_tui.present.redaction import LEFT_OUT, Redactor, redacted
+from dbos_tui.present.tables import took_label
 from dbos_tui.text.columns import Clock, fact_lines
 from dbos_tui.text.safe import clip
 from dbos_tui.text.units import size
@@ -48,7 +49,7 @@ def markdown(report: Report, now: int, disclosure: Disclosure) -> str:
         ("Commands", [_block((line for why, text in report.commands for line in (f"# {why}", text)), "sh")]),
         ("Not known", [_block(_masked(note) for note in report.notes)] if report.notes else []),
     )
-    parts = [f"# Workflow {_code(report.detail.workflow.name)}: {_code(report.detail.workflow.status)}"]
+    parts = [f"# Workflow {_code(report.detail.workflow.name)}: {_code(report.detail.workflow.true_status)}"]
     for title, body in sections:
         if blocks := list(body):
             parts += [f"## {title}", *blocks]
@@ -104,7 +105,7 @@ def _what_ran(report: Report, clock: Clock, redactor: Redactor) -> Iterator[str]
         "Forked from": workflow.forked_from,
         "Forked as": forks,
         "Created": clock.full(workflow.created_at),
-        "Took": lifetime(workflow.took),
+        "Took": took_label(workflow),
         "Attempts": str(workflow.recovery_attempts) if (workflow.recovery_attempts or 0) > 1 else None,
     }
     stored = (
@@ -182,7 +183,9 @@ def _where(report: Report, clock: Clock) -> Iterator[str]:
     lines = []
     for depth, link in enumerate(report.path):
         workflow, step = link.workflow, link.step
-        place = "no step is the cause" if workflow.status == status.ERROR else _name(workflow.status)
+        place = (
+            "no step is the cause" if workflow.true_status == status.ERROR else _name(workflow.true_status)
+        )
         place = f"step {step.function_id}, {_name(step.name)}" if step else place
         lines.append(f"{'  ' * depth}{_name(workflow.name)} {_name(workflow.id)}: {place}")
     if lines:
