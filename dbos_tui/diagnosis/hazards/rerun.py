@@ -38,7 +38,9 @@ def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
     """A step that succeeded would run again, and no --step chose that."""
     rerun, restart = facts.rerun, facts.rerun.point.restart
     has_succeeded = rerun.workflow.status == status.SUCCESS
-    if rerun.step_chosen or restart.was_handled or not (restart.repeats.total or has_succeeded):
+    # A step that returned the error which the workflow raised did not succeed.
+    repeated = restart.repeats.total - (restart.basis is Basis.RETURNED_ERROR)
+    if rerun.step_chosen or restart.was_handled or not (repeated > 0 or has_succeeded):
         return
     first = restart.at if restart.basis is Basis.MISMATCH else next(iter(restart.repeats.first), None)
     again = step_option(first, rerun.point.steps) if first else str(restart.cut.start)
