@@ -13,6 +13,7 @@ from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS, afte
 from dbos_tui.actions.workflows.rerun_notes import notes_on_reruns, notes_on_unknown_fit, why_it_may_not_fit
 from dbos_tui.actions.workflows.resume_choice import (
     ONLY_MATCHING,
+    QUEUE,
     WITHOUT_CHILDREN,
     ResumeChoice,
     choose_resumes,
@@ -39,12 +40,13 @@ def _plan(db: Connection, request: Request) -> Plan:
     choice = after_short_waits(partial(choose_resumes, db, request))
     selection, placement, taken = choice.selection, choice.placement, choice.selection.taken
     facts, warnings = placement.describe(
-        [(each, choice.taker(each), choice.versions[each.id]) for each in taken]
+        [(choice.placed(each), choice.taker(each), choice.versions[each.id]) for each in taken]
     )
     draft = Draft("", selection.headline("Resume"), facts, [*selection.notes_on_owners(db), *warnings])
     owners = (each.app for each in selection.found.values())
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions(owners)
-    draft.defaults[APP_VERSION.name] = "its own"
+    draft.suggestions[QUEUE.name] = placement.queue_suggestions(request.scope.only_app)
+    draft.defaults |= {APP_VERSION.name: "its own", QUEUE.name: "its own"}
     _describe(db, request, draft, choice)
     ids = {each.id for each in taken}
     goes_with = {each: [c.run.id for c in choice.needs.get(each, ()) if c.run.id in ids] for each in ids}
@@ -116,6 +118,8 @@ def _write(choice: ResumeChoice, db: Connection, rows: Sequence[Workflow]) -> No
     for (version, is_delayed, keeps_delay), ids in alike.items():
         values = {"application_version": version, **({"status": status.DELAYED} if keeps_delay else {})}
         (set_columns if is_delayed else enqueue_again)(db, ids, values)
+    if moved := [row.id for row in rows if choice.placed(row).queue != row.queue]:
+        set_columns(db, moved, {"queue_name": choice.asked_queue})
     delete_steps(db, outdated_reads(db, [row.id for row in rows if not row.is_active]))
 
 
@@ -146,7 +150,7 @@ RESUME = on_workflow(
     "Resume workflow",
     "continue cancelled or stranded workflows from their last step",
     plan=_plan,
-    params=(APP_VERSION, ONLY_MATCHING, EXECUTOR_GONE, WITHOUT_CHILDREN, HARMLESS),
+    params=(APP_VERSION, QUEUE, ONLY_MATCHING, EXECUTOR_GONE, WITHOUT_CHILDREN, HARMLESS),
     many=True,
     key="r",
 )

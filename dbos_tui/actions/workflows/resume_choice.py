@@ -26,6 +26,7 @@ from dbos_tui.model.workflow import Workflow
 ONLY_MATCHING = Param(
     "only-matching", "Only matching", "skip those whose steps are not seen to match the new version's", bool
 )
+QUEUE = Param("queue", "Queue", "the queue to move it to (default: its own)", metavar="Q")
 WITHOUT_CHILDREN = Param(
     "without-children", "Without children", "leave the cancelled children that it awaits", bool
 )
@@ -41,7 +42,9 @@ class ResumeChoice:
 
     def __init__(self, db: Connection, request: Request) -> None:
         self._db, self._request = db, request
+        self._asked_for = frozenset(request.targets)
         self.asked_version = text_of(request, APP_VERSION.name)
+        self.asked_queue = text_of(request, QUEUE.name)
         self.selection, self.placement = Selection(db, request), Placement(db)
         self.check = RerunCheck(db, request, Operation.RESUME)
         self.versions: dict[str, str | None] = {}
@@ -51,6 +54,11 @@ class ResumeChoice:
 
     def taker(self, workflow: Workflow) -> str | None:
         return self.placement.taker(workflow, self._request.scope)
+
+    def placed(self, workflow: Workflow) -> Workflow:
+        """Return the workflow on the queue that it goes to. The children that go with it keep their own."""
+        moves = self.asked_queue and workflow.id in self._asked_for
+        return workflow._replace(queue=self.asked_queue) if moves else workflow
 
     def choose(self) -> None:
         selection = self.selection
@@ -93,7 +101,8 @@ class ResumeChoice:
             return "it has already succeeded"
         if workflow.status == status.ERROR:
             return "it ended in ERROR, which is for retry"
-        if workflow.status == status.ENQUEUED and not workflow.queue:
+        changes_queue = self.asked_queue not in (None, workflow.queue)
+        if changes_queue or (workflow.status == status.ENQUEUED and not workflow.queue):
             return None
         if self.asked_version:
             # This is what makes a second rescue harmless: by then the new version may be running it.
@@ -160,7 +169,7 @@ class ResumeChoice:
         stays = self.versions[workflow.id] == workflow.version and not self._request.options.get(
             "executor-gone"
         )
-        return stays and not self.placement.limits_concurrency(workflow)
+        return stays and not self.asked_queue and not self.placement.limits_concurrency(workflow)
 
 
 def choose_resumes(db: Connection, request: Request) -> tuple[ResumeChoice, RerunCheck]:
