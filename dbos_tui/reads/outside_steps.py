@@ -25,8 +25,8 @@ STEPS_PER_STATEMENT = 20_000
 EVERY_STEP = Cut(LARGEST_STEP)
 
 
-class Rerun(NamedTuple):
-    """A workflow that is about to be run again."""
+class KeptHistory(NamedTuple):
+    """A workflow that is about to be run again, with the steps that it keeps."""
 
     workflow: Workflow
     history: History  # as far as it has been read
@@ -34,7 +34,7 @@ class Rerun(NamedTuple):
 
 
 def outside_step_hazards(
-    db: Connection, reruns: Sequence[Rerun], operation: Operation, harmless: Collection[str] = ()
+    db: Connection, reruns: Sequence[KeptHistory], operation: Operation, harmless: Collection[str] = ()
 ) -> dict[str, list[Hazard]]:
     """Return the hazards of each workflow that has any. `harmless` names tools that may run twice.
 
@@ -54,14 +54,14 @@ def outside_step_hazards(
     return {workflow_id: hazards for workflow_id, hazards in found.items() if hazards}
 
 
-def _all_steps(db: Connection, reruns: Sequence[Rerun]) -> dict[str, Sequence[Checkpoint]]:
+def _all_steps(db: Connection, reruns: Sequence[KeptHistory]) -> dict[str, Sequence[Checkpoint]]:
     long = [each.workflow.id for each in reruns if each.history.whole_from]
     pages = step_pages(db, long, outline_columns(db), TRUE, STEPS_PER_STATEMENT)
     whole = by_workflow([row for rows in pages for row in rows])
     return {each.workflow.id: whole.get(each.workflow.id, each.history.steps) for each in reruns}
 
 
-def _kept_replies(rerun: Rerun, steps: Sequence[Checkpoint]) -> list[int]:
+def _kept_replies(rerun: KeptHistory, steps: Sequence[Checkpoint]) -> list[int]:
     """Return the model steps that the replay will not ask for again."""
     kept = (step for step in steps if rerun.kept.keeps(step.function_id) and not step.failed)
     return [step.function_id for step in kept if names_a_model_step(step.name)]

@@ -76,7 +76,9 @@ def read_rerun_facts(
     moves = [(each.workflow, each.version) for each in reruns if changes_version(each) and each.version]
     fit = fits(db, moves, {each.workflow.id: each.point.restart.cut for each in reruns}) if moves else {}
     state_changes = read_state_changes(db, reruns)
-    replays = [outside_steps.Rerun(e.workflow, e.point.steps.history, e.point.restart.cut) for e in reruns]
+    replays = [
+        outside_steps.KeptHistory(e.workflow, e.point.steps.history, e.point.restart.cut) for e in reruns
+    ]
     outside = outside_steps.outside_step_hazards(db, replays, operation, points.harmless)
     return {
         workflow.id: RerunFacts(

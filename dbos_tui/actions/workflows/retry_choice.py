@@ -120,6 +120,8 @@ def _why_not_failed(workflow: Workflow) -> str | None:
         return f"it is {workflow.status}, which is for resume"
     if workflow.status != status.ERROR:
         return f"it is {workflow.status}, and retry takes only ERROR"
+    if workflow.outcome:
+        return f"it did not fail: it is {workflow.outcome}, which {workflow.framework} stores as ERROR"
     return (
         "it was cancelled before it failed; resume continues it" if ended_despite_cancel(workflow) else None
     )

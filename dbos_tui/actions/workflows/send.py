@@ -163,7 +163,8 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Send a message to {workflow.id} ({workflow.name}, {workflow.status})"
     class_name = text_of(request, _CLASS.name)
     sdk = _receiver(db, workflow, class_name)
-    tag, seen = _format_for(db, workflow, sdk), topics_seen(db, workflow)
+    tag = _format_for(db, workflow, sdk)
+    seen = {usual_topic: True} if usual_topic else topics_seen(db, workflow)  # each such wait has its own
     draft.defaults[_TOPIC.name], draft.suggestions[_TOPIC.name] = usual_topic or "none", list(seen)
     if topic and len(topic) > LONGEST_TOPIC:
         raise UsageError(f"the topic is longer than {LONGEST_TOPIC} characters")
