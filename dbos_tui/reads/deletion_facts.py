@@ -24,8 +24,10 @@ class DeletionReader:
         self._children = children_of(db, list(self._workflows))
         unsuccessful = (c for born in self._children.values() for c in born if c.status != status.SUCCESS)
         read_fork_trees(db, graph, [*self._parents.values(), *unsuccessful])
-        stopped_forks = [e for e in workflows if e.forked_from in graph.runs and e.status != status.SUCCESS]
-        compared = {run.id: run for fork in stopped_forks for run in graph.with_originals(fork)[:2]}
+        forked = [each for each in workflows if each.forked_from or each.id in graph.forks]
+        compared = {
+            run.id: run for each in forked for run in self._all_runs(each) if run.status != status.SUCCESS
+        }
         self._steps = {
             e.workflow.id: e.steps for e in read_endings(db, list(compared.values()), errors=False)
         }
@@ -62,12 +64,28 @@ class DeletionReader:
         is_settled = any(run.status == status.SUCCESS for run in runs)
         return [run for run in runs if run.is_active or not is_settled]
 
-    def _runs_it_stands_for(self, fork: Workflow) -> list[Workflow]:
-        """Return the runs that a retry or a resume would take again, once this fork is gone."""
-        line = self.graph.with_originals(fork)
-        if len(line) < 2:
+    def _all_runs(self, workflow: Workflow) -> list[Workflow]:
+        return self.graph.with_forks(self.graph.with_originals(workflow)[-1])
+
+    def _runs_it_stands_for(self, workflow: Workflow) -> list[Workflow]:
+        """Return the runs of the same work that could be run again, and repeat an effect, once this
+        one is gone.
+        """
+        if workflow.id not in self.graph.forks and not workflow.forked_from:
             return []
-        is_idle = fork.status != status.SUCCESS and fork.id not in self.graph.forks
-        if is_idle and not got_further(fork, self._steps[fork.id], self._steps[line[1].id]):
-            return []
-        return [run for run in line[1:] if run.status != status.SUCCESS]
+        has_original = len(self.graph.with_originals(workflow)) > 1
+        links_others = has_original + len(self.graph.forks.get(workflow.id, ())) > 1
+
+        def relies_on_it(run: Workflow) -> bool:
+            others = {each.id for each in self.graph.other_runs(run)}
+            if links_others and others - {workflow.id}:
+                return True
+            has_succeeded = workflow.status == status.SUCCESS
+            return workflow.id in others and (
+                has_succeeded or got_further(workflow, self._steps[workflow.id], self._steps[run.id])
+            )
+
+        runs = (
+            run for run in self._all_runs(workflow) if run.id != workflow.id and run.status != status.SUCCESS
+        )
+        return list(filter(relies_on_it, runs))

@@ -146,6 +146,21 @@ def test_a_repaired_failure_is_not_run_again_by_any_action(app):
     } == {"done"}
 
 
+def test_a_fork_that_links_other_runs_is_not_deleted(app):
+    key = failed(app, "plain", "chained")
+    app.outage("deliver", key)
+    middle = act(app, "workflow fork", key)[key]
+    assert finish(app, middle) == "ERROR"
+    assert (
+        finish(app, act(app, "workflow fork", middle["new_workflow_id"])[middle["new_workflow_id"]])
+        == "ERROR"
+    )
+    app.end_outage()
+    assert finish(app, act(app, "workflow rewind", key)[key]) == "SUCCESS"
+    assert hazards(app, "workflow delete", middle["new_workflow_id"]) == ["in-use"]
+    assert hazards(app, "workflow delete", key) == ["in-use"]
+
+
 def test_an_active_workflow_is_not_forked_resumed_or_deleted(app):
     app.wait_for_step(app.start("plain", "active", 600, id="active"), "DBOS.sleep")
     assert hazards(app, "workflow fork", "active") == ["duplicate", "may-be-running"]

@@ -4,6 +4,7 @@ with them.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.actions.draft import text_of
@@ -159,7 +160,11 @@ class ResumeChoice:
         )
         check.read(
             [
-                check.rerun(points[each.id], self.versions[each.id], may_hand_back=self._may_hand_back(each))
+                check.rerun(
+                    replace(points[each.id], workflow=self.placed(each)),
+                    self.versions[each.id],
+                    may_hand_back=self._may_hand_back(each),
+                )
                 for each in workflows
             ]
         )

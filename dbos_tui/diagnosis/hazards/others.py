@@ -16,7 +16,7 @@ class DeletionFacts(NamedTuple):
 
     workflow: Workflow
     awaited_by: Workflow | None = None  # a run of its parent that has not succeeded
-    repairs: Workflow | None = None  # a run of the same work that could be run again without this fork
+    repairs: Workflow | None = None  # a run of the same work that could be run again without this one
     unfinished_children: tuple[Workflow, ...] = ()  # they did not succeed, or not yet
 
 
@@ -33,7 +33,7 @@ def in_use(facts: DeletionFacts) -> Iterator[Hazard]:
         both = WayForward(
             "to delete both", action="workflow delete", targets=(facts.workflow.id, original.id)
         )
-        summary = "without this fork, the work that it did could be run again"
+        summary = "without it, work that was done could be run again"
         yield Hazard(kind, summary, f"from {original.id}", (both,))
     if children := facts.unfinished_children:
         summary = "without it, its children could be run again though it has dealt with them"

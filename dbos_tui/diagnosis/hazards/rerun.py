@@ -236,11 +236,15 @@ def first_kept_state_read(point: RestartPoint) -> Checkpoint | None:
     return next((step for step in reads if point.restart.cut.keeps(step.function_id)), None)
 
 
+def _most_telling_first(other: OtherRun) -> tuple[bool, bool]:
+    return not other.workflow.is_active, other.workflow.status != status.SUCCESS
+
+
 def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iterator[Hazard]:
     rerun = facts.rerun
     # Someone who names a workflow and changes where or how it runs knows that it has run before.
     is_deliberate = rerun.is_named and (rerun.step_chosen or rerun.has_new_input)
-    for run, got_further, runs_instead in sorted(others, key=lambda other: not other.workflow.is_active):
+    for run, got_further, runs_instead in sorted(others, key=_most_telling_first):
         ways: tuple[WayForward, ...] = ()
         if run.is_active:
             what = "is active"
