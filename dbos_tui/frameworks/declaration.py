@@ -37,12 +37,12 @@ def starts_with(text: str) -> Marker:
 
 
 def pickled_class(name: str) -> Marker:
-    """Return the marker of a base64 pickle that holds an instance of a class of this name.
+    """Return the marker of a base64 pickle that names this class.
 
     Base64 spells the same bytes in three ways, by their offset. The characters at each end also
     depend on the neighbouring bytes, and are left out.
     """
-    reference = b"\x8c" + bytes([len(name)]) + name.encode() + b"\x94\x93"
+    reference = b"\x8c" + bytes([len(name)]) + name.encode() + b"\x94"
     whole_groups = (reference[skip:][: (len(reference) - skip) // 3 * 3] for skip in range(3))
     return Marker(tuple(base64.b64encode(each).decode() for each in whole_groups), PICKLE_SEARCH_CHARS)
 

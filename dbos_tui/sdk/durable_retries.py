@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from dbos_tui.sdk.built_in_steps import SLEEP
+from dbos_tui.sdk.languages.python import PYTHON
 
 
 class RecordedStep(Protocol):
@@ -46,7 +47,7 @@ class DurableRetries(NamedTuple):
 
 def durable_retries(steps: Sequence[RecordedStep], language: str | None) -> DurableRetries:
     """Return the attempts, back-offs and unused IDs among consecutive rows of one workflow."""
-    if language not in (None, "python"):
+    if language not in (None, PYTHON.name):
         return DurableRetries()
     following = [*steps[2:], None]
     earlier = frozenset(
