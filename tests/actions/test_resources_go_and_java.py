@@ -208,7 +208,7 @@ def test_go_takes_any_name(empty):
         app.create_schedule("nightly", "0 0 0 1 1 *")
         app.run("echo", 1)
     operator = Operator(database)
-    operator.does("app rename shop", "My Shop")
+    operator.does("app rename --allow in-use shop", "My Shop")
     (triggered,) = operator.does("schedule trigger nightly")["results"]
     with LiveApp(GO, database, "My Shop") as app:
         assert app.wait(triggered["new_workflow_id"]) == "SUCCESS"

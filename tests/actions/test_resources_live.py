@@ -100,7 +100,7 @@ def test_a_paused_queue_starts_nothing_until_it_is_resumed(app):
 def test_a_renamed_application_runs_its_old_work_on_the_version_rolled_back_to(shared):
     database = shared("sqlite")
     operator = Operator(database)
-    operator.does("app rename shop store")
+    operator.does("app rename shop store --allow in-use")
     operator.does("app set-latest shop-v1")
     (result,) = operator.does("schedule trigger shop-nightly")["results"]
     with LiveApp(PYTHON, database, "store", "shop-v1") as store:

@@ -157,7 +157,7 @@ def test_queue_and_application_actions(seeded, sdk_client, sdk, dialect):
                     f"UPDATE {table} SET application_name = NULL WHERE workflow_uuid LIKE 'parent-%'"
                 )
         client.rename_application("shop", "store")
-        twins.does("app rename shop store")
+        twins.does("app rename shop store --allow in-use")
         twins.changed_alike()
         client.rename_application(
             None, "store", **{"adopt_unclaimed_rows" if sdk.is_python else "adoptUnclaimedRows": True}

@@ -69,6 +69,7 @@ def test_each_reason_to_stay(seeded_db):
         ['"echo-1"', "backlog-1"],
     )
     active = unfinished(database)
+    assert "Avoids    in-use" in operator.previews(PRUNE)
     plan = operator.does(PRUNE)["plan"]
     assert ids(database) - active == {
         *("order-1", "order-2", "order-2-fork", "order-4", "refund-1", "echo-1", "publisher-1"),
@@ -256,7 +257,9 @@ def test_rows_that_an_export_cannot_hold_stop_it(seeded, tmp_path):
     assert "not saved" not in Operator(database).previews(PRUNE, "--export-to", tmp_path)
     database.execute("INSERT INTO newer VALUES ('order-1')")
     before, command = ids(database), f"{PRUNE} --export-to {tmp_path}"
-    (result,) = Operator(database).run(command, "--yes", "--json").json["results"]
+    refusal = Operator(database).run(command, "--yes", "--json")
+    (result,) = refusal.json["results"]
+    assert refusal.status == 1
     assert result["reason"].startswith("unknown-columns") and "(newer)" in result["reason"]
     assert ids(database) == before
     Operator(database).does(command, "--allow", "unknown-columns")
