@@ -42,7 +42,7 @@ def pickled_class(name: str) -> Marker:
     Base64 spells the same bytes in three ways, by their offset. The characters at each end also
     depend on the neighbouring bytes, and are left out.
     """
-    reference = b"\x8c" + bytes([len(name)]) + name.encode() + b"\x94"
+    reference = b"\x8c" + bytes([len(name)]) + name.encode() + b"\x94\x93\x94"
     whole_groups = (reference[skip:][: (len(reference) - skip) // 3 * 3] for skip in range(3))
     return Marker(tuple(base64.b64encode(each).decode() for each in whole_groups), PICKLE_SEARCH_CHARS)
 
