@@ -17,7 +17,7 @@ from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 
 _HOLD_SLOTS = (Code.OLD_VERSION, Code.EXECUTOR_SILENT, Code.STALLED)
-_ONE_AT_A_TIME = ("workflow send", "workflow fork")
+_ONE_AT_A_TIME = ("workflow send",)
 
 
 def stuck_work(cohorts: Iterable[Cohort], facts: Facts) -> list[Problem]:

@@ -17,6 +17,7 @@ class Run(NamedTuple):
     ended: int
     timed_out: bool = False
     parent_id: str | None = None
+    framework: str | None = None
     steps: tuple[Checkpoint, ...] | None = None  # its last ones, in order; None if they were not read
 
     @property

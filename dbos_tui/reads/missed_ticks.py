@@ -1,10 +1,10 @@
 """The active schedules whose last runs have a gap."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
-from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.timetables import read_run_ids, select_work_between
 from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.facts import Facts
@@ -13,6 +13,8 @@ from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.resources import MissedTicks
 from dbos_tui.model.situation import Timetable
 from dbos_tui.model.times import HOUR, MINUTE
+from dbos_tui.reads.action_log import LogUnusable, entries_about
+from dbos_tui.reads.session import Inspector
 from dbos_tui.reads.timetables import timetable_from_row
 from dbos_tui.sdk.tick_gaps import CronSpec, cron_of, missed_ticks
 
@@ -30,10 +32,10 @@ class TickWatch:
         self._read_all_at = 0
         self._with_gaps: set[str] = set()
 
-    def problems(self, db: Connection, rows: Sequence[Row], facts: Facts) -> Iterator[Problem]:
+    def problems(self, inspector: Inspector, rows: Sequence[Row], facts: Facts) -> Iterator[Problem]:
         reads_all = not 0 <= facts.now - self._read_all_at < READ_ALL_EVERY
         wanted = [it for it in map(timetable_from_row, rows) if reads_all or it.name in self._with_gaps]
-        gaps = _read_gaps(db, wanted, facts, min(MOST_TICKS, TICKS_IN_ALL // max(len(rows), 1)))
+        gaps = _read_gaps(inspector, wanted, facts, min(MOST_TICKS, TICKS_IN_ALL // max(len(rows), 1)))
         self._with_gaps = {timetable.name for timetable in gaps}
         if reads_all:
             self._read_all_at = facts.now
@@ -47,29 +49,45 @@ def _spec(timetable: Timetable) -> CronSpec:
 
 
 def _read_gaps(
-    db: Connection, timetables: Sequence[Timetable], facts: Facts, most: int
+    inspector: Inspector, timetables: Sequence[Timetable], facts: Facts, most: int
 ) -> dict[Timetable, list[MissedTicks]]:
     def ticks_to_read(timetable: Timetable) -> int:
         look_back = facts.thresholds.of(timetable.workflow_name).look_back
         return _count_ticks(_spec(timetable), (facts.now - look_back) // HOUR * HOUR, look_back + HOUR, most)
 
+    db = inspector.db
     ids = read_run_ids(db, {each.name: ticks_to_read(each) + TICKS_BEFORE for each in timetables})
     found = [
         (each, gap)
         for each in timetables
         for gap in missed_ticks(each.name, _spec(each), ids[each.name])[-GAPS_CHECKED:]
-        if rule.is_news(gap, each, facts)
+        if rule.is_news(gap, each, facts) and not _was_paused_here(inspector, each.name, gap)
     ]
     # If its application was at work well inside the gap, the schedule was paused or changed on purpose.
     margin = facts.thresholds.grace
-    worked = db.run(
-        [select_work_between(db, it.app, gap.first + margin, gap.last - margin) for it, gap in found]
-    )
+    worked = db.run([select_work_between(db, it.app, *_middle_of(gap, margin)) for it, gap in found])
     gaps: dict[Timetable, list[MissedTicks]] = {}
     for (timetable, gap), work in zip(found, worked, strict=True):
         if not work:
             gaps.setdefault(timetable, []).append(gap)
     return gaps
+
+
+def _middle_of(gap: MissedTicks, margin: int) -> tuple[int, int]:
+    """Return the gap without its ends, where a process may have been stopping or starting."""
+    margin = min(margin, (gap.last - gap.first) // 4)
+    return gap.first + margin, gap.last - margin
+
+
+def _was_paused_here(inspector: Inspector, name: str, gap: MissedTicks) -> bool:
+    """Return whether this machine's action log shows that the schedule was resumed during the gap."""
+    with suppress(LogUnusable):  # the check for lost pauses says so
+        return any(
+            entry.action == "schedule resume" and entry.is_about(inspector.target)
+            for entry in entries_about("schedule")
+            if name in entry.targets and gap.after < entry.time < gap.before
+        )
+    return False
 
 
 @lru_cache(maxsize=1_024)

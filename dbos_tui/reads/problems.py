@@ -114,7 +114,7 @@ class ProblemWatch:
             ("lost pauses", _lost_pauses(inspector, facts, notes)),
             ("schedules", timetables.overdue_schedules(db, work.schedules, facts, notes)),
             ("schedules in code", timetables.stopped_in_code(db, scope, facts, notes)),
-            ("missed ticks", self._ticks.problems(db, work.schedules, facts)),
+            ("missed ticks", self._ticks.problems(inspector, work.schedules, facts)),
             ("traffic", self._traffic.problems(db, scope, facts)),
             ("failing steps", run_checks.failing_steps(runs, inspector, facts, notes)),
             ("waits that run out", run_checks.waits_running_out(runs, db, facts, notes)),

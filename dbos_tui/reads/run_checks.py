@@ -54,6 +54,7 @@ def waits_running_out(log: RunLog, db: Connection, facts: Facts, notes: list[Not
         news[:WAIT_PROBE_RUNS]
         for (_, name), runs in log.recent.items()
         if len(news := _new_successes(runs, facts)) >= facts.thresholds.of(name).least_runs / 2
+        if not runs[0].framework  # a framework keeps a recv open for its own purposes
     ]
     probed = [each for each in _waits_of(log, db, probes) if wait_timeouts.often_ran_out(each)]
     samples = [_with_earlier_successes(log, each[0].run.kind, facts) for each in probed]

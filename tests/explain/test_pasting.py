@@ -166,11 +166,11 @@ def test_each_remedy_gets_its_workflow_going(empty, cli):
         for each, change in moved.items():
             database.execute(f"UPDATE workflow_status SET {change} WHERE workflow_uuid = ?", [each])
 
-        (fork,) = follow(remedy("lost", "queue-unknown"))["results"]
+        follow(remedy("lost", "queue-unknown"))
         follow(remedy("bare", "queue-unknown"))
         follow(remedy("held", "queue-paused"))
         follow(remedy("behind", "queue-full").replace("=N", "=2"))
         follow(remedy("reader", "waiting-message").replace("TOPIC", "approval").replace("JSON", "1"))
 
-        going = (fork["new_workflow_id"], "bare", "held", "behind", "reader")
+        going = ("lost", "bare", "held", "behind", "reader")
         assert [app.wait(each) for each in going] == ["SUCCESS"] * len(going)

@@ -10,7 +10,7 @@ from dbos_tui.config.folders import config_folder
 from dbos_tui.diagnosis.pinning import is_pinned
 from dbos_tui.model.resources import Version
 from dbos_tui.model.scope import EVERYTHING
-from dbos_tui.model.times import DAY, HOUR, MINUTE, SECOND, WEEK
+from dbos_tui.model.times import DAY, HOUR, MINUTE, SECOND, WEEK, iso
 from dbos_tui.reads import traffic
 from dbos_tui.sdk.tick_gaps import missed_ticks
 from tests.explain.asking import Scene, now
@@ -174,3 +174,16 @@ def test_runs_under_an_earlier_cron_text_leave_no_gap_and_a_trigger_fills_one():
     assert gaps([0, 60, 120, 125, 126, 128]) == [127]
     assert gaps([0, 3, 4]) == [1, 2]
     assert gaps([0, 1, 3], triggers=[2.5]) == []
+
+
+def test_a_pause_that_this_machine_ended_leaves_no_missed_ticks(seeded, cli):
+    database, minute = seeded(PYTHON, "sqlite"), now() // MINUTE * MINUTE
+    database.execute("DELETE FROM workflow_status")
+    database.execute("UPDATE workflow_schedules SET schedule = '* * * * *', last_fired_at = NULL")
+    ticks = [minute + offset * MINUTE for offset in (-10, -9, 9, 10)]
+    add_workflows(database, [{"workflow_uuid": f"sched-nightly-{iso(at)}", "created_at": at} for at in ticks])
+    scene = Scene(database, ticks[-1])
+    assert scene.trouble() == [("missed-ticks", "nightly")]
+    for verb in ("pause", "resume"):
+        assert cli("--db", database.url, "schedule", verb, "nightly", "--yes").status == 0
+    assert scene.trouble() == []

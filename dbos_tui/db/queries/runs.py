@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.endings import timed_out
-from dbos_tui.db.queries.framework_rows import counted_status
+from dbos_tui.db.queries.framework_rows import counted_status, framework_name
 from dbos_tui.db.queries.histories import by_workflow, outline_columns
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.progress import for_each, these
@@ -50,9 +50,10 @@ def select_runs(
         """ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.application_version AS version,
            {status} AS status,
            COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
-           {ws.parent_workflow_id} AS parent_id, {wanted} AS wanted""",
+           {ws.parent_workflow_id} AS parent_id, {framework} AS framework, {wanted} AS wanted""",
         ended=ended,
         status=counted,
+        framework=framework_name(db.schema),
         wanted=all_of([ran, in_scope(db.schema, scope), named]),
     )
     before = before or db.now() + CLOCK_SKEW
@@ -69,7 +70,7 @@ def select_runs(
             rows=rows,
         )
     return sql(
-        """SELECT id, app, name, version, status, began, ended, parent_id, reach FROM (
+        """SELECT id, app, name, version, status, began, ended, parent_id, framework, reach FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version
                                        ORDER BY status = 'CANCELLED', began - ended) AS longest
@@ -92,6 +93,7 @@ def run_from_row(row: Row) -> Run:
         ended=int(row["ended"]),
         timed_out=row["status"] == status.CANCELLED,
         parent_id=row["parent_id"],
+        framework=row["framework"],
     )
 
 

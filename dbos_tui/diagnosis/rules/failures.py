@@ -33,7 +33,8 @@ def find(
             problem = _problem(group, targets, _groups_of(family, failures.groups), failures, now)
             left = [members[each] for each in own if not members[each].retried]
             problem = _with_cancelled_children(problem, left, cancelled)
-            yield _with_changed_code(_with_handled(problem, left, above, members), left)
+            problem = _with_changed_code(_with_handled(problem, left, above, members), left)
+            yield _with_framework(problem, left)
 
 
 def children_elsewhere(members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> list[str]:
@@ -58,6 +59,18 @@ def _with_cancelled_children(problem: Problem, left: Sequence[Failure], cancelle
         problem,
         evidence=(*problem.evidence, Evidence(text, children[0])),
         remedy=remedy if len(children) == len(left) else problem.remedy,
+    )
+
+
+def _with_framework(problem: Problem, left: Sequence[Failure]) -> Problem:
+    """Return the problem with its framework's own remedy, if a retry is refused there."""
+    hazard = left[0].cause.instead_of_retry if left else None
+    if hazard is None or (problem.remedy and problem.remedy.action == "workflow resume"):
+        return problem
+    return replace(
+        problem,
+        evidence=(*problem.evidence, Evidence(f"A retry skips these: {hazard.summary}")),
+        remedy=Remedy(f"Once the cause is fixed, {hazard.ways[0].condition}"),
     )
 
 

@@ -96,8 +96,8 @@ def _without_a_row(workflow: Workflow, load: QueueLoad, facts: Facts) -> Iterato
 
 
 def _move(workflow: Workflow, text: str) -> Remedy:
-    text += ", or fork it onto the internal queue and cancel the original"
-    return Remedy(text, "workflow fork", (workflow.id,), {"queue": INTERNAL_QUEUE})
+    text += ", or move it to the internal queue, which has no limits"
+    return Remedy(text, "workflow resume", (workflow.id,), {"queue": INTERNAL_QUEUE})
 
 
 class Cause(Enum):

@@ -203,7 +203,7 @@ def many_time_out_with_no_deploy(stage):
     assert (problem.summary, problem.certain) == ("blocker timed out in 10 of 10 runs (100%).", False)
     hanging.kill()
     stage.database.execute("UPDATE workflow_status SET workflow_timeout_ms = 60000")  # for a busy machine
-    stage.carry_out(problem)
+    stage.carry_out(problem, "--executor-gone")
     stage.finish(*lost)
 
 
