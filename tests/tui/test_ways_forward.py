@@ -114,6 +114,13 @@ def test_a_pending_workflow_is_resumed_only_once_its_process_is_said_to_be_gone(
     assert database.status("sleeper-1") == "ENQUEUED"
 
 
+def test_a_hazard_does_not_take_the_focus_from_someone_who_is_typing(database):
+    database.execute("ALTER TABLE notifications ADD COLUMN tenant TEXT")
+    with Tui(database.url, open="receiver-2") as tui:
+        tui.press("m").type("1").see(CHOOSE).press("space").see(CHOOSE)
+        assert choices(tui) == ["[ ] To go ahead anyway: allow unknown-columns"]
+
+
 def test_a_remedy_opens_its_dialog_with_its_options_ticked(database):
     database.execute(
         "UPDATE workflow_status SET application_version = 'v0' WHERE workflow_uuid = 'blocker-1'"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.values.params import Editable, ValueParam
@@ -70,10 +69,10 @@ class ActionDialog(Dialog):
         self._suggestions: dict[str, Sequence[str]] = {}
         self._notes = PlanNotes(empty="Planning…")
         self._notes.scrolled = self._fit
-        self._form = ActionForm(action, request, partial(self._plan, TYPING_SECONDS))
+        self._form = ActionForm(action, request, self._form_changed)
         self._choices = HazardChoices(action, request, self._plan, self._open_other)
         self._help, self._message = Message(), Message()
-        self._has_planned = self._awaits_choice = False
+        self._has_planned = self._awaits_choice = self._is_edited = False
         self._confirmation = Field(id="confirmation")
         self._confirmation.display = False
         contents = self._notes, self._choices, self._form, self._help, self._message, self._confirmation
@@ -95,6 +94,10 @@ class ActionDialog(Dialog):
 
     def on_resize(self) -> None:
         self._fit()
+
+    def _form_changed(self) -> None:
+        self._is_edited = True
+        self._plan(TYPING_SECONDS)
 
     def _plan(self, delay: float = 0) -> None:
         self.plan, self._awaits_choice = None, False
@@ -120,7 +123,8 @@ class ActionDialog(Dialog):
             self._obstruct(plan.objection or "there is nothing to do", Tone.BAD)
             return
         if not plan.planned:
-            if is_first and choice and self._action.subject is not Subject.TYPED:
+            # A Space that was meant for a field must not tick a box.
+            if is_first and choice and not self._is_edited and self._action.subject is not Subject.TYPED:
                 self.call_after_refresh(self.set_focus, choice)
             self._obstruct("", Tone.WARN)  # the choices say so
             return

@@ -230,6 +230,15 @@ def test_resuming_what_has_a_fork_is_a_duplicate(shop):
     assert shop.database.status("cancelled-1") == "ENQUEUED"
 
 
+def test_a_chosen_step_of_a_named_workflow_may_repeat_a_retry_that_has_finished(shop):
+    by_filter = shop.does("workflow retry --filter id:order-2 --step charge")
+    assert [(each["outcome"], each["hazards"]) for each in by_filter["results"]] == [
+        ("skipped", ["duplicate"])
+    ]
+    assert reasons(shop.does("workflow retry order-2 --step charge")) == {"order-2": None}
+    assert shop.hazards("workflow retry order-2 --step charge") == ["duplicate"]  # that one is active
+
+
 def test_the_latest_version_of_unclaimed_work_needs_one_application(several):
     rescue = "workflow resume unclaimed-2 --app-version latest"
     assert "billing, shop has its own latest version: choose with --app" in several.is_refused(rescue)
