@@ -30,7 +30,7 @@ RELEASED_STOCK = f"""
     SELECT workflow_uuid, 3, 'release_stock', completed_at_epoch_ms + 1, completed_at_epoch_ms + 2
     FROM operation_outputs WHERE workflow_uuid = '{FAILED}' AND function_id = 2
 """
-EDIT_INPUT = "f up up up ctrl+n"
+EDIT_INPUT = "f up up ctrl+n"
 
 
 @dataclass(frozen=True)

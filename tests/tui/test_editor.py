@@ -12,7 +12,7 @@ from tests.support.operator import Operator
 from tests.support.tmux import PROGRAM, Tmux
 from tests.tui.driver import Tui
 
-TO_INPUT, TO_RESULT = ("up", "up", "up"), ("up", "up")
+TO_INPUT, TO_RESULT = ("up", "up"), ("up",)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def test_a_live_application_runs_what_was_edited(empty):
             tui.see('argument 1: "wrong" → "right"').press("enter")
             assert app.wait(tui.screen.workflow_id) == "SUCCESS"
 
-            tui.press("escape", "f").see("duplicate").press("up", "ctrl+n")
+            tui.press("escape", "f").see("duplicate").send(*TO_RESULT).press("ctrl+n")
             tui.see("Result of step 2, charge, as in another run", '"key": "right"').press("enter")
             tui.see("after step 2 (charge)", "Step charge does not run").press("enter")
             assert app.wait(tui.screen.workflow_id) == "SUCCESS"
@@ -76,10 +76,10 @@ def test_the_users_own_editor_in_a_terminal(database, tmp_path):
     command = [*PROGRAM, "--db", database.url, "--open", "order-4"]
     editor = shlex.join([sys.executable, str(script)])
     with Tmux(command, VISUAL="", EDITOR=editor, TMPDIR=tmp_path) as terminal:
-        terminal.see("charge").press("f").see("Keeps").press("Up", "Up", "Up", "C-n").see("Input of")
+        terminal.see("charge").press("f").see("Keeps").press("Up", "Up", "C-n").see("Input of")
         terminal.press("C-o").see('editing "order-4"').press("Enter").see("not used")
         terminal.press("C-o").see('editing "order-4"').press(json.dumps(["order-9"]), "Enter")
-        terminal.see("repeats-effects").press("Tab", "Tab", "Tab", "Space")
+        terminal.see("repeats-effects").press("Tab", "Tab", "Space")
         terminal.see('"order-4" → "order-9"').press("Enter").see("ENQUEUED").press("C-c")
         assert terminal.ends_tidily()
     assert list(tmp_path.iterdir()) == [script]
