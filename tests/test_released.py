@@ -19,6 +19,8 @@ from tests.tui.frozen_demo import thaw
 RELEASED = Path(__file__).parent / "fixtures" / "released"
 INTERFACE = json.loads((RELEASED / "interface.json").read_text())
 HOLD_DATA = ("value", "columns", "attributes", "options", "unavailable")
+# The commands that now need an upgrade step from CHANGELOG.md, and the option that it adds.
+UPGRADES = {"workflow resume order-1031 --app-version latest --dry-run": ["--executor-gone"]}
 
 
 def flags_by_command(parser, words=()):
@@ -58,7 +60,10 @@ def test_every_command_keeps_its_flags():
 
 @pytest.mark.parametrize("line", INTERFACE["answers"])
 def test_an_answer_keeps_its_status_and_keys(cli, demo, line):
-    released, result = INTERFACE["answers"][line], cli("--db", demo, *line.split(), "--json")
+    released, result = (
+        INTERFACE["answers"][line],
+        cli("--db", demo, *line.split(), *UPGRADES.get(line, ()), "--json"),
+    )
     assert result.status == released["status"]
     assert set(released["keys"].split()) - set(key_paths(result.json if result.out else None)) == set()
 

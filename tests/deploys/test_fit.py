@@ -167,7 +167,7 @@ def test_the_sdk_bears_the_verdicts_out(empty, cli):
     database.execute("UPDATE workflow_status SET status = 'ERROR' WHERE workflow_uuid = 'old-fulfil-11'")
     operator = Operator(database)
     allowed = operator.does("workflow retry old-fulfil-11 --allow diverges --dry-run")
-    assert allowed["plan"]["Moves from"] == "v1"
+    assert allowed["plan"]["Leaves"] == "v1"
     for command in ("retry", "fork --step 3", "fork --result 2=null"):
         assert operator.hazards(f"workflow {command} old-fulfil-11") == ["diverges"], command
     for fitting in (
@@ -200,7 +200,8 @@ def test_each_language_finishes_what_matches_and_a_branch_does_not_diverge(sdk, 
         new.wait(new.enqueue("work", "blocker", "other"))
         for number in range(4):
             new.run("checkout", f"order-{number}", {})
-        ran = rescue(cli, database, "--only-matching", "--yes")
+        unregistered = ["--allow", "unknown-version"] * ("application_versions" not in database.tables())
+        ran = rescue(cli, database, "--only-matching", *unregistered, "--yes")
         assert replays(ran) == {"held": "matches", "gift": "unknown"}
         assert (new.wait("held"), database.status("gift")) == ("SUCCESS", "PENDING")
         assert new.effects()["reserve", "held"] == 1

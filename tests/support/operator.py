@@ -22,7 +22,7 @@ class Operator:
     def does(self, command, *words):
         """The JSON of an action that must succeed."""
         result = self.run(command, *words, "--yes", "--json")
-        assert result.status == 0, result.err
+        assert result.status == 0, result.err + result.out
         return result.json
 
     def previews(self, command, *words):

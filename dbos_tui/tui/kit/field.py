@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from rich.segment import Segment
 from rich.text import Text
+from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, Static
@@ -94,7 +95,8 @@ class Toggle(Widget, can_focus=True):
         self.refresh()
         self._flipped()
 
-    def on_click(self) -> None:
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
         self.action_flip()
 
 
@@ -113,5 +115,6 @@ class LinkButton(Widget, can_focus=True):
     def action_press(self) -> None:
         self._pressed()
 
-    def on_click(self) -> None:
+    def on_click(self, event: events.Click) -> None:
+        event.stop()
         self.action_press()

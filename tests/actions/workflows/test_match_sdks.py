@@ -8,6 +8,7 @@ import json
 import pytest
 
 from dbos_tui.actions.workflows import send
+from dbos_tui.model.cancel_marks import SET_ASIDE_OWNER
 from tests.support.operator import Operator, contents
 
 INTERNAL = "_dbos_internal_queue"
@@ -140,7 +141,7 @@ def test_rows_equal_the_sdks(release, seeded, sdk_client, monkeypatch):
     for running, owner in owners.items():
         found.pop(("workflow_status", running, "owner_xid"), None)
         is_set_aside = running == "parent-3.1" or owner is None  # the child is asleep
-        assert ours.workflow(running)["owner_xid"] == "cancelled:" * is_set_aside + (owner or "")
+        assert ours.workflow(running)["owner_xid"] == SET_ASIDE_OWNER * is_set_aside + (owner or "")
     if not sdk.has("rewind"):
         found = {key: pair for key, pair in found.items() if (key[-1], pair[0]) != ("owner_xid", None)}
     assert found == allowed_differences(sdk, ours, both.forks)

@@ -69,23 +69,22 @@ def test_cancel_and_resume(app):
     wait_for(lambda: all(app.attempts()["block", each] for each in parents))
     child_of = {each: app.database.value(CHILDREN, [each]) for each in parents}
 
-    def hazards(command):
-        return operator.run(f"workflow {command} --dry-run --json").json["results"][0]["hazards"]
-
     assert "With children" in do(app, "cancel both alone")
     said = do(app, f"cancel {child_of['child']}")
     assert "An active parent that awaits it can fail, and resuming does not undo that: child." in said
     assert f"Carries on: {child_of['parent']}" in do(app, "cancel parent --without-children")
     assert app.wait("child") == "ERROR"
-    assert hazards(f"resume {child_of['child']}") == ["may-be-running"]
+    [in_step] = operator.run("workflow resume --yes --json", child_of["child"]).json["results"]
+    assert (in_step["outcome"], in_step["hazards"]) == ("skipped", ["may-be-running"])
     for each in parents:
         app.release(each)
     for each in child_of.values():
         app.wait_for_step(each, "block")  # a running step finishes
 
     assert f"With children: {child_of['both']}" in do(app, "resume both")
-    assert hazards("resume alone --without-children") == ["failed-child"]
-    do(app, "resume alone --without-children --allow failed-child")
+    resumed, left = operator.does("workflow resume alone --without-children")["results"]
+    assert (resumed["outcome"], left["target"], left["outcome"]) == ("done", child_of["alone"], "skipped")
+    assert "fails if it awaits this one" in left["reason"]
     said = do(app, f"resume {child_of['child']}")
     assert "A parent that has failed stays so until it is retried: child." in said
 
@@ -168,14 +167,14 @@ def test_a_rewind_from_before_a_failed_child_takes_the_child(app, queued):
     assert app.wait(key) == "ERROR"
     app.end_outage()
     [only] = app.database.column(CHILDREN, [key])
-    by_hand = f"workflow rewind {key} --step {app.sdk.first_step}"
-    assert Operator(app.database).hazards(by_hand) == ["failed-child"]
-    said = Operator(app.database).previews(f"{by_hand} --allow failed-child")
+    is_reused = not (app.sdk == GO and queued)  # Go's Enqueue draws a new ID
+    by_hand = f"workflow rewind {key} --step {app.sdk.first_step} --allow failed-child"
+    said = Operator(app.database).previews(by_hand)
+    assert ("failed-child: it awaits a failed child" in said) == is_reused
     assert f"A reused child that failed gives its error again; a fork would not reuse it: {only}." in said
 
     said = do(app, f"retry {key} --step pack --rewind")
 
-    is_reused = not (app.sdk == GO and queued)  # Go's Enqueue draws a new ID
     assert (f"With children: {only}" in said) == is_reused
     assert f"{'1 effect' if is_reused else '2 effects'} will run again if reached" in said
     assert app.wait(key) == "SUCCESS"
