@@ -4,7 +4,8 @@ from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 
 # Put before `owner_xid`. The process can then record nothing, until a resume takes the prefix off.
-SET_ASIDE_OWNER = "cancelled:"
+# TypeScript 4 gives the column 40 characters, and a token takes 36.
+SET_ASIDE_OWNER = "off:"
 # Written to `suspend_key`, which the SDKs read only on SUSPENDED rows and keep when they record an outcome.
 CANCELLED_WHILE_RUNNING = "cancelled while running"
 

@@ -74,7 +74,7 @@ def read_rerun_facts(
     is_held = old_runs or any(each.status == status.PENDING for each in workflows)
     connected = read_connected_executors(db) if is_held else ConnectedExecutors()
     moves = [(each.workflow, each.version) for each in reruns if changes_version(each) and each.version]
-    fit = fits(db, moves, {each.workflow.id: each.point.restart.cut for each in reruns}) if moves else {}
+    fit = fits(db, moves, {each.workflow.id: each.replayed for each in reruns}) if moves else {}
     state_changes = read_state_changes(db, reruns)
     replays = [
         outside_steps.KeptHistory(e.workflow, e.point.steps.history, e.point.restart.cut) for e in reruns

@@ -35,7 +35,7 @@ def notes_on_reruns(draft: Draft, reruns: Sequence[RerunFacts]) -> list[str]:
     reruns share.
     """
     if moved := [each.rerun.workflow.version or "no version" for each in reruns if each.fit]:
-        draft.facts.append(("Moves from", tally_of(moved)))
+        draft.facts.append(("Leaves", tally_of(moved)))
     concerns = defaultdict(list)
     for each in reruns:
         if concern := _concern(each):

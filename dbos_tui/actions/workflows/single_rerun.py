@@ -54,7 +54,15 @@ def check_single_rerun(db: Connection, request: Request, draft: Draft, asked: Si
         point = check.points.elsewhere([asked.workflow], choose, with_children=False)[workflow_id]
         is_chosen = bool(typed or asked.supplied)
         check.read(
-            [check.rerun(point, asked.version, step_chosen=is_chosen, has_new_input=asked.has_new_input)]
+            [
+                check.rerun(
+                    point,
+                    asked.version,
+                    step_chosen=is_chosen,
+                    has_new_input=asked.has_new_input,
+                    has_new_result=bool(asked.supplied),
+                )
+            ]
         )
         return check, check
 

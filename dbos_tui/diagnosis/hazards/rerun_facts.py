@@ -9,6 +9,7 @@ from dbos_tui.diagnosis.restart_point import RestartPoint
 from dbos_tui.diagnosis.usual_steps import UsualSteps
 from dbos_tui.model.fit import Fit
 from dbos_tui.model.hazards import Hazard
+from dbos_tui.model.restart import Cut
 from dbos_tui.model.workflow import Workflow
 
 
@@ -21,6 +22,7 @@ class Rerun:
     same_id: bool  # true for a rewind or a resume
     step_chosen: bool = False  # with --step or --result
     has_new_input: bool = False
+    has_new_result: bool = False  # for the step at its cut, which is therefore replayed and not run
     is_named: bool = True  # by its ID, and not by a filter
     is_in_period: bool = True  # false if a filter with no period found it
     executor_gone: bool = False  # the user says so
@@ -29,6 +31,12 @@ class Rerun:
     @property
     def workflow(self) -> Workflow:
         return self.point.workflow
+
+    @property
+    def replayed(self) -> Cut:
+        """The recorded steps that the code must call again in the same order."""
+        cut = self.point.restart.cut
+        return Cut(cut.start + 1) if self.has_new_result else cut
 
 
 class OtherRun(NamedTuple):
