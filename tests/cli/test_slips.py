@@ -79,7 +79,7 @@ def test_a_command_for_the_demo_says_when_none_is_running(cli, tmp_path, monkeyp
 def test_a_failure_whose_fork_is_gone_is_not_counted_as_retried(seeded_db):
     person = Operator(seeded_db)
     assert person.run("failures id:order-2 --json").json[0]["retried"] == 1
-    person.does("workflow delete order-2-fork")
+    person.does("workflow delete order-2-fork --allow in-use")
     assert person.run("failures id:order-2 --json").json[0]["retried"] == 0
 
 

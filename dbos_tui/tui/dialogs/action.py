@@ -203,7 +203,8 @@ class ActionDialog(Dialog):
         if self._writing:
             return
         about = self._form.in_own_words(param.help) if param else self._choices.help
-        self._help.say(about and sentence(about), Tone.MUTED)
+        # Beside choices the line stays when empty, or the dialog would move under a click on one.
+        self._help.say(sentence(about) if about else " " * bool(self._choices.first), Tone.MUTED)
         hints = [Hint("enter", self._action.verb)] * bool(plan)
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
         hints += [Hint("space", "tick")] * isinstance(self.focused, Toggle)
