@@ -89,7 +89,18 @@ def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[st
     # MCP steps do not name their tool, and nor does a child that a retry has given a new ID.
     renamed_children = len(children) - (len(each.calls) - len(names))
     unnamed_steps = renamed_children + sum(tool_key(step.name) == ANY_TOOL for step in each.steps)
+    if len(set(left)) == 1:  # only that tool can have started a child workflow of no tool's name
+        unnamed_steps += _other_children(each)
     return left if len(left) > unnamed_steps else []
+
+
+def _other_children(each: ToolRound) -> int:
+    """Return how many child workflows the round started that are not themselves one of its tools."""
+    return sum(
+        not any(_wraps(call.name or "", tool_key(step.name)) for call in each.calls)
+        for step in each.steps
+        if step.child_id and _may_be_a_tool(step.name) and not pydantic_ai.starts_child_tool(step.name)
+    )
 
 
 def _wraps(tool_name: str, step_key: str) -> bool:

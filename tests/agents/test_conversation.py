@@ -16,7 +16,7 @@ from dbos_tui.present.following import Follower
 from dbos_tui.present.payload_data import as_data
 from dbos_tui.present.transcript import shown_turns, turn_lines
 from dbos_tui.text.safe import width_of
-from tests.agents.recorded import FOLDER
+from tests.agents.recorded import FOLDER, FRAMEWORKS
 
 
 def stored(value, slot=Slot.OUTPUT):
@@ -87,7 +87,9 @@ def damaged(value, chance):
     return [damaged(item, chance) for item in value] if isinstance(value, list) else value
 
 
-@pytest.mark.parametrize("file", sorted(FOLDER.iterdir()), ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "file", [FOLDER / f"{each}.jsonl" for each in (*FRAMEWORKS, "approvals")], ids=lambda file: file.stem
+)
 def test_a_value_of_nearly_the_right_shape_breaks_nothing(file):
     chance, recognised = random.Random(0), 0
     for _, row in map(json.loads, file.read_text(encoding="utf-8").splitlines()):

@@ -10,7 +10,7 @@ from dbos_tui.frameworks.declaration import pickled_class
 from dbos_tui.model.times import MINUTE
 from dbos_tui.reads.problems import ProblemWatch
 from dbos_tui.reads.why import WHY
-from tests.agents.recorded import OUTAGES, load
+from tests.agents.recorded import FRAMEWORKS, OUTAGES, load
 from tests.support import PYTHON
 from tests.support.operator import Operator, contents
 from tests.support.reading import inspect
@@ -186,6 +186,13 @@ def test_what_would_go_wrong_is_refused_with_the_reason(user, command, hazard, s
 def test_an_agent_whose_tools_will_not_run_again_is_retried(written, command):
     [result] = Operator(written("sqlite")).does(f"workflow retry {command}")["results"]
     assert result["outcome"] == "done"
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_every_agent_framework_has_only_its_plain_tool_named(runs, framework):
+    last = runs.steps(f"{framework}-order")[-1]["function_id"]
+    refusal = Operator(runs).run(f"workflow fork {framework}-order --step {last} --dry-run")
+    assert "a replay would call the tool today again" in refusal.err + refusal.out
 
 
 def test_an_approval_goes_to_the_topic_of_its_wait(written):
