@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from dbos_tui.model.hazards import OptionValue
 from dbos_tui.model.notes import Note
 
 # The option of a remedy that resumes PENDING work, where the evidence is that its process has gone.
@@ -67,10 +68,11 @@ class Remedy:
     text: str
     action: str | None = None  # such as "workflow resume"
     targets: tuple[str, ...] = ()
-    options: Mapping[str, str | bool] = field(default_factory=dict)  # by flag name; True for a switch
+    options: Mapping[str, OptionValue] = field(default_factory=dict)  # by flag name; True for a switch
     blanks: tuple[str, ...] = ()  # what the person has to fill in, such as "--concurrency=N"
     matched_by: str | None = None  # a filter that stands for the targets
     command: str | None = None  # for a shell; the read fills it in, since it knows the connection
+    ways: tuple["Remedy", ...] = ()  # for what its action would skip; the text of each is its condition
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Verdict
+from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, Reason, Remedy, Verdict
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
@@ -61,6 +61,15 @@ def _grounds(finding: Reason | Problem) -> Iterator[str]:
         yield f"  → {safe(remedy.text)}"
         if remedy.command:
             yield f"    {remedy.command}"
+        for way in remedy.ways:
+            yield f"  → {safe(way_label(way))}"
+            if way.command:
+                yield f"    {way.command}"
+
+
+def way_label(way: Remedy) -> str:
+    """Return a way forward's condition, as the start of a sentence."""
+    return way.text[0].upper() + way.text[1:]
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
@@ -101,6 +110,7 @@ def _finding_json(finding: Reason | Problem) -> Document:
             "targets": list(remedy.targets),
             "options": dict(remedy.options),
             "command": remedy.command,
+            "ways": [{"condition": way.text, "command": way.command} for way in remedy.ways],
         },
     }
 

@@ -15,10 +15,27 @@ Finding = TypeVar("Finding", Reason, Problem)
 def with_commands(findings: Iterable[Finding], reach: Sequence[str] | None) -> tuple[Finding, ...]:
     """`reach` is the options that open the diagnosed database and scope. An export has none."""
     return tuple(
-        replace(each, remedy=replace(each.remedy, command=_command(each.remedy, _filter_for(each), reach)))
-        if each.remedy and each.remedy.action and reach is not None
+        replace(each, remedy=_with_command(each.remedy, _filter_for(each), reach))
+        if each.remedy and reach is not None
         else each
         for each in findings
+    )
+
+
+def _with_command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) -> Remedy:
+    ways = tuple(_way_with_command(way, reach) for way in remedy.ways)
+    return replace(remedy, command=_command(remedy, matched_by, reach) if remedy.action else None, ways=ways)
+
+
+def _way_with_command(way: Remedy, reach: Sequence[str]) -> Remedy:
+    """Return it with its command, which names only the first few targets if no filter stands for them."""
+    is_long = len(way.targets) > TARGETS_SPELLED_OUT
+    first = replace(way, targets=way.targets[:TARGETS_SPELLED_OUT])
+    some = f" (the command names {TARGETS_SPELLED_OUT} of {len(way.targets):,})" * (
+        is_long and not way.matched_by
+    )
+    return replace(
+        way, text=way.text + some, command=_command(first, way.matched_by if is_long else None, reach)
     )
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.notes import Note, unavailable
-from dbos_tui.payloads.secrets import masked_text
 from dbos_tui.present.diagnosis import PROBLEM_COLUMNS, problem_json
 from dbos_tui.reads.declaration import AnswerT, Param, Table
 from dbos_tui.text.columns import Clock
@@ -21,8 +20,7 @@ def gaps_in(notes: Iterable[Note]) -> list[Note]:
 
 
 def _lines(problems: list[Problem], _: Clock) -> Iterable[str]:
-    """They end up in mail and in pipelines' logs, and an error may quote a password."""
-    return (clip(f"{problem.code}: {masked_text(problem.summary)}", WIDEST_LINE) for problem in problems)
+    return (clip(f"{problem.code}: {problem.summary}", WIDEST_LINE) for problem in problems)
 
 
 def as_check(answer: AnswerT) -> AnswerT:

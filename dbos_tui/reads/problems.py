@@ -26,6 +26,7 @@ from dbos_tui.reads.failures import FAILURES_PER_READ, FailureLog
 from dbos_tui.reads.lost_pauses import read_lost_pauses
 from dbos_tui.reads.missed_ticks import TickWatch
 from dbos_tui.reads.never_started import with_start_facts
+from dbos_tui.reads.retry_hazards import RetryHazardLog
 from dbos_tui.reads.runs import RunLog
 from dbos_tui.reads.scope import doubt_about_scope
 from dbos_tui.reads.session import Inspector
@@ -59,6 +60,7 @@ class ProblemWatch:
         self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
         self._runs: RunLog | None = None
         self._ticks, self._traffic = TickWatch(), TrafficWatch()
+        self._hazards = RetryHazardLog()
         self._found: list[Problem] = []  # all but the failures
         self._notes: list[Note] = []
 
@@ -67,7 +69,7 @@ class ProblemWatch:
         if self._source != (inspector.target, inspector.scope):
             self._source, self._runs = (inspector.target, inspector.scope), None
             self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
-            self._ticks, self._traffic = TickWatch(), TrafficWatch()
+            self._ticks, self._traffic, self._hazards = TickWatch(), TrafficWatch(), RetryHazardLog()
             self._refresh(inspector)
         elif not further:
             self._refresh(inspector)
@@ -79,8 +81,10 @@ class ProblemWatch:
         elsewhere = failed.children_elsewhere(members, now, inspector.thresholds)
         children = workflows_by_id(inspector.db, elsewhere[:CHILDREN_CHECKED])
         cancelled = {each.id for each in children.values() if each.status == status.CANCELLED}
-        failing = list(failed.find(failures, members, cancelled, now, inspector.thresholds))
-        notes = [*self._notes, *self._failures.notes(inspector)]
+        notes, hazards = [*self._notes, *self._failures.notes(inspector)], {}
+        with checking("what a retry would skip", notes):
+            hazards = self._hazards.read(inspector, members)
+        failing = list(failed.find(failures, members, cancelled, hazards, now, inspector.thresholds))
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             text = f"{count_of(left_out, 'smaller failure group')} not listed as problems"
             notes.append(capped(text, footnote=True))  # they were read, so the check is complete

@@ -8,6 +8,7 @@ from dbos_tui.diagnosis.facts import rough
 from dbos_tui.diagnosis.failure_groups import Failure
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
+from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.words import count_of, listed, sampled
 
@@ -16,12 +17,14 @@ def find(
     failures: Failures,
     members: Mapping[str, Failure],
     cancelled: Container[str],
+    hazards: Mapping[str, Hazard],
     now: int,
     thresholds: Thresholds,
 ) -> Iterator[Problem]:
     """Largest first. A group is over once it is old, or all of it has been retried.
 
-    `cancelled` are those of the `children_elsewhere` that are cancelled now.
+    `cancelled` are those of the `children_elsewhere` that are cancelled now. `hazards` say, by ID,
+    why a plain retry would skip a failure.
     """
     above = _failed_with(members)
     for group in failures.groups:
@@ -33,7 +36,7 @@ def find(
             problem = _problem(group, targets, _groups_of(family, failures.groups), failures, now)
             left = [members[each] for each in own if not members[each].retried]
             problem = _with_cancelled_children(problem, left, cancelled)
-            problem = _with_changed_code(_with_handled(problem, left, above, members), left)
+            problem = _with_hazards(problem, left, above, hazards)
             yield _with_framework(problem, left)
 
 
@@ -74,43 +77,38 @@ def _with_framework(problem: Problem, left: Sequence[Failure]) -> Problem:
     )
 
 
-def _with_changed_code(problem: Problem, left: Sequence[Failure]) -> Problem:
-    """No command: the retry that would work repeats steps, which is for a person to weigh."""
-    parted = [each for each in left if each.cause.parts_at is not None]
-    if not parted:
-        return problem
-    first, number = parted[0].id, parted[0].cause.parts_at
-    text = f"The code no longer matches the recorded steps, as from step {number} of {first}"
-    remedy = Remedy(
-        "A plain retry leaves these: workflow why gives the --step to restart at, and what it would repeat"
-    )
-    return replace(
-        problem,
-        evidence=(*problem.evidence, Evidence(text, first)),
-        remedy=remedy if len(parted) == len(left) else problem.remedy,
-    )
-
-
-def _with_handled(
+def _with_hazards(
     problem: Problem,
     left: Sequence[Failure],
     above: Mapping[str, Sequence[str]],
-    members: Mapping[str, Failure],
+    hazards: Mapping[str, Hazard],
 ) -> Problem:
-    """A retry leaves what was compensated, by the workflow or by one above it."""
-    lines = {each.id: _up_from([each.id], above) for each in left}
-    handlers = {each: [it for it in line if members[it].cause.was_handled] for each, line in lines.items()}
-    if not (went_on := list(dict.fromkeys(it for own in handlers.values() for it in own))):
+    """Return the problem with the ways forward for what a retry would skip, and without those in its retry.
+
+    The hazard may be a failure's own, or that of a workflow above it.
+    """
+    met = {each.id: [it for it in _up_from([each.id], above) if it in hazards] for each in left}
+    skipped = list(dict.fromkeys(it for own in met.values() for it in own))
+    if not skipped or problem.remedy is None or problem.remedy.action != "workflow retry":
         return problem
-    text = f"{len(went_on):,} ran more steps after failing, as a compensation would, and retry leaves those"
-    evidence = (*problem.evidence, Evidence(f"{text}: {sampled(went_on)}", went_on[0]))
-    spared = set(_up_from(went_on, above))
-    remedy = problem.remedy
-    if all(handlers.values()):
-        remedy = Remedy("See whether those steps dealt with it; if so, fix the cause and let these be")
-    elif remedy and (rest := tuple(each for each in remedy.targets if each not in spared)):
-        remedy = replace(remedy, targets=rest)
-    return replace(problem, evidence=evidence, remedy=remedy)
+    hazard, remedy = hazards[skipped[0]], problem.remedy
+    alike = tuple(each for each in skipped if hazards[each].ways == hazard.ways)
+    tops = tuple(each for each in _up_from(alike, above) if each not in above)
+    # A filter would also take those that need another way.
+    matched_by = remedy.matched_by if len(alike) == len(skipped) else None
+    ways = tuple(
+        Remedy(way.condition, way.action or remedy.action, alike, way.options)
+        if way.names_target
+        else Remedy(way.condition, remedy.action, tops, way.options, matched_by=matched_by)
+        for way in hazard.ways
+    )
+    text = f"A retry skips {sampled(skipped)}: {hazard.kind}: {hazard}"
+    evidence = (*problem.evidence, Evidence(text, skipped[0]))
+    held_back = set(_up_from(skipped, above))
+    if rest := tuple(each for each in remedy.targets if each not in held_back):
+        return replace(problem, evidence=evidence, remedy=replace(remedy, targets=rest, ways=ways))
+    advice = f"A plain retry skips these, since {hazard.summary}. Fix the cause, and choose a way forward"
+    return replace(problem, evidence=evidence, remedy=Remedy(advice, ways=ways))
 
 
 def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from dbos_tui.model import notes
-from dbos_tui.model.diagnosis import Evidence, Problem, Reason
+from dbos_tui.model.diagnosis import Evidence, Problem, Reason, Remedy
+from dbos_tui.present.diagnosis import way_label
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
@@ -27,8 +28,15 @@ def finding_notes(finding: Reason | Problem) -> Iterator[Note]:
         named = isinstance(finding, Reason)
         act = links.Repair(remedy, named) if remedy.action else None
         yield Note("", f"→ {remedy.text}", Tone.GOOD, act)
+        yield from way_notes(remedy)
     for evidence in finding.evidence:
         yield Note("", f"· {evidence.text}", Tone.MUTED, _link(evidence))
+
+
+def way_notes(remedy: Remedy) -> Iterator[Note]:
+    """Yield a choice for each way forward, which opens its plan."""
+    for way in remedy.ways:
+        yield Note("Retry", way_label(way), Tone.GOOD, links.Repair(way, named=False))
 
 
 def _link(evidence: Evidence) -> Link | None:
