@@ -72,7 +72,9 @@ def test_the_commands_that_problems_prints_make_plans(ask):
     for words in commands:
         answer = ask(*("{}" if word == "JSON" else word for word in words), "--dry-run", "--json")
         held_back |= {each["target"] for each in answer.json["results"] if each["outcome"] != "planned"}
-    assert held_back == set()
+    # No earlier run tells a dead executor from a long step, so a person must say that it has gone.
+    assert held_back == {"blocker-1"}
+    assert any(line.endswith("that process is gone (add --executor-gone)") for line in lines)
 
 
 def test_many_targets_are_named_by_a_filter(seeded_db, cli):
