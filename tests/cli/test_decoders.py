@@ -147,4 +147,4 @@ def test_untagged_text_points_to_the_empty_tag(operator):
     for table in ("workflow_status", "operation_outputs"):
         untagged.database.execute(f"UPDATE {table} SET serialization = NULL")
     assert 'a decoder for the tag ""' in untagged.run("workflow steps good").err
-    assert "uses an unknown serializer" in untagged.previews("workflow send good 1")
+    assert "uses an unknown serializer" in untagged.is_refused("workflow send good 1")

@@ -8,7 +8,7 @@ from dbos_tui.tui.dialogs.editor import EditorDialog
 from dbos_tui.tui.dialogs.filtering import FilterDialog
 from dbos_tui.tui.dialogs.help import HelpDialog
 from dbos_tui.tui.kit.dialog import Dialog
-from dbos_tui.tui.kit.field import Toggle
+from dbos_tui.tui.kit.field import LinkButton, Toggle
 from dbos_tui.tui.kit.keys import spelled
 from dbos_tui.tui.kit.picker import Picker
 from dbos_tui.tui.kit.table import Table
@@ -49,7 +49,7 @@ SECTIONS = {
     "Diff": (DiffScreen,),
     "Storage": (StorageScreen,),
     "Filter": (FilterDialog,),
-    "Dialogs": (Dialog, Toggle, ActionDialog, Picker, HelpDialog),
+    "Dialogs": (Dialog, Toggle, LinkButton, ActionDialog, Picker, HelpDialog),
     "Editing an input or result": (EditorDialog,),
 }
 PLACES = {"workflow": "a workflow", "queue": "a queue", "schedule": "a schedule", "app": "an application"}
