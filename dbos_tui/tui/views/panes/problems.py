@@ -19,7 +19,7 @@ from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection, unsuited_for
-from dbos_tui.tui.views.findings import finding_notes, in_words
+from dbos_tui.tui.views.findings import finding_notes, in_words, way_notes
 from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.panes.tab_bar import TabBar
@@ -109,6 +109,9 @@ class ProblemsPane(Pane):
         clock = self._session.clock()
         yield Note("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
         yield Note("Error", group.error, Tone.BAD)
+        for problem in self._feed.found.rows if self._feed.found else ():
+            if problem.remedy and problem.failures and problem.failures.key == group.key:
+                yield from way_notes(problem.remedy)
         yield from shared_values(
             self._shared, group.key, group.count, lambda db: db.read(shared_by_failures, group.workflow_ids)
         )
