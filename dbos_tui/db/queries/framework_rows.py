@@ -111,7 +111,9 @@ def returned_a_failure(db: Connection) -> Sql:
             tests.append(
                 _in_order(named, *((marked, is_its) if db.dialect.is_postgres else (is_its, marked)))
             )
-    return any_of(tests)
+    return _in_order(
+        sql("NOT {built_in}", built_in=_is_named(sql("oo.function_name"), ["DBOS.*"])), any_of(tests)
+    )
 
 
 def is_own_work(schema: Schema) -> Sql:
