@@ -1,6 +1,7 @@
 """Every screen and dialog, and the keys that lead to it on the frozen demo."""
 
 import os
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, contextmanager
@@ -18,7 +19,7 @@ failed-today = "status:error since:24h"
 [profiles.laptop]
 url = "{url}"
 [profiles.prod]
-url = "{url}"
+url = "{prod_url}"
 color = "red"
 read_only = true
 """
@@ -26,8 +27,10 @@ ROOT = Path(__file__).parent.parent.parent
 FAILED = "order-1042"
 RELEASED_STOCK = f"""
     INSERT INTO operation_outputs
-        (workflow_uuid, function_id, function_name, started_at_epoch_ms, completed_at_epoch_ms)
-    SELECT workflow_uuid, 3, 'release_stock', completed_at_epoch_ms + 1, completed_at_epoch_ms + 2
+        (workflow_uuid, function_id, function_name, retention_timestamp,
+         started_at_epoch_ms, completed_at_epoch_ms)
+    SELECT workflow_uuid, 3, 'release_stock', retention_timestamp,
+           completed_at_epoch_ms + 1, completed_at_epoch_ms + 2
     FROM operation_outputs WHERE workflow_uuid = '{FAILED}' AND function_id = 2
 """
 EDIT_INPUT = "f up up ctrl+n"
@@ -96,7 +99,12 @@ SCENES = [
     Scene("fork", "f", opened(FAILED), small=True),
     Scene("editor", EDIT_INPUT, opened(FAILED), small=True),
     Scene("editor-mistake", f"{EDIT_INPUT} =x enter", opened(FAILED)),
-    Scene("fork-input", f"{EDIT_INPUT} down down down end left left =9 enter", opened(FAILED), small=True),
+    Scene(
+        "fork-input",
+        f"{EDIT_INPUT} down down down end left left =9 enter down down space",
+        opened(FAILED),
+        small=True,
+    ),
     Scene("start", ": =Start enter =checkout tab ctrl+n enter", small=True),
     Scene("retry", "5 tab r", small=True, picture=True),
     Scene("retry-compensated", "r", opened(FAILED), small=True, change=RELEASED_STOCK),
@@ -131,7 +139,8 @@ def staged(scene, size):
             database.executescript(scene.change)
         config = Path(home) / "dbos-tui" / "config.toml"
         config.parent.mkdir()
-        config.write_text(CONFIG.format(url=path))
+        # A copy of its own, since whatever has the address of a read-only profile is read-only.
+        config.write_text(CONFIG.format(url=path, prod_url=shutil.copy(path, config.parent)))
         options = {"url": None if "profile" in scene.options else path} | scene.options
         environment = {"XDG_CONFIG_HOME": home, "XDG_STATE_HOME": home}
         with (
