@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from dbos_tui.actions.declaration import Batch, Deferred, Param, Plan, Request
 from dbos_tui.actions.draft import Draft
@@ -14,7 +15,8 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.histories import read_histories
 from dbos_tui.db.queries.reruns import stopped_by_cancel
 from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.db.writes.statuses import cancel_workflows, forget_outcomes
+from dbos_tui.db.writes.locks import lock_workflows
+from dbos_tui.db.writes.statuses import cancel_workflows, confirm_cancel, forget_outcomes
 from dbos_tui.diagnosis.old_run import only_wait
 from dbos_tui.diagnosis.progress import is_waiting
 from dbos_tui.diagnosis.restart import Steps
@@ -67,7 +69,9 @@ def _plan(db: Connection, request: Request) -> Plan:
     draft = Draft("", selection.headline("Cancel"), warnings=selection.notes_on_owners(db))
     _describe(db, selection, draft, independent, with_children=not takes_none)
     if takes_none:
-        return draft.plan(selection.results(), Change(taken, _write, moves_payloads=False).batches)
+        return draft.plan(
+            selection.results(), partial(_confirmed, Change(taken, _write, moves_payloads=False))
+        )
 
     def why_skipped(seen: Workflow, current: Workflow) -> str | None:
         """A descendant is taken whatever it has become, and the end of its parent does not spare it."""
@@ -84,7 +88,7 @@ def _plan(db: Connection, request: Request) -> Plan:
         [each.id for each in taken if each.id not in selection.parent_of] or [each.id for each in taken],
         partial(_pursue, roots, running, add_children, QUIET_SECONDS if running and may_start_more else 0),
     )
-    return draft.plan(selection.results(), lambda: [*change.batches(), pursuit])
+    return draft.plan(selection.results(), lambda: chain(_confirmed(change), [pursuit]))
 
 
 def _starts_children_when_cancelled(workflow: Workflow) -> bool:
@@ -125,15 +129,33 @@ def _describe(
 
 def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
     current = workflows_by_id(db, [row.id for row in rows]).values()
-    running = [each for each in current if each.status == status.PENDING]
-    cancel_workflows(
-        db, [each.id for each in current if each.status not in _OVER], _only_waiting(db, running)
-    )
+    cancel_workflows(db, [each.id for each in current if each.status not in _OVER])
     return [
         Result(each.id, Outcome.SKIPPED, f"it became {each.status} after the plan was made")
         for each in current
         if each.status in _OVER
     ]
+
+
+def _confirmed(change: Change) -> Iterator[Batch | Deferred]:
+    """Yield a cancel's batches, each followed by one that looks at what the workflows were doing.
+
+    Until the cancel is committed, a process can still wake and begin a step, so that look must come later.
+    """
+    may_be_running = {
+        each.id for each in change.workflows if each.status in (status.PENDING, status.ENQUEUED)
+    }
+    for batch in change.batches():
+        yield batch
+        if ids := [each for each in batch.targets if each in may_be_running]:
+            yield Batch((), partial(_confirm, ids), landed=lambda _: True)
+
+
+def _confirm(ids: Sequence[str], db: Connection) -> list[Result]:
+    current = lock_workflows(db, ids)[0].values()
+    started = [each for each in current if each.status == status.CANCELLED and each.recovery_attempts]
+    confirm_cancel(db, [each.id for each in started], _only_waiting(db, started))
+    return []
 
 
 def _only_waiting(db: Connection, running: Sequence[Workflow]) -> list[str]:
@@ -172,7 +194,7 @@ def _pursue(
         if active and (not untried or looked_at - began > PURSUIT_SECONDS):
             raise Refused(f"descendants are still active ({ids_of(active)}); run this again")
         tries.update(each.id for each in untried)
-        yield from Change(untried, _write, why_changed=lambda *_: None, moves_payloads=False).batches()
+        yield from _confirmed(Change(untried, _write, why_changed=lambda *_: None, moves_payloads=False))
         if active:
             last_found, quiet_seconds = time.monotonic(), QUIET_SECONDS
         time.sleep(_PAUSE_SECONDS)

@@ -22,22 +22,14 @@ def set_columns(db: Connection, ids: Sequence[str], values: Mapping[str, object]
         db.rows(update(db.schema, "workflow_status", values, sql("workflow_uuid IN {ids}", ids=batch)))
 
 
-def cancel_workflows(db: Connection, ids: Sequence[str], waiting: Sequence[str] = ()) -> None:
+def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
     """Cancel workflows so that a step in flight is still recorded, and so is not repeated by a resume.
 
     The SDKs clear `owner_xid`, which makes a process discard that step. Here a running workflow keeps it.
-    One that is only `waiting` has no step to lose, so its token is set aside, where `hand_back` finds it.
     """
     now = db.now()
     is_running = sql("status = {pending}", pending=status.PENDING)
-    owner = sql(
-        """CASE WHEN NOT {is_running} THEN NULL
-                WHEN owner_xid IS NULL OR workflow_uuid {waiting} THEN {prefix} || COALESCE(owner_xid, '')
-                ELSE owner_xid END""",
-        is_running=is_running,
-        waiting=among(db, waiting),
-        prefix=SET_ASIDE_OWNER,
-    )
+    owner = sql("CASE WHEN {is_running} THEN COALESCE(owner_xid, '') END", is_running=is_running)
     mark = sql("CASE WHEN {is_running} THEN {mark} END", is_running=is_running, mark=CANCELLED_WHILE_RUNNING)
     values = {
         "status": status.CANCELLED,
@@ -63,6 +55,23 @@ def cancel_workflows(db: Connection, ids: Sequence[str], waiting: Sequence[str] 
                 for row in awaited
             ]
         )
+
+
+def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -> None:
+    """Stamp cancelled workflows again, in a later transaction, with a time after which no step can
+    have begun.
+
+    Those that are only `waiting` have no step to lose. Their `owner_xid` is set aside, so that the process
+    records nothing more unless `hand_back` restores it.
+    """
+    owner = sql(
+        "CASE WHEN workflow_uuid {waiting} AND owner_xid NOT LIKE {marked} THEN {prefix} || owner_xid"
+        " ELSE owner_xid END",
+        waiting=among(db, waiting),
+        marked=f"{SET_ASIDE_OWNER}%",
+        prefix=SET_ASIDE_OWNER,
+    )
+    set_columns(db, ids, {"completed_at": (now := db.now()), "updated_at": now, "owner_xid": owner})
 
 
 def hand_back(db: Connection, ids: Sequence[str]) -> None:
