@@ -18,6 +18,7 @@ from dbos_tui.frameworks import framework_hazards
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.hazards import blocking
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed, nearest
@@ -133,7 +134,8 @@ def _home(db: Connection, request: Request, draft: Draft, placement: Placement) 
     owner = owner or _owner_of_unknown(db, request, placement)
     sdks = sdks_of(db, owned_by(specimens, owner))
     class_name, _, config_name = (text_of(request, _CLASS.name) or "").partition("/")
-    if not class_name and (needy := next((each for each in sdks if each.inputs.needs_class), None)):
+    needy = next((each for each in sdks if each.inputs.needs_class), None)
+    if needy and not class_name and not blocking(draft.hazards):  # a mistyped name is the likelier cause
         raise Objection(f"{needy.name} finds a workflow by its class too: give that as --class")
     sdk = sdks[0] if len(sdks) == 1 else None
     return _Home(owner, placement.latest(owner), class_name or None, config_name or None, sdk)
