@@ -12,10 +12,10 @@ demo: $(VENV)/.installed-demo
 
 # Compiling the sources and the tests afresh would take a third of the time.
 quick: $(VENV)/.installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --quick -q
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -m quick -q
 
 test: tools
-	@$(BIN)/python -m tests.support.build_apps
+	@$(BIN)/python -m scripts.build_apps
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
@@ -23,34 +23,34 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m tests.import_cycles
+	$(BIN)/python -m scripts.import_cycles
 
 programs: tools
-	$(BIN)/python -m tests.programs
+	$(BIN)/python -m scripts.sweep_programs
 
 operator: tools
-	$(BIN)/python -m tests.programs.sweep_operator
+	$(BIN)/python -m scripts.sweep_operator
 
 scenes: tools
-	DBOS_TUI_TEST_ALL_PLATFORMS=1 $(BIN)/pytest tests/explain/test_scenes.py
+	DBOS_TUI_TEST_ALL_PLATFORMS=1 $(BIN)/pytest tests/reads/problems/test_scenes.py
 
 agent-fixtures: tools
-	$(BIN)/python -m tests.agents.write_fixtures
+	$(BIN)/python -m scripts.agent_fixtures
 
 rust-fixture: tools
-	$(BIN)/python -m tests.languages.rust_live
+	$(BIN)/python -m scripts.rust_fixture
 
 screenshots: tools
-	$(BIN)/python -m tests.screenshots
+	$(BIN)/python -m scripts.screenshots
 
 bench: tools
-	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m benchmarks
 
 bench-huge: tools
-	$(BIN)/python -m tests.benchmarks huge
+	$(BIN)/python -m benchmarks huge
 
 tools: $(VENV)/.installed-dev
-	@$(BIN)/python -m tests.support.install_tools
+	@$(BIN)/python -m scripts.install_tools
 
 # The stem names the extra to install.
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip

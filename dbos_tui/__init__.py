@@ -1,3 +1,3 @@
 """A terminal inspector for DBOS Transact system databases."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

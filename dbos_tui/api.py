@@ -7,18 +7,18 @@ from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
-from dbos_tui.config.choice import ConnectionChoice
-from dbos_tui.model.disclosure import Disclosure
+from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.errors import NotFound, Refused, Unsupported, UsageError
 from dbos_tui.model.filters import PAYLOAD_KEYS, Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
+from dbos_tui.model.payload_visibility import Disclosure
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import ExportTarget
 from dbos_tui.model.times import full_time
-from dbos_tui.present.sharing import options_to_reach
+from dbos_tui.present.copyable_text import options_to_reach
 from dbos_tui.reads.declaration import Answer, P, Read
-from dbos_tui.reads.session import Inspector, Progress
+from dbos_tui.reads.inspector import Inspector, Progress
 
 if TYPE_CHECKING:
     from dbos_tui.actions.declaration import Action, Plan, Request
@@ -82,7 +82,7 @@ class Database:
         return cast(T, answer)
 
     def _point_out_slips(self, answer: Answer[Any], filters: Sequence[Filter]) -> None:
-        from dbos_tui.reads.slips import notes_on_units, why_nothing_matches
+        from dbos_tui.reads.workflows.filter_hints import notes_on_units, why_nothing_matches
 
         def watched(rows: Iterable[Any]) -> Iterator[Any]:
             is_empty = True
@@ -114,7 +114,7 @@ class Database:
         return answer
 
     def filter(self, text: str) -> Filter:
-        from dbos_tui.reads.workflows import read_filter
+        from dbos_tui.reads.workflows.listing import read_filter
 
         query = self.read(read_filter, text, self._saved_filters)
         if self.disclosure is Disclosure.NOTHING and any(term.key in PAYLOAD_KEYS for term in query.terms):
@@ -128,7 +128,7 @@ class Database:
 
     def _doubts_about_scope(self) -> list[Note]:
         if self.scope.apps and self.scope != self._known_scope:
-            from dbos_tui.reads.scope import doubt_about_scope
+            from dbos_tui.reads.applications.scope_check import doubt_about_scope
 
             if doubt := self.read(doubt_about_scope):
                 return [inferred(doubt)]
@@ -160,8 +160,8 @@ class Database:
         """For the targets that are named, or else for every workflow that the filter matches."""
         from dbos_tui.actions.declaration import Request, Subject
         from dbos_tui.model.periods import period_of
-        from dbos_tui.reads.slips import filter_among_ids
-        from dbos_tui.reads.workflows import WORKFLOWS
+        from dbos_tui.reads.workflows.filter_hints import filter_among_ids
+        from dbos_tui.reads.workflows.listing import WORKFLOWS
 
         if action.subject is not Subject.DATABASE and bool(named) == (filter_text is not None):
             raise UsageError(f"{action.name} takes either IDs or --filter")

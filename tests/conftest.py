@@ -12,8 +12,7 @@ from tests.support.client import SdkClients
 from tests.support.hostile import hostile as hostile_history
 from tests.support.run import Run
 
-pytest_plugins = ["tests.quick"]
-pytest.register_assert_rewrite("tests.explain.scenes")
+pytest.register_assert_rewrite("tests.reads.problems.scenes")
 
 RUN = pytest.StashKey[Run]()
 XDG_FOLDERS = ("XDG_CONFIG_HOME", "XDG_STATE_HOME")

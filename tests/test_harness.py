@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import psycopg
 import pytest
 
+from scripts.install_tools import install_line
 from tests.support import PYTHON, TYPESCRIPT, Databases, LiveApp, PostgresServer, SdkError, wait_for
 from tests.support.histories import seeded_statuses
-from tests.support.install_tools import install_line
 from tests.support.samples import read_sample
 
 
@@ -98,11 +98,13 @@ def test_a_private_server_restarts_and_feeds_a_standby(tmp_path):
     assert not server.folder.exists()
 
 
+@pytest.mark.quick
 def test_wait_for_names_what_never_came():
     with pytest.raises(AssertionError, match="the impossible"):
         wait_for(lambda: False, "the impossible", timeout=0)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("manager", "as_root", "line"),
     [

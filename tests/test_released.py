@@ -13,8 +13,10 @@ import pytest
 from dbos_tui.cli.arguments import build_parser
 from dbos_tui.config.file import load_config
 from dbos_tui.config.folders import config_folder, state_folder
-from dbos_tui.config.remembered import Remembered
+from dbos_tui.config.saved_state import Remembered
 from tests.tui.frozen_demo import thaw
+
+pytestmark = pytest.mark.quick
 
 RELEASED = Path(__file__).parent / "fixtures" / "released"
 INTERFACE = json.loads((RELEASED / "interface.json").read_text())

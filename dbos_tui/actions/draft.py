@@ -7,12 +7,12 @@ from typing import Any
 
 from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
 from dbos_tui.db.connection import Connection
-from dbos_tui.diagnosis.hazards.others import masked_value
+from dbos_tui.diagnosis.hazards.other_actions import masked_value
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.hazards import Allowance, Hazard, blocking
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import Scope
-from dbos_tui.present.shapes import placeholder_in
+from dbos_tui.present.payloads.shapes import placeholder_in
 
 
 class Objection(Exception):

@@ -12,7 +12,7 @@ from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries.permissions import missing_grants
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.writes.known_columns import unknown_columns
-from dbos_tui.diagnosis.hazards.others import unknown_columns_hazard
+from dbos_tui.diagnosis.hazards.other_actions import unknown_columns_hazard
 from dbos_tui.model.errors import InspectorError, Refused, UsageError
 from dbos_tui.model.hazards import Hazard, blocking
 from dbos_tui.model.results import Outcome, Result

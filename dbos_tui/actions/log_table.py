@@ -6,7 +6,7 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import listed
-from dbos_tui.present.documents import result_json
+from dbos_tui.present.json_documents import result_json
 from dbos_tui.present.plans import tally
 from dbos_tui.reads.action_log import LogEntry
 from dbos_tui.text.columns import Column, Tone, Toned

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Sequence
 
 from dbos_tui.agents.message_formats import message_in
-from dbos_tui.model.lookup import fields, items
 from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.value_lookup import fields, items
 from dbos_tui.model.values import Arguments, Value
 
 DEEPEST_HISTORY = 4

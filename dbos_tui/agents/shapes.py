@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
-from dbos_tui.model.lookup import text_at
 from dbos_tui.model.transcript import Role, State, Turn, Usage
+from dbos_tui.model.value_lookup import text_at
 from dbos_tui.model.values import Scalar, Value
 from dbos_tui.payloads.limits import Unreadable
 from dbos_tui.payloads.notation import brief

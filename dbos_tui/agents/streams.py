@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from dbos_tui import payloads
-from dbos_tui.model.lookup import at, text_at
 from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.value_lookup import at, text_at
 from dbos_tui.model.values import Payload, Value
 from dbos_tui.model.workflow import StreamValue
 

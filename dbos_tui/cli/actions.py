@@ -16,10 +16,10 @@ from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result, Skip
-from dbos_tui.present.documents import Document
+from dbos_tui.present.copyable_text import options_to_reach
 from dbos_tui.present.hazards import Invocation, advice_lines, hazard_groups, results_json
+from dbos_tui.present.json_documents import Document
 from dbos_tui.present.plans import allowed_hazards, sample_of, tally
-from dbos_tui.present.sharing import options_to_reach
 from dbos_tui.present.tables import RESULT_COLUMNS
 from dbos_tui.text.columns import fact_lines
 from dbos_tui.text.safe import safe

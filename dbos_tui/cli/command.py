@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbos_tui.api import Database
-from dbos_tui.config.choice import ConnectionChoice, choose_connection
+from dbos_tui.config.connection import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
 from dbos_tui.model.filters import Filter
 from dbos_tui.reads.declaration import LARGEST_INTEGER, Param

@@ -12,9 +12,9 @@ from prometheus_client.registry import Collector
 from dbos_tui.api import Database
 from dbos_tui.cli.output import print_raw, say
 from dbos_tui.model.errors import InspectorError, Refused
-from dbos_tui.present.metrics import families
-from dbos_tui.reads.metrics import gauges, reachable
-from dbos_tui.reads.problems import ProblemWatch
+from dbos_tui.reads.metrics.present import families
+from dbos_tui.reads.metrics.read import gauges, reachable
+from dbos_tui.reads.problems.read import ProblemWatch
 
 CACHE_SECONDS = 15
 

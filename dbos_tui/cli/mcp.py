@@ -4,8 +4,8 @@ from argparse import ArgumentParser
 from importlib.util import find_spec
 
 from dbos_tui.cli.command import Call, Command
-from dbos_tui.model.disclosure import disclosure_for
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.payload_visibility import disclosure_for
 
 
 def _add_arguments(parser: ArgumentParser) -> None:

@@ -17,7 +17,7 @@ from dbos_tui.config.file import (
     load_config,
     suggestion,
 )
-from dbos_tui.config.remembered import Remembered
+from dbos_tui.config.saved_state import Remembered
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import parse_filter
 

@@ -11,7 +11,7 @@ from dbos_tui.cli.output import print_json, say
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.times import patience_in
-from dbos_tui.present.documents import Document
+from dbos_tui.present.json_documents import Document
 
 
 def add_wait_options(action: Action, parser: ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def check_wait_options(call: Call) -> None:
 
 def await_new_workflow(call: Call, results: Sequence[Result], report: Document) -> int:
     """Its ID is told first, so that a wait that is cut short can be taken up again."""
-    from dbos_tui.reads.wait import WAIT, waited_json, waited_lines
+    from dbos_tui.reads.workflows.wait import WAIT, waited_json, waited_lines
 
     workflow_id = str(results[0].new_workflow_id)
     say(f"started {workflow_id}")

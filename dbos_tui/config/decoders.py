@@ -29,7 +29,7 @@ def decoding_with(decoders: Decoders, config_path: Path) -> Iterator[None]:
     if not decoders:
         yield
         return
-    from dbos_tui.payloads.configured import use_decoders  # a listing starts sooner without it
+    from dbos_tui.payloads.decoder_registry import use_decoders  # a listing starts sooner without it
 
     use_decoders(decoders, config_path.parent)
     try:

@@ -38,6 +38,6 @@ def driver_for(target: Target, purpose: str) -> Driver:
         from dbos_tui.db.sqlite import SqliteDriver
 
         return SqliteDriver(target)
-    from dbos_tui.db.postgres import PostgresDriver
+    from dbos_tui.db.postgres.driver import PostgresDriver
 
     return PostgresDriver(target, purpose)

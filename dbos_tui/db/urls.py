@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
 
-from dbos_tui.db.jdbc import as_libpq_pairs
+from dbos_tui.db.postgres.jdbc import as_libpq_pairs
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import DEFAULT_SCHEMA, ExportTarget, PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.words import nearest
@@ -233,7 +233,7 @@ def _check_options(options: dict[str, str]) -> None:
 
 
 def _postgres_target(pairs: list[tuple[str, str]], schema: str | None) -> PostgresTarget:
-    from dbos_tui.db.libpq_settings import effective_settings  # SQLite starts sooner without psycopg
+    from dbos_tui.db.postgres.libpq_settings import effective_settings  # SQLite starts sooner without psycopg
 
     schema = DEFAULT_SCHEMA if schema is None else schema
     if re.search("[\0\ud800-\udfff]", schema) or not 0 < len(schema.encode()) <= MAX_SCHEMA_BYTES:

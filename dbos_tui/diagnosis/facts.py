@@ -1,22 +1,45 @@
 """What is known around a workflow: versions, signs of life, and how others are getting on."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from dbos_tui.diagnosis.pinning import is_pinned
 from dbos_tui.diagnosis.progress import chose_to_wait, has_late_message, last_moved
 from dbos_tui.model import status
 from dbos_tui.model.connected_executors import ConnectedExecutors
 from dbos_tui.model.diagnosis import EXECUTOR_GONE, Remedy
-from dbos_tui.model.resources import Version, marked_latest
-from dbos_tui.model.runs import Kind, Usual
+from dbos_tui.model.diagnosis_facts import Difference, Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
+from dbos_tui.model.finished_runs import Kind, Usual
+from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import Difference, Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
 from dbos_tui.model.thresholds import CLOCK_SKEW, Thresholds
-from dbos_tui.model.times import SECOND, full_time, span
+from dbos_tui.model.times import DAY, SECOND, full_time, span
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.languages import sdk_that_wrote
+
+# Whether an application keeps one version across its deploys, so that none of them shows in the tables.
+PATCHING_VERSION = "PATCHING_ENABLED"  # what the SDKs' patching option sets
+ONLY_VERSION_FOR = DAY
+LATEST_VERSION_FOR = 30 * DAY
+# The SDKs compute a version as a hash of the code, and a commit's ID changes with the code too.
+_HASH = re.compile(r"[0-9a-f]{32,64}")
+
+
+def is_pinned(
+    name: str | None, scope: Scope, versions: Sequence[Version], now: int, first_seen: int | None = None
+) -> bool:
+    """Return whether this version was chosen by hand and has long stood still, or is the one for patching."""
+    if name == PATCHING_VERSION:
+        return True
+    latest = latest_version(versions, scope)
+    if not name or _HASH.fullmatch(name) or (latest and latest.name != name):
+        return False
+    if any(each.name != name and scope.includes(each.app) for each in versions):
+        return latest is not None and now - latest.timestamp >= LATEST_VERSION_FOR
+    since = min(latest.created_at if latest else now, first_seen or now)
+    return now - since >= ONLY_VERSION_FOR
+
 
 T = TypeVar("T")
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from dbos_tui import payloads
-from dbos_tui.diagnosis.error_text import quoted_error
+from dbos_tui.diagnosis.errors.quoting import quoted_error
 from dbos_tui.model import status
-from dbos_tui.model.attempts import FailingStep
-from dbos_tui.model.situation import Progress, Sign, Tail, Unread, Wait
+from dbos_tui.model.diagnosis_facts import FailingStep, Progress, Sign, Tail, Unread, Wait
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow

@@ -4,7 +4,7 @@ from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
 
-from dbos_tui.db.exported import ExportDriver, Loaded, load
+from dbos_tui.db.export_driver import ExportDriver, Loaded, load
 from dbos_tui.export.file import read_export
 from dbos_tui.model.errors import Refused, Unreachable
 from dbos_tui.model.target import ExportTarget

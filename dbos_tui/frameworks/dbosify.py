@@ -3,8 +3,8 @@
 from dbos_tui.frameworks.declaration import Framework, Operation, ReturnedFailure, TrueOutcome, starts_with
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
-from dbos_tui.model.lookup import at, fields, items, text_at
 from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.value_lookup import at, fields, items, text_at
 from dbos_tui.model.values import Error, Value
 
 _FAILED = starts_with('{"v": {"ok": false')

@@ -3,8 +3,8 @@
 from dbos_tui.frameworks.declaration import Framework, Operation, ReturnedFailure, TrueOutcome, pickled_class
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
-from dbos_tui.model.lookup import at, items
 from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.value_lookup import at, items
 from dbos_tui.model.values import Call, Error, Record, Value
 
 _FAILED = "StepWorkerFailed"

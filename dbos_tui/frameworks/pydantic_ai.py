@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from dbos_tui.frameworks.declaration import Framework
-from dbos_tui.model.lookup import at, fields, text_at
+from dbos_tui.model.value_lookup import at, fields, text_at
 from dbos_tui.model.values import Value
 
 _CHILD_TOOL = ".call_tool__child_workflow"

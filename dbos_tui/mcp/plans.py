@@ -7,17 +7,17 @@ from typing import Any
 from dbos_tui.actions.declaration import Action, Subject
 from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.api import Database
-from dbos_tui.mcp.bounds import ANSWER_CHARS, within
+from dbos_tui.mcp.size_limit import ANSWER_CHARS, within
 from dbos_tui.mcp.tool import Tool
-from dbos_tui.model.disclosure import Disclosure
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, unavailable
-from dbos_tui.present.documents import Document
+from dbos_tui.model.payload_visibility import Disclosure
+from dbos_tui.present.copyable_text import options_to_reach
 from dbos_tui.present.hazards import results_json
+from dbos_tui.present.json_documents import Document
+from dbos_tui.present.payloads.redaction import Redactor
 from dbos_tui.present.plans import tally
-from dbos_tui.present.redaction import Redactor
-from dbos_tui.present.sharing import options_to_reach
 from dbos_tui.reads.declaration import Param
 
 

@@ -7,12 +7,12 @@ from itertools import islice
 from typing import Any
 
 from dbos_tui.api import Database
-from dbos_tui.mcp.bounds import ANSWER_CHARS, ROW_CHARS, as_json, within
+from dbos_tui.mcp.size_limit import ANSWER_CHARS, ROW_CHARS, as_json, within
 from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import Cancelled, UsageError
 from dbos_tui.model.notes import Note, capped
-from dbos_tui.present.documents import Document
-from dbos_tui.present.redaction import Redactor, redacted
+from dbos_tui.present.json_documents import Document
+from dbos_tui.present.payloads.redaction import Redactor, redacted
 from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
 
 MOST_NOTES = 20

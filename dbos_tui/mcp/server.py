@@ -13,10 +13,10 @@ from dbos_tui import __version__
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.api import Database
 from dbos_tui.mcp import plans, reads
-from dbos_tui.mcp.bounds import as_json
+from dbos_tui.mcp.size_limit import as_json
 from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.present.redaction import redacted
+from dbos_tui.present.payloads.redaction import redacted
 from dbos_tui.reads.catalog import all_reads
 from dbos_tui.text.safe import safe
 

@@ -8,7 +8,7 @@ from typing import Any
 from dbos_tui.api import Database
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import KEYS, Filter
-from dbos_tui.present.documents import Document
+from dbos_tui.present.json_documents import Document
 from dbos_tui.reads.declaration import LARGEST_INTEGER, Param
 
 MOST_TEXT = 100_000

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from dbos_tui.model.runs import Kind
+from dbos_tui.model.finished_runs import Kind
 
 
 class ArrivalMinute(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
-from dbos_tui.model.fit import Replay
 from dbos_tui.model.hazards import Hazard, blocking
+from dbos_tui.model.version_fit import Replay
 
 
 class Outcome(StrEnum):

@@ -6,7 +6,7 @@ from dbos_tui import frameworks
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments, Certainty, Payload, Value
 from dbos_tui.payloads import formats
-from dbos_tui.payloads.configured import PROGRAMS, UNTAGGED
+from dbos_tui.payloads.decoder_registry import PROGRAMS, UNTAGGED
 from dbos_tui.payloads.errors import as_error
 from dbos_tui.payloads.formats import Format
 from dbos_tui.payloads.limits import MAX_BYTES, PastLimit, Unreadable, too_deep
@@ -45,7 +45,7 @@ def _by_program(stored: Stored) -> Payload:
 def _guess(stored: Stored) -> tuple[Format, Value] | None:
     """A format that we read, under a name of the application's own."""
     if formats.COMPRESSED.match(stored.text):
-        from dbos_tui.payloads.packing import decompressed
+        from dbos_tui.payloads.compression import decompressed
 
         stored = replace(stored, text=decompressed(stored.text) or stored.text)
     for candidate in formats.guesses(stored.text, stored.tag):

@@ -2,7 +2,7 @@
 
 from dbos_tui.model.resources import Application
 from dbos_tui.model.times import iso
-from dbos_tui.present.documents import Document
+from dbos_tui.present.json_documents import Document
 from dbos_tui.present.tables import count_cell, owner_label
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.units import sparkline

@@ -6,7 +6,7 @@ from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, 
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.documents import Document
+from dbos_tui.present.json_documents import Document
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.text.safe import safe
 from dbos_tui.text.units import sparkline

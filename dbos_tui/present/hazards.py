@@ -7,8 +7,8 @@ from typing import NamedTuple
 from dbos_tui.model.hazards import Hazard, OptionValue, WayForward, blocking
 from dbos_tui.model.results import Result
 from dbos_tui.model.words import sampled
-from dbos_tui.present.documents import Document, result_json
-from dbos_tui.present.sharing import flags_for, shell_command
+from dbos_tui.present.copyable_text import flags_for, shell_command
+from dbos_tui.present.json_documents import Document, result_json
 from dbos_tui.text.safe import safe
 
 MOST_GROUPS = 8

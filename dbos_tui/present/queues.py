@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from dbos_tui.diagnosis.facts import rough
 from dbos_tui.model.filters import quote
-from dbos_tui.model.queue_outlook import Holders, QueueOutlook, QueueUse
+from dbos_tui.model.queue_health import Holders, QueueOutlook, QueueUse
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.times import MINUTE, SECOND, iso, lifetime, period, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import INTERNAL_QUEUE
-from dbos_tui.present.documents import Document
+from dbos_tui.present.json_documents import Document
 from dbos_tui.present.tables import count_cell, owner_label
 from dbos_tui.text.columns import Clock, Column, Tone, Toned, fact_lines
 from dbos_tui.text.safe import clip

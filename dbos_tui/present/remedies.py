@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from dbos_tui.model.diagnosis import Problem, Reason, Remedy
-from dbos_tui.present.sharing import flags_for, shell_command
+from dbos_tui.present.copyable_text import flags_for, shell_command
 
 TARGETS_SPELLED_OUT = 10
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dbos_tui.model.resources import MissedTicks, ScheduleOutlook
 from dbos_tui.model.times import iso
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.documents import Document, stored_json, workflow_json
+from dbos_tui.present.json_documents import Document, stored_json, workflow_json
 from dbos_tui.present.tables import count_cell, owner_label, status_glyph
 from dbos_tui.sdk.run_ids import instant_of
 from dbos_tui.text.columns import Column, Tone, Toned

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.inspector import Inspector
 from dbos_tui.text.columns import Clock, Column, RowT
 
 P = ParamSpec("P")

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries import storage
-from dbos_tui.db.queries.orphans import OrphanCount, count_orphans, orphan_tables
+from dbos_tui.db.queries.retention import storage
+from dbos_tui.db.queries.retention.orphans import OrphanCount, count_orphans, orphan_tables
+from dbos_tui.db.queries.retention.storage import Extent, NameCount
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.storage import Extent, NameCount
 from dbos_tui.model.notes import Note, capped, sampled
 from dbos_tui.model.retention import NameUsage, Storage, TableUsage, Usage
 from dbos_tui.model.scope import EVERYTHING
 from dbos_tui.model.times import DAY
 from dbos_tui.present.storage import storage_json, storage_lines
 from dbos_tui.reads.declaration import Answer, Read, Single
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.inspector import Inspector
 
 EXACT_WORKFLOWS = 10_000
 LEAST_WEIGHED = 200  # of each name

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dbos_tui.payloads.encode import Encoding
 from dbos_tui.payloads.formats import TAGGED, Format
-from dbos_tui.sdk.cron_fields import Dialect
+from dbos_tui.sdk.cron.fields import Dialect
 
 
 class StepRules(NamedTuple):

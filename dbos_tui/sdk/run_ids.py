@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime
 
-from dbos_tui.sdk.cron_zones import epoch_ms, load_zone, local_time
+from dbos_tui.sdk.cron.zones import epoch_ms, load_zone, local_time
 from dbos_tui.sdk.languages import SDKS, sdk_named
 
 _TIME = re.compile(

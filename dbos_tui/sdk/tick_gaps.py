@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.resources import MissedTicks
-from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.cron.expression import Cron
 from dbos_tui.sdk.run_ids import instant_of, time_of_run
 
 MOST_COUNTED = 1_000

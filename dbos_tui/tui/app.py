@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dbos_tui.api import Database
-from dbos_tui.config.choice import ConnectionChoice
+from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.filters import Filter
 from dbos_tui.tui.kit.shell import Link, Shell
 from dbos_tui.tui.kit.themes import THEMES, theme_for

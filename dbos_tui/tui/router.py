@@ -6,14 +6,14 @@ from functools import partial
 from textual.screen import Screen
 
 from dbos_tui.api import Database
-from dbos_tui.config.choice import ConnectionChoice
+from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import Filter, parse_filter
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.shell import Link, Shell
 from dbos_tui.tui.runtime.session import Preferences, Session
-from dbos_tui.tui.views import acting
+from dbos_tui.tui.views import action_lookup
 from dbos_tui.tui.views.main import MainScreen
 from dbos_tui.tui.views.screen import FullScreen
 
@@ -73,7 +73,7 @@ class Router:
                     self.follow(links.Pane("workflows"))
                     self.main.workflows.show_listing(query, ids)
                 case links.Repair(remedy, named):
-                    self.follow(acting.remedy_link(self.main.session, remedy, named=named))
+                    self.follow(action_lookup.remedy_link(self.main.session, remedy, named=named))
                 case links.Act(action) if self.main.session.why_closed:
                     self._shell.warn(f"cannot {action.verb}: {self.main.session.why_closed}")
                 case links.Done(name, results):

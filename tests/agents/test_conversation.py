@@ -12,11 +12,13 @@ from dbos_tui.agents.message_formats import reply_in
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
 from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow
-from dbos_tui.present.following import Follower
-from dbos_tui.present.payload_data import as_data
-from dbos_tui.present.transcript import shown_turns, turn_lines
+from dbos_tui.present.payloads.json_data import as_data
+from dbos_tui.present.workflows.transcript import shown_turns, turn_lines
+from dbos_tui.present.workflows.transcript_updates import Follower
 from dbos_tui.text.safe import width_of
 from tests.agents.recorded import FOLDER, FRAMEWORKS
+
+pytestmark = pytest.mark.quick
 
 
 def stored(value, slot=Slot.OUTPUT):

@@ -8,8 +8,8 @@ import pytest
 
 from dbos_tui.frameworks.declaration import pickled_class
 from dbos_tui.model.times import MINUTE
-from dbos_tui.reads.problems import ProblemWatch
-from dbos_tui.reads.why import WHY
+from dbos_tui.reads.diagnosis.why import WHY
+from dbos_tui.reads.problems.read import ProblemWatch
 from tests.agents.recorded import FRAMEWORKS, OUTAGES, load
 from tests.support import PYTHON
 from tests.support.operator import Operator, contents
@@ -221,6 +221,7 @@ class Needle:
     pass
 
 
+@pytest.mark.quick
 def test_a_pickled_class_is_found_at_any_offset():
     chance, texts = random.Random(1), pickled_class("Needle").texts
     for length in range(30):

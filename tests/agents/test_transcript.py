@@ -207,7 +207,7 @@ def test_tokens_by_name_and_version_count_each_call_once(recorded, cli, dialect)
 
 
 def test_tokens_of_a_sample_say_so(runs, cli, monkeypatch):
-    monkeypatch.setattr("dbos_tui.reads.tokens.MOST_RUNS", 4)
+    monkeypatch.setattr("dbos_tui.reads.stats.tokens.MOST_RUNS", 4)
     printed = cli("--db", runs.url, "stats", "since:2020-01-01 name:turn")
     assert "estimated" in printed.err
     [figure] = [word for word in printed.out.split() if word.startswith("~")]

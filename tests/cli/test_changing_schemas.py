@@ -2,8 +2,8 @@
 
 import json
 
-from dbos_tui.db.queries.queues import read_queues
-from dbos_tui.reads.detail import complete_detail
+from dbos_tui.db.queries.queues.listing import read_queues
+from dbos_tui.reads.workflows.detail import complete_detail
 from tests.support import PYTHON, LiveApp
 from tests.support.command import MOVING_KEYS
 from tests.support.reading import LISTINGS, found, inspect

@@ -80,6 +80,7 @@ def test_a_mistake_gets_one_line(database, cli, words, status, says):
     assert "hunter2" not in line
 
 
+@pytest.mark.quick
 def test_help_has_examples_and_version_works(cli):
     assert "dbos-tui --demo" in cli("--help").out
     assert cli("--version").out.startswith("dbos-tui ")

@@ -3,6 +3,8 @@
 import re
 import stat
 
+import pytest
+
 from tests.support import PYTHON
 
 
@@ -32,6 +34,7 @@ def test_a_crash_is_placed_but_not_quoted(seeded, cli, tmp_path, monkeypatch):
     assert "portable-1" not in log.read_text()
 
 
+@pytest.mark.quick
 def test_a_file_that_cannot_be_written_is_named(cli, tmp_path):
     result = cli("--debug-log", tmp_path, "log")
     assert (result.status, result.err) == (
@@ -40,6 +43,7 @@ def test_a_file_that_cannot_be_written_is_named(cli, tmp_path):
     )
 
 
+@pytest.mark.quick
 def test_the_action_log_needs_no_database(cli, tmp_path):
     for words in ([], ["--db", tmp_path / "absent.sqlite"]):
         result = cli(*words, "log", "--json")

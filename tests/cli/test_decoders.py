@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import load_config
 from dbos_tui.config.folders import config_folder
-from dbos_tui.payloads.programs import DecoderProgram
+from dbos_tui.payloads.decoder_programs import DecoderProgram
 from tests.support import PYTHON, LiveApp
 from tests.support.agent import Agent
 from tests.support.operator import Operator

@@ -50,6 +50,7 @@ def test_hostile_text_arrives_whole(hostile, cli, tmp_path):
     assert answers(cli, file, workflow_id) == answers(cli, database.url, workflow_id)
 
 
+@pytest.mark.quick
 def test_every_read_answers_and_the_file_is_untouched(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     before = RELEASED.read_bytes()
@@ -91,6 +92,7 @@ def test_what_it_does_not_hold_is_not_called_healthy(seeded, cli, tmp_path):
     assert result.err.count("an export holds no queues") == 1
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "action", ["workflow retry parent-2 --yes", "workflow fork parent-2 --dry-run", "queue pause q"]
 )
@@ -100,6 +102,7 @@ def test_actions_are_refused_with_the_reason(cli, action):
     assert "export-v1.json is an export" in result.err
 
 
+@pytest.mark.quick
 def test_it_opens_under_any_name_and_as_an_editor_saves_it(cli, tmp_path):
     (file := tmp_path / "attachment (1).txt").write_bytes(
         b"\xef\xbb\xbf" + RELEASED.read_bytes().replace(b"\n", b"\r\n")
@@ -112,6 +115,7 @@ def test_a_database_named_like_an_export_is_still_a_database(seeded, cli, tmp_pa
     assert cli("--db", file, "queue", "list", "--json").json[0]["registered"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

@@ -75,7 +75,7 @@ def test_an_unexpected_error_writes_a_report_with_no_secret_in_it(database, cli,
     def broken(workflow):
         raise ValueError(f"hunter2 {workflow}")
 
-    monkeypatch.setattr("dbos_tui.present.documents.iso", broken)
+    monkeypatch.setattr("dbos_tui.present.json_documents.iso", broken)
     result = cli("--db", database.url, "workflow", "list", "order-1", "--json")
     message, _, path = result.err.strip().partition("; a report is in ")
     assert (result.status, message) == (1, "dbos-tui: unexpected ValueError")

@@ -110,8 +110,8 @@ def test_work_on_an_unclaimed_schedule_and_queue_belongs_to_whoever_took_it(shar
 
 
 def test_a_scan_finds_an_application_that_only_old_rows_name(shared_db, cli, monkeypatch):
-    monkeypatch.setattr("dbos_tui.db.queries.applications.SAMPLE_ROWS", 3)
-    monkeypatch.setattr("dbos_tui.db.queries.applications.TABLE_SLICE", 3)
+    monkeypatch.setattr("dbos_tui.db.queries.applications.listing.SAMPLE_ROWS", 3)
+    monkeypatch.setattr("dbos_tui.db.queries.applications.listing.TABLE_SLICE", 3)
     shared_db.execute(
         "UPDATE workflow_status SET application_name = 'retired', created_at = 1"
         " WHERE workflow_uuid = 'shop-1'"

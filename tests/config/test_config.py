@@ -9,6 +9,8 @@ from dbos_tui.config.files import MAX_FILE_BYTES
 from dbos_tui.config.folders import config_folder
 from dbos_tui.model.errors import UsageError
 
+pytestmark = pytest.mark.quick
+
 MANUAL = (Path(__file__).parents[2] / "docs/configuration.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
 PROD = '[profiles.prod]\nurl = "postgres://ops:hunter2@db/shop"\n'

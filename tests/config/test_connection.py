@@ -2,10 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.connection import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.config.folders import config_folder
 from dbos_tui.model.errors import UsageError
+
+pytestmark = pytest.mark.quick
 
 LOCAL = '[profiles.local]\nurl = "local.db"\n'
 PROD = """

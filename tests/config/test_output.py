@@ -9,6 +9,8 @@ import pytest
 from dbos_tui.config.output import file_name_for, write_atomically
 from dbos_tui.model.errors import NotFound, Refused
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def folder(tmp_path):

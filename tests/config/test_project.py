@@ -5,6 +5,8 @@ import pytest
 from dbos_tui.config.project import Project
 from dbos_tui.model.errors import UsageError
 
+pytestmark = pytest.mark.quick
+
 
 def target(text, *, schema=None, files=None):
     for name, content in {"dbos-config.yaml": text, **(files or {})}.items():

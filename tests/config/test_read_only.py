@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.connection import choose_connection
 from dbos_tui.config.file import load_config
 from tests.support import PYTHON
 
@@ -16,6 +16,7 @@ def choose(**flags):
     return choose_connection(load_config(), **flags)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("flags", "is_protected"),
     [
@@ -35,6 +36,7 @@ def test_the_server_database_and_schema_decide(write_config, flags, is_protected
     assert ("read-only profile prod" in (choose(**flags).read_only_reason or "")) == is_protected
 
 
+@pytest.mark.quick
 def test_this_machine_has_several_names(write_config):
     write_config(PROD.replace("db.internal", "localhost:6543"))
     for url in ("postgres://127.0.0.1:6543/shop", "host=/run/postgresql port=6543 dbname=shop"):
@@ -42,6 +44,7 @@ def test_this_machine_has_several_names(write_config):
     assert choose(db="postgres://127.0.0.1/shop").read_only_reason is None
 
 
+@pytest.mark.quick
 def test_a_writable_profile_does_not_lend_that_to_another_url(write_config):
     write_config(PROD + '[profiles.local]\nurl = "local.db"\nread_only = false\n')
     assert choose(profile="local").read_only_reason is None
@@ -63,6 +66,7 @@ def test_a_link_to_a_protected_file_is_protected(seeded, write_config):
     assert choose(db="link.sqlite").read_only_reason
 
 
+@pytest.mark.quick
 def test_the_source_of_a_url_names_what_filled_it_in(monkeypatch):
     assert choose(db="postgres://db/shop").url_source is None
     monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", "postgres:///shop")
@@ -72,6 +76,7 @@ def test_the_source_of_a_url_names_what_filled_it_in(monkeypatch):
     assert choose(db="postgres://other/shop").url_source is None
 
 
+@pytest.mark.quick
 def test_another_profile_of_that_database_can_act_only_if_it_says_so(write_config):
     other = '[profiles.admin]\nurl = "postgres://admin@db.internal/shop"\n'
     write_config(PROD + other)

@@ -3,9 +3,10 @@ import pytest
 from dbos_tui import __version__
 from dbos_tui.config.crash_report import write_crash_report
 from dbos_tui.config.folders import state_folder
-from dbos_tui.config.remembered import MAX_FILTER_BYTES, MAX_FILTERS, Remembered
+from dbos_tui.config.saved_state import MAX_FILTER_BYTES, MAX_FILTERS, Remembered
 
 
+@pytest.mark.quick
 def test_history_and_theme_survive_and_two_windows_keep_each_others():
     first, second = Remembered.load(), Remembered.load()
     first.add_filter("is:failed")
@@ -17,6 +18,7 @@ def test_history_and_theme_survive_and_two_windows_keep_each_others():
     assert file.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.quick
 def test_the_fullest_history_still_loads():
     texts = [str(number).ljust(MAX_FILTER_BYTES - 2, "x") for number in range(MAX_FILTERS + 1)]
     remembered = Remembered(texts[1:])
@@ -25,6 +27,7 @@ def test_the_fullest_history_still_loads():
     assert Remembered.load().filter_history == texts[:MAX_FILTERS]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "content",
     [

@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from dbos_tui.db import other_databases
 from dbos_tui.db.driver import driver_for
+from dbos_tui.db.postgres import other_databases
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import Unreachable
 from tests.support import PYTHON, histories

@@ -21,6 +21,7 @@ def no_libpq_variables(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "text",
     [
@@ -40,6 +41,7 @@ def test_every_spelling_names_the_same_database(text):
     assert target.schema == "dbos"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "text",
     [
@@ -61,6 +63,7 @@ def test_agrees_with_libpq_and_the_address_leads_back(text):
     assert parse_target(target.address).options == conninfo_to_dict(target.address) == public
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("query", "options"),
     [
@@ -83,11 +86,13 @@ def test_driver_parameters_are_translated(query, options):
     assert parse_target(f"jdbc:postgresql://?{query}").options == options
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("password", ["p@ss", "pa/ss", "pa?ss", "pa#ss", "a:b c", "100%sure", "[é]&=+"])
 def test_unencoded_passwords_with_one_reading_work(password):
     assert parse_target(f"postgres://ops:{password}@db:5433/shop").options == SHOP | {"password": password}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -122,6 +127,7 @@ def test_a_mistake_is_named(text, cause):
         parse_target(text)
 
 
+@pytest.mark.quick
 def test_schema_takes_any_legal_name():
     assert parse_target("postgres://db", 'My "odd" schema').schema == 'My "odd" schema'
     for name in ("", "é" * 32):
@@ -129,6 +135,7 @@ def test_schema_takes_any_legal_name():
             parse_target("postgres://db", name)
 
 
+@pytest.mark.quick
 def test_libpq_variables_show_but_stay_with_libpq(monkeypatch):
     monkeypatch.setenv("PGHOST", "replica")
     monkeypatch.setenv("PGDATABASE", "shop")
@@ -145,6 +152,7 @@ def random_password(rng):
     return "".join(piece + "".join(rng.choices("@/?#:&=% ,'\\[]", k=rng.randint(0, 2))) for piece in PIECES)
 
 
+@pytest.mark.quick
 def test_a_password_is_read_whole_or_refused_and_never_shown():
     rng = random.Random(1)
     for _ in range(1500):
@@ -161,6 +169,7 @@ def test_a_password_is_read_whole_or_refused_and_never_shown():
             assert "%" in password or target.options["password"] == password
 
 
+@pytest.mark.quick
 def test_no_error_quotes_a_broken_url():
     rng = random.Random(2)
     forms = ["postgres://ops:{}@db/shop", "jdbc:postgresql://db/shop?password={}", "host=db password={}"]
@@ -178,6 +187,7 @@ def test_no_error_quotes_a_broken_url():
     assert refused > 500
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "text",
     [
@@ -203,12 +213,14 @@ def test_every_spelling_names_the_same_file(text, tmp_path, monkeypatch):
     assert parse_target(text.format(folder=tmp_path), base=tmp_path).path == tmp_path / "my app.db"
 
 
+@pytest.mark.quick
 def test_an_odd_file_name_survives_its_address(tmp_path):
     file = tmp_path / "a%20b?c@d.db"
     file.touch()
     assert parse_target(parse_target(str(file)).address).path == file
 
 
+@pytest.mark.quick
 def test_an_absent_file_is_relative_to_the_current_folder_and_stays_absent(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert parse_target("sqlite:///absent.db").path == Path.cwd() / "absent.db"

@@ -164,6 +164,7 @@ def test_a_signal_leaves_no_process_or_file(tmp_path, number):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.quick
 def test_without_the_sdk_it_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "dbos", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[demo\]'"), running_demo():

@@ -2,8 +2,12 @@
 
 import random
 
-from dbos_tui.diagnosis.restart import Basis, Steps, restart_of
+import pytest
+
+from dbos_tui.diagnosis.restart.first_step import Basis, Steps, restart_of
 from dbos_tui.model.restart import Checkpoint, Cut, History
+
+pytestmark = pytest.mark.quick
 
 READS = ("DBOS.now", "DBOS.getResult")
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from dbos_tui.mcp import bounds, server
-from dbos_tui.reads import workflows
+from dbos_tui.mcp import server, size_limit
+from dbos_tui.reads.workflows import listing as workflows
 from tests.support import PYTHON
 from tests.support.agent import Agent, agent_on
 from tests.support.hostile import RAW, hostile_id
@@ -153,7 +153,7 @@ async def test_large_values_are_cut_and_say_so(empty, cli):
         steps = await agent.pages("workflow_steps", workflow_id="big")
         first, *pieces = await agent.pages("workflow_get", workflow_id="big")
     assert [row["function_id"] for page in steps for row in page["rows"]] == list(range(12))
-    assert all(len(bounds.as_json(page)) < 41_000 for page in (*steps, first, *pieces))
+    assert all(len(size_limit.as_json(page)) < 41_000 for page in (*steps, first, *pieces))
     assert "<cut: " in first["result"]["output"]["value"][0] and "cut" in first["notes"][0]["text"]
     whole = json.loads("".join(piece["text"] for piece in pieces))
     assert whole == cli("--db", database.url, "workflow", "get", "big", "--json").json
@@ -194,6 +194,7 @@ async def test_stored_text_cannot_act(hostile):
     assert [name for name, text in said.items() if RAW.search(text) or len(text) > 55_000] == []
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("tool", "arguments", "cause"),
     [
@@ -215,6 +216,7 @@ async def test_a_mistake_is_named(tmp_path, tool, arguments, cause):
         assert cause in await agent.refusal(tool, **arguments)
 
 
+@pytest.mark.quick
 def test_without_the_extra_it_says_how_to_get_it(cli, monkeypatch):
     monkeypatch.setattr("dbos_tui.cli.mcp.find_spec", lambda name: None)
     result = cli("--db", "shop.sqlite", "mcp")

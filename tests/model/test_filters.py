@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dbos_tui.model.completion import SAVED, complete
+from dbos_tui.model.filter_completion import SAVED, complete
 from dbos_tui.model.filters import (
     KEYS,
     MAX_FILTER_CHARS,
@@ -18,6 +18,8 @@ from dbos_tui.model.filters import (
     quote,
 )
 from dbos_tui.model.times import DAY, HOUR, MINUTE
+
+pytestmark = pytest.mark.quick
 
 FREE_KEYS = [
     WORD,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode
-from dbos_tui.present.payloads import as_text, one_line, outline, payload_json
+from dbos_tui.present.payloads.rendering import as_text, one_line, outline, payload_json
 
 SAMPLES = Path(__file__).parents[1] / "fixtures" / "samples"
 LINES = [json.loads(line) for line in (SAMPLES / "payloads.jsonl").read_text("utf-8").splitlines()]

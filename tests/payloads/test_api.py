@@ -10,6 +10,7 @@ from tests.payloads import shop
 from tests.payloads.stored import LINES, data, from_json, line, noted, pickled, read, written_by
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("text", "tag", "expected"),
     [
@@ -35,10 +36,12 @@ def test_format_certainty_and_language(text, tag, expected):
     assert (payload.reason is None) == payload.readable
 
 
+@pytest.mark.quick
 def test_a_context_that_looks_like_a_java_box_stays_whole():
     assert data(read('{"args":[1]}', None, Slot.CONTEXT)) == {"args": [1]}
 
 
+@pytest.mark.quick
 def test_a_preview_is_not_decoded_even_when_it_could_be():
     payload = decode(Stored("123", "portable_json", Slot.OUTPUT, 2_000_000, whole=False))
     assert not payload.readable
@@ -46,6 +49,7 @@ def test_a_preview_is_not_decoded_even_when_it_could_be():
     assert not is_nothing(payload)
 
 
+@pytest.mark.quick
 def test_the_beginning_of_an_untagged_input_tells_its_language():
     inputs = [line for line in LINES if line["slot"] == "inputs" and not line["serialization"]]
     found = {(line["sdk"], language_of(None, line["raw"][:40])) for line in inputs}
@@ -54,6 +58,7 @@ def test_the_beginning_of_an_untagged_input_tells_its_language():
     assert language_of("portable_json", "gASV") is language_of(None, "[1]") is language_of(None) is None
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("store", [pickled, from_json])
 def test_an_external_object_shows_as_a_reference(store):
     reference = dict.fromkeys(ExternalObjectRef.__annotations__, "x") | {"key": "blobs/1"}
@@ -63,6 +68,7 @@ def test_an_external_object_shows_as_a_reference(store):
     }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("payload", "expected"),
     [
@@ -80,6 +86,7 @@ def test_wake_times(payload, expected):
     assert wake_time_ms(payload.stored) == expected
 
 
+@pytest.mark.quick
 def test_only_none_in_its_spellings_is_nothing():
     assert all(
         map(is_nothing, [pickled(None), noted("typescript", "superjson undefined"), noted("go", "nil")])
@@ -91,6 +98,7 @@ def chain(payload):
     return [f"{error.type}: {error.message}" for error in error_chain(payload)]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("payload", "root"),
     [
@@ -122,6 +130,7 @@ def test_retry_wrappers_give_way_to_the_last_attempt(payload, root):
     assert inner == root
 
 
+@pytest.mark.quick
 def test_the_chain_follows_causes_groups_and_go_wrapping():
     assert chain(noted("java", "with a cause")) == [
         "PaymentDeclinedException: card expired for inv-3002",
@@ -133,15 +142,18 @@ def test_the_chain_follows_causes_groups_and_go_wrapping():
     assert root_error(step) in error_chain(noted("go", "plain text despite the tag"))
 
 
+@pytest.mark.quick
 def test_an_unreadable_error_still_has_a_summary():
     assert chain(read("c$`zp", "zlib", Slot.ERROR)) == ["unreadable zlib: c$`zp"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("thrown", "shown"), [(None, "null"), (42, "42"), ("no", "no"), ({"a": 1}, "a=1")])
 def test_anything_can_be_thrown(thrown, shown):
     assert line(from_json(thrown, Slot.ERROR)) == f"Error: {shown}"
 
 
+@pytest.mark.quick
 def test_contains_looks_at_what_was_decoded():
     payload = pickled({"args": (shop.Slotted("Straße-7", 1250),), "kwargs": {"rush": True}}, Slot.INPUT)
     for needle in ("slotted", "SKU", "strasse-7", "s*e-7", "125", "rush", "true", "*", ""):
@@ -150,6 +162,7 @@ def test_contains_looks_at_what_was_decoded():
         assert not contains(payload, needle), needle
 
 
+@pytest.mark.quick
 def test_contains_reads_errors_but_not_stacks_and_raw_text_only_when_unreadable():
     error = noted("typescript", "custom error with a stack")
     assert [contains(error, text) for text in ("carterror: cart*empty", "E_EMPTY", "main.js")] == [
@@ -160,6 +173,7 @@ def test_contains_reads_errors_but_not_stacks_and_raw_text_only_when_unreadable(
     assert contains(read("v1:Opaque", "mine"), "1:op")
 
 
+@pytest.mark.quick
 def test_wildcards_do_not_backtrack():
     assert not contains(from_json("a" * 100_000), "a*" * 40 + "b")
 
@@ -173,5 +187,5 @@ def test_formats_and_highlighting_are_not_imported_at_start_up():
         "dbos_tui.payloads.gob",
         "dbos_tui.payloads.python",
     )
-    code = f"import sys, dbos_tui.present.payloads; print([name for name in {late} if name in sys.modules])"
+    code = f"import sys, dbos_tui.present.payloads.rendering; print([m for m in {late} if m in sys.modules])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

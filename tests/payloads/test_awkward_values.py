@@ -9,7 +9,7 @@ import pytest
 from dbos_tui import payloads
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads.java_messages import as_jackson
-from dbos_tui.present.payload_data import as_data
+from dbos_tui.present.payloads.json_data import as_data
 from tests.support import TYPESCRIPT, LiveApp
 from tests.support.operator import Operator
 
@@ -29,6 +29,7 @@ def test_a_date_under_a_dotted_key_reads_as_the_sdk_reads_it(empty):
     assert "not valid" not in shown
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("broken", ["gone.key", "list.x", "list.9", "text.inner", "text"])
 def test_an_annotation_that_cannot_be_applied_costs_only_itself(broken):
     value = {"list": [1], "text": "abc", "big": "12"}
@@ -37,6 +38,7 @@ def test_an_annotation_that_cannot_be_applied_costs_only_itself(broken):
     assert read(stored, "js_superjson") == value | {"big": 12}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("typed", "class_name", "written"),
     [
@@ -52,11 +54,13 @@ def test_a_java_message_names_its_classes(typed, class_name, written):
     assert as_jackson(typed, class_name) == written
 
 
+@pytest.mark.quick
 def test_a_class_that_is_not_a_name_is_refused():
     with pytest.raises(ValueError, match="named in full"):
         as_jackson("{}", 'a"b')
 
 
+@pytest.mark.quick
 def test_any_json_reads_back_from_a_java_message():
     generator = random.Random(3)
 

@@ -13,9 +13,9 @@ import pytest
 
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.payloads import decode, programs
+from dbos_tui.payloads import decode, decoder_programs
 from dbos_tui.payloads.replacing import with_strings_replaced
-from dbos_tui.present.payloads import caption
+from dbos_tui.present.payloads.rendering import caption
 from tests.payloads.shop import WritesAFile
 from tests.payloads.stored import LINES, data, from_bytes, present_every_way, read, sample
 
@@ -42,6 +42,7 @@ def packed(content, compress=zlib.compress):
     return base64.b64encode(compress(content)).decode()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("wrap", [bytes.decode, packed, lambda text: packed(text, gzip.compress)])
 def test_what_the_sdks_wrote_reads_the_same_under_another_name(wrap):
     tags = set()
@@ -56,6 +57,7 @@ def test_what_the_sdks_wrote_reads_the_same_under_another_name(wrap):
     assert len(tags) == 4
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("tag", ["shop", None])
 @pytest.mark.parametrize("level", [0, 1, 5, 6, 9])
 def test_a_compressed_pickle_is_read_and_never_run(tag, level, tmp_path):
@@ -64,11 +66,13 @@ def test_a_compressed_pickle_is_read_and_never_run(tag, level, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.quick
 def test_the_limits_hold_for_what_is_inside():
     assert "32 MB once decompressed" in read(packed(bytes(33_000_000)), "shop").reason
     assert "150 levels" in read(packed(b"[" * 200 + b"]" * 200), "shop").reason
 
 
+@pytest.mark.quick
 def test_damaged_compression_costs_only_its_payload():
     chance, whole = random.Random(1), zlib.compress(pickle.dumps({"order": list(range(50))}))
     for _ in range(300):
@@ -80,6 +84,7 @@ def test_damaged_compression_costs_only_its_payload():
         present_every_way(payload)
 
 
+@pytest.mark.quick
 def test_a_signed_pickle_is_not_rewritten():
     text = base64.b64encode(pickle.dumps("child-1") + b"signature").decode()
     assert with_strings_replaced(Stored.of(text, "signed", Slot.OUTPUT), {"child-1": "child-2"}) is None
@@ -127,7 +132,7 @@ def test_a_failure_costs_that_payload_alone(decoder, monkeypatch, text, reason):
     assert data(decoder("before"))[0] == "before"
     with monkeypatch.context() as patch:
         if text == "hang":
-            patch.setattr(programs, "ANSWER_SECONDS", 0.2)
+            patch.setattr(decoder_programs, "ANSWER_SECONDS", 0.2)
         payload = decoder(text)
     assert reason in payload.reason
     present_every_way(payload)
@@ -146,7 +151,7 @@ def test_one_that_ends_after_an_answer_is_started_again(decoder):
 
 
 def test_one_that_only_fails_is_left_alone_for_a_while(decoder, monkeypatch):
-    monkeypatch.setattr(programs, "FAILING_SECONDS", 0)
+    monkeypatch.setattr(decoder_programs, "FAILING_SECONDS", 0)
     decoder("crash")
     assert "keeps failing, and is left for a minute: it ended with status 7" in decoder("next").reason
 

@@ -148,6 +148,7 @@ def in_python(arguments):
     return converted(arguments, opaque=opaque, record=record)
 
 
+@pytest.mark.quick
 def test_pickles_through_several_edits():
     for seed in range(CASES):
         maker, protocol = Maker(seed), 3 + seed % 3
@@ -160,6 +161,7 @@ def test_pickles_through_several_edits():
             assert repr(loaded(text)) == repr(loaded(wanted)), seed
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("protocol", [3, 4, 5])
 def test_an_edited_pydantic_field_counts_as_given(protocol):
     text = pickled(Profile(name="Ann"), Profile(name="Bo"), protocol=protocol)
@@ -190,6 +192,7 @@ def in_go(arguments):
     return base64.b64encode(json.dumps(arguments).encode()).decode()
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("tag", "write", "parse"),
     [
@@ -234,6 +237,7 @@ def test_superjson_as_the_sdk_reads_it():
     assert by_typescript("compare", list(zip(results, values[1::2], strict=True))) == [True] * CASES
 
 
+@pytest.mark.quick
 def test_numbers_are_not_rounded():
     def portable(numbers):
         return f'{{"positionalArgs":[{numbers}]}}'
@@ -245,12 +249,14 @@ def test_numbers_are_not_rounded():
         rewritten("js_superjson", EDITORS["js_superjson"].no_input, "[9007199254740993]")
 
 
+@pytest.mark.quick
 def test_one_more_among_big_integers_is_one():
     text = '{"json":[["1"]],"meta":{"values":{"0.0":["bigint"]}},"__dbos_serializer":"superjson"}'
     edited = json.loads(rewritten("js_superjson", text, "[[1, 2]]"))
     assert (edited["json"], edited["meta"]["values"]["0.1"]) == ([["1", "2"]], ["bigint"])
 
 
+@pytest.mark.quick
 def test_a_java_number_keeps_its_class_and_a_new_one_takes_its_neighbours():
     def longs(*numbers):
         return ["[Ljava.lang.Object;", [["java.util.ArrayList", [["java.lang.Long", n] for n in numbers]]]]
@@ -263,6 +269,7 @@ def test_a_java_number_keeps_its_class_and_a_new_one_takes_its_neighbours():
 DAY = date(2031, 1, 2)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("argument", "given", "named"),
     [
@@ -287,6 +294,7 @@ def test_what_would_lose_its_type_is_a_hazard_that_names_it(argument, given, nam
     assert json.dumps(loaded(written)["args"][0], default=list if "set" in named else str) == given
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("argument", "given", "says"),
     [
@@ -306,6 +314,7 @@ def planned(text, given):
     return draft, loaded(write_input(draft, EDITORS["py_pickle"], stored, arguments_in(given)).text)
 
 
+@pytest.mark.quick
 def test_edited_and_added_values_take_the_type_of_their_like():
     def row(n):
         moment = datetime(2031, 1, n, tzinfo=UTC)
@@ -338,6 +347,7 @@ def test_a_new_row_in_typescript_has_the_types_of_the_others():
     assert by_typescript("compare", [[edited_to("js_superjson", *texts), wanted]]) == [True]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("argument", "given", "named"), [(DAY, '"2031-03-03"', "(date)"), (Box(1), '{"content": 2}', "(Box)")]
 )
@@ -347,12 +357,14 @@ def test_a_type_that_is_only_a_guess_gets_a_warning(argument, given, named):
     assert f"argument it {named}" in draft.warnings[0]
 
 
+@pytest.mark.quick
 def test_args_alone_are_positional_unless_an_argument_has_that_name():
     assert arguments_in('{"args": ["a"]}') == {"args": ["a"], "kwargs": {}}
     assert arguments_in('{"kwargs": {"a": 1}}') == {"args": [], "kwargs": {"a": 1}}
     assert arguments_in('{"args": ["a"]}', Arguments([], {"args": []}))["kwargs"] == {"args": ["a"]}
 
 
+@pytest.mark.quick
 def test_an_edit_never_reaches_a_second_place():
     box, items = Box(1), [1]
     with pytest.raises(Objection, match=r"argument 1\.content cannot be written .* two parts are one object"):
@@ -360,6 +372,7 @@ def test_an_edit_never_reaches_a_second_place():
     assert loaded(rewritten("py_pickle", pickled(items, items), [[2], [1]]))["args"] == ([2], [1])
 
 
+@pytest.mark.quick
 def test_editing_runs_nothing_and_leaves_no_replaced_text(tmp_path):
     text = pickled(WritesAFile(str(tmp_path / "ran")), Box("old secret"))
     trap, _ = data(read(text, "py_pickle", Slot.INPUT))["args"]
@@ -367,6 +380,7 @@ def test_editing_runs_nothing_and_leaves_no_replaced_text(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.quick
 def test_typed_json_survives_the_editors_two_layouts():
     for seed in range(CASES):
         value = [Maker(seed, special=False).arguments(), "\x1b[2J\u202e\ud800\x9b"]

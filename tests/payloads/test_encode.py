@@ -31,6 +31,7 @@ def random_value(generator, made, depth=3):
     return made[-1]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("protocol", [2, 4, 5])
 def test_a_pickled_context_survives(protocol):
     generator = random.Random(protocol)
@@ -68,6 +69,7 @@ def test_a_superjson_context_keeps_its_types():
     assert node([ENCODINGS["js_superjson"].run_input(TIME, context) for context in node(None)]) == 11
 
 
+@pytest.mark.quick
 def test_java_gets_the_class_names_that_jackson_needs():
     java = ENCODINGS["java_jackson"]
     assert json.loads(java.context([1, 2**40, {"a": True}])) == [
@@ -78,6 +80,7 @@ def test_java_gets_the_class_names_that_jackson_needs():
         java.context({"@class": "java.io.File"})
 
 
+@pytest.mark.quick
 def test_go_gets_no_context_where_there_is_none():
     text = ENCODINGS["DBOS_JSON"].run_input(TIME.astimezone(UTC), "null")
     assert base64.b64decode(text) == b'{"scheduled_time":"2024-10-27T01:30:00Z"}'

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import contains, decode, error_chain, is_stream_end, limits, wake_time_ms
-from dbos_tui.present.payloads import as_text, payload_json
+from dbos_tui.present.payloads.rendering import as_text, payload_json
 from tests.payloads import shop
 from tests.payloads.stored import (
     LINES,
@@ -53,6 +53,7 @@ def damaged(original, rng):
     return bytes(octets)
 
 
+@pytest.mark.quick
 def test_damaged_samples_never_raise():
     rng = random.Random(7)
     originals = [sample(line) for line in LINES]
@@ -82,6 +83,7 @@ def nested(depth, wrap):
     return value
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "store",
     [
@@ -100,20 +102,24 @@ def test_the_depth_limit(store):
     assert store(limits.MAX_DEPTH + 1).reason == "it is nested more than 150 levels deep"
 
 
+@pytest.mark.quick
 def test_nesting_far_past_the_limit():
     for payload in (read("[" * 100_000), from_bytes(b"N" + b"\x85" * 100_000 + b".")):
         assert "nested more than" in payload.reason
 
 
+@pytest.mark.quick
 def test_the_size_limit():
     payload = decode(Stored("1", "portable_json", Slot.OUTPUT, limits.MAX_BYTES + 1))
     assert payload.reason == "it is larger than 32 MB"
 
 
+@pytest.mark.quick
 def test_the_limit_on_values():
     assert read("[" + "0," * limits.MAX_VALUES + "0]").reason == "it holds more than 5,000,000 values"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "value",
     [
@@ -131,11 +137,13 @@ def test_shared_references_cannot_multiply(value):
     assert len(shown) < 4_000_000
 
 
+@pytest.mark.quick
 def test_a_shared_integer_cannot_multiply():
     number = pickle.dumps(7**4000, 2)[2:-1]
     assert len(as_text(from_bytes(b"(" + number + pickle.DUP * 5_000 + b"l."))) < 4_000_000
 
 
+@pytest.mark.quick
 def test_unset_gob_fields_cannot_multiply():
     names = b"".join(b"\x01\x7f" + b"%0127d" % n + b"\x01\x04\x00" for n in range(100))
     struct = b"\xff\x81\x03\x02\x64" + names + b"\x00\x00"
@@ -150,11 +158,13 @@ def test_unset_gob_fields_cannot_multiply():
     assert "it holds more than" in of_empty_structs(20_000).reason
 
 
+@pytest.mark.quick
 def test_ordinary_sharing_is_written_out_in_full():
     rows = [{"colour": shop.Colour.RED, "n": n} for n in range(5_000)]
     assert "<repeat" not in as_text(pickled(rows))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("tag", "stored"),
     [

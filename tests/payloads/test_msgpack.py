@@ -63,6 +63,7 @@ def test_failures_of_a_live_application_fall_into_groups_by_cause(cli, tmp_path)
     assert workflow["error"]["value"]["stack"] == ["a", "b"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("tag", ["tasks", None])
 def test_each_kind_of_value(tag):
     value = [
@@ -85,20 +86,24 @@ def test_each_kind_of_value(tag):
     ]
 
 
+@pytest.mark.quick
 def test_it_may_be_compressed():
     assert data(from_bytes(zlib.compress(msgpack.packb({"order": 7})), "tasks")) == {"order": 7}
 
 
+@pytest.mark.quick
 def test_the_tag_decides_a_byte_that_is_also_json():
     assert [data(packed(number)) for number in range(-40, 300)] == list(range(-40, 300))
     assert data(read(base64.b64encode(b"7").decode(), "tasks_json")) == 7
 
 
+@pytest.mark.quick
 def test_a_short_message_is_not_taken_for_it():
     assert msgpack.unpackb(base64.b64decode("zQAB")) == 1
     assert data(read("zQAB", None, Slot.ERROR))["message"] == "zQAB"
 
 
+@pytest.mark.quick
 def test_the_limits_hold():
     for depth in (200, 5000):
         assert "150 levels" in from_bytes(b"\x91" * depth + b"\x01", "tasks").reason
@@ -109,6 +114,7 @@ def test_the_limits_hold():
     present_every_way(packed(nested))
 
 
+@pytest.mark.quick
 def test_ciphertext_stays_unreadable_and_damage_costs_only_its_payload():
     chance, whole = (
         random.Random(1),

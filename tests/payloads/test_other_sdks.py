@@ -3,8 +3,10 @@ import json
 import pytest
 
 from dbos_tui.model.stored import Slot
-from dbos_tui.present.payloads import as_text
+from dbos_tui.present.payloads.rendering import as_text
 from tests.payloads.stored import data, from_json, line, noted, read, written_by
+
+pytestmark = pytest.mark.quick
 
 GOB = {
     "string": '"plain"',

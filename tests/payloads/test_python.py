@@ -22,9 +22,11 @@ from dbos import _error as dbos_errors
 
 from dbos_tui.model.stored import Slot
 from dbos_tui.payloads import root_error
-from dbos_tui.present.payloads import as_text
+from dbos_tui.present.payloads.rendering import as_text
 from tests.payloads import shop
 from tests.payloads.stored import data, from_bytes, line, pickled, read
+
+pytestmark = pytest.mark.quick
 
 PARIS = ZoneInfo("Europe/Paris")
 ID = "3f2b8c1e-5d4a-4e6f-9a7b-0c1d2e3f4a5b"

@@ -10,6 +10,8 @@ import pytest
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads.replacing import with_strings_replaced
 
+pytestmark = pytest.mark.quick
+
 OLD, NEW = 'ord"er\\é-2', "n" * 300
 FORMATS = {
     "py_pickle": (

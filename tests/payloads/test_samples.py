@@ -4,8 +4,10 @@ import pytest
 
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode, is_nothing, is_stream_end, wake_time_ms
-from dbos_tui.present.payloads import as_text, payload_json
+from dbos_tui.present.payloads.rendering import as_text, payload_json
 from tests.payloads.stored import LINES, SAMPLES, present_every_way, sample
+
+pytestmark = pytest.mark.quick
 
 LANGUAGES = {"python": "Python", "typescript": "TypeScript", "go": "Go", "java": "Java"}
 COLUMNS = {

@@ -6,7 +6,9 @@ import random
 import pytest
 
 from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_data, masked_text
-from dbos_tui.present.shapes import placeholder_in, shape_of
+from dbos_tui.present.payloads.shapes import placeholder_in, shape_of
+
+pytestmark = pytest.mark.quick
 
 SECRET_KEYS = """password user_passwd DB_PWD apiKey X-Api-Key APIKey client_secret accessToken token
 refresh_tokens Authorization Set-Cookie credentials privateKey cvv card_number input.auth

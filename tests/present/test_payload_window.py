@@ -2,10 +2,12 @@ import random
 
 import pytest
 
-from dbos_tui.present.payload_window import Window
-from dbos_tui.present.payloads import outline
+from dbos_tui.present.payloads.rendering import outline
+from dbos_tui.present.payloads.window import Window
 from dbos_tui.text.safe import width_of
 from tests.payloads.stored import from_json, noted
+
+pytestmark = pytest.mark.quick
 
 VALUE = {"a": {"b": {"c": "Needle"}, "d": 1}, "e": {"f": 'say "needle"'}}
 

@@ -6,11 +6,13 @@ import pytest
 
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode
-from dbos_tui.present import payload_lines
-from dbos_tui.present.payloads import as_text, caption, one_line, outline, payload_json
+from dbos_tui.present.payloads import lines
+from dbos_tui.present.payloads.rendering import as_text, caption, one_line, outline, payload_json
 from dbos_tui.text.safe import width_of
 from tests.payloads import shop
 from tests.payloads.stored import data, from_json, noted, pickled, present_every_way, read
+
+pytestmark = pytest.mark.quick
 
 HOSTILE = "[/b]\x1b[2J\x9b\u202e\ud800\r\x00界"
 
@@ -108,7 +110,7 @@ def test_hostile_text_stays_text_wherever_it_is():
 
 
 def test_too_many_rows_are_cut_with_a_note(monkeypatch):
-    monkeypatch.setattr(payload_lines, "MAX_ROWS", 10)
+    monkeypatch.setattr(lines, "MAX_ROWS", 10)
     sheet = outline(from_json([list(range(50))])).decoded
     assert len(sheet) == 11
     assert sheet.text(10).startswith("… cut after")

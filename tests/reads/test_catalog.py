@@ -10,6 +10,8 @@ from dbos_tui import reads
 from dbos_tui.reads.catalog import MODULES, read_named
 from dbos_tui.reads.declaration import Read
 
+pytestmark = pytest.mark.quick
+
 
 def test_every_declared_read_is_in_the_catalog():
     modules = (import_module(each.name) for each in pkgutil.walk_packages(reads.__path__, "dbos_tui.reads."))

@@ -7,12 +7,13 @@ from contextlib import redirect_stdout
 import pytest
 
 from dbos_tui.cli.output import print_table
-from dbos_tui.db.queries import export, listing, steps
-from dbos_tui.db.queries.workflows import get_workflow
-from dbos_tui.diagnosis.fork_graph import ForkGraph
+from dbos_tui.db.queries.steps import listing as steps
+from dbos_tui.db.queries.workflows import export, listing
+from dbos_tui.db.queries.workflows.by_id import get_workflow
+from dbos_tui.diagnosis.restart.fork_graph import ForkGraph
 from dbos_tui.reads import action_log
-from dbos_tui.reads.restart_points import read_fork_trees
-from dbos_tui.reads.steps import STEPS
+from dbos_tui.reads.hazards.restart_points import read_fork_trees
+from dbos_tui.reads.workflows.steps import STEPS
 from dbos_tui.text.columns import Clock
 from tests.support import PYTHON
 from tests.support.buffers import metered
@@ -115,6 +116,7 @@ def test_a_search_takes_a_sqlite_file_from_its_application_seldom(empty, monkeyp
     assert len(trips) < 50
 
 
+@pytest.mark.quick
 def test_the_newest_action_is_found_at_the_end_of_the_log(cli, monkeypatch):
     monkeypatch.setattr(action_log, "INTERLEAVED_ACTIONS", 10)
     write_log(500)
@@ -127,6 +129,7 @@ def test_the_newest_action_is_found_at_the_end_of_the_log(cli, monkeypatch):
     assert len(seen) < 30
 
 
+@pytest.mark.quick
 def test_actions_whose_lines_interleave_are_whole_and_in_the_order_that_they_began():
     write_log(0)
     assert action_log.read_log() == []

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from dbos_tui.db import postgres
+from dbos_tui.db.postgres import driver as postgres
 from dbos_tui.db.sql import sql
 from dbos_tui.model.errors import Cancelled, NotFound, QueryFailed, SchemaChanged, Unreachable
-from dbos_tui.reads.applications import applications
-from dbos_tui.reads.detail import complete_detail
-from dbos_tui.reads.schedules import schedules
+from dbos_tui.reads.applications.listing import applications
+from dbos_tui.reads.schedules.listing import schedules
+from dbos_tui.reads.workflows.detail import complete_detail
 from tests.support import PYTHON, wait_for
 from tests.support.proxy import Proxy
 from tests.support.reading import found, inspect, queues, sessions

@@ -4,22 +4,22 @@ import random
 
 import pytest
 
-from dbos_tui.db.queries.listing import Listing
+from benchmarks.ageing import churn
+from dbos_tui.db.queries.diagnosis.finished_runs import RUN_ROWS
 from dbos_tui.db.queries.newest import select_newest
-from dbos_tui.db.queries.runs import RUN_ROWS
-from dbos_tui.db.queries.sampling import Budget, Sample
+from dbos_tui.db.queries.workflows.listing import Listing
+from dbos_tui.db.queries.workflows.sampling import Budget, Sample
 from dbos_tui.db.sql import sql
 from dbos_tui.model.filters import parse_filter
-from dbos_tui.model.runs import Usual
+from dbos_tui.model.finished_runs import Usual
 from dbos_tui.model.times import DAY, HOUR
-from dbos_tui.reads.applications import applications
-from dbos_tui.reads.problems import PROBLEMS
-from dbos_tui.reads.queues import QUEUES
-from dbos_tui.reads.runs import RunLog
-from dbos_tui.reads.stats import stats
-from dbos_tui.reads.unfinished import UnfinishedWatch
-from dbos_tui.reads.workflows import activity
-from tests.benchmarks.ageing import churn
+from dbos_tui.reads.applications.listing import applications
+from dbos_tui.reads.diagnosis.finished_runs import RunLog
+from dbos_tui.reads.problems.read import PROBLEMS
+from dbos_tui.reads.problems.unfinished_work import UnfinishedWatch
+from dbos_tui.reads.queues.listing import QUEUES
+from dbos_tui.reads.stats.read import stats
+from dbos_tui.reads.workflows.listing import activity
 from tests.support import PYTHON
 from tests.support.buffers import metered
 from tests.support.reading import add_workflows, found, inspect
@@ -42,7 +42,7 @@ def both_ways(database, monkeypatch):
 
     def measure(read):
         for many in (10**9, -1):
-            monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", many)
+            monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", many)
             with inspect(database, clock=lambda: NOW) as inspector:
                 costs = metered(inspector)
                 yield read(inspector), sum(cost.buffers for cost in costs)
@@ -100,7 +100,7 @@ def test_a_rare_name_has_its_usual_silence_either_way(empty, monkeypatch):
     stuck = {"workflow_uuid": "stuck", "name": "rare", "status": "PENDING"}
     add_workflows(database, [{**stuck, "created_at": began, "updated_at": began}])
     for many in (10**9, -1):
-        monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", many)
+        monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", many)
         with inspect(database, clock=lambda: NOW) as inspector:
             facts = RunLog(inspector.db).with_usual(UnfinishedWatch().read(inspector, []).facts)
         assert facts.usual[None, "rare"] == Usual(5, 2_000, frozenset([None]), successes=5)

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 
 import pytest
 
-from dbos_tui.db.queries import applications as census
-from dbos_tui.db.queries import listing
-from dbos_tui.db.queries import queues as queue_queries
+from benchmarks.ageing import churn
+from dbos_tui.db.queries.applications import listing as census
+from dbos_tui.db.queries.queues import listing as queue_queries
+from dbos_tui.db.queries.workflows import listing
 from dbos_tui.db.sql import sql
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.model.workflow import Position
-from dbos_tui.reads.applications import applications
-from dbos_tui.reads.browsing import detail_and_first_steps, steps_beyond
-from dbos_tui.reads.schedules import schedules
-from dbos_tui.reads.workflows import activity, search, still_matching
-from tests.benchmarks.ageing import churn
+from dbos_tui.reads.applications.listing import applications
+from dbos_tui.reads.schedules.listing import schedules
+from dbos_tui.reads.workflows.detail_pages import detail_and_first_steps, steps_beyond
+from dbos_tui.reads.workflows.listing import activity, search, still_matching
 from tests.support import PYTHON
 from tests.support.buffers import metered
 from tests.support.reading import found, inspect, queues
@@ -146,7 +146,7 @@ def test_sqlite_reads_by_an_index_too(seeded, text, indexes):
 @pytest.mark.parametrize("read", [queues, applications])
 @pytest.mark.parametrize("dead_rows", [0, 1_000_000], ids=["noticed", "unnoticed"])
 def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read, dead_rows, monkeypatch):
-    monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", dead_rows)
+    monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", dead_rows)
     churned = scale(now_ms=NOW)
     churned.execute("ALTER TABLE workflow_status SET (autovacuum_enabled = off)")
     for status in ("PENDING", "ENQUEUED"):
@@ -166,7 +166,7 @@ def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read,
 
 
 def test_no_statement_of_a_search_grows_with_the_dead_rows(scale, monkeypatch):
-    monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", -1)
+    monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", -1)
     monkeypatch.setattr(listing, "UNVACUUMED_SLICE_BUFFERS", 200)
     churned = scale(now_ms=NOW)
     with churned.connect() as connection:

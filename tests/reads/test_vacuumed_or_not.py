@@ -2,13 +2,15 @@
 
 import pytest
 
-from dbos_tui.db.queries import applications, late_failures, queues
+from benchmarks.ageing import churn
+from dbos_tui.db.queries.applications import listing as applications
+from dbos_tui.db.queries.diagnosis import late_failures
+from dbos_tui.db.queries.queues import listing as queues
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import DAY, HOUR, MINUTE, SECOND
 from dbos_tui.reads.catalog import MODULES, read_named
-from dbos_tui.reads.problems import PROBLEMS
-from dbos_tui.reads.why import WHY
-from tests.benchmarks.ageing import churn
+from dbos_tui.reads.diagnosis.why import WHY
+from dbos_tui.reads.problems.read import PROBLEMS
 from tests.support import PYTHON
 from tests.support.reading import add_workflows, inspect
 
@@ -32,7 +34,7 @@ def both_ways(monkeypatch):
     def ask(database, question):
         results = []
         for is_unvacuumed in (False, True):
-            monkeypatch.setattr("dbos_tui.db.postgres_catalog.MANY_DEAD_ROWS", -1 if is_unvacuumed else 10**9)
+            monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", -1 if is_unvacuumed else 10**9)
             with inspect(database, clock=lambda: NOW) as inspector:
                 assert inspector.db.schema.unvacuumed is is_unvacuumed
                 results.append(question(inspector))

@@ -9,7 +9,9 @@ import pytest
 from croniter import croniter
 
 from dbos_tui.model.errors import UsageError
-from dbos_tui.sdk.cron import Cron
+from dbos_tui.sdk.cron.expression import Cron
+
+pytestmark = pytest.mark.quick
 
 HOUR = 3_600_000
 PARIS = "Europe/Paris"

@@ -6,6 +6,8 @@ import pytest
 
 from dbos_tui.sdk.run_ids import instant_of, tick_id, time_of_run, trigger_id
 
+pytestmark = pytest.mark.quick
+
 NEW_YEAR_IN_PARIS = 1_767_222_000_000
 LANGUAGES = ["Python", "TypeScript", "Go", "Java", "Rust", None]
 

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from mcp import Client
 
 from dbos_tui.api import Database
-from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.connection import choose_connection
 from dbos_tui.config.file import load_config
 from dbos_tui.mcp.server import server_for
-from dbos_tui.model.disclosure import disclosure_for
+from dbos_tui.model.payload_visibility import disclosure_for
 
 
 class Agent:

@@ -4,9 +4,9 @@ from contextlib import closing
 
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.scope import Scope
-from dbos_tui.reads.queues import QUEUES
-from dbos_tui.reads.session import Inspector
-from dbos_tui.reads.workflows import read_filter, search
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.queues.listing import QUEUES
+from dbos_tui.reads.workflows.listing import read_filter, search
 
 LISTINGS = ("workflow list --limit 0", "queue list", "schedule list", "app list", "app versions")
 

@@ -7,9 +7,9 @@ from datetime import UTC
 
 from textual import events
 
-from dbos_tui.config.choice import choose_connection
+from dbos_tui.config.connection import choose_connection
 from dbos_tui.config.file import load_config
-from dbos_tui.config.remembered import Remembered
+from dbos_tui.config.saved_state import Remembered
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.tui.app import InspectorApp, Opening
 from dbos_tui.tui.runtime.session import Preferences

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dbos_tui.config.remembered import Remembered
+from dbos_tui.config.saved_state import Remembered
 from tests.support import PYTHON, LiveApp
 from tests.support.reading import add_workflows
 from tests.tui.driver import Tui

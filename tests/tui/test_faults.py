@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from dbos_tui.db import postgres, sqlite
+from dbos_tui.db import sqlite
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.postgres import driver as postgres
 from tests.support import PYTHON, Databases, PostgresServer, histories, wait_for
 from tests.support.pgbouncer import pgbouncer
 from tests.support.proxy import Proxy

@@ -1,8 +1,12 @@
 import importlib
 import pkgutil
 
+import pytest
+
 import dbos_tui.tui
-from tests.tui.key_reference import PAGE, SECTIONS, key_reference
+from scripts.key_reference import PAGE, SECTIONS, key_reference
+
+pytestmark = pytest.mark.quick
 
 
 def test_the_page_is_what_the_bindings_say():

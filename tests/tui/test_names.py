@@ -6,9 +6,12 @@ import pkgutil
 import re
 from functools import cache
 
+import pytest
 from textual.message_pump import MessagePump
 
 import dbos_tui.tui
+
+pytestmark = pytest.mark.quick
 
 MEANT = {"_handle_exception"}
 

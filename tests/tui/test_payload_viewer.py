@@ -1,15 +1,18 @@
 from contextlib import asynccontextmanager
 
+import pytest
 from textual import events
 from textual.app import App
 from textual.scrollbar import ScrollTo
 
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.payloads import decode
-from dbos_tui.present.payloads import outline
+from dbos_tui.present.payloads.rendering import outline
 from dbos_tui.text.safe import safe
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
 from tests.payloads.stored import from_json, read
+
+pytestmark = pytest.mark.quick
 
 ORDER = {"id": "o-1", "lines": {"sku": "tab\there", "qty": 2}, "note": "word " * 12 + "end"}
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries import prunable
-from dbos_tui.db.queries.prunable import GOES, OTHER, Link, Member, Position
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.retention import prunable
+from dbos_tui.db.queries.retention.prunable import GOES, OTHER, Link, Member, Position
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.model.notes import Unsearched
 from dbos_tui.model.retention import Blocker, Retention, Spared
-from dbos_tui.reads.sifting import sifted
+from dbos_tui.reads.workflows.payload_search import sifted
 
 LARGEST_FAMILY = 50_000
 MOST_LATE_TICKS = 100_000

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.pruning.earlier_prunes import ENDED_BEFORE, PRUNE_NAME
+from dbos_tui.actions.pruning.estimate import Survey, survey
+from dbos_tui.actions.pruning.export_files import folder_named
 from dbos_tui.actions.pruning.hazards import hazards_of
-from dbos_tui.actions.pruning.record import ENDED_BEFORE, PRUNE_NAME
 from dbos_tui.actions.pruning.run import LARGEST_BATCH, Job, Run
-from dbos_tui.actions.pruning.saving import folder_named
-from dbos_tui.actions.pruning.survey import Survey, survey
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.export import other_tables_with
-from dbos_tui.db.queries.orphans import count_orphans, orphan_tables
-from dbos_tui.db.queries.storage import extent_of, usage_by_name
+from dbos_tui.db.queries.retention.orphans import count_orphans, orphan_tables
+from dbos_tui.db.queries.retention.storage import extent_of, usage_by_name
+from dbos_tui.db.queries.workflows.export import other_tables_with
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.filters import Filter, parse_filter

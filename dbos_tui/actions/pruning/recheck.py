@@ -7,7 +7,7 @@ from dbos_tui.actions.pruning.families import LARGEST_FAMILY, Family
 from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.prunable import Member, read_offspring
+from dbos_tui.db.queries.retention.prunable import Member, read_offspring
 from dbos_tui.db.writes.pruning import lock_prunable
 from dbos_tui.model.retention import Retention
 

@@ -5,9 +5,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries import held_values
-from dbos_tui.db.queries.held_values import HeldValue
 from dbos_tui.db.queries.payloads import read_many_whole
+from dbos_tui.db.queries.retention import unfinished_payloads
+from dbos_tui.db.queries.retention.unfinished_payloads import HeldValue
 from dbos_tui.model.retention import Blocker, Spared
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import MINUTE
@@ -39,13 +39,13 @@ class References:
         self._decoded: set[int] = set()
         self._counts: dict[str, tuple[int, int]] = {}  # the steps and messages of each workflow, as last read
         self._newest_unreadable: _Listing | None = None
-        unfinished = held_values.read_unfinished(db, None, most)
+        unfinished = unfinished_payloads.read_unfinished(db, None, most)
         self.is_complete = len(unfinished) < most
         self._read(db, unfinished)
 
     def refresh(self, db: Connection) -> None:
         """Add what unfinished workflows have come to hold since the last read."""
-        self._read(db, held_values.read_unfinished(db, self._since, MOST_UNFINISHED))
+        self._read(db, unfinished_payloads.read_unfinished(db, self._since, MOST_UNFINISHED))
 
     def blocker_of(self, workflow_id: str, created_at: int) -> Blocker | None:
         """Return the unfinished workflow that holds this ID, or whose unreadable listing may hold it."""
@@ -58,15 +58,17 @@ class References:
     def _read(self, db: Connection, unfinished: dict[str, str | None]) -> None:
         self._holders |= {hash(awaited): each for each, awaited in unfinished.items() if awaited}
         for ids in in_batches(list(unfinished), WORKFLOWS_PER_READ):
-            counts = held_values.count_steps_and_messages(db, ids)
+            counts = unfinished_payloads.count_steps_and_messages(db, ids)
             new = [each for each in ids if each not in self._counts]
             changed = [each for each in ids if self._counts.get(each, counts[each]) != counts[each]]
             large: list[HeldValue] = []
             for held in chain(
-                held_values.read_inputs(db, new),
-                held_values.read_steps(db, [each for each in new if counts[each][0]]),
-                held_values.read_steps(db, changed, self._since),
-                held_values.read_unread_messages(db, [each for each in new + changed if counts[each][1]]),
+                unfinished_payloads.read_inputs(db, new),
+                unfinished_payloads.read_steps(db, [each for each in new if counts[each][0]]),
+                unfinished_payloads.read_steps(db, changed, self._since),
+                unfinished_payloads.read_unread_messages(
+                    db, [each for each in new + changed if counts[each][1]]
+                ),
             ):
                 if held.value and not held.value.whole and held.value.size <= LARGEST_VALUE_BYTES:
                     large.append(held)

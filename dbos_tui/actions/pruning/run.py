@@ -10,18 +10,18 @@ from functools import partial
 from pathlib import Path
 
 from dbos_tui.actions.declaration import Batch, Deferred
+from dbos_tui.actions.pruning.export_files import Saver
 from dbos_tui.actions.pruning.families import Family, Sorted, Walk
 from dbos_tui.actions.pruning.recheck import Recheck
 from dbos_tui.actions.pruning.references import References
-from dbos_tui.actions.pruning.saving import Saver
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
-from dbos_tui.actions.workflows.sizing import in_groups
+from dbos_tui.actions.workflows.batch_sizes import in_groups
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
-from dbos_tui.db.queries import prunable
-from dbos_tui.db.queries.orphans import next_orphans, orphan_tables
-from dbos_tui.db.queries.prunable import Member
-from dbos_tui.db.queries.storage import total_usage
+from dbos_tui.db.queries.retention import prunable
+from dbos_tui.db.queries.retention.orphans import next_orphans, orphan_tables
+from dbos_tui.db.queries.retention.prunable import Member
+from dbos_tui.db.queries.retention.storage import total_usage
 from dbos_tui.db.writes import pruning
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.export import MOST_BYTES

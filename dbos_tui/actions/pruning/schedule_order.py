@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.prunable import read_schedule_names
+from dbos_tui.db.queries.retention.prunable import read_schedule_names
 from dbos_tui.model.retention import Blocker, Spared
 from dbos_tui.sdk.run_ids import instant_of, time_of_run
 

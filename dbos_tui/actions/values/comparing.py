@@ -12,7 +12,7 @@ from dbos_tui.payloads.editing.scalars import Makers, retyped
 from dbos_tui.payloads.editing.typed import Number
 from dbos_tui.payloads.notation import short_name
 from dbos_tui.payloads.tree import EXTERNAL_OBJECT, values_in
-from dbos_tui.present.payload_data import as_data
+from dbos_tui.present.payloads.json_data import as_data
 
 Path = tuple[Key, ...]
 RESULT = "result"  # a path starts with this, "args" or "kwargs"

@@ -7,10 +7,10 @@ from operator import getitem
 from typing import Any
 
 from dbos_tui.actions.values.comparing import RESULT, Difference, Path
-from dbos_tui.model.disclosure import QuotingText
+from dbos_tui.model.payload_visibility import QuotingText
 from dbos_tui.payloads.editing.typed import compact
 from dbos_tui.payloads.secrets import MASK, masked_data, masked_text
-from dbos_tui.present.shapes import is_field_name, shape_of
+from dbos_tui.present.payloads.shapes import is_field_name, shape_of
 from dbos_tui.text.safe import clip
 
 MOST_DIFFERENCES = 12

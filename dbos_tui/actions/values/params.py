@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from dbos_tui.actions.declaration import Param, Request
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.inspector import Inspector
 
 
 class Editable(NamedTuple):

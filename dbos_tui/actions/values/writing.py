@@ -9,7 +9,7 @@ from dbos_tui.actions.values.comparing import RESULT, TYPE_KEY, Comparison, Diff
 from dbos_tui.actions.values.describing import place
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads, read_whole
-from dbos_tui.diagnosis.hazards.others import loses_types, plain_text
+from dbos_tui.diagnosis.hazards.other_actions import loses_types, plain_text
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.stored import Slot, Stored
@@ -20,7 +20,7 @@ from dbos_tui.payloads.editing import typed
 from dbos_tui.payloads.editing.editors import Editor
 from dbos_tui.payloads.editing.edits import Edit, Fresh, Part, Unwritable
 from dbos_tui.payloads.formats import TAGGED
-from dbos_tui.present.payload_data import as_data
+from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.sdk.declaration import Sdk
 
 LONGEST_JSON = 1_000_000

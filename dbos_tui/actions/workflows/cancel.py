@@ -9,22 +9,22 @@ from itertools import chain
 from dbos_tui.actions.declaration import Batch, Deferred, Param, Plan, Request
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.cancel_children import unread_descendants
-from dbos_tui.actions.workflows.guard import Change, on_workflow, why_changed
+from dbos_tui.actions.workflows.checked_batches import Change, on_workflow, why_changed
 from dbos_tui.actions.workflows.selection import Selection, ids_of, likely_sdk, tally_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.histories import read_histories
-from dbos_tui.db.queries.reruns import stopped_by_cancel
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.hazards.recorded_steps import stopped_by_cancel
+from dbos_tui.db.queries.steps.histories import read_histories
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.writes.locks import lock_workflows
 from dbos_tui.db.writes.statuses import cancel_workflows, confirm_cancel, forget_outcomes
-from dbos_tui.diagnosis.old_run import only_wait
 from dbos_tui.diagnosis.progress import is_waiting
-from dbos_tui.diagnosis.restart import Steps
+from dbos_tui.diagnosis.restart.cancelled_run import only_wait
+from dbos_tui.diagnosis.restart.first_step import Steps
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.facts import read_waits
+from dbos_tui.reads.diagnosis.shared_facts import read_waits
 from dbos_tui.sdk.languages import sdk_that_wrote
 
 _ALL_CHILDREN = Param(

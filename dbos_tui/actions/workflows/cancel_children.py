@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dbos_tui.actions.workflows.awaited import awaited_children
+from dbos_tui.actions.workflows.awaited_children import awaited_children
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.model import status
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.rerun_facts import NameKey, read_successful_steps
+from dbos_tui.reads.hazards.rerun_facts import NameKey, read_successful_steps
 from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, Role, role_of
 
 

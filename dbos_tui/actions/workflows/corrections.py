@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from dbos_tui import payloads
-from dbos_tui.actions.authors import sdk_of_workflow
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.draft import Draft, Objection, text_of
+from dbos_tui.actions.sdk_detection import sdk_of_workflow
 from dbos_tui.actions.values.comparing import RESULT
 from dbos_tui.actions.values.describing import change_facts, in_brief
-from dbos_tui.actions.values.masks import check_unmasked
+from dbos_tui.actions.values.mask_check import check_unmasked
 from dbos_tui.actions.values.params import Editable
 from dbos_tui.actions.values.writing import (
     LARGEST_EDITED,
@@ -26,9 +26,9 @@ from dbos_tui.actions.values.writing import (
 )
 from dbos_tui.actions.workflows.start_step import STEP, step_number
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.earlier_runs import result_elsewhere
-from dbos_tui.db.queries.steps import read_steps
-from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.queries.steps.listing import read_steps
+from dbos_tui.db.queries.workflows.by_id import get_workflow
+from dbos_tui.db.queries.workflows.earlier_runs import result_elsewhere
 from dbos_tui.db.writes.forks import SuppliedResult
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.restart import Checkpoint
@@ -36,9 +36,9 @@ from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.model.workflow import Step, Workflow, step_names_meant
 from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, format_name
-from dbos_tui.present.payload_data import as_data
-from dbos_tui.reads.endings import Ending, read_endings
-from dbos_tui.reads.session import Inspector
+from dbos_tui.present.payloads.json_data import as_data
+from dbos_tui.reads.diagnosis.outcomes import Ending, read_endings
+from dbos_tui.reads.inspector import Inspector
 from dbos_tui.sdk.steps import Kind, kind_of
 
 

@@ -2,9 +2,9 @@
 
 from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
-from dbos_tui.actions.workflows.guard import Change, on_workflow
+from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.queries.workflows.by_id import get_workflow
 from dbos_tui.db.writes.statuses import set_columns
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError

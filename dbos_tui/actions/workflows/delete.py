@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.guard import Change, no_new_forks, on_workflow, spread
+from dbos_tui.actions.workflows.checked_batches import Change, no_new_forks, on_workflow, spread
 from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.deletions import DELETED_FROM, delete_workflows
-from dbos_tui.diagnosis.hazards.others import in_use
+from dbos_tui.diagnosis.hazards.other_actions import in_use
 from dbos_tui.model.hazards import Allowance, Hazard, blocking
 from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.deletion_facts import DeletionReader
+from dbos_tui.reads.hazards.deletion_facts import DeletionReader
 
 
 def _plan(db: Connection, request: Request) -> Plan:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
 from dbos_tui.actions.workflows.selection import Selection
-from dbos_tui.diagnosis.hazards.others import awaits_stopped_child
+from dbos_tui.diagnosis.hazards.other_actions import awaits_stopped_child
 from dbos_tui.model.hazards import Allowance, Hazard, blocking
 from dbos_tui.model.workflow import Workflow
 

@@ -8,22 +8,22 @@ from typing import NamedTuple
 from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.values.params import Editable, ValueParam
-from dbos_tui.actions.workflows.guard import Change, on_workflow
+from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
 from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
 from dbos_tui.actions.workflows.single_rerun import SingleRerun, check_single_rerun
 from dbos_tui.actions.workflows.start_step import STEP
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.checkpoints import unread_counts
-from dbos_tui.db.queries.lineage import records_forks
-from dbos_tui.db.queries.workflows import get_workflow, workflows_by_id
+from dbos_tui.db.queries.workflows.by_id import get_workflow, workflows_by_id
+from dbos_tui.db.queries.workflows.events_and_messages import unread_counts
+from dbos_tui.db.queries.workflows.relatives import records_forks
 from dbos_tui.db.writes.forks import FORK_TABLES, Fork, SuppliedResult, insert_forks, supply_result
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.endings import read_endings
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.diagnosis.outcomes import read_endings
+from dbos_tui.reads.inspector import Inspector
 
 FORK_NEEDS = (("workflow_status", "inputs"), ("operation_outputs", "child_workflow_id"))
 

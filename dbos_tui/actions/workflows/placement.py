@@ -6,14 +6,14 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import NamedTuple
 
-from dbos_tui.actions.authors import owned_by, sdks_of
 from dbos_tui.actions.declaration import Param
+from dbos_tui.actions.sdk_detection import owned_by, sdks_of
 from dbos_tui.actions.workflows.selection import SAMPLE, tally_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.queues import queue_from_row, select_queues
-from dbos_tui.db.queries.schedule_runs import Specimen, recent_specimens
-from dbos_tui.db.queries.versions import read_versions
-from dbos_tui.diagnosis.hazards.others import unknown_version
+from dbos_tui.db.queries.applications.versions import read_versions
+from dbos_tui.db.queries.queues.listing import queue_from_row, select_queues
+from dbos_tui.db.queries.schedules.runs import Specimen, recent_specimens
+from dbos_tui.diagnosis.hazards.other_actions import unknown_version
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.resources import Limits, Queue, Version, latest_version
 from dbos_tui.model.scope import Scope

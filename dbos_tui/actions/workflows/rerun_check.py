@@ -8,21 +8,21 @@ from typing import Any, TypeVar
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.histories import step_counts
-from dbos_tui.db.queries.lineage import forks_of
-from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.diagnosis.fork_graph import ForkGraph, succeeded_or_active
+from dbos_tui.db.queries.steps.histories import step_counts
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.relatives import forks_of
 from dbos_tui.diagnosis.hazards.rerun import RULES, RULES_WITHOUT_PARENT, hazards_by
 from dbos_tui.diagnosis.hazards.rerun_facts import Rerun, RerunFacts
-from dbos_tui.diagnosis.old_run import NOTICES_WITHIN
-from dbos_tui.diagnosis.restart_point import RestartPoint
+from dbos_tui.diagnosis.restart.cancelled_run import NOTICES_WITHIN
+from dbos_tui.diagnosis.restart.fork_graph import ForkGraph, succeeded_or_active
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.results import Skip
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.rerun_facts import read_rerun_facts, read_state_changes
-from dbos_tui.reads.restart_points import RestartPointReader
+from dbos_tui.reads.hazards.rerun_facts import read_rerun_facts, read_state_changes
+from dbos_tui.reads.hazards.restart_points import RestartPointReader
 
 HARMLESS = Param(
     "harmless",

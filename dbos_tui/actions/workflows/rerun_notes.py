@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
-from dbos_tui.db.queries.paths import MOST_STEPS, SEARCHED_ROWS
+from dbos_tui.db.queries.steps.by_version import MOST_STEPS, SEARCHED_ROWS
 from dbos_tui.diagnosis.hazards.rerun_facts import RerunFacts
-from dbos_tui.diagnosis.old_run import OldRunState
-from dbos_tui.diagnosis.restart import Basis
-from dbos_tui.diagnosis.restart_point import RestartPoint
-from dbos_tui.model.fit import Doubt, Fit, Replay
+from dbos_tui.diagnosis.restart.cancelled_run import OldRunState
+from dbos_tui.diagnosis.restart.first_step import Basis
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
+from dbos_tui.model.version_fit import Doubt, Fit, Replay
 from dbos_tui.model.words import count_of, listed, sampled
 from dbos_tui.sdk.built_in_steps import RECEIVE
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, text_of
-from dbos_tui.actions.workflows.guard import Change, Recheck, on_workflow
+from dbos_tui.actions.workflows.checked_batches import Change, Recheck, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS, after_short_waits
 from dbos_tui.actions.workflows.rerun_notes import notes_on_reruns, notes_on_unknown_fit, why_it_may_not_fit
@@ -20,16 +20,16 @@ from dbos_tui.actions.workflows.resume_choice import (
 )
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.reruns import outdated_reads
+from dbos_tui.db.queries.hazards.recorded_steps import outdated_reads
 from dbos_tui.db.writes.deletions import delete_steps
 from dbos_tui.db.writes.statuses import enqueue_again, forget_outcomes, hand_back, set_columns
 from dbos_tui.diagnosis.hazards.rerun_facts import RerunFacts
-from dbos_tui.diagnosis.old_run import NOTICES_WITHIN
+from dbos_tui.diagnosis.restart.cancelled_run import NOTICES_WITHIN
 from dbos_tui.model import status
 from dbos_tui.model.cancel_marks import ended_despite_cancel
 from dbos_tui.model.errors import UsageError
-from dbos_tui.model.fit import Replay
 from dbos_tui.model.results import Result
+from dbos_tui.model.version_fit import Replay
 from dbos_tui.model.words import sampled
 from dbos_tui.model.workflow import Workflow
 

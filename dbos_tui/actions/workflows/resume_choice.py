@@ -8,20 +8,20 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.actions.draft import text_of
-from dbos_tui.actions.workflows.awaited import awaited_children
+from dbos_tui.actions.workflows.awaited_children import awaited_children
 from dbos_tui.actions.workflows.families import NeededChild, choose_families
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
 from dbos_tui.actions.workflows.rerun_notes import why_it_may_not_fit
 from dbos_tui.actions.workflows.selection import Selection
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.reruns import stopped_by_cancel
-from dbos_tui.diagnosis.restart import restart_of_unfinished
+from dbos_tui.db.queries.hazards.recorded_steps import stopped_by_cancel
+from dbos_tui.diagnosis.restart.first_step import restart_of_unfinished
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
-from dbos_tui.model.fit import Replay
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.results import Skip
+from dbos_tui.model.version_fit import Replay
 from dbos_tui.model.workflow import Workflow
 
 ONLY_MATCHING = Param(

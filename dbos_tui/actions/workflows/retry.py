@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, text_of
+from dbos_tui.actions.workflows.checked_batches import on_workflow
 from dbos_tui.actions.workflows.families import with_needed_children
 from dbos_tui.actions.workflows.fork import FORK_NEEDS
-from dbos_tui.actions.workflows.guard import on_workflow
 from dbos_tui.actions.workflows.rerun_check import HARMLESS, after_short_waits
 from dbos_tui.actions.workflows.rerun_notes import note_unread_messages, notes_on_reruns
 from dbos_tui.actions.workflows.retry_choice import RetryChoice, RetryOptions, choose_retries
@@ -15,12 +15,12 @@ from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.actions.workflows.start_step import STEP
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.lineage import records_forks
+from dbos_tui.db.queries.workflows.relatives import records_forks
 from dbos_tui.db.writes.forks import FORK_TABLES
 from dbos_tui.db.writes.rewinds import REWIND_INSERTS_INTO, REWIND_NEEDS
-from dbos_tui.diagnosis.fork_graph import succeeded_or_active
-from dbos_tui.diagnosis.restart import Basis
-from dbos_tui.diagnosis.restart_point import RestartPoint
+from dbos_tui.diagnosis.restart.first_step import Basis
+from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model.results import Outcome
 from dbos_tui.model.words import count_of, sampled
 

@@ -11,18 +11,18 @@ from dbos_tui.actions.workflows.rerun_check import RerunCheck
 from dbos_tui.actions.workflows.selection import Selection
 from dbos_tui.actions.workflows.start_step import recorded_step, restart_without_choice
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.lineage import is_fork
-from dbos_tui.diagnosis.fork_graph import ForkGraph, succeeded_or_active
-from dbos_tui.diagnosis.restart import Basis, Restart, restart_at
-from dbos_tui.diagnosis.restart_point import RestartPoint
+from dbos_tui.db.queries.workflows.relatives import is_fork
+from dbos_tui.diagnosis.restart.first_step import Basis, Restart, restart_at
+from dbos_tui.diagnosis.restart.fork_graph import ForkGraph, succeeded_or_active
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.cancel_marks import ended_despite_cancel
 from dbos_tui.model.restart import Span
 from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.endings import Ending
-from dbos_tui.reads.restart_points import read_fork_trees
+from dbos_tui.reads.diagnosis.outcomes import Ending
+from dbos_tui.reads.hazards.restart_points import read_fork_trees
 
 NO_SUCH_STEP = "it has no such step"
 _FAILED_FORK = "it is a fork that failed; --again takes it"

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from dbos_tui.actions.declaration import Request
-from dbos_tui.actions.workflows.guard import Change
+from dbos_tui.actions.workflows.checked_batches import Change
 from dbos_tui.actions.workflows.placement import queue_of
 from dbos_tui.actions.workflows.retry_choice import RetryChoice
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.checkpoints import unread_counts
-from dbos_tui.db.queries.lineage import records_forks, retry_id
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.events_and_messages import unread_counts
+from dbos_tui.db.queries.workflows.relatives import records_forks, retry_id
 from dbos_tui.db.writes.forks import Fork, StepEdit, edit_steps, insert_forks
 from dbos_tui.db.writes.rewinds import Rewind, rewind_workflows
-from dbos_tui.diagnosis.fork_graph import succeeded_or_active
+from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.replacing import with_strings_replaced

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
-from dbos_tui.actions.workflows.guard import Change, on_workflow
+from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
 from dbos_tui.actions.workflows.placement import Placement
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
 from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
@@ -13,12 +13,12 @@ from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.actions.workflows.single_rerun import SingleRerun, check_single_rerun
 from dbos_tui.actions.workflows.start_step import STEP
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.checkpoints import (
+from dbos_tui.db.queries.workflows.by_id import get_workflow
+from dbos_tui.db.queries.workflows.events_and_messages import (
     events_set_from,
     messages_read_from,
     unread_counts,
 )
-from dbos_tui.db.queries.workflows import get_workflow
 from dbos_tui.db.writes.rewinds import (
     REWIND_DELETES_FROM,
     REWIND_INSERTS_INTO,

@@ -4,9 +4,9 @@ from collections.abc import Container, Mapping, Sequence
 
 from dbos_tui.actions.workflows.selection import likely_sdk
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.reruns import LaterStep, later_steps, later_stream_values
-from dbos_tui.db.queries.workflows import workflows_by_id
-from dbos_tui.diagnosis.fork_graph import succeeded_or_active
+from dbos_tui.db.queries.hazards.recorded_steps import LaterStep, later_steps, later_stream_values
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.model import status
 from dbos_tui.model.restart import Cut
 from dbos_tui.model.words import count_of, sampled

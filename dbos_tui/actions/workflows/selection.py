@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.lineage import children_of, parents_of
-from dbos_tui.db.queries.workflows import offer_of_ids, workflows_by_id
+from dbos_tui.db.queries.workflows.by_id import offer_of_ids, workflows_by_id
+from dbos_tui.db.queries.workflows.relatives import children_of, parents_of
 from dbos_tui.model.hazards import Hazard, blocking
 from dbos_tui.model.results import Outcome, Result, skip_for
 from dbos_tui.model.words import count_of, listed, sampled

@@ -9,19 +9,19 @@ from dataclasses import replace
 from functools import partial
 
 from dbos_tui import payloads
-from dbos_tui.actions.authors import evidence_on, sdks_of_closest
 from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.workflows.guard import Change, on_workflow
+from dbos_tui.actions.sdk_detection import evidence_on, sdks_of_closest
+from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
 from dbos_tui.actions.workflows.rewind import messages_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.checkpoints import unread_messages
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.topics import message_was_read, messages_on_topic, topics_seen
-from dbos_tui.db.queries.workflows import get_workflow
+from dbos_tui.db.queries.workflows.by_id import get_workflow
+from dbos_tui.db.queries.workflows.events_and_messages import unread_messages
+from dbos_tui.db.queries.workflows.topics import message_was_read, messages_on_topic, topics_seen
 from dbos_tui.db.writes.messages import send_message
-from dbos_tui.diagnosis.hazards.others import plain_text, wrong_shape
+from dbos_tui.diagnosis.hazards.other_actions import plain_text, wrong_shape
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
@@ -33,7 +33,7 @@ from dbos_tui.payloads.decoder import UNKNOWN
 from dbos_tui.payloads.editing.typed import refuse_constant
 from dbos_tui.payloads.encode import ENCODINGS
 from dbos_tui.payloads.formats import PICKLE, PORTABLE, SUPERJSON, TAGGED
-from dbos_tui.reads.awaited_answers import awaited_answer, message_hazards
+from dbos_tui.reads.agents.awaited_answers import awaited_answer, message_hazards
 from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.languages import SDKS
 

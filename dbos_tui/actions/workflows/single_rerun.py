@@ -15,16 +15,16 @@ from dbos_tui.actions.workflows.start_step import (
     restart_without_choice,
 )
 from dbos_tui.db.connection import Connection
-from dbos_tui.diagnosis.fork_graph import succeeded_or_active
-from dbos_tui.diagnosis.hazards.others import awaits_stopped_child, unknown_step
-from dbos_tui.diagnosis.restart import Basis, Restart, Steps
-from dbos_tui.diagnosis.restart_point import RestartPoint
+from dbos_tui.diagnosis.hazards.other_actions import awaits_stopped_child, unknown_step
+from dbos_tui.diagnosis.restart.first_step import Basis, Restart, Steps
+from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.restart import Checkpoint, Span
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.endings import Ending
+from dbos_tui.reads.diagnosis.outcomes import Ending
 
 
 class SingleRerun(NamedTuple):

@@ -3,17 +3,17 @@
 import uuid
 from typing import NamedTuple
 
-from dbos_tui.actions.authors import owned_by, sdk_of_workflow, sdks_of, sdks_without_owners
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.sdk_detection import owned_by, sdk_of_workflow, sdks_of, sdks_without_owners
 from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.earlier_runs import EarlierRun, earlier_runs
-from dbos_tui.db.queries.schedule_runs import recent_specimens
-from dbos_tui.db.queries.workflows import workflows_by_id
+from dbos_tui.db.queries.schedules.runs import recent_specimens
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.earlier_runs import EarlierRun, earlier_runs
 from dbos_tui.db.writes.starts import START_TABLES, NewWorkflow, insert_workflow
-from dbos_tui.diagnosis.hazards.others import unknown_name
+from dbos_tui.diagnosis.hazards.other_actions import unknown_name
 from dbos_tui.frameworks import framework_hazards
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
@@ -24,7 +24,7 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed, nearest
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.payloads.formats import PORTABLE
-from dbos_tui.reads.session import Inspector
+from dbos_tui.reads.inspector import Inspector
 from dbos_tui.sdk.declaration import Sdk
 
 _NAME, _NONE = "NAME", "none"
@@ -156,7 +156,7 @@ def _queue(request: Request, draft: Draft, placement: Placement, home: _Home) ->
 
 @drafted
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
-    from dbos_tui.actions.workflows.first_input import first_input
+    from dbos_tui.actions.workflows.start_input import first_input
 
     name, placement = draft.target, Placement(db)
     draft.headline = f"Start workflow {name}"
@@ -195,7 +195,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _input_to_edit(inspector: Inspector, request: Request) -> Editable:
-    from dbos_tui.actions.workflows.first_input import input_to_edit
+    from dbos_tui.actions.workflows.start_input import input_to_edit
 
     try:
         model = _model(inspector.db, request)

@@ -5,14 +5,21 @@ from dataclasses import replace
 from dbos_tui.actions.declaration import Param
 from dbos_tui.actions.draft import Objection
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.histories import last_step_named
-from dbos_tui.diagnosis.restart import Basis, Restart, Steps, polled_step, restart_at, restart_of_unfinished
+from dbos_tui.db.queries.steps.histories import last_step_named
+from dbos_tui.diagnosis.restart.first_step import (
+    Basis,
+    Restart,
+    Steps,
+    polled_step,
+    restart_at,
+    restart_of_unfinished,
+)
 from dbos_tui.model import status
 from dbos_tui.model.restart import LARGEST_STEP, Checkpoint, Cut
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.model.workflow import step_names_meant
-from dbos_tui.reads.endings import Ending
-from dbos_tui.reads.restart_points import RestartPointReader
+from dbos_tui.reads.diagnosis.outcomes import Ending
+from dbos_tui.reads.hazards.restart_points import RestartPointReader
 from dbos_tui.sdk.steps import first_step_id
 
 LAST = "last"

@@ -4,8 +4,8 @@ import re
 
 from dbos_tui.agents import shapes
 from dbos_tui.agents.shapes import MessageFormat, Reply, said
-from dbos_tui.model.lookup import at, fields, items, text_at
 from dbos_tui.model.transcript import Role, Turn
+from dbos_tui.model.value_lookup import at, fields, items, text_at
 from dbos_tui.model.values import Value
 
 

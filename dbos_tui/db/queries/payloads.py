@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.workflows import is_alone_with_its_id
+from dbos_tui.db.queries.workflows.by_id import is_alone_with_its_id
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, any_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored

@@ -1,7 +1,7 @@
 """Which version is the latest, and who owns what."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.ownership import Owners, Part
+from dbos_tui.db.queries.applications.ownership import Owners, Part
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import sql, table
 from dbos_tui.db.writes.rows import update

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.checkpoints import is_unread
+from dbos_tui.db.queries.workflows.events_and_messages import is_unread
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import FALSE, TRUE, Sql, sql, table
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.workflows import read_workflows, workflows_by_id
+from dbos_tui.db.queries.workflows.by_id import read_workflows, workflows_by_id
 from dbos_tui.db.sql import sql
 from dbos_tui.model.errors import QueryFailed, SchemaChanged
 from dbos_tui.model.workflow import Workflow

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.id_sets import among
-from dbos_tui.db.queries.orphans import is_orphan, orphan_tables
-from dbos_tui.db.queries.prunable import GOES, Places, place_of_row, standing
+from dbos_tui.db.queries.retention.orphans import is_orphan, orphan_tables
+from dbos_tui.db.queries.retention.prunable import GOES, Places, place_of_row, standing
 from dbos_tui.db.sql import Row, Sql, name, sql, table
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.retention import Retention

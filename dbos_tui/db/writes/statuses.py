@@ -5,13 +5,31 @@ from collections.abc import Mapping, Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.id_sets import among
-from dbos_tui.db.sql import Sql, sql
-from dbos_tui.db.writes.archiving import archive_mark
+from dbos_tui.db.schema import Schema
+from dbos_tui.db.sql import NULL, Sql, sql
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import update
 from dbos_tui.model import status
 from dbos_tui.model.cancel_marks import CANCELLED_WHILE_RUNNING, SET_ASIDE_OWNER
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, INTERNAL_QUEUE
+
+
+# Queueing a finished workflow for its application's archiver.
+def archive_mark(schema: Schema) -> Sql:
+    """Return the `archive_pending` for an update of `workflow_status` that ends a workflow.
+
+    An application that archives marks each workflow as it ends, and retention may delete an unmarked one
+    unarchived. No table holds that setting, so the evidence is another marked row of the same application.
+    """
+    if not schema.has_index("idx_workflow_status_archive_pending"):
+        return NULL
+    return sql(
+        """(SELECT TRUE FROM @workflow_status marked
+            WHERE marked.application_name = workflow_status.application_name
+              AND marked.archive_pending IS TRUE
+            ORDER BY marked.completed_at DESC LIMIT 1)"""
+    )
+
 
 _RELEASED = dict.fromkeys(("owner_xid", "deduplication_id", "suspend_key", "started_at_epoch_ms"))
 

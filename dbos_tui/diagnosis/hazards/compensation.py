@@ -6,11 +6,11 @@ says otherwise.
 
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.fork_graph import succeeded_or_active
 from dbos_tui.diagnosis.hazards.rerun_facts import Ancestor
-from dbos_tui.diagnosis.restart import Steps, began_after
-from dbos_tui.diagnosis.restart_point import Compensation, RestartPoint, effects_after
-from dbos_tui.diagnosis.usual_steps import UsualSteps
+from dbos_tui.diagnosis.hazards.successful_steps import UsualSteps
+from dbos_tui.diagnosis.restart.first_step import Steps, began_after
+from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
+from dbos_tui.diagnosis.restart.restart_point import Compensation, RestartPoint, effects_after
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.restart import Checkpoint, Span

@@ -15,14 +15,14 @@ from dbos_tui.diagnosis.hazards.compensation import (
     step_option,
 )
 from dbos_tui.diagnosis.hazards.rerun_facts import OtherRun, RerunFacts
-from dbos_tui.diagnosis.old_run import OldRunState
-from dbos_tui.diagnosis.restart import Basis
-from dbos_tui.diagnosis.restart_point import RestartPoint
+from dbos_tui.diagnosis.restart.cancelled_run import OldRunState
+from dbos_tui.diagnosis.restart.first_step import Basis
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model import status
-from dbos_tui.model.fit import Replay
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.restart import Checkpoint, Span
 from dbos_tui.model.times import DAY, SECOND, full_time, span
+from dbos_tui.model.version_fit import Replay
 from dbos_tui.model.words import listed
 from dbos_tui.sdk.built_in_steps import Role
 

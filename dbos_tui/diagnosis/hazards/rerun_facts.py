@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.old_run import OldRun
-from dbos_tui.diagnosis.restart_point import RestartPoint
-from dbos_tui.diagnosis.usual_steps import UsualSteps
-from dbos_tui.model.fit import Fit
+from dbos_tui.diagnosis.hazards.successful_steps import UsualSteps
+from dbos_tui.diagnosis.restart.cancelled_run import OldRun
+from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.restart import Cut
+from dbos_tui.model.version_fit import Fit
 from dbos_tui.model.workflow import Workflow
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.diagnosis.progress import is_waiting
-from dbos_tui.diagnosis.rules.limits import HOLDERS_SHOWN, Full, Limit, limit_flag, waiting_on_queue
+from dbos_tui.diagnosis.rules.queue_limits import HOLDERS_SHOWN, Full, Limit, limit_flag, waiting_on_queue
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.words import listed

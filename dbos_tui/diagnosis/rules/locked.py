@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.rules.limits import waiting_on_queue
+from dbos_tui.diagnosis.rules.queue_limits import waiting_on_queue
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
-from dbos_tui.model.situation import Lock
+from dbos_tui.model.diagnosis_facts import Lock
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Workflow
 

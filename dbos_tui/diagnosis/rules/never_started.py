@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from dbos_tui.diagnosis.facts import Facts, rough
 from dbos_tui.diagnosis.finding import Finding, Words
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
+from dbos_tui.model.diagnosis_facts import Difference, DifferenceKind, StartConditions
 from dbos_tui.model.filters import quote
-from dbos_tui.model.situation import Difference, DifferenceKind, StartConditions
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.run_ids import schedule_of

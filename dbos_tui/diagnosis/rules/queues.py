@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from dbos_tui.diagnosis.facts import Facts, Features
 from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.rules.limits import (
+from dbos_tui.diagnosis.rules.queue_limits import (
     Limit,
     full,
     has_partition_limits,
@@ -15,10 +15,10 @@ from dbos_tui.diagnosis.rules.limits import (
 )
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
+from dbos_tui.model.diagnosis_facts import QueueLoad
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.situation import QueueLoad
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.sdk.declaration import PartitionLimits, QueueRules

@@ -11,8 +11,8 @@ from dbos_tui.diagnosis.rules.never_started import has_run_on_its_version
 from dbos_tui.model import status
 from dbos_tui.model.connected_executors import DEFAULT_EXECUTOR_ID
 from dbos_tui.model.diagnosis import EXECUTOR_GONE, Code, Evidence, Remedy
+from dbos_tui.model.diagnosis_facts import Wait
 from dbos_tui.model.filters import quote
-from dbos_tui.model.situation import Wait
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 

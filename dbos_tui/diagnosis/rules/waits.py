@@ -9,10 +9,9 @@ from dbos_tui.diagnosis.progress import has_late_message, is_waiting
 from dbos_tui.frameworks import framework_of
 from dbos_tui.frameworks.declaration import Framework
 from dbos_tui.model import status
-from dbos_tui.model.attempts import FailingStep
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
+from dbos_tui.model.diagnosis_facts import FailingStep, Progress, Wait
 from dbos_tui.model.filters import quote
-from dbos_tui.model.situation import Progress, Wait
 from dbos_tui.model.words import application, count_of, listed
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, NO_TOPIC, Workflow
 

@@ -2,7 +2,7 @@
 
 from dbos_tui.payloads import encode
 from dbos_tui.payloads.java_messages import as_jackson
-from dbos_tui.sdk.cron_fields import Dialect
+from dbos_tui.sdk.cron.fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     InputRules,

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dbos_tui.sdk.cron_fields import Dialect
+from dbos_tui.sdk.cron.fields import Dialect
 from dbos_tui.sdk.declaration import CronRules, InputRules, MessageRules, RunIdRules, Sdk, shortest_zulu, zulu
 
 RUST = Sdk(

@@ -3,7 +3,7 @@
 from functools import partial
 
 from dbos_tui.payloads import encode
-from dbos_tui.sdk.cron_fields import Dialect
+from dbos_tui.sdk.cron.fields import Dialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,

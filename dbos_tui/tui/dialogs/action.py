@@ -27,7 +27,7 @@ from dbos_tui.tui.kit.shell import shell_of
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.writing import Writing
-from dbos_tui.tui.views.acting import action_named
+from dbos_tui.tui.views.action_lookup import action_named
 
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from dbos_tui.model.words import count_of
-from dbos_tui.present.sharing import command_line, summary_text
+from dbos_tui.present.copyable_text import command_line, summary_text
 from dbos_tui.text import units
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.picker import Choice, Picker

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from dbos_tui.model.completion import SAVED, complete
+from dbos_tui.model.filter_completion import SAVED, complete
 from dbos_tui.model.filters import Filter, FilterError, parse_filter
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence

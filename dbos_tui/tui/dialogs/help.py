@@ -5,7 +5,7 @@ from dbos_tui.tui.kit.dialog import CLOSE, Dialog
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key, spelled
 from dbos_tui.tui.kit.notes import Note, Notes
-from dbos_tui.tui.views import acting
+from dbos_tui.tui.views import action_lookup
 from dbos_tui.tui.views.screen import FullScreen
 
 
@@ -32,7 +32,7 @@ def _help_for(screen: FullScreen) -> list[Note]:
         section.setdefault(binding.tooltip, []).append(spelled(name))
     actions = {
         f"{action.title}: {action.help}": [spelled(str(action.key))]
-        for action in acting.keyed(screen.selection())
+        for action in action_lookup.keyed(screen.selection())
     }
     closed = screen.session.why_closed
     sections = {

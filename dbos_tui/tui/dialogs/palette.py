@@ -11,7 +11,7 @@ from dbos_tui.tui.kit.keys import spelled
 from dbos_tui.tui.kit.picker import Choice, Picker
 from dbos_tui.tui.kit.themes import THEMES
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.views import acting
+from dbos_tui.tui.views import action_lookup
 from dbos_tui.tui.views.screen import FullScreen
 
 INTERVALS = (1, 2, 5, 15, 60)
@@ -24,10 +24,10 @@ def palette(screen: FullScreen) -> Picker:
 
 def _actions(screen: FullScreen) -> Iterator[Choice]:
     selection = screen.selection()
-    keyed = acting.keyed(selection)
-    for action in sorted(acting.possible(selection), key=lambda action: action.noun != selection.noun):
+    keyed = action_lookup.keyed(selection)
+    for action in sorted(action_lookup.possible(selection), key=lambda action: action.noun != selection.noun):
         key = spelled(action.key) if action.key and action in keyed else ""
-        act = acting.link_to(screen.session, action, selection)
+        act = action_lookup.link_to(screen.session, action, selection)
         yield Choice(action.title, action.help, partial(screen.session.go, act), key)
 
 

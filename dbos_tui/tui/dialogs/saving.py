@@ -29,7 +29,7 @@ def text_dialog(session: Session, link: links.Save) -> Dialog:
 
 
 def export_dialog(session: Session, workflow_id: str) -> Dialog:
-    from dbos_tui.reads.export import export_workflow
+    from dbos_tui.reads.workflows.export import export_workflow
 
     children = Toggle("With its children", True)
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Protocol
 from weakref import WeakSet
 
 from dbos_tui.api import Database
-from dbos_tui.config.choice import ConnectionChoice, choose_connection
+from dbos_tui.config.connection import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
-from dbos_tui.config.remembered import Remembered
+from dbos_tui.config.saved_state import Remembered
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Sample, Workflow

@@ -4,12 +4,12 @@ from datetime import tzinfo
 from functools import partial
 
 from dbos_tui.api import Database
-from dbos_tui.model.diff import Diff
 from dbos_tui.model.errors import InspectorError, Refused
-from dbos_tui.present.diff import DiffRow, diff_rows, diff_sentence, value_diff
-from dbos_tui.reads.browsing import detail_and_first_steps
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.diff import DIFF
+from dbos_tui.reads.diff.model import Diff
+from dbos_tui.reads.diff.present import DiffRow, diff_rows, diff_sentence, value_diff
+from dbos_tui.reads.diff.read import DIFF
+from dbos_tui.reads.workflows.detail_pages import detail_and_first_steps
 from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
 from dbos_tui.text.safe import safe, width_of
 from dbos_tui.tui.kit.field import Message

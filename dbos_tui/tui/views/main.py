@@ -6,7 +6,7 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.views import acting, panes
+from dbos_tui.tui.views import action_lookup, panes
 from dbos_tui.tui.views.panes.pane import Pane, ResourcePane
 from dbos_tui.tui.views.panes.tab_bar import TabBar
 from dbos_tui.tui.views.panes.workflows import WorkflowsPane
@@ -32,7 +32,7 @@ class MainScreen(FullScreen):
 
     def on_mount(self) -> None:
         self._importing.start(
-            lambda _: acting.all_actions(), self._offer_actions, delay=ACTIONS_DELAY_SECONDS
+            lambda _: action_lookup.all_actions(), self._offer_actions, delay=ACTIONS_DELAY_SECONDS
         )
 
     def _offer_actions(self, _: object) -> None:

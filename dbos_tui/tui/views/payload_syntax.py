@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from dbos_tui.present.payload_lines import Kind
+from dbos_tui.present.payloads.lines import Kind
 
 _ROW_STYLES = {
     Kind.STRING: "string",

@@ -11,11 +11,11 @@ from textual.scrollbar import ScrollDown, ScrollTo, ScrollUp
 from textual.strip import Strip
 
 from dbos_tui.model.values import Payload
-from dbos_tui.present.payload_data import exact_text
-from dbos_tui.present.payload_layout import message_lines
-from dbos_tui.present.payload_lines import PayloadLines
-from dbos_tui.present.payload_window import Line, Place, Window
-from dbos_tui.present.payloads import Outline
+from dbos_tui.present.payloads.json_data import exact_text
+from dbos_tui.present.payloads.layout import message_lines
+from dbos_tui.present.payloads.lines import PayloadLines
+from dbos_tui.present.payloads.rendering import Outline
+from dbos_tui.present.payloads.window import Line, Place, Window
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.views import payload_syntax
 

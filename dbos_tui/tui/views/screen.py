@@ -13,8 +13,8 @@ from dbos_tui.tui.kit.zoom import Zoom
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection
-from dbos_tui.tui.views import acting
-from dbos_tui.tui.views.chrome import Header, OutageBanner
+from dbos_tui.tui.views import action_lookup
+from dbos_tui.tui.views.header import Header, OutageBanner
 from dbos_tui.tui.views.panes import PANES
 
 HOW_TO_COMPARE = "Mark two workflows with Space to compare them, or press d on a fork or its original."
@@ -80,7 +80,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         return next(filter(None, found), Selection(""))
 
     def act_on_key(self, key: str) -> None:
-        if link := acting.link_for_key(self.session, self.selection(), key):
+        if link := action_lookup.link_for_key(self.session, self.selection(), key):
             self.session.go(link)
 
     def _offer_keys(self) -> None:
@@ -91,7 +91,9 @@ class FullScreen(Screen[None], inherit_bindings=False):
         for name, (_, binding, _, _) in active.items():
             if binding.show:
                 shown.setdefault(binding.action, Hint(name, binding.description))
-        actions = [Hint(str(action.key), action.verb) for action in acting.likely(self.session, selection)]
+        actions = [
+            Hint(str(action.key), action.verb) for action in action_lookup.likely(self.session, selection)
+        ]
         general = [
             Hint(name, active[name].binding.description)
             for name in ("y", "z", "a", "t", "d", "tab", "colon")
@@ -165,7 +167,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
             self.session.go(links.Export(workflow.id))
 
     def action_copy_report(self) -> None:
-        from dbos_tui.reads.report import REPORT
+        from dbos_tui.reads.report.read import REPORT
 
         def copy(text: str) -> None:
             self.session.shell.copy_to_clipboard(text)

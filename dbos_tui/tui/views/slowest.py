@@ -6,7 +6,7 @@ from typing import Any
 from dbos_tui.model.times import span
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.stats import Timed, slowest
+from dbos_tui.reads.stats.read import Timed, slowest
 from dbos_tui.text.columns import Column
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links

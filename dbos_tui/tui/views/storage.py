@@ -16,7 +16,7 @@ from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selecting, Selection, SummaryFacts
-from dbos_tui.tui.views.acting import action_named
+from dbos_tui.tui.views.action_lookup import action_named
 from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.screen import FullScreen
 

@@ -8,8 +8,8 @@ from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
-from dbos_tui.present.payloads import Outline, can_load, caption, outline
-from dbos_tui.reads.detail import filled, payload_chunks
+from dbos_tui.present.payloads.rendering import Outline, can_load, caption, outline
+from dbos_tui.reads.workflows.detail import filled, payload_chunks
 from dbos_tui.text import units
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links

@@ -6,9 +6,9 @@ from functools import partial
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.times import lifetime, span
-from dbos_tui.present.step_columns import outcome, step_name, story
 from dbos_tui.present.tables import status_glyph
-from dbos_tui.present.timeline import LEGEND, Axis, last_step_at, step_bar
+from dbos_tui.present.workflows.step_columns import outcome, step_name, story
+from dbos_tui.present.workflows.timeline import LEGEND, Axis, last_step_at, step_bar
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.bar import Bar, Piece

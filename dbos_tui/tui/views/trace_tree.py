@@ -7,11 +7,11 @@ from dbos_tui.api import Database
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.workflow import Step, Workflow
-from dbos_tui.present.steps import StepLine
-from dbos_tui.present.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
-from dbos_tui.reads.browsing import steps_beyond, workflows_named
-from dbos_tui.reads.detail import language_of_workflow
-from dbos_tui.tui.views.sources import Steps
+from dbos_tui.present.workflows.steps import StepLine
+from dbos_tui.present.workflows.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
+from dbos_tui.reads.workflows.detail import language_of_workflow
+from dbos_tui.reads.workflows.detail_pages import steps_beyond, workflows_named
+from dbos_tui.tui.views.page_sources import Steps
 
 PAGE = 1_000
 MOST_STEPS = 20_000  # of one workflow

@@ -10,7 +10,7 @@ from itertools import pairwise
 import pytest
 
 from dbos_tui.actions import log
-from dbos_tui.actions.workflows import cancel, guard, sizing
+from dbos_tui.actions.workflows import batch_sizes, cancel, checked_batches
 from dbos_tui.reads.action_log import log_path, read_log
 from tests.support import PYTHON
 from tests.support.failures import fork_counts, multiply
@@ -39,16 +39,16 @@ def test_batches_are_cut_by_rows_and_by_bytes(seeded_db, monkeypatch, verb):
     )
 
     assert transactions(operator, name, *light) == [8]
-    monkeypatch.setattr(sizing, "MOST_BYTES", 200_000)
+    monkeypatch.setattr(batch_sizes, "MOST_BYTES", 200_000)
     assert transactions(operator, name, *large) == [2, 1, 1, 2, 2]
-    monkeypatch.setattr(sizing, "MOST_ROWS", 15)  # each has 6
+    monkeypatch.setattr(batch_sizes, "MOST_ROWS", 15)  # each has 6
     assert transactions(operator, name, *long) == [2, 2, 2, 2]
     if verb == "retry":
         assert fork_counts(seeded_db, "b-") == dict.fromkeys(long, 1)
 
 
 def test_a_heavy_family_is_still_one_transaction(seeded_db, monkeypatch):
-    monkeypatch.setattr(sizing, "MOST_ROWS", 1)
+    monkeypatch.setattr(batch_sizes, "MOST_ROWS", 1)
     operator = Operator(seeded_db)
     assert transactions(operator, "workflow retry", "parent-2", "order-3") == [2, 1]
     assert transactions(operator, "workflow delete", "nested-1", "order-1", children=True) == [3, 1]
@@ -69,7 +69,7 @@ def with_room_for(size, database, *words):
 @pytest.mark.parametrize(("room", "deleted"), [(100, 0), (100_000, 500), (130_000, 500)])
 def test_nothing_is_deleted_off_the_record_as_the_disk_fills(seeded, room, deleted):
     database = seeded(PYTHON, "postgres")
-    ids = multiply(database, "order-3", 2 * guard.BATCH_ROWS)
+    ids = multiply(database, "order-3", 2 * checked_batches.BATCH_ROWS)
 
     done = with_room_for(room, database, "workflow", "delete", "--filter", "id:bulk-*")
 

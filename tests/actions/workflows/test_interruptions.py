@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dbos_tui.actions.workflows import guard
+from dbos_tui.actions.workflows import checked_batches
 from dbos_tui.db import sqlite
 from dbos_tui.reads.action_log import read_log
 from tests.support import PYTHON, wait_for
@@ -29,7 +29,7 @@ def postgres(seeded):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(guard, "BATCH_ROWS", 2)
+    monkeypatch.setattr(checked_batches, "BATCH_ROWS", 2)
 
 
 def outcomes(results):
@@ -75,19 +75,19 @@ def finishes_exactly(database, ids):
 
 
 def test_killed_in_the_middle_on_postgres(postgres):
-    ids = multiply(postgres, "order-3", guard.BATCH_ROWS + 10)
+    ids = multiply(postgres, "order-3", checked_batches.BATCH_ROWS + 10)
     with held_at(postgres, ids[-1]) as reached, command(postgres) as process:
         reached()
         process.kill()
     postgres.execute("DROP TRIGGER hitch ON workflow_status")
 
-    assert len(read_log()[0].results) == guard.BATCH_ROWS
+    assert len(read_log()[0].results) == checked_batches.BATCH_ROWS
     finishes_exactly(postgres, ids)
 
 
 def test_killed_in_the_middle_on_sqlite(seeded):
     database = seeded(PYTHON, "sqlite")
-    ids = multiply(database, "order-3", guard.BATCH_ROWS + 10)
+    ids = multiply(database, "order-3", checked_batches.BATCH_ROWS + 10)
     endless = ", ".join(f"workflow_status {alias}" for alias in "abcde")
     database.execute(
         f"CREATE TRIGGER hitch AFTER INSERT ON workflow_status WHEN NEW.forked_from = '{ids[-1]}'"
@@ -119,14 +119,14 @@ def test_a_sqlite_file_left_in_the_middle_of_a_write_is_recovered_by_an_action(s
 
 
 def test_ctrl_c_stops_after_the_batch_in_hand(postgres):
-    ids = multiply(postgres, "order-3", guard.BATCH_ROWS + 10)
+    ids = multiply(postgres, "order-3", checked_batches.BATCH_ROWS + 10)
     with held_at(postgres, ids[0]) as reached:
         process = command(postgres)
         reached()
         os.kill(process.pid, signal.SIGINT)
 
     assert process.wait() == 1
-    assert outcomes(read_log()[0].results) == {"done": guard.BATCH_ROWS, "skipped": 10}
+    assert outcomes(read_log()[0].results) == {"done": checked_batches.BATCH_ROWS, "skipped": 10}
     finishes_exactly(postgres, ids)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dbos_tui.db.queries import histories
+from dbos_tui.db.queries.steps import histories
 from tests.support import GO, JAVA, PYTHON, TYPESCRIPT, LiveApp
 from tests.support.operator import Operator
 from tests.tui.driver import Tui

@@ -1,4 +1,4 @@
-"""Plans and refusals of start and of a corrected fork, and waiting. tests/languages carries them out."""
+"""Plans and refusals of start and of a corrected fork, and waiting. tests/sdk/languages carries them out."""
 
 import base64
 import json

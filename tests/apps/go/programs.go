@@ -1,4 +1,4 @@
-// Interprets the programs of tests/programs/generator.py, which defines each operation.
+// Interprets the programs of tests/actions/programs/generator.py, which defines each operation.
 
 package main
 

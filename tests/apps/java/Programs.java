@@ -15,7 +15,7 @@ import java.util.NoSuchElementException;
 import java.util.concurrent.ExecutionException;
 import tools.jackson.core.type.TypeReference;
 
-/** Interprets the programs of tests/programs/generator.py, which defines each operation. */
+/** Interprets the programs of tests/actions/programs/generator.py, which defines each operation. */
 public class Programs {
   private final DBOS dbos;
 

@@ -1,4 +1,4 @@
-"""Everyday ways to handle a failure, for tests/hazards. Each fails when its step has an outage."""
+"""Everyday ways to handle a failure, for tests/actions/hazards. Each fails when its step has an outage."""
 
 import asyncio
 import contextlib

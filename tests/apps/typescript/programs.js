@@ -1,4 +1,4 @@
-// Interprets the programs of tests/programs/generator.py, which defines each operation.
+// Interprets the programs of tests/actions/programs/generator.py, which defines each operation.
 const { setTimeout: pause } = require('node:timers/promises');
 const { DBOS } = require('@dbos-inc/dbos-sdk');
 const world = require('./world');

@@ -5,18 +5,18 @@ from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
+from dbos_tui.model.executors import ExecutorLife, VersionLife, VersionState
 from dbos_tui.model.filters import quote
 from dbos_tui.model.notes import NoteKind
 from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.workflow import Sample
-from dbos_tui.model.workforce import ExecutorLife, VersionLife, VersionState
 from dbos_tui.present.applications import APPLICATION_COLUMNS
+from dbos_tui.present.executors import last_seen, state_label
 from dbos_tui.present.tables import owner_label
-from dbos_tui.present.workforce import last_seen, state_label
-from dbos_tui.reads.applications import APPLICATIONS, scan_for_applications
+from dbos_tui.reads.applications.listing import APPLICATIONS, scan_for_applications
+from dbos_tui.reads.applications.versions import Workforce, workforce
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.versions import Workforce, workforce
 from dbos_tui.text.columns import Clock, Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.keys import key
@@ -24,8 +24,8 @@ from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection
-from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.panes.row_details import CloserLook
 
 REFRESH_SECONDS, WORKFORCE_SECONDS = 15, 30  # both read every unfinished row
 Slice = tuple[list[Sample], int | None]

@@ -11,7 +11,7 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
 if TYPE_CHECKING:
-    from dbos_tui.reads.problems import ProblemsAnswer, ProblemWatch
+    from dbos_tui.reads.problems.read import ProblemsAnswer, ProblemWatch
 
 COUNT_REFRESH_SECONDS = 30
 PANE_REFRESH_SECONDS = 5
@@ -42,7 +42,7 @@ class ProblemFeed:
         watches = self._watches
 
         def check(db: Database) -> "ProblemsAnswer":
-            from dbos_tui.reads.problems import PROBLEMS, ProblemWatch
+            from dbos_tui.reads.problems.read import PROBLEMS, ProblemWatch
 
             watches[:] = watches or [ProblemWatch()]
             return db.read(PROBLEMS, watch=watches[0], further=further)

@@ -6,10 +6,10 @@ from textual.widget import Widget
 
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
-from dbos_tui.model.stats import Trait
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, NO_STEP, PROBLEM_COLUMNS, how_far_back
-from dbos_tui.reads.contrast import shared_by_failures
 from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.stats.contrast import shared_by_failures
+from dbos_tui.reads.stats.model import Trait
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
 from dbos_tui.tui import links
@@ -19,11 +19,11 @@ from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import Table
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection, unsuited_for
+from dbos_tui.tui.views.failure_traits import shared_values
 from dbos_tui.tui.views.findings import finding_notes, in_words, way_notes
-from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import Pane
+from dbos_tui.tui.views.panes.row_details import CloserLook
 from dbos_tui.tui.views.panes.tab_bar import TabBar
-from dbos_tui.tui.views.shared_values import shared_values
 
 
 class ProblemsPane(Pane):

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from dbos_tui.model.queue_outlook import QueueOutlook, QueueUse
+from dbos_tui.model.queue_health import QueueOutlook, QueueUse
 from dbos_tui.present.queues import QUEUE_COLUMNS, Fact, queue_facts
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.queues import QUEUES, queue_use
+from dbos_tui.reads.queues.listing import QUEUES, queue_use
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection
-from dbos_tui.tui.views.panes.closer_look import CloserLook
 from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.panes.row_details import CloserLook
 
 REFRESH_SECONDS = 4
 

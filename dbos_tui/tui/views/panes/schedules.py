@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from dbos_tui.model.resources import MissedTicks, ScheduleOutlook
-from dbos_tui.present.payloads import one_line
+from dbos_tui.present.payloads.rendering import one_line
 from dbos_tui.present.schedules import GAP_GLYPH, SCHEDULE_COLUMNS, missed_count, runs_and_gaps, zone_label
 from dbos_tui.present.tables import owner_label, status_label
-from dbos_tui.reads.schedules import SCHEDULES
+from dbos_tui.reads.schedules.listing import SCHEDULES
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note

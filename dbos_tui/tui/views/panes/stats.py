@@ -10,13 +10,13 @@ from dbos_tui.model.errors import Unsupported
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import unavailable
 from dbos_tui.model.periods import filter_of, term_of
-from dbos_tui.model.stats import GROUPINGS, StatsRow, Trait
-from dbos_tui.present.stats import figure_facts, key_label, stats_columns
-from dbos_tui.reads.baselines import Baseline, Comparison, with_previous_period, with_previous_version
-from dbos_tui.reads.contrast import contrast
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.stats import STATS, with_period
-from dbos_tui.reads.workflows import NO_FILTER
+from dbos_tui.reads.stats.baselines import Baseline, Comparison, with_previous_period, with_previous_version
+from dbos_tui.reads.stats.contrast import contrast
+from dbos_tui.reads.stats.model import GROUPINGS, StatsRow, Trait
+from dbos_tui.reads.stats.present import figure_facts, key_label, stats_columns
+from dbos_tui.reads.stats.read import STATS, with_period
+from dbos_tui.reads.workflows.listing import NO_FILTER
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links
@@ -26,9 +26,9 @@ from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection
-from dbos_tui.tui.views.panes.closer_look import CloserLook
+from dbos_tui.tui.views.failure_traits import shared_values
 from dbos_tui.tui.views.panes.pane import ResourcePane
-from dbos_tui.tui.views.shared_values import shared_values
+from dbos_tui.tui.views.panes.row_details import CloserLook
 
 REFRESH_SECONDS = 10
 # A read covers the whole period, so the pause after it is this many times as long.

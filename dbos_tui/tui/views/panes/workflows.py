@@ -9,7 +9,7 @@ from dbos_tui.model.times import HOUR, MINUTE, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Position, Workflow
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
-from dbos_tui.reads.workflows import activity
+from dbos_tui.reads.workflows.listing import activity
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
 from dbos_tui.tui import links
@@ -22,9 +22,9 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import Selection, select_workflow, unsuited_for
 from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.views.page_sources import MatchingWorkflows, NamedWorkflows
 from dbos_tui.tui.views.panes.marks import Marks
 from dbos_tui.tui.views.panes.pane import Pane
-from dbos_tui.tui.views.sources import MatchingWorkflows, NamedWorkflows
 from dbos_tui.tui.views.workflow.view import TAB_KEYS, WorkflowView
 
 ACTIVITY_REFRESH_SECONDS = 20

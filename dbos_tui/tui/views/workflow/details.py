@@ -5,7 +5,7 @@ from functools import partial
 from textual.widget import Widget
 
 from dbos_tui.model.diagnosis import Verdict
-from dbos_tui.present.steps import StepLine
+from dbos_tui.present.workflows.steps import StepLine
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.notes import Notes

@@ -7,11 +7,11 @@ from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
-from dbos_tui.present.payloads import Outline
-from dbos_tui.present.published import Published
-from dbos_tui.present.steps import StepLine
+from dbos_tui.present.payloads.rendering import Outline
+from dbos_tui.present.workflows.events_and_messages import Published
+from dbos_tui.present.workflows.steps import StepLine
 from dbos_tui.tui.runtime.paging import Page
-from dbos_tui.tui.views.sources import Steps
+from dbos_tui.tui.views.page_sources import Steps
 
 # Larger payloads are decoded only when their tab is opened.
 READY_BYTES = 20_000

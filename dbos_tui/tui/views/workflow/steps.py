@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dbos_tui.model.workflow import Step
-from dbos_tui.present.step_columns import STEP_COLUMNS
-from dbos_tui.present.steps import StepLine
-from dbos_tui.present.timeline import Axis, last_step_at, step_bar
+from dbos_tui.present.workflows.step_columns import STEP_COLUMNS
+from dbos_tui.present.workflows.steps import StepLine
+from dbos_tui.present.workflows.timeline import Axis, last_step_at, step_bar
 from dbos_tui.text.columns import Clock, Column, Toned
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.table import Table

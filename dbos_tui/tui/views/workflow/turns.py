@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dbos_tui.api import Database
 from dbos_tui.model.transcript import Role, Transcript, Turn
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.transcript import TurnLine, cells, shown_turns, totals, turn_lines
+from dbos_tui.present.workflows.transcript import TurnLine, cells, shown_turns, totals, turn_lines
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.wrapping import sentence, wrapped
@@ -122,6 +122,6 @@ class TurnTable(Table[_Row]):
 
 
 def _transcript(workflow_id: str, db: Database) -> Answer[Transcript]:
-    from dbos_tui.reads.transcript import transcript
+    from dbos_tui.reads.agents.transcript import transcript
 
     return db.read(transcript, workflow_id)

@@ -11,10 +11,10 @@ from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.steps import StepLine
 from dbos_tui.present.tables import owner_label, status_glyph, status_label, took_label
+from dbos_tui.present.workflows.steps import StepLine
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.detail import notes_on
+from dbos_tui.reads.workflows.detail import notes_on
 from dbos_tui.text.columns import Tone, Toned
 from dbos_tui.text.safe import clip
 from dbos_tui.text.wrapping import sentence
@@ -243,12 +243,12 @@ def _may_change(inspection: Inspection) -> bool:
 
 
 def _inspect(workflow_id: str, known: Inspection | None, every_row: bool, db: Database) -> Inspection:
-    from dbos_tui.tui.views.workflow.inspecting import inspect  # the list shows sooner without the diagnosis
+    from dbos_tui.tui.views.workflow.loading import inspect  # the list shows sooner without the diagnosis
 
     return inspect(db, workflow_id, known, every_row=every_row)
 
 
 def _why(workflow_id: str, db: Database) -> Answer[tuple[Workflow, Verdict]]:
-    from dbos_tui.reads.why import WHY
+    from dbos_tui.reads.diagnosis.why import WHY
 
     return db.read(WHY, workflow_id)

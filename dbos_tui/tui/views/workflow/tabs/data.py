@@ -3,7 +3,7 @@
 from textual.widget import Widget
 
 from dbos_tui.model.workflow import WorkflowDetail
-from dbos_tui.present.published import Published
+from dbos_tui.present.workflows.events_and_messages import Published
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import links

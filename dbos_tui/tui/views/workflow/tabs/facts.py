@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from dbos_tui.model.filters import quote
-from dbos_tui.present.metadata import facts
 from dbos_tui.present.tables import status_glyph
+from dbos_tui.present.workflows.metadata import facts
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import links
 from dbos_tui.tui.kit.notes import Note

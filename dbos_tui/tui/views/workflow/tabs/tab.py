@@ -6,7 +6,7 @@ from typing import NamedTuple
 from textual.widget import Widget
 
 from dbos_tui.model.diagnosis import Verdict
-from dbos_tui.present.steps import StepLine
+from dbos_tui.present.workflows.steps import StepLine
 from dbos_tui.tui.kit.notes import Note, Notes
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.stored_viewer import StoredViewer

@@ -2,7 +2,7 @@
 
 from dbos_tui.model import status
 from dbos_tui.model.stored import Stored
-from dbos_tui.present.step_columns import story
+from dbos_tui.present.workflows.step_columns import story
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.views.workflow.tabs.tab import Shown, Tab
 

@@ -1,0 +1,50 @@
+"""Runs the sections and prints their table."""
+
+import argparse
+import importlib
+import sys
+import traceback
+
+from benchmarks.bench import Bench
+from benchmarks.report import HEADER, Row, say
+
+SECTIONS = (
+    *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "stats", "vacuumed"),
+    *("retry", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
+)
+ON_REQUEST = ("huge",)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks", description="Measure dbos-tui and its peers.")
+    known = (*SECTIONS, *ON_REQUEST)
+    choices = f"default: {' '.join(SECTIONS)}; also: {' '.join(ON_REQUEST)}"
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=choices)
+    parser.add_argument("--large", metavar="URL", help="from benchmarks.load, at 1,000,000; only read")
+    parser.add_argument("--small", metavar="URL", help="the same at 100,000, on the same server")
+    parser.add_argument("--huge", metavar="URL", help="the same at 10,000,000, grown from --large")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.sections if name not in known]:
+        parser.error(f"no section is named {unknown[0]}; choose from {', '.join(known)}")
+    if arguments.huge and not arguments.large:
+        parser.error("--huge needs the --large that it grew from")
+    if sys.platform != "linux":
+        parser.error("the benchmark reads memory and CPU time from Linux's /proc")
+
+    rows, broken = [], False
+    with Bench(arguments.large, arguments.small, arguments.huge) as bench:
+        for name in arguments.sections or SECTIONS:
+            say(f"== {name}")
+            try:
+                for row in importlib.import_module(f"benchmarks.sections.{name}").measure(bench):
+                    say(row)
+                    rows.append(row)
+            except Exception:  # the other sections took minutes, and are still worth printing
+                traceback.print_exc()
+                rows.append(Row(f"The rest of `{name}`", "", "failed to run", False))
+                broken = True
+        print(bench.describe(), "", HEADER, *rows, sep="\n")
+    return int(broken)
+
+
+sys.exit(main())

@@ -1,0 +1,62 @@
+"""Statistics and contrasts, as commands and in pane 6."""
+
+import gc
+import time
+
+from benchmarks.report import Row, at_most
+from benchmarks.terminal import dbos_tui, settled
+from dbos_tui.model.filters import parse_filter
+from dbos_tui.model.times import DAY
+from dbos_tui.reads.stats.contrast import contrast
+from dbos_tui.reads.stats.read import stats
+from tests.support.reading import inspect
+
+SAMPLED = {
+    "`stats --by step`": ("", "step"),
+    "`stats since:90d`": ("since:90d", "name"),
+    "`stats since:90d --by step`": ("since:90d", "step"),
+}
+CONTRASTS = ("status:error", "name:process_order status:error since:24h", "took:>2s since:7d")
+
+
+def timed(bench, database, read, text, *arguments):
+    """The rows, the milliseconds and the buffers of the second reading, when the pages are cached."""
+    with inspect(bench.measured(database)) as inspector:
+        read(inspector, parse_filter(text), *arguments)
+        gc.freeze()  # or each collection would also search the benchmark's own objects
+        meter, began = bench.meter(database), time.monotonic()
+        rows = read(inspector, parse_filter(text), *arguments).rows
+        return rows, (time.monotonic() - began) * 1000, meter.buffers()
+
+
+def floor_of_a_day(bench, database):
+    """The cheapest exact reading before a vacuum: each page of the index and of its rows once."""
+    meter = bench.meter(database)
+    with bench.measured(database).connect() as connection:
+        connection.execute("SET enable_indexscan = off; SET enable_seqscan = off")
+        since = time.time_ns() // 10**6 - DAY
+        connection.execute(
+            f"SELECT status, count(*) FROM workflow_status WHERE created_at > {since} GROUP BY 1"
+        )
+    return f"floor {meter.buffers():,}"
+
+
+def measure(bench):
+    rows, ms, buffers = timed(bench, bench.large, stats, "")
+    counted = f"{sum(row.figures.count for row in rows):,} workflows"
+    yield Row("`stats` for 24 hours", "exact", counted, not any(row.figures.sampled for row in rows))
+    yield at_most("`stats` for 24 hours, beyond start-up", 500, ms, "ms")
+    yield at_most("`stats` for 24 hours", 5_000, buffers, "buffers", floor_of_a_day(bench, bench.large))
+    for measured, (text, by) in SAMPLED.items():
+        rows, ms, buffers = timed(bench, bench.large, stats, text, by)
+        assert all(row.figures.sampled for row in rows)
+        yield at_most(f"{measured}, sampled", 1_000, ms, "ms", note=f"{buffers:,} buffers")
+    for text in CONTRASTS:
+        _, ms, buffers = timed(bench, bench.large, contrast, text)
+        yield at_most(f"`contrast '{text}'`", 2_000, ms, "ms", note=f"{buffers:,} buffers")
+
+    with dbos_tui(bench.measured(bench.large)) as tui:
+        settled(tui).send("6").see("by name", "stands out")
+        tui.send("p").see("WAS", "stands out")
+        tui.send("b").see("by step", "load_record")
+        yield at_most("Peak memory on Stats, comparing steps", 100, tui.megabytes(), "MB")

@@ -1,0 +1,1 @@
+"""The actions on applications: setting the latest version, renaming, and adopting unclaimed rows."""

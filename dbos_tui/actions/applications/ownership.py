@@ -1,0 +1,196 @@
+"""Renaming an application, and giving it the unclaimed rows. Both can be stopped and run again."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.sdk_detection import has_owners, owned_by, sdks_of
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.applications import ownership
+from dbos_tui.db.queries.applications.ownership import Owners, Part
+from dbos_tui.db.queries.schedules.runs import recent_specimens
+from dbos_tui.db.writes.applications import change_owner
+from dbos_tui.diagnosis.hazards.other_actions import application_at_work
+from dbos_tui.model.errors import UsageError
+from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.times import MINUTE
+from dbos_tui.model.words import count_of
+
+_NOUNS = {
+    "queues": "queue",
+    "workflow_schedules": "schedule",
+    "application_versions": "version",
+    "durable_object_state": "object value",
+    "workflow_status": "workflow",
+    "operation_outputs": "step",
+}
+LONGEST_NAME = 256
+_USUAL_NAME = f"3 to {LONGEST_NAME} lowercase letters, digits, - or _"
+_AGAIN = "run it again to move the rest"
+
+
+def _counted(counts: Mapping[str, int], **nouns: str) -> str:
+    return ", ".join(count_of(n, (_NOUNS | nouns)[table]) for table, n in counts.items() if n) or "nothing"
+
+
+class _Move:
+    """One transaction for what the application needs in order to run, then its history in slices."""
+
+    def __init__(self, draft: Draft, owners: Owners, new_owner: str) -> None:
+        self._draft, self._owners, self._new_owner = draft, owners, new_owner
+        self._moved: Counter[str] = Counter()
+        self._in_hand: list[Part] = []
+        self._after: str | None = None
+
+    def batches(self) -> Iterator[Batch]:
+        target = self._draft.target
+        self._moved, self._after = Counter(), None
+        # This stands in the results and the log unless the last batch replaces it.
+        yield Batch((), lambda db: [_unfinished(target)], bool)
+        yield Batch([target], lambda db: self._take(db, ownership.live_parts(db)), self._landed)
+        yield Batch([target], self._take_slice, self._landed)
+        while self._after is not None:
+            yield Batch([target], self._take_slice, self._landed)
+
+    def _take(self, db: Connection, parts: list[Part]) -> list[Result]:
+        self._in_hand = parts
+        self._moved.update(ownership.count_held(db, self._owners, parts))
+        change_owner(db, self._owners, parts, self._new_owner)
+        return []
+
+    def _take_slice(self, db: Connection) -> list[Result]:
+        end = ownership.slice_end(db, self._after)
+        self._take(db, ownership.history_parts(db, self._after, end))
+        self._after = end
+        if end is not None:
+            return []
+        if not self._moved.total():
+            return [self._draft.skipped("there was no such row to move")]
+        return [replace(self._draft.done(), reason=f"moved {_counted(self._moved)}")]
+
+    def _landed(self, db: Connection) -> bool:
+        return not any(ownership.count_held(db, self._owners, self._in_hand).values())
+
+
+def _unfinished(target: str) -> Result:
+    return Result(target, Outcome.FAILED, f"it did not finish; {_AGAIN}")
+
+
+def _with_advice(db: Connection, results: list[Result]) -> list[Result]:
+    """A failure speaks of one batch, and those before it stay applied."""
+    return [
+        replace(result, reason=f"a batch failed ({result.reason}); {_AGAIN}")
+        if result.outcome is Outcome.FAILED and result != _unfinished(result.target)
+        else result
+        for result in results
+    ]
+
+
+def _check_name(db: Connection, draft: Draft, name: str | None, holder: str | None) -> str:
+    """The name must suit the SDK that wrote the rows of `holder`."""
+    if name is None or not name.strip() or len(name) > LONGEST_NAME:
+        raise UsageError(f"give an application name of {_USUAL_NAME}")
+    if not re.fullmatch("[a-z0-9_-]{3,}", name):
+        sdks = sdks_of(db, owned_by(recent_specimens(db), holder))
+        if sdks and not any(sdk.owners.starts_under_any_name for sdk in sdks):
+            raise UsageError(f"give an application name of {_USUAL_NAME}, not '{name[:80]}'")
+        if not sdks:
+            draft.warnings.append(f"No workflow tells its SDK, and some start only under {_USUAL_NAME}.")
+    return name
+
+
+def _note_unclaimed(db: Connection, draft: Draft, taker: str) -> None:
+    draft.warnings.append("Other applications will no longer see or run the unclaimed rows.")
+    specimens = recent_specimens(db)
+    own = sdks_of(db, owned_by(specimens, taker))
+    for sdk in sdks_of(db, owned_by(specimens, None)):
+        if not has_owners(db, sdk):
+            draft.warnings.append(f"Some are {sdk.name}'s, which ignores owners and goes on running them.")
+        elif own and sdk not in own:
+            draft.warnings.append(f"Some are {sdk.name} workflows, which {taker} ({own[0].name}) cannot run.")
+
+
+def _holds_any(held: ownership.Holdings) -> bool:
+    return any((*held.live.values(), *held.history.values()))
+
+
+def _plan_move(db: Connection, draft: Draft, owners: Owners, new_owner: str, nothing: str) -> Plan:
+    held = ownership.read_holdings(db, owners)
+    if held.history_is_whole and not _holds_any(held):
+        return draft.no_change(nothing)
+    history = (
+        _counted(held.history) if held.history_is_whole else "every workflow and step: too many to count"
+    )
+    draft.facts += [
+        ("At once", _counted(held.live, workflow_status="active workflow")),
+        ("In all", history),
+        ("If stopped", _AGAIN),
+    ]
+    if owners.unclaimed:
+        _note_unclaimed(db, draft, owners.app or new_owner)
+    draft.confirm_word = new_owner
+    draft.logged = {"from": owners.app, "unclaimed": owners.unclaimed, "to": new_owner}
+    plan = draft.plan([Result(draft.target, Outcome.PLANNED)], _Move(draft, owners, new_owner).batches)
+    return replace(plan, afterwards=_with_advice)
+
+
+@drafted
+def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
+    old, draft.headline = draft.target, f"Rename application {draft.target}."
+    if not old:
+        raise UsageError("name the application to rename")
+    new = _check_name(db, draft, text_of(request, "new-name"), old)
+    if new == old:
+        raise Objection("that is already its name")
+    draft.headline = f"Rename application {old} to {new}."
+    now = db.now()
+    active_at = ownership.last_activity(db, old, now - 5 * MINUTE)
+    draft.check(*application_at_work(old, None if active_at is None else now - active_at))
+    if active_at is None:
+        draft.warnings.append(
+            f"If {old} is running but idle, stop it first, or it goes on under its old name."
+        )
+    draft.warnings.append("A computed version includes the name, so active workflows may need a new version.")
+    if _holds_any(ownership.read_holdings(db, Owners(new))):
+        draft.warnings.append(
+            f"Application {new} already owns rows. Once merged, the two cannot be told apart."
+        )
+    owners = Owners(old, unclaimed=bool(request.options.get("adopt-unclaimed")))
+    return _plan_move(db, draft, owners, new, "no row belongs to an application of that name")
+
+
+@drafted
+def _plan_adopt(db: Connection, request: Request, draft: Draft) -> Plan:
+    draft.headline = f"Give every unclaimed row to application {draft.target}."
+    if not _holds_any(ownership.read_holdings(db, Owners(draft.target))):
+        _check_name(db, draft, draft.target, None)
+        draft.warnings.append(f"No row of {draft.target} was seen here: check the name.")
+    return _plan_move(db, draft, Owners(None, unclaimed=True), draft.target, "no row is unclaimed")
+
+
+_on_application = partial(
+    Action,
+    "app",
+    subject=Subject.APPLICATION,
+    needs=(("workflow_status", "application_name"),),
+    updates=(*ownership.DEFINITIONS, *ownership.HISTORY),
+)
+
+RENAME = _on_application(
+    "rename",
+    "Rename application",
+    "move all of an application's rows to a new name",
+    plan=_plan_rename,
+    params=(
+        Param("new-name", "New name", "its new name", metavar="NEW", positional=True, required=True),
+        Param("adopt-unclaimed", "Adopt unclaimed rows", "take the unclaimed rows as well", bool),
+    ),
+    key="e",
+)
+ADOPT = _on_application(
+    "adopt", "Adopt unclaimed rows", "give the unclaimed rows to an application", plan=_plan_adopt, key="A"
+)

@@ -1,0 +1,1 @@
+"""The actions on queues: pausing, resuming and editing limits."""

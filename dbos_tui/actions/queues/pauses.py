@@ -1,0 +1,83 @@
+"""What pauses a queue, and what the action log remembers of the limits before.
+
+A pause is a rate limit of 0, which every SDK obeys. A concurrency of 0 would stop Java's listener for good,
+and Java reads the queues of every application. A queue that has one all the same counts as paused.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dbos_tui.actions.queues.limits import CONCURRENCY, RATE, Limit
+from dbos_tui.db.sql import Row
+from dbos_tui.model.results import Outcome
+from dbos_tui.reads.action_log import LogEntry, entries_about
+
+MOST, PERIOD = RATE.columns
+# A rate limit needs a period. Nobody would choose this one, so it shows that the queue had no rate limit.
+STAND_IN_PERIOD = 1.001
+
+# Keys of a log entry, beside `before` and `after`.
+ZEROED = "zeroed"  # the option that `queue set` was asked to make 0
+RESUMES_AT = "resumes_at"  # a rate limit that was set during the pause
+PREVIOUS_UPDATE = "previous_updated_at"  # the row's updated_at before the change
+
+
+@dataclass(frozen=True)
+class Pause:
+    entry: LogEntry
+    restores: Mapping[str, Any]  # by column
+
+    @property
+    def ended_by(self) -> str:
+        """The option of `queue set` that made it, and so ends it. Scripts end a pause with --concurrency."""
+        usual = CONCURRENCY if self.entry.action == "queue pause" else RATE
+        return str(self.entry.logged.get(ZEROED, usual.option))
+
+
+def pausing(queue: Row) -> dict[str, Any]:
+    return {MOST: 0} if None not in (queue[MOST], queue[PERIOD]) else {MOST: 0, PERIOD: STAND_IN_PERIOD}
+
+
+def had_no_rate_limit(queue: Row) -> bool:
+    return bool(queue[PERIOD] == STAND_IN_PERIOD)
+
+
+def logged_pause(queue: Row, limit: Limit) -> Pause | None:
+    """Return our pause that took this limit to 0, if the log still tells which limit to restore.
+
+    Once someone else has written the row, it may have been given a newer limit and paused again.
+    """
+    count, later = limit.columns[0], None
+    expected_update, is_ours_alone = queue["updated_at"], True
+    for entry in _changes_to(queue):
+        is_ours_alone &= expected_update in (None, entry.logged.get("updated_at"))
+        expected_update = entry.logged.get(PREVIOUS_UPDATE)
+        match entry.logged:
+            case {"resumes_at": dict(rate)} if count in rate:
+                later = later or rate
+            case {"after": dict(after), "before": dict(before)} if count in after:
+                restores = {c: value for c, value in (later or before).items() if c in limit.columns}
+                are_numbers = all(isinstance(value, int | float | None) for value in restores.values())
+                if after[count] != 0 or count not in restores or not are_numbers:
+                    return None
+                if restores[count] is None:
+                    restores = dict.fromkeys(limit.columns)
+                row_agrees = limit is RATE and restores[count] is None and had_no_rate_limit(queue)
+                return Pause(entry, restores) if is_ours_alone or row_agrees else None
+    return None
+
+
+def _changes_to(queue: Row) -> list[LogEntry]:
+    """Newest first. A copy of the database has the same queue ID, so start at the one this row last got."""
+    entries = [
+        entry
+        for entry in entries_about("queue")
+        if entry.logged.get("queue_id") == queue["queue_id"]
+        and any(result.outcome is Outcome.DONE for result in entry.results)
+    ]
+    stamps = [entry.logged.get("updated_at") for entry in entries]
+    if queue["updated_at"] not in stamps:
+        return entries
+    last = entries[stamps.index(queue["updated_at"])]
+    return [entry for entry in entries[entries.index(last) :] if entry.database == last.database]

@@ -1,0 +1,1 @@
+"""The actions on schedules: creating, pausing, resuming, deleting, triggering and backfilling."""

@@ -1,0 +1,30 @@
+"""The children that workflows will wait for once they run again."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.hazards.recorded_steps import child_links
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.relatives import children_of
+from dbos_tui.model.workflow import Workflow
+
+
+def awaited_children(db: Connection, parents: Sequence[Workflow]) -> dict[str, list[Workflow]]:
+    """By parent: those whose result it has not recorded. Nothing tells whether it will ask for one."""
+    ids = [parent.id for parent in parents]
+    # A fork awaits the children in its copied steps, and a child can exist before its step does.
+    started: dict[str, dict[str, None]] = defaultdict(dict)
+    known: dict[str, Workflow] = {}
+    for parent, children in children_of(db, ids).items():
+        started[parent] |= dict.fromkeys(child.id for child in children)
+        known |= {child.id: child for child in children}
+    read = set()
+    for link in child_links(db, ids):
+        if link.is_result:
+            read.add((link.workflow_id, link.child_id))
+        else:
+            started[link.workflow_id][link.child_id] = None
+    unread = {parent: [each for each in started[parent] if (parent, each) not in read] for parent in started}
+    known |= workflows_by_id(db, list({each for born in unread.values() for each in born} - known.keys()))
+    return {parent: [known[each] for each in born if each in known] for parent, born in unread.items()}

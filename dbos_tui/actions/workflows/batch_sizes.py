@@ -1,0 +1,51 @@
+"""Cutting a write to a size that the database does in about a second."""
+
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TypeVar
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.workflows.sizes import weight_of
+from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
+from dbos_tui.model.workflow import Workflow
+
+# Of steps, events, messages and stream values, and of their payloads.
+MOST_ROWS = 20_000
+MOST_BYTES = 32_000_000
+
+Family = Sequence[Workflow]
+FamilyT = TypeVar("FamilyT", bound=Sized)
+
+
+def in_groups(families: Iterable[FamilyT], size: int) -> Iterator[list[FamilyT]]:
+    """Whole families, of about `size` workflows together."""
+    group: list[FamilyT] = []
+    total = 0
+    for family in families:
+        if group and total + len(family) > size:
+            yield group
+            group, total = [], 0
+        group.append(family)
+        total += len(family)
+    if group:
+        yield group
+
+
+def by_weight(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:
+    """Runs of whole families, each within the limits unless it is a single family."""
+    start, count = 0, len(families)
+    while run := families[start : start + count]:
+        share = _share_of_limits(db, run) if len(families) > 1 else 0
+        if share > 1 and len(run) > 1:
+            count = len(run) // 2
+            continue
+        yield run
+        start += len(run)
+        count = len(run) * (2 if share <= 0.5 else 1)
+
+
+def _share_of_limits(db: Connection, run: Sequence[Family]) -> float:
+    ids = [workflow.id for family in run for workflow in family]
+    if len(ids) > ROWS_PER_STATEMENT:
+        return len(ids) / ROWS_PER_STATEMENT
+    weight = weight_of(db, ids, MOST_ROWS)
+    return max(weight.rows / MOST_ROWS, weight.bytes / MOST_BYTES)

@@ -1,0 +1,1 @@
+"""Connecting to Postgres: its driver, catalog, errors and connection settings."""

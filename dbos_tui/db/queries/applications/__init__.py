@@ -1,0 +1,1 @@
+"""Queries about applications, their versions and their executors."""

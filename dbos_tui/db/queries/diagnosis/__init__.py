@@ -1,0 +1,1 @@
+"""Queries that supply the facts for `workflow why` and `problems`."""

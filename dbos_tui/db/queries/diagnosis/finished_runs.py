@@ -1,0 +1,118 @@
+"""Samples of finished workflows, a few of each kind, and their steps without the payloads."""
+
+from collections.abc import Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.diagnosis.recent_outcomes import timed_out
+from dbos_tui.db.queries.framework_rows import counted_status, framework_name
+from dbos_tui.db.queries.newest import select_newest
+from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.queries.steps.histories import by_workflow, outline_columns
+from dbos_tui.db.queries.steps.listing import step_columns, step_from_row
+from dbos_tui.db.queries.steps.progress import for_each, these
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
+from dbos_tui.model import status
+from dbos_tui.model.finished_runs import Run
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.thresholds import CLOCK_SKEW
+
+RUN_ROWS = 3_000
+DEEP_RUN_ROWS = 17_000  # before those
+EARLIER_RUN_ROWS = 2_000
+RUNS_OF_A_KIND = 200
+STEPS_OF_A_RUN = 100
+
+
+def select_runs(
+    db: Connection,
+    scope: Scope,
+    *,
+    names: Sequence[str] | None = None,
+    before: int | None = None,
+    after: int | None = None,
+    rows: int = RUN_ROWS,
+) -> Sql:
+    """Among the `rows` that ended last before a time, or first after one: of each name and version,
+    the nearest few and the longest. Where nothing indexes the end, the creation stands in for it.
+
+    Each row's `reach` is the earliest time that was looked at."""
+    indexed = db.schema.has_index("idx_workflow_status_completed_at")
+    order = sql("ws.completed_at" if indexed else "ws.created_at")
+    ended = order if indexed else sql("ws.updated_at")
+    counted = counted_status(db.schema)
+    ran = sql(
+        "({status} IN ('SUCCESS', 'ERROR') OR {timed_out})", status=counted, timed_out=timed_out(db, ended)
+    )
+    named = TRUE if names is None else sql("ws.name IN {names}", names=names)
+    columns = db.schema.sql(
+        """ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.application_version AS version,
+           {status} AS status,
+           COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
+           {ws.parent_workflow_id} AS parent_id, {framework} AS framework, {wanted} AS wanted""",
+        ended=ended,
+        status=counted,
+        framework=framework_name(db.schema),
+        wanted=all_of([ran, in_scope(db.schema, scope), named]),
+    )
+    before = before or db.now() + CLOCK_SKEW
+    if after is None:
+        nearest = select_newest(db, columns, order, rows, after=0, before=before)
+    else:
+        nearest = sql(
+            "SELECT {columns}, {order} AS place FROM @workflow_status ws"
+            " WHERE {order} > {after} AND {order} < {before} ORDER BY {order} LIMIT {rows}",
+            columns=columns,
+            order=order,
+            after=after,
+            before=before,
+            rows=rows,
+        )
+    return sql(
+        """SELECT id, app, name, version, status, began, ended, parent_id, framework, reach FROM (
+             SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
+                    row_number() OVER (PARTITION BY app, name, version
+                                       ORDER BY status = 'CANCELLED', began - ended) AS longest
+             FROM (SELECT seen.*, min(place) OVER () AS reach FROM ({nearest}) seen) s WHERE wanted) ranked
+           WHERE nearest <= {most} OR longest = 1""",
+        nearest=nearest,
+        way=sql("DESC" if after is None else "ASC"),
+        most=RUNS_OF_A_KIND,
+    )
+
+
+def run_from_row(row: Row) -> Run:
+    return Run(
+        row["id"],
+        row["app"],
+        row["name"] or "",
+        row["version"],
+        failed=row["status"] != status.SUCCESS,
+        began=int(row["began"]),
+        ended=int(row["ended"]),
+        timed_out=row["status"] == status.CANCELLED,
+        parent_id=row["parent_id"],
+        framework=row["framework"],
+    )
+
+
+def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Checkpoint, ...]]:
+    """The last `STEPS_OF_A_RUN` of each, in one round trip."""
+    db.schema.require("operation_outputs")
+    last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_OF_A_RUN)
+    columns, table = outline_columns(db), sql("@operation_outputs")
+    found = db.run([for_each(db, these(batch), columns, table, "oo", last) for batch in in_batches(ids)])
+    steps = by_workflow([row for rows in found for row in rows])
+    return {each: tuple(steps[each]) for each in ids}
+
+
+def read_step_error(db: Connection, workflow_id: str, function_id: int) -> Stored | None:
+    rows = db.query(
+        "SELECT {columns} FROM @operation_outputs oo"
+        " WHERE oo.workflow_uuid = {id} AND oo.function_id = {number}",
+        columns=step_columns(db),
+        id=workflow_id,
+        number=function_id,
+    )
+    return step_from_row(rows[0]).error if rows else None

@@ -1,0 +1,1 @@
+"""Queries that supply the facts for judging whether a workflow can safely run again."""

@@ -1,0 +1,1 @@
+"""Queries about queues and the work on them."""

@@ -1,0 +1,1 @@
+"""Queries about what takes space, and what a prune may delete."""

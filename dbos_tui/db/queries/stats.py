@@ -1,0 +1,105 @@
+"""What statistics and contrasts read of each workflow and step."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.framework_rows import counted_status
+from dbos_tui.db.queries.steps.bulk import step_pages
+from dbos_tui.db.queries.steps.listing import was_copied
+from dbos_tui.db.queries.workflows.filter_conditions import ended_at, step_failed, took
+from dbos_tui.db.queries.workflows.first_start import due_at
+from dbos_tui.db.queries.workflows.listing import Listing
+from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, statuses
+from dbos_tui.model import status
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+
+STEPS_AT_ONCE = 10_000
+
+# By filter key.
+COLUMNS = {
+    "name": "name",
+    "app": "application_name",
+    "version": "application_version",
+    "queue": "queue_name",
+    "executor": "executor_id",
+    "partition": "queue_partition_key",
+    "user": "authenticated_user",
+}
+
+
+def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
+    """`at` places the run in the period.
+
+    A delay is no time spent queued. Nor is an earlier attempt: a recovery overwrites the start, and so
+    does a resume, which gives work that was never queued the internal queue.
+    """
+    db.schema.require("workflow_status", COLUMNS[by])
+    return db.schema.sql(
+        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, {status} AS status,
+           {at} AS at, {took} AS took,
+           CASE WHEN {ws.queue_name} NOT IN ('', {internal}) AND COALESCE({attempts}, 0) <= 1
+           THEN {ws.started_at_epoch_ms} - {due} END AS queued,
+           {ws.queue_name} NOT IN ('', {internal}) AND {attempts} > 1 AS was_requeued""",
+        key=name(COLUMNS[by]),
+        at=_place(db, at_end),
+        status=counted_status(db.schema),
+        due=due_at(db.schema),
+        took=took(db),
+        internal=INTERNAL_QUEUE,
+        attempts=db.schema.column("workflow_status", "ws", "recovery_attempts", sql("0")),
+    )
+
+
+def step_owner_columns(db: Connection, *, at_end: bool) -> Sql:
+    columns = "ws.workflow_uuid AS id, {at} AS at, {ws.forked_from} AS forked_from"
+    return db.schema.sql(columns, at=_place(db, at_end))
+
+
+def _place(db: Connection, at_end: bool) -> Sql:
+    return sql("COALESCE({ended}, ws.created_at)", ended=ended_at(db)) if at_end else sql("ws.created_at")
+
+
+def may_have_steps(db: Connection) -> Sql:
+    """Leaves out a backlog that has never run, which would fill a sample with nothing."""
+    if not db.schema.has("workflow_status", "recovery_attempts"):
+        return TRUE
+    # Resuming resets the attempts, but also updates the row.
+    return sql(
+        "(ws.status || '' NOT IN {waiting} OR ws.recovery_attempts > 0 OR ws.updated_at > ws.created_at)",
+        waiting=statuses(status.ENQUEUED, status.DELAYED),
+    )
+
+
+def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
+    """The steps that these workflows ran themselves: not those that a fork copied."""
+    columns = db.schema.sql(
+        """oo.workflow_uuid, oo.function_id, {oo.function_name} AS name, {failed} AS failed,
+           CAST({oo.completed_at_epoch_ms} AS bigint) - CAST({oo.started_at_epoch_ms} AS bigint) AS took""",
+        failed=step_failed(db),
+    )
+    own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))
+    for forks in (False, True):
+        ids = [owner["id"] for owner in owners if bool(owner["forked_from"]) == forks]
+        yield from step_pages(db, ids, columns, own if forks else TRUE, STEPS_AT_ONCE)
+
+
+def trait_columns(db: Connection) -> Sql:
+    """Each of `COLUMNS` under its filter key."""
+    column = partial(db.schema.column, "workflow_status", "ws")
+    named = (sql("{column} AS {key}", column=column(c), key=name(key)) for key, c in COLUMNS.items())
+    return db.schema.sql(
+        """ws.workflow_uuid AS id, {status} AS status, ws.created_at, {ws.attributes} AS attributes,
+           {ws.recovery_attempts} AS attempts, {named}""",
+        status=counted_status(db.schema),
+        named=join(", ", named),
+    )
+
+
+def read_traits(db: Connection, ids: Sequence[str]) -> list[Row]:
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"
+    return list(db.query_ids(select, ids, columns=trait_columns(db)))
+
+
+def not_matching(listing: Listing) -> Sql:
+    return sql("NOT COALESCE({where}, FALSE)", where=listing.where)

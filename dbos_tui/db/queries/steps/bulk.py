@@ -1,0 +1,72 @@
+"""The steps of many workflows at once, for searching and counting them."""
+
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.steps.listing import step_columns, step_from_row, was_copied
+from dbos_tui.db.queries.workflows.filter_conditions import step_failed
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Step
+
+ERRORS_AT_ONCE = 200
+MOST_NAMES = 5_000
+OUTPUTS_AT_ONCE = 200
+OUTPUT_BYTES = 64_000
+
+
+def step_pages(
+    db: Connection, ids: Sequence[str], columns: Sql, only_if: Sql, page_rows: int
+) -> Iterator[list[Row]]:
+    """`columns` of operation_outputs as `oo`, which must include its key."""
+    db.schema.require("operation_outputs")
+    for batch in in_batches(ids):
+        past = TRUE
+        while True:
+            rows = db.query(
+                "SELECT {columns} FROM @operation_outputs oo"
+                " WHERE oo.workflow_uuid IN {ids} AND {past} AND {only_if}"
+                " ORDER BY oo.workflow_uuid, oo.function_id LIMIT {most}",
+                columns=columns,
+                ids=batch,
+                past=past,
+                only_if=only_if,
+                most=page_rows,
+            )
+            yield rows
+            if len(rows) < page_rows:
+                break
+            past = sql(
+                "(oo.workflow_uuid, oo.function_id) > ({id}, {step})",
+                id=rows[-1]["workflow_uuid"],
+                step=rows[-1]["function_id"],
+            )
+
+
+def step_errors(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Stored]]:
+    """Each after its workflow's ID."""
+    for rows in step_pages(db, ids, step_columns(db, 4), step_failed(db), ERRORS_AT_ONCE):
+        for row in rows:
+            if error := step_from_row(row).error:
+                yield row["workflow_uuid"], error
+
+
+def _has_output(db: Connection) -> Sql:
+    return sql("oo.output IS NOT NULL AND NOT COALESCE({failed}, FALSE)", failed=step_failed(db))
+
+
+def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
+    """`id`, `name` and `function_id` of the application's own steps that returned something."""
+    select = """SELECT oo.workflow_uuid AS id, oo.function_name AS name, min(oo.function_id) AS function_id
+                FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids} AND {has_output}
+                AND substr(oo.function_name, 1, 5) <> 'DBOS.' GROUP BY 1, 2 LIMIT {most}"""
+    return list(db.query_ids(select, ids, has_output=_has_output(db), most=MOST_NAMES))
+
+
+def own_steps_named(db: Connection, ids: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, Step]]:
+    """Each after its workflow's ID, without those that failed or that a fork copied."""
+    own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))
+    named = sql("oo.function_name IN {names}", names=names)
+    only_if = all_of([named, _has_output(db), own])
+    for rows in step_pages(db, ids, step_columns(db, OUTPUT_BYTES), only_if, OUTPUTS_AT_ONCE):
+        yield from ((row["workflow_uuid"], step_from_row(row)) for row in rows)

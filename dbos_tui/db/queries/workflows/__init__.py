@@ -1,0 +1,1 @@
+"""Queries that find and read workflows."""

@@ -1,0 +1,239 @@
+"""Every row of some workflows, with each payload exactly as it is stored."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.payloads import read_in_chunks
+from dbos_tui.db.queries.workflows.by_id import refuse_shared_ids
+from dbos_tui.db.sql import Row, Sql, all_of, join, name, sql, table
+from dbos_tui.model.errors import NotFound, Refused
+from dbos_tui.model.export import (
+    BOOLEAN_COLUMNS,
+    LIST_COLUMNS,
+    MOST_BYTES,
+    MOST_WORKFLOWS,
+    SHAPES,
+    ExportedRow,
+    TableShape,
+)
+from dbos_tui.model.stored import Cell, Slot, Stored
+
+ROWS_PER_PAGE = 1_000
+WORKFLOWS_PER_PAGE = 100
+BYTES_PER_COLUMN = 10  # of those that are not payloads, at a guess
+INLINE_BYTES = 32_000  # a larger payload is fetched by itself
+
+
+def family_of(db: Connection, workflow_id: str) -> list[str]:
+    """It and its descendants. A fork's copied steps name the original's children, and it needs them too."""
+    family, level = {workflow_id: None}, [workflow_id]
+    while level:
+        found = [
+            row["id"] for ids in in_batches(level) for rows in db.run(_children(db, ids)) for row in rows
+        ]
+        level = [child for child in dict.fromkeys(found) if child not in family]
+        family |= dict.fromkeys(level)
+        if len(family) > MOST_WORKFLOWS:
+            raise Refused(f"it has more than {MOST_WORKFLOWS:,} descendants; export it without them")
+    return list(family)
+
+
+def _children(db: Connection, parents: Sequence[str]) -> list[Sql]:
+    selects = [
+        """SELECT DISTINCT child_workflow_id AS id FROM @operation_outputs WHERE workflow_uuid IN {parents}
+           AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL LIMIT {most}"""
+    ]
+    if db.schema.has("workflow_status", "parent_workflow_id"):
+        selects.append(
+            "SELECT workflow_uuid AS id FROM @workflow_status"
+            " WHERE parent_workflow_id IN {parents} LIMIT {most}"
+        )
+    return [sql(select, parents=parents, most=MOST_WORKFLOWS + 1) for select in selects]
+
+
+def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
+    """A workflow's first page of every table comes from one snapshot, which is all of most workflows."""
+    if denied := [table_name for table_name in SHAPES if table_name in db.schema.denied]:
+        raise Refused(f"the export would be incomplete: {db.schema.lacks(denied[0])}")
+    db.schema.require("workflow_status", "inputs")
+    refuse_shared_ids(db, workflow_ids)
+    shapes = [shape for shape in SHAPES.values() if db.schema.has(shape.name)]
+    tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
+    size = 0
+    for ids in in_batches(workflow_ids, WORKFLOWS_PER_PAGE):
+        first_pages = db.run([_select_page(db, shape, _of(shape, ids)) for shape in shapes])
+        present = {row["workflow_uuid"] for row in first_pages[0]}  # steps can outlive their workflow
+        for shape, page in zip(shapes, first_pages, strict=True):
+            for row in _rows_from(db, shape, ids, page):
+                size += sum(row.get(f"size of {column}") or 0 for column in shape.payloads)
+                size += BYTES_PER_COLUMN * len(row)
+                if size > MOST_BYTES:
+                    raise Refused(f"the export would be larger than the limit of {MOST_BYTES // 10**6:,} MB")
+                if row[shape.workflow_column] in present:
+                    tables[shape.name].append(_exported(db, shape, row))
+    return {table_name: rows for table_name, rows in tables.items() if rows}
+
+
+def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str, ...]:
+    """The tables outside the format that have rows of these workflows."""
+    select = "SELECT 1 AS found FROM {table} WHERE workflow_uuid IN {ids} LIMIT 1"
+    return tuple(
+        other
+        for other in db.schema.tables
+        if other not in SHAPES
+        and db.schema.has(other, "workflow_uuid")
+        and any(db.query_ids(select, workflow_ids, table=table(other)))
+    )
+
+
+def _order(db: Connection, shape: TableShape) -> tuple[str, ...]:
+    """SQLite can stamp messages in whole seconds, and then delivers them as they were inserted."""
+    by_rowid = shape.name == "notifications" and not db.dialect.is_postgres
+    return (shape.workflow_column, "rowid") if by_rowid else shape.key
+
+
+def _raw(db: Connection, column: str) -> Sql:
+    """SQLite's text need not be valid UTF-8, so it is read as bytes."""
+    return sql("{column}" if db.dialect.is_postgres else "CAST({column} AS BLOB)", column=name(column))
+
+
+def _of(shape: TableShape, ids: Sequence[str]) -> Sql:
+    return sql("{workflow} IN {ids}", workflow=name(shape.workflow_column), ids=ids)
+
+
+def _select_page(db: Connection, shape: TableShape, where: Sql) -> Sql:
+    order, stored = _order(db, shape), db.schema.tables[shape.name]
+    selected = [name(column) for column in dict.fromkeys((*stored, *order)) if column not in shape.payloads]
+    for column in (column for column in shape.payloads if column in stored):
+        selected.append(
+            sql(
+                "CASE WHEN {size} <= {inline} THEN {raw} END AS {column}, {size} AS {size_label},"
+                " {is_blob} AS {blob_label}",
+                size=db.dialect.size(name(column)),
+                inline=INLINE_BYTES,
+                raw=_raw(db, column),
+                column=name(column),
+                size_label=name(f"size of {column}"),
+                is_blob=sql("FALSE" if db.dialect.is_postgres else "typeof({c}) = 'blob'", c=name(column)),
+                blob_label=name(f"{column} is a blob"),
+            )
+        )
+    return sql(
+        "SELECT {selected} FROM {table} WHERE {where} ORDER BY {keys} LIMIT {most}",
+        selected=join(", ", selected),
+        table=table(shape.name),
+        where=where,
+        keys=join(", ", map(name, order)),
+        most=ROWS_PER_PAGE,
+    )
+
+
+def _beyond(columns: Sequence[str], row: Row) -> Sql:
+    return sql("{keys} > {last}", keys=list(map(name, columns)), last=[row[column] for column in columns])
+
+
+def _rows_from(db: Connection, shape: TableShape, ids: Sequence[str], page: list[Row]) -> Iterator[Row]:
+    yield from page
+    workflow, *within = shape.key
+    while len(page) == ROWS_PER_PAGE:
+        if shape.name == "notifications":
+            yield from _later_messages(db, shape, ids, page[-1])
+            return
+        # Given both at once, the index would be read from the workflow's first row for every page.
+        last = page[-1]
+        rest_of_it = all_of([_of(shape, [last[workflow]]), _beyond(within, last)])
+        page = db.rows(_select_page(db, shape, rest_of_it)) if within else []
+        yield from page
+        if len(page) < ROWS_PER_PAGE:
+            page = db.rows(_select_page(db, shape, all_of([_of(shape, ids), _beyond([workflow], last)])))
+            yield from page
+
+
+def _later_messages(db: Connection, shape: TableShape, ids: Sequence[str], last: Row) -> Iterator[Row]:
+    """No index has their order, so they are sorted once and then fetched by their keys."""
+    order = _order(db, shape)
+    keys = db.query(
+        "SELECT {key} AS key FROM {table} WHERE {where} ORDER BY {order} LIMIT {most}",
+        key=name(order[-1]),
+        table=table(shape.name),
+        where=all_of([_of(shape, ids), _beyond(order, last)]),
+        order=join(", ", map(name, order)),
+        most=MOST_BYTES // BYTES_PER_COLUMN,  # more would be refused for their size
+    )
+    for batch in in_batches([row["key"] for row in keys], ROWS_PER_PAGE):
+        # SQLite may give a deleted message's rowid to another workflow's. COALESCE keeps it off that index.
+        where = sql(
+            "{key} IN {keys} AND COALESCE({ours}, FALSE)",
+            key=name(order[-1]),
+            keys=batch,
+            ours=_of(shape, ids),
+        )
+        yield from db.rows(_select_page(db, shape, where))
+
+
+def _exported(db: Connection, shape: TableShape, row: Row) -> ExportedRow:
+    exported = {}
+    for column in db.schema.tables[shape.name]:
+        value = row[column]
+        if column in shape.payloads:
+            if value is None and row[f"size of {column}"] is not None:
+                value = _large_payload(db, shape, row, column)
+            if isinstance(value, bytes) and not row[f"{column} is a blob"]:
+                value = value.decode(errors="surrogateescape")
+        elif value is not None:
+            value = _portable(column, value)
+        exported[column] = value
+    return exported
+
+
+def _portable(column: str, value: object) -> object:
+    if column == "authenticated_roles" and isinstance(value, bytes):
+        return value.decode(errors="replace")  # Go gives SQLite this JSON as a blob
+    if column in BOOLEAN_COLUMNS:
+        return bool(value)
+    if column in LIST_COLUMNS:
+        with suppress(ValueError):
+            return json.loads(value) if isinstance(value, str) else value
+    return value if isinstance(value, str | int | float) else str(value)  # a type that a newer SDK added
+
+
+def _large_payload(db: Connection, shape: TableShape, row: Row, column: str) -> str | bytes:
+    key = tuple((part, row[part]) for part in shape.key)
+    if db.dialect.is_postgres:
+        cell = Cell(shape.name, column, key)
+        return "".join(
+            read_in_chunks(db, Stored("", None, Slot.OUTPUT, row[f"size of {column}"], False, cell))
+        )
+    rows = db.query(
+        "SELECT {raw} AS raw FROM {table} WHERE {key} AND {column} IS NOT NULL",
+        raw=_raw(db, column),
+        table=table(shape.name),
+        key=all_of(sql("{part} = {value}", part=name(part), value=value) for part, value in key),
+        column=name(column),
+    )
+    if not rows:
+        raise NotFound("a payload was deleted while it was being read")
+    return bytes(rows[0]["raw"])
+
+
+def ids_in_use(db: Connection, workflow_ids: Sequence[str]) -> list[str]:
+    """Also those of which only steps or payloads are left, since these would mix with the new rows."""
+    homes = filter(
+        db.schema.has, ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
+    )
+    select = "SELECT DISTINCT workflow_uuid AS id FROM {table} WHERE workflow_uuid IN {ids}"
+    return sorted({row["id"] for t in homes for row in db.query_ids(select, workflow_ids, table=table(t))})
+
+
+def deduplication_holder(db: Connection, workflows: Sequence[ExportedRow]) -> Row | None:
+    """A workflow that holds the queue and deduplication ID of one of these."""
+    pairs = [(row.get("queue_name"), row.get("deduplication_id")) for row in workflows]
+    for batch in in_batches([pair for pair in pairs if None not in pair]):
+        select = """SELECT workflow_uuid, queue_name, deduplication_id FROM @workflow_status
+                    WHERE queue_name = {queue} AND deduplication_id = {key} LIMIT 1"""
+        for rows in db.run([sql(select, queue=queue, key=key) for queue, key in batch]):
+            if rows:
+                return rows[0]
+    return None

@@ -1,0 +1,156 @@
+"""A filter's terms as SQL conditions on workflow_status `ws`."""
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.dialect import like_literal
+from dbos_tui.db.queries.framework_rows import outcome, returned_a_failure
+from dbos_tui.db.queries.workflows.by_id import is_child_of
+from dbos_tui.db.queries.workflows.first_start import first_start
+from dbos_tui.db.sql import FALSE, TRUE, Sql, all_of, any_of, sql, statuses
+from dbos_tui.model import status
+from dbos_tui.model.filters import TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
+from dbos_tui.model.workflow import step_names_meant
+
+_COLUMNS = {
+    "id": "workflow_uuid",
+    "status": "status",
+    "name": "name",
+    "app": "application_name",
+    "queue": "queue_name",
+    "version": "application_version",
+    "executor": "executor_id",
+    "user": "authenticated_user",
+    "forked-from": "forked_from",
+    "dedup": "deduplication_id",
+    "partition": "queue_partition_key",
+}
+STATUS_KINDS = {
+    "active": status.ACTIVE,
+    "failed": status.FAILED,
+    "waiting": (status.PENDING, status.SUSPENDED),
+}
+# Each row costs a look into another table.
+PROBING_KEYS = ("step", "step-error", "event")
+
+
+def condition(db: Connection, term: Term, now: int) -> Sql:
+    """For a term that needs decoding, it only narrows the rows to decode."""
+    if term.key == "step-error" and not term.negated:
+        return _has_step(db, step_failed(db))
+    if term.needs_decoding and (term.negated or term.key != "is"):
+        return TRUE
+    matches = any_of(_matches(db, term.key, value, now) for value in term.values)
+    # A NULL column matches no value, so it must pass the negation.
+    return sql("NOT COALESCE({matches}, FALSE)", matches=matches) if term.negated else matches
+
+
+def named_like_run_of(db: Connection, schedule: Pattern) -> Sql:
+    """`sched-<name>-<time>` or `sched-<name>-trigger-<time>`, and not a longer name's run."""
+    prefix = "sched-" + "%".join(map(like_literal, schedule.pieces))
+    return any_of(
+        sql("ws.workflow_uuid LIKE {like} ESCAPE '!'", like=f"{prefix}-{kind}____-__-__T%")
+        for kind in ("", "trigger-")
+    )
+
+
+def has_no_parent(db: Connection) -> Sql:
+    return db.schema.sql("COALESCE({ws.parent_workflow_id}, '') = ''")
+
+
+def ended_at(db: Connection) -> Sql:
+    """As `Workflow.ended_at`. Not every SDK fills completed_at, so its index would lose rows."""
+    return db.schema.sql(
+        "CASE WHEN ws.status IN {finished} THEN COALESCE({ws.completed_at}, ws.updated_at) END",
+        finished=statuses(*status.FINISHED),
+    )
+
+
+def took(db: Connection) -> Sql:
+    """As `Workflow.took`, but below zero where two clocks disagree."""
+    return sql(
+        "({ended} - COALESCE({began}, ws.created_at))", ended=ended_at(db), began=first_start(db.schema)
+    )
+
+
+def is_true_failure(db: Connection) -> Sql:
+    """Return a test that passes all but the runs which a framework stores as ERROR and means otherwise."""
+    return sql("COALESCE({outcome}, 'ERROR') = 'ERROR'", outcome=outcome(db.schema))
+
+
+def step_failed(db: Connection) -> Sql:
+    """Of operation_outputs `oo`. Go records a success as an empty error."""
+    if not db.schema.has("operation_outputs", "error"):
+        return FALSE
+    size = db.dialect.cell_size("operation_outputs", "oo", "error")
+    return sql("(COALESCE({size}, 0) > 0 OR {returned})", size=size, returned=returned_a_failure(db))
+
+
+def _has_row(rows: Sql) -> Sql:
+    """EXISTS could become a join that reads the whole of the other table."""
+    return sql("(SELECT 1 FROM {rows} LIMIT 1) IS NOT NULL", rows=rows)
+
+
+def _has_step(db: Connection, which: Sql) -> Sql:
+    db.schema.require("operation_outputs")
+    return _has_row(
+        sql("@operation_outputs oo WHERE oo.workflow_uuid = ws.workflow_uuid AND {which}", which=which)
+    )
+
+
+def _column(db: Connection, column: str) -> Sql:
+    db.schema.require("workflow_status", column)
+    return db.schema.column("workflow_status", "ws", column)
+
+
+def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
+    dialect = db.dialect
+    if key == WORD:
+        return any_of(dialect.contains(sql(text), value.pieces) for text in ("ws.workflow_uuid", "ws.name"))
+    if key in TIME_KEYS:
+        own = ended_at(db) if key.startswith("ended-") else sql("ws.created_at")
+        test = "{own} >= {time}" if key.endswith("since") else "{own} < {time}"
+        return sql(test, own=own, time=instant_of(value, now))
+    if key == "took" and (bound := bound_of(value)):
+        return sql(f"{{took}} {bound[0]} {{length}}", took=took(db), length=bound[1])
+    if key == "step":
+        # The expression keeps the planner from the index on step names.
+        name = sql("(oo.function_name || '')")
+        meant = [(each,) for each in step_names_meant(value.text)] if value.is_exact else [value.pieces]
+        return _has_step(db, any_of(dialect.matches(name, pieces) for pieces in meant))
+    if key == "event":
+        db.schema.require("workflow_events")
+        named = dialect.matches(sql("we.key"), value.pieces)
+        return _has_row(
+            sql("@workflow_events we WHERE we.workflow_uuid = ws.workflow_uuid AND {named}", named=named)
+        )
+    if key == "is" and value.text == "root":
+        db.schema.require("workflow_status", "parent_workflow_id")
+        return has_no_parent(db)
+    if key == "is":
+        stored = sql("ws.status IN {names}", names=statuses(*STATUS_KINDS[value.text]))
+        return all_of([stored, is_true_failure(db)]) if value.text == "failed" else stored
+    if key == "parent":
+        return is_child_of(
+            db.schema,
+            dialect.matches(sql("ws.parent_workflow_id"), value.pieces),
+            dialect.matches(sql("oo.workflow_uuid"), value.pieces),
+        )
+    if key == "schedule":
+        return _is_run_of(db, value)
+    if key == "attr":
+        attribute, has_value, first = value.pieces[0].partition("=")
+        member = dialect.json_member(_column(db, "attributes"), attribute)
+        return dialect.matches(member, (first, *value.pieces[1:]) if has_value else ("", ""))
+    column = _column(db, _COLUMNS[key])
+    if value.text == "":
+        return sql("COALESCE({column}, '') = ''", column=column)
+    return dialect.matches(column, value.pieces)
+
+
+def _is_run_of(db: Connection, schedule: Pattern) -> Sql:
+    """Runs made before the schedule_name column existed are known by their IDs."""
+    return db.schema.sql(
+        "({named} OR COALESCE({ws.schedule_name}, '') = '' AND {by_id} AND {is_root})",
+        named=db.dialect.matches(db.schema.sql("{ws.schedule_name}"), schedule.pieces),
+        by_id=named_like_run_of(db, schedule),
+        is_root=has_no_parent(db),
+    )

@@ -1,0 +1,50 @@
+"""Forks of forks, and originals of originals, to any depth."""
+
+from collections.abc import Iterable, Sequence
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row
+from dbos_tui.db.queries.workflows.relatives import forks_of, records_forks, rows_for
+from dbos_tui.db.sql import name
+from dbos_tui.model.workflow import Workflow
+
+
+def forks_below(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+    """By original: their forks, and the forks of those."""
+    found: dict[str, list[Workflow]] = {}
+    if records_forks(db):
+        below = _chains(db, ids, found_by="forked_from", leads_to="workflow_uuid")
+        for fork in sorted(below.values(), key=lambda each: each.position):
+            found.setdefault(fork.forked_from or "", []).append(fork)
+        return found
+    while level := forks_of(db, ids):
+        found |= level
+        ids = [fork.id for forks in level.values() for fork in forks]
+    return found
+
+
+def originals_above(db: Connection, workflows: Iterable[Workflow]) -> dict[str, Workflow]:
+    """By ID: their originals, and the originals of those."""
+    ids = list({each.forked_from for each in workflows if each.forked_from})
+    return _chains(db, ids, found_by="workflow_uuid", leads_to="forked_from")
+
+
+def _chains(db: Connection, ids: Sequence[str], *, found_by: str, leads_to: str) -> dict[str, Workflow]:
+    """One statement for all levels. Each link is looked up by itself, whatever the planner expects."""
+    follow = (
+        "SELECT link.* FROM chain, LATERAL"
+        " (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} = chain.{to} OFFSET 0) link"
+        if db.dialect.is_postgres
+        else "SELECT {columns} FROM chain CROSS JOIN @workflow_status ws WHERE ws.{by} = chain.{to}"
+    )
+
+    rows = rows_for(
+        db,
+        ids,
+        "WITH RECURSIVE chain AS (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} IN {ids}"
+        f" UNION {follow}) SELECT * FROM chain",
+        columns=workflow_columns(db.schema),
+        by=name(found_by),
+        to=name(leads_to),
+    )
+    return {row["workflow_uuid"]: workflow_from_row(row) for row in rows}

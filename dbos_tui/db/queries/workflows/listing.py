@@ -1,0 +1,302 @@
+"""The workflow listing: keyset pages over whichever indexes the filter can use.
+
+Nothing indexes names or owners, so such filters walk the table in slices of rows. Each slice
+is one cheap statement, and reports how far it came even when it found nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.counting import buffers_used, by_page
+from dbos_tui.db.queries.newest import select_newest
+from dbos_tui.db.queries.scope import in_scope
+from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row, workflows_by_id
+from dbos_tui.db.queries.workflows.filter_conditions import PROBING_KEYS, STATUS_KINDS, condition
+from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
+from dbos_tui.model import status
+from dbos_tui.model.filters import Filter, Term
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.workflow import Chunk, Position, Workflow
+
+# Rows to a slice, sized so that no statement touches 1,000 buffers. Neighbours in time share
+# pages, while the rows of one status lie a page each.
+TABLE_SLICE = 10_000
+STATUS_SLICE = 600
+PROBING_SLICE = 200
+FIRST_SLICE = 1_000
+SLICE_GROWTH = 3
+# Until a vacuum, each version of a row costs a buffer, so a slice also ends once it has used this many.
+UNVACUUMED_SLICE_BUFFERS = 2_000
+# Between two statements a SQLite file goes to the application, and getting it back takes longer than a slice.
+SQLITE_SLICES_AT_ONCE = 5
+
+_ID_KEYS = ("id", "parent", "forked-from")
+_ENDED_BADLY = (status.ERROR, status.CANCELLED, status.OUT_OF_ATTEMPTS)
+_IN_FLIGHT = (status.ENQUEUED, status.PENDING)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Rows that one index yields."""
+
+    where: Sql
+    in_time_order: bool
+    slice_rows: int | None  # None: few enough to sort whole
+
+    @property
+    def time(self) -> Sql:
+        """Adding 0 keeps the planner from walking the created_at index instead of ours."""
+        return sql("ws.created_at" if self.in_time_order else "(ws.created_at + 0)")
+
+
+def status_is(name: str) -> Sql:
+    """SQLite uses a partial index only when the query repeats its predicate word for word."""
+    exactly = sql("ws.status = {name}", name=statuses(name))
+    for group in (_ENDED_BADLY, _IN_FLIGHT):
+        if name in group and name != status.PENDING:
+            # Postgres would multiply the odds of the two, expect a handful of rows, and sort them all.
+            predicate = sqlite_hint(sql("ws.status IN {group} AND ", group=statuses(*group)))
+            return sql("{predicate}{exactly}", predicate=predicate, exactly=exactly)
+    return exactly
+
+
+def in_flight() -> Sql:
+    return sql("ws.status IN {group}", group=statuses(*_IN_FLIGHT))
+
+
+def _statuses_allowed(term: Term) -> set[str] | None:
+    if term.negated:
+        return None
+    if term.key == "group":
+        return set(status.FAILED)
+    if term.key == "error":
+        return set(_ENDED_BADLY)
+    if term.key == "status" and all(value.is_exact for value in term.values):
+        return {value.text for value in term.values}
+    if term.key == "is" and all(value.text in STATUS_KINDS for value in term.values):
+        return {name for value in term.values for name in STATUS_KINDS[value.text]}
+    return None
+
+
+def addresses_by_id(term: Term) -> bool:
+    return term.key in _ID_KEYS and not term.negated and all(v.is_exact and v.text for v in term.values)
+
+
+class Listing:
+    """One filter in one scope. Terms that need decoding are left to the caller."""
+
+    def __init__(self, db: Connection, query: Filter, scope: Scope) -> None:
+        self._db = db
+        self._slices_at_once = 1 if db.dialect.is_postgres else SQLITE_SLICES_AT_ONCE
+        now = db.now()
+        terms = [(t, condition(db, t, now)) for t in query.terms]
+        by_id = [where for term, where in terms if addresses_by_id(term)]
+        scoped = TRUE if by_id else in_scope(db.schema, scope)
+        self.where = all_of([scoped, *(where for _, where in terms)])
+        times = [(t, where) for t, where in terms if t.key in ("since", "until") and not t.negated]
+        self._time_range = all_of(where for _, where in times)
+        self._reaches_now = all(term.key != "until" for term, _ in times)
+        self.probes = any(term.key in PROBING_KEYS for term in query.terms)
+        indexed = self._indexed_statuses(query)
+        # No index tells a framework's true outcome. It rules out few rows, so it needs no slices.
+        self._failed = all_of(
+            w for t, w in terms if t.key == "is" and status.ERROR in (_statuses_allowed(t) or ())
+        )
+        if by_id:
+            self._sources, self._rest = [Source(by_id[0], False, None)], self.where
+            return
+        covered = [t for t, _ in times] + [
+            t for t, _ in terms if indexed is not None and _statuses_allowed(t)
+        ]
+        self._rest = all_of([scoped, *(where for term, where in terms if term not in covered)])
+        if indexed is None:
+            self._sources = [Source(TRUE, True, TABLE_SLICE)]
+        else:
+            self._sources = [
+                Source(status_is(name), name in (*_ENDED_BADLY, status.PENDING), STATUS_SLICE)
+                for name in indexed
+            ] or [Source(FALSE, True, None)]
+
+    def _indexed_statuses(self, query: Filter) -> list[str] | None:
+        allowed = [names for term in query.terms if (names := _statuses_allowed(term)) is not None]
+        if not allowed or "idx_workflow_status_failed" not in self._db.schema.indexes:
+            return None
+        names = set.intersection(*allowed)
+        if not self._db.schema.has("workflow_status", "suspend_key"):
+            names.discard(status.SUSPENDED)  # the column and the index came with the status
+        return None if status.SUCCESS in names else sorted(names)
+
+    @property
+    def walks_the_table(self) -> bool:
+        """And looks into no other, so that a stretch of time is best read a page at a time."""
+        return self._sources[0].where is TRUE and not self.probes
+
+    def walks(self) -> list[Source]:
+        """Index ranges that hold every match once between them: in time order, unless addressed by ID."""
+        if self._sources[0].slice_rows is None:
+            return self._sources
+        ordered = all(source.in_time_order for source in self._sources)
+        sources = self._sources if ordered else [Source(TRUE, True, TABLE_SLICE)]
+        return [replace(source, where=all_of([source.where, self._time_range])) for source in sources]
+
+    def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
+        """Chunks of at most `page_rows`, a statement each, from just past `after` to the end."""
+        slice_rows = PROBING_SLICE if self.probes else FIRST_SLICE
+        most = PROBING_SLICE if self.probes else TABLE_SLICE * self._slices_at_once
+        while True:
+            edge = self._edge(after, newest_first, page_rows, slice_rows)
+            while len(rows := self._page(after, edge, newest_first, page_rows)) == page_rows:
+                after = rows[-1].position
+                yield Chunk(rows, after)
+                if self._rest is TRUE:  # its slice was just that page
+                    edge = self._edge(after, newest_first, page_rows, slice_rows)
+            after = None if edge is None else Position(edge, None)
+            yield Chunk(rows, after)
+            if after is None:
+                return
+            slice_rows = min(slice_rows * SLICE_GROWTH, most)
+
+    def still_matching(self, ids: Sequence[str]) -> dict[str, Workflow]:
+        # COALESCE hides the filter from the planner, which must go by the IDs.
+        return workflows_by_id(self._db, ids, sql("COALESCE({where}, FALSE)", where=self.where))
+
+    def creation_times(self, since: int, most_rows: int) -> tuple[list[int], int]:
+        """When recent matches were created, and from what time on that list is complete."""
+        if self._db.schema.unvacuumed and self.walks_the_table and self._reaches_now:
+            wanted = sql("{where} AS wanted", where=self.where)
+            time = sql("ws.created_at")
+            rows = self._db.rows(select_newest(self._db, wanted, time, most_rows + 1, after=since - 1))
+            if len(rows) > most_rows:
+                since = min(row["place"] for row in rows) + 1
+            return [row["place"] for row in rows if row["wanted"] and row["place"] >= since], since
+        edge = self._edge(None, True, most_rows, most_rows, always=True)
+        since = max(since, edge + 1) if edge is not None else since
+        selects = [
+            sql(
+                "SELECT * FROM (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most}) s",
+                where=all_of(
+                    [source.where, self._time_range, self._rest, self._failed, _from(source, since)]
+                ),
+                most=TABLE_SLICE,
+            )
+            for source in self._sources
+        ]
+        return [row["created_at"] for row in self._db.rows(join(" UNION ALL ", selects))], since
+
+    def _edge(
+        self,
+        after: Position | None,
+        newest_first: bool,
+        page_rows: int,
+        slice_rows: int,
+        always: bool = False,
+    ) -> int | None:
+        """The time at which the next slice ends, from the indexes alone. None: it reaches the end."""
+        unfiltered = self._rest is TRUE and not always
+        if unfiltered and len(self._sources) == 1 and self._sources[0].in_time_order:
+            return None  # the page's own LIMIT is bound enough
+        at_once = 1 if always else self._slices_at_once
+        selects = [
+            self._select_edge(
+                source,
+                all_of([source.where, self._times(source), _past(source, after, newest_first)]),
+                newest_first,
+                page_rows if unfiltered else min(slice_rows, source.slice_rows * at_once),
+            )
+            for source in self._sources
+            if source.slice_rows is not None
+        ]
+        if not selects:
+            return None
+        edges: list[int] = [row["created_at"] for row in self._db.rows(join(" UNION ALL ", selects))]
+        return (max if newest_first else min)(edges, default=None)
+
+    def _select_edge(self, source: Source, where: Sql, newest_first: bool, rows: int) -> Sql:
+        times = sql(
+            "SELECT ws.created_at FROM @workflow_status ws WHERE {where} ORDER BY {time} {direction}",
+            where=where,
+            time=source.time,
+            direction=_direction(newest_first),
+        )
+        if not (self._db.schema.unvacuumed and source.in_time_order):
+            return sql("SELECT * FROM ({times} LIMIT 1 OFFSET {rows}) s", times=times, rows=rows)
+        # The subquery is evaluated once, at the first row; the call beside it, as the rows go by.
+        return sql(
+            """(SELECT created_at FROM
+                  (SELECT created_at, row_number() OVER () AS n FROM ({times} LIMIT {rows} + 1) t) s
+                WHERE n > {rows} OR mod(n, 20) = 1 AND {used} > (SELECT {used}) + {buffers} LIMIT 1)""",
+            times=times,
+            rows=rows,
+            used=buffers_used(self._db),
+            buffers=min(UNVACUUMED_SLICE_BUFFERS, rows // 4 if self.walks_the_table else 10 * rows),
+        )
+
+    def _times(self, source: Source) -> Sql:
+        if source.in_time_order or self._time_range is TRUE:
+            return self._time_range
+        return sql("COALESCE({range}, FALSE)", range=self._time_range)  # hidden from the planner, too
+
+    def _page(
+        self, after: Position | None, edge: int | None, newest_first: bool, limit: int
+    ) -> tuple[Workflow, ...]:
+        db, direction = self._db, _direction(newest_first)
+        row_id = db.dialect.bytewise(sql("ws.workflow_uuid"))
+        selects = []
+        for source in self._sources:
+            # Postgres tests the times inside whichever index it picks; SQLite would leave ours.
+            in_index = db.dialect.is_postgres and source.slice_rows is not None
+            time = sql("ws.created_at") if in_index else source.time
+            where = [source.where, self._time_range if in_index else self._times(source), self._rest]
+            where.append(sql("COALESCE({failed}, FALSE)", failed=self._failed))  # hidden from the planner
+            if edge is not None:
+                where.append(sql("{time} >= {at}" if newest_first else "{time} <= {at}", time=time, at=edge))
+            if after is not None:
+                where.append(_beyond(time, row_id, after, newest_first))
+            selects.append(
+                sql(
+                    "SELECT {columns} FROM @workflow_status ws WHERE {where}"
+                    " ORDER BY {time} {direction}, {id} {direction} LIMIT {limit}",
+                    columns=workflow_columns(db.schema),
+                    where=all_of(where),
+                    time=source.time,
+                    id=row_id,
+                    direction=direction,
+                    limit=limit,
+                )
+            )
+        if self.walks_the_table and edge is not None and db.schema.unvacuumed:
+            found: list[Row] = db.batch(by_page=by_page(db), rows=selects[0])["rows"]
+        else:
+            found = [row for rows in db.run(selects) for row in rows]
+        rows = sorted(map(workflow_from_row, found), key=lambda w: (w.created_at, w.id), reverse=newest_first)
+        return tuple(rows[:limit])
+
+
+def _direction(newest_first: bool) -> Sql:
+    return sql("DESC" if newest_first else "ASC")
+
+
+def _from(source: Source, since: int) -> Sql:
+    return sql("{time} >= {since}", time=source.time, since=since)
+
+
+def _past(source: Source, after: Position | None, newest_first: bool) -> Sql:
+    """The milliseconds still to search, which include that of a row we stopped at."""
+    if after is None:
+        return TRUE
+    comparison = ("<" if newest_first else ">") + ("" if after.workflow_id is None else "=")
+    return sql(f"{{time}} {comparison} {{at}}", time=source.time, at=after.created_at)
+
+
+def _beyond(time: Sql, row_id: Sql, after: Position, newest_first: bool) -> Sql:
+    past = "<" if newest_first else ">"
+    if after.workflow_id is None:
+        return sql(f"{{time}} {past} {{at}}", time=time, at=after.created_at)
+    return sql(
+        f"{{time}} {past}= {{at}} AND ((ws.created_at + 0) {past} {{at}} OR {{id}} {past} {{last}})",
+        time=time,
+        id=row_id,
+        at=after.created_at,
+        last=after.workflow_id,
+    )

@@ -1,0 +1,107 @@
+"""How many workflows at once hang together: their forks, parents and children. Never scoped."""
+
+import re
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row, workflows_by_id
+from dbos_tui.db.sql import Row, Sql, name, sql
+from dbos_tui.model.errors import Refused
+from dbos_tui.model.workflow import Workflow
+
+IDS_AT_ONCE = 1_000
+MOST_ROWS = 250_000
+
+_RETRY_ID = re.compile(r"retry-[0-9a-f]{32}")
+_RETRY_NAMESPACE = uuid.UUID("5d0b7c0e-6a0f-4c53-9d55-3b1f0c9a7e21")
+
+
+def records_forks(db: Connection) -> bool:
+    return db.schema.has("workflow_status", "forked_from")
+
+
+def retry_id(original_id: str) -> str:
+    """Where forks are not recorded, a retry is known by an ID that derives from its original's."""
+    return f"retry-{uuid.uuid5(_RETRY_NAMESPACE, original_id).hex}"
+
+
+def is_fork(workflow: Workflow) -> bool:
+    return bool(workflow.forked_from or _RETRY_ID.fullmatch(workflow.id))
+
+
+def every_row(db: Connection, select: Sql) -> list[Row]:
+    """A plan cannot rest on some of them."""
+    rows = db.query("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1)
+    if len(rows) > MOST_ROWS:
+        raise Refused(f"these workflows have over {MOST_ROWS:,} related rows; take fewer at a time")
+    return rows
+
+
+def rows_for(db: Connection, ids: Sequence[str], select: str, **fields: object) -> Iterator[Row]:
+    """Every row that `select` finds for its `{ids}`."""
+    for batch in in_batches(ids, IDS_AT_ONCE):
+        yield from every_row(db, sql(select, ids=batch, **fields))
+
+
+def forks_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+    if records_forks(db):
+        return _pointing_at(db, "forked_from", ids)
+    originals = {retry_id(original): original for original in ids}
+    return {originals[fork.id]: [fork] for fork in workflows_by_id(db, list(originals)).values()}
+
+
+def children_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+    if db.schema.has("workflow_status", "parent_workflow_id"):
+        return _pointing_at(db, "parent_workflow_id", ids)
+    children = defaultdict(list)
+    for row in _started_by_steps(db, "workflow_uuid", ids):
+        children[row["starter"]].append(workflow_from_row(row))
+    return dict(children)
+
+
+def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workflow]:
+    """By the child's ID, for those whose parent still exists."""
+    parent_ids = {child.id: child.parent_id for child in workflows if child.parent_id}
+    if not db.schema.has("workflow_status", "parent_workflow_id"):
+        found = _started_by_steps(db, "child_workflow_id", [child.id for child in workflows])
+        parent_ids = {row["workflow_uuid"]: row["starter"] for row in found}
+    parents = workflows_by_id(db, list(dict.fromkeys(parent_ids.values())))
+    return {child: parents[parent] for child, parent in parent_ids.items() if parent in parents}
+
+
+def _pointing_at(db: Connection, column: str, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} IN {ids}"
+    found = defaultdict(list)
+    for row in rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column)):
+        found[row[column]].append(workflow_from_row(row))
+    return {key: sorted(rows, key=lambda row: row.position) for key, rows in found.items()}
+
+
+def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterator[Row]:
+    """Children, each with its `starter`. A fork copies the steps, but is younger than those children."""
+    select = """SELECT {columns}, oo.workflow_uuid AS starter FROM @operation_outputs oo
+                JOIN @workflow_status ws ON ws.workflow_uuid = oo.child_workflow_id
+                JOIN @workflow_status p ON p.workflow_uuid = oo.workflow_uuid
+                WHERE oo.{column} IN {ids} AND oo.function_name <> 'DBOS.getResult'
+                AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id"""
+    if db.schema.has("operation_outputs", "child_workflow_id"):
+        yield from rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column))
+
+
+def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
+    """Which failed workflows have been taken care of by a fork.
+
+    An original's mark only narrows the search: it stays when the fork is deleted, or is not imported.
+    """
+    if not records_forks(db):
+        return set()
+    is_marked = db.schema.has("workflow_status", "was_forked_from")
+    ids = [each.id for each in workflows if each.was_forked or not is_marked]
+    # A fork that was cancelled repaired nothing, unless it was forked in turn.
+    statement = """SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from IN {ids}
+        AND (ws.status <> 'CANCELLED'
+             OR (SELECT count(*) FROM @workflow_status f WHERE f.forked_from = ws.workflow_uuid) > 0)"""
+    found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
+    return {row["forked_from"] for rows in found for row in rows}

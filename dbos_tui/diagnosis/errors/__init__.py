@@ -1,0 +1,1 @@
+"""Finding the step behind an error, and grouping similar errors."""

@@ -1,0 +1,108 @@
+"""Failed workflows, grouped by what went wrong."""
+
+import hashlib
+import json
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from dbos_tui import payloads
+from dbos_tui.diagnosis.errors.message_patterns import Masked, common_message, mask
+from dbos_tui.diagnosis.errors.quoting import quoted_error
+from dbos_tui.frameworks import framework_hazards
+from dbos_tui.frameworks.declaration import Operation
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import FailureGroup
+from dbos_tui.model.filters import GROUP_DIGITS
+from dbos_tui.model.hazards import Hazard
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Position, Workflow
+
+BUCKETS = 12
+
+
+class Cause(NamedTuple):
+    step_name: str | None
+    error_type: str
+    message: Masked
+    group: str = ""  # its name in a `group:` term
+    child_id: str | None = None  # the child whose error the failed step passed on
+    was_handled: bool = False  # steps succeeded after the failure, so a retry leaves it
+    parts_at: int | None = None  # the step from which the code no longer matches, so a retry leaves it too
+    why_unreadable: str | None = None
+    instead_of_retry: Hazard | None = None  # why its framework cannot be retried, and what to do
+
+
+class Failure(NamedTuple):
+    """All that is kept of one failed workflow."""
+
+    position: Position
+    id: str
+    name: str
+    version: str | None
+    failed_at: int
+    retried: bool
+    cause: Cause
+    parent_id: str | None = None
+
+
+def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> Cause:
+    """`error` is the failed step's where there is one: the workflow may have wrapped it in a vaguer one."""
+    if workflow.status == status.OUT_OF_ATTEMPTS:
+        return Cause(None, workflow.status, mask("it was recovered too many times"))
+    if error is None:
+        return Cause(None, "unknown", mask("no error can be read"))
+    payload = payloads.decode(error)
+    root = quoted_error(payload)
+    wording, values = mask(root.message, workflow.id)
+    return Cause(
+        step_name and sys.intern(step_name),
+        sys.intern(root.type),
+        Masked(tuple(map(sys.intern, wording)), values),
+        why_unreadable=payload.reason,
+        instead_of_retry=next(iter(framework_hazards(workflow, Operation.FORK)), None),
+    )
+
+
+def group_name(workflow_name: str, cause: Cause) -> str:
+    """It follows from one failure alone, so it is the same in every read and on every machine."""
+    facts = json.dumps([workflow_name, cause.step_name, cause.error_type, cause.message.wording])
+    return sys.intern(hashlib.sha256(facts.encode()).hexdigest()[:GROUP_DIGITS])
+
+
+def group_failures(failures: Iterable[Failure], now: int) -> tuple[FailureGroup, ...]:
+    """Largest first."""
+    groups: dict[object, list[Failure]] = defaultdict(list)
+    since = now
+    for failure in failures:
+        cause = failure.cause
+        groups[failure.name, cause.step_name, cause.error_type, cause.message.wording].append(failure)
+        since = min(since, failure.failed_at)
+    found = (_group(members, since, now) for members in groups.values())
+    return tuple(sorted(found, key=lambda group: (-group.count, -group.last_seen, group.key)))
+
+
+def _group(members: list[Failure], since: int, now: int) -> FailureGroup:
+    members.sort(key=lambda failure: (failure.failed_at, failure.id), reverse=True)
+    newest, cause = members[0], members[0].cause
+    buckets = Counter(
+        min((each.failed_at - since) * BUCKETS // max(now - since, 1), BUCKETS - 1) for each in members
+    )
+    return FailureGroup(
+        workflow_name=newest.name,
+        step_name=cause.step_name,
+        error_type=cause.error_type,
+        message=common_message([each.cause.message for each in members]),
+        count=len(members),
+        first_seen=members[-1].failed_at,
+        last_seen=newest.failed_at,
+        activity=tuple(buckets[index] for index in range(BUCKETS)),
+        versions=tuple(dict.fromkeys(each.version for each in members if each.version)),
+        retried=sum(each.retried for each in members),
+        workflow_ids=tuple(each.id for each in members),
+        unretried_ids=tuple(each.id for each in members if not each.retried),
+        key=repr((newest.name, cause.step_name, cause.error_type, cause.message.wording)),
+        # Several, where hiding the messages has joined groups.
+        filter="group:" + ",".join(sorted({each.cause.group for each in members})),
+    )

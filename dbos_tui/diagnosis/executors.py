@@ -1,0 +1,77 @@
+"""The state of each version, and the last sign of life of each executor."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.model.diagnosis_facts import Sign
+from dbos_tui.model.executors import ExecutorLife, Held, VersionLife, VersionState
+from dbos_tui.model.resources import marked_latest
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.workflow import Workflow
+
+ExecutorKey = tuple[str | None, str | None, str | None]  # application, version and ID
+
+
+def standing_for(held: Held) -> Workflow:
+    """A workflow with the times of the one that has waited longest."""
+    return Workflow("", held.status, "", int(held.oldest), int(held.oldest), held.app, held.version)
+
+
+def version_lives(facts: Facts, held: Sequence[Held], scope: Scope, *, capped: bool) -> list[VersionLife]:
+    """A version that nobody owns, or work that nobody has claimed, goes by the name alone."""
+    known = [(v.app, v.name, is_latest) for v, is_latest in marked_latest(facts.versions, scope)]
+    owners, work, signs = defaultdict(list), defaultdict(list), defaultdict(list)  # by the version's name
+    for app, name, _ in known:
+        owners[name].append(app)
+    for sign in facts.recent.signs:
+        signs[sign.version].append(sign)
+    for each in held:
+        work[each.version].append(each)
+        if each.version and not any(_is_of(app, each.version, each) for app in owners[each.version]):
+            known.append((each.app, each.version, False))
+            owners[each.version].append(each.app)
+    registered = {(each.app, each.name): each for each in facts.versions if facts.features.versions}
+
+    def life(app: str | None, name: str, is_latest: bool) -> VersionLife:
+        own = [each for each in work[name] if _is_of(app, name, each)]
+        seen = max((sign.at for sign in signs[name] if _is_of(app, name, sign)), default=None)
+        state = VersionState.LATEST if is_latest else _state_of_replaced(facts, own)
+        in_flight, is_pinned = sum(each.total for each in own), is_latest and facts.is_pinned(app, name)
+        return VersionLife(app, name, state, seen, in_flight, capped, registered.get((app, name)), is_pinned)
+
+    return [life(app, name, is_latest) for app, name, is_latest in known if scope.includes(app)]
+
+
+def _is_of(app: str | None, version: str, row: Held | Sign) -> bool:
+    return row.version == version and Scope.of_owner(app).includes(row.app)
+
+
+def _state_of_replaced(facts: Facts, work: Sequence[Held]) -> VersionState:
+    if not work:
+        return VersionState.DRAINED
+    return VersionState.STRANDED if facts.is_stranded(standing_for(work[0])) else VersionState.DRAINING
+
+
+def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[ExecutorLife, ...]:
+    signs = sorted(facts.recent.signs, key=lambda sign: sign.at)
+    seen = {(sign.app, sign.version, sign.executor): sign.at for sign in signs if scope.includes(sign.app)}
+    holds: Counter[ExecutorKey] = Counter()
+    for each in held:
+        holds[each.app, each.version, each.executor] += each.total
+    lives = []
+    for key in {*seen, *holds, *_connected_without_work(facts, scope, {*seen, *holds})}:
+        app, version, executor = key
+        is_connected = facts.connected.includes(executor, version)
+        is_silent = facts.now - seen.get(key, 0) >= facts.thresholds.silence and not is_connected
+        if executor is not None:
+            life = ExecutorLife(app, version, executor, seen.get(key), holds[key], is_silent, is_connected)
+            lives.append(life)
+    return tuple(sorted(lives, key=lambda life: (-(life.last_seen or 0), life.id)))
+
+
+def _connected_without_work(facts: Facts, scope: Scope, known: set[ExecutorKey]) -> list[ExecutorKey]:
+    """Return the executors in scope that only their connections tell of."""
+    owners = {each.name: each.app for each in facts.versions}
+    others = facts.connected.on_versions(owners) - {(executor, version) for _, version, executor in known}
+    return [(owners[version], version, it) for it, version in others if scope.includes(owners[version])]

@@ -1,0 +1,1 @@
+"""Deciding where a workflow starts again, and what it keeps."""

@@ -1,0 +1,79 @@
+"""What a parent's kept steps know of the failed children that start again with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dbos_tui import payloads
+from dbos_tui.diagnosis.restart.first_step import Steps, with_deadlines
+from dbos_tui.model.restart import Checkpoint, Cut
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.values import Scalar
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.replacing import with_strings_replaced
+from dbos_tui.payloads.tree import values_in
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, Role, holds_workflow_ids
+
+
+@dataclass
+class Mentions:
+    outputs: dict[int, Stored] = field(default_factory=dict)  # by step, to be given the new IDs
+    fixed: list[Checkpoint] = field(default_factory=list)  # they may hold an ID, and cannot be changed
+    left: list[Checkpoint] = field(default_factory=list)  # they hold an ID that may also be data
+    seen_failed: dict[str, Checkpoint] = field(default_factory=dict)  # by child, before a kept effect
+
+
+def without_stale_reads(steps: Steps, cut: Cut, first_start: int) -> Cut:
+    """Drops the reads and waits from the first look at other workflows that no effect followed.
+
+    They go together: a loop that polls the child may now end after another number of turns.
+    """
+    later = [step for step in steps.all if step.function_id > first_start]
+    for index, step in enumerate(later):
+        role = steps.role(step)
+        has_answer = step.name == CHILD_RESULT and step.child_id is not None
+        if role in (Role.AWAITS, Role.INSPECTS) and not (has_answer or steps.is_followed(step)):
+            # A sleep before a look is there to give the child time.
+            while role is Role.INSPECTS and index and later[index - 1].name == SLEEP:
+                index -= 1
+            dropped = set(steps.unused_reads(later[index].function_id))
+            return cut.without(with_deadlines(dropped, steps.all), steps.all)
+    return cut
+
+
+def mentions_in(
+    steps: Steps, cut: Cut, children: Mapping[int, Workflow], outputs: Mapping[int, Stored]
+) -> Mentions:
+    """`children` are by the step that started each, and `outputs` by their step."""
+    found, started, generated = Mentions(), dict[str, Workflow](), set[str]()
+    for step in steps.all:
+        if child := children.get(step.function_id):
+            started[child.id] = child
+            if child.forked_from or child.id.endswith(f"{child.parent_id or ''}-{step.function_id}"):
+                generated.add(child.id)
+        if not (started and cut.keeps(step.function_id)):
+            continue
+        if step.failed and step.name == CHILD_RESULT and step.child_id is None:
+            # Python does not record whose result it was when it is asked for by ID.
+            found.seen_failed |= dict.fromkeys(started.keys() - found.seen_failed.keys(), step)
+        if (output := outputs.get(step.function_id)) is None:
+            continue
+        payload, names_workflows = payloads.decode(output), holds_workflow_ids(step.name, steps.language)
+        if not payload.readable:
+            if names_workflows and (child or step.child_id is None or step.child_id in started):
+                found.fixed.append(step)
+            continue
+        values = list(values_in(payload.value))
+        strings = {each for each in values if isinstance(each, str)}
+        held = {each for each in strings if each in started}
+        if steps.role(step) is Role.INSPECTS:
+            words = strings | {each.text for each in values if isinstance(each, Scalar)}  # Java's is an enum
+            found.seen_failed |= {each: step for each in held if started[each].status in words}
+        if not held:
+            continue
+        if not (names_workflows or held <= generated):
+            found.left.append(step)
+        elif with_strings_replaced(output, {each: f"{each}+" for each in held}) is None:
+            found.fixed.append(step)
+        else:
+            found.outputs[step.function_id] = output
+    return found

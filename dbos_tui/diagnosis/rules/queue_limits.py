@@ -1,0 +1,216 @@
+"""A queue, or one partition of it, that has reached a limit."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.progress import open_wait
+from dbos_tui.model.diagnosis import Code, Evidence, Remedy
+from dbos_tui.model.diagnosis_facts import QueueLoad, Starts, Wait
+from dbos_tui.model.filters import quote
+from dbos_tui.model.resources import Limits
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.times import ENDLESS_SECONDS, span
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.sdk.declaration import PartitionLimits
+from dbos_tui.sdk.languages import sdk_that_wrote
+
+HOLDERS_SHOWN = 10
+_WAITS = {None: "", Wait.SLEEP: ", asleep", Wait.MESSAGE: ", waiting for a message or an event"}
+
+
+class Limit(Enum):
+    AT_ONCE = auto()
+    PER_WORKER = auto()
+    IN_CODE = auto()
+
+
+def has_partition_limits(limits: Limits) -> bool:
+    each = limits.of_each_partition()
+    return (each.concurrency, each.worker_concurrency, each.rate_limit_max) != (None, None, None)
+
+
+def partition_prefix(workflow: Workflow, facts: Facts) -> str:
+    """Of the options that set a partition's limits: in the older way to partition, the plain ones do."""
+    queue, sdk = facts.loads[workflow.queue or ""].queue, sdk_that_wrote(workflow.serialization)
+    ignored = sdk is not None and sdk.queues.partition_limits is PartitionLimits.IGNORED
+    return "--partition-" if queue and has_partition_limits(queue.limits) and not ignored else "--"
+
+
+def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Limits) -> Iterator[Finding]:
+    sdk = sdk_that_wrote(workflow.serialization)
+    owner = workflow.app or (load.queue.app if load.queue else None)
+    scope = Scope.of_owner(owner if workflow.app or sdk is None or sdk.owners.in_every_release else None)
+    levels: list[tuple[str | None, Limits, Sequence[Starts]]] = [(None, limits, load.starts)]
+    if workflow.partition_key is not None:
+        levels.append((workflow.partition_key, limits.of_each_partition(), load.partition_starts))
+    for key, own, starts in levels:
+        held = [
+            each for each in load.holders if scope.includes(each.app) and key in (None, each.partition_key)
+        ]
+        by_worker = Counter(each.executor for each in held if workflow.version in (None, "", each.version))
+        if own.concurrency is not None and len(held) >= own.concurrency:
+            yield full(workflow, facts, held, Limit.AT_ONCE, own.concurrency, key)
+        elif (
+            own.worker_concurrency is not None
+            and min(by_worker.values(), default=-1) >= own.worker_concurrency
+        ):
+            yield full(workflow, facts, held, Limit.PER_WORKER, own.worker_concurrency, key)
+        counted = [each for each in starts if scope.includes(each.app) and key in (None, each.partition_key)]
+        most, seconds = own.rate_limit_max, own.rate_limit_period_sec
+        if most is None or seconds is None:
+            continue
+        if seconds >= ENDLESS_SECONDS:
+            yield EndlessPeriod(workflow, facts, most, subject=workflow.queue, partition=key)
+        elif sum(each.count for each in counted) >= most:
+            still = (
+                facts.now - max((each.last for each in counted), default=0) >= facts.limits(workflow).silence
+            )
+            yield RateLimited(
+                workflow, facts, counted, most, seconds, trouble=still, subject=workflow.queue, partition=key
+            )
+
+
+def full(
+    workflow: Workflow,
+    facts: Facts,
+    holders: Sequence[Workflow],
+    limit: Limit,
+    most: int = 0,
+    key: str | None = None,
+) -> Finding:
+    def judge_holders() -> tuple[list[Workflow], bool]:
+        stuck = (
+            facts.silence(each) >= facts.allowed_silence(each) or facts.is_stranded(each) for each in holders
+        )
+        return list(filter(facts.is_stranded, holders)), all(stuck)
+
+    certain = limit is Limit.AT_ONCE
+    stranded, jammed = facts.once(tuple(each.id for each in holders), judge_holders)
+    # Executors that hold no slot cannot be seen, and a queue that moves shows that there is one.
+    trouble = jammed and bool(certain or stranded or not facts.queue_seen(workflow))
+    found = (workflow, facts, holders, stranded, jammed, limit, most)
+    return Full(*found, certain=certain, trouble=trouble, subject=workflow.queue, partition=key)
+
+
+def waiting_on_queue(found: Finding, state: str, evidence: Sequence[Evidence], remedy: Remedy) -> Words:
+    name, whole = found.workflow.queue or "", found.partition is None
+    clause = f"queue {name} {state}" if whole else f"partition {found.partition} of queue {name} {state}"
+    waiting = f"status:enqueued queue:{quote(name)}" if whole else None
+    return Words(f"Its {clause}", evidence, remedy, f"waiting: {clause}", waiting)
+
+
+def limit_flag(found: Finding, name: str) -> str:
+    """Return the flag of `queue set` for this limit of the finding's queue or partition."""
+    return ("--" if found.partition is None else partition_prefix(found.workflow, found.facts)) + name
+
+
+def _raise_limit(found: Finding, name: str) -> Remedy:
+    flag = limit_flag(found, name)
+    return Remedy(
+        "Wait, or raise the queue's limit", "queue set", (str(found.workflow.queue),), blanks=(flag,)
+    )
+
+
+@dataclass(frozen=True)
+class Full(Finding):
+    code, alarm_is_inferred = Code.QUEUE_FULL, True
+    holders: Sequence[Workflow]
+    stranded: Sequence[Workflow]
+    jammed: bool
+    limit: Limit
+    most: int
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        return (Code.QUEUE_FULL.rank, self.partition is None, not self.trouble)
+
+    def words(self) -> Words:
+        facts, queue, count = self.facts, self.workflow.queue or "", len(self.holders)
+        # Those whose steps were not read may have moved since they started, so they come last.
+        shown = sorted(self.holders, key=lambda it: (it.id not in facts.progress, -facts.silence(it), it.id))
+        evidence = list(map(self._holds_a_slot, shown[:HOLDERS_SHOWN]))
+        if count > HOLDERS_SHOWN:
+            running = f"status:pending queue:{quote(queue)}"
+            evidence.append(Evidence(f"{count - HOLDERS_SHOWN:,} more hold slots", filter=running))
+        evidence.append(Evidence(f"Queue {queue} and its limits", queue=queue))
+        if self.limit is Limit.AT_ONCE:
+            state = f"is full: {count:,} running of {self.most:,} allowed"
+            remedy = _raise_limit(self, "concurrency=N")
+        elif self.limit is Limit.PER_WORKER:
+            state = f"is probably full: every executor seen on it runs the {self.most:,} allowed"
+            remedy = _raise_limit(self, "worker-concurrency=N")
+        else:
+            running = count_of(count, "workflow")
+            state = f"is probably full: {running} running, and a limit that only its code knows"
+            remedy = Remedy("Wait, or raise the queue's limit in the application's code")
+        if self.stranded:
+            text = "Free the slots: resume the workflows that hold them on the latest version"
+            remedy = facts.rescue(text, list(filter(facts.is_stranded, shown)))
+        elif self.jammed and shown and not open_wait(facts.progress.get(shown[0].id), facts.now):
+            remedy = Remedy("If the longest silent one hangs, cancel it", "workflow cancel", (shown[0].id,))
+        by = f", held by {listed([each.id for each in shown], 2)}" if shown else ""
+        if shown and len(self.stranded) == count:
+            by += " on an old version"
+        elif shown and self.jammed:
+            by += f", silent for {rough(min(map(facts.silence, shown)))}"
+        return waiting_on_queue(self, f"{state}{by}.", evidence, remedy)
+
+    def _holds_a_slot(self, holder: Workflow) -> Evidence:
+        facts = self.facts
+        return Evidence(
+            f"{holder.id} holds a slot, silent for {rough(facts.silence(holder))}"
+            + _WAITS[open_wait(facts.progress.get(holder.id), facts.now)]
+            + (f", on old version {holder.version}" if facts.is_on_old_version(holder) else "")
+            + (", and is its parent" if holder.id == self.workflow.parent_id else ""),
+            holder.id,
+        )
+
+
+@dataclass(frozen=True)
+class RateLimited(Finding):
+    code = Code.RATE_LIMITED
+    starts: Sequence[Starts]
+    most: int
+    seconds: float
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        """A queue that reaches its rate limit would go no faster with more slots."""
+        return (Code.QUEUE_FULL.rank, self.partition is None, self.trouble)
+
+    def words(self) -> Words:
+        period, started = round(self.seconds * 1000), sum(each.count for each in self.starts)
+        first = min((each.first for each in self.starts), default=None)
+        opens = f"; the next can start at {self.facts.when(first + period)}" if first else ""
+        text = f"{count_of(started, 'workflow')} started on it in the last {span(period)}"
+        return waiting_on_queue(
+            self,
+            f"has reached its rate limit of {self.most:,} per {span(period)}{opens}.",
+            [Evidence(text, queue=self.workflow.queue)],
+            _raise_limit(self, "rate-limit=N/SECONDS"),
+        )
+
+
+@dataclass(frozen=True)
+class EndlessPeriod(Finding):
+    """Python accepts such a limit, and then fails on it at every poll."""
+
+    code = Code.RATE_LIMITED
+    most: int
+
+    def words(self) -> Words:
+        return waiting_on_queue(
+            self,
+            f"has a rate limit of {self.most:,} per endless period, which may never let it start.",
+            [
+                Evidence(
+                    "The limit never renews, and some SDKs cannot poll with it", queue=self.workflow.queue
+                )
+            ],
+            replace(_raise_limit(self, "rate-limit=N/SECONDS"), text="Give the limit a period"),
+        )

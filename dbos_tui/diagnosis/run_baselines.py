@@ -1,0 +1,76 @@
+"""What finished runs say is usual, and whether a difference between two sets of them is chance."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import log, sqrt
+from typing import NamedTuple
+
+from dbos_tui.model.finished_runs import Kind, Run, Usual
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.times import SECOND
+from dbos_tui.sdk.built_in_steps import Role, role_of
+
+_CHOSEN_WAITS = ("DBOS.sleep", "DBOS.recv", "DBOS.getEvent")
+# In standard errors: about one time in 160 by chance.
+SIGNIFICANT = 2.5
+# For a test that every check repeats: the logarithm of the most that chance may explain.
+BY_CHANCE = log(1e-4)
+# The least that makes a regression.
+MORE_FAILURES = 0.1
+NOTICEABLE = SECOND // 10
+
+
+class Share(NamedTuple):
+    failed: int
+    of: int
+
+    @property
+    def rate(self) -> float:
+        return self.failed / self.of if self.of else 0
+
+    def exceeds(self, other: "Share") -> bool:
+        both = (self.failed + other.failed) / (self.of + other.of)
+        return self.rate - other.rate > SIGNIFICANT * sqrt(both * (1 - both) * (1 / self.of + 1 / other.of))
+
+    def __str__(self) -> str:
+        return f"{self.failed:,} of {self.of:,} runs ({self.rate:.0%})"
+
+
+def share(outcomes: Sequence[bool]) -> Share:
+    return Share(sum(outcomes), len(outcomes))
+
+
+def by_kind(runs: Iterable[Run]) -> dict[Kind, list[Run]]:
+    """Each run once, newest first."""
+    kinds = defaultdict(list)
+    for run in sorted({run.id: run for run in runs}.values(), key=lambda run: (-run.ended, run.id)):
+        kinds[run.kind].append(run)
+    return dict(kinds)
+
+
+def own_steps(run: Run) -> list[Checkpoint]:
+    return [step for step in run.steps or () if not step.name.startswith("DBOS.")]
+
+
+def usual_in(runs: Sequence[Run], with_steps: Sequence[Run]) -> Usual:
+    """`with_steps` holds a few of `runs`, the longest among them."""
+    steps = [step for run in with_steps if not run.failed for step in run.steps or ()]
+    reads_results = any(role_of(step.name, None) is Role.AWAITS for step in steps)
+    return Usual(
+        len(runs),
+        max(map(_longest_silence, with_steps)),
+        frozenset(run.version for run in runs),
+        successes=sum(not run.failed for run in runs),
+        leaves_children=any(step.child_id for step in steps) and not reads_results,
+    )
+
+
+def _longest_silence(run: Run) -> int:
+    """The longest that it went without recording a step, apart from the waits that it chose."""
+    timed = sorted((step.completed_at, step.name) for step in run.steps or () if step.completed_at)
+    longest, moved = 0, run.began
+    for end, name in [*timed, (run.ended, "")]:
+        if name not in _CHOSEN_WAITS:
+            longest = max(longest, end - moved)
+        moved = max(moved, min(end, run.ended))
+    return longest

@@ -1,0 +1,97 @@
+"""Every finding that holds for one unfinished workflow, and the verdict that they add up to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.finding import Finding
+from dbos_tui.diagnosis.rules import (
+    deadline,
+    deadlock,
+    locked,
+    never_started,
+    not_dequeued,
+    old_version,
+    queues,
+    recovery_loop,
+    silent_executor,
+    stalled,
+    unregistered,
+    waits,
+)
+from dbos_tui.diagnosis.rules.queue_position import BehindOthers, Estimate, NextInLine
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Code, Evidence, Reason, Verdict
+from dbos_tui.model.diagnosis_facts import Line
+from dbos_tui.model.words import listed
+from dbos_tui.model.workflow import Workflow
+
+RULES = (
+    unregistered,
+    old_version,
+    silent_executor,
+    deadline,
+    queues,
+    waits,
+    recovery_loop,
+    never_started,
+    stalled,
+)
+
+_NEVER_TAKEN = (Code.QUEUE_UNKNOWN, Code.PARTITION_KEY_MISSING)
+
+
+def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
+    found = [finding for rule in RULES for finding in rule.find(workflow, facts)]
+    found += [locked_in for each in found for locked_in in deadlock.find(each)]
+    if workflow.status == status.ENQUEUED and all(map(_explains_nothing, found)):
+        found += list(locked.find(workflow, facts)) or not_dequeued.find(workflow, facts)
+    return [each for each in found if not any(each.code in other.overrules for other in found)]
+
+
+def is_unhindered(workflow: Workflow, facts: Facts) -> bool:
+    return all(_explains_nothing(finding) for rule in RULES for finding in rule.find(workflow, facts))
+
+
+def _explains_nothing(finding: Finding) -> bool:
+    return finding.code is Code.OLD_VERSION and not finding.trouble
+
+
+def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Estimate | None) -> Verdict:
+    found = findings_for(workflow, facts)
+    if line and line.ahead and not any(each.code in _NEVER_TAKEN and each.certain for each in found):
+        found.append(BehindOthers(workflow, facts, line, certain=line.exact, trouble=False))
+    found.sort(key=lambda each: (not each.trouble, _explains_nothing(each), each.precedence))
+    unhindered = NextInLine if workflow.status == status.ENQUEUED else stalled.Running
+    reasons = [each.reason() for each in found or [unhindered(workflow, facts, certain=False, trouble=False)]]
+    if estimate:
+        reasons[0] = replace(reasons[0], summary=f"{reasons[0].summary} {estimate}")
+    return Verdict(reasons[0].summary, tuple(reasons), estimate.starts_in if estimate else None)
+
+
+def through_child(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> Verdict:
+    """A parent's verdict, given the line of children under it and the verdict on the last of them."""
+    child, cause = path[-1], last.reasons[0]
+    via = f" (through {listed([each.id for each in path[:-1]], 2)})" if len(path) > 1 else ""
+    steps_down = tuple(Evidence(f"{each.id} is {each.status}", each.id) for each in path[1:])
+
+    causes = (
+        *(Evidence(f"{child.id}: {each.code}", child.id) for each in last.reasons),
+        *(replace(each, text=f"{child.id}: {each.text}") for each in cause.evidence),
+    )
+
+    def extended(reason: Reason) -> Reason:
+        verb = "is" if reason.certain else "is probably"
+        return replace(
+            reason,
+            summary=f"It {verb} waiting for {child.id}{via}: {cause.summary[0].lower()}{cause.summary[1:]}",
+            evidence=(*reason.evidence, *steps_down, *causes),
+            trouble=cause.trouble,
+            remedy=cause.remedy,
+        )
+
+    reasons = [extended(r) if r.code is Code.WAITING_CHILD else r for r in verdict.reasons]
+    if cause.code is Code.DEADLOCK:  # the parent is a part of it
+        (waiting,) = (each for each in reasons if each.code is Code.WAITING_CHILD)
+        reasons = [replace(waiting, code=Code.DEADLOCK) if each is waiting else each for each in reasons]
+    return Verdict(reasons[0].summary, tuple(reasons))

@@ -1,0 +1,1 @@
+"""Payloads as JSON, as text, and as lines for the viewer."""

@@ -1,0 +1,1 @@
+"""One workflow's metadata, steps, timeline and transcript."""

@@ -1,0 +1,86 @@
+"""Steps as bars on a time axis."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dbos_tui.model import status
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.workflows.steps import StepLine
+from dbos_tui.sdk.steps import Kind
+from dbos_tui.text.columns import Tone, Toned
+
+WORKING, WAITING, QUEUED, WHOLE = "█", "░", "·", "━"
+LEGEND = f"{WORKING} working  {WAITING} waiting  {QUEUED}{QUEUED} in the queue"
+
+
+class Stretch(NamedTuple):
+    start: int
+    end: int
+    glyph: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    start: float
+    end: float
+
+    @classmethod
+    def of(cls, workflow: Workflow, now: int, last_step_at: int = 0) -> "Axis":
+        """SQLite can hold a workflow's times in whole seconds, and then a step ends after it does."""
+        return cls(workflow.created_at, max(workflow.ended_at or now, last_step_at))
+
+    @property
+    def length(self) -> float:
+        return max(self.end - self.start, 1)
+
+    def draw(self, stretches: Sequence[Stretch], width: int) -> str:
+        """Each stretch in view takes at least one cell, and later ones draw over earlier ones."""
+        cells = [" "] * width
+        for start, end, glyph in stretches:
+            if end >= self.start and start <= self.end and width:
+                first = min(max(math.floor((start - self.start) / self.length * width), 0), width - 1)
+                last = min(max(round((end - self.start) / self.length * width), first + 1), width)
+                cells[first:last] = glyph * (last - first)
+        return "".join(cells)
+
+
+def last_step_at(lines: Iterable[StepLine]) -> int:
+    """A wait's own end can be a wake time that never came."""
+    return max((line.step.completed_at or 0 for line in lines if line.wake_at is None), default=0)
+
+
+def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:
+    """Empty for a step with no times, or one that was copied and so ran in another workflow."""
+    step = line.step
+    if line.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
+        return []
+    end = step.completed_at or line.started_at
+    if line.wake_at is not None:
+        end = min(line.wake_at, workflow.ended_at or now)
+    began = step.started_at or line.started_at
+    last = Stretch(began, max(end, began), WAITING if line.waits else WORKING)
+    earlier_attempts = [Stretch(line.started_at, began, WAITING)] if line.started_at < began else []
+    if line.retry_at is None:
+        return [*earlier_attempts, last]
+    backoff_end = max(min(line.retry_at, workflow.ended_at or now), last.end)
+    return [Stretch(line.started_at, backoff_end, WAITING)]
+
+
+def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
+    end = workflow.ended_at or now
+    if workflow.queue is None or workflow.first_started_at is None:
+        never_left = workflow.queue is not None and workflow.is_active and workflow.status != status.PENDING
+        return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
+    return [
+        Stretch(workflow.created_at, workflow.first_started_at, QUEUED),
+        Stretch(workflow.first_started_at, end, WHOLE),
+    ]
+
+
+def step_bar(line: StepLine, workflow: Workflow, axis: Axis, now: int, width: int) -> Toned:
+    if line.step.copied:
+        return Toned("copied", Tone.MUTED)
+    tone = Tone.BAD if line.step.error else Tone.WARN if line.waits else Tone.BUSY
+    return Toned(axis.draw(step_stretches(line, workflow, now), width), tone)

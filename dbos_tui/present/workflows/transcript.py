@@ -1,0 +1,187 @@
+"""A conversation as lines of a given width, and as JSON."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dbos_tui.model import status
+from dbos_tui.model.times import span
+from dbos_tui.model.transcript import Role, State, Transcript, Turn, Usage
+from dbos_tui.model.values import UNDEFINED
+from dbos_tui.model.words import count_of
+from dbos_tui.payloads.notation import inline
+from dbos_tui.present.json_documents import Document
+from dbos_tui.present.payloads.json_data import as_data
+from dbos_tui.present.tables import status_glyph
+from dbos_tui.text.columns import GAP, Clock, Tone, Toned
+from dbos_tui.text.safe import pad, safe, width_of
+from dbos_tui.text.units import dollars
+from dbos_tui.text.wrapping import wrapped
+
+VALUE_KEYS = ("text", "arguments", "result")
+MESSAGE_KEYS = ("error", "tool", "model")
+
+SPEAKER_CELLS = 11
+FIGURE_CELLS = 27
+ROOM_FOR_FIGURES = 100  # in less, they follow the text
+PRINTED_LINES = 12
+UNFOLDED_CHARS = 200_000
+DEEPEST_INDENT = 4
+
+_GLYPHS = {State.DONE: status.SUCCESS, State.FAILED: status.ERROR, State.WAITING: status.DELAYED}
+_TONES = {Role.USER: Tone.STRONG, Role.ASSISTANT: Tone.PLAIN, Role.TOOL: Tone.PLAIN, Role.STREAM: Tone.BUSY}
+
+
+class TurnLine(NamedTuple):
+    speaker: Toned
+    text: Toned
+    figures: str = ""
+
+
+def shown_turns(turns: Sequence[Turn]) -> list[Turn]:
+    """A reply that only calls tools gets no line. Its tokens stand beside its first call."""
+    shown: list[Turn] = []
+    for turn in turns:
+        reply = shown[-1] if shown and turn.role is Role.TOOL else None
+        if reply and reply.role is Role.ASSISTANT and reply.state is State.DONE and not reply.text:
+            shown[-1] = replace(turn, usage=None if reply.copied else reply.usage)
+        else:
+            shown.append(turn)
+    return shown
+
+
+def speaker(turn: Turn) -> Toned:
+    word = f"{turn.role}{'*' if turn.inferred else ''}"
+    if turn.state is State.MISSING:
+        return Toned(f"? {word}", Tone.MUTED)
+    if turn.role in (Role.TOOL, Role.STEP) or turn.state is State.FAILED:
+        glyph = status_glyph(_GLYPHS[turn.state])
+        return Toned(f"{glyph.text} {word}", glyph.tone)
+    return Toned(f"  {word}", Tone.STRONG if turn.role is Role.USER else Tone.MUTED)
+
+
+def _words(turn: Turn, most: int) -> str:
+    outcome = turn.error or (turn.why_missing and f"({turn.why_missing})")
+    if turn.name is None:
+        return turn.text or outcome or "(no text)"
+    if turn.role is Role.STREAM:
+        return f"{turn.name}: {turn.text or outcome or inline(turn.result, most)}"
+    if not outcome and turn.result not in (None, UNDEFINED):
+        outcome = inline(turn.result, most)
+    arguments = inline(turn.arguments, most) if turn.arguments else ""
+    if outcome and len(arguments) > most // 2:  # the result must not be folded away behind them
+        arguments = f"{arguments[: most // 2]}…"
+    return " ".join(filter(None, (turn.name, arguments, outcome and f"→ {outcome}")))
+
+
+def _tokens(usage: Usage) -> str:
+    return f"{usage.input_tokens:,} → {usage.output_tokens:,} tokens"
+
+
+def _figures(turn: Turn) -> str:
+    if turn.copied:
+        return "copied"
+    took = span(turn.took)
+    return f"{_tokens(turn.usage)} {took:>6}".rstrip() if turn.usage else took
+
+
+def _text_cells(width: int) -> int:
+    figures = FIGURE_CELLS + GAP if width >= ROOM_FOR_FIGURES else 0
+    return max(width - SPEAKER_CELLS - GAP - figures, 12)
+
+
+def turn_lines(turn: Turn, width: int, most_lines: int | None, unfolds: str) -> list[TurnLine]:
+    """Safe lines. Past `most_lines` it is folded, and `unfolds` says how to see the rest."""
+    indent = "│ " * min(turn.depth, DEEPEST_INDENT)
+    room = max(_text_cells(width) - len(indent), 4)
+    most = (most_lines + 1) * room if most_lines else UNFOLDED_CHARS
+    words = _words(turn, most)
+    texts = [line for part in words[:most].split("\n") for line in wrapped(part.expandtabs(4), room, most)]
+    tone = Tone.BAD if turn.error else _TONES.get(turn.role, Tone.MUTED)
+    tone = Tone.MUTED if turn.name is None and not (turn.text or turn.error) else tone
+    lines = [TurnLine(Toned(""), Toned(indent + text, tone)) for text in texts]
+    if len(words) > most or (most_lines and len(lines) > most_lines + 1):
+        more = f"… {unfolds}" if most_lines else "… the rest is in its step"
+        lines[most_lines or len(lines) :] = [TurnLine(Toned(""), Toned(indent + more, Tone.MUTED))]
+    lines[0] = lines[0]._replace(speaker=speaker(turn))
+    figures = _figures(turn)
+    at = 0 if width >= ROOM_FOR_FIGURES else -1
+    if figures and width_of(lines[at].text.text) + GAP + len(figures) > width - SPEAKER_CELLS - GAP:
+        return [*lines, TurnLine(Toned(""), Toned(indent, Tone.MUTED), figures)]
+    lines[at] = lines[at]._replace(figures=figures)
+    return lines
+
+
+def cells(line: TurnLine, width: int) -> tuple[Toned, ...]:
+    rest = width - SPEAKER_CELLS - GAP - width_of(line.text.text)
+    return (
+        Toned(pad(line.speaker.text, SPEAKER_CELLS + GAP), line.speaker.tone),
+        line.text,
+        Toned(pad(line.figures, rest, right=True), Tone.MUTED),
+    )
+
+
+def totals(transcript: Transcript) -> str:
+    """Empty for a workflow that is no agent."""
+    usage, copied = transcript.usage, transcript.copied_usage
+    if not transcript.model_calls and copied == Usage():
+        return ""
+    cost = "" if usage.cost is None else f", {dollars(float(usage.cost))}"
+    besides = "" if copied == Usage() else f"; not counting {_tokens(copied)} that a fork copied"
+    return f"{count_of(transcript.model_calls, 'model call')}, {_tokens(usage)}{cost}{besides}"
+
+
+def printed(turn: Turn, *, full: bool) -> Iterator[str]:
+    width = min(shutil.get_terminal_size((120, 24)).columns, 160)
+    for line in turn_lines(turn, width, None if full else PRINTED_LINES, "--full prints the rest"):
+        yield "".join(cell.text for cell in cells(line, width)).rstrip()
+
+
+def closing_line(transcript: Transcript) -> str:
+    return " · ".join(filter(None, (safe(transcript.workflow.status), totals(transcript))))
+
+
+def transcript_lines(transcript: Transcript, _: Clock, *, full: bool = False) -> Iterator[str]:
+    for turn in shown_turns(transcript.turns):
+        yield from printed(turn, full=full)
+    yield "\n" * bool(transcript.turns) + closing_line(transcript)
+
+
+def _usage_json(usage: Usage) -> Document:
+    cost = None if usage.cost is None else float(usage.cost)
+    return {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost_usd": cost}
+
+
+def _turn_json(turn: Turn) -> Document:
+    return {
+        "role": turn.role.value,
+        "state": turn.state.value,
+        "text": turn.text or None,
+        "tool": turn.name if turn.role is Role.TOOL else None,
+        "arguments": as_data(turn.arguments),
+        "result": as_data(turn.result),
+        "error": turn.error,
+        "missing": turn.why_missing,
+        "inferred": turn.inferred,
+        "model": turn.model,
+        "usage": _usage_json(turn.usage) if turn.usage else None,
+        "took_ms": turn.took,
+        "workflow_id": turn.workflow_id,
+        "function_id": turn.step.function_id if turn.step else None,
+        "function_name": turn.step.name if turn.step else None,
+        "key": turn.name if turn.role is Role.STREAM else None,
+        "copied": turn.copied,
+        "depth": turn.depth,
+    }
+
+
+def transcript_json(transcript: Transcript) -> Document:
+    return {
+        "workflow_id": transcript.workflow.id,
+        "status": transcript.workflow.status,
+        "turns": list(map(_turn_json, transcript.turns)),
+        "model_calls": transcript.model_calls,
+        "usage": _usage_json(transcript.usage),
+        "copied_usage": _usage_json(transcript.copied_usage),
+    }

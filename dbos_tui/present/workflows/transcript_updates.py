@@ -1,0 +1,75 @@
+"""What is new in a conversation since it was last read, as text that is only ever added to."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+from dbos_tui.model.transcript import Role, State, Transcript, Turn
+from dbos_tui.present.workflows.transcript import SPEAKER_CELLS, closing_line, printed, shown_turns, speaker
+from dbos_tui.text.columns import GAP
+from dbos_tui.text.safe import pad, safe, safe_block
+
+_MARGIN = " " * (SPEAKER_CELLS + GAP)
+
+
+class Follower:
+    """A tool call that is seen waiting, or with an inferred result, is printed again once that is known."""
+
+    def __init__(self, *, full: bool) -> None:
+        self._full = full
+        self._printed: Counter[Hashable] = Counter()
+        self._streamed: dict[Hashable, str] = {}
+        self._open_stream: Hashable = None  # the one whose line is not ended
+
+    def news(self, transcript: Transcript) -> str:
+        seen: Counter[Hashable] = Counter()
+        pieces: list[str] = []
+        for turn in shown_turns(transcript.turns):
+            if turn.role is Role.STREAM and turn.text:
+                pieces += self._more_of_stream(turn)
+                continue
+            identity = (
+                turn.workflow_id,
+                turn.role,
+                turn.text,
+                turn.name,
+                turn.call_id,
+                turn.state is State.WAITING,
+                turn.role is Role.TOOL and turn.inferred,
+            )
+            seen[identity] += 1
+            interrupts = self._open_stream and turn.role is Role.USER and turn.state is State.MISSING
+            if seen[identity] > self._printed[identity] and not interrupts:
+                pieces += self._rest_of_reply(turn) or self._whole(turn)
+        self._printed |= seen
+        if not transcript.workflow.is_active:
+            pieces += (self._end_line(), f"\n{closing_line(transcript)}\n")
+        return "".join(pieces)
+
+    def _whole(self, turn: Turn) -> list[str]:
+        return [self._end_line(), *(f"{line}\n" for line in printed(turn, full=self._full))]
+
+    def _rest_of_reply(self, turn: Turn) -> list[str]:
+        """A reply that began as the stream in view is finished there."""
+        begun = self._streamed.get(self._open_stream, "").strip()
+        if not (begun and turn.role is Role.ASSISTANT and turn.text.startswith(begun)):
+            return []
+        sent = self._streamed.pop(self._open_stream).lstrip()
+        return [_indented(turn.text[len(sent) :]), self._end_line()]
+
+    def _more_of_stream(self, turn: Turn) -> Iterator[str]:
+        stream = turn.workflow_id, turn.name, turn.call_id
+        known = self._streamed.get(stream, "")
+        continues = turn.text.startswith(known)
+        if new := turn.text[len(known) :] if continues else turn.text:
+            if stream != self._open_stream or not continues:
+                yield f"{self._end_line()}{pad(speaker(turn).text, len(_MARGIN))}{safe(turn.name or '')}: "
+            yield _indented(new)
+            self._streamed[stream], self._open_stream = turn.text, stream
+
+    def _end_line(self) -> str:
+        was_open, self._open_stream = self._open_stream is not None, None
+        return "\n" * was_open
+
+
+def _indented(text: str) -> str:
+    return safe_block(text).replace("\n", f"\n{_MARGIN}")

@@ -1,0 +1,1 @@
+"""Reads about the runs of AI agents."""

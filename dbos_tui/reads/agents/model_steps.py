@@ -1,0 +1,52 @@
+"""Which steps are calls to a model, told from one output of each name."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from dbos_tui import payloads
+from dbos_tui.agents.message_formats import names_a_model_step, reply_in
+from dbos_tui.db.queries.steps.bulk import first_of_each_name
+from dbos_tui.db.queries.steps.histories import read_outputs
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.workflow import Step, WorkflowDetail
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.detail import filled
+
+MOST_OUTPUTS = 200
+MOST_LARGE_OUTPUTS = 5
+CHILDREN_LOOKED_AT = 5
+
+
+def model_step_names(inspector: Inspector, kinds: Mapping[str, str]) -> dict[str, set[str]]:
+    """`kinds` gives some workflows' names by their IDs. The answer is by name too, for agents only."""
+    db = inspector.db
+    if not kinds or not all(db.schema.has("operation_outputs", each) for each in ("function_name", "output")):
+        return {}
+    firsts = {(kinds[row["id"]], row["name"]): row for row in first_of_each_name(db, list(kinds))}
+    chosen = sorted(firsts, key=lambda pair: not names_a_model_step(pair[1]))[:MOST_OUTPUTS]
+    wanted = defaultdict(list)
+    for pair in chosen:
+        wanted[firsts[pair]["id"]].append(firsts[pair]["function_id"])
+    outputs, found, large = read_outputs(db, wanted), defaultdict(set), 0
+    for kind, name in chosen:
+        row = firsts[kind, name]
+        if output := outputs[row["id"]].get(row["function_id"]):
+            large += not output.whole
+            if _is_reply(name, filled(inspector, output) if large <= MOST_LARGE_OUTPUTS else output):
+                found[kind].add(name)
+    return dict(found)
+
+
+def _is_reply(name: str, output: Stored | None) -> bool:
+    payload = payloads.decode(output) if output else None
+    return bool(reply_in(payload.value)) if payload and payload.readable else names_a_model_step(name)
+
+
+def is_agent_run(inspector: Inspector, detail: WorkflowDetail, first_steps: Sequence[Step]) -> bool:
+    """By its own steps and its first children. Most workflows need no further read for this."""
+    own = {step.name: step for step in first_steps if not (step.child_id or step.name.startswith("DBOS."))}
+    if any(_is_reply(name, step.output) for name, step in own.items()):
+        return True
+    unsure = [detail.workflow] * any(step.output and not step.output.whole for step in own.values())
+    workflows = [*unsure, *detail.children[:CHILDREN_LOOKED_AT]]
+    return bool(model_step_names(inspector, {each.id: each.name for each in workflows}))

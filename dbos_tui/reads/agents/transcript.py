@@ -1,0 +1,167 @@
+"""An agent's run as a conversation, through its child workflows."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dbos_tui.agents.conversation import Run, conversation
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.notes import Note, capped, inferred, unavailable
+from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Step
+from dbos_tui.present.workflows.transcript import MESSAGE_KEYS, VALUE_KEYS, transcript_json, transcript_lines
+from dbos_tui.present.workflows.transcript_updates import Follower
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single, Verbatim
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.detail import COMPLETE_SECTION_ROWS, complete_detail, notes_on
+from dbos_tui.reads.workflows.steps import complete_steps
+from dbos_tui.sdk.steps import Kind, kind_of
+
+MOST_WORKFLOWS = 200
+MOST_STEPS = 5_000
+MOST_BYTES = 30_000_000
+DEEPEST_CHILD = 20
+FOLLOW_SECONDS = 0.5
+REST_PER_READING = 5
+
+NO_MODEL_CALL = "no step is a model's reply in a shape that is known, so these are its ordinary steps"
+
+
+class _Reader:
+    """Reads a tree of workflows until a limit is reached."""
+
+    def __init__(self, inspector: Inspector) -> None:
+        self._inspector = inspector
+        self._seen: set[str] = set()
+        self._steps = self._bytes = 0
+        self.notes: list[Note] = []
+
+    def read(self, workflow_id: str, depth: int = 0) -> Run:
+        self._seen.add(workflow_id)
+        detail = complete_detail(self._inspector, workflow_id)
+        self.notes += notes_on(detail)
+        if "stream_values" in detail.capped:
+            self.notes.append(capped(f"streams stop at {COMPLETE_SECTION_ROWS:,} values"))
+        own = detail.payloads
+        held = (*own, *(item.value for item in detail.stream_values))
+        self._bytes += sum(len(each.text) for each in held if each)
+        steps = [] if "steps" in detail.unavailable else list(self._steps_of(workflow_id))
+        children = {}
+        for step in steps:
+            is_start = kind_of(step, None) is Kind.CHILD_START
+            if is_start and (child := self._child(str(step.child_id), depth + 1)):
+                children[step.function_id] = child
+        return Run(detail.workflow, own, steps, detail.stream_values, children)
+
+    def _steps_of(self, workflow_id: str) -> Iterator[Step]:
+        for step in complete_steps(self._inspector, workflow_id):
+            if not self._has_room():
+                return
+            self._steps += 1
+            self._bytes += sum(len(each.text) for each in (step.output, step.error) if each)
+            yield step
+
+    def _child(self, child_id: str, depth: int) -> Run | None:
+        if child_id in self._seen or not self._has_room():
+            return None
+        if len(self._seen) >= MOST_WORKFLOWS or depth > DEEPEST_CHILD:
+            self._stop_at(f"{MOST_WORKFLOWS} workflows, or {DEEPEST_CHILD} levels")
+            return None
+        try:
+            return self.read(child_id, depth)
+        except NotFound:
+            self.notes.append(unavailable("a child workflow is gone, and with it its turns and tokens"))
+            return None
+
+    def _has_room(self) -> bool:
+        if self._steps < MOST_STEPS and self._bytes < MOST_BYTES:
+            return True
+        self._stop_at(f"{MOST_STEPS:,} steps, or {MOST_BYTES // 10**6} MB")
+        return False
+
+    def _stop_at(self, limit: str) -> None:
+        self.notes.append(capped(f"the turns and their totals stop at {limit}"))
+
+
+def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
+    reader = _Reader(inspector)
+    run = reader.read(workflow_id)
+    turns = conversation(run)
+    calls = _model_calls(turns)
+    own = [turn for turn in calls if not turn.copied]
+    notes = [*reader.notes, *([] if calls or run.stream_values else [unavailable(NO_MODEL_CALL)])]
+    guessed = {turn.role for turn in turns if turn.inferred}
+    if Role.TOOL in guessed:
+        text = (
+            "tool* results are paired with their calls by order alone: parallel calls may have each other's"
+        )
+        notes.append(replace(inferred(text), footnote=True))
+    if Role.USER in guessed:
+        text = "no step stores a prompt: user* is a text from the workflow's input, or a message to it"
+        notes.append(replace(inferred(text), footnote=True))
+    answered = [turn for turn in own if not turn.error]
+    if uncounted := sum(turn.usage is None for turn in answered):
+        notes.append(unavailable(f"the totals leave out {count_of(uncounted, 'model call')} with no count"))
+    priced = sum(bool(turn.usage and turn.usage.cost is not None) for turn in answered)
+    if 0 < priced < len(answered):
+        notes.append(unavailable(f"the cost is that of {priced:,} of {len(answered):,} model calls"))
+    used, copied = (
+        Usage.total(turn.usage for turn in calls if turn.usage and turn.copied is wanted)
+        for wanted in (False, True)
+    )
+    return Answer(
+        [Transcript(run.workflow, tuple(turns), len(own), used, copied)], list(dict.fromkeys(notes))
+    )
+
+
+def _model_calls(turns: list[Turn]) -> list[Turn]:
+    """Of each reply, the turn that holds its figures."""
+    firsts: dict[tuple[str, int], Turn] = {}
+    for turn in turns:
+        if turn.step and turn.role is Role.ASSISTANT:
+            firsts.setdefault((turn.workflow_id, turn.step.function_id), turn)
+    return list(firsts.values())
+
+
+def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: bool) -> Iterator[str]:
+    follower = Follower(full=full)
+    while True:
+        began = time.monotonic()
+        answer = transcript(inspector, workflow_id)
+        notes[:] = [note for note in answer.notes if note.text != NO_MODEL_CALL]
+        yield follower.news(answer.only)
+        if not answer.only.workflow.is_active:
+            return
+        time.sleep(max(FOLLOW_SECONDS, REST_PER_READING * (time.monotonic() - began)))
+
+
+def _answer(inspector: Inspector, workflow_id: str, full: bool = False, follow: bool = False) -> Answer[Any]:
+    if follow:
+        notes: list[Note] = []
+        return Answer(_followed(inspector, workflow_id, notes, full), notes, shape=Verbatim("--follow"))
+    answer = transcript(inspector, workflow_id)
+    answer.shape = Single(partial(transcript_lines, full=full), transcript_json)
+    return answer
+
+
+TRANSCRIPT = Read(
+    ("workflow", "transcript"),
+    "show an AI agent's run as a conversation, with its tool calls and tokens",
+    _answer,
+    Single(transcript_lines, transcript_json),
+    (
+        WORKFLOW_ID,
+        Param("full", "print long turns whole", bool, for_agents=False),
+        Param(
+            "follow",
+            "print steps and stream values as text as they arrive, until it ends",
+            bool,
+            for_agents=False,
+        ),
+    ),
+    value_keys=VALUE_KEYS,
+    message_keys=MESSAGE_KEYS,
+)

@@ -1,0 +1,1 @@
+"""Reads about applications, their versions and their executors."""

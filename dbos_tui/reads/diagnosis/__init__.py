@@ -1,0 +1,1 @@
+"""`workflow why`, and the facts that it shares with `problems`."""

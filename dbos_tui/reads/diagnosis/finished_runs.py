@@ -1,0 +1,138 @@
+"""The finished runs that one check has read, and what they say is usual."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.diagnosis.finished_runs import (
+    DEEP_RUN_ROWS,
+    EARLIER_RUN_ROWS,
+    read_run_steps,
+    run_from_row,
+    select_runs,
+)
+from dbos_tui.db.sql import Sql
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.run_baselines import by_kind, usual_in
+from dbos_tui.model import status
+from dbos_tui.model.finished_runs import Kind, Run
+from dbos_tui.model.restart import Checkpoint
+from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.times import MINUTE
+from dbos_tui.model.workflow import Workflow
+
+NEWEST_RUNS = 6
+LONGEST_RUNS = 2
+RECENT_RUNS_KEPT = 2 * MINUTE
+RARE_RUNS_KEPT = 10 * MINUTE
+
+
+class RunLog:
+    """One check's view of the finished runs. The next inherits their steps, and for a while the runs."""
+
+    def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunLog | None" = None) -> None:
+        self._db, self._scope = db, scope
+        self._inherited: dict[Run, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
+        self._steps: dict[Run, tuple[Checkpoint, ...]] = {}
+        self._rare: tuple[int, set[str], dict[Kind, list[Run]]] = earlier._rare if earlier else (0, set(), {})
+        self._earlier: dict[int, tuple[int, dict[Kind, list[Run]]]] = earlier._earlier if earlier else {}
+        self._recent: tuple[int, dict[Kind, list[Run]]] | None = None
+        self._reach: int | None = earlier._reach if earlier else None  # where the recent runs leave off
+        if earlier and earlier._recent and 0 <= db.now() - earlier._recent[0] < RECENT_RUNS_KEPT:
+            self._recent = earlier._recent
+
+    @property
+    def recent(self) -> dict[Kind, list[Run]]:
+        if self._recent is None:
+            rows = self._db.rows(select_runs(self._db, self._scope))
+            self._recent = self._db.now(), by_kind(map(run_from_row, rows))
+            self._reach = int(rows[0]["reach"]) + 1 if rows else None
+        return self._recent[1]
+
+    def with_usual(self, facts: Facts) -> Facts:
+        """Return the facts with what is usual for the kinds of the workflows that are silent."""
+        silent = [each for each in facts.unfinished if _needs_usual(each, facts)]
+        if not silent:
+            return facts
+        kinds = {(it.app, it.name): _completed(self.recent.get((it.app, it.name), ())) for it in silent}
+        seen = {(run.kind, run.version) for runs in kinds.values() for run in runs}
+        rare = {
+            each.name
+            for each in silent
+            if len(kinds[each.app, each.name]) < facts.limits(each).least_runs / 2
+            or (not facts.progress[each.id].last_step and ((each.app, each.name), each.version) not in seen)
+        }
+        further = self._further_back(rare, facts.now)
+        kinds = {
+            kind: by_kind([*runs, *_completed(further.get(kind, ()))]).get(kind, [])
+            for kind, runs in kinds.items()
+        }
+        few = (
+            [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.took)[-LONGEST_RUNS:]]
+            for runs in kinds.values()
+        )
+        stepped = zip(kinds.items(), self.with_steps(few), strict=True)
+        return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
+
+    def successes_like(self, workflow: Workflow) -> list[Run]:
+        """Return the successful runs of its name and version that `with_usual` found, newest first."""
+        kind = (workflow.app, workflow.name)
+        runs = by_kind([*self.recent.get(kind, ()), *self._rare[2].get(kind, ())]).get(kind, [])
+        return [run for run in runs if not run.failed and run.version == workflow.version]
+
+    def _further_back(self, names: set[str], now: int) -> dict[Kind, list[Run]]:
+        """The dearest read, and of runs that seldom come, so it is kept a while."""
+        read_at, known, _ = self._rare
+        is_known = names <= known and now - read_at < RARE_RUNS_KEPT
+        if names and not is_known:
+            deep = select_runs(
+                self._db, EVERYTHING, names=sorted(names), before=self._reach, rows=DEEP_RUN_ROWS
+            )
+            self._rare = now, names, self._read(deep)
+        return self._rare[2]
+
+    def before(self, age: int, now: int) -> dict[Kind, list[Run]]:
+        """Return a sample of the runs that had just ended that long ago. It is kept a while."""
+        read_at, _ = self._earlier.get(age, (0, {}))
+        if not 0 <= now - read_at < RARE_RUNS_KEPT:
+            statement = select_runs(self._db, self._scope, before=now - age, rows=EARLIER_RUN_ROWS)
+            self._earlier[age] = now, self._read(statement)
+        return self._earlier[age][1]
+
+    def named_before(self, kind: Kind, times: Sequence[int]) -> list[list[Run]]:
+        """Return for each time the runs of one kind that had just ended then."""
+        found = self._db.run([select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times])
+        return [by_kind(map(run_from_row, rows)).get(kind, []) for rows in found]
+
+    def around(self, time: int) -> dict[Kind, list[Run]]:
+        """Return the runs that ended just before and just after a time."""
+        db, scope = self._db, self._scope
+        return self._read(select_runs(db, scope, before=time), select_runs(db, scope, after=time))
+
+    def _read(self, *statements: Sql) -> dict[Kind, list[Run]]:
+        return by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
+
+    def with_steps(self, groups: Iterable[Sequence[Run]]) -> list[list[Run]]:
+        """Return the same runs with their last steps, in one round trip for those not read before."""
+        groups = list(groups)
+        wanted = {run for runs in groups for run in runs}
+        self._steps |= {run: self._inherited[run] for run in wanted if run in self._inherited}
+        unknown = wanted - self._steps.keys()
+        if self._db.schema.has("operation_outputs"):
+            steps = read_run_steps(self._db, [run.id for run in unknown])
+            self._steps |= {run: steps[run.id] for run in unknown}
+        return [[run._replace(steps=self._steps.get(run)) for run in runs] for runs in groups]
+
+
+def _needs_usual(workflow: Workflow, facts: Facts) -> bool:
+    own = facts.progress.get(workflow.id)
+    if workflow.status != status.PENDING or own is None:
+        return False
+    if facts.is_quiet(workflow):
+        return facts.should_be_moving(workflow) or any(it.status == status.ENQUEUED for it in own.children)
+    return facts.has_no_step(workflow) and facts.age(workflow) >= facts.limits(workflow).grace
+
+
+def _completed(runs: Iterable[Run]) -> list[Run]:
+    """One that timed out does not show what is usual."""
+    return [run for run in runs if not run.timed_out]

@@ -1,0 +1,145 @@
+"""How workflows ended: their errors, their failed steps, and where each would start again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.payloads import read_payloads
+from dbos_tui.db.queries.steps.histories import read_histories, read_outputs, whole_from
+from dbos_tui.db.queries.workflows.by_id import shared_ids
+from dbos_tui.db.queries.workflows.relatives import forks_of
+from dbos_tui.diagnosis.errors.failed_step import failed_step, holds_error, parting_step
+from dbos_tui.diagnosis.errors.quoting import quoted_error
+from dbos_tui.diagnosis.finished_verdict import verdict_on_failed, verdict_on_finished, with_fork
+from dbos_tui.diagnosis.restart.first_step import Basis, Restart, Steps, restart_at, restart_of
+from dbos_tui.frameworks import true_outcome
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.model.restart import Checkpoint, History
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.detail import filled
+
+ERROR_CHARS = 300
+
+
+@dataclass
+class Ending:
+    workflow: Workflow
+    error: Stored | None
+    steps: Steps
+    restart: Restart
+
+    @property
+    def failed(self) -> Checkpoint | None:
+        """The step that is shown as the cause."""
+        if self.workflow.true_status != status.ERROR or self.restart.basis is Basis.MISMATCH:
+            return None
+        if self.restart.basis is Basis.RETURNED_ERROR:
+            return self.restart.at
+        return failed_step(self.error, self.steps)
+
+    def read_from(self, db: Connection, first: int, *, errors: bool = False) -> None:
+        """Makes `steps` whole from that step on."""
+        history = whole_from(db, self.workflow.id, self.steps.history, first, errors=errors)
+        if history is not self.steps.history:
+            self.steps = Steps(history, self.steps.language)
+
+    def restart_at(self, db: Connection, basis: Basis, function_id: int) -> bool:
+        """False if no such step is recorded."""
+        self.read_from(db, function_id)
+        if step := next((each for each in self.steps.all if each.function_id == function_id), None):
+            self.restart = restart_at(basis, self.steps, step, self.restart)
+        return step is not None
+
+
+def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool = True) -> Iterator[Ending]:
+    """A few at a time, since each holds its steps. `errors` are the steps' own, which `failed` compares."""
+    for batch in in_batches(workflows):
+        rows = {each.id: each for each in batch}
+        stored = read_payloads(db, [each.id for each in batch if each.status == status.ERROR], [Slot.ERROR])
+        # The steps of an ID that several shard keys hold would be those of several workflows.
+        unknown = shared_ids(db, list(rows)) if db.schema.has("operation_outputs") else rows.keys()
+        known = [each for each in rows if each not in unknown]
+        histories = chain(
+            read_histories(db, known, errors=errors) if known else (), ((each, History()) for each in unknown)
+        )
+        in_body = []
+        for workflow_id, history in histories:
+            error = stored[workflow_id].error if workflow_id in stored else None
+            ending = _ending(db, rows[workflow_id], error, history, errors=errors)
+            if _raised_in_body(ending):
+                in_body.append(ending)
+            else:
+                yield ending
+        yield from _with_returned_errors(db, in_body)
+
+
+def how_it_ended(
+    inspector: Inspector, workflow: Workflow, known: tuple[WorkflowDetail, Sequence[Step]] | None = None
+) -> tuple[Verdict, Checkpoint | None]:
+    """With the step that it names. A caller that has the detail and all the steps spares reading them."""
+    forks = known[0].forks if known else forks_of(inspector.db, [workflow.id]).get(workflow.id, [])
+    if outcome := true_outcome(workflow):
+        return with_fork(Verdict(outcome.sentence, ()), forks), None
+    if workflow.status != status.ERROR:
+        return with_fork(verdict_on_finished(workflow), forks), None
+    [ending] = _from_steps(inspector.db, *known) if known else read_endings(inspector.db, [workflow])
+    if (error := filled(inspector, ending.error)) is None:
+        return with_fork(verdict_on_finished(workflow), forks), ending.failed
+    step, raised = ending.failed, error_in_words(inspector, error)
+    own = filled(inspector, step.error) if step else None
+    # Two texts that cannot be decoded differ even where the errors do not.
+    arose = error_in_words(inspector, own) if own and payloads.decode(own).readable else raised
+    return with_fork(verdict_on_failed(arose, raised, step, ending.restart), forks), step
+
+
+def error_in_words(inspector: Inspector, error: Stored) -> str:
+    """Return an error's type and masked message, for a sentence."""
+    payload = payloads.decode(error)
+    root = quoted_error(payload)
+    message = root.message[:ERROR_CHARS] if inspector.shows_message(readable=payload.readable) else ""
+    return ": ".join(filter(None, (root.type, message)))
+
+
+def _from_steps(db: Connection, detail: WorkflowDetail, steps: Sequence[Step]) -> Sequence[Ending]:
+    outline = [
+        Checkpoint(s.function_id, s.name, bool(s.error), s.child_id, s.started_at, s.completed_at, s.error)
+        for s in steps
+    ]
+    ending = _ending(db, detail.workflow, detail.payloads.error, History(outline, len(outline)), errors=True)
+    return _with_returned_errors(db, [ending]) if _raised_in_body(ending) else [ending]
+
+
+def _raised_in_body(ending: Ending) -> bool:
+    return bool(ending.error and ending.restart.basis is Basis.BODY and ending.steps.all)
+
+
+def _ending(
+    db: Connection, workflow: Workflow, error: Stored | None, known: History, *, errors: bool
+) -> Ending:
+    language = payloads.language_of(workflow.serialization, error.text if error else "")
+    steps = Steps(known, language)
+    if (first := steps.decided_from) is not None and first < known.whole_from:
+        steps = Steps(whole_from(db, workflow.id, known, first, errors=errors), language)
+    ending = Ending(workflow, error, steps, restart_of(steps))
+    if (parting := parting_step(workflow.id, error)) is not None:
+        ending.restart_at(db, Basis.MISMATCH, parting)
+    return ending
+
+
+def _with_returned_errors(db: Connection, endings: Sequence[Ending]) -> Sequence[Ending]:
+    """Only the last effect is looked at, so that restarting there repeats no other."""
+    last = {
+        each.workflow.id: [step.function_id for step in each.steps.all if each.steps.had_effect(step)][-1:]
+        for each in endings
+    }
+    outputs = read_outputs(db, last)
+    for ending in endings:
+        for function_id, output in outputs[ending.workflow.id].items():
+            if holds_error(output, ending.error):
+                ending.restart_at(db, Basis.RETURNED_ERROR, function_id)
+    return endings

@@ -1,0 +1,1 @@
+"""`workflow diff`: comparing two workflows."""

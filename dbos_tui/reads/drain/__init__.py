@@ -1,0 +1,1 @@
+"""`app drain`: waiting until a version has no unfinished work."""

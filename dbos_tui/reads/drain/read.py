@@ -1,0 +1,157 @@
+"""Waiting until a version has no unfinished work, so that its processes can go."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.applications import drain as queries
+from dbos_tui.db.queries.applications.versions import read_versions
+from dbos_tui.db.queries.steps.progress import these
+from dbos_tui.diagnosis.facts import rough
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis_facts import Progress, Wait
+from dbos_tui.model.errors import NotFound, Refused
+from dbos_tui.model.executors import VersionState
+from dbos_tui.model.notes import Note, capped, inferred
+from dbos_tui.model.resources import Version, latest_version
+from dbos_tui.model.scope import Scope
+from dbos_tui.model.times import MINUTE, SECOND, patience_in
+from dbos_tui.model.words import count_of, did_you_mean, listed
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads.applications.scope_check import doubt_about_scope
+from dbos_tui.reads.applications.versions import workforce
+from dbos_tui.reads.declaration import Answer, Param, Read, Single
+from dbos_tui.reads.diagnosis import shared_facts
+from dbos_tui.reads.drain.model import Doing, Drainage, Remainder
+from dbos_tui.reads.drain.present import drainage_json, drainage_lines
+from dbos_tui.reads.inspector import Inspector
+
+TIMED_OUT = 4
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
+REST_PER_READING = 20  # a deep backlog is counted less often
+REPORT_EVERY = 30 * SECOND
+STILL_STARTING = MINUTE
+
+
+def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[Drainage]:
+    patience = patience_in(timeout)
+    db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
+    if doubt := doubt_about_scope(inspector):  # a mistyped application has no work either
+        raise NotFound(doubt)
+    reports = 0
+    while True:
+        asked = time.monotonic()
+        db.expire_schema()
+        _require_every_row(db, version)
+        versions = read_versions(db, scope)
+        latest_for = _latest_for(version, versions, scope)
+        conditions = queries.unfinished_on(db, scope, version, latest_for)
+        left, now = queries.count_unfinished(db, conditions), time.monotonic()
+        waited = round((now - began) * SECOND)
+        if not left or waited >= patience:
+            break
+        time_left = (patience - waited) / SECOND
+        how_far = f"{count_of(left, 'workflow')} left on {version} after {rough(waited)}"
+        if reports * REPORT_EVERY <= waited:
+            inspector.report(how_far)
+            reports += 1
+        with inspector.progress(how_far):
+            time.sleep(min(max(pause, REST_PER_READING * (now - asked)), time_left))
+        pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+    notes = [inferred(f"{version} is the latest version, so new work goes to it")] if latest_for else []
+    if not left:
+        notes += _doubts(db, scope, version, versions, had_work=reports > 0)
+        return Answer([Drainage(version, 0, waited)], notes)
+    if any(
+        life.name == version and life.state is VersionState.STRANDED for life in workforce(inspector).rows
+    ):
+        notes.append(inferred(f"{version} shows no sign of life, so it may never drain; see `problems`"))
+    unfinished = queries.read_unfinished(db, conditions)
+    if queries.DESCRIBED_ROWS <= len(unfinished) < left:
+        notes.append(capped(f"only the oldest {queries.DESCRIBED_ROWS:,} of each status are described"))
+    return Answer(
+        [Drainage(version, left, waited, _remainders(db, unfinished))], notes, exit_status=TIMED_OUT
+    )
+
+
+def _require_every_row(db: Connection, version: str) -> None:
+    """Refuse if row security can hide unfinished work, or which version the queued work goes to."""
+    if filtered := sorted(db.schema.row_security & {"workflow_status", "application_versions"}):
+        raise Refused(
+            f"cannot tell whether {version} is drained: row security may hide rows of {listed(filtered)}"
+            " from this role; connect as a role that sees them all, such as the tables' owner"
+        )
+
+
+def _latest_for(name: str, versions: Sequence[Version], scope: Scope) -> Scope | None:
+    """The applications whose latest version this is."""
+    owners = scope.apps or {each.app for each in versions if each.app is not None}
+    scopes = [Scope((owner,)) for owner in owners] or [Scope(())]
+    found = [each for each in scopes if (latest := latest_version(versions, each)) and latest.name == name]
+    return Scope(tuple(app for each in found for app in each.apps or ())) if found else None
+
+
+def _doubts(
+    db: Connection, scope: Scope, version: str, versions: Sequence[Version], *, had_work: bool
+) -> list[Note]:
+    """A mistyped version has no work either, and must not pass for a drained one."""
+    recent = queries.read_recent_versions(db, scope)
+    known = {*recent, *(each.name for each in versions)}
+    if version not in known and not had_work:
+        whose = f" for {scope.label}" if scope.apps else ""
+        hint = did_you_mean(version, known, 0.5)
+        raise NotFound(f"version '{version}' is not registered{whose}, and no recent workflow has it{hint}")
+    last = recent.get(version)
+    if last is None or db.now() - last >= STILL_STARTING:
+        return []
+    ago = rough(db.now() - last)
+    return [
+        inferred(f"{version} began a workflow {ago} ago: a process that still takes requests can begin more")
+    ]
+
+
+def _remainders(db: Connection, unfinished: Sequence[Workflow]) -> tuple[Remainder, ...]:
+    progress: dict[str, Progress] = {}
+    for ids in in_batches([each.id for each in unfinished if each.status == status.PENDING]):
+        found = db.batch(**shared_facts.progress_statements(db, these(ids), children=1))
+        progress |= shared_facts.progress_from_rows(found, ids, db.now())
+    alike = defaultdict(list)
+    for each in unfinished:
+        doing, until = _doing(each, progress.get(each.id), db.now())
+        alike[each.name, doing].append((each.id, until))
+    remainders = (
+        Remainder(
+            name,
+            doing,
+            tuple(workflow_id for workflow_id, _ in members),
+            max((until for _, until in members if until), default=None),
+        )
+        for (name, doing), members in alike.items()
+    )
+    return tuple(
+        sorted(remainders, key=lambda each: (-(each.until or 0), -len(each.workflow_ids), each.name))
+    )
+
+
+def _doing(workflow: Workflow, progress: Progress | None, now: int) -> tuple[Doing, int | None]:
+    if workflow.status == status.ENQUEUED:
+        return Doing.QUEUED, None
+    if progress is None:
+        return Doing.DELAYED if workflow.status == status.DELAYED else Doing.SUSPENDED, workflow.delay_until
+    if (progress.wait_until or 0) > now:
+        return Doing.SLEEPING if progress.wait is Wait.SLEEP else Doing.WAITING_MESSAGE, progress.wait_until
+    return Doing.WAITING_CHILD if progress.children else Doing.RUNNING, None
+
+
+DRAIN = Read(
+    ("app", "drain"),
+    "wait until a version has no unfinished work",
+    _drain,
+    Single(drainage_lines, drainage_json),
+    (
+        Param("version", "the version whose processes are to go", positional=True, required=True),
+        Param("timeout", "exit with 4 after this long (default: 10m; 0 looks once)", metavar="TIME"),
+    ),
+    for_agents=False,
+)

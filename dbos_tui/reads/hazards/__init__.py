@@ -1,0 +1,1 @@
+"""Reads the facts from which actions work out their hazards."""

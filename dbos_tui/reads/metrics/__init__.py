@@ -1,0 +1,1 @@
+"""`metrics`: gauges for Prometheus."""

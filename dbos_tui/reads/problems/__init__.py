@@ -1,0 +1,1 @@
+"""`problems` and `failures`: what needs attention now."""

@@ -1,0 +1,221 @@
+"""The newest failed workflows, read once each and grouped."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from dbos_tui.db.connection import in_batches
+from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
+from dbos_tui.db.queries.payloads import why_unreadable
+from dbos_tui.db.queries.workflows.relatives import with_forks
+from dbos_tui.diagnosis.errors.failure_groups import Failure, group_failures
+from dbos_tui.diagnosis.errors.message_patterns import mask
+from dbos_tui.model.diagnosis import FailureGroup, Failures
+from dbos_tui.model.filters import Filter, Pattern, Term
+from dbos_tui.model.notes import Note, Unsearched, capped, unavailable
+from dbos_tui.model.stored import Slot
+from dbos_tui.model.thresholds import CLOCK_SKEW
+from dbos_tui.model.times import HOUR
+from dbos_tui.model.workflow import Position, Workflow
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_group_json, how_far_back
+from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
+from dbos_tui.reads.diagnosis.failure_causes import read_causes
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.listing import NO_FILTER, search
+from dbos_tui.text.columns import Clock
+
+FAILURES_PER_READ = 1_000
+# Errors carry stack traces, so few are held at once.
+DECODED_AT_ONCE = 200
+
+_FAILED = Term("is", (Pattern(("failed",)),))
+
+
+def _stale_before(inspector: Inspector) -> int:
+    return inspector.now() - max(each.look_back for each in inspector.thresholds.every())
+
+
+class FailureLog:
+    """Failures from the newest back to some point. `chunks` bounds the statements that look for them."""
+
+    def __init__(self, query: Filter = NO_FILTER) -> None:
+        self._query = replace(query, terms=(*query.terms, _FAILED))
+        self._failures: dict[str, Failure] = {}
+        self._late: dict[str, Failure] = {}  # created before `_reached`
+        self._late_read_at = 0
+        self._late_since: int | None = 0  # how far back the search for them reached, if not all the way
+        self._reached: Position | None = None
+        self._complete = False
+        self._unsearched = Unsearched()
+        self._kept = 0  # how many a refresh keeps, once more were asked for
+
+    def refresh(self, inspector: Inspector, chunks: int) -> None:
+        """Lists the newest again, since one can fail long after it was created, or be retried or deleted.
+
+        It stops at the first page that reaches back further than a failure is news.
+        """
+        known = self.members
+        newest, reached = self._read(inspector, None, FAILURES_PER_READ, chunks, _stale_before(inspector))
+        older: list[Failure] = []
+        # With nothing in common, more may have failed between the two reads than one of them holds.
+        overlaps = not newest or not newest.keys().isdisjoint(self._failures)
+        if self._kept and reached is not None and overlaps:
+            older = [each for each in self._failures.values() if _is_past(each.position, reached)]
+            room = max(self._kept - len(newest), 0)
+            if len(older) > room:
+                older = older[:room]
+                self._reached, self._complete = older[-1].position if older else reached, False
+        else:
+            self._reached, self._complete, self._kept = reached, reached is None, 0
+        self._failures, self._late = newest | {each.id: each for each in older}, known
+        self.read_late(inspector)
+
+    def read_late(self, inspector: Inspector) -> None:
+        """Those that were created before the listing's end, and yet failed lately."""
+        if self._reached is None:
+            self._late, self._late_read_at, self._late_since = {}, 0, 0
+            return
+        now, edge, stale = inspector.now(), self._reached.created_at, _stale_before(inspector)
+        since = max(stale, self._late_read_at - CLOCK_SKEW)
+        ids, reach = read_late_failures(inspector.db, inspector.scope, edge, stale, since)
+        if reach != since:
+            self._late_since = reach
+        ids += (
+            each.id
+            for each in self._late.values()
+            if each.failed_at >= stale and (each.failed_at >= edge or each.position.created_at < stale)
+        )
+        late: dict[str, Failure] = {}
+        if wanted := [each for each in dict.fromkeys(ids) if each not in self._failures][:MOST_LATE]:
+            these = Term("id", tuple(Pattern((each,)) for each in wanted))
+            for chunk in search(inspector, Filter("", (*self._query.terms, these)), page_rows=MOST_LATE + 1):
+                late |= {failure.id: failure for failure in self._failures_of(inspector, chunk.rows)}
+        self._late, self._late_read_at = late, now
+
+    def keep(self, limit: int, stale: int) -> None:
+        """Room for the late ones is made at the cost of those that failed first."""
+        if self._late:
+            ranked = sorted(
+                self.members.values(),
+                key=lambda it: (it.id in self._late and it.position[0] < stale, it.failed_at),
+            )
+            self._failures, self._late = {each.id: each for each in ranked[-limit:]}, {}
+
+    def notes(self, inspector: Inspector) -> list[Note]:
+        now, since = inspector.now(), self._late_since
+        reasons = {
+            "errors": why_unreadable(inspector.db, Slot.ERROR),
+            "failed steps": inspector.db.schema.lacks("operation_outputs"),
+        }
+        notes = [
+            unavailable(f"{what} cannot be read: {reason}") for what, reason in reasons.items() if reason
+        ]
+        notes += self._unsearched.notes
+        if since is None:
+            notes.append(
+                capped("older workflows that failed lately may be missing: nothing indexes their ends")
+            )
+        elif since > _stale_before(inspector):
+            text = f"older workflows were checked for failures only back to {Clock(now).short(since)}"
+            notes.append(capped(text, footnote=now - since >= HOUR))
+        return notes
+
+    def read_further(self, inspector: Inspector, limit: int, chunks: int | None = None) -> None:
+        if not self._complete:
+            older, self._reached = self._read(inspector, self._reached, limit, chunks)
+            self._failures |= older
+            self._complete = self._reached is None
+            self._kept = len(self._failures) + FAILURES_PER_READ
+
+    @property
+    def members(self) -> dict[str, Failure]:
+        return self._late | self._failures
+
+    def grouped(self, now: int) -> Failures:
+        oldest = min((each.position.created_at for each in self._failures.values()), default=None)
+        back_to = self._reached.created_at if self._reached else oldest
+        return Failures(group_failures(self.members.values(), now), back_to, self._complete)
+
+    def _read(
+        self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
+    ) -> tuple[dict[str, Failure], Position | None]:
+        """Newest first, and the place reached: None at the end."""
+        found: dict[str, Failure] = {}
+        page_rows = min(limit + 1, FAILURES_PER_READ + 1) if limit else FAILURES_PER_READ
+        page_rows = min(page_rows, DECODED_AT_ONCE) if back_to else page_rows
+        reached = after
+        listing = search(inspector, self._query, after, page_rows=page_rows, unsearched=self._unsearched)
+        for chunk in islice(listing, chunks):
+            rows = chunk.rows[: limit - len(found)] if limit else chunk.rows
+            found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
+            reached = chunk.reached
+            if len(rows) < len(chunk.rows):
+                return found, next(reversed(found.values())).position
+            if back_to and reached and reached.created_at < back_to:
+                break
+        return found, reached
+
+    def _failures_of(self, inspector: Inspector, rows: Sequence[Workflow]) -> Iterator[Failure]:
+        def failed_at(row: Workflow) -> int:
+            return int(row.ended_at or row.updated_at)
+
+        causes = {
+            row.id: known.cause
+            for row in rows
+            if (known := self._failures.get(row.id) or self._late.get(row.id))
+            and known.failed_at == failed_at(row)
+        }
+        for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
+            causes |= read_causes(inspector.db, batch)
+        for workflow_id, cause in causes.items():
+            if not inspector.shows_message(readable=cause.why_unreadable is None):
+                causes[workflow_id] = cause._replace(message=mask(""))
+        forked = with_forks(inspector.db, rows)
+        for row in rows:
+            retried = row.id in forked
+            yield Failure(
+                row.position,
+                row.id,
+                row.name,
+                row.version,
+                failed_at(row),
+                retried,
+                causes[row.id],
+                row.parent_id,
+            )
+
+
+def _is_past(position: Position, reached: Position) -> bool:
+    return (position.created_at, position.workflow_id or "") < (reached.created_at, reached.workflow_id or "")
+
+
+def _answer(
+    inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
+) -> Answer[FailureGroup]:
+    """The groups among the newest `limit` that match; 0 is all."""
+    log = FailureLog(query)
+    log.read_further(inspector, limit)
+    log.read_late(inspector)
+    log.keep(limit, _stale_before(inspector))
+    found, notes = log.grouped(inspector.now()), log.notes(inspector)
+    reasons = (each.cause.why_unreadable for each in log.members.values())
+    if inspector.shows_message(readable=True) and (why := next(filter(None, reasons), None)):
+        notes.append(unavailable(f"an error is unreadable: {why}"))
+    extent = f"read {how_far_back(found, Clock(inspector.now()))}"
+    if not found.complete:
+        notes.append(capped(f"{extent}; --limit reads further"))
+    elif found.groups:
+        notes.append(capped(extent, footnote=True))
+    empty = "no failed workflow matches this filter" if query.terms else "no workflow has failed"
+    return Answer(found.groups, notes, empty)
+
+
+_LIMIT = f"how many of the newest failures to read: default {FAILURES_PER_READ}, 0 for all"
+FAILURES = Read(
+    ("failures",),
+    "group failed workflows by step and error",
+    _answer,
+    Table((*FAILURE_COLUMNS, GROUP_COLUMN), failure_group_json),
+    (FILTER, Param("limit", _LIMIT, int, "N")),
+    lists=True,
+)

@@ -1,0 +1,203 @@
+"""A workflow that fails more, or is much slower, on the latest version than on the one before.
+
+Where the version is pinned no deploy shows, so its newest runs are compared with earlier ones.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.run_baselines import BY_CHANCE, MORE_FAILURES, NOTICEABLE, Share, own_steps, share
+from dbos_tui.diagnosis.significance import log_chance, log_chance_of_higher
+from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
+from dbos_tui.model.filters import quote
+from dbos_tui.model.finished_runs import Run
+from dbos_tui.model.resources import Version
+from dbos_tui.model.thresholds import Thresholds
+from dbos_tui.model.times import HOUR, SECOND, WEEK, span
+
+NEWS_FOR = WEEK
+STILL_FAILING = 5  # a pinned version's trouble is over when this many of its newest runs succeed
+
+Times = dict[str | None, int]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Runs of one kind, newest first. It must have been worse from its first runs on, or the cause is
+    something that happened later."""
+
+    latest: Version | None  # None for two periods on a pinned version
+    newest: Sequence[Run]
+    first: Sequence[Run]
+    before: Sequence[Run]
+    limits: Thresholds
+
+    @property
+    def fails_more(self) -> bool:
+        now, first, before = (_failures(runs) for runs in (self.newest, self.first, self.before))
+        # An outage that began just before the deploy shows in the last few alone.
+        usual = max(before.rate, _failures(self.before[: self.limits.least_runs // 2]).rate)
+        goes_on = _failures(self.newest[: self.limits.least_runs]).failed > 0
+        is_worse = min(now.rate, first.rate) >= usual + MORE_FAILURES and now.rate >= 1.25 * usual
+        return goes_on and is_worse and now.exceeds(before)
+
+    @property
+    def slowdown(self) -> float:
+        """At the most: the workflows' own times may be whole seconds on SQLite."""
+        rounding = SECOND * all(run.took % SECOND == 0 for run in self.before)
+        now, before = (fmean(run.took for run in runs) for runs in (self.newest, self.before))
+        return (now + rounding) / max(before, NOTICEABLE / 4)
+
+    @property
+    def may_be_slower(self) -> bool:
+        return self.slowdown >= (1 + self.limits.slowdown) / 2
+
+
+def _failures(runs: Sequence[Run]) -> Share:
+    return share([run.failed for run in runs])
+
+
+def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts: Facts) -> Comparison | None:
+    """`around` is the kind's runs on both sides of the deploy, with the recent ones."""
+    limits = facts.thresholds.of(recent[0].name)
+    previous = next((run.version for run in around if run.version not in (latest.name, None)), None)
+    before = [run for run in around if run.version == previous]
+    newest = [run for run in recent if run.version == latest.name]
+    first = [run for run in around if run.version == latest.name and run.ended >= latest.timestamp - SECOND]
+    if previous is None or min(len(before), len(newest), len(first)) < limits.least_runs / 2:
+        return None
+    return Comparison(latest, newest, first[-2 * limits.least_runs :], before, limits)
+
+
+def compare_periods(recent: Sequence[Run], earlier: Sequence[Run], facts: Facts) -> Comparison | None:
+    """Return the comparison of a pinned version's newest runs with `earlier` ones, if they are worse.
+
+    No deploy marks the change and this is asked at every check, so chance is ruled out more strictly.
+    """
+    limits = facts.thresholds.of(recent[0].name)
+    newest = newest_period(recent, facts)
+    before = [run for run in earlier if newest and run.version == newest[0].version and run not in newest]
+    if len(before) < limits.least_runs / 2 or not facts.is_pinned(*_version_of(newest), before[-1].ended):
+        return None
+    found = Comparison(None, newest, newest, before, limits)
+    if found.fails_more:
+        is_clear = log_chance(*_failures(newest), *_failures(before)) <= BY_CHANCE
+        return found if is_clear and any(run.failed for run in newest[:STILL_FAILING]) else None
+    now, then = (sorted(run.took for run in runs if not run.failed) for runs in (newest, before))
+    is_slower = (
+        log_chance_of_higher(now, then, 50) <= BY_CHANCE or log_chance_of_higher(now, then, 90) <= BY_CHANCE
+    )
+    return found if is_slower and found.may_be_slower else None
+
+
+def newest_period(recent: Sequence[Run], facts: Facts) -> list[Run]:
+    """Return the newest runs on one version: of the last hour if there are enough, or else none too old."""
+    limits = facts.thresholds.of(recent[0].name)
+    for within in (min(HOUR, limits.look_back), limits.look_back):
+        runs = [run for run in recent if run.version == recent[0].version and facts.now - run.ended < within]
+        if len(runs) >= limits.least_runs / 2:
+            return runs[: limits.least_runs]
+    return []
+
+
+def _version_of(runs: Sequence[Run]) -> tuple[str | None, str | None]:
+    return runs[0].app, runs[0].version
+
+
+def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Problem]:
+    if runs.fails_more:
+        steps = (own_steps(run) for run in with_steps.newest if run.failed and not run.timed_out)
+        blamed = Counter(next((step.name for step in reversed(each) if step.failed), None) for each in steps)
+        yield _problem(facts, runs, max(blamed, key=blamed.__getitem__, default=None))
+        return
+    now, first, before = (_times(each) for each in (with_steps.newest, with_steps.first, with_steps.before))
+    if None in now and None in first and None in before:
+        least = max(before[None] * runs.limits.slowdown, before[None] + NOTICEABLE)
+        if min(now[None], first[None]) >= least:
+            step = max(filter(None, now), key=lambda name: now[name] - before.get(name, 0), default=None)
+            yield _problem(facts, runs, step, (now, before))
+
+
+def _times(runs: Sequence[Run]) -> Times:
+    """Median milliseconds in each step, and under None in all of them. Waits are not the code's doing."""
+    times: dict[str | None, list[int]] = defaultdict(list)
+    for run in runs:
+        own: Counter[str | None] = Counter()
+        for step in own_steps(run):
+            if step.started_at and step.completed_at:
+                own[step.name] += step.completed_at - step.started_at
+        has_waits = len(own_steps(run)) < len(run.steps or ())
+        # Without step times there is only the workflow's own, and a whole second of it may be rounding.
+        whole = run.took - SECOND * (run.took > 0 and run.took % SECOND == 0)
+        if not run.failed and (own or not has_waits):
+            for name, took in (*own.items(), (None, own.total() if own else whole)):
+                times[name].append(took)
+    return {name: round(median(each)) for name, each in times.items()}
+
+
+def _problem(
+    facts: Facts, runs: Comparison, step: str | None, times: tuple[Times, Times] | None = None
+) -> Problem:
+    """`times` are those of now and of before, if it is slower."""
+    app, name = runs.newest[0].kind
+    ids = tuple(run.id for run in runs.newest if run.failed or times)
+    if runs.latest:
+        new, old = f"on {runs.latest.name}", f"on {runs.before[0].version or ''}"
+        evidence, remedy = _after_deploy(facts, runs, runs.latest)
+    else:
+        new, old = "now", facts.ago(runs.before[0].ended)
+        evidence, remedy = _on_pinned_version(runs)
+    change = (
+        _how_much_slower(f"{new} than {old}", step, *times)
+        if times
+        else _how_much_worse(runs, step, new, old)
+    )
+    sampled = Evidence("The figures are of samples, and whatever else changed then would look the same")
+    return Problem(
+        key=f"{Code.REGRESSION} {(app, name)!r}",
+        code=Code.REGRESSION,
+        summary=f"{name} {change}.",
+        count=len(ids),
+        certain=False,
+        evidence=(*evidence, sampled),
+        remedy=remedy,
+        workflow_ids=ids,
+    )
+
+
+def _how_much_slower(sides: str, step: str | None, now: Times, before: Times) -> str:
+    change = f"is slower {sides}: {span(now[None])} against {span(before[None])}"
+    was = span(before[step]) if step in before else "none"
+    return change + (f"; step {step} takes {span(now[step])} against {was}" if step else "")
+
+
+def _how_much_worse(runs: Comparison, step: str | None, new: str, old: str) -> str:
+    timed_out = sum(run.timed_out for run in runs.newest)
+    only_those = all(run.timed_out for run in (*runs.newest, *runs.before) if run.failed)
+    change = f"{'times out' if only_those else 'fails'} more {new} than {old}"
+    change += f", at step {step}" if step and 2 * timed_out < _failures(runs.newest).failed else ""
+    change += f": {_failures(runs.newest)} against {_failures(runs.before)}"
+    return change + (f"; {timed_out:,} of those {new} timed out" if timed_out and not only_those else "")
+
+
+def _after_deploy(facts: Facts, runs: Comparison, latest: Version) -> tuple[list[Evidence], Remedy]:
+    name, old = quote(runs.newest[0].name), runs.before[0].version or ""
+    advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
+    evidence = [
+        Evidence(f"Version {latest.name} became the latest {facts.ago(latest.timestamp)}"),
+        *(Evidence(f"Its runs on {v}", filter=f"name:{name} version:{quote(v)}") for v in (latest.name, old)),
+    ]
+    return evidence, Remedy(advice, "app set-latest", (old,)) if facts.features.versions else Remedy(advice)
+
+
+def _on_pinned_version(runs: Comparison) -> tuple[list[Evidence], Remedy]:
+    newest, earlier = runs.newest[0], runs.before[0]
+    evidence = [
+        Evidence(f"Version {newest.version} seems pinned, so no deploy shows and two periods were compared"),
+        Evidence(f"The newest run, {newest.id}", newest.id),
+        Evidence(f"An earlier run, {earlier.id}", earlier.id),
+    ]
+    return evidence, Remedy("Look for a deploy or an outage between those times, and fix it or roll it back")

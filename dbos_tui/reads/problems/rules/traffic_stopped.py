@@ -1,0 +1,129 @@
+"""A workflow name that arrived steadily and now does not. Nothing fails then, so nothing else shows it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.model.arrivals import ArrivalMinute, Arrivals
+from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
+from dbos_tui.model.filters import quote
+from dbos_tui.model.finished_runs import Kind
+from dbos_tui.model.times import DAY, HOUR, MINUTE, WEEK
+from dbos_tui.model.words import listed, per_minute
+
+HISTORY = 12 * HOUR  # before its last arrival; nights and weekends are told by a day and a week earlier
+STEADY_FOR = 15 * MINUTE
+STEADY_GAPS = 5  # steady arrivals have gone on for this many times their longest gap
+BEYOND_GAPS = 3  # they have stopped after this many times that gap
+ONE_OFF_BATCH = 3 * HOUR  # what lasts less, and was not there yesterday, is taken for a batch
+NAMES_SHOWN = 5
+_AGO = {HOUR: "An hour", DAY: "A day", WEEK: "A week"}
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A kind whose steady arrivals have ended."""
+
+    kind: Kind
+    steady: Sequence[ArrivalMinute]  # oldest first
+    since: int  # its last arrival, or as far back as was read
+    until: int
+    is_last_known: bool = True
+    busy_before: tuple[int, ...] = ()  # how long ago the same stretch had arrivals
+
+    @property
+    def steady_for(self) -> int:
+        return self.steady[-1].last - self.steady[0].first
+
+    @property
+    def quiet_for(self) -> int:
+        return self.until - self.since
+
+
+def _longest_gap(minutes: Sequence[ArrivalMinute]) -> int:
+    return max((later.first - earlier.last for earlier, later in pairwise(minutes)), default=0)
+
+
+def stops(arrivals: Arrivals, earlier: Arrivals | None, facts: Facts) -> Iterator[Stop]:
+    """Yield the kinds that have been quiet for far longer than any recent gap.
+
+    On a busy database a stop soon outlasts what was read. Those kinds are known from the `earlier` sample.
+    """
+    for kind, minutes in arrivals.by_kind.items():
+        steady = [each for each in minutes if minutes[-1].last - each.last <= HISTORY]
+        stop = Stop(kind, steady, steady[-1].last, arrivals.until)
+        if _has_stopped(stop, arrivals, facts):
+            yield stop
+    for kind, minutes in earlier.by_kind.items() if earlier else ():
+        stop = Stop(kind, minutes, arrivals.since, arrivals.until, is_last_known=False)
+        if kind not in arrivals.by_kind and earlier and _has_stopped(stop, earlier, facts):
+            yield stop
+
+
+def _has_stopped(stop: Stop, read_in: Arrivals, facts: Facts) -> bool:
+    limits, gap = facts.thresholds.of(stop.kind[1]), _longest_gap(stop.steady)
+    began_earlier = read_in.is_cut_short and stop.steady[0].first - read_in.since <= max(gap, MINUTE)
+    is_steady = sum(each.total for each in stop.steady) >= limits.least_runs and stop.steady_for >= max(
+        STEADY_GAPS * gap, MINUTE if began_earlier else STEADY_FOR
+    )
+    least = limits.silence if limits.silence_is_fixed else 2 * limits.grace
+    return is_steady and max(BEYOND_GAPS * gap, least) <= stop.quiet_for < limits.look_back
+
+
+def was_as_quiet(stop: Stop, then: Arrivals, lead_up: Arrivals | None, ago: int) -> bool | None:
+    """Return whether the same stretch, that long ago, was about as quiet. None if nothing is that old.
+
+    `then` ends where that stretch does. `lead_up` ends where it begins, and is given if `then` falls short.
+    """
+    start = max(stop.since - ago, then.since)
+    minutes = then.by_kind.get(stop.kind, ())
+    if minutes or (lead_up and stop.kind in lead_up.by_kind):
+        edges = [ArrivalMinute(start, start, 0), ArrivalMinute(then.until, then.until, 0)]
+        gap = _longest_gap([edges[0], *(each for each in minutes if each.last > start), edges[1]])
+        return 2 * gap >= then.until - start
+    # Its name was not in use then, which makes a short spell of arrivals a batch.
+    was_running = bool(then.by_kind) or then.is_cut_short
+    return True if was_running and ago <= DAY and stop.steady_for < ONE_OFF_BATCH else None
+
+
+def problems(found: Sequence[Stop], facts: Facts) -> Iterator[Problem]:
+    """Yield one for each application, since its names often stop together."""
+    by_app = defaultdict(list)
+    for stop in sorted(found, key=lambda stop: (-stop.quiet_for, stop.kind[1])):
+        by_app[stop.kind[0]].append(stop)
+    for app, own in by_app.items():
+        names, first = [stop.kind[1] for stop in own], own[0]
+        quiet = ("" if own[-1].is_last_known else "at least ") + rough(own[-1].quiet_for)
+        whose = f" of {app}" if app and len({version.app for version in facts.versions}) > 1 else ""
+        summary = f"No {listed(names, 3)}{whose} has arrived for {quiet}"
+        owner = f" app:{quote(app)}" if app else ""
+        yield Problem(
+            key=f"{Code.TRAFFIC_STOPPED} {app!r}",
+            code=Code.TRAFFIC_STOPPED,
+            summary=summary + (f"; before that, {_rate(first)} came a minute." if len(own) == 1 else "."),
+            count=len(own),
+            certain=any(stop.busy_before for stop in own),
+            evidence=tuple(each for stop in own[:NAMES_SHOWN] for each in _evidence(stop, facts)),
+            remedy=Remedy("Check whatever starts these workflows, and that the application is running"),
+            filter=f"name:{','.join(map(quote, names))}{owner}",
+        )
+
+
+def _rate(stop: Stop) -> str:
+    return per_minute(sum(each.total for each in stop.steady) * MINUTE / stop.steady_for)
+
+
+def _evidence(stop: Stop, facts: Facts) -> Iterator[Evidence]:
+    name, gap, last = stop.kind[1], _longest_gap(stop.steady), facts.ago(stop.steady[-1].last)
+    yield Evidence(
+        f"{name}: {_rate(stop)} a minute for {rough(stop.steady_for)} until {last},"
+        f" with no gap over {rough(max(gap, MINUTE))}"
+        + ("" if stop.is_last_known else "; later ones were not read"),
+        filter=f"name:{quote(name)}",
+    )
+    if stop.busy_before:
+        yield Evidence(f"{_AGO[stop.busy_before[0]]} earlier, the same stretch had arrivals")
+    else:
+        yield Evidence("No history of a day or a week earlier tells whether this is a usual lull")

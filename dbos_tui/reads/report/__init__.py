@@ -1,0 +1,1 @@
+"""`workflow report`: one workflow as Markdown."""

@@ -1,0 +1,153 @@
+"""One workflow in a few kB of Markdown, for a ticket or a coding agent."""
+
+from collections.abc import Iterator
+
+from dbos_tui.db.queries.steps.listing import read_steps
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.detail import read_detail
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis import Verdict
+from dbos_tui.model.notes import Note, capped, unavailable
+from dbos_tui.model.payload_visibility import Disclosure, disclosure_for
+from dbos_tui.model.periods import filter_of, term_of
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.timeouts import has_timed_out
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.copyable_text import shell_command
+from dbos_tui.reads.agents.model_steps import is_agent_run
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
+from dbos_tui.reads.diagnosis.failure_causes import read_causes
+from dbos_tui.reads.diagnosis.outcomes import read_endings
+from dbos_tui.reads.diagnosis.why import DEEPEST_CHILD, WHY
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.problems.failures import DECODED_AT_ONCE, FAILURES_PER_READ
+from dbos_tui.reads.report.model import Alike, Link, Report
+from dbos_tui.reads.report.present import markdown
+from dbos_tui.reads.workflows.detail import filled, notes_on
+from dbos_tui.reads.workflows.listing import search
+
+LAST_STEPS = 12
+SEARCHED_CHUNKS = 40
+
+
+def report(inspector: Inspector, workflow_id: str) -> Report:
+    detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
+    workflow, notes = detail.workflow, [*inspector.row_security_notes(), *notes_on(detail)]
+    steps = read_steps(inspector.db, workflow_id, forward=False, limit=LAST_STEPS + 1) if first_steps else []
+    is_explained = workflow.is_active or has_timed_out(workflow)
+    verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
+    path, error = _way_down(inspector, workflow, notes)
+    alike = _alike(inspector, workflow) if workflow.status in status.FAILED and not workflow.outcome else None
+    is_agent = is_agent_run(inspector, detail, first_steps)
+    commands = _commands(
+        inspector, workflow, path[-1].workflow if path else workflow, verdict, alike, is_agent
+    )
+    return Report(
+        detail=detail,
+        last_steps=tuple(steps[-LAST_STEPS:]),
+        has_earlier_steps=len(steps) > LAST_STEPS,
+        verdict=verdict,
+        path=tuple(path),
+        root_error=filled(inspector, error),
+        alike=alike,
+        commands=tuple(commands),
+        notes=tuple(note.text for note in (*notes, *(verdict.notes if verdict else ()))),
+    )
+
+
+def _way_down(
+    inspector: Inspector, workflow: Workflow, notes: list[Note]
+) -> tuple[list[Link], Stored | None]:
+    """The deepest error is the root: a parent may have wrapped it in a vaguer one."""
+    path: list[Link] = []
+    error = None
+    while workflow.status == status.ERROR:
+        [ending] = read_endings(inspector.db, [workflow])
+        step = ending.failed
+        path.append(Link(workflow, step))
+        error = (step.error if step else None) or ending.error or error
+        if not (step and step.child_id):
+            break
+        if len(path) > DEEPEST_CHILD or any(link.workflow.id == step.child_id for link in path):
+            notes.append(capped("the failure was not followed into further children"))
+            break
+        if (child := workflows_by_id(inspector.db, [step.child_id]).get(step.child_id)) is None:
+            notes.append(unavailable("the child workflow that failed is not here: deleted, or not exported"))
+            break
+        path += [Link(child, None)] * (child.status != status.ERROR)
+        workflow = child
+    return path, error
+
+
+def _alike(inspector: Inspector, workflow: Workflow) -> Alike:
+    group = read_causes(inspector.db, [workflow])[workflow.id].group
+    same_name = term_of("name", workflow.name)
+    query = filter_of([same_name, term_of("is", "failed")])
+    others, read, back_to = 0, 0, None
+    for number, chunk in enumerate(search(inspector, query, page_rows=DECODED_AT_ONCE), 1):
+        causes = read_causes(inspector.db, [row for row in chunk.rows if row.id != workflow.id])
+        others += sum(cause.group == group for cause in causes.values())
+        read, back_to = read + len(chunk.rows), chunk.reached.created_at if chunk.reached else None
+        if read >= FAILURES_PER_READ or number >= SEARCHED_CHUNKS:
+            break
+    return Alike(others, filter_of([same_name, term_of("group", group)]).text, back_to)
+
+
+def _commands(
+    inspector: Inspector,
+    workflow: Workflow,
+    origin: Workflow,
+    verdict: Verdict | None,
+    alike: Alike | None,
+    is_agent: bool,
+) -> Iterator[tuple[str, str]]:
+    """`origin` is where it failed first. An export takes no action, and whoever has it knows where it is."""
+    reach = inspector.reach
+
+    def command(words: str, *flags: str) -> str:
+        return shell_command(reach or ["--db", "FILE.json"], words, [workflow.id], flags)
+
+    yield "its values, whole", command("workflow get")
+    yield "all its steps", command("workflow steps")
+    if is_agent:
+        yield "its conversation", command("workflow transcript")
+    if alike and alike.others:
+        listing = shell_command(reach or ["--db", "FILE.json"], "workflow list", [alike.filter])
+        yield "those that failed in the same way", listing
+    for reason in verdict.reasons if verdict else ():
+        if reason.remedy and reason.remedy.command:
+            yield "a remedy, which shows its plan and asks first", reason.remedy.command
+    if reach is not None and origin.id != workflow.id and origin.status in status.FOR_RESUME:
+        resume = shell_command(reach, "workflow resume", [origin.id], ["--dry-run"])
+        yield "what resuming its child would do, which a retry needs first", resume
+    if reach is not None and workflow.status == status.ERROR and not workflow.framework:
+        yield "what a retry would do, once the cause is fixed", command("workflow retry", "--dry-run")
+    if reach is not None and not verdict and workflow.status in status.FOR_RESUME:
+        yield "what resuming would do", command("workflow resume", "--dry-run")
+
+
+def _answer(
+    inspector: Inspector, workflow_id: str, payloads: bool = False, no_payloads: bool = False
+) -> Answer[tuple[str, str]]:
+    before = inspector.disclosure
+    # Over MCP the server's flags have chosen the level, and an agent can only lower it.
+    if before is Disclosure.AS_STORED or no_payloads:
+        inspector.disclosure = disclosure_for(payloads=payloads, no_payloads=no_payloads)
+    try:
+        text = markdown(report(inspector, workflow_id), inspector.now(), inspector.disclosure)
+    finally:
+        inspector.disclosure = before
+    return Answer([(workflow_id, text)])
+
+
+REPORT = Read(
+    ("workflow", "report"),
+    "write up a workflow in Markdown, without its values, for a ticket or a coding agent",
+    _answer,
+    Single[tuple[str, str]](lambda row, _: [row[1]], lambda row: {"workflow_id": row[0], "markdown": row[1]}),
+    (
+        WORKFLOW_ID,
+        Param("payloads", "show values, masked, and not only shapes", bool, for_agents=False),
+        Param("no-payloads", "leave out every stored value and error message", bool),
+    ),
+)

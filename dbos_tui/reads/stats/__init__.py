@@ -1,0 +1,1 @@
+"""`stats` and `contrast`: counts, durations and failure rates, and what sets some runs apart."""

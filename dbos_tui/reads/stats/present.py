@@ -1,0 +1,171 @@
+"""Statistics and contrasts, as columns and as JSON."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+
+from dbos_tui.model.times import lifetime, span
+from dbos_tui.model.workflow import INTERNAL_QUEUE
+from dbos_tui.present.tables import UNCLAIMED
+from dbos_tui.reads.stats.model import Figures, StatsRow, Trait
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
+from dbos_tui.text.units import dollars, sparkline
+
+# What each column shows, by its name in `Figures`.
+FIGURES = {
+    "RUNS": "count",
+    "FAILED": "failed",
+    "CANCELLED": "cancelled",
+    "P50": "p50_ms",
+    "P95": "p95_ms",
+    "MAX": "max_ms",
+    "QUEUED": "queued_p50_ms",
+    "UNFINISHED": "unfinished",
+}
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.99 < share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 and round(share * 1000) % 10 else f"{share:.0%}"
+
+
+def key_label(row: StatsRow) -> Toned:
+    if row.key is None:
+        return Toned(UNCLAIMED if row.by == "app" else "(none)", Tone.MUTED)
+    return (
+        Toned("(internal)", Tone.MUTED) if (row.by, row.key) == ("queue", INTERNAL_QUEUE) else Toned(row.key)
+    )
+
+
+def figure_text(by: str, figures: Figures, name: str) -> str:
+    value = figures.measure(name)
+    if value is None or (name == "unfinished" and not value):
+        return ""
+    if name in ("failed", "cancelled"):
+        return percent(value)
+    if name.endswith("_ms"):
+        text = span(int(value)) if by == "step" else lifetime(int(value))
+        return f"≥{text}" if name == "max_ms" and figures.sampled and value else text
+    return f"{'~' if figures.sampled else ''}{value:,}"
+
+
+def _alone(name: str) -> Callable[[StatsRow, Clock], Toned]:
+    def cell(row: StatsRow, _: Clock) -> Toned:
+        tone = (Tone.BAD if row.figures.failed else Tone.MUTED) if name == "failed" else Tone.PLAIN
+        text = _shown(row, row.figures, name)
+        if row.baseline is None:
+            return Toned(text, tone)
+        if name in row.differs:
+            has_risen = (row.figures.measure(name) or 0) > (row.baseline.measure(name) or 0)
+            return Toned(f"▲ {text}", Tone.BAD) if has_risen else Toned(f"▼ {text}", Tone.GOOD)
+        return Toned(f"△ {text}", Tone.WARN) if name in row.may_differ else Toned(text)
+
+    return cell
+
+
+def _shown(row: StatsRow, figures: Figures, name: str) -> str:
+    """Cancellations take room only where there are any."""
+    is_moot = name == "cancelled" and not (row.figures.cancelled or (row.baseline and row.baseline.cancelled))
+    return "" if is_moot else figure_text(row.by, figures, name)
+
+
+def _baseline(name: str) -> Callable[[StatsRow, Clock], Toned]:
+    return lambda row, _: Toned(_shown(row, row.baseline or Figures(), name), Tone.MUTED)
+
+
+def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow], ...]:
+    gives_way = {"MAX": 3, "QUEUED": 4, "UNFINISHED": 2, "CANCELLED": 1}
+    was_gives_way = {"RUNS": 4, "FAILED": 0, "CANCELLED": 2, "P50": 0, "P95": 0} if compares else {}
+    if compares:
+        gives_way |= {"MAX": 7, "QUEUED": 8, "UNFINISHED": 6}
+    columns: list[Column[StatsRow]] = [Column(by.upper(), lambda row, _: key_label(row), least=16, most=60)]
+    for title, name in FIGURES.items():
+        columns.append(Column(title, _alone(name), right=True, yields=gives_way.get(title, 0)))
+        if title in was_gives_way:
+            columns.append(Column("WAS", _baseline(name), yields=was_gives_way[title]))
+    activity: Column[StatsRow] = Column(
+        "ACTIVITY",
+        lambda row, _: Toned(sparkline(row.figures.activity), Tone.BUSY),
+        yields=5 if compares else 2,
+    )
+    tokens: Column[StatsRow] = Column(
+        "TOKENS", lambda row, _: _tokens(row.figures), right=True, yields=3 if compares else 2
+    )
+    return (*columns, tokens, activity)
+
+
+def _tokens(figures: Figures) -> str:
+    if figures.input_tokens is None:
+        return ""
+    return f"{'~' * figures.tokens_sampled}{figures.input_tokens + (figures.output_tokens or 0):,}"
+
+
+def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
+    """A row in sentences, each after the figure that it is about and a label."""
+    figures = row.figures
+
+    def text(name: str) -> str:
+        return figure_text(row.by, figures, name)
+
+    about = "about " if figures.sampled else ""
+    yield "count", "Runs", f"{sparkline(figures.activity)}  {about}{figures.count:,}"
+    if figures.failed:
+        failed = f"{about}{figures.failed:,}, {text('failed')} of those that ended"
+        yield "failed", "Failed", f"{sparkline(figures.failed_activity)}  {failed}"
+    if figures.cancelled:
+        yield "cancelled", "Cancelled", f"{about}{figures.cancelled:,}, by a person or a timeout"
+    if figures.p50_ms is not None:
+        bars = sparkline([took or 0 for took in figures.p50_trend_ms])
+        trend = "".join(
+            "·" if took is None else bar for took, bar in zip(figures.p50_trend_ms, bars, strict=True)
+        )
+        took = f"median {text('p50_ms')}, P95 {text('p95_ms')}, longest {text('max_ms')}"
+        yield "p50_ms", "Took", f"{trend}  {took}"
+    for name in row.may_differ[:1]:
+        yield name, "△", "likely a real rise, but there are too few runs to be sure"
+    if figures.queued_p50_ms is not None:
+        yield "queued_p50_ms", "Queued", f"median {text('queued_p50_ms')}, P95 {text('queued_p95_ms')}"
+    if figures.input_tokens is not None:
+        cost = "" if figures.cost_usd is None else f", {dollars(figures.cost_usd)} where a cost is stored"
+        counts = f"{figures.input_tokens:,} in, {figures.output_tokens:,} out{cost}"
+        yield "count", "Tokens", f"{'about ' * figures.tokens_sampled}{counts}"
+    if figures.unfinished:
+        yield (
+            "unfinished",
+            "Unfinished",
+            f"{about}{figures.unfinished:,}, in neither the durations nor the rate",
+        )
+
+
+def _figures_json(figures: Figures) -> dict[str, object]:
+    return {**asdict(figures), "failure_rate": figures.failure_rate}
+
+
+def stats_json(row: StatsRow) -> dict[str, object]:
+    marks = {"differs": list(row.differs), "may_differ": list(row.may_differ)}
+    compared = {"baseline": _figures_json(row.baseline), **marks} if row.baseline else {}
+    return {"key": row.key, **_figures_json(row.figures), **compared}
+
+
+def _value(trait: Trait) -> str:
+    return trait.value if trait.value and trait.value == trait.value.strip() else f'"{trait.value}"'
+
+
+def trait_sentence(trait: Trait) -> str:
+    shares = f"{percent(trait.share)} of these, {percent(trait.baseline_share)} of the rest"
+    return f"{trait.field} = {_value(trait)}: {shares}"
+
+
+TRAIT_COLUMNS: tuple[Column[Trait], ...] = (
+    Column("FIELD", lambda t, _: t.field, least=16, most=60),
+    Column("VALUE", lambda t, _: _value(t), least=16, most=60),
+    Column("OF THESE", lambda t, _: f"{percent(t.share)} ({t.count:,})", right=True),
+    Column("OF THE REST", lambda t, _: f"{percent(t.baseline_share)} ({t.baseline_count:,})", right=True),
+)
+
+
+def trait_json(trait: Trait) -> dict[str, object]:
+    return {**asdict(trait), "share": trait.share, "baseline_share": trait.baseline_share}

@@ -1,0 +1,61 @@
+"""The workflows that statistics are about: all that match, or an even sample."""
+
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.db.connection import in_batches
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.listing import Listing
+from dbos_tui.db.queries.workflows.sampling import Budget, Sample
+from dbos_tui.db.sql import TRUE, Row, Sql
+from dbos_tui.model.filters import TIME_KEYS, Filter
+from dbos_tui.model.notes import Note, Unsearched, capped
+from dbos_tui.model.periods import filter_of, terms_with
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.listing import PAYLOAD_SEARCH_ROWS, sift
+from dbos_tui.text.columns import Clock
+
+DECODED = Budget(whole=5_000, sample=3_000)
+
+
+class Population:
+    def __init__(self, inspector: Inspector, query: Filter, budget: Budget, only_if: Sql = TRUE) -> None:
+        self._inspector, self._query = inspector, query
+        listing = Listing(inspector.db, query, inspector.scope)
+        self._sample = Sample(inspector.db, listing, DECODED if query.searches_payloads else budget, only_if)
+        self._unsearched = Unsearched()
+        self.oldest = self._sample.oldest  # no match is older
+        self.sampled = not self._sample.is_whole
+        self.found = 0
+
+    def rows(self, columns: Sql) -> Iterator[list[Row]]:
+        """`columns` must include the `id`."""
+        for rows in self._sample.rows(columns):
+            if self._query.searches_payloads:
+                matching = self.sifted([row["id"] for row in rows], self._query)
+                rows = [row for row in rows if row["id"] in matching]
+            self.found += len(rows)
+            yield rows
+
+    def sifted(self, ids: Sequence[str], query: Filter) -> set[str]:
+        inspector = self._inspector
+        batches = (workflows_by_id(inspector.db, batch) for batch in in_batches(ids, PAYLOAD_SEARCH_ROWS))
+        return {row.id for rows in batches for row in sift(inspector, rows.values(), query, self._unsearched)}
+
+    @property
+    def notes(self) -> list[Note]:
+        notes = self._unsearched.notes
+        if self._sample.capped:
+            reach = Clock(self._inspector.now()).short(self.oldest)
+            notes.append(capped(f"there are too many workflows to cover; this reaches back to {reach}"))
+        return notes
+
+
+def baseline_for(query: Filter, against: Filter) -> Filter:
+    """It keeps the names, the applications and the period of `query`, unless it has its own."""
+    inherited = (
+        term
+        for keys in (("name",), ("app",), TIME_KEYS)
+        if not terms_with(against, keys)
+        for term in terms_with(query, keys)
+    )
+    return filter_of([*against.terms, *inherited])

@@ -1,0 +1,147 @@
+"""Runs added up into figures, and which figures really differ between two sets of runs."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import chain
+from typing import NamedTuple
+
+from dbos_tui.diagnosis.run_baselines import MORE_FAILURES, NOTICEABLE, Share
+from dbos_tui.diagnosis.significance import (
+    FALSE_ALARMS,
+    allowing_for,
+    log_chance,
+    log_chance_of_higher,
+    percentile,
+)
+from dbos_tui.model import status
+from dbos_tui.model.thresholds import Thresholds
+from dbos_tui.model.times import SECOND
+from dbos_tui.reads.stats.model import Figures, StatsRow
+
+BUCKETS = 12
+# With enough runs any difference is significant. It must also be large enough to matter.
+LEAST_RATIO = 1.2
+LEAST_MS = 10
+
+TIMED = (status.SUCCESS, status.ERROR)  # the others were stopped from outside, or have not ended
+# The endings that a figure counts, and those that it is a share of.
+_SHARES = {
+    "failed": (status.FAILED, (status.SUCCESS, *status.FAILED)),
+    "cancelled": ((status.CANCELLED,), status.FINISHED),
+}
+
+
+class Tally:
+    """Counts are weighted, to stand for all runs. The tests go by the runs that were read."""
+
+    def __init__(self) -> None:
+        self._statuses: dict[str, list[float]] = {}  # how many were read, and how many they stand for
+        self._activity = [0.0] * BUCKETS
+        self._failures = [0.0] * BUCKETS
+        self._durations: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by bucket
+        self._queued = array("q")
+
+    def add(self, ending: str, bucket: int, weight: float, took: float | None, queued: float | None) -> None:
+        counts = self._statuses.get(ending) or self._statuses.setdefault(ending, [0, 0])
+        counts[0] += 1
+        counts[1] += weight
+        self._activity[bucket] += weight
+        if ending in status.FAILED:
+            self._failures[bucket] += weight
+        if took is not None and ending in TIMED:
+            self._durations[bucket].append(int(took) if took > 0 else 0)
+        if queued is not None:
+            self._queued.append(int(queued) if queued > 0 else 0)
+
+    @property
+    def durations(self) -> list[int]:
+        return sorted(chain(*self._durations.values()))
+
+    def read(self, *endings: str) -> int:
+        return int(sum(self._statuses[each][0] for each in endings if each in self._statuses))
+
+    def figures(self, sampled: bool) -> Figures:
+        counts = {ending: round(weight) for ending, (_, weight) in self._statuses.items()}
+        durations, queued = self.durations, sorted(self._queued)
+        return Figures(
+            count=sum(counts.values()),
+            failed=sum(counts.get(each, 0) for each in status.FAILED),
+            cancelled=counts.get(status.CANCELLED, 0),
+            unfinished=sum(count for each, count in counts.items() if each not in status.FINISHED),
+            p50_ms=percentile(durations, 50),
+            p95_ms=percentile(durations, 95),
+            max_ms=percentile(durations, 100),
+            queued_p50_ms=percentile(queued, 50),
+            queued_p95_ms=percentile(queued, 95),
+            activity=tuple(map(round, self._activity)),
+            failed_activity=tuple(map(round, self._failures)),
+            p50_trend_ms=tuple(percentile(sorted(self._durations.get(b, ())), 50) for b in range(BUCKETS)),
+            sampled=sampled,
+        )
+
+
+class Tallies(NamedTuple):
+    by_key: Mapping[str | None, Tally]
+    sampled: bool
+
+
+def stats_rows(by: str, these: Tallies, baseline: Tallies | None, thresholds: Thresholds) -> list[StatsRow]:
+    """The busiest first. What only the baseline ran comes last."""
+    keys = these.by_key.keys() | (baseline.by_key.keys() if baseline else ())
+    tries = _tries(these, baseline) if baseline else 0
+    rows = []
+    for key in keys:
+        tally = these.by_key.get(key) or Tally()
+        figures = tally.figures(these.sampled)
+        if baseline is None:
+            rows.append(StatsRow(by, key, figures))
+            continue
+        other = baseline.by_key.get(key) or Tally()
+        before = other.figures(baseline.sampled)
+        chances = _chances(tally, figures, other, before)
+        real = tuple(name for name, log_p in chances if allowing_for(tries, log_p) < FALSE_ALARMS)
+        limits = thresholds.of(key if by == "name" else None)
+        likely = tuple(name for name in _regressed(tally, other, limits) if name not in real)
+        rows.append(StatsRow(by, key, figures, before, real, likely))
+    return sorted(rows, key=lambda row: (-row.figures.count, row.key or ""))
+
+
+def _tries(these: Tallies, baseline: Tallies) -> int:
+    """Three figures of a row, and its cancellations if it has any. Each could have gone either way."""
+    pairs = ((these.by_key[key], baseline.by_key[key]) for key in these.by_key.keys() & baseline.by_key)
+    return 2 * sum(3 + any(each.read(status.CANCELLED) for each in pair) for pair in pairs)
+
+
+def _regressed(tally: Tally, other: Tally, limits: Thresholds) -> Iterator[str]:
+    """By the measure of `problems`, which would rather warn once too often."""
+    for name, (bad, among) in _SHARES.items():
+        now, before = (Share(each.read(*bad), each.read(*among)) for each in (tally, other))
+        is_worse = now.rate >= max(before.rate + MORE_FAILURES, before.rate * LEAST_RATIO)
+        if min(now.of, before.of) >= limits.least_runs / 2 and is_worse and now.exceeds(before):
+            yield name
+    if min(tally.read(*TIMED), other.read(*TIMED)) >= limits.least_runs / 2:
+        new, old = (percentile(each.durations, 50) or 0 for each in (tally, other))
+        rounding = SECOND * (new % SECOND == old % SECOND == 0)
+        if new - rounding >= max(old * limits.slowdown, old + NOTICEABLE):
+            yield "p50_ms"
+
+
+def _chances(tally: Tally, figures: Figures, other: Tally, before: Figures) -> Iterator[tuple[str, float]]:
+    """For each figure that moved far enough to matter."""
+    for name, (bad, among) in _SHARES.items():
+        rate, old_rate = figures.measure(name), before.measure(name)
+        if rate is not None and old_rate is not None and _far_apart(rate, old_rate):
+            worse, better = (tally, other) if rate > old_rate else (other, tally)
+            counts = (worse.read(*bad), worse.read(*among), better.read(*bad), better.read(*among))
+            yield name, log_chance(*counts)
+    for percent in (50, 95):
+        name = f"p{percent}_ms"
+        new, old = getattr(figures, name), getattr(before, name)
+        if new is not None and old is not None and abs(new - old) >= LEAST_MS and _far_apart(new, old):
+            slower, faster = (tally, other) if new > old else (other, tally)
+            yield name, log_chance_of_higher(slower.durations, faster.durations, percent)
+
+
+def _far_apart(one: float, other: float) -> bool:
+    return max(one, other) > min(one, other) * LEAST_RATIO

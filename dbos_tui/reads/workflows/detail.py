@@ -1,0 +1,71 @@
+"""One workflow, read as fully as the caller asks."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from dbos_tui import payloads
+from dbos_tui.db.queries.payloads import read_in_chunks, read_payloads, read_whole
+from dbos_tui.db.queries.workflows.by_id import no_such_workflow, refuse_shared_ids
+from dbos_tui.db.queries.workflows.detail import read_detail
+from dbos_tui.model.notes import Note, unavailable
+from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
+from dbos_tui.model.workflow import Event, Message, Payloads, StreamValue, WorkflowDetail
+from dbos_tui.reads.declaration import Param
+from dbos_tui.reads.inspector import Inspector
+
+Valued = TypeVar("Valued", Event, Message, StreamValue)
+MaybeStored = TypeVar("MaybeStored", Stored, Stored | None)
+
+COMPLETE_SECTION_ROWS = 10_000
+PAYLOAD_NAMES = ("input", "output", "error")
+FULL = Param("full", "read payloads over 1 MB whole", bool, for_agents=False)
+
+
+def filled(inspector: Inspector, stored: MaybeStored, *, whole: bool = False) -> MaybeStored:
+    """The rest of a payload that came cut: up to 1 MB, or at any size if `whole`."""
+    if stored is None or not (whole or stored.size <= WHOLE_PAYLOAD_BYTES):
+        return stored
+    return read_whole(inspector.db, stored)
+
+
+def payload_chunks(inspector: Inspector, stored: Stored) -> Iterator[str]:
+    return read_in_chunks(inspector.db, stored)
+
+
+def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = False) -> WorkflowDetail:
+    detail, _ = read_detail(
+        inspector.db, workflow_id, section_rows=COMPLETE_SECTION_ROWS, link_rows=COMPLETE_SECTION_ROWS
+    )
+
+    def all_filled(items: tuple[Valued, ...]) -> tuple[Valued, ...]:
+        return tuple(replace(item, value=filled(inspector, item.value, whole=whole)) for item in items)
+
+    return replace(
+        detail,
+        payloads=Payloads(*(filled(inspector, each, whole=whole) for each in detail.payloads)),
+        events=all_filled(detail.events),
+        messages=all_filled(detail.messages),
+        stream_values=all_filled(detail.stream_values),
+        object_state=all_filled(detail.object_state),
+    )
+
+
+def notes_on(detail: WorkflowDetail) -> list[Note]:
+    return [
+        unavailable(f"{part} cannot be read: {reason}")
+        for part, reason in detail.unavailable.items()
+        if part in PAYLOAD_NAMES or part in detail.denied
+    ]
+
+
+def language_in(own: Payloads) -> str | None:
+    return payloads.language_of(own.input.tag, own.input.text) if own.input else None
+
+
+def language_of_workflow(inspector: Inspector, workflow_id: str) -> str | None:
+    refuse_shared_ids(inspector.db, [workflow_id])
+    found = read_payloads(inspector.db, [workflow_id], [Slot.INPUT], 2_000)
+    if workflow_id not in found:
+        raise no_such_workflow(inspector.db, workflow_id)
+    return language_in(found[workflow_id])

@@ -1,0 +1,67 @@
+"""What a filter that is valid may not mean as it was meant."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.model.filters import KEYS, TIME_KEYS, WORD, Filter
+from dbos_tui.model.notes import Note, inferred
+from dbos_tui.model.words import did_you_mean
+from dbos_tui.reads.inspector import Inspector
+
+_EITHER = "for either value, write status:error,pending"
+_BOTH = "a space between terms already means both"
+_OPERATORS = {
+    **dict.fromkeys(("or", "|", "||"), _EITHER),
+    **dict.fromkeys(("and", "&", "&&"), _BOTH),
+    **dict.fromkeys(("not", "!"), "to leave some out, write -status:success"),
+}
+
+
+def notes_on_units(query: Filter) -> list[Note]:
+    """Units ignore case, but elsewhere a capital M is a month."""
+    return [
+        inferred(f"M in {term.key}:{value.text} means minutes; for a month, write 30d")
+        for term in query.terms
+        if term.key in TIME_KEYS
+        for value in term.values
+        if re.fullmatch(r"[0-9.]+M", value.text)
+    ]
+
+
+def why_nothing_matches(inspector: Inspector, query: Filter) -> list[Note]:
+    return list(map(inferred, dict.fromkeys((*_operators(query), *_unknown_versions(inspector, query)))))
+
+
+def filter_among_ids(inspector: Inspector, ids: Sequence[str]) -> list[Note]:
+    """An ID may look like a term, so only one that no workflow has is taken for one."""
+    terms = [each for each in ids if ":" in each and each.removeprefix("-").partition(":")[0].lower() in KEYS]
+    if not terms or workflows_by_id(inspector.db, terms[:1]):
+        return []
+    return [inferred(f"this takes IDs; for all that a filter matches, write {_as_option(' '.join(ids))}")]
+
+
+def _as_option(text: str) -> str:
+    return f"--filter{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+
+
+def _operators(query: Filter) -> Iterator[str]:
+    for term in query.terms if len(query.terms) > 1 else ():
+        word = term.values[0].text
+        if term.key == WORD and (advice := _OPERATORS.get(word.lower())):
+            yield f"'{word}' is no operator, and was searched for as a word; {advice}"
+
+
+def _unknown_versions(inspector: Inspector, query: Filter) -> Iterator[str]:
+    from dbos_tui.db.queries.applications.versions import (
+        read_versions,  # a listing with rows starts sooner without it
+    )
+
+    terms = (term for term in query.terms if term.key == "version" and not term.negated)
+    named = [value.text for term in terms for value in term.values if value.is_exact and value.text]
+    known = {each.name for each in read_versions(inspector.db, inspector.scope)} if named else set()
+    whose = f" for {inspector.scope.label}" if inspector.scope.apps else ""
+    if known and (unknown := next((name for name in named if name not in known), None)):
+        hint = did_you_mean(unknown, known, 0.5, "`app versions` lists them")
+        yield f"version '{unknown}' is not registered{whose}{hint}"

@@ -1,0 +1,86 @@
+"""One workflow, with its input, output and error."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dbos_tui import payloads
+from dbos_tui.model import status
+from dbos_tui.model.errors import NotFound
+from dbos_tui.model.stored import Stored
+from dbos_tui.model.timeouts import has_timed_out
+from dbos_tui.model.workflow import WorkflowDetail
+from dbos_tui.present.json_documents import detail_json
+from dbos_tui.present.payloads.rendering import as_text, caption
+from dbos_tui.present.tables import status_label
+from dbos_tui.present.workflows.events_and_messages import published
+from dbos_tui.present.workflows.metadata import facts
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single, Verbatim
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.detail import FULL, PAYLOAD_NAMES, complete_detail, notes_on, payload_chunks
+from dbos_tui.text.columns import Clock, fact_lines
+from dbos_tui.text.safe import safe
+
+
+def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str = "") -> Answer[Any]:
+    detail = complete_detail(inspector, workflow_id, whole=full and not raw)
+    if raw:
+        return Answer(_as_stored(inspector, detail, raw), notes_on(detail), shape=Verbatim())
+
+    def after_the_cause(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
+        from dbos_tui.reads.diagnosis.outcomes import (
+            how_it_ended,  # the JSON does without it, and starts sooner
+        )
+
+        yield safe(how_it_ended(inspector, detail.workflow)[0].sentence) + "\n"
+        yield from _lines(detail, clock)
+
+    failed = status.ERROR in (detail.workflow.status, detail.workflow.outcome) or has_timed_out(
+        detail.workflow
+    )
+    return Answer([detail], notes_on(detail), shape=Single(after_the_cause, detail_json) if failed else None)
+
+
+def _as_stored(inspector: Inspector, detail: WorkflowDetail, name: str) -> Iterator[str]:
+    if (stored := getattr(detail.payloads, name)) is None:
+        raise NotFound(f"workflow '{detail.workflow.id}' has no stored {name}")
+    yield from payload_chunks(inspector, stored)
+
+
+def _section(title: str, stored: Stored) -> Iterator[str]:
+    payload = payloads.decode(stored)
+    yield f"\n{safe(title)}  ({caption(payload)})"
+    yield from (f"  {line}" for line in as_text(payload).split("\n"))
+    if not stored.whole:
+        yield "  (only the beginning: --full reads it whole)"
+
+
+def _lines(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
+    yield from fact_lines(facts(detail, clock))
+    for name in PAYLOAD_NAMES:
+        if stored := getattr(detail.payloads, name):
+            yield from _section(name.capitalize(), stored)
+    for item in published(detail):
+        title = f"{item.kind.capitalize()} {item.name}" + (f", {item.state}" if item.state else "")
+        yield from _section(title, item.value) if item.value else [f"\n{safe(title)}"]
+    for title, linked in (("Children", detail.children), ("Forks", detail.forks)):
+        if linked:
+            yield f"\n{title}"
+            yield from fact_lines(((status_label(each.true_status).text, each.id) for each in linked), "  ")
+    if detail.capped:
+        yield f"\nOnly the first rows are shown of: {', '.join(sorted(detail.capped))}"
+
+
+WORKFLOW = Read(
+    ("workflow", "get"),
+    "show a workflow with its input, output and error",
+    _answer,
+    Single(_lines, detail_json),
+    (
+        WORKFLOW_ID,
+        FULL,
+        Param(
+            "raw", "print only this payload as stored, at any size", choices=PAYLOAD_NAMES, for_agents=False
+        ),
+    ),
+    value_keys=("attributes", "request"),
+)

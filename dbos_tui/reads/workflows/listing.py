@@ -1,0 +1,200 @@
+"""Finding workflows, by what SQL can test and by what is inside their payloads."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.listing import Listing
+from dbos_tui.db.queries.workflows.sampling import EVERY_ROW, Sample
+from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
+from dbos_tui.model.filters import Filter, FilterError, filter_for_id, instant_of, parse_filter
+from dbos_tui.model.notes import Unsearched, capped
+from dbos_tui.model.times import DAY
+from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
+from dbos_tui.present.json_documents import workflow_json
+from dbos_tui.present.tables import WORKFLOW_COLUMNS
+from dbos_tui.reads.declaration import DEFAULT_LIMIT, FILTER, LIMIT, Answer, Param, Read, Single, Table
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.filter_hints import why_nothing_matches
+from dbos_tui.text.columns import Clock
+
+PAGE_ROWS = 100
+STREAMING_PAGE_ROWS = 2_000
+PAYLOAD_SEARCH_ROWS = 100
+ACTIVITY_ROWS = 5_000
+ACTIVITY_BUCKETS = 12
+BEFORE_ALL = 10**17  # a time that every row is older than
+NO_FILTER = Filter()
+
+
+class Count(NamedTuple):
+    number: int
+    capped: bool  # there are more, or may be
+
+
+_COUNT = Single[Count](
+    lambda count, _: [f"{count.number}{'+' if count.capped else ''}"],
+    lambda count: {"count": count.number, "capped": count.capped},
+)
+
+
+def read_filter(inspector: Inspector, text: str, saved: Mapping[str, str] | None = None) -> Filter:
+    """Like `parse_filter`, but a pasted ID such as `order:42` is no mistake if that workflow exists."""
+    try:
+        return parse_filter(text, saved)
+    except FilterError:
+        with suppress(QueryFailed, Unreachable):  # the mistake is still the thing to report
+            if workflows_by_id(inspector.db, [text.strip()]):
+                return filter_for_id(text.strip())
+        raise
+
+
+def search(
+    inspector: Inspector,
+    query: Filter,
+    after: Position | None = None,
+    *,
+    newest_first: bool = True,
+    page_rows: int = PAGE_ROWS,
+    unsearched: Unsearched | None = None,
+) -> Iterator[Chunk]:
+    """The matches in chunks, each one short piece of work. A whole ID comes first, by itself."""
+    db = inspector.db
+    pinned = workflows_by_id(db, query.whole_ids)
+    if pinned and after is None and newest_first:
+        yield Chunk(tuple(pinned.values()), None, pinned=True)
+    listing = Listing(db, query, inspector.scope)
+    page_rows = PAYLOAD_SEARCH_ROWS if query.searches_payloads else page_rows
+    for chunk in listing.scan(after, page_rows, newest_first=newest_first):
+        rows = (row for row in chunk.rows if row.id not in pinned) if pinned else chunk.rows
+        yield Chunk(sift(inspector, rows, query, unsearched), chunk.reached)
+
+
+def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> dict[str, Workflow]:
+    """Fresh rows for listed workflows. Their payloads are not searched again, but a wait may have ended."""
+    whole = [each for each in ids if each in query.whole_ids]
+    listing = Listing(inspector.db, query, inspector.scope)
+    kinds = Filter(terms=tuple(term for term in query.terms if term.key == "is"))
+    fresh = sift(inspector, listing.still_matching(ids).values(), kinds)
+    return {row.id: row for row in fresh} | workflows_by_id(inspector.db, whole)
+
+
+def activity(inspector: Inspector, query: Filter) -> Activity | None:
+    """When the matches were created: in the filter's time, or a day, or less if there are very many."""
+    listing, now = Listing(inspector.db, query, inspector.scope), inspector.now()
+    if query.searches_payloads or listing.probes:
+        return None
+
+    def named(key: str) -> list[int]:
+        terms = (term for term in query.terms if term.key == key and not term.negated)
+        return [instant_of(term.values[0], now) for term in terms]
+
+    until = min([now, *named("until")])
+    times, since = listing.creation_times(max(named("since"), default=until - DAY), ACTIVITY_ROWS)
+    buckets = [0] * ACTIVITY_BUCKETS
+    for time in times:
+        buckets[
+            min(int((time - since) * ACTIVITY_BUCKETS / max(until - since, 1)), ACTIVITY_BUCKETS - 1)
+        ] += 1
+    return Activity(tuple(buckets), since, until)
+
+
+def sift(
+    inspector: Inspector, rows: Iterable[Workflow], query: Filter, unsearched: Unsearched | None = None
+) -> tuple[Workflow, ...]:
+    if not query.searches_payloads:
+        return tuple(rows)
+    from dbos_tui.reads.workflows.payload_search import (
+        sifted,  # most listings decode nothing, and start sooner
+    )
+
+    return tuple(sifted(inspector.db, list(rows), query, unsearched or Unsearched()))
+
+
+def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
+    """Counts what the listing would list, and stops past `limit`."""
+    found, reach, unsearched = 0, None, Unsearched()
+    if query.searches_payloads:
+        parts: Iterator[int] = (len(chunk.rows) for chunk in search(inspector, query, unsearched=unsearched))
+    else:
+        listing = Listing(inspector.db, query, inspector.scope)
+        everything = Sample(inspector.db, listing, EVERY_ROW)
+        reach = everything.oldest if everything.capped else None
+        pinned = list(workflows_by_id(inspector.db, query.whole_ids))
+        found = len(pinned) - len(listing.still_matching(pinned))
+        parts = everything.counts()
+    while not (limit and found > limit):
+        with inspector.progress(f"counted {found:,}"):
+            part = next(parts, None)
+        if part is None:
+            break
+        found += part
+    notes = unsearched.notes + ([] if found else why_nothing_matches(inspector, query))
+    if reach is not None:
+        notes.append(capped(f"counted back to {Clock(inspector.now()).short(reach)}"))
+    count = Count(min(found, limit or found), reach is not None or 0 < limit < found)
+    return Answer([count], notes, shape=_COUNT)
+
+
+def _answer(
+    inspector: Inspector,
+    query: Filter = NO_FILTER,
+    limit: int | None = None,
+    after: str | None = None,
+    count: bool = False,
+) -> Answer[Any]:
+    if count:
+        return _count(inspector, query, limit or 0)
+    return _listed(inspector, query, DEFAULT_LIMIT if limit is None else limit, after)
+
+
+def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) -> Answer[Workflow]:
+    start = _position_at(after) if after else None
+
+    def rows() -> Iterator[Workflow]:
+        page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
+        unsearched = Unsearched()
+        chunks = search(inspector, query, start, page_rows=page_rows, unsearched=unsearched)
+        clock, found, progress = Clock(inspector.now()), 0, ""
+        while True:
+            earlier = unsearched.notes
+            with inspector.progress(progress):
+                chunk = next(chunks, None)
+            if chunk is None:
+                answer.cursor = None
+                return
+            answer.notes[:] = [note for note in answer.notes if note not in earlier] + unsearched.notes
+            for row in chunk.rows:
+                answer.cursor = f"{BEFORE_ALL}:" if chunk.pinned else f"{row.created_at}:{row.id}"
+                yield row
+                if (found := found + 1) == limit:
+                    stopped = f"stopped at {count_of(limit, 'workflow')}; --limit 0 lists all"
+                    answer.notes.append(capped(stopped, footnote=True))
+                    return
+            if chunk.reached:
+                answer.cursor = f"{chunk.reached.created_at}:{chunk.reached.workflow_id or ''}"
+                progress = f"searched back to {clock.short(chunk.reached.created_at)}, found {found:,}"
+
+    empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
+    empty += f" in {inspector.scope.label}" if inspector.scope.apps else ""
+    answer = Answer(rows(), empty=empty, trickles=query.searches_payloads)
+    return answer
+
+
+def _position_at(cursor: str) -> Position:
+    if not (parts := re.fullmatch(r"(-?[0-9]{1,18}):(.*)", cursor, re.DOTALL)):
+        raise UsageError("that is not a cursor from an earlier answer")
+    return Position(int(parts[1]), parts[2] or None)
+
+
+WORKFLOWS = Read(
+    ("workflow", "list"),
+    "list workflows, newest first",
+    _answer,
+    Table(WORKFLOW_COLUMNS, workflow_json),
+    (FILTER, LIMIT, Param("count", "print only how many there are", bool)),
+    lists=True,
+)

@@ -1,0 +1,113 @@
+"""Testing rows against the terms that SQL cannot: those that look inside a payload."""
+
+from collections.abc import Iterator, Sequence
+
+from dbos_tui import payloads
+from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.payloads import read_payloads, read_whole, why_unreadable
+from dbos_tui.db.queries.steps.bulk import step_errors
+from dbos_tui.db.queries.workflows.filter_conditions import STATUS_KINDS
+from dbos_tui.diagnosis.progress import open_wait
+from dbos_tui.model import status
+from dbos_tui.model.diagnosis_facts import Wait
+from dbos_tui.model.errors import Unsupported
+from dbos_tui.model.filters import Filter, Term
+from dbos_tui.model.notes import Unsearched
+from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Payload
+from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Workflow
+from dbos_tui.payloads.fields import has_field
+from dbos_tui.reads.diagnosis.failure_causes import read_causes
+from dbos_tui.reads.diagnosis.outcomes import read_endings
+from dbos_tui.reads.diagnosis.shared_facts import read_waits
+
+SEARCHED_PAYLOAD_BYTES = 32_000_000
+
+_SLOTS = {"input": Slot.INPUT, "arg": Slot.INPUT, "output": Slot.OUTPUT, "error": Slot.ERROR}
+
+
+def sifted(
+    db: Connection, rows: Sequence[Workflow], query: Filter, unsearched: Unsearched
+) -> Sequence[Workflow]:
+    """The rows that the query's decoding terms leave."""
+    sieve = _Sieve(db)
+    for term in query.terms:
+        if term.needs_decoding:
+            holding = sieve.holding(term, rows)
+            left_out = sieve.too_large | (sieve.unreadable if term.negated and query.beyond_doubt else set())
+            rows = [r for r in rows if r.id not in left_out and (r.id in holding) != term.negated]
+    unsearched.too_large += len(sieve.too_large)
+    unsearched.undecoded += len(sieve.undecoded)
+    return rows
+
+
+class _Sieve:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self.too_large: set[str] = set()
+        self.undecoded: set[object] = set()
+        self.unreadable: set[str] = set()  # the workflows of those
+
+    def holding(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
+        if term.key == "is":
+            return {each for kind in term.values for each in self._of_kind(kind.text, rows)}
+        if term.key == "group":
+            names = {value.text for value in term.values}
+            causes = read_causes(self._db, [row for row in rows if row.status in status.FAILED])
+            return {each for each, cause in causes.items() if cause.group in names}
+        found: set[str] = set()
+        for owner, stored in self._payloads(term.key, rows, found):
+            if owner in found:
+                continue
+            if stored.size > SEARCHED_PAYLOAD_BYTES:
+                self.too_large.add(owner)
+                continue
+            payload = payloads.decode(read_whole(self._db, stored))
+            if not payload.readable:
+                self.undecoded.add(stored.cell)
+                self.unreadable.add(owner)
+            if _holds(payload, term):
+                found.add(owner)
+        return found
+
+    def _payloads(self, key: str, rows: Sequence[Workflow], found: set[str]) -> Iterator[tuple[str, Stored]]:
+        """`found` grows meanwhile, by those that need no further look."""
+        ids = [row.id for row in rows]
+        if key == "step-error":
+            yield from step_errors(self._db, ids)
+            return
+        slot = _SLOTS[key]
+        if reason := why_unreadable(self._db, slot):
+            raise Unsupported(reason)
+        for owner, own in read_payloads(self._db, ids, [slot]).items():
+            if stored := getattr(own, slot.value):
+                yield owner, stored
+        if key == "error":  # `failures` shows the step's error, which the workflow may have wrapped
+            failed = [row for row in rows if row.status == status.ERROR and row.id not in found]
+            for ending in read_endings(self._db, failed):
+                step, raised = ending.failed, ending.error
+                if step and step.error and not (raised and raised.whole and raised.text == step.error.text):
+                    yield ending.workflow.id, step.error
+
+    def _of_kind(self, kind: str, rows: Sequence[Workflow]) -> Iterator[str]:
+        if kind == "waiting":
+            return _waiting(self._db, rows)
+        return (r.id for r in rows if (not r.parent_id if kind == "root" else r.status in STATUS_KINDS[kind]))
+
+
+def _holds(payload: Payload, term: Term) -> bool:
+    if term.key == "arg":
+        return payload.readable and any(has_field(payload.value, value.pieces) for value in term.values)
+    return any(payloads.contains(payload, value.text) for value in term.values)
+
+
+def _waiting(db: Connection, rows: Sequence[Workflow]) -> Iterator[str]:
+    """In a recv or getEvent, by the evidence that `workflow why` goes by."""
+    db.schema.require("operation_outputs")
+    for row in rows:
+        key = row.suspend_key if row.status == status.SUSPENDED else None
+        if key is not None and not key.startswith((AWAITS_RESULT, AWAITS_FIRST_RESULT)):
+            yield row.id
+    now = db.now()
+    waits = read_waits(db, [row.id for row in rows if row.status == status.PENDING], now)
+    yield from (each for each, own in waits if open_wait(own, now) is Wait.MESSAGE)

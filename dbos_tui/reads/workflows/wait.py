@@ -1,0 +1,94 @@
+"""Waiting until a workflow ends, and giving its result."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dbos_tui import payloads
+from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
+from dbos_tui.db.queries.workflows.by_id import get_workflow
+from dbos_tui.model import status
+from dbos_tui.model.notes import Note, unavailable
+from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
+from dbos_tui.model.times import SECOND, patience_in
+from dbos_tui.model.workflow import Payloads, Workflow
+from dbos_tui.present.json_documents import Document, stored_json, workflow_json
+from dbos_tui.present.payloads.rendering import as_text, can_load
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.workflows.detail import filled
+from dbos_tui.text.columns import Clock
+from dbos_tui.text.safe import safe
+
+FAILED, TIMED_OUT = 1, 4
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.05, 1.0
+
+TIMEOUT = Param("timeout", "exit with 4 after this long (default: never; 0 looks once)", metavar="TIME")
+
+
+class Waited(NamedTuple):
+    workflow: Workflow
+    output: Stored | None = None
+    error: Stored | None = None
+
+
+def seconds_in(timeout: str | None) -> float:
+    return float("inf") if timeout is None else patience_in(timeout) / SECOND
+
+
+def _wait(inspector: Inspector, workflow_id: str, timeout: str | None = None) -> Answer[Waited]:
+    db, deadline, pause = inspector.db, time.monotonic() + seconds_in(timeout), FIRST_PAUSE_SECONDS
+    while (workflow := get_workflow(db, workflow_id)).status not in status.FINISHED:
+        if (left := deadline - time.monotonic()) <= 0:
+            return Answer([Waited(workflow)], exit_status=TIMED_OUT)
+        with inspector.progress(f"{workflow.id} is {workflow.status}"):
+            time.sleep(min(pause, left))
+        pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+        db.expire_schema()
+    succeeded = workflow.status == status.SUCCESS
+    slot = Slot.OUTPUT if succeeded else Slot.ERROR
+    found = read_payloads(db, [workflow.id], [slot], WHOLE_PAYLOAD_BYTES).get(workflow.id, Payloads())
+    stored = found.output or found.error
+    notes: list[Note] = []
+    if stored and can_load(stored):
+        stored = filled(inspector, stored, whole=True)
+    if stored and not (payload := payloads.decode(stored)).readable:
+        reason = payload.reason if stored.whole else "it is too large"
+        text = (
+            f"its {slot.value} is not decoded: {reason}; workflow get --raw {slot.value} prints it as stored"
+        )
+        notes.append(unavailable(text))
+    elif not stored and (reason := why_unreadable(db, slot)):
+        notes.append(unavailable(f"its {slot.value} cannot be read: {reason}"))
+    if succeeded:
+        return Answer([Waited(workflow, output=stored)], notes)
+    return Answer([Waited(workflow, error=stored)], notes, exit_status=FAILED)
+
+
+def waited_lines(waited: Waited, clock: Clock) -> Iterator[str]:
+    """A success is its result alone, for a pipe."""
+    workflow = waited.workflow
+    if workflow.status not in status.FINISHED:
+        yield safe(f"{workflow.id} is still {workflow.status}; workflow why says what it waits for")
+    elif workflow.status != status.SUCCESS:
+        yield safe(f"{workflow.id} ended as {workflow.status}")
+    if (stored := waited.output or waited.error) and (payload := payloads.decode(stored)).readable:
+        yield as_text(payload)
+
+
+def waited_json(waited: Waited) -> Document:
+    return {
+        **workflow_json(waited.workflow),
+        "output": stored_json(waited.output),
+        "error": stored_json(waited.error),
+    }
+
+
+WAIT = Read(
+    ("workflow", "wait"),
+    "wait until a workflow ends, and print its result",
+    _wait,
+    Single(waited_lines, waited_json),
+    (WORKFLOW_ID, TIMEOUT),
+    for_agents=False,
+)

@@ -1,0 +1,1 @@
+"""Cron expressions, as each SDK reads them."""

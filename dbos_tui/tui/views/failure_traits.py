@@ -1,0 +1,40 @@
+"""What the selected failures have in common. It is worked out only once the cursor rests on them."""
+
+from collections.abc import Callable, Hashable
+
+from dbos_tui.api import Database
+from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.stats.model import Trait
+from dbos_tui.reads.stats.present import trait_sentence
+from dbos_tui.text.columns import Tone
+from dbos_tui.text.wrapping import sentence
+from dbos_tui.tui import links
+from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.views.panes.row_details import CloserLook
+
+LABEL = "In common"
+TRAITS_SHOWN = 3
+
+
+def shared_values(
+    look: CloserLook[Answer[Trait]], key: Hashable, failures: int, find: Callable[[Database], Answer[Trait]]
+) -> list[Note]:
+    """What is known so far. `find` runs for a new key, and again as the failures double."""
+    answer = look.at((key, failures.bit_length()), find)
+    if look.failure:
+        return [Note(LABEL, sentence(look.failure), Tone.WARN)]
+    if answer is None:
+        return [Note(LABEL, "Looking…", Tone.MUTED)]
+    notes = [
+        Note(
+            "" if place else LABEL,
+            trait_sentence(trait),
+            Tone.PLAIN if place else Tone.WARN,
+            links.Workflows(trait.filter) if trait.filter else None,
+        )
+        for place, trait in enumerate(list(answer.rows)[:TRAITS_SHOWN])
+    ]
+    if caveats := in_words(note for note in answer.notes if not note.footnote):
+        notes.append(Note("" if notes else LABEL, caveats, Tone.MUTED))
+    return notes

@@ -1,0 +1,166 @@
+"""The listings that are paged: workflows by filter or by ID, and steps. These run on a worker."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from dbos_tui.api import Database
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.notes import Note, Unsearched
+from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
+from dbos_tui.present.workflows.steps import StepLine, step_lines
+from dbos_tui.reads.workflows.detail_pages import STEP_PAGE, steps_beyond, workflows_named
+from dbos_tui.reads.workflows.filter_hints import notes_on_units, why_nothing_matches
+from dbos_tui.reads.workflows.listing import search, still_matching
+from dbos_tui.sdk.steps import first_step_id
+from dbos_tui.tui.runtime.paging import MARGIN_ROWS, Page, Reread
+
+# A search hands over what it has this often, so that other reads get their turn.
+TURN_SECONDS = 0.1
+PAGE_ROWS = 60
+BULK_PAGE_ROWS = 1_000
+BEFORE_ALL = Position(2**62, None)  # a page that reaches here has passed no row
+# Decoding a page of payloads costs far more than reading one, so only some refreshes search again.
+REFRESHES_PER_PAYLOAD_SEARCH = 8
+REFRESHES_PER_DOUBT = 15  # looking for an unknown application takes a census
+
+
+class InTimeOrder:
+    def place_of(self, row: Workflow) -> Position:
+        return row.position
+
+    def covers(self, reached: Position, row: Workflow) -> bool:
+        return (row.created_at, row.id) >= (reached.created_at, reached.workflow_id or "")
+
+
+class MatchingWorkflows(InTimeOrder):
+    def __init__(self, query: Filter, *, bulk: bool = False) -> None:
+        self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
+        self._unsearched = Unsearched()
+        self._doubts: list[Note] = []
+        self._slips: list[Note] | None = []  # what may explain an empty list; None once a row is found
+        self._has_pinned = False  # rows that were found by their whole IDs, and stand outside the order
+        self._query = query
+        self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
+        self._top_read_at = 0
+        self._refreshes = 0
+
+    @property
+    def notes(self) -> list[Note]:
+        return [*self._doubts, *notes_on_units(self._query), *(self._slips or ()), *self._unsearched.notes]
+
+    def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+        if after is None:
+            self._doubts = db.notes_on_listings()
+        paused, self._paused = self._paused, None
+        if paused and paused[:2] == (after, forward):
+            chunks = paused[2]
+        else:
+            chunks = db.read(
+                search,
+                self._query,
+                after,
+                newest_first=forward,
+                page_rows=self._page_rows,
+                unsearched=self._unsearched,
+            )
+        rows: list[Workflow] = []
+        began, now, reached = time.monotonic(), db.now(), None
+        for chunk in chunks:
+            rows += chunk.rows
+            if chunk.pinned:
+                self._has_pinned = True
+                continue
+            reached = chunk.reached
+            if reached and (rows or time.monotonic() - began > TURN_SECONDS):
+                self._paused = reached, forward, chunks
+                break
+        if (after if forward else reached) is None:
+            self._top_read_at = now
+        if rows:
+            self._slips = None
+        elif reached is None and self._slips is not None:
+            self._slips = db.read(why_nothing_matches, self._query)
+        return Page(rows if forward else rows[::-1], reached)
+
+    def reread(
+        self, db: Database, after: Position | None, rows: Sequence[Workflow]
+    ) -> Reread[Workflow, Position]:
+        self._refreshes += 1
+        if self._doubts and not self._refreshes % REFRESHES_PER_DOUBT:
+            self._doubts = db.notes_on_listings()
+        if self._query.searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
+            return Reread(Page((), after or BEFORE_ALL), self._fresh(db, rows))
+        now, found, reached = db.now(), list[Workflow](), None
+        for chunk in db.read(search, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
+            found += chunk.rows
+            if not chunk.pinned:
+                reached = chunk.reached
+                break
+        if found:
+            self._slips = None
+        if reached is None:
+            return Reread(Page(found, None))
+        if after is None:
+            joins = reached.created_at <= self._top_read_at or bool(rows and self.covers(reached, rows[0]))
+            if not joins and not self._has_pinned:
+                return Reread(None, self._fresh(db, rows))
+            self._top_read_at = now
+        beyond = [row for row in rows if not self.covers(reached, row)]
+        return Reread(Page(found, reached), self._fresh(db, beyond))
+
+    def _fresh(self, db: Database, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
+        found = db.read(still_matching, self._query, [row.id for row in rows]) if rows else {}
+        return {row.id: found.get(row.id) for row in rows}
+
+
+class NamedWorkflows(InTimeOrder):
+    """Those of one problem, which no filter describes."""
+
+    notes: Sequence[Note] = ()
+
+    def __init__(self, ids: Sequence[str]) -> None:
+        self.ids = ids
+
+    def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
+        rows = sorted(db.read(workflows_named, self.ids).values(), key=self.place_of, reverse=True)
+        if after is not None:
+            rows = [row for row in rows if self.covers(after, row) != forward]
+        return Page(rows, None)
+
+    def reread(
+        self, db: Database, after: Position | None, rows: Sequence[Workflow]
+    ) -> Reread[Workflow, Position]:
+        found = db.read(workflows_named, [row.id for row in rows])
+        return Reread(Page((), after or BEFORE_ALL), {row.id: found.get(row.id) for row in rows})
+
+
+class Steps:
+    def __init__(self, workflow: Workflow, language: str | None, *, every_row: bool = False) -> None:
+        self.workflow = (
+            workflow  # replaced whenever it is read again, since a wait's line says if it has ended
+        )
+        self.every_row = every_row
+        self._first_id = first_step_id(language)
+
+    def lines(self, steps: Sequence[Step], previous: Step | None = None) -> Page[StepLine, Step]:
+        more = len(steps) >= STEP_PAGE
+        lines = step_lines(steps, previous, self._first_id, self.workflow, every_row=self.every_row)
+        return Page(list(lines), steps[-1] if more else None)
+
+    def page(self, db: Database, after: Step | None, forward: bool) -> Page[StepLine, Step]:
+        steps = db.read(steps_beyond, self.workflow.id, after.function_id if after else None, forward=forward)
+        if forward:
+            return self.lines(steps, after)
+        if len(steps) < STEP_PAGE:
+            return Page(self.lines(steps).rows, None)
+        # What a step is depends on the one before it, so the first is only read for that.
+        return Page(self.lines(steps[1:], steps[0]).rows, steps[1])
+
+    def reread(self, db: Database, after: Step | None, rows: Sequence[StepLine]) -> Reread[StepLine, Step]:
+        return Reread(self.page(db, after, True))
+
+    def place_of(self, row: StepLine) -> Step:
+        return row.step
+
+    def covers(self, reached: Step, row: StepLine) -> bool:
+        return row.step.function_id <= reached.function_id

@@ -1,0 +1,1 @@
+"""Generators and installers for contributors. The Makefile runs them."""
