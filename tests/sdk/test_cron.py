@@ -54,7 +54,7 @@ def first_ticks(cron, start, count):
         ("0 0 0 1 7 * 2026", None, "07-01"),
     ],
 )
-def test_each_dialect(expression, language, days):
+def test_each_dialect_fires_on_its_own_days(expression, language, days):
     expected = [ms(f"2026-{day}T00:00") for day in days.split()]
     assert first_ticks(Cron(expression, language, "UTC"), START, len(expected)) == expected
 
@@ -71,7 +71,7 @@ def test_each_dialect(expression, language, days):
         ("0 */30 2 * * *", "Java", AUTUMN, [0.5, 1, 1.5, 25]),
     ],
 )
-def test_daylight_saving(expression, language, start, hours):
+def test_ticks_at_a_clock_change_are_exactly_the_sdks(expression, language, start, hours):
     ticks = first_ticks(Cron(expression, language, PARIS), start, len(hours))
     assert [(tick - start) / HOUR for tick in ticks] == hours
 
@@ -151,14 +151,15 @@ def test_when_the_zone_is_assumed(expression, language, zone, assumed):
         ("* * * * *", None, None, "2026-10-25T01:00", "2026-10-25T01:01"),
         ("0 9 * * *", "Python", PARIS, "2026-01-01T08:00", "2026-01-02T08:00"),
         ("0 9 * * *", "TypeScript", None, "2026-01-01T08:00", "2026-01-02T08:00"),
-        ("30 2 * * *", "TypeScript", None, "2026-03-28T01:30", "2026-03-30T00:30"),
+        ("30 2 * * *", "TypeScript", None, "2026-03-28T01:30", "2026-03-30T02:30"),
         ("0 0 13 * 5", None, "UTC", "2026-01-01T00:00", "2026-02-13T00:00"),
         ("0 0 1 1 *", "Python", PARIS, "2026-07-01T00:00", "2027-01-01T00:00"),  # 2.31 fires at 01:00
         ("0 0 */2 * *", "TypeScript", "UTC", "2026-01-30T00:00", "2026-02-02T00:00"),  # 4.x: even days
         ("0 0 0 * * sat-sun", "Python", None, "2026-01-03T00:00", "2026-01-10T00:00"),  # 2.31: no Sunday
-        ("0 5/20 3 * * 7", "Java", "Pacific/Chatham", "2027-09-25T12:00", "2027-10-02T13:20"),
-        ("0 5 1 * * sun", "Go", "Australia/Lord_Howe", "2026-10-05T00:00", "2026-10-17T14:05"),
-        ("0 0 0 1 * *", "Java", "Africa/Cairo", "2026-04-24T16:00", "2026-05-31T21:00"),
+        ("0 0 9 * * *", "Go", PARIS, "2026-03-28T08:00", "2026-03-29T08:00"),  # an hour of slack
+        ("0 0 9 * * *", "Java", PARIS, "2026-10-24T07:00", "2026-10-25T09:00"),
+        ("0 0 9 * * *", "Java", PARIS, "2026-10-28T08:00", "2026-10-29T08:00"),  # and none days later
+        ("* * * * *", "Python", PARIS, "2026-10-25T05:00", "2026-10-25T05:01"),  # or hours, if it is frequent
     ],
 )
 def test_surely_due_waits_for_the_latest_reading_and_no_longer(expression, language, zone, after, due):
@@ -215,7 +216,7 @@ def test_any_text_is_read_or_refused():
         ("0 0 1 * 1", "TypeScript", "At 00:00 on the first day of every month, but only on Monday"),
     ],
 )
-def test_describe(expression, language, words):
+def test_an_expression_is_described_in_english(expression, language, words):
     assert Cron(expression, language, None).in_words() == words
 
 

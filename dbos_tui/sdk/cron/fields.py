@@ -34,7 +34,6 @@ class Dialect:
     wrapping_ranges: bool = False  # 22-2 passes midnight
     steps_are_multiples: bool = False  # 1-9/2 means 2,4,6,8
     seven_becomes_zero: bool = False  # before ranges are read, so that 5-7 means 0-5
-    searches_by_hours: bool = False  # which loses ticks after some clock changes
     cron_utils: bool = False  # the habits of Java's library, each noted where it applies
     croniter: bool = False  # that library reads it, and the rest does not apply
 

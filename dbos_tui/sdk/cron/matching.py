@@ -7,7 +7,6 @@ from bisect import bisect_left
 from calendar import monthrange
 from collections.abc import Collection, Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
-from itertools import pairwise
 
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.times import DAY, HOUR, WEEK
@@ -21,6 +20,7 @@ from dbos_tui.sdk.cron.zones import (
 )
 
 _SEARCH_YEARS = 50  # longer than any wait for a given weekday on 29 February
+_NEAR_A_CLOCK_CHANGE = 3 * HOUR
 
 
 class Reading(ABC):
@@ -35,16 +35,27 @@ class Reading(ABC):
     def next_tick(self, after_ms: int, zone: tzinfo) -> int | None: ...
 
     def latest_tick(self, after_ms: int, zone: tzinfo) -> int | None:
-        """The next tick that no SDK passes over: daylight saving can skip a wall clock or repeat it."""
+        """Return the time by which the next tick has surely fired, with slack around a clock change.
+
+        Cron libraries can fire early or late by the size of the change, so the last run may have been the
+        next tick, fired early.
+        """
+        tick = self._next_sure_tick(after_ms, zone)
+        if tick is None:
+            return None
+        # A change since the tick before the last can matter. Two periods stand in for that distance.
+        reach = max((self._next_sure_tick(tick, zone) or tick) - after_ms, _NEAR_A_CLOCK_CHANGE)
+        times = [*range(after_ms - reach, tick, WEEK), tick + min(reach, DAY)]
+        offsets = {offset_ms(ms, zone) for ms in times}
+        if (change := max(offsets) - min(offsets)) == 0:
+            return tick
+        tick = self._next_sure_tick(after_ms + 2 * change, zone)
+        return None if tick is None else tick + change
+
+    def _next_sure_tick(self, after_ms: int, zone: tzinfo) -> int | None:
+        """Return the next match that the clocks do not skip. Of one that they repeat, the second instant."""
         matches = self._matches(wall_clock(after_ms, zone), zone)
         return next((instants[-1] for instants in matches if instants[0] > after_ms), None)
-
-    def _before_previous_tick(self, ms: int, zone: tzinfo) -> int:
-        for span in (DAY, WEEK, 5 * WEEK):
-            tick = self.next_tick(ms - span, zone)
-            if tick is not None and tick <= ms:
-                return ms - span
-        return ms - 53 * WEEK
 
     def _matches(self, wall: datetime, zone: tzinfo) -> Iterator[list[int]]:
         """The instants of each later match that the zone's clocks show."""
@@ -95,19 +106,6 @@ class PythonReading(Reading):
         tick = self.next_match(local_time(after_ms, zone))
         return epoch_ms(tick) if tick else None
 
-    def latest_tick(self, after_ms: int, zone: tzinfo) -> int | None:
-        tick = super().latest_tick(after_ms, zone)
-        if tick is None:
-            return None
-        # Older releases misplace the first tick after a clock change by the size of that change.
-        since = self._before_previous_tick(after_ms, zone) - DAY
-        offsets = {offset_ms(ms, zone) for ms in [*range(since, tick, WEEK), tick + DAY]}
-        change = max(offsets) - min(offsets)
-        if change == 0:
-            return tick
-        tick = super().latest_tick(after_ms + 2 * change, zone)
-        return None if tick is None else tick + change
-
 
 class FieldReading(Reading):
     def __init__(self, expression: str, dialect: Dialect) -> None:
@@ -116,7 +114,6 @@ class FieldReading(Reading):
         self._minutes_of_day = [hour * 60 + minute for hour in hours.values for minute in minutes.values]
         self.either_day = dialect.either_day and not (self._days.is_star or self._weekdays.is_star)
         self._cron_utils = dialect.cron_utils
-        self._searches_by_hours = dialect.searches_by_hours
         sizes = [len(field.values) for field in (hours, self._days, months, self._weekdays)]
         self.same_in_every_zone = sizes == [24, 31, 12, 7] and _repeats_each_quarter_hour(minutes.values)
 
@@ -137,27 +134,6 @@ class FieldReading(Reading):
             if lone and self._next_instant(first_pass, zone) == tick:
                 return following
         return tick
-
-    def latest_tick(self, after_ms: int, zone: tzinfo) -> int | None:
-        tick = super().latest_tick(after_ms, zone)
-        if tick is not None and self._searches_by_hours and self._may_miss(tick, after_ms, zone):
-            return super().latest_tick(tick + 4 * HOUR, zone)
-        return tick
-
-    def _may_miss(self, tick: int, after_ms: int, zone: tzinfo) -> bool:
-        """Whether an unusual clock change can throw off the search that began at the previous tick."""
-        since = self._before_previous_tick(after_ms, zone)
-        days = [*range(since, min(tick, after_ms + 53 * WEEK), DAY), tick + 3 * HOUR]
-        offsets = [offset_ms(ms, zone) for ms in days]
-        for ms, (old, new) in zip(days, pairwise(offsets), strict=False):
-            if old == new:
-                continue
-            if (new - old) % HOUR or old % (HOUR // 2):  # by part of an hour, or within one
-                return True
-            midnight = datetime.combine(wall_clock(ms + DAY, zone), time())
-            if self._cron_utils and wall_clock(tick, zone).hour == 0 and not instants_showing(midnight, zone):
-                return True
-        return False
 
     def _next_instant(self, after_ms: int, zone: tzinfo) -> int | None:
         def first_after(wall: datetime) -> int | None:

@@ -24,7 +24,7 @@ from dbos_tui.sdk.declaration import (
 GO = Sdk(
     "Go",
     CronRules(
-        (Dialect((6,), either_day=True, extensions=False, open_steps=True, searches_by_hours=True),),
+        (Dialect((6,), either_day=True, extensions=False, open_steps=True),),
         has_intervals=True,
     ),
     RunIdRules(

@@ -20,7 +20,7 @@ from dbos_tui.sdk.declaration import (
 
 JAVA = Sdk(
     "Java",
-    CronRules((Dialect((6,), open_steps=True, searches_by_hours=True, cron_utils=True),)),
+    CronRules((Dialect((6,), open_steps=True, cron_utils=True),)),
     RunIdRules(
         tick=lambda moment: zulu(moment, "seconds" if moment.second else "minutes"),
         trigger=lambda moment: zulu(moment, "milliseconds" if moment.microsecond else "seconds"),
