@@ -18,6 +18,8 @@ BY_CHANCE = log(1e-4)
 # The least that makes a regression.
 MORE_FAILURES = 0.1
 NOTICEABLE = SECOND // 10
+# With enough runs any difference is significant. A rate or a time must also differ by this factor.
+LEAST_RATIO = 1.2
 
 
 class Share(NamedTuple):

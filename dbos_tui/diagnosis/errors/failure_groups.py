@@ -45,6 +45,8 @@ class Failure(NamedTuple):
     retried: bool
     cause: Cause
     parent_id: str | None = None
+    app: str | None = None
+    executor: str | None = None
 
 
 def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> Cause:

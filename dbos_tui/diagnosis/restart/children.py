@@ -7,7 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.diagnosis.restart.first_step import Steps, with_deadlines
 from dbos_tui.model.restart import Checkpoint, Cut
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.values import Scalar
+from dbos_tui.model.values import Scalar, Value
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.replacing import with_strings_replaced
 from dbos_tui.payloads.tree import values_in
@@ -62,14 +62,10 @@ def mentions_in(
             if names_workflows and (child or step.child_id is None or step.child_id in started):
                 found.fixed.append(step)
             continue
-        values = list(values_in(payload.value))
-        strings = {each for each in values if isinstance(each, str)}
-        held = {each for each in strings if each in started}
-        if steps.role(step) is Role.INSPECTS:
-            words = strings | {each.text for each in values if isinstance(each, Scalar)}  # Java's is an enum
-            found.seen_failed |= {each: step for each in held if started[each].status in words}
+        held, with_status = _children_named(payload.value, started)
         if not held:
             continue
+        found.seen_failed |= dict.fromkeys(with_status if steps.role(step) is Role.INSPECTS else (), step)
         if not (names_workflows or held <= generated):
             found.left.append(step)
         elif with_strings_replaced(output, {each: f"{each}+" for each in held}) is None:
@@ -77,3 +73,12 @@ def mentions_in(
         else:
             found.outputs[step.function_id] = output
     return found
+
+
+def _children_named(value: Value, children: Mapping[str, Workflow]) -> tuple[set[str], set[str]]:
+    """Return the IDs of the children that a value holds, and of those whose status it holds too."""
+    values = list(values_in(value))
+    strings = {each for each in values if isinstance(each, str)}
+    words = strings | {each.text for each in values if isinstance(each, Scalar)}  # Java's status is an enum
+    held = {each for each in strings if each in children}
+    return held, {each for each in held if children[each].status in words}

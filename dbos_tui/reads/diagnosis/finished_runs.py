@@ -68,7 +68,7 @@ class RunLog:
             for kind, runs in kinds.items()
         }
         few = (
-            [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.took)[-LONGEST_RUNS:]]
+            [*runs[:NEWEST_RUNS], *sorted(runs, key=lambda run: run.ended - run.began)[-LONGEST_RUNS:]]
             for runs in kinds.values()
         )
         stepped = zip(kinds.items(), self.with_steps(few), strict=True)

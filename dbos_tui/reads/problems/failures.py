@@ -182,6 +182,8 @@ class FailureLog:
                 retried,
                 causes[row.id],
                 row.parent_id,
+                row.app,
+                row.executor,
             )
 
 

@@ -27,6 +27,7 @@ from dbos_tui.reads.problems.failures import FAILURES_PER_READ, FailureLog
 from dbos_tui.reads.problems.missed_ticks import TickWatch
 from dbos_tui.reads.problems.rules import failures as failed
 from dbos_tui.reads.problems.rules import growing_queue
+from dbos_tui.reads.problems.rules.crashed_process import merge_by_process
 from dbos_tui.reads.problems.rules.lost_pause import lost_pause_problem
 from dbos_tui.reads.problems.rules.stuck_work import stuck_work, worst_first
 from dbos_tui.reads.problems.traffic import TrafficWatch
@@ -85,7 +86,8 @@ class ProblemWatch:
         notes, hazards = [*self._notes, *self._failures.notes(inspector)], {}
         with checking("what a retry would skip", notes):
             hazards = self._hazards.read(inspector, members)
-        failing = list(failed.find(failures, members, cancelled, hazards, now, inspector.thresholds))
+        by_group = failed.find(failures, members, cancelled, hazards, now, inspector.thresholds)
+        failing = merge_by_process(by_group, members, now)
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             text = f"{count_of(left_out, 'smaller failure group')} not listed as problems"
             notes.append(capped(text, footnote=True))  # they were read, so the check is complete

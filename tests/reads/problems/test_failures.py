@@ -132,3 +132,29 @@ def test_go_and_java_failures(sample, cli):
     assert found["go-portable-error-1"] == (None, "quantity must be positive")
     assert found["java-error-retries-1"] == ("taxLookup", "tax service timed out")
     assert found["java-error-custom-1"] == ("charge", "card expired for inv-3002")
+
+
+def test_workflows_given_up_on_one_crashing_process_are_one_problem(empty_db, cli):
+    def given_up(name, executor, ago):
+        times = dict.fromkeys(("created_at", "updated_at", "completed_at"), now() - ago)
+        return {
+            "workflow_uuid": f"{name}-{ago}",
+            "name": name,
+            "status": "MAX_RECOVERY_ATTEMPTS_EXCEEDED",
+            "executor_id": executor,
+            "recovery_attempts": 101,
+            **times,
+        }
+
+    crashed = [given_up(name, "web-1", n * MINUTE) for n, name in enumerate(("bill", "bill", "mail", "ship"))]
+    unrelated = [given_up("elsewhere", "web-2", MINUTE), given_up("earlier", "web-1", 300 * MINUTE)]
+    add_workflows(empty_db, crashed + unrelated)
+    merged, *others = Scene(empty_db).problems()
+    assert merged.summary == (
+        "4 workflows (bill, mail, ship) ran out of recovery attempts,"
+        " probably because executor web-1 kept crashing."
+    )
+    assert sorted(each.failures.workflow_name for each in others) == ["earlier", "elsewhere"]
+    resumed = cli("--db", empty_db.url, "workflow", "resume", "--filter", merged.remedy.matched_by, "--yes")
+    enqueued = empty_db.column("SELECT workflow_uuid FROM workflow_status WHERE status = 'ENQUEUED'")
+    assert set(enqueued) == set(merged.remedy.targets) == {it["workflow_uuid"] for it in crashed}, resumed.err

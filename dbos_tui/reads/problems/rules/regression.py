@@ -9,7 +9,15 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.run_baselines import BY_CHANCE, MORE_FAILURES, NOTICEABLE, Share, own_steps, share
+from dbos_tui.diagnosis.run_baselines import (
+    BY_CHANCE,
+    LEAST_RATIO,
+    MORE_FAILURES,
+    NOTICEABLE,
+    Share,
+    own_steps,
+    share,
+)
 from dbos_tui.diagnosis.significance import log_chance, log_chance_of_higher
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
@@ -41,7 +49,7 @@ class Comparison:
         # An outage that began just before the deploy shows in the last few alone.
         usual = max(before.rate, _failures(self.before[: self.limits.least_runs // 2]).rate)
         goes_on = _failures(self.newest[: self.limits.least_runs]).failed > 0
-        is_worse = min(now.rate, first.rate) >= usual + MORE_FAILURES and now.rate >= 1.25 * usual
+        is_worse = min(now.rate, first.rate) >= usual + MORE_FAILURES and now.rate >= LEAST_RATIO * usual
         return goes_on and is_worse and now.exceeds(before)
 
     @property

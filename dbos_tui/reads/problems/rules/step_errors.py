@@ -6,7 +6,7 @@ from itertools import accumulate
 from math import ceil
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.run_baselines import Share, own_steps, share
+from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, Share, own_steps, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.finished_runs import Run
@@ -16,7 +16,6 @@ from dbos_tui.model.times import HOUR
 
 ERRORS_IN_A_PROBE = 2
 USUAL_RUNS = 40
-MORE_THAN_USUAL = 1.25
 
 
 def probe_size(limits: Thresholds) -> int:
@@ -50,7 +49,7 @@ def find(
     count = max(range(least, within + 1), key=lambda runs: (excess[runs - 1], runs))
     now, earlier = share(failed[:count]), failed[count:][-USUAL_RUNS:]
     usual = share(earlier) if len(earlier) >= least / 2 else None
-    if usual is None or (now.exceeds(usual) and now.rate >= MORE_THAN_USUAL * usual.rate):
+    if usual is None or (now.exceeds(usual) and now.rate >= LEAST_RATIO * usual.rate):
         failures = [(run, step) for run, step in ran[:count] if step.failed]
         yield _problem(facts, failures, now, usual, error_of(*failures[0]))
 

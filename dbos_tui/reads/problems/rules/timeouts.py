@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.run_baselines import Share, share
+from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, Share, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.finished_runs import Kind, Run
 
 LEAST_RATE = 0.2
-MORE_THAN_USUAL = 1.25
 
 
 def find(recent: Mapping[Kind, Sequence[Run]], reported: Collection[str], facts: Facts) -> Iterator[Problem]:
@@ -30,7 +29,7 @@ def find(recent: Mapping[Kind, Sequence[Run]], reported: Collection[str], facts:
         usual = earlier if earlier.of >= limits.least_runs / 2 else None
         lost = [run for run in own[:count] if run.timed_out]
         is_many = sum(run.id not in reported for run in lost) >= limits.least_runs / 2
-        is_unusual = usual is None or (now.exceeds(usual) and now.rate >= MORE_THAN_USUAL * usual.rate)
+        is_unusual = usual is None or (now.exceeds(usual) and now.rate >= LEAST_RATIO * usual.rate)
         if is_many and now.rate >= LEAST_RATE and is_unusual:
             yield _problem(lost, now, usual, facts)
 
