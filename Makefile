@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: agent-fixtures demo quick test lint operator programs rust-fixture scenes screenshots bench bench-huge tools
+.PHONY: agent-fixtures demo quick test lint operator programs replays rust-fixture scenes screenshots bench bench-huge tools
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -27,6 +27,9 @@ lint: $(VENV)/.installed-dev
 
 programs: tools
 	$(BIN)/python -m scripts.sweep_programs
+
+replays: tools
+	$(BIN)/python -m scripts.sweep_replay
 
 operator: tools
 	$(BIN)/python -m scripts.sweep_operator
