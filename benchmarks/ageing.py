@@ -3,11 +3,7 @@
 from string import ascii_lowercase
 
 from benchmarks.report import say
-
-TABLES = ("workflow_status", "operation_outputs", "workflow_input", "workflow_output")
-
-CHURNED_ROWS = 100_000
-_RUNS = 16  # through the rows, each updating its share, so that neighbours in time end up on different pages
+from tests.support.churn import TABLES, churn  # noqa: F401
 
 _ID_COLUMNS = ("workflow_uuid", "parent_workflow_id", "child_workflow_id")
 _TIME_COLUMNS = (
@@ -16,27 +12,6 @@ _TIME_COLUMNS = (
 )
 # Half of the workflows are repeated once for each of these, which no UUID holds: nine times as many in all.
 _MARKS = ascii_lowercase[6:24]
-
-
-def churn(connection, rows=CHURNED_ROWS):
-    """The newest rows go through a workflow's life again, which leaves three dead versions of each."""
-    for table in TABLES:
-        connection.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
-    # Or the new versions would go into the gaps that a bulk load leaves, of which a living table has few.
-    connection.execute("ALTER TABLE workflow_status SET (fillfactor = 95)")
-    connection.execute(
-        "CREATE TEMP TABLE was AS SELECT workflow_uuid AS id, status AS old FROM"
-        f" (SELECT * FROM workflow_status ORDER BY created_at DESC LIMIT {rows}) newest"
-        f" ORDER BY abs(mod(hashtext(workflow_uuid), {_RUNS})), created_at"
-    )
-    # In that order at every size, whatever the planner would prefer.
-    connection.execute("ANALYZE was; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off")
-    for status in ("'ENQUEUED'", "'PENDING'", "old"):
-        connection.execute(
-            f"UPDATE workflow_status SET status = {status}, updated_at = updated_at + 1"
-            " FROM (TABLE was OFFSET 0) was WHERE workflow_uuid = id"
-        )
-    connection.execute("ANALYZE workflow_status; RESET enable_hashjoin; RESET enable_mergejoin")
 
 
 def add_history(connection):

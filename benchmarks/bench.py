@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from urllib.parse import urlsplit
 
-from benchmarks.ageing import churn
 from benchmarks.load import grow, loaded
 from benchmarks.report import say
+from tests.support.churn import churn
 from tests.support.database import Database
 from tests.support.run import Run
 

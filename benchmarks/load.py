@@ -7,9 +7,10 @@ import time
 
 import psycopg
 
-from benchmarks.ageing import add_history, churn
+from benchmarks.ageing import add_history
 from benchmarks.report import say
 from tests.support import PYTHON
+from tests.support.churn import churn
 from tests.support.database import Database
 from tests.support.histories import empty
 from tests.support.run import Run

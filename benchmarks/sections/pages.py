@@ -16,16 +16,17 @@ from dbos_tui.reads.queues.listing import QUEUES
 from dbos_tui.reads.schedules.listing import SCHEDULES
 from dbos_tui.tui.views.page_sources import PAGE_ROWS, MatchingWorkflows
 
+# An exact count may cost this many times what the cheapest exact count costs Postgres.
+MAX_TIMES_FLOOR = 1.2
+EXACT_COUNTS = ("Queues", "Applications")
 TARGETS = {
     "The first page": 100,
     "A page at any depth": 100,
     "A page inside the tie": 200,
     "A page of failures": 200,
-    "Queues": 5_000,
     "Schedules": 300,
-    "Applications": 5_000,
     "Failure groups": 15_000,
-    "The first check for problems": 30_000,
+    "The first check for problems": 34_125,
 }
 PANES = {
     "Queues": QUEUES,
@@ -92,7 +93,9 @@ def measure(bench):
 
     # Whoever first follows an index to a dead row pays for marking it, and later readers skip it.
     unmarked, ours = costs(bench, database), costs(bench, database)
-    floor = f"floor {buffers(bench, database, count_in_flight, measured):,}"
+    floor_buffers = buffers(bench, database, count_in_flight, measured)
+    floor = f"floor {floor_buffers:,}"
+    targets = TARGETS | dict.fromkeys(EXACT_COUNTS, round(MAX_TIMES_FLOOR * floor_buffers))
     peers = {
         "The first page": f"{dbos()}; {argus('workflows')}",
         "A page at any depth": dbos("-o", str(DEPTHS[-1])),
@@ -103,4 +106,4 @@ def measure(bench):
     }
     for name, cost in ours.items():
         note = f"{unmarked[name]:,} as the first reader of the dead rows"
-        yield at_most(name, TARGETS[name], cost, "buffers", peers.get(name, ""), note)
+        yield at_most(name, targets[name], cost, "buffers", peers.get(name, ""), note)

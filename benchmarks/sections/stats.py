@@ -4,6 +4,7 @@ import gc
 import time
 
 from benchmarks.report import Row, at_most
+from benchmarks.sections.pages import MAX_TIMES_FLOOR
 from benchmarks.terminal import dbos_tui, settled
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import DAY
@@ -38,7 +39,7 @@ def floor_of_a_day(bench, database):
         connection.execute(
             f"SELECT status, count(*) FROM workflow_status WHERE created_at > {since} GROUP BY 1"
         )
-    return f"floor {meter.buffers():,}"
+    return meter.buffers()
 
 
 def measure(bench):
@@ -46,7 +47,9 @@ def measure(bench):
     counted = f"{sum(row.figures.count for row in rows):,} workflows"
     yield Row("`stats` for 24 hours", "exact", counted, not any(row.figures.sampled for row in rows))
     yield at_most("`stats` for 24 hours, beyond start-up", 500, ms, "ms")
-    yield at_most("`stats` for 24 hours", 5_000, buffers, "buffers", floor_of_a_day(bench, bench.large))
+    floor = floor_of_a_day(bench, bench.large)
+    target = round(MAX_TIMES_FLOOR * floor)
+    yield at_most("`stats` for 24 hours", target, buffers, "buffers", f"floor {floor:,}")
     for measured, (text, by) in SAMPLED.items():
         rows, ms, buffers = timed(bench, bench.large, stats, text, by)
         assert all(row.figures.sampled for row in rows)

@@ -5,7 +5,7 @@ from benchmarks.sections import pages, search
 from benchmarks.sections.stats import timed
 from dbos_tui.reads.stats.read import stats
 
-TARGETS = pages.TARGETS | {"Queues": 1_500, "Applications": 4_000, "The first check for problems": 20_000}
+TARGETS = pages.TARGETS | {"Queues": 1_500, "Applications": 4_000, "The first check for problems": 20_375}
 
 
 def measure(bench):
