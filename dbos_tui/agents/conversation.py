@@ -8,7 +8,7 @@ from functools import cached_property
 from dbos_tui import payloads
 from dbos_tui.agents.histories import history_in, merged, prompt_in, split_off_prompt, with_results
 from dbos_tui.agents.message_formats import names_a_model_step, reply_in
-from dbos_tui.agents.shapes import ERROR_CHARS, Reply
+from dbos_tui.agents.shapes import Reply, shortened_error
 from dbos_tui.agents.streams import UNREADABLE, not_yet_said, stream_turns
 from dbos_tui.frameworks import is_plumbing, pydantic_ai
 from dbos_tui.model import status
@@ -75,7 +75,7 @@ def _settle(turn: Turn, output: Stored | None, error: Stored | None) -> None:
         payload = payloads.decode(error)
         root = payloads.root_error(payload)
         # Undecoded text cannot be searched for secrets.
-        turn.error = titled(root.type, root.message[:ERROR_CHARS]) if payload.readable else root.type
+        turn.error = titled(root.type, shortened_error(root.message)) if payload.readable else root.type
         turn.state = State.FAILED
     elif output and output.size:
         payload = payloads.decode(output)

@@ -12,9 +12,11 @@ from dbos_tui.model.value_lookup import text_at
 from dbos_tui.model.values import Scalar, Value
 from dbos_tui.payloads.limits import Unreadable
 from dbos_tui.payloads.notation import brief
+from dbos_tui.payloads.secrets import masked_text
 from dbos_tui.payloads.tree import check_limits
 
 ERROR_CHARS = 2_000
+MASKED_CHARS = 100_000
 LARGEST_FIGURE = 10**12
 
 _ROLES = {
@@ -79,10 +81,25 @@ def returned(call_id: Value, result: Value, *, failed: bool = False) -> list[Tur
     """With no name, which marks it as the answer to a call."""
     answer = Turn(Role.TOOL, call_id=call_id if isinstance(call_id, str) else None)
     if failed:
-        answer.state, answer.error = State.FAILED, brief(result, ERROR_CHARS)
+        answer.state, answer.error = State.FAILED, error_text(result)
     else:
         answer.result = result
     return [answer]
+
+
+def error_text(error: Value) -> str:
+    """Return a tool's error as text: a string whole, and any other value shortened."""
+    return error if isinstance(error, str) else shortened_error(brief(error, MASKED_CHARS))
+
+
+def shortened_error(text: str) -> str:
+    """Return an error's text, masked and then cut if it is too long.
+
+    Masking comes first, since a secret that is cut in two loses the form by which it is recognised.
+    """
+    if len(text) <= ERROR_CHARS:
+        return text
+    return masked_text(text[:MASKED_CHARS])[:ERROR_CHARS] + "…"
 
 
 def joined(groups: Iterable[list[Turn]]) -> list[Turn]:

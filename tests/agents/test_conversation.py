@@ -9,6 +9,7 @@ from dbos_tui import payloads
 from dbos_tui.agents.conversation import Run, conversation
 from dbos_tui.agents.histories import history_in
 from dbos_tui.agents.message_formats import reply_in
+from dbos_tui.agents.shapes import ERROR_CHARS
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
 from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow
@@ -175,3 +176,17 @@ def test_pydantic_ais_structured_answer_is_a_reply():
     part = {"part_kind": "tool-call", "tool_name": "final_result", "args": '{"temp": 3}', "tool_call_id": "c"}
     [turn] = reply_in({"kind": "response", "parts": [part]}).turns
     assert (turn.role, turn.text) == (Role.ASSISTANT, '{"temp": 3}')
+
+
+@pytest.mark.parametrize("source", ["step", "tool"])
+def test_a_long_error_is_masked_before_it_is_shortened(source):
+    for padding in range(ERROR_CHARS - 70, ERROR_CHARS):
+        message = f"{'.' * padding} postgres://app:zqzqzqzqzqzq@db/shop {'.' * 100}"
+        step = Step(0, "look", error=stored({"name": "Down", "message": message}, Slot.ERROR))
+        if source == "tool":
+            call = {"type": "tool-call", "toolCallId": "1", "toolName": "look", "input": "{}"}
+            failure = {"type": "tool-result", "toolCallId": "1", "result": [message], "isError": True}
+            step = Step(0, "ask", reply(call, failure))
+        [error] = [turn.error for turn in conversation(run_of("chat", [step])) if turn.error]
+        assert error.endswith("…")
+        assert ":z" not in error

@@ -122,3 +122,26 @@ def test_wherever_a_page_ends_no_deadline_or_back_off_gets_a_row(shop, workflow)
         lines = [*step_lines(steps[:cut], None, 1), *step_lines(steps[cut:], steps[cut - 1], 1)]
         assert "DBOS.sleep" not in [line.step.name for line in lines]
         assert sum(line.attempts for line in lines) == sum(step.name != "DBOS.sleep" for step in steps)
+
+
+@pytest.mark.parametrize(
+    ("workflow", "count", "says"),
+    [
+        ("paid", 1, "→ received a value after"),
+        ("unanswered", 1, "→ timed out after"),
+        ("changed", 2, "3 wait → the workflow ended with nothing received"),
+        ("pay-2", 2, '→ after 2 failed attempts: "<string, 7 characters>"'),
+        ("pay-9", 1, "→ 4 failed attempts: "),
+        ("patient", 1, "→ backing off after 1 failed attempt, until"),
+    ],
+)
+def test_a_report_has_one_row_for_a_wait_or_a_steps_attempts(shop, workflow, count, says):
+    steps = shop.run(f"workflow report {workflow}").out.split("## Steps\n\n```text\n")[1].split("\n```")[0]
+    assert len(steps.splitlines()) == count
+    assert says in steps
+    assert not [value for value in ("yes", "charged") if value in steps]
+
+
+def test_a_report_says_when_it_did_not_read_every_attempt(shop, monkeypatch):
+    monkeypatch.setattr("dbos_tui.reads.report.read.LAST_STEP_ROWS", 3)
+    assert "attempts are from the last 3 rows only" in shop.run("workflow report pay-9").out

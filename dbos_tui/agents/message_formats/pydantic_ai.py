@@ -7,7 +7,7 @@ from dbos_tui.agents.shapes import MessageFormat, Reply, said
 from dbos_tui.model.transcript import Role, Turn
 from dbos_tui.model.value_lookup import at, items, text_at
 from dbos_tui.model.values import Value
-from dbos_tui.payloads.notation import brief, inline
+from dbos_tui.payloads.notation import inline
 
 # A structured answer comes as the call of a tool that does not exist.
 _ANSWER_TOOL = re.compile(r"final_result(_\w+)?")
@@ -50,7 +50,7 @@ def _part(part: Value) -> list[Turn]:
         return shapes.returned(call_id, content, failed=at(part, "outcome") not in (None, "success"))
     if kind == "retry-prompt":
         if is_answer:
-            return said(Role.SYSTEM, brief(content, shapes.ERROR_CHARS))
+            return said(Role.SYSTEM, shapes.error_text(content))
         is_for_tool = at(part, "tool_name")
         return shapes.returned(call_id, content, failed=True) if is_for_tool else said(Role.SYSTEM, content)
     return shapes.attachment(Role.ASSISTANT, kind) if kind == "file" else []

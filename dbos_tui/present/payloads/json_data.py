@@ -35,6 +35,12 @@ def as_data(value: Value) -> Any:
             return {"$type": "bytes", "$base64": base64.b64encode(value).decode()}
         case Scalar(_, text):
             return None if value == UNDEFINED else text
+    return _object_data(value)
+
+
+def _object_data(value: Record | Call | Pairs | Reference | Arguments | Error) -> dict[str, Any]:
+    """Return a value that JSON has no type for, as a JSON object."""
+    match value:
         case Record(type_name, fields):
             return {"$type": type_name, **as_data(fields)}
         case Call(type_name, args):

@@ -100,7 +100,7 @@ def _attempts(line: StepLine, clock: Clock) -> str:
     return failed if line.step.failed else f"after {count_of(line.attempts - 1, 'failed attempt')}"
 
 
-def _took(line: StepLine) -> str:
+def step_duration(line: StepLine) -> str:
     if line.kind in (Kind.CHILD_START, Kind.TIMEOUT) or _was_cut_short(line):
         return ""
     if line.first_attempt_at is None or line.step.completed_at is None:
@@ -113,6 +113,6 @@ STEP_COLUMNS: tuple[Column[StepLine], ...] = (
     Column("", outcome),
     Column("STEP", lambda line, _: step_name(line), least=10, most=32),
     Column("", lambda line, _: Toned("copied" if line.step.copied else "", Tone.MUTED), yields=1),
-    Column("TOOK", lambda line, _: _took(line), right=True, yields=2),
+    Column("TOOK", lambda line, _: step_duration(line), right=True, yields=2),
     Column("RESULT", story, least=12, most=SUMMARY_CHARS),
 )

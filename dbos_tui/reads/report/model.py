@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
+from dbos_tui.model.workflow import Workflow, WorkflowDetail
+from dbos_tui.present.workflows.steps import StepLine
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Alike:
 @dataclass(frozen=True)
 class Report:
     detail: WorkflowDetail
-    last_steps: tuple[Step, ...]
+    last_steps: tuple[StepLine, ...]
     has_earlier_steps: bool
     verdict: Verdict | None  # of an unfinished one
     path: tuple[Link, ...]

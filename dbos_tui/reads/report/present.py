@@ -3,21 +3,25 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC
 
 from dbos_tui import payloads
 from dbos_tui.model import status
 from dbos_tui.model.payload_visibility import Disclosure
 from dbos_tui.model.stored import Stored
-from dbos_tui.model.times import span
 from dbos_tui.model.values import Error
 from dbos_tui.model.words import count_of
+from dbos_tui.model.workflow import Step
 from dbos_tui.payloads.errors import as_error, unwrapped
 from dbos_tui.payloads.notation import short_name
 from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.present.payloads.redaction import LEFT_OUT, Redactor, redacted
 from dbos_tui.present.tables import took_label
+from dbos_tui.present.workflows.step_columns import step_duration, step_name, story
+from dbos_tui.present.workflows.steps import RECEIVING, StepLine
 from dbos_tui.reads.report.model import Alike, Report
+from dbos_tui.sdk.steps import Kind
 from dbos_tui.text.columns import Clock, fact_lines
 from dbos_tui.text.safe import clip
 from dbos_tui.text.units import size
@@ -26,6 +30,7 @@ NAME_CELLS = 200
 LINE_CELLS = 400
 VALUE_CELLS = 800
 STEP_VALUE_CELLS = 100
+STEP_OUTCOME_CELLS = 160
 MESSAGE_LINES = 8
 STACK_LINES = 16
 MOST_CAUSES = 3
@@ -45,7 +50,7 @@ def markdown(report: Report, now: int, disclosure: Disclosure) -> str:
         ("Why it has not finished" if report.detail.workflow.is_active else "Why it ended", _why(report)),
         ("Root error", _root_error(report, redactor)),
         ("Where it failed", _where(report, clock)),
-        ("Last steps" if report.has_earlier_steps else "Steps", _steps(report, redactor)),
+        ("Last steps" if report.has_earlier_steps else "Steps", _steps(report, clock, redactor)),
         ("Commands", [_block((line for why, text in report.commands for line in (f"# {why}", text)), "sh")]),
         ("Not known", [_block(_masked(note) for note in report.notes)] if report.notes else []),
     )
@@ -200,21 +205,38 @@ def _alike(alike: Alike, clock: Clock) -> str:
     return f"{others} failed in the same way{reach}."
 
 
-def _steps(report: Report, redactor: Redactor) -> Iterator[str]:
+def _steps(report: Report, clock: Clock, redactor: Redactor) -> Iterator[str]:
     lines = []
-    for step in report.last_steps:
-        if step.error:
-            payload = payloads.decode(step.error)
-            error = unwrapped(as_error(payload.value)) if payload.readable else None
-            outcome = f"failed, {_heading(error, '', redactor)[0]}" if error else "failed"
-        elif step.child_id:
-            outcome = f"child {step.child_id} ({step.child_status or 'not here'})"
-        else:
-            shows = redactor.disclosure is not Disclosure.NOTHING and not step.name.startswith("DBOS.")
-            output = step.output if shows and step.output and step.output.size else None
-            outcome = _value(output, STEP_VALUE_CELLS, redactor, step.name) if output else "done"
-        took = "copied" if step.copied else span(step.took)
-        head = " ".join(filter(None, (f"{step.function_id:>3}", _name(step.name), took and f"({took})")))
-        lines.append(f"{head} → {clip(outcome, STEP_VALUE_CELLS)}")
+    for line in report.last_steps:
+        step = line.step
+        took = "copied" if step.copied else step_duration(line)
+        name = step_name(line).text if line.kind is Kind.TIMEOUT else step.name
+        head = " ".join(filter(None, (f"{step.function_id:>3}", _name(name), took and f"({took})")))
+        lines.append(f"{head} → {clip(_step_outcome(line, clock, redactor), STEP_OUTCOME_CELLS)}")
     if lines:
         yield _block(lines)
+
+
+def _step_outcome(line: StepLine, clock: Clock, redactor: Redactor) -> str:
+    """Return a line's outcome, with a wait or several attempts described as `workflow steps` does."""
+    step = line.step
+    if line.kind in RECEIVING and not step.error:
+        return story(replace(line, value=line.value and "a value"), clock).text
+    result = _step_result(step, redactor)
+    if line.wake_at is not None or line.retry_at is not None or line.attempts > 1 or line.timed_out:
+        return story(replace(line, value=result), clock).text
+    return f"failed, {result}" if step.error else result
+
+
+def _step_result(step: Step, redactor: Redactor) -> str:
+    """Return a step's error, child workflow or output, redacted."""
+    if step.error:
+        payload = payloads.decode(step.error)
+        if not payload.readable:
+            return "its error cannot be decoded"
+        return _heading(unwrapped(as_error(payload.value)), "", redactor)[0]
+    if step.child_id:
+        return f"child {step.child_id} ({step.child_status or 'not here'})"
+    shows = redactor.disclosure is not Disclosure.NOTHING and not step.name.startswith("DBOS.")
+    output = step.output if shows and step.output and step.output.size else None
+    return _value(output, STEP_VALUE_CELLS, redactor, step.name) if output else "done"

@@ -12,8 +12,9 @@ from dbos_tui.model.payload_visibility import Disclosure, disclosure_for
 from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.timeouts import has_timed_out
-from dbos_tui.model.workflow import Workflow
+from dbos_tui.model.workflow import Workflow, WorkflowDetail
 from dbos_tui.present.copyable_text import shell_command
+from dbos_tui.present.workflows.steps import StepLine, step_lines
 from dbos_tui.reads.agents.model_steps import is_agent_run
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
@@ -23,17 +24,19 @@ from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.failures import DECODED_AT_ONCE, FAILURES_PER_READ
 from dbos_tui.reads.report.model import Alike, Link, Report
 from dbos_tui.reads.report.present import markdown
-from dbos_tui.reads.workflows.detail import filled, notes_on
+from dbos_tui.reads.workflows.detail import filled, language_in, notes_on
 from dbos_tui.reads.workflows.listing import search
+from dbos_tui.sdk.steps import first_step_id
 
 LAST_STEPS = 12
+LAST_STEP_ROWS = 500  # a wait or a step with its attempts takes several rows
 SEARCHED_CHUNKS = 40
 
 
 def report(inspector: Inspector, workflow_id: str) -> Report:
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
     workflow, notes = detail.workflow, [*inspector.row_security_notes(), *notes_on(detail)]
-    steps = read_steps(inspector.db, workflow_id, forward=False, limit=LAST_STEPS + 1) if first_steps else []
+    steps = _last_lines(inspector, detail, notes) if first_steps else []
     is_explained = workflow.is_active or has_timed_out(workflow)
     verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
     path, error = _way_down(inspector, workflow, notes)
@@ -53,6 +56,16 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
         commands=tuple(commands),
         notes=tuple(note.text for note in (*notes, *(verdict.notes if verdict else ()))),
     )
+
+
+def _last_lines(inspector: Inspector, detail: WorkflowDetail, notes: list[Note]) -> list[StepLine]:
+    """Return the last lines that `workflow steps` would list. Add a note if too few rows were read."""
+    rows = read_steps(inspector.db, detail.workflow.id, forward=False, limit=LAST_STEP_ROWS + 1)
+    previous = rows.pop(0) if len(rows) > LAST_STEP_ROWS else None
+    lines = list(step_lines(rows, previous, first_step_id(language_in(detail.payloads)), detail.workflow))
+    if previous and len(lines) <= LAST_STEPS:
+        notes.append(capped(f"steps and their attempts are from the last {LAST_STEP_ROWS:,} rows only"))
+    return lines
 
 
 def _way_down(
