@@ -1,4 +1,4 @@
-"""One DBOS system database, with no screen: all that a front end may call."""
+"""The interface through which the TUI, the command line and the MCP server read and change a database."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -33,7 +33,10 @@ _FROM_AN_EXPORT = (
 
 
 class Database:
-    """It connects when first used. One thread uses it, but any may call `interrupt` and `apply`."""
+    """One DBOS system database, connected on first use.
+
+    Only one thread may use it, except that any thread may call `interrupt` and `apply`.
+    """
 
     def __init__(
         self,
@@ -55,7 +58,11 @@ class Database:
         self._known_scope: Scope | None = None
 
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """The answer to a `Read`, or to one of the functions in `reads` that fetch a piece of one."""
+        """Run a `Read`, or any function that takes an `Inspector` first, in the current scope.
+
+        A `Read`'s answer also gets notes on row security, the scope and filters that are probably
+        mistaken.
+        """
         self._inspector.scope, self._inspector.disclosure = self.scope, self.disclosure
         is_export = isinstance(self.connection.target, ExportTarget)  # which takes no action
         self._inspector.reach = None if is_export else options_to_reach(self.connection, self.scope)
@@ -78,10 +85,11 @@ class Database:
             notes = [inferred(f"as of {full_time(self.now())}, {_FROM_AN_EXPORT}")]
         answer.notes[:] = dict.fromkeys([*notes, *answer.notes])
         if filters := [each for each in (*args, *kwargs.values()) if isinstance(each, Filter)]:
-            self._point_out_slips(answer, filters)
+            self._add_filter_hints(answer, filters)
         return cast(T, answer)
 
-    def _point_out_slips(self, answer: Answer[Any], filters: Sequence[Filter]) -> None:
+    def _add_filter_hints(self, answer: Answer[Any], filters: Sequence[Filter]) -> None:
+        """Add notes to the answer about filters that are probably mistaken, or why nothing matched."""
         from dbos_tui.reads.workflows.filter_hints import notes_on_units, why_nothing_matches
 
         def watched(rows: Iterable[Any]) -> Iterator[Any]:
@@ -98,7 +106,9 @@ class Database:
             answer.notes += self.read(why_nothing_matches, filters[0])
 
     def ask(self, read: Read[..., Any], given: Mapping[str, Any], after: str | None = None) -> Answer[Any]:
-        """`read`, with its parameters by name and as a person writes them. `after` is an answer's cursor."""
+        """Run a `Read` with its parameters by name, as a user typed them. `after` is an earlier answer's
+        cursor.
+        """
         arguments = {
             param.keyword or param.name.replace("-", "_"): self.filter(value)
             if param.kind is Filter
@@ -114,6 +124,9 @@ class Database:
         return answer
 
     def filter(self, text: str) -> Filter:
+        """Parse a filter, with saved filters expanded. Refuse one that searches payloads under
+        --no-payloads.
+        """
         from dbos_tui.reads.workflows.listing import read_filter
 
         query = self.read(read_filter, text, self._saved_filters)
@@ -122,11 +135,12 @@ class Database:
         return query
 
     def notes_on_listings(self) -> list[Note]:
-        """What every listing says, whether it is read whole or a page at a time."""
+        """Return the notes that apply to every listing: row security, an unknown application, sharding."""
         sharded = [_SHARDED] * self._inspector.db.schema.sharded
-        return [*self._inspector.row_security_notes(), *self._doubts_about_scope(), *sharded]
+        return [*self._inspector.row_security_notes(), *self._scope_notes(), *sharded]
 
-    def _doubts_about_scope(self) -> list[Note]:
+    def _scope_notes(self) -> list[Note]:
+        """Return a note if the scope names an unknown application. A valid scope is checked once."""
         if self.scope.apps and self.scope != self._known_scope:
             from dbos_tui.reads.applications.scope_check import doubt_about_scope
 
@@ -136,17 +150,19 @@ class Database:
         return []
 
     def now(self) -> int:
-        """The database's time. Like any first use, it raises if there is no DBOS database to reach."""
+        """Return the database's time in epoch milliseconds. Raise if no DBOS database can be reached."""
         return self._inspector.now()
 
     def why_closed(self) -> str | None:
-        """Why no action at all is possible."""
+        """Return why no action at all is possible, such as a read-only connection, or None."""
         return self._gate.why_closed(self._inspector.db.schema)
 
     def why_unavailable(self, action: "Action") -> str | None:
+        """Return why this action cannot be applied to this database, or None if it can."""
         return self._gate.why_unavailable(action, self._inspector.db.schema)
 
     def recover(self) -> None:
+        """Roll back a SQLite commit that a killed writer left unfinished, so that the file can be read."""
         self._gate.recover()
 
     def request(
@@ -157,7 +173,10 @@ class Database:
         options: Mapping[str, Any],
         remark: Callable[[Note], object],
     ) -> "Request":
-        """For the targets that are named, or else for every workflow that the filter matches."""
+        """Build an action's request, for the named targets or for every workflow that the filter matches.
+
+        `remark` is called with each note for the user.
+        """
         from dbos_tui.actions.declaration import Request, Subject
         from dbos_tui.model.periods import period_of
         from dbos_tui.reads.workflows.filter_hints import filter_among_ids
@@ -168,7 +187,7 @@ class Database:
         for note in self._inspector.row_security_notes():
             remark(note)
         if action.subject is Subject.DATABASE:
-            for note in self._doubts_about_scope():
+            for note in self._scope_notes():
                 remark(note)
             return Request((), options, self.scope, named=False)
         if filter_text is None:
@@ -179,14 +198,15 @@ class Database:
         if not query.terms:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
         found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
-        self._point_out_slips(found, [query])
+        self._add_filter_hints(found, [query])
         targets = tuple(row.id for row in found.rows)
-        for note in (*self._doubts_about_scope(), *found.notes):
+        for note in (*self._scope_notes(), *found.notes):
             remark(note)
         has_period = period_of(query, self.now())[0] is not None
         return Request(targets, options, self.scope, named=False, has_period=has_period)
 
     def plan(self, action: "Action", request: "Request") -> "Plan":
+        """Return what the action would do for this request, without changing anything."""
         filters = {p.name for p in action.params if p.kind is Filter} & request.options.keys()
         spelled_out = {name: self.filter(request.options[name]).text for name in filters}
         request = replace(
@@ -201,17 +221,19 @@ class Database:
         progress: Callable[[int], None] = lambda finished: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> list[Result]:
+        """Carry out a plan and return each target's result. `should_stop` can end it between batches."""
         return self._gate.apply(action, plan, progress, should_stop)
 
     def notice_migrations(self) -> None:
-        """For a front end that stays open to call between questions."""
+        """Let a stale schema be read again. A long-running front end calls this between reads."""
         self._inspector.db.expire_schema()
 
     def limit_time(self, seconds: float) -> None:
-        """Once this long has passed, a read that goes back to the database raises Cancelled."""
+        """Make every query that starts more than `seconds` from now raise Cancelled."""
         self._inspector.db.limit_time(seconds)
 
     def interrupt(self) -> None:
+        """Cancel the running read. Any thread may call this."""
         self._inspector.interrupt()
 
     def close(self) -> None:
@@ -231,6 +253,7 @@ class Database:
 
 
 def _until_unsupported(answer: Answer[T], rows: Iterator[T]) -> Iterator[T]:
+    """Yield the rows. If the schema lacks what they need, stop and add a note to the answer."""
     try:
         yield from rows
     except Unsupported as missing:

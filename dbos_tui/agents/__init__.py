@@ -1,1 +1,1 @@
-"""The values that agent frameworks store, and the conversation that they add up to. No I/O."""
+"""Reading what AI agent frameworks store as a conversation. This package does no I/O."""

@@ -1,4 +1,4 @@
-"""A tree of workflows and their steps, put in order as one conversation."""
+"""Builds one ordered conversation from a workflow's steps and those of its children."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ from dbos_tui.sdk.steps import Kind, kind_of
 NO_PROMPT = "the prompt is not stored"
 NO_RESULT = "its result is not stored"
 NO_RESULT_YET = "no result yet"
-UNPAIRED = "which step holds its result cannot be told"
+UNPAIRED = "its result cannot be matched to a step"
 CHILD_UNREAD = "its child workflow was not read, or is gone"
 
 _SHOWN = (Kind.WORK, Kind.CHILD_START, Kind.RECEIVE, Kind.GET_EVENT)
@@ -32,7 +32,7 @@ ANY_TOOL = "calltool"  # Pydantic AI's steps for MCP tools all have this name
 
 @dataclass
 class Run:
-    """One workflow, as it was read."""
+    """A workflow with its payloads, steps, stream values and child workflows."""
 
     workflow: Workflow
     own: Payloads
@@ -42,14 +42,16 @@ class Run:
 
     @cached_property
     def has_conversation(self) -> bool:
+        """Return whether this workflow or any descendant has a step that called a model."""
         own = any(_reply_of(step) is not None for step in self.steps)
         return own or any(child.has_conversation for child in self.children.values())
 
 
 def conversation(run: Run) -> list[Turn]:
-    talk = _Talk(is_inner=False)
-    talk.add(run, copied=False)
-    return list(_with_missing_prompts(talk.finished()))
+    """Return the run's prompts, model replies, tool calls and other steps as turns, in order."""
+    builder = _ConversationBuilder(is_inner=False)
+    builder.add(run, copied=False)
+    return list(_with_missing_prompts(builder.finished()))
 
 
 def _value(stored: Stored | None) -> Value:
@@ -57,6 +59,7 @@ def _value(stored: Stored | None) -> Value:
 
 
 def _reply_of(step: Step) -> Reply | None:
+    """Return the model reply that a step recorded, or None if the step did not call a model."""
     if step.child_id or step.name.startswith("DBOS."):
         return None
     output = payloads.decode(step.output) if step.output and not step.error else None
@@ -65,11 +68,12 @@ def _reply_of(step: Step) -> Reply | None:
     if not names_a_model_step(step.name):
         return None
     turn = Turn(Role.ASSISTANT)
-    _settle(turn, step.output, step.error)
+    _set_outcome(turn, step.output, step.error)
     return Reply([turn], None)
 
 
-def _settle(turn: Turn, output: Stored | None, error: Stored | None) -> None:
+def _set_outcome(turn: Turn, output: Stored | None, error: Stored | None) -> None:
+    """Set a turn's state, and its result or error, from what a step or a child workflow stored."""
     turn.state = State.DONE
     if error:
         payload = payloads.decode(error)
@@ -85,22 +89,28 @@ def _settle(turn: Turn, output: Stored | None, error: Stored | None) -> None:
 
 
 def tool_key(name: str) -> str:
-    """Return what a tool's name and its step's have in common: the last part, without case or separators."""
+    """Return a key for matching a tool to its step: the name's last part, without case or separators."""
     return name.rpartition(".")[2].replace("_", "").replace("-", "").casefold()
 
 
-def _outcome(call: Turn) -> Hashable:
+def _outcome_key(call: Turn) -> Hashable:
+    """Return a key that is equal for tool calls with the same workflow, name, state and result."""
     return call.workflow_id, call.name, call.state, repr(call.result)
 
 
 def _is_shared_with_original(parent: Run, step: Step, child: Run) -> bool:
-    """A retry copies the step that started a failed child, but points it at a new fork of that child."""
+    """Return whether a fork's child is the original workflow's child, and so did not run again.
+
+    A retry copies the step that started a failed child, but points it at a new fork of that child.
+    """
     is_new = child.workflow.created_at >= parent.workflow.created_at - SECOND  # SQLite may round to seconds
     return step.copied and not (child.workflow.forked_from and is_new)
 
 
-class _Talk:
-    """One conversation. A child workflow continues it, unless a tool started that child."""
+class _ConversationBuilder:
+    """Collects the turns of one conversation. A child workflow continues it, unless a tool started that
+    child.
+    """
 
     def __init__(self, *, is_inner: bool) -> None:
         self._is_inner = is_inner
@@ -108,14 +118,16 @@ class _Talk:
         self._inner: dict[Turn, list[Turn]] = {}
 
     def finished(self) -> list[Turn]:
+        """Return all turns, with each tool's nested conversation right after its call."""
         for turn in self._turns:
             if turn.state is State.MISSING and not turn.why_missing:
                 turn.why_missing = NO_RESULT
         return [each for turn in self._turns for each in (turn, *self._inner.get(turn, ()))]
 
     def add(self, run: Run, *, copied: bool) -> None:
+        """Append the turns of a workflow and its children. `copied` marks them as inherited by a fork."""
         if run.has_conversation:
-            self._hear(run, _value(run.own.input), None)
+            self._add_prompt(run, _value(run.own.input), None)
         calls: list[Turn] = []
         since_reply: list[Step] = []
         replies: list[str] = []
@@ -132,27 +144,32 @@ class _Talk:
             if call.state is State.MISSING and not call.why_missing:
                 call.state, call.why_missing = State.WAITING, NO_RESULT_YET
         if run.has_conversation:
-            self._recall(run, history_in(_value(run.own.output)))
+            self._merge_history(run, history_in(_value(run.own.output)))
         for turn in stream_turns(run.stream_values):
             had_text = bool(turn.text)
             turn.workflow_id, turn.text = run.workflow.id, not_yet_said(turn.text, replies)
             self._turns += [turn] if turn.text or not had_text else []
 
-    def _hear(self, run: Run, value: Value, step: Step | None) -> bool:
-        """Takes the history and the prompt that a workflow was given or sent. False if there is neither."""
+    def _add_prompt(self, run: Run, value: Value, step: Step | None) -> bool:
+        """Add the history and the prompt found in a workflow's input or in a message. Return whether it
+        had any.
+        """
         earlier, asked = split_off_prompt(history_in(value))
         if not any(turn.role is Role.USER for turn in asked) and (guess := prompt_in(value)):
             asked.append(guess)
         for turn in asked:
             turn.step = step
         if not self._is_inner:  # an agent within a tool may be handed all that its caller has said
-            self._recall(run, earlier)
+            self._merge_history(run, earlier)
         if earlier or self._turns:
             asked = [turn for turn in asked if turn.role is Role.USER] or asked
-        self._recall(run, asked)
+        self._merge_history(run, asked)
         return bool(earlier or asked)
 
-    def _recall(self, run: Run, history: list[Turn]) -> None:
+    def _merge_history(self, run: Run, history: list[Turn]) -> None:
+        """Merge a stored message history into the turns, and correct tool results that were guessed
+        wrongly.
+        """
         for turn in history:
             turn.workflow_id = run.workflow.id
         if history:
@@ -160,14 +177,19 @@ class _Talk:
                 turn: replace(turn) for turn in self._turns if turn.role is Role.TOOL and turn.inferred
             }
             self._turns = merged(self._turns, history)
-            self._pair_again({turn: was for turn, was in guesses.items() if _outcome(turn) != _outcome(was)})
+            self._relink_steps(
+                {turn: was for turn, was in guesses.items() if _outcome_key(turn) != _outcome_key(was)}
+            )
 
-    def _pair_again(self, corrected: Mapping[Turn, Turn]) -> None:
-        """Each call that a history has corrected gets the step that returned its result, if one did."""
+    def _relink_steps(self, corrected: Mapping[Turn, Turn]) -> None:
+        """Link each tool call whose result a history corrected to the step that returned that result.
+
+        `corrected` maps each such call to a copy of it from before the correction.
+        """
         by_outcome: dict[Hashable, list[Turn]] = defaultdict(list)
         for turn, was in corrected.items():
-            by_outcome[_outcome(was)].append(turn)
-        sources = {turn: found.pop() for turn in corrected if (found := by_outcome[_outcome(turn)])}
+            by_outcome[_outcome_key(was)].append(turn)
+        sources = {turn: found.pop() for turn in corrected if (found := by_outcome[_outcome_key(turn)])}
         for turn in corrected:
             source = corrected[sources[turn]] if turn in sources else Turn(Role.TOOL)
             turn.step, turn.took = source.step, source.took
@@ -175,6 +197,7 @@ class _Talk:
             self._inner |= {turn: self._inner.get(source, []) for turn, source in sources.items()}
 
     def _add_reply(self, run: Run, step: Step, reply: Reply, copied: bool) -> list[Turn]:
+        """Append and return the turns of one model reply, with its tokens and duration."""
         turns = with_results(reply.turns)
         spoken = next((turn for turn in turns if turn.role is Role.ASSISTANT), None)
         if spoken is None:  # it only called tools, but its time and tokens need a place
@@ -187,8 +210,8 @@ class _Talk:
         return turns
 
     def _add_steps(self, run: Run, steps: Sequence[Step], calls: Sequence[Turn], copied: bool) -> None:
-        """Those between two replies, of which the first made `calls`."""
-        paired = _paired([call for call in calls if call.state is State.MISSING], steps)
+        """Add the steps between two model replies, as the results of `calls` or as turns of their own."""
+        paired = _calls_by_step([call for call in calls if call.state is State.MISSING], steps)
         for step in steps:
             kind, child = kind_of(step, None), run.children.get(step.function_id)
             child_copied = copied or bool(child and _is_shared_with_original(run, step, child))
@@ -197,23 +220,26 @@ class _Talk:
                 continue
             may_be_prompt = kind is Kind.RECEIVE and not calls and run.has_conversation
             is_shown = kind in _SHOWN and (step.failed or not is_plumbing(step.name, run.workflow.framework))
-            if not is_shown or (may_be_prompt and self._hear(run, _value(step.output), step)):
+            if not is_shown or (may_be_prompt and self._add_prompt(run, _value(step.output), step)):
                 continue
             if (turn := paired.get(step.function_id)) is None:
                 self._turns.append(turn := Turn(Role.STEP, name=step.name.removeprefix("DBOS.")))
             turn.workflow_id, turn.step, turn.copied = run.workflow.id, step, copied or step.copied
             if kind is Kind.CHILD_START and not step.error:
-                self._settle_by_child(turn, child, child_copied)
+                self._set_outcome_from_child(turn, child, child_copied)
             else:
                 turn.took = step.took
-                _settle(turn, step.output, step.error)
+                _set_outcome(turn, step.output, step.error)
 
-    def _settle_by_child(self, turn: Turn, child: Run | None, copied: bool) -> None:
+    def _set_outcome_from_child(self, turn: Turn, child: Run | None, copied: bool) -> None:
+        """Set a turn's outcome from the child workflow that it started, and nest that child's
+        conversation.
+        """
         if child is None:
             turn.state, turn.why_missing = State.MISSING, CHILD_UNREAD
             return
         turn.took = child.workflow.took or None  # SQLite may round to seconds
-        _settle(turn, child.own.output, child.own.error)
+        _set_outcome(turn, child.own.output, child.own.error)
         if pydantic_ai.starts_child_tool(child.workflow.name):
             turn.result = pydantic_ai.child_tool_result(turn.result)
         if child.workflow.is_active:
@@ -221,16 +247,19 @@ class _Talk:
         elif child.workflow.status != status.SUCCESS and not turn.error:
             turn.state, turn.error = State.FAILED, child.workflow.status
         if child.has_conversation:
-            inner = _Talk(is_inner=True)
+            inner = _ConversationBuilder(is_inner=True)
             inner.add(child, copied=copied)
             self._inner[turn] = inner.finished()
             for each in self._inner[turn]:
                 each.depth += 1
 
 
-def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
-    """By step. Only order tells several calls of one tool apart, and their steps may begin in another."""
-    paired = _paired_with_child_tools(calls, steps)
+def _calls_by_step(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
+    """Return, by step ID, the tool call that each step ran.
+
+    Several calls of one tool can be matched only by order, and are marked as inferred if they differ.
+    """
+    paired = _child_tool_calls_by_step(calls, steps)
     calls = [call for call in calls if call not in paired.values()]
     calls_by_key: dict[str, list[Turn]] = defaultdict(list)
     steps_by_key: dict[str, list[int]] = defaultdict(list)
@@ -252,7 +281,7 @@ def _paired(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
     return paired
 
 
-def _paired_with_child_tools(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
+def _child_tool_calls_by_step(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
     """Return, by step, the calls that Pydantic AI ran as child workflows, whose IDs end in the calls'."""
     starts = [step for step in steps if pydantic_ai.starts_child_tool(step.name)]
     paired = {
@@ -268,7 +297,9 @@ def _paired_with_child_tools(calls: Sequence[Turn], steps: Sequence[Step]) -> di
 
 
 def _with_missing_prompts(turns: Sequence[Turn]) -> Iterator[Turn]:
-    """A reply follows a prompt or a tool. Where it follows neither, something was asked that is lost."""
+    """Yield the turns, with a placeholder prompt before each reply that follows neither a prompt nor a
+    tool.
+    """
     last: dict[int, Turn] = {}  # by depth
     for turn in turns:
         last = {depth: each for depth, each in last.items() if depth <= turn.depth}

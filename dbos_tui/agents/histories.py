@@ -1,4 +1,6 @@
-"""Prompts and earlier messages. No step stores them: only a workflow's input or output, or a message."""
+"""Finds prompts and message histories, which are stored in inputs, outputs and messages but never in
+steps.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -12,11 +14,11 @@ from dbos_tui.model.values import Arguments, Value
 DEEPEST_HISTORY = 4
 PROMPT_NAMES = ("prompt", "user_prompt", "question", "message", "query", "user_input", "msg", "task", "text")
 
-_ASKING = (Role.SYSTEM, Role.USER)
+_PROMPT_ROLES = (Role.SYSTEM, Role.USER)
 
 
 def history_in(value: Value, depth: int = DEEPEST_HISTORY) -> list[Turn]:
-    """The longest list of messages in it. Then any message beside that list, such as the new prompt."""
+    """Return the longest message history within a value, followed by any prompt that stands beside it."""
     if (alone := message_in(value)) is not None:
         return alone
     inside = [*value.args, *value.kwargs.values()] if isinstance(value, Arguments) else items(value)
@@ -27,11 +29,11 @@ def history_in(value: Value, depth: int = DEEPEST_HISTORY) -> list[Turn]:
         return with_results(direct)
     deeper = (history_in(each, depth - 1) for each in inside if depth and message_in(each) is None)
     longest = max(deeper, key=len, default=[])
-    return longest + [turn for turn in direct if turn.role in _ASKING or not longest]
+    return longest + [turn for turn in direct if turn.role in _PROMPT_ROLES or not longest]
 
 
 def with_results(parts: Sequence[Turn]) -> list[Turn]:
-    """Each tool's answer goes into the turn of its call."""
+    """Return the turns with each tool result merged into the turn of its call."""
     turns: list[Turn] = []
     calls: dict[str | None, Turn] = {}
     for part in parts:
@@ -39,12 +41,12 @@ def with_results(parts: Sequence[Turn]) -> list[Turn]:
             turns.append(part)
             calls |= {part.call_id: part} if part.call_id else {}
         elif call := calls.get(part.call_id):
-            _answer(call, part)
+            _copy_result(call, part)
     return turns
 
 
 def prompt_in(value: Value) -> Turn | None:
-    """A guess: the text with a prompt's name, or else the only one that reads like words."""
+    """Guess the prompt in a workflow's input: text under a name such as `prompt`, or its only prose."""
     if isinstance(value, Arguments):
         given, named = [*value.args, *value.kwargs.values()], dict(value.kwargs)
     else:
@@ -63,15 +65,15 @@ def _is_a_word(text: str) -> bool:
 
 
 def split_off_prompt(history: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
-    """What has been answered, and what is still asked at its end."""
+    """Split a history into the answered part and the user and system turns at its end."""
     end = len(history)
-    while end and history[end - 1].role in _ASKING:
+    while end and history[end - 1].role in _PROMPT_ROLES:
         end -= 1
     return list(history[:end]), list(history[end:])
 
 
 def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
-    """The turns, with whatever only the history knows in its place.
+    """Return the turns, with those that only the history has inserted in their places.
 
     Replies and calls are matched from the newest back. A prompt is sought only just before the reply that
     follows it, so that a second "yes" is not taken for the first.
@@ -81,27 +83,27 @@ def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
         places[_identity(turn)].append(place)
     before: dict[int, list[Turn]] = defaultdict(list)
     replaced = set()
-    end, told_of = len(turns), set(map(_identity, history))
-    for told in reversed(history):
-        known = places.get(_identity(told), [])
+    end, history_keys = len(turns), set(map(_identity, history))
+    for message in reversed(history):
+        known = places.get(_identity(message), [])
         found = known[nearest - 1] if (nearest := bisect_left(known, end)) else None
-        if told.role in _ASKING:
-            while 0 < end < len(turns) and _leads_up_to(turns[end], turns[end - 1], told_of):
+        if message.role in _PROMPT_ROLES:
+            while 0 < end < len(turns) and _leads_up_to(turns[end], turns[end - 1], history_keys):
                 end -= 1
             start = _after_last_reply(turns, end)
             found = found if found is not None and found >= start else None
-            if found is None and told.role is Role.USER:  # the guess was only a part of the real prompt
+            if found is None and message.role is Role.USER:  # the guess was only a part of the real prompt
                 replaced |= {
-                    at for at in range(start, end) if turns[at].inferred and turns[at].text in told.text
+                    at for at in range(start, end) if turns[at].inferred and turns[at].text in message.text
                 }
         if found is None:
-            before[end].append(told)
+            before[end].append(message)
             continue
         end, turn = found, turns[found]
         if turn.role is not Role.TOOL:
-            turn.inferred = turn.inferred and told.inferred
+            turn.inferred = turn.inferred and message.inferred
         elif turn.inferred or turn.state in (State.MISSING, State.WAITING):
-            _answer(turn, told)
+            _copy_result(turn, message)
     result: list[Turn] = []
     for place in range(len(turns) + 1):
         result += reversed(before.get(place, ()))
@@ -109,24 +111,27 @@ def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
     return result
 
 
-def _leads_up_to(later: Turn, turn: Turn, told_of: Container[Hashable]) -> bool:
-    """Whether it is work on the same prompt that the history leaves out, as many do with tool calls."""
-    if later.role in _ASKING or turn.role in _ASKING or _identity(turn) in told_of:
+def _leads_up_to(later: Turn, turn: Turn, history_keys: Container[Hashable]) -> bool:
+    """Return whether `turn` is work toward `later` that the history omits, as many omit tool calls."""
+    if later.role in _PROMPT_ROLES or turn.role in _PROMPT_ROLES or _identity(turn) in history_keys:
         return False
     return turn.role is not Role.ASSISTANT or later.role is Role.TOOL
 
 
 def _after_last_reply(turns: Sequence[Turn], end: int) -> int:
-    while end and turns[end - 1].role in (*_ASKING, Role.STEP, Role.STREAM):
+    """Return the index just past the last model or tool turn before `end`."""
+    while end and turns[end - 1].role in (*_PROMPT_ROLES, Role.STEP, Role.STREAM):
         end -= 1
     return end
 
 
 def _identity(turn: Turn) -> Hashable:
+    """Return the key by which a history's turn is matched with a recorded one."""
     return turn.role, turn.text, turn.name, turn.call_id, turn.depth
 
 
-def _answer(call: Turn, answer: Turn) -> None:
+def _copy_result(call: Turn, answer: Turn) -> None:
+    """Copy a tool's result or error into the turn of its call."""
     if answer.state is not State.MISSING:
         call.state, call.why_missing, call.inferred = answer.state, None, False
         call.result, call.error = answer.result, answer.error

@@ -60,7 +60,9 @@ def repeated_tool_calls(
         first = next(iter(first_calls))
         tools, several = listed(names, _NAMES_SHOWN), len(names) > 1
         what = (
-            f"tools {tools} again, which are no steps" if several else f"tool {tools} again, which is no step"
+            f"tools {tools} again, which are not steps"
+            if several
+            else f"tool {tools} again, which is not a step"
         )
         only_reads = f"if {tools} can safely run twice, or {'do' if several else 'does'} all writing in steps"
         yield Hazard(
@@ -76,7 +78,7 @@ def _may_be_a_tool(step_name: str) -> bool:
 
 
 def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[str]:
-    """Return the names of the round's calls that no step or child workflow accounts for."""
+    """Return the names of the round's tool calls that ran as neither a step nor a child workflow."""
     if len(each.calls) == 1 and unanswered_request(each.steps):
         return []  # it is still waiting for its approval, so it has not run
     children = [step.child_id or "" for step in each.steps if pydantic_ai.starts_child_tool(step.name)]
@@ -85,7 +87,11 @@ def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[st
         for call in each.calls
         if not any(pydantic_ai.is_child_of_call(child, call.call_id or "") for child in children)
     ]
-    left = [n for n in names if not n.startswith(_HANDOFF) and not any(_wraps(n, key) for key in step_keys)]
+    left = [
+        n
+        for n in names
+        if not n.startswith(_HANDOFF) and not any(_is_step_of_tool(n, key) for key in step_keys)
+    ]
     # MCP steps do not name their tool, and nor does a child that a retry has given a new ID.
     renamed_children = len(children) - (len(each.calls) - len(names))
     unnamed_steps = renamed_children + sum(tool_key(step.name) == ANY_TOOL for step in each.steps)
@@ -97,13 +103,13 @@ def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[st
 def _other_children(each: ToolRound) -> int:
     """Return how many child workflows the round started that are not themselves one of its tools."""
     return sum(
-        not any(_wraps(call.name or "", tool_key(step.name)) for call in each.calls)
+        not any(_is_step_of_tool(call.name or "", tool_key(step.name)) for call in each.calls)
         for step in each.steps
         if step.child_id and _may_be_a_tool(step.name) and not pydantic_ai.starts_child_tool(step.name)
     )
 
 
-def _wraps(tool_name: str, step_key: str) -> bool:
+def _is_step_of_tool(tool_name: str, step_key: str) -> bool:
     """Return whether the step is the tool, or is named after it as `refund_step` is after `refund`."""
     key = tool_key(tool_name)
     return step_key in (key, f"{key}step", f"{key}impl", f"do{key}", f"run{key}")
@@ -120,7 +126,7 @@ def unanswered_request(steps: Sequence[Checkpoint]) -> Checkpoint | None:
 
 
 def fork_hazards(steps: Sequence[Checkpoint], rounds: Sequence[ToolRound], cut: Cut) -> Iterator[Hazard]:
-    """Yield what Pydantic AI gets wrong because it ties a wait or a child tool to the workflow's ID."""
+    """Yield the hazards of forking a Pydantic AI run, which ties waits and child tools to its workflow ID."""
     if asked := unanswered_request([step for step in steps if cut.keeps(step.function_id)]):
         yield Hazard(
             HazardKind.OUTSIDE_STEPS,

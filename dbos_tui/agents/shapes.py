@@ -1,4 +1,4 @@
-"""How an agent framework's messages are declared, and the turns that they are read into."""
+"""The declaration of an agent framework's message format, and helpers that build turns from its values."""
 
 import json
 import re
@@ -30,6 +30,8 @@ _ROLES = {
 
 
 class Reply(NamedTuple):
+    """What one call to a model returned: its turns, its token usage and the model's name."""
+
     turns: list[Turn]
     usage: Usage | None
     model: str | None = None
@@ -37,7 +39,7 @@ class Reply(NamedTuple):
 
 @dataclass(frozen=True)
 class MessageFormat:
-    """Each function gives None for a value that is not of its shape."""
+    """The parsers for one framework's messages. Each returns None for a value in another format."""
 
     reply: Callable[[Value], Reply | None]  # what a model step returned
     message: Callable[[Value], list[Turn] | None]  # one entry of a history
@@ -49,6 +51,7 @@ def role_of(message: Value) -> Role | None:
 
 
 def usage_of(used: Value, made: Value, cost: Value = None) -> Usage | None:
+    """Return the usage for these input and output token counts, or None if neither is a valid count."""
     counts = [each if type(each) is int and 0 <= each < LARGEST_FIGURE else None for each in (used, made)]
     return None if counts == [None, None] else Usage(counts[0] or 0, counts[1] or 0, _amount(cost))
 
@@ -64,21 +67,24 @@ def _amount(cost: Value) -> Decimal | None:
 
 
 def said(role: Role, text: Value) -> list[Turn]:
+    """Return a list of one turn with this text, or an empty list if it is blank or not a string."""
     return [Turn(role, text.strip())] if isinstance(text, str) and text.strip() else []
 
 
 def attachment(role: Role, kind: Value) -> list[Turn]:
+    """Return a list of one turn that stands for an attachment, such as "(image)"."""
     return [Turn(role, f"({kind if isinstance(kind, str) else 'attachment'})")]
 
 
 def called(call_id: Value, name: Value, arguments: Value) -> list[Turn]:
+    """Return a list of one turn for a tool call that has no result yet."""
     call = Turn(Role.TOOL, name=brief(name), arguments=_parsed(arguments), state=State.MISSING)
     call.call_id = call_id if isinstance(call_id, str) else None
     return [call]
 
 
 def returned(call_id: Value, result: Value, *, failed: bool = False) -> list[Turn]:
-    """With no name, which marks it as the answer to a call."""
+    """Return a list of one turn for a tool's result. Having no name marks it as a result and not a call."""
     answer = Turn(Role.TOOL, call_id=call_id if isinstance(call_id, str) else None)
     if failed:
         answer.state, answer.error = State.FAILED, error_text(result)
@@ -107,7 +113,7 @@ def joined(groups: Iterable[list[Turn]]) -> list[Turn]:
 
 
 def _parsed(arguments: Value) -> Value:
-    """Most providers send JSON as text, and a model may get it wrong."""
+    """Parse a tool's arguments if they are JSON text. A model may write invalid JSON, which stays text."""
     if not isinstance(arguments, str):
         return arguments
     try:

@@ -1,4 +1,4 @@
-"""A stream's values, with its chunks of text joined."""
+"""Turns a workflow's stream values into conversation turns, joining chunks of text."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -13,7 +13,7 @@ UNREADABLE = "its value cannot be read here"
 
 
 def stream_turns(values: Iterable[StreamValue]) -> Iterator[Turn]:
-    """A turn for each run of text, and for each other value. `call_id` holds the offset where it starts."""
+    """Yield a turn for each run of text chunks, and one for each other value. `call_id` holds its offset."""
     decoded = (
         (item, payloads.decode(item.value)) for item in values if not payloads.is_stream_end(item.value)
     )
@@ -24,10 +24,11 @@ def stream_turns(values: Iterable[StreamValue]) -> Iterator[Turn]:
             text = "".join(text or "" for _, _, text in run)
             yield Turn(Role.STREAM, text, key, str(run[0][0].offset))
         else:
-            yield from (_other(item, payload) for item, payload, _ in run)
+            yield from (_value_turn(item, payload) for item, payload, _ in run)
 
 
 def _text_of(value: Value) -> str | None:
+    """Return the text of a streamed chunk, or None if the value is not text."""
     if isinstance(value, str):
         return value
     if at(value, "type") in ("text-delta", "response.output_text.delta"):
@@ -35,7 +36,8 @@ def _text_of(value: Value) -> str | None:
     return text_at(value, "delta", "content_delta")
 
 
-def _other(item: StreamValue, payload: Payload) -> Turn:
+def _value_turn(item: StreamValue, payload: Payload) -> Turn:
+    """Return the turn for a stream value that is not text."""
     turn = Turn(Role.STREAM, name=item.key, call_id=str(item.offset), result=payload.value)
     if not payload.readable:
         turn.state, turn.why_missing = State.MISSING, UNREADABLE
@@ -43,7 +45,7 @@ def _other(item: StreamValue, payload: Payload) -> Turn:
 
 
 def not_yet_said(text: str, replies: Iterable[str]) -> str:
-    """An agent often streams a reply, which its step then stores whole."""
+    """Return streamed text without the replies at its start, which their steps also stored whole."""
     for reply in replies:
         if (rest := text.lstrip()).startswith(reply):
             text = rest[len(reply) :].lstrip()

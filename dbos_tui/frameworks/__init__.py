@@ -1,4 +1,4 @@
-"""Frameworks that run on DBOS, a file for each: where their rows mean something other than they say."""
+"""Frameworks built on DBOS, a file for each, which declares how its rows differ in meaning from DBOS's."""
 
 from functools import lru_cache
 
@@ -37,14 +37,17 @@ def framework_hazards(workflow: Workflow, operation: Operation) -> list[Hazard]:
 
 @lru_cache(maxsize=4096)
 def is_plumbing(step_name: str, framework_name: str | None) -> bool:
-    """Return whether a step only serves the workflow's framework, or one that runs inside any workflow."""
+    """Return whether a step is a framework's internal one, which listings hide by default.
+
+    It checks the named framework, and those that run inside any workflow.
+    """
     in_use = (each for each in FRAMEWORKS if each.name == framework_name or not each.workflow_names)
     return any(matches_any(step_name, each.plumbing) for each in in_use)
 
 
 @lru_cache(maxsize=4096)
 def is_bookkeeping(step_name: str) -> bool:
-    """Return whether a framework's runtime made this step for itself, in a workflow of its own."""
+    """Return whether a step is internal to a framework that has its own workflows. Stats leave those out."""
     runtimes = (each for each in FRAMEWORKS if each.workflow_names)
     return not step_name.startswith("DBOS.") and any(matches_any(step_name, it.plumbing) for it in runtimes)
 

@@ -14,6 +14,7 @@ _SHOWN_FIELDS = ("activity_type", "workflow_id", "new_run_id", "non_retryable", 
 
 
 def _unwrap(value: Value, stored: Stored) -> Value:
+    """Return the result or the error inside dbosify's envelope, and any other value unchanged."""
     if fields(value).keys() == {"e"}:
         return _raised(at(value, "e"))
     if fields(value).keys() != {"v"}:
@@ -55,6 +56,7 @@ def _plain(value: Value) -> Value:
 
 
 def _use_client(kind: HazardKind, summary: str, instead: str) -> Hazard:
+    """Return a hazard whose only way forward is to do `instead` with dbosify's own client."""
     return Hazard(kind, summary, ways=(WayForward(f"{instead} with dbosify's own client"),))
 
 

@@ -15,7 +15,7 @@ PICKLE_SEARCH_CHARS = 2_000
 
 
 class Operation(Enum):
-    """What an action does to a run."""
+    """A kind of action on a run, for which a framework can declare a hazard."""
 
     FORK = auto()  # runs it again under a new ID, as a retry does too
     REWIND = auto()
@@ -26,13 +26,14 @@ class Operation(Enum):
 
 
 class Marker(NamedTuple):
-    """Text by which SQL can tell a stored value without decoding it: any of `texts`, near its start."""
+    """Text by which SQL recognises a stored value without decoding it: any of `texts`, near its start."""
 
     texts: tuple[str, ...]
     within_chars: int
 
 
 def starts_with(text: str) -> Marker:
+    """Return the marker of stored values that begin with this text."""
     return Marker((text,), len(text))
 
 
@@ -48,7 +49,7 @@ def pickled_class(name: str) -> Marker:
 
 
 class TrueOutcome(NamedTuple):
-    """A way of ending that the stored status gets wrong."""
+    """A rule for recognising runs whose real outcome differs from their stored status."""
 
     slot: Slot  # ERROR for a row that is stored as ERROR, OUTPUT for one stored as SUCCESS
     marker: Marker
@@ -65,7 +66,7 @@ class ReturnedFailure(NamedTuple):
 
 @dataclass(frozen=True)
 class Framework:
-    """Names are patterns in which `*` stands for any text."""
+    """How to read one framework's rows, and the hazards of acting on them. In names, `*` is a wildcard."""
 
     name: str
     workflow_names: tuple[str, ...] = ()  # none if it runs inside the application's own workflows

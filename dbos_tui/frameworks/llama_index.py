@@ -27,7 +27,10 @@ def _is_a(value: Value, class_name: str) -> bool:
 
 
 def _as_exception(value: Value) -> Value:
-    """Inside a result, a pickle cannot say that a class of the application's is an exception."""
+    """Return a pickled call with one string argument as an Error, and any other value unchanged.
+
+    Inside a result, a pickle does not say that an application's class is an exception.
+    """
     match value:
         case Call(type_name, [str(message)]):
             return Error(type_name, message)

@@ -23,6 +23,7 @@ def starts_child_tool(step_name: str) -> bool:
 
 
 def is_child_of_call(child_id: str, call_id: str) -> bool:
+    """Return whether this child workflow ran that tool call, going by the end of its ID."""
     return child_id.endswith(f"-{call_id}")
 
 
@@ -40,10 +41,12 @@ def hands_out_token(step_name: str) -> bool:
 
 
 def asks_for_approval(step_name: str) -> bool:
+    """Return whether the step asked someone to approve tool calls."""
     return step_name.endswith(f"__external_event.{_FOR_APPROVAL}{_ASKED}")
 
 
 def answer_topic(key: str) -> str:
+    """Return the topic on which the wait with this key receives its answer."""
     return f"pydantic_ai__external_event:{key}"
 
 

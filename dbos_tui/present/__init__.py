@@ -1,1 +1,1 @@
-"""Data as people and scripts read it: safe text, times, columns and JSON."""
+"""Formatting of data for people and scripts: table columns, lines of text and JSON."""

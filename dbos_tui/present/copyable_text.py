@@ -12,13 +12,15 @@ SUMMARY_LINE_CELLS = 300
 
 
 def shell_word(word: str) -> str:
-    """A control character would act as it was pasted, so it is spelled in `$'…'`."""
+    """Quote a word for a shell. Control characters are escaped in `$'…'`, since they would act when
+    pasted.
+    """
     if word.isprintable():
         return shlex.quote(word)
-    return f"$'{''.join(map(_spelled, word))}'"
+    return f"$'{''.join(map(_escaped, word))}'"
 
 
-def _spelled(char: str) -> str:
+def _escaped(char: str) -> str:
     if char.isprintable() and char not in "\\'!":
         return char
     is_raw_byte = "\udc80" <= char <= "\udcff"  # as in a file name that is not UTF-8
@@ -26,7 +28,7 @@ def _spelled(char: str) -> str:
 
 
 def options_to_reach(connection: ConnectionChoice, scope: Scope) -> list[str]:
-    """They open the same database and scope whatever the defaults are, and hold no password."""
+    """Return the options that open this database and scope whatever the defaults are, without a password."""
     target, apps = connection.target, [f"--app={app}" for app in scope.apps or ()]
     view = [*apps, *["--no-decoders"] * connection.skips_decoders]
     # No option lifts the applications that a profile sets.
@@ -57,6 +59,7 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
 def shell_command(
     reach: Sequence[str], command: str, operands: Sequence[str] = (), flags: Sequence[str] = ()
 ) -> str:
+    """Return a quoted `dbos-tui` command line. `reach` holds the options that select the database."""
     dashes = ["--"] if any(operand.startswith("-") for operand in operands) else []
     return " ".join(map(shell_word, ["dbos-tui", *reach, *command.split(), *flags, *dashes, *operands]))
 
@@ -64,9 +67,10 @@ def shell_command(
 def command_line(
     connection: ConnectionChoice, scope: Scope, command: str, operands: Sequence[str] = ()
 ) -> str:
-    """The same thing from a shell."""
+    """Return a quoted `dbos-tui` command line that runs `command` on this database and scope."""
     return shell_command(options_to_reach(connection, scope), command, operands)
 
 
 def summary_text(facts: Iterable[tuple[str, str | None]]) -> str:
+    """Return a "label: text" line for each fact that has text, clipped for pasting into a chat."""
     return "\n".join(f"{label}: {clip(text, SUMMARY_LINE_CELLS)}" for label, text in facts if text)

@@ -27,7 +27,7 @@ PROBLEM_COLUMNS: tuple[Column[Problem], ...] = (
 
 
 def _error_of(group: FailureGroup, _: Clock) -> str | Toned:
-    """A narrow screen has no column for the retries."""
+    """Return a group's error, marked if all were retried, since a narrow screen hides the RETRIED column."""
     return group.error if group.unretried_ids else Toned(f"(retried) {group.error}", Tone.MUTED)
 
 
@@ -46,13 +46,15 @@ GROUP_COLUMN: Column[FailureGroup] = Column("FILTER", lambda g, _: Toned(g.filte
 
 
 def how_far_back(failures: Failures, clock: Clock) -> str:
+    """Return a phrase that says how many failures were read, and back to when if there are more."""
     total = count_of(sum(group.count for group in failures.groups), "failure")
     if failures.complete or failures.read_back_to is None:
         return f"{total}, which is all of them"
     return f"the newest {total}, back to {clock.short(failures.read_back_to)}"
 
 
-def _grounds(finding: Reason | Problem) -> Iterator[str]:
+def _evidence_and_remedy(finding: Reason | Problem) -> Iterator[str]:
+    """Yield the lines of a finding's evidence and remedy, with any commands."""
     for evidence in finding.evidence:
         yield f"  - {safe(evidence.text)}" + (
             f" (filter: {safe(evidence.filter)})" if evidence.filter else ""
@@ -73,18 +75,20 @@ def way_label(way: Remedy) -> str:
 
 
 def verdict_lines(verdict: Verdict) -> Iterator[str]:
+    """Yield a verdict's sentence, then each reason with its evidence and remedy."""
     yield safe(verdict.sentence)
     for reason in verdict.reasons:
         again = "" if reason.summary == verdict.sentence else f": {safe(reason.summary)}"
         yield f"\n{reason.heading or reason.code}{'' if reason.certain else ' (inferred)'}{again}"
-        yield from _grounds(reason)
+        yield from _evidence_and_remedy(reason)
 
 
 def evidence_lines(problems: list[Problem], _: Clock) -> Iterator[str]:
+    """Yield each problem's summary with its evidence and remedy."""
     for index, problem in enumerate(problems):
         yield from [""] if index else []
         yield f"{problem.code}: {safe(problem.summary)}"
-        yield from _grounds(problem)
+        yield from _evidence_and_remedy(problem)
 
 
 def _evidence_json(evidence: Evidence) -> Document:

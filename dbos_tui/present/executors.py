@@ -20,6 +20,7 @@ def state_label(life: VersionLife) -> Toned:
 
 
 def last_seen(at: int | None, clock: Clock) -> str:
+    """Return how long ago a time was, as in "9s ago", or an empty string for None."""
     return "" if at is None else f"{rough(clock.now - at)} ago"
 
 
@@ -29,7 +30,7 @@ VERSION_COLUMNS: tuple[Column[VersionLife], ...] = (
     Column("REGISTERED", lambda v, clock: clock.short(v.registered.created_at) if v.registered else ""),
     Column("STATE", lambda v, _: state_label(v)),
     Column("IN FLIGHT", lambda v, _: count_cell(v.in_flight, v.is_capped), right=True),
-    Column("LAST AT WORK", lambda v, clock: last_seen(v.last_seen, clock), right=True),
+    Column("LAST ACTIVE", lambda v, clock: last_seen(v.last_seen, clock), right=True),
 )
 
 EXECUTOR_COLUMNS: tuple[Column[ExecutorLife], ...] = (
@@ -37,7 +38,7 @@ EXECUTOR_COLUMNS: tuple[Column[ExecutorLife], ...] = (
     Column("APP", lambda e, _: owner_label(e.app), least=8, most=24),
     Column("VERSION", lambda e, _: e.version or "", least=16, most=72),
     Column("HOLDS", lambda e, _: count_cell(e.held), right=True),
-    Column("LAST AT WORK", lambda e, clock: last_seen(e.last_seen, clock), right=True),
+    Column("LAST ACTIVE", lambda e, clock: last_seen(e.last_seen, clock), right=True),
     Column("NOW", lambda e, _: Toned("● connected", Tone.GOOD) if e.is_connected else ""),
 )
 

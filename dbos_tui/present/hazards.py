@@ -17,7 +17,7 @@ TARGETS_SPELLED_OUT = 5
 
 @dataclass(frozen=True)
 class Invocation:
-    """An action as it was asked for, from which the commands of its ways forward are made."""
+    """An action as the user requested it, from which the command of each way forward is built."""
 
     reach: Sequence[str]  # the options that open the same database and scope
     action: str
@@ -67,14 +67,14 @@ def merged_options(options: Mapping[str, object], added: Mapping[str, OptionValu
 
 
 def ways_forward(hazard: Hazard) -> list[WayForward]:
-    """Return a hazard's ways forward, and last the one that allows it."""
+    """Return a hazard's ways forward, ending with the one that overrides it with --allow."""
     allow = {"allow": (hazard.kind.value,)}
     has_own = any(way.options == allow for way in hazard.ways)
     return [*hazard.ways, *([] if has_own else [WayForward("to go ahead anyway", allow)])]
 
 
 def hazard_groups(results: Iterable[Result], of_the_plan: Iterable[Hazard] = ()) -> list[HazardGroup]:
-    """Return the hazards that are not allowed, the one that holds back most targets first."""
+    """Group the targets by the hazard that blocks them, largest group first."""
     groups: dict[object, HazardGroup] = {}
     for result in results:
         for hazard in blocking(result.hazards):
@@ -123,7 +123,7 @@ def way_lines(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) ->
 
 
 def advice_lines(groups: Sequence[HazardGroup], invocation: Invocation, *, headed: bool) -> Iterator[str]:
-    """Yield what to do about each group. Without `headed`, the first one's reason has just been printed."""
+    """Yield each group's reason and ways forward. Unless `headed`, omit the first group's reason."""
     for index, (hazard, targets) in enumerate(groups[:MOST_GROUPS]):
         if headed or index:
             who = f"{sampled(targets)}: " if targets else ""

@@ -14,10 +14,11 @@ Document = dict[str, Any]
 
 
 class PayloadDocument(Document):
-    """Marks a payload within a larger document, for a front end that leaves values out."""
+    """The JSON of a stored value. Its own type lets redaction find it within a larger document."""
 
 
 def stored_json(stored: Stored | None) -> Document | None:
+    """Decode a stored value and return its JSON document, or None if nothing is stored."""
     from dbos_tui import payloads  # a listing has none, and starts sooner
     from dbos_tui.present.payloads.rendering import payload_json
 

@@ -1,4 +1,4 @@
-"""The targets of a plan, or its results, in a few lines."""
+"""Short summaries of a plan's targets and results."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ MOST_REASONS = 5
 
 
 def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
+    """Return the count of each outcome, as in "3 done, 1 skipped". `planned` is the word for planned ones."""
     counts = Counter(result.outcome for result in results)
     words = {outcome: planned if outcome is Outcome.PLANNED else outcome for outcome in Outcome}
     return ", ".join(f"{counts[outcome]:,} {word}" for outcome, word in words.items() if counts[outcome])
@@ -37,7 +38,7 @@ def _rule_of(reason: str | None) -> str:
 
 
 def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
-    """Labelled lines: some of what is planned, then what is left out, by reason."""
+    """Return labelled lines with some of the planned targets, then the skipped ones grouped by reason."""
     if len(targets) == 1 and targets[0].outcome is Outcome.PLANNED:
         return []
     if len(targets) == 1:

@@ -19,7 +19,7 @@ from dbos_tui.text.safe import clip
 
 
 class Fact(NamedTuple):
-    """With the workflows behind it, or the one."""
+    """A labelled line about a queue, with the filter or the ID of the workflows that it describes."""
 
     label: str
     text: str
@@ -28,6 +28,8 @@ class Fact(NamedTuple):
 
 
 def limits_in_words(limits: Limits) -> str:
+    """Return a queue's limits as a phrase, such as "5 at once, 2 per worker", or "none"."""
+
     def level(own: Limits) -> str:
         parts = (
             (own.concurrency, "at once"),
@@ -70,6 +72,7 @@ def _window(row: QueueOutlook, clock: Clock) -> Toned:
 
 
 def _drains(row: QueueOutlook, clock: Clock) -> Toned:
+    """Return the DRAINS cell: when the queue will be empty, or why it will not."""
     queue = row.queue
     if queue.paused:
         return Toned("‖ PAUSED", Tone.WARN)
@@ -104,7 +107,7 @@ QUEUE_COLUMNS: tuple[Column[QueueOutlook], ...] = (
 
 
 def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterator[Fact]:
-    """Without `use`, those that the listing knows."""
+    """Yield the labelled lines that describe a queue. Waits, slot holders and partitions need `use`."""
     queue, own = row.queue, f"queue:{quote(row.name)}"
     more = " or more" if queue.counts_capped else ""
     yield Fact("Limits", _rules(queue))
@@ -125,7 +128,7 @@ def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterat
     if use is None:
         return
     for index, each in enumerate(use.holders):
-        yield _held(each, "" if index else "Slots held by", own, clock)
+        yield _holders_fact(each, "" if index else "Slots held by", own, clock)
     if use.other_holders:
         yield Fact("", f"{use.other_holders:,} of other kinds")
     for index, part in enumerate(use.partitions):
@@ -136,6 +139,7 @@ def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterat
 
 
 def _rules(queue: Queue) -> str:
+    """Return a queue's limits, order and owner as one line."""
     if not queue.registered:
         if queue.name == INTERNAL_QUEUE:
             return "None. DBOS puts forks, resumed and scheduled workflows here."
@@ -146,6 +150,7 @@ def _rules(queue: Queue) -> str:
 
 
 def _flow(row: QueueOutlook) -> str:
+    """Return a queue's arrival and completion rates in words, and when it drains at those rates."""
     if (rates := row.rates) is None:
         return "It could not be measured from the newest workflows."
     came, went, period = rates.arrivals_per_minute, rates.completions_per_minute, rough(rates.period)
@@ -156,7 +161,8 @@ def _flow(row: QueueOutlook) -> str:
     return f"{flow} over the last {period}; at that rate {outcome}"
 
 
-def _held(holders: Holders, label: str, own: str, clock: Clock) -> Fact:
+def _holders_fact(holders: Holders, label: str, own: str, clock: Clock) -> Fact:
+    """Return the line for one group of workflows that hold slots. `own` is the queue's filter."""
     name, age = clip(holders.name, 100), rough(clock.now - holders.oldest_since)
     where = " on ".join(clip(each, 100) for each in (holders.version, holders.executor) if each)
     if holders.count == 1:

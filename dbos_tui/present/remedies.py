@@ -13,7 +13,11 @@ Finding = TypeVar("Finding", Reason, Problem)
 
 
 def with_commands(findings: Iterable[Finding], reach: Sequence[str] | None) -> tuple[Finding, ...]:
-    """`reach` is the options that open the diagnosed database and scope. An export has none."""
+    """Return the findings with a shell command filled in for each remedy.
+
+    `reach` holds the options that open the database and scope. It is None for an export, which gets no
+    commands.
+    """
     return tuple(
         replace(each, remedy=_with_command(each.remedy, _filter_for(each), reach))
         if each.remedy and reach is not None
@@ -28,7 +32,7 @@ def _with_command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) 
 
 
 def _way_with_command(way: Remedy, reach: Sequence[str]) -> Remedy:
-    """Return it with its command, which names only the first few targets if no filter stands for them."""
+    """Return a way forward with its command, which names only the first few targets if it has no filter."""
     is_long = len(way.targets) > TARGETS_SPELLED_OUT
     first = replace(way, targets=way.targets[:TARGETS_SPELLED_OUT])
     some = f" (the command names {TARGETS_SPELLED_OUT} of {len(way.targets):,})" * (
@@ -40,7 +44,7 @@ def _way_with_command(way: Remedy, reach: Sequence[str]) -> Remedy:
 
 
 def _filter_for(finding: Reason | Problem) -> str | None:
-    """One that stands for the remedy's targets, where they are too many to spell out."""
+    """Return a filter that matches the remedy's targets if they are too many to list, or else None."""
     if not isinstance(finding, Problem) or not finding.remedy:
         return None
     if len(finding.remedy.targets) <= TARGETS_SPELLED_OUT:
@@ -51,7 +55,9 @@ def _filter_for(finding: Reason | Problem) -> str | None:
 
 
 def _command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) -> str | None:
-    """It keeps a placeholder for what only the person knows."""
+    """Return a remedy's command, with placeholders for the user to fill, or None if it has too many
+    targets.
+    """
     if not matched_by and len(remedy.targets) > TARGETS_SPELLED_OUT:
         return None
     flags = flags_for(remedy.options)

@@ -45,7 +45,9 @@ def missed_count(gaps: Sequence[MissedTicks]) -> str:
 
 
 def runs_and_gaps(outlook: ScheduleOutlook) -> list[Workflow | MissedTicks]:
-    """Return its last runs, newest first, with each gap after the run that ended it."""
+    """Return a schedule's last runs, newest first, with each gap of missed ticks after the run that ended
+    it.
+    """
     schedule, ended_at = outlook.schedule, {each.before: each for each in outlook.missed}
     merged: list[Workflow | MissedTicks] = []
     for run in schedule.runs:

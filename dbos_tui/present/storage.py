@@ -1,4 +1,4 @@
-"""What takes the space, as lines and as JSON."""
+"""Storage use as lines and as JSON."""
 
 from collections.abc import Iterator, Sequence
 
@@ -39,6 +39,7 @@ NAME_COLUMNS: tuple[Column[NameUsage], ...] = (
 
 
 def summary(found: Storage) -> list[tuple[str, str]]:
+    """Return labelled lines for the total size, the daily growth and the orphaned rows."""
     free = f", of which {size(found.free_bytes)} is free for reuse" if found.free_bytes else ""
     growth = f"about {size(found.bytes_per_day)} a day, in {count_of(found.workflows_per_day, 'workflow')}"
     growth = growth if found.workflows_per_day or found.bytes_per_day else "nothing in the last week"
@@ -52,6 +53,7 @@ def summary(found: Storage) -> list[tuple[str, str]]:
 
 
 def filled_tables(found: Storage) -> list[TableUsage]:
+    """Return the tables that have rows or dead rows, or take more than 1 MB."""
     return [table for table in found.tables if table.rows or table.dead_rows or table.bytes > 10**6]
 
 

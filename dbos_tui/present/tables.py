@@ -47,6 +47,7 @@ def owner_label(app: str | None) -> Toned:
 
 
 def count_cell(number: int, capped: bool = False, tone: Tone = Tone.PLAIN) -> Toned:
+    """Return a count as a table cell, with "+" if it is capped, and muted if it is zero."""
     return Toned(f"{number:,}{'+' if capped else ''}", tone if number else Tone.MUTED)
 
 
@@ -55,6 +56,7 @@ def _queue_label(name: str | None) -> Toned:
 
 
 def _lineage(workflow: Workflow) -> Toned:
+    """Return "fork", "forked" or "child" for a workflow that is one, or else an empty cell."""
     notes = (("fork", workflow.forked_from), ("forked", workflow.was_forked), ("child", workflow.parent_id))
     return Toned(next((word for word, holds in notes if holds), ""), Tone.MUTED)
 

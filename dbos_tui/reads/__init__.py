@@ -1,1 +1,1 @@
-"""What both front ends call: reads that join the queries, the decoders and the analysis."""
+"""The reads that every front end calls. They combine queries, decoders and diagnosis."""

@@ -22,7 +22,7 @@ from dbos_tui.model.target import PostgresTarget, Target
 from dbos_tui.model.times import parse_instant
 
 VERSION = 1
-# An action with the lines of more others between two of its own is listed in two parts.
+# An action is listed in two parts if more other actions than this were logged between two of its lines.
 INTERLEAVED_ACTIONS = 1_000
 _ID = re.compile(rb'"id": ?"([^"]*)"')
 
@@ -33,6 +33,8 @@ class LogUnusable(InspectorError):
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One applied action: who ran it, when, on which database, and each target's result."""
+
     time: int  # epoch milliseconds
     user: str
     database: str  # Target.address, which holds no password
@@ -46,6 +48,7 @@ class LogEntry:
         return tuple(result.target for result in self.results)
 
     def is_about(self, target: Target) -> bool:
+        """Return whether the action was applied to this database and schema."""
         return (self.database, self.schema) == (target.address, schema_of(target))
 
 
@@ -54,11 +57,12 @@ def log_path() -> Path:
 
 
 def read_log() -> list[LogEntry]:
+    """Return every logged action, newest first."""
     return list(newest_entries())
 
 
 def newest_entries() -> Iterator[LogEntry]:
-    """By when each began. It reads only as much of the file's end as is asked for."""
+    """Yield the logged actions, the one that began last first. Only as much of the file is read as needed."""
     with _mapped() as data:
         actions: OrderedDict[bytes, list[tuple[int, int]]] = OrderedDict()
 
@@ -93,7 +97,9 @@ def _entries_about(noun: str, file_version: object) -> list[LogEntry]:
 
 
 def _joined(lines: Iterable[bytes]) -> list[LogEntry]:
-    """A line that cannot be read costs only itself."""
+    """Parse log lines and join those of one action into an entry, newest first. Unreadable lines are
+    skipped.
+    """
     entries: dict[str, LogEntry] = {}
     results: dict[str, dict[str, Result]] = {}
     for line in lines:
@@ -112,6 +118,7 @@ def schema_of(target: Target) -> str | None:
 
 @contextmanager
 def _mapped() -> Iterator[mmap.mmap | bytes]:
+    """Map the log file into memory. A missing or empty file gives empty bytes."""
     with ExitStack() as stack:
         data: mmap.mmap | bytes = b""
         try:

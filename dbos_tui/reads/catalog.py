@@ -31,6 +31,7 @@ MODULES = {
 
 
 def read_named(name: str) -> Read[..., Any]:
+    """Import and return the read with this command name, such as "workflow list"."""
     declared = vars(import_module(f"dbos_tui.reads.{MODULES[name]}")).values()
     return next(each for each in declared if isinstance(each, Read) and each.name == name)
 

@@ -1,4 +1,4 @@
-"""How a question is declared. Its subcommand, JSON, help and MCP tool derive from this."""
+"""How a read is declared. Its subcommand, JSON, help and MCP tool derive from the declaration."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ LARGEST_INTEGER = 2**31 - 1
 
 @dataclass(frozen=True)
 class Param:
-    """One that is not given is not passed, so the function's default holds."""
+    """A parameter of a read. If the user omits it, it is not passed, so the function's default applies."""
 
     name: str  # as the flag is spelled, without the dashes before it
     help: str
@@ -41,7 +41,7 @@ FILTER = Param(
 
 @dataclass(frozen=True)
 class Table(Generic[RowT]):
-    """Any number of rows, and a JSON array."""
+    """The output format of a read with any number of rows: a table, or a JSON array."""
 
     columns: Sequence[Column[Any]]
     json: Callable[[RowT], object]
@@ -53,7 +53,7 @@ class Table(Generic[RowT]):
 
 @dataclass(frozen=True)
 class Single(Generic[RowT]):
-    """Exactly one row: safe lines for people, and one JSON document."""
+    """The output format of a read with exactly one row: safe lines, or one JSON document."""
 
     text: Callable[[RowT, Clock], Iterable[str]]
     json: Callable[[RowT], object]
@@ -61,7 +61,7 @@ class Single(Generic[RowT]):
 
 @dataclass(frozen=True)
 class Verbatim:
-    """The rows are pieces of one text, printed as they are."""
+    """The output format of a read whose rows are pieces of one text, printed as they are."""
 
     not_with_json: str = ""  # the flag that asked for it, if --json is then a mistake
 
@@ -71,7 +71,11 @@ Shape = Table[Any] | Single[Any] | Verbatim
 
 @dataclass
 class Answer(Generic[RowT]):
-    """Rows may be an iterator, which reads as it goes. The other fields are final once it has ended."""
+    """A read's rows, with its notes, cursor and exit status.
+
+    The rows may be an iterator that queries as it goes. The other fields are then final only once it has
+    ended.
+    """
 
     rows: Iterable[RowT]
     notes: list[Note] = field(default_factory=list)
@@ -83,6 +87,7 @@ class Answer(Generic[RowT]):
 
     @property
     def only(self) -> RowT:
+        """Return the single row. Raise ValueError if there is not exactly one."""
         (row,) = self.rows
         return row
 
@@ -92,12 +97,14 @@ AnswerT = TypeVar("AnswerT", bound=Answer[Any])
 
 @dataclass(frozen=True)
 class Read(Generic[P, AnswerT]):
+    """A read-only command: its name, help, parameters, function and output format."""
+
     words: tuple[str, ...]  # ("workflow", "list") or ("problems",)
     help: str
     function: Callable[Concatenate[Inspector, P], AnswerT]
     shape: Shape
     params: tuple[Param, ...] = ()
-    # It warns of a mistyped --app, and on a schema without the feature it is empty, not an error.
+    # True for a listing, which warns of a mistyped --app and is empty on a schema without the feature.
     lists: bool = False
     for_agents: bool = True  # False if it blocks or writes a file
     value_keys: tuple[str, ...] = ()  # JSON keys that hold stored values, besides those of `stored_json`

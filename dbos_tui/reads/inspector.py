@@ -1,4 +1,4 @@
-"""One database, as one thread reads it."""
+"""The context that every read takes: a connection, a scope and settings."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -16,7 +16,7 @@ Progress = Callable[[str], AbstractContextManager[object]]
 
 
 class Inspector:
-    """A read connection and a scope. The other modules of this package take one and read."""
+    """A read-only connection for one thread, with the scope and settings that reads use."""
 
     def __init__(
         self,
@@ -34,12 +34,12 @@ class Inspector:
         self.report: Callable[[str], None] = lambda text: None  # the same for a log, now and then
         self.harmless_steps: frozenset[str] = frozenset()  # from the configuration
         self.thresholds = DEFAULT_THRESHOLDS
-        self.reach: Sequence[str] | None = None  # the options with which a printed command gets here
+        self.reach: Sequence[str] | None = None  # the options that select this database in a command
         self.disclosure = Disclosure.AS_STORED
 
     @property
     def hides_values(self) -> bool:
-        """Return whether sentences must leave out stored values. Error messages go by `shows_message`."""
+        """Return whether sentences must leave out stored values. For error messages, see `shows_message`."""
         return self.disclosure.hides_values
 
     def shows_message(self, *, readable: bool) -> bool:
@@ -50,7 +50,7 @@ class Inspector:
         return self.db.now()
 
     def row_security_notes(self) -> list[Note]:
-        """Return a note if row security may hide rows from this role. No answer is an all-clear then."""
+        """Return a note if row security may hide rows from this role, so that no answer proves health."""
         if not (tables := sorted(self.db.schema.row_security)):
             return []
         named = "workflow_status" if "workflow_status" in tables else tables[0]

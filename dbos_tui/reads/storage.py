@@ -1,4 +1,4 @@
-"""What takes the space."""
+"""`storage`: the space used by each table and each workflow name."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ class _Names:
 
 
 def _shares(counts: list[NameCount]) -> dict[tuple[str, bool], float]:
-    """Return the share to weigh of each name that is too large to weigh whole."""
+    """Return the fraction of workflows to sample for each name that has too many to measure them all."""
     total = sum(each.in_scope for each in counts)
     if total <= EXACT_WORKFLOWS:
         return {}

@@ -17,7 +17,7 @@ from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.present.workflows.transcript import shown_turns, turn_lines
 from dbos_tui.present.workflows.transcript_updates import Follower
 from dbos_tui.text.safe import width_of
-from tests.agents.recorded import FOLDER, FRAMEWORKS
+from tests.agents.recorded import FOLDER, FRAMEWORKS, OUTAGES
 
 pytestmark = pytest.mark.quick
 
@@ -91,7 +91,7 @@ def damaged(value, chance):
 
 
 @pytest.mark.parametrize(
-    "file", [FOLDER / f"{each}.jsonl" for each in (*FRAMEWORKS, "approvals")], ids=lambda file: file.stem
+    "file", [FOLDER / f"{each}.jsonl" for each in (*FRAMEWORKS, *OUTAGES)], ids=lambda file: file.stem
 )
 def test_a_value_of_nearly_the_right_shape_breaks_nothing(file):
     chance, recognised = random.Random(0), 0
@@ -106,7 +106,10 @@ def test_a_value_of_nearly_the_right_shape_breaks_nothing(file):
                 recognised += bool(found)
                 for turn in [*history_in(broken), *(found.turns if found else ())]:
                     assert turn_lines(turn, 80, 3, "more")
-    assert recognised > 50
+    if file.stem in ("dbosify", "llama"):  # these runs call no model
+        assert recognised == 0
+    else:
+        assert recognised > 50
 
 
 @pytest.mark.parametrize("given", [["ticket-42"], ["Two words", "and two more"], [17]])

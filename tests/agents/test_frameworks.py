@@ -127,7 +127,7 @@ def test_plumbing_and_attempts_are_folded(user, workflow, expected):
         ("desk-waiting", "It is waiting for approval of its call of erase."),
     ],
 )
-def test_why(user, workflow, says):
+def test_why_explains_a_frameworks_run(user, workflow, says):
     with minutes_later(user.database, 2) as inspector:
         assert says in WHY(inspector, workflow).only[1].sentence
 
@@ -202,7 +202,7 @@ def test_an_approval_goes_to_the_topic_of_its_wait(written):
     assert user.database.column("SELECT topic FROM notifications") == [f"pydantic_ai__external_event:{key}"]
 
 
-def test_child_tools_stand_at_their_calls(user):
+def test_child_tool_results_are_shown_at_their_calls(user):
     lines = [
         " ".join(line.split()) for line in user.run("workflow transcript desk-child-failed").out.splitlines()
     ]

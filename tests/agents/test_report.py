@@ -30,7 +30,9 @@ def fail(database, workflow_id, error, *, child=None, step="call", name="job", g
     )
 
 
-def test_it_leads_down_to_the_root_error_and_counts_those_alike(recorded, report, cli, dialect):
+def test_a_report_follows_children_to_the_root_error_and_counts_similar_failures(
+    recorded, report, cli, dialect
+):
     database = recorded(dialect)
     stack = "\n".join(f"at frame{n} (app.js:{n})" for n in range(500))
     fail(

@@ -86,7 +86,7 @@ def test_a_model_that_failed_is_a_failed_reply(read, framework):
 
 
 @pytest.mark.parametrize("framework", ["pydantic", "vercel"])
-def test_a_streamed_reply(read, framework):
+def test_a_streamed_reply_is_shown_in_the_transcript(read, framework):
     assert spoken(read(f"{framework}-stream").json)[-1] == ("assistant", "Hello! How can I help?")
 
 
@@ -97,7 +97,7 @@ def test_a_returned_history_supplies_what_no_step_stored(read):
     assert not any(turn["inferred"] for turn in document["turns"])
 
 
-def test_replies_are_told_by_shape_and_what_is_lost_is_said(read, recorded):
+def test_replies_are_recognised_by_shape_and_missing_parts_are_noted(read, recorded):
     database = recorded()
     database.execute("UPDATE operation_outputs SET function_name = 'ask' WHERE function_name = '_call_llm'")
     database.execute("DELETE FROM workflow_input WHERE workflow_uuid = 'adk-order'")
@@ -151,7 +151,7 @@ def test_a_child_that_a_retry_restarted_counts_from_where_it_did(read, recorded,
     assert (tokens(document["usage"]), tokens(document["copied_usage"])) == ((10, 5), (70, 6))
 
 
-def test_the_text_for_people(runs, cli):
+def test_the_printed_transcript_has_its_turns_and_totals(runs, cli):
     lines = [
         " ".join(line.split())
         for line in cli("--db", runs.url, "workflow", "transcript", "pydantic-fork").out.splitlines()
@@ -214,12 +214,12 @@ def test_tokens_of_a_sample_say_so(runs, cli, monkeypatch):
     assert 120 <= int(figure[1:]) <= 400
 
 
-def test_results_that_only_order_pairs_say_so(read, runs, cli):
+def test_results_matched_only_by_order_are_marked_as_inferred(read, runs, cli):
     calls = [turn for turn in read("adk-order").json["turns"] if turn["role"] == "tool"]
     assert [turn["inferred"] for turn in calls] == [True, False, True, False]
     assert "by order alone" in cli("--db", runs.url, "workflow", "transcript", "adk-order").err
 
 
-def test_following_has_no_json(runs, cli):
+def test_follow_is_refused_with_json(runs, cli):
     result = cli("--db", runs.url, "workflow", "transcript", "adk-order", "--follow", "--json")
     assert (result.status, result.out) == (2, "")

@@ -31,7 +31,7 @@ def test_the_json_of_a_readable_and_an_unreadable_payload():
     assert "custom serializer" in unreadable["reason"]
 
 
-def test_the_json_of_what_json_lacks():
+def test_types_that_json_lacks_are_converted():
     value = [shop.Box((1,)), shop.Colour.RED, {1: b"a"}, Decimal("0.10"), date(2026, 1, 2), float("-inf")]
     assert data(pickled(value)) == [
         {"$type": "tests.payloads.shop.Box", "content": [1]},
@@ -43,7 +43,7 @@ def test_the_json_of_what_json_lacks():
     ]
 
 
-def test_the_json_of_an_error_leads_with_what_the_wrapper_holds():
+def test_the_json_of_a_retry_wrapper_starts_with_its_last_error():
     error = data(noted("python", "DBOS error on a step"))
     wrapper = error.pop("wrapper")
     assert error == {
@@ -91,7 +91,7 @@ def test_unreadable_payloads_never_look_null_or_empty():
     assert one_line(preview, 80) == "<not loaded: portable_json · 2.0 MB> null"
 
 
-def test_captions():
+def test_a_caption_gives_the_format_and_size():
     assert caption(read("gAROLg==", None)) == "py_pickle (inferred) · 8 B"
     assert caption(from_json("x" * 1200, tag="mine")) == "mine (guess) · 1.2 kB"
     assert caption(read("?", "\x1b")) == "\\x1b · 1 B"

@@ -104,7 +104,7 @@ def test_a_chain_of_retries_is_read_in_two_statements_from_any_link(database):
     assert "cousin" in [run.id for run in graph.other_runs(middle)]
 
 
-def test_a_search_takes_a_sqlite_file_from_its_application_seldom(empty, monkeypatch):
+def test_a_search_seldom_locks_a_sqlite_file(empty, monkeypatch):
     monkeypatch.setattr(listing, "FIRST_SLICE", 10)
     monkeypatch.setattr(listing, "TABLE_SLICE", 10)
     database = empty(PYTHON, "sqlite")

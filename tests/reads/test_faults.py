@@ -60,7 +60,7 @@ def test_a_workflow_that_retention_deletes_is_not_found(seeded_db):
             complete_detail(inspector, "parent-1")
 
 
-def test_a_table_that_goes_fails_one_read_and_is_then_done_without(seeded_db):
+def test_a_dropped_table_fails_one_read_and_later_reads_work_without_it(seeded_db):
     with inspect(seeded_db) as inspector:
         assert complete_detail(inspector, "publisher-1").streams
         seeded_db.execute("DROP TABLE streams")
@@ -71,7 +71,7 @@ def test_a_table_that_goes_fails_one_read_and_is_then_done_without(seeded_db):
     assert not detail.denied  # gone, which is not the same as forbidden
 
 
-def test_one_named_connection_that_rests_outside_any_transaction(database, inspector):
+def test_reads_use_one_named_connection_that_idles_outside_any_transaction(database, inspector):
     for read in (queues, schedules, applications):
         assert read(inspector)
     with pytest.raises(QueryFailed, match="division by zero"):
@@ -80,7 +80,7 @@ def test_one_named_connection_that_rests_outside_any_transaction(database, inspe
     assert sessions(database, "state = 'idle' AND application_name = 'dbos-tui read'") == sessions(database)
 
 
-def test_a_connection_killed_at_rest_is_replaced_unnoticed(database, inspector):
+def test_a_connection_killed_while_idle_is_replaced_without_an_error(database, inspector):
     database.execute("SELECT pg_terminate_backend(?, 10000)", sessions(database))
     assert works(inspector)
 
@@ -102,7 +102,7 @@ def test_a_statement_times_out_on_the_server(database, inspector, monkeypatch):
     assert works(inspector)
 
 
-def test_silence_ends_in_a_reason_and_the_next_read_reconnects(database, monkeypatch):
+def test_an_unresponsive_server_gives_an_error_and_the_next_read_reconnects(database, monkeypatch):
     with Proxy(database) as proxy, inspect(proxy) as inspector:
         assert works(inspector)
         proxy.silence()

@@ -64,12 +64,12 @@ def costing(database, *apps, total=None, each=None):
         ("is:active", None, 150),
     ],
 )
-def test_a_page_at_any_depth(database, text, after, buffers):
+def test_a_page_is_cheap_at_any_depth(database, text, after, buffers):
     with costing(database, total=buffers) as inspector:
         assert len(next(search(inspector, parse_filter(text), after, page_rows=50)).rows) == 50
 
 
-def test_the_oldest_page_and_a_whole_id(database):
+def test_the_oldest_page_and_an_exact_id_are_cheap(database):
     with costing(database, total=30) as inspector:
         assert len(next(search(inspector, parse_filter(""), newest_first=False)).rows) == 100
         assert [row.id for row in next(search(inspector, parse_filter("big-steps"))).rows] == ["big-steps"]
@@ -91,21 +91,21 @@ def test_a_rare_value_is_searched_in_slices_and_no_row_is_missed(database, text,
         assert sorted(found(inspector, text)) == sorted(wanted)
 
 
-def test_an_idle_refresh_in_a_scope(database):
+def test_an_idle_refresh_in_a_scope_is_cheap(database):
     query = parse_filter("")
     with costing(database, "storefront", total=250) as inspector:
         ids = [row.id for row in next(search(inspector, query, page_rows=40)).rows]
         assert len(still_matching(inspector, query, ids)) == 40
 
 
-def test_the_activity_of_a_day(database):
+def test_a_days_activity_is_cheap(database):
     with costing(database, total=50) as inspector:
         assert sum(activity(inspector, parse_filter("")).buckets) > 500
 
 
 @pytest.mark.parametrize("apps", [(), ("reports",)])
 @pytest.mark.parametrize(("read", "buffers"), [(queues, 100), (schedules, 100), (applications, 550)])
-def test_the_other_panes(database, read, buffers, apps):
+def test_the_other_panes_are_cheap(database, read, buffers, apps):
     with costing(database, *apps, total=buffers) as inspector:
         assert read(inspector)
 
@@ -113,7 +113,7 @@ def test_the_other_panes(database, read, buffers, apps):
 @pytest.mark.parametrize(
     ("workflow_id", "buffers"), [("big-steps", 100), ("big-payload", 100), ("big-fanout", 1_000)]
 )
-def test_opening_a_landmark_and_going_to_its_end(database, workflow_id, buffers):
+def test_opening_a_large_workflow_and_going_to_its_end_is_cheap(database, workflow_id, buffers):
     with costing(database, total=buffers) as inspector:
         detail, steps = detail_and_first_steps(inspector, workflow_id)
         last = steps_beyond(inspector, workflow_id, None, forward=False)

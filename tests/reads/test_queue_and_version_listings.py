@@ -50,7 +50,7 @@ def test_a_queue_says_who_holds_its_slots_and_which_partitions_are_busy(deployed
     assert (missing.status, "did you mean 'payments'" in missing.err) == (1, True)
 
 
-def test_versions_and_executors(deployed, cli):
+def test_versions_and_executors_are_listed_with_their_states(deployed, cli):
     versions, executors = (
         cli("--db", deployed.url, "app", what, "--json").json for what in ("versions", "executors")
     )

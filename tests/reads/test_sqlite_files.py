@@ -97,7 +97,7 @@ def test_reads_without_a_pause_on_several_threads_never_lock_a_writer_out(databa
     assert (writer.stderr, [reading.exception() for reading in readings]) == (b"", [None] * 4)
 
 
-def test_a_file_that_goes_is_not_created_and_its_replacement_is_read(database, seeded):
+def test_a_deleted_file_is_not_recreated_and_its_replacement_is_read(database, seeded):
     with inspect(database) as inspector:
         assert "cart-1" in found(inspector)
         database.path.unlink()

@@ -108,7 +108,7 @@ def test_the_screen_follows_the_scope(shared):
         assert 0 < sum(row.usage.workflows for row in tui.screen.table.rows) < everyones
 
 
-def test_orphans_go_but_not_an_input_that_is_ahead_of_its_workflow(seeded_db, cli):
+def test_orphans_are_deleted_but_not_an_input_stored_before_its_workflow(seeded_db, cli):
     operator, before = Operator(seeded_db), rows_by_workflow(seeded_db)
     with seeded_db.connect() as connection:
         if seeded_db.dialect == "sqlite":  # as in its shell

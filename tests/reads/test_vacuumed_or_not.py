@@ -59,7 +59,7 @@ def arguments_for(name, database, folder):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_every_read(name, database, both_ways, tmp_path, monkeypatch):
+def test_every_read_gives_the_same_answer_vacuumed_or_not(name, database, both_ways, tmp_path, monkeypatch):
     # Bounds in proportion to the database, so that they are reached.
     monkeypatch.setattr(late_failures, "ENDED_ROWS", 100)
     monkeypatch.setattr(applications, "WINDOW_ROWS", 1_100)

@@ -1,4 +1,4 @@
-"""A file for each framework. They are told by the shape of their values, not by class or step names."""
+"""Each agent framework's message format. Formats are recognised by the shape of values, not by names."""
 
 from dbos_tui.agents.message_formats.google_adk import GOOGLE_ADK
 from dbos_tui.agents.message_formats.openai_agents import OPENAI_AGENTS
@@ -12,12 +12,15 @@ MESSAGE_FORMATS = (PYDANTIC_AI, OPENAI_AGENTS, GOOGLE_ADK, VERCEL_AI)
 
 
 def reply_in(value: Value) -> Reply | None:
+    """Parse a value as a model reply of any known framework, or return None."""
     return next((reply for each in MESSAGE_FORMATS if (reply := each.reply(value))), None)
 
 
 def message_in(value: Value) -> list[Turn] | None:
+    """Parse a value as one message of a history, in any known format, or return None."""
     return next((turns for each in MESSAGE_FORMATS if (turns := each.message(value)) is not None), None)
 
 
 def names_a_model_step(name: str) -> bool:
+    """Return whether a known framework gives this name to its steps that call a model."""
     return any(each.step_name.fullmatch(name[-300:]) for each in MESSAGE_FORMATS)

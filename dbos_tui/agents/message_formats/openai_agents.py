@@ -48,7 +48,7 @@ def _message(item: Value) -> list[Turn] | None:
 
 
 def _hosted_call(kind: str, item: Value) -> list[Turn]:
-    """Such as a web search, which the provider ran."""
+    """Return the turn of a tool that the model's provider ran itself, such as a web search."""
     name = at(item, "name") or kind.removesuffix("_call")
     arguments = at(item, "arguments") or at(item, "action")
     [call] = shapes.called(at(item, "call_id") or at(item, "id"), name, arguments)

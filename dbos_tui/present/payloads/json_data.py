@@ -1,4 +1,4 @@
-"""The value tree as strict JSON data. docs/payloads.md describes the shape."""
+"""Converts decoded values to strict JSON data. docs/payloads.md describes the shape."""
 
 import base64
 import json
@@ -22,6 +22,9 @@ from dbos_tui.payloads.notation import atom, short_name, titled
 
 
 def as_data(value: Value) -> Any:
+    """Convert a decoded value to JSON data. Types that JSON lacks become objects with keys such as
+    `$type`.
+    """
     match value:
         case None | str() | int():
             return value
@@ -56,7 +59,7 @@ def _object_data(value: Record | Call | Pairs | Reference | Arguments | Error) -
 
 
 def leading_error_data(error: Error) -> dict[str, Any]:
-    """A retry wrapper gives way to the error inside it."""
+    """Return an error as JSON data. For a retry wrapper that is the last attempt's, with `wrapper` set."""
     return {**_error(unwrapped(error)), "wrapper": _error(error) if error.retries else None}
 
 
@@ -73,7 +76,7 @@ def _error(error: Error) -> dict[str, Any]:
 
 
 def exact_text(value: Value) -> str:
-    """For the clipboard: text as it was stored, without quotes or escapes, and anything larger as JSON."""
+    """Return a value for the clipboard: a scalar without quotes or escapes, and a container as JSON."""
     match value:
         case str(text) | Scalar(_, text) if value != UNDEFINED:
             return text

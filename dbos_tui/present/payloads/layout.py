@@ -17,10 +17,12 @@ _CODE = int(Kind.CODE)
 
 
 def decoded_lines(payload: Payload, *, fenced: bool = True) -> PayloadLines:
-    return _filled(lambda sheet: _root(sheet, payload.value), fenced)
+    """Lay out a decoded payload as rows. If `fenced`, multi-line strings are shown between triple quotes."""
+    return _build_lines(lambda sheet: _root(sheet, payload.value), fenced)
 
 
 def raw_lines(payload: Payload, notes: list[str]) -> PayloadLines:
+    """Lay out a payload's stored text as rows, after the notes."""
     text = payload.stored.text
 
     def fill(sheet: PayloadLines) -> None:
@@ -31,14 +33,18 @@ def raw_lines(payload: Payload, notes: list[str]) -> PayloadLines:
         if not payload.stored.whole or len(text) > MAX_BYTES:
             sheet.add(Kind.NOTE, "…", text)
 
-    return _filled(fill, source=text)
+    return _build_lines(fill, source=text)
 
 
 def message_lines(text: str) -> PayloadLines:
-    return _filled(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
+    """Lay out a message to show in place of a payload."""
+    return _build_lines(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
 
 
-def _filled(fill: Callable[[PayloadLines], None], fenced: bool = False, source: str = "") -> PayloadLines:
+def _build_lines(
+    fill: Callable[[PayloadLines], None], fenced: bool = False, source: str = ""
+) -> PayloadLines:
+    """Return the rows that `fill` adds, sealed, and cut with a note if there are too many."""
     sheet = PayloadLines(fenced)
     try:
         fill(sheet)
@@ -105,7 +111,9 @@ def _value(sheet: PayloadLines, label: str, value: Value, comma: str = "") -> No
 
 
 def _object(sheet: PayloadLines, label: str, fields: dict[str, Value], comma: str) -> None:
-    """What `_branch` would do, in far fewer calls: most rows of a large payload are made here."""
+    """Add a dictionary's rows. This is a fast path of `_branch`, since most rows of a large payload are
+    these.
+    """
     add, left = sheet.add, len(fields)
     add(_CODE, label + "{", fields)
     sheet.open()
@@ -139,7 +147,10 @@ def _branch(sheet: PayloadLines, label: str, value: Value, comma: str) -> None:
 
 
 def _short_form(value: Value, fenced: bool) -> str | None:
-    """A few small values share a row. Named ones get a row each, to be found and copied."""
+    """Return a container on one line if it is empty or a few small values, or else None.
+
+    Named values always get a row each, so that they can be found and copied.
+    """
     items = children(value)
     if not items:
         opening, _, closing = parts(value)
@@ -153,7 +164,7 @@ def _short_form(value: Value, fenced: bool) -> str | None:
 
 
 def _has_lines(value: Value) -> bool:
-    """Such text is shown as it reads, without escapes. One line that ends in a newline is not."""
+    """Return whether a value is a string of several lines. A final newline does not count."""
     return type(value) is str and 0 <= value.find("\n") < len(value) - 1
 
 
@@ -166,6 +177,7 @@ def _error(sheet: PayloadLines, label: str, error: Error) -> None:
 
 
 def _details(sheet: PayloadLines, error: Error, *, fold_stack: bool = False) -> None:
+    """Add the rows of an error's cause, inner errors, attributes and stack."""
     if error.cause:
         _error(sheet, "caused by ", error.cause)
     for position, member in enumerate(error.errors, 1):

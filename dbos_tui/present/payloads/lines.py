@@ -23,6 +23,8 @@ _CLOSING = 0x80  # marks the bracket that ends a fold, among the kinds
 
 
 class Kind(IntEnum):
+    """What a row of the payload viewer holds, which decides its style and wrapping."""
+
     CODE = 0  # a value in notation
     STRING = 1  # the rest of a string that began in an earlier row
     TEXT = 2
@@ -33,16 +35,19 @@ class Kind(IntEnum):
 
 
 class TooManyLines(Exception):
-    pass
+    """Raised when a payload needs more than MAX_ROWS rows."""
 
 
 def fold_case(text: str) -> str:
-    """Lower case, with every character staying at its index."""
+    """Return the text in lower case, with every character at its original index."""
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
 class PayloadLines:
-    """Filled in a worker thread, sealed, and from then on only read. Folds follow from the depths."""
+    """The rows of a laid-out payload. They are added in a worker thread, and only read after `seal`.
+
+    A row can be folded if the rows after it are nested deeper.
+    """
 
     def __init__(self, fenced: bool = False) -> None:
         self.fenced = fenced  # text of several lines stands between fences, and not in a string
@@ -62,6 +67,7 @@ class PayloadLines:
         return len(self._kinds)
 
     def add(self, kind: int, text: str, value: Value) -> None:
+        """Append a row that shows `value`, or several rows if the text is long."""
         if len(text) > _SHORT_CHARS:
             kind, text = self._add_all_but_the_end(kind, text, value)
         if self._room <= 0:
@@ -73,6 +79,7 @@ class PayloadLines:
         self._waiting.append(text)
 
     def _add_all_but_the_end(self, kind: int, text: str, value: Value) -> tuple[int, str]:
+        """Split long text into rows, append all but the last, and return the last one's kind and text."""
         pieces = _cut(safe(text))
         last = next(pieces)
         for following in pieces:
@@ -87,6 +94,7 @@ class PayloadLines:
         return kind, last
 
     def _make_room(self, kind: int) -> None:
+        """Flush the waiting rows. Raise TooManyLines at the limit, unless the next row is a note."""
         self._flush()
         self._room = min(_ROWS_AT_ONCE, MAX_ROWS - len(self))
         if self._room <= 0 and kind != Kind.NOTE:
@@ -101,7 +109,10 @@ class PayloadLines:
         self._write("\n".join([*rows, ""]))
 
     def _write(self, more: str, least: int = _CHARS_AT_ONCE) -> None:
-        """CPython grows a string in place if only a local names it, so the text is never there twice."""
+        """Append to the text, in batches of at least `least` characters.
+
+        CPython grows a string in place if only a local names it, so the text is never in memory twice.
+        """
         self._unwritten.append(more)
         if self._starts[-1] - len(self._text) >= least:
             text, self._text = self._text, ""
@@ -109,20 +120,21 @@ class PayloadLines:
             self._text, self._unwritten = text, []
 
     def open(self, *, folded: bool = False) -> None:
-        """What is added until `close` is indented, and folds under the last row."""
+        """Start a nested block: rows added until `close` are indented, and fold under the last row."""
         self._nesting += 1
         self._depth = self._nesting if self._nesting < _DEEPEST else _DEEPEST
         if folded:
             self.folded_at_first.add(len(self) - 1)
 
     def close(self, bracket: str = "", value: Value = None) -> None:
+        """End the nested block, with a row for its closing bracket if one is given."""
         self._nesting -= 1
         self._depth = self._nesting if self._nesting < _DEEPEST else _DEEPEST
         if bracket:
             self.add(_CLOSING if self._nesting < _DEEPEST else Kind.CODE, bracket, value)
 
     def seal(self, source: str = "") -> None:
-        """Rows that only spell `source` keep no copy of it."""
+        """Finish adding rows. If their text equals `source`, share that string to save memory."""
         self._flush()
         self._write("", least=0)
         if source and len(self._text) == len(source) + 1 and self._text.startswith(source):
@@ -139,15 +151,16 @@ class PayloadLines:
         return min(self._depths[row], MAX_INDENT)
 
     def folds(self, row: int) -> bool:
+        """Return whether the row has nested rows that can be folded under it."""
         return row + 1 < len(self) and self._depths[row + 1] > self._depths[row]
 
     def parent(self, row: int) -> int:
-        """The row that folds this one away, or -1."""
+        """Return the row under which this one is nested, or -1."""
         depth = self._depths[row] - (self._kinds[row] != _CLOSING)
         return self._depths.rfind(depth, 0, row) if depth >= 0 else -1
 
     def end(self, row: int) -> int:
-        """The last row that this one folds away, or itself."""
+        """Return the last row that is nested under this one, or the row itself if there is none."""
         if not self.folds(row):
             return row
         if row not in self._ends:
@@ -163,6 +176,7 @@ class PayloadLines:
         return self._starts[-1]
 
     def start(self, row: int) -> int:
+        """Return the offset in the whole text at which a row starts."""
         return self._starts[row]
 
     def row_at(self, offset: int) -> int:
@@ -172,7 +186,7 @@ class PayloadLines:
         return self._text[self._starts[row] : self._starts[row + 1]].removesuffix("\n")
 
     def closing(self, row: int) -> str:
-        """The bracket that ends what the row opens, if there is one."""
+        """Return the bracket that closes the block that this row opens, or an empty string."""
         is_code = self.kind(row) in (Kind.CODE, Kind.STRING)
         return self.text(self.end(row)) if is_code and self.folds(row) else ""
 
@@ -196,6 +210,7 @@ class PayloadLines:
 
 
 def _cut(text: str) -> Iterator[str]:
+    """Yield the text in pieces of at most ROW_CHARS, breaking after a space where one is near."""
     start = 0
     while len(text) - start > ROW_CHARS:
         end = text.rfind(" ", start + ROW_CHARS - 40, start + ROW_CHARS) + 1 or start + ROW_CHARS

@@ -1,4 +1,6 @@
-"""Prepares what goes to an agent or into a report: stored values as shapes, masked, or left out."""
+"""Redacts what goes to an agent or into a report: stored values become shapes, are masked, or are left
+out.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -38,7 +40,7 @@ class Redactor:
 
     @property
     def notes(self) -> list[Note]:
-        """Return what to say about the documents so far."""
+        """Return a note if any value so far was replaced by its shape."""
         return [SHAPES_ONLY] if self.gave_shapes else []
 
     def value(self, data: Any, names: Sequence[object] = ()) -> Any:
@@ -55,7 +57,7 @@ class Redactor:
         return LEFT_OUT if self.disclosure is Disclosure.NOTHING else masked_text(text)
 
     def document(self, part: Any, names: Sequence[object] = ()) -> Any:
-        """Return a copy of a JSON document in which every value and sentence may be shown."""
+        """Return a copy of a JSON document with its stored values redacted and its sentences masked."""
         match part:
             case PayloadDocument():
                 return self._payload(part, names)
@@ -104,5 +106,5 @@ class Redactor:
 
 
 def redacted(document: Any, disclosure: Disclosure = Disclosure.SHAPES) -> Any:
-    """Return a document that has no `value_keys` as it may be shown."""
+    """Return a redacted copy of a JSON document or a text. Only payloads in it count as stored values."""
     return Redactor(disclosure).document(document)

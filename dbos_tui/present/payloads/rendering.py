@@ -20,7 +20,7 @@ _FORMAT_CHARS = 40
 
 @dataclass(frozen=True, slots=True)
 class Outline:
-    """All that the viewer shows of a payload. Making it takes time; showing it does not."""
+    """A payload with its decoded and raw rows for the viewer. It is slow to build and quick to show."""
 
     payload: Payload
     decoded: PayloadLines | None = field(compare=False)
@@ -41,6 +41,7 @@ def payload_json(payload: Payload) -> dict[str, Any]:
 
 
 def one_line(payload: Payload, width: int) -> str:
+    """Return a payload as one safe line, clipped to `width` cells."""
     # More than `clip` keeps, so that it is the one to cut and to say so.
     limit = 4 * max(width, 0) + 2
     value = payload.value
@@ -59,23 +60,26 @@ def one_line(payload: Payload, width: int) -> str:
 
 
 def as_text(payload: Payload, *, fenced: bool = False) -> str:
-    """Unless `fenced`, the text of plain data is JSON."""
+    """Return a whole payload as indented text. Unless `fenced`, plain data comes out as valid JSON."""
     if payload.readable:
         return decoded_lines(payload, fenced=fenced).whole_text()
     return raw_lines(payload, [_why_unread(payload)]).whole_text()
 
 
 def caption(payload: Payload) -> str:
+    """Return a payload's format and size, saying so if the format was guessed."""
     labelled = payload.certainty is not Certainty.TAGGED and payload.format != "unknown"
     label = f" ({payload.certainty})" if labelled else ""
     return f"{clip(payload.format, _FORMAT_CHARS)}{label} · {units.size(payload.stored.size)}"
 
 
 def can_load(stored: Stored) -> bool:
+    """Return whether only a preview was read, and the whole value is small enough to load."""
     return not stored.whole and stored.size <= MAX_BYTES
 
 
 def outline(payload: Payload) -> Outline:
+    """Lay out a payload for the viewer. One that is not decoded gets only raw rows, after a note on why."""
     if payload.readable:
         raw = raw_lines(payload, [])  # first, since it needs room only while it is made
         return Outline(payload, decoded_lines(payload), raw)

@@ -40,7 +40,7 @@ def shape_of(data: Any) -> Any:
 
 
 def is_field_name(key: str) -> bool:
-    """Return whether a key looks like part of a program. Others are data: addresses, IDs, tokens."""
+    """Return whether a key looks like a field's name, and not like data such as an address, ID or token."""
     return bool(_FIELD_NAME.fullmatch(key)) and not _LIKE_AN_ID.search(key) and masked_text(key) == key
 
 

@@ -1,6 +1,6 @@
-"""The part of a sheet that is on screen, with its cursor, folds and search.
+"""The visible part of a laid-out payload, with its cursor, folds and search.
 
-Everything counts from the top line and the cursor, never from the sheet's beginning, so no key and no
+Positions count from the top line and the cursor, never from the payload's beginning, so no key and no
 resize costs more than a screenful whatever the payload's size.
 """
 
@@ -20,11 +20,15 @@ _CODE_KINDS = (Kind.CODE, Kind.STRING, Kind.HEADING, Kind.FRAME)
 
 
 class Place(NamedTuple):
+    """The position of a screen line: a row of the payload, and which of its wrapped lines."""
+
     row: int
     part: int = 0  # which of the lines that the row wraps to
 
 
 class Line(NamedTuple):
+    """One screen line, which shows `text[start:end]` of a row."""
+
     place: Place
     indent: int
     text: str  # of the whole row
@@ -34,7 +38,7 @@ class Line(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _breaks(text: str, first_width: int, later_width: int) -> tuple[int, ...]:
-    """Where each line of a wrapped row starts, and where the last one ends."""
+    """Return the offsets at which a row's wrapped lines start, followed by the end of the last."""
     breaks = [0]
     width = first_width
     while True:
@@ -53,6 +57,8 @@ def _breaks(text: str, first_width: int, later_width: int) -> tuple[int, ...]:
 
 
 class Window:
+    """A scrollable view of `PayloadLines`, with a cursor, folds and search."""
+
     def __init__(self, sheet: PayloadLines, width: int = 80, height: int = 24, *, wrap: bool = True) -> None:
         self.sheet = sheet
         self.width, self.height, self.wrap = max(width, 4), max(height, 1), wrap
@@ -64,9 +70,10 @@ class Window:
         self._toggled = set(sheet.folded_at_first)
 
     def reshape(self, width: int, height: int, *, wrap: bool) -> None:
+        """Change the size or the wrapping, and keep the cursor in view."""
         self.width, self.height, self.wrap = max(width, 4), max(height, 1), wrap
         self.left = 0 if wrap else self.left
-        self._settle()
+        self._scroll_to_cursor()
 
     def line(self, place: Place) -> Line:
         text, first_indent, later_indent, breaks = self._wrapped(place.row)
@@ -74,9 +81,13 @@ class Window:
         return Line(place, indent, text, breaks[place.part], breaks[place.part + 1])
 
     def lines(self) -> list[Line]:
+        """Return the lines that are on screen."""
         return [self.line(place) for place in islice(self._walk(self.top, 1), self.height)]
 
     def _wrapped(self, row: int) -> tuple[str, int, int, tuple[int, ...]]:
+        """Return a row's text, the indents of its first and later lines, and the offsets at which it
+        wraps.
+        """
         text, kind = self.sheet.text(row), self.sheet.kind(row)
         if self.is_folded(row):
             text += f" … {self.sheet.closing(row)}".rstrip()
@@ -103,31 +114,32 @@ class Window:
     def _before(self, place: Place) -> Place | None:
         if place.part:
             return Place(place.row, place.part - 1)
-        return self._last_part(self._shown_for(place.row - 1)) if place.row else None
+        return self._last_part(self._visible_row(place.row - 1)) if place.row else None
 
     def _moved(self, place: Place, lines: int) -> Place:
         *_, reached = islice(self._walk(place, lines), abs(lines) + 1)
         return reached
 
     def _last(self) -> Place:
-        return self._last_part(self._shown_for(len(self.sheet) - 1))
+        return self._last_part(self._visible_row(len(self.sheet) - 1))
 
     def _last_top(self) -> Place:
         return self._moved(self._last(), 1 - self.height)
 
     def _existing(self, place: Place) -> Place:
-        row = self._shown_for(place.row)
+        """Return the nearest position that still exists after folding or rewrapping."""
+        row = self._visible_row(place.row)
         return min(place, self._last_part(row)) if row == place.row else Place(row)
 
-    def _settle(self) -> None:
-        """Brings the cursor into view, leaving no empty lines below that could be filled."""
+    def _scroll_to_cursor(self) -> None:
+        """Scroll the cursor into view, leaving no empty lines below that could be filled."""
         self.cursor = self._existing(self.cursor)
         top = min(self._existing(self.top), self.cursor, self._last_top())
         self.top = max(top, self._moved(self.cursor, 1 - self.height))
 
     def go_to(self, place: Place) -> None:
         self.cursor, self.match = place, None
-        self._settle()
+        self._scroll_to_cursor()
 
     def move(self, lines: int) -> None:
         self.go_to(self._moved(self.cursor, lines))
@@ -144,6 +156,7 @@ class Window:
         self._scroll_to(self._moved(self.top, lines))
 
     def scroll_to_share(self, share: float) -> None:
+        """Scroll to a fraction of the payload's length, from 0 to 1."""
         offset = round(min(max(share, 0), 1) * self._offset(self._last_top()))
         self._scroll_to(self._existing(self._place_at(offset)))
 
@@ -152,11 +165,12 @@ class Window:
         self.go_to(min(max(self.cursor, self.top), self._moved(self.top, self.height - 1)))
 
     def shift(self, cells: int) -> None:
+        """Scroll sideways by this many cells, no further than the widest visible line."""
         widest = max(line.indent + width_of(line.text) for line in self.lines())
         self.left = max(0, min(self.left + cells, widest - self.width))
 
     def scrollbar(self) -> tuple[int, int]:
-        """Estimates of the lines above the window and of those out of sight, exact at both ends."""
+        """Return estimates of the lines above the window and of all hidden lines. Both ends are exact."""
         last_top = self._last_top()
         if last_top == Place(0):
             return 0, 0
@@ -183,12 +197,12 @@ class Window:
         while (row := self.sheet.parent(row)) >= 0:
             yield row
 
-    def _shown_for(self, row: int) -> int:
-        """The row itself, or the fold that hides it."""
+    def _visible_row(self, row: int) -> int:
+        """Return the row itself if it is visible, or else the outermost folded row that hides it."""
         return min(filter(self.is_folded, self._ancestors(row)), default=row)
 
     def toggle(self) -> None:
-        """Folds or unfolds what the cursor is on, or else folds what it is in."""
+        """Fold or unfold the cursor's row, or if it has nothing to fold, the block that contains it."""
         row = self.cursor.row
         row = row if self.sheet.folds(row) else self.sheet.parent(row)
         if row >= 0:
@@ -200,7 +214,7 @@ class Window:
         self.go_to(self.cursor)
 
     def search(self, text: str) -> int:
-        """Goes to the first match from the cursor on, and counts them all."""
+        """Go to the first match at or after the cursor, and return the number of matches."""
         self.query, self.needle, self.match = text, fold_case(safe(text)), None
         count = self.sheet.count(self.needle) if text else 0
         if text and not count:
@@ -212,6 +226,7 @@ class Window:
         return count
 
     def next_match(self, direction: int) -> None:
+        """Go to the next match, or the previous one if `direction` is negative, wrapping around."""
         sheet, needle = self.sheet, self.needle
         here = self._offset(self.cursor) if self.match is None else self.match
         if direction > 0:
@@ -237,7 +252,9 @@ class Window:
             self.left = 0 if column + len(self.needle) <= self.width else max(column - self.width // 3, 0)
 
     def matches(self, line: Line) -> Iterator[tuple[int, int, bool]]:
-        """Start and end within the row of each match that touches it, and whether it is the current one."""
+        """Yield the start and end of each search match in the line's row, and whether it is the current
+        one.
+        """
         if not self.needle:
             return
         length, first = len(self.needle), self.sheet.start(line.place.row)

@@ -1,1 +1,1 @@
-"""One workflow's metadata, steps, timeline and transcript."""
+"""Formatting of one workflow's metadata, steps, step bars and transcript."""

@@ -10,6 +10,8 @@ from dbos_tui.model.workflow import WorkflowDetail
 
 @dataclass(frozen=True, slots=True)
 class Published:
+    """One event, message, stream value or entry of object state, as a row to list."""
+
     id: str
     kind: str
     name: str
@@ -18,6 +20,7 @@ class Published:
 
 
 def published(detail: WorkflowDetail) -> Iterator[Published]:
+    """Yield a row for each of a workflow's events, messages, stream values and entries of object state."""
     for event in detail.events:
         yield Published(f"event {event.key}", "event", event.key, "", event.value)
     for message in detail.messages:

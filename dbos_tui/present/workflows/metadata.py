@@ -61,7 +61,7 @@ def _number(text: str, show: Callable[[int], str]) -> str:
 
 
 def facts(detail: WorkflowDetail, clock: Clock) -> Iterator[tuple[str, str]]:
-    """Every column that holds something. The text is not yet safe to print."""
+    """Yield a label and a text for each non-empty column of a workflow. The text is not yet safe to print."""
     columns = detail.columns
     for column in dict.fromkeys((*_LABELS, *columns)):
         text = columns.get(column)

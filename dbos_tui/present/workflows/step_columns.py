@@ -1,4 +1,4 @@
-"""A step's line in words: its glyph, its name and what came of it."""
+"""The columns of a step listing: each step's glyph, name, duration and result."""
 
 from dbos_tui.model import status
 from dbos_tui.model.times import SECOND, span
@@ -32,6 +32,7 @@ def _is_waiting(line: StepLine, clock: Clock) -> bool:
 
 
 def outcome(line: StepLine, clock: Clock) -> Toned:
+    """Return the glyph for a step: waiting, failed, timed out, started a child, or succeeded."""
     if _is_waiting(line, clock):
         return status_glyph(status.DELAYED)
     if line.step.error:
@@ -50,7 +51,7 @@ def step_name(line: StepLine) -> Toned:
 
 
 def story(line: StepLine, clock: Clock) -> Toned:
-    """Return what came of the step, in the terms of its kind."""
+    """Return the RESULT cell: the step's output or error, or how its wait, child or attempts went."""
     step, tone = line.step, Tone.BAD if line.step.error else Tone.MUTED
     if line.kind is Kind.CHILD_START and not step.error:
         state = status_label(step.child_status) if step.child_status else Toned("(not found)", Tone.MUTED)
@@ -101,6 +102,7 @@ def _attempts(line: StepLine, clock: Clock) -> str:
 
 
 def step_duration(line: StepLine) -> str:
+    """Return how long a step took over all its attempts, or an empty string where that means nothing."""
     if line.kind in (Kind.CHILD_START, Kind.TIMEOUT) or _was_cut_short(line):
         return ""
     if line.first_attempt_at is None or line.step.completed_at is None:

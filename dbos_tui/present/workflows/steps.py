@@ -43,6 +43,7 @@ class StepLine:
 
 
 def summary_of(stored: Stored) -> str:
+    """Return a stored value as one short line, or only its size if it was not read whole."""
     if not stored.whole:
         return f"({size(stored.size)})"
     return one_line(payloads.decode(stored), SUMMARY_CHARS)
@@ -114,7 +115,9 @@ def _only_serves_framework(line: StepLine, framework: Framework | None) -> bool:
 
 
 def _merged(held: StepLine, line: StepLine, framework: Framework | None) -> StepLine | None:
-    """Return one line for both, if `line` is the deadline, the back-off or the next attempt of `held`."""
+    """Return one line for both if `line` is the deadline, back-off or next attempt of `held`, or else
+    None.
+    """
     if line.kind is Kind.TIMEOUT:
         is_its_deadline = held.kind in RECEIVING and line.step.function_id == held.step.function_id + 1
         return _with_deadline(held, line.wake_at) if is_its_deadline else None
@@ -134,7 +137,10 @@ def _merged(held: StepLine, line: StepLine, framework: Framework | None) -> Step
 
 
 def _with_deadline(wait: StepLine, deadline: int | None) -> StepLine:
-    """Return the wait as its deadline shows it: null may be a message, and Go times out with an error."""
+    """Return the wait with `timed_out` decided by its deadline.
+
+    Its value cannot decide that: null may be a real message, and Go times out with an error.
+    """
     if deadline is None or wait.step.completed_at is None or not (wait.timed_out or wait.step.failed):
         return wait
     return replace(wait, timed_out=wait.step.completed_at > deadline - SECOND)

@@ -16,6 +16,8 @@ LEGEND = f"{WORKING} working  {WAITING} waiting  {QUEUED}{QUEUED} in the queue"
 
 
 class Stretch(NamedTuple):
+    """A span of time, and the character with which it is drawn."""
+
     start: int
     end: int
     glyph: str
@@ -23,12 +25,18 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class Axis:
+    """The span of time that the full width of a bar stands for."""
+
     start: float
     end: float
 
     @classmethod
     def of(cls, workflow: Workflow, now: int, last_step_at: int = 0) -> "Axis":
-        """SQLite can hold a workflow's times in whole seconds, and then a step ends after it does."""
+        """Return the axis from a workflow's creation to its end, or to now.
+
+        It extends to `last_step_at`, since SQLite can round a workflow's end down to before its last
+        step's.
+        """
         return cls(workflow.created_at, max(workflow.ended_at or now, last_step_at))
 
     @property
@@ -36,7 +44,9 @@ class Axis:
         return max(self.end - self.start, 1)
 
     def draw(self, stretches: Sequence[Stretch], width: int) -> str:
-        """Each stretch in view takes at least one cell, and later ones draw over earlier ones."""
+        """Return a bar of `width` cells. Each visible span takes at least one, and later ones draw over
+        earlier.
+        """
         cells = [" "] * width
         for start, end, glyph in stretches:
             if end >= self.start and start <= self.end and width:
@@ -47,12 +57,14 @@ class Axis:
 
 
 def last_step_at(lines: Iterable[StepLine]) -> int:
-    """A wait's own end can be a wake time that never came."""
+    """Return when the last step ended. Sleeps and deadlines are ignored, as their time may never have
+    come.
+    """
     return max((line.step.completed_at or 0 for line in lines if line.wake_at is None), default=0)
 
 
 def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:
-    """Empty for a step with no times, or one that was copied and so ran in another workflow."""
+    """Return the spans of a step's bar: none if it has no times, or was copied from another workflow."""
     step = line.step
     if line.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
         return []
@@ -69,6 +81,7 @@ def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch
 
 
 def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
+    """Return the spans of a workflow's own bar: its time in the queue, then its time running."""
     end = workflow.ended_at or now
     if workflow.queue is None or workflow.first_started_at is None:
         never_left = workflow.queue is not None and workflow.is_active and workflow.status != status.PENDING

@@ -24,7 +24,7 @@ MESSAGE_KEYS = ("error", "tool", "model")
 
 SPEAKER_CELLS = 11
 FIGURE_CELLS = 27
-ROOM_FOR_FIGURES = 100  # in less, they follow the text
+ROOM_FOR_FIGURES = 100  # in a narrower width, tokens and time follow the text
 PRINTED_LINES = 12
 UNFOLDED_CHARS = 200_000
 DEEPEST_INDENT = 4
@@ -40,7 +40,7 @@ class TurnLine(NamedTuple):
 
 
 def shown_turns(turns: Sequence[Turn]) -> list[Turn]:
-    """A reply that only calls tools gets no line. Its tokens stand beside its first call."""
+    """Return the turns without replies that only call tools. Their tokens move to their first call."""
     shown: list[Turn] = []
     for turn in turns:
         reply = shown[-1] if shown and turn.role is Role.TOOL else None
@@ -52,6 +52,7 @@ def shown_turns(turns: Sequence[Turn]) -> list[Turn]:
 
 
 def speaker(turn: Turn) -> Toned:
+    """Return the label before a turn: its role, with a glyph for its state and "*" if it is inferred."""
     word = f"{turn.role}{'*' if turn.inferred else ''}"
     if turn.state is State.MISSING:
         return Toned(f"? {word}", Tone.MUTED)
@@ -92,7 +93,7 @@ def _text_cells(width: int) -> int:
 
 
 def turn_lines(turn: Turn, width: int, most_lines: int | None, unfolds: str) -> list[TurnLine]:
-    """Safe lines. Past `most_lines` it is folded, and `unfolds` says how to see the rest."""
+    """Wrap a turn into safe lines. Past `most_lines` it is cut, with `unfolds` saying how to see the rest."""
     indent = "│ " * min(turn.depth, DEEPEST_INDENT)
     room = max(_text_cells(width) - len(indent), 4)
     most = (most_lines + 1) * room if most_lines else UNFOLDED_CHARS
@@ -114,6 +115,7 @@ def turn_lines(turn: Turn, width: int, most_lines: int | None, unfolds: str) -> 
 
 
 def cells(line: TurnLine, width: int) -> tuple[Toned, ...]:
+    """Return a line's speaker, text and figures, padded to fill `width`."""
     rest = width - SPEAKER_CELLS - GAP - width_of(line.text.text)
     return (
         Toned(pad(line.speaker.text, SPEAKER_CELLS + GAP), line.speaker.tone),
@@ -123,7 +125,7 @@ def cells(line: TurnLine, width: int) -> tuple[Toned, ...]:
 
 
 def totals(transcript: Transcript) -> str:
-    """Empty for a workflow that is no agent."""
+    """Return a line with the model calls, tokens and cost, or an empty string if no model was called."""
     usage, copied = transcript.usage, transcript.copied_usage
     if not transcript.model_calls and copied == Usage():
         return ""
@@ -133,12 +135,14 @@ def totals(transcript: Transcript) -> str:
 
 
 def printed(turn: Turn, *, full: bool) -> Iterator[str]:
+    """Yield a turn's lines at the terminal's width. Unless `full`, a long turn is cut."""
     width = min(shutil.get_terminal_size((120, 24)).columns, 160)
     for line in turn_lines(turn, width, None if full else PRINTED_LINES, "--full prints the rest"):
         yield "".join(cell.text for cell in cells(line, width)).rstrip()
 
 
 def closing_line(transcript: Transcript) -> str:
+    """Return a transcript's last line: the workflow's status and the totals."""
     return " · ".join(filter(None, (safe(transcript.workflow.status), totals(transcript))))
 
 

@@ -1,4 +1,4 @@
-"""What is new in a conversation since it was last read, as text that is only ever added to."""
+"""The output of `workflow transcript --follow`: only what is new since the last read."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -12,7 +12,11 @@ _MARGIN = " " * (SPEAKER_CELLS + GAP)
 
 
 class Follower:
-    """A tool call that is seen waiting, or with an inferred result, is printed again once that is known."""
+    """Remembers which turns were printed, so that each read of a transcript prints only the new ones.
+
+    A tool call that was printed as waiting, or with an inferred result, is printed again once its result
+    is known.
+    """
 
     def __init__(self, *, full: bool) -> None:
         self._full = full
@@ -21,6 +25,7 @@ class Follower:
         self._open_stream: Hashable = None  # the one whose line is not ended
 
     def news(self, transcript: Transcript) -> str:
+        """Return the text of the turns and stream chunks that earlier calls have not returned."""
         seen: Counter[Hashable] = Counter()
         pieces: list[str] = []
         for turn in shown_turns(transcript.turns):
@@ -49,7 +54,7 @@ class Follower:
         return [self._end_line(), *(f"{line}\n" for line in printed(turn, full=self._full))]
 
     def _rest_of_reply(self, turn: Turn) -> list[str]:
-        """A reply that began as the stream in view is finished there."""
+        """Return the rest of a reply whose beginning was just printed as a stream, or else nothing."""
         begun = self._streamed.get(self._open_stream, "").strip()
         if not (begun and turn.role is Role.ASSISTANT and turn.text.startswith(begun)):
             return []

@@ -22,6 +22,8 @@ CALLS_SHOWN = 5
 
 @dataclass(frozen=True)
 class AwaitedAnswer:
+    """An answer, such as an approval of tool calls, that an agent has asked for and not received."""
+
     topic: str
     asked_at: int  # the step that handed out the token
     tools: dict[str, str]  # by call ID, those of the reply that it waits to have approved
@@ -34,6 +36,7 @@ class AwaitedAnswer:
         return pydantic_ai.approval_message(list(self.tools) if len(self.tools) == 1 else ["CALL_ID"])
 
     def accepts(self, message: Value) -> bool:
+        """Return whether a message is a valid answer, and names only calls that await approval."""
         if not pydantic_ai.is_answer(message):
             return False
         if not self.tools or "error" in fields(message):
@@ -43,7 +46,7 @@ class AwaitedAnswer:
 
 
 def awaited_answer(db: Connection, workflow: Workflow) -> AwaitedAnswer | None:
-    """Return what the workflow has asked for and not yet received, if it is such an agent."""
+    """Return the answer that a Pydantic AI workflow is waiting for, or None."""
     if not workflow.is_active or not db.schema.has("operation_outputs", "function_name"):
         return None
     steps = dict(read_histories(db, [workflow.id], errors=False))[workflow.id].steps
@@ -66,7 +69,7 @@ def awaited_answer(db: Connection, workflow: Workflow) -> AwaitedAnswer | None:
 def message_hazards(
     workflow: Workflow, awaited: AwaitedAnswer | None, topic: str | None, message: Value
 ) -> list[Hazard]:
-    """Return the hazards of sending this message to a workflow that a framework reads for."""
+    """Return the hazards of sending this message to a workflow whose framework expects a certain format."""
     if awaited is None or topic != awaited.topic or awaited.accepts(message):
         return framework_hazards(workflow, Operation.SEND)
     summary = "Pydantic AI cannot use this as the answer, and the wait would end without one"
@@ -74,7 +77,7 @@ def message_hazards(
 
 
 def waiting_for_answer(reason: Reason, workflow: Workflow, awaited: AwaitedAnswer) -> Reason:
-    """Return the reason of a workflow that waits for a message, with what that message is."""
+    """Return a "waiting for a message" reason, rewritten to say what the agent awaits and how to send it."""
     tools = listed(sorted(set(awaited.tools.values())), CALLS_SHOWN)
     if not tools:
         what = "an answer that its agent asked for"
@@ -85,7 +88,7 @@ def waiting_for_answer(reason: Reason, workflow: Workflow, awaited: AwaitedAnswe
             else f"approval of calls among {tools}"
         )
     calls = [
-        Evidence(f"Call {call} is of {tool}") for call, tool in list(awaited.tools.items())[:CALLS_SHOWN]
+        Evidence(f"Call {call} is to {tool}") for call, tool in list(awaited.tools.items())[:CALLS_SHOWN]
     ]
     return replace(
         reason,

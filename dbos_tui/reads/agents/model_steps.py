@@ -1,4 +1,4 @@
-"""Which steps are calls to a model, told from one output of each name."""
+"""Finds the steps that call a model, by decoding one output for each step name."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,10 @@ CHILDREN_LOOKED_AT = 5
 
 
 def model_step_names(inspector: Inspector, kinds: Mapping[str, str]) -> dict[str, set[str]]:
-    """`kinds` gives some workflows' names by their IDs. The answer is by name too, for agents only."""
+    """Return, by workflow name, the names of the steps that call a model. Names with none are absent.
+
+    `kinds` maps the IDs of the workflows to examine to their names.
+    """
     db = inspector.db
     if not kinds or not all(db.schema.has("operation_outputs", each) for each in ("function_name", "output")):
         return {}
@@ -43,7 +46,7 @@ def _is_reply(name: str, output: Stored | None) -> bool:
 
 
 def is_agent_run(inspector: Inspector, detail: WorkflowDetail, first_steps: Sequence[Step]) -> bool:
-    """By its own steps and its first children. Most workflows need no further read for this."""
+    """Return whether a workflow or one of its first children calls a model. This seldom needs a query."""
     own = {step.name: step for step in first_steps if not (step.child_id or step.name.startswith("DBOS."))}
     if any(_is_reply(name, step.output) for name, step in own.items()):
         return True

@@ -1,4 +1,4 @@
-"""An agent's run as a conversation, through its child workflows."""
+"""`workflow transcript`: an agent's run and its child workflows as a conversation."""
 
 import time
 from collections.abc import Iterator
@@ -25,9 +25,9 @@ MOST_STEPS = 5_000
 MOST_BYTES = 30_000_000
 DEEPEST_CHILD = 20
 FOLLOW_SECONDS = 0.5
-REST_PER_READING = 5
+PAUSE_TO_READ_RATIO = 5
 
-NO_MODEL_CALL = "no step is a model's reply in a shape that is known, so these are its ordinary steps"
+NO_MODEL_CALL = "no step holds a model reply in a known format, so these are its ordinary steps"
 
 
 class _Reader:
@@ -87,6 +87,9 @@ class _Reader:
 
 
 def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
+    """Read a workflow and its children as a conversation with token totals, noting what is missing or
+    guessed.
+    """
     reader = _Reader(inspector)
     run = reader.read(workflow_id)
     turns = conversation(run)
@@ -118,7 +121,7 @@ def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
 
 
 def _model_calls(turns: list[Turn]) -> list[Turn]:
-    """Of each reply, the turn that holds its figures."""
+    """Return one turn for each call to a model: the one that holds its tokens and duration."""
     firsts: dict[tuple[str, int], Turn] = {}
     for turn in turns:
         if turn.step and turn.role is Role.ASSISTANT:
@@ -127,6 +130,7 @@ def _model_calls(turns: list[Turn]) -> list[Turn]:
 
 
 def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: bool) -> Iterator[str]:
+    """Poll a workflow until it ends, and yield the new text of its transcript each time."""
     follower = Follower(full=full)
     while True:
         began = time.monotonic()
@@ -135,7 +139,7 @@ def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: b
         yield follower.news(answer.only)
         if not answer.only.workflow.is_active:
             return
-        time.sleep(max(FOLLOW_SECONDS, REST_PER_READING * (time.monotonic() - began)))
+        time.sleep(max(FOLLOW_SECONDS, PAUSE_TO_READ_RATIO * (time.monotonic() - began)))
 
 
 def _answer(inspector: Inspector, workflow_id: str, full: bool = False, follow: bool = False) -> Answer[Any]:

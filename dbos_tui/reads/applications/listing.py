@@ -1,4 +1,4 @@
-"""Applications, pieced together from the census."""
+"""`app list`: the applications that share a database, with their languages, versions and counts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,9 @@ from dbos_tui.reads.inspector import Inspector
 
 
 def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Application]:
-    """All of them, whatever the scope, with the unclaimed rows last. `met` adds owners seen elsewhere."""
+    """Return all applications whatever the scope, with unclaimed rows last. `met` adds those found
+    elsewhere.
+    """
     census = read_census(inspector.db)
     samples = list({(sample.app, sample.tag): sample for sample in (*met, *census.samples)}.values())
     languages = _languages(inspector, samples)
@@ -54,7 +56,10 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
 
 
 def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[Sample], int | None]]:
-    """The owners of all rows, for `applications`, with the time searched back to (None at the end)."""
+    """Scan all workflows in slices, and yield each slice's samples to pass to `applications`.
+
+    Each comes with the time searched back to, which is None for the last.
+    """
     return owners_by_slice(inspector.db)
 
 

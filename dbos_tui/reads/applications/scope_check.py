@@ -1,4 +1,6 @@
-"""Whether the scope names real applications. A mistyped one would show nothing, which looks like health."""
+"""Checks that the scope names real applications. A mistyped one would show nothing, which looks like
+health.
+"""
 
 from dbos_tui.db.queries.applications.listing import read_census
 from dbos_tui.db.queries.applications.versions import read_versions
@@ -7,6 +9,7 @@ from dbos_tui.reads.inspector import Inspector
 
 
 def doubt_about_scope(inspector: Inspector) -> str | None:
+    """Return a message, with a suggestion, if the scope names an unknown application, or else None."""
     db, wanted = inspector.db, inspector.scope.apps
     if not wanted or not db.schema.has("workflow_status", "application_name"):
         return None

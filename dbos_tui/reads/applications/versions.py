@@ -19,18 +19,24 @@ from dbos_tui.reads.diagnosis.shared_facts import facts_from_rows, version_state
 from dbos_tui.reads.inspector import Inspector
 
 SILENT_VERSIONS = 20
-_FROM_SILENCE = Note(NoteKind.INFERRED, "stranded is inferred from silence", footnote=True)
+_FROM_SILENCE = Note(NoteKind.INFERRED, "stranded is inferred from a lack of activity", footnote=True)
 
 
 @dataclass(kw_only=True)
 class Workforce(Answer[VersionLife]):
-    """The registered versions, newest first, and then those that only unfinished work names."""
+    """The versions in scope, and the executors.
+
+    Registered versions come newest first, followed by those that only unfinished work names.
+    """
 
     executors: tuple[ExecutorLife, ...]  # last seen first
 
 
 def workforce(inspector: Inspector) -> Workforce:
-    """It reads every unfinished row, and the steps of those on silent old versions."""
+    """Return each version's state and each executor's last activity.
+
+    It reads every unfinished row, and the steps of those on old versions that show no activity.
+    """
     db, scope, thresholds = inspector.db, inspector.scope, inspector.thresholds
     since = db.now() - max(thresholds.look_back, thresholds.silence)
     found = db.batch(
@@ -95,7 +101,7 @@ VERSIONS = Read(
 )
 EXECUTORS = Read(
     ("app", "executors"),
-    "list executors with their last sign of life and the work that they hold",
+    "list executors with when each was last active and the work that it holds",
     _executors,
     Table(EXECUTOR_COLUMNS, executor_json),
     lists=True,

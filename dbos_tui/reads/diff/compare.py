@@ -1,4 +1,4 @@
-"""What differs between two workflows. Values are compared as decoded, whatever wrote them."""
+"""Compares two workflows. Values are compared after decoding, whichever serializer wrote them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
@@ -9,7 +9,6 @@ from dbos_tui.model.values import Arguments, Items, Record, Value
 from dbos_tui.model.workflow import Payloads, Step
 from dbos_tui.reads.diff.model import Side, StepPair
 
-# Two sequences lined up, so that what they share stands side by side.
 # Beyond this many comparisons, what lies between the common beginning and end is paired in order.
 MOST_COMPARISONS = 250_000
 
@@ -17,7 +16,11 @@ Pair = tuple[int | None, int | None]
 
 
 def align(left: Sequence[str], right: Sequence[str]) -> list[Pair]:
-    """Every index of each side, once and in order. Unequal items are paired only between two matches."""
+    """Return index pairs that line up the equal items of two sequences, covering each index once, in
+    order.
+
+    Between two matches, unequal items are paired in order, and any left over with None.
+    """
     pairs: list[Pair] = []
     i = j = 0
     for match_i, match_j in _matches(left, right):
@@ -28,6 +31,9 @@ def align(left: Sequence[str], right: Sequence[str]) -> list[Pair]:
 
 
 def _matches(left: Sequence[str], right: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yield the index pairs of equal items: the common start, the middle if it is small, and the common
+    end.
+    """
     shorter = min(len(left), len(right))
     head = next((i for i in range(shorter) if left[i] != right[i]), shorter)
     tail = next((i for i in range(shorter - head) if left[-1 - i] != right[-1 - i]), shorter - head)
@@ -39,7 +45,10 @@ def _matches(left: Sequence[str], right: Sequence[str]) -> Iterator[tuple[int, i
 
 
 def _longest_common(a: Sequence[str], b: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """difflib is cubic on the repeated names of a loop, and this is never worse than quadratic."""
+    """Yield the index pairs of a longest common subsequence.
+
+    This is at worst quadratic, while difflib is cubic on the repeated names of a loop.
+    """
     longest = [[0] * (len(b) + 1) for _ in range(len(a) + 1)]
     for i in reversed(range(len(a))):
         row, below = longest[i], longest[i + 1]
@@ -60,6 +69,7 @@ Digests = Mapping[Cell | None, str]  # of the whole text of values that were rea
 
 
 def differences(left: Side, right: Side, digests: Digests) -> tuple[str, ...]:
+    """Return which of name, status, version, input, output and error differ between two workflows."""
     facts = (
         f for f in ("name", "status", "version") if getattr(left.workflow, f) != getattr(right.workflow, f)
     )
@@ -69,7 +79,7 @@ def differences(left: Side, right: Side, digests: Digests) -> tuple[str, ...]:
 
 
 def paired(left: Sequence[Step], right: Sequence[Step]) -> Iterator[tuple[Step | None, Step | None]]:
-    """By name, since one extra step renumbers all that follow."""
+    """Yield two workflows' steps in pairs, aligned by name, since an extra step renumbers all that follow."""
     for i, j in align([step.name for step in left], [step.name for step in right]):
         yield None if i is None else left[i], None if j is None else right[j]
 
@@ -87,7 +97,7 @@ def compare_steps(left: Step | None, right: Step | None, digests: Digests) -> St
 
 
 def same_payload(left: Stored | None, right: Stored | None, digests: Digests) -> bool:
-    """Previews without a digest are the same if their sizes and beginnings are."""
+    """Return whether two stored values are equal as text or after decoding. Errors' stacks are ignored."""
     if left is None or right is None:
         other = left or right
         return other is None or (other.slot is Slot.OUTPUT and payloads.is_nothing(payloads.decode(other)))
@@ -102,13 +112,14 @@ def same_payload(left: Stored | None, right: Stored | None, digests: Digests) ->
 
 
 def same_text(left: Stored, right: Stored, digests: Digests) -> bool:
+    """Return whether two stored texts are equal, by their digests or else by their sizes and beginnings."""
     if left.cell in digests and right.cell in digests:
         return digests[left.cell] == digests[right.cell]
     return left.size == right.size and (left.text.startswith(right.text) or right.text.startswith(left.text))
 
 
 def _same(a: Value, b: Value) -> bool:
-    """As ==, but True is not 1 and NaN is itself."""
+    """Return whether two decoded values are equal. Unlike with ==, True is not 1 and NaN equals NaN."""
     match a, b:
         case dict(), dict():
             return a.keys() == b.keys() and all(_same(value, b[key]) for key, value in a.items())

@@ -1,4 +1,4 @@
-"""Two workflows side by side."""
+"""The result of comparing two workflows."""
 
 from dataclasses import dataclass
 
@@ -7,12 +7,16 @@ from dbos_tui.model.workflow import Payloads, Step, Workflow
 
 @dataclass(frozen=True, slots=True)
 class Side:
+    """One of the two compared workflows, with its input, output and error."""
+
     workflow: Workflow
     payloads: Payloads
 
 
 @dataclass(frozen=True, slots=True)
 class StepPair:
+    """Corresponding steps of two workflows, and how they differ. A side is None if it has no such step."""
+
     left: Step | None
     right: Step | None
     differences: tuple[str, ...]  # of "missing", "name", "output", "error"; timing is not one
@@ -20,6 +24,8 @@ class StepPair:
 
 @dataclass(frozen=True, slots=True)
 class Diff:
+    """Two workflows, what differs between them, and their steps in aligned pairs."""
+
     left: Side
     right: Side
     differences: tuple[str, ...]  # of "name", "status", "version", "input", "output", "error"
@@ -28,5 +34,5 @@ class Diff:
 
     @property
     def first_divergence(self) -> int | None:
-        """An index into `steps`."""
+        """Return the index in `steps` of the first pair that differs, or None."""
         return next((index for index, pair in enumerate(self.steps) if pair.differences), None)

@@ -31,7 +31,7 @@ NOTHING = "(nothing)"
 
 @dataclass(frozen=True, slots=True)
 class DiffRow:
-    """`label`, `left` and `right` are stored text, not yet safe for a terminal."""
+    """One row of the side-by-side table. `label`, `left` and `right` are not yet safe for a terminal."""
 
     label: str
     left: str
@@ -44,7 +44,7 @@ class DiffRow:
 
 
 def diff_rows(diff: Diff, zone: tzinfo | None = None) -> list[DiffRow]:
-    """Facts first, then steps."""
+    """Return the rows of the side-by-side table: the workflows' own fields first, then their steps."""
     first = diff.first_divergence
     return [
         *_fact_rows(diff, zone),
@@ -53,19 +53,22 @@ def diff_rows(diff: Diff, zone: tzinfo | None = None) -> list[DiffRow]:
 
 
 def diff_sentence(diff: Diff) -> str:
+    """Return a summary of where the two workflows first diverge, and which of their fields differ."""
     facts = f"They differ in {', '.join(diff.differences)}." if diff.differences else ""
     if diff.first_divergence is None:
         same = f"{facts} Their steps are the same" if facts else "They differ in nothing but timing"
         return same + (", as far as they were compared." if diff.notes else ".")
     first = diff.steps[diff.first_divergence]
     # Other inputs make every output differ, which says less than where the two went different ways.
-    parting = next((pair for pair in diff.steps if _is_a_parting(pair)), first)
-    then = "" if parting is first else f" Their paths part {_divergence(diff, parting)}."
+    branching = next((pair for pair in diff.steps if _paths_differ(pair)), first)
+    then = "" if branching is first else f" They take different paths {_divergence(diff, branching)}."
     return f"They diverge {_divergence(diff, first)}.{then} {facts}".rstrip()
 
 
 def diff_lines(diff: Diff, clock: Clock) -> Iterator[str]:
-    """The two side by side, then how their values differ."""
+    """Yield the summary, the side-by-side table, and line diffs of the payloads and the first differing
+    step.
+    """
     rows = diff_rows(diff, clock.zone)
     label = max(width_of(clip(row.label, WIDEST_LABEL)) for row in rows)
     room = max((shutil.get_terminal_size(UNKNOWN_TERMINAL).columns - label - 6) // 2, 20)
@@ -81,7 +84,8 @@ def diff_lines(diff: Diff, clock: Clock) -> Iterator[str]:
             yield from (line.text for line in value_diff(row))
 
 
-def _is_a_parting(pair: StepPair) -> bool:
+def _paths_differ(pair: StepPair) -> bool:
+    """Return whether the workflows took different paths here: another step, none, or only one failed."""
     left, right = pair.left, pair.right
     return left is None or right is None or (left.name, bool(left.error)) != (right.name, bool(right.error))
 
@@ -101,7 +105,7 @@ def _divergence(diff: Diff, pair: StepPair) -> str:
 
 
 def _timing_differs(left: int | None, right: int | None) -> bool:
-    """Enough to notice: by over a second, which whole-second times cannot fake, and by half."""
+    """Return whether two durations differ by half the longer, and by over a second, which rounding cannot."""
     if left is None or right is None:
         return False
     return abs(left - right) >= max(1001, max(left, right) / 2)
@@ -164,7 +168,7 @@ def _step_text(step: Step | None) -> str:
 
 
 def value_diff(row: DiffRow) -> list[Toned]:
-    """Safe lines: `- ` is only on the left, `+ ` only on the right."""
+    """Return a safe line diff of a row's two values: `- ` is only on the left, `+ ` only on the right."""
     has_values = bool(row.left_value or row.right_value)
     if row.differs and not all(each.whole for each in (row.left_value, row.right_value) if each):
         return [Toned("Too large to show where they differ.", Tone.MUTED)]
@@ -177,7 +181,7 @@ def value_diff(row: DiffRow) -> list[Toned]:
     lines = list(_marked(left, right) if row.differs or not has_values else (Toned(f"  {x}") for x in left))
     changed = [index for index, line in enumerate(lines) if line.tone is not Tone.PLAIN]
     if changed:
-        lines = list(_near(lines, changed))
+        lines = list(_with_context(lines, changed))
     elif row.differs and has_values:
         lines.insert(0, Toned("The difference is in the step's name, or past what is shown.", Tone.MUTED))
     if (more := len(lines) - MOST_LINES) > 0:
@@ -208,13 +212,14 @@ def _common_length(a: str, b: str) -> int:
 
 
 def _from_the_difference(line: str, same: int) -> str:
-    """Most of a long common beginning is left out, or the difference would be past the screen's edge."""
+    """Return a line with most of its first `same` characters elided, to keep the difference on screen."""
     if same <= 3 * LEAD_CHARS:
         return line
     return f"{line[:LEAD_CHARS]}…({same - 2 * LEAD_CHARS:,} more)…{line[same - LEAD_CHARS :]}"
 
 
-def _near(lines: list[Toned], changed: list[int]) -> Iterator[Toned]:
+def _with_context(lines: list[Toned], changed: list[int]) -> Iterator[Toned]:
+    """Yield only the changed lines and their context, with "…" for each gap."""
     kept = {index + step for index in changed for step in range(-CONTEXT_LINES, CONTEXT_LINES + 1)}
     for index, line in enumerate(lines):
         if index in kept:

@@ -1,4 +1,4 @@
-"""Two workflows, read and compared."""
+"""`workflow diff`: reads two workflows and compares them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -60,7 +60,7 @@ def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
 
 
 class _LargeValues:
-    """Of the pairs that came as previews: whether their text is the same, and the rest of as many as fit."""
+    """Compares values that were read only as previews: by digest, and whole for as many as fit a budget."""
 
     def __init__(self, db: Connection, pairs: Sequence[_Pair]) -> None:
         self._whole: dict[Stored, Stored] = {}
@@ -107,5 +107,8 @@ DIFF = Read(
     "compare two workflows step by step",
     _answer,
     Single(diff_lines, diff_json),
-    (replace(WORKFLOW_ID, name="left_id"), replace(WORKFLOW_ID, name="right_id", help="the other's ID")),
+    (
+        replace(WORKFLOW_ID, name="left_id"),
+        replace(WORKFLOW_ID, name="right_id", help="the ID to compare it with"),
+    ),
 )

@@ -1,10 +1,12 @@
-"""What a version still has to do."""
+"""The unfinished work of a version, as `app drain` reports it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Doing(StrEnum):
+    """What an unfinished workflow is doing or waiting for."""
+
     RUNNING = "running"
     QUEUED = "queued"
     DELAYED = "delayed"
@@ -16,6 +18,8 @@ class Doing(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Remainder:
+    """Unfinished workflows that have the same name and are in the same state."""
+
     name: str
     doing: Doing
     workflow_ids: tuple[str, ...]  # oldest first
@@ -24,6 +28,8 @@ class Remainder:
 
 @dataclass(frozen=True, slots=True)
 class Drainage:
+    """The result of `app drain`: how long it waited, in milliseconds, and what is still unfinished."""
+
     version: str
     in_flight: int
     waited: int

@@ -1,4 +1,4 @@
-"""What a version still has to do, for people and as JSON."""
+"""A version's unfinished work, as lines and as JSON."""
 
 from collections.abc import Iterator
 

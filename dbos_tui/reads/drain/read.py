@@ -1,4 +1,4 @@
-"""Waiting until a version has no unfinished work, so that its processes can go."""
+"""`app drain`: waits until a version has no unfinished work, so that its processes can be stopped."""
 
 import time
 from collections import defaultdict
@@ -29,13 +29,13 @@ from dbos_tui.reads.inspector import Inspector
 
 TIMED_OUT = 4
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
-REST_PER_READING = 20  # a deep backlog is counted less often
+PAUSE_TO_READ_RATIO = 20  # a deep backlog is counted less often
 REPORT_EVERY = 30 * SECOND
 STILL_STARTING = MINUTE
 
 
 def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[Drainage]:
-    patience = patience_in(timeout)
+    timeout_ms = patience_in(timeout)
     db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
     if doubt := doubt_about_scope(inspector):  # a mistyped application has no work either
         raise NotFound(doubt)
@@ -49,19 +49,19 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
         conditions = queries.unfinished_on(db, scope, version, latest_for)
         left, now = queries.count_unfinished(db, conditions), time.monotonic()
         waited = round((now - began) * SECOND)
-        if not left or waited >= patience:
+        if not left or waited >= timeout_ms:
             break
-        time_left = (patience - waited) / SECOND
+        time_left = (timeout_ms - waited) / SECOND
         how_far = f"{count_of(left, 'workflow')} left on {version} after {rough(waited)}"
         if reports * REPORT_EVERY <= waited:
             inspector.report(how_far)
             reports += 1
         with inspector.progress(how_far):
-            time.sleep(min(max(pause, REST_PER_READING * (now - asked)), time_left))
+            time.sleep(min(max(pause, PAUSE_TO_READ_RATIO * (now - asked)), time_left))
         pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
     notes = [inferred(f"{version} is the latest version, so new work goes to it")] if latest_for else []
     if not left:
-        notes += _doubts(db, scope, version, versions, had_work=reports > 0)
+        notes += _check_drained(db, scope, version, versions, had_work=reports > 0)
         return Answer([Drainage(version, 0, waited)], notes)
     if any(
         life.name == version and life.state is VersionState.STRANDED for life in workforce(inspector).rows
@@ -71,7 +71,7 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
     if queries.DESCRIBED_ROWS <= len(unfinished) < left:
         notes.append(capped(f"only the oldest {queries.DESCRIBED_ROWS:,} of each status are described"))
     return Answer(
-        [Drainage(version, left, waited, _remainders(db, unfinished))], notes, exit_status=TIMED_OUT
+        [Drainage(version, left, waited, _unfinished_groups(db, unfinished))], notes, exit_status=TIMED_OUT
     )
 
 
@@ -85,17 +85,17 @@ def _require_every_row(db: Connection, version: str) -> None:
 
 
 def _latest_for(name: str, versions: Sequence[Version], scope: Scope) -> Scope | None:
-    """The applications whose latest version this is."""
+    """Return the scope of the applications whose latest version this is, or None if there are none."""
     owners = scope.apps or {each.app for each in versions if each.app is not None}
     scopes = [Scope((owner,)) for owner in owners] or [Scope(())]
     found = [each for each in scopes if (latest := latest_version(versions, each)) and latest.name == name]
     return Scope(tuple(app for each in found for app in each.apps or ())) if found else None
 
 
-def _doubts(
+def _check_drained(
     db: Connection, scope: Scope, version: str, versions: Sequence[Version], *, had_work: bool
 ) -> list[Note]:
-    """A mistyped version has no work either, and must not pass for a drained one."""
+    """Check a version that seems drained. Raise NotFound if it is unknown, and note if it just began work."""
     recent = queries.read_recent_versions(db, scope)
     known = {*recent, *(each.name for each in versions)}
     if version not in known and not had_work:
@@ -111,7 +111,8 @@ def _doubts(
     ]
 
 
-def _remainders(db: Connection, unfinished: Sequence[Workflow]) -> tuple[Remainder, ...]:
+def _unfinished_groups(db: Connection, unfinished: Sequence[Workflow]) -> tuple[Remainder, ...]:
+    """Group unfinished workflows by name and state, with those that will wait longest first."""
     progress: dict[str, Progress] = {}
     for ids in in_batches([each.id for each in unfinished if each.status == status.PENDING]):
         found = db.batch(**shared_facts.progress_statements(db, these(ids), children=1))
@@ -135,6 +136,7 @@ def _remainders(db: Connection, unfinished: Sequence[Workflow]) -> tuple[Remaind
 
 
 def _doing(workflow: Workflow, progress: Progress | None, now: int) -> tuple[Doing, int | None]:
+    """Return what an unfinished workflow is doing, and until when if that is known."""
     if workflow.status == status.ENQUEUED:
         return Doing.QUEUED, None
     if progress is None:
@@ -150,8 +152,8 @@ DRAIN = Read(
     _drain,
     Single(drainage_lines, drainage_json),
     (
-        Param("version", "the version whose processes are to go", positional=True, required=True),
-        Param("timeout", "exit with 4 after this long (default: 10m; 0 looks once)", metavar="TIME"),
+        Param("version", "the version whose processes you want to stop", positional=True, required=True),
+        Param("timeout", "exit with 4 after this long (default: 10m; 0 checks once)", metavar="TIME"),
     ),
     for_agents=False,
 )

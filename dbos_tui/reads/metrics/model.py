@@ -8,6 +8,8 @@ Labels = tuple[str | None, ...]
 
 @dataclass(frozen=True)
 class Gauge:
+    """One Prometheus gauge, with a value for each combination of labels."""
+
     name: str
     help: str
     labels: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Gauges as Prometheus's client library takes them."""
+"""Converts gauges to the types of Prometheus's client library."""
 
 from collections.abc import Iterable
 from zlib import crc32
@@ -12,7 +12,9 @@ LONGEST_LABEL = 100
 
 
 def _label(text: str | None) -> str:
-    """One that has to be altered gets a checksum, since two series with the same labels spoil a scrape."""
+    """Return a short, safe label value. An altered one gets a checksum, since duplicate series fail a
+    scrape.
+    """
     shown = safe((text or "")[: LONGEST_LABEL + 1])
     if shown == (text or "") and len(shown) <= LONGEST_LABEL:
         return str(shown)
@@ -20,6 +22,7 @@ def _label(text: str | None) -> str:
 
 
 def families(gauges: Iterable[Gauge]) -> list[Metric]:
+    """Return a Prometheus metric family for each gauge."""
     found: list[Metric] = []
     for gauge in gauges:
         family = GaugeMetricFamily(gauge.name, gauge.help, labels=gauge.labels)

@@ -31,11 +31,12 @@ MOST_SERIES = 100  # of one metric
 
 
 def reachable(is_up: bool) -> Gauge:
+    """Return the `dbos_up` gauge."""
     return Gauge("dbos_up", "Whether the system database could be reached.", (), {(): is_up})
 
 
 def gauges(inspector: Inspector, watch: ProblemWatch) -> Answer[Gauge]:
-    """A part that cannot be read costs only itself: its figures are absent, never zero."""
+    """Read all gauges. Those of a part that cannot be read are absent, never zero, and the others remain."""
     inspector.now()
     parts: dict[str, Callable[[_Part], Iterable[Gauge]]] = {
         "problems": partial(_problems, watch),
@@ -57,18 +58,21 @@ def gauges(inspector: Inspector, watch: ProblemWatch) -> Answer[Gauge]:
         complete[name,], left_out[name,] = not part.gaps, part.left_out
     found += [
         Gauge("dbos_check_complete", "0 if some of this part could not be read.", ("part",), complete),
-        Gauge("dbos_series_left_out", f"Those beyond the {MOST_SERIES} largest.", ("part",), left_out),
+        Gauge("dbos_series_left_out", f"Series beyond the {MOST_SERIES} largest.", ("part",), left_out),
     ]
     return Answer(found, list(dict.fromkeys(notes)))
 
 
 class _Part:
+    """Records what one group of gauges could not read, and how many series it left out."""
+
     def __init__(self, inspector: Inspector) -> None:
         self.inspector = inspector
         self.gaps: list[Note] = inspector.row_security_notes()
         self.left_out = 0
 
     def largest(self, rows: Iterable[T], size: Callable[[T], float | tuple[float, ...]]) -> Sequence[T]:
+        """Return the MOST_SERIES largest rows, and record how many were left out."""
         ranked = sorted(rows, key=size, reverse=True)
         self.left_out = len(ranked[MOST_SERIES:])
         return ranked[:MOST_SERIES]
@@ -106,7 +110,7 @@ def _queues(part: _Part) -> Iterator[Gauge]:
     yield gauge("paused", "1 if the queue is paused.", lambda row: row.queue.paused)
     yield gauge(
         "oldest_age_seconds",
-        "Since the oldest waiting workflow was created.",
+        "Seconds since the oldest waiting workflow was created.",
         lambda row: max(now - (row.queue.oldest_enqueued_at or now), 0) / SECOND,
     )
     yield gauge(
@@ -162,7 +166,7 @@ def _schedules(part: _Part) -> Iterator[Gauge]:
                 late[schedule.app, schedule.name] = max(now - (due or now), 0) / SECOND
     yield Gauge(
         "dbos_schedule_late_seconds",
-        "Since a run that has not come was due. Absent while paused, or before the first run.",
+        "Seconds that the next run is overdue. Absent while paused, or before the first run.",
         ("app", "schedule"),
         dict(part.largest(late.items(), lambda entry: entry[1])),
     )

@@ -41,6 +41,7 @@ def _list(inspector: Inspector) -> Answer[QueueOutlook]:
 
 
 def queue_use(inspector: Inspector, name: str) -> Answer[QueueUse]:
+    """Read a queue's recent waiting times, its busiest partitions and the workflows that hold its slots."""
     found = read_queue_use(inspector.db, inspector.scope, name)
     holders = _holders(found["holders"])
     use = QueueUse(

@@ -17,10 +17,13 @@ from dbos_tui.reads.inspector import Inspector
 
 
 def read_lost_pauses(inspector: Inspector, notes: list[Note]) -> list[LostPause]:
-    """Return the lost pauses in scope. The database is read only if the log holds a standing pause."""
+    """Return the queues in scope that this machine paused but that are running again.
+
+    The database is read only if the action log holds a pause that was not resumed.
+    """
     db = inspector.db
     try:
-        if not _standing_pauses(inspector.target):
+        if not _unresumed_pauses(inspector.target):
             return []
         select = select_queues(db, in_scope(db.schema, inspector.scope, "queues", "q"))
         return lost_pauses(inspector.target, db.batch(queues=select)["queues"])
@@ -31,7 +34,7 @@ def read_lost_pauses(inspector: Inspector, notes: list[Note]) -> list[LostPause]
 
 def lost_pauses(database: Target, queues: Iterable[Row]) -> list[LostPause]:
     """Return a lost pause for each of these rows that is running though the log has it paused."""
-    pauses = _standing_pauses(database)
+    pauses = _unresumed_pauses(database)
     return [
         LostPause(row["name"], pause.time, pause.user, int(row["updated_at"]))
         for row in queues
@@ -39,7 +42,7 @@ def lost_pauses(database: Target, queues: Iterable[Row]) -> list[LostPause]:
     ]
 
 
-def _standing_pauses(database: Target) -> dict[str, LogEntry]:
+def _unresumed_pauses(database: Target) -> dict[str, LogEntry]:
     """Return, by queue ID, the logged pauses that no later entry ended."""
     pauses: dict[str, LogEntry] = {}
     for entry in reversed(entries_about("queue")):
@@ -61,5 +64,5 @@ def _written_by(entry: LogEntry) -> dict[str, object]:
 
 
 def _zeroed_by(entry: LogEntry) -> set[str]:
-    """Return the columns that it set to 0 to pause a queue. The first release used the concurrency."""
+    """Return the columns that a logged action set to 0 to pause a queue. Older logs use the concurrency."""
     return {column for column in ("rate_limit_max", "concurrency") if _written_by(entry).get(column) == 0}

@@ -1,4 +1,4 @@
-"""All that someone else needs to know about one workflow."""
+"""The contents of a workflow's report."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from dbos_tui.present.workflows.steps import StepLine
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """A workflow on the way down to the root error, and its failed step if it has one."""
+    """A workflow in the chain of failed children that leads to the root error, and its failed step if any."""
 
     workflow: Workflow
     step: Checkpoint | None
@@ -19,7 +19,7 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Alike:
-    """The other workflows of its failure group."""
+    """How many other workflows failed in the same way, and the filter that lists them."""
 
     others: int
     filter: str
@@ -28,6 +28,8 @@ class Alike:
 
 @dataclass(frozen=True)
 class Report:
+    """Everything that `workflow report` says about one workflow, before it is redacted and formatted."""
+
     detail: WorkflowDetail
     last_steps: tuple[StepLine, ...]
     has_earlier_steps: bool

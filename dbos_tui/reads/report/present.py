@@ -1,4 +1,4 @@
-"""A report as Markdown. All stored text, names included, stands within code."""
+"""Formats a report as Markdown. All stored text, names included, goes inside code spans or blocks."""
 
 import json
 import re
@@ -44,6 +44,7 @@ _ABOUT_VALUES = {
 
 
 def markdown(report: Report, now: int, disclosure: Disclosure) -> str:
+    """Return a report as Markdown, with stored values redacted to this level of disclosure."""
     clock, redactor = Clock(now, UTC), Redactor(disclosure)
     sections = (
         ("What ran", _what_ran(report, clock, redactor)),
@@ -64,11 +65,12 @@ def markdown(report: Report, now: int, disclosure: Disclosure) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
+    """Return at least `least` backticks, and more than any run of them in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _block(lines: Iterable[str], language: str = "text") -> str:
-    """Its fence is longer than any run of backticks within."""
+    """Return the lines as a Markdown code block, with a fence longer than any run of backticks in them."""
     text = "\n".join(lines)
     return f"{_ticks(text, 3)}{language}\n{text}\n{_ticks(text, 3)}"
 
@@ -84,7 +86,7 @@ def _name(text: str) -> str:
 
 
 def _masked(text: str) -> str:
-    """Masked first, since a secret that is cut short may lose the form that gives it away."""
+    """Mask a line and then clip it. Clipping first could leave part of a secret unrecognised."""
     return clip(redacted(text[:MASKED_CHARS]), LINE_CELLS)
 
 
@@ -161,7 +163,7 @@ def _root_error(report: Report, redactor: Redactor) -> Iterator[str]:
 def _heading(error: Error, lead: str, redactor: Redactor) -> list[str]:
     message = redactor.message(error.message[:MASKED_CHARS])
     lines = f"{lead}{_name(short_name(error.type))}: {message}".splitlines()
-    return _ends([clip(line, LINE_CELLS) for line in lines], MESSAGE_LINES)
+    return _head_and_tail([clip(line, LINE_CELLS) for line in lines], MESSAGE_LINES)
 
 
 def _error_lines(root: Error, redactor: Redactor) -> Iterator[str]:
@@ -173,12 +175,12 @@ def _error_lines(root: Error, redactor: Redactor) -> Iterator[str]:
         if redactor.disclosure is not Disclosure.NOTHING:  # a frame can quote a value too
             frames = redactor.message("\n".join(error.stack)[:MASKED_CHARS]).splitlines()
             most = STACK_LINES // 4 if depth else STACK_LINES
-            yield from (f"  {clip(frame, NAME_CELLS)}" for frame in _ends(frames, most))
+            yield from (f"  {clip(frame, NAME_CELLS)}" for frame in _head_and_tail(frames, most))
         error = error.cause or next(iter(error.errors), None)
 
 
-def _ends(lines: list[str], most: int) -> list[str]:
-    """Some languages put the innermost frame first, and some last."""
+def _head_and_tail(lines: list[str], most: int) -> list[str]:
+    """Return the first and last lines of a long list, since the innermost frame may be at either end."""
     if len(lines) <= most + 1:
         return lines
     return [*lines[: most // 2], f"… {len(lines) - most:,} more lines", *lines[-most // 2 :]]
@@ -196,10 +198,10 @@ def _where(report: Report, clock: Clock) -> Iterator[str]:
     if lines:
         yield _block(lines)
     if report.alike:
-        yield _alike(report.alike, clock)
+        yield _similar_failures(report.alike, clock)
 
 
-def _alike(alike: Alike, clock: Clock) -> str:
+def _similar_failures(alike: Alike, clock: Clock) -> str:
     reach = "" if alike.back_to is None else f", of those created since {clock.full(alike.back_to)}"
     others = count_of(alike.others, "other workflow") if alike.others else "No other workflow"
     return f"{others} failed in the same way{reach}."

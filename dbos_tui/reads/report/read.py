@@ -34,13 +34,18 @@ SEARCHED_CHUNKS = 40
 
 
 def report(inspector: Inspector, workflow_id: str) -> Report:
+    """Gather a workflow's report: its last steps, verdict, root error, similar failures and next commands."""
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
     workflow, notes = detail.workflow, [*inspector.row_security_notes(), *notes_on(detail)]
     steps = _last_lines(inspector, detail, notes) if first_steps else []
     is_explained = workflow.is_active or has_timed_out(workflow)
     verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
-    path, error = _way_down(inspector, workflow, notes)
-    alike = _alike(inspector, workflow) if workflow.status in status.FAILED and not workflow.outcome else None
+    path, error = _failure_chain(inspector, workflow, notes)
+    alike = (
+        _similar_failures(inspector, workflow)
+        if workflow.status in status.FAILED and not workflow.outcome
+        else None
+    )
     is_agent = is_agent_run(inspector, detail, first_steps)
     commands = _commands(
         inspector, workflow, path[-1].workflow if path else workflow, verdict, alike, is_agent
@@ -68,10 +73,13 @@ def _last_lines(inspector: Inspector, detail: WorkflowDetail, notes: list[Note])
     return lines
 
 
-def _way_down(
+def _failure_chain(
     inspector: Inspector, workflow: Workflow, notes: list[Note]
 ) -> tuple[list[Link], Stored | None]:
-    """The deepest error is the root: a parent may have wrapped it in a vaguer one."""
+    """Follow a failure through child workflows, and return that chain and its deepest error.
+
+    The deepest is the root, since a parent may have wrapped it in a vaguer one.
+    """
     path: list[Link] = []
     error = None
     while workflow.status == status.ERROR:
@@ -92,7 +100,8 @@ def _way_down(
     return path, error
 
 
-def _alike(inspector: Inspector, workflow: Workflow) -> Alike:
+def _similar_failures(inspector: Inspector, workflow: Workflow) -> Alike:
+    """Count the recent workflows of the same name that failed in the same way."""
     group = read_causes(inspector.db, [workflow])[workflow.id].group
     same_name = term_of("name", workflow.name)
     query = filter_of([same_name, term_of("is", "failed")])
@@ -114,13 +123,16 @@ def _commands(
     alike: Alike | None,
     is_agent: bool,
 ) -> Iterator[tuple[str, str]]:
-    """`origin` is where it failed first. An export takes no action, and whoever has it knows where it is."""
+    """Yield the purpose and the text of each command worth running next.
+
+    `origin` is the workflow that failed first. An export gets no actions, and a placeholder for its file.
+    """
     reach = inspector.reach
 
     def command(words: str, *flags: str) -> str:
         return shell_command(reach or ["--db", "FILE.json"], words, [workflow.id], flags)
 
-    yield "its values, whole", command("workflow get")
+    yield "its full input, output and error", command("workflow get")
     yield "all its steps", command("workflow steps")
     if is_agent:
         yield "its conversation", command("workflow transcript")

@@ -16,6 +16,8 @@ from dbos_tui.reads.stats.read import with_period
 
 
 class Comparison(NamedTuple):
+    """A filter, the baseline filter to compare it with, and a label for the pair."""
+
     these: Filter
     against: Filter | None = None
     label: str = ""
@@ -25,6 +27,7 @@ Baseline = Callable[[Inspector, Filter], Comparison]
 
 
 def with_previous_period(inspector: Inspector, query: Filter) -> Comparison:
+    """Pair a filter with the same filter over the equally long period just before its own."""
     now = inspector.now()
     since, until, by_end = period_of(with_period(query, now), now)
     if since is None:
@@ -38,7 +41,9 @@ def with_previous_period(inspector: Inspector, query: Filter) -> Comparison:
 
 
 def with_previous_version(inspector: Inspector, query: Filter) -> Comparison:
-    """Each application's latest against its last but one, as that ran around the deploy."""
+    """Pair a filter on each application's latest version with one on the previous version around the
+    deploy.
+    """
     inspector.db.schema.require("application_versions")
     by_app: dict[str | None, list[Version]] = defaultdict(list)
     for version in read_versions(inspector.db, inspector.scope):

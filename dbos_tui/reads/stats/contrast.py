@@ -1,4 +1,6 @@
-"""What sets some workflows apart from the other runs of their names."""
+"""`contrast`: the values that are more common in a filter's workflows than in other runs of the same
+names.
+"""
 
 import json
 import re
@@ -51,6 +53,10 @@ _KEY_IN_PATH = re.compile(r"(?<![^.])[^.\[]+")
 
 
 def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | None = None) -> Answer[Trait]:
+    """Return the values that are significantly more common in the query's workflows than in the baseline.
+
+    Without `against`, the baseline is the other runs of the same names from around the same time.
+    """
     if not query.terms:
         raise UsageError("contrast needs a filter, such as 'name:checkout status:error'")
     population = Population(inspector, query, THESE)
@@ -59,7 +65,9 @@ def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | 
         where = " in the sample" if population.sampled else ""
         return _without_findings(population.notes, f"no workflow{where} matches this filter")
     if against is None:
-        baseline = filter_of([*_like(these), *(terms_with(query, TIME_KEYS) or _around(these))])
+        baseline = filter_of(
+            [*_same_name_terms(these), *(terms_with(query, TIME_KEYS) or _surrounding_period(these))]
+        )
     else:
         baseline = baseline_for(query, against)
     rest, others = _others(inspector, query, baseline)
@@ -79,18 +87,20 @@ def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | 
 
 
 def _without_findings(notes: list[Note], why: str) -> Answer[Trait]:
-    """The reason is a note, so that it is said beside an empty JSON array too."""
+    """Return an empty answer with the reason as a note, so that it is shown beside an empty JSON array
+    too.
+    """
     return Answer([], [*notes, inferred(why)])
 
 
 def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Answer[Trait]:
-    """The one value, if any, that most sets these failures apart from the successes of their names."""
+    """Return the one value, if any, that best separates these failures from successes of the same names."""
     these = read_traits(inspector.db, thinned(ids, GLANCE.whole))
     if not these:
         return _without_findings([], "these workflows are gone")
-    names = _like(these)[0]
+    names = _same_name_terms(these)[0]
     others = Population(
-        inspector, filter_of([names, term_of("status", status.SUCCESS), *_around(these)]), GLANCE
+        inspector, filter_of([names, term_of("status", status.SUCCESS), *_surrounding_period(these)]), GLANCE
     )
     rest = thinned(_rows_of(inspector, others), GLANCE.whole)
     if not rest:
@@ -106,8 +116,11 @@ def _rows_of(inspector: Inspector, population: Population) -> list[Row]:
     return [row for rows in population.rows(trait_columns(inspector.db)) for row in rows]
 
 
-def _like(these: Sequence[Row]) -> list[Term]:
-    """Work that has not run has no executor or version yet, so it is no baseline for work that has."""
+def _same_name_terms(these: Sequence[Row]) -> list[Term]:
+    """Return filter terms for workflows with the same names, and for finished ones only if all these are.
+
+    Work that has not run has no executor or version yet, so it is no baseline for work that has.
+    """
     names = Counter(row["name"] or "" for row in these).most_common(MOST_NAMES)
     terms = [term_of("name", *(name for name, _ in names))]
     if all(row["status"] in status.FINISHED for row in these):
@@ -115,14 +128,14 @@ def _like(these: Sequence[Row]) -> list[Term]:
     return terms
 
 
-def _around(these: Sequence[Row]) -> list[Term]:
-    """A margin takes in the runs from before the trouble began, and from after it ended."""
+def _surrounding_period(these: Sequence[Row]) -> list[Term]:
+    """Return filter terms for the time from a day before these workflows were created to a day after."""
     times = [int(row["created_at"]) for row in these]
     return [time_term("since", min(times) - DAY), time_term("until", max(times) + DAY)]
 
 
 def _others(inspector: Inspector, query: Filter, baseline: Filter) -> tuple[list[Row], Population]:
-    """The baseline's matches that are not the query's."""
+    """Return a sample of the rows that match the baseline but not the query, and their population."""
     listing = Listing(inspector.db, query, inspector.scope)
     others = Population(inspector, baseline, REST, TRUE if query.searches_payloads else not_matching(listing))
     rows = thinned(_rows_of(inspector, others), REST.whole)
@@ -134,6 +147,8 @@ def _others(inspector: Inspector, query: Filter, baseline: Filter) -> tuple[list
 
 @dataclass
 class _Comparison:
+    """Compares the columns, attributes and inputs of two sets of workflows."""
+
     inspector: Inspector
     query: Filter
     unread: int = 0
@@ -184,7 +199,7 @@ class _Comparison:
         return group
 
     def _was_asked_for(self, fact: Fact) -> bool:
-        """That workflows chosen by their version differ in it is no finding."""
+        """Return whether the query itself selects by this value, which makes it no finding."""
         return _term_for(fact) in self.query.terms
 
     def _trait(self, fact: Fact, first: Group, second: Group, p_value: float) -> Trait:
@@ -218,7 +233,7 @@ def _is_masked_in(source: Value, text: str) -> bool:
 
 
 def _overwritten_keys(row: Row) -> Iterator[str]:
-    """Yield the keys whose values tell what became of this workflow, and not how it was started."""
+    """Yield the keys that recovering or stopping this workflow overwrote, so they cannot be a cause."""
     # Recovering or resuming puts work on the internal queue. Cancelling or giving up can clear its queue.
     was_stopped = row["status"] in status.FOR_RESUME
     if row["queue"] == INTERNAL_QUEUE or (was_stopped and not row["queue"]):
@@ -247,7 +262,7 @@ def _facts_of(row: Row) -> Iterator[Fact]:
 
 CONTRAST = Read(
     ("contrast",),
-    "what sets a filter's workflows apart from the other runs of their names",
+    "show what sets a filter's workflows apart from the other runs of their names",
     contrast,
     Table(TRAIT_COLUMNS, trait_json),
     (replace(FILTER, required=True), Param("against", "compare with these instead", Filter, "FILTER")),

@@ -1,4 +1,4 @@
-"""Figures about many runs, and what sets some of them apart."""
+"""The results of `stats` and `contrast`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,10 @@ GROUPINGS = ("name", "step", "queue", "version", "executor", "app")
 
 @dataclass(frozen=True, slots=True)
 class Figures:
-    """Of workflows or of steps. A percentile is the nearest rank, so some run took exactly that long."""
+    """Counts, durations and tokens of a group of workflows or steps.
+
+    A percentile is the nearest rank, so some run took exactly that long.
+    """
 
     count: int = 0  # the unfinished and the cancelled too
     failed: int = 0
@@ -29,12 +32,14 @@ class Figures:
 
     @property
     def failure_rate(self) -> float | None:
-        """Among those that ran to an end."""
+        """Return the share that failed among finished runs that were not cancelled, or None if there are
+        none.
+        """
         ended = self.count - self.cancelled - self.unfinished
         return min(self.failed / ended, 1.0) if ended > 0 else None
 
     def measure(self, name: str) -> float | None:
-        """What a figure is compared by. Cancellations are a share of all that have finished."""
+        """Return the named figure for comparing: a rate for "failed" and "cancelled", or else its value."""
         if name == "cancelled":
             finished = self.count - self.unfinished
             return self.cancelled / finished if finished > 0 else None
@@ -43,6 +48,8 @@ class Figures:
 
 @dataclass(frozen=True, slots=True)
 class StatsRow:
+    """The figures of one name, queue or other key, with those of its baseline when comparing."""
+
     by: str
     key: str | None  # None for the workflows that have no queue, version and so on
     figures: Figures
@@ -53,7 +60,7 @@ class StatsRow:
 
 @dataclass(frozen=True, slots=True)
 class Trait:
-    """A value that is commoner among some workflows than among the rest."""
+    """A value that is more common among some workflows than among the rest."""
 
     field: str  # version, attr.tenant, input.currency
     value: str

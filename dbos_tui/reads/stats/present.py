@@ -24,7 +24,7 @@ FIGURES = {
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Format a share as a percentage, never rounding to 0% or 100% unless it is exactly that."""
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.99 < share < 1:
@@ -41,6 +41,7 @@ def key_label(row: StatsRow) -> Toned:
 
 
 def figure_text(by: str, figures: Figures, name: str) -> str:
+    """Format the named figure for a cell, marked with ~ or ≥ if it comes from a sample."""
     value = figures.measure(name)
     if value is None or (name == "unfinished" and not value):
         return ""
@@ -52,7 +53,9 @@ def figure_text(by: str, figures: Figures, name: str) -> str:
     return f"{'~' if figures.sampled else ''}{value:,}"
 
 
-def _alone(name: str) -> Callable[[StatsRow, Clock], Toned]:
+def _figure_cell(name: str) -> Callable[[StatsRow, Clock], Toned]:
+    """Return the function that makes a figure's cell, with ▲, ▼ or △ if it differs from the baseline."""
+
     def cell(row: StatsRow, _: Clock) -> Toned:
         tone = (Tone.BAD if row.figures.failed else Tone.MUTED) if name == "failed" else Tone.PLAIN
         text = _shown(row, row.figures, name)
@@ -67,7 +70,7 @@ def _alone(name: str) -> Callable[[StatsRow, Clock], Toned]:
 
 
 def _shown(row: StatsRow, figures: Figures, name: str) -> str:
-    """Cancellations take room only where there are any."""
+    """Return a figure's text, blank for cancellations when neither the row nor its baseline has any."""
     is_moot = name == "cancelled" and not (row.figures.cancelled or (row.baseline and row.baseline.cancelled))
     return "" if is_moot else figure_text(row.by, figures, name)
 
@@ -77,15 +80,17 @@ def _baseline(name: str) -> Callable[[StatsRow, Clock], Toned]:
 
 
 def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow], ...]:
-    gives_way = {"MAX": 3, "QUEUED": 4, "UNFINISHED": 2, "CANCELLED": 1}
-    was_gives_way = {"RUNS": 4, "FAILED": 0, "CANCELLED": 2, "P50": 0, "P95": 0} if compares else {}
+    drop_priorities = {"MAX": 3, "QUEUED": 4, "UNFINISHED": 2, "CANCELLED": 1}
+    baseline_drop_priorities = (
+        {"RUNS": 4, "FAILED": 0, "CANCELLED": 2, "P50": 0, "P95": 0} if compares else {}
+    )
     if compares:
-        gives_way |= {"MAX": 7, "QUEUED": 8, "UNFINISHED": 6}
+        drop_priorities |= {"MAX": 7, "QUEUED": 8, "UNFINISHED": 6}
     columns: list[Column[StatsRow]] = [Column(by.upper(), lambda row, _: key_label(row), least=16, most=60)]
     for title, name in FIGURES.items():
-        columns.append(Column(title, _alone(name), right=True, yields=gives_way.get(title, 0)))
-        if title in was_gives_way:
-            columns.append(Column("WAS", _baseline(name), yields=was_gives_way[title]))
+        columns.append(Column(title, _figure_cell(name), right=True, yields=drop_priorities.get(title, 0)))
+        if title in baseline_drop_priorities:
+            columns.append(Column("WAS", _baseline(name), yields=baseline_drop_priorities[title]))
     activity: Column[StatsRow] = Column(
         "ACTIVITY",
         lambda row, _: Toned(sparkline(row.figures.activity), Tone.BUSY),
@@ -104,7 +109,7 @@ def _tokens(figures: Figures) -> str:
 
 
 def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
-    """A row in sentences, each after the figure that it is about and a label."""
+    """Yield the figure's name, a label and a description for each figure of a row that is worth showing."""
     figures = row.figures
 
     def text(name: str) -> str:

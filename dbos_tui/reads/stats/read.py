@@ -42,7 +42,7 @@ WITH_TOKENS = ("name", "version")
 
 
 def with_period(query: Filter, now: int) -> Filter:
-    """A day, unless the filter says when to start or names workflows by ID."""
+    """Return the filter limited to 24 hours, unless it has a start time or names workflows by ID."""
     period = period_of(query, now)
     if period.since is not None or any(map(addresses_by_id, query.terms)):
         return query
@@ -52,7 +52,7 @@ def with_period(query: Filter, now: int) -> Filter:
 
 
 @dataclass
-class _Reading:
+class _StatsScan:
     """One pass over the runs or the steps that a filter matches."""
 
     inspector: Inspector
@@ -109,7 +109,10 @@ class _Reading:
             self.notes.append(sampled(f"estimated from {read}, sampled evenly over {self.query.text}"))
 
     def _steps(self) -> Iterator[Row]:
-        """In the shape of runs. Each batch of workflows is spread over the whole period."""
+        """Yield a row for each step, with the same keys as a workflow's row.
+
+        Each batch of workflows spans the whole period, so that stopping early still gives an even sample.
+        """
         db = self.inspector.db
         columns = step_owner_columns(db, at_end=self._period.by_end)
         owners = {row["id"]: row for rows in self._population.rows(columns) for row in rows}
@@ -139,6 +142,7 @@ class _Reading:
             yield {**owner, "key": name, "status": ending, "weight": weight, "took": took, "queued": None}
 
     def _buckets(self) -> Callable[[float], int]:
+        """Return a function that maps a time to its bucket of the period."""
         until = self._period.until or self.inspector.now()
         since = self._period.since or self._population.oldest or until
         width = max(until - since, 1) / BUCKETS
@@ -159,18 +163,19 @@ def _notes_on_schema(inspector: Inspector, by: str) -> list[Note]:
 def stats(
     inspector: Inspector, query: Filter = NO_FILTER, by: str = "name", against: Filter | None = None
 ) -> Answer[StatsRow]:
+    """Return counts, failure rates and durations grouped by `by`, compared with `against` if it is given."""
     now = inspector.now()
-    reading = _Reading(inspector, with_period(query, now), by)
+    reading = _StatsScan(inspector, with_period(query, now), by)
     these, baseline, other = reading.tallies(), None, None
     notes = [*_notes_on_schema(inspector, by), *reading.notes]
     covered = f"covers {reading.query.text}"
     if against is not None:
-        other = _Reading(inspector, with_period(baseline_for(query, against), now), by)
+        other = _StatsScan(inspector, with_period(baseline_for(query, against), now), by)
         baseline = other.tallies()
         notes += [note for note in other.notes if note not in notes]
         covered += f", against {other.query.text}; ▲ and ▼ mark a real change, △ a likely rise"
         if not baseline.by_key:
-            notes.append(unavailable(f"nothing to compare with: {_nothing(other)}"))
+            notes.append(unavailable(f"nothing to compare with: {_no_match_text(other)}"))
             notes += why_nothing_matches(inspector, against)
     rows = [
         _with_tokens(row, reading, other) for row in stats_rows(by, these, baseline, inspector.thresholds)
@@ -180,21 +185,25 @@ def stats(
     if rows:
         notes.append(capped(covered, footnote=True))
     shape = Table(stats_columns(by, compares=against is not None), stats_json)
-    return Answer(rows[:MOST_KEYS], notes, f"{_nothing(reading)}; since:7d looks further back", shape=shape)
+    return Answer(
+        rows[:MOST_KEYS], notes, f"{_no_match_text(reading)}; since:7d looks further back", shape=shape
+    )
 
 
-def _with_tokens(row: StatsRow, reading: _Reading, other: _Reading | None) -> StatsRow:
+def _with_tokens(row: StatsRow, reading: _StatsScan, other: _StatsScan | None) -> StatsRow:
     baseline = other.tokens.added_to(row.key, row.baseline) if other and row.baseline else None
     return replace(row, figures=reading.tokens.added_to(row.key, row.figures), baseline=baseline)
 
 
-def _nothing(reading: _Reading) -> str:
+def _no_match_text(reading: _StatsScan) -> str:
     what = "no workflow with steps" if reading.by == "step" else "no workflow"
     return f"{what}{' in the sample' if reading.sampled else ''} matches {reading.query.text}"
 
 
 @dataclass(frozen=True, slots=True)
 class Timed:
+    """A workflow and one of its durations."""
+
     workflow: Workflow
     took: int | None  # by the figure that was asked about
 
@@ -202,13 +211,13 @@ class Timed:
 def slowest(
     inspector: Inspector, query: Filter, by: str, key: str | None, figure: str = "count"
 ) -> Answer[Timed]:
-    """The workflows behind one of a row's `Figures`."""
+    """Return the workflows that count toward one figure of the stats row `key`, slowest first."""
     terms = query.terms if by == "step" else (*query.terms, term_of(by, key or ""))
-    reading = _Reading(inspector, with_period(filter_of(terms), inspector.now()), by)
+    reading = _StatsScan(inspector, with_period(filter_of(terms), inspector.now()), by)
     measure = "queued" if figure.startswith("queued") else "took"
     longest: dict[str, float] = {}
     for row in reading.rows():
-        if row["key"] == key and _is_behind(row, figure):
+        if row["key"] == key and _counts_toward(row, figure):
             took = -1 if row[measure] is None else max(row[measure], 0)
             longest[row["id"]] = max(longest.get(row["id"], -1), took)
     ids = heapq.nlargest(SLOWEST_SHOWN, longest, key=longest.__getitem__)
@@ -217,10 +226,11 @@ def slowest(
         Timed(found[each], None if longest[each] < 0 else int(longest[each])) for each in ids if each in found
     ]
     more = [capped(f"the {len(ids):,} slowest of {len(longest):,}")] if len(ids) < len(longest) else []
-    return Answer(rows, [*more, *reading.notes], "no workflow is behind this figure")
+    return Answer(rows, [*more, *reading.notes], "no workflow counts toward this figure")
 
 
-def _is_behind(row: Row, figure: str) -> bool:
+def _counts_toward(row: Row, figure: str) -> bool:
+    """Return whether a row counts toward the named figure."""
     if figure == "failed":
         return row["status"] in status.FAILED
     if figure == "cancelled":
@@ -240,6 +250,6 @@ STATS = Read(
     "runs, failures and durations, over the last 24 hours unless the filter says",
     stats,
     Table(stats_columns("name"), stats_json),
-    (FILTER, Param("by", "what each row is: default name", choices=GROUPINGS), AGAINST),
+    (FILTER, Param("by", "what to group by (default: name)", choices=GROUPINGS), AGAINST),
     lists=True,
 )

@@ -18,6 +18,8 @@ DECODED = Budget(whole=5_000, sample=3_000)
 
 
 class Population:
+    """The workflows that match a filter: all of them if the budget allows, or else an even sample."""
+
     def __init__(self, inspector: Inspector, query: Filter, budget: Budget, only_if: Sql = TRUE) -> None:
         self._inspector, self._query = inspector, query
         listing = Listing(inspector.db, query, inspector.scope)
@@ -28,7 +30,7 @@ class Population:
         self.found = 0
 
     def rows(self, columns: Sql) -> Iterator[list[Row]]:
-        """`columns` must include the `id`."""
+        """Yield the matching rows in batches, with these columns, which must include `id`."""
         for rows in self._sample.rows(columns):
             if self._query.searches_payloads:
                 matching = self.sifted([row["id"] for row in rows], self._query)
@@ -37,6 +39,7 @@ class Population:
             yield rows
 
     def sifted(self, ids: Sequence[str], query: Filter) -> set[str]:
+        """Return the IDs of those workflows whose payloads match the query."""
         inspector = self._inspector
         batches = (workflows_by_id(inspector.db, batch) for batch in in_batches(ids, PAYLOAD_SEARCH_ROWS))
         return {row.id for rows in batches for row in sift(inspector, rows.values(), query, self._unsearched)}
@@ -51,7 +54,7 @@ class Population:
 
 
 def baseline_for(query: Filter, against: Filter) -> Filter:
-    """It keeps the names, the applications and the period of `query`, unless it has its own."""
+    """Return `against` with the names, applications and period of `query`, where it has none of its own."""
     inherited = (
         term
         for keys in (("name",), ("app",), TIME_KEYS)

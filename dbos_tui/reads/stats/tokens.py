@@ -1,4 +1,4 @@
-"""The tokens that the runs behind some statistics used."""
+"""Counts the model tokens that the runs in some statistics used."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,7 +28,10 @@ _Run = tuple[str, float]  # its ID and weight. A plain tuple, since every run of
 
 @dataclass
 class TokenCount:
-    """A call counts for the workflow that made it, and not for its parent or its forks."""
+    """Totals the tokens for each stats key: `add` every run, then `read`, then use `added_to`.
+
+    A call counts for the workflow that made it, and not for its parent or its forks.
+    """
 
     notes: list[Note] = field(default_factory=list)
     _runs: dict[tuple[str | None, str], list[_Run]] = field(default_factory=lambda: defaultdict(list))
@@ -40,6 +43,7 @@ class TokenCount:
         self._runs[key, name].append((workflow_id, weight))
 
     def read(self, inspector: Inspector) -> None:
+        """Find which of the added runs call a model, and read the usage of a sample of them."""
         each = min(max(PROBED // max(len(self._runs), 1), 1), PROBED_OF_EACH)
         probes = [(run, name) for (_, name), runs in self._runs.items() for run, _ in thinned(runs, each)]
         steps = model_step_names(inspector, dict(thinned(probes, PROBED)))
@@ -76,6 +80,7 @@ class TokenCount:
             self._estimated.add(key)
 
     def added_to(self, key: str | None, figures: Figures) -> Figures:
+        """Return the figures with this key's tokens and cost filled in."""
         if not self._usage.get(key):
             return figures
         total = Usage.total(self._usage[key])

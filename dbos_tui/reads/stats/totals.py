@@ -1,4 +1,4 @@
-"""Runs added up into figures, and which figures really differ between two sets of runs."""
+"""Adds runs up into figures, and tests which figures differ significantly from a baseline."""
 
 from array import array
 from collections import defaultdict
@@ -33,7 +33,10 @@ _SHARES = {
 
 
 class Tally:
-    """Counts are weighted, to stand for all runs. The tests go by the runs that were read."""
+    """Accumulates the statuses and durations of one group of runs.
+
+    Counts are weighted to estimate all runs. Significance tests use only the runs that were read.
+    """
 
     def __init__(self) -> None:
         self._statuses: dict[str, list[float]] = {}  # how many were read, and how many they stand for
@@ -59,6 +62,7 @@ class Tally:
         return sorted(chain(*self._durations.values()))
 
     def read(self, *endings: str) -> int:
+        """Return how many runs with these statuses were read, without weighting."""
         return int(sum(self._statuses[each][0] for each in endings if each in self._statuses))
 
     def figures(self, sampled: bool) -> Figures:
@@ -82,14 +86,16 @@ class Tally:
 
 
 class Tallies(NamedTuple):
+    """A tally for each key, and whether they come from a sample."""
+
     by_key: Mapping[str | None, Tally]
     sampled: bool
 
 
 def stats_rows(by: str, these: Tallies, baseline: Tallies | None, thresholds: Thresholds) -> list[StatsRow]:
-    """The busiest first. What only the baseline ran comes last."""
+    """Return a row for each key, most runs first, with significant differences from the baseline marked."""
     keys = these.by_key.keys() | (baseline.by_key.keys() if baseline else ())
-    tries = _tries(these, baseline) if baseline else 0
+    tries = _test_count(these, baseline) if baseline else 0
     rows = []
     for key in keys:
         tally = these.by_key.get(key) or Tally()
@@ -99,7 +105,7 @@ def stats_rows(by: str, these: Tallies, baseline: Tallies | None, thresholds: Th
             continue
         other = baseline.by_key.get(key) or Tally()
         before = other.figures(baseline.sampled)
-        chances = _chances(tally, figures, other, before)
+        chances = _log_p_values(tally, figures, other, before)
         real = tuple(name for name, log_p in chances if allowing_for(tries, log_p) < FALSE_ALARMS)
         limits = thresholds.of(key if by == "name" else None)
         likely = tuple(name for name in _regressed(tally, other, limits) if name not in real)
@@ -107,14 +113,19 @@ def stats_rows(by: str, these: Tallies, baseline: Tallies | None, thresholds: Th
     return sorted(rows, key=lambda row: (-row.figures.count, row.key or ""))
 
 
-def _tries(these: Tallies, baseline: Tallies) -> int:
-    """Three figures of a row, and its cancellations if it has any. Each could have gone either way."""
+def _test_count(these: Tallies, baseline: Tallies) -> int:
+    """Return the number of significance tests in a comparison, to correct for making so many.
+
+    A row has three figures, and a fourth if it has cancellations. Each is tested in both directions.
+    """
     pairs = ((these.by_key[key], baseline.by_key[key]) for key in these.by_key.keys() & baseline.by_key)
     return 2 * sum(3 + any(each.read(status.CANCELLED) for each in pair) for pair in pairs)
 
 
 def _regressed(tally: Tally, other: Tally, limits: Thresholds) -> Iterator[str]:
-    """By the measure of `problems`, which would rather warn once too often."""
+    """Yield the figures that got worse by the thresholds of `problems`, which are looser than
+    significance.
+    """
     for name, (bad, among) in _SHARES.items():
         now, before = (Share(each.read(*bad), each.read(*among)) for each in (tally, other))
         is_worse = now.rate >= max(before.rate + MORE_FAILURES, before.rate * LEAST_RATIO)
@@ -127,8 +138,10 @@ def _regressed(tally: Tally, other: Tally, limits: Thresholds) -> Iterator[str]:
             yield "p50_ms"
 
 
-def _chances(tally: Tally, figures: Figures, other: Tally, before: Figures) -> Iterator[tuple[str, float]]:
-    """For each figure that moved far enough to matter."""
+def _log_p_values(
+    tally: Tally, figures: Figures, other: Tally, before: Figures
+) -> Iterator[tuple[str, float]]:
+    """Yield each figure that changed enough to matter, with the log probability that it was chance."""
     for name, (bad, among) in _SHARES.items():
         rate, old_rate = figures.measure(name), before.measure(name)
         if rate is not None and old_rate is not None and _far_apart(rate, old_rate):

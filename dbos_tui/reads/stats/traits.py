@@ -1,4 +1,4 @@
-"""Which values are commoner in one group of workflows than in another."""
+"""Finds the values that are significantly more common in one group of workflows than in another."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -10,13 +10,15 @@ LEAST_GAP = 0.05  # between the two shares
 
 
 class Fact(NamedTuple):
+    """One value that a workflow has in a column, an attribute or a field of its input."""
+
     key: str  # of the filter term that finds it
     path: str  # inside the input or the attributes
     value: str
 
 
 class Group:
-    """How many workflows have each fact."""
+    """Counts how many of a group of workflows have each value."""
 
     def __init__(self) -> None:
         self.counts: Counter[Fact] = Counter()
@@ -30,13 +32,16 @@ class Group:
         self.unknown.update(unknown)
 
     def out_of(self, fact: Fact) -> int:
+        """Return the number of workflows for which this value's key is known."""
         return self.size - self.unknown[fact.key]
 
 
 def standing_out(these: Group, rest: Group) -> list[tuple[Fact, float]]:
-    """Each with its p-value, the strongest first."""
-    # What only one run has can never stand out, so it is no try. That goes by both groups together:
-    # choosing by the first alone would be a look at the answer.
+    """Return the values significantly more common in `these` than in `rest`, with p-values, strongest
+    first.
+    """
+    # A value that only one run has can never stand out, so it does not count as a test. Both groups
+    # together decide that, since going by the first alone would bias the correction.
     tries = sum(count + rest.counts[fact] > 1 for fact, count in these.counts.items())
     tries += sum(count > 1 and fact not in these.counts for fact, count in rest.counts.items())
     found = []

@@ -23,17 +23,19 @@ FULL = Param("full", "read payloads over 1 MB whole", bool, for_agents=False)
 
 
 def filled(inspector: Inspector, stored: MaybeStored, *, whole: bool = False) -> MaybeStored:
-    """The rest of a payload that came cut: up to 1 MB, or at any size if `whole`."""
+    """Return a payload read whole if it is at most 1 MB or `whole` is set, and otherwise unchanged."""
     if stored is None or not (whole or stored.size <= WHOLE_PAYLOAD_BYTES):
         return stored
     return read_whole(inspector.db, stored)
 
 
 def payload_chunks(inspector: Inspector, stored: Stored) -> Iterator[str]:
+    """Yield a payload's whole stored text in pieces, whatever its size."""
     return read_in_chunks(inspector.db, stored)
 
 
 def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = False) -> WorkflowDetail:
+    """Read a workflow with its events, messages and streams. Payloads over 1 MB stay cut unless `whole`."""
     detail, _ = read_detail(
         inspector.db, workflow_id, section_rows=COMPLETE_SECTION_ROWS, link_rows=COMPLETE_SECTION_ROWS
     )
@@ -52,6 +54,7 @@ def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = Fal
 
 
 def notes_on(detail: WorkflowDetail) -> list[Note]:
+    """Return a note for each payload, or section denied to this role, that could not be read."""
     return [
         unavailable(f"{part} cannot be read: {reason}")
         for part, reason in detail.unavailable.items()
@@ -60,6 +63,7 @@ def notes_on(detail: WorkflowDetail) -> list[Note]:
 
 
 def language_in(own: Payloads) -> str | None:
+    """Return the SDK language that the format of a workflow's input shows, or None."""
     return payloads.language_of(own.input.tag, own.input.text) if own.input else None
 
 

@@ -1,4 +1,4 @@
-"""One workflow in the small pieces that a screen asks for."""
+"""Reads one workflow in the small pieces that the TUI loads."""
 
 from collections.abc import Sequence
 
@@ -20,8 +20,10 @@ def detail_and_first_steps(
 def steps_beyond(
     inspector: Inspector, workflow_id: str, after: int | None, *, forward: bool = True, limit: int = STEP_PAGE
 ) -> list[Step]:
+    """Return a page of a workflow's steps after the given step ID, or before it unless `forward`."""
     return read_steps(inspector.db, workflow_id, after, forward=forward, limit=limit)
 
 
 def workflows_named(inspector: Inspector, ids: Sequence[str]) -> dict[str, Workflow]:
+    """Return the workflows with these IDs, by ID. Those that do not exist are absent."""
     return workflows_by_id(inspector.db, ids)

@@ -41,6 +41,7 @@ class ExportSummary:
 def export_workflow(
     inspector: Inspector, workflow_id: str, path: Path, *, children: bool, overwrite: bool
 ) -> ExportSummary:
+    """Write a workflow's rows, and its descendants' if `children`, to a file atomically."""
     db, target = inspector.db, inspector.target
     with suppress(OSError, ValueError):  # writing names what is wrong with the path
         if isinstance(target, SqliteTarget) and path.samefile(target.path):
@@ -91,7 +92,7 @@ EXPORT = Read(
     Single(lambda written, _: [safe(written.summary)], _json),
     (
         WORKFLOW_ID,
-        Param("children", "with its children, and theirs", bool),
+        Param("children", "include its children and their descendants", bool),
         Param("output", "the file to write", metavar="FILE", required=True, short="o"),
         Param("force", "replace the file if it exists", bool),
     ),

@@ -1,4 +1,4 @@
-"""What a filter that is valid may not mean as it was meant."""
+"""Hints for filters that are valid but probably mistaken."""
 
 import re
 import shlex
@@ -20,7 +20,7 @@ _OPERATORS = {
 
 
 def notes_on_units(query: Filter) -> list[Note]:
-    """Units ignore case, but elsewhere a capital M is a month."""
+    """Return a note for each time written with a capital M, which means minutes here and not months."""
     return [
         inferred(f"M in {term.key}:{value.text} means minutes; for a month, write 30d")
         for term in query.terms
@@ -31,11 +31,12 @@ def notes_on_units(query: Filter) -> list[Note]:
 
 
 def why_nothing_matches(inspector: Inspector, query: Filter) -> list[Note]:
+    """Return hints for a filter that matched nothing: words such as OR, and unregistered versions."""
     return list(map(inferred, dict.fromkeys((*_operators(query), *_unknown_versions(inspector, query)))))
 
 
 def filter_among_ids(inspector: Inspector, ids: Sequence[str]) -> list[Note]:
-    """An ID may look like a term, so only one that no workflow has is taken for one."""
+    """Return a hint to use --filter if an ID looks like a filter term and no workflow has that ID."""
     terms = [each for each in ids if ":" in each and each.removeprefix("-").partition(":")[0].lower() in KEYS]
     if not terms or workflows_by_id(inspector.db, terms[:1]):
         return []
@@ -50,7 +51,7 @@ def _operators(query: Filter) -> Iterator[str]:
     for term in query.terms if len(query.terms) > 1 else ():
         word = term.values[0].text
         if term.key == WORD and (advice := _OPERATORS.get(word.lower())):
-            yield f"'{word}' is no operator, and was searched for as a word; {advice}"
+            yield f"'{word}' is not an operator, and was searched for as a word; {advice}"
 
 
 def _unknown_versions(inspector: Inspector, query: Filter) -> Iterator[str]:

@@ -42,7 +42,9 @@ _COUNT = Single[Count](
 
 
 def read_filter(inspector: Inspector, text: str, saved: Mapping[str, str] | None = None) -> Filter:
-    """Like `parse_filter`, but a pasted ID such as `order:42` is no mistake if that workflow exists."""
+    """Parse a filter. Text such as `order:42` that is no valid filter is accepted if it is a workflow's
+    ID.
+    """
     try:
         return parse_filter(text, saved)
     except FilterError:
@@ -61,7 +63,9 @@ def search(
     page_rows: int = PAGE_ROWS,
     unsearched: Unsearched | None = None,
 ) -> Iterator[Chunk]:
-    """The matches in chunks, each one short piece of work. A whole ID comes first, by itself."""
+    """Yield the matching workflows in chunks, each from one short query. An exact ID match comes first,
+    alone.
+    """
     db = inspector.db
     pinned = workflows_by_id(db, query.whole_ids)
     if pinned and after is None and newest_first:
@@ -74,7 +78,10 @@ def search(
 
 
 def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> dict[str, Workflow]:
-    """Fresh rows for listed workflows. Their payloads are not searched again, but a wait may have ended."""
+    """Read these workflows again, and return by ID those that still match the filter.
+
+    Payloads are not searched again, but `is:` terms are, since a wait may have ended.
+    """
     whole = [each for each in ids if each in query.whole_ids]
     listing = Listing(inspector.db, query, inspector.scope)
     kinds = Filter(terms=tuple(term for term in query.terms if term.key == "is"))
@@ -83,7 +90,10 @@ def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> d
 
 
 def activity(inspector: Inspector, query: Filter) -> Activity | None:
-    """When the matches were created: in the filter's time, or a day, or less if there are very many."""
+    """Return a histogram of when the matches were created, or None if the filter is too costly for one.
+
+    It covers the filter's period, or a day, or less if there are very many matches.
+    """
     listing, now = Listing(inspector.db, query, inspector.scope), inspector.now()
     if query.searches_payloads or listing.probes:
         return None
@@ -105,6 +115,7 @@ def activity(inspector: Inspector, query: Filter) -> Activity | None:
 def sift(
     inspector: Inspector, rows: Iterable[Workflow], query: Filter, unsearched: Unsearched | None = None
 ) -> tuple[Workflow, ...]:
+    """Return the rows that match the filter's terms on payloads, which SQL cannot test."""
     if not query.searches_payloads:
         return tuple(rows)
     from dbos_tui.reads.workflows.payload_search import (
@@ -115,7 +126,7 @@ def sift(
 
 
 def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
-    """Counts what the listing would list, and stops past `limit`."""
+    """Count the workflows that the listing would show, stopping once there are more than `limit`."""
     found, reach, unsearched = 0, None, Unsearched()
     if query.searches_payloads:
         parts: Iterator[int] = (len(chunk.rows) for chunk in search(inspector, query, unsearched=unsearched))

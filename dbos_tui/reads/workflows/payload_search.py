@@ -1,4 +1,4 @@
-"""Testing rows against the terms that SQL cannot: those that look inside a payload."""
+"""Tests workflows against the filter terms that need a payload decoded, which SQL cannot do."""
 
 from collections.abc import Iterator, Sequence
 
@@ -29,26 +29,31 @@ _SLOTS = {"input": Slot.INPUT, "arg": Slot.INPUT, "output": Slot.OUTPUT, "error"
 def sifted(
     db: Connection, rows: Sequence[Workflow], query: Filter, unsearched: Unsearched
 ) -> Sequence[Workflow]:
-    """The rows that the query's decoding terms leave."""
-    sieve = _Sieve(db)
+    """Return the rows that match every term that needs decoding. Count skipped payloads in `unsearched`."""
+    matcher = _PayloadMatcher(db)
     for term in query.terms:
         if term.needs_decoding:
-            holding = sieve.holding(term, rows)
-            left_out = sieve.too_large | (sieve.unreadable if term.negated and query.beyond_doubt else set())
-            rows = [r for r in rows if r.id not in left_out and (r.id in holding) != term.negated]
-    unsearched.too_large += len(sieve.too_large)
-    unsearched.undecoded += len(sieve.undecoded)
+            matching = matcher.matching(term, rows)
+            left_out = matcher.too_large | (
+                matcher.unreadable if term.negated and query.beyond_doubt else set()
+            )
+            rows = [r for r in rows if r.id not in left_out and (r.id in matching) != term.negated]
+    unsearched.too_large += len(matcher.too_large)
+    unsearched.undecoded += len(matcher.undecoded)
     return rows
 
 
-class _Sieve:
+class _PayloadMatcher:
+    """Tests workflows against terms that need decoding, and records the payloads that it could not search."""
+
     def __init__(self, db: Connection) -> None:
         self._db = db
         self.too_large: set[str] = set()
         self.undecoded: set[object] = set()
         self.unreadable: set[str] = set()  # the workflows of those
 
-    def holding(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
+    def matching(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
+        """Return the IDs of the rows that match the term, ignoring its negation."""
         if term.key == "is":
             return {each for kind in term.values for each in self._of_kind(kind.text, rows)}
         if term.key == "group":
@@ -66,12 +71,15 @@ class _Sieve:
             if not payload.readable:
                 self.undecoded.add(stored.cell)
                 self.unreadable.add(owner)
-            if _holds(payload, term):
+            if _matches(payload, term):
                 found.add(owner)
         return found
 
     def _payloads(self, key: str, rows: Sequence[Workflow], found: set[str]) -> Iterator[tuple[str, Stored]]:
-        """`found` grows meanwhile, by those that need no further look."""
+        """Yield each payload to search for this key, with its workflow's ID.
+
+        The caller adds matches to `found` as it goes, which saves reading their steps' errors.
+        """
         ids = [row.id for row in rows]
         if key == "step-error":
             yield from step_errors(self._db, ids)
@@ -95,14 +103,14 @@ class _Sieve:
         return (r.id for r in rows if (not r.parent_id if kind == "root" else r.status in STATUS_KINDS[kind]))
 
 
-def _holds(payload: Payload, term: Term) -> bool:
+def _matches(payload: Payload, term: Term) -> bool:
     if term.key == "arg":
         return payload.readable and any(has_field(payload.value, value.pieces) for value in term.values)
     return any(payloads.contains(payload, value.text) for value in term.values)
 
 
 def _waiting(db: Connection, rows: Sequence[Workflow]) -> Iterator[str]:
-    """In a recv or getEvent, by the evidence that `workflow why` goes by."""
+    """Yield the IDs of the workflows that wait in a recv or getEvent, by the same rule as `workflow why`."""
     db.schema.require("operation_outputs")
     for row in rows:
         key = row.suspend_key if row.status == status.SUSPENDED else None

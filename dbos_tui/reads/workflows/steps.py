@@ -21,6 +21,7 @@ _TABLE = Table(STEP_COLUMNS, step_json, step_lines)
 
 
 def complete_steps(inspector: Inspector, workflow_id: str, *, whole: bool = False) -> Iterator[Step]:
+    """Yield all of a workflow's steps with their values. Those over 1 MB stay cut unless `whole`."""
     for step in all_steps(inspector.db, workflow_id, output_bytes=64_000):
         output, error = (filled(inspector, each, whole=whole) for each in (step.output, step.error))
         yield replace(step, output=output, error=error)

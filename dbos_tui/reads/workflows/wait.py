@@ -23,16 +23,19 @@ from dbos_tui.text.safe import safe
 FAILED, TIMED_OUT = 1, 4
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.05, 1.0
 
-TIMEOUT = Param("timeout", "exit with 4 after this long (default: never; 0 looks once)", metavar="TIME")
+TIMEOUT = Param("timeout", "exit with 4 after this long (default: never; 0 checks once)", metavar="TIME")
 
 
 class Waited(NamedTuple):
+    """A workflow as it was when the wait ended, with its output or error if it has finished."""
+
     workflow: Workflow
     output: Stored | None = None
     error: Stored | None = None
 
 
 def seconds_in(timeout: str | None) -> float:
+    """Parse a timeout such as "30s" into seconds. None means infinity."""
     return float("inf") if timeout is None else patience_in(timeout) / SECOND
 
 
@@ -66,7 +69,7 @@ def _wait(inspector: Inspector, workflow_id: str, timeout: str | None = None) ->
 
 
 def waited_lines(waited: Waited, clock: Clock) -> Iterator[str]:
-    """A success is its result alone, for a pipe."""
+    """Yield only the output of a success, so that it can be piped, or else the status and any error."""
     workflow = waited.workflow
     if workflow.status not in status.FINISHED:
         yield safe(f"{workflow.id} is still {workflow.status}; workflow why says what it waits for")

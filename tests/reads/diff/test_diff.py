@@ -31,7 +31,8 @@ def test_an_extra_step_does_not_shift_those_after_it(compare):
     assert (document["differences"], document["first_divergence"]) == (["input", "error"], 0)
     assert document["summary"] == (
         "They diverge at step 1, reserve: its output differs."
-        " Their paths part at step 2, gift_wrap: only order-3 ran it. They differ in input, error."
+        " They take different paths at step 2, gift_wrap: only order-3 ran it."
+        " They differ in input, error."
     )
 
 

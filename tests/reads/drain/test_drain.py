@@ -18,7 +18,7 @@ def drain(cli, database, *words):
 
 
 @pytest.mark.parametrize(("sdk", "dialect"), [(PYTHON, "sqlite"), (TYPESCRIPT, "postgres"), (GO, "postgres")])
-def test_it_waits_through_a_rolling_deploy_and_ends_when_the_old_work_has(sdk, dialect, empty, cli):
+def test_drain_waits_through_a_rolling_deploy_until_the_old_work_ends(sdk, dialect, empty, cli):
     database, queues = empty(sdk, dialect), {"payments": {"concurrency": 1}}
     with LiveApp(sdk, database, version="v1", queues=queues) as old:
         old.wait_for_step(old.enqueue("payments", "blocker", "held", id="held"), "reserve")
@@ -77,12 +77,12 @@ def test_it_says_when_nothing_seems_to_be_working_on_the_version(cli, tmp_path):
     assert (latest.status, "may never drain" in latest.err) == (4, False)
 
 
-def test_a_pipelines_log_gets_a_line_now_and_then(seeded, cli):
+def test_drain_logs_progress_periodically_without_a_terminal(seeded, cli):
     ran = drain(cli, seeded(PYTHON, "sqlite"), "v1", "--timeout", "1s")
     assert (ran.status, ran.err.count("workflows left on v1")) == (4, 1)
 
 
-def test_work_with_no_version_holds_only_the_latest_of_its_application(shared_db, cli):
+def test_work_with_no_version_blocks_only_its_applications_latest_version(shared_db, cli):
     shared_db.execute("UPDATE workflow_status SET status = 'SUCCESS' WHERE workflow_uuid <> 'shop-waiting'")
     shared_db.execute("UPDATE workflow_status SET application_version = NULL WHERE status = 'ENQUEUED'")
     versions = ("shop-v1", "shop-v2", "billing-v1")

@@ -149,7 +149,7 @@ def test_it_listens_on_loopback_unless_told_otherwise(typed, address):
     assert parse_arguments(["metrics", "--listen", typed]).listen == address
 
 
-def test_what_it_refuses(seeded, cli, tmp_path):
+def test_metrics_refuses_bad_options(seeded, cli, tmp_path):
     metrics = ("--db", seeded(PYTHON, "sqlite").url, "metrics")
     assert [cli(*metrics, "--listen", each).status for each in ("localhost", "99999", "")] == [2, 2, 2]
     assert cli(*metrics, "--json").status == 2

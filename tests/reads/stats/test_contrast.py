@@ -28,7 +28,7 @@ CAUSES = {
 
 
 @pytest.mark.quick
-def test_the_test_is_fishers():
+def test_the_p_value_is_that_of_fishers_exact_test():
     dice = random.Random(1)
     for _ in range(300):
         total, other_total = dice.randint(1, 60), dice.randint(1, 200)
@@ -71,7 +71,7 @@ def test_random_splits_of_uniform_data_give_next_to_nothing(empty):
     assert findings <= 3
 
 
-def test_slow_runs_a_named_baseline_and_what_is_no_finding(empty_db, cli):
+def test_contrast_handles_slow_runs_and_a_named_baseline_without_false_findings(empty_db, cli):
     dice = random.Random(2)
     runs = [checkout(dice, number, NOW) for number in range(500)]
     for number, run in enumerate(runs):
@@ -153,7 +153,7 @@ def test_what_recovering_or_cancelling_changed_is_no_finding(empty_db, cli):
 
 
 @pytest.mark.parametrize("sdk", [PYTHON, TYPESCRIPT], ids=str)
-def test_a_cause_in_the_input_that_an_sdk_wrote(empty, cli, sdk):
+def test_contrast_finds_a_cause_in_an_input_that_an_sdk_wrote(empty, cli, sdk):
     database = empty(sdk, "postgres")
     with LiveApp(sdk, database) as app:
         started = []

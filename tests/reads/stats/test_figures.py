@@ -323,7 +323,7 @@ def test_time_queued_leaves_out_a_delay(empty_db, cli):
     assert [(row["queued_p50_ms"], row["p50_ms"]) for row in found] == [(1_000, 500), (60_000, 500)]
 
 
-def test_steps_that_each_sdk_wrote(seeded, release, cli):
+def test_stats_count_the_steps_that_each_sdk_wrote(seeded, release, cli):
     sdk, database = release[0], seeded(*release)
     answer = cli("--db", database.url, "stats", "since:52w", "--by", "step", "--json")
     steps = {row["key"]: row for row in answer.json}

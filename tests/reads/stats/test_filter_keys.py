@@ -12,7 +12,7 @@ from tests.support import PYTHON
 from tests.support.reading import found, inspect
 
 
-def test_steps_events_and_waits_of_each_sdk(seeded, release):
+def test_filters_match_the_steps_events_and_waits_of_each_sdk(seeded, release):
     with inspect(seeded(*release)) as inspector:
 
         def ids(text):
@@ -31,13 +31,13 @@ def test_steps_events_and_waits_of_each_sdk(seeded, release):
         assert ids("is:waiting,failed") == waiting | ids("is:failed")
 
 
-def test_values_in_go_and_java_payloads(sample):
+def test_filters_match_values_in_go_and_java_payloads(sample):
     with inspect(sample("both")) as inspector:
         assert "go-checkout-1" in found(inspector, "arg:*=*idget-9,*=*IDGET-9")
         assert found(inspector, "arg:*=*ledger.csv") == ["java-pending-1"]
 
 
-def test_endings_durations_and_outputs(empty_db, cli):
+def test_filters_match_end_times_durations_and_outputs(empty_db, cli):
     now = round(time.time() * 1000)
     rows = [
         ("old-failure", "ERROR", now - 720 * HOUR, now - 1_000, now - 1_000, None),

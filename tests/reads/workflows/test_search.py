@@ -48,7 +48,7 @@ def history(seeded, dialect):
         ("input:CAFÉ", "echo-1"),
     ],
 )
-def test_each_key(history, text, ids):
+def test_each_filter_key_matches_the_right_workflows(history, text, ids):
     assert sorted(found(history, text)) == sorted(ids.split())
 
 
