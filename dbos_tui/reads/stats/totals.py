@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.run_baselines import MORE_FAILURES, NOTICEABLE, Share
+from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, MORE_FAILURES, NOTICEABLE, Share
 from dbos_tui.diagnosis.significance import (
     FALSE_ALARMS,
     allowing_for,
@@ -20,8 +20,6 @@ from dbos_tui.model.times import SECOND
 from dbos_tui.reads.stats.model import Figures, StatsRow
 
 BUCKETS = 12
-# With enough runs any difference is significant. It must also be large enough to matter.
-LEAST_RATIO = 1.2
 LEAST_MS = 10
 
 TIMED = (status.SUCCESS, status.ERROR)  # the others were stopped from outside, or have not ended
