@@ -36,6 +36,7 @@ class HazardKind(StrEnum):
     LOOSENS_LIMITS = "loosens-limits"
     STRANDS_WORK = "strands-work"
     BREAKS_SCHEDULER = "breaks-scheduler"
+    MERGES_APPLICATIONS = "merges-applications"
 
 
 OptionValue = str | bool | tuple[str, ...]
