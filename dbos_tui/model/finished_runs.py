@@ -19,6 +19,7 @@ class Run(NamedTuple):
     parent_id: str | None = None
     framework: str | None = None
     steps: tuple[Checkpoint, ...] | None = None  # its last ones, in order; None if they were not read
+    first_began: int | None = None  # before `began`, if it was recovered or resumed
 
     @property
     def kind(self) -> Kind:
@@ -26,7 +27,7 @@ class Run(NamedTuple):
 
     @property
     def took(self) -> int:
-        return max(self.ended - self.began, 0)
+        return max(self.ended - (self.first_began or self.began), 0)
 
 
 class Usual(NamedTuple):
