@@ -60,7 +60,7 @@ def _status_of(argv: Sequence[str]) -> int:
     except SystemExit as request:  # --help and --version
         return int(request.code or 0)
     except InspectorError as error:
-        say(str(error))
+        say(str(error), *error.last_lines)
         return error.exit_status
 
 

@@ -18,11 +18,11 @@ WIDEST_ID = 300
 _CLEAR_LINE = "\r\x1b[K"
 
 
-def say(message: str) -> None:
+def say(message: str, *quoted: str) -> None:
     with suppress(OSError):  # the message matters more than output that cannot be written
         sys.stdout.flush()
     try:
-        print(f"dbos-tui: {safe(message)}", file=sys.stderr)
+        print(f"dbos-tui: {safe(message)}", *map(safe, quoted), sep="\n  | ", file=sys.stderr)
     except OSError:
         discard(sys.stderr)
 

@@ -3,6 +3,7 @@
 
 class InspectorError(Exception):
     exit_status = 1
+    last_lines: tuple[str, ...] = ()  # of what a program that failed has printed
 
 
 class NotFound(InspectorError):
