@@ -1,1 +1,1 @@
-"""Reasoning about rows, as pure functions that are given the time."""
+"""The logic that explains workflows' states. Its functions read no database and no clock."""

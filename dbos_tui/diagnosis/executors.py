@@ -14,12 +14,15 @@ ExecutorKey = tuple[str | None, str | None, str | None]  # application, version 
 
 
 def standing_for(held: Held) -> Workflow:
-    """A workflow with the times of the one that has waited longest."""
+    """Return a placeholder workflow for a group of unfinished ones, with the times of the oldest."""
     return Workflow("", held.status, "", int(held.oldest), int(held.oldest), held.app, held.version)
 
 
 def version_lives(facts: Facts, held: Sequence[Held], scope: Scope, *, capped: bool) -> list[VersionLife]:
-    """A version that nobody owns, or work that nobody has claimed, goes by the name alone."""
+    """Return each version in scope with its state, last activity and number of unfinished workflows.
+
+    A version with no owner, or unclaimed work, is matched by the version's name alone.
+    """
     known = [(v.app, v.name, is_latest) for v, is_latest in marked_latest(facts.versions, scope)]
     owners, work, signs = defaultdict(list), defaultdict(list), defaultdict(list)  # by the version's name
     for app, name, _ in known:
@@ -54,6 +57,7 @@ def _state_of_replaced(facts: Facts, work: Sequence[Held]) -> VersionState:
 
 
 def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[ExecutorLife, ...]:
+    """Return each executor in scope with its last activity and unfinished work, last active first."""
     signs = sorted(facts.recent.signs, key=lambda sign: sign.at)
     seen = {(sign.app, sign.version, sign.executor): sign.at for sign in signs if scope.includes(sign.app)}
     holds: Counter[ExecutorKey] = Counter()
@@ -71,7 +75,7 @@ def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[Ex
 
 
 def _connected_without_work(facts: Facts, scope: Scope, known: set[ExecutorKey]) -> list[ExecutorKey]:
-    """Return the executors in scope that only their connections tell of."""
+    """Return the executors in scope that are connected but appear in no workflow row."""
     owners = {each.name: each.app for each in facts.versions}
     others = facts.connected.on_versions(owners) - {(executor, version) for _, version, executor in known}
     return [(owners[version], version, it) for it, version in others if scope.includes(owners[version])]

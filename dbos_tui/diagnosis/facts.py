@@ -1,4 +1,4 @@
-"""What is known around a workflow: versions, signs of life, and how others are getting on."""
+"""The facts that diagnosis rules use: versions, recent activity, queue loads and workflows' progress."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -29,7 +29,10 @@ _HASH = re.compile(r"[0-9a-f]{32,64}")
 def is_pinned(
     name: str | None, scope: Scope, versions: Sequence[Version], now: int, first_seen: int | None = None
 ) -> bool:
-    """Return whether this version was chosen by hand and has long stood still, or is the one for patching."""
+    """Return whether deploys probably keep this version.
+
+    That is so for the patching version, and for a hand-chosen name that has long been the latest.
+    """
     if name == PATCHING_VERSION:
         return True
     latest = latest_version(versions, scope)
@@ -51,7 +54,7 @@ FAR_LONGER_IF_FAST = 5
 
 @dataclass(frozen=True)
 class Features:
-    """What the schema records."""
+    """Which optional tables and columns the schema has."""
 
     versions: bool  # without, `Facts.versions` holds a guess at the latest
     queues: bool
@@ -64,6 +67,8 @@ class Features:
 
 @dataclass(frozen=True)
 class Facts:
+    """Everything that was read for one diagnosis, with the questions that rules ask about it."""
+
     now: int
     features: Features
     versions: Sequence[Version]
@@ -72,7 +77,7 @@ class Facts:
     format_owners: Mapping[str | None, Sequence[str]] = field(default_factory=dict)  # applications, by tag
     loads: Mapping[str, QueueLoad] = field(default_factory=dict)
     progress: Mapping[str, Progress] = field(default_factory=dict)
-    unfinished: Sequence[Workflow] = ()  # those that were read, which speak for their executor and version
+    unfinished: Sequence[Workflow] = ()  # those that were read, as evidence about their executor and version
     usual: Mapping[Kind, Usual] = field(default_factory=dict)  # read only for the kinds of silent workflows
     locks: Mapping[str, Sequence[Lock]] = field(default_factory=dict)  # by queue
     is_first_run: bool = False  # read only for one that may have been started by hand
@@ -85,25 +90,30 @@ class Facts:
     _known: dict[object, Any] = field(default_factory=dict, init=False)
 
     def once(self, question: object, answer: Callable[[], T]) -> T:
-        """For what many workflows would each work out from all the others."""
+        """Return `answer()`, cached under the key `question`, since many workflows ask the same thing."""
         if question not in self._known:
             self._known[question] = answer()
         known: T = self._known[question]
         return known
 
     def limits(self, workflow: Workflow) -> Thresholds:
+        """Return the configured thresholds for this workflow's name and queue."""
         return self.thresholds.of(workflow.name, workflow.queue)
 
     def silence(self, workflow: Workflow) -> int:
-        """As of when its steps were read, so that an old reading accuses nobody."""
+        """Return the milliseconds since the workflow last made progress.
+
+        They count up to when its steps were read, so that an old reading raises no false alarm.
+        """
         own = self.progress.get(workflow.id)
         return max((own.read_at if own else self.now) - last_moved(workflow, own, self.now), 0)
 
     def usual_for(self, workflow: Workflow) -> Usual | None:
+        """Return the baseline from earlier runs of this workflow's name, if one was read."""
         return self.usual.get((workflow.app, workflow.name))
 
     def allowed_silence(self, workflow: Workflow) -> int:
-        """Return how long it may be silent before that means anything, going by its earlier runs."""
+        """Return how many milliseconds the workflow may go without progress, given its earlier runs."""
         usual, own, limits = self.usual_for(workflow), self.progress.get(workflow.id), self.limits(workflow)
         if usual is None or workflow.status != status.PENDING:
             return limits.silence
@@ -117,12 +127,12 @@ class Facts:
         return max(allowed, FAR_LONGER * usual.longest_silence)
 
     def is_quiet(self, workflow: Workflow) -> bool:
-        """Return whether it has been silent for the shortest time that can matter."""
+        """Return whether the workflow has made no progress for long enough to deserve a closer look."""
         limits = self.limits(workflow)
         return self.silence(workflow) >= min(limits.grace, limits.silence)
 
     def has_no_step(self, workflow: Workflow) -> bool:
-        """Return whether an executor took it from a queue, and it is known to have recorded nothing."""
+        """Return whether an executor dequeued the workflow, and it is known to have recorded no step."""
         is_taken = workflow.status == status.PENDING and bool(workflow.queue) and self.features.steps
         return is_taken and self.should_be_moving(workflow) and not self.progress[workflow.id].last_step
 
@@ -131,16 +141,17 @@ class Facts:
         return self.now - max(workflow.created_at, workflow.delay_until or 0)
 
     def should_be_moving(self, workflow: Workflow) -> bool:
-        """Started, and waiting for nothing that the tables show."""
+        """Return whether the workflow has started and is not waiting for a sleep, message or child."""
         own = self.progress.get(workflow.id)
         return own is not None and not chose_to_wait(workflow, own, self.now)
 
     def is_overdue(self, workflow: Workflow) -> bool:
+        """Return whether the workflow should have made progress by now, and has not."""
         is_due = workflow.status == status.ENQUEUED or self.should_be_moving(workflow)
         return is_due and self.silence(workflow) >= self.allowed_silence(workflow)
 
     def latest(self, owner: str | None) -> tuple[Version, ...]:
-        """The owner's latest version. For an unclaimed row, that of every application."""
+        """Return the owner's latest version. With no owner, return that of every application."""
         return self._latest_in(Scope.of_owner(owner))
 
     def _latest_in(self, scope: Scope) -> tuple[Version, ...]:
@@ -154,6 +165,7 @@ class Facts:
         return is_pinned(version, Scope.of_owner(owner), self.versions, self.now, first_seen)
 
     def is_on_old_version(self, workflow: Workflow) -> bool:
+        """Return whether the workflow has a version, and another one is now the latest."""
         latest, sdk = self.latest(workflow.app), sdk_that_wrote(workflow.serialization)
         if sdk and not sdk.owners.in_every_release and workflow.app is None:
             # A version with an owner is another application's, unless this SDK now writes that owner's rows.
@@ -163,22 +175,23 @@ class Facts:
         )
 
     def is_stranded(self, workflow: Workflow) -> bool:
-        """On an old version that is silent, and not just for the length of a deploy or of a usual step.
+        """Return whether the workflow is on an old version that seems to have no process left.
 
-        An idle process is silent too, so some of that version's work must have needed one.
+        The version must be silent for longer than a deploy or a usual step takes. An idle process is
+        silent too, so some of that version's work must have needed one.
         """
         if not self.is_on_old_version(workflow) or self.version_seen(workflow):
             return False
         if self.connected_on(workflow.version):
             return False
         busy, overdue, needed, replaced = self.once(
-            ("old", workflow.app, workflow.version), lambda: self._old(workflow)
+            ("old", workflow.app, workflow.version), lambda: self._old_version_state(workflow)
         )
         is_settled = self.now - replaced >= self.limits(workflow).silence
         return not busy and (overdue or (needed and is_settled))
 
     def _needs_process(self, workflow: Workflow) -> bool:
-        """False only if it is known to wait for something that has not come."""
+        """Return whether a process should be running the workflow now, because its wait is over."""
         grace, own = self.limits(workflow).grace, self.progress.get(workflow.id)
         if workflow.status == status.ENQUEUED:
             return self.silence(workflow) >= grace
@@ -186,7 +199,12 @@ class Facts:
             return self.now - (workflow.delay_until or self.now) >= grace
         return not chose_to_wait(workflow, own, self.now) or has_late_message(own, grace)
 
-    def _old(self, workflow: Workflow) -> tuple[bool, bool, bool, int]:
+    def _old_version_state(self, workflow: Workflow) -> tuple[bool, bool, bool, int]:
+        """Return the state of an old version's unfinished work.
+
+        The parts are whether any is running, any is overdue and any needs a process, and when the version
+        was replaced.
+        """
         scope, name = Scope.of_owner(workflow.app), workflow.version
         dated = (each for each in self.unfinished if each.updated_at <= self.now + CLOCK_SKEW)
         work = [each for each in dated if each.version == name and scope.includes(each.app)]
@@ -203,10 +221,11 @@ class Facts:
         )
 
     def version_seen(self, workflow: Workflow) -> int | None:
+        """Return when the workflow's version was last active, or None if not recently."""
         return self._seen(workflow, version=workflow.version)
 
     def is_left_with_a_message(self, workflow: Workflow) -> bool:
-        """On an old version that has done nothing since a message came, as if its process had gone."""
+        """Return whether the workflow has an unread message, and its old version has done nothing since."""
         own = self.progress.get(workflow.id)
         if not (own and has_late_message(own, self.limits(workflow).grace)):
             return False
@@ -228,22 +247,29 @@ class Facts:
         return self.once(("connected", version), find)
 
     def executor_seen(self, workflow: Workflow) -> int | None:
-        """Executors share the default ID, so the version and the owner must match too."""
+        """Return when the workflow's executor was last active, or None if not recently.
+
+        Executors share the default ID, so the version and the owner must match too.
+        """
         return self._seen(workflow, executor=workflow.executor, version=workflow.version)
 
     def queue_seen(self, workflow: Workflow) -> int | None:
+        """Return when work on the workflow's queue was last active, or None if not recently."""
         return self._seen(workflow, queue=workflow.queue)
 
     def latest_seen(self, workflow: Workflow) -> int | None:
+        """Return when its application's latest version was last active, or None if not recently."""
         times = (self._seen(workflow, version=version.name) for version in self.latest(workflow.app))
         seen = max(filter(None, times), default=None)
         return seen or self._launched(workflow.app, self.limits(workflow).silence)
 
     def application_seen(self, owner: str | None, within: int) -> int | None:
+        """Return when the application was last active, or None if not in the last `within` ms."""
         times = (*(sign.at for sign in self.signs(owner, within)), self._launched(owner, within))
         return max(filter(None, times), default=None)
 
     def signs(self, owner: str | None, within: int) -> list[Sign]:
+        """Return the application's signs of life from the last `within` milliseconds."""
         scope, since = Scope.of_owner(owner), self.now - within
         return self.once(
             ("signs", owner, within),
@@ -251,7 +277,7 @@ class Facts:
         )
 
     def _seen(self, workflow: Workflow, **own: str | None) -> int | None:
-        """The newest sign with these values."""
+        """Return the time of the newest recent sign of life whose fields have these values."""
         within = self.limits(workflow).silence
 
         def newest() -> int | None:
@@ -263,14 +289,19 @@ class Facts:
         return self.once((workflow.app, within, *own.items()), newest)
 
     def _launched(self, owner: str | None, within: int) -> int | None:
-        """Registering a version is a sign too, but being made the latest by hand is not."""
+        """Return when the latest version was registered, if recently. Making it the latest by hand is not
+        that.
+        """
         times = (
             min(each.created_at, each.timestamp) for each in self.latest(owner) if self.features.versions
         )
         return max((time for time in times if -CLOCK_SKEW <= self.now - time < within), default=None)
 
     def rescue(self, text: str, stranded: Sequence[Workflow], *, executor_gone: bool = True) -> Remedy:
-        """Resuming them on the latest version, of which an unclaimed row has one for each application."""
+        """Return the remedy that resumes stranded workflows on the latest version.
+
+        The version is left blank for unclaimed rows, where each application has its own latest.
+        """
         owner = stranded[0].app
         latest, ids = self.latest(owner), tuple(each.id for each in stranded if each.app == owner)
         gone = EXECUTOR_GONE if executor_gone else {}
@@ -279,6 +310,7 @@ class Facts:
         return Remedy(text, "workflow resume", ids, gone, blanks=("--app-version=V",))
 
     def has_registered(self, owner: str) -> bool:
+        """Return whether the application has a version or recent activity here. True if unknown."""
         return (
             not self.features.versions
             or any(version.app == owner for version in self.versions)
@@ -286,17 +318,19 @@ class Facts:
         )
 
     def lately(self, within: int) -> str:
-        """The time that the search for signs of life covered."""
+        """Return a phrase such as "in the last 10m" for the period searched for signs of life."""
         return f"in the last {rough(min(self.now - self.recent.since, within))}"
 
     def ago(self, ms: int) -> str:
+        """Return a phrase such as "5m ago" for a past time."""
         return f"{rough(self.now - ms)} ago"
 
     def when(self, ms: int) -> str:
+        """Return a full date and time, with its distance from now in brackets."""
         distance = f"in {rough(ms - self.now)}" if ms > self.now else self.ago(ms)
         return f"{full_time(ms)} ({distance})"
 
 
 def rough(ms: int) -> str:
-    """A duration without its fractions of a second."""
+    """Format a duration, rounded to whole seconds and at least one."""
     return span(max(round(ms / SECOND), 1) * SECOND)

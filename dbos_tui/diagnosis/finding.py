@@ -1,4 +1,6 @@
-"""What a rule finds. Rules, ranking and grouping use its fields, and it is worded last."""
+"""The base class of what diagnosis rules find. Ranking and grouping use its fields, and its text comes
+last.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -10,24 +12,26 @@ from dbos_tui.model.workflow import Workflow
 
 
 class Words(NamedTuple):
+    """The text of a finding: its summary, evidence and remedy."""
+
     summary: str  # about the one workflow
     evidence: Sequence[Evidence]
     remedy: Remedy | None = None
     together: str = ""  # about all that share the problem: what follows "3 workflows"
-    filter: str | None = None  # only one that matches just those
+    filter: str | None = None  # set only if a filter matches exactly those workflows
     schedule: str | None = None  # the schedule that causes it
 
 
 @dataclass(frozen=True)
 class Finding:
-    """About one unfinished workflow."""
+    """One reason why an unfinished workflow has not finished. Each rule defines subclasses."""
 
     code: ClassVar[Code]
     heading: ClassVar[str] = ""
-    explains: ClassVar[tuple[Code, ...]] = ()  # troubles that are this same problem again
+    explains: ClassVar[tuple[Code, ...]] = ()  # findings with these codes are only symptoms of this one
     overrules: ClassVar[tuple[Code, ...]] = ()  # guesses that this one shows to be wrong
     alarm_is_inferred: ClassVar[bool] = False  # it may be a fact, but only silence makes it trouble
-    names_owner: ClassVar[bool] = False  # its words say whose work it is
+    names_owner: ClassVar[bool] = False  # its text already names the application
     remedy_is_for_each: ClassVar[bool] = True  # in a problem, a remedy for one workflow is for all of them
 
     workflow: Workflow
@@ -39,18 +43,21 @@ class Finding:
     partition: str | None = None  # where the limit reached is a partition's
 
     def words(self) -> Words:
+        """Return the finding's summary, evidence and remedy."""
         raise NotImplementedError
 
     @property
     def precedence(self) -> tuple[int, ...]:
-        """Among a workflow's findings, the lowest binds."""
+        """Return the sort key among a workflow's findings. The lowest is shown as the main reason."""
         return (self.code.rank,)
 
     @property
     def lately(self) -> str:
+        """Return a phrase such as "in the last 10m" for the period searched for signs of life."""
         return self.facts.lately(self.facts.limits(self.workflow).silence)
 
     def reason(self) -> Reason:
+        """Return the finding as the `Reason` that a verdict shows."""
         words = self.words()
         return Reason(
             self.code,
@@ -63,7 +70,9 @@ class Finding:
         )
 
     def on_it(self, text: str, action: str, *blanks: str) -> Remedy:
+        """Return a remedy that runs an action on this workflow."""
         return Remedy(text, action, (self.workflow.id,), blanks=blanks)
 
     def shown_by_it(self, text: str) -> list[Evidence]:
+        """Return one line of evidence that links to this workflow."""
         return [Evidence(text, self.workflow.id)]

@@ -13,13 +13,14 @@ from dbos_tui.model.times import full_time
 from dbos_tui.model.workflow import Workflow
 
 _ENDINGS = {
-    status.SUCCESS: "It has finished, successfully.",
-    status.ERROR: "It has finished, with an error.",
+    status.SUCCESS: "It succeeded.",
+    status.ERROR: "It failed.",
     status.CANCELLED: "It was cancelled.",
 }
 
 
 def verdict_on_finished(workflow: Workflow) -> Verdict:
+    """Return the verdict that a finished workflow's status and deadline give, without its error."""
     if has_timed_out(workflow):
         return _timed_out(workflow)
     late = (workflow.ended_at or 0) - workflow.deadline if workflow.deadline else 0
@@ -54,23 +55,24 @@ def _timed_out(workflow: Workflow) -> Verdict:
 
 
 def with_fork(verdict: Verdict, forks: Sequence[Workflow]) -> Verdict:
+    """Return the verdict with a sentence that names the newest fork, if there is one."""
     if not (fork := max(forks, key=lambda each: each.position, default=None)):
         return verdict
     said = verdict.sentence.removesuffix(".")
     return replace(verdict, sentence=f"{said}. Forked as {fork.id} ({fork.status}).")
 
 
-def verdict_on_failed(arose: str, raised: str, step: Checkpoint | None, restart: Restart) -> Verdict:
-    """The step's error and the workflow's, in words."""
+def verdict_on_failed(step_error: str, raised: str, step: Checkpoint | None, restart: Restart) -> Verdict:
+    """Return the verdict on a failed workflow. `step_error` and `raised` are its errors as text."""
     where = f" at step {step.function_id}, {step.name}" if step else ""
-    sentence = f"It has finished, with an error{where}: {arose}"
-    if raised != arose:
+    sentence = f"It failed{where}: {step_error}"
+    if raised != step_error:
         sentence = f"{sentence.removesuffix('.')}. The workflow raised {raised}"
     if (number := restart.parts_at) is None:
         return Verdict(sentence, ())
     repeats = f", and repeats {restart.repeats}" if restart.repeats.total else ""
     advice = (
-        f"The code has changed, and parts from its recorded steps at step {number}:"
+        f"The code has changed, and diverges from its recorded steps at step {number}:"
         f" a retry with --step {number} restarts there{repeats}."
     )
     return Verdict(f"{sentence.removesuffix('.')}. {advice}", (), advises=True)

@@ -1,4 +1,4 @@
-"""What a workflow's last steps say about what it is doing."""
+"""Works out from a workflow's last steps whether it is running, waiting or retrying."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
@@ -16,6 +16,7 @@ from dbos_tui.sdk.steps import Kind, kind_of
 
 
 def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unread], now: int) -> Progress:
+    """Return what a workflow is doing, from its last steps, active children and unread messages."""
     last = tail.last
     wait, until = _wait_in(last)
     if (until or 0) <= now:
@@ -26,7 +27,7 @@ def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unrea
             if (each[1] or 0) > max(tail.moved_at or now, until or 0)
         )
         wait, until = max(beside, key=lambda each: each[1] or 0, default=(wait, until))
-    # A recv or getEvent that has returned stands before its timeout.
+    # A finished recv or getEvent is recorded before its deadline row, and is the step to name.
     named = last[:-1] if _wait_has_returned(last) else last
     return Progress(
         read_at=now,
@@ -64,6 +65,7 @@ def _failing_step(tail: Tail) -> FailingStep | None:
 
 
 def _wait_has_returned(tail: Sequence[Step]) -> bool:
+    """Return whether the last two steps are a finished recv or getEvent and its deadline."""
     return (
         len(tail) == 2
         and tail[1].function_id - tail[0].function_id == 1
@@ -72,6 +74,7 @@ def _wait_has_returned(tail: Sequence[Step]) -> bool:
 
 
 def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
+    """Return the kind and end time of the sleep or message wait that these steps end in, else two Nones."""
     if not tail or tail[-1].name != "DBOS.sleep" or tail[-1].output is None or _wait_has_returned(tail):
         return None, None
     last, previous = tail[-1], tail[-2] if len(tail) > 1 else None
@@ -99,28 +102,31 @@ def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
 
 
 def is_waiting(progress: Progress | None, now: int) -> bool:
-    """In a sleep or a wait that has not run out."""
+    """Return whether the workflow is in a sleep or message wait whose end time has not come."""
     return progress is not None and (progress.wait_until or 0) > now
 
 
 def has_late_message(progress: Progress | None, grace: int) -> bool:
+    """Return whether the workflow waits for a message, and one has been unread for `grace` ms."""
     if progress is None or progress.wait is not Wait.MESSAGE:
         return False
     return any(progress.read_at - each.since >= grace for each in progress.unread)
 
 
 def open_wait(progress: Progress | None, now: int) -> Wait | None:
+    """Return the kind of wait that the workflow is in now, if any."""
     return progress.wait if progress and is_waiting(progress, now) else None
 
 
 def chose_to_wait(workflow: Workflow, progress: Progress | None, now: int) -> bool:
+    """Return whether the workflow is not PENDING, or waits for a sleep, a message or a child."""
     return (
         workflow.status != status.PENDING or is_waiting(progress, now) or bool(progress and progress.children)
     )
 
 
 def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
-    """When it started, recorded a step or was due to wake."""
+    """Return when the workflow last made progress: it started, recorded a step or was due to wake."""
     times = [workflow.created_at, workflow.updated_at, workflow.started_at]
     if workflow.status == status.ENQUEUED:
         times.append(workflow.delay_until)
@@ -130,7 +136,7 @@ def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
 
 
 def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress], now: int) -> Iterator[Sign]:
-    """The start or a step of any workflow speaks for its executor."""
+    """Yield a sign of life of the executor for each workflow's start and last step."""
     for each in started:
         own = progress.get(each.id)
         for time in (
@@ -142,5 +148,6 @@ def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress], now:
 
 
 def newest_signs(signs: Iterable[Sign], since: int) -> tuple[Sign, ...]:
+    """Return the newest sign since a time for each application, version, executor and queue."""
     recent = sorted((sign for sign in signs if sign.at >= since), key=lambda sign: sign.at)
     return tuple({(sign.app, sign.version, sign.executor, sign.queue): sign for sign in recent}.values())

@@ -1,4 +1,4 @@
-"""What finished runs say is usual, and whether a difference between two sets of them is chance."""
+"""Baselines from finished runs, and the thresholds for calling a difference from them real."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -23,6 +23,8 @@ LEAST_RATIO = 1.2
 
 
 class Share(NamedTuple):
+    """A number of failures out of a number of runs."""
+
     failed: int
     of: int
 
@@ -31,6 +33,7 @@ class Share(NamedTuple):
         return self.failed / self.of if self.of else 0
 
     def exceeds(self, other: "Share") -> bool:
+        """Return whether this failure rate is significantly higher than the other."""
         both = (self.failed + other.failed) / (self.of + other.of)
         return self.rate - other.rate > SIGNIFICANT * sqrt(both * (1 - both) * (1 / self.of + 1 / other.of))
 
@@ -39,11 +42,12 @@ class Share(NamedTuple):
 
 
 def share(outcomes: Sequence[bool]) -> Share:
+    """Return how many of these outcomes are failures (True), out of how many."""
     return Share(sum(outcomes), len(outcomes))
 
 
 def by_kind(runs: Iterable[Run]) -> dict[Kind, list[Run]]:
-    """Each run once, newest first."""
+    """Group runs by application and name, without duplicates and newest first."""
     kinds = defaultdict(list)
     for run in sorted({run.id: run for run in runs}.values(), key=lambda run: (-run.ended, run.id)):
         kinds[run.kind].append(run)
@@ -51,11 +55,12 @@ def by_kind(runs: Iterable[Run]) -> dict[Kind, list[Run]]:
 
 
 def own_steps(run: Run) -> list[Checkpoint]:
+    """Return the run's steps without the SDK's built-in ones."""
     return [step for step in run.steps or () if not step.name.startswith("DBOS.")]
 
 
 def usual_in(runs: Sequence[Run], with_steps: Sequence[Run]) -> Usual:
-    """`with_steps` holds a few of `runs`, the longest among them."""
+    """Return the baseline of one name's runs. `with_steps` holds a few of them, the longest included."""
     steps = [step for run in with_steps if not run.failed for step in run.steps or ()]
     reads_results = any(role_of(step.name, None) is Role.AWAITS for step in steps)
     return Usual(
@@ -68,7 +73,7 @@ def usual_in(runs: Sequence[Run], with_steps: Sequence[Run]) -> Usual:
 
 
 def _longest_silence(run: Run) -> int:
-    """The longest that it went without recording a step, apart from the waits that it chose."""
+    """Return the longest time that a run went without recording a step, not counting its waits."""
     timed = sorted((step.completed_at, step.name) for step in run.steps or () if step.completed_at)
     longest, moved = 0, run.began
     for end, name in [*timed, (run.ended, "")]:

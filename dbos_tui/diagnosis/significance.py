@@ -1,4 +1,4 @@
-"""Whether a difference between two groups is more than chance."""
+"""Statistical tests of whether a difference between two groups is more than chance."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ FALSE_ALARMS = 0.01
 
 
 def log_chance(hits: int, total: int, other_hits: int, other_total: int) -> float:
-    """Fisher's exact test, one-sided: of at least `hits` in the first group, were both alike.
+    """Return the log of the p-value that the first group's hit rate is higher (one-sided Fisher's test).
 
     It is a logarithm, so that overwhelming findings can still be ranked.
     """
@@ -30,27 +30,28 @@ def log_chance(hits: int, total: int, other_hits: int, other_total: int) -> floa
 
 
 def _log_ways(size: int, chosen: int) -> float:
+    """Return the logarithm of the binomial coefficient."""
     return lgamma(size + 1) - lgamma(chosen + 1) - lgamma(size - chosen + 1)
 
 
 def allowing_for(tries: int, log_p: float) -> float:
-    """Bonferroni's correction."""
+    """Return the p-value for a log p-value, with Bonferroni's correction for this many tests."""
     return min(exp(log_p) * tries, 1.0)
 
 
 def thinned(items: Sequence[T], most: int) -> list[T]:
-    """An even sample, if there are too many."""
+    """Return at most `most` items, evenly spaced."""
     kept = min(len(items), most)
     return [items[place * len(items) // kept] for place in range(kept)]
 
 
 def percentile(ordered: Sequence[int], percent: int) -> int | None:
-    """The nearest rank, as SQL's percentile_disc."""
+    """Return the nearest-rank percentile of sorted values, as SQL's percentile_disc does."""
     return ordered[-(-len(ordered) * percent // 100) - 1] if ordered else None
 
 
 def log_chance_of_higher(ordered: Sequence[int], other: Sequence[int], percent: int) -> float:
-    """Mood's test: are more of the first above the percentile of both together?"""
+    """Return the log p-value that the first sample is higher at this percentile (Mood's test)."""
     if not ordered or not other:
         return 0.0
     both = sorted([*ordered, *other])

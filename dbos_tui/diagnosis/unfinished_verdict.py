@@ -42,6 +42,7 @@ _NEVER_TAKEN = (Code.QUEUE_UNKNOWN, Code.PARTITION_KEY_MISSING)
 
 
 def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
+    """Run every rule on a workflow, and return the findings that no other finding overrules."""
     found = [finding for rule in RULES for finding in rule.find(workflow, facts)]
     found += [locked_in for each in found for locked_in in deadlock.find(each)]
     if workflow.status == status.ENQUEUED and all(map(_explains_nothing, found)):
@@ -50,14 +51,17 @@ def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
 
 
 def is_unhindered(workflow: Workflow, facts: Facts) -> bool:
+    """Return whether no rule in `RULES` finds a reason for the workflow to wait."""
     return all(_explains_nothing(finding) for rule in RULES for finding in rule.find(workflow, facts))
 
 
 def _explains_nothing(finding: Finding) -> bool:
+    """Return whether the finding is only that the workflow is on an old version that still runs."""
     return finding.code is Code.OLD_VERSION and not finding.trouble
 
 
 def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Estimate | None) -> Verdict:
+    """Return the verdict on an unfinished workflow: all its reasons, the most important first."""
     found = findings_for(workflow, facts)
     if line and line.ahead and not any(each.code in _NEVER_TAKEN and each.certain for each in found):
         found.append(BehindOthers(workflow, facts, line, certain=line.exact, trouble=False))
@@ -70,7 +74,10 @@ def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Es
 
 
 def through_child(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> Verdict:
-    """A parent's verdict, given the line of children under it and the verdict on the last of them."""
+    """Return a parent's verdict extended with why the descendant that it awaits has not finished.
+
+    `path` is the chain of children under it, and `last` the verdict on the last of them.
+    """
     child, cause = path[-1], last.reasons[0]
     via = f" (through {listed([each.id for each in path[:-1]], 2)})" if len(path) > 1 else ""
     steps_down = tuple(Evidence(f"{each.id} is {each.status}", each.id) for each in path[1:])

@@ -14,6 +14,8 @@ WAITS_WITH_DEADLINE = (RECEIVE, "DBOS.getEvent")
 
 
 class Role(Enum):
+    """What a step does: it may change something, or only reads, waits or inspects."""
+
     EFFECT = auto()
     READS = auto()  # time, chance, or something other than a workflow
     AWAITS = auto()  # waits for other workflows
@@ -41,22 +43,24 @@ _UNPREFIXED = {name: sdk.name for sdk in SDKS for name in sdk.steps.unprefixed}
 
 
 def _full_name(name: str, language: str | None) -> str:
-    """In another language, a step of an unprefixed name is the application's own."""
+    """Return the name with `DBOS.` added, if it is a built-in step that this SDK records without it."""
     return f"DBOS.{name}" if name in _UNPREFIXED and language in (None, _UNPREFIXED[name]) else name
 
 
 def role_of(name: str, language: str | None) -> Role:
+    """Return what a step of this name does. Any step that is not a known built-in may have an effect."""
     if name.startswith("DBOS.patch") or is_bookkeeping(name):
         return Role.READS
     return _ROLES.get(_full_name(name, language), Role.EFFECT)
 
 
 def holds_workflow_ids(name: str, language: str | None) -> bool:
+    """Return whether this built-in step returns workflow IDs that a replay may use."""
     return _full_name(name, language) in _HOLD_WORKFLOW_IDS
 
 
 def mismatched_step(workflow_id: str, message: str) -> int | None:
-    """The step at which an SDK's message says that this workflow's code called something else."""
+    """Return the step ID in an SDK's non-determinism message about this workflow, if it is one."""
     wordings = (
         r"execution of workflow {} step (\d{{1,9}}), function ",
         r"Workflow {} is not deterministic: step (\d{{1,9}}) called ",  # our words for Python's pickle

@@ -39,6 +39,7 @@ class RunIdRules(NamedTuple):
     backfill_names_zone: bool = False  # its own backfill appends [Zone/Name], and so misses other runs
 
     def zone(self, of_schedule: str | None, of_process: str | None) -> str | None:
+        """Return the name of the zone whose offset the ID uses, or None for UTC."""
         if self.in_schedule_zone and of_schedule:
             return of_schedule
         return of_process if self.in_process_zone else None
@@ -47,7 +48,7 @@ class RunIdRules(NamedTuple):
 class ScheduleRules(NamedTuple):
     tags_runs: bool = True
     blank_class: str | None = None  # the class name of a plain function
-    takes_empty_class: bool = True  # as none
+    takes_empty_class: bool = True  # an empty class name counts as no class
     needs_class: bool = False  # its poll stops at any active schedule that it reads with a NULL class
     needs_zone: bool = False  # its poll fails on any schedule that it reads with a NULL zone
     unknown_zones: tuple[str, ...] = ()  # IANA names on which its poll fails as well
@@ -115,6 +116,8 @@ class ProjectRules(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sdk:
+    """Everything in which one language's SDK differs from the others."""
+
     name: str
     cron: CronRules
     run_ids: RunIdRules
@@ -135,10 +138,10 @@ class Sdk:
 
 
 def zulu(moment: datetime, precision: str) -> str:
-    """ISO 8601, with Z for UTC."""
+    """Format a time as ISO 8601, with Z for UTC."""
     return moment.isoformat(timespec=precision).replace("+00:00", "Z")
 
 
 def shortest_zulu(moment: datetime) -> str:
-    """A time in UTC, without the zeros that would end its fraction."""
+    """Format a UTC time as ISO 8601, without trailing zeros in its fraction of a second."""
     return zulu(moment, "milliseconds").removesuffix("Z").rstrip("0").removesuffix(".") + "Z"

@@ -12,7 +12,7 @@ from dbos_tui.sdk.languages.python import PYTHON
 
 
 class RecordedStep(Protocol):
-    """What `Step` and `Checkpoint` have in common."""
+    """The fields that `Step` and `Checkpoint` have in common."""
 
     @property
     def function_id(self) -> int: ...
@@ -29,7 +29,7 @@ class RecordedStep(Protocol):
 
 
 class DurableRetries(NamedTuple):
-    """The IDs in one workflow that are no steps in their own right."""
+    """The step IDs in one workflow that are earlier attempts, back-offs, or reserved and unused."""
 
     earlier_attempts: frozenset[int] = frozenset()  # failed, and the SDK chose to try again
     backoffs: frozenset[int] = frozenset()  # the sleep after each of those

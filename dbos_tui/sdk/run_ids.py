@@ -16,18 +16,22 @@ _RUN = re.compile(r"sched-(.+?)(?:-trigger)?-[0-9]{4}-[0-9]{2}-[0-9]{2}T.*", re.
 def tick_id(
     schedule_name: str, ms: int, language: str | None, zone: str | None, process_zone: str | None = None
 ) -> str:
-    """As that SDK spells a live tick. `zone` is the schedule's; UTC stands in for an unknown process's."""
+    """Return the workflow ID that this SDK gives a schedule's run at a tick.
+
+    `zone` is the schedule's. UTC is used for a process whose zone is unknown.
+    """
     rules = (sdk_named(language) or SDKS[0]).run_ids
     return f"sched-{schedule_name}-{rules.tick(local_time(ms, load_zone(rules.zone(zone, process_zone))))}"
 
 
 def trigger_id(schedule_name: str, now_ms: int, language: str | None) -> str:
+    """Return the workflow ID that this SDK gives a run of the schedule that is triggered by hand."""
     rules = (sdk_named(language) or SDKS[0]).run_ids
     return f"sched-{schedule_name}-trigger-{rules.trigger(local_time(now_ms, UTC))}"
 
 
 def instant_of(schedule_name: str, workflow_id: str) -> int | None:
-    """The tick that this ID stands for, in any SDK's spelling."""
+    """Return the tick time in a scheduled run's ID, in any SDK's spelling. None for any other ID."""
     moment = _time_after(f"sched-{schedule_name}-", workflow_id)
     # A fraction can mark a trigger of "x", seen from a schedule named "x-trigger".
     if moment is None or (moment.microsecond and schedule_name.endswith("-trigger")):
@@ -42,7 +46,7 @@ def schedule_of(workflow_id: str) -> str | None:
 
 
 def time_of_run(schedule_name: str, workflow_id: str) -> int | None:
-    """The time in the ID of a tick or of a trigger. None for their children, whose IDs start the same."""
+    """Return the time in the ID of a tick or a trigger. None for their children, whose IDs start the same."""
     triggered = _time_after(f"sched-{schedule_name}-trigger-", workflow_id)
     return epoch_ms(triggered) if triggered else instant_of(schedule_name, workflow_id)
 

@@ -1,4 +1,4 @@
-"""What a step is. The SDKs record their own operations as steps named `DBOS.something`."""
+"""Classifies recorded steps. The SDKs record their own operations as steps named `DBOS.something`."""
 
 from enum import Enum, auto
 
@@ -35,10 +35,12 @@ _BY_NAME |= {name: Kind.BUILT_IN for sdk in SDKS for name in sdk.steps.unprefixe
 
 
 def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> Kind:
-    """`previous` is the recorded step before it, and `first_id` where this SDK starts counting.
+    """Return what kind of step this is, telling a real sleep from the deadline of a recv or getEvent.
 
-    A recv or getEvent takes two IDs. It writes its deadline into the second at once, and its value
-    into the first only when the wait ends, so a sleep just after a gap is such a deadline.
+    `previous` is the recorded step before it, and `first_id` where this SDK starts counting.
+
+    A recv or getEvent takes two IDs. It writes its deadline into the second at once, and its value into
+    the first only when the wait ends, so a sleep just after a gap is such a deadline.
     """
     kind = _BY_NAME.get(step.name)
     if kind is None:
@@ -61,9 +63,10 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
 
 
 def only_waits(name: str) -> bool:
-    """How long such a step lasts is the program's choice, or another workflow's doing."""
+    """Return whether a step of this name is a sleep, or a wait for a message, an event or a workflow."""
     return _BY_NAME.get(name) in WAITING or role_of(name, None) is Role.AWAITS
 
 
 def first_step_id(language: str | None) -> int | None:
+    """Return the ID that this SDK gives a workflow's first step, or None if the SDK is unknown."""
     return sdk.steps.first_id if (sdk := sdk_named(language)) else None

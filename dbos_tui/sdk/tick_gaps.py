@@ -16,7 +16,7 @@ CronSpec = tuple[str, str | None, str | None]  # the text, the SDK's language an
 
 @lru_cache(maxsize=256)
 def cron_of(spec: CronSpec) -> Cron | None:
-    """Return its reading, or None if it cannot be read or has no fixed ticks."""
+    """Return the parsed expression, or None if it is invalid or has no fixed ticks."""
     try:
         cron = Cron(*spec)
     except UsageError:

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.quick
         ("line one\n  line 2", "line one line 3", "line one line <n>"),
     ],
 )
-def test_one_wording(one, other, common):
+def test_messages_that_differ_only_in_values_share_a_wording(one, other, common):
     assert mask(one).wording == mask(other).wording
     assert common_message([mask(one), mask(other)]) == common
 
@@ -63,7 +63,7 @@ def test_random_ids_never_split_a_group():
     assert len({mask(message()).wording for _ in range(3000)}) == 1
 
 
-def test_a_message_alone_comes_back_as_it_was():
+def test_a_group_of_one_message_keeps_its_values():
     chance = random.Random(5)
     for _ in range(3000):
         text = "".join(chance.choices("ab1 2-:.,@_/T\n(é", k=chance.randrange(40)))

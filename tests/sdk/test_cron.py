@@ -122,7 +122,7 @@ def test_an_expression_that_never_fires(expression, language):
     ],
     ids=lambda value: str(value)[:20],
 )
-def test_a_mistake_is_named(expression, language, zone, cause):
+def test_invalid_input_is_refused_with_its_cause(expression, language, zone, cause):
     with pytest.raises(UsageError, match=cause):
         Cron(expression, language, zone)
 
@@ -220,6 +220,6 @@ def test_an_expression_is_described_in_english(expression, language, words):
     assert Cron(expression, language, None).in_words() == words
 
 
-def test_nonsense_has_no_words():
+def test_an_invalid_expression_is_refused():
     with pytest.raises(UsageError):
         Cron("nonsense", None, None).in_words()

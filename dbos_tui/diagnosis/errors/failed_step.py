@@ -1,4 +1,4 @@
-"""What a workflow's error says about its steps. It picks the step that is shown, not the one that reruns."""
+"""Matches a workflow's error to one of its steps. This picks the step to show, not the one to rerun."""
 
 from collections.abc import Sequence
 
@@ -18,20 +18,22 @@ _QUOTABLE_CHARS = 8
 
 
 def failed_step(workflow_error: Stored | None, steps: Steps) -> Checkpoint | None:
-    """The open failure whose error is the workflow's, else the last open one.
+    """Return the step to show as the cause of a workflow's error, if there is one.
 
-    With none open, a settled failure is the cause only if the workflow raised its error again.
+    That is the unhandled failure with the same error, else the last unhandled one. A failure that the
+    workflow handled counts only if the workflow raised its error again.
     """
     candidates = steps.open or steps.failed
     # A read that only passes on the error of a step, as Go's select does, is not where it arose.
     own = [step for step in candidates if step.name != "DBOS.select"] or candidates
     if steps.open and len(own) == 1:
         return own[0]
-    same = workflow_error and _with_error(workflow_error, own[-MOST_COMPARED:], is_open=bool(steps.open))
+    same = workflow_error and _step_with_error(workflow_error, own[-MOST_COMPARED:], is_open=bool(steps.open))
     return same or (own[-1] if steps.open else None)
 
 
-def _with_error(error: Stored, candidates: Sequence[Checkpoint], *, is_open: bool) -> Checkpoint | None:
+def _step_with_error(error: Stored, candidates: Sequence[Checkpoint], *, is_open: bool) -> Checkpoint | None:
+    """Return the last candidate whose error is the given one, or is wrapped or quoted by it."""
     chain = payloads.error_chain(payloads.decode(error)) if candidates else ()
     for step in reversed(candidates):
         if step.error is None:
@@ -52,14 +54,14 @@ def _with_error(error: Stored, candidates: Sequence[Checkpoint], *, is_open: boo
 
 
 def parting_step(workflow_id: str, error: Stored | None) -> int | None:
-    """Where the code stopped matching the recorded steps, if that is what the error says."""
+    """Return the ID of the step where the code diverged from its recorded steps, if the error names one."""
     chain = payloads.error_chain(payloads.decode(error)) if error else ()
     found = (mismatched_step(workflow_id, link.message) for link in chain)
     return next((step for step in found if step is not None), None)
 
 
 def holds_error(output: Stored | None, error: Stored | None) -> bool:
-    """Whether a step returned, as a value, the very error that the workflow then raised."""
+    """Return whether a step returned, as a value, the error that the workflow then raised."""
     if output is None or error is None:
         return False
     chain = payloads.error_chain(payloads.decode(error))
@@ -67,7 +69,10 @@ def holds_error(output: Stored | None, error: Stored | None) -> bool:
 
 
 def _as_summary(value: Value) -> ErrorSummary | None:
-    """Outside an error's own column, a pickle cannot say that a class of the application's is one."""
+    """Return the value's error summary if it looks like an error.
+
+    In a step's output, a pickled exception of the application's looks like any call with one string.
+    """
     match value:
         case Error():
             return summary_of(value)

@@ -23,19 +23,21 @@ BUCKETS = 12
 
 
 class Cause(NamedTuple):
+    """Why one workflow failed: its step, error type and masked message, and what would hinder a retry."""
+
     step_name: str | None
     error_type: str
     message: Masked
     group: str = ""  # its name in a `group:` term
     child_id: str | None = None  # the child whose error the failed step passed on
-    was_handled: bool = False  # steps succeeded after the failure, so a retry leaves it
-    parts_at: int | None = None  # the step from which the code no longer matches, so a retry leaves it too
+    was_handled: bool = False  # steps succeeded after the failure, so a retry skips it
+    parts_at: int | None = None  # the step where changed code diverges, so a retry skips it too
     why_unreadable: str | None = None
     instead_of_retry: Hazard | None = None  # why its framework cannot be retried, and what to do
 
 
 class Failure(NamedTuple):
-    """All that is kept of one failed workflow."""
+    """The summary of one failed workflow that is kept in memory for grouping."""
 
     position: Position
     id: str
@@ -50,7 +52,10 @@ class Failure(NamedTuple):
 
 
 def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> Cause:
-    """`error` is the failed step's where there is one: the workflow may have wrapped it in a vaguer one."""
+    """Return the cause of a failure, from its error.
+
+    Pass the failed step's error where there is one: the workflow may have wrapped it in a vaguer one.
+    """
     if workflow.status == status.OUT_OF_ATTEMPTS:
         return Cause(None, workflow.status, mask("it was recovered too many times"))
     if error is None:
@@ -68,13 +73,16 @@ def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) ->
 
 
 def group_name(workflow_name: str, cause: Cause) -> str:
-    """It follows from one failure alone, so it is the same in every read and on every machine."""
+    """Return the short hash that names a failure's group in a `group:` filter.
+
+    It depends on that failure alone, so it is the same in every read and on every machine.
+    """
     facts = json.dumps([workflow_name, cause.step_name, cause.error_type, cause.message.wording])
     return sys.intern(hashlib.sha256(facts.encode()).hexdigest()[:GROUP_DIGITS])
 
 
 def group_failures(failures: Iterable[Failure], now: int) -> tuple[FailureGroup, ...]:
-    """Largest first."""
+    """Group failures by workflow name, step, error type and wording. The largest group comes first."""
     groups: dict[object, list[Failure]] = defaultdict(list)
     since = now
     for failure in failures:

@@ -1,4 +1,4 @@
-"""An error message with its IDs, numbers and times set apart from its wording."""
+"""Separates an error message's wording from its IDs, numbers and times, so that messages can be grouped."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,11 +30,14 @@ _LETTERS_ONLY_ID = re.compile(r"(?:[a-z]+[-_])?[a-f]{6,}|[a-z]{1,8}_(?=[a-z]*[A-
 
 
 class Masked(NamedTuple):
+    """A message split into its fixed wording and the values that vary."""
+
     wording: tuple[str, ...]  # with one of `values` between each two
     values: tuple[str, ...]
 
 
 def mask(message: str, workflow_id: str = "") -> Masked:
+    """Split a message into its fixed wording and its IDs, numbers and times."""
     text = " ".join(message[:MESSAGE_CHARS].split())
     wording: list[str] = []
     values: list[str] = []
@@ -56,7 +59,7 @@ def mask(message: str, workflow_id: str = "") -> Masked:
 
 
 def _words(text: str, workflow_id: str) -> Iterator[tuple[int, int]]:
-    """The workflow's own ID is one word, whatever is in it."""
+    """Yield the start and end of each word. The workflow's own ID is one word, whatever is in it."""
     end = 0
     while token := _TOKEN.search(text, end):
         begin, end = token.span()
@@ -67,7 +70,10 @@ def _words(text: str, workflow_id: str) -> Iterator[tuple[int, int]]:
 
 
 def common_message(messages: Sequence[Masked]) -> str:
-    """For messages of one wording. What is the same in all of them, such as a 503, stays."""
+    """Return one message for several of the same wording, with placeholders where their values differ.
+
+    A value that is the same in all of them, such as a 503, stays.
+    """
     wording = messages[0].wording
     pieces = [wording[0]]
     for index, after in enumerate(wording[1:]):
@@ -84,6 +90,7 @@ def _shortened(message: str) -> str:
 
 
 def _placeholder(values: set[str]) -> str:
+    """Return `<n>`, `<time>` or `<id>`, whichever describes all these values."""
     if all(_NUMBER.fullmatch(value) for value in values):
         return "<n>"
     return (

@@ -8,7 +8,10 @@ MESSAGE_CHARS = 20_000
 
 
 def quoted_error(payload: Payload) -> ErrorSummary:
-    """Return the root error's type and masked message. Shorten it only afterwards: a cut can hide a form."""
+    """Return the root error's type, and its message with secrets masked.
+
+    Shorten the message only afterwards: a secret that is cut in two may not be recognised.
+    """
     root = payloads.root_error(payload)
     # Undecoded text without words is an encoding, which can hold secrets and tells a reader nothing.
     is_encoded = not payload.readable and " " not in root.message

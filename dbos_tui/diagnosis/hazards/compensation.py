@@ -21,7 +21,7 @@ MOST_STEPS_OFFERED = 3
 
 
 class Handling(NamedTuple):
-    """How a workflow dealt with the failure of one below it."""
+    """How a parent or higher ancestor dealt with a descendant's failure."""
 
     what: str  # the end of a sentence about that workflow
     ways: tuple[WayForward, ...] = ()
@@ -33,7 +33,7 @@ def compensation_in(point: RestartPoint, usual: UsualSteps) -> Compensation | No
 
 
 def compensation_hazard(found: Compensation, steps: Steps) -> Hazard:
-    """Return the hazard of going on after these steps, with a way forward for each thing that they may be."""
+    """Return the hazard of continuing after steps that may be a rollback, with the ways forward."""
     ways = [_as_harmless(found)]
     earlier = _effects_before(found.failure, steps)
     ways += [
@@ -56,10 +56,10 @@ def compensation_hazard(found: Compensation, steps: Steps) -> Hazard:
 
 
 def _unfinished_rollback(steps: Steps, usual: UsualSteps) -> Compensation | None:
-    """Return an open failure after which another of the program's steps began and failed too.
+    """Return an unhandled failure after which another of the program's steps began and failed too.
 
-    The tables cannot tell whether that one had its effect first. It is no rollback if successful
-    runs get past the first failure, and reach the second step on their normal path.
+    The tables cannot tell whether that step had its effect first. It is no rollback if successful runs
+    get past the first failure, and reach the second step on their normal path.
     """
     failures = [s for s in steps.open if s.name == CHILD_RESULT or (steps.matters(s) and not _is_built_in(s))]
     by_name = list({step.name: step for step in reversed(failures)}.values())[::-1]
@@ -143,11 +143,13 @@ def _compensation_for_child(ancestor: Ancestor) -> Compensation | None:
 
 
 def _as_harmless(found: Compensation) -> WayForward:
+    """Return the way forward that declares the steps after the failure harmless."""
     names = tuple(dict.fromkeys(step.name for step in found.later_effects))
     return WayForward(f"if {listed(names, 3)} undid nothing", {"harmless": names})
 
 
 def _start_of_child(ancestor: Ancestor) -> int:
+    """Return the ID of the step at which the ancestor started the child, or -1."""
     started_at = ancestor.point.children.started_at
     return min((started_at[child] for child in ancestor.child_ids if child in started_at), default=-1)
 

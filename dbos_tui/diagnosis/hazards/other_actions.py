@@ -21,7 +21,7 @@ class DeletionFacts(NamedTuple):
 
 
 def in_use(facts: DeletionFacts) -> Iterator[Hazard]:
-    """Deleting it would lose work, strand a parent, or let work that it did be done again."""
+    """Yield a hazard if deleting the workflow would lose work, strand a parent, or let work be repeated."""
     kind = HazardKind.IN_USE
     if facts.workflow.is_active:
         cancel = WayForward("to stop it first", action="workflow cancel")
@@ -65,7 +65,9 @@ def awaits_stopped_child(
     why = "" if is_nested else cause.summary if cause else obstacle
     state = "failed" if child.status == status.ERROR else "cancelled"
     evidence = f"{child.id}: {why}" if why else child.id
-    return Hazard(HazardKind.FAILED_CHILD, f"it awaits a {state} child that stays so", evidence, tuple(ways))
+    return Hazard(
+        HazardKind.FAILED_CHILD, f"it awaits a {state} child that will not run again", evidence, tuple(ways)
+    )
 
 
 def _from_parent(way: WayForward, child: Workflow) -> WayForward:
@@ -75,8 +77,9 @@ def _from_parent(way: WayForward, child: Workflow) -> WayForward:
 
 
 def unknown_step(start: int, last: int | None) -> Iterator[Hazard]:
-    """The first step to run lies beyond the recorded ones. A wait may take two numbers, so one more
-    is allowed.
+    """Yield a hazard if the step to start at lies beyond the recorded ones.
+
+    A wait may take two numbers, so one more is allowed.
     """
     if start > (last or 0) + 2:
         why = "it has no recorded step" if last is None else f"its last step is {last}"
@@ -131,7 +134,7 @@ def masked_value(placeholder: str, place: str) -> Hazard:
 
 
 def wrong_shape(topic: str | None, classes: Sequence[str], *, can_name_class: bool) -> Iterator[Hazard]:
-    """Plain JSON would reach a workflow that has only ever been sent objects of a class on that topic."""
+    """Yield a hazard for sending plain JSON on a topic whose earlier messages were objects of `classes`."""
     if classes:
         named = WayForward("to send it as that class", {"class": classes[0]})
         advice = named if can_name_class else WayForward("send it from the application's own code")
@@ -142,8 +145,9 @@ def wrong_shape(topic: str | None, classes: Sequence[str], *, can_name_class: bo
 
 
 def application_at_work(name: str, idle_ms: int | None) -> Iterator[Hazard]:
-    """A process that runs under the old name would go on writing rows that the renamed application
-    never sees.
+    """Yield a hazard for renaming an application that was active `idle_ms` ago.
+
+    A process under the old name would go on writing rows that the renamed application never sees.
     """
     if idle_ms is not None:
         ways = (

@@ -35,7 +35,7 @@ _EXECUTOR_GONE = WayForward("if its process is gone", {"executor-gone": True})
 
 
 def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
-    """A step that succeeded would run again, and no --step chose that."""
+    """Yield a hazard if a step that succeeded would run again, and no --step chose that."""
     rerun, restart = facts.rerun, facts.rerun.point.restart
     has_succeeded = rerun.workflow.status == status.SUCCESS
     # A step that returned the error which the workflow raised did not succeed.
@@ -59,7 +59,7 @@ def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def compensated(facts: RerunFacts) -> Iterator[Hazard]:
-    """The workflow would go on after steps of its own that handled its failure."""
+    """Yield a hazard if the workflow would continue after its own steps handled its failure."""
     point = facts.rerun.point
     found = None if point.restart.basis is Basis.UNFINISHED else compensation_in(point, facts.usual)
     if found and not (point.restart.basis is Basis.CHOSEN and starts_clear_of(found, point)):
@@ -67,7 +67,7 @@ def compensated(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def compensated_above(facts: RerunFacts) -> Iterator[Hazard]:
-    """A workflow above it has handled its failure, or may be about to."""
+    """Yield a hazard if a parent or higher ancestor has handled the failure, or may be about to."""
     for depth, ancestor in enumerate(facts.ancestors()):
         # A parent reads its child's original ID, so only a run under that ID is still of use to it.
         still_awaited = facts.rerun.same_id and not (depth and ancestor.child.status == status.ERROR)
@@ -80,7 +80,7 @@ def compensated_above(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
-    """Its original or a fork is doing the same work, or has done it."""
+    """Yield a hazard if the original, a fork or an active child is doing the same work, or has done it."""
     rerun = facts.rerun
     if rerun.workflow.is_active and not rerun.same_id:
         cancel = WayForward("to stop the original first", action="workflow cancel")
@@ -95,14 +95,14 @@ def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def duplicates_a_later_run(facts: RerunFacts) -> Iterator[Hazard]:
-    """The same work was submitted again."""
+    """Yield a hazard if a later workflow has the same input as this one or an ancestor."""
     yield from _duplicates(facts, facts.same_input, "a later run with the same input")
     if above := next((each.same_input for each in facts.ancestors() if each.same_input), None):
         yield from _duplicates(facts, above, "a later run with its parent's input")
 
 
 def may_be_running(facts: RerunFacts) -> Iterator[Hazard]:
-    """A process may still hold the workflow, or a step of it."""
+    """Yield a hazard if a process may still be running the workflow, or one of its steps."""
     rerun, old_run, kind = facts.rerun, facts.old_run, HazardKind.MAY_BE_RUNNING
     executor = f"executor {rerun.workflow.executor or 'unknown'}"
     may_be_in_step = old_run is not None and old_run.state is OldRunState.IN_STEP
@@ -124,9 +124,7 @@ def may_be_running(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def step_left_no_record(facts: RerunFacts) -> Iterator[Hazard]:
-    """A step was in flight when the workflow failed. It may have finished since, and nothing would
-    show it.
-    """
+    """Yield a hazard if a step was in flight when the workflow failed, since it may have had its effect."""
     rerun, steps = facts.rerun, facts.rerun.point.steps
     if rerun.workflow.status != status.ERROR or not steps.all:
         return
@@ -145,7 +143,7 @@ def step_left_no_record(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def diverges(facts: RerunFacts) -> Iterator[Hazard]:
-    """The steps that it keeps do not fit the code of the version that it would move to."""
+    """Yield a hazard if the kept steps do not fit the code of the version that the workflow would move to."""
     fit, rerun = facts.fit, facts.rerun
     if fit and fit.replay is Replay.DIVERGES and (found := fit.difference):
         old = rerun.workflow.version or ""
@@ -164,7 +162,7 @@ def diverges(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def old_failure(facts: RerunFacts) -> Iterator[Hazard]:
-    """A filter with no period swept in a workflow that ended long ago."""
+    """Yield a hazard if a filter with no period selected a workflow that ended over a week ago."""
     rerun = facts.rerun
     age = facts.now - (rerun.workflow.ended_at or facts.now)
     if age > OLD_AFTER and not (rerun.is_named or rerun.is_in_period):
@@ -176,7 +174,7 @@ def old_failure(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def stale_state(facts: RerunFacts) -> Iterator[Hazard]:
-    """It would keep a read of durable object state that has changed since."""
+    """Yield a hazard if the rerun would keep a read of durable object state that has changed since."""
     point = facts.rerun.point
     if facts.state_changed_by and (read := first_kept_state_read(point)):
         action = "workflow rewind" if point.workflow.status in status.FOR_RESUME else None
@@ -186,7 +184,7 @@ def stale_state(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def keeps_a_childs_failure(facts: RerunFacts) -> Iterator[Hazard]:
-    """A step that it keeps knows of a child's failure, so the new run may act on that again."""
+    """Yield a hazard if a kept step records a child's failure, on which the new run may act again."""
     point, kind = facts.rerun.point, HazardKind.FAILED_CHILD
     if point.mentions.fixed:
         summary = "a kept step may name a failed child, in a format that cannot be rewritten"
@@ -204,7 +202,7 @@ def keeps_a_childs_failure(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def framework_hazards(facts: RerunFacts) -> Iterable[Hazard]:
-    """The framework that wrote the workflow has effects or state outside its steps."""
+    """Return the hazards of a framework that has effects or state outside the workflow's steps."""
     return facts.framework_hazards
 
 
@@ -219,12 +217,14 @@ RULES: tuple[Rule, ...] = (
     stale_state,
     keeps_a_childs_failure,
 )
-# A child that runs again because its parent does is spared these: the parent answers for it.
+# A child that runs again because its parent does is not checked by these: the parent is.
 RULES_WITHOUT_PARENT: tuple[Rule, ...] = (compensated_above, duplicates_a_later_run, old_failure)
 
 
 def hazards_by(rules: Sequence[Rule], facts: RerunFacts) -> list[Hazard]:
-    """Return what these rules find. Where a framework objects, the others offer no way round that."""
+    """Return the hazards that these rules find. If a framework objects, the others lose their ways
+    forward.
+    """
     found = [hazard for rule in rules for hazard in rule(facts)]
     refusals = facts.framework_hazards if facts.rerun.workflow.framework else ()
     return [replace(each, ways=()) if refusals and each not in refusals else each for each in found]
@@ -241,6 +241,7 @@ def _most_telling_first(other: OtherRun) -> tuple[bool, bool]:
 
 
 def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iterator[Hazard]:
+    """Yield at most one hazard, for the other run that best shows the work to be a duplicate."""
     rerun = facts.rerun
     # Someone who names a workflow and changes where or how it runs knows that it has run before.
     is_deliberate = rerun.is_named and (rerun.step_chosen or rerun.has_new_input)
@@ -250,7 +251,7 @@ def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iter
             what = "is active"
             ways = (WayForward("to stop that run first", action="workflow cancel", targets=(run.id,)),)
         elif runs_instead:
-            what = "is newer, and stands for it"
+            what = "is newer, and runs instead"
         elif is_deliberate:
             continue
         elif run.status == status.SUCCESS:

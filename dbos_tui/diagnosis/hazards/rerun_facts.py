@@ -15,7 +15,7 @@ from dbos_tui.model.workflow import Workflow
 
 @dataclass(frozen=True)
 class Rerun:
-    """What a retry, fork, rewind or resume means to do with one workflow."""
+    """The plan of a retry, fork, rewind or resume for one workflow."""
 
     point: RestartPoint
     version: str | None  # where it is to run
@@ -34,7 +34,7 @@ class Rerun:
 
     @property
     def replayed(self) -> Cut:
-        """The recorded steps that the code must call again in the same order."""
+        """Return the recorded steps that the code must call again in the same order."""
         cut = self.point.restart.cut
         return Cut(cut.start + 1) if self.has_new_result else cut
 

@@ -1,4 +1,4 @@
-"""What the successful runs of one workflow name show about its steps. This clears or raises some hazards."""
+"""A summary of the steps in successful runs of one workflow name, which hazard rules compare with."""
 
 import itertools
 from collections import Counter
@@ -12,7 +12,7 @@ from dbos_tui.sdk.steps import only_waits
 
 @dataclass(frozen=True)
 class UsualSteps:
-    """The default stands for a name that has no successful run."""
+    """How steps behave in successful runs of one workflow name. It is empty if there is no such run."""
 
     tolerated: frozenset[str] = frozenset()  # steps that failed in runs that succeeded all the same
     on_normal_path: frozenset[str] = frozenset()  # steps that run when nothing unusual has failed

@@ -29,14 +29,14 @@ class OldRunState(Enum):
 
 
 class OldRun(NamedTuple):
+    """The run of a cancelled workflow that a process may still be executing."""
+
     state: OldRunState
     stopped_by: int  # the time by which it will have stopped, if it behaves as usual
 
 
 def only_wait(steps: Steps, progress: Progress | None, at: int) -> Wait | None:
-    """Return the sleep or wait for a message that was open at that time, unless a step may be
-    running beside it.
-    """
+    """Return the sleep or message wait that was open at a time. None if a step may run beside it."""
     if not (progress and (progress.wait_until or 0) > at and steps.all) or steps.unrecorded():
         return None
     last, before = steps.all[-1], steps.all[-2] if len(steps.all) > 1 else None

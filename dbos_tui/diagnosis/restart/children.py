@@ -1,4 +1,4 @@
-"""What a parent's kept steps know of the failed children that start again with it."""
+"""Finds where a parent's kept steps refer to failed children that are rerun with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, Role, holds_workflo
 
 @dataclass
 class Mentions:
+    """The kept steps whose outputs hold a failed child's ID or status."""
+
     outputs: dict[int, Stored] = field(default_factory=dict)  # by step, to be given the new IDs
     fixed: list[Checkpoint] = field(default_factory=list)  # they may hold an ID, and cannot be changed
     left: list[Checkpoint] = field(default_factory=list)  # they hold an ID that may also be data
@@ -23,9 +25,10 @@ class Mentions:
 
 
 def without_stale_reads(steps: Steps, cut: Cut, first_start: int) -> Cut:
-    """Drops the reads and waits from the first look at other workflows that no effect followed.
+    """Return `cut` without the reads and waits from the first unused read of other workflows on.
 
-    They go together: a loop that polls the child may now end after another number of turns.
+    A read is unused if no effect followed it. They go together: a loop that polls the child may now end
+    after another number of turns.
     """
     later = [step for step in steps.all if step.function_id > first_start]
     for index, step in enumerate(later):
@@ -43,7 +46,10 @@ def without_stale_reads(steps: Steps, cut: Cut, first_start: int) -> Cut:
 def mentions_in(
     steps: Steps, cut: Cut, children: Mapping[int, Workflow], outputs: Mapping[int, Stored]
 ) -> Mentions:
-    """`children` are by the step that started each, and `outputs` by their step."""
+    """Return the kept steps that refer to these children, sorted by whether the ID can be rewritten.
+
+    `children` are keyed by the step that started each, and `outputs` by their step.
+    """
     found, started, generated = Mentions(), dict[str, Workflow](), set[str]()
     for step in steps.all:
         if child := children.get(step.function_id):

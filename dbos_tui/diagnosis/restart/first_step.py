@@ -1,7 +1,8 @@
-"""Where a failed workflow starts again, told by the order and the times of its steps.
+"""Chooses the step at which a failed workflow starts again, from the order and times of its steps.
 
-Error text cannot tell: it may be encrypted, wrapped, cut short, or alike in parallel steps.
-docs/actions.md states the rule.
+A failure is "settled" if a step with an effect began after it ended, and otherwise "open". Error text
+cannot decide: it may be encrypted, wrapped, cut short, or alike in parallel steps. docs/actions.md states
+the rule.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ ALWAYS_HARMLESS = frozenset(
 
 
 class Basis(Enum):
+    """Why a workflow restarts where it does."""
+
     OPEN_FAILURE = auto()
     BODY = auto()  # no step failed
     SETTLED = auto()  # the program went on after every failure
@@ -49,11 +52,12 @@ class Restart:
 
     @property
     def parts_at(self) -> int | None:
-        """The step from which changed code calls other steps than were recorded."""
+        """Return the ID of the step from which changed code calls other steps than were recorded."""
         return self.at.function_id if self.basis is Basis.MISMATCH and self.at else None
 
     @property
     def was_handled(self) -> bool:
+        """Return whether the workflow ran steps with effects after its failure."""
         return self.basis in (Basis.SETTLED, Basis.OVERLAP)
 
 
@@ -80,6 +84,7 @@ class Steps:
         self.open = tuple(step for step in self.failed if not self.is_followed(step))
 
     def role(self, step: Checkpoint) -> Role:
+        """Return whether the step has an effect, reads, waits or inspects other workflows."""
         return role_of(step.name, self.language)
 
     def starts_child(self, step: Checkpoint) -> bool:
@@ -91,16 +96,21 @@ class Steps:
         return not is_harmless and self.role(step) is Role.EFFECT
 
     def had_effect(self, step: Checkpoint) -> bool:
+        """Return whether the step succeeded and may have changed something."""
         return not step.failed and self.matters(step)
 
     def is_followed(self, step: Checkpoint) -> bool:
-        """Whether a later effect began once it had ended. Without times, any later effect counts."""
+        """Return whether a step with an effect began after this one ended. Without times, any later one
+        counts.
+        """
         latest = self._latest_start[step.function_id]
         return latest > -inf and (step.completed_at is None or latest >= step.completed_at)
 
     @property
     def decided_from(self) -> int | None:
-        """The history must be whole from here for `restart_of`. More steps can only settle a failure."""
+        """Return the step ID from which `restart_of` needs every step. More steps can only settle a
+        failure.
+        """
         deciding = self.open[:1] or self.failed[-1:]
         return deciding[0].function_id if deciding else None
 
@@ -113,9 +123,11 @@ class Steps:
         ]
 
     def unrecorded(self) -> list[int]:
-        """The first ID of each gap: a step that was in flight at the end, and may have had its effect.
+        """Return the first ID of each gap in the steps: a step that never ended, and may have had its
+        effect.
 
-        A built-in or the start of a child may reserve the next ID, and an open wait leaves only its sleep.
+        Some gaps are normal and left out: a built-in step or a child's start may reserve the next ID, and
+        an open wait leaves only its sleep.
         """
         whole = [step for step in self.all if step.function_id >= self.history.whole_from]
         first = first_step_id(self.language)
@@ -139,23 +151,26 @@ class Steps:
         ]
 
     def dropped_effects(self, cut: Cut) -> list[Checkpoint]:
+        """Return the steps that had an effect and that a restart would not keep."""
         # A step can fail after it has started its child.
         done = (step for step in self.all if self.matters(step) and (step.child_id or not step.failed))
         return [step for step in done if not cut.keeps(step.function_id)]
 
     def repeated(self, cut: Cut) -> Span:
+        """Return a summary of the effects that a restart would repeat."""
         return Span.of(self.dropped_effects(cut))
 
 
 def restart_of(steps: Steps) -> Restart:
+    """Return where a failed workflow starts again by default, and which steps it keeps."""
     last = steps.all[-1].function_id if steps.all else None
     everything = Cut(0 if last is None else last + 1)
     if not steps.failed:
         return Restart(Basis.BODY, everything, last=last)
     if not steps.open:
-        return _in_doubt(Basis.SETTLED, steps, steps.failed[-1])
+        return _after_handled_failure(Basis.SETTLED, steps, steps.failed[-1])
     if overlapped := _settled_beside_open(steps):
-        return _in_doubt(Basis.OVERLAP, steps, overlapped)
+        return _after_handled_failure(Basis.OVERLAP, steps, overlapped)
     first = steps.open[0]
     dropped = set(steps.unused_reads(first.function_id))
     for step in steps.open:  # with its earlier attempts, so that it gets them all again
@@ -180,13 +195,19 @@ def restart_of_unfinished(steps: Steps) -> Restart:
 
 
 def with_deadlines(dropped: set[int], recorded: Sequence[Checkpoint]) -> set[int]:
-    """A wait that ran again under its old deadline would time out at once."""
+    """Return the dropped step IDs, plus the deadline row of each dropped wait.
+
+    A wait that ran again under its old deadline would time out at once.
+    """
     waits = {s.function_id for s in recorded if s.name in WAITS_WITH_DEADLINE and s.function_id in dropped}
     return dropped | {s.function_id for s in recorded if s.name == SLEEP and s.function_id - 1 in waits}
 
 
 def restart_at(basis: Basis, steps: Steps, step: Checkpoint, restart: Restart) -> Restart:
-    """Drops that step and all after it. An earlier open failure goes too, or it would be met again."""
+    """Return `restart` changed to drop this step and all after it.
+
+    An earlier open failure is dropped too, or the replay would raise it again.
+    """
     is_sure = restart.basis is Basis.OPEN_FAILURE
     cut = restart.cut if is_sure else Cut(step.function_id)
     cut = Cut(min(cut.start, step.function_id), frozenset(n for n in cut.later if n < step.function_id))
@@ -215,13 +236,17 @@ def began_after(step: Checkpoint, other: Checkpoint) -> bool:
 
 
 def _settled_beside_open(steps: Steps) -> Checkpoint | None:
-    """What followed such a failure may have rolled back the branch that is still open."""
+    """Return the last settled failure, if it ran in parallel with an open one.
+
+    The steps after it may have rolled back the branch that is still open.
+    """
     timed = [step for step in steps.failed if step.completed_at is not None and steps.is_followed(step)]
     latest = max(timed, key=lambda step: step.completed_at or 0, default=None)
     return latest if latest and not all(began_after(step, latest) for step in steps.open) else None
 
 
-def _in_doubt(basis: Basis, steps: Steps, settled: Checkpoint) -> Restart:
+def _after_handled_failure(basis: Basis, steps: Steps, settled: Checkpoint) -> Restart:
+    """Return the restart of a workflow that had effects after a failure, and so may have handled it."""
     cut = Cut(steps.failed[-1].function_id)
     after = [
         step

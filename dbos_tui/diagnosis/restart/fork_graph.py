@@ -13,7 +13,7 @@ def succeeded_or_active(workflow: Workflow) -> bool:
 
 
 class ForkGraph:
-    """Which workflow was forked from which. It answers for the runs that were given to `add`."""
+    """Which workflow was forked from which, among the runs that were given to `add`."""
 
     def __init__(self) -> None:
         self.runs: dict[str, Workflow] = {}

@@ -24,7 +24,7 @@ class Compensation(NamedTuple):
 
 @dataclass(frozen=True)
 class ChildLinks:
-    """What a workflow's steps say about its children."""
+    """The children that a workflow's steps started, awaited or saw fail."""
 
     started_at: Mapping[str, int] = field(default_factory=dict)  # by child, the step that started it
     # By that step: the children that failed or were cancelled, and whose result the new run may read.
@@ -37,7 +37,7 @@ class ChildLinks:
 
 @dataclass(frozen=True)
 class RestartPoint:
-    """Where one workflow starts again."""
+    """Where one workflow starts again, with the children and rollback steps that this involves."""
 
     workflow: Workflow
     steps: Steps
@@ -48,13 +48,13 @@ class RestartPoint:
 
     @property
     def may_send_again(self) -> bool:
-        """Whether an effect that runs again may be what caused its unread messages."""
+        """Return whether a repeated effect may be what caused the workflow's unread messages."""
         repeated = self.steps.dropped_effects(self.restart.cut) if self.restart.repeats.total else ()
         return any(step.name != RECEIVE for step in repeated)
 
     @property
     def acted_on_unreadable_status(self) -> bool:
-        """Whether an effect followed a look at other workflows whose result cannot be decoded."""
+        """Return whether an effect followed a status read whose result cannot be decoded."""
         steps = self.steps
         return any(steps.role(s) is Role.INSPECTS and steps.is_followed(s) for s in self.mentions.fixed)
 

@@ -27,7 +27,10 @@ Move = tuple[str | None, int, str]  # a step's name, and the distance to a later
 Inputs = Callable[[Sequence[Path]], Sequence[Value]]
 
 
-def _moves(path: Path) -> Iterator[tuple[int, Move]]:
+def _transitions(path: Path) -> Iterator[tuple[int, Move]]:
+    """Yield each step's ID with its transition: the previous step's name, the ID distance and its own
+    name.
+    """
     before_id, before = -1, None
     for step_id, name in path.steps.items():
         yield step_id, (before, step_id - before_id, name)
@@ -35,14 +38,14 @@ def _moves(path: Path) -> Iterator[tuple[int, Move]]:
 
 
 class Runs:
-    """What one version did under one workflow name."""
+    """The step sequences that one workflow name has recorded on one version."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.paths = paths
         self._made: dict[Move, bool] = {}
 
     def made(self, move: Move) -> bool:
-        """In any run, at any place."""
+        """Return whether any run has this transition between two steps, at any position."""
         before, gap, name = move
         if move not in self._made:
             self._made[move] = any(
@@ -55,22 +58,28 @@ class Runs:
 
     @cached_property
     def choices(self) -> set[Move]:
-        """The moves made where runs that had gone the same way parted, as at the end of a loop."""
+        """Return the transitions at which runs with the same earlier steps branched, as at the end of a
+        loop.
+        """
         places: dict[tuple[int, Move], int] = {}
         ways: dict[int, set[Move]] = defaultdict(set)
         for path in self.paths:
             place = 0
-            for _, move in _moves(path):
+            for _, move in _transitions(path):
                 ways[place].add(move)
                 place = places.setdefault((place, move), len(places) + 1)
         return {move for moves in ways.values() if len({name for *_, name in moves}) > 1 for move in moves}
 
 
 def judge(own: Path, new: Runs, old: Callable[[], Runs], inputs: Inputs) -> Fit:
-    """`old` gives the runs of the version that recorded `own`, itself included. A match needs none."""
+    """Return whether a workflow's recorded steps would replay on the version that produced `new`.
+
+    `old` gives the runs of the version that recorded `own`, itself included. It is called only on a
+    mismatch.
+    """
     if not new.paths:
         return Fit(Replay.UNKNOWN, Doubt.NO_RUNS)
-    alike, moves = new.paths, list(_moves(own))
+    alike, moves = new.paths, list(_transitions(own))
     for index, (step_id, move) in enumerate(moves):
         if same := [path for path in alike if path.steps.get(step_id) == move[2]]:
             alike = same
@@ -83,6 +92,7 @@ def judge(own: Path, new: Runs, old: Callable[[], Runs], inputs: Inputs) -> Fit:
 
 
 def _at_difference(own: Path, step_id: int, move: Move, new: Runs, old: Runs, inputs: Inputs) -> Fit:
+    """Return the verdict at the first step that no new run shares: changed code, or perhaps a branch."""
     earlier = {each: name for each, name in own.steps.items() if each < step_id}
 
     def came_the_same_way(path: Path) -> bool:
@@ -123,7 +133,9 @@ def _at_difference(own: Path, step_id: int, move: Move, new: Runs, old: Runs, in
 
 
 def _inputs_differ(new: Sequence[Value], old: Sequence[Value]) -> bool:
-    """Some field has one value in all the new runs and in none of the old: the code may branch on it."""
+    """Return whether a field has one value in all new inputs and no old one, so that code may branch on
+    it.
+    """
     theirs, ours = ([dict(_fields(value)) for value in values] for values in (new, old))
     return any(
         len(values := {each.get(place) for each in theirs}) == 1
@@ -133,6 +145,7 @@ def _inputs_differ(new: Sequence[Value], old: Sequence[Value]) -> bool:
 
 
 def _fields(root: Value) -> Iterator[tuple[tuple[object, ...], str]]:
+    """Yield the path and text of every scalar in a value."""
     waiting: list[tuple[tuple[object, ...], Value]] = [((), root)]
     while waiting:
         place, value = waiting.pop()

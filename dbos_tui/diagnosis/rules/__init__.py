@@ -1,4 +1,4 @@
-"""A module for each diagnosis: the rule that finds it, and its words.
+"""One module for each diagnosis of an unfinished workflow: the rule that finds it, and its text.
 
-`reasons.RULES` lists those about one workflow, and `reads.problems` the others.
+`unfinished_verdict.RULES` lists them. Rules about many workflows are in `reads.problems.rules`.
 """

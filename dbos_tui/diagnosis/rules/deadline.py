@@ -9,6 +9,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if the workflow is still unfinished after its deadline."""
     if workflow.deadline is not None and workflow.deadline < facts.now:
         yield PastDeadline(
             workflow, facts, trouble=facts.now - workflow.deadline >= facts.limits(workflow).grace

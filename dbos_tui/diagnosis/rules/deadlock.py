@@ -60,6 +60,8 @@ def _queued_child(
 
 @dataclass(frozen=True)
 class Deadlock(Finding):
+    """Every slot of the queue is held by a parent whose child waits on that queue."""
+
     code, overrules = Code.DEADLOCK, (Code.QUEUE_FULL,)
     full: Full
     children: list[Workflow]  # one for each holder, in the same order

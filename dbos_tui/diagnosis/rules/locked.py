@@ -16,7 +16,10 @@ LONGER_THAN_A_DEQUEUE = 2 * SECOND
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
-    """Without a limit on the whole queue, executors skip a locked row and take the others."""
+    """Yield a finding if another session's lock keeps the workflow from being dequeued.
+
+    Without a limit on the whole queue, executors skip a locked row and take the others.
+    """
     grace = facts.limits(workflow).grace
     stands_still = (facts.queue_seen(workflow) or 0) <= facts.now - grace
     for lock in facts.locks.get(workflow.queue or "", ()) if facts.silence(workflow) >= grace else ():

@@ -16,6 +16,7 @@ _BLANK_ID = Difference(DifferenceKind.BLANK_ID, "the ID is empty, so an executor
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if the workflow was dequeued, has recorded no step, and a likely cause is known."""
     if not facts.has_no_step(workflow):
         return
     found = [_BLANK_ID] if not workflow.id.strip() else facts.differences.get(workflow.id)
@@ -51,7 +52,7 @@ def has_run_on_its_version(workflow: Workflow, facts: Facts) -> bool:
 
 
 def differences(own: StartConditions, began: Mapping[str, StartConditions]) -> list[Difference]:
-    """Return what is true of one workflow and of none of the runs that began, which are given by ID."""
+    """Return how a workflow's user, roles or input storage differ from all the runs in `began`."""
     if not began:
         return []
     others, found = list(began.values()), []
@@ -87,7 +88,7 @@ def _waited(found: Finding) -> str:
 
 @dataclass(frozen=True)
 class Differs(Finding):
-    """Its row is unlike those of the runs that began."""
+    """The workflow has not begun, and its row is unlike those of the runs that did."""
 
     code, overrules = Code.NEVER_STARTED, (Code.STALLED, Code.RECOVERY_LOOP)
     differences: Sequence[Difference]
@@ -119,7 +120,7 @@ class Differs(Finding):
 
 @dataclass(frozen=True)
 class Unregistered(Finding):
-    """Nothing shows that its version has a workflow of this name."""
+    """The workflow has not begun, and its name has never been seen to run on its version."""
 
     code, overrules = Code.NEVER_STARTED, (Code.STALLED,)
     schedule: str | None  # the active schedule that started it

@@ -1,4 +1,4 @@
-"""Nothing in the tables holds an enqueued workflow back, and yet it waits."""
+"""An enqueued workflow that waits although no limit or pause holds it back."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if an overdue workflow's application, latest version or queue shows no activity."""
     if not facts.is_overdue(workflow):
         return
     needs_latest = facts.features.versions and not facts.is_on_old_version(workflow)
@@ -27,6 +28,8 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 
 
 class Inactive(Finding):
+    """The workflow's application seems to be down."""
+
     code, names_owner = Code.APP_INACTIVE, True
 
     def words(self) -> Words:
@@ -40,11 +43,13 @@ class Inactive(Finding):
 
 
 class LatestSilent(Finding):
+    """Only older versions are active, and the workflow waits for the latest."""
+
     code = Code.STALLED
 
     def words(self) -> Words:
         latest = listed([each.name for each in self.facts.latest(self.workflow.app)], 3)
-        return _unhindered(
+        return _waiting_text(
             self,
             f"version {latest} probably has no process: only older ones have worked {self.lately}.",
             "Work with no version waits for the latest, which a rollback does not change",
@@ -53,18 +58,21 @@ class LatestSilent(Finding):
 
 
 class NoListener(Finding):
+    """The application is active, but nothing has run on the workflow's queue."""
+
     code = Code.STALLED
 
     def words(self) -> Words:
-        return _unhindered(
+        return _waiting_text(
             self,
             f"queue {self.subject} probably has no listener: nothing has run on it {self.lately}.",
-            "The application is connected, or at work on other things",
+            "The application is connected, or busy with other work",
             "Check which queues the application's executors listen to",
         )
 
 
-def _unhindered(found: Finding, cause: str, fact: str, advice: str) -> Words:
+def _waiting_text(found: Finding, cause: str, fact: str, advice: str) -> Words:
+    """Return the text of a finding about a workflow that waits though no limit is reached."""
     waited = rough(found.facts.silence(found.workflow))
     free = Evidence(f"It has waited {waited}, and no stored limit is reached", queue=found.workflow.queue)
     return Words(f"Its {cause}", [free, Evidence(fact)], Remedy(advice), f"waiting: {cause}")

@@ -11,6 +11,9 @@ from dbos_tui.model.workflow import Workflow
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if the workflow is on an old version. It is trouble if that version seems to be
+    gone.
+    """
     if facts.is_on_old_version(workflow):
         stranded = facts.is_stranded(workflow)
         certain = facts.features.versions and not stranded
@@ -30,9 +33,9 @@ class OldVersion(Finding):
                 f"is still running: {listed(connected, 3)} {'is' if len(connected) == 1 else 'are'} connected"
             )
         elif (seen := facts.version_seen(workflow)) and facts.is_left_with_a_message(workflow):
-            life = f"was at work {facts.ago(seen)}, but not since the unread message came"
+            life = f"was last active {facts.ago(seen)}, but not since the unread message came"
         elif seen:
-            life = f"was at work {facts.ago(seen)}, so it is probably still running"
+            life = f"was last active {facts.ago(seen)}, so it is probably still running"
         else:
             life = f"has shown no sign of life {self.lately}, though a process that only waits shows none"
         how = "became the latest" if known else "ran the newest workflow"

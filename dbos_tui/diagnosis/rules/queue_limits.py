@@ -24,6 +24,8 @@ _WAITS = {None: "", Wait.SLEEP: ", asleep", Wait.MESSAGE: ", waiting for a messa
 
 
 class Limit(Enum):
+    """The kind of concurrency limit that a queue has reached."""
+
     AT_ONCE = auto()
     PER_WORKER = auto()
     IN_CODE = auto()
@@ -35,13 +37,19 @@ def has_partition_limits(limits: Limits) -> bool:
 
 
 def partition_prefix(workflow: Workflow, facts: Facts) -> str:
-    """Of the options that set a partition's limits: in the older way to partition, the plain ones do."""
+    """Return how the `queue set` flags for a partition's limits begin: `--partition-` or `--`.
+
+    In the older way to partition, the plain limits apply to each partition.
+    """
     queue, sdk = facts.loads[workflow.queue or ""].queue, sdk_that_wrote(workflow.serialization)
     ignored = sdk is not None and sdk.queues.partition_limits is PartitionLimits.IGNORED
     return "--partition-" if queue and has_partition_limits(queue.limits) and not ignored else "--"
 
 
 def limits_reached(workflow: Workflow, facts: Facts, load: QueueLoad, limits: Limits) -> Iterator[Finding]:
+    """Yield a finding for each concurrency or rate limit that the workflow's queue or partition has
+    reached.
+    """
     sdk = sdk_that_wrote(workflow.serialization)
     owner = workflow.app or (load.queue.app if load.queue else None)
     scope = Scope.of_owner(owner if workflow.app or sdk is None or sdk.owners.in_every_release else None)
@@ -83,6 +91,10 @@ def full(
     most: int = 0,
     key: str | None = None,
 ) -> Finding:
+    """Return the finding that a queue is full. It is trouble if all the workflows that hold slots seem
+    stuck.
+    """
+
     def judge_holders() -> tuple[list[Workflow], bool]:
         stuck = (
             facts.silence(each) >= facts.allowed_silence(each) or facts.is_stranded(each) for each in holders
@@ -98,6 +110,7 @@ def full(
 
 
 def waiting_on_queue(found: Finding, state: str, evidence: Sequence[Evidence], remedy: Remedy) -> Words:
+    """Return the text of a finding about a queue or partition. `state` follows the queue's name."""
     name, whole = found.workflow.queue or "", found.partition is None
     clause = f"queue {name} {state}" if whole else f"partition {found.partition} of queue {name} {state}"
     waiting = f"status:enqueued queue:{quote(name)}" if whole else None
@@ -118,6 +131,8 @@ def _raise_limit(found: Finding, name: str) -> Remedy:
 
 @dataclass(frozen=True)
 class Full(Finding):
+    """The queue or partition has no free slot."""
+
     code, alarm_is_inferred = Code.QUEUE_FULL, True
     holders: Sequence[Workflow]
     stranded: Sequence[Workflow]
@@ -173,6 +188,8 @@ class Full(Finding):
 
 @dataclass(frozen=True)
 class RateLimited(Finding):
+    """The queue or partition has started as many workflows as its rate limit allows."""
+
     code = Code.RATE_LIMITED
     starts: Sequence[Starts]
     most: int
@@ -180,7 +197,7 @@ class RateLimited(Finding):
 
     @property
     def precedence(self) -> tuple[int, ...]:
-        """A queue that reaches its rate limit would go no faster with more slots."""
+        """Return a key that ranks this beside a full queue, since more slots would not make it faster."""
         return (Code.QUEUE_FULL.rank, self.partition is None, self.trouble)
 
     def words(self) -> Words:
@@ -198,7 +215,7 @@ class RateLimited(Finding):
 
 @dataclass(frozen=True)
 class EndlessPeriod(Finding):
-    """Python accepts such a limit, and then fails on it at every poll."""
+    """The rate limit's period is infinite. Python accepts that, and then fails on it at every poll."""
 
     code = Code.RATE_LIMITED
     most: int

@@ -18,6 +18,8 @@ LEAST_COMPLETIONS = 3
 
 @dataclass(frozen=True)
 class Estimate:
+    """When an enqueued workflow should start, and the rate that this assumes."""
+
     per_minute: float
     starts_in: int
 
@@ -26,6 +28,7 @@ class Estimate:
 
 
 def estimate(workflow: Workflow, facts: Facts, line: Line, flow: Flow) -> Estimate | None:
+    """Return when the workflow should start at the queue's measured rate. None if too few have completed."""
     rates, queue = flow.rates(has_backlog=True), facts.loads[workflow.queue or ""].queue
     if flow.counts(flow.since)[1] < LEAST_COMPLETIONS or not rates.completions_per_minute:
         return None
@@ -57,6 +60,6 @@ class NextInLine(Finding):
     def words(self) -> Words:
         name = self.workflow.queue
         stored = is_built_in(name) or self.facts.loads.get(name or "", QueueLoad(None)).queue
-        limits = "No stored limit holds it back" if stored else "Its queue's limits are in code, out of sight"
+        limits = "No stored limit holds it back" if stored else "Its queue's limits are only in its code"
         summary = f"It is next in line on queue {name}, and should start when an executor polls."
         return Words(summary, [Evidence(limits, queue=name)])

@@ -1,4 +1,4 @@
-"""The rules by which a queue lets a workflow start, each as what is found when it does not."""
+"""Why a queue does not start a workflow: it is unknown, foreign, paused or full, or needs a partition key."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,11 +32,12 @@ def _rules_for(workflow: Workflow) -> QueueRules:
 
 
 def is_built_in(queue: str | None) -> bool:
+    """Return whether this is one of the SDK's own queues, which have no row and no limits."""
     return queue is not None and (queue == INTERNAL_QUEUE or queue.startswith("_dbos_kafka_"))
 
 
 def effective_limits(queue: Queue, features: Features, waiting: Workflow) -> tuple[Limits, bool]:
-    """The limits as an executor of this workflow applies them, and whether the queue is partitioned."""
+    """Return the limits as this workflow's SDK applies them, and whether the queue is partitioned."""
     limits, rules = queue.limits, _rules_for(waiting)
     if has_partition_limits(limits) and rules.partition_limits is not PartitionLimits.IGNORED:
         return limits, True
@@ -51,6 +52,9 @@ def effective_limits(queue: Queue, features: Features, waiting: Workflow) -> tup
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding for each thing about its queue that keeps an enqueued or delayed workflow from
+    starting.
+    """
     name, enqueued = workflow.queue, workflow.status == status.ENQUEUED
     load = facts.loads.get(name or "", QueueLoad(None))
     if not enqueued and workflow.status != status.DELAYED:
@@ -72,6 +76,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 
 
 def _without_a_row(workflow: Workflow, load: QueueLoad, facts: Facts) -> Iterator[Finding]:
+    """Yield the findings for a workflow whose queue is not in the `queues` table."""
     name, features, waited = workflow.queue, facts.features, facts.silence(workflow)
     limits = facts.limits(workflow)
     is_alive = facts.application_seen(workflow.app, limits.silence) is not None
@@ -95,12 +100,15 @@ def _without_a_row(workflow: Workflow, load: QueueLoad, facts: Facts) -> Iterato
         )
 
 
-def _move(workflow: Workflow, text: str) -> Remedy:
+def _move_to_internal_queue(workflow: Workflow, text: str) -> Remedy:
+    """Return the remedy that moves the workflow to the internal queue, after the advice in `text`."""
     text += ", or move it to the internal queue, which has no limits"
     return Remedy(text, "workflow resume", (workflow.id,), {"queue": INTERNAL_QUEUE})
 
 
 class Cause(Enum):
+    """Why no executor polls a queue."""
+
     FOREIGN = auto()
     UNREGISTERED = auto()
     REMOVED = auto()
@@ -109,6 +117,8 @@ class Cause(Enum):
 
 @dataclass(frozen=True)
 class Unpolled(Finding):
+    """No executor seems to poll the workflow's queue."""
+
     code = Code.QUEUE_UNKNOWN
     cause: Cause
 
@@ -125,7 +135,7 @@ class Unpolled(Finding):
         return Words(
             f"Its queue {name} {cause}.",
             [Evidence(f"The workflows waiting on {name}", filter=f"status:enqueued queue:{quote(name)}")],
-            _move(self.workflow, "Register the queue in the application"),
+            _move_to_internal_queue(self.workflow, "Register the queue in the application"),
             f"waiting: queue {name} {cause}.",
             f"status:enqueued,delayed queue:{quote(name)}",
         )
@@ -145,6 +155,8 @@ class OnNoQueue(Finding):
 
 
 class Keyless(Finding):
+    """The workflow has no partition key, and its queue is partitioned."""
+
     code = Code.PARTITION_KEY_MISSING
 
     def words(self) -> Words:
@@ -152,7 +164,7 @@ class Keyless(Finding):
         return Words(
             f"It has no partition key, and queue {name} is partitioned, so it will never start.",
             [Evidence(f"Queue {name} has limits for each partition", queue=name)],
-            _move(self.workflow, "Enqueue it again with a partition key"),
+            _move_to_internal_queue(self.workflow, "Enqueue it again with a partition key"),
             f"without a partition key on partitioned queue {name}, never to start.",
         )
 

@@ -23,6 +23,7 @@ SUSPECTS_SHOWN = 5
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if the workflow has been recovered so often that its process must keep restarting."""
     limits = facts.limits(workflow)
     most = max(limits.recoveries, RECOVERIES_REGARDLESS * _is_bystander(workflow, facts))
     # The first run counts as an attempt.

@@ -15,7 +15,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 def peers_at_work(workflow: Workflow, facts: Facts) -> list[str]:
-    """If its own executor is silent: the others that could run it."""
+    """Return the other active executors of the workflow's version, if its own executor is silent."""
     if workflow.status != status.PENDING or not workflow.executor or facts.executor_seen(workflow):
         return []
     if facts.is_connected(workflow):
@@ -25,6 +25,9 @@ def peers_at_work(workflow: Workflow, facts: Facts) -> list[str]:
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if the workflow's executor has neglected its work while others of its version are
+    active.
+    """
     if peers := peers_at_work(workflow, facts):
         own = (workflow.app, workflow.version, workflow.executor)
         work = facts.once(
@@ -39,7 +42,10 @@ def _place(workflow: Workflow) -> tuple[str | None, ...] | None:
 
 
 def _neglected(work: list[Workflow], facts: Facts) -> tuple[Workflow, int] | None:
-    """An idle executor is silent too, so one of its workflows must show that it should have acted."""
+    """Return a workflow that its silent executor should have advanced, and the length of that silence.
+
+    An idle executor is silent too, so silence alone shows nothing.
+    """
     silent = min(map(facts.silence, work), default=0)
     for each in work:
         limits = facts.limits(each)

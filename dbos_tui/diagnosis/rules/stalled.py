@@ -22,6 +22,8 @@ UNKNOWN_STEP = 3
 
 
 class Ground(Enum):
+    """Why a workflow is thought to have stalled."""
+
     NO_SIGN = auto()  # of its executor
     WAIT_OVER = auto()
     UNUSUAL = auto()
@@ -29,10 +31,13 @@ class Ground(Enum):
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if a PENDING workflow is overdue, and there is a reason to think that it has
+    stalled.
+    """
     if (
         workflow.status == status.PENDING
         and facts.is_overdue(workflow)
-        and (ground := _ground(workflow, facts))
+        and (ground := _stall_reason(workflow, facts))
     ):
         # Those that need different remedies are different problems.
         subject: Hashable = workflow.executor if ground is Ground.NO_SIGN else ground.name
@@ -41,7 +46,10 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
         yield Stalled(workflow, facts, ground, certain=False, subject=subject)
 
 
-def _ground(workflow: Workflow, facts: Facts) -> Ground | None:
+def _stall_reason(workflow: Workflow, facts: Facts) -> Ground | None:
+    """Return the reason to think that an overdue workflow has stalled, or None if it may be in a long
+    step.
+    """
     is_unseen = facts.executor_seen(workflow) is None and not facts.is_connected(workflow)
     if is_unseen and facts.silence(workflow) >= facts.limits(workflow).silence:
         return Ground.NO_SIGN
@@ -66,14 +74,14 @@ class Stalled(Finding):
         evidence = [
             *self.shown_by_it(
                 "A step that is still running leaves no row, so a very long one looks the same"
-                + ("" if facts.usual_for(workflow) else "; the newest runs hold none of its name to go by")
+                + ("" if facts.usual_for(workflow) else "; no recent run of its name to compare with")
             ),
             Evidence(f"The work of {executor}", filter=f"executor:{quote(workflow.executor or '')}"),
         ]
         if not facts.features.step_times:
             evidence.append(Evidence("This database records no step times, so its steps may be recent"))
         if progress.last_step is None and not has_run_on_its_version(workflow, facts):
-            evidence.append(_perhaps_unknown(workflow))
+            evidence.append(_unregistered_name_evidence(workflow))
         lead = f"It seems to have stalled: {_last_step(workflow, facts)}"
         waited = (
             f"seemingly stalled, for up to {rough(facts.now - last_moved(workflow, progress, facts.now))}"
@@ -147,6 +155,8 @@ def _has_baseline(workflow: Workflow, facts: Facts) -> bool:
 
 
 class Running(Finding):
+    """The default finding for a started workflow in which no rule finds anything."""
+
     code = Code.RUNNING
 
     def words(self) -> Words:
@@ -155,13 +165,13 @@ class Running(Finding):
         if facts.is_connected(workflow):
             evidence.append(Evidence(f"Executor {workflow.executor} is connected"))
         if seen := facts.executor_seen(workflow):
-            text = f"Executor {workflow.executor} was at work {facts.ago(seen)}"
+            text = f"Executor {workflow.executor} was last active {facts.ago(seen)}"
             evidence.append(Evidence(text, filter=f"executor:{quote(workflow.executor or '')}"))
         if facts.is_first_run:
             return Words(
                 f"It may be running, but no other run of {workflow.name} has been seen to end, so that"
                 f" name may not be registered: {_last_step(workflow, facts)}.",
-                [_perhaps_unknown(workflow), *evidence],
+                [_unregistered_name_evidence(workflow), *evidence],
             )
         if usual := _usual(workflow, facts):
             evidence.append(Evidence(f"For comparison, {usual}", filter=f"name:{quote(workflow.name)}"))
@@ -170,11 +180,12 @@ class Running(Finding):
             and progress.last_step is None
             and facts.silence(workflow) >= facts.limits(workflow).grace
         ):
-            evidence.append(_perhaps_unknown(workflow))
+            evidence.append(_unregistered_name_evidence(workflow))
         return Words(f"It seems to be running: {_last_step(workflow, facts)}.", evidence)
 
 
 def _usual(workflow: Workflow, facts: Facts) -> str | None:
+    """Return a phrase with the longest silence in earlier runs of this name, if any were read."""
     usual = facts.usual.get((workflow.app, workflow.name))
     if usual is None:
         return None
@@ -183,17 +194,18 @@ def _usual(workflow: Workflow, facts: Facts) -> str | None:
 
 
 def _last_step(workflow: Workflow, facts: Facts) -> str:
+    """Return a phrase that says what the workflow last did, and when."""
     progress = facts.progress.get(workflow.id)
     began = f"started {facts.ago(last_moved(workflow, None, facts.now))}"
     if progress is None or progress.last_step is None:
         return f"it {began} and has recorded no step"
     if progress.wait_until is not None and not is_waiting(progress, facts.now):
-        return f"its wait ran out {facts.ago(progress.wait_until)}"
+        return f"its wait ended {facts.ago(progress.wait_until)}"
     if progress.last_step_at is None:
         return f"it {began}, and its last step was {progress.last_step}"
     return f"its last step, {progress.last_step}, ended {facts.ago(progress.last_step_at)}"
 
 
-def _perhaps_unknown(workflow: Workflow) -> Evidence:
+def _unregistered_name_evidence(workflow: Workflow) -> Evidence:
     text = f"An executor that has no workflow named {workflow.name} takes it and records nothing"
     return Evidence(text, filter=f"name:{quote(workflow.name)}")

@@ -1,4 +1,4 @@
-"""Work sent to an application that has never been here."""
+"""Work that was sent to an application which has never run on this database."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding if a waiting workflow's owner has never registered a version."""
     owner = workflow.app
     if owner is not None and workflow.status != status.PENDING and not facts.has_registered(owner):
         yield Unregistered(workflow, facts)

@@ -1,4 +1,4 @@
-"""What a workflow chose to wait for: a time, a message, a child or a step's next attempt."""
+"""Workflows that are waiting by design: for a time, a message, a child or a step's next attempt."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,13 +21,14 @@ WORRYING_ATTEMPTS = 5
 
 
 def awaited_id(workflow: Workflow, progress: Progress | None) -> str | None:
-    """The workflow whose result it waits for, if it is waiting for one."""
+    """Return the ID of the workflow whose result this one waits for, if any."""
     if workflow.status == status.SUSPENDED and (workflow.suspend_key or "").startswith(AWAITS_RESULT):
         return (workflow.suspend_key or "").removeprefix(AWAITS_RESULT)
     return progress.children[0].id if progress and progress.children else None
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
+    """Yield a finding for what the workflow waits for. It is trouble if that wait should have ended."""
     progress = facts.progress.get(workflow.id) or Progress(facts.now)
     framework = framework_of(workflow)
     if workflow.status != status.PENDING:
@@ -58,7 +59,10 @@ def _retrying(workflow: Workflow, facts: Facts, failing: FailingStep) -> Finding
 def _framework_waits(
     workflow: Workflow, facts: Facts, progress: Progress, framework: Framework
 ) -> Iterator[Finding]:
-    """Its recv is always open, but may lie further back than the steps that were read."""
+    """Yield the findings for a workflow whose framework always has a recv open.
+
+    That recv may lie further back than the steps that were read.
+    """
     ran_out = progress.wait is not None and not is_waiting(progress, facts.now)
     if progress.children:
         yield ForChild(workflow, facts, progress, certain=False, trouble=False)
@@ -71,6 +75,7 @@ def _framework_waits(
 
 
 def _plain_waits(workflow: Workflow, facts: Facts, progress: Progress) -> Iterator[Finding]:
+    """Yield the findings for a delay, a sleep, or a wait for a message or a child."""
     suspended, key, due = workflow.status == status.SUSPENDED, workflow.suspend_key, workflow.delay_until
     waiting, grace = is_waiting(progress, facts.now), facts.limits(workflow).grace
     if suspended:
@@ -114,6 +119,8 @@ class Delayed(Finding):
 
 
 class NotWoken(Finding):
+    """A delayed workflow is past its time, and no executor has enqueued it."""
+
     code, names_owner = Code.DELAYED, True
 
     def words(self) -> Words:
@@ -127,6 +134,8 @@ class NotWoken(Finding):
 
 
 class NotResumed(NotWoken):
+    """A suspended workflow is past its time, and no executor has resumed it."""
+
     code = Code.STALLED
 
 
@@ -189,6 +198,8 @@ class KeepsFailing(BackingOff):
 
 @dataclass(frozen=True)
 class InFramework(Finding):
+    """The workflow is running or waiting inside a framework, and its steps do not say which."""
+
     code, heading, overrules = Code.RUNNING, "running or waiting", (Code.STALLED,)
     waits_for: str
 
@@ -198,6 +209,8 @@ class InFramework(Finding):
 
 
 class CodeRaises(Finding):
+    """A framework's workflow has done nothing since it began, so its code probably raises."""
+
     code, heading, overrules = Code.STEP_ERRORS, "raising", (Code.STALLED,)
 
     def words(self) -> Words:
@@ -241,6 +254,8 @@ class ForMessage(Finding):
 
 
 class Unread(ForMessage):
+    """The workflow waits for a message while another that was sent to it is unread."""
+
     code = Code.UNREAD_MESSAGE
 
     def words(self) -> Words:

@@ -1,4 +1,4 @@
-"""What the deadlock rule needs to know beyond a queue's holders."""
+"""Reads the children and waiting parents that the deadlock rule needs."""
 
 from dataclasses import replace
 

@@ -12,6 +12,7 @@ from dbos_tui.reads.diagnosis.outcomes import read_endings
 
 
 def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, Cause]:
+    """Return the cause and failure group of each failed workflow, by ID."""
     causes = {}
     large: list[tuple[Stored, Workflow, Checkpoint | None, bool, int | None]] = []
     for ending in read_endings(db, rows):

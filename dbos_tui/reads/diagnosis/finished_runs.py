@@ -1,4 +1,4 @@
-"""The finished runs that one check has read, and what they say is usual."""
+"""Reads and caches the samples of finished runs that baselines come from."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -28,7 +28,9 @@ RARE_RUNS_KEPT = 10 * MINUTE
 
 
 class RunLog:
-    """One check's view of the finished runs. The next inherits their steps, and for a while the runs."""
+    """A cache of finished runs for one check. It reuses the `earlier` check's steps, and for a while its
+    runs.
+    """
 
     def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunLog | None" = None) -> None:
         self._db, self._scope = db, scope
@@ -43,6 +45,7 @@ class RunLog:
 
     @property
     def recent(self) -> dict[Kind, list[Run]]:
+        """Return the most recently finished runs by application and name, newest first."""
         if self._recent is None:
             rows = self._db.rows(select_runs(self._db, self._scope))
             self._recent = self._db.now(), by_kind(map(run_from_row, rows))
@@ -50,7 +53,7 @@ class RunLog:
         return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
-        """Return the facts with what is usual for the kinds of the workflows that are silent."""
+        """Return the facts with a baseline for the name of each workflow that is silent."""
         silent = [each for each in facts.unfinished if _needs_usual(each, facts)]
         if not silent:
             return facts
@@ -81,7 +84,7 @@ class RunLog:
         return [run for run in runs if not run.failed and run.version == workflow.version]
 
     def _further_back(self, names: set[str], now: int) -> dict[Kind, list[Run]]:
-        """The dearest read, and of runs that seldom come, so it is kept a while."""
+        """Return older runs of these rarely run names. This is the costliest read, so it is cached."""
         read_at, known, _ = self._rare
         is_known = names <= known and now - read_at < RARE_RUNS_KEPT
         if names and not is_known:
@@ -125,6 +128,7 @@ class RunLog:
 
 
 def _needs_usual(workflow: Workflow, facts: Facts) -> bool:
+    """Return whether the workflow has been silent for long enough that its name's baseline is needed."""
     own = facts.progress.get(workflow.id)
     if workflow.status != status.PENDING or own is None:
         return False
@@ -134,5 +138,5 @@ def _needs_usual(workflow: Workflow, facts: Facts) -> bool:
 
 
 def _completed(runs: Iterable[Run]) -> list[Run]:
-    """One that timed out does not show what is usual."""
+    """Return the runs that did not time out, since only those show what is usual."""
     return [run for run in runs if not run.timed_out]

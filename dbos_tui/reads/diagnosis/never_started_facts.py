@@ -1,4 +1,4 @@
-"""What the never-started rule needs: how such a workflow differs from others, and who keeps starting it."""
+"""Reads how a workflow that has not begun differs from others, and which schedule keeps starting it."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ RUNS_COMPARED_WITH = 20
 
 
 def with_start_facts(db: Connection, facts: Facts, runs: RunLog) -> Facts:
-    """Return the facts with those of the workflows that should have begun. It follows `with_usual`."""
+    """Return the facts with what the never-started rule needs. Call `RunCache.with_usual` first."""
     late = [each for each in facts.unfinished if is_late_to_begin(each, facts)]
     if not late:
         return facts

@@ -28,6 +28,8 @@ ERROR_CHARS = 300
 
 @dataclass
 class Ending:
+    """How one workflow ended: its error, its steps, and where it would start again."""
+
     workflow: Workflow
     error: Stored | None
     steps: Steps
@@ -35,7 +37,7 @@ class Ending:
 
     @property
     def failed(self) -> Checkpoint | None:
-        """The step that is shown as the cause."""
+        """Return the step to show as the cause of the failure, if any."""
         if self.workflow.true_status != status.ERROR or self.restart.basis is Basis.MISMATCH:
             return None
         if self.restart.basis is Basis.RETURNED_ERROR:
@@ -43,13 +45,13 @@ class Ending:
         return failed_step(self.error, self.steps)
 
     def read_from(self, db: Connection, first: int, *, errors: bool = False) -> None:
-        """Makes `steps` whole from that step on."""
+        """Read any steps from ID `first` on that `steps` still lacks."""
         history = whole_from(db, self.workflow.id, self.steps.history, first, errors=errors)
         if history is not self.steps.history:
             self.steps = Steps(history, self.steps.language)
 
     def restart_at(self, db: Connection, basis: Basis, function_id: int) -> bool:
-        """False if no such step is recorded."""
+        """Move `restart` to this step. Return False, and leave it, if no such step is recorded."""
         self.read_from(db, function_id)
         if step := next((each for each in self.steps.all if each.function_id == function_id), None):
             self.restart = restart_at(basis, self.steps, step, self.restart)
@@ -57,7 +59,10 @@ class Ending:
 
 
 def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool = True) -> Iterator[Ending]:
-    """A few at a time, since each holds its steps. `errors` are the steps' own, which `failed` compares."""
+    """Yield how each workflow ended, in no fixed order. It reads in batches, since each holds its steps.
+
+    `errors` also reads the steps' own errors, which `Ending.failed` compares.
+    """
     for batch in in_batches(workflows):
         rows = {each.id: each for each in batch}
         stored = read_payloads(db, [each.id for each in batch if each.status == status.ERROR], [Slot.ERROR])
@@ -81,7 +86,10 @@ def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool 
 def how_it_ended(
     inspector: Inspector, workflow: Workflow, known: tuple[WorkflowDetail, Sequence[Step]] | None = None
 ) -> tuple[Verdict, Checkpoint | None]:
-    """With the step that it names. A caller that has the detail and all the steps spares reading them."""
+    """Return the verdict on a finished workflow, and the failed step that it names.
+
+    A caller that has the detail and all the steps passes them as `known`, which saves reading them.
+    """
     forks = known[0].forks if known else forks_of(inspector.db, [workflow.id]).get(workflow.id, [])
     if outcome := true_outcome(workflow):
         return with_fork(Verdict(outcome.sentence, ()), forks), None
@@ -132,7 +140,10 @@ def _ending(
 
 
 def _with_returned_errors(db: Connection, endings: Sequence[Ending]) -> Sequence[Ending]:
-    """Only the last effect is looked at, so that restarting there repeats no other."""
+    """Move each restart to the last step with an effect, if that step returned the workflow's error.
+
+    Only the last is looked at, so that restarting there repeats no other.
+    """
     last = {
         each.workflow.id: [step.function_id for step in each.steps.all if each.steps.had_effect(step)][-1:]
         for each in endings

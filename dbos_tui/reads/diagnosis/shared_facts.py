@@ -36,6 +36,7 @@ Found = Mapping[str, list[Row]]
 
 
 def features_of(db: Connection) -> Features:
+    """Return which optional tables and columns this database has."""
     schema = db.schema
     return Features(
         versions=schema.has("application_versions"),
@@ -48,6 +49,7 @@ def features_of(db: Connection) -> Features:
 
 
 def version_statements(db: Connection) -> Statements:
+    """Return the statements for versions and connected executors, which every diagnosis needs."""
     return {
         "versions": select_versions(db),
         "apparent_latest": recent_activity.select_apparent_latest(db),
@@ -64,7 +66,7 @@ def versions_from_rows(found: Found) -> list[Version]:
 
 
 def facts_from_rows(inspector: Inspector, found: Found) -> Facts:
-    """From `version_statements`. The rest is filled in as it is read."""
+    """Return the initial facts from the rows of `version_statements`. Later reads add the rest."""
     db = inspector.db
     recent = RecentActivity((), signs_since(inspector))
     return Facts(
@@ -79,10 +81,12 @@ def facts_from_rows(inspector: Inspector, found: Found) -> Facts:
 
 
 def signs_since(inspector: Inspector) -> int:
+    """Return the earliest time at which activity counts as a sign of life under any threshold."""
     return inspector.now() - max(each.silence for each in inspector.thresholds.every())
 
 
 def progress_statements(db: Connection, ids: Sql, children: int) -> Statements:
+    """Return the statements for these workflows' last steps, active children and unread messages."""
     return {
         "tails": progress.select_tails(db, ids),
         "children": progress.select_active_children(db, ids, children),
@@ -91,6 +95,7 @@ def progress_statements(db: Connection, ids: Sql, children: int) -> Statements:
 
 
 def progress_from_rows(found: Found, ids: Iterable[str], now: int) -> dict[str, Progress]:
+    """Return each workflow's progress, by ID, from the rows of `progress_statements`."""
     rows: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for part in ("tails", "children", "unread"):
         for row in found.get(part, ()):
@@ -107,7 +112,7 @@ def progress_from_rows(found: Found, ids: Iterable[str], now: int) -> dict[str, 
 
 
 def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
-    """Of many. Children are looked for only where the steps suggest some."""
+    """Return each workflow's progress, by ID. Children are read only where the steps suggest some."""
     known: dict[str, Progress] = {}
     for batch in in_batches(ids, PROGRESS_AT_ONCE):
         asked = progress.these(batch)
@@ -120,7 +125,7 @@ def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
 
 
 def read_waits(db: Connection, ids: Sequence[str], now: int) -> Iterator[tuple[str, Progress]]:
-    """From their last steps alone, without children or messages."""
+    """Yield each ID with its progress, read from its last steps alone, without children or messages."""
     for batch in in_batches(ids):
         tails = db.batch(tails=progress.select_tails(db, progress.these(batch)))
         yield from progress_from_rows(tails, batch, now).items()
@@ -129,7 +134,10 @@ def read_waits(db: Connection, ids: Sequence[str], now: int) -> Iterator[tuple[s
 def with_work_beside(
     db: Connection, facts: Facts, workflows: Sequence[Workflow], *, same_executor: bool = False
 ) -> Facts:
-    """The started work on their versions, which may show that a process is there, or that none is."""
+    """Return the facts with the other PENDING work on these workflows' versions.
+
+    That work may show that a process is running, or that none is.
+    """
     found = db.run(
         [backlog.select_pending_beside(db, each, same_executor=same_executor) for each in workflows]
     )
@@ -150,7 +158,7 @@ def with_stopped_loopers(db: Connection, facts: Facts) -> Facts:
 
 
 def with_locks(db: Connection, scope: Scope, facts: Facts) -> Facts:
-    """On the queues where work has waited though nothing in the tables holds it back."""
+    """Return the facts with the Postgres locks on queues where work waits for no other known reason."""
     if not db.dialect.is_postgres:
         return facts
     queues: list[str] = []
@@ -165,7 +173,7 @@ def with_locks(db: Connection, scope: Scope, facts: Facts) -> Facts:
 
 @contextmanager
 def checking(what: str, notes: list[Note]) -> Iterator[None]:
-    """A check that fails costs only itself, and the answer says so."""
+    """Turn a failed or unsupported query in the block into a "not checked" note, so other checks go on."""
     try:
         yield
     except (QueryFailed, Unsupported) as error:

@@ -18,7 +18,10 @@ DEEPEST_CHILD = 20
 
 
 def _why_unfinished(inspector: Inspector, workflow: Workflow) -> Verdict:
-    """One round trip, a few more if it has long been quiet, and as many for each child followed."""
+    """Return the verdict on an unfinished workflow, following the children that it awaits.
+
+    It takes one round trip, a few more if it has long been quiet, and as many for each child followed.
+    """
     inquiry = Inquiry(inspector)
     verdict, child = inquiry.judge(workflow)
     verdict = _with_awaited_answer(inspector, workflow, verdict)

@@ -39,6 +39,8 @@ _RUNS: WeakKeyDictionary[Inspector, RunLog] = WeakKeyDictionary()
 
 
 class Inquiry:
+    """Reads the facts about unfinished workflows one at a time, and gives a verdict on each."""
+
     def __init__(self, inspector: Inspector) -> None:
         self._inspector, self._db = inspector, inspector.db
         self._recent: RecentActivity | None = None
@@ -46,7 +48,7 @@ class Inquiry:
         self.notes: list[Note] = []
 
     def judge(self, workflow: Workflow) -> tuple[Verdict, Workflow | None]:
-        """Its own verdict, and the unfinished workflow that it waits for."""
+        """Return the verdict on this workflow alone, and the unfinished workflow that it waits for."""
         db = self._db
         queued = workflow.status in (status.ENQUEUED, status.DELAYED)
         own = shared.progress_statements(db, these([workflow.id]), CHILDREN_READ)
@@ -85,7 +87,10 @@ class Inquiry:
         return facts
 
     def _is_first_run(self, workflow: Workflow, facts: Facts) -> bool:
-        """No index serves a name, so it is asked only of one that looks as if `start --force` made it."""
+        """Return whether the workflow looks started by hand, under a name that has never finished a run.
+
+        No index serves a name, so other workflows are not checked.
+        """
         own = facts.progress.get(workflow.id)
         has_origin = workflow.forked_from or workflow.schedule or workflow.parent_id
         if workflow.status != status.PENDING or workflow.queue != INTERNAL_QUEUE or has_origin:
@@ -98,6 +103,7 @@ class Inquiry:
         return False
 
     def _look_closer(self, workflow: Workflow, facts: Facts) -> Facts:
+        """Return the facts with the costlier reads: recent activity, related work, baselines and locks."""
         db, since = self._db, shared.signs_since(self._inspector)
         self._recent = self._recent or recent_activity_from_rows(
             db.rows(select_recent_activity(db, since)), since
@@ -124,7 +130,7 @@ class Inquiry:
         return facts
 
     def _estimate(self, workflow: Workflow, facts: Facts, line: Line) -> Estimate | None:
-        """Only while it waits its turn on a queue that moves."""
+        """Return when the workflow should start, if it only waits its turn on a queue that moves."""
         findings = findings_for(workflow, facts)
         if any(each.trouble or each.code not in _MOVING for each in findings) or not (findings or line.ahead):
             return None

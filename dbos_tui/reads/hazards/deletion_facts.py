@@ -68,8 +68,8 @@ class DeletionReader:
         return self.graph.with_forks(self.graph.with_originals(workflow)[-1])
 
     def _runs_it_stands_for(self, workflow: Workflow) -> list[Workflow]:
-        """Return the runs of the same work that could be run again, and repeat an effect, once this
-        one is gone.
+        """Return the runs of the same work that could be rerun, and repeat an effect, once this one is
+        gone.
         """
         if workflow.id not in self.graph.forks and not workflow.forked_from:
             return []

@@ -188,7 +188,7 @@ def _are_related(first: Workflow, later: Workflow) -> bool:
 
 
 def _has_arguments(stored: Stored | None) -> bool:
-    """An input that cannot be decoded is taken to have some."""
+    """Return whether an input has an argument other than None. One that cannot be decoded is taken to."""
     payload = payloads.decode(stored) if stored else None
     if payload and isinstance(payload.value, Arguments):
         return any(each is not None for each in (*payload.value.args, *payload.value.kwargs.values()))
@@ -218,7 +218,7 @@ def _read_old_runs(
 
 
 def read_state_changes(db: Connection, reruns: Sequence[Rerun]) -> dict[str, str]:
-    """Return, for those that keep a read of their durable object's state, what has changed it or will."""
+    """Return, by workflow ID, a phrase for what has changed or will change the object state that it read."""
     readers = {
         each.workflow.id: each.workflow
         for each in reruns

@@ -35,7 +35,7 @@ class RestartPointReader:
         self._points: dict[str, RestartPoint] = {}
 
     def at_failure(self, workflows: Sequence[Workflow]) -> dict[str, RestartPoint]:
-        """Return where each would start again if nothing else were asked: at its own failed step."""
+        """Return each workflow's default restart point, at its own failed step, by ID."""
         new = self.endings([each for each in workflows if each.id not in self._points])
         self._points |= self._with_outputs([self._point(each, each.restart) for each in new])
         return {each.id: self._points[each.id] for each in workflows}
@@ -43,8 +43,9 @@ class RestartPointReader:
     def elsewhere(
         self, workflows: Sequence[Workflow], choose: Callable[[Ending], Restart], *, with_children: bool
     ) -> dict[str, RestartPoint]:
-        """Return the points that `choose` picks. `with_children` says that failed children start
-        again too.
+        """Return, by ID, the restart points at the steps that `choose` picks.
+
+        `with_children` says that failed children start again too.
         """
         usual = self.at_failure(workflows)
         endings = self.endings(workflows)
@@ -58,7 +59,7 @@ class RestartPointReader:
         return usual | {each: replace(moved[each], compensation=usual[each].compensation) for each in moved}
 
     def endings(self, workflows: Sequence[Workflow]) -> list[Ending]:
-        """Return how each ended, as the harmless steps make it look."""
+        """Return how each workflow ended, not counting the harmless steps as effects."""
         unread = list({each.id: each for each in workflows if each.id not in self._endings}.values())
         new = [self._with_harmless(each) for each in read_endings(self._db, unread, errors=False)]
         self._endings |= {each.workflow.id: each for each in new}

@@ -14,7 +14,7 @@ from dbos_tui.reads.inspector import Inspector
 
 
 class RetryHazardLog:
-    """Judges each such failure once, by retry's own rules and with the configured harmless steps."""
+    """A cache of why a plain retry would skip each failure, by retry's own rules."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, int], Hazard | None] = {}  # by ID and time of failure
@@ -38,6 +38,6 @@ class RetryHazardLog:
 
 
 def _with_every_way(hazard: Hazard) -> Hazard:
-    """Return it with the commands that a skip offers, marking those that no filter may stand for."""
+    """Return the hazard with all the commands that get past it, marking those that need a workflow ID."""
     commands = (way for way in ways_forward(hazard) if way.is_command)
     return replace(hazard, ways=tuple(replace(way, names_target=needs_named_target(way)) for way in commands))

@@ -23,7 +23,10 @@ INPUT_BYTES = 16_000
 def fits(
     db: Connection, moves: Sequence[tuple[Workflow, str]], cuts: Mapping[str, Cut] | None = None
 ) -> dict[str, Fit]:
-    """By ID, for pairs of a workflow and its new version. Steps from a cut on are not judged."""
+    """Return, by ID, whether each workflow's steps would replay on the version paired with it.
+
+    Where `cuts` has an entry, only the steps before its start are judged.
+    """
     if not db.schema.has("operation_outputs"):
         return {each.id: Fit(Replay.UNKNOWN, Doubt.UNREADABLE) for each, _ in moves}
     ids = [each.id for each, _ in moves]
@@ -49,7 +52,7 @@ def _before(path: Path, start: int) -> Path:
 def _judge_alike(
     own: Sequence[Path], new: Runs, siblings: Callable[[], Sequence[Path]], evidence: "_Evidence"
 ) -> dict[str, Fit]:
-    """Workflows with the same steps get the same verdict."""
+    """Return the verdict for each path by workflow ID, judging identical step sequences only once."""
 
     def old_runs(judged: Path) -> Runs:
         by_id = {path.workflow_id: path for path in (*siblings(), *own[:RUNS_OF_A_NAME], judged)}
@@ -66,6 +69,8 @@ def _judge_alike(
 
 
 class _Evidence:
+    """Reads and caches the steps and inputs of the runs that workflows are compared with."""
+
     def __init__(self, db: Connection, moved: Sequence[Workflow]) -> None:
         self._db, self._moved = db, moved
         self._runs = cache(self._read_runs)

@@ -15,7 +15,7 @@ WIDEST_LINE = 500
 
 
 def gaps_in(notes: Iterable[Note]) -> list[Note]:
-    """Those that tell of something left unchecked, unlike the routine bounds."""
+    """Return the notes that say something was left unchecked, without those about routine limits."""
     return [note for note in notes if not note.footnote]
 
 
@@ -24,7 +24,10 @@ def _lines(problems: list[Problem], _: Clock) -> Iterable[str]:
 
 
 def as_check(answer: AnswerT) -> AnswerT:
-    """It prints nothing when all is well, since cron mails whatever is printed."""
+    """Return the answer with one line for each problem, and exit status 1 unless all is well.
+
+    It prints nothing when all is well, since cron mails whatever is printed.
+    """
     problems, gaps = list(answer.rows), gaps_in(answer.notes)
     if gaps and not problems:
         gaps.append(unavailable("no problem was found, but not everything could be checked"))

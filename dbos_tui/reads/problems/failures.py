@@ -32,11 +32,12 @@ _FAILED = Term("is", (Pattern(("failed",)),))
 
 
 def _stale_before(inspector: Inspector) -> int:
+    """Return the time before which a failure is too old to be a problem under any threshold."""
     return inspector.now() - max(each.look_back for each in inspector.thresholds.every())
 
 
 class FailureLog:
-    """Failures from the newest back to some point. `chunks` bounds the statements that look for them."""
+    """A cache of failures, from the newest back to some point. `chunks` limits the statements of a read."""
 
     def __init__(self, query: Filter = NO_FILTER) -> None:
         self._query = replace(query, terms=(*query.terms, _FAILED))
@@ -50,9 +51,9 @@ class FailureLog:
         self._kept = 0  # how many a refresh keeps, once more were asked for
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
-        """Lists the newest again, since one can fail long after it was created, or be retried or deleted.
+        """List the newest failures again, since a workflow can fail late, or be retried or deleted.
 
-        It stops at the first page that reaches back further than a failure is news.
+        It stops at the first page that reaches back beyond the look-back time.
         """
         known = self.members
         newest, reached = self._read(inspector, None, FAILURES_PER_READ, chunks, _stale_before(inspector))
@@ -71,7 +72,7 @@ class FailureLog:
         self.read_late(inspector)
 
     def read_late(self, inspector: Inspector) -> None:
-        """Those that were created before the listing's end, and yet failed lately."""
+        """Read the workflows that failed recently but were created before the oldest one listed."""
         if self._reached is None:
             self._late, self._late_read_at, self._late_since = {}, 0, 0
             return
@@ -93,7 +94,7 @@ class FailureLog:
         self._late, self._late_read_at = late, now
 
     def keep(self, limit: int, stale: int) -> None:
-        """Room for the late ones is made at the cost of those that failed first."""
+        """Trim to `limit` failures, dropping those that failed first to make room for the late ones."""
         if self._late:
             ranked = sorted(
                 self.members.values(),
@@ -102,6 +103,7 @@ class FailureLog:
             self._failures, self._late = {each.id: each for each in ranked[-limit:]}, {}
 
     def notes(self, inspector: Inspector) -> list[Note]:
+        """Return notes on what could not be read or was not searched."""
         now, since = inspector.now(), self._late_since
         reasons = {
             "errors": why_unreadable(inspector.db, Slot.ERROR),
@@ -112,15 +114,14 @@ class FailureLog:
         ]
         notes += self._unsearched.notes
         if since is None:
-            notes.append(
-                capped("older workflows that failed lately may be missing: nothing indexes their ends")
-            )
+            notes.append(capped("older workflows that failed lately may be missing: end times have no index"))
         elif since > _stale_before(inspector):
             text = f"older workflows were checked for failures only back to {Clock(now).short(since)}"
             notes.append(capped(text, footnote=now - since >= HOUR))
         return notes
 
     def read_further(self, inspector: Inspector, limit: int, chunks: int | None = None) -> None:
+        """Read up to `limit` older failures, or all of them if it is 0."""
         if not self._complete:
             older, self._reached = self._read(inspector, self._reached, limit, chunks)
             self._failures |= older
@@ -129,9 +130,11 @@ class FailureLog:
 
     @property
     def members(self) -> dict[str, Failure]:
+        """Return every failure that has been read, by workflow ID."""
         return self._late | self._failures
 
     def grouped(self, now: int) -> Failures:
+        """Return the failure groups, and how far back they were read."""
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
         return Failures(group_failures(self.members.values(), now), back_to, self._complete)
@@ -139,7 +142,7 @@ class FailureLog:
     def _read(
         self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
     ) -> tuple[dict[str, Failure], Position | None]:
-        """Newest first, and the place reached: None at the end."""
+        """Return failures by ID, newest first, and the position reached, which is None at the end."""
         found: dict[str, Failure] = {}
         page_rows = min(limit + 1, FAILURES_PER_READ + 1) if limit else FAILURES_PER_READ
         page_rows = min(page_rows, DECODED_AT_ONCE) if back_to else page_rows
@@ -194,7 +197,7 @@ def _is_past(position: Position, reached: Position) -> bool:
 def _answer(
     inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
 ) -> Answer[FailureGroup]:
-    """The groups among the newest `limit` that match; 0 is all."""
+    """Return the groups among the newest `limit` failures that match the filter. A limit of 0 reads all."""
     log = FailureLog(query)
     log.read_further(inspector, limit)
     log.read_late(inspector)

@@ -32,6 +32,7 @@ EARLIER_WAIT_RUNS = 40  # from each of three times
 
 
 def failing_steps(log: RunLog, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+    """Yield a problem for each step that often fails in workflows that still succeed."""
     probes = []
     for (_, name), runs in log.recent.items():
         limits = facts.thresholds.of(name)
@@ -49,7 +50,7 @@ def failing_steps(log: RunLog, inspector: Inspector, facts: Facts, notes: list[N
 
 
 def waits_running_out(log: RunLog, db: Connection, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
-    """Yield them for the kinds whose newest few runs often had a wait run out, and whose oldest did not."""
+    """Yield a problem for each recv or getEvent that times out much more often than it did."""
     probes = [
         news[:WAIT_PROBE_RUNS]
         for (_, name), runs in log.recent.items()
@@ -64,7 +65,7 @@ def waits_running_out(log: RunLog, db: Connection, facts: Facts, notes: list[Not
         for sample, new, old in zip(samples, probed, oldest, strict=True)
         if wait_timeouts.may_have_risen(new, old)
     ]
-    for waits in _waits_of(log, db, _first_few(suspects, "whose waits run out", notes)):
+    for waits in _waits_of(log, db, _first_few(suspects, "whose waits time out", notes)):
         yield from wait_timeouts.find(waits, facts)
 
 
@@ -91,6 +92,7 @@ def _waits_of(
 
 
 def regressions(log: RunLog, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+    """Yield a problem for each workflow name that fails more or is slower than before."""
     suspects = [each for each in _after_deploys(log, facts) if each.fails_more or each.may_be_slower]
     deployed = {each.newest[0].kind for each in suspects}
     suspects += (each for each in _on_pinned_versions(log, facts) if each.newest[0].kind not in deployed)
@@ -104,6 +106,7 @@ def regressions(log: RunLog, facts: Facts, notes: list[Note]) -> Iterator[Proble
 
 
 def _after_deploys(log: RunLog, facts: Facts) -> Iterator[Comparison]:
+    """Yield a comparison of each name's runs before and after a recent deploy."""
     around: dict[int, dict[Kind, list[Run]]] = {}  # by the time of a deploy
     for kind, recent in log.recent.items():
         for latest in facts.latest(kind[0]):
@@ -133,6 +136,7 @@ def _on_pinned_versions(log: RunLog, facts: Facts) -> Iterator[Comparison]:
 
 
 def timed_out(log: RunLog, facts: Facts, others: Sequence[Problem]) -> Iterator[Problem]:
+    """Yield a problem for each name with many timeouts that `others` have not already counted."""
     reported = {each for other in others for each in other.workflow_ids}
     yield from timeouts.find(log.recent, reported, facts)
 
@@ -143,6 +147,7 @@ def _new_successes(runs: Sequence[Run], facts: Facts) -> list[Run]:
 
 
 def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:
+    """Return the first `MOST_SUSPECTS`, and add a note if any are left out."""
     if left_out := len(suspects[MOST_SUSPECTS:]):
         notes.append(capped(f"not checked: {count_of(left_out, 'more workflow name')} {what}"))
     return suspects[:MOST_SUSPECTS]

@@ -26,7 +26,7 @@ READ_ALL_EVERY = 2 * MINUTE
 
 
 class TickWatch:
-    """Reads every schedule now and then, and those with a gap each time, so that a backfill clears it."""
+    """Checks schedules for missed ticks: all every few minutes, and those with a gap at each poll."""
 
     def __init__(self) -> None:
         self._read_all_at = 0

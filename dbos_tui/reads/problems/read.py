@@ -55,7 +55,7 @@ class ProblemsAnswer(Answer[Problem]):
 
 
 class ProblemWatch:
-    """Keeps what it has read of failures and steps, so that a poll costs the same at any size."""
+    """Finds the problems in a scope. It caches failures and steps, so a poll costs the same at any size."""
 
     def __init__(self) -> None:
         self._source: object = None
@@ -67,7 +67,10 @@ class ProblemWatch:
         self._notes: list[Note] = []
 
     def read(self, inspector: Inspector, *, further: bool = False) -> ProblemsAnswer:
-        """`further` adds older failures, which later reads keep, to what was last found."""
+        """Return the current problems, worst first.
+
+        With `further`, only read older failures and add them to the last result. Later reads keep them.
+        """
         if self._source != (inspector.target, inspector.scope):
             self._source, self._runs = (inspector.target, inspector.scope), None
             self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
@@ -124,7 +127,7 @@ class ProblemWatch:
             ("missed ticks", self._ticks.problems(inspector, work.schedules, facts)),
             ("traffic", self._traffic.problems(db, scope, facts)),
             ("failing steps", finished_run_checks.failing_steps(runs, inspector, facts, notes)),
-            ("waits that run out", finished_run_checks.waits_running_out(runs, db, facts, notes)),
+            ("waits that time out", finished_run_checks.waits_running_out(runs, db, facts, notes)),
             ("regressions", finished_run_checks.regressions(runs, facts, notes)),
             (
                 "timeouts",
@@ -171,7 +174,7 @@ def _answer(
     further: bool = False,
     check: bool = False,
 ) -> ProblemsAnswer:
-    """A front end that asks again and again passes the same `watch`."""
+    """Return the problems. A front end that polls passes the same `watch` each time, to reuse its caches."""
     answer = (watch or ProblemWatch()).read(inspector, further=further)
     answer.empty = "Nothing was found to need attention." if answer.notes else HEALTHY
     if not answer.failures.complete:

@@ -21,7 +21,7 @@ LEAD_UP_STEP = 10 * MINUTE  # stops that began about together share one read of 
 
 
 class TrafficWatch:
-    """Keeps its finding for a while, since it reads thousands of rows."""
+    """Finds workflow names whose arrivals have stopped. It caches them, since it reads thousands of rows."""
 
     def __init__(self) -> None:
         self._read_at = 0
@@ -53,7 +53,7 @@ def _read_stops(db: Connection, scope: Scope, facts: Facts) -> list[Stop]:
 
 
 def _unless_as_quiet(db: Connection, scope: Scope, stops: Sequence[Stop], ago: int) -> list[Stop]:
-    """Return the stops but those whose stretch was as quiet that long ago, noting where it was busy."""
+    """Return the stops without those whose period was as quiet `ago` ms earlier, noting if it was busy."""
     if not stops:
         return []
     start = min(stop.since for stop in stops) - ago

@@ -32,13 +32,15 @@ QUEUES_AT_ONCE = 20
 
 @dataclass(frozen=True)
 class Unfinished:
+    """The unfinished workflows of a scope in groups of alike ones, with their facts."""
+
     facts: Facts
     cohorts: list[Cohort]
     schedules: list[Row]  # the active ones, which come in the same round trip
 
 
 class UnfinishedWatch:
-    """Keeps what it has read of steps, so that a poll costs the same at any size."""
+    """Reads a scope's unfinished work. It caches steps, so that a poll costs the same at any size."""
 
     def __init__(self) -> None:
         self._progress: dict[tuple[str, int], Progress] = {}
@@ -96,7 +98,7 @@ class UnfinishedWatch:
     def _read_progress(
         self, db: Connection, started: Sequence[Workflow], facts: Facts
     ) -> dict[str, Progress]:
-        """Of those not seen before, and again of those read longest ago."""
+        """Return quiet workflows' progress by ID, reading the new ones and the stalest cached ones."""
         now = db.now()
         keys = [
             (each.id, each.updated_at)
@@ -124,6 +126,7 @@ def _may_never_begin(started: Sequence[Workflow], facts: Facts) -> list[str]:
 
 
 def _cut_to_size(found: dict[str, list[Row]], notes: list[Note]) -> set[str]:
+    """Trim each list of rows to its limit, add a note for it, and return the names of those trimmed."""
     cut = set()
     for part, most, what in (
         ("pending", backlog.PENDING_ROWS, "oldest PENDING workflows"),
@@ -147,7 +150,7 @@ def _read_queues(
     delayed: set[str | None],
     all_pending: Sequence[Workflow] | None,
 ) -> tuple[dict[str, QueueLoad], list[Cohort]]:
-    """What limits the queues that work waits on, and that work."""
+    """Return the load of each queue that has waiting work, and the groups of enqueued workflows."""
     db, scope = inspector.db, inspector.scope
     named = list(inspector.thresholds.workflows)
     names = sorted(filter(None, {*waiting, *delayed}))

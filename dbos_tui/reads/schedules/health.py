@@ -24,6 +24,7 @@ SUSPECT_SCHEDULES = 100
 def overdue_schedules(
     db: Connection, rows: Sequence[Row], facts: Facts, notes: list[Note]
 ) -> Iterator[Problem]:
+    """Yield a problem for each of these stored schedules whose next run is overdue."""
     # A run can be newer than last_fired_at, which older schemas lack altogether.
     suspects = [
         each
@@ -55,7 +56,7 @@ def timetable_from_row(row: Row) -> Timetable:
 
 
 def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]:
-    """Of the schedules that have runs but no row."""
+    """Yield the recent ticks of each schedule that has runs but no row, and so exists only in code."""
     if "workflow_schedules" in db.schema.denied:  # any run might be a stored schedule's
         return
     first_ids, stored = health.read_scheduled_ids(db)
@@ -74,6 +75,7 @@ def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]
 
 
 def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+    """Yield a problem for each schedule that exists only in code and has stopped firing."""
     for rhythm in rhythms(db, scope, notes):
         if any(stopped_code_schedule.find(rhythm, facts, longest_pause=WEEK)):
             earlier = health.read_ticks_from(db, rhythm.name, rhythm.last_run.id, (DAY, WEEK))

@@ -16,11 +16,13 @@ from dbos_tui.sdk.tick_gaps import missed_ticks
 
 
 def schedules(inspector: Inspector) -> list[ScheduleOutlook]:
+    """Return every schedule in scope with its next run and missed ticks."""
     now = inspector.now()
     return [outlook(schedule, now) for schedule in read_schedules(inspector.db, inspector.scope)]
 
 
 def outlook(schedule: Schedule, now: int) -> ScheduleOutlook:
+    """Return a schedule with its cron text in English, its next run and its missed ticks."""
     context = payloads.decode(schedule.context) if schedule.context else None
     by_runs = (payloads.language_of(run.serialization) for run in schedule.runs)
     language = (context.language if context else None) or next(filter(None, by_runs), None)
@@ -39,7 +41,10 @@ def outlook(schedule: Schedule, now: int) -> ScheduleOutlook:
 def _reading(
     text: str, language: str | None, zone: str | None, now: int
 ) -> tuple[str | None, int | None, bool]:
-    """Where there are thousands of schedules, one for each customer, they share a few cron texts."""
+    """Return a cron text in English, its next tick, and whether its zone is assumed.
+
+    It is cached, since thousands of schedules, one for each customer, share a few cron texts.
+    """
     cron = Cron(text, language, zone)
     return cron.in_words(), cron.next_after(now), cron.zone_is_assumed
 
@@ -49,11 +54,14 @@ def _answer(inspector: Inspector) -> Answer[ScheduleOutlook]:
     shown = runs_shown(len(found))
     fewer = f"with so many schedules, each shows only its last {count_of(shown, 'run')}"
     return Answer(
-        found, [capped(fewer, footnote=True)] * (shown < LAST_RUNS), "" if found else _none(inspector)
+        found,
+        [capped(fewer, footnote=True)] * (shown < LAST_RUNS),
+        "" if found else _empty_message(inspector),
     )
 
 
-def _none(inspector: Inspector) -> str:
+def _empty_message(inspector: Inspector) -> str:
+    """Return the message for an empty list, which names any schedules that seem to exist only in code."""
     from dbos_tui.reads.schedules.health import rhythms  # a listing starts sooner without it
 
     if names := [each.name for each in rhythms(inspector.db, inspector.scope, [])]:

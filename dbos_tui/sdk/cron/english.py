@@ -9,6 +9,7 @@ _UNITS = (("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def interval_in_words(ms: int) -> str:
+    """Return a phrase such as "Every 1 hour 30 minutes"."""
     parts = []
     rest = ms // 1000
     for unit, seconds in _UNITS:
@@ -19,6 +20,7 @@ def interval_in_words(ms: int) -> str:
 
 
 def fields_in_words(expression: str, *, either_day: bool) -> str | None:
+    """Return a cron expression in English, or None if it cannot be described."""
     from cronsim import CronSim, CronSimError
 
     def explain(*fields: str) -> str:

@@ -16,7 +16,10 @@ MAX_EXPRESSION_LENGTH = 1000
 
 
 class Cron:
-    """With no language, ticks follow the first SDK that accepts the expression, starting with Python."""
+    """A parsed cron expression that gives a schedule's ticks as its SDK would fire them.
+
+    With no language, ticks follow the first SDK that accepts the expression, starting with Python.
+    """
 
     def __init__(self, expression: str, language: str | None, zone: str | None) -> None:
         if len(expression) > MAX_EXPRESSION_LENGTH:
@@ -38,7 +41,7 @@ class Cron:
         self.zone_is_assumed = any(self._zone_is_unknown(*reading) for reading in self._readings)
 
     def next_after(self, ms: int) -> int | None:
-        """None if it never fires again."""
+        """Return the first tick after this time, or None if it never fires again."""
         if self.interval_ms:
             return ms - ms % 1000 + self.interval_ms
         with suppress(OverflowError):  # beyond the calendar
@@ -46,16 +49,17 @@ class Cron:
         return None
 
     def ticks(self, start_ms: int, end_ms: int) -> Iterator[int]:
-        """Both ends are excluded."""
+        """Yield the ticks between two times. Both ends are excluded."""
         tick = self.next_after(start_ms)
         while tick is not None and tick < end_ms:
             yield tick
             tick = self.next_after(tick)
 
     def surely_due_by(self, after_ms: int) -> int | None:
-        """When a tick after `after_ms` has fired in every SDK, release and zone that is possible.
+        """Return the time by which a tick after `after_ms` has fired in every possible SDK, release and
+        zone.
 
-        None if it might never fire.
+        It is None if the schedule might never fire.
         """
         if self.interval_ms:
             return after_ms + self.interval_ms
@@ -85,7 +89,10 @@ class Cron:
 
 
 def _readings(expression: str, sdks: tuple[Sdk, ...]) -> list[tuple[Sdk, Reading]]:
-    """An SDK that refuses the expression cannot have stored it, so its reading is not possible."""
+    """Return the expression as parsed by each SDK dialect that accepts it, newest releases first.
+
+    An SDK that refuses the expression cannot have stored it.
+    """
     newest = [(sdk, sdk.cron.dialects[0]) for sdk in sdks]
     older = [(sdk, dialect) for sdk in sdks for dialect in sdk.cron.dialects[1:]]
     readings: list[tuple[Sdk, Reading]] = []

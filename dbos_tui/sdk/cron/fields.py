@@ -27,6 +27,8 @@ _LONGEST_GO_DURATION_MS = 2**63 // 10**6
 
 @dataclass(frozen=True)
 class Dialect:
+    """The features and quirks of one SDK's cron library."""
+
     field_counts: tuple[int, ...] = (5, 6)
     either_day: bool = False  # with both day fields set, one match is enough
     extensions: bool = True  # L, W, # and 7 for Sunday
@@ -35,11 +37,13 @@ class Dialect:
     steps_are_multiples: bool = False  # 1-9/2 means 2,4,6,8
     seven_becomes_zero: bool = False  # before ranges are read, so that 5-7 means 0-5
     cron_utils: bool = False  # the habits of Java's library, each noted where it applies
-    croniter: bool = False  # that library reads it, and the rest does not apply
+    croniter: bool = False  # the croniter library parses it, and the other flags do not apply
 
 
 @dataclass(frozen=True)
 class Field:
+    """One parsed field of a cron expression."""
+
     values: tuple[int, ...]  # ascending
     rules: frozenset[str]  # what depends on the month: l, lw, l-2, 15w, 5l, 5#2
     is_star: bool
@@ -66,7 +70,7 @@ _KINDS = (
 
 
 def split_fields(expression: str, counts: tuple[int, ...]) -> list[str]:
-    """The fields in lower case, starting with seconds."""
+    """Return the expression's fields in lower case, starting with seconds."""
     fields = NICKNAMES.get(expression.lower(), expression.lower()).split()
     if len(fields) not in counts:
         raise UsageError(f"it needs {' or '.join(map(str, counts))} fields and has {len(fields)}")
@@ -74,12 +78,16 @@ def split_fields(expression: str, counts: tuple[int, ...]) -> list[str]:
 
 
 def parse_fields(expression: str, dialect: Dialect) -> list[Field]:
+    """Parse an expression into its six fields, starting with seconds. Raise UsageError if it is invalid."""
     texts = split_fields(expression, dialect.field_counts)
     return [_field(text, kind, dialect) for text, kind in zip(texts, _KINDS, strict=True)]
 
 
 def as_older_python(expression: str) -> str:
-    """As DBOS 2 for Python reads it: a full week is *, 5-5 is 5, and with seconds sat-sun loses Sunday."""
+    """Return the expression rewritten to mean what DBOS 2 for Python takes it to.
+
+    There a full week is *, 5-5 is 5, and with seconds sat-sun loses Sunday.
+    """
     fields = split_fields(expression, (5, 6, 7))
     fields[5] = _numbered(fields[5], _WEEKDAY)
     if fields[5] in ("0-6", "1-7", "1-0") and fields[3] != "?":
@@ -90,13 +98,13 @@ def as_older_python(expression: str) -> str:
 
 
 def split_zone(expression: str) -> tuple[str, str | None]:
-    """Go lets an expression start with its zone."""
+    """Return the expression without Go's leading `CRON_TZ=`, and the zone that it names."""
     match = re.match(r"(?:CRON_)?TZ=(\S+)\s+", expression)
     return (expression[match.end() :], match[1]) if match else (expression, None)
 
 
 def every_ms(expression: str) -> int | None:
-    """The interval of Go's `@every 1h30m`, which is whole seconds and at least one."""
+    """Return the interval of Go's `@every 1h30m` in ms, or None for other text. It is whole seconds."""
     if not expression.startswith("@every "):
         return None
     duration = expression.removeprefix("@every ")
@@ -127,7 +135,7 @@ def _field(text: str, kind: _Kind, dialect: Dialect) -> Field:
 
 
 def _field_of_multiples(text: str, kind: _Kind) -> Field:
-    """TypeScript 4 ignores W and #, sorts each range's ends, and filters the whole list by the step."""
+    """Parse a field as TypeScript 4 does: ignore W and #, sort range ends, and keep multiples of the step."""
     terms, _, step = re.sub("(?<=[0-9])(w|l|#[0-9])", "", _numbered(text, kind)).partition("/")
     terms = re.sub("([0-9]+)-([0-9]+)", lambda ends: "-".join(sorted(ends.groups(), key=int)), terms)
     listed = _field(terms, kind, Dialect())
@@ -139,12 +147,14 @@ def _field_of_multiples(text: str, kind: _Kind) -> Field:
 
 
 def _numbered(text: str, kind: _Kind) -> str:
+    """Return the text with month or weekday names replaced by their numbers."""
     for number, word in enumerate(kind.words.split(), kind.low):
         text = text.replace(word, str(number)).replace(word[:3], str(number))
     return text
 
 
 def _expand(term: str, kind: _Kind, dialect: Dialect) -> list[int] | None:
+    """Return the values of one term such as `1-9/2`, or None if it is invalid."""
     match = _RANGE.fullmatch(term)
     if match is None:
         return None

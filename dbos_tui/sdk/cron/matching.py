@@ -24,12 +24,14 @@ _NEAR_A_CLOCK_CHANGE = 3 * HOUR
 
 
 class Reading(ABC):
+    """A cron expression as one SDK dialect interprets it."""
+
     same_in_every_zone: bool
     either_day: bool  # one of the two day fields is enough
 
     @abstractmethod
     def next_match(self, wall: datetime) -> datetime | None:
-        """The first matching wall clock after this one."""
+        """Return the first matching wall-clock time after this one."""
 
     @abstractmethod
     def next_tick(self, after_ms: int, zone: tzinfo) -> int | None: ...
@@ -58,7 +60,7 @@ class Reading(ABC):
         return next((instants[-1] for instants in matches if instants[0] > after_ms), None)
 
     def _matches(self, wall: datetime, zone: tzinfo) -> Iterator[list[int]]:
-        """The instants of each later match that the zone's clocks show."""
+        """Yield the instants of each later matching wall-clock time that exists in the zone."""
         last_year = wall.year + _SEARCH_YEARS
         while (match := self.next_match(wall)) and match.year <= last_year:
             wall = match
@@ -67,12 +69,12 @@ class Reading(ABC):
 
 
 def _repeats_each_quarter_hour(minutes: Collection[int]) -> bool:
-    """Zones differ by multiples of 15 minutes."""
+    """Return whether the minutes repeat every 15, and so are the same in every time zone."""
     return all((minute + 15) % 60 in minutes for minute in minutes)
 
 
 class PythonReading(Reading):
-    """Asks croniter, as the SDK does."""
+    """The Python SDK's interpretation, which uses croniter as that SDK does."""
 
     def __init__(self, expression: str) -> None:
         from croniter import croniter
@@ -108,6 +110,8 @@ class PythonReading(Reading):
 
 
 class FieldReading(Reading):
+    """The interpretation of the TypeScript, Go, Java or Rust SDK, as its dialect describes it."""
+
     def __init__(self, expression: str, dialect: Dialect) -> None:
         seconds, minutes, hours, self._days, months, self._weekdays = parse_fields(expression, dialect)
         self._seconds, self._months = seconds.values, months.values
@@ -182,6 +186,7 @@ class FieldReading(Reading):
         return by_date or by_weekday if self.either_day else by_date and by_weekday
 
     def _day_named_by(self, rule: str, month: date, last: int) -> int | None:
+        """Return the day of this month that a rule such as `l-2` or `15w` means, if any."""
         if not rule.endswith("w"):
             return last + int(rule[1:] or 0)
         target = last if rule == "lw" else int(rule[:-1])

@@ -1,4 +1,4 @@
-"""Instants (epoch milliseconds) against wall clocks (naive datetimes)."""
+"""Converts between instants (epoch milliseconds) and wall clocks (naive datetimes)."""
 
 from bisect import bisect_left
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -14,7 +14,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 
 
 def load_zone(name: str | None) -> tzinfo:
-    """An IANA zone, or a fixed offset as Java may store it. No name is UTC."""
+    """Return the zone for an IANA name, or for a fixed offset as Java may store it. No name means UTC."""
     if not name:
         return UTC
     try:
@@ -47,20 +47,21 @@ def offset_ms(ms: int, zone: tzinfo) -> int:
 
 
 def instants_showing(wall: datetime, zone: tzinfo) -> list[int]:
-    """When the clock shows this: never if daylight saving skips it, twice if it repeats it."""
+    """Return the instants of a wall-clock time: none if daylight saving skips it, two if it repeats it."""
     first, second = (epoch_ms(wall.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
     return [] if first > second else sorted({first, second})
 
 
 @lru_cache(maxsize=4)
 def distinct_zones(year: int) -> tuple[tzinfo, ...]:
-    """One zone for each way that clocks run in this year and the next."""
+    """Return one zone for each distinct pattern of UTC offsets in this year and the next."""
     start = epoch_ms(datetime(year, 1, 1, tzinfo=UTC))
     zones = (ZoneInfo(name) for name in sorted(available_timezones()))
     return tuple({_clock_changes(zone, start): zone for zone in zones}.values())
 
 
 def _clock_changes(zone: tzinfo, start: int) -> tuple[tuple[int, int], ...]:
+    """Return the zone's offset at `start` and each change in the next two years, as (time, offset)."""
     samples = [(ms, offset_ms(ms, zone)) for ms in range(start, start + 108 * WEEK, 3 * WEEK)]
     changes = [samples[0]]
     for (earlier, old), (later, new) in pairwise(samples):

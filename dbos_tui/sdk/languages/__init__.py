@@ -19,5 +19,5 @@ def sdk_named(language: str | None) -> Sdk | None:
 
 
 def sdk_that_wrote(tag: str | None, beginning: str = "") -> Sdk | None:
-    """By a payload's tag, or the look of untagged text. None for a portable or custom format."""
+    """Return the SDK that a payload's tag or untagged text shows. None for a portable or custom format."""
     return sdk_named(language_of(tag, beginning))

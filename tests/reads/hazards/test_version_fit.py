@@ -53,7 +53,7 @@ def verdict(own, new, old=(), inputs=lambda paths: [each.workflow_id for each in
         (path("ab", is_cut=True), ["abc"], [], "unknown"),
     ],
 )
-def test_verdicts(own, new, old, expected):
+def test_step_sequences_are_judged_as_matching_diverging_or_unknown(own, new, old, expected):
     assert verdict(own, new, old).replay == expected
 
 
@@ -129,7 +129,7 @@ def replays(ran):
     return {each["target"]: each.get("replay") for each in ran.json["results"]}
 
 
-def test_the_sdk_bears_the_verdicts_out(empty, cli):
+def test_a_real_replay_agrees_with_each_verdict(empty, cli):
     database = empty(PYTHON, "postgres")
     unchanged = {f"generated{seed}": generate(seed) for seed in (2, 4, 9)}
     before = {**unchanged, "fulfil": ["reserve", "pack", "ship"], "rare": ["audit", "file"]}

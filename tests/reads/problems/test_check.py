@@ -45,13 +45,13 @@ def test_each_problem_is_one_harmless_line(hostile, cli):
 
 
 @pytest.mark.parametrize("table", ["queues", "workflow_schedules", "operation_outputs", "notifications"])
-def test_a_check_that_could_not_be_made_is_not_health(table, empty, cli):
+def test_an_incomplete_check_does_not_pass(table, empty, cli):
     database = empty(PYTHON, "postgres")
     assert check(cli, database.url).status == 0
     ran = check(cli, url_without(database, table))
     assert (ran.status, table in ran.err, "not everything could be checked" in ran.err) == (1, True, True)
 
 
-def test_nor_is_a_mistyped_application_or_an_unreachable_database(empty, cli, tmp_path):
+def test_a_mistyped_application_or_an_unreachable_database_fails_the_check(empty, cli, tmp_path):
     assert check(cli, empty(PYTHON, "sqlite").url, "--app", "shpo").status == 1
     assert check(cli, tmp_path / "absent.sqlite").status == 3

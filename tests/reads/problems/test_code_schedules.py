@@ -45,7 +45,9 @@ def stopped_at(database, day, hour):
 @pytest.mark.parametrize(
     ("last", "quiet_at", "stopped_by"), [((11, 17), (12, 8), (12, 9)), ((13, 17), (16, 8), (16, 9))]
 )
-def test_office_hours_excuse_the_night_and_the_weekend(empty_db, last, quiet_at, stopped_by):
+def test_an_office_hours_schedule_is_not_overdue_at_night_or_on_weekends(
+    empty_db, last, quiet_at, stopped_by
+):
     times = (datetime(2026, 3, 2, tzinfo=UTC) + timedelta(minutes=30 * n) for n in range(14 * 48))
     end = datetime(2026, 3, *last, tzinfo=UTC)
     add_runs(

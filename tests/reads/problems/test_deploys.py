@@ -113,7 +113,7 @@ def down(request, empty):
         ("delayed", 47, "delayed!?"),
     ],
 )
-def test_time_tells_that_nothing_is_running(down, workflow_id, minutes, codes):
+def test_long_silence_shows_that_nothing_is_running(down, workflow_id, minutes, codes):
     assert down.codes(workflow_id, minutes) == codes
 
 

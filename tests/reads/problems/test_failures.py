@@ -49,7 +49,7 @@ def test_an_outage_at_one_step_name_and_two_step_numbers_is_one_group(outage, cl
     assert (caught["step_name"], caught["message"]) == (None, "invalid order caught")
 
 
-def test_it_is_a_problem_for_a_day_and_the_remedy_leaves_out_what_was_retried(outage):
+def test_a_failure_group_is_a_problem_for_a_day_and_its_remedy_omits_retried_runs(outage):
     scene = Scene(outage)
     problem, _ = scene.problems()
     assert (problem.code, problem.count, sum(problem.failures.activity)) == ("failures", 200, 200)
@@ -63,7 +63,7 @@ def test_a_group_says_so_once_all_of_it_is_retried(seeded_db, cli):
     assert "(retried)" in cli("--db", seeded_db.url, "failures", "name:body_error").out
 
 
-def test_it_says_how_far_back_it_read(outage, cli):
+def test_failures_says_how_far_back_it_read(outage, cli):
     some = cli("--db", outage.url, "failures", "--limit", 50)
     assert some.out.splitlines()[1].split()[:3] == ["50", "checkout", "charge"]
     assert "read the newest 50 failures, back to " in some.err
@@ -75,7 +75,7 @@ def test_it_says_how_far_back_it_read(outage, cli):
     ("text", "counts"),
     [("name:tolerant", [1]), ("error:order-10", [100]), ("input:order-1042", [1]), ("status:success", [])],
 )
-def test_a_filter_narrows_it(outage, cli, text, counts):
+def test_a_filter_narrows_the_failure_groups(outage, cli, text, counts):
     assert [each["count"] for each in cli("--db", outage.url, "failures", text, "--json").json] == counts
 
 

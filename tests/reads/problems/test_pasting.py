@@ -133,7 +133,7 @@ def test_a_hostile_id_survives_the_shell(hostile, cli):
 @pytest.mark.parametrize(
     "word", ["-x; $(ls)", "a'b\\n!c\n", "\x1b[2J\u202e", SHORT.replace("\0", ""), "caf\udce9", ""]
 )
-def test_any_word_stays_one_word(word):
+def test_any_text_is_quoted_as_one_shell_word(word):
     command = shell_command([], "", [word]).replace("dbos-tui", 'last() { printf %s "${@: -1}"; }; last', 1)
     assert subprocess.run(["bash", "-c", command], capture_output=True).stdout == os.fsencode(word)
 

@@ -102,7 +102,7 @@ def waiting(empty):
     return database, role, SimpleNamespace(url=f"{database.url}?options=-crole%3D{role}")
 
 
-def test_a_lock_is_told_with_as_much_as_the_role_may_see(waiting):
+def test_a_lock_is_reported_with_the_details_that_the_role_may_see(waiting):
     database, _, reader = waiting
     with closing(database.connect()) as holder, inspect(reader) as inspector:
         holder.execute("SET application_name = 'psql'; BEGIN; SELECT 1 FROM workflow_status FOR UPDATE")

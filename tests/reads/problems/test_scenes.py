@@ -61,7 +61,7 @@ def stage(stages, platform):
         if platform in platforms[:EACH]
     ],
 )
-def test_scene(stage, scene, code, beside):
+def test_each_staged_scene_is_diagnosed_correctly(stage, scene, code, beside):
     with closing(scene(stage)) as acts:  # one that fails must not keep its locks
         next(acts)
         problems = stage.problems()

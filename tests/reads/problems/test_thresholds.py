@@ -52,7 +52,7 @@ def test_the_most_particular_setting_decides(ask, settings, codes):
     assert reason["code"] == ("stalled" if codes else "running")
 
 
-def test_look_back_decides_how_long_a_failure_is_news(ask):
+def test_look_back_decides_how_long_a_failure_is_a_problem(ask):
     found = ask(
         "[thresholds]\nlook_back = '5m'\n[thresholds.workflows.checkout]\nlook_back = '1h'",
         "problems",
@@ -77,7 +77,7 @@ def test_look_back_decides_how_long_a_failure_is_news(ask):
         ),
     ],
 )
-def test_a_mistake_is_named(ask, settings, message):
+def test_invalid_input_is_refused_with_its_cause(ask, settings, message):
     answer = ask(settings, "problems")
     assert (answer.status, answer.out) == (2, "")
     assert message in answer.err

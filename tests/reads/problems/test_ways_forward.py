@@ -34,7 +34,7 @@ def follow(app, cli, command):
     return len(results)
 
 
-def test_a_compensated_failure_has_the_ways_of_its_skip(app, ask, cli):
+def test_a_compensated_failure_offers_the_same_ways_forward_as_retry(app, ask, cli):
     refunded(app, "one")
     (problem,) = ask("problems", "--json").json
     (skip,) = ask("workflow", "retry", "one", "--dry-run", "--json").json["results"]
@@ -46,7 +46,7 @@ def test_a_compensated_failure_has_the_ways_of_its_skip(app, ask, cli):
     assert ask("problems", "--json").json == []
 
 
-def test_many_are_taken_by_a_filter_but_a_step_only_by_their_ids(app, ask, cli):
+def test_ways_forward_use_a_filter_for_many_workflows_but_ids_with_a_step(app, ask, cli):
     refunded(app, *(f"many-{number}" for number in range(12)))
     harmless, step, _ = ask("problems", "--json").json[0]["remedy"]["ways"]
     assert "--filter" in harmless["command"] and "--filter" not in step["command"]

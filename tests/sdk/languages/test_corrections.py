@@ -54,7 +54,7 @@ def input_of(app, workflow_id):
 
 
 @everywhere
-def test_a_start_takes_after_the_earlier_run(live):
+def test_a_start_copies_its_settings_from_an_earlier_run(live):
     done, effects = ran(live, "workflow start checkout --id new --input", typed(live, order("Zoë")))
     assert effects == once("Zoë", "reserve gift_wrap charge ship")
     assert live.result("new") == done["output"]["value"] == {"order": "Zoë", "shipped": True}

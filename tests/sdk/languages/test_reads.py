@@ -72,7 +72,7 @@ def test_steps_show_their_results(ask):
     assert failed["error"]["value"]["message"].startswith("503 from ship service for order-2")
 
 
-def test_each_wait_is_told_from_the_others(ask):
+def test_each_kind_of_wait_is_recognised(ask):
     expected = {
         "sleeper": ["sleeping"],
         "receiver": ["waiting-message"],

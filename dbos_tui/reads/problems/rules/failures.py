@@ -1,4 +1,6 @@
-"""The failures that are still news. A parent that failed because its child did is the same failure."""
+"""Turns recent failure groups into problems. A parent that failed because its child did is the same
+failure.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -21,19 +23,19 @@ def find(
     now: int,
     thresholds: Thresholds,
 ) -> Iterator[Problem]:
-    """Largest first. A group is over once it is old, or all of it has been retried.
+    """Yield a problem for each failure group that is recent and not fully retried, largest first.
 
-    `cancelled` are those of the `children_elsewhere` that are cancelled now. `hazards` say, by ID,
-    why a plain retry would skip a failure.
+    `cancelled` holds those of `children_not_listed` that are cancelled now. `hazards` says, by ID, why a
+    plain retry would skip a failure.
     """
     above = _failed_with(members)
     for group in failures.groups:
         own = [each for each in group.workflow_ids if members[each].cause.child_id not in members]
         # A retry of a parent restarts its failed children, and not the other way round.
-        family = [each for each in _up_from(own, above) if not members[each].retried]
+        family = [each for each in _with_ancestors(own, above) if not members[each].retried]
         targets = [each for each in family if each not in above]
         if targets and now - group.last_seen < thresholds.of(group.workflow_name).look_back:
-            problem = _problem(group, targets, _groups_of(family, failures.groups), failures, now)
+            problem = _problem(group, targets, _exact_filter(family, failures.groups), failures, now)
             left = [members[each] for each in own if not members[each].retried]
             problem = _with_cancelled_children(problem, left, cancelled)
             problem = _with_hazards(problem, left, above, hazards)
@@ -41,7 +43,7 @@ def find(
 
 
 def children_elsewhere(members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> list[str]:
-    """Those that a fresh failure came from, and that are not among the failures themselves."""
+    """Return the IDs of children that caused a recent failure and are not among the failures themselves."""
     return [
         child
         for each in members.values()
@@ -51,11 +53,11 @@ def children_elsewhere(members: Mapping[str, Failure], now: int, thresholds: Thr
 
 
 def _with_cancelled_children(problem: Problem, left: Sequence[Failure], cancelled: Container[str]) -> Problem:
-    """A retry leaves their parents until they are resumed."""
+    """Return the problem with advice to resume cancelled children, whose parents a retry skips."""
     children = [child for each in left if (child := each.cause.child_id) and child in cancelled]
     if not children:
         return problem
-    text = f"{len(children):,} failed on a cancelled child, such as {children[0]}, and retry leaves those"
+    text = f"{len(children):,} failed on a cancelled child, such as {children[0]}, and retry skips those"
     advice = "If the children should not have been cancelled, resume them, and then retry these"
     remedy = Remedy(advice, "workflow resume", tuple(dict.fromkeys(children)))
     return replace(
@@ -87,13 +89,13 @@ def _with_hazards(
 
     The hazard may be a failure's own, or that of a workflow above it.
     """
-    met = {each.id: [it for it in _up_from([each.id], above) if it in hazards] for each in left}
+    met = {each.id: [it for it in _with_ancestors([each.id], above) if it in hazards] for each in left}
     skipped = list(dict.fromkeys(it for own in met.values() for it in own))
     if not skipped or problem.remedy is None or problem.remedy.action != "workflow retry":
         return problem
     hazard, remedy = hazards[skipped[0]], problem.remedy
     alike = tuple(each for each in skipped if hazards[each].ways == hazard.ways)
-    tops = tuple(each for each in _up_from(alike, above) if each not in above)
+    tops = tuple(each for each in _with_ancestors(alike, above) if each not in above)
     # A filter would also take those that need another way.
     matched_by = remedy.matched_by if len(alike) == len(skipped) else None
     ways = tuple(
@@ -104,7 +106,7 @@ def _with_hazards(
     )
     text = f"A retry skips {sampled(skipped)}: {hazard.kind}: {hazard}"
     evidence = (*problem.evidence, Evidence(text, skipped[0]))
-    held_back = set(_up_from(skipped, above))
+    held_back = set(_with_ancestors(skipped, above))
     if rest := tuple(each for each in remedy.targets if each not in held_back):
         return replace(problem, evidence=evidence, remedy=replace(remedy, targets=rest, ways=ways))
     advice = f"A plain retry skips these, since {hazard.summary}. Fix the cause, and choose a way forward"
@@ -112,7 +114,7 @@ def _with_hazards(
 
 
 def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
-    """For each failed child, those that its failure or a sibling's ended."""
+    """Return, by failed child, the workflows that failed because it or a sibling did."""
     above = defaultdict(list)
     for each in members.values():
         if each.cause.child_id in members:
@@ -124,7 +126,8 @@ def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
     return above
 
 
-def _up_from(ids: Sequence[str], above: Mapping[str, Sequence[str]]) -> list[str]:
+def _with_ancestors(ids: Sequence[str], above: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return these IDs and, through `above`, those of all the ancestors that failed with them."""
     reached, seen = list(ids), set(ids)
     for each in reached:
         parents = [parent for parent in above.get(each, ()) if parent not in seen]
@@ -168,8 +171,8 @@ def _problem(
     )
 
 
-def _groups_of(ids: Sequence[str], groups: Sequence[FailureGroup]) -> str | None:
-    """A filter, if they are all that is left to retry of some groups."""
+def _exact_filter(ids: Sequence[str], groups: Sequence[FailureGroup]) -> str | None:
+    """Return a `group:` filter whose unretried failures are exactly these IDs, if there is one."""
     wanted = set(ids)
     own = [group for group in groups if not wanted.isdisjoint(group.unretried_ids)]
     if sum(len(group.unretried_ids) for group in own) != len(wanted):

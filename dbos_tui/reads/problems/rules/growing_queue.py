@@ -23,7 +23,7 @@ LEAST_EXCESS = 0.05  # of the arrivals
 
 
 def backlogs(enqueued: Sequence[Cohort], explained: Collection[str]) -> dict[str, list[Cohort]]:
-    """By queue, where enough waits that no other problem explains."""
+    """Return, by queue, the waiting work that no other problem explains, where there is enough of it."""
     by_queue = defaultdict(list)
     for cohort in enqueued:
         if cohort.example.queue and cohort.ids[0] not in explained:
@@ -32,6 +32,7 @@ def backlogs(enqueued: Sequence[Cohort], explained: Collection[str]) -> dict[str
 
 
 def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Iterator[Problem]:
+    """Yield a problem if the queue's backlog has been growing for long enough to matter."""
     least = facts.thresholds.of(queue=queue).growing_for
     if flow.growing_since is None:
         return
@@ -39,22 +40,24 @@ def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Ite
     came, went = flow.counts(flow.growing_since)
     rates, waited = flow.rates(has_backlog=True), facts.silence(first)
     # A busy database shows only the last moments, and then the wait at the head tells for how long.
-    lasted = max(facts.now - flow.growing_since, waited if _from_the_start(flow) else 0)
+    lasted = max(facts.now - flow.growing_since, waited if _grew_throughout(flow) else 0)
     is_behind = came - went >= max(LEAST_BACKLOG, LEAST_EXCESS * came) and waited >= least / 4
     if lasted >= least and is_behind and rates.drains_in(1) is None:
         load = facts.loads.get(queue, QueueLoad(None))
         limits = effective_limits(load.queue, facts.features, first)[0] if load.queue else Limits()
-        yield _problem(facts, queue, waiting, flow, rates, _binding(first, facts, load, limits, rates))
+        yield _problem(facts, queue, waiting, flow, rates, _bottleneck(first, facts, load, limits, rates))
 
 
 class Binding(NamedTuple):
+    """The limit that holds a queue's throughput down."""
+
     limits: Limits  # holds just that one, as a limit of the whole queue; none if none is stored
     of_partition: bool = False
     is_reached: bool = False
 
 
-def _binding(first: Workflow, facts: Facts, load: QueueLoad, limits: Limits, rates: Rates) -> Binding:
-    """Between two polls no limit may be reached, and then the rates tell."""
+def _bottleneck(first: Workflow, facts: Facts, load: QueueLoad, limits: Limits, rates: Rates) -> Binding:
+    """Return the limit that holds the queue back. If none is reached just now, the rates decide."""
     reached = min(limits_reached(first, facts, load, limits), key=lambda each: each.precedence, default=None)
     paced = Limits(rate_limit_max=limits.rate_limit_max, rate_limit_period_sec=limits.rate_limit_period_sec)
     if isinstance(reached, RateLimited):
@@ -74,8 +77,8 @@ def _binding(first: Workflow, facts: Facts, load: QueueLoad, limits: Limits, rat
     return Binding(Limits())
 
 
-def _from_the_start(flow: Flow) -> bool:
-    """It has grown for as far back as was read."""
+def _grew_throughout(flow: Flow) -> bool:
+    """Return whether the backlog has grown for as far back as was read."""
     return (flow.growing_since or 0) - flow.since <= max((flow.now - flow.since) // 20, SECOND)
 
 
@@ -86,7 +89,7 @@ def _problem(
     came, went = flow.counts(since)
     ids = tuple(each for cohort in waiting for each in cohort.ids)
     arrivals, completions = map(per_minute, (rates.arrivals_per_minute, rates.completions_per_minute))
-    lasted = "at least " * _from_the_start(flow) + rough(facts.now - since)
+    lasted = "at least " * _grew_throughout(flow) + rough(facts.now - since)
     (limit, remedy), began = _limit(facts, queue, waiting[0].example, binding), facts.when(since)
     return Problem(
         key=f"{Code.QUEUE_GROWING} {queue}",
@@ -107,6 +110,7 @@ def _problem(
 
 
 def _limit(facts: Facts, queue: str, example: Workflow, binding: Binding) -> tuple[str, Remedy]:
+    """Return a phrase that names the limit, and the remedy that raises it."""
     limits, of_partition, is_reached = binding
     if limits.rate_limit_max is not None:
         seconds = limits.rate_limit_period_sec or 0
@@ -116,8 +120,10 @@ def _limit(facts: Facts, queue: str, example: Workflow, binding: Binding) -> tup
     elif limits.worker_concurrency is not None:
         name, flag = f"worker concurrency of {limits.worker_concurrency:,}", "worker-concurrency=N"
     else:
-        return "no stored limit binds", Remedy("Add executors, or look for a limit in the application's code")
+        return "no stored limit is reached", Remedy(
+            "Add executors, or look for a limit in the application's code"
+        )
     prefix = partition_prefix(example, facts) if of_partition else "--"
     whose, flag = "each partition's" if of_partition else "its", prefix + flag
     remedy = Remedy("Raise that limit, or send less work", "queue set", (queue,), blanks=(flag,))
-    return f"{whose} {name} {'binds' if is_reached else 'probably binds'}", remedy
+    return f"{whose} {name} {'is' if is_reached else 'is probably'} the bottleneck", remedy

@@ -7,7 +7,7 @@ from dbos_tui.model.queue_health import LostPause
 
 
 def lost_pause_problem(lost: LostPause, facts: Facts) -> Problem:
-    """Return the problem. It is uncertain, since a resume from another machine leaves the same row."""
+    """Return the problem of a lost pause. It is uncertain: a resume from elsewhere leaves the same row."""
     return Problem(
         key=f"{Code.PAUSE_LOST} {lost.queue}",
         code=Code.PAUSE_LOST,

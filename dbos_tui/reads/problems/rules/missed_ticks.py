@@ -15,6 +15,7 @@ LEAST_IN_A_SHORT_GAP = 5
 
 
 def is_news(gap: MissedTicks, timetable: Timetable, facts: Facts) -> bool:
+    """Return whether a gap in a schedule's runs is large enough and recent enough to report."""
     limits = facts.thresholds.of(timetable.workflow_name)
     matters = gap.count >= LEAST_IN_A_SHORT_GAP or gap.before - gap.after >= limits.schedule_grace
     return matters and facts.now - gap.before < limits.look_back

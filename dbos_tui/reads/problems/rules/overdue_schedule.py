@@ -33,7 +33,7 @@ def _last_ran(timetable: Timetable, now: int) -> int | None:
 
 
 def missed_tick(timetable: Timetable, facts: Facts) -> int | None:
-    """When a run that has not come was due, at the latest."""
+    """Return the latest time by which the schedule's next run was due, if that run is overdue."""
     limits = facts.thresholds.of(timetable.workflow_name)
     # No column says when a schedule was created, so one that never ran is judged by the last few minutes.
     after = _last_ran(timetable, facts.now) or (facts.now - limits.silence) // MINUTE * MINUTE
@@ -42,6 +42,7 @@ def missed_tick(timetable: Timetable, facts: Facts) -> int | None:
 
 
 def find(timetable: Timetable, facts: Facts) -> Iterator[Problem]:
+    """Yield a problem if the schedule's next run is overdue."""
     due, last = missed_tick(timetable, facts), _last_ran(timetable, facts.now)
     seen = facts.application_seen(timetable.app, facts.thresholds.silence)
     if due is not None and (last is not None or seen is None):
@@ -49,7 +50,7 @@ def find(timetable: Timetable, facts: Facts) -> Iterator[Problem]:
 
 
 def _problem(facts: Facts, timetable: Timetable, due: int, last: int | None, seen: int | None) -> Problem:
-    """`seen` is when its application was last at work."""
+    """Return the problem of an overdue schedule. `seen` is when its application was last active."""
     name, run = timetable.name, timetable.last_run
     who = f"Application {timetable.app}" if timetable.app else "The application"
     history = (
@@ -60,7 +61,7 @@ def _problem(facts: Facts, timetable: Timetable, due: int, last: int | None, see
     evidence = [
         Evidence(f"By '{timetable.cron}', a run was due by {facts.when(due)}"),
         Evidence(
-            f"{who} was at work {facts.ago(seen)}; after a pause or a change, the next run clears this"
+            f"{who} was last active {facts.ago(seen)}; after a pause or a change, the next run clears this"
             if seen
             else f"{who} has done nothing {facts.lately(facts.thresholds.silence)}"
         ),

@@ -34,8 +34,10 @@ Times = dict[str | None, int]
 
 @dataclass(frozen=True)
 class Comparison:
-    """Runs of one kind, newest first. It must have been worse from its first runs on, or the cause is
-    something that happened later."""
+    """One workflow name's newest runs, its first runs on the new version, and those before. Newest first.
+
+    It must have been worse from its first runs on, or the cause is something that happened later.
+    """
 
     latest: Version | None  # None for two periods on a pinned version
     newest: Sequence[Run]
@@ -45,6 +47,7 @@ class Comparison:
 
     @property
     def fails_more(self) -> bool:
+        """Return whether the failure rate is clearly higher than before, and failures go on."""
         now, first, before = (_failures(runs) for runs in (self.newest, self.first, self.before))
         # An outage that began just before the deploy shows in the last few alone.
         usual = max(before.rate, _failures(self.before[: self.limits.least_runs // 2]).rate)
@@ -54,13 +57,14 @@ class Comparison:
 
     @property
     def slowdown(self) -> float:
-        """At the most: the workflows' own times may be whole seconds on SQLite."""
+        """Return an upper bound on the ratio of new to old mean duration. SQLite may store whole seconds."""
         rounding = SECOND * all(run.took % SECOND == 0 for run in self.before)
         now, before = (fmean(run.took for run in runs) for runs in (self.newest, self.before))
         return (now + rounding) / max(before, NOTICEABLE / 4)
 
     @property
     def may_be_slower(self) -> bool:
+        """Return whether durations have grown enough that the steps are worth reading."""
         return self.slowdown >= (1 + self.limits.slowdown) / 2
 
 
@@ -69,7 +73,10 @@ def _failures(runs: Sequence[Run]) -> Share:
 
 
 def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts: Facts) -> Comparison | None:
-    """`around` is the kind's runs on both sides of the deploy, with the recent ones."""
+    """Return the runs to compare across a deploy, or None if either side has too few.
+
+    `around` holds the name's runs on both sides of the deploy, with the recent ones.
+    """
     limits = facts.thresholds.of(recent[0].name)
     previous = next((run.version for run in around if run.version not in (latest.name, None)), None)
     before = [run for run in around if run.version == previous]
@@ -116,6 +123,9 @@ def _version_of(runs: Sequence[Run]) -> tuple[str | None, str | None]:
 
 
 def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Problem]:
+    """Yield a problem if the new runs fail more or are slower. `with_steps` is a sample of `runs`, with
+    steps.
+    """
     if runs.fails_more:
         steps = (own_steps(run) for run in with_steps.newest if run.failed and not run.timed_out)
         blamed = Counter(next((step.name for step in reversed(each) if step.failed), None) for each in steps)
@@ -130,7 +140,7 @@ def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Pro
 
 
 def _times(runs: Sequence[Run]) -> Times:
-    """Median milliseconds in each step, and under None in all of them. Waits are not the code's doing."""
+    """Return the median milliseconds in each step, and their total under None. Waits are left out."""
     times: dict[str | None, list[int]] = defaultdict(list)
     for run in runs:
         own: Counter[str | None] = Counter()
@@ -149,7 +159,7 @@ def _times(runs: Sequence[Run]) -> Times:
 def _problem(
     facts: Facts, runs: Comparison, step: str | None, times: tuple[Times, Times] | None = None
 ) -> Problem:
-    """`times` are those of now and of before, if it is slower."""
+    """Return the problem of a regression. For a slowdown, `times` holds the new and the old step times."""
     app, name = runs.newest[0].kind
     ids = tuple(run.id for run in runs.newest if run.failed or times)
     if runs.latest:

@@ -19,24 +19,27 @@ USUAL_RUNS = 40
 
 
 def probe_size(limits: Thresholds) -> int:
-    """How many of a kind's newest runs all but surely show a step that fails at the threshold's rate."""
+    """Return how many runs to sample so that a step failing at the threshold's rate almost surely shows."""
     return ceil(2 * ERRORS_IN_A_PROBE / limits.error_rate)
 
 
 def failing_steps(runs: Sequence[Run]) -> list[str]:
+    """Return the names of the steps that failed in several of these runs."""
     counts = Counter(step.name for run in runs for step in _outcomes(run).values() if step.failed)
     return [name for name, count in counts.items() if count >= ERRORS_IN_A_PROBE]
 
 
 def _outcomes(run: Run) -> dict[str, Checkpoint]:
-    """The last of each name, since an error that a later attempt made good is no failure."""
+    """Return the run's last step of each name, since an error that a later attempt made good is no
+    failure.
+    """
     return {step.name: step for step in own_steps(run)}
 
 
 def find(
     name: str, succeeded: Sequence[Run], facts: Facts, error_of: Callable[[Run, Checkpoint], str]
 ) -> Iterator[Problem]:
-    """`succeeded` is runs of one kind, newest first."""
+    """Yield a problem if step `name` fails unusually often in these successful runs, given newest first."""
     limits = facts.thresholds.of(succeeded[0].name)
     ran = [(run, step) for run in succeeded if (step := _outcomes(run).get(name))]
     news, least = [run for run, _ in ran if facts.now - run.ended < limits.look_back], limits.least_runs
@@ -57,7 +60,7 @@ def find(
 def _problem(
     facts: Facts, failures: Sequence[tuple[Run, Checkpoint]], now: Share, usual: Share | None, error: str
 ) -> Problem:
-    """`failures` are newest first, and `error` is that of the newest."""
+    """Return the problem of a failing step. `failures` are newest first, and `error` is the newest's."""
     (newest, step), first = failures[0], failures[-1][0]
     against = f", against {usual.rate:.0%} usually" if usual else ""
     history = f"Earlier it failed in {usual}" if usual else "No earlier runs tell what is usual"

@@ -14,7 +14,10 @@ LEAST_TICKS = 3
 
 
 def find(rhythm: Rhythm, facts: Facts, longest_pause: int = 0) -> Iterator[Problem]:
-    """With `longest_pause`, whether it may have stopped, before its pauses are known."""
+    """Yield a problem if a schedule's runs have stopped for longer than any of its earlier gaps.
+
+    `longest_pause` extends the look-back time, for a first check before the schedule's pauses are read.
+    """
     gaps = [later - earlier for later, earlier in pairwise(rhythm.ticks)]
     limits = facts.limits(rhythm.last_run)
     if len(rhythm.ticks) >= LEAST_TICKS:
@@ -34,7 +37,7 @@ def _problem(facts: Facts, rhythm: Rhythm, period: int, due: int) -> Problem:
         certain=False,
         evidence=(
             Evidence(
-                f"It has no row in the database; its rhythm is inferred from its last {len(ticks)} runs"
+                f"It has no row in the database; its interval is inferred from its last {len(ticks)} runs"
             ),
             Evidence(f"A run was due by {facts.when(due)}"),
             Evidence(f"Its last run, {run.id}, is {run.status}", run.id),

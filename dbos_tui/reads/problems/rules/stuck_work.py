@@ -1,4 +1,4 @@
-"""The findings that are trouble, counted over many workflows."""
+"""Groups the troubling findings about unfinished workflows into problems."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,6 +21,7 @@ _ONE_AT_A_TIME = ("workflow send",)
 
 
 def stuck_work(cohorts: Iterable[Cohort], facts: Facts) -> list[Problem]:
+    """Return one problem for each cause that holds up some of these unfinished workflows."""
     shared: dict[str, list[tuple[Finding, Cohort]]] = defaultdict(list)
     for cohort in sorted(cohorts, key=lambda each: (last_moved(each.example, None, facts.now), each.ids[0])):
         for found in _trouble(cohort.example, facts):
@@ -30,6 +31,7 @@ def stuck_work(cohorts: Iterable[Cohort], facts: Facts) -> list[Problem]:
 
 
 def _trouble(workflow: Workflow, facts: Facts) -> list[Finding]:
+    """Return the workflow's findings that are trouble, without those that another one explains."""
     found = [each for each in findings_for(workflow, facts) if each.trouble]
     if {each.code for each in found} == {Code.QUEUE_FULL}:
         found += (each for each in not_dequeued.find(workflow, facts) if each.code is Code.APP_INACTIVE)
@@ -37,7 +39,7 @@ def _trouble(workflow: Workflow, facts: Facts) -> list[Finding]:
 
 
 def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) -> Problem:
-    """In the words of the one that has waited longest."""
+    """Return the problem that these findings share, worded for the workflow that has waited longest."""
     first, capped = members[0][0], any(cohort.capped for _, cohort in members)
     ids = tuple(dict.fromkeys(each for _, cohort in members for each in cohort.ids))
     workflow, words = first.workflow, first.words()

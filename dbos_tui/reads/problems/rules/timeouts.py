@@ -13,7 +13,10 @@ LEAST_RATE = 0.2
 
 
 def find(recent: Mapping[Kind, Sequence[Run]], reported: Collection[str], facts: Facts) -> Iterator[Problem]:
-    """Each kind's runs are newest first. `reported` are those that another problem has counted."""
+    """Yield a problem for each workflow name that times out unusually often.
+
+    Each name's runs are newest first. `reported` holds the IDs that another problem has counted.
+    """
     timed_out = {run.id for runs in recent.values() for run in runs if run.timed_out}
     for (_, name), runs in recent.items():
         limits = facts.thresholds.of(name)

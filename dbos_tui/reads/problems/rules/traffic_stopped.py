@@ -24,7 +24,7 @@ _AGO = {HOUR: "An hour", DAY: "A day", WEEK: "A week"}
 
 @dataclass(frozen=True)
 class Stop:
-    """A kind whose steady arrivals have ended."""
+    """A workflow name whose steady arrivals have ended."""
 
     kind: Kind
     steady: Sequence[ArrivalMinute]  # oldest first
@@ -63,6 +63,7 @@ def stops(arrivals: Arrivals, earlier: Arrivals | None, facts: Facts) -> Iterato
 
 
 def _has_stopped(stop: Stop, read_in: Arrivals, facts: Facts) -> bool:
+    """Return whether the arrivals were steady, and have now been absent far longer than any gap in them."""
     limits, gap = facts.thresholds.of(stop.kind[1]), _longest_gap(stop.steady)
     began_earlier = read_in.is_cut_short and stop.steady[0].first - read_in.since <= max(gap, MINUTE)
     is_steady = sum(each.total for each in stop.steady) >= limits.least_runs and stop.steady_for >= max(
@@ -126,4 +127,4 @@ def _evidence(stop: Stop, facts: Facts) -> Iterator[Evidence]:
     if stop.busy_before:
         yield Evidence(f"{_AGO[stop.busy_before[0]]} earlier, the same stretch had arrivals")
     else:
-        yield Evidence("No history of a day or a week earlier tells whether this is a usual lull")
+        yield Evidence("There is no history from a day or a week earlier to show if this is normal")

@@ -25,6 +25,8 @@ WaitPlace = tuple[str, str | None]
 
 
 class EndedWait(NamedTuple):
+    """One finished recv or getEvent, and whether it timed out."""
+
     run: Run
     place: WaitPlace
     ran_out: bool
@@ -50,6 +52,7 @@ def steps_to_read(run: Run) -> list[int]:
 
 
 def ended_waits(run: Run, outputs: Mapping[int, Stored]) -> Iterator[EndedWait]:
+    """Yield the run's last wait at each place in its code, with whether it timed out."""
     for place, step in _last_waits(run).items():
         yield EndedWait(
             run, place, _ran_out(step, outputs.get(step.function_id), outputs.get(step.function_id + 1))
@@ -57,7 +60,7 @@ def ended_waits(run: Run, outputs: Mapping[int, Stored]) -> Iterator[EndedWait]:
 
 
 def _ran_out(wait: Checkpoint, output: Stored | None, deadline: Stored | None) -> bool:
-    """Return whether it got no value. If the value cannot be read, whether it lasted to its deadline."""
+    """Return whether a wait timed out: it got no value or, if that is unreadable, lasted to its deadline."""
     if output is None or wait.failed:  # Go records a timeout as an error
         return True
     if (payload := payloads.decode(output)).readable:
@@ -67,7 +70,7 @@ def _ran_out(wait: Checkpoint, output: Stored | None, deadline: Stored | None) -
 
 
 def _by_place(waits: Iterable[EndedWait]) -> dict[WaitPlace, list[EndedWait]]:
-    """Return them newest first by when their runs began, since those that time out end later."""
+    """Group waits by place, newest first by when their runs began, since those that time out end later."""
     places = defaultdict(list)
     for each in sorted(waits, key=lambda each: (-each.run.began, -each.run.ended)):
         places[each.place].append(each)
@@ -79,10 +82,12 @@ def _share(waits: Iterable[EndedWait]) -> Share:
 
 
 def often_ran_out(waits: Sequence[EndedWait]) -> bool:
+    """Return whether the waits at any one place timed out often enough to look further."""
     return any(_share(own).rate >= LEAST_RISE for own in _by_place(waits).values())
 
 
 def may_have_risen(newest: Sequence[EndedWait], oldest: Sequence[EndedWait]) -> bool:
+    """Return whether the waits at any place time out noticeably more in `newest` than in `oldest`."""
     before = _by_place(oldest)
     rises = (
         _share(own).rate - _share(before[place]).rate

@@ -36,7 +36,11 @@ def arrivals_outrun_one_slot(stage):
     problem = yield
     pattern = r"Queue narrow has been growing for \dm.*: ([\d.]+) arrive a minute and ([\d.]+) complete; (.*)"
     came, went, limit = re.fullmatch(pattern, problem.summary).groups()
-    assert (float(came), float(went), limit) == (near(35 / 6), near(1), "its concurrency of 1 binds.")
+    assert (float(came), float(went), limit) == (
+        near(35 / 6),
+        near(1),
+        "its concurrency of 1 is the bottleneck.",
+    )
     stage.carry_out(problem, N="50")
     stage.finish(*ids)
 
@@ -49,7 +53,7 @@ def arrivals_outrun_a_rate_limit(stage):
         ids += stage.enqueue("paced", 4, "checkout")
         stage.age(minutes=1)
     problem = yield
-    assert problem.summary.endswith("its rate limit of 3 per 3600s binds.")
+    assert problem.summary.endswith("its rate limit of 3 per 3600s is the bottleneck.")
     assert stage.codes(ids[-1]) == "rate-limited behind-others"
     stage.carry_out(problem, **{"N/SECONDS": "1000/1"})
     stage.finish(*ids)
@@ -263,7 +267,7 @@ def a_sleep_and_a_wait_ran_out_under_a_shared_id(stage):
     stage.age(minutes=25)
     problem = yield
     assert sorted(problem.workflow_ids) == sorted(ids)
-    assert all("its wait ran out 15m" in stage.why(each).sentence for each in ids)
+    assert all("its wait ended 15m" in stage.why(each).sentence for each in ids)
     stage.carry_out(problem, "--executor-gone")
     stage.finish(*ids)
 
