@@ -89,7 +89,7 @@ class Facts:
     waiting_parents: Mapping[str, Mapping[str | None, int]] = field(default_factory=dict)  # by queue and key
     _known: dict[object, Any] = field(default_factory=dict, init=False)
 
-    def once(self, question: object, answer: Callable[[], T]) -> T:
+    def cached(self, question: object, answer: Callable[[], T]) -> T:
         """Return `answer()`, cached under the key `question`, since many workflows ask the same thing."""
         if question not in self._known:
             self._known[question] = answer()
@@ -158,7 +158,7 @@ class Facts:
         def find() -> tuple[Version, ...]:
             return tuple(version for version, is_latest in marked_latest(self.versions, scope) if is_latest)
 
-        return self.once(("latest", scope), find)
+        return self.cached(("latest", scope), find)
 
     def is_pinned(self, owner: str | None, version: str | None, first_seen: int | None = None) -> bool:
         """Return whether deploys probably keep this version. `first_seen` is when a run shows it in use."""
@@ -184,7 +184,7 @@ class Facts:
             return False
         if self.connected_on(workflow.version):
             return False
-        busy, overdue, needed, replaced = self.once(
+        busy, overdue, needed, replaced = self.cached(
             ("old", workflow.app, workflow.version), lambda: self._old_version_state(workflow)
         )
         is_settled = self.now - replaced >= self.limits(workflow).silence
@@ -244,7 +244,7 @@ class Facts:
             known = [version or "", *(each.name for each in self.versions)]
             return sorted(executor for executor, own in self.connected.on_versions(known) if own == version)
 
-        return self.once(("connected", version), find)
+        return self.cached(("connected", version), find)
 
     def executor_seen(self, workflow: Workflow) -> int | None:
         """Return when the workflow's executor was last active, or None if not recently.
@@ -271,7 +271,7 @@ class Facts:
     def signs(self, owner: str | None, within: int) -> list[Sign]:
         """Return the application's signs of life from the last `within` milliseconds."""
         scope, since = Scope.of_owner(owner), self.now - within
-        return self.once(
+        return self.cached(
             ("signs", owner, within),
             lambda: [sign for sign in self.recent.signs if sign.at > since and scope.includes(sign.app)],
         )
@@ -286,7 +286,7 @@ class Facts:
                 (it.at for it in signs if all(getattr(it, k) == v for k, v in own.items())), default=None
             )
 
-        return self.once((workflow.app, within, *own.items()), newest)
+        return self.cached((workflow.app, within, *own.items()), newest)
 
     def _launched(self, owner: str | None, within: int) -> int | None:
         """Return when the latest version was registered, if recently. Making it the latest by hand is not

@@ -68,7 +68,7 @@ def verdict_on_failed(step_error: str, raised: str, step: Checkpoint | None, res
     sentence = f"It failed{where}: {step_error}"
     if raised != step_error:
         sentence = f"{sentence.removesuffix('.')}. The workflow raised {raised}"
-    if (number := restart.parts_at) is None:
+    if (number := restart.diverges_at) is None:
         return Verdict(sentence, ())
     repeats = f", and repeats {restart.repeats}" if restart.repeats.total else ""
     advice = (

@@ -31,7 +31,7 @@ class Cause(NamedTuple):
     group: str = ""  # its name in a `group:` term
     child_id: str | None = None  # the child whose error the failed step passed on
     was_handled: bool = False  # steps succeeded after the failure, so a retry skips it
-    parts_at: int | None = None  # the step where changed code diverges, so a retry skips it too
+    diverges_at: int | None = None  # the step where changed code diverges, so a retry skips it too
     why_unreadable: str | None = None
     instead_of_retry: Hazard | None = None  # why its framework cannot be retried, and what to do
 

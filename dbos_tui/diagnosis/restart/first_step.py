@@ -51,7 +51,7 @@ class Restart:
     keeps_settled: bool = False  # a failure stays, and the open steps may be part of its rollback
 
     @property
-    def parts_at(self) -> int | None:
+    def diverges_at(self) -> int | None:
         """Return the ID of the step from which changed code calls other steps than were recorded."""
         return self.at.function_id if self.basis is Basis.MISMATCH and self.at else None
 

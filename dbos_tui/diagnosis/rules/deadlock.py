@@ -21,7 +21,7 @@ def find(found: Finding) -> Iterator[Finding]:
     if not isinstance(found, Full) or not found.holders or found.stranded:
         return
     facts, queue, partition = found.facts, found.workflow.queue, found.partition
-    awaited = facts.once(
+    awaited = facts.cached(
         (Deadlock, queue, partition, found.workflow.app, len(found.holders)),
         lambda: [_queued_child(each, (queue, partition), facts, DEEPEST_CHILD) for each in found.holders],
     )

@@ -23,7 +23,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     if found and is_late_to_begin(workflow, facts):
         subject = (workflow.name, workflow.version, *(each.kind.name for each in found))
         yield Differs(workflow, facts, found, certain=False, subject=subject)
-    elif _kind(workflow) in facts.once(Unregistered, lambda: _unregistered_kinds(facts)):
+    elif _kind(workflow) in facts.cached(Unregistered, lambda: _unregistered_kinds(facts)):
         schedule = workflow.schedule or schedule_of(workflow.id)
         schedule = schedule if schedule in facts.firing_schedules else None
         yield Unregistered(workflow, facts, schedule, certain=False, subject=(*_kind(workflow), schedule))
@@ -48,7 +48,7 @@ def has_run_on_its_version(workflow: Workflow, facts: Facts) -> bool:
 
     usual = facts.usual_for(workflow)
     has_ended = usual is not None and workflow.version in usual.versions
-    return has_ended or _kind(workflow) in facts.once("have stepped", have_stepped)
+    return has_ended or _kind(workflow) in facts.cached("have stepped", have_stepped)
 
 
 def differences(own: StartConditions, began: Mapping[str, StartConditions]) -> list[Difference]:

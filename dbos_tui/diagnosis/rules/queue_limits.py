@@ -102,7 +102,7 @@ def full(
         return list(filter(facts.is_stranded, holders)), all(stuck)
 
     certain = limit is Limit.AT_ONCE
-    stranded, jammed = facts.once(tuple(each.id for each in holders), judge_holders)
+    stranded, jammed = facts.cached(tuple(each.id for each in holders), judge_holders)
     # Executors that hold no slot cannot be seen, and a queue that moves shows that there is one.
     trouble = jammed and bool(certain or stranded or not facts.queue_seen(workflow))
     found = (workflow, facts, holders, stranded, jammed, limit, most)

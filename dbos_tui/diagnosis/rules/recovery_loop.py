@@ -30,9 +30,9 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     if workflow.status == status.ENQUEUED or _attempts(workflow) <= most:
         return
     process = _process(workflow)
-    here = facts.once((RecoveryLoop, process), lambda: _suspects(process, facts))
+    here = facts.cached((RecoveryLoop, process), lambda: _suspects(process, facts))
     # Recovery goes through a queue, so the cause may since have moved to another executor of the version.
-    anywhere = facts.once((RecoveryLoop, process[:2]), lambda: _suspects(process[:2], facts))
+    anywhere = facts.cached((RecoveryLoop, process[:2]), lambda: _suspects(process[:2], facts))
     stopped = [each.ended_at or 0 for each in (*here, *anywhere) if not each.is_active]
     # Once a suspect has been stopped, only a further restart shows that the trouble goes on.
     if not stopped or workflow.updated_at > max(stopped) + limits.grace:

@@ -30,7 +30,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     """
     if peers := peers_at_work(workflow, facts):
         own = (workflow.app, workflow.version, workflow.executor)
-        work = facts.once(
+        work = facts.cached(
             own, lambda: _neglected([it for it in facts.unfinished if _place(it) == own], facts)
         )
         if work:

@@ -134,7 +134,7 @@ class Stalled(Finding):
         if facts.is_stranded(workflow):
             return facts.rescue(advice, [workflow])
         # With nothing to go by, an executor that is in one long step is just as silent.
-        if facts.once(("gone", self.subject, workflow.app), self._has_shown_to_be_gone):
+        if facts.cached(("gone", self.subject, workflow.app), self._has_shown_to_be_gone):
             return Remedy(advice, "workflow resume", (workflow.id,), EXECUTOR_GONE)
         return self.on_it(f"{advice} (add --executor-gone)", "workflow resume")
 

@@ -18,7 +18,7 @@ def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, Cause]:
     for ending in read_endings(db, rows):
         step = ending.failed
         error = step.error if step and step.error else ending.error
-        about = ending.workflow, step, ending.restart.was_handled, ending.restart.parts_at
+        about = ending.workflow, step, ending.restart.was_handled, ending.restart.diverges_at
         if error and not error.whole and error.size <= WHOLE_PAYLOAD_BYTES:
             large.append((error, *about))
         else:
@@ -30,12 +30,16 @@ def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, Cause]:
 
 
 def _cause(
-    error: Stored | None, workflow: Workflow, step: Checkpoint | None, was_handled: bool, parts_at: int | None
+    error: Stored | None,
+    workflow: Workflow,
+    step: Checkpoint | None,
+    was_handled: bool,
+    diverges_at: int | None,
 ) -> Cause:
     cause = cause_of(workflow, error, step.name if step else None)
     return cause._replace(
         group=group_name(workflow.name, cause),
         child_id=step.child_id if step else None,
         was_handled=was_handled,
-        parts_at=parts_at,
+        diverges_at=diverges_at,
     )

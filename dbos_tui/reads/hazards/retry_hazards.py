@@ -24,7 +24,7 @@ class RetryHazardLog:
         wanted = [
             (each.id, each.failed_at)
             for each in failures.values()
-            if not each.retried and (each.cause.was_handled or each.cause.parts_at is not None)
+            if not each.retried and (each.cause.was_handled or each.cause.diverges_at is not None)
         ]
         known = self._known = {key: self._known[key] for key in wanted if key in self._known}
         if new := dict(key for key in wanted if key not in known):

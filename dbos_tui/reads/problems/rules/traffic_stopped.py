@@ -125,6 +125,6 @@ def _evidence(stop: Stop, facts: Facts) -> Iterator[Evidence]:
         filter=f"name:{quote(name)}",
     )
     if stop.busy_before:
-        yield Evidence(f"{_AGO[stop.busy_before[0]]} earlier, the same stretch had arrivals")
+        yield Evidence(f"{_AGO[stop.busy_before[0]]} earlier, workflows did arrive in this period")
     else:
         yield Evidence("There is no history from a day or a week earlier to show if this is normal")
