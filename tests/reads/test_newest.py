@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from benchmarks.ageing import churn
 from dbos_tui.db.queries.diagnosis.finished_runs import RUN_ROWS
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.workflows.listing import Listing
@@ -22,6 +21,7 @@ from dbos_tui.reads.stats.read import stats
 from dbos_tui.reads.workflows.listing import activity
 from tests.support import PYTHON
 from tests.support.buffers import metered
+from tests.support.churn import churn
 from tests.support.reading import add_workflows, found, inspect
 
 NOW = 1_800_000_000_000

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 
 import pytest
 
-from benchmarks.ageing import churn
 from dbos_tui.db.queries.applications import listing as census
 from dbos_tui.db.queries.queues import listing as queue_queries
 from dbos_tui.db.queries.workflows import listing
@@ -22,6 +21,7 @@ from dbos_tui.reads.workflows.detail_pages import detail_and_first_steps, steps_
 from dbos_tui.reads.workflows.listing import activity, search, still_matching
 from tests.support import PYTHON
 from tests.support.buffers import metered
+from tests.support.churn import churn
 from tests.support.reading import found, inspect, queues
 
 NOW = 1_800_000_000_000

@@ -2,7 +2,6 @@
 
 import pytest
 
-from benchmarks.ageing import churn
 from dbos_tui.db.queries.applications import listing as applications
 from dbos_tui.db.queries.diagnosis import late_failures
 from dbos_tui.db.queries.queues import listing as queues
@@ -12,6 +11,7 @@ from dbos_tui.reads.catalog import MODULES, read_named
 from dbos_tui.reads.diagnosis.why import WHY
 from dbos_tui.reads.problems.read import PROBLEMS
 from tests.support import PYTHON
+from tests.support.churn import churn
 from tests.support.reading import add_workflows, inspect
 
 NOW = 1_800_000_000_000
