@@ -1,1 +1,1 @@
-"""`make bench`. docs/performance.md gives the method."""
+"""The benchmark that `make bench` runs. docs/performance.md gives the method."""

@@ -1,4 +1,4 @@
-"""What time does to a database that holds scale.sql: churn at its newest end, and history behind it."""
+"""Adds older history to a database loaded from scale.sql, to make it ten times as large."""
 
 from string import ascii_lowercase
 
@@ -15,7 +15,9 @@ _MARKS = ascii_lowercase[6:24]
 
 
 def add_history(connection):
-    """Ten times the workflows, all the added ones finished and older. The tables are left unlogged."""
+    """Grow the database to ten times the workflows, by adding older, finished copies. The tables are left
+    unlogged.
+    """
     connection.execute(
         "SET jit = off; SET work_mem = '256MB'; SET maintenance_work_mem = '2GB';"
         " SET max_parallel_maintenance_workers = 0; SET max_parallel_workers_per_gather = 0;"
@@ -42,7 +44,9 @@ def add_history(connection):
 
 
 def _refill(connection, table, span_ms):
-    """Oldest first, as the rows would lie, and the indexes afterwards."""
+    """Rebuild a table with older copies of its rows added, oldest first as on a real disk, then rebuild
+    its indexes.
+    """
     indexes = connection.execute(
         "SELECT indexrelid::regclass::text AS name, pg_get_indexdef(indexrelid) AS definition, indisprimary"
         f" FROM pg_index WHERE indrelid = '{table}'::regclass"
@@ -67,6 +71,7 @@ def _refill(connection, table, span_ms):
 
 
 def _aged(column, mark, age_ms):
+    """Return the SQL expression for a column in an older copy of a row."""
     if column in _ID_COLUMNS:  # marked far enough in that old and recent keys mingle in the indexes
         return f"overlay({column} PLACING '{mark}' FROM 8)"
     return f"{column} - {age_ms}" if column in _TIME_COLUMNS else column

@@ -1,4 +1,6 @@
-"""dbos-argus, the web viewer, on loopback. We ask its server what its pages ask; no browser is counted."""
+"""Runs dbos-argus, the web viewer, on loopback for comparison. It gets its pages' requests, with no
+browser.
+"""
 
 import functools
 import http.client
@@ -38,7 +40,7 @@ with connect(f"ws://127.0.0.1:{port}/ws", proxy=None, max_size=None, max_queue=N
 
 @functools.cache
 def why_missing():
-    """Installs it on first use. None if it is there."""
+    """Install Argus if necessary. Return None if it is installed, or else the reason why not."""
     if (FOLDER / ".installed").exists():
         return None
     python = os.environ.get(VARIABLE) or shutil.which("python3.12")
@@ -58,7 +60,7 @@ def why_missing():
 
 
 def argus_figure(database, measure):
-    """`measure(argus)` on a fresh server, as text for the peers' column."""
+    """Call `measure(argus)` on a fresh Argus server, and return the result as text for the peers' column."""
     if reason := why_missing():
         return f"Argus not measured: {reason}"
     with closing(Argus(database)) as argus:
@@ -87,7 +89,7 @@ class Argus:
                 time.sleep(0.02)
 
     def get(self, path):
-        """Milliseconds to the whole answer."""
+        """Request a path, and return the milliseconds until the whole response arrived."""
         began = time.monotonic()
         with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=300)) as connection:
             connection.request("GET", path)
@@ -98,7 +100,9 @@ class Argus:
 
     @contextmanager
     def watching(self, *channels):
-        """A socket that is subscribed as a page is, and has had the first answers."""
+        """Subscribe to WebSocket channels as a page does, and enter the block once their first snapshots
+        have come.
+        """
         command = [FOLDER / "bin" / "python", "-c", SUBSCRIBER, str(self._port), *channels]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as page:
             assert page.stdout.readline(), "could not subscribe to Argus"

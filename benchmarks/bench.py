@@ -1,4 +1,4 @@
-"""What the sections share: the server, the loaded databases, and the counting of buffers."""
+"""The server, loaded databases and buffer counters that all benchmark sections share."""
 
 import copy
 import os
@@ -17,6 +17,8 @@ from tests.support.run import Run
 
 
 class Bench:
+    """A context manager that provides the benchmark's databases, loading each when it is first used."""
+
     def __init__(self, large_url=None, small_url=None, huge_url=None):
         self._large_url, self._small_url, self._huge_url = large_url, small_url, huge_url
         self._cleanup = ExitStack()
@@ -38,7 +40,9 @@ class Bench:
         self._cleanup.close()
 
     def _new_role(self, cleanup):
-        """Whatever is measured logs in as such a role, so that a writer's statements are not counted."""
+        """Create a login role for a measured program and return its name, so that its statements are
+        counted alone.
+        """
         role = f"{self._run.prefix}_{uuid.uuid4().hex[:6]}"
         self._admin.execute(
             f"CREATE ROLE {role} LOGIN PASSWORD '{role}' IN ROLE pg_read_all_data, pg_write_all_data"
@@ -47,13 +51,13 @@ class Bench:
         return role
 
     def apart(self):
-        """The same with a role of its own, for measuring two programs at once."""
+        """Return a copy of this bench with its own role, for measuring two programs at once."""
         other = copy.copy(self)
         other.role = self._new_role(self._cleanup)
         return other
 
     def _isolate(self):
-        """No settings of the person's own, and bytecode for every program alike."""
+        """Set up the environment to ignore the user's settings, and to let every program cache bytecode."""
         for name in ("NO_COLOR", "PYTHONDONTWRITEBYTECODE", "COLUMNS", "LINES"):
             os.environ.pop(name, None)
         for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
@@ -63,11 +67,12 @@ class Bench:
 
     @cached_property
     def vacuumed(self):
+        """Return the database of 1,000,000 workflows, freshly vacuumed."""
         return self._given(self._large_url) or loaded(self.databases, "large")
 
     @cached_property
     def large(self):
-        """The main case."""
+        """Return the database of 1,000,000 workflows with recent dead rows. Most figures use this one."""
         database = self.databases.copy(self.vacuumed)
         say("churning")
         with database.connect() as connection:
@@ -92,7 +97,7 @@ class Bench:
 
     @contextmanager
     def copy_of(self, database):
-        """For a section that writes."""
+        """Yield a temporary copy of a database, for a section that writes."""
         maker = self._run.databases()
         try:
             made = maker.copy(database)
@@ -102,7 +107,7 @@ class Bench:
             maker.drop_all()
 
     def measured(self, database):
-        """The database as the measured role."""
+        """Return the database with a URL that logs in as the measured role."""
         if database.dialect == "sqlite":
             return database
         server = urlsplit(database.url)
@@ -125,7 +130,7 @@ class Bench:
 
 
 class Meter:
-    """What pg_stat_statements has counted for one role in one database since this was made."""
+    """Counts one role's buffers and statements in one database from now on, using pg_stat_statements."""
 
     def __init__(self, admin, role, database):
         self._admin = admin
@@ -146,8 +151,8 @@ class Meter:
     def calls(self, like="%"):
         return self._sum("calls", like)
 
-    def dearest(self):
-        """For finding out what to tune."""
+    def top_statements(self):
+        """Return a text listing of the eight statements that used the most buffers."""
         found = self._admin.execute(
             "SELECT shared_blks_hit + shared_blks_read AS buffers, calls, query FROM pg_stat_statements"
             " WHERE userid = %(role)s AND dbid = %(db)s ORDER BY 1 DESC LIMIT 8",

@@ -1,4 +1,6 @@
-"""The least that a Textual program on psycopg can do: one query, into a 50-row DataTable."""
+"""A minimal Textual program, as a lower bound for start-up time: one psycopg query into a 50-row
+DataTable.
+"""
 
 import sys
 

@@ -21,6 +21,7 @@ HUGE_GIGABYTES = 30  # with room for sorting its indexes
 
 
 def loaded(databases, size, now_ms=None):
+    """Return a new Postgres database that holds the "small" or "large" number of workflows."""
     say(f"loading {WORKFLOWS[size]:,} workflows")
     database = empty(databases, PYTHON, "postgres")
     load_scale(database, WORKFLOWS[size], now_ms)
@@ -28,7 +29,9 @@ def loaded(databases, size, now_ms=None):
 
 
 def grow(database):
-    """From the large database to ten times the workflows, with the same recent work and churn."""
+    """Grow a copy of the large database to ten times the workflows, with the same recent work and dead
+    rows.
+    """
     free = shutil.disk_usage(database.value("SHOW data_directory")).free / 1e9
     assert free >= HUGE_GIGABYTES, f"the server's disk needs {HUGE_GIGABYTES} GB free, and has {free:.0f}"
     with database.connect() as connection:

@@ -1,4 +1,4 @@
-"""The installed programs, and what the kernel says they use."""
+"""Runs the installed programs, and measures their time and memory."""
 
 import os
 import re
@@ -12,12 +12,15 @@ DBOS_TUI, DBOS = (Path(sys.executable).with_name(name) for name in ("dbos-tui", 
 
 
 def cpu_seconds(pid):
-    """All threads, to the nanosecond: the clock that clock_getcpuclockid(3) names."""
+    """Return the CPU time of all the process's threads, from the clock that clock_getcpuclockid(3) names."""
     return time.clock_gettime((~pid << 3) | 2)
 
 
 def megabytes(pid, field="VmHWM"):
-    """The peak by default. rusage would include ours, from before the exec."""
+    """Return a memory field of /proc/PID/status, by default the peak.
+
+    rusage is not used, since it includes the parent's memory from before the exec.
+    """
     found = re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(found[1]) * 1024 / 1e6 if found else 0.0
 
@@ -32,7 +35,7 @@ class Finished:
 
 
 def run(*command):
-    """Its output is counted and dropped."""
+    """Run a command, and return its timings, peak memory and number of output lines."""
     done, began = Finished(), time.monotonic()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
         while data := process.stdout.read1(1 << 20):

@@ -24,6 +24,7 @@ def amount(value, unit):
 
 
 def at_most(measure, limit, value, unit, peers="", note=""):
+    """Return a table row that is met if `value` does not exceed `limit`. A limit of None means no target."""
     figure = amount(value, unit) + (f" ({note})" if note else "")
     if limit is None:
         return Row(measure, "", figure, None, peers)

@@ -14,13 +14,16 @@ import pyte
 from benchmarks.processes import DBOS_TUI, cpu_seconds, megabytes
 
 LINES, COLUMNS = 40, 120
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 ENTER, ESCAPE, END, PAGE_DOWN, CLEAR = "\r", "\x1b[27u", "\x1b[F", "\x1b[6~", "\x15"
 A_ROW = re.compile(r"SUCCESS|ENQUEUED|PENDING|ERROR")
 
 
 class Terminal:
-    """A context manager. Output is dated as it arrives, so the emulator's own time is never counted."""
+    """A context manager that runs a command in a pseudo-terminal.
+
+    Output is timestamped as it arrives, so the emulator's own time is never counted.
+    """
 
     def __init__(self, *command):
         self._master, slave = os.openpty()
@@ -64,7 +67,7 @@ class Terminal:
 
     @property
     def cursor_line(self):
-        """The selected row of the topmost list."""
+        """Return the screen line of the selected row in the topmost list."""
         return next((line for line in self.text.split("\n") if line.startswith("│▌")), "")
 
     def send(self, keys, *, timed=True):
@@ -74,36 +77,39 @@ class Terminal:
         return self
 
     def until(self, condition):
-        """Milliseconds from the last key, or the start, to the output that made `condition(text)` true."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        """Wait until `condition(text)` is true. Return the milliseconds from the last key, or the start,
+        to that output.
+        """
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while not condition(self.text):
             alive = self._draw(0.5) or self._process.poll() is None
             assert alive and time.monotonic() < deadline, f"waited in vain at:\n{self.text}"
         return (self._drawn_at - self._asked_at) * 1000
 
     def until_exit(self):
-        """Milliseconds from the last key to the end of the process."""
-        self._process.wait(PATIENCE_SECONDS)
+        """Wait for the process to exit, and return the milliseconds since the last key."""
+        self._process.wait(TIMEOUT_SECONDS)
         return (time.monotonic() - self._asked_at) * 1000
 
     def see(self, *texts):
         return self.until(lambda text: all(each in text for each in texts))
 
     def rest(self, seconds=0.5):
+        """Process output for this many seconds without sending keys."""
         deadline = time.monotonic() + seconds
         while self._draw(max(deadline - time.monotonic(), 0)) and time.monotonic() < deadline + seconds:
             pass
         return self
 
     def skip_output(self, wait=0.0):
-        """Drops what was not drawn yet, when there is too much to emulate. It leaves `text` stale."""
+        """Discard pending output, when there is too much to emulate. This leaves `text` stale."""
         with suppress(queue.Empty):
             self._output.get(timeout=wait)
             while True:
                 self._output.get_nowait()
 
     def type_filter(self, text):
-        """All but the Enter."""
+        """Open the filter dialog and type a filter, without pressing Enter."""
         self.rest(0.1).send(f"/{CLEAR}{text}").see(text)
         return self.rest(0.3)
 
@@ -121,12 +127,12 @@ def dbos_tui(database, *options):
 
 
 def settled(tui):
-    """With its rows, and the first count of problems."""
+    """Wait until the TUI shows its rows and its first count of problems, and return it."""
     tui.until(A_ROW.search)
     tui.see("Problems (")
     return tui.rest(1)
 
 
 def shown_id(line):
-    """A pattern for the ID in a line of the list, where its middle may be left out."""
+    """Return a pattern that matches the workflow ID on a line of the list, whose middle may be elided."""
     return re.compile(".*".join(map(re.escape, line[3:].split()[3].split("…"))))

@@ -21,6 +21,7 @@ class Written:
 
 @contextmanager
 def writing(database):
+    """Run ten workflows a second in a live application during the block. Yield their latencies and errors."""
     written, stop = Written(), threading.Event()
 
     def write():

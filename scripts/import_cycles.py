@@ -7,6 +7,7 @@ import grimp
 
 
 def cycle_in(package):
+    """Return the modules of one import cycle in the package, or None if it has none."""
     graph = grimp.build_graph(package, exclude_type_checking_imports=False, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     try:

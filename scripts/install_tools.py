@@ -1,4 +1,4 @@
-"""Install the system's programs that the tests need, or stop with the line that would."""
+"""Installs the system programs that the tests need, or prints the command that installs them."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""docs/keys.md, made from the bindings and the actions' declarations."""
+"""Generates docs/keys.md from the key bindings and the actions' declarations."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The trial of tests/actions/programs/test_recovery.py, on as many programs as asked."""
+"""Runs the trial of tests/actions/programs/test_recovery.py on as many programs as asked."""
 
 import argparse
 import os

@@ -55,13 +55,13 @@ def cli():
 
 @pytest.fixture(scope="session")
 def postgres_url(pytestconfig):
-    """The run's server, as a superuser."""
+    """Return a superuser's URL for this run's Postgres server."""
     return pytestconfig.stash[RUN].postgres_url()
 
 
 @pytest.fixture(scope="session")
 def sdk_client():
-    """sdk_client(sdk, database, application=None)"""
+    """Yield `sdk_client(sdk, database, application=None)`, which returns that release's own DBOSClient."""
     clients = SdkClients()
     yield clients
     clients.close()
@@ -69,7 +69,7 @@ def sdk_client():
 
 @pytest.fixture(scope="module")
 def databases(pytestconfig):
-    """Every database lasts until the end of the test module that asked for it."""
+    """Yield a maker of databases, all of which are dropped at the end of the test module."""
     maker = pytestconfig.stash[RUN].databases()
     yield maker
     maker.drop_all()
@@ -77,37 +77,37 @@ def databases(pytestconfig):
 
 @pytest.fixture(scope="module")
 def empty(databases):
-    """empty(sdk, dialect)"""
+    """Return `empty(sdk, dialect)`, which makes a migrated database with no rows."""
     return functools.partial(histories.empty, databases)
 
 
 @pytest.fixture(scope="module")
 def seeded(databases):
-    """seeded(sdk, dialect)"""
+    """Return `seeded(sdk, dialect)`, which makes a database with the standard history."""
     return functools.partial(histories.seeded, databases)
 
 
 @pytest.fixture(scope="module")
 def shared(databases):
-    """shared(dialect)"""
+    """Return `shared(dialect)`, which makes a database that several applications have used."""
     return functools.partial(histories.shared, databases)
 
 
 @pytest.fixture(scope="module")
 def hostile(databases):
-    """hostile(dialect)"""
+    """Return `hostile(dialect)`, which makes the standard history with terminal escapes in its text."""
     return functools.partial(hostile_history, databases)
 
 
 @pytest.fixture(scope="module")
 def sample(databases):
-    """sample("go"), sample("java") or sample("both")"""
+    """Return `sample(name)`, which makes a Postgres database of the "go" or "java" sample rows, or "both"."""
     return functools.partial(samples.sample, databases)
 
 
 @pytest.fixture(scope="module")
 def scale(databases):
-    """scale(n=20_000, now_ms=None)"""
+    """Return `scale(n=20_000, now_ms=None)`, which makes a Postgres database of `n` generated workflows."""
     return functools.partial(samples.scale, databases)
 
 
@@ -118,7 +118,7 @@ def dialect(request):
 
 @pytest.fixture(scope="module", params=MATRIX, ids=lambda pair: f"{pair[0]}-{pair[1]}")
 def release(request):
-    """Each (sdk, dialect) of the matrix."""
+    """Return each (sdk, dialect) pair of the test matrix in turn."""
     return request.param
 
 

@@ -20,7 +20,7 @@ _PASSING_TIME = re.compile(r"\b\d+(\.\d+)?(ms|s|m|h|d)( \d+[smh])?\b")
 
 
 def steady(document):
-    """Without what changes from one second to the next."""
+    """Return the document without the values that change from one second to the next."""
     if isinstance(document, dict):
         return {key: steady(value) for key, value in document.items() if key not in MOVING_KEYS}
     if isinstance(document, list | tuple):
@@ -29,7 +29,7 @@ def steady(document):
 
 
 def agreed(cli, url, app, name, *operands, **arguments):
-    """The document and the notes, once the command line and MCP are seen to give the same."""
+    """Assert that the command line and MCP give the same answer to a read, and return its JSON and notes."""
 
     async def ask():
         async with agent_on(url, payloads=True, apps=app and [app]) as agent:
@@ -48,7 +48,7 @@ def as_printed(name, rows):
 
 
 def compare_listings(cli, url, app=None):
-    """Returns the notes, all of which the TUI showed."""
+    """Assert that all three front ends show the same rows and notes in each listing, and return the notes."""
     shown = []
     with Tui(url, size=(200, 60), apps=app and [app]) as tui:
         for name, key in LISTINGS.items():
@@ -73,24 +73,24 @@ def compare_listings(cli, url, app=None):
     return shown
 
 
-def test_listings_within_a_scope(shared, cli):
+def test_listings_agree_within_a_scope(shared, cli):
     compare_listings(cli, shared("postgres").url, "shop")
 
 
-def test_listings_with_parts_missing(seeded, cli):
+def test_listings_agree_when_tables_are_missing(seeded, cli):
     assert any(
         "has no queues table" in note for note in compare_listings(cli, seeded("python-2.0.0", "sqlite").url)
     )
 
 
-def test_listings_of_an_export(seeded, cli, tmp_path):
+def test_listings_agree_on_an_export(seeded, cli, tmp_path):
     file = str(tmp_path / "failure.json")
     cli("--db", seeded(PYTHON, "sqlite").url, "workflow", "export", "parent-2", "--children", "-o", file)
     assert any("an export holds no" in note for note in compare_listings(cli, file))
 
 
 @pytest.mark.parametrize(("workflow_id", "says"), [("backlog-2", "is full"), ("long", "step 149, last")])
-def test_one_workflow(seeded, cli, workflow_id, says):
+def test_the_front_ends_agree_on_one_workflow(seeded, cli, workflow_id, says):
     database = seeded(PYTHON, "sqlite")
     error = json.dumps({"name": "Late", "message": "it broke"})
     add_workflows(

@@ -1,4 +1,4 @@
-"""The harness itself: other tests trust what these establish."""
+"""Tests of the test harness, on which the other tests rely."""
 
 from datetime import UTC, datetime
 
@@ -60,7 +60,7 @@ def test_samples_load(sample, name, migration):
 
 
 @pytest.mark.parametrize(("sdk", "dialect"), [(PYTHON, "sqlite"), (TYPESCRIPT, "postgres")], scope="function")
-def test_a_live_application_takes_over_what_the_client_and_the_history_left(seeded, sdk_client, sdk, dialect):
+def test_a_live_application_runs_seeded_and_client_enqueued_workflows(seeded, sdk_client, sdk, dialect):
     database = seeded(sdk, dialect)
     client = sdk_client(sdk, database)
     fork = client.fork_workflow("order-3", sdk.first_step + 2)
@@ -99,7 +99,7 @@ def test_a_private_server_restarts_and_feeds_a_standby(tmp_path):
 
 
 @pytest.mark.quick
-def test_wait_for_names_what_never_came():
+def test_a_wait_for_timeout_names_the_condition():
     with pytest.raises(AssertionError, match="the impossible"):
         wait_for(lambda: False, "the impossible", timeout=0)
 
@@ -117,7 +117,7 @@ def test_wait_for_names_what_never_came():
         ("brew", False, "brew install postgresql@17 node"),
     ],
 )
-def test_the_line_that_installs_missing_programs(manager, as_root, line):
+def test_the_install_command_suits_the_package_manager(manager, as_root, line):
     assert install_line(manager, ["postgres", "node", "npm"], as_root) == line
 
 

@@ -20,7 +20,7 @@ def run(*words, cwd=None):
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
-    """What is in the checkout now, committed or not."""
+    """Return a new git repository with the checkout's current files, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
     for name in ("dbos_tui", "styles"):
         shutil.copytree(ROOT / name, folder / name)

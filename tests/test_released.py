@@ -61,7 +61,7 @@ def test_every_command_keeps_its_flags():
 
 
 @pytest.mark.parametrize("line", INTERFACE["answers"])
-def test_an_answer_keeps_its_status_and_keys(cli, demo, line):
+def test_a_command_keeps_its_exit_status_and_json_keys(cli, demo, line):
     released, result = (
         INTERFACE["answers"][line],
         cli("--db", demo, *line.split(), *UPGRADES.get(line, ()), "--json"),

@@ -1,4 +1,4 @@
-"""Two hours' worth of refreshes at the shortest interval, with new workflows arriving."""
+"""Measures memory growth over two hours' worth of refreshes, run quickly while new workflows arrive."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,11 @@ NOT_A_REFRESH = "%ws.status = %" + PAGE_STATEMENT
 
 
 def refresh(tui, meter, times):
-    """The Problems count keeps its own pace at any interval, so `.` asks for it as often as an hour would."""
+    """Wait for this many list refreshes, and return the resident memory in megabytes.
+
+    The Problems count ignores the refresh interval, so `.` triggers it as often as it would run at the
+    default one.
+    """
     done = counted = 0
     deadline = time.monotonic() + times * DEFAULT_REFRESH_SECONDS
     while done < times:

@@ -1,4 +1,4 @@
-"""Single things that are very large: a value, a workflow's steps or messages, a chain of retries, the log."""
+"""Measures very large single items: a value, a workflow's steps or messages, a chain of retries, the log."""
 
 import json
 import re

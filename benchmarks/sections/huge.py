@@ -1,4 +1,4 @@
-"""10,000,000 workflows against 1,000,000: the same recent work and churn, and nine times as much history."""
+"""Compares 10,000,000 workflows with 1,000,000. Both have the same recent work and dead rows."""
 
 from functools import partial
 from statistics import median
@@ -20,7 +20,9 @@ def compared(measured, unit, large, huge):
 
 
 def in_turns(milliseconds, databases):
-    """The median for each. The first round fills the caches."""
+    """Time each database in turn for several rounds, and return the medians. A first round warms the
+    caches.
+    """
     rounds = [list(map(milliseconds, databases)) for _ in range(start.RUNS + 1)][1:]
     return map(median, zip(*rounds, strict=True))
 

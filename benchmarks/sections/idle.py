@@ -1,4 +1,4 @@
-"""Left open on Workflows, and on Stats."""
+"""Measures the load of a TUI that is left open on Workflows, and on Stats."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +25,7 @@ class Load:
 
 
 def watch(bench, database, tui):
+    """Return the buffers, terminal output, CPU and connections of an untouched TUI over one minute."""
     tui.rest(LEAD_SECONDS)
     meter = bench.meter(database) if database.dialect == "postgres" else None
     began, written, cpu, connections = time.monotonic(), tui.bytes, tui.cpu_ms, []
@@ -38,13 +39,15 @@ def watch(bench, database, tui):
         connections,
     )
     if meter:
-        say(meter.dearest())
+        say(meter.top_statements())
     assert " live" in tui.rest().text, tui.text
     return load
 
 
 def load_on(bench, database):
-    """The cursor rests on a running workflow at every size, since that is read five times as often."""
+    """Return the idle load on Workflows, with the cursor on a running workflow, which is read five times
+    as often.
+    """
     with dbos_tui(bench.measured(database)) as tui:
         settled(tui)
         while "PENDING" not in (before := tui.cursor_line):
@@ -61,7 +64,7 @@ def load_on_stats(bench, database):
 
 
 def side_by_side(bench, *watches):
-    """The result of each `(function, database)`. They mostly sleep, so they share the time."""
+    """Run each `(function, database)` at the same time, and return the results. They mostly sleep."""
     with ThreadPoolExecutor(len(watches)) as pool:
         running = [pool.submit(function, bench.apart(), database) for function, database in watches]
         return [each.result() for each in running]

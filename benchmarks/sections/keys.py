@@ -1,4 +1,4 @@
-"""A held key in the list."""
+"""Measures the cost of holding a key down in the workflow list."""
 
 import time
 
@@ -11,7 +11,9 @@ DETAIL_STATEMENT = '%"workflow_events" t%'
 
 
 def hold(tui, keys):
-    """Milliseconds of the whole process's CPU for each key, with the pages and refreshes that fell due."""
+    """Send keys at the repeat rate, and return the process's CPU milliseconds per key, including paging
+    and refreshes.
+    """
     before, cpu = tui.rest().cursor_line, tui.cpu_ms
     for key in keys:
         tui.send(key)

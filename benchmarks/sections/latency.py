@@ -1,4 +1,4 @@
-"""Through a proxy that adds 100 ms to each round trip."""
+"""Measures the TUI through a proxy that adds 100 ms to each round trip."""
 
 import re
 from statistics import median
@@ -8,11 +8,11 @@ from benchmarks.terminal import dbos_tui, settled, shown_id
 from tests.support.proxy import Proxy
 
 DELAY_SECONDS = 0.1
-MOVES = 12  # at one a second or so, they take in a fresh reading of the catalog
+MOVES = 12  # at one a second or so, this includes a refresh of the schema catalog
 
 
 def move_down(tui):
-    """Milliseconds until the cursor has moved, and until the steps are those of its row."""
+    """Press `j`, and return the milliseconds until the cursor moved and until the new row's steps showed."""
     before = tui.cursor_line
     moved = tui.send("j").until(lambda _: tui.cursor_line not in ("", before))
     wanted = shown_id(tui.cursor_line)

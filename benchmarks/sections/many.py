@@ -1,4 +1,4 @@
-"""Listing 5,000 applications and 5,000 schedules, as where each customer has its own."""
+"""Measures listing 5,000 applications and 5,000 schedules, as when each customer has its own."""
 
 from statistics import median
 

@@ -1,4 +1,4 @@
-"""One process through every pane, search and large workflow, then down the list."""
+"""Measures the peak memory of one TUI that visits every pane, search and large workflow, then scrolls far."""
 
 from benchmarks.processes import DBOS_TUI, run
 from benchmarks.report import Row, at_most
@@ -11,7 +11,7 @@ PANES = {"1": "storefront-v3", "3": "DRAINS", "4": "every-minute", "5": "Timeout
 
 
 def scroll(tui, ids):
-    """Page down until the row under the cursor is deep enough."""
+    """Page down until the cursor is at least `SCROLLED_ROWS` rows into the list."""
     depth = 0
     while depth < SCROLLED_ROWS:
         for _ in range(200):

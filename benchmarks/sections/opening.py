@@ -1,4 +1,4 @@
-"""The three largest workflows: Enter on the list, then End."""
+"""Measures opening each of the three largest workflows, and jumping to its end."""
 
 import re
 from statistics import median
@@ -28,7 +28,7 @@ def open_and_end(tui, workflow_id):
 
 
 def in_terminal(tui):
-    """The median milliseconds to open each, and to reach its end."""
+    """Return, by workflow ID, the median milliseconds to open it and to reach its end."""
     took = {}
     for workflow_id in LANDMARKS:
         tui.type_filter(f"id:{workflow_id}").send(ENTER).see(f"Steps · {workflow_id}")

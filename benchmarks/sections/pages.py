@@ -1,4 +1,4 @@
-"""Buffers for a page of the list and for each other pane, read by the functions that the TUI calls."""
+"""Measures the buffers for a page of the list and for each other pane, using the reads that the TUI uses."""
 
 from benchmarks.argus import argus_figure
 from benchmarks.processes import DBOS, run
@@ -39,7 +39,9 @@ DEPTHS = (10_000, 50_000, 100_000, 500_000)
 
 
 def count_in_flight(database):
-    """The cheapest exact count before a vacuum: each page of the index and of its rows once."""
+    """Count unfinished workflows in the cheapest exact way before a vacuum, visiting each index and table
+    page once.
+    """
     with database.connect() as connection:
         connection.execute("SET enable_indexscan = off; SET enable_seqscan = off")
         count = "SELECT count(*) FROM workflow_status WHERE status IN ('ENQUEUED', 'PENDING')"
@@ -53,7 +55,9 @@ def buffers(bench, database, work, *arguments):
 
 
 def costs(bench, database):
-    """By the names of TARGETS. A page's is the worst of several places."""
+    """Return the buffers that each page and pane costs, by name. A page's figure is the worst of several
+    positions.
+    """
     at_depth = "SELECT created_at FROM workflow_status ORDER BY created_at DESC LIMIT 1 OFFSET ?"
     times = [database.value(at_depth, [rows]) for rows in DEPTHS]
     oldest = database.value("SELECT min(created_at) FROM workflow_status")

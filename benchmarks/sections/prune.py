@@ -104,7 +104,10 @@ def _trial(bench, loaded, command):
 
 
 def _watch(trial, command, database):
-    """The server's CPU is that of the sessions that were not there before, as last seen."""
+    """Run a command, and record its time, memory and CPU in `trial`.
+
+    The server's CPU is the last sample from each session that began during the command.
+    """
     sessions = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL"
     with database.connect() as connection:
         earlier, used = {row["pid"] for row in connection.execute(sessions)}, {}

@@ -1,4 +1,4 @@
-"""From `q` or Ctrl+C to the end of the process, while a read is caught in a fault."""
+"""Measures the time from `q` or Ctrl+C to exit, while a read is stuck on a network fault or a lock."""
 
 from contextlib import closing, contextmanager
 

@@ -1,4 +1,4 @@
-"""A bulk retry, as one command on a copy of the large database."""
+"""Measures a bulk retry, as one command on a copy of the large database."""
 
 from datetime import UTC, datetime
 

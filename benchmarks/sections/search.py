@@ -1,4 +1,4 @@
-"""Filters that no index serves."""
+"""Measures filters that no index serves."""
 
 import time
 
@@ -28,7 +28,7 @@ def matches(database, where):
 
 
 def in_terminal(database, tui):
-    """Milliseconds for each filter, until the search has ended or has filled the screen."""
+    """Return, for each filter, the milliseconds until its search ended or filled the screen."""
     took = {}
     for text, where in FILTERS.items():
         wanted = [each[:8] for each in matches(database, where)[:ROWS_IN_VIEW]] or ["No workflow matches"]
@@ -46,7 +46,9 @@ def slowest(took):
 
 
 def largest_statement(bench, database):
-    """Its buffers among all the searches, and how many rows they missed."""
+    """Run every search, and return the most buffers of any one statement and the number of wrong or
+    missed rows.
+    """
     with inspect(bench.measured(database)) as inspector:
         # pg_stat_statements has only sums, so each statement is run under EXPLAIN first.
         costs = metered(inspector)

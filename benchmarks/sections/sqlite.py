@@ -1,4 +1,4 @@
-"""The large database's rows in a SQLite file, alone and then with a live application."""
+"""Measures the large database's rows in a SQLite file, alone and then under a live application."""
 
 import os
 from contextlib import closing
@@ -47,7 +47,9 @@ def by_status(tui):
 
 
 def _into_the_page_cache(path):
-    """Some hosts take back the pages of a file that lies idle, and the search would then time their disk."""
+    """Read the whole file into the page cache. Some hosts evict idle files, and a search would then time
+    the disk.
+    """
     with open(path, "rb", buffering=0) as file:
         while file.read(2**24):
             pass

@@ -1,4 +1,4 @@
-"""From the command to the first rows."""
+"""Measures the time from starting a program to its first rows."""
 
 import sys
 import time
@@ -28,7 +28,7 @@ def measure(bench):
         "list": lambda: run(DBOS_TUI, "--db", url, "workflow", "list", "--json"),
         "dbos": lambda: run(DBOS, "workflow", "list", "-s", url),
     }
-    # In turns, so that they share the machine's moods. The first round compiles the bytecode.
+    # In turns, so that changes in the machine's load affect all alike. The first round compiles the bytecode.
     rounds = [{name: start() for name, start in programs.items()} for _ in range(RUNS + 1)][1:]
 
     def middle(name, figure):

@@ -1,4 +1,4 @@
-"""Statistics and contrasts, as commands and in pane 6."""
+"""Measures statistics and contrasts, as reads and in pane 6."""
 
 import gc
 import time
@@ -21,7 +21,9 @@ CONTRASTS = ("status:error", "name:process_order status:error since:24h", "took:
 
 
 def timed(bench, database, read, text, *arguments):
-    """The rows, the milliseconds and the buffers of the second reading, when the pages are cached."""
+    """Run a read twice, and return the rows, milliseconds and buffers of the second run, when pages are
+    cached.
+    """
     with inspect(bench.measured(database)) as inspector:
         read(inspector, parse_filter(text), *arguments)
         gc.freeze()  # or each collection would also search the benchmark's own objects
@@ -31,7 +33,9 @@ def timed(bench, database, read, text, *arguments):
 
 
 def floor_of_a_day(bench, database):
-    """The cheapest exact reading before a vacuum: each page of the index and of its rows once."""
+    """Return the buffers of the cheapest exact count of one day before a vacuum, which visits each page
+    once.
+    """
     meter = bench.meter(database)
     with bench.measured(database).connect() as connection:
         connection.execute("SET enable_indexscan = off; SET enable_seqscan = off")

@@ -1,4 +1,4 @@
-"""The buffers of the same reads just after a vacuum."""
+"""Measures the buffers of the page, search and stats reads just after a vacuum."""
 
 from benchmarks.report import at_most
 from benchmarks.sections import pages, search

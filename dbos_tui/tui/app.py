@@ -1,4 +1,4 @@
-"""The Textual application: its themes and its life."""
+"""The Textual application: sets up the themes, connects on start and disconnects on exit."""
 
 import os
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.pa
 
 @dataclass(frozen=True)
 class Opening:
-    """What to show first. Without a connection, that is the chooser of profiles."""
+    """The connection, filter and workflow to show first. With no connection, the profile picker opens."""
 
     connection: ConnectionChoice | None
     query: Filter
@@ -29,13 +29,15 @@ class Opening:
 
 
 class InspectorApp(Shell, inherit_bindings=False):
+    """The dbos-tui application. Its router decides which screen is shown."""
+
     TITLE = "dbos-tui"
     CSS_PATH = _STYLES / "app.tcss"
 
     def __init__(
         self, opening: Opening, preferences: Preferences, fixed_clock: Callable[[], int] | None = None
     ) -> None:
-        # Otherwise Textual meets NO_COLOR with shades of grey, and the terminal's own colours turn black.
+        # Otherwise Textual renders NO_COLOR in shades of grey, and the terminal's own colours turn black.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.router = Router(self, preferences, (opening.query, opening.workflow_id), fixed_clock)
         self.crash: Exception | None = None
@@ -45,8 +47,8 @@ class InspectorApp(Shell, inherit_bindings=False):
         wanted = preferences.remembered.theme or preferences.config.theme
         self.theme = theme_for(wanted, self.console.color_system, self.no_color)
 
-    def go(self, link: Link) -> None:
-        self.router.follow(link)
+    def go(self, route: Link) -> None:
+        self.router.follow(route)
 
     def on_mount(self) -> None:
         if self._opening.connection:
@@ -58,6 +60,8 @@ class InspectorApp(Shell, inherit_bindings=False):
         self.router.disconnect()
 
     def _handle_exception(self, error: Exception) -> None:
-        """Textual would print local variables, which hold passwords and payloads."""
+        """Record the error and exit. Textual would print local variables, which hold passwords and
+        payloads.
+        """
         self.crash = self.crash or error
         self.exit(return_code=1)

@@ -1,6 +1,7 @@
-"""Where a key, a row or a note can lead. Only the router knows which screen each opens.
+"""Navigation requests, which keys, rows and notes send to the router.
 
-They are only matched, and each method that a dataclass generates slows the start.
+They have no `__eq__` or `__repr__`: they are only pattern-matched, and each generated method slows the
+start.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,8 @@ from dbos_tui.tui.kit.shell import Link
 
 
 class Open(Link, Enum):
+    """Open a screen or dialog that takes no arguments."""
+
     FILTER = auto()
     SCOPES = auto()
     COPIES = auto()
@@ -29,16 +32,22 @@ class Open(Link, Enum):
 
 @dataclass(eq=False, repr=False)
 class Profile(Link):
+    """Connect to the named profile."""
+
     name: str
 
 
 @dataclass(eq=False, repr=False)
 class LookAt(Link):
+    """Change which applications every pane shows."""
+
     scope: Scope
 
 
 @dataclass(eq=False, repr=False)
 class Pane(Link):
+    """Switch to a pane of the main screen."""
+
     name: str
     row: str | None = None  # the key of the row to put the cursor on
     returns: bool = True  # Esc leads back to the pane that was left
@@ -46,7 +55,7 @@ class Pane(Link):
 
 @dataclass(eq=False, repr=False)
 class Workflows(Link):
-    """Those that a filter matches, or with `ids` a group that the text only names."""
+    """List the workflows that match a filter. With `ids`, list those, and use `filter` only as the title."""
 
     filter: str | Filter
     ids: Sequence[str] | None = None
@@ -54,13 +63,15 @@ class Workflows(Link):
 
 @dataclass(eq=False, repr=False)
 class Workflow(Link):
+    """Show one workflow on the whole screen, optionally on a given tab."""
+
     id: str
     tab: str | None = None
 
 
 @dataclass(eq=False, repr=False)
 class Slowest(Link):
-    """The workflows behind one figure of one row of the statistics."""
+    """List the workflows counted in one figure of one row of the statistics."""
 
     query: Filter
     by: str
@@ -70,17 +81,23 @@ class Slowest(Link):
 
 @dataclass(eq=False, repr=False)
 class Trace(Link):
+    """Show a workflow and its descendants on one time axis."""
+
     id: str
 
 
 @dataclass(eq=False, repr=False)
 class Diff(Link):
+    """Compare two workflows."""
+
     left: str
     right: str | None = None  # None: the left one's latest fork
 
 
 @dataclass(eq=False, repr=False)
 class Value(Link):
+    """Show one stored value on the whole screen."""
+
     title: str
     stored: Stored
     file_stem: str
@@ -88,11 +105,15 @@ class Value(Link):
 
 @dataclass(eq=False, repr=False)
 class Export(Link):
+    """Ask for a file name, and export a workflow to it."""
+
     id: str
 
 
 @dataclass(eq=False, repr=False)
 class Save(Link):
+    """Ask for a file name, and write the bytes of `chunks` to it."""
+
     title: str
     file_stem: str
     chunks: Callable[[Database], Iterable[bytes]]
@@ -100,12 +121,16 @@ class Save(Link):
 
 @dataclass(eq=False, repr=False)
 class Ask(Link):
+    """Ask for a line of text, and pass it to `answered`."""
+
     title: str
     answered: Callable[[str], object]
 
 
 @dataclass(eq=False, repr=False)
 class AskFilter(Link):
+    """Ask for a filter, starting from `text`, and pass it to `answered`."""
+
     title: str
     text: str
     answered: Callable[[Filter], object]
@@ -113,6 +138,8 @@ class AskFilter(Link):
 
 @dataclass(eq=False, repr=False)
 class Act(Link):
+    """Open an action's dialog with its plan. `preface` is shown above the plan."""
+
     action: Action
     request: Request
     preface: str = ""
@@ -120,18 +147,22 @@ class Act(Link):
 
 @dataclass(eq=False, repr=False)
 class EitherAct(Link):
+    """Ask which of several actions is meant, then open its dialog."""
+
     acts: Sequence[Act]
 
 
 @dataclass(eq=False, repr=False)
 class Repair(Link):
+    """Open the dialog of the action that a remedy recommends."""
+
     remedy: Remedy
     named: bool  # False when a problem, and not the person, chose the targets
 
 
 @dataclass(eq=False, repr=False)
 class Done(Link):
-    """An action has just been carried out."""
+    """Refresh the views and report the results, after an action has run."""
 
     action: str
     results: Sequence[Result]
@@ -139,6 +170,8 @@ class Done(Link):
 
 @dataclass(eq=False, repr=False)
 class Results(Link):
+    """Show what an action did to each target."""
+
     action: str
     results: Sequence[Result]
     here: bool = True  # they are of this database, so their workflows can be opened

@@ -1,4 +1,4 @@
-"""Which screen each link opens. Screens are imported when first opened, to keep the start quick."""
+"""Opens the screen for each route. Screens are imported when first opened, to keep the start quick."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -19,6 +19,8 @@ from dbos_tui.tui.views.screen import FullScreen
 
 
 class Router:
+    """Owns the current session and main screen, and carries out navigation requests."""
+
     main: MainScreen
 
     def __init__(
@@ -28,12 +30,15 @@ class Router:
         first: tuple[Filter, str | None],
         fixed_clock: Callable[[], int] | None,
     ) -> None:
-        """`first` is the filter, and the workflow, that the first connection opens on."""
+        """Store the settings. `first` is the filter and the workflow ID that the first connection opens
+        on.
+        """
         self.session: Session | None = None
         self._shell, self._preferences = shell, preferences
         self._first, self._fixed_clock = first, fixed_clock
 
     def connect(self, connection: ConnectionChoice, db: Database | None = None) -> None:
+        """Close any current session, and open the main screen on this connection."""
         (query, workflow_id), self._first = self._first, (Filter(), None)
         self.disconnect()
         self._return_to(self._shell.screen_stack[0])
@@ -54,9 +59,10 @@ class Router:
 
         self._shell.open(ProfilePicker(self._shell, self._preferences))
 
-    def follow(self, link: Link) -> None:
+    def follow(self, route: Link) -> None:
+        """Carry out a navigation request. An InspectorError is shown as a warning."""
         try:
-            match link:
+            match route:
                 case links.Profile(name):
                     self.connect(self._preferences.connection_of(name))
                 case links.LookAt(scope):
@@ -79,14 +85,17 @@ class Router:
                 case links.Done(name, results):
                     self._show_outcome(name, results)
                 case _:
-                    if screen := self._view_for(link) or self._dialog_for(link):
+                    if screen := self._view_for(route) or self._dialog_for(route):
                         self._shell.open(screen)
         except InspectorError as error:
             self._shell.warn(str(error))
 
-    def _view_for(self, link: Link) -> Screen[None] | None:
+    def _view_for(self, route: Link) -> Screen[None] | None:
+        """Return a new full screen for the route, or None if it needs a dialog or its screen is already
+        open.
+        """
         session, current = self.main.session, self._shell.screen
-        match link:
+        match route:
             case links.Workflow(workflow_id, tab):
                 from dbos_tui.tui.views.workflow.screen import WorkflowScreen
 
@@ -100,7 +109,7 @@ class Router:
             case links.Slowest():
                 from dbos_tui.tui.views.slowest import SlowestScreen
 
-                return SlowestScreen(session, link)
+                return SlowestScreen(session, route)
             case links.Diff(left, right):
                 from dbos_tui.tui.views.diff import DiffScreen
 
@@ -123,14 +132,15 @@ class Router:
                 return None if isinstance(current, StorageScreen) else StorageScreen(session)
         return None
 
-    def _dialog_for(self, link: Link) -> Screen[None] | None:
+    def _dialog_for(self, route: Link) -> Screen[None] | None:
+        """Return a new dialog for the route, or None if it has none."""
         from dbos_tui.tui.dialogs import action, copying, filtering, help, palette, prompt, saving, scope
         from dbos_tui.tui.kit.picker import Choice, Picker
 
         session, current, listing = self.main.session, self._shell.screen, self.main.workflows
-        match link:
+        match route:
             case links.Act():
-                return action.ActionDialog(session, link.action, link.request, link.preface)
+                return action.ActionDialog(session, route.action, route.request, route.preface)
             case links.EitherAct(acts):
                 choices = [Choice(a.action.title, a.action.help, partial(self.follow, a)) for a in acts]
                 return Picker("Which one?", choices)
@@ -139,7 +149,7 @@ class Router:
             case links.Export(workflow_id):
                 return saving.export_dialog(session, workflow_id)
             case links.Save():
-                return saving.text_dialog(session, link)
+                return saving.text_dialog(session, route)
             case links.Open.FILTER:
                 text = listing.shown.text if listing.group is None else ""
                 return filtering.FilterDialog(
@@ -158,6 +168,9 @@ class Router:
         return None
 
     def _show_outcome(self, action: str, results: Sequence[Result]) -> None:
+        """Refresh after an action. Show a notification for a single success, and otherwise the results
+        screen.
+        """
         self.main.session.refresh()
         if len(results) > 1:
             self.main.workflows.marks.clear()
@@ -171,5 +184,6 @@ class Router:
         self._shell.say(f"Done: {action} {only.target}" + (f" ({only.reason})" if only.reason else ""))
 
     def _return_to(self, screen: Screen[object] | Screen[None]) -> None:
+        """Close screens until this one is on top."""
         while self._shell.screen is not screen:
             self._shell.pop_screen()

@@ -1,4 +1,4 @@
-"""What is under the cursor, in the terms that actions and copying need."""
+"""Describes what is under the cursor, for actions and for copying."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,34 +12,43 @@ SummaryFacts = Sequence[tuple[str, str | None]]
 
 @dataclass(frozen=True)
 class Selection:
+    """The item under the cursor and any marked workflows, with what actions and copying need to know of
+    them.
+    """
+
     noun: str  # as on the command line
     name: str | None = None
-    marked: tuple[str, ...] = ()  # what an action on many takes instead
+    marked: tuple[str, ...] = ()  # the targets of a bulk action, in place of `name`
     named: bool = True  # False when a filter or a group chose the marked ones
-    unsuited: frozenset[str] = frozenset()  # verbs that share a key with a better one
+    unsuited: frozenset[str] = frozenset()  # verbs to hide, since a better one has the same key
     options: Mapping[str, object] = field(default_factory=dict)
     workflow: Workflow | None = None
     command: tuple[str, ...] = ()  # the subcommand that shows the same, then its operands
     facts: SummaryFacts = ()  # for a summary to paste
-    remedy: Remedy | None = None  # whose action's key works here too
-    parents: tuple[str, ...] = ()  # that failed with the marked ones, and that a retry takes too
-    has_period: bool = False  # the filter that chose the marked ones says from when
+    remedy: Remedy | None = None  # the key of its action works here too
+    parents: tuple[str, ...] = ()  # failed parents of the marked ones, which a retry includes
+    has_period: bool = False  # the filter that chose the marked ones has a start time
 
 
 class Selecting:
-    """A widget that knows what is selected while the focus is inside it."""
+    """A mixin for widgets that report the selection while the focus is inside them."""
 
     def selected(self) -> Selection | None:
         raise NotImplementedError
 
 
 def unsuited_for(statuses: set[str]) -> frozenset[str]:
-    """`r` retries what failed and resumes the rest. For a mixture it asks."""
+    """Return which of "retry" and "resume" to hide for workflows with these statuses.
+
+    Both use the key `r`. For a mixture of failed and unfinished workflows neither is hidden, and the user
+    is asked.
+    """
     failed, others = status.ERROR in statuses, bool(statuses - {status.ERROR, status.SUCCESS})
     return frozenset(() if failed and others else ("retry",) if others else ("resume",))
 
 
 def select_workflow(workflow: Workflow, facts: SummaryFacts = (), step: int | None = None) -> Selection:
+    """Return the selection for one workflow, with extra summary facts and optionally a chosen step."""
     return Selection(
         "workflow",
         workflow.id,

@@ -1,4 +1,4 @@
-"""Has the real agent frameworks write tests/fixtures/agents afresh: `make agent-fixtures`."""
+"""Regenerates tests/fixtures/agents by running the real agent frameworks: `make agent-fixtures`."""
 
 import base64
 import json
@@ -63,7 +63,7 @@ def act_in_node(url):
 
 
 def without_root(value):
-    """dbosify stores stack traces as text."""
+    """Replace the checkout's path in a string with /app, since dbosify stores stack traces as text."""
     return value.replace(str(ROOT), "/app") if isinstance(value, str) else value
 
 

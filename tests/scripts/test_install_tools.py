@@ -10,7 +10,7 @@ from tests.support.command import Keyboard
 
 @pytest.fixture
 def program(tmp_path, monkeypatch):
-    """program(name, script) is all that can be found."""
+    """Return `program(name, script)`, which writes a shell script. No other program can be found."""
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(
         install_tools, "find_program", lambda name: (tmp_path / name).exists() and tmp_path / name

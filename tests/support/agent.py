@@ -1,4 +1,4 @@
-"""The MCP server, asked through the official client."""
+"""Calls the MCP server through the official client."""
 
 import json
 from contextlib import asynccontextmanager
@@ -41,7 +41,7 @@ class Agent:
 
 @asynccontextmanager
 async def agent_on(url, *, payloads=False, no_payloads=False, **choices):
-    """With the server in this process."""
+    """Yield an Agent that is connected to an MCP server for this database, run in this process."""
     with Database(choose_connection(load_config(), db=url, **choices)) as database:
         database.disclosure = disclosure_for(payloads=payloads, no_payloads=no_payloads)
         async with Client(server_for(database)) as client:

@@ -1,4 +1,4 @@
-"""What each statement of an Inspector costs Postgres."""
+"""Measures the buffers that each statement of an Inspector costs Postgres."""
 
 import json
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class Cost:
 
 
 def metered(inspector):
-    """A list that gains a Cost for each statement that `inspector` runs from now on."""
+    """Return a list to which a Cost is appended for each statement that `inspector` runs from now on."""
     costs = []
     driver = inspector.db.driver
     run = driver.run

@@ -1,4 +1,4 @@
-"""The compiled test applications. Each function gives the commands that build one in an empty folder."""
+"""Builds the Go and Java test applications."""
 
 import hashlib
 import json
@@ -18,13 +18,14 @@ MANY_THREADS = "-XX:ActiveProcessorCount=16"
 
 
 def digest(sources):
-    """Names a build, so that an edit to the application brings a new one."""
+    """Return a short hash of an application's sources, so that an edit leads to a new build folder."""
     files = sorted(path for path in sources.iterdir() if path.suffix in (".go", ".mod", ".java", ".xml"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in files)).hexdigest()[:12]
 
 
 def go_program(cache):
-    """The system's go if it is new enough, which a distribution's seldom is. Else it fetches a newer one.
+    """Return the system's `go` if it is new enough, and otherwise the path of a newer one that it
+    fetches.
 
     A toolchain is a Go module, so any go can fetch and verify one. GOTOOLCHAIN would need Go 1.21.
     """
@@ -48,7 +49,7 @@ def _go(folder, *arguments):
 
 
 def _unpack_toolchain(module_folder, root):
-    """A module has no executable files, and no go.mod but its own."""
+    """Copy a toolchain module to `root`, restoring the executable bits and go.mod files that modules lack."""
     draft = root.with_name("toolchain.draft")
     shutil.copytree(module_folder, draft, dirs_exist_ok=True)
     for path in [draft, *draft.rglob("*")]:
@@ -59,6 +60,7 @@ def _unpack_toolchain(module_folder, root):
 
 
 def go_build(sdk, sources):
+    """Copy the Go sources into the SDK's folder, and return the commands that build them."""
     shutil.copytree(sources, sdk.folder, dirs_exist_ok=True)
     tags = "partition_limits" if sdk.has("partition_limits") else ""
     go = ["env", "-u", "GOROOT", "CGO_ENABLED=0", "GOWORK=off", go_program(sdk.folder.parent)]
@@ -69,6 +71,7 @@ def go_build(sdk, sources):
 
 
 def java_build(sdk, sources):
+    """Copy the Java sources into the SDK's folder, and return the commands that build them."""
     shutil.copytree(sources, sdk.folder, dirs_exist_ok=True)
     fetch = ["dependency:copy-dependencies", "-DoutputDirectory=lib", f"-Dsdk.version={sdk.version}"]
     files = [path.name for path in sources.glob("*.java")]

@@ -8,7 +8,9 @@ _GROUPS = 16
 
 
 def churn(connection, rows=CHURNED_ROWS):
-    """The newest rows go through a workflow's life again, which leaves three dead versions of each."""
+    """Update the newest workflows three times with autovacuum off, which leaves three dead versions of
+    each row.
+    """
     for table in TABLES:
         connection.execute(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
     # Or the new versions would go into the gaps that a bulk load leaves, of which a living table has few.

@@ -1,4 +1,4 @@
-"""A release's own DBOSClient, with no executor: the oracle for our actions."""
+"""An SDK release's own DBOSClient, with no executor. Tests compare our actions with what it does."""
 
 import functools
 
@@ -7,14 +7,18 @@ from tests.support.sdks import Sdk
 
 
 class SdkClient:
-    """`client.fork_workflow("order-1", 2)` is `client.call("fork_workflow", "order-1", 2)`."""
+    """Calls a DBOSClient in an SDK process. `client.send(...)` is short for `client.call("send", ...)`."""
 
     def __init__(self, process, database, application):
         self._process = process
         self._where = {"url": database.url, "schema": database.schema, "application": application}
 
     def call(self, method, /, *args, id=None, **kwargs):
-        """`id` names the workflow that a Python call creates. TypeScript gets `kwargs` as a last object."""
+        """Call a client method, and return its result.
+
+        `id` is the ID of the workflow that a Python call creates. TypeScript gets `kwargs` as a last
+        object.
+        """
         return self._process.ask("client", **self._where, method=method, args=args, kwargs=kwargs, id=id)
 
     def __getattr__(self, method):
@@ -22,7 +26,9 @@ class SdkClient:
 
 
 class SdkClients:
-    """One process for each release. It connects for each call, so it never holds a database open."""
+    """Makes clients, with one process for each release. Each call connects afresh, so no database stays
+    open.
+    """
 
     def __init__(self):
         self._processes = {}

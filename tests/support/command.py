@@ -26,12 +26,17 @@ class CliResult:
 
 
 class Keyboard(io.StringIO):
+    """A stdin of fixed text that claims to be a terminal."""
+
     def isatty(self):
         return True
 
 
 def run_cli(*arguments, typed=None):
-    """Stdin is empty and no terminal, unless `typed` gives what a person answers."""
+    """Run the command line in this process, and return its status and output.
+
+    Stdin is empty and not a terminal, unless `typed` gives the answer that a user types.
+    """
     from dbos_tui.cli.main import main
 
     out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))

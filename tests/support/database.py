@@ -15,7 +15,9 @@ DIALECTS = ("postgres", "sqlite")
 
 
 class Database:
-    """It keeps no connection open, so it survives restarts and never shows among a server's sessions."""
+    """A Postgres or SQLite test database. It keeps no connection open, so it survives restarts and adds
+    no session.
+    """
 
     def __init__(self, maker, dialect, name, schema="dbos"):
         assert dialect in DIALECTS, f"{dialect!r} is not one of {DIALECTS}"
@@ -37,7 +39,7 @@ class Database:
         return urlsplit(self.maker.server_url)._replace(path=f"/{self.name}").geturl()
 
     def connect(self):
-        """The driver's own connection, in autocommit, for tests that hold a lock. The caller closes it."""
+        """Return a driver connection in autocommit, which the caller closes."""
         if self.dialect == "sqlite":
             connection = sqlite3.connect(
                 self.path, timeout=TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
@@ -72,11 +74,11 @@ class Database:
         return [next(iter(row.values())) for row in self.rows(sql, params)]
 
     def value(self, sql, params=()):
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None."""
         return next(iter(self.column(sql, params)), None)
 
     def workflow(self, workflow_id):
-        """Its row of workflow_status, or None."""
+        """Return the workflow's row of workflow_status, or None."""
         return next(
             iter(self.rows("SELECT * FROM workflow_status WHERE workflow_uuid = ?", [workflow_id])), None
         )
@@ -95,11 +97,13 @@ class Database:
         return self.column("SELECT tablename FROM pg_tables WHERE schemaname = ? ORDER BY 1", [self.schema])
 
     def copy(self):
-        """An independent copy, with its counted effects. Nothing may be connected to this one."""
+        """Return an independent copy, including the recorded side effects. Nothing may be connected to
+        this database.
+        """
         return self.maker.copy(self)
 
     def on(self, server_url):
-        """The same database, reached through a standby, a pooler or another role."""
+        """Return the same database at another server URL, such as a standby, a pooler or another role."""
         return Database(Databases(server_url, self.maker.folder), self.dialect, self.name, self.schema)
 
     def _run(self, connection, sql, params):
@@ -127,7 +131,7 @@ class Databases:
         return self._server() if callable(self._server) else self._server
 
     def blank(self, dialect, schema="dbos"):
-        """A database with no tables."""
+        """Return a new database with no tables."""
         database = self._create(Database(self, dialect, self._new_name(), schema))
         self._made.append(database)
         return database
@@ -141,7 +145,9 @@ class Databases:
         return database
 
     def cached(self, key, dialect, build):
-        """A copy of the database that `build()` returns. It is called once in a run for each key."""
+        """Return a copy of the database that `build()` makes. `build` is called once in a run for each
+        key.
+        """
         template = Database(
             self, dialect, f"{self.prefix}_{key}_{dialect}".replace(".", "_").replace("-", "_")
         )

@@ -1,4 +1,4 @@
-"""Questions put to a database as the front ends put them, at a chosen time."""
+"""Runs `why` and `problems` on a database at a chosen time."""
 
 import time
 
@@ -29,7 +29,7 @@ def now():
 
 
 def move_back(database, minutes):
-    """Make all that has happened older, so that a live application can add something recent."""
+    """Shift the times of workflows, steps and versions into the past by this many minutes."""
     for table, columns in _TIMES.items():
         database.execute(
             f"UPDATE {table} SET " + ", ".join(f"{c} = {c} - {minutes * MINUTE}" for c in columns)
@@ -37,7 +37,7 @@ def move_back(database, minutes):
 
 
 def check_grounds(finding):
-    """Every answer in these tests has evidence that opens and a remedy that the catalog can carry out."""
+    """Assert that a finding has evidence that can be opened, and that its remedy fits a real action."""
     assert any(each.workflow_id or each.queue or each.filter for each in finding.evidence) or finding.filter
     for each in finding.evidence:
         assert each.filter is None or parse_filter(each.filter).terms
@@ -52,7 +52,7 @@ def check_grounds(finding):
 
 
 class Scene:
-    """A database, seen some minutes after `at`."""
+    """Diagnoses a database as if the time were some minutes after `at`."""
 
     def __init__(self, database, at=None):
         self.database = database
@@ -73,7 +73,9 @@ class Scene:
         return found
 
     def codes(self, workflow_id, minutes=0):
-        """In order. `!` marks trouble and `?` an inference."""
+        """Return the reason codes in order as one string, with `!` after trouble and `?` after an
+        inference.
+        """
         reasons = self.why(workflow_id, minutes).reasons
         return " ".join(f"{each.code}{'!' * each.trouble}{'?' * (not each.certain)}" for each in reasons)
 
@@ -85,7 +87,7 @@ class Scene:
         return problems
 
     def trouble(self, minutes=0, *apps):
-        """Each problem but failures, as its code and whom it concerns."""
+        """Return the code and the schedule or workflow IDs of each problem other than failures."""
         return [
             (problem.code.value, problem.schedule or " ".join(sorted(problem.workflow_ids)))
             for problem in self.problems(minutes, *apps)
@@ -94,11 +96,12 @@ class Scene:
 
 
 def opened(finding):
+    """Return the IDs of the workflows that a finding's evidence points to."""
     return [each.workflow_id for each in finding.evidence if each.workflow_id]
 
 
 def history_scene(database):
-    """The standard history, as of its last moment and whatever the time of day."""
+    """Return a scene set just after the standard history's last update, with its schedules paused."""
     if "workflow_schedules" in database.tables():
         database.execute("UPDATE workflow_schedules SET status = 'PAUSED'")
     return Scene(database, round(database.value("SELECT max(updated_at) FROM workflow_status")) + 5_000)

@@ -4,7 +4,9 @@ from contextlib import closing
 
 
 def multiply(database, original, count, prefix="bulk-"):
-    """Copies a workflow and its steps, each a millisecond older than the last. Returns their IDs."""
+    """Make `count` copies of a workflow and its steps, each a millisecond older than the last. Return
+    their IDs.
+    """
     numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {count})"
     changed = {"workflow_uuid": f"'{prefix}' || i", "created_at": "created_at - i"}
     tables = ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
@@ -20,7 +22,7 @@ def multiply(database, original, count, prefix="bulk-"):
 
 
 def fork_counts(database, prefix="bulk-"):
-    """How many forks each of those has, if any."""
+    """Return the number of forks of each workflow whose ID has this prefix, omitting those with none."""
     rows = database.rows(
         "SELECT forked_from, count(*) AS forks FROM workflow_status WHERE forked_from LIKE ? GROUP BY 1",
         [f"{prefix}%"],

@@ -8,6 +8,7 @@ from tests.support.waiting import wait_for
 
 
 def empty(databases, sdk, dialect):
+    """Return a database that this SDK release has migrated, with no rows."""
     sdk = Sdk.named(sdk)
 
     def build():
@@ -21,6 +22,7 @@ def empty(databases, sdk, dialect):
 
 
 def seeded(databases, sdk, dialect):
+    """Return a database with the standard history, written by this SDK release."""
     sdk = Sdk.named(sdk)
 
     def build():
@@ -33,7 +35,7 @@ def seeded(databases, sdk, dialect):
 
 
 def seeded_statuses(sdk):
-    """The status of each workflow in `seeded`, apart from the runs of its schedule."""
+    """Return the status of each workflow in `seeded` by ID, apart from the runs of its schedule."""
     sdk = Sdk.named(sdk)
     by_status = {
         "SUCCESS": "order-1 order-2-fork tolerant-1 parent-1 parent-1.1 parent-1.2 parent-2.1 nested-1 "
@@ -145,6 +147,8 @@ def _write_backlog(app):
 
 
 def shared(databases, dialect):
+    """Return a database with rows of several applications, and rows that name no application."""
+
     def build():
         database = empty(databases, PYTHON, dialect)
         with LiveApp(PYTHON, database, "shop", "shop-v1") as old_shop:
@@ -162,7 +166,7 @@ def shared(databases, dialect):
 
 
 def _write_unclaimed_version(database):
-    """What a release from before application names leaves: the oldest version, with no owner."""
+    """Add an oldest version with no owner, as an SDK from before application names would have left."""
     database.execute(
         "INSERT INTO application_versions (version_id, version_name, version_timestamp, created_at) "
         "SELECT 'legacy', 'legacy-v0', version_timestamp - 86400000, created_at - 86400000 "
@@ -192,7 +196,7 @@ def _write_two_applications(shop, billing):
 
 
 def _write_unclaimed(app):
-    """A client with no application name writes rows that nobody owns. No executor has their version."""
+    """Add rows with no owner, through a client with no application name. No executor has their version."""
     client = app.client()
     client.register_queue("common", concurrency=5)
     client.create_schedule(schedule_name="common-yearly", workflow_name="tick", schedule="0 0 1 7 *")

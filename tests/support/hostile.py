@@ -30,17 +30,17 @@ _FILLED_IN = (
 
 
 def hostile_id(workflow_id):
-    """What a workflow of the standard history is called here."""
+    """Return the ID that a workflow of the standard history has in the hostile one."""
     return workflow_id + ID_SUFFIX + (LONG if workflow_id == "echo-1" else "")
 
 
 def hostile_name(name):
-    """What a workflow name, queue, version, step, key or topic is called here."""
+    """Return the hostile form of a workflow name, queue, version, step, key or topic."""
     return name + LONG
 
 
 def hostile_short_name(name):
-    """What an application or a schedule is called here."""
+    """Return the hostile form of an application's or a schedule's name."""
     return name + SHORT
 
 
@@ -49,7 +49,9 @@ def hostile(databases, dialect):
 
 
 def make_hostile(database):
-    """Rewrite the newest Python SDK's standard history in place. Its links and statuses still hold."""
+    """Add hostile text to the newest Python SDK's standard history in place, keeping references between
+    rows valid.
+    """
     _spoil_single_rows(database)
     # Parents first: their new IDs cascade to the tables that have a foreign key.
     for table in sorted(database.tables(), key=lambda table: table != "workflow_status"):
@@ -75,7 +77,7 @@ def _text_columns(database, table):
 
 
 def _change(column):
-    """The column's new value in SQL, with its parameters."""
+    """Return the SQL and parameters for a column's hostile value, or None to leave the column alone."""
     old = f'"{column}"'
     if column in _PAYLOADS or column in _MEANINGFUL:
         return None
@@ -93,7 +95,7 @@ def _change(column):
 
 
 def _spoil_single_rows(database):
-    """These columns carry meaning, so one row each is enough."""
+    """Put hostile text in the columns that affect behaviour, such as status, in one row each."""
     database.execute("UPDATE workflow_status SET status = ? WHERE workflow_uuid = 'tolerant-1'", [LONG])
     database.execute("UPDATE workflow_status SET deduplication_id = 'd' WHERE workflow_uuid = 'backlog-1'")
     database.execute(

@@ -1,4 +1,4 @@
-"""Single things that are very large, made quickly and in either dialect."""
+"""Quickly adds very large single items to a database of either dialect."""
 
 import json
 
@@ -9,7 +9,7 @@ _NUMBERS = "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM 
 
 
 def add_steps(database, workflow_id, count, size):
-    """A workflow whose steps each returned a string of `size` bytes."""
+    """Add a workflow with `count` steps, each of which returned a string of `size` bytes."""
     add_workflows(database, [{"workflow_uuid": workflow_id}])
     database.execute(
         f"{_NUMBERS} INSERT INTO operation_outputs"
@@ -20,7 +20,7 @@ def add_steps(database, workflow_id, count, size):
 
 
 def add_messages(database, workflow_id, count):
-    """A workflow that was sent the numbers from 0, in order."""
+    """Add a workflow with `count` messages, which hold the numbers from 0 in order."""
     add_workflows(database, [{"workflow_uuid": workflow_id}])
     database.execute(
         f"{_NUMBERS} INSERT INTO notifications"
@@ -31,7 +31,7 @@ def add_messages(database, workflow_id, count):
 
 
 def add_retry_chains(database, name, chains, levels, now):
-    """Failed workflows `name-LEVEL-CHAIN`, each a fork of the one a level before."""
+    """Add failed workflows with IDs `name-LEVEL-CHAIN`, each a fork of the one a level before."""
     for level in range(levels + 1):
         rows = (
             {
@@ -53,7 +53,7 @@ def log_line(action, target, outcome):
 
 
 def write_log(actions):
-    """Action N cancelled `order-N`."""
+    """Write an action log with this many actions, of which action N cancelled `order-N`."""
     log_path().parent.mkdir(parents=True, exist_ok=True)
     with log_path().open("w") as file:
         file.writelines(

@@ -13,7 +13,8 @@ FINAL = ("SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED")
 
 
 class LiveApp:
-    """A context manager. `queues` maps names to the limits of `register_queue`.
+    """A context manager that runs the test application. `queues` maps names to the limits of
+    `register_queue`.
 
     Outages, releases and effects are kept beside the database, so every application on it shares them.
     With `version=None` the SDK computes the version.
@@ -55,7 +56,7 @@ class LiveApp:
         return self
 
     def kill(self):
-        """SIGKILL, which leaves running workflows PENDING."""
+        """End the process with SIGKILL, which leaves running workflows PENDING."""
         if self._process:
             self._process.kill()
             self._process = None
@@ -64,7 +65,7 @@ class LiveApp:
                 self.database.tables()
 
     def stop(self):
-        """The SDK's own shutdown."""
+        """End the process through the SDK's own shutdown."""
         self._process.ask("shutdown")
         self.kill()
 
@@ -75,13 +76,16 @@ class LiveApp:
         self.kill()
 
     def start(self, workflow, *args, id=None, **options):
-        """Returns the workflow's ID. Options: `timeout` in seconds, `attributes`, `user`."""
+        """Start a workflow, and return its ID. Options: `timeout` in seconds, `attributes`, `user`."""
         started = self._process.ask("start", workflow=workflow, args=args, id=id, **options)
         time.sleep(0.001)  # the next is created in a later millisecond, and so stands behind it in a queue
         return started
 
     def enqueue(self, queue, workflow, *args, id=None, **options):
-        """As `start`, and also `priority`, `partition_key`, `delay` in seconds and `dedup`."""
+        """Enqueue a workflow, and return its ID.
+
+        Options are those of `start`, and `priority`, `partition_key`, `delay` in seconds and `dedup`.
+        """
         return self.start(workflow, *args, id=id, queue=queue, **options)
 
     def run(self, workflow, *args, id=None, **options):
@@ -100,14 +104,18 @@ class LiveApp:
         return self._wait(reached, lambda: f"{workflow_id}, which is {self.database.status(workflow_id)}")
 
     def wait_for_step(self, workflow_id, name):
-        """A sleep, recv or getEvent has begun to wait once its step "DBOS.sleep" is there."""
+        """Wait until the workflow records a step of this name. A waiting sleep, recv or getEvent records
+        "DBOS.sleep".
+        """
         self._wait(
             lambda: any(step["function_name"] == name for step in self.database.steps(workflow_id)),
             lambda: f"step {name} of {workflow_id}",
         )
 
     def result(self, workflow_id):
-        """The output as the SDK reads it. A workflow's error is raised as SdkError."""
+        """Wait for the workflow, and return its output as the SDK reads it. Its error is raised as
+        SdkError.
+        """
         self.wait(workflow_id)
         return self._process.ask("result", id=workflow_id)
 
@@ -120,21 +128,24 @@ class LiveApp:
         return self.call("fork_workflow", workflow_id, step, {"newWorkflowID": id} if id else {})
 
     def register_queue(self, name, **limits):
-        """Limits: `concurrency`, `worker_concurrency`, `partition_concurrency`, `rate_limit=(n, seconds)`."""
+        """Register a queue.
+
+        Limits: `concurrency`, `worker_concurrency`, `partition_concurrency`, `rate_limit=(n, seconds)`.
+        """
         self._process.ask("register_queue", name=name, **limits)
 
     def create_schedule(self, name, cron, context=None, workflow="tick", **options):
-        """Options: `timezone`, `automatic_backfill`, `queue`."""
+        """Create a schedule. Options: `timezone`, `automatic_backfill`, `queue`."""
         self._process.ask(
             "create_schedule", name=name, cron=cron, context=context, workflow=workflow, **options
         )
 
     def call(self, method, /, *args, id=None, **kwargs):
-        """Any method of the SDK's DBOS class, by its Python name; arguments as for SdkClient.call."""
+        """Call a method of the SDK's DBOS class by its Python name, with arguments as for SdkClient.call."""
         return self._process.ask("call", method=method, args=args, kwargs=kwargs, id=id)
 
     def client(self, application=None):
-        """This release's DBOSClient on the same database."""
+        """Return this release's DBOSClient for the same database."""
         return SdkClient(self._process, self.database, application)
 
     def outage(self, step="charge", key=None):
@@ -153,11 +164,11 @@ class LiveApp:
         self._switch("released", [*self._read_switches()["released"], key])
 
     def effects(self):
-        """How often each step did its work: `effects()["charge", "order-1"]`."""
+        """Return how many times each step did its work, by step and key: `effects()["charge", "order-1"]`."""
         return self._count("effect")
 
     def attempts(self):
-        """How often each step began, including the times that it failed or is still blocked."""
+        """Return how many times each step began, by step and key, including failed and blocked attempts."""
         return self._count("attempt")
 
     def _count(self, kind):

@@ -1,4 +1,4 @@
-"""Acting on one database as a person would, and seeing what that changed."""
+"""Runs actions through the command line, and checks what they changed."""
 
 from contextlib import closing
 
@@ -11,7 +11,7 @@ from tests.support.reading import inspect
 
 
 class Operator:
-    """A command is text that is split at spaces, followed by any words that must stay whole."""
+    """Runs commands on one database. `command` is split at spaces, and each of `words` stays whole."""
 
     def __init__(self, database):
         self.database = database
@@ -20,7 +20,7 @@ class Operator:
         return run_cli("--db", self.database.url, *command.split(), *words, typed=typed)
 
     def does(self, command, *words):
-        """The JSON of an action that must succeed."""
+        """Run an action with --yes, assert that it succeeds, and return its JSON."""
         result = self.run(command, *words, "--yes", "--json")
         assert result.status == 0, result.err + result.out
         return result.json
@@ -31,7 +31,7 @@ class Operator:
         return result.out
 
     def is_refused(self, command, *words, status=1):
-        """The one line that says why. Nothing may change."""
+        """Assert that an action is refused in one line and changes nothing, and return that line."""
         before = contents(self.database)
         result = self.run(command, *words, "--yes")
         assert (result.status, result.err.count("\n")) == (status, 1), result.out + result.err
@@ -40,7 +40,9 @@ class Operator:
         return result.err
 
     def hazards(self, command, *words):
-        """The names of the hazards for which the first target is skipped. Nothing may change."""
+        """Assert that an action changes nothing, and return the names of the hazards that skip its first
+        target.
+        """
         before = contents(self.database)
         result = self.run(command, *words, "--yes", "--json")
         assert result.status == 1, result.out + result.err
@@ -48,7 +50,7 @@ class Operator:
         return result.json["results"][0]["hazards"]
 
     def plans(self, name, *targets, **options):
-        """As the dialog does. Returns the plan, and a function that applies it."""
+        """Plan an action as the TUI does. Return the plan, and a function that applies it."""
         action = next(action for action in ACTIONS if action.name == name)
         gate = Gate(parse_target(self.database.url, None))
         request = Request(targets, {key.replace("_", "-"): value for key, value in options.items()})
@@ -58,7 +60,7 @@ class Operator:
 
 
 def contents(database, ignoring=()):
-    """Every table's rows, in a fixed order, without the ignored columns."""
+    """Return every table's rows, in a fixed order and without the ignored columns."""
     with closing(database.connect()) as connection:
         if database.dialect == "sqlite":
             connection.text_factory = lambda raw: raw.decode(errors="surrogateescape")

@@ -24,7 +24,7 @@ default_pool_size = 1
 
 @contextmanager
 def pgbouncer(server):
-    """Gives its URL. All clients of a database share one server connection."""
+    """Run PgBouncer, and yield its URL. All clients of a database share one server connection."""
     program, port = find_program("pgbouncer"), free_port()
     assert program, "PgBouncer is not installed. Run `make test`."
     users = server.write("pgbouncer-users.txt", '"postgres" ""\n')

@@ -29,7 +29,7 @@ SETTINGS = {
 
 @functools.cache
 def find_binaries():
-    """The folder that holds initdb, or None."""
+    """Return the folder that holds initdb, or None."""
     if chosen := os.environ.get("DBOS_TUI_TEST_PG_BIN"):
         return Path(chosen)
     if on_path := shutil.which("initdb"):
@@ -89,7 +89,7 @@ class PostgresServer:
         return (self.data / "postmaster.pid").exists()
 
     def write(self, name, text):
-        """A file that only the server's user can read, such as a TLS key."""
+        """Write a file that only the server's user can read, such as a TLS key, and return its path."""
         path = self.folder / name
         path.write_text(text)
         path.chmod(0o600)

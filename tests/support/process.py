@@ -8,7 +8,7 @@ from datetime import datetime
 
 
 class SdkError(Exception):
-    """The SDK raised; the text is its type and message."""
+    """An error that the SDK raised. The text is its type and message."""
 
 
 def _encode(value):
@@ -18,7 +18,7 @@ def _encode(value):
 
 
 class SdkProcess:
-    """The child exits when its stdin closes, so it cannot outlive the tests."""
+    """A running test application. It exits when its stdin closes, so it cannot outlive the tests."""
 
     def __init__(self, sdk):
         command, environment = sdk.command()

@@ -5,6 +5,8 @@ import shutil
 
 
 def find_program(name):
-    """Its path, or None. Servers such as sshd and pgbouncer are often outside an ordinary user's PATH."""
+    """Return a program's path, or None. Also looks in the sbin folders, which are often not on a user's
+    PATH.
+    """
     folders = [*os.get_exec_path(), "/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin"]
     return shutil.which(name, path=os.pathsep.join(folders))

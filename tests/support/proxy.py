@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 
 class Proxy:
-    """`with Proxy(database) as proxy:` then connect to `proxy.url`.
+    """A context manager that relays `proxy.url` to a database, and counts connections and round trips.
 
-    A round trip begins each time a client speaks first, or speaks after the server has.
+    A round trip begins each time a client sends first, or sends after the server has.
     """
 
     def __init__(self, database, delay=0.0):
@@ -30,7 +30,7 @@ class Proxy:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def silence(self):
-        """Connections stay open and new ones are accepted, but nothing passes until `resume`."""
+        """Hold back all data until `resume`. Connections stay open, and new ones are accepted."""
         self._flowing.clear()
 
     def resume(self):

@@ -12,19 +12,21 @@ LISTINGS = ("workflow list --limit 0", "queue list", "schedule list", "app list"
 
 
 def inspect(database, *apps, clock=None):
-    """An Inspector on anything with a `.url`, scoped to `apps` if there are any."""
+    """Return a context manager for an Inspector on anything with a `.url`, scoped to `apps` if there are
+    any.
+    """
     target = parse_target(database.url, getattr(database, "schema", None))
     return closing(Inspector(target, Scope(apps or None), clock=clock))
 
 
 def found(inspector, text="", *args, **options):
-    """The IDs that a filter finds, in order."""
+    """Return the IDs of the workflows that match a filter, in order."""
     chunks = search(inspector, read_filter(inspector, text), *args, **options)
     return [row.id for chunk in chunks for row in chunk.rows]
 
 
 def add_workflows(database, rows):
-    """Rows of workflow_status, as dicts with the same keys."""
+    """Insert rows into workflow_status. The rows are dicts that all have the same keys."""
     rows = [{"status": "SUCCESS", "name": "job", "created_at": 1, "updated_at": 1, **row} for row in rows]
     marks = "(" + ", ".join("?" * len(rows[0])) + ")"
     database.execute(
@@ -34,7 +36,7 @@ def add_workflows(database, rows):
 
 
 def sessions(database, where="TRUE"):
-    """Our program's connections to a Postgres database."""
+    """Return the server process IDs of dbos-tui's connections to a Postgres database."""
     return database.column(
         "SELECT pid FROM pg_stat_activity WHERE datname = current_database()"
         f" AND starts_with(application_name, 'dbos-tui') AND {where}"

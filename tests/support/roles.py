@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 
 def url_without(database, table):
+    """Create a role that may read every table but this one, and return its URL."""
     role = f"{database.name}_reader"
     for statement in (
         f"CREATE ROLE {role} LOGIN PASSWORD 'secret'",

@@ -1,4 +1,4 @@
-"""What one test run shares among its processes: a Postgres server and a folder of templates."""
+"""The Postgres server and the folder of template databases that one test run's processes share."""
 
 import os
 import shutil
@@ -14,7 +14,9 @@ from tests.support.postgres import PostgresServer
 
 
 class Run:
-    """A context manager. xdist's workers join the controller's run with `Run(**run.invitation())`."""
+    """A context manager for a test run's shared resources. xdist workers join with
+    `Run(**run.invitation())`.
+    """
 
     def __init__(self, folder=None, prefix=None, url=None):
         self._cleanup = ExitStack()
@@ -37,6 +39,7 @@ class Run:
         return Databases(self.postgres_url, self.folder, self.prefix)
 
     def invitation(self):
+        """Return the arguments with which another process joins this run."""
         return {"folder": str(self.folder), "prefix": self.prefix, "url": self.postgres_url()}
 
     def close(self):

@@ -26,7 +26,7 @@ def load_sample(database, name):
 
 
 def sample(databases, name):
-    """One sample in its own schema generation, or "both" of them in the newest."""
+    """Return a database with the "go" or "java" sample in its own schema version, or "both" in the newest."""
     sdk = PYTHON if name == "both" else Sdk("python", read_sample(name)["schema"]["python_sdk"])
     database = empty(databases, sdk, "postgres")
     for each in ("go", "java") if name == "both" else (name,):
@@ -45,7 +45,10 @@ def load_scale(database, n=20_000, now_ms=None):
 
 
 def _is_vacuumed(database):
-    """While any transaction on the server is open, a vacuum cannot mark the new pages as visible to all."""
+    """Return whether all large tables are marked all-visible, and vacuum those that are not.
+
+    One vacuum may not be enough, since any open transaction on the server prevents the marking.
+    """
     behind = """SELECT relname FROM pg_class WHERE relnamespace = CAST(? AS regnamespace)
                 AND relkind = 'r' AND relpages > 100 AND relallvisible < relpages * 0.99"""
     tables = database.column(behind, [database.schema])

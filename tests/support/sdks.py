@@ -56,7 +56,7 @@ class Sdk:
 
     @classmethod
     def named(cls, sdk):
-        """An Sdk, from itself or from a name such as "python-2.31.1"."""
+        """Return the Sdk for an Sdk or for a name such as "python-2.31.1"."""
         return cls(*str(sdk).split("-", 1))
 
     @property
@@ -82,7 +82,9 @@ class Sdk:
         return first is not None and _numbers(self.version) >= _numbers(first)
 
     def command(self):
-        """The command and environment that run the test application on this release."""
+        """Install this release if necessary, and return the command and environment of its test
+        application.
+        """
         self.install()
         if self.is_python:
             return [str(self.folder / "bin" / "python"), str(APPS / "python" / "main.py")], dict(os.environ)

@@ -12,7 +12,7 @@ from tests.support.waiting import wait_for
 
 @contextmanager
 def sshd(folder):
-    """Gives the `ssh` command that reaches it."""
+    """Run an SSH server on loopback, and yield the `ssh` command that logs in to it."""
     host, user, port = folder / "host-key", folder / "user-key", free_port()
     for key in (host, user):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)

@@ -49,7 +49,7 @@ class Tmux:
 
     @property
     def written(self):
-        """Everything that the command has sent to the terminal."""
+        """Return everything that the command has sent to the terminal."""
         return self._recording.read_text(encoding="utf-8", errors="replace")
 
     @property
@@ -69,6 +69,7 @@ class Tmux:
         return self
 
     def ends_tidily(self, status=0):
+        """Wait for the command to exit with this status, and return whether it restored the terminal."""
         self.see(f"ended with {status}, restored")
         return self._ask("display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}") == "0 0 1\n"
 

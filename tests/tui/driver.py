@@ -14,11 +14,13 @@ from dbos_tui.model.filters import parse_filter
 from dbos_tui.tui.app import InspectorApp, Opening
 from dbos_tui.tui.runtime.session import Preferences
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 class Tui:
-    """`with Tui(url) as tui:`. The application runs only while one of these methods does."""
+    """A context manager that runs the TUI in process. The application runs only during a call to its
+    methods.
+    """
 
     tolerates_faults = False
 
@@ -64,7 +66,7 @@ class Tui:
 
     @property
     def table(self):
-        """The list of the pane in view."""
+        """Return the table of the visible pane."""
         return self.app.router.main.pane.table
 
     @property
@@ -86,7 +88,7 @@ class Tui:
 
     @property
     def words(self):
-        """The screen with its frames and wrapping taken out."""
+        """Return the screen's text on one line, without frames or repeated spaces."""
         return " ".join(self.text.translate(dict.fromkeys(map(ord, "│▌▐"), " ")).split())
 
     def svg(self):
@@ -96,7 +98,7 @@ class Tui:
         return self._runner.run(export())
 
     def send(self, *keys):
-        """All at once, as when typed ahead, and without waiting for the database."""
+        """Send keys all at once, as when typing ahead, without waiting for the database."""
 
         async def post():
             for key in keys:
@@ -110,6 +112,7 @@ class Tui:
         return self
 
     def press(self, *keys):
+        """Send keys one at a time, waiting for reads to finish after each."""
         for key in keys:
             self.send(key).settle()
         return self
@@ -125,7 +128,7 @@ class Tui:
         return self.send("/", "ctrl+u").paste(text).press("enter")
 
     def choose(self, words):
-        """From the palette."""
+        """Run the first command in the palette that matches these words."""
         return self.send(":", *words).press("enter")
 
     def click(self, text, times=1):
@@ -138,7 +141,7 @@ class Tui:
         return self.settle()
 
     def settle(self):
-        """Until no read or action is under way, and the screen shows what they found."""
+        """Wait until no read or action is under way, and the screen shows the results."""
         for _ in range(2):
             self.until(lambda: not self._is_busy(), "the reads to finish")
         return self
@@ -147,7 +150,7 @@ class Tui:
         return self.until(lambda: all(text in self.words for text in texts), texts)
 
     def until(self, condition, what="the condition"):
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while True:
             self._runner.run(self._drain())
             if self.app.crash:
@@ -159,7 +162,7 @@ class Tui:
             self._runner.run(asyncio.sleep(0.01))
 
     def _check_for_faults(self):
-        """A view survives an error of our own making, but a test does not."""
+        """Fail the test if a view met an unexpected error, which the application itself survives."""
         assert self.tolerates_faults or not (self.session and self.session.faults), "".join(
             self.session.faults
         )

@@ -11,7 +11,9 @@ DUMP = Path(__file__).parent.parent / "fixtures" / "demo.sql"
 
 
 def thaw(folder):
-    """The database's path, and the time at which it was frozen."""
+    """Load the saved demo into a SQLite file in this folder. Return its path, and the time when it was
+    saved.
+    """
     path, script = Path(folder) / "shop.sqlite", DUMP.read_text(encoding="utf-8")
     with closing(sqlite3.connect(path)) as database:
         database.executescript(script)

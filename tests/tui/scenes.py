@@ -133,6 +133,7 @@ SCENES = [
 
 @contextmanager
 def staged(scene, size):
+    """Yield a TUI of this size on a fresh copy of the demo, after pressing the scene's keys."""
     with tempfile.TemporaryDirectory() as home:
         path, now = thaw(home)
         with closing(sqlite3.connect(path)) as database:

@@ -28,7 +28,7 @@ def test_a_fork_made_by_keys_succeeds_without_repeating_earlier_steps(empty_db):
         tui.press("H").see("workflow fork order-0")
 
 
-def test_a_fork_starts_at_the_selected_step_and_follows_its_fields(seeded):
+def test_a_fork_starts_at_the_selected_step_and_is_planned_again_as_its_fields_change(seeded):
     database = seeded(PYTHON, "sqlite")
     with Tui(database.url, open="order-3") as tui:
         tui.press("k", "f").see("from step 2 (gift_wrap)")
@@ -61,7 +61,7 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
         wait_for(lambda: all(app.effects()["ship", f"order-{number}"] == 1 for number in range(5)))
 
 
-def test_a_group_is_retried_with_the_parents_that_it_failed(seeded):
+def test_retrying_a_failure_group_includes_parents_that_failed_with_it(seeded):
     with Tui((database := seeded(PYTHON, "sqlite")).url) as tui:
         groups = tui.press("5", "tab").app.screen.query_one("ProblemsPane").groups.rows
         place = next(place for place, group in enumerate(groups) if "parent-2.2" in group.workflow_ids)
@@ -110,7 +110,7 @@ def test_p_on_a_workflow_explains_cancelling_and_r_resumes_it(empty):
             tui.press("r", "enter").see("finished, successfully")
 
 
-def test_a_sent_message_is_seen_being_read(empty):
+def test_a_sent_message_shows_as_read_once_the_workflow_receives_it(empty):
     database = empty(PYTHON, "postgres")
     with LiveApp(PYTHON, database) as app:
         app.wait_for_step(app.start("receiver", "approval", id="r"), "DBOS.sleep")
@@ -122,7 +122,7 @@ def test_a_sent_message_is_seen_being_read(empty):
         assert app.result("r") == {"ok": True}
 
 
-def test_deleting_needs_its_word_and_the_view_says_what_became_of_it(seeded_db):
+def test_deleting_needs_the_confirmation_word_and_the_view_then_says_deleted(seeded_db):
     with Tui(seeded_db.url, open="order-1") as tui:
         tui.press("D", "enter").see("Type delete below").type("yes").press("enter")
         assert seeded_db.status("order-1") == "SUCCESS"

@@ -1,4 +1,4 @@
-"""Finding one's way: the list, its filter, the details and the links between panes."""
+"""Navigation: the list, its filter, the details, and moving between panes."""
 
 import re
 
@@ -21,7 +21,7 @@ def test_a_failed_workflow_opens_on_its_failed_step_and_error(seeded_db):
         assert len(tui.ids) > 30
 
 
-def test_every_failure_names_the_step_that_the_command_line_does_however_many_there_are(seeded, cli):
+def test_the_tui_and_the_command_line_name_the_same_failed_step(seeded, cli):
     database = seeded(PYTHON, "sqlite")
     # tolerant-2 goes on past a failed lookup. Here 300 steps lie between that and the charge that ends it.
     database.execute(
@@ -47,14 +47,14 @@ def test_every_failure_names_the_step_that_the_command_line_does_however_many_th
         assert tui.press("g").screen.view.steps.row.step.name == "lookup"
 
 
-def test_keys_typed_ahead_land_where_they_would_have(seeded):
+def test_keys_typed_ahead_reach_the_right_screen(seeded):
     with Tui(seeded(PYTHON, "sqlite").url) as tui:
         tui.send("3", "4", "/", *"stat", "tab", *"canc", "tab", "enter", "?", "escape").settle()
         assert tui.ids == ["cancelled-1"]
         assert Remembered.load().filter_history[0] == "status:cancelled"
 
 
-def test_a_pasted_id_that_is_no_filter_is_found(seeded):
+def test_a_pasted_id_that_is_not_a_valid_filter_is_found(seeded):
     database = seeded(PYTHON, "sqlite")
     database.execute(
         "UPDATE workflow_status SET workflow_uuid = 'order:42' WHERE workflow_uuid = 'backlog-3'"
@@ -82,7 +82,7 @@ def test_the_scope_holds_in_every_pane(shared_db):
         assert set(tui.ids) == {"unclaimed-1", "unclaimed-2"}
 
 
-def test_a_mistyped_application_is_doubted_as_on_the_command_line(shared, cli):
+def test_a_mistyped_application_gets_the_same_hint_as_on_the_command_line(shared, cli):
     url = shared("sqlite").url
     doubt = "application named 'biling' is known here; did you mean 'billing'?"
     assert doubt in cli("--db", url, "--app", "biling", "queue", "list").err
@@ -207,7 +207,7 @@ def test_the_mouse_selects_opens_and_switches(seeded):
         tui.click("? help").see("Everywhere")
 
 
-def test_the_trace_unfolds_its_way_to_the_error_and_zooms(seeded_db):
+def test_the_trace_unfolds_children_to_reach_the_error_and_zooms(seeded_db):
     with Tui(seeded_db.url, open="parent-2") as tui:
         table = tui.press("t").screen.table
         assert {row.workflow.id for row in table.rows if row.line} == {"parent-2"}

@@ -58,14 +58,14 @@ def test_a_mistake_keeps_the_editor_open_and_escape_discards(database, monkeypat
         tui.press("tab").type("nothing").press("ctrl+n").see("No step 'nothing' is recorded")
 
 
-def test_stored_text_is_shown_harmlessly_and_comes_back_whole(hostile):
+def test_the_editor_escapes_stored_text_and_returns_it_unchanged(hostile):
     with Tui(hostile("sqlite").url, open=hostile_id("order-2")) as tui:
         tui.press("k", "f").send(*TO_INPUT).press("ctrl+n").see("Input of")
         assert not RAW.search("".join(tui.lines))
         assert "The input is the same as the original's." in tui.press("enter").screen.plan.warnings
 
 
-def test_the_users_own_editor_in_a_terminal(database, tmp_path):
+def test_an_input_is_edited_in_the_external_editor(database, tmp_path):
     script = tmp_path / "my editor.py"
     script.write_text(
         "import pathlib, sys\n"

@@ -35,7 +35,7 @@ def is_back(tui):
     return tui.until(lambda: "Reconnecting" not in tui.words and tui.lines[0].rstrip().endswith("live"))
 
 
-def test_through_a_restart_the_rows_and_the_cursor_stay(server, own_database):
+def test_the_rows_and_the_cursor_survive_a_server_restart(server, own_database):
     with Tui(own_database.url) as tui:
         before = place(tui.press("j", "j"))
         server.stop("immediate")
@@ -47,7 +47,7 @@ def test_through_a_restart_the_rows_and_the_cursor_stay(server, own_database):
         tui.see("awake")
 
 
-def test_through_silence_and_a_cut_the_rows_and_the_cursor_stay(seeded, monkeypatch):
+def test_the_rows_and_the_cursor_survive_a_silent_or_dropped_connection(seeded, monkeypatch):
     with Proxy(seeded(PYTHON, "postgres")) as proxy, Tui(proxy.url) as tui:
         before = place(tui.press("j", "j"))
         with monkeypatch.context() as patch:
@@ -95,7 +95,7 @@ def test_retention_deletes_the_selected_workflow(seeded_db):
         tui.press(".").see("order-1 was deleted").press("escape").see("No workflow matches")
 
 
-def test_a_missing_grant_costs_one_pane_and_names_itself(server, own_database):
+def test_a_missing_grant_fails_one_pane_and_is_named(server, own_database):
     own_database.execute(
         "CREATE ROLE reader LOGIN; GRANT USAGE ON SCHEMA dbos TO reader;"
         "GRANT SELECT ON ALL TABLES IN SCHEMA dbos TO reader; REVOKE ALL ON workflow_schedules FROM reader"
@@ -138,7 +138,7 @@ def test_a_standby_reads_and_says_why_it_takes_no_action(server, own_database):
         tui.filter("order-3").see("read-only", "an error at step 3").press("f").see("Cannot ", "standby")
 
 
-def test_at_most_three_named_connections_and_none_rests_in_a_transaction(seeded):
+def test_at_most_three_named_connections_and_none_is_idle_in_a_transaction(seeded):
     database = seeded(PYTHON, "postgres")
     with Tui(database.url, filter="order-3", interval=600) as tui:
         tui.press("1", "3", "4", "5", "2", "f", "enter", "t")

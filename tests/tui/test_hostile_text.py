@@ -49,13 +49,13 @@ def walk(tui, tour):
 
 
 @pytest.mark.parametrize("tour", TOURS)
-def test_every_pane_and_dialog(hostile, tour):
+def test_every_pane_and_dialog_escapes_stored_text(hostile, tour):
     with Tui(hostile("sqlite").url, interval=600) as tui:
         assert "[/tmp/f]" in walk(tui, TOURS[tour])
 
 
 @pytest.mark.parametrize("workflow_id", WORKFLOWS)
-def test_every_view_of_a_workflow(database, workflow_id):
+def test_every_view_of_a_workflow_escapes_stored_text(database, workflow_id):
     with Tui(database.url, open=hostile_id(workflow_id), interval=600, size=(80, 24)) as tui:
         assert "[/tmp/f]" in walk(tui, WORKFLOW_TOUR)
 

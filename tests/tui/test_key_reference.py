@@ -9,11 +9,11 @@ from scripts.key_reference import PAGE, SECTIONS, key_reference
 pytestmark = pytest.mark.quick
 
 
-def test_the_page_is_what_the_bindings_say():
+def test_the_key_reference_matches_the_bindings():
     assert PAGE.read_text(encoding="utf-8") == key_reference(), "run `make screenshots`"
 
 
-def test_whatever_binds_keys_is_on_the_page():
+def test_every_class_with_bindings_is_in_the_key_reference():
     names = (module.name for module in pkgutil.walk_packages(dbos_tui.tui.__path__, "dbos_tui.tui."))
     binders = {
         each

@@ -1,4 +1,4 @@
-"""Who gets the cells and the lines of the screen."""
+"""How columns and panels share the screen."""
 
 import random
 

@@ -36,7 +36,7 @@ def config(seeded, shared, monkeypatch):
     return path
 
 
-def test_the_chooser_opens_one_and_the_palette_switches():
+def test_the_picker_opens_a_profile_and_the_palette_switches_to_another():
     with Tui() as tui:
         tui.see("Connect to", "STAGING_HOST").type("laptop").press("enter")
         assert "order-1" in tui.ids

@@ -1,4 +1,4 @@
-"""The TUI's own faults, and the person's haste, cost no more than they must."""
+"""The TUI survives its own errors, and views that are closed while their reads are under way."""
 
 import gc
 import logging
@@ -27,13 +27,13 @@ def demo(tmp_path):
         yield tui
 
 
-def test_leaving_a_workflow_before_its_reads_return(demo):
+def test_a_workflow_can_be_left_before_its_reads_return(demo):
     for _ in range(2):
         demo.send(*["j", "enter", "2"] * 3, "enter", "t", "escape", "d", "2")
     assert demo.settle().screen is demo.app.router.main
 
 
-def test_a_closed_screen_is_let_go_with_all_that_it_drew(demo):
+def test_a_closed_screen_and_its_cached_lines_are_garbage_collected(demo):
     view = demo.press("enter").screen.view
     held = [weakref.ref(each) for each in (view, view.steps._styles_cache)]
     del view
@@ -41,7 +41,7 @@ def test_a_closed_screen_is_let_go_with_all_that_it_drew(demo):
     wait_for(lambda: gc.collect() >= 0 and not any(each() for each in held), timeout=10)
 
 
-def test_an_answer_on_its_way_does_not_reach_a_view_that_has_closed(demo):
+def test_a_late_result_does_not_reach_a_closed_view(demo):
     answers, handed_over = [], threading.Event()
     view = demo.press("enter").screen.view
 
@@ -57,7 +57,7 @@ def test_an_answer_on_its_way_does_not_reach_a_view_that_has_closed(demo):
 
 
 @pytest.mark.parametrize("key", ["a", "t"])
-def test_a_dialog_or_screen_that_closes_gives_up_its_read(demo, monkeypatch, key):
+def test_closing_a_dialog_or_screen_cancels_its_read(demo, monkeypatch, key):
     released, interrupted = threading.Event(), threading.Event()
     monkeypatch.setattr(worker, "INTERRUPT_AFTER_SECONDS", 0)
     monkeypatch.setattr(demo.session.front.db, "interrupt", interrupted.set)
@@ -74,7 +74,9 @@ def test_a_dialog_or_screen_that_closes_gives_up_its_read(demo, monkeypatch, key
     ("keys", "recovered"),
     [("3", "renewals"), ("5", "Evidence"), ("enter", "It has finished"), ("t", "TOOK"), ("a", "billing")],
 )
-def test_an_unexpected_error_costs_one_view_which_tries_again(demo, monkeypatch, caplog, keys, recovered):
+def test_an_unexpected_error_fails_only_one_view_which_tries_again(
+    demo, monkeypatch, caplog, keys, recovered
+):
     demo.filter("order-1055").tolerates_faults = True
     with monkeypatch.context() as patch, caplog.at_level(logging.DEBUG, "dbos_tui"):
         for method in ("rows", "batch"):
@@ -103,7 +105,7 @@ def test_quitting_during_a_write_finishes_the_batch_and_logs_it(seeded):
         holder.execute("BEGIN; LOCK dbos.workflow_status IN SHARE MODE")
         terminal.press("Enter")
         wait_for(lambda: sessions(database, "wait_event_type = 'Lock'"))
-        terminal.press("C-c").see("finishing the batch")
+        terminal.press("C-c").see("finishing the current batch")
         holder.execute("COMMIT")
         assert terminal.see("workflow fork: 1 done").ends_tidily()
     (entry,) = read_log()

@@ -1,4 +1,4 @@
-"""After a change that is meant, `make screenshots` rewrites these, and git shows the difference."""
+"""Compares each scene with its snapshot. After an intended change, `make screenshots` rewrites them."""
 
 import pytest
 

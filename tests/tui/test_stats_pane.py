@@ -21,7 +21,7 @@ def shop(empty):
     return database
 
 
-def test_from_a_name_to_its_slowest_step_and_back(empty, cli):
+def test_stats_drill_down_from_a_name_to_its_slowest_steps_and_back(empty, cli):
     with Tui(shop(empty).url, size=(80, 24)) as tui:
         tui.press("6").see("by name", "input.currency = JPY: 100% of these, 0% of the rest")
         tui.press("enter").see("name:checkout since:24h · by step", "charge")
@@ -40,12 +40,12 @@ def test_from_a_name_to_its_slowest_step_and_back(empty, cli):
         tui.press("escape", "5").see("input.currency = JPY: 100% of these")
 
 
-def test_steps_that_were_seen_complete_the_filter(empty):
+def test_the_filter_completes_step_names_that_were_shown(empty):
     with Tui(shop(empty).url) as tui:
         tui.see("charge").press("/").type("step:ch").press("tab", "enter").see("╭─ step:charge ")
 
 
-def test_hostile_text_in_every_grouping(hostile):
+def test_every_grouping_escapes_stored_text(hostile):
     with Tui(hostile("sqlite").url) as tui:
         tui.press("6").filter("since:52w")
         for by in ("step", "queue", "version", "executor", "app", "name"):

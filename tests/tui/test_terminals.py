@@ -25,7 +25,7 @@ def database(seeded):
     return seeded(PYTHON, "sqlite")
 
 
-def test_over_ssh_it_copies_follows_the_window_and_leaves_tidily(database, tmp_path):
+def test_copying_resizing_and_quitting_work_over_ssh(database, tmp_path):
     folders = [f"{name}={os.environ[name]}" for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME")]
     remote = shlex.join(["env", *folders, *PROGRAM, "--db", database.url, "--filter", "order-3"])
     with sshd(tmp_path) as ssh, Tmux([*ssh, "-t", remote]) as terminal:
@@ -57,7 +57,7 @@ def test_it_uses_no_more_colours_than_the_terminal_takes(database, environment, 
     assert (bool(ANY_COLOUR.search(written)), bool(BEYOND_16_COLOURS.search(written))) == (has_16, has_more)
 
 
-def test_times_are_local_with_utc_a_key_away(seeded):
+def test_times_are_local_and_u_switches_to_utc(seeded):
     database = seeded(PYTHON, "sqlite")
     database.execute("UPDATE workflow_status SET created_at = 1700000000000 WHERE workflow_uuid = 'order-1'")
     command = [*PROGRAM, "--db", database.url, "--open", "order-1"]
@@ -123,6 +123,6 @@ def test_an_unexpected_error_restores_the_terminal_and_names_its_report(database
         ("--filter stauts:error", "status"),
     ],
 )
-def test_what_cannot_start_is_refused_in_a_line(database, cli, words, cause):
+def test_bad_start_options_are_refused_in_one_line(database, cli, words, cause):
     result = cli("--db", database.url, *words.split())
     assert (result.status, result.err.count("\n"), cause in result.err) == (2, 1, True)

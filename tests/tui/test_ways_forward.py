@@ -1,4 +1,4 @@
-"""The ways forward from a hazard, as tick boxes and links in an action's dialog."""
+"""The ways forward from a hazard, as checkboxes and buttons in an action's dialog."""
 
 import pytest
 
@@ -21,13 +21,13 @@ def database(seeded):
 
 
 def choices(tui):
-    """The dialog's ways forward, as they read from the top."""
+    """Return the text of the dialog's ways forward, from the top."""
     controls = tui.screen.query_one("HazardChoices").children
     return [each.render().plain.strip() for each in controls if isinstance(each, Toggle | LinkButton)]
 
 
 def forks(database):
-    """The names of the steps that each fork kept, by its original."""
+    """Return the names of the steps that each fork kept, by the ID of its original."""
     rows = database.rows("SELECT * FROM workflow_status WHERE forked_from <> 'order-2'")
     return {
         row["forked_from"]: [step["function_name"] for step in database.steps(row["workflow_uuid"])]
@@ -50,7 +50,7 @@ def test_a_plan_that_meets_no_hazard_has_no_choices(database):
 
 
 @pytest.mark.parametrize(("moves", "kept"), [(0, ["charge"]), (1, []), (2, ["charge"])])
-def test_ticking_a_way_plans_again_and_unticking_takes_it_back(database, moves, kept):
+def test_ticking_or_unticking_a_way_forward_plans_again(database, moves, kept):
     with Tui(database.url, size=(80, 24), open="refund-1") as tui:
         tui.press("r").see("Retry refund-1", CHOOSE, *AFTER_REFUND).press("enter")
         assert (choices(tui), forks(database)) == (AFTER_REFUND, {})
@@ -64,7 +64,7 @@ def test_ticking_a_way_plans_again_and_unticking_takes_it_back(database, moves, 
     assert forks(database) == {"refund-1": kept}
 
 
-def test_a_link_opens_the_dialog_of_the_other_action(database):
+def test_a_button_opens_the_dialog_of_the_other_action(database):
     with Tui(database.url, open="parent-2") as tui:
         tui.press("f").see("failed-child", "→ To run the child again too: retry parent-2")
         tui.press("space").see("Retry workflow", "With children parent-2.2").press("enter")
@@ -138,7 +138,7 @@ def test_a_remedy_opens_its_dialog_with_its_options_ticked(database):
 
 
 @pytest.mark.parametrize(("period", "is_taken"), [("", False), ("until:1d", False), ("since:30d", True)])
-def test_a_filter_takes_old_failures_only_if_it_says_from_when(database, period, is_taken):
+def test_old_failures_are_retried_only_if_the_filter_has_a_start_time(database, period, is_taken):
     make_older(database, 10 * DAY)
     with Tui(database.url, filter=f"id:order-3,order-4 {period}") as tui:
         tui.press("*", "r")

@@ -32,17 +32,17 @@ from dbos_tui.tui.views.action_lookup import action_named
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30
 STATUS_LINES = 4  # a gap, the help of a field, and an objection or the confirmation
-HELP_LINES = 2  # the first two of those
+HELP_LINES = 2  # only the gap and the help
 
 
 def _advice(groups: Sequence[HazardGroup]) -> Iterator[Note]:
-    """Yield the ways forward that are no choice in the dialog, such as waiting."""
+    """Yield a note for each way forward that the dialog cannot offer as a choice, such as waiting."""
     ways = (way for hazard, _ in groups[:MOST_CHOICES] for way in hazard.ways if not way.is_command)
     return (Note("What to do", sentence(each)) for each in dict.fromkeys(way.condition for way in ways))
 
 
 class PlanNotes(Notes, can_focus=False):
-    """The fields keep the focus, and the page keys scroll this."""
+    """The text of a plan. It never takes the focus from the fields; the page keys scroll it."""
 
     def scroll_pages(self, pages: int) -> None:
         self.cursor = self.bottom - 1 if pages > 0 else self.top
@@ -50,6 +50,8 @@ class PlanNotes(Notes, can_focus=False):
 
 
 class ActionDialog(Dialog):
+    """Plans an action again whenever its options change, and applies the plan on Enter."""
+
     BINDINGS = [
         key("down", "app.focus_next", "next field", "Move to the next field"),
         key("up", "app.focus_previous", "previous field", "Move to the previous field"),
@@ -64,7 +66,7 @@ class ActionDialog(Dialog):
     ]
 
     def __init__(self, session: Session, action: Action, request: Request, preface: str = "") -> None:
-        self.plan: Plan | None = None  # only one that is on screen and can be applied
+        self.plan: Plan | None = None  # set only while it is on screen and can be applied
         self._session, self._action, self._preface = session, action, preface
         self._suggestions: dict[str, Sequence[str]] = {}
         self._notes = PlanNotes(empty="Planning…")
@@ -77,7 +79,7 @@ class ActionDialog(Dialog):
         self._confirmation.display = False
         contents = self._notes, self._choices, self._form, self._help, self._message, self._confirmation
         super().__init__(action.title, [CLOSE], *contents)
-        self._planning = Poller(self, session, self._refuse, urgent=True)
+        self._planning = Poller(self, session, self._show_error, urgent=True)
         self._opening = Poller(self, session, self._cannot_edit, urgent=True)
         self._writing: Writing | None = None
 
@@ -90,7 +92,7 @@ class ActionDialog(Dialog):
         self._plan()
 
     def on_descendant_focus(self) -> None:
-        self._guide()
+        self._update_hints()
 
     def on_resize(self) -> None:
         self._fit()
@@ -100,18 +102,20 @@ class ActionDialog(Dialog):
         self._plan(TYPING_SECONDS)
 
     def _plan(self, delay: float = 0) -> None:
+        """Discard the current plan, and start making a new one from the form after `delay` seconds."""
         self.plan, self._awaits_choice = None, False
         self._planning.stop()
         try:
             request = self._form.request()
         except UsageError as mistake:
             self._show_notes([Note("", sentence(self._action.help))])
-            self._obstruct(str(mistake), Tone.WARN)
+            self._disallow_apply(str(mistake), Tone.WARN)
             return
         request = replace(request, options=self._choices.added_to(request.options))
         self._planning.start(lambda db: db.plan(self._action, request), self._show, delay=delay)
 
     def _show(self, plan: Plan) -> None:
+        """Show a new plan, and let Enter apply it if it has targets and no objection."""
         is_first, self._has_planned = not self._has_planned, True
         self._suggestions |= plan.suggestions
         self._form.show_defaults(plan)
@@ -120,13 +124,13 @@ class ActionDialog(Dialog):
         self._awaits_choice = bool(choice) and not (plan.planned or plan.objection)
         self._show_notes(self._plan_notes(plan))
         if plan.objection or not (plan.planned or choice):
-            self._obstruct(plan.objection or "there is nothing to do", Tone.BAD)
+            self._disallow_apply(plan.objection or "there is nothing to do", Tone.BAD)
             return
         if not plan.planned:
             # A Space that was meant for a field must not tick a box.
             if is_first and choice and not self._is_edited and self._action.subject is not Subject.TYPED:
                 self.call_after_refresh(self.set_focus, choice)
-            self._obstruct("", Tone.WARN)  # the choices say so
+            self._disallow_apply("", Tone.WARN)  # the heading of the choices gives the reason
             return
         self.plan = plan
         self._message.say("")
@@ -134,17 +138,20 @@ class ActionDialog(Dialog):
         self._confirmation.placeholder = f"Type {safe(plan.confirm_word or '')} to confirm"
         if plan.confirm_word and is_first and not isinstance(self.focused, Field):
             self.set_focus(self._confirmation)
-        self._guide()
+        self._update_hints()
 
     def _plan_notes(self, plan: Plan) -> Iterator[Note]:
         if self._preface:
             yield Note("", self._preface, Tone.BUSY, wide=True)
         groups = hazard_groups(plan.targets)
-        is_held = bool(groups) and not plan.planned and not plan.objection
+        all_skipped = bool(groups) and not plan.planned and not plan.objection
         yield Note(
-            "", sentence(self._what_was_asked(plan) if is_held else plan.headline), Tone.STRONG, wide=True
+            "",
+            sentence(self._requested_headline(plan) if all_skipped else plan.headline),
+            Tone.STRONG,
+            wide=True,
         )
-        if is_held and len(plan.targets) == 1:
+        if all_skipped and len(plan.targets) == 1:
             yield from (Note(each.kind, sentence(str(each)), Tone.WARN) for each, _ in groups[:MOST_CHOICES])
             yield from _advice(groups)
             return
@@ -163,47 +170,54 @@ class ActionDialog(Dialog):
         if connection.url_source and not connection.profile:  # the title names a profile
             yield Note("URL from", connection.url_source)
 
-    def _what_was_asked(self, plan: Plan) -> str:
-        """Return the headline of a plan that hazards hold back. That of many targets counts only the safe."""
+    def _requested_headline(self, plan: Plan) -> str:
+        """Return a headline that names the requested targets, for a plan in which hazards skip them all.
+
+        The plan's own headline for many targets counts only the safe ones.
+        """
         if not self._action.many:
             return plan.headline
         return f"{self._action.verb} {sampled([each.target for each in plan.targets])}"
 
     def _open_other(self, name: str, targets: Sequence[str], options: Mapping[str, object]) -> None:
+        """Close this dialog, and open the named action's dialog with these targets and options."""
         action = action_named(name)
         if action is self._action:
             options = {**self._choices.added_to(self._form.request().options), **options}
         self.action_close()
         self._session.go(links.Act(action, Request(tuple(targets), options, self._session.scope)))
 
-    def _refuse(self, error: InspectorError) -> None:
+    def _show_error(self, error: InspectorError) -> None:
+        """Show an error in place of the plan, and make the form editable again."""
         self._writing, self._form.disabled, self._choices.disabled = None, False, False
         self._show_notes([Note("", sentence(self._form.in_own_words(str(error))), Tone.BAD)])
-        self._obstruct("", Tone.BAD)
+        self._disallow_apply("", Tone.BAD)
 
-    def _obstruct(self, reason: str, tone: Tone) -> None:
+    def _disallow_apply(self, reason: str, tone: Tone) -> None:
+        """Stop Enter from applying anything, and show the reason."""
         self.plan, self._confirmation.display = None, False
         self._message.say(reason and sentence(self._form.in_own_words(reason)), tone)
-        self._guide()
+        self._update_hints()
 
     def _show_notes(self, notes: Iterable[Note]) -> None:
         self._notes.show_notes(notes)
         self._fit()
 
     @property
-    def _room_for_plan(self) -> int:
+    def _max_plan_lines(self) -> int:
         status = HELP_LINES if self._awaits_choice else STATUS_LINES
         return self.app.size.height - FRAME_LINES - status - len(self._form.controls) - self._choices.lines
 
     def _fit(self) -> None:
-        self._notes.styles.height = max(min(len(self._notes.rows), self._room_for_plan), 1)
+        self._notes.styles.height = max(min(len(self._notes.rows), self._max_plan_lines), 1)
 
-    def _guide(self) -> None:
+    def _update_hints(self) -> None:
+        """Update the help line and the key bar for the control that has the focus."""
         plan, param = self.plan, self._form.focused_param
         if self._writing:
             return
         about = self._form.in_own_words(param.help) if param else self._choices.help
-        # Beside choices the line stays when empty, or the dialog would move under a click on one.
+        # With choices, an empty help line keeps its place, or the dialog would move during a click.
         self._help.say(sentence(about) if about else " " * bool(self._choices.first), Tone.MUTED)
         hints = [Hint("enter", self._action.verb)] * bool(plan)
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
@@ -211,10 +225,11 @@ class ActionDialog(Dialog):
         hints += [Hint("space", "open")] * isinstance(self.focused, LinkButton)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
         hints += [Hint("ctrl+n", "edit")] * isinstance(param, ValueParam)
-        hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._room_for_plan)
+        hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._max_plan_lines)
         self.keys.offer(hints, [CLOSE])
 
     def action_suggest(self) -> None:
+        """Fill the focused field with its next known value, or open the editor for a JSON field."""
         param, field = self._form.focused_param, self.focused
         if isinstance(param, ValueParam) and isinstance(field, Field):
             self._edit(param, field)
@@ -246,7 +261,7 @@ class ActionDialog(Dialog):
         self._notes.scroll_pages(pages)
 
     def action_accept(self) -> None:
-        """Only a plan that is on screen can be accepted, so Enter typed ahead does nothing."""
+        """Apply the plan on screen once it is confirmed. Enter typed before the plan shows does nothing."""
         plan = self.plan
         if not plan or self._writing or self._opening.busy:
             return
@@ -259,11 +274,18 @@ class ActionDialog(Dialog):
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
         self._writing = self._session.writing = Writing(
-            self, self._session.front.db, self._action, confirmed, self._progress, self._finish, self._refuse
+            self,
+            self._session.front.db,
+            self._action,
+            confirmed,
+            self._progress,
+            self._finish,
+            self._show_error,
         )
         self._progress(0)
 
     def action_close(self) -> None:
+        """Close the dialog or, if the action is running, stop it after the current batch."""
         if self._writing:
             self._writing.stop()
             self._message.say("Stopping after this batch…", Tone.WARN)

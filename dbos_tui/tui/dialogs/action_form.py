@@ -1,4 +1,4 @@
-"""The fields of an action's dialog, which follow from its declaration."""
+"""The fields of an action's dialog, built from the action's declared parameters."""
 
 import re
 from collections.abc import Callable
@@ -20,6 +20,8 @@ _FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")
 
 
 class ActionForm(Vertical):
+    """A field or checkbox for each parameter of an action, except those that allow a hazard."""
+
     def __init__(self, action: Action, request: Request, changed: Callable[[], object]) -> None:
         self._request = request
         self.controls: dict[Param, Field | Toggle] = {}
@@ -39,15 +41,19 @@ class ActionForm(Vertical):
                 self.controls[param] = Toggle(param.label, bool(given), changed)
                 rows.append(self.controls[param])
             else:
-                follow = partial(self._value_changed, changed) if isinstance(param, ValueParam) else changed
-                self.controls[param] = Field("" if given is None else str(given), changed=follow)
+                on_edit = partial(self._value_changed, changed) if isinstance(param, ValueParam) else changed
+                self.controls[param] = Field("" if given is None else str(given), changed=on_edit)
                 rows.append(
                     Horizontal(Label(param.label.ljust(widest + 2), markup=False), self.controls[param])
                 )
         super().__init__(*rows)
 
     def _value_changed(self, changed: Callable[[], object]) -> None:
-        """A new value moves the default step, so a step that the cursor only happened to be on gives way."""
+        """Clear the fields that still hold a prefilled default, then call `changed`.
+
+        A new input or result changes the default step, which should replace the step that the cursor
+        happened to be on.
+        """
         for param, control in self.controls.items():
             opened_with = str(self._request.options.get(param.name))
             if isinstance(control, Field) and control.value == control.placeholder == opened_with:
@@ -61,7 +67,9 @@ class ActionForm(Vertical):
         )
 
     def request(self) -> Request:
-        """Raises UsageError where a field is missing or is not a number."""
+        """Return the request that the fields describe. Raise UsageError for a missing field or a bad
+        number.
+        """
         options: dict[str, object] = {}
         targets = self._request.targets
         for param, control in self.controls.items():
@@ -75,15 +83,17 @@ class ActionForm(Vertical):
         return replace(self._request, targets=targets, options=options)
 
     def in_own_words(self, text: str) -> str:
-        """A plan speaks of flags, and here they are fields."""
+        """Return the text with each `--flag` replaced by the label of its field."""
         labels = {param.name: f"“{param.label}”" for param in self.controls}
         return _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), text)
 
     def facts_shown(self) -> set[tuple[str, str]]:
+        """Return the label and value of each text field, so that the plan need not repeat them."""
         fields = {param: each for param, each in self.controls.items() if isinstance(each, Field)}
         return {(param.label, field.value or field.placeholder) for param, field in fields.items()}
 
     def show_defaults(self, plan: Plan) -> None:
+        """Show the plan's default values as the fields' placeholders."""
         for param, control in self.controls.items():
             if isinstance(control, Field):
                 control.placeholder = safe(plan.defaults.get(param.name, ""))

@@ -1,4 +1,4 @@
-"""Copies through the terminal (OSC 52), which reaches the laptop from over SSH."""
+"""Copies text through the terminal (OSC 52), which also works over SSH."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,11 +14,12 @@ from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.stored_viewer import StoredViewer
 
 # Terminals drop a sequence of more than about 100,000 characters, and base64 adds a third.
-MOST_COPIED_BYTES = 74_000
+MAX_COPIED_BYTES = 74_000
 _HINT_CHARACTERS = 200
 
 
 def copy_picker(screen: FullScreen) -> Picker | None:
+    """Return a picker of what can be copied from this screen. If there is nothing, say so and return None."""
     choices = [
         Choice(label, " ".join(text[:_HINT_CHARACTERS].split()), partial(_copy, screen.session, label, text))
         for label, text in _texts(screen)
@@ -30,6 +31,7 @@ def copy_picker(screen: FullScreen) -> Picker | None:
 
 
 def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
+    """Yield the label and text of each thing that can be copied, the likeliest first."""
     session, selection = screen.session, screen.selection()
     viewers = [each for each in screen.query(StoredViewer) if each.payload and each.region.area]
     values = [("Value", viewer.selected_text()) for viewer in viewers]
@@ -51,8 +53,9 @@ def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
 
 
 def _copy(session: Session, label: str, text: str) -> None:
+    """Send the text to the terminal's clipboard, or offer to save it if it is too large."""
     encoded = text.encode(errors="backslashreplace")
-    if len(encoded) > MOST_COPIED_BYTES:
+    if len(encoded) > MAX_COPIED_BYTES:
         title = f"{units.size(len(encoded))} is too much to copy: save it"
         session.go(links.Save(title, label.lower().replace(" ", "-"), lambda _: [encoded]))
     else:

@@ -1,4 +1,4 @@
-"""Editing a JSON value for an action's field, here or in $EDITOR."""
+"""A dialog for editing the JSON value of an action's field, in place or in $EDITOR."""
 
 import json
 from collections.abc import Callable
@@ -18,22 +18,27 @@ from dbos_tui.tui.kit.field import Message, TakesText
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
 
-LONGEST_TEXT = 200_000  # each key costs time in proportion
+MAX_CHARACTERS = 200_000  # every keystroke takes time in proportion to the length
 
 
 def text_to_edit(value: Editable, in_field: str) -> str:
-    """What was typed already, or else the present value. It takes time, so it is for a worker."""
+    """Return indented JSON for the editor: the field's text, or the stored value if the field is empty.
+
+    Raise Refused if it is too long. This can be slow, so call it on a worker.
+    """
     so_far = in_field.partition("=")[2] if value.prefix else in_field
     try:
         text = typed.indented(typed.parse(so_far) if so_far.strip() else value.data)
     except ValueError:
         text = typed.visible(so_far)
-    if len(text) > LONGEST_TEXT:
-        raise Refused(f"at over {LONGEST_TEXT:,} characters it is too large for the editor")
+    if len(text) > MAX_CHARACTERS:
+        raise Refused(f"at over {MAX_CHARACTERS:,} characters it is too large for the editor")
     return text
 
 
 class JsonBox(TextArea, TakesText):
+    """A text area that escapes control characters in whatever is typed or pasted."""
+
     def __init__(self, text: str) -> None:
         super().__init__(text, show_line_numbers=True, compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
@@ -44,9 +49,11 @@ class JsonBox(TextArea, TakesText):
 
 
 class EditorDialog(Dialog):
+    """Edits JSON text. On Enter, valid JSON is passed to `done` in compact form."""
+
     BINDINGS = [
         key("ctrl+n", "new_line", "new line", "Start a new line"),
-        key("ctrl+o", "outside", "$EDITOR", "Go on in $VISUAL or $EDITOR"),
+        key("ctrl+o", "outside", "$EDITOR", "Continue in $VISUAL or $EDITOR"),
     ]
 
     def __init__(self, title: str, text: str, done: Callable[[str], object]) -> None:
@@ -64,9 +71,10 @@ class EditorDialog(Dialog):
         self.editor.write("\n" + " " * (len(line) - len(line.lstrip())))
 
     def action_outside(self) -> None:
-        with ExitStack() as away:
-            with suppress(SuspendNotSupported):  # then there is no terminal to give back
-                away.enter_context(self.app.suspend())
+        """Edit the text in $VISUAL or $EDITOR, then accept the result."""
+        with ExitStack() as stack:
+            with suppress(SuspendNotSupported):  # there is no terminal to hand to the editor
+                stack.enter_context(self.app.suspend())
             try:
                 text = edited_outside(self.editor.text)
             except InspectorError as error:

@@ -1,4 +1,4 @@
-"""The filter, with completions, earlier filters, and its mistakes named as it is applied."""
+"""The dialog for typing a filter."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,6 +23,10 @@ _HINTS = (Hint("enter", "apply"), Hint("tab", "complete"), Hint("ctrl+u", "clear
 
 
 class FilterDialog(Dialog):
+    """Asks for a filter, with completions and history. Passes a valid one to `chosen`, or shows the
+    mistake.
+    """
+
     BINDINGS = [
         key("down", "move(1)", "down", "Move down the completions"),
         key("up", "move(-1)", "up", "Move up the completions"),
@@ -37,14 +41,15 @@ class FilterDialog(Dialog):
         self._list = ChoiceList("Enter applies the filter.")
         self._list.opened = lambda choice: choice.pick()
         super().__init__(title, _HINTS, self._field, self._mistake, self._list)
-        self._looking = Poller(self, session, lambda _: None, urgent=True)
+        self._id_lookup = Poller(self, session, lambda _: None, urgent=True)
         self._browsing = False  # the arrows chose a completion, so Enter takes it
 
     def on_mount(self) -> None:
         self._suggest()
 
     def _suggest(self) -> None:
-        self._looking.stop()
+        """List the completions and earlier filters that match the text typed so far."""
+        self._id_lookup.stop()
         preferences, text = self._session.preferences, self._field.value
         earlier = [each for each in preferences.remembered.filter_history if each.startswith(text)]
         recent = [
@@ -82,8 +87,8 @@ class FilterDialog(Dialog):
         except FilterError as mistake:
             self._mistake.say(sentence(str(mistake)), Tone.BAD)
             self._list.display = False
-            # It is no mistake after all if a workflow has it as its ID.
-            self._looking.start(lambda db: db.filter(text), self._apply)
+            # Text that is not a valid filter is still accepted if it is a workflow ID.
+            self._id_lookup.start(lambda db: db.filter(text), self._apply)
 
     def _apply(self, query: Filter) -> None:
         if query.text:

@@ -1,4 +1,4 @@
-"""The ways forward from a plan's hazards, as tick boxes and links in the action's dialog."""
+"""The ways forward from a plan's hazards, as checkboxes and buttons in the action's dialog."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -38,7 +38,10 @@ class HazardChoice(NamedTuple):
 
 
 class HazardChoices(Vertical):
-    """A box changes this plan. A link opens another dialog, for another action or for some of the targets."""
+    """The choices for a plan's hazards.
+
+    A checkbox changes this plan. A button opens a dialog for another action, or for some of the targets.
+    """
 
     def __init__(
         self, action: Action, request: Request, changed: Callable[[], object], follow: OpenAction
@@ -53,12 +56,12 @@ class HazardChoices(Vertical):
                 label = safe(param.label if given is True else f"{param.label}: {listed(given, 3)}")
                 self._choices[label] = HazardChoice(WayForward("", {param.name: given}))
                 self._controls[label] = Toggle(label, True, changed)
-        self._given = dict(self._choices)  # these came ticked, and stay whatever the plan meets
+        self._given = dict(self._choices)  # ticked by the request, and always shown
         super().__init__(self._heading, *self._controls.values())
 
     @property
     def lines(self) -> int:
-        """The height that it takes, with the gap above it."""
+        """Return the height in lines, including the gap above."""
         return len(self._controls) + bool(self._controls) + bool(self._heading.text)
 
     @property
@@ -67,7 +70,9 @@ class HazardChoices(Vertical):
 
     @property
     def help(self) -> str:
-        """The targets that the choice with the focus is for, where the plan has others too."""
+        """Return a line that names the targets of the focused choice, or "" if the plan has only one
+        target.
+        """
         focused = (
             self._choices[label] for label, each in self._controls.items() if each is self.screen.focused
         )
@@ -81,7 +86,7 @@ class HazardChoices(Vertical):
         return options
 
     def offer(self, plan: Plan) -> None:
-        """Show the ways of the hazards that the plan met. A ticked box stays, so that it can be unticked."""
+        """Show the ways forward from the plan's hazards. A ticked box stays, so that it can be unticked."""
         self._is_bulk = len(plan.targets) > 1
         met = self._choices_for(plan)
         given = [choice.way.options for choice in self._given.values()]
@@ -89,10 +94,14 @@ class HazardChoices(Vertical):
         self._choices = self._given | self._ticked() | dict(list(new.items())[:MOST_CHOICES])
         for label in self._controls.keys() - self._choices.keys():
             self._controls.pop(label).remove()
-        self._controls = {label: self._controls.get(label) or self._mounted(label) for label in self._choices}
+        self._controls = {
+            label: self._controls.get(label) or self._add_control(label) for label in self._choices
+        }
         for control in reversed(self._controls.values()):
             self.move_child(control, after=self._heading)
-        heading = "For what is skipped:" if plan.planned else "Not safe as it stands. Choose a way forward:"
+        heading = (
+            "For the skipped targets:" if plan.planned else "This is not safe yet. Choose a way forward:"
+        )
         self._heading.say(heading if met else "", Tone.MUTED if plan.planned else Tone.WARN)
 
     def _ticked(self) -> dict[str, HazardChoice]:
@@ -101,10 +110,13 @@ class HazardChoices(Vertical):
             label: self._choices[label] for label, box in controls if isinstance(box, Toggle) and box.value
         }
 
-    def _mounted(self, label: str) -> Toggle | LinkButton:
-        is_link = self._choices[label].opens
+    def _add_control(self, label: str) -> Toggle | LinkButton:
+        """Create, mount and return the checkbox or button for a choice."""
+        opens_dialog = self._choices[label].opens
         control = (
-            LinkButton(label, partial(self._open, label)) if is_link else Toggle(label, False, self._changed)
+            LinkButton(label, partial(self._open, label))
+            if opens_dialog
+            else Toggle(label, False, self._changed)
         )
         self.mount(control)
         return control
@@ -125,7 +137,9 @@ class HazardChoices(Vertical):
         return dict(sorted(found.items(), key=lambda entry: "allow" in entry[1].way.options))
 
     def _targets_to_open(self, way: WayForward, skipped: Sequence[str]) -> Sequence[str]:
-        """Return the targets of the dialog that a way needs, or none if it is right for this whole plan."""
+        """Return the targets for which a way forward needs its own dialog. Empty if it applies to this
+        whole plan.
+        """
         if way.action or way.targets:
             return way.targets or skipped[:1]
         is_whole_request = self._request.named and list(self._request.targets) == skipped
@@ -133,9 +147,9 @@ class HazardChoices(Vertical):
 
 
 def _label(way: WayForward, opens: Sequence[str]) -> str:
-    """Return a way's condition, and what choosing it does."""
+    """Return a choice's label: its condition, then what choosing it does."""
     does = [
-        _WHAT_AN_OPTION_DOES[name].format(_in_words(value))
+        _WHAT_AN_OPTION_DOES[name].format(_option_text(value))
         for name, value in way.options.items()
         if name in _WHAT_AN_OPTION_DOES
     ]
@@ -144,5 +158,5 @@ def _label(way: WayForward, opens: Sequence[str]) -> str:
     return safe(sentence(way.condition).removesuffix(".") + (f": {', '.join(does)}" if does else ""))
 
 
-def _in_words(value: OptionValue) -> str:
+def _option_text(value: OptionValue) -> str:
     return listed(value, 3) if isinstance(value, tuple) else str(value)

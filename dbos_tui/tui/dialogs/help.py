@@ -1,4 +1,4 @@
-"""The keys that work on the screen beneath."""
+"""The help dialog, which lists the keys of the current screen."""
 
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
@@ -21,6 +21,7 @@ class HelpDialog(Dialog):
 
 
 def _help_for(screen: FullScreen) -> list[Note]:
+    """Return a note for each key that works on the screen, grouped under headings."""
     here: dict[str, list[str]] = {}
     everywhere: dict[str, list[str]] = {}
     moving: dict[str, list[str]] = {}

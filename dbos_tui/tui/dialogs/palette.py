@@ -1,4 +1,4 @@
-"""Everything that can be done from here, by name."""
+"""The command palette, which finds any action, key or setting by name."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,6 +19,7 @@ _NOT_COMMANDS = ("move", "page", "jump", "open", "show('PALETTE", "leave", "pane
 
 
 def palette(screen: FullScreen) -> Picker:
+    """Return a picker of the actions, keys and settings that are available on this screen."""
     return Picker("Commands", [*_actions(screen), *_keys(screen), *_settings(screen.session)])
 
 
@@ -42,6 +43,8 @@ def _keys(screen: FullScreen) -> Iterator[Choice]:
 
 
 def _settings(session: Session) -> Iterator[Choice]:
+    """Yield choices for the saved filters, the profiles, the refresh interval and the theme."""
+
     def choose(title: str, choices: list[Choice]) -> None:
         session.shell.open(Picker(title, choices))
 

@@ -1,4 +1,4 @@
-"""Chooses a connection from the configuration file."""
+"""Pickers for the connection profiles of the configuration file."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ from dbos_tui.tui.runtime.session import Preferences
 
 
 def profile_choices(shell: Shell, preferences: Preferences) -> list[Choice]:
+    """Return a choice for each configured profile, which connects to it."""
     return [
         Choice(name, _describe(preferences, name), partial(shell.go, links.Profile(name)))
         for name in preferences.config.profiles
@@ -18,6 +19,7 @@ def profile_choices(shell: Shell, preferences: Preferences) -> list[Choice]:
 
 
 def _describe(preferences: Preferences, name: str) -> str:
+    """Return the profile's database label, or the reason why the profile cannot be used."""
     try:
         connection = preferences.connection_of(name)
     except InspectorError as error:
@@ -26,7 +28,7 @@ def _describe(preferences: Preferences, name: str) -> str:
 
 
 class ProfilePicker(Picker):
-    """The first screen, when nothing says which database is meant."""
+    """Asks which profile to connect to, when no database was given. Esc quits."""
 
     def __init__(self, shell: Shell, preferences: Preferences) -> None:
         choices = profile_choices(shell, preferences)

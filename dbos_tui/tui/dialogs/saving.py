@@ -1,4 +1,4 @@
-"""Asks for a file name, and writes a value or an export there."""
+"""Dialogs that ask for a file name, and write a value or an export to that file."""
 
 import os
 from collections.abc import Callable
@@ -17,18 +17,21 @@ from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
-Write = Callable[[Path, bool, Database], str]  # overwriting or not; it says what it wrote
+Write = Callable[[Path, bool, Database], str]  # takes (path, overwrite, db), and returns a message
 
 
-def text_dialog(session: Session, link: links.Save) -> Dialog:
+def text_dialog(session: Session, route: links.Save) -> Dialog:
+    """Return a dialog that saves the route's bytes to a file."""
+
     def write(path: Path, overwrite: bool, db: Database) -> str:
-        write_atomically(path, link.chunks(db), overwrite=overwrite)
+        write_atomically(path, route.chunks(db), overwrite=overwrite)
         return f"Saved to {path}"
 
-    return SaveDialog(session, link.title, file_name_for(link.file_stem, ".txt"), write)
+    return SaveDialog(session, route.title, file_name_for(route.file_stem, ".txt"), write)
 
 
 def export_dialog(session: Session, workflow_id: str) -> Dialog:
+    """Return a dialog that exports a workflow, with or without its children."""
     from dbos_tui.reads.workflows.export import export_workflow
 
     children = Toggle("With its children", True)
@@ -42,6 +45,8 @@ def export_dialog(session: Session, workflow_id: str) -> Dialog:
 
 
 class SaveDialog(Dialog):
+    """Asks for a file name, calls `write` on the background worker, and shows its result or error."""
+
     def __init__(self, session: Session, title: str, file_name: str, write: Write, *options: Toggle) -> None:
         self._session, self._write = session, write
         self._message = Message()

@@ -1,4 +1,4 @@
-"""Chooses the applications to look at."""
+"""The picker for the scope: all applications, one of them, or only the unclaimed rows."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -21,15 +21,19 @@ class ScopePicker(Picker):
         self._poller = Poller(self, session, self.list.show_failure, retries=True)
 
     def on_mount(self) -> None:
-        self._poller.start(partial(all_applications, self._session), self._learn)
+        self._poller.start(partial(all_applications, self._session), self._add_applications)
 
     def matching(self, typed: str) -> list[Choice]:
-        """An application that has been quiet for long may be unknown to the list."""
+        """Return the matching choices, or else a choice for the typed name itself.
+
+        An application that has long been idle may be missing from the list.
+        """
         found = super().matching(typed)
         name = typed.strip()
         return found or [self._choice(Scope((name,)), name, "not seen lately; with the unclaimed rows")]
 
-    def _learn(self, answer: Answer[Application]) -> None:
+    def _add_applications(self, answer: Answer[Application]) -> None:
+        """Add the applications that were just read to the choices."""
         self._session.learn("app", (app.name for app in answer.rows))
         self.offer(self._choices(self._session.known["app"]))
         self.list.show_notice(in_words(note for note in answer.notes if not note.footnote))

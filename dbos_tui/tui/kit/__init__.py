@@ -1,1 +1,1 @@
-"""Widgets that know nothing of DBOS."""
+"""General widgets, with no knowledge of DBOS."""

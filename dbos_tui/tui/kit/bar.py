@@ -1,4 +1,4 @@
-"""One line of styled pieces, some of which can be clicked. It repaints only when they change."""
+"""A one-line widget of styled, optionally clickable pieces of text. It repaints only when they change."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,12 +13,14 @@ from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import clip, width_of
 from dbos_tui.tui.kit.themes import inks_of
 
-_WIDEST = 1_000
+_MAX_PIECE_CELLS = 1_000
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    text: str  # as stored: the bar makes it safe
+    """A run of text in a Bar, with its style and an optional click handler."""
+
+    text: str  # unescaped: the bar escapes control characters
     tone: Tone = Tone.PLAIN
     chosen: bool = False
     style: Style | None = None
@@ -27,7 +29,7 @@ class Piece:
 
 
 class Bar(Widget):
-    """`left` and `right` pieces, with `FILL` between them and `ENDS` around."""
+    """A line with pieces at the left and at the right, `FILL` between them and `ENDS` around them."""
 
     FILL = " "
     ENDS = (" ", " ")
@@ -44,8 +46,8 @@ class Bar(Widget):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        base, inks = self.rich_style, inks_of(self.app)
-        # A heading's own colour is that of its line; its words take the colour around it.
+        base, styles = self.rich_style, inks_of(self.app)
+        # A heading's own colour is for its frame line, so its text uses the parent's colour.
         words = self.parent.rich_style if self.FILL != " " and isinstance(self.parent, Widget) else base
         room = self.size.width - len(self.ENDS[0]) - len(self.ENDS[1])
         pieces = _fitted([*self._left, *self._right], room - bool(self._right))
@@ -55,8 +57,8 @@ class Bar(Widget):
             if index == len(self._left):
                 segments.append(Segment(self.FILL * gap, base))
                 x += gap
-            ink = inks.chosen if piece.chosen else inks.tones[piece.tone]
-            segments.append(Segment(piece.text, words + ink + piece.style))
+            style = styles.chosen if piece.chosen else styles.tones[piece.tone]
+            segments.append(Segment(piece.text, words + style + piece.style))
             if piece.click:
                 self._clickable.append((x, x + width_of(piece.text), piece.click))
             x += width_of(piece.text)
@@ -69,11 +71,14 @@ class Bar(Widget):
 
 
 def _fitted(pieces: Sequence[Piece], room: int) -> list[Piece]:
-    fitted = [replace(piece, text=clip(piece.text, _WIDEST)) for piece in pieces]
+    """Return the pieces clipped to `room` cells in all, shortening the widest of those that may shrink
+    first.
+    """
+    fitted = [replace(piece, text=clip(piece.text, _MAX_PIECE_CELLS)) for piece in pieces]
     widths = [width_of(piece.text) for piece in fitted]
-    giving = [index for index, piece in enumerate(fitted) if piece.gives]
+    shrinkable = [index for index, piece in enumerate(fitted) if piece.gives]
     while sum(widths) > max(room, 0):
-        widest = max(giving, key=widths.__getitem__, default=None)
+        widest = max(shrinkable, key=widths.__getitem__, default=None)
         if widest is None or not widths[widest]:
             widest = max(index for index, width in enumerate(widths) if width)
         widths[widest] -= max(1, min(sum(widths) - room, widths[widest] // 4))

@@ -1,4 +1,4 @@
-"""A framed box over the screen, with its keys along the bottom."""
+"""The base of every dialog: a framed box over the screen, with a key bar at the bottom."""
 
 from collections.abc import Sequence
 
@@ -25,7 +25,7 @@ class Dialog(ModalScreen[None], inherit_bindings=False):
     ]
 
     def __init__(self, title: str, hints: Sequence[Hint], *contents: Widget) -> None:
-        """The first of the contents gets the focus."""
+        """Build the dialog. The first of `contents` gets the focus."""
         super().__init__()
         self._contents, self.keys = contents, KeyBar()
         self._title, self._first_hints = title, hints

@@ -1,4 +1,4 @@
-"""The controls of dialogs. Each shows its state without colour."""
+"""The controls of dialogs. Each shows its state without relying on colour."""
 
 from collections.abc import Callable
 
@@ -18,14 +18,14 @@ MESSAGE_CELLS = 600
 
 
 class TakesText:
-    """The shell gives it what is typed or pasted while it has the focus."""
+    """A mixin for widgets that receive typed and pasted text through `write` while they have the focus."""
 
     def write(self, text: str) -> None:
         raise NotImplementedError
 
 
 class Field(Input, TakesText):
-    """A line of text, which may hold stored text. Enter belongs to the dialog around it."""
+    """A one-line text input that is safe for stored text. It leaves Enter to the dialog."""
 
     _changed: Callable[[], object] | None = None
 
@@ -45,19 +45,21 @@ class Field(Input, TakesText):
         self.cursor_position = len(self.value)
 
     def watch_value(self, before: str, now: str) -> None:
-        """Not by message, so that the next key finds its effects in place."""
+        """Call the change callback directly. With a message, the next key could be handled first."""
         if self._changed and before != now:
             self._changed()
 
     def put(self, text: str) -> None:
+        """Replace the text, and move the cursor to its end."""
         self.value = text
         self.cursor_position = len(text)
 
     def write(self, text: str) -> None:
+        """Insert text at the cursor, with line breaks turned into spaces."""
         self.replace(" ".join(text.splitlines()), *self.selection)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Input inherits keys for scrolling, which would hide the dialog's own."""
+        """Disable Input's submit and scroll keys, which would override the dialog's own."""
         return not action.startswith(("submit", "scroll_", "page_"))
 
     def render_line(self, y: int) -> Strip:
@@ -67,7 +69,7 @@ class Field(Input, TakesText):
 
 
 class Message(Static):
-    """A sentence that wraps, and takes no room while there is none."""
+    """A wrapping line of text that is hidden while it is empty."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,6 +83,8 @@ class Message(Static):
 
 
 class Toggle(Widget, can_focus=True):
+    """A labelled checkbox."""
+
     BINDINGS = [key("space", "flip", "toggle", "Tick or untick a box")]
 
     def __init__(self, label: str, value: bool, flipped: Callable[[], object] = lambda: None) -> None:
@@ -101,9 +105,9 @@ class Toggle(Widget, can_focus=True):
 
 
 class LinkButton(Widget, can_focus=True):
-    """A choice that leads elsewhere."""
+    """A labelled button, marked with an arrow, that calls `pressed` on Space or a click."""
 
-    BINDINGS = [key("space", "press", "open", "Follow a link in a dialog")]
+    BINDINGS = [key("space", "press", "open", "Press the focused button in a dialog")]
 
     def __init__(self, label: str, pressed: Callable[[], object]) -> None:
         super().__init__()

@@ -13,18 +13,21 @@ from dbos_tui.tui.kit.shell import shell_of
 
 
 class Hint(NamedTuple):
+    """A key, and the word that describes it in the key bar."""
+
     key: str
     word: str
 
 
 class KeyBar(Bar):
-    """As many of the hints as fit, in order. The `always` ones stand at the right."""
+    """A line that shows key hints. Clicking a hint presses its key."""
 
     def __init__(self) -> None:
         super().__init__()
         self._hints: tuple[Sequence[Hint], Sequence[Hint]] = ((), ())
 
     def offer(self, hints: Sequence[Hint], always: Sequence[Hint] = ()) -> None:
+        """Show as many of `hints` as fit, in order, and the `always` hints at the right."""
         self._hints = hints, always
         room, fitting = self.size.width - sum(map(_width, always)), []
         for hint in hints:

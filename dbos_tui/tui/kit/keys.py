@@ -1,4 +1,4 @@
-"""How a key is declared and spelled. The key bar, the help and docs/keys.md all derive from bindings."""
+"""Declares and displays key bindings. The key bar, the help and docs/keys.md all derive from them."""
 
 from textual.binding import Binding
 from textual.keys import key_to_character
@@ -18,10 +18,11 @@ _NAMES = {
 
 
 def key(keys: str, action: str, hint: str, explanation: str, *, show: bool = False) -> Binding:
-    """`hint` is a word for the key bar, where the key appears if `show`."""
+    """Return a key binding. `hint` is its word in the key bar, if `show`; `explanation` is its help text."""
     return Binding(keys, action, hint, show=show, tooltip=explanation)
 
 
 def spelled(name: str) -> str:
+    """Return a Textual key name as users see it, such as "/" for "slash"."""
     character = None if name in ("space", "tab") else key_to_character(name)
     return _NAMES.get(name) or (character if character and character.isprintable() else name)

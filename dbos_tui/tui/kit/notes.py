@@ -1,4 +1,4 @@
-"""Labelled paragraphs that wrap, some of which lead somewhere."""
+"""A scrolling list of labelled paragraphs, some of which open another view."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ WIDEST_LABEL = 20
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """A labelled paragraph. Enter on it follows the route in `open`, if there is one."""
+
     label: str = ""
     text: str = ""
     tone: Tone = Tone.PLAIN
@@ -24,6 +26,8 @@ class Note:
 
 
 class NoteLine(NamedTuple):
+    """One screen line of a wrapped paragraph."""
+
     key: str
     note: Note
     label: str
@@ -37,6 +41,8 @@ _COLUMNS: tuple[Column[NoteLine], ...] = (
 
 
 class Notes(Table[NoteLine]):
+    """A table that shows labelled paragraphs, wrapped to its width."""
+
     def __init__(self, *, empty: str = "") -> None:
         super().__init__(_COLUMNS, lambda line: line.key, empty=empty, header=False)
         self.notes: list[Note] = []

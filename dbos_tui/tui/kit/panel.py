@@ -1,4 +1,4 @@
-"""A framed area. Its top edge is a widget, so that a new title repaints one line and not the panel."""
+"""A framed area with a title. The top edge is its own widget, so a new title repaints only one line."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,8 @@ from dbos_tui.tui.kit.bar import Bar, Piece
 
 
 class Heading(Bar):
+    """The top edge of a panel, which holds its title."""
+
     FILL = "─"
     ENDS = ("╭─", "─╮")
 
@@ -19,22 +21,23 @@ class Panel(Widget):
         super().__init__(self.heading, *(body.add_class("panel-body") for body in bodies), id=id)
         self.entitle(title)
         self._zoomed = False
-        self._snug_height: int | None = None
+        self._fitted_height: int | None = None
 
     def fit(self, lines: int | None) -> None:
-        """Take no more room than the body needs. The style sheet says how much it may have."""
+        """Shrink to a body of this many lines, or with None return to the height in the style sheet."""
         height = lines + 2 if lines is not None and lines < self.app.size.height else None
-        if height != self._snug_height:
-            self._snug_height = height
+        if height != self._fitted_height:
+            self._fitted_height = height
             self.zoom(self._zoomed)
 
     def zoom(self, zoomed: bool) -> None:
+        """Take all the available height, or return to the usual height."""
         self._zoomed = zoomed
-        self.styles.height = "1fr" if zoomed else self._snug_height
+        self.styles.height = "1fr" if zoomed else self._fitted_height
         self.styles.max_height = "100%" if zoomed else None
 
     def entitle(self, title: str, about: str = "", notes: Sequence[Piece] = ()) -> None:
-        """`about` is what the panel shows just now, and `notes` stand at the right."""
+        """Set the heading: the title, then `about` (what is shown now), with `notes` at the right."""
         left = [Piece(f" {title}", Tone.STRONG)] if title else []
         if about:
             left += [Piece(" · " if title else " ", Tone.MUTED), Piece(about, gives=True)]

@@ -1,4 +1,4 @@
-"""A list to choose from, which typing narrows."""
+"""A dialog with a list of choices that is filtered as the user types."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,10 +15,12 @@ MOST_ROWS = 16
 
 @dataclass(frozen=True)
 class Choice:
+    """A row of a picker. Choosing it calls `pick`."""
+
     label: str
     hint: str
     pick: Callable[[], object]
-    key: str = ""  # that does the same without the list
+    key: str = ""  # the shortcut that does the same
 
 
 _COLUMNS: tuple[Column[Choice], ...] = (
@@ -29,7 +31,7 @@ _COLUMNS: tuple[Column[Choice], ...] = (
 
 
 class ChoiceList(Table[Choice], can_focus=False):
-    """The field above it keeps the focus, and the dialog moves its cursor."""
+    """A table of choices that never takes the focus. Its dialog moves the cursor."""
 
     lit = True
 
@@ -61,12 +63,15 @@ class Picker(Dialog):
         self.offer(self.choices)
 
     def offer(self, choices: Sequence[Choice]) -> None:
+        """Replace the choices, keeping the typed filter."""
         self.choices = choices
         self.list.make_room_for(len(choices))
         self.list.show(self.matching(self.field.value))
 
     def matching(self, typed: str) -> list[Choice]:
-        """Those whose label has every word come before those whose hint has to help."""
+        """Return the choices that contain every typed word. Matches in the label come before those in the
+        hint.
+        """
         words = typed.casefold().split()
         by_label = [each for each in self.choices if _has_all(each.label, words)]
         by_hint = [each for each in self.choices if _has_all(f"{each.label} {each.hint}", words)]

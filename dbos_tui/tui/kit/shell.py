@@ -1,4 +1,4 @@
-"""An application that handles each key before it looks at the next, so that typing ahead lands."""
+"""The base application class, with in-order key handling and notifications."""
 
 from collections.abc import Awaitable
 from contextlib import suppress
@@ -19,10 +19,12 @@ WARNING_SECONDS = 8
 
 
 class Link:
-    """A value that says where to go, and not which screen shows it."""
+    """The base of navigation requests. A route says where to go, and the router picks the screen."""
 
 
 class Shell(App[None], inherit_bindings=False):
+    """An application that finishes handling each key before the next, so that typing ahead works."""
+
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
     AUTO_FOCUS = None
@@ -33,11 +35,12 @@ class Shell(App[None], inherit_bindings=False):
         self.mounting: list[Awaitable[object]] = []  # the next key waits for these
         self.animation_level = "none"
 
-    def go(self, link: Link) -> None:
-        """A call and not a message, so that the next key finds the link followed."""
+    def go(self, route: Link) -> None:
+        """Follow a route. This is a direct call, so it takes effect before the next key is handled."""
         raise NotImplementedError
 
     def open(self, screen: Screen[None]) -> None:
+        """Push a screen. The next key waits until it is mounted."""
         self.clear_notifications()
         self.mounting.append(self.push_screen(screen))
 
@@ -48,17 +51,19 @@ class Shell(App[None], inherit_bindings=False):
         return super().pop_screen()
 
     def redraw(self) -> None:
-        """Something that any widget may show has changed."""
+        """Call `redraw` on every widget that has it, after a change to shared state."""
         for screen in self.screen_stack:
             for widget in screen.walk_children(with_self=True):
                 if redraw := getattr(widget, "redraw", None):
                     redraw()
 
     def say(self, text: str) -> None:
+        """Show a notification, replacing any earlier one."""
         self.clear_notifications()
         self.notify(clip(text, TOAST_CELLS), markup=False)
 
     def warn(self, text: str) -> None:
+        """Show a warning notification, replacing any earlier one."""
         self.clear_notifications()
         self.notify(
             clip(sentence(text), TOAST_CELLS), severity="warning", timeout=WARNING_SECONDS, markup=False
@@ -77,6 +82,7 @@ class Shell(App[None], inherit_bindings=False):
             await super().on_event(event)
 
     async def press_key(self, key: str, character: str | None = None) -> None:
+        """Handle a key: as text for the focused field, else as a binding, else as an action's key."""
         screen = self.screen
         if key == "ctrl+c":
             await self.action_quit()
@@ -89,4 +95,5 @@ class Shell(App[None], inherit_bindings=False):
 
 
 def shell_of(widget: Widget) -> Shell:
+    """Return the widget's application, typed as a Shell."""
     return cast(Shell, widget.app)

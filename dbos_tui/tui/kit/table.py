@@ -1,4 +1,4 @@
-"""A Line API table. Its cost follows the screen, not the rows, and its cursor stays on a row's key."""
+"""A table widget that draws only the visible lines, so its cost does not depend on the number of rows."""
 
 from collections.abc import Callable, Container, Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -20,7 +20,7 @@ RowT = TypeVar("RowT")
 GUTTER = 2  # the cursor and the mark, which do not depend on colour
 SCROLL_BAR = 1
 WHEEL_ROWS = 3
-MOST_NOTICE_LINES = 4
+MAX_NOTICE_LINES = 4
 
 
 class _Line(NamedTuple):
@@ -32,7 +32,10 @@ class _Line(NamedTuple):
 
 
 class Table(Widget, Generic[RowT], can_focus=True):
-    """Its owner sets the callbacks. They are not messages, so that typing ahead finds them done."""
+    """A scrolling table whose cursor stays on the same row, by key, when the rows change.
+
+    Its owner sets the callbacks. They are direct calls, so they finish before the next key is handled.
+    """
 
     BINDINGS = [
         key("j,down", "move(1)", "down", "Move down"),
@@ -61,10 +64,11 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self.marked: Container[str] = ()
         self.empty = empty
         self.opened: Callable[[RowT], object] | None = None
-        self.moved: Callable[[], object] = lambda: None  # the cursor is on another row
+        self.moved: Callable[[], object] = lambda: None  # called when the cursor changes row
         self.scrolled: Callable[[], object] = lambda: None
         self.jumped: Callable[[bool], object] = lambda to_end: None
-        self.needs: Callable[[int | None], object] = lambda lines: None  # None while rows are on their way
+        # Called with the lines that the table needs, or with None while it is loading.
+        self.needs: Callable[[int | None], object] = lambda lines: None
         self._clock = clock
         self._has_header = header
         self._notice, self._failed = "", False
@@ -76,20 +80,22 @@ class Table(Widget, Generic[RowT], can_focus=True):
 
     @property
     def row(self) -> RowT | None:
+        """Return the row under the cursor, or None if the table is empty."""
         return self.rows[self.cursor] if self.rows else None
 
     @property
     def bottom(self) -> int:
-        """The index after the last row that fits."""
+        """Return the index just past the last row that fits on screen."""
         return self.top + self._page_rows
 
     @property
     def room(self) -> int:
+        """Return the width available to the columns, in cells."""
         return self.size.width - GUTTER - SCROLL_BAR
 
     @property
     def lit(self) -> bool:
-        """Whether keys move the cursor just now."""
+        """Return whether keys move this table's cursor now."""
         return self.has_focus
 
     @property
@@ -101,11 +107,12 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return max(self.size.height - self._has_header - len(self._notice_lines()), 1)
 
     def clear(self, empty: str | None = None) -> None:
+        """Remove all rows, and optionally change the text that an empty table shows."""
         self.empty, self._natural = empty or self.empty, []
         self.show([])
 
     def show(self, rows: Sequence[RowT], *, at_end: bool = False) -> None:
-        """New rows. The cursor keeps its row, and its line on screen unless the top is in view."""
+        """Replace the rows. The cursor stays on its row, and on its screen line unless the top is in view."""
         was = self._cursor_key()
         line = self.cursor - self.top
         self.rows, self._notice, self._failed = list(rows), "", False
@@ -122,7 +129,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
             self.moved()
 
     def show_failure(self, error: InspectorError) -> None:
-        """The rows stay. An outage has the banner, and other failures their reason here."""
+        """Show why a read failed, keeping the rows. An outage is left to the banner."""
         self._failed = True
         if isinstance(error, Unreachable):
             self._notice = "" if self.rows else "Waiting for the database."
@@ -131,6 +138,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self._repaint()
 
     def show_notice(self, text: str) -> None:
+        """Show a warning above the rows, until they are next replaced."""
         self._notice = text
         self._repaint()
 
@@ -151,7 +159,9 @@ class Table(Widget, Generic[RowT], can_focus=True):
             self.go_to(index)
 
     def go_to_next(self, wanted: Callable[[RowT], bool], direction: int) -> bool:
-        """Round the end if need be. False if no row is wanted."""
+        """Move the cursor to the next wanted row in this direction, wrapping around. Return False if
+        there is none.
+        """
         count = len(self.rows)
         ahead = ((self.cursor + direction * step) % count for step in range(1, count + 1))
         found = next((index for index in ahead if wanted(self.rows[index])), None)
@@ -164,7 +174,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self.redraw()
 
     def redraw(self) -> None:
-        """The cells may read differently now."""
+        """Recompute the cells of the visible rows, and repaint those that changed."""
         self._cells.clear()
         self._repaint()
 
@@ -172,7 +182,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return self.key(self.rows[self.cursor]) if self.rows else None
 
     def _notice_lines(self) -> list[str]:
-        return wrapped(self._notice, self.room)[:MOST_NOTICE_LINES] if self._notice else []
+        return wrapped(self._notice, self.room)[:MAX_NOTICE_LINES] if self._notice else []
 
     def _repaint(self) -> None:
         height, page = self.size.height, self._page_rows
@@ -184,8 +194,8 @@ class Table(Widget, Generic[RowT], can_focus=True):
             lines += self._row_lines(range(self.top, min(self.top + page, len(self.rows))))
         elif not self._failed:
             lines += [_Line((Toned(text, Tone.MUTED),)) for text in wrapped(self.empty, self.room)]
-        awaited = not (self.rows or self._notice) and "…" in self.empty
-        self.needs(None if awaited else len(lines) + max(len(self.rows) - page, 0))
+        is_loading = not (self.rows or self._notice) and "…" in self.empty
+        self.needs(None if is_loading else len(lines) + max(len(self.rows) - page, 0))
         lines = (lines + [_Line()] * height)[:height]
         before, self._lines = self._lines, lines
         changed = [y for y, line in enumerate(lines) if y >= len(before) or before[y] != line]
@@ -209,7 +219,9 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return lines
 
     def _fit(self, visible: range) -> None:
-        """Columns only ever widen, so that they hold still while the rows move."""
+        """Compute column widths and cells for the visible rows. Columns only widen, so they hold still
+        while scrolling.
+        """
         new = [index for index in visible if index not in self._cells]
         if not new:
             return
@@ -225,7 +237,10 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return self._fitted([column.cell(row, clock) for column in self.columns])
 
     def _fitted(self, cells: Sequence[Toned]) -> tuple[Toned, ...]:
-        """Neighbours of one tone are joined: each piece costs the terminal an escape sequence."""
+        """Return the cells padded or clipped to their columns.
+
+        Neighbours of one tone are joined, since each piece costs the terminal an escape sequence.
+        """
         pieces: list[Toned] = []
         for column, (text, tone), width in zip(self.columns, cells, self._widths, strict=True):
             if width:
@@ -243,12 +258,12 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return self._strips[line]
 
     def _strip(self, line: _Line) -> Strip:
-        inks, base = inks_of(self.app), self.rich_style
-        over = inks.cursor if line.focused else inks.resting_cursor if line.cursor else None
+        styles, base = inks_of(self.app), self.rich_style
+        over = styles.cursor if line.focused else styles.resting_cursor if line.cursor else None
         gutter = ("▌" if line.cursor else " ") + ("•" if line.marked else " ")
         cells = (Toned(gutter, Tone.BUSY), *line.cells)
-        body = Strip([Segment(text, base + inks.tones[tone] + over) for text, tone in cells])
-        thumb = Strip([Segment("▐" if line.thumb else " ", base + inks.tones[Tone.MUTED])], 1)
+        body = Strip([Segment(text, base + styles.tones[tone] + over) for text, tone in cells])
+        thumb = Strip([Segment("▐" if line.thumb else " ", base + styles.tones[Tone.MUTED])], 1)
         return body.adjust_cell_length(max(self.size.width - SCROLL_BAR, 0), base + over) + thumb
 
     def notify_style_update(self) -> None:

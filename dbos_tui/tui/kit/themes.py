@@ -45,6 +45,8 @@ _COLOURED = {Tone.GOOD: "success", Tone.BAD: "error", Tone.WARN: "warning", Tone
 
 @dataclass(frozen=True)
 class Inks:
+    """The Rich styles of one theme: one for each tone, and those of the cursor and the current tab."""
+
     tones: dict[Tone, Style]
     cursor: Style
     resting_cursor: Style  # in a table that does not have the focus
@@ -52,11 +54,12 @@ class Inks:
 
 
 def inks_of(app: App[Any]) -> Inks:
-    return _inks(app.theme, app.no_color)
+    """Return the styles of the application's current theme."""
+    return _styles_for(app.theme, app.no_color)
 
 
 @cache
-def _inks(theme_name: str, no_color: bool) -> Inks:
+def _styles_for(theme_name: str, no_color: bool) -> Inks:
     theme = THEMES[theme_name]
     variables = theme.to_color_system().generate()
     colours = {
@@ -67,17 +70,21 @@ def _inks(theme_name: str, no_color: bool) -> Inks:
     if theme.ansi or no_color:
         reverse = Style(color="default", reverse=True, dim=False)
         return Inks(tones | {Tone.MUTED: Style(dim=True)}, reverse, Style(bold=True), reverse)
-    ground, primary = colours["background"], colours["primary"]
+    background, primary = colours["background"], colours["primary"]
     return Inks(
-        tones | {Tone.MUTED: Style(color=ground.blend(colours["foreground"], 0.62).rich_color)},
-        Style(bgcolor=ground.blend(primary, 0.22).rich_color),
-        Style(bgcolor=ground.blend(colours["foreground"], 0.08).rich_color),
-        Style(color=ground.rich_color, bgcolor=primary.rich_color, bold=True),
+        tones | {Tone.MUTED: Style(color=background.blend(colours["foreground"], 0.62).rich_color)},
+        Style(bgcolor=background.blend(primary, 0.22).rich_color),
+        Style(bgcolor=background.blend(colours["foreground"], 0.08).rich_color),
+        Style(color=background.rich_color, bgcolor=primary.rich_color, bold=True),
     )
 
 
 def theme_for(wanted: str | None, colour_system: str | None, no_color: bool) -> str:
-    """Blended shades turn to mud in 16 colours, so those terminals keep their own."""
+    """Return the name of the theme to use: the wanted one, or else a default that suits the terminal.
+
+    NO_COLOR always gets the terminal's own theme. So do 16-colour terminals by default, since they cannot
+    show blended shades.
+    """
     if no_color:
         return TERMINAL.name
     if wanted in THEMES:

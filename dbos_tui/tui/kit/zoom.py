@@ -1,4 +1,4 @@
-"""One panel in the room of all the panels."""
+"""Lets one panel fill the screen."""
 
 from textual.widget import Widget
 
@@ -6,11 +6,14 @@ from dbos_tui.tui.kit.panel import Panel
 
 
 class Zoom:
+    """Hides all panels but one, and remembers which to show again."""
+
     def __init__(self) -> None:
         self.panel: Panel | None = None
         self._hidden: list[Widget] = []
 
     def into(self, focused: Widget | None) -> None:
+        """Enlarge the panel that contains the focused widget, and hide the others."""
         path = [node for node in focused.ancestors_with_self if isinstance(node, Widget)] if focused else []
         self.panel = next((node for node in path if isinstance(node, Panel)), None)
         if self.panel:
@@ -21,7 +24,7 @@ class Zoom:
             self._show_others(False)
 
     def out(self) -> bool:
-        """False if nothing was zoomed."""
+        """Show the hidden panels again. Return False if nothing was zoomed."""
         zoomed = self.panel is not None
         self._show_others(True)
         self.panel, self._hidden = None, []

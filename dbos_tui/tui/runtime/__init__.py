@@ -1,1 +1,1 @@
-"""How views read and write without waiting: workers, polling and paging."""
+"""Background reading and writing for the views: workers, polling and paging."""

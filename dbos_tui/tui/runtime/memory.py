@@ -1,4 +1,4 @@
-"""Keeping large blocks of memory out of the C library's heap."""
+"""Tunes the C allocator so that large freed blocks go back to the system."""
 
 from contextlib import suppress
 
@@ -6,7 +6,11 @@ _M_MMAP_THRESHOLD, _GLIBC_DEFAULT = -3, 128 * 1024
 
 
 def give_large_blocks_back() -> None:
-    """Unless this is set, glibc raises it by itself, and then holds on to freed blocks of up to 32 MB."""
+    """Fix glibc's mmap threshold at its default, so that large freed blocks go back to the system.
+
+    Otherwise glibc raises the threshold by itself, and keeps freed blocks of up to 32 MB. Does nothing on
+    other systems.
+    """
     with suppress(ImportError, OSError, TypeError, AttributeError):  # any other system
         import ctypes
 

@@ -1,4 +1,4 @@
-"""Keeps a table filled with a window on a listing of any length, in both directions."""
+"""Pages a listing of any length through a table, in both directions, holding only a window of its rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,36 +20,46 @@ MARGIN_ROWS = 30  # the next page is asked for when the screen comes this near a
 
 @dataclass(frozen=True)
 class Page(Generic[RowT, PlaceT]):
+    """One page of rows, and the position from which the next page starts."""
+
     rows: Sequence[RowT]  # in the table's order
-    reached: PlaceT | None  # where to go on from; None at the end
+    reached: PlaceT | None  # where the next page starts; None at the end
 
 
 @dataclass(frozen=True)
 class Reread(Generic[RowT, PlaceT]):
-    page: Page[RowT, PlaceT] | None  # None: more is new at the top than one page reaches
+    """The result of refreshing the rows on screen."""
+
+    page: Page[RowT, PlaceT] | None  # None if the new rows at the top exceed one page
     others: Mapping[str, RowT | None] = field(default_factory=dict)  # visible rows past it; None if gone
 
 
 class Source(Protocol[RowT, PlaceT]):
+    """A listing that a Pager can read page by page. `page` and `reread` run on a worker."""
+
     def page(self, db: Database, after: PlaceT | None, forward: bool) -> Page[RowT, PlaceT]: ...
 
     def reread(self, db: Database, after: PlaceT | None, rows: Sequence[RowT]) -> Reread[RowT, PlaceT]:
-        """`rows` are those held from `after` to the bottom of the screen."""
+        """Read the visible part again. `rows` are the current rows from `after` to the bottom of the
+        screen.
+        """
 
     def place_of(self, row: RowT) -> PlaceT: ...
 
     def covers(self, reached: PlaceT, row: RowT) -> bool:
-        """Whether reading forward as far as `reached` passes this row."""
+        """Return whether the row comes at or before the position `reached`, reading forward."""
 
 
 @dataclass(frozen=True)
 class Edge(Generic[PlaceT]):
-    """An end of the window that has more beyond it. With no place, nothing was read yet."""
+    """An end of the window with more rows beyond it. `place` is None if nothing has been read yet."""
 
     place: PlaceT | None
 
 
 class Pager(Generic[RowT, PlaceT]):
+    """Loads pages into a table as it scrolls, drops distant rows, and refreshes the visible ones."""
+
     def __init__(
         self, table: Table[RowT], session: Session, changed: Callable[[], object], *, polls: bool = True
     ) -> None:
@@ -65,39 +75,46 @@ class Pager(Generic[RowT, PlaceT]):
         table.scrolled, table.jumped = self._fill, self.jump
 
     def open(self, source: Source[RowT, PlaceT] | None, first: Page[RowT, PlaceT] | None = None) -> None:
+        """Show a new listing from its start, using `first` if that page is already read. None empties the
+        table.
+        """
         self._source = source
         self._restart(forward=True, first=first)
 
     def open_at_end_of(self, source: Source[RowT, PlaceT], page: Page[RowT, PlaceT]) -> None:
-        """`page` was read backwards from the middle of the listing."""
+        """Show a new listing from the middle, with the cursor on the last row of `page`, which was read
+        backwards.
+        """
         self._source = source
         self._restart(forward=False, first=page)
         self.expect_more()
         self._fill()
 
     def jump(self, to_end: bool) -> None:
+        """Reload from the start or the end of the listing, unless that end is already in the window."""
         if self.below if to_end else self.above:
             self._restart(forward=not to_end)
 
     def stop(self) -> None:
-        """Give up a long search, keeping what it found."""
+        """Stop a long search, keeping the rows found so far."""
         self.stopped, self.loading = True, False
         self.poller.stop()
         self.refresh()
         self._changed()
 
     def go_on(self) -> None:
+        """Resume a stopped search."""
         self.stopped = False
         self._fill()
         self._changed()
 
     def expect_more(self) -> None:
-        """The listing may have grown at its end."""
+        """Mark the listing as having more rows after its last, so that scrolling there reads on."""
         if self._source and self.table.rows and not self.below:
             self.below = Edge(self._source.place_of(self.table.rows[-1]))
 
     def refresh(self, start: Page[RowT, PlaceT] | None = None) -> None:
-        """`start` is the first page, if it was just read anyway."""
+        """Read the visible rows again. `start` is the first page, if the caller has just read it."""
         self.failed = False
         self._fill()
         source, table = self._source, self.table
@@ -125,6 +142,7 @@ class Pager(Generic[RowT, PlaceT]):
             self._changed()
 
     def _fill(self) -> None:
+        """Start loading another page if the screen is near an edge of the window."""
         source, table = self._source, self.table
         if self.loading or self.stopped or self.failed or not source:
             return
@@ -135,6 +153,7 @@ class Pager(Generic[RowT, PlaceT]):
             self.poller.start(lambda db: source.page(db, edge.place, forward), partial(self._extend, forward))
 
     def _extend(self, forward: bool, page: Page[RowT, PlaceT]) -> None:
+        """Add a page at one end of the window, and drop surplus rows from the other."""
         assert self._source
         table, self.loading = self.table, False
         held = set(map(table.key, table.rows))
@@ -152,6 +171,7 @@ class Pager(Generic[RowT, PlaceT]):
         self._show(rows, at_end=not forward and not table.rows)
 
     def _splice(self, anchor: RowT | None, reread: Reread[RowT, PlaceT]) -> None:
+        """Merge refreshed rows into the window, after the row `anchor` or from the top."""
         source, table, page = self._source, self.table, reread.page
         assert source
         keys = list(map(table.key, table.rows))
@@ -173,7 +193,7 @@ class Pager(Generic[RowT, PlaceT]):
         self._show(rows)
 
     def _trimmed(self, rows: list[RowT]) -> list[RowT]:
-        """New rows at the top push the oldest out of the window, but never those on screen."""
+        """Return the rows cut to the window's size from the bottom, always keeping those on screen."""
         assert self._source
         table = self.table
         kept = max(WINDOW_ROWS, table.bottom + 2 * MARGIN_ROWS + len(rows) - len(table.rows))

@@ -1,4 +1,4 @@
-"""A widget's claim on a worker: one read at a time, the newest request wins, and it can repeat."""
+"""Runs a widget's reads on a worker, and repeats them."""
 
 import asyncio
 import threading
@@ -19,15 +19,16 @@ from dbos_tui.tui.runtime.worker import Job
 T = TypeVar("T")
 
 # The pause after a read is at least this many times as long as the read was.
-SLOWDOWN = 5
+PAUSE_FACTOR = 5
 LONGEST_BACKOFF_SECONDS = 15
 
 
 class Poller:
-    """No answer reaches an owner that has gone, and whatever a read raises goes to `failed`.
+    """Runs one read at a time for a widget. A new read replaces the one under way.
 
-    `repeat` is called when the next refresh is due, and only while the owner is on screen.
-    What `retries` is read again only until it has worked.
+    Errors go to `failed`, and nothing is delivered once the owner has closed. `repeat` is called when the
+    next refresh is due, and only while the owner is on screen. With `retries`, a failed read is repeated
+    until it succeeds.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Poller:
         self._timer: asyncio.TimerHandle | None = None
         self._due = False
         self._failures = 0
-        self.least_wait = 0.0  # for what needs refreshing less often than the rest
+        self.least_wait = 0.0  # seconds; raises the refresh interval for this poller
         session.pollers.add(self)
 
     @property
@@ -59,7 +60,11 @@ class Poller:
         return self._job is not None and not self._is_gone()
 
     def start(self, work: Callable[[Database], T], done: Callable[[T], object], *, delay: float = 0) -> None:
-        """`work` runs on the worker. With `delay`, a held key asks the database nothing until it rests."""
+        """Run `work` on the worker, and pass its result to `done` on the UI thread.
+
+        With `delay`, wait that many seconds first, so that a held key sends no queries until it is
+        released.
+        """
         self.stop()
         if self._is_gone():
             return
@@ -92,7 +97,10 @@ class Poller:
             submit()
 
     def compute(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
-        """What needs no database has a thread of its own, so that an outage does not hold it up."""
+        """Run `work`, which needs no database, on its own thread, and pass its result to `done`.
+
+        An outage therefore cannot delay it.
+        """
 
         def job(_: object = None) -> None:
             try:
@@ -106,6 +114,7 @@ class Poller:
         threading.Thread(target=job, daemon=True).start()
 
     def stop(self) -> None:
+        """Cancel the current read and the next refresh."""
         if self._timer:
             self._timer.cancel()
         if self._job:
@@ -115,10 +124,12 @@ class Poller:
             self._repeat = None
 
     def expire(self) -> None:
+        """Mark a refresh as due. It starts now if the owner is on screen."""
         self._due = self._repeat is not None
         self.wake()
 
     def wake(self) -> None:
+        """Start a refresh that is due if the owner is on screen, or stop if the owner has closed."""
         if (self._job or self._timer) and self._is_gone():
             self.stop()
         elif (repeat := self._repeat) and self._due and not self._job and self._is_on_screen():
@@ -136,16 +147,17 @@ class Poller:
         if self._repeat and not self._job:
             # Even once cancelled, a timer keeps its context, and the present one holds the owner.
             self._timer = asyncio.get_running_loop().call_later(
-                self._wait_after(took), self.owner.call_later, self._fall_due, context=Context()
+                self._wait_after(took), self.owner.call_later, self._timer_fired, context=Context()
             )
             self.wake()
 
     def _wait_after(self, took: float) -> float:
+        """Return the seconds until the next read, given how long the last took and any recent failures."""
         if self._failures:
             return float(min(2 ** min(self._failures - 1, 10), LONGEST_BACKOFF_SECONDS))
-        return max(self._session.preferences.interval, self.least_wait, SLOWDOWN * took)
+        return max(self._session.preferences.interval, self.least_wait, PAUSE_FACTOR * took)
 
-    def _fall_due(self) -> None:
+    def _timer_fired(self) -> None:
         if self._failures or not self._session.preferences.paused:
             self.expire()
 
@@ -164,7 +176,9 @@ class Poller:
         self._failed(error)
 
     def _is_gone(self) -> bool:
-        """A screen leaves the stack at once, and its widgets one by one after that."""
+        """Return whether the owner has closed. A screen leaves the stack at once, but its widgets detach
+        later.
+        """
         return not self.owner.is_attached or self.owner.screen not in self._session.shell.screen_stack
 
     def _is_on_screen(self) -> bool:

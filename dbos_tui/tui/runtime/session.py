@@ -1,4 +1,4 @@
-"""What the screens share: one database, its two read workers, and how it is being looked at."""
+"""The state that all screens share: the connection, its two read workers, the scope and the preferences."""
 
 import logging
 import time
@@ -23,7 +23,7 @@ from dbos_tui.tui.kit.shell import Shell
 from dbos_tui.tui.runtime.worker import DbWorker
 
 if TYPE_CHECKING:
-    from dbos_tui.tui.runtime.writing import Writing  # the start does without it
+    from dbos_tui.tui.runtime.writing import Writing  # not imported at start-up
 
 CLOSING_SECONDS = 0.5
 MOST_KNOWN_VALUES = 500
@@ -34,7 +34,7 @@ _LOG.addHandler(logging.NullHandler())  # or else errors would be printed over t
 
 @dataclass
 class Preferences:
-    """These outlast a change of profile."""
+    """The user's settings, which are kept when the profile changes."""
 
     config: Config
     remembered: Remembered
@@ -50,6 +50,8 @@ class Preferences:
 
 
 class Polling(Protocol):
+    """The part of a Poller that the session uses."""
+
     @property
     def busy(self) -> bool: ...
     def expire(self) -> None: ...
@@ -58,6 +60,8 @@ class Polling(Protocol):
 
 
 class Session:
+    """One open database, and the state that its screens share."""
+
     def __init__(
         self,
         connection: ConnectionChoice,
@@ -75,7 +79,7 @@ class Session:
         self.front, self.back = DbWorker(db or connect()), DbWorker(connect(purpose="background"))
         self.pollers: WeakSet[Polling] = WeakSet()
         self.writing: Writing | None = None
-        self.faults: dict[str, Path | None] = {}  # the report on each, by where it was raised
+        self.faults: dict[str, Path | None] = {}  # crash reports, by where the error was raised
         self.outage: str | None = None
         self.why_closed = connection.read_only_reason
         self.has_actions = False  # they are imported once the first rows are on screen
@@ -90,15 +94,17 @@ class Session:
         return any(poller.busy for poller in self.pollers)
 
     def clock(self) -> Clock:
-        """The database's time, carried forward from the last read."""
+        """Return a clock at the database's current time, extrapolated from the last read."""
         if self._fixed_clock:
             return Clock(self._fixed_clock(), self.preferences.zone)
         return Clock(round((time.monotonic() + self._clock_offset) * 1000), self.preferences.zone)
 
     def note_clock(self, now: int) -> None:
+        """Record the database's current time, in milliseconds."""
         self._clock_offset = now / 1000 - time.monotonic()
 
     def note_success(self, why_closed: str | None) -> None:
+        """Record a successful read: end any outage, and update the reason why actions are disabled."""
         self.read_at = self.clock().now
         if (self.outage, self.why_closed) != (None, why_closed):
             was_out, self.outage, self.why_closed = self.outage, None, why_closed
@@ -107,7 +113,11 @@ class Session:
                 self.refresh()
 
     def explain(self, error: Exception) -> InspectorError:
-        """An error of our own making becomes one that a view can show. Its message may hold a payload."""
+        """Return the error as an InspectorError that a view can show.
+
+        An unexpected error gets a crash report and is shown by type only, since its message may hold a
+        payload.
+        """
         if isinstance(error, InspectorError):
             return error
         from dbos_tui.config.crash_report import where_raised, write_crash_report
@@ -124,13 +134,17 @@ class Session:
         self.shell.redraw()
 
     def learn(self, key: str, values: Iterable[str | None]) -> None:
+        """Remember values of a filter key for completion, up to a limit."""
         known = self.known[key]
         for value in values:
             if value and len(known) < MOST_KNOWN_VALUES:
                 known[value] = None
 
     def learn_from(self, rows: Iterable[Workflow]) -> None:
-        """Rows that pass by feed the completions, and reveal applications that have gone quiet."""
+        """Remember the rows' values for filter completion, and a sample workflow of each application.
+
+        The samples let the Applications pane list applications that have gone idle.
+        """
         kinds = {(w.app, w.serialization, w.name, w.queue, w.version, w.executor): w for w in rows}.values()
         for key in ("name", "app", "queue", "version", "executor", "schedule"):
             self.learn(key, (getattr(row, key) for row in kinds))
@@ -138,12 +152,12 @@ class Session:
             self.samples[row.app, row.serialization] = Sample(row.app, row.serialization, row.id)
 
     def refresh(self) -> None:
-        """Read again what is on screen now, and the rest when it comes back."""
+        """Refresh the visible views now, and the hidden ones when they are next shown."""
         for poller in list(self.pollers):
             poller.expire()
 
     def wake(self) -> None:
-        """Something came into view: read what fell due while it was hidden, and give up what has gone."""
+        """Start the due refreshes of views that are now visible, and cancel the reads of closed views."""
         for poller in list(self.pollers):
             poller.wake()
 
@@ -156,7 +170,7 @@ class Session:
         self.back.close()
 
     def wait_until_closed(self, say: Callable[[str], object]) -> None:
-        """A read is given up, but a write ends with its batch committed and logged."""
+        """Wait for a running action to commit and log its batch, and briefly for the readers to stop."""
         if self.writing and self.writing.thread.is_alive():
             self.writing.finish(say)
         deadline = time.monotonic() + CLOSING_SECONDS

@@ -14,6 +14,8 @@ INTERRUPT_AFTER_SECONDS = 0.5
 
 
 class DbWorker:
+    """Runs queued jobs one at a time on its own thread and database connection."""
+
     def __init__(self, db: Database) -> None:
         self.db = db
         self._waiting: deque[Job] = deque()
@@ -25,11 +27,13 @@ class DbWorker:
         self._thread.start()
 
     def submit(self, job: Job, *, urgent: bool = False) -> None:
+        """Queue a job, at the front if it is urgent."""
         with self._changed:
             (self._waiting.appendleft if urgent else self._waiting.append)(job)
             self._changed.notify()
 
     def withdraw(self, job: Job) -> None:
+        """Remove a queued job, or cancel its statement if it has been running for a while."""
         with self._changed:
             if job in self._waiting:
                 self._waiting.remove(job)
@@ -47,7 +51,7 @@ class DbWorker:
         self._thread.join(max(seconds, 0))
 
     def _interrupt_until_done(self) -> None:
-        """A job may send another statement after the one that was cancelled."""
+        """Cancel statements until the running job ends, since it may send another after a cancelled one."""
         while self._running:
             self.db.interrupt()
             self._thread.join(0.05)

@@ -1,4 +1,4 @@
-"""A plan being carried out on a thread of its own, so that the screen stays alive and can stop it."""
+"""Applies a plan on its own thread, so that the screen stays responsive and can stop it."""
 
 import threading
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from dbos_tui.present.plans import tally
 
 
 class Writing:
-    """The callbacks run on the owner's task."""
+    """An action that is being applied in the background. Its callbacks run on the owner widget's task."""
 
     def __init__(
         self,
@@ -28,9 +28,9 @@ class Writing:
         self.stopping = False
         self._name, self._outcome = action.name, "nothing was changed"
 
-        def tell(callback: Callable[..., object], news: object) -> None:
+        def tell(callback: Callable[..., object], argument: object) -> None:
             if owner.is_attached:
-                owner.call_later(callback, news)
+                owner.call_later(callback, argument)
 
         def apply() -> None:
             try:
@@ -47,11 +47,12 @@ class Writing:
         self.thread.start()
 
     def stop(self) -> None:
+        """Ask the action to stop after the current batch."""
         self.stopping = True
 
     def finish(self, say: Callable[[str], object]) -> None:
-        """For when the screen has gone."""
-        say(f"{self._name}: finishing the batch in hand; Ctrl+C leaves without waiting")
+        """Wait for the action to end and report its outcome through `say`, after the UI has closed."""
+        say(f"{self._name}: finishing the current batch; Ctrl+C quits without waiting")
         self.thread.join()
         say(f"{self._name}: {self._outcome}")
 

@@ -1,1 +1,1 @@
-"""Screens and their parts. A view asks for reads, and posts links."""
+"""Screens and their parts. A view starts reads, and navigates by sending routes."""

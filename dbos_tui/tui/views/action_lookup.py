@@ -1,4 +1,4 @@
-"""From a key, a palette entry or a remedy to the action it means."""
+"""Finds the action that a key, a palette entry or a remedy stands for."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from dbos_tui.tui.selection import Selection
 
 PAUSE_KEY = "p"
 PAUSE_IS_CANCEL = "DBOS has no pause: cancelling stops a workflow at its next step, and r resumes it there."
-_UNSELECTED = (Subject.TYPED, Subject.DATABASE)
+_NEED_NO_SELECTION = (Subject.TYPED, Subject.DATABASE)
 
 # The key bar has room for a workflow's likeliest repairs only.
 _LIKELY_BY_STATUS = {
@@ -23,6 +23,7 @@ _LIKELY_BY_STATUS = {
 
 
 def all_actions() -> Sequence[Action]:
+    """Return the action catalog, which is imported on first use to keep the start quick."""
     from dbos_tui.actions.catalog import ACTIONS
 
     return ACTIONS
@@ -33,11 +34,11 @@ def action_named(name: str) -> Action:
 
 
 def possible(selection: Selection) -> list[Action]:
-    """Those that have what they need: a selected target, or one that is typed, or none."""
+    """Return the actions that apply to the selection, and those that need no selection."""
     return [
         action
         for action in all_actions()
-        if action.subject in _UNSELECTED
+        if action.subject in _NEED_NO_SELECTION
         or (
             action.noun == selection.noun
             and (selection.name is not None or (action.many and selection.marked))
@@ -46,6 +47,7 @@ def possible(selection: Selection) -> list[Action]:
 
 
 def keyed(selection: Selection) -> list[Action]:
+    """Return the actions whose keys work on the selection."""
     return [
         action
         for action in possible(selection)
@@ -53,18 +55,21 @@ def keyed(selection: Selection) -> list[Action]:
     ]
 
 
-def _remedial(selection: Selection) -> list[Action]:
+def _remedy_actions(selection: Selection) -> list[Action]:
+    """Return the action of the selection's remedy as a list of one, or an empty list if it has none with
+    a key.
+    """
     name = selection.remedy.action if selection.remedy else None
     return [action for action in all_actions() if action.name == name and action.key]
 
 
 def likely(session: Session, selection: Selection) -> list[Action]:
-    """For the key bar."""
+    """Return the actions to show in the key bar for the selection, the likeliest first."""
     if session.why_closed or not session.has_actions or not (selection.noun or selection.remedy):
         return []
     actions = keyed(selection)
     if selection.marked or selection.remedy:
-        first = _remedial(selection)
+        first = _remedy_actions(selection)
         has_ended = "resume" in selection.unsuited
         others = (each for each in actions if each.many and not (has_ended and each.verb == "cancel"))
         return [*first, *(action for action in others if action not in first)]
@@ -76,18 +81,20 @@ def likely(session: Session, selection: Selection) -> list[Action]:
 
 
 def link_for_key(session: Session, selection: Selection, key: str) -> Link | None:
+    """Return the route to the action that a key starts on the selection, or None."""
     if key == PAUSE_KEY and selection.workflow:
         return link_to(session, action_named("workflow cancel"), selection, PAUSE_IS_CANCEL)
     acts = [link_to(session, action, selection) for action in keyed(selection) if action.key == key]
-    if not acts and selection.remedy and any(action.key == key for action in _remedial(selection)):
+    if not acts and selection.remedy and any(action.key == key for action in _remedy_actions(selection)):
         return links.Repair(selection.remedy, named=False)
     return links.EitherAct(acts) if len(acts) > 1 else next(iter(acts), None)
 
 
 def link_to(session: Session, action: Action, selection: Selection, preface: str = "") -> links.Act:
+    """Return the route to an action's dialog, with targets and options taken from the selection."""
     taken = {param.name for param in action.params}
     options = {name: value for name, value in selection.options.items() if name in taken}
-    if action.subject in _UNSELECTED:
+    if action.subject in _NEED_NO_SELECTION:
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
         parents = selection.parents if action.verb == "retry" else ()
@@ -99,5 +106,6 @@ def link_to(session: Session, action: Action, selection: Selection, preface: str
 
 
 def remedy_link(session: Session, remedy: Remedy, *, named: bool) -> links.Act:
+    """Return the route to the dialog of a remedy's action, with the remedy's targets and options."""
     request = Request(tuple(remedy.targets), remedy.options, session.scope, named)
     return links.Act(action_named(str(remedy.action)), request)

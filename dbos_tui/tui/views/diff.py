@@ -23,7 +23,7 @@ from dbos_tui.tui.selection import Selecting, Selection
 from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.screen import HOW_TO_COMPARE, FullScreen
 
-RESTING_SECONDS = 0.05
+DEBOUNCE_SECONDS = 0.05
 
 
 class DiffScreen(FullScreen, Selecting):
@@ -33,7 +33,7 @@ class DiffScreen(FullScreen, Selecting):
     ]
 
     def __init__(self, session: Session, left_id: str, right_id: str | None) -> None:
-        """Without `right_id`, the left one's latest fork."""
+        """Build the screen. With no `right_id`, the left workflow is compared with its latest fork."""
         self.table: Table[DiffRow] = Table((), lambda row: f"{row.is_step} {row.label}", header=False)
         self.values = Notes()
         self._ids = left_id, right_id
@@ -105,7 +105,7 @@ class DiffScreen(FullScreen, Selecting):
     def _compare_values(self) -> None:
         if row := self.table.row:
             self._values_panel.entitle("", row.label)
-            self._comparing.start(lambda _: value_diff(row), self._show_values, delay=RESTING_SECONDS)
+            self._comparing.start(lambda _: value_diff(row), self._show_values, delay=DEBOUNCE_SECONDS)
 
     def _show_values(self, lines: list[Toned]) -> None:
         self.values.show_notes(Note("", text, tone) for text, tone in lines)
@@ -117,6 +117,9 @@ class DiffScreen(FullScreen, Selecting):
 def _diff(
     left_id: str, right_id: str | None, zone: tzinfo | None, db: Database
 ) -> tuple[Answer[Diff], list[DiffRow]]:
+    """Read the diff of two workflows and its table rows. With no `right_id`, use the left one's latest
+    fork.
+    """
     if right_id is None:
         forks = db.read(detail_and_first_steps, left_id)[0].forks
         if not forks:

@@ -1,4 +1,4 @@
-"""What the selected failures have in common. It is worked out only once the cursor rests on them."""
+"""Notes on what the selected failures have in common. They are read only once the cursor stops there."""
 
 from collections.abc import Callable, Hashable
 
@@ -20,7 +20,10 @@ TRAITS_SHOWN = 3
 def shared_values(
     look: CloserLook[Answer[Trait]], key: Hashable, failures: int, find: Callable[[Database], Answer[Trait]]
 ) -> list[Note]:
-    """What is known so far. `find` runs for a new key, and again as the failures double."""
+    """Return notes on the traits that some failures share, or a loading or error note.
+
+    `find` runs when the key changes, and again each time the number of failures doubles.
+    """
     answer = look.at((key, failures.bit_length()), find)
     if look.failure:
         return [Note(LABEL, sentence(look.failure), Tone.WARN)]

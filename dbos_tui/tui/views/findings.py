@@ -1,4 +1,4 @@
-"""Reasons and problems as notes whose evidence opens and whose remedy runs."""
+"""Turns reasons and problems into notes that open their evidence and their remedies."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,11 +13,12 @@ from dbos_tui.tui.kit.shell import Link
 
 
 def in_words(caveats: Iterable[notes.Note]) -> str:
-    """What an answer says about itself."""
+    """Return an answer's notes as one string of sentences."""
     return " ".join(sentence(note.text) for note in caveats)
 
 
 def finding_notes(finding: Reason | Problem) -> Iterator[Note]:
+    """Yield the notes that show a reason or problem: its heading, summary, remedy and evidence."""
     trouble = isinstance(finding, Problem) or finding.trouble
     inferred = "" if finding.certain else " (inferred)"
     tone = Tone.STRONG if not trouble else Tone.BAD if finding.certain else Tone.WARN
@@ -30,16 +31,17 @@ def finding_notes(finding: Reason | Problem) -> Iterator[Note]:
         yield Note("", f"→ {remedy.text}", Tone.GOOD, act)
         yield from way_notes(remedy)
     for evidence in finding.evidence:
-        yield Note("", f"· {evidence.text}", Tone.MUTED, _link(evidence))
+        yield Note("", f"· {evidence.text}", Tone.MUTED, _evidence_route(evidence))
 
 
 def way_notes(remedy: Remedy) -> Iterator[Note]:
-    """Yield a choice for each way forward, which opens its plan."""
+    """Yield a note for each of the remedy's ways forward, which opens its plan."""
     for way in remedy.ways:
         yield Note("Retry", way_label(way), Tone.GOOD, links.Repair(way, named=False))
 
 
-def _link(evidence: Evidence) -> Link | None:
+def _evidence_route(evidence: Evidence) -> Link | None:
+    """Return the route to the workflow, filter or queue that the evidence names, or None."""
     if evidence.workflow_id is not None:
         return links.Workflow(evidence.workflow_id)
     if evidence.filter is not None:

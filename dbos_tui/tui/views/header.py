@@ -1,4 +1,4 @@
-"""The lines above every screen: where we are connected, and an outage."""
+"""The header and the outage banner at the top of every screen."""
 
 from functools import partial
 
@@ -15,6 +15,8 @@ _SPACE = Piece("  ")
 
 
 class Header(Bar):
+    """The line that shows the database, the scope, the time zone and whether the view is live."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._press = session, session.shell.press_key
@@ -51,6 +53,8 @@ class Header(Bar):
 
 
 class OutageBanner(Bar):
+    """A line, shown only during an outage, that gives its cause and the age of the rows."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session

@@ -1,4 +1,4 @@
-"""The actions taken from this machine, newest first."""
+"""The screen that lists the actions taken from this machine, newest first."""
 
 from dbos_tui.actions.log_table import LOG_COLUMNS
 from dbos_tui.reads.action_log import LogEntry, read_log

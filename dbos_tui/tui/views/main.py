@@ -1,4 +1,4 @@
-"""The panes under their tab bar. Each is built when first shown."""
+"""The main screen: a tab bar and the panes. Each pane is built when first shown."""
 
 from pkgutil import resolve_name
 
@@ -21,7 +21,7 @@ class MainScreen(FullScreen):
     def __init__(self, session: Session, query: Filter) -> None:
         self.workflows = WorkflowsPane(session, query)
         self._panes: dict[str, Pane] = {"workflows": self.workflows}
-        self._came_from: str | None = None  # the pane whose link led to this one
+        self._came_from: str | None = None  # the pane that Esc returns to
         self._tabs = TabBar(session)
         super().__init__(session, self._tabs, self.workflows, focus=self.workflows.table)
         self._importing = Poller(self, session, self._offer_actions, background=True)
@@ -40,6 +40,9 @@ class MainScreen(FullScreen):
         self.app.screen.refresh_bindings()
 
     def show_pane(self, name: str, key: str | None = None, *, return_here: bool = False) -> None:
+        """Switch to a pane, optionally with the cursor on row `key`. With `return_here`, Esc switches
+        back.
+        """
         if name != self._tabs.current:
             self.unzoom()
             self._came_from = self._tabs.current if return_here else None

@@ -1,4 +1,4 @@
-"""The listings that are paged: workflows by filter or by ID, and steps. These run on a worker."""
+"""Paged listings of workflows (by filter or by ID) and of steps. Their reads run on a worker."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -14,17 +14,19 @@ from dbos_tui.reads.workflows.listing import search, still_matching
 from dbos_tui.sdk.steps import first_step_id
 from dbos_tui.tui.runtime.paging import MARGIN_ROWS, Page, Reread
 
-# A search hands over what it has this often, so that other reads get their turn.
-TURN_SECONDS = 0.1
+# A search returns its partial results this often, so that other reads get their turn.
+TIME_SLICE_SECONDS = 0.1
 PAGE_ROWS = 60
 BULK_PAGE_ROWS = 1_000
 BEFORE_ALL = Position(2**62, None)  # a page that reaches here has passed no row
 # Decoding a page of payloads costs far more than reading one, so only some refreshes search again.
 REFRESHES_PER_PAYLOAD_SEARCH = 8
-REFRESHES_PER_DOUBT = 15  # looking for an unknown application takes a census
+REFRESHES_PER_SCOPE_CHECK = 15  # checking for an unknown application is expensive
 
 
 class InTimeOrder:
+    """The base of workflow listings, which are ordered newest first."""
+
     def place_of(self, row: Workflow) -> Position:
         return row.position
 
@@ -33,11 +35,13 @@ class InTimeOrder:
 
 
 class MatchingWorkflows(InTimeOrder):
+    """A paged listing of the workflows that match a filter. `bulk` reads larger pages."""
+
     def __init__(self, query: Filter, *, bulk: bool = False) -> None:
         self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
         self._unsearched = Unsearched()
-        self._doubts: list[Note] = []
-        self._slips: list[Note] | None = []  # what may explain an empty list; None once a row is found
+        self._scope_notes: list[Note] = []
+        self._filter_hints: list[Note] | None = []  # what may explain an empty list; None once a row is found
         self._has_pinned = False  # rows that were found by their whole IDs, and stand outside the order
         self._query = query
         self._paused: tuple[Position, bool, Iterator[Chunk]] | None = None
@@ -46,11 +50,16 @@ class MatchingWorkflows(InTimeOrder):
 
     @property
     def notes(self) -> list[Note]:
-        return [*self._doubts, *notes_on_units(self._query), *(self._slips or ()), *self._unsearched.notes]
+        return [
+            *self._scope_notes,
+            *notes_on_units(self._query),
+            *(self._filter_hints or ()),
+            *self._unsearched.notes,
+        ]
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
         if after is None:
-            self._doubts = db.notes_on_listings()
+            self._scope_notes = db.notes_on_listings()
         paused, self._paused = self._paused, None
         if paused and paused[:2] == (after, forward):
             chunks = paused[2]
@@ -71,25 +80,25 @@ class MatchingWorkflows(InTimeOrder):
                 self._has_pinned = True
                 continue
             reached = chunk.reached
-            if reached and (rows or time.monotonic() - began > TURN_SECONDS):
+            if reached and (rows or time.monotonic() - began > TIME_SLICE_SECONDS):
                 self._paused = reached, forward, chunks
                 break
         if (after if forward else reached) is None:
             self._top_read_at = now
         if rows:
-            self._slips = None
-        elif reached is None and self._slips is not None:
-            self._slips = db.read(why_nothing_matches, self._query)
+            self._filter_hints = None
+        elif reached is None and self._filter_hints is not None:
+            self._filter_hints = db.read(why_nothing_matches, self._query)
         return Page(rows if forward else rows[::-1], reached)
 
     def reread(
         self, db: Database, after: Position | None, rows: Sequence[Workflow]
     ) -> Reread[Workflow, Position]:
         self._refreshes += 1
-        if self._doubts and not self._refreshes % REFRESHES_PER_DOUBT:
-            self._doubts = db.notes_on_listings()
+        if self._scope_notes and not self._refreshes % REFRESHES_PER_SCOPE_CHECK:
+            self._scope_notes = db.notes_on_listings()
         if self._query.searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
-            return Reread(Page((), after or BEFORE_ALL), self._fresh(db, rows))
+            return Reread(Page((), after or BEFORE_ALL), self._read_again(db, rows))
         now, found, reached = db.now(), list[Workflow](), None
         for chunk in db.read(search, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
             found += chunk.rows
@@ -97,24 +106,25 @@ class MatchingWorkflows(InTimeOrder):
                 reached = chunk.reached
                 break
         if found:
-            self._slips = None
+            self._filter_hints = None
         if reached is None:
             return Reread(Page(found, None))
         if after is None:
             joins = reached.created_at <= self._top_read_at or bool(rows and self.covers(reached, rows[0]))
             if not joins and not self._has_pinned:
-                return Reread(None, self._fresh(db, rows))
+                return Reread(None, self._read_again(db, rows))
             self._top_read_at = now
         beyond = [row for row in rows if not self.covers(reached, row)]
-        return Reread(Page(found, reached), self._fresh(db, beyond))
+        return Reread(Page(found, reached), self._read_again(db, beyond))
 
-    def _fresh(self, db: Database, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
+    def _read_again(self, db: Database, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
+        """Read these rows again, and return them by ID, with None for those that no longer match."""
         found = db.read(still_matching, self._query, [row.id for row in rows]) if rows else {}
         return {row.id: found.get(row.id) for row in rows}
 
 
 class NamedWorkflows(InTimeOrder):
-    """Those of one problem, which no filter describes."""
+    """A listing of a fixed set of workflow IDs, for a problem that no filter describes."""
 
     notes: Sequence[Note] = ()
 
@@ -135,6 +145,8 @@ class NamedWorkflows(InTimeOrder):
 
 
 class Steps:
+    """A paged listing of one workflow's steps, as display lines."""
+
     def __init__(self, workflow: Workflow, language: str | None, *, every_row: bool = False) -> None:
         self.workflow = (
             workflow  # replaced whenever it is read again, since a wait's line says if it has ended
@@ -143,6 +155,7 @@ class Steps:
         self._first_id = first_step_id(language)
 
     def lines(self, steps: Sequence[Step], previous: Step | None = None) -> Page[StepLine, Step]:
+        """Return a page of display lines for these steps. `previous` is the step just before them."""
         more = len(steps) >= STEP_PAGE
         lines = step_lines(steps, previous, self._first_id, self.workflow, every_row=self.every_row)
         return Page(list(lines), steps[-1] if more else None)

@@ -1,4 +1,4 @@
-"""The tokens of one row of a payload."""
+"""Splits one row of a displayed payload into tokens, for highlighting."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ _QUOTED = r'"(?:[^"\\]|\\.)*+'
 
 
 class _NotationLexer(RegexLexer):
-    """A row at a time: JSON, with type names, bare field names and strings that run past the row."""
+    """A lexer for one row of JSON, extended with type names, bare field names and unterminated strings."""
 
     tokens = {
         "root": [
@@ -39,6 +39,7 @@ _TOKEN_STYLES = {
 
 
 def token_spans(text: str) -> tuple[tuple[int, int, str], ...]:
+    """Return the start, end and style name of each token to highlight in a row."""
     return tuple(
         (start, start + len(piece), _TOKEN_STYLES[token])
         for start, token, piece in _LEXER.get_tokens_unprocessed(text)

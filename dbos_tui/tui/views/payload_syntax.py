@@ -1,4 +1,4 @@
-"""Which part of a payload's row gets which style."""
+"""Chooses the styles for a row of a displayed payload."""
 
 from functools import lru_cache
 
@@ -16,7 +16,7 @@ STYLES = frozenset({"key", "number", "type", *_ROW_STYLES.values()})
 
 @lru_cache(maxsize=1024)
 def spans(kind: Kind, text: str) -> tuple[tuple[int, int, str], ...]:
-    """Start, end and style name."""
+    """Return the start, end and style name of each part to highlight in a row of this kind."""
     if kind is not Kind.CODE:
         return ((0, len(text), _ROW_STYLES[kind]),) if kind in _ROW_STYLES else ()
     from dbos_tui.tui.views.payload_lexer import token_spans  # Pygments is slow to load

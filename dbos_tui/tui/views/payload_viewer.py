@@ -1,4 +1,4 @@
-"""Shows one payload: folds, wraps and searches it, at a cost that does not depend on its size."""
+"""A widget that shows, folds, wraps and searches one payload, at a cost that does not depend on its size."""
 
 from rich.segment import Segment
 from rich.style import Style
@@ -90,7 +90,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
             self._open(message_lines(text), None)
 
     def search(self, text: str) -> int:
-        """Goes to the first match and returns how many there are. An empty text ends the search."""
+        """Go to the first match of the text, and return the number of matches. Empty text ends the search."""
         self._searched = text if self._outline else ""
         count = self._window.search(self._searched)
         self._repaint()
@@ -98,7 +98,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         return count
 
     def selected_text(self) -> str:
-        """The value under the cursor, exactly: it is not safe for a terminal."""
+        """Return the exact text of the value under the cursor. It is not escaped for a terminal."""
         return exact_text(self._window.sheet.values[self._window.cursor.row])
 
     def _open(self, sheet: PayloadLines, other: PayloadLines | None) -> None:
@@ -151,11 +151,11 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         text = Text(line.text[line.start : line.end], end="")
         for start, end, name in (*spans, *matches):
             if start < line.end and end > line.start:
-                text.stylize(self._ink(name), max(start - line.start, 0), end - line.start)
+                text.stylize(self._text_style(name), max(start - line.start, 0), end - line.start)
         return text
 
-    def _ink(self, name: str) -> Style:
-        """A component's style without a background, which would cover the cursor's."""
+    def _text_style(self, name: str) -> Style:
+        """Return a named style without its background, which would hide the cursor's."""
         style = self.get_component_rich_style(f"payload-viewer--{name}")
         return (
             style.without_color if name.endswith("match") else style.without_color + Style(color=style.color)

@@ -1,4 +1,4 @@
-"""What an action did to each of its targets, and why."""
+"""The screen that lists what an action did to each of its targets, and why."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ _WORST_FIRST = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PLANNED, Outcome.DONE)
 
 class ResultsScreen(FullScreen, Selecting):
     def __init__(self, session: Session, action_name: str, results: Sequence[Result], *, here: bool) -> None:
-        self.table = Table(RESULT_COLUMNS, lambda result: result.target, empty="It had no targets.")
+        self.table = Table(RESULT_COLUMNS, lambda result: result.target, empty="The action had no targets.")
         self._action_name = action_name
         self._results = sorted(results, key=lambda result: _WORST_FIRST.index(result.outcome))
         self._reason = Message()

@@ -1,4 +1,4 @@
-"""What every full screen has: the header, the key bar, and the keys that work everywhere."""
+"""The base of every full screen: the header, the key bar, and the keys that work everywhere."""
 
 from datetime import UTC
 
@@ -30,7 +30,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         ),
         key("slash", "show('FILTER')", "filter", "Filter the workflows, or jump to an ID"),
         key("a", "show('SCOPES')", "app", "Choose the applications to look at"),
-        key("escape", "leave", "back", "Go back, or drop the zoom, the marks, the search or the filter"),
+        key("escape", "leave", "back", "Go back, or clear the zoom, marks, search or filter"),
         key("tab", "panel(True)", "next panel", "Move to the next panel"),
         key("shift+tab", "panel(False)", "previous panel", "Move to the previous panel"),
         key("z", "zoom_panel", "zoom", "Give this panel the whole screen, or bring the others back"),
@@ -65,25 +65,28 @@ class FullScreen(Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_focus(self._entry)
-        self.bindings_updated_signal.subscribe(self, lambda _: self._offer_keys())
+        self.bindings_updated_signal.subscribe(self, lambda _: self._update_key_bar())
 
     def on_screen_resume(self) -> None:
         self.session.wake()
-        self._offer_keys()
+        self._update_key_bar()
 
     def redraw(self) -> None:
-        self._offer_keys()
+        self._update_key_bar()
 
     def selection(self) -> Selection:
+        """Return the selection of the focused widget, or of its nearest ancestor that has one."""
         nodes = self.focused.ancestors_with_self if self.focused else [self]
         found = (node.selected() for node in nodes if isinstance(node, Selecting))
         return next(filter(None, found), Selection(""))
 
     def act_on_key(self, key: str) -> None:
-        if link := action_lookup.link_for_key(self.session, self.selection(), key):
-            self.session.go(link)
+        """Open the dialog of the action that this key starts on the selection, if there is one."""
+        if route := action_lookup.link_for_key(self.session, self.selection(), key):
+            self.session.go(route)
 
-    def _offer_keys(self) -> None:
+    def _update_key_bar(self) -> None:
+        """Fill the key bar with the keys that work on the current focus and selection."""
         if not self.is_active:
             return
         active, selection = self.active_bindings, self.selection()
@@ -113,9 +116,10 @@ class FullScreen(Screen[None], inherit_bindings=False):
         super().set_focus(widget, scroll_visible, from_app_focus)
 
     def unzoom(self) -> bool:
+        """End any zoom, and return whether there was one."""
         if zoomed := self._zoom.out():
             self.session.wake()
-            self._offer_keys()
+            self._update_key_bar()
         return zoomed
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -132,7 +136,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
     def action_zoom_panel(self) -> None:
         if not self.unzoom():
             self._zoom.into(self.focused)
-            self._offer_keys()
+            self._update_key_bar()
 
     def action_panel(self, forward: bool) -> None:
         zoomed = self.unzoom()

@@ -1,4 +1,4 @@
-"""The workflows behind a figure of the statistics, slowest first."""
+"""The screen that lists the workflows counted in a figure of the statistics, slowest first."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,26 +27,27 @@ _TITLES = {
 
 
 def _of_workflow(column: Column[Any]) -> Column[Timed]:
+    """Return a workflow column adapted to rows that hold a workflow and its timing."""
     return replace(column, value=lambda row, clock: column.value(row.workflow, clock))
 
 
 class SlowestScreen(FullScreen, Selecting):
-    def __init__(self, session: Session, link: links.Slowest) -> None:
+    def __init__(self, session: Session, route: links.Slowest) -> None:
         columns = [_of_workflow(column) for column in WORKFLOW_COLUMNS]
-        if measure := "STEP TOOK" if link.by == "step" else "QUEUED" * link.figure.startswith("queued"):
+        if measure := "STEP TOOK" if route.by == "step" else "QUEUED" * route.figure.startswith("queued"):
             columns.append(Column(measure, lambda row, _: span(row.took), right=True))
         self.table = Table(columns, lambda row: row.workflow.id, session.clock)
         self.table.opened = lambda row: session.go(links.Workflow(row.workflow.id))
-        self._link, panel = link, Panel(self.table)
-        about = " · ".join(filter(None, (f"{link.by} {link.key or '(none)'}", link.query.text)))
-        panel.entitle(_TITLES.get(link.figure, "Slowest"), about)
+        self._route, panel = route, Panel(self.table)
+        about = " · ".join(filter(None, (f"{route.by} {route.key or '(none)'}", route.query.text)))
+        panel.entitle(_TITLES.get(route.figure, "Slowest"), about)
         super().__init__(session, panel, focus=self.table)
         self._poller = Poller(self, session, self.table.show_failure, retries=True)
 
     def on_mount(self) -> None:
-        link = self._link
+        route = self._route
         self._poller.start(
-            lambda db: db.read(slowest, link.query, link.by, link.key, link.figure), self._show
+            lambda db: db.read(slowest, route.query, route.by, route.key, route.figure), self._show
         )
 
     def selected(self) -> Selection:

@@ -1,4 +1,4 @@
-"""What takes the space, and the way to a prune."""
+"""The screen that shows what uses the database's space, and offers to prune it."""
 
 from dbos_tui.actions.declaration import Request
 from dbos_tui.model.errors import InspectorError
@@ -20,7 +20,7 @@ from dbos_tui.tui.views.action_lookup import action_named
 from dbos_tui.tui.views.findings import in_words
 from dbos_tui.tui.views.screen import FullScreen
 
-REFRESH_SECONDS = 600  # it is the dearest read, and its answer moves slowly
+REFRESH_SECONDS = 600  # the most expensive read, and its result changes slowly
 OFFERED_AGE = "30d"
 
 

@@ -1,4 +1,4 @@
-"""The payload viewer, joined to the database: it fetches, decodes, loads and saves what it shows."""
+"""A payload viewer that fetches and decodes stored values, and can load them whole or save them."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,7 +19,7 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
 
-RESTING_SECONDS = 0.05
+DEBOUNCE_SECONDS = 0.05
 
 
 class StoredViewer(PayloadViewer):
@@ -43,6 +43,7 @@ class StoredViewer(PayloadViewer):
         return caption(self.payload) if self.payload else ""
 
     def show_stored(self, stored: Stored, ready: Outline | None = None) -> None:
+        """Show a stored value, fetching and decoding it on a worker unless `ready` has it decoded."""
         if stored == self._stored:
             return
         self._forget()
@@ -51,9 +52,10 @@ class StoredViewer(PayloadViewer):
             self._show_outline(ready)
         else:
             self.show_message("Loading…")
-            self._poller.start(partial(_outline, stored, False), self._show_outline, delay=RESTING_SECONDS)
+            self._poller.start(partial(_outline, stored, False), self._show_outline, delay=DEBOUNCE_SECONDS)
 
     def show_nothing(self, why: str) -> None:
+        """Cancel any read, and show a message in place of a value."""
         self._forget()
         self.show_message(why)
 
@@ -101,6 +103,7 @@ class StoredViewer(PayloadViewer):
 
 
 def _outline(stored: Stored, whole: bool, db: Database) -> Outline:
+    """Fetch a stored value (all of a large one if `whole`), decode it, and lay it out for the viewer."""
     if whole:
         give_large_blocks_back()
     return outline(payloads.decode(db.read(filled, stored, whole=whole)))

@@ -44,11 +44,11 @@ class TraceScreen(FullScreen, Selecting):
         self._root = workflow_id
         self._branches: dict[str, Branch] = {}
         self._unfolded = {workflow_id}
-        self._share = 1.0  # of the whole axis that is in view
+        self._visible_share = 1.0  # of the whole axis that is in view
         self._whole = self._axis = Axis(0, 1)
-        self._sought = ""
+        self._search_text = ""
         self._last_slow, self._longest_name = -1, 0
-        self._then: Callable[[], object] | None = None  # once what is being read has arrived
+        self._after_read: Callable[[], object] | None = None  # called when the current read finishes
         self._panel = Panel(self.table)
         self._status = Bar()
         super().__init__(session, self._panel, self._status, focus=self.table)
@@ -71,6 +71,10 @@ class TraceScreen(FullScreen, Selecting):
         return action != "trace" and super().check_action(action, parameters)
 
     def _read(self, *, again: bool = False) -> None:
+        """Read the unfolded workflows whose steps are not all loaded. With `again`, also those that may
+        have changed.
+        """
+
         def is_due(branch: Branch | None) -> bool:
             return not branch or (branch.more and not branch.cut_short) or (again and branch.may_change)
 
@@ -87,7 +91,7 @@ class TraceScreen(FullScreen, Selecting):
             self._branches |= branches
             self._show()
             self._read()
-        then, self._then = self._then, None
+        then, self._after_read = self._after_read, None
         if then:
             then()
 
@@ -108,11 +112,13 @@ class TraceScreen(FullScreen, Selecting):
         self._draw_axis()
 
     def _draw_axis(self) -> None:
-        """The view moves only when the row under the cursor is out of it."""
+        """Update the time axis, the columns and the status line. The axis pans only on a zoom or to reach
+        the selected row.
+        """
         row, whole, clock = self.table.row, self._whole, self.session.clock()
         if row is None:
             return
-        length, start = whole.length * self._share, self._axis.start
+        length, start = whole.length * self._visible_share, self._axis.start
         stretches = row.stretches(clock.now)
         zoomed = abs(length - self._axis.length) > 0.5
         if stretches and (zoomed or stretches[-1].end < start or stretches[0].start > start + length):
@@ -171,14 +177,16 @@ class TraceScreen(FullScreen, Selecting):
             self.table.go_to_next(lambda above: above.depth < row.depth, -1)
 
     def action_next_error(self) -> None:
-        """A failed child is unfolded, since its error is inside."""
+        """Go to the next failed row. A failed child under the cursor is unfolded first, since its error
+        is inside.
+        """
         row = self.table.row
         if row and row.failed and not row.line and not row.unfolded:
             self.action_unfold(True)
             if row.workflow.id not in self._branches:
-                self._then = self.action_next_error
+                self._after_read = self.action_next_error
                 return
-        self._go_to_next(lambda row: row.failed, 1, "Nothing that is unfolded failed.")
+        self._go_to_next(lambda row: row.failed, 1, "No failure in the unfolded rows.")
 
     def action_slowest(self) -> None:
         now, rows = self.session.clock().now, self.table.rows
@@ -196,23 +204,24 @@ class TraceScreen(FullScreen, Selecting):
             self.session.say("No step has recorded its times.")
 
     def action_zoom(self, by: float) -> None:
-        self._share = min(max(self._share * by, 10 / self._whole.length), 1)
+        """Multiply the visible share of the time axis by `by`."""
+        self._visible_share = min(max(self._visible_share * by, 10 / self._whole.length), 1)
         self._draw_axis()
 
     def action_search(self) -> None:
         def search(text: str) -> None:
-            self._sought = text.casefold()
+            self._search_text = text.casefold()
             self.action_next_match(1)
 
         self.session.go(links.Ask("Search the trace", search))
 
     def action_next_match(self, direction: int) -> None:
         clock = self.session.clock()
-        if self._sought:
+        if self._search_text:
             self._go_to_next(
-                lambda row: self._sought in _name(row, clock).text.casefold(),
+                lambda row: self._search_text in _name(row, clock).text.casefold(),
                 direction,
-                f"No unfolded row has {self._sought}.",
+                f"No unfolded row matches {self._search_text}.",
             )
 
 

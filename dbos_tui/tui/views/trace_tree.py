@@ -1,4 +1,4 @@
-"""A workflow and its descendants as the rows of one tree."""
+"""Reads a workflow and its descendants, and flattens them into the rows of a trace."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ UNSETTLED_STEPS = 50
 
 @dataclass(frozen=True)
 class Branch:
+    """One workflow of a trace, with the steps and children read so far."""
+
     workflow: Workflow
     source: Steps
     lines: list[StepLine]
@@ -30,6 +32,7 @@ class Branch:
 
     @property
     def cut_short(self) -> bool:
+        """Return whether reading stopped at `MOST_STEPS` with steps left over."""
         return self.more and len(self.steps) >= MOST_STEPS
 
     @property
@@ -38,7 +41,9 @@ class Branch:
 
 
 def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
-    """The next page of its steps, or what has changed at the end of them."""
+    """Return the workflow's branch, extended from `known` by the next page of steps and any recent
+    changes.
+    """
     kept = known.steps[:-UNSETTLED_STEPS] if known else []
     last = kept[-1] if kept else None
     steps = db.read(steps_beyond, workflow_id, last.function_id if last else None, limit=PAGE)
@@ -65,7 +70,7 @@ def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
 
 @dataclass(frozen=True, slots=True)
 class TraceRow:
-    """A step of `workflow`, or without a `line` the workflow itself."""
+    """A row of the trace: a step of `workflow`, or the workflow itself if `line` is None."""
 
     depth: int
     workflow: Workflow
@@ -82,6 +87,7 @@ class TraceRow:
         return bool(self.line.step.error) if self.line else self.workflow.true_status in status.FAILED
 
     def stretches(self, now: int) -> list[Stretch]:
+        """Return the time intervals that the row's bar draws."""
         if self.line:
             return step_stretches(self.line, self.workflow, now)
         *earlier, last = workflow_stretches(self.workflow, now)
@@ -89,12 +95,17 @@ class TraceRow:
         return [*earlier, last._replace(end=max(last.end, self.last_step_at))]
 
     def took(self, now: int) -> int | None:
+        """Return the row's duration in milliseconds, or None if it has no recorded times."""
         stretches = self.stretches(now)
         return stretches[-1].end - stretches[0].start if stretches else None
 
 
 def trace_rows(root: Workflow, branches: Mapping[str, Branch], unfolded: set[str]) -> list[TraceRow]:
-    """A child stands where it was started, once, even if workflows name each other in a ring."""
+    """Return the visible rows of the trace, depth first.
+
+    Each child appears once, at the step that started it, even if workflows refer to each other in a
+    cycle.
+    """
     placed = {root.id}
 
     def heading(depth: int, workflow: Workflow) -> TraceRow:

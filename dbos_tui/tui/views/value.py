@@ -13,13 +13,13 @@ class ValueScreen(FullScreen):
     def __init__(self, session: Session, title: str, stored: Stored, file_stem: str) -> None:
         self._about, self._stored = title, stored
         self._viewer = StoredViewer(session)
-        self._viewer.file_stem, self._viewer.captioned = file_stem, self._entitle
+        self._viewer.file_stem, self._viewer.captioned = file_stem, self._update_title
         self._panel = Panel(self._viewer)
         super().__init__(session, self._panel, focus=self._viewer)
 
     def on_mount(self) -> None:
         self._viewer.show_stored(self._stored)
-        self._entitle()
+        self._update_title()
 
-    def _entitle(self) -> None:
+    def _update_title(self) -> None:
         self._panel.entitle("Value", self._about, [Piece(self._viewer.caption, Tone.MUTED)])

@@ -1,4 +1,4 @@
-"""Pane 1: the applications that share the database, whatever the scope."""
+"""Pane 1: every application that shares the database, regardless of the scope."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -27,7 +27,7 @@ from dbos_tui.tui.selection import Selection
 from dbos_tui.tui.views.panes.pane import ResourcePane
 from dbos_tui.tui.views.panes.row_details import CloserLook
 
-REFRESH_SECONDS, WORKFORCE_SECONDS = 15, 30  # both read every unfinished row
+REFRESH_SECONDS, EXECUTORS_REFRESH_SECONDS = 15, 30  # both read every unfinished row
 Slice = tuple[list[Sample], int | None]
 
 
@@ -40,7 +40,7 @@ class ApplicationsPane(ResourcePane[Application]):
         self.poller.least_wait = REFRESH_SECONDS
         self._scanning = Poller(self, session, self._fail_to_scan, background=True)
         self._scan_note = ""
-        self._workforce = CloserLook[Workforce](self, session, self.redraw, WORKFORCE_SECONDS)
+        self._executors = CloserLook[Workforce](self, session, self.redraw, EXECUTORS_REFRESH_SECONDS)
 
     def ask(self, db: Database) -> Answer[Application]:
         return all_applications(self.session, db)
@@ -63,8 +63,8 @@ class ApplicationsPane(ResourcePane[Application]):
         clock, notes = self.session.clock(), []
         if row.name is None:
             notes.append(Note("", "These rows name no application, so every application sees them."))
-        if (found := self._workforce.at(row.name, partial(_workforce_of, row.name))) is None:
-            notes += self._workforce.caveats() or [Note("", "Loading…", Tone.MUTED)]
+        if (found := self._executors.at(row.name, partial(_read_executors, row.name))) is None:
+            notes += self._executors.caveats() or [Note("", "Loading…", Tone.MUTED)]
             return owner_label(row.name).text, notes
         # An unowned version matters to an application only while it is its latest.
         versions = [each for each in found.rows if each.app == row.name or each.name == row.latest]
@@ -82,7 +82,7 @@ class ApplicationsPane(ResourcePane[Application]):
         executors.sort(key=lambda each: (not (each.held and each.is_silent), -each.held, each.id))
         notes += (_executor_note(each, clock) for each in executors)
         notes += (_version_note(each, clock) for each in drained)
-        return owner_label(row.name).text, [*notes, *self._workforce.caveats()]
+        return owner_label(row.name).text, [*notes, *self._executors.caveats()]
 
     def selected(self) -> Selection:
         app = self.table.row
@@ -100,8 +100,9 @@ class ApplicationsPane(ResourcePane[Application]):
         return True
 
     def action_scan(self) -> None:
+        """Start reading every workflow row in the background, to find idle applications."""
         self._note_scan("scanning… esc stops")
-        self._scanning.start(lambda db: _advance(db.read(scan_for_applications)), self._take_slice)
+        self._scanning.start(lambda db: _next_slice(db.read(scan_for_applications)), self._take_slice)
 
     def _take_slice(self, step: tuple[Iterator[Slice], Slice]) -> None:
         slices, (samples, reached) = step
@@ -111,7 +112,7 @@ class ApplicationsPane(ResourcePane[Application]):
             self.load()
         else:
             self._note_scan(f"scanned back to {self.session.clock().short(reached)}… esc stops")
-            self._scanning.start(lambda _: _advance(slices), self._take_slice)
+            self._scanning.start(lambda _: _next_slice(slices), self._take_slice)
 
     def _fail_to_scan(self, error: InspectorError) -> None:
         self._note_scan("scan failed")
@@ -123,32 +124,35 @@ class ApplicationsPane(ResourcePane[Application]):
 
 
 def all_applications(session: Session, db: Database) -> Answer[Application]:
+    """Read all applications regardless of the scope, including those seen in earlier listings."""
     db.scope = EVERYTHING
     return db.read(APPLICATIONS, met=list(session.samples.values()))
 
 
-def _advance(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
+def _next_slice(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
+    """Read the next slice of a scan, and return it with the iterator."""
     return slices, next(slices, ([], None))
 
 
-def _workforce_of(app: str | None, db: Database) -> Workforce:
+def _read_executors(app: str | None, db: Database) -> Workforce:
+    """Read the versions and executors of one application."""
     db.scope = Scope.only(app)
     return db.read(workforce)
 
 
 def _version_note(life: VersionLife, clock: Clock) -> Note:
     state, tone = state_label(life)
-    is_leaving = life.in_flight and life.state is not VersionState.LATEST
+    is_draining = life.in_flight and life.state is not VersionState.LATEST
     parts = (
         life.name,
         "seems pinned" if life.is_pinned else None,
         f"{life.in_flight:,}{'+' * life.is_capped} in flight" if life.in_flight else None,
-        f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else None,
+        f"last active {last_seen(life.last_seen, clock)}" if life.last_seen else None,
         f"registered {clock.short(life.registered.created_at)}"
-        if life.registered and not is_leaving
+        if life.registered and not is_draining
         else None,
     )
-    show = links.Workflows(f"{'is:active ' if is_leaving else ''}version:{quote(life.name)}")
+    show = links.Workflows(f"{'is:active ' if is_draining else ''}version:{quote(life.name)}")
     return Note(state, " · ".join(filter(None, parts)), tone, show, life.name)
 
 
@@ -156,8 +160,8 @@ def _executor_note(life: ExecutorLife, clock: Clock) -> Note:
     parts = (
         f"{life.id} on {life.version}" if life.version else life.id,
         *["connected"] * life.is_connected,
-        f"holds {life.held:,}" if life.held else "holds nothing",
-        f"at work {last_seen(life.last_seen, clock)}" if life.last_seen else "not seen at work",
+        f"{life.held:,} pending" if life.held else "none pending",
+        f"last active {last_seen(life.last_seen, clock)}" if life.last_seen else "no activity seen",
     )
     own = f"executor:{quote(life.id)} version:{quote(life.version or '')}"
     show = links.Workflows(f"status:pending {own}" if life.held else own)

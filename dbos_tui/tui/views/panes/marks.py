@@ -1,4 +1,4 @@
-"""The workflows marked for an action on many. They are held by ID, so they outlast the rows on screen."""
+"""The workflows that are marked for a bulk action."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +15,10 @@ MOST_MARKS = 50_000
 
 
 class Marks:
+    """The marked workflows and their statuses. They are kept by ID, so they survive scrolling and
+    refreshes.
+    """
+
     def __init__(self, owner: Widget, session: Session, changed: Callable[[], object]) -> None:
         self.statuses: dict[str, str] = {}  # by ID
         self.by_hand = True
@@ -38,11 +42,14 @@ class Marks:
         self._changed()
 
     def forget_bulk(self) -> None:
-        """What one filter marked must not be taken for what the next one shows."""
+        """Clear marks that came from "mark all", which would mislead under another filter. Marks made by
+        hand stay.
+        """
         if not self.by_hand:
             self.clear()
 
     def mark_all(self, source: Source[Workflow, Position]) -> None:
+        """Mark every workflow of a listing, reading it in the background. Past `MOST_MARKS`, mark none."""
         self.clear()
         self.by_hand = False
         self._read(source, None)

@@ -1,4 +1,4 @@
-"""What the panes share, and the plain kind: a table with notes on the selected row beneath."""
+"""The base classes of the panes."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
@@ -25,11 +25,13 @@ RowT = TypeVar("RowT")
 
 
 class Pane(Widget, Selecting):
+    """One tab of the main screen."""
+
     table: Table[Any]
 
     @property
     def entry(self) -> Widget:
-        """What has the focus at first."""
+        """Return the widget that gets the focus when the pane is shown."""
         return self.table
 
     def on_mount(self) -> None:
@@ -40,7 +42,7 @@ class Pane(Widget, Selecting):
         raise NotImplementedError
 
     def go_back(self) -> bool:
-        """Esc. False if there is nothing to undo here."""
+        """Handle Esc. Return False if this pane has nothing to go back from."""
         if self.screen.focused is self.entry:
             return False
         self.screen.set_focus(self.entry)
@@ -48,8 +50,10 @@ class Pane(Widget, Selecting):
 
 
 class ResourcePane(Pane, Generic[RowT]):
+    """A pane with a polled table, and notes on the selected row beneath it."""
+
     READ: Read[..., Answer[RowT]]
-    FILTER_KEY = ""  # of which each row's key is a value
+    FILTER_KEY = ""  # the filter key that selects a row's workflows, such as "queue"
     ADVICE = ""  # what to do if there are no rows
     table: Table[RowT]
 
@@ -65,18 +69,20 @@ class ResourcePane(Pane, Generic[RowT]):
         self.caveats: list[notes.Note] = []
         self.footnotes: list[Piece] = []
         self.poller = Poller(self, session, self.table.show_failure, repeat=self.load)
-        self._sought: str | None = None
+        self._wanted_key: str | None = None
         self.table.opened, self.table.moved = self.open, self._follow_row
         self.table.needs = self.panel.fit
 
     def ask(self, db: Database) -> Answer[RowT]:
-        """On a worker."""
+        """Read the pane's rows. This runs on a worker."""
         return db.read(self.READ)
 
     def describe(self, row: RowT) -> tuple[str, Iterable[Note]]:
+        """Return the title and the notes to show beneath the table for a row."""
         raise NotImplementedError
 
     def open(self, row: RowT) -> None:
+        """Handle Enter on a row, by listing its workflows."""
         self.session.go(links.Workflows(f"{self.FILTER_KEY}:{quote(self.table.key(row))}"))
 
     def on_mount(self) -> None:
@@ -94,14 +100,14 @@ class ResourcePane(Pane, Generic[RowT]):
         self.table.show_notice(in_words(self.caveats))
         self.footnotes = [Piece(note.text, Tone.MUTED, gives=True) for note in answer.notes if note.footnote]
         self.panel.entitle(self._title, notes=self.footnotes)
-        if self._sought is not None:
-            self.table.go_to_key(self._sought)
-            self._sought = None
+        if self._wanted_key is not None:
+            self.table.go_to_key(self._wanted_key)
+            self._wanted_key = None
         self.redraw()
 
     def seek(self, row_key: str) -> None:
-        """Put the cursor on this row, now or when it has been read."""
-        self._sought = row_key if self.table.index_of(row_key) is None else None
+        """Put the cursor on the row with this key, now or after the next read."""
+        self._wanted_key = row_key if self.table.index_of(row_key) is None else None
         self.table.go_to_key(row_key)
 
     def scope_changed(self) -> None:

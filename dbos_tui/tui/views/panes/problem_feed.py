@@ -1,4 +1,4 @@
-"""The problems, kept current for the tab bar's count and for their pane."""
+"""Polls for problems, for the tab bar's count and the Problems pane."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 COUNT_REFRESH_SECONDS = 30
 PANE_REFRESH_SECONDS = 5
 # The first check imports and decodes a good deal, which would hold up the first rows.
-HEAD_START_SECONDS = 0.4
+FIRST_CHECK_DELAY_SECONDS = 0.4
 
 
 class ProblemFeed:
+    """Holds the latest problems, refreshes them in the background, and calls its watchers on a change."""
+
     def __init__(self, owner: Widget, session: Session) -> None:
         self.found: ProblemsAnswer | None = None
         self.failure: InspectorError | None = None  # of the last read
@@ -29,16 +31,19 @@ class ProblemFeed:
         self._poller.least_wait = COUNT_REFRESH_SECONDS
 
     def restart(self) -> None:
+        """Forget the problems and all cached state, and read them afresh."""
         self.found, self.failure, self._watches = None, None, []
-        self.read(delay=HEAD_START_SECONDS)
+        self.read(delay=FIRST_CHECK_DELAY_SECONDS)
         self._changed()
 
     def watch_closely(self, closely: bool) -> None:
+        """Refresh more often while the Problems pane is open, and less often otherwise."""
         self._poller.least_wait = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
         if closely and not self._poller.busy:
             self.read()
 
     def read(self, *, further: bool = False, delay: float = 0) -> None:
+        """Start a check for problems. With `further`, also read older failures."""
         watches = self._watches
 
         def check(db: Database) -> "ProblemsAnswer":

@@ -100,6 +100,7 @@ class ProblemsPane(Pane):
         self._notes_panel.entitle("Failure group" if group else "Evidence")
 
     def _current(self) -> tuple[Problem | None, FailureGroup | None]:
+        """Return the selected problem and the selected failure group. At most one is not None."""
         focused = self.screen.focused
         if focused is self.groups or (self._on_groups and focused is self.notes):
             return None, self.groups.row
@@ -122,6 +123,9 @@ class ProblemsPane(Pane):
         yield Note("Filter", group.filter, open=links.Workflows(group.filter))
 
     def _parents_of(self, group: FailureGroup) -> tuple[str, ...]:
+        """Return the IDs outside a failure group that its remedy also retries: the parents that failed
+        with it.
+        """
         problems, own = self._feed.found.rows if self._feed.found else (), set(group.workflow_ids)
         remedies = (each.remedy for each in problems if each.failures and each.failures.key == group.key)
         return tuple(each for remedy in remedies if remedy for each in remedy.targets if each not in own)

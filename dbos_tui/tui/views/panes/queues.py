@@ -1,4 +1,4 @@
-"""Pane 3: queues, how deep they are, how fast they move, and what fills the selected one."""
+"""Pane 3: the queues with their depth and throughput, and what is in the selected one."""
 
 from collections.abc import Iterable
 

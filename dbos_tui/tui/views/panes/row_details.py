@@ -1,4 +1,4 @@
-"""A second read about the selected row of a pane, too dear to make for every row."""
+"""Reads details of the selected row that would cost too much to read for every row."""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -15,16 +15,18 @@ from dbos_tui.tui.kit.notes import Note
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
-REST_SECONDS = 0.1  # a held key asks nothing
+DEBOUNCE_SECONDS = 0.1  # so that a held key sends no queries
 
 
 class CloserLook(Generic[AnswerT]):
+    """Reads and caches extra details for one row at a time, and calls `changed` when they arrive."""
+
     def __init__(
         self, owner: Widget, session: Session, changed: Callable[[], object], every: float = 0
     ) -> None:
-        """It reads again `every` so many seconds. Without that it reads once, in the background."""
+        """Set up the reader. It refreshes each `every` seconds, or with 0 reads once in the background."""
         self._session, self._changed = session, changed
-        self._about: Hashable = None
+        self._cached_key: Hashable = None
         self._answer: AnswerT | None = None
         self.failure: str | None = None
         self._start: Callable[..., object] = lambda: None
@@ -35,22 +37,23 @@ class CloserLook(Generic[AnswerT]):
         self._poller.least_wait = every
 
     def at(self, key: Hashable, read: Callable[[Database], AnswerT]) -> AnswerT | None:
-        """None until it has been read."""
-        if self._about != (key, self._session.scope):
+        """Return the details for `key`, or None until they arrive. A new key or scope starts `read`."""
+        if self._cached_key != (key, self._session.scope):
             self.forget()
-            self._about = key, self._session.scope
+            self._cached_key = key, self._session.scope
             self._start = partial(self._poller.start, read, self._take)
-            self._start(delay=REST_SECONDS)
+            self._start(delay=DEBOUNCE_SECONDS)
         return self._answer
 
     def forget(self) -> None:
         self._poller.stop()
-        self._about = self._answer = self.failure = None
+        self._cached_key = self._answer = self.failure = None
         self._start = lambda: None
 
     def caveats(self) -> list[Note]:
+        """Return notes on why the details could not be read, or on what they leave out."""
         if self.failure:
-            return [Note("", f"The rest could not be read: {self.failure}", Tone.BAD)]
+            return [Note("", f"The details could not be read: {self.failure}", Tone.BAD)]
         notes = self._answer.notes if self._answer else ()
         return [Note("", sentence(note.text), Tone.MUTED) for note in notes]
 

@@ -1,4 +1,4 @@
-"""Pane 6: how often, how long and how badly things ran, and what changed."""
+"""Pane 6: counts, durations and failure rates, and how they changed between versions or periods."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -32,7 +32,7 @@ from dbos_tui.tui.views.panes.row_details import CloserLook
 
 REFRESH_SECONDS = 10
 # A read covers the whole period, so the pause after it is this many times as long.
-SLOWDOWN = 500
+PAUSE_FACTOR = 500
 _NOTHING_YET = Comparison(NO_FILTER)
 
 
@@ -63,7 +63,7 @@ class StatsPane(ResourcePane[StatsRow]):
         self.poller = Poller(self, session, self.table.show_failure, repeat=self.load, background=True)
         self._view = _View()
         self._baseline: Baseline | None = None
-        self._left: list[tuple[_View, str]] = []  # where Esc leads, with the row
+        self._earlier_views: list[tuple[_View, str]] = []  # for Esc, each with its selected row
         self._shown = _Figures([])
         self._shared = CloserLook[Answer[Trait]](self, session, self.redraw)
 
@@ -72,7 +72,7 @@ class StatsPane(ResourcePane[StatsRow]):
 
     def _show(self, answer: _Figures) -> None:
         self._shown = answer
-        self.poller.least_wait = max(REFRESH_SECONDS, SLOWDOWN * answer.seconds)
+        self.poller.least_wait = max(REFRESH_SECONDS, PAUSE_FACTOR * answer.seconds)
         self.session.learn(self._view.by, (row.key for row in answer.rows))
         self.table.set_columns(stats_columns(self._view.by, compares=answer.comparison.against is not None))
         self.show_answer(answer)
@@ -80,7 +80,8 @@ class StatsPane(ResourcePane[StatsRow]):
             self.table.empty = f"{sentence(answer.empty)} {self.ADVICE}"
             self.table.redraw()
 
-    def _look_at(self, view: _View, row_key: str | None = None) -> None:
+    def _switch_view(self, view: _View, row_key: str | None = None) -> None:
+        """Switch to another filter or grouping and read it, optionally with the cursor on a row."""
         self._view, self._shown = view, _Figures([])
         self.table.clear("Loading…")
         if row_key is not None:
@@ -106,40 +107,42 @@ class StatsPane(ResourcePane[StatsRow]):
 
     def open(self, row: StatsRow) -> None:
         if row.by != "name":
-            self.session.go(self._behind(row, "count"))
+            self.session.go(self._route_to_workflows(row, "count"))
             return
-        self._left.append((self._view, row.key or ""))
+        self._earlier_views.append((self._view, row.key or ""))
         others = (term for term in self._view.query.terms if term.key != "name")
-        self._look_at(_View(filter_of([term_of("name", row.key or ""), *others]), "step"))
+        self._switch_view(_View(filter_of([term_of("name", row.key or ""), *others]), "step"))
 
     def go_back(self) -> bool:
         if super().go_back():
             return True
-        if self._left:
-            self._look_at(*self._left.pop())
+        if self._earlier_views:
+            self._switch_view(*self._earlier_views.pop())
         elif self._baseline or self._view != _View():
             self._baseline = None
-            self._look_at(_View())
+            self._switch_view(_View())
         else:
             return False
         return True
 
     def describe(self, row: StatsRow) -> tuple[str, Iterable[Note]]:
-        return key_label(row).text, [*self._figure_notes(row), *self._in_common(row)]
+        return key_label(row).text, [*self._figure_notes(row), *self._trait_notes(row)]
 
     def _figure_notes(self, row: StatsRow) -> Iterator[Note]:
         for figure, label, text in figure_facts(row):
             has_any = getattr(row.figures, figure) or figure.endswith("_ms")
-            yield Note(label, text, open=self._behind(row, figure) if has_any else None)
+            yield Note(label, text, open=self._route_to_workflows(row, figure) if has_any else None)
 
-    def _in_common(self, row: StatsRow) -> list[Note]:
+    def _trait_notes(self, row: StatsRow) -> list[Note]:
+        """Return notes on what the row's failed workflows have in common."""
         if row.by == "step" or not row.figures.failed:
             self._shared.forget()
             return []
         terms = (*self._shown.comparison.these.terms, term_of(row.by, row.key or ""))
         return shared_values(self._shared, terms, row.figures.failed, partial(_traits, filter_of(terms)))
 
-    def _behind(self, row: StatsRow, figure: str) -> links.Slowest:
+    def _route_to_workflows(self, row: StatsRow, figure: str) -> links.Slowest:
+        """Return the route to the workflows counted in one figure of a row."""
         return links.Slowest(self._shown.comparison.these, row.by, row.key, figure)
 
     def selected(self) -> Selection:
@@ -156,19 +159,20 @@ class StatsPane(ResourcePane[StatsRow]):
 
     def action_filter(self) -> None:
         def apply(query: Filter) -> None:
-            self._left.clear()
-            self._look_at(replace(self._view, query=query))
+            self._earlier_views.clear()
+            self._switch_view(replace(self._view, query=query))
 
         self.session.go(links.AskFilter("Statistics of", self._view.query.text, apply))
 
     def action_regroup(self) -> None:
         following = GROUPINGS[(GROUPINGS.index(self._view.by) + 1) % len(GROUPINGS)]
-        self._look_at(replace(self._view, by=following))
+        self._switch_view(replace(self._view, by=following))
 
     def action_compare(self, versions: bool) -> None:
+        """Turn on or off the comparison with the previous version, or else with the previous period."""
         chosen = with_previous_version if versions else with_previous_period
         self._baseline = None if self._baseline is chosen else chosen
-        self._look_at(self._view, self.table.key(self.table.row) if self.table.row else None)
+        self._switch_view(self._view, self.table.key(self.table.row) if self.table.row else None)
 
 
 def _read(view: _View, baseline: Baseline | None, db: Database) -> _Figures:
@@ -191,6 +195,7 @@ def _read(view: _View, baseline: Baseline | None, db: Database) -> _Figures:
 
 
 def _traits(runs: Filter, db: Database) -> Answer[Trait]:
+    """Read what sets the failed workflows of a filter apart from its successful ones."""
     failed = filter_of([*runs.terms, term_of("is", "failed")])
     succeeded = filter_of([*runs.terms, term_of("status", "SUCCESS")])
     return db.read(contrast, failed, succeeded)

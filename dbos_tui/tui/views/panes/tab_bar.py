@@ -1,4 +1,4 @@
-"""The names of the panes, and how many problems there are."""
+"""The tab bar, which shows the names of the panes and the number of problems."""
 
 from functools import partial
 

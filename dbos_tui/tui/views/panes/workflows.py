@@ -28,7 +28,7 @@ from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.workflow.view import TAB_KEYS, WorkflowView
 
 ACTIVITY_REFRESH_SECONDS = 20
-ACTIVITY_HEAD_START_SECONDS = 0.2
+ACTIVITY_DELAY_SECONDS = 0.2
 
 
 class WorkflowsPane(Pane):
@@ -36,7 +36,7 @@ class WorkflowsPane(Pane):
         key("space", "mark", "mark", "Mark or unmark this workflow, for an action on many or a diff"),
         key("asterisk", "mark_all", "mark all", "Mark every workflow that the filter matches"),
         key("F", "follow", "follow", "Keep the cursor on the newest workflow, or stop doing so"),
-        key("M", "go_on", "search on", "Go on with a search that was stopped", show=True),
+        key("M", "go_on", "continue", "Continue a search that was stopped", show=True),
         *(replace(binding, show=False) for binding in TAB_KEYS),
     ]
     table: Table[Workflow]
@@ -66,11 +66,14 @@ class WorkflowsPane(Pane):
         self.show_listing(self.shown)
 
     def show_listing(self, query: Filter, group: Sequence[str] | None = None) -> None:
+        """List the workflows that match `query`. With `group`, list those IDs and use `query` as the
+        title.
+        """
         self.shown, self.group, self._activity = query, group, None
         self._source = MatchingWorkflows(query) if group is None else NamedWorkflows(group)
         self.marks.forget_bulk()
         self._pager.open(self._source)
-        self._read_activity(ACTIVITY_HEAD_START_SECONDS)
+        self._read_activity(ACTIVITY_DELAY_SECONDS)
 
     def scope_changed(self) -> None:
         self.show_listing(self.shown, self.group)
@@ -94,6 +97,7 @@ class WorkflowsPane(Pane):
         )
 
     def listing_command(self) -> tuple[str, ...]:
+        """Return the subcommand and operands that print the same list."""
         return ("workflow list", *([self.shown.text] if self.shown.terms else []))
 
     def go_back(self) -> bool:
@@ -117,7 +121,7 @@ class WorkflowsPane(Pane):
         edge = pager.below or pager.above
         searching = pager.stopped or (pager.loading and self.shown.terms)
         if searching and edge and edge.place:
-            state = "M goes on" if pager.stopped else "esc stops"
+            state = "M continues" if pager.stopped else "esc stops"
             direction = "back" if pager.below else "up"
             return [
                 *notes,
@@ -130,25 +134,26 @@ class WorkflowsPane(Pane):
         if self.group is not None:
             notes.append(Piece(count_of(len(self.group), "workflow"), Tone.MUTED))
         elif chart := self._activity:
-            notes += [Piece(sparkline(chart.buckets), Tone.BUSY), Piece(_volume(chart), Tone.MUTED)]
+            notes += [Piece(sparkline(chart.buckets), Tone.BUSY), Piece(_activity_label(chart), Tone.MUTED)]
         return notes
 
     def _rows_changed(self) -> None:
         table, pager = self.table, self._pager
         self._session.learn_from(table.rows[table.top : table.bottom])
         if not table.rows and not pager.failed:
-            table.clear(self._when_empty())
+            table.clear(self._empty_text())
         if not pager.failed:
             table.show_notice(in_words(self._source.notes))
         if self._following and table.rows:
             table.action_jump(to_end=False)
         self.redraw()
 
-    def _when_empty(self) -> str:
+    def _empty_text(self) -> str:
+        """Return the text to show while the list has no rows."""
         scope = self._session.scope
-        within = "" if scope.apps is None else f" in {scope.label} (a changes that)"
+        within = "" if scope.apps is None else f" in {scope.label} (press a to change)"
         if self._pager.stopped:
-            return "Nothing matched so far. M goes on, and Esc clears the filter."
+            return "Nothing matched so far. M continues the search, and Esc clears the filter."
         if self._pager.loading:
             return "Searching… Esc stops." if self.shown.terms else "Loading…"
         if self.shown.text:
@@ -200,8 +205,10 @@ class WorkflowsPane(Pane):
         self.view.action_choose(tab)
 
 
-def _volume(chart: Activity) -> str:
-    """Rounded, so that an idle screen does not change with every second that passes."""
+def _activity_label(chart: Activity) -> str:
+    """Return a label such as "120 in 24h". The period is rounded, so that an idle screen does not keep
+    changing.
+    """
     length = chart.until - chart.since
     unit = HOUR if length >= 2 * HOUR else MINUTE if length >= 2 * MINUTE else 1000
     rounded = max(round(length / unit), 1) * unit

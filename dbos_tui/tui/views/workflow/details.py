@@ -20,7 +20,7 @@ from dbos_tui.tui.views.workflow.tabs.tab import Shown, Tab
 from dbos_tui.tui.views.workflow.tabs.transcript import FollowTab, TranscriptTab
 from dbos_tui.tui.views.workflow.tabs.values import ErrorTab, InputTab, OutputTab, StepTab
 
-# The first that a workflow has is the one it opens on.
+# A workflow opens on the first of these tabs that it has.
 TABS: tuple[type[Tab], ...] = (
     TranscriptTab,
     WhyTab,
@@ -36,6 +36,8 @@ TABS: tuple[type[Tab], ...] = (
 
 
 class Details(Panel):
+    """The tabbed panel of a workflow's input, output, error and other details."""
+
     def __init__(self, session: Session) -> None:
         self.viewer, notes = StoredViewer(session), Notes()
         self._tabs = {kind.name: kind(session, self.viewer, notes) for kind in TABS}
@@ -48,17 +50,20 @@ class Details(Panel):
         self._inspection: Inspection | None = None
         self._verdict: Verdict | str = ""
         self._step: StepLine | None = None
-        self._chosen: str | None = None  # by the person; it holds from one workflow to the next
+        self._chosen: str | None = None  # by the user; kept from one workflow to the next
         self._in_view: tuple[str, str] | None = None
         self.viewer.captioned = self._draw_tabs
 
     @property
     def tab(self) -> str | None:
+        """Return the name of the current tab: the chosen one if this workflow has it, and otherwise its
+        first.
+        """
         return self._chosen if self._chosen in self.tabs else next(iter(self.tabs), None)
 
     def show_nothing(self, why: str) -> None:
         self._inspection, self.tabs = None, {}
-        self._use(self.viewer)
+        self._switch_body(self.viewer)
         self.viewer.show_nothing(why)
         self._draw_tabs()
 
@@ -70,6 +75,7 @@ class Details(Panel):
         self.redraw()
 
     def show_step(self, line: StepLine | None, *, choose: bool) -> None:
+        """Set the step that the Step tab shows. With `choose`, also switch to that tab."""
         self._step = line
         if choose or self._chosen == StepTab.name:
             self.choose(StepTab.name)
@@ -79,6 +85,7 @@ class Details(Panel):
         self.redraw()
 
     def turn(self, by: int) -> None:
+        """Move this many tabs to the right, wrapping around."""
         if self.tab and (names := list(self.tabs)):
             self.choose(names[(names.index(self.tab) + by) % len(names)])
 
@@ -92,11 +99,12 @@ class Details(Panel):
             self._in_view = self._inspection.workflow.id, tab.name
             if isinstance(tab.body, Table):
                 tab.body.clear()
-        self._use(tab.body)
+        self._switch_body(tab.body)
         tab.show(shown)
         self._draw_tabs()
 
-    def _use(self, wanted: Widget) -> None:
+    def _switch_body(self, wanted: Widget) -> None:
+        """Show this widget as the panel's body, passing the focus on to it if the old body had it."""
         before, self.body = self.body, wanted
         if before is not wanted:
             had_focus, wanted.display = before.has_focus, True
@@ -110,7 +118,7 @@ class Details(Panel):
             for name, label in self.tabs.items()
         ]
         room = self.size.width - 4 - sum(len(piece.text) for piece in pieces)
-        while room < 0 and len(pieces) > 1:  # the tabs furthest from the current one give way
+        while room < 0 and len(pieces) > 1:  # the tabs furthest from the current one are dropped
             at = next(index for index, piece in enumerate(pieces) if piece.chosen)
             room += len(pieces.pop(0 if at >= len(pieces) / 2 else -1).text)
         caption = self.viewer.caption if self.viewer.display else ""

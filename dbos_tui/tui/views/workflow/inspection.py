@@ -1,4 +1,4 @@
-"""A workflow, read and decoded and ready to show."""
+"""The data that the workflow view shows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ READY_BYTES = 20_000
 
 @dataclass(frozen=True)
 class Inspection:
+    """One workflow with its first steps, verdict and small payloads, decoded and ready to show."""
+
     detail: WorkflowDetail
     steps: list[Step]  # the first page
     source: Steps
@@ -36,5 +38,7 @@ class Inspection:
 
 
 def is_all_there(stored: Stored) -> bool:
-    """Whether this is all that shows before the person asks for more."""
+    """Return whether a value can be shown with no further read: it is whole, or so large that it is only
+    previewed.
+    """
     return stored.whole or stored.size > WHOLE_PAYLOAD_BYTES

@@ -1,4 +1,4 @@
-"""Reading and decoding a workflow on a worker, so that showing it costs the UI nothing."""
+"""Reads and decodes a workflow on a worker, so that the UI thread only has to draw it."""
 
 from dataclasses import replace
 
@@ -19,6 +19,7 @@ from dbos_tui.tui.views.workflow.inspection import READY_BYTES, Inspection, is_a
 def inspect(
     db: Database, workflow_id: str, known: Inspection | None, *, every_row: bool = False
 ) -> Inspection:
+    """Read and decode a workflow for display. Return `known` itself if nothing has changed."""
     detail, steps = db.read(detail_and_first_steps, workflow_id, known.detail if known else None)
     if known and known.source.every_row != every_row:
         known = None

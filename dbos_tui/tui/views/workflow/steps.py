@@ -26,7 +26,11 @@ class StepTable(Table[StepLine]):
 
     @property
     def chosen_step(self) -> int | None:
-        """The step under the cursor, unless the table merely opened on it: choosing a step lifts hazards."""
+        """Return the ID of the step that the user moved the cursor to, or None if it is where the table
+        opened.
+
+        Choosing a step lifts some hazards, so the initial position must not count as a choice.
+        """
         line, opened_on = self.row, self._opened_on or next(iter(self.rows), None)
         if line is None or opened_on is None or self.key(line) == self.key(opened_on):
             return None
@@ -37,12 +41,15 @@ class StepTable(Table[StepLine]):
         self.pager.open(None)
 
     def show_steps(self, inspection: Inspection) -> None:
+        """Show a workflow's steps, starting on the failed one, or refresh them if the workflow is the
+        same.
+        """
         before, self._inspection = self._inspection, inspection
         workflow, unavailable = inspection.workflow, inspection.detail.unavailable.get("steps")
         self._last_step_at = last_step_at(inspection.lines.rows)
-        self.empty = "No step has finished yet." if workflow.is_active else "It recorded no steps."
+        self.empty = "No step has finished yet." if workflow.is_active else "No steps were recorded."
         if inspection.steps:
-            self.empty = "There are only its framework's own steps, which A shows."
+            self.empty = "Only framework steps were recorded. Press A to show them."
         if unavailable:
             self.empty = sentence(unavailable)
         if inspection.lines.reached:

@@ -1,4 +1,4 @@
-"""A run as a conversation, which follows it while it goes on."""
+"""A table that shows a workflow as a conversation, and follows it while it runs."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -42,6 +42,7 @@ class TurnTable(Table[_Row]):
         self._drawn: dict[tuple[object, ...], list[TurnLine]] = {}
 
     def follow(self, workflow: Workflow) -> None:
+        """Show this workflow's transcript, reading it again if the workflow has changed."""
         before, self._workflow = self._workflow, workflow
         if not before or before.id != workflow.id:
             self._answer, self._unfolded = None, set()
@@ -55,12 +56,14 @@ class TurnTable(Table[_Row]):
 
     def _take(self, answer: Answer[Transcript]) -> None:
         is_active, was_shown = answer.only.workflow.is_active, bool(self.rows)
-        self._answer, self.empty = answer, "Nothing has been said yet."
+        self._answer, self.empty = answer, "The transcript is empty so far."
         self._poller.least_wait = 0 if is_active else FINISHED_REFRESH_SECONDS
         self._lay_out(follows=is_active or was_shown)
 
     def _lay_out(self, *, follows: bool) -> None:
-        """If it `follows`, a cursor at the end stays there."""
+        """Wrap the turns into rows and show them. With `follows`, a cursor on the last row stays at the
+        end.
+        """
         if self._answer and self.room > 0:
             self.show(list(self._rows(self._answer)), at_end=follows and self.cursor >= len(self.rows) - 1)
 
@@ -94,7 +97,7 @@ class TurnTable(Table[_Row]):
             yield _Row("end", number, (text,))
 
     def cells_of(self, row: _Row, clock: object) -> tuple[Toned, ...]:
-        """The lines are wrapped to fit already."""
+        """Return the row's cells unchanged, since they are already wrapped to fit."""
         return row.cells
 
     def on_resize(self) -> None:

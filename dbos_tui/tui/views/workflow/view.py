@@ -1,4 +1,4 @@
-"""One workflow: its verdict, its steps and its details. It follows the list, or fills the screen."""
+"""A widget that shows one workflow's verdict, steps and details, under the list or on the whole screen."""
 
 from functools import partial
 
@@ -32,11 +32,11 @@ from dbos_tui.tui.views.workflow.details import Details
 from dbos_tui.tui.views.workflow.inspection import Inspection
 from dbos_tui.tui.views.workflow.steps import StepTable
 
-RESTING_SECONDS = 0.06
+DEBOUNCE_SECONDS = 0.06
 FINISHED_REFRESH_SECONDS = 10
 VERDICT_REFRESH_SECONDS = 10
 VERDICT_CELLS = 600
-ASKING_WHY = "Working out why…"
+DIAGNOSING = "Working out why…"
 
 TAB_KEYS = [
     key("right,l,right_square_bracket", "turn(1)", "tabs", "Show the next tab of the details", show=True),
@@ -54,8 +54,10 @@ class WorkflowView(Widget, Selecting):
     ]
 
     def __init__(self, session: Session, *, titled: bool = False) -> None:
-        """`titled` is for the whole screen: a line names the workflow, and the steps stand above the tabs."""
-        self.steps = StepTable(session, self._entitle)
+        """Build the view. `titled` is for the whole screen: it adds a title line and fits the panel to
+        the steps.
+        """
+        self.steps = StepTable(session, self._update_steps_title)
         self.details = Details(session)
         self.inspection: Inspection | None = None
         self._headline = Static(id="verdict")
@@ -67,13 +69,13 @@ class WorkflowView(Widget, Selecting):
         )
         self._session = session
         self._followed: str | None = None
-        self._verdict: Verdict | str = ASKING_WHY
-        self._said: tuple[Toned, str] | None = None
-        self._settling = False
+        self._verdict: Verdict | str = DIAGNOSING
+        self._shown_headline: tuple[Toned, str] | None = None
+        self._is_loading_steps = False
         self._every_row = False
         self._poller = Poller(self, session, self._fail, repeat=self._read, urgent=True)
-        self._asking = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
-        self._asking.least_wait = VERDICT_REFRESH_SECONDS
+        self._diagnosis_poller = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
+        self._diagnosis_poller.least_wait = VERDICT_REFRESH_SECONDS
         self.steps.empty = ""
         if titled:
             self.steps.needs = self._steps_panel.fit
@@ -81,21 +83,24 @@ class WorkflowView(Widget, Selecting):
 
     @property
     def _current(self) -> Inspection | None:
-        """None while what is on screen is still the workflow before."""
+        """Return the loaded workflow, or None while the previous one is still on screen."""
         return self.inspection if self.inspection and self.inspection.workflow.id == self._followed else None
 
     def follow(self, workflow_id: str | None, *, at_once: bool = False) -> None:
+        """Show this workflow and keep it refreshed. Unless `at_once`, wait briefly in case the cursor
+        moves on.
+        """
         if workflow_id == self._followed:
             return
         self._followed = workflow_id
-        self._asking.stop()
+        self._diagnosis_poller.stop()
         if workflow_id is None:
             self._poller.stop()
             self._show_nothing("", "")
         else:
             if not self.inspection:
                 self.steps.show_nothing("Loading…")
-            self._read(0 if at_once or not self.inspection else RESTING_SECONDS)
+            self._read(0 if at_once or not self.inspection else DEBOUNCE_SECONDS)
 
     def selected(self) -> Selection | None:
         if not self.inspection:
@@ -103,15 +108,16 @@ class WorkflowView(Widget, Selecting):
         return select_workflow(self.inspection.workflow, self.facts(), self.steps.chosen_step)
 
     def facts(self) -> SummaryFacts:
+        """Return the creation time and the verdict, for a copied summary."""
         if not self._current:
             return ()
         workflow = self._current.workflow
         return (("Created", self._session.clock().full(workflow.created_at)), ("Verdict", self._sentence()))
 
     def redraw(self) -> None:
-        self._said = None
+        self._shown_headline = None
         if self.inspection:
-            self._say(status_glyph(self.inspection.workflow.true_status), self._sentence())
+            self._show_headline(status_glyph(self.inspection.workflow.true_status), self._sentence())
 
     def _read(self, delay: float = 0) -> None:
         if self._followed is not None:
@@ -125,16 +131,16 @@ class WorkflowView(Widget, Selecting):
         self._session.learn("event", (event.key for event in inspection.detail.events))
         self._poller.least_wait = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
         if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
-            self._verdict = ASKING_WHY
+            self._verdict = DIAGNOSING
             self._caveats.say(in_words(notes_on(inspection.detail)), Tone.WARN)
         self._verdict = inspection.verdict or self._verdict
         self._name_line.show(*_name_pieces(workflow))
-        self._settling = True
+        self._is_loading_steps = True
         self.steps.show_steps(inspection)
-        self._settling = False
+        self._is_loading_steps = False
         self.details.show_workflow(inspection, self._verdict)
         self.details.show_step(self.steps.row, choose=False)
-        self._say(status_glyph(workflow.true_status), self._sentence())
+        self._show_headline(status_glyph(workflow.true_status), self._sentence())
         if inspection is not before:
             self._ask_why()
             self._tell_of_read_messages(before, inspection)
@@ -143,39 +149,40 @@ class WorkflowView(Widget, Selecting):
     def _sentence(self) -> str:
         return self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
 
-    def _say(self, glyph: Toned, text: str) -> None:
-        if (glyph, text) != self._said:
-            self._said = glyph, text
+    def _show_headline(self, glyph: Toned, text: str) -> None:
+        if (glyph, text) != self._shown_headline:
+            self._shown_headline = glyph, text
             line = Text.assemble(
                 (glyph.text, inks_of(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS)
             )
             self._headline.update(line, layout=self._headline.styles.auto_dimensions)
 
     def _ask_why(self) -> None:
-        self._asking.stop()
+        """Start diagnosing the workflow, if it is still active."""
+        self._diagnosis_poller.stop()
         if self.inspection and self.inspection.workflow.is_active:
-            self._asking.start(partial(_why, self.inspection.workflow.id), self._take_verdict)
+            self._diagnosis_poller.start(partial(_why, self.inspection.workflow.id), self._take_verdict)
 
     def _take_verdict(self, answer: Answer[tuple[Workflow, Verdict]]) -> None:
         if self.inspection:
             self._caveats.say(in_words([*notes_on(self.inspection.detail), *answer.notes]), Tone.WARN)
-        self._explain(answer.only[1])
+        self._show_verdict(answer.only[1])
 
-    def _explain(self, verdict: Verdict | str) -> None:
+    def _show_verdict(self, verdict: Verdict | str) -> None:
         if self.inspection:
             self._verdict = verdict
             self.details.show_workflow(self.inspection, verdict)
-            self._say(status_glyph(self.inspection.workflow.true_status), self._sentence())
+            self._show_headline(status_glyph(self.inspection.workflow.true_status), self._sentence())
 
     def _fail_to_explain(self, error: InspectorError) -> None:
         if isinstance(self._verdict, str) or not isinstance(error, Unreachable):
-            self._explain(sentence(f"cannot tell why: {error}"))
+            self._show_verdict(sentence(f"cannot tell why: {error}"))
 
     def _fail(self, error: InspectorError) -> None:
         if isinstance(error, NotFound):
             deleted = f"{self._followed} was deleted, perhaps by retention."
             gone = deleted if self._current else sentence(str(error))
-            if not self._said or self._said[0].text != "!" or self.inspection:
+            if not self._shown_headline or self._shown_headline[0].text != "!" or self.inspection:
                 self._show_nothing(gone, "Esc goes back, and / finds another.")
             return
         if not self._current:
@@ -184,14 +191,14 @@ class WorkflowView(Widget, Selecting):
 
     def _show_nothing(self, headline: str, advice: str) -> None:
         self.inspection = None
-        self._asking.stop()
+        self._diagnosis_poller.stop()
         self._caveats.say("")
-        self._say(Toned("!" if headline else "", Tone.WARN), headline)
+        self._show_headline(Toned("!" if headline else "", Tone.WARN), headline)
         self.steps.show_nothing(advice)
         self.details.show_nothing("")
         self.refresh_bindings()
 
-    def _entitle(self) -> None:
+    def _update_steps_title(self) -> None:
         more = self.steps.pager.below and [Piece("more ↓", Tone.MUTED)]
         workflow = self.inspection.workflow if self.inspection else None
         hint = "A folds" if self._every_row else "A shows all" if workflow and workflow.framework else ""
@@ -199,6 +206,7 @@ class WorkflowView(Widget, Selecting):
         self._steps_panel.entitle("Steps", workflow.id if workflow else "", notes)
 
     def _tell_of_read_messages(self, before: Inspection | None, after: Inspection) -> None:
+        """Show a notification for each message that the workflow has read since the last refresh."""
         if before and before.workflow.id == after.workflow.id and "messages" not in after.detail.capped:
             unread = {message.id for message in after.detail.messages if not message.read}
             for message in before.detail.messages:
@@ -207,7 +215,7 @@ class WorkflowView(Widget, Selecting):
                     self._session.say(f"The message{topic} was read.")
 
     def _follow_step(self) -> None:
-        if not self._settling:
+        if not self._is_loading_steps:
             self.details.show_step(self.steps.row, choose=self.steps.has_focus)
 
     def _open_step(self, line: StepLine) -> None:
@@ -238,6 +246,7 @@ def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
 
 
 def _may_change(inspection: Inspection) -> bool:
+    """Return whether the workflow, or any of its children or forks, is still active."""
     detail = inspection.detail
     return any(each.is_active for each in (detail.workflow, *detail.children, *detail.forks))
 

@@ -46,5 +46,8 @@ class DataTab(Tab):
 
 
 def _denials(detail: WorkflowDetail) -> list[str]:
-    """A table that an old schema never had holds nothing to miss, unlike one that we may not read."""
+    """Return a reason for each of this tab's tables that the database role may not read.
+
+    A table that an old schema lacks is not reported, since it hides nothing.
+    """
     return [why for part, why in detail.unavailable.items() if part in detail.denied and part in _SECTIONS]

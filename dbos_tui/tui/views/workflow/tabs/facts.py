@@ -1,4 +1,4 @@
-"""The tabs that are notes: why it waits, what is recorded of it, and its relatives."""
+"""The tabs that show notes: the diagnosis, the workflow's recorded fields, and its related workflows."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What a tab is, and what it is given."""
+"""The base classes of the tabs in the details panel."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -14,12 +14,16 @@ from dbos_tui.tui.views.workflow.inspection import Inspection
 
 
 class Shown(NamedTuple):
+    """The workflow, verdict and step that a tab is asked to show."""
+
     inspection: Inspection
     verdict: Verdict | str  # or why there is none
     step: StepLine | None  # under the cursor, once the person has asked for it
 
 
 class Tab:
+    """One tab of the details panel."""
+
     name: str
 
     def __init__(self, session: Session, viewer: StoredViewer, notes: Notes) -> None:
@@ -27,19 +31,23 @@ class Tab:
         self.body = self.make_body()
 
     def make_body(self) -> Widget:
-        """The shared viewer or notes where they serve, since each widget slows the start."""
+        """Return the tab's widget. Use the shared viewer or notes if possible, since each widget slows
+        the start.
+        """
         return self.viewer
 
     def label(self, shown: Shown) -> str | None:
-        """None if this workflow has no such tab."""
+        """Return the tab's label, or None if this workflow has no such tab."""
         return self.name
 
     def show(self, shown: Shown) -> None:
-        """Called whenever the tab is in view and anything may have changed."""
+        """Fill the tab's widget. This is called whenever the tab is visible and anything may have changed."""
         raise NotImplementedError
 
 
 class NotesTab(Tab):
+    """A tab that shows the notes that `lines` returns."""
+
     def make_body(self) -> Widget:
         return self.notes
 

@@ -21,7 +21,9 @@ class TranscriptTab(Tab):
 
 
 class FollowTab(TranscriptTab):
-    """The same view of steps and joined text, where no agent writes the stream."""
+    """Shows steps and stream text as a transcript, for a workflow that has streams but is not an agent
+    run.
+    """
 
     name = "Follow"
 
