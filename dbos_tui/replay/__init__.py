@@ -1,0 +1,1 @@
+"""Replay: runs recorded workflows on the user's own Python code, with every step answered from the record."""

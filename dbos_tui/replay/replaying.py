@@ -1,0 +1,75 @@
+"""Replays workflows of a database on the user's code."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.workflows.by_id import no_such_workflow, workflows_by_id
+from dbos_tui.model.restart import Cut
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.payloads.secrets import masked_data, masked_text
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.replay.histories import read_recorded_runs, steps_kept_by_next_run
+from dbos_tui.replay.model import ReplayedCall, ReplayResult, ReplayVerdict
+from dbos_tui.replay.process import RunnerProcess
+
+WORKFLOWS_PER_READ = 100
+
+
+def find_workflows(inspector: Inspector, ids: Sequence[str]) -> list[Workflow]:
+    """Return the workflows with these IDs, in order. Raise if one is missing."""
+    found = workflows_by_id(inspector.db, ids)
+    if missing := [each for each in ids if each not in found]:
+        raise no_such_workflow(inspector.db, missing[0])
+    return [found[each] for each in dict.fromkeys(ids)]
+
+
+def replay_next_runs(
+    inspector: Inspector, workflows: Sequence[Workflow], runner: RunnerProcess
+) -> Iterator[ReplayResult]:
+    """Yield a verdict on each workflow as it would next run: recovered, resumed, or retried if it failed."""
+    for batch in in_batches(workflows, WORKFLOWS_PER_READ):
+        kept = steps_kept_by_next_run(inspector.db, batch, inspector.harmless_steps)
+        yield from replay_kept_steps(inspector.db, batch, kept, runner)
+
+
+def replay_kept_steps(
+    db: Connection, workflows: Sequence[Workflow], kept: Mapping[str, Cut], runner: RunnerProcess
+) -> Iterator[ReplayResult]:
+    """Yield a verdict on each workflow, given the steps that it keeps."""
+    for batch in in_batches(workflows, WORKFLOWS_PER_READ):
+        for workflow, history, obstacle in read_recorded_runs(db, batch, kept):
+            if obstacle:
+                yield ReplayResult(workflow.id, workflow.name, ReplayVerdict.UNKNOWN, obstacle)
+            else:
+                yield _result(workflow, runner.replay(history))
+
+
+def _result(workflow: Workflow, answer: Mapping[str, Any]) -> ReplayResult:
+    """Secrets are masked, since arguments and errors can hold some that were never stored."""
+    verdict = ReplayVerdict(answer["replay"])
+    return ReplayResult(
+        workflow.id,
+        workflow.name,
+        verdict,
+        masked_text(answer["reason"]) if verdict is ReplayVerdict.FAILS else answer["reason"],
+        _shortened(answer["location"]),
+        answer["stack"] and masked_text(answer["stack"]),
+        answer["next"] and _call(answer["next"]),
+        tuple(map(_call, answer["steps"])),
+    )
+
+
+def _call(call: Mapping[str, Any]) -> ReplayedCall:
+    return ReplayedCall(
+        call["function_id"], call["name"], masked_data(call["arguments"]), _shortened(call["location"])
+    )
+
+
+def _shortened(location: str | None) -> str | None:
+    """Return the location relative to the current folder, if it is inside it."""
+    with suppress(OSError):
+        return location and location.removeprefix(os.getcwd().rstrip("/") + "/")
+    return location
