@@ -1,4 +1,4 @@
-"""Carrying out a plan's batches, a transaction each, and saying truly what became of every target."""
+"""Applies a plan's batches, one transaction each, and records the outcome of every target."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -18,14 +18,16 @@ READ_BACK_SECONDS = 12.0
 _READ_BACK_PAUSE_SECONDS = 0.2
 _STOP_CHECK_SECONDS = 0.1
 # SQLite does not queue writers: one that waits looks again every 0.1s, and gives up after 5.
-_SQLITE_TURN_SECONDS, _SQLITE_REST_SECONDS = 1.0, 0.15
+_SQLITE_WRITE_SECONDS, _SQLITE_REST_SECONDS = 1.0, 0.15
 
 
 class _InDoubt(InspectorError):
     """A commit may or may not have happened, and reading back could not tell."""
 
 
-class _Run:
+class _PlanRun:
+    """The state of one plan while it is applied: each target's result so far, and which are logged."""
+
     def __init__(self, db: Connection, plan: Plan, recorder: Recorder) -> None:
         self._db, self._plan, self._recorder = db, plan, recorder
         self.results = {result.target: result for result in plan.targets}
@@ -34,6 +36,7 @@ class _Run:
         self._recorded: set[Result] = set()
 
     def batches(self, work: Iterable[Batch | Deferred]) -> Iterator[Batch]:
+        """Yield the batches in order, expanding each deferred one when its turn comes."""
         for each in work:
             if isinstance(each, Batch):
                 yield each
@@ -41,10 +44,11 @@ class _Run:
             try:
                 yield from self.batches(each.batches(self._db))
             except InspectorError as error:
-                self._fail_later(each.targets, error)
+                self._fail_deferred(each.targets, error)
                 raise
 
-    def take(self, batch: Batch) -> None:
+    def apply_batch(self, batch: Batch) -> None:
+        """Commit one batch and log its results. If it fails, mark its targets as failed and raise."""
         try:
             applied = self._commit(batch)
         except InspectorError as error:
@@ -62,6 +66,9 @@ class _Run:
         self._recorded.update(self.results[each.target] for each in applied)
 
     def close(self, unreached: str) -> list[Result]:
+        """Return and log the final results. Targets that were not reached are skipped, with `unreached`
+        as the reason.
+        """
         self._set(
             [
                 Result(result.target, Outcome.SKIPPED, unreached)
@@ -78,11 +85,13 @@ class _Run:
         return final
 
     def _set(self, results: Iterable[Result]) -> None:
+        """Store these results, keeping the hazards that the plan found for their targets."""
         for result in list(results):
             planned = self.results.get(result.target)
             self.results[result.target] = result.with_hazards(planned.hazards) if planned else result
 
-    def _fail_later(self, targets: Iterable[str], error: InspectorError) -> None:
+    def _fail_deferred(self, targets: Iterable[str], error: InspectorError) -> None:
+        """Mark the targets of a deferred batch as failed, saying whether they were already partly applied."""
         how_far = {Outcome.PLANNED: "not applied", Outcome.DONE: "applied, but not finished"}
         self._set(
             Result(target, Outcome.FAILED, f"{how_far[outcome]}: {error}")
@@ -91,6 +100,7 @@ class _Run:
         )
 
     def _commit(self, batch: Batch) -> list[Result]:
+        """Apply a batch in one transaction. If the commit's answer is lost, read back whether it happened."""
         db = self._db
         _ = db.schema  # read again after a lost connection, and not while holding locks
         try:
@@ -113,16 +123,17 @@ def apply_plan(
     progress: Callable[[int], None],
     should_stop: Callable[[], bool],
 ) -> list[Result]:
-    run, rested_at = _Run(db, plan, recorder), time.monotonic()
+    """Apply the plan's batches until one fails or `should_stop` is true, and return each target's result."""
+    run, rested_at = _PlanRun(db, plan, recorder), time.monotonic()
     try:
         for batch in run.batches(plan.batches()):
             if should_stop():
                 break
-            run.take(batch)
+            run.apply_batch(batch)
             progress(min(run.finished, plan.work - 1) if plan.work else run.finished)
             if batch.work is not None:
                 _pause(plan.pause_seconds, should_stop)
-            if not db.dialect.is_postgres and time.monotonic() - rested_at > _SQLITE_TURN_SECONDS:
+            if not db.dialect.is_postgres and time.monotonic() - rested_at > _SQLITE_WRITE_SECONDS:
                 time.sleep(_SQLITE_REST_SECONDS)
                 rested_at = time.monotonic()
         else:
@@ -145,7 +156,10 @@ def _pause(seconds: float, should_stop: Callable[[], bool]) -> None:
 
 
 def _landed(db: Connection, batch: Batch, transaction: int | None, lost: CommitUnknown) -> bool:
-    """The commit may still be on its way, so the rows prove nothing until the transaction has ended."""
+    """Return whether a batch was committed after its answer was lost, or raise `_InDoubt`.
+
+    The commit may still be on its way, so the rows prove nothing until the transaction has ended.
+    """
     deadline = time.monotonic() + READ_BACK_SECONDS
     while time.monotonic() < deadline:
         with suppress(Unreachable, QueryFailed):

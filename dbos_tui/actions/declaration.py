@@ -14,11 +14,11 @@ from dbos_tui.model.target import Target
 from dbos_tui.present.hazards import Invocation
 from dbos_tui.reads import declaration
 
-UNLOGGED = "applied, but the log has it as in doubt"  # the rule of a reason, which fails the run
+UNLOGGED = "applied, but the log has it as in doubt"  # a result with this reason fails the run
 
 
 class Subject(Enum):
-    """What a target names. The TUI fills it in from the selection."""
+    """The kind of thing that an action's target names. The TUI fills the target in from the selection."""
 
     WORKFLOW = "ID"
     SCHEDULE = "NAME"
@@ -30,7 +30,7 @@ class Subject(Enum):
 
 @dataclass(frozen=True, init=False)
 class Param(declaration.Param):
-    """An action's parameter is also a field or checkbox in its dialog, under a label."""
+    """An action's parameter: a command-line option, and a labelled field or checkbox in its dialog."""
 
     label: str = ""
     lifts_hazard: bool = False  # the dialog offers it only when a plan meets such a hazard
@@ -49,6 +49,8 @@ FORCE = Param("force", "Force", "go ahead despite every hazard, for the targets 
 
 @dataclass(frozen=True)
 class Request:
+    """One use of an action: its targets, its options and the scope."""
+
     targets: tuple[str, ...]
     options: Mapping[str, Any] = field(default_factory=dict)  # by Param.name; absent where not given
     scope: Scope = EVERYTHING
@@ -59,7 +61,7 @@ class Request:
 
     @cached_property
     def allowance(self) -> Allowance:
-        """The hazards that `--allow` and `--force` accept."""
+        """Return the hazards that `--allow` and `--force` accept."""
         forced = self.targets if self.named and self.options.get(FORCE.name) else ()
         return Allowance(parse_hazard_kinds(self.options.get(ALLOW.name, ())), frozenset(forced))
 
@@ -70,7 +72,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Batch:
-    """One transaction's worth of a plan. One that gives no result comes after one that logs its target."""
+    """The part of a plan that is applied in one transaction.
+
+    A batch that returns no result must come after one that has logged its target.
+    """
 
     targets: Sequence[str]
     apply: Callable[[Connection], list[Result]]  # rechecks what the plan assumed, then writes
@@ -80,7 +85,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Deferred:
-    """Batches that are worked out when their turn comes, by reading between the transactions."""
+    """Batches that are computed only when their turn comes, from reads between the transactions."""
 
     targets: Sequence[str]  # those of the plan that fail if the reading does
     batches: Callable[[Connection], Iterable["Batch | Deferred"]]
@@ -88,6 +93,8 @@ class Deferred:
 
 @dataclass(frozen=True)
 class Plan:
+    """A description of what an action will do to each target, with the batches that do it."""
+
     headline: str  # what will happen, in a sentence
     targets: tuple[Result, ...]  # each planned, or skipped or failed with its reason
     batches: Callable[[], Iterable[Batch | Deferred]]
@@ -95,38 +102,43 @@ class Plan:
     warnings: tuple[str, ...] = ()
     objection: str | None = None  # why it is refused as it stands; an option can lift this
     confirm_word: str | None = None  # to be typed in place of a plain yes; see `confirmed_by`
-    defaults: Mapping[str, str] = field(default_factory=dict)  # what the options left out came to
+    defaults: Mapping[str, str] = field(default_factory=dict)  # the values used for omitted options
     suggestions: Mapping[str, Sequence[str]] = field(default_factory=dict)
     logged: Mapping[str, Any] = field(default_factory=dict)  # for the log, such as a value replaced
     # Judged hazards that hold back a part of the work and belong to no one target, as in a prune.
     hazards: tuple[Hazard, ...] = ()
     malformed: bool = False  # the objection is to how an option is written: wrong usage
-    inserts_into: tuple[str, ...] | None = None  # where the options make it differ from the action's
+    inserts_into: tuple[str, ...] | None = None  # the tables, if they differ from the action's
     excused: frozenset[str] = frozenset()  # skipped as the options ask, which is no refusal
     unknown_columns: tuple[str, ...] = ()  # found in those tables by the gate
     database: str = ""  # where it applies, without a password; the gate fills it in
-    work: int = 0  # about how much the batches go through, where that is not the number of targets
+    work: int = 0  # the approximate total for progress, if that is not the number of targets
     pause_seconds: float = 0  # after each batch of that work
-    # After the last commit: the results, with what reading shows to have come of them.
+    # Called after the last commit, to add to the results what later reads show.
     afterwards: Callable[[Connection, list[Result]], list[Result]] | None = None
 
     @property
     def planned(self) -> list[Result]:
+        """Return the results of the targets that will be changed."""
         return [result for result in self.targets if result.outcome is Outcome.PLANNED]
 
     @property
     def extent(self) -> int:
-        """What progress is counted against."""
+        """Return the total against which progress is counted."""
         return self.work or len(self.planned)
 
     def confirmed_by(self, typed: str | None) -> "Plan | None":
-        """The plan as the gate will apply it, unless it wants another word than that."""
+        """Return the plan marked as confirmed, or None if `typed` is not its confirmation word."""
         is_met = self.confirm_word is None or self.confirm_word.strip() == (typed or "").strip()
         return replace(self, confirm_word=None) if is_met else None
 
 
 @dataclass(frozen=True)
 class Action:
+    """The declaration of one write operation: its names, its parameters, its planner and the tables it
+    needs.
+    """
+
     noun: str  # empty for an action on the whole database
     verb: str
     title: str  # "Fork workflow"
@@ -139,13 +151,13 @@ class Action:
     target_label: str | None = None  # names a TYPED target: FILE, VERSION
     key: str | None = None
     needs: tuple[tuple[str, str | None], ...] = ()  # tables and columns
-    inserts_into: tuple[str, ...] = ()  # where an unknown column needs forcing
-    updates: tuple[str, ...] = ()  # these two, like the last, are checked against the role's grants
+    inserts_into: tuple[str, ...] = ()  # an unknown column in these tables is a hazard
+    updates: tuple[str, ...] = ()  # all three lists of tables are checked against the role's grants
     deletes_from: tuple[str, ...] = ()
 
     @property
     def all_params(self) -> tuple[Param, ...]:
-        """Its own parameters, and those that accept hazards. Only an action with targets can be forced."""
+        """Return the action's own parameters, with `--allow`, and with `--force` if it has targets."""
         return (*self.params, ALLOW, *[FORCE] * (self.subject is not Subject.DATABASE))
 
     def invocation(

@@ -16,12 +16,12 @@ from dbos_tui.present.payloads.shapes import placeholder_in
 
 
 class Objection(Exception):
-    """Something that another value in a field would mend. For a malformed value, raise UsageError."""
+    """A refusal that a different option value would fix. For a malformed value, raise UsageError."""
 
 
 @dataclass
 class Draft:
-    """A plan being put together. What it holds when an objection is raised is still shown."""
+    """A plan under construction. If an objection is raised, the facts gathered so far are still shown."""
 
     target: str
     headline: str = ""
@@ -44,6 +44,9 @@ class Draft:
         batches: Callable[[], Iterable[Batch | Deferred]] = tuple,
         objection: str | None = None,
     ) -> Plan:
+        """Return the finished plan. If the draft has a hazard that is not allowed, the plan skips its
+        target.
+        """
         if blocking(self.hazards):
             targets, batches = [Result(self.target, Outcome.PLANNED)], tuple
         return Plan(
@@ -63,15 +66,19 @@ class Draft:
         )
 
     def change(self, apply: Callable[[Connection], Result], landed: Callable[[Connection], bool]) -> Plan:
+        """Return a plan that changes the one target in one transaction. `landed` reads back whether it
+        did.
+        """
         batch = Batch([self.target], lambda db: [apply(db)], landed)
         return self.plan([Result(self.target, Outcome.PLANNED)], lambda: [batch])
 
-    def warn_of_masks(self, typed: str | None, place: str = "the context") -> None:
-        """Check a value that may have been copied from a report or an agent's answer."""
+    def check_not_masked(self, typed: str | None, place: str) -> None:
+        """Record a hazard if the typed value holds a mask, as one copied from a report or an agent does."""
         if placeholder := placeholder_in(typed or ""):
             self.check(masked_value(placeholder, place))
 
     def no_change(self, reason: str) -> Plan:
+        """Return a plan that skips the target for this reason."""
         return self.plan([self.skipped(reason)])
 
     def done(self, new_workflow_id: str | None = None) -> Result:
@@ -81,10 +88,14 @@ class Draft:
         return Result(self.target, Outcome.SKIPPED, reason)
 
     def changed_meanwhile(self) -> Result:
+        """Return the result for a target that is skipped because it changed after planning."""
         return self.skipped("it was changed or deleted after the plan was made")
 
     def note_owner(self, row: Mapping[str, Any], scope: Scope) -> None:
-        """Queues and schedules are named across applications, so a name can reach outside the scope."""
+        """Add a queue's or schedule's owner to the facts, and warn if it is outside the scope.
+
+        Their names are shared by all applications, so a name can reach outside the scope.
+        """
         if "application_name" not in row:
             return
         owner = row["application_name"]
@@ -94,6 +105,10 @@ class Draft:
 
 
 def drafted(planner: Callable[[Connection, Request, Draft], Plan]) -> Callable[[Connection, Request], Plan]:
+    """Wrap a planner so that it gets a new draft, and its objections and usage errors become refused
+    plans.
+    """
+
     @wraps(planner)
     def plan(db: Connection, request: Request) -> Plan:
         draft = Draft(request.targets[0] if request.targets else "", allowance=request.allowance)
@@ -107,5 +122,5 @@ def drafted(planner: Callable[[Connection, Request, Draft], Plan]) -> Callable[[
 
 
 def text_of(request: Request, option: str) -> str | None:
-    """An empty field counts as not given."""
+    """Return an option's text without surrounding spaces, or None if it is missing or empty."""
     return str(request.options.get(option, "")).strip() or None

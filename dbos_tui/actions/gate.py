@@ -1,4 +1,4 @@
-"""The one way to a write: is it allowed, what would it do, do it, log it."""
+"""The gate that every write goes through: it checks permission, plans, applies and logs an action."""
 
 import os
 import re
@@ -26,25 +26,30 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Gate:
+    """Plans and applies actions on one database, unless that is read-only."""
+
     def __init__(self, target: Target, read_only_reason: str | None = None) -> None:
         self._target = target
         self._read_only_reason = read_only_reason
 
     def why_closed(self, schema: Schema) -> str | None:
-        """Why no action at all is possible."""
+        """Return why no action at all is possible, or None if actions are on."""
         if schema.sharded:
             return "this schema is sharded, and writes to it need the SDK's shard keys"
         return self._read_only_reason or schema.write_obstacle
 
     def why_unavailable(self, action: Action, schema: Schema) -> str | None:
+        """Return why this action cannot be used on this schema, or None if it can."""
         if closed := self.why_closed(schema):
             return f"actions are off: {closed}"
         # A table that cannot be read would pass for one that this release lacks, and be left out.
-        hidden = [(table, None) for table in _written(action) if table in schema.denied]
+        hidden = [(table, None) for table in _written_tables(action) if table in schema.denied]
         return next(filter(None, (schema.lacks(*need) for need in (*action.needs, *hidden))), None)
 
     def recover(self) -> None:
-        """A writer killed in a commit leaves a SQLite file unreadable until the next writer opens it."""
+        """Roll back a SQLite journal that a killed writer left. Until a writer does so, the file is
+        unreadable.
+        """
         target = self._target
         if self._read_only_reason or not isinstance(target, SqliteTarget):
             return
@@ -54,7 +59,8 @@ class Gate:
                 pass
 
     def plan(self, db: Connection, action: Action, request: Request) -> Plan:
-        return replace(self._plan(db, action, request), database=_in_words(self._target))
+        """Return the plan for a request, without writing. Raise Refused if the action cannot be used here."""
+        return replace(self._plan(db, action, request), database=_display_address(self._target))
 
     def _plan(self, db: Connection, action: Action, request: Request) -> Plan:
         if reason := self.why_unavailable(action, db.schema) or _why_not_granted(db, action):
@@ -82,9 +88,9 @@ class Gate:
         progress: Callable[[int], None] = lambda finished: None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> list[Result]:
-        """A result for every target of the plan. Blocks, on a connection of its own.
+        """Apply a confirmed plan on a connection of its own, and return a result for every target.
 
-        It raises only before the first write. After that, whatever goes wrong is in the results.
+        This blocks. It raises only before the first write; later failures are in the results.
         """
         from dbos_tui.actions.applying import apply_plan  # the TUI's start asks only `why_closed`
         from dbos_tui.actions.log import Recorder
@@ -106,7 +112,7 @@ class Gate:
 
 
 def _with_hazard(plan: Plan, hazard: Hazard, request: Request) -> Plan:
-    """Return the plan with a hazard that all of it has, so that it is applied whole or not at all."""
+    """Return the plan with this hazard on every planned target, so that it is applied whole or not at all."""
     judged = [replace(hazard, allowed=request.allows(hazard.kind))]
     targets = [
         each.with_hazards(judged) if each.outcome is Outcome.PLANNED else each for each in plan.targets
@@ -125,13 +131,15 @@ def _with_usable_ways(plan: Plan, action: Action) -> Plan:
     return replace(plan, targets=tuple(targets))
 
 
-def _in_words(target: Target) -> str:
+def _display_address(target: Target) -> str:
+    """Return the database's address for display, with its schema unless that is the default."""
     if isinstance(target, SqliteTarget) or target.schema == DEFAULT_SCHEMA:
         return target.address
     return f"{target.address}, schema {target.schema}"
 
 
 def _why_not_forced(plan: Plan) -> str:
+    """Return the message that refuses `--force` with a filter, naming the `--allow` flags to use."""
     kinds = dict.fromkeys(hazard.kind for each in plan.targets for hazard in blocking(each.hazards))
     flags = " ".join(f"--allow {kind}" for kind in kinds)
     advice = (
@@ -143,12 +151,13 @@ def _why_not_forced(plan: Plan) -> str:
 
 
 def _check_text(request: Request) -> None:
+    """Raise UsageError if an option holds a character that no database can store."""
     for name, value in request.options.items():
         if isinstance(value, str) and _UNSTORABLE.search(value):
             raise UsageError(f"{name} holds a NUL or a lone surrogate, which cannot be stored")
 
 
-def _written(action: Action) -> tuple[str, ...]:
+def _written_tables(action: Action) -> tuple[str, ...]:
     return (*action.inserts_into, *action.updates, *action.deletes_from)
 
 
@@ -157,6 +166,7 @@ def _unknown_columns(schema: Schema, action: Action, plan: Plan) -> tuple[str, .
 
 
 def _why_not_granted(db: Connection, action: Action) -> str | None:
+    """Return a message naming the grants that this role lacks for the action, or None."""
     wanted = {"INSERT": action.inserts_into, "UPDATE": action.updates, "DELETE": action.deletes_from}
     lacking = [f"{grant} on {listed(tables, 3)}" for grant, tables in missing_grants(db, wanted).items()]
     return f"this role lacks the grants for {action.name}: {'; '.join(lacking)}" if lacking else None

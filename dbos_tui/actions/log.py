@@ -20,7 +20,7 @@ _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")
 
 
 class Recorder:
-    """Writes one action's lines. Making it proves that the log can be opened."""
+    """Appends one action's lines to the log. Creating it raises LogUnusable if the log cannot be opened."""
 
     def __init__(self, target: Target, action: str, logged: Mapping[str, Any], now: int) -> None:
         self._heading = {
@@ -36,10 +36,13 @@ class Recorder:
         _append(b"")
 
     def announce(self, results: Sequence[Result]) -> None:
-        """Before a commit, and onto the disk. They stay `planned` in the log until `add` says otherwise."""
+        """Log these targets as about to be committed, and flush to disk. They stay `planned` until `add`
+        follows.
+        """
         self.add([Result(r.target, Outcome.PLANNED, BEGUN, r.new_workflow_id) for r in results], sync=True)
 
     def add(self, results: Sequence[Result], *, sync: bool = False) -> None:
+        """Append one line with these results. With `sync`, wait until it is on disk."""
         if results:
             keyed = [{key: getattr(result, key) for key in _RESULT_KEYS} for result in results]
             _append(json.dumps({**self._heading, "results": keyed}).encode() + b"\n", sync=sync)

@@ -49,5 +49,5 @@ def entry_json(entry: LogEntry) -> dict[str, Any]:
 
 
 def _logged_result_json(result: Result) -> dict[str, Any]:
-    """The log keeps a hazard only within a skip's reason, so an empty `hazards` would be untrue."""
+    """Return a logged result as JSON, without `hazards`: the log does not store that list."""
     return {key: value for key, value in result_json(result).items() if key != "hazards"}

@@ -1,4 +1,4 @@
-"""Which SDKs are at work in a database, as far as its recent workflows tell."""
+"""Infers which SDKs use a database, from its recent workflows."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,7 +14,7 @@ MOST_INPUTS, OPENING_BYTES = 50, 2_000
 
 
 def sdks_of(db: Connection, specimens: Sequence[Specimen]) -> list[Sdk]:
-    """Those that wrote these workflows. A portable or custom format names none."""
+    """Return the SDKs that wrote these workflows. A portable or custom format identifies none."""
     untagged = [each.workflow_id for each in specimens if not each.tag][:MOST_INPUTS]
     inputs = (each.input for each in read_payloads(db, untagged, [Slot.INPUT], OPENING_BYTES).values())
     found = {sdk_that_wrote(each.tag) for each in specimens}
@@ -23,7 +23,7 @@ def sdks_of(db: Connection, specimens: Sequence[Specimen]) -> list[Sdk]:
 
 
 def sdks_of_closest(db: Connection, evidence: Iterable[Sequence[Specimen]]) -> list[Sdk]:
-    """Those of the first group of workflows that names any."""
+    """Return the SDKs of the first group of workflows that identifies any."""
     return next(filter(None, (sdks_of(db, specimens) for specimens in evidence)), [])
 
 
@@ -32,7 +32,10 @@ def owned_by(specimens: Iterable[Specimen], owner: str | None) -> list[Specimen]
 
 
 def evidence_on(db: Connection, workflow: Workflow) -> Iterator[list[Specimen]]:
-    """Itself, its namesakes, then all of its owner's."""
+    """Yield the groups of workflows to infer a workflow's SDK from, closest first.
+
+    They are the workflow itself, its owner's workflows of the same name, and all its owner's.
+    """
     yield [Specimen(workflow.app, workflow.name, None, workflow.serialization, workflow.id)]
     owned = owned_by(recent_specimens(db), workflow.app)
     yield [each for each in owned if each.name == workflow.name]
@@ -40,17 +43,18 @@ def evidence_on(db: Connection, workflow: Workflow) -> Iterator[list[Specimen]]:
 
 
 def sdk_of_workflow(db: Connection, workflow: Workflow) -> Sdk | None:
+    """Return the SDK that runs this workflow, or None if the evidence shows none or several."""
     sdks = sdks_of_closest(db, evidence_on(db, workflow))
     return sdks[0] if len(sdks) == 1 else None
 
 
 def has_owners(db: Connection, sdk: Sdk) -> bool:
-    """Return whether the release of this SDK that is at work here has application names."""
+    """Return whether the release of this SDK that is in use here has application names."""
     return sdk.owners.in_every_release or _has_begun_to_name_owners(sdk, recent_specimens(db))
 
 
 def _has_begun_to_name_owners(sdk: Sdk, specimens: Sequence[Specimen]) -> bool:
-    """Return whether its newest workflows have owners. An unclaimed one among them shows an older release."""
+    """Return whether the SDK's newest workflows have owners. An unclaimed one shows an older release."""
     own = (each for each in specimens if sdk_that_wrote(each.tag) is sdk)
     # An application in another language can claim one of them by dequeueing it, but cannot run it.
     is_owned = [each.app is not None for each in own if each.app is None or each.has_succeeded]

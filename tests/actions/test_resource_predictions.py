@@ -41,7 +41,7 @@ def test_registering_a_queue_again_ends_its_pause(app):
     assert "not paused" in operator.is_refused("queue resume payments")
 
 
-def test_a_schedule_of_an_unknown_workflow_or_queue(app):
+def test_a_schedule_of_an_unknown_workflow_or_queue_stalls_as_the_plan_warns(app):
     operator, java = Operator(app.database), app.sdk == JAVA
     options = ("--cron", EACH_SECOND, *(["--class", "shop.Workflows"] if java else []))
     typo = str(operator.does("schedule create typo --workflow tock", *options)["warnings"])

@@ -173,7 +173,7 @@ def test_schedules_of_each_language_suit_the_others(neighbours):
     assert java.result(triggered["new_workflow_id"])["time_type"] == "Instant"
 
 
-def test_plans_for_applications_say_what_java_makes_of_them(neighbours):
+def test_plans_for_applications_warn_that_java_ignores_owners(neighbours):
     operator, _, _, java = neighbours
     assert "Java's, which ignores owners" in operator.previews("app adopt shop")
     with LiveApp(GO_RELEASES[0], operator.database, "depot", "go-v2"):
@@ -202,7 +202,7 @@ def test_java_repeats_our_backfill_when_it_backfills_by_itself(app):
     assert len(runs_of(app, "daily")) == (2 if app.sdk == JAVA else 1)
 
 
-def test_go_takes_any_name(empty):
+def test_a_go_application_can_be_renamed_to_any_name(empty):
     database = empty(GO, "sqlite")
     with LiveApp(GO, database) as app:
         app.create_schedule("nightly", "0 0 0 1 1 *")

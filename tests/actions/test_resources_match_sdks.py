@@ -74,7 +74,7 @@ class Twins:
 
 
 @releases_with("schedules")
-def test_schedule_actions(seeded, sdk_client, sdk, dialect):
+def test_schedule_actions_write_the_same_rows_as_the_sdks(seeded, sdk_client, sdk, dialect):
     twins = Twins(sdk, seeded(sdk, dialect), sdk_client, "shop")
     client = twins.client
     for verb, name in [("pause", "nightly"), ("resume", "weekly"), ("delete", "weekly")]:
@@ -112,7 +112,7 @@ def test_schedule_actions(seeded, sdk_client, sdk, dialect):
 
 
 @releases_with("queues")
-def test_queue_and_application_actions(seeded, sdk_client, sdk, dialect):
+def test_queue_and_application_actions_write_the_same_rows_as_the_sdks(seeded, sdk_client, sdk, dialect):
     database = seeded(sdk, dialect)
     database.execute(
         "INSERT INTO application_versions (version_id, version_name, version_timestamp, created_at)"
@@ -167,7 +167,7 @@ def test_queue_and_application_actions(seeded, sdk_client, sdk, dialect):
 
 
 @releases_with("versions")
-def test_setting_the_latest_version(empty, sdk_client, sdk, dialect):
+def test_setting_the_latest_version_writes_the_same_row_as_the_sdks(empty, sdk_client, sdk, dialect):
     ours = empty(sdk, dialect)
     ours.execute_many(
         "INSERT INTO application_versions (version_id, version_name, version_timestamp, created_at)"

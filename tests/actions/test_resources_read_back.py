@@ -24,7 +24,7 @@ ACTIONS = [
 
 
 @pytest.mark.parametrize(("name", "target", "options"), ACTIONS, ids=[action[0] for action in ACTIONS])
-def test_a_batch_knows_whether_it_landed(shared, name, target, options):
+def test_a_batch_can_read_back_whether_it_was_committed(shared, name, target, options):
     database = shared("sqlite")
     plan, apply = Operator(database).plans(name, target, **options)
     (batch,) = plan.batches()

@@ -1,4 +1,4 @@
-"""The actions on an application. Setting its latest version is here."""
+"""The action that sets an application's latest version, and the list of all actions on applications."""
 
 from dbos_tui.actions.applications.ownership import ADOPT, RENAME
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
@@ -9,29 +9,43 @@ from dbos_tui.db.queries.applications.versions import read_versions
 from dbos_tui.db.queries.schedules.runs import recent_specimens
 from dbos_tui.db.writes.applications import promote_version
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.results import Result
-from dbos_tui.model.scope import Scope
+from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.times import full_time
 from dbos_tui.model.words import did_you_mean, listed
 
 
 def _named_version(draft: Draft, versions: list[Version], scope: Scope) -> Version:
+    """Return the registered version that the draft's target names, or raise if none or several match."""
     names = draft.suggestions["VERSION"] = [
         version.name for version in versions if scope.includes(version.app)
     ]
     if not draft.target:
         raise UsageError("name the version" + (f", such as {listed(names, 2)}" if names else ""))
-    namesakes = [version for version in versions if version.name == draft.target]
-    if not namesakes:
+    same_name = [version for version in versions if version.name == draft.target]
+    if not same_name:
         hint = did_you_mean(draft.target, names[:500], 0.6)
         raise Objection(f"no version named '{draft.target}' is registered{hint}")
-    within = [version for version in namesakes if scope.includes(version.app)]
+    within = [version for version in same_name if scope.includes(version.app)]
     if not within:
-        raise Objection(f"version {draft.target} belongs to {namesakes[0].app}, not to {scope.label}")
+        raise Objection(f"version {draft.target} belongs to {same_name[0].app}, not to {scope.label}")
     if len({version.app for version in within} - {None}) > 1:
         raise Objection("several applications have a version of that name: give --owner")
     return max(within, key=lambda version: version.app is not None)
+
+
+def _check_sdks_without_owners(db: Connection, draft: Draft, versions: list[Version]) -> None:
+    """Check for an SDK that ignores owners, and so would take another application's version for its own."""
+    newest = latest_version(versions, EVERYTHING)
+    for sdk in sdks_without_owners(db, recent_specimens(db)):
+        harm = f"{sdk.name} application here takes it for its latest too, so its scheduled runs will wait"
+        if newest and newest.app is None:
+            way = WayForward(f"upgrade the {sdk.name} application to an SDK that has application names")
+            draft.check(Hazard(HazardKind.STRANDS_WORK, f"the {harm}", ways=(way,)))
+        else:  # its runs already wait for another application's version
+            draft.warnings.append(f"The {harm}.")
 
 
 @drafted
@@ -45,28 +59,30 @@ def _plan_set_latest(db: Connection, request: Request, draft: Draft) -> Plan:
     version = _named_version(draft, versions, Scope((asked,)) if asked else request.scope)
     owner = (version.app or asked or request.scope.only_app) if has_owners else None
     scope = Scope.of_owner(owner)
-    rivals = [other for other in versions if other != version]
-    latest = latest_version(rivals, scope)
+    others = [other for other in versions if other != version]
+    latest = latest_version(others, scope)
     if latest is None or latest.timestamp < version.timestamp:
         return draft.no_change("it is already the latest")
     if owner:
         draft.headline = f"Make {version.name} the latest version of {owner}."
         draft.defaults["owner"] = owner
     draft.facts += [("Replaces", latest.name), ("First seen", full_time(version.created_at))]
-    if version.app is None and owner:
-        draft.warnings.append(f"The version is unclaimed, and becomes {owner}'s.")
-    elif version.app is None and apps:
-        draft.warnings.append(
-            f"It is unclaimed, so it becomes the latest of {listed(apps)}. --owner claims it."
-        )
     draft.warnings.append(
         f"Scheduled runs and unversioned work then need an executor of {version.name}."
         " Workflows that have a version keep it."
     )
-    for sdk in sdks_without_owners(db, recent_specimens(db)) if version.app else ():
-        draft.warnings.append(
-            f"The {sdk.name} application here takes it for its latest too, so its scheduled runs will wait."
+    if version.app is not None:
+        _check_sdks_without_owners(db, draft, versions)
+    elif owner:
+        draft.warnings.append(f"The version is unclaimed, and becomes {owner}'s.")
+    elif len(apps) > 1:
+        summary = (
+            f"it is unclaimed, so it would become the latest of {listed(apps)}, whose runs may never start"
         )
+        ways = tuple(WayForward(f"if it is a version of {app}", {"owner": app}) for app in apps[:3])
+        draft.check(Hazard(HazardKind.STRANDS_WORK, summary, ways=ways))
+    elif apps:
+        draft.warnings.append(f"It is unclaimed, so it becomes the latest of {apps[0]}. --owner claims it.")
     draft.logged = {"application_name": owner, "latest_before": latest.name}
 
     def apply(db: Connection) -> Result:

@@ -1,4 +1,4 @@
-"""Putting an exported workflow into this database."""
+"""The action that imports an exported workflow into this database."""
 
 import os
 from dataclasses import replace
@@ -23,6 +23,7 @@ from dbos_tui.model.words import count_of, listed
 
 
 def _conflict(db: Connection, export: Export) -> str | None:
+    """Return why the export cannot be imported: a workflow ID or a deduplication ID is in use. Else None."""
     if taken := ids_in_use(db, [row["workflow_uuid"] for row in export.workflows]):
         return f"{count_of(len(taken), 'ID already exists', 'IDs already exist')} here: {listed(taken, 3)}"
     if holder := deduplication_holder(db, export.workflows):
@@ -37,9 +38,9 @@ def _describe(draft: Draft, export: Export) -> None:
     root = next(row for row in export.workflows if row["workflow_uuid"] == export.workflow_id)
     others = len(export.workflows) - 1
     named = {step.get("child_workflow_id") for step in export.tables.get("operation_outputs", ())}
-    strangers = (row for row in export.workflows if row is not root and row["workflow_uuid"] not in named)
-    kin = "descendant" if all(row.get("parent_workflow_id") for row in strangers) else "other"
-    family = f" and {count_of(others, kin)}" if others else ""
+    unlinked = (row for row in export.workflows if row is not root and row["workflow_uuid"] not in named)
+    relation = "descendant" if all(row.get("parent_workflow_id") for row in unlinked) else "other"
+    family = f" and {count_of(others, relation)}" if others else ""
     draft.headline = f"Import workflow {export.workflow_id}{family}."
     nouns = {"operation_outputs": "step", "workflow_events": "event", "notifications": "message"}
     counts = [
@@ -58,6 +59,7 @@ def _describe(draft: Draft, export: Export) -> None:
 
 
 def _note_left_out(draft: Draft, fitted: Fitted) -> None:
+    """Warn of exported columns that this schema lacks. Losing one that we do not know is a hazard."""
     left_out = {table: tuple(columns) for table, columns in fitted.left_out.items() if columns}
     if unknown := unknown_columns(Schema(left_out, frozenset()), left_out):
         draft.check(
@@ -81,6 +83,7 @@ def _already_here(db: Connection, export: Export) -> set[str]:
 
 
 def _without(export: Export, ids: set[str]) -> Export:
+    """Return the export without any row of these workflows."""
     kept = (
         (table, [row for row in rows if row[SHAPES[table].workflow_column] not in ids])
         for table, rows in export.tables.items()
@@ -102,6 +105,7 @@ def _with_active_cancelled(export: Export, now: int) -> Export:
 
 
 def _active_hazards(request: Request, draft: Draft, active: list[str]) -> tuple[Hazard, ...]:
+    """Return the judged hazard of importing active workflows, and say in the draft how they are imported."""
     if not active:
         return ()
     fate = "as they are" if request.allows(HazardKind.IN_USE) else "as CANCELLED"
@@ -111,6 +115,7 @@ def _active_hazards(request: Request, draft: Draft, active: list[str]) -> tuple[
 
 
 def _batch(export: Export, fitted: Fitted, schema: Schema, cancelled: set[str]) -> Batch:
+    """Return the one transaction that inserts all the rows, after checking again for conflicts."""
     ids = [row["workflow_uuid"] for row in export.workflows]
 
     def apply(db: Connection) -> list[Result]:
@@ -139,7 +144,7 @@ def _plan_import(db: Connection, request: Request, draft: Draft) -> Plan:
     path = Path(os.path.expanduser(draft.target))
     try:
         export = read_export(path)
-    except Refused as refusal:  # another file may do
+    except Refused as refusal:  # the dialog lets the user choose another file
         raise Objection(str(refusal)) from None
     _describe(draft, export)
     here = _already_here(db, export)

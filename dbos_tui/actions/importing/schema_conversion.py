@@ -1,4 +1,4 @@
-"""Fitting exported rows to another schema, and refusing one that would lose a payload or its tag."""
+"""Converts exported rows to another schema, and refuses if a payload or its format tag would be lost."""
 
 import ast
 import re
@@ -19,11 +19,14 @@ _NOT_FOR_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the rest stand f
 
 @dataclass(frozen=True)
 class Fitted:
+    """An export's rows by table, ready to insert into the target schema."""
+
     tables: dict[str, list[ExportedRow]]
     left_out: dict[str, list[str]]  # by table, the columns with values that the target has no place for
 
 
 def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
+    """Return the export's rows converted for this schema. Raise Refused if it cannot hold them."""
     tables = dict(export.tables)
     # The application deletes stored objects by these rows, and the objects are still the source's.
     tables.pop("external_objects", None)
@@ -48,7 +51,10 @@ def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
 
 
 def _with_readable_roles(row: ExportedRow) -> ExportedRow:
-    """Some exports of Go's SQLite files hold the roles as Python prints bytes, which stalls Go's queue."""
+    """Return the row with its roles decoded, if they are stored as Python prints bytes.
+
+    Some exports of Go's SQLite files hold them so, which stalls Go's queue.
+    """
     roles = row.get("authenticated_roles")
     if isinstance(roles, str) and _PRINTED_BYTES.fullmatch(roles):
         with suppress(SyntaxError, ValueError):
@@ -57,7 +63,10 @@ def _with_readable_roles(row: ExportedRow) -> ExportedRow:
 
 
 def _move_inline(shape: TableShape, rows: list[ExportedRow], workflows: dict[str, ExportedRow]) -> None:
-    """Where both places hold a value, readers take the separate one."""
+    """Copy payloads from a separate table into the workflows' rows, for a schema without that table.
+
+    The separate value wins where both exist, as it does for the SDKs.
+    """
     for workflow in workflows.values():
         for column in shape.payloads:
             workflow.setdefault(column, None)
@@ -66,6 +75,7 @@ def _move_inline(shape: TableShape, rows: list[ExportedRow], workflows: dict[str
 
 
 def _check_payloads(shape: TableShape, rows: list[ExportedRow], schema: Schema) -> None:
+    """Raise Refused if the schema has no column for a payload or for its format tag."""
     no_tags = schema.lacks(shape.name, "serialization")
     for column in shape.payloads:
         no_column = schema.lacks(shape.name, column)
@@ -77,6 +87,7 @@ def _check_payloads(shape: TableShape, rows: list[ExportedRow], schema: Schema) 
 
 
 def _check_text(shape: TableShape, rows: list[ExportedRow], is_postgres: bool) -> None:
+    """Raise Refused if a value has characters or bytes that the target database cannot store."""
     for row in rows:
         for column, value in row.items():
             text = value if isinstance(value, str) else ""
@@ -93,4 +104,5 @@ def _check_text(shape: TableShape, rows: list[ExportedRow], is_postgres: bool) -
 
 
 def _place(shape: TableShape, row: ExportedRow, column: str) -> str:
+    """Return a value's table, column and workflow, for an error message."""
     return f"{shape.name}.{column[:80]} of {row[shape.workflow_column][:200]}"

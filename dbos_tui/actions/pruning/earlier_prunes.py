@@ -1,4 +1,4 @@
-"""What this machine's log says of earlier prunes. The database itself keeps no trace of one."""
+"""Finds earlier prunes in this machine's action log. The database itself keeps no trace of one."""
 
 from dbos_tui.model.results import Outcome
 from dbos_tui.model.target import Target
@@ -10,7 +10,10 @@ ENDED_BEFORE = "ended_before"
 
 
 def pruned_until(target: Target, owner: str | None) -> int | None:
-    """The time before which this owner's workflows may have been pruned, even by a run that was killed."""
+    """Return the time before which this owner's workflows may have been pruned, or None if never.
+
+    A prune that was killed counts too.
+    """
     times = (
         parse_instant(str(entry.logged.get(ENDED_BEFORE)))
         for entry in read_log()

@@ -1,4 +1,4 @@
-"""What a prune would take, counted for its plan: exactly where that is affordable, else from a sample."""
+"""Counts what a prune would delete, for its plan: exactly where that is affordable, else from a sample."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ MOST_UNFINISHED = 20_000  # of each status; the run itself reads all
 
 @dataclass(frozen=True)
 class Survey:
+    """The counts of workflows that a prune would delete and spare."""
+
     old: int  # the workflows created before the cutoff, which the run looks at
     weight: float  # how many workflows each one below stands for
     going: dict[str, str]  # statuses by ID
@@ -29,13 +31,14 @@ class Survey:
 
 
 def survey(db: Connection, rule: Retention) -> Survey:
+    """Count the workflows that this retention rule would delete and spare, without writing."""
     references = References(db, MOST_UNFINISHED)
     walk = Walk(db, rule, references, ScheduleOrder(db))
     old, weight = prunable.count_old(db, rule, MOST_COUNTED), 1.0
     if old <= EXACT_WORKFLOWS:
         pages = list(iter(lambda: walk.next_page(IDS_PER_READ), None))
     else:
-        page, old, weight = _sort_matches_or_sample(db, rule, walk, old)
+        page, old, weight = _classify_matches_or_sample(db, rule, walk, old)
         pages = [page]
     notes = list(walk.unsearched.notes)
     if not references.is_complete:
@@ -52,10 +55,13 @@ def survey(db: Connection, rule: Retention) -> Survey:
     )
 
 
-def _sort_matches_or_sample(
+def _classify_matches_or_sample(
     db: Connection, rule: Retention, walk: Walk, old: int
 ) -> tuple[Sorted, int, float]:
-    """Return all the matches if they are few, else a sample; with the count of old workflows, and weight."""
+    """Classify every match if there are few, else a sample.
+
+    Return that, the count of old workflows, and how many workflows each classified one stands for.
+    """
     portion = workflows_to_scan(db)
     share = min(SAMPLED_WORKFLOWS * portion.weight / old, 1)
     sample = prunable.read_sample(db, rule, portion, share)

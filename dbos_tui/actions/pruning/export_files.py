@@ -15,7 +15,7 @@ from dbos_tui.model.times import moment
 
 
 def folder_named(text: str) -> Path:
-    """It need not exist yet."""
+    """Return the absolute path for `--export-to`, which need not exist yet. Raise if it is not writable."""
     folder = Path(os.path.abspath(os.path.expanduser(text)))
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     if not os.path.isdir(nearest):
@@ -26,6 +26,8 @@ def folder_named(text: str) -> Path:
 
 
 class Saver:
+    """Writes numbered export files of the workflows that a prune is about to delete."""
+
     def __init__(self, folder: Path, now: int) -> None:
         self.folder = folder
         self.files = 0
@@ -36,11 +38,11 @@ class Saver:
         return self.folder / f"{self._stem}-{self.files:06}.json"
 
     def save(self, db: Connection, ids: Sequence[str]) -> None:
-        """It is on the disk, under its name, when this returns."""
+        """Export these workflows to the next file, and return once it is safely on disk."""
         exported_at = moment(db.now()).isoformat(timespec="seconds").replace("+00:00", "Z")
         tables = read_rows(db, ids)
         present = {row["workflow_uuid"] for row in tables.get("workflow_status", ())}
-        # If one was deleted meanwhile, the transaction notices and the file is taken back.
+        # If one was deleted meanwhile, the transaction notices and the file is deleted.
         root = next((each for each in ids if each in present), ids[0])
         export = Export(root, exported_at, tables, from_prune=True)
         try:
@@ -56,7 +58,7 @@ class Saver:
             raise Refused(f"cannot write in {self.folder}: {error.strerror}") from None
 
     def take_back(self) -> None:
-        """The last file, whose workflows were not deleted after all."""
+        """Delete the last file, whose workflows were not deleted after all."""
         with suppress(OSError):
             self._path.unlink()
             self.files -= 1

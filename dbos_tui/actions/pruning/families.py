@@ -1,4 +1,7 @@
-"""Which old workflows go: a family at a time, found page by page with no memory of the pages before."""
+"""Decides which old workflows a prune deletes, page by page. A family is deleted whole or not at all.
+
+A family is the workflows that are linked as parent and child, or as original and fork.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -30,7 +33,10 @@ Family = list[str]
 
 @dataclass
 class Sorted:
-    """One page's workflows. The families include their members from later pages."""
+    """One page of workflows, split into those to delete and those to spare.
+
+    The families include their members from later pages.
+    """
 
     looked_at: int
     families: list[Family] = field(default_factory=list)  # a schedule's ticks come oldest first
@@ -41,26 +47,33 @@ class Sorted:
     blocked: Counter[Blocker] = field(default_factory=Counter)  # also where the hazard is allowed
 
 
-class _Kin:
-    """Workflows joined into families. Most have no relative, and get no entry."""
+class _Families:
+    """Workflows grouped into families, with the reason why each spared family stays.
+
+    Most workflows have no relative, and get no entry.
+    """
 
     def __init__(self) -> None:
         self._families: dict[str, Family] = {}
         self.reasons: dict[str, Spared] = {}  # by a family's first member
 
     def of(self, workflow_id: str) -> Family:
+        """Return the IDs in this workflow's family, including its own."""
         return self._families.get(workflow_id) or [workflow_id]
 
     def first_of(self, workflow_id: str) -> str:
+        """Return the ID that identifies this workflow's family."""
         return self._families[workflow_id][0] if workflow_id in self._families else workflow_id
 
     def why_kept(self, workflow_id: str) -> Spared | None:
         return self.reasons.get(self.first_of(workflow_id))
 
     def keep(self, workflow_id: str, reason: Spared) -> None:
+        """Spare this workflow's whole family. An earlier reason wins."""
         self.reasons.setdefault(self.first_of(workflow_id), reason)
 
     def join(self, one: str, other: str) -> None:
+        """Merge the families of two workflows. If either was spared, the merged family is."""
         small, large = sorted((self.of(one), self.of(other)), key=len)
         if small[0] == large[0]:
             return
@@ -73,10 +86,10 @@ class _Kin:
 
 
 class Walk:
-    """Goes through the old workflows in order of creation.
+    """Reads the old workflows in order of creation, and decides which families to delete.
 
-    A family goes when its first member is met, so a relative on an earlier page is one that stayed.
-    Only what is already decided about later pages is carried along.
+    A family is deleted when its first member is met, so a relative on an earlier page is one that stayed.
+    Only decisions about later pages are remembered.
     """
 
     def __init__(self, db: Connection, rule: Retention, references: References, order: ScheduleOrder) -> None:
@@ -87,23 +100,24 @@ class Walk:
         self._ahead: dict[str, tuple[int, Spared | None]] = {}  # when it was created, and why it stays
 
     def next_page(self, size: int) -> Sorted | None:
+        """Read and classify the next `size` old workflows. Return None after the last page."""
         page = prunable.read_page(self._db, self._rule, self._after, size)
         if not page:
             return None
         last = next(reversed(page))
         reached = page[last].created_at
-        found = self._sort(page, self._late_ticks(page, reached))
+        found = self._classify(page, self._late_ticks(page, reached))
         self._after = reached, last
         self._ahead = {each: known for each, known in self._ahead.items() if known[0] >= reached}
         return found
 
     def sort_scattered(self, members: Mapping[str, Member]) -> Sorted:
-        """Sort workflows from all over the table, such as a sample, in place of reading pages."""
+        """Classify workflows from all over the table, such as a sample, in place of reading pages."""
         schedules = {run.schedule for run in self._order.runs_among(members)}
-        return self._sort(members, prunable.read_first_staying_runs(self._db, self._rule, schedules))
+        return self._classify(members, prunable.read_first_staying_runs(self._db, self._rule, schedules))
 
     def _late_ticks(self, page: Mapping[str, Member], reached: int) -> dict[str, Member]:
-        """Return the ticks that precede this page's, but were created later. They must be decided first."""
+        """Return the runs of ticks that precede this page's but were created later, to be decided first."""
         runs = self._order.runs_among(each for each, member in page.items() if member.standing == GOES)
         newest = {run.schedule: run.workflow_id for run in runs if run.is_tick}
         ranges = {
@@ -120,42 +134,45 @@ class Walk:
             if each not in self._ahead and (self._after is None or (member.created_at, each) > self._after)
         }
 
-    def _sort(self, page: Mapping[str, Member], older_runs: Mapping[str, Member]) -> Sorted:
-        found, kin = Sorted(len(page)), _Kin()
+    def _classify(self, page: Mapping[str, Member], older_runs: Mapping[str, Member]) -> Sorted:
+        """Split a page into families to delete and workflows to spare. `older_runs` are decided with it."""
+        found, grouped = Sorted(len(page)), _Families()
         taken = {each for each, (_, reason) in self._ahead.items() if reason is None and each in page}
-        members = self._sifted({each: m for each, m in {**older_runs, **page}.items() if each not in taken})
-        self._gather(kin, members)
+        members = self._filter_by_payloads(
+            {each: m for each, m in {**older_runs, **page}.items() if each not in taken}
+        )
+        self._add_relatives(grouped, members)
         runs = self._order.runs_among(members)
         if self._rule.leaves_gaps:
-            self._order.note_staying(run for run in runs if kin.why_kept(run.workflow_id))
+            self._order.note_staying(run for run in runs if grouped.why_kept(run.workflow_id))
         else:
             self._order.keep_later_ticks(
-                runs, kin.why_kept, lambda id: kin.keep(id, Spared.ABOVE_STAYING_RUN)
+                runs, grouped.why_kept, lambda id: grouped.keep(id, Spared.ABOVE_STAYING_RUN)
             )
         families: dict[str, Family] = {}
         for each, member in members.items():
-            first = kin.first_of(each)
-            if not (reason := kin.reasons.get(first)):
+            first = grouped.first_of(each)
+            if not (reason := grouped.reasons.get(first)):
                 families.setdefault(first, []).append(each)
                 found.members[each] = member
             if each not in page and member.created_at < self._rule.ended_before:
                 self._ahead[each] = member.created_at, reason
-        for first in (kin.first_of(run.workflow_id) for run in runs):
+        for first in (grouped.first_of(run.workflow_id) for run in runs):
             if first in families:
                 families[first] = families.pop(first)  # to the end, so that a stop leaves no gap
         found.families += families.values()
-        self._count(found, {each: members.get(each, member) for each, member in page.items()}, kin)
+        self._count(found, {each: members.get(each, member) for each, member in page.items()}, grouped)
         return found
 
-    def _count(self, found: Sorted, page: Mapping[str, Member], kin: _Kin) -> None:
-        """Count the page's workflows as going or spared, with what blocks them."""
+    def _count(self, found: Sorted, page: Mapping[str, Member], grouped: _Families) -> None:
+        """Count the page's workflows as deleted or spared, and count what blocks them."""
         gaps = {run.workflow_id: self._order.blocker_of(run) for run in self._order.runs_among(page)}
         for each, member in page.items():
             if member.standing in _OWN_REASONS:
                 found.spared[_OWN_REASONS[member.standing]] += 1
             if member.standing != GOES:
                 continue
-            reason = kin.why_kept(each)
+            reason = grouped.why_kept(each)
             if reason in (None, Spared.ABOVE_STAYING_RUN) and (gap := gaps.get(each)):
                 found.blocked[gap] += 1
             if holder := self._references.blocker_of(each, member.created_at):
@@ -165,47 +182,55 @@ class Walk:
             else:
                 found.spared[holder.reason if holder and not self._rule.takes_referred else reason] += 1
 
-    def _gather(self, kin: _Kin, members: dict[str, Member]) -> None:
-        """Adds relatives to `members` until each family is whole, or is known to stay.
+    def _add_relatives(self, grouped: _Families, members: dict[str, Member]) -> None:
+        """Add relatives to `members` until each family is complete, or is known to stay.
 
-        One that is gone still joins its children and forks, whose steps can name each other.
+        A deleted workflow still links its children and forks, whose steps can name each other.
         """
-        self._note_stayers(kin, members)
+        self._spare_families(grouped, members)
         level, seen = list(members), set(members)
         while level:
             reached: list[str] = []
-            for links in self._links(kin, members, level):
+            for links in self._links(grouped, members, level):
                 unknown = {relative for _, relative in links} - seen
                 seen |= unknown
-                new = self._sifted(prunable.read_members(self._db, self._rule, unknown))
+                new = self._filter_by_payloads(prunable.read_members(self._db, self._rule, unknown))
                 members |= new
-                self._note_stayers(kin, new, earlier_than=self._after)
+                self._spare_families(grouped, new, earlier_than=self._after)
                 for one, other in links:
-                    kin.join(one, other)
+                    grouped.join(one, other)
                 reached += unknown
-            level = [each for each in reached if not kin.why_kept(each)]
+            level = [each for each in reached if not grouped.why_kept(each)]
 
-    def _note_stayers(
-        self, kin: _Kin, members: Mapping[str, Member], earlier_than: Position | None = None
+    def _spare_families(
+        self, grouped: _Families, members: Mapping[str, Member], earlier_than: Position | None = None
     ) -> None:
+        """Spare the family of each member that must not be deleted, or that was created before
+        `earlier_than`.
+        """
         for each, member in members.items():
             if each in self._ahead:
-                kin.keep(each, self._ahead[each][1] or Spared.IN_USE)
+                grouped.keep(each, self._ahead[each][1] or Spared.IN_USE)
             elif (
                 member.standing != GOES
                 or (not self._rule.takes_referred and self._references.blocker_of(each, member.created_at))
                 or "\0" in each  # SQLite's JSON ends an ID there
                 or (earlier_than and member.created_at < earlier_than[0])
             ):
-                kin.keep(each, Spared.FAMILY)
+                grouped.keep(each, Spared.FAMILY)
 
-    def _links(self, kin: _Kin, members: Mapping[str, Member], level: list[str]) -> Iterator[list[Link]]:
+    def _links(
+        self, grouped: _Families, members: Mapping[str, Member], level: list[str]
+    ) -> Iterator[list[Link]]:
+        """Yield lists of ID pairs that link these workflows to their parents, originals, children and
+        forks.
+        """
         yield [
-            (each, elder)
+            (each, parent_or_original)
             for each in level
             if (member := members.get(each))
-            for elder in (member.parent, member.original)
-            if elder
+            for parent_or_original in (member.parent, member.original)
+            if parent_or_original
         ]
         waiting = list(in_batches(level, IDS_PER_READ))
         while waiting:
@@ -215,10 +240,12 @@ class Walk:
             elif len(ids) > 1:
                 waiting += ids[: len(ids) // 2], ids[len(ids) // 2 :]
             else:
-                kin.keep(ids[0], Spared.HUGE_FAMILY)
+                grouped.keep(ids[0], Spared.HUGE_FAMILY)
 
-    def _sifted(self, members: dict[str, Member]) -> dict[str, Member]:
-        """SQL cannot test a filter's terms on payloads."""
+    def _filter_by_payloads(self, members: dict[str, Member]) -> dict[str, Member]:
+        """Return the members, marking those that fail the filter's terms on payloads, which SQL cannot
+        test.
+        """
         if not self._rule.query.searches_payloads:
             return members
         query = replace(self._rule.query, beyond_doubt=True)

@@ -1,4 +1,4 @@
-"""The plan of a prune: a summary, since its workflows may be millions."""
+"""The prune action and its plan, which is a summary because the workflows may be millions."""
 
 import re
 from collections import Counter
@@ -32,6 +32,7 @@ MOST_NAMES = 6
 
 
 def _rule(db: Connection, request: Request) -> Retention | None:
+    """Return the retention rule that the options describe, or None if only orphans are to be deleted."""
     text, filter_text = text_of(request, "older-than"), request.options.get("filter")
     if text is None:
         if filter_text is not None or not request.options.get("orphans") or "older-than" in request.options:
@@ -55,6 +56,7 @@ def _rule(db: Connection, request: Request) -> Retention | None:
 
 
 def _folder(db: Connection, request: Request) -> Path | None:
+    """Return the folder of `--export-to`, or None without that option."""
     if "export-to" not in request.options:
         return None
     if (text := text_of(request, "export-to")) is None:
@@ -68,7 +70,7 @@ def _folder(db: Connection, request: Request) -> Path | None:
 def _warnings(rule: Retention) -> Iterator[str]:
     if (age := rule.now - rule.ended_before) < DAY:
         yield f"The age is less than a day: {span(age)}. In an age, m means minutes."
-    yield "A deleted ID can run again: a start that reuses it is no longer a repeat."
+    yield "A deleted ID can run again: starting a workflow with it is no longer ignored."
 
 
 def _pause_seconds(request: Request) -> float:
@@ -79,7 +81,8 @@ def _pause_seconds(request: Request) -> float:
     return pause / 1000
 
 
-def _describe_going(db: Connection, draft: Draft, found: Survey) -> None:
+def _describe_deleted(db: Connection, draft: Draft, found: Survey) -> None:
+    """Add the statuses, names and size of the workflows to be deleted to the draft."""
     usage_of = usage_by_name(db, list(found.going), found.weight)
     usages = sorted(usage_of.items(), key=lambda each: (-each[1].workflows, each[0]))
     names = [f"{round(usage.workflows):,} {name or '(no name)'}" for name, usage in usages]
@@ -93,7 +96,7 @@ def _describe_going(db: Connection, draft: Draft, found: Survey) -> None:
 
 
 def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: Survey) -> int:
-    """Returns how many the run will look at, or 0 if none can go."""
+    """Describe the old workflows in the draft. Return how many the run will examine, or 0 if none can go."""
     spared, weight = found.spared, found.weight
     draft.warnings += [sentence(note.text) for note in found.notes]
     total = count_of(round(len(found.going) * weight), "workflow")
@@ -105,12 +108,12 @@ def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: Su
     if rule.scope.apps:
         draft.facts.append(("Owner", listed(rule.scope.apps) + ", or unclaimed" * rule.unclaimed))
     if found.going:
-        _describe_going(db, draft, found)
+        _describe_deleted(db, draft, found)
     if reasons := [f"{round(spared[why] * weight):,} {why}" for why in Spared if spared[why]]:
         draft.facts.append(("Spares", "; ".join(reasons)))
     if rule.query.terms and spared[Spared.FAMILY]:
         draft.warnings.append(
-            "A family goes only if the filter matches all of it, as name:parent,child would."
+            "A family is deleted only if the filter matches all of it, as name:parent,child would."
         )
     if weight != 1:
         draft.facts.append(
@@ -123,13 +126,16 @@ def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: Su
 
 
 def _check_unsaved_tables(db: Connection, draft: Draft, going: list[str]) -> None:
+    """Record a hazard if these workflows have rows in tables that an export does not hold."""
     if unknown := other_tables_with(db, going):
         summary = "rows in tables unknown to this release would not be saved, and may be deleted too"
         draft.check(Hazard(HazardKind.UNKNOWN_COLUMNS, summary, listed(unknown)))
 
 
 def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
-    """Returns how many rows the run will look at, or 0 if none can go."""
+    """Describe the orphaned rows in the draft. Return how many rows the run will examine, or 0 if none
+    can go.
+    """
     extents = {shape: extent_of(db, shape.name) for shape in orphan_tables(db)}
     counts = {shape.name: count_orphans(db, shape, extents[shape], request.scope) for shape in extents}
     is_exact, rows = all(extent.exact for extent in extents.values()), sum(c.rows for c in counts.values())
@@ -147,9 +153,9 @@ def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     if db.schema.row_security:
         raise Refused("row security may hide rows from this role, so it cannot tell what is safe to delete")
-    is_sweep = request.options.get("orphans") and "older-than" not in request.options
+    only_orphans = request.options.get("orphans") and "older-than" not in request.options
     draft.target = "old workflows"
-    draft.headline = "Delete orphaned rows." if is_sweep else "Delete old workflows."
+    draft.headline = "Delete orphaned rows." if only_orphans else "Delete old workflows."
     rule, folder, pause = _rule(db, request), _folder(db, request), _pause_seconds(request)
     with_orphans, batch = bool(request.options.get("orphans")), request.options.get("batch", LARGEST_BATCH)
     if not 1 <= batch <= LARGEST_BATCH:
@@ -169,8 +175,8 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         )
     if folder and found:
         _check_unsaved_tables(db, draft, list(found.going))
-        draft.facts.append(("Saves", f"what goes, first, in {folder}"))
-    draft.facts.append(("Effect", "for good, in short transactions; it can be stopped and run again"))
+        draft.facts.append(("Saves", f"the workflows in {folder}, before deleting them"))
+    draft.facts.append(("Effect", "permanent, in short transactions; it can be stopped and run again"))
     draft.confirm_word = PRUNE_NAME
     draft.logged = {"orphans": with_orphans, "apps": request.scope.apps, "export_to": folder and str(folder)}
     if rule:
@@ -198,14 +204,18 @@ PRUNE = Action(
     Subject.DATABASE,
     _plan,
     (
-        Param("older-than", "Older than", "take those that ended this long ago: 30d, 12h", metavar="AGE"),
+        Param("older-than", "Older than", "delete those that ended this long ago: 30d, 12h", metavar="AGE"),
         Param("filter", "Filter", "only those that match, such as status:success", Filter),
-        Param("unclaimed", "Unclaimed too", "within a scope, also take rows that nobody owns", bool),
-        Param("orphans", "Orphans", "take rows whose workflow is gone", bool),
+        Param("unclaimed", "Unclaimed too", "within a scope, also delete rows that nobody owns", bool),
+        Param("orphans", "Orphans", "delete rows whose workflow is gone", bool),
         Param(
-            "export-to", "Export to", "first save what goes, in this folder", metavar="DIR", for_agents=False
+            "export-to",
+            "Export to",
+            "first save the workflows in this folder",
+            metavar="DIR",
+            for_agents=False,
         ),
-        Param("pause", "Pause", "rest this long after each transaction: 500ms, 2s", metavar="TIME"),
+        Param("pause", "Pause", "wait this long after each transaction: 500ms, 2s", metavar="TIME"),
         Param("batch", "Batch", f"workflows in a transaction, at most (default {LARGEST_BATCH})", int, "N"),
     ),
     updates=("workflow_status",),  # to lock its rows

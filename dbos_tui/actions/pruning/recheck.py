@@ -14,6 +14,8 @@ from dbos_tui.model.retention import Retention
 
 @dataclass(frozen=True)
 class Recheck:
+    """The last check of a prune, made inside the transaction that deletes."""
+
     rule: Retention
     references: References
     order: ScheduleOrder
@@ -26,7 +28,11 @@ class Recheck:
         offspring = read_offspring(db, wanted.keys(), len(wanted) + LARGEST_FAMILY, by_steps=False)
         if offspring is None:
             changed.update(wanted)
-        changed.update(elder for elder, younger in offspring or () if younger not in wanted)
+        changed.update(
+            parent_or_original
+            for parent_or_original, child_or_fork in offspring or ()
+            if child_or_fork not in wanted
+        )
         if not self.rule.takes_referred:
             self.references.refresh(db)
             changed.update(
@@ -35,7 +41,7 @@ class Recheck:
         return self.without_gaps(group, changed)
 
     def without_gaps(self, group: list[Family], staying: set[str] | None = None) -> list[Family]:
-        """Return the families that have no member in `staying`, and no tick above a run that stays."""
+        """Return the families that have no member in `staying`, and no tick later than a run that stays."""
         family_of = {each: family for family in group for each in family}
         kept = {family_of[each][0] for each in staying or ()}
         if not self.rule.leaves_gaps:
@@ -47,5 +53,5 @@ class Recheck:
         return [family for family in group if family[0] not in kept]
 
     def note_staying(self, ids: list[str]) -> None:
-        """Record that these workflows stay after all, so that the later ticks of their schedules do."""
+        """Record that these workflows stay after all, so that the later ticks of their schedules stay too."""
         self.order.note_staying(self.order.runs_among(ids))

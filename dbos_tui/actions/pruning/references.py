@@ -30,7 +30,10 @@ class _Listing(NamedTuple):
 
 
 class References:
-    """Any text in an unfinished workflow's input, steps or unread messages counts as an ID."""
+    """An index of the IDs that unfinished workflows may refer to.
+
+    Any text in such a workflow's input, steps or unread messages counts as an ID.
+    """
 
     def __init__(self, db: Connection, most: int = MOST_UNFINISHED) -> None:
         self._since = db.now() - CLOCK_MARGIN
@@ -56,6 +59,9 @@ class References:
         return None
 
     def _read(self, db: Connection, unfinished: dict[str, str | None]) -> None:
+        """Index the values that these workflows have gained. `unfinished` maps each ID to the one it
+        awaits.
+        """
         self._holders |= {hash(awaited): each for each, awaited in unfinished.items() if awaited}
         for ids in in_batches(list(unfinished), WORKFLOWS_PER_READ):
             counts = unfinished_payloads.count_steps_and_messages(db, ids)
@@ -78,10 +84,12 @@ class References:
             self._counts |= counts
 
     def _add_large(self, db: Connection, large: Sequence[HeldValue]) -> None:
+        """Read whole the values that came truncated, and index them."""
         for place, whole in read_many_whole(db, [held.value for held in large if held.value]):
             self._add(db, large[place]._replace(value=whole))
 
     def _add(self, db: Connection, held: HeldValue) -> None:
+        """Index one stored value. If it is a workflow listing that cannot be decoded, remember its time."""
         if held.child_id:
             self._holders.setdefault(hash(held.child_id), held.workflow_id)
         is_read = held.value is None or self._add_texts(held.workflow_id, held.value)

@@ -1,4 +1,4 @@
-"""The transactions of a prune, each worked out when its turn comes."""
+"""Carries out a prune, computing each transaction when its turn comes."""
 
 import time
 from collections import Counter
@@ -45,6 +45,8 @@ _UNFINISHED = "it did not finish; run it again for the rest"
 
 @dataclass(frozen=True)
 class Job:
+    """The settings of one prune: what to delete, and where to save it first."""
+
     target: str  # names the one result
     database: Target | None
     rule: Retention | None
@@ -53,34 +55,37 @@ class Job:
     largest_batch: int
 
 
-class _Stride:
-    """How much to take at once, so that a transaction stays short whatever the workflows hold."""
+class _BatchSizer:
+    """Adapts the size of a batch to the time that earlier ones took, so that transactions stay short."""
 
     def __init__(self, db: Connection, largest: int) -> None:
         self._largest = largest
-        self._aim = POSTGRES_SECONDS if db.dialect.is_postgres else SQLITE_SECONDS
+        self._target_seconds = POSTGRES_SECONDS if db.dialect.is_postgres else SQLITE_SECONDS
         self.size = min(FIRST_BATCH, largest)
 
-    def learn(self, taken: int, seconds: float) -> None:
-        """A small amount is mostly overhead, and tells only if it was slow."""
-        if 2 * taken >= self.size or (taken and seconds > self._aim):
-            fitting = round(taken * self._aim / max(seconds, 1e-3))
+    def adjust(self, taken: int, seconds: float) -> None:
+        """Adjust the size after `taken` items took `seconds`. A small batch counts only if it was slow."""
+        if 2 * taken >= self.size or (taken and seconds > self._target_seconds):
+            fitting = round(taken * self._target_seconds / max(seconds, 1e-3))
             self.size = min(max(fitting, LEAST_BATCH), 2 * self.size, self._largest)
 
 
-def _pages(walk_on: Callable[[Connection], Walk], largest: int, db: Connection) -> Iterator[Sorted]:
-    """With a stride of their own, since pages of spared workflows say nothing of how long deleting takes."""
-    walk, stride = walk_on(db), _Stride(db, largest)
+def _pages(make_scan: Callable[[Connection], Walk], largest: int, db: Connection) -> Iterator[Sorted]:
+    """Yield classified pages of old workflows, sized by how long they take to read.
+
+    They do not share the deletes' sizer, since a page of spared workflows says nothing of deleting.
+    """
+    walk, sizer = make_scan(db), _BatchSizer(db, largest)
     while True:
         began = time.monotonic()
-        if (page := walk.next_page(stride.size)) is None:
+        if (page := walk.next_page(sizer.size)) is None:
             return
-        stride.learn(page.looked_at, time.monotonic() - began)
+        sizer.adjust(page.looked_at, time.monotonic() - began)
         yield page
 
 
-def _one_ahead(database: Target, pages_on: Callable[[Connection], Iterator[Sorted]]) -> Iterator[Sorted]:
-    """Each page is read, on a connection of its own, while the one before it is deleted."""
+def _prefetched(database: Target, pages_on: Callable[[Connection], Iterator[Sorted]]) -> Iterator[Sorted]:
+    """Yield pages, reading the next on a connection of its own while the caller deletes the current one."""
     with closing(driver_for(database, "read")) as driver, ThreadPoolExecutor(1) as reader:
         pages = pages_on(Connection(driver))
         coming = reader.submit(next, pages, None)
@@ -90,6 +95,8 @@ def _one_ahead(database: Target, pages_on: Callable[[Connection], Iterator[Sorte
 
 
 class Run:
+    """One prune in progress: it produces the batches, and counts what they delete and spare."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._start()
@@ -99,20 +106,22 @@ class Run:
         self._spared: Counter[Spared] = Counter()
         self._saver: Saver | None = None
         self._failure: InspectorError | None = None
-        self._in_hand: Sequence[str] = ()  # what the last transaction deleted
-        self._rows_in_hand = 0
-        self._gave_way = False
-        self._again: list[list[Family]] = []  # what the last transaction left to be tried again
+        self._last_deleted: Sequence[str] = ()  # what the last transaction deleted
+        self._last_orphan_rows = 0
+        self._rolled_back = False
+        self._groups_to_retry: list[list[Family]] = []  # what the last transaction left to be tried again
         self._seconds = 0.0  # of its own work, without the wait for others
 
     def batches(self) -> Iterator[Batch | Deferred]:
         self._start()
-        # This stands in the results and the log unless the last batch replaces it.
+        # Log a failure first, which remains if the run is cut short. The last batch replaces it.
         yield Batch((), lambda db: [Result(self._job.target, Outcome.FAILED, _UNFINISHED)], bool)
-        yield Deferred((), self._all)
+        yield Deferred((), self._all_batches)
 
     def explain(self, db: Connection, results: list[Result]) -> list[Result]:
-        """The batches before a stop or a failure stay applied."""
+        """Add to each failed result its cause and how much was deleted, since earlier batches stay
+        applied.
+        """
 
         def explained(result: Result) -> Result:
             cause = self._failure or ("stopped" if result.reason == _UNFINISHED else result.reason)
@@ -120,7 +129,10 @@ class Run:
 
         return [explained(each) if each.outcome is Outcome.FAILED else each for each in results]
 
-    def _all(self, db: Connection) -> Iterator[Batch]:
+    def _all_batches(self, db: Connection) -> Iterator[Batch]:
+        """Yield the batches that delete old workflows, then those for orphans, then one that gives the
+        result.
+        """
         job, began = self._job, db.now()
         self._saver = Saver(job.folder, began) if job.folder else None
         try:
@@ -132,34 +144,38 @@ class Run:
             self._failure = error
             raise
         if self._workflows and not db.dialect.is_postgres:
-            time.sleep(pruning.FORK_SECONDS)  # a fork that waited for the file lands, and can be named
+            time.sleep(pruning.FORK_SECONDS)  # let a waiting fork commit, so that it is reported
         yield Batch([job.target], partial(self._finish, began), lambda db: True)
 
     def _batch(self, write: Callable[[Connection], object], work: int) -> Batch:
         def apply(db: Connection) -> list[Result]:
-            self._in_hand, self._rows_in_hand, self._gave_way, self._seconds = (), 0, False, 0.0
+            self._last_deleted, self._last_orphan_rows, self._rolled_back, self._seconds = (), 0, False, 0.0
             write(db)
             return []
 
         return Batch([self._job.target], apply, self._is_gone, work=work)
 
     def _is_gone(self, db: Connection) -> bool:
-        return not (self._job.rule and prunable.read_members(db, self._job.rule, self._in_hand))
+        """Return whether the workflows of the last transaction are deleted, which shows that it committed."""
+        return not (self._job.rule and prunable.read_members(db, self._job.rule, self._last_deleted))
 
     def _old_workflows(self, db: Connection, rule: Retention) -> Iterator[Batch]:
-        deleting = _Stride(db, self._job.largest_batch)
+        deleting = _BatchSizer(db, self._job.largest_batch)
         references, order = References(db), ScheduleOrder(db)
         recheck = Recheck(rule, references, order)
         pages = partial(_pages, lambda on: Walk(on, rule, references, order), self._job.largest_batch)
         # On SQLite, a reader and a writer would only wait for each other.
-        beside = self._job.database if db.dialect.is_postgres else None
-        for page in _one_ahead(beside, pages) if beside else pages(db):
+        second_database = self._job.database if db.dialect.is_postgres else None
+        for page in _prefetched(second_database, pages) if second_database else pages(db):
             self._spared += page.spared
             yield from self._page_batches(db, page, recheck, deleting)
 
     def _page_batches(
-        self, db: Connection, page: Sorted, recheck: Recheck, deleting: _Stride
+        self, db: Connection, page: Sorted, recheck: Recheck, deleting: _BatchSizer
     ) -> Iterator[Batch]:
+        """Yield the batches that delete one page's families, splitting groups that are too large or
+        contended.
+        """
         unreported, unaccounted = page.looked_at, len(page.members)
         waiting = list(in_groups(page.families, deleting.size))[::-1] or [[]]
         while waiting:
@@ -178,15 +194,15 @@ class Run:
             if self._saver and ids:
                 self._saver.save(db, ids)
             share = min(len(ids), unreported) if waiting else unreported
-            self._again = []
+            self._groups_to_retry = []
             yield self._batch(partial(self._delete, recheck, group, page.members, usage), share)
             unreported -= share
-            unaccounted -= len(self._in_hand)
-            self._workflows += len(self._in_hand)
-            deleting.learn(len(self._in_hand), self._seconds)
-            if self._saver and ids and not self._in_hand:
+            unaccounted -= len(self._last_deleted)
+            self._workflows += len(self._last_deleted)
+            deleting.adjust(len(self._last_deleted), self._seconds)
+            if self._saver and ids and not self._last_deleted:
                 self._saver.take_back()
-            waiting += self._again
+            waiting += self._groups_to_retry
         self._spared[Spared.IN_USE] += unaccounted
 
     def _delete(
@@ -197,38 +213,41 @@ class Run:
         saved: Usage,
         db: Connection,
     ) -> None:
-        """Delete the families that may still go, or leave smaller groups of them in `_again`."""
+        """Delete the families that pass the recheck, or leave smaller groups of them in
+        `_groups_to_retry`.
+        """
         if not group:
             return
         pruning.begin(db)
         going = recheck.lock(db, group, members)
         if not going or (self._saver and len(going) < len(group)):
-            self._again = [going] if going else []  # to be saved anew, without those that stay
+            self._groups_to_retry = [going] if going else []  # to be saved anew, without those that stay
             return
         began, ids = time.monotonic(), _ids_of(going)
         if not self._saver or total_usage(db, ids) == saved:  # else one gained a row, which the file lacks
             pruning.delete_all_of(db, {each: members[each].place for each in ids})
             self._seconds = time.monotonic() - began
             if pruning.nobody_waits(db):
-                self._in_hand = ids
+                self._last_deleted = ids
                 return
             pruning.give_way(db)
         if len(going) > 1:
-            self._again = _halves(going)
+            self._groups_to_retry = _halves(going)
         else:
             recheck.note_staying(ids)
 
     def _orphaned_rows(self, db: Connection, scope: Scope) -> Iterator[Batch]:
         for shape in orphan_tables(db):
-            stride, after, is_first = _Stride(db, self._job.largest_batch), None, True
+            sizer, after, is_first = _BatchSizer(db, self._job.largest_batch), None, True
             while is_first or after is not None:
-                (ids, after), is_first = next_orphans(db, shape, after, stride.size), False
-                yield self._batch(partial(self._sweep, scope, ids), stride.size * (after is not None))
-                self._orphans += self._rows_in_hand
-                self._contested_orphans += self._gave_way
-                stride.learn(stride.size, self._seconds)
+                (ids, after), is_first = next_orphans(db, shape, after, sizer.size), False
+                yield self._batch(partial(self._delete_orphans, scope, ids), sizer.size * (after is not None))
+                self._orphans += self._last_orphan_rows
+                self._contested_orphans += self._rolled_back
+                sizer.adjust(sizer.size, self._seconds)
 
-    def _sweep(self, scope: Scope, ids: list[str], db: Connection) -> None:
+    def _delete_orphans(self, scope: Scope, ids: list[str], db: Connection) -> None:
+        """Delete the orphaned rows of these IDs, and roll back if such a workflow is being created."""
         if not ids:
             return
         pruning.begin(db)
@@ -236,17 +255,19 @@ class Run:
         rows = pruning.delete_orphans(db, ids, scope)
         self._seconds = time.monotonic() - began
         if not rows or pruning.nobody_creates(db, ids):
-            self._rows_in_hand = rows
+            self._last_orphan_rows = rows
         else:
             pruning.give_way(db)
-            self._gave_way = True
+            self._rolled_back = True
 
     def _deleted(self) -> str:
+        """Return the totals so far as text, such as "deleted 3 workflows"."""
         counts = [count_of(self._workflows, "workflow")] * bool(self._job.rule)
         counts += [count_of(self._orphans, "orphaned row")] * bool(self._job.orphans_of)
         return f"deleted {' and '.join(counts)}"
 
     def _finish(self, began: int, db: Connection) -> list[Result]:
+        """Return the prune's one result, which says what was deleted, saved and spared."""
         said = [self._deleted()]
         if self._saver and self._saver.files:
             said.append(f"saved {count_of(self._saver.files, 'file')} in {self._saver.folder}")
@@ -257,7 +278,9 @@ class Run:
             said.append("left some orphans, since workflows were being created: run it again")
         # A fork may have begun just before the run, and SQLite dates it to the second.
         if self._workflows and (forks := prunable.forks_of_the_gone(db, began - 2 * SECOND, 100)):
-            said.append(f"forked as the original went, so perhaps without its steps: {listed(forks)}")
+            said.append(
+                f"forked while the original was being deleted, so its steps may be missing: {listed(forks)}"
+            )
         return [Result(self._job.target, Outcome.DONE, "; ".join(said))]
 
 
@@ -266,5 +289,5 @@ def _ids_of(group: list[Family]) -> list[str]:
 
 
 def _halves(group: list[Family]) -> list[list[Family]]:
-    """Return its two halves, the later one first, as they go on a stack."""
+    """Return the two halves of a group, the later one first, so that a stack gives the earlier one first."""
     return [group[len(group) // 2 :], group[: len(group) // 2]]

@@ -1,7 +1,7 @@
-"""Taking a schedule's runs only from the oldest up.
+"""Makes a prune delete a schedule's runs oldest first, leaving no gaps.
 
-A backfill takes a tick with no run for a missed one if an older run survives. So once a run stays,
-every later tick of its schedule stays too.
+A backfill treats a tick with no run as missed if an older run survives. So once a run stays, every later
+tick of its schedule stays too.
 """
 
 import re
@@ -17,6 +17,8 @@ _RUN_ID = re.compile(r"sched-(.+)-[0-9]{4}-[0-9]{2}-[0-9]{2}T", re.DOTALL)
 
 
 class ScheduledRun(NamedTuple):
+    """A workflow that a schedule started, with the time in its ID."""
+
     time: int
     workflow_id: str
     schedule: str
@@ -24,7 +26,7 @@ class ScheduledRun(NamedTuple):
 
 
 class ScheduleOrder:
-    """Remembers the oldest run that stays, for each stored schedule. Only those can be backfilled."""
+    """Tracks the oldest run that a prune spares, for each stored schedule. Only those can be backfilled."""
 
     def __init__(self, db: Connection) -> None:
         self._names = read_schedule_names(db)
@@ -36,6 +38,9 @@ class ScheduleOrder:
         return sorted(run for match in matches if (run := self._run(match[1], match.string)))
 
     def _run(self, name: str, workflow_id: str) -> ScheduledRun | None:
+        """Parse a workflow ID as a tick or a triggered run of a stored schedule. Return None if it is
+        neither.
+        """
         if name in self._names and (tick := instant_of(name, workflow_id)) is not None:
             return ScheduledRun(tick, workflow_id, name, True)
         name = name.removesuffix("-trigger")
@@ -44,6 +49,7 @@ class ScheduleOrder:
         return None
 
     def note_staying(self, runs: Iterable[ScheduledRun]) -> None:
+        """Record that these runs are not deleted."""
         for run in runs:
             self._oldest_staying[run.schedule] = min(run, self._oldest_staying.get(run.schedule, run))
 
@@ -57,7 +63,7 @@ class ScheduleOrder:
     def keep_later_ticks(
         self, runs: list[ScheduledRun], stays: Callable[[str], object], keep: Callable[[str], object]
     ) -> None:
-        """Call `keep` for each tick above a run that stays. Keeping one may keep its relatives too."""
+        """Call `keep` for each tick later than a run that stays. Keeping one may keep its relatives too."""
         while True:
             self.note_staying(run for run in runs if stays(run.workflow_id))
             runs = [run for run in runs if not stays(run.workflow_id)]

@@ -50,6 +50,9 @@ from dbos_tui.reads.queues.lost_pauses import lost_pauses
 
 
 def _named_queue(db: Connection, request: Request, draft: Draft) -> Row:
+    """Return the row of the draft's queue, and add its owner and load to the facts. Raise if it has no
+    row.
+    """
     if draft.target == INTERNAL_QUEUE:
         raise Refused(f"{INTERNAL_QUEUE} is DBOS's own queue, and has no limits to change")
     queue = queue_row(db, draft.target)
@@ -68,14 +71,17 @@ def _is_paused(queue: Row) -> bool:
 
 
 def _shown(limit: Limit, queue: Row) -> str:
+    """Return a queue's value of this limit as the plan shows it."""
     return "0 (paused)" if limit is RATE and queue[MOST] == 0 else limit.spelled(queue)
 
 
 def _as_json(value: object) -> object:
+    """Return the value, with NaN and infinity as text, which JSON can hold."""
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any], readers: Readers) -> Plan:
+    """Return the plan that writes these column values to the queue's row, and describe each changed limit."""
     after = {**queue, **values}
     for limit in LIMITS:
         if _shown(limit, queue) != _shown(limit, after):
@@ -115,6 +121,7 @@ def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _as_before_pause(draft: Draft, queue: Row, limit: Limit) -> Mapping[str, Any]:
+    """Return the column values that this limit had before the pause, or object if the log lacks them."""
     if (pause := logged_pause(queue, limit)) is None:
         form = "N/SECONDS" if limit is RATE else "N"
         raise Objection(
@@ -159,6 +166,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _given_limits(db: Connection, request: Request) -> dict[Limit, dict[str, Any]]:
+    """Return the column values for each limit that the options give. Raise if they give none."""
     given = {limit: text for limit in LIMITS if (text := text_of(request, limit.option))}
     if not given:
         raise UsageError("give a limit to change, such as --concurrency 10 or --rate-limit 100/60")
@@ -169,7 +177,10 @@ def _given_limits(db: Connection, request: Request) -> dict[Limit, dict[str, Any
 
 
 def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str, Any]]) -> dict[str, Any]:
-    """A limit of 0 becomes a pause. A pause ends only if the limit that made it is given again."""
+    """Return the column values for the given limits, taking pauses into account.
+
+    A limit of 0 becomes a pause. A pause ends only if the limit that made it is given again.
+    """
     zeroed = [
         limit for limit in (CONCURRENCY, WORKER, RATE) if given.get(limit, {}).get(limit.columns[0]) == 0
     ]
@@ -192,6 +203,7 @@ def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str
 
 
 def _repartition(db: Connection, draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
+    """Check a change of partition limits, and return the new `partition_queue` value if it must change."""
     had, has = (any(limit.spelled(row) != NONE for limit in PARTITION_LIMITS) for row in (queue, after))
     if has and not had:
         readers.check_partition_limits(draft)

@@ -1,4 +1,4 @@
-"""A queue's limits as people type them, and the rules that the SDK holds them to."""
+"""Parses and formats a queue's limits, and checks them by the SDK's rules."""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ LARGEST = 2**31 - 1
 
 @dataclass(frozen=True)
 class Limit:
-    """One option. It sets a count, a number of seconds, or both, which is a rate."""
+    """The option for one queue limit. It sets a count, a number of seconds, or both, which is a rate."""
 
     option: str
     help: str
@@ -34,10 +34,12 @@ class Limit:
         return Param(self.option, self.option.replace("-", " ").capitalize(), self.help, metavar=metavar)
 
     def spelled(self, row: Mapping[str, Any]) -> str:
+        """Return this limit's value in a queue's row as it would be typed, such as `100/60` or `none`."""
         values = [row.get(column) for column in self.columns]
         return NONE if None in values else "/".join(f"{value:.12g}" for value in values)
 
     def parse(self, text: str) -> dict[str, int | float | None]:
+        """Return the column values for typed text. Raise UsageError if it is malformed."""
         if self.count and text.lower() == NONE:
             return dict.fromkeys(self.columns)
         parts = [part.strip() for part in text.split("/")]
@@ -52,6 +54,7 @@ class Limit:
 
     @property
     def _form(self) -> str:
+        """Describe the text that this option accepts, for an error message."""
         if not self.count:
             return "a number of seconds above 0, such as 0.25 or 2m"
         if self.seconds:
@@ -60,6 +63,7 @@ class Limit:
 
 
 def _seconds(text: str) -> float | None:
+    """Parse a number of seconds or a duration such as `2m`. Return None if it is invalid or out of range."""
     is_number = re.fullmatch(r"[0-9]{1,9}|[0-9]{0,9}\.[0-9]{1,3}", text)
     seconds = float(text) if is_number else (parse_span(text) or 0) / 1000
     return seconds if 0 < seconds < 10**9 else None
@@ -104,6 +108,7 @@ _AT_MOST = (
 
 
 def check_limits(row: Mapping[str, Any]) -> None:
+    """Raise Objection if a narrower concurrency limit exceeds a wider one, which the SDK forbids."""
     for smaller, larger in _AT_MOST:
         low, high = (row.get(limit.columns[0]) for limit in (smaller, larger))
         if low is not None and high is not None and low > high:

@@ -1,7 +1,8 @@
-"""What pauses a queue, and what the action log remembers of the limits before.
+"""How a queue is paused, and how its earlier limits are found in the action log.
 
-A pause is a rate limit of 0, which every SDK obeys. A concurrency of 0 would stop Java's listener for good,
-and Java reads the queues of every application. A queue that has one all the same counts as paused.
+A pause is a rate limit of 0, which every SDK obeys. A concurrency of 0 would stop Java's listener for
+good, and Java reads the queues of every application. A queue with a concurrency of 0 still counts as
+paused.
 """
 
 from collections.abc import Mapping
@@ -25,21 +26,27 @@ PREVIOUS_UPDATE = "previous_updated_at"  # the row's updated_at before the chang
 
 @dataclass(frozen=True)
 class Pause:
+    """A pause in the action log, with the values that resuming restores."""
+
     entry: LogEntry
     restores: Mapping[str, Any]  # by column
 
     @property
     def ended_by(self) -> str:
-        """The option of `queue set` that made it, and so ends it. Scripts end a pause with --concurrency."""
+        """Return the option of `queue set` that ends this pause. After `queue pause`, that is
+        --concurrency.
+        """
         usual = CONCURRENCY if self.entry.action == "queue pause" else RATE
         return str(self.entry.logged.get(ZEROED, usual.option))
 
 
 def pausing(queue: Row) -> dict[str, Any]:
+    """Return the column values that pause this queue."""
     return {MOST: 0} if None not in (queue[MOST], queue[PERIOD]) else {MOST: 0, PERIOD: STAND_IN_PERIOD}
 
 
 def had_no_rate_limit(queue: Row) -> bool:
+    """Return whether the paused queue's row shows that it had no rate limit before the pause."""
     return bool(queue[PERIOD] == STAND_IN_PERIOD)
 
 
@@ -69,7 +76,10 @@ def logged_pause(queue: Row, limit: Limit) -> Pause | None:
 
 
 def _changes_to(queue: Row) -> list[LogEntry]:
-    """Newest first. A copy of the database has the same queue ID, so start at the one this row last got."""
+    """Return the log's changes to this queue, newest first.
+
+    A copy of the database has the same queue ID, so the list starts at the change that this row last got.
+    """
     entries = [
         entry
         for entry in entries_about("queue")

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from dbos_tui import payloads
+from dbos_tui.actions.applications.hazards import unknown_application
 from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
 from dbos_tui.actions.schedules.encoding import LANGUAGE, writer_of_owner
@@ -50,6 +51,7 @@ _COLUMNS = {
 
 
 def _why_taken(db: Connection, name: str) -> str | None:
+    """Return a message saying which schedule has this name, or None if the name is free."""
     if (holder := schedule_row(db, name)) is None:
         return None
     owner = holder.get("application_name")
@@ -58,6 +60,7 @@ def _why_taken(db: Connection, name: str) -> str | None:
 
 
 def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[Specimen]) -> None:
+    """Add suggestions for the dialog's workflow, cron, owner and queue fields to the draft."""
     owners = {each.app for each in specimens} | {version.app for version in read_versions(db)}
     draft.suggestions |= {
         "workflow": sorted({each.name for each in specimens if scope.includes(each.app)}),
@@ -68,14 +71,17 @@ def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[Spe
 
 
 def _has_no_owners(db: Connection, request: Request, specimens: Sequence[Specimen]) -> bool:
-    """Whether the workflow's SDK leaves all its rows unclaimed."""
+    """Return whether the workflow's SDK leaves all its rows unclaimed."""
     asked = (text_of(request, LANGUAGE.name) or "").lower()
-    namesakes = [each for each in specimens if each.name == text_of(request, "workflow")]
-    sdks = [sdk for sdk in SDKS if sdk.name.lower() == asked] or sdks_of(db, namesakes)
+    same_name = [each for each in specimens if each.name == text_of(request, "workflow")]
+    sdks = [sdk for sdk in SDKS if sdk.name.lower() == asked] or sdks_of(db, same_name)
     return bool(sdks) and not any(has_owners(db, sdk) for sdk in sdks)
 
 
 def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
+    """Return the application that the schedule will belong to, or None for unclaimed. Object if it is
+    unclear.
+    """
     if not db.schema.has("workflow_schedules", "application_name"):
         return None
     known = draft.suggestions["owner"]
@@ -89,13 +95,16 @@ def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[S
     owner = text_of(request, "owner") or default
     if owner is None and known:
         raise Objection(f"give --owner, the application that runs it: {listed(known)}")
-    if owner is not None and owner not in known:
-        draft.warnings.append(f"No application named {owner} has been seen here. Only it would fire this.")
+    if owner is not None and known and owner not in known:
+        draft.check(unknown_application(owner))
+    elif owner is not None and not known:
+        draft.warnings.append(f"No application named {owner} has been seen here. No other will fire this.")
     return owner
 
 
-def _class_name(request: Request, draft: Draft, namesakes: Sequence[Specimen]) -> str | None:
-    classes = list(dict.fromkeys(each.class_name or "" for each in namesakes))
+def _class_name(request: Request, draft: Draft, same_name: Sequence[Specimen]) -> str | None:
+    """Return the class from `--class` or from the workflow's recent runs, or None if it has none."""
+    classes = list(dict.fromkeys(each.class_name or "" for each in same_name))
     draft.suggestions["class"] = [name for name in classes if name]
     if given := text_of(request, "class"):
         return given
@@ -107,25 +116,31 @@ def _class_name(request: Request, draft: Draft, namesakes: Sequence[Specimen]) -
 
 
 def hazard_of_no_class(sdk: Sdk) -> Hazard:
+    """Return the hazard of an active schedule without a class, where this SDK needs every one to have it."""
     summary = f"a schedule with no class stops the {sdk.name} application here from starting other schedules"
     return Hazard(HazardKind.BREAKS_SCHEDULER, summary)
 
 
-def _blank_class(draft: Draft, sdk: Sdk, onlookers: Sequence[Sdk]) -> str | None:
-    """`onlookers` are the SDKs that will read the schedule."""
+def _blank_class(draft: Draft, sdk: Sdk, readers: Sequence[Sdk]) -> str | None:
+    """Return what to store as the class of a workflow that has none. `readers` are the SDKs that will
+    read it.
+    """
     if sdk.schedules.needs_class:
         raise Objection(f"give --class, the full name of the {sdk.name} class that implements the workflow")
-    upset = next((each for each in onlookers if each.schedules.needs_class), None)
-    if upset is None:
+    affected = next((each for each in readers if each.schedules.needs_class), None)
+    if affected is None:
         return sdk.schedules.blank_class
     if sdk.schedules.takes_empty_class:
         return ""
-    draft.check(hazard_of_no_class(upset))
+    draft.check(hazard_of_no_class(affected))
     return None
 
 
 def _default_zone(db: Connection, draft: Draft, sdk: Sdk, owner: str | None) -> str | None:
-    """Every application reads an unclaimed schedule, and not all can do without a zone."""
+    """Return UTC if the schedule needs a time zone, else None.
+
+    Every application reads an unclaimed schedule, and some need a zone.
+    """
     is_shared = owner is None and db.schema.has("workflow_schedules", "application_name")
     if sdk.schedules.needs_zone or is_shared:
         draft.defaults["timezone"] = "UTC"
@@ -133,17 +148,18 @@ def _default_zone(db: Connection, draft: Draft, sdk: Sdk, owner: str | None) -> 
 
 
 def _zone(name: str | None, readers: Sequence[Sdk]) -> str | None:
-    """In the spelling that every SDK can load."""
+    """Return the time zone's name in the spelling that every SDK can load. Raise if a reader cannot."""
     if name is None:
         return None
     if not isinstance(zone := load_zone(name), ZoneInfo):
         raise UsageError(f"--timezone takes a name such as Europe/Paris, not the offset '{name}'")
-    if upset := next((sdk for sdk in readers if zone.key in sdk.schedules.unknown_zones), None):
-        raise Objection(f"{upset.name} cannot read the zone {zone.key}: use a name such as America/Panama")
+    if affected := next((sdk for sdk in readers if zone.key in sdk.schedules.unknown_zones), None):
+        raise Objection(f"{affected.name} cannot read the zone {zone.key}: use a name such as America/Panama")
     return zone.key
 
 
 def _context(request: Request, encoding: Encoding) -> str:
+    """Return the JSON of `--context`, encoded in the owner's format."""
     text = text_of(request, "context") or "null"
     if len(text) > LONGEST_CONTEXT:
         raise UsageError(f"--context is longer than {LONGEST_CONTEXT:,} characters")
@@ -159,6 +175,7 @@ def _context(request: Request, encoding: Encoding) -> str:
 
 
 def _check_queue(db: Connection, draft: Draft, row: Row, sdk: Sdk) -> None:
+    """Object if the schedule's runs could never start on its queue, and warn if they may wait."""
     name, key = row["queue_name"], row["queue_partition_key"]
     if name is None:
         if key is not None:
@@ -180,6 +197,7 @@ def _check_queue(db: Connection, draft: Draft, row: Row, sdk: Sdk) -> None:
 
 
 def _describe_cron(db: Connection, draft: Draft, row: Row, language: str) -> None:
+    """Add when the schedule fires to the draft. Object if it never would."""
     cron = Cron(row["schedule"], language, row["cron_timezone"])
     if (first := cron.next_after(db.now())) is None:
         raise Objection(f"'{row['schedule']}' would never fire")
@@ -208,16 +226,16 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
 
     owner = _owner(db, request, draft, specimens)
     owned = owned_by(specimens, owner)
-    namesakes = [each for each in owned if each.name == workflow]
-    writer = writer_of_owner(db, request, draft, owner, [namesakes, owned])
+    same_name = [each for each in owned if each.name == workflow]
+    writer = writer_of_owner(db, request, draft, owner, [same_name, owned])
     sdk, encoding = writer.sdk, writer.encoding
-    if not namesakes:
+    if not same_name:
         fires = not sdk.schedules.fires_only_what_it_has
         outcome = "Runs of an unknown name stay PENDING" if fires else "With an unknown name it does not fire"
         draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
-    draft.warn_of_masks(text_of(request, "context"))
-    onlookers, class_name = sdks_that_read(db, specimens, owner), _class_name(request, draft, namesakes)
-    class_name = class_name or _blank_class(draft, sdk, onlookers)
+    draft.check_not_masked(text_of(request, "context"), "the context")
+    readers, class_name = sdks_that_read(db, specimens, owner), _class_name(request, draft, same_name)
+    class_name = class_name or _blank_class(draft, sdk, readers)
     # Go would put a stored zone before one that the expression names, and then not read it.
     cron, named_zone = split_zone(cron) if sdk.cron.has_intervals else (cron, None)
     row: Row = {
@@ -229,7 +247,7 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         "status": "ACTIVE",
         "context": _context(request, encoding),
         "automatic_backfill": bool(request.options.get("automatic-backfill")),
-        "cron_timezone": _zone(text_of(request, "timezone") or named_zone, [sdk, *onlookers])
+        "cron_timezone": _zone(text_of(request, "timezone") or named_zone, [sdk, *readers])
         or _default_zone(db, draft, sdk, owner),
         "queue_name": text_of(request, "queue"),
         "queue_partition_key": text_of(request, "partition-key"),

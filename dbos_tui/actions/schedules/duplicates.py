@@ -1,4 +1,4 @@
-"""Why a tick that has no run may have run all the same, so that a backfill would repeat it."""
+"""The hazards of a backfill: signs that a tick with no stored run has already run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -56,6 +56,7 @@ def may_have_run_off_tick(
 
 
 def _oldest_surviving_run(db: Connection, name: str) -> int | None:
+    """Return the time of the schedule's oldest run that is still stored, or None."""
     # An old run that is stuck, failed or forked may have been spared, and vouches for nothing after it.
     oldest_runs = partial(outermost_runs, db, name, newest=False)
     runs = oldest_runs(plain=True) or oldest_runs(finished=True) or oldest_runs()
@@ -64,5 +65,6 @@ def _oldest_surviving_run(db: Connection, name: str) -> int | None:
 
 
 def _start_after(time: int, missing: Sequence[int]) -> tuple[WayForward, ...]:
+    """Return the way forward that backfills only the ticks after `time`, if there are any."""
     later = WayForward("to run only the later ticks", {"start": str(iso(time))})
     return (later,) if missing[-1] > time else ()

@@ -1,4 +1,6 @@
-"""Which format a schedule's owner reads. A context has no tag, so this goes by the evidence."""
+"""Infers the format that a schedule's owner reads. A context has no format tag, so workflows are the
+evidence.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -30,32 +32,33 @@ class Writer:
 
     @property
     def tag(self) -> str | None:
+        """Return the format tag for a scheduled run's row, or None if the SDK leaves those untagged."""
         return self.encoding.format.name if self.sdk.schedules.tags_runs else None
 
 
 _LANGUAGES = [sdk.name.lower() for sdk in SDKS if sdk.encodings]
 _WRITABLE = {each.format.name: Writer(sdk, each) for sdk in SDKS for each in sdk.encodings}
 _CUSTOM = "a custom format"
-_PLAIN_TO_SEE = (formats.PICKLE.name, formats.SUPERJSON.name, formats.JACKSON.name)
+_RECOGNIZABLE = (formats.PICKLE.name, formats.SUPERJSON.name, formats.JACKSON.name)
 _JSON_CONTEXTS = [name for name, writer in _WRITABLE.items() if writer.encoding.plain_contexts]
 _PORTABLE_RUN = re.compile(r'\{"args":\["[0-9-]{10}T[0-9:.]{12}Z",')
 
-LANGUAGE = Param("language", "Language", f"the owner's SDK, where no workflow tells: {', '.join(_LANGUAGES)}")
+LANGUAGE = Param("language", "Language", f"the owner's SDK, if no workflow shows it: {', '.join(_LANGUAGES)}")
 
 
 def writer_of_schedule(db: Connection, request: Request, draft: Draft, schedule: Row) -> Writer:
-    """Raises Refused where the owner's format cannot be written."""
+    """Return the SDK and format for an existing schedule's runs. Raise Refused if we cannot write it."""
     text = schedule["context"]
     context = payloads.decode(Stored.of(text, None, Slot.CONTEXT)) if isinstance(text, str) else None
-    if context and context.format in _PLAIN_TO_SEE:
+    if context and context.format in _RECOGNIZABLE:
         if not context.readable:
             raise Refused(f"its {context.format} context cannot be used: {context.reason}")
-        writer = _chosen(request, draft, [context.format], _PLAIN_TO_SEE)
+        writer = _choose_writer(request, draft, [context.format], _RECOGNIZABLE)
     else:
         found = _formats_in_use(db, _evidence(db, schedule))
         if not (context and context.readable and context.format == formats.JSON.name):
             raise _cannot_write(found)
-        writer = _chosen(request, draft, found, _JSON_CONTEXTS)
+        writer = _choose_writer(request, draft, found, _JSON_CONTEXTS)
     try:
         writer.encoding.run_input(moment(0), text)
     except (ValueError, TypeError, KeyError, AttributeError):
@@ -66,19 +69,20 @@ def writer_of_schedule(db: Connection, request: Request, draft: Draft, schedule:
 def writer_of_owner(
     db: Connection, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[Specimen]]
 ) -> Writer:
+    """Return the SDK and format for a new schedule of this owner. `evidence` is workflows, closest first."""
     found, possible = _formats_in_use(db, evidence), list(_WRITABLE)
     if not found:
         forms = [formats.by_form(text, slot=Slot.CONTEXT) for text in context_openings(db, owner)]
-        found = sorted({form.name for form in forms if form and form.name in _PLAIN_TO_SEE})
+        found = sorted({form.name for form in forms if form and form.name in _RECOGNIZABLE})
         possible = list(_JSON_CONTEXTS if forms and not found else ENCODINGS)
     try:
-        return _chosen(request, draft, found, possible)
-    except Refused as refusal:  # another owner may do
+        return _choose_writer(request, draft, found, possible)
+    except Refused as refusal:  # the dialog lets the user choose another owner
         raise Objection(str(refusal)) from None
 
 
 def language_of_schedule(db: Connection, schedule: Row) -> str | None:
-    """As far as it can be told, also where its format cannot be written."""
+    """Return the language of a schedule's owner, or None if unclear. The format need not be writable."""
     if language := payloads.language_of(None, str(schedule["context"])):
         return language
     found = _formats_in_use(db, _evidence(db, schedule))
@@ -89,7 +93,10 @@ def language_of_schedule(db: Connection, schedule: Row) -> str | None:
 
 
 def _formats_in_use(db: Connection, evidence: Iterable[list[Specimen]]) -> list[str]:
-    """Those of the first group of workflows that shows any. Every SDK can write a portable tag."""
+    """Return the formats of the first group of workflows that shows any.
+
+    A portable tag is ignored, since every SDK can write one.
+    """
     unnamed: set[str] = set()  # Python does not tag scheduled runs, so a later group may name their format
     for specimens in evidence:
         found = {each.tag for each in specimens if each.tag and each.tag != formats.PORTABLE.name}
@@ -104,6 +111,7 @@ def _formats_in_use(db: Connection, evidence: Iterable[list[Specimen]]) -> list[
 
 
 def _format_of_untagged(opening: str) -> str:
+    """Return the name of an untagged input's format, judging by its first bytes."""
     if _PORTABLE_RUN.match(opening):
         return formats.PORTABLE.name
     form = formats.by_form(opening)
@@ -111,14 +119,18 @@ def _format_of_untagged(opening: str) -> str:
 
 
 def _evidence(db: Connection, schedule: Row) -> Iterator[list[Specimen]]:
+    """Yield the groups of workflows to infer a schedule's format from, closest first."""
     yield outermost_runs(db, schedule["schedule_name"], newest=True)
     owned = [each for each in recent_specimens(db) if each.app == schedule.get("application_name")]
     yield [each for each in owned if each.name == schedule["workflow_name"]]
     yield owned
 
 
-def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence[str]) -> Writer:
-    """`possible` are the formats that fit all else that is known."""
+def _choose_writer(request: Request, draft: Draft, found: list[str], possible: Sequence[str]) -> Writer:
+    """Return the SDK and format to write, asking for `--language` unless exactly one was found.
+
+    `found` are the formats seen in workflows, and `possible` those that fit all else that is known.
+    """
     found = [name for name in found if name in possible or name not in _WRITABLE] or found
     choices = {
         _WRITABLE[name].sdk.name.lower(): _WRITABLE[name] for name in found or possible if name in possible
@@ -131,7 +143,7 @@ def _chosen(request: Request, draft: Draft, found: list[str], possible: Sequence
     if len(found) == 1:
         draft.defaults[LANGUAGE.name] = names[0]
     elif not asked:
-        seen = f"its owner's workflows mix {' and '.join(found)}" if found else "no workflow tells its SDK"
+        seen = f"its owner's workflows mix {' and '.join(found)}" if found else "no workflow shows its SDK"
         raise Objection(f"{seen}: give --language {either}")
     if asked and asked not in choices:
         mistake = Objection if asked in _LANGUAGES else UsageError

@@ -1,4 +1,4 @@
-"""The actions on a schedule. Pausing, resuming and deleting are here."""
+"""Pausing, resuming and deleting a schedule, and the list of all actions on schedules."""
 
 from contextlib import suppress
 from itertools import islice
@@ -30,17 +30,19 @@ from dbos_tui.model.words import count_of
 from dbos_tui.sdk.cron.expression import Cron
 from dbos_tui.sdk.languages import sdk_named
 
-_NOTICED = ("Takes effect", "when executors next poll, by default within 30s")
+_TAKES_EFFECT = ("Takes effect", "when executors next poll, by default within 30s")
 
 
 def _status_change(draft: Draft, schedule: Row, status: str) -> Plan:
+    """Return the plan that sets the schedule's status."""
+
     def apply(db: Connection) -> Result:
         if not is_unchanged(db, schedule):
             return draft.changed_meanwhile()
         set_schedule_status(db, schedule["schedule_id"], status)
         return draft.done()
 
-    draft.facts.append(_NOTICED)
+    draft.facts.append(_TAKES_EFFECT)
     return draft.change(apply, lambda db: (schedule_row(db, draft.target) or {}).get("status") == status)
 
 
@@ -56,7 +58,10 @@ def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _missed_ticks(db: Connection, draft: Draft, schedule: Row, last_fired: int) -> str | None:
-    """How many ticks automatic backfill would enqueue, or None for none."""
+    """Return how many ticks automatic backfill would enqueue, as text, or None if it would enqueue none.
+
+    Record a hazard if it would repeat ticks that have run.
+    """
     now, language = db.now(), language_of_schedule(db, schedule)
     with suppress(UsageError):
         cron = Cron(schedule["schedule"], language, schedule.get("cron_timezone"))
@@ -100,7 +105,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
 def _plan_delete(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Delete schedule {draft.target}. Its runs stay."
     schedule = named_schedule(db, request, draft)
-    draft.facts.append(_NOTICED)
+    draft.facts.append(_TAKES_EFFECT)
     draft.warnings.append("An application that declares it creates it again at start-up. A pause would last.")
     draft.confirm_word = "delete"
     draft.logged = {c: schedule.get(c) for c in ("workflow_name", "schedule", "cron_timezone", "queue_name")}

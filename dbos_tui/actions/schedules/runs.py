@@ -1,4 +1,4 @@
-"""Enqueueing a schedule's runs: one now, or those of past ticks."""
+"""The trigger and backfill actions, which enqueue a schedule's runs: one now, or those of past ticks."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,6 +51,7 @@ def _not_stored(db: Connection, name: str) -> NotFound | Refused:
 
 
 def named_schedule(db: Connection, request: Request, draft: Draft) -> Row:
+    """Return the row of the draft's schedule, and describe it in the draft. Raise if it has no row."""
     schedule = schedule_row(db, draft.target)
     if schedule is None:
         raise _not_stored(db, draft.target)
@@ -61,19 +62,24 @@ def named_schedule(db: Connection, request: Request, draft: Draft) -> Row:
 
 
 def is_unchanged(db: Connection, schedule: Row, *ignoring: str) -> bool:
-    """Locks the row, so that actions on one schedule take turns. Firing is no change."""
+    """Lock the schedule's row, and return whether it still equals `schedule`.
+
+    `last_fired_at` and the columns in `ignoring` may differ. The lock makes actions on one schedule take
+    turns.
+    """
     current = schedule_row(db, schedule["schedule_name"], lock=True)
     ignored = ("last_fired_at", *ignoring)
     return current is not None and all(current.get(c) == schedule[c] for c in schedule if c not in ignored)
 
 
 def runs_between(db: Connection, name: str, start: int, end: int, since: int | None = None) -> dict[int, str]:
-    """IDs by the instant in them, however it is spelled. Both ends are excluded."""
+    """Return the IDs of the schedule's runs between two times, by tick. Both ends are excluded."""
     found = ((instant_of(name, run), run) for run in ids_around(db, name, start, end, since))
     return {tick: run for tick, run in found if tick is not None and start < tick < end}
 
 
 def _latest_for(db: Connection, owner: str | None, sdk: Sdk) -> str | None:
+    """Return the name of the latest version that this owner's SDK can be running, or None."""
     # An SDK without owners cannot be running a version that has one.
     scope = Scope.of_owner(owner) if has_owners(db, sdk) else Scope.only(owner)
     latest = latest_version(read_versions(db, scope), scope)
@@ -81,8 +87,8 @@ def _latest_for(db: Connection, owner: str | None, sdk: Sdk) -> str | None:
 
 
 @dataclass(frozen=True)
-class _Runs:
-    """How this schedule's runs are written."""
+class _RunWriter:
+    """The format, owner and version with which one schedule's runs are enqueued."""
 
     schedule: Row
     writer: Writer
@@ -93,13 +99,15 @@ class _Runs:
     def name(self) -> str:
         return str(self.schedule["schedule_name"])
 
-    def still_hold(self, db: Connection) -> bool:
+    def is_current(self, db: Connection) -> bool:
+        """Lock the schedule, and return whether it and the latest version are as the plan saw them."""
         return (
             is_unchanged(db, self.schedule, "status")
             and _latest_for(db, self.owner, self.writer.sdk) == self.version
         )
 
     def enqueue(self, db: Connection, times: Mapping[str, int], zone: str | None) -> None:
+        """Enqueue a run for each ID in `times`, with its time in `zone` and the context as input."""
         clock, context = load_zone(zone), self.schedule["context"]
         inputs = {
             run: self.writer.encoding.run_input(local_time(ms, clock), context) for run, ms in times.items()
@@ -107,13 +115,15 @@ class _Runs:
         enqueue_runs(db, self.schedule, inputs, tag=self.writer.tag, owner=self.owner, version=self.version)
 
 
-def _note_hindrance(db: Connection, draft: Draft, schedule: Row) -> None:
+def _warn_if_queue_paused(db: Connection, draft: Draft, schedule: Row) -> None:
+    """Warn if the schedule's queue is paused."""
     row = queue_row(db, schedule["queue_name"]) if schedule.get("queue_name") else None
     if row and queue_from_row(row).paused:
         draft.warnings.append(f"Queue {row['name']} is paused, so runs wait until it is resumed.")
 
 
-def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
+def _run_writer(db: Connection, request: Request, draft: Draft) -> _RunWriter:
+    """Work out how the draft's schedule enqueues its runs, and describe that in the draft."""
     schedule = named_schedule(db, request, draft)
     writer = writer_of_schedule(db, request, draft, schedule)
     owner = schedule.get("application_name")
@@ -136,20 +146,20 @@ def _runs_of(db: Connection, request: Request, draft: Draft) -> _Runs:
         ("Version", f"{version} (the latest)" if version else "any: none is registered"),
         ("Input", f"the time and the schedule's context, as {writer.encoding.format.name}"),
     ]
-    _note_hindrance(db, draft, schedule)
-    return _Runs(schedule, writer, owner, version)
+    _warn_if_queue_paused(db, draft, schedule)
+    return _RunWriter(schedule, writer, owner, version)
 
 
 @drafted
 def _plan_trigger(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run schedule {draft.target} once, now."
-    runs = _runs_of(db, request, draft)
+    runs = _run_writer(db, request, draft)
     if runs.schedule["status"] == "PAUSED":
-        draft.warnings.append("It is paused, and stays so. This one run is enqueued all the same.")
+        draft.warnings.append("It stays paused. Only this one run is enqueued.")
     written: list[str] = []
 
     def apply(db: Connection) -> Result:
-        if not runs.still_hold(db):
+        if not runs.is_current(db):
             return draft.skipped(_SCHEDULE_CHANGED)
         now = db.now()
         written[:] = [trigger_id(runs.name, now, runs.writer.sdk.name)]
@@ -160,6 +170,9 @@ def _plan_trigger(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _time_in(request: Request, option: str, now: int) -> int | None:
+    """Return the time that an option gives, as `now`, an age or an ISO time. Return None if it is not
+    given.
+    """
     if (text := text_of(request, option)) is None:
         return None
     age = parse_span(text)
@@ -170,6 +183,7 @@ def _time_in(request: Request, option: str, now: int) -> int | None:
 
 
 def _window(request: Request, now: int) -> tuple[int, int]:
+    """Return the start and end of a backfill, from its options."""
     start, end = _time_in(request, "start", now), _time_in(request, "end", now)
     end = now if end is None else end
     if start is None:
@@ -181,8 +195,8 @@ def _window(request: Request, now: int) -> tuple[int, int]:
     return start, end
 
 
-def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
-    """And whether its ticks rest on `process_zone`."""
+def _cron_of(runs: _RunWriter, process_zone: str | None) -> tuple[Cron, bool]:
+    """Return the schedule's parsed cron, and whether its ticks depend on `process_zone`."""
     expression, language = runs.schedule["schedule"], runs.writer.sdk.name
     stored_zone = runs.schedule.get("cron_timezone") or None
     try:
@@ -204,8 +218,11 @@ def _cron_of(runs: _Runs, process_zone: str | None) -> tuple[Cron, bool]:
     return cron, False
 
 
-def _check_spelling(db: Connection, runs: _Runs, process_zone: str | None) -> None:
-    """Go and Java can put their process's offset in an ID. A last run that says Z settles it."""
+def _check_id_zone(db: Connection, runs: _RunWriter, process_zone: str | None) -> None:
+    """Object if run IDs depend on the process's time zone, and that is not known.
+
+    Go and Java can put their process's offset in an ID. A last run whose ID is in UTC settles it.
+    """
     language, zone = runs.writer.sdk.name, runs.schedule.get("cron_timezone") or None
     spelled = partial(tick_id, runs.name, language=language, zone=zone)
     if process_zone or spelled(0, process_zone="UTC") == spelled(0, process_zone="+01:00"):
@@ -222,12 +239,12 @@ def _check_spelling(db: Connection, runs: _Runs, process_zone: str | None) -> No
 def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run the missed ticks of schedule {draft.target}."
     draft.defaults["end"] = "now"
-    runs, now, process_zone = _runs_of(db, request, draft), db.now(), text_of(request, "timezone")
+    runs, now, process_zone = _run_writer(db, request, draft), db.now(), text_of(request, "timezone")
     start, end = _window(request, now)
     draft.facts.append(("Between", f"{full_time(start)} and {full_time(end)}, both excluded"))
     load_zone(process_zone)
     cron, zone_was_given = _cron_of(runs, process_zone)
-    _check_spelling(db, runs, process_zone)
+    _check_id_zone(db, runs, process_zone)
     ticks = list(islice(cron.ticks(start, end), MOST_TICKS + 1))
     if len(ticks) > MOST_TICKS:
         raise Objection(
@@ -258,7 +275,7 @@ def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     )
 
     def apply(batch: Sequence[int], db: Connection) -> list[Result]:
-        if not runs.still_hold(db):
+        if not runs.is_current(db):
             return [Result(ids[tick], Outcome.SKIPPED, _SCHEDULE_CHANGED) for tick in batch]
         # An application stamps its rows by its own clock, which may be behind the database's.
         taken = runs_between(db, runs.name, batch[0] - 1, batch[-1] + 1, since=now - HOUR)
@@ -303,8 +320,8 @@ BACKFILL = on_schedule(
     "run the past ticks that have no run",
     plan=_plan_backfill,
     params=(
-        Param("start", "Start", "take ticks after this: 2d, or an ISO time", metavar="TIME", required=True),
-        Param("end", "End", "take ticks before this (default: now)", metavar="TIME"),
+        Param("start", "Start", "run ticks after this: 2d, or an ISO time", metavar="TIME", required=True),
+        Param("end", "End", "run ticks before this (default: now)", metavar="TIME"),
         Param("timezone", "Time zone", "the zone of the application's process, if asked", metavar="ZONE"),
         LANGUAGE,
     ),

@@ -1,1 +1,1 @@
-"""From the JSON that a person typed to a stored input or result, and what a plan says of it."""
+"""Turns JSON that a person typed into a stored input or result, and describes the change for a plan."""

@@ -1,4 +1,4 @@
-"""What was edited: a stored value against the JSON that is to replace it."""
+"""Compares a stored value with the JSON that is to replace it, and finds the edits between them."""
 
 import math
 from collections import defaultdict, deque
@@ -21,22 +21,25 @@ _FIELDS_NAMED, _KEY_CHARS = 10, 40
 
 
 class Difference(NamedTuple):
+    """One part of a value that is changed, moved, added or removed, by its old and new paths."""
+
     before: Path | None  # None for a part that is added
     after: Path | None  # None for one that is removed
 
 
 class Typing(NamedTuple):
-    """A new part, and the type that it has or may be meant to have."""
+    """The path of a new part of a value, and the type that it has or may be meant to have."""
 
     path: Path
     type: str
-    mistake: str = ""  # in an object's fields
+    mistake: str = ""  # names an object's unknown or missing fields, if any
 
 
-class _Looks:
-    """A number for each value, equal where the JSON is, whatever the order of keys or spelling of numbers.
+class _JsonKeys:
+    """Numbers values so that two get the same number exactly when their JSON is equal.
 
-    Each part is looked at once, however deep it lies.
+    The order of keys and the spelling of numbers do not count. Each part is visited once, however deep it
+    is.
     """
 
     def __init__(self) -> None:
@@ -46,29 +49,29 @@ class _Looks:
     def __call__(self, value: Value) -> int:
         if seen := self._seen.get(id(value)):
             return seen[0]
-        look: object
+        json_key: object
         match value:
             case list(items) | Items(_, items):
-                look = ("array", *map(self, items))
+                json_key = ("array", *map(self, items))
             case dict():
-                look = frozenset(zip(value, map(self, value.values()), strict=True))
+                json_key = frozenset(zip(value, map(self, value.values()), strict=True))
             case Record(name, fields):
                 return self({TYPE_KEY: name, **fields})
             case bool():
-                look = ("boolean", value)
+                json_key = ("boolean", value)
             case None | str() | int():
-                look = value
+                json_key = value
             case float() if math.isfinite(value):
-                look = value
+                json_key = value
             case _:
                 return self(as_data(value))
-        number = self._numbers.setdefault(look, len(self._numbers))
+        number = self._numbers.setdefault(json_key, len(self._numbers))
         self._seen[id(value)] = number, value
         return number
 
 
 def members_of(value: Value) -> dict[str, Value] | list[Value] | None:
-    """Those that can be edited one by one."""
+    """Return the fields or items of a value that can be edited one by one, or None if it has none."""
     match value:
         case dict() | list():
             return value
@@ -80,7 +83,7 @@ def members_of(value: Value) -> dict[str, Value] | list[Value] | None:
 
 
 def _special_type(value: Value) -> str | None:
-    """Of a value that JSON cannot express."""
+    """Return the name of a value's type if JSON cannot express it, else None."""
     if value is None or value == UNDEFINED or isinstance(value, str | int | float | list | dict):
         return None
     if isinstance(value, Scalar | Record | Items | Call | Error):
@@ -89,21 +92,24 @@ def _special_type(value: Value) -> str | None:
 
 
 def is_plain(value: Value) -> bool:
+    """Return whether JSON can express the value and all its parts."""
     return not any(map(_special_type, values_in(value)))
 
 
 def without_types(data: Any) -> Any:
+    """Return JSON data with every `$type` key removed."""
     if isinstance(data, dict):
         return {key: without_types(item) for key, item in data.items() if key != TYPE_KEY}
     return list(map(without_types, data)) if isinstance(data, list) else data
 
 
 def types_named(data: Any) -> set[str]:
+    """Return the values of all `$type` keys in JSON data."""
     return {str(each[TYPE_KEY]) for each in values_in(data) if isinstance(each, dict) and TYPE_KEY in each}
 
 
 def _typical(values: list[Value]) -> Value:
-    """One value that shows the types of all these siblings. Where they differ, those of the last."""
+    """Return one value that has the types of all these siblings. Where they differ, the last one wins."""
     values = [each for each in values if each is not None and each != UNDEFINED]
     if not values or not isinstance(values[-1], dict | list):
         return values[-1] if values else None
@@ -117,6 +123,7 @@ def _typical(values: list[Value]) -> Value:
 
 
 def _wrong_fields(given: Collection[str], fields: Collection[str]) -> str:
+    """Return text naming the unknown and missing fields in `given`, or "" if it has exactly `fields`."""
     unknown = [key[:_KEY_CHARS] for key in given if key not in fields and key != TYPE_KEY]
     missing = [key for key in fields if key not in given]
     found = (("has the unknown field", unknown), ("is missing", missing))
@@ -124,17 +131,21 @@ def _wrong_fields(given: Collection[str], fields: Collection[str]) -> str:
 
 
 class Comparison:
-    """`like` is what the siblings of a part, or of a row that it is in, have in its place."""
+    """Finds the edits from a stored value to new JSON, and collects the differences and lost types.
+
+    In its methods, `before` and `after` are a part's old and new paths. `like` is a sibling's value in
+    the same place, from which a new part takes its types.
+    """
 
     def __init__(self, stored: Value, makers: Makers) -> None:
         self.differences: list[Difference] = []
         self.retyped: list[Typing] = []
         self.losses: list[Typing] = []  # these would become plain JSON
         self.doubts: list[Typing] = []  # these are plain JSON, and perhaps should not be
-        self._look, self._makers = _Looks(), makers
+        self._json_key, self._makers = _JsonKeys(), makers
         parts = list(values_in(stored))
         # How special values read as JSON. One that turns up in a new place is no longer special.
-        self._disguises = {
+        self._types_by_json = {
             as_data(each): _special_type(each) or "number"
             for each in parts
             if (isinstance(each, Scalar) and each.text)
@@ -150,7 +161,8 @@ class Comparison:
     def edit(
         self, old: Value, new: Any, before: Path = (RESULT,), after: Path = (RESULT,), like: Value = None
     ) -> Edit:
-        if self._look(old) == self._look(new):
+        """Return the edit that turns `old` into `new`, or None if their JSON is equal."""
+        if self._json_key(old) == self._json_key(new):
             return None
         members = members_of(old)
         if isinstance(members, list) and isinstance(new, list):
@@ -163,12 +175,13 @@ class Comparison:
                 return self.fields(members, given, before, after, like)
         self.differences.append(Difference(before, after))
         if old is None or old == UNDEFINED:
-            return Fresh(self._made(new, after, like, self.doubts))
-        return Fresh(self._made(new, after, old, self.losses))
+            return Fresh(self._with_types(new, after, like, self.doubts))
+        return Fresh(self._with_types(new, after, old, self.losses))
 
     def fields(
         self, old: dict[str, Value], new: dict[str, Any], before: Path, after: Path, like: Value = None
     ) -> dict[str, Part]:
+        """Return the edit for each key of the new object, and record added and removed keys."""
         likes = found if isinstance(found := members_of(like), dict) else {}
         parts = {
             key: Part(key, self.edit(old[key], item, (*before, key), (*after, key), likes.get(key)))
@@ -182,11 +195,12 @@ class Comparison:
     def items(
         self, old: list[Value], new: list[Any], before: Path, after: Path, like: Value = None
     ) -> list[Part]:
+        """Return the edit for each item of the new list, and record added, moved and removed items."""
         are_arguments = before == ("args",)
-        sources = _sources(old, new, self._look, scalars_move=not are_arguments)
+        sources = _sources(old, new, self._json_key, scalars_move=not are_arguments)
         kept = [source for source in sources if source is not None]
-        tells_of_moves = are_arguments or kept != sorted(kept)  # not of those that only close a gap
-        # One more among dates is meant as a date. Arguments are not alike in that way.
+        tells_of_moves = are_arguments or kept != sorted(kept)  # not items that only shift up
+        # An item added to a list of dates is meant as a date. Arguments do not share a type in that way.
         alike = None if are_arguments else _typical([*(like if isinstance(like, list) else ()), *old])
         parts = []
         for index, (item, source) in enumerate(zip(new, sources, strict=True)):
@@ -205,55 +219,67 @@ class Comparison:
 
     def _added(self, data: Any, path: Path, like: Value) -> Part:
         self.differences.append(Difference(None, path))
-        return Part(None, Fresh(self._made(data, path, like, self.losses)))
+        return Part(None, Fresh(self._with_types(data, path, like, self.losses)))
 
-    def _made(self, data: Any, path: Path, like: Value, misfits: list[Typing]) -> Any:
-        """New data, with the types of `like` as far as they can be written."""
+    def _with_types(self, data: Any, path: Path, like: Value, mismatches: list[Typing]) -> Any:
+        """Return new data converted to the types of `like`, as far as those can be written."""
         if isinstance(like, Scalar) and (made := retyped(self._makers, like, data)):
             self.retyped.append(Typing(path, like.type))
             return made
         if isinstance(like, float) and type(data) is int:
             return Number(f"{data}.0")
-        if self._note_misfit(data, path, like, misfits):
+        if self._note_lost_type(data, path, like, mismatches):
             return without_types(data)
         if isinstance(data, dict):
             likes = like if isinstance(like, dict) else {}
             return {
-                key: self._made(item, (*path, key), likes.get(key), misfits) for key, item in data.items()
+                key: self._with_types(item, (*path, key), likes.get(key), mismatches)
+                for key, item in data.items()
             }
         if isinstance(data, list):
             alike = like[-1] if like and isinstance(like, list) else None
-            return [self._made(item, (*path, at), alike, misfits) for at, item in enumerate(data)]
+            return [self._with_types(item, (*path, at), alike, mismatches) for at, item in enumerate(data)]
         return data
 
-    def _note_misfit(self, data: Any, path: Path, like: Value, misfits: list[Typing]) -> bool:
-        """True if it is noted as a whole, so that its parts need not be."""
+    def _note_lost_type(self, data: Any, path: Path, like: Value, mismatches: list[Typing]) -> bool:
+        """Record new data that loses a type or may be meant to have one.
+
+        Return True if it was recorded as a whole, so that its parts need no check.
+        """
         meant_as, mistake = None if data is None else _special_type(like), ""
         if isinstance(like, Record) and isinstance(data, dict) and data.get(TYPE_KEY, like.type) == like.type:
             mistake = _wrong_fields(data, like.fields)
         if isinstance(data, dict) and TYPE_KEY in data:
             self.losses.append(Typing(path, short_name(str(data[TYPE_KEY])), mistake))
-        elif meant_as and (misfits is self.losses or not types_named(data)):
-            misfits.append(Typing(path, meant_as, mistake))
-        elif isinstance(data, str) and data in self._disguises:
-            self.losses.append(Typing(path, self._disguises[data]))
+        elif meant_as and (mismatches is self.losses or not types_named(data)):
+            mismatches.append(Typing(path, meant_as, mistake))
+        elif isinstance(data, str) and data in self._types_by_json:
+            self.losses.append(Typing(path, self._types_by_json[data]))
         else:
-            if like is None and (guess := _special_type(self._resembled_by(data))):
+            if like is None and (guess := _special_type(self._similar_value(data))):
                 self.doubts.append(Typing(path, guess))
             return False
         return True
 
-    def _resembled_by(self, data: Any) -> Value:
-        """A value from elsewhere in what is stored, as when a positional argument is given by its name."""
+    def _similar_value(self, data: Any) -> Value:
+        """Return a typed value from anywhere in the stored one that this data resembles, or None.
+
+        This happens when a positional argument is given by its name.
+        """
         if isinstance(data, dict):
             return self._records.get(frozenset(data))
         scalars = self._scalars.values() if isinstance(data, str) else ()
         return next((each for each in scalars if retyped(self._makers, each, data)), None)
 
 
-def _sources(old: list[Value], new: list[Any], look: _Looks, *, scalars_move: bool) -> list[int | None]:
-    """For each new item: the old one that it equals, else the one in its place, if that is not taken."""
-    shown, wanted = list(map(look, old)), list(map(look, new))
+def _sources(
+    old: list[Value], new: list[Any], json_key: _JsonKeys, *, scalars_move: bool
+) -> list[int | None]:
+    """Return, for each new item, the index of the old item that it comes from, or None if it is added.
+
+    That is an equal old item, or else the one at the same index if no other took it.
+    """
+    shown, wanted = list(map(json_key, old)), list(map(json_key, new))
     stays = {index for index, (a, b) in enumerate(zip(shown, wanted, strict=False)) if a == b}
     movable: dict[int, deque[int]] = defaultdict(deque)
     for index, number in enumerate(shown):
@@ -268,13 +294,13 @@ def _sources(old: list[Value], new: list[Any], look: _Looks, *, scalars_move: bo
 
 
 def is_carried_out(edit: Edit, old: Value, new: Value) -> bool:
-    """Whether `new` is `old` with just that edit. Parts that share one object can make it otherwise."""
+    """Return whether `new` is `old` with exactly this edit. It may not be if two parts share one object."""
     if edit is None:
         return repr(old) == repr(new)  # NaN equals nothing
     if isinstance(edit, Fresh):
         # Java's classes can be named inside a list or an object, which then reads otherwise.
-        look = _Looks()
-        return isinstance(edit.data, dict | list) or look(new) == look(edit.data)
+        json_key = _JsonKeys()
+        return isinstance(edit.data, dict | list) or json_key(new) == json_key(edit.data)
     were, are = (_by_key(members_of(each)) for each in (old, new))
     parts = _by_key(edit)
     return (

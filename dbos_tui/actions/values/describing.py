@@ -1,4 +1,4 @@
-"""An edit in a plan's words. Plans get pasted and go to agents, so what looks like a secret is masked."""
+"""Describes an edit of a value for a plan. Plans get pasted and go to agents, so secrets are masked."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ Describe = Callable[[Path], str]
 
 
 def place(path: Path) -> str:
-    """`argument 1.items[0].price`, `argument currency`, or `result.total`."""
+    """Return a path as text, such as `argument 1.items[0].price`, `argument currency` or `result.total`."""
     match path:
         case ("args", int(index), *rest):
             head = f"argument {index + 1}"
@@ -32,11 +32,13 @@ def place(path: Path) -> str:
 
 
 def _step_into(key: str | int) -> str:
+    """Return one key of a path as text: `.name` or `[0]`."""
     is_name = isinstance(key, str) and key.isidentifier()
     return f".{str(key)[:_KEY_CHARS]}" if is_name else f"[{json.dumps(key)[:_KEY_CHARS]}]"
 
 
 def in_brief(data: Any) -> str:
+    """Return JSON data as one short line, with secrets masked."""
     return clip(compact(masked_data(data)), _WHOLE_CELLS)
 
 
@@ -47,7 +49,7 @@ def change_facts(
     label = "Change"
     if any(path and path[0] == RESULT for each in differences for path in each):
         label, before, after = "Result change", {RESULT: before}, {RESULT: after}
-    # The whole is masked first, since a part does not know the name that it goes by.
+    # The whole is masked first, since whether a part is secret depends on the keys above it.
     old, new = masked_data(before, [step_name]), masked_data(after, [step_name])
     lines = [
         QuotingText(
@@ -64,6 +66,7 @@ def change_facts(
 
 
 def _in_words(difference: Difference, before: Describe, after: Describe, place: Describe) -> str:
+    """Return one difference as a line of text, using the given functions to show values and paths."""
     source, target = difference
     if source is None or target is None:
         verb, value, path = ("adds", after, target) if source is None else ("removes", before, source)
@@ -74,15 +77,18 @@ def _in_words(difference: Difference, before: Describe, after: Describe, place: 
 
 
 def _place_without_data(path: Path) -> str:
+    """Return a path as text, hiding keys that may be data and not field names."""
     return place(tuple(key if isinstance(key, int) or is_field_name(key) else "<key>" for key in path))
 
 
 def _shape(data: Any, path: Path) -> str:
+    """Return the shape of the part at this path as short text, without its values."""
     shape = shape_of(reduce(getitem, path, data))
     return clip(shape if isinstance(shape, str) else compact(shape), _VALUE_CELLS)
 
 
 def _part(data: Any, path: Path) -> str:
+    """Return the part of masked data at this path as short text, or the mask if that covers it."""
     for key in path:
         if data != MASK:
             data = data[key]

@@ -1,4 +1,6 @@
-"""Reports and agents' answers mask secrets, and a value copied from one must not be stored as it stands."""
+"""Detects masks in a typed value. One that was copied from a report or an agent's answer must not be
+stored.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,13 +16,17 @@ from dbos_tui.present.payloads.shapes import placeholder_in
 
 
 def check_unmasked(draft: Draft, data: Any, stored: Value) -> None:
-    """`data` has the roots of a `Path` as its keys. Text that is already stored so is no mask."""
+    """Record a hazard if the data holds a mask, unless the stored value has the same text.
+
+    The keys of `data` are `args` and `kwargs`, or `result`.
+    """
     own = {each for each in values_in(stored) if isinstance(each, str) and placeholder_in(each)}
     if places := {place(path): text for path, text in _masked_parts(data, ()) if text not in own}:
         draft.check(masked_value(str(placeholder_in(next(iter(places.values())))), listed(list(places), 3)))
 
 
 def _masked_parts(data: Any, path: Path) -> Iterator[tuple[Path, str]]:
+    """Yield the path and text of each string in the data that holds a mask."""
     if isinstance(data, str) and placeholder_in(data):
         yield path, data
     elif isinstance(data, dict | list):

@@ -1,4 +1,4 @@
-"""A parameter that takes the place of a stored value."""
+"""The kind of parameter whose JSON replaces a stored value, such as `--input`."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,13 +8,18 @@ from dbos_tui.reads.inspector import Inspector
 
 
 class Editable(NamedTuple):
+    """The title and initial content of the editor that a `ValueParam` opens."""
+
     title: str
     data: Any  # as JSON data
     prefix: str = ""  # what goes before the JSON in the parameter
 
 
 class ValueParam(Param):
-    """Its field opens an editor on what `present` reads, and a plan that takes it tells of stored values."""
+    """A parameter that replaces a stored value, so that a plan which uses it shows stored values.
+
+    In the dialog, its field opens an editor on the value that `present` returns.
+    """
 
     def __init__(
         self, name: str, help: str, metavar: str, present: Callable[[Inspector, Request], Editable]
@@ -23,5 +28,8 @@ class ValueParam(Param):
         self.present = present
 
     def text_in(self, request: Request) -> str | None:
-        """Empty text is not taken for none, since that is what a shell makes of an unset variable."""
+        """Return this option's text, or None if it is not given.
+
+        Empty text counts as given, so that an unset shell variable is an error and is not ignored.
+        """
         return None if (given := request.options.get(self.name)) is None else str(given).strip()

@@ -1,4 +1,4 @@
-"""Typed JSON as stored text, made by editing a stored value so that the rest of it stays as it is."""
+"""Serializes JSON that a person typed, by editing a stored value so that its other parts stay as they are."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -28,12 +28,15 @@ LARGEST_EDITED = 4_000_000  # bytes, as stored
 
 
 class Written(NamedTuple):
+    """A new serialized value, with its differences from the old one."""
+
     text: str
     differences: list[Difference]
     before: Any  # as JSON data
 
 
 def json_in(text: str, option: str) -> Any:
+    """Parse an option's JSON. Raise UsageError if it is empty, too long or malformed."""
     if len(text) > LONGEST_JSON:
         raise UsageError(f"--{option} is longer than {LONGEST_JSON:,} characters")
     if not text.strip():
@@ -46,7 +49,9 @@ def json_in(text: str, option: str) -> Any:
 
 
 def arguments_in(text: str, earlier: Value = None) -> dict[str, Any]:
-    """As `args` and `kwargs`, which is also how both kinds are given at once."""
+    """Parse `--input` into `args` and `kwargs`. It is an array, an object, or an object with those two
+    keys.
+    """
     names = earlier.kwargs if isinstance(earlier, Arguments) else {}
     match data := json_in(text, "input"):
         case {"args": list(), "kwargs": dict()} if len(data) == 2:
@@ -61,7 +66,7 @@ def arguments_in(text: str, earlier: Value = None) -> dict[str, Any]:
 
 
 def as_typed(arguments: dict[str, Any]) -> Any:
-    """The shortest JSON that `arguments_in` reads as these."""
+    """Return the shortest JSON data that `arguments_in` reads as these arguments."""
     if not arguments["kwargs"]:
         return arguments["args"]
     is_clear = not arguments["args"] and not arguments["kwargs"].keys() <= arguments.keys()
@@ -69,6 +74,9 @@ def as_typed(arguments: dict[str, Any]) -> Any:
 
 
 def check_fit(draft: Draft, sdk: Sdk | None, given: dict[str, Any], earlier: Value) -> None:
+    """Check that the SDK can call a workflow with these arguments. `earlier` is the input of an earlier
+    run.
+    """
     if TYPE_KEY in given["kwargs"]:
         raise Objection(f"{TYPE_KEY} is no argument's name; an object as the first argument goes in [ ]")
     if sdk is None:
@@ -93,16 +101,22 @@ def unwritable_format(what: str, format_name: str) -> Hazard:
 
 
 def loaded(db: Connection, stored: Stored | None) -> Stored | None:
-    """Whole, unless it is too large to edit."""
+    """Return a stored value read in full, or as it is if it is too large to edit."""
     return read_whole(db, stored) if stored and stored.size <= LARGEST_EDITED else stored
 
 
 def input_of(db: Connection, workflow_id: str) -> Stored | None:
+    """Return a workflow's stored input, in full unless it is too large to edit. Return None if it has
+    none.
+    """
     found = read_payloads(db, [workflow_id], [Slot.INPUT]).get(workflow_id)
     return loaded(db, found.input) if found else None
 
 
 def value_of(stored: Stored, what: str) -> Value:
+    """Decode a stored value for editing. Raise Refused, calling it `what`, if it is too large or
+    unreadable.
+    """
     if stored.size > LARGEST_EDITED:
         raise Refused(f"{what} is larger than {LARGEST_EDITED // 10**6} MB, which is too large to edit")
     if not (payload := payloads.decode(stored)).readable:
@@ -111,13 +125,16 @@ def value_of(stored: Stored, what: str) -> Value:
 
 
 def write_input(draft: Draft, editor: Editor, base: Stored | None, given: dict[str, Any]) -> Written:
+    """Serialize the given arguments as an edit of the stored input `base`, and note lost types in the
+    draft.
+    """
     base = base or Stored.of(editor.no_input, editor.format.name, Slot.INPUT)
     old = value_of(base, "the input")
     assert isinstance(old, Arguments)
     comparison = Comparison(old, editor.makers)
     args = comparison.items(old.args, given["args"], ("args",), ("args",))
     kwargs = comparison.fields(old.kwargs, given["kwargs"], ("kwargs",), ("kwargs",))
-    _own_up(draft, comparison)
+    _report_types(draft, comparison)
 
     def is_right(new: Value) -> bool:
         return isinstance(new, Arguments) and (
@@ -127,18 +144,21 @@ def write_input(draft: Draft, editor: Editor, base: Stored | None, given: dict[s
             )
         )
 
-    text = _checked(lambda: editor.input(base.text, args, kwargs), editor, Slot.INPUT, comparison, is_right)
+    text = _write_and_verify(
+        lambda: editor.input(base.text, args, kwargs), editor, Slot.INPUT, comparison, is_right
+    )
     return Written(text, comparison.differences, as_data(old))
 
 
 def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any) -> Written:
+    """Serialize a step's result as an edit of the stored result `base`, and note lost types in the draft."""
     old = value_of(base, "the step's result") if base else None
     comparison = Comparison(old, editor.makers)
     edit: Edit = comparison.edit(old, data)
     if edit is None and base is None:
         edit = Fresh(None)
-    _own_up(draft, comparison)
-    text = _checked(
+    _report_types(draft, comparison)
+    text = _write_and_verify(
         lambda: base.text if base and edit is None else editor.value(base.text if base else "", edit),
         editor,
         Slot.OUTPUT,
@@ -149,10 +169,12 @@ def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any) ->
 
 
 def _named(parts: list[Typing]) -> str:
+    """Return the paths and types of a few parts as text."""
     return listed([f"{place(part.path)} ({part.type})" for part in parts], 3)
 
 
-def _own_up(draft: Draft, comparison: Comparison) -> None:
+def _report_types(draft: Draft, comparison: Comparison) -> None:
+    """Add to the draft the types that an edit restores, may miss or loses. A loss is a hazard."""
     if retyped := comparison.retyped:
         draft.facts.append(("Result types" if retyped[0].path[0] == RESULT else "Types", _named(retyped)))
     if comparison.doubts:
@@ -168,14 +190,16 @@ def _own_up(draft: Draft, comparison: Comparison) -> None:
         draft.check(loses_types("a typed value would become plain JSON", lost))
 
 
-def _checked(
+def _write_and_verify(
     write: Callable[[], str],
     editor: Editor,
     slot: Slot,
     comparison: Comparison,
     is_right: Callable[[Value], bool],
 ) -> str:
-    """Nothing is stored that does not read back as it was meant."""
+    """Return the text that `write` makes, after checking that it decodes as intended. Else raise
+    Objection.
+    """
     try:
         text = write()
         result = payloads.decode(Stored.of(text, editor.format.name, slot))

@@ -11,7 +11,10 @@ from dbos_tui.model.workflow import Workflow
 
 
 def awaited_children(db: Connection, parents: Sequence[Workflow]) -> dict[str, list[Workflow]]:
-    """By parent: those whose result it has not recorded. Nothing tells whether it will ask for one."""
+    """Return, by parent ID, the children whose results the parent has not recorded.
+
+    Nothing shows whether the parent will ask for one.
+    """
     ids = [parent.id for parent in parents]
     # A fork awaits the children in its copied steps, and a child can exist before its step does.
     started: dict[str, dict[str, None]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""Cutting a write to a size that the database does in about a second."""
+"""Splits a large write into batches that the database does in about a second each."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
@@ -8,7 +8,7 @@ from dbos_tui.db.queries.workflows.sizes import weight_of
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.model.workflow import Workflow
 
-# Of steps, events, messages and stream values, and of their payloads.
+# A batch's limits on steps, events, messages and stream values, and on the size of their payloads.
 MOST_ROWS = 20_000
 MOST_BYTES = 32_000_000
 
@@ -17,7 +17,7 @@ FamilyT = TypeVar("FamilyT", bound=Sized)
 
 
 def in_groups(families: Iterable[FamilyT], size: int) -> Iterator[list[FamilyT]]:
-    """Whole families, of about `size` workflows together."""
+    """Yield groups of whole families, with at most `size` workflows unless a single family has more."""
     group: list[FamilyT] = []
     total = 0
     for family in families:
@@ -31,7 +31,9 @@ def in_groups(families: Iterable[FamilyT], size: int) -> Iterator[list[FamilyT]]
 
 
 def by_weight(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:
-    """Runs of whole families, each within the limits unless it is a single family."""
+    """Yield groups of whole families within the limits on rows and bytes, unless a single family exceeds
+    them.
+    """
     start, count = 0, len(families)
     while run := families[start : start + count]:
         share = _share_of_limits(db, run) if len(families) > 1 else 0
@@ -44,6 +46,7 @@ def by_weight(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[F
 
 
 def _share_of_limits(db: Connection, run: Sequence[Family]) -> float:
+    """Return the fraction of a batch's limits that these families use. Above 1 is too much."""
     ids = [workflow.id for family in run for workflow in family]
     if len(ids) > ROWS_PER_STATEMENT:
         return len(ids) / ROWS_PER_STATEMENT

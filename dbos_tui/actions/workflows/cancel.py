@@ -1,4 +1,4 @@
-"""Cancel, which is also how DBOS pauses a workflow."""
+"""The cancel action, which is also how DBOS pauses a workflow."""
 
 import time
 from collections import Counter
@@ -28,14 +28,14 @@ from dbos_tui.reads.diagnosis.shared_facts import read_waits
 from dbos_tui.sdk.languages import sdk_that_wrote
 
 _ALL_CHILDREN = Param(
-    "children", "All children", "take every descendant, also those that it never reads", bool
+    "children", "All children", "cancel every descendant, even those that it never reads", bool
 )
 _NO_CHILDREN = Param("without-children", "Without children", "let all its children carry on", bool)
 
-_OVER = (status.SUCCESS, status.ERROR, status.CANCELLED)
+_ENDED = (status.SUCCESS, status.ERROR, status.CANCELLED)
 # A running workflow can start one more child before it sees the cancel, and polls its children each second.
 QUIET_SECONDS = 1.5
-PURSUIT_SECONDS = 60.0
+LONGEST_FOLLOW_UP_SECONDS = 60.0
 _PAUSE_SECONDS = 0.1
 _MOST_TRIES = 3
 
@@ -43,8 +43,9 @@ AddChildren = Callable[[Connection, Selection], list[Workflow]]
 
 
 def _add_unread_children(db: Connection, selection: Selection) -> list[Workflow]:
-    """Add the children whose results were not read. Return the active ones that are left, such as a
-    receipt.
+    """Select the children whose results were not read.
+
+    Return the active children that are left running because no run reads them, such as a receipt.
     """
     roots = [each for each in selection.taken if each.status not in (status.SUCCESS, status.ERROR)]
     found = unread_descendants(db, roots)
@@ -64,19 +65,19 @@ def _plan(db: Connection, request: Request) -> Plan:
         raise UsageError("give either --children or --without-children")
     selection, add_children = Selection(db, request), _add_all_children if takes_all else _add_unread_children
     independent = [] if takes_none else add_children(db, selection)
-    selection.skip_if(lambda each: f"it is already {each.status}" if each.status in _OVER else None)
+    selection.skip_if(lambda each: f"it is already {each.status}" if each.status in _ENDED else None)
     taken = selection.taken
     draft = Draft("", selection.headline("Cancel"), warnings=selection.notes_on_owners(db))
     _describe(db, selection, draft, independent, with_children=not takes_none)
     if takes_none:
         return draft.plan(
-            selection.results(), partial(_confirmed, Change(taken, _write, moves_payloads=False))
+            selection.results(), partial(_with_confirmations, Change(taken, _write, moves_payloads=False))
         )
 
     def why_skipped(seen: Workflow, current: Workflow) -> str | None:
-        """A descendant is taken whatever it has become, and the end of its parent does not spare it."""
+        """Return why to skip a workflow that changed after planning. Descendants and ended ones pass."""
         return (
-            None if seen.id in selection.parent_of or current.status in _OVER else why_changed(seen, current)
+            None if seen.id in selection.parent_of or current.status in _ENDED else why_changed(seen, current)
         )
 
     goes_with = {child: [parent] for child, parent in selection.parent_of.items()}
@@ -84,11 +85,17 @@ def _plan(db: Connection, request: Request) -> Plan:
     roots = [each for each in selection.found if each not in selection.parent_of]
     running = [each for each in taken if each.status == status.PENDING]
     may_start_more = takes_all or selection.parent_of or any(map(_starts_children_when_cancelled, running))
-    pursuit = Deferred(
+    late_descendants = Deferred(
         [each.id for each in taken if each.id not in selection.parent_of] or [each.id for each in taken],
-        partial(_pursue, roots, running, add_children, QUIET_SECONDS if running and may_start_more else 0),
+        partial(
+            _cancel_late_descendants,
+            roots,
+            running,
+            add_children,
+            QUIET_SECONDS if running and may_start_more else 0,
+        ),
     )
-    return draft.plan(selection.results(), lambda: chain(_confirmed(change), [pursuit]))
+    return draft.plan(selection.results(), lambda: chain(_with_confirmations(change), [late_descendants]))
 
 
 def _starts_children_when_cancelled(workflow: Workflow) -> bool:
@@ -112,8 +119,8 @@ def _describe(
         draft.facts.append(("With children", f"{ids_of(children)}, and those that start meanwhile"))
     if independent:
         draft.facts.append(("Carries on", f"{ids_of(independent)}: successful runs never read such a child"))
-    born = selection.children_outside(db, () if with_children else taken).values()
-    if running := [child for children in born for child in children if child.is_active]:
+    outside = selection.children_outside(db, () if with_children else taken).values()
+    if running := [child for children in outside for child in children if child.is_active]:
         draft.facts.append(("Carries on", ids_of(running)))
     pending = [each for each in taken if each.status == status.PENDING]
     concerns = {
@@ -128,19 +135,21 @@ def _describe(
 
 
 def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
+    """Cancel these workflows, and return a skip for each that has ended meanwhile."""
     current = workflows_by_id(db, [row.id for row in rows]).values()
-    cancel_workflows(db, [each.id for each in current if each.status not in _OVER])
+    cancel_workflows(db, [each.id for each in current if each.status not in _ENDED])
     return [
         Result(each.id, Outcome.SKIPPED, f"it became {each.status} after the plan was made")
         for each in current
-        if each.status in _OVER
+        if each.status in _ENDED
     ]
 
 
-def _confirmed(change: Change) -> Iterator[Batch | Deferred]:
-    """Yield a cancel's batches, each followed by one that looks at what the workflows were doing.
+def _with_confirmations(change: Change) -> Iterator[Batch | Deferred]:
+    """Yield a cancel's batches, each followed by one that records what the workflows were doing.
 
-    Until the cancel is committed, a process can still wake and begin a step, so that look must come later.
+    Until the cancel is committed, a process can still wake and begin a step, so that check must come
+    later.
     """
     may_be_running = {
         each.id for each in change.workflows if each.status in (status.PENDING, status.ENQUEUED)
@@ -152,6 +161,9 @@ def _confirmed(change: Change) -> Iterator[Batch | Deferred]:
 
 
 def _confirm(ids: Sequence[str], db: Connection) -> list[Result]:
+    """Mark the cancelled workflows that had started, noting which were only waiting and had no step in
+    flight.
+    """
     current = lock_workflows(db, ids)[0].values()
     started = [each for each in current if each.status == status.CANCELLED and each.recovery_attempts]
     confirm_cancel(db, [each.id for each in started], _only_waiting(db, started))
@@ -159,7 +171,7 @@ def _confirm(ids: Sequence[str], db: Connection) -> list[Result]:
 
 
 def _only_waiting(db: Connection, running: Sequence[Workflow]) -> list[str]:
-    """Return the IDs of those that are asleep or wait for a message, with no step in flight."""
+    """Return the IDs of the workflows that are asleep or wait for a message, with no step in flight."""
     if not db.schema.has("operation_outputs"):
         return []
     now, sdks = db.now(), {each.id: sdk_that_wrote(each.serialization) for each in running}
@@ -171,7 +183,7 @@ def _only_waiting(db: Connection, running: Sequence[Workflow]) -> list[str]:
     ]
 
 
-def _pursue(
+def _cancel_late_descendants(
     roots: Sequence[str],
     were_running: Sequence[Workflow],
     add_children: AddChildren,
@@ -191,23 +203,28 @@ def _pursue(
         if not active and looked_at - last_found >= quiet_seconds:
             return
         untried = [each for each in active if tries[each.id] < _MOST_TRIES]
-        if active and (not untried or looked_at - began > PURSUIT_SECONDS):
+        if active and (not untried or looked_at - began > LONGEST_FOLLOW_UP_SECONDS):
             raise Refused(f"descendants are still active ({ids_of(active)}); run this again")
         tries.update(each.id for each in untried)
-        yield from _confirmed(Change(untried, _write, why_changed=lambda *_: None, moves_payloads=False))
+        yield from _with_confirmations(
+            Change(untried, _write, why_changed=lambda *_: None, moves_payloads=False)
+        )
         if active:
             last_found, quiet_seconds = time.monotonic(), QUIET_SECONDS
         time.sleep(_PAUSE_SECONDS)
 
 
 def _cancel_again(db: Connection, rows: Sequence[Workflow]) -> None:
-    """A Python parent that finds its child cancelled writes that error over its own cancel."""
+    """Cancel these workflows again, and clear their errors.
+
+    A Python parent that finds its child cancelled writes that error over its own cancel.
+    """
     forget_outcomes(db, [row.id for row in rows])
     cancel_workflows(db, [row.id for row in rows])
 
 
 def _active_descendants(db: Connection, roots: Sequence[str], add_children: AddChildren) -> list[Workflow]:
-    """A root that is still active was skipped, and so are its descendants."""
+    """Return the active descendants of the roots that have ended. A root that is still active was skipped."""
     ended = tuple(each.id for each in workflows_by_id(db, roots).values() if not each.is_active)
     family = Selection(db, Request(ended))
     add_children(db, family)

@@ -1,4 +1,4 @@
-"""Which children a cancel takes by default: those whose results the workflow has not read."""
+"""Finds the children that a cancel takes by default: those whose results the workflow has not read."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class UnreadChildren(NamedTuple):
 
 
 def unread_descendants(db: Connection, roots: Sequence[Workflow]) -> UnreadChildren:
-    """Return the children that these workflows have not read, and theirs."""
+    """Return the children whose results these workflows have not read, at any depth."""
     found = UnreadChildren([], {}, [])
     never_read: dict[NameKey, set[str]] = {}
     level, seen = list(roots), {root.id for root in roots}
@@ -63,8 +63,9 @@ def _names_never_read(db: Connection, parents: Sequence[Workflow]) -> dict[NameK
 
 
 def _children_read(run: Sequence[Checkpoint]) -> set[str]:
-    """Return the children that a run read, or may have: a poll or a message does not say which it
-    was about.
+    """Return the IDs of the children whose results a run read, or may have read.
+
+    A poll or a message does not say which child it was about.
     """
     read: set[str] = set()
     started: list[str] = []

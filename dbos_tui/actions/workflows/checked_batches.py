@@ -24,6 +24,7 @@ on_workflow = partial(Action, "workflow", subject=Subject.WORKFLOW, updates=("wo
 
 
 def why_changed(seen: Workflow, current: Workflow) -> str | None:
+    """Return a reason to skip a workflow if its row differs from the one that the plan saw, else None."""
     if current.status != seen.status:
         return f"it became {current.status} after the plan was made"
     if current._replace(was_forked=seen.was_forked) != seen:
@@ -33,17 +34,17 @@ def why_changed(seen: Workflow, current: Workflow) -> str | None:
 
 @dataclass(frozen=True)
 class Change:
-    """One kind of write to many workflows."""
+    """A write to many workflows, in batches that lock the rows and skip those changed since the plan."""
 
     workflows: Sequence[Workflow]
     # Returns the results that say more than "done". A heavy family comes in several calls.
     write: Callable[[Connection, Sequence[Workflow]], Iterable[Result] | None]
-    # Each gives reasons, by ID, to leave rows that are themselves unchanged.
+    # Each returns reasons, by ID, to skip rows that are themselves unchanged.
     rechecks: Sequence[Recheck] = ()
-    # A workflow is left when one that it goes with is, and they share a transaction.
+    # A workflow shares a transaction with those that it goes with, and is skipped if one of them is.
     goes_with: Mapping[str, Sequence[str]] = field(default_factory=dict)
     why_changed: Callable[[Workflow, Workflow], str | None] = why_changed
-    # Reads back, for a write that does not show on the workflows' own rows.
+    # Reads back whether it was committed, for a write that leaves the workflows' own rows as they are.
     landed: Callable[[Connection, Sequence[Workflow]], bool] | None = None
     # False for a write to the workflows' own rows alone, which costs the same whatever they hold.
     moves_payloads: bool = True
@@ -51,11 +52,12 @@ class Change:
     def batches(self) -> Iterator[Batch | Deferred]:
         for run in in_groups(self._families(), BATCH_ROWS):
             if self.moves_payloads:
-                yield Deferred([row.id for row in _members(run)], partial(self._weighed, run))
+                yield Deferred([row.id for row in _members(run)], partial(self._batches_by_size, run))
             else:
                 yield self._batch([_members(run)])
 
     def _families(self) -> Iterator[list[Workflow]]:
+        """Yield the workflows in groups that `goes_with` links, each of which must share a transaction."""
         linked = defaultdict(list)
         for one, others in self.goes_with.items():
             for other in others:
@@ -69,7 +71,8 @@ class Change:
                     family += [waiting.pop(each) for each in linked.get(member.id, ()) if each in waiting]
                 yield family
 
-    def _weighed(self, run: Sequence[Family], db: Connection) -> Iterator[Batch]:
+    def _batches_by_size(self, run: Sequence[Family], db: Connection) -> Iterator[Batch]:
+        """Yield batches for these families, split by how many rows and bytes they hold."""
         for part in by_weight(db, run):
             # One family is one transaction however heavy it is, but it need not be one statement.
             pieces = by_weight(db, [[row] for row in part[0]]) if len(part) == 1 else [part]
@@ -80,6 +83,7 @@ class Change:
         return Batch([row.id for row in rows], partial(self._apply, pieces), partial(self._read_back, rows))
 
     def _apply(self, pieces: Sequence[Sequence[Workflow]], db: Connection) -> list[Result]:
+        """Lock and recheck the workflows, write those that pass, and return a result for each."""
         rows = _members(pieces)
         current, busy = lock_workflows(db, [row.id for row in rows])
         reasons = dict.fromkeys(busy, "another session holds a lock on it; try again")
@@ -90,7 +94,7 @@ class Change:
                 reasons[row.id] = reason
         for recheck in self.rechecks:
             reasons |= recheck(db, [row for row in rows if row.id not in reasons])
-        self._spread(reasons, rows)
+        self._skip_linked(reasons, rows)
         results = {
             row.id: Result(row.id, Outcome.FAILED if row.id in busy else Outcome.SKIPPED, reasons[row.id])
             if row.id in reasons
@@ -102,14 +106,16 @@ class Change:
                 results |= {result.target: result for result in self.write(db, ready) or ()}
         return list(results.values())
 
-    def _spread(self, reasons: dict[str, str], rows: Sequence[Workflow]) -> None:
+    def _skip_linked(self, reasons: dict[str, str], rows: Sequence[Workflow]) -> None:
+        """Add a reason to skip each workflow that goes with a skipped one."""
         followers = defaultdict(list)
         for row in rows:
             for other in self.goes_with.get(row.id, ()):
                 followers[other].append(row.id)
-        spread(reasons, followers, "it goes with a workflow that was left alone")
+        spread(reasons, followers, "it goes with a workflow that was skipped")
 
     def _read_back(self, rows: Sequence[Workflow], db: Connection) -> bool:
+        """Return whether the batch with these rows was committed."""
         if self.landed:
             return self.landed(db, rows)
         current = workflows_by_id(db, [row.id for row in rows])
@@ -117,7 +123,7 @@ class Change:
 
 
 def spread(reasons: dict[str, str], followers: Mapping[str, Sequence[str]], rule: str) -> None:
-    """Whatever follows a workflow that has a reason to be left gets one too."""
+    """Add to `reasons` a skip for every direct or indirect follower of a workflow that is already in it."""
     left = list(reasons)
     for each in left:
         for follower in followers.get(each, ()):
@@ -133,7 +139,10 @@ def _members(groups: Iterable[Sequence[Workflow]]) -> list[Workflow]:
 def no_new_forks(
     seen: Mapping[str, Sequence[Workflow]], reason: str = "it was forked after the plan was made"
 ) -> Recheck:
-    """Sound between sessions: whoever forks holds the original's lock until the fork is there."""
+    """Return a recheck that skips each workflow which has a fork that is not in `seen`.
+
+    This is safe between sessions, since whoever forks holds the original's lock until the fork exists.
+    """
 
     def recheck(db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         return {

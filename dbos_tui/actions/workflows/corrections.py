@@ -1,4 +1,4 @@
-"""What a fork can be given in place of what was stored: an input, and one step's result."""
+"""A fork's `--input` and `--result`: a new input, and a new result for one step."""
 
 from dataclasses import replace
 from typing import Any
@@ -43,7 +43,10 @@ from dbos_tui.sdk.steps import Kind, kind_of
 
 
 def corrected_input(db: Connection, draft: Draft, original: Workflow, text: str) -> str | None:
-    """In the original's format, whose tag also decides how the fork's result is stored."""
+    """Serialize a fork's new input, and describe the change in the draft. Return None if it is unchanged.
+
+    It is in the original's format, whose tag also decides how the fork's result is stored.
+    """
     stored = _input(db, original)
     given = arguments_in(text, payloads.decode(stored).value)
     if (editor := EDITORS.get(format_name(stored))) is None:
@@ -67,7 +70,8 @@ def _input(db: Connection, workflow: Workflow) -> Stored:
 
 
 def supplied_step(db: Connection, request: Request, ending: Ending, text: str) -> Checkpoint:
-    step = _step_meant(db, ending, _halves(text)[0])
+    """Return the step that `--result` names. Raise UsageError if `--step` contradicts it."""
+    step = _step_meant(db, ending, _split_result_option(text)[0])
     if text_of(request, STEP.name) not in (None, step.name, str(step.function_id), str(step.function_id + 1)):
         raise UsageError(f"with --result the fork goes on after step {step.function_id}: leave out --step")
     return step
@@ -76,11 +80,12 @@ def supplied_step(db: Connection, request: Request, ending: Ending, text: str) -
 def supplied_result(
     db: Connection, draft: Draft, original: Workflow, checkpoint: Checkpoint, text: str
 ) -> SuppliedResult:
-    data, step = json_in(_halves(text)[1], "result"), _row(db, original, checkpoint)
+    """Serialize the JSON of `--result` in the step's format, and describe the change in the draft."""
+    data, step = json_in(_split_result_option(text)[1], "result"), _replaceable_step(db, original, checkpoint)
     tag, name = _format_of_step(db, original, step)
     own = None if step.error else loaded(db, step.output)
     if editor := EDITORS.get(name):
-        base = own or _like(db, original, step)
+        base = own or _result_in_other_run(db, original, step)
         base = replace(base, tag=name) if base and base.tag == tag else None
     else:
         refusal = f"step {step.function_id} is stored as {name}, which cannot be written"
@@ -105,19 +110,20 @@ def supplied_result(
 
 
 def _format_of_step(db: Connection, workflow: Workflow, step: Step) -> tuple[str | None, str]:
-    """The tag for its row, and the format's name."""
+    """Return the format tag for a step's row, and the name of that format."""
     stored = step.error or step.output
     tag, name = (stored.tag, format_name(stored)) if stored else (None, "")
     if tag or name in EDITORS:
         return tag, name
-    # Java leaves its steps untagged, and its plainest results look like anyone's.
+    # Java leaves its steps untagged, and its simple results look like any other SDK's.
     if (sdk := sdk_of_workflow(db, workflow)) and sdk.steps.untagged_are_native:
         return None, sdk.encodings[0].format.name
-    # TypeScript stores nothing for a step that returns nothing, and a plain result has no telling form.
+    # TypeScript stores nothing for a step that returns nothing, and a plain result does not show its format.
     return workflow.serialization, format_name(_input(db, workflow))
 
 
-def _halves(text: str) -> tuple[str, str]:
+def _split_result_option(text: str) -> tuple[str, str]:
+    """Split the `STEP=JSON` text of `--result` into the step and the JSON."""
     step, equals, value = text.partition("=")
     if not (equals and step.strip()) or text.startswith(("{", "[", '"')):
         raise UsageError('--result takes a step and its result, such as charge={"paid": true} or 2=null')
@@ -125,19 +131,22 @@ def _halves(text: str) -> tuple[str, str]:
 
 
 def _step_meant(db: Connection, ending: Ending, word: str) -> Checkpoint:
-    """A name means its call that is the cause of the failure, else its last."""
+    """Return the recorded step with this number or name. A name means its failing call, else its last."""
     cause = ending.failed
     ending.read_from(db, 0)
     steps, number = ending.steps.all, step_number(word)
     word = next((name for name in step_names_meant(word) if any(each.name == name for each in steps)), word)
     found = [each for each in steps if (each.name == word if number is None else each.function_id == number)]
     if not found:
-        hint = did_you_mean(word, {each.name for each in steps}, 0.5, "workflow steps lists those that are")
+        hint = did_you_mean(
+            word, {each.name for each in steps}, 0.5, "workflow steps lists the recorded steps"
+        )
         raise Objection(f"no step '{word}' is recorded{hint}")
     return cause if cause and cause.name == word else found[-1]
 
 
-def _row(db: Connection, workflow: Workflow, checkpoint: Checkpoint) -> Step:
+def _replaceable_step(db: Connection, workflow: Workflow, checkpoint: Checkpoint) -> Step:
+    """Read a step's full row. Raise unless its result is the application's own, and so can be replaced."""
     found = read_steps(db, workflow.id, checkpoint.function_id - 1, limit=1)
     if not found or found[0].function_id != checkpoint.function_id:
         raise Refused(f"step {checkpoint.function_id} was deleted meanwhile")
@@ -149,18 +158,22 @@ def _row(db: Connection, workflow: Workflow, checkpoint: Checkpoint) -> Step:
     return step
 
 
-def _like(db: Connection, workflow: Workflow, step: Step) -> Stored | None:
-    """What the step returned in another run, whose classes a new result needs as well."""
+def _result_in_other_run(db: Connection, workflow: Workflow, step: Step) -> Stored | None:
+    """Return the step's result in another run, from which a new result takes its classes, or None."""
     found = None if step.name.startswith("DBOS.") else result_elsewhere(db, workflow, step.name)
     return loaded(db, found) if found and found.size <= LARGEST_EDITED else None
 
 
 def input_to_edit(inspector: Inspector, request: Request) -> Editable:
+    """Return the original's input, for the dialog's editor."""
     stored = _input(inspector.db, get_workflow(inspector.db, request.targets[0]))
     return Editable(f"Input of {request.targets[0]}", as_typed(as_data(value_of(stored, "its input"))))
 
 
 def result_to_edit(inspector: Inspector, request: Request, text: str) -> Editable:
+    """Return the result of the named or failed step for the dialog's editor, from another run if it has
+    none.
+    """
     db = inspector.db
     workflow = get_workflow(db, request.targets[0])
     [ending] = read_endings(db, [workflow])
@@ -168,11 +181,14 @@ def result_to_edit(inspector: Inspector, request: Request, text: str) -> Editabl
     try:
         if (checkpoint := _step_meant(db, ending, word) if word else ending.failed) is None:
             raise Objection("first type the step's number or name")
-        step = _row(db, workflow, checkpoint)
+        step = _replaceable_step(db, workflow, checkpoint)
     except Objection as objection:
         raise Refused(str(objection)) from None
     own = None if step.error else loaded(db, step.output)
-    stored, title = own or _like(db, workflow, step), f"Result of step {step.function_id}, {step.name}"
+    stored, title = (
+        own or _result_in_other_run(db, workflow, step),
+        f"Result of step {step.function_id}, {step.name}",
+    )
     data: Any = as_data(value_of(stored, "the step's result")) if stored else None
     return Editable(
         title + (", as in another run" if stored and not own else ""), data, f"{step.function_id}="

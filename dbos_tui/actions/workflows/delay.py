@@ -1,4 +1,4 @@
-"""Change when a delayed workflow starts."""
+"""The action that changes when a delayed workflow starts."""
 
 from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
@@ -17,6 +17,7 @@ _FURTHEST = 36_500 * DAY
 
 
 def _time_of(text: str | None, now: int) -> int:
+    """Parse `now`, a wait or an ISO time into epoch milliseconds."""
     if text is None:
         raise UsageError(f"say when it is to start: {_FORMS}")
     wait = 0 if text.lower() in ("now", "0") else parse_span(text)

@@ -1,4 +1,4 @@
-"""Delete workflows, with everything that they stored."""
+"""The action that deletes workflows, with everything that they stored."""
 
 from collections.abc import Collection, Mapping, Sequence
 
@@ -31,7 +31,9 @@ def _plan(db: Connection, request: Request) -> Plan:
     if len(taken) > 1:
         draft.facts.append(("Status", tally_of(each.status for each in taken)))
     if taken:
-        draft.facts.append(("Effect", "its payloads, steps, events, messages and streams go too, for good"))
+        draft.facts.append(
+            ("Effect", "its payloads, steps, events, messages and streams are deleted for good")
+        )
         draft.confirm_word = "delete"
     born = selection.children_outside(db, () if with_children else taken).values()
     if children := [child for children in born for child in children]:
@@ -56,8 +58,10 @@ def _plan(db: Connection, request: Request) -> Plan:
 def _skip_what_is_in_use(
     selection: Selection, reader: DeletionReader, goes_with: Mapping[str, Sequence[str]], allowance: Allowance
 ) -> None:
-    """A workflow that stays can rely on others that were to go, so the rule is applied until
-    nothing changes.
+    """Skip the selected workflows that are in use, and those that go with them.
+
+    A workflow that stays can rely on others that were to be deleted, so this repeats until nothing
+    changes.
     """
     to_judge: Collection[str] = [each.id for each in selection.taken]
     going = set(to_judge)

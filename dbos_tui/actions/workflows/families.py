@@ -28,17 +28,17 @@ def choose_families(
     needs: Needs,
     obstacles: Mapping[str, str],
     allowance: Allowance,
-    further: Mapping[str, Hazard] | None = None,
+    further: Mapping[str, Sequence[Hazard]],
 ) -> None:
     """Add to the selection the children that its workflows need, and skip each workflow that is not safe.
 
-    `check` has the facts of every workflow and needed child, but for those with an `obstacle`,
-    which is a reason that no option lifts. A parent is skipped if a child that it requires is.
-    `further` has hazards that the action found by itself.
+    `check` has the facts of every workflow and needed child except those in `obstacles`, which holds
+    reasons to skip that no option lifts. A parent is skipped if a child that it requires is. `further`
+    has hazards that the action found by itself, by workflow ID.
     """
     hazards = {each: allowance.judge(check.hazards(each), each) for each in check.facts}
-    for each in hazards.keys() & (further := further or {}).keys():
-        hazards[each] = (*allowance.judge([further[each]], each), *hazards[each])
+    for each in hazards.keys() & further.keys():
+        hazards[each] = (*allowance.judge(further[each], each), *hazards[each])
     stuck = {*obstacles, *(each for each in hazards if blocking(hazards[each]))}
     _skip_parents(stuck, hazards, needs, obstacles, allowance)
     asked = selection.taken
@@ -80,7 +80,7 @@ def _skip_parents(
     obstacles: Mapping[str, str],
     allowance: Allowance,
 ) -> None:
-    """Give a hazard to each parent of a child that stays as it is, and so on upward."""
+    """Give a hazard to each parent of a skipped child that it requires, and so on upward."""
     parents: dict[str, list[tuple[str, Workflow]]] = defaultdict(list)
     for parent, children in needs.items():
         for run, is_required in children:

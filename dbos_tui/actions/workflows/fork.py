@@ -1,10 +1,11 @@
-"""Fork: a new workflow that keeps the steps before one, and runs from there."""
+"""The fork action: a new workflow that copies the steps before a chosen one, and runs from there."""
 
 import uuid
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from dbos_tui.actions.applications.hazards import unknown_application
 from dbos_tui.actions.declaration import Param, Plan, Request
 from dbos_tui.actions.draft import Draft, drafted, text_of
 from dbos_tui.actions.values.params import Editable, ValueParam
@@ -33,7 +34,7 @@ _ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW"
 
 
 class _Corrections(NamedTuple):
-    """What --input and --result change, as it is to be stored."""
+    """The serialized values of `--input` and `--result`, and the step that gets the result."""
 
     input: str | None = None
     step: Checkpoint | None = None
@@ -118,7 +119,7 @@ def _describe_placement(
     version: str | None,
     placement: Placement,
 ) -> str:
-    """Say where the fork will run, and return its queue."""
+    """Describe and check where the fork will run, and return its queue."""
     queue = text_of(request, _QUEUE.name) or queue_of(original)
     partition = "" if original.partition_key is None else f", partition {original.partition_key}"
     priority = f", priority {original.priority}" if original.priority else ""
@@ -127,27 +128,28 @@ def _describe_placement(
         draft.facts.append(("Owner", owner or "unclaimed: any application may take it"))
     draft.warnings += placement.notes_on_versions([(owner, version)])
     draft.warnings += placement.notes_on_queues([(owner, queue, original.partition_key)])
+    draft.check(*placement.queue_hazards(owner, queue, original.partition_key))
     return queue
 
 
 def _owner(
     db: Connection, request: Request, draft: Draft, original: Workflow, placement: Placement
 ) -> tuple[str | None, str | None]:
-    """The owner, and any objection."""
+    """Return the fork's owner, and the objection to `--owner` if there is one."""
     default, asked = placement.home_of_fork(original, request.scope)[0], text_of(request, _OWNER.name)
     if lacking := db.schema.lacks("workflow_status", "application_name"):
         return None, asked and f"--owner cannot be used: {lacking}"
     draft.defaults[_OWNER.name] = default or "unclaimed"
     draft.suggestions[_OWNER.name] = placement.owners
     if asked and asked not in (default, *placement.owners):
-        draft.warnings.append(f"No application named {asked} has registered a version here.")
+        draft.check(unknown_application(asked))
     return asked or default, None
 
 
 def _version(
     request: Request, draft: Draft, original: Workflow, owner: str | None, placement: Placement
 ) -> tuple[str | None, str | None]:
-    """The version, and any objection."""
+    """Return the fork's version, and the objection to `--app-version` if there is one."""
     asked = text_of(request, APP_VERSION.name)
     known = placement.versions(owner)
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])

@@ -1,4 +1,4 @@
-"""Where work that starts again will run: its owner, version and queue."""
+"""Chooses and checks the owner, version and queue of work that is started or run again."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from dbos_tui.db.queries.applications.versions import read_versions
 from dbos_tui.db.queries.queues.listing import queue_from_row, select_queues
 from dbos_tui.db.queries.schedules.runs import Specimen, recent_specimens
 from dbos_tui.diagnosis.hazards.other_actions import unknown_version
-from dbos_tui.model.hazards import Hazard
+from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.resources import Limits, Queue, Version, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.words import listed
@@ -29,7 +29,7 @@ APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{L
 
 
 class ResolvedVersion(NamedTuple):
-    """What --app-version stands for."""
+    """The version that `--app-version` names, or the reason why it names none."""
 
     version: str | None
     refusal: str | None = None  # why it stands for none
@@ -47,6 +47,8 @@ def _ask_for_app(rivals: Sequence[str]) -> str:
 
 
 class Placement:
+    """The registered versions and queues, read once, to decide where a plan's workflows will run."""
+
     def __init__(self, db: Connection) -> None:
         self._db = db
         self._versions = read_versions(db)
@@ -58,10 +60,10 @@ class Placement:
         self._latest: dict[str | None, str | None] = {}
 
     def latest(self, owner: str | None) -> str | None:
-        """Among the owner's versions and the unowned ones.
+        """Return the name of the latest version among the owner's and the unowned ones, or None.
 
-        Unclaimed work runs on the latest of the application that takes it. Where several could, it is
-        the latest unowned version, and `rivals` names them.
+        Unclaimed work runs on the latest version of the application that takes it. If several could, this
+        is the latest unowned version, and `competing_apps` names them.
         """
         if owner not in self._latest:
             taker = owner or (self.owners[0] if self.owners and not self.rivals(None) else None)
@@ -70,16 +72,20 @@ class Placement:
         return self._latest[owner]
 
     def home_of_fork(self, original: Workflow, scope: Scope) -> tuple[str | None, str | None]:
-        """Its owner and version. An application that took a workflow of another language would strand it."""
+        """Return the default owner and version for a fork of this workflow.
+
+        An unclaimed workflow stays unclaimed if an application of another language could take it.
+        """
         if original.app is not None or not self._db.schema.has("workflow_status", "application_name"):
             return original.app, self.latest(original.app) or original.version
         takers = [scope.only_app] if scope.only_app else self.owners
-        if any(self._is_foreign(original, taker) for taker in takers):
+        if any(self._is_other_language(original, taker) for taker in takers):
             unowned = latest_version(self._versions, Scope.only(None))
             return None, unowned.name if unowned else original.version
         return scope.only_app, self.latest(scope.only_app) or original.version
 
-    def _is_foreign(self, workflow: Workflow, app: str) -> bool:
+    def _is_other_language(self, workflow: Workflow, app: str) -> bool:
+        """Return whether the workflow is known to come from an SDK that this application does not use."""
         if app not in self._sdks:
             self._sdks[app] = sdks_of(self._db, owned_by(self._specimens, app))
         own = [sdk_that_wrote(workflow.serialization)]
@@ -92,20 +98,22 @@ class Placement:
         return recent_specimens(self._db)
 
     def rivals(self, owner: str | None) -> list[str]:
-        """The applications that could take unclaimed work, if they differ in their latest version."""
+        """Return the applications that could take unclaimed work, if their latest versions differ. Else
+        none.
+        """
         if owner is not None or len({self.latest(each) for each in self.owners}) < 2:
             return []
         return self.owners
 
     def taker(self, workflow: Workflow, scope: Scope) -> str | None:
-        """Whose executors will run it from its own queue, as far as that is settled."""
+        """Return the application that will run this workflow from its queue, or None if that is open."""
         if workflow.app is not None:
             return workflow.app
         queue = self._queues.get(workflow.queue) if workflow.queue else None
         return (queue and queue.app) or scope.only_app
 
     def versions(self, owner: str | None) -> list[str]:
-        """Newest first. Any application may take an unclaimed row."""
+        """Return the names of the versions that can run this owner's work, newest first. None means all."""
         return [version.name for version in self._versions if Scope.of_owner(owner).includes(version.app)]
 
     def version_suggestions(self, owners: Iterable[str | None]) -> list[str]:
@@ -125,12 +133,15 @@ class Placement:
         return ResolvedVersion(None, f"no version is registered{whose} to be the latest: name one")
 
     def resolve_in_place(self, asked: str, workflow: Workflow, scope: Scope) -> ResolvedVersion:
-        """As `resolve`, for a row that keeps its owner. If it has none, its version decides who takes it."""
+        """Return the version that `--app-version` names, for a workflow that keeps its row and owner.
+
+        If it has no owner, the version decides which application takes it.
+        """
         taker = self.taker(workflow, scope)
         if asked != LATEST or workflow.app is not None:
             return self.resolve(asked, taker)
         apps = [taker] if taker else [app for app in self.owners if scope.includes(app)]
-        able = [app for app in apps if not self._is_foreign(workflow, app)]
+        able = [app for app in apps if not self._is_other_language(workflow, app)]
         if len({self.latest(app) for app in able}) > 1:
             return ResolvedVersion(None, _ask_for_app(able))
         if able:
@@ -140,9 +151,7 @@ class Placement:
         return ResolvedVersion(None, "no version is registered to be the latest: name one")
 
     def limits_concurrency(self, workflow: Workflow) -> bool:
-        """Return whether its queue may limit how many run at once. One that is declared in code
-        cannot be seen.
-        """
+        """Return whether the workflow's queue may limit how many run at once. An unregistered queue may."""
         if queue_of(workflow) == INTERNAL_QUEUE:
             return workflow.partition_key is not None
         queue = self._queues.get(queue_of(workflow))
@@ -151,17 +160,18 @@ class Placement:
         )
 
     def still_holds(self, db: Connection) -> bool:
-        """What the plan chose or said of versions rests on which were the latest."""
+        """Return whether the latest versions that the plan relied on are still the latest."""
         current = Placement(db)
         return all(current.latest(owner) == name for owner, name in self._latest.items())
 
     def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
+        """Return a reason to skip every row if the latest version has changed since the plan, else none."""
         if self.still_holds(db):
             return {}
         return {row.id: "another version became the latest after the plan was made" for row in rows}
 
     def notes_on_versions(self, placed: Iterable[tuple[str | None, str | None]]) -> list[str]:
-        """For pairs of an owner and the version that its work will wait for."""
+        """Return warnings for the (owner, version) pairs whose version is not the latest."""
         old: list[str] = []
         unregistered: list[str] = []
         for owner, version in dict.fromkeys(placed):
@@ -185,31 +195,51 @@ class Placement:
         names = (queue.name for queue in self._queues.values() if Scope.of_owner(owner).includes(queue.app))
         return [*sorted(names)[:MOST_SUGGESTIONS], INTERNAL_QUEUE]
 
-    def notes_on_queues(self, placed: Iterable[tuple[str | None, str, str | None]]) -> list[str]:
-        """For triples of an owner, a queue and a partition key."""
-        kinds = dict.fromkeys((owner, queue, key is not None) for owner, queue, key in placed)
-        return list(dict.fromkeys(filter(None, (self._obstacle(*kind) for kind in kinds))))[:SAMPLE]
+    def queue_hazards(
+        self, owner: str | None, name: str, key: str | None, *, way_action: str | None = None
+    ) -> list[Hazard]:
+        """Return a hazard if this owner's work, with this partition key, would never start on this queue.
 
-    def _obstacle(self, owner: str | None, name: str, has_key: bool) -> str | None:
+        `way_action` is the action to offer, for a caller that has no --queue of its own.
+        """
+        if name.startswith("_dbos_") or (queue := self._queues.get(name)) is None:
+            return []
+        if not Scope.of_owner(owner).includes(queue.app):
+            evidence = f"{name} belongs to {queue.app}, so {owner} takes no work from it"
+        elif key is None and queue.limits.partition_queue and queue.limits.of_each_partition() != Limits():
+            evidence = f"{name} is partitioned, and work without a partition key never starts"
+        else:
+            return []
+        way = WayForward("if it may run without the queue's limits", {"queue": INTERNAL_QUEUE}, way_action)
+        return [Hazard(HazardKind.STRANDS_WORK, "it would never start on its queue", evidence, (way,))]
+
+    def notes_on_queues(self, placed: Iterable[tuple[str | None, str, str | None]]) -> list[str]:
+        """Return warnings for the (owner, queue, partition key) triples whose work may have to wait."""
+        kinds = dict.fromkeys((owner, queue, key is not None) for owner, queue, key in placed)
+        return list(dict.fromkeys(filter(None, (self._queue_warning(*kind) for kind in kinds))))[:SAMPLE]
+
+    def _queue_warning(self, owner: str | None, name: str, has_key: bool) -> str | None:
+        """Return a warning if work may wait on this queue: it is unregistered, paused or partitioned."""
         if name.startswith("_dbos_") or not self._db.schema.has("queues"):
             return None
         queue = self._queues.get(name)
         if queue is None:
             return f"Queue {name} is not registered, so perhaps nothing takes work from it."
         if not Scope.of_owner(owner).includes(queue.app):
-            return f"Queue {name} belongs to {queue.app}, so {owner} takes no work from it."
+            return None  # `queue_hazards` reports it
         if queue.paused:
             return f"Queue {name} is paused: nothing starts until it is resumed."
-        if queue.limits.partition_queue and not has_key:
+        if queue.limits.partition_queue and not has_key and queue.limits.of_each_partition() == Limits():
             # With the flag but no partition limit, the newest Python and TypeScript run it.
-            outlook = "never starts" if queue.limits.of_each_partition() != Limits() else "may never start"
-            return f"Queue {name} is partitioned, and work without a partition key {outlook}."
+            return f"Queue {name} is partitioned, and work without a partition key may never start."
         return None
 
     def describe(
         self, placed: Sequence[tuple[Workflow, str | None, str | None]]
     ) -> tuple[list[tuple[str, str]], list[str]]:
-        """Facts and warnings for workflows that go to their own queues, each with its owner and version."""
+        """Return a plan's facts and warnings on versions and queues, for (workflow, owner, version)
+        triples.
+        """
         if not placed:
             return [], []
         facts = [

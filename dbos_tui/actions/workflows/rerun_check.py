@@ -36,8 +36,7 @@ EXECUTOR_GONE = Param(
     "executor-gone", "Executor is gone", "confirm that no process is running it", bool, lifts_hazard=True
 )
 
-# A plan waits this long by itself for an old run to stop, so that a cancel and a resume can be typed in
-# a row.
+# A plan waits up to this long for an old run to stop, so that a resume can follow a cancel at once.
 LONGEST_WAIT = 4 * SECOND
 _MOST_WAITS = 2
 
@@ -55,7 +54,7 @@ class RerunCheck:
         self.facts: dict[str, RerunFacts] = {}
 
     def rerun(self, point: RestartPoint, version: str | None, **choices: Any) -> Rerun:
-        """Return what the request means to do with one workflow. `choices` are further fields of `Rerun`."""
+        """Return the description of one workflow's rerun. `choices` are further fields of `Rerun`."""
         rerun = Rerun(
             point,
             version,
@@ -67,21 +66,22 @@ class RerunCheck:
         return replace(rerun, **choices) if choices else rerun
 
     def read(self, reruns: Sequence[Rerun]) -> None:
+        """Read the facts that the hazard rules need for these reruns, into `facts`."""
         self.facts = (
             read_rerun_facts(self._db, reruns, self.graph, self.points, self._operation) if reruns else {}
         )
 
     def hazards(self, workflow_id: str) -> list[Hazard]:
-        """Return the hazards that it has however it came to be chosen."""
+        """Return the hazards of running this workflow again, with or without its parent."""
         return hazards_by(RULES, self.facts[workflow_id])
 
     def hazards_without_parent(self, workflow_id: str) -> list[Hazard]:
-        """Return the further hazards that it has unless its parent runs again with it."""
+        """Return the further hazards of running this workflow again without its parent."""
         return hazards_by(RULES_WITHOUT_PARENT, self.facts[workflow_id])
 
     def worth_waiting_ms(self) -> int:
-        """Return how long it takes, if that is short, until processes have noticed a recent cancel
-        or failure.
+        """Return how long to wait until processes have noticed a recent cancel or failure, if short. Else
+        0.
         """
         waits = [0]
         for facts in self.facts.values():
@@ -93,9 +93,7 @@ class RerunCheck:
         return max(wait for wait in waits if wait <= LONGEST_WAIT)
 
     def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
-        """Return why some of these locked rows must be skipped after all: a fact has changed since
-        the plan.
-        """
+        """Return reasons, by ID, to skip the locked workflows whose facts have changed since the plan."""
         facts = [self.facts[row.id] for row in rows]
         changes = read_state_changes(db, [each.rerun for each in facts if not each.state_changed_by])
         return (
@@ -108,14 +106,16 @@ class RerunCheck:
         )
 
     def _with_new_steps(self, db: Connection, facts: Sequence[RerunFacts]) -> dict[str, str]:
-        """A step can end after its workflow has failed or was cancelled."""
+        """Return a reason to skip each workflow that recorded a step since the plan, as an ended one
+        still can.
+        """
         planned = {each.rerun.workflow.id: each.rerun.point.steps.history.total for each in facts}
         counts = step_counts(db, list(planned)) if db.schema.has("operation_outputs") else {}
         late = (each for each, (total, _) in counts.items() if total != planned[each])
         return dict.fromkeys(late, "it recorded another step after the plan was made")
 
     def _with_changed_relatives(self, db: Connection, facts: Sequence[RerunFacts]) -> dict[str, str]:
-        """The plan also rests on rows that it does not write: other runs of the same work, and parents."""
+        """Return a reason to skip each workflow whose parent, forks or duplicates changed since the plan."""
         relatives = {each.rerun.workflow.id: self._relatives(each) for each in facts}
         ids = list({run.id for runs in relatives.values() for run in runs})
         current, forks = workflows_by_id(db, ids), forks_of(db, [*relatives, *ids])
@@ -132,6 +132,7 @@ class RerunCheck:
         return reasons
 
     def _relatives(self, facts: RerunFacts) -> list[Workflow]:
+        """Return the workflows outside the plan that this rerun's hazards depend on."""
         workflow = facts.rerun.workflow
         parent = facts.parents.get(workflow.id)
         runs = [
@@ -150,7 +151,7 @@ Planned = TypeVar("Planned")
 
 
 def after_short_waits(plan: Callable[[], tuple[Planned, RerunCheck]]) -> Planned:
-    """Return what `plan` makes. If a few seconds would settle what its check found, wait and plan again."""
+    """Call `plan` and return its result. If a few seconds would clear a hazard, wait and call it again."""
     planned, check = plan()
     for _ in range(_MOST_WAITS):
         if (wait := check.worth_waiting_ms()) <= 0:

@@ -1,4 +1,4 @@
-"""What a plan says about reruns that is no hazard: how they fit a new version, and what cannot be known."""
+"""A plan's facts and warnings about reruns, for what is harmless or cannot be known from the tables."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -31,9 +31,7 @@ _DISCARDED = "If a step was in flight when it was cancelled, that step left no r
 
 
 def notes_on_reruns(draft: Draft, reruns: Sequence[RerunFacts]) -> list[str]:
-    """Add the versions that the workflows leave to the draft, and return the warnings that all
-    reruns share.
-    """
+    """Return the warnings for these reruns, and add the versions that they move from to the draft."""
     if moved := [each.rerun.workflow.version or "no version" for each in reruns if each.fit]:
         draft.facts.append(("Leaves", tally_of(moved)))
     concerns = defaultdict(list)
@@ -44,6 +42,7 @@ def notes_on_reruns(draft: Draft, reruns: Sequence[RerunFacts]) -> list[str]:
 
 
 def _concern(facts: RerunFacts) -> str | None:
+    """Return the warning that applies to one rerun, such as that it may fail again, or None."""
     point = facts.rerun.point
     if facts.old_run and facts.old_run.state is OldRunState.IN_STEP:
         return _DISCARDED
@@ -58,7 +57,7 @@ def _concern(facts: RerunFacts) -> str | None:
 def note_unread_messages(
     draft: Draft, unread: Mapping[str, int], points: Mapping[str, RestartPoint], *, same_id: bool
 ) -> None:
-    """Say what becomes of the messages that the workflows have not read. `unread` counts them by workflow."""
+    """Add to the draft what becomes of unread messages. `unread` counts them by workflow ID."""
     doubtful = {each: count for each, count in unread.items() if points[each].may_send_again}
     if kept := {each: count for each, count in unread.items() if same_id or each not in doubtful}:
         draft.facts.append(("Messages", f"keeps {sum(kept.values()):,} unread: {listed(list(kept), 3)}"))
@@ -69,7 +68,7 @@ def note_unread_messages(
 
 
 def why_it_may_not_fit(fit: Fit, facts: RerunFacts) -> str:
-    """Return the evidence for a verdict other than `matches`."""
+    """Return why a workflow's steps differ from its new version's, or cannot be compared with them."""
     name, version = facts.rerun.workflow.name, facts.rerun.version
     if found := fit.difference:
         runs = f"{count_of(found.runs, 'run')} on {version} {'has' if found.runs == 1 else 'have'}"
@@ -85,15 +84,13 @@ def why_it_may_not_fit(fit: Fit, facts: RerunFacts) -> str:
 
 
 def notes_on_unknown_fit(reruns: Sequence[RerunFacts]) -> list[str]:
-    """Return warnings for the workflows whose fit to their new version cannot be told, grouped by
-    the reason.
-    """
+    """Return warnings, grouped by reason, for workflows whose steps may not match their new version."""
     alike = defaultdict(list)
     for each in reruns:
         if each.fit and each.fit.replay is Replay.UNKNOWN:
             alike[why_it_may_not_fit(each.fit, each)].append(each.rerun.workflow)
     groups = sorted(alike.items(), key=lambda group: -len(group[1]))
-    lead = "Fails if the new version makes other steps, which is not known"
+    lead = "May fail, as its steps are not known to match the new version"
     lines = [f"{lead}: {ids_of(those)} ({why})." for why, those in groups[:MOST_WARNINGS]]
     if others := [each for _, those in groups[MOST_WARNINGS:] for each in those]:
         lines.append(f"{lead}: {ids_of(others)}.")

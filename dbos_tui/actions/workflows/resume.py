@@ -1,4 +1,4 @@
-"""Resume, and the rescue of work that is stranded on a version with no executor."""
+"""The resume action, which also moves work off a version that has no executor."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -87,11 +87,11 @@ def _describe(db: Connection, request: Request, draft: Draft, choice: ResumeChoi
             " or is resumed with --executor-gone."
         )
     if failed := [parent for parent in choice.selection.parents_left(db) if parent.status == status.ERROR]:
-        draft.warnings.append(f"A parent that has failed stays so until it is retried: {ids_of(failed)}.")
+        draft.warnings.append(f"A failed parent stays failed until it is retried: {ids_of(failed)}.")
 
 
 def _is_delayed(workflow: Workflow, now: int) -> bool:
-    """A cancel leaves the time of a delay on the row. A workflow that has started had no delay left."""
+    """Return whether a workflow is delayed, or was cancelled before it started and still has delay left."""
     is_waiting = not workflow.recovery_attempts and (workflow.delay_until or 0) > now
     return workflow.status == status.DELAYED or (workflow.status == status.CANCELLED and is_waiting)
 
@@ -99,7 +99,10 @@ def _is_delayed(workflow: Workflow, now: int) -> bool:
 def _about_to_wake(
     facts: Mapping[str, RerunFacts], db: Connection, rows: Sequence[Workflow]
 ) -> dict[str, str]:
-    """A run that has woken has seen the cancel, and stopped: handing it back would strand it."""
+    """Return a reason to skip each sleeper that was to be handed back, but whose sleep is ending.
+
+    A run that wakes sees the cancel and stops, so handing the workflow back would strand it.
+    """
     return {
         row.id: "its sleep has ended since the plan was made; run this again"
         for row in rows

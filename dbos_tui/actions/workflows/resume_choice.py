@@ -1,6 +1,4 @@
-"""Which workflows a resume takes, the version that each goes to, and the cancelled children that go
-with them.
-"""
+"""Chooses the workflows that a resume takes, their versions, and the cancelled children that go with them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +8,7 @@ from dbos_tui.actions.declaration import Param, Request
 from dbos_tui.actions.draft import text_of
 from dbos_tui.actions.workflows.awaited_children import awaited_children
 from dbos_tui.actions.workflows.families import NeededChild, choose_families
-from dbos_tui.actions.workflows.placement import APP_VERSION, Placement
+from dbos_tui.actions.workflows.placement import APP_VERSION, Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
 from dbos_tui.actions.workflows.rerun_notes import why_it_may_not_fit
 from dbos_tui.actions.workflows.selection import Selection
@@ -54,14 +52,20 @@ class ResumeChoice:
         self.not_matching: dict[str, str] = {}  # reasons, for those that --only-matching skips
 
     def taker(self, workflow: Workflow) -> str | None:
+        """Return the application that will run this workflow, or None if that is open."""
         return self.placement.taker(workflow, self._request.scope)
 
     def placed(self, workflow: Workflow) -> Workflow:
-        """Return the workflow on the queue that it goes to. The children that go with it keep their own."""
+        """Return the workflow with the queue of `--queue`. A child that only goes with its parent keeps
+        its own.
+        """
         moves = self.asked_queue and workflow.id in self._asked_for
         return workflow._replace(queue=self.asked_queue) if moves else workflow
 
     def choose(self) -> None:
+        """Choose versions, add the needed children, and skip the workflows that cannot or must not be
+        resumed.
+        """
         selection = self.selection
         unknown_versions = self._choose_versions()
         paused = {each.id for each in stopped_by_cancel(self._db, selection.taken)}
@@ -75,13 +79,20 @@ class ResumeChoice:
                 if facts.fit and facts.fit.replay is not Replay.MATCHES
             }
         obstacles |= self.not_matching
-        choose_families(
-            selection, self.check, self.needs, obstacles, self._request.allowance, unknown_versions
-        )
+        further = {
+            each: self._queue_hazards(facts.rerun.workflow) for each, facts in self.check.facts.items()
+        }
+        for each, hazard in unknown_versions.items():
+            further[each] = [hazard, *further.get(each, ())]
+        choose_families(selection, self.check, self.needs, obstacles, self._request.allowance, further)
+
+    def _queue_hazards(self, placed: Workflow) -> list[Hazard]:
+        """Return a hazard if the workflow would never start on the queue that it goes to."""
+        return self.placement.queue_hazards(self.taker(placed), queue_of(placed), placed.partition_key)
 
     def _choose_versions(self) -> dict[str, Hazard]:
-        """Fill in `versions`, and skip the workflows that can have none. Return the hazards of
-        unknown ones.
+        """Fill in `versions`, and skip workflows that can have none. Return the hazards of unknown
+        versions.
         """
         refusals: dict[str, str] = {}
         unknown: dict[str, Hazard] = {}
@@ -97,11 +108,12 @@ class ResumeChoice:
         return unknown
 
     def _why_not(self, workflow: Workflow) -> str | None:
+        """Return why resuming does not apply to this workflow's status, or None if it does."""
         version = self.versions[workflow.id]
         if workflow.status == status.SUCCESS:
             return "it has already succeeded"
         if workflow.status == status.ERROR:
-            return "it ended in ERROR, which is for retry"
+            return "it ended in ERROR, so use workflow retry"
         changes_queue = self.asked_queue not in (None, workflow.queue)
         if changes_queue or (workflow.status == status.ENQUEUED and not workflow.queue):
             return None
@@ -114,8 +126,7 @@ class ResumeChoice:
         return "it is already ENQUEUED" if workflow.status == status.ENQUEUED else None
 
     def _find_children(self) -> tuple[list[Workflow], dict[str, str]]:
-        """Fill in `needs`. Return the children that were not asked for, and why some of those stay
-        as they are.
+        """Fill in `needs`. Return the stopped children that were not asked for, and reasons to skip some.
 
         A workflow that reads the result of a cancelled child fails, and so does each one above it.
         """
@@ -170,7 +181,10 @@ class ResumeChoice:
         )
 
     def _may_hand_back(self, workflow: Workflow) -> bool:
-        """Its old process must be wanted, and its place on the queue must not have gone to another."""
+        """Return whether the process that is asleep in this workflow may simply continue it.
+
+        It must keep its version and queue, and no other workflow may have taken its slot on the queue.
+        """
         stays = self.versions[workflow.id] == workflow.version and not self._request.options.get(
             "executor-gone"
         )
@@ -178,6 +192,7 @@ class ResumeChoice:
 
 
 def choose_resumes(db: Connection, request: Request) -> tuple[ResumeChoice, RerunCheck]:
+    """Choose the workflows to resume, and return the choice with its hazard check."""
     choice = ResumeChoice(db, request)
     choice.choose()
     return choice, choice.check

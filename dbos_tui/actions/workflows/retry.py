@@ -25,11 +25,12 @@ from dbos_tui.model.results import Outcome
 from dbos_tui.model.words import count_of, sampled
 
 _REWIND = Param("rewind", "Rewind", "run each again under its own ID, in place of forking it", bool)
-_AGAIN = Param("again", "Failed forks too", "take forks that have themselves failed", bool)
-_TRY_ONE = Param("try-one", "Try one first", "take only one, to see whether it works now", bool)
+_AGAIN = Param("again", "Failed forks too", "retry forks that have themselves failed", bool)
+_TRY_ONE = Param("try-one", "Try one first", "retry only one, to see whether it works now", bool)
 
 
 def _start_in_words(point: RestartPoint) -> str:
+    """Return where a retry starts, as text such as "at step 2 charge"."""
     restart = point.restart
     if restart.was_handled:
         return f"at step {restart.cut.start}, its last failure"
@@ -74,7 +75,7 @@ def _describe(db: Connection, retries: Retries, draft: Draft) -> None:
     above = (each.parents.get(each.rerun.workflow.id) for each in reruns)
     parents = dict.fromkeys(parent.point.workflow for parent in above if parent)
     concerns = {
-        "A failed parent stays so until it is retried": [
+        "A failed parent stays failed until it is retried": [
             parent for parent in parents if not succeeded_or_active(parent) and parent.id not in forks
         ],
         "Children that stay failed": [

@@ -1,4 +1,6 @@
-"""Which workflows a retry takes, where each starts again, and which failed children go with them."""
+"""Chooses the workflows that a retry takes, where each starts again, and the failed children that go with
+them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +8,7 @@ from typing import NamedTuple
 
 from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.workflows.families import NeededChild, Needs, choose_families
-from dbos_tui.actions.workflows.placement import Placement
+from dbos_tui.actions.workflows.placement import Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
 from dbos_tui.actions.workflows.selection import Selection
 from dbos_tui.actions.workflows.start_step import recorded_step, restart_without_choice
@@ -18,6 +20,7 @@ from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.cancel_marks import ended_despite_cancel
+from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.restart import Span
 from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
@@ -29,6 +32,8 @@ _FAILED_FORK = "it is a fork that failed; --again takes it"
 
 
 class RetryOptions(NamedTuple):
+    """The values of `--step`, `--again` and `--rewind`."""
+
     step: str | None  # as it was typed
     again: bool
     rewinding: bool
@@ -74,7 +79,8 @@ def choose_retries(db: Connection, request: Request, options: RetryOptions) -> R
         ]
     )
     needs = {parent: _needed_by(finder.points[parent], children) for parent, children in awaits.items()}
-    choose_families(selection, check, needs, finder.obstacles, request.allowance)
+    stranded = {each: finder.queue_hazards(point.workflow) for each, point in finder.points.items()}
+    choose_families(selection, check, needs, finder.obstacles, request.allowance, stranded)
     if not options.rewinding:  # a rewind finds the same child there
         _skip_children_started_afresh(selection, finder.points)
     lacks_step = bool(asked) and len(lacking) == len(asked)
@@ -84,8 +90,9 @@ def choose_retries(db: Connection, request: Request, options: RetryOptions) -> R
 def _keep_eligible(
     db: Connection, request: Request, selection: Selection, graph: ForkGraph, *, again: bool
 ) -> frozenset[str]:
-    """Skip what is not for retry. With `again`, take an original's failed fork, and return those
-    originals.
+    """Skip the selected workflows that did not fail, or that were already retried.
+
+    With `again`, select an original's failed fork in its place, and return the IDs of those originals.
     """
     selection.skip_if(_why_not_failed)
     read_fork_trees(db, graph, selection.taken)
@@ -116,8 +123,9 @@ def _keep_eligible(
 
 
 def _why_not_failed(workflow: Workflow) -> str | None:
+    """Return why this workflow is not a failure that retry takes, or None if it is one."""
     if workflow.status in status.FOR_RESUME:
-        return f"it is {workflow.status}, which is for resume"
+        return f"it is {workflow.status}, so use workflow resume"
     if workflow.status != status.ERROR:
         return f"it is {workflow.status}, and retry takes only ERROR"
     if workflow.outcome:
@@ -128,9 +136,7 @@ def _why_not_failed(workflow: Workflow) -> str | None:
 
 
 class _PointFinder:
-    """Finds the restart points of the workflows that were asked for, and of the failed children
-    below them.
-    """
+    """Finds the restart points of the requested workflows, and of the failed children below them."""
 
     def __init__(
         self, db: Connection, request: Request, check: RerunCheck, placement: Placement, options: RetryOptions
@@ -139,9 +145,23 @@ class _PointFinder:
         self._placement, self._options = placement, options
         self.points: dict[str, RestartPoint] = {}
         self.obstacles: dict[str, str] = {}  # reasons to skip that no option lifts
+        self._placed: dict[str, tuple[str | None, str | None]] = {}  # a cache, as finding one can take a read
 
     def version_of(self, workflow: Workflow) -> str | None:
-        return self._placement.home_of_fork(workflow, self._scope)[1]
+        """Return the version that this workflow's retry will run on."""
+        return self._owner_and_version(workflow)[1]
+
+    def _owner_and_version(self, workflow: Workflow) -> tuple[str | None, str | None]:
+        if workflow.id not in self._placed:
+            self._placed[workflow.id] = self._placement.home_of_fork(workflow, self._scope)
+        return self._placed[workflow.id]
+
+    def queue_hazards(self, workflow: Workflow) -> list[Hazard]:
+        """Return a hazard if the workflow's retry would never start on its queue."""
+        owner = workflow.app if self._options.rewinding else self._owner_and_version(workflow)[0]
+        return self._placement.queue_hazards(
+            owner, queue_of(workflow), workflow.partition_key, way_action="workflow fork"
+        )
 
     def read_with_children(self, asked: Sequence[Workflow]) -> dict[str, list[AwaitedChild]]:
         """Fill in `points` and `obstacles`, a level at a time. Return the awaited children, by parent."""
@@ -156,11 +176,12 @@ class _PointFinder:
                     for step, child in point.children.awaited.items()
                 ]
                 awaits[point.workflow.id] = children
-                met |= {child.run.id: child.run for child in children if self._is_to_be_read(child)}
+                met |= {child.run.id: child.run for child in children if self._needs_restart_point(child)}
             level = self._read(list(met.values()), self._at_failure)
         return awaits
 
-    def _is_to_be_read(self, child: AwaitedChild) -> bool:
+    def _needs_restart_point(self, child: AwaitedChild) -> bool:
+        """Return whether this child still needs a restart point. If it cannot be retried, record why."""
         run = child.run
         if succeeded_or_active(run) or run.id in self.points or run.id in self.obstacles:
             return False
@@ -171,7 +192,7 @@ class _PointFinder:
         return not reason
 
     def _read(self, workflows: Sequence[Workflow], choose: Callable[[Ending], Restart]) -> list[RestartPoint]:
-        """Return the points of those that have no obstacle."""
+        """Find and store these workflows' restart points, and return those that have no obstacle."""
         found = self._check.points.elsewhere(workflows, choose, with_children=True)
         self.points |= found
         for each, point in found.items():
@@ -191,6 +212,7 @@ class _PointFinder:
 
 
 def _why_it_would_fail_again(point: RestartPoint) -> str | None:
+    """Return why a retry from this point would read the same failed or missing workflow again, or None."""
     links, steps = point.children, point.steps
     if starts := [step for step in point.mentions.fixed if steps.starts_child(step) or steps.matters(step)]:
         rule = "a kept step may name a failed child, in a format that cannot be rewritten"
@@ -208,7 +230,10 @@ def _why_it_would_fail_again(point: RestartPoint) -> str | None:
 
 
 def _needed_by(point: RestartPoint, children: Sequence[AwaitedChild]) -> list[NeededChild]:
-    """A parent that failed at a step of its own may have cancelled a child on purpose."""
+    """Return the failed or cancelled children that must run again with this parent.
+
+    A cancelled child is optional if the parent failed at its own step, since it may have cancelled it.
+    """
     failed_on_a_child = bool(point.children.read_again)
     return [
         NeededChild(child.run, failed_on_a_child or child.run.status == status.ERROR)
@@ -218,7 +243,7 @@ def _needed_by(point: RestartPoint, children: Sequence[AwaitedChild]) -> list[Ne
 
 
 def _skip_children_started_afresh(selection: Selection, points: Mapping[str, RestartPoint]) -> None:
-    """A fork that drops the start of a child makes a new child, which does the old one's work."""
+    """Skip each selected child that its parent's fork will start anew, which would do its work twice."""
     reasons = {
         child: Skip("the retry of its parent starts it again", parent.id)
         for parent in selection.taken

@@ -45,6 +45,7 @@ class Retries:
             )
 
     def change(self) -> Change:
+        """Return the checked write that makes the retries, with each family in one transaction."""
         family = defaultdict(list)
         for parent in self.forks:
             for child in self.choice.awaits.get(parent, ()):
@@ -56,7 +57,9 @@ class Retries:
         return Change(self.taken, self._write, rechecks, family, landed=landed)
 
     def _reused_runs_exist(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
-        """A parent's retry reads the earlier retry of its child, if that succeeded or is active."""
+        """Return a reason to skip each parent that would read an earlier retry of its child which is now
+        deleted.
+        """
         reused = [
             (row.id, child.run.id)
             for row in rows
@@ -82,7 +85,7 @@ class Retries:
         )
 
     def _edits(self, fork: Fork) -> Iterator[StepEdit]:
-        """Points its kept steps at the runs that stand for its failed children."""
+        """Yield the edits that make a fork's kept steps refer to the retries of its failed children."""
         moved, starts = {}, {}
         for step, child_id, run in self.choice.awaits.get(fork.original, ()):
             new_id = self.forks[run.id].id if run.id in self.forks else run.id

@@ -1,11 +1,11 @@
-"""Rewind: the same workflow, run again from one of its steps."""
+"""The rewind action: runs a workflow again from one of its steps, under the same ID."""
 
 from collections.abc import Mapping
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
 from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
-from dbos_tui.actions.workflows.placement import Placement
+from dbos_tui.actions.workflows.placement import Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
 from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
 from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
@@ -31,6 +31,7 @@ from dbos_tui.model.words import count_of, listed
 
 
 def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
+    """Return message counts by topic as text, such as "2 unread messages (approval)"."""
     topics = listed(["no topic" if topic is None else topic for topic in by_topic], SAMPLE)
     return f"{count_of(sum(by_topic.values()), f'{kind} message')} ({topics})"
 
@@ -49,7 +50,11 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     if read := messages_read_from(db, workflow.id, cut.start):
         draft.facts.append(("Deletes", messages_in_words(read, "read")))
     note_unread_messages(draft, unread_counts(db, [workflow.id]), {workflow.id: point}, same_id=True)
-    facts, warnings = Placement(db).describe([(workflow, workflow.app, workflow.version)])
+    placement, queue = Placement(db), queue_of(workflow)
+    draft.check(
+        *placement.queue_hazards(workflow.app, queue, workflow.partition_key, way_action="workflow fork")
+    )
+    facts, warnings = placement.describe([(workflow, workflow.app, workflow.version)])
     draft.facts += facts
     draft.warnings += [*rewind_warnings(db, [workflow], {workflow.id: cut}), *warnings]
 

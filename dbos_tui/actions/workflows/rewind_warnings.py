@@ -1,4 +1,6 @@
-"""Where running a workflow again under its own ID differs from what its discarded steps suggest."""
+"""The warnings of a rewind, about children, transactions and stream values that outlive the discarded
+steps.
+"""
 
 from collections.abc import Container, Mapping, Sequence
 
@@ -15,7 +17,7 @@ from dbos_tui.sdk.steps import Kind, kind_of
 
 
 def rewind_warnings(db: Connection, workflows: Sequence[Workflow], cuts: Mapping[str, Cut]) -> list[str]:
-    """Return the warnings for workflows that each keep the steps of their cut."""
+    """Return the warnings for rewinding these workflows. `cuts` has the steps that each keeps, by ID."""
     starts = {each: cut.start for each, cut in cuts.items()}
     dropped = [s for s in later_steps(db, starts) if not cuts[s.workflow_id].keeps(s.step.function_id)]
     values = [v for v in later_stream_values(db, starts) if not cuts[v.workflow_id].keeps(v.function_id)]
@@ -28,6 +30,7 @@ def rewind_warnings(db: Connection, workflows: Sequence[Workflow], cuts: Mapping
 
 
 def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[LaterStep]) -> list[str]:
+    """Return warnings for the children that dropped steps started, which are reused and not run again."""
     started = (each.step.child_id for each in dropped if kind_of(each.step, None) is Kind.CHILD_START)
     ids = [child for child in dict.fromkeys(started) if child and child not in rewound]
     existing = workflows_by_id(db, ids)
@@ -46,7 +49,10 @@ def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[Late
 def _on_transactions(
     db: Connection, workflows: Sequence[Workflow], dropped: Sequence[LaterStep]
 ) -> list[str]:
-    """Nothing here tells a datasource transaction from another step."""
+    """Return warnings on whether dropped datasource transactions run again.
+
+    The tables do not tell such a transaction from another step, so any dropped step may be one.
+    """
     cleared = {each.id for each in workflows if _cleared_its_checkpoints(db, each)}
     work = [each for each in dropped if kind_of(each.step, None) is Kind.WORK]
     warnings = []
@@ -61,6 +67,7 @@ def _on_transactions(
 
 
 def _cleared_its_checkpoints(db: Connection, workflow: Workflow) -> bool:
+    """Return whether the SDK deleted this workflow's datasource checkpoints when it ended."""
     column = likely_sdk(workflow).repairs.clears_transactions_from
     has_ended = workflow.status in (status.SUCCESS, status.ERROR)
     return has_ended and column is not None and db.schema.has("workflow_status", column)

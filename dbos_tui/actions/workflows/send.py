@@ -1,4 +1,4 @@
-"""Send a JSON message to a workflow."""
+"""The action that sends a JSON message to a workflow."""
 
 import json
 import re
@@ -50,7 +50,9 @@ _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 
 
 def _checked_json(text: str | None) -> str:
-    """Without its spaces, and otherwise as typed, so that no number is rounded."""
+    """Validate a message's JSON, and return it without spaces. It is not re-encoded, so no number is
+    rounded.
+    """
     if text is None:
         raise UsageError('write the message as JSON, such as {"approved": true}')
     if len(text) > LONGEST_MESSAGE:
@@ -69,6 +71,9 @@ def _checked_json(text: str | None) -> str:
 
 
 def _receiver(db: Connection, workflow: Workflow, class_name: str | None) -> Sdk | None:
+    """Return the receiving workflow's SDK, or None if unclear. Object if that SDK has no use for
+    `--class`.
+    """
     sdks = sdks_of_closest(db, evidence_on(db, workflow))
     if class_name is None:
         return sdks[0] if len(sdks) == 1 else None
@@ -78,6 +83,7 @@ def _receiver(db: Connection, workflow: Workflow, class_name: str | None) -> Sdk
 
 
 def _encoded(draft: Draft, text: str, tag: str, sdk: Sdk | None, class_name: str | None) -> str:
+    """Return the message serialized for the receiver, and warn of types that it may not expect."""
     if sdk and sdk.messages.misfit:
         draft.warnings.append(f"If it is not of the type that the workflow expects, {sdk.messages.misfit}.")
     if sdk is None or sdk.messages.with_classes is None:
@@ -92,7 +98,10 @@ def _encoded(draft: Draft, text: str, tag: str, sdk: Sdk | None, class_name: str
 
 
 def _format_for(db: Connection, workflow: Workflow, sdk: Sdk | None) -> str:
-    """Where messages have no tag, the receiver takes each for its own format."""
+    """Return the name of the format to store the message in.
+
+    If the schema has no format tag for messages, it must be the receiver's own format.
+    """
     if sdk and sdk.messages.with_classes and db.schema.has("notifications", "serialization"):
         return sdk.encodings[0].format.name
     if db.schema.has("notifications", "serialization"):
@@ -105,7 +114,10 @@ def _format_for(db: Connection, workflow: Workflow, sdk: Sdk | None) -> str:
 
 
 def _custom_serializer(db: Connection, workflow: Workflow) -> str | None:
-    """In words, if the workflow has one. Python leaves scheduled runs untagged, whatever it has."""
+    """Return a description of the workflow's custom serializer, or None if it has none.
+
+    Python leaves scheduled runs untagged whatever the serializer, so their input is examined.
+    """
     if tag := workflow.serialization:
         return None if tag in TAGGED else f"the serializer {tag}"
     stored = read_payloads(db, [workflow.id], [Slot.INPUT]).get(workflow.id)
@@ -137,7 +149,9 @@ def _describe(
 
 
 def _why_changed(seen: Workflow, current: Workflow) -> str | None:
-    """A receiver may move on meanwhile, as long as it can still read."""
+    """Return a reason to skip the send if the receiver has ended since the plan. Other changes do not
+    matter.
+    """
     ended = seen.is_active and not current.is_active
     return f"it became {current.status} after the plan was made" if ended else None
 
@@ -145,6 +159,7 @@ def _why_changed(seen: Workflow, current: Workflow) -> str | None:
 def _await_reading(
     workflow: Workflow, message_id: str, db: Connection, results: list[Result]
 ) -> list[Result]:
+    """Wait briefly for the workflow to read the message, and return a result that says whether it did."""
     if results[0].outcome is not Outcome.DONE:
         return results
     running = workflow.is_active and workflow.status != status.DELAYED
@@ -173,7 +188,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         draft.check(plain_text("message", custom))
     typed = _checked_json(text_of(request, _MESSAGE.name))
     text = _encoded(draft, typed, tag, sdk, class_name)
-    draft.warn_of_masks(typed, "the message")
+    draft.check_not_masked(typed, "the message")
     draft.check(*message_hazards(workflow, awaited, topic, json.loads(typed)))
     if not _class_of(Stored.of(text, tag, Slot.MESSAGE)):
         classes = [_class_of(each) for each in messages_on_topic(db, workflow, topic)]

@@ -1,4 +1,6 @@
-"""What a fork and a rewind share: choosing the first step of one workflow, checking it, and describing it."""
+"""The steps that a fork and a rewind share: choosing where one workflow restarts, checking and describing
+it.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -28,7 +30,7 @@ from dbos_tui.reads.diagnosis.outcomes import Ending
 
 
 class SingleRerun(NamedTuple):
-    """What a fork or a rewind was asked to do."""
+    """The request for one fork or rewind."""
 
     workflow: Workflow
     version: str | None
@@ -38,7 +40,7 @@ class SingleRerun(NamedTuple):
 
 
 def check_single_rerun(db: Connection, request: Request, draft: Draft, asked: SingleRerun) -> RerunCheck:
-    """Choose where the workflow starts again, and put that, its hazards and its warnings into the draft."""
+    """Choose where the workflow restarts, add that with its hazards to the draft, and return the check."""
     workflow_id = asked.workflow.id
     typed = None if asked.supplied else text_of(request, STEP.name)
 
@@ -83,6 +85,7 @@ def _default_restart(ending: Ending, asked: SingleRerun) -> Restart:
 
 
 def _first_to_run(restart: Restart, steps: Steps, asked: SingleRerun) -> int:
+    """Return the number of the first step that will run, as the plan shows it."""
     return (
         restart.cut.start + 1
         if asked.supplied
@@ -91,8 +94,8 @@ def _first_to_run(restart: Restart, steps: Steps, asked: SingleRerun) -> int:
 
 
 def _own_hazards(point: RestartPoint) -> Iterator[Hazard]:
-    """Yield the hazards that a retry or resume does not have, since those take children and know
-    their steps.
+    """Yield the hazards that only a fork or rewind has: an unknown step, or an awaited child that stays
+    failed.
     """
     links, cut = point.children, point.restart.cut
     yield from unknown_step(cut.start, point.restart.last)
@@ -130,6 +133,7 @@ def _describe(draft: Draft, point: RestartPoint, asked: SingleRerun) -> None:
 
 
 def _kept_cause(point: RestartPoint) -> str | None:
+    """Return text naming the failed step that the restart keeps, or None if it keeps none."""
     failures = point.steps.open or point.steps.failed[-1:]
     kept = [step for step in failures if point.restart.cut.keeps(step.function_id)]
     return (

@@ -1,4 +1,4 @@
-"""Start: a new workflow, placed as its earlier runs were."""
+"""The start action: enqueues a new workflow, with the owner, class and queue of its earlier runs."""
 
 import uuid
 from typing import NamedTuple
@@ -37,8 +37,8 @@ _OWNER = Param("owner", "Owner", "the application to run it, if several have thi
 _CLASS = Param("class", "Class", "its class, if several have this name; CLASS/NAME for an instance")
 
 
-class _Home(NamedTuple):
-    """Where a new run goes unless the options say otherwise."""
+class _RunDefaults(NamedTuple):
+    """The default owner, version, class and SDK of a new run, and the earlier run that they come from."""
 
     owner: str | None
     version: str | None
@@ -48,19 +48,27 @@ class _Home(NamedTuple):
     earlier: Workflow | None = None
 
 
-def _class_of(run: EarlierRun | _Home) -> str:
+def _class_of(run: EarlierRun | _RunDefaults) -> str:
+    """Return the class as `--class` takes it: `CLASS`, `CLASS/NAME` for an instance, or `none`."""
     return (run.class_name or _NONE) + (f"/{run.config_name}" if run.config_name else "")
 
 
-def _doubts(run: EarlierRun) -> tuple[bool, ...]:
-    """Signs that a person typed its input, and perhaps wrongly. No column says who made a row."""
+def _signs_of_manual_input(run: EarlierRun) -> tuple[bool, ...]:
+    """Return a sort key of the signs that a person typed this run's input, and perhaps wrongly.
+
+    No column says who made a row.
+    """
     workflow = run.workflow
     has_failed = workflow.status != status.SUCCESS
     return has_failed, bool(workflow.forked_from), workflow.queue == INTERNAL_QUEUE, run.has_input_in_row
 
 
-def _model(db: Connection, request: Request) -> EarlierRun | None:
-    """The run to take after: the newest with least doubt, and if possible one that has ended."""
+def _template_run(db: Connection, request: Request) -> EarlierRun | None:
+    """Return the earlier run to copy defaults from, or None. Object if several owners or classes match.
+
+    That is the newest run that is least likely to have been typed by hand, and if possible one that has
+    ended.
+    """
     owner, class_name = text_of(request, _OWNER.name), text_of(request, _CLASS.name)
     runs = earlier_runs(db, request.targets[0], Scope.of_owner(owner) if owner else request.scope)
     runs = [run for run in runs if class_name in (None, _class_of(run))]
@@ -78,15 +86,16 @@ def _model(db: Connection, request: Request) -> EarlierRun | None:
         raise Objection(f"it has run in the classes {listed(classes)}: choose with --class")
     # A portable run may have come from outside, and shows no types.
     runs = [run for run in runs if run.workflow.serialization != PORTABLE.name] or runs
-    model = min(runs, key=_doubts, default=None)
-    if model and model.object_name:
+    template = min(runs, key=_signs_of_manual_input, default=None)
+    if template and template.object_name:
         raise Refused(
-            f"it is a method of the durable object {model.object_name}, which only the SDK can call"
+            f"it is a method of the durable object {template.object_name}, which only the SDK can call"
         )
-    return model
+    return template
 
 
-def _admit_unknown(request: Request, draft: Draft, names: list[str]) -> None:
+def _check_unknown_name(request: Request, draft: Draft, names: list[str]) -> None:
+    """Record the hazard of starting a name that has never run, with the nearest known name."""
     name, guess = draft.target, nearest(draft.target, [each for each in names if each != draft.target])
     narrowed = any(text_of(request, each.name) for each in (_OWNER, _CLASS)) or request.scope.apps
     draft.check(unknown_name(name, guess, is_narrowed=bool(narrowed)))
@@ -95,6 +104,7 @@ def _admit_unknown(request: Request, draft: Draft, names: list[str]) -> None:
 def _version(
     request: Request, draft: Draft, placement: Placement, owner: str | None, usual: str | None
 ) -> str | None:
+    """Return the version that `--app-version` names, or else `usual`."""
     draft.defaults[APP_VERSION.name] = usual or LATEST
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
     if (asked := text_of(request, APP_VERSION.name)) is None:
@@ -107,6 +117,9 @@ def _version(
 
 
 def _owner_of_unknown(db: Connection, request: Request, placement: Placement) -> str | None:
+    """Return the owner for a name that has never run: the only application in scope. Object if there are
+    several.
+    """
     owners = [each for each in placement.owners if request.scope.includes(each)]
     if text_of(request, _CLASS.name) and sdks_without_owners(db, recent_specimens(db)):
         return None
@@ -115,42 +128,48 @@ def _owner_of_unknown(db: Connection, request: Request, placement: Placement) ->
     return next(iter(owners), request.scope.only_app)
 
 
-def _home(db: Connection, request: Request, draft: Draft, placement: Placement) -> _Home:
+def _run_defaults(db: Connection, request: Request, draft: Draft, placement: Placement) -> _RunDefaults:
+    """Return the new run's defaults, from an earlier run of the name or else from the options."""
     specimens, owner = recent_specimens(db), text_of(request, _OWNER.name)
     names = list(dict.fromkeys(each.name for each in specimens if request.scope.includes(each.app)))
     alike_first = sorted(names, key=lambda name: draft.target.lower() not in name.lower())
     draft.suggestions |= {_NAME: alike_first, _OWNER.name: placement.owners}
     if owner and (lacking := db.schema.lacks("workflow_status", "application_name")):
         raise Objection(f"--owner cannot be used: {lacking}")
-    if model := _model(db, request):
-        earlier = model.workflow
+    if template := _template_run(db, request):
+        earlier = template.workflow
         draft.facts.append(("Earlier run", earlier.id))
         draft.check(*framework_hazards(earlier, Operation.START))
         owner, version = placement.home_of_fork(earlier, Scope.only(owner) if owner else request.scope)
-        return _Home(
-            owner, version, model.class_name, model.config_name, sdk_of_workflow(db, earlier), earlier
+        return _RunDefaults(
+            owner, version, template.class_name, template.config_name, sdk_of_workflow(db, earlier), earlier
         )
-    _admit_unknown(request, draft, names)
+    _check_unknown_name(request, draft, names)
     owner = owner or _owner_of_unknown(db, request, placement)
     sdks = sdks_of(db, owned_by(specimens, owner))
     class_name, _, config_name = (text_of(request, _CLASS.name) or "").partition("/")
-    needy = next((each for each in sdks if each.inputs.needs_class), None)
-    if needy and not class_name and not blocking(draft.hazards):  # a mistyped name is the likelier cause
-        raise Objection(f"{needy.name} finds a workflow by its class too: give that as --class")
+    needing_class = next((each for each in sdks if each.inputs.needs_class), None)
+    if (
+        needing_class and not class_name and not blocking(draft.hazards)
+    ):  # a mistyped name is the likelier cause
+        raise Objection(f"{needing_class.name} finds a workflow by its class too: give that as --class")
     sdk = sdks[0] if len(sdks) == 1 else None
-    return _Home(owner, placement.latest(owner), class_name or None, config_name or None, sdk)
+    return _RunDefaults(owner, placement.latest(owner), class_name or None, config_name or None, sdk)
 
 
-def _queue(request: Request, draft: Draft, placement: Placement, home: _Home) -> tuple[str, str | None]:
-    """With the partition key."""
-    usual = queue_of(home.earlier) if home.earlier else INTERNAL_QUEUE
+def _queue(
+    request: Request, draft: Draft, placement: Placement, defaults: _RunDefaults
+) -> tuple[str, str | None]:
+    """Return the new run's queue and partition key, and describe and check them in the draft."""
+    usual = queue_of(defaults.earlier) if defaults.earlier else INTERNAL_QUEUE
     queue = text_of(request, _QUEUE.name) or usual
-    usual_key = home.earlier.partition_key if home.earlier and queue == usual else None
+    usual_key = defaults.earlier.partition_key if defaults.earlier and queue == usual else None
     key = text_of(request, _PARTITION.name) or usual_key
     draft.defaults |= {_QUEUE.name: usual, _PARTITION.name: usual_key or _NONE}
-    draft.suggestions[_QUEUE.name] = placement.queue_suggestions(home.owner)
+    draft.suggestions[_QUEUE.name] = placement.queue_suggestions(defaults.owner)
     draft.facts.append(("Queue", queue + ("" if key is None else f", partition {key}")))
-    draft.warnings += placement.notes_on_queues([(home.owner, queue, key)])
+    draft.warnings += placement.notes_on_queues([(defaults.owner, queue, key)])
+    draft.check(*placement.queue_hazards(defaults.owner, queue, key))
     return queue, key
 
 
@@ -165,22 +184,24 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     for param in (_ID, _QUEUE, _PARTITION):
         if len(text_of(request, param.name) or "") > LONGEST_TEXT:
             raise UsageError(f"--{param.name} is longer than {LONGEST_TEXT} characters")
-    home = _home(db, request, draft, placement)
-    owner, class_name = home.owner, _class_of(home)
+    defaults = _run_defaults(db, request, draft, placement)
+    owner, class_name = defaults.owner, _class_of(defaults)
     draft.defaults |= {_ID.name: "a new UUID", _OWNER.name: owner or "unclaimed", _CLASS.name: class_name}
     draft.defaults[_INPUT.name] = "no arguments"
     if db.schema.has("workflow_status", "application_name"):
         draft.facts.append(("Owner", owner or "unclaimed: any application may take it"))
     draft.facts.append(("Class", class_name))
-    queue, key = _queue(request, draft, placement, home)
-    version = _version(request, draft, placement, owner, home.version)
+    queue, key = _queue(request, draft, placement, defaults)
+    version = _version(request, draft, placement, owner, defaults.version)
     draft.facts.append(("Version", version or "the latest"))
     draft.warnings += placement.notes_on_versions([(owner, version)])
-    text, tag = first_input(db, draft, _INPUT.text_in(request), home.earlier, home.sdk)
+    text, tag = first_input(db, draft, _INPUT.text_in(request), defaults.earlier, defaults.sdk)
     new_id = text_of(request, _ID.name) or str(uuid.uuid4())
     if workflows_by_id(db, [new_id]):
         raise Objection(f"the ID '{new_id}' is taken; choose another --id")
-    new = NewWorkflow(new_id, name, home.class_name, home.config_name, owner, version, queue, key, text, tag)
+    new = NewWorkflow(
+        new_id, name, defaults.class_name, defaults.config_name, owner, version, queue, key, text, tag
+    )
     draft.logged |= {"queue": queue, "version": version}
 
     def apply(db: Connection) -> Result:
@@ -198,10 +219,10 @@ def _input_to_edit(inspector: Inspector, request: Request) -> Editable:
     from dbos_tui.actions.workflows.start_input import input_to_edit
 
     try:
-        model = _model(inspector.db, request)
+        template = _template_run(inspector.db, request)
     except Objection as objection:
         raise Refused(str(objection)) from None
-    return input_to_edit(inspector.db, model.workflow if model else None)
+    return input_to_edit(inspector.db, template.workflow if template else None)
 
 
 _INPUT = ValueParam("input", "a JSON array of arguments, or an object of named ones", "JSON", _input_to_edit)

@@ -1,4 +1,4 @@
-"""A new workflow's input. It is made as an edit of an earlier run's, so that an object keeps its class."""
+"""Serializes a new workflow's input as an edit of an earlier run's, so that objects keep their classes."""
 
 from itertools import chain, repeat
 from typing import Any
@@ -34,7 +34,7 @@ from dbos_tui.sdk.declaration import Sdk
 def first_input(
     db: Connection, draft: Draft, text: str | None, earlier: Workflow | None, sdk: Sdk | None
 ) -> tuple[str, str]:
-    """As it is to be stored, and its tag."""
+    """Return a new workflow's serialized input and its format tag, and describe the input in the draft."""
     stored = input_of(db, earlier.id) if earlier else None
     before = payloads.decode(stored).value if stored else None
     given = arguments_in("[]" if text is None else text, before)
@@ -57,7 +57,7 @@ def first_input(
             " converts. Its result, and the events and messages that it sends, are then portable JSON too."
         )
     if editor is None:
-        _admit_dropped_types(draft, given, before if name in EDITORS else None)
+        _check_dropped_types(draft, given, before if name in EDITORS else None)
         editor, stored, given = PORTABLE_EDITOR, None, without_types(given)
     shown = in_brief(as_typed(given)) if given["args"] or given["kwargs"] else "no arguments"
     draft.facts += [("Input", shown), ("Stored as", editor.format.name)]
@@ -66,20 +66,24 @@ def first_input(
         draft.warnings.append(f"It gets no argument, and the earlier run had {count_of(had, 'argument')}.")
     written = write_input(draft, editor, stored if had else None, given).text
     if editor.format is PICKLE:
-        # An edited pickle keeps what it was made from, so one that needs nothing of it is made afresh.
+        # An edited pickle still holds the earlier run's data, so a plain input is pickled from scratch.
         now = payloads.decode(Stored.of(written, PICKLE.name, Slot.INPUT)).value
         if isinstance(now, Arguments) and is_plain([now.args, now.kwargs]):
             written = write_input(Draft(""), editor, None, as_data(now)).text
     return written, editor.format.name
 
 
-def _admit_dropped_types(draft: Draft, given: dict[str, Any], converted: Value) -> None:
-    """Portable JSON names no class. Those of the earlier input come back when it is converted."""
+def _check_dropped_types(draft: Draft, given: dict[str, Any], converted: Value) -> None:
+    """Record a hazard for each `$type` that portable JSON would lose.
+
+    The types in `converted`, the earlier input, are not lost: the SDK converts to them.
+    """
     if dropped := sorted(types_named(given) - types_named(as_data(converted))):
         draft.check(loses_types(f"portable JSON cannot hold the {TYPE_KEY}", listed(dropped, 3)))
 
 
 def _keeps_types(editor: Editor, stored: Stored | None, before: Value, given: dict[str, Any]) -> bool:
+    """Return whether the given input can be written in the earlier run's format with all its classes."""
     if not (given["args"] or before):
         return True
     trial = Draft("")
@@ -91,7 +95,9 @@ def _keeps_types(editor: Editor, stored: Stored | None, before: Value, given: di
 
 
 def _is_shaped_like(old: Any, new: Any) -> bool:
-    """Whether each part that needs a class has a forerunner to take it from."""
+    """Return whether each list, object and number in `new` has a counterpart in `old` to take its class
+    from.
+    """
     if isinstance(new, list) and isinstance(old, list):
         return all(map(_is_shaped_like, chain(old, repeat(None)), new))
     if isinstance(new, dict) and isinstance(old, dict):
@@ -102,6 +108,7 @@ def _is_shaped_like(old: Any, new: Any) -> bool:
 
 
 def input_to_edit(db: Connection, earlier: Workflow | None) -> Editable:
+    """Return the earlier run's input for the dialog's editor, or an empty one."""
     stored = input_of(db, earlier.id) if earlier else None
     if not (earlier and stored):
         return Editable("Input", [])

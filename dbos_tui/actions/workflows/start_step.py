@@ -32,6 +32,7 @@ STEP = Param(
 
 
 def step_number(text: str) -> int | None:
+    """Return the text as a step number, or None if it is not one."""
     is_number = text.isascii() and text.isdigit() and len(text) <= 10 and int(text) <= LARGEST_STEP
     return int(text) if is_number else None
 
@@ -57,7 +58,7 @@ def chosen_start(db: Connection, points: RestartPointReader, ending: Ending, typ
     if step := recorded_step(db, points, ending, typed):
         return step.function_id
     names = {step.name for step in ending.steps.all}
-    hint = did_you_mean(typed, names, 0.5, "workflow steps lists those that are")
+    hint = did_you_mean(typed, names, 0.5, "workflow steps lists the recorded steps")
     raise Objection(f"no step '{typed}' is recorded{hint}")
 
 
@@ -82,5 +83,6 @@ def restart_without_choice(ending: Ending, version: str | None) -> Restart:
 
 
 def first_step(steps: Steps) -> int:
+    """Return the number of a workflow's first step, which is 0 or 1 depending on the SDK."""
     has_step_0 = bool(steps.all) and steps.all[0].function_id == 0
     return 0 if has_step_0 or first_step_id(steps.language) == 0 else 1

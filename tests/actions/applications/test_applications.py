@@ -60,7 +60,7 @@ def test_a_rollback_outranks_a_version_stamped_by_a_fast_clock(operator):
 
 
 @pytest.mark.parametrize("owners", [(None, "shop"), ("shop", None), ("shop", "shop"), (None, None)])
-def test_of_two_versions_stamped_alike_the_latest_is_the_sdks(empty_db, sdk_client, cli, owners):
+def test_two_versions_with_one_timestamp_are_ranked_as_the_sdk_ranks_them(empty_db, sdk_client, cli, owners):
     empty_db.execute("DELETE FROM application_versions")
     empty_db.execute_many(
         "INSERT INTO application_versions (version_id, version_name, version_timestamp, application_name)"
@@ -73,7 +73,8 @@ def test_of_two_versions_stamped_alike_the_latest_is_the_sdks(empty_db, sdk_clie
 
 
 def test_an_unclaimed_version_is_claimed_only_for_a_named_application(operator):
-    assert "latest of billing, shop" in operator.previews("app set-latest legacy-v0")
+    assert operator.hazards("app set-latest legacy-v0") == ["strands-work"]
+    assert "latest of billing, shop" in operator.previews("app set-latest legacy-v0 --allow strands-work")
     operator.does("app set-latest legacy-v0 --app shop")
     assert (latest_of(operator, "shop"), latest_of(operator, "billing")) == ("legacy-v0", "billing-v1")
 
@@ -96,8 +97,48 @@ def test_renaming_takes_the_new_name_typed_and_changes_only_owners(operator):
     assert "no row is unclaimed" in operator.is_refused("app adopt billing")
 
 
-def test_merging_into_another_application_is_warned_of(untouched):
-    assert "billing already owns rows" in untouched.previews("app rename shop billing --allow in-use")
+def test_a_rename_merges_two_applications_only_if_allowed(operator):
+    rename = "app rename shop billing --allow in-use"
+    expected = with_owners(operator.database, {"shop": "billing"})
+    assert "merges-applications" in operator.hazards(rename)
+    operator.does(f"{rename} --allow merges-applications")
+    assert contents(operator.database) == expected
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "app adopt shpo",
+        "schedule create new --workflow tick --cron @daily --language python --owner shpo",
+    ],
+)
+def test_an_application_that_was_never_seen_is_a_hazard(untouched, command):
+    assert untouched.hazards(command) == ["unknown-name"]
+    assert "shpo" in untouched.previews(f"{command} --allow unknown-name")
+
+
+@pytest.mark.parametrize("command", ["app adopt shop", "app rename shop store --adopt-unclaimed --force"])
+def test_adopting_workflows_of_another_language_is_a_hazard(operator, command):
+    operator.database.execute(
+        "UPDATE workflow_status SET application_name = NULL, serialization = 'js_superjson'"
+        " WHERE application_name = 'billing'"
+    )
+    assert operator.hazards("app adopt shop") == ["strands-work"]
+    assert "which shop (Python) cannot run" in operator.previews(f"{command} --allow strands-work")
+
+
+def test_a_rollback_that_would_strand_the_runs_of_an_sdk_without_owners_is_a_hazard(operator):
+    operator.database.execute(
+        "UPDATE workflow_status SET application_name = NULL, serialization = 'java_jackson'"
+        " WHERE application_name = 'billing'"
+    )
+    assert "its scheduled runs will wait" in operator.previews("app set-latest shop-v1")
+    operator.database.execute(
+        "UPDATE application_versions SET application_name = NULL,"
+        " version_timestamp = (SELECT max(version_timestamp) + 1 FROM application_versions)"
+        " WHERE version_name = 'billing-v1'"
+    )
+    assert operator.hazards("app set-latest shop-v1") == ["strands-work"]
 
 
 def test_a_stopped_rename_has_moved_what_is_live_and_can_be_run_again(shared_db, monkeypatch):

@@ -138,7 +138,7 @@ def test_long_histories_and_large_payloads_move_whole(seeded_db, empty_db, file,
 
 
 @pytest.mark.parametrize("value", ["x'00ff80'", "CAST(x'61ff62' AS TEXT)", "CAST(x'610062' AS TEXT)"])
-def test_bytes_that_only_sqlite_can_hold(seeded, empty, file, value):
+def test_binary_values_import_into_sqlite_and_are_refused_by_postgres(seeded, empty, file, value):
     source, target = seeded(PYTHON, "sqlite"), empty(PYTHON, "sqlite")
     source.execute(f"UPDATE operation_outputs SET output = {value} WHERE workflow_uuid = 'order-1'")
     ids = copy(source, "order-1", target, file)

@@ -43,7 +43,7 @@ def edited_step(**values):
     ["\ufeff" + TEXT.replace("\n", "\r\n"), json.dumps(json.loads(TEXT), indent=8, sort_keys=True)],
     ids=["windows", "reformatted"],
 )
-def test_layout_does_not_matter(file, text):
+def test_an_export_file_is_read_whatever_its_layout(file, text):
     file.write_bytes(text.encode())
     assert read_export(file) == read_export(VERSION_1)
 
@@ -69,7 +69,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("cause", DAMAGE)
-def test_damage_is_named(operator, file, cause):
+def test_a_damaged_export_file_is_refused_with_the_cause(operator, file, cause):
     content = DAMAGE[cause]
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
     assert cause in operator.is_refused("workflow import", file)

@@ -51,7 +51,7 @@ def generated(chance, columns):
 
 
 @pytest.mark.parametrize("sdk", [PYTHON, "python-2.0.0"], ids=str)
-def test_a_family_goes_whole_or_stays_whole(empty, sdk, dialect):
+def test_a_family_is_deleted_whole_or_not_at_all(empty, sdk, dialect):
     database = empty(sdk, dialect)
     add_workflows(database, [{"workflow_uuid": "specimen"}])
     columns = database.workflow("specimen").keys()

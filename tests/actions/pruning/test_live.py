@@ -84,7 +84,7 @@ def test_a_kill_leaves_families_whole_and_a_waiting_parent_its_children(app, tmp
 
 
 @pytest.mark.parametrize("running", PAIRS[:4], indirect=True, ids=lambda pair: f"{pair[0]}-{pair[1]}")
-def test_it_gives_way_to_a_fork_and_a_resume_of_rows_that_it_has_deleted(app, monkeypatch):
+def test_a_prune_rolls_back_when_a_fork_or_resume_waits_for_its_rows(app, monkeypatch):
     database, nobody_waits = app.database, pruning.nobody_waits
     forked, resumed, bystander = (ran(app, "checkout", prefix, {}) for prefix in ("fork", "resume", "other"))
     change(age(database), resumed, status="CANCELLED")
@@ -111,7 +111,7 @@ def test_it_gives_way_to_a_fork_and_a_resume_of_rows_that_it_has_deleted(app, mo
     assert bystander not in ids(database)
 
 
-def test_forks_and_resumes_race_it(app):
+def test_forks_and_resumes_during_a_prune_lose_no_data(app):
     """Each comes too late and is told that there is no such workflow, or finds all of its rows."""
     database, begun = app.database, threading.Event()
     names = [ran(app, "checkout", f"race{number}", {}) for number in range(10)]

@@ -55,7 +55,7 @@ def test_a_waiting_workflow_still_reads_every_result_whose_id_it_held(empty_db):
         assert empty_db.value("SELECT count(*) FROM workflow_status WHERE name = 'save'") == 1
 
 
-def test_an_unreadable_listing_holds_whatever_it_may_have_named(empty):
+def test_workflows_that_an_unreadable_listing_may_name_are_spared(empty):
     database = empty(PYTHON, "postgres")
     operator = Operator(database)
     with collecting_app(database, "sealed"):

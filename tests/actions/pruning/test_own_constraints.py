@@ -58,7 +58,7 @@ def test_a_foreign_key_of_the_users_own_is_obeyed(database, rule, status, left):
     assert ("order-1" in ids(database)) == (rule == "RESTRICT")
 
 
-def test_a_row_that_has_moved_into_anothers_place_is_not_taken_for_it(database):
+def test_a_row_that_reuses_a_chosen_rows_location_is_not_deleted(database):
     """Rewriting the table moves every row after the run has noted where each one is."""
     _, apply = Operator(database).plans("prune", older_than="30d", filter="id:order-1")
     before, asked = rows_by_workflow(database), []

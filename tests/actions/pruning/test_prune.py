@@ -35,7 +35,7 @@ def needed(database):
     [(PYTHON, "postgres"), (PYTHON, "sqlite"), (TYPESCRIPT, "postgres"), ("python-2.0.0", "sqlite")],
     ids=str,
 )
-def test_the_finished_go_with_every_row_and_the_rest_is_untouched(seeded, sdk, kind):
+def test_finished_workflows_are_deleted_with_all_their_rows_and_others_are_untouched(seeded, sdk, kind):
     database = age(seeded(sdk, kind))
     operator = Operator(database)
     change(database, "parent-1", status="PENDING")
@@ -53,7 +53,7 @@ def test_the_finished_go_with_every_row_and_the_rest_is_untouched(seeded, sdk, k
     assert "nothing to delete" in operator.previews(PRUNE)
 
 
-def test_each_reason_to_stay(seeded_db):
+def test_a_workflow_is_spared_for_each_documented_reason(seeded_db):
     database, operator = age(seeded_db), Operator(seeded_db)
     change(database, "order-1", completed_at=now())  # old, but it ended lately
     change(database, "order-2-fork", completed_at=now())
@@ -110,7 +110,7 @@ def test_a_scope_takes_unclaimed_rows_only_if_asked(shared_db):
     assert before - ids(shared_db) == gone | {"unclaimed-2"}
 
 
-def test_filters_on_payloads_saved_or_before_the_command(seeded, tmp_path, monkeypatch):
+def test_payload_filters_saved_filters_and_filters_before_the_command_apply(seeded, tmp_path, monkeypatch):
     database = age(seeded(PYTHON, "sqlite"))
     operator, before = Operator(database), ids(database)
     (tmp_path / "dbos-tui").mkdir(exist_ok=True)
@@ -162,7 +162,7 @@ def test_every_filter_that_is_given_narrows_it(seeded, command):
         (["--older-than", "1d", "--batch", "0"], "from 1 to"),
     ],
 )
-def test_slips_delete_nothing(seeded, words, says):
+def test_mistyped_options_delete_nothing(seeded, words, says):
     assert says in Operator(age(seeded(PYTHON, "sqlite"))).is_refused("prune", *words, status=2)
 
 
@@ -218,7 +218,7 @@ def test_a_fork_that_missed_its_original_is_named_though_dated_to_the_second(see
     assert result.reason.endswith("perhaps without its steps: late")
 
 
-def test_it_is_paced_stopped_and_run_again(seeded, monkeypatch):
+def test_a_prune_can_be_paced_stopped_and_run_again(seeded, monkeypatch):
     database, slept = age(seeded(PYTHON, "sqlite")), []
     operator, before, seen = Operator(database), ids(database), []
     monkeypatch.setattr("dbos_tui.actions.applying._pause", lambda seconds, _: slept.append(seconds))
@@ -232,7 +232,7 @@ def test_it_is_paced_stopped_and_run_again(seeded, monkeypatch):
     assert ids(database) == needed(database) and seen[-1] == plan.extent
 
 
-def test_what_was_saved_opens_and_comes_back_whole(seeded_db, cli, tmp_path, monkeypatch):
+def test_saved_files_open_and_import_without_loss(seeded_db, cli, tmp_path, monkeypatch):
     monkeypatch.setattr(run, "BYTES_PER_FILE", 30_000)
     operator, folder = Operator(age(seeded_db)), tmp_path / "new" / "archive"
     noise = ("retention_timestamp", "owner_xid", "creator_xid", "inputs", "output", "error")
@@ -251,7 +251,7 @@ def test_what_was_saved_opens_and_comes_back_whole(seeded_db, cli, tmp_path, mon
     assert [step["error"] for step in seeded_db.steps("order-2")] == [step["error"] for step in steps]
 
 
-def test_rows_that_an_export_cannot_hold_stop_it(seeded, tmp_path):
+def test_rows_that_an_export_cannot_hold_stop_a_saving_prune(seeded, tmp_path):
     database = age(seeded(PYTHON, "sqlite"))
     database.execute("CREATE TABLE newer (workflow_uuid text)")
     assert "not saved" not in Operator(database).previews(PRUNE, "--export-to", tmp_path)
@@ -266,7 +266,7 @@ def test_rows_that_an_export_cannot_hold_stop_it(seeded, tmp_path):
     assert "order-1" not in ids(database)
 
 
-def test_nothing_goes_that_could_not_be_saved(seeded, tmp_path):
+def test_nothing_is_deleted_that_could_not_be_saved(seeded, tmp_path):
     database = age(seeded(PYTHON, "sqlite"))
     before = ids(database)
     _, apply = Operator(database).plans("prune", older_than="30d", export_to=str(tmp_path / "folder"))

@@ -31,7 +31,7 @@ def add_ticks(database, backfilled=()):
     )
 
 
-def test_exactly_the_ticks_before_the_first_that_stays_go(operator):
+def test_only_the_ticks_before_the_first_spared_run_are_deleted(operator):
     database = operator.database
     for seed in range(10):
         chance = random.Random(seed)

@@ -91,7 +91,7 @@ def test_without_the_log_a_concurrency_resumes_a_queue_that_had_no_rate_limit(op
 
 
 @pytest.mark.parametrize("resumed_here", [True, False])
-def test_an_earlier_pause_of_ours_does_not_answer_for_someone_elses(operator, resumed_here):
+def test_resuming_someone_elses_pause_does_not_restore_the_limit_from_our_earlier_one(operator, resumed_here):
     operator.does("queue pause payments")
     if resumed_here:
         operator.does("queue resume payments")

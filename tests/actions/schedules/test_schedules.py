@@ -86,7 +86,7 @@ def test_a_value_with_a_masked_secret_is_refused(untouched):
         assert "hidden value" not in untouched.previews(command, '{"token": "abc"}')
 
 
-def test_a_schedule_outside_the_scope_is_called_out(untouched):
+def test_the_plan_warns_of_a_schedule_outside_the_scope(untouched):
     assert "belongs to billing" in untouched.previews("schedule pause billing-monthly --app shop")
 
 
@@ -149,7 +149,7 @@ def test_a_schedule_that_is_declared_in_code_is_named_as_such(operator):
     assert "no schedule is named" in operator.is_refused("schedule pause swee")
 
 
-def test_a_run_an_hour_off_a_tick_may_be_that_ticks(operator):
+def test_a_backfill_treats_a_run_an_hour_off_a_tick_as_a_possible_duplicate(operator):
     add_runs(operator, "2024-03-01T03:00:00+00:00", "2024-03-02T09:00:00+00:00")
     assert "may have changed since" in operator.is_refused(f"schedule backfill shop-nightly {MARCH}")
     add_runs(operator, "2024-03-03T04:00:00+00:00")
@@ -219,7 +219,7 @@ def test_a_context_that_the_owner_could_not_read_is_not_passed_on(operator, cont
     assert cause in operator.is_refused("schedule trigger shop-nightly")
 
 
-def test_with_no_workflow_to_go_by_the_language_is_asked_for_once(empty):
+def test_the_language_is_asked_for_once_when_no_workflow_shows_it(empty):
     operator = Operator(empty(PYTHON, "sqlite"))
     assert "give --language" in operator.is_refused(f"{CREATE} --cron @daily")
     assert "confirms" in str(operator.does(f"{CREATE} --cron @daily --language Python")["warnings"])
@@ -228,7 +228,7 @@ def test_with_no_workflow_to_go_by_the_language_is_asked_for_once(empty):
     )
 
 
-def test_older_schemas_refuse_what_they_have_no_place_for(empty):
+def test_an_option_is_refused_when_the_schema_lacks_its_column(empty):
     assert "no workflow_schedules table" in Operator(empty("python-2.0.0", "sqlite")).is_refused(
         "schedule pause x"
     )

@@ -67,7 +67,7 @@ def with_room_for(size, database, *words):
 
 
 @pytest.mark.parametrize(("room", "deleted"), [(100, 0), (100_000, 500), (130_000, 500)])
-def test_nothing_is_deleted_off_the_record_as_the_disk_fills(seeded, room, deleted):
+def test_nothing_is_deleted_unlogged_as_the_disk_fills(seeded, room, deleted):
     database = seeded(PYTHON, "postgres")
     ids = multiply(database, "order-3", 2 * checked_batches.BATCH_ROWS)
 

@@ -137,7 +137,7 @@ def setting(workflow, values):
             " VALUES ('order-3', 9, 'late')",
             "it recorded another step",
         ),
-        ("retry", "parent-2", {}, "workflow retry parent-2.2", "it goes with a workflow that was left alone"),
+        ("retry", "parent-2", {}, "workflow retry parent-2.2", "it goes with a workflow that was skipped"),
         ("retry", "parent-2.2", {}, "workflow fork parent-2 --step 1", "a related workflow changed"),
         ("rewind", "order-1", {"step": "1"}, "workflow fork order-1 --step 1", "it was retried or forked"),
         (
@@ -180,7 +180,7 @@ def test_a_rewind_keeps_a_message_that_came_after_the_plan(shop, action, options
     ]
 
 
-def test_the_plan_fixes_the_set_and_one_changed_row_costs_only_itself(seeded_db):
+def test_only_planned_targets_are_changed_and_a_changed_row_is_skipped_alone(seeded_db):
     _, apply = Operator(seeded_db).plans("workflow cancel", "backlog-1", "backlog-2")
     seeded_db.execute(setting("backlog-1", "status = 'PENDING'"))
     assert [result.outcome for result in apply()] == ["skipped", "done"]
@@ -205,7 +205,7 @@ def test_the_log_holds_applied_actions_only(shop, seeded, cli):
     assert log_path().stat().st_mode & 0o777 == 0o600
 
 
-def test_a_version_1_log_is_read_and_damage_costs_only_its_line(shop, cli):
+def test_a_version_1_log_is_read_and_a_damaged_line_is_skipped(shop, cli):
     log_path().parent.mkdir(parents=True)
     shutil.copy(FIXTURES / "actions-v1.jsonl", log_path())
     first = json.loads(log_path().read_text().splitlines()[0])

@@ -74,7 +74,7 @@ def finishes_exactly(database, ids):
     assert kept == [2] * len(ids)
 
 
-def test_killed_in_the_middle_on_postgres(postgres):
+def test_an_action_killed_in_mid_write_leaves_postgres_consistent(postgres):
     ids = multiply(postgres, "order-3", checked_batches.BATCH_ROWS + 10)
     with held_at(postgres, ids[-1]) as reached, command(postgres) as process:
         reached()
@@ -85,7 +85,7 @@ def test_killed_in_the_middle_on_postgres(postgres):
     finishes_exactly(postgres, ids)
 
 
-def test_killed_in_the_middle_on_sqlite(seeded):
+def test_an_action_killed_in_mid_write_leaves_sqlite_consistent(seeded):
     database = seeded(PYTHON, "sqlite")
     ids = multiply(database, "order-3", checked_batches.BATCH_ROWS + 10)
     endless = ", ".join(f"workflow_status {alias}" for alias in "abcde")
@@ -118,7 +118,7 @@ def test_a_sqlite_file_left_in_the_middle_of_a_write_is_recovered_by_an_action(s
     assert operator.does("workflow retry order-3")["results"][0]["outcome"] == "done"
 
 
-def test_ctrl_c_stops_after_the_batch_in_hand(postgres):
+def test_ctrl_c_stops_after_the_current_batch(postgres):
     ids = multiply(postgres, "order-3", checked_batches.BATCH_ROWS + 10)
     with held_at(postgres, ids[0]) as reached:
         process = command(postgres)
@@ -143,7 +143,7 @@ def test_stopping_between_batches_keeps_a_family_together(seeded_db, small_batch
 
 
 @pytest.mark.parametrize("at_commit", [False, True])
-def test_the_connection_dies_before_it_commits(postgres, small_batches, at_commit):
+def test_a_connection_lost_before_the_commit_changes_nothing(postgres, small_batches, at_commit):
     ids = multiply(postgres, "order-3", 6)
     on_forking(postgres, ids[3], "pg_terminate_backend(pg_backend_pid()), pg_sleep(5)", at_commit=at_commit)
 
@@ -177,7 +177,7 @@ def test_a_commit_whose_answer_is_lost_is_read_back_and_not_repeated(postgres, s
 
 @pytest.mark.parametrize("sdk", ["python-2.0.0", PYTHON])
 @pytest.mark.parametrize("dialect_name", ["postgres", "sqlite"])
-def test_two_people_at_once(seeded, small_batches, sdk, dialect_name):
+def test_two_people_acting_at_once_do_the_work_once(seeded, small_batches, sdk, dialect_name):
     database = seeded(sdk, dialect_name)
     ids = [*multiply(database, "order-3", 20), "parent-2", "parent-2.2"]
     before = database.value("SELECT count(*) FROM workflow_status")
@@ -190,7 +190,7 @@ def test_two_people_at_once(seeded, small_batches, sdk, dialect_name):
     assert database.value("SELECT count(*) FROM workflow_status") == before + len(ids)
 
 
-def test_a_locked_row_costs_only_itself(postgres):
+def test_a_locked_row_does_not_stop_the_other_targets(postgres):
     with closing(postgres.connect()) as holder, holder.transaction():
         holder.execute("SELECT 1 FROM workflow_status WHERE workflow_uuid = 'order-3' FOR UPDATE")
         result = Operator(postgres).run("workflow retry order-3 order-4 --yes --json")
@@ -202,7 +202,7 @@ def test_a_locked_row_costs_only_itself(postgres):
     ]
 
 
-def test_a_locked_table_or_file_is_given_up_on(seeded_db, monkeypatch):
+def test_an_action_times_out_on_a_locked_table_or_file(seeded_db, monkeypatch):
     monkeypatch.setattr(sqlite, "LOCK_SECONDS", 0.2)
     with closing(seeded_db.connect()) as holder:
         holder.execute(

@@ -114,7 +114,7 @@ class Both:
         self.client.rewind_workflow(workflow, **self.options("start_step", "startStep", step))
 
 
-def test_rows_equal_the_sdks(release, seeded, sdk_client, monkeypatch):
+def test_our_actions_write_the_same_rows_as_the_sdks(release, seeded, sdk_client, monkeypatch):
     monkeypatch.setattr(send, "READ_WAIT_SECONDS", 0)
     sdk, dialect = release
     ours, theirs, first = seeded(sdk, dialect), seeded(sdk, dialect), sdk.first_step

@@ -62,7 +62,7 @@ def reasons(document):
         ("fork receiver-2 --executor-gone --allow duplicate", "keeps 1 unread: receiver-2"),
         ("fork order-3 --queue nowhere", "Queue nowhere is not registered"),
         ("retry parent-2", "With children  parent-2.2"),
-        ("retry parent-2.2", "A failed parent stays so until it is retried: parent-2."),
+        ("retry parent-2.2", "A failed parent stays failed until it is retried: parent-2."),
         (
             "retry refund-1 --allow compensated",
             "Work that was done may be done twice: refund-1. 1 effect will run again if reached: 3 refund.",
@@ -88,7 +88,7 @@ def reasons(document):
         ("delay delayed-1 90m", "in 1h 30m"),
     ],
 )
-def test_a_plan_says(shop, command, said):
+def test_a_dry_run_shows_its_facts_and_warnings_and_writes_nothing(shop, command, said):
     before = shop.database.path.read_bytes()
     assert said in shop.previews(f"workflow {command}")
     assert shop.database.path.read_bytes() == before
@@ -109,6 +109,7 @@ def test_a_plan_says(shop, command, said):
         ("delete order-2-fork", ["in-use"]),
         ("delete sleeper-1", ["in-use"]),
         ("fork order-3 --step 40", ["unknown-step"]),
+        ("fork order-3 --owner shpo", ["unknown-name"]),
         ("fork order-3 --app-version v9", ["unknown-version"]),
     ],
     ids=str,
@@ -135,7 +136,7 @@ def test_a_skip_names_its_hazards(shop, command, hazards):
         ("cancel cancelled-1", 1, "it is already CANCELLED"),
         ("cancel order-1", 1, "it is already SUCCESS"),
         ("resume order-1", 1, "it has already succeeded"),
-        ("resume order-3", 1, "which is for retry"),
+        ("resume order-3", 1, "so use workflow retry"),
         ("resume backlog-1", 1, "it is already ENQUEUED"),
         ("resume delayed-1", 1, "it is DELAYED, and starts by itself"),
         ("resume cancelled-1 --app-version v9", 1, "version 'v9' is not registered"),
@@ -172,7 +173,7 @@ def test_a_dialog_gets_defaults_and_suggestions_even_with_an_objection(shop):
     fork, _ = shop.plans("workflow fork", "order-3", step="x")
 
     assert (message.malformed, message.suggestions["topic"]) == (True, ["approval", "aproval"])
-    assert fork.objection == "no step 'x' is recorded; workflow steps lists those that are"
+    assert fork.objection == "no step 'x' is recorded; workflow steps lists the recorded steps"
     assert (fork.defaults["step"], fork.defaults["app-version"]) == ("3", "v1")
     assert fork.suggestions["queue"] == ["emails", "payments", "_dbos_internal_queue"]
 
@@ -197,7 +198,7 @@ def test_a_fork_goes_to_its_owners_latest_version(several):
     ("options", "owner"),
     [("", None), ("--app shop", "shop"), ("--app shop --app billing", None), ("--owner billing", "billing")],
 )
-def test_the_owner_of_an_unclaimed_originals_fork(several, options, owner):
+def test_the_fork_of_an_unclaimed_workflow_gets_its_owner_from_the_scope_or_options(several, options, owner):
     update(several, "shop-2", application_name=None)
     fork = forked(several, f"fork shop-2 {options}")
     assert [row["application_name"] for row in (fork, *several.database.steps(fork["workflow_uuid"]))] == [
@@ -413,7 +414,7 @@ def test_hostile_text_stays_text(hostile, dialect):
         ("resume sleeper-1 --executor-gone", "y", True),
     ],
 )
-def test_confirmation(shop, command, typed, goes):
+def test_an_action_is_applied_only_when_confirmed(shop, command, typed, goes):
     multiply(shop.database, "order-3", 50)
     before = shop.database.path.read_bytes()
     result = shop.run(f"workflow {command}", typed=typed)

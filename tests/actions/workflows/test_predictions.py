@@ -62,7 +62,7 @@ def child(*body, queued=True):
     }
 
 
-def test_cancel_and_resume(app):
+def test_cancel_and_resume_do_what_their_plans_say(app):
     parents, operator = ("both", "child", "parent", "alone"), Operator(app.database)
     for each in parents:
         start_program(app, each, child(step("block", each), step("ship", each)), step("report", each))
@@ -86,7 +86,7 @@ def test_cancel_and_resume(app):
     assert (resumed["outcome"], left["target"], left["outcome"]) == ("done", child_of["alone"], "skipped")
     assert "fails if it awaits this one" in left["reason"]
     said = do(app, f"resume {child_of['child']}")
-    assert "A parent that has failed stays so until it is retried: child." in said
+    assert "A failed parent stays failed until it is retried: child." in said
 
     assert [app.wait(each) for each in ("both", child_of["child"], child_of["parent"])] == ["SUCCESS"] * 3
     assert app.wait("alone") == "ERROR"
@@ -257,7 +257,7 @@ def test_children_that_start_meanwhile_are_cancelled_too(app):
     assert {(each.target, each.outcome) for each in results} == {(r["workflow_uuid"], "done") for r in family}
 
 
-def test_fork_delay_delete_and_import(app, tmp_path):
+def test_fork_delay_delete_and_import_do_what_their_plans_say(app, tmp_path):
     database, first = app.database, app.sdk.first_step
     app.outage("charge", "failed")
     app.outage("charge", "family.1")
@@ -318,7 +318,7 @@ def test_fork_delay_delete_and_import(app, tmp_path):
     assert (effects["charge", "failed"], effects["report", "orphaning"]) == (0, 0)
 
 
-def test_rewind(app):
+def test_a_rewind_does_what_its_plan_says(app):
     if not app.sdk.has("rewind"):
         assert "this database has no" in Operator(app.database).is_refused("workflow rewind any")
         return
@@ -345,7 +345,7 @@ def test_rewind(app):
     assert sorted(written) == ["log"] * 2 + ["progress"] * 4
 
 
-def test_warnings_about_queues_and_about_running_twice(empty):
+def test_warnings_about_queues_and_about_running_twice_come_true(empty):
     database = empty(PYTHON, "sqlite")
     queues = {"paused": {}, "keyed": {"partition_concurrency": 1}, "theirs": {}}
     with LiveApp(PYTHON, database, queues=queues) as app:
@@ -358,8 +358,12 @@ def test_warnings_about_queues_and_about_running_twice(empty):
 
         fork = "fork news --step 1 --allow duplicate"
         assert "Queue paused is paused: nothing starts" in do(app, f"{fork} --queue paused --id a")
-        assert "without a partition key never starts" in do(app, f"{fork} --queue keyed --id b")
-        assert "belongs to other, so shop takes no work" in do(app, f"{fork} --queue theirs --id c")
+        assert "without a partition key never starts" in do(
+            app, f"{fork} --queue keyed --id b --allow strands-work"
+        )
+        assert "belongs to other, so shop takes no work" in do(
+            app, f"{fork} --queue theirs --id c --allow strands-work"
+        )
         assert Operator(database).hazards("workflow resume alive") == ["may-be-running"]
         do(app, "resume alive --executor-gone")  # it is not, so the step runs twice
         app.outage("charge", "news")

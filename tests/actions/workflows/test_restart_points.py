@@ -29,7 +29,7 @@ def effects(app, key):
     return {step: count for (step, each), count in app.effects().items() if each == key}
 
 
-def test_a_wrapped_error_is_laid_at_its_step(app):
+def test_a_wrapped_error_is_traced_to_its_step(app):
     operator = failed(app, "charge", "wrapping", "wrapped")
 
     assert "at step 2, charge" in operator.run("workflow why wrapped").out
@@ -86,7 +86,7 @@ def test_a_step_that_returned_the_error_runs_again(empty):
         assert effects(app, "agent") == {"reserve": 1, "ask": 1}
 
 
-def test_an_error_in_the_body_passes_with_its_cause(app):
+def test_an_error_in_the_body_is_retried_successfully_once_its_cause_is_gone(app):
     operator = failed(app, "warm", "warming", "cold")
 
     assert "body raised" in (plan := operator.previews("workflow retry cold"))
@@ -133,7 +133,7 @@ def test_a_workflow_without_the_chosen_step_is_left(seeded):
 
 
 @pytest.mark.parametrize("sdk", [PYTHON, TYPESCRIPT, GO, JAVA])
-def test_after_a_change_of_code_it_offers_the_step_where_they_part(empty, sdk):
+def test_after_a_change_of_code_retry_offers_the_step_that_diverges(empty, sdk):
     database, parting = empty(sdk, "postgres"), sdk.first_step + 1
     operator = Operator(database)
     with LiveApp(sdk, database) as app:

@@ -63,7 +63,7 @@ def once_each(*keys):
     return {(step, key): 1 for key in keys for step in ("reserve", "charge", "ship")}
 
 
-def test_it_restarts_at_its_failed_step_on_its_own_queue_and_only_once(app):
+def test_a_retry_restarts_at_the_failed_step_on_the_same_queue_and_only_once(app):
     fork = forks(retry(app, "queued"))["queued"]
     second = retry(app, "queued")["queued"]
 
@@ -74,7 +74,7 @@ def test_it_restarts_at_its_failed_step_on_its_own_queue_and_only_once(app):
     assert second["hazard_details"][0]["evidence"] == fork
 
 
-def test_with_no_failed_step_it_restarts_after_the_last(app):
+def test_with_no_failed_step_a_retry_restarts_after_the_last(app):
     plan = Operator(app.database).previews("workflow retry body")
     fork = forks(retry(app, "body"))["body"]
 
@@ -83,7 +83,7 @@ def test_with_no_failed_step_it_restarts_after_the_last(app):
     assert effects(app, "body") == {("reserve", "body"): 1}
 
 
-def test_it_takes_only_errors(app):
+def test_retry_takes_only_workflows_in_error(app):
     app.start("blocker", "cancelled", id="cancelled")
     app.wait_for_step("cancelled", "reserve")
     assert (
@@ -95,7 +95,7 @@ def test_it_takes_only_errors(app):
         app.database.execute(
             "UPDATE workflow_status SET status = ? WHERE workflow_uuid = 'cancelled'", [status]
         )
-        assert retry(app, "cancelled")["cancelled"]["reason"] == f"it is {status}, which is for resume"
+        assert retry(app, "cancelled")["cancelled"]["reason"] == f"it is {status}, so use workflow resume"
     assert effects(app, "cancelled") == {("reserve", "cancelled"): 1}
 
 

@@ -46,7 +46,7 @@ def test_a_mistake_is_named_and_changes_nothing(operator, words, status, says):
     assert says in operator.is_refused("workflow fork order-2", *words, status=status)
 
 
-def test_steps_whose_result_is_not_the_applications(operator):
+def test_the_result_of_a_dbos_step_or_a_child_cannot_be_replaced(operator):
     assert "stands for child parent-2.1" in operator.is_refused("workflow fork parent-2 --result 1=null")
     assert "DBOS's own" in operator.is_refused("workflow fork sleeper-1 --result DBOS.sleep=0")
     assert "durable object" in operator.is_refused("workflow start cart_add")
@@ -66,7 +66,7 @@ def test_the_plan_shows_what_changed_and_neither_it_nor_the_log_a_secret(operato
     )
 
 
-def test_an_input_and_a_result_at_once(operator):
+def test_a_fork_takes_a_new_input_and_a_new_result_together(operator):
     done = operator.does(
         "workflow fork order-1 --input", '["x"]', "--result", '1={"step": "reserve", "key": "x"}'
     )
@@ -92,7 +92,7 @@ def test_a_started_pickle_holds_nothing_of_the_earlier_run(operator):
         ("ERROR SUCCESS ERROR", "started"),
     ],
 )
-def test_a_mistaken_start_or_fork_is_not_taken_after(empty_db, statuses, model):
+def test_a_start_does_not_copy_defaults_from_a_mistaken_start_or_fork(empty_db, statuses, model):
     add_workflows(empty_db, [{"workflow_uuid": "own", "name": "job", "queue_name": "jobs", "created_at": 1}])
     empty_db.execute("DELETE FROM workflow_input")
     empty_db.execute("INSERT INTO workflow_input (workflow_uuid, inputs) VALUES ('own', ?)", [NO_INPUT])
