@@ -1,5 +1,7 @@
 """Setting the latest version, renaming an application and adopting unclaimed rows."""
 
+from dataclasses import replace
+
 import pytest
 
 from dbos_tui.db.queries.applications import ownership
@@ -148,7 +150,7 @@ def test_a_stopped_rename_has_moved_what_is_live_and_can_be_run_again(shared_db,
     batches = []
     (result,) = apply(progress=batches.append, should_stop=lambda: len(batches) == 4)
     assert (result.outcome, "run it again" in result.reason) == (Outcome.FAILED, True)
-    assert read_log()[0].results == (result,)
+    assert read_log()[0].results == (replace(result, hazards=()),)  # the log stores no list of hazards
     left = contents(shared_db)
     assert {row["status"] for row in left["workflow_status"] if row["application_name"] == "shop"} <= {
         "SUCCESS",
