@@ -52,7 +52,7 @@ def _invocation(action: Action, call: Call) -> tuple[Request, Invocation]:
 
 
 def _show_plan(call: Call, plan: Plan) -> None:
-    """On stderr beside JSON or an awaited result, to keep stdout for that."""
+    """Print a plan. With --json or --wait it goes to stderr, to keep stdout for the result."""
     facts = [
         *plan.facts,
         *sample_of(plan.targets),
@@ -71,7 +71,7 @@ def _show_plan(call: Call, plan: Plan) -> None:
 
 
 def _ask(plan: Plan) -> str | None:
-    """What was typed; None for a no."""
+    """Ask for confirmation on the terminal. Return what was typed, or None if the user declined."""
     if not sys.stdin.isatty():
         raise Refused("there is no terminal to ask on: add --yes to go ahead, or --dry-run")
     word = plan.confirm_word
@@ -86,6 +86,7 @@ def _ask(plan: Plan) -> str | None:
 
 
 def _confirmed(call: Call, plan: Plan) -> Plan:
+    """Return the plan confirmed by --yes or by the user, or raise Refused."""
     typed = (plan.confirm_word or "") if call.arguments.yes else _ask(plan)
     if typed is None or not (confirmed := plan.confirmed_by(typed)):
         raise Refused("not confirmed; nothing was changed")
@@ -94,7 +95,7 @@ def _confirmed(call: Call, plan: Plan) -> Plan:
 
 @contextmanager
 def _stop_on_interrupt() -> Iterator[threading.Event]:
-    """A write is never cut short: Ctrl+C stops after the batch in hand."""
+    """Yield an event that Ctrl+C sets instead of raising, so that the current batch can finish."""
     stop = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield stop
@@ -107,7 +108,7 @@ def _stop_on_interrupt() -> Iterator[threading.Event]:
 
 
 def _show_progress(total: int, finished: int) -> None:
-    """A cancel can go past its total, to children that started meanwhile."""
+    """Draw a progress bar on a terminal. A cancel can exceed `total`, if children started meanwhile."""
     if total > 1 and finished <= total and sys.stderr.isatty():
         done = 30 * finished // total
         end = "\n" if finished == total else ""
@@ -140,7 +141,10 @@ def _report(call: Call, plan: Plan, results: Sequence[Result], invocation: Invoc
 
 
 def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stopped: bool = False) -> int:
-    """Skipping part of what a filter found is routine. Skipping what was asked for by name is a refusal."""
+    """Return 1 if a target failed, a named one was skipped, or the action was stopped or not logged.
+
+    Skipping some of a filter's matches is routine, and gives 0.
+    """
     skipped = [result for result in results if result.outcome is Outcome.SKIPPED]
     failed = [result for result in results if result.outcome is Outcome.FAILED]
     asked_for = set(request.targets) - plan.excused if request.named else set()

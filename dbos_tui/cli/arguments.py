@@ -2,7 +2,7 @@
 
 import os
 import re
-from argparse import SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import PARSER, SUPPRESS, Action, ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from typing import Any, NoReturn
@@ -15,7 +15,7 @@ from dbos_tui.model.filters import KEYS
 from dbos_tui.model.words import nearest
 from dbos_tui.reads.catalog import MODULES, all_reads, read_named
 
-# The commands that are no reads. Start-up is mostly imports, so these load only until one is found.
+# Modules with the commands that are not reads. Imports are slow, so loading stops at the first match.
 _COMMAND_MODULES = ("log", "mcp", "completion", "metrics", "actions")
 _NOUNS = {
     "workflow": "list, inspect and repair workflows",
@@ -42,26 +42,32 @@ _DATABASE = re.compile(r".*[/@=].*|.*\.(sqlite3?|db|json)|.*:[0-9]+", re.IGNOREC
 
 
 class _Parser(ArgumentParser):
-    commands: Sequence[Sequence[str]] = ()  # the words of each
+    commands: Sequence[Sequence[str]] = ()  # such as ("workflow", "list")
 
     def error(self, message: str) -> NoReturn:
-        if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
-            choices = re.findall(r"[\w-]+", wrong[2])
-            guess = nearest(wrong[1], choices)
-            whole = sorted(" ".join(each) for each in self.commands if each[-1] == wrong[1])
-            guess = "' or '".join(whole) or guess
-            message = f"'{wrong[1]}' is not one of {', '.join(choices)}; did you mean '{guess}'?"
-            if "argument COMMAND" in wrong.string:
-                message = _option_meant(wrong[1]) or message
         raise UsageError(f"{_without_secrets(message)} (see {self.prog} --help)")
 
+    def _check_value(self, action: Action, value: Any) -> None:
+        """Refuse an unknown command or choice, and suggest what was probably meant."""
+        if action.choices is None or value in action.choices:
+            return
+        if action.nargs == PARSER and (hint := _misplaced_word_hint(value)):
+            self.error(hint)
+        choices = list(action.choices)
+        commands = sorted(" ".join(words) for words in self.commands if words[-1] == value)
+        guess = "' or '".join(commands) or nearest(value, choices)
+        self.error(f"'{value}' is not one of {', '.join(choices)}; did you mean '{guess}'?")
+
     def _parse_optional(self, arg_string: str) -> Any:
-        """`-status:success` is a filter, not an option."""
+        """Treat a negated filter term, such as `-status:success`, as a positional argument."""
         return None if _NEGATED_TERM.fullmatch(arg_string) else super()._parse_optional(arg_string)
 
 
-def _option_meant(word: str) -> str | None:
-    """It does not repeat the word, which may hold a password."""
+def _misplaced_word_hint(word: str) -> str | None:
+    """Return where a stray filter or database argument belongs, or None if the word is neither.
+
+    The hint does not repeat the word, which may hold a password.
+    """
     if "@" not in word and _NEGATED_TERM.fullmatch(f"-{word.removeprefix('-')}"):
         return "a filter goes after --filter, or after a command such as `workflow list`"
     if _DATABASE.fullmatch(word) or os.path.isfile(word):
@@ -70,14 +76,14 @@ def _option_meant(word: str) -> str | None:
 
 
 def _without_secrets(message: str) -> str:
-    """A URL typed without --db is quoted back by argparse, and may hold a password."""
+    """Return the error message, or a fixed hint instead if it quotes a URL or a password."""
     if re.search(r"://|password\s*=|:[^\s:]+@", message, re.IGNORECASE):
         return "a database URL goes after --db, in quotes"
     return message
 
 
 def _add_global_options(parser: ArgumentParser, app_list: str) -> None:
-    """Unset ones are left out, so that those before and after a subcommand add up."""
+    """Add the connection options. They have no defaults, so those before and after a subcommand combine."""
     group = parser.add_argument_group("connection", argument_default=SUPPRESS)
     group.add_argument("--db", metavar="URL", help="the system database: a Postgres URL or a SQLite file")
     group.add_argument("--schema", metavar="NAME", help="its Postgres schema (default: dbos)")
@@ -92,15 +98,15 @@ def _add_global_options(parser: ArgumentParser, app_list: str) -> None:
     group.add_argument("--read-only", action="store_true", help="turn every action off")
     group.add_argument("--no-decoders", action="store_true", help="run a command without decoder programs")
     group.add_argument(
-        "--debug-log", metavar="FILE", help="add statements and timings, without values, to it"
+        "--debug-log", metavar="FILE", help="append SQL statements and timings, without values, to FILE"
     )
     group.add_argument(
-        "--demo", action="store_true", help="run sample applications; with a command, use those that run"
+        "--demo", action="store_true", help="run sample applications; a command uses the running demo"
     )
 
 
 def _commands(argv: Sequence[str]) -> Iterator[Command | LocalCommand]:
-    """Those needed to parse `argv`: all of them, unless it names one or only opens the TUI."""
+    """Yield the commands needed to parse `argv`: all, unless it names one or only opens the TUI."""
     words = [w for i, w in enumerate(argv) if w[:1] != "-" and not (i and argv[i - 1] in _VALUED_OPTIONS)]
     if not words and not {"-h", "--help"} & set(argv):
         return
@@ -119,6 +125,7 @@ def _commands(argv: Sequence[str]) -> Iterator[Command | LocalCommand]:
 
 
 def build_parser(argv: Sequence[str]) -> ArgumentParser:
+    """Build a parser with only the commands that `argv` needs, to keep start-up fast."""
     parser = _Parser(
         prog="dbos-tui",
         description="Inspect and repair the workflows in a DBOS Transact system database.",
@@ -156,6 +163,7 @@ def build_parser(argv: Sequence[str]) -> ArgumentParser:
 
 
 def parse_arguments(argv: Sequence[str]) -> Namespace:
+    """Parse a command line, merging repeated --app and --filter options. Raise UsageError if it is wrong."""
     if any(re.search("[\ud800-\udfff]", word) for word in argv):
         raise UsageError("an argument is not valid UTF-8")
     parser = build_parser(argv)
@@ -164,15 +172,17 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
     listed = getattr(arguments, "words", None)
     unknown = [w for w in extra if listed is None or (w[:1] == "-" and not _NEGATED_TERM.fullmatch(w))]
     if unknown and (key := unknown[0].lstrip("-").partition("=")[0]) in KEYS:
-        parser.error(f"there is no {unknown[0].partition('=')[0]} here; a filter says it as {key}:VALUE")
+        parser.error(
+            f"there is no {unknown[0].partition('=')[0]} here; write it as the filter term {key}:VALUE"
+        )
     if unknown:
-        meant = None if unknown[0].startswith("-") else _option_meant(unknown[0])
+        meant = None if unknown[0].startswith("-") else _misplaced_word_hint(unknown[0])
         parser.error(f"unrecognized arguments: {' '.join(unknown)}" + (f"; {meant}" if meant else ""))
     if listed is not None:
         listed.extend(extra)
     lists = (getattr(arguments, name, []) for name in ("apps", "apps_between", "apps_after"))
     arguments.apps = list(dict.fromkeys(app for apps in lists for app in apps))
-    # Each narrows the others. Were the last to win, an action would take more than was meant.
+    # All filters apply. If only the last did, an action would take more workflows than was meant.
     filters = [text for name in ("filters", "filters_after") for text in getattr(arguments, name, [])]
     arguments.filter = " ".join(filters) if filters else None
     return arguments

@@ -15,6 +15,8 @@ from dbos_tui.text.columns import Clock
 
 @dataclass(frozen=True)
 class Call:
+    """The parsed arguments and the open database that a subcommand runs with."""
+
     arguments: Namespace
     database: Database
 
@@ -28,6 +30,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Command:
+    """A subcommand that needs a database."""
+
     words: tuple[str, ...]  # ("workflow", "list") or ("problems",)
     help: str
     run: Callable[[Call], int | None]  # the exit status, if it is not 0
@@ -36,7 +40,7 @@ class Command:
 
 @dataclass(frozen=True)
 class LocalCommand:
-    """One that needs no database."""
+    """A subcommand that needs no database."""
 
     words: tuple[str, ...]
     help: str
@@ -45,6 +49,7 @@ class LocalCommand:
 
 
 def connection_from(arguments: Namespace, config: Config) -> ConnectionChoice | None:
+    """Return the database that the options choose, or None if a profile must be picked."""
     options = ("db", "schema", "apps", "profile", "read_only")
     return choose_connection(config, **{name: getattr(arguments, name) for name in options})
 
@@ -60,7 +65,7 @@ def _is_words(param: Param) -> bool:
 
 
 class _Once(Action):
-    """For a value that people expect to add up, as two results for two steps would."""
+    """An argparse action that refuses a repeated option, where the last value would silently win."""
 
     def __call__(self, parser: ArgumentParser, given: Namespace, value: Any, flag: str | None = None) -> None:
         if getattr(given, self.dest) is not None:
@@ -69,12 +74,14 @@ class _Once(Action):
 
 
 def add_filter(parser: ArgumentParser, help: str) -> None:
+    """Add the --filter option to a subcommand."""
     parser.add_argument(
         "--filter", dest="filters_after", action="append", default=SUPPRESS, metavar="FILTER", help=help
     )
 
 
 def add_params(params: Sequence[Param], parser: ArgumentParser) -> None:
+    """Add an option or positional argument for each declared parameter."""
     for param in params:
         if param.name == "filter" and not param.positional:
             add_filter(parser, param.help)
@@ -97,7 +104,7 @@ def add_params(params: Sequence[Param], parser: ArgumentParser) -> None:
 
 
 def given_for(params: Sequence[Param], arguments: Namespace) -> dict[str, Any]:
-    """By name, without those that were left out."""
+    """Return the values given on the command line for these parameters, by name."""
 
     def value(param: Param) -> Any:
         if param.name == "filter" and not param.positional:

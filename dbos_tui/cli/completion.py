@@ -11,7 +11,7 @@ _TAKE_FILES = ("URL", "FILE", "DIR")
 
 
 def complete(parser: ArgumentParser) -> None:
-    """Answers the shell and exits. It opens no database."""
+    """Answer the shell's completion request and exit, without opening a database."""
     from argcomplete import autocomplete
     from argcomplete.completers import FilesCompleter
 
@@ -29,6 +29,7 @@ def _nothing(**_: object) -> list[str]:
 
 
 def _actions(parser: ArgumentParser) -> Iterator[Action]:
+    """Yield the argparse actions of a parser and of all its subparsers."""
     for action in parser._actions:
         yield action
         for inner in action.choices.values() if isinstance(action.choices, dict) else ():

@@ -1,4 +1,4 @@
-"""Reading the metrics for one printing, or for scrapes."""
+"""Prints the Prometheus metrics once, or serves them over HTTP."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -19,7 +19,7 @@ from dbos_tui.reads.problems.read import ProblemWatch
 CACHE_SECONDS = 15
 
 
-class _Source(Collector):
+class _FunctionCollector(Collector):
     def __init__(self, read: Callable[[], Iterable[Metric]]) -> None:
         self._read = read
 
@@ -29,7 +29,7 @@ class _Source(Collector):
 
 def _registry(read: Callable[[], Iterable[Metric]]) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Source(read))
+    registry.register(_FunctionCollector(read))
     return registry
 
 
@@ -40,14 +40,14 @@ def print_metrics(database: Database) -> None:
         say(note.text)
 
 
-class _Readings:
-    """However often it is scraped, the database is read at most once in `CACHE_SECONDS`."""
+class _MetricsCache:
+    """The latest metrics, read from the database at most once in `CACHE_SECONDS`."""
 
     def __init__(self, database: Database) -> None:
         self._database, self._watch = database, ProblemWatch()
         self._latest: list[Metric] = []
         self._fresh_until = 0.0
-        self._said: list[str] = []
+        self._reported: list[str] = []
 
     def current(self) -> list[Metric]:
         if time.monotonic() >= self._fresh_until:
@@ -59,14 +59,17 @@ class _Readings:
                 self._latest, troubles = families([reachable(False)]), [str(error)]
             self._fresh_until = time.monotonic() + CACHE_SECONDS
             for trouble in troubles:
-                if trouble not in self._said:
+                if trouble not in self._reported:
                     say(trouble)
-            self._said = troubles
+            self._reported = troubles
         return self._latest
 
 
 def serve_metrics(database: Database, host: str, port: int) -> None:
-    """Each scrape has a thread, and asks this one, to which the database belongs."""
+    """Serve the metrics over HTTP until interrupted.
+
+    Scrapes arrive on other threads and are handed to this one, which owns the database connection.
+    """
     database.now()
     requests: SimpleQueue[Future[list[Metric]]] = SimpleQueue()
 
@@ -82,7 +85,7 @@ def serve_metrics(database: Database, host: str, port: int) -> None:
     try:
         named = f"[{host}]" if ":" in host else host
         say(f"serving http://{named}:{server.server_port}/metrics; Ctrl+C stops")
-        readings = _Readings(database)
+        readings = _MetricsCache(database)
         while True:
             requests.get().set_result(readings.current())
     finally:

@@ -24,6 +24,7 @@ OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
     if "_ARGCOMPLETE" in os.environ:
         from dbos_tui.cli.completion import complete
 
@@ -32,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that is not UTF-8
     status = 0
     try:
-        status = _status_of(sys.argv[1:] if argv is None else argv)
+        status = _run_command_line(sys.argv[1:] if argv is None else argv)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -48,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _status_of(argv: Sequence[str]) -> int:
+def _run_command_line(argv: Sequence[str]) -> int:
     try:
         arguments = parse_arguments(argv)
         if arguments.debug_log is None:

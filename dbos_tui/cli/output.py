@@ -19,6 +19,7 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 def say(message: str, *quoted: str) -> None:
+    """Print a message on stderr, escaped, with any `quoted` lines under it."""
     with suppress(OSError):  # the message matters more than output that cannot be written
         sys.stdout.flush()
     try:
@@ -28,12 +29,12 @@ def say(message: str, *quoted: str) -> None:
 
 
 def discard(stream: TextIO) -> None:
-    """Give up on a stream, which Python would otherwise flush at exit and complain about."""
+    """Redirect a broken stream to the null device, so that Python's flush at exit does not fail."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def print_raw(chunks: Iterable[str]) -> None:
-    """Stored text byte for byte, whatever the locale, except to a terminal."""
+    """Write stored text to stdout as UTF-8, unchanged. On a terminal, control characters are escaped."""
     for chunk in chunks:
         if sys.stdout.isatty():
             sys.stdout.write(safe_block(chunk))
@@ -47,7 +48,7 @@ def print_json(document: object) -> None:
 
 
 def print_json_array(documents: Iterable[object]) -> None:
-    """One element to a line, written as it arrives."""
+    """Print a JSON array with one element on each line, as the elements arrive."""
     separator = "[\n  "
     for document in documents:
         sys.stdout.write(separator + json.dumps(document))
@@ -63,7 +64,7 @@ def print_table(
     *,
     one_by_one: bool = False,
 ) -> int:
-    """Returns the number of rows, and says `empty` for none."""
+    """Print rows as an aligned table and return their count. With no rows, print `empty` on stderr."""
     rows, at_once = iter(rows), 1 if one_by_one else MEASURED_ROWS
     batch = list(islice(rows, at_once))
     if not batch:
@@ -85,7 +86,7 @@ def print_table(
 
 
 def _cell_text(column: Column[RowT], row: RowT, clock: Clock) -> str:
-    """Names and IDs get more room than on screen, since other commands need them whole."""
+    """Return a cell's clipped text. Names and IDs get more room than in the TUI, to be copied whole."""
     text = column.cell(row, clock).text
     if column.keep_end:
         return clip_middle(text, WIDEST_ID)
@@ -94,7 +95,7 @@ def _cell_text(column: Column[RowT], row: RowT, clock: Clock) -> str:
 
 @contextmanager
 def progress(text: str, *, shown: bool) -> Iterator[None]:
-    """How far a long read has got, on a terminal and for as long as the block lasts."""
+    """Show a progress line on a terminal for the duration of the block."""
     shown = shown and bool(text) and sys.stderr.isatty()
     try:
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""Starts the TUI. What can be refused is refused here, in one line, before the screen is taken."""
+"""Starts the TUI. Bad options and connections are reported first, before it takes over the screen."""
 
 import gc
 import sys
@@ -25,9 +25,9 @@ START_SECONDS = 1
 
 
 def run_tui(arguments: Namespace) -> int:
-    _spare_the_start_from_garbage_collection()
+    _pause_garbage_collection()
     config = load_config()
-    _check(arguments)
+    _check_tui_options(arguments)
     with ExitStack() as cleanup:
         cleanup.enter_context(decoding_with(config.decoders, config.path))
         if arguments.demo:
@@ -69,8 +69,8 @@ def run_tui(arguments: Namespace) -> int:
     return 0
 
 
-def _spare_the_start_from_garbage_collection() -> None:
-    """Imports make only objects that stay, and looking through them costs a tenth of the start."""
+def _pause_garbage_collection() -> None:
+    """Turn off garbage collection for the first second, in which it would cost a tenth of start-up."""
 
     def resume() -> None:
         gc.freeze()
@@ -82,7 +82,7 @@ def _spare_the_start_from_garbage_collection() -> None:
     timer.start()
 
 
-def _check(arguments: Namespace) -> None:
+def _check_tui_options(arguments: Namespace) -> None:
     if arguments.json:
         raise UsageError("--json is for a command, such as `dbos-tui workflow list --json`")
     if arguments.refresh and not MIN_REFRESH_SECONDS <= arguments.refresh <= MAX_REFRESH_SECONDS:

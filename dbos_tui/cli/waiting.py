@@ -15,30 +15,33 @@ from dbos_tui.present.json_documents import Document
 
 
 def add_wait_options(action: Action, parser: ArgumentParser) -> None:
-    parser.set_defaults(wait=False, patience=None)
+    parser.set_defaults(wait=False, wait_timeout=None)
     if action in (START, FORK):
         parser.add_argument("--wait", action="store_true", help="then do as workflow wait does")
         parser.add_argument(
-            "--timeout", dest="patience", metavar="TIME", help="with --wait, exit with 4 after this long"
+            "--timeout", dest="wait_timeout", metavar="TIME", help="with --wait, exit with 4 after this long"
         )
 
 
 def check_wait_options(call: Call) -> None:
-    """Before anything is written."""
-    if call.arguments.patience is None:
+    """Raise UsageError for a bad --timeout. Call this before anything is written."""
+    if call.arguments.wait_timeout is None:
         return
     if not call.arguments.wait:
         raise UsageError("--timeout limits --wait, and not the workflow: add --wait, or leave it out")
-    patience_in(call.arguments.patience)
+    patience_in(call.arguments.wait_timeout)
 
 
 def await_new_workflow(call: Call, results: Sequence[Result], report: Document) -> int:
-    """Its ID is told first, so that a wait that is cut short can be taken up again."""
+    """Wait for the workflow that an action started, print its result, and return the exit status.
+
+    Its ID is printed first, so that an interrupted wait can be continued.
+    """
     from dbos_tui.reads.workflows.wait import WAIT, waited_json, waited_lines
 
     workflow_id = str(results[0].new_workflow_id)
     say(f"started {workflow_id}")
-    answer = call.database.read(WAIT, workflow_id, call.arguments.patience)
+    answer = call.database.read(WAIT, workflow_id, call.arguments.wait_timeout)
     if call.wants_json:
         print_json({**report, **waited_json(answer.only)})
     else:

@@ -1,1 +1,1 @@
-"""What lives on the user's machine: profiles, remembered state and folders."""
+"""Settings and files on the user's machine: profiles, saved state and folders."""

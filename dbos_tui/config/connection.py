@@ -20,6 +20,8 @@ JDBC_VARIABLE = "DBOS_SYSTEM_JDBC_URL"
 
 @dataclass(frozen=True)
 class ConnectionChoice:
+    """The database to open, with the settings that apply to it and where its URL came from."""
+
     target: Target
     apps: tuple[str, ...] = ()
     read_only_reason: str | None = None
@@ -34,6 +36,7 @@ class ConnectionChoice:
 
     @property
     def warning(self) -> str | None:
+        """Return a warning if this may be another database than the user meant."""
         return self.caveat and f"opening {self.target.label}, from {self.origin}; {self.caveat}"
 
     @property
@@ -46,6 +49,7 @@ class ConnectionChoice:
 
     @contextmanager
     def naming_its_origin(self) -> Iterator[None]:
+        """Add where the URL came from to any Unreachable error raised in the block."""
         try:
             yield
         except Unreachable as error:
@@ -64,10 +68,14 @@ def choose_connection(
     profile: str | None = None,
     read_only: bool = False,
 ) -> ConnectionChoice | None:
-    """None means that there are several profiles and nothing picks one."""
+    """Return the database to open, or None if there are several profiles and none was picked."""
     reason = "started with --read-only" if read_only else None
     if profile is None:
-        found = _nearby(config, schema) if db is None else ConnectionChoice(_named_target(config, db, schema))
+        found = (
+            _from_environment(config, schema)
+            if db is None
+            else ConnectionChoice(_target_for_url(config, db, schema))
+        )
         if found:
             reason = reason or _why_protected(config, found.target)
             return replace(
@@ -113,26 +121,32 @@ def _why_protected(config: Config, target: Target) -> str | None:
     return None
 
 
-def _named_target(config: Config, url: str, schema: str | None) -> Target:
-    """A printed command has no password, so a URL takes that of the same address where one is known."""
+def _target_for_url(config: Config, url: str, schema: str | None) -> Target:
+    """Parse a URL. If it has no password, take one from a known connection with the same address.
+
+    This lets printed commands work, since they leave the password out.
+    """
     target = parse_target(url, schema)
     if not isinstance(target, PostgresTarget) or "password" in target.options or "PGPASSWORD" in os.environ:
         return target
     for profile in (None, *config.profiles.values()):
         with suppress(UsageError):
-            nearby = None if profile else _nearby(config, None)
+            nearby = None if profile else _from_environment(config, None)
             known = _profile_target(config, profile, None, None) if profile else nearby and nearby.target
             if isinstance(known, PostgresTarget) and known.address == target.address:
                 return replace(target, options={**known.options, **target.options})
     return target
 
 
-def _nearby(config: Config, schema: str | None) -> ConnectionChoice | None:
-    """What the environment and the folder name. Java's variable and .env rank below profiles too."""
+def _from_environment(config: Config, schema: str | None) -> ConnectionChoice | None:
+    """Return the database named by environment variables or the current folder's project, if any.
+
+    Java's variable and a lone .env are used only when there are no profiles.
+    """
     from dbos_tui.config.project import Project  # it loads the SDKs, which --db can do without
     from dbos_tui.config.variables import DOTENV_FILE, Variables
 
-    def named_by(variable: str, *, in_file: bool = False) -> ConnectionChoice | None:
+    def from_variable(variable: str, *, in_file: bool = False) -> ConnectionChoice | None:
         url = ((Variables(Path()).in_file if in_file else os.environ).get(variable) or "").strip()
         origin = f"{variable} in {DOTENV_FILE}" if in_file else variable
         try:
@@ -149,13 +163,13 @@ def _nearby(config: Config, schema: str | None) -> ConnectionChoice | None:
                 found, caveat=f"the default schema is assumed, because of {str(error).rstrip('.')}"
             )
 
-    def is_other_in_file(target: Target) -> bool:
+    def dotenv_names_another(target: Target) -> bool:
         with suppress(UsageError):  # what is not opened need not be valid
-            other = named_by(URL_VARIABLE, in_file=True)
+            other = from_variable(URL_VARIABLE, in_file=True)
             return other is not None and other.target.address != target.address
         return False
 
-    if found := named_by(URL_VARIABLE):
+    if found := from_variable(URL_VARIABLE):
         return found
     if project := Project.in_folder(Path()):
         target = project.target(schema)
@@ -163,12 +177,14 @@ def _nearby(config: Config, schema: str | None) -> ConnectionChoice | None:
             not project.names_database and isinstance(target, SqliteTarget) and not target.path.exists()
         )
         caveats = [project.unset_in_words]
-        if not project.names_database and is_other_in_file(target):
+        if not project.names_database and dotenv_names_another(target):
             caveats.append(f"{URL_VARIABLE} in {DOTENV_FILE} names another database, which --db would open")
-        found = named_by(URL_VARIABLE, in_file=True) if is_absent and not config.profiles else None
+        found = from_variable(URL_VARIABLE, in_file=True) if is_absent and not config.profiles else None
         caveat = "; ".join(filter(None, caveats)) or None
         return found or ConnectionChoice(target, origin=project.origin, caveat=caveat)
-    return None if config.profiles else named_by(JDBC_VARIABLE) or named_by(URL_VARIABLE, in_file=True)
+    return (
+        None if config.profiles else from_variable(JDBC_VARIABLE) or from_variable(URL_VARIABLE, in_file=True)
+    )
 
 
 def _choose_profile(config: Config, name: str | None) -> Profile | None:
@@ -191,7 +207,7 @@ def _choose_profile(config: Config, name: str | None) -> Profile | None:
 def _profile_target(config: Config, profile: Profile, db: str | None, schema: str | None) -> Target:
     schema = profile.schema if schema is None else schema
     if db is not None:
-        return _named_target(config, db, schema)
+        return _target_for_url(config, db, schema)
     try:
         return parse_target(profile.expanded_url(), schema, config.path.parent)
     except UsageError as error:

@@ -17,7 +17,7 @@ _LIBRARIES = ("textual", "rich", "psycopg", "croniter")
 
 
 def write_crash_report(error: BaseException) -> Path | None:
-    """The path of the report, or None if it cannot be written."""
+    """Write a report to the state folder. Return its path, or None if it cannot be written."""
     report = "\n".join([*_versions(), *_exceptions(error), ""])
     prefix = f"crash-{datetime.now(UTC):%Y%m%d-%H%M%S}-"
     try:
@@ -31,6 +31,7 @@ def write_crash_report(error: BaseException) -> Path | None:
 
 
 def where_raised(error: BaseException) -> str:
+    """Return the types and stack frames of an error and its causes, without their messages."""
     return "\n".join(_exceptions(error))
 
 

@@ -12,13 +12,14 @@ from dbos_tui.model.errors import UsageError
 
 class _Formatter(logging.Formatter):
     def formatException(self, info: "logging._SysExcInfoType") -> str:
-        """Without its message, which can quote a payload or a password."""
+        """Format a traceback without its message, which can quote a payload or a password."""
         kind, _, trace = info
         return "".join(traceback.format_tb(trace)) + (kind.__qualname__ if kind else "")
 
 
 @contextmanager
 def debug_log(path: str) -> Iterator[None]:
+    """Append this package's debug records to a private file for the duration of the block."""
     try:
         descriptor = os.open(os.path.expanduser(path), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     except OSError as error:

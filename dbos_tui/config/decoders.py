@@ -12,6 +12,7 @@ Decoders = Mapping[str, tuple[str, ...]]
 
 
 def decoders_from(table: dict[str, Any]) -> Decoders:
+    """Validate the `[decoders]` table, and return the command for each tag."""
     for tag, command in table.items():
         if isinstance(command, dict):
             raise UsageError(f'decoders.{tag} is a table; a tag with a dot goes in quotes, as "acme.v1".')
@@ -25,7 +26,10 @@ def decoders_from(table: dict[str, Any]) -> Decoders:
 
 @contextmanager
 def decoding_with(decoders: Decoders, config_path: Path) -> Iterator[None]:
-    """They run beside the file that names them, so nothing in the current folder can stand in for one."""
+    """Use these decoder programs for the duration of the block.
+
+    They run in config.toml's folder, so that no file in the current folder can be run in their place.
+    """
     if not decoders:
         yield
         return

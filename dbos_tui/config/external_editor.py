@@ -10,7 +10,10 @@ from dbos_tui.model.errors import Refused
 
 
 def edited_outside(text: str) -> str:
-    """The file is in a folder that only this user can read, and goes with any backup that the editor made."""
+    """Open the text in $VISUAL or $EDITOR, and return the edited text.
+
+    The file is in a private folder, which is deleted afterwards with any backup that the editor made.
+    """
     if not (command := os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()):
         raise Refused("set EDITOR to use an editor of your own")
     try:

@@ -27,6 +27,8 @@ _PROFILE_KEYS = ("url", "schema", "apps", "read_only", "color")
 
 @dataclass(frozen=True)
 class Profile:
+    """A named connection from config.toml."""
+
     name: str
     url: str = field(repr=False)  # as written, with its ${VAR}s
     schema: str | None = None
@@ -37,6 +39,7 @@ class Profile:
     harmless_steps: frozenset[str] = frozenset()  # likewise
 
     def expanded_url(self) -> str:
+        """Return the URL with each ${VAR} filled in. Raise UsageError if one is not set."""
         for variable in VARIABLE.findall(self.url):
             if variable not in os.environ:
                 raise UsageError(f"Its url needs the environment variable {variable}, which is not set.")
@@ -57,6 +60,7 @@ class Config:
 
 
 def load_config(path: Path | None = None) -> Config:
+    """Read and validate config.toml. A missing file gives the defaults."""
     path = path or config_folder() / "config.toml"
     text = read_settings_file(path)
     if text is None:
@@ -68,7 +72,7 @@ def load_config(path: Path | None = None) -> Config:
 
 
 def suggestion(word: str, valid: Collection[str]) -> str:
-    """The end of a sentence about an unknown word."""
+    """Return `did you mean X?` for an unknown word, or else a list of the valid words."""
     if meant := nearest(word.lower(), valid, 0.6):
         return f"did you mean {meant}?"
     return f"choose from {', '.join(valid)}." if valid else "none is defined."
@@ -80,13 +84,13 @@ def _parse(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise UsageError(f"not valid TOML: {error}{_lookalike(text, str(error))}.") from None
+        raise UsageError(f"not valid TOML: {error}{_lookalike_hint(text, str(error))}.") from None
     except RecursionError:
         raise UsageError("values are nested too deeply.") from None
 
 
-def _lookalike(text: str, problem: str) -> str:
-    """Pasted text brings no-break spaces and curly quotes, which the eye takes for plain ones."""
+def _lookalike_hint(text: str, problem: str) -> str:
+    """Return a hint if a TOML error points at a non-ASCII character, such as a pasted curly quote."""
     place = re.search(r"at line (\d+), column (\d+)", problem)
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     return "" if found.isascii() else f"; retype the {unicodedata.name(found, 'character').lower()} there"

@@ -10,7 +10,7 @@ VARIABLE = re.compile(r"\$\{([^${}]+)\}")
 
 
 def read_settings_file(path: Path) -> str | None:
-    """The file's text, or None if there is no such file."""
+    """Return the file's text, or None if it does not exist. Raise UsageError if it cannot be read."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)

@@ -13,7 +13,7 @@ LONGEST_STEM = 100
 
 
 def write_atomically(path: Path, chunks: Iterable[bytes], *, overwrite: bool) -> None:
-    """The file appears whole or not at all, also when `chunks` raises."""
+    """Write a private file completely or not at all, even if `chunks` raises."""
     try:
         _check_replaceable(path, overwrite)
         target = Path(os.path.realpath(path))  # a link stays a link
@@ -45,7 +45,7 @@ def _check_replaceable(path: Path, overwrite: bool) -> None:
 
 
 def file_name_for(stored_text: str, suffix: str) -> str:
-    """`order-1` and `.json` give `order-1.json`. Text that had to change gets a digest, to stay distinct."""
+    """Return a safe file name for stored text. If the text had to change, a hash keeps the name distinct."""
     stem = re.sub(r"[^A-Za-z0-9._-]+", "_", stored_text[:LONGEST_STEM]).strip("._-")
     if stem != stored_text or not stem:
         digest = hashlib.sha256(stored_text.encode(errors="surrogatepass")).hexdigest()[:8]

@@ -45,27 +45,30 @@ class Project:
 
     @property
     def origin(self) -> str:
+        """Return a phrase that says where the database URL came from."""
         filled = self.variables.from_file
         origin = PROJECT_FILE if self.names_database else f"the SDK's default for {PROJECT_FILE}"
         return f"{origin}, with {listed(filled)} from {DOTENV_FILE}" if filled else origin
 
     @property
     def unset_in_words(self) -> str | None:
+        """Return a sentence naming the variables that were needed but not set, if any."""
         unset = self.variables.unset
         verb = "is" if len(unset) == 1 else "are"
         return f"{listed(unset)} {verb} not set, in the environment or in {DOTENV_FILE}" if unset else None
 
     def schema(self) -> str | None:
-        with self._naming_the_file():
+        with self._file_name_in_errors():
             return self._text("system_database_schema_name") or None
 
     def target(self, schema: str | None) -> Target:
+        """Return the system database that the project's SDK would open."""
         schema = self.schema() if schema is None else schema
-        with self._naming_the_file():
+        with self._file_name_in_errors():
             return self._target(schema)
 
     @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
+    def _file_name_in_errors(self) -> Iterator[None]:
         try:
             yield
         except UsageError as error:
@@ -94,14 +97,14 @@ class Project:
             raise UsageError("database_url is empty, and Go has no default; set it, or pass --db URL.")
         block = self._database_block()
         if url := self._text("database_url"):
-            return _beside(parse_target(url, schema, folder), self._text("sys_db_name", block))
+            return _system_database_for(parse_target(url, schema, folder), self._text("sys_db_name", block))
         self.names_database = bool(block)
         if block or default is DefaultDatabase.LOCAL_POSTGRES:
             return parse_target(self._url_from_parts(block), schema)
         return parse_target(f"./{_database_name(self._text('name'))}.sqlite", schema, folder)
 
     def _database_block(self) -> dict[str, str]:
-        """Empty unless it is about connecting: it may hold only the commands that migrate."""
+        """Return the `database:` block if it has connection settings, and not only migration commands."""
         block = self._document.get("database")
         given = {k: str(v) for k, v in block.items() if v is not None} if isinstance(block, dict) else {}
         return given if given.keys() & {*_BLOCK_KEYS.values(), "app_db_name", "sys_db_name"} else {}
@@ -134,16 +137,16 @@ def _parse(text: str) -> dict[Any, Any]:
         # The parser's own message quotes the line, password and all.
         mark = getattr(error, "problem_mark", None)
         place = f" at line {mark.line + 1}" if mark else ""
-        raise UsageError(f"not valid YAML{place}{_no_break_space(text)}.") from None
+        raise UsageError(f"not valid YAML{place}{_no_break_space_hint(text)}.") from None
     if not isinstance(document, dict | None):
         raise UsageError(
-            f"expected lines such as 'name: shop' and 'system_database_url: URL'{_no_break_space(text)}."
+            f"expected lines such as 'name: shop' and 'system_database_url: URL'{_no_break_space_hint(text)}."
         )
     return document or {}
 
 
-def _no_break_space(text: str) -> str:
-    """Pasted after a key it looks like a space, and the parser stumbles only on a later line."""
+def _no_break_space_hint(text: str) -> str:
+    """Return a hint if a no-break space follows a key. The parser itself blames a later line."""
     before, found, _ = text.partition(":\N{NO-BREAK SPACE}")
     line = before.count("\n") + 1
     return f"; retype the no-break space in line {line}" if found else ""
@@ -162,8 +165,8 @@ def _default_database(language: str, folder: Path) -> DefaultDatabase:
     return next((rules.default_database for rules in declared + marked), DefaultDatabase.SQLITE_FILE)
 
 
-def _beside(application_database: Target, name: str) -> Target:
-    """Older Python and TypeScript releases name the system database after the application's own."""
+def _system_database_for(application_database: Target, name: str) -> Target:
+    """Return the system database that older SDK releases derive from the application database's name."""
     if not isinstance(application_database, PostgresTarget):
         return application_database
     if not name and "dbname" not in application_database.options:

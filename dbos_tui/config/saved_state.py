@@ -1,4 +1,4 @@
-"""What carries over from one run to the next. Losing it is never worth an error."""
+"""The filter history and theme, saved between runs. Failing to load or save them is never an error."""
 
 import json
 import os
@@ -23,7 +23,7 @@ def _path() -> Path:
 
 @dataclass
 class Remembered:
-    """`add_filter` and `set_theme` save at once, keeping what other windows saved meanwhile."""
+    """The filter history and theme. Each change is saved at once, merged with what other windows saved."""
 
     filter_history: list[str] = field(default_factory=list)  # newest first
     theme: str | None = None
@@ -46,12 +46,12 @@ class Remembered:
         text = text.strip()
         if not text or len(json.dumps(text)) > MAX_FILTER_BYTES:
             return
-        self._catch_up()
+        self._merge_saved()
         self.filter_history[:] = list(dict.fromkeys([text, *self.filter_history]))[:MAX_FILTERS]
         self.save()
 
     def set_theme(self, name: str) -> None:
-        self._catch_up()
+        self._merge_saved()
         self.theme = name
         self.save()
 
@@ -68,7 +68,7 @@ class Remembered:
             finally:
                 Path(draft).unlink(missing_ok=True)
 
-    def _catch_up(self) -> None:
+    def _merge_saved(self) -> None:
         saved = self.load()
         elsewhere = [text for text in saved.filter_history if text not in self.filter_history]
         self.filter_history[:] = (elsewhere + self.filter_history)[:MAX_FILTERS]

@@ -17,13 +17,14 @@ _NUMBERS: dict[str, tuple[tuple[type, ...], float, float]] = {
     "error_rate": ((int, float), 0.01, 1),
     "slowdown": ((int, float), 1.1, 1_000),
 }
-_EXCEPTIONS = ("workflows", "queues")
+_OVERRIDE_TABLES = ("workflows", "queues")
 
 
 def thresholds_from(table: object, where: str, inherited: Thresholds) -> Thresholds:
+    """Validate a [thresholds] table, and return `inherited` with its settings applied."""
     own = _table(table, where)
-    general = _settings({key: value for key, value in own.items() if key not in _EXCEPTIONS}, where)
-    for kind in _EXCEPTIONS:
+    general = _settings({key: value for key, value in own.items() if key not in _OVERRIDE_TABLES}, where)
+    for kind in _OVERRIDE_TABLES:
         named = general[kind] = dict(getattr(inherited, kind))
         for name, settings in _table(own.get(kind, {}), f"{where}.{kind}").items():
             named[name] = {**named.get(name, {}), **_settings(settings, f"{where}.{kind}.{name}")}
@@ -54,7 +55,7 @@ def _value(key: str, value: Any, where: str) -> Any:
             raise UsageError(f"{where} must be a {kind} from {least:,} to {most:,}, unquoted.")
         return value
     valid = [*_SPANS, *_NUMBERS]
-    if meant := nearest(key.lower(), [*valid, *_EXCEPTIONS], 0.6):
+    if meant := nearest(key.lower(), [*valid, *_OVERRIDE_TABLES], 0.6):
         raise UsageError(f"unknown key {where}; did you mean {meant}?")
     if isinstance(value, dict):
         raise UsageError(f"unknown key {where}; a name with a dot in it needs quotes.")

@@ -11,7 +11,7 @@ DOTENV_FILE = ".env"
 
 
 class Variables:
-    """It remembers which names came from the file, and which from nowhere."""
+    """Looks up variables in the environment and then .env, recording which came from .env or were unset."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / DOTENV_FILE
@@ -20,6 +20,7 @@ class Variables:
 
     @cached_property
     def in_file(self) -> dict[str, str | None]:
+        """Return the variables that the .env file defines."""
         # A virtual environment's folder often has this name.
         if not self._path.is_file():
             return {}

@@ -80,6 +80,7 @@ def close_books(tick: datetime, context: dict[str, str]) -> None:
 
 
 def renew(number: int) -> str:
+    """Enqueue the renewal of one account, and return its workflow ID. Every sixth fails."""
     account = f"account-{number}"
     if number % 6 == 0:
         tax_office.fail(account)
@@ -89,6 +90,7 @@ def renew(number: int) -> str:
 
 
 def write_history(past: Past) -> None:
+    """Create the billing service's queues, schedule and past workflows."""
     past.deployed(timedelta(days=9))
     DBOS.register_queue("invoices", polling_interval_sec=POLL_SECONDS)
     DBOS.register_queue("renewals", limiter={"limit": 60, "period": 60}, polling_interval_sec=POLL_SECONDS)

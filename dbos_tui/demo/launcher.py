@@ -18,7 +18,7 @@ FILE_NAME = "demo.sqlite"
 def start_module(
     module: str, *arguments: str, cwd: str | None = None, stderr: int | None = None
 ) -> subprocess.Popen[str]:
-    """A child that has no terminal, and that exits when its stdin closes: so also when we are killed."""
+    """Start a demo module as a detached process. It exits when its stdin closes, so also if we are killed."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
         # The SDK lets DBOS variables override its configuration, which could point it at a real database.
@@ -33,7 +33,7 @@ def start_module(
 
 
 def find_demo() -> str:
-    """The database of the demo that this user is running; of several, the one that wrote last."""
+    """Return the database path of this user's running demo. Of several, take the one that wrote last."""
     folders = Path(tempfile.gettempdir()).glob(f"{FOLDER_PREFIX}*")
     own = [each for each in folders if each.lstat().st_uid == os.getuid()]
     if not own:

@@ -26,11 +26,11 @@ CHARGE_STEP = 2  # of an order that is no gift
 
 
 def make_order(number: int, *, in_yen: bool) -> shop.Order:
-    chance = random.Random(number)
-    skus = chance.sample(list(PRICES), chance.randint(1, 3))
-    lines = [shop.Line(sku, chance.randint(1, 3), Decimal(PRICES[sku])) for sku in skus]
-    customer = f"customer-{chance.randint(100, 999)}"
-    currency = "JPY" if in_yen else chance.choice(["EUR", "EUR", "USD", "GBP"])
+    rng = random.Random(number)
+    skus = rng.sample(list(PRICES), rng.randint(1, 3))
+    lines = [shop.Line(sku, rng.randint(1, 3), Decimal(PRICES[sku])) for sku in skus]
+    customer = f"customer-{rng.randint(100, 999)}"
+    currency = "JPY" if in_yen else rng.choice(["EUR", "EUR", "USD", "GBP"])
     return shop.Order(f"order-{number}", customer, lines, number % 4 == 0, currency)
 
 
@@ -52,10 +52,11 @@ def register_queues() -> None:
 
 
 def write_old_history(past: Past) -> None:
+    """Run the old version's orders, and leave a few unfinished for the deploy to strand."""
     register_queues()
     past.deployed(timedelta(days=3))
-    chance = random.Random(0)
-    hours_ago = sorted((chance.triangular(1, 23, 4) for _ in OLD_ORDERS), reverse=True)
+    rng = random.Random(0)
+    hours_ago = sorted((rng.triangular(1, 23, 4) for _ in OLD_ORDERS), reverse=True)
     for number, hours in zip(OLD_ORDERS, hours_ago, strict=True):
         past.finished(place_order(number, queued=False), timedelta(hours=hours))
 
@@ -67,6 +68,7 @@ def write_old_history(past: Past) -> None:
 
 
 def write_recent_history(past: Past) -> None:
+    """Run the new version's orders, schedules, refunds and exports, with their staged faults."""
     register_queues()
     past.deployed(DEPLOYED)
     shop.carrier.slow_down(CARRIER_DELAY_SECONDS)
@@ -80,7 +82,7 @@ def write_recent_history(past: Past) -> None:
 
 
 def retry_last_failure(past: Past) -> None:
-    """A fork to compare with its original. The steps that it copies keep the original's age."""
+    """Fork the last failed order, so that the demo has a fork to compare with its original."""
     number = OUTAGE_ORDERS[-1]
     with suppress(error.DBOSMaxStepRetriesExceeded):
         DBOS.retrieve_workflow(f"order-{number}").get_result(polling_interval_sec=POLL_SECONDS)
@@ -106,7 +108,7 @@ def start_schedules(past: Past) -> None:
 
 
 def request_refunds(past: Past) -> None:
-    """One was approved, one has its approval on a mistyped topic, and one still waits for it."""
+    """Start three refunds: one approved, one approved on a mistyped topic, and one still waiting."""
     for number, topic, minutes in [(1004, "approval", 45), (1011, "aproval", 35), (1019, None, 10)]:
         with SetWorkflowID(f"refund-{number}"):
             refund = DBOS.start_workflow(shop.approve_refund, f"order-{number}").workflow_id
@@ -116,7 +118,7 @@ def request_refunds(past: Past) -> None:
 
 
 def ask_for_support(past: Past) -> None:
-    """The agent gets as far as a refund, and waits for its approval."""
+    """Run the support agent until it waits for a refund's approval."""
     complaint = {"role": "user", "content": "My teapot never arrived. Can I have my money back?"}
     with SetWorkflowID("support-1027"):
         agent = DBOS.start_workflow(support_agent, [complaint], "order-1027").workflow_id
@@ -126,7 +128,7 @@ def ask_for_support(past: Past) -> None:
 
 
 def jam_exports(past: Past) -> None:
-    """The first upload hangs, holding the queue's one slot."""
+    """Enqueue four exports. The first hangs, holding the queue's only slot."""
     hanging = shop.storage.hang("de")
     for place, market in enumerate(["de", "fr", "nl", "se"]):
         with SetWorkflowID(f"export-{market}"):
@@ -136,6 +138,7 @@ def jam_exports(past: Past) -> None:
 
 
 def take_orders() -> None:
+    """Place a new order every few seconds, forever."""
     for number in itertools.count(RECENT_ORDERS.stop):
         place_order(number, fails=number % 7 == 0)
         time.sleep(random.uniform(2, 5))

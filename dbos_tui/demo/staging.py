@@ -1,4 +1,4 @@
-"""What makes the demo a story: services that misbehave on cue, and a history moved into the past."""
+"""Tools for staging the demo: fake services that fail on request, and backdating of workflows."""
 
 import random
 import threading
@@ -29,7 +29,7 @@ TIMES = {
 
 
 class Service:
-    """An outside service. Its faults are used up as they happen, so a fork or retry succeeds."""
+    """A fake outside service. Each planned fault happens only once, so a later fork or retry succeeds."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._delay = seconds, 0.0
@@ -37,17 +37,18 @@ class Service:
         self._hangs: dict[str, threading.Event] = {}
 
     def fail(self, key: str, times: int = 1) -> None:
+        """Make the next `times` calls with this key fail."""
         self._failures[key] = times
 
     def slow_down(self, seconds: float) -> None:
         self._delay = seconds
 
     def hang(self, key: str) -> threading.Event:
-        """The event is set once a call hangs."""
+        """Make the next call with this key hang. Return an event that is set when it does."""
         return self._hangs.setdefault(key, threading.Event())
 
     def call(self, key: str) -> bool:
-        """Whether the call succeeded."""
+        """Simulate a call, and return whether it succeeded."""
         if hanging := self._hangs.pop(key, None):
             hanging.set()
             threading.Event().wait()
@@ -59,7 +60,7 @@ class Service:
 
 
 class Past:
-    """Collects how long ago each workflow is meant to have run, then moves its rows and its children's."""
+    """Backdates demo workflows: it collects an age for each, and `rewrite` then shifts their times."""
 
     def __init__(self, url: str) -> None:
         self._engine = sqlalchemy.create_engine(url, connect_args={"timeout": 30})
@@ -67,20 +68,23 @@ class Past:
         self._finishing: list[str] = []
 
     def finished(self, workflow_id: str, ago: timedelta) -> None:
+        """Mark a workflow to be backdated by `ago` once it has finished."""
         self._finishing.append(workflow_id)
         self._ages[workflow_id] = ago
 
     def stuck(self, workflow_id: str, ago: timedelta) -> None:
+        """Mark a workflow to be backdated by `ago` without waiting for it to finish."""
         self._ages[workflow_id] = ago
 
     def ticks(self, schedule: str, span: timedelta) -> None:
-        """Run the schedule's recent ticks, each as if on time."""
+        """Backfill the schedule's ticks of the last `span`, and mark each run to be backdated to its tick."""
         now = datetime.now(UTC).replace(microsecond=0)  # SQLite may stamp runs in whole seconds
         for run in DBOS.backfill_schedule(schedule, now - span, now):
             tick = datetime.fromisoformat(run.workflow_id.removeprefix(f"sched-{schedule}-"))
             self.finished(run.workflow_id, now - tick)
 
     def deployed(self, ago: timedelta) -> None:
+        """Backdate the running application version by `ago`."""
         moved = "version_timestamp = version_timestamp - :ms, created_at = created_at - :ms"
         with self._engine.begin() as connection:
             connection.exec_driver_sql(
@@ -89,6 +93,9 @@ class Past:
             )
 
     def rewrite(self) -> None:
+        """Wait for the workflows that should finish, then shift the times of all marked ones and their
+        children.
+        """
         with self._engine.connect() as connection:
             for workflow_id in self._finishing:
                 while connection.exec_driver_sql(UNFINISHED, {"id": workflow_id}).first():
@@ -111,6 +118,8 @@ def idle() -> None:
 
 @dataclass(frozen=True)
 class Role:
+    """One demo application: its DBOS configuration, how it writes its history, and its ongoing work."""
+
     config: DBOSConfig
     write_history: Callable[[Past], None]
     keep_working: Callable[[], None] = idle

@@ -14,8 +14,8 @@ from dbos_tui.demo.launcher import FILE_NAME, FOLDER_PREFIX, start_module
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-class Application:
-    """A worker process. It launches when told to, then reports twice: launched, and history written."""
+class WorkerProcess:
+    """The process of one demo application. After `launch` it reports twice: launched, and history written."""
 
     def __init__(self, role: str, folder: Path, url: str) -> None:
         self._log = folder / f"{role}.log"
@@ -31,10 +31,11 @@ class Application:
             os.write(self._process.stdin.fileno(), b"\n")
 
     def await_report(self) -> None:
+        """Wait for the worker's next report. If it has died, exit with the last line of its log."""
         assert self._process.stdout
         if not self._process.stdout.readline():
-            last_words = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-            sys.exit(last_words or f"{self._log.stem} was stopped")
+            last_line = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
+            sys.exit(last_line or f"{self._log.stem} was stopped")
 
     def kill(self) -> None:
         self._process.kill()
@@ -57,9 +58,10 @@ def stop_when_stdin_closes(main_thread: int) -> None:
 
 
 def supervise(cleanup: ExitStack) -> None:
+    """Start the demo applications, print the database URL when they are ready, and wait to be stopped."""
     folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX)))
     url = f"sqlite:///{folder / FILE_NAME}"
-    applications = [Application(role, folder, url) for role in ("retired-shop", "shop", "billing")]
+    applications = [WorkerProcess(role, folder, url) for role in ("retired-shop", "shop", "billing")]
     for application in applications:
         cleanup.callback(application.kill)
     cleanup.callback(ignore_stop_signals)

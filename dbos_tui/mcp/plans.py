@@ -22,35 +22,42 @@ from dbos_tui.reads.declaration import Param
 
 
 def is_offered(action: Action) -> bool:
-    """An agent has no business reading this machine's files through us."""
+    """Return whether agents get a tool for the action. Actions that read a local file are left out."""
     return action.target_label != "FILE"
 
 
 def tool_for(action: Action) -> Tool:
+    """Return the MCP tool that plans this action without applying it."""
     description = f"Plan only, changing nothing: {action.help}. Gives the command for a person to run."
     return Tool(
-        action.name.split(), description, [*_subjects(action), *action.all_params], partial(_plan, action)
+        action.name.split(),
+        description,
+        [*_target_params(action), *action.all_params],
+        partial(_plan, action),
     )
 
 
-def _subject(action: Action) -> str:
+def _target_param_name(action: Action) -> str:
     if action.subject is Subject.WORKFLOW:
         return "workflow_ids" if action.many else "workflow_id"
     return (action.target_label or action.subject.value).lower() + "s" * action.many
 
 
-def _subjects(action: Action) -> Iterator[Param]:
+def _target_params(action: Action) -> Iterator[Param]:
     if action.subject is Subject.DATABASE:
         return
     yield Param(
-        _subject(action), "what to act on", list if action.many else str, required=not action.takes_filter
+        _target_param_name(action),
+        "what to act on",
+        list if action.many else str,
+        required=not action.takes_filter,
     )
     if action.takes_filter:
         yield Param("filter", "every workflow that matches, in place of IDs", Filter)
 
 
 def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document:
-    named = given.pop(_subject(action), [])
+    named = given.pop(_target_param_name(action), [])
     named = [named] if isinstance(named, str) else named
     text = given.pop("filter", None) if action.takes_filter else None
     options = {flag: value for flag, value in given.items() if value is not False}

@@ -17,7 +17,7 @@ from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
 
 MOST_NOTES = 20
 _CURSOR = Param("cursor", "from the last answer, to go on from it; give the other arguments as before")
-_GOES_ON = "pass the cursor to go on"
+_CONTINUE_HINT = "pass the cursor to go on"
 _SHORTENED = "long values are cut, where it says <cut>"
 
 
@@ -43,18 +43,19 @@ def _answer(read: Read[..., Any], database: Database, given: dict[str, Any]) -> 
             rows = (shown(shape.json(row)) for row in islice(answer.rows, skip, None))
             return _page(answer, rows, skip or 0)
         case Single():
-            return _whole(answer, shown(shape.json(answer.only)), skip)
-    return _whole(answer, redactor.value("".join(answer.rows)), skip)
+            return _single_result(answer, shown(shape.json(answer.only)), skip)
+    return _single_result(answer, redactor.value("".join(answer.rows)), skip)
 
 
 def _page(answer: Answer[Any], documents: Iterable[Any], skip: int) -> Document:
+    """Return a reply with as many rows as fit the size limit, and a cursor for the rest."""
     rows: list[Any] = []
     notes, room, after = [], ANSWER_CHARS, None
     try:
         for document in documents:
             row = within(document, ROW_CHARS)
             if (room := room - len(as_json(row)) - 1) < 0:
-                notes.append(capped(f"cut after {len(rows):,} rows; {_GOES_ON}"))
+                notes.append(capped(f"cut after {len(rows):,} rows; {_CONTINUE_HINT}"))
                 cursor = f"after:{after}" if after else f"skip:{skip + len(rows)}"
                 return _reply({"rows": rows}, [*answer.notes, *notes], cursor)
             rows.append(row)
@@ -63,15 +64,17 @@ def _page(answer: Answer[Any], documents: Iterable[Any], skip: int) -> Document:
     except Cancelled as late:
         if not answer.cursor:
             raise
-        notes.append(capped(f"{late}; {_GOES_ON}"))
+        notes.append(capped(f"{late}; {_CONTINUE_HINT}"))
     meaning = {"meaning": answer.empty} if answer.empty and not (rows or skip or answer.cursor) else {}
     return _reply(
         {"rows": rows, **meaning}, [*answer.notes, *notes], answer.cursor and f"after:{answer.cursor}"
     )
 
 
-def _whole(answer: Answer[Any], document: Any, skip: int | None) -> Document:
-    """What is too large comes shortened, and its cursor leads through the whole of its JSON text."""
+def _single_result(answer: Answer[Any], document: Any, skip: int | None) -> Document:
+    """Return a reply with one document, shortened if too large. Its cursor then pages through the full
+    JSON.
+    """
     if skip is not None:
         text = as_json(document)
         end = skip + ANSWER_CHARS // 2  # escaping it again can double it

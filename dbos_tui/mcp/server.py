@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def server_for(database: Database) -> Server[Any]:
+    """Build the MCP server, with tools for reads and, unless the connection is read-only, for plans."""
     offered = [reads.tool_for(read) for read in all_reads() if read.for_agents]
     if not database.connection.read_only_reason:
         offered += map(plans.tool_for, filter(plans.is_offered, ACTIONS))
@@ -85,6 +86,8 @@ def _failure(message: str) -> types.CallToolResult:
 
 
 def serve(database: Database) -> None:
+    """Run the MCP server over stdio until the client disconnects."""
+
     async def run() -> None:
         server = server_for(database)
         async with stdio_server() as (incoming, outgoing):

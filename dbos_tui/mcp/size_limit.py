@@ -9,12 +9,12 @@ DEEPEST = 40
 
 
 def as_json(document: object) -> str:
-    """In ASCII, so that no stored character can act on whatever shows it."""
+    """Return compact JSON in ASCII, so that no stored control character reaches a terminal."""
     return json.dumps(document, separators=(",", ":"))
 
 
 def within(document: Any, room: int) -> Any:
-    """The document itself if it fits. Otherwise its longest texts and collections are cut, and say so."""
+    """Return the document if its JSON fits in `room` characters, or else a copy with marked cuts."""
     shortened, chars = document, room
     while len(as_json(shortened)) > room:
         chars //= 2

@@ -62,6 +62,8 @@ def _fits(value: object) -> bool:
 
 @dataclass(frozen=True)
 class Tool:
+    """An MCP tool: its name, its parameters and the function that runs it."""
+
     words: Sequence[str]
     description: str
     params: Sequence[Param]
@@ -73,6 +75,7 @@ class Tool:
 
     @property
     def offered(self) -> dict[str, Param]:
+        """Return the parameters that agents may pass, by their MCP names."""
         return {_name(param): param for param in self.params if param.for_agents}
 
     @property
@@ -85,6 +88,7 @@ class Tool:
         }
 
     def call(self, database: Database, given: Mapping[str, Any]) -> Document:
+        """Validate the arguments, and run the tool."""
         offered = self.offered
         if unknown := sorted(given.keys() - offered.keys()):
             raise UsageError(f"{self.name} has no '{unknown[0][:80]}'; it takes {', '.join(offered)}")

@@ -15,7 +15,7 @@ class ArrivalMinute(NamedTuple):
 
 
 class Arrivals(NamedTuple):
-    """Every arrival between two times. Each kind's minutes are oldest first."""
+    """Per-minute counts of the workflows created between two times, by application and name, oldest first."""
 
     since: int
     until: int

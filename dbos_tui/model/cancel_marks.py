@@ -1,4 +1,4 @@
-"""What our cancel leaves on a running workflow's row, so that a resume can run each step once."""
+"""The marks that our cancel writes on a running workflow's row, so that a resume can run each step once."""
 
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow

@@ -12,7 +12,9 @@ EXECUTOR_GONE: Mapping[str, str | bool] = {"executor-gone": True}
 
 
 class Code(StrEnum):
-    """A public interface. Worst first, which is the order of reasons and of problems."""
+    """The stable name of each kind of diagnosis. Reasons and problems are sorted in this order, worst
+    first.
+    """
 
     APP_UNREGISTERED = "app-unregistered"
     QUEUE_UNKNOWN = "queue-unknown"
@@ -48,12 +50,13 @@ class Code(StrEnum):
 
     @property
     def rank(self) -> int:
+        """Return the code's position in the sort order. 0 is the most serious."""
         return list(Code).index(self)
 
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """A fact, and at most one thing to open to see it."""
+    """A fact that supports a diagnosis, with at most one link: a workflow, a queue or a filter."""
 
     text: str
     workflow_id: str | None = None
@@ -63,7 +66,7 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Remedy:
-    """What would help. With no `action`, it is something to do outside this program."""
+    """A suggested fix. With no `action`, it is something to do outside this program."""
 
     text: str
     action: str | None = None  # such as "workflow resume"
@@ -77,6 +80,8 @@ class Remedy:
 
 @dataclass(frozen=True, slots=True)
 class Reason:
+    """One cause of a workflow not having finished, with its evidence and remedy."""
+
     code: Code
     summary: str
     evidence: tuple[Evidence, ...] = ()
@@ -88,8 +93,10 @@ class Reason:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """The answer to `workflow why`: one sentence, and the reasons behind it."""
+
     sentence: str
-    reasons: tuple[Reason, ...]  # the one that binds first; none for a finished workflow
+    reasons: tuple[Reason, ...]  # the main cause comes first; none for a finished workflow
     starts_in: int | None = None  # milliseconds, by its queue's measured rate
     notes: tuple[Note, ...] = ()  # what could not be checked
     advises: bool = False  # the sentence ends in advice, so it must be read whole
@@ -97,6 +104,8 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class FailureGroup:
+    """Failed workflows that share a name, a failing step, an error type and a message pattern."""
+
     workflow_name: str
     step_name: str | None  # None when it raised in its own body
     error_type: str
@@ -119,6 +128,8 @@ class FailureGroup:
 
 @dataclass(frozen=True, slots=True)
 class Failures:
+    """The failure groups found by one read, and how far back it looked."""
+
     groups: tuple[FailureGroup, ...] = ()  # largest first
     read_back_to: int | None = None  # creation time of the oldest workflow looked at
     complete: bool = True
@@ -126,6 +137,8 @@ class Failures:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """One entry of `problems`: something that needs attention, with the workflows that it affects."""
+
     key: str  # the same from one poll to the next
     code: Code
     summary: str

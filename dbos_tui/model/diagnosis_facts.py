@@ -7,7 +7,6 @@ from dbos_tui.model.resources import Queue
 from dbos_tui.model.workflow import Step, Workflow
 
 
-# A step that has failed and may be tried again.
 @dataclass(frozen=True, slots=True)
 class FailingStep:
     """The last step of an unfinished workflow, when nothing has succeeded since it failed."""
@@ -21,6 +20,8 @@ class FailingStep:
 
 
 class Wait(Enum):
+    """The kind of durable wait that a workflow is in."""
+
     SLEEP = auto()
     MESSAGE = auto()  # recv or getEvent: the tables do not say which
 
@@ -36,7 +37,7 @@ class Unread:
 
 @dataclass(frozen=True, slots=True)
 class Tail:
-    """The end of a workflow's recorded steps."""
+    """The last steps that a workflow recorded, with its open sleeps and latest failures."""
 
     last: tuple[Step, ...] = ()  # the last two
     waits: tuple[tuple[Step, ...], ...] = ()  # earlier sleeps that may be open, each after the step before it
@@ -61,7 +62,7 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class Sign:
-    """When a process was last seen to do something."""
+    """The last time at which an executor was seen to do something."""
 
     app: str | None
     version: str | None
@@ -72,7 +73,7 @@ class Sign:
 
 @dataclass(frozen=True, slots=True)
 class RecentActivity:
-    """Signs of life, which stand in for the heartbeat that the tables lack."""
+    """The recent activity of executors. It replaces a heartbeat, which the tables lack."""
 
     signs: tuple[Sign, ...]
     since: int  # how far back the search for them reached
@@ -80,7 +81,7 @@ class RecentActivity:
 
 @dataclass(frozen=True, slots=True)
 class Starts:
-    """Workflows that count against a rate limit now."""
+    """A count of the recent workflow starts that use up a rate limit."""
 
     app: str | None
     partition_key: str | None
@@ -91,7 +92,9 @@ class Starts:
 
 @dataclass(frozen=True, slots=True)
 class QueueLoad:
-    """What uses up a queue's limits, in every application."""
+    """The running and recently started workflows that count against a queue's limits, in every
+    application.
+    """
 
     queue: Queue | None  # None when it has no row
     holders: tuple[Workflow, ...] = ()
@@ -101,7 +104,7 @@ class QueueLoad:
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """The waiting workflows that will be taken before one."""
+    """A waiting workflow's place in its queue: how many will be dequeued before it."""
 
     ahead: int
     exact: bool
@@ -110,7 +113,7 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Cohort:
-    """Workflows that the same reasons hold for. `example` has the times of the longest waiting."""
+    """A group of workflows that get the same diagnosis. `example` has the times of the longest waiting."""
 
     example: Workflow
     ids: tuple[str, ...]
@@ -119,7 +122,7 @@ class Cohort:
 
 @dataclass(frozen=True, slots=True)
 class Timetable:
-    """An active schedule, and what shows that it fires."""
+    """An active schedule, with its last firing and last run."""
 
     name: str
     app: str | None
@@ -133,7 +136,7 @@ class Timetable:
 
 @dataclass(frozen=True, slots=True)
 class Rhythm:
-    """A schedule that only its runs tell of."""
+    """A schedule that has no row, inferred from the times of its runs."""
 
     name: str
     last_run: Workflow
@@ -143,7 +146,7 @@ class Rhythm:
 
 @dataclass(frozen=True, slots=True)
 class Lock:
-    """Another session's, with as much as this role may see of it."""
+    """A lock that another database session holds, with the details that this role may see."""
 
     pid: int | None  # a prepared transaction has none
     application_name: str | None
@@ -154,7 +157,7 @@ class Lock:
 
 @dataclass(frozen=True, slots=True)
 class StartConditions:
-    """What a workflow's row gives an executor to start it with, apart from its name."""
+    """The input, user and roles that a workflow's row offers an executor to start it with."""
 
     has_input_in_row: bool
     has_input_in_table: bool  # workflow_input, which older SDK releases do not read

@@ -2,6 +2,8 @@
 
 
 class InspectorError(Exception):
+    """The base of every expected error. It is shown as one message, with no traceback."""
+
     exit_status = 1
     last_lines: tuple[str, ...] = ()  # of what a program that failed has printed
 
@@ -31,10 +33,12 @@ class Duplicate(QueryFailed):
 
 
 class Cancelled(InspectorError):
-    """We interrupted our own read."""
+    """This program interrupted its own read."""
 
 
 class UsageError(InspectorError):
+    """The command line, a filter or a configuration file is wrong."""
+
     exit_status = 2
 
 

@@ -15,7 +15,10 @@ class VersionState(StrEnum):
 
 
 class Held(NamedTuple):
-    """Unfinished workflows that have these four in common. Only PENDING ones have an executor."""
+    """A count of unfinished workflows by application, version, executor and status.
+
+    Only PENDING workflows have an executor.
+    """
 
     app: str | None
     version: str | None
@@ -28,6 +31,8 @@ class Held(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class VersionLife:
+    """An application version with its state, last activity and count of unfinished workflows."""
+
     app: str | None
     name: str
     state: VersionState
@@ -39,18 +44,20 @@ class VersionLife:
 
     @property
     def sure_state(self) -> VersionState | None:
-        """None where its work may be among what was not counted."""
+        """Return the state, or None if it looks drained only because the count was capped."""
         return None if self.is_capped and self.state is VersionState.DRAINED else self.state
 
 
 @dataclass(frozen=True, slots=True)
 class ExecutorLife:
-    """Processes that share an ID and a version count as one."""
+    """An executor's last activity and PENDING count. Processes that share an ID and a version count as
+    one.
+    """
 
     app: str | None
     version: str | None
     id: str
     last_seen: int | None
     held: int  # PENDING workflows
-    is_silent: bool  # which an idle one is too, unless it is connected
+    is_silent: bool  # also True for an idle executor, unless it is connected
     is_connected: bool = False  # False where that cannot be seen, too

@@ -1,4 +1,4 @@
-"""What an export holds: the rows of some workflows, the same whichever database they came from."""
+"""The contents of an export file: the rows of some workflows, in the same form for every database."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,8 @@ ExportedRow = dict[str, Any]  # text, numbers, booleans, None, bytes for a SQLit
 
 @dataclass(frozen=True)
 class TableShape:
+    """An exported table's name, key columns and payload columns."""
+
     name: str
     key: tuple[str, ...]  # starts with the column that names the workflow
     payloads: tuple[str, ...] = ()
@@ -47,6 +49,8 @@ MOST_BYTES = 1_000_000_000
 
 @dataclass(frozen=True)
 class Export:
+    """The rows of exported workflows, by table."""
+
     workflow_id: str
     exported_at: str
     tables: dict[str, list[ExportedRow]]  # only those with rows

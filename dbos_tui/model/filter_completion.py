@@ -1,4 +1,4 @@
-"""What could come next while a filter is typed."""
+"""Completions for a partly typed filter."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ class Completion:
 
 
 def complete(text: str, known: Mapping[str, Sequence[str]]) -> list[Completion]:
-    """Completions of the last term. `known` holds the values seen so far, by key."""
+    """Return the completions of a filter's last term. `known` holds the values seen so far, by key."""
     term = _LAST_TERM.search(text, max(len(text) - 500, 0))
     if not term:
         return []

@@ -63,6 +63,8 @@ _ESCAPE = re.compile(r'\\(["\\*])|(\*)|([^\\*]+|\\)')
 
 
 class FilterError(UsageError):
+    """A filter cannot be parsed. `place` is the index of the offending character."""
+
     def __init__(self, problem: str, place: int) -> None:
         super().__init__(f"filter, column {place + 1}: {problem}")
         self.place = place
@@ -70,7 +72,7 @@ class FilterError(UsageError):
 
 @dataclass(frozen=True, slots=True)
 class Pattern:
-    """Literal pieces with a wildcard between each two."""
+    """A filter value, as the literal pieces between its `*` wildcards."""
 
     pieces: tuple[str, ...]
 
@@ -85,20 +87,27 @@ class Pattern:
 
 @dataclass(frozen=True, slots=True)
 class Term:
+    """One condition of a filter, such as `status:error,cancelled`."""
+
     key: str
-    values: tuple[Pattern, ...]  # any of them
+    values: tuple[Pattern, ...]  # the term matches if any of them does
     negated: bool = False
 
     @property
     def needs_decoding(self) -> bool:
-        """SQL alone cannot test it. When a wait runs out is a payload too."""
+        """Return whether testing the term needs decoded payloads, so that SQL alone cannot do it.
+
+        That includes `is:waiting`, since the end of a wait is stored as a payload.
+        """
         return self.key in PAYLOAD_KEYS or (self.key == "is" and Pattern(("waiting",)) in self.values)
 
 
 @dataclass(frozen=True, slots=True)
 class Filter:
+    """A parsed filter, with the text that it came from."""
+
     text: str = ""
-    terms: tuple[Term, ...] = ()  # all of them
+    terms: tuple[Term, ...] = ()  # a workflow must match all of them
     beyond_doubt: bool = False  # for an action: a payload that cannot be decoded fails a negated term
 
     @property
@@ -107,7 +116,7 @@ class Filter:
 
     @property
     def whole_ids(self) -> tuple[str, ...]:
-        """What could be a pasted ID: bare words, or one term such as `user:42`."""
+        """Return the texts in the filter that could be a pasted workflow ID: bare words, or `user:42`."""
         if len(self.terms) == 1 and self.terms[0].key not in (WORD, *_KEYS_NO_ID_STARTS_WITH):
             return () if self.terms[0].negated else (self.text,)
         if not self.terms or any(term.key != WORD for term in self.terms):
@@ -117,39 +126,39 @@ class Filter:
 
 
 def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> Filter:
-    """`@name` stands for a saved filter, if there is one of that name."""
+    """Parse filter text, expanding each `@name` found in `saved`. Raise FilterError if it is invalid."""
     if saved and len(text) <= MAX_FILTER_CHARS:
-        text = _with_saved(text, saved)
+        text = _expand_saved_filters(text, saved)
     if len(text) > MAX_FILTER_CHARS:
         raise _too_long()
     if unusable := re.search("[\0\ud800-\udfff]", text):
         raise FilterError("this character cannot be searched for", unusable.start())
-    terms = tuple(_terms(text))
+    terms = tuple(_parse_terms(text))
     if sum(len(term.values) for term in terms) > MAX_FILTER_VALUES:
         raise FilterError(f"a filter holds at most {MAX_FILTER_VALUES} values", 0)
     return Filter(text.strip(), terms)
 
 
 def filter_for_id(workflow_id: str) -> Filter:
-    """Finds that one workflow, and still reads as the ID that was typed."""
+    """Return a filter that matches exactly this workflow ID, and whose text is the bare ID."""
     return Filter(workflow_id, (Term("id", (Pattern((workflow_id,)),)),))
 
 
 def quote(value: str) -> str:
-    """`value` spelled so that a filter matches exactly it."""
+    """Return `value` quoted and escaped as needed for a filter to match it literally."""
     if re.fullmatch(r"\w[\w.@/+=-]*", value):
         return value
     return '"' + re.sub(r'(["\\*])', r"\\\1", value) + '"'
 
 
 def instant_of(value: Pattern, now: int) -> int:
-    """The time that a `since` or `until` value names."""
+    """Return the time that a `since` or `until` value names, in epoch milliseconds."""
     age = parse_span(value.text)
     return now - age if age is not None else parse_instant(value.text) or 0
 
 
 def bound_of(value: Pattern) -> tuple[str, int] | None:
-    """The comparison and the milliseconds of a `took` value."""
+    """Parse a `took` value into its operator and milliseconds. Return None if it is invalid."""
     if not (found := _BOUND.fullmatch(value.text.lower())):
         return None
     length = int(found[2]) if found[2] else parse_span(found[3])
@@ -160,7 +169,7 @@ def _too_long() -> FilterError:
     return FilterError(f"a filter holds at most {MAX_FILTER_CHARS:,} characters", MAX_FILTER_CHARS)
 
 
-def _with_saved(text: str, saved: Mapping[str, str]) -> str:
+def _expand_saved_filters(text: str, saved: Mapping[str, str]) -> str:
     added = 0
 
     def expand(found: re.Match[str]) -> str:
@@ -177,11 +186,11 @@ def _with_saved(text: str, saved: Mapping[str, str]) -> str:
         return found[0]  # quoted text, or a word to search for
 
     if (expanded := _SAVED.sub(expand, text)) != text:
-        parse_filter(text)  # so that a mistake is placed in what was typed
+        parse_filter(text)  # so that an error gives its column in the text as typed
     return expanded
 
 
-def _terms(text: str) -> Iterator[Term]:
+def _parse_terms(text: str) -> Iterator[Term]:
     place = 0
     while place < len(text):
         if text[place].isspace():
@@ -191,12 +200,12 @@ def _terms(text: str) -> Iterator[Term]:
         place += negated
         key = WORD
         if named := _KEY.match(text, place):
-            key, place = _key(named), named.end()
-        elif (slip := _KEY_AND_EQUALS.match(text, place)) and slip[1].lower() in KEYS:
-            raise FilterError(f"write '{slip[1]}:' with a colon (quote a word with '=')", place)
+            key, place = _checked_key(named), named.end()
+        elif (mistake := _KEY_AND_EQUALS.match(text, place)) and mistake[1].lower() in KEYS:
+            raise FilterError(f"write '{mistake[1]}:' with a colon (quote a word with '=')", place)
         values = []
         while True:
-            value, end = _value(text, place, key)
+            value, end = _parse_value(text, place, key)
             values.append(_checked(key, value, place))
             place = end + 1
             if not text.startswith(",", end):
@@ -204,7 +213,7 @@ def _terms(text: str) -> Iterator[Term]:
         yield Term(key, tuple(values), negated)
 
 
-def _key(named: re.Match[str]) -> str:
+def _checked_key(named: re.Match[str]) -> str:
     key = named[1].lower().replace("_", "-")
     if key not in KEYS:
         raise FilterError(
@@ -214,11 +223,11 @@ def _key(named: re.Match[str]) -> str:
     return key
 
 
-def _value(text: str, place: int, key: str) -> tuple[Pattern, int]:
+def _parse_value(text: str, place: int, key: str) -> tuple[Pattern, int]:
     prefix = re.compile(r"""[^\s,="']+=(?=["'“])""").match(text, place) if key in ("attr", "arg") else None
     start = prefix.end() if prefix else place
     found = _PIECE.match(text, start)
-    assert found  # the plain form matches nothing, too
+    assert found  # the unquoted form also matches empty text
     end, body = found.end(), found[0]
     if found["quoted"] is None:
         if not body:
@@ -238,15 +247,21 @@ def _value(text: str, place: int, key: str) -> tuple[Pattern, int]:
     return Pattern(tuple(pieces)), end
 
 
+def _checked_status(value: Pattern, place: int) -> Pattern:
+    word = value.text.lower()
+    if named := STATUS_WORDS.get(word) or _STATUS_ALIASES.get(word):
+        return Pattern((named,))
+    if not value.is_exact:
+        return Pattern(tuple(piece.upper() for piece in value.pieces))
+    guess = "is:" + word if word in KINDS else nearest(word, STATUS_WORDS)
+    raise FilterError(f"unknown status '{value.text}'; did you mean '{guess}'?", place)
+
+
 def _checked(key: str, value: Pattern, place: int) -> Pattern:
+    """Validate a value for its key, and return it in normal form."""
     word = value.text.lower()
     if key == "status":
-        if named := STATUS_WORDS.get(word) or _STATUS_ALIASES.get(word):
-            return Pattern((named,))
-        if not value.is_exact:
-            return Pattern(tuple(piece.upper() for piece in value.pieces))
-        guess = "is:" + word if word in KINDS else nearest(word, STATUS_WORDS)
-        raise FilterError(f"unknown status '{value.text}'; did you mean '{guess}'?", place)
+        return _checked_status(value, place)
     if key == "is":
         if word not in KINDS:
             guess = "status:" + word if word in STATUS_WORDS else f"is:{nearest(word, KINDS)}"

@@ -1,4 +1,4 @@
-"""Finished workflows, as little of each as it takes to tell what is usual."""
+"""Brief records of finished workflows, for working out what is normal for each name."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ Kind = tuple[str | None, str]  # an application and a workflow name
 
 
 class Run(NamedTuple):
+    """A finished workflow's times, outcome and last steps."""
+
     id: str
     app: str | None
     name: str
@@ -27,11 +29,12 @@ class Run(NamedTuple):
 
     @property
     def took(self) -> int:
+        """Return the milliseconds from the first start to the end."""
         return max(self.ended - (self.first_began or self.began), 0)
 
 
 class Usual(NamedTuple):
-    """What the runs that were found of one kind have in common."""
+    """The normal behaviour of one workflow name, measured from its finished runs."""
 
     runs: int
     longest_silence: int

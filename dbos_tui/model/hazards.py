@@ -63,7 +63,7 @@ class WayForward:
 
 @dataclass(frozen=True, slots=True)
 class Hazard:
-    """One harm that an action could do to one target. `--allow` is always a way, so it is not listed."""
+    """One harm that an action could do to one target. `ways` omits `--allow`, which always applies."""
 
     kind: HazardKind
     summary: str  # what would happen, in words that are the same for every target that meets it

@@ -1,4 +1,4 @@
-"""What an answer says about itself, so that a partial one never passes for the whole truth."""
+"""Notes on the limits of an answer, so that a partial one is never taken for a complete one."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,30 +15,36 @@ class NoteKind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """A sentence that says how an answer is capped, sampled, unavailable or inferred."""
+
     kind: NoteKind
     text: str
-    footnote: bool = False  # routine: it goes under a table, but does not trouble a script's stderr
+    footnote: bool = False  # routine: it goes under a table, but is left out beside JSON
 
 
 def capped(text: str, *, footnote: bool = False) -> Note:
+    """Return a note that an answer stops at a limit."""
     return Note(NoteKind.CAPPED, text, footnote)
 
 
 def sampled(text: str) -> Note:
+    """Return a note that an answer comes from a sample."""
     return Note(NoteKind.SAMPLED, text)
 
 
 def unavailable(text: str) -> Note:
+    """Return a note that a part of an answer could not be read."""
     return Note(NoteKind.UNAVAILABLE, text)
 
 
 def inferred(text: str) -> Note:
+    """Return a note that a part of an answer is an inference."""
     return Note(NoteKind.INFERRED, text)
 
 
 @dataclass
 class Unsearched:
-    """What a search inside payloads has had to pass over so far."""
+    """Running counts of what a payload search has skipped or could not decode."""
 
     too_large: int = 0  # workflows
     undecoded: int = 0  # payloads

@@ -6,7 +6,7 @@ from dbos_tui.model.errors import UsageError
 
 
 class Disclosure(IntEnum):
-    """Each level shows more than the one before. IDs, names and the types of errors are always shown."""
+    """How much stored data an answer shows, from least to most. IDs, names and error types always show."""
 
     NOTHING = 0  # --no-payloads
     SHAPES = 1  # the shapes of values, and masked error messages: the default for MCP and reports

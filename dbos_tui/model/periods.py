@@ -8,12 +8,15 @@ from dbos_tui.model.times import iso
 
 
 class Period(NamedTuple):
+    """The time range that a filter covers. None is an open end."""
+
     since: int | None
     until: int | None
     by_end: bool  # it is about when workflows ended, not when they were created
 
 
 def period_of(query: Filter, now: int) -> Period:
+    """Return the time range that a filter's time terms select."""
     terms = [term for term in query.terms if term.key in TIME_KEYS]
     created = [term for term in terms if not term.key.startswith("ended-")]
     by_end = bool(terms) and not any(map(_is_start, created)) and len(created) < len(terms)
@@ -29,24 +32,27 @@ def _is_start(term: Term) -> bool:
 
 
 def term_of(key: str, *values: str, negated: bool = False) -> Term:
+    """Return a filter term that matches any of these literal values."""
     return Term(key, tuple(Pattern((value,)) for value in values), negated)
 
 
 def time_term(key: str, time: int) -> Term:
+    """Return a filter term such as `since:TIME` for a time in epoch milliseconds."""
     return term_of(key, iso(time) or "")
 
 
 def terms_with(query: Filter, keys: Iterable[str]) -> list[Term]:
+    """Return the filter's terms that have one of these keys."""
     return [term for term in query.terms if term.key in keys]
 
 
 def filter_of(terms: Iterable[Term]) -> Filter:
-    """Its text parses to the same terms."""
+    """Build a filter from terms, with text that parses back to the same terms."""
     kept = tuple(terms)
-    return Filter(" ".join(map(_spelled, kept)), kept)
+    return Filter(" ".join(map(_term_text, kept)), kept)
 
 
-def _spelled(term: Term) -> str:
+def _term_text(term: Term) -> str:
     def value(pattern: Pattern) -> str:
         if term.key in ("status", "took", *TIME_KEYS) and " " not in pattern.text:
             return pattern.text.lower() if term.key == "status" else pattern.text

@@ -1,4 +1,4 @@
-"""How a queue is getting on: its rates, how long work waits, and what fills it."""
+"""A queue's rates, waiting times and use of its slots."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from dbos_tui.model.resources import Queue
 
 @dataclass(frozen=True, slots=True)
 class LostPause:
-    """A pause in this machine's log that the queue's row no longer has."""
+    """A queue pause that is in this machine's action log, but has since been overwritten in the database."""
 
     queue: str
     paused_at: int
@@ -18,6 +18,8 @@ class LostPause:
 
 @dataclass(frozen=True, slots=True)
 class QueueOutlook:
+    """A queue with its measured rates, and any pause that was overwritten."""
+
     queue: Queue
     rates: Rates | None  # None where they could not be measured
     lost_pause: LostPause | None = None
@@ -28,7 +30,7 @@ class QueueOutlook:
 
     @property
     def drains_in(self) -> int | None:
-        """Milliseconds, at the measured rates. None if it does not drain, or if that is not known."""
+        """Return the milliseconds until the backlog is empty, or None if never or unknown."""
         queue = self.queue
         if not queue.enqueued:
             return 0
@@ -39,7 +41,7 @@ class QueueOutlook:
 
 @dataclass(frozen=True, slots=True)
 class Waits:
-    """From being due to being started, of the workflows that started after `since`."""
+    """Statistics of the time from being due to being started, for workflows started after `since`."""
 
     count: int
     median: int
@@ -49,6 +51,8 @@ class Waits:
 
 @dataclass(frozen=True, slots=True)
 class Partition:
+    """The waiting and running counts of one queue partition."""
+
     key: str
     enqueued: int
     pending: int
@@ -56,7 +60,7 @@ class Partition:
 
 @dataclass(frozen=True, slots=True)
 class Holders:
-    """PENDING workflows that are alike, each of which takes a slot."""
+    """A group of PENDING workflows, alike in name, version and executor, that occupy a queue's slots."""
 
     name: str
     version: str | None
@@ -68,6 +72,8 @@ class Holders:
 
 @dataclass(frozen=True, slots=True)
 class QueueUse:
+    """A queue's waiting times, busiest partitions and the workflows that occupy its slots."""
+
     waits: Waits | None
     partitions: tuple[Partition, ...]  # the busiest
     partition_count: int

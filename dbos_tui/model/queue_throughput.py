@@ -1,4 +1,4 @@
-"""Work that joins a queue and work that leaves it, and the rates that this comes to."""
+"""Arrival and completion rates of queues."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -16,12 +16,14 @@ BURSTS_IN_A_PATTERN = 3
 
 @dataclass(frozen=True, slots=True)
 class Rates:
+    """A queue's arrivals and completions per minute."""
+
     arrivals_per_minute: float
     completions_per_minute: float
     period: int  # the milliseconds up to now that they were measured over
 
     def drains_in(self, backlog: int) -> int | None:
-        """Milliseconds. None if it does not drain."""
+        """Return the milliseconds until this backlog is empty, or None if it is not shrinking."""
         gain = self.completions_per_minute - self.arrivals_per_minute
         return 0 if not backlog else round(backlog / gain * MINUTE) if gain > 0 else None
 
@@ -36,7 +38,7 @@ class Flow:
     completions: tuple[int, ...] = ()
 
     def rates(self, *, has_backlog: bool) -> Rates:
-        """Return both rates over one window: ten minutes, or the time since a burst or a turn."""
+        """Return both rates over one window: ten minutes, or since the last burst or change of trend."""
         start = self.now - RATE_PERIOD
         if has_backlog and self.counts(start)[1] < ENOUGH_EVENTS:
             start = self.since
@@ -47,27 +49,29 @@ class Flow:
             start = max(start, turn or start)
         start = max(start, self.since)
         period = max(self.now - start, SECOND)
-        came, went = self.counts(start)
-        return Rates(came * MINUTE / period, went * MINUTE / period, period)
+        arrived, completed = self.counts(start)
+        return Rates(arrived * MINUTE / period, completed * MINUTE / period, period)
 
     def counts(self, after: int, until: int | None = None) -> tuple[int, int]:
-        """Arrivals and completions."""
+        """Return the numbers of arrivals and of completions in a time range."""
         end = self.now if until is None else until
-        came, went = (
+        arrived, completed = (
             bisect_right(times, end) - bisect_right(times, after)
             for times in (self.arrivals, self.completions)
         )
-        return came, went
+        return arrived, completed
 
     @cached_property
     def growing_since(self) -> int | None:
-        """When the backlog was last at its lowest, if it has grown in each third of the time since."""
+        """Return when the backlog was last at its lowest, if it has grown in each third of the time since."""
         if (start := self._lowest_at) is None:
             return None
         edges = [start + (self.now - start) * third // 3 for third in range(4)]
-        grew = all(came > went for came, went in (self.counts(*third) for third in pairwise(edges)))
-        came, went = self.counts(start)
-        return start if grew and _beyond_chance(came, went) else None
+        grew = all(
+            arrived > completed for arrived, completed in (self.counts(*third) for third in pairwise(edges))
+        )
+        arrived, completed = self.counts(start)
+        return start if grew and _beyond_chance(arrived, completed) else None
 
     def _end_of_burst(self, start: int) -> int | None:
         """Return when the last burst of arrivals after `start` ended, unless another one is due."""
@@ -77,7 +81,7 @@ class Flow:
         return None if end is None or self._is_next_burst_due(end) else end
 
     def _sharpest_drop(self, start: int) -> int | None:
-        """Return the arrival after which far fewer came than in as long a time before it, if there is one."""
+        """Return the arrival after which far fewer arrived than in as long a time before it, if there is one."""
 
         def counts_around(time: int) -> tuple[int, int]:
             return self.counts(max(2 * time - self.now - 1, start), time)[0], self.counts(time)[0]
@@ -99,24 +103,29 @@ class Flow:
         return sum(burst and not other for other, burst in pairwise(is_burst)) >= BURSTS_IN_A_PATTERN
 
     def _falling_since(self, start: int) -> int | None:
+        """Return when the backlog peaked after `start`, if it has clearly been shrinking since."""
         _, peak = max(((depth, time) for time, depth in self._depths if time > start), default=(0, start))
-        came, went = self.counts(peak)
+        arrived, completed = self.counts(peak)
         # Work that comes in batches has a fall after each, which must outlast the gaps between them.
         rise = self.arrivals[bisect_right(self.arrivals, self._lowest_at or self.since) :]
         gap = max((later - earlier for earlier, later in pairwise(rise) if later <= peak), default=0)
-        has_stopped = went and not came and self.now - peak > 3 * gap
-        return peak if has_stopped or (_beyond_chance(went, came) and self.now - peak > 1.5 * gap) else None
+        has_stopped = completed and not arrived and self.now - peak > 3 * gap
+        return (
+            peak
+            if has_stopped or (_beyond_chance(completed, arrived) and self.now - peak > 1.5 * gap)
+            else None
+        )
 
     @cached_property
     def _lowest_at(self) -> int | None:
-        """The last moment at which the backlog was at its lowest. None if that is now."""
+        """Return the last time at which the backlog was at its lowest, or None if that is now."""
         depths = [0, *(depth for _, depth in self._depths)]
         events = max(range(len(depths)), key=lambda place: (-depths[place], place))
         return self._depths[events][0] - 1 if events < len(self._depths) else None
 
     @cached_property
     def _depths(self) -> list[tuple[int, int]]:
-        """The backlog after each event, against what it was at `since`."""
+        """Return the time of each event, with the backlog after it relative to the backlog at `since`."""
         events = sorted([*((time, 1) for time in self.arrivals), *((time, -1) for time in self.completions)])
         depths = accumulate(change for _, change in events)
         return [(time, depth) for (time, _), depth in zip(events, depths, strict=True)]
@@ -128,11 +137,14 @@ def _deviations(more: int, fewer: int) -> float:
 
 
 def _beyond_chance(more: int, fewer: int) -> bool:
+    """Return whether one count exceeds the other by more than two standard deviations."""
     return _deviations(more, fewer) > 2
 
 
 @dataclass(frozen=True)
 class Flows:
+    """The recent arrivals and completions of every queue."""
+
     since: int  # on a busy database, only moments ago
     now: int
     by_queue: dict[str, Flow]
@@ -140,6 +152,6 @@ class Flows:
     complete: bool = True
 
     def of(self, queue: str) -> Flow | None:
-        """None if it could not be measured."""
+        """Return one queue's arrivals and completions, or None if they could not be measured."""
         flow = self.by_queue.get(queue) or Flow(self.since, self.now)
         return flow if (self.complete or flow.completions) and self.now - self.since >= SECOND else None

@@ -11,7 +11,7 @@ from dbos_tui.model.workflow import Workflow
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """Named as the columns of the queues table are."""
+    """A queue's limits and settings, named after the columns of the queues table."""
 
     concurrency: int | None = None
     worker_concurrency: int | None = None
@@ -31,6 +31,7 @@ class Limits:
         return most * 60 / seconds if most is not None and seconds else None
 
     def of_each_partition(self) -> "Limits":
+        """Return the per-partition limits, moved into the fields for a whole queue."""
         return Limits(
             self.partition_concurrency,
             self.partition_worker_concurrency,
@@ -41,6 +42,8 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Queue:
+    """A queue with its limits and its counts of waiting and running workflows."""
+
     name: str
     app: str | None = None
     limits: Limits = Limits()
@@ -57,6 +60,8 @@ class Queue:
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """A stored schedule with its latest runs."""
+
     name: str
     id: str
     workflow_name: str
@@ -77,7 +82,7 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class MissedTicks:
-    """Ticks in a row that have no run, between two that have one."""
+    """Consecutive ticks of a schedule that have no run, between two that have one."""
 
     after: int
     before: int
@@ -89,7 +94,7 @@ class MissedTicks:
 
 @dataclass(frozen=True, slots=True)
 class ScheduleOutlook:
-    """A schedule as its owner's SDK would read it."""
+    """A schedule with its next run and missed ticks, computed by the rules of its owner's SDK."""
 
     schedule: Schedule
     context: Payload | None
@@ -103,6 +108,8 @@ class ScheduleOutlook:
 
 @dataclass(frozen=True, slots=True)
 class Version:
+    """A registered application version."""
+
     name: str
     app: str | None
     timestamp: int
@@ -110,7 +117,10 @@ class Version:
 
     @property
     def rank(self) -> tuple[int, bool]:
-        """The highest is the latest. SQLite may stamp whole seconds: an owner's own version wins a tie."""
+        """Return a sort key that is highest for the latest version.
+
+        SQLite may store whole seconds, so an application's own version wins a tie with an unowned one.
+        """
         return self.timestamp, self.app is not None
 
 
@@ -119,7 +129,7 @@ def latest_version(versions: Iterable[Version], scope: Scope) -> Version | None:
 
 
 def marked_latest(versions: Sequence[Version], scope: Scope) -> list[tuple[Version, bool]]:
-    """Each version, and whether it is the latest for some application in the scope."""
+    """Pair each version with whether it is the latest for some application in the scope."""
     owners = scope.apps if scope.apps is not None else {v.app for v in versions if v.app is not None}
     # Of equals the first is the latest, so their places are kept.
     newest: dict[str | None, tuple[tuple[int, bool], int]] = {}
@@ -133,6 +143,8 @@ def marked_latest(versions: Sequence[Version], scope: Scope) -> list[tuple[Versi
 
 @dataclass(frozen=True, slots=True)
 class Application:
+    """An application with its versions and recent workflow counts."""
+
     name: str | None  # None for the unclaimed rows
     languages: tuple[str, ...]
     versions: tuple[Version, ...]  # its own, newest first

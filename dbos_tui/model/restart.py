@@ -11,7 +11,7 @@ LARGEST_STEP = 2**31 - 1
 
 
 class Checkpoint(NamedTuple):
-    """A step without its output. A tuple, since a bulk retry reads very many."""
+    """A recorded step without its output. It is a tuple because a bulk retry reads very many."""
 
     function_id: int
     name: str
@@ -23,7 +23,7 @@ class Checkpoint(NamedTuple):
 
 
 class History(NamedTuple):
-    """In order: every step from `whole_from` on, and before that those that failed or name a child."""
+    """A workflow's steps in order: all from `whole_from` on, and earlier ones that failed or name a child."""
 
     steps: Sequence[Checkpoint] = ()
     total: int = 0
@@ -31,7 +31,7 @@ class History(NamedTuple):
 
 
 class Span(NamedTuple):
-    """Some of a workflow's steps: how many, and the first few."""
+    """A summary of some steps: their count, and the first few."""
 
     total: int = 0
     first: tuple[Checkpoint, ...] = ()
@@ -48,7 +48,10 @@ class Span(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """The steps that are kept: all before `start`, and some later ones. Replay looks each up by its ID."""
+    """The steps that a restart keeps: all before `start`, and those in `later`.
+
+    Gaps are possible because replay looks up each step by its ID.
+    """
 
     start: int
     later: frozenset[int] = frozenset()
@@ -57,13 +60,15 @@ class Cut(NamedTuple):
         return function_id < self.start or function_id in self.later
 
     def without(self, dropped: Iterable[int], recorded: Iterable[Checkpoint]) -> "Cut":
-        """`recorded` holds every step from the first dropped one on."""
+        """Return the kept steps minus `dropped`. `recorded` must hold every step from the first dropped
+        one on.
+        """
         gone = set(dropped)
         start = min([self.start, *gone])
         ids = (step.function_id for step in recorded)
         return Cut(start, frozenset(n for n in ids if n > start and self.keeps(n) and n not in gone))
 
     def dropped_ranges(self) -> list[tuple[int, int]]:
-        """Each with its first ID and its last."""
+        """Return the inclusive ranges of the step IDs that are not kept."""
         edges = [self.start - 1, *sorted(self.later), LARGEST_STEP + 1]
         return [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]

@@ -1,4 +1,4 @@
-"""What became of each target of an action."""
+"""The outcome of an action for each of its targets."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -17,7 +17,9 @@ class Outcome(StrEnum):
 
 
 class Skip(str):
-    """Why a target is left, as text. Code looks at `rule`, which is the same whatever the particulars."""
+    """The reason why a target is skipped, as text. `rule` is the same text without the details, for
+    comparing.
+    """
 
     rule: str
 
@@ -29,6 +31,8 @@ class Skip(str):
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """The outcome of an action for one target."""
+
     target: str
     outcome: Outcome
     reason: str | None = None
@@ -37,7 +41,7 @@ class Result:
     hazards: tuple[Hazard, ...] = ()  # all that it met, allowed or not
 
     def with_hazards(self, hazards: Iterable[Hazard]) -> "Result":
-        """Return it with these judged hazards added. If it was planned and one blocks it, it is skipped."""
+        """Return a copy with these hazards added. A planned result becomes skipped if one is not allowed."""
         met = tuple(dict.fromkeys((*self.hazards, *hazards)))
         if self.outcome is Outcome.PLANNED and (blockers := blocking(met)):
             return replace(self, outcome=Outcome.SKIPPED, reason=skip_for(blockers[0]), hazards=met)

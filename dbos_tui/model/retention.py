@@ -1,4 +1,4 @@
-"""What takes a database's space, and what a prune may take of it."""
+"""Storage figures, and the rules for what a prune may delete."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -13,7 +13,7 @@ ROW_BYTES = 250
 
 @dataclass(frozen=True)
 class Retention:
-    """Which workflows go, if their families do."""
+    """The criteria for workflows to prune. A workflow is deleted only together with its whole family."""
 
     ended_before: int
     now: int  # what the filter's times are relative to
@@ -25,7 +25,7 @@ class Retention:
 
 
 class Spared(StrEnum):
-    """Why an old workflow stays. Each reads on from a number."""
+    """Why a prune keeps an old workflow. Each value is worded to follow a count."""
 
     UNFINISHED = "unfinished"
     AWAITS_ARCHIVE = "awaiting the archive"
@@ -40,7 +40,7 @@ class Spared(StrEnum):
 
 
 class Blocker(NamedTuple):
-    """A workflow because of which others stay."""
+    """A workflow that prevents others from being pruned."""
 
     reason: Spared
     workflow_id: str
@@ -48,7 +48,7 @@ class Blocker(NamedTuple):
 
 @dataclass
 class Usage:
-    """What some workflows hold. Payloads count as they were written, before any compression."""
+    """The rows and bytes that some workflows take. Payloads count at their size before compression."""
 
     workflows: float = 0
     steps: float = 0
@@ -66,7 +66,7 @@ class Usage:
             setattr(self, figure, getattr(self, figure) + amount)
 
     def scaled_to(self, workflows: float) -> "Usage":
-        """Return what that many workflows like these would hold."""
+        """Return these figures scaled to another number of workflows."""
         factor = workflows / self.workflows if self.workflows else 0
         return Usage(
             **{figure: each * factor for figure, each in vars(self).items()} | {"workflows": workflows}
@@ -86,6 +86,8 @@ class TableUsage:
 
 @dataclass(frozen=True)
 class NameUsage:
+    """The storage that the workflows of one name take, and its daily growth."""
+
     name: str
     usage: Usage
     bytes_per_day: int
@@ -93,6 +95,8 @@ class NameUsage:
 
 @dataclass(frozen=True)
 class Storage:
+    """A database's size, by table and by workflow name."""
+
     tables: tuple[TableUsage, ...]  # both largest first
     workflows: tuple[NameUsage, ...]
     sampled: bool  # the workflows' figures are estimates

@@ -1,25 +1,25 @@
-"""Whose rows a listing shows."""
+"""The applications whose rows a listing shows."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Some applications plus the unclaimed rows, which belong to all of them.
+    """A set of applications, plus the unclaimed rows, which belong to all of them.
 
-    None is everything, and no applications at all leaves the unclaimed rows alone.
+    `apps=None` means every application, and `apps=()` means only the unclaimed rows.
     """
 
     apps: tuple[str, ...] | None = None
 
     @classmethod
     def of_owner(cls, owner: str | None) -> "Scope":
-        """What the executors of a row's owner see. Anyone may take an unclaimed row."""
+        """Return the scope of the executors that may run a row of this owner: all, if it is unclaimed."""
         return cls(None if owner is None else (owner,))
 
     @classmethod
     def only(cls, owner: str | None) -> "Scope":
-        """One application. Unlike in `of_owner`, no owner means the unclaimed rows alone."""
+        """Return the scope of one application, or of only the unclaimed rows if `owner` is None."""
         return cls(() if owner is None else (owner,))
 
     def includes(self, owner: str | None) -> bool:
@@ -27,6 +27,7 @@ class Scope:
 
     @property
     def only_app(self) -> str | None:
+        """Return the application's name if the scope has exactly one."""
         return self.apps[0] if self.apps and len(self.apps) == 1 else None
 
     @property

@@ -34,6 +34,8 @@ class Cell:
 
 @dataclass(frozen=True, slots=True)
 class Stored:
+    """An undecoded payload: its text, its serialization tag and where it was stored."""
+
     text: str
     tag: str | None
     slot: Slot
@@ -43,4 +45,5 @@ class Stored:
 
     @classmethod
     def of(cls, text: str, tag: str | None, slot: Slot) -> "Stored":
+        """Return a complete payload for this text, with its size computed."""
         return cls(text, tag, slot, len(text.encode(errors="replace")))

@@ -16,9 +16,8 @@ class PostgresTarget:
     is_cockroach: bool = False  # its URL says so
     # The server, user and database, with what the service file and the PG* variables add to the options.
     settings: Mapping[str, str] = field(default_factory=dict)
-    filled_in_from: tuple[
-        str, ...
-    ] = ()  # the service and the PG* variables that chose the server or database
+    # The service and the PG* variables that chose the server or database.
+    filled_in_from: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

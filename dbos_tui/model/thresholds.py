@@ -1,4 +1,4 @@
-"""When a wait becomes trouble. docs/troubleshooting.md states each of these."""
+"""The limits past which a diagnosis reports a problem. docs/troubleshooting.md lists them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,8 @@ Settings = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Thresholds:
+    """The diagnosis limits, with overrides by workflow name and by queue. Times are milliseconds."""
+
     silence: int = 10 * MINUTE  # without a step, a start or any other sign of life
     silence_is_fixed: bool = False  # it was configured, so a fast workflow is not judged sooner
     grace: int = MINUTE  # for an executor to act on a deadline, a delay or a message
@@ -28,12 +30,12 @@ class Thresholds:
     queues: Mapping[str, Settings] = field(default_factory=dict)
 
     def of(self, workflow_name: str | None = None, queue: str | None = None) -> "Thresholds":
-        """A workflow's own settings outweigh its queue's."""
+        """Return the thresholds for a workflow name and queue. The workflow's overrides win."""
         own = {**self.queues.get(queue or "", {}), **self.workflows.get(workflow_name or "", {})}
         return replace(self, **own) if own else self
 
     def every(self) -> list["Thresholds"]:
-        """The general ones and each exception, for a read that has to serve them all."""
+        """Return the general thresholds and those of each workflow or queue override."""
         return [self, *map(self.of, self.workflows), *(self.of(queue=name) for name in self.queues)]
 
 

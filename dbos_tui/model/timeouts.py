@@ -1,4 +1,4 @@
-"""A timeout is stored as a cancellation like any other, and only its time tells it from a person's."""
+"""Detects timeouts. They are stored as ordinary cancellations, so only their time identifies them."""
 
 from dbos_tui.model import status
 from dbos_tui.model.times import MINUTE, SECOND
@@ -10,6 +10,7 @@ EARLIEST, LATEST = -SECOND, MINUTE
 
 
 def has_timed_out(workflow: Workflow) -> bool:
+    """Return whether the workflow was cancelled at about its deadline."""
     if workflow.status != status.CANCELLED or workflow.deadline is None:
         return False
     return EARLIEST < (workflow.ended_at or 0) - workflow.deadline < LATEST

@@ -1,4 +1,4 @@
-"""Times are epoch milliseconds throughout. This reads and spells them."""
+"""Parses and formats times and durations, which are milliseconds throughout."""
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -20,23 +20,24 @@ _AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
 
 
 def moment(ms: int) -> datetime:
+    """Convert epoch milliseconds to a UTC datetime, clamped to the range that can be shown."""
     return _EPOCH + timedelta(milliseconds=round(min(max(ms, _EARLIEST), _LATEST)))
 
 
 def iso(ms: int | None) -> str | None:
-    """ISO 8601 in UTC, the form of every time in JSON."""
+    """Format a time as ISO 8601 in UTC, the form of every time in JSON."""
     if ms is None:
         return None
     return moment(ms).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def full_time(ms: int, zone: tzinfo | None = None) -> str:
-    """Date, time and zone. No `zone` means the local one."""
+    """Format a time with its date and zone. The default zone is the local one."""
     return moment(ms).astimezone(zone).strftime("%Y-%m-%d %H:%M:%S %Z")
 
 
 def parse_span(text: str) -> int | None:
-    """The milliseconds in `90m`, `2d` or `1h30m`."""
+    """Parse a duration such as `90m` or `1h30m` into milliseconds. Return None if it is invalid."""
     text = text.lower()
     if not text or _AMOUNT.sub("", text):
         return None
@@ -44,14 +45,14 @@ def parse_span(text: str) -> int | None:
 
 
 def patience_in(timeout: str) -> int:
-    """The milliseconds of a --timeout."""
-    if (patience := 0 if timeout == "0" else parse_span(timeout)) is None:
+    """Parse the value of --timeout into milliseconds, or raise UsageError."""
+    if (timeout_ms := 0 if timeout == "0" else parse_span(timeout)) is None:
         raise UsageError(f"--timeout takes a time such as 30s, 10m or 1h30m, not '{timeout}'")
-    return patience
+    return timeout_ms
 
 
 def parse_instant(text: str) -> int | None:
-    """An ISO 8601 date or time. Without an offset it is local, like the times on screen."""
+    """Parse a typed ISO 8601 date or time, or return None. Without an offset it is local time."""
     try:
         return round(datetime.fromisoformat(text.upper()).timestamp() * 1000)
     except (ValueError, OverflowError, OSError):
@@ -59,7 +60,7 @@ def parse_instant(text: str) -> int | None:
 
 
 def stored_instant(text: str | None) -> int | None:
-    """An ISO 8601 time that an SDK wrote. Without an offset it is UTC."""
+    """Parse an ISO 8601 time that an SDK wrote, or return None. Without an offset it is UTC."""
     try:
         # Java adds the zone's name in brackets.
         time = datetime.fromisoformat((text or "").partition("[")[0])
@@ -69,17 +70,17 @@ def stored_instant(text: str | None) -> int | None:
 
 
 def lifetime(ms: int | None) -> str:
-    """How long a workflow took. On SQLite before 3.42 its times are whole seconds, so zero is not 0ms."""
+    """Format how long a workflow took. Zero is `<1s`, since SQLite before 3.42 stores whole seconds."""
     return "<1s" if ms == 0 else span(ms)
 
 
 def period(seconds: float) -> str:
-    """A rate limit's, which an application can make infinite."""
+    """Format a rate limit's period, which an application can make infinite."""
     return span(round(seconds * 1000)) if seconds < ENDLESS_SECONDS else "endless period"
 
 
 def span(ms: int | None) -> str:
-    """A duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h. An unknown one is empty."""
+    """Format a duration in at most two units: 120ms, 1.2s, 4m 10s, 3d 2h. None gives empty text."""
     if ms is None:
         return ""
     ms = max(int(ms), 0)  # SQLite can hold a time with a fraction

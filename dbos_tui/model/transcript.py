@@ -10,6 +10,8 @@ from dbos_tui.model.workflow import Step, Workflow
 
 
 class Role(StrEnum):
+    """Who or what produced a turn of a conversation."""
+
     SYSTEM = "system"
     USER = "user"
     THINKING = "thinking"
@@ -20,6 +22,8 @@ class Role(StrEnum):
 
 
 class State(StrEnum):
+    """Whether a turn finished, failed, is waiting or was not stored."""
+
     DONE = "done"
     FAILED = "failed"
     WAITING = "waiting"
@@ -28,6 +32,8 @@ class State(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The tokens and cost of model calls."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cost: Decimal | None = None  # in US dollars, over the calls that stored one
@@ -45,7 +51,7 @@ class Usage:
 
 @dataclass(eq=False, slots=True)
 class Turn:
-    """One message, one ordinary step, or a tool call with what came of it."""
+    """One entry of a conversation: a message, an ordinary step, or a tool call with its result."""
 
     role: Role
     text: str = ""
@@ -68,6 +74,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Transcript:
+    """An agent workflow's conversation, with its token totals."""
+
     workflow: Workflow
     turns: tuple[Turn, ...]
     model_calls: int  # like `usage`, without what a fork copied

@@ -60,19 +60,23 @@ class Pairs:
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """Stands for a value that is elsewhere in the same tree."""
+    """A placeholder for a value that is elsewhere in the same tree."""
 
     kind: Literal["cycle", "repeat"]
 
 
 @dataclass(frozen=True, slots=True)
 class Arguments:
+    """A workflow's positional and named arguments."""
+
     args: list[Value]
     kwargs: dict[str, Value]
 
 
 @dataclass(frozen=True, slots=True)
 class Error:
+    """A decoded error from any SDK."""
+
     type: str  # as stored, with its module or package
     message: str
     cause: "Error | None" = None
@@ -89,6 +93,8 @@ class ErrorSummary:
 
 
 class Certainty(StrEnum):
+    """How a payload's format was determined."""
+
     TAGGED = "tagged"
     INFERRED = "inferred"  # no tag, but the form is an SDK's own
     GUESS = "guess"  # a custom serializer, whose text happens to be readable
@@ -97,6 +103,8 @@ class Certainty(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Payload:
+    """A stored payload with its decoded value, or with the reason why it is unreadable."""
+
     stored: Stored
     # All the rest follows from `stored`, so comparing payloads never walks a tree.
     format: str = field(compare=False)

@@ -6,12 +6,16 @@ from enum import Enum, StrEnum, auto
 
 
 class Replay(StrEnum):
+    """Whether a workflow's recorded steps would replay on another version."""
+
     MATCHES = "matches"
     DIVERGES = "diverges"
     UNKNOWN = "unknown"
 
 
 class Doubt(Enum):
+    """Why it is unknown whether a workflow would replay on another version."""
+
     NO_RUNS = auto()  # the version has not been seen to run this name
     NOT_THAT_FAR = auto()  # none of its runs that went the same way has a step there
     MAY_BE_BRANCH = auto()
@@ -32,7 +36,7 @@ class Path:
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """The first step that the new version's runs do not have."""
+    """The first recorded step that differs from the runs of the new version."""
 
     function_id: int
     recorded: str
@@ -42,6 +46,8 @@ class Difference:
 
 @dataclass(frozen=True, slots=True)
 class Fit:
+    """The result of comparing a workflow's recorded steps with the runs of another version."""
+
     replay: Replay
     doubt: Doubt | None = None
     difference: Difference | None = None

@@ -1,4 +1,4 @@
-"""A workflow and what hangs from it."""
+"""A workflow and its steps, events, messages and streams."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ AWAITS_FIRST_RESULT = "__dbos_wait_first__"
 
 
 class Position(NamedTuple):
-    """A place in the listing. With no ID it lies past every row of that millisecond."""
+    """A place in the workflow listing. With no ID, it is past every row of that millisecond."""
 
     created_at: int
     workflow_id: str | None
 
 
 class Workflow(NamedTuple):
-    """A row of workflow_status without its payloads. A tuple, since listings make millions."""
+    """A row of workflow_status without its payloads. It is a tuple because listings make millions."""
 
     id: str
     status: str
@@ -52,6 +52,7 @@ class Workflow(NamedTuple):
 
     @property
     def true_status(self) -> str:
+        """Return the status, corrected where a framework stores a misleading one."""
         return self.outcome or self.status
 
     @property
@@ -64,17 +65,18 @@ class Workflow(NamedTuple):
 
     @property
     def ended_at(self) -> int | None:
-        """Schemas without completed_at tell the end by the last update."""
+        """Return when the workflow finished, or None. Schemas without completed_at give its last update."""
         return (self.completed_at or self.updated_at) if self.status in status.FINISHED else None
 
     @property
     def took(self) -> int | None:
+        """Return the milliseconds from its first start (or creation) to its end, or None if unfinished."""
         end = self.ended_at
         return None if end is None else max(end - (self.first_started_at or self.created_at), 0)
 
     @property
     def first_start_is_lost(self) -> bool:
-        """Whether `took` may include time in its queue: it was recovered before it had recorded a step."""
+        """Return whether `took` may include queue time, as it was recovered before recording a step."""
         was_queued = self.queue not in (None, INTERNAL_QUEUE)
         was_recovered = (self.recovery_attempts or 0) > 1
         return (
@@ -84,6 +86,8 @@ class Workflow(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """A recorded step with its output or error."""
+
     function_id: int
     name: str
     output: Stored | None = None
@@ -170,7 +174,7 @@ class WorkflowDetail:
 
 @dataclass(frozen=True, slots=True)
 class Chunk:
-    """What one bounded statement of a listing found."""
+    """The workflows that one bounded statement of a listing found, and how far it searched."""
 
     rows: tuple[Workflow, ...]
     reached: Position | None  # everything up to here was searched; None at the end of the table
@@ -187,7 +191,7 @@ class Activity:
 
 
 class Sample(NamedTuple):
-    """One workflow of each owner and tag, to tell the language by."""
+    """A workflow picked for one application and serialization tag, to infer the language from."""
 
     app: str | None
     tag: str | None
@@ -195,5 +199,5 @@ class Sample(NamedTuple):
 
 
 def step_names_meant(typed: str) -> tuple[str, str]:
-    """Built-in steps are shown without their prefix, and so are typed without it."""
+    """Return the typed step name both as it is and with the `DBOS.` prefix that screens leave out."""
     return typed, f"DBOS.{typed}"

@@ -1,4 +1,4 @@
-"""Stored text to one value tree, without running any of it."""
+"""Decodes stored text into a value tree, without running any of it."""
 
 from dbos_tui.payloads.decoder import decode
 from dbos_tui.payloads.errors import error_chain, root_error

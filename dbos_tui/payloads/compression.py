@@ -1,4 +1,4 @@
-"""What a custom serializer often puts around a format that we read: compression, in base64."""
+"""Unpacks base64 zlib or gzip, which custom serializers often put around a known format."""
 
 import base64
 import zlib
@@ -9,7 +9,7 @@ _ZLIB_OR_GZIP = zlib.MAX_WBITS | 32
 
 
 def decompressed(text: str) -> str | None:
-    """The text inside, or None if it is not compressed."""
+    """Return the decompressed text (base64 if it is binary), or None if the text is not compressed."""
     inflater = zlib.decompressobj(_ZLIB_OR_GZIP)
     try:
         data = inflater.decompress(base64.urlsafe_b64decode(text), MAX_BYTES + 1)

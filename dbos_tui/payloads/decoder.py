@@ -16,20 +16,20 @@ UNKNOWN = "unknown"
 
 
 def decode(stored: Stored) -> Payload:
-    """Never raises: what cannot be read comes back with the reason."""
+    """Decode a stored payload. Never raise: an unreadable payload is returned with the reason."""
     if not stored.whole or stored.size > MAX_BYTES or (stored.tag or UNTAGGED) not in PROGRAMS:
-        return _by_ourselves(stored)
+        return _decode_built_in(stored)
     if stored.tag and stored.tag not in formats.TAGGED:
-        return _by_program(stored)
-    # An SDK's own rows lie among these. An envelope around encrypted data reads as JSON or as text.
-    own = _by_ourselves(stored)
+        return _decode_with_program(stored)
+    # Some of these rows are in an SDK's own format. Generic JSON or text may wrap encrypted data.
+    own = _decode_built_in(stored)
     if own.readable and own.format not in (formats.JSON.name, formats.TEXT.name, formats.MESSAGE_PACK.name):
         return own
-    theirs = _by_program(stored)
+    theirs = _decode_with_program(stored)
     return own if own.readable and not theirs.readable else theirs
 
 
-def _by_program(stored: Stored) -> Payload:
+def _decode_with_program(stored: Stored) -> Payload:
     name = stored.tag or UNKNOWN
     try:
         reply = PROGRAMS[stored.tag or UNTAGGED].decode(stored.text)
@@ -43,7 +43,7 @@ def _by_program(stored: Stored) -> Payload:
 
 
 def _guess(stored: Stored) -> tuple[Format, Value] | None:
-    """A format that we read, under a name of the application's own."""
+    """Try the known formats on a custom serializer's text. Return the first that reads it, and the value."""
     if formats.COMPRESSED.match(stored.text):
         from dbos_tui.payloads.compression import decompressed
 
@@ -58,52 +58,55 @@ def _guess(stored: Stored) -> tuple[Format, Value] | None:
     return None
 
 
-def _by_ourselves(stored: Stored) -> Payload:
+def _decode_built_in(stored: Stored) -> Payload:
     if stored.tag:
         expected, certainty = formats.TAGGED.get(stored.tag), Certainty.TAGGED
     else:
         expected = formats.by_form(stored.text[:MAX_BYTES], whole=stored.whole, slot=stored.slot)
         certainty = Certainty.INFERRED
 
-    def unreadable(reason: str) -> Payload:
+    try:
+        return _read_payload(stored, expected, certainty)
+    except Unreadable as failure:
         name = stored.tag or (expected.name if expected else UNKNOWN)
-        return Payload(stored, name, certainty, False, None, reason, expected.language if expected else None)
+        language = expected.language if expected else None
+        return Payload(stored, name, certainty, False, None, str(failure), language)
 
+
+def _read_payload(stored: Stored, expected: Format | None, certainty: Certainty) -> Payload:
+    """Return the payload in the first format that reads it, or raise Unreadable with the reason."""
     if not stored.whole:
-        return unreadable("this is only a preview of a larger payload")
+        raise Unreadable("this is only a preview of a larger payload")
     if stored.size > MAX_BYTES:
-        return unreadable(f"it is larger than {MAX_BYTES // 10**6} MB")
+        raise Unreadable(f"it is larger than {MAX_BYTES // 10**6} MB")
     # Python leaves scheduled runs and their contexts untagged, whatever its serializer.
     is_custom = bool(stored.tag or formats.COMPRESSED.match(stored.text))
     if is_custom and not expected and (stored.text or stored.slot is not Slot.ERROR):
-        try:
-            found = _guess(stored)
-        except PastLimit as limit:
-            return unreadable(str(limit))
-        if found:
+        if found := _guess(stored):
             name = stored.tag or UNKNOWN
             return Payload(stored, name, Certainty.GUESS, True, found[1], None, found[0].language)
         if stored.tag:
-            return unreadable("a custom serializer wrote it; config.toml can name a decoder for its tag")
+            raise Unreadable("a custom serializer wrote it; config.toml can name a decoder for its tag")
     reasons = []
     for candidate in _candidates(stored, expected):
         try:
             value = _read(candidate, stored)
-        except PastLimit as limit:
-            return unreadable(str(limit))
+        except PastLimit:
+            raise
         except Unreadable as failure:
             reasons.append(str(failure))
         else:
             language = (expected if stored.tag and expected else candidate).language
             return Payload(stored, stored.tag or candidate.name, certainty, True, value, None, language)
     if expected:
-        return unreadable(reasons[0])
-    return unreadable(
+        raise Unreadable(reasons[0])
+    raise Unreadable(
         'it has no tag, and the form of no SDK\'s serializer; config.toml can name a decoder for the tag ""'
     )
 
 
 def _candidates(stored: Stored, expected: Format | None) -> list[Format]:
+    """Return the formats to try for a payload, most likely first."""
     failed = stored.slot is Slot.ERROR
     if failed and not stored.text:
         return [formats.TEXT]
@@ -121,6 +124,7 @@ def _candidates(stored: Stored, expected: Format | None) -> list[Format]:
 
 
 def _read(candidate: Format, stored: Stored) -> Value:
+    """Decode the text in one format, as arguments for an input and as an Error for an error."""
     try:
         value = frameworks.unwrap(candidate.read(stored.text, stored.slot), stored)
         if stored.slot is Slot.INPUT:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from dbos_tui.payloads.limits import MAX_BYTES, Unreadable
 
 ANSWER_SECONDS = 5.0
-# One that has done nothing but fail for this long is left alone, or a search would take hours.
+# A program that has only failed for this long is not asked for a while, or a search would take hours.
 FAILING_SECONDS, REST_SECONDS = 25.0, 60.0
 REMEMBERED_CHARS = 16_000_000
 _ENTRY_CHARS = 200
@@ -27,40 +27,43 @@ _TWO_LINES = "answered one payload with more than one line; it must print anythi
 
 
 class Reply(NamedTuple):
+    """A decoder program's answer for one payload."""
+
     kind: str  # "value", "text" or "error"
     text: str  # a value as JSON
 
 
-class _Running(NamedTuple):
+class _Process(NamedTuple):
     process: subprocess.Popen[bytes]
-    to_it: int
-    from_it: int
-    its_stdin: int  # never read here: it shows whether the program has taken what we wrote
+    request_fd: int
+    answer_fd: int
+    stdin_fd: int  # never read here: it shows whether the program has taken what we wrote
 
 
-class _Broken(Exception):
-    """The program is out of step with us, and has to be started again."""
+class _ProtocolError(Exception):
+    """The program broke the protocol, and has to be restarted."""
 
 
 class DecoderProgram:
-    """Any thread may ask. Replies are remembered, since a screen reads the same payloads at each refresh."""
+    """A thread-safe client of one decoder program. Replies are cached, since screens refresh often."""
 
     def __init__(self, command: Sequence[str], folder: Path) -> None:
         self._command, self._folder = command, folder
         # Later arguments may be keys, and a reason can reach a report or an agent.
         self._name = " ".join([command[0], *(it for it in command[1:2] if os.path.isfile(folder / it))])
-        self._running: _Running | None = None
-        self._turn = threading.Lock()
+        self._running: _Process | None = None
+        self._lock = threading.Lock()
         self._replies: dict[str, tuple[Reply, float]] = {}  # each with the time until which it holds
-        self._remembered = 0
-        self._failed_for = self._resting_until = 0.0
+        self._cached_chars = 0
+        self._failed_for = self._paused_until = 0.0
         self._last_failure = ""
 
     def decode(self, text: str) -> Reply:
-        reply = self._recall(text)
+        """Return the program's reply for this text, or raise Unreadable."""
+        reply = self._cached_reply(text)
         if reply is None:
-            with self._turn:
-                reply = self._recall(text) or self._ask(text)
+            with self._lock:
+                reply = self._cached_reply(text) or self._ask(text)
         if reply.kind == "error":
             raise Unreadable(f"its decoder {reply.text}")
         return reply
@@ -70,103 +73,105 @@ class DecoderProgram:
         if running:
             with suppress(OSError), running.process:
                 os.killpg(running.process.pid, signal.SIGKILL)
-            os.close(running.to_it)
-            os.close(running.its_stdin)
+            os.close(running.request_fd)
+            os.close(running.stdin_fd)
 
-    def _recall(self, text: str) -> Reply | None:
+    def _cached_reply(self, text: str) -> Reply | None:
         reply, until = self._replies.get(text, (None, 0))
         return reply if time.monotonic() < until else None
 
     def _ask(self, text: str) -> Reply:
+        """Query the program and cache its reply. A failure becomes an error reply."""
         began = time.monotonic()
-        if began < self._resting_until:
+        if began < self._paused_until:
             return Reply("error", f"keeps failing, and is left for a minute: it {self._last_failure}")
         try:
-            reply, self._failed_for = _reply_in(self._exchange(json.dumps({"text": text}) + "\n")), 0
-        except _Broken as failure:
+            reply, self._failed_for = _parse_reply(self._exchange(json.dumps({"text": text}) + "\n")), 0
+        except _ProtocolError as failure:
             self.stop()
             reply, self._last_failure = Reply("error", str(failure)), str(failure)
             self._failed_for += time.monotonic() - began
             if self._failed_for >= FAILING_SECONDS:
-                self._resting_until = time.monotonic() + REST_SECONDS
-        self._remembered += len(text) + len(reply.text) + _ENTRY_CHARS
-        if self._remembered > REMEMBERED_CHARS:
-            self._replies, self._remembered = {}, len(text) + len(reply.text)
+                self._paused_until = time.monotonic() + REST_SECONDS
+        self._cached_chars += len(text) + len(reply.text) + _ENTRY_CHARS
+        if self._cached_chars > REMEMBERED_CHARS:
+            self._replies, self._cached_chars = {}, len(text) + len(reply.text)
         self._replies[text] = (
             reply,
             time.monotonic() + REST_SECONDS if reply.kind == "error" else float("inf"),
         )
         return reply
 
-    def _started(self) -> _Running:
-        """Return the program, which has been sent the opening of a request."""
-        if self._running and _is_readable(self._running.from_it):
+    def _ensure_started(self) -> _Process:
+        """Return the process, starting it if needed. It has been sent the first byte of a request."""
+        if self._running and _is_readable(self._running.answer_fd):
             self.stop()  # it has ended, or said something unasked that would pass for the next answer
         if self._running:
             return self._running
-        its_stdin, to_it = os.pipe()
+        stdin_fd, request_fd = os.pipe()
         try:
             # A session of its own keeps it off our terminal, and lets us end its children with it.
             process = subprocess.Popen(
                 self._command,
-                stdin=its_stdin,
+                stdin=stdin_fd,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 cwd=self._folder,
                 start_new_session=True,
             )
         except OSError as error:
-            os.close(its_stdin)
-            os.close(to_it)
-            raise _Broken(f"cannot be started: {self._command[0]}: {error.strerror}") from None
+            os.close(stdin_fd)
+            os.close(request_fd)
+            raise _ProtocolError(f"cannot be started: {self._command[0]}: {error.strerror}") from None
         assert process.stdout
-        running = self._running = _Running(process, to_it, process.stdout.fileno(), its_stdin)
-        os.set_blocking(to_it, False)
-        os.write(to_it, _OPENING)
+        running = self._running = _Process(process, request_fd, process.stdout.fileno(), stdin_fd)
+        os.set_blocking(request_fd, False)
+        os.write(request_fd, _OPENING)
         return running
 
     def _exchange(self, line: str) -> bytes:
-        running, deadline = self._started(), time.monotonic() + ANSWER_SECONDS
+        """Send one request line and return the one line of its answer."""
+        running, deadline = self._ensure_started(), time.monotonic() + ANSWER_SECONDS
         answer = self._first_line(running, line.encode().removeprefix(_OPENING), deadline)
         if answer.partition(b"\n")[2].strip() or self._rest_of_answer(running, deadline).strip():
-            raise _Broken(_TWO_LINES)
+            raise _ProtocolError(_TWO_LINES)
         return answer
 
-    def _first_line(self, running: _Running, request: bytes, deadline: float) -> bytes:
+    def _first_line(self, running: _Process, request: bytes, deadline: float) -> bytes:
         """Send a request, and return what has come back once that holds a whole line."""
         unsent, answer = memoryview(request), bytearray()
         with selectors.DefaultSelector() as selector:
-            selector.register(running.to_it, selectors.EVENT_WRITE)
-            selector.register(running.from_it, selectors.EVENT_READ)
+            selector.register(running.request_fd, selectors.EVENT_WRITE)
+            selector.register(running.answer_fd, selectors.EVENT_READ)
             while (left := deadline - time.monotonic()) > 0:
                 for ready, _ in selector.select(left):
-                    if ready.fd == running.to_it:
-                        if not (unsent := unsent[os.write(running.to_it, unsent[:_PIPE_BYTES]) :]):
-                            selector.unregister(running.to_it)
+                    if ready.fd == running.request_fd:
+                        if not (unsent := unsent[os.write(running.request_fd, unsent[:_PIPE_BYTES]) :]):
+                            selector.unregister(running.request_fd)
                         continue
-                    if not (piece := os.read(running.from_it, _PIPE_BYTES)):
-                        raise self._ended(running.process)
+                    if not (piece := os.read(running.answer_fd, _PIPE_BYTES)):
+                        raise self._exit_error(running.process)
                     answer += piece
                     if len(answer) > MAX_BYTES:
-                        raise _Broken(f"answered with more than {MAX_BYTES // 10**6} MB")
+                        raise _ProtocolError(f"answered with more than {MAX_BYTES // 10**6} MB")
                     if b"\n" in piece:
                         if unsent:
-                            raise _Broken("answered before it had read the line")
+                            raise _ProtocolError("answered before it had read the line")
                         return bytes(answer)
-        raise _Broken(f"gave no answer within {ANSWER_SECONDS:g}s; it must flush each line")
+        raise _ProtocolError(f"gave no answer within {ANSWER_SECONDS:g}s; it must flush each line")
 
-    def _rest_of_answer(self, running: _Running, deadline: float) -> bytes:
+    def _rest_of_answer(self, running: _Process, deadline: float) -> bytes:
         """Return what the program prints before it turns to the next request.
 
         Answers carry no ID, so a second line would pass for the next payload's value. We send the opening of
         the next request now: once the program has taken that, it has finished with this one.
         """
-        os.write(running.to_it, _OPENING)
+        os.write(running.request_fd, _OPENING)
         rest, pause = b"", _FIRST_PAUSE_SECONDS
         while not rest.strip() and time.monotonic() < deadline:
-            has_moved_on = not _is_readable(running.its_stdin)
-            if _is_readable(running.from_it):
-                if not (rest := os.read(running.from_it, _PIPE_BYTES)):
+            has_moved_on = not _is_readable(running.stdin_fd)
+            if _is_readable(running.answer_fd):
+                if not (rest := os.read(running.answer_fd, _PIPE_BYTES)):
                     break
             elif has_moved_on:
                 return b""
@@ -176,13 +181,13 @@ class DecoderProgram:
         self.stop()
         return rest
 
-    def _ended(self, process: subprocess.Popen[bytes]) -> _Broken:
+    def _exit_error(self, process: subprocess.Popen[bytes]) -> _ProtocolError:
         with suppress(subprocess.TimeoutExpired):
-            return _Broken(
+            return _ProtocolError(
                 f"ended with status {process.wait(1)} instead of answering;"
                 f" to see its stderr, run {self._name} by hand in {self._folder}"
             )
-        return _Broken("closed its pipe instead of answering")
+        return _ProtocolError("closed its pipe instead of answering")
 
 
 def _is_readable(pipe: int) -> bool:
@@ -191,7 +196,7 @@ def _is_readable(pipe: int) -> bool:
         return bool(selector.select(0))
 
 
-def _reply_in(line: bytes) -> Reply:
+def _parse_reply(line: bytes) -> Reply:
     with suppress(ValueError, RecursionError):
         match json.loads(line):
             case {"error": reason} if reason is not None:
@@ -200,4 +205,4 @@ def _reply_in(line: bytes) -> Reply:
                 return Reply("value", json.dumps(value, ensure_ascii=False))
             case {"text": str(text)}:
                 return Reply("text", text)
-    raise _Broken('did not answer with one line of JSON that holds "value", "text" or "error"')
+    raise _ProtocolError('did not answer with one line of JSON that holds "value", "text" or "error"')

@@ -12,7 +12,7 @@ PROGRAMS: dict[str, "DecoderProgram"] = {}
 
 
 def use_decoders(commands: Mapping[str, Sequence[str]], folder: Path) -> None:
-    """In place of any before. Each starts in `folder`, when a payload first needs it."""
+    """Replace the registered decoder programs. Each starts in `folder` when a payload first needs it."""
     while PROGRAMS:
         PROGRAMS.popitem()[1].stop()
     if commands:

@@ -22,6 +22,8 @@ _JAVA_LONG = range(-(2**63), 2**63)
 
 @dataclass(frozen=True)
 class Encoding:
+    """The functions that write a schedule's context, and the input of its runs, in one format."""
+
     format: Format
     context: Callable[[Any], str]  # from JSON data
     run_input: Callable[[datetime, str], str]  # from the time and the stored context
@@ -50,7 +52,7 @@ def _pickled(value: Any) -> str:
 
 
 def _opcodes_that_push(pickled: bytes) -> bytes:
-    """The pickle without its header, frames and end."""
+    """Return the pickle without its header, frames and STOP opcode."""
     import pickletools
 
     found = [(opcode.name, start or 0) for opcode, _, start in pickletools.genops(pickled)]
@@ -60,7 +62,7 @@ def _opcodes_that_push(pickled: bytes) -> bytes:
 
 
 def unnumbered(value: object) -> bytes:
-    """Opcodes that leave the memo alone, so that the context's references keep their numbers."""
+    """Return pickle opcodes that push the value without using the memo, for splicing into another pickle."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
     pickler.fast = True
@@ -81,7 +83,7 @@ def _superjson(value: Any, meta: dict[str, Any] | None = None) -> str:
 
 
 def _superjson_input(time: datetime, context: str) -> str:
-    """The context becomes item 1 of an array, and so every path in its annotations starts with that."""
+    """Return the superjson input `[time, context]`, with the context's annotations moved under item 1."""
     envelope = json.loads(context)
     meta = dict(envelope.get("meta") or {})
     types = meta.get("values") or {}

@@ -1,4 +1,4 @@
-"""Errors of every SDK in one shape, and which of them matters."""
+"""Converts the errors of every SDK to one shape, and finds the root error."""
 
 import re
 from dataclasses import replace
@@ -55,11 +55,11 @@ _RAW_CHARS = 200
 
 
 def as_error(value: Value) -> Error:
-    """Whatever was thrown: an error record, a struct, a bare string."""
+    """Convert any thrown value, such as an error record, a struct or a bare string, to an Error."""
     if isinstance(value, Error):
         return value
     if not isinstance(value, dict | Record):
-        return _with_attempts(Error(UNTYPED, brief(value), attributes=_thrown(value)))
+        return _with_attempts(Error(UNTYPED, brief(value), attributes=_attributes_of_thrown(value)))
     fields = dict(value.fields if isinstance(value, Record) else without_envelope(value))
     own_type = value.type if isinstance(value, Record) else None
     type_name = own_type or _take_text(fields, "name", "type") or UNTYPED
@@ -76,16 +76,16 @@ def as_error(value: Value) -> Error:
         key: item for key, item in fields.items() if item is not None and item != UNDEFINED
     }
     if message is None:
-        message = ", ".join(f"{key}={_in_message(item)}" for key, item in list(attributes.items())[:8])
+        message = ", ".join(f"{key}={_field_text(item)}" for key, item in list(attributes.items())[:8])
     return _with_attempts(Error(type_name, message, cause, errors, attributes, stack))
 
 
-def _in_message(value: Value) -> str:
+def _field_text(value: Value) -> str:
     """Return a field of an error that has no message. Text stays long, since failures are grouped by it."""
     return brief(value, 2_000 if isinstance(value, str) else 80)
 
 
-def _thrown(value: Value) -> dict[str, Value]:
+def _attributes_of_thrown(value: Value) -> dict[str, Value]:
     return {} if isinstance(value, str | int | float | None) else {"value": value}
 
 
@@ -102,7 +102,7 @@ def _take_text(fields: dict[str, Value], *names: str) -> str | None:
 
 
 def _frames(stack: str, message: str) -> tuple[str, ...]:
-    """A JavaScript stack opens by repeating the message."""
+    """Split a stack trace into lines, without the copy of the message that JavaScript puts first."""
     head, found, rest = stack.partition("\n    at ")
     if found and head.endswith(message):
         stack = f"at {rest}"
@@ -110,7 +110,7 @@ def _frames(stack: str, message: str) -> tuple[str, ...]:
 
 
 def _with_attempts(error: Error) -> Error:
-    """Marks a retry wrapper. Where the attempts survive only in its message, takes them from there."""
+    """Mark an error that wraps exhausted retries, and parse its attempts from the message if needed."""
     found = _RETRIES.search(error.message)
     if not found:
         return error
@@ -118,27 +118,28 @@ def _with_attempts(error: Error) -> Error:
         return replace(error, retries=True)
     rest = error.message[found.end() :]
     if found[2] == ": ":
-        messages = _joined_by_lines(rest, int(found[1]) + 1)
+        messages = _split_attempts(rest, int(found[1]) + 1)
     else:
         messages = _NEXT_ATTEMPT.split(rest, _MAX_ATTEMPTS)
     return replace(error, errors=tuple(Error(UNTYPED, message) for message in messages), retries=True)
 
 
-def _joined_by_lines(text: str, attempts: int) -> list[str]:
-    """Go joins its attempts with line breaks, which an attempt's message may hold too."""
+def _split_attempts(text: str, attempts: int) -> list[str]:
+    """Split Go's list of attempts into messages. It joins them with line breaks, which they may hold too."""
     lines = text.rsplit("\n", _MAX_ATTEMPTS)
     each = len(lines) // attempts if len(lines) % attempts == 0 else 1
     return ["\n".join(lines[start : start + each]) for start in range(0, len(lines), each)]
 
 
 def unwrapped(error: Error) -> Error:
+    """Return the last attempt inside a retry wrapper, or the error itself if it is not one."""
     while error.retries:
         error = error.errors[-1]
     return error
 
 
 def own_message(error: Error) -> str:
-    """The message without the attempts that a retry wrapper repeats in it."""
+    """Return the message without the attempts that a retry wrapper repeats in it."""
     found = _RETRIES.search(error.message) if error.retries else None
     return error.message[: found.start(2)] if found else error.message
 
@@ -148,14 +149,14 @@ def summary_of(error: Error) -> ErrorSummary:
 
 
 def root_error(payload: Payload) -> ErrorSummary:
-    """The error that matters: the stored one, or the last attempt inside a retry wrapper."""
+    """Return the type and message of the stored error, or of the last attempt if it is a retry wrapper."""
     if not payload.readable:
         return ErrorSummary(f"unreadable {payload.format}", payload.stored.text[:_RAW_CHARS])
     return summary_of(unwrapped(as_error(payload.value)))
 
 
 def error_chain(payload: Payload) -> tuple[ErrorSummary, ...]:
-    """Outermost to innermost, through retry wrappers, causes and the members of groups."""
+    """Return the error and all those inside it, outermost first: last attempts, causes and group members."""
     if not payload.readable:
         return (root_error(payload),)
     chain: list[ErrorSummary] = []
@@ -172,6 +173,6 @@ def error_chain(payload: Payload) -> tuple[ErrorSummary, ...]:
 
 
 def _text_causes(message: str) -> list[ErrorSummary]:
-    """Go wraps an error by writing "context: " in front of it."""
+    """Split a Go message into its causes. Go wraps an error by writing "context: " in front of it."""
     pieces = message.split(": ", _MAX_TEXT_CAUSES)
     return [ErrorSummary(UNTYPED, ": ".join(pieces[start:])) for start in range(1, len(pieces))]

@@ -15,7 +15,7 @@ _LONGEST_PATH = 500
 
 
 def fields(root: Value) -> Iterator[tuple[str, str]]:
-    """Each path with its value as text, the shallowest first."""
+    """Yield the path and text of each plain value in an input, the shallowest first."""
     waiting = deque([iter(_arguments(root))])
     while waiting:
         for path, value in waiting.popleft():
@@ -59,14 +59,17 @@ def _text(value: Value) -> str:
 
 
 def has_field(root: Value, pieces: tuple[str, ...]) -> bool:
-    """Whether some `path=value` is these pieces with anything between them. A path alone takes any value."""
+    """Return whether some `path=value` of the input matches the wildcard pattern in `pieces`.
+
+    A pattern without `=` matches a path with any value.
+    """
     if not any("=" in piece for piece in pieces):
         pieces = (*pieces[:-1], pieces[-1] + "=", "")
     return any(matches(f"{path}={text}", pieces) for path, text in fields(root))
 
 
 def matches(text: str, pieces: tuple[str, ...]) -> bool:
-    """Whether it is these pieces with anything between them."""
+    """Return whether the whole text matches a wildcard pattern, given as the pieces between its `*`s."""
     if len(pieces) == 1:
         return text == pieces[0]
     first, *middle, last = pieces

@@ -13,6 +13,8 @@ GO_NIL = "__DBOS_NIL"
 
 @dataclass(frozen=True, slots=True)
 class Format:
+    """A serialization format, and the function that reads it."""
+
     name: str
     language: str | None
     module: str
@@ -60,7 +62,7 @@ _MARKS = (
 
 
 def by_form(text: str, *, whole: bool = False, slot: Slot | None = None) -> Format | None:
-    """The SDK format that untagged text, or its beginning, looks like."""
+    """Return the SDK format that untagged text, or its beginning, looks like."""
     if text.startswith('{"json":') and (not whole or '"__dbos_serializer"' in text):
         return SUPERJSON
     # Early Java boxes its values like this. It had neither streams nor schedules.
@@ -77,15 +79,19 @@ def by_form(text: str, *, whole: bool = False, slot: Slot | None = None) -> Form
 
 
 def guesses(text: str, tag: str | None) -> list[Format]:
-    """What a custom serializer's text may be. Base64 JSON or an object of `args` could be anyone's."""
+    """Return the formats to try on a custom serializer's text, most likely first.
+
+    Base64 JSON and an object of `args` are too common to be taken for Go's or Java's.
+    """
     found = by_form(text, whole=True)
-    is_telling = found is not GO_JSON and not (found is JACKSON and text.startswith('{"args":['))
+    is_distinctive = found is not GO_JSON and not (found is JACKSON and text.startswith('{"args":['))
     general = [JSON, BASE64_JSON, MESSAGE_PACK]
     if re.search("m(?:sg|essage).?pack", tag or "", re.IGNORECASE):  # its 48 to 57 are JSON's 0 to 9
         general.reverse()
-    return [*([found] if found and is_telling else []), *general]
+    return [*([found] if found and is_distinctive else []), *general]
 
 
 def language_of(tag: str | None, beginning: str = "") -> str | None:
+    """Return the SDK language that a tag implies, or else that the beginning of a payload does."""
     found = TAGGED.get(tag) if tag else by_form(beginning)
     return found.language if found else None

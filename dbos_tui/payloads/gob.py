@@ -46,6 +46,7 @@ _KNOWN_TYPES = {
 
 
 def read(data: bytes) -> Value:
+    """Decode a gob stream that holds one value."""
     return _Decoder(data).only_value()
 
 
@@ -59,7 +60,7 @@ class _Decoder:
 
     def only_value(self) -> Value:
         self._count()
-        value = self._whole(self._type_after_definitions())
+        value = self._top_level_value(self._type_after_definitions())
         if self._position != len(self._data):
             raise Unreadable("bytes follow the gob value")
         return value
@@ -99,12 +100,12 @@ class _Decoder:
         while (type_id := self._int()) < 0:
             if -type_id in self._types:
                 raise Unreadable("a gob type is defined twice")
-            self._types[-type_id] = _defined(self._value(_DEFINITION))
+            self._types[-type_id] = _type_from_definition(self._value(_DEFINITION))
             self._count()  # each definition ends a message, even in the middle of a value
         return type_id
 
-    def _whole(self, type_id: int) -> Value:
-        """Anything but a struct travels as the only field of one."""
+    def _top_level_value(self, type_id: int) -> Value:
+        """Read a top-level value. Gob sends anything but a struct as the only field of one."""
         is_struct = type_id in self._types and self._types[type_id].kind == "struct"
         if not is_struct and self._uint():
             raise Unreadable("a gob value has a stray field number")
@@ -164,11 +165,11 @@ class _Decoder:
             return None
         type_id = self._type_after_definitions()
         self._count()
-        value = self._whole(type_id)
+        value = self._top_level_value(type_id)
         return Record(registered.lstrip("*"), value.fields) if isinstance(value, Record) else value
 
 
-def _defined(definition: Any) -> _Type:
+def _type_from_definition(definition: Any) -> _Type:
     for kind, description in definition.fields.items():
         if description:
             details = description.fields
@@ -180,7 +181,7 @@ def _defined(definition: Any) -> _Type:
 
 
 def _self_encoded(name: str, data: bytes) -> Value:
-    """A type with an encoding of its own. Behind a pointer it may arrive without its name."""
+    """Decode a type with its own encoding, such as Time or UUID. Behind a pointer its name may be empty."""
     if name in ("Time", "") and (data[:1], len(data)) in ((b"\1", 15), (b"\2", 16)):
         return Scalar("Time", _time(data))
     if name == "UUID" and len(data) == 16:

@@ -27,6 +27,7 @@ class Digits:
 
 
 def read(text: str, slot: Slot) -> Value:
+    """Decode the Java SDK's JSON into a value tree."""
     stored = json.loads(text, parse_float=Digits)
     match stored:
         # Early releases box everything, even a single value, as the arguments of a call.

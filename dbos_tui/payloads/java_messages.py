@@ -1,4 +1,4 @@
-"""JSON that a person typed, as the Jackson text that a Java workflow can cast to the type it expects."""
+"""Converts typed JSON to the Jackson text that a Java workflow can cast to the type it expects."""
 
 import json
 import re
@@ -12,7 +12,10 @@ _INT, _LONG = range(-(2**31), 2**31), range(-(2**63), 2**63)
 
 
 def as_jackson(text: str, class_name: str | None) -> str:
-    """Within the text, `{"@class": C, ...}` and `[C, value]` name the class of a part, as Jackson does."""
+    """Convert JSON text to Jackson's form, as an instance of `class_name` if that is given.
+
+    Within the text, `{"@class": C, ...}` and `[C, value]` name the class of a part.
+    """
     value = json.loads(text, parse_float=Digits, parse_int=Digits)
     return _typed(value, class_name) if class_name and value is not None else _written(value)
 

@@ -35,7 +35,7 @@ class _Instance:
 
 
 def read_throwable(text: str) -> Error | None:
-    """None if it cannot be read: the record around it still says what matters most."""
+    """Decode a base64 serialized Java exception. Return None if it cannot be read."""
     try:
         return _error(_Stream(base64.b64decode(text, validate=True)).root(), [])
     except (Unreadable, ValueError, LookupError, AttributeError, TypeError, struct.error, RecursionError):

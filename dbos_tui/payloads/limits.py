@@ -1,4 +1,4 @@
-"""How much a decoder takes on, and how it declines."""
+"""The size limits of decoding, and the errors for text that cannot be decoded."""
 
 MAX_BYTES = 32_000_000
 MAX_VALUES = 5_000_000
@@ -11,7 +11,7 @@ class Unreadable(Exception):
 
 
 class PastLimit(Unreadable):
-    """The text may well be sound, so trying another format is pointless."""
+    """The payload exceeds a size or depth limit, so trying another format is pointless."""
 
 
 def too_deep() -> PastLimit:
@@ -19,7 +19,7 @@ def too_deep() -> PastLimit:
 
 
 class Budget:
-    """Counts values as they are made."""
+    """A counter of decoded values that raises PastLimit when there are too many."""
 
     def __init__(self, values: int = MAX_VALUES) -> None:
         self._allowed = self._left = min(values, MAX_VALUES)

@@ -19,7 +19,10 @@ def is_stream_end(stored: Stored) -> bool:
 
 
 def wake_time_ms(stored: Stored) -> int | None:
-    """The output of DBOS.sleep: seconds from Python, milliseconds or a time from the others."""
+    """Return the wake time that a DBOS.sleep step stored, in epoch milliseconds, or None.
+
+    Python stores seconds, and the other SDKs store milliseconds or a timestamp.
+    """
     value = decode(stored).value
     if isinstance(value, Scalar | str):
         try:
@@ -33,4 +36,5 @@ def wake_time_ms(stored: Stored) -> int | None:
 
 
 def is_nothing(payload: Payload) -> bool:
+    """Return whether the payload decodes to null or undefined."""
     return payload.readable and (payload.value is None or payload.value == UNDEFINED)

@@ -29,18 +29,19 @@ _KEY_CHARS = 200
 
 
 def short_name(name: str) -> str:
-    """A class without its module, package or outer class."""
+    """Return a class name without its module, package or outer class."""
     head, bracket, parameters = name.partition("[")
     last = head.rpartition(".")[2].rpartition("$")[2].lstrip("*")
     return last + bracket + parameters if last else name
 
 
 def titled(type_name: str, message: str) -> str:
+    """Return `Type: message`, with the type's short name."""
     return f"{short_name(type_name)}: {message}" if message else short_name(type_name)
 
 
 def atom(value: Value) -> str:
-    """A value that holds no others."""
+    """Format a value that contains no other values."""
     # The commonest first, since large payloads come here millions of times.
     if type(value) is str:
         return quote(value)
@@ -61,7 +62,7 @@ def atom(value: Value) -> str:
 
 
 def parts(value: Value, key_limit: int | None = None) -> tuple[str, Iterable[tuple[str, Value]], str]:
-    """What opens a value that holds others, each of them after its label, and what closes it."""
+    """Return a container's opening text, its members with their labels, and its closing text."""
     match value:
         case dict():
             return "{", ((f"{quote(key)}: ", item) for key, item in value.items()), "}"
@@ -83,6 +84,7 @@ def parts(value: Value, key_limit: int | None = None) -> tuple[str, Iterable[tup
 
 
 def named(fields: dict[str, Value]) -> Iterator[tuple[str, Value]]:
+    """Yield each field's `name: ` label with its value."""
     for name, item in fields.items():
         yield f"{name if name.lstrip('$').isidentifier() else quote(name)}: ", item
 
@@ -98,7 +100,7 @@ def _keyed(pairs: list[tuple[Value, Value]], key_limit: int | None) -> Iterator[
 
 
 def inline(value: Value, limit: int) -> str:
-    """One line. Past `limit` characters it stops early, so a longer result is only a beginning."""
+    """Format a value on one line. A result longer than `limit` is incomplete."""
     if type(value) not in BRANCHES:
         return atom(value[: limit + 1] if isinstance(value, str | bytes) else value)
     text, entries, closing = parts(value, limit - 1)
@@ -111,7 +113,7 @@ def inline(value: Value, limit: int) -> str:
 
 
 def brief(value: Value, limit: int = 300) -> str:
-    """A value as part of a message: a string as it is, anything else shortened."""
+    """Format a value for a message: a string unchanged, and anything else cut to `limit`."""
     if isinstance(value, str):
         return value
     text = inline(value, limit)

@@ -18,32 +18,35 @@ _PICKLED_TEXT = ("SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8")
 
 
 def with_strings_replaced(stored: Stored, changes: Mapping[str, str]) -> str | None:
-    """The new text, or None for a format that cannot be rewritten. The result is checked by reading it."""
+    """Return the stored text with whole strings replaced, or None if its format cannot be rewritten.
+
+    The result is checked by decoding it.
+    """
     payload = decode(stored)
     if not payload.readable:
         return None
-    if not _holds(payload.value, changes):
+    if not _contains_any(payload.value, changes):
         return stored.text
     try:
         if stored.text.lstrip().startswith(('"', "[", "{")):
-            text = _in_json(stored.text, changes)
+            text = _replace_in_json(stored.text, changes)
         elif formats.by_form(stored.text) is formats.PICKLE:
-            text = base64.b64encode(_in_pickle(base64.b64decode(stored.text), changes)).decode()
+            text = base64.b64encode(_replace_in_pickle(base64.b64decode(stored.text), changes)).decode()
         else:
             inner = base64.b64decode(stored.text, validate=True).decode()
             json.loads(inner)
-            text = base64.b64encode(_in_json(inner, changes).encode()).decode()
+            text = base64.b64encode(_replace_in_json(inner, changes).encode()).decode()
     except ValueError:
         return None
     result = decode(Stored.of(text, stored.tag, stored.slot))
-    return text if result.readable and not _holds(result.value, changes) else None
+    return text if result.readable and not _contains_any(result.value, changes) else None
 
 
-def _holds(value: Value, strings: Container[str]) -> bool:
+def _contains_any(value: Value, strings: Container[str]) -> bool:
     return any(isinstance(each, str) and each in strings for each in values_in(value))
 
 
-def _in_json(text: str, changes: Mapping[str, str]) -> str:
+def _replace_in_json(text: str, changes: Mapping[str, str]) -> str:
     def replaced(token: re.Match[str]) -> str:
         new = changes.get(json.loads(token[0]))
         return token[0] if new is None else json.dumps(new)
@@ -51,8 +54,8 @@ def _in_json(text: str, changes: Mapping[str, str]) -> str:
     return _JSON_STRING.sub(replaced, text)
 
 
-def _in_pickle(data: bytes, changes: Mapping[str, str]) -> bytes:
-    """Frames only state lengths, which would now be wrong, and a pickle needs none."""
+def _replace_in_pickle(data: bytes, changes: Mapping[str, str]) -> bytes:
+    """Return the pickle with strings replaced. Frames are optional and state lengths, so they are dropped."""
     operations = list(pickletools.genops(data))
     if operations[-1][2] != len(data) - 1:
         raise ValueError("more follows the pickle, such as a custom serializer's signature")

@@ -1,4 +1,4 @@
-"""Whether a payload mentions something."""
+"""Text search inside decoded payloads."""
 
 from collections.abc import Iterator
 
@@ -9,13 +9,17 @@ from dbos_tui.payloads.tree import BRANCHES, children
 
 
 def contains(payload: Payload, needle: str) -> bool:
-    """Ignores case. `*` stands for any run of characters within one key, value or message."""
+    """Return whether one key, value or message of the payload contains `needle`.
+
+    Case is ignored, and `*` matches any run of characters.
+    """
     pieces = [piece for piece in needle.casefold().split("*") if piece]
     texts = texts_in(payload.value) if payload.readable else [payload.stored.text]
     return not pieces or any(matches(text.casefold(), ("", *pieces, "")) for text in texts)
 
 
 def texts_in(root: Value) -> Iterator[str]:
+    """Yield every key, type name, message and plain value in a tree, as text."""
     waiting = [root]
     while waiting:
         value = waiting.pop()

@@ -11,17 +11,20 @@ BRANCHES = frozenset({list, dict, Record, Items, Call, Pairs, Arguments, Error})
 
 
 def plain_object(fields: dict[str, Value]) -> Value:
+    """Return the dict, or a labelled record if it is the SDK's reference to an external object."""
     if "sha256" in fields and fields.keys() >= _EXTERNAL_KEYS:
         return Record(EXTERNAL_OBJECT, fields)
     return fields
 
 
 def mapping(pairs: list[tuple[Value, Value]]) -> Value:
+    """Build a dict from key-value pairs, or a Pairs if the keys are not distinct strings."""
     fields = {key: value for key, value in pairs if isinstance(key, str)}
     return plain_object(fields) if len(fields) == len(pairs) else Pairs(pairs)
 
 
 def children(value: Value) -> Collection[Value]:
+    """Return the values directly inside a value."""
     if isinstance(value, dict):
         return value.values()
     if isinstance(value, list):
@@ -41,7 +44,7 @@ def children(value: Value) -> Collection[Value]:
 
 
 def values_in(root: Value) -> Iterator[Value]:
-    """It and all that it holds, keys included."""
+    """Yield a value and everything nested in it, dict keys included."""
     waiting = [root]
     while waiting:
         value = waiting.pop()
@@ -52,7 +55,7 @@ def values_in(root: Value) -> Iterator[Value]:
 
 
 def check_limits(value: Value) -> None:
-    """Whatever passes can be walked by plain recursion."""
+    """Raise PastLimit if a tree is too large, or too deep to walk by recursion."""
     budget = Budget()
     level = [value]
     for _ in range(MAX_DEPTH + 1):
@@ -64,7 +67,7 @@ def check_limits(value: Value) -> None:
 
 
 def arguments(value: Value) -> Arguments:
-    """A workflow's input without the envelope that its SDK put around it."""
+    """Return a workflow's arguments without the envelope that its SDK put around them."""
     if isinstance(value, list):
         return Arguments(value, {})
     if isinstance(value, dict):

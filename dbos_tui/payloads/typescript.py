@@ -43,7 +43,7 @@ def _are_octets(items: list[Any]) -> bool:
 
 
 class _Annotations:
-    """superjson keeps plain JSON, and beside it the type to restore at each path."""
+    """Applies superjson's annotations, which give the type to restore at each path of plain JSON."""
 
     def __init__(self, meta: dict[str, Any]) -> None:
         self._meta = meta
@@ -57,7 +57,7 @@ class _Annotations:
         return restored
 
     def _mark_references(self, root: Any) -> None:
-        """superjson writes null where a value would contain itself."""
+        """Put a Reference in place of each null that superjson wrote for a cycle or a repeat."""
         equal = self._meta.get("referentialEqualities") or {}
         if isinstance(equal, list):
             equal = {"": equal[0], **(equal[1] if len(equal) > 1 else {})}
@@ -113,6 +113,7 @@ def _unless_present(reference: Reference, value: Value) -> Value:
 
 
 def _typed(kind: Any, value: Any) -> Value:
+    """Restore a JSON value to the type that its superjson annotation names."""
     match kind, value:
         case "undefined", _:
             return UNDEFINED
@@ -128,6 +129,12 @@ def _typed(kind: Any, value: Any) -> Value:
             return mapping([(key, item) for key, item in value])
         case "Error", dict():
             return as_error(value)
+    return _with_named_type(kind, value)
+
+
+def _with_named_type(kind: Any, value: Any) -> Value:
+    """Restore a Buffer, symbol or class instance, whose annotation is a kind and a name."""
+    match kind, value:
         case ["custom", "Buffer"], list():
             return bytes(value)
         case ["symbol", str(name)], _:

@@ -18,7 +18,7 @@ WIDEST = 200
 
 
 class Tone(StrEnum):
-    """What a colour would say. The words or glyphs always say it too."""
+    """The meaning of a text's colour. The words or glyphs always carry that meaning too."""
 
     PLAIN = "plain"
     MUTED = "muted"
@@ -30,13 +30,15 @@ class Tone(StrEnum):
 
 
 class Toned(NamedTuple):
+    """A text with the tone to colour it in."""
+
     text: str
     tone: Tone = Tone.PLAIN
 
 
 @dataclass(frozen=True)
 class Clock:
-    """What times on screen are relative to. No `zone` means the local one."""
+    """The current time and zone, for formatting times. The default zone is the local one."""
 
     now: int
     zone: tzinfo | None = None
@@ -50,11 +52,13 @@ class Clock:
 
 @dataclass(frozen=True)
 class Column(Generic[RowT]):
+    """A table column: its title, how to get a row's cell, and how it may be resized."""
+
     title: str
     value: Callable[[RowT, Clock], str | Toned]
     least: int = 0  # how far it may be squeezed; 0 is not at all
     most: int = NAME_CELLS  # one that may be squeezed also grows past this, into spare room
-    yields: int = 0  # the highest go first when there is no room; 0 never does
+    yields: int = 0  # without room, the highest is dropped first; 0 is never dropped
     right: bool = False
     keep_end: bool = False  # cut the middle, as for IDs
 
@@ -63,11 +67,12 @@ class Column(Generic[RowT]):
         return Toned(value) if isinstance(value, str) else value
 
     def fitted(self, text: str, width: int) -> str:
+        """Return the text clipped and padded to exactly `width` cells."""
         return pad((clip_middle if self.keep_end else clip)(text, width), width, right=self.right)
 
 
 def natural_widths(columns: Sequence[Column[RowT]], rows: Sequence[RowT], clock: Clock) -> list[int]:
-    """What each column needs for these rows. One that may yield needs nothing when it is empty."""
+    """Return the width that each column needs for these rows. An empty column that may be dropped gets 0."""
     widths = []
     for column in columns:
         most = max(column.most, WIDEST) if column.least else column.most
@@ -78,13 +83,16 @@ def natural_widths(columns: Sequence[Column[RowT]], rows: Sequence[RowT], clock:
 
 
 def fit_widths(columns: Sequence[Column[RowT]], natural: Sequence[int], room: int) -> list[int]:
-    """Widths within `room`. Lesser columns give way (width 0), then prose is squeezed, and names last."""
+    """Return column widths that fit in `room`.
+
+    Optional columns are dropped first (width 0), then prose is narrowed, and names last.
+    """
     places = range(len(columns))
     widths = [min(natural[at], max(columns[at].most, width_of(columns[at].title))) for at in places]
     least = [min(columns[at].least or widths[at], widths[at]) for at in places]
     names = {at for at in places if columns[at].most <= NAME_CELLS and not columns[at].yields}
 
-    def deserved(at: int) -> int:
+    def fair_width(at: int) -> int:
         if columns[at].yields or columns[at].keep_end:
             return least[at]
         return widths[at] if at in names else min(widths[at], max(least[at], room // 3))
@@ -93,7 +101,7 @@ def fit_widths(columns: Sequence[Column[RowT]], natural: Sequence[int], room: in
         return sum(width + GAP for width in each if width) - GAP
 
     for at in sorted(places, key=lambda at: -columns[at].yields):
-        if columns[at].yields and total(map(deserved, places)) > room:
+        if columns[at].yields and total(map(fair_width, places)) > room:
             widths[at] = least[at] = 0
     while total(widths) > room and (slack := [at for at in places if widths[at] > least[at]]):
         widths[max(slack, key=lambda at: (at not in names, widths[at]))] -= 1
@@ -103,6 +111,7 @@ def fit_widths(columns: Sequence[Column[RowT]], natural: Sequence[int], room: in
 
 
 def fact_lines(facts: Iterable[tuple[str, str]], indent: str = "") -> list[str]:
+    """Format label and value pairs as aligned, terminal-safe lines."""
     pairs = [(safe(label), safe(text)) for label, text in facts]
     width = max((width_of(label) for label, _ in pairs), default=0)
     return [f"{indent}{pad(label, width)}  {text}" for label, text in pairs]

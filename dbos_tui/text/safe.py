@@ -18,21 +18,22 @@ _MANY_LINES = {**_ONE_LINE, ord("\n"): "\n", ord("\t"): "    "}
 
 
 def safe(text: str) -> str:
-    """One line in which control, bidi and surrogate characters are spelled out."""
+    """Return the text as one line, with control, bidi and surrogate characters escaped."""
     return text if text.isprintable() else text.translate(_ONE_LINE)
 
 
 def safe_block(text: str) -> str:
-    """Like `safe`, but line breaks stay."""
+    """Return the text with control, bidi and surrogate characters escaped, keeping its line breaks."""
     return text.translate(_MANY_LINES)
 
 
 def width_of(text: str) -> int:
+    """Return the number of terminal cells that the text takes."""
     return len(text) if text.isascii() else cell_len(text)
 
 
 def clip(text: str, width: int) -> str:
-    """Safe text of at most `width` cells, ending in … where it was cut."""
+    """Return the text escaped and cut to `width` cells, ending in … if it was cut."""
     if len(text) <= width and text.isascii() and text.isprintable():
         return text
     if width <= 0:
@@ -45,7 +46,7 @@ def clip(text: str, width: int) -> str:
 
 
 def clip_middle(text: str, width: int) -> str:
-    """Like `clip`, but keeps the end too, which is where related IDs differ."""
+    """Return the text escaped and cut in the middle to `width` cells. Related IDs differ at the end."""
     if width < 8:
         return clip(text, width)
     shown = safe(text if len(text) <= 8 * width else text[: 4 * width] + text[-4 * width :])
@@ -58,6 +59,6 @@ def clip_middle(text: str, width: int) -> str:
 
 
 def pad(text: str, width: int, *, right: bool = False) -> str:
-    """Already clipped text, filled with spaces to `width` cells."""
+    """Pad already clipped text with spaces to `width` cells."""
     fill = " " * (width - width_of(text))
     return fill + text if right else text + fill

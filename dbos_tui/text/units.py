@@ -9,7 +9,7 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 
 def short_time(ms: int, now: int, zone: tzinfo | None = None) -> str:
-    """At most 12 characters: as much of the date as tells it from today."""
+    """Format a time in at most 12 characters, with only as much of the date as tells it from today."""
     then, today = moment(ms).astimezone(zone), moment(now).astimezone(zone)
     if then.date() == today.date():
         return then.strftime("%H:%M:%S")
@@ -23,6 +23,7 @@ def zone_name(now: int, zone: tzinfo | None = None) -> str:
 
 
 def size(n_bytes: int) -> str:
+    """Format a number of bytes, such as `1.5 MB`."""
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if n_bytes >= scale:
             return f"{n_bytes / scale:.1f} {unit}"
@@ -34,6 +35,6 @@ def dollars(cost: float) -> str:
 
 
 def sparkline(counts: Sequence[int]) -> str:
-    """One bar a count. Only zero gets the lowest bar, so a single event shows."""
+    """Return one bar character for each count. Only zero gets the lowest bar, so a single event shows."""
     peak = max(counts, default=0)
     return "".join(_BARS[-(-count * (len(_BARS) - 1) // peak) if count else 0] for count in counts)

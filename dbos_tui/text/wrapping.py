@@ -10,7 +10,7 @@ MOST_CELLS = 4_000
 
 
 def wrapped(text: str, width: int, most: int = MOST_CELLS) -> list[str]:
-    """Broken between words where it can be. Text beyond `most` cells is cut."""
+    """Escape the text and wrap it to `width`, between words if possible. Text past `most` cells is cut."""
     text, width = clip(text, most), max(width, 2)
     if width_of(text) <= width:
         return [text]
@@ -26,7 +26,7 @@ def wrapped(text: str, width: int, most: int = MOST_CELLS) -> list[str]:
 
 
 def sentence(text: str) -> str:
-    """A message from the layers below, which start small and end bare, to stand by itself."""
+    """Return a message as an escaped sentence, with a capital letter and a full stop."""
     first = text.partition(" ")[0]
     text = text[:1].upper() + text[1:] if first.isalpha() else text
     return safe(text if text.endswith((".", "?", "!", "…")) else f"{text}.")

@@ -73,7 +73,7 @@ def test_attributes_deadlines_debouncing_suspension_and_object_state_show(seeded
     assert "teapot" in json.dumps(cart["object_state"])
 
 
-def test_a_payload_that_cannot_be_read_costs_only_itself(seeded_db, cli):
+def test_an_unreadable_payload_does_not_affect_the_others(seeded_db, cli):
     seeded_db.execute("UPDATE workflow_status SET serialization = 'acme' WHERE workflow_uuid = 'order-1'")
     seeded_db.execute(
         "UPDATE workflow_output SET output = '<é/>', error = '' WHERE workflow_uuid = 'order-1'"

@@ -30,7 +30,7 @@ def refusal(result, status=3):
 GET = ("workflow", "get", "order-1", "--json")
 
 
-def test_the_variable_the_project_and_a_profile_each_open_it(seeded_db, cli, monkeypatch):
+def test_the_variable_the_project_and_a_profile_each_open_the_database(seeded_db, cli, monkeypatch):
     assert "No database is named" in refusal(cli(*GET), 2)
     monkeypatch.setenv("SHOP_URL", seeded_db.url)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(Path.cwd()))
@@ -86,7 +86,7 @@ def test_help_has_examples_and_version_works(cli):
     assert cli("--version").out.startswith("dbos-tui ")
 
 
-def test_a_file_that_is_not_a_system_database(cli, databases):
+def test_a_file_that_is_not_a_system_database_is_refused(cli, databases):
     Path("notes.txt").write_text("not a database, but long enough to have a header" * 10)
     for path, cause in [
         ("absent.sqlite", "does not exist"),
@@ -98,7 +98,7 @@ def test_a_file_that_is_not_a_system_database(cli, databases):
     assert [path.name for path in Path().iterdir()] == ["notes.txt"]
 
 
-def test_a_server_or_database_that_is_not_there(cli, database):
+def test_a_missing_server_or_database_is_reported(cli, database):
     closed = f"postgresql://ops:hunter2@127.0.0.1:{free_port()}/shop"
     line = refusal(cli("--db", closed, *GET))
     assert ("is Postgres running there?" in line, "hunter2" in line) == (True, False)

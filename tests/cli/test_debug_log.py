@@ -8,7 +8,7 @@ import pytest
 from tests.support import PYTHON
 
 
-def test_it_has_statements_and_timings_but_no_values(seeded_db, cli, tmp_path):
+def test_the_debug_log_has_statements_and_timings_but_no_values(seeded_db, cli, tmp_path):
     log, url = tmp_path / "debug.log", seeded_db.url
     url += "?password=hunter2" * (seeded_db.dialect == "postgres")
     assert cli("--debug-log", log, "--db", url, "workflow", "get", "order-3").status == 0
@@ -23,7 +23,7 @@ def test_it_has_statements_and_timings_but_no_values(seeded_db, cli, tmp_path):
     assert log.read_text() == text
 
 
-def test_a_crash_is_placed_but_not_quoted(seeded, cli, tmp_path, monkeypatch):
+def test_a_crash_is_logged_with_frames_and_without_its_message(seeded, cli, tmp_path, monkeypatch):
     def broken(stored):
         raise ValueError(stored.text)
 

@@ -58,7 +58,7 @@ def test_every_read_uses_the_example_and_nothing_in_the_current_folder(operator,
     assert not Path("ran").exists()
 
 
-def test_the_tui_never_waits_for_it(operator, monkeypatch):
+def test_the_tui_never_waits_for_a_decoder(operator, monkeypatch):
     configure()
     threads, decode = set(), DecoderProgram.decode
     monkeypatch.setattr(
@@ -73,7 +73,7 @@ def test_the_tui_never_waits_for_it(operator, monkeypatch):
 
 
 @pytest.mark.parametrize("flags", [[], ["--decoders"]])
-def test_an_agent_gets_it_only_when_asked(operator, flags):
+def test_mcp_uses_decoders_only_with_the_flag(operator, flags):
     configure()
     server = StdioServerParameters(
         command=sys.executable,

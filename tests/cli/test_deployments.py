@@ -140,7 +140,7 @@ def test_a_refused_login_names_its_cause_and_no_password(server, database, cli, 
         ("application_versions", "app list", 0),
     ],
 )
-def test_a_missing_grant_is_named_and_costs_only_its_table(server, database, cli, table, command, status):
+def test_a_missing_grant_is_named_and_affects_only_its_table(server, database, cli, table, command, status):
     url = oncall(server, database)
     database.execute(f"REVOKE SELECT ON {table} FROM oncall")
     try:

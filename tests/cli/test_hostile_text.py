@@ -42,7 +42,7 @@ def test_columns_line_up(ask):
     assert {start_of(line, times) for line in lines} == {start_of(title, "CREATED")}
 
 
-def test_details_and_steps(ask):
+def test_details_and_steps_escape_hostile_text(ask):
     for workflow_id in map(hostile_id, WORKFLOWS.split()):
         assert MARKUP in ask("workflow", "get", workflow_id).out
         steps = ask("workflow", "steps", workflow_id, "--json").json
@@ -56,7 +56,7 @@ def test_json_keeps_the_text_exactly(ask):
     assert order["attributes"]["tenant"] == LONG
 
 
-def test_filters_and_scopes_take_it(ask):
+def test_filters_and_scopes_accept_hostile_text(ask):
     def found(*words):
         return {each["workflow_id"] for each in ask("workflow", "list", *words, "--json").json}
 

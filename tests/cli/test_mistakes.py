@@ -28,6 +28,8 @@ def test_a_mistyped_application_is_named(shared, command):
         ("--demo queue list", 2, "brings its own database"),
         ("why order-3", 2, "did you mean 'workflow why'?"),
         ("pause payments", 2, "did you mean 'queue pause' or 'schedule pause'?"),
+        ("stats --by nmae", 2, "did you mean 'name'?"),
+        ("completion zhs", 2, "'zhs' is not one of bash, zsh, fish; did you mean 'zsh'?"),
         ("problemz", 2, "did you mean 'problems'?"),
         ("status:error", 2, "a filter goes after --filter"),
         ("problems out.sqlite", 2, "a database goes after --db"),
@@ -43,7 +45,7 @@ def test_a_mistyped_application_is_named(shared, command):
         ("workflow cancel --filter until:3M --dry-run", 0, "M in until:3M means minutes"),
     ],
 )
-def test_a_slip_gets_its_correction(seeded, words, status, hint):
+def test_a_common_mistake_gets_a_hint(seeded, words, status, hint):
     result = Operator(seeded(PYTHON, "sqlite")).run(words)
     assert (result.status, hint in result.err) == (status, True), result.err
 
@@ -51,7 +53,7 @@ def test_a_slip_gets_its_correction(seeded, words, status, hint):
 @pytest.mark.parametrize(
     "words", ["status:error or", "status:error since:1m id:x", "version:v1 id:x", "or", "version:v1,v9"]
 )
-def test_what_is_no_slip_gets_no_correction(seeded, words):
+def test_a_correct_filter_gets_no_hint(seeded, words):
     assert Operator(seeded(PYTHON, "sqlite")).run("workflow list --json", words).err == ""
 
 

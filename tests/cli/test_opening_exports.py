@@ -69,7 +69,7 @@ def test_every_read_answers_and_the_file_is_untouched(cli, tmp_path, monkeypatch
     assert json.loads(Path("again.json").read_text())["workflow_id"] == "parent-2"
 
 
-def test_it_is_diagnosed_as_of_the_export(seeded, cli, tmp_path):
+def test_a_workflow_is_diagnosed_as_of_the_export_time(seeded, cli, tmp_path):
     file = exported(cli, seeded(PYTHON, "sqlite"), "sleeper-1", tmp_path / "asleep.json")
 
     def why():
@@ -84,7 +84,7 @@ def test_it_is_diagnosed_as_of_the_export(seeded, cli, tmp_path):
     assert len(cli("--db", RELEASED, "workflow", "list", "since:1h", "--json").json) == 3
 
 
-def test_what_it_does_not_hold_is_not_called_healthy(seeded, cli, tmp_path):
+def test_data_missing_from_an_export_is_not_called_healthy(seeded, cli, tmp_path):
     result = cli(
         "--db", exported(cli, seeded(PYTHON, "sqlite"), "order-1", tmp_path / "fine.json"), "problems"
     )
@@ -103,7 +103,7 @@ def test_actions_are_refused_with_the_reason(cli, action):
 
 
 @pytest.mark.quick
-def test_it_opens_under_any_name_and_as_an_editor_saves_it(cli, tmp_path):
+def test_an_export_opens_under_any_name_and_after_an_editor_saves_it(cli, tmp_path):
     (file := tmp_path / "attachment (1).txt").write_bytes(
         b"\xef\xbb\xbf" + RELEASED.read_bytes().replace(b"\n", b"\r\n")
     )
@@ -133,7 +133,7 @@ def test_a_damaged_file_is_named(cli, tmp_path, damage, cause):
     assert cause in result.err
 
 
-def test_it_needs_neither_the_sdk_nor_a_postgres_driver():
+def test_an_export_opens_without_the_sdk_or_a_postgres_driver():
     without = "import sys; sys.modules.update(dbos=None, psycopg=None); import dbos_tui.__main__"
     ran = subprocess.run(
         [sys.executable, "-c", without, "--db", RELEASED, "failures"], capture_output=True, text=True

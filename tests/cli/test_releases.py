@@ -34,7 +34,7 @@ def payloads_from_row(document):
             yield from payloads_from_row(part)
 
 
-def test_workflows_and_filters(ask, sdk):
+def test_workflows_are_listed_and_filtered(ask, sdk):
     def found(text):
         return {w["workflow_id"]: w["status"] for w in ask(f"workflow list --limit 0 --json {text}").json}
 
@@ -58,7 +58,7 @@ def test_a_key_whose_column_is_missing_lists_nothing_and_says_why(ask, sdk, feat
     assert (f"no workflow_status.{feature} column" in result.err) != sdk.has(feature)
 
 
-def test_a_failure_and_its_steps(ask, sdk):
+def test_a_failed_workflow_shows_its_error_and_steps(ask, sdk):
     order = ask("workflow get order-2 --json").json
     assert (order["output"], order["forks"]) == (None, ["order-2-fork"] * sdk.has("forked_from"))
     assert "order-2" in json.dumps(order["input"]["value"])
@@ -74,7 +74,7 @@ def test_a_failure_and_its_steps(ask, sdk):
     assert copied == [sdk.has("forked_from"), False, False]
 
 
-def test_children_events_messages_and_streams(ask, sdk):
+def test_children_events_messages_and_streams_are_shown(ask, sdk):
     assert sorted(ask("workflow get parent-2 --json").json["children"]) == ["parent-2.1", "parent-2.2"]
     publisher = ask("workflow get publisher-1 --json").json
     assert [event["key"] for event in publisher["events"]] == ["receipt", "status"]
@@ -86,7 +86,7 @@ def test_children_events_messages_and_streams(ask, sdk):
     assert "sleep" in ask("workflow steps sleeper-1").out
 
 
-def test_queues(ask, sdk):
+def test_queues_are_listed(ask, sdk):
     result = ask("queue list --json")
     (queue,) = (queue for queue in result.json if queue["name"] == "payments")
     assert (queue["enqueued"], queue["pending"]) == (3, 1)
@@ -94,7 +94,7 @@ def test_queues(ask, sdk):
     assert ("no queues table" in result.err) != sdk.has("queues")
 
 
-def test_schedules(ask, sdk):
+def test_schedules_are_listed(ask, sdk):
     result = ask("schedule list --json")
     found = [
         (s["name"], s["status"], s["context"]["value"], len(s["last_runs"]), (s["next_run"] or "")[10:16])
@@ -108,7 +108,7 @@ def test_schedules(ask, sdk):
     assert ("no workflow_schedules table" in result.err) != sdk.has("schedules")
 
 
-def test_applications_and_versions(ask, sdk):
+def test_applications_and_versions_are_listed(ask, sdk):
     (app,) = ask("app list --json").json
     assert app["name"] == ("shop" if sdk.has("owners") else None)
     assert app["languages"] == ["Python" if sdk.is_python else "TypeScript"]
@@ -124,7 +124,7 @@ def test_each_table_has_a_line_for_each_element_of_its_json(ask):
 
 
 @pytest.mark.parametrize("name", ["go", "java"])
-def test_the_go_and_java_samples(sample, cli, name):
+def test_the_go_and_java_sample_databases_are_read(sample, cli, name):
     database, tables = sample(name), read_sample(name)["tables"]
 
     def ask(*words):

@@ -47,7 +47,7 @@ def test_the_app_key_narrows_the_scope_and_never_widens_it(ask):
     assert ids(ask('workflow list app:""', "shop")) == UNCLAIMED
 
 
-def test_an_id_reaches_into_another_application(ask):
+def test_an_id_finds_a_workflow_outside_the_app_scope(ask):
     assert ask("workflow get shop-parent", "shop")["children"] == ["shop-parent.1"]
     child = ask("workflow get shop-parent.1", "shop")
     assert (child["application_name"], child["parent_workflow_id"]) == ("billing", "shop-parent")

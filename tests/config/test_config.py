@@ -24,7 +24,7 @@ def test_no_file_means_defaults():
 @pytest.mark.parametrize(
     "text", [EXAMPLE, "\ufeff" + EXAMPLE.replace("\n", "\r\n")], ids=["clean", "notepad"]
 )
-def test_the_example_in_the_manual(write_config, text):
+def test_the_example_in_the_manual_loads(write_config, text):
     write_config(text)
     config = load_config()
     url = "postgresql://oncall:${PROD_PASSWORD}@db.internal/shop_dbos_sys?sslmode=require"

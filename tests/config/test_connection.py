@@ -61,7 +61,7 @@ def test_flags_override_a_profile_but_cannot_make_it_writable(write_config):
     assert choose(db="a.db", read_only=True).read_only_reason == "started with --read-only"
 
 
-def test_a_bad_source_is_named_and_never_passed_over(write_config, monkeypatch):
+def test_a_bad_url_source_is_reported_and_not_skipped(write_config, monkeypatch):
     write_config(LOCAL)
     with pytest.raises(UsageError, match="did you mean local"):
         choose(profile="locl")

@@ -54,7 +54,7 @@ def test_a_database_block_with_only_migrations_names_no_server():
     assert target("name: shop\ndatabase:\n  migrate: [alembic upgrade head]").label == "shop.sqlite"
 
 
-def test_a_virtual_environment_named_like_the_file_is_passed_over():
+def test_a_virtual_environment_named_dotenv_is_ignored():
     Path(".env").mkdir()
     assert target("name: shop\nsystem_database_url: ${UNSET}").label == "shop.sqlite"
 

@@ -30,14 +30,14 @@ def choose(**flags):
         ({"db": "shop.sqlite"}, False),
     ],
 )
-def test_the_server_database_and_schema_decide(write_config, flags, is_protected):
+def test_protection_matches_on_server_database_and_schema(write_config, flags, is_protected):
     write_config(PROD)
     Path(".pg_service.conf").write_text("[live]\nhost=db.internal\ndbname=shop\n")
     assert ("read-only profile prod" in (choose(**flags).read_only_reason or "")) == is_protected
 
 
 @pytest.mark.quick
-def test_this_machine_has_several_names(write_config):
+def test_protection_matches_every_name_of_localhost(write_config):
     write_config(PROD.replace("db.internal", "localhost:6543"))
     for url in ("postgres://127.0.0.1:6543/shop", "host=/run/postgresql port=6543 dbname=shop"):
         assert choose(db=url).read_only_reason
@@ -45,7 +45,7 @@ def test_this_machine_has_several_names(write_config):
 
 
 @pytest.mark.quick
-def test_a_writable_profile_does_not_lend_that_to_another_url(write_config):
+def test_a_writable_profile_does_not_make_an_overriding_url_writable(write_config):
     write_config(PROD + '[profiles.local]\nurl = "local.db"\nread_only = false\n')
     assert choose(profile="local").read_only_reason is None
     assert choose(profile="local", db="postgres://db.internal/shop").read_only_reason

@@ -38,13 +38,13 @@ def test_the_fullest_history_still_loads():
         b'{"version": 1, "filter_history": 1, "theme": 1}',
     ],
 )
-def test_a_damaged_file_is_an_empty_memory(content):
+def test_a_damaged_state_file_loads_as_empty(content):
     state_folder().mkdir(parents=True)
     (state_folder() / "state.json").write_bytes(content)
     assert Remembered.load() == Remembered()
 
 
-def test_a_folder_that_cannot_be_written_costs_nothing_else():
+def test_an_unwritable_state_folder_causes_no_error():
     state_folder().parent.mkdir(parents=True)
     state_folder().touch()
     remembered = Remembered.load()

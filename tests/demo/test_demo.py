@@ -35,7 +35,7 @@ def descendants(pid, table):
     return children.union(*(descendants(child, table) for child in children))
 
 
-def test_the_demo_has_a_past_keeps_working_runs_forks_and_clears_up(tmp_path, monkeypatch, capfd, cli):
+def test_the_demo_has_history_keeps_working_runs_forks_and_cleans_up(tmp_path, monkeypatch, capfd, cli):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setenv("DBOS__CLOUD", "true")
     monkeypatch.setenv("DBOS_SYSTEM_DATABASE_URL", f"sqlite:///{tmp_path / 'theirs.sqlite'}")

@@ -83,7 +83,7 @@ async def test_by_default_no_tool_shows_a_value(url):
     assert "argument 2: <string, 20 characters> " in said["workflow_fork"]
 
 
-async def test_with_payloads_only_what_nothing_marks_is_shown(url):
+async def test_with_payloads_recognized_secrets_are_masked(url):
     shown = set().union(*leaks(await sweep(url, payloads=True)).values())
     places = "argument attribute context errorfield event message output result".split()  # noqa: SIM905
     assert shown == {f"bare{place}" for place in places}
@@ -117,7 +117,7 @@ def test_summaries_are_masked_on_the_command_line(url, cli, command):
         assert "403 for" in result.out and places_in(result.out + result.err) == set()
 
 
-def test_a_contrast_and_a_report_with_payloads_show_only_what_nothing_marks(url, cli):
+def test_a_contrast_and_a_report_with_payloads_mask_recognized_secrets(url, cli):
     contrast = cli("--db", url, "contrast", "status:error", "--json").out
     assert places_in(contrast) == {"bareargument", "bareattribute"}
     assert places_in(cli("--db", url, "workflow", "report", "login-1", "--payloads").out) == {"bareargument"}

@@ -48,7 +48,7 @@ async def call_every_tool(agent, **examples):
     return said
 
 
-async def test_it_serves_over_stdio_and_keeps_to_the_scope(shared):
+async def test_the_server_runs_over_stdio_and_keeps_to_the_scope(shared):
     arguments = ["-m", "dbos_tui", "mcp", "--db", shared("postgres").url, "--app", "billing", "--no-payloads"]
     async with Client(
         StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
@@ -159,7 +159,7 @@ async def test_large_values_are_cut_and_say_so(empty, cli):
     assert whole == cli("--db", database.url, "workflow", "get", "big", "--json").json
 
 
-async def test_a_slow_question_is_given_up(seeded, monkeypatch):
+async def test_a_slow_call_times_out(seeded, monkeypatch):
     async with agent_on(seeded(PYTHON, "sqlite").url) as agent:
         monkeypatch.setattr(server, "CALL_SECONDS", -1)
         assert "stopped after" in await agent.refusal("failures")
@@ -187,7 +187,7 @@ async def test_a_slow_search_gives_what_it_has_and_goes_on_from_there(empty, mon
     assert [row["workflow_id"] for page in pages for row in page["rows"]] == ids[::-1]
 
 
-async def test_stored_text_cannot_act(hostile):
+async def test_stored_text_is_escaped(hostile):
     async with agent_on(hostile("sqlite").url) as agent:
         said = await call_every_tool(agent, workflow_id=hostile_id("order-3"), left_id="\x1b[2J")
     assert json.loads(said["workflow_get"])["result"]["workflow_id"] == hostile_id("order-3")

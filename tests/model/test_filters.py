@@ -36,7 +36,7 @@ def exactly(*values):
     return tuple(Pattern((value,)) for value in values)
 
 
-def test_commas_spaces_dashes_quotes_and_wildcards():
+def test_a_filter_parses_commas_spaces_dashes_quotes_and_wildcards():
     assert parse_filter(' STATUS:Error,canceled  -name:check* user:"Ann Lee" attr:a="b c" 42 ').terms == (
         Term("status", exactly("ERROR", "CANCELLED")),
         Term("name", (Pattern(("check", "")),), negated=True),
@@ -100,7 +100,7 @@ def test_any_text_parses_or_is_refused_at_a_place_within_it():
     ],
     ids=lambda value: str(value)[:24].replace("\0", ""),
 )
-def test_a_mistake_has_its_place_and_the_nearest_word(text, column, says):
+def test_a_filter_error_gives_its_column_and_a_suggestion(text, column, says):
     with pytest.raises(FilterError, match=f"column {column}: ") as mistake:
         parse_filter(text, {"broken": "is:failed", "long": "x" * 30_000})
     assert says in str(mistake.value)
@@ -126,7 +126,7 @@ def test_a_saved_filter_expands_except_in_quotes():
         ("1970-01-03t02:00z", 2 * DAY + 2 * HOUR),
     ],
 )
-def test_times(text, instant):
+def test_time_values_are_parsed(text, instant):
     (term,) = parse_filter(f"since:{text}").terms
     assert instant_of(term.values[0], now=10 * DAY) == instant
 
@@ -147,7 +147,7 @@ def test_times(text, instant):
         ("user:x", []),
     ],
 )
-def test_completion(typed, results):
+def test_completion_offers_keys_and_values(typed, results):
     known = {"name": ["checkout", "outbox", "send mail"], SAVED: ["broken"]}
     assert [each.text for each in complete(typed, known)] == results
 

@@ -27,7 +27,7 @@ def simulate(seed, *phases, capacity=60):
 
 
 @pytest.mark.parametrize("minutes", [3, 30])
-def test_an_overload_is_dated_and_both_its_rates_are_measured(minutes):
+def test_an_overload_has_a_start_time_and_both_rates(minutes):
     for seed in SEEDS:
         flow, backlog = simulate(seed, (20, 30), (minutes, 120))
         rates = flow.rates(has_backlog=True)
@@ -44,7 +44,7 @@ def test_a_queue_that_keeps_up_has_not_been_growing_for_a_minute(rate):
 
 
 @pytest.mark.parametrize("trickle", [0, 20])
-def test_a_burst_that_is_over_drains_at_the_rate_since(trickle):
+def test_after_a_burst_the_drain_rate_is_measured_from_its_end(trickle):
     for seed in SEEDS:
         flow, backlog = simulate(seed, (20, trickle), (1, 900), (4, trickle))
         expected = backlog / (60 - trickle) * MINUTE

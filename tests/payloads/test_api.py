@@ -30,7 +30,7 @@ from tests.payloads.stored import LINES, data, from_json, line, noted, pickled, 
         ("{", "portable_json", ("portable_json", "tagged", False, None)),
     ],
 )
-def test_format_certainty_and_language(text, tag, expected):
+def test_a_payload_reports_its_format_certainty_and_language(text, tag, expected):
     payload = read(text, tag)
     assert (payload.format, payload.certainty, payload.readable, payload.language) == expected
     assert (payload.reason is None) == payload.readable
@@ -82,12 +82,12 @@ def test_an_external_object_shows_as_a_reference(store):
         *((read(text), None) for text in ("null", "true", "NaN", "1e400", "-1", '"soon"', "[1]", "{")),
     ],
 )
-def test_wake_times(payload, expected):
+def test_wake_times_are_read_from_each_sdks_sleep_output(payload, expected):
     assert wake_time_ms(payload.stored) == expected
 
 
 @pytest.mark.quick
-def test_only_none_in_its_spellings_is_nothing():
+def test_only_null_and_undefined_count_as_no_value():
     assert all(
         map(is_nothing, [pickled(None), noted("typescript", "superjson undefined"), noted("go", "nil")])
     )
@@ -122,7 +122,7 @@ def chain(payload):
         ),
     ],
 )
-def test_retry_wrappers_give_way_to_the_last_attempt(payload, root):
+def test_the_root_error_of_a_retry_wrapper_is_its_last_attempt(payload, root):
     summary = root_error(payload)
     assert f"{summary.type}: {summary.message}" == root
     wrapper, inner = chain(payload)
@@ -149,7 +149,7 @@ def test_an_unreadable_error_still_has_a_summary():
 
 @pytest.mark.quick
 @pytest.mark.parametrize(("thrown", "shown"), [(None, "null"), (42, "42"), ("no", "no"), ({"a": 1}, "a=1")])
-def test_anything_can_be_thrown(thrown, shown):
+def test_any_thrown_value_becomes_an_error(thrown, shown):
     assert line(from_json(thrown, Slot.ERROR)) == f"Error: {shown}"
 
 

@@ -31,7 +31,7 @@ def test_a_date_under_a_dotted_key_reads_as_the_sdk_reads_it(empty):
 
 @pytest.mark.quick
 @pytest.mark.parametrize("broken", ["gone.key", "list.x", "list.9", "text.inner", "text"])
-def test_an_annotation_that_cannot_be_applied_costs_only_itself(broken):
+def test_a_bad_annotation_is_ignored_and_the_others_apply(broken):
     value = {"list": [1], "text": "abc", "big": "12"}
     meta = {"values": {broken: ["bigint"], "big": ["bigint"]}, "referentialEqualities": {"list": ["list.x"]}}
     stored = json.dumps({"json": value, "meta": meta, "__dbos_serializer": "superjson"})

@@ -67,13 +67,13 @@ def test_a_compressed_pickle_is_read_and_never_run(tag, level, tmp_path):
 
 
 @pytest.mark.quick
-def test_the_limits_hold_for_what_is_inside():
+def test_the_limits_apply_to_decompressed_content():
     assert "32 MB once decompressed" in read(packed(bytes(33_000_000)), "shop").reason
     assert "150 levels" in read(packed(b"[" * 200 + b"]" * 200), "shop").reason
 
 
 @pytest.mark.quick
-def test_damaged_compression_costs_only_its_payload():
+def test_damaged_compression_makes_only_that_payload_unreadable():
     chance, whole = random.Random(1), zlib.compress(pickle.dumps({"order": list(range(50))}))
     for _ in range(300):
         at = chance.randrange(len(whole) - 1)
@@ -105,7 +105,7 @@ def test_a_decoder_starts_once_and_gets_any_text_whole(decoder):
     assert caption(decoder("one")).startswith("acme (decoder)")
 
 
-def test_it_ends_with_us(tmp_path):
+def test_a_decoder_stops_when_the_inspector_exits(tmp_path):
     with decoding_with({"acme": (sys.executable, "-S", "-c", DECODER)}, tmp_path / "config.toml"):
         _, pid = data(read("one", "acme"))
     with pytest.raises(ProcessLookupError):
@@ -128,7 +128,7 @@ def test_it_ends_with_us(tmp_path):
     ],
     ids=lambda each: each[:12],
 )
-def test_a_failure_costs_that_payload_alone(decoder, monkeypatch, text, reason):
+def test_a_decoder_failure_affects_only_that_payload(decoder, monkeypatch, text, reason):
     assert data(decoder("before"))[0] == "before"
     with monkeypatch.context() as patch:
         if text == "hang":
@@ -139,18 +139,18 @@ def test_a_failure_costs_that_payload_alone(decoder, monkeypatch, text, reason):
     assert data(decoder("after"))[0] == "after"
 
 
-def test_an_answer_too_many_is_not_taken_for_the_next(decoder):
+def test_an_extra_answer_is_not_used_for_the_next_payload(decoder):
     for text in ('say {"value": 1}\n{"value": 2}', "twice"):
         assert "more than one line" in decoder(text).reason
         assert data(decoder(f"after {text}"))[0] == f"after {text}"
 
 
-def test_one_that_ends_after_an_answer_is_started_again(decoder):
+def test_a_decoder_that_exits_after_an_answer_is_restarted(decoder):
     assert data(decoder("last")) == "bye"
     assert data(decoder("next"))[0] == "next"
 
 
-def test_one_that_only_fails_is_left_alone_for_a_while(decoder, monkeypatch):
+def test_a_decoder_that_keeps_failing_is_paused(decoder, monkeypatch):
     monkeypatch.setattr(decoder_programs, "FAILING_SECONDS", 0)
     decoder("crash")
     assert "keeps failing, and is left for a minute: it ended with status 7" in decoder("next").reason
@@ -169,7 +169,7 @@ def test_an_untagged_decoder_gets_only_what_no_sdk_wrote(decoder):
     assert not decoder("text", "another_tag").readable
 
 
-def test_an_answer_takes_the_shape_of_its_place(decoder):
+def test_an_answer_is_read_as_an_input_or_error_by_its_column(decoder):
     def answer(value, slot):
         return data(decoder("say " + json.dumps({"value": value}), slot=slot))
 

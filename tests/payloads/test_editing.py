@@ -149,7 +149,7 @@ def in_python(arguments):
 
 
 @pytest.mark.quick
-def test_pickles_through_several_edits():
+def test_a_pickle_stays_correct_through_several_edits():
     for seed in range(CASES):
         maker, protocol = Maker(seed), 3 + seed % 3
         arguments = maker.arguments()
@@ -201,7 +201,7 @@ def in_go(arguments):
         ("portable_json", lambda arguments: json.dumps({"positionalArgs": arguments}), json.loads),
     ],
 )
-def test_the_json_formats(tag, write, parse):
+def test_the_json_formats_can_be_edited(tag, write, parse):
     for seed in range(CASES):
         maker = Maker(seed, special=tag == "java_jackson")
         wanted = write(maker.edited(arguments := maker.arguments()))
@@ -225,7 +225,7 @@ def by_typescript(verb, cases):
     return json.loads(subprocess.check_output(command, input=json.dumps(cases), text=True))
 
 
-def test_superjson_as_the_sdk_reads_it():
+def test_the_sdk_reads_edited_superjson_correctly():
     values = []
     for maker in (Maker(seed, maps=True) for seed in range(CASES)):
         for each in (arguments := maker.arguments(), maker.edited(arguments)):
@@ -250,14 +250,14 @@ def test_numbers_are_not_rounded():
 
 
 @pytest.mark.quick
-def test_one_more_among_big_integers_is_one():
+def test_a_number_added_among_bigints_is_a_bigint():
     text = '{"json":[["1"]],"meta":{"values":{"0.0":["bigint"]}},"__dbos_serializer":"superjson"}'
     edited = json.loads(rewritten("js_superjson", text, "[[1, 2]]"))
     assert (edited["json"], edited["meta"]["values"]["0.1"]) == ([["1", "2"]], ["bigint"])
 
 
 @pytest.mark.quick
-def test_a_java_number_keeps_its_class_and_a_new_one_takes_its_neighbours():
+def test_a_java_number_keeps_its_class_and_a_new_one_gets_its_siblings_class():
     def longs(*numbers):
         return ["[Ljava.lang.Object;", [["java.util.ArrayList", [["java.lang.Long", n] for n in numbers]]]]
 
@@ -315,7 +315,7 @@ def planned(text, given):
 
 
 @pytest.mark.quick
-def test_edited_and_added_values_take_the_type_of_their_like():
+def test_edited_and_added_values_take_the_type_of_similar_stored_ones():
     def row(n):
         moment = datetime(2031, 1, n, tzinfo=UTC)
         return {
@@ -365,7 +365,7 @@ def test_args_alone_are_positional_unless_an_argument_has_that_name():
 
 
 @pytest.mark.quick
-def test_an_edit_never_reaches_a_second_place():
+def test_editing_a_shared_value_changes_only_one_place():
     box, items = Box(1), [1]
     with pytest.raises(Objection, match=r"argument 1\.content cannot be written .* two parts are one object"):
         rewritten("py_pickle", pickled(box, box), [{"content": 2}, {"content": 1}])

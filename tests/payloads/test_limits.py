@@ -95,7 +95,7 @@ def nested(depth, wrap):
         lambda depth: from_bytes(b"}" * depth + b"N" + b"Ns" * depth + b"."),  # a dict as each key
     ],
 )
-def test_the_depth_limit(store):
+def test_nesting_past_the_depth_limit_is_refused(store):
     deepest = store(limits.MAX_DEPTH)
     assert deepest.readable, deepest.reason
     present_every_way(deepest)
@@ -103,19 +103,19 @@ def test_the_depth_limit(store):
 
 
 @pytest.mark.quick
-def test_nesting_far_past_the_limit():
+def test_nesting_far_past_the_limit_is_refused():
     for payload in (read("[" * 100_000), from_bytes(b"N" + b"\x85" * 100_000 + b".")):
         assert "nested more than" in payload.reason
 
 
 @pytest.mark.quick
-def test_the_size_limit():
+def test_a_payload_past_the_size_limit_is_refused():
     payload = decode(Stored("1", "portable_json", Slot.OUTPUT, limits.MAX_BYTES + 1))
     assert payload.reason == "it is larger than 32 MB"
 
 
 @pytest.mark.quick
-def test_the_limit_on_values():
+def test_a_payload_with_too_many_values_is_refused():
     assert read("[" + "0," * limits.MAX_VALUES + "0]").reason == "it holds more than 5,000,000 values"
 
 

@@ -65,7 +65,7 @@ def test_failures_of_a_live_application_fall_into_groups_by_cause(cli, tmp_path)
 
 @pytest.mark.quick
 @pytest.mark.parametrize("tag", ["tasks", None])
-def test_each_kind_of_value(tag):
+def test_each_kind_of_msgpack_value_is_decoded(tag):
     value = [
         None,
         -1,
@@ -87,7 +87,7 @@ def test_each_kind_of_value(tag):
 
 
 @pytest.mark.quick
-def test_it_may_be_compressed():
+def test_compressed_msgpack_is_decoded():
     assert data(from_bytes(zlib.compress(msgpack.packb({"order": 7})), "tasks")) == {"order": 7}
 
 
@@ -98,13 +98,13 @@ def test_the_tag_decides_a_byte_that_is_also_json():
 
 
 @pytest.mark.quick
-def test_a_short_message_is_not_taken_for_it():
+def test_a_short_error_message_is_not_read_as_msgpack():
     assert msgpack.unpackb(base64.b64decode("zQAB")) == 1
     assert data(read("zQAB", None, Slot.ERROR))["message"] == "zQAB"
 
 
 @pytest.mark.quick
-def test_the_limits_hold():
+def test_msgpack_past_the_limits_is_refused():
     for depth in (200, 5000):
         assert "150 levels" in from_bytes(b"\x91" * depth + b"\x01", "tasks").reason
     assert not from_bytes(b"\xdd\xff\xff\xff\xff", "tasks").readable
@@ -115,7 +115,7 @@ def test_the_limits_hold():
 
 
 @pytest.mark.quick
-def test_ciphertext_stays_unreadable_and_damage_costs_only_its_payload():
+def test_ciphertext_and_damaged_data_are_unreadable_without_raising():
     chance, whole = (
         random.Random(1),
         msgpack.packb({"order": [1, "two", {"three": msgpack.ExtType(1, b"\x90")}]}),

@@ -43,7 +43,7 @@ SUPERJSON = {
     ("tool", "tag", "expected"), [("gob", "DBOS_GOB", GOB), ("superjson", "js_superjson", SUPERJSON)]
 )
 @pytest.mark.parametrize("tagged", [True, False])
-def test_what_the_real_encoder_wrote(tool, tag, expected, tagged):
+def test_gob_from_the_real_encoder_is_decoded(tool, tag, expected, tagged):
     payloads = {name: read(text, tag if tagged else None) for name, text in written_by(tool).items()}
     assert {name: line(payload) for name, payload in payloads.items()} == expected
     assert {payload.format for payload in payloads.values()} == {tag}
@@ -99,7 +99,7 @@ def test_a_typescript_error_shows_its_causes_before_its_stack():
         ('["java.lang.Float",1.5]', "1.5"),
     ],
 )
-def test_jackson_wrappers(text, shown):
+def test_jackson_class_wrappers_are_decoded(text, shown):
     assert line(read(text, "java_jackson")) == shown
 
 

@@ -100,12 +100,12 @@ def test_values_read_alike_from_every_protocol_and_from_jsonpickle(value, shown)
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_values_that_only_pickle_keeps(value, shown):
+def test_values_that_only_pickle_supports_are_decoded(value, shown):
     assert line(pickled(value)) == shown
 
 
 @pytest.mark.parametrize("protocol", [0, 1])
-def test_text_protocols(protocol):
+def test_text_pickle_protocols_are_decoded(protocol):
     value = [shop.Box({"a": (1.5, 2**70)}), date(2024, 2, 29), True]
     assert line(pickled(value, protocol=protocol)) == line(pickled(value))
 
@@ -169,7 +169,7 @@ def test_a_zone_that_is_not_listed_is_only_named():
         ),
     ],
 )
-def test_exceptions(store, error, shown):
+def test_pickled_exceptions_are_decoded(store, error, shown):
     assert line(store(error, Slot.ERROR)) == shown
 
 

@@ -17,7 +17,7 @@ PLAIN_KEYS = """key author input_tokens maxTokens token_count tokenizer idempote
 passenger shipping secretary pinned auth_method currency primary_key NoSuchKey token_stream""".split()  # noqa: SIM905
 
 
-def test_keys():
+def test_secret_key_names_are_recognized():
     assert [key for key in SECRET_KEYS if not is_secret_key(key)] == []
     assert [key for key in PLAIN_KEYS if is_secret_key(key)] == []
 
@@ -115,11 +115,11 @@ def test_a_shape_has_keys_types_nulls_and_lengths_and_no_value():
 @pytest.mark.parametrize(
     "data", [True, 7, "a", "a" * 2000, {"$type": "bytes", "$base64": "YQ=="}, [None] * 11]
 )
-def test_every_shape_is_known_again_when_it_is_typed_back(data):
+def test_every_shape_is_recognized_when_typed_as_a_value(data):
     assert placeholder_in(json.dumps(shape_of(data))) and not placeholder_in(json.dumps(data))
 
 
-def test_a_secret_is_found_at_any_depth_and_costs_only_itself():
+def test_a_secret_at_any_depth_is_masked_and_nothing_else_is():
     chance = random.Random(11)
     for _ in range(300):
         name = chance.choice(SECRET_KEYS)

@@ -10,8 +10,10 @@ from dbos_tui.payloads.editing.edits import Edit, Part
 
 
 class Editor(NamedTuple):
+    """The functions that apply edits to values and to inputs in one format."""
+
     format: formats.Format
-    value: Callable[[str, Edit], str]  # the text may be empty if the edit is Fresh
+    value: Callable[[str, Edit], str]  # the text may be empty if the edit is a NewValue
     input: Callable[[str, list[Part], dict[str, Part]], str]
     no_input: str
     makers: scalars.Makers = {}
@@ -40,6 +42,6 @@ PORTABLE_EDITOR = EDITORS[formats.PORTABLE.name]
 
 
 def format_name(stored: Stored) -> str:
-    """By its tag, or else by its look."""
+    """Return the name of a payload's format: its tag, or else the format that its text looks like."""
     found = None if stored.tag else formats.by_form(stored.text, whole=stored.whole, slot=stored.slot)
     return stored.tag or (found.name if found else "an unknown format")

@@ -1,4 +1,4 @@
-"""An edit, in terms that every format can follow."""
+"""A description of an edit that does not depend on the format."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
@@ -9,13 +9,15 @@ Edit: TypeAlias = "Fresh | dict[str, Part] | list[Part] | None"  # None leaves t
 
 @dataclass(frozen=True)
 class Fresh:
+    """An edit that replaces a value with new data."""
+
     data: Any  # from `typed.parse`
 
 
 class Part(NamedTuple):
-    """A member of the edited list, mapping or object, which has no others."""
+    """One member of an edited list, mapping or object. Members that are not listed are removed."""
 
-    source: Key | None  # where it was before; None for a new one, whose edit is Fresh
+    source: Key | None  # where it was before; None for a new one, whose edit is a NewValue
     edit: Edit
 
 

@@ -14,10 +14,12 @@ _NUMBER_CLASS = re.compile(r"java\.lang\.(?:Long|Integer|Short|Byte|Double|Float
 
 
 def rewritten(text: str, edit: Edit) -> str:
+    """Return the Jackson JSON with the edit applied."""
     return compact(_edited(parse_stored(text or "null"), edit, in_field=False))
 
 
 def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    """Return a Java workflow's stored input with its arguments edited. Java has no named arguments."""
     return rewritten(text, args)
 
 
@@ -55,7 +57,7 @@ def _edited(stored: Any, edit: Edit, *, in_field: bool) -> Any:
 
 
 def _number_like(stored: Any) -> Any:
-    """One more among numbers of one class, such as Long, must be of that class."""
+    """Return a member to copy the class from, if all members are numbers of one class, such as Long."""
     members = (
         [item for key, item in stored.items() if key != "@class"] if isinstance(stored, dict) else stored
     )

@@ -30,6 +30,8 @@ _PYDANTIC_FIELDS = ("__dict__", "__pydantic_extra__", "__pydantic_private__", "_
 
 @dataclass(eq=False, slots=True)
 class _Node:
+    """A value that the pickle builds, and the opcode that completes it."""
+
     end: int  # the opcode after which it is complete, and on top of the stack
     maker: bytes | None = None  # the opcode that builds its like, for a list, tuple or dict
     literal: object = None
@@ -44,20 +46,24 @@ class _Node:
 
 
 def rewritten(text: str, edit: Edit) -> str:
+    """Return the base64 pickle with the edit applied."""
     if isinstance(edit, Fresh):
         return AS_PICKLE.context(as_objects(edit.data))
-    return base64.b64encode(_Rewriting(base64.b64decode(text)).result(edit)).decode()
+    return base64.b64encode(_Rewriter(base64.b64decode(text)).result(edit)).decode()
 
 
 def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    """Return a Python workflow's pickled input with its arguments edited."""
     return rewritten(text, {"args": Part("args", args), "kwargs": Part("kwargs", kwargs)})
 
 
-def _numbered(opcode: bytes, slot: int) -> bytes:
+def _with_memo_index(opcode: bytes, slot: int) -> bytes:
     return opcode + slot.to_bytes(4, "little")
 
 
-class _Rewriting:
+class _Rewriter:
+    """Tracks which opcodes build which values of a pickle, and writes an edited copy."""
+
     def __init__(self, data: bytes) -> None:
         self._pieces: list[bytes] = []
         self._memo: dict[object, _Node] = {}
@@ -70,20 +76,25 @@ class _Rewriting:
         operations = list(pickletools.genops(data))
         for index, (opcode, argument, start) in enumerate(operations[:-1]):
             # MEMOIZE counts the memo, which is about to grow. Frames state lengths, and none is needed.
-            implied = _numbered(pickle.LONG_BINPUT, len(self._memo)) if opcode.name == "MEMOIZE" else None
+            implied = (
+                _with_memo_index(pickle.LONG_BINPUT, len(self._memo)) if opcode.name == "MEMOIZE" else None
+            )
             own = b"" if opcode.name == "FRAME" else data[start : operations[index + 1][2]]
             self._pieces.append(implied or own)
-            self._follow(opcode, argument, index)
+            self._track_opcode(opcode, argument, index)
 
     def result(self, edit: Edit) -> bytes:
-        ending = pickle.POP + self._pushing(self._stack[-1], edit) + pickle.STOP
+        """Return the pickle with the edit applied."""
+        ending = pickle.POP + self._opcodes_for(self._stack[-1], edit) + pickle.STOP
         for node in {*self._nodes} - self._in_use():
             if self._pieces[node.end].startswith(_TEXTS):
                 self._pieces[node.end] = unnumbered("")
         return b"".join(piece + self._added.get(at, b"") for at, piece in enumerate(self._pieces)) + ending
 
     def _in_use(self) -> set[_Node]:
-        """An object is built even if it is then dropped, so it needs all that it is made of."""
+        """Return the nodes that the edited pickle needs. A dropped object is still built, so its parts
+        count.
+        """
         waiting = [*self._slots, *(node for node in self._nodes if node.made_from)]
         used = set(waiting)
         for node in waiting:
@@ -93,7 +104,7 @@ class _Rewriting:
             waiting += found
         return used
 
-    def _follow(self, opcode: pickletools.OpcodeInfo, argument: object, index: int) -> None:
+    def _track_opcode(self, opcode: pickletools.OpcodeInfo, argument: object, index: int) -> None:
         name, stack = opcode.name, self._stack
         if name == "MARK":
             self._marks.append(len(stack))
@@ -126,44 +137,49 @@ class _Rewriting:
                 stack.append(node)
                 self._nodes.append(node)
 
-    def _pushing(self, node: _Node | None, edit: Edit) -> bytes:
-        """Opcodes that push the value as edited."""
+    def _opcodes_for(self, node: _Node | None, edit: Edit) -> bytes:
+        """Return the opcodes that push the edited value."""
         if isinstance(edit, Fresh):
             return unnumbered(as_objects(edit.data))
         if node is None:
             raise Unwritable("the pickle does not hold that part by itself")
         if edit is None:
-            return self._recalled(node)
+            return self._memo_reference(node)
         if node.maker is None:
             if node.state is None or not isinstance(edit, dict):
                 raise Unwritable("the pickle holds it as an object whose parts cannot be changed")
             # The object is built once, from a state that is swapped just before.
-            state = self._pushing(node.state, _of_state(node.state, edit))
+            state = self._opcodes_for(node.state, _state_edit(node.state, edit))
             self._added[node.end - 1] += pickle.POP + state
             self._swapped.add(node)
-            return self._recalled(node)
+            return self._memo_reference(node)
         members = node.by_key()
         parts = edit.items() if isinstance(edit, dict) else ((None, part) for part in edit)
         pushed = (
-            (b"" if key is None else unnumbered(key)) + self._pushing(members.get(part.source), part.edit)
+            (b"" if key is None else unnumbered(key)) + self._opcodes_for(members.get(part.source), part.edit)
             for key, part in parts
         )
         return pickle.MARK + b"".join(pushed) + node.maker
 
-    def _recalled(self, node: _Node) -> bytes:
+    def _memo_reference(self, node: _Node) -> bytes:
+        """Save a node in the memo, and return the opcode that fetches it."""
         if node not in self._slots:
             self._slots[node] = len(self._pieces) + len(self._slots)  # past any that the pickle uses
-            self._added[node.end] = _numbered(pickle.LONG_BINPUT, self._slots[node]) + self._added[node.end]
-        return _numbered(pickle.LONG_BINGET, self._slots[node])
+            self._added[node.end] = (
+                _with_memo_index(pickle.LONG_BINPUT, self._slots[node]) + self._added[node.end]
+            )
+        return _with_memo_index(pickle.LONG_BINGET, self._slots[node])
 
 
-def _of_state(state: _Node, fields: dict[str, Part]) -> Edit:
-    """An object's fields lie in its state: a dict, a pair of them with slots, or pydantic's own."""
+def _state_edit(state: _Node, fields: dict[str, Part]) -> Edit:
+    """Convert edits of an object's fields into an edit of its state: a dict, a pair of dicts, or
+    pydantic's.
+    """
     members = state.by_key()
 
     def within(key: Key, holds_fields: bool) -> Part:
         inner = members[key]
-        return Part(key, _of_state(inner, fields) if holds_fields and inner.maker == pickle.DICT else None)
+        return Part(key, _state_edit(inner, fields) if holds_fields and inner.maker == pickle.DICT else None)
 
     if state.maker == pickle.TUPLE:
         return [within(index, True) for index in range(len(members))]

@@ -25,11 +25,16 @@ def _edited(value: Any, edit: Edit) -> Any:
 
 
 def rewritten(text: str, edit: Edit) -> str:
+    """Return the JSON text with the edit applied."""
     return compact(_edited(parse_stored(text or "null"), edit))
 
 
 def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
-    """Python's portable serializer, set as an application's own, keeps Python's envelope."""
+    """Return a portable JSON input with its arguments edited.
+
+    The envelope's keys are kept: Python uses its own when the portable serializer is the application's
+    default.
+    """
     envelope = parse_stored(text)
     positional, named = ("args", "kwargs") if "args" in envelope else ("positionalArgs", "namedArgs")
     envelope[positional] = _edited(envelope.get(positional), args)
@@ -44,9 +49,11 @@ def rewritten_rust_input(text: str, args: list[Part], kwargs: dict[str, Part]) -
 
 
 def rewritten_for_go(text: str, edit: Edit) -> str:
+    """Return Go's base64 JSON with the edit applied."""
     inner = rewritten("" if text == GO_NIL else base64.b64decode(text).decode(), edit)
     return GO_NIL if inner == "null" else base64.b64encode(inner.encode()).decode()
 
 
 def rewritten_go_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    """Return a Go workflow's stored input with its only argument edited."""
     return rewritten_for_go(text, args[0].edit) if args else GO_NIL

@@ -1,4 +1,4 @@
-"""Dates, decimals and UUIDs made from what was typed, where a stored one shows that such a value is meant."""
+"""Converts typed text to a date, decimal or UUID, where the stored value has that type."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -12,7 +12,7 @@ from dbos_tui.payloads.editing.typed import Number, compact
 
 
 class Retyped(str):
-    """The text that it will read back as, with the object itself."""
+    """A date, decimal or UUID as its canonical text, with the object itself in `value`."""
 
     value: object
 
@@ -30,7 +30,10 @@ def _date(text: str, _: str) -> Retyped:
 
 
 def _datetime(text: str, like: str) -> Retyped:
-    """One in a named zone does not parse, and so is never replaced by one with a mere offset."""
+    """Parse a datetime, which must have an offset exactly if the stored one, `like`, does.
+
+    A stored one in a named zone fails to parse, so it is never replaced by one with only an offset.
+    """
     moment = datetime.fromisoformat(text)
     if (moment.tzinfo is None) != (datetime.fromisoformat(like).tzinfo is None):
         raise ValueError("only one of them has an offset")
@@ -59,6 +62,7 @@ OF_JAVASCRIPT: Makers = {"Date": _javascript_date}
 
 
 def retyped(makers: Makers, like: Scalar, data: Any) -> Retyped | None:
+    """Convert typed data to the type of the stored value `like`. Return None if that is not possible."""
     if like.type == "Decimal" and type(data) in (int, Number):
         data = compact(data)
     if isinstance(data, str) and like.type in makers:
@@ -68,7 +72,7 @@ def retyped(makers: Makers, like: Scalar, data: Any) -> Retyped | None:
 
 
 def as_objects(data: Any) -> Any:
-    """For pickling, so with none of this package's classes."""
+    """Convert typed data to standard Python objects, so that a pickle names none of our classes."""
     match data:
         case Retyped():
             return data.value

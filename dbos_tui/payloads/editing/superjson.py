@@ -13,7 +13,10 @@ _LARGEST_EXACT = 2**53
 
 
 def rewritten(text: str, edit: Edit) -> str:
-    """Which parts were one and the same object is dropped: the SDK would undo an edit to either."""
+    """Return the superjson text with the edit applied.
+
+    Marks that two parts are the same object are dropped, since the SDK would undo an edit to either.
+    """
     envelope = parse_stored(text or NO_INPUT)
     meta = envelope.get("meta") or {}
     data, types = _edited(envelope["json"], meta.get("values"), edit, bool(meta.get("v")))
@@ -23,11 +26,15 @@ def rewritten(text: str, edit: Edit) -> str:
 
 
 def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+    """Return a TypeScript workflow's stored input with its arguments edited."""
     return rewritten(text, args)
 
 
 def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tuple[Any, Any]:
-    """`types` is the value's own annotation as a list, or those of its parts by path."""
+    """Return the edited value and its type annotations.
+
+    `types` is the value's own annotation as a list, or those of its parts by path.
+    """
     if edit is None:
         return value, types
     if isinstance(edit, Fresh):
@@ -36,29 +43,29 @@ def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tupl
         is_map = isinstance(types, list) and types[0] == "map" and isinstance(edit.data, dict)
         if not is_map and (type(value) is not type(edit.data) or isinstance(types, list)):
             value, types = [], None
-        edit = _in_parts(edit.data, value)
+        edit = _as_parts(edit.data, value)
 
-    def spelled(key: Key) -> str:
+    def escaped(key: Key) -> str:
         return (str(key).replace("\\", "\\\\") if escapes_backslash else str(key)).replace(".", "\\.")
 
     own, inside = None, types
     if isinstance(types, list):
         own, inside = types[0], types[1] if types[1:] else None
     if own == "map" and isinstance(edit, dict):
-        edit = _of_pairs(value, edit)
+        edit = _as_pair_parts(value, edit)
     below = _by_first_key(inside or {})
     # One more among big integers is one too.
     all_big = bool(below) and [*below.values()] == [["bigint"]] * len(value)
     members, moved, for_new = {}, {}, ["bigint"] if all_big else None
     for key, (source, inner) in edit.items() if isinstance(edit, dict) else enumerate(edit):
-        part, its_types = (None, for_new) if source is None else (value[source], below.get(spelled(source)))
-        if source is None and isinstance(edit, list) and value and _is_a_row(inner):
+        part, its_types = (None, for_new) if source is None else (value[source], below.get(escaped(source)))
+        if source is None and isinstance(edit, list) and value and _is_new_collection(inner):
             part, its_types = value[-1], below.get(str(len(value) - 1))  # for its big integers and Maps
         members[key], found = _edited(part, its_types, inner, escapes_backslash)
         if isinstance(found, list):
-            moved[spelled(key)] = found
+            moved[escaped(key)] = found
         elif found:
-            moved |= {f"{spelled(key)}.{path}": kind for path, kind in found.items()}
+            moved |= {f"{escaped(key)}.{path}": kind for path, kind in found.items()}
     data = members if isinstance(edit, dict) else list(members.values())
     return data, moved if own is None else [own, *([moved] if moved else [])]
 
@@ -73,19 +80,19 @@ def _scalar(data: Any, types: Any) -> tuple[Any, Any]:
     return data, None
 
 
-def _is_a_row(edit: Edit) -> bool:
+def _is_new_collection(edit: Edit) -> bool:
     return isinstance(edit, Fresh) and isinstance(edit.data, dict | list)
 
 
-def _in_parts(data: dict[str, Any] | list[Any], like: Any) -> dict[str, Part] | list[Part]:
+def _as_parts(data: dict[str, Any] | list[Any], like: Any) -> dict[str, Part] | list[Part]:
     if isinstance(data, list):
         return [Part(None, Fresh(item)) for item in data]
     known = like if isinstance(like, dict) else {}
     return {key: Part(key if key in known else None, Fresh(item)) for key, item in data.items()}
 
 
-def _of_pairs(pairs: list[Any], entries: dict[str, Part]) -> list[Part]:
-    """A Map with text for keys reads as an object, and is stored as its pairs."""
+def _as_pair_parts(pairs: list[Any], entries: dict[str, Part]) -> list[Part]:
+    """Convert edits of a Map's entries, which are shown as an object, into edits of its stored pairs."""
     places = {key: index for index, (key, _) in enumerate(pairs)}
     return [
         Part(places.get(source), [Part(None, Fresh(key)), Part(None if source is None else 1, edit)])
@@ -94,6 +101,7 @@ def _of_pairs(pairs: list[Any], entries: dict[str, Part]) -> list[Part]:
 
 
 def _by_first_key(types: dict[str, Any]) -> dict[str, Any]:
+    """Group type annotations by the first key of their paths."""
     below: dict[str, Any] = defaultdict(dict)
     for path, kind in types.items():
         end = 0

@@ -1,4 +1,4 @@
-"""JSON as a person types it. No number is rounded on its way through."""
+"""Parses and writes JSON that a person edits, without rounding any number."""
 
 import json
 import math
@@ -10,6 +10,8 @@ from dbos_tui.payloads.tree import check_limits
 
 
 class Number(float):
+    """A float that remembers the digits it was written with."""
+
     text: str
 
     def __new__(cls, text: str) -> Self:
@@ -36,7 +38,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parse(text: str) -> Any:
-    """Raises ValueError, with a reason for people."""
+    """Parse typed JSON strictly. Raise ValueError with a reason that can be shown to the user."""
     try:
         data = json.loads(
             text, parse_float=_finite, parse_constant=refuse_constant, object_pairs_hook=_without_repeats
@@ -50,10 +52,12 @@ def parse(text: str) -> Any:
 
 
 def parse_stored(text: str) -> Any:
+    """Parse stored JSON, keeping the exact digits of its numbers."""
     return json.loads(text, parse_float=Number)
 
 
 def compact(data: Any) -> str:
+    """Return the data as JSON on one line."""
     match data:
         case Number():
             return data.text
@@ -65,6 +69,7 @@ def compact(data: Any) -> str:
 
 
 def indented(data: Any, margin: str = "") -> str:
+    """Return the data as indented JSON."""
     inner = margin + "  "
     if data and isinstance(data, dict):
         lines = (f"{inner}{compact(key)}: {indented(item, inner)}" for key, item in data.items())
@@ -75,5 +80,5 @@ def indented(data: Any, margin: str = "") -> str:
 
 
 def visible(json_text: str) -> str:
-    """The same JSON, with an escape for each character that a terminal or a database would not take."""
+    """Return the JSON text with every unprintable character escaped."""
     return re.sub(r"[^\n -~]", lambda c: c[0] if c[0].isprintable() else json.dumps(c[0])[1:-1], json_text)

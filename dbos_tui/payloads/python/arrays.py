@@ -20,7 +20,7 @@ _NOT_A_TIME = -(2**63)
 
 
 def interpret(name: str, args: list[Value], state: Value, budget: Budget) -> Value:
-    """None for what is better shown as it was stored, such as a structured array."""
+    """Return the value of a pickled numpy array, scalar or dtype, or None for an unsupported one."""
     match name, args, state:
         case "dtype", [str(code), *_], Items(_, [_, str(order), None, None, *details]):
             return Scalar("dtype", order + code + _time_unit(details))
@@ -98,7 +98,7 @@ def _values(dtype: str, data: bytes, budget: Budget) -> list[Value]:
 
 
 def _shortest_float32(number: float) -> float:
-    """0.1, as numpy prints it, and not 0.10000000149011612."""
+    """Return the shortest decimal for a float32, as numpy prints it: 0.1, not 0.10000000149011612."""
     for digits in (6, 7, 8):
         short = float(f"{number:.{digits}g}")
         if abs(short) < 3.4e38 and struct.pack("<f", short) == struct.pack("<f", number):

@@ -1,4 +1,4 @@
-"""Pickled exceptions hold their constructor's arguments and their attributes, but no message."""
+"""Rebuilds the messages of pickled exceptions, which store only their arguments and attributes."""
 
 import builtins
 import json
@@ -20,7 +20,7 @@ _CLASSES = {
 }
 
 
-class _Shown:
+class _StandIn:
     """Stands in for an object whose class we do not have."""
 
     def __init__(self, value: Value) -> None:
@@ -62,7 +62,7 @@ def _as_python(value: Value) -> object:
             return tuple(map(_as_python, items))
         case dict() if len(value) <= MAX_MEMBERS:
             return {key: _as_python(item) for key, item in value.items()}
-    return _Shown(value)
+    return _StandIn(value)
 
 
 ARGS = "$args"
@@ -91,6 +91,7 @@ def is_exception_name(name: str) -> bool:
 
 
 def as_exception(value: Value) -> Error:
+    """Convert a decoded Python exception to an Error, with its message and cause."""
     match value:
         case Call(name, args):
             return _exception(name, args, {})
@@ -121,12 +122,12 @@ def _exception(name: str, args: list[Value], attributes: dict[str, Value]) -> Er
     if others and (message or not all(isinstance(arg, str | int | float | None) for arg in others)):
         attributes = {"args": others, **attributes}
     message = message or _message(name, others) or (brief(cause) if cause else "")
-    own_words = builtin_message(name, args)
-    return Error(name, message if own_words is None else own_words, cause, (), attributes)
+    builtin_text = builtin_message(name, args)
+    return Error(name, message if builtin_text is None else builtin_text, cause, (), attributes)
 
 
 def _explicit_message(args: list[Value], attributes: dict[str, Value]) -> str | None:
-    """An attribute that holds the message says more than arguments that are not one."""
+    """Return a message attribute's text, unless the only argument is already a message."""
     if len(args) == 1 and isinstance(args[0], str):
         return None
     return next((text for key in _MESSAGES if isinstance(text := attributes.get(key), str)), None)

@@ -18,7 +18,7 @@ _MAX_INT_BITS = 14_000  # Python refuses to write more in decimal
 
 
 class Dict(list[Any]):
-    """Keys and values in turn."""
+    """A pickled dict, as a flat list of alternating keys and values."""
 
 
 class Set(list[Any]):
@@ -27,6 +27,8 @@ class Set(list[Any]):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Instance:
+    """An object that a pickle would build: its constructor, arguments and state."""
+
     maker: Any
     args: Any = ()
     called: bool = False  # made by calling, as exceptions are, and not by __new__
@@ -40,11 +42,14 @@ def class_named(name: str) -> Scalar:
 
 
 def unfold(graph: Any, stored_size: int) -> Value:
-    return _Unfolding(stored_size).value(graph)
+    """Convert a pickle's object graph to a value tree, with markers for cycles."""
+    return _TreeBuilder(stored_size).value(graph)
 
 
-class _Unfolding:
-    """Shared parts are written out at each use, until that would dwarf what was stored."""
+class _TreeBuilder:
+    """Converts a graph to a tree. Shared parts are copied at each use, up to a limit set by the stored
+    size.
+    """
 
     def __init__(self, stored_size: int) -> None:
         self._repeats_left = _FREE_REPEATS + stored_size // 2
@@ -97,7 +102,7 @@ class _Unfolding:
 
 
 def _weight(node: Any) -> int:
-    """Roughly how many values it costs to write a node out once more, leaving aside what it holds."""
+    """Estimate how many values another copy of a node costs, not counting its children."""
     if isinstance(node, str):
         return len(node) // _SHORT * 4
     if isinstance(node, list | tuple):

@@ -46,11 +46,14 @@ class _Reader:
             case {"py/object": str(name)}:
                 return self._object(name, stored)
             case dict():
-                for tag in _NAMES:
-                    if isinstance(stored.get(tag), str):
-                        return class_named(stored[tag])
-                return self._fill(self._number(Dict()), stored)
+                return self._name_or_dict(stored)
         return stored
+
+    def _name_or_dict(self, stored: dict[str, Any]) -> Any:
+        for tag in _NAMES:
+            if isinstance(stored.get(tag), str):
+                return class_named(stored[tag])
+        return self._fill(self._number(Dict()), stored)
 
     def _number(self, node: Any) -> Any:
         self._numbered.append(node)

@@ -1,4 +1,4 @@
-"""Turns the recipe for a Python object into the value that a reader thinks of."""
+"""Converts the pickled parts of a Python object into a readable value."""
 
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv6Address
@@ -19,7 +19,7 @@ _OLD_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg", "exceptions": 
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """The five parts of `__reduce__`."""
+    """The parts that `__reduce__` returns to describe an object."""
 
     maker: Value
     args: list[Value]
@@ -30,6 +30,7 @@ class Recipe:
 
 
 def interpret(recipe: Recipe, budget: Budget) -> Value:
+    """Return the readable value of a pickled object, such as a date, a set, an exception or a record."""
     recipe = _without_helpers(recipe)
     name = _name(recipe.maker)
     try:
@@ -51,7 +52,7 @@ def _name(maker: Value) -> str:
 
 
 def _without_helpers(recipe: Recipe) -> Recipe:
-    """Where a helper function makes the object, its class is the first argument."""
+    """Return the recipe with a copyreg helper replaced by the class that it would construct."""
     match _name(recipe.maker), recipe.args:
         case "copyreg._reconstructor", [maker, _, content]:
             return replace(recipe, maker=maker, args=[] if content is None else [content], called=False)
@@ -63,6 +64,7 @@ def _without_helpers(recipe: Recipe) -> Recipe:
 
 
 def _well_known(name: str, recipe: Recipe, budget: Budget) -> Value:
+    """Return the value of a standard library or numpy object, or None for any other class."""
     match name, recipe.args, recipe.state:
         case "decimal.Decimal", [str(digits)], None:
             return Scalar("Decimal", digits)
@@ -76,6 +78,21 @@ def _well_known(name: str, recipe: Recipe, budget: Budget) -> Value:
             return Scalar("IPv6Address", str(IPv6Address(address)))
         case "builtins.getattr", [Scalar() as owner, str(attribute)], None:
             return Scalar(_name(owner), attribute)
+        case "re._compile", [pattern, flags], None:
+            return Call("re.Pattern", [pattern, flags])
+        case _, parts, None if name.startswith("pathlib.") and all(isinstance(part, str) for part in parts):
+            flavour = PureWindowsPath if "Windows" in name else PurePosixPath
+            return Scalar("Path", str(flavour(*map(str, parts))))
+    if (collection := _standard_collection(name, recipe)) is not None:
+        return collection
+    if name.startswith("numpy."):
+        return arrays.interpret(short_name(name), recipe.args, recipe.state, budget)
+    return times.interpret(name, recipe.args, recipe.state)
+
+
+def _standard_collection(name: str, recipe: Recipe) -> Value:
+    """Return a set, deque, mapping or bytes of the standard library, or None for anything else."""
+    match name, recipe.args, recipe.state:
         case "builtins.set" | "builtins.frozenset", [list(items)], None:
             return Items("set", items)
         case "builtins.bytearray" | "builtins.bytes", [bytes(data)], None:
@@ -84,8 +101,6 @@ def _well_known(name: str, recipe: Recipe, budget: Budget) -> Value:
             return b""
         case "_codecs.encode", [str(text), "latin1"], None:
             return text.encode("latin-1")
-        case "re._compile", [pattern, flags], None:
-            return Call("re.Pattern", [pattern, flags])
         case "collections.deque", _, None:
             return Items(name, recipe.items)
         case "collections.Counter", [dict() | Pairs() as counts], None:
@@ -94,12 +109,7 @@ def _well_known(name: str, recipe: Recipe, budget: Budget) -> Value:
             return recipe.entries or {}
         case "collections.defaultdict", [], dict(entries):
             return {key: item for key, item in entries.items() if key != "default_factory"}
-        case _, parts, None if name.startswith("pathlib.") and all(isinstance(part, str) for part in parts):
-            flavour = PureWindowsPath if "Windows" in name else PurePosixPath
-            return Scalar("Path", str(flavour(*map(str, parts))))
-    if name.startswith("numpy."):
-        return arrays.interpret(short_name(name), recipe.args, recipe.state, budget)
-    return times.interpret(name, recipe.args, recipe.state)
+    return None
 
 
 def _any_object(name: str, recipe: Recipe) -> Value:

@@ -40,24 +40,24 @@ class _Machine:
                 if opcode.name in _LITERALS:
                     self._stack.append(argument)
                 else:
-                    self._step(opcode.name, argument)
+                    self._run_opcode(opcode.name, argument)
             except (LookupError, AttributeError, TypeError):
                 raise Unreadable(f"the pickle is damaged at byte {position} ({opcode.name})") from None
         if not self._stack:
             raise Unreadable("the pickle holds no value")
         return self._stack[-1]
 
-    def _since_mark(self) -> list[Any]:
+    def _pop_to_mark(self) -> list[Any]:
         items, self._stack = self._stack, self._below_marks.pop()
         return items
 
-    def _last(self, count: int) -> list[Any]:
+    def _pop_last(self, count: int) -> list[Any]:
         return [self._stack.pop() for _ in range(count)][::-1]
 
     def _push(self, node: Any) -> None:
         self._stack.append(node)
 
-    def _step(self, name: str, argument: Any) -> None:
+    def _run_opcode(self, name: str, argument: Any) -> None:
         match name:
             case "MEMOIZE":
                 self._memo[len(self._memo)] = self._stack[-1]
@@ -68,56 +68,63 @@ class _Machine:
             case "MARK":
                 self._below_marks.append(self._stack)
                 self._stack = []
+            case "POP" if self._stack:
+                self._stack.pop()
+            case "POP" | "POP_MARK":
+                self._pop_to_mark()
+            case "DUP":
+                self._push(self._stack[-1])
+            case "PROTO" | "FRAME" | "STOP" | "READONLY_BUFFER":
+                pass
+            case _:
+                self._build_data(name, argument)
+
+    def _build_data(self, name: str, argument: Any) -> None:
+        match name:
             case _ if name in _EMPTY:
                 self._push(_EMPTY[name]())
             case _ if name in _SINCE_MARK:
-                self._push(_SINCE_MARK[name](self._since_mark()))
+                self._push(_SINCE_MARK[name](self._pop_to_mark()))
             case "TUPLE1" | "TUPLE2" | "TUPLE3":
-                self._push(tuple(self._last(int(name[-1]))))
+                self._push(tuple(self._pop_last(int(name[-1]))))
             case "APPEND" | "APPENDS" | "ADDITEMS":
-                items = self._last(1) if name == "APPEND" else self._since_mark()
+                items = self._pop_last(1) if name == "APPEND" else self._pop_to_mark()
                 target = self._stack[-1]
                 (target.items if isinstance(target, Instance) else target).extend(items)
             case "SETITEM" | "SETITEMS":
-                entries = self._last(2) if name == "SETITEM" else self._since_mark()
+                entries = self._pop_last(2) if name == "SETITEM" else self._pop_to_mark()
                 target = self._stack[-1]
                 (target.entries if isinstance(target, Instance) else target).extend(entries)
             case "NEWTRUE" | "NEWFALSE":
                 self._push(name == "NEWTRUE")
             case "BYTEARRAY8":
                 self._push(bytes(argument))
-            case "POP" if self._stack:
-                self._stack.pop()
-            case "POP" | "POP_MARK":
-                self._since_mark()
-            case "DUP":
-                self._push(self._stack[-1])
-            case "PROTO" | "FRAME" | "STOP" | "READONLY_BUFFER":
-                pass
             case _:
                 self._describe_object(name, argument)
 
     def _describe_object(self, name: str, argument: Any) -> None:
         match name:
             case "STACK_GLOBAL":
-                self._push(class_named(".".join(part[:MAX_NAME] for part in self._last(2))))
+                self._push(class_named(".".join(part[:MAX_NAME] for part in self._pop_last(2))))
             case "GLOBAL":
                 self._push(class_named(argument.replace(" ", ".")))
             case "REDUCE" | "NEWOBJ":
-                maker, args = self._last(2)
+                maker, args = self._pop_last(2)
                 self._push(Instance(maker, args, called=name == "REDUCE"))
             case "NEWOBJ_EX":
-                self._push(Instance(class_named("copyreg.__newobj_ex__"), tuple(self._last(3))))
+                self._push(Instance(class_named("copyreg.__newobj_ex__"), tuple(self._pop_last(3))))
             case "BUILD":
-                target, state = self._last(2)
+                target, state = self._pop_last(2)
                 if not isinstance(target, Instance):
                     raise TypeError
                 target.state = state
                 self._push(target)
             case "INST":
-                self._push(Instance(class_named(argument.replace(" ", ".")), self._since_mark(), called=True))
+                self._push(
+                    Instance(class_named(argument.replace(" ", ".")), self._pop_to_mark(), called=True)
+                )
             case "OBJ":
-                items = self._since_mark()
+                items = self._pop_to_mark()
                 self._push(Instance(items[0], items[1:], called=True))
             case "PERSID" | "BINPERSID":
                 key = self._stack.pop() if argument is None else argument

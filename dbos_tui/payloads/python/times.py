@@ -14,7 +14,7 @@ _ZONE_CHARS = 80
 
 
 def interpret(name: str, args: list[Value], state: Value) -> Value:
-    """None when the name or its contents are not those of a time."""
+    """Return the value of a pickled date, time, duration or zone, or None for anything else."""
     match name, args:
         case "datetime.date", [bytes(packed)] if len(packed) == 4:
             return Scalar("date", _date(packed).isoformat())
@@ -25,6 +25,11 @@ def interpret(name: str, args: list[Value], state: Value) -> Value:
             return Scalar("datetime", moment.isoformat() + _zone_suffix(zone, moment))
         case "datetime.timedelta", [int(days), int(seconds), int(microseconds)]:
             return Scalar("timedelta", str(timedelta(days, seconds, microseconds)))
+    return _time_zone(name, args, state)
+
+
+def _time_zone(name: str, args: list[Value], state: Value) -> Value:
+    match name, args:
         case "datetime.timezone", [Scalar("timedelta", text), *_]:
             return _fixed_zone(text)
         case "zoneinfo.ZoneInfo._unpickle", [str(key), _]:
