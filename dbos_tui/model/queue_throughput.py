@@ -81,7 +81,7 @@ class Flow:
         return None if end is None or self._is_next_burst_due(end) else end
 
     def _sharpest_drop(self, start: int) -> int | None:
-        """Return the arrival after which far fewer arrived than in as long a time before it, if there is one."""
+        """Return the arrival time after which the arrival rate fell most sharply, if it clearly did."""
 
         def counts_around(time: int) -> tuple[int, int]:
             return self.counts(max(2 * time - self.now - 1, start), time)[0], self.counts(time)[0]
