@@ -16,7 +16,7 @@ from dbos_tui.model.words import nearest
 from dbos_tui.reads.catalog import MODULES, all_reads, read_named
 
 # Modules with the commands that are not reads. Imports are slow, so loading stops at the first match.
-_COMMAND_MODULES = ("log", "mcp", "completion", "metrics", "actions")
+_COMMAND_MODULES = ("log", "mcp", "completion", "metrics", "replay", "actions")
 _NOUNS = {
     "workflow": "list, inspect and repair workflows",
     "queue": "list, pause and edit queues",
