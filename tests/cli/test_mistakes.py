@@ -34,7 +34,7 @@ def test_a_mistyped_application_is_named(shared, command):
         ("status:error", 2, "a filter goes after --filter"),
         ("problems out.sqlite", 2, "a database goes after --db"),
         ("workflow retry status:error name:checkout", 1, "write --filter 'status:error name:checkout'"),
-        ("workflow list status:error OR status:pending", 0, "'OR' is no operator"),
+        ("workflow list status:error OR status:pending", 0, "'OR' is not an operator"),
         ("workflow list status:error or status:pending --count", 0, "write status:error,pending"),
         ("failures status:error and name:checkout", 0, "a space between terms already means both"),
         ("stats NOT status:error", 0, "write -status:success"),
@@ -70,7 +70,7 @@ def test_a_database_in_place_of_a_command_is_sent_to_its_option(cli, word):
 
 def test_the_list_says_why_it_is_empty(seeded):
     with Tui(seeded(PYTHON, "sqlite").url, size=(120, 40)) as tui:
-        tui.filter("status:error OR status:pending").see("'OR' is no operator")
+        tui.filter("status:error OR status:pending").see("'OR' is not an operator")
 
 
 @pytest.mark.quick
