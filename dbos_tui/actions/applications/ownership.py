@@ -93,7 +93,7 @@ def _with_advice(db: Connection, results: list[Result]) -> list[Result]:
     """Reword failed results to say that one batch failed, and that a second run moves the rest."""
     return [
         replace(result, reason=f"a batch failed ({result.reason}); {_RUN_AGAIN}")
-        if result.outcome is Outcome.FAILED and result != _unfinished(result.target)
+        if result.outcome is Outcome.FAILED and result.reason != _unfinished(result.target).reason
         else result
         for result in results
     ]

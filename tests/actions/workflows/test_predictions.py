@@ -196,7 +196,7 @@ def test_advice_names_the_parent_that_compensated_and_leaves_it_out(app):
     [only] = app.database.column(CHILDREN, ["twin-2"])
     [problem] = [it for it in operator.run("problems --json").json if only in it["workflow_ids"]]
 
-    assert problem["evidence"][-1]["text"].endswith("and retry leaves those: twin-1")
+    assert problem["evidence"][-1]["text"].startswith("A retry skips twin-1: compensated")
     assert problem["remedy"]["command"].endswith("workflow retry twin-2")
 
 

@@ -60,7 +60,7 @@ def test_a_compensated_failure_is_offered_no_retry(app):
 
     [problem] = [each for each in operator.run("problems --json").json if "undone" in each["workflow_ids"]]
     assert problem["remedy"]["command"] is None
-    assert "retry leaves those: undone" in problem["evidence"][-1]["text"]
+    assert problem["evidence"][-1]["text"].startswith("A retry skips undone: compensated")
     [fork] = retried(operator, "undone --allow compensated")
     assert app.wait(fork) == "SUCCESS"
     assert effects(app, "undone") == {"charge": 1, "refund": 1, "ship": 1}  # as its plan warns
