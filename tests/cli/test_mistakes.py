@@ -89,7 +89,7 @@ def test_a_failure_whose_fork_is_gone_is_not_counted_as_retried(seeded_db):
 
 @pytest.mark.parametrize("command", ["workflow get", "workflow why"])
 def test_a_failed_workflow_leads_with_its_step_and_error(seeded_db, command):
-    assert "error at step 3, charge: GatewayDown: 503" in Operator(seeded_db).run(command, "order-3").out
+    assert "failed at step 3, charge: GatewayDown: 503" in Operator(seeded_db).run(command, "order-3").out
 
 
 def test_a_large_failure_group_comes_with_a_command(seeded):
