@@ -56,10 +56,22 @@ class Connection:
         """The rows of one statement, written as for `Schema.sql`."""
         return self.rows(self.schema.sql(template, **fields))
 
-    def query_ids(self, template: str, ids: Sequence[str], /, **fields: object) -> Iterator[Row]:
-        """The same for any number of `{ids}`, with a statement for each batch of them."""
-        for batch in in_batches(ids):
-            yield from self.query(template, ids=batch, **fields)
+    def query_ids(self, template: str, ids: Sequence[str], /, **fields: object) -> list[Row]:
+        """Return the rows of a template for any number of IDs. `{in_ids}` is their `IN` clause."""
+
+        def select(batch: Sequence[str]) -> Sql:
+            return self.schema.sql(template, in_ids=self.dialect.in_ids(batch), **fields)
+
+        return [row for rows in self.run_for_ids(ids, select) for row in rows]
+
+    def run_for_ids(
+        self, ids: Sequence[str], statement: Callable[[Sequence[str]], Sql], size: int = IDS_PER_STATEMENT
+    ) -> list[list[Row]]:
+        """Run a statement for each batch of `size` IDs, in one round trip, and return the rows of each."""
+        statements = [statement(batch) for batch in in_batches(ids, size)]
+        if self.dialect.is_postgres:
+            return self.run(statements)
+        return [self.rows(each) for each in statements]  # between them, the application can write to the file
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if time.monotonic() > self._deadline:

@@ -1,10 +1,10 @@
 """The few places where one SQL text cannot serve both databases."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from dbos_tui.db.sql import Sql, name, sql
+from dbos_tui.db.sql import Sql, id_table, name, sql
 
 
 def like_literal(text: str) -> str:
@@ -65,6 +65,13 @@ class Dialect:
         like = re.sub("[A-Z]", lambda upper: upper[0].lower(), "%".join(map(like_literal, ("", *pieces, ""))))
         lowered = sql("lower({text})", text=self.bytewise(text)) if self.is_postgres else text
         return sql("{text} LIKE {like} ESCAPE '!'", text=lowered, like=like)
+
+    def in_ids(self, ids: Collection[str | int]) -> Sql:
+        """Return a SQL `IN` clause for these IDs, to be written after a column."""
+        if len(ids) == 1:  # so that the planner can use its statistics for that ID
+            return sql("= {id}", id=next(iter(ids)))
+        # Postgres assumes that such an array is short, and so uses an index.
+        return sql("= ANY (ARRAY({ids}))" if self.is_postgres else "IN ({ids})", ids=id_table(ids))
 
     def json_member(self, document: Sql, key: str) -> Sql:
         """A top-level member as text; NULL when it is absent."""

@@ -4,6 +4,7 @@ In a template, `@name` is a table of the system schema and `{name}` is a field. 
 is itself `Sql` is spliced in, a list, tuple or set becomes `(a, b, c)`, and all else is a value.
 """
 
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -110,6 +111,17 @@ def statuses(*names: str) -> Sql:
 
 def sqlite_hint(literal: Sql) -> Sql:
     return Sql(tuple(SqliteHint(part) for part in literal.parts))
+
+
+def id_table(ids: Iterable[str | int]) -> Sql:
+    """Return a SELECT of these IDs in a column `id`. However many they are, they travel as one value."""
+    # Both databases have json_each, and both give an object's keys as text.
+    keys, column = [str(each) for each in ids], sql("key")
+    if any("\0" in each for each in keys):  # SQLite's JSON would end the ID there; Postgres stores no such ID
+        keys = [each.replace("\0", "\uffff") for each in keys]
+        column = Sql((SqliteHint("replace("), "key", SqliteHint(", char(65535), char(0))")))
+    document = json.dumps(dict.fromkeys(sorted(keys), 0), ensure_ascii=False, separators=(",", ":"))
+    return sql("SELECT {column} AS id FROM json_each({ids})", column=column, ids=document)
 
 
 def quoted(identifier: str) -> str:

@@ -20,6 +20,7 @@ def by_page(db: Connection) -> Sql | None:
 
 def in_flight_limit(db: Connection) -> Sql:
     """Told the limit outright, Postgres may read the whole table to find the backlog."""
+    # A bitmap scan has no order, so ORDER BY would make it read and sort a backlog of any size.
     if db.schema.unvacuumed or not db.schema.has_index("idx_workflow_status_in_flight"):
         return sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
     return sql("ORDER BY ws.queue_name, ws.status LIMIT (SELECT {cap})", cap=IN_FLIGHT_CAP)

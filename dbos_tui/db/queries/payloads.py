@@ -100,10 +100,10 @@ def select_payloads(
                     alias=name(alias),
                 )
     return sql(
-        "SELECT {columns} FROM @workflow_status ws {joins} WHERE ws.workflow_uuid IN {ids} AND {only_if}",
+        "SELECT {columns} FROM @workflow_status ws {joins} WHERE ws.workflow_uuid {in_ids} AND {only_if}",
         columns=join(", ", columns),
         joins=join(" ", joined.values()),
-        ids=ids,
+        in_ids=db.dialect.in_ids(ids),
         only_if=all_of([only_if, is_alone_with_its_id(db.schema)]),
     )
 
@@ -123,11 +123,8 @@ def read_payloads(
     db: Connection, ids: Sequence[str], slots: Sequence[Slot] = ALL_SLOTS, whole_bytes: int = 64_000
 ) -> dict[str, Payloads]:
     """By workflow ID. Those over `whole_bytes` come as previews, for `read_whole`."""
-    return {
-        row["workflow_uuid"]: payloads_from_row(row)
-        for batch in in_batches(ids)
-        for row in db.rows(select_payloads(db, batch, slots, whole_bytes))
-    }
+    found = db.run_for_ids(ids, lambda batch: select_payloads(db, batch, slots, whole_bytes))
+    return {row["workflow_uuid"]: payloads_from_row(row) for rows in found for row in rows}
 
 
 def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:

@@ -97,7 +97,7 @@ def trait_columns(db: Connection) -> Sql:
 
 
 def read_traits(db: Connection, ids: Sequence[str]) -> list[Row]:
-    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids}"
     return list(db.query_ids(select, ids, columns=trait_columns(db)))
 
 

@@ -13,7 +13,11 @@ DELETED_FROM = ("workflow_status", "workflow_input", "workflow_output", "operati
 def delete_workflows(db: Connection, ids: Sequence[str]) -> None:
     db.run(
         [
-            sql("DELETE FROM {table} WHERE workflow_uuid IN {ids}", table=table(name), ids=batch)
+            sql(
+                "DELETE FROM {table} WHERE workflow_uuid {in_ids}",
+                table=table(name),
+                in_ids=db.dialect.in_ids(batch),
+            )
             for batch in in_batches(ids, ROWS_PER_STATEMENT)
             for name in DELETED_FROM
             if db.schema.has(name)

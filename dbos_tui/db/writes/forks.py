@@ -75,7 +75,7 @@ def supply_result(db: Connection, fork: Fork, result: SuppliedResult) -> None:
 
 def insert_forks(db: Connection, forks: Sequence[Fork], new_input: str | None = None) -> None:
     for batch in in_batches(forks, ROWS_PER_STATEMENT):
-        db.run(list(_fork_statements(db.schema, batch, db.now(), new_input)))
+        db.run(list(_fork_statements(db, batch, new_input)))
 
 
 def edit_steps(db: Connection, edits: Sequence[StepEdit]) -> None:
@@ -119,7 +119,8 @@ def _from(schema: Schema, table_name: str, alias: str, columns: Sequence[str]) -
     return {column: schema.column(table_name, alias, column) for column in columns}
 
 
-def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int, new_input: str | None) -> Iterator[Sql]:
+def _fork_statements(db: Connection, forks: Sequence[Fork], new_input: str | None) -> Iterator[Sql]:
+    schema, now = db.schema, db.now()
     cuts = values_table((*Fork._fields[:3], "start"), [(*fork[:3], fork.cut.start) for fork in forks])
     stamp = {"workflow_uuid": sql("m.id"), "application_name": sql("m.owner"), "retention_timestamp": now}
     # Executors before the input table read only workflow_status.inputs, so a fork gets both.
@@ -155,7 +156,7 @@ def _fork_statements(schema: Schema, forks: Sequence[Fork], now: int, new_input:
             schema, "workflow_input", {**stamp, "inputs": inputs}, sql(original, forks=cuts)
         )
     if schema.has("workflow_status", "was_forked_from"):
-        originals = sql("workflow_uuid IN {ids}", ids=[fork.original for fork in forks])
+        originals = sql("workflow_uuid {in_ids}", in_ids=db.dialect.in_ids([fork.original for fork in forks]))
         yield update(schema, "workflow_status", {"was_forked_from": TRUE}, originals)
     yield from _copy_steps(schema, forks, cuts, stamp)
     yield from _copy_published(schema, cuts, stamp)

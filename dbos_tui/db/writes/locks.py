@@ -33,5 +33,8 @@ def _lock(db: Connection, ids: Sequence[str], *, skip_locked: bool) -> dict[str,
         id=db.dialect.bytewise(sql("ws.workflow_uuid")),
         skip=sql("SKIP LOCKED" if skip_locked else ""),
     )
-    batches = (sql("ws.workflow_uuid IN {ids}", ids=b) for b in in_batches(sorted(ids), ROWS_PER_STATEMENT))
+    batches = (
+        sql("ws.workflow_uuid {in_ids}", in_ids=db.dialect.in_ids(b))
+        for b in in_batches(sorted(ids), ROWS_PER_STATEMENT)
+    )
     return {workflow.id: workflow for found in read_workflows(db, batches, tail) for workflow in found}

@@ -12,4 +12,4 @@ def send_message(db: Connection, message_id: str, to: str, topic: str | None, te
     row = {"message_uuid": message_id, "destination_uuid": to, "topic": topic}
     insert_rows(db, "notifications", [{**row, "message": text, "serialization": tag}])
     if db.schema.has("workflow_status", "suspend_key"):
-        db.rows(wake([to], [topic]))
+        db.rows(wake(db, [to], [topic]))

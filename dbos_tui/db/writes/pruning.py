@@ -5,7 +5,6 @@ import time
 from collections.abc import Collection, Iterator
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.queries.retention.orphans import is_orphan, orphan_tables
 from dbos_tui.db.queries.retention.prunable import GOES, Places, place_of_row, standing
 from dbos_tui.db.sql import Row, Sql, name, sql, table
@@ -61,7 +60,7 @@ def lock_prunable(db: Connection, rule: Retention, places: Places) -> Places:
 def _at(db: Connection, places: Places) -> Sql:
     """Of a row `ws`. Going straight to each row spares a descent of the index for it."""
     if not db.dialect.is_postgres:
-        return sql("ws.workflow_uuid {chosen}", chosen=among(db, places))
+        return sql("ws.workflow_uuid {chosen}", chosen=db.dialect.in_ids(places))
     listed = '{"' + '","'.join(places.values()) + '"}'
     return sql("ws.ctid = ANY (ARRAY(SELECT unnest(CAST({places} AS tid[]))))", places=listed)
 
@@ -71,7 +70,7 @@ def delete_all_of(db: Connection, held: Places) -> None:
     delete = "DELETE FROM {table} WHERE workflow_uuid {chosen}"
     others = [each for each in DELETED_FROM if each != "workflow_status" and db.schema.has(each)]
     for ids in in_batches(list(held), WORKFLOWS_PER_DELETE):
-        chosen, rows = among(db, ids), _at(db, {each: held[each] for each in ids})
+        chosen, rows = db.dialect.in_ids(ids), _at(db, {each: held[each] for each in ids})
         db.run(
             [
                 sql("DELETE FROM @workflow_status AS ws WHERE {rows}", rows=rows),
@@ -82,7 +81,7 @@ def delete_all_of(db: Connection, held: Places) -> None:
 
 def delete_orphans(db: Connection, ids: Collection[str], scope: Scope) -> int:
     """Returns the number of rows. Inputs go first, since the other rows show that they are not new."""
-    chosen, now = among(db, ids), db.now()
+    chosen, now = db.dialect.in_ids(ids), db.now()
     statements: list[Sql] = []
     for shape in orphan_tables(db):
         delete = sql(
@@ -136,4 +135,4 @@ def nobody_creates(db: Connection, ids: Collection[str]) -> bool:
         if time.monotonic() > deadline or any(other["waits_for_us"] for other in others):
             return False
     found = "SELECT 1 AS found FROM @workflow_status WHERE workflow_uuid {chosen} LIMIT 1"
-    return not db.query(found, chosen=among(db, ids))
+    return not db.query(found, chosen=db.dialect.in_ids(ids))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Sql, sql
 from dbos_tui.db.writes.forks import is_kept, kept_events
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
@@ -34,7 +33,7 @@ class Rewind(NamedTuple):
 
 def rewind_workflows(db: Connection, rewinds: Sequence[Rewind]) -> None:
     for batch in in_batches(rewinds, ROWS_PER_STATEMENT):
-        db.run([*_discard_steps(batch), *_discard_the_rest(db.schema, batch)])
+        db.run([*_discard_steps(batch), *_discard_the_rest(db, batch)])
     by_version = defaultdict(list)
     for rewind in rewinds:
         by_version[rewind.version].append(rewind.id)
@@ -53,9 +52,9 @@ def _discard_steps(rewinds: Sequence[Rewind]) -> Iterator[Sql]:
         )
 
 
-def _discard_the_rest(schema: Schema, rewinds: Sequence[Rewind]) -> list[Sql]:
+def _discard_the_rest(db: Connection, rewinds: Sequence[Rewind]) -> list[Sql]:
     """What the discarded steps wrote or read."""
-    ids = [each.id for each in rewinds]
+    in_ids = db.dialect.in_ids([each.id for each in rewinds])
     cuts = values_table(("original", "id", "start"), [(each.id, each.id, each.cut.start) for each in rewinds])
 
     def dropped(home: str, columns: str, workflow: str = "workflow_uuid", step: str = "function_id") -> Sql:
@@ -70,12 +69,12 @@ def _discard_the_rest(schema: Schema, rewinds: Sequence[Rewind]) -> list[Sql]:
     steps = "t.workflow_uuid, t.function_id"
     return [
         sql("DELETE FROM @workflow_events WHERE (workflow_uuid, key) {keys}", keys=keys),
-        kept_events(schema, cuts, sql("(e.id, e.key) {keys}", keys=keys)),
+        kept_events(db.schema, cuts, sql("(e.id, e.key) {keys}", keys=keys)),
         # Go writes the end of a stream bare, and the others as portable JSON.
         sql(
-            "DELETE FROM @streams WHERE workflow_uuid IN {ids} AND (workflow_uuid, function_id) {dropped}"
+            "DELETE FROM @streams WHERE workflow_uuid {in_ids} AND (workflow_uuid, function_id) {dropped}"
             " AND (value = {bare} OR value = {quoted} AND serialization = 'portable_json')",
-            ids=ids,
+            in_ids=in_ids,
             dropped=dropped("streams", steps),
             bare=STREAM_END,
             quoted=f'"{STREAM_END}"',
@@ -88,5 +87,5 @@ def _discard_the_rest(schema: Schema, rewinds: Sequence[Rewind]) -> list[Sql]:
             "DELETE FROM @notifications WHERE message_uuid {read}",
             read=dropped("notifications", "t.message_uuid", "destination_uuid", "consumed_by_function_id"),
         ),
-        sql("DELETE FROM @workflow_output WHERE workflow_uuid IN {ids}", ids=ids),
+        sql("DELETE FROM @workflow_output WHERE workflow_uuid {in_ids}", in_ids=in_ids),
     ]

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.id_sets import among
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import NULL, Sql, sql
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
@@ -36,8 +35,12 @@ _RELEASED = dict.fromkeys(("owner_xid", "deduplication_id", "suspend_key", "star
 
 def set_columns(db: Connection, ids: Sequence[str], values: Mapping[str, object]) -> None:
     values = {"updated_at": db.now(), **values}
-    for batch in in_batches(ids, ROWS_PER_STATEMENT):
-        db.rows(update(db.schema, "workflow_status", values, sql("workflow_uuid IN {ids}", ids=batch)))
+
+    def statement(batch: Sequence[str]) -> Sql:
+        where = sql("workflow_uuid {in_ids}", in_ids=db.dialect.in_ids(batch))
+        return update(db.schema, "workflow_status", values, where)
+
+    db.run_for_ids(ids, statement, ROWS_PER_STATEMENT)
 
 
 def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
@@ -58,21 +61,21 @@ def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
     set_columns(db, ids, {**_RELEASED, **values, "owner_xid": owner, "suspend_key": mark})
     if not db.schema.has("workflow_status", "result_waiter_ids"):
         return
-    for batch in in_batches(ids, ROWS_PER_STATEMENT):
-        awaited = db.query(
-            "SELECT workflow_uuid, result_waiter_ids AS waiters FROM @workflow_status"
-            " WHERE workflow_uuid IN {ids} AND result_waiter_ids IS NOT NULL",
-            ids=batch,
-        )
-        db.run(
-            [
-                wake(
-                    json.loads(row["waiters"]) if isinstance(row["waiters"], str) else row["waiters"],
-                    (AWAITS_RESULT + row["workflow_uuid"], AWAITS_FIRST_RESULT),
-                )
-                for row in awaited
-            ]
-        )
+    awaited = db.query_ids(
+        "SELECT workflow_uuid, result_waiter_ids AS waiters FROM @workflow_status"
+        " WHERE workflow_uuid {in_ids} AND result_waiter_ids IS NOT NULL",
+        ids,
+    )
+    db.run(
+        [
+            wake(
+                db,
+                json.loads(row["waiters"]) if isinstance(row["waiters"], str) else row["waiters"],
+                (AWAITS_RESULT + row["workflow_uuid"], AWAITS_FIRST_RESULT),
+            )
+            for row in awaited
+        ]
+    )
 
 
 def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -> None:
@@ -85,7 +88,7 @@ def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -
     owner = sql(
         "CASE WHEN workflow_uuid {waiting} AND owner_xid NOT LIKE {marked} THEN {prefix} || owner_xid"
         " ELSE owner_xid END",
-        waiting=among(db, waiting),
+        waiting=db.dialect.in_ids(waiting),
         marked=f"{SET_ASIDE_OWNER}%",
         prefix=SET_ASIDE_OWNER,
     )
@@ -104,11 +107,11 @@ def hand_back(db: Connection, ids: Sequence[str]) -> None:
 def forget_outcomes(db: Connection, ids: Sequence[str]) -> None:
     """Delete the result or error that a process wrote over a cancel."""
     set_columns(db, ids, {"output": None, "error": None})
-    for batch in in_batches(ids if db.schema.has("workflow_output") else (), ROWS_PER_STATEMENT):
-        db.query("DELETE FROM @workflow_output WHERE workflow_uuid IN {ids}", ids=batch)
+    if db.schema.has("workflow_output"):
+        db.query_ids("DELETE FROM @workflow_output WHERE workflow_uuid {in_ids}", ids)
 
 
-def wake(ids: Sequence[str], keys: Sequence[str]) -> Sql:
+def wake(db: Connection, ids: Sequence[str], keys: Sequence[str]) -> Sql:
     """Makes those due that are suspended on one of the keys.
 
     It touches the others too, as the SDK does: that waits for one that is just now suspending.
@@ -116,10 +119,10 @@ def wake(ids: Sequence[str], keys: Sequence[str]) -> Sql:
     return sql(
         """UPDATE @workflow_status SET delay_until_epoch_ms =
              CASE WHEN status = {suspended} AND suspend_key IN {keys} THEN 0 ELSE delay_until_epoch_ms END
-           WHERE workflow_uuid IN {ids}""",
+           WHERE workflow_uuid {in_ids}""",
         suspended=status.SUSPENDED,
         keys=keys,
-        ids=ids,
+        in_ids=db.dialect.in_ids(ids),
     )
 
 

@@ -101,11 +101,6 @@ def _read_window(db: Connection) -> tuple[int, list[Row]]:
     """Return the start of the window and its counts. It is a day, or less if that holds too many rows."""
     now = db.now()
     since = now - WINDOW
-    # Before a vacuum the edge costs as much to find as the counts, so it is looked for only if there is one.
-    if db.schema.unvacuumed:
-        tallies = db.batch(by_page=by_page(db), tallies=_select_tallies(db, since, now))["tallies"]
-        if sum(row["total"] for row in tallies) <= WINDOW_ROWS:
-            return since, tallies
     for edge in db.rows(_select_edge(db, WINDOW_ROWS, after=since - 1)):
         since = int(edge["created_at"]) + 1
     return since, db.batch(by_page=by_page(db), tallies=_select_tallies(db, since, now))["tallies"]
@@ -113,18 +108,16 @@ def _read_window(db: Connection) -> tuple[int, list[Row]]:
 
 def read_census(db: Connection) -> Census:
     since, tallies = _read_window(db)
-    edge = [int(row["created_at"]) for row in db.rows(_select_edge(db, SAMPLE_ROWS))]
+    is_larger_than_sample = bool(db.rows(_select_edge(db, SAMPLE_ROWS)))
     newest = sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)
-    if db.schema.unvacuumed and edge:
-        newest = sql("WHERE ws.created_at >= {edge} LIMIT {rows}", edge=edge[0], rows=2 * SAMPLE_ROWS)
     found = db.batch(
         versions=select_versions(db),
         queues=_select_owners(db, "queues"),
         schedules=_select_owners(db, "workflow_schedules"),
         # Statistics can be out of date, and a table that the sample covers has no need of them.
-        statistics=_select_from_statistics(db) if edge else None,
-        by_page=by_page(db),
+        statistics=_select_from_statistics(db) if is_larger_than_sample else None,
         samples=_select_samples(db, newest),
+        by_page=by_page(db),
         in_flight=_select_in_flight(db),
     )
     del found["by_page"]

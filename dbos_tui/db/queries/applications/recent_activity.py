@@ -3,6 +3,7 @@
 from functools import partial
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.workflows.listing import status_is
 from dbos_tui.db.sql import Row, Sql, join, sql, statuses
 from dbos_tui.model import status
@@ -27,26 +28,28 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
            NULLIF(ws.executor_id, '') AS executor, ws.queue_name AS queue, ws.status"""
     )
 
-    def newest(column: str, most: int, time: Sql | None = None, where: Sql | None = None) -> Sql:
-        order = db.schema.column("workflow_status", "ws", column)
+    def newest(order: Sql, most: int, time: Sql, where: Sql) -> Sql:
         return sql(
             "SELECT {who}, {time} AS at, {order} AS place FROM @workflow_status ws"
             " WHERE {where} ORDER BY {order} DESC LIMIT {most}",
             who=who,
-            time=time or order,
+            time=time,
             order=order,
-            where=where or sql("{order} BETWEEN {since} AND {until}", order=order, since=since, until=until),
+            where=where,
             most=most,
         )
 
-    updated, pending = sql("ws.updated_at"), status_is(status.PENDING)
-    if db.schema.has_index("idx_workflow_status_completed_at"):
-        sources = [newest("completed_at", ENDED_ROWS)]
-    else:
-        sources = [newest("created_at", ENDED_ROWS, updated, sql("TRUE"))]
-    sources.append(newest("created_at", STEP_ROWS, updated, pending))
+    def from_time(order: Sql, earliest: int) -> Sql:
+        return sql("{order} BETWEEN {earliest} AND {until}", order=order, earliest=earliest, until=until)
+
+    ends, created, pending = end_times(db.schema), sql("ws.created_at"), status_is(status.PENDING)
+    sources = [
+        newest(ends.order, ENDED_ROWS, ends.ended, from_time(ends.order, ends.search_from(since))),
+        newest(created, STEP_ROWS, sql("ws.updated_at"), pending),
+    ]
     if db.schema.has_index("idx_workflow_status_started_at"):
-        sources.append(newest("started_at_epoch_ms", STARTED_ROWS))
+        started = sql("ws.started_at_epoch_ms")
+        sources.append(newest(started, STARTED_ROWS, started, from_time(started, since)))
     if db.schema.has("operation_outputs", "completed_at_epoch_ms"):
         if db.schema.has_index("idx_operation_outputs_completed_at"):
             sources.append(_select_newest_steps(who, since, until))
@@ -55,7 +58,7 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
                 """(SELECT oo.started_at_epoch_ms FROM @operation_outputs oo
                     WHERE oo.workflow_uuid = ws.workflow_uuid ORDER BY oo.function_id DESC LIMIT 1)"""
             )
-            sources.append(newest("created_at", STEP_ROWS, last_step, pending))
+            sources.append(newest(created, STEP_ROWS, last_step, pending))
     select = """SELECT {number} AS source, app, version, executor, queue, count(*) AS total,
                        max(CASE WHEN status IN {worked} AND at <= {until} THEN at END) AS at,
                        min(place) AS earliest

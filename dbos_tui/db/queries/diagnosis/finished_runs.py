@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.diagnosis.recent_outcomes import timed_out
+from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.framework_rows import counted_status, framework_name
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps.histories import by_workflow, outline_columns
 from dbos_tui.db.queries.steps.listing import step_columns, step_from_row
-from dbos_tui.db.queries.steps.progress import for_each, these
-from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
+from dbos_tui.db.queries.steps.progress import for_each
+from dbos_tui.db.sql import TRUE, Row, Sql, all_of, id_table, sql
 from dbos_tui.model import status
 from dbos_tui.model.finished_runs import Run
 from dbos_tui.model.restart import Checkpoint
@@ -38,9 +39,7 @@ def select_runs(
     the nearest few and the longest. Where nothing indexes the end, the creation stands in for it.
 
     Each row's `reach` is the earliest time that was looked at."""
-    indexed = db.schema.has_index("idx_workflow_status_completed_at")
-    order = sql("ws.completed_at" if indexed else "ws.created_at")
-    ended = order if indexed else sql("ws.updated_at")
+    order, ended, _ = end_times(db.schema)
     counted = counted_status(db.schema)
     ran = sql(
         "({status} IN ('SUCCESS', 'ERROR') OR {timed_out})", status=counted, timed_out=timed_out(db, ended)
@@ -102,7 +101,7 @@ def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Checkp
     db.schema.require("operation_outputs")
     last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_OF_A_RUN)
     columns, table = outline_columns(db), sql("@operation_outputs")
-    found = db.run([for_each(db, these(batch), columns, table, "oo", last) for batch in in_batches(ids)])
+    found = db.run_for_ids(ids, lambda batch: for_each(db, id_table(batch), columns, table, "oo", last))
     steps = by_workflow([row for rows in found for row in rows])
     return {each: tuple(steps[each]) for each in ids}
 

@@ -1,6 +1,7 @@
 """Workflows that failed lately but were created long before, which a listing by creation reaches last."""
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.listing import status_is
@@ -9,7 +10,6 @@ from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 
 ENDED_ROWS = 50_000
-FAILED_ROWS = 5_000
 GIVEN_UP_ROWS = 200
 MOST_LATE = 200
 
@@ -22,7 +22,7 @@ def read_late_failures(
     With them comes `since`, or a later time if the search did not reach that; None where nothing
     indexes the end of a workflow, and there were too many failures to look through.
     """
-    indexed = db.schema.has_index("idx_workflow_status_completed_at")
+    ends = end_times(db.schema)
     old = sql("ws.created_at <= {time}", time=created_by)
 
     def columns(ended: Sql) -> Sql:
@@ -47,28 +47,18 @@ def read_late_failures(
             most=MOST_LATE + 1,
         )
 
-    def by_status(name: str, rows: int) -> Sql:
-        seen = sql(
-            "SELECT {columns} FROM @workflow_status ws WHERE {where}"
-            " ORDER BY ws.created_at DESC LIMIT {rows}",
-            columns=columns(sql("ws.updated_at")),
-            where=all_of([status_is(name), old]),
-            rows=rows,
-        )
-        return select(seen, rows)
-
-    end, most = sql("ws.completed_at"), ENDED_ROWS
-    failed, given_up = db.run(
-        [
-            select(select_newest(db, columns(end), end, most, after=since - 1), most)
-            if indexed
-            else by_status(status.ERROR, FAILED_ROWS),
-            by_status(status.OUT_OF_ATTEMPTS, GIVEN_UP_ROWS),  # Go and Java record no end for these
-        ]
+    recent = select_newest(db, columns(ends.ended), ends.order, ENDED_ROWS, after=ends.search_from(since - 1))
+    # Go and Java record no end for a workflow that ran out of recovery attempts.
+    out_of_attempts = sql(
+        "SELECT {columns} FROM @workflow_status ws WHERE {where} ORDER BY ws.created_at DESC LIMIT {rows}",
+        columns=columns(sql("ws.updated_at")),
+        where=all_of([status_is(status.OUT_OF_ATTEMPTS), old]),
+        rows=GIVEN_UP_ROWS,
     )
-    ends = {row["id"]: int(row["ended"]) for row in (*failed, *given_up) if row["id"] is not None}
-    ids = sorted(ends, key=ends.__getitem__, reverse=True)
+    failed, given_up = db.run([select(recent, ENDED_ROWS), select(out_of_attempts, GIVEN_UP_ROWS)])
+    ended_at = {row["id"]: int(row["ended"]) for row in (*failed, *given_up) if row["id"] is not None}
+    ids = sorted(ended_at, key=ended_at.__getitem__, reverse=True)
     cut_at = next(row["ended"] for row in failed if row["id"] is None)
-    if cut_at is not None and not indexed:
+    if cut_at is not None and not ends.is_indexed:
         return ids[:MOST_LATE], None
-    return ids[:MOST_LATE], max(since, int(cut_at or 0), *(ends[each] for each in ids[MOST_LATE:]))
+    return ids[:MOST_LATE], max(since, int(cut_at or 0), *(ended_at[each] for each in ids[MOST_LATE:]))

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.framework_rows import counted_status
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import Sql, sql, statuses
@@ -35,9 +36,7 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
 
     Where nothing indexes the ends, only those of the newest workflows are seen.
     """
-    indexed, now = db.schema.has_index("idx_workflow_status_completed_at"), db.now()
-    order = sql("ws.completed_at" if indexed else "ws.created_at")
-    ended = order if indexed else sql("ws.updated_at")
+    ends, now = end_times(db.schema), db.now()
     rows = db.query(
         """SELECT app, name, count(*) AS seen, min(place) AS earliest,
                   count(*) FILTER (WHERE counts AND status IN {finished}) AS total,
@@ -51,12 +50,12 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
         finished=statuses(*status.FINISHED),
         failed=statuses(*status.FAILED),
         status=counted_status(db.schema),
-        order=order,
+        order=ends.order,
         scoped=in_scope(db.schema, scope),
-        ended=ended,
-        timed_out=timed_out(db, ended),
+        ended=ends.ended,
+        timed_out=timed_out(db, ends.ended),
         since=since,
-        earliest=since if indexed else 0,
+        earliest=ends.search_from(since),
         now=now,
         most=ENDED_ROWS,
     )

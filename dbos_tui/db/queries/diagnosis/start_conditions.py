@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import FALSE, sql
 from dbos_tui.model.diagnosis_facts import StartConditions
 
@@ -13,23 +13,19 @@ ROLES_CHARS = 10_000
 def read_start_conditions(db: Connection, ids: Sequence[str]) -> dict[str, StartConditions]:
     """Return the conditions of those that exist, by ID, in one round trip."""
     in_table = sql("EXISTS (SELECT 1 FROM @workflow_input wi WHERE wi.workflow_uuid = ws.workflow_uuid)")
-    statements = [
-        db.schema.sql(
-            """SELECT ws.workflow_uuid AS id, {ws.inputs} IS NOT NULL AS in_row, {in_table} AS in_table,
-                      COALESCE(ws.authenticated_user, '') <> '' AS has_user,
-                      substr(ws.authenticated_roles, 1, {chars}) AS roles
-               FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}""",
-            in_table=in_table if db.schema.has("workflow_input") else FALSE,
-            chars=ROLES_CHARS,
-            ids=batch,
-        )
-        for batch in in_batches(ids)
-    ]
+    rows = db.query_ids(
+        """SELECT ws.workflow_uuid AS id, {ws.inputs} IS NOT NULL AS in_row, {in_table} AS in_table,
+                  COALESCE(ws.authenticated_user, '') <> '' AS has_user,
+                  substr(ws.authenticated_roles, 1, {chars}) AS roles
+           FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids}""",
+        ids,
+        in_table=in_table if db.schema.has("workflow_input") else FALSE,
+        chars=ROLES_CHARS,
+    )
     return {
         row["id"]: StartConditions(
             bool(row["in_row"]), bool(row["in_table"]), bool(row["has_user"]), _roles(row["roles"])
         )
-        for rows in db.run(statements)
         for row in rows
     }
 

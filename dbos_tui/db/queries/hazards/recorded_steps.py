@@ -52,7 +52,7 @@ def _steps_with_children(db: Connection, ids: Sequence[str], select: str) -> Ite
 def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
     """Leaves out a failed read that the workflow has not acted on."""
     select = """SELECT workflow_uuid, child_workflow_id, function_name = 'DBOS.getResult' AS is_result
-                FROM @operation_outputs oo WHERE workflow_uuid IN {ids} AND child_workflow_id <> ''
+                FROM @operation_outputs oo WHERE workflow_uuid {in_ids} AND child_workflow_id <> ''
                 AND NOT {last_failure} ORDER BY function_id"""
     for row in _steps_with_children(db, ids, select):
         yield ChildLink(row["workflow_uuid"], row["child_workflow_id"], bool(row["is_result"]))
@@ -66,7 +66,7 @@ def outdated_reads(db: Connection, ids: Sequence[str], resumed: Container[str] =
     select = """SELECT oo.workflow_uuid, oo.function_id, oo.child_workflow_id, child.status
                 FROM @operation_outputs oo
                 JOIN @workflow_status child ON child.workflow_uuid = oo.child_workflow_id
-                WHERE oo.workflow_uuid IN {ids} AND oo.function_name = 'DBOS.getResult' AND {last_failure}"""
+                WHERE oo.workflow_uuid {in_ids} AND oo.function_name = 'DBOS.getResult' AND {last_failure}"""
     return [
         (row["workflow_uuid"], row["function_id"])
         for row in _steps_with_children(db, ids, select)
@@ -83,7 +83,7 @@ def stopped_by_cancel(db: Connection, workflows: Iterable[Workflow]) -> list[Wor
     succeeded = [each.id for each in ended.values() if each.status == status.SUCCESS]
     select = """SELECT oo.workflow_uuid FROM @operation_outputs oo
                 JOIN @workflow_status child ON child.workflow_uuid = oo.child_workflow_id
-                WHERE oo.workflow_uuid IN {ids} AND child.status <> 'ERROR' AND {last_failure}"""
+                WHERE oo.workflow_uuid {in_ids} AND child.status <> 'ERROR' AND {last_failure}"""
     cut_short = {row["workflow_uuid"] for row in _steps_with_children(db, succeeded, select)}
     return [each for each in ended.values() if each.status == status.ERROR or each.id in cut_short]
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.queries.workflows.relatives import rows_for
 from dbos_tui.db.sql import Row, Sql, sql, statuses
 from dbos_tui.model import status
@@ -52,7 +51,7 @@ def sample_of_successes(db: Connection, names: Collection[str]) -> dict[tuple[st
         select,
         newest=_newest(f"workflow_uuid, {owner} AS app, name, status, created_at"),
         success=statuses(status.SUCCESS),
-        names=among(db, names),
+        names=db.dialect.in_ids(names),
         young=_NEWEST_SUCCESSES,
         old=_OLDEST_SUCCESSES,
     ):
@@ -106,12 +105,12 @@ def runs_with_same_input(db: Connection, workflows: Sequence[Workflow], most: in
         "fence": sql("OFFSET 0" if db.dialect.is_postgres else ""),
     }
     ids = [each.id for each in workflows]
-    own = list(rows_for(db, ids, select.replace("{which}", "IN {ids}"), wanted=sql("input <> ''"), **fields))
+    own = list(rows_for(db, ids, select.replace("{which}", "{in_ids}"), wanted=sql("input <> ''"), **fields))
     if not own:
         return {}
     # Comparing sizes first spares reading the large inputs of other runs.
     wanted = sql("{size} IN {sizes}", size=size, sizes=sorted({row["size"] for row in own})[:5_000])
-    names = among(db, {row["name"] for row in own})
+    names = db.dialect.in_ids({row["name"] for row in own})
     slices = (
         sql(
             "IN (SELECT workflow_uuid FROM {newest} recent WHERE name {names})",
@@ -136,7 +135,7 @@ def owner_tokens(db: Connection, ids: Sequence[str]) -> dict[str, str | None]:
     """Return each workflow's `owner_xid`, by which newer SDKs know the run that holds it. Older
     schemas have none.
     """
-    select = "SELECT workflow_uuid, owner_xid FROM @workflow_status WHERE workflow_uuid IN {ids}"
+    select = "SELECT workflow_uuid, owner_xid FROM @workflow_status WHERE workflow_uuid {in_ids}"
     rows = rows_for(db, ids if db.schema.has("workflow_status", "owner_xid") else (), select)
     return {row["workflow_uuid"]: row["owner_xid"] for row in rows}
 
@@ -158,7 +157,7 @@ def object_calls(db: Connection, ids: Sequence[str]) -> dict[str, ObjectCall]:
                          WHERE own.workflow_uuid = ws.workflow_uuid AND own.function_name <> 'DBOS.sleep')
                     )) AS written_by,
                    ({other_call} AND o.status IN {{active}}) AS active_call
-                 FROM @workflow_status ws WHERE ws.workflow_uuid IN {{ids}} AND ws.object_name IS NOT NULL"""
+                 FROM @workflow_status ws WHERE ws.workflow_uuid {{in_ids}} AND ws.object_name IS NOT NULL"""
     rows = rows_for(
         db,
         ids if db.schema.has("durable_object_state") else (),

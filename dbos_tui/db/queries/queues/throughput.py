@@ -3,6 +3,7 @@
 import json
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql, statuses
@@ -21,14 +22,13 @@ def read_flows(db: Connection, scope: Scope, partition: str | None = None) -> Fl
     key = sql("{key} = {own}", key=column("workflow_status", "ws", "queue_partition_key"), own=partition)
     counted = all_of([in_scope(db.schema, scope), TRUE if partition is None else key])
 
-    def select(order: str, earliest: int, time: Sql, counts: Sql) -> Sql:
+    def select(order: Sql, earliest: int, time: Sql, counts: Sql) -> Sql:
         columns = sql(
             "CASE WHEN {counted} AND {counts} THEN ws.queue_name END AS queue, {time} AS at",
             counted=counted,
             counts=counts,
             time=time,
         )
-        by = column("workflow_status", "ws", order)
         return sql(
             """SELECT queue, count(*) AS total, min(place) AS earliest, {times} AS times
                FROM ({newest}) s
@@ -37,7 +37,7 @@ def read_flows(db: Connection, scope: Scope, partition: str | None = None) -> Fl
                 ("json_agg(at)" if db.dialect.is_postgres else "json_group_array(at)")
                 + " FILTER (WHERE queue IS NOT NULL)"
             ),
-            newest=select_newest(db, columns, by, FLOW_ROWS, after=earliest, before=now + 1),
+            newest=select_newest(db, columns, order, FLOW_ROWS, after=earliest, before=now + 1),
         )
 
     due = sql(
@@ -45,22 +45,20 @@ def read_flows(db: Connection, scope: Scope, partition: str | None = None) -> Fl
         delay=column("workflow_status", "ws", "delay_until_epoch_ms", sql("0")),
     )
     finished = sql("ws.status IN {finished}", finished=statuses(*status.FINISHED))
-    indexed = db.schema.has_index("idx_workflow_status_completed_at")
+    ends = end_times(db.schema)
     came, went = db.run(
         [
-            select("created_at", since, due, sql("ws.status <> 'DELAYED'")),
-            select("completed_at", since, sql("ws.completed_at"), finished)
-            if indexed
-            else select("created_at", 0, sql("ws.updated_at"), finished),
+            select(sql("ws.created_at"), since, due, sql("ws.status <> 'DELAYED'")),
+            select(ends.order, ends.search_from(since), ends.ended, finished),
         ]
     )
-    since = max(since, _cut_at(came) or since, (indexed and _cut_at(went)) or since)
+    since = max(since, _cut_at(came) or since, (ends.is_indexed and _cut_at(went)) or since)
     arrivals, completions = _times(came, since, now), _times(went, since, now)
     flows = {
         queue: Flow(since, now, arrivals.get(queue, ()), completions.get(queue, ()))
         for queue in {*arrivals, *completions}
     }
-    return Flows(since, now, flows, indexed or _cut_at(went) is None)
+    return Flows(since, now, flows, ends.is_indexed or _cut_at(went) is None)
 
 
 def _cut_at(rows: list[Row]) -> int | None:

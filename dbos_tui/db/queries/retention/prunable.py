@@ -5,7 +5,6 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.id_sets import among, named_set
 from dbos_tui.db.queries.retention.storage import Portion, count_up_to, in_random_share
 from dbos_tui.db.queries.schedules.listing import runs_by_id
 from dbos_tui.db.queries.scope import in_scope
@@ -200,7 +199,7 @@ def _read_all(db: Connection, rule: Retention, selects: list[Sql]) -> dict[str, 
 
 
 def read_members(db: Connection, rule: Retention, ids: Collection[str]) -> dict[str, Member]:
-    rest = sql("@workflow_status ws WHERE ws.workflow_uuid {chosen}", chosen=among(db, ids))
+    rest = sql("@workflow_status ws WHERE ws.workflow_uuid {chosen}", chosen=db.dialect.in_ids(ids))
     return _members(db.rows(_select(db, rule, rest))) if ids else {}
 
 
@@ -209,7 +208,7 @@ def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps:
 
     Steps also name the children of SDKs that store no parent, and those that a fork has taken over.
     """
-    definition, chosen = named_set(db, ids)
+    chosen = db.dialect.in_ids(ids)
     linked = "SELECT {link} AS elder, workflow_uuid AS id FROM @workflow_status WHERE {link} {chosen}"
     started = """SELECT DISTINCT workflow_uuid AS elder, child_workflow_id AS id FROM @operation_outputs
                  WHERE workflow_uuid {chosen} AND child_workflow_id <> ''
@@ -221,7 +220,7 @@ def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps:
         return []
     limited = (sql("SELECT * FROM ({rows} LIMIT {most}) s", rows=each, most=most) for each in selects)
     # Most children are found twice, by their own rows and by their parents' steps.
-    rows = db.query("WITH {ids} {rows}", ids=definition, rows=join(" UNION ", limited))
+    rows = db.rows(join(" UNION ", limited))
     return None if len(rows) >= most else [(row["elder"], row["id"]) for row in rows]
 
 

@@ -7,7 +7,6 @@ from math import log2
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, table
 from dbos_tui.model.export import SHAPES, TableShape
 from dbos_tui.model.retention import Usage
@@ -80,7 +79,7 @@ def portion_of(db: Connection, extent: Extent, alias: str, wanted: int) -> Porti
     rowids: Sequence[int] = range(extent.first_rowid, extent.first_rowid + extent.rows)
     if extent.exact:
         rowids = [row["id"] for row in db.query("SELECT rowid AS id FROM {t}", t=table(extent.table))]
-    drawn = among(db, random.Random(0).sample(rowids, min(wanted, len(rowids))))
+    drawn = db.dialect.in_ids(random.Random(0).sample(rowids, min(wanted, len(rowids))))
     return Portion(source, sql("{alias}.rowid {drawn}", alias=name(alias), drawn=drawn), weight)
 
 
@@ -223,7 +222,7 @@ def total_usage(db: Connection, ids: Sequence[str]) -> Usage:
 def _sums(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Row]]:
     shapes = workflow_tables(db)
     for batch in in_batches(ids, WORKFLOWS_PER_STATEMENT):
-        chosen = among(db, batch)
+        chosen = db.dialect.in_ids(batch)
         statements = [
             sql(
                 """SELECT COALESCE(ws.name, '') AS name, count(*) AS total, sum({size}) AS bytes

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.id_sets import among
 from dbos_tui.db.queries.payloads import cell_columns, payloads_from_row, select_payloads, stored_from_row
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, statuses, table
 from dbos_tui.model import status
@@ -52,7 +51,7 @@ def count_steps_and_messages(db: Connection, ids: Collection[str]) -> dict[str, 
     """Return how many steps and messages each of these workflows has."""
     count = "SELECT {owner} AS id, count(*) AS total FROM {table} WHERE {owner} {chosen} GROUP BY 1"
     chosen, homes = (
-        among(db, ids),
+        db.dialect.in_ids(ids),
         {"operation_outputs": "workflow_uuid", "notifications": "destination_uuid"},
     )
     found = db.run([sql(count, owner=name(own), table=table(t), chosen=chosen) for t, own in homes.items()])
@@ -106,7 +105,7 @@ def _read_values(
             tag=db.schema.column(source.table, "t", "serialization"),
             table=table(source.table),
             owner=name(source.key[0]),
-            chosen=among(db, ids),
+            chosen=db.dialect.in_ids(ids),
             only_if=only_if,
             after=after,
             most=ROWS_PER_PAGE,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 from dbos_tui.db.connection import Connection
+from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.schedules.listing import MOST_SCHEDULES, runs_by_id
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.by_id import read_workflows
@@ -39,7 +40,7 @@ def read_active_names(db: Connection, names: Sequence[str]) -> frozenset[str]:
     if not db.schema.has("workflow_schedules"):
         return frozenset()
     select = (
-        "SELECT schedule_name FROM @workflow_schedules WHERE status = 'ACTIVE' AND schedule_name IN {ids}"
+        "SELECT schedule_name FROM @workflow_schedules WHERE status = 'ACTIVE' AND schedule_name {in_ids}"
     )
     return frozenset(row["schedule_name"] for row in db.query_ids(select, names))
 
@@ -64,14 +65,14 @@ def read_run_ids(db: Connection, wanted: Mapping[str, int]) -> dict[str, list[st
 
 def select_work_between(db: Connection, owner: str | None, start: int, end: int) -> Sql:
     """Select one row if, among the first workflows to end in this time, an executor of this owner ran one."""
-    indexed = db.schema.has_index("idx_workflow_status_completed_at")
+    ends = end_times(db.schema)
     return sql(
         """SELECT 1 AS found FROM (
              SELECT ws.status, {ended} AS ended, {scoped} AS scoped FROM @workflow_status ws
              WHERE {order} > {start} AND {order} < {end} ORDER BY {order} LIMIT {most}) s
            WHERE scoped AND ended < {end} AND status IN ('SUCCESS', 'ERROR') LIMIT 1""",
-        order=sql("ws.completed_at" if indexed else "ws.created_at"),
-        ended=sql("ws.completed_at" if indexed else "ws.updated_at"),
+        order=ends.order,
+        ended=ends.ended,
         scoped=in_scope(db.schema, Scope.of_owner(owner)),
         start=start,
         end=end,

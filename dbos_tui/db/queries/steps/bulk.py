@@ -25,10 +25,10 @@ def step_pages(
         while True:
             rows = db.query(
                 "SELECT {columns} FROM @operation_outputs oo"
-                " WHERE oo.workflow_uuid IN {ids} AND {past} AND {only_if}"
+                " WHERE oo.workflow_uuid {in_ids} AND {past} AND {only_if}"
                 " ORDER BY oo.workflow_uuid, oo.function_id LIMIT {most}",
                 columns=columns,
-                ids=batch,
+                in_ids=db.dialect.in_ids(batch),
                 past=past,
                 only_if=only_if,
                 most=page_rows,
@@ -58,7 +58,7 @@ def _has_output(db: Connection) -> Sql:
 def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
     """`id`, `name` and `function_id` of the application's own steps that returned something."""
     select = """SELECT oo.workflow_uuid AS id, oo.function_name AS name, min(oo.function_id) AS function_id
-                FROM @operation_outputs oo WHERE oo.workflow_uuid IN {ids} AND {has_output}
+                FROM @operation_outputs oo WHERE oo.workflow_uuid {in_ids} AND {has_output}
                 AND substr(oo.function_name, 1, 5) <> 'DBOS.' GROUP BY 1, 2 LIMIT {most}"""
     return list(db.query_ids(select, ids, has_output=_has_output(db), most=MOST_NAMES))
 

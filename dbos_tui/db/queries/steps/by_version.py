@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.steps.histories import by_workflow, outline_columns
-from dbos_tui.db.queries.steps.progress import these
-from dbos_tui.db.sql import TRUE, Sql, all_of, sql, statuses
+from dbos_tui.db.sql import TRUE, Sql, all_of, id_table, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.version_fit import Path
@@ -28,7 +27,7 @@ class Run(NamedTuple):
 def read_class_names(db: Connection, ids: Sequence[str]) -> dict[str, str]:
     """Methods of different classes can share a name."""
     select = """SELECT ws.workflow_uuid AS id, COALESCE({ws.class_name}, '') AS name
-                FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids}"""
+                FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids}"""
     return {row["id"]: row["name"] for row in db.query_ids(select, ids)}
 
 
@@ -75,15 +74,15 @@ def read_runs(db: Connection, version: str, names: Collection[str], until: int |
 
 def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, Path]:
     select = """SELECT {columns} FROM @operation_outputs oo
-                WHERE oo.workflow_uuid IN {ids} AND oo.function_id <= {most}"""
+                WHERE oo.workflow_uuid {in_ids} AND oo.function_id <= {most}"""
     beyond = """SELECT id FROM ({ids}) asked
                 WHERE (SELECT max(oo.function_id) FROM @operation_outputs oo
                        WHERE oo.workflow_uuid = asked.id) > {most}"""
     paths: dict[str, Path] = {}
     for batch in in_batches(ids, 100):
         found = db.batch(
-            steps=sql(select, columns=outline_columns(db), ids=batch, most=MOST_STEPS),
-            cut=sql(beyond, ids=these(batch), most=MOST_STEPS),
+            steps=sql(select, columns=outline_columns(db), in_ids=db.dialect.in_ids(batch), most=MOST_STEPS),
+            cut=sql(beyond, ids=id_table(batch), most=MOST_STEPS),
         )
         steps, cut = by_workflow(found["steps"]), {row["id"] for row in found["cut"]}
         paths |= {each: _path(each, steps[each], each in cut) for each in batch}

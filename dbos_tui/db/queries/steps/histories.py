@@ -22,7 +22,7 @@ def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Itera
     """Short ones come whole, in one statement for many. Of a long one, only the tail is whole."""
     for batch in in_batches(ids):
         most = USUAL_STEPS * len(batch) + TAIL_STEPS
-        where = sql("oo.workflow_uuid IN {ids} LIMIT {most}", ids=batch, most=most + 1)
+        where = sql("oo.workflow_uuid {in_ids} LIMIT {most}", in_ids=db.dialect.in_ids(batch), most=most + 1)
         rows = db.rows(_select(db, where, errors=errors))
         if len(rows) > most:
             yield from _read_long(db, batch, errors=errors)
@@ -47,9 +47,8 @@ def whole_from(db: Connection, workflow_id: str, history: History, first: int, *
 def step_counts(db: Connection, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
     """How many steps each has, and its last, for those that have any."""
     statement = """SELECT workflow_uuid, count(*) AS total, max(function_id) AS last
-                   FROM @operation_outputs WHERE workflow_uuid IN {ids} GROUP BY 1"""
-    found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
-    return {row["workflow_uuid"]: (row["total"], row["last"]) for rows in found for row in rows}
+                   FROM @operation_outputs WHERE workflow_uuid {in_ids} GROUP BY 1"""
+    return {row["workflow_uuid"]: (row["total"], row["last"]) for row in db.query_ids(statement, ids)}
 
 
 def last_step_named(db: Connection, workflow_id: str, name: str) -> int | None:

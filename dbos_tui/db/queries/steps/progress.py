@@ -7,7 +7,7 @@ from dbos_tui.db.queries.framework_rows import is_own_work
 from dbos_tui.db.queries.steps.listing import error_columns, step_error
 from dbos_tui.db.queries.workflows.by_id import workflow_columns
 from dbos_tui.db.queries.workflows.filter_conditions import step_failed
-from dbos_tui.db.sql import Row, Sql, join, sql, statuses
+from dbos_tui.db.sql import Row, Sql, id_table, join, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis_facts import Tail, Unread
 from dbos_tui.model.stored import Slot, Stored
@@ -20,10 +20,7 @@ TAIL_STEPS = 100
 UNREAD_ROWS = 10_000
 
 
-def these(ids: Sequence[str]) -> Sql:
-    """A table of IDs in a column `id`, as the statements here take them."""
-    rows = join(", ", ([each] for each in ids))
-    return sql("SELECT column1 AS id FROM (VALUES {rows}) given", rows=rows)
+these = id_table
 
 
 def for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:

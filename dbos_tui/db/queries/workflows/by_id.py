@@ -75,7 +75,7 @@ def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql
 
 
 def workflows_by_id(db: Connection, ids: Sequence[str], where: Sql = TRUE) -> dict[str, Workflow]:
-    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid IN {ids} AND {where}"
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids} AND {where}"
     rows = db.query_ids(select, ids, columns=workflow_columns(db.schema), where=where)
     return {row["workflow_uuid"]: workflow_from_row(row) for row in rows}
 
@@ -114,7 +114,7 @@ def shared_ids(db: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
     """Those that several shard keys hold, each with its keys."""
     shared: dict[str, list[str]] = {}
     select = """SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws
-                WHERE ws.workflow_uuid IN {ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}"""
+                WHERE ws.workflow_uuid {in_ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}"""
     if db.schema.sharded:
         for row in db.query_ids(select, ids, alone=is_alone_with_its_id(db.schema), most=MOST_SHARED_ROWS):
             shared.setdefault(row["workflow_uuid"], []).append(row["shard_key"])

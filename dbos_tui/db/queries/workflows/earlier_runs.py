@@ -61,11 +61,11 @@ def result_elsewhere(db: Connection, workflow: Workflow, step_name: str) -> Stor
     ids = [each.id for each in runs if each.status == status.SUCCESS and each.app == workflow.app]
     rows = db.query(
         """SELECT {columns} FROM @operation_outputs oo
-           WHERE oo.workflow_uuid IN {ids} AND oo.function_name = {name}
+           WHERE oo.workflow_uuid {in_ids} AND oo.function_name = {name}
              AND oo.output IS NOT NULL AND NOT {failed}
            ORDER BY {started} DESC LIMIT 1""",
         columns=step_columns(db),
-        ids=[workflow.id, *ids[:_RUNS_WITH_STEPS]],
+        in_ids=db.dialect.in_ids([workflow.id, *ids[:_RUNS_WITH_STEPS]]),
         name=step_name,
         failed=step_failed(db),
         started=sql("oo.workflow_uuid = {id} DESC, oo.function_id", id=workflow.id),

@@ -30,7 +30,7 @@ def is_unread(schema: Schema) -> Sql:
 def unread_counts(db: Connection, ids: Sequence[str]) -> dict[str, int]:
     """By workflow, for those that have any."""
     select = """SELECT destination_uuid, count(*) AS total FROM @notifications
-                WHERE destination_uuid IN {ids} AND {unread} GROUP BY 1"""
+                WHERE destination_uuid {in_ids} AND {unread} GROUP BY 1"""
     rows = rows_for(db, ids if db.schema.has("notifications") else (), select, unread=is_unread(db.schema))
     return {row["destination_uuid"]: row["total"] for row in rows}
 

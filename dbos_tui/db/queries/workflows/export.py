@@ -42,15 +42,14 @@ def family_of(db: Connection, workflow_id: str) -> list[str]:
 
 def _children(db: Connection, parents: Sequence[str]) -> list[Sql]:
     selects = [
-        """SELECT DISTINCT child_workflow_id AS id FROM @operation_outputs WHERE workflow_uuid IN {parents}
+        """SELECT DISTINCT child_workflow_id AS id FROM @operation_outputs WHERE workflow_uuid {in_ids}
            AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL LIMIT {most}"""
     ]
     if db.schema.has("workflow_status", "parent_workflow_id"):
         selects.append(
-            "SELECT workflow_uuid AS id FROM @workflow_status"
-            " WHERE parent_workflow_id IN {parents} LIMIT {most}"
+            "SELECT workflow_uuid AS id FROM @workflow_status WHERE parent_workflow_id {in_ids} LIMIT {most}"
         )
-    return [sql(select, parents=parents, most=MOST_WORKFLOWS + 1) for select in selects]
+    return [sql(select, in_ids=db.dialect.in_ids(parents), most=MOST_WORKFLOWS + 1) for select in selects]
 
 
 def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
@@ -63,7 +62,7 @@ def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[Exp
     tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
     size = 0
     for ids in in_batches(workflow_ids, WORKFLOWS_PER_PAGE):
-        first_pages = db.run([_select_page(db, shape, _of(shape, ids)) for shape in shapes])
+        first_pages = db.run([_select_page(db, shape, _belongs_to(db, shape, ids)) for shape in shapes])
         present = {row["workflow_uuid"] for row in first_pages[0]}  # steps can outlive their workflow
         for shape, page in zip(shapes, first_pages, strict=True):
             for row in _rows_from(db, shape, ids, page):
@@ -78,7 +77,7 @@ def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[Exp
 
 def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str, ...]:
     """The tables outside the format that have rows of these workflows."""
-    select = "SELECT 1 AS found FROM {table} WHERE workflow_uuid IN {ids} LIMIT 1"
+    select = "SELECT 1 AS found FROM {table} WHERE workflow_uuid {in_ids} LIMIT 1"
     return tuple(
         other
         for other in db.schema.tables
@@ -99,8 +98,8 @@ def _raw(db: Connection, column: str) -> Sql:
     return sql("{column}" if db.dialect.is_postgres else "CAST({column} AS BLOB)", column=name(column))
 
 
-def _of(shape: TableShape, ids: Sequence[str]) -> Sql:
-    return sql("{workflow} IN {ids}", workflow=name(shape.workflow_column), ids=ids)
+def _belongs_to(db: Connection, shape: TableShape, ids: Sequence[str]) -> Sql:
+    return sql("{workflow} {in_ids}", workflow=name(shape.workflow_column), in_ids=db.dialect.in_ids(ids))
 
 
 def _select_page(db: Connection, shape: TableShape, where: Sql) -> Sql:
@@ -143,11 +142,13 @@ def _rows_from(db: Connection, shape: TableShape, ids: Sequence[str], page: list
             return
         # Given both at once, the index would be read from the workflow's first row for every page.
         last = page[-1]
-        rest_of_it = all_of([_of(shape, [last[workflow]]), _beyond(within, last)])
+        rest_of_it = all_of([_belongs_to(db, shape, [last[workflow]]), _beyond(within, last)])
         page = db.rows(_select_page(db, shape, rest_of_it)) if within else []
         yield from page
         if len(page) < ROWS_PER_PAGE:
-            page = db.rows(_select_page(db, shape, all_of([_of(shape, ids), _beyond([workflow], last)])))
+            page = db.rows(
+                _select_page(db, shape, all_of([_belongs_to(db, shape, ids), _beyond([workflow], last)]))
+            )
             yield from page
 
 
@@ -158,7 +159,7 @@ def _later_messages(db: Connection, shape: TableShape, ids: Sequence[str], last:
         "SELECT {key} AS key FROM {table} WHERE {where} ORDER BY {order} LIMIT {most}",
         key=name(order[-1]),
         table=table(shape.name),
-        where=all_of([_of(shape, ids), _beyond(order, last)]),
+        where=all_of([_belongs_to(db, shape, ids), _beyond(order, last)]),
         order=join(", ", map(name, order)),
         most=MOST_BYTES // BYTES_PER_COLUMN,  # more would be refused for their size
     )
@@ -168,7 +169,7 @@ def _later_messages(db: Connection, shape: TableShape, ids: Sequence[str], last:
             "{key} IN {keys} AND COALESCE({ours}, FALSE)",
             key=name(order[-1]),
             keys=batch,
-            ours=_of(shape, ids),
+            ours=_belongs_to(db, shape, ids),
         )
         yield from db.rows(_select_page(db, shape, where))
 
@@ -223,7 +224,7 @@ def ids_in_use(db: Connection, workflow_ids: Sequence[str]) -> list[str]:
     homes = filter(
         db.schema.has, ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
     )
-    select = "SELECT DISTINCT workflow_uuid AS id FROM {table} WHERE workflow_uuid IN {ids}"
+    select = "SELECT DISTINCT workflow_uuid AS id FROM {table} WHERE workflow_uuid {in_ids}"
     return sorted({row["id"] for t in homes for row in db.query_ids(select, workflow_ids, table=table(t))})
 
 

@@ -41,7 +41,7 @@ def _chains(db: Connection, ids: Sequence[str], *, found_by: str, leads_to: str)
     rows = rows_for(
         db,
         ids,
-        "WITH RECURSIVE chain AS (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} IN {ids}"
+        "WITH RECURSIVE chain AS (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} {in_ids}"
         f" UNION {follow}) SELECT * FROM chain",
         columns=workflow_columns(db.schema),
         by=name(found_by),

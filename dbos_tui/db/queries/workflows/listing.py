@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.counting import buffers_used, by_page
+from dbos_tui.db.queries.counting import buffers_used
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.queries.workflows.filter_conditions import PROBING_KEYS, STATUS_KINDS, condition
-from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
+from dbos_tui.db.sql import FALSE, TRUE, Sql, all_of, join, sql, sqlite_hint, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import Filter, Term
 from dbos_tui.model.scope import Scope
@@ -265,10 +265,7 @@ class Listing:
                     limit=limit,
                 )
             )
-        if self.walks_the_table and edge is not None and db.schema.unvacuumed:
-            found: list[Row] = db.batch(by_page=by_page(db), rows=selects[0])["rows"]
-        else:
-            found = [row for rows in db.run(selects) for row in rows]
+        found = [row for rows in db.run(selects) for row in rows]
         rows = sorted(map(workflow_from_row, found), key=lambda w: (w.created_at, w.id), reverse=newest_first)
         return tuple(rows[:limit])
 

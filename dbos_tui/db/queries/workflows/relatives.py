@@ -5,7 +5,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.sql import Row, Sql, name, sql
 from dbos_tui.model.errors import Refused
@@ -33,7 +33,10 @@ def is_fork(workflow: Workflow) -> bool:
 
 def every_row(db: Connection, select: Sql) -> list[Row]:
     """A plan cannot rest on some of them."""
-    rows = db.query("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1)
+    return _unless_too_many(db.query("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1))
+
+
+def _unless_too_many(rows: list[Row]) -> list[Row]:
     if len(rows) > MOST_ROWS:
         raise Refused(f"these workflows have over {MOST_ROWS:,} related rows; take fewer at a time")
     return rows
@@ -41,8 +44,13 @@ def every_row(db: Connection, select: Sql) -> list[Row]:
 
 def rows_for(db: Connection, ids: Sequence[str], select: str, **fields: object) -> Iterator[Row]:
     """Every row that `select` finds for its `{ids}`."""
-    for batch in in_batches(ids, IDS_AT_ONCE):
-        yield from every_row(db, sql(select, ids=batch, **fields))
+
+    def limited(batch: Sequence[str]) -> Sql:
+        rows = sql(select, in_ids=db.dialect.in_ids(batch), **fields)
+        return sql("{rows} LIMIT {most}", rows=rows, most=MOST_ROWS + 1)
+
+    for rows in db.run_for_ids(ids, limited, IDS_AT_ONCE):
+        yield from _unless_too_many(rows)
 
 
 def forks_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
@@ -72,7 +80,7 @@ def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workf
 
 
 def _pointing_at(db: Connection, column: str, ids: Sequence[str]) -> dict[str, list[Workflow]]:
-    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} IN {ids}"
+    select = "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} {in_ids}"
     found = defaultdict(list)
     for row in rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column)):
         found[row[column]].append(workflow_from_row(row))
@@ -84,7 +92,7 @@ def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterat
     select = """SELECT {columns}, oo.workflow_uuid AS starter FROM @operation_outputs oo
                 JOIN @workflow_status ws ON ws.workflow_uuid = oo.child_workflow_id
                 JOIN @workflow_status p ON p.workflow_uuid = oo.workflow_uuid
-                WHERE oo.{column} IN {ids} AND oo.function_name <> 'DBOS.getResult'
+                WHERE oo.{column} {in_ids} AND oo.function_name <> 'DBOS.getResult'
                 AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id"""
     if db.schema.has("operation_outputs", "child_workflow_id"):
         yield from rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column))
@@ -100,8 +108,7 @@ def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
     is_marked = db.schema.has("workflow_status", "was_forked_from")
     ids = [each.id for each in workflows if each.was_forked or not is_marked]
     # A fork that was cancelled repaired nothing, unless it was forked in turn.
-    statement = """SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from IN {ids}
+    statement = """SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from {in_ids}
         AND (ws.status <> 'CANCELLED'
              OR (SELECT count(*) FROM @workflow_status f WHERE f.forked_from = ws.workflow_uuid) > 0)"""
-    found = db.run([sql(statement, ids=batch) for batch in in_batches(ids)])
-    return {row["forked_from"] for rows in found for row in rows}
+    return {row["forked_from"] for row in db.query_ids(statement, ids)}

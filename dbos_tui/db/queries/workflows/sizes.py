@@ -16,21 +16,19 @@ class Weight(NamedTuple):
 
 def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
     """It stops counting a table once that is past `most_rows`."""
-    # As an array, since Postgres may answer a join under a LIMIT by scanning the table.
-    among = "= ANY (ARRAY(SELECT id FROM chosen))" if db.dialect.is_postgres else "IN (SELECT id FROM chosen)"
+    in_ids = db.dialect.in_ids(ids)
 
     def weigh(shape: TableShape) -> Sql:
         return sql(
             """SELECT count(*) AS total, COALESCE(sum(size), 0) AS bytes FROM
-               (SELECT {size} AS size FROM {table} t WHERE t.{owner} {among} LIMIT {most}) s""",
+               (SELECT {size} AS size FROM {table} t WHERE t.{owner} {in_ids} LIMIT {most}) s""",
             size=payload_size(db, shape, "t"),
             table=table(shape.name),
             owner=name(shape.workflow_column),
-            among=sql(among),
+            in_ids=in_ids,
             most=most_rows + 1,
         )
 
     weights = (weigh(shape) for shape in SHAPES.values() if shape.payloads and db.schema.has(shape.name))
-    chosen = sql("WITH chosen (id) AS (VALUES {ids})", ids=join(", ", ([each] for each in ids)))
-    tables = db.query("{chosen} {weights}", chosen=chosen, weights=join(" UNION ALL ", weights))
+    tables = db.rows(join(" UNION ALL ", weights))
     return Weight(sum(row["total"] for row in tables), sum(int(row["bytes"]) for row in tables))
