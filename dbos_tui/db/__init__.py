@@ -1,1 +1,1 @@
-"""The only SQL and the only driver imports."""
+"""Database access: all of the program's SQL, and the Postgres and SQLite drivers."""

@@ -1,4 +1,4 @@
-"""What every query is given: a way to run statements, and the schema they must fit."""
+"""The connection that every query takes."""
 
 import logging
 import math
@@ -21,6 +21,8 @@ _LOG = logging.getLogger(__name__)
 
 
 class Connection:
+    """A driver with its cached schema, the database's clock and an optional time limit."""
+
     def __init__(self, driver: Driver, clock: Callable[[], int] | None = None) -> None:
         self.driver = driver
         self.dialect = driver.dialect
@@ -31,6 +33,7 @@ class Connection:
 
     @property
     def schema(self) -> Schema:
+        """Return the database's schema, reading the catalog if none is cached."""
         if self._schema is None:
             began = time.monotonic()
             self._schema, self._schema_read_at = self.driver.read_schema(), time.monotonic()
@@ -38,22 +41,28 @@ class Connection:
         return self._schema
 
     def expire_schema(self, max_age: float = SCHEMA_MAX_AGE_SECONDS) -> None:
-        """Call between jobs, so that a migration is noticed but no job sees two schemas."""
+        """Drop the cached schema if it is older than `max_age` seconds.
+
+        Call this between jobs, so that a migration is noticed but no job sees two schemas.
+        """
         if time.monotonic() - self._schema_read_at >= max_age:
             self._schema = None
 
     def limit_time(self, seconds: float) -> None:
+        """Make statements that are sent more than `seconds` from now raise Cancelled."""
         self._time_limit, self._deadline = seconds, time.monotonic() + seconds
 
     def now(self) -> int:
+        """Return the database's time, in milliseconds since the epoch."""
         _ = self.schema  # connecting sets the clock
         return self._clock()
 
     def rows(self, statement: Sql) -> list[Row]:
+        """Run one statement and return its rows."""
         return self.run([statement])[0]
 
     def query(self, template: str, /, **fields: object) -> list[Row]:
-        """The rows of one statement, written as for `Schema.sql`."""
+        """Fill in a template as `Schema.sql` does, run it and return its rows."""
         return self.rows(self.schema.sql(template, **fields))
 
     def query_ids(self, template: str, ids: Sequence[str], /, **fields: object) -> list[Row]:
@@ -74,6 +83,7 @@ class Connection:
         return [self.rows(each) for each in statements]  # between them, the application can write to the file
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
+        """Run statements in one round trip and return the rows of each."""
         if time.monotonic() > self._deadline:
             raise Cancelled(f"stopped after {self._time_limit:g} s; a narrower filter is quicker")
         run = self._run_and_log if _LOG.isEnabledFor(logging.DEBUG) else self.driver.run
@@ -97,16 +107,18 @@ class Connection:
             _LOG.debug("%.1f ms, %s: %s", took, outcome, "; ".join(map(_without_values, statements)))
 
     def batch(self, **statements: Sql | None) -> dict[str, list[Row]]:
-        """Several statements in one round trip. None stands for one this schema cannot run."""
+        """Run named statements in one round trip and return their rows by name. None gives no rows."""
         real = {key: statement for key, statement in statements.items() if statement is not None}
         found = dict(zip(real, self.run(list(real.values())), strict=True))
         return {key: found.get(key, []) for key in statements}
 
 
 def _without_values(statement: Sql) -> str:
+    """Return a statement's text for the log, with `?` in place of each value."""
     parts = (p if isinstance(p, str) else "?" if isinstance(p, Value) else p.name for p in statement.parts)
     return re.sub(r"\?(, \?){3,}", "?, …", " ".join("".join(parts).split()))
 
 
 def in_batches(items: Sequence[T], size: int = IDS_PER_STATEMENT) -> Iterator[Sequence[T]]:
+    """Yield consecutive slices of at most `size` items."""
     return (items[start : start + size] for start in range(0, len(items), size))

@@ -8,12 +8,15 @@ from dbos_tui.db.sql import Sql, id_table, name, sql
 
 
 def like_literal(text: str) -> str:
-    """`text` for a LIKE pattern whose escape character is `!`."""
+    """Escape `text` so that it matches itself in a LIKE pattern whose escape character is `!`."""
     return re.sub(r"([!%_])", r"!\1", text)
 
 
-def _in_place(call: str, table: str, alias: str, column: str) -> Sql:
-    """A call of one of the SQLite driver's own functions. typeof() is all that SQL tells unread."""
+def _call_on_cell(call: str, table: str, alias: str, column: str) -> Sql:
+    """Return SQL that calls one of the SQLite driver's blob functions on a column, unless it is NULL.
+
+    It tests with typeof(), which does not load the value.
+    """
     return sql(
         f"CASE WHEN typeof({{alias}}.{{column}}) <> 'null' THEN {call} END",
         cell=sql("{table}, {column}, {alias}.rowid", table=table, column=column, alias=name(alias)),
@@ -24,34 +27,38 @@ def _in_place(call: str, table: str, alias: str, column: str) -> Sql:
 
 @dataclass(frozen=True)
 class Dialect:
+    """Builds the SQL fragments that differ between Postgres and SQLite."""
+
     is_postgres: bool
     has_octet_length: bool = True
 
     def size(self, text: Sql) -> Sql:
-        """In bytes. octet_length answers without reading a large value."""
+        """Return SQL for the size of a text in bytes. octet_length does not read a large value."""
         if self.has_octet_length:
             return sql("octet_length({text})", text=text)
         return sql("length(CAST({text} AS BLOB))", text=text)
 
     def cell_size(self, table: str, alias: str, column: str) -> Sql:
-        """The size of a stored value, which is never loaded to tell it."""
+        """Return SQL for the size in bytes of a column's value, without loading the value."""
         if self.has_octet_length:
             return self.size(sql("{alias}.{column}", alias=name(alias), column=name(column)))
-        return _in_place("cell_size({cell})", table, alias, column)
+        return _call_on_cell("cell_size({cell})", table, alias, column)
 
     def cell_part(self, table: str, alias: str, column: str, start: int, length: int) -> Sql:
-        """Part of a large value, from 0: characters as text on Postgres, and raw bytes on SQLite."""
+        """Return SQL for a slice of a column's value, counted from 0: characters on Postgres, bytes on
+        SQLite.
+        """
         if self.is_postgres:
             text = sql("{alias}.{column}", alias=name(alias), column=name(column))
             return sql("substr({text}, {first}, {length})", text=text, first=start + 1, length=length)
-        return _in_place(f"cell_part({{cell}}, {start:d}, {length:d})", table, alias, column)
+        return _call_on_cell(f"cell_part({{cell}}, {start:d}, {length:d})", table, alias, column)
 
     def bytewise(self, text: Sql) -> Sql:
-        """Ordered as Python orders strings, whatever the database's collation."""
+        """Return the text with a collation that sorts as Python sorts strings."""
         return sql('{text} COLLATE "C"', text=text) if self.is_postgres else text
 
     def matches(self, text: Sql, pieces: Sequence[str]) -> Sql:
-        """The pieces in order with anything between them, minding case."""
+        """Return a case-sensitive test that the text is these pieces in order, with anything between them."""
         if len(pieces) == 1:
             return sql("{text} = {value}", text=text, value=pieces[0])
         if self.is_postgres:
@@ -61,7 +68,7 @@ class Dialect:
         return sql("{text} GLOB {glob}", text=text, glob=glob)
 
     def contains(self, text: Sql, pieces: Sequence[str]) -> Sql:
-        """The pieces anywhere in the text, ignoring the case of ASCII letters."""
+        """Return a test that the text contains the pieces in order, ignoring the case of ASCII letters."""
         like = re.sub("[A-Z]", lambda upper: upper[0].lower(), "%".join(map(like_literal, ("", *pieces, ""))))
         lowered = sql("lower({text})", text=self.bytewise(text)) if self.is_postgres else text
         return sql("{text} LIKE {like} ESCAPE '!'", text=lowered, like=like)
@@ -74,7 +81,7 @@ class Dialect:
         return sql("= ANY (ARRAY({ids}))" if self.is_postgres else "IN ({ids})", ids=id_table(ids))
 
     def json_member(self, document: Sql, key: str) -> Sql:
-        """A top-level member as text; NULL when it is absent."""
+        """Return SQL for a top-level member of a JSON document as text, or NULL if it is absent."""
         if self.is_postgres:
             return sql("({document} ->> {key})", document=document, key=key)
         return sql(
@@ -86,5 +93,5 @@ class Dialect:
 
     @property
     def for_update(self) -> Sql:
-        """SQLite needs no row locks: a write transaction holds the whole file."""
+        """Return `FOR UPDATE`, or nothing on SQLite, where a write transaction locks the whole file."""
         return sql("FOR UPDATE" if self.is_postgres else "")

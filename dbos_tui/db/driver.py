@@ -1,4 +1,4 @@
-"""What the Postgres and SQLite drivers both provide."""
+"""The interface that the Postgres and SQLite drivers share."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -16,15 +16,15 @@ class Driver(Protocol):
     dialect: Dialect
 
     def now(self) -> int:
-        """The database's clock."""
+        """Return the database's time, in milliseconds since the epoch."""
 
     def read_schema(self) -> Schema: ...
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
-        """In one round trip and one snapshot: read-only, unless inside `writing`."""
+        """Return each statement's rows, from one round trip and one snapshot. Read-only outside `writing`."""
 
     def writing(self) -> AbstractContextManager[None]:
-        """A write transaction, committed when the block ends without an error."""
+        """Open a write transaction, which commits when the block ends without an error."""
 
     def interrupt(self) -> None:
         """Stop the read in progress. Another thread may call this; a write is left alone."""
@@ -33,7 +33,7 @@ class Driver(Protocol):
 
 
 def driver_for(target: Target, purpose: str) -> Driver:
-    """`purpose` names the connection in pg_stat_activity."""
+    """Return an unconnected driver for the target. `purpose` names the connection in pg_stat_activity."""
     if isinstance(target, SqliteTarget):
         from dbos_tui.db.sqlite import SqliteDriver
 

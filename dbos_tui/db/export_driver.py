@@ -12,14 +12,14 @@ from dbos_tui.model.export import SHAPES, Export
 from dbos_tui.model.target import ExportTarget
 
 # An export leaves out the tables in which it has no rows. They get their key, their payloads and these.
-_WHEN_EMPTY = {
+_EMPTY_TABLE_COLUMNS = {
     "operation_outputs": "function_name child_workflow_id started_at_epoch_ms completed_at_epoch_ms",
     "workflow_events": "",
     "workflow_events_history": "",
     "streams": "function_id",
     "notifications": "topic consumed",
 }
-# Under the SDKs' names, by which the queries choose their way.
+# These have the SDKs' names, since queries check for an index by its name.
 _INDEXES = {
     "idx_workflow_status_created_at": ("workflow_status", "created_at"),
     "idx_workflow_status_parent_workflow_id": ("workflow_status", "parent_workflow_id"),
@@ -32,32 +32,36 @@ _NEVER_EXPORTED = frozenset({"queues", "workflow_schedules", "application_versio
 
 
 class Loaded(sqlite3.Connection):
-    """Its file has no name, so nothing is left behind however the process ends."""
+    """A temporary SQLite database that holds an export. Its file has no name, so none is left behind."""
 
     as_of: int
 
     def close(self) -> None:
-        """Ends a read. Closing in earnest would lose the rows."""
+        """End the current read but stay open, since closing would lose the rows."""
         self.set_progress_handler(None, 0)
         self.rollback()
 
 
 def load(export: Export, as_of: int) -> Loaded:
-    """Raises ValueError if SQLite cannot hold it."""
+    """Copy an export into a temporary, read-only SQLite database. Raise ValueError if that fails."""
     loaded = sqlite3.connect("", isolation_level=None, check_same_thread=False, factory=Loaded)
     loaded.as_of = as_of
     columns = {table: list(rows[0]) for table, rows in export.tables.items()}
-    expected = _WHEN_EMPTY | ({"workflow_output": ""} if "workflow_input" in columns else {})
+    expected = _EMPTY_TABLE_COLUMNS | ({"workflow_output": ""} if "workflow_input" in columns else {})
     for table, others in expected.items():
         shape = SHAPES[table]
         columns.setdefault(table, [*shape.key, *shape.payloads, *others.split(), "serialization"])
     try:
         loaded.execute("BEGIN")
         for table, names in columns.items():
-            loaded.execute(f"CREATE TABLE {table} ({_list(names)}, UNIQUE ({_list(SHAPES[table].key)}))")
+            loaded.execute(
+                f"CREATE TABLE {table} ({_column_list(names)}, UNIQUE ({_column_list(SHAPES[table].key)}))"
+            )
             for row in export.tables.get(table, ()):
                 marks = ", ".join("CAST(? AS TEXT)" if isinstance(row[name], str) else "?" for name in names)
-                loaded.execute(f"INSERT INTO {table} VALUES ({marks})", [_bound(row[name]) for name in names])
+                loaded.execute(
+                    f"INSERT INTO {table} VALUES ({marks})", [_sqlite_value(row[name]) for name in names]
+                )
         for index, (table, column) in _INDEXES.items():
             if column in columns[table]:
                 loaded.execute(f"CREATE INDEX {index} ON {table} ({column})")
@@ -69,18 +73,21 @@ def load(export: Export, as_of: int) -> Loaded:
     return loaded
 
 
-def _list(names: Iterable[str]) -> str:
+def _column_list(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, names))
 
 
-def _bound(value: object) -> object:
+def _sqlite_value(value: object) -> object:
     if isinstance(value, str):
         return value.encode(errors="surrogateescape")  # a payload need not be UTF-8
     return json.dumps(value, separators=(",", ":")) if isinstance(value, list) else value
 
 
 class ExportDriver(SqliteDriver):
-    """Time stands still at the moment of the export. All threads share one copy, and read it in turn."""
+    """A driver that reads a loaded export, with its clock fixed at the time of the export.
+
+    All threads share one copy, and read it in turn.
+    """
 
     def __init__(self, target: ExportTarget, loaded: Callable[[], Loaded]) -> None:
         super().__init__(target)

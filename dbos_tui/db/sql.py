@@ -17,6 +17,8 @@ Row = dict[str, Any]
 
 
 class Table(NamedTuple):
+    """The name of a table in the system schema."""
+
     name: str
 
 
@@ -27,6 +29,8 @@ class Name(NamedTuple):
 
 
 class Value(NamedTuple):
+    """A value in a statement, which the driver binds or quotes."""
+
     value: object
 
 
@@ -41,6 +45,8 @@ _LISTS = (list, tuple, set, frozenset)
 
 @dataclass(frozen=True, slots=True)
 class Sql:
+    """A statement or a fragment of one, with its text, names and values kept apart."""
+
     parts: tuple[Part, ...]
 
 
@@ -50,6 +56,7 @@ def _tokens(template: str) -> list[str]:
 
 
 def sql(template: str, /, **fields: object) -> Sql:
+    """Build SQL from a template, in which `@name` is a system table and `{name}` is one of the fields."""
     parts: list[Part] = []
     for index, token in enumerate(_tokens(template)):
         if index % 2 == 0:
@@ -71,14 +78,17 @@ def _parts(field: object) -> tuple[Part, ...]:
 
 
 def table(name: str) -> Sql:
+    """Return SQL that names a table in the system schema."""
     return Sql((Table(name),))
 
 
 def name(identifier: str) -> Sql:
+    """Return SQL for a quoted identifier."""
     return Sql((Name(identifier),))
 
 
 def join(separator: str, items: Iterable[object]) -> Sql:
+    """Join SQL fragments, lists or values with a separator."""
     parts: list[Part] = []
     for item in items:
         parts.append(separator)
@@ -93,23 +103,28 @@ NULL_TEXT = sql("CAST(NULL AS text)")
 
 
 def all_of(conditions: Iterable[Sql]) -> Sql:
+    """Join conditions with AND. No conditions give TRUE."""
     real = [condition for condition in conditions if condition is not TRUE]
     return sql("({all})", all=join(" AND ", real)) if real else TRUE
 
 
 def any_of(conditions: Iterable[Sql]) -> Sql:
+    """Join conditions with OR. No conditions give FALSE."""
     real = list(conditions)
     return sql("({any})", any=join(" OR ", real)) if real else FALSE
 
 
 def statuses(*names: str) -> Sql:
-    """`('A', 'B')` as literals: a bound status would hide the partial indexes from SQLite."""
+    """Return `('A', 'B')` as SQL literals, since a bound status would hide the partial indexes from
+    SQLite.
+    """
     if unknown := set(names) - set(KNOWN):
         raise ValueError(f"not statuses: {unknown}")
     return Sql(("(" + ", ".join(f"'{each}'" for each in names) + ")",))
 
 
 def sqlite_hint(literal: Sql) -> Sql:
+    """Mark literal SQL so that only SQLite receives it."""
     return Sql(tuple(SqliteHint(part) for part in literal.parts))
 
 
@@ -125,4 +140,5 @@ def id_table(ids: Iterable[str | int]) -> Sql:
 
 
 def quoted(identifier: str) -> str:
+    """Return an identifier in double quotes, escaped for SQL."""
     return '"' + identifier.replace('"', '""') + '"'

@@ -24,8 +24,8 @@ LOCK_SECONDS = 2
 # SQLite's own wait for a lock cannot be interrupted, and backs off until it misses the gaps between commits.
 LOCK_RETRY_SECONDS = 0.002
 LOCK_TURN_SECONDS = 0.1
-# Threads share one lock on the file, and join it without asking whether a writer waits. Reads that
-# overlapped would never let go of it.
+# A process's threads share one read lock on the file, even while a writer waits. Overlapping reads
+# would never release it.
 _ONE_READER = threading.Lock()
 
 _CATALOG = """
@@ -65,16 +65,17 @@ class SqliteDriver:
         )
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
-        with self._explained():
+        with self._translating_errors():
             if self._writer:
                 return [_rows(self._writer, statement) for statement in statements]
             self._interrupted.clear()
-            with self._turn(), closing(self._open("ro", 0)) as connection:
+            with self._reader_lock(), closing(self._open("ro", 0)) as connection:
                 self._begin_reading(connection)
                 return self._read(connection, statements)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _reader_lock(self) -> Iterator[None]:
+        """Hold the lock that lets one thread read at a time. Waiting for it can be interrupted."""
         while not _ONE_READER.acquire(timeout=LOCK_TURN_SECONDS):
             if self._interrupted.is_set():
                 raise Cancelled("the query was cancelled")
@@ -116,7 +117,7 @@ class SqliteDriver:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with self._explained(), closing(self._open("rw", LOCK_SECONDS)) as connection:
+        with self._translating_errors(), closing(self._open("rw", LOCK_SECONDS)) as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("BEGIN IMMEDIATE")
             self._writer = connection
@@ -130,19 +131,22 @@ class SqliteDriver:
         self._interrupted.set()
 
     def close(self) -> None:
-        """Nothing stays open between statements."""
+        """Do nothing, since no connection stays open between statements."""
 
     def _open(self, mode: str, lock_seconds: float) -> sqlite3.Connection:
         if not os.path.isfile(self._path):
             problem = "is a folder, not a database file" if os.path.isdir(self._path) else "does not exist"
             raise Unreachable(f"{self._path} {problem}")
         uri = f"{self._path.as_uri()}?mode={mode}"
-        if mode == "ro" and self._is_idle_wal_in_closed_folder():
+        if mode == "ro" and self._is_idle_wal_in_read_only_folder():
             uri += "&immutable=1"
         return prepared(sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None))
 
-    def _is_idle_wal_in_closed_folder(self) -> bool:
-        """Reading a file in WAL mode needs its log, which exists only while someone has it open."""
+    def _is_idle_wal_in_read_only_folder(self) -> bool:
+        """Return whether the file is in WAL mode and has no log, in a folder where none can be created.
+
+        Reading such a file needs its log, which exists only while someone has it open.
+        """
         path = self._path.resolve()
         if os.access(path.parent, os.W_OK) or os.path.exists(f"{path}-wal"):
             return False
@@ -154,7 +158,8 @@ class SqliteDriver:
         return False
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
+        """Turn SQLite's errors inside the block into errors that name the cause."""
         try:
             yield
         except UnicodeEncodeError:
@@ -179,14 +184,18 @@ class SqliteDriver:
 
 
 def _md5(stored: bytes | None) -> str | None:
-    """Postgres has this function, and SQLite does not. It only compares stored values."""
+    """Return the MD5 of a value, as Postgres's md5() does. It is only used to compare stored values."""
     from hashlib import md5
 
     return None if stored is None else md5(stored, usedforsecurity=False).hexdigest()
 
 
 def prepared(connection: sqlite3.Connection) -> sqlite3.Connection:
-    """length() and substr() load a whole value, which may be 200 MB. Blob I/O reads text in place."""
+    """Register our SQL functions and text decoding on a connection, and return it.
+
+    `cell_size` and `cell_part` use blob I/O, since length() and substr() load a whole value of up to 200
+    MB.
+    """
 
     def size(table: str, column: str, row: int) -> int:
         with connection.blobopen(table, column, row, readonly=True) as cell:

@@ -53,7 +53,10 @@ _KEPT_WHEN_EMPTY = ("host", "hostaddr", "port")
 
 
 def parse_target(text: str, schema: str | None = None, base: Path | None = None) -> Target:
-    """Read a URL, libpq keywords or a path. Relative paths start at `base`, else the current folder."""
+    """Return the target that a URL, libpq keywords or a path names.
+
+    Relative paths start at `base`, or else at the current folder.
+    """
     text = text.strip()
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         text = text[1:-1].strip()
@@ -75,13 +78,13 @@ def parse_target(text: str, schema: str | None = None, base: Path | None = None)
 
 
 def with_database(target: PostgresTarget, database: str) -> PostgresTarget:
-    """Another database on the same server, with the same login."""
+    """Return the target for another database on the same server, with the same login."""
     other = _postgres_target([*target.options.items(), ("dbname", database)], target.schema)
     return replace(other, is_cockroach=target.is_cockroach)
 
 
 def _sqlite_paths(rest: str) -> list[str]:
-    """What the text after `sqlite:` can mean, the likeliest first."""
+    """Return the paths that the text after `sqlite:` can mean, the likeliest first."""
     if re.match(r"//[^/]*[:@]", rest) and not rest.startswith("//:memory:"):
         raise UsageError("A SQLite URL has no user, password or host: use sqlite:///FILE.")
     if rest.startswith("///"):
@@ -182,7 +185,7 @@ def _keyword_pairs(text: str) -> list[tuple[str, str]]:
 
 @cache
 def _libpq_keywords() -> dict[str, bool]:
-    """Each keyword of the installed libpq, and whether its value may be shown."""
+    """Return each keyword of the installed libpq, and whether its value may be shown."""
     from psycopg import pq
 
     return {option.keyword.decode(): not option.dispchar for option in pq.Conninfo.parse(b"")}
@@ -194,12 +197,12 @@ def _keyword_spellings() -> dict[str, str]:
 
 
 def _keyword(key: str) -> str | None:
-    """Our name for a parameter, however a driver spells it: ApplicationName is application_name."""
+    """Return our name for a parameter however it is spelled, or None: ApplicationName is application_name."""
     return _keyword_spellings().get(re.sub("[_-]", "", key).lower())
 
 
 def _libpq_options(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """Keep what libpq understands. The rest tunes other drivers and their pools."""
+    """Return the parameters that libpq understands. The rest tune other drivers, and are dropped."""
     options = {}
     for key, value in pairs:
         if keyword := _keyword(key):
@@ -217,7 +220,7 @@ def _libpq_options(pairs: list[tuple[str, str]]) -> dict[str, str]:
 
 
 def _check_options(options: dict[str, str]) -> None:
-    """Refuse here what libpq would refuse by quoting it."""
+    """Raise UsageError for invalid options, since libpq's own error would quote their values."""
     if any(re.search("[\0\ud800-\udfff]", value) for value in options.values()):
         raise UsageError(f"The database URL has a NUL or bytes that are not UTF-8; check it, and {_ENCODE}.")
     for keyword, value in options.items():

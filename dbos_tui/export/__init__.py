@@ -1,1 +1,1 @@
-"""The export file."""
+"""Reading and writing export files."""

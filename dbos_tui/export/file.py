@@ -44,14 +44,14 @@ class _Damaged(Exception):
 
 
 def _as_json(value: object, **options: Any) -> bytes:
-    """ASCII only, so that no editor or transfer can change a payload's bytes."""
+    """Encode a value as ASCII JSON, so that no editor or transfer can change a payload's bytes."""
     return json.dumps(
         value, default=lambda blob: {"base64": base64.b64encode(blob).decode()}, **options
     ).encode()
 
 
 def _checksum(tables: dict[str, list[ExportedRow]]) -> str:
-    """Of the rows and not of their layout, so that reformatting the file does no harm."""
+    """Return a SHA-256 of the rows that ignores their layout, so that reformatting the file does no harm."""
     digest = hashlib.sha256()
     for table in sorted(tables):
         for row in tables[table]:
@@ -60,6 +60,7 @@ def _checksum(tables: dict[str, list[ExportedRow]]) -> str:
 
 
 def export_chunks(export: Export) -> Iterator[bytes]:
+    """Yield the bytes of an export file. Raise Refused once they pass the size limit."""
     size = 0
     for chunk in _lines(export):
         if (size := size + len(chunk)) > MOST_BYTES:
@@ -87,7 +88,7 @@ def _lines(export: Export) -> Iterator[bytes]:
 
 
 def exports_near(typed: str) -> list[str]:
-    """The JSON files in the folder that a path, typed in part, has reached."""
+    """Return the JSON files in the folder of a partly typed path, for completion."""
     folder = os.path.dirname(typed)
     with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as entries:
         names = (entry.name for entry in islice(entries, _MOST_ENTRIES))
@@ -96,7 +97,7 @@ def exports_near(typed: str) -> list[str]:
 
 
 def read_export(path: Path) -> Export:
-    """The whole file, checked. Raises Refused, naming what is wrong."""
+    """Read and check an export file. Raise Refused, naming what is wrong, if it is not valid."""
     document = _load(path)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise Refused(f"{path} is not a file that dbos-tui workflow export wrote")
@@ -157,7 +158,7 @@ def _checked(document: dict[str, Any]) -> Export:
 
 
 def _check_rows(shape: TableShape, rows: list[Any]) -> None:
-    """Also turns blobs back into bytes."""
+    """Check a table's columns, value types and keys, and decode its base64 payloads in place."""
     keys = set()
     for number, row in enumerate(rows, 1):
         place = f"row {number} of {shape.name}"
@@ -166,7 +167,9 @@ def _check_rows(shape: TableShape, rows: list[Any]) -> None:
         for column, value in row.items():
             if column in shape.payloads and isinstance(value, dict):
                 row[column] = _blob(value, place)
-            elif value is not None and not _fits(column, value, is_payload=column in shape.payloads):
+            elif value is not None and not _has_valid_type(
+                column, value, is_payload=column in shape.payloads
+            ):
                 raise _Damaged(f"{place} has the wrong kind of value in '{column[:80]}'")
         key = tuple(row.get(column) for column in shape.key)
         if None in key or key in keys:
@@ -181,15 +184,15 @@ def _blob(value: dict[str, Any], place: str) -> bytes:
         raise _Damaged(f"{place} has a payload that is neither text nor base64") from None
 
 
-def _fits(column: str, value: object, *, is_payload: bool) -> bool:
-    kinds = (str,) if is_payload else _kinds_in(column)
+def _has_valid_type(column: str, value: object, *, is_payload: bool) -> bool:
+    kinds = (str,) if is_payload else _allowed_types(column)
     if isinstance(value, list) and not all(isinstance(item, str) for item in value):
         return False
     return type(value) in kinds and (not isinstance(value, int | float) or abs(value) < 2**63)
 
 
 @lru_cache(maxsize=1024)
-def _kinds_in(column: str) -> tuple[type, ...]:
+def _allowed_types(column: str) -> tuple[type, ...]:
     if column in BOOLEAN_COLUMNS:
         return (bool,)
     if column in LIST_COLUMNS:

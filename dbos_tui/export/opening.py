@@ -1,4 +1,4 @@
-"""An export file, opened in place of a database."""
+"""Opens an export file in place of a database."""
 
 from datetime import datetime
 from functools import lru_cache, partial

@@ -38,29 +38,29 @@ def url(database):
 
 
 @pytest.mark.parametrize("read", all_reads(), ids=lambda read: read.name)
-def test_every_read_says_so(read, url, cli, tmp_path, monkeypatch):
+def test_every_read_says_that_rows_may_be_hidden(read, url, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     operands = [OPERANDS[p.name] for p in read.params if p.positional and p.name in OPERANDS]
     operands += ["-o", "saved.json"] * (read.name == "workflow export")
     assert cli("--db", url, *read.words, *operands).err.count(NOTE) == 1
 
 
-async def test_an_agent_is_told_in_reads_and_plans(url):
+async def test_mcp_reads_and_plans_say_that_rows_may_be_hidden(url):
     async with agent_on(url) as agent:
         assert NOTE in await agent.text("problems")
         assert NOTE in await agent.text("workflow_retry", filter="status:error")
 
 
-def test_a_hidden_workflow_is_not_simply_missing(url, cli):
+def test_not_found_says_that_the_workflow_may_be_hidden(url, cli):
     result = cli("--db", url, "workflow", "get", "order-3")
     assert result.status == 1 and NOTE in result.err
 
 
-def test_a_report_says_so_in_its_text(url, cli):
+def test_a_report_says_that_rows_may_be_hidden(url, cli):
     assert NOTE in cli("--db", url, "workflow", "report", "order-1").out
 
 
-def test_no_problem_in_sight_is_not_health(empty, cli):
+def test_problems_does_not_report_health_when_rows_are_hidden(empty, cli):
     database = empty(PYTHON, "postgres")
     assert cli("--db", database.url, "problems", "--check").status == 0
     url = filtered_url(database, "workflow_status", "status = 'SUCCESS'")
@@ -71,7 +71,7 @@ def test_no_problem_in_sight_is_not_health(empty, cli):
     assert {line.split()[-1] for line in lines if line.startswith("dbos_check_complete")} == {"0.0"}
 
 
-def test_the_rows_of_hidden_workflows_are_no_orphans(url, cli):
+def test_the_rows_of_hidden_workflows_are_not_counted_as_orphans(url, cli):
     found = cli("--db", url, "storage", "--json").json
     assert found["orphans"]["rows"] is None
     assert {table["orphan_rows"] for table in found["tables"]} == {None}
@@ -79,7 +79,7 @@ def test_the_rows_of_hidden_workflows_are_no_orphans(url, cli):
 
 
 @pytest.mark.parametrize("table", ["workflow_status", "operation_outputs"])
-def test_prune_deletes_nothing(table, seeded, cli):
+def test_prune_deletes_nothing_when_rows_are_hidden(table, seeded, cli):
     """Hidden steps count too, since they can hold the ID of a workflow that is still needed."""
     database = seeded(PYTHON, "postgres")
     url = filtered_url(database, table, "workflow_uuid = 'order-1'")

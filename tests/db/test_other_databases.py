@@ -33,13 +33,13 @@ def advice(cli, url):
     return result.err.partition("; ")[2]
 
 
-def test_those_that_hold_dbos_tables_are_named_with_no_favourite(own, cli):
+def test_databases_with_dbos_tables_are_listed_and_none_is_suggested(own, cli):
     said = advice(cli, own.url)
     assert said.startswith(f"this server has some in dbos_{own.name}, payroll_dbos_sys")
     assert ("probably" in said, f"{own.name}_dbos_sys" in said, "could not" in said) == (False, False, False)
 
 
-def test_one_that_has_the_tables_and_the_name_that_dbos_gives_is_the_favourite(own, cli):
+def test_a_database_with_the_tables_and_the_default_dbos_name_is_suggested(own, cli):
     own.execute("CREATE DATABASE payroll")
     assert "probably payroll_dbos_sys" in advice(cli, own.url.replace(own.name, "payroll"))
 

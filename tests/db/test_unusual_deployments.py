@@ -52,7 +52,7 @@ def test_an_id_under_two_shard_keys_is_never_shown_as_one_workflow(seeded, tmp_p
     assert ("twin" in failures, "charge" in failures) == (True, False)
 
 
-def test_times_are_written_where_sqlite_defaults_come_to_null(empty):
+def test_times_are_written_when_sqlite_defaults_give_null(empty):
     """As `unixepoch('subsec')`, the default that Python 3.12 sets, does before SQLite 3.42."""
     database = empty(PYTHON, "sqlite")
     with LiveApp(PYTHON, database) as app:

@@ -56,7 +56,7 @@ def test_every_spelling_names_the_same_database(text):
         "host='' dbname=shop",
     ],
 )
-def test_agrees_with_libpq_and_the_address_leads_back(text):
+def test_parsing_agrees_with_libpq_and_the_shown_address_parses_the_same(text):
     target = parse_target(text)
     assert target.options == conninfo_to_dict(text)
     public = {key: value for key, value in target.options.items() if "password" not in key}
@@ -88,7 +88,7 @@ def test_driver_parameters_are_translated(query, options):
 
 @pytest.mark.quick
 @pytest.mark.parametrize("password", ["p@ss", "pa/ss", "pa?ss", "pa#ss", "a:b c", "100%sure", "[é]&=+"])
-def test_unencoded_passwords_with_one_reading_work(password):
+def test_unambiguous_unencoded_passwords_work(password):
     assert parse_target(f"postgres://ops:{password}@db:5433/shop").options == SHOP | {"password": password}
 
 
@@ -122,7 +122,7 @@ def test_unencoded_passwords_with_one_reading_work(password):
     ],
     ids=lambda value: value[:40],
 )
-def test_a_mistake_is_named(text, cause):
+def test_an_invalid_url_gets_an_error_that_names_the_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_target(text)
 
@@ -136,7 +136,7 @@ def test_schema_takes_any_legal_name():
 
 
 @pytest.mark.quick
-def test_libpq_variables_show_but_stay_with_libpq(monkeypatch):
+def test_libpq_variables_are_shown_but_not_copied_into_the_options(monkeypatch):
     monkeypatch.setenv("PGHOST", "replica")
     monkeypatch.setenv("PGDATABASE", "shop")
     monkeypatch.setenv("PGPASSWORD", "pw")
@@ -214,14 +214,14 @@ def test_every_spelling_names_the_same_file(text, tmp_path, monkeypatch):
 
 
 @pytest.mark.quick
-def test_an_odd_file_name_survives_its_address(tmp_path):
+def test_the_address_of_an_odd_file_name_parses_to_the_same_file(tmp_path):
     file = tmp_path / "a%20b?c@d.db"
     file.touch()
     assert parse_target(parse_target(str(file)).address).path == file
 
 
 @pytest.mark.quick
-def test_an_absent_file_is_relative_to_the_current_folder_and_stays_absent(tmp_path, monkeypatch):
+def test_an_absent_file_is_relative_to_the_current_folder_and_is_not_created(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert parse_target("sqlite:///absent.db").path == Path.cwd() / "absent.db"
     assert not list(tmp_path.iterdir())

@@ -43,7 +43,9 @@ _DEAD_ROWS = """
 
 
 def read_schema(run: Run, target: PostgresTarget, where_else: Callable[[], str]) -> Schema:
-    """Return what the schema has. `where_else` ends the error for one that has no DBOS tables."""
+    """Return the schema's tables, indexes and grants. `where_else` ends the error if it has no DBOS
+    tables.
+    """
     dead_rows = sql("0") if target.is_cockroach else sql(_DEAD_ROWS, schema=target.schema)
     hides_rows = sql("TRUE" if target.is_cockroach else _HIDES_ROWS)
     relations, (server,) = run(
@@ -79,6 +81,7 @@ def read_schema(run: Run, target: PostgresTarget, where_else: Callable[[], str])
 
 
 def _write_obstacle(target: PostgresTarget, server: Row) -> str | None:
+    """Return why actions cannot run on this server, or None if they can."""
     if target.is_cockroach:
         return "this is CockroachDB, and they need Postgres's transaction IDs; act through the SDK instead"
     if server["standby"]:

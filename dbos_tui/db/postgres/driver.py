@@ -41,8 +41,8 @@ _ANSWERED = (TransactionStatus.IDLE, TransactionStatus.INTRANS, TransactionStatu
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
 
 
-# JIT and parallel workers only add cost to statements this small. At the default price of a
-# random page, some samples of ANALYZE make the planner walk 35 times the pages, since they lie in order.
+# JIT and parallel workers only add cost to statements this small. With the default
+# random_page_cost, the planner can prefer an index in table order that reads 35 times as many pages.
 _PLANNER = (
     "; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL random_page_cost = 1.1"
 )
@@ -76,6 +76,7 @@ class PostgresDriver:
         return catalog.read_schema(self.run, self._target, self._where_else)
 
     def _where_else(self) -> str:
+        """Return the end of a sentence that says where this server has DBOS tables, cached for a while."""
         if not self._search_result or time.monotonic() >= self._search_again_at:
             self._search_result = where_dbos_is(self._target, self.run, self._run_in_database)
             self._search_again_at = time.monotonic() + SEARCH_AGAIN_SECONDS
@@ -159,13 +160,13 @@ class PostgresDriver:
 
     def _render(self, statements: Sequence[Sql]) -> str:
         # One transformer for all the values: making one for each slows a bulk action.
-        spell = partial(self._spell, Transformer(self._connection))
+        render_part = partial(self._render_part, Transformer(self._connection))
         try:
-            return "; ".join("".join(map(spell, statement.parts)) for statement in statements)
+            return "; ".join("".join(map(render_part, statement.parts)) for statement in statements)
         except (psycopg.DataError, UnicodeError):
             raise QueryFailed("Postgres cannot hold text with a NUL or a lone surrogate in it") from None
 
-    def _spell(self, values: psycopg.abc.Transformer, part: str | Table | Name | Value) -> str:
+    def _render_part(self, values: psycopg.abc.Transformer, part: str | Table | Name | Value) -> str:
         if isinstance(part, str):
             return "" if isinstance(part, SqliteHint) else part
         if isinstance(part, Table):
@@ -179,9 +180,9 @@ class PostgresDriver:
         if connection is None:
             raise Unreachable(f"lost the connection to {self._target.label}")
         # Storing a huge value, as an import may, takes about a second for each few megabytes.
-        patience = STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS + len(text) // 1_000_000
+        timeout_seconds = STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS + len(text) // 1_000_000
         try:
-            return exchange(connection, text, patience)
+            return exchange(connection, text, timeout_seconds)
         except psycopg.Error as error:
             lost = connection.info.transaction_status not in _ANSWERED
             raise statement_failure(error, self._target, lost=lost) from None

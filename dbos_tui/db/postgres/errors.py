@@ -1,4 +1,4 @@
-"""libpq's errors as one line that names the cause."""
+"""Turns libpq's errors into one-line errors that name the cause."""
 
 import re
 
@@ -19,6 +19,7 @@ _SCHEMA_CHANGES = (errors.UndefinedTable, errors.UndefinedColumn, errors.Insuffi
 
 
 def connect_failure(error: Exception, target: PostgresTarget) -> Unreachable:
+    """Return the error to raise for a failed connection attempt, with advice where there is some."""
     lines = str(error).splitlines() or ["no reason given"]
     # With several attempts (addresses, TLS or not), the server's own refusal says the most.
     line = next((line for line in lines if "FATAL:" in line), lines[0])
@@ -33,6 +34,7 @@ def connect_failure(error: Exception, target: PostgresTarget) -> Unreachable:
 
 
 def statement_failure(error: psycopg.Error, target: PostgresTarget, *, lost: bool) -> InspectorError:
+    """Return the error to raise for a failed statement. `lost` says that the connection is gone."""
     # Only the primary message: the rest can quote the statement, and so a payload.
     message = error.diag.message_primary
     if lost:

@@ -15,30 +15,34 @@ from dbos_tui.db.sql import Row
 
 
 class Silence(psycopg.OperationalError):
-    """Not a byte came or went in the time allowed."""
+    """The server neither sent nor accepted a byte within the timeout."""
 
 
-def exchange(connection: psycopg.Connection[Any], text: str, patience: float) -> list[list[Row]]:
-    """The rows of each statement in `text`. Raises the first error, once the server has said all."""
-    line = connection.pgconn
+def exchange(connection: psycopg.Connection[Any], text: str, timeout_seconds: float) -> list[list[Row]]:
+    """Send `text` and return the rows of each statement in it.
+
+    Raise the first error once the server has finished, or Silence after `timeout_seconds` without
+    traffic.
+    """
+    pgconn = connection.pgconn
 
     def wait(events: int = EVENT_READ) -> None:
         with DefaultSelector() as selector:
-            selector.register(line.socket, events)
-            if not selector.select(patience):
+            selector.register(pgconn.socket, events)
+            if not selector.select(timeout_seconds):
                 raise Silence
-        line.consume_input()
+        pgconn.consume_input()
 
-    line.send_query(text.encode())
-    while line.flush():
+    pgconn.send_query(text.encode())
+    while pgconn.flush():
         wait(EVENT_READ | EVENT_WRITE)
     results: list[list[Row]] = []
     failure = None
     try:
         while True:
-            while line.is_busy():
+            while pgconn.is_busy():
                 wait()
-            if (result := line.get_result()) is None:
+            if (result := pgconn.get_result()) is None:
                 break
             if result.status == ExecStatus.FATAL_ERROR:
                 failure = failure or psycopg.errors.error_from_result(result)

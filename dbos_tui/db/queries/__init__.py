@@ -1,1 +1,1 @@
-"""Every read, a file per resource."""
+"""The SQL of every read, grouped by subject."""

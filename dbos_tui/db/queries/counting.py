@@ -1,4 +1,4 @@
-"""Counting many rows cheaply, whether or not they have been vacuumed."""
+"""SQL that keeps large counts cheap, whether or not the table has been vacuumed."""
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import Sql, quoted, sql
@@ -7,9 +7,10 @@ IN_FLIGHT_CAP = 250_000
 
 
 def by_page(db: Connection) -> Sql | None:
-    """Makes the statements after it in a batch visit each page once.
+    """Return a statement that makes the rest of its batch use bitmap scans, or None if vacuumed.
 
-    Until a vacuum an index cannot answer alone, and in its order the rows of one page lie far apart.
+    Until a vacuum, an index scan must visit the table for each entry. A bitmap scan visits each page
+    once.
     """
     if not db.schema.unvacuumed:
         return None
@@ -19,7 +20,10 @@ def by_page(db: Connection) -> Sql | None:
 
 
 def in_flight_limit(db: Connection) -> Sql:
-    """Told the limit outright, Postgres may read the whole table to find the backlog."""
+    """Return the clause that stops a scan of in-flight workflows at `IN_FLIGHT_CAP` rows.
+
+    The limit is in a subquery because, given a plain one, Postgres may scan the whole table.
+    """
     # A bitmap scan has no order, so ORDER BY would make it read and sort a backlog of any size.
     if db.schema.unvacuumed or not db.schema.has_index("idx_workflow_status_in_flight"):
         return sql("LIMIT {cap}", cap=IN_FLIGHT_CAP)
@@ -27,6 +31,6 @@ def in_flight_limit(db: Connection) -> Sql:
 
 
 def buffers_used(db: Connection) -> Sql:
-    """Postgres's count of this session's visits to workflow_status, which rises within a statement."""
+    """Return SQL for how many workflow_status buffers this session has read. It rises during a statement."""
     table = f"{quoted(db.schema.name or '')}.workflow_status"
     return sql("pg_stat_get_xact_blocks_fetched(CAST({table} AS regclass))", table=table)

@@ -1,4 +1,4 @@
-"""The frameworks' declarations as SQL: whose a workflow is, how it really ended, and which steps failed."""
+"""SQL built from the frameworks' declarations: a workflow's framework, true outcome and failed steps."""
 
 from collections.abc import Callable, Iterable
 
@@ -29,21 +29,24 @@ def _has_marker(text: Sql, marker: Marker) -> Sql:
     return _like_any(start, (("", each, "") for each in marker.texts))
 
 
-def _in_order(first: Sql, *rest: Sql) -> Sql:
+def _short_circuit_and(first: Sql, *rest: Sql) -> Sql:
     """Return the conjunction of the conditions, each of which is tested only if those before it hold."""
-    then = _in_order(*rest) if rest else TRUE
+    then = _short_circuit_and(*rest) if rest else TRUE
     return sql("CASE WHEN {first} THEN {then} ELSE FALSE END", first=first, then=then)
 
 
 def _is_run_of(schema: Schema, framework: Framework) -> Sql:
-    """A framework registers plain functions, so a method with such a name is the application's own."""
+    """Return a test that workflow `ws` belongs to the framework.
+
+    A framework registers plain functions, so a method with such a name is the application's own.
+    """
     tagged = schema.sql("{ws.serialization} = {tag}", tag=framework.tag) if framework.tag else TRUE
     named = _is_named(sql("ws.name"), framework.workflow_names)
     return all_of([named, tagged, schema.sql("COALESCE({ws.class_name}, '') = ''")])
 
 
 def framework_name(schema: Schema) -> Sql:
-    """Return `Workflow.framework`, of workflow_status as `ws`."""
+    """Return SQL for `Workflow.framework`, for workflow_status as `ws`."""
     branches = (
         sql("WHEN {is_its} THEN {name}", is_its=_is_run_of(schema, each), name=each.name)
         for each in FRAMEWORKS
@@ -53,16 +56,23 @@ def framework_name(schema: Schema) -> Sql:
 
 
 def _ended_with(schema: Schema, outcome: TrueOutcome) -> Sql:
-    """The payload is looked up by ID even in workflow_status, since `ws` may be a row without payloads."""
+    """Return a test that the output or error of `ws` has this outcome's marker.
+
+    The payload is looked up by ID even in workflow_status, since `ws` may be a row without payloads.
+    """
     column = outcome.slot.value
-    found = "(SELECT {marked} FROM {home} p WHERE p.workflow_uuid = ws.workflow_uuid LIMIT 1)"
+    found = "(SELECT {marked} FROM {table_name} p WHERE p.workflow_uuid = ws.workflow_uuid LIMIT 1)"
     marked = _has_marker(sql("p.{column}", column=name(column)), outcome.marker)
-    homes = (home for home in ("workflow_output", "workflow_status") if schema.has(home, column))
-    return any_of(sql(found, marked=marked, home=table(home)) for home in homes)
+    tables = (
+        table_name for table_name in ("workflow_output", "workflow_status") if schema.has(table_name, column)
+    )
+    return any_of(sql(found, marked=marked, table_name=table(table_name)) for table_name in tables)
 
 
 def _by_outcome(schema: Schema, result: Callable[[TrueOutcome], object], otherwise: Sql) -> Sql:
-    """Return `result` of the row's true outcome. Payloads are read only for a framework's own rows."""
+    """Return SQL that gives `result` of the row's true outcome. Only a framework's rows have payloads
+    read.
+    """
 
     def for_its_runs(framework: Framework) -> Sql:
         branch = "WHEN CASE WHEN ws.status = {stored} THEN {ended} END THEN {result}"
@@ -82,12 +92,12 @@ def _by_outcome(schema: Schema, result: Callable[[TrueOutcome], object], otherwi
 
 
 def outcome(schema: Schema) -> Sql:
-    """Return `Workflow.outcome`, of `ws`."""
+    """Return SQL for `Workflow.outcome`: how a framework's run `ws` really ended, or else NULL."""
     return _by_outcome(schema, lambda each: each.status, NULL_TEXT)
 
 
 def counted_status(schema: Schema) -> Sql:
-    """Return the status under which `ws` counts: its true one, with a continued run as a success."""
+    """Return SQL for the status that `ws` counts as: its true outcome, with a continued run as a success."""
     return _by_outcome(
         schema, lambda it: status.SUCCESS if it.status == status.CONTINUED else it.status, sql("ws.status")
     )
@@ -109,14 +119,14 @@ def returned_a_failure(db: Connection) -> Sql:
             )
             # On Postgres the lookup is the dearer test. SQLite would load a large output whole.
             tests.append(
-                _in_order(named, *((marked, is_its) if db.dialect.is_postgres else (is_its, marked)))
+                _short_circuit_and(named, *((marked, is_its) if db.dialect.is_postgres else (is_its, marked)))
             )
-    return _in_order(
+    return _short_circuit_and(
         sql("NOT {built_in}", built_in=_is_named(sql("oo.function_name"), ["DBOS.*"])), any_of(tests)
     )
 
 
 def is_own_work(schema: Schema) -> Sql:
-    """Return a test for a step of `oo` that is neither one of the SDK's nor any framework's plumbing."""
+    """Return a test that step `oo` is the application's own, and not internal to the SDK or a framework."""
     plumbing = (name for each in FRAMEWORKS for name in each.plumbing if not name.startswith("DBOS."))
     return sql("NOT {other}", other=_is_named(schema.sql("{oo.function_name}"), ("DBOS.*", *plumbing)))

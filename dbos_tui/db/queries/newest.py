@@ -1,4 +1,4 @@
-"""The newest rows by an indexed time, at about the same cost whether or not they have been vacuumed."""
+"""Selects the newest rows by an indexed time, at a similar cost before and after a vacuum."""
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import TRUE, Sql, all_of, sql
@@ -10,7 +10,10 @@ _MOST_SURPLUS = 8
 def select_newest(
     db: Connection, columns: Sql, time: Sql, rows: int, *, after: int | None = None, before: int | None = None
 ) -> Sql:
-    """`columns` of `ws` and its `time` as `place`, for the last `rows` between two times, in any order."""
+    """Select `columns` of the newest `rows` workflows `ws` by `time`, between two times, in any order.
+
+    Each row also has its `time` as `place`.
+    """
     within = all_of(
         [
             TRUE if after is None else sql("{time} > {after}", time=time, after=after),
@@ -30,9 +33,9 @@ def select_newest(
     placed = sql("{columns}, {time} AS place", columns=columns, time=time)
     if not db.schema.unvacuumed:
         return walk(placed, rows)
-    # A walk pays a buffer for each version of each row, where the OR makes Postgres visit each page once.
-    # Windows are added until they hold enough rows, each as wide as the rows so far suggest is needed.
-    # The walk remains for when the last holds far too many.
+    # An index scan costs a buffer for each version of each row. The OR forces a bitmap scan, which visits
+    # each page once. Time windows are added until they hold enough rows, each sized from the rows so far.
+    # If the last window holds far too many, the index scan is used after all.
     return sql(
         """WITH RECURSIVE windows AS (
              SELECT CAST(last.at AS bigint) AS edge, CAST(last.at AS bigint) AS start,

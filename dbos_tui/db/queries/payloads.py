@@ -1,4 +1,4 @@
-"""Reading payloads without ever pulling a large one by accident."""
+"""Reads stored payloads, with large ones as previews unless asked for in full."""
 
 import codecs
 from collections import defaultdict
@@ -21,24 +21,27 @@ BYTES_TOGETHER = 25_000_000
 
 # Newer schemas keep these in tables of their own, while old rows and old executors still use
 # workflow_status. The separate table wins, row by row.
-_HOMES = {
+_PAYLOAD_COLUMNS = {
     Slot.INPUT: ("workflow_input", "inputs"),
     Slot.OUTPUT: ("workflow_output", "output"),
     Slot.ERROR: ("workflow_output", "error"),
 }
-ALL_SLOTS = tuple(_HOMES)
+ALL_SLOTS = tuple(_PAYLOAD_COLUMNS)
 
 
 def cell_columns(
-    db: Connection, home: str, alias: str, column: str, whole_bytes: int, label: str | None = None
+    db: Connection, table_name: str, alias: str, column: str, whole_bytes: int, label: str | None = None
 ) -> Sql:
-    """Selects a payload as `label`, whole or its beginning, with `label_size` and `label_cut`."""
+    """Return the columns `label`, `label_size` and `label_cut` for a payload.
+
+    A payload larger than `whole_bytes` is cut to its beginning.
+    """
     label = label or column
     return sql(
         "CASE WHEN {size} > {whole} THEN {beginning} ELSE {alias}.{column} END AS {label},"
         " {size} AS {size_label}, {size} > {whole} AS {cut_label}",
-        size=db.dialect.cell_size(home, alias, column),
-        beginning=db.dialect.cell_part(home, alias, column, 0, min(PREVIEW_CHARS, whole_bytes // 4)),
+        size=db.dialect.cell_size(table_name, alias, column),
+        beginning=db.dialect.cell_part(table_name, alias, column, 0, min(PREVIEW_CHARS, whole_bytes // 4)),
         alias=name(alias),
         column=name(column),
         whole=whole_bytes,
@@ -49,12 +52,12 @@ def cell_columns(
 
 
 def _decoder() -> codecs.IncrementalDecoder:
-    """For SQLite, whose parts are bytes that may end inside a character."""
+    """Return an incremental UTF-8 decoder, since a chunk from SQLite may end inside a character."""
     return codecs.getincrementaldecoder("utf-8")(errors="backslashreplace")
 
 
 def stored_from_row(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | None:
-    """What `cell_columns` selected, with the row's `serialization` as its tag."""
+    """Return the payload that `cell_columns` selected as `label`, or None if there is none."""
     text = row[label]
     # Go records a success as an empty error.
     if text is None or (slot is Slot.ERROR and row[f"{label}_size"] == 0):
@@ -65,17 +68,18 @@ def stored_from_row(row: Row, label: str, slot: Slot, cell: Cell) -> Stored | No
     return Stored(text, row.get("serialization"), slot, row[f"{label}_size"], whole, cell)
 
 
-def _homes(db: Connection, slot: Slot) -> list[str]:
-    separate, column = _HOMES[slot]
-    return [home for home in (separate, "workflow_status") if db.schema.has(home, column)]
+def _tables_with(db: Connection, slot: Slot) -> list[str]:
+    """Return the readable tables that can hold this payload, the preferred one first."""
+    separate, column = _PAYLOAD_COLUMNS[slot]
+    return [table_name for table_name in (separate, "workflow_status") if db.schema.has(table_name, column)]
 
 
 def why_unreadable(db: Connection, slot: Slot) -> str | None:
-    """Why a missing payload may be there all the same."""
-    separate, column = _HOMES[slot]
+    """Return why this kind of payload cannot be read here, or None if it can."""
+    separate, column = _PAYLOAD_COLUMNS[slot]
     if separate in db.schema.denied:
         return db.schema.lacks(separate)
-    return None if _homes(db, slot) else db.schema.lacks("workflow_status", column)
+    return None if _tables_with(db, slot) else db.schema.lacks("workflow_status", column)
 
 
 def select_payloads(
@@ -85,18 +89,26 @@ def select_payloads(
     whole_bytes: int = WHOLE_PAYLOAD_BYTES,
     only_if: Sql = TRUE,
 ) -> Sql:
+    """Select these workflows' inputs, outputs and errors, for `payloads_from_row`."""
     columns = [db.schema.sql("ws.workflow_uuid, {ws.serialization} AS serialization")]
     joined = {}
     for slot in slots:
-        for home in _homes(db, slot):
-            alias = "ws" if home == "workflow_status" else home
+        for table_name in _tables_with(db, slot):
+            alias = "ws" if table_name == "workflow_status" else table_name
             columns.append(
-                cell_columns(db, home, alias, _HOMES[slot][1], whole_bytes, f"{home}_{slot.value}")
+                cell_columns(
+                    db,
+                    table_name,
+                    alias,
+                    _PAYLOAD_COLUMNS[slot][1],
+                    whole_bytes,
+                    f"{table_name}_{slot.value}",
+                )
             )
             if alias != "ws":
-                joined[home] = sql(
-                    "LEFT JOIN {home} {alias} ON {alias}.workflow_uuid = ws.workflow_uuid",
-                    home=table(home),
+                joined[table_name] = sql(
+                    "LEFT JOIN {table_name} {alias} ON {alias}.workflow_uuid = ws.workflow_uuid",
+                    table_name=table(table_name),
                     alias=name(alias),
                 )
     return sql(
@@ -111,10 +123,10 @@ def select_payloads(
 def payloads_from_row(row: Row) -> Payloads:
     key = (("workflow_uuid", row["workflow_uuid"]),)
     found = {}
-    for slot, (separate, column) in _HOMES.items():
-        for home in (separate, "workflow_status"):
-            if row.get(label := f"{home}_{slot.value}") is not None:
-                found[slot.value] = stored_from_row(row, label, slot, Cell(home, column, key))
+    for slot, (separate, column) in _PAYLOAD_COLUMNS.items():
+        for table_name in (separate, "workflow_status"):
+            if row.get(label := f"{table_name}_{slot.value}") is not None:
+                found[slot.value] = stored_from_row(row, label, slot, Cell(table_name, column, key))
                 break
     return Payloads(**found)
 
@@ -122,25 +134,25 @@ def payloads_from_row(row: Row) -> Payloads:
 def read_payloads(
     db: Connection, ids: Sequence[str], slots: Sequence[Slot] = ALL_SLOTS, whole_bytes: int = 64_000
 ) -> dict[str, Payloads]:
-    """By workflow ID. Those over `whole_bytes` come as previews, for `read_whole`."""
+    """Return the payloads by workflow ID. Those over `whole_bytes` are previews, for `read_whole`."""
     found = db.run_for_ids(ids, lambda batch: select_payloads(db, batch, slots, whole_bytes))
     return {row["workflow_uuid"]: payloads_from_row(row) for rows in found for row in rows}
 
 
 def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
-    """All of a payload's text, of any size, in pieces that memory can afford."""
+    """Yield a payload's full text in chunks, so that a large one need not fit in memory."""
     if stored.whole or stored.cell is None:
         yield stored.text
         return
-    home, column = stored.cell.table, stored.cell.column
+    table_name, column = stored.cell.table, stored.cell.column
     decoder, length = _decoder(), max(CHUNK_CHARS, stored.size // MOST_CHUNKS + 1)
     for start in count(0, length):
         rows = db.query(
             "SELECT {part} AS part FROM {table} t WHERE {key} AND {size} = {expected}",
-            part=db.dialect.cell_part(home, "t", column, start, length),
-            table=table(home),
+            part=db.dialect.cell_part(table_name, "t", column, start, length),
+            table=table(table_name),
             key=_key(stored.cell),
-            size=db.dialect.cell_size(home, "t", column),
+            size=db.dialect.cell_size(table_name, "t", column),
             expected=stored.size,
         )
         if not rows:
@@ -153,11 +165,12 @@ def read_in_chunks(db: Connection, stored: Stored) -> Iterator[str]:
 
 
 def read_whole(db: Connection, stored: Stored) -> Stored:
+    """Return the payload with its full text, reading the rest if it is a preview."""
     return stored if stored.whole else replace(stored, text="".join(read_in_chunks(db, stored)), whole=True)
 
 
 def read_digests(db: Connection, payloads: Sequence[Stored]) -> dict[Cell | None, str]:
-    """Equal for equal text. Postgres works them out itself, so that the text does not cross the network."""
+    """Return each payload's SHA-256 by cell. Postgres computes them, so the text is not transferred."""
     cells = {each.cell: each for each in payloads if each.cell}
     if not db.dialect.is_postgres:
         return {cell: _digest(read_in_chunks(db, each)) for cell, each in cells.items()}
@@ -188,9 +201,9 @@ def _key(cell: Cell) -> Sql:
 
 
 def read_many_whole(db: Connection, cut: Sequence[Stored]) -> Iterator[tuple[int, Stored]]:
-    """Payloads of middling size, many to a statement, each with its place in `cut`.
+    """Yield the index in `cut` and the full payload for each preview, reading many in one statement.
 
-    One that has changed or gone meanwhile comes back as it was.
+    One that has changed or gone meanwhile is yielded unchanged.
     """
     batches: dict[tuple[str, str], list[dict[int, Cell]]] = defaultdict(lambda: [{}])
     for place, stored in enumerate(cut):
@@ -199,7 +212,7 @@ def read_many_whole(db: Connection, cut: Sequence[Stored]) -> Iterator[tuple[int
         if sum(cut[each].size for each in own[-1]) + stored.size > BYTES_TOGETHER:
             own.append({})
         own[-1][place] = stored.cell
-    for (home, column), own in batches.items():
+    for (table_name, column), own in batches.items():
         for cells in filter(None, own):
             parts = [part for part, _ in next(iter(cells.values())).key]
             keys = (
@@ -208,9 +221,9 @@ def read_many_whole(db: Connection, cut: Sequence[Stored]) -> Iterator[tuple[int
             statement = sql(
                 "SELECT {parts}, {size} AS size, {text} AS text FROM {table} t WHERE {these}",
                 parts=join(", ", map(name, parts)),
-                size=db.dialect.cell_size(home, "t", column),
-                text=db.dialect.cell_part(home, "t", column, 0, max(cut[each].size for each in cells)),
-                table=table(home),
+                size=db.dialect.cell_size(table_name, "t", column),
+                text=db.dialect.cell_part(table_name, "t", column, 0, max(cut[each].size for each in cells)),
+                table=table(table_name),
                 these=any_of(map(all_of, keys)),
             )
             rows = {tuple((part, row[part]) for part in parts): row for row in db.rows(statement)}

@@ -1,4 +1,4 @@
-"""What this role may write."""
+"""Checks the current role's write privileges."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +7,7 @@ from dbos_tui.db.sql import sql
 
 
 def missing_grants(db: Connection, wanted: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
-    """Of the tables wanted for each privilege, those that exist and lack it."""
+    """Return, by privilege, the wanted tables that exist and on which this role lacks it."""
     pairs = [(privilege, table) for privilege, tables in wanted.items() for table in tables]
     if not (db.dialect.is_postgres and pairs):
         return {}

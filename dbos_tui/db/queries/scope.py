@@ -6,7 +6,10 @@ from dbos_tui.model.scope import Scope
 
 
 def in_scope(schema: Schema, scope: Scope, table: str = "workflow_status", alias: str = "ws") -> Sql:
-    """Rows of the scope's applications and unclaimed ones. Before owners existed, all are unclaimed."""
+    """Return the condition that a row is unclaimed or belongs to one of the scope's applications.
+
+    On a schema without owners, every row is unclaimed.
+    """
     if scope.apps is None or not schema.has(table, "application_name"):
         return TRUE
     owner = schema.column(table, alias, "application_name")

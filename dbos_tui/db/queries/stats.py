@@ -1,4 +1,4 @@
-"""What statistics and contrasts read of each workflow and step."""
+"""The columns of workflows and steps that `stats` and `contrast` read."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -29,10 +29,11 @@ COLUMNS = {
 
 
 def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
-    """`at` places the run in the period.
+    """Return the columns of `ws` for statistics grouped `by` a filter key.
 
-    A delay is no time spent queued. Nor is an earlier attempt: a recovery overwrites the start, and so
-    does a resume, which gives work that was never queued the internal queue.
+    `at` is the run's end if `at_end`, or else its creation. `queued` leaves out a delay. It is NULL after
+    a recovery, which overwrites the start, and on the internal queue, where a resume puts work that was
+    never queued.
     """
     db.schema.require("workflow_status", COLUMNS[by])
     return db.schema.sql(
@@ -42,7 +43,7 @@ def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
            THEN {ws.started_at_epoch_ms} - {due} END AS queued,
            {ws.queue_name} NOT IN ('', {internal}) AND {attempts} > 1 AS was_requeued""",
         key=name(COLUMNS[by]),
-        at=_place(db, at_end),
+        at=_time_in_period(db, at_end),
         status=counted_status(db.schema),
         due=due_at(db.schema),
         took=took(db),
@@ -52,16 +53,17 @@ def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
 
 
 def step_owner_columns(db: Connection, *, at_end: bool) -> Sql:
+    """Return the columns of `ws` that `own_steps` needs, with the time that places it in a period."""
     columns = "ws.workflow_uuid AS id, {at} AS at, {ws.forked_from} AS forked_from"
-    return db.schema.sql(columns, at=_place(db, at_end))
+    return db.schema.sql(columns, at=_time_in_period(db, at_end))
 
 
-def _place(db: Connection, at_end: bool) -> Sql:
+def _time_in_period(db: Connection, at_end: bool) -> Sql:
     return sql("COALESCE({ended}, ws.created_at)", ended=ended_at(db)) if at_end else sql("ws.created_at")
 
 
 def may_have_steps(db: Connection) -> Sql:
-    """Leaves out a backlog that has never run, which would fill a sample with nothing."""
+    """Return a condition that excludes workflows that have never run, which would add nothing to a sample."""
     if not db.schema.has("workflow_status", "recovery_attempts"):
         return TRUE
     # Resuming resets the attempts, but also updates the row.
@@ -72,7 +74,7 @@ def may_have_steps(db: Connection) -> Sql:
 
 
 def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
-    """The steps that these workflows ran themselves: not those that a fork copied."""
+    """Yield pages of the steps that these workflows ran themselves, without those that a fork copied."""
     columns = db.schema.sql(
         """oo.workflow_uuid, oo.function_id, {oo.function_name} AS name, {failed} AS failed,
            CAST({oo.completed_at_epoch_ms} AS bigint) - CAST({oo.started_at_epoch_ms} AS bigint) AS took""",
@@ -85,7 +87,7 @@ def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
 
 
 def trait_columns(db: Connection) -> Sql:
-    """Each of `COLUMNS` under its filter key."""
+    """Return the columns of `ws` that a contrast compares, with each of `COLUMNS` under its filter key."""
     column = partial(db.schema.column, "workflow_status", "ws")
     named = (sql("{column} AS {key}", column=column(c), key=name(key)) for key, c in COLUMNS.items())
     return db.schema.sql(
@@ -97,9 +99,11 @@ def trait_columns(db: Connection) -> Sql:
 
 
 def read_traits(db: Connection, ids: Sequence[str]) -> list[Row]:
+    """Return the `trait_columns` of these workflows."""
     select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids}"
     return list(db.query_ids(select, ids, columns=trait_columns(db)))
 
 
 def not_matching(listing: Listing) -> Sql:
+    """Return the condition that a workflow does not match the listing's filter."""
     return sql("NOT COALESCE({where}, FALSE)", where=listing.where)

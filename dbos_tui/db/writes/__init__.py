@@ -1,1 +1,1 @@
-"""Every write, a file per kind of change."""
+"""The SQL of every write, with a file for each kind of change."""

@@ -1,4 +1,4 @@
-"""Which version is the latest, and who owns what."""
+"""Promotes a version to be the latest, and changes the owner of rows."""
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.applications.ownership import Owners, Part
@@ -10,7 +10,7 @@ from dbos_tui.model.scope import Scope
 
 
 def promote_version(db: Connection, version: Version, timestamp: int, owner: str | None) -> bool:
-    """False if the row is no longer as `version` has it."""
+    """Set a version's timestamp and owner. Return False if its row has changed since it was read."""
     where = sql(
         "version_name = {name} AND version_timestamp = {timestamp} AND {held} RETURNING version_name",
         name=version.name,
@@ -22,6 +22,7 @@ def promote_version(db: Connection, version: Version, timestamp: int, owner: str
 
 
 def change_owner(db: Connection, owners: Owners, parts: list[Part], new_owner: str) -> None:
+    """Give the rows in `parts` that belong to `owners` to a new application."""
     db.run(
         [
             sql(

@@ -26,6 +26,6 @@ def delete_workflows(db: Connection, ids: Sequence[str]) -> None:
 
 
 def delete_steps(db: Connection, steps: Sequence[tuple[str, int]]) -> None:
-    """By workflow ID and step number."""
+    """Delete steps, each given as a workflow ID and a step number."""
     one = "DELETE FROM @operation_outputs WHERE workflow_uuid = {id} AND function_id = {step}"
     db.run([sql(one, id=workflow_id, step=step) for workflow_id, step in steps])

@@ -1,4 +1,4 @@
-"""Forks. Payloads go from row to row inside the database, so they stay as they are in any format."""
+"""Writes forks. Payloads are copied inside the database, so they stay unchanged in any format."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -36,6 +36,8 @@ _PAIRS_PER_STATEMENT = 5_000
 
 
 class Fork(NamedTuple):
+    """A fork to insert: its original, its own ID and placement, and the steps that it keeps."""
+
     original: str
     id: str
     owner: str | None
@@ -47,7 +49,7 @@ class Fork(NamedTuple):
 
 
 class StepEdit(NamedTuple):
-    """A kept step that is to name another child. What is None stays."""
+    """A new child ID or output for a kept step. None leaves that column unchanged."""
 
     workflow: str
     step: int
@@ -56,6 +58,8 @@ class StepEdit(NamedTuple):
 
 
 class SuppliedResult(NamedTuple):
+    """A step's output that the user gave, to be recorded instead of running the step."""
+
     step: int
     name: str
     output: str
@@ -63,7 +67,7 @@ class SuppliedResult(NamedTuple):
 
 
 def supply_result(db: Connection, fork: Fork, result: SuppliedResult) -> None:
-    """For a fork that was cut at that step."""
+    """Record a given output as a step of the fork, which must restart at that step."""
     row = {
         "workflow_uuid": fork.id,
         "application_name": fork.owner,
@@ -74,6 +78,7 @@ def supply_result(db: Connection, fork: Fork, result: SuppliedResult) -> None:
 
 
 def insert_forks(db: Connection, forks: Sequence[Fork], new_input: str | None = None) -> None:
+    """Insert ENQUEUED forks, with copies of their kept steps, events and stream values."""
     for batch in in_batches(forks, ROWS_PER_STATEMENT):
         db.run(list(_fork_statements(db, batch, new_input)))
 
@@ -89,7 +94,7 @@ def edit_steps(db: Connection, edits: Sequence[StepEdit]) -> None:
 
 
 def is_kept(step: Sql) -> Sql:
-    """Of a step of workflow `m.id`, once that holds only the steps that it keeps."""
+    """Return a test that workflow `m.id` keeps this step. Its other steps must already be absent."""
     return sql(
         """({step} < m.start OR EXISTS
             (SELECT 1 FROM @operation_outputs k WHERE k.workflow_uuid = m.id AND k.function_id = {step}))""",
@@ -98,7 +103,10 @@ def is_kept(step: Sql) -> Sql:
 
 
 def kept_events(schema: Schema, cuts: Sql, condition: Sql = TRUE) -> Sql:
-    """Gives workflow `m.id` the newest value of each event that its kept steps set. Each is `e`."""
+    """Return an INSERT that gives workflow `m.id` the last value of each event that its kept steps set.
+
+    `condition` can refer to the event as `e`.
+    """
     return insert_selected(
         schema,
         "workflow_events",
@@ -179,16 +187,16 @@ def _copy_steps(
 def _copy_published(schema: Schema, cuts: Sql, stamp: Mapping[str, object]) -> Iterator[Sql]:
     # A reader stops at the first missing offset, so a dropped step's values may leave no gap.
     offset = sql('row_number() OVER (PARTITION BY m.id, t.key ORDER BY t."offset") - 1')
-    for home in ("workflow_events_history", "streams"):
-        if schema.has(home, "function_id"):
-            row = {**stamp, **_from(schema, home, "t", ("function_id", *_EVENT)), "offset": offset}
+    for table_name in ("workflow_events_history", "streams"):
+        if schema.has(table_name, "function_id"):
+            row = {**stamp, **_from(schema, table_name, "t", ("function_id", *_EVENT)), "offset": offset}
             source = sql(
                 "{cuts} JOIN {table} t ON t.workflow_uuid = m.original WHERE {kept}",
                 cuts=cuts,
-                table=table(home),
+                table=table(table_name),
                 kept=is_kept(sql("t.function_id")),
             )
-            yield insert_selected(schema, home, row, source)
+            yield insert_selected(schema, table_name, row, source)
     if schema.has("workflow_events_history"):
         yield kept_events(schema, cuts)
 

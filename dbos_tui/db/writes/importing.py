@@ -22,7 +22,10 @@ def insert_exported(db: Connection, table_name: str, rows: Sequence[ExportedRow]
 
 
 def _allow_time_for(db: Connection, size: int) -> None:
-    """One payload cannot be split. Only the new rows are locked meanwhile, and nobody waits for those."""
+    """Raise this transaction's timeouts in proportion to a large payload, which cannot be split.
+
+    Only the new rows are locked meanwhile, and nobody waits for those.
+    """
     ms = 10_000 + size // 1_000
     db.run(
         [
@@ -35,6 +38,7 @@ def _allow_time_for(db: Connection, size: int) -> None:
 def _trips(
     rows: Sequence[ExportedRow], payloads: Sequence[str]
 ) -> Iterator[tuple[Sequence[ExportedRow], int]]:
+    """Yield batches of rows that each fit one round trip, with the size of their payloads."""
     start = size = 0
     for end, row in enumerate(rows, 1):
         size += sum(len(row.get(column) or "") for column in payloads)

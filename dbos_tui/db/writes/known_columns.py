@@ -7,7 +7,7 @@ from dbos_tui.db.schema import Schema
 
 
 def unknown_columns(schema: Schema, tables: Iterable[str]) -> tuple[str, ...]:
-    """As `table.column`."""
+    """Return the columns of these tables whose meaning we do not know, each as `table.column`."""
     return tuple(
         f"{table}.{column}"
         for table in tables

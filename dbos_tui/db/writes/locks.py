@@ -1,4 +1,4 @@
-"""Holding workflows still while they are checked and changed."""
+"""Locks workflows' rows while they are checked and changed."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ ROWS_PER_STATEMENT = 1_000
 
 
 def lock_workflows(db: Connection, ids: Sequence[str]) -> tuple[dict[str, Workflow], set[str]]:
-    """The rows as they now are, and the IDs of any that another session would not let go of."""
+    """Lock these workflows. Return their current rows, and the IDs that another session kept locked."""
     if not db.dialect.is_postgres:  # the transaction holds the whole file
         return workflows_by_id(db, ids), set()
     db.query("SAVEPOINT locking")

@@ -1,4 +1,4 @@
-"""Deleting thousands of workflows, or their leavings, in one transaction that gives way to applications."""
+"""Deletes thousands of workflows or orphans in one transaction, which backs off for applications."""
 
 import json
 import time
@@ -17,7 +17,7 @@ QUIET_SECONDS, FORK_SECONDS, CREATION_SECONDS = 0.02, 0.5, 2.0
 _POLL_SECONDS = 0.004
 WORKFLOWS_PER_DELETE = 10_000
 
-_AT_WORK = """
+_OTHER_TRANSACTIONS = """
     SELECT l.virtualtransaction AS id, l.mode = 'RowExclusiveLock' AS writes,
            pg_backend_pid() = ANY (pg_blocking_pids(l.pid)) AS waits_for_us
     FROM pg_locks l
@@ -27,7 +27,10 @@ _AT_WORK = """
 
 
 def begin(db: Connection) -> None:
-    """First in the transaction. On SQLite it shuts readers out too: a fork reads before it locks."""
+    """Prepare the transaction for a prune; call it first.
+
+    On SQLite it shuts readers out too, since a fork reads before it locks.
+    """
     if db.dialect.is_postgres:
         # Each foreign key's cascade is a query for each row, and a bitmap is dear to set up.
         db.run([sql("SET LOCAL enable_bitmapscan = off"), sql("SAVEPOINT pruning")])
@@ -36,19 +39,19 @@ def begin(db: Connection) -> None:
 
 
 def give_way(db: Connection) -> None:
-    """Undoes all since `begin`, and lets go of its rows. Only Postgres ever has to."""
+    """Roll back everything since `begin`, and release its row locks. Only Postgres needs this."""
     db.rows(sql("ROLLBACK TO SAVEPOINT pruning"))
 
 
 def lock_prunable(db: Connection, rule: Retention, places: Places) -> Places:
-    """Whatever is in those places now, if it still goes and nobody else holds it."""
+    """Lock and return those of these workflows that are still prunable and that nobody else has locked."""
     (row,) = db.query(
         """SELECT {gather}(id, place) AS places FROM (
              SELECT ws.workflow_uuid AS id, {place} AS place FROM @workflow_status ws
              WHERE {chosen} AND {standing} = {goes} {lock}) held""",
         gather=sql("json_object_agg" if db.dialect.is_postgres else "json_group_object"),
         place=place_of_row(db),
-        chosen=_at(db, places),
+        chosen=_rows_at(db, places),
         standing=standing(db, rule),
         goes=GOES,
         lock=sql("FOR UPDATE SKIP LOCKED" if db.dialect.is_postgres else ""),
@@ -57,8 +60,10 @@ def lock_prunable(db: Connection, rule: Retention, places: Places) -> Places:
     return held
 
 
-def _at(db: Connection, places: Places) -> Sql:
-    """Of a row `ws`. Going straight to each row spares a descent of the index for it."""
+def _rows_at(db: Connection, places: Places) -> Sql:
+    """Return a condition for these rows `ws`. Postgres finds them by ctid, which saves an index lookup
+    each.
+    """
     if not db.dialect.is_postgres:
         return sql("ws.workflow_uuid {chosen}", chosen=db.dialect.in_ids(places))
     listed = '{"' + '","'.join(places.values()) + '"}'
@@ -70,7 +75,7 @@ def delete_all_of(db: Connection, held: Places) -> None:
     delete = "DELETE FROM {table} WHERE workflow_uuid {chosen}"
     others = [each for each in DELETED_FROM if each != "workflow_status" and db.schema.has(each)]
     for ids in in_batches(list(held), WORKFLOWS_PER_DELETE):
-        chosen, rows = db.dialect.in_ids(ids), _at(db, {each: held[each] for each in ids})
+        chosen, rows = db.dialect.in_ids(ids), _rows_at(db, {each: held[each] for each in ids})
         db.run(
             [
                 sql("DELETE FROM @workflow_status AS ws WHERE {rows}", rows=rows),
@@ -80,7 +85,10 @@ def delete_all_of(db: Connection, held: Places) -> None:
 
 
 def delete_orphans(db: Connection, ids: Collection[str], scope: Scope) -> int:
-    """Returns the number of rows. Inputs go first, since the other rows show that they are not new."""
+    """Delete the orphan rows of these workflow IDs, and return how many there were.
+
+    Inputs go first, since the other rows show that they are not new.
+    """
     chosen, now = db.dialect.in_ids(ids), db.now()
     statements: list[Sql] = []
     for shape in orphan_tables(db):
@@ -98,11 +106,11 @@ def delete_orphans(db: Connection, ids: Collection[str], scope: Scope) -> int:
     return sum(row["n"] for rows in db.run(statements) for row in rows)
 
 
-def _others(db: Connection, *, writers_only: bool) -> Iterator[tuple[list[Row], bool]]:
-    """The other transactions on workflow_status, again and again, and whether any was there at first."""
+def _poll_other_transactions(db: Connection, *, writers_only: bool) -> Iterator[tuple[list[Row], bool]]:
+    """Keep yielding the other transactions on workflow_status, and whether one of the first remains."""
     first = None
     while True:
-        others = db.query(_AT_WORK, schema=db.schema.name)
+        others = db.query(_OTHER_TRANSACTIONS, schema=db.schema.name)
         present = {other["id"] for other in others if other["writes"] or not writers_only}
         first = present if first is None else first & present
         yield others, bool(first)
@@ -110,13 +118,15 @@ def _others(db: Connection, *, writers_only: bool) -> Iterator[tuple[list[Row], 
 
 
 def nobody_waits(db: Connection) -> bool:
-    """Whether no application wants the rows just deleted.
+    """Wait a moment, and return whether no application is waiting for the rows just deleted.
 
-    An SDK's fork reads its original, marks it, and only then copies the steps. Were we to commit
-    while it waits to mark, it would copy nothing. So those under way get a moment to reach the lock.
+    An SDK's fork reads its original, marks it, and only then copies the steps. If we committed while it
+    waited to mark, it would copy nothing. So forks under way get time to reach the lock.
     """
     began = time.monotonic()
-    for others, lingering in _others(db, writers_only=False) if db.dialect.is_postgres else ():
+    for others, lingering in (
+        _poll_other_transactions(db, writers_only=False) if db.dialect.is_postgres else ()
+    ):
         if any(other["waits_for_us"] for other in others):
             return False
         if not others or time.monotonic() - began > (FORK_SECONDS if lingering else QUIET_SECONDS):
@@ -125,11 +135,11 @@ def nobody_waits(db: Connection) -> bool:
 
 
 def nobody_creates(db: Connection, ids: Collection[str]) -> bool:
-    """Whether none of these IDs is being used again. That shows only once its transaction has ended."""
+    """Wait for open write transactions, and return whether they ended without reusing one of these IDs."""
     if not db.dialect.is_postgres:
         return True
     deadline = time.monotonic() + CREATION_SECONDS
-    for others, lingering in _others(db, writers_only=True):
+    for others, lingering in _poll_other_transactions(db, writers_only=True):
         if not lingering:
             break
         if time.monotonic() > deadline or any(other["waits_for_us"] for other in others):

@@ -32,6 +32,7 @@ class Rewind(NamedTuple):
 
 
 def rewind_workflows(db: Connection, rewinds: Sequence[Rewind]) -> None:
+    """Delete the steps that each workflow does not keep, undo what they recorded, and enqueue it again."""
     for batch in in_batches(rewinds, ROWS_PER_STATEMENT):
         db.run([*_discard_steps(batch), *_discard_the_rest(db, batch)])
     by_version = defaultdict(list)
@@ -53,13 +54,15 @@ def _discard_steps(rewinds: Sequence[Rewind]) -> Iterator[Sql]:
 
 
 def _discard_the_rest(db: Connection, rewinds: Sequence[Rewind]) -> list[Sql]:
-    """What the discarded steps wrote or read."""
+    """Return statements that remove the result, and the dropped steps' events, stream ends and messages."""
     in_ids = db.dialect.in_ids([each.id for each in rewinds])
     cuts = values_table(("original", "id", "start"), [(each.id, each.id, each.cut.start) for each in rewinds])
 
-    def dropped(home: str, columns: str, workflow: str = "workflow_uuid", step: str = "function_id") -> Sql:
+    def dropped(
+        table_name: str, columns: str, workflow: str = "workflow_uuid", step: str = "function_id"
+    ) -> Sql:
         return sql(
-            f"IN (SELECT {columns} FROM {{cuts}} JOIN @{home} t ON t.{workflow} = m.id"
+            f"IN (SELECT {columns} FROM {{cuts}} JOIN @{table_name} t ON t.{workflow} = m.id"
             f" WHERE t.{step} IS NOT NULL AND NOT {{kept}})",
             cuts=cuts,
             kept=is_kept(sql(f"t.{step}")),

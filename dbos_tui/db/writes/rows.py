@@ -22,9 +22,9 @@ def _present(schema: Schema, table_name: str, values: Mapping[str, object]) -> d
 def insert_rows(
     db: Connection, table_name: str, rows: Sequence[Mapping[str, object]], *, skip_existing: bool = False
 ) -> None:
-    """Every row has the keys of the first, and the time now in any column of times that it leaves out.
+    """Insert rows that all have the same keys. Time columns that they leave out get the current time.
 
-    Without `skip_existing`, a taken key raises Duplicate.
+    An existing key raises Duplicate, unless `skip_existing` is set.
     """
     if not rows:
         return
@@ -46,7 +46,7 @@ def insert_rows(
 
 
 def insert_selected(schema: Schema, table_name: str, values: Mapping[str, object], source: Sql) -> Sql:
-    """`source` is what follows FROM."""
+    """Return an INSERT ... SELECT of the columns that this schema has. `source` is what follows FROM."""
     present = _present(schema, table_name, values)
     return sql(
         "INSERT INTO {table} {columns} SELECT {values} FROM {source}",
@@ -58,6 +58,7 @@ def insert_selected(schema: Schema, table_name: str, values: Mapping[str, object
 
 
 def update(schema: Schema, table_name: str, values: Mapping[str, object], where: Sql) -> Sql:
+    """Return an UPDATE that sets those of the columns that this schema has."""
     settings = (
         sql("{column} = {value}", column=name(column), value=value)
         for column, value in _present(schema, table_name, values).items()
@@ -71,7 +72,7 @@ def update(schema: Schema, table_name: str, values: Mapping[str, object], where:
 
 
 def values_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Sql:
-    """Rows to join against, as `m`."""
+    """Return the rows as a subquery with the alias `m`, for a join."""
     labels = (
         sql(f"column{number} AS {{label}}", label=name(label)) for number, label in enumerate(columns, 1)
     )

@@ -27,7 +27,7 @@ def enqueue_runs(
     owner: str | None,
     version: str | None,
 ) -> None:
-    """`inputs` is by workflow ID. An ID that the application has just written itself is left alone."""
+    """Enqueue a schedule's runs, from their inputs by workflow ID. An ID that exists already is skipped."""
     shared = {
         "status": status.ENQUEUED,
         "name": schedule["workflow_name"],

@@ -13,12 +13,12 @@ from dbos_tui.model.cancel_marks import CANCELLED_WHILE_RUNNING, SET_ASIDE_OWNER
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, INTERNAL_QUEUE
 
 
-# Queueing a finished workflow for its application's archiver.
 def archive_mark(schema: Schema) -> Sql:
     """Return the `archive_pending` for an update of `workflow_status` that ends a workflow.
 
     An application that archives marks each workflow as it ends, and retention may delete an unmarked one
-    unarchived. No table holds that setting, so the evidence is another marked row of the same application.
+    unarchived. No table holds that setting, so the evidence is another marked row of the same
+    application.
     """
     if not schema.has_index("idx_workflow_status_archive_pending"):
         return NULL
@@ -34,6 +34,7 @@ _RELEASED = dict.fromkeys(("owner_xid", "deduplication_id", "suspend_key", "star
 
 
 def set_columns(db: Connection, ids: Sequence[str], values: Mapping[str, object]) -> None:
+    """Set columns of these workflows' rows, and their `updated_at` to now."""
     values = {"updated_at": db.now(), **values}
 
     def statement(batch: Sequence[str]) -> Sql:
@@ -79,11 +80,10 @@ def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
 
 
 def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -> None:
-    """Stamp cancelled workflows again, in a later transaction, with a time after which no step can
-    have begun.
+    """Set cancelled workflows' end time again, in a later transaction, so that no step began after it.
 
-    Those that are only `waiting` have no step to lose. Their `owner_xid` is set aside, so that the process
-    records nothing more unless `hand_back` restores it.
+    Those in `waiting` have no step to lose. Their `owner_xid` gets a prefix, so that the process records
+    nothing more unless `undo_cancel` restores it.
     """
     owner = sql(
         "CASE WHEN workflow_uuid {waiting} AND owner_xid NOT LIKE {marked} THEN {prefix} || owner_xid"
@@ -96,9 +96,7 @@ def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -
 
 
 def hand_back(db: Connection, ids: Sequence[str]) -> None:
-    """Undo the cancel of workflows whose process is still asleep in them, so that it goes on when
-    it wakes.
-    """
+    """Make cancelled workflows PENDING again under their sleeping process, which goes on when it wakes."""
     owner = sql("NULLIF(substr(owner_xid, {start}), '')", start=len(SET_ASIDE_OWNER) + 1)
     values = dict.fromkeys(("completed_at", "suspend_key", "archive_pending"))
     set_columns(db, ids, {**values, "status": status.PENDING, "owner_xid": owner})
@@ -112,9 +110,9 @@ def forget_outcomes(db: Connection, ids: Sequence[str]) -> None:
 
 
 def wake(db: Connection, ids: Sequence[str], keys: Sequence[str]) -> Sql:
-    """Makes those due that are suspended on one of the keys.
+    """Return an UPDATE that makes these workflows due now, if they are suspended on one of the keys.
 
-    It touches the others too, as the SDK does: that waits for one that is just now suspending.
+    It updates the others too, as the SDK does, and so waits for one that is just now suspending.
     """
     return sql(
         """UPDATE @workflow_status SET delay_until_epoch_ms =
@@ -127,7 +125,7 @@ def wake(db: Connection, ids: Sequence[str], keys: Sequence[str]) -> Sql:
 
 
 def enqueue_again(db: Connection, ids: Sequence[str], also: Mapping[str, object]) -> None:
-    """On its own queue, with its attempts and its deadline forgotten."""
+    """Put workflows back on their queues, with their attempts and deadlines cleared and `also` set."""
     values = {
         **_RELEASED,
         **dict.fromkeys(("workflow_deadline_epoch_ms", "completed_at", "archive_pending")),

@@ -1,4 +1,4 @@
-"""Following a Postgres transaction from another connection, once its own is lost."""
+"""Finds out from a new connection whether a lost Postgres transaction committed."""
 
 from typing import Literal
 
@@ -8,11 +8,15 @@ Fate = Literal["committed", "aborted", "in progress"]
 
 
 def current_transaction(db: Connection) -> int | None:
-    """None on SQLite, which has no connection to lose."""
+    """Return the current transaction's ID, or None on SQLite, which has no connection to lose."""
     return db.query("SELECT txid_current() AS id")[0]["id"] if db.dialect.is_postgres else None
 
 
 def fate_of(db: Connection, transaction: int | None) -> Fate | None:
-    """None if the server no longer knows. One that never saw it, as after a failover, raises."""
+    """Return whether a transaction committed, aborted or is in progress, or None if it is too old to
+    tell.
+
+    A server that never saw it, as after a failover, raises an error.
+    """
     fate: Fate | None = db.query("SELECT txid_status({id}) AS fate", id=transaction)[0]["fate"]
     return fate

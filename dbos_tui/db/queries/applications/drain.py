@@ -1,4 +1,4 @@
-"""The unfinished work that needs a process on one version."""
+"""Queries for the unfinished work that needs an executor on one version."""
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import by_page
@@ -15,7 +15,10 @@ SEARCHED_ROWS = 50_000
 
 
 def unfinished_on(db: Connection, scope: Scope, version: str, latest_for: Scope | None) -> list[Sql]:
-    """A condition for each status. Work with no version goes to the latest, which this is `latest_for`."""
+    """Return a SQL condition for each active status, matching the workflows that need this version.
+
+    Work with no version goes to the latest one, so it is included for the scope `latest_for`.
+    """
     # The expression hides how common the version is, which could draw the planner off the status indexes.
     needs_it = sql("ws.application_version || '' = {version}", version=version)
     if latest_for:
@@ -29,7 +32,9 @@ def unfinished_on(db: Connection, scope: Scope, version: str, latest_for: Scope 
 
 
 def count_unfinished(db: Connection, conditions: list[Sql]) -> int:
-    """In one statement, so that a workflow which changes its status meanwhile is not missed."""
+    """Count the workflows that meet the conditions, in one statement so that a change of status hides
+    none.
+    """
     counts = (
         sql("(SELECT count(*) FROM @workflow_status ws WHERE {each})", each=each) for each in conditions
     )
@@ -38,13 +43,15 @@ def count_unfinished(db: Connection, conditions: list[Sql]) -> int:
 
 
 def read_unfinished(db: Connection, conditions: list[Sql]) -> list[Workflow]:
-    """The oldest of each status."""
+    """Return the oldest `DESCRIBED_ROWS` workflows that meet each condition."""
     oldest = sql("ORDER BY ws.created_at + 0 LIMIT {most}", most=DESCRIBED_ROWS)
     return [workflow for found in read_workflows(db, conditions, oldest) for workflow in found]
 
 
 def read_recent_versions(db: Connection, scope: Scope) -> dict[str, int | None]:
-    """Those of the newest workflows, each with when a process on it last began one."""
+    """Return the versions of the newest workflows, each with the creation time of the last one that it
+    ran.
+    """
     statement = sql(
         """SELECT version, max(CASE WHEN status IN {executed} THEN created_at END) AS began
            FROM (SELECT ws.application_version AS version, ws.created_at, ws.status, {scoped} AS in_scope

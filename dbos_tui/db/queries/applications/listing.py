@@ -1,4 +1,4 @@
-"""Which applications share the database. No table lists them, so we gather cheap evidence."""
+"""Finds the applications that share the database. No table lists them, so several tables are sampled."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -25,6 +25,8 @@ SAMPLE_ROWS = 2_000
 
 @dataclass(frozen=True)
 class Census:
+    """The applications that were found, with their versions, active counts and recent counts."""
+
     names: frozenset[str | None]
     versions: tuple[Version, ...]
     in_flight: Counter[str | None]
@@ -35,6 +37,7 @@ class Census:
 
 
 def _select_samples(db: Connection, rows: Sql) -> Sql:
+    """Select one workflow ID for each application and serialization tag, among the rows that `rows` picks."""
     return db.schema.sql(
         """SELECT app, tag, max(workflow_uuid) AS workflow_id
            FROM (SELECT {ws.application_name} AS app, {ws.serialization} AS tag, ws.workflow_uuid
@@ -65,6 +68,7 @@ def _select_owners(db: Connection, table_name: str) -> Sql | None:
 
 
 def _select_from_statistics(db: Connection) -> Sql | None:
+    """Select the application names that Postgres's planner statistics list as common."""
     if not (db.dialect.is_postgres and db.schema.has("workflow_status", "application_name")):
         return None
     return sql(
@@ -107,6 +111,7 @@ def _read_window(db: Connection) -> tuple[int, list[Row]]:
 
 
 def read_census(db: Connection) -> Census:
+    """Return the applications that can be found without a full scan, with their workflow counts."""
     since, tallies = _read_window(db)
     is_larger_than_sample = bool(db.rows(_select_edge(db, SAMPLE_ROWS)))
     newest = sql("ORDER BY ws.created_at DESC LIMIT {rows}", rows=SAMPLE_ROWS)
@@ -138,7 +143,11 @@ def read_census(db: Connection) -> Census:
 
 
 def owners_by_slice(db: Connection) -> Iterator[tuple[list[Sample], int | None]]:
-    """Every owner of any row, a slice at a time, with the time reached (None at the end)."""
+    """Scan all workflows a slice at a time, newest first, to find every application.
+
+    Yield each slice's sample workflows with the creation time reached, which is None after the last
+    slice.
+    """
     before, edge = TRUE, None
     while True:
         edges = db.rows(_select_edge(db, TABLE_SLICE, before=edge))

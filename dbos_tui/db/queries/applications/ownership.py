@@ -1,4 +1,4 @@
-"""Which rows an owner holds. No index covers owners, so history is taken a slice at a time."""
+"""Counts the rows that an application owns. No index covers owners, so history is read in slices."""
 
 from dataclasses import dataclass
 
@@ -16,20 +16,21 @@ HISTORY = ("workflow_status", "operation_outputs")
 
 @dataclass(frozen=True)
 class Owners:
-    """An application, the unclaimed rows, or both. Unlike a scope, one does not bring in the other."""
+    """An application, the unclaimed rows, or both. Unlike a scope, an application excludes unclaimed rows."""
 
     app: str | None
     unclaimed: bool = False
 
     @property
     def hold(self) -> Sql:
+        """Return the SQL condition that a row `ws` belongs to these owners."""
         named = [] if self.app is None else [sql("ws.application_name = {app}", app=self.app)]
         return any_of([*named, *([sql("ws.application_name IS NULL")] if self.unclaimed else [])])
 
 
 @dataclass(frozen=True)
 class Part:
-    """Some rows of a table, which is `ws` in the condition."""
+    """The rows of a table that meet a condition, in which the table's alias is `ws`."""
 
     table: str
     condition: Sql = TRUE
@@ -37,13 +38,15 @@ class Part:
 
 @dataclass(frozen=True)
 class Holdings:
+    """How many rows some owners have in each table: those in use, and those of their history."""
+
     live: dict[str, int]  # by table; of workflow_status, the active rows
     history: dict[str, int]
     history_is_whole: bool  # False when only the first rows of a table were counted
 
 
 def live_parts(db: Connection) -> list[Part]:
-    """What must change hands together for the application to keep working."""
+    """Return the definitions and active workflows, which must change owner together to keep working."""
     waits = (name for name in (status.DELAYED, status.SUSPENDED) if name in db.schema.active_statuses)
     active = [in_flight(), *map(status_is, waits)]
     return [
@@ -53,14 +56,16 @@ def live_parts(db: Connection) -> list[Part]:
 
 
 def history_parts(db: Connection, after: str | None, through: str | None) -> list[Part]:
-    """Workflows and steps in a range of IDs. None is an open end."""
+    """Return the workflow rows and step rows in a range of workflow IDs. None leaves that end open."""
     bounds = [] if after is None else [sql("ws.workflow_uuid > {id}", id=after)]
     bounds += [] if through is None else [sql("ws.workflow_uuid <= {id}", id=through)]
     return [Part(name, all_of(bounds)) for name in HISTORY if db.schema.has(name, "application_name")]
 
 
 def slice_end(db: Connection, after: str | None) -> str | None:
-    """The ID at which either table has given a slice's worth of rows; None if neither has that many."""
+    """Return the workflow ID that ends the next `ROWS_PER_SLICE` workflows or steps, or None if fewer
+    remain.
+    """
     edges = (
         sql(
             "SELECT id FROM (SELECT ws.workflow_uuid AS id FROM {table} ws WHERE {condition}"
@@ -77,6 +82,7 @@ def slice_end(db: Connection, after: str | None) -> str | None:
 
 
 def count_held(db: Connection, owners: Owners, parts: list[Part]) -> dict[str, int]:
+    """Count the rows in `parts` that belong to the owners, by table."""
     found = db.run(
         [
             sql(
@@ -95,6 +101,7 @@ def count_held(db: Connection, owners: Owners, parts: list[Part]) -> dict[str, i
 
 
 def read_holdings(db: Connection, owners: Owners) -> Holdings:
+    """Count the owners' rows: those in use exactly, and history among each table's first `COUNTED_ROWS`."""
     samples = db.batch(
         **{
             part.table: sql(
@@ -115,7 +122,7 @@ def read_holdings(db: Connection, owners: Owners) -> Holdings:
 
 
 def last_activity(db: Connection, app: str, since: int) -> int | None:
-    """When it last changed one of the newest workflows, if that was after `since`."""
+    """Return when the application last updated one of the newest workflows, if that was after `since`."""
     time: int | None = db.query(
         """SELECT max(updated_at) AS time FROM (SELECT application_name, updated_at FROM @workflow_status
            ORDER BY created_at DESC LIMIT {rows}) ws WHERE {held} AND updated_at > {since}""",

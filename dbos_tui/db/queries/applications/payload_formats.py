@@ -1,4 +1,7 @@
-"""Which applications have run workflows of which format. That shows an SDK release with application names."""
+"""Finds which applications have run workflows in which serialization format.
+
+A named owner shows that the SDK release behind that format has application names.
+"""
 
 from collections import defaultdict
 
@@ -9,7 +12,7 @@ NEWEST_ROWS = 500
 
 
 def select_format_owners(db: Connection) -> Sql | None:
-    """Return a statement for the newest workflows' owners, which matter only beside an unclaimed version."""
+    """Select the tags and owners of the newest successes, but only if some version is unclaimed."""
     if not db.schema.has("application_versions", "application_name"):
         return None
     return sql(
@@ -23,6 +26,7 @@ def select_format_owners(db: Connection) -> Sql | None:
 
 
 def format_owners_from_rows(rows: list[Row]) -> dict[str | None, list[str]]:
+    """Return the application names for each serialization tag."""
     owners = defaultdict(list)
     for row in rows:
         owners[row["tag"]].append(row["app"])

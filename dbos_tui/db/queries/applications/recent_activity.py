@@ -1,4 +1,4 @@
-"""Who has done anything lately. No table has a heartbeat, so we look at the newest work."""
+"""Finds which executors were active lately. No table has a heartbeat, so the newest work is read."""
 
 from functools import partial
 
@@ -21,7 +21,7 @@ _BY_AN_EXECUTOR = statuses(status.PENDING, status.SUCCESS, status.ERROR)
 
 
 def select_recent_activity(db: Connection, since: int) -> Sql:
-    """A row dated in the future is no sign of life."""
+    """Select the last activity of each application, version, executor and queue. Future times are ignored."""
     until = db.now() + CLOCK_SKEW
     who = db.schema.sql(
         """{ws.application_name} AS app, ws.application_version AS version,
@@ -68,7 +68,7 @@ def select_recent_activity(db: Connection, since: int) -> Sql:
 
 
 def _select_newest_steps(who: Sql, since: int, until: int) -> Sql:
-    """A sleep is dated at its wake time, which comes whether or not anything is running."""
+    """Select the workflows with the newest steps. Sleeps are left out, as their end is only planned."""
     return sql(
         """SELECT {who}, steps.at, steps.at AS place
            FROM (SELECT workflow_uuid, max(at) AS at
@@ -86,6 +86,7 @@ def _select_newest_steps(who: Sql, since: int, until: int) -> Sql:
 
 
 def recent_activity_from_rows(rows: list[Row], since: int) -> RecentActivity:
+    """Return the activity since a time, or since a later one if the row limit cut the search short."""
     signs = {
         Sign(row["app"], row["version"], row["executor"], row["queue"], int(row["at"]))
         for row in rows
@@ -98,7 +99,9 @@ def recent_activity_from_rows(rows: list[Row], since: int) -> RecentActivity:
 
 
 def select_apparent_latest(db: Connection) -> Sql | None:
-    """Where versions are not registered: of those in recent work, the one that appeared last."""
+    """Select the version that appeared last in recent workflows, or return None if versions are
+    registered.
+    """
     if db.schema.has("application_versions"):
         return None
     return sql(

@@ -15,7 +15,10 @@ ENQUEUED_ROWS = 1_000
 
 
 def select_held(db: Connection, scope: Scope) -> Sql:
-    """Up to `IN_FLIGHT_CAP` of each status."""
+    """Select counts of unfinished workflows by application, version, executor and status.
+
+    At most `IN_FLIGHT_CAP` of each status are counted.
+    """
     selects = (
         db.schema.sql(
             """SELECT app, version, executor, status, count(*) AS total, max(started) AS last_started,
@@ -38,7 +41,10 @@ def select_held(db: Connection, scope: Scope) -> Sql:
 
 
 def select_enqueued_beside(db: Connection, workflow: Workflow) -> Sql:
-    """The one that has waited longest on its version. No index has the version, so only some are seen."""
+    """Select the ENQUEUED workflow that has waited longest on this one's version.
+
+    No index has the version, so only `ENQUEUED_ROWS` rows are searched.
+    """
     return sql(
         """SELECT * FROM (SELECT {columns} FROM @workflow_status ws
                           WHERE {status} AND {scoped} LIMIT {most}) s
@@ -52,7 +58,7 @@ def select_enqueued_beside(db: Connection, workflow: Workflow) -> Sql:
 
 
 def held_from_rows(rows: list[Row]) -> tuple[list[Held], bool]:
-    """And whether the counts were capped."""
+    """Return the counts of unfinished workflows, and whether any status reached the cap."""
     held = [Held(**row) for row in rows]
     totals = (sum(each.total for each in held if each.status == name) for name in status.ACTIVE)
     return held, max(totals) >= IN_FLIGHT_CAP

@@ -26,5 +26,5 @@ def version_from_row(row: Row) -> Version:
 
 
 def read_versions(db: Connection, scope: Scope = EVERYTHING) -> list[Version]:
-    """Newest first; none where the schema does not register them."""
+    """Return the registered versions, newest first. A schema without that table has none."""
     return [version_from_row(row) for row in db.batch(versions=select_versions(db, scope))["versions"]]

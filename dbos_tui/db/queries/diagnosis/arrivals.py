@@ -1,4 +1,4 @@
-"""When workflows arrived from outside: not a schedule's runs, nor children, nor forks."""
+"""Counts the workflows that were started from outside: not by a schedule, a parent or a fork."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,9 @@ from dbos_tui.model.times import MINUTE
 def read_arrivals(
     db: Connection, scope: Scope, periods: Sequence[tuple[int, int]], rows: int
 ) -> list[Arrivals]:
-    """Return those of each period, as far back from its end as `rows` workflows reach. One round trip."""
+    """Return each period's arrivals by minute, from at most its newest `rows` workflows, in one round
+    trip.
+    """
     found = db.run([_select_minutes(db, scope, since, until, rows) for since, until in periods])
     return [_arrivals(minutes, *period, rows) for minutes, period in zip(found, periods, strict=True)]
 

@@ -1,4 +1,4 @@
-"""Samples of finished workflows, a few of each kind, and their steps without the payloads."""
+"""Samples finished workflows of each name and version, and reads their steps without payloads."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ from dbos_tui.model.stored import Stored
 from dbos_tui.model.thresholds import CLOCK_SKEW
 
 RUN_ROWS = 3_000
-DEEP_RUN_ROWS = 17_000  # before those
+DEEP_RUN_ROWS = 17_000  # searched further back than RUN_ROWS
 EARLIER_RUN_ROWS = 2_000
 RUNS_OF_A_KIND = 200
 STEPS_OF_A_RUN = 100
@@ -35,10 +35,11 @@ def select_runs(
     after: int | None = None,
     rows: int = RUN_ROWS,
 ) -> Sql:
-    """Among the `rows` that ended last before a time, or first after one: of each name and version,
-    the nearest few and the longest. Where nothing indexes the end, the creation stands in for it.
+    """Select a sample of the `rows` workflows that ended last before a time, or first after one.
 
-    Each row's `reach` is the earliest time that was looked at."""
+    For each name and version it has the `RUNS_PER_NAME` nearest to that time, and the longest. Each
+    row's `reach` is the earliest time that was searched.
+    """
     order, ended, _ = end_times(db.schema)
     counted = counted_status(db.schema)
     ran = sql(
@@ -97,7 +98,7 @@ def run_from_row(row: Row) -> Run:
 
 
 def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Checkpoint, ...]]:
-    """The last `STEPS_OF_A_RUN` of each, in one round trip."""
+    """Return the last `STEPS_PER_RUN` steps of each workflow, in one round trip."""
     db.schema.require("operation_outputs")
     last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_OF_A_RUN)
     columns, table = outline_columns(db), sql("@operation_outputs")

@@ -1,4 +1,4 @@
-"""Workflows that failed lately but were created long before, which a listing by creation reaches last."""
+"""Finds workflows that failed lately but were created long ago, which a listing reaches last."""
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.end_times import end_times
@@ -10,17 +10,18 @@ from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 
 ENDED_ROWS = 50_000
-GIVEN_UP_ROWS = 200
+OUT_OF_ATTEMPTS_ROWS = 200
 MOST_LATE = 200
 
 
 def read_late_failures(
     db: Connection, scope: Scope, created_by: int, stale: int, since: int
 ) -> tuple[list[str], int | None]:
-    """Those created by one time that failed after it, or were `stale` and failed all the same.
+    """Return the IDs of old workflows that failed after `since`, and how far back the search reached.
 
-    With them comes `since`, or a later time if the search did not reach that; None where nothing
-    indexes the end of a workflow, and there were too many failures to look through.
+    They were created by `created_by`, and either failed after that time or were created before `stale`.
+    The time returned is `since`, or later if a row limit was met. It is None if the limit was met on a
+    schema without the completed_at index.
     """
     ends = end_times(db.schema)
     old = sql("ws.created_at <= {time}", time=created_by)
@@ -35,7 +36,9 @@ def read_late_failures(
         )
 
     def select(seen: Sql, rows: int) -> Sql:
-        """The late ones among some rows, after a row that tells how far those reach."""
+        """Select the late failures among `seen`, after one row with the time reached if `seen` was cut
+        short.
+        """
         return sql(
             """WITH seen AS MATERIALIZED ({seen})
                SELECT NULL AS id, CASE WHEN count(*) = {rows} THEN min(ended) END AS ended FROM seen
@@ -53,9 +56,9 @@ def read_late_failures(
         "SELECT {columns} FROM @workflow_status ws WHERE {where} ORDER BY ws.created_at DESC LIMIT {rows}",
         columns=columns(sql("ws.updated_at")),
         where=all_of([status_is(status.OUT_OF_ATTEMPTS), old]),
-        rows=GIVEN_UP_ROWS,
+        rows=OUT_OF_ATTEMPTS_ROWS,
     )
-    failed, given_up = db.run([select(recent, ENDED_ROWS), select(out_of_attempts, GIVEN_UP_ROWS)])
+    failed, given_up = db.run([select(recent, ENDED_ROWS), select(out_of_attempts, OUT_OF_ATTEMPTS_ROWS)])
     ended_at = {row["id"]: int(row["ended"]) for row in (*failed, *given_up) if row["id"] is not None}
     ids = sorted(ended_at, key=ended_at.__getitem__, reverse=True)
     cut_at = next(row["ended"] for row in failed if row["id"] is None)

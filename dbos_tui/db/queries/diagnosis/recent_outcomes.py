@@ -1,4 +1,4 @@
-"""How many workflows of each name have just ended, and how many of them failed."""
+"""Counts the workflows of each name that ended lately, and how many of them failed."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ ENDED_ROWS = 5_000
 
 
 class Ended(NamedTuple):
+    """How many workflows of one application and name ended, and how many of those failed."""
+
     app: str | None
     name: str
     total: int
@@ -21,7 +23,7 @@ class Ended(NamedTuple):
 
 
 def timed_out(db: Connection, ended: Sql) -> Sql:
-    """`timeouts.has_timed_out`, of `ws`."""
+    """Return the SQL form of `timeouts.has_timed_out`, for workflow_status as `ws`."""
     return sql(
         "(ws.status = 'CANCELLED' AND {ended} - {earliest} > {deadline} AND {ended} - {latest} < {deadline})",
         ended=ended,
@@ -32,9 +34,10 @@ def timed_out(db: Connection, ended: Sql) -> Sql:
 
 
 def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended], int]:
-    """And since when they are counted, which is later on a busy database.
+    """Return the counts of ended workflows by name, and the time from which they are counted.
 
-    Where nothing indexes the ends, only those of the newest workflows are seen.
+    That time is later than `since` on a busy database. Without the completed_at index, only the newest
+    workflows are counted.
     """
     ends, now = end_times(db.schema), db.now()
     rows = db.query(

@@ -1,4 +1,4 @@
-"""What workflows' rows give an executor to start them with."""
+"""Reads what an executor needs to start a workflow: its stored input, user and roles."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ ROLES_CHARS = 10_000
 
 
 def read_start_conditions(db: Connection, ids: Sequence[str]) -> dict[str, StartConditions]:
-    """Return the conditions of those that exist, by ID, in one round trip."""
+    """Return, by ID, where each workflow's input is stored and what user and roles it has."""
     in_table = sql("EXISTS (SELECT 1 FROM @workflow_input wi WHERE wi.workflow_uuid = ws.workflow_uuid)")
     rows = db.query_ids(
         """SELECT ws.workflow_uuid AS id, {ws.inputs} IS NOT NULL AS in_row, {in_table} AS in_table,
@@ -31,6 +31,7 @@ def read_start_conditions(db: Connection, ids: Sequence[str]) -> dict[str, Start
 
 
 def _roles(stored: str | None) -> frozenset[str] | None:
+    """Return the roles in a stored JSON list, or None if the text is not such a list."""
     try:
         roles = json.loads(stored or "null") or []
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""What workflows recorded, which running them again meets a second time."""
+"""Reads the recorded steps, child links and stream values that affect running a workflow again."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,13 +14,15 @@ from dbos_tui.model.workflow import Step, Workflow
 
 
 class LaterStep(NamedTuple):
+    """A recorded step at or after the step from which its workflow would restart."""
+
     workflow_id: str
     step: Step  # without its payloads
     failed: bool
 
 
 class LaterValues(NamedTuple):
-    """What one step wrote to one stream."""
+    """How many values one step wrote to one stream."""
 
     workflow_id: str
     function_id: int
@@ -29,13 +31,15 @@ class LaterValues(NamedTuple):
 
 
 class ChildLink(NamedTuple):
+    """A step that started a child workflow or read its result."""
+
     workflow_id: str
     child_id: str
     is_result: bool  # else the step started it
 
 
 def _is_last_failure(db: Connection) -> Sql:
-    """Step `oo` failed, and the workflow did nothing after it but read results."""
+    """Return a test that step `oo` failed, and that its workflow only read results after it."""
     return sql(
         """({failed} AND NOT EXISTS (SELECT 1 FROM @operation_outputs later
             WHERE later.workflow_uuid = oo.workflow_uuid AND later.function_id > oo.function_id
@@ -50,7 +54,7 @@ def _steps_with_children(db: Connection, ids: Sequence[str], select: str) -> Ite
 
 
 def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
-    """Leaves out a failed read that the workflow has not acted on."""
+    """Yield the steps that started a child or read its result, except a failure that nothing followed."""
     select = """SELECT workflow_uuid, child_workflow_id, function_name = 'DBOS.getResult' AS is_result
                 FROM @operation_outputs oo WHERE workflow_uuid {in_ids} AND child_workflow_id <> ''
                 AND NOT {last_failure} ORDER BY function_id"""
@@ -59,9 +63,10 @@ def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
 
 
 def outdated_reads(db: Connection, ids: Sequence[str], resumed: Container[str] = ()) -> list[tuple[str, int]]:
-    """The workflow and step of each last failed read whose child is active, has succeeded or is `resumed`.
+    """Return the workflow ID and step of each final failed `getResult` that no longer holds.
 
-    Java, Go 1.3 and Python 2 record one when a parent is cancelled with its child. The first two replay it.
+    Its child is now active, has succeeded or is in `resumed`. Java, Go 1.3 and Python 2 record such a
+    step when a parent is cancelled with its child. The first two replay it.
     """
     select = """SELECT oo.workflow_uuid, oo.function_id, oo.child_workflow_id, child.status
                 FROM @operation_outputs oo
@@ -75,9 +80,10 @@ def outdated_reads(db: Connection, ids: Sequence[str], resumed: Container[str] =
 
 
 def stopped_by_cancel(db: Connection, workflows: Iterable[Workflow]) -> list[Workflow]:
-    """Return those whose process wrote over our cancel, with an error or after finding a child cancelled.
+    """Return the workflows that our cancel stopped, but whose process then overwrote the status.
 
-    They are as good as CANCELLED. One that completed its last step has truly succeeded.
+    They ended with an error, or after finding a child cancelled, and count as CANCELLED. One that
+    completed its last step has really succeeded.
     """
     ended = {each.id: each for each in workflows if ended_despite_cancel(each)}
     succeeded = [each.id for each in ended.values() if each.status == status.SUCCESS]
@@ -89,6 +95,7 @@ def stopped_by_cancel(db: Connection, workflows: Iterable[Workflow]) -> list[Wor
 
 
 def later_steps(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterStep]:
+    """Yield each workflow's recorded steps from its step number in `starts` onward."""
     select = """SELECT t.workflow_uuid, t.function_id, t.function_name, t.child_workflow_id,
                        COALESCE({size}, 0) AS error_size FROM {cuts} JOIN @operation_outputs t ON {later}
                 ORDER BY t.function_id"""
@@ -98,6 +105,7 @@ def later_steps(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterStep
 
 
 def later_stream_values(db: Connection, starts: Mapping[str, int]) -> Iterator[LaterValues]:
+    """Yield how many stream values each step wrote, from its workflow's step number in `starts` onward."""
     select = """SELECT t.workflow_uuid, t.function_id, t.key, count(*) AS total FROM {cuts}
                 JOIN @streams t ON {later} WHERE t.value NOT IN {ends} GROUP BY 1, 2, 3 ORDER BY 2"""
     recorded = db.schema.has("streams", "function_id")

@@ -1,4 +1,4 @@
-"""Other workflows that bear on running one again: successes of its name, runs with its input, its object."""
+"""Finds the other workflows that affect a rerun: same name, same input, or same durable object."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ Submission = tuple[object, ...]
 
 
 class ObjectCall(NamedTuple):
-    """A workflow that is a method call on a durable object, and what has become of that object."""
+    """The current state of the durable object that a workflow is a method call on."""
 
     object_key: tuple[str | None, str, str]  # its owner, name and ID
     state_written_at: int | None
@@ -97,7 +97,7 @@ def runs_with_same_input(db: Connection, workflows: Sequence[Workflow], most: in
         " {fence}) submitted WHERE {wanted}"
     )
     size = db.dialect.size(sql("input"))
-    # Without the fence, Postgres looks the input up once for each use.
+    # Without OFFSET 0, Postgres looks the input up once for each use.
     fields = {
         "columns": _submission_columns(db),
         "digest": _digest(db),
@@ -132,8 +132,8 @@ def runs_with_same_input(db: Connection, workflows: Sequence[Workflow], most: in
 
 
 def owner_tokens(db: Connection, ids: Sequence[str]) -> dict[str, str | None]:
-    """Return each workflow's `owner_xid`, by which newer SDKs know the run that holds it. Older
-    schemas have none.
+    """Return each workflow's `owner_xid`, by which newer SDKs know the run that holds it. Empty on old
+    schemas.
     """
     select = "SELECT workflow_uuid, owner_xid FROM @workflow_status WHERE workflow_uuid {in_ids}"
     rows = rows_for(db, ids if db.schema.has("workflow_status", "owner_xid") else (), select)

@@ -1,4 +1,4 @@
-"""Unfinished work: who waits on each queue, who holds its slots, and what its rate limit has counted."""
+"""Queries for unfinished work: who waits on each queue, who holds its slots, and its recent starts."""
 
 import json
 from collections.abc import Sequence
@@ -29,35 +29,38 @@ STOPPED_ROWS = 500
 
 
 def on_queue(queue: str | None, name: str) -> Sql:
+    """Return the condition that `ws` is on this queue (None: on no queue) and has the status `name`."""
     where = sql("ws.queue_name IS NULL") if queue is None else sql("ws.queue_name = {queue}", queue=queue)
     return all_of([where, in_flight() if name == status.PENDING else TRUE, status_is(name)])
 
 
-def _in_turn(db: Connection) -> Sql:
+def _dequeue_order(db: Connection) -> Sql:
+    """Return the columns by which executors order a queue."""
     return sql(
         "ws.priority, ws.created_at" if db.schema.has("workflow_status", "priority") else "ws.created_at"
     )
 
 
 def head_of(db: Connection, rows: int) -> Sql:
+    """Return the ORDER BY and LIMIT that give the first `rows` workflows of a queue."""
     # Told the limit outright, Postgres reads and sorts all of a queue that it takes for a short one.
     return sql(
         "ORDER BY {index_prefix} {turn} LIMIT (SELECT {most})",
         # SQLite sorts the whole queue if it is given these two, and Postgres may if it is not.
         index_prefix=sql("ws.queue_name, ws.status," if db.dialect.is_postgres else ""),
-        turn=_in_turn(db),
+        turn=_dequeue_order(db),
         most=rows,
     )
 
 
 def select_pending(db: Connection, scope: Scope) -> Sql:
-    """The oldest, and one more than fits."""
+    """Select the oldest PENDING workflows: up to `PENDING_ROWS`, and one more to show that there are more."""
     where = all_of([status_is(status.PENDING), in_scope(db.schema, scope)])
     return select_workflows(db.schema, where, sql("ORDER BY ws.created_at LIMIT {n}", n=PENDING_ROWS + 1))
 
 
 def select_pending_beside(db: Connection, workflow: Workflow, *, same_executor: bool) -> Sql:
-    """The oldest on its version."""
+    """Select the oldest PENDING workflows on this one's version, and optionally on its executor."""
     where = [
         status_is(status.PENDING),
         in_scope(db.schema, Scope.of_owner(workflow.app)),
@@ -68,7 +71,7 @@ def select_pending_beside(db: Connection, workflow: Workflow, *, same_executor: 
 
 
 def select_parked(db: Connection, scope: Scope, name: str) -> Sql | None:
-    """The DELAYED or SUSPENDED workflows due first, and one more than fits."""
+    """Select the DELAYED or SUSPENDED workflows that are due first, up to `PARKED_ROWS` plus one."""
     if name not in db.schema.active_statuses:
         return None
     where = all_of([status_is(name), in_scope(db.schema, scope)])
@@ -78,7 +81,7 @@ def select_parked(db: Connection, scope: Scope, name: str) -> Sql | None:
 
 
 def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
-    """The names, NULL included, that ENQUEUED workflows in scope wait on; one more than fits."""
+    """Select the names of queues with ENQUEUED workflows, NULL included, up to `WAITING_QUEUES` plus one."""
     scoped = in_scope(db.schema, scope)
     if not db.schema.has_index("idx_workflow_status_in_flight"):
         return sql(
@@ -108,7 +111,7 @@ def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
         on_none=on_queue(None, status.ENQUEUED),
         enqueued=status_is(status.ENQUEUED),
         scoped=scoped,
-        turn=_in_turn(db),
+        turn=_dequeue_order(db),
         most=WAITING_QUEUES + 1,
     )
 
@@ -116,9 +119,10 @@ def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
 def select_cohorts(
     db: Connection, scope: Scope, queue: str | None, names: Sequence[str], *, partitioned: bool
 ) -> Sql:
-    """The head of a queue, which is where stuck work collects, grouped by all that decides its fate.
+    """Select the first workflows of a queue, where stuck work collects, in groups that one diagnosis
+    fits.
 
-    `names` are those of the workflows that have thresholds of their own.
+    `names` are the workflow names that have thresholds of their own, and so get their own groups.
     """
     head = head_of(db, QUEUE_HEAD_ROWS)
     waiting = all_of([on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
@@ -151,7 +155,10 @@ def select_cohorts(
 
 
 def _within_head(waiting: Sql, head: Sql) -> Sql:
-    """The index alone finds where a scope's few rows lie in another application's long queue."""
+    """Return a condition that bounds the scope's first rows in a queue, by priority and creation time.
+
+    With it, the index alone finds a few rows within another application's long queue.
+    """
     places = sql("SELECT ws.priority, ws.created_at FROM @workflow_status ws WHERE {where}", where=waiting)
     return sql(
         """(ws.priority, ws.created_at) >= ({places} ORDER BY 1, 2 LIMIT 1)
@@ -163,6 +170,7 @@ def _within_head(waiting: Sql, head: Sql) -> Sql:
 
 
 def cohorts_from_rows(rows: list[Row], queue: str | None) -> list[Cohort]:
+    """Return the groups that `select_cohorts` selected, each with one workflow that represents it."""
     groups = [(row, tuple(json.loads(row["ids"]))) for row in rows]
     capped = sum(len(ids) for _, ids in groups) >= QUEUE_HEAD_ROWS
     return [
@@ -192,12 +200,12 @@ def select_named_queues(db: Connection, names: Sequence[str]) -> Sql | None:
 
 
 def select_holders(db: Connection, queue: str) -> Sql:
-    """In every application, since which of them count depends on who waits."""
+    """Select a queue's PENDING workflows in every application, since which count depends on who waits."""
     return select_workflows(db.schema, on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
 
 
 def holder_ids(db: Connection, waiting: Workflow) -> Sql:
-    """The holders whose steps are worth reading: those of its own partition first."""
+    """Select the IDs of the oldest PENDING workflows on the waiting one's queue, its own partition first."""
     same = db.schema.sql("{ws.queue_partition_key} = {own}", own=waiting.partition_key)
     return sql(
         """SELECT id FROM (SELECT ws.workflow_uuid AS id, ws.created_at, COALESCE({same}, FALSE) AS same
@@ -211,7 +219,10 @@ def holder_ids(db: Connection, waiting: Workflow) -> Sql:
 
 
 def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | None:
-    """Within the period of the queue's rate limit, or of its partitions'. Without a limit, nothing."""
+    """Select counts of the starts within the current period of a queue's rate limit, or its partitions'.
+
+    A queue without a limit gives no rows.
+    """
     if not (db.schema.has("queues") and db.schema.has("workflow_status", "rate_limited")):
         return None
     period = sql("q.rate_limit_period_sec")
@@ -248,8 +259,8 @@ def starts_from_rows(rows: list[Row]) -> tuple[Starts, ...]:
 
 
 def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
-    """How many come before it, from the index alone; and the first of them, for `line_from_rows`."""
-    turn, own = _in_turn(db), [waiting.created_at]
+    """Return statements that count the workflows ahead of this one in its queue, and select the first few."""
+    turn, own = _dequeue_order(db), [waiting.created_at]
     if db.schema.has("workflow_status", "priority"):
         own.insert(0, waiting.priority or 0)
     before = sql("({turn}) < {own}", turn=turn, own=own)
@@ -279,15 +290,15 @@ def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
 def line_from_rows(
     count: list[Row], head: list[Row], versions: Sequence[str | None], key: str | None
 ) -> Line:
-    """Only those on one of `versions` go to the same executors, and a partition has its own line."""
-    rivals = [
+    """Return a workflow's position in its queue, counting only those on `versions` and in partition `key`."""
+    competing = [
         row["workflow_uuid"]
         for row in head
         if (not versions or row["version"] in versions) and key in (None, row["partition_key"])
     ]
     total = count[0]["total"]
-    ahead = round(total * len(rivals) / len(head)) if head and key else total - len(head) + len(rivals)
-    return Line(ahead, total == len(head), next(iter(rivals), None))
+    ahead = round(total * len(competing) / len(head)) if head and key else total - len(head) + len(competing)
+    return Line(ahead, total == len(head), next(iter(competing), None))
 
 
 def select_waiting_named(db: Connection, queue: str, names: Sequence[str]) -> Sql:
@@ -304,7 +315,7 @@ def select_waiting_named(db: Connection, queue: str, names: Sequence[str]) -> Sq
 
 
 def select_stopped_loopers(db: Connection, name: str) -> Sql:
-    """Select, of the newest workflows with this final status, those that had been recovered."""
+    """Select the workflows that had been recovered, among the newest with the final status `name`."""
     newest = select_workflows(
         db.schema, status_is(name), sql("ORDER BY ws.created_at DESC LIMIT {n}", n=STOPPED_ROWS)
     )

@@ -1,4 +1,4 @@
-"""One queue's row, as an action needs it."""
+"""Reads one queue's row and counts, for the actions on queues."""
 
 from functools import partial
 
@@ -23,7 +23,7 @@ def queue_row(db: Connection, queue_name: str, *, lock: bool = False) -> Row | N
 
 
 def queue_names(db: Connection, scope: Scope) -> list[str]:
-    """Of the registered queues."""
+    """Return the names of the registered queues in scope, sorted."""
     if not db.schema.has("queues"):
         return []
     select = "SELECT name FROM @queues q WHERE {scoped} ORDER BY name LIMIT {most}"
@@ -32,14 +32,14 @@ def queue_names(db: Connection, scope: Scope) -> list[str]:
 
 
 def queue_load(db: Connection, queue_name: str) -> dict[str, int]:
-    """Its ENQUEUED and PENDING workflows by status, each up to the cap."""
+    """Count a queue's ENQUEUED and PENDING workflows by status, each up to `COUNT_CAP`."""
     rows = "@workflow_status ws WHERE {in_flight} AND ws.queue_name = {queue} AND ws.status = {status}"
     on_queue = partial(sql, rows, in_flight=in_flight(), queue=queue_name)
     return {name: count_up_to(db, on_queue(status=statuses(name)), COUNT_CAP) for name in (ENQUEUED, PENDING)}
 
 
 def count_waiting_without_key(db: Connection, queue_name: str) -> int:
-    """Count its ENQUEUED and DELAYED workflows that have no partition key, each status up to the cap."""
+    """Count a queue's ENQUEUED and DELAYED workflows with no partition key, each up to `COUNT_CAP`."""
     rows = """@workflow_status ws WHERE {indexed} AND ws.queue_name = {queue} AND ws.status = {status}
               AND {ws.queue_partition_key} IS NULL"""
     keyless = partial(db.schema.sql, rows, queue=queue_name)

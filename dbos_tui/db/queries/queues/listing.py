@@ -31,10 +31,11 @@ def queue_from_row(row: Row) -> Queue:
 
 
 def read_queues(db: Connection, scope: Scope) -> list[Queue]:
+    """Return the registered queues and those that workflows name, with their ENQUEUED and PENDING counts."""
     scoped = in_scope(db.schema, scope)
     found = db.batch(
         registered=select_queues(db, in_scope(db.schema, scope, "queues", "q")),
-        everyones=sql("SELECT name FROM @queues LIMIT {most}", most=MOST_QUEUES)
+        all_names=sql("SELECT name FROM @queues LIMIT {most}", most=MOST_QUEUES)
         if db.schema.has("queues")
         else None,
         recent=sql(
@@ -59,7 +60,7 @@ def read_queues(db: Connection, scope: Scope) -> list[Queue]:
         ),
     )
     queues = {row["name"]: queue_from_row(row) for row in found["registered"]}
-    registered = {row["name"] for row in found["everyones"]}
+    registered = {row["name"] for row in found["all_names"]}
     for row in found["recent"]:
         if row["queue_name"] not in registered:
             queues[row["queue_name"]] = Queue(row["queue_name"])

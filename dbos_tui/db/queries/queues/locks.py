@@ -12,9 +12,11 @@ MOST_LOCKS = 5
 
 
 def select_locks(db: Connection, scope: Scope, queue: str) -> Sql:
-    """A locked row bears the ID of the transaction that locked it, which is open if it locks that ID.
+    """Select the sessions that lock a queue's first rows, or the whole table, oldest first.
 
-    Every role sees a session's process ID and name, but its state and age only with a grant.
+    A locked row's `xmax` is the ID of the transaction that locked it, which is still open if it holds a
+    lock on that ID. Every role sees a session's process ID and name, but its state and age only with a
+    grant.
     """
     return sql(
         """WITH head AS MATERIALIZED (

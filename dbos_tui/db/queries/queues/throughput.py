@@ -1,4 +1,4 @@
-"""When work joined each queue and when it left, from the newest rows alone."""
+"""Reads when workflows joined each queue and when they finished, from the newest rows only."""
 
 import json
 
@@ -16,7 +16,10 @@ FLOW_ROWS = 5_000
 
 
 def read_flows(db: Connection, scope: Scope, partition: str | None = None) -> Flows:
-    """Of the last hour, or of less where more than `FLOW_ROWS` came or went. One round trip."""
+    """Return each queue's arrival and completion times for the last hour, in one round trip.
+
+    The period is shorter if more than `FLOW_ROWS` workflows arrived or finished in it.
+    """
     now, column = db.now(), db.schema.column
     since = now - HOUR
     key = sql("{key} = {own}", key=column("workflow_status", "ws", "queue_partition_key"), own=partition)
@@ -46,22 +49,23 @@ def read_flows(db: Connection, scope: Scope, partition: str | None = None) -> Fl
     )
     finished = sql("ws.status IN {finished}", finished=statuses(*status.FINISHED))
     ends = end_times(db.schema)
-    came, went = db.run(
+    arrived, ended = db.run(
         [
             select(sql("ws.created_at"), since, due, sql("ws.status <> 'DELAYED'")),
             select(ends.order, ends.search_from(since), ends.ended, finished),
         ]
     )
-    since = max(since, _cut_at(came) or since, (ends.is_indexed and _cut_at(went)) or since)
-    arrivals, completions = _times(came, since, now), _times(went, since, now)
+    since = max(since, _cut_at(arrived) or since, (ends.is_indexed and _cut_at(ended)) or since)
+    arrivals, completions = _times(arrived, since, now), _times(ended, since, now)
     flows = {
         queue: Flow(since, now, arrivals.get(queue, ()), completions.get(queue, ()))
         for queue in {*arrivals, *completions}
     }
-    return Flows(since, now, flows, ends.is_indexed or _cut_at(went) is None)
+    return Flows(since, now, flows, ends.is_indexed or _cut_at(ended) is None)
 
 
 def _cut_at(rows: list[Row]) -> int | None:
+    """Return the earliest time that was read if the row limit was reached, or else None."""
     is_cut = sum(row["total"] for row in rows) >= FLOW_ROWS
     return min(int(row["earliest"]) for row in rows) if is_cut else None
 

@@ -1,4 +1,4 @@
-"""One queue from close by: how long its work has waited, its busiest partitions, and who holds its slots."""
+"""Details of one queue: how long its work waited, its busiest partitions, and who holds its slots."""
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page
@@ -15,6 +15,7 @@ MOST_PARTITIONS = 5
 
 
 def read_queue_use(db: Connection, scope: Scope, queue: str) -> dict[str, list[Row]]:
+    """Return the rows of a queue's recent `starts`, its busiest `partitions` and its slot `holders`."""
     on_queue = all_of([sql("ws.queue_name = {queue}", queue=queue), in_scope(db.schema, scope)])
     return db.batch(
         starts=_select_starts(db, on_queue),
@@ -32,7 +33,7 @@ def read_queue_use(db: Connection, scope: Scope, queue: str) -> dict[str, list[R
 
 
 def _select_starts(db: Connection, on_queue: Sql) -> Sql | None:
-    """The newest starts on any queue. Only those of this one's first attempts have a `wait`."""
+    """Select the last hour's newest starts on any queue. Only first attempts on this queue have a `wait`."""
     if not db.schema.has("workflow_status", "started_at_epoch_ms"):
         return None
     order = sql(

@@ -1,4 +1,4 @@
-"""Rows whose workflow is gone."""
+"""Finds orphans: rows whose workflow no longer exists."""
 
 from typing import NamedTuple
 
@@ -22,18 +22,18 @@ class OrphanCount(NamedTuple):
 
 
 def orphan_tables(db: Connection) -> list[TableShape]:
-    """All that have a workflow's rows, since SQLite minds its foreign keys only when it is asked to."""
+    """Return every table whose rows belong to a workflow, since SQLite may not enforce its foreign keys."""
     return workflow_tables(db)[1:]
 
 
 def _lacks(table_name: str, workflow_id: Sql) -> Sql:
-    """NOT EXISTS could become a join that reads the whole of the other table."""
+    """Return a test that the table has no row of this workflow. NOT EXISTS could become a full scan."""
     probe = "(SELECT 1 FROM {table} other WHERE other.workflow_uuid = {id} LIMIT 1) IS NULL"
     return sql(probe, table=table(table_name), id=workflow_id)
 
 
 def is_orphan(db: Connection, shape: TableShape, scope: Scope, now: int) -> Sql:
-    """Of a row `t`."""
+    """Return a test that row `t` has no workflow, and is not just waiting for one to be created."""
     owner = sql("t.{column}", column=name(shape.workflow_column))
     conditions = [in_scope(db.schema, scope, shape.name, "t"), _lacks("workflow_status", owner)]
     if shape.name == "workflow_input" and db.schema.has(shape.name, "retention_timestamp"):
@@ -46,7 +46,7 @@ def is_orphan(db: Connection, shape: TableShape, scope: Scope, now: int) -> Sql:
 
 
 def count_orphans(db: Connection, shape: TableShape, extent: Extent, scope: Scope) -> OrphanCount:
-    """As exact as the extent is."""
+    """Count a table's orphans and their bytes, from a sample unless the table's row count is exact."""
     portion = portion_of(db, extent, "t", extent.rows if extent.exact else SAMPLED_ROWS)
     (row,) = db.query(
         """SELECT count(*) AS total, COALESCE(sum({size}), 0) AS bytes
@@ -63,7 +63,7 @@ def count_orphans(db: Connection, shape: TableShape, extent: Extent, scope: Scop
 def next_orphans(
     db: Connection, shape: TableShape, after: str | None, most_rows: int
 ) -> tuple[list[str], str | None]:
-    """The IDs without a workflow among a table's next rows, and where to go on, unless that was all."""
+    """Return the missing workflows' IDs among a table's next rows, and the ID to go on after, if any."""
     owner = name(shape.workflow_column)
     page = sql(
         "(SELECT {owner} AS id FROM {table} WHERE {after} ORDER BY {owner} LIMIT {most}) page",

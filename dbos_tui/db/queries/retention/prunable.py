@@ -1,4 +1,4 @@
-"""Old workflows and their relatives, as a prune reads them."""
+"""Reads old workflows and their relatives, for a prune."""
 
 from collections.abc import Collection, Mapping
 from operator import itemgetter
@@ -13,7 +13,7 @@ from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, name, sql, stat
 from dbos_tui.model import status
 from dbos_tui.model.retention import Retention
 
-# What a row's own columns say. Those that the prune is not about are OTHER, whatever else holds of them.
+# Whether a prune may delete a row, by its own columns. A row that the rule does not match is NOT_MATCHED.
 GOES, OTHER, UNFINISHED, AWAITS_ARCHIVE, UNCLAIMED, RATE_LIMITED = range(6)
 
 _LINKS = ("parent_workflow_id", "forked_from")
@@ -28,6 +28,8 @@ Places = dict[str, str]  # by ID, what changes with the row: its ctid, or on SQL
 
 
 class Member(NamedTuple):
+    """The columns of a workflow that a prune needs to decide on it and its family."""
+
     created_at: int
     standing: int
     parent: str | None
@@ -37,10 +39,10 @@ class Member(NamedTuple):
 
 
 def standing(db: Connection, rule: Retention) -> Sql:
-    """Of a row `ws`."""
+    """Return SQL for the code that says whether the prune may delete `ws` (`PRUNABLE`), or why not."""
     schema = db.schema
     asked = [in_scope(schema, rule.scope), *(condition(db, term, rule.now) for term in rule.query.terms)]
-    is_anyones = rule.scope.apps is not None and not rule.unclaimed
+    keeps_unclaimed = rule.scope.apps is not None and not rule.unclaimed
     return sql(
         f"""CASE WHEN NOT COALESCE(ws.created_at < {{before}} AND {{asked}}, FALSE) THEN {OTHER}
                  WHEN COALESCE(ws.status, '') NOT IN {{finished}} THEN {UNFINISHED}
@@ -52,14 +54,14 @@ def standing(db: Connection, rule: Retention) -> Sql:
         asked=all_of(asked),
         finished=statuses(*status.FINISHED),
         ended=ended_at(db),
-        unclaimed=schema.sql("{ws.application_name} IS NULL") if is_anyones else FALSE,
+        unclaimed=schema.sql("{ws.application_name} IS NULL") if keeps_unclaimed else FALSE,
         awaits_archive=schema.column("workflow_status", "ws", "archive_pending", FALSE),
         rate_limited=_counts_against_rate_limit(db, rule.now),
     )
 
 
 def _counts_against_rate_limit(db: Connection, now: int) -> Sql:
-    """Return whether a row `ws` started within the period of a rate limit of its queue."""
+    """Return a test that `ws` started within the current period of a rate limit of its queue."""
     if not db.schema.has("queues"):
         return FALSE
     periods = ("rate_limit_period_sec", "partition_rate_limit_period_sec")
@@ -76,6 +78,7 @@ def _counts_against_rate_limit(db: Connection, now: int) -> Sql:
 
 
 def place_of_row(db: Connection) -> Sql:
+    """Return SQL for a value that changes when `ws` is updated: its ctid, or on SQLite its updated_at."""
     return sql("ws.ctid" if db.dialect.is_postgres else "COALESCE(CAST(ws.updated_at AS text), '')")
 
 
@@ -92,13 +95,15 @@ def _members(rows: list[Row]) -> dict[str, Member]:
 
 
 def count_old(db: Connection, rule: Retention, most: int) -> int:
+    """Count the workflows created before the rule's cutoff, up to `most`."""
     return count_up_to(db, sql("@workflow_status WHERE created_at < {t}", t=rule.ended_before), most)
 
 
 def read_page(db: Connection, rule: Retention, after: Position | None, size: int) -> dict[str, Member]:
-    """The next workflows by creation, which has an index in every release and puts parents first.
+    """Return about `size` old workflows after a position, in order of creation.
 
-    Those of one instant come together, unless they are very many.
+    That order is indexed in every release and puts parents first. Workflows of one millisecond come
+    together, unless they are very many.
     """
     onward = sql("ws.created_at < {time}", time=rule.ended_before)
     if after:
@@ -130,7 +135,7 @@ def read_sample(db: Connection, rule: Retention, portion: Portion, share: float)
 
 
 def read_matches(db: Connection, rule: Retention, most: int) -> dict[str, Member] | None:
-    """Return every old workflow that the rule is about, or None if there are more than `most`."""
+    """Return every old workflow that the rule matches, or None if there are more than `most`."""
     found: dict[str, Member] = {}
     edge = """SELECT created_at FROM @workflow_status WHERE created_at > {after} AND created_at < {before}
               ORDER BY created_at LIMIT 1 OFFSET {rows}"""
@@ -160,7 +165,7 @@ def read_schedule_names(db: Connection) -> set[str]:
 def read_late_ticks(
     db: Connection, rule: Retention, ranges: Mapping[str, tuple[str, str]], created_since: int, most: int
 ) -> dict[str, Member]:
-    """Return the ticks created since that time, between two IDs for each schedule. These were backfilled."""
+    """Return the backfilled ticks: those created since a time, within each schedule's range of IDs."""
     # `+ 0` keeps the planner on the range of IDs.
     rest = """@workflow_status ws WHERE ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND {ticks}
               AND ws.created_at + 0 >= {since} ORDER BY ws.workflow_uuid LIMIT {most}"""
@@ -179,7 +184,7 @@ def read_late_ticks(
 
 
 def read_first_staying_runs(db: Connection, rule: Retention, schedules: Collection[str]) -> dict[str, Member]:
-    """Return each schedule's first run, and the first that its own columns keep among its earliest runs."""
+    """Return each schedule's first run, and the earliest of its runs that the prune must keep."""
     rest = """@workflow_status ws WHERE ws.workflow_uuid IN (
                 SELECT ws.workflow_uuid FROM @workflow_status ws WHERE {runs}
                 ORDER BY ws.workflow_uuid LIMIT {most}) AND {only_if} ORDER BY ws.workflow_uuid LIMIT 1"""
@@ -204,13 +209,13 @@ def read_members(db: Connection, rule: Retention, ids: Collection[str]) -> dict[
 
 
 def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps: bool) -> list[Link] | None:
-    """Children and forks, each after the one that it came from. None if there may be more than `most`.
+    """Return (source, ID) pairs for these workflows' children and forks, or None if `most` is reached.
 
-    Steps also name the children of SDKs that store no parent, and those that a fork has taken over.
+    `by_steps` also finds the children of SDKs that store no parent, and those that a fork has taken over.
     """
     chosen = db.dialect.in_ids(ids)
-    linked = "SELECT {link} AS elder, workflow_uuid AS id FROM @workflow_status WHERE {link} {chosen}"
-    started = """SELECT DISTINCT workflow_uuid AS elder, child_workflow_id AS id FROM @operation_outputs
+    linked = "SELECT {link} AS source_id, workflow_uuid AS id FROM @workflow_status WHERE {link} {chosen}"
+    started = """SELECT DISTINCT workflow_uuid AS source_id, child_workflow_id AS id FROM @operation_outputs
                  WHERE workflow_uuid {chosen} AND child_workflow_id <> ''
                  AND function_name <> 'DBOS.getResult'"""
     links = [link for link in _LINKS if db.schema.has("workflow_status", link)]
@@ -221,10 +226,11 @@ def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps:
     limited = (sql("SELECT * FROM ({rows} LIMIT {most}) s", rows=each, most=most) for each in selects)
     # Most children are found twice, by their own rows and by their parents' steps.
     rows = db.rows(join(" UNION ", limited))
-    return None if len(rows) >= most else [(row["elder"], row["id"]) for row in rows]
+    return None if len(rows) >= most else [(row["source_id"], row["id"]) for row in rows]
 
 
 def forks_of_the_gone(db: Connection, created_since: int, most: int) -> list[str]:
+    """Return the IDs of forks created since a time whose original no longer exists."""
     if not db.schema.has("workflow_status", "forked_from"):
         return []
     select = """SELECT ws.workflow_uuid FROM @workflow_status ws

@@ -1,4 +1,4 @@
-"""Sizes: of the tables, and of workflows by name. Large tables are sampled."""
+"""Measures the size of the tables, and of workflows by name. Large tables are sampled."""
 
 import random
 from collections import defaultdict
@@ -17,11 +17,11 @@ WORKFLOWS_PER_STATEMENT = 2_500
 _HASH_RANGE = 2**31
 _PAYLOAD_TABLES = ("workflow_status", "workflow_input", "workflow_output")
 # These rows outlive their workflow on purpose: the SDK finds the stored objects through them.
-_OUTLIVING = ("external_objects",)
+_KEPT_AFTER_DELETION = ("external_objects",)
 
 
 class Extent(NamedTuple):
-    """How many rows a table has. Unless that is exact, SQLite's is the span of its row numbers."""
+    """A table's row count. If it is not exact, it is Postgres's estimate or the span of SQLite's rowids."""
 
     table: str
     rows: int
@@ -30,7 +30,7 @@ class Extent(NamedTuple):
 
 
 class Portion(NamedTuple):
-    """`FROM {source} WHERE {chosen}` gives some of a table's rows, each standing for `weight`."""
+    """A sample of a table: `FROM {source} WHERE {chosen}` gives rows that each represent `weight` rows."""
 
     source: Sql
     chosen: Sql
@@ -38,11 +38,16 @@ class Portion(NamedTuple):
 
 
 def workflow_tables(db: Connection) -> list[TableShape]:
-    """workflow_status, then the tables whose rows belong to one of its rows."""
-    return [shape for shape in SHAPES.values() if db.schema.has(shape.name) and shape.name not in _OUTLIVING]
+    """Return workflow_status, and then the tables whose rows belong to a workflow."""
+    return [
+        shape
+        for shape in SHAPES.values()
+        if db.schema.has(shape.name) and shape.name not in _KEPT_AFTER_DELETION
+    ]
 
 
 def payload_size(db: Connection, shape: TableShape, alias: str) -> Sql:
+    """Return SQL for the total bytes in a row's payload columns."""
     sizes = (
         sql("COALESCE({size}, 0)", size=db.dialect.cell_size(shape.name, alias, column))
         for column in shape.payloads
@@ -52,11 +57,13 @@ def payload_size(db: Connection, shape: TableShape, alias: str) -> Sql:
 
 
 def count_up_to(db: Connection, rows: Sql, most: int) -> int:
+    """Count rows, stopping at `most`. `rows` is the SQL that follows FROM."""
     counting = "SELECT count(*) AS total FROM (SELECT 1 FROM {rows} LIMIT {most}) s"
     return int(db.query(counting, rows=rows, most=most)[0]["total"])
 
 
 def extent_of(db: Connection, table_name: str) -> Extent:
+    """Return a table's row count: exact up to `COUNTED_ROWS`, and estimated above that."""
     if (counted := count_up_to(db, table(table_name), COUNTED_ROWS + 1)) <= COUNTED_ROWS:
         return Extent(table_name, counted, True)
     if db.dialect.is_postgres:
@@ -67,7 +74,7 @@ def extent_of(db: Connection, table_name: str) -> Extent:
 
 
 def portion_of(db: Connection, extent: Extent, alias: str, wanted: int) -> Portion:
-    """About `wanted` rows, the same ones each time, or all if there are no more."""
+    """Return a repeatable sample of about `wanted` rows of a table, or all of it if it has no more."""
     source = sql("{table} {alias}", table=table(extent.table), alias=name(alias))
     if extent.rows <= wanted:
         return Portion(source, TRUE, 1)
@@ -105,7 +112,9 @@ def in_random_share(db: Connection, share: float | Sql) -> Sql:
 
 
 def read_relations(db: Connection) -> dict[str, Row]:
-    """Postgres's own figures for each table, with its indexes and large values."""
+    """Return Postgres's figures for each table: `bytes` with indexes, `dead` rows and an `estimate` of
+    rows.
+    """
     rows = db.query(
         """SELECT c.relname, pg_total_relation_size(c.oid) AS bytes,
                   pg_stat_get_dead_tuples(c.oid) AS dead,
@@ -120,13 +129,13 @@ def read_relations(db: Connection) -> dict[str, Row]:
 
 
 def read_file_size(db: Connection) -> tuple[int, int]:
-    """Of a SQLite file: all of it, and its unused pages."""
+    """Return the bytes in the SQLite file, and the bytes in its unused pages."""
     (row,) = db.query("SELECT * FROM pragma_page_size, pragma_page_count, pragma_freelist_count")
     return row["page_size"] * row["page_count"], row["page_size"] * row["freelist_count"]
 
 
 def read_contents(db: Connection, extent: Extent, wanted: int) -> tuple[int, int]:
-    """The rows of a SQLite table and the bytes in their columns, from about `wanted` of them."""
+    """Estimate a SQLite table's rows and the bytes in their columns, from about `wanted` rows."""
     portion = portion_of(db, extent, "t", wanted)
     sizes = [
         sql("total({size})", size=db.dialect.cell_size(extent.table, "t", column))
@@ -156,7 +165,7 @@ class NameCount(NamedTuple):
 def count_names(
     db: Connection, portion: Portion, scoped: Sql, recent_since: int, most: int
 ) -> list[NameCount]:
-    """Count a portion's workflows in one scan, largest count first."""
+    """Count a sample's workflows by name and by whether they are recent, in one scan, largest first."""
     rows = db.query(
         """SELECT COALESCE(ws.name, '') AS name, ws.created_at >= {since} AS is_recent, count(*) AS total,
                   count(*) FILTER (WHERE {scoped}) AS in_scope,
@@ -173,7 +182,10 @@ def count_names(
 def sample_names(
     db: Connection, portion: Portion, scoped: Sql, recent_since: int, shares: Mapping[tuple[str, bool], float]
 ) -> dict[str, bool]:
-    """Return IDs, each with whether it is recent. A name that has no share in `shares` is taken whole."""
+    """Return a random share of each name's workflow IDs, each with whether it is recent.
+
+    A name that is not in `shares` is taken whole.
+    """
     # Shares are rounded to powers of two, so that a row meets few cases however many names there are.
     alike: dict[tuple[float, bool], list[str]] = defaultdict(list)
     for (each, is_recent), exact in shares.items():
@@ -197,6 +209,7 @@ def sample_names(
 
 
 def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict[str, Usage]:
+    """Return the rows and bytes that these workflows take, by name and multiplied by `weight`."""
     found: dict[str, Usage] = defaultdict(Usage)
     for table_name, row in _sums(db, ids):
         usage, rows, size = found[row["name"]], row["total"] * weight, int(row["bytes"]) * weight
@@ -213,6 +226,7 @@ def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict
 
 
 def total_usage(db: Connection, ids: Sequence[str]) -> Usage:
+    """Return the rows and bytes that these workflows take in all."""
     total = Usage()
     for usage in usage_by_name(db, ids).values():
         total.add(usage)

@@ -27,7 +27,8 @@ class HeldValue(NamedTuple):
 def read_unfinished(db: Connection, changed_since: int | None, most: int) -> dict[str, str | None]:
     """Return unfinished workflows by ID, each with the workflow whose result it is suspended on, if any.
 
-    `changed_since` leaves out those that cannot have changed since. A PENDING one gains steps unseen.
+    `changed_since` leaves out those not updated since then, except PENDING ones, which gain steps without
+    an update.
     """
     lately = TRUE if changed_since is None else sql("ws.updated_at >= {time}", time=changed_since)
     select = """SELECT ws.workflow_uuid AS id, {ws.suspend_key} AS suspend_key FROM @workflow_status ws
@@ -50,11 +51,11 @@ def read_unfinished(db: Connection, changed_since: int | None, most: int) -> dic
 def count_steps_and_messages(db: Connection, ids: Collection[str]) -> dict[str, tuple[int, int]]:
     """Return how many steps and messages each of these workflows has."""
     count = "SELECT {owner} AS id, count(*) AS total FROM {table} WHERE {owner} {chosen} GROUP BY 1"
-    chosen, homes = (
+    chosen, tables = (
         db.dialect.in_ids(ids),
         {"operation_outputs": "workflow_uuid", "notifications": "destination_uuid"},
     )
-    found = db.run([sql(count, owner=name(own), table=table(t), chosen=chosen) for t, own in homes.items()])
+    found = db.run([sql(count, owner=name(own), table=table(t), chosen=chosen) for t, own in tables.items()])
     steps, messages = ({row["id"]: row["total"] for row in rows} for rows in found)
     return {each: (steps.get(each, 0), messages.get(each, 0)) for each in ids}
 

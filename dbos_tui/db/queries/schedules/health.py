@@ -1,4 +1,4 @@
-"""Active schedules and their last runs, as little as it takes to tell whether they fire."""
+"""Reads just enough of the active schedules and their last runs to tell whether they fire."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
@@ -21,7 +21,7 @@ ROWS_IN_A_GAP = 200
 
 
 def select_active_schedules(db: Connection, scope: Scope) -> Sql | None:
-    """One more than fits. The beginning of the context tells which SDK wrote it."""
+    """Select up to `ACTIVE_SCHEDULES` plus one active schedules. The start of a context tells its SDK."""
     if not db.schema.has("workflow_schedules"):
         return None
     return db.schema.sql(
@@ -46,7 +46,7 @@ def read_active_names(db: Connection, names: Sequence[str]) -> frozenset[str]:
 
 
 def read_run_ids(db: Connection, wanted: Mapping[str, int]) -> dict[str, list[str]]:
-    """Return for each schedule the IDs of that many of its last ticks, and of its last few triggered runs."""
+    """Return the IDs of each schedule's last ticks, as many as `wanted` says, and last few triggered runs."""
     statements = [
         sql(
             "SELECT ws.workflow_uuid FROM @workflow_status ws WHERE {runs}"
@@ -64,7 +64,7 @@ def read_run_ids(db: Connection, wanted: Mapping[str, int]) -> dict[str, list[st
 
 
 def select_work_between(db: Connection, owner: str | None, start: int, end: int) -> Sql:
-    """Select one row if, among the first workflows to end in this time, an executor of this owner ran one."""
+    """Select one row if this owner ran one of the first `ROWS_IN_A_GAP` workflows to end in the period."""
     ends = end_times(db.schema)
     return sql(
         """SELECT 1 AS found FROM (
@@ -81,7 +81,7 @@ def select_work_between(db: Connection, owner: str | None, start: int, end: int)
 
 
 def read_last_runs(db: Connection, names: Sequence[str]) -> dict[str, Workflow]:
-    """Each schedule's last run, be it a tick or triggered."""
+    """Return each schedule's newest run, whether it was a tick or was triggered."""
     kinds = (runs_by_id(db, name, triggered=triggered) for name in names for triggered in (False, True))
     found = read_workflows(db, kinds, sql("ORDER BY ws.workflow_uuid DESC LIMIT 1"))
     runs = zip(names, found[::2], found[1::2], strict=True)
@@ -93,9 +93,9 @@ def read_last_runs(db: Connection, names: Sequence[str]) -> dict[str, Workflow]:
 
 
 def read_scheduled_ids(db: Connection) -> tuple[list[str], set[str]]:
-    """One ID for each name that runs were scheduled under, and the names of the stored schedules.
+    """Return one run's ID for each schedule name found in workflow IDs, and the stored schedules' names.
 
-    It hops along the primary key, past the years of one name to the next name.
+    The query skips along the primary key from one name to the next.
     """
     year = sql("strpos(id, '-20')" if db.dialect.is_postgres else "instr(id, '-20')")
     found = db.batch(
@@ -120,13 +120,17 @@ def read_scheduled_ids(db: Connection) -> tuple[list[str], set[str]]:
 
 
 def read_last_ticks(db: Connection, names: Sequence[str]) -> dict[str, list[Workflow]]:
+    """Return each schedule's last `LAST_TICKS` ticks, newest first."""
     newest = sql("ORDER BY ws.workflow_uuid DESC LIMIT {most}", most=LAST_TICKS)
     found = read_workflows(db, (runs_by_id(db, name, triggered=False) for name in names), newest)
     return dict(zip(names, found, strict=True))
 
 
 def read_ticks_from(db: Connection, name: str, tick_id: str, earlier: Sequence[int]) -> list[list[Workflow]]:
-    """For each of some whole days earlier: the tick at the same time of day or next, and the one after."""
+    """For each offset in `earlier`, return the first two ticks from that long before the given tick.
+
+    The offsets are whole days, in milliseconds.
+    """
     prefix = f"sched-{name}-"
     day, _, time = tick_id.removeprefix(prefix).partition("T")
     try:

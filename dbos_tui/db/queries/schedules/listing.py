@@ -53,10 +53,10 @@ def _schedule_from_row(row: Row, runs: tuple[Workflow, ...]) -> Schedule:
 
 
 def _id_range(schedule_name: str, triggered: bool) -> tuple[str, str, str]:
-    """Bounds on the primary key, and a LIKE pattern that a longer name's runs do not pass.
+    """Return the bounds of a schedule's run IDs, and a LIKE pattern that excludes longer names' runs.
 
-    The bounds differ from the IDs first at the year, and years keep their order in every
-    collation, which the character after a prefix does not.
+    The bounds first differ from the IDs at the year. Years sort alike in every collation, which the
+    character after a prefix does not.
     """
     prefix = f"sched-{schedule_name}-{'trigger-' if triggered else ''}"
     return f"{prefix}1000", f"{prefix}3000", f"{like_literal(prefix)}____-__-__T%"
@@ -75,12 +75,12 @@ def _within(db: Connection, low: object, high: object, like: object) -> Sql:
 
 
 def runs_by_id(db: Connection, schedule_name: str, *, triggered: bool) -> Sql:
-    """A schedule's ticks, or its triggered runs, as a range of the primary key."""
+    """Return a condition on the primary key that matches a schedule's ticks, or its triggered runs."""
     return _within(db, *_id_range(schedule_name, triggered))
 
 
 def _select_last_runs(db: Connection, names: Sequence[str], most: int) -> Sql:
-    """Of each schedule's ticks, and of its triggered runs. `asked` is its place among the names."""
+    """Select each schedule's last ticks and last triggered runs. `asked` is its index in `names`."""
     ranges = [
         (place, *_id_range(each, triggered))
         for place, each in enumerate(names)
@@ -112,10 +112,12 @@ def _select_last_runs(db: Connection, names: Sequence[str], most: int) -> Sql:
 
 
 def runs_shown(schedules: int) -> int:
+    """Return how many last runs to read for each schedule, when there are this many schedules."""
     return max(min(LAST_RUNS, RUNS_IN_ALL // max(schedules, 1)), 1)
 
 
 def read_schedules(db: Connection, scope: Scope) -> list[Schedule]:
+    """Return the schedules in scope, sorted by name, each with its last runs."""
     rows = db.rows(_select_schedules(db, in_scope(db.schema, scope, "workflow_schedules", "s")))
     rows.sort(key=lambda row: row["schedule_name"])
     most, schedules = runs_shown(len(rows)), []

@@ -1,4 +1,4 @@
-"""What an action on a schedule needs to know: its whole row, its runs, and how its owner writes."""
+"""Reads for the actions on a schedule: its row, its runs, and examples of what its owner writes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ RECENT_ROWS = 5_000
 
 @dataclass(frozen=True, slots=True)
 class Specimen:
-    """One recent workflow of each owner, name, class, queue and tag."""
+    """An example workflow, from which an action infers how its owner stores runs."""
 
     app: str | None
     name: str
@@ -41,7 +41,7 @@ def schedule_row(db: Connection, schedule_name: str, *, lock: bool = False) -> R
 def ids_around(
     db: Connection, schedule_name: str, start: int, end: int, created_since: int | None = None
 ) -> Iterator[str]:
-    """Every ID that could spell a tick in this span: the date in an ID is at most a day off UTC's."""
+    """Yield the IDs of a schedule's runs that may fall in a period. An ID's date can be a day off UTC's."""
     after, before = (f"sched-{schedule_name}-{moment(ms).date()}" for ms in (start - DAY, end + 2 * DAY))
     recent = TRUE if created_since is None else sql("created_at >= {since}", since=created_since)
     while True:
@@ -63,9 +63,9 @@ def ids_around(
 def outermost_runs(
     db: Connection, schedule_name: str, *, newest: bool, finished: bool = False, plain: bool = False
 ) -> list[Specimen]:
-    """The first or last few ticks, then the first or last few triggered runs.
+    """Return a schedule's first or last few ticks, and then its first or last few triggered runs.
 
-    A `plain` one succeeded and was never forked, so retention had no cause to spare it.
+    `plain` keeps only those that succeeded and were never forked, which retention had no reason to keep.
     """
     # As expressions, so that no index on the status is preferred to the range of IDs.
     wanted = [sql("ws.status || '' NOT IN {s}", s=statuses(*ACTIVE))] * finished
@@ -88,14 +88,14 @@ def outermost_runs(
 
 
 def context_openings(db: Connection, owner: str | None) -> list[str]:
-    """How the contexts of some of this owner's schedules begin."""
+    """Return the first 200 characters of the contexts of some of this owner's schedules."""
     select = """SELECT substr(context, 1, 200) AS opening FROM @workflow_schedules s
                 WHERE COALESCE({s.application_name}, '') = {owner} LIMIT {most}"""
     return [str(row["opening"]) for row in db.query(select, owner=owner or "", most=EDGE_RUNS)]
 
 
 def recent_specimens(db: Connection) -> list[Specimen]:
-    """Newest first."""
+    """Return one recent workflow for each owner, name, class, queue and tag, newest first."""
     rows = db.query(
         """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id, queue,
                   max(apart) = 1 AS inputs_apart, max(succeeded) = 1 AS has_succeeded

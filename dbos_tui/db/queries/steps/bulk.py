@@ -18,7 +18,7 @@ OUTPUT_BYTES = 64_000
 def step_pages(
     db: Connection, ids: Sequence[str], columns: Sql, only_if: Sql, page_rows: int
 ) -> Iterator[list[Row]]:
-    """`columns` of operation_outputs as `oo`, which must include its key."""
+    """Yield these workflows' steps in pages. `columns` are of operation_outputs `oo`, and include its key."""
     db.schema.require("operation_outputs")
     for batch in in_batches(ids):
         past = TRUE
@@ -44,7 +44,7 @@ def step_pages(
 
 
 def step_errors(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Stored]]:
-    """Each after its workflow's ID."""
+    """Yield the workflow ID and the error of each failed step."""
     for rows in step_pages(db, ids, step_columns(db, 4), step_failed(db), ERRORS_AT_ONCE):
         for row in rows:
             if error := step_from_row(row).error:
@@ -56,7 +56,11 @@ def _has_output(db: Connection) -> Sql:
 
 
 def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
-    """`id`, `name` and `function_id` of the application's own steps that returned something."""
+    """Return the `id`, `name` and `function_id` of each workflow's first step of each name with an
+    output.
+
+    The SDK's built-in steps are left out.
+    """
     select = """SELECT oo.workflow_uuid AS id, oo.function_name AS name, min(oo.function_id) AS function_id
                 FROM @operation_outputs oo WHERE oo.workflow_uuid {in_ids} AND {has_output}
                 AND substr(oo.function_name, 1, 5) <> 'DBOS.' GROUP BY 1, 2 LIMIT {most}"""
@@ -64,7 +68,7 @@ def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
 
 
 def own_steps_named(db: Connection, ids: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, Step]]:
-    """Each after its workflow's ID, without those that failed or that a fork copied."""
+    """Yield the workflow ID and each step with one of these names, unless it failed or a fork copied it."""
     own = sql("NOT COALESCE({copied}, FALSE)", copied=was_copied(db, sql("oo.workflow_uuid")))
     named = sql("oo.function_name IN {names}", names=names)
     only_if = all_of([named, _has_output(db), own])

@@ -1,4 +1,4 @@
-"""The runs of a version, and the names of their steps. No index has names or versions."""
+"""Reads the workflows that a version ran, and their step names. No index has names or versions."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -18,6 +18,8 @@ CLOCK_SLACK = 250  # milliseconds: the database may date a start, and the execut
 
 
 class Run(NamedTuple):
+    """A workflow that a version ran, with the owner, class and name that identify its function."""
+
     id: str
     app: str | None
     class_name: str
@@ -25,16 +27,19 @@ class Run(NamedTuple):
 
 
 def read_class_names(db: Connection, ids: Sequence[str]) -> dict[str, str]:
-    """Methods of different classes can share a name."""
+    """Return each workflow's class name, or '' if it has none. Methods of different classes can share a
+    name.
+    """
     select = """SELECT ws.workflow_uuid AS id, COALESCE({ws.class_name}, '') AS name
                 FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids}"""
     return {row["id"]: row["name"] for row in db.query_ids(select, ids)}
 
 
 def _made_its_own_steps(db: Connection) -> Sql:
-    """A fork or a rescued workflow bears this version, but holds steps that other code made.
+    """Return a test that the steps of `ws` were made by its own version.
 
-    Both go through a queue, which notes when they started: after those steps.
+    A fork or a rescued workflow has this version, but holds steps that other code made. Both go through a
+    queue, so their recorded start is later than those steps.
     """
     if db.schema.has("operation_outputs", "started_at_epoch_ms"):
         queued = sql(
@@ -49,7 +54,9 @@ def _made_its_own_steps(db: Connection) -> Sql:
 
 
 def read_runs(db: Connection, version: str, names: Collection[str], until: int | None = None) -> list[Run]:
-    """The newest of each name that the version executed, among the workflows created up to `until`."""
+    """Return the newest runs of each name that the version executed, among workflows created up to
+    `until`.
+    """
     rows = db.query(
         """SELECT id, app, class_name, name
            FROM (SELECT ws.*, row_number() OVER (PARTITION BY app, class_name, name
@@ -73,6 +80,7 @@ def read_runs(db: Connection, version: str, names: Collection[str], until: int |
 
 
 def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, Path]:
+    """Return each workflow's sequence of step names, up to step `MOST_STEPS`."""
     select = """SELECT {columns} FROM @operation_outputs oo
                 WHERE oo.workflow_uuid {in_ids} AND oo.function_id <= {most}"""
     beyond = """SELECT id FROM ({ids}) asked

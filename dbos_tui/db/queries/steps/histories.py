@@ -1,4 +1,4 @@
-"""The steps of many workflows in outline, in statements of a bounded size however long some are."""
+"""Reads the steps of many workflows without their outputs, in statements of a bounded size."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,11 @@ OUTPUTS_PER_STATEMENT = 500
 
 
 def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[tuple[str, History]]:
-    """Short ones come whole, in one statement for many. Of a long one, only the tail is whole."""
+    """Yield each workflow's ID and steps, with their errors if `errors` is set.
+
+    A long workflow has only its last `TAIL_STEPS` steps, and the earlier ones that failed or name a
+    child.
+    """
     for batch in in_batches(ids):
         most = USUAL_STEPS * len(batch) + TAIL_STEPS
         where = sql("oo.workflow_uuid {in_ids} LIMIT {most}", in_ids=db.dialect.in_ids(batch), most=most + 1)
@@ -32,7 +36,7 @@ def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Itera
 
 
 def whole_from(db: Connection, workflow_id: str, history: History, first: int, *, errors: bool) -> History:
-    """The same history, with every step from `first` on."""
+    """Return the history with every step from `first` onward, reading those that it lacks."""
     if first >= history.whole_from:
         return history
     steps = [step for step in history.steps if step.function_id < first]
@@ -45,13 +49,14 @@ def whole_from(db: Connection, workflow_id: str, history: History, first: int, *
 
 
 def step_counts(db: Connection, ids: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """How many steps each has, and its last, for those that have any."""
+    """Return the number of steps and the last step number of each workflow that has any."""
     statement = """SELECT workflow_uuid, count(*) AS total, max(function_id) AS last
                    FROM @operation_outputs WHERE workflow_uuid {in_ids} GROUP BY 1"""
     return {row["workflow_uuid"]: (row["total"], row["last"]) for row in db.query_ids(statement, ids)}
 
 
 def last_step_named(db: Connection, workflow_id: str, name: str) -> int | None:
+    """Return the number of the workflow's last step with this name, or None."""
     statement = """SELECT max(function_id) AS step FROM @operation_outputs
                    WHERE workflow_uuid = {id} AND function_name = {name}"""
     step: int | None = db.query(statement, id=workflow_id, name=name)[0]["step"]
@@ -59,7 +64,7 @@ def last_step_named(db: Connection, workflow_id: str, name: str) -> int | None:
 
 
 def read_outputs(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[str, dict[int, Stored]]:
-    """By workflow and step, for those that have an output. A large one comes as a preview."""
+    """Return the wanted steps' outputs by workflow ID and step number. A large one is a preview."""
     found: dict[str, dict[int, Stored]] = defaultdict(dict)
     pairs = [(workflow_id, step) for workflow_id, steps in wanted.items() for step in steps]
     for batch in in_batches(pairs, OUTPUTS_PER_STATEMENT):
@@ -109,7 +114,7 @@ def _between(workflow_id: str, low: int, high: int) -> Sql:
 
 
 def outline_columns(db: Connection) -> Sql:
-    """What `by_workflow` needs, from operation_outputs as `oo`."""
+    """Return the columns of operation_outputs `oo` that `checkpoints_by_workflow` needs."""
     return db.schema.sql(
         """oo.workflow_uuid, oo.function_id, {oo.function_name} AS name, {failed} AS failed,
            {oo.child_workflow_id} AS child,
@@ -127,7 +132,7 @@ def _select(db: Connection, where: Sql, *, errors: bool) -> Sql:
 
 
 def by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
-    """Each one's steps in order, and none for a workflow that has no row here."""
+    """Group step rows into ordered checkpoints by workflow ID. Any other ID gives an empty list."""
     found = defaultdict(list)
     for row in rows:
         failed = bool(row["failed"])

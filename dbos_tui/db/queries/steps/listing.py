@@ -12,7 +12,7 @@ from dbos_tui.model.stored import Cell, Slot, Stored
 from dbos_tui.model.workflow import Step
 
 STEP_PAGE = 100
-# What a line about a step can use. Errors carry stack traces, and are rare.
+# Enough for a step's one-line summary. Errors get more: they carry stack traces, and are rare.
 SUMMARY_OUTPUT_BYTES = 2_000
 SUMMARY_ERROR_BYTES = 64_000
 LONG_PAGE = 1_000
@@ -20,7 +20,7 @@ PAGE_BYTES = 4_000_000
 
 
 def step_columns(db: Connection, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sql:
-    """What `step_from_row` needs, from operation_outputs as `oo`."""
+    """Return the columns of operation_outputs `oo` that `step_from_row` needs."""
 
     return db.schema.sql(
         """oo.workflow_uuid, oo.function_id, {oo.function_name} AS function_name,
@@ -33,7 +33,7 @@ def step_columns(db: Connection, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Sq
 
 
 def error_columns(db: Connection, whole_bytes: int) -> Sql:
-    """Return what `step_error` needs, from operation_outputs as `oo`."""
+    """Return the columns of operation_outputs `oo` that `step_error` needs."""
     size = db.dialect.cell_size("operation_outputs", "oo", "output")
     return sql(
         """{error}, CASE WHEN {returned} THEN substr(oo.output, 1, {most}) END AS returned,
@@ -52,7 +52,7 @@ def step_error(row: Row) -> Stored | None:
 
 
 def step_payload(row: Row, slot: Slot) -> Stored | None:
-    """The output or the error that `cell_columns` selected beside the step's key."""
+    """Return a step's output or error from a row that has its key and its `cell_columns`."""
     return stored_from_row(row, slot.value, slot, _cell(row, slot.value))
 
 
@@ -85,6 +85,7 @@ def select_steps(
     limit: int = STEP_PAGE,
     output_bytes: int = SUMMARY_OUTPUT_BYTES,
 ) -> Sql:
+    """Select one page of a workflow's steps, going forward or backward from step `after`."""
     db.schema.require("operation_outputs")
     past = sql("oo.function_id > {after}" if forward else "oo.function_id < {after}", after=after)
     page = sql(
@@ -110,7 +111,9 @@ def select_steps(
 
 
 def steps_from_rows(rows: list[Row]) -> list[Step]:
-    """In order. A fork copies a prefix, which settles the steps that have no times to tell by."""
+    """Return the steps in order. Every step before a copied one is marked copied, as a fork copies a
+    prefix.
+    """
     steps = sorted(map(step_from_row, rows), key=lambda step: step.function_id)
     last_copied = max((step.function_id for step in steps if step.copied), default=-1)
     return [replace(step, copied=True) if step.function_id < last_copied else step for step in steps]
@@ -128,7 +131,7 @@ def read_steps(
 
 
 def all_steps(db: Connection, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Iterator[Step]:
-    """In pages of a bounded size, however large the values are."""
+    """Yield every step of a workflow, reading pages of a bounded size in bytes."""
     after = None
     while True:
         limit, is_last = _next_page(db, workflow_id, after, max(output_bytes, SUMMARY_ERROR_BYTES))
@@ -142,7 +145,7 @@ def all_steps(db: Connection, workflow_id: str, output_bytes: int = SUMMARY_OUTP
 
 
 def _next_page(db: Connection, workflow_id: str, after: int | None, whole_bytes: int) -> tuple[int, bool]:
-    """How many steps it may have, and whether they are the last."""
+    """Return how many steps fit in the next page, and whether they are the last."""
     db.schema.require("operation_outputs")
     output, error = (db.dialect.cell_size("operation_outputs", "oo", each) for each in ("output", "error"))
     sizes = db.query(
@@ -160,7 +163,7 @@ def _next_page(db: Connection, workflow_id: str, after: int | None, whole_bytes:
 
 
 def _select_stream_keys(db: Connection, workflow_id: str, page: Sql) -> Sql:
-    """Nothing indexes a stream's rows by step, so they are searched once for the whole page."""
+    """Select the stream key that each step of a page wrote to. No index has the step, so this runs once."""
     if not db.schema.has("streams", "function_id"):
         return sql("SELECT 0 AS function_id, '' AS key WHERE FALSE")
     return sql(
@@ -174,7 +177,7 @@ def _select_stream_keys(db: Connection, workflow_id: str, page: Sql) -> Sql:
 
 
 def _written_key(db: Connection) -> Sql:
-    """The step records no key, but the row that it wrote records the step."""
+    """Return SQL for the event or stream key that step `oo` wrote, taken from the row that it wrote."""
     event = sql(
         "(SELECT w.key FROM @workflow_events_history w"
         " WHERE w.workflow_uuid = oo.workflow_uuid AND w.function_id = oo.function_id LIMIT 1)"
@@ -188,7 +191,11 @@ def _written_key(db: Connection) -> Sql:
 
 
 def was_copied(db: Connection, workflow_id: str | Sql) -> Sql:
-    """Older than its fork, or the twin of the original's step: SQLite may date a fork to the second."""
+    """Return a test that a fork copied step `oo` from its original.
+
+    The step is compared with the original's step, or else with the fork's creation time, which SQLite may
+    round to the second.
+    """
     schema = db.schema
     if not (
         schema.has("workflow_status", "forked_from")

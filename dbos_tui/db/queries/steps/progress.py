@@ -1,4 +1,4 @@
-"""How far started workflows have come: their last steps, unfinished children and unread messages."""
+"""Reads the progress of started workflows: their last steps, unfinished children and unread messages."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,10 @@ these = id_table
 
 
 def for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
-    """For each `asked.id`, the few rows that `rows` (a WHERE clause with its LIMIT) finds in `table`."""
+    """Select `columns` of the rows of `table` that `rows` finds for each ID of an `id_table`.
+
+    `rows` is a WHERE clause with a LIMIT, in which the ID is `asked.id`.
+    """
     if db.dialect.is_postgres:
         template = f"CROSS JOIN LATERAL (SELECT * FROM {{table}} {alias} {{rows}}) {alias}"
     else:
@@ -41,7 +44,7 @@ def for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, row
 
 
 def select_tails(db: Connection, ids: Sql) -> Sql | None:
-    """Return the rows for `tail_from_rows`.
+    """Select the recent steps that `tail_from_rows` needs, for the workflows of an `id_table`.
 
     They are the last step of each workflow, earlier sleeps that follow a gap or have not ended, and the
     failures and sleeps since one of its own steps last succeeded.
@@ -98,6 +101,8 @@ def _last_error(db: Connection) -> Sql:
 
 
 def tail_from_rows(rows: Sequence[Row]) -> Tail:
+    """Return one workflow's last step, open sleeps and latest failures, from its rows of `select_tails`."""
+
     def with_previous(row: Row) -> tuple[Step, ...]:
         wake = Stored.of(row["wake"], row["tag"], Slot.OUTPUT) if isinstance(row["wake"], str) else None
         step = Step(
@@ -124,7 +129,7 @@ def tail_from_rows(rows: Sequence[Row]) -> Tail:
 
 
 def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
-    """Up to `most` of each. A fork has its original's children, which only steps name."""
+    """Select up to `most` unfinished children of each workflow. A fork's are also found through its steps."""
     by_parent = db.schema.has("workflow_status", "parent_workflow_id")
     # The expression keeps the planner from the indexes on status, which hold every active workflow.
     active = sql("ws.status || '' IN {active}", active=statuses(*status.ACTIVE))
@@ -157,7 +162,7 @@ def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
 
 
 def select_unread(db: Connection, ids: Sql) -> Sql | None:
-    """By workflow and topic. Schemas without `consumed` delete a message as it is read."""
+    """Select counts of unread messages by workflow and topic. Schemas without `consumed` keep only those."""
     if not db.schema.has("notifications"):
         return None
     return db.schema.sql(

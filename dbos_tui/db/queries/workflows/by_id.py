@@ -1,4 +1,4 @@
-"""Workflows by their IDs, which is never scoped."""
+"""Reads workflows by ID. The scope never applies to these reads."""
 
 from collections.abc import Iterable, Sequence
 
@@ -47,7 +47,7 @@ _LABELS = (*_COLUMNS, *_DERIVED)
 
 
 def workflow_columns(schema: Schema) -> Sql:
-    """What `workflow_from_row` needs, from workflow_status as `ws`."""
+    """Return the columns of workflow_status `ws` that `workflow_from_row` needs."""
 
     def selected(column: str, may_be_blank: bool) -> Sql:
         value = schema.column("workflow_status", "ws", column)
@@ -66,6 +66,7 @@ def workflow_from_row(row: Row) -> Workflow:
 
 
 def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql:
+    """Select the workflows that meet a condition. `tail` follows it, as an ORDER BY or LIMIT does."""
     return sql(
         "SELECT {columns} FROM @workflow_status ws WHERE {where} {tail}",
         columns=workflow_columns(schema),
@@ -75,19 +76,20 @@ def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql
 
 
 def workflows_by_id(db: Connection, ids: Sequence[str], where: Sql = TRUE) -> dict[str, Workflow]:
+    """Return those of these workflows that exist and meet `where`, by ID."""
     select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids} AND {where}"
     rows = db.query_ids(select, ids, columns=workflow_columns(db.schema), where=where)
     return {row["workflow_uuid"]: workflow_from_row(row) for row in rows}
 
 
 def read_workflows(db: Connection, conditions: Iterable[Sql], tail: Sql) -> list[list[Workflow]]:
-    """Those that each condition finds, in one round trip."""
+    """Return the workflows that each condition finds, in one round trip."""
     found = db.run([select_workflows(db.schema, where, tail) for where in conditions])
     return [list(map(workflow_from_row, rows)) for rows in found]
 
 
 def offer_of_ids(db: Connection, beginning: str) -> str:
-    """The end of a sentence about an ID that was not found, which may have been cut short."""
+    """Return the end of a "not found" message that suggests IDs with this beginning, or '' if none has it."""
     select = "SELECT workflow_uuid FROM @workflow_status WHERE workflow_uuid > {id} ORDER BY 1 LIMIT {most}"
     following = db.query(select, id=beginning, most=_IDS_LOOKED_AT) if beginning else []
     ids = [each for row in following if (each := row["workflow_uuid"]).startswith(beginning)]
@@ -97,11 +99,12 @@ def offer_of_ids(db: Connection, beginning: str) -> str:
 
 
 def no_such_workflow(db: Connection, workflow_id: str) -> NotFound:
+    """Return the error for an unknown ID, with any IDs that begin with it."""
     return NotFound(f"no workflow has the ID '{workflow_id}'{offer_of_ids(db, workflow_id)}")
 
 
 def is_alone_with_its_id(schema: Schema) -> Sql:
-    """Of workflow_status as `ws`. A sharded schema can hold one ID under several keys."""
+    """Return a test that no other shard key has a workflow with the ID of `ws`."""
     if not schema.sharded:
         return TRUE
     return sql(
@@ -111,7 +114,7 @@ def is_alone_with_its_id(schema: Schema) -> Sql:
 
 
 def shared_ids(db: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
-    """Those that several shard keys hold, each with its keys."""
+    """Return the IDs that exist under several shard keys, each with its keys."""
     shared: dict[str, list[str]] = {}
     select = """SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws
                 WHERE ws.workflow_uuid {in_ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}"""
@@ -122,7 +125,7 @@ def shared_ids(db: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
 
 
 def refuse_shared_ids(db: Connection, ids: Sequence[str]) -> None:
-    """Whatever is read by such an ID alone would mix its workflows."""
+    """Raise Refused if an ID exists under several shard keys, since reading it would mix their workflows."""
     for shared, keys in shared_ids(db, ids).items():
         raise Refused(
             f"the ID '{shared}' names a different workflow under each of the shard keys {listed(keys)};"
@@ -131,6 +134,7 @@ def refuse_shared_ids(db: Connection, ids: Sequence[str]) -> None:
 
 
 def get_workflow(db: Connection, workflow_id: str) -> Workflow:
+    """Return the workflow with this ID, or raise NotFound."""
     refuse_shared_ids(db, [workflow_id])
     if found := workflows_by_id(db, [workflow_id]).get(workflow_id):
         return found
@@ -138,7 +142,7 @@ def get_workflow(db: Connection, workflow_id: str) -> Workflow:
 
 
 def is_child_of(schema: Schema, parent_matches: Sql, step_owner_matches: Sql) -> Sql:
-    """By parent_workflow_id, or through the parent's steps where that column is missing."""
+    """Return a condition for child workflows: `parent_matches`, or by steps if no column has the parent."""
     if schema.has("workflow_status", "parent_workflow_id"):
         return parent_matches
     return sql(

@@ -53,7 +53,7 @@ def read_detail(
     section_rows: int = SECTION_ROWS,
     link_rows: int = LINK_ROWS,
 ) -> tuple[WorkflowDetail, list[Step]]:
-    """The detail and the first page of steps. Payloads are not read again while `known` is current."""
+    """Return a workflow's detail and first page of steps. The payloads of `known` are reused if current."""
     schema = db.schema
     refuse_shared_ids(db, [workflow_id])
     sections = _select_sections(db, workflow_id, section_rows + 1)
@@ -115,14 +115,14 @@ def read_detail(
 
 
 def _has_every_payload(detail: WorkflowDetail) -> bool:
-    """One that was missing may have been out of sight until a migration or a grant was noticed."""
+    """Return whether the input and any result were read. A migration or a grant may reveal a missing one."""
     own = detail.payloads
     has_result = detail.workflow.status in (status.SUCCESS, status.ERROR)
     return own.input is not None and (not has_result or (own.output or own.error) is not None)
 
 
 def _select_columns(db: Connection, workflow_id: str) -> Sql:
-    """Known and unknown columns alike, as text."""
+    """Select every column of the workflow's row but its payloads, as text, including unknown columns."""
     columns = (
         sql(
             "substr(CAST(ws.{column} AS text), 1, {most}) AS {column}", column=name(column), most=COLUMN_CHARS
@@ -161,10 +161,10 @@ def _oldest_first(rows: list[Row]) -> tuple[Workflow, ...]:
 
 
 def _select_sections(db: Connection, workflow_id: str, rows: int) -> dict[str, Sql | None]:
-    """What a workflow published and was sent. Of too many messages, the newest ones."""
+    """Return statements for a workflow's events, newest messages, streams and object state."""
 
     def select(table: str, template: str, column: str = "value", **fields: object) -> Sql | None:
-        """The template calls its table `t` and selects {value}."""
+        """Return the statement for one section. The template calls its table `t` and selects {value}."""
         if not db.schema.has(table):
             return None
         value = sql(

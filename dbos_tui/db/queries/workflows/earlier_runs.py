@@ -1,4 +1,4 @@
-"""The recent runs of one workflow name, from which a new run or result takes its form."""
+"""Reads recent runs of one workflow name, as examples for writing a new run or a step's result."""
 
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ class EarlierRun(NamedTuple):
 
 
 def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
-    """Newest first."""
+    """Return the recent runs of a workflow name, newest first."""
     rows = db.query(
         """SELECT {columns}, ws.class_name, ws.config_name, {ws.object_name} AS object_name,
                   {ws.inputs} IS NOT NULL AS in_row
@@ -56,7 +56,7 @@ def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
 
 
 def result_elsewhere(db: Connection, workflow: Workflow, step_name: str) -> Stored | None:
-    """What a step of this name returned in this workflow, or in one of its like that succeeded."""
+    """Return an output of a step with this name, from this workflow or a successful one of the same name."""
     runs = (run.workflow for run in earlier_runs(db, workflow.name, Scope.of_owner(workflow.app)))
     ids = [each.id for each in runs if each.status == status.SUCCESS and each.app == workflow.app]
     rows = db.query(

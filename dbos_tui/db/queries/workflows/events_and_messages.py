@@ -1,4 +1,4 @@
-"""The events and messages that starting a workflow again would undo or leave."""
+"""Reads the events and messages that restarting a workflow would undo or leave behind."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,7 @@ MOST_KEYS = 1_000
 
 
 def events_set_from(db: Connection, workflow_id: str, start: int) -> list[str]:
+    """Return the keys of the events that the workflow set at or after step `start`."""
     rows = db.query(
         "SELECT DISTINCT key FROM @workflow_events_history"
         " WHERE workflow_uuid = {id} AND function_id >= {start} ORDER BY key LIMIT {most}",
@@ -23,12 +24,12 @@ def events_set_from(db: Connection, workflow_id: str, start: int) -> list[str]:
 
 
 def is_unread(schema: Schema) -> Sql:
-    """Schemas without `consumed` delete a message as it is read."""
+    """Return the condition that a message is unread. Schemas without `consumed` keep only unread ones."""
     return sql("NOT consumed") if schema.has("notifications", "consumed") else TRUE
 
 
 def unread_counts(db: Connection, ids: Sequence[str]) -> dict[str, int]:
-    """By workflow, for those that have any."""
+    """Count the unread messages of each workflow that has any."""
     select = """SELECT destination_uuid, count(*) AS total FROM @notifications
                 WHERE destination_uuid {in_ids} AND {unread} GROUP BY 1"""
     rows = rows_for(db, ids if db.schema.has("notifications") else (), select, unread=is_unread(db.schema))
@@ -36,10 +37,12 @@ def unread_counts(db: Connection, ids: Sequence[str]) -> dict[str, int]:
 
 
 def unread_messages(db: Connection, workflow_id: str) -> dict[str | None, int]:
+    """Count a workflow's unread messages by topic."""
     return _count_by_topic(db, workflow_id, is_unread(db.schema))
 
 
 def messages_read_from(db: Connection, workflow_id: str, start: int) -> dict[str | None, int]:
+    """Count by topic the messages that the workflow read at or after step `start`."""
     return _count_by_topic(db, workflow_id, sql("consumed_by_function_id >= {start}", start=start))
 
 

@@ -1,4 +1,4 @@
-"""Every row of some workflows, with each payload exactly as it is stored."""
+"""Reads every row of some workflows for an export, with each payload exactly as it is stored."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ INLINE_BYTES = 32_000  # a larger payload is fetched by itself
 
 
 def family_of(db: Connection, workflow_id: str) -> list[str]:
-    """It and its descendants. A fork's copied steps name the original's children, and it needs them too."""
+    """Return the IDs of a workflow and its descendants, including children that its copied steps name."""
     family, level = {workflow_id: None}, [workflow_id]
     while level:
         found = [
@@ -53,7 +53,10 @@ def _children(db: Connection, parents: Sequence[str]) -> list[Sql]:
 
 
 def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
-    """A workflow's first page of every table comes from one snapshot, which is all of most workflows."""
+    """Return every row of these workflows by table, or raise Refused if the export would be too large.
+
+    The first page of every table comes from one snapshot, and holds all the rows of most workflows.
+    """
     if denied := [table_name for table_name in SHAPES if table_name in db.schema.denied]:
         raise Refused(f"the export would be incomplete: {db.schema.lacks(denied[0])}")
     db.schema.require("workflow_status", "inputs")
@@ -76,7 +79,7 @@ def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[Exp
 
 
 def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str, ...]:
-    """The tables outside the format that have rows of these workflows."""
+    """Return the tables that have rows of these workflows but are not part of the export format."""
     select = "SELECT 1 AS found FROM {table} WHERE workflow_uuid {in_ids} LIMIT 1"
     return tuple(
         other
@@ -88,13 +91,16 @@ def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str,
 
 
 def _order(db: Connection, shape: TableShape) -> tuple[str, ...]:
-    """SQLite can stamp messages in whole seconds, and then delivers them as they were inserted."""
+    """Return the columns that order a table's rows in an export.
+
+    SQLite can stamp messages in whole seconds, and then delivers them in the order of their rowids.
+    """
     by_rowid = shape.name == "notifications" and not db.dialect.is_postgres
     return (shape.workflow_column, "rowid") if by_rowid else shape.key
 
 
 def _raw(db: Connection, column: str) -> Sql:
-    """SQLite's text need not be valid UTF-8, so it is read as bytes."""
+    """Return SQL that reads a payload column: as bytes on SQLite, whose text need not be valid UTF-8."""
     return sql("{column}" if db.dialect.is_postgres else "CAST({column} AS BLOB)", column=name(column))
 
 
@@ -153,7 +159,7 @@ def _rows_from(db: Connection, shape: TableShape, ids: Sequence[str], page: list
 
 
 def _later_messages(db: Connection, shape: TableShape, ids: Sequence[str], last: Row) -> Iterator[Row]:
-    """No index has their order, so they are sorted once and then fetched by their keys."""
+    """Yield the messages after `last`. No index has their order, so they are sorted once and read by key."""
     order = _order(db, shape)
     keys = db.query(
         "SELECT {key} AS key FROM {table} WHERE {where} ORDER BY {order} LIMIT {most}",
@@ -220,16 +226,18 @@ def _large_payload(db: Connection, shape: TableShape, row: Row, column: str) -> 
 
 
 def ids_in_use(db: Connection, workflow_ids: Sequence[str]) -> list[str]:
-    """Also those of which only steps or payloads are left, since these would mix with the new rows."""
-    homes = filter(
+    """Return the IDs that have a workflow here, or leftover steps or payloads that would mix with new
+    rows.
+    """
+    tables = filter(
         db.schema.has, ("workflow_status", "workflow_input", "workflow_output", "operation_outputs")
     )
     select = "SELECT DISTINCT workflow_uuid AS id FROM {table} WHERE workflow_uuid {in_ids}"
-    return sorted({row["id"] for t in homes for row in db.query_ids(select, workflow_ids, table=table(t))})
+    return sorted({row["id"] for t in tables for row in db.query_ids(select, workflow_ids, table=table(t))})
 
 
 def deduplication_holder(db: Connection, workflows: Sequence[ExportedRow]) -> Row | None:
-    """A workflow that holds the queue and deduplication ID of one of these."""
+    """Return a stored workflow with the same queue and deduplication ID as one of these, or None."""
     pairs = [(row.get("queue_name"), row.get("deduplication_id")) for row in workflows]
     for batch in in_batches([pair for pair in pairs if None not in pair]):
         select = """SELECT workflow_uuid, queue_name, deduplication_id FROM @workflow_status

@@ -33,7 +33,7 @@ PROBING_KEYS = ("step", "step-error", "event")
 
 
 def condition(db: Connection, term: Term, now: int) -> Sql:
-    """For a term that needs decoding, it only narrows the rows to decode."""
+    """Return a filter term as a SQL condition. For a term that needs decoding, it only narrows the rows."""
     if term.key == "step-error" and not term.negated:
         return _has_step(db, step_failed(db))
     if term.needs_decoding and (term.negated or term.key != "is"):
@@ -44,7 +44,7 @@ def condition(db: Connection, term: Term, now: int) -> Sql:
 
 
 def named_like_run_of(db: Connection, schedule: Pattern) -> Sql:
-    """`sched-<name>-<time>` or `sched-<name>-trigger-<time>`, and not a longer name's run."""
+    """Return a test that the ID is `sched-<name>-<time>` or `sched-<name>-trigger-<time>`."""
     prefix = "sched-" + "%".join(map(like_literal, schedule.pieces))
     return any_of(
         sql("ws.workflow_uuid LIKE {like} ESCAPE '!'", like=f"{prefix}-{kind}____-__-__T%")
@@ -57,7 +57,7 @@ def has_no_parent(db: Connection) -> Sql:
 
 
 def ended_at(db: Connection) -> Sql:
-    """As `Workflow.ended_at`. Not every SDK fills completed_at, so its index would lose rows."""
+    """Return SQL for `Workflow.ended_at`. Not every SDK fills completed_at, so its index would miss rows."""
     return db.schema.sql(
         "CASE WHEN ws.status IN {finished} THEN COALESCE({ws.completed_at}, ws.updated_at) END",
         finished=statuses(*status.FINISHED),
@@ -65,19 +65,19 @@ def ended_at(db: Connection) -> Sql:
 
 
 def took(db: Connection) -> Sql:
-    """As `Workflow.took`, but below zero where two clocks disagree."""
+    """Return SQL for `Workflow.took`, which here can be negative if two clocks disagree."""
     return sql(
         "({ended} - COALESCE({began}, ws.created_at))", ended=ended_at(db), began=first_start(db.schema)
     )
 
 
 def is_true_failure(db: Connection) -> Sql:
-    """Return a test that passes all but the runs which a framework stores as ERROR and means otherwise."""
+    """Return a test that excludes the runs which a framework stores as ERROR but did not fail."""
     return sql("COALESCE({outcome}, 'ERROR') = 'ERROR'", outcome=outcome(db.schema))
 
 
 def step_failed(db: Connection) -> Sql:
-    """Of operation_outputs `oo`. Go records a success as an empty error."""
+    """Return a test that step `oo` failed. An empty error is how Go records a success."""
     if not db.schema.has("operation_outputs", "error"):
         return FALSE
     size = db.dialect.cell_size("operation_outputs", "oo", "error")
@@ -85,7 +85,7 @@ def step_failed(db: Connection) -> Sql:
 
 
 def _has_row(rows: Sql) -> Sql:
-    """EXISTS could become a join that reads the whole of the other table."""
+    """Return a test that `FROM {rows}` finds a row. EXISTS could become a scan of the whole other table."""
     return sql("(SELECT 1 FROM {rows} LIMIT 1) IS NOT NULL", rows=rows)
 
 
@@ -147,7 +147,7 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
 
 
 def _is_run_of(db: Connection, schedule: Pattern) -> Sql:
-    """Runs made before the schedule_name column existed are known by their IDs."""
+    """Return a test that `ws` is a run of the schedule: by schedule_name, or by its ID if it has none."""
     return db.schema.sql(
         "({named} OR COALESCE({ws.schedule_name}, '') = '' AND {by_id} AND {is_root})",
         named=db.dialect.matches(db.schema.sql("{ws.schedule_name}"), schedule.pieces),

@@ -8,7 +8,7 @@ POLLING_MS = 2_000
 
 
 def due_at(schema: Schema) -> Sql:
-    """Return when `ws` could first have started: its creation, or the end of its delay."""
+    """Return SQL for when `ws` could first have started: its creation, or the end of its delay."""
     return schema.sql(
         """CASE WHEN {ws.delay_until_epoch_ms} BETWEEN ws.created_at AND {ws.started_at_epoch_ms}
            THEN CAST({ws.delay_until_epoch_ms} AS bigint) ELSE ws.created_at END"""
@@ -35,7 +35,7 @@ def first_start(schema: Schema) -> Sql:
 
 
 def _earlier_first_step(schema: Schema) -> Sql:
-    """Return the start of the first step, if that was before the stored start and no fork copied it."""
+    """Return SQL for the start of the first step, if it precedes the stored start and no fork copied it."""
     if not schema.has("operation_outputs", "started_at_epoch_ms"):
         return NULL
     return schema.sql(

@@ -10,7 +10,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 def forks_below(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
-    """By original: their forks, and the forks of those."""
+    """Return these workflows' forks at any depth, grouped by the ID that each was forked from."""
     found: dict[str, list[Workflow]] = {}
     if records_forks(db):
         below = _chains(db, ids, found_by="forked_from", leads_to="workflow_uuid")
@@ -24,13 +24,16 @@ def forks_below(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]
 
 
 def originals_above(db: Connection, workflows: Iterable[Workflow]) -> dict[str, Workflow]:
-    """By ID: their originals, and the originals of those."""
+    """Return by ID the workflows that these were forked from, at any depth."""
     ids = list({each.forked_from for each in workflows if each.forked_from})
     return _chains(db, ids, found_by="workflow_uuid", leads_to="forked_from")
 
 
 def _chains(db: Connection, ids: Sequence[str], *, found_by: str, leads_to: str) -> dict[str, Workflow]:
-    """One statement for all levels. Each link is looked up by itself, whatever the planner expects."""
+    """Return by ID the workflows reached by following fork links from these IDs, in one recursive query.
+
+    Each link is looked up by itself, whatever the planner expects.
+    """
     follow = (
         "SELECT link.* FROM chain, LATERAL"
         " (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} = chain.{to} OFFSET 0) link"

@@ -28,17 +28,17 @@ FIRST_SLICE = 1_000
 SLICE_GROWTH = 3
 # Until a vacuum, each version of a row costs a buffer, so a slice also ends once it has used this many.
 UNVACUUMED_SLICE_BUFFERS = 2_000
-# Between two statements a SQLite file goes to the application, and getting it back takes longer than a slice.
+# The application may lock a SQLite file between statements, and waiting for it takes longer than a slice.
 SQLITE_SLICES_AT_ONCE = 5
 
 _ID_KEYS = ("id", "parent", "forked-from")
-_ENDED_BADLY = (status.ERROR, status.CANCELLED, status.OUT_OF_ATTEMPTS)
+_FAILED_OR_CANCELLED = (status.ERROR, status.CANCELLED, status.OUT_OF_ATTEMPTS)
 _IN_FLIGHT = (status.ENQUEUED, status.PENDING)
 
 
 @dataclass(frozen=True)
 class Source:
-    """Rows that one index yields."""
+    """A range of one index that a listing reads, and how many of its rows make a slice."""
 
     where: Sql
     in_time_order: bool
@@ -46,14 +46,17 @@ class Source:
 
     @property
     def time(self) -> Sql:
-        """Adding 0 keeps the planner from walking the created_at index instead of ours."""
+        """Return SQL for the creation time. Adding 0 keeps the planner off the created_at index."""
         return sql("ws.created_at" if self.in_time_order else "(ws.created_at + 0)")
 
 
 def status_is(name: str) -> Sql:
-    """SQLite uses a partial index only when the query repeats its predicate word for word."""
+    """Return the condition that `ws` has this status, in a form that uses the status's partial index.
+
+    SQLite uses a partial index only when the query repeats its predicate word for word.
+    """
     exactly = sql("ws.status = {name}", name=statuses(name))
-    for group in (_ENDED_BADLY, _IN_FLIGHT):
+    for group in (_FAILED_OR_CANCELLED, _IN_FLIGHT):
         if name in group and name != status.PENDING:
             # Postgres would multiply the odds of the two, expect a handful of rows, and sort them all.
             predicate = sqlite_hint(sql("ws.status IN {group} AND ", group=statuses(*group)))
@@ -62,16 +65,18 @@ def status_is(name: str) -> Sql:
 
 
 def in_flight() -> Sql:
+    """Return the condition that `ws` is ENQUEUED or PENDING."""
     return sql("ws.status IN {group}", group=statuses(*_IN_FLIGHT))
 
 
 def _statuses_allowed(term: Term) -> set[str] | None:
+    """Return the only statuses that a term can match, or None if it can match any."""
     if term.negated:
         return None
     if term.key == "group":
         return set(status.FAILED)
     if term.key == "error":
-        return set(_ENDED_BADLY)
+        return set(_FAILED_OR_CANCELLED)
     if term.key == "status" and all(value.is_exact for value in term.values):
         return {value.text for value in term.values}
     if term.key == "is" and all(value.text in STATUS_KINDS for value in term.values):
@@ -80,11 +85,15 @@ def _statuses_allowed(term: Term) -> set[str] | None:
 
 
 def addresses_by_id(term: Term) -> bool:
+    """Return whether a term names exact IDs: of workflows, their parents or their originals."""
     return term.key in _ID_KEYS and not term.negated and all(v.is_exact and v.text for v in term.values)
 
 
 class Listing:
-    """One filter in one scope. Terms that need decoding are left to the caller."""
+    """The search for the workflows that match one filter in one scope.
+
+    Terms that need decoding are left to the caller.
+    """
 
     def __init__(self, db: Connection, query: Filter, scope: Scope) -> None:
         self._db = db
@@ -114,11 +123,12 @@ class Listing:
             self._sources = [Source(TRUE, True, TABLE_SLICE)]
         else:
             self._sources = [
-                Source(status_is(name), name in (*_ENDED_BADLY, status.PENDING), STATUS_SLICE)
+                Source(status_is(name), name in (*_FAILED_OR_CANCELLED, status.PENDING), STATUS_SLICE)
                 for name in indexed
             ] or [Source(FALSE, True, None)]
 
     def _indexed_statuses(self, query: Filter) -> list[str] | None:
+        """Return the statuses whose indexes hold every match, or None if the table must be scanned."""
         allowed = [names for term in query.terms if (names := _statuses_allowed(term)) is not None]
         if not allowed or "idx_workflow_status_failed" not in self._db.schema.indexes:
             return None
@@ -129,11 +139,11 @@ class Listing:
 
     @property
     def walks_the_table(self) -> bool:
-        """And looks into no other, so that a stretch of time is best read a page at a time."""
+        """Return whether the listing scans by creation time and looks into no other table."""
         return self._sources[0].where is TRUE and not self.probes
 
     def walks(self) -> list[Source]:
-        """Index ranges that hold every match once between them: in time order, unless addressed by ID."""
+        """Return index ranges that together hold each match once, in time order unless addressed by ID."""
         if self._sources[0].slice_rows is None:
             return self._sources
         ordered = all(source.in_time_order for source in self._sources)
@@ -141,7 +151,7 @@ class Listing:
         return [replace(source, where=all_of([source.where, self._time_range])) for source in sources]
 
     def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
-        """Chunks of at most `page_rows`, a statement each, from just past `after` to the end."""
+        """Yield the matches after a position, in chunks of at most `page_rows`. A chunk may be empty."""
         slice_rows = PROBING_SLICE if self.probes else FIRST_SLICE
         most = PROBING_SLICE if self.probes else TABLE_SLICE * self._slices_at_once
         while True:
@@ -158,11 +168,12 @@ class Listing:
             slice_rows = min(slice_rows * SLICE_GROWTH, most)
 
     def still_matching(self, ids: Sequence[str]) -> dict[str, Workflow]:
+        """Return those of these workflows that match the filter now, by ID."""
         # COALESCE hides the filter from the planner, which must go by the IDs.
         return workflows_by_id(self._db, ids, sql("COALESCE({where}, FALSE)", where=self.where))
 
     def creation_times(self, since: int, most_rows: int) -> tuple[list[int], int]:
-        """When recent matches were created, and from what time on that list is complete."""
+        """Return the creation times of recent matches, and the time from which that list is complete."""
         if self._db.schema.unvacuumed and self.walks_the_table and self._reaches_now:
             wanted = sql("{where} AS wanted", where=self.where)
             time = sql("ws.created_at")
@@ -192,7 +203,7 @@ class Listing:
         slice_rows: int,
         always: bool = False,
     ) -> int | None:
-        """The time at which the next slice ends, from the indexes alone. None: it reaches the end."""
+        """Return the creation time at which the next slice ends, or None if it runs to the end."""
         unfiltered = self._rest is TRUE and not always
         if unfiltered and len(self._sources) == 1 and self._sources[0].in_time_order:
             return None  # the page's own LIMIT is bound enough
@@ -213,6 +224,7 @@ class Listing:
         return (max if newest_first else min)(edges, default=None)
 
     def _select_edge(self, source: Source, where: Sql, newest_first: bool, rows: int) -> Sql:
+        """Select the creation time `rows` rows further on, or sooner if dead rows make the scan costly."""
         times = sql(
             "SELECT ws.created_at FROM @workflow_status ws WHERE {where} ORDER BY {time} {direction}",
             where=where,
@@ -279,7 +291,7 @@ def _from(source: Source, since: int) -> Sql:
 
 
 def _past(source: Source, after: Position | None, newest_first: bool) -> Sql:
-    """The milliseconds still to search, which include that of a row we stopped at."""
+    """Return the condition for the times still to search, including the millisecond of the row `after`."""
     if after is None:
         return TRUE
     comparison = ("<" if newest_first else ">") + ("" if after.workflow_id is None else "=")
@@ -287,6 +299,7 @@ def _past(source: Source, after: Position | None, newest_first: bool) -> Sql:
 
 
 def _beyond(time: Sql, row_id: Sql, after: Position, newest_first: bool) -> Sql:
+    """Return the condition that a row comes after a position, by creation time and then by ID."""
     past = "<" if newest_first else ">"
     if after.workflow_id is None:
         return sql(f"{{time}} {past} {{at}}", time=time, at=after.created_at)

@@ -1,4 +1,4 @@
-"""How many workflows at once hang together: their forks, parents and children. Never scoped."""
+"""Reads the forks, parents and children of many workflows at once. The scope never applies."""
 
 import re
 import uuid
@@ -19,11 +19,12 @@ _RETRY_NAMESPACE = uuid.UUID("5d0b7c0e-6a0f-4c53-9d55-3b1f0c9a7e21")
 
 
 def records_forks(db: Connection) -> bool:
+    """Return whether this schema stores which workflow a fork came from."""
     return db.schema.has("workflow_status", "forked_from")
 
 
 def retry_id(original_id: str) -> str:
-    """Where forks are not recorded, a retry is known by an ID that derives from its original's."""
+    """Return the ID for a retry, derived from its original's, for schemas that do not record forks."""
     return f"retry-{uuid.uuid5(_RETRY_NAMESPACE, original_id).hex}"
 
 
@@ -32,7 +33,7 @@ def is_fork(workflow: Workflow) -> bool:
 
 
 def every_row(db: Connection, select: Sql) -> list[Row]:
-    """A plan cannot rest on some of them."""
+    """Return all the rows of a SELECT, or raise Refused above `MOST_ROWS`: a plan cannot rest on a part."""
     return _unless_too_many(db.query("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1))
 
 
@@ -43,7 +44,7 @@ def _unless_too_many(rows: list[Row]) -> list[Row]:
 
 
 def rows_for(db: Connection, ids: Sequence[str], select: str, **fields: object) -> Iterator[Row]:
-    """Every row that `select` finds for its `{ids}`."""
+    """Yield the rows of a SELECT with `{in_ids}`, or raise Refused if one batch has over `MOST_ROWS`."""
 
     def limited(batch: Sequence[str]) -> Sql:
         rows = sql(select, in_ids=db.dialect.in_ids(batch), **fields)
@@ -54,6 +55,7 @@ def rows_for(db: Connection, ids: Sequence[str], select: str, **fields: object) 
 
 
 def forks_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+    """Return the direct forks of each of these workflows that has any."""
     if records_forks(db):
         return _pointing_at(db, "forked_from", ids)
     originals = {retry_id(original): original for original in ids}
@@ -61,6 +63,7 @@ def forks_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
 
 
 def children_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]:
+    """Return the direct children of each of these workflows that has any."""
     if db.schema.has("workflow_status", "parent_workflow_id"):
         return _pointing_at(db, "parent_workflow_id", ids)
     children = defaultdict(list)
@@ -70,7 +73,7 @@ def children_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]
 
 
 def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workflow]:
-    """By the child's ID, for those whose parent still exists."""
+    """Return each workflow's parent by the child's ID, where the parent still exists."""
     parent_ids = {child.id: child.parent_id for child in workflows if child.parent_id}
     if not db.schema.has("workflow_status", "parent_workflow_id"):
         found = _started_by_steps(db, "child_workflow_id", [child.id for child in workflows])
@@ -88,7 +91,10 @@ def _pointing_at(db: Connection, column: str, ids: Sequence[str]) -> dict[str, l
 
 
 def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterator[Row]:
-    """Children, each with its `starter`. A fork copies the steps, but is younger than those children."""
+    """Yield the child workflows that steps started, each with its parent's ID as `starter`.
+
+    A fork has copies of those steps, and is ruled out by being younger than the children.
+    """
     select = """SELECT {columns}, oo.workflow_uuid AS starter FROM @operation_outputs oo
                 JOIN @workflow_status ws ON ws.workflow_uuid = oo.child_workflow_id
                 JOIN @workflow_status p ON p.workflow_uuid = oo.workflow_uuid
@@ -99,9 +105,9 @@ def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterat
 
 
 def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
-    """Which failed workflows have been taken care of by a fork.
+    """Return the IDs of those workflows that have a fork which may have repaired them.
 
-    An original's mark only narrows the search: it stays when the fork is deleted, or is not imported.
+    `was_forked_from` only narrows the search: it stays set when the fork is deleted, or is not imported.
     """
     if not records_forks(db):
         return set()

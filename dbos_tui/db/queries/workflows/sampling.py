@@ -1,7 +1,7 @@
-"""All of a filter's matches, or an even sample where there are too many to read.
+"""Reads all of a filter's matches, or an even sample if there are too many.
 
-The created_at indexes cut the period into stretches of equal numbers of rows. A sample is the same
-share of each, read as one run: neighbours in time share pages, so that costs few buffers.
+The created_at indexes cut the period into buckets with equal numbers of rows. A sample takes the same
+share of each bucket, as consecutive rows: neighbours in time share pages, so that costs few buffers.
 """
 
 import sys
@@ -15,21 +15,23 @@ from dbos_tui.db.queries.counting import by_page
 from dbos_tui.db.queries.workflows.listing import TABLE_SLICE, Listing, Source
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql
 
-STRETCHES = 200
+BUCKETS = 200
 MOST_ROWS = 5_000_000  # the newest, of each index
 MOST_BY_ID = 100_000
 MOST_BY_PAGE = 250_000
 PROBE_ROWS = 10_000
-# A sample looks at no more rows than this, unless it would find fewer matches than `FEW`.
+# A sample looks at no more rows than this, unless it would find fewer matches than `MIN_MATCHES`.
 SCANNED_ROWS = 200_000
-FEW = 500
+MIN_MATCHES = 500
 PROBING_COST = 10  # of a row that needs a look into another table
 _PAYLOADS = ("inputs", "output", "error", "request")
-_RUNS_PER_STATEMENT = 100
+_DRAWS_PER_STATEMENT = 100
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How many matches are read in full, and how large a sample is taken of more."""
+
     whole: int  # up to this many matches are all read
     sample: int  # about this many are read of more
 
@@ -38,15 +40,17 @@ EVERY_ROW = Budget(whole=sys.maxsize, sample=sys.maxsize)
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Bucket:
+    """A period of creation times in one index range, and its number of rows."""
+
     source: Source
     since: int
     until: int
     rows: int
 
 
-class _Run(NamedTuple):
-    """The newest rows of a stretch."""
+class _Draw(NamedTuple):
+    """The newest `taken` rows of a bucket, each of which represents `weight` rows."""
 
     since: int
     until: int
@@ -55,7 +59,10 @@ class _Run(NamedTuple):
 
 
 class Sample:
-    """`only_if` narrows the listing's matches further."""
+    """A reader of a listing's matches that samples them if they exceed the budget.
+
+    `only_if` narrows the matches further.
+    """
 
     def __init__(self, db: Connection, listing: Listing, budget: Budget, only_if: Sql = TRUE) -> None:
         self._db = db
@@ -63,39 +70,42 @@ class Sample:
         self._cost = PROBING_COST if listing.probes else 1
         by_pages = self._cut_by_page(listing, budget)
         self.capped = False
-        self._stretches = by_pages or self._cut_by_walks(listing, budget)
-        self.oldest: int | None = min((int(each.since) for each in self._stretches), default=None)
-        total = sum(each.rows for each in self._stretches)
+        self._buckets = by_pages or self._cut_by_walks(listing, budget)
+        self.oldest: int | None = min((int(each.since) for each in self._buckets), default=None)
+        total = sum(each.rows for each in self._buckets)
         self._by_page = by_page(db) if by_pages and total <= budget.whole else None
         self._share = 1.0 if total <= budget.whole else self._share_for(budget, total)
 
     @property
     def is_whole(self) -> bool:
-        return all(self._taken(each, self._share) == each.rows for each in self._stretches)
+        """Return whether every row is read, so that nothing is estimated."""
+        return all(self._taken(each, self._share) == each.rows for each in self._buckets)
 
     def rows(self, columns: Sql) -> Iterator[list[Row]]:
-        """`columns` of `ws`, and each row's `weight`: how many it stands for."""
-        for runs in self._statements(self._share):
+        """Yield pages of `columns` of `ws`. Each row also has a `weight`: how many rows it represents."""
+        for draws in self._statements(self._share):
             yield self._read(
                 sql(
-                    "SELECT {columns}, ws.weight FROM ({runs}) ws WHERE {where}",
+                    "SELECT {columns}, ws.weight FROM ({draws}) ws WHERE {where}",
                     columns=columns,
-                    runs=runs,
+                    draws=draws,
                     where=self._where,
                 )
             )
 
     def counts(self, share: float | None = None) -> Iterator[int]:
-        """How many match, a statement at a time."""
-        count = "SELECT sum(ws.weight) AS matches FROM ({runs}) ws WHERE {where}"
-        for runs in self._statements(share or self._share):
-            yield round(self._read(sql(count, runs=runs, where=self._where))[0]["matches"] or 0)
+        """Yield each statement's estimated number of matches. Their sum is the total."""
+        count = "SELECT sum(ws.weight) AS matches FROM ({draws}) ws WHERE {where}"
+        for draws in self._statements(share or self._share):
+            yield round(self._read(sql(count, draws=draws, where=self._where))[0]["matches"] or 0)
 
     def _read(self, statement: Sql) -> list[Row]:
         return self._db.batch(by_page=self._by_page, rows=statement)["rows"]
 
-    def _cut_by_page(self, listing: Listing, budget: Budget) -> list[_Stretch]:
-        """Before a vacuum, with one visit to each page. Nothing if the period holds too many rows."""
+    def _cut_by_page(self, listing: Listing, budget: Budget) -> list[_Bucket]:
+        """Return the buckets from one bitmap scan, or none if the table is vacuumed or the period too
+        large.
+        """
         source = listing.walks()[0]
         if not (self._db.schema.unvacuumed and listing.walks_the_table) or source.where is TRUE:
             return []
@@ -104,24 +114,25 @@ class Sample:
                SELECT min(created_at) AS since, max(created_at) + 1 AS until, count(*) AS total FROM (
                  SELECT created_at, (rank() OVER (ORDER BY created_at DESC) - 1)
                         / CASE WHEN count(*) OVER () <= {whole} THEN {size}
-                               ELSE count(*) OVER () / {stretches} + 1 END AS stretch
+                               ELSE count(*) OVER () / {buckets} + 1 END AS bucket
                  FROM times WHERE (SELECT count(*) FROM times) <= {most}) s
-               GROUP BY stretch ORDER BY stretch""",
+               GROUP BY bucket ORDER BY bucket""",
             whole=budget.whole,
             size=TABLE_SLICE,
-            stretches=STRETCHES,
+            buckets=BUCKETS,
             where=source.where,
             most=MOST_BY_PAGE,
         )
         rows = self._db.batch(by_page=by_page(self._db), rows=select)["rows"]
-        return [_Stretch(source, row["since"], row["until"], row["total"]) for row in rows]
+        return [_Bucket(source, row["since"], row["until"], row["total"]) for row in rows]
 
-    def _cut_by_walks(self, listing: Listing, budget: Budget) -> list[_Stretch]:
+    def _cut_by_walks(self, listing: Listing, budget: Budget) -> list[_Bucket]:
+        """Return the buckets by walking the listing's indexes, and set `capped`."""
         extents = [(source, self._extent(source)) for source in listing.walks()]
         extents = [(source, extent) for source, extent in extents if extent["total"]]
         total = sum(extent["total"] for _, extent in extents)
-        self.capped = any(extent["total"] == _most_of(source) for source, extent in extents)
-        size = TABLE_SLICE // self._cost if total <= budget.whole else max(total // STRETCHES, 1)
+        self.capped = any(extent["total"] == _row_limit(source) for source, extent in extents)
+        size = TABLE_SLICE // self._cost if total <= budget.whole else max(total // BUCKETS, 1)
         return [each for source, extent in extents for each in self._cut(source, extent, size)]
 
     def _extent(self, source: Source) -> Row:
@@ -131,42 +142,42 @@ class Sample:
             "  ORDER BY {time} DESC LIMIT {most}) s",
             where=source.where,
             time=source.time,
-            most=_most_of(source),
+            most=_row_limit(source),
         )[0]
 
-    def _cut(self, source: Source, extent: Row, size: int) -> list[_Stretch]:
+    def _cut(self, source: Source, extent: Row, size: int) -> list[_Bucket]:
         if source.slice_rows is None or extent["total"] <= size:
-            return [_Stretch(source, extent["oldest"], extent["newest"] + 1, extent["total"])]
-        edges = self._db.rows(_select_stretches(source, extent, size))
+            return [_Bucket(source, extent["oldest"], extent["newest"] + 1, extent["total"])]
+        edges = self._db.rows(_select_buckets(source, extent, size))
         return [
-            _Stretch(source, edge["since"], edge["until"], edge["total"]) for edge in edges if edge["total"]
+            _Bucket(source, edge["since"], edge["until"], edge["total"]) for edge in edges if edge["total"]
         ]
 
     def _share_for(self, budget: Budget, total: int) -> float:
         matches = sum(self.counts(PROBE_ROWS / self._cost / total))
         wanted = 1.0 if matches <= budget.whole else budget.sample / matches
-        affordable = max(SCANNED_ROWS / self._cost / total, FEW / self._cost / max(matches, 1))
+        affordable = max(SCANNED_ROWS / self._cost / total, MIN_MATCHES / self._cost / max(matches, 1))
         return min(wanted, affordable, 1.0)
 
     @staticmethod
-    def _taken(stretch: _Stretch, share: float) -> int:
-        return min(max(round(stretch.rows * share), 1), stretch.rows)
+    def _taken(bucket: _Bucket, share: float) -> int:
+        return min(max(round(bucket.rows * share), 1), bucket.rows)
 
     def _statements(self, share: float) -> Iterator[Sql]:
-        for source, stretches in groupby(self._stretches, lambda stretch: stretch.source):
-            runs: list[_Run] = []
-            for stretch in stretches:
-                taken = self._taken(stretch, share)
-                runs.append(_Run(stretch.since, stretch.until, taken, stretch.rows / taken))
-                is_full = sum(run.taken for run in runs) * self._cost >= TABLE_SLICE
-                if is_full or len(runs) == _RUNS_PER_STATEMENT:
-                    yield _select_runs(self._db, source, runs)
-                    runs = []
-            if runs:
-                yield _select_runs(self._db, source, runs)
+        for source, buckets in groupby(self._buckets, lambda bucket: bucket.source):
+            draws: list[_Draw] = []
+            for bucket in buckets:
+                taken = self._taken(bucket, share)
+                draws.append(_Draw(bucket.since, bucket.until, taken, bucket.rows / taken))
+                is_full = sum(draw.taken for draw in draws) * self._cost >= TABLE_SLICE
+                if is_full or len(draws) == _DRAWS_PER_STATEMENT:
+                    yield _select_draws(self._db, source, draws)
+                    draws = []
+            if draws:
+                yield _select_draws(self._db, source, draws)
 
 
-def _select_runs(db: Connection, source: Source, runs: Sequence[_Run]) -> Sql:
+def _select_draws(db: Connection, source: Source, draws: Sequence[_Draw]) -> Sql:
     def select(columns: Sql, since: object, until: object, taken: object, weight: object) -> Sql:
         return sql(
             "SELECT {columns}, CAST({weight} AS double precision) AS weight FROM @workflow_status ws"
@@ -177,43 +188,43 @@ def _select_runs(db: Connection, source: Source, runs: Sequence[_Run]) -> Sql:
             time=source.time,
             since=since,
             until=until,
-            # Those addressed by ID are one stretch, in which the order of IDs is as even as any.
+            # Those addressed by ID are one bucket, in which the order of IDs is as even as any.
             order=sql("ws.workflow_uuid || ''") if source.slice_rows is None else source.time,
             taken=taken,
         )
 
-    if db.dialect.is_postgres:  # it takes far longer to plan a SELECT for each run than to read them
+    if db.dialect.is_postgres:  # it takes far longer to plan a SELECT for each draw than to read them
         return sql(
-            "SELECT run.* FROM (VALUES {runs}) r (since, until, taken, weight), LATERAL ({each}) run",
-            runs=join(", ", runs),
-            each=select(sql("ws.*"), *(sql(f"r.{field}") for field in _Run._fields)),
+            "SELECT draw.* FROM (VALUES {draws}) r (since, until, taken, weight), LATERAL ({each}) draw",
+            draws=join(", ", draws),
+            each=select(sql("ws.*"), *(sql(f"r.{field}") for field in _Draw._fields)),
         )
     # SQLite has no LATERAL, and would load the payloads of `*`.
     light = join(", ", (name(each) for each in db.schema.tables["workflow_status"] if each not in _PAYLOADS))
-    return join(" UNION ALL ", (sql("SELECT * FROM ({one})", one=select(light, *run)) for run in runs))
+    return join(" UNION ALL ", (sql("SELECT * FROM ({one})", one=select(light, *draw)) for draw in draws))
 
 
-def _most_of(source: Source) -> int:
+def _row_limit(source: Source) -> int:
     return MOST_BY_ID if source.slice_rows is None else MOST_ROWS
 
 
-def _select_stretches(source: Source, extent: Row, size: int) -> Sql:
-    """Rows of one millisecond stay together, so a stretch that ends in such a tie is counted."""
+def _select_buckets(source: Source, extent: Row, size: int) -> Sql:
+    """Select consecutive periods of about `size` rows each. Rows of one millisecond stay together."""
     return sql(
-        """WITH RECURSIVE stretch (since, until) AS (
+        """WITH RECURSIVE bucket (since, until) AS (
              SELECT CAST({top} AS bigint), CAST({top} AS bigint)
              UNION ALL
              SELECT COALESCE((SELECT ws.created_at FROM @workflow_status ws
                               WHERE {where} AND ws.created_at < s.since AND ws.created_at >= {oldest}
                               ORDER BY ws.created_at DESC LIMIT 1 OFFSET {skipped}), {oldest}), s.since
-             FROM stretch s WHERE s.since > {oldest})
+             FROM bucket s WHERE s.since > {oldest})
            SELECT since, until,
                   CASE WHEN s.since > {oldest} AND s.since < s.until AND 1 =
                          (SELECT count(*) FROM @workflow_status ws WHERE {where} AND ws.created_at = s.since)
                        THEN {skipped} + 1
                        ELSE (SELECT count(*) FROM @workflow_status ws WHERE {where}
                              AND ws.created_at >= s.since AND ws.created_at < s.until) END AS total
-           FROM stretch s""",
+           FROM bucket s""",
         top=extent["newest"] + 1,
         oldest=extent["oldest"],
         where=source.where,

@@ -1,4 +1,4 @@
-"""How much copying or deleting some workflows would move."""
+"""Measures the rows and payload bytes that copying or deleting some workflows would touch."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Weight(NamedTuple):
 
 
 def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
-    """It stops counting a table once that is past `most_rows`."""
+    """Return these workflows' rows and payload bytes, counting at most `most_rows` plus one in each table."""
     in_ids = db.dialect.in_ids(ids)
 
     def weigh(shape: TableShape) -> Sql:

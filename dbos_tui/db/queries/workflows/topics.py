@@ -12,7 +12,10 @@ _MESSAGES_COMPARED, _MESSAGE_BYTES = 20, 64_000
 
 
 def topics_seen(db: Connection, workflow: Workflow) -> dict[str, bool]:
-    """Each topic, and whether a message on it was ever read; those come first. From a sample."""
+    """Return the topics sent to a sample of workflows of this name, each with whether a message was read.
+
+    Those that were read come first.
+    """
     rows = db.query(
         """SELECT topic, max(CASE WHEN was_read THEN 1 ELSE 0 END) AS was_read FROM (
              SELECT * FROM (
@@ -62,7 +65,7 @@ def messages_on_topic(db: Connection, workflow: Workflow, topic: str | None) -> 
 
 
 def message_was_read(db: Connection, message_id: str) -> bool | None:
-    """None if it is not there. Schemas without `consumed` delete a message as it is read."""
+    """Return whether a message was read, or None if it is gone. Schemas without `consumed` delete it then."""
     select = "SELECT {n.consumed} AS was_read FROM @notifications n WHERE n.message_uuid = {id}"
     rows = db.query(select, id=message_id)
     return bool(rows[0]["was_read"]) if rows else None
