@@ -11,6 +11,7 @@ from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps.histories import by_workflow, outline_columns
 from dbos_tui.db.queries.steps.listing import step_columns, step_from_row
 from dbos_tui.db.queries.steps.progress import for_each
+from dbos_tui.db.queries.workflows.first_start import first_start
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, id_table, sql
 from dbos_tui.model import status
 from dbos_tui.model.finished_runs import Run
@@ -47,9 +48,11 @@ def select_runs(
     )
     named = TRUE if names is None else sql("ws.name IN {names}", names=names)
     columns = db.schema.sql(
-        """ws.workflow_uuid AS id, {ws.application_name} AS app, ws.name, ws.application_version AS version,
+        """ws.workflow_uuid, {ws.application_name} AS app, ws.name, ws.application_version AS version,
            {status} AS status,
            COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
+           ws.created_at, {ws.started_at_epoch_ms} AS started_at_epoch_ms, {ws.forked_from} AS forked_from,
+           {ws.recovery_attempts} AS recovery_attempts, {ws.delay_until_epoch_ms} AS delay_until_epoch_ms,
            {ws.parent_workflow_id} AS parent_id, {framework} AS framework, {wanted} AS wanted""",
         ended=ended,
         status=counted,
@@ -69,13 +72,16 @@ def select_runs(
             before=before,
             rows=rows,
         )
+    # The first start may need a look at the steps, so it is worked out only for the rows that are kept.
     return sql(
-        """SELECT id, app, name, version, status, began, ended, parent_id, framework, reach FROM (
+        """SELECT workflow_uuid AS id, app, name, version, status, began, ended, parent_id, framework, reach,
+                  {first_start} AS first_began FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version
                                        ORDER BY status = 'CANCELLED', began - ended) AS longest
-             FROM (SELECT seen.*, min(place) OVER () AS reach FROM ({nearest}) seen) s WHERE wanted) ranked
+             FROM (SELECT seen.*, min(place) OVER () AS reach FROM ({nearest}) seen) s WHERE wanted) ws
            WHERE nearest <= {most} OR longest = 1""",
+        first_start=first_start(db.schema),
         nearest=nearest,
         way=sql("DESC" if after is None else "ASC"),
         most=RUNS_OF_A_KIND,
@@ -94,6 +100,7 @@ def run_from_row(row: Row) -> Run:
         timed_out=row["status"] == status.CANCELLED,
         parent_id=row["parent_id"],
         framework=row["framework"],
+        first_began=None if row["first_began"] is None else int(row["first_began"]),
     )
 
 
