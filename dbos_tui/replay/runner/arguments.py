@@ -32,7 +32,8 @@ def arguments_in(frame: FrameType | None) -> dict[str, Any] | None:
     if star:
         return {"args": _data(values[star]), "kwargs": _data(values.get(double_star or "", {}))}
     given = {name: values.get(name) for name in names if name not in _NOT_ARGUMENTS}
-    return {"args": [], "kwargs": _data({k: v for k, v in given.items() if v is not None and v is not False})}
+    unset = {name for name, value in given.items() if value is None or value is False} - {"value", "message"}
+    return {"args": [], "kwargs": _data({name: given[name] for name in given if name not in unset})}
 
 
 def _data(value: Any, depth: int = 0) -> Any:
