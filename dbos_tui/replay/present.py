@@ -59,22 +59,26 @@ def _value_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
+def _location_text(location: str | None) -> str:
+    """Return a location, with a library's path shortened to its package."""
+    return safe((location or "").rpartition("/site-packages/")[2])
+
+
 def result_lines(result: ReplayResult) -> Iterator[str]:
     """Yield the verdict on one workflow, its steps with their arguments and lines, and any stack."""
     yield safe(f"{GLYPHS[result.verdict]} {result.workflow_id} {result.verdict}: {result.reason}")
     if result.location:
-        yield safe(f"  at {result.location}")
+        yield f"  at {_location_text(result.location)}"
     calls = [*result.steps, *filter(None, [result.next])]
     if calls:
         yield from ("", f"Steps, {RECONSTRUCTED}:")
     texts = [clip(safe(f"{call.name}({arguments_text(call)})"), WIDEST_CALL) for call in calls]
-    width, digits = (
-        max(map(width_of, texts), default=0),
-        max((len(str(c.function_id)) for c in calls), default=0),
-    )
+    width = max(map(width_of, texts), default=0)
+    digits = max((len(str(call.function_id)) for call in calls), default=0)
+    next_mark = "✗" if result.verdict is ReplayVerdict.DIVERGES else "→"
     for call, text in zip(calls, texts, strict=True):
-        mark = " " if call is not result.next else "✗" if result.verdict is ReplayVerdict.DIVERGES else "→"
-        yield f"{mark} {call.function_id:>{digits}}  {pad(text, width)}  {safe(call.location or '')}".rstrip()
+        mark, location = next_mark if call is result.next else " ", _location_text(call.location)
+        yield f"{mark} {call.function_id:>{digits}}  {pad(text, width)}  {location}".rstrip()
     if result.stack:
         yield from ("", *map(safe, result.stack.splitlines()))
 
@@ -110,7 +114,7 @@ def summary_lines(results: Iterable[ReplayResult]) -> Iterator[str]:
         first, more = group.first, group.count - len(group.ids)
         ids = ", ".join(group.ids) + (f" and {more:,} more" if more else "")
         yield f"{GLYPHS[first.verdict]} {pad(safe(first.workflow_name), width)}  {safe(first.reason)}"
-        yield " " * (width + 4) + safe("    ".join(filter(None, (first.location, ids))))
+        yield " " * (width + 4) + "    ".join(filter(None, (_location_text(first.location), safe(ids))))
     if hidden := ranked[SHOWN_GROUPS:]:
         yield f"… and {sum(group.count for group in hidden):,} more; --json lists every workflow"
 

@@ -56,8 +56,9 @@ def test_a_transaction_is_answered_from_the_record(same):
 
 def test_asynchronous_steps_have_the_line_that_started_them(same):
     packing = same["packing"]
-    assert [step["arguments"]["args"] for step in packing["steps"]] == [["book"], ["pen"]]
-    assert {place(step) for step in packing["steps"]} == {line_of("shop.py", "gather")}
+    assert [step["arguments"]["args"] for step in packing["steps"][:2]] == [["book"], ["pen"]]
+    marks = ("gather", "gather", "wrapping", "wrapping")
+    assert [place(step) for step in packing["steps"]] == [line_of("shop.py", mark) for mark in marks]
     assert (packing["next"]["topic"], place(packing)) == ("courier", line_of("shop.py", "courier"))
 
 
@@ -90,7 +91,7 @@ def test_changed_code_diverges_unless_the_change_is_patched(changed):
 def test_many_workflows_are_summed_up_by_verdict_and_line(shop):
     result = shop.cli("replay", "--filter", "id:*", change="screen")
     lines = result.out.splitlines()
-    assert (result.status, lines[0]) == (1, "7 match · 4 diverge · 0 fail")
+    assert (result.status, lines[0]) == (1, "8 match · 4 diverge · 0 fail")
     assert lines[1] == "✗ shortened  step 2: recorded charge, but the code now finishes before it"
     assert set(lines[2].replace(",", "").split()[1:]) == {"shortened", "parent-1"}
     assert len(lines) == 7

@@ -17,6 +17,7 @@ _REQUIRED = {
     "_dbos": "DBOS._launch decorate_step run_step run_step_async _get_or_create_dbos_registry",
     "_context": "get_local_dbos_context",
     "_event_loop": "BackgroundEventLoop.set_main_loop",
+    "_outcome": "Pending.wrap",
     "_serialization": "deserialize_value deserialize_exception",
     "_utils": "GlobalParams",
     "_sys_db": " ".join(
@@ -61,6 +62,7 @@ class DisconnectedSdk:
         self._replace_configuration()
         self._replace_databases()
         self._replace_steps()
+        self._replace_awaited_children()
 
     def prepare(self) -> None:
         """Make the SDK ready to run workflow bodies, without the threads that a launch starts."""
@@ -123,6 +125,12 @@ class DisconnectedSdk:
         for datasource in _datasource_classes():
             for name in {"run_tx_step", "run_tx_step_async"} & vars(datasource).keys():
                 setattr(datasource, name, _passing_stub(getattr(datasource, name)))
+
+    def _replace_awaited_children(self) -> None:
+        """Take the body out of a child that is awaited directly. Release 2.14 runs it despite its record."""
+        pending = self.modules["_outcome"].Pending
+        wrap = pending.wrap
+        pending.wrap = lambda _, *args, **kwargs: wrap(pending(_nothing_async), *args, **kwargs)
 
 
 class _UnboundApplicationDatabase:
@@ -197,15 +205,15 @@ def _kept(arguments: dict[str, Any]) -> dict[str, Any]:
     return {name: arguments[name] for name in _KEPT_ARGUMENTS if name in arguments}
 
 
+async def _nothing_async(*_: Any, **__: Any) -> None:
+    return None
+
+
 def _disable(owner: Any, name: str) -> None:
     """Replace a function with one that does nothing, if this release has it."""
-
-    async def nothing_async(*_: Any, **__: Any) -> None:
-        return None
-
     if owner is not None and name in vars(owner):
         is_async = inspect.iscoroutinefunction(getattr(owner, name))
-        nothing = nothing_async if is_async else lambda *_, **__: None
+        nothing = _nothing_async if is_async else lambda *_, **__: None
         setattr(owner, name, staticmethod(nothing) if inspect.isclass(owner) else nothing)
 
 

@@ -123,8 +123,14 @@ def shortened(order):  # line: shortened
 
 
 @DBOS.workflow()
+async def wrapping():
+    return await pack("paper")
+
+
+@DBOS.workflow()
 async def packing(items):
     await asyncio.gather(*(pack(item) for item in items))  # line: gather
+    await wrapping()  # line: wrapping
     return await asyncio.wait_for(DBOS.recv_async("courier", 3600), 1800)  # line: courier
 
 
