@@ -15,10 +15,10 @@ GLYPHS = {
     ReplayVerdict.UNKNOWN: "?",
     ReplayVerdict.MATCHES: "✓",
 }
-RECONSTRUCTED = "reconstructed from this code, which may pass other values than the original did"
+STEPS_HEADING = "Steps, reconstructed from this code (the original arguments may have differed):"
 SHOWN_IDS = 3
 SHOWN_GROUPS = 20
-WIDEST_CALL = 70
+WIDEST_CALL = 120
 
 
 def result_json(result: ReplayResult) -> dict[str, object]:
@@ -71,14 +71,15 @@ def result_lines(result: ReplayResult) -> Iterator[str]:
         yield f"  at {_location_text(result.location)}"
     calls = [*result.steps, *filter(None, [result.next])]
     if calls:
-        yield from ("", f"Steps, {RECONSTRUCTED}:")
-    texts = [clip(safe(f"{call.name}({arguments_text(call)})"), WIDEST_CALL) for call in calls]
-    width = max(map(width_of, texts), default=0)
+        yield from ("", STEPS_HEADING)
+    locations = [_location_text(call.location) for call in calls]
+    width = max(map(width_of, locations), default=0)
     digits = max((len(str(call.function_id)) for call in calls), default=0)
     next_mark = "✗" if result.verdict is ReplayVerdict.DIVERGES else "→"
-    for call, text in zip(calls, texts, strict=True):
-        mark, location = next_mark if call is result.next else " ", _location_text(call.location)
-        yield f"{mark} {call.function_id:>{digits}}  {pad(text, width)}  {location}".rstrip()
+    for call, location in zip(calls, locations, strict=True):
+        mark = next_mark if call is result.next else " "
+        text = clip(safe(f"{call.name}({arguments_text(call)})"), WIDEST_CALL)
+        yield f"{mark} {call.function_id:>{digits}}  {pad(location, width)}  {text}"
     if result.stack:
         yield from ("", *map(safe, result.stack.splitlines()))
 

@@ -1,6 +1,7 @@
 """What `replay` says about recorded workflows, on the same code and on changed code."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -103,8 +104,8 @@ def test_an_export_without_its_children_is_replayed(shop, cli, tmp_path):
     result = shop.cli("replay", "parent", db=tmp_path / "bug.json")
     assert result.status == 0
     assert "reconstructed" in result.out
-    assert '1  shortened("o-2")' in result.out
-    assert "→ 4  DBOS.getResult()" in result.out
+    assert '  shortened("o-2")' in result.out
+    assert re.search(rf"→ 4  \S*{line_of('shop.py', 'child')}  DBOS.getResult\(\)", result.out)
 
 
 @newest_only
@@ -114,6 +115,15 @@ def test_a_child_that_ran_again_makes_the_verdict_unknown(shop):
     [result] = shop.cli("replay", "parent", "--json", db=copy.url).json
     assert result["replay"] == "unknown"
     assert "its child parent-1 has run again" in result["reason"]
+
+
+@newest_only
+def test_a_workflow_of_the_same_name_in_another_application_is_unknown(shop):
+    copy = shop.database.copy()
+    copy.execute("UPDATE workflow_status SET application_name = 'billing'")
+    [result] = shop.cli("replay", "checkout", "--json", db=copy.url).json
+    assert result["replay"] == "unknown"
+    assert result["reason"] == "it belongs to the application billing, and this code is shop"
 
 
 @newest_only

@@ -74,10 +74,10 @@ class WorkflowRun:
 
     def _why_it_cannot_start(self, registered: object) -> str | None:
         name, owner = self._workflow["name"], self._workflow.get("application_name")
+        code_owner = self._sdk.application_name
+        if owner and code_owner and owner != code_owner:
+            return f"it belongs to the application {owner}, and this code is {code_owner}"
         if registered is None:
-            code_owner = self._sdk.application_name
-            if owner and code_owner and owner != code_owner:
-                return f"it belongs to the application {owner}, and this code is {code_owner}"
             return f"the code registers no workflow named {name} before DBOS.launch()"
         rows = (self._workflow, *self._comparison.recorded.values())
         formats = {row["serialization"] for row in rows} - {
@@ -149,7 +149,7 @@ class WorkflowRun:
 
     def _check_step(self, workflow_id: str, function_id: int, function_name: str, *_: Any, **__: Any) -> Any:
         if workflow_id != self._workflow["workflow_uuid"]:
-            guards.on_effect("runs a step of another workflow")
+            self._give_up("the body runs another workflow that is not its child")
         return self._answer(function_id, function_name) | {"child_shard_key": None}
 
     def _record_step(self, result: dict[str, Any], *_: Any, **__: Any) -> None:
@@ -160,11 +160,10 @@ class WorkflowRun:
         """Return or raise the result that the workflow recorded for this child."""
         context, step = self._current_context(), self._child_results.get(workflow_id)
         if context is None:
-            guards.on_effect("waits for another workflow")
+            self._give_up("the body waits for a workflow from a thread of its own")
         if context is not self._context and context.workflow_id != self._workflow["workflow_uuid"]:
-            step = self._answer(
-                context.parent_workflow_fid + 1, CHILD_RESULT
-            )  # a child that is called directly
+            # The child was called directly, so the ID after its start is reserved for its result.
+            step = self._answer(context.parent_workflow_fid + 1, CHILD_RESULT)
         elif step is None:
             step = self._answer(None, CHILD_RESULT)
         serialization, serializer = self._sdk.modules["_serialization"], self._sdk.dbos._serializer
