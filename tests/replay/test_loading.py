@@ -56,6 +56,23 @@ def test_a_mistake_is_named(database, cli, arguments, message):
     assert message in result.err
 
 
+def test_a_mistyped_application_does_not_pass_for_one_with_no_work(database, cli):
+    result = cli("--db", database.url, "--app", "shpo", "replay", "--filter", "is:active", "--code", "app")
+    assert result.status == 1
+    assert "no application named 'shpo'" in result.err
+
+
+@pytest.mark.parametrize("table", ["workflow_status", "operation_outputs"])
+def test_rows_that_may_be_hidden_are_refused(seeded, cli, table):
+    database = seeded(PYTHON, "postgres")
+    database.execute(f"CREATE ROLE {database.name}_tenant IN ROLE pg_read_all_data")
+    database.execute(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY")
+    url = f"{database.url}?options=-crole%3D{database.name}_tenant"
+    result = cli("--db", url, "replay", "--filter", "is:active", "--code", "app")
+    assert result.status == 1
+    assert f"row security may hide rows of {table}" in result.err
+
+
 def test_a_function_is_called_and_a_server_in_it_keeps_off_its_port(replay):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         serve = f"socket.create_server(('127.0.0.1', {taken.getsockname()[1]}))"

@@ -78,6 +78,12 @@ def test_a_failure_has_its_stack_and_matches_once_it_is_fixed(same, changed):
     assert (changed["buggy"]["replay"], changed["buggy"]["next"]["name"]) == ("matches", "save")
 
 
+def test_a_failed_workflow_comes_to_the_step_or_child_that_a_retry_would_run_again(same):
+    assert [step["name"] for step in same["renewal-1"]["steps"]] == ["reserve"]
+    assert same["renewal-1"]["next"]["name"] == "decline"
+    assert same["renewal"]["next"]["name"] == "DBOS.getResult"
+
+
 def test_changed_code_diverges_unless_the_change_is_patched(changed):
     assert {each: found["reason"] for each, found in changed.items() if found["replay"] != "matches"} == {
         "checkout": "step 2: recorded charge, but the code now calls screen_fraud",
@@ -92,7 +98,7 @@ def test_changed_code_diverges_unless_the_change_is_patched(changed):
 def test_many_workflows_are_summed_up_by_verdict_and_line(shop):
     result = shop.cli("replay", "--filter", "id:*", change="screen")
     lines = result.out.splitlines()
-    assert (result.status, lines[0]) == (1, "8 match · 4 diverge · 0 fail")
+    assert (result.status, lines[0]) == (1, "10 match · 4 diverge · 0 fail")
     assert lines[1] == "✗ shortened  step 2: recorded charge, but the code now finishes before it"
     assert set(lines[2].replace(",", "").split()[1:]) == {"shortened", "parent-1"}
     assert len(lines) == 7

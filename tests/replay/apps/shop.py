@@ -75,6 +75,11 @@ async def pack(item):
     return do("pack")
 
 
+@DBOS.step()
+def decline(order):
+    raise ValueError(do("decline"))
+
+
 @transaction()
 def save(order_id):
     return do("save")
@@ -114,6 +119,17 @@ def buggy(order):
     payment = charge(order)
     receipt = payment["receipt" if CHANGE == "screen" else "reciept"]  # line: bug
     return save(receipt)
+
+
+@DBOS.workflow()
+def declined(order):
+    reserve(order)
+    decline(order)
+
+
+@DBOS.workflow()
+def renewal(order):
+    declined(order)
 
 
 @DBOS.workflow()
@@ -163,6 +179,7 @@ def record():
         "shortened": (shortened, order),
         "packing": (packing, ["book", "pen"]),
         "parent": (parent, "o-2"),
+        "renewal": (renewal, order),
     }
     starts |= {"locking-1": (locking, "o-3"), "locking-2": (locking, "o-4")}
     starts |= {"cart": (Cart.ref("ann").add, "book")} if hasattr(dbos, "DurableObject") else {}
