@@ -3,7 +3,7 @@
 from string import ascii_lowercase
 
 from benchmarks.report import say
-from tests.support.churn import TABLES, churn  # noqa: F401
+from tests.support.churn import TABLES
 
 _ID_COLUMNS = ("workflow_uuid", "parent_workflow_id", "child_workflow_id")
 _TIME_COLUMNS = (
