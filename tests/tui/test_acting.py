@@ -20,7 +20,7 @@ def fail_orders(app, count):
 def test_a_fork_made_by_keys_succeeds_without_repeating_earlier_steps(empty_db):
     with LiveApp(PYTHON, empty_db) as app, Tui(empty_db.url) as tui:
         fail_orders(app, 1)
-        tui.see("an error at step 2").press("f").see("Keeps 1 reserve").press("enter").see(
+        tui.see("failed at step 2").press("f").see("Keeps 1 reserve").press("enter").see(
             "finished, successfully", "copied"
         )
         assert empty_db.workflow(tui.screen.workflow_id)["forked_from"] == "order-0"

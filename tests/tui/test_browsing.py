@@ -12,7 +12,7 @@ from tests.tui.driver import Tui
 
 def test_a_failed_workflow_opens_on_its_failed_step_and_error(seeded_db):
     with Tui(seeded_db.url) as tui:
-        tui.filter("order-3").press("enter").see("an error at step 3, charge", "GatewayDown: 503")
+        tui.filter("order-3").press("enter").see("failed at step 3, charge", "GatewayDown: 503")
         assert tui.screen.view.steps.row.step.name == "charge"
         tui.press("i").see('"gift": true')
         tui.send("tab", "escape", "escape").settle()
@@ -243,7 +243,7 @@ def test_copying_offers_the_id_the_value_the_command_and_a_summary(seeded):
 
 def test_every_pane_opens_on_every_release(seeded, release):
     with Tui(seeded(*release).url, filter="order-3") as tui:
-        tui.see("an error at step", "charge")
+        tui.see("failed at step", "charge")
         assert "payments" in tui.press("3").ids
         tui.press("1", "4", "5").see("failures")
 

@@ -82,7 +82,7 @@ def test_a_statement_timeout_fails_its_own_pane(seeded, monkeypatch):
     )
     monkeypatch.setattr(postgres, "STATEMENT_SECONDS", 1)
     with Tui(database.url, filter="order-3") as tui:
-        tui.send("4").see("statement timeout").send("2").see("an error at step 3")
+        tui.send("4").see("statement timeout").send("2").see("failed at step 3")
         assert tui.session.outage is None
 
 
@@ -101,9 +101,7 @@ def test_a_missing_grant_fails_one_pane_and_is_named(server, own_database):
         "GRANT SELECT ON ALL TABLES IN SCHEMA dbos TO reader; REVOKE ALL ON workflow_schedules FROM reader"
     )
     with Tui(own_database.url.replace("postgres@", "reader@"), filter="order-3") as tui:
-        tui.see("an error at step 3").press("4").see("SELECT", "workflow_schedules").press("3").see(
-            "payments"
-        )
+        tui.see("failed at step 3").press("4").see("SELECT", "workflow_schedules").press("3").see("payments")
         tui.press("5").see("failures").press("2", "f").see("lacks the grants")
         assert not own_database.column("SELECT 1 FROM workflow_status WHERE forked_from = 'order-3'")
     own_database.execute("REVOKE ALL ON application_versions FROM reader")
@@ -135,7 +133,7 @@ def test_it_reads_and_acts_through_pgbouncer(server, own_database):
 
 def test_a_standby_reads_and_says_why_it_takes_no_action(server, own_database):
     with PostgresServer(standby_of=server) as standby, Tui(own_database.on(standby.url).url) as tui:
-        tui.filter("order-3").see("read-only", "an error at step 3").press("f").see("Cannot ", "standby")
+        tui.filter("order-3").see("read-only", "failed at step 3").press("f").see("Cannot ", "standby")
 
 
 def test_at_most_three_named_connections_and_none_is_idle_in_a_transaction(seeded):

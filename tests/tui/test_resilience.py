@@ -101,7 +101,7 @@ def test_quitting_during_a_write_finishes_the_batch_and_logs_it(seeded):
         Tmux([*PROGRAM, "--db", database.url, "--open", "order-3"]) as terminal,
         database.connect() as holder,
     ):
-        terminal.see("an error at step 3").press("f").see("Keeps")
+        terminal.see("failed at step 3").press("f").see("Keeps")
         holder.execute("BEGIN; LOCK dbos.workflow_status IN SHARE MODE")
         terminal.press("Enter")
         wait_for(lambda: sessions(database, "wait_event_type = 'Lock'"))

@@ -22,7 +22,7 @@ def shop(empty):
 
 
 def test_stats_drill_down_from_a_name_to_its_slowest_steps_and_back(empty, cli):
-    with Tui(shop(empty).url, size=(80, 24)) as tui:
+    with Tui(shop(empty).url, size=(80, 24), now=NOW) as tui:
         tui.press("6").see("by name", "input.currency = JPY: 100% of these, 0% of the rest")
         tui.press("enter").see("name:checkout since:24h · by step", "charge")
         tui.press("enter").see("STEP TOOK")
@@ -37,7 +37,9 @@ def test_stats_drill_down_from_a_name_to_its_slowest_steps_and_back(empty, cli):
         _, *words = shlex.split(command_line(tui.session.connection, tui.session.scope, command, operands))
         assert cli(*words, "--json").json[0]["count"] == tui.screen.pane.table.row.figures.count
         tui.filter("name:absent").see("No workflow matches name:absent")
-        tui.press("escape", "5").see("input.currency = JPY: 100% of these")
+        tui.press("escape", "5").see("traffic-stopped").press("tab").see(
+            "input.currency = JPY: 100% of these"
+        )
 
 
 def test_the_filter_completes_step_names_that_were_shown(empty):

@@ -29,7 +29,7 @@ def test_copying_resizing_and_quitting_work_over_ssh(database, tmp_path):
     folders = [f"{name}={os.environ[name]}" for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME")]
     remote = shlex.join(["env", *folders, *PROGRAM, "--db", database.url, "--filter", "order-3"])
     with sshd(tmp_path) as ssh, Tmux([*ssh, "-t", remote]) as terminal:
-        terminal.see("an error at step 3").press("y", "Enter")
+        terminal.see("at step 3, charge").press("y", "Enter")
         assert wait_for(lambda: terminal.clipboard) == "order-3"
         for width, height in ((250, 60), (30, 6), (100, 30)):
             terminal.resize(width, height)
@@ -51,7 +51,7 @@ def _ends_its_frames_at(terminal, width):
 )
 def test_it_uses_no_more_colours_than_the_terminal_takes(database, environment, has_16, has_more):
     with Tmux([*PROGRAM, "--db", database.url, "--filter", "order-3"], **environment) as terminal:
-        terminal.see("✗ ERROR", "an error at step 3").press("f").see("Keeps").press("Escape")
+        terminal.see("✗ ERROR", "failed at step 3").press("f").see("Keeps").press("Escape")
         wait_for(lambda: "Keeps" in terminal.written)
         written = terminal.written
     assert (bool(ANY_COLOUR.search(written)), bool(BEYOND_16_COLOURS.search(written))) == (has_16, has_more)
