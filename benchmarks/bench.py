@@ -50,7 +50,7 @@ class Bench:
         cleanup.callback(self._admin.execute, f"DROP ROLE {role}")
         return role
 
-    def apart(self):
+    def with_own_role(self):
         """Return a copy of this bench with its own role, for measuring two programs at once."""
         other = copy.copy(self)
         other.role = self._new_role(self._cleanup)

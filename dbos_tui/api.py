@@ -16,7 +16,7 @@ from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import ExportTarget
 from dbos_tui.model.times import full_time
-from dbos_tui.present.copyable_text import options_to_reach
+from dbos_tui.present.copyable_text import connection_options
 from dbos_tui.reads.declaration import Answer, P, Read
 from dbos_tui.reads.inspector import Inspector, Progress
 
@@ -65,7 +65,7 @@ class Database:
         """
         self._inspector.scope, self._inspector.disclosure = self.scope, self.disclosure
         is_export = isinstance(self.connection.target, ExportTarget)  # which takes no action
-        self._inspector.reach = None if is_export else options_to_reach(self.connection, self.scope)
+        self._inspector.reach = None if is_export else connection_options(self.connection, self.scope)
         if not isinstance(question, Read):
             return question(self._inspector, *args, **kwargs)
         try:
@@ -142,9 +142,9 @@ class Database:
     def _scope_notes(self) -> list[Note]:
         """Return a note if the scope names an unknown application. A valid scope is checked once."""
         if self.scope.apps and self.scope != self._known_scope:
-            from dbos_tui.reads.applications.scope_check import doubt_about_scope
+            from dbos_tui.reads.applications.scope_check import unknown_app_message
 
-            if doubt := self.read(doubt_about_scope):
+            if doubt := self.read(unknown_app_message):
                 return [inferred(doubt)]
             self._known_scope = self.scope
         return []
@@ -194,7 +194,7 @@ class Database:
             for note in self.read(filter_among_ids, named) if action.takes_filter else ():
                 remark(note)
             return Request(tuple(dict.fromkeys(named)), options, self.scope)
-        query = replace(self.filter(filter_text), beyond_doubt=True)
+        query = replace(self.filter(filter_text), excludes_undecodable=True)
         if not query.terms:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
         found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
@@ -224,7 +224,7 @@ class Database:
         """Carry out a plan and return each target's result. `should_stop` can end it between batches."""
         return self._gate.apply(action, plan, progress, should_stop)
 
-    def notice_migrations(self) -> None:
+    def expire_schema(self) -> None:
         """Let a stale schema be read again. A long-running front end calls this between reads."""
         self._inspector.db.expire_schema()
 

@@ -8,10 +8,10 @@ from dbos_tui.tui.dialogs.editor import EditorDialog
 from dbos_tui.tui.dialogs.filtering import FilterDialog
 from dbos_tui.tui.dialogs.help import HelpDialog
 from dbos_tui.tui.kit.dialog import Dialog
-from dbos_tui.tui.kit.field import LinkButton, Toggle
-from dbos_tui.tui.kit.keys import spelled
+from dbos_tui.tui.kit.field import ArrowButton, Toggle
+from dbos_tui.tui.kit.keys import display_key
 from dbos_tui.tui.kit.picker import Picker
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.views.diff import DiffScreen
 from dbos_tui.tui.views.panes.applications import ApplicationsPane
 from dbos_tui.tui.views.panes.problems import ProblemsPane
@@ -38,7 +38,7 @@ time, and name its zone.
 """
 SECTIONS = {
     "Everywhere": (FullScreen,),
-    "In any list": (Table,),
+    "In any list": (RowTable,),
     "Workflows": (WorkflowsPane, WorkflowView),
     "Applications": (ApplicationsPane,),
     "Problems": (ProblemsPane,),
@@ -49,14 +49,14 @@ SECTIONS = {
     "Diff": (DiffScreen,),
     "Storage": (StorageScreen,),
     "Filter": (FilterDialog,),
-    "Dialogs": (Dialog, Toggle, LinkButton, ActionDialog, Picker, HelpDialog),
+    "Dialogs": (Dialog, Toggle, ArrowButton, ActionDialog, Picker, HelpDialog),
     "Editing an input or result": (EditorDialog,),
 }
 PLACES = {"workflow": "a workflow", "queue": "a queue", "schedule": "a schedule", "app": "an application"}
 
 
 def _keys(names):
-    return " ".join(f"`{spelled(name)}`" for name in names.split(","))
+    return " ".join(f"`{display_key(name)}`" for name in names.split(","))
 
 
 def _actions():

@@ -43,4 +43,4 @@ def test_it_opens_a_database_with_its_styles(repository, seeded, tmp_path, sourc
     command = [tmp_path / "venv" / "bin" / "dbos-tui", "--db", seeded(PYTHON, "postgres").url]
     with Tmux([*command, "--open", "order-3"], size=(120, 40), cwd=tmp_path) as terminal:
         terminal.see("╭─ Steps", "─╯", "GatewayDown")  # the styles frame the panels
-        assert terminal.press("q").ends_tidily()
+        assert terminal.press("q").exits_cleanly()

@@ -13,8 +13,8 @@ import pytest
 from dbos_tui.cli.arguments import build_parser
 from dbos_tui.config.file import load_config
 from dbos_tui.config.folders import config_folder, state_folder
-from dbos_tui.config.saved_state import Remembered
-from tests.tui.frozen_demo import thaw
+from dbos_tui.config.saved_state import SavedState
+from tests.tui.frozen_demo import load_frozen_demo
 
 pytestmark = pytest.mark.quick
 
@@ -51,7 +51,7 @@ def install(name, folder):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    return thaw(tmp_path_factory.mktemp("released"))[0]
+    return load_frozen_demo(tmp_path_factory.mktemp("released"))[0]
 
 
 def test_every_command_keeps_its_flags():
@@ -80,7 +80,7 @@ def test_the_configuration_opens():
 
 def test_the_state_opens():
     install("state.json", state_folder())
-    assert Remembered.load() == Remembered(['name:"café order"', "is:failed since:2h"], "nord")
+    assert SavedState.load() == SavedState(['name:"café order"', "is:failed since:2h"], "nord")
 
 
 def test_the_log_opens(cli):

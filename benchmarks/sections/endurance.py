@@ -49,7 +49,7 @@ def measure(bench):
         dbos_tui(bench.measured(database), "--refresh", str(MIN_REFRESH_SECONDS)) as tui,
         ThreadPoolExecutor(1) as meanwhile,
     ):
-        followed = meanwhile.submit(following, bench.apart(), database)
+        followed = meanwhile.submit(following, bench.with_own_role(), database)
         settled(tui).send("F").see("following")  # or the cursor keeps its row, and new ones are not read
         warm = refresh(tui, bench.meter(database), WARM_UP)
         first, second = (refresh(tui, bench.meter(database), AN_HOUR) for _ in range(2))

@@ -66,7 +66,7 @@ def load_on_stats(bench, database):
 def side_by_side(bench, *watches):
     """Run each `(function, database)` at the same time, and return the results. They mostly sleep."""
     with ThreadPoolExecutor(len(watches)) as pool:
-        running = [pool.submit(function, bench.apart(), database) for function, database in watches]
+        running = [pool.submit(function, bench.with_own_role(), database) for function, database in watches]
         return [each.result() for each in running]
 
 

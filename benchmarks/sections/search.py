@@ -6,7 +6,7 @@ from benchmarks.argus import argus_figure
 from benchmarks.processes import DBOS, run
 from benchmarks.report import Row, at_most
 from benchmarks.terminal import ENTER, dbos_tui, settled
-from tests.support.buffers import metered
+from tests.support.buffers import record_costs
 from tests.support.reading import found, inspect
 
 FILTERS = {
@@ -51,7 +51,7 @@ def largest_statement(bench, database):
     """
     with inspect(bench.measured(database)) as inspector:
         # pg_stat_statements has only sums, so each statement is run under EXPLAIN first.
-        costs = metered(inspector)
+        costs = record_costs(inspector)
         results = {text: set(found(inspector, text)) for text in FILTERS}
     missed = sum(len(set(matches(database, FILTERS[text])) ^ ids) for text, ids in results.items())
     return max(cost.buffers for cost in costs), missed

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import UNLOGGED, Batch, Deferred, Plan
-from dbos_tui.actions.log import Recorder
+from dbos_tui.actions.declaration import UNLOGGED, Batch, DeferredBatches, Plan
+from dbos_tui.actions.log import LogWriter
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.writes.transactions import current_transaction, fate_of
+from dbos_tui.db.writes.transactions import current_transaction, transaction_outcome
 from dbos_tui.model.errors import CommitUnknown, InspectorError, QueryFailed, Unreachable
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.reads.action_log import LogUnusable
@@ -28,14 +28,14 @@ class _InDoubt(InspectorError):
 class _PlanRun:
     """The state of one plan while it is applied: each target's result so far, and which are logged."""
 
-    def __init__(self, db: Connection, plan: Plan, recorder: Recorder) -> None:
+    def __init__(self, db: Connection, plan: Plan, recorder: LogWriter) -> None:
         self._db, self._plan, self._recorder = db, plan, recorder
         self.results = {result.target: result for result in plan.targets}
         self.finished = 0
         self.has_written = False
         self._recorded: set[Result] = set()
 
-    def batches(self, work: Iterable[Batch | Deferred]) -> Iterator[Batch]:
+    def batches(self, work: Iterable[Batch | DeferredBatches]) -> Iterator[Batch]:
         """Yield the batches in order, expanding each deferred one when its turn comes."""
         for each in work:
             if isinstance(each, Batch):
@@ -119,7 +119,7 @@ class _PlanRun:
 def apply_plan(
     db: Connection,
     plan: Plan,
-    recorder: Recorder,
+    recorder: LogWriter,
     progress: Callable[[int], None],
     should_stop: Callable[[], bool],
 ) -> list[Result]:
@@ -163,7 +163,7 @@ def _landed(db: Connection, batch: Batch, transaction: int | None, lost: CommitU
     deadline = time.monotonic() + READ_BACK_SECONDS
     while time.monotonic() < deadline:
         with suppress(Unreachable, QueryFailed):
-            fate = fate_of(db, transaction)
+            fate = transaction_outcome(db, transaction)
             if fate == "aborted":
                 return False
             if fate != "in progress":

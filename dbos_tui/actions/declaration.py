@@ -29,7 +29,7 @@ class Subject(Enum):
 
 
 @dataclass(frozen=True, init=False)
-class Param(declaration.Param):
+class ActionParam(declaration.ReadParam):
     """An action's parameter: a command-line option, and a labelled field or checkbox in its dialog."""
 
     label: str = ""
@@ -41,10 +41,10 @@ class Param(declaration.Param):
         object.__setattr__(self, "lifts_hazard", lifts_hazard)
 
 
-ALLOW = Param(
+ALLOW = ActionParam(
     "allow", "Allow", "go ahead despite this hazard; may be repeated", list, "HAZARD", lifts_hazard=True
 )
-FORCE = Param("force", "Force", "go ahead despite every hazard, for the targets that are named", bool)
+FORCE = ActionParam("force", "Force", "go ahead despite every hazard, for the targets that are named", bool)
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,11 @@ class Batch:
 
 
 @dataclass(frozen=True)
-class Deferred:
+class DeferredBatches:
     """Batches that are computed only when their turn comes, from reads between the transactions."""
 
     targets: Sequence[str]  # those of the plan that fail if the reading does
-    batches: Callable[[Connection], Iterable["Batch | Deferred"]]
+    batches: Callable[[Connection], Iterable["Batch | DeferredBatches"]]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Plan:
 
     headline: str  # what will happen, in a sentence
     targets: tuple[Result, ...]  # each planned, or skipped or failed with its reason
-    batches: Callable[[], Iterable[Batch | Deferred]]
+    batches: Callable[[], Iterable[Batch | DeferredBatches]]
     facts: tuple[tuple[str, str], ...] = ()
     warnings: tuple[str, ...] = ()
     objection: str | None = None  # why it is refused as it stands; an option can lift this
@@ -146,7 +146,7 @@ class Action:
     subject: Subject
     # Raises Refused when no option could make it work. The gate turns a UsageError into an objection.
     plan: Callable[[Connection, Request], Plan]
-    params: tuple[Param, ...] = ()
+    params: tuple[ActionParam, ...] = ()
     many: bool = False  # takes several targets, or a filter
     target_label: str | None = None  # names a TYPED target: FILE, VERSION
     key: str | None = None
@@ -156,7 +156,7 @@ class Action:
     deletes_from: tuple[str, ...] = ()
 
     @property
-    def all_params(self) -> tuple[Param, ...]:
+    def all_params(self) -> tuple[ActionParam, ...]:
         """Return the action's own parameters, with `--allow`, and with `--force` if it has targets."""
         return (*self.params, ALLOW, *[FORCE] * (self.subject is not Subject.DATABASE))
 

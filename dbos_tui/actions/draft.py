@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import wraps
 from typing import Any
 
-from dbos_tui.actions.declaration import Batch, Deferred, Plan, Request
+from dbos_tui.actions.declaration import Batch, DeferredBatches, Plan, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.diagnosis.hazards.other_actions import masked_value
 from dbos_tui.model.errors import UsageError
@@ -41,7 +41,7 @@ class Draft:
     def plan(
         self,
         targets: Iterable[Result],
-        batches: Callable[[], Iterable[Batch | Deferred]] = tuple,
+        batches: Callable[[], Iterable[Batch | DeferredBatches]] = tuple,
         objection: str | None = None,
     ) -> Plan:
         """Return the finished plan. If the draft has a hazard that is not allowed, the plan skips its
@@ -121,6 +121,6 @@ def drafted(planner: Callable[[Connection, Request, Draft], Plan]) -> Callable[[
     return plan
 
 
-def text_of(request: Request, option: str) -> str | None:
+def option_text(request: Request, option: str) -> str | None:
     """Return an option's text without surrounding spaces, or None if it is missing or empty."""
     return str(request.options.get(option, "")).strip() or None

@@ -93,7 +93,7 @@ class Gate:
         This blocks. It raises only before the first write; later failures are in the results.
         """
         from dbos_tui.actions.applying import apply_plan  # the TUI's start asks only `why_closed`
-        from dbos_tui.actions.log import Recorder
+        from dbos_tui.actions.log import LogWriter
 
         if plan.objection:
             raise Refused(plan.objection)
@@ -107,7 +107,7 @@ class Gate:
                 return list(plan.targets)
             if added := sorted({*_unknown_columns(db.schema, action, plan)} - {*plan.unknown_columns}):
                 raise Refused(f"the schema has gained {listed(added)} since the plan; nothing was changed")
-            recorder = Recorder(self._target, action.name, plan.logged, db.now())
+            recorder = LogWriter(self._target, action.name, plan.logged, db.now())
             return apply_plan(db, plan, recorder, progress, should_stop)
 
 

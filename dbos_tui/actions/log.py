@@ -19,7 +19,7 @@ BEGUN = "it was being committed, and may or may not have been applied"
 _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")
 
 
-class Recorder:
+class LogWriter:
     """Appends one action's lines to the log. Creating it raises LogUnusable if the log cannot be opened."""
 
     def __init__(self, target: Target, action: str, logged: Mapping[str, Any], now: int) -> None:

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Sequence
 
 from dbos_tui.agents.message_formats import message_in
-from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.transcript import Turn, TurnRole, TurnState
 from dbos_tui.model.value_lookup import fields, items
 from dbos_tui.model.values import Arguments, Value
 
 DEEPEST_HISTORY = 4
 PROMPT_NAMES = ("prompt", "user_prompt", "question", "message", "query", "user_input", "msg", "task", "text")
 
-_PROMPT_ROLES = (Role.SYSTEM, Role.USER)
+_PROMPT_ROLES = (TurnRole.SYSTEM, TurnRole.USER)
 
 
 def history_in(value: Value, depth: int = DEEPEST_HISTORY) -> list[Turn]:
@@ -37,7 +37,7 @@ def with_results(parts: Sequence[Turn]) -> list[Turn]:
     turns: list[Turn] = []
     calls: dict[str | None, Turn] = {}
     for part in parts:
-        if part.role is not Role.TOOL or part.name is not None:
+        if part.role is not TurnRole.TOOL or part.name is not None:
             turns.append(part)
             calls |= {part.call_id: part} if part.call_id else {}
         elif call := calls.get(part.call_id):
@@ -45,7 +45,7 @@ def with_results(parts: Sequence[Turn]) -> list[Turn]:
     return turns
 
 
-def prompt_in(value: Value) -> Turn | None:
+def guess_prompt(value: Value) -> Turn | None:
     """Guess the prompt in a workflow's input: text under a name such as `prompt`, or its only prose."""
     if isinstance(value, Arguments):
         given, named = [*value.args, *value.kwargs.values()], dict(value.kwargs)
@@ -57,7 +57,9 @@ def prompt_in(value: Value) -> Turn | None:
     if not texts:
         texts = [each for each in given if isinstance(each, str)]
         texts = [each for each in texts if " " in each or (len(texts) == 1 and _is_a_word(each))]
-    return Turn(Role.USER, texts[0].strip(), inferred=True) if len(texts) == 1 and texts[0].strip() else None
+    return (
+        Turn(TurnRole.USER, texts[0].strip(), inferred=True) if len(texts) == 1 and texts[0].strip() else None
+    )
 
 
 def _is_a_word(text: str) -> bool:
@@ -72,7 +74,7 @@ def split_off_prompt(history: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     return list(history[:end]), list(history[end:])
 
 
-def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
+def merge_history(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
     """Return the turns, with those that only the history has inserted in their places.
 
     Replies and calls are matched from the newest back. A prompt is sought only just before the reply that
@@ -92,7 +94,9 @@ def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
                 end -= 1
             start = _after_last_reply(turns, end)
             found = found if found is not None and found >= start else None
-            if found is None and message.role is Role.USER:  # the guess was only a part of the real prompt
+            if (
+                found is None and message.role is TurnRole.USER
+            ):  # the guess was only a part of the real prompt
                 replaced |= {
                     at for at in range(start, end) if turns[at].inferred and turns[at].text in message.text
                 }
@@ -100,9 +104,9 @@ def merged(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
             before[end].append(message)
             continue
         end, turn = found, turns[found]
-        if turn.role is not Role.TOOL:
+        if turn.role is not TurnRole.TOOL:
             turn.inferred = turn.inferred and message.inferred
-        elif turn.inferred or turn.state in (State.MISSING, State.WAITING):
+        elif turn.inferred or turn.state in (TurnState.MISSING, TurnState.WAITING):
             _copy_result(turn, message)
     result: list[Turn] = []
     for place in range(len(turns) + 1):
@@ -115,12 +119,12 @@ def _leads_up_to(later: Turn, turn: Turn, history_keys: Container[Hashable]) -> 
     """Return whether `turn` is work toward `later` that the history omits, as many omit tool calls."""
     if later.role in _PROMPT_ROLES or turn.role in _PROMPT_ROLES or _identity(turn) in history_keys:
         return False
-    return turn.role is not Role.ASSISTANT or later.role is Role.TOOL
+    return turn.role is not TurnRole.ASSISTANT or later.role is TurnRole.TOOL
 
 
 def _after_last_reply(turns: Sequence[Turn], end: int) -> int:
     """Return the index just past the last model or tool turn before `end`."""
-    while end and turns[end - 1].role in (*_PROMPT_ROLES, Role.STEP, Role.STREAM):
+    while end and turns[end - 1].role in (*_PROMPT_ROLES, TurnRole.STEP, TurnRole.STREAM):
         end -= 1
     return end
 
@@ -132,6 +136,6 @@ def _identity(turn: Turn) -> Hashable:
 
 def _copy_result(call: Turn, answer: Turn) -> None:
     """Copy a tool's result or error into the turn of its call."""
-    if answer.state is not State.MISSING:
+    if answer.state is not TurnState.MISSING:
         call.state, call.why_missing, call.inferred = answer.state, None, False
         call.result, call.error = answer.result, answer.error

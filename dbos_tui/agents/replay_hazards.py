@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from dbos_tui.agents.conversation import ANY_TOOL, tool_key
 from dbos_tui.agents.histories import with_results
-from dbos_tui.agents.message_formats import names_a_model_step
-from dbos_tui.agents.shapes import Reply
+from dbos_tui.agents.message_formats import is_model_step_name
+from dbos_tui.agents.shapes import ModelReply
 from dbos_tui.frameworks import pydantic_ai
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
-from dbos_tui.model.restart import Checkpoint, Cut
-from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.restart import Checkpoint, KeptSteps
+from dbos_tui.model.transcript import Turn, TurnRole, TurnState
 from dbos_tui.model.words import listed
 from dbos_tui.sdk.built_in_steps import RECEIVE
 
@@ -31,17 +31,19 @@ class ToolRound:
     steps: Sequence[Checkpoint]
 
 
-def tool_rounds(steps: Sequence[Checkpoint], replies: Mapping[int, Reply]) -> list[ToolRound]:
+def tool_rounds(steps: Sequence[Checkpoint], replies: Mapping[int, ModelReply]) -> list[ToolRound]:
     """Return a round for each reply, given by its step, without the tools that the provider ran itself."""
     rounds = []
     following: list[Checkpoint] = []
     for step in steps:
-        if not names_a_model_step(step.name):
+        if not is_model_step_name(step.name):
             following.append(step)
             continue
         following = []
         turns = with_results(replies[step.function_id].turns) if step.function_id in replies else []
-        if calls := [turn for turn in turns if turn.role is Role.TOOL and turn.state is State.MISSING]:
+        if calls := [
+            turn for turn in turns if turn.role is TurnRole.TOOL and turn.state is TurnState.MISSING
+        ]:
             rounds.append(ToolRound(step.function_id, calls, following))
     return rounds
 
@@ -74,7 +76,7 @@ def repeated_tool_calls(
 
 
 def _may_be_a_tool(step_name: str) -> bool:
-    return not (step_name.startswith("DBOS.") or names_a_model_step(step_name))
+    return not (step_name.startswith("DBOS.") or is_model_step_name(step_name))
 
 
 def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[str]:
@@ -125,7 +127,9 @@ def unanswered_request(steps: Sequence[Checkpoint]) -> Checkpoint | None:
     return None
 
 
-def fork_hazards(steps: Sequence[Checkpoint], rounds: Sequence[ToolRound], cut: Cut) -> Iterator[Hazard]:
+def fork_hazards(
+    steps: Sequence[Checkpoint], rounds: Sequence[ToolRound], cut: KeptSteps
+) -> Iterator[Hazard]:
     """Yield the hazards of forking a Pydantic AI run, which ties waits and child tools to its workflow ID."""
     if asked := unanswered_request([step for step in steps if cut.keeps(step.function_id)]):
         yield Hazard(

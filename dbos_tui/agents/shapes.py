@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
-from dbos_tui.model.transcript import Role, State, Turn, Usage
+from dbos_tui.model.transcript import TokenUsage, Turn, TurnRole, TurnState
 from dbos_tui.model.value_lookup import text_at
 from dbos_tui.model.values import Scalar, Value
 from dbos_tui.payloads.limits import Unreadable
@@ -20,20 +20,20 @@ MASKED_CHARS = 100_000
 LARGEST_FIGURE = 10**12
 
 _ROLES = {
-    "user": Role.USER,
-    "assistant": Role.ASSISTANT,
-    "model": Role.ASSISTANT,
-    "system": Role.SYSTEM,
-    "developer": Role.SYSTEM,
-    "tool": Role.TOOL,
+    "user": TurnRole.USER,
+    "assistant": TurnRole.ASSISTANT,
+    "model": TurnRole.ASSISTANT,
+    "system": TurnRole.SYSTEM,
+    "developer": TurnRole.SYSTEM,
+    "tool": TurnRole.TOOL,
 }
 
 
-class Reply(NamedTuple):
+class ModelReply(NamedTuple):
     """What one call to a model returned: its turns, its token usage and the model's name."""
 
     turns: list[Turn]
-    usage: Usage | None
+    usage: TokenUsage | None
     model: str | None = None
 
 
@@ -41,19 +41,19 @@ class Reply(NamedTuple):
 class MessageFormat:
     """The parsers for one framework's messages. Each returns None for a value in another format."""
 
-    reply: Callable[[Value], Reply | None]  # what a model step returned
+    reply: Callable[[Value], ModelReply | None]  # what a model step returned
     message: Callable[[Value], list[Turn] | None]  # one entry of a history
     step_name: re.Pattern[str]  # only for a model step with no value to go by, such as a failed one
 
 
-def role_of(message: Value) -> Role | None:
+def role_of(message: Value) -> TurnRole | None:
     return _ROLES.get(text_at(message, "role") or "")
 
 
-def usage_of(used: Value, made: Value, cost: Value = None) -> Usage | None:
+def usage_of(used: Value, made: Value, cost: Value = None) -> TokenUsage | None:
     """Return the usage for these input and output token counts, or None if neither is a valid count."""
     counts = [each if type(each) is int and 0 <= each < LARGEST_FIGURE else None for each in (used, made)]
-    return None if counts == [None, None] else Usage(counts[0] or 0, counts[1] or 0, _amount(cost))
+    return None if counts == [None, None] else TokenUsage(counts[0] or 0, counts[1] or 0, _amount(cost))
 
 
 def _amount(cost: Value) -> Decimal | None:
@@ -66,28 +66,28 @@ def _amount(cost: Value) -> Decimal | None:
         return None
 
 
-def said(role: Role, text: Value) -> list[Turn]:
+def text_turns(role: TurnRole, text: Value) -> list[Turn]:
     """Return a list of one turn with this text, or an empty list if it is blank or not a string."""
     return [Turn(role, text.strip())] if isinstance(text, str) and text.strip() else []
 
 
-def attachment(role: Role, kind: Value) -> list[Turn]:
+def attachment_turns(role: TurnRole, kind: Value) -> list[Turn]:
     """Return a list of one turn that stands for an attachment, such as "(image)"."""
     return [Turn(role, f"({kind if isinstance(kind, str) else 'attachment'})")]
 
 
-def called(call_id: Value, name: Value, arguments: Value) -> list[Turn]:
+def tool_call_turns(call_id: Value, name: Value, arguments: Value) -> list[Turn]:
     """Return a list of one turn for a tool call that has no result yet."""
-    call = Turn(Role.TOOL, name=brief(name), arguments=_parsed(arguments), state=State.MISSING)
+    call = Turn(TurnRole.TOOL, name=brief(name), arguments=_parsed(arguments), state=TurnState.MISSING)
     call.call_id = call_id if isinstance(call_id, str) else None
     return [call]
 
 
-def returned(call_id: Value, result: Value, *, failed: bool = False) -> list[Turn]:
+def tool_result_turns(call_id: Value, result: Value, *, failed: bool = False) -> list[Turn]:
     """Return a list of one turn for a tool's result. Having no name marks it as a result and not a call."""
-    answer = Turn(Role.TOOL, call_id=call_id if isinstance(call_id, str) else None)
+    answer = Turn(TurnRole.TOOL, call_id=call_id if isinstance(call_id, str) else None)
     if failed:
-        answer.state, answer.error = State.FAILED, error_text(result)
+        answer.state, answer.error = TurnState.FAILED, error_text(result)
     else:
         answer.result = result
     return [answer]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from dbos_tui import payloads
-from dbos_tui.model.transcript import Role, State, Turn
+from dbos_tui.model.transcript import Turn, TurnRole, TurnState
 from dbos_tui.model.value_lookup import at, text_at
 from dbos_tui.model.values import Payload, Value
 from dbos_tui.model.workflow import StreamValue
@@ -22,7 +22,7 @@ def stream_turns(values: Iterable[StreamValue]) -> Iterator[Turn]:
         run = list(group)
         if is_text:
             text = "".join(text or "" for _, _, text in run)
-            yield Turn(Role.STREAM, text, key, str(run[0][0].offset))
+            yield Turn(TurnRole.STREAM, text, key, str(run[0][0].offset))
         else:
             yield from (_value_turn(item, payload) for item, payload, _ in run)
 
@@ -38,13 +38,13 @@ def _text_of(value: Value) -> str | None:
 
 def _value_turn(item: StreamValue, payload: Payload) -> Turn:
     """Return the turn for a stream value that is not text."""
-    turn = Turn(Role.STREAM, name=item.key, call_id=str(item.offset), result=payload.value)
+    turn = Turn(TurnRole.STREAM, name=item.key, call_id=str(item.offset), result=payload.value)
     if not payload.readable:
-        turn.state, turn.why_missing = State.MISSING, UNREADABLE
+        turn.state, turn.why_missing = TurnState.MISSING, UNREADABLE
     return turn
 
 
-def not_yet_said(text: str, replies: Iterable[str]) -> str:
+def without_stored_replies(text: str, replies: Iterable[str]) -> str:
     """Return streamed text without the replies at its start, which their steps also stored whole."""
     for reply in replies:
         if (rest := text.lstrip()).startswith(reply):

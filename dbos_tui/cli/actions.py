@@ -11,15 +11,15 @@ from functools import partial
 
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request, Subject
-from dbos_tui.cli.command import Call, Command, add_filter, add_params, given_for
+from dbos_tui.cli.command import Command, CommandContext, add_filter, add_params, given_values
 from dbos_tui.cli.output import print_json, print_table, say
 from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result, Skip
-from dbos_tui.present.copyable_text import options_to_reach
+from dbos_tui.present.copyable_text import connection_options
 from dbos_tui.present.hazards import Invocation, advice_lines, hazard_groups, results_json
 from dbos_tui.present.json_documents import Document
-from dbos_tui.present.plans import allowed_hazards, sample_of, tally
+from dbos_tui.present.plans import allowed_hazards, tally, target_lines
 from dbos_tui.present.tables import RESULT_COLUMNS
 from dbos_tui.text.columns import fact_lines
 from dbos_tui.text.safe import safe
@@ -39,23 +39,23 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
 
 
-def _invocation(action: Action, call: Call) -> tuple[Request, Invocation]:
+def _invocation(action: Action, call: CommandContext) -> tuple[Request, Invocation]:
     """Return what was asked for: as a request to plan, and as a command that its ways forward can vary."""
     given, database = vars(call.arguments), call.database
-    options = given_for(action.all_params, call.arguments)
+    options = given_values(action.all_params, call.arguments)
     named = [] if action.subject is Subject.DATABASE else given["words"] if action.many else [given["target"]]
     text = given["filter"] if action.takes_filter else None
     request = database.request(action, named, text, options, lambda note: say(note.text))
     return request, action.invocation(
-        options_to_reach(database.connection, database.scope), named, text, options
+        connection_options(database.connection, database.scope), named, text, options
     )
 
 
-def _show_plan(call: Call, plan: Plan) -> None:
+def _show_plan(call: CommandContext, plan: Plan, verb: str) -> None:
     """Print a plan. With --json or --wait it goes to stderr, to keep stdout for the result."""
     facts = [
         *plan.facts,
-        *sample_of(plan.targets),
+        *target_lines(plan.targets, verb),
         *allowed_hazards(plan.targets),
         ("Database", plan.database),
     ]
@@ -85,7 +85,7 @@ def _ask(plan: Plan) -> str | None:
     return answer if word or answer.lower() in ("y", "yes") else None
 
 
-def _confirmed(call: Call, plan: Plan) -> Plan:
+def _confirmed(call: CommandContext, plan: Plan) -> Plan:
     """Return the plan confirmed by --yes or by the user, or raise Refused."""
     typed = (plan.confirm_word or "") if call.arguments.yes else _ask(plan)
     if typed is None or not (confirmed := plan.confirmed_by(typed)):
@@ -130,7 +130,7 @@ def _report_json(plan: Plan, results: Sequence[Result], invocation: Invocation) 
     }
 
 
-def _report(call: Call, plan: Plan, results: Sequence[Result], invocation: Invocation) -> None:
+def _report(call: CommandContext, plan: Plan, results: Sequence[Result], invocation: Invocation) -> None:
     if call.wants_json:
         print_json(_report_json(plan, results, invocation))
     elif results:
@@ -159,7 +159,7 @@ def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stoppe
     return int(bool(failed or refused or stopped or unlogged))
 
 
-def _run(action: Action, call: Call) -> int:
+def _run(action: Action, call: CommandContext) -> int:
     database = call.database
     check_wait_options(call)
     if not call.arguments.dry_run:
@@ -170,7 +170,7 @@ def _run(action: Action, call: Call) -> int:
     plan = database.plan(action, request)
     # A refusal of the one target that was named says it all.
     if plan.planned or plan.objection or len(plan.targets) != 1 or not request.named:
-        _show_plan(call, plan)
+        _show_plan(call, plan, action.verb)
     if plan.objection:
         if call.wants_json:
             refused = [replace(each, outcome=Outcome.SKIPPED, reason=plan.objection) for each in plan.targets]
@@ -191,7 +191,7 @@ def _run(action: Action, call: Call) -> int:
     return status
 
 
-def _apply(action: Action, call: Call, request: Request, plan: Plan, invocation: Invocation) -> int:
+def _apply(action: Action, call: CommandContext, request: Request, plan: Plan, invocation: Invocation) -> int:
     with _stop_on_interrupt() as stop:
         results = call.database.apply(action, plan, partial(_show_progress, plan.extent), stop.is_set)
     is_clean = all(each.outcome is Outcome.DONE and not each.reason for each in results)

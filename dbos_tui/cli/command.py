@@ -9,12 +9,12 @@ from dbos_tui.api import Database
 from dbos_tui.config.connection import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
 from dbos_tui.model.filters import Filter
-from dbos_tui.reads.declaration import LARGEST_INTEGER, Param
+from dbos_tui.reads.declaration import LARGEST_INTEGER, ReadParam
 from dbos_tui.text.columns import Clock
 
 
 @dataclass(frozen=True)
-class Call:
+class CommandContext:
     """The parsed arguments and the open database that a subcommand runs with."""
 
     arguments: Namespace
@@ -34,7 +34,7 @@ class Command:
 
     words: tuple[str, ...]  # ("workflow", "list") or ("problems",)
     help: str
-    run: Callable[[Call], int | None]  # the exit status, if it is not 0
+    run: Callable[[CommandContext], int | None]  # the exit status, if it is not 0
     add_arguments: Callable[[ArgumentParser], object] = lambda parser: None
 
 
@@ -60,7 +60,7 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def _is_words(param: Param) -> bool:
+def _is_words(param: ReadParam) -> bool:
     return param.positional and param.kind is Filter
 
 
@@ -80,7 +80,7 @@ def add_filter(parser: ArgumentParser, help: str) -> None:
     )
 
 
-def add_params(params: Sequence[Param], parser: ArgumentParser) -> None:
+def add_params(params: Sequence[ReadParam], parser: ArgumentParser) -> None:
     """Add an option or positional argument for each declared parameter."""
     for param in params:
         if param.name == "filter" and not param.positional:
@@ -103,10 +103,10 @@ def add_params(params: Sequence[Param], parser: ArgumentParser) -> None:
             parser.add_argument(*flags, dest=dest, required=param.required, help=param.help, **how)
 
 
-def given_for(params: Sequence[Param], arguments: Namespace) -> dict[str, Any]:
+def given_values(params: Sequence[ReadParam], arguments: Namespace) -> dict[str, Any]:
     """Return the values given on the command line for these parameters, by name."""
 
-    def value(param: Param) -> Any:
+    def value(param: ReadParam) -> Any:
         if param.name == "filter" and not param.positional:
             return arguments.filter
         if not _is_words(param):

@@ -51,7 +51,7 @@ class _MetricsCache:
 
     def current(self) -> list[Metric]:
         if time.monotonic() >= self._fresh_until:
-            self._database.notice_migrations()
+            self._database.expire_schema()
             try:
                 answer = self._database.read(gauges, self._watch)
                 self._latest, troubles = families(answer.rows), [note.text for note in answer.notes]

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from dbos_tui.actions.log_table import LOG_COLUMNS, entry_json
-from dbos_tui.cli.command import LocalCommand, add_params, connection_from, given_for
+from dbos_tui.cli.command import LocalCommand, add_params, connection_from, given_values
 from dbos_tui.cli.output import print_json_array, print_table, say
 from dbos_tui.config.file import load_config
 from dbos_tui.reads.action_log import newest_entries
@@ -19,7 +19,7 @@ def _run(arguments: Namespace) -> None:
     if arguments.db or arguments.profile:
         connection = connection_from(arguments, load_config())
         entries = (entry for entry in entries if connection and entry.is_about(connection.target))
-    shown = list(islice(entries, given_for([LIMIT], arguments).get("limit", DEFAULT_LIMIT) or None))
+    shown = list(islice(entries, given_values([LIMIT], arguments).get("limit", DEFAULT_LIMIT) or None))
     if arguments.json:
         print_json_array(map(entry_json, shown))
     else:

@@ -12,7 +12,7 @@ from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.cli.arguments import build_parser, parse_arguments
-from dbos_tui.cli.command import Call, Command, LocalCommand, connection_from
+from dbos_tui.cli.command import Command, CommandContext, LocalCommand, connection_from
 from dbos_tui.cli.output import discard, progress, say
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import load_config
@@ -110,8 +110,8 @@ def _run(command: Command, arguments: Namespace) -> int:
     if decoders and (arguments.no_decoders or not getattr(arguments, "decoders", True)):  # a flag of `mcp`
         decoders, connection = {}, replace(connection, skips_decoders=True)
     database = Database(connection, config.filters, purpose="command", progress=shows, report=_log_progress)
-    with database, connection.naming_its_origin(), decoding_with(decoders, config.path):
+    with database, connection.origin_in_errors(), decoding_with(decoders, config.path):
         if warning := connection.warning:
             database.now()  # if it cannot be reached, the error says this too
             say(warning)
-        return command.run(Call(arguments, database)) or 0
+        return command.run(CommandContext(arguments, database)) or 0

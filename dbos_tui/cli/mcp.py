@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from importlib.util import find_spec
 
-from dbos_tui.cli.command import Call, Command
+from dbos_tui.cli.command import Command, CommandContext
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.payload_visibility import disclosure_for
 
@@ -14,7 +14,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--decoders", action="store_true", help="use the decoder programs of config.toml")
 
 
-def _run(call: Call) -> None:
+def _run(call: CommandContext) -> None:
     if not find_spec("mcp"):
         raise UsageError("this needs the mcp extra: in the project's folder, run pip install '.[mcp]'")
     from dbos_tui.mcp.server import serve

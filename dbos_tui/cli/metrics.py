@@ -3,7 +3,7 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 
-from dbos_tui.cli.command import Call, Command
+from dbos_tui.cli.command import Command, CommandContext
 from dbos_tui.model.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
@@ -28,7 +28,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def _run(call: Call) -> None:
+def _run(call: CommandContext) -> None:
     if call.wants_json:
         raise UsageError("metrics prints the Prometheus text format, and has no --json")
     from dbos_tui.cli.exporter import print_metrics, serve_metrics

@@ -90,7 +90,7 @@ def _cell_text(column: Column[RowT], row: RowT, clock: Clock) -> str:
     text = column.cell(row, clock).text
     if column.keep_end:
         return clip_middle(text, WIDEST_ID)
-    return clip(text, column.most if column.yields > 3 else max(column.most, WIDEST_NAME))
+    return clip(text, column.most if column.drop_priority > 3 else max(column.most, WIDEST_NAME))
 
 
 @contextmanager

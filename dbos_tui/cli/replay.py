@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dbos_tui.cli.command import Call, Command, add_filter
+from dbos_tui.cli.command import Command, CommandContext, add_filter
 from dbos_tui.cli.output import print_json_array, progress, say
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.workflow import Workflow
@@ -25,7 +25,7 @@ def _add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--debug", action="store_true", help="stop in pdb at the start of one workflow")
 
 
-def _run(call: Call) -> int:
+def _run(call: CommandContext) -> int:
     from dbos_tui.replay.code import find_code
     from dbos_tui.replay.model import ReplayVerdict
     from dbos_tui.replay.present import result_json, result_lines, summary_lines
@@ -59,7 +59,7 @@ def _run(call: Call) -> int:
     return int(bool(verdicts - {ReplayVerdict.MATCHES}))
 
 
-def _chosen_workflows(call: Call) -> list[Workflow]:
+def _chosen_workflows(call: CommandContext) -> list[Workflow]:
     from dbos_tui.reads.workflows.listing import WORKFLOWS
     from dbos_tui.replay.replaying import find_workflows, require_complete_listing
 

@@ -17,7 +17,7 @@ from dbos_tui.config.file import (
     load_config,
     suggestion,
 )
-from dbos_tui.config.saved_state import Remembered
+from dbos_tui.config.saved_state import SavedState
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import parse_filter
 
@@ -37,7 +37,7 @@ def run_tui(arguments: Namespace) -> int:
         connection = connection_from(arguments, config)
         db = Database(connection, config.filters) if connection else None
         if db:
-            with db.connection.naming_its_origin():
+            with db.connection.origin_in_errors():
                 db.now()
                 db.why_closed()  # reading the catalog is what finds a database without DBOS tables
         text = arguments.filter or ""
@@ -45,7 +45,7 @@ def run_tui(arguments: Namespace) -> int:
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
 
-        from dbos_tui.tui.app import InspectorApp, Opening
+        from dbos_tui.tui.app import InspectorApp, StartupView
         from dbos_tui.tui.kit.themes import THEMES
         from dbos_tui.tui.runtime.session import Preferences
 
@@ -55,9 +55,9 @@ def run_tui(arguments: Namespace) -> int:
             )
         refresh = config.refresh_seconds if arguments.refresh is None else arguments.refresh
         preferences = Preferences(
-            config, Remembered.load(), refresh or DEFAULT_REFRESH_SECONDS, not refresh, arguments.read_only
+            config, SavedState.load(), refresh or DEFAULT_REFRESH_SECONDS, not refresh, arguments.read_only
         )
-        app = InspectorApp(Opening(connection, query, arguments.open, db), preferences)
+        app = InspectorApp(StartupView(connection, query, arguments.open, db), preferences)
         try:
             app.run()
         finally:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dbos_tui.actions.declaration import Action
 from dbos_tui.actions.workflows.fork import FORK
 from dbos_tui.actions.workflows.start import START
-from dbos_tui.cli.command import Call
+from dbos_tui.cli.command import CommandContext
 from dbos_tui.cli.output import print_json, say
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.times import patience_in
+from dbos_tui.model.times import parse_timeout
 from dbos_tui.present.json_documents import Document
 
 
@@ -23,16 +23,16 @@ def add_wait_options(action: Action, parser: ArgumentParser) -> None:
         )
 
 
-def check_wait_options(call: Call) -> None:
+def check_wait_options(call: CommandContext) -> None:
     """Raise UsageError for a bad --timeout. Call this before anything is written."""
     if call.arguments.wait_timeout is None:
         return
     if not call.arguments.wait:
         raise UsageError("--timeout limits --wait, and not the workflow: add --wait, or leave it out")
-    patience_in(call.arguments.wait_timeout)
+    parse_timeout(call.arguments.wait_timeout)
 
 
-def await_new_workflow(call: Call, results: Sequence[Result], report: Document) -> int:
+def await_new_workflow(call: CommandContext, results: Sequence[Result], report: Document) -> int:
     """Wait for the workflow that an action started, print its result, and return the exit status.
 
     Its ID is printed first, so that an interrupted wait can be continued.

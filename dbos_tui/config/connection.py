@@ -48,7 +48,7 @@ class ConnectionChoice:
         return f"{self.origin or '--db'}, with {listed(filled_in)}: {self.target.label}"
 
     @contextmanager
-    def naming_its_origin(self) -> Iterator[None]:
+    def origin_in_errors(self) -> Iterator[None]:
         """Add where the URL came from to any Unreachable error raised in the block."""
         try:
             yield

@@ -9,7 +9,7 @@ from pathlib import Path
 from dbos_tui.model.errors import Refused
 
 
-def edited_outside(text: str) -> str:
+def edit_in_external_editor(text: str) -> str:
     """Open the text in $VISUAL or $EDITOR, and return the edited text.
 
     The file is in a private folder, which is deleted afterwards with any backup that the editor made.

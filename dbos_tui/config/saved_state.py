@@ -22,7 +22,7 @@ def _path() -> Path:
 
 
 @dataclass
-class Remembered:
+class SavedState:
     """The filter history and theme. Each change is saved at once, merged with what other windows saved."""
 
     filter_history: list[str] = field(default_factory=list)  # newest first

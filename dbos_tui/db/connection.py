@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from dbos_tui.db.driver import Driver
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import Row, Sql, Value
+from dbos_tui.db.sql import BoundValue, Row, Sql
 from dbos_tui.model.errors import Cancelled, SchemaChanged, Unreachable
 
 T = TypeVar("T")
@@ -115,7 +115,9 @@ class Connection:
 
 def _without_values(statement: Sql) -> str:
     """Return a statement's text for the log, with `?` in place of each value."""
-    parts = (p if isinstance(p, str) else "?" if isinstance(p, Value) else p.name for p in statement.parts)
+    parts = (
+        p if isinstance(p, str) else "?" if isinstance(p, BoundValue) else p.name for p in statement.parts
+    )
     return re.sub(r"\?(, \?){3,}", "?, …", " ".join("".join(parts).split()))
 
 

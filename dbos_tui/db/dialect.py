@@ -26,7 +26,7 @@ def _call_on_cell(call: str, table: str, alias: str, column: str) -> Sql:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class SqlDialect:
     """Builds the SQL fragments that differ between Postgres and SQLite."""
 
     is_postgres: bool

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from dbos_tui.db.dialect import Dialect
+from dbos_tui.db.dialect import SqlDialect
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Row, Sql
 from dbos_tui.model.target import SqliteTarget, Target
@@ -13,7 +13,7 @@ from dbos_tui.model.target import SqliteTarget, Target
 class Driver(Protocol):
     """One connection, opened when first used and again after it is lost. Used by one thread."""
 
-    dialect: Dialect
+    dialect: SqlDialect
 
     def now(self) -> int:
         """Return the database's time, in milliseconds since the epoch."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import quoted
-from dbos_tui.db.sqlite import SqliteDriver, prepared
+from dbos_tui.db.sqlite import SqliteDriver, add_sql_functions
 from dbos_tui.model.export import SHAPES, Export
 from dbos_tui.model.target import ExportTarget
 
@@ -31,7 +31,7 @@ _INDEXES = {
 _NEVER_EXPORTED = frozenset({"queues", "workflow_schedules", "application_versions"})
 
 
-class Loaded(sqlite3.Connection):
+class LoadedExport(sqlite3.Connection):
     """A temporary SQLite database that holds an export. Its file has no name, so none is left behind."""
 
     as_of: int
@@ -42,9 +42,9 @@ class Loaded(sqlite3.Connection):
         self.rollback()
 
 
-def load(export: Export, as_of: int) -> Loaded:
+def load_export(export: Export, as_of: int) -> LoadedExport:
     """Copy an export into a temporary, read-only SQLite database. Raise ValueError if that fails."""
-    loaded = sqlite3.connect("", isolation_level=None, check_same_thread=False, factory=Loaded)
+    loaded = sqlite3.connect("", isolation_level=None, check_same_thread=False, factory=LoadedExport)
     loaded.as_of = as_of
     columns = {table: list(rows[0]) for table, rows in export.tables.items()}
     expected = _EMPTY_TABLE_COLUMNS | ({"workflow_output": ""} if "workflow_input" in columns else {})
@@ -69,7 +69,7 @@ def load(export: Export, as_of: int) -> Loaded:
     except sqlite3.Error as error:
         raise ValueError(str(error)) from None
     loaded.execute("PRAGMA query_only = ON")
-    prepared(loaded)
+    add_sql_functions(loaded)
     return loaded
 
 
@@ -89,7 +89,7 @@ class ExportDriver(SqliteDriver):
     All threads share one copy, and read it in turn.
     """
 
-    def __init__(self, target: ExportTarget, loaded: Callable[[], Loaded]) -> None:
+    def __init__(self, target: ExportTarget, loaded: Callable[[], LoadedExport]) -> None:
         super().__init__(target)
         self._loaded = loaded
 

@@ -16,7 +16,7 @@ from dbos_tui.model.status import KNOWN
 Row = dict[str, Any]
 
 
-class Table(NamedTuple):
+class TableName(NamedTuple):
     """The name of a table in the system schema."""
 
     name: str
@@ -28,7 +28,7 @@ class Name(NamedTuple):
     name: str
 
 
-class Value(NamedTuple):
+class BoundValue(NamedTuple):
     """A value in a statement, which the driver binds or quotes."""
 
     value: object
@@ -38,7 +38,7 @@ class SqliteHint(str):
     """SQL that changes no result. SQLite's planner needs it, and Postgres's would be misled."""
 
 
-Part = str | Table | Name | Value
+Part = str | TableName | Name | BoundValue
 
 _LISTS = (list, tuple, set, frozenset)
 
@@ -62,7 +62,7 @@ def sql(template: str, /, **fields: object) -> Sql:
         if index % 2 == 0:
             parts.append(token)
         elif token[0] == "@":
-            parts.append(Table(token[1:]))
+            parts.append(TableName(token[1:]))
         else:
             parts += _parts(fields[token[1:-1]])
     return Sql(tuple(parts))
@@ -74,12 +74,12 @@ def _parts(field: object) -> tuple[Part, ...]:
     if isinstance(field, _LISTS):
         # Postgres has no empty list; nothing is IN (NULL).
         return ("(", *join(", ", field or [None]).parts, ")")
-    return (Value(field),)
+    return (BoundValue(field),)
 
 
 def table(name: str) -> Sql:
     """Return SQL that names a table in the system schema."""
-    return Sql((Table(name),))
+    return Sql((TableName(name),))
 
 
 def name(identifier: str) -> Sql:

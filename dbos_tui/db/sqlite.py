@@ -12,9 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from dbos_tui.db.dialect import Dialect
+from dbos_tui.db.dialect import SqlDialect
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import Row, Sql, Value, quoted, sql
+from dbos_tui.db.sql import BoundValue, Row, Sql, quoted, sql
 from dbos_tui.model.errors import Cancelled, Duplicate, QueryFailed, SchemaChanged, Unreachable
 from dbos_tui.model.target import SqliteTarget
 
@@ -35,7 +35,7 @@ _CATALOG = """
 
 
 class SqliteDriver:
-    dialect = Dialect(is_postgres=False, has_octet_length=sqlite3.sqlite_version_info >= (3, 43))
+    dialect = SqlDialect(is_postgres=False, has_octet_length=sqlite3.sqlite_version_info >= (3, 43))
 
     def __init__(self, target: SqliteTarget) -> None:
         self._path = target.path
@@ -140,7 +140,7 @@ class SqliteDriver:
         uri = f"{self._path.as_uri()}?mode={mode}"
         if mode == "ro" and self._is_idle_wal_in_read_only_folder():
             uri += "&immutable=1"
-        return prepared(sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None))
+        return add_sql_functions(sqlite3.connect(uri, uri=True, timeout=lock_seconds, isolation_level=None))
 
     def _is_idle_wal_in_read_only_folder(self) -> bool:
         """Return whether the file is in WAL mode and has no log, in a folder where none can be created.
@@ -190,7 +190,7 @@ def _md5(stored: bytes | None) -> str | None:
     return None if stored is None else md5(stored, usedforsecurity=False).hexdigest()
 
 
-def prepared(connection: sqlite3.Connection) -> sqlite3.Connection:
+def add_sql_functions(connection: sqlite3.Connection) -> sqlite3.Connection:
     """Register our SQL functions and text decoding on a connection, and return it.
 
     `cell_size` and `cell_part` use blob I/O, since length() and substr() load a whole value of up to 200
@@ -215,9 +215,11 @@ def prepared(connection: sqlite3.Connection) -> sqlite3.Connection:
 
 def _rows(connection: sqlite3.Connection, statement: Sql) -> list[Row]:
     text = "".join(
-        part if isinstance(part, str) else "?" if isinstance(part, Value) else quoted(part.name)
+        part if isinstance(part, str) else "?" if isinstance(part, BoundValue) else quoted(part.name)
         for part in statement.parts
     )
-    cursor = connection.execute(text, [part.value for part in statement.parts if isinstance(part, Value)])
+    cursor = connection.execute(
+        text, [part.value for part in statement.parts if isinstance(part, BoundValue)]
+    )
     names = [column[0] for column in cursor.description or ()]
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]

@@ -9,7 +9,7 @@ from typing import Any
 
 from dbos import DBOS, Serializer, SetEnqueueOptions, SetWorkflowID
 
-from dbos_tui.demo.staging import POLL_SECONDS, Past, Role, Service
+from dbos_tui.demo.staging import POLL_SECONDS, Backdater, DemoApplication, Service
 
 PAST_RENEWALS = range(301, 313)
 TRIAL = timedelta(days=14)
@@ -89,7 +89,7 @@ def renew(number: int) -> str:
         return DBOS.enqueue_workflow("renewals", renew_subscription, account, plan).workflow_id
 
 
-def write_history(past: Past) -> None:
+def write_history(past: Backdater) -> None:
     """Create the billing service's queues, schedule and past workflows."""
     past.deployed(timedelta(days=9))
     DBOS.register_queue("invoices", polling_interval_sec=POLL_SECONDS)
@@ -116,7 +116,7 @@ def renew_subscriptions() -> None:
         renew(number)
 
 
-BILLING = Role(
+BILLING = DemoApplication(
     {
         "name": "billing",
         "application_version": "2.8.1",

@@ -23,7 +23,7 @@ class GatewayDown(Exception):
 
 
 @dataclass(frozen=True)
-class Line:
+class OrderLine:
     sku: str
     quantity: int
     price: Decimal
@@ -33,7 +33,7 @@ class Line:
 class Order:
     id: str
     customer: str
-    lines: list[Line]
+    lines: list[OrderLine]
     gift: bool = False
     currency: str = "EUR"
 

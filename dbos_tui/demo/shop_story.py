@@ -10,7 +10,7 @@ from decimal import Decimal
 from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID, error
 
 from dbos_tui.demo import shop
-from dbos_tui.demo.staging import POLL_SECONDS, Past, Role
+from dbos_tui.demo.staging import POLL_SECONDS, Backdater, DemoApplication
 from dbos_tui.demo.support_agent import support_agent
 
 PRICES = {"TEAPOT": "34.00", "MUG": "9.50", "SENCHA-100G": "12.80", "KETTLE": "59.00", "STRAINER": "4.20"}
@@ -28,7 +28,7 @@ CHARGE_STEP = 2  # of an order that is no gift
 def make_order(number: int, *, in_yen: bool) -> shop.Order:
     rng = random.Random(number)
     skus = rng.sample(list(PRICES), rng.randint(1, 3))
-    lines = [shop.Line(sku, rng.randint(1, 3), Decimal(PRICES[sku])) for sku in skus]
+    lines = [shop.OrderLine(sku, rng.randint(1, 3), Decimal(PRICES[sku])) for sku in skus]
     customer = f"customer-{rng.randint(100, 999)}"
     currency = "JPY" if in_yen else rng.choice(["EUR", "EUR", "USD", "GBP"])
     return shop.Order(f"order-{number}", customer, lines, number % 4 == 0, currency)
@@ -51,7 +51,7 @@ def register_queues() -> None:
     DBOS.register_queue("exports", global_concurrency=1, polling_interval_sec=POLL_SECONDS)
 
 
-def write_old_history(past: Past) -> None:
+def write_old_history(past: Backdater) -> None:
     """Run the old version's orders, and leave a few unfinished for the deploy to strand."""
     register_queues()
     past.deployed(timedelta(days=3))
@@ -61,13 +61,13 @@ def write_old_history(past: Past) -> None:
         past.finished(place_order(number, queued=False), timedelta(hours=hours))
 
     hanging = shop.gateway.hang(f"order-{INTERRUPTED_ORDER}")
-    past.stuck(place_order(INTERRUPTED_ORDER, queued=False), DEPLOYED + timedelta(minutes=2))
+    past.unfinished(place_order(INTERRUPTED_ORDER, queued=False), DEPLOYED + timedelta(minutes=2))
     for number in STRANDED_ORDERS:
-        past.stuck(place_order(number), DEPLOYED + timedelta(minutes=1))
+        past.unfinished(place_order(number), DEPLOYED + timedelta(minutes=1))
     hanging.wait()
 
 
-def write_recent_history(past: Past) -> None:
+def write_recent_history(past: Backdater) -> None:
     """Run the new version's orders, schedules, refunds and exports, with their staged faults."""
     register_queues()
     past.deployed(DEPLOYED)
@@ -81,7 +81,7 @@ def write_recent_history(past: Past) -> None:
     retry_last_failure(past)
 
 
-def retry_last_failure(past: Past) -> None:
+def retry_last_failure(past: Backdater) -> None:
     """Fork the last failed order, so that the demo has a fork to compare with its original."""
     number = OUTAGE_ORDERS[-1]
     with suppress(error.DBOSMaxStepRetriesExceeded):
@@ -95,7 +95,7 @@ def age_of(recent_order: int) -> timedelta:
     return timedelta(minutes=2) * (RECENT_ORDERS.stop - recent_order)
 
 
-def start_schedules(past: Past) -> None:
+def start_schedules(past: Backdater) -> None:
     for name, cron, site in [
         ("sync-stock", "*/20 * * * * *", "central"),
         ("sync-outlet", "0 6 * * 1", "outlet"),
@@ -107,33 +107,33 @@ def start_schedules(past: Past) -> None:
     past.ticks("sync-stock", timedelta(minutes=1))
 
 
-def request_refunds(past: Past) -> None:
+def request_refunds(past: Backdater) -> None:
     """Start three refunds: one approved, one approved on a mistyped topic, and one still waiting."""
     for number, topic, minutes in [(1004, "approval", 45), (1011, "aproval", 35), (1019, None, 10)]:
         with SetWorkflowID(f"refund-{number}"):
             refund = DBOS.start_workflow(shop.approve_refund, f"order-{number}").workflow_id
         if topic:
             DBOS.send(refund, {"approved": True, "by": "support"}, topic)
-        (past.finished if topic == "approval" else past.stuck)(refund, timedelta(minutes=minutes))
+        (past.finished if topic == "approval" else past.unfinished)(refund, timedelta(minutes=minutes))
 
 
-def ask_for_support(past: Past) -> None:
+def ask_for_support(past: Backdater) -> None:
     """Run the support agent until it waits for a refund's approval."""
     complaint = {"role": "user", "content": "My teapot never arrived. Can I have my money back?"}
     with SetWorkflowID("support-1027"):
         agent = DBOS.start_workflow(support_agent, [complaint], "order-1027").workflow_id
     while not any(step["function_name"] == "DBOS.sleep" for step in DBOS.list_workflow_steps(agent)):
         time.sleep(0.05)
-    past.stuck(agent, timedelta(minutes=48))
+    past.unfinished(agent, timedelta(minutes=48))
 
 
-def jam_exports(past: Past) -> None:
+def jam_exports(past: Backdater) -> None:
     """Enqueue four exports. The first hangs, holding the queue's only slot."""
     hanging = shop.storage.hang("de")
     for place, market in enumerate(["de", "fr", "nl", "se"]):
         with SetWorkflowID(f"export-{market}"):
             export = DBOS.enqueue_workflow("exports", shop.export_catalog, market)
-        past.stuck(export.workflow_id, timedelta(minutes=40 - 5 * place))
+        past.unfinished(export.workflow_id, timedelta(minutes=40 - 5 * place))
         hanging.wait()
 
 
@@ -144,12 +144,12 @@ def take_orders() -> None:
         time.sleep(random.uniform(2, 5))
 
 
-RETIRED_SHOP = Role(
+RETIRED_SHOP = DemoApplication(
     {"name": "shop", "application_version": "v1.4.2", "executor_id": "web-1"},
     write_old_history,
     takes_queued_work=False,
 )
-SHOP = Role(
+SHOP = DemoApplication(
     {"name": "shop", "application_version": "v1.5.0", "executor_id": "web-2"},
     write_recent_history,
     take_orders,

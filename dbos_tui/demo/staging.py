@@ -59,7 +59,7 @@ class Service:
         return True
 
 
-class Past:
+class Backdater:
     """Backdates demo workflows: it collects an age for each, and `rewrite` then shifts their times."""
 
     def __init__(self, url: str) -> None:
@@ -72,7 +72,7 @@ class Past:
         self._finishing.append(workflow_id)
         self._ages[workflow_id] = ago
 
-    def stuck(self, workflow_id: str, ago: timedelta) -> None:
+    def unfinished(self, workflow_id: str, ago: timedelta) -> None:
         """Mark a workflow to be backdated by `ago` without waiting for it to finish."""
         self._ages[workflow_id] = ago
 
@@ -117,10 +117,10 @@ def idle() -> None:
 
 
 @dataclass(frozen=True)
-class Role:
+class DemoApplication:
     """One demo application: its DBOS configuration, how it writes its history, and its ongoing work."""
 
     config: DBOSConfig
-    write_history: Callable[[Past], None]
+    write_history: Callable[[Backdater], None]
     keep_working: Callable[[], None] = idle
     takes_queued_work: bool = True

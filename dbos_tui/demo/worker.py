@@ -8,10 +8,10 @@ from typing import Any
 import sqlalchemy
 from dbos import DBOS
 
-from dbos_tui.demo.staging import Past, Role
+from dbos_tui.demo.staging import Backdater, DemoApplication
 
 
-def load_role(name: str) -> Role:
+def load_role(name: str) -> DemoApplication:
     # Importing an application registers its workflows, so each process imports only its own.
     if name == "billing":
         from dbos_tui.demo.billing import BILLING
@@ -31,7 +31,7 @@ def exit_when_stdin_closes() -> None:
     os._exit(0)
 
 
-def run(role: Role, url: str) -> None:
+def run(role: DemoApplication, url: str) -> None:
     sqlalchemy.event.listen(sqlalchemy.Engine, "connect", skip_disk_syncs)
     DBOS(
         config={
@@ -48,7 +48,7 @@ def run(role: Role, url: str) -> None:
     threading.Thread(target=exit_when_stdin_closes, daemon=True).start()
     DBOS.launch()
     print("launched", flush=True)
-    past = Past(url)
+    past = Backdater(url)
     role.write_history(past)
     past.rewrite()
     print("history written", flush=True)

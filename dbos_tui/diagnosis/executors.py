@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.model.diagnosis_facts import Sign
-from dbos_tui.model.executors import ExecutorLife, Held, VersionLife, VersionState
+from dbos_tui.model.diagnosis_facts import ExecutorActivity
+from dbos_tui.model.executors import ExecutorSummary, UnfinishedCount, VersionState, VersionSummary
 from dbos_tui.model.resources import marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Workflow
@@ -13,12 +13,14 @@ from dbos_tui.model.workflow import Workflow
 ExecutorKey = tuple[str | None, str | None, str | None]  # application, version and ID
 
 
-def standing_for(held: Held) -> Workflow:
+def placeholder_workflow(held: UnfinishedCount) -> Workflow:
     """Return a placeholder workflow for a group of unfinished ones, with the times of the oldest."""
     return Workflow("", held.status, "", int(held.oldest), int(held.oldest), held.app, held.version)
 
 
-def version_lives(facts: Facts, held: Sequence[Held], scope: Scope, *, capped: bool) -> list[VersionLife]:
+def version_activity(
+    facts: Facts, held: Sequence[UnfinishedCount], scope: Scope, *, capped: bool
+) -> list[VersionSummary]:
     """Return each version in scope with its state, last activity and number of unfinished workflows.
 
     A version with no owner, or unclaimed work, is matched by the version's name alone.
@@ -36,27 +38,33 @@ def version_lives(facts: Facts, held: Sequence[Held], scope: Scope, *, capped: b
             owners[each.version].append(each.app)
     registered = {(each.app, each.name): each for each in facts.versions if facts.features.versions}
 
-    def life(app: str | None, name: str, is_latest: bool) -> VersionLife:
+    def life(app: str | None, name: str, is_latest: bool) -> VersionSummary:
         own = [each for each in work[name] if _is_of(app, name, each)]
         seen = max((sign.at for sign in signs[name] if _is_of(app, name, sign)), default=None)
         state = VersionState.LATEST if is_latest else _state_of_replaced(facts, own)
         in_flight, is_pinned = sum(each.total for each in own), is_latest and facts.is_pinned(app, name)
-        return VersionLife(app, name, state, seen, in_flight, capped, registered.get((app, name)), is_pinned)
+        return VersionSummary(
+            app, name, state, seen, in_flight, capped, registered.get((app, name)), is_pinned
+        )
 
     return [life(app, name, is_latest) for app, name, is_latest in known if scope.includes(app)]
 
 
-def _is_of(app: str | None, version: str, row: Held | Sign) -> bool:
+def _is_of(app: str | None, version: str, row: UnfinishedCount | ExecutorActivity) -> bool:
     return row.version == version and Scope.of_owner(app).includes(row.app)
 
 
-def _state_of_replaced(facts: Facts, work: Sequence[Held]) -> VersionState:
+def _state_of_replaced(facts: Facts, work: Sequence[UnfinishedCount]) -> VersionState:
     if not work:
         return VersionState.DRAINED
-    return VersionState.STRANDED if facts.is_stranded(standing_for(work[0])) else VersionState.DRAINING
+    return (
+        VersionState.STRANDED if facts.is_stranded(placeholder_workflow(work[0])) else VersionState.DRAINING
+    )
 
 
-def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[ExecutorLife, ...]:
+def executor_activity(
+    facts: Facts, held: Sequence[UnfinishedCount], scope: Scope
+) -> tuple[ExecutorSummary, ...]:
     """Return each executor in scope with its last activity and unfinished work, last active first."""
     signs = sorted(facts.recent.signs, key=lambda sign: sign.at)
     seen = {(sign.app, sign.version, sign.executor): sign.at for sign in signs if scope.includes(sign.app)}
@@ -69,7 +77,7 @@ def executor_lives(facts: Facts, held: Sequence[Held], scope: Scope) -> tuple[Ex
         is_connected = facts.connected.includes(executor, version)
         is_silent = facts.now - seen.get(key, 0) >= facts.thresholds.silence and not is_connected
         if executor is not None:
-            life = ExecutorLife(app, version, executor, seen.get(key), holds[key], is_silent, is_connected)
+            life = ExecutorSummary(app, version, executor, seen.get(key), holds[key], is_silent, is_connected)
             lives.append(life)
     return tuple(sorted(lives, key=lambda life: (-(life.last_seen or 0), life.id)))
 

@@ -5,12 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from dbos_tui.diagnosis.progress import chose_to_wait, has_late_message, last_moved
+from dbos_tui.diagnosis.progress import has_late_message, last_progress_at, waits_by_design
 from dbos_tui.model import status
 from dbos_tui.model.connected_executors import ConnectedExecutors
 from dbos_tui.model.diagnosis import EXECUTOR_GONE, Remedy
-from dbos_tui.model.diagnosis_facts import Difference, Lock, Progress, QueueLoad, RecentActivity, Sign, Wait
-from dbos_tui.model.finished_runs import Kind, Usual
+from dbos_tui.model.diagnosis_facts import (
+    ExecutorActivity,
+    Lock,
+    Progress,
+    QueueLoad,
+    RecentActivity,
+    StartDifference,
+    Wait,
+)
+from dbos_tui.model.finished_runs import AppAndName, RunBaseline
 from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.thresholds import CLOCK_SKEW, Thresholds
@@ -53,7 +61,7 @@ FAR_LONGER_IF_FAST = 5
 
 
 @dataclass(frozen=True)
-class Features:
+class SchemaFeatures:
     """Which optional tables and columns the schema has."""
 
     versions: bool  # without, `Facts.versions` holds a guess at the latest
@@ -70,7 +78,7 @@ class Facts:
     """Everything that was read for one diagnosis, with the questions that rules ask about it."""
 
     now: int
-    features: Features
+    features: SchemaFeatures
     versions: Sequence[Version]
     thresholds: Thresholds
     recent: RecentActivity
@@ -78,12 +86,14 @@ class Facts:
     loads: Mapping[str, QueueLoad] = field(default_factory=dict)
     progress: Mapping[str, Progress] = field(default_factory=dict)
     unfinished: Sequence[Workflow] = ()  # those that were read, as evidence about their executor and version
-    usual: Mapping[Kind, Usual] = field(default_factory=dict)  # read only for the kinds of silent workflows
+    usual: Mapping[AppAndName, RunBaseline] = field(
+        default_factory=dict
+    )  # read only for the kinds of silent workflows
     locks: Mapping[str, Sequence[Lock]] = field(default_factory=dict)  # by queue
     is_first_run: bool = False  # read only for one that may have been started by hand
     connected: ConnectedExecutors = field(default_factory=ConnectedExecutors)
     # These are read only for the workflows and queues that may be in such trouble.
-    differences: Mapping[str, Sequence[Difference]] = field(default_factory=dict)  # by workflow ID
+    differences: Mapping[str, Sequence[StartDifference]] = field(default_factory=dict)  # by workflow ID
     stopped_loopers: Sequence[Workflow] = ()  # cancelled or given up after several recoveries
     firing_schedules: frozenset[str] = frozenset()
     waiting_parents: Mapping[str, Mapping[str | None, int]] = field(default_factory=dict)  # by queue and key
@@ -106,9 +116,9 @@ class Facts:
         They count up to when its steps were read, so that an old reading raises no false alarm.
         """
         own = self.progress.get(workflow.id)
-        return max((own.read_at if own else self.now) - last_moved(workflow, own, self.now), 0)
+        return max((own.read_at if own else self.now) - last_progress_at(workflow, own, self.now), 0)
 
-    def usual_for(self, workflow: Workflow) -> Usual | None:
+    def usual_for(self, workflow: Workflow) -> RunBaseline | None:
         """Return the baseline from earlier runs of this workflow's name, if one was read."""
         return self.usual.get((workflow.app, workflow.name))
 
@@ -143,7 +153,7 @@ class Facts:
     def should_be_moving(self, workflow: Workflow) -> bool:
         """Return whether the workflow has started and is not waiting for a sleep, message or child."""
         own = self.progress.get(workflow.id)
-        return own is not None and not chose_to_wait(workflow, own, self.now)
+        return own is not None and not waits_by_design(workflow, own, self.now)
 
     def is_overdue(self, workflow: Workflow) -> bool:
         """Return whether the workflow should have made progress by now, and has not."""
@@ -197,7 +207,7 @@ class Facts:
             return self.silence(workflow) >= grace
         if workflow.status != status.PENDING:
             return self.now - (workflow.delay_until or self.now) >= grace
-        return not chose_to_wait(workflow, own, self.now) or has_late_message(own, grace)
+        return not waits_by_design(workflow, own, self.now) or has_late_message(own, grace)
 
     def _old_version_state(self, workflow: Workflow) -> tuple[bool, bool, bool, int]:
         """Return the state of an old version's unfinished work.
@@ -224,7 +234,7 @@ class Facts:
         """Return when the workflow's version was last active, or None if not recently."""
         return self._seen(workflow, version=workflow.version)
 
-    def is_left_with_a_message(self, workflow: Workflow) -> bool:
+    def has_message_on_silent_version(self, workflow: Workflow) -> bool:
         """Return whether the workflow has an unread message, and its old version has done nothing since."""
         own = self.progress.get(workflow.id)
         if not (own and has_late_message(own, self.limits(workflow).grace)):
@@ -268,7 +278,7 @@ class Facts:
         times = (*(sign.at for sign in self.signs(owner, within)), self._launched(owner, within))
         return max(filter(None, times), default=None)
 
-    def signs(self, owner: str | None, within: int) -> list[Sign]:
+    def signs(self, owner: str | None, within: int) -> list[ExecutorActivity]:
         """Return the application's signs of life from the last `within` milliseconds."""
         scope, since = Scope.of_owner(owner), self.now - within
         return self.cached(
@@ -297,7 +307,9 @@ class Facts:
         )
         return max((time for time in times if -CLOCK_SKEW <= self.now - time < within), default=None)
 
-    def rescue(self, text: str, stranded: Sequence[Workflow], *, executor_gone: bool = True) -> Remedy:
+    def resume_on_latest(
+        self, text: str, stranded: Sequence[Workflow], *, executor_gone: bool = True
+    ) -> Remedy:
         """Return the remedy that resumes stranded workflows on the latest version.
 
         The version is left blank for unclaimed rows, where each application has its own latest.
@@ -319,18 +331,18 @@ class Facts:
 
     def lately(self, within: int) -> str:
         """Return a phrase such as "in the last 10m" for the period searched for signs of life."""
-        return f"in the last {rough(min(self.now - self.recent.since, within))}"
+        return f"in the last {rough_duration(min(self.now - self.recent.since, within))}"
 
     def ago(self, ms: int) -> str:
         """Return a phrase such as "5m ago" for a past time."""
-        return f"{rough(self.now - ms)} ago"
+        return f"{rough_duration(self.now - ms)} ago"
 
     def when(self, ms: int) -> str:
         """Return a full date and time, with its distance from now in brackets."""
-        distance = f"in {rough(ms - self.now)}" if ms > self.now else self.ago(ms)
+        distance = f"in {rough_duration(ms - self.now)}" if ms > self.now else self.ago(ms)
         return f"{full_time(ms)} ({distance})"
 
 
-def rough(ms: int) -> str:
+def rough_duration(ms: int) -> str:
     """Format a duration, rounded to whole seconds and at least one."""
     return span(max(round(ms / SECOND), 1) * SECOND)

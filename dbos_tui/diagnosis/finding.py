@@ -11,7 +11,7 @@ from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy
 from dbos_tui.model.workflow import Workflow
 
 
-class Words(NamedTuple):
+class FindingText(NamedTuple):
     """The text of a finding: its summary, evidence and remedy."""
 
     summary: str  # about the one workflow
@@ -42,7 +42,7 @@ class Finding:
     subject: Hashable = None  # an application's findings of one kind and subject are one problem
     partition: str | None = None  # where the limit reached is a partition's
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         """Return the finding's summary, evidence and remedy."""
         raise NotImplementedError
 
@@ -69,10 +69,10 @@ class Finding:
             self.heading,
         )
 
-    def on_it(self, text: str, action: str, *blanks: str) -> Remedy:
+    def own_remedy(self, text: str, action: str, *blanks: str) -> Remedy:
         """Return a remedy that runs an action on this workflow."""
         return Remedy(text, action, (self.workflow.id,), blanks=blanks)
 
-    def shown_by_it(self, text: str) -> list[Evidence]:
+    def own_evidence(self, text: str) -> list[Evidence]:
         """Return one line of evidence that links to this workflow."""
         return [Evidence(text, self.workflow.id)]

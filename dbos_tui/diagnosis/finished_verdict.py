@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.facts import rough_duration
 from dbos_tui.diagnosis.restart.first_step import Restart
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Reason, Remedy, Verdict
@@ -25,7 +25,7 @@ def verdict_on_finished(workflow: Workflow) -> Verdict:
         return _timed_out(workflow)
     late = (workflow.ended_at or 0) - workflow.deadline if workflow.deadline else 0
     if workflow.status == status.CANCELLED and late > 0:
-        return Verdict(f"It was cancelled, {rough(late)} after its deadline had passed.", ())
+        return Verdict(f"It was cancelled, {rough_duration(late)} after its deadline had passed.", ())
     if workflow.status != status.OUT_OF_ATTEMPTS:
         unknown = f"Its status, {workflow.status or 'none'}, is not one that this program knows."
         return Verdict(_ENDINGS.get(workflow.status, unknown), ())
@@ -42,7 +42,7 @@ def verdict_on_finished(workflow: Workflow) -> Verdict:
 def _timed_out(workflow: Workflow) -> Verdict:
     deadline = workflow.deadline or 0
     advice = "Fix what held it up, then resume it: a step that it was in may run twice"
-    age = rough(deadline - workflow.created_at)
+    age = rough_duration(deadline - workflow.created_at)
     reason = Reason(
         Code.PAST_DEADLINE,
         f"It seems to have timed out: it was cancelled at its deadline, {age} after it was created.",

@@ -6,16 +6,25 @@ from itertools import takewhile
 from dbos_tui import payloads
 from dbos_tui.diagnosis.errors.quoting import quoted_error
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis_facts import FailingStep, Progress, Sign, Tail, Unread, Wait
+from dbos_tui.model.diagnosis_facts import (
+    ExecutorActivity,
+    FailingStep,
+    LastSteps,
+    Progress,
+    UnreadMessages,
+    Wait,
+)
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.sdk.durable_retries import is_backoff
 from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
-from dbos_tui.sdk.steps import Kind, kind_of
+from dbos_tui.sdk.steps import StepKind, kind_of
 
 
-def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unread], now: int) -> Progress:
+def progress_of(
+    tail: LastSteps, children: Iterable[Workflow], unread: Iterable[UnreadMessages], now: int
+) -> Progress:
     """Return what a workflow is doing, from its last steps, active children and unread messages."""
     last = tail.last
     wait, until = _wait_in(last)
@@ -41,7 +50,7 @@ def progress_of(tail: Tail, children: Iterable[Workflow], unread: Iterable[Unrea
     )
 
 
-def _failing_step(tail: Tail) -> FailingStep | None:
+def _failing_step(tail: LastSteps) -> FailingStep | None:
     """Return the step that failed last, if none has succeeded since, with the sleep that followed it."""
     if not tail.failures:
         return None
@@ -51,7 +60,7 @@ def _failing_step(tail: Tail) -> FailingStep | None:
         pair[-1]
         for pair in (tail.last, *tail.waits)
         if len(pair) == 2 and pair[1].function_id > last.function_id
-        if kind_of(pair[1], pair[0]) is Kind.SLEEP
+        if kind_of(pair[1], pair[0]) is StepKind.SLEEP
     ]
     sleep = min(sleeps, key=lambda step: step.function_id, default=None)
     return FailingStep(
@@ -69,7 +78,7 @@ def _wait_has_returned(tail: Sequence[Step]) -> bool:
     return (
         len(tail) == 2
         and tail[1].function_id - tail[0].function_id == 1
-        and kind_of(tail[1], tail[0]) is Kind.TIMEOUT
+        and kind_of(tail[1], tail[0]) is StepKind.TIMEOUT
     )
 
 
@@ -93,7 +102,7 @@ def _wait_in(tail: Sequence[Step]) -> tuple[Wait | None, int | None]:
     in_seconds = isinstance(value, int | float) and value < until
     gap = last.function_id - previous.function_id if previous else None
     first_id = next(each.steps.first_id for each in SDKS if each.steps.sleeps_in_seconds == in_seconds)
-    if kind_of(last, previous, first_id) is Kind.TIMEOUT:
+    if kind_of(last, previous, first_id) is StepKind.TIMEOUT:
         return Wait.MESSAGE, until
     # The IDs that a durable retry reserves hide the gap, but those releases give a real sleep a length.
     if gap is not None and gap > 2 and last.took is not None and last.took < SECOND:
@@ -118,14 +127,14 @@ def open_wait(progress: Progress | None, now: int) -> Wait | None:
     return progress.wait if progress and is_waiting(progress, now) else None
 
 
-def chose_to_wait(workflow: Workflow, progress: Progress | None, now: int) -> bool:
+def waits_by_design(workflow: Workflow, progress: Progress | None, now: int) -> bool:
     """Return whether the workflow is not PENDING, or waits for a sleep, a message or a child."""
     return (
         workflow.status != status.PENDING or is_waiting(progress, now) or bool(progress and progress.children)
     )
 
 
-def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
+def last_progress_at(workflow: Workflow, progress: Progress | None, now: int) -> int:
     """Return when the workflow last made progress: it started, recorded a step or was due to wake."""
     times = [workflow.created_at, workflow.updated_at, workflow.started_at]
     if workflow.status == status.ENQUEUED:
@@ -135,7 +144,9 @@ def last_moved(workflow: Workflow, progress: Progress | None, now: int) -> int:
     return max(time for time in times if time is not None)
 
 
-def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress], now: int) -> Iterator[Sign]:
+def signs_in(
+    started: Iterable[Workflow], progress: Mapping[str, Progress], now: int
+) -> Iterator[ExecutorActivity]:
     """Yield a sign of life of the executor for each workflow's start and last step."""
     for each in started:
         own = progress.get(each.id)
@@ -144,10 +155,10 @@ def signs_in(started: Iterable[Workflow], progress: Mapping[str, Progress], now:
             each.updated_at if each.status == status.PENDING else None,
         ):
             if time and time <= now + CLOCK_SKEW:
-                yield Sign(each.app, each.version, each.executor, each.queue, time)
+                yield ExecutorActivity(each.app, each.version, each.executor, each.queue, time)
 
 
-def newest_signs(signs: Iterable[Sign], since: int) -> tuple[Sign, ...]:
+def newest_signs(signs: Iterable[ExecutorActivity], since: int) -> tuple[ExecutorActivity, ...]:
     """Return the newest sign since a time for each application, version, executor and queue."""
     recent = sorted((sign for sign in signs if sign.at >= since), key=lambda sign: sign.at)
     return tuple({(sign.app, sign.version, sign.executor, sign.queue): sign for sign in recent}.values())

@@ -5,19 +5,19 @@ from collections.abc import Iterable, Sequence
 from math import log, sqrt
 from typing import NamedTuple
 
-from dbos_tui.model.finished_runs import Kind, Run, Usual
+from dbos_tui.model.finished_runs import AppAndName, FinishedRun, RunBaseline
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.times import SECOND
-from dbos_tui.sdk.built_in_steps import Role, role_of
+from dbos_tui.sdk.built_in_steps import StepRole, role_of
 
 _CHOSEN_WAITS = ("DBOS.sleep", "DBOS.recv", "DBOS.getEvent")
 # In standard errors: about one time in 160 by chance.
 SIGNIFICANT = 2.5
 # For a test that every check repeats: the logarithm of the most that chance may explain.
-BY_CHANCE = log(1e-4)
+MAX_LOG_P = log(1e-4)
 # The least that makes a regression.
 MORE_FAILURES = 0.1
-NOTICEABLE = SECOND // 10
+NOTICEABLE_MS = SECOND // 10
 # With enough runs any difference is significant. A rate or a time must also differ by this factor.
 LEAST_RATIO = 1.2
 
@@ -46,7 +46,7 @@ def share(outcomes: Sequence[bool]) -> Share:
     return Share(sum(outcomes), len(outcomes))
 
 
-def by_kind(runs: Iterable[Run]) -> dict[Kind, list[Run]]:
+def by_kind(runs: Iterable[FinishedRun]) -> dict[AppAndName, list[FinishedRun]]:
     """Group runs by application and name, without duplicates and newest first."""
     kinds = defaultdict(list)
     for run in sorted({run.id: run for run in runs}.values(), key=lambda run: (-run.ended, run.id)):
@@ -54,16 +54,16 @@ def by_kind(runs: Iterable[Run]) -> dict[Kind, list[Run]]:
     return dict(kinds)
 
 
-def own_steps(run: Run) -> list[Checkpoint]:
+def own_steps(run: FinishedRun) -> list[Checkpoint]:
     """Return the run's steps without the SDK's built-in ones."""
     return [step for step in run.steps or () if not step.name.startswith("DBOS.")]
 
 
-def usual_in(runs: Sequence[Run], with_steps: Sequence[Run]) -> Usual:
+def usual_in(runs: Sequence[FinishedRun], with_steps: Sequence[FinishedRun]) -> RunBaseline:
     """Return the baseline of one name's runs. `with_steps` holds a few of them, the longest included."""
     steps = [step for run in with_steps if not run.failed for step in run.steps or ()]
-    reads_results = any(role_of(step.name, None) is Role.AWAITS for step in steps)
-    return Usual(
+    reads_results = any(role_of(step.name, None) is StepRole.AWAITS for step in steps)
+    return RunBaseline(
         len(runs),
         max(map(_longest_silence, with_steps)),
         frozenset(run.version for run in runs),
@@ -72,7 +72,7 @@ def usual_in(runs: Sequence[Run], with_steps: Sequence[Run]) -> Usual:
     )
 
 
-def _longest_silence(run: Run) -> int:
+def _longest_silence(run: FinishedRun) -> int:
     """Return the longest time that a run went without recording a step, not counting its waits."""
     timed = sorted((step.completed_at, step.name) for step in run.steps or () if step.completed_at)
     longest, moved = 0, run.began

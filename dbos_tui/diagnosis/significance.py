@@ -11,7 +11,7 @@ T = TypeVar("T")
 FALSE_ALARMS = 0.01
 
 
-def log_chance(hits: int, total: int, other_hits: int, other_total: int) -> float:
+def fisher_log_p(hits: int, total: int, other_hits: int, other_total: int) -> float:
     """Return the log of the p-value that the first group's hit rate is higher (one-sided Fisher's test).
 
     It is a logarithm, so that overwhelming findings can still be ranked.
@@ -34,12 +34,12 @@ def _log_ways(size: int, chosen: int) -> float:
     return lgamma(size + 1) - lgamma(chosen + 1) - lgamma(size - chosen + 1)
 
 
-def allowing_for(tries: int, log_p: float) -> float:
+def bonferroni(tries: int, log_p: float) -> float:
     """Return the p-value for a log p-value, with Bonferroni's correction for this many tests."""
     return min(exp(log_p) * tries, 1.0)
 
 
-def thinned(items: Sequence[T], most: int) -> list[T]:
+def even_sample(items: Sequence[T], most: int) -> list[T]:
     """Return at most `most` items, evenly spaced."""
     kept = min(len(items), most)
     return [items[place * len(items) // kept] for place in range(kept)]
@@ -50,7 +50,7 @@ def percentile(ordered: Sequence[int], percent: int) -> int | None:
     return ordered[-(-len(ordered) * percent // 100) - 1] if ordered else None
 
 
-def log_chance_of_higher(ordered: Sequence[int], other: Sequence[int], percent: int) -> float:
+def mood_log_p(ordered: Sequence[int], other: Sequence[int], percent: int) -> float:
     """Return the log p-value that the first sample is higher at this percentile (Mood's test)."""
     if not ordered or not other:
         return 0.0
@@ -59,4 +59,4 @@ def log_chance_of_higher(ordered: Sequence[int], other: Sequence[int], percent: 
     if line == both[-1]:
         line -= 1  # nothing is above the highest value, so ask who reaches it
     above, other_above = (len(each) - bisect_right(each, line) for each in (ordered, other))
-    return log_chance(above, len(ordered), other_above, len(other))
+    return fisher_log_p(above, len(ordered), other_above, len(other))

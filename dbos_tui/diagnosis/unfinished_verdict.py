@@ -19,10 +19,10 @@ from dbos_tui.diagnosis.rules import (
     unregistered,
     waits,
 )
-from dbos_tui.diagnosis.rules.queue_position import BehindOthers, Estimate, NextInLine
+from dbos_tui.diagnosis.rules.queue_position import BehindOthers, NextInLine, StartEstimate
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Reason, Verdict
-from dbos_tui.model.diagnosis_facts import Line
+from dbos_tui.model.diagnosis_facts import QueuePosition
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 
@@ -60,7 +60,9 @@ def _explains_nothing(finding: Finding) -> bool:
     return finding.code is Code.OLD_VERSION and not finding.trouble
 
 
-def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Estimate | None) -> Verdict:
+def verdict_on(
+    workflow: Workflow, facts: Facts, line: QueuePosition | None, estimate: StartEstimate | None
+) -> Verdict:
     """Return the verdict on an unfinished workflow: all its reasons, the most important first."""
     found = findings_for(workflow, facts)
     if line and line.ahead and not any(each.code in _NEVER_TAKEN and each.certain for each in found):
@@ -73,7 +75,7 @@ def verdict_on(workflow: Workflow, facts: Facts, line: Line | None, estimate: Es
     return Verdict(reasons[0].summary, tuple(reasons), estimate.starts_in if estimate else None)
 
 
-def through_child(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> Verdict:
+def with_child_verdict(verdict: Verdict, path: Sequence[Workflow], last: Verdict) -> Verdict:
     """Return a parent's verdict extended with why the descendant that it awaits has not finished.
 
     `path` is the chain of children under it, and `last` the verdict on the last of them.

@@ -7,18 +7,18 @@ from typing import Any
 from dbos_tui.actions.declaration import Action, Subject
 from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.api import Database
-from dbos_tui.mcp.size_limit import ANSWER_CHARS, within
+from dbos_tui.mcp.size_limit import ANSWER_CHARS, shortened_to
 from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.payload_visibility import Disclosure
-from dbos_tui.present.copyable_text import options_to_reach
+from dbos_tui.present.copyable_text import connection_options
 from dbos_tui.present.hazards import results_json
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.payloads.redaction import Redactor
 from dbos_tui.present.plans import tally
-from dbos_tui.reads.declaration import Param
+from dbos_tui.reads.declaration import ReadParam
 
 
 def is_offered(action: Action) -> bool:
@@ -43,17 +43,17 @@ def _target_param_name(action: Action) -> str:
     return (action.target_label or action.subject.value).lower() + "s" * action.many
 
 
-def _target_params(action: Action) -> Iterator[Param]:
+def _target_params(action: Action) -> Iterator[ReadParam]:
     if action.subject is Subject.DATABASE:
         return
-    yield Param(
+    yield ReadParam(
         _target_param_name(action),
         "what to act on",
         list if action.many else str,
         required=not action.takes_filter,
     )
     if action.takes_filter:
-        yield Param("filter", "every workflow that matches, in place of IDs", Filter)
+        yield ReadParam("filter", "every workflow that matches, in place of IDs", Filter)
 
 
 def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document:
@@ -71,7 +71,7 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
     if shows_nothing:
         notes.append(unavailable("the plan's facts are left out, since they can quote values"))
     invocation = action.invocation(
-        options_to_reach(database.connection, database.scope), named, text, options
+        connection_options(database.connection, database.scope), named, text, options
     )
     document = {
         "summary": plan.headline,
@@ -84,7 +84,7 @@ def _plan(action: Action, database: Database, given: dict[str, Any]) -> Document
         "results": results_json(plan.targets, invocation),
     }
     redactor = Redactor(database.disclosure)
-    shortened = within(whole := redactor.document(document), ANSWER_CHARS)
+    shortened = shortened_to(whole := redactor.document(document), ANSWER_CHARS)
     notes += redactor.notes
     if shortened is not whole:
         notes.append(capped("cut where it says <cut>; the command shows all with --dry-run --json"))

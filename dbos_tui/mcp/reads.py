@@ -7,16 +7,16 @@ from itertools import islice
 from typing import Any
 
 from dbos_tui.api import Database
-from dbos_tui.mcp.size_limit import ANSWER_CHARS, ROW_CHARS, as_json, within
+from dbos_tui.mcp.size_limit import ANSWER_CHARS, ROW_CHARS, as_json, shortened_to
 from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import Cancelled, UsageError
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.payloads.redaction import Redactor, redacted
-from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
+from dbos_tui.reads.declaration import Answer, Read, ReadParam, SingleOutput, TableOutput
 
 MOST_NOTES = 20
-_CURSOR = Param("cursor", "from the last answer, to go on from it; give the other arguments as before")
+_CURSOR = ReadParam("cursor", "from the last answer, to go on from it; give the other arguments as before")
 _CONTINUE_HINT = "pass the cursor to go on"
 _SHORTENED = "long values are cut, where it says <cut>"
 
@@ -39,10 +39,10 @@ def _answer(read: Read[..., Any], database: Database, given: dict[str, Any]) -> 
         return result
 
     match shape:
-        case Table():
+        case TableOutput():
             rows = (shown(shape.json(row)) for row in islice(answer.rows, skip, None))
             return _page(answer, rows, skip or 0)
-        case Single():
+        case SingleOutput():
             return _single_result(answer, shown(shape.json(answer.only)), skip)
     return _single_result(answer, redactor.value("".join(answer.rows)), skip)
 
@@ -53,7 +53,7 @@ def _page(answer: Answer[Any], documents: Iterable[Any], skip: int) -> Document:
     notes, room, after = [], ANSWER_CHARS, None
     try:
         for document in documents:
-            row = within(document, ROW_CHARS)
+            row = shortened_to(document, ROW_CHARS)
             if (room := room - len(as_json(row)) - 1) < 0:
                 notes.append(capped(f"cut after {len(rows):,} rows; {_CONTINUE_HINT}"))
                 cursor = f"after:{after}" if after else f"skip:{skip + len(rows)}"
@@ -80,7 +80,7 @@ def _single_result(answer: Answer[Any], document: Any, skip: int | None) -> Docu
         end = skip + ANSWER_CHARS // 2  # escaping it again can double it
         notes = [capped(f"characters {skip:,} to {min(end, len(text)):,} of {len(text):,}")]
         return _reply({"text": text[skip:end]}, notes, f"skip:{end}" if end < len(text) else None)
-    shortened = within(document, ANSWER_CHARS)
+    shortened = shortened_to(document, ANSWER_CHARS)
     if shortened is document:
         return _reply({"result": document}, answer.notes, None)
     note = capped(f"{_SHORTENED}; the cursor gives the whole JSON, in pieces")

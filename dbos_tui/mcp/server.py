@@ -69,7 +69,7 @@ def server_for(database: Database) -> Server[Any]:
 
 def _call(database: Database, tool: Tool, arguments: Mapping[str, Any]) -> types.CallToolResult:
     try:
-        database.notice_migrations()
+        database.expire_schema()
         database.limit_time(CALL_SECONDS)
         return types.CallToolResult(content=[types.TextContent(text=as_json(tool.call(database, arguments)))])
     except InspectorError as error:

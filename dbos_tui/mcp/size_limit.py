@@ -13,7 +13,7 @@ def as_json(document: object) -> str:
     return json.dumps(document, separators=(",", ":"))
 
 
-def within(document: Any, room: int) -> Any:
+def shortened_to(document: Any, room: int) -> Any:
     """Return the document if its JSON fits in `room` characters, or else a copy with marked cuts."""
     shortened, chars = document, room
     while len(as_json(shortened)) > room:

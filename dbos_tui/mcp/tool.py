@@ -9,7 +9,7 @@ from dbos_tui.api import Database
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import KEYS, Filter
 from dbos_tui.present.json_documents import Document
-from dbos_tui.reads.declaration import LARGEST_INTEGER, Param
+from dbos_tui.reads.declaration import LARGEST_INTEGER, ReadParam
 
 MOST_TEXT = 100_000
 MOST_ITEMS = 1_000
@@ -28,21 +28,21 @@ _IN_WORDS = {
 }
 
 
-def _name(param: Param) -> str:
+def _name(param: ReadParam) -> str:
     return param.name.replace("-", "_")
 
 
-def _kind(param: Param) -> type:
+def _kind(param: ReadParam) -> type:
     return str if param.kind is Filter else param.kind
 
 
-def _schema(param: Param) -> Document:
+def _schema(param: ReadParam) -> Document:
     choices = {"enum": list(param.choices)} if param.choices else {}
     keys = f". Keys: {' '.join(KEYS)}" if param.kind is Filter else ""
     return {**_SCHEMAS[_kind(param)], **choices, "description": param.help + keys}
 
 
-def _check(param: Param, value: object) -> None:
+def _check(param: ReadParam, value: object) -> None:
     if value is None:
         if param.required:
             raise UsageError(f"{_name(param)} is required")
@@ -66,7 +66,7 @@ class Tool:
 
     words: Sequence[str]
     description: str
-    params: Sequence[Param]
+    params: Sequence[ReadParam]
     run: Callable[[Database, dict[str, Any]], Document]  # given the arguments by Param.name
 
     @property
@@ -74,7 +74,7 @@ class Tool:
         return "_".join(self.words).replace("-", "_")
 
     @property
-    def offered(self) -> dict[str, Param]:
+    def offered(self) -> dict[str, ReadParam]:
         """Return the parameters that agents may pass, by their MCP names."""
         return {_name(param): param for param in self.params if param.for_agents}
 

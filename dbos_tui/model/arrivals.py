@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from dbos_tui.model.finished_runs import Kind
+from dbos_tui.model.finished_runs import AppAndName
 
 
 class ArrivalMinute(NamedTuple):
@@ -19,5 +19,5 @@ class Arrivals(NamedTuple):
 
     since: int
     until: int
-    by_kind: Mapping[Kind, Sequence[ArrivalMinute]]
+    by_kind: Mapping[AppAndName, Sequence[ArrivalMinute]]
     is_cut_short: bool  # it holds as many rows as may be read, so `since` is later than was asked for

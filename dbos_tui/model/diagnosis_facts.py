@@ -27,7 +27,7 @@ class Wait(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Unread:
+class UnreadMessages:
     """The messages on one topic that nothing has received."""
 
     topic: str | None
@@ -36,7 +36,7 @@ class Unread:
 
 
 @dataclass(frozen=True, slots=True)
-class Tail:
+class LastSteps:
     """The last steps that a workflow recorded, with its open sleeps and latest failures."""
 
     last: tuple[Step, ...] = ()  # the last two
@@ -56,12 +56,12 @@ class Progress:
     wait: Wait | None = None
     wait_until: int | None = None
     children: tuple[Workflow, ...] = ()  # unfinished ones, oldest first
-    unread: tuple[Unread, ...] = ()
+    unread: tuple[UnreadMessages, ...] = ()
     failing: FailingStep | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Sign:
+class ExecutorActivity:
     """The last time at which an executor was seen to do something."""
 
     app: str | None
@@ -75,12 +75,12 @@ class Sign:
 class RecentActivity:
     """The recent activity of executors. It replaces a heartbeat, which the tables lack."""
 
-    signs: tuple[Sign, ...]
+    signs: tuple[ExecutorActivity, ...]
     since: int  # how far back the search for them reached
 
 
 @dataclass(frozen=True, slots=True)
-class Starts:
+class RateLimitStarts:
     """A count of the recent workflow starts that use up a rate limit."""
 
     app: str | None
@@ -98,12 +98,12 @@ class QueueLoad:
 
     queue: Queue | None  # None when it has no row
     holders: tuple[Workflow, ...] = ()
-    starts: tuple[Starts, ...] = ()
-    partition_starts: tuple[Starts, ...] = ()
+    starts: tuple[RateLimitStarts, ...] = ()
+    partition_starts: tuple[RateLimitStarts, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class QueuePosition:
     """A waiting workflow's place in its queue: how many will be dequeued before it."""
 
     ahead: int
@@ -121,7 +121,7 @@ class Cohort:
 
 
 @dataclass(frozen=True, slots=True)
-class Timetable:
+class ActiveSchedule:
     """An active schedule, with its last firing and last run."""
 
     name: str
@@ -135,7 +135,7 @@ class Timetable:
 
 
 @dataclass(frozen=True, slots=True)
-class Rhythm:
+class InferredSchedule:
     """A schedule that has no row, inferred from the times of its runs."""
 
     name: str
@@ -165,7 +165,7 @@ class StartConditions:
     roles: frozenset[str] | None  # None if the stored text is not a list of roles
 
 
-class DifferenceKind(Enum):
+class StartDifferenceKind(Enum):
     BLANK_ID = auto()
     INPUT_IN_TABLE = auto()
     NO_USER = auto()
@@ -173,9 +173,9 @@ class DifferenceKind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
+class StartDifference:
     """One thing that sets a workflow that never began apart from the runs of its name that did."""
 
-    kind: DifferenceKind
+    kind: StartDifferenceKind
     text: str  # such as "no authenticated user"
     example_id: str | None = None  # a run that began

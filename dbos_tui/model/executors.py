@@ -14,7 +14,7 @@ class VersionState(StrEnum):
     STRANDED = "stranded"  # replaced, with unfinished work, and silent: an inference
 
 
-class Held(NamedTuple):
+class UnfinishedCount(NamedTuple):
     """A count of unfinished workflows by application, version, executor and status.
 
     Only PENDING workflows have an executor.
@@ -30,7 +30,7 @@ class Held(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class VersionLife:
+class VersionSummary:
     """An application version with its state, last activity and count of unfinished workflows."""
 
     app: str | None
@@ -49,7 +49,7 @@ class VersionLife:
 
 
 @dataclass(frozen=True, slots=True)
-class ExecutorLife:
+class ExecutorSummary:
     """An executor's last activity and PENDING count. Processes that share an ID and a version count as
     one.
     """

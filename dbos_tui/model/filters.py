@@ -108,7 +108,7 @@ class Filter:
 
     text: str = ""
     terms: tuple[Term, ...] = ()  # a workflow must match all of them
-    beyond_doubt: bool = False  # for an action: a payload that cannot be decoded fails a negated term
+    excludes_undecodable: bool = False  # for an action: a payload that cannot be decoded fails a negated term
 
     @property
     def searches_payloads(self) -> bool:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from dbos_tui.model.restart import Checkpoint
 
-Kind = tuple[str | None, str]  # an application and a workflow name
+AppAndName = tuple[str | None, str]  # an application and a workflow name
 
 
-class Run(NamedTuple):
+class FinishedRun(NamedTuple):
     """A finished workflow's times, outcome and last steps."""
 
     id: str
@@ -24,7 +24,7 @@ class Run(NamedTuple):
     first_began: int | None = None  # before `began`, if it was recovered or resumed
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> AppAndName:
         return self.app, self.name
 
     @property
@@ -33,7 +33,7 @@ class Run(NamedTuple):
         return max(self.ended - (self.first_began or self.began), 0)
 
 
-class Usual(NamedTuple):
+class RunBaseline(NamedTuple):
     """The normal behaviour of one workflow name, measured from its finished runs."""
 
     runs: int

@@ -40,7 +40,7 @@ class QueueOutlook:
 
 
 @dataclass(frozen=True, slots=True)
-class Waits:
+class QueueWaitTimes:
     """Statistics of the time from being due to being started, for workflows started after `since`."""
 
     count: int
@@ -59,7 +59,7 @@ class Partition:
 
 
 @dataclass(frozen=True, slots=True)
-class Holders:
+class SlotHolders:
     """A group of PENDING workflows, alike in name, version and executor, that occupy a queue's slots."""
 
     name: str
@@ -74,8 +74,8 @@ class Holders:
 class QueueUse:
     """A queue's waiting times, busiest partitions and the workflows that occupy its slots."""
 
-    waits: Waits | None
+    waits: QueueWaitTimes | None
     partitions: tuple[Partition, ...]  # the busiest
     partition_count: int
-    holders: tuple[Holders, ...]  # the largest groups
+    holders: tuple[SlotHolders, ...]  # the largest groups
     other_holders: int

@@ -30,14 +30,14 @@ class History(NamedTuple):
     whole_from: int = 0
 
 
-class Span(NamedTuple):
+class StepSummary(NamedTuple):
     """A summary of some steps: their count, and the first few."""
 
     total: int = 0
     first: tuple[Checkpoint, ...] = ()
 
     @classmethod
-    def of(cls, steps: Sequence[Checkpoint]) -> "Span":
+    def of(cls, steps: Sequence[Checkpoint]) -> "StepSummary":
         return cls(len(steps), tuple(steps[:SAMPLED_STEPS]))
 
     def __str__(self) -> str:
@@ -47,7 +47,7 @@ class Span(NamedTuple):
         )
 
 
-class Cut(NamedTuple):
+class KeptSteps(NamedTuple):
     """The steps that a restart keeps: all before `start`, and those in `later`.
 
     Gaps are possible because replay looks up each step by its ID.
@@ -59,14 +59,14 @@ class Cut(NamedTuple):
     def keeps(self, function_id: int) -> bool:
         return function_id < self.start or function_id in self.later
 
-    def without(self, dropped: Iterable[int], recorded: Iterable[Checkpoint]) -> "Cut":
+    def without(self, dropped: Iterable[int], recorded: Iterable[Checkpoint]) -> "KeptSteps":
         """Return the kept steps minus `dropped`. `recorded` must hold every step from the first dropped
         one on.
         """
         gone = set(dropped)
         start = min([self.start, *gone])
         ids = (step.function_id for step in recorded)
-        return Cut(start, frozenset(n for n in ids if n > start and self.keeps(n) and n not in gone))
+        return KeptSteps(start, frozenset(n for n in ids if n > start and self.keeps(n) and n not in gone))
 
     def dropped_ranges(self) -> list[tuple[int, int]]:
         """Return the inclusive ranges of the step IDs that are not kept."""

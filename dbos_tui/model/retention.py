@@ -24,7 +24,7 @@ class Retention:
     leaves_gaps: bool = False  # the hazard leaves-gap is allowed
 
 
-class Spared(StrEnum):
+class KeepReason(StrEnum):
     """Why a prune keeps an old workflow. Each value is worded to follow a count."""
 
     UNFINISHED = "unfinished"
@@ -42,12 +42,12 @@ class Spared(StrEnum):
 class Blocker(NamedTuple):
     """A workflow that prevents others from being pruned."""
 
-    reason: Spared
+    reason: KeepReason
     workflow_id: str
 
 
 @dataclass
-class Usage:
+class StorageUsage:
     """The rows and bytes that some workflows take. Payloads count at their size before compression."""
 
     workflows: float = 0
@@ -61,14 +61,14 @@ class Usage:
     def bytes(self) -> int:
         return round(self.payload_bytes + self.step_bytes + self.other_bytes + self.rows * ROW_BYTES)
 
-    def add(self, other: "Usage") -> None:
+    def add(self, other: "StorageUsage") -> None:
         for figure, amount in vars(other).items():
             setattr(self, figure, getattr(self, figure) + amount)
 
-    def scaled_to(self, workflows: float) -> "Usage":
+    def scaled_to(self, workflows: float) -> "StorageUsage":
         """Return these figures scaled to another number of workflows."""
         factor = workflows / self.workflows if self.workflows else 0
-        return Usage(
+        return StorageUsage(
             **{figure: each * factor for figure, each in vars(self).items()} | {"workflows": workflows}
         )
 
@@ -89,7 +89,7 @@ class NameUsage:
     """The storage that the workflows of one name take, and its daily growth."""
 
     name: str
-    usage: Usage
+    usage: StorageUsage
     bytes_per_day: int
 
 

@@ -44,7 +44,7 @@ def parse_span(text: str) -> int | None:
     return round(sum(float(amount) * _UNITS[unit] for amount, unit in _AMOUNT.findall(text)))
 
 
-def patience_in(timeout: str) -> int:
+def parse_timeout(timeout: str) -> int:
     """Parse the value of --timeout into milliseconds, or raise UsageError."""
     if (timeout_ms := 0 if timeout == "0" else parse_span(timeout)) is None:
         raise UsageError(f"--timeout takes a time such as 30s, 10m or 1h30m, not '{timeout}'")

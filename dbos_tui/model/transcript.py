@@ -9,7 +9,7 @@ from dbos_tui.model.values import Value
 from dbos_tui.model.workflow import Step, Workflow
 
 
-class Role(StrEnum):
+class TurnRole(StrEnum):
     """Who or what produced a turn of a conversation."""
 
     SYSTEM = "system"
@@ -21,7 +21,7 @@ class Role(StrEnum):
     STREAM = "stream"
 
 
-class State(StrEnum):
+class TurnState(StrEnum):
     """Whether a turn finished, failed, is waiting or was not stored."""
 
     DONE = "done"
@@ -31,7 +31,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class TokenUsage:
     """The tokens and cost of model calls."""
 
     input_tokens: int = 0
@@ -39,7 +39,7 @@ class Usage:
     cost: Decimal | None = None  # in US dollars, over the calls that stored one
 
     @classmethod
-    def total(cls, parts: Iterable["Usage"]) -> "Usage":
+    def total(cls, parts: Iterable["TokenUsage"]) -> "TokenUsage":
         parts = list(parts)
         costs = [part.cost for part in parts if part.cost is not None]
         return cls(
@@ -53,18 +53,18 @@ class Usage:
 class Turn:
     """One entry of a conversation: a message, an ordinary step, or a tool call with its result."""
 
-    role: Role
+    role: TurnRole
     text: str = ""
     name: str | None = None  # of the tool, step or stream
     call_id: str | None = None
     arguments: Value = None
     result: Value = None
     error: str | None = None
-    state: State = State.DONE
+    state: TurnState = TurnState.DONE
     why_missing: str | None = None  # it never quotes a payload
     inferred: bool = False  # a prompt not stored as a message, or a result paired with its call by order
     model: str | None = None
-    usage: Usage | None = None  # on one turn of each reply
+    usage: TokenUsage | None = None  # on one turn of each reply
     took: int | None = None
     workflow_id: str = ""
     step: Step | None = None
@@ -79,5 +79,5 @@ class Transcript:
     workflow: Workflow
     turns: tuple[Turn, ...]
     model_calls: int  # like `usage`, without what a fork copied
-    usage: Usage
-    copied_usage: Usage
+    usage: TokenUsage
+    copied_usage: TokenUsage

@@ -13,7 +13,7 @@ class Replay(StrEnum):
     UNKNOWN = "unknown"
 
 
-class Doubt(Enum):
+class UnknownFitReason(Enum):
     """Why it is unknown whether a workflow would replay on another version."""
 
     NO_RUNS = auto()  # the version has not been seen to run this name
@@ -24,7 +24,7 @@ class Doubt(Enum):
 
 
 @dataclass(frozen=True)
-class Path:
+class StepSequence:
     """The steps that one workflow recorded."""
 
     workflow_id: str
@@ -35,7 +35,7 @@ class Path:
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
+class StepDivergence:
     """The first recorded step that differs from the runs of the new version."""
 
     function_id: int
@@ -45,9 +45,9 @@ class Difference:
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class VersionFit:
     """The result of comparing a workflow's recorded steps with the runs of another version."""
 
     replay: Replay
-    doubt: Doubt | None = None
-    difference: Difference | None = None
+    doubt: UnknownFitReason | None = None
+    difference: StepDivergence | None = None

@@ -24,7 +24,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + more
 
 
-def sampled(names: Sequence[str], room: int = 48) -> str:
+def listed_briefly(names: Sequence[str], room: int = 48) -> str:
     """Join up to three names, as many as fit in `room` characters, and count the rest."""
     fitting = sum(len(", ".join(names[:count])) <= room for count in (2, 3))
     return listed(names, 1 + fitting)

@@ -190,7 +190,7 @@ class Activity:
     until: int
 
 
-class Sample(NamedTuple):
+class LanguageSample(NamedTuple):
     """A workflow picked for one application and serialization tag, to infer the language from."""
 
     app: str | None
@@ -198,6 +198,6 @@ class Sample(NamedTuple):
     workflow_id: str
 
 
-def step_names_meant(typed: str) -> tuple[str, str]:
+def step_name_variants(typed: str) -> tuple[str, str]:
     """Return the typed step name both as it is and with the `DBOS.` prefix that screens leave out."""
     return typed, f"DBOS.{typed}"

@@ -62,7 +62,7 @@ def _decode_built_in(stored: Stored) -> Payload:
     if stored.tag:
         expected, certainty = formats.TAGGED.get(stored.tag), Certainty.TAGGED
     else:
-        expected = formats.by_form(stored.text[:MAX_BYTES], whole=stored.whole, slot=stored.slot)
+        expected = formats.detect_format(stored.text[:MAX_BYTES], whole=stored.whole, slot=stored.slot)
         certainty = Certainty.INFERRED
 
     try:

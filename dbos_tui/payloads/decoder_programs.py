@@ -26,7 +26,7 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.00005, 0.01
 _TWO_LINES = "answered one payload with more than one line; it must print anything else to stderr"
 
 
-class Reply(NamedTuple):
+class DecoderReply(NamedTuple):
     """A decoder program's answer for one payload."""
 
     kind: str  # "value", "text" or "error"
@@ -53,12 +53,12 @@ class DecoderProgram:
         self._name = " ".join([command[0], *(it for it in command[1:2] if os.path.isfile(folder / it))])
         self._running: _Process | None = None
         self._lock = threading.Lock()
-        self._replies: dict[str, tuple[Reply, float]] = {}  # each with the time until which it holds
+        self._replies: dict[str, tuple[DecoderReply, float]] = {}  # each with the time until which it holds
         self._cached_chars = 0
         self._failed_for = self._paused_until = 0.0
         self._last_failure = ""
 
-    def decode(self, text: str) -> Reply:
+    def decode(self, text: str) -> DecoderReply:
         """Return the program's reply for this text, or raise Unreadable."""
         reply = self._cached_reply(text)
         if reply is None:
@@ -76,20 +76,20 @@ class DecoderProgram:
             os.close(running.request_fd)
             os.close(running.stdin_fd)
 
-    def _cached_reply(self, text: str) -> Reply | None:
+    def _cached_reply(self, text: str) -> DecoderReply | None:
         reply, until = self._replies.get(text, (None, 0))
         return reply if time.monotonic() < until else None
 
-    def _ask(self, text: str) -> Reply:
+    def _ask(self, text: str) -> DecoderReply:
         """Query the program and cache its reply. A failure becomes an error reply."""
         began = time.monotonic()
         if began < self._paused_until:
-            return Reply("error", f"keeps failing, and is left for a minute: it {self._last_failure}")
+            return DecoderReply("error", f"keeps failing, and is left for a minute: it {self._last_failure}")
         try:
             reply, self._failed_for = _parse_reply(self._exchange(json.dumps({"text": text}) + "\n")), 0
         except _ProtocolError as failure:
             self.stop()
-            reply, self._last_failure = Reply("error", str(failure)), str(failure)
+            reply, self._last_failure = DecoderReply("error", str(failure)), str(failure)
             self._failed_for += time.monotonic() - began
             if self._failed_for >= FAILING_SECONDS:
                 self._paused_until = time.monotonic() + REST_SECONDS
@@ -196,13 +196,13 @@ def _is_readable(pipe: int) -> bool:
         return bool(selector.select(0))
 
 
-def _parse_reply(line: bytes) -> Reply:
+def _parse_reply(line: bytes) -> DecoderReply:
     with suppress(ValueError, RecursionError):
         match json.loads(line):
             case {"error": reason} if reason is not None:
-                return Reply("error", f"says: {str(reason)[:_REASON_CHARS]}")
+                return DecoderReply("error", f"says: {str(reason)[:_REASON_CHARS]}")
             case {"value": value}:
-                return Reply("value", json.dumps(value, ensure_ascii=False))
+                return DecoderReply("value", json.dumps(value, ensure_ascii=False))
             case {"text": str(text)}:
-                return Reply("text", text)
+                return DecoderReply("text", text)
     raise _ProtocolError('did not answer with one line of JSON that holds "value", "text" or "error"')

@@ -61,7 +61,7 @@ def _opcodes_that_push(pickled: bytes) -> bytes:
     )
 
 
-def unnumbered(value: object) -> bytes:
+def opcodes_without_memo(value: object) -> bytes:
     """Return pickle opcodes that push the value without using the memo, for splicing into another pickle."""
     file = io.BytesIO()
     pickler = pickle.Pickler(file, _PROTOCOL)
@@ -72,8 +72,8 @@ def unnumbered(value: object) -> bytes:
 
 def _pickle_input(time: datetime, context: str) -> str:
     pickled = base64.b64decode(context)
-    arguments = unnumbered(time) + _opcodes_that_push(pickled) + pickle.TUPLE2
-    entries = unnumbered("args") + arguments + unnumbered("kwargs") + pickle.EMPTY_DICT
+    arguments = opcodes_without_memo(time) + _opcodes_that_push(pickled) + pickle.TUPLE2
+    entries = opcodes_without_memo("args") + arguments + opcodes_without_memo("kwargs") + pickle.EMPTY_DICT
     opening = pickled[:2] + pickle.EMPTY_DICT + pickle.MARK  # its protocol decides how its names are read
     return _base64(opening + entries + pickle.SETITEMS + pickle.STOP)
 

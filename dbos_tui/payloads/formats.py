@@ -61,7 +61,7 @@ _MARKS = (
 )
 
 
-def by_form(text: str, *, whole: bool = False, slot: Slot | None = None) -> Format | None:
+def detect_format(text: str, *, whole: bool = False, slot: Slot | None = None) -> Format | None:
     """Return the SDK format that untagged text, or its beginning, looks like."""
     if text.startswith('{"json":') and (not whole or '"__dbos_serializer"' in text):
         return SUPERJSON
@@ -83,7 +83,7 @@ def guesses(text: str, tag: str | None) -> list[Format]:
 
     Base64 JSON and an object of `args` are too common to be taken for Go's or Java's.
     """
-    found = by_form(text, whole=True)
+    found = detect_format(text, whole=True)
     is_distinctive = found is not GO_JSON and not (found is JACKSON and text.startswith('{"args":['))
     general = [JSON, BASE64_JSON, MESSAGE_PACK]
     if re.search("m(?:sg|essage).?pack", tag or "", re.IGNORECASE):  # its 48 to 57 are JSON's 0 to 9
@@ -93,5 +93,5 @@ def guesses(text: str, tag: str | None) -> list[Format]:
 
 def language_of(tag: str | None, beginning: str = "") -> str | None:
     """Return the SDK language that a tag implies, or else that the beginning of a payload does."""
-    found = TAGGED.get(tag) if tag else by_form(beginning)
+    found = TAGGED.get(tag) if tag else detect_format(beginning)
     return found.language if found else None

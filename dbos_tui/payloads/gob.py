@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from dbos_tui.model.values import Call, Record, Scalar, Value
-from dbos_tui.payloads.limits import MAX_NAME, Budget, Unreadable
+from dbos_tui.payloads.limits import MAX_NAME, Unreadable, ValueBudget
 from dbos_tui.payloads.tree import mapping
 
 _BOOL, _INT, _UINT, _FLOAT, _BYTES, _STRING, _COMPLEX, _INTERFACE = range(1, 9)
@@ -56,7 +56,7 @@ class _Decoder:
         self._position = 0
         self._types = dict(_KNOWN_TYPES)
         # Unset fields take no bytes, so a few bytes can stand for many values.
-        self._budget = Budget(100_000 + 32 * len(data))
+        self._budget = ValueBudget(100_000 + 32 * len(data))
 
     def only_value(self) -> Value:
         self._count()

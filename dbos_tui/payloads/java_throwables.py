@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import Any
 
 from dbos_tui.model.values import Error, Value
-from dbos_tui.payloads.limits import MAX_NAME, Budget, Unreadable
+from dbos_tui.payloads.limits import MAX_NAME, Unreadable, ValueBudget
 
 _MAGIC = b"\xac\xed\x00\x05"
 _NULL, _REFERENCE, _CLASS_DESCRIPTION, _OBJECT, _STRING, _ARRAY, _CLASS, _BLOCK, _END = range(0x70, 0x79)
@@ -82,7 +82,7 @@ class _Stream:
     def __init__(self, data: bytes) -> None:
         self._data = BytesIO(data)
         self._handles: list[Any] = []
-        self._budget = Budget(4 * len(data))
+        self._budget = ValueBudget(4 * len(data))
 
     def root(self) -> Any:
         if self._data.read(4) != _MAGIC:

@@ -18,7 +18,7 @@ def too_deep() -> PastLimit:
     return PastLimit(f"it is nested more than {MAX_DEPTH} levels deep")
 
 
-class Budget:
+class ValueBudget:
     """A counter of decoded values that raises PastLimit when there are too many."""
 
     def __init__(self, values: int = MAX_VALUES) -> None:

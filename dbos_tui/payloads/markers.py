@@ -35,6 +35,6 @@ def wake_time_ms(stored: Stored) -> int | None:
     return round(value * 1000 if value < _SECONDS_BELOW else value)
 
 
-def is_nothing(payload: Payload) -> bool:
+def is_null(payload: Payload) -> bool:
     """Return whether the payload decodes to null or undefined."""
     return payload.readable and (payload.value is None or payload.value == UNDEFINED)

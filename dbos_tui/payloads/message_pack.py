@@ -8,7 +8,7 @@ import msgpack
 
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.values import Call, Scalar, Value
-from dbos_tui.payloads.limits import MAX_VALUES, Budget, Unreadable, too_deep
+from dbos_tui.payloads.limits import MAX_VALUES, Unreadable, ValueBudget, too_deep
 from dbos_tui.payloads.tree import mapping
 
 # Each level holds a copy of the bytes inside it.
@@ -20,7 +20,7 @@ def read(text: str, slot: Slot) -> Value:
         unpacked = _unpacked(base64.b64decode(text, validate=True))
     except msgpack.StackError:
         raise too_deep() from None
-    value = _as_value(unpacked, Budget(), MAX_NESTED_EXTENSIONS)
+    value = _as_value(unpacked, ValueBudget(), MAX_NESTED_EXTENSIONS)
     if slot is not Slot.ERROR:
         return value
     match value:
@@ -44,7 +44,7 @@ def _unpacked(data: bytes) -> Any:
     )
 
 
-def _as_value(item: Any, budget: Budget, extensions_left: int) -> Value:
+def _as_value(item: Any, budget: ValueBudget, extensions_left: int) -> Value:
     def inner(member: Any) -> Value:
         return _as_value(member, budget, extensions_left)
 
@@ -61,7 +61,7 @@ def _as_value(item: Any, budget: Budget, extensions_left: int) -> Value:
     return mapping([(inner(key), inner(member)) for key, member in item])
 
 
-def _extension_content(data: bytes, budget: Budget, extensions_left: int) -> Value:
+def _extension_content(data: bytes, budget: ValueBudget, extensions_left: int) -> Value:
     """Return the map, array or text that an extension holds, or else its bytes: only its writer knows."""
     with suppress(ValueError):
         if extensions_left and isinstance(content := _unpacked(data), tuple | list | str):

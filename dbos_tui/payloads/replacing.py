@@ -30,7 +30,7 @@ def with_strings_replaced(stored: Stored, changes: Mapping[str, str]) -> str | N
     try:
         if stored.text.lstrip().startswith(('"', "[", "{")):
             text = _replace_in_json(stored.text, changes)
-        elif formats.by_form(stored.text) is formats.PICKLE:
+        elif formats.detect_format(stored.text) is formats.PICKLE:
             text = base64.b64encode(_replace_in_pickle(base64.b64decode(stored.text), changes)).decode()
         else:
             inner = base64.b64decode(stored.text, validate=True).decode()

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from dbos_tui.model.values import Arguments, Call, Error, Items, Pairs, Record, Value
-from dbos_tui.payloads.limits import MAX_DEPTH, Budget, too_deep
+from dbos_tui.payloads.limits import MAX_DEPTH, ValueBudget, too_deep
 
 EXTERNAL_OBJECT = "reference to an external object"
 _EXTERNAL_KEYS = frozenset({"version", "store", "key", "size", "sha256", "serialization", "encoding"})
@@ -56,7 +56,7 @@ def values_in(root: Value) -> Iterator[Value]:
 
 def check_limits(value: Value) -> None:
     """Raise PastLimit if a tree is too large, or too deep to walk by recursion."""
-    budget = Budget()
+    budget = ValueBudget()
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         if not level:

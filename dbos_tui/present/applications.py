@@ -10,11 +10,11 @@ from dbos_tui.text.units import sparkline
 APPLICATION_COLUMNS: tuple[Column[Application], ...] = (
     Column("APPLICATION", lambda a, _: owner_label(a.name), least=14),
     Column("SDK", lambda a, _: ", ".join(a.languages) or Toned("unknown", Tone.MUTED), least=10),
-    Column("LATEST VERSION", lambda a, _: a.latest or "", least=14, most=32, yields=2),
+    Column("LATEST VERSION", lambda a, _: a.latest or "", least=14, most=32, drop_priority=2),
     Column("IN FLIGHT", lambda a, _: count_cell(a.in_flight, a.in_flight_capped), right=True),
     Column("SUCCEEDED", lambda a, _: count_cell(a.succeeded), right=True),
     Column("FAILED", lambda a, _: count_cell(a.failed, tone=Tone.BAD), right=True),
-    Column("ACTIVITY", lambda a, _: Toned(sparkline(a.activity), Tone.BUSY), yields=1),
+    Column("ACTIVITY", lambda a, _: Toned(sparkline(a.activity), Tone.BUSY), drop_priority=1),
 )
 
 

@@ -27,7 +27,7 @@ def _escaped(char: str) -> str:
     return "".join(f"\\x{b:02x}" for b in char.encode(errors="surrogateescape" if is_raw_byte else "replace"))
 
 
-def options_to_reach(connection: ConnectionChoice, scope: Scope) -> list[str]:
+def connection_options(connection: ConnectionChoice, scope: Scope) -> list[str]:
     """Return the options that open this database and scope whatever the defaults are, without a password."""
     target, apps = connection.target, [f"--app={app}" for app in scope.apps or ()]
     view = [*apps, *["--no-decoders"] * connection.skips_decoders]
@@ -68,7 +68,7 @@ def command_line(
     connection: ConnectionChoice, scope: Scope, command: str, operands: Sequence[str] = ()
 ) -> str:
     """Return a quoted `dbos-tui` command line that runs `command` on this database and scope."""
-    return shell_command(options_to_reach(connection, scope), command, operands)
+    return shell_command(connection_options(connection, scope), command, operands)
 
 
 def summary_text(facts: Iterable[tuple[str, str | None]]) -> str:

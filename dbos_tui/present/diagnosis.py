@@ -36,16 +36,20 @@ FAILURE_COLUMNS: tuple[Column[FailureGroup], ...] = (
     Column("WORKFLOW", lambda g, _: g.workflow_name, least=12, most=40),
     Column("STEP", lambda g, _: g.step_name or Toned(NO_STEP, Tone.MUTED), least=10, most=32),
     Column("ERROR", _error_of, least=24, most=200),
-    Column("FIRST", lambda g, clock: clock.short(g.first_seen), yields=3),
+    Column("FIRST", lambda g, clock: clock.short(g.first_seen), drop_priority=3),
     Column("LAST", lambda g, clock: clock.short(g.last_seen)),
-    Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), yields=2),
-    Column("VERSIONS", lambda g, _: Toned(", ".join(g.versions), Tone.MUTED), least=10, most=24, yields=4),
-    Column("RETRIED", lambda g, _: f"{g.retried:,}" if g.retried else "", right=True, yields=1),
+    Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), drop_priority=2),
+    Column(
+        "VERSIONS", lambda g, _: Toned(", ".join(g.versions), Tone.MUTED), least=10, most=24, drop_priority=4
+    ),
+    Column("RETRIED", lambda g, _: f"{g.retried:,}" if g.retried else "", right=True, drop_priority=1),
 )
-GROUP_COLUMN: Column[FailureGroup] = Column("FILTER", lambda g, _: Toned(g.filter, Tone.MUTED), yields=1)
+GROUP_COLUMN: Column[FailureGroup] = Column(
+    "FILTER", lambda g, _: Toned(g.filter, Tone.MUTED), drop_priority=1
+)
 
 
-def how_far_back(failures: Failures, clock: Clock) -> str:
+def failures_read_text(failures: Failures, clock: Clock) -> str:
     """Return a phrase that says how many failures were read, and back to when if there are more."""
     total = count_of(sum(group.count for group in failures.groups), "failure")
     if failures.complete or failures.read_back_to is None:

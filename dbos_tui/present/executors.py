@@ -1,7 +1,7 @@
 """Versions and executors as columns and as JSON."""
 
-from dbos_tui.diagnosis.facts import rough
-from dbos_tui.model.executors import ExecutorLife, VersionLife, VersionState
+from dbos_tui.diagnosis.facts import rough_duration
+from dbos_tui.model.executors import ExecutorSummary, VersionState, VersionSummary
 from dbos_tui.model.times import iso
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.tables import count_cell, owner_label
@@ -15,16 +15,16 @@ _STATE_LOOKS = {
 }
 
 
-def state_label(life: VersionLife) -> Toned:
+def state_label(life: VersionSummary) -> Toned:
     return _STATE_LOOKS[life.sure_state] if life.sure_state else Toned("? unknown", Tone.MUTED)
 
 
 def last_seen(at: int | None, clock: Clock) -> str:
     """Return how long ago a time was, as in "9s ago", or an empty string for None."""
-    return "" if at is None else f"{rough(clock.now - at)} ago"
+    return "" if at is None else f"{rough_duration(clock.now - at)} ago"
 
 
-VERSION_COLUMNS: tuple[Column[VersionLife], ...] = (
+VERSION_COLUMNS: tuple[Column[VersionSummary], ...] = (
     Column("VERSION", lambda v, _: v.name, least=16, most=72),
     Column("APP", lambda v, _: owner_label(v.app), least=8, most=24),
     Column("REGISTERED", lambda v, clock: clock.short(v.registered.created_at) if v.registered else ""),
@@ -33,7 +33,7 @@ VERSION_COLUMNS: tuple[Column[VersionLife], ...] = (
     Column("LAST ACTIVE", lambda v, clock: last_seen(v.last_seen, clock), right=True),
 )
 
-EXECUTOR_COLUMNS: tuple[Column[ExecutorLife], ...] = (
+EXECUTOR_COLUMNS: tuple[Column[ExecutorSummary], ...] = (
     Column("EXECUTOR", lambda e, _: e.id, least=16, most=72),
     Column("APP", lambda e, _: owner_label(e.app), least=8, most=24),
     Column("VERSION", lambda e, _: e.version or "", least=16, most=72),
@@ -43,7 +43,7 @@ EXECUTOR_COLUMNS: tuple[Column[ExecutorLife], ...] = (
 )
 
 
-def version_json(life: VersionLife) -> Document:
+def version_json(life: VersionSummary) -> Document:
     registered = life.registered
     return {
         "name": life.name,
@@ -58,7 +58,7 @@ def version_json(life: VersionLife) -> Document:
     }
 
 
-def executor_json(life: ExecutorLife) -> Document:
+def executor_json(life: ExecutorSummary) -> Document:
     return {
         "executor_id": life.id,
         "application_name": life.app,

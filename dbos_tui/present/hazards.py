@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dbos_tui.model.hazards import Hazard, OptionValue, WayForward, blocking
 from dbos_tui.model.results import Result
-from dbos_tui.model.words import sampled
+from dbos_tui.model.words import listed_briefly
 from dbos_tui.present.copyable_text import flags_for, shell_command
 from dbos_tui.present.json_documents import Document, result_json
 from dbos_tui.text.safe import safe
@@ -126,7 +126,7 @@ def advice_lines(groups: Sequence[HazardGroup], invocation: Invocation, *, heade
     """Yield each group's reason and ways forward. Unless `headed`, omit the first group's reason."""
     for index, (hazard, targets) in enumerate(groups[:MOST_GROUPS]):
         if headed or index:
-            who = f"{sampled(targets)}: " if targets else ""
+            who = f"{listed_briefly(targets)}: " if targets else ""
             yield ""
             yield safe(f"{who}{hazard.kind}: {hazard if len(targets) < 2 else hazard.summary}")
         yield from way_lines(hazard, invocation, targets)

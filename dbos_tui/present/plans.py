@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.model.results import Outcome, Result, Skip
-from dbos_tui.model.words import sampled
+from dbos_tui.model.words import listed_briefly
 
 MOST_REASONS = 5
 
@@ -27,7 +27,7 @@ def allowed_hazards(targets: Sequence[Result]) -> list[tuple[str, str]]:
             "Allowed" if those[0][1].allowed else "Avoids",
             f"{kind}: {those[0][1]}"
             if len(targets) == 1
-            else f"{kind}: {summary}: {sampled(list(dict(those)))}",
+            else f"{kind}: {summary}: {listed_briefly(list(dict(those)))}",
         )
         for (kind, summary), those in met.items()
     ]
@@ -37,21 +37,21 @@ def _rule_of(reason: str | None) -> str:
     return reason.rule if isinstance(reason, Skip) else reason or ""
 
 
-def sample_of(targets: Sequence[Result]) -> list[tuple[str, str]]:
+def target_lines(targets: Sequence[Result], verb: str) -> list[tuple[str, str]]:
     """Return labelled lines with some of the planned targets, then the skipped ones grouped by reason."""
     if len(targets) == 1 and targets[0].outcome is Outcome.PLANNED:
         return []
     if len(targets) == 1:
-        return [("Skips", f"{targets[0].target}: {targets[0].reason}")]
+        return [("Skip", f"{targets[0].target}: {targets[0].reason}")]
     planned, left_out = [], defaultdict(list)
     for result in targets:
         if result.outcome is Outcome.PLANNED:
             planned.append(result.target)
         else:
             left_out[_rule_of(result.reason)].append(result.target)
-    lines = [(f"Takes {len(planned):,}", sampled(planned))] if planned else []
+    lines = [(f"{verb.capitalize()} {len(planned):,}", listed_briefly(planned))] if planned else []
     reasons = sorted(left_out.items(), key=lambda entry: -len(entry[1]))
-    lines += [(f"Skips {len(ids):,}", f"{why}: {sampled(ids)}") for why, ids in reasons[:MOST_REASONS]]
+    lines += [(f"Skip {len(ids):,}", f"{why}: {listed_briefly(ids)}") for why, ids in reasons[:MOST_REASONS]]
     if others := sum(len(ids) for _, ids in reasons[MOST_REASONS:]):
-        lines.append((f"Skips {others:,}", "for other reasons"))
+        lines.append((f"Skip {others:,}", "for other reasons"))
     return lines

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from math import inf
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.facts import rough_duration
 from dbos_tui.model.filters import quote
-from dbos_tui.model.queue_health import Holders, QueueOutlook, QueueUse
+from dbos_tui.model.queue_health import QueueOutlook, QueueUse, SlotHolders
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.times import MINUTE, SECOND, iso, lifetime, period, span
 from dbos_tui.model.words import count_of
@@ -18,7 +18,7 @@ from dbos_tui.text.columns import Clock, Column, Tone, Toned, fact_lines
 from dbos_tui.text.safe import clip
 
 
-class Fact(NamedTuple):
+class QueueFact(NamedTuple):
     """A labelled line about a queue, with the filter or the ID of the workflows that it describes."""
 
     label: str
@@ -68,7 +68,7 @@ def _window(row: QueueOutlook, clock: Clock) -> Toned:
     """Return the time over which the rates were measured, unless nothing came or went."""
     rates = row.rates
     has_moved = rates and (rates.arrivals_per_minute or rates.completions_per_minute)
-    return Toned(rough(rates.period) if rates and has_moved else "", Tone.MUTED)
+    return Toned(rough_duration(rates.period) if rates and has_moved else "", Tone.MUTED)
 
 
 def _drains(row: QueueOutlook, clock: Clock) -> Toned:
@@ -81,7 +81,7 @@ def _drains(row: QueueOutlook, clock: Clock) -> Toned:
     if queue.oldest_enqueued_at is None:
         return Toned("")
     if row.drains_in is not None:
-        return Toned(f"in {rough(row.drains_in)}")
+        return Toned(f"in {rough_duration(row.drains_in)}")
     if row.rates is None or queue.counts_capped:
         return Toned("?", Tone.MUTED)
     # A queue that keeps up always has something that has just arrived.
@@ -91,51 +91,57 @@ def _drains(row: QueueOutlook, clock: Clock) -> Toned:
 QUEUE_COLUMNS: tuple[Column[QueueOutlook], ...] = (
     Column("QUEUE", lambda q, _: q.name, least=14),
     Column(
-        "APP", lambda q, _: owner_label(q.queue.app) if q.queue.registered else "", least=8, most=24, yields=3
+        "APP",
+        lambda q, _: owner_label(q.queue.app) if q.queue.registered else "",
+        least=8,
+        most=24,
+        drop_priority=3,
     ),
-    Column("LIMITS", lambda q, _: _limits(q.queue), least=14, most=80, yields=2),
+    Column("LIMITS", lambda q, _: _limits(q.queue), least=14, most=80, drop_priority=2),
     Column("ENQUEUED", lambda q, _: count_cell(q.queue.enqueued, q.queue.counts_capped), right=True),
     Column("RUNNING", lambda q, _: count_cell(q.queue.pending, q.queue.counts_capped), right=True),
     Column("IN/MIN", lambda q, _: _rate_cell(q.rates.arrivals_per_minute if q.rates else None), right=True),
     Column(
         "OUT/MIN", lambda q, _: _rate_cell(q.rates.completions_per_minute if q.rates else None), right=True
     ),
-    Column("OVER", _window, right=True, yields=4),
+    Column("OVER", _window, right=True, drop_priority=4),
     Column("DRAINS", _drains, right=True),
-    Column("OLDEST", lambda q, clock: _oldest_wait(q.queue, clock), right=True, yields=1),
+    Column("OLDEST", lambda q, clock: _oldest_wait(q.queue, clock), right=True, drop_priority=1),
 )
 
 
-def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterator[Fact]:
+def queue_facts(row: QueueOutlook, use: QueueUse | None, clock: Clock) -> Iterator[QueueFact]:
     """Yield the labelled lines that describe a queue. Waits, slot holders and partitions need `use`."""
     queue, own = row.queue, f"queue:{quote(row.name)}"
     more = " or more" if queue.counts_capped else ""
-    yield Fact("Limits", _rules(queue))
+    yield QueueFact("Limits", _rules(queue))
     if lost := row.lost_pause:
-        paused = f"{lost.paused_by} paused it {rough(clock.now - lost.paused_at)} ago"
-        yield Fact("Pause lost", f"{paused}, but it is running: pause it again, or resume it to accept that")
-    yield Fact("Flow", _flow(row))
+        paused = f"{lost.paused_by} paused it {rough_duration(clock.now - lost.paused_at)} ago"
+        yield QueueFact(
+            "Pause lost", f"{paused}, but it is running: pause it again, or resume it to accept that"
+        )
+    yield QueueFact("Flow", _flow(row))
     oldest = f", the oldest for {_oldest_wait(queue, clock)}" if queue.enqueued else ""
-    yield Fact(
+    yield QueueFact(
         "Enqueued", f"{queue.enqueued:,}{more}{oldest}", f"{own} status:enqueued" if queue.enqueued else None
     )
     if use and (waits := use.waits):
-        started = f"{waits.count:,} started in the last {rough(clock.now - waits.since)}"
-        yield Fact(
+        started = f"{waits.count:,} started in the last {rough_duration(clock.now - waits.since)}"
+        yield QueueFact(
             "Waiting time", f"median {lifetime(waits.median)}, P95 {lifetime(waits.p95)}, of {started}"
         )
-    yield Fact("Running", f"{queue.pending:,}{more}", f"{own} status:pending" if queue.pending else None)
+    yield QueueFact("Running", f"{queue.pending:,}{more}", f"{own} status:pending" if queue.pending else None)
     if use is None:
         return
     for index, each in enumerate(use.holders):
         yield _holders_fact(each, "" if index else "Slots held by", own, clock)
     if use.other_holders:
-        yield Fact("", f"{use.other_holders:,} of other kinds")
+        yield QueueFact("", f"{use.other_holders:,} of other kinds")
     for index, part in enumerate(use.partitions):
         counts = f"{clip(part.key, 100)}: {part.enqueued:,} enqueued, {part.pending:,} running"
-        yield Fact("" if index else "Partitions", counts, f"{own} is:active partition:{quote(part.key)}")
+        yield QueueFact("" if index else "Partitions", counts, f"{own} is:active partition:{quote(part.key)}")
     if others := use.partition_count - len(use.partitions):
-        yield Fact("", f"and {count_of(others, 'other')} with no more work than that")
+        yield QueueFact("", f"and {count_of(others, 'other')} with no more work than that")
 
 
 def _rules(queue: Queue) -> str:
@@ -153,30 +159,32 @@ def _flow(row: QueueOutlook) -> str:
     """Return a queue's arrival and completion rates in words, and when it drains at those rates."""
     if (rates := row.rates) is None:
         return "It could not be measured from the newest workflows."
-    came, went, period = rates.arrivals_per_minute, rates.completions_per_minute, rough(rates.period)
+    came, went, period = rates.arrivals_per_minute, rates.completions_per_minute, rough_duration(rates.period)
     flow = f"{_rate(came)} in and {_rate(went)} out a minute" if came or went else "nothing in or out"
     if not row.queue.enqueued or row.queue.paused or row.queue.counts_capped:
         return f"{flow} over the last {period}"
-    outcome = "it does not drain" if row.drains_in is None else f"it drains in {rough(row.drains_in)}"
+    outcome = (
+        "it does not drain" if row.drains_in is None else f"it drains in {rough_duration(row.drains_in)}"
+    )
     return f"{flow} over the last {period}; at that rate {outcome}"
 
 
-def _holders_fact(holders: Holders, label: str, own: str, clock: Clock) -> Fact:
+def _holders_fact(holders: SlotHolders, label: str, own: str, clock: Clock) -> QueueFact:
     """Return the line for one group of workflows that hold slots. `own` is the queue's filter."""
-    name, age = clip(holders.name, 100), rough(clock.now - holders.oldest_since)
+    name, age = clip(holders.name, 100), rough_duration(clock.now - holders.oldest_since)
     where = " on ".join(clip(each, 100) for each in (holders.version, holders.executor) if each)
     if holders.count == 1:
         text = f"{clip(holders.oldest_id, 300)} ({name}), {where}, for {age}"
-        return Fact(label, text, workflow_id=holders.oldest_id)
+        return QueueFact(label, text, workflow_id=holders.oldest_id)
     terms = {"name": holders.name, "version": holders.version, "executor": holders.executor}
     alike = " ".join(f"{key}:{quote(value or '')}" for key, value in terms.items())
-    return Fact(
+    return QueueFact(
         label, f"{holders.count:,} {name}, {where}, the longest for {age}", f"{own} status:pending {alike}"
     )
 
 
 def queue_detail_lines(detail: tuple[QueueOutlook, QueueUse], clock: Clock) -> list[str]:
-    facts = (Fact("Queue", detail[0].queue.name), *queue_facts(*detail, clock))
+    facts = (QueueFact("Queue", detail[0].queue.name), *queue_facts(*detail, clock))
     return fact_lines((fact.label, fact.text) for fact in facts)
 
 

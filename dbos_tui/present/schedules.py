@@ -58,11 +58,17 @@ def runs_and_gaps(outlook: ScheduleOutlook) -> list[Workflow | MissedTicks]:
 
 SCHEDULE_COLUMNS: tuple[Column[ScheduleOutlook], ...] = (
     Column("SCHEDULE", lambda o, _: o.schedule.name, least=14),
-    Column("APP", lambda o, _: owner_label(o.schedule.app), least=8, most=24, yields=1),
+    Column("APP", lambda o, _: owner_label(o.schedule.app), least=8, most=24, drop_priority=1),
     Column("STATUS", lambda o, _: schedule_status(o), most=12),
     Column("CRON", lambda o, _: o.schedule.cron, least=13, most=32),
-    Column("MEANS", lambda o, _: o.in_words or Toned(o.problem or "", Tone.BAD), least=18, most=70, yields=3),
-    Column("ZONE", lambda o, _: zone_label(o), least=13, most=24, yields=2),
+    Column(
+        "MEANS",
+        lambda o, _: o.in_words or Toned(o.problem or "", Tone.BAD),
+        least=18,
+        most=70,
+        drop_priority=3,
+    ),
+    Column("ZONE", lambda o, _: zone_label(o), least=13, most=24, drop_priority=2),
     Column("NEXT RUN", lambda o, clock: clock.short(o.next_run)),
     Column("LAST RUNS", lambda o, _: _last_runs(o)),
 )

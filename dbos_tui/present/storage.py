@@ -23,18 +23,18 @@ TABLE_COLUMNS: tuple[Column[TableUsage], ...] = (
     Column("TABLE", lambda t, _: t.name, least=12),
     Column("SIZE", lambda t, _: size(t.bytes), right=True),
     Column("ROWS", lambda t, _: _count(t.rows, t.sampled) or "0", right=True),
-    Column("DEAD ROWS", lambda t, _: _count(t.dead_rows), right=True, yields=2),
-    Column("ORPHANS", lambda t, _: _count(t.orphan_rows, t.sampled), right=True, yields=1),
+    Column("DEAD ROWS", lambda t, _: _count(t.dead_rows), right=True, drop_priority=2),
+    Column("ORPHANS", lambda t, _: _count(t.orphan_rows, t.sampled), right=True, drop_priority=1),
 )
 NAME_COLUMNS: tuple[Column[NameUsage], ...] = (
     Column("NAME", lambda n, _: n.name or "(no name)", least=12),
     Column("SIZE", lambda n, _: size(n.usage.bytes), right=True),
     Column("WORKFLOWS", lambda n, _: _count(n.usage.workflows), right=True),
-    Column("PAYLOADS", lambda n, _: _size(n.usage.payload_bytes), right=True, yields=1),
-    Column("STEPS", lambda n, _: _count(n.usage.steps), right=True, yields=3),
-    Column("STEP DATA", lambda n, _: _size(n.usage.step_bytes), right=True, yields=2),
-    Column("MESSAGES ETC", lambda n, _: _size(n.usage.other_bytes), right=True, yields=5),
-    Column("A DAY", lambda n, _: _size(n.bytes_per_day), right=True, yields=4),
+    Column("PAYLOADS", lambda n, _: _size(n.usage.payload_bytes), right=True, drop_priority=1),
+    Column("STEPS", lambda n, _: _count(n.usage.steps), right=True, drop_priority=3),
+    Column("STEP DATA", lambda n, _: _size(n.usage.step_bytes), right=True, drop_priority=2),
+    Column("MESSAGES ETC", lambda n, _: _size(n.usage.other_bytes), right=True, drop_priority=5),
+    Column("A DAY", lambda n, _: _size(n.bytes_per_day), right=True, drop_priority=4),
 )
 
 
@@ -52,7 +52,7 @@ def summary(found: Storage) -> list[tuple[str, str]]:
     return [("Size", size(found.bytes) + free), ("Growth", growth), ("Orphans", orphans)]
 
 
-def filled_tables(found: Storage) -> list[TableUsage]:
+def non_empty_tables(found: Storage) -> list[TableUsage]:
     """Return the tables that have rows or dead rows, or take more than 1 MB."""
     return [table for table in found.tables if table.rows or table.dead_rows or table.bytes > 10**6]
 
@@ -68,7 +68,7 @@ def _grid(columns: Sequence[Column[RowT]], rows: Sequence[RowT], clock: Clock) -
 
 def storage_lines(found: Storage, clock: Clock) -> Iterator[str]:
     yield from fact_lines(summary(found))
-    yield from _grid(TABLE_COLUMNS, filled_tables(found), clock)
+    yield from _grid(TABLE_COLUMNS, non_empty_tables(found), clock)
     if found.workflows:
         yield from _grid(NAME_COLUMNS, found.workflows[:PRINTED_NAMES], clock)
     if (more := len(found.workflows) - PRINTED_NAMES) > 0:

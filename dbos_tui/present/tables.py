@@ -65,10 +65,10 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
     Column("STATUS", lambda w, _: status_label(w.true_status), most=14),
     Column("NAME", lambda w, _: w.name, least=14, most=40),
     Column("ID", lambda w, _: w.id, least=18, most=72, keep_end=True),
-    Column("APP", lambda w, _: w.app or "", least=8, most=24, yields=1),
-    Column("QUEUE", lambda w, _: _queue_label(w.queue), least=10, most=24, yields=2),
-    Column("VERSION", lambda w, _: Toned(w.version or "", Tone.MUTED), least=16, most=16, yields=4),
-    Column("", lambda w, _: _lineage(w), yields=3),
+    Column("APP", lambda w, _: w.app or "", least=8, most=24, drop_priority=1),
+    Column("QUEUE", lambda w, _: _queue_label(w.queue), least=10, most=24, drop_priority=2),
+    Column("VERSION", lambda w, _: Toned(w.version or "", Tone.MUTED), least=16, most=16, drop_priority=4),
+    Column("", lambda w, _: _lineage(w), drop_priority=3),
     Column("CREATED", lambda w, clock: clock.short(w.created_at)),
     Column("TOOK", lambda w, _: took_label(w), right=True),
 )
@@ -77,6 +77,13 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
 RESULT_COLUMNS: tuple[Column[Result], ...] = (
     Column("OUTCOME", lambda r, _: _OUTCOME_LOOKS[r.outcome]),
     Column("TARGET", lambda r, _: r.target, least=16, most=72, keep_end=True),
-    Column("NEW WORKFLOW", lambda r, _: r.new_workflow_id or "", least=16, most=72, yields=1, keep_end=True),
-    Column("REASON", lambda r, _: r.reason or "", least=20, most=400, yields=0),
+    Column(
+        "NEW WORKFLOW",
+        lambda r, _: r.new_workflow_id or "",
+        least=16,
+        most=72,
+        drop_priority=1,
+        keep_end=True,
+    ),
+    Column("REASON", lambda r, _: r.reason or "", least=20, most=400, drop_priority=0),
 )

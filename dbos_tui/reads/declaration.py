@@ -15,7 +15,7 @@ LARGEST_INTEGER = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Param:
+class ReadParam:
     """A parameter of a read. If the user omits it, it is not passed, so the function's default applies."""
 
     name: str  # as the flag is spelled, without the dashes before it
@@ -32,15 +32,15 @@ class Param:
 
 
 DEFAULT_LIMIT = 50
-LIMIT = Param("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N")
-WORKFLOW_ID = Param("workflow_id", "the workflow's ID", metavar="ID", positional=True, required=True)
-FILTER = Param(
+LIMIT = ReadParam("limit", f"default {DEFAULT_LIMIT}, 0 for all", int, "N")
+WORKFLOW_ID = ReadParam("workflow_id", "the workflow's ID", metavar="ID", positional=True, required=True)
+FILTER = ReadParam(
     "filter", "such as status:error name:check* since:2h", Filter, positional=True, keyword="query"
 )
 
 
 @dataclass(frozen=True)
-class Table(Generic[RowT]):
+class TableOutput(Generic[RowT]):
     """The output format of a read with any number of rows: a table, or a JSON array."""
 
     columns: Sequence[Column[Any]]
@@ -52,7 +52,7 @@ class Table(Generic[RowT]):
 
 
 @dataclass(frozen=True)
-class Single(Generic[RowT]):
+class SingleOutput(Generic[RowT]):
     """The output format of a read with exactly one row: safe lines, or one JSON document."""
 
     text: Callable[[RowT, Clock], Iterable[str]]
@@ -60,13 +60,13 @@ class Single(Generic[RowT]):
 
 
 @dataclass(frozen=True)
-class Verbatim:
+class VerbatimOutput:
     """The output format of a read whose rows are pieces of one text, printed as they are."""
 
     not_with_json: str = ""  # the flag that asked for it, if --json is then a mistake
 
 
-Shape = Table[Any] | Single[Any] | Verbatim
+OutputFormat = TableOutput[Any] | SingleOutput[Any] | VerbatimOutput
 
 
 @dataclass
@@ -82,8 +82,8 @@ class Answer(Generic[RowT]):
     empty: str = ""  # what it means if there are no rows
     cursor: str | None = None  # the `after` that continues from the rows taken so far
     exit_status: int = 0
-    shape: Shape | None = None  # where the parameters make it differ from the read's
-    trickles: bool = False  # rows are slow to come, so each is worth showing at once
+    shape: OutputFormat | None = None  # where the parameters make it differ from the read's
+    is_slow: bool = False  # rows are slow to come, so each is worth showing at once
 
     @property
     def only(self) -> RowT:
@@ -102,8 +102,8 @@ class Read(Generic[P, AnswerT]):
     words: tuple[str, ...]  # ("workflow", "list") or ("problems",)
     help: str
     function: Callable[Concatenate[Inspector, P], AnswerT]
-    shape: Shape
-    params: tuple[Param, ...] = ()
+    shape: OutputFormat
+    params: tuple[ReadParam, ...] = ()
     # True for a listing, which warns of a mistyped --app and is empty on a schema without the feature.
     lists: bool = False
     for_agents: bool = True  # False if it blocks or writes a file

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.retention import storage
 from dbos_tui.db.queries.retention.orphans import OrphanCount, count_orphans, orphan_tables
-from dbos_tui.db.queries.retention.storage import Extent, NameCount
+from dbos_tui.db.queries.retention.storage import NameCount, RowCount
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.model.notes import Note, capped, sampled
-from dbos_tui.model.retention import NameUsage, Storage, TableUsage, Usage
+from dbos_tui.model.retention import NameUsage, Storage, StorageUsage, TableUsage
 from dbos_tui.model.scope import EVERYTHING
 from dbos_tui.model.times import DAY
 from dbos_tui.present.storage import storage_json, storage_lines
-from dbos_tui.reads.declaration import Answer, Read, Single
+from dbos_tui.reads.declaration import Answer, Read, SingleOutput
 from dbos_tui.reads.inspector import Inspector
 
 EXACT_WORKFLOWS = 10_000
@@ -24,18 +24,18 @@ GROWTH_DAYS = 7
 MOST_TABLES = 100
 
 
-def _tables(db: Connection, extents: dict[str, Extent]) -> list[TableUsage]:
+def _tables(db: Connection, extents: dict[str, RowCount]) -> list[TableUsage]:
     # Under row security, a workflow that is hidden would pass for one that is gone.
     searched = [] if db.schema.row_security else orphan_tables(db)
     orphans = {s.name: count_orphans(db, s, extents[s.name], EVERYTHING) for s in searched}
-    relations = storage.read_relations(db) if db.dialect.is_postgres else {}
+    relations = storage.read_table_statistics(db) if db.dialect.is_postgres else {}
     tables = []
     for name, extent in extents.items():
         if name in relations:
             rows, size, dead = extent.rows, relations[name]["bytes"], relations[name]["dead"]
         else:
             wanted = extent.rows if extent.exact else EXACT_WORKFLOWS
-            (rows, size), dead = storage.read_contents(db, extent, wanted), None
+            (rows, size), dead = storage.estimate_table_size(db, extent, wanted), None
         gone = orphans.get(name, OrphanCount(0, 0))
         tables.append(TableUsage(name, rows, size, dead, gone.rows, gone.bytes, not extent.exact))
     return sorted(tables, key=lambda table: (-table.bytes, table.name))
@@ -77,10 +77,14 @@ def _names(inspector: Inspector) -> _Names:
         recent: storage.usage_by_name(db, [each for each in weighed if weighed[each] == recent])
         for recent in (False, True)
     }
-    totals: dict[str, Usage] = defaultdict(Usage)
-    new: dict[str, Usage] = defaultdict(Usage)
+    totals: dict[str, StorageUsage] = defaultdict(StorageUsage)
+    new: dict[str, StorageUsage] = defaultdict(StorageUsage)
     for count in (each for each in counts if each.in_scope):
-        usage = samples[count.is_recent].get(count.name, Usage()).scaled_to(count.in_scope * portion.weight)
+        usage = (
+            samples[count.is_recent]
+            .get(count.name, StorageUsage())
+            .scaled_to(count.in_scope * portion.weight)
+        )
         totals[count.name].add(usage)
         if count.is_recent:
             new[count.name] = usage
@@ -114,7 +118,7 @@ def _answer(inspector: Inspector) -> Answer[Storage]:
     ours = [shape.name for shape in storage.workflow_tables(db)]
     listed = list(dict.fromkeys([*ours, *db.schema.tables]))
     with inspector.progress("measuring"):
-        extents = {name: storage.extent_of(db, name) for name in listed[:MOST_TABLES]}
+        extents = {name: storage.row_count_of(db, name) for name in listed[:MOST_TABLES]}
         tables = _tables(db, extents)
         names = _names(inspector)
     if len(names.counts) < MOST_NAME_COUNTS:  # a better count than the server's, and the names add up to it
@@ -150,5 +154,5 @@ STORAGE = Read(
     ("storage",),
     "say what takes the space, by table and by workflow name",
     _answer,
-    Single(storage_lines, storage_json),
+    SingleOutput(storage_lines, storage_json),
 )

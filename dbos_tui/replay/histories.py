@@ -11,7 +11,7 @@ from dbos_tui.db.queries.workflows.export import read_rows
 from dbos_tui.diagnosis.restart.first_step import restart_of_unfinished
 from dbos_tui.model import status
 from dbos_tui.model.export import ExportedRow
-from dbos_tui.model.restart import Cut
+from dbos_tui.model.restart import KeptSteps
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.hazards.restart_points import RestartPointReader
 from dbos_tui.sdk.built_in_steps import CHILD_RESULT
@@ -46,7 +46,7 @@ class RecordedRun(NamedTuple):
 
 def steps_kept_by_next_run(
     db: Connection, workflows: Sequence[Workflow], harmless: frozenset[str]
-) -> dict[str, Cut]:
+) -> dict[str, KeptSteps]:
     """Return the steps that a retry or a resume would keep, for the workflows that need one to run again."""
     failed = [each for each in workflows if each.status == status.ERROR]
     stopped = [each for each in workflows if each.status in status.FOR_RESUME]
@@ -58,7 +58,7 @@ def steps_kept_by_next_run(
 
 
 def read_recorded_runs(
-    db: Connection, workflows: Sequence[Workflow], kept: Mapping[str, Cut]
+    db: Connection, workflows: Sequence[Workflow], kept: Mapping[str, KeptSteps]
 ) -> Iterator[RecordedRun]:
     """Yield the workflows in order. One that is not in `kept` keeps all of its steps."""
     tables = read_rows(db, [each.id for each in workflows])

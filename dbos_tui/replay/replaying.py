@@ -8,11 +8,11 @@ from typing import Any
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.workflows.by_id import no_such_workflow, workflows_by_id
 from dbos_tui.model.errors import NotFound, Refused
-from dbos_tui.model.restart import Cut
+from dbos_tui.model.restart import KeptSteps
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.secrets import masked_data, masked_text
-from dbos_tui.reads.applications.scope_check import doubt_about_scope
+from dbos_tui.reads.applications.scope_check import unknown_app_message
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.replay.histories import read_recorded_runs, steps_kept_by_next_run
 from dbos_tui.replay.model import ReplayedCall, ReplayResult, ReplayVerdict
@@ -31,7 +31,7 @@ def find_workflows(inspector: Inspector, ids: Sequence[str]) -> list[Workflow]:
 
 def require_complete_listing(inspector: Inspector) -> None:
     """Raise if a filter could miss workflows, since a replay of the rest would pass for a check of all."""
-    if doubt := doubt_about_scope(inspector):
+    if doubt := unknown_app_message(inspector):
         raise NotFound(doubt)
     _refuse_hidden_rows(inspector.db, "workflow_status")
 
@@ -54,7 +54,7 @@ def replay_next_runs(
 
 
 def replay_kept_steps(
-    db: Connection, workflows: Sequence[Workflow], kept: Mapping[str, Cut], runner: RunnerProcess
+    db: Connection, workflows: Sequence[Workflow], kept: Mapping[str, KeptSteps], runner: RunnerProcess
 ) -> Iterator[ReplayResult]:
     """Yield a verdict on each workflow, given the steps that it keeps. One not in `kept` keeps all."""
     _refuse_hidden_rows(db, "workflow_input", "operation_outputs")

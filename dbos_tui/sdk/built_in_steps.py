@@ -13,7 +13,7 @@ SLEEP = "DBOS.sleep"
 WAITS_WITH_DEADLINE = (RECEIVE, "DBOS.getEvent")
 
 
-class Role(Enum):
+class StepRole(Enum):
     """What a step does: it may change something, or only reads, waits or inspects."""
 
     EFFECT = auto()
@@ -23,12 +23,12 @@ class Role(Enum):
 
 
 _NAMES = {
-    Role.READS: """sleep now randomUUID select selectStep getSchedule listSchedules listQueues
+    StepRole.READS: """sleep now randomUUID select selectStep getSchedule listSchedules listQueues
         listApplicationVersions getLatestApplicationVersion objectState.get objectState.getMany
         objectState.keys""",
-    Role.AWAITS: """getResult waitFirst selectWorkflow waitAll asyncio_wait getEvent readStream
+    StepRole.AWAITS: """getResult waitFirst selectWorkflow waitAll asyncio_wait getEvent readStream
         readStreamOffset""",
-    Role.INSPECTS: """getStatus getWorkflowStatus retrieveWorkflow listWorkflows listQueuedWorkflows
+    StepRole.INSPECTS: """getStatus getWorkflowStatus retrieveWorkflow listWorkflows listQueuedWorkflows
         listWorkflowSteps getWorkflowSteps getWorkflowAggregates getStepAggregates get_events getAllEvents""",
 }
 _ROLES = {f"DBOS.{name}": role for role, names in _NAMES.items() for name in names.split()}
@@ -47,11 +47,11 @@ def _full_name(name: str, language: str | None) -> str:
     return f"DBOS.{name}" if name in _UNPREFIXED and language in (None, _UNPREFIXED[name]) else name
 
 
-def role_of(name: str, language: str | None) -> Role:
+def role_of(name: str, language: str | None) -> StepRole:
     """Return what a step of this name does. Any step that is not a known built-in may have an effect."""
     if name.startswith("DBOS.patch") or is_bookkeeping(name):
-        return Role.READS
-    return _ROLES.get(_full_name(name, language), Role.EFFECT)
+        return StepRole.READS
+    return _ROLES.get(_full_name(name, language), StepRole.EFFECT)
 
 
 def holds_workflow_ids(name: str, language: str | None) -> bool:

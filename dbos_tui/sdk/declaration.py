@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dbos_tui.payloads.encode import Encoding
 from dbos_tui.payloads.formats import TAGGED, Format
-from dbos_tui.sdk.cron.fields import Dialect
+from dbos_tui.sdk.cron.fields import CronDialect
 
 
 class StepRules(NamedTuple):
@@ -23,7 +23,7 @@ class StepRules(NamedTuple):
 
 
 class CronRules(NamedTuple):
-    dialects: tuple[Dialect, ...]  # the newest release's first
+    dialects: tuple[CronDialect, ...]  # the newest release's first
     uses_process_zone: bool = True  # where the schedule has no zone; else UTC
     has_intervals: bool = False  # `@every 5m`, and a leading `CRON_TZ=`
 

@@ -4,11 +4,11 @@ from enum import Enum, auto
 
 from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step
-from dbos_tui.sdk.built_in_steps import WAITS_WITH_DEADLINE, Role, role_of
+from dbos_tui.sdk.built_in_steps import WAITS_WITH_DEADLINE, StepRole, role_of
 from dbos_tui.sdk.languages import SDKS, sdk_named
 
 
-class Kind(Enum):
+class StepKind(Enum):
     WORK = auto()
     SLEEP = auto()
     TIMEOUT = auto()  # recorded as a sleep, but only the deadline of a recv or getEvent
@@ -20,21 +20,21 @@ class Kind(Enum):
     BUILT_IN = auto()
 
 
-WAITING = (Kind.SLEEP, Kind.TIMEOUT, Kind.RECEIVE, Kind.GET_EVENT, Kind.CHILD_RESULT)
+WAITING = (StepKind.SLEEP, StepKind.TIMEOUT, StepKind.RECEIVE, StepKind.GET_EVENT, StepKind.CHILD_RESULT)
 
 _BY_NAME = {
-    "DBOS.sleep": Kind.SLEEP,
-    "DBOS.recv": Kind.RECEIVE,
-    "DBOS.getEvent": Kind.GET_EVENT,
-    "DBOS.getResult": Kind.CHILD_RESULT,
-    "DBOS.setEvent": Kind.PUBLISH,
-    "DBOS.writeStream": Kind.PUBLISH,
-    "DBOS.closeStream": Kind.PUBLISH,
+    "DBOS.sleep": StepKind.SLEEP,
+    "DBOS.recv": StepKind.RECEIVE,
+    "DBOS.getEvent": StepKind.GET_EVENT,
+    "DBOS.getResult": StepKind.CHILD_RESULT,
+    "DBOS.setEvent": StepKind.PUBLISH,
+    "DBOS.writeStream": StepKind.PUBLISH,
+    "DBOS.closeStream": StepKind.PUBLISH,
 }
-_BY_NAME |= {name: Kind.BUILT_IN for sdk in SDKS for name in sdk.steps.unprefixed}
+_BY_NAME |= {name: StepKind.BUILT_IN for sdk in SDKS for name in sdk.steps.unprefixed}
 
 
-def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> Kind:
+def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> StepKind:
     """Return what kind of step this is, telling a real sleep from the deadline of a recv or getEvent.
 
     `previous` is the recorded step before it, and `first_id` where this SDK starts counting.
@@ -45,9 +45,9 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
     kind = _BY_NAME.get(step.name)
     if kind is None:
         if step.child_id:
-            return Kind.CHILD_START
-        return Kind.BUILT_IN if step.name.startswith("DBOS.") else Kind.WORK
-    if kind is not Kind.SLEEP:
+            return StepKind.CHILD_START
+        return StepKind.BUILT_IN if step.name.startswith("DBOS.") else StepKind.WORK
+    if kind is not StepKind.SLEEP:
         return kind
     if previous is None:
         # Counting starts at 0 or 1, so a sleep at 1 could be either; only a real one has a length.
@@ -59,12 +59,12 @@ def kind_of(step: Step, previous: Step | None, first_id: int | None = None) -> K
         # A durable retry leaves gaps too, always of pairs. Releases that have it give a real sleep a length.
         gap = step.function_id - previous.function_id - 1
         is_timeout = gap == 1 or (gap % 2 == 1 and step.took is not None and step.took < SECOND)
-    return Kind.TIMEOUT if is_timeout else Kind.SLEEP
+    return StepKind.TIMEOUT if is_timeout else StepKind.SLEEP
 
 
 def only_waits(name: str) -> bool:
     """Return whether a step of this name is a sleep, or a wait for a message, an event or a workflow."""
-    return _BY_NAME.get(name) in WAITING or role_of(name, None) is Role.AWAITS
+    return _BY_NAME.get(name) in WAITING or role_of(name, None) is StepRole.AWAITS
 
 
 def first_step_id(language: str | None) -> int | None:

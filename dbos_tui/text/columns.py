@@ -58,7 +58,7 @@ class Column(Generic[RowT]):
     value: Callable[[RowT, Clock], str | Toned]
     least: int = 0  # how far it may be squeezed; 0 is not at all
     most: int = NAME_CELLS  # one that may be squeezed also grows past this, into spare room
-    yields: int = 0  # without room, the highest is dropped first; 0 is never dropped
+    drop_priority: int = 0  # without room, the highest is dropped first; 0 is never dropped
     right: bool = False
     keep_end: bool = False  # cut the middle, as for IDs
 
@@ -77,7 +77,7 @@ def natural_widths(columns: Sequence[Column[RowT]], rows: Sequence[RowT], clock:
     for column in columns:
         most = max(column.most, WIDEST) if column.least else column.most
         needed = max((width_of(safe(column.cell(row, clock).text[:most])) for row in rows), default=0)
-        unused = rows and not needed and column.yields
+        unused = rows and not needed and column.drop_priority
         widths.append(0 if unused else max(min(needed, most), width_of(column.title)))
     return widths
 
@@ -90,18 +90,18 @@ def fit_widths(columns: Sequence[Column[RowT]], natural: Sequence[int], room: in
     places = range(len(columns))
     widths = [min(natural[at], max(columns[at].most, width_of(columns[at].title))) for at in places]
     least = [min(columns[at].least or widths[at], widths[at]) for at in places]
-    names = {at for at in places if columns[at].most <= NAME_CELLS and not columns[at].yields}
+    names = {at for at in places if columns[at].most <= NAME_CELLS and not columns[at].drop_priority}
 
     def fair_width(at: int) -> int:
-        if columns[at].yields or columns[at].keep_end:
+        if columns[at].drop_priority or columns[at].keep_end:
             return least[at]
         return widths[at] if at in names else min(widths[at], max(least[at], room // 3))
 
     def total(each: Iterable[int]) -> int:
         return sum(width + GAP for width in each if width) - GAP
 
-    for at in sorted(places, key=lambda at: -columns[at].yields):
-        if columns[at].yields and total(map(fair_width, places)) > room:
+    for at in sorted(places, key=lambda at: -columns[at].drop_priority):
+        if columns[at].drop_priority and total(map(fair_width, places)) > room:
             widths[at] = least[at] = 0
     while total(widths) > room and (slack := [at for at in places if widths[at] > least[at]]):
         widths[max(slack, key=lambda at: (at not in names, widths[at]))] -= 1

@@ -8,7 +8,7 @@ from pathlib import Path
 from dbos_tui.api import Database
 from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.filters import Filter
-from dbos_tui.tui.kit.shell import Link, Shell
+from dbos_tui.tui.kit.shell import Route, Shell
 from dbos_tui.tui.kit.themes import THEMES, theme_for
 from dbos_tui.tui.router import Router
 from dbos_tui.tui.runtime.session import Preferences
@@ -19,7 +19,7 @@ _STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.pa
 
 
 @dataclass(frozen=True)
-class Opening:
+class StartupView:
     """The connection, filter and workflow to show first. With no connection, the profile picker opens."""
 
     connection: ConnectionChoice | None
@@ -35,7 +35,7 @@ class InspectorApp(Shell, inherit_bindings=False):
     CSS_PATH = _STYLES / "app.tcss"
 
     def __init__(
-        self, opening: Opening, preferences: Preferences, fixed_clock: Callable[[], int] | None = None
+        self, opening: StartupView, preferences: Preferences, fixed_clock: Callable[[], int] | None = None
     ) -> None:
         # Otherwise Textual renders NO_COLOR in shades of grey, and the terminal's own colours turn black.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
@@ -47,7 +47,7 @@ class InspectorApp(Shell, inherit_bindings=False):
         wanted = preferences.remembered.theme or preferences.config.theme
         self.theme = theme_for(wanted, self.console.color_system, self.no_color)
 
-    def go(self, route: Link) -> None:
+    def go(self, route: Route) -> None:
         self.router.follow(route)
 
     def on_mount(self) -> None:

@@ -10,8 +10,8 @@ from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import Filter, parse_filter
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.tui import links
-from dbos_tui.tui.kit.shell import Link, Shell
+from dbos_tui.tui import routes
+from dbos_tui.tui.kit.shell import Route, Shell
 from dbos_tui.tui.runtime.session import Preferences, Session
 from dbos_tui.tui.views import action_lookup
 from dbos_tui.tui.views.main import MainScreen
@@ -48,7 +48,7 @@ class Router:
         if connection.warning:
             self.session.warn(connection.warning)
         if workflow_id is not None:
-            self.follow(links.Workflow(workflow_id))
+            self.follow(routes.ShowWorkflow(workflow_id))
 
     def disconnect(self) -> None:
         if self.session:
@@ -59,30 +59,30 @@ class Router:
 
         self._shell.open(ProfilePicker(self._shell, self._preferences))
 
-    def follow(self, route: Link) -> None:
+    def follow(self, route: Route) -> None:
         """Carry out a navigation request. An InspectorError is shown as a warning."""
         try:
             match route:
-                case links.Profile(name):
+                case routes.SwitchProfile(name):
                     self.connect(self._preferences.connection_of(name))
-                case links.LookAt(scope):
+                case routes.SetScope(scope):
                     self.main.session.scope = scope
                     self.main.scope_changed()
                     self._shell.redraw()
-                case links.Pane(name, row, returns):
+                case routes.ShowPane(name, row, returns):
                     self._return_to(self.main)
                     self.main.show_pane(name, row, return_here=returns)
-                case links.Workflows(query, ids):
+                case routes.ListWorkflows(query, ids):
                     if isinstance(query, str):
                         saved = self._preferences.config.filters
                         query = parse_filter(query, saved) if ids is None else Filter(query, ())
-                    self.follow(links.Pane("workflows"))
+                    self.follow(routes.ShowPane("workflows"))
                     self.main.workflows.show_listing(query, ids)
-                case links.Repair(remedy, named):
-                    self.follow(action_lookup.remedy_link(self.main.session, remedy, named=named))
-                case links.Act(action) if self.main.session.why_closed:
+                case routes.PlanRemedy(remedy, named):
+                    self.follow(action_lookup.remedy_route(self.main.session, remedy, named=named))
+                case routes.PlanAction(action) if self.main.session.why_closed:
                     self._shell.warn(f"cannot {action.verb}: {self.main.session.why_closed}")
-                case links.Done(name, results):
+                case routes.ActionFinished(name, results):
                     self._show_outcome(name, results)
                 case _:
                     if screen := self._view_for(route) or self._dialog_for(route):
@@ -90,80 +90,80 @@ class Router:
         except InspectorError as error:
             self._shell.warn(str(error))
 
-    def _view_for(self, route: Link) -> Screen[None] | None:
+    def _view_for(self, route: Route) -> Screen[None] | None:
         """Return a new full screen for the route, or None if it needs a dialog or its screen is already
         open.
         """
         session, current = self.main.session, self._shell.screen
         match route:
-            case links.Workflow(workflow_id, tab):
+            case routes.ShowWorkflow(workflow_id, tab):
                 from dbos_tui.tui.views.workflow.screen import WorkflowScreen
 
                 if not (tab and isinstance(current, WorkflowScreen) and current.workflow_id == workflow_id):
                     return WorkflowScreen(session, workflow_id, tab)
                 current.view.details.choose(tab)
-            case links.Trace(workflow_id):
+            case routes.ShowTrace(workflow_id):
                 from dbos_tui.tui.views.trace import TraceScreen
 
                 return TraceScreen(session, workflow_id)
-            case links.Slowest():
+            case routes.ShowSlowest():
                 from dbos_tui.tui.views.slowest import SlowestScreen
 
                 return SlowestScreen(session, route)
-            case links.Diff(left, right):
+            case routes.ShowDiff(left, right):
                 from dbos_tui.tui.views.diff import DiffScreen
 
                 return DiffScreen(session, left, right)
-            case links.Value(title, stored, file_stem):
+            case routes.ShowValue(title, stored, file_stem):
                 from dbos_tui.tui.views.value import ValueScreen
 
                 return ValueScreen(session, title, stored, file_stem)
-            case links.Results(name, results, here):
+            case routes.ShowResults(name, results, here):
                 from dbos_tui.tui.views.results import ResultsScreen
 
                 return ResultsScreen(session, name, results, here=here)
-            case links.Open.LOG:
+            case routes.Open.LOG:
                 from dbos_tui.tui.views.log import LogScreen
 
                 return None if isinstance(current, LogScreen) else LogScreen(session)
-            case links.Open.STORAGE:
+            case routes.Open.STORAGE:
                 from dbos_tui.tui.views.storage import StorageScreen
 
                 return None if isinstance(current, StorageScreen) else StorageScreen(session)
         return None
 
-    def _dialog_for(self, route: Link) -> Screen[None] | None:
+    def _dialog_for(self, route: Route) -> Screen[None] | None:
         """Return a new dialog for the route, or None if it has none."""
         from dbos_tui.tui.dialogs import action, copying, filtering, help, palette, prompt, saving, scope
         from dbos_tui.tui.kit.picker import Choice, Picker
 
         session, current, listing = self.main.session, self._shell.screen, self.main.workflows
         match route:
-            case links.Act():
+            case routes.PlanAction():
                 return action.ActionDialog(session, route.action, route.request, route.preface)
-            case links.EitherAct(acts):
+            case routes.ChooseAction(acts):
                 choices = [Choice(a.action.title, a.action.help, partial(self.follow, a)) for a in acts]
                 return Picker("Which one?", choices)
-            case links.Ask(title, answered):
+            case routes.AskText(title, answered):
                 return prompt.Prompt(title, answered)
-            case links.Export(workflow_id):
+            case routes.AskExport(workflow_id):
                 return saving.export_dialog(session, workflow_id)
-            case links.Save():
+            case routes.AskSave():
                 return saving.text_dialog(session, route)
-            case links.Open.FILTER:
+            case routes.Open.FILTER:
                 text = listing.shown.text if listing.group is None else ""
                 return filtering.FilterDialog(
-                    session, "Filter workflows", text, lambda query: self.follow(links.Workflows(query))
+                    session, "Filter workflows", text, lambda query: self.follow(routes.ListWorkflows(query))
                 )
-            case links.AskFilter(title, text, chosen):
+            case routes.AskFilter(title, text, chosen):
                 return filtering.FilterDialog(session, title, text, chosen)
-            case links.Open.SCOPES:
+            case routes.Open.SCOPES:
                 return scope.ScopePicker(session)
-            case links.Open.COPIES if isinstance(current, FullScreen):
+            case routes.Open.COPIES if isinstance(current, FullScreen):
                 return copying.copy_picker(current)
-            case links.Open.PALETTE if isinstance(current, FullScreen):
+            case routes.Open.PALETTE if isinstance(current, FullScreen):
                 return palette.palette(current)
-            case links.Open.HELP if isinstance(current, FullScreen):
+            case routes.Open.HELP if isinstance(current, FullScreen):
                 return help.HelpDialog(current)
         return None
 
@@ -175,12 +175,12 @@ class Router:
         if len(results) > 1:
             self.main.workflows.marks.clear()
         if len(results) != 1 or (only := results[0]).outcome is not Outcome.DONE:
-            self.follow(links.Results(action, results))
+            self.follow(routes.ShowResults(action, results))
             return
         if only.new_workflow_id:
-            self.follow(links.Workflow(only.new_workflow_id))
+            self.follow(routes.ShowWorkflow(only.new_workflow_id))
         elif action == "workflow send":  # this tab also says when the message has been read
-            self.follow(links.Workflow(only.target, "Data"))
+            self.follow(routes.ShowWorkflow(only.target, "Data"))
         self._shell.say(f"Done: {action} {only.target}" + (f" ({only.reason})" if only.reason else ""))
 
     def _return_to(self, screen: Screen[object] | Screen[None]) -> None:

@@ -11,7 +11,7 @@ SummaryFacts = Sequence[tuple[str, str | None]]
 
 
 @dataclass(frozen=True)
-class Selection:
+class CursorSelection:
     """The item under the cursor and any marked workflows, with what actions and copying need to know of
     them.
     """
@@ -20,7 +20,7 @@ class Selection:
     name: str | None = None
     marked: tuple[str, ...] = ()  # the targets of a bulk action, in place of `name`
     named: bool = True  # False when a filter or a group chose the marked ones
-    unsuited: frozenset[str] = frozenset()  # verbs to hide, since a better one has the same key
+    hidden_verbs: frozenset[str] = frozenset()  # verbs to hide, since a better one has the same key
     options: Mapping[str, object] = field(default_factory=dict)
     workflow: Workflow | None = None
     command: tuple[str, ...] = ()  # the subcommand that shows the same, then its operands
@@ -30,14 +30,14 @@ class Selection:
     has_period: bool = False  # the filter that chose the marked ones has a start time
 
 
-class Selecting:
+class HasSelection:
     """A mixin for widgets that report the selection while the focus is inside them."""
 
-    def selected(self) -> Selection | None:
+    def selected(self) -> CursorSelection | None:
         raise NotImplementedError
 
 
-def unsuited_for(statuses: set[str]) -> frozenset[str]:
+def hidden_verbs_for(statuses: set[str]) -> frozenset[str]:
     """Return which of "retry" and "resume" to hide for workflows with these statuses.
 
     Both use the key `r`. For a mixture of failed and unfinished workflows neither is hidden, and the user
@@ -47,12 +47,12 @@ def unsuited_for(statuses: set[str]) -> frozenset[str]:
     return frozenset(() if failed and others else ("retry",) if others else ("resume",))
 
 
-def select_workflow(workflow: Workflow, facts: SummaryFacts = (), step: int | None = None) -> Selection:
+def select_workflow(workflow: Workflow, facts: SummaryFacts = (), step: int | None = None) -> CursorSelection:
     """Return the selection for one workflow, with extra summary facts and optionally a chosen step."""
-    return Selection(
+    return CursorSelection(
         "workflow",
         workflow.id,
-        unsuited=unsuited_for({workflow.status}),
+        hidden_verbs=hidden_verbs_for({workflow.status}),
         options={} if step is None else {"step": step},
         workflow=workflow,
         command=("workflow why" if workflow.is_active else "workflow get", workflow.id),

@@ -6,16 +6,16 @@ import random
 import pytest
 
 from dbos_tui import payloads
-from dbos_tui.agents.conversation import Run, conversation
+from dbos_tui.agents.conversation import WorkflowTree, conversation
 from dbos_tui.agents.histories import history_in
 from dbos_tui.agents.message_formats import reply_in
 from dbos_tui.agents.shapes import ERROR_CHARS
 from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
+from dbos_tui.model.transcript import TokenUsage, Transcript, Turn, TurnRole
 from dbos_tui.model.workflow import Payloads, Step, StreamValue, Workflow
 from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.present.workflows.transcript import shown_turns, turn_lines
-from dbos_tui.present.workflows.transcript_updates import Follower
+from dbos_tui.present.workflows.transcript_updates import TranscriptFollower
 from dbos_tui.text.safe import width_of
 from tests.agents.recorded import FOLDER, FRAMEWORKS, OUTAGES
 
@@ -36,7 +36,7 @@ def text(words):
 
 def run_of(name, steps, given=(), output=None, status="SUCCESS", **more):
     own = Payloads(stored(list(given), Slot.INPUT), stored(output))
-    return Run(Workflow(name, status, name, 0, 0), own, steps, **more)
+    return WorkflowTree(Workflow(name, status, name, 0, 0), own, steps, **more)
 
 
 def generated_chat(chance):
@@ -115,12 +115,12 @@ def test_a_value_of_nearly_the_right_shape_breaks_nothing(file):
 @pytest.mark.parametrize("given", [["ticket-42"], ["Two words", "and two more"], [17]])
 def test_an_input_that_may_be_anything_is_not_called_a_prompt(given):
     first, _ = conversation(run_of("w", [Step(0, "ask", reply(text("Hi")))], given))
-    assert (first.role, first.text, first.why_missing) == (Role.USER, "", "the prompt is not stored")
+    assert (first.role, first.text, first.why_missing) == (TurnRole.USER, "", "the prompt is not stored")
 
 
 @pytest.mark.parametrize("width", [40, 80, 120])
 def test_a_long_turn_folds_and_stays_text(width):
-    turn = Turn(Role.ASSISTANT, "\x1b[2J漢字 word\n" * 40)
+    turn = Turn(TurnRole.ASSISTANT, "\x1b[2J漢字 word\n" * 40)
     folded, whole = turn_lines(turn, width, 3, "more"), turn_lines(turn, width, None, "more")
     assert [line.text.text == "… more" for line in folded] == [False, False, False, True]
     assert len(whole) >= 40
@@ -131,9 +131,11 @@ def test_following_prints_each_piece_once_as_it_arrives():
     def moment(chunks, steps=(), status="PENDING"):
         values = [StreamValue("reply", at, stored(chunk, Slot.STREAM)) for at, chunk in enumerate(chunks)]
         run = run_of("w", steps, status=status, stream_values=values)
-        return follower.news(Transcript(run.workflow, tuple(conversation(run)), 0, Usage(), Usage()))
+        return follower.new_text(
+            Transcript(run.workflow, tuple(conversation(run)), 0, TokenUsage(), TokenUsage())
+        )
 
-    follower, look = Follower(full=False), Step(0, "look", stored(1))
+    follower, look = TranscriptFollower(full=False), Step(0, "look", stored(1))
     assert moment([], [look]).split() == ["✓", "step", "look", "→", "1"]
     assert moment(["Hel"], [look]).endswith("reply: Hel")
     assert moment(["Hel"], [look]) == ""
@@ -178,7 +180,7 @@ def test_a_reply_that_only_calls_tools_has_no_line_but_keeps_its_tokens():
 def test_pydantic_ais_structured_answer_is_a_reply():
     part = {"part_kind": "tool-call", "tool_name": "final_result", "args": '{"temp": 3}', "tool_call_id": "c"}
     [turn] = reply_in({"kind": "response", "parts": [part]}).turns
-    assert (turn.role, turn.text) == (Role.ASSISTANT, '{"temp": 3}')
+    assert (turn.role, turn.text) == (TurnRole.ASSISTANT, '{"temp": 3}')
 
 
 @pytest.mark.parametrize("source", ["step", "tool"])

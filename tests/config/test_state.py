@@ -3,17 +3,17 @@ import pytest
 from dbos_tui import __version__
 from dbos_tui.config.crash_report import write_crash_report
 from dbos_tui.config.folders import state_folder
-from dbos_tui.config.saved_state import MAX_FILTER_BYTES, MAX_FILTERS, Remembered
+from dbos_tui.config.saved_state import MAX_FILTER_BYTES, MAX_FILTERS, SavedState
 
 
 @pytest.mark.quick
 def test_history_and_theme_survive_and_two_windows_keep_each_others():
-    first, second = Remembered.load(), Remembered.load()
+    first, second = SavedState.load(), SavedState.load()
     first.add_filter("is:failed")
     first.set_theme("nord")
     for text in ("name:é", " ", "since:2h", "name:é "):
         second.add_filter(text)
-    assert Remembered.load() == Remembered(["name:é", "since:2h", "is:failed"], "nord")
+    assert SavedState.load() == SavedState(["name:é", "since:2h", "is:failed"], "nord")
     (file,) = state_folder().iterdir()
     assert file.stat().st_mode & 0o777 == 0o600
 
@@ -21,10 +21,10 @@ def test_history_and_theme_survive_and_two_windows_keep_each_others():
 @pytest.mark.quick
 def test_the_fullest_history_still_loads():
     texts = [str(number).ljust(MAX_FILTER_BYTES - 2, "x") for number in range(MAX_FILTERS + 1)]
-    remembered = Remembered(texts[1:])
+    remembered = SavedState(texts[1:])
     remembered.add_filter(texts[0])
     remembered.add_filter("x" * 1_000_000)
-    assert Remembered.load().filter_history == texts[:MAX_FILTERS]
+    assert SavedState.load().filter_history == texts[:MAX_FILTERS]
 
 
 @pytest.mark.quick
@@ -41,13 +41,13 @@ def test_the_fullest_history_still_loads():
 def test_a_damaged_state_file_loads_as_empty(content):
     state_folder().mkdir(parents=True)
     (state_folder() / "state.json").write_bytes(content)
-    assert Remembered.load() == Remembered()
+    assert SavedState.load() == SavedState()
 
 
 def test_an_unwritable_state_folder_causes_no_error():
     state_folder().parent.mkdir(parents=True)
     state_folder().touch()
-    remembered = Remembered.load()
+    remembered = SavedState.load()
     remembered.add_filter("a")
     remembered.add_filter("b")
     assert remembered.filter_history == ["b", "a"]

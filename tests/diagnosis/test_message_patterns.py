@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from dbos_tui.diagnosis.errors.message_patterns import common_message, mask
+from dbos_tui.diagnosis.errors.message_patterns import common_message, message_pattern
 
 pytestmark = pytest.mark.quick
 
@@ -31,8 +31,8 @@ pytestmark = pytest.mark.quick
     ],
 )
 def test_messages_that_differ_only_in_values_share_a_wording(one, other, common):
-    assert mask(one).wording == mask(other).wording
-    assert common_message([mask(one), mask(other)]) == common
+    assert message_pattern(one).wording == message_pattern(other).wording
+    assert common_message([message_pattern(one), message_pattern(other)]) == common
 
 
 @pytest.mark.parametrize(
@@ -40,13 +40,13 @@ def test_messages_that_differ_only_in_values_share_a_wording(one, other, common)
     [("card declined", "card expired"), ("no key 'price'", "no key 'amount'"), ("5 failed", "5 timed out")],
 )
 def test_different_words_stay_apart(one, other):
-    assert mask(one).wording != mask(other).wording
+    assert message_pattern(one).wording != message_pattern(other).wording
 
 
 @pytest.mark.parametrize("ids", [("alice", "bob"), ("order:alice", "order/bob smith"), ("a", "order-1")])
 def test_the_workflows_own_id_is_masked_whatever_it_looks_like(ids):
     assert (
-        common_message([mask(f"cannot charge '{each}' again", each) for each in ids])
+        common_message([message_pattern(f"cannot charge '{each}' again", each) for each in ids])
         == "cannot charge '<id>' again"
     )
 
@@ -60,27 +60,32 @@ def test_random_ids_never_split_a_group():
         address, commit = chance.getrandbits(40), chance.getrandbits(32)
         return f"{request} at 0x{address:x}: ch_{token} {commit:08x} {chance.random()}"
 
-    assert len({mask(message()).wording for _ in range(3000)}) == 1
+    assert len({message_pattern(message()).wording for _ in range(3000)}) == 1
 
 
 def test_a_group_of_one_message_keeps_its_values():
     chance = random.Random(5)
     for _ in range(3000):
         text = "".join(chance.choices("ab1 2-:.,@_/T\n(é", k=chance.randrange(40)))
-        assert common_message([mask(text, "ab")]) == " ".join(text.split())
+        assert common_message([message_pattern(text, "ab")]) == " ".join(text.split())
 
 
 def test_long_messages_that_differ_only_at_their_ends_stay_apart():
-    one, other = (mask("wrapped " * 200 + cause) for cause in ("connection refused", "bad certificate"))
+    one, other = (
+        message_pattern("wrapped " * 200 + cause) for cause in ("connection refused", "bad certificate")
+    )
     assert one.wording != other.wording
     assert common_message([one]).endswith("wrapped connection refused")
 
 
 def test_a_masked_secret_does_not_split_a_group():
-    assert mask("refused for <masked> today").wording == mask("refused for k-17 today").wording
+    assert (
+        message_pattern("refused for <masked> today").wording
+        == message_pattern("refused for k-17 today").wording
+    )
 
 
 def test_a_very_long_message_is_cut_at_the_same_word():
-    one, other = (mask(f"order-{n} " + "word " * 100_000) for n in (1, 100_000))
+    one, other = (message_pattern(f"order-{n} " + "word " * 100_000) for n in (1, 100_000))
     assert one.wording == other.wording
     assert len(common_message([one, other])) < 400

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from dbos_tui.diagnosis.restart.first_step import Basis, Steps, restart_of
-from dbos_tui.model.restart import Checkpoint, Cut, History
+from dbos_tui.diagnosis.restart.first_step import RestartReason, StepHistory, restart_of
+from dbos_tui.model.restart import Checkpoint, History, KeptSteps
 
 pytestmark = pytest.mark.quick
 
@@ -38,19 +38,23 @@ def test_no_effect_is_dropped_and_no_open_failure_is_kept():
         overlap = any(
             (a.started_at or 0) < (b.completed_at or 0) for a in unsettled for b in failed if b in followed
         )
-        restart = restart_of(Steps(History(steps, len(steps)), None))
+        restart = restart_of(StepHistory(History(steps, len(steps)), None))
         kept = [step for step in steps if restart.cut.keeps(step.function_id)]
         seen.add(restart.basis)
         if not failed:
-            assert (restart.basis, kept) == (Basis.BODY, steps)
+            assert (restart.basis, kept) == (RestartReason.BODY, steps)
         elif overlap or not unsettled:
-            assert restart.basis is (Basis.OVERLAP if unsettled else Basis.SETTLED)
+            assert restart.basis is (RestartReason.OVERLAP if unsettled else RestartReason.SETTLED)
             assert kept == steps[: failed[-1].function_id]
             assert restart.repeats.total == len([step for step in effects if step not in kept])
         else:
             first = unsettled[0].function_id
             assert kept == [s for s in steps if s.function_id < first or s in effects or s in followed]
-            assert (restart.basis, restart.at, restart.repeats.total) == (Basis.OPEN_FAILURE, unsettled[0], 0)
+            assert (restart.basis, restart.at, restart.repeats.total) == (
+                RestartReason.OPEN_FAILURE,
+                unsettled[0],
+                0,
+            )
     assert len(seen) == 4
 
 
@@ -60,19 +64,19 @@ def test_a_wait_that_runs_again_gets_a_new_deadline():
         Checkpoint(1, "DBOS.sleep", False, None, 0, 0),
         Checkpoint(2, "beside", False, None, 5, 9),
     ]
-    assert restart_of(Steps(History(steps, 3), "Go")).cut == Cut(0, frozenset({2}))
+    assert restart_of(StepHistory(History(steps, 3), "Go")).cut == KeptSteps(0, frozenset({2}))
 
 
 def test_only_typescript_has_a_built_in_named_get_status():
     steps = [Checkpoint(0, "charge", True, None, 0, 1), Checkpoint(1, "getStatus", False, None, 2, 3)]
-    bases = [restart_of(Steps(History(steps, 2), language)).basis for language in ("TypeScript", "Go")]
-    assert bases == [Basis.OPEN_FAILURE, Basis.SETTLED]
+    bases = [restart_of(StepHistory(History(steps, 2), language)).basis for language in ("TypeScript", "Go")]
+    assert bases == [RestartReason.OPEN_FAILURE, RestartReason.SETTLED]
 
 
 def test_the_dropped_ranges_are_what_is_not_kept():
     rng = random.Random(2)
     for _ in range(300):
         start = rng.randint(0, 5)
-        cut = Cut(start, frozenset(rng.sample(range(start + 1, 12), rng.randint(0, 5))))
+        cut = KeptSteps(start, frozenset(rng.sample(range(start + 1, 12), rng.randint(0, 5))))
         for step in range(15):
             assert cut.keeps(step) != any(low <= step <= high for low, high in cut.dropped_ranges())

@@ -173,14 +173,14 @@ async def test_a_slow_search_gives_what_it_has_and_goes_on_from_there(empty, mon
     add_workflows(
         database, [{"workflow_uuid": each, "created_at": 1000 + n, **found} for n, each in enumerate(ids)]
     )
-    sift = workflows.sift
+    sift = workflows.filter_by_payload
 
     def sift_until_time_is_up(inspector, *arguments):
         chunk = sift(inspector, *arguments)
         inspector.db.limit_time(-1)
         return chunk
 
-    monkeypatch.setattr(workflows, "sift", sift_until_time_is_up)
+    monkeypatch.setattr(workflows, "filter_by_payload", sift_until_time_is_up)
     async with agent_on(database.url) as agent:
         pages = await agent.pages("workflow_list", filter="input:needle", limit=0)
     assert "stopped after" in pages[0]["notes"][-1]["text"]

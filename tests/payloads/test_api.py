@@ -5,7 +5,7 @@ import pytest
 from dbos import ExternalObjectRef
 
 from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.payloads import contains, decode, error_chain, is_nothing, language_of, root_error, wake_time_ms
+from dbos_tui.payloads import contains, decode, error_chain, is_null, language_of, root_error, wake_time_ms
 from tests.payloads import shop
 from tests.payloads.stored import LINES, data, from_json, line, noted, pickled, read, written_by
 
@@ -46,7 +46,7 @@ def test_a_preview_is_not_decoded_even_when_it_could_be():
     payload = decode(Stored("123", "portable_json", Slot.OUTPUT, 2_000_000, whole=False))
     assert not payload.readable
     assert "preview" in payload.reason
-    assert not is_nothing(payload)
+    assert not is_null(payload)
 
 
 @pytest.mark.quick
@@ -88,10 +88,8 @@ def test_wake_times_are_read_from_each_sdks_sleep_output(payload, expected):
 
 @pytest.mark.quick
 def test_only_null_and_undefined_count_as_no_value():
-    assert all(
-        map(is_nothing, [pickled(None), noted("typescript", "superjson undefined"), noted("go", "nil")])
-    )
-    assert not any(is_nothing(read(text)) for text in ("0", '""', "[]", "false", "damaged"))
+    assert all(map(is_null, [pickled(None), noted("typescript", "superjson undefined"), noted("go", "nil")]))
+    assert not any(is_null(read(text)) for text in ("0", '""', "[]", "false", "damaged"))
 
 
 def chain(payload):

@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dbos_tui.actions.draft import Draft, Objection
-from dbos_tui.actions.values.writing import arguments_in, write_input
+from dbos_tui.actions.values.writing import parse_arguments, write_input
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Arguments
 from dbos_tui.payloads.editing import typed
@@ -121,7 +121,7 @@ def rewritten(tag, text, given):
 
 def with_hazards(tag, text, given):
     draft = Draft("")
-    given = arguments_in(given if isinstance(given, str) else json.dumps(given))
+    given = parse_arguments(given if isinstance(given, str) else json.dumps(given))
     return write_input(draft, EDITORS[tag], Stored.of(text, tag, Slot.INPUT), given).text, draft.hazards
 
 
@@ -311,7 +311,7 @@ def test_a_wrong_field_or_type_is_named(argument, given, says):
 
 def planned(text, given):
     draft, stored = Draft(""), Stored.of(text, "py_pickle", Slot.INPUT)
-    return draft, loaded(write_input(draft, EDITORS["py_pickle"], stored, arguments_in(given)).text)
+    return draft, loaded(write_input(draft, EDITORS["py_pickle"], stored, parse_arguments(given)).text)
 
 
 @pytest.mark.quick
@@ -359,9 +359,9 @@ def test_a_type_that_is_only_a_guess_gets_a_warning(argument, given, named):
 
 @pytest.mark.quick
 def test_args_alone_are_positional_unless_an_argument_has_that_name():
-    assert arguments_in('{"args": ["a"]}') == {"args": ["a"], "kwargs": {}}
-    assert arguments_in('{"kwargs": {"a": 1}}') == {"args": [], "kwargs": {"a": 1}}
-    assert arguments_in('{"args": ["a"]}', Arguments([], {"args": []}))["kwargs"] == {"args": ["a"]}
+    assert parse_arguments('{"args": ["a"]}') == {"args": ["a"], "kwargs": {}}
+    assert parse_arguments('{"kwargs": {"a": 1}}') == {"args": [], "kwargs": {"a": 1}}
+    assert parse_arguments('{"args": ["a"]}', Arguments([], {"args": []}))["kwargs"] == {"args": ["a"]}
 
 
 @pytest.mark.quick

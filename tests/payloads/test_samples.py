@@ -3,7 +3,7 @@ import json
 import pytest
 
 from dbos_tui.model.stored import Slot, Stored
-from dbos_tui.payloads import decode, is_nothing, is_stream_end, wake_time_ms
+from dbos_tui.payloads import decode, is_null, is_stream_end, wake_time_ms
 from dbos_tui.present.payloads.rendering import as_text, payload_json
 from tests.payloads.stored import LINES, SAMPLES, present_every_way, sample
 
@@ -31,7 +31,7 @@ def test_each_sample_shows_what_it_holds(line):
         assert [text for text in line["shows"] if text not in shown] == []
     assert is_stream_end(stored) == ("end-of-stream" in line["note"])
     if not line["shows"]:
-        assert is_nothing(payload) or is_stream_end(stored) or wake_time_ms(stored)
+        assert is_null(payload) or is_stream_end(stored) or wake_time_ms(stored)
 
 
 @pytest.mark.parametrize("sdk", ["go", "java"])

@@ -16,7 +16,7 @@ from dbos_tui.reads.hazards.restart_points import read_fork_trees
 from dbos_tui.reads.workflows.steps import STEPS
 from dbos_tui.text.columns import Clock
 from tests.support import PYTHON
-from tests.support.buffers import metered
+from tests.support.buffers import record_costs
 from tests.support.large import add_messages, add_retry_chains, add_steps, log_line, write_log
 from tests.support.reading import add_workflows, found, inspect
 
@@ -85,7 +85,7 @@ def test_an_export_visits_each_message_only_a_few_times(empty, monkeypatch):
     add_messages(database, "inbox", 2_000)
     database.execute("ANALYZE notifications")
     with inspect(database) as inspector:
-        costs = metered(inspector)
+        costs = record_costs(inspector)
         assert len(export.read_rows(inspector.db, ["inbox"])["notifications"]) == 2_000
     assert sum(rows_visited(cost.plan) for cost in costs) < 15 * 2_000  # and not once for each of 40 pages
 

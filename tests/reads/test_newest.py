@@ -7,20 +7,20 @@ import pytest
 from dbos_tui.db.queries.diagnosis.finished_runs import RUN_ROWS
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.workflows.listing import Listing
-from dbos_tui.db.queries.workflows.sampling import Budget, Sample
+from dbos_tui.db.queries.workflows.sampling import SampleBudget, WorkflowSampler
 from dbos_tui.db.sql import sql
 from dbos_tui.model.filters import parse_filter
-from dbos_tui.model.finished_runs import Usual
+from dbos_tui.model.finished_runs import RunBaseline
 from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.reads.applications.listing import applications
-from dbos_tui.reads.diagnosis.finished_runs import RunLog
+from dbos_tui.reads.diagnosis.finished_runs import RunCache
 from dbos_tui.reads.problems.read import PROBLEMS
 from dbos_tui.reads.problems.unfinished_work import UnfinishedWatch
 from dbos_tui.reads.queues.listing import QUEUES
 from dbos_tui.reads.stats.read import stats
 from dbos_tui.reads.workflows.listing import activity
 from tests.support import PYTHON
-from tests.support.buffers import metered
+from tests.support.buffers import record_costs
 from tests.support.churn import churn
 from tests.support.reading import add_workflows, found, inspect
 
@@ -44,7 +44,7 @@ def both_ways(database, monkeypatch):
         for many in (10**9, -1):
             monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", many)
             with inspect(database, clock=lambda: NOW) as inspector:
-                costs = metered(inspector)
+                costs = record_costs(inspector)
                 yield read(inspector), sum(cost.buffers for cost in costs)
 
     return measure
@@ -102,13 +102,13 @@ def test_a_rare_name_has_its_usual_silence_either_way(empty, monkeypatch):
     for many in (10**9, -1):
         monkeypatch.setattr("dbos_tui.db.postgres.catalog.MANY_DEAD_ROWS", many)
         with inspect(database, clock=lambda: NOW) as inspector:
-            facts = RunLog(inspector.db).with_usual(UnfinishedWatch().read(inspector, []).facts)
-        assert facts.usual[None, "rare"] == Usual(5, 2_000, frozenset([None]), successes=5)
+            facts = RunCache(inspector.db).with_usual(UnfinishedWatch().read(inspector, []).facts)
+        assert facts.usual[None, "rare"] == RunBaseline(5, 2_000, frozenset([None]), successes=5)
 
 
 def test_the_catalog_is_read_without_a_walk_of_its_index(database):
     with inspect(database) as inspector:
-        costs = metered(inspector)
+        costs = record_costs(inspector)
         inspector.db.driver.read_schema()
     assert 0 < sum(cost.buffers for cost in costs) < 200
 
@@ -116,7 +116,7 @@ def test_the_catalog_is_read_without_a_walk_of_its_index(database):
 def test_a_sample_stands_for_as_many_rows_either_way(both_ways):
     def read(inspector):
         listing = Listing(inspector.db, parse_filter("since:7d"), inspector.scope)
-        sample = Sample(inspector.db, listing, Budget(whole=100, sample=300))
+        sample = WorkflowSampler(inspector.db, listing, SampleBudget(whole=100, sample=300))
         weights = [row["weight"] for rows in sample.rows(sql("ws.status")) for row in rows]
         assert not sample.is_whole and len(weights) < 600
         return sample.oldest, round(sum(weights))

@@ -17,10 +17,10 @@ from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.model.workflow import Position
 from dbos_tui.reads.applications.listing import applications
 from dbos_tui.reads.schedules.listing import schedules
-from dbos_tui.reads.workflows.detail_pages import detail_and_first_steps, steps_beyond
+from dbos_tui.reads.workflows.detail_pages import detail_and_first_steps, step_page
 from dbos_tui.reads.workflows.listing import activity, search, still_matching
 from tests.support import PYTHON
-from tests.support.buffers import metered
+from tests.support.buffers import record_costs
 from tests.support.churn import churn
 from tests.support.reading import found, inspect, queues
 
@@ -44,7 +44,7 @@ def _sizes_in_proportion(monkeypatch):
 @contextmanager
 def costing(database, *apps, total=None, each=None):
     with inspect(database, *apps, clock=lambda: NOW) as inspector:
-        costs = metered(inspector)
+        costs = record_costs(inspector)
         yield inspector
     buffers = [cost.buffers for cost in costs]
     assert (sum(buffers) <= total) if total else (max(buffers) <= each), buffers
@@ -116,7 +116,7 @@ def test_the_other_panes_are_cheap(database, read, buffers, apps):
 def test_opening_a_large_workflow_and_going_to_its_end_is_cheap(database, workflow_id, buffers):
     with costing(database, total=buffers) as inspector:
         detail, steps = detail_and_first_steps(inspector, workflow_id)
-        last = steps_beyond(inspector, workflow_id, None, forward=False)
+        last = step_page(inspector, workflow_id, None, forward=False)
     assert 0 < len(steps) == len(last) <= 100
     assert len(detail.payloads.output.text) <= 4_000
 
@@ -153,7 +153,7 @@ def test_a_backlog_that_is_not_vacuumed_is_still_found_by_its_index(scale, read,
         churned.execute("UPDATE workflow_status SET status = ? WHERE created_at > ?", [status, NOW - 9 * DAY])
     churned.execute("ANALYZE workflow_status")
     with inspect(churned, clock=lambda: NOW) as inspector:
-        costs = metered(inspector)
+        costs = record_costs(inspector)
         counted = sum(
             row.enqueued + row.pending if read is queues else row.in_flight for row in read(inspector)
         )
@@ -186,7 +186,7 @@ def _scans_whole_table(plan):
 def test_failures_are_read_by_their_index_whatever_the_server_charges_for_a_page(database, text, monkeypatch):
     monkeypatch.setenv("PGOPTIONS", "-c random_page_cost=40")
     with inspect(database, clock=lambda: NOW) as inspector:
-        costs = metered(inspector)
+        costs = record_costs(inspector)
         assert next(search(inspector, parse_filter(text), page_rows=20)).rows
     assert costs
     assert [cost.plan for cost in costs if "idx_workflow_status_failed" not in str(cost.plan)] == []

@@ -129,7 +129,7 @@ def test_orphans_are_deleted_but_not_an_input_stored_before_its_workflow(seeded_
 
 def test_an_id_that_is_being_used_again_keeps_the_input_that_it_found(empty, monkeypatch):
     """An SDK's insert of an input does nothing where there is one, and its workflow cannot be seen yet."""
-    database, nobody_creates = empty(PYTHON, "postgres"), pruning.nobody_creates
+    database, nobody_creates = empty(PYTHON, "postgres"), pruning.no_id_is_reused
     database.execute(
         "INSERT INTO workflow_input (workflow_uuid, inputs, retention_timestamp) VALUES ('w', 'x', 1)"
     )
@@ -140,7 +140,7 @@ def test_an_id_that_is_being_used_again_keeps_the_input_that_it_found(empty, mon
         assert "run it again" in Operator(database).does("prune --orphans")["results"][0]["reason"]
 
         monkeypatch.setattr(
-            pruning, "nobody_creates", lambda *given: creator.execute("COMMIT") and nobody_creates(*given)
+            pruning, "no_id_is_reused", lambda *given: creator.execute("COMMIT") and nobody_creates(*given)
         )
         assert "deleted 0" in Operator(database).does("prune --orphans")["results"][0]["reason"]
     assert database.column("SELECT inputs FROM workflow_input") == ["x"]

@@ -12,7 +12,7 @@ class Cost:
     plan: dict
 
 
-def metered(inspector):
+def record_costs(inspector):
     """Return a list to which a Cost is appended for each statement that `inspector` runs from now on."""
     costs = []
     driver = inspector.db.driver

@@ -36,7 +36,7 @@ def move_back(database, minutes):
         )
 
 
-def check_grounds(finding):
+def check_evidence_and_remedy(finding):
     """Assert that a finding has evidence that can be opened, and that its remedy fits a real action."""
     assert any(each.workflow_id or each.queue or each.filter for each in finding.evidence) or finding.filter
     for each in finding.evidence:
@@ -65,7 +65,7 @@ class Scene:
         with self.inspector(minutes) as inspector:
             verdict = WHY(inspector, workflow_id).only[1]
         for reason in verdict.reasons:
-            check_grounds(reason)
+            check_evidence_and_remedy(reason)
         return verdict
 
     def reason(self, workflow_id, code, minutes=0):
@@ -83,7 +83,7 @@ class Scene:
         with self.inspector(minutes, *apps) as inspector:
             problems = ProblemWatch().read(inspector).rows
         for problem in problems:
-            check_grounds(problem)
+            check_evidence_and_remedy(problem)
         return problems
 
     def trouble(self, minutes=0, *apps):

@@ -68,7 +68,7 @@ class Tmux:
         wait_for(lambda: all(text in self.text for text in texts), lambda: f"{texts}:\n{self.text}")
         return self
 
-    def ends_tidily(self, status=0):
+    def exits_cleanly(self, status=0):
         """Wait for the command to exit with this status, and return whether it restored the terminal."""
         self.see(f"ended with {status}, restored")
         return self._ask("display", "-p", "#{alternate_on} #{mouse_any_flag} #{cursor_flag}") == "0 0 1\n"

@@ -9,9 +9,9 @@ from textual import events
 
 from dbos_tui.config.connection import choose_connection
 from dbos_tui.config.file import load_config
-from dbos_tui.config.saved_state import Remembered
+from dbos_tui.config.saved_state import SavedState
 from dbos_tui.model.filters import parse_filter
-from dbos_tui.tui.app import InspectorApp, Opening
+from dbos_tui.tui.app import InspectorApp, StartupView
 from dbos_tui.tui.runtime.session import Preferences
 
 TIMEOUT_SECONDS = 60
@@ -28,10 +28,10 @@ class Tui:
         config = load_config()
         connection = choose_connection(config, db=url, **choices)
         preferences = Preferences(
-            config, Remembered.load(), interval, read_only=choices.get("read_only", False)
+            config, SavedState.load(), interval, read_only=choices.get("read_only", False)
         )
         preferences.zone = UTC if now else None
-        self._opening = Opening(connection, parse_filter(filter, config.filters), open), preferences
+        self._opening = StartupView(connection, parse_filter(filter, config.filters), open), preferences
         self._clock, self._size = now and (lambda: now), size
         self._runner, self._stack = asyncio.Runner(), AsyncExitStack()
 

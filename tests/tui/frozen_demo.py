@@ -10,7 +10,7 @@ from pathlib import Path
 DUMP = Path(__file__).parent.parent / "fixtures" / "demo.sql"
 
 
-def thaw(folder):
+def load_frozen_demo(folder):
     """Load the saved demo into a SQLite file in this folder. Return its path, and the time when it was
     saved.
     """

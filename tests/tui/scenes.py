@@ -10,7 +10,7 @@ from pathlib import Path
 from unittest import mock
 
 from tests.tui.driver import Tui
-from tests.tui.frozen_demo import thaw
+from tests.tui.frozen_demo import load_frozen_demo
 
 LARGE, SMALL = (120, 40), (80, 24)
 CONFIG = """\
@@ -135,7 +135,7 @@ SCENES = [
 def staged(scene, size):
     """Yield a TUI of this size on a fresh copy of the demo, after pressing the scene's keys."""
     with tempfile.TemporaryDirectory() as home:
-        path, now = thaw(home)
+        path, now = load_frozen_demo(home)
         with closing(sqlite3.connect(path)) as database:
             database.executescript(scene.change)
         config = Path(home) / "dbos-tui" / "config.toml"

@@ -21,7 +21,7 @@ def test_a_fork_made_by_keys_succeeds_without_repeating_earlier_steps(empty_db):
     with LiveApp(PYTHON, empty_db) as app, Tui(empty_db.url) as tui:
         fail_orders(app, 1)
         tui.see("failed at step 2").press("f").see("Keeps 1 reserve").press("enter").see(
-            "finished, successfully", "copied"
+            "It succeeded", "copied"
         )
         assert empty_db.workflow(tui.screen.workflow_id)["forked_from"] == "order-0"
         assert [app.effects()[step, "order-0"] for step in ("reserve", "charge", "ship")] == [1, 1, 1]
@@ -107,7 +107,7 @@ def test_p_on_a_workflow_explains_cancelling_and_r_resumes_it(empty):
         with Tui(database.url, open="waiting") as tui:
             tui.see("queue-full").press("p").see("DBOS has no pause").press("enter").see("CANCELLED")
             app.release()
-            tui.press("r", "enter").see("finished, successfully")
+            tui.press("r", "enter").see("It succeeded")
 
 
 def test_a_sent_message_shows_as_read_once_the_workflow_receives_it(empty):

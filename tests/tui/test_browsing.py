@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dbos_tui.config.saved_state import Remembered
+from dbos_tui.config.saved_state import SavedState
 from tests.support import PYTHON, LiveApp
 from tests.support.reading import add_workflows
 from tests.tui.driver import Tui
@@ -39,8 +39,8 @@ def test_the_tui_and_the_command_line_name_the_same_failed_step(seeded, cli):
         named = {}
         for workflow_id in tui.ids:
             said = cli("--db", database.url, "workflow", "why", workflow_id).out
-            named[workflow_id] = re.search(r"with an error(.*?: )", said)[1]
-            tui.see(f"with an error{named[workflow_id]}").press("j")
+            named[workflow_id] = re.search(r"It failed(.*?: )", said)[1]
+            tui.see(f"It failed{named[workflow_id]}").press("j")
         assert (named["tolerant-2"], named["body-error-1"]) == (" at step 302, charge: ", ": ")
         steps = tui.filter("tolerant-2").press("enter").screen.view.steps
         assert steps.row.step.function_id == 302
@@ -51,7 +51,7 @@ def test_keys_typed_ahead_reach_the_right_screen(seeded):
     with Tui(seeded(PYTHON, "sqlite").url) as tui:
         tui.send("3", "4", "/", *"stat", "tab", *"canc", "tab", "enter", "?", "escape").settle()
         assert tui.ids == ["cancelled-1"]
-        assert Remembered.load().filter_history[0] == "status:cancelled"
+        assert SavedState.load().filter_history[0] == "status:cancelled"
 
 
 def test_a_pasted_id_that_is_not_a_valid_filter_is_found(seeded):
@@ -227,7 +227,7 @@ def test_the_trace_unfolds_children_to_reach_the_error_and_zooms(seeded_db):
 
 def test_two_marked_workflows_are_compared(seeded_db):
     with Tui(seeded_db.url, filter="id:order-1,order-3") as tui:
-        tui.press("space", "space", "d").see("They diverge at step 1", "paths part at step 2")
+        tui.press("space", "space", "d").see("They diverge at step 1", "different paths at step 2")
         assert tui.screen.table.row.first_divergence
 
 

@@ -81,6 +81,6 @@ def test_an_input_is_edited_in_the_external_editor(database, tmp_path):
         terminal.press("C-o").see('editing "order-4"').press(json.dumps(["order-9"]), "Enter")
         terminal.see("repeats-effects").press("Tab", "Tab", "Space")
         terminal.see('"order-4" → "order-9"').press("Enter").see("ENQUEUED").press("C-c")
-        assert terminal.ends_tidily()
+        assert terminal.exits_cleanly()
     assert list(tmp_path.iterdir()) == [script]
     assert len(Operator(database).run("workflow list input:order-9 --json").json) == 1

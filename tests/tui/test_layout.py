@@ -6,12 +6,12 @@ import pytest
 
 from dbos_tui.text.columns import GAP, Column, fit_widths
 from tests.tui.driver import Tui
-from tests.tui.frozen_demo import thaw
+from tests.tui.frozen_demo import load_frozen_demo
 
 
 @pytest.fixture
 def demo(tmp_path):
-    path, now = thaw(tmp_path)
+    path, now = load_frozen_demo(tmp_path)
     with Tui(path, now=now, interval=600) as tui:
         yield tui
 
@@ -29,7 +29,9 @@ def test_no_column_is_cut_beside_blank_space_and_prose_is_cut_before_names():
         used = sum(width + GAP for width in widths if width) - GAP
         shown = [each for each in zip(columns, widths, natural, strict=True) if each[1]]
         assert used == room or (used < room and all(width == need for _, width, need in shown))
-        if any(c.most < 200 and not c.yields and width < min(need, c.most) for c, width, need in shown):
+        if any(
+            c.most < 200 and not c.drop_priority and width < min(need, c.most) for c, width, need in shown
+        ):
             assert all(width <= c.least for c, width, _ in shown if c.most == 200)
 
 

@@ -68,4 +68,4 @@ def test_the_theme_and_the_filter_history_persist_and_no_password_does():
 def test_an_unknown_theme_is_named(config):
     config.write_text('theme = "ligth"\n' + config.read_text())
     with Tmux([*PROGRAM, "--profile", "laptop"]) as terminal:
-        assert terminal.see("unknown theme 'ligth'; did you mean light?").ends_tidily(2)
+        assert terminal.see("unknown theme 'ligth'; did you mean light?").exits_cleanly(2)

@@ -17,12 +17,12 @@ from tests.support.proxy import Proxy
 from tests.support.reading import sessions
 from tests.support.tmux import PROGRAM, Tmux
 from tests.tui.driver import Tui
-from tests.tui.frozen_demo import thaw
+from tests.tui.frozen_demo import load_frozen_demo
 
 
 @pytest.fixture
 def demo(tmp_path):
-    path, now = thaw(tmp_path)
+    path, now = load_frozen_demo(tmp_path)
     with Tui(path, now=now, interval=600) as tui:
         yield tui
 
@@ -72,7 +72,7 @@ def test_closing_a_dialog_or_screen_cancels_its_read(demo, monkeypatch, key):
 
 @pytest.mark.parametrize(
     ("keys", "recovered"),
-    [("3", "renewals"), ("5", "Evidence"), ("enter", "It has finished"), ("t", "TOOK"), ("a", "billing")],
+    [("3", "renewals"), ("5", "Evidence"), ("enter", "It succeeded"), ("t", "TOOK"), ("a", "billing")],
 )
 def test_an_unexpected_error_fails_only_one_view_which_tries_again(
     demo, monkeypatch, caplog, keys, recovered
@@ -107,6 +107,6 @@ def test_quitting_during_a_write_finishes_the_batch_and_logs_it(seeded):
         wait_for(lambda: sessions(database, "wait_event_type = 'Lock'"))
         terminal.press("C-c").see("finishing the current batch")
         holder.execute("COMMIT")
-        assert terminal.see("workflow fork: 1 done").ends_tidily()
+        assert terminal.see("workflow fork: 1 done").exits_cleanly()
     (entry,) = read_log()
     assert database.workflow(entry.results[0].new_workflow_id)["forked_from"] == "order-3"

@@ -34,7 +34,7 @@ def test_copying_resizing_and_quitting_work_over_ssh(database, tmp_path):
         for width, height in ((250, 60), (30, 6), (100, 30)):
             terminal.resize(width, height)
             wait_for(lambda: _ends_its_frames_at(terminal, width))  # noqa: B023
-        assert terminal.press("q").ends_tidily()
+        assert terminal.press("q").exits_cleanly()
 
 
 def _ends_its_frames_at(terminal, width):
@@ -62,7 +62,7 @@ def test_times_are_local_and_u_switches_to_utc(seeded):
     database.execute("UPDATE workflow_status SET created_at = 1700000000000 WHERE workflow_uuid = 'order-1'")
     command = [*PROGRAM, "--db", database.url, "--open", "order-1"]
     with Tmux(command, size=(120, 40), TZ="Asia/Tokyo") as terminal:
-        terminal.see("It has finished").press("Left").see("JST", "2023-11-15 07:13:20")
+        terminal.see("It succeeded").press("Left").see("JST", "2023-11-15 07:13:20")
         terminal.press("u").see("UTC", "2023-11-14 22:13:20")
 
 
@@ -74,7 +74,7 @@ def test_quitting_leaves_no_query_on_the_server(empty, key):
     with Tmux([*PROGRAM, "--db", database.url]) as terminal:
         terminal.see("No workflows yet").press("3")
         wait_for(lambda: sessions(database, "wait_event = 'PgSleep'"))
-        assert terminal.press(key).ends_tidily()
+        assert terminal.press(key).exits_cleanly()
         wait_for(lambda: not sessions(database), "the queries to end sooner than their timeout", timeout=5)
 
 
@@ -82,7 +82,7 @@ def test_quitting_does_not_wait_for_a_silent_server(seeded):
     with Proxy(seeded(PYTHON, "postgres")) as proxy, Tmux([*PROGRAM, "--db", proxy.url]) as terminal:
         terminal.see("SUCCESS")
         proxy.silence()
-        assert terminal.press("3").see("Loading").press("q").ends_tidily()
+        assert terminal.press("3").see("Loading").press("q").exits_cleanly()
 
 
 def test_quitting_does_not_wait_for_a_locked_file(seeded):
@@ -94,7 +94,7 @@ def test_quitting_does_not_wait_for_a_locked_file(seeded):
     ):
         terminal.see("SUCCESS")
         holder.execute("BEGIN EXCLUSIVE")
-        assert terminal.press("3").see("Loading").press("C-c").ends_tidily()
+        assert terminal.press("3").see("Loading").press("C-c").exits_cleanly()
 
 
 def test_an_unexpected_error_restores_the_terminal_and_names_its_report(database):
@@ -103,7 +103,7 @@ def test_an_unexpected_error_restores_the_terminal_and_names_its_report(database
         "queues.QueuesPane.__init__ = lambda *_: {}['hunter' + '2']; sys.exit(main())"
     )
     with Tmux([sys.executable, "-c", sabotage, "--db", database.url]) as terminal:
-        assert terminal.see("SUCCESS").press("3").ends_tidily(1)
+        assert terminal.see("SUCCESS").press("3").exits_cleanly(1)
         message, path = terminal.text.splitlines()[0].split("; a report is in ")
     report = Path(path).read_text()
     assert (message, "KeyError" in report, "hunter2" in report) == (

@@ -3,7 +3,7 @@
 import pytest
 
 from dbos_tui.model.times import DAY
-from dbos_tui.tui.kit.field import LinkButton, Toggle
+from dbos_tui.tui.kit.field import ArrowButton, Toggle
 from tests.support import PYTHON
 from tests.tui.driver import Tui
 
@@ -23,7 +23,7 @@ def database(seeded):
 def choices(tui):
     """Return the text of the dialog's ways forward, from the top."""
     controls = tui.screen.query_one("HazardChoices").children
-    return [each.render().plain.strip() for each in controls if isinstance(each, Toggle | LinkButton)]
+    return [each.render().plain.strip() for each in controls if isinstance(each, Toggle | ArrowButton)]
 
 
 def forks(database):
@@ -73,7 +73,7 @@ def test_a_button_opens_the_dialog_of_the_other_action(database):
 
 def test_a_bulk_plan_applies_to_those_that_are_safe(database):
     with Tui(database.url, size=(80, 24), filter="id:order-2,order-3,refund-1") as tui:
-        tui.press("*", "r").see("Takes 1 order-3", "Skips 1 compensated", "Skips 1 duplicate")
+        tui.press("*", "r").see("Retry 1 order-3", "Skip 1 compensated", "Skip 1 duplicate")
         tui.press("up").see("For order-2.").press("enter").see("1 done, 2 skipped")
     assert forks(database).keys() == {"order-3"}
 

@@ -1,12 +1,12 @@
 """The action that sets an application's latest version, and the list of all actions on applications."""
 
 from dbos_tui.actions.applications.ownership import ADOPT, RENAME
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.declaration import Action, ActionParam, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
 from dbos_tui.actions.sdk_detection import sdks_without_owners
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.applications.versions import read_versions
-from dbos_tui.db.queries.schedules.runs import recent_specimens
+from dbos_tui.db.queries.schedules.runs import recent_example_runs
 from dbos_tui.db.writes.applications import promote_version
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
@@ -39,7 +39,7 @@ def _named_version(draft: Draft, versions: list[Version], scope: Scope) -> Versi
 def _check_sdks_without_owners(db: Connection, draft: Draft, versions: list[Version]) -> None:
     """Check for an SDK that ignores owners, and so would take another application's version for its own."""
     newest = latest_version(versions, EVERYTHING)
-    for sdk in sdks_without_owners(db, recent_specimens(db)):
+    for sdk in sdks_without_owners(db, recent_example_runs(db)):
         harm = f"{sdk.name} application here takes it for its latest too, so its scheduled runs will wait"
         if newest and newest.app is None:
             way = WayForward(f"upgrade the {sdk.name} application to an SDK that has application names")
@@ -51,7 +51,7 @@ def _check_sdks_without_owners(db: Connection, draft: Draft, versions: list[Vers
 @drafted
 def _plan_set_latest(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Make {draft.target or 'a version'} the latest version."
-    versions, asked = read_versions(db), text_of(request, "owner")
+    versions, asked = read_versions(db), option_text(request, "owner")
     has_owners = db.schema.has("application_versions", "application_name")
     if asked and not has_owners:
         raise Objection(f"leave out --owner: {db.schema.lacks('application_versions', 'application_name')}")
@@ -109,7 +109,7 @@ ACTIONS = (
         "make a version the latest, to roll back",
         Subject.TYPED,
         _plan_set_latest,
-        (Param("owner", "Owner", "the application that claims an unclaimed version", metavar="APP"),),
+        (ActionParam("owner", "Owner", "the application that claims an unclaimed version", metavar="APP"),),
         target_label="VERSION",
         key="v",
         needs=(("application_versions", None),),

@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import partial
 
 from dbos_tui.actions.applications.hazards import unknown_application
-from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.declaration import Action, ActionParam, Batch, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
 from dbos_tui.actions.sdk_detection import has_owners, owned_by, sdks_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.applications import ownership
-from dbos_tui.db.queries.applications.ownership import Owners, Part
-from dbos_tui.db.queries.schedules.runs import recent_specimens
+from dbos_tui.db.queries.applications.ownership import Owners, TableRows
+from dbos_tui.db.queries.schedules.runs import recent_example_runs
 from dbos_tui.db.writes.applications import change_owner
-from dbos_tui.diagnosis.hazards.other_actions import application_at_work
+from dbos_tui.diagnosis.hazards.other_actions import application_is_active
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.results import Outcome, Result
@@ -49,7 +49,7 @@ class _OwnerChange:
     def __init__(self, draft: Draft, owners: Owners, new_owner: str) -> None:
         self._draft, self._owners, self._new_owner = draft, owners, new_owner
         self._moved: Counter[str] = Counter()
-        self._current_parts: list[Part] = []
+        self._current_parts: list[TableRows] = []
         self._after: str | None = None
 
     def batches(self) -> Iterator[Batch]:
@@ -57,22 +57,22 @@ class _OwnerChange:
         self._moved, self._after = Counter(), None
         # Log a failure first, which remains if the run is cut short. The last batch replaces it.
         yield Batch((), lambda db: [_unfinished(target)], bool)
-        yield Batch([target], lambda db: self._move_parts(db, ownership.live_parts(db)), self._landed)
+        yield Batch([target], lambda db: self._move_parts(db, ownership.live_rows(db)), self._landed)
         yield Batch([target], self._move_slice, self._landed)
         while self._after is not None:
             yield Batch([target], self._move_slice, self._landed)
 
-    def _move_parts(self, db: Connection, parts: list[Part]) -> list[Result]:
+    def _move_parts(self, db: Connection, parts: list[TableRows]) -> list[Result]:
         """Give these rows to the new owner, and count them."""
         self._current_parts = parts
-        self._moved.update(ownership.count_held(db, self._owners, parts))
+        self._moved.update(ownership.count_owned(db, self._owners, parts))
         change_owner(db, self._owners, parts, self._new_owner)
         return []
 
     def _move_slice(self, db: Connection) -> list[Result]:
         """Move the next slice of history. Return the action's result after the last slice, else nothing."""
         end = ownership.slice_end(db, self._after)
-        self._move_parts(db, ownership.history_parts(db, self._after, end))
+        self._move_parts(db, ownership.history_rows(db, self._after, end))
         self._after = end
         if end is not None:
             return []
@@ -82,7 +82,7 @@ class _OwnerChange:
 
     def _landed(self, db: Connection) -> bool:
         """Return whether the last batch was committed: the old owner holds none of its rows."""
-        return not any(ownership.count_held(db, self._owners, self._current_parts).values())
+        return not any(ownership.count_owned(db, self._owners, self._current_parts).values())
 
 
 def _unfinished(target: str) -> Result:
@@ -104,7 +104,7 @@ def _check_name(db: Connection, draft: Draft, name: str | None, holder: str | No
     if name is None or not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"give an application name of {_USUAL_NAME}")
     if not re.fullmatch("[a-z0-9_-]{3,}", name):
-        sdks = sdks_of(db, owned_by(recent_specimens(db), holder))
+        sdks = sdks_of(db, owned_by(recent_example_runs(db), holder))
         if sdks and not any(sdk.owners.starts_under_any_name for sdk in sdks):
             raise UsageError(f"give an application name of {_USUAL_NAME}, not '{name[:80]}'")
         if not sdks:
@@ -115,7 +115,7 @@ def _check_name(db: Connection, draft: Draft, name: str | None, holder: str | No
 def _check_unclaimed(db: Connection, draft: Draft, taker: str) -> None:
     """Add the warnings and hazards of giving the unclaimed rows to the application `taker`."""
     draft.warnings.append("Other applications will no longer see or run the unclaimed rows.")
-    specimens = recent_specimens(db)
+    specimens = recent_example_runs(db)
     own = sdks_of(db, owned_by(specimens, taker))
     for sdk in sdks_of(db, owned_by(specimens, None)):
         if not has_owners(db, sdk):
@@ -128,7 +128,7 @@ def _check_unclaimed(db: Connection, draft: Draft, taker: str) -> None:
             draft.check(Hazard(HazardKind.STRANDS_WORK, summary, ways=(way,)))
 
 
-def _holds_any(held: ownership.Holdings) -> bool:
+def _holds_any(held: ownership.OwnedCounts) -> bool:
     return any((*held.live.values(), *held.history.values()))
 
 
@@ -148,7 +148,7 @@ def _plan_move(
     db: Connection, draft: Draft, owners: Owners, new_owner: str, nothing: str, hazards: Sequence[Hazard]
 ) -> Plan:
     """Plan giving the rows of `owners` to `new_owner`. With no such row, skip with the reason `nothing`."""
-    held = ownership.read_holdings(db, owners)
+    held = ownership.read_owned_counts(db, owners)
     if held.history_is_whole and not _holds_any(held):
         return draft.no_change(nothing)
     draft.check(*hazards)
@@ -173,20 +173,22 @@ def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
     old, draft.headline = draft.target, f"Rename application {draft.target}."
     if not old:
         raise UsageError("name the application to rename")
-    new = _check_name(db, draft, text_of(request, "new-name"), old)
+    new = _check_name(db, draft, option_text(request, "new-name"), old)
     if new == old:
         raise Objection("that is already its name")
     draft.headline = f"Rename application {old} to {new}."
     now = db.now()
     active_at = ownership.last_activity(db, old, now - 5 * MINUTE)
-    draft.check(*application_at_work(old, None if active_at is None else now - active_at))
+    draft.check(*application_is_active(old, None if active_at is None else now - active_at))
     if active_at is None:
         draft.warnings.append(
             f"If {old} is running but idle, stop it first, or it goes on under its old name."
         )
     draft.warnings.append("A computed version includes the name, so active workflows may need a new version.")
     hazards = []
-    if _holds_any(ownership.read_holdings(db, Owners(new))) and not _was_renamed_before(request, old, new):
+    if _holds_any(ownership.read_owned_counts(db, Owners(new))) and not _was_renamed_before(
+        request, old, new
+    ):
         summary = f"{new} already owns rows, and once merged the two applications cannot be told apart"
         way = WayForward("choose a name that is not in use")
         hazards.append(Hazard(HazardKind.MERGES_APPLICATIONS, summary, ways=(way,)))
@@ -198,7 +200,7 @@ def _plan_rename(db: Connection, request: Request, draft: Draft) -> Plan:
 def _plan_adopt(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Give every unclaimed row to application {draft.target}."
     hazards = []
-    if not _holds_any(ownership.read_holdings(db, Owners(draft.target))):
+    if not _holds_any(ownership.read_owned_counts(db, Owners(draft.target))):
         _check_name(db, draft, draft.target, None)
         hazards.append(unknown_application(draft.target))
     return _plan_move(db, draft, Owners(None, unclaimed=True), draft.target, "no row is unclaimed", hazards)
@@ -218,8 +220,8 @@ RENAME = _on_application(
     "move all of an application's rows to a new name",
     plan=_plan_rename,
     params=(
-        Param("new-name", "New name", "its new name", metavar="NEW", positional=True, required=True),
-        Param("adopt-unclaimed", "Adopt unclaimed rows", "take the unclaimed rows as well", bool),
+        ActionParam("new-name", "New name", "its new name", metavar="NEW", positional=True, required=True),
+        ActionParam("adopt-unclaimed", "Adopt unclaimed rows", "take the unclaimed rows as well", bool),
     ),
     key="e",
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dbos_tui.actions.declaration import Action, Batch, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted
-from dbos_tui.actions.importing.schema_conversion import Fitted, fit
+from dbos_tui.actions.importing.schema_conversion import ConvertedExport, convert_to_schema
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.export import deduplication_holder, ids_in_use
@@ -58,7 +58,7 @@ def _describe(draft: Draft, export: Export) -> None:
         draft.warnings.append("Some payloads refer to external objects, which stay in the source's store.")
 
 
-def _note_left_out(draft: Draft, fitted: Fitted) -> None:
+def _note_left_out(draft: Draft, fitted: ConvertedExport) -> None:
     """Warn of exported columns that this schema lacks. Losing one that we do not know is a hazard."""
     left_out = {table: tuple(columns) for table, columns in fitted.left_out.items() if columns}
     if unknown := unknown_columns(Schema(left_out, frozenset()), left_out):
@@ -114,7 +114,7 @@ def _active_hazards(request: Request, draft: Draft, active: list[str]) -> tuple[
     return request.allowance.judge([Hazard(HazardKind.IN_USE, summary, listed(active, 3))], draft.target)
 
 
-def _batch(export: Export, fitted: Fitted, schema: Schema, cancelled: set[str]) -> Batch:
+def _batch(export: Export, fitted: ConvertedExport, schema: Schema, cancelled: set[str]) -> Batch:
     """Return the one transaction that inserts all the rows, after checking again for conflicts."""
     ids = [row["workflow_uuid"] for row in export.workflows]
 
@@ -157,7 +157,7 @@ def _plan_import(db: Connection, request: Request, draft: Draft) -> Plan:
     cancelled = set(active if blocking(hazards) else ())
     export = _with_active_cancelled(export, db.now()) if cancelled else export
     try:
-        fitted = fit(export, db.schema, is_postgres=db.dialect.is_postgres)
+        fitted = convert_to_schema(export, db.schema, is_postgres=db.dialect.is_postgres)
     except Refused as refusal:
         raise Objection(str(refusal)) from None
     if conflict := _conflict(db, export):

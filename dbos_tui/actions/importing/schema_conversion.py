@@ -18,14 +18,14 @@ _NOT_FOR_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the rest stand f
 
 
 @dataclass(frozen=True)
-class Fitted:
+class ConvertedExport:
     """An export's rows by table, ready to insert into the target schema."""
 
     tables: dict[str, list[ExportedRow]]
     left_out: dict[str, list[str]]  # by table, the columns with values that the target has no place for
 
 
-def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
+def convert_to_schema(export: Export, schema: Schema, *, is_postgres: bool) -> ConvertedExport:
     """Return the export's rows converted for this schema. Raise Refused if it cannot hold them."""
     tables = dict(export.tables)
     # The application deletes stored objects by these rows, and the objects are still the source's.
@@ -47,7 +47,7 @@ def fit(export: Export, schema: Schema, *, is_postgres: bool) -> Fitted:
         raise Refused(
             f"messages already read would be read again: {schema.lacks('notifications', 'consumed')}"
         )
-    return Fitted(tables, left_out)
+    return ConvertedExport(tables, left_out)
 
 
 def _with_readable_roles(row: ExportedRow) -> ExportedRow:

@@ -25,7 +25,7 @@ def folder_named(text: str) -> Path:
     return folder
 
 
-class Saver:
+class ArchiveWriter:
     """Writes numbered export files of the workflows that a prune is about to delete."""
 
     def __init__(self, folder: Path, now: int) -> None:
@@ -57,7 +57,7 @@ class Saver:
         except OSError as error:
             raise Refused(f"cannot write in {self.folder}: {error.strerror}") from None
 
-    def take_back(self) -> None:
+    def delete_last_file(self) -> None:
         """Delete the last file, whose workflows were not deleted after all."""
         with suppress(OSError):
             self._path.unlink()

@@ -11,28 +11,28 @@ from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.retention import prunable
-from dbos_tui.db.queries.retention.prunable import GOES, OTHER, Link, Member, Position
+from dbos_tui.db.queries.retention.prunable import NOT_MATCHED, PRUNABLE, Link, Position, PruneCandidate
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.model.notes import Unsearched
-from dbos_tui.model.retention import Blocker, Retention, Spared
-from dbos_tui.reads.workflows.payload_search import sifted
+from dbos_tui.model.retention import Blocker, KeepReason, Retention
+from dbos_tui.reads.workflows.payload_search import rows_matching_payloads
 
 LARGEST_FAMILY = 50_000
 MOST_LATE_TICKS = 100_000
 IDS_PER_READ = 25_000  # a whole page, so that each leaf of an index is fetched once
 
 _OWN_REASONS = {
-    prunable.UNFINISHED: Spared.UNFINISHED,
-    prunable.AWAITS_ARCHIVE: Spared.AWAITS_ARCHIVE,
-    prunable.UNCLAIMED: Spared.UNCLAIMED,
-    prunable.RATE_LIMITED: Spared.RATE_LIMIT,
+    prunable.UNFINISHED: KeepReason.UNFINISHED,
+    prunable.AWAITS_ARCHIVE: KeepReason.AWAITS_ARCHIVE,
+    prunable.UNCLAIMED: KeepReason.UNCLAIMED,
+    prunable.RATE_LIMITED: KeepReason.RATE_LIMIT,
 }
 
 Family = list[str]
 
 
 @dataclass
-class Sorted:
+class ClassifiedPage:
     """One page of workflows, split into those to delete and those to spare.
 
     The families include their members from later pages.
@@ -40,10 +40,10 @@ class Sorted:
 
     looked_at: int
     families: list[Family] = field(default_factory=list)  # a schedule's ticks come oldest first
-    members: dict[str, Member] = field(default_factory=dict)  # of those families
+    members: dict[str, PruneCandidate] = field(default_factory=dict)  # of those families
     # The rest count only the page itself.
     going: dict[str, str] = field(default_factory=dict)  # statuses by ID
-    spared: Counter[Spared] = field(default_factory=Counter)
+    spared: Counter[KeepReason] = field(default_factory=Counter)
     blocked: Counter[Blocker] = field(default_factory=Counter)  # also where the hazard is allowed
 
 
@@ -55,7 +55,7 @@ class _Families:
 
     def __init__(self) -> None:
         self._families: dict[str, Family] = {}
-        self.reasons: dict[str, Spared] = {}  # by a family's first member
+        self.reasons: dict[str, KeepReason] = {}  # by a family's first member
 
     def of(self, workflow_id: str) -> Family:
         """Return the IDs in this workflow's family, including its own."""
@@ -65,10 +65,10 @@ class _Families:
         """Return the ID that identifies this workflow's family."""
         return self._families[workflow_id][0] if workflow_id in self._families else workflow_id
 
-    def why_kept(self, workflow_id: str) -> Spared | None:
+    def why_kept(self, workflow_id: str) -> KeepReason | None:
         return self.reasons.get(self.first_of(workflow_id))
 
-    def keep(self, workflow_id: str, reason: Spared) -> None:
+    def keep(self, workflow_id: str, reason: KeepReason) -> None:
         """Spare this workflow's whole family. An earlier reason wins."""
         self.reasons.setdefault(self.first_of(workflow_id), reason)
 
@@ -82,10 +82,10 @@ class _Families:
         if reason := self.reasons.pop(small[0], None):
             self.keep(one, reason)
         if len(large) > LARGEST_FAMILY:
-            self.keep(one, Spared.HUGE_FAMILY)
+            self.keep(one, KeepReason.HUGE_FAMILY)
 
 
-class Walk:
+class PruneScan:
     """Reads the old workflows in order of creation, and decides which families to delete.
 
     A family is deleted when its first member is met, so a relative on an earlier page is one that stayed.
@@ -97,9 +97,9 @@ class Walk:
         self._last_ticks: dict[str, str] = {}  # by schedule, the ID up to which its ticks have been read
         self.unsearched = Unsearched()
         self._after: Position | None = None
-        self._ahead: dict[str, tuple[int, Spared | None]] = {}  # when it was created, and why it stays
+        self._ahead: dict[str, tuple[int, KeepReason | None]] = {}  # when it was created, and why it stays
 
-    def next_page(self, size: int) -> Sorted | None:
+    def next_page(self, size: int) -> ClassifiedPage | None:
         """Read and classify the next `size` old workflows. Return None after the last page."""
         page = prunable.read_page(self._db, self._rule, self._after, size)
         if not page:
@@ -111,20 +111,20 @@ class Walk:
         self._ahead = {each: known for each, known in self._ahead.items() if known[0] >= reached}
         return found
 
-    def sort_scattered(self, members: Mapping[str, Member]) -> Sorted:
+    def classify_sample(self, members: Mapping[str, PruneCandidate]) -> ClassifiedPage:
         """Classify workflows from all over the table, such as a sample, in place of reading pages."""
         schedules = {run.schedule for run in self._order.runs_among(members)}
-        return self._classify(members, prunable.read_first_staying_runs(self._db, self._rule, schedules))
+        return self._classify(members, prunable.read_first_kept_runs(self._db, self._rule, schedules))
 
-    def _late_ticks(self, page: Mapping[str, Member], reached: int) -> dict[str, Member]:
+    def _late_ticks(self, page: Mapping[str, PruneCandidate], reached: int) -> dict[str, PruneCandidate]:
         """Return the runs of ticks that precede this page's but were created later, to be decided first."""
-        runs = self._order.runs_among(each for each, member in page.items() if member.standing == GOES)
+        runs = self._order.runs_among(each for each, member in page.items() if member.standing == PRUNABLE)
         newest = {run.schedule: run.workflow_id for run in runs if run.is_tick}
         ranges = {
             name: (self._last_ticks.get(name, f"sched-{name}-1000"), last) for name, last in newest.items()
         }
         self._last_ticks |= newest
-        late = prunable.read_late_ticks(self._db, self._rule, ranges, reached, MOST_LATE_TICKS)
+        late = prunable.read_backfilled_ticks(self._db, self._rule, ranges, reached, MOST_LATE_TICKS)
         if len(late) >= MOST_LATE_TICKS:  # the unread ones stay until a later page, and so must what follows
             self._order.note_staying({run.schedule: run for run in self._order.runs_among(late)}.values())
         # SQLite dates workflows to the second, so some may have been on an earlier page.
@@ -134,9 +134,11 @@ class Walk:
             if each not in self._ahead and (self._after is None or (member.created_at, each) > self._after)
         }
 
-    def _classify(self, page: Mapping[str, Member], older_runs: Mapping[str, Member]) -> Sorted:
+    def _classify(
+        self, page: Mapping[str, PruneCandidate], older_runs: Mapping[str, PruneCandidate]
+    ) -> ClassifiedPage:
         """Split a page into families to delete and workflows to spare. `older_runs` are decided with it."""
-        found, grouped = Sorted(len(page)), _Families()
+        found, grouped = ClassifiedPage(len(page)), _Families()
         taken = {each for each, (_, reason) in self._ahead.items() if reason is None and each in page}
         members = self._filter_by_payloads(
             {each: m for each, m in {**older_runs, **page}.items() if each not in taken}
@@ -147,7 +149,7 @@ class Walk:
             self._order.note_staying(run for run in runs if grouped.why_kept(run.workflow_id))
         else:
             self._order.keep_later_ticks(
-                runs, grouped.why_kept, lambda id: grouped.keep(id, Spared.ABOVE_STAYING_RUN)
+                runs, grouped.why_kept, lambda id: grouped.keep(id, KeepReason.ABOVE_STAYING_RUN)
             )
         families: dict[str, Family] = {}
         for each, member in members.items():
@@ -164,16 +166,16 @@ class Walk:
         self._count(found, {each: members.get(each, member) for each, member in page.items()}, grouped)
         return found
 
-    def _count(self, found: Sorted, page: Mapping[str, Member], grouped: _Families) -> None:
+    def _count(self, found: ClassifiedPage, page: Mapping[str, PruneCandidate], grouped: _Families) -> None:
         """Count the page's workflows as deleted or spared, and count what blocks them."""
         gaps = {run.workflow_id: self._order.blocker_of(run) for run in self._order.runs_among(page)}
         for each, member in page.items():
             if member.standing in _OWN_REASONS:
                 found.spared[_OWN_REASONS[member.standing]] += 1
-            if member.standing != GOES:
+            if member.standing != PRUNABLE:
                 continue
             reason = grouped.why_kept(each)
-            if reason in (None, Spared.ABOVE_STAYING_RUN) and (gap := gaps.get(each)):
+            if reason in (None, KeepReason.ABOVE_STAYING_RUN) and (gap := gaps.get(each)):
                 found.blocked[gap] += 1
             if holder := self._references.blocker_of(each, member.created_at):
                 found.blocked[holder] += 1
@@ -182,7 +184,7 @@ class Walk:
             else:
                 found.spared[holder.reason if holder and not self._rule.takes_referred else reason] += 1
 
-    def _add_relatives(self, grouped: _Families, members: dict[str, Member]) -> None:
+    def _add_relatives(self, grouped: _Families, members: dict[str, PruneCandidate]) -> None:
         """Add relatives to `members` until each family is complete, or is known to stay.
 
         A deleted workflow still links its children and forks, whose steps can name each other.
@@ -194,7 +196,7 @@ class Walk:
             for links in self._links(grouped, members, level):
                 unknown = {relative for _, relative in links} - seen
                 seen |= unknown
-                new = self._filter_by_payloads(prunable.read_members(self._db, self._rule, unknown))
+                new = self._filter_by_payloads(prunable.read_candidates(self._db, self._rule, unknown))
                 members |= new
                 self._spare_families(grouped, new, earlier_than=self._after)
                 for one, other in links:
@@ -203,24 +205,24 @@ class Walk:
             level = [each for each in reached if not grouped.why_kept(each)]
 
     def _spare_families(
-        self, grouped: _Families, members: Mapping[str, Member], earlier_than: Position | None = None
+        self, grouped: _Families, members: Mapping[str, PruneCandidate], earlier_than: Position | None = None
     ) -> None:
         """Spare the family of each member that must not be deleted, or that was created before
         `earlier_than`.
         """
         for each, member in members.items():
             if each in self._ahead:
-                grouped.keep(each, self._ahead[each][1] or Spared.IN_USE)
+                grouped.keep(each, self._ahead[each][1] or KeepReason.IN_USE)
             elif (
-                member.standing != GOES
+                member.standing != PRUNABLE
                 or (not self._rule.takes_referred and self._references.blocker_of(each, member.created_at))
                 or "\0" in each  # SQLite's JSON ends an ID there
                 or (earlier_than and member.created_at < earlier_than[0])
             ):
-                grouped.keep(each, Spared.FAMILY)
+                grouped.keep(each, KeepReason.FAMILY)
 
     def _links(
-        self, grouped: _Families, members: Mapping[str, Member], level: list[str]
+        self, grouped: _Families, members: Mapping[str, PruneCandidate], level: list[str]
     ) -> Iterator[list[Link]]:
         """Yield lists of ID pairs that link these workflows to their parents, originals, children and
         forks.
@@ -235,22 +237,26 @@ class Walk:
         waiting = list(in_batches(level, IDS_PER_READ))
         while waiting:
             ids = waiting.pop()
-            if (links := prunable.read_offspring(self._db, ids, LARGEST_FAMILY, by_steps=True)) is not None:
+            if (
+                links := prunable.read_children_and_forks(self._db, ids, LARGEST_FAMILY, by_steps=True)
+            ) is not None:
                 yield links
             elif len(ids) > 1:
                 waiting += ids[: len(ids) // 2], ids[len(ids) // 2 :]
             else:
-                grouped.keep(ids[0], Spared.HUGE_FAMILY)
+                grouped.keep(ids[0], KeepReason.HUGE_FAMILY)
 
-    def _filter_by_payloads(self, members: dict[str, Member]) -> dict[str, Member]:
+    def _filter_by_payloads(self, members: dict[str, PruneCandidate]) -> dict[str, PruneCandidate]:
         """Return the members, marking those that fail the filter's terms on payloads, which SQL cannot
         test.
         """
         if not self._rule.query.searches_payloads:
             return members
-        query = replace(self._rule.query, beyond_doubt=True)
-        for ids in in_batches([each for each, member in members.items() if member.standing != OTHER]):
+        query = replace(self._rule.query, excludes_undecodable=True)
+        for ids in in_batches([each for each, member in members.items() if member.standing != NOT_MATCHED]):
             rows = tuple(workflows_by_id(self._db, ids).values())
-            for each in set(ids) - {row.id for row in sifted(self._db, rows, query, self.unsearched)}:
-                members[each] = members[each]._replace(standing=OTHER)
+            for each in set(ids) - {
+                row.id for row in rows_matching_payloads(self._db, rows, query, self.unsearched)
+            }:
+                members[each] = members[each]._replace(standing=NOT_MATCHED)
         return members

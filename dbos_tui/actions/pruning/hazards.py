@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
-from dbos_tui.model.retention import Blocker, Spared
+from dbos_tui.model.retention import Blocker, KeepReason
 from dbos_tui.model.words import listed
 
 _FINISH_IT = WayForward("prune again once it has finished")
 _HAZARDS = {
-    Spared.REFERRED_TO: (
+    KeepReason.REFERRED_TO: (
         HazardKind.IN_USE,
         "an unfinished workflow holds their IDs, and may yet read their results",
         _FINISH_IT,
     ),
-    Spared.MAY_BE_LISTED: (
+    KeepReason.MAY_BE_LISTED: (
         HazardKind.IN_USE,
         "an unfinished workflow listed workflows in a form that cannot be read, and may hold their IDs",
         _FINISH_IT,
     ),
-    Spared.ABOVE_STAYING_RUN: (
+    KeepReason.ABOVE_STAYING_RUN: (
         HazardKind.LEAVES_GAP,
         "an older run of their schedule stays, so a backfill would take them for missed ticks",
         WayForward("widen the filter to take that run too, or finish or delete it"),

@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.declaration import Action, ActionParam, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
 from dbos_tui.actions.pruning.earlier_prunes import ENDED_BEFORE, PRUNE_NAME
-from dbos_tui.actions.pruning.estimate import Survey, survey
+from dbos_tui.actions.pruning.estimate import PruneEstimate, estimate_prune
 from dbos_tui.actions.pruning.export_files import folder_named
 from dbos_tui.actions.pruning.hazards import hazards_of
-from dbos_tui.actions.pruning.run import LARGEST_BATCH, Job, Run
+from dbos_tui.actions.pruning.run import LARGEST_BATCH, PruneJob, PruneRun
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.retention.orphans import count_orphans, orphan_tables
-from dbos_tui.db.queries.retention.storage import extent_of, usage_by_name
+from dbos_tui.db.queries.retention.storage import row_count_of, usage_by_name
 from dbos_tui.db.queries.workflows.export import other_tables_with
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.filters import Filter, parse_filter
 from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.retention import Retention, Spared
+from dbos_tui.model.retention import KeepReason, Retention
 from dbos_tui.model.times import DAY, HOUR, full_time, iso, parse_span, span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.text.units import size
@@ -33,7 +33,7 @@ MOST_NAMES = 6
 
 def _rule(db: Connection, request: Request) -> Retention | None:
     """Return the retention rule that the options describe, or None if only orphans are to be deleted."""
-    text, filter_text = text_of(request, "older-than"), request.options.get("filter")
+    text, filter_text = option_text(request, "older-than"), request.options.get("filter")
     if text is None:
         if filter_text is not None or not request.options.get("orphans") or "older-than" in request.options:
             raise UsageError("give --older-than, such as 30d, or else only --orphans")
@@ -59,7 +59,7 @@ def _folder(db: Connection, request: Request) -> Path | None:
     """Return the folder of `--export-to`, or None without that option."""
     if "export-to" not in request.options:
         return None
-    if (text := text_of(request, "export-to")) is None:
+    if (text := option_text(request, "export-to")) is None:
         raise UsageError("--export-to takes the name of a folder")
     if request.options.get("orphans"):
         raise UsageError("--export-to saves whole workflows, so run --orphans by itself")
@@ -74,14 +74,14 @@ def _warnings(rule: Retention) -> Iterator[str]:
 
 
 def _pause_seconds(request: Request) -> float:
-    text = text_of(request, "pause") or "0s"
+    text = option_text(request, "pause") or "0s"
     pause = int(text[:-2]) if re.fullmatch("[0-9]{1,9}ms", text) else parse_span(text)
     if pause is None or pause > HOUR:
         raise UsageError(f"--pause takes up to an hour, such as 500ms or 2s, not '{text[:80]}'")
     return pause / 1000
 
 
-def _describe_deleted(db: Connection, draft: Draft, found: Survey) -> None:
+def _describe_deleted(db: Connection, draft: Draft, found: PruneEstimate) -> None:
     """Add the statuses, names and size of the workflows to be deleted to the draft."""
     usage_of = usage_by_name(db, list(found.going), found.weight)
     usages = sorted(usage_of.items(), key=lambda each: (-each[1].workflows, each[0]))
@@ -95,7 +95,7 @@ def _describe_deleted(db: Connection, draft: Draft, found: Survey) -> None:
     ]
 
 
-def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: Survey) -> int:
+def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: PruneEstimate) -> int:
     """Describe the old workflows in the draft. Return how many the run will examine, or 0 if none can go."""
     spared, weight = found.spared, found.weight
     draft.warnings += [sentence(note.text) for note in found.notes]
@@ -109,9 +109,9 @@ def _describe_workflows(db: Connection, draft: Draft, rule: Retention, found: Su
         draft.facts.append(("Owner", listed(rule.scope.apps) + ", or unclaimed" * rule.unclaimed))
     if found.going:
         _describe_deleted(db, draft, found)
-    if reasons := [f"{round(spared[why] * weight):,} {why}" for why in Spared if spared[why]]:
+    if reasons := [f"{round(spared[why] * weight):,} {why}" for why in KeepReason if spared[why]]:
         draft.facts.append(("Spares", "; ".join(reasons)))
-    if rule.query.terms and spared[Spared.FAMILY]:
+    if rule.query.terms and spared[KeepReason.FAMILY]:
         draft.warnings.append(
             "A family is deleted only if the filter matches all of it, as name:parent,child would."
         )
@@ -136,7 +136,7 @@ def _describe_orphans(db: Connection, request: Request, draft: Draft) -> int:
     """Describe the orphaned rows in the draft. Return how many rows the run will examine, or 0 if none
     can go.
     """
-    extents = {shape: extent_of(db, shape.name) for shape in orphan_tables(db)}
+    extents = {shape: row_count_of(db, shape.name) for shape in orphan_tables(db)}
     counts = {shape.name: count_orphans(db, shape, extents[shape], request.scope) for shape in extents}
     is_exact, rows = all(extent.exact for extent in extents.values()), sum(c.rows for c in counts.values())
     total = ("" if is_exact else "about ") + count_of(rows, "orphaned row")
@@ -163,7 +163,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     if with_orphans and request.scope.apps and not request.options.get("unclaimed"):
         raise Objection("an orphan may have been any application's, so within a scope it takes --unclaimed")
     draft.target, draft.headline = draft.target if rule else "orphans", ""
-    found = survey(db, rule) if rule else None
+    found = estimate_prune(db, rule) if rule else None
     hazards = request.allowance.judge(hazards_of(found.blocked, found.weight) if found else ())
     work = _describe_workflows(db, draft, rule, found) if rule and found else 0
     work += _describe_orphans(db, request, draft) if with_orphans else 0
@@ -185,8 +185,8 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
             "filter": rule.query.text,
             "unclaimed": rule.unclaimed,
         }
-    run = Run(
-        Job(draft.target, request.database, rule, request.scope if with_orphans else None, folder, batch)
+    run = PruneRun(
+        PruneJob(draft.target, request.database, rule, request.scope if with_orphans else None, folder, batch)
     )
     plan = draft.plan([Result(draft.target, Outcome.PLANNED)], run.batches)
     # These hold back only a part of the work, so the result carries them without being skipped.
@@ -204,19 +204,23 @@ PRUNE = Action(
     Subject.DATABASE,
     _plan,
     (
-        Param("older-than", "Older than", "delete those that ended this long ago: 30d, 12h", metavar="AGE"),
-        Param("filter", "Filter", "only those that match, such as status:success", Filter),
-        Param("unclaimed", "Unclaimed too", "within a scope, also delete rows that nobody owns", bool),
-        Param("orphans", "Orphans", "delete rows whose workflow is gone", bool),
-        Param(
+        ActionParam(
+            "older-than", "Older than", "delete those that ended this long ago: 30d, 12h", metavar="AGE"
+        ),
+        ActionParam("filter", "Filter", "only those that match, such as status:success", Filter),
+        ActionParam("unclaimed", "Unclaimed too", "within a scope, also delete rows that nobody owns", bool),
+        ActionParam("orphans", "Orphans", "delete rows whose workflow is gone", bool),
+        ActionParam(
             "export-to",
             "Export to",
             "first save the workflows in this folder",
             metavar="DIR",
             for_agents=False,
         ),
-        Param("pause", "Pause", "wait this long after each transaction: 500ms, 2s", metavar="TIME"),
-        Param("batch", "Batch", f"workflows in a transaction, at most (default {LARGEST_BATCH})", int, "N"),
+        ActionParam("pause", "Pause", "wait this long after each transaction: 500ms, 2s", metavar="TIME"),
+        ActionParam(
+            "batch", "Batch", f"workflows in a transaction, at most (default {LARGEST_BATCH})", int, "N"
+        ),
     ),
     updates=("workflow_status",),  # to lock its rows
     deletes_from=DELETED_FROM,

@@ -7,25 +7,27 @@ from dbos_tui.actions.pruning.families import LARGEST_FAMILY, Family
 from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.retention.prunable import Member, read_offspring
+from dbos_tui.db.queries.retention.prunable import PruneCandidate, read_children_and_forks
 from dbos_tui.db.writes.pruning import lock_prunable
 from dbos_tui.model.retention import Retention
 
 
 @dataclass(frozen=True)
-class Recheck:
+class PruneRecheck:
     """The last check of a prune, made inside the transaction that deletes."""
 
     rule: Retention
     references: References
     order: ScheduleOrder
 
-    def lock(self, db: Connection, group: list[Family], members: Mapping[str, Member]) -> list[Family]:
+    def lock(
+        self, db: Connection, group: list[Family], members: Mapping[str, PruneCandidate]
+    ) -> list[Family]:
         """Lock the families, and return those that have not changed, gained a member or come into use."""
         wanted = {each: members[each].place for family in group for each in family}
         held = lock_prunable(db, self.rule, wanted)
         changed = {each for each, place in wanted.items() if held.get(each) != place}
-        offspring = read_offspring(db, wanted.keys(), len(wanted) + LARGEST_FAMILY, by_steps=False)
+        offspring = read_children_and_forks(db, wanted.keys(), len(wanted) + LARGEST_FAMILY, by_steps=False)
         if offspring is None:
             changed.update(wanted)
         changed.update(

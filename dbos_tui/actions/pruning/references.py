@@ -8,7 +8,7 @@ from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_many_whole
 from dbos_tui.db.queries.retention import unfinished_payloads
 from dbos_tui.db.queries.retention.unfinished_payloads import HeldValue
-from dbos_tui.model.retention import Blocker, Spared
+from dbos_tui.model.retention import Blocker, KeepReason
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import MINUTE
 from dbos_tui.model.values import Record
@@ -53,9 +53,9 @@ class References:
     def blocker_of(self, workflow_id: str, created_at: int) -> Blocker | None:
         """Return the unfinished workflow that holds this ID, or whose unreadable listing may hold it."""
         if holder := self._holders.get(hash(workflow_id)):
-            return Blocker(Spared.REFERRED_TO, holder)
+            return Blocker(KeepReason.REFERRED_TO, holder)
         if (listing := self._newest_unreadable) and created_at <= listing.recorded_at:
-            return Blocker(Spared.MAY_BE_LISTED, listing.workflow_id)
+            return Blocker(KeepReason.MAY_BE_LISTED, listing.workflow_id)
         return None
 
     def _read(self, db: Connection, unfinished: dict[str, str | None]) -> None:

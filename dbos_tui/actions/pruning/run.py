@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from dbos_tui.actions.declaration import Batch, Deferred
-from dbos_tui.actions.pruning.export_files import Saver
-from dbos_tui.actions.pruning.families import Family, Sorted, Walk
-from dbos_tui.actions.pruning.recheck import Recheck
+from dbos_tui.actions.declaration import Batch, DeferredBatches
+from dbos_tui.actions.pruning.export_files import ArchiveWriter
+from dbos_tui.actions.pruning.families import ClassifiedPage, Family, PruneScan
+from dbos_tui.actions.pruning.recheck import PruneRecheck
 from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.actions.workflows.batch_sizes import in_groups
@@ -20,13 +20,13 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries.retention import prunable
 from dbos_tui.db.queries.retention.orphans import next_orphans, orphan_tables
-from dbos_tui.db.queries.retention.prunable import Member
+from dbos_tui.db.queries.retention.prunable import PruneCandidate
 from dbos_tui.db.queries.retention.storage import total_usage
 from dbos_tui.db.writes import pruning
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.export import MOST_BYTES
 from dbos_tui.model.results import Outcome, Result
-from dbos_tui.model.retention import Retention, Spared, Usage
+from dbos_tui.model.retention import KeepReason, Retention, StorageUsage
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import Target
 from dbos_tui.model.times import SECOND
@@ -39,12 +39,12 @@ BYTES_PER_FILE = 10_000_000
 LARGEST_SAVED_FAMILY = MOST_BYTES // 2  # in bytes, which JSON may double
 
 # The reasons to spare a workflow that a sampled plan may not have shown.
-_NOTABLE = (Spared.MAY_BE_LISTED, Spared.ABOVE_STAYING_RUN, Spared.HUGE_FAMILY, Spared.IN_USE)
+_NOTABLE = (KeepReason.MAY_BE_LISTED, KeepReason.ABOVE_STAYING_RUN, KeepReason.HUGE_FAMILY, KeepReason.IN_USE)
 _UNFINISHED = "it did not finish; run it again for the rest"
 
 
 @dataclass(frozen=True)
-class Job:
+class PruneJob:
     """The settings of one prune: what to delete, and where to save it first."""
 
     target: str  # names the one result
@@ -70,7 +70,9 @@ class _BatchSizer:
             self.size = min(max(fitting, LEAST_BATCH), 2 * self.size, self._largest)
 
 
-def _pages(make_scan: Callable[[Connection], Walk], largest: int, db: Connection) -> Iterator[Sorted]:
+def _pages(
+    make_scan: Callable[[Connection], PruneScan], largest: int, db: Connection
+) -> Iterator[ClassifiedPage]:
     """Yield classified pages of old workflows, sized by how long they take to read.
 
     They do not share the deletes' sizer, since a page of spared workflows says nothing of deleting.
@@ -84,7 +86,9 @@ def _pages(make_scan: Callable[[Connection], Walk], largest: int, db: Connection
         yield page
 
 
-def _prefetched(database: Target, pages_on: Callable[[Connection], Iterator[Sorted]]) -> Iterator[Sorted]:
+def _prefetched(
+    database: Target, pages_on: Callable[[Connection], Iterator[ClassifiedPage]]
+) -> Iterator[ClassifiedPage]:
     """Yield pages, reading the next on a connection of its own while the caller deletes the current one."""
     with closing(driver_for(database, "read")) as driver, ThreadPoolExecutor(1) as reader:
         pages = pages_on(Connection(driver))
@@ -94,17 +98,17 @@ def _prefetched(database: Target, pages_on: Callable[[Connection], Iterator[Sort
             yield page
 
 
-class Run:
+class PruneRun:
     """One prune in progress: it produces the batches, and counts what they delete and spare."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: PruneJob) -> None:
         self._job = job
         self._start()
 
     def _start(self) -> None:
         self._workflows = self._orphans = self._contested_orphans = 0
-        self._spared: Counter[Spared] = Counter()
-        self._saver: Saver | None = None
+        self._spared: Counter[KeepReason] = Counter()
+        self._saver: ArchiveWriter | None = None
         self._failure: InspectorError | None = None
         self._last_deleted: Sequence[str] = ()  # what the last transaction deleted
         self._last_orphan_rows = 0
@@ -112,11 +116,11 @@ class Run:
         self._groups_to_retry: list[list[Family]] = []  # what the last transaction left to be tried again
         self._seconds = 0.0  # of its own work, without the wait for others
 
-    def batches(self) -> Iterator[Batch | Deferred]:
+    def batches(self) -> Iterator[Batch | DeferredBatches]:
         self._start()
         # Log a failure first, which remains if the run is cut short. The last batch replaces it.
         yield Batch((), lambda db: [Result(self._job.target, Outcome.FAILED, _UNFINISHED)], bool)
-        yield Deferred((), self._all_batches)
+        yield DeferredBatches((), self._all_batches)
 
     def explain(self, db: Connection, results: list[Result]) -> list[Result]:
         """Add to each failed result its cause and how much was deleted, since earlier batches stay
@@ -134,7 +138,7 @@ class Run:
         result.
         """
         job, began = self._job, db.now()
-        self._saver = Saver(job.folder, began) if job.folder else None
+        self._saver = ArchiveWriter(job.folder, began) if job.folder else None
         try:
             if job.rule:
                 yield from self._old_workflows(db, job.rule)
@@ -157,13 +161,13 @@ class Run:
 
     def _is_gone(self, db: Connection) -> bool:
         """Return whether the workflows of the last transaction are deleted, which shows that it committed."""
-        return not (self._job.rule and prunable.read_members(db, self._job.rule, self._last_deleted))
+        return not (self._job.rule and prunable.read_candidates(db, self._job.rule, self._last_deleted))
 
     def _old_workflows(self, db: Connection, rule: Retention) -> Iterator[Batch]:
         deleting = _BatchSizer(db, self._job.largest_batch)
         references, order = References(db), ScheduleOrder(db)
-        recheck = Recheck(rule, references, order)
-        pages = partial(_pages, lambda on: Walk(on, rule, references, order), self._job.largest_batch)
+        recheck = PruneRecheck(rule, references, order)
+        pages = partial(_pages, lambda on: PruneScan(on, rule, references, order), self._job.largest_batch)
         # On SQLite, a reader and a writer would only wait for each other.
         second_database = self._job.database if db.dialect.is_postgres else None
         for page in _prefetched(second_database, pages) if second_database else pages(db):
@@ -171,7 +175,7 @@ class Run:
             yield from self._page_batches(db, page, recheck, deleting)
 
     def _page_batches(
-        self, db: Connection, page: Sorted, recheck: Recheck, deleting: _BatchSizer
+        self, db: Connection, page: ClassifiedPage, recheck: PruneRecheck, deleting: _BatchSizer
     ) -> Iterator[Batch]:
         """Yield the batches that delete one page's families, splitting groups that are too large or
         contended.
@@ -181,12 +185,12 @@ class Run:
         while waiting:
             group = recheck.without_gaps(waiting.pop())
             ids = _ids_of(group)
-            usage = total_usage(db, ids) if self._saver else Usage()
+            usage = total_usage(db, ids) if self._saver else StorageUsage()
             if len(group) > 1 and (len(ids) > 2 * deleting.size or usage.bytes > BYTES_PER_FILE):
                 waiting += _halves(group)
                 continue
             if usage.bytes > LARGEST_SAVED_FAMILY:
-                self._spared[Spared.HUGE_FAMILY] += len(ids)
+                self._spared[KeepReason.HUGE_FAMILY] += len(ids)
                 unaccounted -= len(ids)
                 recheck.note_staying(ids)
                 continue
@@ -201,16 +205,16 @@ class Run:
             self._workflows += len(self._last_deleted)
             deleting.adjust(len(self._last_deleted), self._seconds)
             if self._saver and ids and not self._last_deleted:
-                self._saver.take_back()
+                self._saver.delete_last_file()
             waiting += self._groups_to_retry
-        self._spared[Spared.IN_USE] += unaccounted
+        self._spared[KeepReason.IN_USE] += unaccounted
 
     def _delete(
         self,
-        recheck: Recheck,
+        recheck: PruneRecheck,
         group: list[Family],
-        members: Mapping[str, Member],
-        saved: Usage,
+        members: Mapping[str, PruneCandidate],
+        saved: StorageUsage,
         db: Connection,
     ) -> None:
         """Delete the families that pass the recheck, or leave smaller groups of them in
@@ -225,12 +229,12 @@ class Run:
             return
         began, ids = time.monotonic(), _ids_of(going)
         if not self._saver or total_usage(db, ids) == saved:  # else one gained a row, which the file lacks
-            pruning.delete_all_of(db, {each: members[each].place for each in ids})
+            pruning.delete_locked_workflows(db, {each: members[each].place for each in ids})
             self._seconds = time.monotonic() - began
-            if pruning.nobody_waits(db):
+            if pruning.no_session_is_waiting(db):
                 self._last_deleted = ids
                 return
-            pruning.give_way(db)
+            pruning.roll_back(db)
         if len(going) > 1:
             self._groups_to_retry = _halves(going)
         else:
@@ -254,10 +258,10 @@ class Run:
         began = time.monotonic()
         rows = pruning.delete_orphans(db, ids, scope)
         self._seconds = time.monotonic() - began
-        if not rows or pruning.nobody_creates(db, ids):
+        if not rows or pruning.no_id_is_reused(db, ids):
             self._last_orphan_rows = rows
         else:
-            pruning.give_way(db)
+            pruning.roll_back(db)
             self._rolled_back = True
 
     def _deleted(self) -> str:
@@ -277,7 +281,7 @@ class Run:
         if self._contested_orphans:
             said.append("left some orphans, since workflows were being created: run it again")
         # A fork may have begun just before the run, and SQLite dates it to the second.
-        if self._workflows and (forks := prunable.forks_of_the_gone(db, began - 2 * SECOND, 100)):
+        if self._workflows and (forks := prunable.forks_without_original(db, began - 2 * SECOND, 100)):
             said.append(
                 f"forked while the original was being deleted, so its steps may be missing: {listed(forks)}"
             )

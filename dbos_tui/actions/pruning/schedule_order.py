@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.retention.prunable import read_schedule_names
-from dbos_tui.model.retention import Blocker, Spared
+from dbos_tui.model.retention import Blocker, KeepReason
 from dbos_tui.sdk.run_ids import instant_of, time_of_run
 
 _RUN_ID = re.compile(r"sched-(.+)-[0-9]{4}-[0-9]{2}-[0-9]{2}T", re.DOTALL)
@@ -57,7 +57,7 @@ class ScheduleOrder:
         """Return the older run that stays, if deleting this one would leave a gap."""
         oldest = self._oldest_staying.get(run.schedule)
         if run.is_tick and oldest and oldest.time < run.time:
-            return Blocker(Spared.ABOVE_STAYING_RUN, oldest.workflow_id)
+            return Blocker(KeepReason.ABOVE_STAYING_RUN, oldest.workflow_id)
         return None
 
     def keep_later_ticks(

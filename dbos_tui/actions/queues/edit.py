@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
 from dbos_tui.actions.queues.limits import (
     CONCURRENCY,
     LIMITS,
@@ -15,7 +15,7 @@ from dbos_tui.actions.queues.limits import (
     PARTITION_LIMITS,
     RATE,
     WORKER,
-    Limit,
+    LimitOption,
     check_limits,
 )
 from dbos_tui.actions.queues.pauses import (
@@ -26,9 +26,9 @@ from dbos_tui.actions.queues.pauses import (
     ZEROED,
     had_no_rate_limit,
     logged_pause,
-    pausing,
+    pause_values,
 )
-from dbos_tui.actions.queues.sdk_support import Readers
+from dbos_tui.actions.queues.sdk_support import QueueSdks
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.queues.by_name import (
     COUNT_CAP,
@@ -70,9 +70,9 @@ def _is_paused(queue: Row) -> bool:
     return 0 in (queue[MOST], queue["concurrency"])
 
 
-def _shown(limit: Limit, queue: Row) -> str:
+def _shown(limit: LimitOption, queue: Row) -> str:
     """Return a queue's value of this limit as the plan shows it."""
-    return "0 (paused)" if limit is RATE and queue[MOST] == 0 else limit.spelled(queue)
+    return "0 (paused)" if limit is RATE and queue[MOST] == 0 else limit.format_value(queue)
 
 
 def _as_json(value: object) -> object:
@@ -80,7 +80,7 @@ def _as_json(value: object) -> object:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any], readers: Readers) -> Plan:
+def _change(db: Connection, draft: Draft, queue: Row, values: Mapping[str, Any], readers: QueueSdks) -> Plan:
     """Return the plan that writes these column values to the queue's row, and describe each changed limit."""
     after = {**queue, **values}
     for limit in LIMITS:
@@ -117,10 +117,10 @@ def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
     queue = _named_queue(db, request, draft)
     if _is_paused(queue):
         return draft.no_change("it is already paused")
-    return _change(db, draft, queue, pausing(queue), Readers(db, queue))
+    return _change(db, draft, queue, pause_values(queue), QueueSdks(db, queue))
 
 
-def _as_before_pause(draft: Draft, queue: Row, limit: Limit) -> Mapping[str, Any]:
+def _as_before_pause(draft: Draft, queue: Row, limit: LimitOption) -> Mapping[str, Any]:
     """Return the column values that this limit had before the pause, or object if the log lacks them."""
     if (pause := logged_pause(queue, limit)) is None:
         form = "N/SECONDS" if limit is RATE else "N"
@@ -129,7 +129,7 @@ def _as_before_pause(draft: Draft, queue: Row, limit: Limit) -> Mapping[str, Any
             f" give --{limit.option} {form}, or none for no limit"
         )
     draft.facts.append(("Paused", f"{full_time(pause.entry.time)} by {pause.entry.user}"))
-    draft.defaults[limit.option] = limit.spelled({**queue, **pause.restores})
+    draft.defaults[limit.option] = limit.format_value({**queue, **pause.restores})
     return pause.restores
 
 
@@ -151,23 +151,23 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     values: dict[str, Any] = {}
     for limit in (CONCURRENCY, RATE):
         draft.suggestions[limit.option] = [NONE]
-        if text := text_of(request, limit.option):
+        if text := option_text(request, limit.option):
             values |= limit.parse(text)
             if values[limit.columns[0]] == 0:
                 raise UsageError(f"--{limit.option} 0 would leave it paused; give at least 1, or none")
         elif queue[limit.columns[0]] != 0:
-            draft.defaults[limit.option] = limit.spelled(queue)
-        elif limit is RATE and had_no_rate_limit(queue) and text_of(request, CONCURRENCY.option):
+            draft.defaults[limit.option] = limit.format_value(queue)
+        elif limit is RATE and had_no_rate_limit(queue) and option_text(request, CONCURRENCY.option):
             values |= RATE.parse(NONE)
         else:
             values |= _as_before_pause(draft, queue, limit)
     check_limits({**queue, **values})
-    return _change(db, draft, queue, values, Readers(db, queue))
+    return _change(db, draft, queue, values, QueueSdks(db, queue))
 
 
-def _given_limits(db: Connection, request: Request) -> dict[Limit, dict[str, Any]]:
+def _given_limits(db: Connection, request: Request) -> dict[LimitOption, dict[str, Any]]:
     """Return the column values for each limit that the options give. Raise if they give none."""
-    given = {limit: text for limit in LIMITS if (text := text_of(request, limit.option))}
+    given = {limit: text for limit in LIMITS if (text := option_text(request, limit.option))}
     if not given:
         raise UsageError("give a limit to change, such as --concurrency 10 or --rate-limit 100/60")
     for limit in given:
@@ -176,7 +176,9 @@ def _given_limits(db: Connection, request: Request) -> dict[Limit, dict[str, Any
     return {limit: limit.parse(text) for limit, text in given.items()}
 
 
-def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str, Any]]) -> dict[str, Any]:
+def _values_to_write(
+    draft: Draft, queue: Row, given: Mapping[LimitOption, Mapping[str, Any]]
+) -> dict[str, Any]:
     """Return the column values for the given limits, taking pauses into account.
 
     A limit of 0 becomes a pause. A pause ends only if the limit that made it is given again.
@@ -196,15 +198,15 @@ def _values_to_write(draft: Draft, queue: Row, given: Mapping[Limit, Mapping[str
         return values
     if MOST in values:
         draft.logged[RESUMES_AT] = given[RATE]
-        draft.facts.append(("On resuming", f"a rate limit of {RATE.spelled(values)}"))
+        draft.facts.append(("On resuming", f"a rate limit of {RATE.format_value(values)}"))
         if values.pop(MOST) is None:
             del values[PERIOD]
-    return values if queue[MOST] == 0 else pausing(queue) | values
+    return values if queue[MOST] == 0 else pause_values(queue) | values
 
 
-def _repartition(db: Connection, draft: Draft, queue: Row, after: Row, readers: Readers) -> dict[str, Any]:
+def _repartition(db: Connection, draft: Draft, queue: Row, after: Row, readers: QueueSdks) -> dict[str, Any]:
     """Check a change of partition limits, and return the new `partition_queue` value if it must change."""
-    had, has = (any(limit.spelled(row) != NONE for limit in PARTITION_LIMITS) for row in (queue, after))
+    had, has = (any(limit.format_value(row) != NONE for limit in PARTITION_LIMITS) for row in (queue, after))
     if has and not had:
         readers.check_partition_limits(draft)
         if not queue["partition_queue"] and (keyless := count_waiting_without_key(db, draft.target)):
@@ -234,7 +236,7 @@ def _plan_set(db: Connection, request: Request, draft: Draft) -> Plan:
     values = {column: value for column, value in asked.items() if value != queue[column]}
     if not values and RESUMES_AT not in draft.logged:
         return draft.no_change("it already has those limits")
-    after, readers = {**queue, **values}, Readers(db, queue)
+    after, readers = {**queue, **values}, QueueSdks(db, queue)
     # A concurrency of 0 stands for another, which resuming checks.
     check_limits({**after, "concurrency": after["concurrency"] or None})
     values |= _repartition(db, draft, queue, after, readers)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dbos_tui.actions.declaration import Param
+from dbos_tui.actions.declaration import ActionParam
 from dbos_tui.actions.draft import Objection
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.times import parse_span
@@ -15,7 +15,7 @@ LARGEST = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Limit:
+class LimitOption:
     """The option for one queue limit. It sets a count, a number of seconds, or both, which is a rate."""
 
     option: str
@@ -29,11 +29,13 @@ class Limit:
         return [column for column in (self.count, self.seconds) if column]
 
     @property
-    def param(self) -> Param:
+    def param(self) -> ActionParam:
         metavar = "SECONDS" if not self.count else "N/SECONDS|none" if self.seconds else "N|none"
-        return Param(self.option, self.option.replace("-", " ").capitalize(), self.help, metavar=metavar)
+        return ActionParam(
+            self.option, self.option.replace("-", " ").capitalize(), self.help, metavar=metavar
+        )
 
-    def spelled(self, row: Mapping[str, Any]) -> str:
+    def format_value(self, row: Mapping[str, Any]) -> str:
         """Return this limit's value in a queue's row as it would be typed, such as `100/60` or `none`."""
         values = [row.get(column) for column in self.columns]
         return NONE if None in values else "/".join(f"{value:.12g}" for value in values)
@@ -69,21 +71,21 @@ def _seconds(text: str) -> float | None:
     return seconds if 0 < seconds < 10**9 else None
 
 
-CONCURRENCY = Limit("concurrency", "how many run at once, in all", "concurrency")
-WORKER = Limit("worker-concurrency", "how many run at once in one process", "worker_concurrency")
-RATE = Limit(
+CONCURRENCY = LimitOption("concurrency", "how many run at once, in all", "concurrency")
+WORKER = LimitOption("worker-concurrency", "how many run at once in one process", "worker_concurrency")
+RATE = LimitOption(
     "rate-limit", "how many start in a period, such as 100/60", "rate_limit_max", "rate_limit_period_sec"
 )
-_PARTITION = Limit(
+_PARTITION = LimitOption(
     "partition-concurrency", "how many run at once for one key", "partition_concurrency", least=1
 )
-_PARTITION_WORKER = Limit(
+_PARTITION_WORKER = LimitOption(
     "partition-worker-concurrency",
     "how many for one key in one process",
     "partition_worker_concurrency",
     least=1,
 )
-_PARTITION_RATE = Limit(
+_PARTITION_RATE = LimitOption(
     "partition-rate-limit",
     "how many start in a period for one key",
     "partition_rate_limit_max",
@@ -95,7 +97,7 @@ LIMITS = (
     WORKER,
     RATE,
     *PARTITION_LIMITS,
-    Limit("polling-interval", "how often each process looks for work", seconds="polling_interval_sec"),
+    LimitOption("polling-interval", "how often each process looks for work", seconds="polling_interval_sec"),
 )
 
 _AT_MOST = (

@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from dbos_tui.actions.queues.limits import CONCURRENCY, RATE, Limit
+from dbos_tui.actions.queues.limits import CONCURRENCY, RATE, LimitOption
 from dbos_tui.db.sql import Row
 from dbos_tui.model.results import Outcome
 from dbos_tui.reads.action_log import LogEntry, entries_about
 
 MOST, PERIOD = RATE.columns
 # A rate limit needs a period. Nobody would choose this one, so it shows that the queue had no rate limit.
-STAND_IN_PERIOD = 1.001
+PLACEHOLDER_PERIOD = 1.001
 
 # Keys of a log entry, beside `before` and `after`.
 ZEROED = "zeroed"  # the option that `queue set` was asked to make 0
@@ -40,17 +40,17 @@ class Pause:
         return str(self.entry.logged.get(ZEROED, usual.option))
 
 
-def pausing(queue: Row) -> dict[str, Any]:
+def pause_values(queue: Row) -> dict[str, Any]:
     """Return the column values that pause this queue."""
-    return {MOST: 0} if None not in (queue[MOST], queue[PERIOD]) else {MOST: 0, PERIOD: STAND_IN_PERIOD}
+    return {MOST: 0} if None not in (queue[MOST], queue[PERIOD]) else {MOST: 0, PERIOD: PLACEHOLDER_PERIOD}
 
 
 def had_no_rate_limit(queue: Row) -> bool:
     """Return whether the paused queue's row shows that it had no rate limit before the pause."""
-    return bool(queue[PERIOD] == STAND_IN_PERIOD)
+    return bool(queue[PERIOD] == PLACEHOLDER_PERIOD)
 
 
-def logged_pause(queue: Row, limit: Limit) -> Pause | None:
+def logged_pause(queue: Row, limit: LimitOption) -> Pause | None:
     """Return our pause that took this limit to 0, if the log still tells which limit to restore.
 
     Once someone else has written the row, it may have been given a newer limit and paused again.

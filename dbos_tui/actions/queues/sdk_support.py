@@ -5,7 +5,7 @@ from functools import cached_property
 from dbos_tui.actions.draft import Draft, Objection
 from dbos_tui.actions.sdk_detection import owned_by, sdks_of_closest, sdks_that_read
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.schedules.runs import Specimen, recent_specimens
+from dbos_tui.db.queries.schedules.runs import ExampleRun, recent_example_runs
 from dbos_tui.db.sql import Row
 from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.sdk.declaration import PartitionLimits, Sdk
@@ -13,7 +13,7 @@ from dbos_tui.sdk.declaration import PartitionLimits, Sdk
 _LOOSENS = "applies the queue's other limits to each key, which lets more run"
 
 
-class Readers:
+class QueueSdks:
     """The SDKs that poll one queue, with the warnings and hazards that follow from their behaviour."""
 
     def __init__(self, db: Connection, queue: Row) -> None:
@@ -21,8 +21,8 @@ class Readers:
         self._owner: str | None = queue.get("application_name")
 
     @cached_property
-    def _specimens(self) -> list[Specimen]:
-        return recent_specimens(self._db)
+    def _specimens(self) -> list[ExampleRun]:
+        return recent_example_runs(self._db)
 
     @cached_property
     def sdks(self) -> list[Sdk]:

@@ -8,16 +8,16 @@ from zoneinfo import ZoneInfo
 
 from dbos_tui import payloads
 from dbos_tui.actions.applications.hazards import unknown_application
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.schedules.encoding import LANGUAGE, writer_of_owner
+from dbos_tui.actions.declaration import Action, ActionParam, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
+from dbos_tui.actions.schedules.encoding import LANGUAGE, format_of_owner
 from dbos_tui.actions.schedules.runs import NEEDS_SCHEDULES
 from dbos_tui.actions.sdk_detection import has_owners, owned_by, sdks_of, sdks_that_read
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.applications.versions import read_versions
 from dbos_tui.db.queries.queues.by_name import queue_names, queue_row
 from dbos_tui.db.queries.queues.listing import queue_from_row
-from dbos_tui.db.queries.schedules.runs import Specimen, recent_specimens, schedule_row
+from dbos_tui.db.queries.schedules.runs import ExampleRun, recent_example_runs, schedule_row
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.rows import insert_rows
 from dbos_tui.model.errors import UsageError
@@ -59,7 +59,7 @@ def _why_taken(db: Connection, name: str) -> str | None:
     return f"the name is taken by {whose}, which runs {holder['workflow_name']}"
 
 
-def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[Specimen]) -> None:
+def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[ExampleRun]) -> None:
     """Add suggestions for the dialog's workflow, cron, owner and queue fields to the draft."""
     owners = {each.app for each in specimens} | {version.app for version in read_versions(db)}
     draft.suggestions |= {
@@ -70,29 +70,29 @@ def _suggest(db: Connection, scope: Scope, draft: Draft, specimens: Sequence[Spe
     }
 
 
-def _has_no_owners(db: Connection, request: Request, specimens: Sequence[Specimen]) -> bool:
+def _has_no_owners(db: Connection, request: Request, specimens: Sequence[ExampleRun]) -> bool:
     """Return whether the workflow's SDK leaves all its rows unclaimed."""
-    asked = (text_of(request, LANGUAGE.name) or "").lower()
-    same_name = [each for each in specimens if each.name == text_of(request, "workflow")]
+    asked = (option_text(request, LANGUAGE.name) or "").lower()
+    same_name = [each for each in specimens if each.name == option_text(request, "workflow")]
     sdks = [sdk for sdk in SDKS if sdk.name.lower() == asked] or sdks_of(db, same_name)
     return bool(sdks) and not any(has_owners(db, sdk) for sdk in sdks)
 
 
-def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[Specimen]) -> str | None:
+def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[ExampleRun]) -> str | None:
     """Return the application that the schedule will belong to, or None for unclaimed. Object if it is
     unclear.
     """
     if not db.schema.has("workflow_schedules", "application_name"):
         return None
     known = draft.suggestions["owner"]
-    workflow = text_of(request, "workflow")
-    if not text_of(request, "owner") and _has_no_owners(db, request, specimens):
+    workflow = option_text(request, "workflow")
+    if not option_text(request, "owner") and _has_no_owners(db, request, specimens):
         return None
     running_it = list({each.app for each in specimens if each.app and each.name == workflow})
     sole = next((apps[0] for apps in (known, running_it) if len(apps) == 1), None)
     if default := request.scope.only_app or sole:
         draft.defaults["owner"] = default
-    owner = text_of(request, "owner") or default
+    owner = option_text(request, "owner") or default
     if owner is None and known:
         raise Objection(f"give --owner, the application that runs it: {listed(known)}")
     if owner is not None and known and owner not in known:
@@ -102,11 +102,11 @@ def _owner(db: Connection, request: Request, draft: Draft, specimens: Sequence[S
     return owner
 
 
-def _class_name(request: Request, draft: Draft, same_name: Sequence[Specimen]) -> str | None:
+def _class_name(request: Request, draft: Draft, same_name: Sequence[ExampleRun]) -> str | None:
     """Return the class from `--class` or from the workflow's recent runs, or None if it has none."""
     classes = list(dict.fromkeys(each.class_name or "" for each in same_name))
     draft.suggestions["class"] = [name for name in classes if name]
-    if given := text_of(request, "class"):
+    if given := option_text(request, "class"):
         return given
     if len(classes) > 1 and "" not in classes:
         raise Objection(f"several classes have a workflow of that name: give --class {listed(classes)}")
@@ -160,7 +160,7 @@ def _zone(name: str | None, readers: Sequence[Sdk]) -> str | None:
 
 def _context(request: Request, encoding: Encoding) -> str:
     """Return the JSON of `--context`, encoded in the owner's format."""
-    text = text_of(request, "context") or "null"
+    text = option_text(request, "context") or "null"
     if len(text) > LONGEST_CONTEXT:
         raise UsageError(f"--context is longer than {LONGEST_CONTEXT:,} characters")
     shape = payloads.decode(Stored.of(text, "portable_json", Slot.CONTEXT))  # holds the limit on nesting
@@ -209,10 +209,10 @@ def _describe_cron(db: Connection, draft: Draft, row: Row, language: str) -> Non
 
 @drafted
 def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
-    name, workflow, cron = draft.target, text_of(request, "workflow"), text_of(request, "cron")
+    name, workflow, cron = draft.target, option_text(request, "workflow"), option_text(request, "cron")
     draft.headline = f"Create schedule {name}." if name else "Create a schedule."
     draft.defaults["context"] = "null"
-    specimens = recent_specimens(db)
+    specimens = recent_example_runs(db)
     _suggest(db, request.scope, draft, specimens)
     if not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"give the schedule a name, of at most {LONGEST_NAME} characters")
@@ -227,13 +227,13 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
     owner = _owner(db, request, draft, specimens)
     owned = owned_by(specimens, owner)
     same_name = [each for each in owned if each.name == workflow]
-    writer = writer_of_owner(db, request, draft, owner, [same_name, owned])
+    writer = format_of_owner(db, request, draft, owner, [same_name, owned])
     sdk, encoding = writer.sdk, writer.encoding
     if not same_name:
         fires = not sdk.schedules.fires_only_what_it_has
         outcome = "Runs of an unknown name stay PENDING" if fires else "With an unknown name it does not fire"
         draft.warnings.append(f"No recent workflow is named {workflow}. {outcome}.")
-    draft.check_not_masked(text_of(request, "context"), "the context")
+    draft.check_not_masked(option_text(request, "context"), "the context")
     readers, class_name = sdks_that_read(db, specimens, owner), _class_name(request, draft, same_name)
     class_name = class_name or _blank_class(draft, sdk, readers)
     # Go would put a stored zone before one that the expression names, and then not read it.
@@ -247,10 +247,10 @@ def _plan_create(db: Connection, request: Request, draft: Draft) -> Plan:
         "status": "ACTIVE",
         "context": _context(request, encoding),
         "automatic_backfill": bool(request.options.get("automatic-backfill")),
-        "cron_timezone": _zone(text_of(request, "timezone") or named_zone, [sdk, *readers])
+        "cron_timezone": _zone(option_text(request, "timezone") or named_zone, [sdk, *readers])
         or _default_zone(db, draft, sdk, owner),
-        "queue_name": text_of(request, "queue"),
-        "queue_partition_key": text_of(request, "partition-key"),
+        "queue_name": option_text(request, "queue"),
+        "queue_partition_key": option_text(request, "partition-key"),
         "application_name": owner,
     }
     called = ".".join(filter(None, (row["workflow_class_name"], workflow)))
@@ -279,16 +279,24 @@ CREATE = Action(
     Subject.TYPED,
     _plan_create,
     (
-        Param("workflow", "Workflow", "the name of the workflow to run", metavar="NAME", required=True),
-        Param("cron", "Cron", "when to run it; a sixth field is seconds, and comes first", required=True),
-        Param("context", "Context", "the workflow's second argument (default: null)", metavar="JSON"),
-        Param("timezone", "Time zone", "the zone of the cron text, such as Europe/Paris", metavar="ZONE"),
-        Param("owner", "Owner", "the application that runs it", metavar="APP"),
-        Param("queue", "Queue", "enqueue runs here (default: the internal queue)"),
-        Param("partition-key", "Partition key", "for a partitioned queue", metavar="KEY"),
-        Param("class", "Class", "the workflow's class (default: as in its recent runs)", metavar="NAME"),
+        ActionParam("workflow", "Workflow", "the name of the workflow to run", metavar="NAME", required=True),
+        ActionParam(
+            "cron", "Cron", "when to run it; a sixth field is seconds, and comes first", required=True
+        ),
+        ActionParam("context", "Context", "the workflow's second argument (default: null)", metavar="JSON"),
+        ActionParam(
+            "timezone", "Time zone", "the zone of the cron text, such as Europe/Paris", metavar="ZONE"
+        ),
+        ActionParam("owner", "Owner", "the application that runs it", metavar="APP"),
+        ActionParam("queue", "Queue", "enqueue runs here (default: the internal queue)"),
+        ActionParam("partition-key", "Partition key", "for a partitioned queue", metavar="KEY"),
+        ActionParam(
+            "class", "Class", "the workflow's class (default: as in its recent runs)", metavar="NAME"
+        ),
         LANGUAGE,
-        Param("automatic-backfill", "Automatic backfill", "run ticks missed while stopped or paused", bool),
+        ActionParam(
+            "automatic-backfill", "Automatic backfill", "run ticks missed while stopped or paused", bool
+        ),
     ),
     target_label="NAME",
     key="n",

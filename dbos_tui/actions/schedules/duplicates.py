@@ -5,7 +5,7 @@ from functools import partial
 
 from dbos_tui.actions.pruning.earlier_prunes import pruned_until
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.schedules.runs import outermost_runs
+from dbos_tui.db.queries.schedules.runs import first_or_last_runs
 from dbos_tui.db.sql import Row
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.target import Target
@@ -58,7 +58,7 @@ def may_have_run_off_tick(
 def _oldest_surviving_run(db: Connection, name: str) -> int | None:
     """Return the time of the schedule's oldest run that is still stored, or None."""
     # An old run that is stuck, failed or forked may have been spared, and vouches for nothing after it.
-    oldest_runs = partial(outermost_runs, db, name, newest=False)
+    oldest_runs = partial(first_or_last_runs, db, name, newest=False)
     runs = oldest_runs(plain=True) or oldest_runs(finished=True) or oldest_runs()
     times = (time_of_run(name, run.workflow_id) for run in runs)
     return min((time for time in times if time is not None), default=None)

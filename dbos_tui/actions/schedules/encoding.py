@@ -7,12 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dbos_tui import payloads
-from dbos_tui.actions.declaration import Param, Request
-from dbos_tui.actions.draft import Draft, Objection, text_of
+from dbos_tui.actions.declaration import ActionParam, Request
+from dbos_tui.actions.draft import Draft, Objection, option_text
 from dbos_tui.actions.sdk_detection import MOST_INPUTS, OPENING_BYTES
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.schedules.runs import Specimen, context_openings, outermost_runs, recent_specimens
+from dbos_tui.db.queries.schedules.runs import (
+    ExampleRun,
+    context_prefixes,
+    first_or_last_runs,
+    recent_example_runs,
+)
 from dbos_tui.db.sql import Row
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.stored import Slot, Stored
@@ -24,7 +29,7 @@ from dbos_tui.sdk.languages import SDKS
 
 
 @dataclass(frozen=True)
-class Writer:
+class ScheduleFormat:
     """An SDK, and the serializer that the application has given it."""
 
     sdk: Sdk
@@ -37,16 +42,18 @@ class Writer:
 
 
 _LANGUAGES = [sdk.name.lower() for sdk in SDKS if sdk.encodings]
-_WRITABLE = {each.format.name: Writer(sdk, each) for sdk in SDKS for each in sdk.encodings}
+_WRITABLE = {each.format.name: ScheduleFormat(sdk, each) for sdk in SDKS for each in sdk.encodings}
 _CUSTOM = "a custom format"
 _RECOGNIZABLE = (formats.PICKLE.name, formats.SUPERJSON.name, formats.JACKSON.name)
 _JSON_CONTEXTS = [name for name, writer in _WRITABLE.items() if writer.encoding.plain_contexts]
 _PORTABLE_RUN = re.compile(r'\{"args":\["[0-9-]{10}T[0-9:.]{12}Z",')
 
-LANGUAGE = Param("language", "Language", f"the owner's SDK, if no workflow shows it: {', '.join(_LANGUAGES)}")
+LANGUAGE = ActionParam(
+    "language", "Language", f"the owner's SDK, if no workflow shows it: {', '.join(_LANGUAGES)}"
+)
 
 
-def writer_of_schedule(db: Connection, request: Request, draft: Draft, schedule: Row) -> Writer:
+def format_of_schedule(db: Connection, request: Request, draft: Draft, schedule: Row) -> ScheduleFormat:
     """Return the SDK and format for an existing schedule's runs. Raise Refused if we cannot write it."""
     text = schedule["context"]
     context = payloads.decode(Stored.of(text, None, Slot.CONTEXT)) if isinstance(text, str) else None
@@ -66,13 +73,13 @@ def writer_of_schedule(db: Connection, request: Request, draft: Draft, schedule:
     return writer
 
 
-def writer_of_owner(
-    db: Connection, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[Specimen]]
-) -> Writer:
+def format_of_owner(
+    db: Connection, request: Request, draft: Draft, owner: str | None, evidence: Sequence[list[ExampleRun]]
+) -> ScheduleFormat:
     """Return the SDK and format for a new schedule of this owner. `evidence` is workflows, closest first."""
     found, possible = _formats_in_use(db, evidence), list(_WRITABLE)
     if not found:
-        forms = [formats.by_form(text, slot=Slot.CONTEXT) for text in context_openings(db, owner)]
+        forms = [formats.detect_format(text, slot=Slot.CONTEXT) for text in context_prefixes(db, owner)]
         found = sorted({form.name for form in forms if form and form.name in _RECOGNIZABLE})
         possible = list(_JSON_CONTEXTS if forms and not found else ENCODINGS)
     try:
@@ -92,7 +99,7 @@ def language_of_schedule(db: Connection, schedule: Row) -> str | None:
     return languages.pop() if len(languages) == 1 else None
 
 
-def _formats_in_use(db: Connection, evidence: Iterable[list[Specimen]]) -> list[str]:
+def _formats_in_use(db: Connection, evidence: Iterable[list[ExampleRun]]) -> list[str]:
     """Return the formats of the first group of workflows that shows any.
 
     A portable tag is ignored, since every SDK can write one.
@@ -114,19 +121,21 @@ def _format_of_untagged(opening: str) -> str:
     """Return the name of an untagged input's format, judging by its first bytes."""
     if _PORTABLE_RUN.match(opening):
         return formats.PORTABLE.name
-    form = formats.by_form(opening)
+    form = formats.detect_format(opening)
     return form.name if form else _CUSTOM
 
 
-def _evidence(db: Connection, schedule: Row) -> Iterator[list[Specimen]]:
+def _evidence(db: Connection, schedule: Row) -> Iterator[list[ExampleRun]]:
     """Yield the groups of workflows to infer a schedule's format from, closest first."""
-    yield outermost_runs(db, schedule["schedule_name"], newest=True)
-    owned = [each for each in recent_specimens(db) if each.app == schedule.get("application_name")]
+    yield first_or_last_runs(db, schedule["schedule_name"], newest=True)
+    owned = [each for each in recent_example_runs(db) if each.app == schedule.get("application_name")]
     yield [each for each in owned if each.name == schedule["workflow_name"]]
     yield owned
 
 
-def _choose_writer(request: Request, draft: Draft, found: list[str], possible: Sequence[str]) -> Writer:
+def _choose_writer(
+    request: Request, draft: Draft, found: list[str], possible: Sequence[str]
+) -> ScheduleFormat:
     """Return the SDK and format to write, asking for `--language` unless exactly one was found.
 
     `found` are the formats seen in workflows, and `possible` those that fit all else that is known.
@@ -139,7 +148,7 @@ def _choose_writer(request: Request, draft: Draft, found: list[str], possible: S
         raise _cannot_write(found)
     names = draft.suggestions[LANGUAGE.name] = list(choices)
     either = " or ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-    asked = (text_of(request, LANGUAGE.name) or "").lower()
+    asked = (option_text(request, LANGUAGE.name) or "").lower()
     if len(found) == 1:
         draft.defaults[LANGUAGE.name] = names[0]
     elif not asked:

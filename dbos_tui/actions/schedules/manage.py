@@ -19,7 +19,7 @@ from dbos_tui.actions.schedules.runs import (
 )
 from dbos_tui.actions.sdk_detection import sdks_that_read
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.schedules.runs import recent_specimens, schedule_row
+from dbos_tui.db.queries.schedules.runs import recent_example_runs, schedule_row
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import delete_schedule, set_schedule_status
 from dbos_tui.model.errors import UsageError
@@ -88,7 +88,7 @@ def _plan_resume(db: Connection, request: Request, draft: Draft) -> Plan:
     if schedule["status"] == "ACTIVE":
         return draft.no_change("it is not paused")
     if schedule.get("workflow_class_name") is None:
-        for sdk in sdks_that_read(db, recent_specimens(db), schedule.get("application_name")):
+        for sdk in sdks_that_read(db, recent_example_runs(db), schedule.get("application_name")):
             if sdk.schedules.needs_class:
                 draft.check(hazard_of_no_class(sdk))
     last_fired = stored_instant(schedule.get("last_fired_at"))

@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from dbos_tui.actions.declaration import Action, Batch, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.declaration import Action, ActionParam, Batch, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
 from dbos_tui.actions.schedules.duplicates import may_have_been_pruned, may_have_run_off_tick
-from dbos_tui.actions.schedules.encoding import LANGUAGE, Writer, writer_of_schedule
+from dbos_tui.actions.schedules.encoding import LANGUAGE, ScheduleFormat, format_of_schedule
 from dbos_tui.actions.sdk_detection import has_owners, owned_by, sdks_of
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.applications.versions import read_versions
 from dbos_tui.db.queries.queues.by_name import queue_row
 from dbos_tui.db.queries.queues.listing import queue_from_row
-from dbos_tui.db.queries.schedules.runs import ids_around, outermost_runs, recent_specimens, schedule_row
+from dbos_tui.db.queries.schedules.runs import (
+    first_or_last_runs,
+    recent_example_runs,
+    run_ids_in_period,
+    schedule_row,
+)
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.sql import Row
 from dbos_tui.db.writes.schedules import enqueue_runs
@@ -25,7 +30,7 @@ from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.times import HOUR, full_time, parse_instant, parse_span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import INTERNAL_QUEUE
-from dbos_tui.reads.schedules.health import rhythms
+from dbos_tui.reads.schedules.health import code_schedules
 from dbos_tui.sdk.cron.expression import Cron
 from dbos_tui.sdk.cron.zones import load_zone, local_time
 from dbos_tui.sdk.declaration import Sdk
@@ -42,7 +47,7 @@ _SCHEDULE_CHANGED = "the schedule or its owner's latest version changed after th
 def _not_stored(db: Connection, name: str) -> NotFound | Refused:
     """Return the error for a name with no row, whose runs may show a schedule that is declared in code."""
     # TypeScript names one `Class.workflow`, or `.workflow`.
-    if any(name in (rhythm.name, rhythm.last_run.name) for rhythm in rhythms(db, EVERYTHING, [])):
+    if any(name in (rhythm.name, rhythm.last_run.name) for rhythm in code_schedules(db, EVERYTHING, [])):
         return Refused(
             f"schedule '{name}' is declared in code and has no row in the database,"
             " so only a code change can stop or alter it"
@@ -74,7 +79,7 @@ def is_unchanged(db: Connection, schedule: Row, *ignoring: str) -> bool:
 
 def runs_between(db: Connection, name: str, start: int, end: int, since: int | None = None) -> dict[int, str]:
     """Return the IDs of the schedule's runs between two times, by tick. Both ends are excluded."""
-    found = ((instant_of(name, run), run) for run in ids_around(db, name, start, end, since))
+    found = ((instant_of(name, run), run) for run in run_ids_in_period(db, name, start, end, since))
     return {tick: run for tick, run in found if tick is not None and start < tick < end}
 
 
@@ -91,7 +96,7 @@ class _RunWriter:
     """The format, owner and version with which one schedule's runs are enqueued."""
 
     schedule: Row
-    writer: Writer
+    writer: ScheduleFormat
     owner: str | None
     version: str | None
 
@@ -125,11 +130,11 @@ def _warn_if_queue_paused(db: Connection, draft: Draft, schedule: Row) -> None:
 def _run_writer(db: Connection, request: Request, draft: Draft) -> _RunWriter:
     """Work out how the draft's schedule enqueues its runs, and describe that in the draft."""
     schedule = named_schedule(db, request, draft)
-    writer = writer_of_schedule(db, request, draft, schedule)
+    writer = format_of_schedule(db, request, draft, schedule)
     owner = schedule.get("application_name")
     if owner is None and "application_name" in schedule and has_owners(db, writer.sdk):
         owner = request.scope.only_app
-        theirs = sdks_of(db, owned_by(recent_specimens(db), owner)) if owner else []
+        theirs = sdks_of(db, owned_by(recent_example_runs(db), owner)) if owner else []
         if theirs and writer.sdk not in theirs:
             raise Refused(
                 f"it is an unclaimed {writer.sdk.name} schedule, and {owner} ({theirs[0].name})"
@@ -173,7 +178,7 @@ def _time_in(request: Request, option: str, now: int) -> int | None:
     """Return the time that an option gives, as `now`, an age or an ISO time. Return None if it is not
     given.
     """
-    if (text := text_of(request, option)) is None:
+    if (text := option_text(request, option)) is None:
         return None
     age = parse_span(text)
     time = now if text.lower() == "now" else parse_instant(text) if age is None else now - age
@@ -227,7 +232,7 @@ def _check_id_zone(db: Connection, runs: _RunWriter, process_zone: str | None) -
     spelled = partial(tick_id, runs.name, language=language, zone=zone)
     if process_zone or spelled(0, process_zone="UTC") == spelled(0, process_zone="+01:00"):
         return
-    for run in outermost_runs(db, runs.name, newest=True):
+    for run in first_or_last_runs(db, runs.name, newest=True):
         if (tick := instant_of(runs.name, run.workflow_id)) is not None:
             if run.workflow_id == spelled(tick):
                 return
@@ -239,7 +244,7 @@ def _check_id_zone(db: Connection, runs: _RunWriter, process_zone: str | None) -
 def _plan_backfill(db: Connection, request: Request, draft: Draft) -> Plan:
     draft.headline = f"Run the missed ticks of schedule {draft.target}."
     draft.defaults["end"] = "now"
-    runs, now, process_zone = _run_writer(db, request, draft), db.now(), text_of(request, "timezone")
+    runs, now, process_zone = _run_writer(db, request, draft), db.now(), option_text(request, "timezone")
     start, end = _window(request, now)
     draft.facts.append(("Between", f"{full_time(start)} and {full_time(end)}, both excluded"))
     load_zone(process_zone)
@@ -320,9 +325,13 @@ BACKFILL = on_schedule(
     "run the past ticks that have no run",
     plan=_plan_backfill,
     params=(
-        Param("start", "Start", "run ticks after this: 2d, or an ISO time", metavar="TIME", required=True),
-        Param("end", "End", "run ticks before this (default: now)", metavar="TIME"),
-        Param("timezone", "Time zone", "the zone of the application's process, if asked", metavar="ZONE"),
+        ActionParam(
+            "start", "Start", "run ticks after this: 2d, or an ISO time", metavar="TIME", required=True
+        ),
+        ActionParam("end", "End", "run ticks before this (default: now)", metavar="TIME"),
+        ActionParam(
+            "timezone", "Time zone", "the zone of the application's process, if asked", metavar="ZONE"
+        ),
         LANGUAGE,
     ),
     key="b",

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dbos_tui.model.values import UNDEFINED, Call, Error, Items, Pairs, Record, Scalar, Value
 from dbos_tui.model.words import listed
-from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part
+from dbos_tui.payloads.editing.edits import Edit, Key, MemberEdit, NewValue
 from dbos_tui.payloads.editing.scalars import Makers, retyped
 from dbos_tui.payloads.editing.typed import Number
 from dbos_tui.payloads.notation import short_name
@@ -20,14 +20,14 @@ TYPE_KEY = "$type"
 _FIELDS_NAMED, _KEY_CHARS = 10, 40
 
 
-class Difference(NamedTuple):
+class ValueChange(NamedTuple):
     """One part of a value that is changed, moved, added or removed, by its old and new paths."""
 
     before: Path | None  # None for a part that is added
     after: Path | None  # None for one that is removed
 
 
-class Typing(NamedTuple):
+class TypedPath(NamedTuple):
     """The path of a new part of a value, and the type that it has or may be meant to have."""
 
     path: Path
@@ -130,7 +130,7 @@ def _wrong_fields(given: Collection[str], fields: Collection[str]) -> str:
     return " and ".join(f"{words} {listed(keys, _FIELDS_NAMED)}" for words, keys in found if keys)
 
 
-class Comparison:
+class ValueComparison:
     """Finds the edits from a stored value to new JSON, and collects the differences and lost types.
 
     In its methods, `before` and `after` are a part's old and new paths. `like` is a sibling's value in
@@ -138,10 +138,10 @@ class Comparison:
     """
 
     def __init__(self, stored: Value, makers: Makers) -> None:
-        self.differences: list[Difference] = []
-        self.retyped: list[Typing] = []
-        self.losses: list[Typing] = []  # these would become plain JSON
-        self.doubts: list[Typing] = []  # these are plain JSON, and perhaps should not be
+        self.differences: list[ValueChange] = []
+        self.retyped: list[TypedPath] = []
+        self.losses: list[TypedPath] = []  # these would become plain JSON
+        self.doubts: list[TypedPath] = []  # these are plain JSON, and perhaps should not be
         self._json_key, self._makers = _JsonKeys(), makers
         parts = list(values_in(stored))
         # How special values read as JSON. One that turns up in a new place is no longer special.
@@ -173,28 +173,28 @@ class Comparison:
             given = {key: item for key, item in new.items() if key != TYPE_KEY}
             if new.get(TYPE_KEY, old.type) == old.type and given.keys() == members.keys():
                 return self.fields(members, given, before, after, like)
-        self.differences.append(Difference(before, after))
+        self.differences.append(ValueChange(before, after))
         if old is None or old == UNDEFINED:
-            return Fresh(self._with_types(new, after, like, self.doubts))
-        return Fresh(self._with_types(new, after, old, self.losses))
+            return NewValue(self._with_types(new, after, like, self.doubts))
+        return NewValue(self._with_types(new, after, old, self.losses))
 
     def fields(
         self, old: dict[str, Value], new: dict[str, Any], before: Path, after: Path, like: Value = None
-    ) -> dict[str, Part]:
+    ) -> dict[str, MemberEdit]:
         """Return the edit for each key of the new object, and record added and removed keys."""
         likes = found if isinstance(found := members_of(like), dict) else {}
         parts = {
-            key: Part(key, self.edit(old[key], item, (*before, key), (*after, key), likes.get(key)))
+            key: MemberEdit(key, self.edit(old[key], item, (*before, key), (*after, key), likes.get(key)))
             if key in old
             else self._added(item, (*after, key), likes.get(key))
             for key, item in new.items()
         }
-        self.differences += [Difference((*before, key), None) for key in old if key not in new]
+        self.differences += [ValueChange((*before, key), None) for key in old if key not in new]
         return parts
 
     def items(
         self, old: list[Value], new: list[Any], before: Path, after: Path, like: Value = None
-    ) -> list[Part]:
+    ) -> list[MemberEdit]:
         """Return the edit for each item of the new list, and record added, moved and removed items."""
         are_arguments = before == ("args",)
         sources = _sources(old, new, self._json_key, scalars_move=not are_arguments)
@@ -208,23 +208,23 @@ class Comparison:
                 parts.append(self._added(item, (*after, index), alike))
                 continue
             if source != index and tells_of_moves:
-                self.differences.append(Difference((*before, source), (*after, index)))
+                self.differences.append(ValueChange((*before, source), (*after, index)))
             parts.append(
-                Part(source, self.edit(old[source], item, (*before, source), (*after, index), alike))
+                MemberEdit(source, self.edit(old[source], item, (*before, source), (*after, index), alike))
             )
         self.differences += [
-            Difference((*before, at), None) for at in sorted({*range(len(old))} - {*sources})
+            ValueChange((*before, at), None) for at in sorted({*range(len(old))} - {*sources})
         ]
         return parts
 
-    def _added(self, data: Any, path: Path, like: Value) -> Part:
-        self.differences.append(Difference(None, path))
-        return Part(None, Fresh(self._with_types(data, path, like, self.losses)))
+    def _added(self, data: Any, path: Path, like: Value) -> MemberEdit:
+        self.differences.append(ValueChange(None, path))
+        return MemberEdit(None, NewValue(self._with_types(data, path, like, self.losses)))
 
-    def _with_types(self, data: Any, path: Path, like: Value, mismatches: list[Typing]) -> Any:
+    def _with_types(self, data: Any, path: Path, like: Value, mismatches: list[TypedPath]) -> Any:
         """Return new data converted to the types of `like`, as far as those can be written."""
         if isinstance(like, Scalar) and (made := retyped(self._makers, like, data)):
-            self.retyped.append(Typing(path, like.type))
+            self.retyped.append(TypedPath(path, like.type))
             return made
         if isinstance(like, float) and type(data) is int:
             return Number(f"{data}.0")
@@ -241,7 +241,7 @@ class Comparison:
             return [self._with_types(item, (*path, at), alike, mismatches) for at, item in enumerate(data)]
         return data
 
-    def _note_lost_type(self, data: Any, path: Path, like: Value, mismatches: list[Typing]) -> bool:
+    def _note_lost_type(self, data: Any, path: Path, like: Value, mismatches: list[TypedPath]) -> bool:
         """Record new data that loses a type or may be meant to have one.
 
         Return True if it was recorded as a whole, so that its parts need no check.
@@ -250,14 +250,14 @@ class Comparison:
         if isinstance(like, Record) and isinstance(data, dict) and data.get(TYPE_KEY, like.type) == like.type:
             mistake = _wrong_fields(data, like.fields)
         if isinstance(data, dict) and TYPE_KEY in data:
-            self.losses.append(Typing(path, short_name(str(data[TYPE_KEY])), mistake))
+            self.losses.append(TypedPath(path, short_name(str(data[TYPE_KEY])), mistake))
         elif meant_as and (mismatches is self.losses or not types_named(data)):
-            mismatches.append(Typing(path, meant_as, mistake))
+            mismatches.append(TypedPath(path, meant_as, mistake))
         elif isinstance(data, str) and data in self._types_by_json:
-            self.losses.append(Typing(path, self._types_by_json[data]))
+            self.losses.append(TypedPath(path, self._types_by_json[data]))
         else:
             if like is None and (guess := _special_type(self._similar_value(data))):
-                self.doubts.append(Typing(path, guess))
+                self.doubts.append(TypedPath(path, guess))
             return False
         return True
 
@@ -293,11 +293,11 @@ def _sources(
     return [index if source is None and index in free else source for index, source in enumerate(found)]
 
 
-def is_carried_out(edit: Edit, old: Value, new: Value) -> bool:
+def matches_edit(edit: Edit, old: Value, new: Value) -> bool:
     """Return whether `new` is `old` with exactly this edit. It may not be if two parts share one object."""
     if edit is None:
         return repr(old) == repr(new)  # NaN equals nothing
-    if isinstance(edit, Fresh):
+    if isinstance(edit, NewValue):
         # Java's classes can be named inside a list or an object, which then reads otherwise.
         json_key = _JsonKeys()
         return isinstance(edit.data, dict | list) or json_key(new) == json_key(edit.data)
@@ -306,7 +306,7 @@ def is_carried_out(edit: Edit, old: Value, new: Value) -> bool:
     return (
         _special_type(old) == _special_type(new)
         and parts.keys() == are.keys()
-        and all(is_carried_out(part.edit, were.get(part.source), are[key]) for key, part in parts.items())
+        and all(matches_edit(part.edit, were.get(part.source), are[key]) for key, part in parts.items())
     )
 
 

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from operator import getitem
 from typing import Any
 
-from dbos_tui.actions.values.comparing import RESULT, Difference, Path
+from dbos_tui.actions.values.comparing import RESULT, Path, ValueChange
 from dbos_tui.model.payload_visibility import QuotingText
 from dbos_tui.payloads.editing.typed import compact
 from dbos_tui.payloads.secrets import MASK, masked_data, masked_text
@@ -19,7 +19,7 @@ _VALUE_CELLS, _WHOLE_CELLS, _KEY_CHARS = 100, 400, 40
 Describe = Callable[[Path], str]
 
 
-def place(path: Path) -> str:
+def path_in_words(path: Path) -> str:
     """Return a path as text, such as `argument 1.items[0].price`, `argument currency` or `result.total`."""
     match path:
         case ("args", int(index), *rest):
@@ -43,7 +43,7 @@ def in_brief(data: Any) -> str:
 
 
 def change_facts(
-    differences: Sequence[Difference], before: Any, after: Any, step_name: str = ""
+    differences: Sequence[ValueChange], before: Any, after: Any, step_name: str = ""
 ) -> list[tuple[str, str]]:
     """Return a plan's facts for an edit of an input, or of this step's result."""
     label = "Change"
@@ -53,7 +53,7 @@ def change_facts(
     old, new = masked_data(before, [step_name]), masked_data(after, [step_name])
     lines = [
         QuotingText(
-            _in_words(each, partial(_part, old), partial(_part, new), place),
+            _in_words(each, partial(_part, old), partial(_part, new), path_in_words),
             _in_words(each, partial(_shape, before), partial(_shape, after), _place_without_data),
         )
         for each in differences[:MOST_DIFFERENCES]
@@ -65,7 +65,7 @@ def change_facts(
     return [*facts, (f"Other {label.lower()}s", f"{others:,}")] if others else facts
 
 
-def _in_words(difference: Difference, before: Describe, after: Describe, place: Describe) -> str:
+def _in_words(difference: ValueChange, before: Describe, after: Describe, place: Describe) -> str:
     """Return one difference as a line of text, using the given functions to show values and paths."""
     source, target = difference
     if source is None or target is None:
@@ -78,7 +78,9 @@ def _in_words(difference: Difference, before: Describe, after: Describe, place: 
 
 def _place_without_data(path: Path) -> str:
     """Return a path as text, hiding keys that may be data and not field names."""
-    return place(tuple(key if isinstance(key, int) or is_field_name(key) else "<key>" for key in path))
+    return path_in_words(
+        tuple(key if isinstance(key, int) or is_field_name(key) else "<key>" for key in path)
+    )
 
 
 def _shape(data: Any, path: Path) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.values.comparing import Path
-from dbos_tui.actions.values.describing import place
+from dbos_tui.actions.values.describing import path_in_words
 from dbos_tui.diagnosis.hazards.other_actions import masked_value
 from dbos_tui.model.values import Value
 from dbos_tui.model.words import listed
@@ -21,7 +21,7 @@ def check_unmasked(draft: Draft, data: Any, stored: Value) -> None:
     The keys of `data` are `args` and `kwargs`, or `result`.
     """
     own = {each for each in values_in(stored) if isinstance(each, str) and placeholder_in(each)}
-    if places := {place(path): text for path, text in _masked_parts(data, ()) if text not in own}:
+    if places := {path_in_words(path): text for path, text in _masked_parts(data, ()) if text not in own}:
         draft.check(masked_value(str(placeholder_in(next(iter(places.values())))), listed(list(places), 3)))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from dbos_tui.actions.declaration import Param, Request
+from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.reads.inspector import Inspector
 
 
@@ -15,7 +15,7 @@ class Editable(NamedTuple):
     prefix: str = ""  # what goes before the JSON in the parameter
 
 
-class ValueParam(Param):
+class ValueParam(ActionParam):
     """A parameter that replaces a stored value, so that a plan which uses it shows stored values.
 
     In the dialog, its field opens an editor on the value that `present` returns.

@@ -5,8 +5,15 @@ from typing import Any, NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.actions.draft import Draft, Objection
-from dbos_tui.actions.values.comparing import RESULT, TYPE_KEY, Comparison, Difference, Typing, is_carried_out
-from dbos_tui.actions.values.describing import place
+from dbos_tui.actions.values.comparing import (
+    RESULT,
+    TYPE_KEY,
+    TypedPath,
+    ValueChange,
+    ValueComparison,
+    matches_edit,
+)
+from dbos_tui.actions.values.describing import path_in_words
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads, read_whole
 from dbos_tui.diagnosis.hazards.other_actions import loses_types, plain_text
@@ -18,7 +25,7 @@ from dbos_tui.model.words import count_of, listed
 from dbos_tui.payloads.decoder import UNKNOWN
 from dbos_tui.payloads.editing import typed
 from dbos_tui.payloads.editing.editors import Editor
-from dbos_tui.payloads.editing.edits import Edit, Fresh, Part, Unwritable
+from dbos_tui.payloads.editing.edits import Edit, MemberEdit, NewValue, Unwritable
 from dbos_tui.payloads.formats import TAGGED
 from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.sdk.declaration import Sdk
@@ -31,11 +38,11 @@ class Written(NamedTuple):
     """A new serialized value, with its differences from the old one."""
 
     text: str
-    differences: list[Difference]
+    differences: list[ValueChange]
     before: Any  # as JSON data
 
 
-def json_in(text: str, option: str) -> Any:
+def parse_json_option(text: str, option: str) -> Any:
     """Parse an option's JSON. Raise UsageError if it is empty, too long or malformed."""
     if len(text) > LONGEST_JSON:
         raise UsageError(f"--{option} is longer than {LONGEST_JSON:,} characters")
@@ -48,12 +55,12 @@ def json_in(text: str, option: str) -> Any:
         raise UsageError(f"--{option} is not JSON: {error}{hint}") from None
 
 
-def arguments_in(text: str, earlier: Value = None) -> dict[str, Any]:
+def parse_arguments(text: str, earlier: Value = None) -> dict[str, Any]:
     """Parse `--input` into `args` and `kwargs`. It is an array, an object, or an object with those two
     keys.
     """
     names = earlier.kwargs if isinstance(earlier, Arguments) else {}
-    match data := json_in(text, "input"):
+    match data := parse_json_option(text, "input"):
         case {"args": list(), "kwargs": dict()} if len(data) == 2:
             return dict(data)
         case {"args": list()} | {"kwargs": dict()} if len(data) == 1 and data.keys().isdisjoint(names):
@@ -73,7 +80,7 @@ def as_typed(arguments: dict[str, Any]) -> Any:
     return arguments["kwargs"] if is_clear else arguments
 
 
-def check_fit(draft: Draft, sdk: Sdk | None, given: dict[str, Any], earlier: Value) -> None:
+def check_arguments(draft: Draft, sdk: Sdk | None, given: dict[str, Any], earlier: Value) -> None:
     """Check that the SDK can call a workflow with these arguments. `earlier` is the input of an earlier
     run.
     """
@@ -100,7 +107,7 @@ def unwritable_format(what: str, format_name: str) -> Hazard:
     )
 
 
-def loaded(db: Connection, stored: Stored | None) -> Stored | None:
+def read_for_editing(db: Connection, stored: Stored | None) -> Stored | None:
     """Return a stored value read in full, or as it is if it is too large to edit."""
     return read_whole(db, stored) if stored and stored.size <= LARGEST_EDITED else stored
 
@@ -110,7 +117,7 @@ def input_of(db: Connection, workflow_id: str) -> Stored | None:
     none.
     """
     found = read_payloads(db, [workflow_id], [Slot.INPUT]).get(workflow_id)
-    return loaded(db, found.input) if found else None
+    return read_for_editing(db, found.input) if found else None
 
 
 def value_of(stored: Stored, what: str) -> Value:
@@ -131,7 +138,7 @@ def write_input(draft: Draft, editor: Editor, base: Stored | None, given: dict[s
     base = base or Stored.of(editor.no_input, editor.format.name, Slot.INPUT)
     old = value_of(base, "the input")
     assert isinstance(old, Arguments)
-    comparison = Comparison(old, editor.makers)
+    comparison = ValueComparison(old, editor.makers)
     args = comparison.items(old.args, given["args"], ("args",), ("args",))
     kwargs = comparison.fields(old.kwargs, given["kwargs"], ("kwargs",), ("kwargs",))
     _report_types(draft, comparison)
@@ -139,8 +146,8 @@ def write_input(draft: Draft, editor: Editor, base: Stored | None, given: dict[s
     def is_right(new: Value) -> bool:
         return isinstance(new, Arguments) and (
             (editor.format.one_argument and not args)  # which is stored as nil
-            or is_carried_out(
-                [Part(0, args), Part(1, kwargs)], [old.args, old.kwargs], [new.args, new.kwargs]
+            or matches_edit(
+                [MemberEdit(0, args), MemberEdit(1, kwargs)], [old.args, old.kwargs], [new.args, new.kwargs]
             )
         )
 
@@ -153,27 +160,27 @@ def write_input(draft: Draft, editor: Editor, base: Stored | None, given: dict[s
 def write_value(draft: Draft, editor: Editor, base: Stored | None, data: Any) -> Written:
     """Serialize a step's result as an edit of the stored result `base`, and note lost types in the draft."""
     old = value_of(base, "the step's result") if base else None
-    comparison = Comparison(old, editor.makers)
+    comparison = ValueComparison(old, editor.makers)
     edit: Edit = comparison.edit(old, data)
     if edit is None and base is None:
-        edit = Fresh(None)
+        edit = NewValue(None)
     _report_types(draft, comparison)
     text = _write_and_verify(
         lambda: base.text if base and edit is None else editor.value(base.text if base else "", edit),
         editor,
         Slot.OUTPUT,
         comparison,
-        lambda new: is_carried_out(edit, old, new),
+        lambda new: matches_edit(edit, old, new),
     )
     return Written(text, comparison.differences, as_data(old))
 
 
-def _named(parts: list[Typing]) -> str:
+def _named(parts: list[TypedPath]) -> str:
     """Return the paths and types of a few parts as text."""
-    return listed([f"{place(part.path)} ({part.type})" for part in parts], 3)
+    return listed([f"{path_in_words(part.path)} ({part.type})" for part in parts], 3)
 
 
-def _report_types(draft: Draft, comparison: Comparison) -> None:
+def _report_types(draft: Draft, comparison: ValueComparison) -> None:
     """Add to the draft the types that an edit restores, may miss or loses. A loss is a hazard."""
     if retyped := comparison.retyped:
         draft.facts.append(("Result types" if retyped[0].path[0] == RESULT else "Types", _named(retyped)))
@@ -194,7 +201,7 @@ def _write_and_verify(
     write: Callable[[], str],
     editor: Editor,
     slot: Slot,
-    comparison: Comparison,
+    comparison: ValueComparison,
     is_right: Callable[[Value], bool],
 ) -> str:
     """Return the text that `write` makes, after checking that it decodes as intended. Else raise
@@ -210,5 +217,7 @@ def _write_and_verify(
         reason = str(obstacle)
     except (LookupError, TypeError, ValueError):
         reason = "it is not stored in the usual way"
-    places = list(dict.fromkeys(place(each.after or each.before or ()) for each in comparison.differences))
+    places = list(
+        dict.fromkeys(path_in_words(each.after or each.before or ()) for each in comparison.differences)
+    )
     raise Objection(f"{listed(places, 3) or 'it'} cannot be written as {editor.format.name}: {reason}")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TypeVar
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows.sizes import weight_of
+from dbos_tui.db.queries.workflows.sizes import data_size_of
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.model.workflow import Workflow
 
@@ -30,7 +30,7 @@ def in_groups(families: Iterable[FamilyT], size: int) -> Iterator[list[FamilyT]]
         yield group
 
 
-def by_weight(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:
+def split_by_size(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:
     """Yield groups of whole families within the limits on rows and bytes, unless a single family exceeds
     them.
     """
@@ -50,5 +50,5 @@ def _share_of_limits(db: Connection, run: Sequence[Family]) -> float:
     ids = [workflow.id for family in run for workflow in family]
     if len(ids) > ROWS_PER_STATEMENT:
         return len(ids) / ROWS_PER_STATEMENT
-    weight = weight_of(db, ids, MOST_ROWS)
+    weight = data_size_of(db, ids, MOST_ROWS)
     return max(weight.rows / MOST_ROWS, weight.bytes / MOST_BYTES)

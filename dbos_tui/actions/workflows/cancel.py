@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
-from dbos_tui.actions.declaration import Batch, Deferred, Param, Plan, Request
+from dbos_tui.actions.declaration import ActionParam, Batch, DeferredBatches, Plan, Request
 from dbos_tui.actions.draft import Draft
 from dbos_tui.actions.workflows.cancel_children import unread_descendants
-from dbos_tui.actions.workflows.checked_batches import Change, on_workflow, why_changed
-from dbos_tui.actions.workflows.selection import Selection, ids_of, likely_sdk, tally_of
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite, on_workflow, why_changed
+from dbos_tui.actions.workflows.selection import WorkflowSelection, ids_of, likely_sdk, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.hazards.recorded_steps import stopped_by_cancel
 from dbos_tui.db.queries.steps.histories import read_histories
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.writes.locks import lock_workflows
-from dbos_tui.db.writes.statuses import cancel_workflows, confirm_cancel, forget_outcomes
+from dbos_tui.db.writes.statuses import cancel_workflows, confirm_cancel, delete_outcomes
 from dbos_tui.diagnosis.progress import is_waiting
 from dbos_tui.diagnosis.restart.cancelled_run import only_wait
-from dbos_tui.diagnosis.restart.first_step import Steps
+from dbos_tui.diagnosis.restart.first_step import StepHistory
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.results import Outcome, Result
@@ -27,10 +27,10 @@ from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.shared_facts import read_waits
 from dbos_tui.sdk.languages import sdk_that_wrote
 
-_ALL_CHILDREN = Param(
+_ALL_CHILDREN = ActionParam(
     "children", "All children", "cancel every descendant, even those that it never reads", bool
 )
-_NO_CHILDREN = Param("without-children", "Without children", "let all its children carry on", bool)
+_NO_CHILDREN = ActionParam("without-children", "Without children", "let all its children carry on", bool)
 
 _ENDED = (status.SUCCESS, status.ERROR, status.CANCELLED)
 # A running workflow can start one more child before it sees the cancel, and polls its children each second.
@@ -39,10 +39,10 @@ LONGEST_FOLLOW_UP_SECONDS = 60.0
 _PAUSE_SECONDS = 0.1
 _MOST_TRIES = 3
 
-AddChildren = Callable[[Connection, Selection], list[Workflow]]
+AddChildren = Callable[[Connection, WorkflowSelection], list[Workflow]]
 
 
-def _add_unread_children(db: Connection, selection: Selection) -> list[Workflow]:
+def _add_unread_children(db: Connection, selection: WorkflowSelection) -> list[Workflow]:
     """Select the children whose results were not read.
 
     Return the active children that are left running because no run reads them, such as a receipt.
@@ -54,7 +54,7 @@ def _add_unread_children(db: Connection, selection: Selection) -> list[Workflow]
     return found.independent
 
 
-def _add_all_children(db: Connection, selection: Selection) -> list[Workflow]:
+def _add_all_children(db: Connection, selection: WorkflowSelection) -> list[Workflow]:
     selection.add_descendants(db)
     return []
 
@@ -63,7 +63,10 @@ def _plan(db: Connection, request: Request) -> Plan:
     takes_all, takes_none = (bool(request.options.get(each.name)) for each in (_ALL_CHILDREN, _NO_CHILDREN))
     if takes_all and takes_none:
         raise UsageError("give either --children or --without-children")
-    selection, add_children = Selection(db, request), _add_all_children if takes_all else _add_unread_children
+    selection, add_children = (
+        WorkflowSelection(db, request),
+        _add_all_children if takes_all else _add_unread_children,
+    )
     independent = [] if takes_none else add_children(db, selection)
     selection.skip_if(lambda each: f"it is already {each.status}" if each.status in _ENDED else None)
     taken = selection.taken
@@ -71,7 +74,8 @@ def _plan(db: Connection, request: Request) -> Plan:
     _describe(db, selection, draft, independent, with_children=not takes_none)
     if takes_none:
         return draft.plan(
-            selection.results(), partial(_with_confirmations, Change(taken, _write, moves_payloads=False))
+            selection.results(),
+            partial(_with_confirmations, CheckedWrite(taken, _write, moves_payloads=False)),
         )
 
     def why_skipped(seen: Workflow, current: Workflow) -> str | None:
@@ -81,11 +85,11 @@ def _plan(db: Connection, request: Request) -> Plan:
         )
 
     goes_with = {child: [parent] for child, parent in selection.parent_of.items()}
-    change = Change(taken, _write, goes_with=goes_with, why_changed=why_skipped, moves_payloads=False)
+    change = CheckedWrite(taken, _write, goes_with=goes_with, why_changed=why_skipped, moves_payloads=False)
     roots = [each for each in selection.found if each not in selection.parent_of]
     running = [each for each in taken if each.status == status.PENDING]
     may_start_more = takes_all or selection.parent_of or any(map(_starts_children_when_cancelled, running))
-    late_descendants = Deferred(
+    late_descendants = DeferredBatches(
         [each.id for each in taken if each.id not in selection.parent_of] or [each.id for each in taken],
         partial(
             _cancel_late_descendants,
@@ -104,7 +108,7 @@ def _starts_children_when_cancelled(workflow: Workflow) -> bool:
 
 def _describe(
     db: Connection,
-    selection: Selection,
+    selection: WorkflowSelection,
     draft: Draft,
     independent: Sequence[Workflow],
     *,
@@ -125,7 +129,7 @@ def _describe(
     pending = [each for each in taken if each.status == status.PENDING]
     concerns = {
         "An active parent that awaits it can fail, and resuming does not undo that": [
-            parent for parent in selection.parents_left(db) if parent.is_active
+            parent for parent in selection.parents_outside(db) if parent.is_active
         ],
         "Until its next step, it can go on starting children": [
             *filter(_starts_children_when_cancelled, pending)
@@ -145,7 +149,7 @@ def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
     ]
 
 
-def _with_confirmations(change: Change) -> Iterator[Batch | Deferred]:
+def _with_confirmations(change: CheckedWrite) -> Iterator[Batch | DeferredBatches]:
     """Yield a cancel's batches, each followed by one that records what the workflows were doing.
 
     Until the cancel is committed, a process can still wake and begin a step, so that check must come
@@ -179,7 +183,7 @@ def _only_waiting(db: Connection, running: Sequence[Workflow]) -> list[str]:
     return [
         each
         for each, history in read_histories(db, list(waits), errors=False)
-        if only_wait(Steps(history, sdk.name if (sdk := sdks[each]) else None), waits[each], now)
+        if only_wait(StepHistory(history, sdk.name if (sdk := sdks[each]) else None), waits[each], now)
     ]
 
 
@@ -189,7 +193,7 @@ def _cancel_late_descendants(
     add_children: AddChildren,
     quiet_seconds: float,
     db: Connection,
-) -> Iterator[Batch | Deferred]:
+) -> Iterator[Batch | DeferredBatches]:
     """Cancel the descendants that the plan could not see, until none has been active for a while."""
     tries: Counter[str] = Counter()
     began = last_found = time.monotonic()
@@ -198,7 +202,7 @@ def _cancel_late_descendants(
         if overwritten := stopped_by_cancel(
             db, workflows_by_id(db, [each.id for each in were_running]).values()
         ):
-            yield from Change(overwritten, _cancel_again, moves_payloads=False).batches()
+            yield from CheckedWrite(overwritten, _cancel_again, moves_payloads=False).batches()
         active = _active_descendants(db, roots, add_children)
         if not active and looked_at - last_found >= quiet_seconds:
             return
@@ -207,7 +211,7 @@ def _cancel_late_descendants(
             raise Refused(f"descendants are still active ({ids_of(active)}); run this again")
         tries.update(each.id for each in untried)
         yield from _with_confirmations(
-            Change(untried, _write, why_changed=lambda *_: None, moves_payloads=False)
+            CheckedWrite(untried, _write, why_changed=lambda *_: None, moves_payloads=False)
         )
         if active:
             last_found, quiet_seconds = time.monotonic(), QUIET_SECONDS
@@ -219,14 +223,14 @@ def _cancel_again(db: Connection, rows: Sequence[Workflow]) -> None:
 
     A Python parent that finds its child cancelled writes that error over its own cancel.
     """
-    forget_outcomes(db, [row.id for row in rows])
+    delete_outcomes(db, [row.id for row in rows])
     cancel_workflows(db, [row.id for row in rows])
 
 
 def _active_descendants(db: Connection, roots: Sequence[str], add_children: AddChildren) -> list[Workflow]:
     """Return the active descendants of the roots that have ended. A root that is still active was skipped."""
     ended = tuple(each.id for each in workflows_by_id(db, roots).values() if not each.is_active)
-    family = Selection(db, Request(ended))
+    family = WorkflowSelection(db, Request(ended))
     add_children(db, family)
     return [each for each in family.taken if each.is_active]
 

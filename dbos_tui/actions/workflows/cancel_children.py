@@ -10,7 +10,7 @@ from dbos_tui.model import status
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.hazards.rerun_facts import NameKey, read_successful_steps
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, Role, role_of
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, StepRole, role_of
 
 
 class UnreadChildren(NamedTuple):
@@ -74,7 +74,7 @@ def _children_read(run: Sequence[Checkpoint]) -> set[str]:
             read.add(step.child_id)
         elif step.child_id:
             started.append(step.child_id)
-        elif step.name == RECEIVE or role_of(step.name, None) in (Role.AWAITS, Role.INSPECTS):
+        elif step.name == RECEIVE or role_of(step.name, None) in (StepRole.AWAITS, StepRole.INSPECTS):
             read.update(started)
             started.clear()
     return read

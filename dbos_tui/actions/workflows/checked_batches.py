@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from dbos_tui.actions.declaration import Action, Batch, Deferred, Subject
-from dbos_tui.actions.workflows.batch_sizes import Family, by_weight, in_groups
+from dbos_tui.actions.declaration import Action, Batch, DeferredBatches, Subject
+from dbos_tui.actions.workflows.batch_sizes import Family, in_groups, split_by_size
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
@@ -33,7 +33,7 @@ def why_changed(seen: Workflow, current: Workflow) -> str | None:
 
 
 @dataclass(frozen=True)
-class Change:
+class CheckedWrite:
     """A write to many workflows, in batches that lock the rows and skip those changed since the plan."""
 
     workflows: Sequence[Workflow]
@@ -49,10 +49,10 @@ class Change:
     # False for a write to the workflows' own rows alone, which costs the same whatever they hold.
     moves_payloads: bool = True
 
-    def batches(self) -> Iterator[Batch | Deferred]:
+    def batches(self) -> Iterator[Batch | DeferredBatches]:
         for run in in_groups(self._families(), BATCH_ROWS):
             if self.moves_payloads:
-                yield Deferred([row.id for row in _members(run)], partial(self._batches_by_size, run))
+                yield DeferredBatches([row.id for row in _members(run)], partial(self._batches_by_size, run))
             else:
                 yield self._batch([_members(run)])
 
@@ -73,9 +73,9 @@ class Change:
 
     def _batches_by_size(self, run: Sequence[Family], db: Connection) -> Iterator[Batch]:
         """Yield batches for these families, split by how many rows and bytes they hold."""
-        for part in by_weight(db, run):
+        for part in split_by_size(db, run):
             # One family is one transaction however heavy it is, but it need not be one statement.
-            pieces = by_weight(db, [[row] for row in part[0]]) if len(part) == 1 else [part]
+            pieces = split_by_size(db, [[row] for row in part[0]]) if len(part) == 1 else [part]
             yield self._batch([_members(piece) for piece in pieces])
 
     def _batch(self, pieces: Sequence[Sequence[Workflow]]) -> Batch:
@@ -112,7 +112,7 @@ class Change:
         for row in rows:
             for other in self.goes_with.get(row.id, ()):
                 followers[other].append(row.id)
-        spread(reasons, followers, "it goes with a workflow that was skipped")
+        propagate_skips(reasons, followers, "it goes with a workflow that was skipped")
 
     def _read_back(self, rows: Sequence[Workflow], db: Connection) -> bool:
         """Return whether the batch with these rows was committed."""
@@ -122,7 +122,7 @@ class Change:
         return any(current.get(row.id) != row for row in rows)
 
 
-def spread(reasons: dict[str, str], followers: Mapping[str, Sequence[str]], rule: str) -> None:
+def propagate_skips(reasons: dict[str, str], followers: Mapping[str, Sequence[str]], rule: str) -> None:
     """Add to `reasons` a skip for every direct or indirect follower of a workflow that is already in it."""
     left = list(reasons)
     for each in left:

@@ -5,7 +5,7 @@ from typing import Any
 
 from dbos_tui import payloads
 from dbos_tui.actions.declaration import Request
-from dbos_tui.actions.draft import Draft, Objection, text_of
+from dbos_tui.actions.draft import Draft, Objection, option_text
 from dbos_tui.actions.sdk_detection import sdk_of_workflow
 from dbos_tui.actions.values.comparing import RESULT
 from dbos_tui.actions.values.describing import change_facts, in_brief
@@ -13,12 +13,12 @@ from dbos_tui.actions.values.mask_check import check_unmasked
 from dbos_tui.actions.values.params import Editable
 from dbos_tui.actions.values.writing import (
     LARGEST_EDITED,
-    arguments_in,
     as_typed,
-    check_fit,
+    check_arguments,
     input_of,
-    json_in,
-    loaded,
+    parse_arguments,
+    parse_json_option,
+    read_for_editing,
     unwritable_format,
     value_of,
     write_input,
@@ -28,18 +28,18 @@ from dbos_tui.actions.workflows.start_step import STEP, step_number
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.listing import read_steps
 from dbos_tui.db.queries.workflows.by_id import get_workflow
-from dbos_tui.db.queries.workflows.earlier_runs import result_elsewhere
+from dbos_tui.db.queries.workflows.earlier_runs import example_step_output
 from dbos_tui.db.writes.forks import SuppliedResult
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import did_you_mean
-from dbos_tui.model.workflow import Step, Workflow, step_names_meant
+from dbos_tui.model.workflow import Step, Workflow, step_name_variants
 from dbos_tui.payloads.editing.editors import EDITORS, PORTABLE_EDITOR, format_name
 from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.reads.diagnosis.outcomes import Ending, read_endings
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.sdk.steps import Kind, kind_of
+from dbos_tui.sdk.steps import StepKind, kind_of
 
 
 def corrected_input(db: Connection, draft: Draft, original: Workflow, text: str) -> str | None:
@@ -48,11 +48,11 @@ def corrected_input(db: Connection, draft: Draft, original: Workflow, text: str)
     It is in the original's format, whose tag also decides how the fork's result is stored.
     """
     stored = _input(db, original)
-    given = arguments_in(text, payloads.decode(stored).value)
+    given = parse_arguments(text, payloads.decode(stored).value)
     if (editor := EDITORS.get(format_name(stored))) is None:
         raise Refused(f"its input is stored as {format_name(stored)}, which cannot be written")
     before = value_of(stored, "its input")
-    check_fit(draft, sdk_of_workflow(db, original), given, before)
+    check_arguments(draft, sdk_of_workflow(db, original), given, before)
     check_unmasked(draft, given, before)
     written = write_input(draft, editor, stored, given)
     draft.logged["input_changed"] = bool(written.differences)
@@ -72,7 +72,12 @@ def _input(db: Connection, workflow: Workflow) -> Stored:
 def supplied_step(db: Connection, request: Request, ending: Ending, text: str) -> Checkpoint:
     """Return the step that `--result` names. Raise UsageError if `--step` contradicts it."""
     step = _step_meant(db, ending, _split_result_option(text)[0])
-    if text_of(request, STEP.name) not in (None, step.name, str(step.function_id), str(step.function_id + 1)):
+    if option_text(request, STEP.name) not in (
+        None,
+        step.name,
+        str(step.function_id),
+        str(step.function_id + 1),
+    ):
         raise UsageError(f"with --result the fork goes on after step {step.function_id}: leave out --step")
     return step
 
@@ -81,9 +86,12 @@ def supplied_result(
     db: Connection, draft: Draft, original: Workflow, checkpoint: Checkpoint, text: str
 ) -> SuppliedResult:
     """Serialize the JSON of `--result` in the step's format, and describe the change in the draft."""
-    data, step = json_in(_split_result_option(text)[1], "result"), _replaceable_step(db, original, checkpoint)
+    data, step = (
+        parse_json_option(_split_result_option(text)[1], "result"),
+        _replaceable_step(db, original, checkpoint),
+    )
     tag, name = _format_of_step(db, original, step)
-    own = None if step.error else loaded(db, step.output)
+    own = None if step.error else read_for_editing(db, step.output)
     if editor := EDITORS.get(name):
         base = own or _result_in_other_run(db, original, step)
         base = replace(base, tag=name) if base and base.tag == tag else None
@@ -135,7 +143,7 @@ def _step_meant(db: Connection, ending: Ending, word: str) -> Checkpoint:
     cause = ending.failed
     ending.read_from(db, 0)
     steps, number = ending.steps.all, step_number(word)
-    word = next((name for name in step_names_meant(word) if any(each.name == name for each in steps)), word)
+    word = next((name for name in step_name_variants(word) if any(each.name == name for each in steps)), word)
     found = [each for each in steps if (each.name == word if number is None else each.function_id == number)]
     if not found:
         hint = did_you_mean(
@@ -153,15 +161,15 @@ def _replaceable_step(db: Connection, workflow: Workflow, checkpoint: Checkpoint
     step = found[0]
     if step.child_id:
         raise Objection(f"step {step.function_id} stands for child {step.child_id}: correct that one")
-    if kind_of(step, None) not in (Kind.WORK, Kind.RECEIVE):
+    if kind_of(step, None) not in (StepKind.WORK, StepKind.RECEIVE):
         raise Objection(f"step {step.function_id} is {step.name}, whose result is DBOS's own")
     return step
 
 
 def _result_in_other_run(db: Connection, workflow: Workflow, step: Step) -> Stored | None:
     """Return the step's result in another run, from which a new result takes its classes, or None."""
-    found = None if step.name.startswith("DBOS.") else result_elsewhere(db, workflow, step.name)
-    return loaded(db, found) if found and found.size <= LARGEST_EDITED else None
+    found = None if step.name.startswith("DBOS.") else example_step_output(db, workflow, step.name)
+    return read_for_editing(db, found) if found and found.size <= LARGEST_EDITED else None
 
 
 def input_to_edit(inspector: Inspector, request: Request) -> Editable:
@@ -177,14 +185,14 @@ def result_to_edit(inspector: Inspector, request: Request, text: str) -> Editabl
     db = inspector.db
     workflow = get_workflow(db, request.targets[0])
     [ending] = read_endings(db, [workflow])
-    word = text.partition("=")[0].strip() or text_of(request, STEP.name)
+    word = text.partition("=")[0].strip() or option_text(request, STEP.name)
     try:
         if (checkpoint := _step_meant(db, ending, word) if word else ending.failed) is None:
             raise Objection("first type the step's number or name")
         step = _replaceable_step(db, workflow, checkpoint)
     except Objection as objection:
         raise Refused(str(objection)) from None
-    own = None if step.error else loaded(db, step.output)
+    own = None if step.error else read_for_editing(db, step.output)
     stored, title = (
         own or _result_in_other_run(db, workflow, step),
         f"Result of step {step.function_id}, {step.name}",

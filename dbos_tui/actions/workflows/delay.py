@@ -1,8 +1,8 @@
 """The action that changes when a delayed workflow starts."""
 
-from dbos_tui.actions.declaration import Param, Plan, Request
-from dbos_tui.actions.draft import Draft, drafted, text_of
-from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
+from dbos_tui.actions.declaration import ActionParam, Plan, Request
+from dbos_tui.actions.draft import Draft, drafted, option_text
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite, on_workflow
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import get_workflow
 from dbos_tui.db.writes.statuses import set_columns
@@ -12,7 +12,7 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.times import DAY, full_time, parse_instant, parse_span, span
 
 _FORMS = "now, a wait such as 90m or 2d, or an ISO 8601 time"
-_WHEN = Param("when", "Start at", _FORMS, metavar="WHEN", positional=True, required=True)
+_WHEN = ActionParam("when", "Start at", _FORMS, metavar="WHEN", positional=True, required=True)
 _FURTHEST = 36_500 * DAY
 
 
@@ -37,14 +37,16 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         return draft.no_change(f"it is {workflow.status}, and only a DELAYED workflow has a delay to change")
     if workflow.delay_until is not None:
         draft.facts.append(("Was due", full_time(workflow.delay_until)))
-    time = _time_of(text_of(request, _WHEN.name), now)
+    time = _time_of(option_text(request, _WHEN.name), now)
     if time == workflow.delay_until:
         return draft.no_change("it is already delayed until then")
     draft.facts.append(
         ("Now due", f"{full_time(time)}, {f'in {span(time - now)}' if time > now else 'at once'}")
     )
     draft.logged |= {"was": workflow.delay_until, "until": time}
-    change = Change([workflow], lambda db, _: set_columns(db, [workflow.id], {"delay_until_epoch_ms": time}))
+    change = CheckedWrite(
+        [workflow], lambda db, _: set_columns(db, [workflow.id], {"delay_until_epoch_ms": time})
+    )
     return draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches)
 
 

@@ -4,8 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft
-from dbos_tui.actions.workflows.checked_batches import Change, no_new_forks, on_workflow, spread
-from dbos_tui.actions.workflows.selection import CHILDREN, Selection, ids_of, tally_of
+from dbos_tui.actions.workflows.checked_batches import (
+    CheckedWrite,
+    no_new_forks,
+    on_workflow,
+    propagate_skips,
+)
+from dbos_tui.actions.workflows.selection import CHILDREN, WorkflowSelection, ids_of, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.deletions import DELETED_FROM, delete_workflows
 from dbos_tui.diagnosis.hazards.other_actions import in_use
@@ -16,7 +21,7 @@ from dbos_tui.reads.hazards.deletion_facts import DeletionReader
 
 
 def _plan(db: Connection, request: Request) -> Plan:
-    selection, with_children = Selection(db, request), request.options.get(CHILDREN.name)
+    selection, with_children = WorkflowSelection(db, request), request.options.get(CHILDREN.name)
     if with_children:
         selection.add_descendants(db)
     # Both ways: a child that outlived its parent could not be found through it again.
@@ -46,7 +51,7 @@ def _plan(db: Connection, request: Request) -> Plan:
             for parent in late
         }
 
-    change = Change(
+    change = CheckedWrite(
         taken,
         lambda db, rows: delete_workflows(db, [row.id for row in rows]),
         [no_new_forks(reader.graph.forks), *([no_new_children] if with_children else [])],
@@ -56,7 +61,10 @@ def _plan(db: Connection, request: Request) -> Plan:
 
 
 def _skip_what_is_in_use(
-    selection: Selection, reader: DeletionReader, goes_with: Mapping[str, Sequence[str]], allowance: Allowance
+    selection: WorkflowSelection,
+    reader: DeletionReader,
+    goes_with: Mapping[str, Sequence[str]],
+    allowance: Allowance,
 ) -> None:
     """Skip the selected workflows that are in use, and those that go with them.
 
@@ -70,7 +78,7 @@ def _skip_what_is_in_use(
     while to_judge:
         hazards |= {each: allowance.judge(in_use(reader.facts(each, going)), each) for each in to_judge}
         staying = {each: "" for each in to_judge if blocking(hazards[each])}
-        spread(staying, goes_with, "it goes with a workflow that is in use")
+        propagate_skips(staying, goes_with, "it goes with a workflow that is in use")
         reasons |= {each: reason for each, reason in staying.items() if reason and each in going}
         going -= staying.keys()
         to_judge = going & reader.relatives_of(staying)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
-from dbos_tui.actions.workflows.selection import Selection
+from dbos_tui.actions.workflows.selection import WorkflowSelection
 from dbos_tui.diagnosis.hazards.other_actions import awaits_stopped_child
 from dbos_tui.model.hazards import Allowance, Hazard, blocking
 from dbos_tui.model.workflow import Workflow
@@ -23,7 +23,7 @@ Needs = Mapping[str, Sequence[NeededChild]]  # by parent
 
 
 def choose_families(
-    selection: Selection,
+    selection: WorkflowSelection,
     check: RerunCheck,
     needs: Needs,
     obstacles: Mapping[str, str],

@@ -6,10 +6,10 @@ from functools import partial
 from typing import NamedTuple
 
 from dbos_tui.actions.applications.hazards import unknown_application
-from dbos_tui.actions.declaration import Param, Plan, Request
-from dbos_tui.actions.draft import Draft, drafted, text_of
+from dbos_tui.actions.declaration import ActionParam, Plan, Request
+from dbos_tui.actions.draft import Draft, drafted, option_text
 from dbos_tui.actions.values.params import Editable, ValueParam
-from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
 from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
@@ -28,9 +28,9 @@ from dbos_tui.reads.inspector import Inspector
 
 FORK_NEEDS = (("workflow_status", "inputs"), ("operation_outputs", "child_workflow_id"))
 
-_QUEUE = Param("queue", "Queue", "the queue to run it on (default: the original's)", metavar="Q")
-_OWNER = Param("owner", "Owner", "the application to run it (default: the original's)", metavar="APP")
-_ID = Param("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW")
+_QUEUE = ActionParam("queue", "Queue", "the queue to run it on (default: the original's)", metavar="Q")
+_OWNER = ActionParam("owner", "Owner", "the application to run it (default: the original's)", metavar="APP")
+_ID = ActionParam("id", "New ID", "the fork's ID (default: a new UUID)", metavar="NEW")
 
 
 class _Corrections(NamedTuple):
@@ -99,12 +99,14 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     queue = _describe_placement(db, request, draft, original, owner, version, placement)
     if not records_forks(db):
         draft.warnings.append("This database does not record forks: retry will not know of this one.")
-    fork_id = text_of(request, _ID.name) or str(uuid.uuid4())
+    fork_id = option_text(request, _ID.name) or str(uuid.uuid4())
     taken = f"the ID '{fork_id}' is taken; choose another --id" if workflows_by_id(db, [fork_id]) else None
     takes_unread = bool(unread) and not point.may_send_again
     fork = Fork(original.id, fork_id, owner, version, queue, None, point.restart.cut, takes_unread)
     write = partial(_write, fork, corrected.input, corrected.result)
-    change = Change([original], write, [check.recheck, placement.recheck], landed=partial(_landed, fork))
+    change = CheckedWrite(
+        [original], write, [check.recheck, placement.recheck], landed=partial(_landed, fork)
+    )
     return draft.plan(
         [Result(original.id, Outcome.PLANNED)], change.batches, bad_owner or bad_version or taken
     )
@@ -120,7 +122,7 @@ def _describe_placement(
     placement: Placement,
 ) -> str:
     """Describe and check where the fork will run, and return its queue."""
-    queue = text_of(request, _QUEUE.name) or queue_of(original)
+    queue = option_text(request, _QUEUE.name) or queue_of(original)
     partition = "" if original.partition_key is None else f", partition {original.partition_key}"
     priority = f", priority {original.priority}" if original.priority else ""
     draft.facts += [("Version", version or "the latest"), ("Queue", queue + partition + priority)]
@@ -136,7 +138,10 @@ def _owner(
     db: Connection, request: Request, draft: Draft, original: Workflow, placement: Placement
 ) -> tuple[str | None, str | None]:
     """Return the fork's owner, and the objection to `--owner` if there is one."""
-    default, asked = placement.home_of_fork(original, request.scope)[0], text_of(request, _OWNER.name)
+    default, asked = (
+        placement.fork_owner_and_version(original, request.scope)[0],
+        option_text(request, _OWNER.name),
+    )
     if lacking := db.schema.lacks("workflow_status", "application_name"):
         return None, asked and f"--owner cannot be used: {lacking}"
     draft.defaults[_OWNER.name] = default or "unclaimed"
@@ -150,10 +155,10 @@ def _version(
     request: Request, draft: Draft, original: Workflow, owner: str | None, placement: Placement
 ) -> tuple[str | None, str | None]:
     """Return the fork's version, and the objection to `--app-version` if there is one."""
-    asked = text_of(request, APP_VERSION.name)
+    asked = option_text(request, APP_VERSION.name)
     known = placement.versions(owner)
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
-    usual_owner, usual = placement.home_of_fork(original, request.scope)
+    usual_owner, usual = placement.fork_owner_and_version(original, request.scope)
     default = usual if owner == usual_owner else placement.latest(owner) or original.version
     draft.defaults[APP_VERSION.name] = default or LATEST
     if asked is None:

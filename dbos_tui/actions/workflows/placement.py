@@ -6,13 +6,13 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import NamedTuple
 
-from dbos_tui.actions.declaration import Param
+from dbos_tui.actions.declaration import ActionParam
 from dbos_tui.actions.sdk_detection import owned_by, sdks_of
 from dbos_tui.actions.workflows.selection import SAMPLE, tally_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.applications.versions import read_versions
 from dbos_tui.db.queries.queues.listing import queue_from_row, select_queues
-from dbos_tui.db.queries.schedules.runs import Specimen, recent_specimens
+from dbos_tui.db.queries.schedules.runs import ExampleRun, recent_example_runs
 from dbos_tui.diagnosis.hazards.other_actions import unknown_version
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.resources import Limits, Queue, Version, latest_version
@@ -25,7 +25,7 @@ from dbos_tui.sdk.languages import sdk_that_wrote
 LATEST = "latest"
 MOST_SUGGESTIONS = 50
 
-APP_VERSION = Param("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
+APP_VERSION = ActionParam("app-version", "Version", f"the version to run it on, or '{LATEST}'", metavar="V")
 
 
 class ResolvedVersion(NamedTuple):
@@ -66,12 +66,12 @@ class Placement:
         is the latest unowned version, and `competing_apps` names them.
         """
         if owner not in self._latest:
-            taker = owner or (self.owners[0] if self.owners and not self.rivals(None) else None)
+            taker = owner or (self.owners[0] if self.owners and not self.competing_apps(None) else None)
             version = latest_version(self._versions, Scope.only(taker))
             self._latest[owner] = version.name if version else None
         return self._latest[owner]
 
-    def home_of_fork(self, original: Workflow, scope: Scope) -> tuple[str | None, str | None]:
+    def fork_owner_and_version(self, original: Workflow, scope: Scope) -> tuple[str | None, str | None]:
         """Return the default owner and version for a fork of this workflow.
 
         An unclaimed workflow stays unclaimed if an application of another language could take it.
@@ -90,14 +90,14 @@ class Placement:
             self._sdks[app] = sdks_of(self._db, owned_by(self._specimens, app))
         own = [sdk_that_wrote(workflow.serialization)]
         if not workflow.serialization:
-            own = [*sdks_of(self._db, [Specimen(None, workflow.name, None, None, workflow.id)])]
+            own = [*sdks_of(self._db, [ExampleRun(None, workflow.name, None, None, workflow.id)])]
         return any(own) and bool(self._sdks[app]) and own[0] not in self._sdks[app]
 
     @cached_property
-    def _specimens(self) -> list[Specimen]:
-        return recent_specimens(self._db)
+    def _specimens(self) -> list[ExampleRun]:
+        return recent_example_runs(self._db)
 
-    def rivals(self, owner: str | None) -> list[str]:
+    def competing_apps(self, owner: str | None) -> list[str]:
         """Return the applications that could take unclaimed work, if their latest versions differ. Else
         none.
         """
@@ -125,7 +125,7 @@ class Placement:
         if asked != LATEST:
             is_known = any(Scope.of_owner(owner).includes(v.app) for v in self._named.get(asked, ()))
             return ResolvedVersion(asked, hazard=None if is_known else unknown_version(asked, owner))
-        if rivals := self.rivals(owner):
+        if rivals := self.competing_apps(owner):
             return ResolvedVersion(None, _ask_for_app(rivals))
         if latest := self.latest(owner):
             return ResolvedVersion(latest)
@@ -159,14 +159,14 @@ class Placement:
             value for name, value in asdict(queue.limits).items() if "concurrency" in name
         )
 
-    def still_holds(self, db: Connection) -> bool:
+    def latest_is_unchanged(self, db: Connection) -> bool:
         """Return whether the latest versions that the plan relied on are still the latest."""
         current = Placement(db)
         return all(current.latest(owner) == name for owner, name in self._latest.items())
 
     def recheck(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """Return a reason to skip every row if the latest version has changed since the plan, else none."""
-        if self.still_holds(db):
+        if self.latest_is_unchanged(db):
             return {}
         return {row.id: "another version became the latest after the plan was made" for row in rows}
 
@@ -175,7 +175,7 @@ class Placement:
         old: list[str] = []
         unregistered: list[str] = []
         for owner, version in dict.fromkeys(placed):
-            takers: Sequence[str | None] = self.rivals(owner)
+            takers: Sequence[str | None] = self.competing_apps(owner)
             latest = {self.latest(each) for each in takers or [owner]} - {None}
             if version is not None and version not in latest:
                 (old if latest else unregistered).append(version)

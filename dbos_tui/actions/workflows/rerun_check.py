@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from dbos_tui.actions.declaration import Param, Request
+from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.histories import step_counts
@@ -24,7 +24,7 @@ from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.hazards.rerun_facts import read_rerun_facts, read_state_changes
 from dbos_tui.reads.hazards.restart_points import RestartPointReader
 
-HARMLESS = Param(
+HARMLESS = ActionParam(
     "harmless",
     "Harmless steps",
     "a step that undoes nothing, such as an alert; may be repeated",
@@ -32,7 +32,7 @@ HARMLESS = Param(
     "STEP",
     lifts_hazard=True,
 )
-EXECUTOR_GONE = Param(
+EXECUTOR_GONE = ActionParam(
     "executor-gone", "Executor is gone", "confirm that no process is running it", bool, lifts_hazard=True
 )
 

@@ -8,10 +8,10 @@ from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.db.queries.steps.by_version import MOST_STEPS, SEARCHED_ROWS
 from dbos_tui.diagnosis.hazards.rerun_facts import RerunFacts
 from dbos_tui.diagnosis.restart.cancelled_run import OldRunState
-from dbos_tui.diagnosis.restart.first_step import Basis
+from dbos_tui.diagnosis.restart.first_step import RestartReason
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
-from dbos_tui.model.version_fit import Doubt, Fit, Replay
-from dbos_tui.model.words import count_of, listed, sampled
+from dbos_tui.model.version_fit import Replay, UnknownFitReason, VersionFit
+from dbos_tui.model.words import count_of, listed, listed_briefly
 from dbos_tui.sdk.built_in_steps import RECEIVE
 
 MOST_WARNINGS = 4
@@ -46,9 +46,9 @@ def _concern(facts: RerunFacts) -> str | None:
     point = facts.rerun.point
     if facts.old_run and facts.old_run.state is OldRunState.IN_STEP:
         return _DISCARDED
-    if point.restart.basis is Basis.OPEN_FAILURE and point.restart.keeps_settled:
+    if point.restart.basis is RestartReason.OPEN_FAILURE and point.restart.keeps_settled:
         return _KEEPS_SETTLED
-    if point.restart.basis is not Basis.BODY or point.children.awaited:
+    if point.restart.basis is not RestartReason.BODY or point.children.awaited:
         return None
     last = next((step.name for step in reversed(point.steps.all) if point.steps.had_effect(step)), None)
     return _AFTER_RECEIVE if last == RECEIVE else _IN_BODY
@@ -62,23 +62,23 @@ def note_unread_messages(
     if kept := {each: count for each, count in unread.items() if same_id or each not in doubtful}:
         draft.facts.append(("Messages", f"keeps {sum(kept.values()):,} unread: {listed(list(kept), 3)}"))
     if doubtful:
-        messages, where = count_of(sum(doubtful.values()), "unread message"), sampled(list(doubtful))
+        messages, where = count_of(sum(doubtful.values()), "unread message"), listed_briefly(list(doubtful))
         fate = f"Keeps {messages}" if same_id else f"Leaves {messages} behind"
         draft.warnings.append(f"{fate}, which a step that runs again may send anew: {where}.")
 
 
-def why_it_may_not_fit(fit: Fit, facts: RerunFacts) -> str:
+def why_it_may_not_fit(fit: VersionFit, facts: RerunFacts) -> str:
     """Return why a workflow's steps differ from its new version's, or cannot be compared with them."""
     name, version = facts.rerun.workflow.name, facts.rerun.version
     if found := fit.difference:
         runs = f"{count_of(found.runs, 'run')} on {version} {'has' if found.runs == 1 else 'have'}"
         evidence = f"step {found.function_id} is {found.recorded}, where {runs} {listed(found.instead, 3)}"
         return f"{evidence}, which may be a branch" if fit.doubt else evidence
-    if fit.doubt is Doubt.NO_RUNS:
+    if fit.doubt is UnknownFitReason.NO_RUNS:
         return f"{version} has no run of {name} among the newest {SEARCHED_ROWS:,} workflows"
-    if fit.doubt is Doubt.TOO_LONG:
+    if fit.doubt is UnknownFitReason.TOO_LONG:
         return f"only the first {MOST_STEPS:,} steps were compared"
-    if fit.doubt is Doubt.UNREADABLE:
+    if fit.doubt is UnknownFitReason.UNREADABLE:
         return "this role cannot read steps"
     return f"no run of {name} on {version} has gone as far the same way"
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from dbos_tui.actions.declaration import Plan, Request
-from dbos_tui.actions.draft import Draft, text_of
-from dbos_tui.actions.workflows.checked_batches import Change, Recheck, on_workflow
+from dbos_tui.actions.draft import Draft, option_text
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite, Recheck, on_workflow
 from dbos_tui.actions.workflows.placement import APP_VERSION
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS, after_short_waits
 from dbos_tui.actions.workflows.rerun_notes import notes_on_reruns, notes_on_unknown_fit, why_it_may_not_fit
@@ -20,9 +20,9 @@ from dbos_tui.actions.workflows.resume_choice import (
 )
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.hazards.recorded_steps import outdated_reads
+from dbos_tui.db.queries.hazards.recorded_steps import outdated_child_results
 from dbos_tui.db.writes.deletions import delete_steps
-from dbos_tui.db.writes.statuses import enqueue_again, forget_outcomes, hand_back, set_columns
+from dbos_tui.db.writes.statuses import delete_outcomes, enqueue_again, set_columns, undo_cancel
 from dbos_tui.diagnosis.hazards.rerun_facts import RerunFacts
 from dbos_tui.diagnosis.restart.cancelled_run import NOTICES_WITHIN
 from dbos_tui.model import status
@@ -30,12 +30,12 @@ from dbos_tui.model.cancel_marks import ended_despite_cancel
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.results import Result
 from dbos_tui.model.version_fit import Replay
-from dbos_tui.model.words import sampled
+from dbos_tui.model.words import listed_briefly
 from dbos_tui.model.workflow import Workflow
 
 
 def _plan(db: Connection, request: Request) -> Plan:
-    if request.options.get(ONLY_MATCHING.name) and not text_of(request, APP_VERSION.name):
+    if request.options.get(ONLY_MATCHING.name) and not option_text(request, APP_VERSION.name):
         raise UsageError("--only-matching needs --app-version, the version to compare with")
     choice = after_short_waits(partial(choose_resumes, db, request))
     selection, placement, taken = choice.selection, choice.placement, choice.selection.taken
@@ -55,7 +55,7 @@ def _plan(db: Connection, request: Request) -> Plan:
         placement.recheck,
         partial(_about_to_wake, choice.check.facts),
     ]
-    change = Change(taken, partial(_write, choice), rechecks, goes_with, moves_payloads=False)
+    change = CheckedWrite(taken, partial(_write, choice), rechecks, goes_with, moves_payloads=False)
     plan = draft.plan(selection.results(), change.batches, choice.objection)
     return _with_verdicts(replace(plan, excused=frozenset(choice.not_matching)), choice.check.facts)
 
@@ -66,13 +66,13 @@ def _describe(db: Connection, request: Request, draft: Draft, choice: ResumeChoi
     if len(taken) > 1:
         draft.facts.insert(0, ("Status", tally_of(each.status for each in taken)))
     stopped = [each.id for each in taken if not each.is_active]
-    reads = outdated_reads(db, stopped, resumed=set(stopped))
+    reads = outdated_child_results(db, stopped, resumed=set(stopped))
     asleep = [each.rerun.workflow for each in reruns if each.is_handed_back]
     lines = {
         "With children": ids_of([each for each in taken if each.id not in asked_for]),
         "Keeps its delay": ids_of([each for each in taken if _is_delayed(each, db.now())]),
         "Handed back": asleep and f"to the process that is still asleep in it: {ids_of(asleep)}",
-        "Forgets": reads and f"that it found its child cancelled: {sampled(list(dict(reads)))}",
+        "Forgets": reads and f"that it found its child cancelled: {listed_briefly(list(dict(reads)))}",
     }
     draft.facts += [(label, text) for label, text in lines.items() if text]
     draft.warnings += notes_on_reruns(draft, reruns)
@@ -86,7 +86,7 @@ def _describe(db: Connection, request: Request, draft: Draft, choice: ResumeChoi
             "If that process has stopped, it goes on only when its executor starts again,"
             " or is resumed with --executor-gone."
         )
-    if failed := [parent for parent in choice.selection.parents_left(db) if parent.status == status.ERROR]:
+    if failed := [parent for parent in choice.selection.parents_outside(db) if parent.status == status.ERROR]:
         draft.warnings.append(f"A failed parent stays failed until it is retried: {ids_of(failed)}.")
 
 
@@ -113,8 +113,8 @@ def _about_to_wake(
 
 def _write(choice: ResumeChoice, db: Connection, rows: Sequence[Workflow]) -> None:
     handed_back = {row.id for row in rows if choice.check.facts[row.id].is_handed_back}
-    hand_back(db, list(handed_back))
-    forget_outcomes(db, [row.id for row in rows if ended_despite_cancel(row)])
+    undo_cancel(db, list(handed_back))
+    delete_outcomes(db, [row.id for row in rows if ended_despite_cancel(row)])
     alike, now = defaultdict(list), db.now()
     for row in (row for row in rows if row.id not in handed_back):
         alike[choice.versions[row.id], row.status == status.DELAYED, _is_delayed(row, now)].append(row.id)
@@ -123,7 +123,7 @@ def _write(choice: ResumeChoice, db: Connection, rows: Sequence[Workflow]) -> No
         (set_columns if is_delayed else enqueue_again)(db, ids, values)
     if moved := [row.id for row in rows if choice.placed(row).queue != row.queue]:
         set_columns(db, moved, {"queue_name": choice.asked_queue})
-    delete_steps(db, outdated_reads(db, [row.id for row in rows if not row.is_active]))
+    delete_steps(db, outdated_child_results(db, [row.id for row in rows if not row.is_active]))
 
 
 def _with_verdicts(plan: Plan, facts: Mapping[str, RerunFacts]) -> Plan:

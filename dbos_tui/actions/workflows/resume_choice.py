@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import Param, Request
-from dbos_tui.actions.draft import text_of
+from dbos_tui.actions.declaration import ActionParam, Request
+from dbos_tui.actions.draft import option_text
 from dbos_tui.actions.workflows.awaited_children import awaited_children
 from dbos_tui.actions.workflows.families import NeededChild, choose_families
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
 from dbos_tui.actions.workflows.rerun_notes import why_it_may_not_fit
-from dbos_tui.actions.workflows.selection import Selection
+from dbos_tui.actions.workflows.selection import WorkflowSelection
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.hazards.recorded_steps import stopped_by_cancel
 from dbos_tui.diagnosis.restart.first_step import restart_of_unfinished
@@ -22,11 +22,11 @@ from dbos_tui.model.results import Skip
 from dbos_tui.model.version_fit import Replay
 from dbos_tui.model.workflow import Workflow
 
-ONLY_MATCHING = Param(
+ONLY_MATCHING = ActionParam(
     "only-matching", "Only matching", "skip those whose steps are not seen to match the new version's", bool
 )
-QUEUE = Param("queue", "Queue", "the queue to move it to (default: its own)", metavar="Q")
-WITHOUT_CHILDREN = Param(
+QUEUE = ActionParam("queue", "Queue", "the queue to move it to (default: its own)", metavar="Q")
+WITHOUT_CHILDREN = ActionParam(
     "without-children", "Without children", "leave the cancelled children that it awaits", bool
 )
 
@@ -42,9 +42,9 @@ class ResumeChoice:
     def __init__(self, db: Connection, request: Request) -> None:
         self._db, self._request = db, request
         self._asked_for = frozenset(request.targets)
-        self.asked_version = text_of(request, APP_VERSION.name)
-        self.asked_queue = text_of(request, QUEUE.name)
-        self.selection, self.placement = Selection(db, request), Placement(db)
+        self.asked_version = option_text(request, APP_VERSION.name)
+        self.asked_queue = option_text(request, QUEUE.name)
+        self.selection, self.placement = WorkflowSelection(db, request), Placement(db)
         self.check = RerunCheck(db, request, Operation.RESUME)
         self.versions: dict[str, str | None] = {}
         self.needs: dict[str, list[NeededChild]] = defaultdict(list)
@@ -166,7 +166,7 @@ class ResumeChoice:
 
     def _read_facts(self, workflows: Sequence[Workflow]) -> None:
         check = self.check
-        points = check.points.elsewhere(
+        points = check.points.at_chosen_steps(
             workflows, lambda each: restart_of_unfinished(each.steps), with_children=False
         )
         check.read(

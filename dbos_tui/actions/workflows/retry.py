@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import Param, Plan, Request
-from dbos_tui.actions.draft import Draft, text_of
+from dbos_tui.actions.declaration import ActionParam, Plan, Request
+from dbos_tui.actions.draft import Draft, option_text
 from dbos_tui.actions.workflows.checked_batches import on_workflow
 from dbos_tui.actions.workflows.families import with_needed_children
 from dbos_tui.actions.workflows.fork import FORK_NEEDS
@@ -18,15 +18,15 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.relatives import records_forks
 from dbos_tui.db.writes.forks import FORK_TABLES
 from dbos_tui.db.writes.rewinds import REWIND_INSERTS_INTO, REWIND_NEEDS
-from dbos_tui.diagnosis.restart.first_step import Basis
+from dbos_tui.diagnosis.restart.first_step import RestartReason
 from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model.results import Outcome
-from dbos_tui.model.words import count_of, sampled
+from dbos_tui.model.words import count_of, listed_briefly
 
-_REWIND = Param("rewind", "Rewind", "run each again under its own ID, in place of forking it", bool)
-_AGAIN = Param("again", "Failed forks too", "retry forks that have themselves failed", bool)
-_TRY_ONE = Param("try-one", "Try one first", "retry only one, to see whether it works now", bool)
+_REWIND = ActionParam("rewind", "Rewind", "run each again under its own ID, in place of forking it", bool)
+_AGAIN = ActionParam("again", "Failed forks too", "retry forks that have themselves failed", bool)
+_TRY_ONE = ActionParam("try-one", "Try one first", "retry only one, to see whether it works now", bool)
 
 
 def _start_in_words(point: RestartPoint) -> str:
@@ -36,8 +36,8 @@ def _start_in_words(point: RestartPoint) -> str:
         return f"at step {restart.cut.start}, its last failure"
     if restart.at:
         notes = {
-            Basis.MISMATCH: ", where the code diverges",
-            Basis.RETURNED_ERROR: ", which returned the error",
+            RestartReason.MISMATCH: ", where the code diverges",
+            RestartReason.RETURNED_ERROR: ", which returned the error",
         }
         return f"at step {restart.at.function_id} {restart.at.name}{notes.get(restart.basis, '')}"
     if point.children.awaited:
@@ -97,7 +97,7 @@ def _describe(db: Connection, retries: Retries, draft: Draft) -> None:
         total = count_of(sum(span.total for span in repeats.values()), "effect")
         which = tally_of(map(str, repeats.values()))
         draft.warnings.append(
-            f"Work that was done may be done twice: {sampled(list(repeats))}."
+            f"Work that was done may be done twice: {listed_briefly(list(repeats))}."
             f" {total} will run again if reached: {which}."
         )
     note_unread_messages(draft, retries.unread, choice.points, same_id=retries.rewinding)
@@ -117,7 +117,7 @@ def _plan(db: Connection, request: Request) -> Plan:
     rewinding = bool(request.options.get(_REWIND.name))
     if rewinding and (lacking := db.schema.lacks(*REWIND_NEEDS)):
         return Plan(RETRY.title, (), tuple, objection=f"--rewind cannot be used: {lacking}")
-    step = text_of(request, STEP.name)
+    step = option_text(request, STEP.name)
     options = RetryOptions(step, bool(request.options.get(_AGAIN.name)), rewinding)
     choice = after_short_waits(lambda: (found := choose_retries(db, request, options), found.check))
     held = _hold_back(choice) if request.options.get(_TRY_ONE.name) else set()
@@ -132,7 +132,9 @@ def _plan(db: Connection, request: Request) -> Plan:
         else result
         for result in choice.selection.results()
     ]
-    objection = f"there is no step '{step}' in {sampled(list(choice.points))}" if choice.lacks_step else None
+    objection = (
+        f"there is no step '{step}' in {listed_briefly(list(choice.points))}" if choice.lacks_step else None
+    )
     return replace(
         draft.plan(results, retries.change().batches, objection),
         inserts_into=_inserts_into(retries),

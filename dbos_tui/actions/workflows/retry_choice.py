@@ -10,18 +10,18 @@ from dbos_tui.actions.declaration import Request
 from dbos_tui.actions.workflows.families import NeededChild, Needs, choose_families
 from dbos_tui.actions.workflows.placement import Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
-from dbos_tui.actions.workflows.selection import Selection
+from dbos_tui.actions.workflows.selection import WorkflowSelection
 from dbos_tui.actions.workflows.start_step import recorded_step, restart_without_choice
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.relatives import is_fork
-from dbos_tui.diagnosis.restart.first_step import Basis, Restart, restart_at
+from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, restart_at
 from dbos_tui.diagnosis.restart.fork_graph import ForkGraph, succeeded_or_active
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.cancel_marks import ended_despite_cancel
 from dbos_tui.model.hazards import Hazard
-from dbos_tui.model.restart import Span
+from dbos_tui.model.restart import StepSummary
 from dbos_tui.model.results import Skip
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.outcomes import Ending
@@ -51,7 +51,7 @@ class AwaitedChild(NamedTuple):
 class RetryChoice:
     """The outcome of `choose_retries`. The mappings are by workflow ID."""
 
-    selection: Selection
+    selection: WorkflowSelection
     check: RerunCheck
     placement: Placement
     points: Mapping[str, RestartPoint]
@@ -63,7 +63,7 @@ class RetryChoice:
 
 def choose_retries(db: Connection, request: Request, options: RetryOptions) -> RetryChoice:
     """Choose what to retry: the eligible targets, then their failed children, then those free of hazards."""
-    selection, placement = Selection(db, request), Placement(db)
+    selection, placement = WorkflowSelection(db, request), Placement(db)
     check = RerunCheck(db, request, Operation.REWIND if options.rewinding else Operation.FORK)
     replaced = _keep_eligible(db, request, selection, check.graph, again=options.again)
     asked = selection.taken
@@ -88,7 +88,7 @@ def choose_retries(db: Connection, request: Request, options: RetryOptions) -> R
 
 
 def _keep_eligible(
-    db: Connection, request: Request, selection: Selection, graph: ForkGraph, *, again: bool
+    db: Connection, request: Request, selection: WorkflowSelection, graph: ForkGraph, *, again: bool
 ) -> frozenset[str]:
     """Skip the selected workflows that did not fail, or that were already retried.
 
@@ -153,7 +153,7 @@ class _PointFinder:
 
     def _owner_and_version(self, workflow: Workflow) -> tuple[str | None, str | None]:
         if workflow.id not in self._placed:
-            self._placed[workflow.id] = self._placement.home_of_fork(workflow, self._scope)
+            self._placed[workflow.id] = self._placement.fork_owner_and_version(workflow, self._scope)
         return self._placed[workflow.id]
 
     def queue_hazards(self, workflow: Workflow) -> list[Hazard]:
@@ -193,7 +193,7 @@ class _PointFinder:
 
     def _read(self, workflows: Sequence[Workflow], choose: Callable[[Ending], Restart]) -> list[RestartPoint]:
         """Find and store these workflows' restart points, and return those that have no obstacle."""
-        found = self._check.points.elsewhere(workflows, choose, with_children=True)
+        found = self._check.points.at_chosen_steps(workflows, choose, with_children=True)
         self.points |= found
         for each, point in found.items():
             if each not in self.obstacles and (reason := _why_it_would_fail_again(point)):
@@ -206,7 +206,7 @@ class _PointFinder:
     def _at_chosen_step(self, ending: Ending) -> Restart:
         typed = self._options.step or ""
         if step := recorded_step(self._db, self._check.points, ending, typed):
-            return restart_at(Basis.CHOSEN, ending.steps, step, ending.restart)
+            return restart_at(RestartReason.CHOSEN, ending.steps, step, ending.restart)
         self.obstacles[ending.workflow.id] = Skip(NO_SUCH_STEP, typed)
         return ending.restart
 
@@ -214,9 +214,11 @@ class _PointFinder:
 def _why_it_would_fail_again(point: RestartPoint) -> str | None:
     """Return why a retry from this point would read the same failed or missing workflow again, or None."""
     links, steps = point.children, point.steps
-    if starts := [step for step in point.mentions.fixed if steps.starts_child(step) or steps.matters(step)]:
+    if starts := [
+        step for step in point.mentions.fixed if steps.starts_child(step) or steps.may_have_effect(step)
+    ]:
         rule = "a kept step may name a failed child, in a format that cannot be rewritten"
-        return Skip(rule, f"step {Span.of(starts)}")
+        return Skip(rule, f"step {StepSummary.of(starts)}")
     for child_id, child in links.read_again.items():
         if child_id in links.started_at and not point.restart.cut.keeps(links.started_at[child_id]):
             continue
@@ -242,7 +244,7 @@ def _needed_by(point: RestartPoint, children: Sequence[AwaitedChild]) -> list[Ne
     ]
 
 
-def _skip_children_started_afresh(selection: Selection, points: Mapping[str, RestartPoint]) -> None:
+def _skip_children_started_afresh(selection: WorkflowSelection, points: Mapping[str, RestartPoint]) -> None:
     """Skip each selected child that its parent's fork will start anew, which would do its work twice."""
     reasons = {
         child: Skip("the retry of its parent starts it again", parent.id)

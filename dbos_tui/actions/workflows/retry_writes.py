@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from dbos_tui.actions.declaration import Request
-from dbos_tui.actions.workflows.checked_batches import Change
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite
 from dbos_tui.actions.workflows.placement import queue_of
 from dbos_tui.actions.workflows.retry_choice import RetryChoice
 from dbos_tui.db.connection import Connection
@@ -31,7 +31,7 @@ class Retries:
         parent_of = {child.run.id: new for old, new in ids.items() for child in choice.awaits.get(old, ())}
         self.forks: dict[str, Fork] = {}
         for each in self.taken:
-            owner, version = choice.placement.home_of_fork(each, request.scope)
+            owner, version = choice.placement.fork_owner_and_version(each, request.scope)
             point = choice.points[each.id]
             self.forks[each.id] = Fork(
                 each.id,
@@ -44,7 +44,7 @@ class Retries:
                 takes_unread=each.id in self.unread and not point.may_send_again,
             )
 
-    def change(self) -> Change:
+    def change(self) -> CheckedWrite:
         """Return the checked write that makes the retries, with each family in one transaction."""
         family = defaultdict(list)
         for parent in self.forks:
@@ -54,7 +54,7 @@ class Retries:
                     family[child.run.id].append(parent)
         rechecks = [self.choice.check.recheck, self._reused_runs_exist, self.choice.placement.recheck]
         landed = None if self.rewinding else self._forks_exist
-        return Change(self.taken, self._write, rechecks, family, landed=landed)
+        return CheckedWrite(self.taken, self._write, rechecks, family, landed=landed)
 
     def _reused_runs_exist(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """Return a reason to skip each parent that would read an earlier retry of its child which is now

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
-from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite, on_workflow
 from dbos_tui.actions.workflows.placement import Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS
 from dbos_tui.actions.workflows.rerun_notes import note_unread_messages
@@ -62,7 +62,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         rewind_workflows(db, [Rewind(workflow.id, cut, workflow.version)])
 
     return draft.plan(
-        [Result(workflow.id, Outcome.PLANNED)], Change([workflow], write, [check.recheck]).batches
+        [Result(workflow.id, Outcome.PLANNED)], CheckedWrite([workflow], write, [check.recheck]).batches
     )
 
 

@@ -10,13 +10,15 @@ from dbos_tui.db.queries.hazards.recorded_steps import LaterStep, later_steps, l
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.model import status
-from dbos_tui.model.restart import Cut
-from dbos_tui.model.words import count_of, sampled
+from dbos_tui.model.restart import KeptSteps
+from dbos_tui.model.words import count_of, listed_briefly
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.sdk.steps import Kind, kind_of
+from dbos_tui.sdk.steps import StepKind, kind_of
 
 
-def rewind_warnings(db: Connection, workflows: Sequence[Workflow], cuts: Mapping[str, Cut]) -> list[str]:
+def rewind_warnings(
+    db: Connection, workflows: Sequence[Workflow], cuts: Mapping[str, KeptSteps]
+) -> list[str]:
     """Return the warnings for rewinding these workflows. `cuts` has the steps that each keeps, by ID."""
     starts = {each: cut.start for each, cut in cuts.items()}
     dropped = [s for s in later_steps(db, starts) if not cuts[s.workflow_id].keeps(s.step.function_id)]
@@ -24,24 +26,26 @@ def rewind_warnings(db: Connection, workflows: Sequence[Workflow], cuts: Mapping
     warnings = [*_on_transactions(db, workflows, dropped), *_on_children(db, starts, dropped)]
     if values:
         total = count_of(sum(each.total for each in values), "stream value")
-        keys = sampled(list(dict.fromkeys(each.key for each in values)))
+        keys = listed_briefly(list(dict.fromkeys(each.key for each in values)))
         warnings.append(f"{total} will stay and be written again, so readers get both: {keys}.")
     return warnings
 
 
 def _on_children(db: Connection, rewound: Container[str], dropped: Sequence[LaterStep]) -> list[str]:
     """Return warnings for the children that dropped steps started, which are reused and not run again."""
-    started = (each.step.child_id for each in dropped if kind_of(each.step, None) is Kind.CHILD_START)
+    started = (each.step.child_id for each in dropped if kind_of(each.step, None) is StepKind.CHILD_START)
     ids = [child for child in dict.fromkeys(started) if child and child not in rewound]
     existing = workflows_by_id(db, ids)
     if not (reused := [child for child in ids if child in existing]):
         return []
     lines = [
-        f"A child started under the same ID is reused with its result, not run again: {sampled(reused)}."
+        f"A child started under the same ID is reused with its result, not run again: "
+        f"{listed_briefly(reused)}."
     ]
     if failed := [child for child in reused if not succeeded_or_active(existing[child])]:
         lines.append(
-            f"A reused child that failed gives its error again; a fork would not reuse it: {sampled(failed)}."
+            f"A reused child that failed gives its error again; a fork would not reuse it: "
+            f"{listed_briefly(failed)}."
         )
     return lines
 
@@ -54,7 +58,7 @@ def _on_transactions(
     The tables do not tell such a transaction from another step, so any dropped step may be one.
     """
     cleared = {each.id for each in workflows if _cleared_its_checkpoints(db, each)}
-    work = [each for each in dropped if kind_of(each.step, None) is Kind.WORK]
+    work = [each for each in dropped if kind_of(each.step, None) is StepKind.WORK]
     warnings = []
     if any(each.workflow_id in cleared and not each.failed for each in work):
         warnings.append("A datasource transaction that committed can run again, like any other step.")

@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from dbos_tui.actions.declaration import Param, Request
+from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows.by_id import offer_of_ids, workflows_by_id
+from dbos_tui.db.queries.workflows.by_id import suggest_ids, workflows_by_id
 from dbos_tui.db.queries.workflows.relatives import children_of, parents_of
 from dbos_tui.model.hazards import Hazard, blocking
 from dbos_tui.model.results import Outcome, Result, skip_for
-from dbos_tui.model.words import count_of, listed, sampled
+from dbos_tui.model.words import count_of, listed, listed_briefly
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.languages import SDKS, sdk_that_wrote
 
 SAMPLE = 3
-CHILDREN = Param("children", "With children", "include its children, and theirs", bool)
+CHILDREN = ActionParam("children", "With children", "include its children, and theirs", bool)
 
 
-class Selection:
+class WorkflowSelection:
     """The workflows of a request and those added to it, each either taken or skipped with a reason.
 
     A reason with details is a `Skip`, so that a plan can group the reasons of one kind.
@@ -29,7 +29,7 @@ class Selection:
         found = workflows_by_id(db, request.targets)
         self.found = {target: found[target] for target in request.targets if target in found}
         missing = [target for target in request.targets if target not in found and request.named]
-        self._id_hints = {target: offer_of_ids(db, target) for target in missing[:SAMPLE]}
+        self._id_hints = {target: suggest_ids(db, target) for target in missing[:SAMPLE]}
         self.parent_of: dict[str, str] = {}  # of those that `add_descendants` reached
         self._reasons: dict[str, str] = {}
         self._hazards: dict[str, tuple[Hazard, ...]] = {}
@@ -116,7 +116,7 @@ class Selection:
         }
         return {parent: children for parent, children in outside.items() if children}
 
-    def parents_left(self, db: Connection) -> list[Workflow]:
+    def parents_outside(self, db: Connection) -> list[Workflow]:
         """Return the parents of the taken workflows that are not taken themselves."""
         taken = self.taken
         inside = {each.id for each in taken}
@@ -130,7 +130,7 @@ def likely_sdk(workflow: Workflow) -> Sdk:
 
 def ids_of(workflows: Sequence[Workflow]) -> str:
     """Return the first few of these workflows' IDs as text."""
-    return sampled([workflow.id for workflow in workflows])
+    return listed_briefly([workflow.id for workflow in workflows])
 
 
 def tally_of(values: Iterable[str], most: int = SAMPLE) -> str:

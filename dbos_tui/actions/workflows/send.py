@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import partial
 
 from dbos_tui import payloads
-from dbos_tui.actions.declaration import Param, Plan, Request
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
-from dbos_tui.actions.sdk_detection import evidence_on, sdks_of_closest
-from dbos_tui.actions.workflows.checked_batches import Change, on_workflow
+from dbos_tui.actions.declaration import ActionParam, Plan, Request
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
+from dbos_tui.actions.sdk_detection import sdk_evidence_for, sdks_of_closest
+from dbos_tui.actions.workflows.checked_batches import CheckedWrite, on_workflow
 from dbos_tui.actions.workflows.rewind import messages_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.db.connection import Connection
@@ -43,9 +43,11 @@ LONGEST_TOPIC = 500  # it is part of an index, whose entries Postgres limits
 READ_WAIT_SECONDS = 2.0
 _READ_POLL_SECONDS = 0.05
 
-_MESSAGE = Param("message", "Message", "the message, as JSON", metavar="JSON", positional=True, required=True)
-_TOPIC = Param("topic", "Topic", "the topic that it receives on (default: none)", metavar="T")
-_CLASS = Param("class", "Class", "for a Java workflow, the class that it expects", metavar="NAME")
+_MESSAGE = ActionParam(
+    "message", "Message", "the message, as JSON", metavar="JSON", positional=True, required=True
+)
+_TOPIC = ActionParam("topic", "Topic", "the topic that it receives on (default: none)", metavar="T")
+_CLASS = ActionParam("class", "Class", "for a Java workflow, the class that it expects", metavar="NAME")
 _STRING_OR_SPACE = re.compile(r'("(?:[^"\\]++|\\.)*+")|\s+')
 
 
@@ -74,7 +76,7 @@ def _receiver(db: Connection, workflow: Workflow, class_name: str | None) -> Sdk
     """Return the receiving workflow's SDK, or None if unclear. Object if that SDK has no use for
     `--class`.
     """
-    sdks = sdks_of_closest(db, evidence_on(db, workflow))
+    sdks = sdks_of_closest(db, sdk_evidence_for(db, workflow))
     if class_name is None:
         return sdks[0] if len(sdks) == 1 else None
     if casting := next((sdk for sdk in sdks or SDKS if sdk.messages.with_classes), None):
@@ -174,9 +176,9 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     workflow = get_workflow(db, request.targets[0])
     awaited = awaited_answer(db, workflow)
     usual_topic = awaited.topic if awaited else None
-    topic = text_of(request, _TOPIC.name) or usual_topic
+    topic = option_text(request, _TOPIC.name) or usual_topic
     draft.headline = f"Send a message to {workflow.id} ({workflow.name}, {workflow.status})"
-    class_name = text_of(request, _CLASS.name)
+    class_name = option_text(request, _CLASS.name)
     sdk = _receiver(db, workflow, class_name)
     tag = _format_for(db, workflow, sdk)
     seen = {usual_topic: True} if usual_topic else topics_seen(db, workflow)  # each such wait has its own
@@ -186,7 +188,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     _describe(db, draft, workflow, topic, seen)
     if custom := _custom_serializer(db, workflow):
         draft.check(plain_text("message", custom))
-    typed = _checked_json(text_of(request, _MESSAGE.name))
+    typed = _checked_json(option_text(request, _MESSAGE.name))
     text = _encoded(draft, typed, tag, sdk, class_name)
     draft.check_not_masked(typed, "the message")
     draft.check(*message_hazards(workflow, awaited, topic, json.loads(typed)))
@@ -201,7 +203,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
         deletes_when_read = not db.schema.has("notifications", "consumed")
         return deletes_when_read or message_was_read(db, message_id) is not None
 
-    change = Change(
+    change = CheckedWrite(
         [workflow],
         lambda db, _: send_message(db, message_id, workflow.id, topic, text, tag),
         why_changed=_why_changed,

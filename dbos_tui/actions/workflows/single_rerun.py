@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dbos_tui.actions.declaration import Request
-from dbos_tui.actions.draft import Draft, text_of
+from dbos_tui.actions.draft import Draft, option_text
 from dbos_tui.actions.workflows.rerun_check import RerunCheck, after_short_waits
 from dbos_tui.actions.workflows.rerun_notes import notes_on_reruns
 from dbos_tui.actions.workflows.start_step import (
@@ -18,13 +18,13 @@ from dbos_tui.actions.workflows.start_step import (
 )
 from dbos_tui.db.connection import Connection
 from dbos_tui.diagnosis.hazards.other_actions import awaits_stopped_child, unknown_step
-from dbos_tui.diagnosis.restart.first_step import Basis, Restart, Steps
+from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, StepHistory
 from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.frameworks.declaration import Operation
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard
-from dbos_tui.model.restart import Checkpoint, Span
+from dbos_tui.model.restart import Checkpoint, StepSummary
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.outcomes import Ending
 
@@ -42,18 +42,18 @@ class SingleRerun(NamedTuple):
 def check_single_rerun(db: Connection, request: Request, draft: Draft, asked: SingleRerun) -> RerunCheck:
     """Choose where the workflow restarts, add that with its hazards to the draft, and return the check."""
     workflow_id = asked.workflow.id
-    typed = None if asked.supplied else text_of(request, STEP.name)
+    typed = None if asked.supplied else option_text(request, STEP.name)
 
     def read() -> tuple[RerunCheck, RerunCheck]:
         check = RerunCheck(db, request, Operation.REWIND if asked.same_id else Operation.FORK)
 
         def choose(ending: Ending) -> Restart:
-            check.points.make_whole(ending, 0)
+            check.points.read_steps_from(ending, 0)
             default = _default_restart(ending, asked)
             draft.defaults[STEP.name] = str(_first_to_run(default, ending.steps, asked))
             return restart_from(chosen_start(db, check.points, ending, typed), ending) if typed else default
 
-        point = check.points.elsewhere([asked.workflow], choose, with_children=False)[workflow_id]
+        point = check.points.at_chosen_steps([asked.workflow], choose, with_children=False)[workflow_id]
         is_chosen = bool(typed or asked.supplied)
         check.read(
             [
@@ -84,7 +84,7 @@ def _default_restart(ending: Ending, asked: SingleRerun) -> Restart:
     return restart_without_choice(ending, asked.version)
 
 
-def _first_to_run(restart: Restart, steps: Steps, asked: SingleRerun) -> int:
+def _first_to_run(restart: Restart, steps: StepHistory, asked: SingleRerun) -> int:
     """Return the number of the first step that will run, as the plan shows it."""
     return (
         restart.cut.start + 1
@@ -119,16 +119,16 @@ def _describe(draft: Draft, point: RestartPoint, asked: SingleRerun) -> None:
     given = [words for words, is_given in (("input", asked.has_new_input), ("result", supplied)) if is_given]
     draft.headline = f"{'Rewind' if asked.same_id else 'Fork'} {point.workflow.id} {place}"
     draft.headline += f", with a new {' and '.join(given)}" if given else ""
-    draft.facts.append(("Keeps", str(Span.of(kept))))
-    draft.facts.append(("Discards" if asked.same_id else "Runs again", str(Span.of(dropped))))
+    draft.facts.append(("Keeps", str(StepSummary.of(kept))))
+    draft.facts.append(("Discards" if asked.same_id else "Runs again", str(StepSummary.of(dropped))))
     draft.logged[STEP.name] = start
     if asked.has_new_input and kept:
-        draft.warnings.append(f"Kept, with results that came from the old input: {Span.of(kept)}.")
+        draft.warnings.append(f"Kept, with results that came from the old input: {StepSummary.of(kept)}.")
     if repeated := [
         step for step in dropped if steps.had_effect(step) and not (asked.same_id and step.child_id)
     ]:
-        draft.warnings.append(f"Succeeded, and will run again: {Span.of(repeated)}.")
-    if restart.basis is Basis.CHOSEN and (cause := _kept_cause(point)):
+        draft.warnings.append(f"Succeeded, and will run again: {StepSummary.of(repeated)}.")
+    if restart.basis is RestartReason.CHOSEN and (cause := _kept_cause(point)):
         draft.warnings.append(f"{cause} is kept, so it will fail in the same way.")
 
 

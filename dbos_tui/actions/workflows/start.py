@@ -3,13 +3,13 @@
 import uuid
 from typing import NamedTuple
 
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
-from dbos_tui.actions.draft import Draft, Objection, drafted, text_of
+from dbos_tui.actions.declaration import Action, ActionParam, Plan, Request, Subject
+from dbos_tui.actions.draft import Draft, Objection, drafted, option_text
 from dbos_tui.actions.sdk_detection import owned_by, sdk_of_workflow, sdks_of, sdks_without_owners
 from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.actions.workflows.placement import APP_VERSION, LATEST, Placement, queue_of
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.schedules.runs import recent_specimens
+from dbos_tui.db.queries.schedules.runs import recent_example_runs
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.earlier_runs import EarlierRun, earlier_runs
 from dbos_tui.db.writes.starts import START_TABLES, NewWorkflow, insert_workflow
@@ -30,11 +30,11 @@ from dbos_tui.sdk.declaration import Sdk
 _NAME, _NONE = "NAME", "none"
 LONGEST_TEXT = 500  # these are parts of indexes, whose entries Postgres limits
 
-_ID = Param("id", "ID", "the new workflow's ID (default: a new UUID)", metavar="ID")
-_QUEUE = Param("queue", "Queue", "the queue to run it on (default: the earlier run's)", metavar="Q")
-_PARTITION = Param("partition-key", "Partition", "its key in a partitioned queue", metavar="KEY")
-_OWNER = Param("owner", "Owner", "the application to run it, if several have this name", metavar="APP")
-_CLASS = Param("class", "Class", "its class, if several have this name; CLASS/NAME for an instance")
+_ID = ActionParam("id", "ID", "the new workflow's ID (default: a new UUID)", metavar="ID")
+_QUEUE = ActionParam("queue", "Queue", "the queue to run it on (default: the earlier run's)", metavar="Q")
+_PARTITION = ActionParam("partition-key", "Partition", "its key in a partitioned queue", metavar="KEY")
+_OWNER = ActionParam("owner", "Owner", "the application to run it, if several have this name", metavar="APP")
+_CLASS = ActionParam("class", "Class", "its class, if several have this name; CLASS/NAME for an instance")
 
 
 class _RunDefaults(NamedTuple):
@@ -69,7 +69,7 @@ def _template_run(db: Connection, request: Request) -> EarlierRun | None:
     That is the newest run that is least likely to have been typed by hand, and if possible one that has
     ended.
     """
-    owner, class_name = text_of(request, _OWNER.name), text_of(request, _CLASS.name)
+    owner, class_name = option_text(request, _OWNER.name), option_text(request, _CLASS.name)
     runs = earlier_runs(db, request.targets[0], Scope.of_owner(owner) if owner else request.scope)
     runs = [run for run in runs if class_name in (None, _class_of(run))]
     runs = [run for run in runs if run.workflow.status in (status.SUCCESS, status.ERROR)] or runs
@@ -97,7 +97,7 @@ def _template_run(db: Connection, request: Request) -> EarlierRun | None:
 def _check_unknown_name(request: Request, draft: Draft, names: list[str]) -> None:
     """Record the hazard of starting a name that has never run, with the nearest known name."""
     name, guess = draft.target, nearest(draft.target, [each for each in names if each != draft.target])
-    narrowed = any(text_of(request, each.name) for each in (_OWNER, _CLASS)) or request.scope.apps
+    narrowed = any(option_text(request, each.name) for each in (_OWNER, _CLASS)) or request.scope.apps
     draft.check(unknown_name(name, guess, is_narrowed=bool(narrowed)))
 
 
@@ -107,7 +107,7 @@ def _version(
     """Return the version that `--app-version` names, or else `usual`."""
     draft.defaults[APP_VERSION.name] = usual or LATEST
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions([owner])
-    if (asked := text_of(request, APP_VERSION.name)) is None:
+    if (asked := option_text(request, APP_VERSION.name)) is None:
         return usual
     found = placement.resolve(asked, owner)
     if found.refusal:
@@ -121,7 +121,7 @@ def _owner_of_unknown(db: Connection, request: Request, placement: Placement) ->
     several.
     """
     owners = [each for each in placement.owners if request.scope.includes(each)]
-    if text_of(request, _CLASS.name) and sdks_without_owners(db, recent_specimens(db)):
+    if option_text(request, _CLASS.name) and sdks_without_owners(db, recent_example_runs(db)):
         return None
     if len(owners) > 1:
         raise Objection(f"say which of {listed(owners)} is to run it, with --owner")
@@ -130,7 +130,7 @@ def _owner_of_unknown(db: Connection, request: Request, placement: Placement) ->
 
 def _run_defaults(db: Connection, request: Request, draft: Draft, placement: Placement) -> _RunDefaults:
     """Return the new run's defaults, from an earlier run of the name or else from the options."""
-    specimens, owner = recent_specimens(db), text_of(request, _OWNER.name)
+    specimens, owner = recent_example_runs(db), option_text(request, _OWNER.name)
     names = list(dict.fromkeys(each.name for each in specimens if request.scope.includes(each.app)))
     alike_first = sorted(names, key=lambda name: draft.target.lower() not in name.lower())
     draft.suggestions |= {_NAME: alike_first, _OWNER.name: placement.owners}
@@ -140,14 +140,16 @@ def _run_defaults(db: Connection, request: Request, draft: Draft, placement: Pla
         earlier = template.workflow
         draft.facts.append(("Earlier run", earlier.id))
         draft.check(*framework_hazards(earlier, Operation.START))
-        owner, version = placement.home_of_fork(earlier, Scope.only(owner) if owner else request.scope)
+        owner, version = placement.fork_owner_and_version(
+            earlier, Scope.only(owner) if owner else request.scope
+        )
         return _RunDefaults(
             owner, version, template.class_name, template.config_name, sdk_of_workflow(db, earlier), earlier
         )
     _check_unknown_name(request, draft, names)
     owner = owner or _owner_of_unknown(db, request, placement)
     sdks = sdks_of(db, owned_by(specimens, owner))
-    class_name, _, config_name = (text_of(request, _CLASS.name) or "").partition("/")
+    class_name, _, config_name = (option_text(request, _CLASS.name) or "").partition("/")
     needing_class = next((each for each in sdks if each.inputs.needs_class), None)
     if (
         needing_class and not class_name and not blocking(draft.hazards)
@@ -162,9 +164,9 @@ def _queue(
 ) -> tuple[str, str | None]:
     """Return the new run's queue and partition key, and describe and check them in the draft."""
     usual = queue_of(defaults.earlier) if defaults.earlier else INTERNAL_QUEUE
-    queue = text_of(request, _QUEUE.name) or usual
+    queue = option_text(request, _QUEUE.name) or usual
     usual_key = defaults.earlier.partition_key if defaults.earlier and queue == usual else None
-    key = text_of(request, _PARTITION.name) or usual_key
+    key = option_text(request, _PARTITION.name) or usual_key
     draft.defaults |= {_QUEUE.name: usual, _PARTITION.name: usual_key or _NONE}
     draft.suggestions[_QUEUE.name] = placement.queue_suggestions(defaults.owner)
     draft.facts.append(("Queue", queue + ("" if key is None else f", partition {key}")))
@@ -175,14 +177,14 @@ def _queue(
 
 @drafted
 def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
-    from dbos_tui.actions.workflows.start_input import first_input
+    from dbos_tui.actions.workflows.start_input import encode_start_input
 
     name, placement = draft.target, Placement(db)
     draft.headline = f"Start workflow {name}"
     if not name.strip():
         raise UsageError("give the workflow's name")
     for param in (_ID, _QUEUE, _PARTITION):
-        if len(text_of(request, param.name) or "") > LONGEST_TEXT:
+        if len(option_text(request, param.name) or "") > LONGEST_TEXT:
             raise UsageError(f"--{param.name} is longer than {LONGEST_TEXT} characters")
     defaults = _run_defaults(db, request, draft, placement)
     owner, class_name = defaults.owner, _class_of(defaults)
@@ -195,8 +197,8 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     version = _version(request, draft, placement, owner, defaults.version)
     draft.facts.append(("Version", version or "the latest"))
     draft.warnings += placement.notes_on_versions([(owner, version)])
-    text, tag = first_input(db, draft, _INPUT.text_in(request), defaults.earlier, defaults.sdk)
-    new_id = text_of(request, _ID.name) or str(uuid.uuid4())
+    text, tag = encode_start_input(db, draft, _INPUT.text_in(request), defaults.earlier, defaults.sdk)
+    new_id = option_text(request, _ID.name) or str(uuid.uuid4())
     if workflows_by_id(db, [new_id]):
         raise Objection(f"the ID '{new_id}' is taken; choose another --id")
     new = NewWorkflow(
@@ -207,7 +209,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     def apply(db: Connection) -> Result:
         if workflows_by_id(db, [new.id]):
             return draft.skipped(f"the ID '{new.id}' was taken after the plan was made")
-        if not placement.still_holds(db):
+        if not placement.latest_is_unchanged(db):
             return draft.skipped("another version became the latest after the plan was made")
         insert_workflow(db, new)
         return draft.done(new.id)

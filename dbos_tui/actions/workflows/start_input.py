@@ -10,10 +10,10 @@ from dbos_tui.actions.values.describing import in_brief
 from dbos_tui.actions.values.mask_check import check_unmasked
 from dbos_tui.actions.values.params import Editable
 from dbos_tui.actions.values.writing import (
-    arguments_in,
     as_typed,
-    check_fit,
+    check_arguments,
     input_of,
+    parse_arguments,
     unwritable_format,
     value_of,
     write_input,
@@ -31,14 +31,14 @@ from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.sdk.declaration import Sdk
 
 
-def first_input(
+def encode_start_input(
     db: Connection, draft: Draft, text: str | None, earlier: Workflow | None, sdk: Sdk | None
 ) -> tuple[str, str]:
     """Return a new workflow's serialized input and its format tag, and describe the input in the draft."""
     stored = input_of(db, earlier.id) if earlier else None
     before = payloads.decode(stored).value if stored else None
-    given = arguments_in("[]" if text is None else text, before)
-    check_fit(draft, sdk, given, before)
+    given = parse_arguments("[]" if text is None else text, before)
+    check_arguments(draft, sdk, given, before)
     check_unmasked(draft, given, before)
     has_tags = db.schema.has("workflow_status", "serialization")
     native = sdk.default_format.name if sdk else PORTABLE_EDITOR.format.name

@@ -2,28 +2,28 @@
 
 from dataclasses import replace
 
-from dbos_tui.actions.declaration import Param
+from dbos_tui.actions.declaration import ActionParam
 from dbos_tui.actions.draft import Objection
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.histories import last_step_named
 from dbos_tui.diagnosis.restart.first_step import (
-    Basis,
     Restart,
-    Steps,
+    RestartReason,
+    StepHistory,
     polled_step,
     restart_at,
     restart_of_unfinished,
 )
 from dbos_tui.model import status
-from dbos_tui.model.restart import LARGEST_STEP, Checkpoint, Cut
+from dbos_tui.model.restart import LARGEST_STEP, Checkpoint, KeptSteps
 from dbos_tui.model.words import did_you_mean
-from dbos_tui.model.workflow import step_names_meant
+from dbos_tui.model.workflow import step_name_variants
 from dbos_tui.reads.diagnosis.outcomes import Ending
 from dbos_tui.reads.hazards.restart_points import RestartPointReader
 from dbos_tui.sdk.steps import first_step_id
 
 LAST = "last"
-STEP = Param(
+STEP = ActionParam(
     "step",
     "From step",
     f"the first step to run again: a number, a name or '{LAST}' (default: where it failed or stopped)",
@@ -43,11 +43,11 @@ def recorded_step(
     """Return the recorded step that a number, a name or `last` stands for. A name means its last call."""
     number = ending.restart.last if typed == LAST else step_number(typed)
     if number is None:
-        found = (last_step_named(db, ending.workflow.id, name) for name in step_names_meant(typed))
+        found = (last_step_named(db, ending.workflow.id, name) for name in step_name_variants(typed))
         number = next((each for each in found if each is not None), None)
     if number is None:
         return None
-    points.make_whole(ending, number)
+    points.read_steps_from(ending, number)
     return next((step for step in ending.steps.all if step.function_id == number), None)
 
 
@@ -65,8 +65,10 @@ def chosen_start(db: Connection, points: RestartPointReader, ending: Ending, typ
 def restart_from(start: int, ending: Ending) -> Restart:
     """Return the restart that keeps exactly the steps before `start`."""
     at = next((step for step in ending.steps.all if step.function_id == start), None)
-    cut = Cut(start)
-    return replace(ending.restart, basis=Basis.CHOSEN, cut=cut, at=at, repeats=ending.steps.repeated(cut))
+    cut = KeptSteps(start)
+    return replace(
+        ending.restart, basis=RestartReason.CHOSEN, cut=cut, at=at, repeats=ending.steps.repeated(cut)
+    )
 
 
 def restart_without_choice(ending: Ending, version: str | None) -> Restart:
@@ -77,12 +79,12 @@ def restart_without_choice(ending: Ending, version: str | None) -> Restart:
     if workflow.status != status.ERROR:
         return restart_of_unfinished(steps)
     # On the same code, the kept answers of a polling loop lead to the same end.
-    is_unchanged = ending.restart.basis is Basis.BODY and version in (None, workflow.version)
+    is_unchanged = ending.restart.basis is RestartReason.BODY and version in (None, workflow.version)
     polled = polled_step(steps) if is_unchanged else None
-    return restart_at(Basis.POLLED, steps, polled, ending.restart) if polled else ending.restart
+    return restart_at(RestartReason.POLLED, steps, polled, ending.restart) if polled else ending.restart
 
 
-def first_step(steps: Steps) -> int:
+def first_step(steps: StepHistory) -> int:
     """Return the number of a workflow's first step, which is 0 or 1 depending on the SDK."""
     has_step_0 = bool(steps.all) and steps.all[0].function_id == 0
     return 0 if has_step_0 or first_step_id(steps.language) == 0 else 1

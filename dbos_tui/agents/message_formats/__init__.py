@@ -4,14 +4,14 @@ from dbos_tui.agents.message_formats.google_adk import GOOGLE_ADK
 from dbos_tui.agents.message_formats.openai_agents import OPENAI_AGENTS
 from dbos_tui.agents.message_formats.pydantic_ai import PYDANTIC_AI
 from dbos_tui.agents.message_formats.vercel_ai import VERCEL_AI
-from dbos_tui.agents.shapes import Reply
+from dbos_tui.agents.shapes import ModelReply
 from dbos_tui.model.transcript import Turn
 from dbos_tui.model.values import Value
 
 MESSAGE_FORMATS = (PYDANTIC_AI, OPENAI_AGENTS, GOOGLE_ADK, VERCEL_AI)
 
 
-def reply_in(value: Value) -> Reply | None:
+def reply_in(value: Value) -> ModelReply | None:
     """Parse a value as a model reply of any known framework, or return None."""
     return next((reply for each in MESSAGE_FORMATS if (reply := each.reply(value))), None)
 
@@ -21,6 +21,6 @@ def message_in(value: Value) -> list[Turn] | None:
     return next((turns for each in MESSAGE_FORMATS if (turns := each.message(value)) is not None), None)
 
 
-def names_a_model_step(name: str) -> bool:
+def is_model_step_name(name: str) -> bool:
     """Return whether a known framework gives this name to its steps that call a model."""
     return any(each.step_name.fullmatch(name[-300:]) for each in MESSAGE_FORMATS)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from dbos_tui.db.dbos_tables import KNOWN_COLUMNS
-from dbos_tui.db.postgres.other_databases import Run
+from dbos_tui.db.postgres.other_databases import RunStatements
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import Row, sql
 from dbos_tui.model.errors import Unreachable
@@ -42,7 +42,7 @@ _DEAD_ROWS = """
      WHERE c.relname = 'workflow_status' AND n.oid = c.relnamespace AND n.nspname = {schema})"""
 
 
-def read_schema(run: Run, target: PostgresTarget, where_else: Callable[[], str]) -> Schema:
+def read_schema(run: RunStatements, target: PostgresTarget, where_else: Callable[[], str]) -> Schema:
     """Return the schema's tables, indexes and grants. `where_else` ends the error if it has no DBOS
     tables.
     """

@@ -18,13 +18,13 @@ from psycopg.adapt import Transformer
 from psycopg.pq import TransactionStatus
 from psycopg.types.string import TextLoader
 
-from dbos_tui.db.dialect import Dialect
+from dbos_tui.db.dialect import SqlDialect
 from dbos_tui.db.postgres import catalog
 from dbos_tui.db.postgres.errors import connect_failure, statement_failure
-from dbos_tui.db.postgres.other_databases import where_dbos_is
+from dbos_tui.db.postgres.other_databases import describe_where_tables_are
 from dbos_tui.db.postgres.wire import exchange
 from dbos_tui.db.schema import Schema
-from dbos_tui.db.sql import Name, Row, Sql, SqliteHint, Table, Value, quoted
+from dbos_tui.db.sql import BoundValue, Name, Row, Sql, SqliteHint, TableName, quoted
 from dbos_tui.model.errors import CommitUnknown, QueryFailed, Unreachable
 from dbos_tui.model.target import PostgresTarget
 
@@ -57,7 +57,7 @@ def _begin(mode: str, *, is_cockroach: bool) -> str:
 
 
 class PostgresDriver:
-    dialect = Dialect(is_postgres=True)
+    dialect = SqlDialect(is_postgres=True)
 
     def __init__(self, target: PostgresTarget, purpose: str) -> None:
         self._target = target
@@ -78,7 +78,7 @@ class PostgresDriver:
     def _where_else(self) -> str:
         """Return the end of a sentence that says where this server has DBOS tables, cached for a while."""
         if not self._search_result or time.monotonic() >= self._search_again_at:
-            self._search_result = where_dbos_is(self._target, self.run, self._run_in_database)
+            self._search_result = describe_where_tables_are(self._target, self.run, self._run_in_database)
             self._search_again_at = time.monotonic() + SEARCH_AGAIN_SECONDS
         return self._search_result
 
@@ -166,10 +166,10 @@ class PostgresDriver:
         except (psycopg.DataError, UnicodeError):
             raise QueryFailed("Postgres cannot hold text with a NUL or a lone surrogate in it") from None
 
-    def _render_part(self, values: psycopg.abc.Transformer, part: str | Table | Name | Value) -> str:
+    def _render_part(self, values: psycopg.abc.Transformer, part: str | TableName | Name | BoundValue) -> str:
         if isinstance(part, str):
             return "" if isinstance(part, SqliteHint) else part
-        if isinstance(part, Table):
+        if isinstance(part, TableName):
             return f"{quoted(self._target.schema)}.{quoted(part.name)}"
         if isinstance(part, Name):
             return quoted(part.name)

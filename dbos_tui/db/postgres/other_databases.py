@@ -9,7 +9,7 @@ from dbos_tui.model.errors import QueryFailed, Unreachable
 from dbos_tui.model.target import DEFAULT_SCHEMA, PostgresTarget
 from dbos_tui.model.words import count_of, listed
 
-Run = Callable[[Sequence[Sql]], list[list[Row]]]
+RunStatements = Callable[[Sequence[Sql]], list[list[Row]]]
 RunInDatabase = Callable[[str, Sql], list[Row]]
 
 # Each database costs a connection of its own.
@@ -28,7 +28,9 @@ _DATABASES = """
     LIMIT {most}"""
 
 
-def where_dbos_is(target: PostgresTarget, run: Run, run_in_database: RunInDatabase) -> str:
+def describe_where_tables_are(
+    target: PostgresTarget, run: RunStatements, run_in_database: RunInDatabase
+) -> str:
     """Return the end of a sentence that names the schemas, or else the databases, that hold DBOS tables."""
     schemas, databases = run([sql(_SCHEMAS), sql(_DATABASES, most=MOST_DATABASES)])
     if others := [row["name"] for row in schemas if row["name"] != target.schema]:

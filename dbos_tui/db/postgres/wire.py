@@ -14,7 +14,7 @@ from psycopg.pq.abc import PGresult
 from dbos_tui.db.sql import Row
 
 
-class Silence(psycopg.OperationalError):
+class ServerSilent(psycopg.OperationalError):
     """The server neither sent nor accepted a byte within the timeout."""
 
 
@@ -30,7 +30,7 @@ def exchange(connection: psycopg.Connection[Any], text: str, timeout_seconds: fl
         with DefaultSelector() as selector:
             selector.register(pgconn.socket, events)
             if not selector.select(timeout_seconds):
-                raise Silence
+                raise ServerSilent
         pgconn.consume_input()
 
     pgconn.send_query(text.encode())

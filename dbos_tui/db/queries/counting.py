@@ -6,7 +6,7 @@ from dbos_tui.db.sql import Sql, quoted, sql
 IN_FLIGHT_CAP = 250_000
 
 
-def by_page(db: Connection) -> Sql | None:
+def force_bitmap_scans(db: Connection) -> Sql | None:
     """Return a statement that makes the rest of its batch use bitmap scans, or None if vacuumed.
 
     Until a vacuum, an index scan must visit the table for each entry. A bitmap scan visits each page

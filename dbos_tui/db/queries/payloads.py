@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.workflows.by_id import is_alone_with_its_id
+from dbos_tui.db.queries.workflows.by_id import has_unique_id
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, any_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.stored import PREVIEW_CHARS, WHOLE_PAYLOAD_BYTES, Cell, Slot, Stored
@@ -116,7 +116,7 @@ def select_payloads(
         columns=join(", ", columns),
         joins=join(" ", joined.values()),
         in_ids=db.dialect.in_ids(ids),
-        only_if=all_of([only_if, is_alone_with_its_id(db.schema)]),
+        only_if=all_of([only_if, has_unique_id(db.schema)]),
     )
 
 

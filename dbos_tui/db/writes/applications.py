@@ -1,7 +1,7 @@
 """Promotes a version to be the latest, and changes the owner of rows."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.applications.ownership import Owners, Part
+from dbos_tui.db.queries.applications.ownership import Owners, TableRows
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import sql, table
 from dbos_tui.db.writes.rows import update
@@ -21,7 +21,7 @@ def promote_version(db: Connection, version: Version, timestamp: int, owner: str
     return bool(db.rows(update(db.schema, "application_versions", values, where)))
 
 
-def change_owner(db: Connection, owners: Owners, parts: list[Part], new_owner: str) -> None:
+def change_owner(db: Connection, owners: Owners, parts: list[TableRows], new_owner: str) -> None:
     """Give the rows in `parts` that belong to `owners` to a new application."""
     db.run(
         [
@@ -30,7 +30,7 @@ def change_owner(db: Connection, owners: Owners, parts: list[Part], new_owner: s
                 table=table(part.table),
                 new=new_owner,
                 condition=part.condition,
-                held=owners.hold,
+                held=owners.sql_condition,
             )
             for part in parts
         ]

@@ -10,7 +10,7 @@ from dbos_tui.db.sql import FALSE, TRUE, Sql, sql, table
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import insert_rows, insert_selected, update, values_table
 from dbos_tui.model import status
-from dbos_tui.model.restart import Cut
+from dbos_tui.model.restart import KeptSteps
 
 FORK_TABLES = (
     "workflow_status",
@@ -44,7 +44,7 @@ class Fork(NamedTuple):
     version: str | None
     queue: str
     parent: str | None
-    cut: Cut
+    cut: KeptSteps
     takes_unread: bool = False
 
 

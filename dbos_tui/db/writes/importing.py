@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.sql import Sql, Value, sql
+from dbos_tui.db.sql import BoundValue, Sql, sql
 from dbos_tui.db.writes.rows import insert_rows
 from dbos_tui.model.export import SHAPES, ExportedRow
 
@@ -49,7 +49,9 @@ def _trips(
 
 def _stored(db: Connection, value: object, is_payload: bool) -> object:
     if isinstance(value, list):
-        return Sql((Value(value),)) if db.dialect.is_postgres else json.dumps(value, separators=(",", ":"))
+        return (
+            Sql((BoundValue(value),)) if db.dialect.is_postgres else json.dumps(value, separators=(",", ":"))
+        )
     if is_payload and isinstance(value, str) and not db.dialect.is_postgres:
         return sql("CAST({raw} AS TEXT)", raw=value.encode(errors="surrogateescape"))  # need not be UTF-8
     return value

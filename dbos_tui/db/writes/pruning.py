@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.retention.orphans import is_orphan, orphan_tables
-from dbos_tui.db.queries.retention.prunable import GOES, Places, place_of_row, standing
+from dbos_tui.db.queries.retention.prunable import PRUNABLE, CtidById, prune_state, row_version
 from dbos_tui.db.sql import Row, Sql, name, sql, table
 from dbos_tui.db.writes.deletions import DELETED_FROM
 from dbos_tui.model.retention import Retention
@@ -38,29 +38,29 @@ def begin(db: Connection) -> None:
         db.run([sql("COMMIT"), sql("BEGIN EXCLUSIVE")])
 
 
-def give_way(db: Connection) -> None:
+def roll_back(db: Connection) -> None:
     """Roll back everything since `begin`, and release its row locks. Only Postgres needs this."""
     db.rows(sql("ROLLBACK TO SAVEPOINT pruning"))
 
 
-def lock_prunable(db: Connection, rule: Retention, places: Places) -> Places:
+def lock_prunable(db: Connection, rule: Retention, places: CtidById) -> CtidById:
     """Lock and return those of these workflows that are still prunable and that nobody else has locked."""
     (row,) = db.query(
         """SELECT {gather}(id, place) AS places FROM (
              SELECT ws.workflow_uuid AS id, {place} AS place FROM @workflow_status ws
              WHERE {chosen} AND {standing} = {goes} {lock}) held""",
         gather=sql("json_object_agg" if db.dialect.is_postgres else "json_group_object"),
-        place=place_of_row(db),
+        place=row_version(db),
         chosen=_rows_at(db, places),
-        standing=standing(db, rule),
-        goes=GOES,
+        standing=prune_state(db, rule),
+        goes=PRUNABLE,
         lock=sql("FOR UPDATE SKIP LOCKED" if db.dialect.is_postgres else ""),
     )
-    held: Places = json.loads(row["places"] or "{}")
+    held: CtidById = json.loads(row["places"] or "{}")
     return held
 
 
-def _rows_at(db: Connection, places: Places) -> Sql:
+def _rows_at(db: Connection, places: CtidById) -> Sql:
     """Return a condition for these rows `ws`. Postgres finds them by ctid, which saves an index lookup
     each.
     """
@@ -70,7 +70,7 @@ def _rows_at(db: Connection, places: Places) -> Sql:
     return sql("ws.ctid = ANY (ARRAY(SELECT unnest(CAST({places} AS tid[]))))", places=listed)
 
 
-def delete_all_of(db: Connection, held: Places) -> None:
+def delete_locked_workflows(db: Connection, held: CtidById) -> None:
     """Delete these locked workflows with all their rows, in statements that stay within the time limit."""
     delete = "DELETE FROM {table} WHERE workflow_uuid {chosen}"
     others = [each for each in DELETED_FROM if each != "workflow_status" and db.schema.has(each)]
@@ -117,7 +117,7 @@ def _poll_other_transactions(db: Connection, *, writers_only: bool) -> Iterator[
         time.sleep(_POLL_SECONDS)
 
 
-def nobody_waits(db: Connection) -> bool:
+def no_session_is_waiting(db: Connection) -> bool:
     """Wait a moment, and return whether no application is waiting for the rows just deleted.
 
     An SDK's fork reads its original, marks it, and only then copies the steps. If we committed while it
@@ -134,7 +134,7 @@ def nobody_waits(db: Connection) -> bool:
     return True
 
 
-def nobody_creates(db: Connection, ids: Collection[str]) -> bool:
+def no_id_is_reused(db: Connection, ids: Collection[str]) -> bool:
     """Wait for open write transactions, and return whether they ended without reusing one of these IDs."""
     if not db.dialect.is_postgres:
         return True

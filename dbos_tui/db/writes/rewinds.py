@@ -10,7 +10,7 @@ from dbos_tui.db.writes.forks import is_kept, kept_events
 from dbos_tui.db.writes.locks import ROWS_PER_STATEMENT
 from dbos_tui.db.writes.rows import values_table
 from dbos_tui.db.writes.statuses import enqueue_again
-from dbos_tui.model.restart import Cut
+from dbos_tui.model.restart import KeptSteps
 from dbos_tui.model.stored import STREAM_END
 
 REWIND_NEEDS = ("notifications", "consumed_by_function_id")
@@ -27,7 +27,7 @@ REWIND_DELETES_FROM = (
 
 class Rewind(NamedTuple):
     id: str
-    cut: Cut
+    cut: KeptSteps
     version: str | None
 
 

@@ -95,14 +95,14 @@ def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -
     set_columns(db, ids, {"completed_at": (now := db.now()), "updated_at": now, "owner_xid": owner})
 
 
-def hand_back(db: Connection, ids: Sequence[str]) -> None:
+def undo_cancel(db: Connection, ids: Sequence[str]) -> None:
     """Make cancelled workflows PENDING again under their sleeping process, which goes on when it wakes."""
     owner = sql("NULLIF(substr(owner_xid, {start}), '')", start=len(SET_ASIDE_OWNER) + 1)
     values = dict.fromkeys(("completed_at", "suspend_key", "archive_pending"))
     set_columns(db, ids, {**values, "status": status.PENDING, "owner_xid": owner})
 
 
-def forget_outcomes(db: Connection, ids: Sequence[str]) -> None:
+def delete_outcomes(db: Connection, ids: Sequence[str]) -> None:
     """Delete the result or error that a process wrote over a cancel."""
     set_columns(db, ids, {"output": None, "error": None})
     if db.schema.has("workflow_output"):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from dbos_tui.db.connection import Connection
 
-Fate = Literal["committed", "aborted", "in progress"]
+TransactionOutcome = Literal["committed", "aborted", "in progress"]
 
 
 def current_transaction(db: Connection) -> int | None:
@@ -12,11 +12,11 @@ def current_transaction(db: Connection) -> int | None:
     return db.query("SELECT txid_current() AS id")[0]["id"] if db.dialect.is_postgres else None
 
 
-def fate_of(db: Connection, transaction: int | None) -> Fate | None:
+def transaction_outcome(db: Connection, transaction: int | None) -> TransactionOutcome | None:
     """Return whether a transaction committed, aborted or is in progress, or None if it is too old to
     tell.
 
     A server that never saw it, as after a failover, raises an error.
     """
-    fate: Fate | None = db.query("SELECT txid_status({id}) AS fate", id=transaction)[0]["fate"]
+    fate: TransactionOutcome | None = db.query("SELECT txid_status({id}) AS fate", id=transaction)[0]["fate"]
     return fate

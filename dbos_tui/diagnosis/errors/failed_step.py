@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dbos_tui import payloads
-from dbos_tui.diagnosis.restart.first_step import Steps
+from dbos_tui.diagnosis.restart.first_step import StepHistory
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.values import Call, Error, ErrorSummary, Value
@@ -17,7 +17,7 @@ MOST_COMPARED = 50
 _QUOTABLE_CHARS = 8
 
 
-def failed_step(workflow_error: Stored | None, steps: Steps) -> Checkpoint | None:
+def failed_step(workflow_error: Stored | None, steps: StepHistory) -> Checkpoint | None:
     """Return the step to show as the cause of a workflow's error, if there is one.
 
     That is the unhandled failure with the same error, else the last unhandled one. A failure that the
@@ -53,7 +53,7 @@ def _step_with_error(error: Stored, candidates: Sequence[Checkpoint], *, is_open
     return None
 
 
-def parting_step(workflow_id: str, error: Stored | None) -> int | None:
+def diverging_step(workflow_id: str, error: Stored | None) -> int | None:
     """Return the ID of the step where the code diverged from its recorded steps, if the error names one."""
     chain = payloads.error_chain(payloads.decode(error)) if error else ()
     found = (mismatched_step(workflow_id, link.message) for link in chain)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dbos_tui import payloads
-from dbos_tui.diagnosis.errors.message_patterns import Masked, common_message, mask
+from dbos_tui.diagnosis.errors.message_patterns import MessagePattern, common_message, message_pattern
 from dbos_tui.diagnosis.errors.quoting import quoted_error
 from dbos_tui.frameworks import framework_hazards
 from dbos_tui.frameworks.declaration import Operation
@@ -22,12 +22,12 @@ from dbos_tui.model.workflow import Position, Workflow
 BUCKETS = 12
 
 
-class Cause(NamedTuple):
+class FailureCause(NamedTuple):
     """Why one workflow failed: its step, error type and masked message, and what would hinder a retry."""
 
     step_name: str | None
     error_type: str
-    message: Masked
+    message: MessagePattern
     group: str = ""  # its name in a `group:` term
     child_id: str | None = None  # the child whose error the failed step passed on
     was_handled: bool = False  # steps succeeded after the failure, so a retry skips it
@@ -45,34 +45,34 @@ class Failure(NamedTuple):
     version: str | None
     failed_at: int
     retried: bool
-    cause: Cause
+    cause: FailureCause
     parent_id: str | None = None
     app: str | None = None
     executor: str | None = None
 
 
-def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> Cause:
+def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> FailureCause:
     """Return the cause of a failure, from its error.
 
     Pass the failed step's error where there is one: the workflow may have wrapped it in a vaguer one.
     """
     if workflow.status == status.OUT_OF_ATTEMPTS:
-        return Cause(None, workflow.status, mask("it was recovered too many times"))
+        return FailureCause(None, workflow.status, message_pattern("it was recovered too many times"))
     if error is None:
-        return Cause(None, "unknown", mask("no error can be read"))
+        return FailureCause(None, "unknown", message_pattern("no error can be read"))
     payload = payloads.decode(error)
     root = quoted_error(payload)
-    wording, values = mask(root.message, workflow.id)
-    return Cause(
+    wording, values = message_pattern(root.message, workflow.id)
+    return FailureCause(
         step_name and sys.intern(step_name),
         sys.intern(root.type),
-        Masked(tuple(map(sys.intern, wording)), values),
+        MessagePattern(tuple(map(sys.intern, wording)), values),
         why_unreadable=payload.reason,
         instead_of_retry=next(iter(framework_hazards(workflow, Operation.FORK)), None),
     )
 
 
-def group_name(workflow_name: str, cause: Cause) -> str:
+def group_name(workflow_name: str, cause: FailureCause) -> str:
     """Return the short hash that names a failure's group in a `group:` filter.
 
     It depends on that failure alone, so it is the same in every read and on every machine.

@@ -29,14 +29,14 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:, ?-?\d+(?:\.\d+)?)*[a-z]{0,2}")
 _LETTERS_ONLY_ID = re.compile(r"(?:[a-z]+[-_])?[a-f]{6,}|[a-z]{1,8}_(?=[a-z]*[A-Z])[A-Za-z]{10,}")
 
 
-class Masked(NamedTuple):
+class MessagePattern(NamedTuple):
     """A message split into its fixed wording and the values that vary."""
 
     wording: tuple[str, ...]  # with one of `values` between each two
     values: tuple[str, ...]
 
 
-def mask(message: str, workflow_id: str = "") -> Masked:
+def message_pattern(message: str, workflow_id: str = "") -> MessagePattern:
     """Split a message into its fixed wording and its IDs, numbers and times."""
     text = " ".join(message[:MESSAGE_CHARS].split())
     wording: list[str] = []
@@ -55,7 +55,7 @@ def mask(message: str, workflow_id: str = "") -> Masked:
                 wording.append(between)
             values.append(word[:WORD_CHARS])
             start = end
-    return Masked((*wording, text[start:]), tuple(values))
+    return MessagePattern((*wording, text[start:]), tuple(values))
 
 
 def _words(text: str, workflow_id: str) -> Iterator[tuple[int, int]]:
@@ -69,7 +69,7 @@ def _words(text: str, workflow_id: str) -> Iterator[tuple[int, int]]:
         yield begin, end
 
 
-def common_message(messages: Sequence[Masked]) -> str:
+def common_message(messages: Sequence[MessagePattern]) -> str:
     """Return one message for several of the same wording, with placeholders where their values differ.
 
     A value that is the same in all of them, such as a 503, stays.

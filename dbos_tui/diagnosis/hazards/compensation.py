@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from dbos_tui.diagnosis.hazards.rerun_facts import Ancestor
 from dbos_tui.diagnosis.hazards.successful_steps import UsualSteps
-from dbos_tui.diagnosis.restart.first_step import Steps, began_after
+from dbos_tui.diagnosis.restart.first_step import StepHistory, began_after
 from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.diagnosis.restart.restart_point import Compensation, RestartPoint, effects_after
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
-from dbos_tui.model.restart import Checkpoint, Span
+from dbos_tui.model.restart import Checkpoint, StepSummary
 from dbos_tui.model.words import listed
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, Role
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, StepRole
 
 MOST_STEPS_OFFERED = 3
 
@@ -32,7 +32,7 @@ def compensation_in(point: RestartPoint, usual: UsualSteps) -> Compensation | No
     return point.compensation or _unfinished_rollback(point.steps, usual)
 
 
-def compensation_hazard(found: Compensation, steps: Steps) -> Hazard:
+def compensation_hazard(found: Compensation, steps: StepHistory) -> Hazard:
     """Return the hazard of continuing after steps that may be a rollback, with the ways forward."""
     ways = [_as_harmless(found)]
     earlier = _effects_before(found.failure, steps)
@@ -50,18 +50,20 @@ def compensation_hazard(found: Compensation, steps: Steps) -> Hazard:
         else "steps ran after its failure, and may have undone earlier ones"
     )
     what = "failed" if found.failure.failed else "saw a child fail"
-    then = f"{Span.of(found.later_effects)} {'failed' if has_failed_too else 'ran'}"
+    then = f"{StepSummary.of(found.later_effects)} {'failed' if has_failed_too else 'ran'}"
     evidence = f"step {found.failure.function_id} {found.failure.name} {what}, and then {then}"
     return Hazard(HazardKind.COMPENSATED, summary, evidence, tuple(ways))
 
 
-def _unfinished_rollback(steps: Steps, usual: UsualSteps) -> Compensation | None:
+def _unfinished_rollback(steps: StepHistory, usual: UsualSteps) -> Compensation | None:
     """Return an unhandled failure after which another of the program's steps began and failed too.
 
     The tables cannot tell whether that step had its effect first. It is no rollback if successful runs
     get past the first failure, and reach the second step on their normal path.
     """
-    failures = [s for s in steps.open if s.name == CHILD_RESULT or (steps.matters(s) and not _is_built_in(s))]
+    failures = [
+        s for s in steps.open if s.name == CHILD_RESULT or (steps.may_have_effect(s) and not _is_built_in(s))
+    ]
     by_name = list({step.name: step for step in reversed(failures)}.values())[::-1]
     for first in by_name:
         later = tuple(
@@ -79,7 +81,7 @@ def _is_built_in(step: Checkpoint) -> bool:
     return step.name.startswith("DBOS.")
 
 
-def _effects_before(failure: Checkpoint, steps: Steps) -> list[Checkpoint]:
+def _effects_before(failure: Checkpoint, steps: StepHistory) -> list[Checkpoint]:
     return [
         step
         for step in steps.all
@@ -87,7 +89,7 @@ def _effects_before(failure: Checkpoint, steps: Steps) -> list[Checkpoint]:
     ]
 
 
-def starts_clear_of(found: Compensation, point: RestartPoint) -> bool:
+def start_is_safe_after(found: Compensation, point: RestartPoint) -> bool:
     """Return whether the chosen step redoes an effect that may be undone, or stays within the rollback."""
     start, steps = point.restart.cut.start, point.steps
     earlier = _effects_before(found.failure, steps)
@@ -96,7 +98,7 @@ def starts_clear_of(found: Compensation, point: RestartPoint) -> bool:
     return True
 
 
-def step_option(step: Checkpoint, steps: Steps) -> str:
+def step_option(step: Checkpoint, steps: StepHistory) -> str:
     """Return the value of --step for this step: its name if that means no other, else its number."""
     is_unique = sum(each.name == step.name for each in steps.all) == 1 and not steps.history.whole_from
     return (
@@ -158,7 +160,7 @@ def _may_have_looked(ancestor: Ancestor) -> bool:
     """Return whether anything after the child's start could have told the parent how the child did."""
     steps, start = ancestor.point.steps, _start_of_child(ancestor)
     return start < steps.history.whole_from or any(
-        step.failed or step.name == RECEIVE or steps.role(step) in (Role.AWAITS, Role.INSPECTS)
+        step.failed or step.name == RECEIVE or steps.role(step) in (StepRole.AWAITS, StepRole.INSPECTS)
         for step in steps.all
         if step.function_id > start
         if step.name != CHILD_RESULT or step.failed or step.child_id is None

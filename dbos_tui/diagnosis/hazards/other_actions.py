@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.times import span
-from dbos_tui.model.words import listed, sampled
+from dbos_tui.model.words import listed, listed_briefly
 from dbos_tui.model.workflow import Workflow
 
 
@@ -38,7 +38,7 @@ def in_use(facts: DeletionFacts) -> Iterator[Hazard]:
     if children := facts.unfinished_children:
         summary = "without it, its children could be run again though it has dealt with them"
         way = WayForward("to delete them too", {"children": True})
-        yield Hazard(kind, summary, sampled([child.id for child in children]), (way,))
+        yield Hazard(kind, summary, listed_briefly([child.id for child in children]), (way,))
 
 
 def awaits_stopped_child(
@@ -144,7 +144,7 @@ def wrong_shape(topic: str | None, classes: Sequence[str], *, can_name_class: bo
         )
 
 
-def application_at_work(name: str, idle_ms: int | None) -> Iterator[Hazard]:
+def application_is_active(name: str, idle_ms: int | None) -> Iterator[Hazard]:
     """Yield a hazard for renaming an application that was active `idle_ms` ago.
 
     A process under the old name would go on writing rows that the renamed application never sees.

@@ -11,20 +11,20 @@ from dbos_tui.diagnosis.hazards.compensation import (
     compensation_hazard,
     compensation_in,
     handling_by,
-    starts_clear_of,
+    start_is_safe_after,
     step_option,
 )
 from dbos_tui.diagnosis.hazards.rerun_facts import OtherRun, RerunFacts
 from dbos_tui.diagnosis.restart.cancelled_run import OldRunState
-from dbos_tui.diagnosis.restart.first_step import Basis
+from dbos_tui.diagnosis.restart.first_step import RestartReason
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
-from dbos_tui.model.restart import Checkpoint, Span
+from dbos_tui.model.restart import Checkpoint, StepSummary
 from dbos_tui.model.times import DAY, SECOND, full_time, span
 from dbos_tui.model.version_fit import Replay
 from dbos_tui.model.words import listed
-from dbos_tui.sdk.built_in_steps import Role
+from dbos_tui.sdk.built_in_steps import StepRole
 
 OLD_AFTER = 7 * DAY
 STATE_READS = frozenset(f"DBOS.objectState.{name}" for name in ("get", "getMany", "keys"))
@@ -39,16 +39,16 @@ def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
     rerun, restart = facts.rerun, facts.rerun.point.restart
     has_succeeded = rerun.workflow.status == status.SUCCESS
     # A step that returned the error which the workflow raised did not succeed.
-    repeated = restart.repeats.total - (restart.basis is Basis.RETURNED_ERROR)
+    repeated = restart.repeats.total - (restart.basis is RestartReason.RETURNED_ERROR)
     if rerun.step_chosen or restart.was_handled or not (repeated > 0 or has_succeeded):
         return
-    first = restart.at if restart.basis is Basis.MISMATCH else next(iter(restart.repeats.first), None)
+    first = restart.at if restart.basis is RestartReason.MISMATCH else next(iter(restart.repeats.first), None)
     again = step_option(first, rerun.point.steps) if first else str(restart.cut.start)
     ways = [WayForward(f"to run {first.name if first else 'it'} again, and all after it", {"step": again})]
     summary = "it has already succeeded" if has_succeeded else "steps that succeeded would run again"
-    if restart.basis is Basis.MISMATCH:
+    if restart.basis is RestartReason.MISMATCH:
         summary = "its recorded steps diverge from the code, and those after that point would run again"
-    elif restart.basis is Basis.POLLED:
+    elif restart.basis is RestartReason.POLLED:
         summary = "it gave up polling, so it fails again unless the polling step runs again"
         after = str((restart.last or 0) + 1)
         ways.append(
@@ -61,8 +61,8 @@ def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
 def compensated(facts: RerunFacts) -> Iterator[Hazard]:
     """Yield a hazard if the workflow would continue after its own steps handled its failure."""
     point = facts.rerun.point
-    found = None if point.restart.basis is Basis.UNFINISHED else compensation_in(point, facts.usual)
-    if found and not (point.restart.basis is Basis.CHOSEN and starts_clear_of(found, point)):
+    found = None if point.restart.basis is RestartReason.UNFINISHED else compensation_in(point, facts.usual)
+    if found and not (point.restart.basis is RestartReason.CHOSEN and start_is_safe_after(found, point)):
         yield compensation_hazard(found, point.steps)
 
 
@@ -189,12 +189,12 @@ def keeps_a_childs_failure(facts: RerunFacts) -> Iterator[Hazard]:
     if point.mentions.fixed:
         summary = "a kept step may name a failed child, in a format that cannot be rewritten"
         way = WayForward("if that step may run again", {"allow": (kind.value,)})
-        yield Hazard(kind, summary, f"step {Span.of(point.mentions.fixed)}", (way,))
+        yield Hazard(kind, summary, f"step {StepSummary.of(point.mentions.fixed)}", (way,))
     # A look at a status does not tell whether the workflow has finished with that child.
     looked_at = [
         child
         for child, step in point.children.failure_seen_at.items()
-        if point.steps.role(step) is Role.INSPECTS and child not in point.children.read_again
+        if point.steps.role(step) is StepRole.INSPECTS and child not in point.children.read_again
     ]
     if looked_at and point.steps.open and not facts.rerun.step_chosen:
         way = WayForward("if it can do without that child", {"allow": (kind.value,)})

@@ -8,8 +8,8 @@ from dbos_tui.diagnosis.hazards.successful_steps import UsualSteps
 from dbos_tui.diagnosis.restart.cancelled_run import OldRun
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model.hazards import Hazard
-from dbos_tui.model.restart import Cut
-from dbos_tui.model.version_fit import Fit
+from dbos_tui.model.restart import KeptSteps
+from dbos_tui.model.version_fit import VersionFit
 from dbos_tui.model.workflow import Workflow
 
 
@@ -33,10 +33,10 @@ class Rerun:
         return self.point.workflow
 
     @property
-    def replayed(self) -> Cut:
+    def replayed(self) -> KeptSteps:
         """Return the recorded steps that the code must call again in the same order."""
         cut = self.point.restart.cut
-        return Cut(cut.start + 1) if self.has_new_result else cut
+        return KeptSteps(cut.start + 1) if self.has_new_result else cut
 
 
 class OtherRun(NamedTuple):
@@ -70,7 +70,7 @@ class RerunFacts:
     old_run: OldRun | None = None  # if it was cancelled
     is_handed_back: bool = False  # to its old run, so that no second run starts
     executor_is_connected: bool = False
-    fit: Fit | None = None  # if it changes its version
+    fit: VersionFit | None = None  # if it changes its version
     state_changed_by: str | None = None  # what changed its durable object's state since it ended, in words
     framework_hazards: tuple[Hazard, ...] = ()
 

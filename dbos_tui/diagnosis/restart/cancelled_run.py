@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from dbos_tui.diagnosis.hazards.successful_steps import UsualSteps
-from dbos_tui.diagnosis.restart.first_step import Steps
+from dbos_tui.diagnosis.restart.first_step import StepHistory
 from dbos_tui.model.diagnosis_facts import Progress, Wait
 from dbos_tui.model.times import MINUTE, SECOND
 from dbos_tui.model.workflow import Workflow
@@ -35,7 +35,7 @@ class OldRun(NamedTuple):
     stopped_by: int  # the time by which it will have stopped, if it behaves as usual
 
 
-def only_wait(steps: Steps, progress: Progress | None, at: int) -> Wait | None:
+def only_wait(steps: StepHistory, progress: Progress | None, at: int) -> Wait | None:
     """Return the sleep or message wait that was open at a time. None if a step may run beside it."""
     if not (progress and (progress.wait_until or 0) > at and steps.all) or steps.unrecorded():
         return None
@@ -51,7 +51,7 @@ def only_wait(steps: Steps, progress: Progress | None, at: int) -> Wait | None:
 
 
 def old_run_of(
-    workflow: Workflow, steps: Steps, progress: Progress | None, usual: UsualSteps, *, has_owner: bool
+    workflow: Workflow, steps: StepHistory, progress: Progress | None, usual: UsualSteps, *, has_owner: bool
 ) -> OldRun | None:
     """Return what the process that held a cancelled workflow may still be doing. None if it can do no harm.
 
@@ -73,7 +73,7 @@ def old_run_of(
     return OldRun(OldRunState.IN_STEP, max(cancelled_at + usual_ms, wakes_at) + NOTICES_WITHIN)
 
 
-def _last_step_recorded_at(steps: Steps, usual: UsualSteps, cancelled_at: int) -> int | None:
+def _last_step_recorded_at(steps: StepHistory, usual: UsualSteps, cancelled_at: int) -> int | None:
     """Return when the step that was in flight at the cancel was recorded, if it was and no other is
     in flight.
     """
@@ -85,7 +85,7 @@ def _last_step_recorded_at(steps: Steps, usual: UsualSteps, cancelled_at: int) -
     return max(ended_at, cancelled_at) if ended_at > cancelled_at or saw_child_cancelled else None
 
 
-def _usually_awaits_child(steps: Steps, usual: UsualSteps) -> bool:
+def _usually_awaits_child(steps: StepHistory, usual: UsualSteps) -> bool:
     """Return whether it has an unread child, and successful runs only wait at its next step."""
     read = {step.child_id for step in steps.all if step.name == CHILD_RESULT}
     has_unread = any(steps.starts_child(step) and step.child_id not in read for step in steps.all)

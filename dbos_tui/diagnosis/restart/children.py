@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from dbos_tui import payloads
-from dbos_tui.diagnosis.restart.first_step import Steps, with_deadlines
-from dbos_tui.model.restart import Checkpoint, Cut
+from dbos_tui.diagnosis.restart.first_step import StepHistory, with_deadlines
+from dbos_tui.model.restart import Checkpoint, KeptSteps
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.values import Scalar, Value
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.replacing import with_strings_replaced
 from dbos_tui.payloads.tree import values_in
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, Role, holds_workflow_ids
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, StepRole, holds_workflow_ids
 
 
 @dataclass
-class Mentions:
+class ChildMentions:
     """The kept steps whose outputs hold a failed child's ID or status."""
 
     outputs: dict[int, Stored] = field(default_factory=dict)  # by step, to be given the new IDs
@@ -24,7 +24,7 @@ class Mentions:
     seen_failed: dict[str, Checkpoint] = field(default_factory=dict)  # by child, before a kept effect
 
 
-def without_stale_reads(steps: Steps, cut: Cut, first_start: int) -> Cut:
+def without_stale_reads(steps: StepHistory, cut: KeptSteps, first_start: int) -> KeptSteps:
     """Return `cut` without the reads and waits from the first unused read of other workflows on.
 
     A read is unused if no effect followed it. They go together: a loop that polls the child may now end
@@ -34,9 +34,9 @@ def without_stale_reads(steps: Steps, cut: Cut, first_start: int) -> Cut:
     for index, step in enumerate(later):
         role = steps.role(step)
         has_answer = step.name == CHILD_RESULT and step.child_id is not None
-        if role in (Role.AWAITS, Role.INSPECTS) and not (has_answer or steps.is_followed(step)):
+        if role in (StepRole.AWAITS, StepRole.INSPECTS) and not (has_answer or steps.has_later_effect(step)):
             # A sleep before a look is there to give the child time.
-            while role is Role.INSPECTS and index and later[index - 1].name == SLEEP:
+            while role is StepRole.INSPECTS and index and later[index - 1].name == SLEEP:
                 index -= 1
             dropped = set(steps.unused_reads(later[index].function_id))
             return cut.without(with_deadlines(dropped, steps.all), steps.all)
@@ -44,13 +44,13 @@ def without_stale_reads(steps: Steps, cut: Cut, first_start: int) -> Cut:
 
 
 def mentions_in(
-    steps: Steps, cut: Cut, children: Mapping[int, Workflow], outputs: Mapping[int, Stored]
-) -> Mentions:
+    steps: StepHistory, cut: KeptSteps, children: Mapping[int, Workflow], outputs: Mapping[int, Stored]
+) -> ChildMentions:
     """Return the kept steps that refer to these children, sorted by whether the ID can be rewritten.
 
     `children` are keyed by the step that started each, and `outputs` by their step.
     """
-    found, started, generated = Mentions(), dict[str, Workflow](), set[str]()
+    found, started, generated = ChildMentions(), dict[str, Workflow](), set[str]()
     for step in steps.all:
         if child := children.get(step.function_id):
             started[child.id] = child
@@ -71,7 +71,7 @@ def mentions_in(
         held, with_status = _children_named(payload.value, started)
         if not held:
             continue
-        found.seen_failed |= dict.fromkeys(with_status if steps.role(step) is Role.INSPECTS else (), step)
+        found.seen_failed |= dict.fromkeys(with_status if steps.role(step) is StepRole.INSPECTS else (), step)
         if not (names_workflows or held <= generated):
             found.left.append(step)
         elif with_strings_replaced(output, {each: f"{each}+" for each in held}) is None:

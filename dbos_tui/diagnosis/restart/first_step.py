@@ -11,19 +11,19 @@ from enum import Enum, auto
 from itertools import pairwise, takewhile
 from math import inf
 
-from dbos_tui.model.restart import Checkpoint, Cut, History, Span
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, WAITS_WITH_DEADLINE, Role, role_of
+from dbos_tui.model.restart import Checkpoint, History, KeptSteps, StepSummary
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, WAITS_WITH_DEADLINE, StepRole, role_of
 from dbos_tui.sdk.durable_retries import durable_retries
 from dbos_tui.sdk.steps import first_step_id
 
-NO_STEPS = Span()
+NO_STEPS = StepSummary()
 # These tell others how the workflow is doing. They undo nothing, and may be done twice.
 ALWAYS_HARMLESS = frozenset(
     f"DBOS.{name}" for name in ("setEvent", "writeStream", "closeStream", "updateWorkflowAttributes")
 )
 
 
-class Basis(Enum):
+class RestartReason(Enum):
     """Why a workflow restarts where it does."""
 
     OPEN_FAILURE = auto()
@@ -41,27 +41,27 @@ class Basis(Enum):
 class Restart:
     """Where a workflow starts again. If its failure was handled, `cut` applies once that is allowed."""
 
-    basis: Basis
-    cut: Cut
+    basis: RestartReason
+    cut: KeptSteps
     at: Checkpoint | None = None  # the step that it is about
     open: tuple[Checkpoint, ...] = ()
-    repeats: Span = NO_STEPS  # effects that happened, and would happen again
-    went_on: Span = NO_STEPS  # the effects that settled `at`
+    repeats: StepSummary = NO_STEPS  # effects that happened, and would happen again
+    later_effects: StepSummary = NO_STEPS  # the effects that settled `at`
     last: int | None = None
     keeps_settled: bool = False  # a failure stays, and the open steps may be part of its rollback
 
     @property
     def diverges_at(self) -> int | None:
         """Return the ID of the step from which changed code calls other steps than were recorded."""
-        return self.at.function_id if self.basis is Basis.MISMATCH and self.at else None
+        return self.at.function_id if self.basis is RestartReason.MISMATCH and self.at else None
 
     @property
     def was_handled(self) -> bool:
         """Return whether the workflow ran steps with effects after its failure."""
-        return self.basis in (Basis.SETTLED, Basis.OVERLAP)
+        return self.basis in (RestartReason.SETTLED, RestartReason.OVERLAP)
 
 
-class Steps:
+class StepHistory:
     """A workflow's recorded steps, with what follows from their order and times.
 
     `harmless` names the steps that undo nothing and may run twice, such as an alert.
@@ -81,25 +81,25 @@ class Steps:
         self.retries = durable_retries(self.all, language)
         tried_again = {n for n in self.retries.earlier_attempts if n + 2 in self._latest_start}
         self.failed = [step for step in self.all if step.failed and step.function_id not in tried_again]
-        self.open = tuple(step for step in self.failed if not self.is_followed(step))
+        self.open = tuple(step for step in self.failed if not self.has_later_effect(step))
 
-    def role(self, step: Checkpoint) -> Role:
+    def role(self, step: Checkpoint) -> StepRole:
         """Return whether the step has an effect, reads, waits or inspects other workflows."""
         return role_of(step.name, self.language)
 
     def starts_child(self, step: Checkpoint) -> bool:
-        return step.child_id is not None and self.role(step) is Role.EFFECT
+        return step.child_id is not None and self.role(step) is StepRole.EFFECT
 
-    def matters(self, step: Checkpoint) -> bool:
+    def may_have_effect(self, step: Checkpoint) -> bool:
         """Return whether the step may change something, and is not known to be harmless."""
         is_harmless = step.name in ALWAYS_HARMLESS or step.name in self.harmless
-        return not is_harmless and self.role(step) is Role.EFFECT
+        return not is_harmless and self.role(step) is StepRole.EFFECT
 
     def had_effect(self, step: Checkpoint) -> bool:
         """Return whether the step succeeded and may have changed something."""
-        return not step.failed and self.matters(step)
+        return not step.failed and self.may_have_effect(step)
 
-    def is_followed(self, step: Checkpoint) -> bool:
+    def has_later_effect(self, step: Checkpoint) -> bool:
         """Return whether a step with an effect began after this one ended. Without times, any later one
         counts.
         """
@@ -119,7 +119,9 @@ class Steps:
         return [
             step.function_id
             for step in self.all
-            if step.function_id >= first and not self.matters(step) and not self.is_followed(step)
+            if step.function_id >= first
+            and not self.may_have_effect(step)
+            and not self.has_later_effect(step)
         ]
 
     def unrecorded(self) -> list[int]:
@@ -143,34 +145,36 @@ class Steps:
             before.function_id + 1
             for before, after in pairwise([*start, *whole])
             if after.function_id > before.function_id + 1 and after.name != SLEEP
-            if self.role(before) is Role.EFFECT
+            if self.role(before) is StepRole.EFFECT
             and before.name not in WAITS_WITH_DEADLINE
             and not before.child_id
             and after.function_id not in raced
             and not self.retries.is_reserved(after.function_id - 1)
         ]
 
-    def dropped_effects(self, cut: Cut) -> list[Checkpoint]:
+    def dropped_effects(self, cut: KeptSteps) -> list[Checkpoint]:
         """Return the steps that had an effect and that a restart would not keep."""
         # A step can fail after it has started its child.
-        done = (step for step in self.all if self.matters(step) and (step.child_id or not step.failed))
+        done = (
+            step for step in self.all if self.may_have_effect(step) and (step.child_id or not step.failed)
+        )
         return [step for step in done if not cut.keeps(step.function_id)]
 
-    def repeated(self, cut: Cut) -> Span:
+    def repeated(self, cut: KeptSteps) -> StepSummary:
         """Return a summary of the effects that a restart would repeat."""
-        return Span.of(self.dropped_effects(cut))
+        return StepSummary.of(self.dropped_effects(cut))
 
 
-def restart_of(steps: Steps) -> Restart:
+def restart_of(steps: StepHistory) -> Restart:
     """Return where a failed workflow starts again by default, and which steps it keeps."""
     last = steps.all[-1].function_id if steps.all else None
-    everything = Cut(0 if last is None else last + 1)
+    everything = KeptSteps(0 if last is None else last + 1)
     if not steps.failed:
-        return Restart(Basis.BODY, everything, last=last)
+        return Restart(RestartReason.BODY, everything, last=last)
     if not steps.open:
-        return _after_handled_failure(Basis.SETTLED, steps, steps.failed[-1])
+        return _after_handled_failure(RestartReason.SETTLED, steps, steps.failed[-1])
     if overlapped := _settled_beside_open(steps):
-        return _after_handled_failure(Basis.OVERLAP, steps, overlapped)
+        return _after_handled_failure(RestartReason.OVERLAP, steps, overlapped)
     first = steps.open[0]
     dropped = set(steps.unused_reads(first.function_id))
     for step in steps.open:  # with its earlier attempts, so that it gets them all again
@@ -178,20 +182,26 @@ def restart_of(steps: Steps) -> Restart:
     cut = everything.without(with_deadlines(dropped, steps.all), steps.all)
     settled = len(steps.failed) > len(steps.open)
     return Restart(
-        Basis.OPEN_FAILURE, cut, first, steps.open, steps.repeated(cut), last=last, keeps_settled=settled
+        RestartReason.OPEN_FAILURE,
+        cut,
+        first,
+        steps.open,
+        steps.repeated(cut),
+        last=last,
+        keeps_settled=settled,
     )
 
 
-def restart_of_unfinished(steps: Steps) -> Restart:
+def restart_of_unfinished(steps: StepHistory) -> Restart:
     """Return where a workflow that did not fail goes on: after its last step.
 
     Some SDKs record a child's cancel as the parent's last step. Those reads are made again.
     """
     last = steps.all[-1].function_id if steps.all else None
     reads = takewhile(lambda step: step.name == CHILD_RESULT, reversed(steps.all))
-    everything = Cut(0 if last is None else last + 1)
+    everything = KeptSteps(0 if last is None else last + 1)
     cut = everything.without((step.function_id for step in reads if step.failed), steps.all)
-    return Restart(Basis.UNFINISHED, cut, last=last)
+    return Restart(RestartReason.UNFINISHED, cut, last=last)
 
 
 def with_deadlines(dropped: set[int], recorded: Sequence[Checkpoint]) -> set[int]:
@@ -203,18 +213,20 @@ def with_deadlines(dropped: set[int], recorded: Sequence[Checkpoint]) -> set[int
     return dropped | {s.function_id for s in recorded if s.name == SLEEP and s.function_id - 1 in waits}
 
 
-def restart_at(basis: Basis, steps: Steps, step: Checkpoint, restart: Restart) -> Restart:
+def restart_at(basis: RestartReason, steps: StepHistory, step: Checkpoint, restart: Restart) -> Restart:
     """Return `restart` changed to drop this step and all after it.
 
     An earlier open failure is dropped too, or the replay would raise it again.
     """
-    is_sure = restart.basis is Basis.OPEN_FAILURE
-    cut = restart.cut if is_sure else Cut(step.function_id)
-    cut = Cut(min(cut.start, step.function_id), frozenset(n for n in cut.later if n < step.function_id))
-    return replace(restart, basis=basis, cut=cut, at=step, repeats=steps.repeated(cut), went_on=NO_STEPS)
+    is_sure = restart.basis is RestartReason.OPEN_FAILURE
+    cut = restart.cut if is_sure else KeptSteps(step.function_id)
+    cut = KeptSteps(min(cut.start, step.function_id), frozenset(n for n in cut.later if n < step.function_id))
+    return replace(
+        restart, basis=basis, cut=cut, at=step, repeats=steps.repeated(cut), later_effects=NO_STEPS
+    )
 
 
-def polled_step(steps: Steps) -> Checkpoint | None:
+def polled_step(steps: StepHistory) -> Checkpoint | None:
     """Return the last call of a step that the workflow was calling in a loop, with sleeps, when it ended."""
     calls = [step for step in steps.all[-8:] if steps.had_effect(step)][-2:]
     if (
@@ -235,24 +247,24 @@ def began_after(step: Checkpoint, other: Checkpoint) -> bool:
     return step.started_at is None or other.completed_at is None or step.started_at >= other.completed_at
 
 
-def _settled_beside_open(steps: Steps) -> Checkpoint | None:
+def _settled_beside_open(steps: StepHistory) -> Checkpoint | None:
     """Return the last settled failure, if it ran in parallel with an open one.
 
     The steps after it may have rolled back the branch that is still open.
     """
-    timed = [step for step in steps.failed if step.completed_at is not None and steps.is_followed(step)]
+    timed = [step for step in steps.failed if step.completed_at is not None and steps.has_later_effect(step)]
     latest = max(timed, key=lambda step: step.completed_at or 0, default=None)
     return latest if latest and not all(began_after(step, latest) for step in steps.open) else None
 
 
-def _after_handled_failure(basis: Basis, steps: Steps, settled: Checkpoint) -> Restart:
+def _after_handled_failure(basis: RestartReason, steps: StepHistory, settled: Checkpoint) -> Restart:
     """Return the restart of a workflow that had effects after a failure, and so may have handled it."""
-    cut = Cut(steps.failed[-1].function_id)
+    cut = KeptSteps(steps.failed[-1].function_id)
     after = [
         step
         for step in steps.all
         if step.function_id > settled.function_id and steps.had_effect(step) and began_after(step, settled)
     ]
     return Restart(
-        basis, cut, settled, steps.open, steps.repeated(cut), Span.of(after), steps.all[-1].function_id
+        basis, cut, settled, steps.open, steps.repeated(cut), StepSummary.of(after), steps.all[-1].function_id
     )

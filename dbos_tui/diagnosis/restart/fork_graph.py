@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
-from dbos_tui.diagnosis.restart.first_step import Steps
+from dbos_tui.diagnosis.restart.first_step import StepHistory
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 
@@ -70,7 +70,7 @@ class ForkGraph:
         return [run for run in self.with_forks(line[-1]) if run.id not in superseded]
 
 
-def got_further(run: Workflow, its_steps: Steps, other_steps: Steps) -> bool:
+def got_further(run: Workflow, its_steps: StepHistory, other_steps: StepHistory) -> bool:
     """Return whether a run that failed or was cancelled may have had an effect that `other_steps` lack."""
     if run.status != status.ERROR and run.recovery_attempts:  # it may have been in a step
         return True

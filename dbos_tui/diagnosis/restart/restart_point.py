@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.restart.children import Mentions, mentions_in, without_stale_reads
-from dbos_tui.diagnosis.restart.first_step import Basis, Restart, Steps, began_after
+from dbos_tui.diagnosis.restart.children import ChildMentions, mentions_in, without_stale_reads
+from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, StepHistory, began_after
 from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
-from dbos_tui.model.restart import Checkpoint, Span
+from dbos_tui.model.restart import Checkpoint, StepSummary
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, Role
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, StepRole
 
 
 class Compensation(NamedTuple):
@@ -40,10 +40,10 @@ class RestartPoint:
     """Where one workflow starts again, with the children and rollback steps that this involves."""
 
     workflow: Workflow
-    steps: Steps
+    steps: StepHistory
     restart: Restart
     children: ChildLinks = field(default_factory=ChildLinks)
-    mentions: Mentions = field(default_factory=Mentions)
+    mentions: ChildMentions = field(default_factory=ChildMentions)
     compensation: Compensation | None = None
 
     @property
@@ -56,11 +56,18 @@ class RestartPoint:
     def acted_on_unreadable_status(self) -> bool:
         """Return whether an effect followed a status read whose result cannot be decoded."""
         steps = self.steps
-        return any(steps.role(s) is Role.INSPECTS and steps.is_followed(s) for s in self.mentions.fixed)
+        return any(
+            steps.role(s) is StepRole.INSPECTS and steps.has_later_effect(s) for s in self.mentions.fixed
+        )
 
 
 def restart_point(
-    workflow: Workflow, steps: Steps, restart: Restart, children: Mapping[str, Workflow], *, same_id: bool
+    workflow: Workflow,
+    steps: StepHistory,
+    restart: Restart,
+    children: Mapping[str, Workflow],
+    *,
+    same_id: bool,
 ) -> RestartPoint:
     """Return the restart point as far as the steps' outline tells it.
 
@@ -79,7 +86,9 @@ def restart_point(
         for step in reads
         if step.failed and not cut.keeps(step.function_id)
     }
-    seen = {step.child_id or "": step for step in reversed(reads) if step.failed and steps.is_followed(step)}
+    seen = {
+        step.child_id or "": step for step in reversed(reads) if step.failed and steps.has_later_effect(step)
+    }
     existing = {step: children[child] for child, step in reversed(starts.items()) if child in children}
     # Under the same ID, the SDK derives the same ID for a child, and so finds it there.
     met_again = {n for n, child in existing.items() if same_id and child.id == f"{workflow.id}-{n}"}
@@ -93,7 +102,7 @@ def restart_point(
     repeats = [step for step in steps.dropped_effects(cut) if step.function_id not in met_again]
     restarted = (existing.get(step.function_id) for step in repeats)
     links = ChildLinks(starts, awaited, read_again, seen, tuple(c for c in restarted if c and c.is_active))
-    restart = replace(restart, repeats=Span.of(repeats))
+    restart = replace(restart, repeats=StepSummary.of(repeats))
     return RestartPoint(workflow, steps, restart, links, compensation=compensation)
 
 
@@ -112,8 +121,8 @@ def with_step_outputs(point: RestartPoint, outputs: Mapping[int, Stored], *, sam
     mentions = mentions_in(steps, cut, awaited, outputs)
     if same_id and not any(child.was_forked for child in awaited.values()):
         # The children keep their IDs, but a status that cannot be read may still say that one failed.
-        mentions.fixed = [step for step in mentions.fixed if steps.role(step) is Role.INSPECTS]
-    stale = [] if point.restart.basis is Basis.CHOSEN else list(mentions.seen_failed.values())
+        mentions.fixed = [step for step in mentions.fixed if steps.role(step) is StepRole.INSPECTS]
+    stale = [] if point.restart.basis is RestartReason.CHOSEN else list(mentions.seen_failed.values())
     cut = cut.without((step.function_id for step in (*stale, *mentions.fixed)), steps.all)
     first_seen = min(fatal.values(), default=None, key=lambda step: step.function_id)
     return replace(
@@ -125,7 +134,7 @@ def with_step_outputs(point: RestartPoint, outputs: Mapping[int, Stored], *, sam
     )
 
 
-def effects_after(failure: Checkpoint, steps: Steps) -> Compensation:
+def effects_after(failure: Checkpoint, steps: StepHistory) -> Compensation:
     """Return a failure with the effects that began once it had ended."""
     later = (step for step in steps.all if step.function_id > failure.function_id and steps.had_effect(step))
     return Compensation(failure, tuple(step for step in later if began_after(step, failure)))

@@ -11,7 +11,7 @@ from functools import cached_property
 from math import comb
 
 from dbos_tui.model.values import Arguments, Record, Value
-from dbos_tui.model.version_fit import Difference, Doubt, Fit, Path, Replay
+from dbos_tui.model.version_fit import Replay, StepDivergence, StepSequence, UnknownFitReason, VersionFit
 from dbos_tui.payloads.notation import atom
 from dbos_tui.payloads.tree import BRANCHES, children
 
@@ -23,11 +23,11 @@ TYPICAL_RUNS = 20
 
 _PATCH = "DBOS.patch"
 
-Move = tuple[str | None, int, str]  # a step's name, and the distance to a later one and its name
-Inputs = Callable[[Sequence[Path]], Sequence[Value]]
+Transition = tuple[str | None, int, str]  # a step's name, and the distance to a later one and its name
+Inputs = Callable[[Sequence[StepSequence]], Sequence[Value]]
 
 
-def _transitions(path: Path) -> Iterator[tuple[int, Move]]:
+def _transitions(path: StepSequence) -> Iterator[tuple[int, Transition]]:
     """Yield each step's ID with its transition: the previous step's name, the ID distance and its own
     name.
     """
@@ -37,14 +37,14 @@ def _transitions(path: Path) -> Iterator[tuple[int, Move]]:
         before_id, before = step_id, name
 
 
-class Runs:
+class VersionRuns:
     """The step sequences that one workflow name has recorded on one version."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[StepSequence]) -> None:
         self.paths = paths
-        self._made: dict[Move, bool] = {}
+        self._made: dict[Transition, bool] = {}
 
-    def made(self, move: Move) -> bool:
+    def made(self, move: Transition) -> bool:
         """Return whether any run has this transition between two steps, at any position."""
         before, gap, name = move
         if move not in self._made:
@@ -57,12 +57,12 @@ class Runs:
         return self._made[move]
 
     @cached_property
-    def choices(self) -> set[Move]:
+    def choices(self) -> set[Transition]:
         """Return the transitions at which runs with the same earlier steps branched, as at the end of a
         loop.
         """
-        places: dict[tuple[int, Move], int] = {}
-        ways: dict[int, set[Move]] = defaultdict(set)
+        places: dict[tuple[int, Transition], int] = {}
+        ways: dict[int, set[Transition]] = defaultdict(set)
         for path in self.paths:
             place = 0
             for _, move in _transitions(path):
@@ -71,14 +71,16 @@ class Runs:
         return {move for moves in ways.values() if len({name for *_, name in moves}) > 1 for move in moves}
 
 
-def judge(own: Path, new: Runs, old: Callable[[], Runs], inputs: Inputs) -> Fit:
+def judge_fit(
+    own: StepSequence, new: VersionRuns, old: Callable[[], VersionRuns], inputs: Inputs
+) -> VersionFit:
     """Return whether a workflow's recorded steps would replay on the version that produced `new`.
 
     `old` gives the runs of the version that recorded `own`, itself included. It is called only on a
     mismatch.
     """
     if not new.paths:
-        return Fit(Replay.UNKNOWN, Doubt.NO_RUNS)
+        return VersionFit(Replay.UNKNOWN, UnknownFitReason.NO_RUNS)
     alike, moves = new.paths, list(_transitions(own))
     for index, (step_id, move) in enumerate(moves):
         if same := [path for path in alike if path.steps.get(step_id) == move[2]]:
@@ -88,14 +90,16 @@ def judge(own: Path, new: Runs, old: Callable[[], Runs], inputs: Inputs) -> Fit:
         if ways <= new.choices and all(new.made(later) for _, later in moves[index:]):
             break  # more turns of a loop, or another mix of branches
         return _at_difference(own, step_id, move, new, old(), inputs)
-    return Fit(Replay.UNKNOWN, Doubt.TOO_LONG) if own.is_cut else Fit(Replay.MATCHES)
+    return VersionFit(Replay.UNKNOWN, UnknownFitReason.TOO_LONG) if own.is_cut else VersionFit(Replay.MATCHES)
 
 
-def _at_difference(own: Path, step_id: int, move: Move, new: Runs, old: Runs, inputs: Inputs) -> Fit:
+def _at_difference(
+    own: StepSequence, step_id: int, move: Transition, new: VersionRuns, old: VersionRuns, inputs: Inputs
+) -> VersionFit:
     """Return the verdict at the first step that no new run shares: changed code, or perhaps a branch."""
     earlier = {each: name for each, name in own.steps.items() if each < step_id}
 
-    def came_the_same_way(path: Path) -> bool:
+    def came_the_same_way(path: StepSequence) -> bool:
         return step_id in path.steps and all(
             path.steps.get(each) == name and (each in path.failed) == (each in own.failed)
             for each, name in earlier.items()
@@ -103,9 +107,9 @@ def _at_difference(own: Path, step_id: int, move: Move, new: Runs, old: Runs, in
 
     theirs, ours = (list(filter(came_the_same_way, runs.paths)) for runs in (new, old))
     if not theirs:
-        return Fit(Replay.UNKNOWN, Doubt.NOT_THAT_FAR)
+        return VersionFit(Replay.UNKNOWN, UnknownFitReason.NOT_THAT_FAR)
     instead, before = ({path.steps[step_id] for path in paths} for paths in (theirs, ours))
-    difference = Difference(step_id, move[2], tuple(sorted(instead)), len(theirs))
+    difference = StepDivergence(step_id, move[2], tuple(sorted(instead)), len(theirs))
     could_be_either = (
         instead & before
         or any(name.startswith(_PATCH) for name in (*instead, move[2]))
@@ -128,8 +132,8 @@ def _at_difference(own: Path, step_id: int, move: Move, new: Runs, old: Runs, in
         or odds < (ODDS_WITHOUT_BRANCHES if is_straight else ODDS_ANYWHERE)
         or (len(theirs) < TYPICAL_RUNS and _inputs_differ(inputs(theirs), inputs(ours)))
     ):
-        return Fit(Replay.UNKNOWN, Doubt.MAY_BE_BRANCH, difference)
-    return Fit(Replay.DIVERGES, None, difference)
+        return VersionFit(Replay.UNKNOWN, UnknownFitReason.MAY_BE_BRANCH, difference)
+    return VersionFit(Replay.DIVERGES, None, difference)
 
 
 def _inputs_differ(new: Sequence[Value], old: Sequence[Value]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code
 from dbos_tui.model.workflow import Workflow
 
@@ -19,11 +19,11 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 class PastDeadline(Finding):
     code = Code.PAST_DEADLINE
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         deadline = self.workflow.deadline or 0
-        return Words(
+        return FindingText(
             f"Its deadline passed {self.facts.ago(deadline)}, and no executor has cancelled it.",
-            self.shown_by_it(f"The deadline was {self.facts.when(deadline)}"),
-            self.on_it("Cancel it, as its timeout would have", "workflow cancel"),
+            self.own_evidence(f"The deadline was {self.facts.when(deadline)}"),
+            self.own_remedy("Cancel it, as its timeout would have", "workflow cancel"),
             "past the deadline, and not cancelled by any executor.",
         )

@@ -3,10 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.diagnosis.progress import is_waiting
-from dbos_tui.diagnosis.rules.queue_limits import HOLDERS_SHOWN, Full, Limit, limit_flag, waiting_on_queue
+from dbos_tui.diagnosis.rules.queue_limits import (
+    HOLDERS_SHOWN,
+    QueueFull,
+    SlotLimit,
+    limit_flag,
+    waiting_on_queue,
+)
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.words import listed
@@ -18,7 +24,7 @@ DEEPEST_CHILD = 4
 
 def find(found: Finding) -> Iterator[Finding]:
     """Yield a deadlock if `found` is a full queue or partition that none of its holders can leave."""
-    if not isinstance(found, Full) or not found.holders or found.stranded:
+    if not isinstance(found, QueueFull) or not found.holders or found.stranded:
         return
     facts, queue, partition = found.facts, found.workflow.queue, found.partition
     awaited = facts.cached(
@@ -63,15 +69,15 @@ class Deadlock(Finding):
     """Every slot of the queue is held by a parent whose child waits on that queue."""
 
     code, overrules = Code.DEADLOCK, (Code.QUEUE_FULL,)
-    full: Full
+    full: QueueFull
     children: list[Workflow]  # one for each holder, in the same order
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         holders, queue = self.full.holders, self.workflow.queue or ""
         pairs = sorted(zip(holders, self.children, strict=True), key=lambda pair: pair[0].id)
         evidence = [
             Evidence(
-                f"{holder.id} has waited {rough(self.facts.silence(holder))} for {child.id}",
+                f"{holder.id} has waited {rough_duration(self.facts.silence(holder))} for {child.id}",
                 holder.id,
             )
             for holder, child in pairs[:HOLDERS_SHOWN]
@@ -88,14 +94,14 @@ class Deadlock(Finding):
 
     def _remedy(self) -> Remedy:
         for_good = "To prevent it, give the children a queue of their own"
-        if self.full.limit is Limit.IN_CODE:
+        if self.full.limit is SlotLimit.IN_CODE:
             return Remedy(f"Raise the queue's limit in the application's code. {for_good}")
         queue = self.workflow.queue or ""
         # The parents that wait in line would take the new slots first.
         counts = self.facts.waiting_parents.get(queue, {}).values()
         waiting = sum(counts) if self.partition is None else max(counts, default=0)
         limit = len(self.full.holders) + waiting + self.full.most
-        name = "concurrency" if self.full.limit is Limit.AT_ONCE else "worker-concurrency"
+        name = "concurrency" if self.full.limit is SlotLimit.AT_ONCE else "worker-concurrency"
         return Remedy(
             f"Raise the limit to {limit:,}, which leaves {self.full.most:,} for the children. {for_good}",
             "queue set",

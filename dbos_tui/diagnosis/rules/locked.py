@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.diagnosis.rules.queue_limits import waiting_on_queue
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.diagnosis_facts import Lock
@@ -34,11 +34,11 @@ class Locked(Finding):
     code = Code.QUEUE_LOCKED
     lock: Lock
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         lock = self.lock
         who = f"process {lock.pid}" if lock.pid else "a prepared transaction"
         who += f" ({lock.application_name})" if lock.application_name else ""
-        who += f", {lock.state or 'open'} for {rough(lock.age)}" if lock.age is not None else ""
+        who += f", {lock.state or 'open'} for {rough_duration(lock.age)}" if lock.age is not None else ""
         what = (
             f"{lock.workflow_id}, at the head of the queue" if lock.workflow_id else "all of workflow_status"
         )

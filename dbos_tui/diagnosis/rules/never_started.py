@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
-from dbos_tui.model.diagnosis_facts import Difference, DifferenceKind, StartConditions
+from dbos_tui.model.diagnosis_facts import StartConditions, StartDifference, StartDifferenceKind
 from dbos_tui.model.filters import quote
 from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.run_ids import schedule_of
 
-_BLANK_ID = Difference(DifferenceKind.BLANK_ID, "the ID is empty, so an executor runs it under a new one")
+_BLANK_ID = StartDifference(
+    StartDifferenceKind.BLANK_ID, "the ID is empty, so an executor runs it under a new one"
+)
 
 
 def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
@@ -22,11 +24,11 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     found = [_BLANK_ID] if not workflow.id.strip() else facts.differences.get(workflow.id)
     if found and is_late_to_begin(workflow, facts):
         subject = (workflow.name, workflow.version, *(each.kind.name for each in found))
-        yield Differs(workflow, facts, found, certain=False, subject=subject)
-    elif _kind(workflow) in facts.cached(Unregistered, lambda: _unregistered_kinds(facts)):
+        yield RowDiffers(workflow, facts, found, certain=False, subject=subject)
+    elif _kind(workflow) in facts.cached(NameUnregistered, lambda: _unregistered_kinds(facts)):
         schedule = workflow.schedule or schedule_of(workflow.id)
         schedule = schedule if schedule in facts.firing_schedules else None
-        yield Unregistered(workflow, facts, schedule, certain=False, subject=(*_kind(workflow), schedule))
+        yield NameUnregistered(workflow, facts, schedule, certain=False, subject=(*_kind(workflow), schedule))
 
 
 def is_late_to_begin(workflow: Workflow, facts: Facts) -> bool:
@@ -51,7 +53,7 @@ def has_run_on_its_version(workflow: Workflow, facts: Facts) -> bool:
     return has_ended or _kind(workflow) in facts.cached("have stepped", have_stepped)
 
 
-def differences(own: StartConditions, began: Mapping[str, StartConditions]) -> list[Difference]:
+def differences(own: StartConditions, began: Mapping[str, StartConditions]) -> list[StartDifference]:
     """Return how a workflow's user, roles or input storage differ from all the runs in `began`."""
     if not began:
         return []
@@ -62,15 +64,15 @@ def differences(own: StartConditions, began: Mapping[str, StartConditions]) -> l
         and not any(it.has_input_in_table for it in others)
     ):
         text = "the input is only in workflow_input, where an executor on an older SDK does not look"
-        found.append((DifferenceKind.INPUT_IN_TABLE, text))
+        found.append((StartDifferenceKind.INPUT_IN_TABLE, text))
     if not own.has_user and all(each.has_user for each in others):
-        found.append((DifferenceKind.NO_USER, "there is no authenticated user"))
+        found.append((StartDifferenceKind.NO_USER, "there is no authenticated user"))
     shared_roles = frozenset.intersection(*(each.roles or frozenset() for each in others))
     if own.roles is None and all(each.roles is not None for each in others):
-        found.append((DifferenceKind.ROLES, "the roles are not stored as a JSON list"))
+        found.append((StartDifferenceKind.ROLES, "the roles are not stored as a JSON list"))
     elif missing := sorted(shared_roles - (own.roles or frozenset())):
-        found.append((DifferenceKind.ROLES, f"the roles do not include {listed(missing, 3)}"))
-    return [Difference(kind, text, next(iter(began))) for kind, text in found]
+        found.append((StartDifferenceKind.ROLES, f"the roles do not include {listed(missing, 3)}"))
+    return [StartDifference(kind, text, next(iter(began))) for kind, text in found]
 
 
 def _kind(workflow: Workflow) -> tuple[str | None, ...]:
@@ -83,62 +85,62 @@ def _unregistered_kinds(facts: Facts) -> set[tuple[str | None, ...]]:
 
 
 def _waited(found: Finding) -> str:
-    return rough(max(found.facts.age(found.workflow), found.facts.silence(found.workflow)))
+    return rough_duration(max(found.facts.age(found.workflow), found.facts.silence(found.workflow)))
 
 
 @dataclass(frozen=True)
-class Differs(Finding):
+class RowDiffers(Finding):
     """The workflow has not begun, and its row is unlike those of the runs that did."""
 
     code, overrules = Code.NEVER_STARTED, (Code.STALLED, Code.RECOVERY_LOOP)
-    differences: Sequence[Difference]
+    differences: Sequence[StartDifference]
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, first = self.workflow, self.differences[0]
         cause = ", and ".join(each.text for each in self.differences)
         evidence = [Evidence(f"It holds a slot on queue {workflow.queue}", queue=workflow.queue)]
         if first.example_id:
             text = f"That is not so of the runs of {workflow.name} that began, such as {first.example_id}"
             evidence.insert(0, Evidence(text, first.example_id))
-        return Words(
+        return FindingText(
             f"It was dequeued, but has recorded no step in {_waited(self)}: {cause}.",
             evidence,
             self._remedy(first.kind),
             f"named {workflow.name} dequeued, but with no step in up to {_waited(self)}: {cause}.",
         )
 
-    def _remedy(self, kind: DifferenceKind) -> Remedy:
-        if kind is DifferenceKind.BLANK_ID:
+    def _remedy(self, kind: StartDifferenceKind) -> Remedy:
+        if kind is StartDifferenceKind.BLANK_ID:
             text = "Cancel it, since each recovery or resume repeats its work, and make the client give an ID"
-            return self.on_it(text, "workflow cancel")
-        if kind is DifferenceKind.INPUT_IN_TABLE:
+            return self.own_remedy(text, "workflow cancel")
+        if kind is StartDifferenceKind.INPUT_IN_TABLE:
             return Remedy("Upgrade the executors to the SDK release of the client; they then recover it")
-        return self.on_it(
+        return self.own_remedy(
             "Cancel it, and enqueue it again with the user and roles it needs", "workflow cancel"
         )
 
 
 @dataclass(frozen=True)
-class Unregistered(Finding):
+class NameUnregistered(Finding):
     """The workflow has not begun, and its name has never been seen to run on its version."""
 
     code, overrules = Code.NEVER_STARTED, (Code.STALLED,)
     schedule: str | None  # the active schedule that started it
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, waited, schedule = self.workflow, _waited(self), self.schedule
         unknown = (
             f"no run of {workflow.name} was found on version {workflow.version}:"
             " that name may not be registered."
         )
         source = f" Schedule {schedule} keeps starting it." if schedule else ""
-        remedy = self.on_it(
+        remedy = self.own_remedy(
             "Correct the name or deploy its code, and cancel it to free the slot", "workflow cancel"
         )
         if schedule:
             text = f"Pause schedule {schedule} or deploy its workflow; after a pause, cancel these runs"
             remedy = Remedy(text, "schedule pause", (schedule,))
-        return Words(
+        return FindingText(
             f"It has recorded no step in {waited}, and {unknown}"
             + (source or f" It holds a slot on queue {workflow.queue}."),
             [

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.words import application, listed
 from dbos_tui.model.workflow import Workflow
@@ -32,9 +32,9 @@ class Inactive(Finding):
 
     code, names_owner = Code.APP_INACTIVE, True
 
-    def words(self) -> Words:
-        who, waited = application(self.workflow.app), rough(self.facts.silence(self.workflow))
-        return Words(
+    def words(self) -> FindingText:
+        who, waited = application(self.workflow.app), rough_duration(self.facts.silence(self.workflow))
+        return FindingText(
             f"It has waited {waited}, and {who} seems to be down: it did nothing {self.lately}.",
             [Evidence(f"No workflow of {who} started, stepped or finished", filter="status:enqueued")],
             Remedy(f"Check that {who} is running and connected to this database"),
@@ -47,7 +47,7 @@ class LatestSilent(Finding):
 
     code = Code.STALLED
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         latest = listed([each.name for each in self.facts.latest(self.workflow.app)], 3)
         return _waiting_text(
             self,
@@ -62,7 +62,7 @@ class NoListener(Finding):
 
     code = Code.STALLED
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         return _waiting_text(
             self,
             f"queue {self.subject} probably has no listener: nothing has run on it {self.lately}.",
@@ -71,8 +71,8 @@ class NoListener(Finding):
         )
 
 
-def _waiting_text(found: Finding, cause: str, fact: str, advice: str) -> Words:
+def _waiting_text(found: Finding, cause: str, fact: str, advice: str) -> FindingText:
     """Return the text of a finding about a workflow that waits though no limit is reached."""
-    waited = rough(found.facts.silence(found.workflow))
+    waited = rough_duration(found.facts.silence(found.workflow))
     free = Evidence(f"It has waited {waited}, and no stored limit is reached", queue=found.workflow.queue)
-    return Words(f"Its {cause}", [free, Evidence(fact)], Remedy(advice), f"waiting: {cause}")
+    return FindingText(f"Its {cause}", [free, Evidence(fact)], Remedy(advice), f"waiting: {cause}")

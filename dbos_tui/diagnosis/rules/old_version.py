@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.words import listed
@@ -23,7 +23,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 class OldVersion(Finding):
     code, explains = Code.OLD_VERSION, (Code.STALLED, Code.UNREAD_MESSAGE)
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, facts, known = self.workflow, self.facts, self.facts.features.versions
         version, latest = workflow.version or '""', facts.latest(workflow.app)
         names, its_work = listed([each.name for each in latest], 3), quote(workflow.version or "")
@@ -32,7 +32,7 @@ class OldVersion(Finding):
             life = (
                 f"is still running: {listed(connected, 3)} {'is' if len(connected) == 1 else 'are'} connected"
             )
-        elif (seen := facts.version_seen(workflow)) and facts.is_left_with_a_message(workflow):
+        elif (seen := facts.version_seen(workflow)) and facts.has_message_on_silent_version(workflow):
             life = f"was last active {facts.ago(seen)}, but not since the unread message came"
         elif seen:
             life = f"was last active {facts.ago(seen)}, so it is probably still running"
@@ -40,14 +40,14 @@ class OldVersion(Finding):
             life = f"has shown no sign of life {self.lately}, though a process that only waits shows none"
         how = "became the latest" if known else "ran the newest workflow"
         advice = f"Start a process on {version}, or resume on the latest version if its steps are the same"
-        return Words(
+        return FindingText(
             f"It is on version {version}, {newer}, so only a process on {version} can run it.",
             [
                 Evidence(f"Version {version} {life}", filter=f"is:active version:{its_work}"),
                 Evidence(f"Version {latest[0].name} {how} {facts.ago(latest[0].timestamp)}"),
             ],
             # Resuming what a process still runs would repeat the step in progress.
-            facts.rescue(advice, [workflow])
+            facts.resume_on_latest(advice, [workflow])
             if self.trouble
             else Remedy(f"Keep a process on {version} until it ends"),
             f"on old version {version}, which shows no sign of life;"

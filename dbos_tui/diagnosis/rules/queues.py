@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from dbos_tui.diagnosis.facts import Facts, Features
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.facts import Facts, SchemaFeatures
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.diagnosis.rules.queue_limits import (
-    Limit,
-    full,
+    SlotLimit,
     has_partition_limits,
     limits_reached,
+    queue_full,
     waiting_on_queue,
 )
 from dbos_tui.model import status
@@ -36,7 +36,7 @@ def is_built_in(queue: str | None) -> bool:
     return queue is not None and (queue == INTERNAL_QUEUE or queue.startswith("_dbos_kafka_"))
 
 
-def effective_limits(queue: Queue, features: Features, waiting: Workflow) -> tuple[Limits, bool]:
+def effective_limits(queue: Queue, features: SchemaFeatures, waiting: Workflow) -> tuple[Limits, bool]:
     """Return the limits as this workflow's SDK applies them, and whether the queue is partitioned."""
     limits, rules = queue.limits, _rules_for(waiting)
     if has_partition_limits(limits) and rules.partition_limits is not PartitionLimits.IGNORED:
@@ -64,11 +64,11 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     elif load.queue is None:
         yield from () if is_built_in(name) else _without_a_row(workflow, load, facts)
     elif not Scope.of_owner(workflow.app).includes(load.queue.app):
-        yield Unpolled(workflow, facts, Cause.FOREIGN, subject=name)
+        yield Unpolled(workflow, facts, UnpolledReason.FOREIGN, subject=name)
     else:
         limits, partitioned = effective_limits(load.queue, facts.features, workflow)
         if partitioned and workflow.partition_key is None:
-            yield Keyless(workflow, facts, subject=name)
+            yield PartitionKeyMissing(workflow, facts, subject=name)
         elif load.queue.paused:
             yield Paused(workflow, facts, trouble=enqueued, subject=name)
         elif enqueued:
@@ -84,19 +84,24 @@ def _without_a_row(workflow: Workflow, load: QueueLoad, facts: Facts) -> Iterato
     holders = [each for each in load.holders if Scope.of_owner(workflow.app).includes(each.app)]
     needs_a_row = features.queues_all_registered and not _rules_for(workflow).code_outranks_row
     if needs_a_row and not (is_polled or holders):
-        yield Unpolled(workflow, facts, Cause.UNREGISTERED, subject=name)
+        yield Unpolled(workflow, facts, UnpolledReason.UNREGISTERED, subject=name)
     elif needs_a_row:
         yield Unpolled(
-            workflow, facts, Cause.REMOVED, certain=False, trouble=waited >= limits.silence, subject=name
+            workflow,
+            facts,
+            UnpolledReason.REMOVED,
+            certain=False,
+            trouble=waited >= limits.silence,
+            subject=name,
         )
     elif workflow.status != status.ENQUEUED:
         return
     elif holders:
         if waited >= POLL:
-            yield full(workflow, facts, holders, Limit.IN_CODE)
+            yield queue_full(workflow, facts, holders, SlotLimit.IN_CODE)
     elif not is_polled and (features.queues or (waited >= limits.silence and is_alive)):
         yield Unpolled(
-            workflow, facts, Cause.IDLE, certain=False, trouble=waited >= limits.grace, subject=name
+            workflow, facts, UnpolledReason.IDLE, certain=False, trouble=waited >= limits.grace, subject=name
         )
 
 
@@ -106,7 +111,7 @@ def _move_to_internal_queue(workflow: Workflow, text: str) -> Remedy:
     return Remedy(text, "workflow resume", (workflow.id,), {"queue": INTERNAL_QUEUE})
 
 
-class Cause(Enum):
+class UnpolledReason(Enum):
     """Why no executor polls a queue."""
 
     FOREIGN = auto()
@@ -120,19 +125,19 @@ class Unpolled(Finding):
     """No executor seems to poll the workflow's queue."""
 
     code = Code.QUEUE_UNKNOWN
-    cause: Cause
+    cause: UnpolledReason
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         name, app = self.workflow.queue or "", self.workflow.app
         row = self.facts.loads.get(name, QueueLoad(None)).queue
         cause = {
-            Cause.FOREIGN: f"belongs to application {row and row.app}, so {app} never polls it",
-            Cause.UNREGISTERED: "is not registered, so no executor polls it",
-            Cause.REMOVED: "is not registered, so probably no executor polls it any more",
-            Cause.IDLE: "is probably not polled: it has no row in the database,"
+            UnpolledReason.FOREIGN: f"belongs to application {row and row.app}, so {app} never polls it",
+            UnpolledReason.UNREGISTERED: "is not registered, so no executor polls it",
+            UnpolledReason.REMOVED: "is not registered, so probably no executor polls it any more",
+            UnpolledReason.IDLE: "is probably not polled: it has no row in the database,"
             f" and has run nothing {self.lately}",
         }[self.cause]
-        return Words(
+        return FindingText(
             f"Its queue {name} {cause}.",
             [Evidence(f"The workflows waiting on {name}", filter=f"status:enqueued queue:{quote(name)}")],
             _move_to_internal_queue(self.workflow, "Register the queue in the application"),
@@ -144,24 +149,24 @@ class Unpolled(Finding):
 class OnNoQueue(Finding):
     code = Code.QUEUE_UNKNOWN
 
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> FindingText:
+        return FindingText(
             "It is on no queue, so no executor will take it.",
             [Evidence("The workflows waiting on no queue", filter=f"status:enqueued queue:{quote('')}")],
-            self.on_it("Resume it, which puts it on the internal queue", "workflow resume"),
+            self.own_remedy("Resume it, which puts it on the internal queue", "workflow resume"),
             "waiting on no queue, where no executor looks.",
             f"status:enqueued,delayed queue:{quote('')}",
         )
 
 
-class Keyless(Finding):
+class PartitionKeyMissing(Finding):
     """The workflow has no partition key, and its queue is partitioned."""
 
     code = Code.PARTITION_KEY_MISSING
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         name = self.workflow.queue
-        return Words(
+        return FindingText(
             f"It has no partition key, and queue {name} is partitioned, so it will never start.",
             [Evidence(f"Queue {name} has limits for each partition", queue=name)],
             _move_to_internal_queue(self.workflow, "Enqueue it again with a partition key"),
@@ -172,7 +177,7 @@ class Keyless(Finding):
 class Paused(Finding):
     code = Code.QUEUE_PAUSED
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         name = self.workflow.queue or ""
         queue = self.facts.loads[name].queue
         limit = "concurrency" if queue and queue.limits.concurrency == 0 else "rate limit"

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.progress import chose_to_wait
+from dbos_tui.diagnosis.finding import Finding, FindingText
+from dbos_tui.diagnosis.progress import waits_by_design
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
@@ -53,7 +53,7 @@ def _is_bystander(workflow: Workflow, facts: Facts) -> bool:
     """Return whether it waits, or has recorded a step since it was last recovered."""
     progress = facts.progress.get(workflow.id)
     moved_on = progress is not None and (progress.last_step_at or 0) > workflow.updated_at
-    return moved_on or chose_to_wait(workflow, progress, facts.now)
+    return moved_on or waits_by_design(workflow, progress, facts.now)
 
 
 def _suspects(place: tuple[str | None, ...], facts: Facts) -> list[Workflow]:
@@ -82,7 +82,7 @@ class RecoveryLoop(Finding):
     suspects: list[Workflow]
     is_alone: bool  # there is one suspect, and no other on any executor of its version
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, suspects = self.workflow, self.suspects
         executor = f"executor {workflow.executor}" if workflow.executor else "its executor"
         if len(suspects) == 1:
@@ -94,7 +94,7 @@ class RecoveryLoop(Finding):
             cause = "no running workflow explains that"
         recovered = f"It has been recovered {_attempts(workflow) - 1:,} times"
         is_blamed = [each.id for each in suspects] == [workflow.id] and self.is_alone
-        return Words(
+        return FindingText(
             f"{recovered}, so it may be crashing its process."
             if is_blamed
             else f"{recovered}, since {executor} keeps restarting; {cause}.",

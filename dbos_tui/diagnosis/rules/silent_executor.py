@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.diagnosis.progress import has_late_message
 from dbos_tui.diagnosis.rules import never_started
 from dbos_tui.model import status
@@ -14,7 +14,7 @@ from dbos_tui.model.words import listed
 from dbos_tui.model.workflow import Workflow
 
 
-def peers_at_work(workflow: Workflow, facts: Facts) -> list[str]:
+def active_peers(workflow: Workflow, facts: Facts) -> list[str]:
     """Return the other active executors of the workflow's version, if its own executor is silent."""
     if workflow.status != status.PENDING or not workflow.executor or facts.executor_seen(workflow):
         return []
@@ -28,7 +28,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
     """Yield a finding if the workflow's executor has neglected its work while others of its version are
     active.
     """
-    if peers := peers_at_work(workflow, facts):
+    if peers := active_peers(workflow, facts):
         own = (workflow.app, workflow.version, workflow.executor)
         work = facts.cached(
             own, lambda: _neglected([it for it in facts.unfinished if _place(it) == own], facts)
@@ -64,15 +64,15 @@ class SilentExecutor(Finding):
     neglected: Workflow
     silent: int
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         name, facts, neglected = self.workflow.executor or "", self.facts, self.neglected
         verb = "works" if len(self.peers) == 1 else "work"
-        state = f"has been silent for {rough(self.silent)} while {listed(self.peers, 3)} {verb}"
+        state = f"has been silent for {rough_duration(self.silent)} while {listed(self.peers, 3)} {verb}"
         lapse = (
             "should have moved by now" if facts.is_overdue(neglected) else "has not read a message sent to it"
         )
         work = f"status:pending executor:{quote(name)} version:{quote(self.workflow.version or '')}"
-        return Words(
+        return FindingText(
             f"Its executor {name} seems to have gone: it {state}.",
             [
                 Evidence(f"{neglected.id} {lapse}", neglected.id),

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.finding import Finding, Words
-from dbos_tui.diagnosis.progress import is_waiting, last_moved
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.finding import Finding, FindingText
+from dbos_tui.diagnosis.progress import is_waiting, last_progress_at
 from dbos_tui.diagnosis.rules.never_started import has_run_on_its_version
 from dbos_tui.model import status
 from dbos_tui.model.connected_executors import DEFAULT_EXECUTOR_ID
@@ -21,7 +21,7 @@ MIN_BASELINE_RUNS = 5
 UNKNOWN_STEP = 3
 
 
-class Ground(Enum):
+class StallReason(Enum):
     """Why a workflow is thought to have stalled."""
 
     NO_SIGN = auto()  # of its executor
@@ -40,39 +40,39 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
         and (ground := _stall_reason(workflow, facts))
     ):
         # Those that need different remedies are different problems.
-        subject: Hashable = workflow.executor if ground is Ground.NO_SIGN else ground.name
+        subject: Hashable = workflow.executor if ground is StallReason.NO_SIGN else ground.name
         if facts.is_connected(workflow):
             subject = (workflow.executor, ground.name)
         yield Stalled(workflow, facts, ground, certain=False, subject=subject)
 
 
-def _stall_reason(workflow: Workflow, facts: Facts) -> Ground | None:
+def _stall_reason(workflow: Workflow, facts: Facts) -> StallReason | None:
     """Return the reason to think that an overdue workflow has stalled, or None if it may be in a long
     step.
     """
     is_unseen = facts.executor_seen(workflow) is None and not facts.is_connected(workflow)
     if is_unseen and facts.silence(workflow) >= facts.limits(workflow).silence:
-        return Ground.NO_SIGN
+        return StallReason.NO_SIGN
     if facts.progress[workflow.id].wait:
-        return Ground.WAIT_OVER
+        return StallReason.WAIT_OVER
     if _has_baseline(workflow, facts):
-        return Ground.UNUSUAL
+        return StallReason.UNUSUAL
     is_long = (
         facts.features.step_times and facts.silence(workflow) >= UNKNOWN_STEP * facts.limits(workflow).silence
     )
-    return Ground.SHARED_ID if is_long and workflow.executor == DEFAULT_EXECUTOR_ID else None
+    return StallReason.SHARED_ID if is_long and workflow.executor == DEFAULT_EXECUTOR_ID else None
 
 
 @dataclass(frozen=True)
 class Stalled(Finding):
     code = Code.STALLED
-    ground: Ground
+    ground: StallReason
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, facts, progress = self.workflow, self.facts, self.facts.progress[self.workflow.id]
         executor = f"executor {workflow.executor}" if workflow.executor else "its executor"
         evidence = [
-            *self.shown_by_it(
+            *self.own_evidence(
                 "A step that is still running leaves no row, so a very long one looks the same"
                 + ("" if facts.usual_for(workflow) else "; no recent run of its name to compare with")
             ),
@@ -83,12 +83,11 @@ class Stalled(Finding):
         if progress.last_step is None and not has_run_on_its_version(workflow, facts):
             evidence.append(_unregistered_name_evidence(workflow))
         lead = f"It seems to have stalled: {_last_step(workflow, facts)}"
-        waited = (
-            f"seemingly stalled, for up to {rough(facts.now - last_moved(workflow, progress, facts.now))}"
-        )
+        silent_ms = facts.now - last_progress_at(workflow, progress, facts.now)
+        waited = f"seemingly stalled, for up to {rough_duration(silent_ms)}"
         usual = _usual(workflow, facts)
-        if self.ground is Ground.NO_SIGN:
-            return Words(
+        if self.ground is StallReason.NO_SIGN:
+            return FindingText(
                 f"{lead}, with no sign of {executor} {self.lately}.",
                 [*evidence, *([Evidence(f"It is unusual: {usual}")] if usual else [])],
                 self._restart_or_resume(executor),
@@ -96,18 +95,18 @@ class Stalled(Finding):
             )
         if facts.is_connected(workflow):
             against = f"{executor} is connected, so a step may hang"
-            return Words(
+            return FindingText(
                 f"{lead}; {against}.",
                 [*evidence, *([Evidence(f"It is unusual: {usual}")] if usual else [])],
                 Remedy(f"Look at what {executor} is doing; restarting it recovers its workflows"),
                 f"{waited}; {against}.",
             )
-        seen = facts.executor_seen(workflow) or last_moved(workflow, progress, facts.now)
+        seen = facts.executor_seen(workflow) or last_progress_at(workflow, progress, facts.now)
         alive = f"Executor {workflow.executor} was last active {facts.ago(seen)}"
         shared = f"processes share the executor ID {workflow.executor}, so its own may have gone"
         is_shared = workflow.executor == DEFAULT_EXECUTOR_ID
         against = usual or (shared if is_shared else "nothing has been recorded since")
-        return Words(
+        return FindingText(
             f"{lead}; {against}.",
             [
                 *evidence,
@@ -125,18 +124,18 @@ class Stalled(Finding):
         )
         version_silence = facts.now - (facts.version_seen(workflow) or 0)
         if facts.is_on_old_version(workflow) and version_silence >= facts.allowed_silence(workflow):
-            return facts.rescue(advice, [workflow], executor_gone=False)
-        return self.on_it(advice, "workflow resume")
+            return facts.resume_on_latest(advice, [workflow], executor_gone=False)
+        return self.own_remedy(advice, "workflow resume")
 
     def _restart_or_resume(self, executor: str) -> Remedy:
         workflow, facts = self.workflow, self.facts
         advice = f"Restart {executor}, or resume it once you know that process is gone"
         if facts.is_stranded(workflow):
-            return facts.rescue(advice, [workflow])
+            return facts.resume_on_latest(advice, [workflow])
         # With nothing to go by, an executor that is in one long step is just as silent.
         if facts.cached(("gone", self.subject, workflow.app), self._has_shown_to_be_gone):
             return Remedy(advice, "workflow resume", (workflow.id,), EXECUTOR_GONE)
-        return self.on_it(f"{advice} (add --executor-gone)", "workflow resume")
+        return self.own_remedy(f"{advice} (add --executor-gone)", "workflow resume")
 
     def _has_shown_to_be_gone(self) -> bool:
         """Return whether no long step can explain the silence of any of its executor's overdue work."""
@@ -159,16 +158,16 @@ class Running(Finding):
 
     code = Code.RUNNING
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, facts, progress = self.workflow, self.facts, self.facts.progress.get(self.workflow.id)
-        evidence = self.shown_by_it("A step is recorded only when it ends")
+        evidence = self.own_evidence("A step is recorded only when it ends")
         if facts.is_connected(workflow):
             evidence.append(Evidence(f"Executor {workflow.executor} is connected"))
         if seen := facts.executor_seen(workflow):
             text = f"Executor {workflow.executor} was last active {facts.ago(seen)}"
             evidence.append(Evidence(text, filter=f"executor:{quote(workflow.executor or '')}"))
         if facts.is_first_run:
-            return Words(
+            return FindingText(
                 f"It may be running, but no other run of {workflow.name} has been seen to end, so that"
                 f" name may not be registered: {_last_step(workflow, facts)}.",
                 [_unregistered_name_evidence(workflow), *evidence],
@@ -181,7 +180,7 @@ class Running(Finding):
             and facts.silence(workflow) >= facts.limits(workflow).grace
         ):
             evidence.append(_unregistered_name_evidence(workflow))
-        return Words(f"It seems to be running: {_last_step(workflow, facts)}.", evidence)
+        return FindingText(f"It seems to be running: {_last_step(workflow, facts)}.", evidence)
 
 
 def _usual(workflow: Workflow, facts: Facts) -> str | None:
@@ -190,13 +189,15 @@ def _usual(workflow: Workflow, facts: Facts) -> str | None:
     if usual is None:
         return None
     runs = count_of(usual.runs, "earlier run")
-    return f"the longest silence seen in {runs} of {workflow.name} was {rough(usual.longest_silence)}"
+    return (
+        f"the longest silence seen in {runs} of {workflow.name} was {rough_duration(usual.longest_silence)}"
+    )
 
 
 def _last_step(workflow: Workflow, facts: Facts) -> str:
     """Return a phrase that says what the workflow last did, and when."""
     progress = facts.progress.get(workflow.id)
-    began = f"started {facts.ago(last_moved(workflow, None, facts.now))}"
+    began = f"started {facts.ago(last_progress_at(workflow, None, facts.now))}"
     if progress is None or progress.last_step is None:
         return f"it {began} and has recorded no step"
     if progress.wait_until is not None and not is_waiting(progress, facts.now):

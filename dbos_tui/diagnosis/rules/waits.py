@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.finding import Finding, Words
+from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.diagnosis.progress import has_late_message, is_waiting
 from dbos_tui.frameworks import framework_of
 from dbos_tui.frameworks.declaration import Framework
@@ -65,7 +65,7 @@ def _framework_waits(
     """
     ran_out = progress.wait is not None and not is_waiting(progress, facts.now)
     if progress.children:
-        yield ForChild(workflow, facts, progress, certain=False, trouble=False)
+        yield WaitingForChild(workflow, facts, progress, certain=False, trouble=False)
     elif progress.last_step is None or ran_out:
         return
     elif progress.last_step != framework.first_step:
@@ -96,25 +96,29 @@ def _plain_waits(workflow: Workflow, facts: Facts, progress: Progress) -> Iterat
         yield Sleeping(workflow, facts, until, trouble=False)
     elif listens:
         topic = key if suspended else None
-        yield ForMessage(workflow, facts, until, topic, certain=suspended, trouble=False)
+        yield WaitingForMessage(workflow, facts, until, topic, certain=suspended, trouble=False)
         if progress.unread:
             late = has_late_message(replace(progress, wait=Wait.MESSAGE), grace)
             subject = (
-                (workflow.name, workflow.version) if facts.is_left_with_a_message(workflow) else workflow.name
+                (workflow.name, workflow.version)
+                if facts.has_message_on_silent_version(workflow)
+                else workflow.name
             )
-            yield Unread(workflow, facts, until, topic, certain=False, trouble=late, subject=subject)
+            yield WithUnreadMessage(
+                workflow, facts, until, topic, certain=False, trouble=late, subject=subject
+            )
     elif suspended or progress.children:
-        yield ForChild(workflow, facts, progress, certain=suspended, trouble=False)
+        yield WaitingForChild(workflow, facts, progress, certain=suspended, trouble=False)
 
 
 class Delayed(Finding):
     code = Code.DELAYED
 
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> FindingText:
+        return FindingText(
             f"It is delayed until {self.facts.when(self.workflow.delay_until or self.facts.now)}.",
             [Evidence(f"It then joins queue {self.workflow.queue}", queue=self.workflow.queue)],
-            self.on_it("Wait, or change the delay", "workflow delay", "WHEN"),
+            self.own_remedy("Wait, or change the delay", "workflow delay", "WHEN"),
         )
 
 
@@ -123,11 +127,11 @@ class NotWoken(Finding):
 
     code, names_owner = Code.DELAYED, True
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         due = self.facts.when(self.workflow.delay_until or 0)
-        return Words(
+        return FindingText(
             f"It was due at {due}, but no executor has woken it, so probably none is running.",
-            self.shown_by_it("Only a running executor of its application ends the wait"),
+            self.own_evidence("Only a running executor of its application ends the wait"),
             Remedy("Check that its application is running and connected to this database"),
             f"not woken at the due time, so {application(self.workflow.app)} is probably down.",
         )
@@ -142,9 +146,9 @@ class NotResumed(NotWoken):
 class Woken(Finding):
     code, heading = Code.RUNNING, "woken"
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         summary = "It has been woken, and should go on when an executor polls."
-        return Words(summary, self.shown_by_it("Its wait is over"))
+        return FindingText(summary, self.own_evidence("Its wait is over"))
 
 
 @dataclass(frozen=True)
@@ -152,9 +156,9 @@ class Sleeping(Finding):
     code = Code.SLEEPING
     until: int | None
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         summary = f"It is sleeping until {self.facts.when(self.until)}." if self.until else "It is sleeping."
-        return Words(summary, self.shown_by_it("Its last step is a sleep that has not ended"))
+        return FindingText(summary, self.own_evidence("Its last step is a sleep that has not ended"))
 
 
 @dataclass(frozen=True)
@@ -162,7 +166,7 @@ class BackingOff(Finding):
     code, heading = Code.SLEEPING, "backing off"
     failing: FailingStep
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         failing, until = self.failing, self.failing.sleeps_until
         # Only its last steps were read, which may not reach back to the first attempt.
         times = "once" if failing.failures == 1 else f"at least {failing.failures:,} times"
@@ -173,16 +177,16 @@ class BackingOff(Finding):
             summary = f"It is backing off after {failed}, until {self.facts.when(until)}."
         else:
             summary = f"It was backing off after {failed}, and was due to try again {self.facts.ago(until)}."
-        evidence = self.shown_by_it("Its steps hold the error of each attempt")
+        evidence = self.own_evidence("Its steps hold the error of each attempt")
         if moved_at := self.facts.progress[self.workflow.id].last_step_at:
             evidence.append(Evidence(f"It last recorded a step {self.facts.ago(moved_at)}"))
-        return Words(summary, evidence)
+        return FindingText(summary, evidence)
 
 
 class KeepsFailing(BackingOff):
     code, heading = Code.STEP_ERRORS, ""
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         step, error = self.failing.name, self.failing.error_type
         return (
             super()
@@ -203,9 +207,9 @@ class InFramework(Finding):
     code, heading, overrules = Code.RUNNING, "running or waiting", (Code.STALLED,)
     waits_for: str
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         fact = f"{self.workflow.framework} always listens for messages, so its steps do not say which"
-        return Words(f"It is waiting for {self.waits_for}.", self.shown_by_it(fact))
+        return FindingText(f"It is waiting for {self.waits_for}.", self.own_evidence(fact))
 
 
 class CodeRaises(Finding):
@@ -213,14 +217,14 @@ class CodeRaises(Finding):
 
     code, heading, overrules = Code.STEP_ERRORS, "raising", (Code.STALLED,)
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         framework = self.workflow.framework
         cause = (
             f"workflow code probably raises an exception, which {framework} only logs before it tries again"
         )
-        return Words(
+        return FindingText(
             f"It has done nothing since it began: its {cause}.",
-            self.shown_by_it("It has not reached an activity, a timer or a wait"),
+            self.own_evidence("It has not reached an activity, a timer or a wait"),
             Remedy("Look for the exception in its worker's log, and deploy a fix: it then goes on by itself"),
             f"named {self.workflow.name} doing nothing: the {cause}.",
         )
@@ -231,12 +235,12 @@ def _topic(name: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class ForMessage(Finding):
+class WaitingForMessage(Finding):
     code = Code.WAITING_MESSAGE
     until: int | None
     topic: str | None  # known only for a suspended workflow
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         topic, deadline = self.topic, f" until {self.facts.when(self.until)}" if self.until else ""
         send = Remedy(
             "Send it the message, on the topic that its code waits for",
@@ -250,15 +254,15 @@ class ForMessage(Finding):
         else:
             summary = f"It seems to be waiting for a message or an event{deadline}."
             fact = "Its last step is the timeout of a recv or getEvent; the topic or key is not stored"
-        return Words(summary, self.shown_by_it(fact), send)
+        return FindingText(summary, self.own_evidence(fact), send)
 
 
-class Unread(ForMessage):
+class WithUnreadMessage(WaitingForMessage):
     """The workflow waits for a message while another that was sent to it is unread."""
 
     code = Code.UNREAD_MESSAGE
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         workflow, unread = self.workflow, self.facts.progress[self.workflow.id].unread
         total = count_of(sum(each.count for each in unread), "unread message")
         sent = (
@@ -267,15 +271,15 @@ class Unread(ForMessage):
         )
         topics = listed([_topic(each.topic) for each in unread], 3)
         evidence, waits = [Evidence(each, workflow.id) for each in sent], f"named {workflow.name} waiting"
-        if self.facts.is_left_with_a_message(workflow):
+        if self.facts.has_message_on_silent_version(workflow):
             causes = f"perhaps no process runs old version {workflow.version}, or the topic is mistyped"
-            return Words(
+            return FindingText(
                 f"It is waiting with {total} on {topics}: {causes}.",
                 evidence,
                 Remedy(f"Check that a process on {workflow.version} is running, before you send it again"),
                 f"{waits} with an unread message: {causes}.",
             )
-        return Words(
+        return FindingText(
             f"It is waiting with {total} on {topics}: perhaps the topic is mistyped.",
             evidence,
             super().words().remedy,
@@ -284,11 +288,11 @@ class Unread(ForMessage):
 
 
 @dataclass(frozen=True)
-class ForChild(Finding):
+class WaitingForChild(Finding):
     code = Code.WAITING_CHILD
     progress: Progress
 
-    def words(self) -> Words:
+    def words(self) -> FindingText:
         own, children = self.workflow.id, self.progress.children
         awaited = awaited_id(self.workflow, self.progress)
         evidence = [
@@ -298,4 +302,4 @@ class ForChild(Finding):
         if len(children) > CHILDREN_SHOWN:
             evidence.append(Evidence("All its unfinished children", filter=f"is:active parent:{quote(own)}"))
         verb = "is" if self.certain else "is probably"
-        return Words(f"It {verb} waiting for {awaited or 'one of several workflows'}.", evidence)
+        return FindingText(f"It {verb} waiting for {awaited or 'one of several workflows'}.", evidence)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from dbos_tui.model.stored import Stored
 from dbos_tui.payloads import formats
 from dbos_tui.payloads.editing import jackson, pickles, plain, scalars, superjson
-from dbos_tui.payloads.editing.edits import Edit, Part
+from dbos_tui.payloads.editing.edits import Edit, MemberEdit
 
 
 class Editor(NamedTuple):
@@ -14,7 +14,7 @@ class Editor(NamedTuple):
 
     format: formats.Format
     value: Callable[[str, Edit], str]  # the text may be empty if the edit is a NewValue
-    input: Callable[[str, list[Part], dict[str, Part]], str]
+    input: Callable[[str, list[MemberEdit], dict[str, MemberEdit]], str]
     no_input: str
     makers: scalars.Makers = {}
 
@@ -43,5 +43,5 @@ PORTABLE_EDITOR = EDITORS[formats.PORTABLE.name]
 
 def format_name(stored: Stored) -> str:
     """Return the name of a payload's format: its tag, or else the format that its text looks like."""
-    found = None if stored.tag else formats.by_form(stored.text, whole=stored.whole, slot=stored.slot)
+    found = None if stored.tag else formats.detect_format(stored.text, whole=stored.whole, slot=stored.slot)
     return stored.tag or (found.name if found else "an unknown format")

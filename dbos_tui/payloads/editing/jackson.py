@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from dbos_tui.payloads.editing.edits import Edit, Fresh, Part, Unwritable
+from dbos_tui.payloads.editing.edits import Edit, MemberEdit, NewValue, Unwritable
 from dbos_tui.payloads.editing.typed import compact, parse_stored
 from dbos_tui.payloads.jackson import CLASS
 from dbos_tui.payloads.java_messages import as_jackson
@@ -18,7 +18,7 @@ def rewritten(text: str, edit: Edit) -> str:
     return compact(_edited(parse_stored(text or "null"), edit, in_field=False))
 
 
-def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+def rewritten_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
     """Return a Java workflow's stored input with its arguments edited. Java has no named arguments."""
     return rewritten(text, args)
 
@@ -28,7 +28,7 @@ def _edited(stored: Any, edit: Edit, *, in_field: bool) -> Any:
         return stored
     match stored:
         case [str(name), content] if CLASS.fullmatch(name):
-            if not isinstance(edit, Fresh):
+            if not isinstance(edit, NewValue):
                 return [name, _edited(content, edit, in_field=name.startswith("[") and name[-1] != ";")]
             if _NUMBER_CLASS.fullmatch(name) and _is_number(edit.data):
                 if isinstance(content, int) and not isinstance(edit.data, int):
@@ -36,7 +36,7 @@ def _edited(stored: Any, edit: Edit, *, in_field: bool) -> Any:
                 return [name, edit.data]
             if name == "java.lang.Character" and isinstance(edit.data, str):
                 return [name, edit.data]
-    if isinstance(edit, Fresh):
+    if isinstance(edit, NewValue):
         if in_field and _is_number(edit.data):  # a primitive has no class
             return edit.data
         try:
@@ -46,7 +46,7 @@ def _edited(stored: Any, edit: Edit, *, in_field: bool) -> Any:
 
     like = _number_like(stored)
 
-    def member(part: Part, in_field: bool) -> Any:
+    def member(part: MemberEdit, in_field: bool) -> Any:
         return _edited(like if part.source is None else stored[part.source], part.edit, in_field=in_field)
 
     if isinstance(edit, list):

@@ -10,9 +10,9 @@ import pickletools
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part, Unwritable
+from dbos_tui.payloads.editing.edits import Edit, Key, MemberEdit, NewValue, Unwritable
 from dbos_tui.payloads.editing.scalars import as_objects
-from dbos_tui.payloads.encode import AS_PICKLE, unnumbered
+from dbos_tui.payloads.encode import AS_PICKLE, opcodes_without_memo
 
 NO_INPUT = AS_PICKLE.context({"args": (), "kwargs": {}})
 
@@ -47,14 +47,14 @@ class _Node:
 
 def rewritten(text: str, edit: Edit) -> str:
     """Return the base64 pickle with the edit applied."""
-    if isinstance(edit, Fresh):
+    if isinstance(edit, NewValue):
         return AS_PICKLE.context(as_objects(edit.data))
     return base64.b64encode(_Rewriter(base64.b64decode(text)).result(edit)).decode()
 
 
-def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+def rewritten_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
     """Return a Python workflow's pickled input with its arguments edited."""
-    return rewritten(text, {"args": Part("args", args), "kwargs": Part("kwargs", kwargs)})
+    return rewritten(text, {"args": MemberEdit("args", args), "kwargs": MemberEdit("kwargs", kwargs)})
 
 
 def _with_memo_index(opcode: bytes, slot: int) -> bytes:
@@ -88,7 +88,7 @@ class _Rewriter:
         ending = pickle.POP + self._opcodes_for(self._stack[-1], edit) + pickle.STOP
         for node in {*self._nodes} - self._in_use():
             if self._pieces[node.end].startswith(_TEXTS):
-                self._pieces[node.end] = unnumbered("")
+                self._pieces[node.end] = opcodes_without_memo("")
         return b"".join(piece + self._added.get(at, b"") for at, piece in enumerate(self._pieces)) + ending
 
     def _in_use(self) -> set[_Node]:
@@ -139,8 +139,8 @@ class _Rewriter:
 
     def _opcodes_for(self, node: _Node | None, edit: Edit) -> bytes:
         """Return the opcodes that push the edited value."""
-        if isinstance(edit, Fresh):
-            return unnumbered(as_objects(edit.data))
+        if isinstance(edit, NewValue):
+            return opcodes_without_memo(as_objects(edit.data))
         if node is None:
             raise Unwritable("the pickle does not hold that part by itself")
         if edit is None:
@@ -156,7 +156,8 @@ class _Rewriter:
         members = node.by_key()
         parts = edit.items() if isinstance(edit, dict) else ((None, part) for part in edit)
         pushed = (
-            (b"" if key is None else unnumbered(key)) + self._opcodes_for(members.get(part.source), part.edit)
+            (b"" if key is None else opcodes_without_memo(key))
+            + self._opcodes_for(members.get(part.source), part.edit)
             for key, part in parts
         )
         return pickle.MARK + b"".join(pushed) + node.maker
@@ -171,32 +172,36 @@ class _Rewriter:
         return _with_memo_index(pickle.LONG_BINGET, self._slots[node])
 
 
-def _state_edit(state: _Node, fields: dict[str, Part]) -> Edit:
+def _state_edit(state: _Node, fields: dict[str, MemberEdit]) -> Edit:
     """Convert edits of an object's fields into an edit of its state: a dict, a pair of dicts, or
     pydantic's.
     """
     members = state.by_key()
 
-    def within(key: Key, holds_fields: bool) -> Part:
+    def within(key: Key, holds_fields: bool) -> MemberEdit:
         inner = members[key]
-        return Part(key, _state_edit(inner, fields) if holds_fields and inner.maker == pickle.DICT else None)
+        return MemberEdit(
+            key, _state_edit(inner, fields) if holds_fields and inner.maker == pickle.DICT else None
+        )
 
     if state.maker == pickle.TUPLE:
         return [within(index, True) for index in range(len(members))]
     if any(key in members for key in _PYDANTIC_GIVEN):
         parts = {str(key): within(str(key), key in _PYDANTIC_FIELDS) for key in members}
         return parts | _with_fields_given(members, fields)
-    return {str(key): fields.get(str(key), Part(str(key), None)) for key in members}
+    return {str(key): fields.get(str(key), MemberEdit(str(key), None)) for key in members}
 
 
-def _with_fields_given(state: dict[object, _Node], fields: dict[str, Part]) -> dict[str, Part]:
+def _with_fields_given(state: dict[object, _Node], fields: dict[str, MemberEdit]) -> dict[str, MemberEdit]:
     """Return a pydantic model's set of given fields, with the edited ones added.
 
     `model_dump(exclude_unset=True)` would otherwise drop a correction to a field that had its default.
     """
-    edited = {name for name, part in fields.items() if part != Part(name, None) and not name.startswith("_")}
+    edited = {
+        name for name, part in fields.items() if part != MemberEdit(name, None) and not name.startswith("_")
+    }
     key = next(key for key in _PYDANTIC_GIVEN if key in state)
     # Before protocol 4, a set is pickled as a call with a list.
     names = state[key].made_from[1].members[0] if state[key].made_from else state[key]
     given = {member.literal for member in names.members}
-    return {} if edited <= given else {key: Part(None, Fresh(given | edited))}
+    return {} if edited <= given else {key: MemberEdit(None, NewValue(given | edited))}

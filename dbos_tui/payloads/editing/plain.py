@@ -3,7 +3,7 @@
 import base64
 from typing import Any
 
-from dbos_tui.payloads.editing.edits import Edit, Fresh, Part
+from dbos_tui.payloads.editing.edits import Edit, MemberEdit, NewValue
 from dbos_tui.payloads.editing.typed import compact, parse_stored
 from dbos_tui.payloads.formats import GO_NIL
 
@@ -11,11 +11,11 @@ NO_INPUT = '{"positionalArgs":[]}'
 
 
 def _edited(value: Any, edit: Edit) -> Any:
-    def member(part: Part) -> Any:
+    def member(part: MemberEdit) -> Any:
         return _edited(None if part.source is None else value[part.source], part.edit)
 
     match edit:
-        case Fresh(data):
+        case NewValue(data):
             return data
         case dict():
             return {key: member(part) for key, part in edit.items()}
@@ -29,7 +29,7 @@ def rewritten(text: str, edit: Edit) -> str:
     return compact(_edited(parse_stored(text or "null"), edit))
 
 
-def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+def rewritten_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
     """Return a portable JSON input with its arguments edited.
 
     The envelope's keys are kept: Python uses its own when the portable serializer is the application's
@@ -43,7 +43,7 @@ def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str
     return compact(envelope)
 
 
-def rewritten_rust_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+def rewritten_rust_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
     """Return the one argument with no envelope. Rust reads null as `()`."""
     return rewritten(text, args[0].edit) if args else "null"
 
@@ -54,6 +54,6 @@ def rewritten_for_go(text: str, edit: Edit) -> str:
     return GO_NIL if inner == "null" else base64.b64encode(inner.encode()).decode()
 
 
-def rewritten_go_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+def rewritten_go_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
     """Return a Go workflow's stored input with its only argument edited."""
     return rewritten_for_go(text, args[0].edit) if args else GO_NIL

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from dbos_tui.payloads.editing.edits import Edit, Fresh, Key, Part, Unwritable
+from dbos_tui.payloads.editing.edits import Edit, Key, MemberEdit, NewValue, Unwritable
 from dbos_tui.payloads.editing.scalars import Retyped
 from dbos_tui.payloads.editing.typed import compact, parse_stored
 from dbos_tui.payloads.encode import AS_SUPERJSON
@@ -25,7 +25,7 @@ def rewritten(text: str, edit: Edit) -> str:
     return compact({"json": data, **annotations, "__dbos_serializer": "superjson"})
 
 
-def rewritten_input(text: str, args: list[Part], kwargs: dict[str, Part]) -> str:
+def rewritten_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
     """Return a TypeScript workflow's stored input with its arguments edited."""
     return rewritten(text, args)
 
@@ -37,7 +37,7 @@ def _edited(value: Any, types: Any, edit: Edit, escapes_backslash: bool) -> tupl
     """
     if edit is None:
         return value, types
-    if isinstance(edit, Fresh):
+    if isinstance(edit, NewValue):
         if not isinstance(edit.data, dict | list):
             return _scalar(edit.data, types)
         is_map = isinstance(types, list) and types[0] == "map" and isinstance(edit.data, dict)
@@ -81,21 +81,24 @@ def _scalar(data: Any, types: Any) -> tuple[Any, Any]:
 
 
 def _is_new_collection(edit: Edit) -> bool:
-    return isinstance(edit, Fresh) and isinstance(edit.data, dict | list)
+    return isinstance(edit, NewValue) and isinstance(edit.data, dict | list)
 
 
-def _as_parts(data: dict[str, Any] | list[Any], like: Any) -> dict[str, Part] | list[Part]:
+def _as_parts(data: dict[str, Any] | list[Any], like: Any) -> dict[str, MemberEdit] | list[MemberEdit]:
     if isinstance(data, list):
-        return [Part(None, Fresh(item)) for item in data]
+        return [MemberEdit(None, NewValue(item)) for item in data]
     known = like if isinstance(like, dict) else {}
-    return {key: Part(key if key in known else None, Fresh(item)) for key, item in data.items()}
+    return {key: MemberEdit(key if key in known else None, NewValue(item)) for key, item in data.items()}
 
 
-def _as_pair_parts(pairs: list[Any], entries: dict[str, Part]) -> list[Part]:
+def _as_pair_parts(pairs: list[Any], entries: dict[str, MemberEdit]) -> list[MemberEdit]:
     """Convert edits of a Map's entries, which are shown as an object, into edits of its stored pairs."""
     places = {key: index for index, (key, _) in enumerate(pairs)}
     return [
-        Part(places.get(source), [Part(None, Fresh(key)), Part(None if source is None else 1, edit)])
+        MemberEdit(
+            places.get(source),
+            [MemberEdit(None, NewValue(key)), MemberEdit(None if source is None else 1, edit)],
+        )
         for key, (source, edit) in entries.items()
     ]
 

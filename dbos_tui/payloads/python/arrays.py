@@ -6,7 +6,7 @@ import struct
 from datetime import datetime, timedelta
 
 from dbos_tui.model.values import Call, Items, Scalar, Value
-from dbos_tui.payloads.limits import Budget
+from dbos_tui.payloads.limits import ValueBudget
 
 _DTYPE = re.compile(r"([<>|=])([a-zA-Z])(\d{1,9})(?:\[(\w+)\])?")
 _NUMBERS = {
@@ -19,7 +19,7 @@ _MICROSECONDS = {"D": 86_400e6, "h": 3_600e6, "m": 60e6, "s": 1e6, "ms": 1e3, "u
 _NOT_A_TIME = -(2**63)
 
 
-def interpret(name: str, args: list[Value], state: Value, budget: Budget) -> Value:
+def interpret(name: str, args: list[Value], state: Value, budget: ValueBudget) -> Value:
     """Return the value of a pickled numpy array, scalar or dtype, or None for an unsupported one."""
     match name, args, state:
         case "dtype", [str(code), *_], Items(_, [_, str(order), None, None, *details]):
@@ -50,7 +50,7 @@ def _parts(dtype: str) -> tuple[str, str, int, str]:
     return ">" if found[1] == ">" else "<", found[2], int(found[3]), found[4] or ""
 
 
-def _array(shape: list[Value], dtype: str, fortran: bool, content: Value, budget: Budget) -> Value:
+def _array(shape: list[Value], dtype: str, fortran: bool, content: Value, budget: ValueBudget) -> Value:
     sizes = [size for size in shape if isinstance(size, int) and 0 <= size < 2**63]
     if len(sizes) != len(shape) or len(sizes) > 64 or not isinstance(content, bytes | list):
         return None
@@ -75,7 +75,7 @@ def _nested(values: list[Value], sizes: list[int], fortran: bool) -> list[Value]
     return [_nested(row, rest, fortran) for row in slices]
 
 
-def _values(dtype: str, data: bytes, budget: Budget) -> list[Value]:
+def _values(dtype: str, data: bytes, budget: ValueBudget) -> list[Value]:
     order, kind, size, unit = _parts(dtype)
     width = 4 * size if kind == "U" else size
     if not width or len(data) % width:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dbos_tui.model.values import Items, Reference, Scalar, Value
-from dbos_tui.payloads.limits import MAX_NAME, Budget
+from dbos_tui.payloads.limits import MAX_NAME, ValueBudget
 from dbos_tui.payloads.python.objects import CLASS, Recipe, interpret
 from dbos_tui.payloads.tree import mapping
 
@@ -41,7 +41,7 @@ def class_named(name: str) -> Scalar:
     return Scalar(CLASS, name[:MAX_NAME])
 
 
-def unfold(graph: Any, stored_size: int) -> Value:
+def to_tree(graph: Any, stored_size: int) -> Value:
     """Convert a pickle's object graph to a value tree, with markers for cycles."""
     return _TreeBuilder(stored_size).value(graph)
 
@@ -53,7 +53,7 @@ class _TreeBuilder:
 
     def __init__(self, stored_size: int) -> None:
         self._repeats_left = _FREE_REPEATS + stored_size // 2
-        self._budget = Budget()
+        self._budget = ValueBudget()
         self._seen: set[int] = set()
         self._open: set[int] = set()
 

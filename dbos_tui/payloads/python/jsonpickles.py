@@ -7,14 +7,14 @@ from typing import Any
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.values import Reference, Value
 from dbos_tui.payloads.python.exceptions import as_exception
-from dbos_tui.payloads.python.graph import Dict, Instance, Set, class_named, unfold
+from dbos_tui.payloads.python.graph import Dict, Instance, Set, class_named, to_tree
 
 _NAMES = ("py/type", "py/function", "py/mod", "py/repr")
 _PACKED = ("datetime.datetime", "datetime.date", "datetime.time")
 
 
 def read(text: str, slot: Slot) -> Value:
-    value = unfold(_Reader().node(json.loads(text)), len(text))
+    value = to_tree(_Reader().node(json.loads(text)), len(text))
     return as_exception(value) if slot is Slot.ERROR else value
 
 

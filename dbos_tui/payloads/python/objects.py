@@ -6,7 +6,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from uuid import UUID
 
 from dbos_tui.model.values import Call, Items, Pairs, Record, Scalar, Value
-from dbos_tui.payloads.limits import MAX_NAME, Budget
+from dbos_tui.payloads.limits import MAX_NAME, ValueBudget
 from dbos_tui.payloads.notation import brief, short_name
 from dbos_tui.payloads.python import arrays, times
 from dbos_tui.payloads.python.exceptions import ARGS, as_exception, is_exception_name
@@ -29,7 +29,7 @@ class Recipe:
     entries: Value
 
 
-def interpret(recipe: Recipe, budget: Budget) -> Value:
+def interpret(recipe: Recipe, budget: ValueBudget) -> Value:
     """Return the readable value of a pickled object, such as a date, a set, an exception or a record."""
     recipe = _without_helpers(recipe)
     name = _name(recipe.maker)
@@ -63,7 +63,7 @@ def _without_helpers(recipe: Recipe) -> Recipe:
     return recipe
 
 
-def _well_known(name: str, recipe: Recipe, budget: Budget) -> Value:
+def _well_known(name: str, recipe: Recipe, budget: ValueBudget) -> Value:
     """Return the value of a standard library or numpy object, or None for any other class."""
     match name, recipe.args, recipe.state:
         case "decimal.Decimal", [str(digits)], None:

@@ -8,7 +8,7 @@ from dbos_tui.model.stored import Slot
 from dbos_tui.model.values import Value
 from dbos_tui.payloads.limits import MAX_NAME, MAX_VALUES, PastLimit, Unreadable
 from dbos_tui.payloads.python.exceptions import as_exception
-from dbos_tui.payloads.python.graph import Dict, Instance, Set, class_named, unfold
+from dbos_tui.payloads.python.graph import Dict, Instance, Set, class_named, to_tree
 
 _LITERALS = frozenset(
     {"INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT", "NONE"}
@@ -22,7 +22,7 @@ _MAX_MEMO_KEY = 2**32
 
 def read(text: str, slot: Slot) -> Value:
     data = base64.b64decode(text, validate=True)
-    value = unfold(_Machine().run(data), len(data))
+    value = to_tree(_Machine().run(data), len(data))
     return as_exception(value) if slot is Slot.ERROR else value
 
 

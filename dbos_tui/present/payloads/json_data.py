@@ -58,7 +58,7 @@ def _object_data(value: Record | Call | Pairs | Reference | Arguments | Error) -
             return _error(value)
 
 
-def leading_error_data(error: Error) -> dict[str, Any]:
+def error_data(error: Error) -> dict[str, Any]:
     """Return an error as JSON data. For a retry wrapper that is the last attempt's, with `wrapper` set."""
     return {**_error(unwrapped(error)), "wrapper": _error(error) if error.retries else None}
 

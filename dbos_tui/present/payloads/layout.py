@@ -7,13 +7,13 @@ from dbos_tui.payloads.errors import own_message, unwrapped
 from dbos_tui.payloads.limits import MAX_BYTES
 from dbos_tui.payloads.notation import atom, inline, named, parts, quote, titled
 from dbos_tui.payloads.tree import BRANCHES, children
-from dbos_tui.present.payloads.lines import MAX_ROWS, Kind, PayloadLines, TooManyLines
+from dbos_tui.present.payloads.lines import MAX_ROWS, PayloadLines, RowKind, TooManyLines
 
 NO_ARGUMENTS = "no arguments"
 TEXT_FENCE = '"""'
 _INLINE_CHARS = 48
 _INLINE_ITEMS = 8
-_CODE = int(Kind.CODE)
+_CODE = int(RowKind.CODE)
 
 
 def decoded_lines(payload: Payload, *, fenced: bool = True) -> PayloadLines:
@@ -27,18 +27,18 @@ def raw_lines(payload: Payload, notes: list[str]) -> PayloadLines:
 
     def fill(sheet: PayloadLines) -> None:
         for note in notes:
-            sheet.add(Kind.NOTE, note, text)
+            sheet.add(RowKind.NOTE, note, text)
         for line in _lines(text[:MAX_BYTES]):
-            sheet.add(Kind.TEXT, line, text)
+            sheet.add(RowKind.TEXT, line, text)
         if not payload.stored.whole or len(text) > MAX_BYTES:
-            sheet.add(Kind.NOTE, "…", text)
+            sheet.add(RowKind.NOTE, "…", text)
 
     return _build_lines(fill, source=text)
 
 
 def message_lines(text: str) -> PayloadLines:
     """Lay out a message to show in place of a payload."""
-    return _build_lines(lambda sheet: _block(sheet, Kind.NOTE, text, ""))
+    return _build_lines(lambda sheet: _block(sheet, RowKind.NOTE, text, ""))
 
 
 def _build_lines(
@@ -49,7 +49,7 @@ def _build_lines(
     try:
         fill(sheet)
     except TooManyLines:
-        sheet.add(Kind.NOTE, f"… cut after {MAX_ROWS:,} lines. Save the stored text to see it all.", "")
+        sheet.add(RowKind.NOTE, f"… cut after {MAX_ROWS:,} lines. Save the stored text to see it all.", "")
     sheet.seal(source)
     return sheet
 
@@ -62,7 +62,7 @@ def _lines(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def _block(sheet: PayloadLines, kind: Kind, text: str, value: Value) -> None:
+def _block(sheet: PayloadLines, kind: RowKind, text: str, value: Value) -> None:
     for line in _lines(text.replace("\t", "    ")):
         sheet.add(kind, line, value)
 
@@ -73,15 +73,15 @@ def _root(sheet: PayloadLines, value: Value) -> None:
             _value(sheet, f"arg {position}: ", argument)
         _fields(sheet, value.kwargs)
         if not len(sheet):
-            sheet.add(Kind.NOTE, NO_ARGUMENTS, value)
+            sheet.add(RowKind.NOTE, NO_ARGUMENTS, value)
     elif isinstance(value, Error) and value.retries:
         inner = unwrapped(value)
-        _block(sheet, Kind.HEADLINE, titled(inner.type, inner.message), inner)
-        sheet.add(Kind.NOTE, after_attempts(value), inner)
+        _block(sheet, RowKind.HEADLINE, titled(inner.type, inner.message), inner)
+        sheet.add(RowKind.NOTE, after_attempts(value), inner)
         _details(sheet, inner)
         _error(sheet, "raised as ", value)
     elif isinstance(value, Error):
-        _block(sheet, Kind.HEADLINE, titled(value.type, value.message), value)
+        _block(sheet, RowKind.HEADLINE, titled(value.type, value.message), value)
         _details(sheet, value)
     else:
         _value(sheet, "", value)
@@ -104,7 +104,7 @@ def _value(sheet: PayloadLines, label: str, value: Value, comma: str = "") -> No
     elif sheet.fenced and _has_lines(value):
         sheet.add(_CODE, label + TEXT_FENCE, value)
         sheet.open()
-        _block(sheet, Kind.TEXT, str(value), value)
+        _block(sheet, RowKind.TEXT, str(value), value)
         sheet.close(TEXT_FENCE + comma, value)
     else:
         sheet.add(_CODE, label + atom(value) + comma, value)
@@ -169,7 +169,7 @@ def _has_lines(value: Value) -> bool:
 
 
 def _error(sheet: PayloadLines, label: str, error: Error) -> None:
-    _block(sheet, Kind.HEADING, label + titled(error.type, own_message(error)), error)
+    _block(sheet, RowKind.HEADING, label + titled(error.type, own_message(error)), error)
     sheet.open()
     # An inner error's stack would push the rest of the outer one off the screen.
     _details(sheet, error, fold_stack=True)
@@ -184,8 +184,8 @@ def _details(sheet: PayloadLines, error: Error, *, fold_stack: bool = False) -> 
         _error(sheet, f"{'attempt' if error.retries else 'error'} {position}: ", member)
     _fields(sheet, error.attributes)
     if error.stack:
-        sheet.add(Kind.HEADING, "stack", "\n".join(error.stack))
+        sheet.add(RowKind.HEADING, "stack", "\n".join(error.stack))
         sheet.open(folded=fold_stack)
         for frame in error.stack:
-            sheet.add(Kind.FRAME, frame, frame)
+            sheet.add(RowKind.FRAME, frame, frame)
         sheet.close()

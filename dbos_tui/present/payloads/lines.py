@@ -22,7 +22,7 @@ _DEEPEST = 255  # deeper rows do not fold
 _CLOSING = 0x80  # marks the bracket that ends a fold, among the kinds
 
 
-class Kind(IntEnum):
+class RowKind(IntEnum):
     """What a row of the payload viewer holds, which decides its style and wrapping."""
 
     CODE = 0  # a value in notation
@@ -90,14 +90,14 @@ class PayloadLines:
             self._starts.append(self._starts[-1] + len(last))
             self._write(last)
             self._room -= 1
-            kind, last = Kind.STRING if kind == Kind.CODE else kind, following
+            kind, last = RowKind.STRING if kind == RowKind.CODE else kind, following
         return kind, last
 
     def _make_room(self, kind: int) -> None:
         """Flush the waiting rows. Raise TooManyLines at the limit, unless the next row is a note."""
         self._flush()
         self._room = min(_ROWS_AT_ONCE, MAX_ROWS - len(self))
-        if self._room <= 0 and kind != Kind.NOTE:
+        if self._room <= 0 and kind != RowKind.NOTE:
             raise TooManyLines
 
     def _flush(self) -> None:
@@ -131,7 +131,7 @@ class PayloadLines:
         self._nesting -= 1
         self._depth = self._nesting if self._nesting < _DEEPEST else _DEEPEST
         if bracket:
-            self.add(_CLOSING if self._nesting < _DEEPEST else Kind.CODE, bracket, value)
+            self.add(_CLOSING if self._nesting < _DEEPEST else RowKind.CODE, bracket, value)
 
     def seal(self, source: str = "") -> None:
         """Finish adding rows. If their text equals `source`, share that string to save memory."""
@@ -144,8 +144,8 @@ class PayloadLines:
     def _searchable(self) -> str:
         return fold_case(self._text)
 
-    def kind(self, row: int) -> Kind:
-        return Kind(self._kinds[row] & ~_CLOSING)
+    def kind(self, row: int) -> RowKind:
+        return RowKind(self._kinds[row] & ~_CLOSING)
 
     def indent(self, row: int) -> int:
         return min(self._depths[row], MAX_INDENT)
@@ -187,7 +187,7 @@ class PayloadLines:
 
     def closing(self, row: int) -> str:
         """Return the bracket that closes the block that this row opens, or an empty string."""
-        is_code = self.kind(row) in (Kind.CODE, Kind.STRING)
+        is_code = self.kind(row) in (RowKind.CODE, RowKind.STRING)
         return self.text(self.end(row)) if is_code and self.folds(row) else ""
 
     def count(self, needle: str) -> int:

@@ -8,7 +8,7 @@ from dbos_tui.model.values import Arguments, Certainty, Error, Payload
 from dbos_tui.payloads.errors import unwrapped
 from dbos_tui.payloads.limits import MAX_BYTES
 from dbos_tui.payloads.notation import inline, titled
-from dbos_tui.present.payloads.json_data import as_data, leading_error_data
+from dbos_tui.present.payloads.json_data import as_data, error_data
 from dbos_tui.present.payloads.layout import NO_ARGUMENTS, after_attempts, decoded_lines, raw_lines
 from dbos_tui.present.payloads.lines import PayloadLines
 from dbos_tui.text import units
@@ -37,7 +37,7 @@ def payload_json(payload: Payload) -> dict[str, Any]:
     if not payload.readable:
         return {**head, "raw": payload.stored.text, "reason": payload.reason, "whole": payload.stored.whole}
     value = payload.value
-    return {**head, "value": leading_error_data(value) if isinstance(value, Error) else as_data(value)}
+    return {**head, "value": error_data(value) if isinstance(value, Error) else as_data(value)}
 
 
 def one_line(payload: Payload, width: int) -> str:

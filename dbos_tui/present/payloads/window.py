@@ -12,24 +12,24 @@ from typing import NamedTuple
 from rich.cells import chop_cells
 
 from dbos_tui.payloads.notation import quote
-from dbos_tui.present.payloads.lines import Kind, PayloadLines, fold_case
+from dbos_tui.present.payloads.lines import PayloadLines, RowKind, fold_case
 from dbos_tui.text.safe import safe, width_of
 
 _HANGING = 2
-_CODE_KINDS = (Kind.CODE, Kind.STRING, Kind.HEADING, Kind.FRAME)
+_CODE_KINDS = (RowKind.CODE, RowKind.STRING, RowKind.HEADING, RowKind.FRAME)
 
 
-class Place(NamedTuple):
+class LinePosition(NamedTuple):
     """The position of a screen line: a row of the payload, and which of its wrapped lines."""
 
     row: int
     part: int = 0  # which of the lines that the row wraps to
 
 
-class Line(NamedTuple):
+class ScreenLine(NamedTuple):
     """One screen line, which shows `text[start:end]` of a row."""
 
-    place: Place
+    place: LinePosition
     indent: int
     text: str  # of the whole row
     start: int
@@ -62,7 +62,7 @@ class Window:
     def __init__(self, sheet: PayloadLines, width: int = 80, height: int = 24, *, wrap: bool = True) -> None:
         self.sheet = sheet
         self.width, self.height, self.wrap = max(width, 4), max(height, 1), wrap
-        self.top = self.cursor = Place(0)
+        self.top = self.cursor = LinePosition(0)
         self.left = 0  # cells scrolled out of sight, when not wrapping
         self.query = self.needle = ""  # as typed, and as the sheet would spell it
         self.match: int | None = None  # offset in the sheet of the match last gone to
@@ -75,12 +75,12 @@ class Window:
         self.left = 0 if wrap else self.left
         self._scroll_to_cursor()
 
-    def line(self, place: Place) -> Line:
+    def line(self, place: LinePosition) -> ScreenLine:
         text, first_indent, later_indent, breaks = self._wrapped(place.row)
         indent = later_indent if place.part else first_indent
-        return Line(place, indent, text, breaks[place.part], breaks[place.part + 1])
+        return ScreenLine(place, indent, text, breaks[place.part], breaks[place.part + 1])
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[ScreenLine]:
         """Return the lines that are on screen."""
         return [self.line(place) for place in islice(self._walk(self.top, 1), self.height)]
 
@@ -93,43 +93,43 @@ class Window:
             text += f" … {self.sheet.closing(row)}".rstrip()
         indent = min(2 * self.sheet.indent(row), self.width // 2)
         later = min(indent + _HANGING, self.width - 2) if kind in _CODE_KINDS else indent
-        first = later if kind == Kind.STRING else indent
+        first = later if kind == RowKind.STRING else indent
         breaks = _breaks(text, self.width - first, self.width - later) if self.wrap else (0, len(text))
         return text, first, later, breaks
 
-    def _last_part(self, row: int) -> Place:
-        return Place(row, len(self._wrapped(row)[3]) - 2)
+    def _last_part(self, row: int) -> LinePosition:
+        return LinePosition(row, len(self._wrapped(row)[3]) - 2)
 
-    def _walk(self, place: Place | None, direction: int) -> Iterator[Place]:
+    def _walk(self, place: LinePosition | None, direction: int) -> Iterator[LinePosition]:
         while place is not None:
             yield place
             place = self._after(place) if direction > 0 else self._before(place)
 
-    def _after(self, place: Place) -> Place | None:
+    def _after(self, place: LinePosition) -> LinePosition | None:
         if place < self._last_part(place.row):
-            return Place(place.row, place.part + 1)
+            return LinePosition(place.row, place.part + 1)
         row = (self.sheet.end(place.row) if self.is_folded(place.row) else place.row) + 1
-        return Place(row) if row < len(self.sheet) else None
+        return LinePosition(row) if row < len(self.sheet) else None
 
-    def _before(self, place: Place) -> Place | None:
+    def _before(self, place: LinePosition) -> LinePosition | None:
         if place.part:
-            return Place(place.row, place.part - 1)
+            return LinePosition(place.row, place.part - 1)
         return self._last_part(self._visible_row(place.row - 1)) if place.row else None
 
-    def _moved(self, place: Place, lines: int) -> Place:
+    def _moved(self, place: LinePosition, lines: int) -> LinePosition:
         *_, reached = islice(self._walk(place, lines), abs(lines) + 1)
         return reached
 
-    def _last(self) -> Place:
+    def _last(self) -> LinePosition:
         return self._last_part(self._visible_row(len(self.sheet) - 1))
 
-    def _last_top(self) -> Place:
+    def _last_top(self) -> LinePosition:
         return self._moved(self._last(), 1 - self.height)
 
-    def _existing(self, place: Place) -> Place:
+    def _existing(self, place: LinePosition) -> LinePosition:
         """Return the nearest position that still exists after folding or rewrapping."""
         row = self._visible_row(place.row)
-        return min(place, self._last_part(row)) if row == place.row else Place(row)
+        return min(place, self._last_part(row)) if row == place.row else LinePosition(row)
 
     def _scroll_to_cursor(self) -> None:
         """Scroll the cursor into view, leaving no empty lines below that could be filled."""
@@ -137,7 +137,7 @@ class Window:
         top = min(self._existing(self.top), self.cursor, self._last_top())
         self.top = max(top, self._moved(self.cursor, 1 - self.height))
 
-    def go_to(self, place: Place) -> None:
+    def go_to(self, place: LinePosition) -> None:
         self.cursor, self.match = place, None
         self._scroll_to_cursor()
 
@@ -160,7 +160,7 @@ class Window:
         offset = round(min(max(share, 0), 1) * self._offset(self._last_top()))
         self._scroll_to(self._existing(self._place_at(offset)))
 
-    def _scroll_to(self, top: Place) -> None:
+    def _scroll_to(self, top: LinePosition) -> None:
         self.top = min(top, self._last_top())
         self.go_to(min(max(self.cursor, self.top), self._moved(self.top, self.height - 1)))
 
@@ -172,19 +172,19 @@ class Window:
     def scrollbar(self) -> tuple[int, int]:
         """Return estimates of the lines above the window and of all hidden lines. Both ends are exact."""
         last_top = self._last_top()
-        if last_top == Place(0):
+        if last_top == LinePosition(0):
             return 0, 0
         end = max(self._offset(last_top), 1)
         hidden = max(last_top.row + last_top.part, end // self.width if self.wrap else 0)
         return round(hidden * self._offset(self.top) / end), hidden
 
-    def _offset(self, place: Place) -> int:
+    def _offset(self, place: LinePosition) -> int:
         return self.sheet.start(place.row) + self.line(place).start
 
-    def _place_at(self, offset: int) -> Place:
+    def _place_at(self, offset: int) -> LinePosition:
         row = self.sheet.row_at(offset)
         column = offset - self.sheet.start(row)
-        return Place(row, sum(start <= column for start in self._wrapped(row)[3][1:-1]))
+        return LinePosition(row, sum(start <= column for start in self._wrapped(row)[3][1:-1]))
 
     def is_folded(self, row: int) -> bool:
         if not self.sheet.folds(row):
@@ -207,7 +207,7 @@ class Window:
         row = row if self.sheet.folds(row) else self.sheet.parent(row)
         if row >= 0:
             self._toggled ^= {row}
-            self.go_to(Place(row))
+            self.go_to(LinePosition(row))
 
     def fold_all(self, folded: bool) -> None:
         self._all_folded, self._toggled = folded, set()
@@ -251,7 +251,7 @@ class Window:
             column = line.indent + width_of(line.text[: offset - self.sheet.start(row)])
             self.left = 0 if column + len(self.needle) <= self.width else max(column - self.width // 3, 0)
 
-    def matches(self, line: Line) -> Iterator[tuple[int, int, bool]]:
+    def matches(self, line: ScreenLine) -> Iterator[tuple[int, int, bool]]:
         """Yield the start and end of each search match in the line's row, and whether it is the current
         one.
         """

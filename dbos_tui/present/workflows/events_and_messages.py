@@ -9,7 +9,7 @@ from dbos_tui.model.workflow import WorkflowDetail
 
 
 @dataclass(frozen=True, slots=True)
-class Published:
+class EventRow:
     """One event, message, stream value or entry of object state, as a row to list."""
 
     id: str
@@ -19,21 +19,21 @@ class Published:
     value: Stored | None
 
 
-def published(detail: WorkflowDetail) -> Iterator[Published]:
+def event_rows(detail: WorkflowDetail) -> Iterator[EventRow]:
     """Yield a row for each of a workflow's events, messages, stream values and entries of object state."""
     for event in detail.events:
-        yield Published(f"event {event.key}", "event", event.key, "", event.value)
+        yield EventRow(f"event {event.key}", "event", event.key, "", event.value)
     for message in detail.messages:
         topic = "(no topic)" if message.topic is None else message.topic
         state = "read" if message.read else "unread"
-        yield Published(f"message {message.id}", "message", topic, state, message.value)
+        yield EventRow(f"message {message.id}", "message", topic, state, message.value)
     for stream, rows in detail.streams_with_values():
         state = "closed" if payloads.is_stream_end(stream.last) else "open"
         values = [item for item in rows if not payloads.is_stream_end(item.value)]
         if not values:
-            yield Published(f"stream {stream.key}", "stream", stream.key, state, None)
+            yield EventRow(f"stream {stream.key}", "stream", stream.key, state, None)
         for item in values:
             name = f"{stream.key}[{item.offset}]"
-            yield Published(f"stream {name}", "stream", name, state, item.value)
+            yield EventRow(f"stream {name}", "stream", name, state, item.value)
     for entry in detail.object_state:
-        yield Published(f"state {entry.key}", "state", entry.key, "", entry.value)
+        yield EventRow(f"state {entry.key}", "state", entry.key, "", entry.value)

@@ -5,13 +5,13 @@ from dbos_tui.model.times import SECOND, span
 from dbos_tui.model.words import count_of
 from dbos_tui.present.tables import status_glyph, status_label
 from dbos_tui.present.workflows.steps import RECEIVING, SUMMARY_CHARS, StepLine
-from dbos_tui.sdk.steps import Kind
+from dbos_tui.sdk.steps import StepKind
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 
 
 def _is_open(line: StepLine) -> bool:
     """Return whether the line is a sleep or a wait whose end has no row of its own."""
-    return line.wake_at is not None and (line.kind is Kind.SLEEP or line.unanswered)
+    return line.wake_at is not None and (line.kind is StepKind.SLEEP or line.unanswered)
 
 
 def _was_cut_short(line: StepLine) -> bool:
@@ -31,7 +31,7 @@ def _is_waiting(line: StepLine, clock: Clock) -> bool:
     )
 
 
-def outcome(line: StepLine, clock: Clock) -> Toned:
+def step_glyph(line: StepLine, clock: Clock) -> Toned:
     """Return the glyph for a step: waiting, failed, timed out, started a child, or succeeded."""
     if _is_waiting(line, clock):
         return status_glyph(status.DELAYED)
@@ -39,21 +39,21 @@ def outcome(line: StepLine, clock: Clock) -> Toned:
         return status_glyph(status.ERROR)
     if line.timed_out or _was_cut_short(line):
         return status_glyph(status.CANCELLED)
-    return Toned("→", Tone.BUSY) if line.kind is Kind.CHILD_START else status_glyph(status.SUCCESS)
+    return Toned("→", Tone.BUSY) if line.kind is StepKind.CHILD_START else status_glyph(status.SUCCESS)
 
 
 def step_name(line: StepLine) -> Toned:
-    if line.kind in (Kind.WORK, Kind.CHILD_START):
+    if line.kind in (StepKind.WORK, StepKind.CHILD_START):
         return Toned(line.step.name or "(unnamed)")
-    if line.kind is Kind.TIMEOUT:
+    if line.kind is StepKind.TIMEOUT:
         return Toned("wait" if line.unanswered else "deadline", Tone.MUTED)
     return Toned(line.step.name.removeprefix("DBOS."), Tone.MUTED)
 
 
-def story(line: StepLine, clock: Clock) -> Toned:
+def step_result(line: StepLine, clock: Clock) -> Toned:
     """Return the RESULT cell: the step's output or error, or how its wait, child or attempts went."""
     step, tone = line.step, Tone.BAD if line.step.error else Tone.MUTED
-    if line.kind is Kind.CHILD_START and not step.error:
+    if line.kind is StepKind.CHILD_START and not step.error:
         state = status_label(step.child_status) if step.child_status else Toned("(not found)", Tone.MUTED)
         return Toned(
             f"child {step.child_id} {state.text}", Tone.BAD if state.tone is Tone.BAD else Tone.PLAIN
@@ -71,7 +71,7 @@ def story(line: StepLine, clock: Clock) -> Toned:
 
 def _sleep_or_deadline(line: StepLine, wake_at: int, clock: Clock) -> str:
     when = clock.short(wake_at)
-    if line.kind is Kind.SLEEP:
+    if line.kind is StepKind.SLEEP:
         if _was_cut_short(line):
             return f"the workflow ended before it woke at {when}"
         return f"{'wakes' if _is_waiting(line, clock) else 'woke'} at {when}"
@@ -103,7 +103,7 @@ def _attempts(line: StepLine, clock: Clock) -> str:
 
 def step_duration(line: StepLine) -> str:
     """Return how long a step took over all its attempts, or an empty string where that means nothing."""
-    if line.kind in (Kind.CHILD_START, Kind.TIMEOUT) or _was_cut_short(line):
+    if line.kind in (StepKind.CHILD_START, StepKind.TIMEOUT) or _was_cut_short(line):
         return ""
     if line.first_attempt_at is None or line.step.completed_at is None:
         return span(line.step.took)
@@ -112,9 +112,9 @@ def step_duration(line: StepLine) -> str:
 
 STEP_COLUMNS: tuple[Column[StepLine], ...] = (
     Column("#", lambda line, _: Toned(str(line.step.function_id), Tone.MUTED), right=True),
-    Column("", outcome),
+    Column("", step_glyph),
     Column("STEP", lambda line, _: step_name(line), least=10, most=32),
-    Column("", lambda line, _: Toned("copied" if line.step.copied else "", Tone.MUTED), yields=1),
-    Column("TOOK", lambda line, _: step_duration(line), right=True, yields=2),
-    Column("RESULT", story, least=12, most=SUMMARY_CHARS),
+    Column("", lambda line, _: Toned("copied" if line.step.copied else "", Tone.MUTED), drop_priority=1),
+    Column("TOOK", lambda line, _: step_duration(line), right=True, drop_priority=2),
+    Column("RESULT", step_result, least=12, most=SUMMARY_CHARS),
 )

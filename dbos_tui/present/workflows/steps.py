@@ -11,11 +11,11 @@ from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Step, Workflow
 from dbos_tui.present.payloads.rendering import one_line
 from dbos_tui.sdk.durable_retries import is_backoff
-from dbos_tui.sdk.steps import WAITING, Kind, kind_of
+from dbos_tui.sdk.steps import WAITING, StepKind, kind_of
 from dbos_tui.text.units import size
 
 SUMMARY_CHARS = 200
-RECEIVING = (Kind.RECEIVE, Kind.GET_EVENT)
+RECEIVING = (StepKind.RECEIVE, StepKind.GET_EVENT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class StepLine:
     """A step with its payloads already read, so that drawing it decodes nothing."""
 
     step: Step  # of several attempts, the last
-    kind: Kind
+    kind: StepKind
     value: str  # the error or output in one line; empty for nothing
     wake_at: int | None = None  # the end of a sleep, or the deadline of a wait
     unanswered: bool = False  # a deadline whose recv or getEvent has not ended
@@ -69,11 +69,11 @@ def _line_for_each_row(
         kind = kind_of(step, previous, first_id)
         if step.error:
             line = StepLine(step, kind, summary_of(step.error))
-        elif kind in (Kind.SLEEP, Kind.TIMEOUT) and step.output:
+        elif kind in (StepKind.SLEEP, StepKind.TIMEOUT) and step.output:
             wake_at = payloads.wake_time_ms(step.output)
             answered = previous is not None and previous.function_id == step.function_id - 1
             value = "" if wake_at is not None else summary_of(step.output)
-            line = StepLine(step, kind, value, wake_at, kind is Kind.TIMEOUT and not answered)
+            line = StepLine(step, kind, value, wake_at, kind is StepKind.TIMEOUT and not answered)
         else:
             value = _output(step, kind)
             line = StepLine(step, kind, value, timed_out=kind in RECEIVING and not value)
@@ -81,11 +81,11 @@ def _line_for_each_row(
         previous = step
 
 
-def _output(step: Step, kind: Kind) -> str:
+def _output(step: Step, kind: StepKind) -> str:
     # Go and Java store an empty output for steps that return nothing.
-    if step.output is None or step.output.size == 0 or kind is Kind.PUBLISH:
+    if step.output is None or step.output.size == 0 or kind is StepKind.PUBLISH:
         return ""
-    if kind is not Kind.WORK and step.output.whole and payloads.is_nothing(payloads.decode(step.output)):
+    if kind is not StepKind.WORK and step.output.whole and payloads.is_null(payloads.decode(step.output)):
         return ""
     return summary_of(step.output)
 
@@ -109,7 +109,7 @@ def _folded(
 def _only_serves_framework(line: StepLine, framework: Framework | None) -> bool:
     if line.step.failed:
         return False
-    if framework and framework.waits_for and (line.kind is Kind.TIMEOUT or line.timed_out):
+    if framework and framework.waits_for and (line.kind is StepKind.TIMEOUT or line.timed_out):
         return True
     return is_plumbing(line.step.name, framework.name if framework else None)
 
@@ -118,12 +118,12 @@ def _merged(held: StepLine, line: StepLine, framework: Framework | None) -> Step
     """Return one line for both if `line` is the deadline, back-off or next attempt of `held`, or else
     None.
     """
-    if line.kind is Kind.TIMEOUT:
+    if line.kind is StepKind.TIMEOUT:
         is_its_deadline = held.kind in RECEIVING and line.step.function_id == held.step.function_id + 1
         return _with_deadline(held, line.wake_at) if is_its_deadline else None
-    if not held.step.failed or held.kind is not Kind.WORK:
+    if not held.step.failed or held.kind is not StepKind.WORK:
         return None
-    if line.kind is Kind.SLEEP and held.retry_at is None:
+    if line.kind is StepKind.SLEEP and held.retry_at is None:
         by_framework = framework is not None and not framework.retries_at_once
         return (
             replace(held, retry_at=line.wake_at) if by_framework or is_backoff(line.step, held.step) else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dbos_tui.model import status
 from dbos_tui.model.times import span
-from dbos_tui.model.transcript import Role, State, Transcript, Turn, Usage
+from dbos_tui.model.transcript import TokenUsage, Transcript, Turn, TurnRole, TurnState
 from dbos_tui.model.values import UNDEFINED
 from dbos_tui.model.words import count_of
 from dbos_tui.payloads.notation import inline
@@ -29,8 +29,13 @@ PRINTED_LINES = 12
 UNFOLDED_CHARS = 200_000
 DEEPEST_INDENT = 4
 
-_GLYPHS = {State.DONE: status.SUCCESS, State.FAILED: status.ERROR, State.WAITING: status.DELAYED}
-_TONES = {Role.USER: Tone.STRONG, Role.ASSISTANT: Tone.PLAIN, Role.TOOL: Tone.PLAIN, Role.STREAM: Tone.BUSY}
+_GLYPHS = {TurnState.DONE: status.SUCCESS, TurnState.FAILED: status.ERROR, TurnState.WAITING: status.DELAYED}
+_TONES = {
+    TurnRole.USER: Tone.STRONG,
+    TurnRole.ASSISTANT: Tone.PLAIN,
+    TurnRole.TOOL: Tone.PLAIN,
+    TurnRole.STREAM: Tone.BUSY,
+}
 
 
 class TurnLine(NamedTuple):
@@ -43,8 +48,8 @@ def shown_turns(turns: Sequence[Turn]) -> list[Turn]:
     """Return the turns without replies that only call tools. Their tokens move to their first call."""
     shown: list[Turn] = []
     for turn in turns:
-        reply = shown[-1] if shown and turn.role is Role.TOOL else None
-        if reply and reply.role is Role.ASSISTANT and reply.state is State.DONE and not reply.text:
+        reply = shown[-1] if shown and turn.role is TurnRole.TOOL else None
+        if reply and reply.role is TurnRole.ASSISTANT and reply.state is TurnState.DONE and not reply.text:
             shown[-1] = replace(turn, usage=None if reply.copied else reply.usage)
         else:
             shown.append(turn)
@@ -54,19 +59,19 @@ def shown_turns(turns: Sequence[Turn]) -> list[Turn]:
 def speaker(turn: Turn) -> Toned:
     """Return the label before a turn: its role, with a glyph for its state and "*" if it is inferred."""
     word = f"{turn.role}{'*' if turn.inferred else ''}"
-    if turn.state is State.MISSING:
+    if turn.state is TurnState.MISSING:
         return Toned(f"? {word}", Tone.MUTED)
-    if turn.role in (Role.TOOL, Role.STEP) or turn.state is State.FAILED:
+    if turn.role in (TurnRole.TOOL, TurnRole.STEP) or turn.state is TurnState.FAILED:
         glyph = status_glyph(_GLYPHS[turn.state])
         return Toned(f"{glyph.text} {word}", glyph.tone)
-    return Toned(f"  {word}", Tone.STRONG if turn.role is Role.USER else Tone.MUTED)
+    return Toned(f"  {word}", Tone.STRONG if turn.role is TurnRole.USER else Tone.MUTED)
 
 
 def _words(turn: Turn, most: int) -> str:
     outcome = turn.error or (turn.why_missing and f"({turn.why_missing})")
     if turn.name is None:
         return turn.text or outcome or "(no text)"
-    if turn.role is Role.STREAM:
+    if turn.role is TurnRole.STREAM:
         return f"{turn.name}: {turn.text or outcome or inline(turn.result, most)}"
     if not outcome and turn.result not in (None, UNDEFINED):
         outcome = inline(turn.result, most)
@@ -76,7 +81,7 @@ def _words(turn: Turn, most: int) -> str:
     return " ".join(filter(None, (turn.name, arguments, outcome and f"→ {outcome}")))
 
 
-def _tokens(usage: Usage) -> str:
+def _tokens(usage: TokenUsage) -> str:
     return f"{usage.input_tokens:,} → {usage.output_tokens:,} tokens"
 
 
@@ -127,10 +132,10 @@ def cells(line: TurnLine, width: int) -> tuple[Toned, ...]:
 def totals(transcript: Transcript) -> str:
     """Return a line with the model calls, tokens and cost, or an empty string if no model was called."""
     usage, copied = transcript.usage, transcript.copied_usage
-    if not transcript.model_calls and copied == Usage():
+    if not transcript.model_calls and copied == TokenUsage():
         return ""
     cost = "" if usage.cost is None else f", {dollars(float(usage.cost))}"
-    besides = "" if copied == Usage() else f"; not counting {_tokens(copied)} that a fork copied"
+    besides = "" if copied == TokenUsage() else f"; not counting {_tokens(copied)} that a fork copied"
     return f"{count_of(transcript.model_calls, 'model call')}, {_tokens(usage)}{cost}{besides}"
 
 
@@ -152,7 +157,7 @@ def transcript_lines(transcript: Transcript, _: Clock, *, full: bool = False) ->
     yield "\n" * bool(transcript.turns) + closing_line(transcript)
 
 
-def _usage_json(usage: Usage) -> Document:
+def _usage_json(usage: TokenUsage) -> Document:
     cost = None if usage.cost is None else float(usage.cost)
     return {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens, "cost_usd": cost}
 
@@ -162,7 +167,7 @@ def _turn_json(turn: Turn) -> Document:
         "role": turn.role.value,
         "state": turn.state.value,
         "text": turn.text or None,
-        "tool": turn.name if turn.role is Role.TOOL else None,
+        "tool": turn.name if turn.role is TurnRole.TOOL else None,
         "arguments": as_data(turn.arguments),
         "result": as_data(turn.result),
         "error": turn.error,
@@ -174,7 +179,7 @@ def _turn_json(turn: Turn) -> Document:
         "workflow_id": turn.workflow_id,
         "function_id": turn.step.function_id if turn.step else None,
         "function_name": turn.step.name if turn.step else None,
-        "key": turn.name if turn.role is Role.STREAM else None,
+        "key": turn.name if turn.role is TurnRole.STREAM else None,
         "copied": turn.copied,
         "depth": turn.depth,
     }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 
-from dbos_tui.model.transcript import Role, State, Transcript, Turn
+from dbos_tui.model.transcript import Transcript, Turn, TurnRole, TurnState
 from dbos_tui.present.workflows.transcript import SPEAKER_CELLS, closing_line, printed, shown_turns, speaker
 from dbos_tui.text.columns import GAP
 from dbos_tui.text.safe import pad, safe, safe_block
@@ -11,7 +11,7 @@ from dbos_tui.text.safe import pad, safe, safe_block
 _MARGIN = " " * (SPEAKER_CELLS + GAP)
 
 
-class Follower:
+class TranscriptFollower:
     """Remembers which turns were printed, so that each read of a transcript prints only the new ones.
 
     A tool call that was printed as waiting, or with an inferred result, is printed again once its result
@@ -24,12 +24,12 @@ class Follower:
         self._streamed: dict[Hashable, str] = {}
         self._open_stream: Hashable = None  # the one whose line is not ended
 
-    def news(self, transcript: Transcript) -> str:
+    def new_text(self, transcript: Transcript) -> str:
         """Return the text of the turns and stream chunks that earlier calls have not returned."""
         seen: Counter[Hashable] = Counter()
         pieces: list[str] = []
         for turn in shown_turns(transcript.turns):
-            if turn.role is Role.STREAM and turn.text:
+            if turn.role is TurnRole.STREAM and turn.text:
                 pieces += self._more_of_stream(turn)
                 continue
             identity = (
@@ -38,11 +38,11 @@ class Follower:
                 turn.text,
                 turn.name,
                 turn.call_id,
-                turn.state is State.WAITING,
-                turn.role is Role.TOOL and turn.inferred,
+                turn.state is TurnState.WAITING,
+                turn.role is TurnRole.TOOL and turn.inferred,
             )
             seen[identity] += 1
-            interrupts = self._open_stream and turn.role is Role.USER and turn.state is State.MISSING
+            interrupts = self._open_stream and turn.role is TurnRole.USER and turn.state is TurnState.MISSING
             if seen[identity] > self._printed[identity] and not interrupts:
                 pieces += self._rest_of_reply(turn) or self._whole(turn)
         self._printed |= seen
@@ -56,7 +56,7 @@ class Follower:
     def _rest_of_reply(self, turn: Turn) -> list[str]:
         """Return the rest of a reply whose beginning was just printed as a stream, or else nothing."""
         begun = self._streamed.get(self._open_stream, "").strip()
-        if not (begun and turn.role is Role.ASSISTANT and turn.text.startswith(begun)):
+        if not (begun and turn.role is TurnRole.ASSISTANT and turn.text.startswith(begun)):
             return []
         sent = self._streamed.pop(self._open_stream).lstrip()
         return [_indented(turn.text[len(sent) :]), self._end_line()]

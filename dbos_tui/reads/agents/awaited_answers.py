@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from dbos_tui import payloads
-from dbos_tui.agents.message_formats import names_a_model_step
+from dbos_tui.agents.message_formats import is_model_step_name
 from dbos_tui.agents.replay_hazards import tool_rounds, unanswered_request
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.histories import read_histories, read_outputs
@@ -59,7 +59,7 @@ def awaited_answer(db: Connection, workflow: Workflow) -> AwaitedAnswer | None:
     )
     if not isinstance(key, str) or at_once is not None:
         return None
-    last_reply = [step.function_id for step in steps if names_a_model_step(step.name)][-1:]
+    last_reply = [step.function_id for step in steps if is_model_step_name(step.name)][-1:]
     wanted = {workflow.id: last_reply} if pydantic_ai.asks_for_approval(asked.name) else {}
     rounds = tool_rounds(steps, read_replies(db, wanted)[workflow.id])
     tools = {call.call_id or "": call.name or "" for each in rounds for call in each.calls}

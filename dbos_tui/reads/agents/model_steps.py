@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from dbos_tui import payloads
-from dbos_tui.agents.message_formats import names_a_model_step, reply_in
+from dbos_tui.agents.message_formats import is_model_step_name, reply_in
 from dbos_tui.db.queries.steps.bulk import first_of_each_name
 from dbos_tui.db.queries.steps.histories import read_outputs
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.workflow import Step, WorkflowDetail
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.detail import filled
+from dbos_tui.reads.workflows.detail import with_full_text
 
 MOST_OUTPUTS = 200
 MOST_LARGE_OUTPUTS = 5
@@ -26,7 +26,7 @@ def model_step_names(inspector: Inspector, kinds: Mapping[str, str]) -> dict[str
     if not kinds or not all(db.schema.has("operation_outputs", each) for each in ("function_name", "output")):
         return {}
     firsts = {(kinds[row["id"]], row["name"]): row for row in first_of_each_name(db, list(kinds))}
-    chosen = sorted(firsts, key=lambda pair: not names_a_model_step(pair[1]))[:MOST_OUTPUTS]
+    chosen = sorted(firsts, key=lambda pair: not is_model_step_name(pair[1]))[:MOST_OUTPUTS]
     wanted = defaultdict(list)
     for pair in chosen:
         wanted[firsts[pair]["id"]].append(firsts[pair]["function_id"])
@@ -35,14 +35,14 @@ def model_step_names(inspector: Inspector, kinds: Mapping[str, str]) -> dict[str
         row = firsts[kind, name]
         if output := outputs[row["id"]].get(row["function_id"]):
             large += not output.whole
-            if _is_reply(name, filled(inspector, output) if large <= MOST_LARGE_OUTPUTS else output):
+            if _is_reply(name, with_full_text(inspector, output) if large <= MOST_LARGE_OUTPUTS else output):
                 found[kind].add(name)
     return dict(found)
 
 
 def _is_reply(name: str, output: Stored | None) -> bool:
     payload = payloads.decode(output) if output else None
-    return bool(reply_in(payload.value)) if payload and payload.readable else names_a_model_step(name)
+    return bool(reply_in(payload.value)) if payload and payload.readable else is_model_step_name(name)
 
 
 def is_agent_run(inspector: Inspector, detail: WorkflowDetail, first_steps: Sequence[Step]) -> bool:

@@ -6,19 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dbos_tui.agents.conversation import Run, conversation
+from dbos_tui.agents.conversation import WorkflowTree, conversation
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.notes import Note, capped, inferred, unavailable
-from dbos_tui.model.transcript import Role, Transcript, Turn, Usage
+from dbos_tui.model.transcript import TokenUsage, Transcript, Turn, TurnRole
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.workflows.transcript import MESSAGE_KEYS, VALUE_KEYS, transcript_json, transcript_lines
-from dbos_tui.present.workflows.transcript_updates import Follower
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single, Verbatim
+from dbos_tui.present.workflows.transcript_updates import TranscriptFollower
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput, VerbatimOutput
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.detail import COMPLETE_SECTION_ROWS, complete_detail, notes_on
+from dbos_tui.reads.workflows.detail import COMPLETE_SECTION_ROWS, complete_detail, unreadable_notes
 from dbos_tui.reads.workflows.steps import complete_steps
-from dbos_tui.sdk.steps import Kind, kind_of
+from dbos_tui.sdk.steps import StepKind, kind_of
 
 MOST_WORKFLOWS = 200
 MOST_STEPS = 5_000
@@ -39,10 +39,10 @@ class _Reader:
         self._steps = self._bytes = 0
         self.notes: list[Note] = []
 
-    def read(self, workflow_id: str, depth: int = 0) -> Run:
+    def read(self, workflow_id: str, depth: int = 0) -> WorkflowTree:
         self._seen.add(workflow_id)
         detail = complete_detail(self._inspector, workflow_id)
-        self.notes += notes_on(detail)
+        self.notes += unreadable_notes(detail)
         if "stream_values" in detail.capped:
             self.notes.append(capped(f"streams stop at {COMPLETE_SECTION_ROWS:,} values"))
         own = detail.payloads
@@ -51,10 +51,10 @@ class _Reader:
         steps = [] if "steps" in detail.unavailable else list(self._steps_of(workflow_id))
         children = {}
         for step in steps:
-            is_start = kind_of(step, None) is Kind.CHILD_START
+            is_start = kind_of(step, None) is StepKind.CHILD_START
             if is_start and (child := self._child(str(step.child_id), depth + 1)):
                 children[step.function_id] = child
-        return Run(detail.workflow, own, steps, detail.stream_values, children)
+        return WorkflowTree(detail.workflow, own, steps, detail.stream_values, children)
 
     def _steps_of(self, workflow_id: str) -> Iterator[Step]:
         for step in complete_steps(self._inspector, workflow_id):
@@ -64,7 +64,7 @@ class _Reader:
             self._bytes += sum(len(each.text) for each in (step.output, step.error) if each)
             yield step
 
-    def _child(self, child_id: str, depth: int) -> Run | None:
+    def _child(self, child_id: str, depth: int) -> WorkflowTree | None:
         if child_id in self._seen or not self._has_room():
             return None
         if len(self._seen) >= MOST_WORKFLOWS or depth > DEEPEST_CHILD:
@@ -97,12 +97,12 @@ def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
     own = [turn for turn in calls if not turn.copied]
     notes = [*reader.notes, *([] if calls or run.stream_values else [unavailable(NO_MODEL_CALL)])]
     guessed = {turn.role for turn in turns if turn.inferred}
-    if Role.TOOL in guessed:
+    if TurnRole.TOOL in guessed:
         text = (
             "tool* results are paired with their calls by order alone: parallel calls may have each other's"
         )
         notes.append(replace(inferred(text), footnote=True))
-    if Role.USER in guessed:
+    if TurnRole.USER in guessed:
         text = "no step stores a prompt: user* is a text from the workflow's input, or a message to it"
         notes.append(replace(inferred(text), footnote=True))
     answered = [turn for turn in own if not turn.error]
@@ -112,7 +112,7 @@ def transcript(inspector: Inspector, workflow_id: str) -> Answer[Transcript]:
     if 0 < priced < len(answered):
         notes.append(unavailable(f"the cost is that of {priced:,} of {len(answered):,} model calls"))
     used, copied = (
-        Usage.total(turn.usage for turn in calls if turn.usage and turn.copied is wanted)
+        TokenUsage.total(turn.usage for turn in calls if turn.usage and turn.copied is wanted)
         for wanted in (False, True)
     )
     return Answer(
@@ -124,19 +124,19 @@ def _model_calls(turns: list[Turn]) -> list[Turn]:
     """Return one turn for each call to a model: the one that holds its tokens and duration."""
     firsts: dict[tuple[str, int], Turn] = {}
     for turn in turns:
-        if turn.step and turn.role is Role.ASSISTANT:
+        if turn.step and turn.role is TurnRole.ASSISTANT:
             firsts.setdefault((turn.workflow_id, turn.step.function_id), turn)
     return list(firsts.values())
 
 
 def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: bool) -> Iterator[str]:
     """Poll a workflow until it ends, and yield the new text of its transcript each time."""
-    follower = Follower(full=full)
+    follower = TranscriptFollower(full=full)
     while True:
         began = time.monotonic()
         answer = transcript(inspector, workflow_id)
         notes[:] = [note for note in answer.notes if note.text != NO_MODEL_CALL]
-        yield follower.news(answer.only)
+        yield follower.new_text(answer.only)
         if not answer.only.workflow.is_active:
             return
         time.sleep(max(FOLLOW_SECONDS, PAUSE_TO_READ_RATIO * (time.monotonic() - began)))
@@ -145,9 +145,9 @@ def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: b
 def _answer(inspector: Inspector, workflow_id: str, full: bool = False, follow: bool = False) -> Answer[Any]:
     if follow:
         notes: list[Note] = []
-        return Answer(_followed(inspector, workflow_id, notes, full), notes, shape=Verbatim("--follow"))
+        return Answer(_followed(inspector, workflow_id, notes, full), notes, shape=VerbatimOutput("--follow"))
     answer = transcript(inspector, workflow_id)
-    answer.shape = Single(partial(transcript_lines, full=full), transcript_json)
+    answer.shape = SingleOutput(partial(transcript_lines, full=full), transcript_json)
     return answer
 
 
@@ -155,11 +155,11 @@ TRANSCRIPT = Read(
     ("workflow", "transcript"),
     "show an AI agent's run as a conversation, with its tool calls and tokens",
     _answer,
-    Single(transcript_lines, transcript_json),
+    SingleOutput(transcript_lines, transcript_json),
     (
         WORKFLOW_ID,
-        Param("full", "print long turns whole", bool, for_agents=False),
-        Param(
+        ReadParam("full", "print long turns whole", bool, for_agents=False),
+        ReadParam(
             "follow",
             "print steps and stream values as text as they arrive, until it ends",
             bool,

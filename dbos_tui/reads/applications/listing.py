@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from dbos_tui import payloads
-from dbos_tui.db.queries.applications.listing import BUCKETS, owners_by_slice, read_census
+from dbos_tui.db.queries.applications.listing import BUCKETS, owners_by_slice, survey_applications
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.model import status
 from dbos_tui.model.notes import capped, unavailable
@@ -12,17 +12,17 @@ from dbos_tui.model.resources import Application, latest_version
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.times import span
-from dbos_tui.model.workflow import Sample
+from dbos_tui.model.workflow import LanguageSample
 from dbos_tui.present.applications import APPLICATION_COLUMNS, application_json
-from dbos_tui.reads.declaration import Answer, Param, Read, Table
+from dbos_tui.reads.declaration import Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.inspector import Inspector
 
 
-def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Application]:
+def applications(inspector: Inspector, met: Iterable[LanguageSample] = ()) -> list[Application]:
     """Return all applications whatever the scope, with unclaimed rows last. `met` adds those found
     elsewhere.
     """
-    census = read_census(inspector.db)
+    census = survey_applications(inspector.db)
     samples = list({(sample.app, sample.tag): sample for sample in (*met, *census.samples)}.values())
     languages = _languages(inspector, samples)
     tallies = defaultdict(list)
@@ -55,7 +55,7 @@ def applications(inspector: Inspector, met: Iterable[Sample] = ()) -> list[Appli
     return found
 
 
-def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[Sample], int | None]]:
+def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[LanguageSample], int | None]]:
     """Scan all workflows in slices, and yield each slice's samples to pass to `applications`.
 
     Each comes with the time searched back to, which is None for the last.
@@ -63,7 +63,7 @@ def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[Sample], 
     return owners_by_slice(inspector.db)
 
 
-def _languages(inspector: Inspector, samples: list[Sample]) -> dict[str | None, set[str]]:
+def _languages(inspector: Inspector, samples: list[LanguageSample]) -> dict[str | None, set[str]]:
     untagged = read_payloads(inspector.db, [s.workflow_id for s in samples if not s.tag], [Slot.INPUT], 2_000)
     languages = defaultdict(set)
     for sample in samples:
@@ -73,7 +73,9 @@ def _languages(inspector: Inspector, samples: list[Sample]) -> dict[str | None, 
     return languages
 
 
-def _in_scope(inspector: Inspector, scan: bool = False, met: Iterable[Sample] = ()) -> Answer[Application]:
+def _in_scope(
+    inspector: Inspector, scan: bool = False, met: Iterable[LanguageSample] = ()
+) -> Answer[Application]:
     if scan:
         met = [sample for samples, _ in scan_for_applications(inspector) for sample in samples]
     found = [app for app in applications(inspector, met) if inspector.scope.includes(app.name)]
@@ -90,7 +92,7 @@ APPLICATIONS = Read(
     ("app", "list"),
     "list applications",
     _in_scope,
-    Table(APPLICATION_COLUMNS, application_json),
-    (Param("scan", "read every workflow, to find long idle applications", bool, for_agents=False),),
+    TableOutput(APPLICATION_COLUMNS, application_json),
+    (ReadParam("scan", "read every workflow, to find long idle applications", bool, for_agents=False),),
     lists=True,
 )

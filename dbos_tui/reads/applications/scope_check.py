@@ -2,20 +2,20 @@
 health.
 """
 
-from dbos_tui.db.queries.applications.listing import read_census
+from dbos_tui.db.queries.applications.listing import survey_applications
 from dbos_tui.db.queries.applications.versions import read_versions
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.reads.inspector import Inspector
 
 
-def doubt_about_scope(inspector: Inspector) -> str | None:
+def unknown_app_message(inspector: Inspector) -> str | None:
     """Return a message, with a suggestion, if the scope names an unknown application, or else None."""
     db, wanted = inspector.db, inspector.scope.apps
     if not wanted or not db.schema.has("workflow_status", "application_name"):
         return None
     known = {version.app for version in read_versions(db)}
     if not known.issuperset(wanted):
-        known |= read_census(db).names
+        known |= survey_applications(db).names
     unknown = next((name for name in wanted if name not in known), None)
     if unknown is None:
         return None

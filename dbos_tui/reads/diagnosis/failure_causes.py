@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_many_whole
-from dbos_tui.diagnosis.errors.failure_groups import Cause, cause_of, group_name
+from dbos_tui.diagnosis.errors.failure_groups import FailureCause, cause_of, group_name
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.outcomes import read_endings
 
 
-def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, Cause]:
+def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, FailureCause]:
     """Return the cause and failure group of each failed workflow, by ID."""
     causes = {}
     large: list[tuple[Stored, Workflow, Checkpoint | None, bool, int | None]] = []
@@ -35,7 +35,7 @@ def _cause(
     step: Checkpoint | None,
     was_handled: bool,
     diverges_at: int | None,
-) -> Cause:
+) -> FailureCause:
     cause = cause_of(workflow, error, step.name if step else None)
     return cause._replace(
         group=group_name(workflow.name, cause),

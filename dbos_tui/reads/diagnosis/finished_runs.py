@@ -15,7 +15,7 @@ from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import by_kind, usual_in
 from dbos_tui.model import status
-from dbos_tui.model.finished_runs import Kind, Run
+from dbos_tui.model.finished_runs import AppAndName, FinishedRun
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.times import MINUTE
@@ -27,24 +27,28 @@ RECENT_RUNS_KEPT = 2 * MINUTE
 RARE_RUNS_KEPT = 10 * MINUTE
 
 
-class RunLog:
+class RunCache:
     """A cache of finished runs for one check. It reuses the `earlier` check's steps, and for a while its
     runs.
     """
 
-    def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunLog | None" = None) -> None:
+    def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunCache | None" = None) -> None:
         self._db, self._scope = db, scope
-        self._inherited: dict[Run, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
-        self._steps: dict[Run, tuple[Checkpoint, ...]] = {}
-        self._rare: tuple[int, set[str], dict[Kind, list[Run]]] = earlier._rare if earlier else (0, set(), {})
-        self._earlier: dict[int, tuple[int, dict[Kind, list[Run]]]] = earlier._earlier if earlier else {}
-        self._recent: tuple[int, dict[Kind, list[Run]]] | None = None
+        self._inherited: dict[FinishedRun, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
+        self._steps: dict[FinishedRun, tuple[Checkpoint, ...]] = {}
+        self._rare: tuple[int, set[str], dict[AppAndName, list[FinishedRun]]] = (
+            earlier._rare if earlier else (0, set(), {})
+        )
+        self._earlier: dict[int, tuple[int, dict[AppAndName, list[FinishedRun]]]] = (
+            earlier._earlier if earlier else {}
+        )
+        self._recent: tuple[int, dict[AppAndName, list[FinishedRun]]] | None = None
         self._reach: int | None = earlier._reach if earlier else None  # where the recent runs leave off
         if earlier and earlier._recent and 0 <= db.now() - earlier._recent[0] < RECENT_RUNS_KEPT:
             self._recent = earlier._recent
 
     @property
-    def recent(self) -> dict[Kind, list[Run]]:
+    def recent(self) -> dict[AppAndName, list[FinishedRun]]:
         """Return the most recently finished runs by application and name, newest first."""
         if self._recent is None:
             rows = self._db.rows(select_runs(self._db, self._scope))
@@ -77,13 +81,13 @@ class RunLog:
         stepped = zip(kinds.items(), self.with_steps(few), strict=True)
         return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
 
-    def successes_like(self, workflow: Workflow) -> list[Run]:
+    def successes_like(self, workflow: Workflow) -> list[FinishedRun]:
         """Return the successful runs of its name and version that `with_usual` found, newest first."""
         kind = (workflow.app, workflow.name)
         runs = by_kind([*self.recent.get(kind, ()), *self._rare[2].get(kind, ())]).get(kind, [])
         return [run for run in runs if not run.failed and run.version == workflow.version]
 
-    def _further_back(self, names: set[str], now: int) -> dict[Kind, list[Run]]:
+    def _further_back(self, names: set[str], now: int) -> dict[AppAndName, list[FinishedRun]]:
         """Return older runs of these rarely run names. This is the costliest read, so it is cached."""
         read_at, known, _ = self._rare
         is_known = names <= known and now - read_at < RARE_RUNS_KEPT
@@ -94,7 +98,7 @@ class RunLog:
             self._rare = now, names, self._read(deep)
         return self._rare[2]
 
-    def before(self, age: int, now: int) -> dict[Kind, list[Run]]:
+    def before(self, age: int, now: int) -> dict[AppAndName, list[FinishedRun]]:
         """Return a sample of the runs that had just ended that long ago. It is kept a while."""
         read_at, _ = self._earlier.get(age, (0, {}))
         if not 0 <= now - read_at < RARE_RUNS_KEPT:
@@ -102,20 +106,20 @@ class RunLog:
             self._earlier[age] = now, self._read(statement)
         return self._earlier[age][1]
 
-    def named_before(self, kind: Kind, times: Sequence[int]) -> list[list[Run]]:
+    def named_before(self, kind: AppAndName, times: Sequence[int]) -> list[list[FinishedRun]]:
         """Return for each time the runs of one kind that had just ended then."""
         found = self._db.run([select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times])
         return [by_kind(map(run_from_row, rows)).get(kind, []) for rows in found]
 
-    def around(self, time: int) -> dict[Kind, list[Run]]:
+    def around(self, time: int) -> dict[AppAndName, list[FinishedRun]]:
         """Return the runs that ended just before and just after a time."""
         db, scope = self._db, self._scope
         return self._read(select_runs(db, scope, before=time), select_runs(db, scope, after=time))
 
-    def _read(self, *statements: Sql) -> dict[Kind, list[Run]]:
+    def _read(self, *statements: Sql) -> dict[AppAndName, list[FinishedRun]]:
         return by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
 
-    def with_steps(self, groups: Iterable[Sequence[Run]]) -> list[list[Run]]:
+    def with_steps(self, groups: Iterable[Sequence[FinishedRun]]) -> list[list[FinishedRun]]:
         """Return the same runs with their last steps, in one round trip for those not read before."""
         groups = list(groups)
         wanted = {run for runs in groups for run in runs}
@@ -137,6 +141,6 @@ def _needs_usual(workflow: Workflow, facts: Facts) -> bool:
     return facts.has_no_step(workflow) and facts.age(workflow) >= facts.limits(workflow).grace
 
 
-def _completed(runs: Iterable[Run]) -> list[Run]:
+def _completed(runs: Iterable[FinishedRun]) -> list[FinishedRun]:
     """Return the runs that did not time out, since only those show what is usual."""
     return [run for run in runs if not run.timed_out]

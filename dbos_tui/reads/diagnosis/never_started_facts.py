@@ -7,14 +7,14 @@ from dbos_tui.db.queries.diagnosis.start_conditions import read_start_conditions
 from dbos_tui.db.queries.schedules.health import read_active_names
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.rules.never_started import differences, is_late_to_begin
-from dbos_tui.reads.diagnosis.finished_runs import RunLog
+from dbos_tui.reads.diagnosis.finished_runs import RunCache
 from dbos_tui.sdk.run_ids import schedule_of
 
 MOST_COMPARED = 200
 RUNS_COMPARED_WITH = 20
 
 
-def with_start_facts(db: Connection, facts: Facts, runs: RunLog) -> Facts:
+def with_start_facts(db: Connection, facts: Facts, runs: RunCache) -> Facts:
     """Return the facts with what the never-started rule needs. Call `RunCache.with_usual` first."""
     late = [each for each in facts.unfinished if is_late_to_begin(each, facts)]
     if not late:

@@ -7,13 +7,13 @@ from itertools import chain
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.steps.histories import read_histories, read_outputs, whole_from
+from dbos_tui.db.queries.steps.histories import read_histories, read_outputs, with_steps_from
 from dbos_tui.db.queries.workflows.by_id import shared_ids
 from dbos_tui.db.queries.workflows.relatives import forks_of
-from dbos_tui.diagnosis.errors.failed_step import failed_step, holds_error, parting_step
+from dbos_tui.diagnosis.errors.failed_step import diverging_step, failed_step, holds_error
 from dbos_tui.diagnosis.errors.quoting import quoted_error
 from dbos_tui.diagnosis.finished_verdict import verdict_on_failed, verdict_on_finished, with_fork
-from dbos_tui.diagnosis.restart.first_step import Basis, Restart, Steps, restart_at, restart_of
+from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, StepHistory, restart_at, restart_of
 from dbos_tui.frameworks import true_outcome
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Verdict
@@ -21,7 +21,7 @@ from dbos_tui.model.restart import Checkpoint, History
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import Step, Workflow, WorkflowDetail
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.detail import filled
+from dbos_tui.reads.workflows.detail import with_full_text
 
 ERROR_CHARS = 300
 
@@ -32,25 +32,25 @@ class Ending:
 
     workflow: Workflow
     error: Stored | None
-    steps: Steps
+    steps: StepHistory
     restart: Restart
 
     @property
     def failed(self) -> Checkpoint | None:
         """Return the step to show as the cause of the failure, if any."""
-        if self.workflow.true_status != status.ERROR or self.restart.basis is Basis.MISMATCH:
+        if self.workflow.true_status != status.ERROR or self.restart.basis is RestartReason.MISMATCH:
             return None
-        if self.restart.basis is Basis.RETURNED_ERROR:
+        if self.restart.basis is RestartReason.RETURNED_ERROR:
             return self.restart.at
         return failed_step(self.error, self.steps)
 
     def read_from(self, db: Connection, first: int, *, errors: bool = False) -> None:
         """Read any steps from ID `first` on that `steps` still lacks."""
-        history = whole_from(db, self.workflow.id, self.steps.history, first, errors=errors)
+        history = with_steps_from(db, self.workflow.id, self.steps.history, first, errors=errors)
         if history is not self.steps.history:
-            self.steps = Steps(history, self.steps.language)
+            self.steps = StepHistory(history, self.steps.language)
 
-    def restart_at(self, db: Connection, basis: Basis, function_id: int) -> bool:
+    def restart_at(self, db: Connection, basis: RestartReason, function_id: int) -> bool:
         """Move `restart` to this step. Return False, and leave it, if no such step is recorded."""
         self.read_from(db, function_id)
         if step := next((each for each in self.steps.all if each.function_id == function_id), None):
@@ -96,10 +96,10 @@ def how_it_ended(
     if workflow.status != status.ERROR:
         return with_fork(verdict_on_finished(workflow), forks), None
     [ending] = _from_steps(inspector.db, *known) if known else read_endings(inspector.db, [workflow])
-    if (error := filled(inspector, ending.error)) is None:
+    if (error := with_full_text(inspector, ending.error)) is None:
         return with_fork(verdict_on_finished(workflow), forks), ending.failed
     step, raised = ending.failed, error_in_words(inspector, error)
-    own = filled(inspector, step.error) if step else None
+    own = with_full_text(inspector, step.error) if step else None
     # Two texts that cannot be decoded differ even where the errors do not.
     arose = error_in_words(inspector, own) if own and payloads.decode(own).readable else raised
     return with_fork(verdict_on_failed(arose, raised, step, ending.restart), forks), step
@@ -123,19 +123,19 @@ def _from_steps(db: Connection, detail: WorkflowDetail, steps: Sequence[Step]) -
 
 
 def _raised_in_body(ending: Ending) -> bool:
-    return bool(ending.error and ending.restart.basis is Basis.BODY and ending.steps.all)
+    return bool(ending.error and ending.restart.basis is RestartReason.BODY and ending.steps.all)
 
 
 def _ending(
     db: Connection, workflow: Workflow, error: Stored | None, known: History, *, errors: bool
 ) -> Ending:
     language = payloads.language_of(workflow.serialization, error.text if error else "")
-    steps = Steps(known, language)
+    steps = StepHistory(known, language)
     if (first := steps.decided_from) is not None and first < known.whole_from:
-        steps = Steps(whole_from(db, workflow.id, known, first, errors=errors), language)
+        steps = StepHistory(with_steps_from(db, workflow.id, known, first, errors=errors), language)
     ending = Ending(workflow, error, steps, restart_of(steps))
-    if (parting := parting_step(workflow.id, error)) is not None:
-        ending.restart_at(db, Basis.MISMATCH, parting)
+    if (parting := diverging_step(workflow.id, error)) is not None:
+        ending.restart_at(db, RestartReason.MISMATCH, parting)
     return ending
 
 
@@ -152,5 +152,5 @@ def _with_returned_errors(db: Connection, endings: Sequence[Ending]) -> Sequence
     for ending in endings:
         for function_id, output in outputs[ending.workflow.id].items():
             if holds_error(output, ending.error):
-                ending.restart_at(db, Basis.RETURNED_ERROR, function_id)
+                ending.restart_at(db, RestartReason.RETURNED_ERROR, function_id)
     return endings

@@ -16,8 +16,8 @@ from dbos_tui.db.queries.applications.versions import select_versions, version_f
 from dbos_tui.db.queries.queues import backlog, locks
 from dbos_tui.db.queries.steps import progress
 from dbos_tui.db.queries.workflows.by_id import workflow_from_row
-from dbos_tui.db.sql import Row, Sql
-from dbos_tui.diagnosis.facts import Facts, Features
+from dbos_tui.db.sql import Row, Sql, id_table
+from dbos_tui.diagnosis.facts import Facts, SchemaFeatures
 from dbos_tui.diagnosis.progress import progress_of, signs_in
 from dbos_tui.diagnosis.unfinished_verdict import is_unhindered
 from dbos_tui.model import status
@@ -35,10 +35,10 @@ Statements = dict[str, Sql | None]
 Found = Mapping[str, list[Row]]
 
 
-def features_of(db: Connection) -> Features:
+def features_of(db: Connection) -> SchemaFeatures:
     """Return which optional tables and columns this database has."""
     schema = db.schema
-    return Features(
+    return SchemaFeatures(
         versions=schema.has("application_versions"),
         queues=schema.has("queues"),
         queues_all_registered=schema.has("queues") and schema.has("workflow_input"),
@@ -52,7 +52,7 @@ def version_statements(db: Connection) -> Statements:
     """Return the statements for versions and connected executors, which every diagnosis needs."""
     return {
         "versions": select_versions(db),
-        "apparent_latest": recent_activity.select_apparent_latest(db),
+        "apparent_latest": recent_activity.select_inferred_latest_version(db),
         "connected": select_connected_executors(db),
         "format_owners": select_format_owners(db),
     }
@@ -61,7 +61,7 @@ def version_statements(db: Connection) -> Statements:
 def versions_from_rows(found: Found) -> list[Version]:
     return [
         *map(version_from_row, found["versions"]),
-        *map(recent_activity.apparent_version_from_row, found["apparent_latest"]),
+        *map(recent_activity.inferred_version_from_row, found["apparent_latest"]),
     ]
 
 
@@ -115,11 +115,11 @@ def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
     """Return each workflow's progress, by ID. Children are read only where the steps suggest some."""
     known: dict[str, Progress] = {}
     for batch in in_batches(ids, PROGRESS_AT_ONCE):
-        asked = progress.these(batch)
+        asked = id_table(batch)
         found = db.batch(tails=progress.select_tails(db, asked), unread=progress.select_unread(db, asked))
         parents = {row["asked"] for row in found["tails"] if row["may_have_children"]}
         if unsure := sorted(parents if db.schema.has("operation_outputs", "child_workflow_id") else batch):
-            found |= db.batch(children=progress.select_active_children(db, progress.these(unsure), 1))
+            found |= db.batch(children=progress.select_active_children(db, id_table(unsure), 1))
         known |= progress_from_rows(found, batch, db.now())
     return known
 
@@ -127,11 +127,11 @@ def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
 def read_waits(db: Connection, ids: Sequence[str], now: int) -> Iterator[tuple[str, Progress]]:
     """Yield each ID with its progress, read from its last steps alone, without children or messages."""
     for batch in in_batches(ids):
-        tails = db.batch(tails=progress.select_tails(db, progress.these(batch)))
+        tails = db.batch(tails=progress.select_tails(db, id_table(batch)))
         yield from progress_from_rows(tails, batch, now).items()
 
 
-def with_work_beside(
+def with_pending_on_versions(
     db: Connection, facts: Facts, workflows: Sequence[Workflow], *, same_executor: bool = False
 ) -> Facts:
     """Return the facts with the other PENDING work on these workflows' versions.
@@ -139,7 +139,7 @@ def with_work_beside(
     That work may show that a process is running, or that none is.
     """
     found = db.run(
-        [backlog.select_pending_beside(db, each, same_executor=same_executor) for each in workflows]
+        [backlog.select_pending_on_version(db, each, same_executor=same_executor) for each in workflows]
     )
     started = {row["workflow_uuid"]: workflow_from_row(row) for rows in found for row in rows}
     known = {**facts.progress, **read_progress(db, [each for each in started if each not in facts.progress])}
@@ -147,12 +147,12 @@ def with_work_beside(
     return replace(facts, progress=known, recent=recent, unfinished=[*facts.unfinished, *started.values()])
 
 
-def with_stopped_loopers(db: Connection, facts: Facts) -> Facts:
+def with_stopped_crash_suspects(db: Connection, facts: Facts) -> Facts:
     """Return the facts with the workflows that may have caused a recovery loop and no longer run."""
     if all((it.recovery_attempts or 0) <= facts.limits(it).recoveries for it in facts.unfinished):
         return facts
     found = db.run(
-        [backlog.select_stopped_loopers(db, it) for it in (status.CANCELLED, status.OUT_OF_ATTEMPTS)]
+        [backlog.select_stopped_after_recovery(db, it) for it in (status.CANCELLED, status.OUT_OF_ATTEMPTS)]
     )
     return replace(facts, stopped_loopers=[workflow_from_row(row) for rows in found for row in rows])
 
@@ -172,7 +172,7 @@ def with_locks(db: Connection, scope: Scope, facts: Facts) -> Facts:
 
 
 @contextmanager
-def checking(what: str, notes: list[Note]) -> Iterator[None]:
+def noting_failure(what: str, notes: list[Note]) -> Iterator[None]:
     """Turn a failed or unsupported query in the block into a "not checked" note, so other checks go on."""
     try:
         yield

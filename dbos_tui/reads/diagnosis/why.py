@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from dbos_tui.db.queries.workflows.by_id import get_workflow
-from dbos_tui.diagnosis.unfinished_verdict import through_child
+from dbos_tui.diagnosis.unfinished_verdict import with_child_verdict
 from dbos_tui.model.diagnosis import Code, Verdict
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.diagnosis import verdict_json, verdict_lines
 from dbos_tui.present.remedies import with_commands
 from dbos_tui.reads.agents.awaited_answers import awaited_answer, waiting_for_answer
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Single
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, SingleOutput
 from dbos_tui.reads.diagnosis.outcomes import how_it_ended
-from dbos_tui.reads.diagnosis.workflow_facts import Inquiry
+from dbos_tui.reads.diagnosis.workflow_facts import WorkflowDiagnoser
 from dbos_tui.reads.inspector import Inspector
 
 DEEPEST_CHILD = 20
@@ -22,7 +22,7 @@ def _why_unfinished(inspector: Inspector, workflow: Workflow) -> Verdict:
 
     It takes one round trip, a few more if it has long been quiet, and as many for each child followed.
     """
-    inquiry = Inquiry(inspector)
+    inquiry = WorkflowDiagnoser(inspector)
     verdict, child = inquiry.judge(workflow)
     verdict = _with_awaited_answer(inspector, workflow, verdict)
     path: list[Workflow] = []
@@ -32,7 +32,7 @@ def _why_unfinished(inspector: Inspector, workflow: Workflow) -> Verdict:
         last, child = inquiry.judge(child)
         if last.reasons[0].code is not Code.WAITING_CHILD:
             break
-    return replace(through_child(verdict, path, last) if path else verdict, notes=tuple(inquiry.notes))
+    return replace(with_child_verdict(verdict, path, last) if path else verdict, notes=tuple(inquiry.notes))
 
 
 def _with_awaited_answer(inspector: Inspector, workflow: Workflow, verdict: Verdict) -> Verdict:
@@ -60,6 +60,8 @@ WHY = Read(
     ("workflow", "why"),
     "say why a workflow has not finished",
     _answer,
-    Single[tuple[Workflow, Verdict]](lambda row, _: verdict_lines(row[1]), lambda row: verdict_json(*row)),
+    SingleOutput[tuple[Workflow, Verdict]](
+        lambda row, _: verdict_lines(row[1]), lambda row: verdict_json(*row)
+    ),
     (WORKFLOW_ID,),
 )

@@ -4,54 +4,55 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from dbos_tui.db.queries.applications.recent_activity import recent_activity_from_rows, select_recent_activity
-from dbos_tui.db.queries.applications.unfinished_counts import select_enqueued_beside
+from dbos_tui.db.queries.applications.unfinished_counts import select_oldest_enqueued_on_version
 from dbos_tui.db.queries.queues import backlog
 from dbos_tui.db.queries.queues.listing import queue_from_row
 from dbos_tui.db.queries.queues.throughput import read_flows
-from dbos_tui.db.queries.steps.progress import select_tails, these
+from dbos_tui.db.queries.steps.progress import select_tails
 from dbos_tui.db.queries.workflows.by_id import workflow_from_row, workflows_by_id
 from dbos_tui.db.queries.workflows.earlier_runs import MOST_RUNS, earlier_runs
+from dbos_tui.db.sql import id_table
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.progress import signs_in
-from dbos_tui.diagnosis.rules.queue_position import Estimate, estimate
+from dbos_tui.diagnosis.rules.queue_position import StartEstimate, estimate
 from dbos_tui.diagnosis.rules.queues import effective_limits, is_built_in
-from dbos_tui.diagnosis.rules.silent_executor import peers_at_work
+from dbos_tui.diagnosis.rules.silent_executor import active_peers
 from dbos_tui.diagnosis.rules.waits import CHILDREN_SHOWN, awaited_id
 from dbos_tui.diagnosis.unfinished_verdict import findings_for, verdict_on
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Verdict
-from dbos_tui.model.diagnosis_facts import Line, QueueLoad, RecentActivity
+from dbos_tui.model.diagnosis_facts import QueueLoad, QueuePosition, RecentActivity
 from dbos_tui.model.notes import Note
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.reads.diagnosis import shared_facts as shared
 from dbos_tui.reads.diagnosis.deadlock_facts import with_children_of_holders, with_deadlock_facts
-from dbos_tui.reads.diagnosis.finished_runs import RunLog
+from dbos_tui.reads.diagnosis.finished_runs import RunCache
 from dbos_tui.reads.diagnosis.never_started_facts import with_start_facts
-from dbos_tui.reads.diagnosis.shared_facts import Found, Statements, checking
+from dbos_tui.reads.diagnosis.shared_facts import Found, Statements, noting_failure
 from dbos_tui.reads.inspector import Inspector
 
 CHILDREN_READ = 10 * CHILDREN_SHOWN
 _NEED_SIGNS = (Code.QUEUE_UNKNOWN, Code.OLD_VERSION)
 _MOVING = (Code.QUEUE_FULL, Code.RATE_LIMITED, Code.OLD_VERSION)
 # A front end that stays open asks about the same workflow again and again.
-_RUNS: WeakKeyDictionary[Inspector, RunLog] = WeakKeyDictionary()
+_RUNS: WeakKeyDictionary[Inspector, RunCache] = WeakKeyDictionary()
 
 
-class Inquiry:
+class WorkflowDiagnoser:
     """Reads the facts about unfinished workflows one at a time, and gives a verdict on each."""
 
     def __init__(self, inspector: Inspector) -> None:
         self._inspector, self._db = inspector, inspector.db
         self._recent: RecentActivity | None = None
-        self._runs = _RUNS[inspector] = RunLog(inspector.db, earlier=_RUNS.get(inspector))
+        self._runs = _RUNS[inspector] = RunCache(inspector.db, earlier=_RUNS.get(inspector))
         self.notes: list[Note] = []
 
     def judge(self, workflow: Workflow) -> tuple[Verdict, Workflow | None]:
         """Return the verdict on this workflow alone, and the unfinished workflow that it waits for."""
         db = self._db
         queued = workflow.status in (status.ENQUEUED, status.DELAYED)
-        own = shared.progress_statements(db, these([workflow.id]), CHILDREN_READ)
+        own = shared.progress_statements(db, id_table([workflow.id]), CHILDREN_READ)
         found = db.batch(
             **shared.version_statements(db), **(self._queue_statements(workflow) if queued else own)
         )
@@ -76,13 +77,13 @@ class Inquiry:
 
     def _with_history(self, workflow: Workflow, facts: Facts) -> Facts:
         """Return the facts with what earlier runs say, where it or its queue's holders are silent."""
-        with checking("deadlocks", self.notes):
+        with noting_failure("deadlocks", self.notes):
             facts = with_children_of_holders(self._db, workflow, facts)
-        with checking("what is usual for its kind", self.notes):
+        with noting_failure("what is usual for its kind", self.notes):
             facts = self._runs.with_usual(facts)
-        with checking("deadlocks", self.notes):
+        with noting_failure("deadlocks", self.notes):
             facts = with_deadlock_facts(self._db, facts)
-        with checking("why it has not begun", self.notes):
+        with noting_failure("why it has not begun", self.notes):
             return with_start_facts(self._db, facts, self._runs)
         return facts
 
@@ -96,7 +97,7 @@ class Inquiry:
         if workflow.status != status.PENDING or workflow.queue != INTERNAL_QUEUE or has_origin:
             return False
         if own and not own.last_step and facts.features.steps:
-            with checking("earlier runs of its name", self.notes):
+            with noting_failure("earlier runs of its name", self.notes):
                 runs = earlier_runs(self._db, workflow.name, Scope.of_owner(workflow.app))
                 ran = any(run.workflow.status in (status.SUCCESS, status.ERROR) for run in runs)
                 return not ran and len(runs) < MOST_RUNS
@@ -112,29 +113,31 @@ class Inquiry:
         facts = replace(facts, recent=replace(self._recent, signs=signs))
         codes = {each.code for each in findings_for(workflow, facts)}
         if Code.RECOVERY_LOOP in codes:
-            facts = shared.with_work_beside(db, facts, [workflow], same_executor=True)
-            facts = shared.with_stopped_loopers(db, shared.with_work_beside(db, facts, [workflow]))
-        elif peers_at_work(workflow, facts) or Code.NEVER_STARTED in codes:
-            facts = shared.with_work_beside(
+            facts = shared.with_pending_on_versions(db, facts, [workflow], same_executor=True)
+            facts = shared.with_stopped_crash_suspects(
+                db, shared.with_pending_on_versions(db, facts, [workflow])
+            )
+        elif active_peers(workflow, facts) or Code.NEVER_STARTED in codes:
+            facts = shared.with_pending_on_versions(
                 db, facts, [workflow], same_executor=not facts.executor_seen(workflow)
             )
         elif facts.is_on_old_version(workflow) and not facts.version_seen(workflow):
-            facts = shared.with_work_beside(db, facts, [workflow])
+            facts = shared.with_pending_on_versions(db, facts, [workflow])
             if not facts.is_stranded(workflow):
-                enqueued = map(workflow_from_row, db.rows(select_enqueued_beside(db, workflow)))
+                enqueued = map(workflow_from_row, db.rows(select_oldest_enqueued_on_version(db, workflow)))
                 facts = replace(facts, unfinished=[*facts.unfinished, *enqueued])
-        with checking("what is usual for its kind", self.notes):
+        with noting_failure("what is usual for its kind", self.notes):
             facts = self._runs.with_usual(facts)
-        with checking("locks on its queue", self.notes):
+        with noting_failure("locks on its queue", self.notes):
             return shared.with_locks(db, Scope.of_owner(workflow.app), facts)
         return facts
 
-    def _estimate(self, workflow: Workflow, facts: Facts, line: Line) -> Estimate | None:
+    def _estimate(self, workflow: Workflow, facts: Facts, line: QueuePosition) -> StartEstimate | None:
         """Return when the workflow should start, if it only waits its turn on a queue that moves."""
         findings = findings_for(workflow, facts)
         if any(each.trouble or each.code not in _MOVING for each in findings) or not (findings or line.ahead):
             return None
-        with checking("its queue's rate", self.notes):
+        with noting_failure("its queue's rate", self.notes):
             flows = read_flows(self._db, Scope.of_owner(workflow.app), _partition(workflow, facts))
             flow = flows.of(workflow.queue or "")
             return estimate(workflow, facts, line, flow) if flow else None
@@ -146,9 +149,9 @@ class Inquiry:
             return {}
         statements: Statements = {"queue": backlog.select_named_queues(db, [queue])}
         if workflow.status == status.ENQUEUED:
-            statements["ahead"], statements["first"] = backlog.select_line(db, workflow)
+            statements["ahead"], statements["first"] = backlog.select_queue_position(db, workflow)
         if workflow.status == status.ENQUEUED and not is_built_in(queue):
-            followed = backlog.holder_ids(db, workflow)
+            followed = backlog.select_holder_ids(db, workflow)
             statements |= {
                 "holders": backlog.select_holders(db, queue),
                 "followed": followed,
@@ -176,14 +179,16 @@ def _load_from_rows(found: Found) -> QueueLoad:
     )
 
 
-def _line_from_rows(found: Found, workflow: Workflow, facts: Facts) -> Line | None:
+def _line_from_rows(found: Found, workflow: Workflow, facts: Facts) -> QueuePosition | None:
     if "ahead" not in found or workflow.queue is None:
         return None
     latest = [version.name for version in facts.latest(workflow.app)]
     versions: list[str | None] = [*latest, None] if latest else []
     if facts.is_on_old_version(workflow):
         versions = [workflow.version]
-    return backlog.line_from_rows(found["ahead"], found["first"], versions, _partition(workflow, facts))
+    return backlog.queue_position_from_rows(
+        found["ahead"], found["first"], versions, _partition(workflow, facts)
+    )
 
 
 def _partition(workflow: Workflow, facts: Facts) -> str | None:

@@ -7,7 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.model.stored import Cell, Slot, Stored
 from dbos_tui.model.values import Arguments, Items, Record, Value
 from dbos_tui.model.workflow import Payloads, Step
-from dbos_tui.reads.diff.model import Side, StepPair
+from dbos_tui.reads.diff.model import DiffSide, StepPair
 
 # Beyond this many comparisons, what lies between the common beginning and end is paired in order.
 MOST_COMPARISONS = 250_000
@@ -68,7 +68,7 @@ def _longest_common(a: Sequence[str], b: Sequence[str]) -> Iterator[tuple[int, i
 Digests = Mapping[Cell | None, str]  # of the whole text of values that were read only in part
 
 
-def differences(left: Side, right: Side, digests: Digests) -> tuple[str, ...]:
+def differences(left: DiffSide, right: DiffSide, digests: Digests) -> tuple[str, ...]:
     """Return which of name, status, version, input, output and error differ between two workflows."""
     facts = (
         f for f in ("name", "status", "version") if getattr(left.workflow, f) != getattr(right.workflow, f)
@@ -100,7 +100,7 @@ def same_payload(left: Stored | None, right: Stored | None, digests: Digests) ->
     """Return whether two stored values are equal as text or after decoding. Errors' stacks are ignored."""
     if left is None or right is None:
         other = left or right
-        return other is None or (other.slot is Slot.OUTPUT and payloads.is_nothing(payloads.decode(other)))
+        return other is None or (other.slot is Slot.OUTPUT and payloads.is_null(payloads.decode(other)))
     if same_text(left, right, digests):
         return True
     a, b = payloads.decode(left), payloads.decode(right)

@@ -6,7 +6,7 @@ from dbos_tui.model.workflow import Payloads, Step, Workflow
 
 
 @dataclass(frozen=True, slots=True)
-class Side:
+class DiffSide:
     """One of the two compared workflows, with its input, output and error."""
 
     workflow: Workflow
@@ -23,11 +23,11 @@ class StepPair:
 
 
 @dataclass(frozen=True, slots=True)
-class Diff:
+class WorkflowDiff:
     """Two workflows, what differs between them, and their steps in aligned pairs."""
 
-    left: Side
-    right: Side
+    left: DiffSide
+    right: DiffSide
     differences: tuple[str, ...]  # of "name", "status", "version", "input", "output", "error"
     steps: tuple[StepPair, ...]
     notes: tuple[str, ...] = ()  # what could not be compared

@@ -15,7 +15,7 @@ from dbos_tui.present.payloads.rendering import as_text
 from dbos_tui.present.tables import status_label
 from dbos_tui.present.workflows.steps import summary_of
 from dbos_tui.reads.diff.compare import align
-from dbos_tui.reads.diff.model import Diff, Side, StepPair
+from dbos_tui.reads.diff.model import DiffSide, StepPair, WorkflowDiff
 from dbos_tui.text.columns import Clock, Tone, Toned
 from dbos_tui.text.safe import clip, pad, safe, width_of
 
@@ -43,7 +43,7 @@ class DiffRow:
     right_value: Stored | None = None
 
 
-def diff_rows(diff: Diff, zone: tzinfo | None = None) -> list[DiffRow]:
+def diff_rows(diff: WorkflowDiff, zone: tzinfo | None = None) -> list[DiffRow]:
     """Return the rows of the side-by-side table: the workflows' own fields first, then their steps."""
     first = diff.first_divergence
     return [
@@ -52,7 +52,7 @@ def diff_rows(diff: Diff, zone: tzinfo | None = None) -> list[DiffRow]:
     ]
 
 
-def diff_sentence(diff: Diff) -> str:
+def diff_sentence(diff: WorkflowDiff) -> str:
     """Return a summary of where the two workflows first diverge, and which of their fields differ."""
     facts = f"They differ in {', '.join(diff.differences)}." if diff.differences else ""
     if diff.first_divergence is None:
@@ -65,7 +65,7 @@ def diff_sentence(diff: Diff) -> str:
     return f"They diverge {_divergence(diff, first)}.{then} {facts}".rstrip()
 
 
-def diff_lines(diff: Diff, clock: Clock) -> Iterator[str]:
+def diff_lines(diff: WorkflowDiff, clock: Clock) -> Iterator[str]:
     """Yield the summary, the side-by-side table, and line diffs of the payloads and the first differing
     step.
     """
@@ -90,7 +90,7 @@ def _paths_differ(pair: StepPair) -> bool:
     return left is None or right is None or (left.name, bool(left.error)) != (right.name, bool(right.error))
 
 
-def _divergence(diff: Diff, pair: StepPair) -> str:
+def _divergence(diff: WorkflowDiff, pair: StepPair) -> str:
     step = pair.left or pair.right
     assert step
     if pair.left is None or pair.right is None:
@@ -115,7 +115,7 @@ def _queued(workflow: Workflow) -> int | None:
     return None if workflow.started_at is None else max(workflow.started_at - workflow.created_at, 0)
 
 
-def _fact_rows(diff: Diff, zone: tzinfo | None) -> Iterator[DiffRow]:
+def _fact_rows(diff: WorkflowDiff, zone: tzinfo | None) -> Iterator[DiffRow]:
     left, right = diff.left.workflow, diff.right.workflow
     yield DiffRow("ID", left.id, right.id, False)
     texts: dict[str, Callable[[Workflow], str | None]] = {
@@ -228,12 +228,12 @@ def _with_context(lines: list[Toned], changed: list[int]) -> Iterator[Toned]:
             yield Toned("  …", Tone.MUTED)
 
 
-def _side_json(side: Side) -> Document:
+def _side_json(side: DiffSide) -> Document:
     values = {slot: stored_json(stored) for slot, stored in side.payloads._asdict().items()}
     return {**workflow_json(side.workflow), "took_ms": side.workflow.took, **values}
 
 
-def diff_json(diff: Diff) -> Document:
+def diff_json(diff: WorkflowDiff) -> Document:
     first = diff.first_divergence
     return {
         "summary": diff_sentence(diff),

@@ -12,9 +12,9 @@ from dbos_tui.model.notes import capped, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Payloads, Step
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, Single
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, SingleOutput
 from dbos_tui.reads.diff.compare import compare_steps, differences, paired, same_text
-from dbos_tui.reads.diff.model import Diff, Side
+from dbos_tui.reads.diff.model import DiffSide, WorkflowDiff
 from dbos_tui.reads.diff.present import diff_json, diff_lines
 from dbos_tui.reads.inspector import Inspector
 
@@ -26,7 +26,7 @@ DIGESTED_BYTES = 1_000_000_000
 _Pair = tuple[Stored | None, Stored | None]
 
 
-def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
+def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[WorkflowDiff]:
     db, ids = inspector.db, [left_id, right_id]
     refuse_shared_ids(db, ids)
     workflows = workflows_by_id(db, ids)
@@ -52,11 +52,13 @@ def _answer(inspector: Inspector, left_id: str, right_id: str) -> Answer[Diff]:
         (getattr(a, part, None), getattr(b, part, None)) for a, b in pairs for part in ("output", "error")
     )
     large = _LargeValues(db, [pair for pair in values if not all(each.whole for each in pair if each)])
-    left, right = (Side(workflows[each], large.of_workflow(stored[each])) for each in ids)
+    left, right = (DiffSide(workflows[each], large.of_workflow(stored[each])) for each in ids)
     compared = tuple(compare_steps(large.of_step(a), large.of_step(b), large.digests) for a, b in pairs)
     notes += large.notes
     texts = tuple(note.text for note in notes)
-    return Answer([Diff(left, right, differences(left, right, large.digests), compared, texts)], notes)
+    return Answer(
+        [WorkflowDiff(left, right, differences(left, right, large.digests), compared, texts)], notes
+    )
 
 
 class _LargeValues:
@@ -106,7 +108,7 @@ DIFF = Read(
     ("workflow", "diff"),
     "compare two workflows step by step",
     _answer,
-    Single(diff_lines, diff_json),
+    SingleOutput(diff_lines, diff_json),
     (
         replace(WORKFLOW_ID, name="left_id"),
         replace(WORKFLOW_ID, name="right_id", help="the ID to compare it with"),

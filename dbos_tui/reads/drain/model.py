@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Doing(StrEnum):
+class WorkState(StrEnum):
     """What an unfinished workflow is doing or waiting for."""
 
     RUNNING = "running"
@@ -17,20 +17,20 @@ class Doing(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Remainder:
+class UnfinishedGroup:
     """Unfinished workflows that have the same name and are in the same state."""
 
     name: str
-    doing: Doing
+    doing: WorkState
     workflow_ids: tuple[str, ...]  # oldest first
     until: int | None  # when the last of their waits runs out
 
 
 @dataclass(frozen=True, slots=True)
-class Drainage:
+class DrainResult:
     """The result of `app drain`: how long it waited, in milliseconds, and what is still unfinished."""
 
     version: str
     in_flight: int
     waited: int
-    remaining: tuple[Remainder, ...] = ()
+    remaining: tuple[UnfinishedGroup, ...] = ()

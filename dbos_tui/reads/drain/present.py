@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.facts import rough_duration
 from dbos_tui.model.times import SECOND, iso
-from dbos_tui.model.words import count_of, sampled
+from dbos_tui.model.words import count_of, listed_briefly
 from dbos_tui.present.json_documents import Document
-from dbos_tui.reads.drain.model import Doing, Drainage, Remainder
+from dbos_tui.reads.drain.model import DrainResult, UnfinishedGroup, WorkState
 from dbos_tui.text.columns import Clock
 from dbos_tui.text.safe import clip, safe
 
@@ -14,27 +14,27 @@ MOST_LINES = 20
 MOST_IDS = 100
 
 _DOING = {
-    Doing.RUNNING: "started",
-    Doing.QUEUED: "waiting on a queue",
-    Doing.DELAYED: "delayed",
-    Doing.SLEEPING: "sleeping",
-    Doing.WAITING_MESSAGE: "waiting for a message or an event",
-    Doing.WAITING_CHILD: "waiting for a child",
-    Doing.SUSPENDED: "suspended",
+    WorkState.RUNNING: "started",
+    WorkState.QUEUED: "waiting on a queue",
+    WorkState.DELAYED: "delayed",
+    WorkState.SLEEPING: "sleeping",
+    WorkState.WAITING_MESSAGE: "waiting for a message or an event",
+    WorkState.WAITING_CHILD: "waiting for a child",
+    WorkState.SUSPENDED: "suspended",
 }
 
 
-def _until(remainder: Remainder, clock: Clock) -> str:
+def _until(remainder: UnfinishedGroup, clock: Clock) -> str:
     if remainder.until is None:
         return ""
     if remainder.until <= clock.now:
         return f", though due since {clock.full(remainder.until)}"
-    is_fixed = remainder.doing in (Doing.SLEEPING, Doing.DELAYED)
-    distance = rough(remainder.until - clock.now)
+    is_fixed = remainder.doing in (WorkState.SLEEPING, WorkState.DELAYED)
+    distance = rough_duration(remainder.until - clock.now)
     return f"{'' if is_fixed else ', at most'} until {clock.full(remainder.until)} (in {distance})"
 
 
-def drainage_lines(drainage: Drainage, clock: Clock) -> Iterator[str]:
+def drain_lines(drainage: DrainResult, clock: Clock) -> Iterator[str]:
     version = clip(drainage.version, 100)
     if not drainage.in_flight:
         yield f"Version {version} is drained: it has no unfinished work."
@@ -42,12 +42,12 @@ def drainage_lines(drainage: Drainage, clock: Clock) -> Iterator[str]:
     yield f"Version {version} still has {count_of(drainage.in_flight, 'unfinished workflow')}:"
     for each in drainage.remaining[:MOST_LINES]:
         what = f"{len(each.workflow_ids):,} {clip(each.name, 100)}, {_DOING[each.doing]}{_until(each, clock)}"
-        yield safe(f"  {what}: {sampled([clip(one, 300) for one in each.workflow_ids])}")
+        yield safe(f"  {what}: {listed_briefly([clip(one, 300) for one in each.workflow_ids])}")
     if others := sum(len(each.workflow_ids) for each in drainage.remaining[MOST_LINES:]):
         yield f"  {others:,} of other kinds"
 
 
-def drainage_json(drainage: Drainage) -> Document:
+def drain_json(drainage: DrainResult) -> Document:
     return {
         "version": drainage.version,
         "drained": not drainage.in_flight,

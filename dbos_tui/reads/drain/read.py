@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.applications import drain as queries
 from dbos_tui.db.queries.applications.versions import read_versions
-from dbos_tui.db.queries.steps.progress import these
-from dbos_tui.diagnosis.facts import rough
+from dbos_tui.db.sql import id_table
+from dbos_tui.diagnosis.facts import rough_duration
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis_facts import Progress, Wait
 from dbos_tui.model.errors import NotFound, Refused
@@ -16,15 +16,15 @@ from dbos_tui.model.executors import VersionState
 from dbos_tui.model.notes import Note, capped, inferred
 from dbos_tui.model.resources import Version, latest_version
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.times import MINUTE, SECOND, patience_in
+from dbos_tui.model.times import MINUTE, SECOND, parse_timeout
 from dbos_tui.model.words import count_of, did_you_mean, listed
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.applications.scope_check import doubt_about_scope
-from dbos_tui.reads.applications.versions import workforce
-from dbos_tui.reads.declaration import Answer, Param, Read, Single
+from dbos_tui.reads.applications.scope_check import unknown_app_message
+from dbos_tui.reads.applications.versions import versions_and_executors
+from dbos_tui.reads.declaration import Answer, Read, ReadParam, SingleOutput
 from dbos_tui.reads.diagnosis import shared_facts
-from dbos_tui.reads.drain.model import Doing, Drainage, Remainder
-from dbos_tui.reads.drain.present import drainage_json, drainage_lines
+from dbos_tui.reads.drain.model import DrainResult, UnfinishedGroup, WorkState
+from dbos_tui.reads.drain.present import drain_json, drain_lines
 from dbos_tui.reads.inspector import Inspector
 
 TIMED_OUT = 4
@@ -34,10 +34,10 @@ REPORT_EVERY = 30 * SECOND
 STILL_STARTING = MINUTE
 
 
-def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[Drainage]:
-    timeout_ms = patience_in(timeout)
+def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[DrainResult]:
+    timeout_ms = parse_timeout(timeout)
     db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
-    if doubt := doubt_about_scope(inspector):  # a mistyped application has no work either
+    if doubt := unknown_app_message(inspector):  # a mistyped application has no work either
         raise NotFound(doubt)
     reports = 0
     while True:
@@ -46,13 +46,13 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
         _require_every_row(db, version)
         versions = read_versions(db, scope)
         latest_for = _latest_for(version, versions, scope)
-        conditions = queries.unfinished_on(db, scope, version, latest_for)
+        conditions = queries.unfinished_conditions(db, scope, version, latest_for)
         left, now = queries.count_unfinished(db, conditions), time.monotonic()
         waited = round((now - began) * SECOND)
         if not left or waited >= timeout_ms:
             break
         time_left = (timeout_ms - waited) / SECOND
-        how_far = f"{count_of(left, 'workflow')} left on {version} after {rough(waited)}"
+        how_far = f"{count_of(left, 'workflow')} left on {version} after {rough_duration(waited)}"
         if reports * REPORT_EVERY <= waited:
             inspector.report(how_far)
             reports += 1
@@ -62,16 +62,17 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
     notes = [inferred(f"{version} is the latest version, so new work goes to it")] if latest_for else []
     if not left:
         notes += _check_drained(db, scope, version, versions, had_work=reports > 0)
-        return Answer([Drainage(version, 0, waited)], notes)
+        return Answer([DrainResult(version, 0, waited)], notes)
     if any(
-        life.name == version and life.state is VersionState.STRANDED for life in workforce(inspector).rows
+        life.name == version and life.state is VersionState.STRANDED
+        for life in versions_and_executors(inspector).rows
     ):
         notes.append(inferred(f"{version} shows no sign of life, so it may never drain; see `problems`"))
     unfinished = queries.read_unfinished(db, conditions)
     if queries.DESCRIBED_ROWS <= len(unfinished) < left:
         notes.append(capped(f"only the oldest {queries.DESCRIBED_ROWS:,} of each status are described"))
     return Answer(
-        [Drainage(version, left, waited, _unfinished_groups(db, unfinished))], notes, exit_status=TIMED_OUT
+        [DrainResult(version, left, waited, _unfinished_groups(db, unfinished))], notes, exit_status=TIMED_OUT
     )
 
 
@@ -105,24 +106,24 @@ def _check_drained(
     last = recent.get(version)
     if last is None or db.now() - last >= STILL_STARTING:
         return []
-    ago = rough(db.now() - last)
+    ago = rough_duration(db.now() - last)
     return [
         inferred(f"{version} began a workflow {ago} ago: a process that still takes requests can begin more")
     ]
 
 
-def _unfinished_groups(db: Connection, unfinished: Sequence[Workflow]) -> tuple[Remainder, ...]:
+def _unfinished_groups(db: Connection, unfinished: Sequence[Workflow]) -> tuple[UnfinishedGroup, ...]:
     """Group unfinished workflows by name and state, with those that will wait longest first."""
     progress: dict[str, Progress] = {}
     for ids in in_batches([each.id for each in unfinished if each.status == status.PENDING]):
-        found = db.batch(**shared_facts.progress_statements(db, these(ids), children=1))
+        found = db.batch(**shared_facts.progress_statements(db, id_table(ids), children=1))
         progress |= shared_facts.progress_from_rows(found, ids, db.now())
     alike = defaultdict(list)
     for each in unfinished:
         doing, until = _doing(each, progress.get(each.id), db.now())
         alike[each.name, doing].append((each.id, until))
     remainders = (
-        Remainder(
+        UnfinishedGroup(
             name,
             doing,
             tuple(workflow_id for workflow_id, _ in members),
@@ -135,25 +136,31 @@ def _unfinished_groups(db: Connection, unfinished: Sequence[Workflow]) -> tuple[
     )
 
 
-def _doing(workflow: Workflow, progress: Progress | None, now: int) -> tuple[Doing, int | None]:
+def _doing(workflow: Workflow, progress: Progress | None, now: int) -> tuple[WorkState, int | None]:
     """Return what an unfinished workflow is doing, and until when if that is known."""
     if workflow.status == status.ENQUEUED:
-        return Doing.QUEUED, None
+        return WorkState.QUEUED, None
     if progress is None:
-        return Doing.DELAYED if workflow.status == status.DELAYED else Doing.SUSPENDED, workflow.delay_until
+        return (
+            WorkState.DELAYED if workflow.status == status.DELAYED else WorkState.SUSPENDED,
+            workflow.delay_until,
+        )
     if (progress.wait_until or 0) > now:
-        return Doing.SLEEPING if progress.wait is Wait.SLEEP else Doing.WAITING_MESSAGE, progress.wait_until
-    return Doing.WAITING_CHILD if progress.children else Doing.RUNNING, None
+        return (
+            WorkState.SLEEPING if progress.wait is Wait.SLEEP else WorkState.WAITING_MESSAGE,
+            progress.wait_until,
+        )
+    return WorkState.WAITING_CHILD if progress.children else WorkState.RUNNING, None
 
 
 DRAIN = Read(
     ("app", "drain"),
     "wait until a version has no unfinished work",
     _drain,
-    Single(drainage_lines, drainage_json),
+    SingleOutput(drain_lines, drain_json),
     (
-        Param("version", "the version whose processes you want to stop", positional=True, required=True),
-        Param("timeout", "exit with 4 after this long (default: 10m; 0 checks once)", metavar="TIME"),
+        ReadParam("version", "the version whose processes you want to stop", positional=True, required=True),
+        ReadParam("timeout", "exit with 4 after this long (default: 10m; 0 checks once)", metavar="TIME"),
     ),
     for_agents=False,
 )

@@ -7,7 +7,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.histories import read_outputs
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.fork_chains import forks_below, originals_above
-from dbos_tui.diagnosis.restart.first_step import Basis, Restart, Steps, restart_at, restart_of
+from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, StepHistory, restart_at, restart_of
 from dbos_tui.diagnosis.restart.fork_graph import ForkGraph
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint, restart_point, with_step_outputs
 from dbos_tui.model.workflow import Workflow
@@ -40,7 +40,7 @@ class RestartPointReader:
         self._points |= self._with_outputs([self._point(each, each.restart) for each in new])
         return {each.id: self._points[each.id] for each in workflows}
 
-    def elsewhere(
+    def at_chosen_steps(
         self, workflows: Sequence[Workflow], choose: Callable[[Ending], Restart], *, with_children: bool
     ) -> dict[str, RestartPoint]:
         """Return, by ID, the restart points at the steps that `choose` picks.
@@ -67,18 +67,18 @@ class RestartPointReader:
         self._children |= workflows_by_id(self._db, list(named - self._children.keys()))
         return [self._endings[each.id] for each in workflows]
 
-    def make_whole(self, ending: Ending, first: int) -> None:
+    def read_steps_from(self, ending: Ending, first: int) -> None:
         """Read the rest of a long history, from that step on."""
         ending.read_from(self._db, first)
         if ending.steps.harmless != self.harmless:
-            ending.steps = Steps(ending.steps.history, ending.steps.language, self.harmless)
+            ending.steps = StepHistory(ending.steps.history, ending.steps.language, self.harmless)
 
     def _with_harmless(self, ending: Ending) -> Ending:
         if self.harmless:
             failed, before = ending.steps.failed, ending.restart
-            self.make_whole(ending, failed[0].function_id if failed else ending.steps.history.whole_from)
+            self.read_steps_from(ending, failed[0].function_id if failed else ending.steps.history.whole_from)
             ending.restart = restart_of(ending.steps)
-            if before.at and before.basis in (Basis.MISMATCH, Basis.RETURNED_ERROR):
+            if before.at and before.basis in (RestartReason.MISMATCH, RestartReason.RETURNED_ERROR):
                 ending.restart = restart_at(before.basis, ending.steps, before.at, ending.restart)
         return ending
 
@@ -91,7 +91,7 @@ class RestartPointReader:
         for each, point in found.items():
             if point.children.awaited:
                 first, ending = min(point.children.awaited), self._endings[each]
-                self.make_whole(ending, first)
+                self.read_steps_from(ending, first)
                 found[each] = replace(point, steps=ending.steps)
                 ids = (step.function_id for step in ending.steps.all)
                 wanted[each] = [n for n in ids if n >= first and point.restart.cut.keeps(n)]

@@ -13,7 +13,7 @@ from dbos_tui.reads.hazards.restart_points import RestartPointReader
 from dbos_tui.reads.inspector import Inspector
 
 
-class RetryHazardLog:
+class RetryHazardCache:
     """A cache of why a plain retry would skip each failure, by retry's own rules."""
 
     def __init__(self) -> None:

@@ -8,27 +8,27 @@ from functools import cache, partial
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import read_payloads
-from dbos_tui.db.queries.steps.by_version import RUNS_OF_A_NAME, read_class_names, read_paths, read_runs
-from dbos_tui.diagnosis.restart.version_fit import Runs, judge
-from dbos_tui.model.restart import Cut
+from dbos_tui.db.queries.steps.by_version import RUNS_PER_NAME, read_class_names, read_paths, read_runs
+from dbos_tui.diagnosis.restart.version_fit import VersionRuns, judge_fit
+from dbos_tui.model.restart import KeptSteps
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.values import Value
-from dbos_tui.model.version_fit import Doubt, Fit, Path, Replay
+from dbos_tui.model.version_fit import Replay, StepSequence, UnknownFitReason, VersionFit
 from dbos_tui.model.workflow import Workflow
 
 INPUT_BYTES = 16_000
 
 
 def fits(
-    db: Connection, moves: Sequence[tuple[Workflow, str]], cuts: Mapping[str, Cut] | None = None
-) -> dict[str, Fit]:
+    db: Connection, moves: Sequence[tuple[Workflow, str]], cuts: Mapping[str, KeptSteps] | None = None
+) -> dict[str, VersionFit]:
     """Return, by ID, whether each workflow's steps would replay on the version paired with it.
 
     Where `cuts` has an entry, only the steps before its start are judged.
     """
     if not db.schema.has("operation_outputs"):
-        return {each.id: Fit(Replay.UNKNOWN, Doubt.UNREADABLE) for each, _ in moves}
+        return {each.id: VersionFit(Replay.UNKNOWN, UnknownFitReason.UNREADABLE) for each, _ in moves}
     ids = [each.id for each, _ in moves]
     evidence = _Evidence(db, [each for each, _ in moves])
     paths, classes = read_paths(db, ids), read_class_names(db, ids)
@@ -36,34 +36,37 @@ def fits(
     kinds = defaultdict(list)
     for each, target in moves:
         kinds[each.app, classes.get(each.id, ""), each.name, each.version, target].append(paths[each.id])
-    found: dict[str, Fit] = {}
+    found: dict[str, VersionFit] = {}
     for (app, class_name, name, version, target), own in kinds.items():
-        new = Runs(evidence.paths(target, app, class_name, name))
+        new = VersionRuns(evidence.paths(target, app, class_name, name))
         siblings = partial(evidence.paths, version, app, class_name, name, old=True) if version else list
         found |= _judge_alike(own, new, siblings, evidence)
     return found
 
 
-def _before(path: Path, start: int) -> Path:
+def _before(path: StepSequence, start: int) -> StepSequence:
     steps = {number: name for number, name in path.steps.items() if number < start}
     return replace(path, steps=steps, failed=path.failed.intersection(steps))
 
 
 def _judge_alike(
-    own: Sequence[Path], new: Runs, siblings: Callable[[], Sequence[Path]], evidence: "_Evidence"
-) -> dict[str, Fit]:
+    own: Sequence[StepSequence],
+    new: VersionRuns,
+    siblings: Callable[[], Sequence[StepSequence]],
+    evidence: "_Evidence",
+) -> dict[str, VersionFit]:
     """Return the verdict for each path by workflow ID, judging identical step sequences only once."""
 
-    def old_runs(judged: Path) -> Runs:
-        by_id = {path.workflow_id: path for path in (*siblings(), *own[:RUNS_OF_A_NAME], judged)}
-        return Runs(list(by_id.values()))
+    def old_runs(judged: StepSequence) -> VersionRuns:
+        by_id = {path.workflow_id: path for path in (*siblings(), *own[:RUNS_PER_NAME], judged)}
+        return VersionRuns(list(by_id.values()))
 
     alike = defaultdict(list)
     for path in own:
         alike[tuple(path.steps.items()), path.failed, path.is_cut].append(path)
-    found: dict[str, Fit] = {}
+    found: dict[str, VersionFit] = {}
     for paths in alike.values():
-        fit = judge(paths[0], new, partial(old_runs, paths[0]), evidence.inputs)
+        fit = judge_fit(paths[0], new, partial(old_runs, paths[0]), evidence.inputs)
         found |= dict.fromkeys((path.workflow_id for path in paths), fit)
     return found
 
@@ -90,12 +93,12 @@ class _Evidence:
 
     def _read_paths(
         self, version: str, app: str | None, class_name: str, name: str, old: bool = False
-    ) -> list[Path]:
+    ) -> list[StepSequence]:
         runs = self._runs(version, old).get((class_name, name), ())
         ids = [each for owner, each in runs if Scope.of_owner(app).includes(owner)]
         return list(read_paths(self._db, ids).values())
 
-    def inputs(self, paths: Sequence[Path]) -> list[Value]:
+    def inputs(self, paths: Sequence[StepSequence]) -> list[Value]:
         missing = [path.workflow_id for path in paths if path.workflow_id not in self._inputs]
         for workflow_id, stored in read_payloads(self._db, missing, [Slot.INPUT], INPUT_BYTES).items():
             if stored.input:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache, partial
 from typing import TypeVar
 
-from dbos_tui.db.queries.diagnosis.recent_outcomes import Ended, read_endings
+from dbos_tui.db.queries.diagnosis.recent_outcomes import OutcomeCount, read_outcome_counts
 from dbos_tui.model.diagnosis import Code
 from dbos_tui.model.errors import QueryFailed, Unsupported, UsageError
 from dbos_tui.model.executors import VersionState
@@ -14,7 +14,7 @@ from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.queue_health import QueueOutlook
 from dbos_tui.model.queue_throughput import RATE_PERIOD
 from dbos_tui.model.times import SECOND
-from dbos_tui.reads.applications.versions import workforce
+from dbos_tui.reads.applications.versions import versions_and_executors
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.metrics.model import Gauge, Labels
@@ -126,7 +126,7 @@ def _queues(part: _Part) -> Iterator[Gauge]:
 
 
 def _versions(part: _Part) -> Iterator[Gauge]:
-    answer = workforce(part.inspector)
+    answer = versions_and_executors(part.inspector)
     part.gaps += gaps_in(answer.notes)
     lives = (life for life in answer.rows if life.state is not VersionState.DRAINED)
     yield Gauge(
@@ -139,11 +139,11 @@ def _versions(part: _Part) -> Iterator[Gauge]:
 
 def _workflows(part: _Part) -> Iterator[Gauge]:
     db = part.inspector.db
-    endings, since = read_endings(db, part.inspector.scope, db.now() - RATE_PERIOD)
+    endings, since = read_outcome_counts(db, part.inspector.scope, db.now() - RATE_PERIOD)
     rows = part.largest(endings, lambda it: (it.failed, it.total))
     seconds = max((db.now() - since) / SECOND, 1)
 
-    def gauge(name: str, meaning: str, count: Callable[[Ended], int]) -> Gauge:
+    def gauge(name: str, meaning: str, count: Callable[[OutcomeCount], int]) -> Gauge:
         rates: dict[Labels, float] = {(it.app, it.name): count(it) / seconds for it in rows}
         return Gauge(f"dbos_workflow_{name}_per_second", meaning, ("app", "workflow"), rates)
 

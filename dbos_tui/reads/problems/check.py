@@ -6,11 +6,13 @@ from dataclasses import replace
 from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.present.diagnosis import PROBLEM_COLUMNS, problem_json
-from dbos_tui.reads.declaration import AnswerT, Param, Table
+from dbos_tui.reads.declaration import AnswerT, ReadParam, TableOutput
 from dbos_tui.text.columns import Clock
 from dbos_tui.text.safe import clip
 
-CHECK = Param("check", "a line for each problem, and exit with 1 unless all is well", bool, for_agents=False)
+CHECK = ReadParam(
+    "check", "a line for each problem, and exit with 1 unless all is well", bool, for_agents=False
+)
 WIDEST_LINE = 500
 
 
@@ -37,5 +39,5 @@ def as_check(answer: AnswerT) -> AnswerT:
         notes=gaps,
         empty="",
         exit_status=int(bool(problems or gaps)),
-        shape=Table(PROBLEM_COLUMNS, problem_json, text=_lines if problems else None),
+        shape=TableOutput(PROBLEM_COLUMNS, problem_json, text=_lines if problems else None),
     )

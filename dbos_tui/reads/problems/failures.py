@@ -7,9 +7,9 @@ from itertools import islice
 from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
-from dbos_tui.db.queries.workflows.relatives import with_forks
+from dbos_tui.db.queries.workflows.relatives import ids_with_forks
 from dbos_tui.diagnosis.errors.failure_groups import Failure, group_failures
-from dbos_tui.diagnosis.errors.message_patterns import mask
+from dbos_tui.diagnosis.errors.message_patterns import message_pattern
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
 from dbos_tui.model.notes import Note, Unsearched, capped, unavailable
@@ -17,8 +17,8 @@ from dbos_tui.model.stored import Slot
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import HOUR
 from dbos_tui.model.workflow import Position, Workflow
-from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_group_json, how_far_back
-from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_group_json, failures_read_text
+from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.workflows.listing import NO_FILTER, search
@@ -36,7 +36,7 @@ def _stale_before(inspector: Inspector) -> int:
     return inspector.now() - max(each.look_back for each in inspector.thresholds.every())
 
 
-class FailureLog:
+class FailureCache:
     """A cache of failures, from the newest back to some point. `chunks` limits the statements of a read."""
 
     def __init__(self, query: Filter = NO_FILTER) -> None:
@@ -172,8 +172,8 @@ class FailureLog:
             causes |= read_causes(inspector.db, batch)
         for workflow_id, cause in causes.items():
             if not inspector.shows_message(readable=cause.why_unreadable is None):
-                causes[workflow_id] = cause._replace(message=mask(""))
-        forked = with_forks(inspector.db, rows)
+                causes[workflow_id] = cause._replace(message=message_pattern(""))
+        forked = ids_with_forks(inspector.db, rows)
         for row in rows:
             retried = row.id in forked
             yield Failure(
@@ -198,7 +198,7 @@ def _answer(
     inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
 ) -> Answer[FailureGroup]:
     """Return the groups among the newest `limit` failures that match the filter. A limit of 0 reads all."""
-    log = FailureLog(query)
+    log = FailureCache(query)
     log.read_further(inspector, limit)
     log.read_late(inspector)
     log.keep(limit, _stale_before(inspector))
@@ -206,7 +206,7 @@ def _answer(
     reasons = (each.cause.why_unreadable for each in log.members.values())
     if inspector.shows_message(readable=True) and (why := next(filter(None, reasons), None)):
         notes.append(unavailable(f"an error is unreadable: {why}"))
-    extent = f"read {how_far_back(found, Clock(inspector.now()))}"
+    extent = f"read {failures_read_text(found, Clock(inspector.now()))}"
     if not found.complete:
         notes.append(capped(f"{extent}; --limit reads further"))
     elif found.groups:
@@ -220,7 +220,7 @@ FAILURES = Read(
     ("failures",),
     "group failed workflows by step and error",
     _answer,
-    Table((*FAILURE_COLUMNS, GROUP_COLUMN), failure_group_json),
-    (FILTER, Param("limit", _LIMIT, int, "N")),
+    TableOutput((*FAILURE_COLUMNS, GROUP_COLUMN), failure_group_json),
+    (FILTER, ReadParam("limit", _LIMIT, int, "N")),
     lists=True,
 )

@@ -10,18 +10,18 @@ from dbos_tui.db.queries.diagnosis.finished_runs import read_step_error
 from dbos_tui.db.queries.steps.histories import read_outputs
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import by_kind
-from dbos_tui.diagnosis.significance import thinned
+from dbos_tui.diagnosis.significance import even_sample
 from dbos_tui.model.diagnosis import Problem
-from dbos_tui.model.finished_runs import Kind, Run
+from dbos_tui.model.finished_runs import AppAndName, FinishedRun
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.model.words import count_of
-from dbos_tui.reads.diagnosis.finished_runs import RunLog
+from dbos_tui.reads.diagnosis.finished_runs import RunCache
 from dbos_tui.reads.diagnosis.outcomes import error_in_words
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.rules import regression, step_errors, timeouts, wait_timeouts
-from dbos_tui.reads.problems.rules.regression import Comparison
+from dbos_tui.reads.problems.rules.regression import RunComparison
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ WAIT_PROBE_RUNS = 8
 EARLIER_WAIT_RUNS = 40  # from each of three times
 
 
-def failing_steps(log: RunLog, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+def failing_steps(log: RunCache, inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
     """Yield a problem for each step that often fails in workflows that still succeed."""
     probes = []
     for (_, name), runs in log.recent.items():
@@ -49,7 +49,7 @@ def failing_steps(log: RunLog, inspector: Inspector, facts: Facts, notes: list[N
             yield from step_errors.find(name, succeeded, facts, partial(_error_of, inspector))
 
 
-def waits_running_out(log: RunLog, db: Connection, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+def waits_timing_out(log: RunCache, db: Connection, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
     """Yield a problem for each recv or getEvent that times out much more often than it did."""
     probes = [
         news[:WAIT_PROBE_RUNS]
@@ -69,7 +69,7 @@ def waits_running_out(log: RunLog, db: Connection, facts: Facts, notes: list[Not
         yield from wait_timeouts.find(waits, facts)
 
 
-def _with_earlier_successes(log: RunLog, kind: Kind, facts: Facts) -> list[Run]:
+def _with_earlier_successes(log: RunCache, kind: AppAndName, facts: Facts) -> list[FinishedRun]:
     """Return a kind's newest successes, and a sample of those before them. Newest first."""
     newest = facts.thresholds.of(kind[1]).least_runs
     recent, *earlier = (
@@ -77,12 +77,12 @@ def _with_earlier_successes(log: RunLog, kind: Kind, facts: Facts) -> list[Run]:
         for runs in (log.recent, log.before(HOUR, facts.now), log.before(DAY, facts.now))
     )
     recent.sort(key=lambda run: -run.began)
-    sample = (run for runs in (recent[newest:], *earlier) for run in thinned(runs, EARLIER_WAIT_RUNS))
+    sample = (run for runs in (recent[newest:], *earlier) for run in even_sample(runs, EARLIER_WAIT_RUNS))
     return by_kind([*recent[:newest], *sample])[kind]
 
 
 def _waits_of(
-    log: RunLog, db: Connection, groups: Sequence[Sequence[Run]]
+    log: RunCache, db: Connection, groups: Sequence[Sequence[FinishedRun]]
 ) -> list[list[wait_timeouts.EndedWait]]:
     stepped = log.with_steps(groups)
     outputs = read_outputs(db, {run.id: wait_timeouts.steps_to_read(run) for runs in stepped for run in runs})
@@ -91,7 +91,7 @@ def _waits_of(
     ]
 
 
-def regressions(log: RunLog, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
+def regressions(log: RunCache, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
     """Yield a problem for each workflow name that fails more or is slower than before."""
     suspects = [each for each in _after_deploys(log, facts) if each.fails_more or each.may_be_slower]
     deployed = {each.newest[0].kind for each in suspects}
@@ -105,13 +105,13 @@ def regressions(log: RunLog, facts: Facts, notes: list[Note]) -> Iterator[Proble
         yield from regression.find(each, replace(each, newest=newest, first=first, before=before), facts)
 
 
-def _after_deploys(log: RunLog, facts: Facts) -> Iterator[Comparison]:
+def _after_deploys(log: RunCache, facts: Facts) -> Iterator[RunComparison]:
     """Yield a comparison of each name's runs before and after a recent deploy."""
-    around: dict[int, dict[Kind, list[Run]]] = {}  # by the time of a deploy
+    around: dict[int, dict[AppAndName, list[FinishedRun]]] = {}  # by the time of a deploy
     for kind, recent in log.recent.items():
         for latest in facts.latest(kind[0]):
             runs = sum(run.version == latest.name for run in recent)
-            is_news = facts.now - latest.timestamp < regression.NEWS_FOR
+            is_news = facts.now - latest.timestamp < regression.DEPLOY_CHECKED_FOR
             if not is_news or runs < facts.thresholds.of(kind[1]).least_runs / 2:
                 continue
             if (time := latest.timestamp) not in around:
@@ -121,7 +121,7 @@ def _after_deploys(log: RunLog, facts: Facts) -> Iterator[Comparison]:
                 yield found
 
 
-def _on_pinned_versions(log: RunLog, facts: Facts) -> Iterator[Comparison]:
+def _on_pinned_versions(log: RunCache, facts: Facts) -> Iterator[RunComparison]:
     """Yield comparisons with the same time yesterday, or with an hour ago if there were too few runs then."""
     for kind, recent in log.recent.items():
         # Whether it has been in use for long enough is for the earlier runs to show.
@@ -135,13 +135,13 @@ def _on_pinned_versions(log: RunLog, facts: Facts) -> Iterator[Comparison]:
             yield found
 
 
-def timed_out(log: RunLog, facts: Facts, others: Sequence[Problem]) -> Iterator[Problem]:
+def timed_out(log: RunCache, facts: Facts, others: Sequence[Problem]) -> Iterator[Problem]:
     """Yield a problem for each name with many timeouts that `others` have not already counted."""
     reported = {each for other in others for each in other.workflow_ids}
     yield from timeouts.find(log.recent, reported, facts)
 
 
-def _new_successes(runs: Sequence[Run], facts: Facts) -> list[Run]:
+def _new_successes(runs: Sequence[FinishedRun], facts: Facts) -> list[FinishedRun]:
     look_back = facts.thresholds.of(runs[0].name).look_back
     return [run for run in runs if not run.failed and facts.now - run.ended < look_back]
 
@@ -153,6 +153,6 @@ def _first_few(suspects: list[T], what: str, notes: list[Note]) -> list[T]:
     return suspects[:MOST_SUSPECTS]
 
 
-def _error_of(inspector: Inspector, run: Run, step: Checkpoint) -> str:
+def _error_of(inspector: Inspector, run: FinishedRun, step: Checkpoint) -> str:
     stored = read_step_error(inspector.db, run.id, step.function_id)
     return error_in_words(inspector, stored) if stored else ""

@@ -9,7 +9,7 @@ from dbos_tui.db.queries.schedules.health import read_run_ids, select_work_betwe
 from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.model.diagnosis import Problem
-from dbos_tui.model.diagnosis_facts import Timetable
+from dbos_tui.model.diagnosis_facts import ActiveSchedule
 from dbos_tui.model.resources import MissedTicks
 from dbos_tui.model.times import HOUR, MINUTE
 from dbos_tui.reads.action_log import LogUnusable, entries_about
@@ -44,14 +44,14 @@ class TickWatch:
             yield rule.problem(timetable, own, facts, needs_zone=bool(cron and cron.zone_is_assumed))
 
 
-def _spec(timetable: Timetable) -> CronSpec:
+def _spec(timetable: ActiveSchedule) -> CronSpec:
     return timetable.cron, timetable.language, timetable.zone
 
 
 def _read_gaps(
-    inspector: Inspector, timetables: Sequence[Timetable], facts: Facts, most: int
-) -> dict[Timetable, list[MissedTicks]]:
-    def ticks_to_read(timetable: Timetable) -> int:
+    inspector: Inspector, timetables: Sequence[ActiveSchedule], facts: Facts, most: int
+) -> dict[ActiveSchedule, list[MissedTicks]]:
+    def ticks_to_read(timetable: ActiveSchedule) -> int:
         look_back = facts.thresholds.of(timetable.workflow_name).look_back
         return _count_ticks(_spec(timetable), (facts.now - look_back) // HOUR * HOUR, look_back + HOUR, most)
 
@@ -61,12 +61,12 @@ def _read_gaps(
         (each, gap)
         for each in timetables
         for gap in missed_ticks(each.name, _spec(each), ids[each.name])[-GAPS_CHECKED:]
-        if rule.is_news(gap, each, facts) and not _was_paused_here(inspector, each.name, gap)
+        if rule.is_worth_reporting(gap, each, facts) and not _was_paused_here(inspector, each.name, gap)
     ]
     # If its application was at work well inside the gap, the schedule was paused or changed on purpose.
     margin = facts.thresholds.grace
     worked = db.run([select_work_between(db, it.app, *_middle_of(gap, margin)) for it, gap in found])
-    gaps: dict[Timetable, list[MissedTicks]] = {}
+    gaps: dict[ActiveSchedule, list[MissedTicks]] = {}
     for (timetable, gap), work in zip(found, worked, strict=True):
         if not work:
             gaps.setdefault(timetable, []).append(gap)

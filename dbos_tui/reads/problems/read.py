@@ -11,19 +11,25 @@ from dbos_tui.model.diagnosis import Failures, Problem
 from dbos_tui.model.diagnosis_facts import Cohort
 from dbos_tui.model.notes import Note, capped, inferred, unavailable
 from dbos_tui.model.words import count_of
-from dbos_tui.present.diagnosis import HEALTHY, PROBLEM_COLUMNS, evidence_lines, how_far_back, problem_json
+from dbos_tui.present.diagnosis import (
+    HEALTHY,
+    PROBLEM_COLUMNS,
+    evidence_lines,
+    failures_read_text,
+    problem_json,
+)
 from dbos_tui.present.remedies import with_commands
-from dbos_tui.reads.applications.scope_check import doubt_about_scope
-from dbos_tui.reads.declaration import Answer, Param, Read, Table
+from dbos_tui.reads.applications.scope_check import unknown_app_message
+from dbos_tui.reads.declaration import Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.diagnosis.deadlock_facts import with_deadlock_facts
-from dbos_tui.reads.diagnosis.finished_runs import RunLog
+from dbos_tui.reads.diagnosis.finished_runs import RunCache
 from dbos_tui.reads.diagnosis.never_started_facts import with_start_facts
-from dbos_tui.reads.diagnosis.shared_facts import checking, with_locks, with_stopped_loopers
-from dbos_tui.reads.hazards.retry_hazards import RetryHazardLog
+from dbos_tui.reads.diagnosis.shared_facts import noting_failure, with_locks, with_stopped_crash_suspects
+from dbos_tui.reads.hazards.retry_hazards import RetryHazardCache
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems import finished_run_checks
 from dbos_tui.reads.problems.check import CHECK, as_check
-from dbos_tui.reads.problems.failures import FAILURES_PER_READ, FailureLog
+from dbos_tui.reads.problems.failures import FAILURES_PER_READ, FailureCache
 from dbos_tui.reads.problems.missed_ticks import TickWatch
 from dbos_tui.reads.problems.rules import failures as failed
 from dbos_tui.reads.problems.rules import growing_queue
@@ -59,10 +65,10 @@ class ProblemWatch:
 
     def __init__(self) -> None:
         self._source: object = None
-        self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
-        self._runs: RunLog | None = None
+        self._failures, self._unfinished = FailureCache(), UnfinishedWatch()
+        self._runs: RunCache | None = None
         self._ticks, self._traffic = TickWatch(), TrafficWatch()
-        self._hazards = RetryHazardLog()
+        self._hazards = RetryHazardCache()
         self._found: list[Problem] = []  # all but the failures
         self._notes: list[Note] = []
 
@@ -73,8 +79,8 @@ class ProblemWatch:
         """
         if self._source != (inspector.target, inspector.scope):
             self._source, self._runs = (inspector.target, inspector.scope), None
-            self._failures, self._unfinished = FailureLog(), UnfinishedWatch()
-            self._ticks, self._traffic, self._hazards = TickWatch(), TrafficWatch(), RetryHazardLog()
+            self._failures, self._unfinished = FailureCache(), UnfinishedWatch()
+            self._ticks, self._traffic, self._hazards = TickWatch(), TrafficWatch(), RetryHazardCache()
             self._refresh(inspector)
         elif not further:
             self._refresh(inspector)
@@ -83,11 +89,11 @@ class ProblemWatch:
         now = inspector.now()
         failures = self._failures.grouped(now)
         members = self._failures.members
-        elsewhere = failed.children_elsewhere(members, now, inspector.thresholds)
+        elsewhere = failed.children_not_listed(members, now, inspector.thresholds)
         children = workflows_by_id(inspector.db, elsewhere[:CHILDREN_CHECKED])
         cancelled = {each.id for each in children.values() if each.status == status.CANCELLED}
         notes, hazards = [*self._notes, *self._failures.notes(inspector)], {}
-        with checking("what a retry would skip", notes):
+        with noting_failure("what a retry would skip", notes):
             hazards = self._hazards.read(inspector, members)
         by_group = failed.find(failures, members, cancelled, hazards, now, inspector.thresholds)
         failing = merge_by_process(by_group, members, now)
@@ -99,24 +105,24 @@ class ProblemWatch:
         )
 
     def _refresh(self, inspector: Inspector) -> None:
-        notes = [inferred(doubt)] if (doubt := doubt_about_scope(inspector)) else []
+        notes = [inferred(doubt)] if (doubt := unknown_app_message(inspector)) else []
         self._found, self._notes = self._check(inspector, notes), notes
         self._failures.refresh(inspector, REFRESH_CHUNKS)
 
     def _check(self, inspector: Inspector, notes: list[Note]) -> list[Problem]:
         db, scope = inspector.db, inspector.scope
         work = self._unfinished.read(inspector, notes)
-        runs = self._runs = RunLog(db, scope, self._runs)
+        runs = self._runs = RunCache(db, scope, self._runs)
         facts = work.facts
-        with checking("what is usual for silent workflows", notes):
+        with noting_failure("what is usual for silent workflows", notes):
             facts = runs.with_usual(facts)
-        with checking("locks on queues", notes):
+        with noting_failure("locks on queues", notes):
             facts = with_locks(db, scope, facts)
-        with checking("why work has not begun", notes):
+        with noting_failure("why work has not begun", notes):
             facts = with_start_facts(db, facts, runs)
-        with checking("what has crashed processes", notes):
-            facts = with_stopped_loopers(db, facts)
-        with checking("deadlocks", notes):
+        with noting_failure("what has crashed processes", notes):
+            facts = with_stopped_crash_suspects(db, facts)
+        with noting_failure("deadlocks", notes):
             facts = with_deadlock_facts(db, facts)
         problems = stuck_work(work.cohorts, facts)
         for what, found in (
@@ -127,14 +133,14 @@ class ProblemWatch:
             ("missed ticks", self._ticks.problems(inspector, work.schedules, facts)),
             ("traffic", self._traffic.problems(db, scope, facts)),
             ("failing steps", finished_run_checks.failing_steps(runs, inspector, facts, notes)),
-            ("waits that time out", finished_run_checks.waits_running_out(runs, db, facts, notes)),
+            ("waits that time out", finished_run_checks.waits_timing_out(runs, db, facts, notes)),
             ("regressions", finished_run_checks.regressions(runs, facts, notes)),
             (
                 "timeouts",
                 finished_run_checks.timed_out(runs, facts, problems),
             ),  # after what a regression counts
         ):
-            with checking(what, notes):
+            with noting_failure(what, notes):
                 problems += found
         notes += inspector.row_security_notes()
         denied = (table for table in _CHECKED_TABLES if table in db.schema.denied)
@@ -164,7 +170,7 @@ def _growing(
                 )
 
 
-_TABLE = Table(PROBLEM_COLUMNS, problem_json)
+_TABLE = TableOutput(PROBLEM_COLUMNS, problem_json)
 
 
 def _answer(
@@ -178,7 +184,7 @@ def _answer(
     answer = (watch or ProblemWatch()).read(inspector, further=further)
     answer.empty = "Nothing was found to need attention." if answer.notes else HEALTHY
     if not answer.failures.complete:
-        extent = how_far_back(answer.failures, Clock(inspector.now()))
+        extent = failures_read_text(answer.failures, Clock(inspector.now()))
         too_old = inspector.now() - (answer.failures.read_back_to or 0) > inspector.thresholds.look_back
         answer.notes.append(capped(f"read {extent}; `failures --limit` reads further", footnote=too_old))
     text = (lambda *_: [answer.empty]) if not answer.rows else evidence_lines if evidence else None
@@ -191,5 +197,5 @@ PROBLEMS = Read(
     "list what needs attention, worst first",
     _answer,
     _TABLE,
-    (Param("evidence", "also print the evidence and what would help", bool, for_agents=False), CHECK),
+    (ReadParam("evidence", "also print the evidence and what would help", bool, for_agents=False), CHECK),
 )

@@ -11,7 +11,7 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import DAY, HOUR, MINUTE, WEEK
 from dbos_tui.reads.problems.rules import traffic_stopped as rule
-from dbos_tui.reads.problems.rules.traffic_stopped import HISTORY, Stop
+from dbos_tui.reads.problems.rules.traffic_stopped import HISTORY, TrafficStop
 
 NEWEST_ROWS = 5_000
 EARLIER_ROWS = 2_000
@@ -25,7 +25,7 @@ class TrafficWatch:
 
     def __init__(self) -> None:
         self._read_at = 0
-        self._stops: list[Stop] = []
+        self._stops: list[TrafficStop] = []
 
     def problems(self, db: Connection, scope: Scope, facts: Facts) -> Iterator[Problem]:
         if not 0 <= facts.now - self._read_at < (READ_EVERY_IF_STOPPED if self._stops else READ_EVERY):
@@ -33,7 +33,7 @@ class TrafficWatch:
         yield from rule.problems(self._stops, facts)
 
 
-def _read_stops(db: Connection, scope: Scope, facts: Facts) -> list[Stop]:
+def _read_stops(db: Connection, scope: Scope, facts: Facts) -> list[TrafficStop]:
     now = facts.now
     oldest = now - max(each.look_back for each in facts.thresholds.every()) - HISTORY
     (newest,) = read_arrivals(db, scope, [(oldest, now + CLOCK_SKEW)], NEWEST_ROWS)
@@ -52,7 +52,9 @@ def _read_stops(db: Connection, scope: Scope, facts: Facts) -> list[Stop]:
     return [stop for stop in stops if stop not in unsure or stop.kind in still]
 
 
-def _unless_as_quiet(db: Connection, scope: Scope, stops: Sequence[Stop], ago: int) -> list[Stop]:
+def _unless_as_quiet(
+    db: Connection, scope: Scope, stops: Sequence[TrafficStop], ago: int
+) -> list[TrafficStop]:
     """Return the stops without those whose period was as quiet `ago` ms earlier, noting if it was busy."""
     if not stops:
         return []

@@ -16,7 +16,7 @@ from dbos_tui.diagnosis.progress import is_waiting, newest_signs, signs_in
 from dbos_tui.diagnosis.rules.queue_limits import has_partition_limits
 from dbos_tui.diagnosis.rules.queues import is_built_in
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis_facts import Cohort, Progress, QueueLoad, RecentActivity, Sign, Wait
+from dbos_tui.model.diagnosis_facts import Cohort, ExecutorActivity, Progress, QueueLoad, RecentActivity, Wait
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.resources import Queue
 from dbos_tui.model.scope import EVERYTHING, Scope
@@ -44,7 +44,9 @@ class UnfinishedWatch:
 
     def __init__(self) -> None:
         self._progress: dict[tuple[str, int], Progress] = {}
-        self._signs: tuple[Sign, ...] = ()  # a busy database shows only the last moments in one read
+        self._signs: tuple[
+            ExecutorActivity, ...
+        ] = ()  # a busy database shows only the last moments in one read
 
     def read(self, inspector: Inspector, notes: list[Note]) -> Unfinished:
         db, scope = inspector.db, inspector.scope
@@ -53,8 +55,8 @@ class UnfinishedWatch:
             **shared.version_statements(db),
             recent=select_recent_activity(db, since),
             pending=backlog.select_pending(db, EVERYTHING),
-            delayed=backlog.select_parked(db, scope, status.DELAYED),
-            suspended=backlog.select_parked(db, scope, status.SUSPENDED),
+            delayed=backlog.select_delayed_or_suspended(db, scope, status.DELAYED),
+            suspended=backlog.select_delayed_or_suspended(db, scope, status.SUSPENDED),
             waiting=backlog.select_waiting_queues(db, scope),
             schedules=health.select_active_schedules(db, scope),
         )

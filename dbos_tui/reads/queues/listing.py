@@ -10,11 +10,11 @@ from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.significance import percentile
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.notes import Note, capped, unavailable
-from dbos_tui.model.queue_health import Holders, Partition, QueueOutlook, QueueUse, Waits
+from dbos_tui.model.queue_health import Partition, QueueOutlook, QueueUse, QueueWaitTimes, SlotHolders
 from dbos_tui.model.times import HOUR
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.present.queues import QUEUE_COLUMNS, queue_detail_json, queue_detail_lines, queue_json
-from dbos_tui.reads.declaration import Answer, Param, Read, Single, Table
+from dbos_tui.reads.declaration import Answer, Read, ReadParam, SingleOutput, TableOutput
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.queues.lost_pauses import read_lost_pauses
 
@@ -59,17 +59,21 @@ def queue_use(inspector: Inspector, name: str) -> Answer[QueueUse]:
     return Answer([use], notes)
 
 
-def _waits(starts: Sequence[Row], now: int) -> Waits | None:
+def _waits(starts: Sequence[Row], now: int) -> QueueWaitTimes | None:
     waits = sorted(max(int(row["wait"]), 0) for row in starts if row["wait"] is not None)
     since = int(starts[-1]["place"]) if len(starts) >= STARTED_ROWS else now - HOUR
-    return Waits(len(waits), percentile(waits, 50) or 0, percentile(waits, 95) or 0, since) if waits else None
+    return (
+        QueueWaitTimes(len(waits), percentile(waits, 50) or 0, percentile(waits, 95) or 0, since)
+        if waits
+        else None
+    )
 
 
-def _holders(rows: Sequence[Row]) -> list[Holders]:
+def _holders(rows: Sequence[Row]) -> list[SlotHolders]:
     alike = defaultdict(list)
     for row in rows:
         alike[row["name"], row["version"], row["executor"]].append((int(row["since"]), row["id"]))
-    groups = (Holders(*kind, len(held), min(held)[1], min(held)[0]) for kind, held in alike.items())
+    groups = (SlotHolders(*kind, len(held), min(held)[1], min(held)[0]) for kind, held in alike.items())
     return sorted(groups, key=lambda each: (-each.count, each.oldest_since))
 
 
@@ -86,13 +90,13 @@ QUEUES = Read(
     ("queue", "list"),
     "list queues with their limits, depths and rates",
     _list,
-    Table(QUEUE_COLUMNS, queue_json),
+    TableOutput(QUEUE_COLUMNS, queue_json),
     lists=True,
 )
 QUEUE = Read(
     ("queue", "get"),
     "show a queue's waiting time, busiest partitions and who holds its slots",
     _get,
-    Single(queue_detail_lines, queue_detail_json),
-    (Param("name", "the queue's name", metavar="QUEUE", positional=True, required=True),),
+    SingleOutput(queue_detail_lines, queue_detail_json),
+    (ReadParam("name", "the queue's name", metavar="QUEUE", positional=True, required=True),),
 )

@@ -10,7 +10,7 @@ from dbos_tui.present.workflows.steps import StepLine
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class FailureLink:
     """A workflow in the chain of failed children that leads to the root error, and its failed step if any."""
 
     workflow: Workflow
@@ -18,7 +18,7 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Alike:
+class SimilarFailures:
     """How many other workflows failed in the same way, and the filter that lists them."""
 
     others: int
@@ -34,8 +34,8 @@ class Report:
     last_steps: tuple[StepLine, ...]
     has_earlier_steps: bool
     verdict: Verdict | None  # of an unfinished one
-    path: tuple[Link, ...]
+    path: tuple[FailureLink, ...]
     root_error: Stored | None
-    alike: Alike | None
+    alike: SimilarFailures | None
     commands: tuple[tuple[str, str], ...]  # each after what it is for
     notes: tuple[str, ...]

@@ -18,10 +18,10 @@ from dbos_tui.payloads.notation import short_name
 from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.present.payloads.redaction import LEFT_OUT, Redactor, redacted
 from dbos_tui.present.tables import took_label
-from dbos_tui.present.workflows.step_columns import step_duration, step_name, story
+from dbos_tui.present.workflows.step_columns import step_duration, step_name, step_result
 from dbos_tui.present.workflows.steps import RECEIVING, StepLine
-from dbos_tui.reads.report.model import Alike, Report
-from dbos_tui.sdk.steps import Kind
+from dbos_tui.reads.report.model import Report, SimilarFailures
+from dbos_tui.sdk.steps import StepKind
 from dbos_tui.text.columns import Clock, fact_lines
 from dbos_tui.text.safe import clip
 from dbos_tui.text.units import size
@@ -201,7 +201,7 @@ def _where(report: Report, clock: Clock) -> Iterator[str]:
         yield _similar_failures(report.alike, clock)
 
 
-def _similar_failures(alike: Alike, clock: Clock) -> str:
+def _similar_failures(alike: SimilarFailures, clock: Clock) -> str:
     reach = "" if alike.back_to is None else f", of those created since {clock.full(alike.back_to)}"
     others = count_of(alike.others, "other workflow") if alike.others else "No other workflow"
     return f"{others} failed in the same way{reach}."
@@ -212,7 +212,7 @@ def _steps(report: Report, clock: Clock, redactor: Redactor) -> Iterator[str]:
     for line in report.last_steps:
         step = line.step
         took = "copied" if step.copied else step_duration(line)
-        name = step_name(line).text if line.kind is Kind.TIMEOUT else step.name
+        name = step_name(line).text if line.kind is StepKind.TIMEOUT else step.name
         head = " ".join(filter(None, (f"{step.function_id:>3}", _name(name), took and f"({took})")))
         lines.append(f"{head} → {clip(_step_outcome(line, clock, redactor), STEP_OUTCOME_CELLS)}")
     if lines:
@@ -223,10 +223,10 @@ def _step_outcome(line: StepLine, clock: Clock, redactor: Redactor) -> str:
     """Return a line's outcome, with a wait or several attempts described as `workflow steps` does."""
     step = line.step
     if line.kind in RECEIVING and not step.error:
-        return story(replace(line, value=line.value and "a value"), clock).text
+        return step_result(replace(line, value=line.value and "a value"), clock).text
     result = _step_result(step, redactor)
     if line.wake_at is not None or line.retry_at is not None or line.attempts > 1 or line.timed_out:
-        return story(replace(line, value=result), clock).text
+        return step_result(replace(line, value=result), clock).text
     return f"failed, {result}" if step.error else result
 
 

@@ -16,15 +16,15 @@ from dbos_tui.model.workflow import Workflow, WorkflowDetail
 from dbos_tui.present.copyable_text import shell_command
 from dbos_tui.present.workflows.steps import StepLine, step_lines
 from dbos_tui.reads.agents.model_steps import is_agent_run
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.diagnosis.outcomes import read_endings
 from dbos_tui.reads.diagnosis.why import DEEPEST_CHILD, WHY
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.failures import DECODED_AT_ONCE, FAILURES_PER_READ
-from dbos_tui.reads.report.model import Alike, Link, Report
+from dbos_tui.reads.report.model import FailureLink, Report, SimilarFailures
 from dbos_tui.reads.report.present import markdown
-from dbos_tui.reads.workflows.detail import filled, language_in, notes_on
+from dbos_tui.reads.workflows.detail import language_in, unreadable_notes, with_full_text
 from dbos_tui.reads.workflows.listing import search
 from dbos_tui.sdk.steps import first_step_id
 
@@ -36,7 +36,7 @@ SEARCHED_CHUNKS = 40
 def report(inspector: Inspector, workflow_id: str) -> Report:
     """Gather a workflow's report: its last steps, verdict, root error, similar failures and next commands."""
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
-    workflow, notes = detail.workflow, [*inspector.row_security_notes(), *notes_on(detail)]
+    workflow, notes = detail.workflow, [*inspector.row_security_notes(), *unreadable_notes(detail)]
     steps = _last_lines(inspector, detail, notes) if first_steps else []
     is_explained = workflow.is_active or has_timed_out(workflow)
     verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
@@ -56,7 +56,7 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
         has_earlier_steps=len(steps) > LAST_STEPS,
         verdict=verdict,
         path=tuple(path),
-        root_error=filled(inspector, error),
+        root_error=with_full_text(inspector, error),
         alike=alike,
         commands=tuple(commands),
         notes=tuple(note.text for note in (*notes, *(verdict.notes if verdict else ()))),
@@ -75,17 +75,17 @@ def _last_lines(inspector: Inspector, detail: WorkflowDetail, notes: list[Note])
 
 def _failure_chain(
     inspector: Inspector, workflow: Workflow, notes: list[Note]
-) -> tuple[list[Link], Stored | None]:
+) -> tuple[list[FailureLink], Stored | None]:
     """Follow a failure through child workflows, and return that chain and its deepest error.
 
     The deepest is the root, since a parent may have wrapped it in a vaguer one.
     """
-    path: list[Link] = []
+    path: list[FailureLink] = []
     error = None
     while workflow.status == status.ERROR:
         [ending] = read_endings(inspector.db, [workflow])
         step = ending.failed
-        path.append(Link(workflow, step))
+        path.append(FailureLink(workflow, step))
         error = (step.error if step else None) or ending.error or error
         if not (step and step.child_id):
             break
@@ -95,12 +95,12 @@ def _failure_chain(
         if (child := workflows_by_id(inspector.db, [step.child_id]).get(step.child_id)) is None:
             notes.append(unavailable("the child workflow that failed is not here: deleted, or not exported"))
             break
-        path += [Link(child, None)] * (child.status != status.ERROR)
+        path += [FailureLink(child, None)] * (child.status != status.ERROR)
         workflow = child
     return path, error
 
 
-def _similar_failures(inspector: Inspector, workflow: Workflow) -> Alike:
+def _similar_failures(inspector: Inspector, workflow: Workflow) -> SimilarFailures:
     """Count the recent workflows of the same name that failed in the same way."""
     group = read_causes(inspector.db, [workflow])[workflow.id].group
     same_name = term_of("name", workflow.name)
@@ -112,7 +112,7 @@ def _similar_failures(inspector: Inspector, workflow: Workflow) -> Alike:
         read, back_to = read + len(chunk.rows), chunk.reached.created_at if chunk.reached else None
         if read >= FAILURES_PER_READ or number >= SEARCHED_CHUNKS:
             break
-    return Alike(others, filter_of([same_name, term_of("group", group)]).text, back_to)
+    return SimilarFailures(others, filter_of([same_name, term_of("group", group)]).text, back_to)
 
 
 def _commands(
@@ -120,7 +120,7 @@ def _commands(
     workflow: Workflow,
     origin: Workflow,
     verdict: Verdict | None,
-    alike: Alike | None,
+    alike: SimilarFailures | None,
     is_agent: bool,
 ) -> Iterator[tuple[str, str]]:
     """Yield the purpose and the text of each command worth running next.
@@ -169,10 +169,12 @@ REPORT = Read(
     ("workflow", "report"),
     "write up a workflow in Markdown, without its values, for a ticket or a coding agent",
     _answer,
-    Single[tuple[str, str]](lambda row, _: [row[1]], lambda row: {"workflow_id": row[0], "markdown": row[1]}),
+    SingleOutput[tuple[str, str]](
+        lambda row, _: [row[1]], lambda row: {"workflow_id": row[0], "markdown": row[1]}
+    ),
     (
         WORKFLOW_ID,
-        Param("payloads", "show values, masked, and not only shapes", bool, for_agents=False),
-        Param("no-payloads", "leave out every stored value and error message", bool),
+        ReadParam("payloads", "show values, masked, and not only shapes", bool, for_agents=False),
+        ReadParam("no-payloads", "leave out every stored value and error message", bool),
     ),
 )

@@ -9,7 +9,7 @@ from dbos_tui.db.queries.schedules import health
 from dbos_tui.db.sql import Row
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.model.diagnosis import Problem
-from dbos_tui.model.diagnosis_facts import Rhythm, Timetable
+from dbos_tui.model.diagnosis_facts import ActiveSchedule, InferredSchedule
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.thresholds import CLOCK_SKEW
@@ -43,8 +43,8 @@ def overdue_schedules(
         yield from overdue_schedule.find(replace(each, last_run=run, language=language), facts)
 
 
-def timetable_from_row(row: Row) -> Timetable:
-    return Timetable(
+def timetable_from_row(row: Row) -> ActiveSchedule:
+    return ActiveSchedule(
         row["schedule_name"],
         row["app"],
         row["schedule"],
@@ -55,7 +55,7 @@ def timetable_from_row(row: Row) -> Timetable:
     )
 
 
-def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]:
+def code_schedules(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[InferredSchedule]:
     """Yield the recent ticks of each schedule that has runs but no row, and so exists only in code."""
     if "workflow_schedules" in db.schema.denied:  # any run might be a stored schedule's
         return
@@ -71,12 +71,12 @@ def rhythms(db: Connection, scope: Scope, notes: list[Note]) -> Iterator[Rhythm]
         last = ticks[max(ticks)] if ticks else None
         # The runs of a stored schedule bear its name, and outlive it.
         if last and not last.schedule and scope.includes(last.app):
-            yield Rhythm(name, last, tuple(sorted(ticks, reverse=True)))
+            yield InferredSchedule(name, last, tuple(sorted(ticks, reverse=True)))
 
 
 def stopped_in_code(db: Connection, scope: Scope, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
     """Yield a problem for each schedule that exists only in code and has stopped firing."""
-    for rhythm in rhythms(db, scope, notes):
+    for rhythm in code_schedules(db, scope, notes):
         if any(stopped_code_schedule.find(rhythm, facts, longest_pause=WEEK)):
             earlier = health.read_ticks_from(db, rhythm.name, rhythm.last_run.id, (DAY, WEEK))
             pairs = ([_tick(rhythm.name, run) for run in pair] for pair in earlier if len(pair) == 2)

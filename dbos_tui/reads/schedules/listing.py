@@ -9,7 +9,7 @@ from dbos_tui.model.notes import capped
 from dbos_tui.model.resources import Schedule, ScheduleOutlook
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.present.schedules import SCHEDULE_COLUMNS, schedule_json
-from dbos_tui.reads.declaration import Answer, Read, Table
+from dbos_tui.reads.declaration import Answer, Read, TableOutput
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.sdk.cron.expression import Cron
 from dbos_tui.sdk.tick_gaps import missed_ticks
@@ -62,9 +62,9 @@ def _answer(inspector: Inspector) -> Answer[ScheduleOutlook]:
 
 def _empty_message(inspector: Inspector) -> str:
     """Return the message for an empty list, which names any schedules that seem to exist only in code."""
-    from dbos_tui.reads.schedules.health import rhythms  # a listing starts sooner without it
+    from dbos_tui.reads.schedules.health import code_schedules  # a listing starts sooner without it
 
-    if names := [each.name for each in rhythms(inspector.db, inspector.scope, [])]:
+    if names := [each.name for each in code_schedules(inspector.db, inspector.scope, [])]:
         return (
             f"no schedule is stored, but runs suggest some in code ({listed(names)}); `problems` checks those"
         )
@@ -75,6 +75,6 @@ SCHEDULES = Read(
     ("schedule", "list"),
     "list schedules with their next and last runs",
     _answer,
-    Table(SCHEDULE_COLUMNS, schedule_json),
+    TableOutput(SCHEDULE_COLUMNS, schedule_json),
     lists=True,
 )

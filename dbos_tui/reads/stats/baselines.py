@@ -15,7 +15,7 @@ from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.read import with_period
 
 
-class Comparison(NamedTuple):
+class FilterPair(NamedTuple):
     """A filter, the baseline filter to compare it with, and a label for the pair."""
 
     these: Filter
@@ -23,10 +23,10 @@ class Comparison(NamedTuple):
     label: str = ""
 
 
-Baseline = Callable[[Inspector, Filter], Comparison]
+Baseline = Callable[[Inspector, Filter], FilterPair]
 
 
-def with_previous_period(inspector: Inspector, query: Filter) -> Comparison:
+def with_previous_period(inspector: Inspector, query: Filter) -> FilterPair:
     """Pair a filter with the same filter over the equally long period just before its own."""
     now = inspector.now()
     since, until, by_end = period_of(with_period(query, now), now)
@@ -37,10 +37,10 @@ def with_previous_period(inspector: Inspector, query: Filter) -> Comparison:
         time_term(f"{prefix}since", since - ((until or now) - since)),
         time_term(f"{prefix}until", since),
     ]
-    return Comparison(query, filter_of([*_without(query, *TIME_KEYS), *before]), "against the period before")
+    return FilterPair(query, filter_of([*_without(query, *TIME_KEYS), *before]), "against the period before")
 
 
-def with_previous_version(inspector: Inspector, query: Filter) -> Comparison:
+def with_previous_version(inspector: Inspector, query: Filter) -> FilterPair:
     """Pair a filter on each application's latest version with one on the previous version around the
     deploy.
     """
@@ -57,7 +57,7 @@ def with_previous_version(inspector: Inspector, query: Filter) -> Comparison:
     deploys = [latest.timestamp for latest, _ in pairs]
     around = [time_term("since", min(deploys) - length), time_term("until", max(deploys) + length)]
     latest, previous = ([pair[place].name for pair in pairs] for place in (0, 1))
-    return Comparison(
+    return FilterPair(
         filter_of([*_without(query, "version"), term_of("version", *latest)]),
         filter_of([*_without(query, "version", *TIME_KEYS), term_of("version", *previous), *around]),
         f"{listed(latest, 1)} against {listed(previous, 1)}",

@@ -14,9 +14,9 @@ from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.payloads import read_payloads, why_unreadable
 from dbos_tui.db.queries.stats import COLUMNS, not_matching, read_traits, trait_columns
 from dbos_tui.db.queries.workflows.listing import Listing
-from dbos_tui.db.queries.workflows.sampling import Budget
+from dbos_tui.db.queries.workflows.sampling import SampleBudget
 from dbos_tui.db.sql import TRUE, Row
-from dbos_tui.diagnosis.significance import thinned
+from dbos_tui.diagnosis.significance import even_sample
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import TIME_KEYS, Filter, Term
@@ -33,18 +33,18 @@ from dbos_tui.payloads.secrets import MASK, is_secret_key, masked_data
 from dbos_tui.present.payloads.json_data import as_data
 from dbos_tui.present.payloads.redaction import LEFT_OUT, SHAPES_ONLY
 from dbos_tui.present.payloads.shapes import is_field_name
-from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
+from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.model import Trait
 from dbos_tui.reads.stats.present import TRAIT_COLUMNS, trait_json
-from dbos_tui.reads.stats.sample import Population, baseline_for
-from dbos_tui.reads.stats.traits import Fact, Group, standing_out
+from dbos_tui.reads.stats.sample import StatsPopulation, baseline_for
+from dbos_tui.reads.stats.traits import ValueCounts, WorkflowValue, overrepresented
 from dbos_tui.reads.workflows.listing import NO_FILTER
 
-THESE = Budget(whole=1_000, sample=1_000)
-REST = Budget(whole=2_000, sample=2_000)
+THESE = SampleBudget(whole=1_000, sample=1_000)
+REST = SampleBudget(whole=2_000, sample=2_000)
 # For the one line beside a failure group.
-GLANCE = Budget(whole=400, sample=400)
+GLANCE = SampleBudget(whole=400, sample=400)
 MOST_NAMES = 200
 MOST_FIELDS = 100  # of one input
 LONGEST_VALUE = 200
@@ -59,8 +59,8 @@ def contrast(inspector: Inspector, query: Filter = NO_FILTER, against: Filter | 
     """
     if not query.terms:
         raise UsageError("contrast needs a filter, such as 'name:checkout status:error'")
-    population = Population(inspector, query, THESE)
-    these = thinned(_rows_of(inspector, population), THESE.whole)
+    population = StatsPopulation(inspector, query, THESE)
+    these = even_sample(_rows_of(inspector, population), THESE.whole)
     if not these:
         where = " in the sample" if population.sampled else ""
         return _without_findings(population.notes, f"no workflow{where} matches this filter")
@@ -95,14 +95,14 @@ def _without_findings(notes: list[Note], why: str) -> Answer[Trait]:
 
 def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Answer[Trait]:
     """Return the one value, if any, that best separates these failures from successes of the same names."""
-    these = read_traits(inspector.db, thinned(ids, GLANCE.whole))
+    these = read_traits(inspector.db, even_sample(ids, GLANCE.whole))
     if not these:
         return _without_findings([], "these workflows are gone")
     names = _same_name_terms(these)[0]
-    others = Population(
+    others = StatsPopulation(
         inspector, filter_of([names, term_of("status", status.SUCCESS), *_surrounding_period(these)]), GLANCE
     )
-    rest = thinned(_rows_of(inspector, others), GLANCE.whole)
+    rest = even_sample(_rows_of(inspector, others), GLANCE.whole)
     if not rest:
         return _without_findings([], "no run succeeded around that time, so there is nothing to compare with")
     is_sample = others.sampled or max(len(ids), others.found) > GLANCE.whole
@@ -112,7 +112,7 @@ def shared_by_failures(inspector: Inspector, ids: Sequence[str]) -> Answer[Trait
     return replace(answer, rows=list(answer.rows)[:1])
 
 
-def _rows_of(inspector: Inspector, population: Population) -> list[Row]:
+def _rows_of(inspector: Inspector, population: StatsPopulation) -> list[Row]:
     return [row for rows in population.rows(trait_columns(inspector.db)) for row in rows]
 
 
@@ -134,13 +134,15 @@ def _surrounding_period(these: Sequence[Row]) -> list[Term]:
     return [time_term("since", min(times) - DAY), time_term("until", max(times) + DAY)]
 
 
-def _others(inspector: Inspector, query: Filter, baseline: Filter) -> tuple[list[Row], Population]:
+def _others(inspector: Inspector, query: Filter, baseline: Filter) -> tuple[list[Row], StatsPopulation]:
     """Return a sample of the rows that match the baseline but not the query, and their population."""
     listing = Listing(inspector.db, query, inspector.scope)
-    others = Population(inspector, baseline, REST, TRUE if query.searches_payloads else not_matching(listing))
-    rows = thinned(_rows_of(inspector, others), REST.whole)
+    others = StatsPopulation(
+        inspector, baseline, REST, TRUE if query.searches_payloads else not_matching(listing)
+    )
+    rows = even_sample(_rows_of(inspector, others), REST.whole)
     if query.searches_payloads:
-        ours = others.sifted(list(listing.still_matching([row["id"] for row in rows])), query)
+        ours = others.matching_ids(list(listing.still_matching([row["id"] for row in rows])), query)
         rows = [row for row in rows if row["id"] not in ours]
     return rows, others
 
@@ -153,13 +155,13 @@ class _Comparison:
     query: Filter
     unread: int = 0
     cut: int = 0
-    sources: dict[Fact, Value] = field(default_factory=dict)  # an input that holds each fact
+    sources: dict[WorkflowValue, Value] = field(default_factory=dict)  # an input that holds each fact
 
     def answer(self, these: Sequence[Row], rest: Sequence[Row], is_sample: bool) -> Answer[Trait]:
         first, second = self._group(these, keep_sources=True), self._group(rest)
         traits = [
             self._trait(fact, first, second, p_value)
-            for fact, p_value in standing_out(first, second)
+            for fact, p_value in overrepresented(first, second)
             if not self._was_asked_for(fact)
         ]
         sizes = f"compared {count_of(len(these), 'workflow')} with {count_of(len(rest), 'other')}"
@@ -178,8 +180,8 @@ class _Comparison:
         cut = f"only the first {MOST_FIELDS} values of {count_of(self.cut, 'input')} were compared"
         return [unavailable(unread)] * bool(self.unread) + [capped(cut)] * bool(self.cut)
 
-    def _group(self, rows: Sequence[Row], *, keep_sources: bool = False) -> Group:
-        group = Group()
+    def _group(self, rows: Sequence[Row], *, keep_sources: bool = False) -> ValueCounts:
+        group = ValueCounts()
         for batch in in_batches(rows):
             found = read_payloads(self.inspector.db, [row["id"] for row in batch], [Slot.INPUT])
             for row in batch:
@@ -189,7 +191,7 @@ class _Comparison:
                 inside = list(islice(fields(payload.value), MOST_FIELDS + 1)) if payload and readable else []
                 self.unread += bool(payload) and not readable
                 self.cut += len(inside) > MOST_FIELDS
-                facts = [*_facts_of(row), *(Fact("arg", *each) for each in inside[:MOST_FIELDS])]
+                facts = [*_facts_of(row), *(WorkflowValue("arg", *each) for each in inside[:MOST_FIELDS])]
                 facts = [fact for fact in facts if len(fact.value) <= LONGEST_VALUE]
                 group.add(facts, [*_overwritten_keys(row), *["arg"] * (not readable)])
                 if payload and keep_sources:
@@ -198,11 +200,11 @@ class _Comparison:
                     self.sources |= dict.fromkeys(shared, payload.value)
         return group
 
-    def _was_asked_for(self, fact: Fact) -> bool:
+    def _was_asked_for(self, fact: WorkflowValue) -> bool:
         """Return whether the query itself selects by this value, which makes it no finding."""
         return _term_for(fact) in self.query.terms
 
-    def _trait(self, fact: Fact, first: Group, second: Group, p_value: float) -> Trait:
+    def _trait(self, fact: WorkflowValue, first: ValueCounts, second: ValueCounts, p_value: float) -> Trait:
         name = "input" if fact.key == "arg" else fact.key
         dot = "." if fact.path[:1] not in ("", "[") else ""
         path, value = self._path_to_show(fact), self._value_to_show(fact)
@@ -211,12 +213,12 @@ class _Comparison:
         counts = (first.counts[fact], first.out_of(fact), second.counts[fact], second.out_of(fact))
         return Trait(name + dot + path, value, *counts, p_value, finds)
 
-    def _path_to_show(self, fact: Fact) -> str:
+    def _path_to_show(self, fact: WorkflowValue) -> str:
         if not self.inspector.hides_values:
             return str(masked_data(fact.path))
         return _KEY_IN_PATH.sub(lambda key: key[0] if is_field_name(key[0]) else "<key>", fact.path)
 
-    def _value_to_show(self, fact: Fact) -> str:
+    def _value_to_show(self, fact: WorkflowValue) -> str:
         if fact.key in ("arg", "attr") and self.inspector.hides_values:
             return LEFT_OUT if self.inspector.disclosure is Disclosure.SHAPES else MASK
         if any(map(is_secret_key, _KEY_IN_PATH.findall(fact.path))):
@@ -245,26 +247,26 @@ def _overwritten_keys(row: Row) -> Iterator[str]:
         yield "version"
 
 
-def _term_for(fact: Fact) -> Term:
+def _term_for(fact: WorkflowValue) -> Term:
     return term_of(fact.key, f"{fact.path}={fact.value}" if fact.key in ("arg", "attr") else fact.value)
 
 
-def _facts_of(row: Row) -> Iterator[Fact]:
-    yield from (Fact(key, "", row[key]) for key in COLUMNS if row[key])
+def _facts_of(row: Row) -> Iterator[WorkflowValue]:
+    yield from (WorkflowValue(key, "", row[key]) for key in COLUMNS if row[key])
     try:
         attributes = json.loads(row["attributes"] or "{}")
     except (ValueError, RecursionError):
         return  # SQLite holds any text there
     for name, value in attributes.items() if isinstance(attributes, dict) else ():
         if isinstance(value, str | int | float):
-            yield Fact("attr", name, value if isinstance(value, str) else json.dumps(value))
+            yield WorkflowValue("attr", name, value if isinstance(value, str) else json.dumps(value))
 
 
 CONTRAST = Read(
     ("contrast",),
     "show what sets a filter's workflows apart from the other runs of their names",
     contrast,
-    Table(TRAIT_COLUMNS, trait_json),
-    (replace(FILTER, required=True), Param("against", "compare with these instead", Filter, "FILTER")),
+    TableOutput(TRAIT_COLUMNS, trait_json),
+    (replace(FILTER, required=True), ReadParam("against", "compare with these instead", Filter, "FILTER")),
     lists=True,
 )

@@ -88,16 +88,18 @@ def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow],
         drop_priorities |= {"MAX": 7, "QUEUED": 8, "UNFINISHED": 6}
     columns: list[Column[StatsRow]] = [Column(by.upper(), lambda row, _: key_label(row), least=16, most=60)]
     for title, name in FIGURES.items():
-        columns.append(Column(title, _figure_cell(name), right=True, yields=drop_priorities.get(title, 0)))
+        columns.append(
+            Column(title, _figure_cell(name), right=True, drop_priority=drop_priorities.get(title, 0))
+        )
         if title in baseline_drop_priorities:
-            columns.append(Column("WAS", _baseline(name), yields=baseline_drop_priorities[title]))
+            columns.append(Column("WAS", _baseline(name), drop_priority=baseline_drop_priorities[title]))
     activity: Column[StatsRow] = Column(
         "ACTIVITY",
         lambda row, _: Toned(sparkline(row.figures.activity), Tone.BUSY),
-        yields=5 if compares else 2,
+        drop_priority=5 if compares else 2,
     )
     tokens: Column[StatsRow] = Column(
-        "TOKENS", lambda row, _: _tokens(row.figures), right=True, yields=3 if compares else 2
+        "TOKENS", lambda row, _: _tokens(row.figures), right=True, drop_priority=3 if compares else 2
     )
     return (*columns, tokens, activity)
 

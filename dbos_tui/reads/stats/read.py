@@ -11,7 +11,7 @@ from itertools import islice
 from dbos_tui.db.queries.stats import may_have_steps, own_steps, run_columns, step_owner_columns
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import addresses_by_id
-from dbos_tui.db.queries.workflows.sampling import Budget
+from dbos_tui.db.queries.workflows.sampling import SampleBudget
 from dbos_tui.db.sql import Row
 from dbos_tui.frameworks import is_bookkeeping
 from dbos_tui.model import status
@@ -21,19 +21,19 @@ from dbos_tui.model.periods import filter_of, period_of, term_of, time_term
 from dbos_tui.model.times import DAY, SECOND
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.reads.declaration import FILTER, Answer, Param, Read, Table
+from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.model import GROUPINGS, StatsRow
 from dbos_tui.reads.stats.present import stats_columns, stats_json
-from dbos_tui.reads.stats.sample import Population, baseline_for
+from dbos_tui.reads.stats.sample import StatsPopulation, baseline_for
 from dbos_tui.reads.stats.tokens import TokenCount
 from dbos_tui.reads.stats.totals import BUCKETS, Tallies, Tally, stats_rows
 from dbos_tui.reads.workflows.filter_hints import why_nothing_matches
 from dbos_tui.reads.workflows.listing import NO_FILTER
 from dbos_tui.sdk.steps import only_waits
 
-RUNS = Budget(whole=100_000, sample=20_000)
-STEP_OWNERS = Budget(whole=5_000, sample=3_000)
+RUNS = SampleBudget(whole=100_000, sample=20_000)
+STEP_OWNERS = SampleBudget(whole=5_000, sample=3_000)
 MOST_STEPS = 200_000
 OWNERS_AT_ONCE = 200
 MOST_KEYS = 1_000
@@ -67,9 +67,9 @@ class _StatsScan:
         self._period = period_of(self.query, db.now())
         if self.by == "step":
             db.schema.require("operation_outputs", "function_name")
-            self._population = Population(self.inspector, self.query, STEP_OWNERS, may_have_steps(db))
+            self._population = StatsPopulation(self.inspector, self.query, STEP_OWNERS, may_have_steps(db))
         else:
-            self._population = Population(self.inspector, self.query, RUNS)
+            self._population = StatsPopulation(self.inspector, self.query, RUNS)
 
     def tallies(self) -> Tallies:
         by_key, bucket = defaultdict[str | None, Tally](Tally), self._buckets()
@@ -184,7 +184,7 @@ def stats(
         notes.append(capped(f"these are the {MOST_KEYS:,} busiest of {len(rows):,}"))
     if rows:
         notes.append(capped(covered, footnote=True))
-    shape = Table(stats_columns(by, compares=against is not None), stats_json)
+    shape = TableOutput(stats_columns(by, compares=against is not None), stats_json)
     return Answer(
         rows[:MOST_KEYS], notes, f"{_no_match_text(reading)}; since:7d looks further back", shape=shape
     )
@@ -201,7 +201,7 @@ def _no_match_text(reading: _StatsScan) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Timed:
+class TimedWorkflow:
     """A workflow and one of its durations."""
 
     workflow: Workflow
@@ -210,7 +210,7 @@ class Timed:
 
 def slowest(
     inspector: Inspector, query: Filter, by: str, key: str | None, figure: str = "count"
-) -> Answer[Timed]:
+) -> Answer[TimedWorkflow]:
     """Return the workflows that count toward one figure of the stats row `key`, slowest first."""
     terms = query.terms if by == "step" else (*query.terms, term_of(by, key or ""))
     reading = _StatsScan(inspector, with_period(filter_of(terms), inspector.now()), by)
@@ -223,7 +223,9 @@ def slowest(
     ids = heapq.nlargest(SLOWEST_SHOWN, longest, key=longest.__getitem__)
     found = workflows_by_id(inspector.db, ids)
     rows = [
-        Timed(found[each], None if longest[each] < 0 else int(longest[each])) for each in ids if each in found
+        TimedWorkflow(found[each], None if longest[each] < 0 else int(longest[each]))
+        for each in ids
+        if each in found
     ]
     more = [capped(f"the {len(ids):,} slowest of {len(longest):,}")] if len(ids) < len(longest) else []
     return Answer(rows, [*more, *reading.notes], "no workflow counts toward this figure")
@@ -242,14 +244,14 @@ def _counts_toward(row: Row, figure: str) -> bool:
     return figure == "count" or row["status"] in (status.SUCCESS, status.ERROR)
 
 
-AGAINST = Param(
+AGAINST = ReadParam(
     "against", "a baseline; it keeps the filter's names and period unless it has its own", Filter, "FILTER"
 )
 STATS = Read(
     ("stats",),
     "runs, failures and durations, over the last 24 hours unless the filter says",
     stats,
-    Table(stats_columns("name"), stats_json),
-    (FILTER, Param("by", "what to group by (default: name)", choices=GROUPINGS), AGAINST),
+    TableOutput(stats_columns("name"), stats_json),
+    (FILTER, ReadParam("by", "what to group by (default: name)", choices=GROUPINGS), AGAINST),
     lists=True,
 )

@@ -5,25 +5,29 @@ from collections.abc import Iterator, Sequence
 from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import Listing
-from dbos_tui.db.queries.workflows.sampling import Budget, Sample
+from dbos_tui.db.queries.workflows.sampling import SampleBudget, WorkflowSampler
 from dbos_tui.db.sql import TRUE, Row, Sql
 from dbos_tui.model.filters import TIME_KEYS, Filter
 from dbos_tui.model.notes import Note, Unsearched, capped
 from dbos_tui.model.periods import filter_of, terms_with
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.listing import PAYLOAD_SEARCH_ROWS, sift
+from dbos_tui.reads.workflows.listing import PAYLOAD_SEARCH_ROWS, filter_by_payload
 from dbos_tui.text.columns import Clock
 
-DECODED = Budget(whole=5_000, sample=3_000)
+DECODED = SampleBudget(whole=5_000, sample=3_000)
 
 
-class Population:
+class StatsPopulation:
     """The workflows that match a filter: all of them if the budget allows, or else an even sample."""
 
-    def __init__(self, inspector: Inspector, query: Filter, budget: Budget, only_if: Sql = TRUE) -> None:
+    def __init__(
+        self, inspector: Inspector, query: Filter, budget: SampleBudget, only_if: Sql = TRUE
+    ) -> None:
         self._inspector, self._query = inspector, query
         listing = Listing(inspector.db, query, inspector.scope)
-        self._sample = Sample(inspector.db, listing, DECODED if query.searches_payloads else budget, only_if)
+        self._sample = WorkflowSampler(
+            inspector.db, listing, DECODED if query.searches_payloads else budget, only_if
+        )
         self._unsearched = Unsearched()
         self.oldest = self._sample.oldest  # no match is older
         self.sampled = not self._sample.is_whole
@@ -33,16 +37,20 @@ class Population:
         """Yield the matching rows in batches, with these columns, which must include `id`."""
         for rows in self._sample.rows(columns):
             if self._query.searches_payloads:
-                matching = self.sifted([row["id"] for row in rows], self._query)
+                matching = self.matching_ids([row["id"] for row in rows], self._query)
                 rows = [row for row in rows if row["id"] in matching]
             self.found += len(rows)
             yield rows
 
-    def sifted(self, ids: Sequence[str], query: Filter) -> set[str]:
+    def matching_ids(self, ids: Sequence[str], query: Filter) -> set[str]:
         """Return the IDs of those workflows whose payloads match the query."""
         inspector = self._inspector
         batches = (workflows_by_id(inspector.db, batch) for batch in in_batches(ids, PAYLOAD_SEARCH_ROWS))
-        return {row.id for rows in batches for row in sift(inspector, rows.values(), query, self._unsearched)}
+        return {
+            row.id
+            for rows in batches
+            for row in filter_by_payload(inspector, rows.values(), query, self._unsearched)
+        }
 
     @property
     def notes(self) -> list[Note]:

@@ -8,14 +8,14 @@ from decimal import Decimal
 from dbos_tui import payloads
 from dbos_tui.agents.message_formats import reply_in
 from dbos_tui.db.queries.steps.bulk import own_steps_named
-from dbos_tui.diagnosis.significance import thinned
+from dbos_tui.diagnosis.significance import even_sample
 from dbos_tui.model.notes import Note, sampled, unavailable
-from dbos_tui.model.transcript import Usage
+from dbos_tui.model.transcript import TokenUsage
 from dbos_tui.model.words import count_of
 from dbos_tui.reads.agents.model_steps import model_step_names
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.model import Figures
-from dbos_tui.reads.workflows.detail import filled
+from dbos_tui.reads.workflows.detail import with_full_text
 
 PROBED = 200  # runs, spread over all names, that tell which names are agents
 PROBED_OF_EACH = 20
@@ -35,7 +35,7 @@ class TokenCount:
 
     notes: list[Note] = field(default_factory=list)
     _runs: dict[tuple[str | None, str], list[_Run]] = field(default_factory=lambda: defaultdict(list))
-    _usage: dict[str | None, list[Usage]] = field(default_factory=lambda: defaultdict(list))
+    _usage: dict[str | None, list[TokenUsage]] = field(default_factory=lambda: defaultdict(list))
     _estimated: set[str | None] = field(default_factory=set)
     _uncounted: int = 0
 
@@ -45,8 +45,8 @@ class TokenCount:
     def read(self, inspector: Inspector) -> None:
         """Find which of the added runs call a model, and read the usage of a sample of them."""
         each = min(max(PROBED // max(len(self._runs), 1), 1), PROBED_OF_EACH)
-        probes = [(run, name) for (_, name), runs in self._runs.items() for run, _ in thinned(runs, each)]
-        steps = model_step_names(inspector, dict(thinned(probes, PROBED)))
+        probes = [(run, name) for (_, name), runs in self._runs.items() for run, _ in even_sample(runs, each)]
+        steps = model_step_names(inspector, dict(even_sample(probes, PROBED)))
         groups = [(key, name) for key, name in self._runs if name in steps]
         for key, name in groups:
             self._read_group(inspector, key, self._runs[key, name], sorted(steps[name]), len(groups))
@@ -59,16 +59,16 @@ class TokenCount:
     def _read_group(
         self, inspector: Inspector, key: str | None, runs: Sequence[_Run], names: Sequence[str], groups: int
     ) -> None:
-        chosen = thinned(runs, max(MOST_RUNS // groups, 1))
+        chosen = even_sample(runs, max(MOST_RUNS // groups, 1))
         batches = -(-len(chosen) // RUNS_AT_ONCE)
         weights: dict[str, float] = {}
-        calls: list[tuple[str, Usage]] = []
+        calls: list[tuple[str, TokenUsage]] = []
         for batch in (chosen[first::batches] for first in range(batches)):  # each spans the whole period
             if len(calls) > MOST_CALLS // groups:
                 break
             weights |= batch
             for owner, step in own_steps_named(inspector.db, [run for run, _ in batch], names):
-                output = filled(inspector, step.output)
+                output = with_full_text(inspector, step.output)
                 reply = reply_in(payloads.decode(output).value) if output else None
                 if reply and reply.usage:
                     calls.append((owner, reply.usage))
@@ -83,7 +83,7 @@ class TokenCount:
         """Return the figures with this key's tokens and cost filled in."""
         if not self._usage.get(key):
             return figures
-        total = Usage.total(self._usage[key])
+        total = TokenUsage.total(self._usage[key])
         return replace(
             figures,
             input_tokens=total.input_tokens,
@@ -93,6 +93,6 @@ class TokenCount:
         )
 
 
-def _times(usage: Usage, weight: float) -> Usage:
+def _times(usage: TokenUsage, weight: float) -> TokenUsage:
     cost = None if usage.cost is None else usage.cost * Decimal(weight)
-    return Usage(round(usage.input_tokens * weight), round(usage.output_tokens * weight), cost)
+    return TokenUsage(round(usage.input_tokens * weight), round(usage.output_tokens * weight), cost)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, MORE_FAILURES, NOTICEABLE, Share
+from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, MORE_FAILURES, NOTICEABLE_MS, Share
 from dbos_tui.diagnosis.significance import (
     FALSE_ALARMS,
-    allowing_for,
-    log_chance,
-    log_chance_of_higher,
+    bonferroni,
+    fisher_log_p,
+    mood_log_p,
     percentile,
 )
 from dbos_tui.model import status
@@ -104,7 +104,7 @@ def stats_rows(by: str, these: Tallies, baseline: Tallies | None, thresholds: Th
         other = baseline.by_key.get(key) or Tally()
         before = other.figures(baseline.sampled)
         chances = _log_p_values(tally, figures, other, before)
-        real = tuple(name for name, log_p in chances if allowing_for(tries, log_p) < FALSE_ALARMS)
+        real = tuple(name for name, log_p in chances if bonferroni(tries, log_p) < FALSE_ALARMS)
         limits = thresholds.of(key if by == "name" else None)
         likely = tuple(name for name in _regressed(tally, other, limits) if name not in real)
         rows.append(StatsRow(by, key, figures, before, real, likely))
@@ -132,7 +132,7 @@ def _regressed(tally: Tally, other: Tally, limits: Thresholds) -> Iterator[str]:
     if min(tally.read(*TIMED), other.read(*TIMED)) >= limits.least_runs / 2:
         new, old = (percentile(each.durations, 50) or 0 for each in (tally, other))
         rounding = SECOND * (new % SECOND == old % SECOND == 0)
-        if new - rounding >= max(old * limits.slowdown, old + NOTICEABLE):
+        if new - rounding >= max(old * limits.slowdown, old + NOTICEABLE_MS):
             yield "p50_ms"
 
 
@@ -145,13 +145,13 @@ def _log_p_values(
         if rate is not None and old_rate is not None and _far_apart(rate, old_rate):
             worse, better = (tally, other) if rate > old_rate else (other, tally)
             counts = (worse.read(*bad), worse.read(*among), better.read(*bad), better.read(*among))
-            yield name, log_chance(*counts)
+            yield name, fisher_log_p(*counts)
     for percent in (50, 95):
         name = f"p{percent}_ms"
         new, old = getattr(figures, name), getattr(before, name)
         if new is not None and old is not None and abs(new - old) >= LEAST_MS and _far_apart(new, old):
             slower, faster = (tally, other) if new > old else (other, tally)
-            yield name, log_chance_of_higher(slower.durations, faster.durations, percent)
+            yield name, mood_log_p(slower.durations, faster.durations, percent)
 
 
 def _far_apart(one: float, other: float) -> bool:

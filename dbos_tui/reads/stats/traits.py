@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.significance import FALSE_ALARMS, allowing_for, log_chance
+from dbos_tui.diagnosis.significance import FALSE_ALARMS, bonferroni, fisher_log_p
 
 LEAST_GAP = 0.05  # between the two shares
 
 
-class Fact(NamedTuple):
+class WorkflowValue(NamedTuple):
     """One value that a workflow has in a column, an attribute or a field of its input."""
 
     key: str  # of the filter term that finds it
@@ -17,26 +17,26 @@ class Fact(NamedTuple):
     value: str
 
 
-class Group:
+class ValueCounts:
     """Counts how many of a group of workflows have each value."""
 
     def __init__(self) -> None:
-        self.counts: Counter[Fact] = Counter()
+        self.counts: Counter[WorkflowValue] = Counter()
         self.size = 0
         self.unknown: Counter[str] = Counter()
 
-    def add(self, facts: Iterable[Fact], unknown: Collection[str] = ()) -> None:
+    def add(self, facts: Iterable[WorkflowValue], unknown: Collection[str] = ()) -> None:
         """Count one workflow. For its `unknown` keys it counts neither for a value nor against it."""
         self.counts.update({fact for fact in facts if fact.key not in unknown})
         self.size += 1
         self.unknown.update(unknown)
 
-    def out_of(self, fact: Fact) -> int:
+    def out_of(self, fact: WorkflowValue) -> int:
         """Return the number of workflows for which this value's key is known."""
         return self.size - self.unknown[fact.key]
 
 
-def standing_out(these: Group, rest: Group) -> list[tuple[Fact, float]]:
+def overrepresented(these: ValueCounts, rest: ValueCounts) -> list[tuple[WorkflowValue, float]]:
     """Return the values significantly more common in `these` than in `rest`, with p-values, strongest
     first.
     """
@@ -48,7 +48,7 @@ def standing_out(these: Group, rest: Group) -> list[tuple[Fact, float]]:
     for fact, count in these.counts.items():
         total, other, other_total = these.out_of(fact), rest.counts[fact], rest.out_of(fact)
         if count > 1 and other_total and count / total - other / other_total >= LEAST_GAP:
-            log_p = log_chance(count, total, other, other_total)
-            if (p_value := allowing_for(tries, log_p)) < FALSE_ALARMS:
+            log_p = fisher_log_p(count, total, other, other_total)
+            if (p_value := bonferroni(tries, log_p)) < FALSE_ALARMS:
                 found.append((log_p, fact, p_value))
     return [(fact, p_value) for _, fact, p_value in sorted(found)]

@@ -11,7 +11,7 @@ from dbos_tui.db.queries.workflows.detail import read_detail
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
 from dbos_tui.model.workflow import Event, Message, Payloads, StreamValue, WorkflowDetail
-from dbos_tui.reads.declaration import Param
+from dbos_tui.reads.declaration import ReadParam
 from dbos_tui.reads.inspector import Inspector
 
 Valued = TypeVar("Valued", Event, Message, StreamValue)
@@ -19,10 +19,10 @@ MaybeStored = TypeVar("MaybeStored", Stored, Stored | None)
 
 COMPLETE_SECTION_ROWS = 10_000
 PAYLOAD_NAMES = ("input", "output", "error")
-FULL = Param("full", "read payloads over 1 MB whole", bool, for_agents=False)
+FULL = ReadParam("full", "read payloads over 1 MB whole", bool, for_agents=False)
 
 
-def filled(inspector: Inspector, stored: MaybeStored, *, whole: bool = False) -> MaybeStored:
+def with_full_text(inspector: Inspector, stored: MaybeStored, *, whole: bool = False) -> MaybeStored:
     """Return a payload read whole if it is at most 1 MB or `whole` is set, and otherwise unchanged."""
     if stored is None or not (whole or stored.size <= WHOLE_PAYLOAD_BYTES):
         return stored
@@ -41,11 +41,13 @@ def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = Fal
     )
 
     def all_filled(items: tuple[Valued, ...]) -> tuple[Valued, ...]:
-        return tuple(replace(item, value=filled(inspector, item.value, whole=whole)) for item in items)
+        return tuple(
+            replace(item, value=with_full_text(inspector, item.value, whole=whole)) for item in items
+        )
 
     return replace(
         detail,
-        payloads=Payloads(*(filled(inspector, each, whole=whole) for each in detail.payloads)),
+        payloads=Payloads(*(with_full_text(inspector, each, whole=whole) for each in detail.payloads)),
         events=all_filled(detail.events),
         messages=all_filled(detail.messages),
         stream_values=all_filled(detail.stream_values),
@@ -53,7 +55,7 @@ def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = Fal
     )
 
 
-def notes_on(detail: WorkflowDetail) -> list[Note]:
+def unreadable_notes(detail: WorkflowDetail) -> list[Note]:
     """Return a note for each payload, or section denied to this role, that could not be read."""
     return [
         unavailable(f"{part} cannot be read: {reason}")

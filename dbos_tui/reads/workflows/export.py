@@ -15,7 +15,7 @@ from dbos_tui.model.export import Export
 from dbos_tui.model.target import SqliteTarget
 from dbos_tui.model.times import moment
 from dbos_tui.model.words import count_of, listed
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.text.safe import safe
 
@@ -89,12 +89,12 @@ EXPORT = Read(
     ("workflow", "export"),
     "write a workflow's rows to a file",
     _answer,
-    Single(lambda written, _: [safe(written.summary)], _json),
+    SingleOutput(lambda written, _: [safe(written.summary)], _json),
     (
         WORKFLOW_ID,
-        Param("children", "include its children and their descendants", bool),
-        Param("output", "the file to write", metavar="FILE", required=True, short="o"),
-        Param("force", "replace the file if it exists", bool),
+        ReadParam("children", "include its children and their descendants", bool),
+        ReadParam("output", "the file to write", metavar="FILE", required=True, short="o"),
+        ReadParam("force", "replace the file if it exists", bool),
     ),
     for_agents=False,
 )

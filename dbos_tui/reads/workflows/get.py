@@ -12,11 +12,17 @@ from dbos_tui.model.workflow import WorkflowDetail
 from dbos_tui.present.json_documents import detail_json
 from dbos_tui.present.payloads.rendering import as_text, caption
 from dbos_tui.present.tables import status_label
-from dbos_tui.present.workflows.events_and_messages import published
+from dbos_tui.present.workflows.events_and_messages import event_rows
 from dbos_tui.present.workflows.metadata import facts
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Single, Verbatim
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput, VerbatimOutput
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.detail import FULL, PAYLOAD_NAMES, complete_detail, notes_on, payload_chunks
+from dbos_tui.reads.workflows.detail import (
+    FULL,
+    PAYLOAD_NAMES,
+    complete_detail,
+    payload_chunks,
+    unreadable_notes,
+)
 from dbos_tui.text.columns import Clock, fact_lines
 from dbos_tui.text.safe import safe
 
@@ -24,7 +30,7 @@ from dbos_tui.text.safe import safe
 def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str = "") -> Answer[Any]:
     detail = complete_detail(inspector, workflow_id, whole=full and not raw)
     if raw:
-        return Answer(_as_stored(inspector, detail, raw), notes_on(detail), shape=Verbatim())
+        return Answer(_as_stored(inspector, detail, raw), unreadable_notes(detail), shape=VerbatimOutput())
 
     def after_the_cause(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
         from dbos_tui.reads.diagnosis.outcomes import (
@@ -37,7 +43,11 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
     failed = status.ERROR in (detail.workflow.status, detail.workflow.outcome) or has_timed_out(
         detail.workflow
     )
-    return Answer([detail], notes_on(detail), shape=Single(after_the_cause, detail_json) if failed else None)
+    return Answer(
+        [detail],
+        unreadable_notes(detail),
+        shape=SingleOutput(after_the_cause, detail_json) if failed else None,
+    )
 
 
 def _as_stored(inspector: Inspector, detail: WorkflowDetail, name: str) -> Iterator[str]:
@@ -59,7 +69,7 @@ def _lines(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
     for name in PAYLOAD_NAMES:
         if stored := getattr(detail.payloads, name):
             yield from _section(name.capitalize(), stored)
-    for item in published(detail):
+    for item in event_rows(detail):
         title = f"{item.kind.capitalize()} {item.name}" + (f", {item.state}" if item.state else "")
         yield from _section(title, item.value) if item.value else [f"\n{safe(title)}"]
     for title, linked in (("Children", detail.children), ("Forks", detail.forks)):
@@ -74,11 +84,11 @@ WORKFLOW = Read(
     ("workflow", "get"),
     "show a workflow with its input, output and error",
     _answer,
-    Single(_lines, detail_json),
+    SingleOutput(_lines, detail_json),
     (
         WORKFLOW_ID,
         FULL,
-        Param(
+        ReadParam(
             "raw", "print only this payload as stored, at any size", choices=PAYLOAD_NAMES, for_agents=False
         ),
     ),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import Listing
-from dbos_tui.db.queries.workflows.sampling import EVERY_ROW, Sample
+from dbos_tui.db.queries.workflows.sampling import EVERY_ROW, WorkflowSampler
 from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
 from dbos_tui.model.filters import Filter, FilterError, filter_for_id, instant_of, parse_filter
 from dbos_tui.model.notes import Unsearched, capped
@@ -16,7 +16,16 @@ from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
 from dbos_tui.present.json_documents import workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
-from dbos_tui.reads.declaration import DEFAULT_LIMIT, FILTER, LIMIT, Answer, Param, Read, Single, Table
+from dbos_tui.reads.declaration import (
+    DEFAULT_LIMIT,
+    FILTER,
+    LIMIT,
+    Answer,
+    Read,
+    ReadParam,
+    SingleOutput,
+    TableOutput,
+)
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.workflows.filter_hints import why_nothing_matches
 from dbos_tui.text.columns import Clock
@@ -35,7 +44,7 @@ class Count(NamedTuple):
     capped: bool  # there are more, or may be
 
 
-_COUNT = Single[Count](
+_COUNT = SingleOutput[Count](
     lambda count, _: [f"{count.number}{'+' if count.capped else ''}"],
     lambda count: {"count": count.number, "capped": count.capped},
 )
@@ -74,7 +83,7 @@ def search(
     page_rows = PAYLOAD_SEARCH_ROWS if query.searches_payloads else page_rows
     for chunk in listing.scan(after, page_rows, newest_first=newest_first):
         rows = (row for row in chunk.rows if row.id not in pinned) if pinned else chunk.rows
-        yield Chunk(sift(inspector, rows, query, unsearched), chunk.reached)
+        yield Chunk(filter_by_payload(inspector, rows, query, unsearched), chunk.reached)
 
 
 def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> dict[str, Workflow]:
@@ -85,7 +94,7 @@ def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> d
     whole = [each for each in ids if each in query.whole_ids]
     listing = Listing(inspector.db, query, inspector.scope)
     kinds = Filter(terms=tuple(term for term in query.terms if term.key == "is"))
-    fresh = sift(inspector, listing.still_matching(ids).values(), kinds)
+    fresh = filter_by_payload(inspector, listing.still_matching(ids).values(), kinds)
     return {row.id: row for row in fresh} | workflows_by_id(inspector.db, whole)
 
 
@@ -112,17 +121,17 @@ def activity(inspector: Inspector, query: Filter) -> Activity | None:
     return Activity(tuple(buckets), since, until)
 
 
-def sift(
+def filter_by_payload(
     inspector: Inspector, rows: Iterable[Workflow], query: Filter, unsearched: Unsearched | None = None
 ) -> tuple[Workflow, ...]:
     """Return the rows that match the filter's terms on payloads, which SQL cannot test."""
     if not query.searches_payloads:
         return tuple(rows)
     from dbos_tui.reads.workflows.payload_search import (
-        sifted,  # most listings decode nothing, and start sooner
+        rows_matching_payloads,  # most listings decode nothing, and start sooner
     )
 
-    return tuple(sifted(inspector.db, list(rows), query, unsearched or Unsearched()))
+    return tuple(rows_matching_payloads(inspector.db, list(rows), query, unsearched or Unsearched()))
 
 
 def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
@@ -132,7 +141,7 @@ def _count(inspector: Inspector, query: Filter, limit: int) -> Answer[Count]:
         parts: Iterator[int] = (len(chunk.rows) for chunk in search(inspector, query, unsearched=unsearched))
     else:
         listing = Listing(inspector.db, query, inspector.scope)
-        everything = Sample(inspector.db, listing, EVERY_ROW)
+        everything = WorkflowSampler(inspector.db, listing, EVERY_ROW)
         reach = everything.oldest if everything.capped else None
         pinned = list(workflows_by_id(inspector.db, query.whole_ids))
         found = len(pinned) - len(listing.still_matching(pinned))
@@ -191,7 +200,7 @@ def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) 
 
     empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
     empty += f" in {inspector.scope.label}" if inspector.scope.apps else ""
-    answer = Answer(rows(), empty=empty, trickles=query.searches_payloads)
+    answer = Answer(rows(), empty=empty, is_slow=query.searches_payloads)
     return answer
 
 
@@ -205,7 +214,7 @@ WORKFLOWS = Read(
     ("workflow", "list"),
     "list workflows, newest first",
     _answer,
-    Table(WORKFLOW_COLUMNS, workflow_json),
-    (FILTER, LIMIT, Param("count", "print only how many there are", bool)),
+    TableOutput(WORKFLOW_COLUMNS, workflow_json),
+    (FILTER, LIMIT, ReadParam("count", "print only how many there are", bool)),
     lists=True,
 )

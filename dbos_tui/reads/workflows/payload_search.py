@@ -26,7 +26,7 @@ SEARCHED_PAYLOAD_BYTES = 32_000_000
 _SLOTS = {"input": Slot.INPUT, "arg": Slot.INPUT, "output": Slot.OUTPUT, "error": Slot.ERROR}
 
 
-def sifted(
+def rows_matching_payloads(
     db: Connection, rows: Sequence[Workflow], query: Filter, unsearched: Unsearched
 ) -> Sequence[Workflow]:
     """Return the rows that match every term that needs decoding. Count skipped payloads in `unsearched`."""
@@ -35,7 +35,7 @@ def sifted(
         if term.needs_decoding:
             matching = matcher.matching(term, rows)
             left_out = matcher.too_large | (
-                matcher.unreadable if term.negated and query.beyond_doubt else set()
+                matcher.unreadable if term.negated and query.excludes_undecodable else set()
             )
             rows = [r for r in rows if r.id not in left_out and (r.id in matching) != term.negated]
     unsearched.too_large += len(matcher.too_large)

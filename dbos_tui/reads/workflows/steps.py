@@ -12,18 +12,18 @@ from dbos_tui.present.json_documents import step_json
 from dbos_tui.present.payloads.rendering import UNREADABLE
 from dbos_tui.present.workflows.step_columns import STEP_COLUMNS
 from dbos_tui.present.workflows.steps import StepLine, step_lines
-from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Param, Read, Table
+from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.detail import FULL, filled, language_of_workflow
+from dbos_tui.reads.workflows.detail import FULL, language_of_workflow, with_full_text
 from dbos_tui.sdk.steps import first_step_id
 
-_TABLE = Table(STEP_COLUMNS, step_json, step_lines)
+_TABLE = TableOutput(STEP_COLUMNS, step_json, step_lines)
 
 
 def complete_steps(inspector: Inspector, workflow_id: str, *, whole: bool = False) -> Iterator[Step]:
     """Yield all of a workflow's steps with their values. Those over 1 MB stay cut unless `whole`."""
     for step in all_steps(inspector.db, workflow_id, output_bytes=64_000):
-        output, error = (filled(inspector, each, whole=whole) for each in (step.output, step.error))
+        output, error = (with_full_text(inspector, each, whole=whole) for each in (step.output, step.error))
         yield replace(step, output=output, error=error)
 
 
@@ -64,7 +64,7 @@ def _answer(
     )
 
 
-_ALL = Param(
+_ALL = ReadParam(
     "all",
     "a line for every stored row, as in JSON: deadlines, attempts and a framework's own steps",
     bool,

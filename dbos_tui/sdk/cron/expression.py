@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from dbos_tui.model.errors import UsageError
 from dbos_tui.sdk.cron.english import fields_in_words, interval_in_words
 from dbos_tui.sdk.cron.fields import as_older_python, every_ms, split_zone
-from dbos_tui.sdk.cron.matching import FieldReading, PythonReading, Reading
+from dbos_tui.sdk.cron.matching import CronReading, FieldReading, PythonReading
 from dbos_tui.sdk.cron.zones import distinct_zones, load_zone, local_time
 from dbos_tui.sdk.declaration import Sdk
 from dbos_tui.sdk.languages import SDKS, sdk_named
@@ -74,10 +74,10 @@ class Cron:
             return latest
         return None
 
-    def _zone_is_unknown(self, sdk: Sdk, reading: Reading) -> bool:
+    def _zone_is_unknown(self, sdk: Sdk, reading: CronReading) -> bool:
         return sdk.cron.uses_process_zone and not (self._zone_is_stored or reading.same_in_every_zone)
 
-    def _possible_zones(self, sdk: Sdk, reading: Reading, ms: int) -> tuple[tzinfo, ...]:
+    def _possible_zones(self, sdk: Sdk, reading: CronReading, ms: int) -> tuple[tzinfo, ...]:
         if self._zone_is_unknown(sdk, reading):
             return distinct_zones(local_time(ms, UTC).year)
         return (self._zone,)
@@ -88,14 +88,14 @@ class Cron:
         return fields_in_words(self._expression, either_day=self._readings[0][1].either_day)
 
 
-def _readings(expression: str, sdks: tuple[Sdk, ...]) -> list[tuple[Sdk, Reading]]:
+def _readings(expression: str, sdks: tuple[Sdk, ...]) -> list[tuple[Sdk, CronReading]]:
     """Return the expression as parsed by each SDK dialect that accepts it, newest releases first.
 
     An SDK that refuses the expression cannot have stored it.
     """
     newest = [(sdk, sdk.cron.dialects[0]) for sdk in sdks]
     older = [(sdk, dialect) for sdk in sdks for dialect in sdk.cron.dialects[1:]]
-    readings: list[tuple[Sdk, Reading]] = []
+    readings: list[tuple[Sdk, CronReading]] = []
     refusals = []
     for sdk, dialect in newest + older:
         try:

@@ -26,7 +26,7 @@ _LONGEST_GO_DURATION_MS = 2**63 // 10**6
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CronDialect:
     """The features and quirks of one SDK's cron library."""
 
     field_counts: tuple[int, ...] = (5, 6)
@@ -41,7 +41,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class Field:
+class CronField:
     """One parsed field of a cron expression."""
 
     values: tuple[int, ...]  # ascending
@@ -77,7 +77,7 @@ def split_fields(expression: str, counts: tuple[int, ...]) -> list[str]:
     return ["0", *fields] if len(fields) == 5 else fields
 
 
-def parse_fields(expression: str, dialect: Dialect) -> list[Field]:
+def parse_fields(expression: str, dialect: CronDialect) -> list[CronField]:
     """Parse an expression into its six fields, starting with seconds. Raise UsageError if it is invalid."""
     texts = split_fields(expression, dialect.field_counts)
     return [_field(text, kind, dialect) for text, kind in zip(texts, _KINDS, strict=True)]
@@ -114,7 +114,7 @@ def every_ms(expression: str) -> int | None:
     return max(round(total) // 1000, 1) * 1000
 
 
-def _field(text: str, kind: _Kind, dialect: Dialect) -> Field:
+def _field(text: str, kind: _Kind, dialect: CronDialect) -> CronField:
     if dialect.seven_becomes_zero and kind is _WEEKDAY:
         text = text.replace("7", "0", 1)
     if dialect.steps_are_multiples:
@@ -131,19 +131,19 @@ def _field(text: str, kind: _Kind, dialect: Dialect) -> Field:
             values.update(expanded)
         else:
             raise UsageError(f"{text!r} is not a valid {kind.name} ({kind.low}-{kind.high})")
-    return Field(tuple(sorted(values)), frozenset(rules), "*" in terms or "*/1" in terms)
+    return CronField(tuple(sorted(values)), frozenset(rules), "*" in terms or "*/1" in terms)
 
 
-def _field_of_multiples(text: str, kind: _Kind) -> Field:
+def _field_of_multiples(text: str, kind: _Kind) -> CronField:
     """Parse a field as TypeScript 4 does: ignore W and #, sort range ends, and keep multiples of the step."""
     terms, _, step = re.sub("(?<=[0-9])(w|l|#[0-9])", "", _numbered(text, kind)).partition("/")
     terms = re.sub("([0-9]+)-([0-9]+)", lambda ends: "-".join(sorted(ends.groups(), key=int)), terms)
-    listed = _field(terms, kind, Dialect())
+    listed = _field(terms, kind, CronDialect())
     divisor = int(step) if step.isdecimal() else int(not step)
     values = tuple(value for value in listed.values if divisor and value % divisor == 0)
     if not values or re.search("[?l]", terms):
         raise UsageError(f"{text!r} is not a valid {kind.name}")
-    return Field(values, frozenset(), listed.is_star)
+    return CronField(values, frozenset(), listed.is_star)
 
 
 def _numbered(text: str, kind: _Kind) -> str:
@@ -153,7 +153,7 @@ def _numbered(text: str, kind: _Kind) -> str:
     return text
 
 
-def _expand(term: str, kind: _Kind, dialect: Dialect) -> list[int] | None:
+def _expand(term: str, kind: _Kind, dialect: CronDialect) -> list[int] | None:
     """Return the values of one term such as `1-9/2`, or None if it is invalid."""
     match = _RANGE.fullmatch(term)
     if match is None:

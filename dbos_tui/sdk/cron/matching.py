@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.times import DAY, HOUR, WEEK
-from dbos_tui.sdk.cron.fields import Dialect, parse_fields, split_fields
+from dbos_tui.sdk.cron.fields import CronDialect, parse_fields, split_fields
 from dbos_tui.sdk.cron.zones import (
     epoch_ms,
     instants_showing,
@@ -23,7 +23,7 @@ _SEARCH_YEARS = 50  # longer than any wait for a given weekday on 29 February
 _NEAR_A_CLOCK_CHANGE = 3 * HOUR
 
 
-class Reading(ABC):
+class CronReading(ABC):
     """A cron expression as one SDK dialect interprets it."""
 
     same_in_every_zone: bool
@@ -73,7 +73,7 @@ def _repeats_each_quarter_hour(minutes: Collection[int]) -> bool:
     return all((minute + 15) % 60 in minutes for minute in minutes)
 
 
-class PythonReading(Reading):
+class PythonReading(CronReading):
     """The Python SDK's interpretation, which uses croniter as that SDK does."""
 
     def __init__(self, expression: str) -> None:
@@ -109,10 +109,10 @@ class PythonReading(Reading):
         return epoch_ms(tick) if tick else None
 
 
-class FieldReading(Reading):
+class FieldReading(CronReading):
     """The interpretation of the TypeScript, Go, Java or Rust SDK, as its dialect describes it."""
 
-    def __init__(self, expression: str, dialect: Dialect) -> None:
+    def __init__(self, expression: str, dialect: CronDialect) -> None:
         seconds, minutes, hours, self._days, months, self._weekdays = parse_fields(expression, dialect)
         self._seconds, self._months = seconds.values, months.values
         self._minutes_of_day = [hour * 60 + minute for hour in hours.values for minute in minutes.values]

@@ -3,7 +3,7 @@
 from functools import partial
 
 from dbos_tui.payloads import encode
-from dbos_tui.sdk.cron.fields import Dialect
+from dbos_tui.sdk.cron.fields import CronDialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
@@ -24,7 +24,7 @@ from dbos_tui.sdk.declaration import (
 GO = Sdk(
     "Go",
     CronRules(
-        (Dialect((6,), either_day=True, extensions=False, open_steps=True),),
+        (CronDialect((6,), either_day=True, extensions=False, open_steps=True),),
         has_intervals=True,
     ),
     RunIdRules(

@@ -2,7 +2,7 @@
 
 from dbos_tui.payloads import encode
 from dbos_tui.payloads.java_messages import as_jackson
-from dbos_tui.sdk.cron.fields import Dialect
+from dbos_tui.sdk.cron.fields import CronDialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     InputRules,
@@ -20,7 +20,7 @@ from dbos_tui.sdk.declaration import (
 
 JAVA = Sdk(
     "Java",
-    CronRules((Dialect((6,), open_steps=True, cron_utils=True),)),
+    CronRules((CronDialect((6,), open_steps=True, cron_utils=True),)),
     RunIdRules(
         tick=lambda moment: zulu(moment, "seconds" if moment.second else "minutes"),
         trigger=lambda moment: zulu(moment, "milliseconds" if moment.microsecond else "seconds"),

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dbos_tui.payloads import encode
-from dbos_tui.sdk.cron.fields import Dialect
+from dbos_tui.sdk.cron.fields import CronDialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
@@ -18,7 +18,7 @@ from dbos_tui.sdk.declaration import (
 
 PYTHON = Sdk(
     "Python",
-    CronRules((Dialect(croniter=True),), uses_process_zone=False),
+    CronRules((CronDialect(croniter=True),), uses_process_zone=False),
     RunIdRules(tick=datetime.isoformat, trigger=datetime.isoformat),
     (encode.AS_PICKLE, encode.AS_PORTABLE),
     steps=StepRules(first_id=1, sleeps_in_seconds=True),

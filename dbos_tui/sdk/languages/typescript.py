@@ -3,7 +3,7 @@
 from functools import partial
 
 from dbos_tui.payloads import encode
-from dbos_tui.sdk.cron.fields import Dialect
+from dbos_tui.sdk.cron.fields import CronDialect
 from dbos_tui.sdk.declaration import (
     CronRules,
     DefaultDatabase,
@@ -23,10 +23,10 @@ TYPESCRIPT = Sdk(
     "TypeScript",
     CronRules(
         (
-            Dialect(wrapping_ranges=True),
+            CronDialect(wrapping_ranges=True),
             # The two of TypeScript 4.
-            Dialect(steps_are_multiples=True),
-            Dialect(steps_are_multiples=True, seven_becomes_zero=True),
+            CronDialect(steps_are_multiples=True),
+            CronDialect(steps_are_multiples=True, seven_becomes_zero=True),
         )
     ),
     RunIdRules(tick=_as_javascript, trigger=_as_javascript, in_schedule_zone=False),

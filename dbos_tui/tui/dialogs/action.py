@@ -8,25 +8,25 @@ from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.words import sampled
+from dbos_tui.model.words import listed_briefly
 from dbos_tui.present.hazards import HazardGroup, hazard_groups
-from dbos_tui.present.plans import allowed_hazards, sample_of
+from dbos_tui.present.plans import allowed_hazards, target_lines
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.dialogs.action_form import ActionForm
 from dbos_tui.tui.dialogs.hazard_choices import MOST_CHOICES, HazardChoices
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.dialog import CLOSE, FRAME_LINES, Dialog
-from dbos_tui.tui.kit.field import Field, LinkButton, Message, Toggle
+from dbos_tui.tui.kit.field import ArrowButton, StatusText, TextField, Toggle
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.notes import Notes, Paragraph
 from dbos_tui.tui.kit.shell import shell_of
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.runtime.writing import Writing
+from dbos_tui.tui.runtime.writing import ActionRunner
 from dbos_tui.tui.views.action_lookup import action_named
 
 TYPING_SECONDS = 0.1
@@ -35,10 +35,10 @@ STATUS_LINES = 4  # a gap, the help of a field, and an objection or the confirma
 HELP_LINES = 2  # only the gap and the help
 
 
-def _advice(groups: Sequence[HazardGroup]) -> Iterator[Note]:
+def _advice(groups: Sequence[HazardGroup]) -> Iterator[Paragraph]:
     """Yield a note for each way forward that the dialog cannot offer as a choice, such as waiting."""
     ways = (way for hazard, _ in groups[:MOST_CHOICES] for way in hazard.ways if not way.is_command)
-    return (Note("What to do", sentence(each)) for each in dict.fromkeys(way.condition for way in ways))
+    return (Paragraph("What to do", sentence(each)) for each in dict.fromkeys(way.condition for way in ways))
 
 
 class PlanNotes(Notes, can_focus=False):
@@ -73,20 +73,20 @@ class ActionDialog(Dialog):
         self._notes.scrolled = self._fit
         self._form = ActionForm(action, request, self._form_changed)
         self._choices = HazardChoices(action, request, self._plan, self._open_other)
-        self._help, self._message = Message(), Message()
+        self._help, self._message = StatusText(), StatusText()
         self._has_planned = self._awaits_choice = self._is_edited = False
-        self._confirmation = Field(id="confirmation")
+        self._confirmation = TextField(id="confirmation")
         self._confirmation.display = False
         contents = self._notes, self._choices, self._form, self._help, self._message, self._confirmation
         super().__init__(action.title, [CLOSE], *contents)
         self._planning = Poller(self, session, self._show_error, urgent=True)
         self._opening = Poller(self, session, self._cannot_edit, urgent=True)
-        self._writing: Writing | None = None
+        self._writing: ActionRunner | None = None
 
     def on_mount(self) -> None:
         connection = self._session.connection
-        where = Piece(connection.profile or connection.target.label, Tone.MUTED, gives=True)
-        self.box.entitle(self._action.title, notes=[where])
+        where = Piece(connection.profile or connection.target.label, Tone.MUTED, shrinks=True)
+        self.box.set_title(self._action.title, notes=[where])
         self._form.display, self._choices.display = bool(self._form.controls), bool(self._choices.first)
         self.set_focus(next(iter(self._form.controls.values()), None))
         self._plan()
@@ -108,7 +108,7 @@ class ActionDialog(Dialog):
         try:
             request = self._form.request()
         except UsageError as mistake:
-            self._show_notes([Note("", sentence(self._action.help))])
+            self._show_notes([Paragraph("", sentence(self._action.help))])
             self._disallow_apply(str(mistake), Tone.WARN)
             return
         request = replace(request, options=self._choices.added_to(request.options))
@@ -136,39 +136,41 @@ class ActionDialog(Dialog):
         self._message.say("")
         self._confirmation.display = bool(plan.confirm_word)
         self._confirmation.placeholder = f"Type {safe(plan.confirm_word or '')} to confirm"
-        if plan.confirm_word and is_first and not isinstance(self.focused, Field):
+        if plan.confirm_word and is_first and not isinstance(self.focused, TextField):
             self.set_focus(self._confirmation)
         self._update_hints()
 
-    def _plan_notes(self, plan: Plan) -> Iterator[Note]:
+    def _plan_notes(self, plan: Plan) -> Iterator[Paragraph]:
         if self._preface:
-            yield Note("", self._preface, Tone.BUSY, wide=True)
+            yield Paragraph("", self._preface, Tone.BUSY, wide=True)
         groups = hazard_groups(plan.targets)
         all_skipped = bool(groups) and not plan.planned and not plan.objection
-        yield Note(
+        yield Paragraph(
             "",
             sentence(self._requested_headline(plan) if all_skipped else plan.headline),
             Tone.STRONG,
             wide=True,
         )
         if all_skipped and len(plan.targets) == 1:
-            yield from (Note(each.kind, sentence(str(each)), Tone.WARN) for each, _ in groups[:MOST_CHOICES])
+            yield from (
+                Paragraph(each.kind, sentence(str(each)), Tone.WARN) for each, _ in groups[:MOST_CHOICES]
+            )
             yield from _advice(groups)
             return
         # What is skipped comes first if there are choices about it, since a small screen cuts the rest off.
-        sample = sample_of(plan.targets)
+        sample = target_lines(plan.targets, self._action.verb)
         first, last = (sample, []) if groups else ([], sample)
-        yield from (Note(label, self._form.in_own_words(text)) for label, text in first)
+        yield from (Paragraph(label, self._form.flags_to_labels(text)) for label, text in first)
         yield from _advice(groups)
         for warning in plan.warnings:
-            yield Note("", f"! {sentence(self._form.in_own_words(warning))}", Tone.WARN, wide=True)
+            yield Paragraph("", f"! {sentence(self._form.flags_to_labels(warning))}", Tone.WARN, wide=True)
         in_fields = self._form.facts_shown()
         for label, text in (*plan.facts, *last, *allowed_hazards(plan.targets)):
             if (label, text) not in in_fields:
-                yield Note(label, self._form.in_own_words(text))
+                yield Paragraph(label, self._form.flags_to_labels(text))
         connection = self._session.connection
         if connection.url_source and not connection.profile:  # the title names a profile
-            yield Note("URL from", connection.url_source)
+            yield Paragraph("URL from", connection.url_source)
 
     def _requested_headline(self, plan: Plan) -> str:
         """Return a headline that names the requested targets, for a plan in which hazards skip them all.
@@ -177,7 +179,7 @@ class ActionDialog(Dialog):
         """
         if not self._action.many:
             return plan.headline
-        return f"{self._action.verb} {sampled([each.target for each in plan.targets])}"
+        return f"{self._action.verb} {listed_briefly([each.target for each in plan.targets])}"
 
     def _open_other(self, name: str, targets: Sequence[str], options: Mapping[str, object]) -> None:
         """Close this dialog, and open the named action's dialog with these targets and options."""
@@ -185,21 +187,21 @@ class ActionDialog(Dialog):
         if action is self._action:
             options = {**self._choices.added_to(self._form.request().options), **options}
         self.action_close()
-        self._session.go(links.Act(action, Request(tuple(targets), options, self._session.scope)))
+        self._session.go(routes.PlanAction(action, Request(tuple(targets), options, self._session.scope)))
 
     def _show_error(self, error: InspectorError) -> None:
         """Show an error in place of the plan, and make the form editable again."""
         self._writing, self._form.disabled, self._choices.disabled = None, False, False
-        self._show_notes([Note("", sentence(self._form.in_own_words(str(error))), Tone.BAD)])
+        self._show_notes([Paragraph("", sentence(self._form.flags_to_labels(str(error))), Tone.BAD)])
         self._disallow_apply("", Tone.BAD)
 
     def _disallow_apply(self, reason: str, tone: Tone) -> None:
         """Stop Enter from applying anything, and show the reason."""
         self.plan, self._confirmation.display = None, False
-        self._message.say(reason and sentence(self._form.in_own_words(reason)), tone)
+        self._message.say(reason and sentence(self._form.flags_to_labels(reason)), tone)
         self._update_hints()
 
-    def _show_notes(self, notes: Iterable[Note]) -> None:
+    def _show_notes(self, notes: Iterable[Paragraph]) -> None:
         self._notes.show_notes(notes)
         self._fit()
 
@@ -216,13 +218,13 @@ class ActionDialog(Dialog):
         plan, param = self.plan, self._form.focused_param
         if self._writing:
             return
-        about = self._form.in_own_words(param.help) if param else self._choices.help
+        about = self._form.flags_to_labels(param.help) if param else self._choices.help
         # With choices, an empty help line keeps its place, or the dialog would move during a click.
         self._help.say(sentence(about) if about else " " * bool(self._choices.first), Tone.MUTED)
         hints = [Hint("enter", self._action.verb)] * bool(plan)
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
         hints += [Hint("space", "tick")] * isinstance(self.focused, Toggle)
-        hints += [Hint("space", "open")] * isinstance(self.focused, LinkButton)
+        hints += [Hint("space", "open")] * isinstance(self.focused, ArrowButton)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
         hints += [Hint("ctrl+n", "edit")] * isinstance(param, ValueParam)
         hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._max_plan_lines)
@@ -231,12 +233,14 @@ class ActionDialog(Dialog):
     def action_suggest(self) -> None:
         """Fill the focused field with its next known value, or open the editor for a JSON field."""
         param, field = self._form.focused_param, self.focused
-        if isinstance(param, ValueParam) and isinstance(field, Field):
+        if isinstance(param, ValueParam) and isinstance(field, TextField):
             self._edit(param, field)
-        elif param and isinstance(field, Field) and (known := list(self._suggestions.get(param.name, ()))):
+        elif (
+            param and isinstance(field, TextField) and (known := list(self._suggestions.get(param.name, ())))
+        ):
             field.put(known[(known.index(field.value) + 1) % len(known) if field.value in known else 0])
 
-    def _edit(self, param: ValueParam, field: Field) -> None:
+    def _edit(self, param: ValueParam, field: TextField) -> None:
         from dbos_tui.tui.dialogs.editor import EditorDialog, text_to_edit
 
         try:
@@ -255,7 +259,7 @@ class ActionDialog(Dialog):
         self._opening.start(read, open_editor)
 
     def _cannot_edit(self, error: InspectorError) -> None:
-        self._message.say(sentence(self._form.in_own_words(str(error))), Tone.BAD)
+        self._message.say(sentence(self._form.flags_to_labels(str(error))), Tone.BAD)
 
     def action_scroll_plan(self, pages: int) -> None:
         self._notes.scroll_pages(pages)
@@ -273,7 +277,7 @@ class ActionDialog(Dialog):
         self._confirmation.display = False
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
-        self._writing = self._session.writing = Writing(
+        self._writing = self._session.writing = ActionRunner(
             self,
             self._session.front.db,
             self._action,
@@ -302,4 +306,4 @@ class ActionDialog(Dialog):
 
     def _finish(self, results: list[Result]) -> None:
         self.app.pop_screen()
-        self._session.go(links.Done(self._action.name, results))
+        self._session.go(routes.ActionFinished(self._action.name, results))

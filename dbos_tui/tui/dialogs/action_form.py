@@ -9,11 +9,11 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Label
 
-from dbos_tui.actions.declaration import Action, Param, Plan, Request, Subject
+from dbos_tui.actions.declaration import Action, ActionParam, Plan, Request, Subject
 from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.model.errors import UsageError
 from dbos_tui.text.safe import safe
-from dbos_tui.tui.kit.field import Field, Toggle
+from dbos_tui.tui.kit.field import TextField, Toggle
 
 _TARGET = "TARGET"
 _FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")
@@ -24,13 +24,13 @@ class ActionForm(Vertical):
 
     def __init__(self, action: Action, request: Request, changed: Callable[[], object]) -> None:
         self._request = request
-        self.controls: dict[Param, Field | Toggle] = {}
+        self.controls: dict[ActionParam, TextField | Toggle] = {}
         # Fields and checkboxes each stay together, and the first that is declared has the focus.
         offered = [param for param in action.params if not param.lifts_hazard]
         params = sorted(offered, key=lambda each: (each.kind is bool) != (offered[0].kind is bool))
         if action.subject is Subject.TYPED:
             name = action.target_label or _TARGET
-            params.insert(0, Param(name, name.capitalize(), "", positional=True, required=True))
+            params.insert(0, ActionParam(name, name.capitalize(), "", positional=True, required=True))
         self._target = params[0] if action.subject is Subject.TYPED else None
         widest = max((len(param.label) for param in params if param.kind is not bool), default=0)
         rows: list[Widget] = []
@@ -42,7 +42,7 @@ class ActionForm(Vertical):
                 rows.append(self.controls[param])
             else:
                 on_edit = partial(self._value_changed, changed) if isinstance(param, ValueParam) else changed
-                self.controls[param] = Field("" if given is None else str(given), changed=on_edit)
+                self.controls[param] = TextField("" if given is None else str(given), changed=on_edit)
                 rows.append(
                     Horizontal(Label(param.label.ljust(widest + 2), markup=False), self.controls[param])
                 )
@@ -56,12 +56,12 @@ class ActionForm(Vertical):
         """
         for param, control in self.controls.items():
             opened_with = str(self._request.options.get(param.name))
-            if isinstance(control, Field) and control.value == control.placeholder == opened_with:
+            if isinstance(control, TextField) and control.value == control.placeholder == opened_with:
                 control.put("")
         changed()
 
     @property
-    def focused_param(self) -> Param | None:
+    def focused_param(self) -> ActionParam | None:
         return next(
             (param for param, control in self.controls.items() if self.screen.focused is control), None
         )
@@ -82,24 +82,24 @@ class ActionForm(Vertical):
                 options[param.name] = _number(param, str(value)) if param.kind is int else value
         return replace(self._request, targets=targets, options=options)
 
-    def in_own_words(self, text: str) -> str:
+    def flags_to_labels(self, text: str) -> str:
         """Return the text with each `--flag` replaced by the label of its field."""
         labels = {param.name: f"“{param.label}”" for param in self.controls}
         return _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), text)
 
     def facts_shown(self) -> set[tuple[str, str]]:
         """Return the label and value of each text field, so that the plan need not repeat them."""
-        fields = {param: each for param, each in self.controls.items() if isinstance(each, Field)}
+        fields = {param: each for param, each in self.controls.items() if isinstance(each, TextField)}
         return {(param.label, field.value or field.placeholder) for param, field in fields.items()}
 
     def show_defaults(self, plan: Plan) -> None:
         """Show the plan's default values as the fields' placeholders."""
         for param, control in self.controls.items():
-            if isinstance(control, Field):
+            if isinstance(control, TextField):
                 control.placeholder = safe(plan.defaults.get(param.name, ""))
 
 
-def _number(param: Param, text: str) -> int:
+def _number(param: ActionParam, text: str) -> int:
     try:
         return int(text)
     except ValueError:

@@ -6,7 +6,7 @@ from functools import partial
 from dbos_tui.model.words import count_of
 from dbos_tui.present.copyable_text import command_line, summary_text
 from dbos_tui.text import units
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.picker import Choice, Picker
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.main import MainScreen
@@ -57,7 +57,7 @@ def _copy(session: Session, label: str, text: str) -> None:
     encoded = text.encode(errors="backslashreplace")
     if len(encoded) > MAX_COPIED_BYTES:
         title = f"{units.size(len(encoded))} is too much to copy: save it"
-        session.go(links.Save(title, label.lower().replace(" ", "-"), lambda _: [encoded]))
+        session.go(routes.AskSave(title, label.lower().replace(" ", "-"), lambda _: [encoded]))
     else:
         session.shell.copy_to_clipboard(encoded.decode())
         session.say(f"{label}: sent to the terminal's clipboard.")

@@ -8,13 +8,13 @@ from textual.app import SuspendNotSupported
 from textual.widgets import TextArea
 
 from dbos_tui.actions.values.params import Editable
-from dbos_tui.config.external_editor import edited_outside
+from dbos_tui.config.external_editor import edit_in_external_editor
 from dbos_tui.model.errors import InspectorError, Refused
 from dbos_tui.payloads.editing import typed
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.dialog import Dialog
-from dbos_tui.tui.kit.field import Message, TakesText
+from dbos_tui.tui.kit.field import StatusText, TakesText
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
 
@@ -63,7 +63,7 @@ class EditorDialog(Dialog):
             Hint("ctrl+o", "$EDITOR"),
             Hint("escape", "discard"),
         ]
-        self.editor, self._message, self._done = JsonBox(text), Message(), done
+        self.editor, self._message, self._done = JsonBox(text), StatusText(), done
         super().__init__(title, hints, self.editor, self._message)
 
     def action_new_line(self) -> None:
@@ -76,7 +76,7 @@ class EditorDialog(Dialog):
             with suppress(SuspendNotSupported):  # there is no terminal to hand to the editor
                 stack.enter_context(self.app.suspend())
             try:
-                text = edited_outside(self.editor.text)
+                text = edit_in_external_editor(self.editor.text)
             except InspectorError as error:
                 self._message.say(sentence(str(error)), Tone.BAD)
                 return

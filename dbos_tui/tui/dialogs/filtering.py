@@ -8,7 +8,7 @@ from dbos_tui.model.filters import Filter, FilterError, parse_filter
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
-from dbos_tui.tui.kit.field import Field, Message
+from dbos_tui.tui.kit.field import StatusText, TextField
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.picker import Choice, ChoiceList
@@ -36,8 +36,8 @@ class FilterDialog(Dialog):
     def __init__(self, session: Session, title: str, text: str, chosen: Callable[[Filter], object]) -> None:
         self._chosen = chosen
         self._session = session
-        self._field = Field(f"{text} " if text else "", EXAMPLE, changed=self._suggest)
-        self._mistake = Message()
+        self._field = TextField(f"{text} " if text else "", EXAMPLE, changed=self._suggest)
+        self._mistake = StatusText()
         self._list = ChoiceList("Enter applies the filter.")
         self._list.opened = lambda choice: choice.pick()
         super().__init__(title, _HINTS, self._field, self._mistake, self._list)

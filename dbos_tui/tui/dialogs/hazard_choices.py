@@ -8,12 +8,12 @@ from textual.containers import Vertical
 
 from dbos_tui.actions.declaration import Action, Plan, Request
 from dbos_tui.model.hazards import OptionValue, WayForward
-from dbos_tui.model.words import listed, sampled
+from dbos_tui.model.words import listed, listed_briefly
 from dbos_tui.present.hazards import hazard_groups, merged_options, needs_named_target, ways_forward
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.kit.field import LinkButton, Message, Toggle
+from dbos_tui.tui.kit.field import ArrowButton, StatusText, Toggle
 
 MOST_CHOICES = 5
 
@@ -47,9 +47,9 @@ class HazardChoices(Vertical):
         self, action: Action, request: Request, changed: Callable[[], object], follow: OpenAction
     ) -> None:
         self._action, self._request, self._changed, self._follow = action, request, changed, follow
-        self._heading = Message()
+        self._heading = StatusText()
         self._choices: dict[str, HazardChoice] = {}  # by label
-        self._controls: dict[str, Toggle | LinkButton] = {}  # by label, in the order shown
+        self._controls: dict[str, Toggle | ArrowButton] = {}  # by label, in the order shown
         self._is_bulk = False
         for param in action.all_params:
             if param.lifts_hazard and (given := request.options.get(param.name)):
@@ -65,7 +65,7 @@ class HazardChoices(Vertical):
         return len(self._controls) + bool(self._controls) + bool(self._heading.text)
 
     @property
-    def first(self) -> Toggle | LinkButton | None:
+    def first(self) -> Toggle | ArrowButton | None:
         return next(iter(self._controls.values()), None)
 
     @property
@@ -77,7 +77,11 @@ class HazardChoices(Vertical):
             self._choices[label] for label, each in self._controls.items() if each is self.screen.focused
         )
         choice = next(focused, None)
-        return f"For {sampled(list(choice.targets))}" if self._is_bulk and choice and choice.targets else ""
+        return (
+            f"For {listed_briefly(list(choice.targets))}"
+            if self._is_bulk and choice and choice.targets
+            else ""
+        )
 
     def added_to(self, options: Mapping[str, object]) -> Mapping[str, object]:
         """Return the form's options with those of the ticked boxes."""
@@ -110,11 +114,11 @@ class HazardChoices(Vertical):
             label: self._choices[label] for label, box in controls if isinstance(box, Toggle) and box.value
         }
 
-    def _add_control(self, label: str) -> Toggle | LinkButton:
+    def _add_control(self, label: str) -> Toggle | ArrowButton:
         """Create, mount and return the checkbox or button for a choice."""
         opens_dialog = self._choices[label].opens
         control = (
-            LinkButton(label, partial(self._open, label))
+            ArrowButton(label, partial(self._open, label))
             if opens_dialog
             else Toggle(label, False, self._changed)
         )
@@ -154,7 +158,9 @@ def _label(way: WayForward, opens: Sequence[str]) -> str:
         if name in _WHAT_AN_OPTION_DOES
     ]
     if opens:
-        does.insert(0, f"{way.action.split()[-1] if way.action else 'open'} {sampled(list(opens), 24)}")
+        does.insert(
+            0, f"{way.action.split()[-1] if way.action else 'open'} {listed_briefly(list(opens), 24)}"
+        )
     return safe(sentence(way.condition).removesuffix(".") + (f": {', '.join(does)}" if does else ""))
 
 

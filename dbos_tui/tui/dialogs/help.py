@@ -3,8 +3,8 @@
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
 from dbos_tui.tui.kit.keybar import Hint
-from dbos_tui.tui.kit.keys import key, spelled
-from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.keys import display_key, key
+from dbos_tui.tui.kit.notes import Notes, Paragraph
 from dbos_tui.tui.views import action_lookup
 from dbos_tui.tui.views.screen import FullScreen
 
@@ -20,7 +20,7 @@ class HelpDialog(Dialog):
         self._notes.show_notes(self._lines)
 
 
-def _help_for(screen: FullScreen) -> list[Note]:
+def _help_for(screen: FullScreen) -> list[Paragraph]:
     """Return a note for each key that works on the screen, grouped under headings."""
     here: dict[str, list[str]] = {}
     everywhere: dict[str, list[str]] = {}
@@ -30,10 +30,10 @@ def _help_for(screen: FullScreen) -> list[Note]:
         section = (
             moving if binding.action.startswith(("move", "page", "jump")) else everywhere if general else here
         )
-        section.setdefault(binding.tooltip, []).append(spelled(name))
+        section.setdefault(binding.tooltip, []).append(display_key(name))
     actions = {
-        f"{action.title}: {action.help}": [spelled(str(action.key))]
-        for action in action_lookup.keyed(screen.selection())
+        f"{action.title}: {action.help}": [display_key(str(action.key))]
+        for action in action_lookup.actions_with_keys(screen.selection())
     }
     closed = screen.session.why_closed
     sections = {
@@ -45,6 +45,6 @@ def _help_for(screen: FullScreen) -> list[Note]:
     notes = []
     for title, keys in sections.items():
         if keys:
-            notes += [Note(), Note("", title, Tone.STRONG, wide=True)]
-            notes += [Note(" ".join(names), explanation) for explanation, names in keys.items()]
+            notes += [Paragraph(), Paragraph("", title, Tone.STRONG, wide=True)]
+            notes += [Paragraph(" ".join(names), explanation) for explanation, names in keys.items()]
     return notes[1:]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from dbos_tui.model.times import span
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.dialogs.profiles import profile_choices
-from dbos_tui.tui.kit.keys import spelled
+from dbos_tui.tui.kit.keys import display_key
 from dbos_tui.tui.kit.picker import Choice, Picker
 from dbos_tui.tui.kit.themes import THEMES
 from dbos_tui.tui.runtime.session import Session
@@ -25,10 +25,12 @@ def palette(screen: FullScreen) -> Picker:
 
 def _actions(screen: FullScreen) -> Iterator[Choice]:
     selection = screen.selection()
-    keyed = action_lookup.keyed(selection)
-    for action in sorted(action_lookup.possible(selection), key=lambda action: action.noun != selection.noun):
-        key = spelled(action.key) if action.key and action in keyed else ""
-        act = action_lookup.link_to(screen.session, action, selection)
+    keyed = action_lookup.actions_with_keys(selection)
+    for action in sorted(
+        action_lookup.available_actions(selection), key=lambda action: action.noun != selection.noun
+    ):
+        key = display_key(action.key) if action.key and action in keyed else ""
+        act = action_lookup.action_route(screen.session, action, selection)
         yield Choice(action.title, action.help, partial(screen.session.go, act), key)
 
 
@@ -39,7 +41,7 @@ def _keys(screen: FullScreen) -> Iterator[Choice]:
             offered.add(binding.action)
             run = partial(screen.app.call_later, screen.app.run_action, binding.action, node)
             label = binding.description[0].upper() + binding.description[1:]
-            yield Choice(label, binding.tooltip, run, spelled(name))
+            yield Choice(label, binding.tooltip, run, display_key(name))
 
 
 def _settings(session: Session) -> Iterator[Choice]:
@@ -49,7 +51,7 @@ def _settings(session: Session) -> Iterator[Choice]:
         session.shell.open(Picker(title, choices))
 
     for name, text in session.preferences.config.filters.items():
-        yield Choice(f"Filter @{name}", text, partial(session.go, links.Workflows(text)))
+        yield Choice(f"Filter @{name}", text, partial(session.go, routes.ListWorkflows(text)))
     for choice in profile_choices(session.shell, session.preferences):
         yield replace(choice, label=f"Profile {choice.label}")
     intervals = [Choice(span(each * 1000), "", partial(_set_interval, session, each)) for each in INTERVALS]

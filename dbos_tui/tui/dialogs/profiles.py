@@ -3,7 +3,7 @@
 from functools import partial
 
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.picker import Choice, Picker
 from dbos_tui.tui.kit.shell import Shell
@@ -13,7 +13,7 @@ from dbos_tui.tui.runtime.session import Preferences
 def profile_choices(shell: Shell, preferences: Preferences) -> list[Choice]:
     """Return a choice for each configured profile, which connects to it."""
     return [
-        Choice(name, _describe(preferences, name), partial(shell.go, links.Profile(name)))
+        Choice(name, _describe(preferences, name), partial(shell.go, routes.SwitchProfile(name)))
         for name in preferences.config.profiles
     ]
 

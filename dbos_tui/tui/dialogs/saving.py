@@ -10,9 +10,9 @@ from dbos_tui.config.output import file_name_for, write_atomically
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.dialog import CLOSE, Dialog
-from dbos_tui.tui.kit.field import Field, Message, Toggle
+from dbos_tui.tui.kit.field import StatusText, TextField, Toggle
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
@@ -20,7 +20,7 @@ from dbos_tui.tui.runtime.session import Session
 Write = Callable[[Path, bool, Database], str]  # takes (path, overwrite, db), and returns a message
 
 
-def text_dialog(session: Session, route: links.Save) -> Dialog:
+def text_dialog(session: Session, route: routes.AskSave) -> Dialog:
     """Return a dialog that saves the route's bytes to a file."""
 
     def write(path: Path, overwrite: bool, db: Database) -> str:
@@ -49,8 +49,8 @@ class SaveDialog(Dialog):
 
     def __init__(self, session: Session, title: str, file_name: str, write: Write, *options: Toggle) -> None:
         self._session, self._write = session, write
-        self._message = Message()
-        self._file_name = Field(file_name, "File name", changed=partial(self._message.say, ""))
+        self._message = StatusText()
+        self._file_name = TextField(file_name, "File name", changed=partial(self._message.say, ""))
         self._overwrite = Toggle("Overwrite the file if it exists", False)
         hints = Hint("enter", "save"), Hint("tab", "next field"), CLOSE
         super().__init__(title, hints, self._file_name, *options, self._overwrite, self._message)

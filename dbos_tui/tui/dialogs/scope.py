@@ -6,11 +6,11 @@ from functools import partial
 from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.picker import Choice, Picker
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.views.findings import notes_text
 from dbos_tui.tui.views.panes.applications import all_applications
 
 
@@ -36,7 +36,7 @@ class ScopePicker(Picker):
         """Add the applications that were just read to the choices."""
         self._session.learn("app", (app.name for app in answer.rows))
         self.offer(self._choices(self._session.known["app"]))
-        self.list.show_notice(in_words(note for note in answer.notes if not note.footnote))
+        self.list.show_notice(notes_text(note for note in answer.notes if not note.footnote))
 
     def _choices(self, names: Iterable[str]) -> list[Choice]:
         return [
@@ -47,4 +47,4 @@ class ScopePicker(Picker):
 
     def _choice(self, scope: Scope, label: str, hint: str) -> Choice:
         now = "now" if scope == self._session.scope else ""
-        return Choice(label, hint, partial(self._session.go, links.LookAt(scope)), now)
+        return Choice(label, hint, partial(self._session.go, routes.SetScope(scope)), now)

@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import clip, width_of
-from dbos_tui.tui.kit.themes import inks_of
+from dbos_tui.tui.kit.themes import theme_styles
 
 _MAX_PIECE_CELLS = 1_000
 
@@ -24,7 +24,7 @@ class Piece:
     tone: Tone = Tone.PLAIN
     chosen: bool = False
     style: Style | None = None
-    gives: bool = False  # is cut first when the line is too long
+    shrinks: bool = False  # is cut first when the line is too long
     click: Callable[[], object] | None = field(default=None, compare=False)
 
 
@@ -46,7 +46,7 @@ class Bar(Widget):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        base, styles = self.rich_style, inks_of(self.app)
+        base, styles = self.rich_style, theme_styles(self.app)
         # A heading's own colour is for its frame line, so its text uses the parent's colour.
         words = self.parent.rich_style if self.FILL != " " and isinstance(self.parent, Widget) else base
         room = self.size.width - len(self.ENDS[0]) - len(self.ENDS[1])
@@ -76,7 +76,7 @@ def _fitted(pieces: Sequence[Piece], room: int) -> list[Piece]:
     """
     fitted = [replace(piece, text=clip(piece.text, _MAX_PIECE_CELLS)) for piece in pieces]
     widths = [width_of(piece.text) for piece in fitted]
-    shrinkable = [index for index, piece in enumerate(fitted) if piece.gives]
+    shrinkable = [index for index, piece in enumerate(fitted) if piece.shrinks]
     while sum(widths) > max(room, 0):
         widest = max(shrinkable, key=widths.__getitem__, default=None)
         if widest is None or not widths[widest]:

@@ -12,7 +12,7 @@ from textual.widgets import Input, Static
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import clip, safe
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.themes import inks_of
+from dbos_tui.tui.kit.themes import theme_styles
 
 MESSAGE_CELLS = 600
 
@@ -24,7 +24,7 @@ class TakesText:
         raise NotImplementedError
 
 
-class Field(Input, TakesText):
+class TextField(Input, TakesText):
     """A one-line text input that is safe for stored text. It leaves Enter to the dialog."""
 
     _changed: Callable[[], object] | None = None
@@ -68,7 +68,7 @@ class Field(Input, TakesText):
         return shown.adjust_cell_length(self.size.width, self.rich_style)
 
 
-class Message(Static):
+class StatusText(Static):
     """A wrapping line of text that is hidden while it is empty."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ class Message(Static):
     def say(self, text: str, tone: Tone = Tone.PLAIN) -> None:
         if text != self.text:
             self.text, self.display = text, bool(text)
-            self.update(Text(clip(text, MESSAGE_CELLS), inks_of(self.app).tones[tone]))
+            self.update(Text(clip(text, MESSAGE_CELLS), theme_styles(self.app).tones[tone]))
 
 
 class Toggle(Widget, can_focus=True):
@@ -104,7 +104,7 @@ class Toggle(Widget, can_focus=True):
         self.action_flip()
 
 
-class LinkButton(Widget, can_focus=True):
+class ArrowButton(Widget, can_focus=True):
     """A labelled button, marked with an arrow, that calls `pressed` on Space or a click."""
 
     BINDINGS = [key("space", "press", "open", "Press the focused button in a dialog")]

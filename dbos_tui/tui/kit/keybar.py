@@ -8,7 +8,7 @@ from rich.style import Style
 
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.bar import Bar, Piece
-from dbos_tui.tui.kit.keys import spelled
+from dbos_tui.tui.kit.keys import display_key
 from dbos_tui.tui.kit.shell import shell_of
 
 
@@ -43,10 +43,10 @@ class KeyBar(Bar):
         pieces = []
         for key, word in hints:
             press = partial(shell_of(self).press_key, key)
-            name = Piece(spelled(key), Tone.BUSY, style=Style(bold=True), click=press)
+            name = Piece(display_key(key), Tone.BUSY, style=Style(bold=True), click=press)
             pieces += [name, Piece(f" {word}", Tone.MUTED, click=press), Piece("   ")]
         return pieces[:-1]
 
 
 def _width(hint: Hint) -> int:
-    return len(spelled(hint.key)) + 1 + len(hint.word) + 3
+    return len(display_key(hint.key)) + 1 + len(hint.word) + 3

@@ -22,7 +22,7 @@ def key(keys: str, action: str, hint: str, explanation: str, *, show: bool = Fal
     return Binding(keys, action, hint, show=show, tooltip=explanation)
 
 
-def spelled(name: str) -> str:
+def display_key(name: str) -> str:
     """Return a Textual key name as users see it, such as "/" for "slash"."""
     character = None if name in ("space", "tab") else key_to_character(name)
     return _NAMES.get(name) or (character if character and character.isprintable() else name)

@@ -7,20 +7,20 @@ from typing import NamedTuple
 from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
 from dbos_tui.text.safe import clip, width_of
 from dbos_tui.text.wrapping import wrapped
-from dbos_tui.tui.kit.shell import Link, shell_of
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.shell import Route, shell_of
+from dbos_tui.tui.kit.table import RowTable
 
 WIDEST_LABEL = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Note:
+class Paragraph:
     """A labelled paragraph. Enter on it follows the route in `open`, if there is one."""
 
     label: str = ""
     text: str = ""
     tone: Tone = Tone.PLAIN
-    open: Link | None = None
+    open: Route | None = None
     key: str | None = None  # keeps the cursor on a note whose place can change
     wide: bool = False  # starts where the labels do
 
@@ -29,7 +29,7 @@ class NoteLine(NamedTuple):
     """One screen line of a wrapped paragraph."""
 
     key: str
-    note: Note
+    note: Paragraph
     label: str
     text: str
 
@@ -40,12 +40,12 @@ _COLUMNS: tuple[Column[NoteLine], ...] = (
 )
 
 
-class Notes(Table[NoteLine]):
+class Notes(RowTable[NoteLine]):
     """A table that shows labelled paragraphs, wrapped to its width."""
 
     def __init__(self, *, empty: str = "") -> None:
         super().__init__(_COLUMNS, lambda line: line.key, empty=empty, header=False)
-        self.notes: list[Note] = []
+        self.notes: list[Paragraph] = []
         self.opened = lambda line: shell_of(self).go(line.note.open) if line.note.open else None
         self.moved = self.refresh_bindings
 
@@ -53,7 +53,7 @@ class Notes(Table[NoteLine]):
     def shows_cursor(self) -> bool:
         return self.has_focus
 
-    def show_notes(self, notes: Iterable[Note]) -> None:
+    def show_notes(self, notes: Iterable[Paragraph]) -> None:
         notes = list(notes)
         changed, self.notes = notes != self.notes or not self.rows, notes
         if changed:

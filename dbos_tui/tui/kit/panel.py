@@ -19,7 +19,7 @@ class Panel(Widget):
     def __init__(self, *bodies: Widget, title: str = "", id: str | None = None) -> None:
         self.heading = Heading()
         super().__init__(self.heading, *(body.add_class("panel-body") for body in bodies), id=id)
-        self.entitle(title)
+        self.set_title(title)
         self._zoomed = False
         self._fitted_height: int | None = None
 
@@ -36,10 +36,10 @@ class Panel(Widget):
         self.styles.height = "1fr" if zoomed else self._fitted_height
         self.styles.max_height = "100%" if zoomed else None
 
-    def entitle(self, title: str, about: str = "", notes: Sequence[Piece] = ()) -> None:
+    def set_title(self, title: str, about: str = "", notes: Sequence[Piece] = ()) -> None:
         """Set the heading: the title, then `about` (what is shown now), with `notes` at the right."""
         left = [Piece(f" {title}", Tone.STRONG)] if title else []
         if about:
-            left += [Piece(" · " if title else " ", Tone.MUTED), Piece(about, gives=True)]
+            left += [Piece(" · " if title else " ", Tone.MUTED), Piece(about, shrinks=True)]
         right = [piece for note in notes for piece in (Piece(" "), note, Piece(" "))]
         self.heading.show([*left, Piece(" ")] if left else [], right)

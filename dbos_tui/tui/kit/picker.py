@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.tui.kit.dialog import CLOSE, FRAME_LINES, Dialog
-from dbos_tui.tui.kit.field import Field
+from dbos_tui.tui.kit.field import TextField
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 
 MOST_ROWS = 16
 
@@ -30,10 +30,10 @@ _COLUMNS: tuple[Column[Choice], ...] = (
 )
 
 
-class ChoiceList(Table[Choice], can_focus=False):
+class ChoiceList(RowTable[Choice], can_focus=False):
     """A table of choices that never takes the focus. Its dialog moves the cursor."""
 
-    lit = True
+    takes_keys = True
 
     def __init__(self, empty: str) -> None:
         super().__init__(_COLUMNS, lambda choice: choice.label, empty=empty, header=False)
@@ -54,7 +54,7 @@ class Picker(Dialog):
         self, title: str, choices: Sequence[Choice], hints: Sequence[Hint] = (Hint("enter", "choose"), CLOSE)
     ) -> None:
         self.choices = choices
-        self.field = Field(placeholder="Type to narrow the list", changed=self._narrow)
+        self.field = TextField(placeholder="Type to narrow the list", changed=self._narrow)
         self.list = ChoiceList("Nothing matches. Backspace widens the list.")
         self.list.opened = self.choose
         super().__init__(title, hints, self.field, self.list)

@@ -18,7 +18,7 @@ TOAST_CELLS = 400
 WARNING_SECONDS = 8
 
 
-class Link:
+class Route:
     """The base of navigation requests. A route says where to go, and the router picks the screen."""
 
 
@@ -35,7 +35,7 @@ class Shell(App[None], inherit_bindings=False):
         self.mounting: list[Awaitable[object]] = []  # the next key waits for these
         self.animation_level = "none"
 
-    def go(self, route: Link) -> None:
+    def go(self, route: Route) -> None:
         """Follow a route. This is a direct call, so it takes effect before the next key is handled."""
         raise NotImplementedError
 

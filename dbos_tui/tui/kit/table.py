@@ -13,7 +13,7 @@ from dbos_tui.model.errors import InspectorError, Unreachable, Unsupported
 from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned, fit_widths, natural_widths
 from dbos_tui.text.wrapping import sentence, wrapped
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.themes import inks_of
+from dbos_tui.tui.kit.themes import theme_styles
 
 RowT = TypeVar("RowT")
 
@@ -31,7 +31,7 @@ class _Line(NamedTuple):
     thumb: bool = False
 
 
-class Table(Widget, Generic[RowT], can_focus=True):
+class RowTable(Widget, Generic[RowT], can_focus=True):
     """A scrolling table whose cursor stays on the same row, by key, when the rows change.
 
     Its owner sets the callbacks. They are direct calls, so they finish before the next key is handled.
@@ -94,7 +94,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return self.size.width - GUTTER - SCROLL_BAR
 
     @property
-    def lit(self) -> bool:
+    def takes_keys(self) -> bool:
         """Return whether keys move this table's cursor now."""
         return self.has_focus
 
@@ -207,7 +207,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         self._fit(visible)
         titles = self._fitted([Toned(column.title, Tone.MUTED) for column in self.columns])
         lines = [_Line(titles)] if self._has_header else []
-        total, focused = len(self.rows), self.lit
+        total, focused = len(self.rows), self.takes_keys
         length = max(len(visible) ** 2 // total, 1) if total > len(visible) else 0
         start = self.top + (len(visible) - length) * self.top // max(total - len(visible), 1)
         for index in visible:
@@ -258,7 +258,7 @@ class Table(Widget, Generic[RowT], can_focus=True):
         return self._strips[line]
 
     def _strip(self, line: _Line) -> Strip:
-        styles, base = inks_of(self.app), self.rich_style
+        styles, base = theme_styles(self.app), self.rich_style
         over = styles.cursor if line.focused else styles.resting_cursor if line.cursor else None
         gutter = ("▌" if line.cursor else " ") + ("•" if line.marked else " ")
         cells = (Toned(gutter, Tone.BUSY), *line.cells)

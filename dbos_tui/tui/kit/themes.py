@@ -44,7 +44,7 @@ _COLOURED = {Tone.GOOD: "success", Tone.BAD: "error", Tone.WARN: "warning", Tone
 
 
 @dataclass(frozen=True)
-class Inks:
+class ThemeStyles:
     """The Rich styles of one theme: one for each tone, and those of the cursor and the current tab."""
 
     tones: dict[Tone, Style]
@@ -53,13 +53,13 @@ class Inks:
     chosen: Style  # the current tab
 
 
-def inks_of(app: App[Any]) -> Inks:
+def theme_styles(app: App[Any]) -> ThemeStyles:
     """Return the styles of the application's current theme."""
     return _styles_for(app.theme, app.no_color)
 
 
 @cache
-def _styles_for(theme_name: str, no_color: bool) -> Inks:
+def _styles_for(theme_name: str, no_color: bool) -> ThemeStyles:
     theme = THEMES[theme_name]
     variables = theme.to_color_system().generate()
     colours = {
@@ -69,9 +69,9 @@ def _styles_for(theme_name: str, no_color: bool) -> Inks:
     tones |= {Tone.PLAIN: Style(), Tone.STRONG: Style(bold=True)}
     if theme.ansi or no_color:
         reverse = Style(color="default", reverse=True, dim=False)
-        return Inks(tones | {Tone.MUTED: Style(dim=True)}, reverse, Style(bold=True), reverse)
+        return ThemeStyles(tones | {Tone.MUTED: Style(dim=True)}, reverse, Style(bold=True), reverse)
     background, primary = colours["background"], colours["primary"]
-    return Inks(
+    return ThemeStyles(
         tones | {Tone.MUTED: Style(color=background.blend(colours["foreground"], 0.62).rich_color)},
         Style(bgcolor=background.blend(primary, 0.22).rich_color),
         Style(bgcolor=background.blend(colours["foreground"], 0.08).rich_color),

@@ -7,7 +7,7 @@ from typing import Generic, Protocol, TypeVar
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
@@ -34,7 +34,7 @@ class Reread(Generic[RowT, PlaceT]):
     others: Mapping[str, RowT | None] = field(default_factory=dict)  # visible rows past it; None if gone
 
 
-class Source(Protocol[RowT, PlaceT]):
+class PageSource(Protocol[RowT, PlaceT]):
     """A listing that a Pager can read page by page. `page` and `reread` run on a worker."""
 
     def page(self, db: Database, after: PlaceT | None, forward: bool) -> Page[RowT, PlaceT]: ...
@@ -61,7 +61,7 @@ class Pager(Generic[RowT, PlaceT]):
     """Loads pages into a table as it scrolls, drops distant rows, and refreshes the visible ones."""
 
     def __init__(
-        self, table: Table[RowT], session: Session, changed: Callable[[], object], *, polls: bool = True
+        self, table: RowTable[RowT], session: Session, changed: Callable[[], object], *, polls: bool = True
     ) -> None:
         self.table = table
         self.poller = Poller(table, session, self._fail, repeat=self.refresh if polls else None)
@@ -70,18 +70,18 @@ class Pager(Generic[RowT, PlaceT]):
         self.loading = False
         self.stopped = False
         self.failed = False
-        self._source: Source[RowT, PlaceT] | None = None
+        self._source: PageSource[RowT, PlaceT] | None = None
         self._changed = changed
         table.scrolled, table.jumped = self._fill, self.jump
 
-    def open(self, source: Source[RowT, PlaceT] | None, first: Page[RowT, PlaceT] | None = None) -> None:
+    def open(self, source: PageSource[RowT, PlaceT] | None, first: Page[RowT, PlaceT] | None = None) -> None:
         """Show a new listing from its start, using `first` if that page is already read. None empties the
         table.
         """
         self._source = source
         self._restart(forward=True, first=first)
 
-    def open_at_end_of(self, source: Source[RowT, PlaceT], page: Page[RowT, PlaceT]) -> None:
+    def open_at_end_of(self, source: PageSource[RowT, PlaceT], page: Page[RowT, PlaceT]) -> None:
         """Show a new listing from the middle, with the cursor on the last row of `page`, which was read
         backwards.
         """

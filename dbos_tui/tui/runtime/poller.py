@@ -52,7 +52,7 @@ class Poller:
         self._timer: asyncio.TimerHandle | None = None
         self._due = False
         self._failures = 0
-        self.least_wait = 0.0  # seconds; raises the refresh interval for this poller
+        self.min_interval = 0.0  # seconds; raises the refresh interval for this poller
         session.pollers.add(self)
 
     @property
@@ -155,7 +155,7 @@ class Poller:
         """Return the seconds until the next read, given how long the last took and any recent failures."""
         if self._failures:
             return float(min(2 ** min(self._failures - 1, 10), LONGEST_BACKOFF_SECONDS))
-        return max(self._session.preferences.interval, self.least_wait, PAUSE_FACTOR * took)
+        return max(self._session.preferences.interval, self.min_interval, PAUSE_FACTOR * took)
 
     def _timer_fired(self) -> None:
         if self._failures or not self._session.preferences.paused:

@@ -14,16 +14,16 @@ from weakref import WeakSet
 from dbos_tui.api import Database
 from dbos_tui.config.connection import ConnectionChoice, choose_connection
 from dbos_tui.config.file import Config
-from dbos_tui.config.saved_state import Remembered
+from dbos_tui.config.saved_state import SavedState
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.scope import Scope
-from dbos_tui.model.workflow import Sample, Workflow
+from dbos_tui.model.workflow import LanguageSample, Workflow
 from dbos_tui.text.columns import Clock
 from dbos_tui.tui.kit.shell import Shell
 from dbos_tui.tui.runtime.worker import DbWorker
 
 if TYPE_CHECKING:
-    from dbos_tui.tui.runtime.writing import Writing  # not imported at start-up
+    from dbos_tui.tui.runtime.writing import ActionRunner  # not imported at start-up
 
 CLOSING_SECONDS = 0.5
 MOST_KNOWN_VALUES = 500
@@ -37,7 +37,7 @@ class Preferences:
     """The user's settings, which are kept when the profile changes."""
 
     config: Config
-    remembered: Remembered
+    remembered: SavedState
     interval: float
     paused: bool = False
     read_only: bool = False  # --read-only holds for every profile
@@ -78,14 +78,14 @@ class Session:
         connect = partial(Database, connection, preferences.config.filters, clock=fixed_clock)
         self.front, self.back = DbWorker(db or connect()), DbWorker(connect(purpose="background"))
         self.pollers: WeakSet[Polling] = WeakSet()
-        self.writing: Writing | None = None
+        self.writing: ActionRunner | None = None
         self.faults: dict[str, Path | None] = {}  # crash reports, by where the error was raised
         self.outage: str | None = None
         self.why_closed = connection.read_only_reason
         self.has_actions = False  # they are imported once the first rows are on screen
         self.read_at: int | None = None  # the database's time at the last read that worked
         self.known: dict[str, dict[str, None]] = defaultdict(dict)  # values seen, by filter key
-        self.samples: dict[tuple[str | None, str | None], Sample] = {}
+        self.samples: dict[tuple[str | None, str | None], LanguageSample] = {}
         self._fixed_clock = fixed_clock
         self._clock_offset = time.time() - time.monotonic()
 
@@ -140,7 +140,7 @@ class Session:
             if value and len(known) < MOST_KNOWN_VALUES:
                 known[value] = None
 
-    def learn_from(self, rows: Iterable[Workflow]) -> None:
+    def remember_rows(self, rows: Iterable[Workflow]) -> None:
         """Remember the rows' values for filter completion, and a sample workflow of each application.
 
         The samples let the Applications pane list applications that have gone idle.
@@ -149,7 +149,7 @@ class Session:
         for key in ("name", "app", "queue", "version", "executor", "schedule"):
             self.learn(key, (getattr(row, key) for row in kinds))
         for row in kinds:
-            self.samples[row.app, row.serialization] = Sample(row.app, row.serialization, row.id)
+            self.samples[row.app, row.serialization] = LanguageSample(row.app, row.serialization, row.id)
 
     def refresh(self) -> None:
         """Refresh the visible views now, and the hidden ones when they are next shown."""

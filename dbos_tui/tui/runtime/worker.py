@@ -59,7 +59,7 @@ class DbWorker:
     def _work(self) -> None:
         with self.db as db:
             while job := self._next():
-                db.notice_migrations()
+                db.expire_schema()
                 job(db)
 
     def _next(self) -> Job | None:

@@ -12,7 +12,7 @@ from dbos_tui.model.results import Result
 from dbos_tui.present.plans import tally
 
 
-class Writing:
+class ActionRunner:
     """An action that is being applied in the background. Its callbacks run on the owner widget's task."""
 
     def __init__(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dbos_tui.actions.declaration import Action, Request, Subject
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Remedy
-from dbos_tui.tui import links
-from dbos_tui.tui.kit.shell import Link
+from dbos_tui.tui import routes
+from dbos_tui.tui.kit.shell import Route
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.selection import CursorSelection
 
 PAUSE_KEY = "p"
 PAUSE_IS_CANCEL = "DBOS has no pause: cancelling stops a workflow at its next step, and r resumes it there."
@@ -33,7 +33,7 @@ def action_named(name: str) -> Action:
     return next(action for action in all_actions() if action.name == name)
 
 
-def possible(selection: Selection) -> list[Action]:
+def available_actions(selection: CursorSelection) -> list[Action]:
     """Return the actions that apply to the selection, and those that need no selection."""
     return [
         action
@@ -46,16 +46,16 @@ def possible(selection: Selection) -> list[Action]:
     ]
 
 
-def keyed(selection: Selection) -> list[Action]:
+def actions_with_keys(selection: CursorSelection) -> list[Action]:
     """Return the actions whose keys work on the selection."""
     return [
         action
-        for action in possible(selection)
-        if action.key and action.noun == selection.noun and action.verb not in selection.unsuited
+        for action in available_actions(selection)
+        if action.key and action.noun == selection.noun and action.verb not in selection.hidden_verbs
     ]
 
 
-def _remedy_actions(selection: Selection) -> list[Action]:
+def _remedy_actions(selection: CursorSelection) -> list[Action]:
     """Return the action of the selection's remedy as a list of one, or an empty list if it has none with
     a key.
     """
@@ -63,14 +63,14 @@ def _remedy_actions(selection: Selection) -> list[Action]:
     return [action for action in all_actions() if action.name == name and action.key]
 
 
-def likely(session: Session, selection: Selection) -> list[Action]:
+def key_bar_actions(session: Session, selection: CursorSelection) -> list[Action]:
     """Return the actions to show in the key bar for the selection, the likeliest first."""
     if session.why_closed or not session.has_actions or not (selection.noun or selection.remedy):
         return []
-    actions = keyed(selection)
+    actions = actions_with_keys(selection)
     if selection.marked or selection.remedy:
         first = _remedy_actions(selection)
-        has_ended = "resume" in selection.unsuited
+        has_ended = "resume" in selection.hidden_verbs
         others = (each for each in actions if each.many and not (has_ended and each.verb == "cancel"))
         return [*first, *(action for action in others if action not in first)]
     if workflow := selection.workflow:
@@ -80,17 +80,23 @@ def likely(session: Session, selection: Selection) -> list[Action]:
     return actions
 
 
-def link_for_key(session: Session, selection: Selection, key: str) -> Link | None:
+def route_for_key(session: Session, selection: CursorSelection, key: str) -> Route | None:
     """Return the route to the action that a key starts on the selection, or None."""
     if key == PAUSE_KEY and selection.workflow:
-        return link_to(session, action_named("workflow cancel"), selection, PAUSE_IS_CANCEL)
-    acts = [link_to(session, action, selection) for action in keyed(selection) if action.key == key]
+        return action_route(session, action_named("workflow cancel"), selection, PAUSE_IS_CANCEL)
+    acts = [
+        action_route(session, action, selection)
+        for action in actions_with_keys(selection)
+        if action.key == key
+    ]
     if not acts and selection.remedy and any(action.key == key for action in _remedy_actions(selection)):
-        return links.Repair(selection.remedy, named=False)
-    return links.EitherAct(acts) if len(acts) > 1 else next(iter(acts), None)
+        return routes.PlanRemedy(selection.remedy, named=False)
+    return routes.ChooseAction(acts) if len(acts) > 1 else next(iter(acts), None)
 
 
-def link_to(session: Session, action: Action, selection: Selection, preface: str = "") -> links.Act:
+def action_route(
+    session: Session, action: Action, selection: CursorSelection, preface: str = ""
+) -> routes.PlanAction:
     """Return the route to an action's dialog, with targets and options taken from the selection."""
     taken = {param.name for param in action.params}
     options = {name: value for name, value in selection.options.items() if name in taken}
@@ -102,10 +108,10 @@ def link_to(session: Session, action: Action, selection: Selection, preface: str
         request = Request(targets, options, session.scope, selection.named, has_period=selection.has_period)
     else:
         request = Request((str(selection.name),), options, session.scope)
-    return links.Act(action, request, preface)
+    return routes.PlanAction(action, request, preface)
 
 
-def remedy_link(session: Session, remedy: Remedy, *, named: bool) -> links.Act:
+def remedy_route(session: Session, remedy: Remedy, *, named: bool) -> routes.PlanAction:
     """Return the route to the dialog of a remedy's action, with the remedy's targets and options."""
     request = Request(tuple(remedy.targets), remedy.options, session.scope, named)
-    return links.Act(action_named(str(remedy.action)), request)
+    return routes.PlanAction(action_named(str(remedy.action)), request)

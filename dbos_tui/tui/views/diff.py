@@ -6,27 +6,27 @@ from functools import partial
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, Refused
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.diff.model import Diff
+from dbos_tui.reads.diff.model import WorkflowDiff
 from dbos_tui.reads.diff.present import DiffRow, diff_rows, diff_sentence, value_diff
 from dbos_tui.reads.diff.read import DIFF
 from dbos_tui.reads.workflows.detail_pages import detail_and_first_steps
 from dbos_tui.text.columns import GAP, Clock, Column, Tone, Toned
 from dbos_tui.text.safe import safe, width_of
-from dbos_tui.tui.kit.field import Message
+from dbos_tui.tui.kit.field import StatusText
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.notes import Notes, Paragraph
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selecting, Selection
-from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.selection import CursorSelection, HasSelection
+from dbos_tui.tui.views.findings import notes_text
 from dbos_tui.tui.views.screen import HOW_TO_COMPARE, FullScreen
 
 DEBOUNCE_SECONDS = 0.05
 
 
-class DiffScreen(FullScreen, Selecting):
+class DiffScreen(FullScreen, HasSelection):
     BINDINGS = [
         key("n", "next_difference(1)", "next difference", "Go to the next difference", show=True),
         key("N", "next_difference(-1)", "previous difference", "Go to the previous difference"),
@@ -34,12 +34,12 @@ class DiffScreen(FullScreen, Selecting):
 
     def __init__(self, session: Session, left_id: str, right_id: str | None) -> None:
         """Build the screen. With no `right_id`, the left workflow is compared with its latest fork."""
-        self.table: Table[DiffRow] = Table((), lambda row: f"{row.is_step} {row.label}", header=False)
+        self.table: RowTable[DiffRow] = RowTable((), lambda row: f"{row.is_step} {row.label}", header=False)
         self.values = Notes()
         self._ids = left_id, right_id
-        self._diff: Diff | None = None
+        self._diff: WorkflowDiff | None = None
         self._zone = session.preferences.zone
-        self._sentence = Message()
+        self._sentence = StatusText()
         self._values_panel = Panel(self.values, id="notes")
         panel = Panel(self.table, title="Diff", id="listing")
         super().__init__(session, self._sentence, panel, self._values_panel, focus=self.table)
@@ -64,12 +64,12 @@ class DiffScreen(FullScreen, Selecting):
             )
         )
 
-    def selected(self) -> Selection | None:
+    def selected(self) -> CursorSelection | None:
         if not self._diff:
             return None
         ids = self._diff.left.workflow.id, self._diff.right.workflow.id
         facts = (("Compared", " and ".join(ids)), ("Result", diff_sentence(self._diff)))
-        return Selection("", command=("workflow diff", *ids), facts=facts)
+        return CursorSelection("", command=("workflow diff", *ids), facts=facts)
 
     def _read(self) -> None:
         known = self._diff
@@ -83,11 +83,11 @@ class DiffScreen(FullScreen, Selecting):
         if self._zone != self.session.preferences.zone:
             self._read()
 
-    def _show(self, found: tuple[Answer[Diff], list[DiffRow]]) -> None:
+    def _show(self, found: tuple[Answer[WorkflowDiff], list[DiffRow]]) -> None:
         first_time, (answer, rows) = self._diff is None, found
         self._diff = answer.only
         self._ids = self._diff.left.workflow.id, self._diff.right.workflow.id
-        self._sentence.say(f"{diff_sentence(self._diff)} {in_words(answer.notes)}".rstrip())
+        self._sentence.say(f"{diff_sentence(self._diff)} {notes_text(answer.notes)}".rstrip())
         self.table.show(rows)
         self.on_resize()
         if first_time:
@@ -104,11 +104,11 @@ class DiffScreen(FullScreen, Selecting):
 
     def _compare_values(self) -> None:
         if row := self.table.row:
-            self._values_panel.entitle("", row.label)
+            self._values_panel.set_title("", row.label)
             self._comparing.start(lambda _: value_diff(row), self._show_values, delay=DEBOUNCE_SECONDS)
 
     def _show_values(self, lines: list[Toned]) -> None:
-        self.values.show_notes(Note("", text, tone) for text, tone in lines)
+        self.values.show_notes(Paragraph("", text, tone) for text, tone in lines)
 
     def action_next_difference(self, direction: int) -> None:
         self.table.go_to_next(lambda row: row.differs, direction)
@@ -116,7 +116,7 @@ class DiffScreen(FullScreen, Selecting):
 
 def _diff(
     left_id: str, right_id: str | None, zone: tzinfo | None, db: Database
-) -> tuple[Answer[Diff], list[DiffRow]]:
+) -> tuple[Answer[WorkflowDiff], list[DiffRow]]:
     """Read the diff of two workflows and its table rows. With no `right_id`, use the left one's latest
     fork.
     """

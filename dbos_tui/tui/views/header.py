@@ -34,9 +34,9 @@ class Header(Bar):
             left += [Piece(connection.profile, Tone.STRONG), Piece(" · ", Tone.MUTED)]
         choose_scope = partial(self._press, "a")
         left += [
-            Piece(connection.target.label, gives=True),
+            Piece(connection.target.label, shrinks=True),
             Piece("   app: ", Tone.MUTED, click=choose_scope),
-            Piece(session.scope.label, gives=True, click=choose_scope),
+            Piece(session.scope.label, shrinks=True, click=choose_scope),
         ]
         clock = session.clock()
         right = [Piece("read-only", Tone.WARN), _SPACE] if session.why_closed else []
@@ -73,4 +73,4 @@ class OutageBanner(Bar):
         age = ""
         if session.read_at is not None:
             age = f"Rows are {span(max((session.clock().now - session.read_at) // 1000, 1) * 1000)} old. "
-        self.show([Piece(f"{age}Reconnecting: ", Tone.STRONG), Piece(session.outage, gives=True)])
+        self.show([Piece(f"{age}Reconnecting: ", Tone.STRONG), Piece(session.outage, shrinks=True)])

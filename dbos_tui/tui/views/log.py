@@ -2,9 +2,9 @@
 
 from dbos_tui.actions.log_table import LOG_COLUMNS
 from dbos_tui.reads.action_log import LogEntry, read_log
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.screen import FullScreen
@@ -14,11 +14,11 @@ REFRESH_SECONDS = 60
 
 class LogScreen(FullScreen):
     def __init__(self, session: Session) -> None:
-        self.table = Table(LOG_COLUMNS, lambda entry: f"{entry.time} {entry.action}", session.clock)
+        self.table = RowTable(LOG_COLUMNS, lambda entry: f"{entry.time} {entry.action}", session.clock)
         panel = Panel(self.table, title="Actions taken from this machine")
         super().__init__(session, panel, focus=self.table)
         self._poller = Poller(self, session, self.table.show_failure, repeat=self._read)
-        self._poller.least_wait = REFRESH_SECONDS
+        self._poller.min_interval = REFRESH_SECONDS
         self.table.opened = self._open
 
     def on_mount(self) -> None:
@@ -33,4 +33,4 @@ class LogScreen(FullScreen):
 
     def _open(self, entry: LogEntry) -> None:
         here = entry.is_about(self.session.connection.target)
-        self.session.go(links.Results(entry.action, entry.results, here))
+        self.session.go(routes.ShowResults(entry.action, entry.results, here))

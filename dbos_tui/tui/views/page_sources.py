@@ -8,7 +8,7 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, Unsearched
 from dbos_tui.model.workflow import Chunk, Position, Step, Workflow
 from dbos_tui.present.workflows.steps import StepLine, step_lines
-from dbos_tui.reads.workflows.detail_pages import STEP_PAGE, steps_beyond, workflows_named
+from dbos_tui.reads.workflows.detail_pages import STEP_PAGE, step_page, workflows_with_ids
 from dbos_tui.reads.workflows.filter_hints import notes_on_units, why_nothing_matches
 from dbos_tui.reads.workflows.listing import search, still_matching
 from dbos_tui.sdk.steps import first_step_id
@@ -24,7 +24,7 @@ REFRESHES_PER_PAYLOAD_SEARCH = 8
 REFRESHES_PER_SCOPE_CHECK = 15  # checking for an unknown application is expensive
 
 
-class InTimeOrder:
+class NewestFirstSource:
     """The base of workflow listings, which are ordered newest first."""
 
     def place_of(self, row: Workflow) -> Position:
@@ -34,7 +34,7 @@ class InTimeOrder:
         return (row.created_at, row.id) >= (reached.created_at, reached.workflow_id or "")
 
 
-class MatchingWorkflows(InTimeOrder):
+class MatchingWorkflows(NewestFirstSource):
     """A paged listing of the workflows that match a filter. `bulk` reads larger pages."""
 
     def __init__(self, query: Filter, *, bulk: bool = False) -> None:
@@ -123,7 +123,7 @@ class MatchingWorkflows(InTimeOrder):
         return {row.id: found.get(row.id) for row in rows}
 
 
-class NamedWorkflows(InTimeOrder):
+class WorkflowsById(NewestFirstSource):
     """A listing of a fixed set of workflow IDs, for a problem that no filter describes."""
 
     notes: Sequence[Note] = ()
@@ -132,7 +132,7 @@ class NamedWorkflows(InTimeOrder):
         self.ids = ids
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
-        rows = sorted(db.read(workflows_named, self.ids).values(), key=self.place_of, reverse=True)
+        rows = sorted(db.read(workflows_with_ids, self.ids).values(), key=self.place_of, reverse=True)
         if after is not None:
             rows = [row for row in rows if self.covers(after, row) != forward]
         return Page(rows, None)
@@ -140,11 +140,11 @@ class NamedWorkflows(InTimeOrder):
     def reread(
         self, db: Database, after: Position | None, rows: Sequence[Workflow]
     ) -> Reread[Workflow, Position]:
-        found = db.read(workflows_named, [row.id for row in rows])
+        found = db.read(workflows_with_ids, [row.id for row in rows])
         return Reread(Page((), after or BEFORE_ALL), {row.id: found.get(row.id) for row in rows})
 
 
-class Steps:
+class StepSource:
     """A paged listing of one workflow's steps, as display lines."""
 
     def __init__(self, workflow: Workflow, language: str | None, *, every_row: bool = False) -> None:
@@ -161,7 +161,7 @@ class Steps:
         return Page(list(lines), steps[-1] if more else None)
 
     def page(self, db: Database, after: Step | None, forward: bool) -> Page[StepLine, Step]:
-        steps = db.read(steps_beyond, self.workflow.id, after.function_id if after else None, forward=forward)
+        steps = db.read(step_page, self.workflow.id, after.function_id if after else None, forward=forward)
         if forward:
             return self.lines(steps, after)
         if len(steps) < STEP_PAGE:

@@ -2,22 +2,22 @@
 
 from functools import lru_cache
 
-from dbos_tui.present.payloads.lines import Kind
+from dbos_tui.present.payloads.lines import RowKind
 
 _ROW_STYLES = {
-    Kind.STRING: "string",
-    Kind.HEADLINE: "headline",
-    Kind.HEADING: "heading",
-    Kind.FRAME: "frame",
-    Kind.NOTE: "note",
+    RowKind.STRING: "string",
+    RowKind.HEADLINE: "headline",
+    RowKind.HEADING: "heading",
+    RowKind.FRAME: "frame",
+    RowKind.NOTE: "note",
 }
 STYLES = frozenset({"key", "number", "type", *_ROW_STYLES.values()})
 
 
 @lru_cache(maxsize=1024)
-def spans(kind: Kind, text: str) -> tuple[tuple[int, int, str], ...]:
+def spans(kind: RowKind, text: str) -> tuple[tuple[int, int, str], ...]:
     """Return the start, end and style name of each part to highlight in a row of this kind."""
-    if kind is not Kind.CODE:
+    if kind is not RowKind.CODE:
         return ((0, len(text), _ROW_STYLES[kind]),) if kind in _ROW_STYLES else ()
     from dbos_tui.tui.views.payload_lexer import token_spans  # Pygments is slow to load
 

@@ -15,7 +15,7 @@ from dbos_tui.present.payloads.json_data import exact_text
 from dbos_tui.present.payloads.layout import message_lines
 from dbos_tui.present.payloads.lines import PayloadLines
 from dbos_tui.present.payloads.rendering import Outline
-from dbos_tui.present.payloads.window import Line, Place, Window
+from dbos_tui.present.payloads.window import LinePosition, ScreenLine, Window
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.views import payload_syntax
 
@@ -73,7 +73,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         self._searched = ""
         self._window = Window(message_lines(""))
         self._other_window: Window | None = None  # raw while the decoded one shows, and the reverse
-        self._lines_shown: list[Line] = []
+        self._lines_shown: list[ScreenLine] = []
 
     @property
     def payload(self) -> Payload | None:
@@ -142,7 +142,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         body = body.apply_style(base).crop_extend(window.left, window.left + window.width, base)
         return Strip.join([gutter, body]).adjust_cell_length(width, base)
 
-    def _highlighted(self, line: Line) -> Text:
+    def _highlighted(self, line: ScreenLine) -> Text:
         spans = payload_syntax.spans(self._window.sheet.kind(line.place.row), line.text)
         matches = (
             (start, end, "current-match" if current else "match")
@@ -183,7 +183,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         self._repaint()
 
     def action_first(self) -> None:
-        self._window.go_to(Place(0))
+        self._window.go_to(LinePosition(0))
         self._repaint()
 
     def action_last(self) -> None:

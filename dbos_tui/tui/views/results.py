@@ -6,35 +6,37 @@ from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.plans import tally
 from dbos_tui.present.tables import RESULT_COLUMNS
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
-from dbos_tui.tui.kit.field import Message
+from dbos_tui.tui import routes
+from dbos_tui.tui.kit.field import StatusText
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selecting, Selection
+from dbos_tui.tui.selection import CursorSelection, HasSelection
 from dbos_tui.tui.views.screen import FullScreen
 
 _WORST_FIRST = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PLANNED, Outcome.DONE)
 
 
-class ResultsScreen(FullScreen, Selecting):
+class ResultsScreen(FullScreen, HasSelection):
     def __init__(self, session: Session, action_name: str, results: Sequence[Result], *, here: bool) -> None:
-        self.table = Table(RESULT_COLUMNS, lambda result: result.target, empty="The action had no targets.")
+        self.table = RowTable(
+            RESULT_COLUMNS, lambda result: result.target, empty="The action had no targets."
+        )
         self._action_name = action_name
         self._results = sorted(results, key=lambda result: _WORST_FIRST.index(result.outcome))
-        self._reason = Message()
+        self._reason = StatusText()
         self.table.moved = self._follow_row
         if here and (action_name.startswith("workflow") or any(each.new_workflow_id for each in results)):
-            self.table.opened = lambda row: session.go(links.Workflow(row.new_workflow_id or row.target))
+            self.table.opened = lambda row: session.go(routes.ShowWorkflow(row.new_workflow_id or row.target))
         panel = Panel(self.table)
-        panel.entitle(action_name.capitalize(), tally(results))
+        panel.set_title(action_name.capitalize(), tally(results))
         super().__init__(session, panel, self._reason, focus=self.table)
 
     def on_mount(self) -> None:
         self.table.show(self._results)
 
-    def selected(self) -> Selection:
-        return Selection(
+    def selected(self) -> CursorSelection:
+        return CursorSelection(
             "",
             self.table.row.target if self.table.row else None,
             facts=[(self._action_name, tally(self._results))],

@@ -6,13 +6,13 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
 
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keybar import Hint, KeyBar
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.zoom import Zoom
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selecting, Selection
+from dbos_tui.tui.selection import CursorSelection, HasSelection
 from dbos_tui.tui.views import action_lookup
 from dbos_tui.tui.views.header import Header, OutageBanner
 from dbos_tui.tui.views.panes import PANES
@@ -74,15 +74,15 @@ class FullScreen(Screen[None], inherit_bindings=False):
     def redraw(self) -> None:
         self._update_key_bar()
 
-    def selection(self) -> Selection:
+    def selection(self) -> CursorSelection:
         """Return the selection of the focused widget, or of its nearest ancestor that has one."""
         nodes = self.focused.ancestors_with_self if self.focused else [self]
-        found = (node.selected() for node in nodes if isinstance(node, Selecting))
-        return next(filter(None, found), Selection(""))
+        found = (node.selected() for node in nodes if isinstance(node, HasSelection))
+        return next(filter(None, found), CursorSelection(""))
 
     def act_on_key(self, key: str) -> None:
         """Open the dialog of the action that this key starts on the selection, if there is one."""
-        if route := action_lookup.link_for_key(self.session, self.selection(), key):
+        if route := action_lookup.route_for_key(self.session, self.selection(), key):
             self.session.go(route)
 
     def _update_key_bar(self) -> None:
@@ -95,7 +95,8 @@ class FullScreen(Screen[None], inherit_bindings=False):
             if binding.show:
                 shown.setdefault(binding.action, Hint(name, binding.description))
         actions = [
-            Hint(str(action.key), action.verb) for action in action_lookup.likely(self.session, selection)
+            Hint(str(action.key), action.verb)
+            for action in action_lookup.key_bar_actions(self.session, selection)
         ]
         general = [
             Hint(name, active[name].binding.description)
@@ -128,10 +129,10 @@ class FullScreen(Screen[None], inherit_bindings=False):
         return action not in _ABOUT_A_WORKFLOW or self.selection().workflow is not None
 
     def action_show(self, name: str) -> None:
-        self.session.go(links.Open[name])
+        self.session.go(routes.Open[name])
 
     def action_pane(self, name: str) -> None:
-        self.session.go(links.Pane(name, returns=False))
+        self.session.go(routes.ShowPane(name, returns=False))
 
     def action_zoom_panel(self) -> None:
         if not self.unzoom():
@@ -153,22 +154,22 @@ class FullScreen(Screen[None], inherit_bindings=False):
 
     def action_trace(self) -> None:
         if workflow := self.selection().workflow:
-            self.session.go(links.Trace(workflow.id))
+            self.session.go(routes.ShowTrace(workflow.id))
 
     def action_diff(self) -> None:
         marked, workflow = self.selection().marked, self.selection().workflow
         if len(marked) == 2:
-            self.session.go(links.Diff(*marked))
+            self.session.go(routes.ShowDiff(*marked))
         elif len(marked) > 2 or not workflow:
             self.session.warn(HOW_TO_COMPARE)
         elif marked and workflow.id not in marked:
-            self.session.go(links.Diff(marked[0], workflow.id))
+            self.session.go(routes.ShowDiff(marked[0], workflow.id))
         else:
-            self.session.go(links.Diff(*filter(None, (workflow.forked_from, workflow.id))))
+            self.session.go(routes.ShowDiff(*filter(None, (workflow.forked_from, workflow.id))))
 
     def action_export(self) -> None:
         if workflow := self.selection().workflow:
-            self.session.go(links.Export(workflow.id))
+            self.session.go(routes.AskExport(workflow.id))
 
     def action_copy_report(self) -> None:
         from dbos_tui.reads.report.read import REPORT

@@ -9,12 +9,12 @@ from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.present.payloads.rendering import Outline, can_load, caption, outline
-from dbos_tui.reads.workflows.detail import filled, payload_chunks
+from dbos_tui.reads.workflows.detail import payload_chunks, with_full_text
 from dbos_tui.text import units
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.runtime.memory import give_large_blocks_back
+from dbos_tui.tui.runtime.memory import fix_mmap_threshold
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
@@ -86,7 +86,7 @@ class StoredViewer(PayloadViewer):
                     f"{matches}; n and N step through them" if found else f"No match for {text}"
                 )
 
-        self._session.go(links.Ask("Search this value", search))
+        self._session.go(routes.AskText("Search this value", search))
 
     def action_load(self) -> None:
         if stored := self._stored:
@@ -99,11 +99,11 @@ class StoredViewer(PayloadViewer):
             return (chunk.encode(errors="surrogateescape") for chunk in db.read(payload_chunks, stored))
 
         if stored := self._stored:
-            self._session.go(links.Save("Save the value as stored", self.file_stem, chunks))
+            self._session.go(routes.AskSave("Save the value as stored", self.file_stem, chunks))
 
 
 def _outline(stored: Stored, whole: bool, db: Database) -> Outline:
     """Fetch a stored value (all of a large one if `whole`), decode it, and lay it out for the viewer."""
     if whole:
-        give_large_blocks_back()
-    return outline(payloads.decode(db.read(filled, stored, whole=whole)))
+        fix_mmap_threshold()
+    return outline(payloads.decode(db.read(with_full_text, stored, whole=whole)))

@@ -7,17 +7,17 @@ from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.times import lifetime, span
 from dbos_tui.present.tables import status_glyph
-from dbos_tui.present.workflows.step_columns import outcome, step_name, story
-from dbos_tui.present.workflows.timeline import LEGEND, Axis, last_step_at, step_bar
+from dbos_tui.present.workflows.step_bars import LEGEND, Axis, last_step_at, step_bar
+from dbos_tui.present.workflows.step_columns import step_glyph, step_name, step_result
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Bar, Piece
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selecting, Selection, select_workflow
+from dbos_tui.tui.selection import CursorSelection, HasSelection, select_workflow
 from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.trace_tree import MOST_STEPS, Branch, TraceRow, read_branch, trace_rows
 
@@ -25,7 +25,7 @@ DEEPEST_INDENT = 10
 TOOK_CELLS = 7
 
 
-class TraceScreen(FullScreen, Selecting):
+class TraceScreen(FullScreen, HasSelection):
     BINDINGS = [
         key("space", "fold", "fold", "Fold or unfold this workflow", show=True),
         key("right,l", "unfold(True)", "unfold", "Unfold this workflow"),
@@ -40,7 +40,7 @@ class TraceScreen(FullScreen, Selecting):
     ]
 
     def __init__(self, session: Session, workflow_id: str) -> None:
-        self.table: Table[TraceRow] = Table((), lambda row: row.key, session.clock)
+        self.table: RowTable[TraceRow] = RowTable((), lambda row: row.key, session.clock)
         self._root = workflow_id
         self._branches: dict[str, Branch] = {}
         self._unfolded = {workflow_id}
@@ -56,13 +56,13 @@ class TraceScreen(FullScreen, Selecting):
         self.table.opened, self.table.moved = self._open, self._draw_axis
 
     def on_mount(self) -> None:
-        self._panel.entitle("Trace", self._root, [Piece(LEGEND, Tone.MUTED)])
+        self._panel.set_title("Trace", self._root, [Piece(LEGEND, Tone.MUTED)])
         self._read()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw_axis)
 
-    def selected(self) -> Selection | None:
+    def selected(self) -> CursorSelection | None:
         row = self.table.row
         step = row.line.step.function_id if row and row.line else None
         return select_workflow(row.workflow, step=step) if row else None
@@ -133,7 +133,7 @@ class TraceScreen(FullScreen, Selecting):
                 Column(
                     "",
                     lambda row, clock: (
-                        outcome(row.line, clock) if row.line else status_glyph(row.workflow.true_status)
+                        step_glyph(row.line, clock) if row.line else status_glyph(row.workflow.true_status)
                     ),
                 ),
                 Column("".ljust(names), _name, least=names, most=names),
@@ -141,8 +141,12 @@ class TraceScreen(FullScreen, Selecting):
                 Column(first + last.rjust(width - len(first)), partial(self._bar, width), most=width),
             )
         )
-        said = story(row.line, clock) if row.line else Toned(f"{row.workflow.id} {row.workflow.true_status}")
-        self._status.show([Piece(said.text, said.tone, gives=True)])
+        said = (
+            step_result(row.line, clock)
+            if row.line
+            else Toned(f"{row.workflow.id} {row.workflow.true_status}")
+        )
+        self._status.show([Piece(said.text, said.tone, shrinks=True)])
 
     def _bar(self, width: int, row: TraceRow, clock: Clock) -> Toned:
         if row.line:
@@ -153,9 +157,9 @@ class TraceScreen(FullScreen, Selecting):
         value = row.line and (row.line.step.error or row.line.step.output)
         if row.line and value:
             step = row.line.step
-            self.session.go(links.Value(step.name, value, f"{row.workflow.id}.step-{step.function_id}"))
+            self.session.go(routes.ShowValue(step.name, value, f"{row.workflow.id}.step-{step.function_id}"))
         else:
-            self.session.go(links.Workflow(row.workflow.id))
+            self.session.go(routes.ShowWorkflow(row.workflow.id))
 
     def _go_to_next(self, wanted: Callable[[TraceRow], bool], direction: int, otherwise: str) -> None:
         if not self.table.go_to_next(wanted, direction):
@@ -213,7 +217,7 @@ class TraceScreen(FullScreen, Selecting):
             self._search_text = text.casefold()
             self.action_next_match(1)
 
-        self.session.go(links.Ask("Search the trace", search))
+        self.session.go(routes.AskText("Search the trace", search))
 
     def action_next_match(self, direction: int) -> None:
         clock = self.session.clock()

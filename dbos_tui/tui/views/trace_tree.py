@@ -7,11 +7,11 @@ from dbos_tui.api import Database
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.workflow import Step, Workflow
+from dbos_tui.present.workflows.step_bars import BarSpan, last_step_at, step_spans, workflow_spans
 from dbos_tui.present.workflows.steps import StepLine
-from dbos_tui.present.workflows.timeline import Stretch, last_step_at, step_stretches, workflow_stretches
 from dbos_tui.reads.workflows.detail import language_of_workflow
-from dbos_tui.reads.workflows.detail_pages import steps_beyond, workflows_named
-from dbos_tui.tui.views.page_sources import Steps
+from dbos_tui.reads.workflows.detail_pages import step_page, workflows_with_ids
+from dbos_tui.tui.views.page_sources import StepSource
 
 PAGE = 1_000
 MOST_STEPS = 20_000  # of one workflow
@@ -24,7 +24,7 @@ class Branch:
     """One workflow of a trace, with the steps and children read so far."""
 
     workflow: Workflow
-    source: Steps
+    source: StepSource
     lines: list[StepLine]
     children: Mapping[str, Workflow]
     more: bool
@@ -46,15 +46,15 @@ def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     """
     kept = known.steps[:-UNSETTLED_STEPS] if known else []
     last = kept[-1] if kept else None
-    steps = db.read(steps_beyond, workflow_id, last.function_id if last else None, limit=PAGE)
+    steps = db.read(step_page, workflow_id, last.function_id if last else None, limit=PAGE)
     children = dict(known.children) if known else {}
     new = {step.child_id for step in steps if step.child_id} - children.keys()
     active = [child.id for child in children.values() if child.is_active][:PAGE]
-    found = db.read(workflows_named, [workflow_id, *new, *active])
+    found = db.read(workflows_with_ids, [workflow_id, *new, *active])
     if workflow_id not in found:
         raise NotFound(f"{workflow_id} was deleted")
     workflow = found.pop(workflow_id)
-    source = known.source if known else Steps(workflow, db.read(language_of_workflow, workflow_id))
+    source = known.source if known else StepSource(workflow, db.read(language_of_workflow, workflow_id))
     source.workflow = workflow
     # The last line that is kept may gain attempts, so it is made again with the new ones.
     settled = (
@@ -86,11 +86,11 @@ class TraceRow:
     def failed(self) -> bool:
         return bool(self.line.step.error) if self.line else self.workflow.true_status in status.FAILED
 
-    def stretches(self, now: int) -> list[Stretch]:
+    def stretches(self, now: int) -> list[BarSpan]:
         """Return the time intervals that the row's bar draws."""
         if self.line:
-            return step_stretches(self.line, self.workflow, now)
-        *earlier, last = workflow_stretches(self.workflow, now)
+            return step_spans(self.line, self.workflow, now)
+        *earlier, last = workflow_spans(self.workflow, now)
         # A workflow whose times are whole seconds would otherwise end before its steps do.
         return [*earlier, last._replace(end=max(last.end, self.last_step_at))]
 

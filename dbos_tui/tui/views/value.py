@@ -22,4 +22,4 @@ class ValueScreen(FullScreen):
         self._update_title()
 
     def _update_title(self) -> None:
-        self._panel.entitle("Value", self._about, [Piece(self._viewer.caption, Tone.MUTED)])
+        self._panel.set_title("Value", self._about, [Piece(self._viewer.caption, Tone.MUTED)])

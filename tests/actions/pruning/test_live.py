@@ -85,7 +85,7 @@ def test_a_kill_leaves_families_whole_and_a_waiting_parent_its_children(app, tmp
 
 @pytest.mark.parametrize("running", PAIRS[:4], indirect=True, ids=lambda pair: f"{pair[0]}-{pair[1]}")
 def test_a_prune_rolls_back_when_a_fork_or_resume_waits_for_its_rows(app, monkeypatch):
-    database, nobody_waits = app.database, pruning.nobody_waits
+    database, nobody_waits = app.database, pruning.no_session_is_waiting
     forked, resumed, bystander = (ran(app, "checkout", prefix, {}) for prefix in ("fork", "resume", "other"))
     change(age(database), resumed, status="CANCELLED")
     wishes = [lambda: fork_after_reserve(app, forked), lambda: app.call("resume_workflow", resumed)]
@@ -104,7 +104,7 @@ def test_a_prune_rolls_back_when_a_fork_or_resume_waits_for_its_rows(app, monkey
                     asked.append(answer)
                 return answer
 
-            monkeypatch.setattr(pruning, "nobody_waits", meddle)
+            monkeypatch.setattr(pruning, "no_session_is_waiting", meddle)
             Operator(database).does(PRUNE, "--filter", f"id:{target},{bystander}")
             assert asked[1] is False and app.wait(asked[0].result()) == "SUCCESS"
         assert app.effects()["reserve", target] == 1 and len(database.steps(target)) == 3

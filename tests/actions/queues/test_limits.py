@@ -97,5 +97,5 @@ def test_any_text_is_refused_or_gives_a_limit_that_reads_back():
         except UsageError:
             continue
         accepted += 1
-        assert limit.parse(limit.spelled(values)) == values, text
+        assert limit.parse(limit.format_value(values)) == values, text
     assert accepted > 200

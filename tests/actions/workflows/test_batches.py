@@ -80,12 +80,12 @@ def test_nothing_is_deleted_unlogged_as_the_disk_fills(seeded, room, deleted):
 
 
 def test_a_run_killed_after_its_commit_is_in_doubt_in_the_log(shop, monkeypatch):
-    add = log.Recorder.add
+    add = log.LogWriter.add
 
     def die_unless_announcing(recorder, results, *, sync=False):
         return add(recorder, results, sync=sync) if sync else os._exit(9)
 
-    monkeypatch.setattr(log.Recorder, "add", die_unless_announcing)
+    monkeypatch.setattr(log.LogWriter, "add", die_unless_announcing)
     if (child := os.fork()) == 0:
         try:
             shop.run("workflow fork order-3 --id new --yes")

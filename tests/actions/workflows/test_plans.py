@@ -58,7 +58,10 @@ def reasons(document):
             "duplicate: it is still active, so both would run",
         ),
         ("fork order-2 --allow duplicate", "has succeeded (order-2-fork)"),
-        ("fork parent-2 --allow failed-child", "it awaits a failed child that stays so (parent-2.2)"),
+        (
+            "fork parent-2 --allow failed-child",
+            "it awaits a failed child that will not run again (parent-2.2)",
+        ),
         ("fork receiver-2 --executor-gone --allow duplicate", "keeps 1 unread: receiver-2"),
         ("fork order-3 --queue nowhere", "Queue nowhere is not registered"),
         ("retry parent-2", "With children  parent-2.2"),
@@ -71,7 +74,7 @@ def reasons(document):
             "retry refund-1 --allow compensated",
             "may have undone earlier ones (step 2 ship failed, and then 3 refund ran)",
         ),
-        ("retry --filter status:error", "Skips 1        compensated: steps ran after its failure"),
+        ("retry --filter status:error", "Skip 1         compensated: steps ran after its failure"),
         (
             "cancel parent-3.1",
             "An active parent that awaits it can fail, and resuming does not undo that: parent-3.",
@@ -320,7 +323,7 @@ def test_of_two_forks_of_one_original_only_one_is_retried(shop):
         shop.does(f"workflow fork order-3 --id {fork}")
         update(shop, fork, status="ERROR")
     assert reasons(shop.does("workflow retry --filter forked-from:order-3 --again")) == {
-        "a": "duplicate: another run of it is newer, and stands for it (b)",
+        "a": "duplicate: another run of it is newer, and runs instead (b)",
         "b": None,
     }
     assert shop.hazards("workflow retry a") == ["duplicate"]

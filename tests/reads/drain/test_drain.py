@@ -10,7 +10,7 @@ from dbos_tui.reads.drain.read import DRAIN
 from tests.support import GO, PYTHON, PYTHON_RELEASES, TYPESCRIPT, LiveApp
 from tests.support.hostile import RAW, hostile_name
 from tests.support.reading import inspect
-from tests.tui.frozen_demo import thaw
+from tests.tui.frozen_demo import load_frozen_demo
 
 
 def drain(cli, database, *words):
@@ -69,7 +69,7 @@ def test_it_says_what_remains_and_until_when(seeded_db, cli):
 
 @pytest.mark.quick
 def test_it_says_when_nothing_seems_to_be_working_on_the_version(cli, tmp_path):
-    path, _ = thaw(tmp_path)
+    path, _ = load_frozen_demo(tmp_path)
     stranded, latest = (
         cli("--db", path, "app", "drain", each, "--timeout", "0") for each in ("v1.4.2", "v1.5.0")
     )

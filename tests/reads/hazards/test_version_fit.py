@@ -9,8 +9,8 @@ from pathlib import Path as File
 
 import pytest
 
-from dbos_tui.diagnosis.restart.version_fit import Runs, judge
-from dbos_tui.model.version_fit import Doubt, Path, Replay
+from dbos_tui.diagnosis.restart.version_fit import VersionRuns, judge_fit
+from dbos_tui.model.version_fit import Replay, StepSequence, UnknownFitReason
 from tests.reads.hazards.programs import generate, unrolled
 from tests.support import GO, JAVA, PYTHON, PYTHON_RELEASES, TYPESCRIPT, LiveApp
 from tests.support.operator import Operator
@@ -18,16 +18,16 @@ from tests.support.operator import Operator
 
 def path(names, id="own", **fields):
     """`_` is a step that was still running."""
-    return Path(id, {number: name for number, name in enumerate(names, 1) if name != "_"}, **fields)
+    return StepSequence(id, {number: name for number, name in enumerate(names, 1) if name != "_"}, **fields)
 
 
 def verdict(own, new, old=(), inputs=lambda paths: [each.workflow_id for each in paths]):
-    own = own if isinstance(own, Path) else path(own)
+    own = own if isinstance(own, StepSequence) else path(own)
     new, old = (
-        [each if isinstance(each, Path) else path(each, f"{side}-{n}") for n, each in enumerate(runs)]
+        [each if isinstance(each, StepSequence) else path(each, f"{side}-{n}") for n, each in enumerate(runs)]
         for side, runs in (("new", new), ("old", old))
     )
-    return judge(own, Runs(new), lambda: Runs([own, *old]), inputs)
+    return judge_fit(own, VersionRuns(new), lambda: VersionRuns([own, *old]), inputs)
 
 
 @pytest.mark.quick
@@ -62,7 +62,7 @@ def test_runs_that_share_an_input_that_the_old_ones_lack_prove_nothing():
     def inputs(paths):
         return [{"id": each.workflow_id, "gift": each.workflow_id == "own"} for each in paths]
 
-    assert verdict("agc", ["ac"] * 5, inputs=inputs).doubt is Doubt.MAY_BE_BRANCH
+    assert verdict("agc", ["ac"] * 5, inputs=inputs).doubt is UnknownFitReason.MAY_BE_BRANCH
 
 
 def simulated(program, seed, chance=None):
@@ -80,10 +80,10 @@ def judged(seed, change, new_runs):
     chance, program = random.Random(seed), generate(seed)
     changed = change(program, chance)
     stranded = [simulated(program, f"{seed}-own-{n}", chance) for n in range(8)]
-    old = Runs([*stranded, *(simulated(program, f"{seed}-old-{n}") for n in range(40))])
-    new = Runs([simulated(changed, f"{seed}-new-{n}") for n in range(new_runs)])
+    old = VersionRuns([*stranded, *(simulated(program, f"{seed}-old-{n}") for n in range(40))])
+    new = VersionRuns([simulated(changed, f"{seed}-new-{n}") for n in range(new_runs)])
     for own in stranded:
-        fit = judge(own, new, lambda old=old: old, lambda paths: [each.workflow_id for each in paths])
+        fit = judge_fit(own, new, lambda old=old: old, lambda paths: [each.workflow_id for each in paths])
         yield fit.replay, own.steps.items() <= simulated(changed, own.workflow_id).steps.items()
 
 

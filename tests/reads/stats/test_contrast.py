@@ -5,7 +5,7 @@ from math import comb, exp
 
 import pytest
 
-from dbos_tui.diagnosis.significance import log_chance
+from dbos_tui.diagnosis.significance import fisher_log_p
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.reads.stats.contrast import contrast
@@ -38,7 +38,7 @@ def test_the_p_value_is_that_of_fishers_exact_test():
         )
         exact = Fraction(ways, comb(total + other_total, hits + other))
         expected = float(exact) if hits * other_total > other * total else 1
-        assert exp(log_chance(hits, total, other, other_total)) == pytest.approx(expected, rel=1e-8)
+        assert exp(fisher_log_p(hits, total, other, other_total)) == pytest.approx(expected, rel=1e-8)
 
 
 def test_planted_causes_are_found_first_and_their_filters_list_them(empty_db, cli):

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from dbos_tui.db.queries.workflows import sampling
-from dbos_tui.db.queries.workflows.sampling import Budget
+from dbos_tui.db.queries.workflows.sampling import SampleBudget
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.reads.stats import read as stats
 from dbos_tui.reads.stats.baselines import with_previous_period, with_previous_version
@@ -166,7 +166,9 @@ def test_a_sample_is_marked_and_even_over_the_period(database, cli, monkeypatch,
         return cli("--db", database.url, "stats", "since:48h", *words, "--by", by, "--json")
 
     exact = ask().json[0]
-    monkeypatch.setattr(stats, "RUNS" if by == "name" else "STEP_OWNERS", Budget(whole=1_000, sample=1_000))
+    monkeypatch.setattr(
+        stats, "RUNS" if by == "name" else "STEP_OWNERS", SampleBudget(whole=1_000, sample=1_000)
+    )
     answer = ask()
     (rough,) = (row for row in answer.json if row["key"] == exact["key"])
     assert rough["sampled"]

@@ -1,7 +1,7 @@
 """Queries for the unfinished work that needs an executor on one version."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.counting import by_page
+from dbos_tui.db.queries.counting import force_bitmap_scans
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.by_id import read_workflows
 from dbos_tui.db.queries.workflows.listing import status_is
@@ -14,7 +14,7 @@ DESCRIBED_ROWS = 1_000
 SEARCHED_ROWS = 50_000
 
 
-def unfinished_on(db: Connection, scope: Scope, version: str, latest_for: Scope | None) -> list[Sql]:
+def unfinished_conditions(db: Connection, scope: Scope, version: str, latest_for: Scope | None) -> list[Sql]:
     """Return a SQL condition for each active status, matching the workflows that need this version.
 
     Work with no version goes to the latest one, so it is included for the scope `latest_for`.
@@ -38,7 +38,9 @@ def count_unfinished(db: Connection, conditions: list[Sql]) -> int:
     counts = (
         sql("(SELECT count(*) FROM @workflow_status ws WHERE {each})", each=each) for each in conditions
     )
-    found = db.batch(by_page=by_page(db), count=sql("SELECT {sum} AS total", sum=join(" + ", counts)))
+    found = db.batch(
+        by_page=force_bitmap_scans(db), count=sql("SELECT {sum} AS total", sum=join(" + ", counts))
+    )
     return int(found["count"][0]["total"])
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.applications.versions import select_versions, version_from_row
-from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
+from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, force_bitmap_scans, in_flight_limit
 from dbos_tui.db.queries.framework_rows import counted_status
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.workflows.listing import TABLE_SLICE, in_flight, status_is
@@ -14,7 +14,7 @@ from dbos_tui.db.sql import TRUE, Row, Sql, join, sql, table
 from dbos_tui.model import status
 from dbos_tui.model.resources import Version
 from dbos_tui.model.times import DAY
-from dbos_tui.model.workflow import Sample
+from dbos_tui.model.workflow import LanguageSample
 
 WINDOW = DAY
 WINDOW_ROWS = 70_000
@@ -24,7 +24,7 @@ SAMPLE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
-class Census:
+class ApplicationSurvey:
     """The applications that were found, with their versions, active counts and recent counts."""
 
     names: frozenset[str | None]
@@ -33,7 +33,7 @@ class Census:
     in_flight_capped: bool
     tallies: list[Row]  # a `total` for each `app`, `status` and `bucket`
     window_since: int
-    samples: tuple[Sample, ...]
+    samples: tuple[LanguageSample, ...]
 
 
 def _select_samples(db: Connection, rows: Sql) -> Sql:
@@ -107,10 +107,10 @@ def _read_window(db: Connection) -> tuple[int, list[Row]]:
     since = now - WINDOW
     for edge in db.rows(_select_edge(db, WINDOW_ROWS, after=since - 1)):
         since = int(edge["created_at"]) + 1
-    return since, db.batch(by_page=by_page(db), tallies=_select_tallies(db, since, now))["tallies"]
+    return since, db.batch(by_page=force_bitmap_scans(db), tallies=_select_tallies(db, since, now))["tallies"]
 
 
-def read_census(db: Connection) -> Census:
+def survey_applications(db: Connection) -> ApplicationSurvey:
     """Return the applications that can be found without a full scan, with their workflow counts."""
     since, tallies = _read_window(db)
     is_larger_than_sample = bool(db.rows(_select_edge(db, SAMPLE_ROWS)))
@@ -122,7 +122,7 @@ def read_census(db: Connection) -> Census:
         # Statistics can be out of date, and a table that the sample covers has no need of them.
         statistics=_select_from_statistics(db) if is_larger_than_sample else None,
         samples=_select_samples(db, newest),
-        by_page=by_page(db),
+        by_page=force_bitmap_scans(db),
         in_flight=_select_in_flight(db),
     )
     del found["by_page"]
@@ -130,7 +130,7 @@ def read_census(db: Connection) -> Census:
     counts: Counter[str | None] = Counter()
     for row in found["in_flight"]:
         counts[row["app"]] += row["total"]
-    return Census(
+    return ApplicationSurvey(
         names=frozenset(row["app"] for rows in (*found.values(), tallies) for row in rows)
         | {v.app for v in versions},
         versions=versions,
@@ -138,11 +138,11 @@ def read_census(db: Connection) -> Census:
         in_flight_capped=sum(counts.values()) >= IN_FLIGHT_CAP,
         tallies=tallies,
         window_since=since,
-        samples=tuple(Sample(**row) for row in found["samples"]),
+        samples=tuple(LanguageSample(**row) for row in found["samples"]),
     )
 
 
-def owners_by_slice(db: Connection) -> Iterator[tuple[list[Sample], int | None]]:
+def owners_by_slice(db: Connection) -> Iterator[tuple[list[LanguageSample], int | None]]:
     """Scan all workflows a slice at a time, newest first, to find every application.
 
     Yield each slice's sample workflows with the creation time reached, which is None after the last
@@ -154,7 +154,7 @@ def owners_by_slice(db: Connection) -> Iterator[tuple[list[Sample], int | None]]
         edge = edges[0]["created_at"] if edges else None
         within = TRUE if edge is None else sql("ws.created_at >= {edge}", edge=edge)
         rows = db.rows(_select_samples(db, sql("WHERE {before} AND {within}", before=before, within=within)))
-        yield [Sample(**row) for row in rows], edge
+        yield [LanguageSample(**row) for row in rows], edge
         if edge is None:
             return
         before = sql("ws.created_at < {edge}", edge=edge)

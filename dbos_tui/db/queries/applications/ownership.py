@@ -22,14 +22,14 @@ class Owners:
     unclaimed: bool = False
 
     @property
-    def hold(self) -> Sql:
+    def sql_condition(self) -> Sql:
         """Return the SQL condition that a row `ws` belongs to these owners."""
         named = [] if self.app is None else [sql("ws.application_name = {app}", app=self.app)]
         return any_of([*named, *([sql("ws.application_name IS NULL")] if self.unclaimed else [])])
 
 
 @dataclass(frozen=True)
-class Part:
+class TableRows:
     """The rows of a table that meet a condition, in which the table's alias is `ws`."""
 
     table: str
@@ -37,7 +37,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Holdings:
+class OwnedCounts:
     """How many rows some owners have in each table: those in use, and those of their history."""
 
     live: dict[str, int]  # by table; of workflow_status, the active rows
@@ -45,21 +45,21 @@ class Holdings:
     history_is_whole: bool  # False when only the first rows of a table were counted
 
 
-def live_parts(db: Connection) -> list[Part]:
+def live_rows(db: Connection) -> list[TableRows]:
     """Return the definitions and active workflows, which must change owner together to keep working."""
     waits = (name for name in (status.DELAYED, status.SUSPENDED) if name in db.schema.active_statuses)
     active = [in_flight(), *map(status_is, waits)]
     return [
-        *(Part(name) for name in DEFINITIONS if db.schema.has(name, "application_name")),
-        *(Part("workflow_status", condition) for condition in active),
+        *(TableRows(name) for name in DEFINITIONS if db.schema.has(name, "application_name")),
+        *(TableRows("workflow_status", condition) for condition in active),
     ]
 
 
-def history_parts(db: Connection, after: str | None, through: str | None) -> list[Part]:
+def history_rows(db: Connection, after: str | None, through: str | None) -> list[TableRows]:
     """Return the workflow rows and step rows in a range of workflow IDs. None leaves that end open."""
     bounds = [] if after is None else [sql("ws.workflow_uuid > {id}", id=after)]
     bounds += [] if through is None else [sql("ws.workflow_uuid <= {id}", id=through)]
-    return [Part(name, all_of(bounds)) for name in HISTORY if db.schema.has(name, "application_name")]
+    return [TableRows(name, all_of(bounds)) for name in HISTORY if db.schema.has(name, "application_name")]
 
 
 def slice_end(db: Connection, after: str | None) -> str | None:
@@ -74,14 +74,14 @@ def slice_end(db: Connection, after: str | None) -> str | None:
             condition=part.condition,
             rows=ROWS_PER_SLICE - 1,
         )
-        for part in history_parts(db, after, None)
+        for part in history_rows(db, after, None)
     )
     (nearest,) = db.query("SELECT min(id) AS id FROM ({edges}) s", edges=join(" UNION ALL ", edges))
     end: str | None = nearest["id"]
     return end
 
 
-def count_held(db: Connection, owners: Owners, parts: list[Part]) -> dict[str, int]:
+def count_owned(db: Connection, owners: Owners, parts: list[TableRows]) -> dict[str, int]:
     """Count the rows in `parts` that belong to the owners, by table."""
     found = db.run(
         [
@@ -89,7 +89,7 @@ def count_held(db: Connection, owners: Owners, parts: list[Part]) -> dict[str, i
                 "SELECT count(*) AS total FROM {table} ws WHERE {condition} AND {held}",
                 table=table(part.table),
                 condition=part.condition,
-                held=owners.hold,
+                held=owners.sql_condition,
             )
             for part in parts
         ]
@@ -100,22 +100,22 @@ def count_held(db: Connection, owners: Owners, parts: list[Part]) -> dict[str, i
     return counts
 
 
-def read_holdings(db: Connection, owners: Owners) -> Holdings:
+def read_owned_counts(db: Connection, owners: Owners) -> OwnedCounts:
     """Count the owners' rows: those in use exactly, and history among each table's first `COUNTED_ROWS`."""
     samples = db.batch(
         **{
             part.table: sql(
                 "SELECT count(*) AS seen, count(CASE WHEN {held} THEN 1 END) AS held"
                 " FROM (SELECT application_name FROM {table} LIMIT {rows}) ws",
-                held=owners.hold,
+                held=owners.sql_condition,
                 table=table(part.table),
                 rows=COUNTED_ROWS,
             )
-            for part in history_parts(db, None, None)
+            for part in history_rows(db, None, None)
         }
     )
-    return Holdings(
-        count_held(db, owners, live_parts(db)),
+    return OwnedCounts(
+        count_owned(db, owners, live_rows(db)),
         {name: rows[0]["held"] for name, rows in samples.items()},
         all(rows[0]["seen"] < COUNTED_ROWS for rows in samples.values()),
     )
@@ -127,7 +127,7 @@ def last_activity(db: Connection, app: str, since: int) -> int | None:
         """SELECT max(updated_at) AS time FROM (SELECT application_name, updated_at FROM @workflow_status
            ORDER BY created_at DESC LIMIT {rows}) ws WHERE {held} AND updated_at > {since}""",
         rows=ROWS_PER_SLICE,
-        held=Owners(app).hold,
+        held=Owners(app).sql_condition,
         since=since,
     )[0]["time"]
     return time

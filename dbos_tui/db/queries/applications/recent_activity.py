@@ -7,7 +7,7 @@ from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.workflows.listing import status_is
 from dbos_tui.db.sql import Row, Sql, join, sql, statuses
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis_facts import RecentActivity, Sign
+from dbos_tui.model.diagnosis_facts import ExecutorActivity, RecentActivity
 from dbos_tui.model.resources import Version
 from dbos_tui.model.thresholds import CLOCK_SKEW
 
@@ -88,7 +88,7 @@ def _select_newest_steps(who: Sql, since: int, until: int) -> Sql:
 def recent_activity_from_rows(rows: list[Row], since: int) -> RecentActivity:
     """Return the activity since a time, or since a later one if the row limit cut the search short."""
     signs = {
-        Sign(row["app"], row["version"], row["executor"], row["queue"], int(row["at"]))
+        ExecutorActivity(row["app"], row["version"], row["executor"], row["queue"], int(row["at"]))
         for row in rows
         if row["at"] is not None and row["at"] >= since
     }
@@ -98,7 +98,7 @@ def recent_activity_from_rows(rows: list[Row], since: int) -> RecentActivity:
     return RecentActivity(tuple(signs), since)
 
 
-def select_apparent_latest(db: Connection) -> Sql | None:
+def select_inferred_latest_version(db: Connection) -> Sql | None:
     """Select the version that appeared last in recent workflows, or return None if versions are
     registered.
     """
@@ -114,5 +114,5 @@ def select_apparent_latest(db: Connection) -> Sql | None:
     )
 
 
-def apparent_version_from_row(row: Row) -> Version:
+def inferred_version_from_row(row: Row) -> Version:
     return Version(row["version"], None, int(row["first_seen"]), int(row["first_seen"]))

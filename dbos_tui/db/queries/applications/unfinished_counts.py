@@ -7,14 +7,14 @@ from dbos_tui.db.queries.workflows.by_id import workflow_columns
 from dbos_tui.db.queries.workflows.listing import status_is
 from dbos_tui.db.sql import Row, Sql, join, sql
 from dbos_tui.model import status
-from dbos_tui.model.executors import Held
+from dbos_tui.model.executors import UnfinishedCount
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.workflow import Workflow
 
 ENQUEUED_ROWS = 1_000
 
 
-def select_held(db: Connection, scope: Scope) -> Sql:
+def select_unfinished_counts(db: Connection, scope: Scope) -> Sql:
     """Select counts of unfinished workflows by application, version, executor and status.
 
     At most `IN_FLIGHT_CAP` of each status are counted.
@@ -40,7 +40,7 @@ def select_held(db: Connection, scope: Scope) -> Sql:
     return join(" UNION ALL ", selects)
 
 
-def select_enqueued_beside(db: Connection, workflow: Workflow) -> Sql:
+def select_oldest_enqueued_on_version(db: Connection, workflow: Workflow) -> Sql:
     """Select the ENQUEUED workflow that has waited longest on this one's version.
 
     No index has the version, so only `ENQUEUED_ROWS` rows are searched.
@@ -57,8 +57,8 @@ def select_enqueued_beside(db: Connection, workflow: Workflow) -> Sql:
     )
 
 
-def held_from_rows(rows: list[Row]) -> tuple[list[Held], bool]:
+def unfinished_counts_from_rows(rows: list[Row]) -> tuple[list[UnfinishedCount], bool]:
     """Return the counts of unfinished workflows, and whether any status reached the cap."""
-    held = [Held(**row) for row in rows]
+    held = [UnfinishedCount(**row) for row in rows]
     totals = (sum(each.total for each in held if each.status == name) for name in status.ACTIVE)
     return held, max(totals) >= IN_FLIGHT_CAP

@@ -8,13 +8,13 @@ from dbos_tui.db.queries.end_times import end_times
 from dbos_tui.db.queries.framework_rows import counted_status, framework_name
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
-from dbos_tui.db.queries.steps.histories import by_workflow, outline_columns
+from dbos_tui.db.queries.steps.histories import checkpoints_by_workflow, outline_columns
 from dbos_tui.db.queries.steps.listing import step_columns, step_from_row
-from dbos_tui.db.queries.steps.progress import for_each
+from dbos_tui.db.queries.steps.progress import select_for_each_id
 from dbos_tui.db.queries.workflows.first_start import first_start
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, id_table, sql
 from dbos_tui.model import status
-from dbos_tui.model.finished_runs import Run
+from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
@@ -23,8 +23,8 @@ from dbos_tui.model.thresholds import CLOCK_SKEW
 RUN_ROWS = 3_000
 DEEP_RUN_ROWS = 17_000  # searched further back than RUN_ROWS
 EARLIER_RUN_ROWS = 2_000
-RUNS_OF_A_KIND = 200
-STEPS_OF_A_RUN = 100
+RUNS_PER_NAME = 200
+STEPS_PER_RUN = 100
 
 
 def select_runs(
@@ -84,12 +84,12 @@ def select_runs(
         first_start=first_start(db.schema),
         nearest=nearest,
         way=sql("DESC" if after is None else "ASC"),
-        most=RUNS_OF_A_KIND,
+        most=RUNS_PER_NAME,
     )
 
 
-def run_from_row(row: Row) -> Run:
-    return Run(
+def run_from_row(row: Row) -> FinishedRun:
+    return FinishedRun(
         row["id"],
         row["app"],
         row["name"] or "",
@@ -107,10 +107,12 @@ def run_from_row(row: Row) -> Run:
 def read_run_steps(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Checkpoint, ...]]:
     """Return the last `STEPS_PER_RUN` steps of each workflow, in one round trip."""
     db.schema.require("operation_outputs")
-    last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_OF_A_RUN)
+    last = sql("WHERE oo.workflow_uuid = asked.id ORDER BY oo.function_id DESC LIMIT {n}", n=STEPS_PER_RUN)
     columns, table = outline_columns(db), sql("@operation_outputs")
-    found = db.run_for_ids(ids, lambda batch: for_each(db, id_table(batch), columns, table, "oo", last))
-    steps = by_workflow([row for rows in found for row in rows])
+    found = db.run_for_ids(
+        ids, lambda batch: select_for_each_id(db, id_table(batch), columns, table, "oo", last)
+    )
+    steps = checkpoints_by_workflow([row for rows in found for row in rows])
     return {each: tuple(steps[each]) for each in ids}
 
 

@@ -13,7 +13,7 @@ from dbos_tui.model.scope import Scope
 ENDED_ROWS = 5_000
 
 
-class Ended(NamedTuple):
+class OutcomeCount(NamedTuple):
     """How many workflows of one application and name ended, and how many of those failed."""
 
     app: str | None
@@ -33,7 +33,7 @@ def timed_out(db: Connection, ended: Sql) -> Sql:
     )
 
 
-def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended], int]:
+def read_outcome_counts(db: Connection, scope: Scope, since: int) -> tuple[list[OutcomeCount], int]:
     """Return the counts of ended workflows by name, and the time from which they are counted.
 
     That time is later than `since` on a busy database. Without the completed_at index, only the newest
@@ -65,5 +65,5 @@ def read_endings(db: Connection, scope: Scope, since: int) -> tuple[list[Ended],
     if sum(row["seen"] for row in rows) >= ENDED_ROWS:
         since = max(since, min(int(row["earliest"]) for row in rows))
     return [
-        Ended(row["app"], row["name"], row["total"], row["failed"]) for row in rows if row["total"]
+        OutcomeCount(row["app"], row["name"], row["total"], row["failed"]) for row in rows if row["total"]
     ], since

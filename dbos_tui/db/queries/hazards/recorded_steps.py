@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.workflows.filter_conditions import step_failed
-from dbos_tui.db.queries.workflows.relatives import IDS_AT_ONCE, every_row, rows_for
+from dbos_tui.db.queries.workflows.relatives import IDS_AT_ONCE, all_rows_for_ids, all_rows_or_refuse
 from dbos_tui.db.sql import Row, Sql, join, sql
 from dbos_tui.model import status
 from dbos_tui.model.cancel_marks import ended_despite_cancel
@@ -50,7 +50,7 @@ def _is_last_failure(db: Connection) -> Sql:
 
 def _steps_with_children(db: Connection, ids: Sequence[str], select: str) -> Iterator[Row]:
     recorded = db.schema.has("operation_outputs", "child_workflow_id")
-    return rows_for(db, ids if recorded else (), select, last_failure=_is_last_failure(db))
+    return all_rows_for_ids(db, ids if recorded else (), select, last_failure=_is_last_failure(db))
 
 
 def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
@@ -62,7 +62,9 @@ def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
         yield ChildLink(row["workflow_uuid"], row["child_workflow_id"], bool(row["is_result"]))
 
 
-def outdated_reads(db: Connection, ids: Sequence[str], resumed: Container[str] = ()) -> list[tuple[str, int]]:
+def outdated_child_results(
+    db: Connection, ids: Sequence[str], resumed: Container[str] = ()
+) -> list[tuple[str, int]]:
     """Return the workflow ID and step of each final failed `getResult` that no longer holds.
 
     Its child is now active, has succeeded or is in `resumed`. Java, Go 1.3 and Python 2 record such a
@@ -117,4 +119,4 @@ def _from_starts(db: Connection, starts: Mapping[str, int], select: str, **field
     later = sql("t.workflow_uuid = m.column1 AND t.function_id >= m.column2")
     for batch in in_batches(list(starts.items()), IDS_AT_ONCE):
         cuts = sql("(VALUES {rows}) m", rows=join(", ", batch))
-        yield from every_row(db, sql(select, cuts=cuts, later=later, **fields))
+        yield from all_rows_or_refuse(db, sql(select, cuts=cuts, later=later, **fields))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows.relatives import rows_for
+from dbos_tui.db.queries.workflows.relatives import all_rows_for_ids
 from dbos_tui.db.sql import Row, Sql, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
@@ -105,7 +105,9 @@ def runs_with_same_input(db: Connection, workflows: Sequence[Workflow], most: in
         "fence": sql("OFFSET 0" if db.dialect.is_postgres else ""),
     }
     ids = [each.id for each in workflows]
-    own = list(rows_for(db, ids, select.replace("{which}", "{in_ids}"), wanted=sql("input <> ''"), **fields))
+    own = list(
+        all_rows_for_ids(db, ids, select.replace("{which}", "{in_ids}"), wanted=sql("input <> ''"), **fields)
+    )
     if not own:
         return {}
     # Comparing sizes first spares reading the large inputs of other runs.
@@ -136,7 +138,7 @@ def owner_tokens(db: Connection, ids: Sequence[str]) -> dict[str, str | None]:
     schemas.
     """
     select = "SELECT workflow_uuid, owner_xid FROM @workflow_status WHERE workflow_uuid {in_ids}"
-    rows = rows_for(db, ids if db.schema.has("workflow_status", "owner_xid") else (), select)
+    rows = all_rows_for_ids(db, ids if db.schema.has("workflow_status", "owner_xid") else (), select)
     return {row["workflow_uuid"]: row["owner_xid"] for row in rows}
 
 
@@ -158,7 +160,7 @@ def object_calls(db: Connection, ids: Sequence[str]) -> dict[str, ObjectCall]:
                     )) AS written_by,
                    ({other_call} AND o.status IN {{active}}) AS active_call
                  FROM @workflow_status ws WHERE ws.workflow_uuid {{in_ids}} AND ws.object_name IS NOT NULL"""
-    rows = rows_for(
+    rows = all_rows_for_ids(
         db,
         ids if db.schema.has("durable_object_state") else (),
         select,

@@ -10,7 +10,7 @@ from dbos_tui.db.queries.workflows.by_id import select_workflows
 from dbos_tui.db.queries.workflows.listing import in_flight, status_is
 from dbos_tui.db.sql import FALSE, NULL_TEXT, TRUE, Row, Sql, all_of, sql
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis_facts import Cohort, Line, Starts
+from dbos_tui.model.diagnosis_facts import Cohort, QueuePosition, RateLimitStarts
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.times import ENDLESS_SECONDS
 from dbos_tui.model.workflow import Workflow
@@ -41,7 +41,7 @@ def _dequeue_order(db: Connection) -> Sql:
     )
 
 
-def head_of(db: Connection, rows: int) -> Sql:
+def queue_head_clause(db: Connection, rows: int) -> Sql:
     """Return the ORDER BY and LIMIT that give the first `rows` workflows of a queue."""
     # Told the limit outright, Postgres reads and sorts all of a queue that it takes for a short one.
     return sql(
@@ -59,7 +59,7 @@ def select_pending(db: Connection, scope: Scope) -> Sql:
     return select_workflows(db.schema, where, sql("ORDER BY ws.created_at LIMIT {n}", n=PENDING_ROWS + 1))
 
 
-def select_pending_beside(db: Connection, workflow: Workflow, *, same_executor: bool) -> Sql:
+def select_pending_on_version(db: Connection, workflow: Workflow, *, same_executor: bool) -> Sql:
     """Select the oldest PENDING workflows on this one's version, and optionally on its executor."""
     where = [
         status_is(status.PENDING),
@@ -70,7 +70,7 @@ def select_pending_beside(db: Connection, workflow: Workflow, *, same_executor: 
     return select_workflows(db.schema, all_of(where), sql("ORDER BY ws.created_at LIMIT {n}", n=BESIDE_ROWS))
 
 
-def select_parked(db: Connection, scope: Scope, name: str) -> Sql | None:
+def select_delayed_or_suspended(db: Connection, scope: Scope, name: str) -> Sql | None:
     """Select the DELAYED or SUSPENDED workflows that are due first, up to `PARKED_ROWS` plus one."""
     if name not in db.schema.active_statuses:
         return None
@@ -124,7 +124,7 @@ def select_cohorts(
 
     `names` are the workflow names that have thresholds of their own, and so get their own groups.
     """
-    head = head_of(db, QUEUE_HEAD_ROWS)
+    head = queue_head_clause(db, QUEUE_HEAD_ROWS)
     waiting = all_of([on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
     if (
         scope.apps is not None
@@ -204,7 +204,7 @@ def select_holders(db: Connection, queue: str) -> Sql:
     return select_workflows(db.schema, on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
 
 
-def holder_ids(db: Connection, waiting: Workflow) -> Sql:
+def select_holder_ids(db: Connection, waiting: Workflow) -> Sql:
     """Select the IDs of the oldest PENDING workflows on the waiting one's queue, its own partition first."""
     same = db.schema.sql("{ws.queue_partition_key} = {own}", own=waiting.partition_key)
     return sql(
@@ -251,14 +251,14 @@ def select_starts(db: Connection, queue: str, *, by_partition: bool) -> Sql | No
     )
 
 
-def starts_from_rows(rows: list[Row]) -> tuple[Starts, ...]:
+def starts_from_rows(rows: list[Row]) -> tuple[RateLimitStarts, ...]:
     return tuple(
-        Starts(row["app"], row["partition_key"], row["total"], int(row["first"]), int(row["last"]))
+        RateLimitStarts(row["app"], row["partition_key"], row["total"], int(row["first"]), int(row["last"]))
         for row in rows
     )
 
 
-def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
+def select_queue_position(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
     """Return statements that count the workflows ahead of this one in its queue, and select the first few."""
     turn, own = _dequeue_order(db), [waiting.created_at]
     if db.schema.has("workflow_status", "priority"):
@@ -287,9 +287,9 @@ def select_line(db: Connection, waiting: Workflow) -> tuple[Sql, Sql]:
     return count, head
 
 
-def line_from_rows(
+def queue_position_from_rows(
     count: list[Row], head: list[Row], versions: Sequence[str | None], key: str | None
-) -> Line:
+) -> QueuePosition:
     """Return a workflow's position in its queue, counting only those on `versions` and in partition `key`."""
     competing = [
         row["workflow_uuid"]
@@ -298,7 +298,7 @@ def line_from_rows(
     ]
     total = count[0]["total"]
     ahead = round(total * len(competing) / len(head)) if head and key else total - len(head) + len(competing)
-    return Line(ahead, total == len(head), next(iter(competing), None))
+    return QueuePosition(ahead, total == len(head), next(iter(competing), None))
 
 
 def select_waiting_named(db: Connection, queue: str, names: Sequence[str]) -> Sql:
@@ -314,7 +314,7 @@ def select_waiting_named(db: Connection, queue: str, names: Sequence[str]) -> Sq
     )
 
 
-def select_stopped_loopers(db: Connection, name: str) -> Sql:
+def select_stopped_after_recovery(db: Connection, name: str) -> Sql:
     """Select the workflows that had been recovered, among the newest with the final status `name`."""
     newest = select_workflows(
         db.schema, status_is(name), sql("ORDER BY ws.created_at DESC LIMIT {n}", n=STOPPED_ROWS)

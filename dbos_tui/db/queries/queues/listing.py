@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page, in_flight_limit
+from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, force_bitmap_scans, in_flight_limit
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.listing import in_flight
@@ -47,7 +47,7 @@ def read_queues(db: Connection, scope: Scope) -> list[Queue]:
                 RECENT_ROWS,
             ),
         ),
-        by_page=by_page(db),
+        by_page=force_bitmap_scans(db),
         # Only columns of the in-flight index, so that the table is not touched.
         depths=sql(
             """SELECT queue_name, status, count(*) AS total, min(created_at) AS oldest

@@ -1,7 +1,7 @@
 """Other sessions' locks that keep executors from taking work off a queue. Postgres only."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.queues.backlog import head_of, on_queue
+from dbos_tui.db.queries.queues.backlog import on_queue, queue_head_clause
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import Sql, sql
 from dbos_tui.model import status
@@ -37,6 +37,6 @@ def select_locks(db: Connection, scope: Scope, queue: str) -> Sql:
            ORDER BY a.xact_start LIMIT {most}""",
         waiting=on_queue(queue, status.ENQUEUED),
         scoped=in_scope(db.schema, scope),
-        head=head_of(db, LOCKED_HEAD_ROWS),
+        head=queue_head_clause(db, LOCKED_HEAD_ROWS),
         most=MOST_LOCKS,
     )

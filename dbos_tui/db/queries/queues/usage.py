@@ -1,7 +1,7 @@
 """Details of one queue: how long its work waited, its busiest partitions, and who holds its slots."""
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, by_page
+from dbos_tui.db.queries.counting import IN_FLIGHT_CAP, force_bitmap_scans
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.listing import in_flight, status_is
 from dbos_tui.db.sql import Row, Sql, all_of, sql
@@ -19,7 +19,7 @@ def read_queue_use(db: Connection, scope: Scope, queue: str) -> dict[str, list[R
     on_queue = all_of([sql("ws.queue_name = {queue}", queue=queue), in_scope(db.schema, scope)])
     return db.batch(
         starts=_select_starts(db, on_queue),
-        by_page=by_page(db),
+        by_page=force_bitmap_scans(db),
         partitions=_select_partitions(db, on_queue),
         holders=db.schema.sql(
             """SELECT ws.workflow_uuid AS id, COALESCE(ws.name, '') AS name,

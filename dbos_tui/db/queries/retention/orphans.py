@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.retention.storage import Extent, payload_size, portion_of, workflow_tables
+from dbos_tui.db.queries.retention.storage import RowCount, payload_size, sample_table, workflow_tables
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.sql import TRUE, Sql, all_of, name, sql, table
 from dbos_tui.model.export import TableShape
@@ -45,9 +45,9 @@ def is_orphan(db: Connection, shape: TableShape, scope: Scope, now: int) -> Sql:
     return all_of(conditions)
 
 
-def count_orphans(db: Connection, shape: TableShape, extent: Extent, scope: Scope) -> OrphanCount:
+def count_orphans(db: Connection, shape: TableShape, extent: RowCount, scope: Scope) -> OrphanCount:
     """Count a table's orphans and their bytes, from a sample unless the table's row count is exact."""
-    portion = portion_of(db, extent, "t", extent.rows if extent.exact else SAMPLED_ROWS)
+    portion = sample_table(db, extent, "t", extent.rows if extent.exact else SAMPLED_ROWS)
     (row,) = db.query(
         """SELECT count(*) AS total, COALESCE(sum({size}), 0) AS bytes
            FROM {source} WHERE {chosen} AND {orphan}""",

@@ -5,7 +5,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.retention.storage import Portion, count_up_to, in_random_share
+from dbos_tui.db.queries.retention.storage import TableSample, count_up_to, in_random_share
 from dbos_tui.db.queries.schedules.listing import runs_by_id
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.filter_conditions import condition, ended_at
@@ -14,7 +14,7 @@ from dbos_tui.model import status
 from dbos_tui.model.retention import Retention
 
 # Whether a prune may delete a row, by its own columns. A row that the rule does not match is NOT_MATCHED.
-GOES, OTHER, UNFINISHED, AWAITS_ARCHIVE, UNCLAIMED, RATE_LIMITED = range(6)
+PRUNABLE, NOT_MATCHED, UNFINISHED, AWAITS_ARCHIVE, UNCLAIMED, RATE_LIMITED = range(6)
 
 _LINKS = ("parent_workflow_id", "forked_from")
 _TIE_PAGES, _MOST_TIED = 5, 5_000
@@ -24,10 +24,10 @@ _MOST_SCHEDULES = 1_000_000
 
 Position = tuple[int, str]  # created_at and ID
 Link = tuple[str, str]
-Places = dict[str, str]  # by ID, what changes with the row: its ctid, or on SQLite its updated_at
+CtidById = dict[str, str]  # by ID, what changes with the row: its ctid, or on SQLite its updated_at
 
 
-class Member(NamedTuple):
+class PruneCandidate(NamedTuple):
     """The columns of a workflow that a prune needs to decide on it and its family."""
 
     created_at: int
@@ -38,18 +38,18 @@ class Member(NamedTuple):
     status: str
 
 
-def standing(db: Connection, rule: Retention) -> Sql:
+def prune_state(db: Connection, rule: Retention) -> Sql:
     """Return SQL for the code that says whether the prune may delete `ws` (`PRUNABLE`), or why not."""
     schema = db.schema
     asked = [in_scope(schema, rule.scope), *(condition(db, term, rule.now) for term in rule.query.terms)]
     keeps_unclaimed = rule.scope.apps is not None and not rule.unclaimed
     return sql(
-        f"""CASE WHEN NOT COALESCE(ws.created_at < {{before}} AND {{asked}}, FALSE) THEN {OTHER}
+        f"""CASE WHEN NOT COALESCE(ws.created_at < {{before}} AND {{asked}}, FALSE) THEN {NOT_MATCHED}
                  WHEN COALESCE(ws.status, '') NOT IN {{finished}} THEN {UNFINISHED}
-                 WHEN NOT COALESCE({{ended}} < {{before}}, FALSE) THEN {OTHER}
+                 WHEN NOT COALESCE({{ended}} < {{before}}, FALSE) THEN {NOT_MATCHED}
                  WHEN {{unclaimed}} THEN {UNCLAIMED}
                  WHEN {{awaits_archive}} THEN {AWAITS_ARCHIVE}
-                 WHEN {{rate_limited}} THEN {RATE_LIMITED} ELSE {GOES} END""",
+                 WHEN {{rate_limited}} THEN {RATE_LIMITED} ELSE {PRUNABLE} END""",
         before=rule.ended_before,
         asked=all_of(asked),
         finished=statuses(*status.FINISHED),
@@ -77,7 +77,7 @@ def _counts_against_rate_limit(db: Connection, now: int) -> Sql:
     )
 
 
-def place_of_row(db: Connection) -> Sql:
+def row_version(db: Connection) -> Sql:
     """Return SQL for a value that changes when `ws` is updated: its ctid, or on SQLite its updated_at."""
     return sql("ws.ctid" if db.dialect.is_postgres else "COALESCE(CAST(ws.updated_at AS text), '')")
 
@@ -86,11 +86,11 @@ def _select(db: Connection, rule: Retention, rest: Sql) -> Sql:
     select = """SELECT ws.workflow_uuid AS id, ws.created_at, {standing} AS standing, {place} AS place,
                        ws.status, {ws.parent_workflow_id} AS parent, {ws.forked_from} AS original
                 FROM {rest}"""
-    return db.schema.sql(select, standing=standing(db, rule), place=place_of_row(db), rest=rest)
+    return db.schema.sql(select, standing=prune_state(db, rule), place=row_version(db), rest=rest)
 
 
-def _members(rows: list[Row]) -> dict[str, Member]:
-    members = map(Member._make, map(itemgetter(*Member._fields), rows))
+def _members(rows: list[Row]) -> dict[str, PruneCandidate]:
+    members = map(PruneCandidate._make, map(itemgetter(*PruneCandidate._fields), rows))
     return dict(zip(map(itemgetter("id"), rows), members, strict=True))
 
 
@@ -99,7 +99,9 @@ def count_old(db: Connection, rule: Retention, most: int) -> int:
     return count_up_to(db, sql("@workflow_status WHERE created_at < {t}", t=rule.ended_before), most)
 
 
-def read_page(db: Connection, rule: Retention, after: Position | None, size: int) -> dict[str, Member]:
+def read_page(
+    db: Connection, rule: Retention, after: Position | None, size: int
+) -> dict[str, PruneCandidate]:
     """Return about `size` old workflows after a position, in order of creation.
 
     That order is indexed in every release and puts parents first. Workflows of one millisecond come
@@ -122,7 +124,9 @@ def read_page(db: Connection, rule: Retention, after: Position | None, size: int
     return _members(db.rows(_select(db, rule, rest)))
 
 
-def read_sample(db: Connection, rule: Retention, portion: Portion, share: float) -> dict[str, Member]:
+def read_sample(
+    db: Connection, rule: Retention, portion: TableSample, share: float
+) -> dict[str, PruneCandidate]:
     """Return a random share of the old workflows in a portion of the table."""
     rest = sql(
         "{source} WHERE {sampled} AND ws.created_at < {before} LIMIT {most}",
@@ -134,9 +138,9 @@ def read_sample(db: Connection, rule: Retention, portion: Portion, share: float)
     return _members(db.rows(_select(db, rule, rest)))
 
 
-def read_matches(db: Connection, rule: Retention, most: int) -> dict[str, Member] | None:
+def read_matches(db: Connection, rule: Retention, most: int) -> dict[str, PruneCandidate] | None:
     """Return every old workflow that the rule matches, or None if there are more than `most`."""
-    found: dict[str, Member] = {}
+    found: dict[str, PruneCandidate] = {}
     edge = """SELECT created_at FROM @workflow_status WHERE created_at > {after} AND created_at < {before}
               ORDER BY created_at LIMIT 1 OFFSET {rows}"""
     rest = """@workflow_status ws WHERE ws.created_at > {after} AND ws.created_at <= {until}
@@ -145,7 +149,9 @@ def read_matches(db: Connection, rule: Retention, most: int) -> dict[str, Member
     while after < before:
         edges = db.query(edge, after=after, before=before, rows=_ROWS_PER_SCAN)
         until = edges[0]["created_at"] if edges else before
-        matches = sql(rest, after=after, until=until, standing=standing(db, rule), other=OTHER, most=most + 1)
+        matches = sql(
+            rest, after=after, until=until, standing=prune_state(db, rule), other=NOT_MATCHED, most=most + 1
+        )
         found |= _members(db.rows(_select(db, rule, matches)))
         if len(found) > most:
             return None
@@ -162,9 +168,9 @@ def read_schedule_names(db: Connection) -> set[str]:
     return {row["schedule_name"] for row in rows}
 
 
-def read_late_ticks(
+def read_backfilled_ticks(
     db: Connection, rule: Retention, ranges: Mapping[str, tuple[str, str]], created_since: int, most: int
-) -> dict[str, Member]:
+) -> dict[str, PruneCandidate]:
     """Return the backfilled ticks: those created since a time, within each schedule's range of IDs."""
     # `+ 0` keeps the planner on the range of IDs.
     rest = """@workflow_status ws WHERE ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND {ticks}
@@ -183,12 +189,14 @@ def read_late_ticks(
     return _read_all(db, rule, selects)
 
 
-def read_first_staying_runs(db: Connection, rule: Retention, schedules: Collection[str]) -> dict[str, Member]:
+def read_first_kept_runs(
+    db: Connection, rule: Retention, schedules: Collection[str]
+) -> dict[str, PruneCandidate]:
     """Return each schedule's first run, and the earliest of its runs that the prune must keep."""
     rest = """@workflow_status ws WHERE ws.workflow_uuid IN (
                 SELECT ws.workflow_uuid FROM @workflow_status ws WHERE {runs}
                 ORDER BY ws.workflow_uuid LIMIT {most}) AND {only_if} ORDER BY ws.workflow_uuid LIMIT 1"""
-    stays = sql("{standing} <> {goes}", standing=standing(db, rule), goes=GOES)
+    stays = sql("{standing} <> {goes}", standing=prune_state(db, rule), goes=PRUNABLE)
     selects = [
         sql(rest, runs=runs_by_id(db, each, triggered=triggered), most=most, only_if=only_if)
         for each in schedules
@@ -198,17 +206,19 @@ def read_first_staying_runs(db: Connection, rule: Retention, schedules: Collecti
     return _read_all(db, rule, selects)
 
 
-def _read_all(db: Connection, rule: Retention, selects: list[Sql]) -> dict[str, Member]:
+def _read_all(db: Connection, rule: Retention, selects: list[Sql]) -> dict[str, PruneCandidate]:
     found = (db.run([_select(db, rule, rest) for rest in batch]) for batch in in_batches(selects))
     return _members([row for results in found for rows in results for row in rows])
 
 
-def read_members(db: Connection, rule: Retention, ids: Collection[str]) -> dict[str, Member]:
+def read_candidates(db: Connection, rule: Retention, ids: Collection[str]) -> dict[str, PruneCandidate]:
     rest = sql("@workflow_status ws WHERE ws.workflow_uuid {chosen}", chosen=db.dialect.in_ids(ids))
     return _members(db.rows(_select(db, rule, rest))) if ids else {}
 
 
-def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps: bool) -> list[Link] | None:
+def read_children_and_forks(
+    db: Connection, ids: Collection[str], most: int, *, by_steps: bool
+) -> list[Link] | None:
     """Return (source, ID) pairs for these workflows' children and forks, or None if `most` is reached.
 
     `by_steps` also finds the children of SDKs that store no parent, and those that a fork has taken over.
@@ -229,7 +239,7 @@ def read_offspring(db: Connection, ids: Collection[str], most: int, *, by_steps:
     return None if len(rows) >= most else [(row["source_id"], row["id"]) for row in rows]
 
 
-def forks_of_the_gone(db: Connection, created_since: int, most: int) -> list[str]:
+def forks_without_original(db: Connection, created_since: int, most: int) -> list[str]:
     """Return the IDs of forks created since a time whose original no longer exists."""
     if not db.schema.has("workflow_status", "forked_from"):
         return []

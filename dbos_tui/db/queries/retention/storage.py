@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.sql import TRUE, Row, Sql, join, name, sql, table
 from dbos_tui.model.export import SHAPES, TableShape
-from dbos_tui.model.retention import Usage
+from dbos_tui.model.retention import StorageUsage
 
 COUNTED_ROWS = 100_000
 SCANNED_WORKFLOWS = 2_000_000
@@ -20,7 +20,7 @@ _PAYLOAD_TABLES = ("workflow_status", "workflow_input", "workflow_output")
 _KEPT_AFTER_DELETION = ("external_objects",)
 
 
-class Extent(NamedTuple):
+class RowCount(NamedTuple):
     """A table's row count. If it is not exact, it is Postgres's estimate or the span of SQLite's rowids."""
 
     table: str
@@ -29,7 +29,7 @@ class Extent(NamedTuple):
     first_rowid: int = 0
 
 
-class Portion(NamedTuple):
+class TableSample(NamedTuple):
     """A sample of a table: `FROM {source} WHERE {chosen}` gives rows that each represent `weight` rows."""
 
     source: Sql
@@ -62,41 +62,41 @@ def count_up_to(db: Connection, rows: Sql, most: int) -> int:
     return int(db.query(counting, rows=rows, most=most)[0]["total"])
 
 
-def extent_of(db: Connection, table_name: str) -> Extent:
+def row_count_of(db: Connection, table_name: str) -> RowCount:
     """Return a table's row count: exact up to `COUNTED_ROWS`, and estimated above that."""
     if (counted := count_up_to(db, table(table_name), COUNTED_ROWS + 1)) <= COUNTED_ROWS:
-        return Extent(table_name, counted, True)
+        return RowCount(table_name, counted, True)
     if db.dialect.is_postgres:
-        return Extent(table_name, max(counted, read_relations(db)[table_name]["estimate"]), False)
+        return RowCount(table_name, max(counted, read_table_statistics(db)[table_name]["estimate"]), False)
     ends = "SELECT (SELECT min(rowid) FROM {t}) AS first, (SELECT max(rowid) FROM {t}) AS last"
     (row,) = db.query(ends, t=table(table_name))
-    return Extent(table_name, row["last"] - row["first"] + 1, False, row["first"])
+    return RowCount(table_name, row["last"] - row["first"] + 1, False, row["first"])
 
 
-def portion_of(db: Connection, extent: Extent, alias: str, wanted: int) -> Portion:
+def sample_table(db: Connection, extent: RowCount, alias: str, wanted: int) -> TableSample:
     """Return a repeatable sample of about `wanted` rows of a table, or all of it if it has no more."""
     source = sql("{table} {alias}", table=table(extent.table), alias=name(alias))
     if extent.rows <= wanted:
-        return Portion(source, TRUE, 1)
+        return TableSample(source, TRUE, 1)
     weight = extent.rows / wanted
     if db.dialect.is_postgres:
         # SYSTEM takes whole pages, which is rougher, and reads no others.
         how = "{source} TABLESAMPLE " + ("BERNOULLI" if extent.exact else "SYSTEM")
-        return Portion(sql(how + " ({p}) REPEATABLE (0)", source=source, p=100 / weight), TRUE, weight)
+        return TableSample(sql(how + " ({p}) REPEATABLE (0)", source=source, p=100 / weight), TRUE, weight)
     rowids: Sequence[int] = range(extent.first_rowid, extent.first_rowid + extent.rows)
     if extent.exact:
         rowids = [row["id"] for row in db.query("SELECT rowid AS id FROM {t}", t=table(extent.table))]
     drawn = db.dialect.in_ids(random.Random(0).sample(rowids, min(wanted, len(rowids))))
-    return Portion(source, sql("{alias}.rowid {drawn}", alias=name(alias), drawn=drawn), weight)
+    return TableSample(source, sql("{alias}.rowid {drawn}", alias=name(alias), drawn=drawn), weight)
 
 
-def workflows_to_scan(db: Connection) -> Portion:
+def workflows_to_scan(db: Connection) -> TableSample:
     """Return all of workflow_status as `ws`, or some of its pages where Postgres has too many to scan."""
-    whole = Portion(sql("@workflow_status ws"), TRUE, 1)
+    whole = TableSample(sql("@workflow_status ws"), TRUE, 1)
     if not db.dialect.is_postgres or count_up_to(db, whole.source, SCANNED_WORKFLOWS) < SCANNED_WORKFLOWS:
         return whole
-    rows = max(read_relations(db)["workflow_status"]["estimate"], SCANNED_WORKFLOWS + 1)
-    return portion_of(db, Extent("workflow_status", rows, False), "ws", SCANNED_WORKFLOWS // 2)
+    rows = max(read_table_statistics(db)["workflow_status"]["estimate"], SCANNED_WORKFLOWS + 1)
+    return sample_table(db, RowCount("workflow_status", rows, False), "ws", SCANNED_WORKFLOWS // 2)
 
 
 def in_random_share(db: Connection, share: float | Sql) -> Sql:
@@ -111,7 +111,7 @@ def in_random_share(db: Connection, share: float | Sql) -> Sql:
     return sql(hashed + " < {share} * CAST({range} AS double precision)", share=share, range=_HASH_RANGE)
 
 
-def read_relations(db: Connection) -> dict[str, Row]:
+def read_table_statistics(db: Connection) -> dict[str, Row]:
     """Return Postgres's figures for each table: `bytes` with indexes, `dead` rows and an `estimate` of
     rows.
     """
@@ -134,9 +134,9 @@ def read_file_size(db: Connection) -> tuple[int, int]:
     return row["page_size"] * row["page_count"], row["page_size"] * row["freelist_count"]
 
 
-def read_contents(db: Connection, extent: Extent, wanted: int) -> tuple[int, int]:
+def estimate_table_size(db: Connection, extent: RowCount, wanted: int) -> tuple[int, int]:
     """Estimate a SQLite table's rows and the bytes in their columns, from about `wanted` rows."""
-    portion = portion_of(db, extent, "t", wanted)
+    portion = sample_table(db, extent, "t", wanted)
     sizes = [
         sql("total({size})", size=db.dialect.cell_size(extent.table, "t", column))
         if extent.table in SHAPES and column in SHAPES[extent.table].payloads
@@ -163,7 +163,7 @@ class NameCount(NamedTuple):
 
 
 def count_names(
-    db: Connection, portion: Portion, scoped: Sql, recent_since: int, most: int
+    db: Connection, portion: TableSample, scoped: Sql, recent_since: int, most: int
 ) -> list[NameCount]:
     """Count a sample's workflows by name and by whether they are recent, in one scan, largest first."""
     rows = db.query(
@@ -180,7 +180,11 @@ def count_names(
 
 
 def sample_names(
-    db: Connection, portion: Portion, scoped: Sql, recent_since: int, shares: Mapping[tuple[str, bool], float]
+    db: Connection,
+    portion: TableSample,
+    scoped: Sql,
+    recent_since: int,
+    shares: Mapping[tuple[str, bool], float],
 ) -> dict[str, bool]:
     """Return a random share of each name's workflow IDs, each with whether it is recent.
 
@@ -208,9 +212,9 @@ def sample_names(
     return {row["id"]: bool(row["is_recent"]) for row in rows}
 
 
-def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict[str, Usage]:
+def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict[str, StorageUsage]:
     """Return the rows and bytes that these workflows take, by name and multiplied by `weight`."""
-    found: dict[str, Usage] = defaultdict(Usage)
+    found: dict[str, StorageUsage] = defaultdict(StorageUsage)
     for table_name, row in _sums(db, ids):
         usage, rows, size = found[row["name"]], row["total"] * weight, int(row["bytes"]) * weight
         usage.rows += rows
@@ -225,9 +229,9 @@ def usage_by_name(db: Connection, ids: Sequence[str], weight: float = 1) -> dict
     return dict(found)
 
 
-def total_usage(db: Connection, ids: Sequence[str]) -> Usage:
+def total_usage(db: Connection, ids: Sequence[str]) -> StorageUsage:
     """Return the rows and bytes that these workflows take in all."""
-    total = Usage()
+    total = StorageUsage()
     for usage in usage_by_name(db, ids).values():
         total.add(usage)
     return total

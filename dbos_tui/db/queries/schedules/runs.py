@@ -16,7 +16,7 @@ RECENT_ROWS = 5_000
 
 
 @dataclass(frozen=True, slots=True)
-class Specimen:
+class ExampleRun:
     """An example workflow, from which an action infers how its owner stores runs."""
 
     app: str | None
@@ -38,7 +38,7 @@ def schedule_row(db: Connection, schedule_name: str, *, lock: bool = False) -> R
     return rows[0] if rows else None
 
 
-def ids_around(
+def run_ids_in_period(
     db: Connection, schedule_name: str, start: int, end: int, created_since: int | None = None
 ) -> Iterator[str]:
     """Yield the IDs of a schedule's runs that may fall in a period. An ID's date can be a day off UTC's."""
@@ -60,9 +60,9 @@ def ids_around(
         after = rows[-1]["workflow_uuid"]
 
 
-def outermost_runs(
+def first_or_last_runs(
     db: Connection, schedule_name: str, *, newest: bool, finished: bool = False, plain: bool = False
-) -> list[Specimen]:
+) -> list[ExampleRun]:
     """Return a schedule's first or last few ticks, and then its first or last few triggered runs.
 
     `plain` keeps only those that succeeded and were never forked, which retention had no reason to keep.
@@ -84,17 +84,17 @@ def outermost_runs(
         most=EDGE_RUNS,
     )
     found = db.run([statement(runs=runs_by_id(db, schedule_name, triggered=t)) for t in (False, True)])
-    return [Specimen(**row) for rows in found for row in rows]
+    return [ExampleRun(**row) for rows in found for row in rows]
 
 
-def context_openings(db: Connection, owner: str | None) -> list[str]:
+def context_prefixes(db: Connection, owner: str | None) -> list[str]:
     """Return the first 200 characters of the contexts of some of this owner's schedules."""
     select = """SELECT substr(context, 1, 200) AS opening FROM @workflow_schedules s
                 WHERE COALESCE({s.application_name}, '') = {owner} LIMIT {most}"""
     return [str(row["opening"]) for row in db.query(select, owner=owner or "", most=EDGE_RUNS)]
 
 
-def recent_specimens(db: Connection) -> list[Specimen]:
+def recent_example_runs(db: Connection) -> list[ExampleRun]:
     """Return one recent workflow for each owner, name, class, queue and tag, newest first."""
     rows = db.query(
         """SELECT app, name, class_name, tag, max(workflow_uuid) AS workflow_id, queue,
@@ -108,4 +108,4 @@ def recent_specimens(db: Connection) -> list[Specimen]:
         apart=sql("ws.inputs IS NULL") if db.schema.has("workflow_input") else FALSE,
         rows=RECENT_ROWS,
     )
-    return [Specimen(**row) for row in rows]
+    return [ExampleRun(**row) for row in rows]

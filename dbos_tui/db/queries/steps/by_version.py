@@ -5,19 +5,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.steps.histories import by_workflow, outline_columns
+from dbos_tui.db.queries.steps.histories import checkpoints_by_workflow, outline_columns
 from dbos_tui.db.sql import TRUE, Sql, all_of, id_table, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.restart import Checkpoint
-from dbos_tui.model.version_fit import Path
+from dbos_tui.model.version_fit import StepSequence
 
 SEARCHED_ROWS = 50_000
-RUNS_OF_A_NAME = 100
+RUNS_PER_NAME = 100
 MOST_STEPS = 1_000
 CLOCK_SLACK = 250  # milliseconds: the database may date a start, and the executor its steps
 
 
-class Run(NamedTuple):
+class VersionRun(NamedTuple):
     """A workflow that a version ran, with the owner, class and name that identify its function."""
 
     id: str
@@ -53,7 +53,9 @@ def _made_its_own_steps(db: Connection) -> Sql:
     return sql("(COALESCE(ws.queue_name, '') = '' OR {queued})", queued=queued)
 
 
-def read_runs(db: Connection, version: str, names: Collection[str], until: int | None = None) -> list[Run]:
+def read_runs(
+    db: Connection, version: str, names: Collection[str], until: int | None = None
+) -> list[VersionRun]:
     """Return the newest runs of each name that the version executed, among workflows created up to
     `until`.
     """
@@ -74,34 +76,34 @@ def read_runs(db: Connection, version: str, names: Collection[str], until: int |
         version=version,
         names=sorted(names),
         executed=statuses(status.SUCCESS, status.ERROR, status.PENDING),
-        wanted=all_of([sql("place <= {most}", most=RUNS_OF_A_NAME), _made_its_own_steps(db)]),
+        wanted=all_of([sql("place <= {most}", most=RUNS_PER_NAME), _made_its_own_steps(db)]),
     )
-    return [Run(**row) for row in rows]
+    return [VersionRun(**row) for row in rows]
 
 
-def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, Path]:
+def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, StepSequence]:
     """Return each workflow's sequence of step names, up to step `MOST_STEPS`."""
     select = """SELECT {columns} FROM @operation_outputs oo
                 WHERE oo.workflow_uuid {in_ids} AND oo.function_id <= {most}"""
     beyond = """SELECT id FROM ({ids}) asked
                 WHERE (SELECT max(oo.function_id) FROM @operation_outputs oo
                        WHERE oo.workflow_uuid = asked.id) > {most}"""
-    paths: dict[str, Path] = {}
+    paths: dict[str, StepSequence] = {}
     for batch in in_batches(ids, 100):
         found = db.batch(
             steps=sql(select, columns=outline_columns(db), in_ids=db.dialect.in_ids(batch), most=MOST_STEPS),
             cut=sql(beyond, ids=id_table(batch), most=MOST_STEPS),
         )
-        steps, cut = by_workflow(found["steps"]), {row["id"] for row in found["cut"]}
+        steps, cut = checkpoints_by_workflow(found["steps"]), {row["id"] for row in found["cut"]}
         paths |= {each: _path(each, steps[each], each in cut) for each in batch}
     return paths
 
 
-def _path(workflow_id: str, steps: Sequence[Checkpoint], is_cut: bool) -> Path:
+def _path(workflow_id: str, steps: Sequence[Checkpoint], is_cut: bool) -> StepSequence:
     # The times of the SDK's own steps overlap without any race, as a recv's do with its timeout's.
     own = (step for step in steps if not step.name.startswith("DBOS."))
     times = [(step.started_at, step.completed_at) for step in own if step.started_at and step.completed_at]
-    return Path(
+    return StepSequence(
         workflow_id,
         {step.function_id: step.name for step in steps},
         frozenset(step.function_id for step in steps if step.failed),

@@ -31,11 +31,13 @@ def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Itera
         if len(rows) > most:
             yield from _read_long(db, batch, errors=errors)
         else:
-            found = by_workflow(rows)
+            found = checkpoints_by_workflow(rows)
             yield from ((each, History(found[each], len(found[each]))) for each in batch)
 
 
-def whole_from(db: Connection, workflow_id: str, history: History, first: int, *, errors: bool) -> History:
+def with_steps_from(
+    db: Connection, workflow_id: str, history: History, first: int, *, errors: bool
+) -> History:
     """Return the history with every step from `first` onward, reading those that it lacks."""
     if first >= history.whole_from:
         return history
@@ -43,7 +45,7 @@ def whole_from(db: Connection, workflow_id: str, history: History, first: int, *
     for low in range(first, history.whole_from, ROWS_PER_STATEMENT):
         high = min(low + ROWS_PER_STATEMENT, history.whole_from)
         rows = db.rows(_select(db, _between(workflow_id, low, high), errors=errors))
-        steps += by_workflow(rows)[workflow_id]
+        steps += checkpoints_by_workflow(rows)[workflow_id]
     steps += [step for step in history.steps if step.function_id >= history.whole_from]
     return History(steps, history.total, first)
 
@@ -104,7 +106,7 @@ def _read_long(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[
         marks = sql("{earlier} AND {notable}", earlier=earlier, notable=notable)
         ends = any_of(_between(each, tail, counts[each][1] + 1) for each, tail in tails.items())
         found = db.run([_select(db, marks, errors=False), _select(db, ends, errors=errors)])
-        steps = by_workflow([row for rows in found for row in rows])
+        steps = checkpoints_by_workflow([row for rows in found for row in rows])
         yield from ((each, History(steps[each], counts[each][0], tails[each])) for each in group)
 
 
@@ -131,7 +133,7 @@ def _select(db: Connection, where: Sql, *, errors: bool) -> Sql:
     return sql("SELECT {all} FROM @operation_outputs oo WHERE {where}", all=join(", ", columns), where=where)
 
 
-def by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
+def checkpoints_by_workflow(rows: list[Row]) -> dict[str, list[Checkpoint]]:
     """Group step rows into ordered checkpoints by workflow ID. Any other ID gives an empty list."""
     found = defaultdict(list)
     for row in rows:

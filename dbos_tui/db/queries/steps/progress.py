@@ -7,9 +7,9 @@ from dbos_tui.db.queries.framework_rows import is_own_work
 from dbos_tui.db.queries.steps.listing import error_columns, step_error
 from dbos_tui.db.queries.workflows.by_id import workflow_columns
 from dbos_tui.db.queries.workflows.filter_conditions import step_failed
-from dbos_tui.db.sql import Row, Sql, id_table, join, sql, statuses
+from dbos_tui.db.sql import Row, Sql, join, sql, statuses
 from dbos_tui.model import status
-from dbos_tui.model.diagnosis_facts import Tail, Unread
+from dbos_tui.model.diagnosis_facts import LastSteps, UnreadMessages
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.workflow import NO_TOPIC, Step
@@ -20,10 +20,7 @@ TAIL_STEPS = 100
 UNREAD_ROWS = 10_000
 
 
-these = id_table
-
-
-def for_each(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
+def select_for_each_id(db: Connection, ids: Sql, columns: Sql, table: Sql, alias: str, rows: Sql) -> Sql:
     """Select `columns` of the rows of `table` that `rows` finds for each ID of an `id_table`.
 
     `rows` is a WHERE clause with a LIMIT, in which the ID is `asked.id`.
@@ -82,7 +79,7 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
                        OR (t.function_id > last_failure AND last_failure > last_success)))""",
         error=error_columns(db, ERROR_BYTES),
         last_error=_last_error(db),
-        steps=for_each(db, ids, columns, sql("@operation_outputs"), "oo", rows),
+        steps=select_for_each_id(db, ids, columns, sql("@operation_outputs"), "oo", rows),
         now=db.now(),
         until=db.now() + CLOCK_SKEW,
         most=TAIL_STEPS,
@@ -100,7 +97,7 @@ def _last_error(db: Connection) -> Sql:
     return sql("@operation_outputs oo ON {same}", same=same)
 
 
-def tail_from_rows(rows: Sequence[Row]) -> Tail:
+def tail_from_rows(rows: Sequence[Row]) -> LastSteps:
     """Return one workflow's last step, open sleeps and latest failures, from its rows of `select_tails`."""
 
     def with_previous(row: Row) -> tuple[Step, ...]:
@@ -117,7 +114,7 @@ def tail_from_rows(rows: Sequence[Row]) -> Tail:
         return Step(row["previous_id"], row["previous_name"] or ""), step
 
     if not rows:
-        return Tail()
+        return LastSteps()
     last, *earlier = sorted(rows, key=lambda row: row["place"])
     waits = tuple(with_previous(row) for row in earlier if row["name"] == "DBOS.sleep")
     failures = tuple(
@@ -125,7 +122,7 @@ def tail_from_rows(rows: Sequence[Row]) -> Tail:
         for row in (*reversed(earlier), last)
         if row["failed"] and row["function_id"] > row["last_success"]
     )
-    return Tail(with_previous(last), waits, last["moved_at"], failures)
+    return LastSteps(with_previous(last), waits, last["moved_at"], failures)
 
 
 def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
@@ -157,7 +154,10 @@ def select_active_children(db: Connection, ids: Sql, most: int) -> Sql | None:
         )
         branches.append((forks if by_parent else ids, rows))
     columns = workflow_columns(db.schema)
-    selects = [for_each(db, asked, columns, sql("@workflow_status"), "ws", rows) for asked, rows in branches]
+    selects = [
+        select_for_each_id(db, asked, columns, sql("@workflow_status"), "ws", rows)
+        for asked, rows in branches
+    ]
     return join(" UNION ALL ", selects) if selects else None
 
 
@@ -175,5 +175,5 @@ def select_unread(db: Connection, ids: Sql) -> Sql | None:
     )
 
 
-def unread_from_row(row: Row) -> Unread:
-    return Unread(None if row["topic"] == NO_TOPIC else row["topic"], row["total"], int(row["since"]))
+def unread_from_row(row: Row) -> UnreadMessages:
+    return UnreadMessages(None if row["topic"] == NO_TOPIC else row["topic"], row["total"], int(row["since"]))

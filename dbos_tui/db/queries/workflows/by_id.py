@@ -88,7 +88,7 @@ def read_workflows(db: Connection, conditions: Iterable[Sql], tail: Sql) -> list
     return [list(map(workflow_from_row, rows)) for rows in found]
 
 
-def offer_of_ids(db: Connection, beginning: str) -> str:
+def suggest_ids(db: Connection, beginning: str) -> str:
     """Return the end of a "not found" message that suggests IDs with this beginning, or '' if none has it."""
     select = "SELECT workflow_uuid FROM @workflow_status WHERE workflow_uuid > {id} ORDER BY 1 LIMIT {most}"
     following = db.query(select, id=beginning, most=_IDS_LOOKED_AT) if beginning else []
@@ -100,10 +100,10 @@ def offer_of_ids(db: Connection, beginning: str) -> str:
 
 def no_such_workflow(db: Connection, workflow_id: str) -> NotFound:
     """Return the error for an unknown ID, with any IDs that begin with it."""
-    return NotFound(f"no workflow has the ID '{workflow_id}'{offer_of_ids(db, workflow_id)}")
+    return NotFound(f"no workflow has the ID '{workflow_id}'{suggest_ids(db, workflow_id)}")
 
 
-def is_alone_with_its_id(schema: Schema) -> Sql:
+def has_unique_id(schema: Schema) -> Sql:
     """Return a test that no other shard key has a workflow with the ID of `ws`."""
     if not schema.sharded:
         return TRUE
@@ -119,7 +119,7 @@ def shared_ids(db: Connection, ids: Sequence[str]) -> dict[str, list[str]]:
     select = """SELECT ws.workflow_uuid, ws.shard_key FROM @workflow_status ws
                 WHERE ws.workflow_uuid {in_ids} AND NOT {alone} ORDER BY 1, 2 LIMIT {most}"""
     if db.schema.sharded:
-        for row in db.query_ids(select, ids, alone=is_alone_with_its_id(db.schema), most=MOST_SHARED_ROWS):
+        for row in db.query_ids(select, ids, alone=has_unique_id(db.schema), most=MOST_SHARED_ROWS):
             shared.setdefault(row["workflow_uuid"], []).append(row["shard_key"])
     return shared
 

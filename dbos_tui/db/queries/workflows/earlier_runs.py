@@ -55,7 +55,7 @@ def earlier_runs(db: Connection, name: str, scope: Scope) -> list[EarlierRun]:
     ]
 
 
-def result_elsewhere(db: Connection, workflow: Workflow, step_name: str) -> Stored | None:
+def example_step_output(db: Connection, workflow: Workflow, step_name: str) -> Stored | None:
     """Return an output of a step with this name, from this workflow or a successful one of the same name."""
     runs = (run.workflow for run in earlier_runs(db, workflow.name, Scope.of_owner(workflow.app)))
     ids = [each.id for each in runs if each.status == status.SUCCESS and each.app == workflow.app]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows.relatives import rows_for
+from dbos_tui.db.queries.workflows.relatives import all_rows_for_ids
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import TRUE, Sql, sql
 from dbos_tui.model.workflow import NO_TOPIC
@@ -32,7 +32,9 @@ def unread_counts(db: Connection, ids: Sequence[str]) -> dict[str, int]:
     """Count the unread messages of each workflow that has any."""
     select = """SELECT destination_uuid, count(*) AS total FROM @notifications
                 WHERE destination_uuid {in_ids} AND {unread} GROUP BY 1"""
-    rows = rows_for(db, ids if db.schema.has("notifications") else (), select, unread=is_unread(db.schema))
+    rows = all_rows_for_ids(
+        db, ids if db.schema.has("notifications") else (), select, unread=is_unread(db.schema)
+    )
     return {row["destination_uuid"]: row["total"] for row in rows}
 
 

@@ -8,7 +8,7 @@ from dbos_tui.db.queries.workflows.first_start import first_start
 from dbos_tui.db.sql import FALSE, TRUE, Sql, all_of, any_of, sql, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
-from dbos_tui.model.workflow import step_names_meant
+from dbos_tui.model.workflow import step_name_variants
 
 _COLUMNS = {
     "id": "workflow_uuid",
@@ -114,7 +114,7 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
     if key == "step":
         # The expression keeps the planner from the index on step names.
         name = sql("(oo.function_name || '')")
-        meant = [(each,) for each in step_names_meant(value.text)] if value.is_exact else [value.pieces]
+        meant = [(each,) for each in step_name_variants(value.text)] if value.is_exact else [value.pieces]
         return _has_step(db, any_of(dialect.matches(name, pieces) for pieces in meant))
     if key == "event":
         db.schema.require("workflow_events")

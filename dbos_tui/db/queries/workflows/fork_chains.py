@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row
-from dbos_tui.db.queries.workflows.relatives import forks_of, records_forks, rows_for
+from dbos_tui.db.queries.workflows.relatives import all_rows_for_ids, forks_of, records_forks
 from dbos_tui.db.sql import name
 from dbos_tui.model.workflow import Workflow
 
@@ -41,7 +41,7 @@ def _chains(db: Connection, ids: Sequence[str], *, found_by: str, leads_to: str)
         else "SELECT {columns} FROM chain CROSS JOIN @workflow_status ws WHERE ws.{by} = chain.{to}"
     )
 
-    rows = rows_for(
+    rows = all_rows_for_ids(
         db,
         ids,
         "WITH RECURSIVE chain AS (SELECT {columns} FROM @workflow_status ws WHERE ws.{by} {in_ids}"

@@ -37,7 +37,7 @@ _IN_FLIGHT = (status.ENQUEUED, status.PENDING)
 
 
 @dataclass(frozen=True)
-class Source:
+class IndexRange:
     """A range of one index that a listing reads, and how many of its rows make a slice."""
 
     where: Sql
@@ -113,19 +113,19 @@ class Listing:
             w for t, w in terms if t.key == "is" and status.ERROR in (_statuses_allowed(t) or ())
         )
         if by_id:
-            self._sources, self._rest = [Source(by_id[0], False, None)], self.where
+            self._sources, self._rest = [IndexRange(by_id[0], False, None)], self.where
             return
         covered = [t for t, _ in times] + [
             t for t, _ in terms if indexed is not None and _statuses_allowed(t)
         ]
         self._rest = all_of([scoped, *(where for term, where in terms if term not in covered)])
         if indexed is None:
-            self._sources = [Source(TRUE, True, TABLE_SLICE)]
+            self._sources = [IndexRange(TRUE, True, TABLE_SLICE)]
         else:
             self._sources = [
-                Source(status_is(name), name in (*_FAILED_OR_CANCELLED, status.PENDING), STATUS_SLICE)
+                IndexRange(status_is(name), name in (*_FAILED_OR_CANCELLED, status.PENDING), STATUS_SLICE)
                 for name in indexed
-            ] or [Source(FALSE, True, None)]
+            ] or [IndexRange(FALSE, True, None)]
 
     def _indexed_statuses(self, query: Filter) -> list[str] | None:
         """Return the statuses whose indexes hold every match, or None if the table must be scanned."""
@@ -138,16 +138,16 @@ class Listing:
         return None if status.SUCCESS in names else sorted(names)
 
     @property
-    def walks_the_table(self) -> bool:
+    def scans_table_only(self) -> bool:
         """Return whether the listing scans by creation time and looks into no other table."""
         return self._sources[0].where is TRUE and not self.probes
 
-    def walks(self) -> list[Source]:
+    def walks(self) -> list[IndexRange]:
         """Return index ranges that together hold each match once, in time order unless addressed by ID."""
         if self._sources[0].slice_rows is None:
             return self._sources
         ordered = all(source.in_time_order for source in self._sources)
-        sources = self._sources if ordered else [Source(TRUE, True, TABLE_SLICE)]
+        sources = self._sources if ordered else [IndexRange(TRUE, True, TABLE_SLICE)]
         return [replace(source, where=all_of([source.where, self._time_range])) for source in sources]
 
     def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
@@ -174,7 +174,7 @@ class Listing:
 
     def creation_times(self, since: int, most_rows: int) -> tuple[list[int], int]:
         """Return the creation times of recent matches, and the time from which that list is complete."""
-        if self._db.schema.unvacuumed and self.walks_the_table and self._reaches_now:
+        if self._db.schema.unvacuumed and self.scans_table_only and self._reaches_now:
             wanted = sql("{where} AS wanted", where=self.where)
             time = sql("ws.created_at")
             rows = self._db.rows(select_newest(self._db, wanted, time, most_rows + 1, after=since - 1))
@@ -223,7 +223,7 @@ class Listing:
         edges: list[int] = [row["created_at"] for row in self._db.rows(join(" UNION ALL ", selects))]
         return (max if newest_first else min)(edges, default=None)
 
-    def _select_edge(self, source: Source, where: Sql, newest_first: bool, rows: int) -> Sql:
+    def _select_edge(self, source: IndexRange, where: Sql, newest_first: bool, rows: int) -> Sql:
         """Select the creation time `rows` rows further on, or sooner if dead rows make the scan costly."""
         times = sql(
             "SELECT ws.created_at FROM @workflow_status ws WHERE {where} ORDER BY {time} {direction}",
@@ -241,10 +241,10 @@ class Listing:
             times=times,
             rows=rows,
             used=buffers_used(self._db),
-            buffers=min(UNVACUUMED_SLICE_BUFFERS, rows // 4 if self.walks_the_table else 10 * rows),
+            buffers=min(UNVACUUMED_SLICE_BUFFERS, rows // 4 if self.scans_table_only else 10 * rows),
         )
 
-    def _times(self, source: Source) -> Sql:
+    def _times(self, source: IndexRange) -> Sql:
         if source.in_time_order or self._time_range is TRUE:
             return self._time_range
         return sql("COALESCE({range}, FALSE)", range=self._time_range)  # hidden from the planner, too
@@ -286,11 +286,11 @@ def _direction(newest_first: bool) -> Sql:
     return sql("DESC" if newest_first else "ASC")
 
 
-def _from(source: Source, since: int) -> Sql:
+def _from(source: IndexRange, since: int) -> Sql:
     return sql("{time} >= {since}", time=source.time, since=since)
 
 
-def _past(source: Source, after: Position | None, newest_first: bool) -> Sql:
+def _past(source: IndexRange, after: Position | None, newest_first: bool) -> Sql:
     """Return the condition for the times still to search, including the millisecond of the row `after`."""
     if after is None:
         return TRUE

@@ -32,7 +32,7 @@ def is_fork(workflow: Workflow) -> bool:
     return bool(workflow.forked_from or _RETRY_ID.fullmatch(workflow.id))
 
 
-def every_row(db: Connection, select: Sql) -> list[Row]:
+def all_rows_or_refuse(db: Connection, select: Sql) -> list[Row]:
     """Return all the rows of a SELECT, or raise Refused above `MOST_ROWS`: a plan cannot rest on a part."""
     return _unless_too_many(db.query("{select} LIMIT {most}", select=select, most=MOST_ROWS + 1))
 
@@ -43,7 +43,7 @@ def _unless_too_many(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def rows_for(db: Connection, ids: Sequence[str], select: str, **fields: object) -> Iterator[Row]:
+def all_rows_for_ids(db: Connection, ids: Sequence[str], select: str, **fields: object) -> Iterator[Row]:
     """Yield the rows of a SELECT with `{in_ids}`, or raise Refused if one batch has over `MOST_ROWS`."""
 
     def limited(batch: Sequence[str]) -> Sql:
@@ -85,7 +85,7 @@ def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workf
 def _pointing_at(db: Connection, column: str, ids: Sequence[str]) -> dict[str, list[Workflow]]:
     select = "SELECT {columns} FROM @workflow_status ws WHERE ws.{column} {in_ids}"
     found = defaultdict(list)
-    for row in rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column)):
+    for row in all_rows_for_ids(db, ids, select, columns=workflow_columns(db.schema), column=name(column)):
         found[row[column]].append(workflow_from_row(row))
     return {key: sorted(rows, key=lambda row: row.position) for key, rows in found.items()}
 
@@ -101,10 +101,10 @@ def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterat
                 WHERE oo.{column} {in_ids} AND oo.function_name <> 'DBOS.getResult'
                 AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id"""
     if db.schema.has("operation_outputs", "child_workflow_id"):
-        yield from rows_for(db, ids, select, columns=workflow_columns(db.schema), column=name(column))
+        yield from all_rows_for_ids(db, ids, select, columns=workflow_columns(db.schema), column=name(column))
 
 
-def with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
+def ids_with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
     """Return the IDs of those workflows that have a fork which may have repaired them.
 
     `was_forked_from` only narrows the search: it stays set when the fork is deleted, or is not imported.

@@ -11,8 +11,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.counting import by_page
-from dbos_tui.db.queries.workflows.listing import TABLE_SLICE, Listing, Source
+from dbos_tui.db.queries.counting import force_bitmap_scans
+from dbos_tui.db.queries.workflows.listing import TABLE_SLICE, IndexRange, Listing
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, join, name, sql
 
 BUCKETS = 200
@@ -29,21 +29,21 @@ _DRAWS_PER_STATEMENT = 100
 
 
 @dataclass(frozen=True)
-class Budget:
+class SampleBudget:
     """How many matches are read in full, and how large a sample is taken of more."""
 
     whole: int  # up to this many matches are all read
     sample: int  # about this many are read of more
 
 
-EVERY_ROW = Budget(whole=sys.maxsize, sample=sys.maxsize)
+EVERY_ROW = SampleBudget(whole=sys.maxsize, sample=sys.maxsize)
 
 
 @dataclass(frozen=True)
 class _Bucket:
     """A period of creation times in one index range, and its number of rows."""
 
-    source: Source
+    source: IndexRange
     since: int
     until: int
     rows: int
@@ -58,13 +58,13 @@ class _Draw(NamedTuple):
     weight: float
 
 
-class Sample:
+class WorkflowSampler:
     """A reader of a listing's matches that samples them if they exceed the budget.
 
     `only_if` narrows the matches further.
     """
 
-    def __init__(self, db: Connection, listing: Listing, budget: Budget, only_if: Sql = TRUE) -> None:
+    def __init__(self, db: Connection, listing: Listing, budget: SampleBudget, only_if: Sql = TRUE) -> None:
         self._db = db
         self._where = all_of([listing.where, only_if])
         self._cost = PROBING_COST if listing.probes else 1
@@ -73,7 +73,7 @@ class Sample:
         self._buckets = by_pages or self._cut_by_walks(listing, budget)
         self.oldest: int | None = min((int(each.since) for each in self._buckets), default=None)
         total = sum(each.rows for each in self._buckets)
-        self._by_page = by_page(db) if by_pages and total <= budget.whole else None
+        self._by_page = force_bitmap_scans(db) if by_pages and total <= budget.whole else None
         self._share = 1.0 if total <= budget.whole else self._share_for(budget, total)
 
     @property
@@ -102,12 +102,12 @@ class Sample:
     def _read(self, statement: Sql) -> list[Row]:
         return self._db.batch(by_page=self._by_page, rows=statement)["rows"]
 
-    def _cut_by_page(self, listing: Listing, budget: Budget) -> list[_Bucket]:
+    def _cut_by_page(self, listing: Listing, budget: SampleBudget) -> list[_Bucket]:
         """Return the buckets from one bitmap scan, or none if the table is vacuumed or the period too
         large.
         """
         source = listing.walks()[0]
-        if not (self._db.schema.unvacuumed and listing.walks_the_table) or source.where is TRUE:
+        if not (self._db.schema.unvacuumed and listing.scans_table_only) or source.where is TRUE:
             return []
         select = sql(
             """WITH times AS (SELECT ws.created_at FROM @workflow_status ws WHERE {where} LIMIT {most} + 1)
@@ -123,10 +123,10 @@ class Sample:
             where=source.where,
             most=MOST_BY_PAGE,
         )
-        rows = self._db.batch(by_page=by_page(self._db), rows=select)["rows"]
+        rows = self._db.batch(by_page=force_bitmap_scans(self._db), rows=select)["rows"]
         return [_Bucket(source, row["since"], row["until"], row["total"]) for row in rows]
 
-    def _cut_by_walks(self, listing: Listing, budget: Budget) -> list[_Bucket]:
+    def _cut_by_walks(self, listing: Listing, budget: SampleBudget) -> list[_Bucket]:
         """Return the buckets by walking the listing's indexes, and set `capped`."""
         extents = [(source, self._extent(source)) for source in listing.walks()]
         extents = [(source, extent) for source, extent in extents if extent["total"]]
@@ -135,7 +135,7 @@ class Sample:
         size = TABLE_SLICE // self._cost if total <= budget.whole else max(total // BUCKETS, 1)
         return [each for source, extent in extents for each in self._cut(source, extent, size)]
 
-    def _extent(self, source: Source) -> Row:
+    def _extent(self, source: IndexRange) -> Row:
         return self._db.query(
             "SELECT count(*) AS total, min(created_at) AS oldest, max(created_at) AS newest FROM"
             " (SELECT ws.created_at FROM @workflow_status ws WHERE {where}"
@@ -145,7 +145,7 @@ class Sample:
             most=_row_limit(source),
         )[0]
 
-    def _cut(self, source: Source, extent: Row, size: int) -> list[_Bucket]:
+    def _cut(self, source: IndexRange, extent: Row, size: int) -> list[_Bucket]:
         if source.slice_rows is None or extent["total"] <= size:
             return [_Bucket(source, extent["oldest"], extent["newest"] + 1, extent["total"])]
         edges = self._db.rows(_select_buckets(source, extent, size))
@@ -153,7 +153,7 @@ class Sample:
             _Bucket(source, edge["since"], edge["until"], edge["total"]) for edge in edges if edge["total"]
         ]
 
-    def _share_for(self, budget: Budget, total: int) -> float:
+    def _share_for(self, budget: SampleBudget, total: int) -> float:
         matches = sum(self.counts(PROBE_ROWS / self._cost / total))
         wanted = 1.0 if matches <= budget.whole else budget.sample / matches
         affordable = max(SCANNED_ROWS / self._cost / total, MIN_MATCHES / self._cost / max(matches, 1))
@@ -177,7 +177,7 @@ class Sample:
                 yield _select_draws(self._db, source, draws)
 
 
-def _select_draws(db: Connection, source: Source, draws: Sequence[_Draw]) -> Sql:
+def _select_draws(db: Connection, source: IndexRange, draws: Sequence[_Draw]) -> Sql:
     def select(columns: Sql, since: object, until: object, taken: object, weight: object) -> Sql:
         return sql(
             "SELECT {columns}, CAST({weight} AS double precision) AS weight FROM @workflow_status ws"
@@ -204,11 +204,11 @@ def _select_draws(db: Connection, source: Source, draws: Sequence[_Draw]) -> Sql
     return join(" UNION ALL ", (sql("SELECT * FROM ({one})", one=select(light, *draw)) for draw in draws))
 
 
-def _row_limit(source: Source) -> int:
+def _row_limit(source: IndexRange) -> int:
     return MOST_BY_ID if source.slice_rows is None else MOST_ROWS
 
 
-def _select_buckets(source: Source, extent: Row, size: int) -> Sql:
+def _select_buckets(source: IndexRange, extent: Row, size: int) -> Sql:
     """Select consecutive periods of about `size` rows each. Rows of one millisecond stay together."""
     return sql(
         """WITH RECURSIVE bucket (since, until) AS (

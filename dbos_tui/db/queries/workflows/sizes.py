@@ -9,12 +9,12 @@ from dbos_tui.db.sql import Sql, join, name, sql, table
 from dbos_tui.model.export import SHAPES, TableShape
 
 
-class Weight(NamedTuple):
+class DataSize(NamedTuple):
     rows: int
     bytes: int
 
 
-def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
+def data_size_of(db: Connection, ids: Sequence[str], most_rows: int) -> DataSize:
     """Return these workflows' rows and payload bytes, counting at most `most_rows` plus one in each table."""
     in_ids = db.dialect.in_ids(ids)
 
@@ -31,4 +31,4 @@ def weight_of(db: Connection, ids: Sequence[str], most_rows: int) -> Weight:
 
     weights = (weigh(shape) for shape in SHAPES.values() if shape.payloads and db.schema.has(shape.name))
     tables = db.rows(join(" UNION ALL ", weights))
-    return Weight(sum(row["total"] for row in tables), sum(int(row["bytes"]) for row in tables))
+    return DataSize(sum(row["total"] for row in tables), sum(int(row["bytes"]) for row in tables))

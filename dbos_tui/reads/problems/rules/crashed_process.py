@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from dbos_tui.diagnosis.errors.failure_groups import Failure
-from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.facts import rough_duration
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.times import HOUR
@@ -77,8 +77,13 @@ def _problem(parts: Sequence[Problem], members: Mapping[str, Failure], now: int)
         count=len(ids),
         certain=False,
         evidence=(
-            Evidence(f"The first, {first.id}, was given up {rough(now - first.failed_at)} ago", first.id),
-            Evidence(f"The newest, {newest.id}, was given up {rough(now - newest.failed_at)} ago", newest.id),
+            Evidence(
+                f"The first, {first.id}, was given up {rough_duration(now - first.failed_at)} ago", first.id
+            ),
+            Evidence(
+                f"The newest, {newest.id}, was given up {rough_duration(now - newest.failed_at)} ago",
+                newest.id,
+            ),
             Evidence("Each restart uses an attempt of every workflow that the process holds"),
         ),
         remedy=Remedy(

@@ -7,12 +7,12 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dbos_tui.diagnosis.errors.failure_groups import Failure
-from dbos_tui.diagnosis.facts import rough
+from dbos_tui.diagnosis.facts import rough_duration
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.thresholds import Thresholds
-from dbos_tui.model.words import count_of, listed, sampled
+from dbos_tui.model.words import count_of, listed, listed_briefly
 
 
 def find(
@@ -42,7 +42,7 @@ def find(
             yield _with_framework(problem, left)
 
 
-def children_elsewhere(members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> list[str]:
+def children_not_listed(members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> list[str]:
     """Return the IDs of children that caused a recent failure and are not among the failures themselves."""
     return [
         child
@@ -104,7 +104,7 @@ def _with_hazards(
         else Remedy(way.condition, remedy.action, tops, way.options, matched_by=matched_by)
         for way in hazard.ways
     )
-    text = f"A retry skips {sampled(skipped)}: {hazard.kind}: {hazard}"
+    text = f"A retry skips {listed_briefly(skipped)}: {hazard.kind}: {hazard}"
     evidence = (*problem.evidence, Evidence(text, skipped[0]))
     held_back = set(_with_ancestors(skipped, above))
     if rest := tuple(each for each in remedy.targets if each not in held_back):
@@ -140,7 +140,7 @@ def _problem(
     group: FailureGroup, targets: Sequence[str], exact: str | None, failures: Failures, now: int
 ) -> Problem:
     place = f" at {group.step_name}" if group.step_name else ""
-    first, last = (rough(now - time) for time in (group.first_seen, group.last_seen))
+    first, last = (rough_duration(now - time) for time in (group.first_seen, group.last_seen))
     evidence = [
         Evidence(f"The newest, {group.workflow_ids[0]}, failed {last} ago", group.workflow_ids[0]),
         Evidence(f"The first, {group.workflow_ids[-1]}, failed {first} ago", group.workflow_ids[-1]),

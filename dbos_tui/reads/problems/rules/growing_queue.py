@@ -5,8 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
-from dbos_tui.diagnosis.facts import Facts, rough
-from dbos_tui.diagnosis.rules.queue_limits import Full, Limit, RateLimited, limits_reached, partition_prefix
+from dbos_tui.diagnosis.facts import Facts, rough_duration
+from dbos_tui.diagnosis.rules.queue_limits import (
+    QueueFull,
+    RateLimited,
+    SlotLimit,
+    limits_reached,
+    partition_prefix,
+)
 from dbos_tui.diagnosis.rules.queues import effective_limits
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.diagnosis_facts import Cohort, QueueLoad
@@ -48,7 +54,7 @@ def find(queue: str, waiting: Sequence[Cohort], flow: Flow, facts: Facts) -> Ite
         yield _problem(facts, queue, waiting, flow, rates, _bottleneck(first, facts, load, limits, rates))
 
 
-class Binding(NamedTuple):
+class Bottleneck(NamedTuple):
     """The limit that holds a queue's throughput down."""
 
     limits: Limits  # holds just that one, as a limit of the whole queue; none if none is stored
@@ -56,25 +62,25 @@ class Binding(NamedTuple):
     is_reached: bool = False
 
 
-def _bottleneck(first: Workflow, facts: Facts, load: QueueLoad, limits: Limits, rates: Rates) -> Binding:
+def _bottleneck(first: Workflow, facts: Facts, load: QueueLoad, limits: Limits, rates: Rates) -> Bottleneck:
     """Return the limit that holds the queue back. If none is reached just now, the rates decide."""
     reached = min(limits_reached(first, facts, load, limits), key=lambda each: each.precedence, default=None)
     paced = Limits(rate_limit_max=limits.rate_limit_max, rate_limit_period_sec=limits.rate_limit_period_sec)
     if isinstance(reached, RateLimited):
         paced = Limits(rate_limit_max=reached.most, rate_limit_period_sec=reached.seconds)
-        return Binding(paced, reached.partition is not None, True)
+        return Bottleneck(paced, reached.partition is not None, True)
     if rates.completions_per_minute >= NEAR_THE_LIMIT * (paced.starts_per_minute or inf):
-        return Binding(paced)
-    if isinstance(reached, Full):
-        own = Limits(reached.most) if reached.limit is Limit.AT_ONCE else Limits(None, reached.most)
-        return Binding(own, reached.partition is not None, reached.certain)
+        return Bottleneck(paced)
+    if isinstance(reached, QueueFull):
+        own = Limits(reached.most) if reached.limit is SlotLimit.AT_ONCE else Limits(None, reached.most)
+        return Bottleneck(own, reached.partition is not None, reached.certain)
     # Each poll refills the free slots, so short work can be bound by them and yet hold none just now.
     per_poll = rates.completions_per_minute / 60 * (limits.polling_interval_sec or 1)
     for own, of_partition in ((limits.of_each_partition(), True), (limits, False)):
         slots = own.concurrency or own.worker_concurrency
         if slots and per_poll and max(len(load.holders) + 1, 2 * per_poll) >= NEAR_THE_LIMIT * slots:
-            return Binding(Limits(own.concurrency, own.worker_concurrency), of_partition)
-    return Binding(Limits())
+            return Bottleneck(Limits(own.concurrency, own.worker_concurrency), of_partition)
+    return Bottleneck(Limits())
 
 
 def _grew_throughout(flow: Flow) -> bool:
@@ -83,13 +89,13 @@ def _grew_throughout(flow: Flow) -> bool:
 
 
 def _problem(
-    facts: Facts, queue: str, waiting: Sequence[Cohort], flow: Flow, rates: Rates, binding: Binding
+    facts: Facts, queue: str, waiting: Sequence[Cohort], flow: Flow, rates: Rates, binding: Bottleneck
 ) -> Problem:
     since = flow.growing_since or 0
     came, went = flow.counts(since)
     ids = tuple(each for cohort in waiting for each in cohort.ids)
     arrivals, completions = map(per_minute, (rates.arrivals_per_minute, rates.completions_per_minute))
-    lasted = "at least " * _grew_throughout(flow) + rough(facts.now - since)
+    lasted = "at least " * _grew_throughout(flow) + rough_duration(facts.now - since)
     (limit, remedy), began = _limit(facts, queue, waiting[0].example, binding), facts.when(since)
     return Problem(
         key=f"{Code.QUEUE_GROWING} {queue}",
@@ -100,7 +106,7 @@ def _problem(
         certain=binding.is_reached,
         evidence=(
             Evidence(f"Since {began}, {came:,} arrived and {went:,} completed", queue=queue),
-            Evidence(f"The rates are those of the last {rough(rates.period)}"),
+            Evidence(f"The rates are those of the last {rough_duration(rates.period)}"),
         ),
         remedy=remedy,
         workflow_ids=ids,
@@ -109,7 +115,7 @@ def _problem(
     )
 
 
-def _limit(facts: Facts, queue: str, example: Workflow, binding: Binding) -> tuple[str, Remedy]:
+def _limit(facts: Facts, queue: str, example: Workflow, binding: Bottleneck) -> tuple[str, Remedy]:
     """Return a phrase that names the limit, and the remedy that raises it."""
     limits, of_partition, is_reached = binding
     if limits.rate_limit_max is not None:

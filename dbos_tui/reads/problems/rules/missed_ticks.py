@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.facts import Facts, rough_duration
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
-from dbos_tui.model.diagnosis_facts import Timetable
+from dbos_tui.model.diagnosis_facts import ActiveSchedule
 from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import MissedTicks
 from dbos_tui.model.times import full_time, iso
@@ -14,14 +14,16 @@ from dbos_tui.model.words import application, count_of
 LEAST_IN_A_SHORT_GAP = 5
 
 
-def is_news(gap: MissedTicks, timetable: Timetable, facts: Facts) -> bool:
+def is_worth_reporting(gap: MissedTicks, timetable: ActiveSchedule, facts: Facts) -> bool:
     """Return whether a gap in a schedule's runs is large enough and recent enough to report."""
     limits = facts.thresholds.of(timetable.workflow_name)
     matters = gap.count >= LEAST_IN_A_SHORT_GAP or gap.before - gap.after >= limits.schedule_grace
     return matters and facts.now - gap.before < limits.look_back
 
 
-def problem(timetable: Timetable, gaps: Sequence[MissedTicks], facts: Facts, *, needs_zone: bool) -> Problem:
+def problem(
+    timetable: ActiveSchedule, gaps: Sequence[MissedTicks], facts: Facts, *, needs_zone: bool
+) -> Problem:
     """Return the problem of the newest gap. `gaps` are oldest first."""
     name, gap = timetable.name, gaps[-1]
     missed = ("at least " if gap.count_capped else "") + count_of(gap.count, "tick")
@@ -41,7 +43,7 @@ def problem(timetable: Timetable, gaps: Sequence[MissedTicks], facts: Facts, *, 
     return Problem(
         key=f"{Code.MISSED_TICKS} {name}",
         code=Code.MISSED_TICKS,
-        summary=f"Schedule {name} missed {missed} in a gap of {rough(gap.before - gap.after)}"
+        summary=f"Schedule {name} missed {missed} in a gap of {rough_duration(gap.before - gap.after)}"
         f" that ended {facts.ago(gap.before)}, probably while {application(timetable.app)} was down.",
         count=gap.count,
         certain=False,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.facts import Facts, rough_duration
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
-from dbos_tui.model.diagnosis_facts import Timetable
+from dbos_tui.model.diagnosis_facts import ActiveSchedule
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import quote
 from dbos_tui.model.thresholds import CLOCK_SKEW
@@ -23,7 +23,7 @@ def _due_by(cron: str, language: str | None, zone: str | None, after: int) -> in
         return None  # the Schedules pane says what is wrong with it
 
 
-def _last_ran(timetable: Timetable, now: int) -> int | None:
+def _last_ran(timetable: ActiveSchedule, now: int) -> int | None:
     run = timetable.last_run
     # A clock that lags, or counts whole seconds, stamps a run before the tick that its ID names.
     times = (int(run.created_at), time_of_run(timetable.name, run.id)) if run else ()
@@ -32,7 +32,7 @@ def _last_ran(timetable: Timetable, now: int) -> int | None:
     )
 
 
-def missed_tick(timetable: Timetable, facts: Facts) -> int | None:
+def missed_tick(timetable: ActiveSchedule, facts: Facts) -> int | None:
     """Return the latest time by which the schedule's next run was due, if that run is overdue."""
     limits = facts.thresholds.of(timetable.workflow_name)
     # No column says when a schedule was created, so one that never ran is judged by the last few minutes.
@@ -41,7 +41,7 @@ def missed_tick(timetable: Timetable, facts: Facts) -> int | None:
     return due if due is not None and facts.now - due >= limits.schedule_grace else None
 
 
-def find(timetable: Timetable, facts: Facts) -> Iterator[Problem]:
+def find(timetable: ActiveSchedule, facts: Facts) -> Iterator[Problem]:
     """Yield a problem if the schedule's next run is overdue."""
     due, last = missed_tick(timetable, facts), _last_ran(timetable, facts.now)
     seen = facts.application_seen(timetable.app, facts.thresholds.silence)
@@ -49,12 +49,14 @@ def find(timetable: Timetable, facts: Facts) -> Iterator[Problem]:
         yield _problem(facts, timetable, due, last, seen)
 
 
-def _problem(facts: Facts, timetable: Timetable, due: int, last: int | None, seen: int | None) -> Problem:
+def _problem(
+    facts: Facts, timetable: ActiveSchedule, due: int, last: int | None, seen: int | None
+) -> Problem:
     """Return the problem of an overdue schedule. `seen` is when its application was last active."""
     name, run = timetable.name, timetable.last_run
     who = f"Application {timetable.app}" if timetable.app else "The application"
     history = (
-        f"it last ran {facts.ago(last)}, and the run due {rough(due - last)} after that has not come"
+        f"it last ran {facts.ago(last)}, and the run due {rough_duration(due - last)} after that has not come"
         if last
         else f"it has never run, though a run was due {facts.ago(due)}"
     )

@@ -10,39 +10,39 @@ from statistics import fmean, median
 
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import (
-    BY_CHANCE,
     LEAST_RATIO,
+    MAX_LOG_P,
     MORE_FAILURES,
-    NOTICEABLE,
+    NOTICEABLE_MS,
     Share,
     own_steps,
     share,
 )
-from dbos_tui.diagnosis.significance import log_chance, log_chance_of_higher
+from dbos_tui.diagnosis.significance import fisher_log_p, mood_log_p
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.finished_runs import Run
+from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.resources import Version
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import HOUR, SECOND, WEEK, span
 
-NEWS_FOR = WEEK
+DEPLOY_CHECKED_FOR = WEEK
 STILL_FAILING = 5  # a pinned version's trouble is over when this many of its newest runs succeed
 
 Times = dict[str | None, int]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class RunComparison:
     """One workflow name's newest runs, its first runs on the new version, and those before. Newest first.
 
     It must have been worse from its first runs on, or the cause is something that happened later.
     """
 
     latest: Version | None  # None for two periods on a pinned version
-    newest: Sequence[Run]
-    first: Sequence[Run]
-    before: Sequence[Run]
+    newest: Sequence[FinishedRun]
+    first: Sequence[FinishedRun]
+    before: Sequence[FinishedRun]
     limits: Thresholds
 
     @property
@@ -60,7 +60,7 @@ class Comparison:
         """Return an upper bound on the ratio of new to old mean duration. SQLite may store whole seconds."""
         rounding = SECOND * all(run.took % SECOND == 0 for run in self.before)
         now, before = (fmean(run.took for run in runs) for runs in (self.newest, self.before))
-        return (now + rounding) / max(before, NOTICEABLE / 4)
+        return (now + rounding) / max(before, NOTICEABLE_MS / 4)
 
     @property
     def may_be_slower(self) -> bool:
@@ -68,11 +68,13 @@ class Comparison:
         return self.slowdown >= (1 + self.limits.slowdown) / 2
 
 
-def _failures(runs: Sequence[Run]) -> Share:
+def _failures(runs: Sequence[FinishedRun]) -> Share:
     return share([run.failed for run in runs])
 
 
-def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts: Facts) -> Comparison | None:
+def compare(
+    latest: Version, recent: Sequence[FinishedRun], around: Sequence[FinishedRun], facts: Facts
+) -> RunComparison | None:
     """Return the runs to compare across a deploy, or None if either side has too few.
 
     `around` holds the name's runs on both sides of the deploy, with the recent ones.
@@ -84,10 +86,12 @@ def compare(latest: Version, recent: Sequence[Run], around: Sequence[Run], facts
     first = [run for run in around if run.version == latest.name and run.ended >= latest.timestamp - SECOND]
     if previous is None or min(len(before), len(newest), len(first)) < limits.least_runs / 2:
         return None
-    return Comparison(latest, newest, first[-2 * limits.least_runs :], before, limits)
+    return RunComparison(latest, newest, first[-2 * limits.least_runs :], before, limits)
 
 
-def compare_periods(recent: Sequence[Run], earlier: Sequence[Run], facts: Facts) -> Comparison | None:
+def compare_periods(
+    recent: Sequence[FinishedRun], earlier: Sequence[FinishedRun], facts: Facts
+) -> RunComparison | None:
     """Return the comparison of a pinned version's newest runs with `earlier` ones, if they are worse.
 
     No deploy marks the change and this is asked at every check, so chance is ruled out more strictly.
@@ -97,18 +101,16 @@ def compare_periods(recent: Sequence[Run], earlier: Sequence[Run], facts: Facts)
     before = [run for run in earlier if newest and run.version == newest[0].version and run not in newest]
     if len(before) < limits.least_runs / 2 or not facts.is_pinned(*_version_of(newest), before[-1].ended):
         return None
-    found = Comparison(None, newest, newest, before, limits)
+    found = RunComparison(None, newest, newest, before, limits)
     if found.fails_more:
-        is_clear = log_chance(*_failures(newest), *_failures(before)) <= BY_CHANCE
+        is_clear = fisher_log_p(*_failures(newest), *_failures(before)) <= MAX_LOG_P
         return found if is_clear and any(run.failed for run in newest[:STILL_FAILING]) else None
     now, then = (sorted(run.took for run in runs if not run.failed) for runs in (newest, before))
-    is_slower = (
-        log_chance_of_higher(now, then, 50) <= BY_CHANCE or log_chance_of_higher(now, then, 90) <= BY_CHANCE
-    )
+    is_slower = mood_log_p(now, then, 50) <= MAX_LOG_P or mood_log_p(now, then, 90) <= MAX_LOG_P
     return found if is_slower and found.may_be_slower else None
 
 
-def newest_period(recent: Sequence[Run], facts: Facts) -> list[Run]:
+def newest_period(recent: Sequence[FinishedRun], facts: Facts) -> list[FinishedRun]:
     """Return the newest runs on one version: of the last hour if there are enough, or else none too old."""
     limits = facts.thresholds.of(recent[0].name)
     for within in (min(HOUR, limits.look_back), limits.look_back):
@@ -118,11 +120,11 @@ def newest_period(recent: Sequence[Run], facts: Facts) -> list[Run]:
     return []
 
 
-def _version_of(runs: Sequence[Run]) -> tuple[str | None, str | None]:
+def _version_of(runs: Sequence[FinishedRun]) -> tuple[str | None, str | None]:
     return runs[0].app, runs[0].version
 
 
-def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Problem]:
+def find(runs: RunComparison, with_steps: RunComparison, facts: Facts) -> Iterator[Problem]:
     """Yield a problem if the new runs fail more or are slower. `with_steps` is a sample of `runs`, with
     steps.
     """
@@ -133,13 +135,13 @@ def find(runs: Comparison, with_steps: Comparison, facts: Facts) -> Iterator[Pro
         return
     now, first, before = (_times(each) for each in (with_steps.newest, with_steps.first, with_steps.before))
     if None in now and None in first and None in before:
-        least = max(before[None] * runs.limits.slowdown, before[None] + NOTICEABLE)
+        least = max(before[None] * runs.limits.slowdown, before[None] + NOTICEABLE_MS)
         if min(now[None], first[None]) >= least:
             step = max(filter(None, now), key=lambda name: now[name] - before.get(name, 0), default=None)
             yield _problem(facts, runs, step, (now, before))
 
 
-def _times(runs: Sequence[Run]) -> Times:
+def _times(runs: Sequence[FinishedRun]) -> Times:
     """Return the median milliseconds in each step, and their total under None. Waits are left out."""
     times: dict[str | None, list[int]] = defaultdict(list)
     for run in runs:
@@ -157,7 +159,7 @@ def _times(runs: Sequence[Run]) -> Times:
 
 
 def _problem(
-    facts: Facts, runs: Comparison, step: str | None, times: tuple[Times, Times] | None = None
+    facts: Facts, runs: RunComparison, step: str | None, times: tuple[Times, Times] | None = None
 ) -> Problem:
     """Return the problem of a regression. For a slowdown, `times` holds the new and the old step times."""
     app, name = runs.newest[0].kind
@@ -192,7 +194,7 @@ def _how_much_slower(sides: str, step: str | None, now: Times, before: Times) ->
     return change + (f"; step {step} takes {span(now[step])} against {was}" if step else "")
 
 
-def _how_much_worse(runs: Comparison, step: str | None, new: str, old: str) -> str:
+def _how_much_worse(runs: RunComparison, step: str | None, new: str, old: str) -> str:
     timed_out = sum(run.timed_out for run in runs.newest)
     only_those = all(run.timed_out for run in (*runs.newest, *runs.before) if run.failed)
     change = f"{'times out' if only_those else 'fails'} more {new} than {old}"
@@ -201,7 +203,7 @@ def _how_much_worse(runs: Comparison, step: str | None, new: str, old: str) -> s
     return change + (f"; {timed_out:,} of those {new} timed out" if timed_out and not only_those else "")
 
 
-def _after_deploy(facts: Facts, runs: Comparison, latest: Version) -> tuple[list[Evidence], Remedy]:
+def _after_deploy(facts: Facts, runs: RunComparison, latest: Version) -> tuple[list[Evidence], Remedy]:
     name, old = quote(runs.newest[0].name), runs.before[0].version or ""
     advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
     evidence = [
@@ -211,7 +213,7 @@ def _after_deploy(facts: Facts, runs: Comparison, latest: Version) -> tuple[list
     return evidence, Remedy(advice, "app set-latest", (old,)) if facts.features.versions else Remedy(advice)
 
 
-def _on_pinned_version(runs: Comparison) -> tuple[list[Evidence], Remedy]:
+def _on_pinned_version(runs: RunComparison) -> tuple[list[Evidence], Remedy]:
     newest, earlier = runs.newest[0], runs.before[0]
     evidence = [
         Evidence(f"Version {newest.version} seems pinned, so no deploy shows and two periods were compared"),

@@ -9,7 +9,7 @@ from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, Share, own_steps, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.finished_runs import Run
+from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import HOUR
@@ -23,13 +23,13 @@ def probe_size(limits: Thresholds) -> int:
     return ceil(2 * ERRORS_IN_A_PROBE / limits.error_rate)
 
 
-def failing_steps(runs: Sequence[Run]) -> list[str]:
+def failing_steps(runs: Sequence[FinishedRun]) -> list[str]:
     """Return the names of the steps that failed in several of these runs."""
     counts = Counter(step.name for run in runs for step in _outcomes(run).values() if step.failed)
     return [name for name, count in counts.items() if count >= ERRORS_IN_A_PROBE]
 
 
-def _outcomes(run: Run) -> dict[str, Checkpoint]:
+def _outcomes(run: FinishedRun) -> dict[str, Checkpoint]:
     """Return the run's last step of each name, since an error that a later attempt made good is no
     failure.
     """
@@ -37,7 +37,10 @@ def _outcomes(run: Run) -> dict[str, Checkpoint]:
 
 
 def find(
-    name: str, succeeded: Sequence[Run], facts: Facts, error_of: Callable[[Run, Checkpoint], str]
+    name: str,
+    succeeded: Sequence[FinishedRun],
+    facts: Facts,
+    error_of: Callable[[FinishedRun, Checkpoint], str],
 ) -> Iterator[Problem]:
     """Yield a problem if step `name` fails unusually often in these successful runs, given newest first."""
     limits = facts.thresholds.of(succeeded[0].name)
@@ -58,7 +61,11 @@ def find(
 
 
 def _problem(
-    facts: Facts, failures: Sequence[tuple[Run, Checkpoint]], now: Share, usual: Share | None, error: str
+    facts: Facts,
+    failures: Sequence[tuple[FinishedRun, Checkpoint]],
+    now: Share,
+    usual: Share | None,
+    error: str,
 ) -> Problem:
     """Return the problem of a failing step. `failures` are newest first, and `error` is the newest's."""
     (newest, step), first = failures[0], failures[-1][0]

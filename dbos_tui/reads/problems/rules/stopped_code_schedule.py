@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median_low
 
-from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.facts import Facts, rough_duration
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
-from dbos_tui.model.diagnosis_facts import Rhythm
+from dbos_tui.model.diagnosis_facts import InferredSchedule
 from dbos_tui.model.filters import quote
 from dbos_tui.model.words import application
 
 LEAST_TICKS = 3
 
 
-def find(rhythm: Rhythm, facts: Facts, longest_pause: int = 0) -> Iterator[Problem]:
+def find(rhythm: InferredSchedule, facts: Facts, longest_pause: int = 0) -> Iterator[Problem]:
     """Yield a problem if a schedule's runs have stopped for longer than any of its earlier gaps.
 
     `longest_pause` extends the look-back time, for a first check before the schedule's pauses are read.
@@ -26,12 +26,12 @@ def find(rhythm: Rhythm, facts: Facts, longest_pause: int = 0) -> Iterator[Probl
             yield _problem(facts, rhythm, median_low(gaps), due)
 
 
-def _problem(facts: Facts, rhythm: Rhythm, period: int, due: int) -> Problem:
+def _problem(facts: Facts, rhythm: InferredSchedule, period: int, due: int) -> Problem:
     name, run, ticks = rhythm.name, rhythm.last_run, rhythm.ticks
     return Problem(
         key=f"{Code.SCHEDULE_OVERDUE} {name}",
         code=Code.SCHEDULE_OVERDUE,
-        summary=f"Schedule {name} seems to have stopped: it ran every {rough(period)},"
+        summary=f"Schedule {name} seems to have stopped: it ran every {rough_duration(period)},"
         f" and last ran {facts.ago(ticks[0])}.",
         count=1,
         certain=False,

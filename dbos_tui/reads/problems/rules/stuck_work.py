@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding
-from dbos_tui.diagnosis.progress import last_moved
+from dbos_tui.diagnosis.progress import last_progress_at
 from dbos_tui.diagnosis.rules import not_dequeued
 from dbos_tui.diagnosis.unfinished_verdict import findings_for
 from dbos_tui.model import status
@@ -23,7 +23,9 @@ _ONE_AT_A_TIME = ("workflow send",)
 def stuck_work(cohorts: Iterable[Cohort], facts: Facts) -> list[Problem]:
     """Return one problem for each cause that holds up some of these unfinished workflows."""
     shared: dict[str, list[tuple[Finding, Cohort]]] = defaultdict(list)
-    for cohort in sorted(cohorts, key=lambda each: (last_moved(each.example, None, facts.now), each.ids[0])):
+    for cohort in sorted(
+        cohorts, key=lambda each: (last_progress_at(each.example, None, facts.now), each.ids[0])
+    ):
         for found in _trouble(cohort.example, facts):
             subject = (cohort.example.app, found.subject, found.partition is not None, type(found).__name__)
             shared[f"{found.code} {subject!r}"].append((found, cohort))

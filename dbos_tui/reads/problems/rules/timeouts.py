@@ -7,12 +7,14 @@ from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, Share, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.finished_runs import Kind, Run
+from dbos_tui.model.finished_runs import AppAndName, FinishedRun
 
 LEAST_RATE = 0.2
 
 
-def find(recent: Mapping[Kind, Sequence[Run]], reported: Collection[str], facts: Facts) -> Iterator[Problem]:
+def find(
+    recent: Mapping[AppAndName, Sequence[FinishedRun]], reported: Collection[str], facts: Facts
+) -> Iterator[Problem]:
     """Yield a problem for each workflow name that times out unusually often.
 
     Each name's runs are newest first. `reported` holds the IDs that another problem has counted.
@@ -37,7 +39,7 @@ def find(recent: Mapping[Kind, Sequence[Run]], reported: Collection[str], facts:
             yield _problem(lost, now, usual, facts)
 
 
-def _problem(lost: Sequence[Run], now: Share, usual: Share | None, facts: Facts) -> Problem:
+def _problem(lost: Sequence[FinishedRun], now: Share, usual: Share | None, facts: Facts) -> Problem:
     newest, first, ids = lost[0], lost[-1], tuple(run.id for run in lost)
     advice = "Fix what holds them up, then resume them: a step that one was in may run twice"
     against = f", against {usual.rate:.0%} usually" if usual else ""

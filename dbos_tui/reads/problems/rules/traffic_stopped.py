@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dbos_tui.diagnosis.facts import Facts, rough
+from dbos_tui.diagnosis.facts import Facts, rough_duration
 from dbos_tui.model.arrivals import ArrivalMinute, Arrivals
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.finished_runs import Kind
+from dbos_tui.model.finished_runs import AppAndName
 from dbos_tui.model.times import DAY, HOUR, MINUTE, WEEK
 from dbos_tui.model.words import listed, per_minute
 
@@ -23,10 +23,10 @@ _AGO = {HOUR: "An hour", DAY: "A day", WEEK: "A week"}
 
 
 @dataclass(frozen=True)
-class Stop:
+class TrafficStop:
     """A workflow name whose steady arrivals have ended."""
 
-    kind: Kind
+    kind: AppAndName
     steady: Sequence[ArrivalMinute]  # oldest first
     since: int  # its last arrival, or as far back as was read
     until: int
@@ -46,23 +46,23 @@ def _longest_gap(minutes: Sequence[ArrivalMinute]) -> int:
     return max((later.first - earlier.last for earlier, later in pairwise(minutes)), default=0)
 
 
-def stops(arrivals: Arrivals, earlier: Arrivals | None, facts: Facts) -> Iterator[Stop]:
+def stops(arrivals: Arrivals, earlier: Arrivals | None, facts: Facts) -> Iterator[TrafficStop]:
     """Yield the kinds that have been quiet for far longer than any recent gap.
 
     On a busy database a stop soon outlasts what was read. Those kinds are known from the `earlier` sample.
     """
     for kind, minutes in arrivals.by_kind.items():
         steady = [each for each in minutes if minutes[-1].last - each.last <= HISTORY]
-        stop = Stop(kind, steady, steady[-1].last, arrivals.until)
+        stop = TrafficStop(kind, steady, steady[-1].last, arrivals.until)
         if _has_stopped(stop, arrivals, facts):
             yield stop
     for kind, minutes in earlier.by_kind.items() if earlier else ():
-        stop = Stop(kind, minutes, arrivals.since, arrivals.until, is_last_known=False)
+        stop = TrafficStop(kind, minutes, arrivals.since, arrivals.until, is_last_known=False)
         if kind not in arrivals.by_kind and earlier and _has_stopped(stop, earlier, facts):
             yield stop
 
 
-def _has_stopped(stop: Stop, read_in: Arrivals, facts: Facts) -> bool:
+def _has_stopped(stop: TrafficStop, read_in: Arrivals, facts: Facts) -> bool:
     """Return whether the arrivals were steady, and have now been absent far longer than any gap in them."""
     limits, gap = facts.thresholds.of(stop.kind[1]), _longest_gap(stop.steady)
     began_earlier = read_in.is_cut_short and stop.steady[0].first - read_in.since <= max(gap, MINUTE)
@@ -73,7 +73,7 @@ def _has_stopped(stop: Stop, read_in: Arrivals, facts: Facts) -> bool:
     return is_steady and max(BEYOND_GAPS * gap, least) <= stop.quiet_for < limits.look_back
 
 
-def was_as_quiet(stop: Stop, then: Arrivals, lead_up: Arrivals | None, ago: int) -> bool | None:
+def was_as_quiet(stop: TrafficStop, then: Arrivals, lead_up: Arrivals | None, ago: int) -> bool | None:
     """Return whether the same stretch, that long ago, was about as quiet. None if nothing is that old.
 
     `then` ends where that stretch does. `lead_up` ends where it begins, and is given if `then` falls short.
@@ -89,14 +89,14 @@ def was_as_quiet(stop: Stop, then: Arrivals, lead_up: Arrivals | None, ago: int)
     return True if was_running and ago <= DAY and stop.steady_for < ONE_OFF_BATCH else None
 
 
-def problems(found: Sequence[Stop], facts: Facts) -> Iterator[Problem]:
+def problems(found: Sequence[TrafficStop], facts: Facts) -> Iterator[Problem]:
     """Yield one for each application, since its names often stop together."""
     by_app = defaultdict(list)
     for stop in sorted(found, key=lambda stop: (-stop.quiet_for, stop.kind[1])):
         by_app[stop.kind[0]].append(stop)
     for app, own in by_app.items():
         names, first = [stop.kind[1] for stop in own], own[0]
-        quiet = ("" if own[-1].is_last_known else "at least ") + rough(own[-1].quiet_for)
+        quiet = ("" if own[-1].is_last_known else "at least ") + rough_duration(own[-1].quiet_for)
         whose = f" of {app}" if app and len({version.app for version in facts.versions}) > 1 else ""
         summary = f"No {listed(names, 3)}{whose} has arrived for {quiet}"
         owner = f" app:{quote(app)}" if app else ""
@@ -112,15 +112,15 @@ def problems(found: Sequence[Stop], facts: Facts) -> Iterator[Problem]:
         )
 
 
-def _rate(stop: Stop) -> str:
+def _rate(stop: TrafficStop) -> str:
     return per_minute(sum(each.total for each in stop.steady) * MINUTE / stop.steady_for)
 
 
-def _evidence(stop: Stop, facts: Facts) -> Iterator[Evidence]:
+def _evidence(stop: TrafficStop, facts: Facts) -> Iterator[Evidence]:
     name, gap, last = stop.kind[1], _longest_gap(stop.steady), facts.ago(stop.steady[-1].last)
     yield Evidence(
-        f"{name}: {_rate(stop)} a minute for {rough(stop.steady_for)} until {last},"
-        f" with no gap over {rough(max(gap, MINUTE))}"
+        f"{name}: {_rate(stop)} a minute for {rough_duration(stop.steady_for)} until {last},"
+        f" with no gap over {rough_duration(max(gap, MINUTE))}"
         + ("" if stop.is_last_known else "; later ones were not read"),
         filter=f"name:{quote(name)}",
     )

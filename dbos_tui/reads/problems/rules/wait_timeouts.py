@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from dbos_tui import payloads
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.run_baselines import BY_CHANCE, Share, share
-from dbos_tui.diagnosis.significance import log_chance
+from dbos_tui.diagnosis.run_baselines import MAX_LOG_P, Share, share
+from dbos_tui.diagnosis.significance import fisher_log_p
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.finished_runs import Run
+from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import SECOND
@@ -27,12 +27,12 @@ WaitPlace = tuple[str, str | None]
 class EndedWait(NamedTuple):
     """One finished recv or getEvent, and whether it timed out."""
 
-    run: Run
+    run: FinishedRun
     place: WaitPlace
     ran_out: bool
 
 
-def _last_waits(run: Run) -> dict[WaitPlace, Checkpoint]:
+def _last_waits(run: FinishedRun) -> dict[WaitPlace, Checkpoint]:
     """Return the last wait at each place, since a loop may wait again until a message comes."""
     waits: dict[WaitPlace, Checkpoint] = {}
     after = None
@@ -44,14 +44,14 @@ def _last_waits(run: Run) -> dict[WaitPlace, Checkpoint]:
     return waits
 
 
-def steps_to_read(run: Run) -> list[int]:
+def steps_to_read(run: FinishedRun) -> list[int]:
     """Return the IDs of the steps whose outputs `ended_waits` needs: each wait's, and its deadline's."""
     sleeps = {step.function_id for step in run.steps or () if step.name == SLEEP}
     waits = {step.function_id for step in _last_waits(run).values()}
     return sorted(waits | (sleeps & {each + 1 for each in waits}))
 
 
-def ended_waits(run: Run, outputs: Mapping[int, Stored]) -> Iterator[EndedWait]:
+def ended_waits(run: FinishedRun, outputs: Mapping[int, Stored]) -> Iterator[EndedWait]:
     """Yield the run's last wait at each place in its code, with whether it timed out."""
     for place, step in _last_waits(run).items():
         yield EndedWait(
@@ -64,7 +64,7 @@ def _ran_out(wait: Checkpoint, output: Stored | None, deadline: Stored | None) -
     if output is None or wait.failed:  # Go records a timeout as an error
         return True
     if (payload := payloads.decode(output)).readable:
-        return payloads.is_nothing(payload)
+        return payloads.is_null(payload)
     until = payloads.wake_time_ms(deadline) if deadline else None
     return until is not None and (wait.completed_at or 0) > until - SECOND // 10
 
@@ -107,7 +107,7 @@ def find(waits: Sequence[EndedWait], facts: Facts) -> Iterator[Problem]:
         now, before = _share(own[:count]), _share(own[count:])
         is_enough = min(now.failed, before.of) >= limits.least_runs / 2
         goes_on = _share(own[: max(limits.least_runs // 4, 1)]).rate >= before.rate + LEAST_RISE
-        is_clear = now.rate >= before.rate + LEAST_RISE and log_chance(*now, *before) <= BY_CHANCE
+        is_clear = now.rate >= before.rate + LEAST_RISE and fisher_log_p(*now, *before) <= MAX_LOG_P
         if is_enough and goes_on and is_clear:
             yield _problem([each for each in own[:count] if each.ran_out], now, before, facts)
 

@@ -5,42 +5,44 @@ from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.model.executors import ExecutorLife, VersionLife, VersionState
+from dbos_tui.model.executors import ExecutorSummary, VersionState, VersionSummary
 from dbos_tui.model.filters import quote
 from dbos_tui.model.notes import NoteKind
 from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
-from dbos_tui.model.workflow import Sample
+from dbos_tui.model.workflow import LanguageSample
 from dbos_tui.present.applications import APPLICATION_COLUMNS
 from dbos_tui.present.executors import last_seen, state_label
 from dbos_tui.present.tables import owner_label
 from dbos_tui.reads.applications.listing import APPLICATIONS, scan_for_applications
-from dbos_tui.reads.applications.versions import Workforce, workforce
+from dbos_tui.reads.applications.versions import VersionsAndExecutors, versions_and_executors
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.text.columns import Clock, Tone
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.selection import CursorSelection
 from dbos_tui.tui.views.panes.pane import ResourcePane
-from dbos_tui.tui.views.panes.row_details import CloserLook
+from dbos_tui.tui.views.panes.row_details import RowDetails
 
 REFRESH_SECONDS, EXECUTORS_REFRESH_SECONDS = 15, 30  # both read every unfinished row
-Slice = tuple[list[Sample], int | None]
+Slice = tuple[list[LanguageSample], int | None]
 
 
 class ApplicationsPane(ResourcePane[Application]):
-    ADVICE = "Start one against it."
+    EMPTY_ADVICE = "Start one against it."
     BINDINGS = [key("S", "scan", "scan all", "Read every workflow row to find quiet applications", show=True)]
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Applications", APPLICATION_COLUMNS, lambda app: repr(app.name))
-        self.poller.least_wait = REFRESH_SECONDS
+        self.poller.min_interval = REFRESH_SECONDS
         self._scanning = Poller(self, session, self._fail_to_scan, background=True)
         self._scan_note = ""
-        self._executors = CloserLook[Workforce](self, session, self.redraw, EXECUTORS_REFRESH_SECONDS)
+        self._executors = RowDetails[VersionsAndExecutors](
+            self, session, self.redraw, EXECUTORS_REFRESH_SECONDS
+        )
 
     def ask(self, db: Database) -> Answer[Application]:
         return all_applications(self.session, db)
@@ -56,15 +58,15 @@ class ApplicationsPane(ResourcePane[Application]):
         self.redraw()
 
     def open(self, row: Application) -> None:
-        self.session.go(links.LookAt(Scope.only(row.name)))
-        self.session.go(links.Pane("workflows"))
+        self.session.go(routes.SetScope(Scope.only(row.name)))
+        self.session.go(routes.ShowPane("workflows"))
 
-    def describe(self, row: Application) -> tuple[str, Iterable[Note]]:
+    def describe(self, row: Application) -> tuple[str, Iterable[Paragraph]]:
         clock, notes = self.session.clock(), []
         if row.name is None:
-            notes.append(Note("", "These rows name no application, so every application sees them."))
+            notes.append(Paragraph("", "These rows name no application, so every application sees them."))
         if (found := self._executors.at(row.name, partial(_read_executors, row.name))) is None:
-            notes += self._executors.caveats() or [Note("", "Loading…", Tone.MUTED)]
+            notes += self._executors.caveats() or [Paragraph("", "Loading…", Tone.MUTED)]
             return owner_label(row.name).text, notes
         # An unowned version matters to an application only while it is its latest.
         versions = [each for each in found.rows if each.app == row.name or each.name == row.latest]
@@ -73,7 +75,7 @@ class ApplicationsPane(ResourcePane[Application]):
             none = (
                 "No version of it could be read." if hidden else "No version is registered under this name."
             )
-            notes.append(Note("", none, Tone.MUTED))
+            notes.append(Paragraph("", none, Tone.MUTED))
         drained = [each for each in versions if each.sure_state is VersionState.DRAINED]
         notes += (
             _version_note(each, clock) for each in versions if each.sure_state is not VersionState.DRAINED
@@ -84,13 +86,13 @@ class ApplicationsPane(ResourcePane[Application]):
         notes += (_version_note(each, clock) for each in drained)
         return owner_label(row.name).text, [*notes, *self._executors.caveats()]
 
-    def selected(self) -> Selection:
+    def selected(self) -> CursorSelection:
         app = self.table.row
         if app is None:
-            return Selection("app", command=("app list",))
+            return CursorSelection("app", command=("app list",))
         clock = self.session.clock()
         facts = [(column.title.capitalize(), column.cell(app, clock).text) for column in APPLICATION_COLUMNS]
-        return Selection("app", app.name, command=("app list",), facts=facts)
+        return CursorSelection("app", app.name, command=("app list",), facts=facts)
 
     def go_back(self) -> bool:
         if not self._scanning.busy:
@@ -120,7 +122,7 @@ class ApplicationsPane(ResourcePane[Application]):
 
     def _note_scan(self, note: str) -> None:
         self._scan_note = note
-        self.panel.entitle("Applications", note, self.footnotes)
+        self.panel.set_title("Applications", note, self.footnotes)
 
 
 def all_applications(session: Session, db: Database) -> Answer[Application]:
@@ -134,13 +136,13 @@ def _next_slice(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
     return slices, next(slices, ([], None))
 
 
-def _read_executors(app: str | None, db: Database) -> Workforce:
+def _read_executors(app: str | None, db: Database) -> VersionsAndExecutors:
     """Read the versions and executors of one application."""
     db.scope = Scope.only(app)
-    return db.read(workforce)
+    return db.read(versions_and_executors)
 
 
-def _version_note(life: VersionLife, clock: Clock) -> Note:
+def _version_note(life: VersionSummary, clock: Clock) -> Paragraph:
     state, tone = state_label(life)
     is_draining = life.in_flight and life.state is not VersionState.LATEST
     parts = (
@@ -152,11 +154,11 @@ def _version_note(life: VersionLife, clock: Clock) -> Note:
         if life.registered and not is_draining
         else None,
     )
-    show = links.Workflows(f"{'is:active ' if is_draining else ''}version:{quote(life.name)}")
-    return Note(state, " · ".join(filter(None, parts)), tone, show, life.name)
+    show = routes.ListWorkflows(f"{'is:active ' if is_draining else ''}version:{quote(life.name)}")
+    return Paragraph(state, " · ".join(filter(None, parts)), tone, show, life.name)
 
 
-def _executor_note(life: ExecutorLife, clock: Clock) -> Note:
+def _executor_note(life: ExecutorSummary, clock: Clock) -> Paragraph:
     parts = (
         f"{life.id} on {life.version}" if life.version else life.id,
         *["connected"] * life.is_connected,
@@ -164,7 +166,7 @@ def _executor_note(life: ExecutorLife, clock: Clock) -> Note:
         f"last active {last_seen(life.last_seen, clock)}" if life.last_seen else "no activity seen",
     )
     own = f"executor:{quote(life.id)} version:{quote(life.version or '')}"
-    show = links.Workflows(f"status:pending {own}" if life.held else own)
-    return Note(
+    show = routes.ListWorkflows(f"status:pending {own}" if life.held else own)
+    return Paragraph(
         "executor", " · ".join(parts), Tone.WARN if life.held and life.is_silent else Tone.PLAIN, show, own
     )

@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.workflow import Position, Workflow
-from dbos_tui.tui.runtime.paging import Page, Source
+from dbos_tui.tui.runtime.paging import Page, PageSource
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
@@ -41,23 +41,23 @@ class Marks:
         self.by_hand = True
         self._changed()
 
-    def forget_bulk(self) -> None:
+    def clear_if_bulk(self) -> None:
         """Clear marks that came from "mark all", which would mislead under another filter. Marks made by
         hand stay.
         """
         if not self.by_hand:
             self.clear()
 
-    def mark_all(self, source: Source[Workflow, Position]) -> None:
+    def mark_all(self, source: PageSource[Workflow, Position]) -> None:
         """Mark every workflow of a listing, reading it in the background. Past `MOST_MARKS`, mark none."""
         self.clear()
         self.by_hand = False
         self._read(source, None)
 
-    def _read(self, source: Source[Workflow, Position], after: Position | None) -> None:
+    def _read(self, source: PageSource[Workflow, Position], after: Position | None) -> None:
         self._poller.start(lambda db: source.page(db, after, True), partial(self._take, source))
 
-    def _take(self, source: Source[Workflow, Position], page: Page[Workflow, Position]) -> None:
+    def _take(self, source: PageSource[Workflow, Position], page: Page[Workflow, Position]) -> None:
         self.statuses.update((row.id, row.status) for row in page.rows)
         if len(self.statuses) > MOST_MARKS:
             self.clear()

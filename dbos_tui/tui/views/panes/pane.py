@@ -11,23 +11,23 @@ from dbos_tui.model.filters import quote
 from dbos_tui.reads.declaration import Answer, Read
 from dbos_tui.text.columns import Column, Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Piece
-from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.notes import Notes, Paragraph
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selecting
-from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.selection import HasSelection
+from dbos_tui.tui.views.findings import notes_text
 
 RowT = TypeVar("RowT")
 
 
-class Pane(Widget, Selecting):
+class Pane(Widget, HasSelection):
     """One tab of the main screen."""
 
-    table: Table[Any]
+    table: RowTable[Any]
 
     @property
     def entry(self) -> Widget:
@@ -54,13 +54,13 @@ class ResourcePane(Pane, Generic[RowT]):
 
     READ: Read[..., Answer[RowT]]
     FILTER_KEY = ""  # the filter key that selects a row's workflows, such as "queue"
-    ADVICE = ""  # what to do if there are no rows
-    table: Table[RowT]
+    EMPTY_ADVICE = ""  # what to do if there are no rows
+    table: RowTable[RowT]
 
     def __init__(
         self, session: Session, title: str, columns: Sequence[Column[RowT]], row_key: Callable[[RowT], str]
     ) -> None:
-        self.table = Table(columns, row_key, session.clock)
+        self.table = RowTable(columns, row_key, session.clock)
         self.notes = Notes()
         self.panel = Panel(self.table, title=title, id="listing")
         self.notes_panel = Panel(self.notes, id="notes")
@@ -77,13 +77,13 @@ class ResourcePane(Pane, Generic[RowT]):
         """Read the pane's rows. This runs on a worker."""
         return db.read(self.READ)
 
-    def describe(self, row: RowT) -> tuple[str, Iterable[Note]]:
+    def describe(self, row: RowT) -> tuple[str, Iterable[Paragraph]]:
         """Return the title and the notes to show beneath the table for a row."""
         raise NotImplementedError
 
     def open(self, row: RowT) -> None:
         """Handle Enter on a row, by listing its workflows."""
-        self.session.go(links.Workflows(f"{self.FILTER_KEY}:{quote(self.table.key(row))}"))
+        self.session.go(routes.ListWorkflows(f"{self.FILTER_KEY}:{quote(self.table.key(row))}"))
 
     def on_mount(self) -> None:
         self.load()
@@ -95,11 +95,13 @@ class ResourcePane(Pane, Generic[RowT]):
         if self.FILTER_KEY:
             self.session.learn(self.FILTER_KEY, map(self.table.key, answer.rows))
         self.caveats = [note for note in answer.notes if not note.footnote]
-        self.table.empty = "" if self.caveats else f"{sentence(answer.empty)} {self.ADVICE}"
+        self.table.empty = "" if self.caveats else f"{sentence(answer.empty)} {self.EMPTY_ADVICE}"
         self.table.show(list(answer.rows))
-        self.table.show_notice(in_words(self.caveats))
-        self.footnotes = [Piece(note.text, Tone.MUTED, gives=True) for note in answer.notes if note.footnote]
-        self.panel.entitle(self._title, notes=self.footnotes)
+        self.table.show_notice(notes_text(self.caveats))
+        self.footnotes = [
+            Piece(note.text, Tone.MUTED, shrinks=True) for note in answer.notes if note.footnote
+        ]
+        self.panel.set_title(self._title, notes=self.footnotes)
         if self._wanted_key is not None:
             self.table.go_to_key(self._wanted_key)
             self._wanted_key = None
@@ -118,7 +120,7 @@ class ResourcePane(Pane, Generic[RowT]):
     def redraw(self) -> None:
         row = self.table.row
         title, lines = ("", ()) if row is None else self.describe(row)
-        self.notes_panel.entitle("", title)
+        self.notes_panel.set_title("", title)
         self.notes.show_notes(lines)
 
     def _follow_row(self) -> None:

@@ -28,7 +28,7 @@ class ProblemFeed:
         self.watchers: list[Callable[[], object]] = []
         self._watches: list[ProblemWatch] = []  # one, made on the worker so that its import is too
         self._poller = Poller(owner, session, self._fail, repeat=self.read, background=True)
-        self._poller.least_wait = COUNT_REFRESH_SECONDS
+        self._poller.min_interval = COUNT_REFRESH_SECONDS
 
     def restart(self) -> None:
         """Forget the problems and all cached state, and read them afresh."""
@@ -36,9 +36,9 @@ class ProblemFeed:
         self.read(delay=FIRST_CHECK_DELAY_SECONDS)
         self._changed()
 
-    def watch_closely(self, closely: bool) -> None:
+    def set_pane_open(self, closely: bool) -> None:
         """Refresh more often while the Problems pane is open, and less often otherwise."""
-        self._poller.least_wait = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
+        self._poller.min_interval = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
         if closely and not self._poller.busy:
             self.read()
 

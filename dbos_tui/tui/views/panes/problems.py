@@ -6,33 +6,33 @@ from textual.widget import Widget
 
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
-from dbos_tui.present.diagnosis import FAILURE_COLUMNS, NO_STEP, PROBLEM_COLUMNS, how_far_back
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, NO_STEP, PROBLEM_COLUMNS, failures_read_text
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.stats.contrast import shared_by_failures
 from dbos_tui.reads.stats.model import Trait
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.notes import Notes, Paragraph
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selection, unsuited_for
-from dbos_tui.tui.views.failure_traits import shared_values
-from dbos_tui.tui.views.findings import finding_notes, in_words, way_notes
+from dbos_tui.tui.selection import CursorSelection, hidden_verbs_for
+from dbos_tui.tui.views.failure_traits import common_trait_notes
+from dbos_tui.tui.views.findings import finding_notes, notes_text, way_notes
 from dbos_tui.tui.views.panes.pane import Pane
-from dbos_tui.tui.views.panes.row_details import CloserLook
+from dbos_tui.tui.views.panes.row_details import RowDetails
 from dbos_tui.tui.views.panes.tab_bar import TabBar
 
 
 class ProblemsPane(Pane):
     BINDINGS = [key("M", "read_further", "more", "Read failures from further back", show=True)]
-    table: Table[Problem]
+    table: RowTable[Problem]
 
     def __init__(self, session: Session) -> None:
-        self.table = Table(PROBLEM_COLUMNS, lambda problem: problem.key, empty="Checking…")
-        self.groups = Table(
+        self.table = RowTable(PROBLEM_COLUMNS, lambda problem: problem.key, empty="Checking…")
+        self.groups = RowTable(
             FAILURE_COLUMNS, lambda group: group.key, session.clock, empty="Reading failures…"
         )
         self.notes = Notes()
@@ -42,7 +42,7 @@ class ProblemsPane(Pane):
         super().__init__(self._panel, self._groups_panel, self._notes_panel)
         self._session, self._feed = session, session.shell.screen.query_one(TabBar).feed
         self._on_groups = False
-        self._shared = CloserLook[Answer[Trait]](self, session, self._describe)
+        self._shared = RowDetails[Answer[Trait]](self, session, self._describe)
         self.table.opened, self.groups.opened = self._open_problem, self._open_group
         self.table.moved = self.groups.moved = self._follow_row
         self.table.needs, self.groups.needs = self._panel.fit, self._groups_panel.fit
@@ -75,12 +75,12 @@ class ProblemsPane(Pane):
         self.groups.empty = "No workflow has failed."
         had_rows = self.table.rows or self.groups.rows
         self.table.show([problem for problem in found.rows if not problem.failures])
-        self.table.show_notice(in_words(found.notes).replace("`failures --limit`", "M"))
+        self.table.show_notice(notes_text(found.notes).replace("`failures --limit`", "M"))
         self.groups.show(found.failures.groups)
         if not had_rows and self.screen.focused is self.table:
             self.screen.set_focus(self.entry)
-        reach = how_far_back(found.failures, self._session.clock()) if found.failures.groups else ""
-        self._groups_panel.entitle("Failures", reach if found.failures.complete else "")
+        reach = failures_read_text(found.failures, self._session.clock()) if found.failures.groups else ""
+        self._groups_panel.set_title("Failures", reach if found.failures.complete else "")
         self._describe()
         self.refresh_bindings()
 
@@ -97,7 +97,7 @@ class ProblemsPane(Pane):
         if not group:
             self._shared.forget()
         self.notes.show_notes(self._group_notes(group) if group else notes)
-        self._notes_panel.entitle("Failure group" if group else "Evidence")
+        self._notes_panel.set_title("Failure group" if group else "Evidence")
 
     def _current(self) -> tuple[Problem | None, FailureGroup | None]:
         """Return the selected problem and the selected failure group. At most one is not None."""
@@ -106,21 +106,21 @@ class ProblemsPane(Pane):
             return None, self.groups.row
         return self.table.row, None
 
-    def _group_notes(self, group: FailureGroup) -> Iterator[Note]:
+    def _group_notes(self, group: FailureGroup) -> Iterator[Paragraph]:
         clock = self._session.clock()
-        yield Note("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
-        yield Note("Error", group.error, Tone.BAD)
+        yield Paragraph("Where", f"{group.workflow_name}, at {group.step_name or NO_STEP}")
+        yield Paragraph("Error", group.error, Tone.BAD)
         for problem in self._feed.found.rows if self._feed.found else ():
             if problem.remedy and problem.failures and problem.failures.key == group.key:
                 yield from way_notes(problem.remedy)
-        yield from shared_values(
+        yield from common_trait_notes(
             self._shared, group.key, group.count, lambda db: db.read(shared_by_failures, group.workflow_ids)
         )
         seen = f"{clock.short(group.first_seen)} to {clock.short(group.last_seen)}"
-        yield Note("When", f"{seen}  {sparkline(group.activity)}")
+        yield Paragraph("When", f"{seen}  {sparkline(group.activity)}")
         versions = f", on {', '.join(group.versions)}" if group.versions else ""
-        yield Note("Count", f"{group.count:,}{versions}; {group.retried:,} already retried")
-        yield Note("Filter", group.filter, open=links.Workflows(group.filter))
+        yield Paragraph("Count", f"{group.count:,}{versions}; {group.retried:,} already retried")
+        yield Paragraph("Filter", group.filter, open=routes.ListWorkflows(group.filter))
 
     def _parents_of(self, group: FailureGroup) -> tuple[str, ...]:
         """Return the IDs outside a failure group that its remedy also retries: the parents that failed
@@ -130,14 +130,14 @@ class ProblemsPane(Pane):
         remedies = (each.remedy for each in problems if each.failures and each.failures.key == group.key)
         return tuple(each for remedy in remedies if remedy for each in remedy.targets if each not in own)
 
-    def selected(self) -> Selection:
+    def selected(self) -> CursorSelection:
         problem, group = self._current()
         facts = [(note.label or "·", note.text.lstrip("·→ ")) for note in self.notes.notes]
         if group:
             gave_up = group.error_type == status.OUT_OF_ATTEMPTS
-            unsuited = unsuited_for({status.OUT_OF_ATTEMPTS if gave_up else status.ERROR})
+            unsuited = hidden_verbs_for({status.OUT_OF_ATTEMPTS if gave_up else status.ERROR})
             listing = ("workflow list", group.filter)
-            return Selection(
+            return CursorSelection(
                 "workflow",
                 None,
                 group.workflow_ids,
@@ -148,13 +148,13 @@ class ProblemsPane(Pane):
                 parents=self._parents_of(group),
             )
         if not problem:
-            return Selection("", command=("problems",))
+            return CursorSelection("", command=("problems",))
         remedy = problem.remedy
-        return Selection(
+        return CursorSelection(
             "workflow" if problem.workflow_ids else "",
             marked=problem.workflow_ids,
             named=False,
-            unsuited=unsuited_for({status.PENDING}),
+            hidden_verbs=hidden_verbs_for({status.PENDING}),
             options=remedy.options if remedy and problem.code is Code.OLD_VERSION else {},
             command=("problems",),
             facts=[("Problem", f"{problem.code} ({problem.count:,})"), *facts[1:]],
@@ -164,18 +164,20 @@ class ProblemsPane(Pane):
     def _open_problem(self, problem: Problem) -> None:
         go = self._session.go
         if problem.filter is not None:
-            go(links.Workflows(problem.filter))
+            go(routes.ListWorkflows(problem.filter))
         elif problem.workflow_ids:
-            go(links.Workflows(str(problem.code), problem.workflow_ids))
+            go(routes.ListWorkflows(str(problem.code), problem.workflow_ids))
         elif problem.schedule is not None:
-            go(links.Pane("schedules", problem.schedule))
+            go(routes.ShowPane("schedules", problem.schedule))
 
     def _open_group(self, group: FailureGroup) -> None:
-        self._session.go(links.Workflows(f"{group.error_type} in {group.workflow_name}", group.workflow_ids))
+        self._session.go(
+            routes.ListWorkflows(f"{group.error_type} in {group.workflow_name}", group.workflow_ids)
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "read_further" or bool(self._feed.found and not self._feed.found.failures.complete)
 
     def action_read_further(self) -> None:
-        self._groups_panel.entitle("Failures", "reading further…")
+        self._groups_panel.set_title("Failures", "reading further…")
         self._feed.read(further=True)

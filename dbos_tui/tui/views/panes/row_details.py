@@ -11,14 +11,14 @@ from dbos_tui.model.errors import InspectorError
 from dbos_tui.reads.declaration import AnswerT
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
 DEBOUNCE_SECONDS = 0.1  # so that a held key sends no queries
 
 
-class CloserLook(Generic[AnswerT]):
+class RowDetails(Generic[AnswerT]):
     """Reads and caches extra details for one row at a time, and calls `changed` when they arrive."""
 
     def __init__(
@@ -34,7 +34,7 @@ class CloserLook(Generic[AnswerT]):
         self._poller = Poller(
             owner, session, self._fail, repeat=repeat, retries=not every, background=not every
         )
-        self._poller.least_wait = every
+        self._poller.min_interval = every
 
     def at(self, key: Hashable, read: Callable[[Database], AnswerT]) -> AnswerT | None:
         """Return the details for `key`, or None until they arrive. A new key or scope starts `read`."""
@@ -50,12 +50,12 @@ class CloserLook(Generic[AnswerT]):
         self._cached_key = self._answer = self.failure = None
         self._start = lambda: None
 
-    def caveats(self) -> list[Note]:
+    def caveats(self) -> list[Paragraph]:
         """Return notes on why the details could not be read, or on what they leave out."""
         if self.failure:
-            return [Note("", f"The details could not be read: {self.failure}", Tone.BAD)]
+            return [Paragraph("", f"The details could not be read: {self.failure}", Tone.BAD)]
         notes = self._answer.notes if self._answer else ()
-        return [Note("", sentence(note.text), Tone.MUTED) for note in notes]
+        return [Paragraph("", sentence(note.text), Tone.MUTED) for note in notes]
 
     def _take(self, answer: AnswerT) -> None:
         self._answer, self.failure = answer, None

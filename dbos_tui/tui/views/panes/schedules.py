@@ -8,10 +8,10 @@ from dbos_tui.present.schedules import GAP_GLYPH, SCHEDULE_COLUMNS, missed_count
 from dbos_tui.present.tables import owner_label, status_label
 from dbos_tui.reads.schedules.listing import SCHEDULES
 from dbos_tui.text.columns import Tone
-from dbos_tui.tui import links
-from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui import routes
+from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selection
+from dbos_tui.tui.selection import CursorSelection
 from dbos_tui.tui.views.panes.pane import ResourcePane
 
 CONTEXT_CELLS = 200
@@ -19,48 +19,50 @@ CONTEXT_CELLS = 200
 
 class SchedulesPane(ResourcePane[ScheduleOutlook]):
     READ, FILTER_KEY = SCHEDULES, "schedule"
-    ADVICE = "Press n to create one."
+    EMPTY_ADVICE = "Press n to create one."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Schedules", SCHEDULE_COLUMNS, lambda row: row.schedule.name)
 
-    def describe(self, row: ScheduleOutlook) -> tuple[str, Iterable[Note]]:
+    def describe(self, row: ScheduleOutlook) -> tuple[str, Iterable[Paragraph]]:
         return row.schedule.name, self._notes(row)
 
-    def _notes(self, row: ScheduleOutlook) -> Iterator[Note]:
+    def _notes(self, row: ScheduleOutlook) -> Iterator[Paragraph]:
         schedule, clock = row.schedule, self.session.clock()
         meaning = row.problem or row.in_words
         when = f"{schedule.cron}{f' · {meaning}' if meaning else ''} · {zone_label(row).text}"
-        yield Note("When", when, Tone.BAD if row.problem else Tone.PLAIN)
+        yield Paragraph("When", when, Tone.BAD if row.problem else Tone.PLAIN)
         if row.next_run is not None:
-            yield Note("Next run", f"expected {clock.full(row.next_run)}")
+            yield Paragraph("Next run", f"expected {clock.full(row.next_run)}")
         elif schedule.paused:
-            yield Note("Next run", "None while it is paused. p resumes it.")
+            yield Paragraph("Next run", "None while it is paused. p resumes it.")
         runs = ".".join(filter(None, (schedule.class_name, schedule.workflow_name)))
         queue = f", on queue {schedule.queue}" if schedule.queue else ""
-        yield Note("Workflow", f"{runs} of {owner_label(schedule.app).text}{queue}")
+        yield Paragraph("Workflow", f"{runs} of {owner_label(schedule.app).text}{queue}")
         if row.context:
-            show = links.Value(f"context of {schedule.name}", row.context.stored, f"{schedule.name}.context")
-            yield Note("Context", one_line(row.context, CONTEXT_CELLS), open=show)
+            show = routes.ShowValue(
+                f"context of {schedule.name}", row.context.stored, f"{schedule.name}.context"
+            )
+            yield Paragraph("Context", one_line(row.context, CONTEXT_CELLS), open=show)
         if schedule.automatic_backfill:
-            yield Note("Missed ticks", "are backfilled automatically")
+            yield Paragraph("Missed ticks", "are backfilled automatically")
         for index, run in enumerate(runs_and_gaps(row)):
             if isinstance(run, MissedTicks):
                 text = f"{GAP_GLYPH} {missed_count([run])} missed, from {clock.full(run.first)}. b backfills."
-                yield Note("", text, Tone.WARN)
+                yield Paragraph("", text, Tone.WARN)
                 continue
             label, tone = status_label(run.status)
             text = f"{label}  {clock.full(run.created_at)}"
-            yield Note("" if index else "Last runs", text, tone, links.Workflow(run.id), run.id)
+            yield Paragraph("" if index else "Last runs", text, tone, routes.ShowWorkflow(run.id), run.id)
 
-    def selected(self) -> Selection:
+    def selected(self) -> CursorSelection:
         row = self.table.row
         if row is None:
-            return Selection("schedule", command=("schedule list",))
-        return Selection(
+            return CursorSelection("schedule", command=("schedule list",))
+        return CursorSelection(
             "schedule",
             row.schedule.name,
-            unsuited=frozenset({"pause" if row.schedule.paused else "resume"}),
+            hidden_verbs=frozenset({"pause" if row.schedule.paused else "resume"}),
             command=("schedule list",),
             facts=[
                 ("Schedule", f"{row.schedule.name} ({row.schedule.status})"),

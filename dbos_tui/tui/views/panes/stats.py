@@ -11,7 +11,7 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import unavailable
 from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.stats.baselines import Baseline, Comparison, with_previous_period, with_previous_version
+from dbos_tui.reads.stats.baselines import Baseline, FilterPair, with_previous_period, with_previous_version
 from dbos_tui.reads.stats.contrast import contrast
 from dbos_tui.reads.stats.model import GROUPINGS, StatsRow, Trait
 from dbos_tui.reads.stats.present import figure_facts, key_label, stats_columns
@@ -19,21 +19,21 @@ from dbos_tui.reads.stats.read import STATS, with_period
 from dbos_tui.reads.workflows.listing import NO_FILTER
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selection
-from dbos_tui.tui.views.failure_traits import shared_values
+from dbos_tui.tui.selection import CursorSelection
+from dbos_tui.tui.views.failure_traits import common_trait_notes
 from dbos_tui.tui.views.panes.pane import ResourcePane
-from dbos_tui.tui.views.panes.row_details import CloserLook
+from dbos_tui.tui.views.panes.row_details import RowDetails
 
 REFRESH_SECONDS = 10
 # A read covers the whole period, so the pause after it is this many times as long.
 PAUSE_FACTOR = 500
-_NOTHING_YET = Comparison(NO_FILTER)
+_NOTHING_YET = FilterPair(NO_FILTER)
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _View:
 
 @dataclass
 class _Figures(Answer[StatsRow]):
-    comparison: Comparison = _NOTHING_YET
+    comparison: FilterPair = _NOTHING_YET
     read_at: int = 0
     seconds: float = 0
 
@@ -56,7 +56,7 @@ class StatsPane(ResourcePane[StatsRow]):
         key("v", "compare(True)", "versions", "Compare the latest version with the one before", show=True),
         key("p", "compare(False)", "periods", "Compare this period with the one before", show=True),
     ]
-    ADVICE = "Press / to change the filter."
+    EMPTY_ADVICE = "Press / to change the filter."
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Stats", stats_columns("name"), lambda row: row.key or "")
@@ -65,19 +65,19 @@ class StatsPane(ResourcePane[StatsRow]):
         self._baseline: Baseline | None = None
         self._earlier_views: list[tuple[_View, str]] = []  # for Esc, each with its selected row
         self._shown = _Figures([])
-        self._shared = CloserLook[Answer[Trait]](self, session, self.redraw)
+        self._shared = RowDetails[Answer[Trait]](self, session, self.redraw)
 
     def load(self) -> None:
         self.poller.start(partial(_read, self._view, self._baseline), self._show)
 
     def _show(self, answer: _Figures) -> None:
         self._shown = answer
-        self.poller.least_wait = max(REFRESH_SECONDS, PAUSE_FACTOR * answer.seconds)
+        self.poller.min_interval = max(REFRESH_SECONDS, PAUSE_FACTOR * answer.seconds)
         self.session.learn(self._view.by, (row.key for row in answer.rows))
         self.table.set_columns(stats_columns(self._view.by, compares=answer.comparison.against is not None))
         self.show_answer(answer)
         if answer.empty and not answer.rows:
-            self.table.empty = f"{sentence(answer.empty)} {self.ADVICE}"
+            self.table.empty = f"{sentence(answer.empty)} {self.EMPTY_ADVICE}"
             self.table.redraw()
 
     def _switch_view(self, view: _View, row_key: str | None = None) -> None:
@@ -101,9 +101,11 @@ class StatsPane(ResourcePane[StatsRow]):
             self._shared.forget()
         about = (with_period(view.query, clock.now).text, f"by {view.by}", shown.comparison.label)
         as_of = (
-            [Piece(f"as of {clock.short(shown.read_at)}", Tone.MUTED, gives=True)] if shown.read_at else []
+            [Piece(f"as of {clock.short(shown.read_at)}", Tone.MUTED, shrinks=True)] if shown.read_at else []
         )
-        self.panel.entitle("Stats", " · ".join(filter(None, about)), [] if shown.comparison.label else as_of)
+        self.panel.set_title(
+            "Stats", " · ".join(filter(None, about)), [] if shown.comparison.label else as_of
+        )
 
     def open(self, row: StatsRow) -> None:
         if row.by != "name":
@@ -125,27 +127,27 @@ class StatsPane(ResourcePane[StatsRow]):
             return False
         return True
 
-    def describe(self, row: StatsRow) -> tuple[str, Iterable[Note]]:
+    def describe(self, row: StatsRow) -> tuple[str, Iterable[Paragraph]]:
         return key_label(row).text, [*self._figure_notes(row), *self._trait_notes(row)]
 
-    def _figure_notes(self, row: StatsRow) -> Iterator[Note]:
+    def _figure_notes(self, row: StatsRow) -> Iterator[Paragraph]:
         for figure, label, text in figure_facts(row):
             has_any = getattr(row.figures, figure) or figure.endswith("_ms")
-            yield Note(label, text, open=self._route_to_workflows(row, figure) if has_any else None)
+            yield Paragraph(label, text, open=self._route_to_workflows(row, figure) if has_any else None)
 
-    def _trait_notes(self, row: StatsRow) -> list[Note]:
+    def _trait_notes(self, row: StatsRow) -> list[Paragraph]:
         """Return notes on what the row's failed workflows have in common."""
         if row.by == "step" or not row.figures.failed:
             self._shared.forget()
             return []
         terms = (*self._shown.comparison.these.terms, term_of(row.by, row.key or ""))
-        return shared_values(self._shared, terms, row.figures.failed, partial(_traits, filter_of(terms)))
+        return common_trait_notes(self._shared, terms, row.figures.failed, partial(_traits, filter_of(terms)))
 
-    def _route_to_workflows(self, row: StatsRow, figure: str) -> links.Slowest:
+    def _route_to_workflows(self, row: StatsRow, figure: str) -> routes.ShowSlowest:
         """Return the route to the workflows counted in one figure of a row."""
-        return links.Slowest(self._shown.comparison.these, row.by, row.key, figure)
+        return routes.ShowSlowest(self._shown.comparison.these, row.by, row.key, figure)
 
-    def selected(self) -> Selection:
+    def selected(self) -> CursorSelection:
         these, against, _ = self._shown.comparison
         # The space keeps a negated term from passing for an option.
         texts = [
@@ -155,14 +157,14 @@ class StatsPane(ResourcePane[StatsRow]):
         row = self.table.row
         facts = [(note.label or "·", note.text) for note in self.notes.notes]
         named = [(row.by.title(), key_label(row).text), ("Filter", these.text), *facts] if row else []
-        return Selection("", row.key if row else None, command=command, facts=named)
+        return CursorSelection("", row.key if row else None, command=command, facts=named)
 
     def action_filter(self) -> None:
         def apply(query: Filter) -> None:
             self._earlier_views.clear()
             self._switch_view(replace(self._view, query=query))
 
-        self.session.go(links.AskFilter("Statistics of", self._view.query.text, apply))
+        self.session.go(routes.AskFilter("Statistics of", self._view.query.text, apply))
 
     def action_regroup(self) -> None:
         following = GROUPINGS[(GROUPINGS.index(self._view.by) + 1) % len(GROUPINGS)]
@@ -177,7 +179,7 @@ class StatsPane(ResourcePane[StatsRow]):
 
 def _read(view: _View, baseline: Baseline | None, db: Database) -> _Figures:
     began, notes = time.monotonic(), []
-    comparison = Comparison(with_period(view.query, db.now()))
+    comparison = FilterPair(with_period(view.query, db.now()))
     try:
         comparison = db.read(baseline, comparison.these) if baseline else comparison
     except Unsupported as reason:

@@ -4,7 +4,7 @@ from functools import partial
 
 from dbos_tui.model.errors import Unreachable
 from dbos_tui.text.columns import Tone
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Bar, Piece
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.panes import PANES
@@ -24,7 +24,7 @@ class TabBar(Bar):
 
     def choose(self, name: str) -> None:
         self.current = name
-        self.feed.watch_closely(name == "problems")
+        self.feed.set_pane_open(name == "problems")
         self.redraw()
 
     def redraw(self) -> None:
@@ -35,6 +35,6 @@ class TabBar(Bar):
         for number, name in enumerate(PANES, 1):
             troubled = name == "problems" and count
             text = f" {number} {name.title()} " + (f"({count}) " if troubled else "")
-            show = partial(self._go, links.Pane(name, returns=False))
+            show = partial(self._go, routes.ShowPane(name, returns=False))
             pieces.append(Piece(text, Tone.BAD if troubled else Tone.MUTED, name == self.current, click=show))
         self.show(pieces)

@@ -12,17 +12,17 @@ from dbos_tui.present.tables import WORKFLOW_COLUMNS
 from dbos_tui.reads.workflows.listing import activity
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.paging import Pager
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selection, select_workflow, unsuited_for
-from dbos_tui.tui.views.findings import in_words
-from dbos_tui.tui.views.page_sources import MatchingWorkflows, NamedWorkflows
+from dbos_tui.tui.selection import CursorSelection, hidden_verbs_for, select_workflow
+from dbos_tui.tui.views.findings import notes_text
+from dbos_tui.tui.views.page_sources import MatchingWorkflows, WorkflowsById
 from dbos_tui.tui.views.panes.marks import Marks
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.workflow.view import TAB_KEYS, WorkflowView
@@ -39,27 +39,27 @@ class WorkflowsPane(Pane):
         key("M", "go_on", "continue", "Continue a search that was stopped", show=True),
         *(replace(binding, show=False) for binding in TAB_KEYS),
     ]
-    table: Table[Workflow]
+    table: RowTable[Workflow]
 
     def __init__(self, session: Session, query: Filter) -> None:
-        self.table = Table(WORKFLOW_COLUMNS, lambda row: row.id, session.clock)
+        self.table = RowTable(WORKFLOW_COLUMNS, lambda row: row.id, session.clock)
         self.view = WorkflowView(session)
         self._panel = Panel(self.table, id="listing")
         super().__init__(self._panel, self.view)
         self.shown = query
         self.group: Sequence[str] | None = None  # IDs, when `shown` is only their label
         self._session = session
-        self._source: MatchingWorkflows | NamedWorkflows = MatchingWorkflows(query)
+        self._source: MatchingWorkflows | WorkflowsById = MatchingWorkflows(query)
         self._pager: Pager[Workflow, Position] = Pager(self.table, session, self._rows_changed)
         self.marks = Marks(self, session, self._marks_changed)
         self._activity: Activity | None = None
         self._charting = Poller(
             self, session, lambda _: self._chart(None), repeat=self._read_activity, background=True
         )
-        self._charting.least_wait = ACTIVITY_REFRESH_SECONDS
+        self._charting.min_interval = ACTIVITY_REFRESH_SECONDS
         self._following = False
         self.table.marked = self.marks.statuses
-        self.table.opened = lambda row: session.go(links.Workflow(row.id))
+        self.table.opened = lambda row: session.go(routes.ShowWorkflow(row.id))
         self.table.moved, self.table.needs = self._follow_row, self._panel.fit
 
     def on_mount(self) -> None:
@@ -70,29 +70,29 @@ class WorkflowsPane(Pane):
         title.
         """
         self.shown, self.group, self._activity = query, group, None
-        self._source = MatchingWorkflows(query) if group is None else NamedWorkflows(group)
-        self.marks.forget_bulk()
+        self._source = MatchingWorkflows(query) if group is None else WorkflowsById(group)
+        self.marks.clear_if_bulk()
         self._pager.open(self._source)
         self._read_activity(ACTIVITY_DELAY_SECONDS)
 
     def scope_changed(self) -> None:
         self.show_listing(self.shown, self.group)
 
-    def selected(self) -> Selection:
+    def selected(self) -> CursorSelection:
         row, marks = self.table.row, self.marks
         if row is None:
-            selection = Selection("workflow", command=self.listing_command())
+            selection = CursorSelection("workflow", command=self.listing_command())
         else:
             selection = select_workflow(row, self.view.facts())
         if not marks.statuses:
             return selection
-        unsuited = unsuited_for(set(marks.statuses.values()))
+        unsuited = hidden_verbs_for(set(marks.statuses.values()))
         has_period = period_of(self.shown, self._session.clock().now).since is not None
         return replace(
             selection,
             marked=tuple(marks.statuses),
             named=marks.by_hand,
-            unsuited=unsuited,
+            hidden_verbs=unsuited,
             has_period=has_period,
         )
 
@@ -113,7 +113,7 @@ class WorkflowsPane(Pane):
 
     def redraw(self) -> None:
         query = self.shown
-        self._panel.entitle("" if query.text else "Workflows", query.text, self._heading_notes())
+        self._panel.set_title("" if query.text else "Workflows", query.text, self._heading_notes())
 
     def _heading_notes(self) -> list[Piece]:
         pager, clock, marks = self._pager, self._session.clock(), self.marks
@@ -139,11 +139,11 @@ class WorkflowsPane(Pane):
 
     def _rows_changed(self) -> None:
         table, pager = self.table, self._pager
-        self._session.learn_from(table.rows[table.top : table.bottom])
+        self._session.remember_rows(table.rows[table.top : table.bottom])
         if not table.rows and not pager.failed:
             table.clear(self._empty_text())
         if not pager.failed:
-            table.show_notice(in_words(self._source.notes))
+            table.show_notice(notes_text(self._source.notes))
         if self._following and table.rows:
             table.action_jump(to_end=False)
         self.redraw()

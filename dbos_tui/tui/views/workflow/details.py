@@ -10,13 +10,13 @@ from dbos_tui.text.columns import Tone
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.notes import Notes
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.stored_viewer import StoredViewer
-from dbos_tui.tui.views.workflow.inspection import Inspection
+from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 from dbos_tui.tui.views.workflow.tabs.data import DataTab
-from dbos_tui.tui.views.workflow.tabs.facts import InfoTab, LinksTab, WhyTab
-from dbos_tui.tui.views.workflow.tabs.tab import Shown, Tab
+from dbos_tui.tui.views.workflow.tabs.facts import InfoTab, RelatedTab, WhyTab
+from dbos_tui.tui.views.workflow.tabs.tab import Tab, TabContext
 from dbos_tui.tui.views.workflow.tabs.transcript import FollowTab, TranscriptTab
 from dbos_tui.tui.views.workflow.tabs.values import ErrorTab, InputTab, OutputTab, StepTab
 
@@ -31,7 +31,7 @@ TABS: tuple[type[Tab], ...] = (
     InfoTab,
     DataTab,
     FollowTab,
-    LinksTab,
+    RelatedTab,
 )
 
 
@@ -47,7 +47,7 @@ class Details(Panel):
         for body in bodies:
             body.display = body is self.body
         self.tabs: dict[str, str] = {}  # the labels of those that this workflow has
-        self._inspection: Inspection | None = None
+        self._inspection: LoadedWorkflow | None = None
         self._verdict: Verdict | str = ""
         self._step: StepLine | None = None
         self._chosen: str | None = None  # by the user; kept from one workflow to the next
@@ -67,7 +67,7 @@ class Details(Panel):
         self.viewer.show_nothing(why)
         self._draw_tabs()
 
-    def show_workflow(self, inspection: Inspection, verdict: Verdict | str) -> None:
+    def show_workflow(self, inspection: LoadedWorkflow, verdict: Verdict | str) -> None:
         another = self._inspection and self._inspection.workflow.id != inspection.workflow.id
         if another and self._chosen == StepTab.name:
             self._chosen = None
@@ -92,12 +92,14 @@ class Details(Panel):
     def redraw(self) -> None:
         if not self._inspection:
             return
-        shown = Shown(self._inspection, self._verdict, self._step if self._chosen == StepTab.name else None)
+        shown = TabContext(
+            self._inspection, self._verdict, self._step if self._chosen == StepTab.name else None
+        )
         self.tabs = {name: label for name, tab in self._tabs.items() if (label := tab.label(shown))}
         tab = self._tabs[str(self.tab)]
         if self._in_view != (self._inspection.workflow.id, tab.name):
             self._in_view = self._inspection.workflow.id, tab.name
-            if isinstance(tab.body, Table):
+            if isinstance(tab.body, RowTable):
                 tab.body.clear()
         self._switch_body(tab.body)
         tab.show(shown)

@@ -4,22 +4,22 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dbos_tui.model.workflow import Step
+from dbos_tui.present.workflows.step_bars import Axis, last_step_at, step_bar
 from dbos_tui.present.workflows.step_columns import STEP_COLUMNS
 from dbos_tui.present.workflows.steps import StepLine
-from dbos_tui.present.workflows.timeline import Axis, last_step_at, step_bar
 from dbos_tui.text.columns import Clock, Column, Toned
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.paging import Pager
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.views.workflow.inspection import Inspection
+from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 
 
-class StepTable(Table[StepLine]):
+class StepTable(RowTable[StepLine]):
     def __init__(self, session: Session, changed: Callable[[], object]) -> None:
         super().__init__(STEP_COLUMNS, lambda line: str(line.step.function_id), session.clock, header=False)
         self.pager: Pager[StepLine, Step] = Pager(self, session, changed, polls=False)
-        self._inspection: Inspection | None = None
+        self._inspection: LoadedWorkflow | None = None
         self._last_step_at = 0
         self._opened_on: StepLine | None = None
         self._opened_at_end = False
@@ -40,7 +40,7 @@ class StepTable(Table[StepLine]):
         self._inspection, self.empty = None, why
         self.pager.open(None)
 
-    def show_steps(self, inspection: Inspection) -> None:
+    def show_steps(self, inspection: LoadedWorkflow) -> None:
         """Show a workflow's steps, starting on the failed one, or refresh them if the workflow is the
         same.
         """
@@ -85,5 +85,5 @@ class StepTable(Table[StepLine]):
 
         number, outcome, name, _, took, result = STEP_COLUMNS
         self.set_columns(
-            [number, outcome, name, Column("", bar, most=width), took, replace(result, yields=3)]
+            [number, outcome, name, Column("", bar, most=width), took, replace(result, drop_priority=3)]
         )

@@ -5,15 +5,15 @@ from functools import partial
 from typing import NamedTuple
 
 from dbos_tui.api import Database
-from dbos_tui.model.transcript import Role, Transcript, Turn
+from dbos_tui.model.transcript import Transcript, Turn, TurnRole
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.workflows.transcript import TurnLine, cells, shown_turns, totals, turn_lines
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.text.wrapping import sentence, wrapped
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.table import Table
+from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 
@@ -28,7 +28,7 @@ class _Row(NamedTuple):
     turn: Turn | None = None
 
 
-class TurnTable(Table[_Row]):
+class TurnTable(RowTable[_Row]):
     BINDINGS = [key("space", "fold", "unfold", "Show all of a long turn, or fold it again", show=True)]
 
     def __init__(self, session: Session) -> None:
@@ -57,7 +57,7 @@ class TurnTable(Table[_Row]):
     def _take(self, answer: Answer[Transcript]) -> None:
         is_active, was_shown = answer.only.workflow.is_active, bool(self.rows)
         self._answer, self.empty = answer, "The transcript is empty so far."
-        self._poller.least_wait = 0 if is_active else FINISHED_REFRESH_SECONDS
+        self._poller.min_interval = 0 if is_active else FINISHED_REFRESH_SECONDS
         self._lay_out(follows=is_active or was_shown)
 
     def _lay_out(self, *, follows: bool) -> None:
@@ -71,7 +71,7 @@ class TurnTable(Table[_Row]):
         known, self._drawn = self._drawn, {}
         for at, turn in enumerate(shown_turns(answer.only.turns)):
             place = str(at)
-            most = None if place in self._unfolded or turn.role is Role.STREAM else FOLDED_LINES
+            most = None if place in self._unfolded or turn.role is TurnRole.STREAM else FOLDED_LINES
             # Wrapping is slow, and a running workflow is read again and again.
             look = (
                 at,
@@ -114,13 +114,13 @@ class TurnTable(Table[_Row]):
             return
         step = turn.step
         if step and step.child_id:
-            self._session.go(links.Workflow(step.child_id))
+            self._session.go(routes.ShowWorkflow(step.child_id))
         elif step and (stored := step.error or step.output):
             title = f"step {step.function_id}, {step.name}, of {turn.workflow_id}"
-            self._session.go(links.Value(title, stored, f"{turn.workflow_id}.step-{step.function_id}"))
+            self._session.go(routes.ShowValue(title, stored, f"{turn.workflow_id}.step-{step.function_id}"))
         else:
             self._session.go(
-                links.Workflow(turn.workflow_id, "Data" if turn.role is Role.STREAM else "Input")
+                routes.ShowWorkflow(turn.workflow_id, "Data" if turn.role is TurnRole.STREAM else "Input")
             )
 
 

@@ -14,22 +14,22 @@ from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.tables import owner_label, status_glyph, status_label, took_label
 from dbos_tui.present.workflows.steps import StepLine
 from dbos_tui.reads.declaration import Answer
-from dbos_tui.reads.workflows.detail import notes_on
+from dbos_tui.reads.workflows.detail import unreadable_notes
 from dbos_tui.text.columns import Tone, Toned
 from dbos_tui.text.safe import clip
 from dbos_tui.text.wrapping import sentence
-from dbos_tui.tui import links
+from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Bar, Piece
-from dbos_tui.tui.kit.field import Message
+from dbos_tui.tui.kit.field import StatusText
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.panel import Panel
-from dbos_tui.tui.kit.themes import inks_of
+from dbos_tui.tui.kit.themes import theme_styles
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
-from dbos_tui.tui.selection import Selecting, Selection, SummaryFacts, select_workflow
-from dbos_tui.tui.views.findings import in_words
+from dbos_tui.tui.selection import CursorSelection, HasSelection, SummaryFacts, select_workflow
+from dbos_tui.tui.views.findings import notes_text
 from dbos_tui.tui.views.workflow.details import Details
-from dbos_tui.tui.views.workflow.inspection import Inspection
+from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 from dbos_tui.tui.views.workflow.steps import StepTable
 
 DEBOUNCE_SECONDS = 0.06
@@ -47,7 +47,7 @@ TAB_KEYS = [
 ]
 
 
-class WorkflowView(Widget, Selecting):
+class WorkflowView(Widget, HasSelection):
     BINDINGS = [
         *TAB_KEYS,
         key("A", "toggle_rows", "all rows", "Show every stored row of the steps, or fold them again"),
@@ -59,10 +59,10 @@ class WorkflowView(Widget, Selecting):
         """
         self.steps = StepTable(session, self._update_steps_title)
         self.details = Details(session)
-        self.inspection: Inspection | None = None
+        self.inspection: LoadedWorkflow | None = None
         self._headline = Static(id="verdict")
         self._steps_panel = Panel(self.steps, title="Steps", id="steps")
-        self._name_line, self._caveats = Bar(), Message()
+        self._name_line, self._caveats = Bar(), StatusText()
         self._name_line.display = titled
         super().__init__(
             self._name_line, self._headline, self._caveats, Horizontal(self._steps_panel, self.details)
@@ -75,14 +75,14 @@ class WorkflowView(Widget, Selecting):
         self._every_row = False
         self._poller = Poller(self, session, self._fail, repeat=self._read, urgent=True)
         self._diagnosis_poller = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
-        self._diagnosis_poller.least_wait = VERDICT_REFRESH_SECONDS
+        self._diagnosis_poller.min_interval = VERDICT_REFRESH_SECONDS
         self.steps.empty = ""
         if titled:
             self.steps.needs = self._steps_panel.fit
         self.steps.opened, self.steps.moved = self._open_step, self._follow_step
 
     @property
-    def _current(self) -> Inspection | None:
+    def _current(self) -> LoadedWorkflow | None:
         """Return the loaded workflow, or None while the previous one is still on screen."""
         return self.inspection if self.inspection and self.inspection.workflow.id == self._followed else None
 
@@ -102,7 +102,7 @@ class WorkflowView(Widget, Selecting):
                 self.steps.show_nothing("Loading…")
             self._read(0 if at_once or not self.inspection else DEBOUNCE_SECONDS)
 
-    def selected(self) -> Selection | None:
+    def selected(self) -> CursorSelection | None:
         if not self.inspection:
             return None
         return select_workflow(self.inspection.workflow, self.facts(), self.steps.chosen_step)
@@ -124,15 +124,15 @@ class WorkflowView(Widget, Selecting):
             read = partial(_inspect, self._followed, self._current, self._every_row)
             self._poller.start(read, self._show, delay=delay)
 
-    def _show(self, inspection: Inspection) -> None:
+    def _show(self, inspection: LoadedWorkflow) -> None:
         before, self.inspection = self.inspection, inspection
         workflow = inspection.workflow
         self._session.learn("step", (step.name for step in inspection.steps))
         self._session.learn("event", (event.key for event in inspection.detail.events))
-        self._poller.least_wait = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
+        self._poller.min_interval = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
         if not before or before.workflow.id != workflow.id or before.workflow.status != workflow.status:
             self._verdict = DIAGNOSING
-            self._caveats.say(in_words(notes_on(inspection.detail)), Tone.WARN)
+            self._caveats.say(notes_text(unreadable_notes(inspection.detail)), Tone.WARN)
         self._verdict = inspection.verdict or self._verdict
         self._name_line.show(*_name_pieces(workflow))
         self._is_loading_steps = True
@@ -153,7 +153,7 @@ class WorkflowView(Widget, Selecting):
         if (glyph, text) != self._shown_headline:
             self._shown_headline = glyph, text
             line = Text.assemble(
-                (glyph.text, inks_of(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS)
+                (glyph.text, theme_styles(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS)
             )
             self._headline.update(line, layout=self._headline.styles.auto_dimensions)
 
@@ -165,7 +165,9 @@ class WorkflowView(Widget, Selecting):
 
     def _take_verdict(self, answer: Answer[tuple[Workflow, Verdict]]) -> None:
         if self.inspection:
-            self._caveats.say(in_words([*notes_on(self.inspection.detail), *answer.notes]), Tone.WARN)
+            self._caveats.say(
+                notes_text([*unreadable_notes(self.inspection.detail), *answer.notes]), Tone.WARN
+            )
         self._show_verdict(answer.only[1])
 
     def _show_verdict(self, verdict: Verdict | str) -> None:
@@ -203,9 +205,9 @@ class WorkflowView(Widget, Selecting):
         workflow = self.inspection.workflow if self.inspection else None
         hint = "A folds" if self._every_row else "A shows all" if workflow and workflow.framework else ""
         notes = more or ([Piece(hint, Tone.MUTED)] if hint else [])
-        self._steps_panel.entitle("Steps", workflow.id if workflow else "", notes)
+        self._steps_panel.set_title("Steps", workflow.id if workflow else "", notes)
 
-    def _tell_of_read_messages(self, before: Inspection | None, after: Inspection) -> None:
+    def _tell_of_read_messages(self, before: LoadedWorkflow | None, after: LoadedWorkflow) -> None:
         """Show a notification for each message that the workflow has read since the last refresh."""
         if before and before.workflow.id == after.workflow.id and "messages" not in after.detail.capped:
             unread = {message.id for message in after.detail.messages if not message.read}
@@ -220,7 +222,7 @@ class WorkflowView(Widget, Selecting):
 
     def _open_step(self, line: StepLine) -> None:
         if line.step.child_id:
-            self._session.go(links.Workflow(line.step.child_id))
+            self._session.go(routes.ShowWorkflow(line.step.child_id))
         else:
             self.details.show_step(line, choose=True)
             self.screen.set_focus(self.details.body)
@@ -238,23 +240,29 @@ class WorkflowView(Widget, Selecting):
 
 
 def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
-    left = [Piece(workflow.name or "", Tone.STRONG, gives=True), Piece("  "), Piece(workflow.id, gives=True)]
+    left = [
+        Piece(workflow.name or "", Tone.STRONG, shrinks=True),
+        Piece("  "),
+        Piece(workflow.id, shrinks=True),
+    ]
     state = status_label(workflow.true_status)
-    owner = Piece(owner_label(workflow.app).text, Tone.MUTED, gives=True)
+    owner = Piece(owner_label(workflow.app).text, Tone.MUTED, shrinks=True)
     took = Piece("" if workflow.took is None else f" after {took_label(workflow)}", Tone.MUTED)
     return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone), took]
 
 
-def _may_change(inspection: Inspection) -> bool:
+def _may_change(inspection: LoadedWorkflow) -> bool:
     """Return whether the workflow, or any of its children or forks, is still active."""
     detail = inspection.detail
     return any(each.is_active for each in (detail.workflow, *detail.children, *detail.forks))
 
 
-def _inspect(workflow_id: str, known: Inspection | None, every_row: bool, db: Database) -> Inspection:
-    from dbos_tui.tui.views.workflow.loading import inspect  # the list shows sooner without the diagnosis
+def _inspect(workflow_id: str, known: LoadedWorkflow | None, every_row: bool, db: Database) -> LoadedWorkflow:
+    from dbos_tui.tui.views.workflow.loading import (
+        load_workflow,  # the list shows sooner without the diagnosis
+    )
 
-    return inspect(db, workflow_id, known, every_row=every_row)
+    return load_workflow(db, workflow_id, known, every_row=every_row)
 
 
 def _why(workflow_id: str, db: Database) -> Answer[tuple[Workflow, Verdict]]:

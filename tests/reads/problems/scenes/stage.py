@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from dbos_tui.model.times import MINUTE
 from dbos_tui.present.remedies import with_commands
-from dbos_tui.reads.applications.versions import workforce
+from dbos_tui.reads.applications.versions import versions_and_executors
 from tests.support import LiveApp, run_cli, wait_for
 from tests.support.diagnosis import Scene, now
 from tests.support.reading import inspect
@@ -200,7 +200,7 @@ class Stage:
 
     def versions(self):
         with inspect(self.database) as inspector:
-            return {each.name: each.state for each in workforce(inspector).rows}
+            return {each.name: each.state for each in versions_and_executors(inspector).rows}
 
     def command(self, *words):
         answer = run_cli("--db", self.database.url, *words)

@@ -6,51 +6,51 @@ from dbos_tui.model.filters import quote
 from dbos_tui.present.tables import status_glyph
 from dbos_tui.present.workflows.metadata import facts
 from dbos_tui.text.columns import Tone
-from dbos_tui.tui import links
-from dbos_tui.tui.kit.notes import Note
+from dbos_tui.tui import routes
+from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.views.findings import finding_notes
-from dbos_tui.tui.views.workflow.tabs.tab import NotesTab, Shown
+from dbos_tui.tui.views.workflow.tabs.tab import NotesTab, TabContext
 
 
 class WhyTab(NotesTab):
     name = "Why"
 
-    def label(self, shown: Shown) -> str | None:
+    def label(self, shown: TabContext) -> str | None:
         ended = shown.inspection.verdict
         return self.name if not ended or ended.reasons or ended.advises else None
 
-    def lines(self, shown: Shown) -> Iterator[Note]:
+    def lines(self, shown: TabContext) -> Iterator[Paragraph]:
         if isinstance(shown.verdict, str):
-            yield Note("", shown.verdict, Tone.MUTED)
+            yield Paragraph("", shown.verdict, Tone.MUTED)
             return
         if shown.verdict.advises:
-            yield Note("", shown.verdict.sentence)
+            yield Paragraph("", shown.verdict.sentence)
         for index, reason in enumerate(shown.verdict.reasons):
-            yield from [Note()] * bool(index)
+            yield from [Paragraph()] * bool(index)
             yield from finding_notes(reason)
 
 
 class InfoTab(NotesTab):
     name = "Info"
 
-    def lines(self, shown: Shown) -> Iterator[Note]:
+    def lines(self, shown: TabContext) -> Iterator[Paragraph]:
         for label, text in facts(shown.inspection.detail, self.session.clock()):
             opens = {
-                "Parent": links.Workflow(text),
-                "Forked from": links.Workflow(text),
-                "Queue": links.Pane("queues", text),
-                "Schedule": links.Pane("schedules", text),
+                "Parent": routes.ShowWorkflow(text),
+                "Forked from": routes.ShowWorkflow(text),
+                "Queue": routes.ShowPane("queues", text),
+                "Schedule": routes.ShowPane("schedules", text),
             }
-            yield Note(label, text, open=opens.get(label), key=label)
+            yield Paragraph(label, text, open=opens.get(label), key=label)
 
 
-class LinksTab(NotesTab):
+class RelatedTab(NotesTab):
     name = "Links"
 
-    def label(self, shown: Shown) -> str | None:
+    def label(self, shown: TabContext) -> str | None:
         return self.name if any(self.lines(shown)) else None
 
-    def lines(self, shown: Shown) -> Iterator[Note]:
+    def lines(self, shown: TabContext) -> Iterator[Paragraph]:
         detail = shown.inspection.detail
         kinds = (
             ("Parent", [detail.parent], None, None),
@@ -60,9 +60,11 @@ class LinksTab(NotesTab):
         )
         for label, linked, section, filter_key in kinds:
             if section in detail.capped:
-                everyone = links.Workflows(f"{filter_key}:{quote(detail.workflow.id)}")
-                yield Note(label, f"List all the {section}", Tone.BUSY, everyone, section)
+                everyone = routes.ListWorkflows(f"{filter_key}:{quote(detail.workflow.id)}")
+                yield Paragraph(label, f"List all the {section}", Tone.BUSY, everyone, section)
             for each in filter(None, linked):
                 glyph, tone = status_glyph(each.true_status)
                 tone = tone if tone is Tone.BAD else Tone.PLAIN
-                yield Note(label, f"{glyph} {each.id} {each.status}", tone, links.Workflow(each.id), each.id)
+                yield Paragraph(
+                    label, f"{glyph} {each.id} {each.status}", tone, routes.ShowWorkflow(each.id), each.id
+                )

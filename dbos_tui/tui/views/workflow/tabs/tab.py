@@ -7,16 +7,16 @@ from textual.widget import Widget
 
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.present.workflows.steps import StepLine
-from dbos_tui.tui.kit.notes import Note, Notes
+from dbos_tui.tui.kit.notes import Notes, Paragraph
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.stored_viewer import StoredViewer
-from dbos_tui.tui.views.workflow.inspection import Inspection
+from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 
 
-class Shown(NamedTuple):
+class TabContext(NamedTuple):
     """The workflow, verdict and step that a tab is asked to show."""
 
-    inspection: Inspection
+    inspection: LoadedWorkflow
     verdict: Verdict | str  # or why there is none
     step: StepLine | None  # under the cursor, once the person has asked for it
 
@@ -36,11 +36,11 @@ class Tab:
         """
         return self.viewer
 
-    def label(self, shown: Shown) -> str | None:
+    def label(self, shown: TabContext) -> str | None:
         """Return the tab's label, or None if this workflow has no such tab."""
         return self.name
 
-    def show(self, shown: Shown) -> None:
+    def show(self, shown: TabContext) -> None:
         """Fill the tab's widget. This is called whenever the tab is visible and anything may have changed."""
         raise NotImplementedError
 
@@ -51,8 +51,8 @@ class NotesTab(Tab):
     def make_body(self) -> Widget:
         return self.notes
 
-    def lines(self, shown: Shown) -> Iterable[Note]:
+    def lines(self, shown: TabContext) -> Iterable[Paragraph]:
         raise NotImplementedError
 
-    def show(self, shown: Shown) -> None:
+    def show(self, shown: TabContext) -> None:
         self.notes.show_notes(self.lines(shown))

@@ -2,7 +2,7 @@
 
 from textual.widget import Widget
 
-from dbos_tui.tui.views.workflow.tabs.tab import Shown, Tab
+from dbos_tui.tui.views.workflow.tabs.tab import Tab, TabContext
 from dbos_tui.tui.views.workflow.turns import TurnTable
 
 
@@ -13,10 +13,10 @@ class TranscriptTab(Tab):
         self._table = TurnTable(self.session)
         return self._table
 
-    def label(self, shown: Shown) -> str | None:
+    def label(self, shown: TabContext) -> str | None:
         return self.name if shown.inspection.is_agent_run else None
 
-    def show(self, shown: Shown) -> None:
+    def show(self, shown: TabContext) -> None:
         self._table.follow(shown.inspection.workflow)
 
 
@@ -27,6 +27,6 @@ class FollowTab(TranscriptTab):
 
     name = "Follow"
 
-    def label(self, shown: Shown) -> str | None:
+    def label(self, shown: TabContext) -> str | None:
         inspection = shown.inspection
         return self.name if inspection.detail.streams and not inspection.is_agent_run else None

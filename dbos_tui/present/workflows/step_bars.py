@@ -8,14 +8,14 @@ from typing import NamedTuple
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.workflows.steps import StepLine
-from dbos_tui.sdk.steps import Kind
+from dbos_tui.sdk.steps import StepKind
 from dbos_tui.text.columns import Tone, Toned
 
 WORKING, WAITING, QUEUED, WHOLE = "█", "░", "·", "━"
 LEGEND = f"{WORKING} working  {WAITING} waiting  {QUEUED}{QUEUED} in the queue"
 
 
-class Stretch(NamedTuple):
+class BarSpan(NamedTuple):
     """A span of time, and the character with which it is drawn."""
 
     start: int
@@ -43,7 +43,7 @@ class Axis:
     def length(self) -> float:
         return max(self.end - self.start, 1)
 
-    def draw(self, stretches: Sequence[Stretch], width: int) -> str:
+    def draw(self, stretches: Sequence[BarSpan], width: int) -> str:
         """Return a bar of `width` cells. Each visible span takes at least one, and later ones draw over
         earlier.
         """
@@ -63,32 +63,32 @@ def last_step_at(lines: Iterable[StepLine]) -> int:
     return max((line.step.completed_at or 0 for line in lines if line.wake_at is None), default=0)
 
 
-def step_stretches(line: StepLine, workflow: Workflow, now: int) -> list[Stretch]:
+def step_spans(line: StepLine, workflow: Workflow, now: int) -> list[BarSpan]:
     """Return the spans of a step's bar: none if it has no times, or was copied from another workflow."""
     step = line.step
-    if line.started_at is None or step.copied or (line.kind is Kind.TIMEOUT and not line.unanswered):
+    if line.started_at is None or step.copied or (line.kind is StepKind.TIMEOUT and not line.unanswered):
         return []
     end = step.completed_at or line.started_at
     if line.wake_at is not None:
         end = min(line.wake_at, workflow.ended_at or now)
     began = step.started_at or line.started_at
-    last = Stretch(began, max(end, began), WAITING if line.waits else WORKING)
-    earlier_attempts = [Stretch(line.started_at, began, WAITING)] if line.started_at < began else []
+    last = BarSpan(began, max(end, began), WAITING if line.waits else WORKING)
+    earlier_attempts = [BarSpan(line.started_at, began, WAITING)] if line.started_at < began else []
     if line.retry_at is None:
         return [*earlier_attempts, last]
     backoff_end = max(min(line.retry_at, workflow.ended_at or now), last.end)
-    return [Stretch(line.started_at, backoff_end, WAITING)]
+    return [BarSpan(line.started_at, backoff_end, WAITING)]
 
 
-def workflow_stretches(workflow: Workflow, now: int) -> list[Stretch]:
+def workflow_spans(workflow: Workflow, now: int) -> list[BarSpan]:
     """Return the spans of a workflow's own bar: its time in the queue, then its time running."""
     end = workflow.ended_at or now
     if workflow.queue is None or workflow.first_started_at is None:
         never_left = workflow.queue is not None and workflow.is_active and workflow.status != status.PENDING
-        return [Stretch(workflow.created_at, end, QUEUED if never_left else WHOLE)]
+        return [BarSpan(workflow.created_at, end, QUEUED if never_left else WHOLE)]
     return [
-        Stretch(workflow.created_at, workflow.first_started_at, QUEUED),
-        Stretch(workflow.first_started_at, end, WHOLE),
+        BarSpan(workflow.created_at, workflow.first_started_at, QUEUED),
+        BarSpan(workflow.first_started_at, end, WHOLE),
     ]
 
 
@@ -96,4 +96,4 @@ def step_bar(line: StepLine, workflow: Workflow, axis: Axis, now: int, width: in
     if line.step.copied:
         return Toned("copied", Tone.MUTED)
     tone = Tone.BAD if line.step.error else Tone.WARN if line.waits else Tone.BUSY
-    return Toned(axis.draw(step_stretches(line, workflow, now), width), tone)
+    return Toned(axis.draw(step_spans(line, workflow, now), width), tone)

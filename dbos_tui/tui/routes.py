@@ -15,10 +15,10 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
-from dbos_tui.tui.kit.shell import Link
+from dbos_tui.tui.kit.shell import Route
 
 
-class Open(Link, Enum):
+class Open(Route, Enum):
     """Open a screen or dialog that takes no arguments."""
 
     FILTER = auto()
@@ -31,21 +31,21 @@ class Open(Link, Enum):
 
 
 @dataclass(eq=False, repr=False)
-class Profile(Link):
+class SwitchProfile(Route):
     """Connect to the named profile."""
 
     name: str
 
 
 @dataclass(eq=False, repr=False)
-class LookAt(Link):
+class SetScope(Route):
     """Change which applications every pane shows."""
 
     scope: Scope
 
 
 @dataclass(eq=False, repr=False)
-class Pane(Link):
+class ShowPane(Route):
     """Switch to a pane of the main screen."""
 
     name: str
@@ -54,7 +54,7 @@ class Pane(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Workflows(Link):
+class ListWorkflows(Route):
     """List the workflows that match a filter. With `ids`, list those, and use `filter` only as the title."""
 
     filter: str | Filter
@@ -62,7 +62,7 @@ class Workflows(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Workflow(Link):
+class ShowWorkflow(Route):
     """Show one workflow on the whole screen, optionally on a given tab."""
 
     id: str
@@ -70,7 +70,7 @@ class Workflow(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Slowest(Link):
+class ShowSlowest(Route):
     """List the workflows counted in one figure of one row of the statistics."""
 
     query: Filter
@@ -80,14 +80,14 @@ class Slowest(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Trace(Link):
+class ShowTrace(Route):
     """Show a workflow and its descendants on one time axis."""
 
     id: str
 
 
 @dataclass(eq=False, repr=False)
-class Diff(Link):
+class ShowDiff(Route):
     """Compare two workflows."""
 
     left: str
@@ -95,7 +95,7 @@ class Diff(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Value(Link):
+class ShowValue(Route):
     """Show one stored value on the whole screen."""
 
     title: str
@@ -104,14 +104,14 @@ class Value(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Export(Link):
+class AskExport(Route):
     """Ask for a file name, and export a workflow to it."""
 
     id: str
 
 
 @dataclass(eq=False, repr=False)
-class Save(Link):
+class AskSave(Route):
     """Ask for a file name, and write the bytes of `chunks` to it."""
 
     title: str
@@ -120,7 +120,7 @@ class Save(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Ask(Link):
+class AskText(Route):
     """Ask for a line of text, and pass it to `answered`."""
 
     title: str
@@ -128,7 +128,7 @@ class Ask(Link):
 
 
 @dataclass(eq=False, repr=False)
-class AskFilter(Link):
+class AskFilter(Route):
     """Ask for a filter, starting from `text`, and pass it to `answered`."""
 
     title: str
@@ -137,7 +137,7 @@ class AskFilter(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Act(Link):
+class PlanAction(Route):
     """Open an action's dialog with its plan. `preface` is shown above the plan."""
 
     action: Action
@@ -146,14 +146,14 @@ class Act(Link):
 
 
 @dataclass(eq=False, repr=False)
-class EitherAct(Link):
+class ChooseAction(Route):
     """Ask which of several actions is meant, then open its dialog."""
 
-    acts: Sequence[Act]
+    acts: Sequence[PlanAction]
 
 
 @dataclass(eq=False, repr=False)
-class Repair(Link):
+class PlanRemedy(Route):
     """Open the dialog of the action that a remedy recommends."""
 
     remedy: Remedy
@@ -161,7 +161,7 @@ class Repair(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Done(Link):
+class ActionFinished(Route):
     """Refresh the views and report the results, after an action has run."""
 
     action: str
@@ -169,7 +169,7 @@ class Done(Link):
 
 
 @dataclass(eq=False, repr=False)
-class Results(Link):
+class ShowResults(Route):
     """Show what an action did to each target."""
 
     action: str
