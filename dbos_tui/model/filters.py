@@ -39,6 +39,7 @@ KEYS = {
     "attr": "an attribute: tenant=acme",
     "arg": "a value in the input: currency=JPY",
     "event": "set an event with this key",
+    "object": "calls of a durable object: cart or cart/42",
     "partition": "its queue partition key",
     "ended-since": "ended after: 90m, 2d, 2026-01-31",
     "ended-until": "ended before",

@@ -134,12 +134,8 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
             dialect.matches(sql("ws.parent_workflow_id"), value.pieces),
             dialect.matches(sql("oo.workflow_uuid"), value.pieces),
         )
-    if key == "schedule":
-        return _is_run_of(db, value)
-    if key == "attr":
-        attribute, has_value, first = value.pieces[0].partition("=")
-        member = dialect.json_member(_column(db, "attributes"), attribute)
-        return dialect.matches(member, (first, *value.pieces[1:]) if has_value else ("", ""))
+    if matcher := _MATCHERS.get(key):
+        return matcher(db, value)
     column = _column(db, _COLUMNS[key])
     if value.text == "":
         return sql("COALESCE({column}, '') = ''", column=column)
@@ -154,3 +150,19 @@ def _is_run_of(db: Connection, schedule: Pattern) -> Sql:
         by_id=named_like_run_of(db, schedule),
         is_root=has_no_parent(db),
     )
+
+
+def _has_attribute(db: Connection, value: Pattern) -> Sql:
+    attribute, has_value, first = value.pieces[0].partition("=")
+    member = db.dialect.json_member(_column(db, "attributes"), attribute)
+    return db.dialect.matches(member, (first, *value.pieces[1:]) if has_value else ("", ""))
+
+
+def _is_call_of(db: Connection, value: Pattern) -> Sql:
+    """Return a test that `ws` belongs to the durable object `NAME` or `NAME/ID`. Either may hold a slash."""
+    name = _column(db, "object_name")
+    address = sql("({name} || '/' || {id})", name=name, id=_column(db, "object_id"))
+    return any_of(db.dialect.matches(text, value.pieces) for text in (name, address))
+
+
+_MATCHERS = {"schedule": _is_run_of, "attr": _has_attribute, "object": _is_call_of}
