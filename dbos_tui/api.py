@@ -55,6 +55,7 @@ class Database:
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
         self._inspector.progress, self._inspector.thresholds = progress, connection.thresholds
         self._inspector.report, self._inspector.harmless_steps = report, connection.harmless_steps
+        self._inspector.preferences = connection.preferences
         self._known_scope: Scope | None = None
 
     def read(self, question: Callable[Concatenate[Inspector, P], T], *args: P.args, **kwargs: P.kwargs) -> T:

@@ -11,6 +11,7 @@ from dbos_tui.cli.command import connection_from
 from dbos_tui.cli.output import say
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import (
+from dbos_tui.config.toml_values import suggestion
     DEFAULT_REFRESH_SECONDS,
     MAX_REFRESH_SECONDS,
     MIN_REFRESH_SECONDS,

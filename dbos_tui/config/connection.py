@@ -6,10 +6,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dbos_tui.config.file import Config, Profile, suggestion
+from dbos_tui.config.file import Config, Profile, ProfileCode
 from dbos_tui.config.read_only import protecting_profile
+from dbos_tui.config.toml_values import suggestion
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import Unreachable, UsageError
+from dbos_tui.model.preferences import NO_PREFERENCES, Preferences
 from dbos_tui.model.target import PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 from dbos_tui.model.words import listed
@@ -33,6 +35,8 @@ class ConnectionChoice:
     caveat: str | None = None  # why it may be another database than was meant
     skips_decoders: bool = False  # some are configured, and would give failure groups other names
     harmless_steps: frozenset[str] = frozenset()
+    preferences: Preferences = NO_PREFERENCES
+    code: ProfileCode | None = None
 
     @property
     def warning(self) -> str | None:
@@ -84,6 +88,7 @@ def choose_connection(
                 read_only_reason=reason,
                 thresholds=config.thresholds,
                 harmless_steps=config.harmless_steps,
+                preferences=config.preferences,
             )
     chosen = _choose_profile(config, profile)
     if chosen is None:
@@ -108,6 +113,8 @@ def choose_connection(
         overrides,
         origin,
         harmless_steps=chosen.harmless_steps,
+        preferences=chosen.preferences,
+        code=chosen.code,
     )
 
 

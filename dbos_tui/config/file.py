@@ -3,17 +3,27 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from dbos_tui.config.decoders import Decoders, decoders_from
 from dbos_tui.config.files import VARIABLE, read_settings_file
 from dbos_tui.config.folders import config_folder
+from dbos_tui.config.preferences import PREFERENCE_TABLES, preferences_from
 from dbos_tui.config.thresholds import thresholds_from
+from dbos_tui.config.toml_values import (
+    check_keys,
+    only_list_in,
+    optional_text,
+    required_text,
+    suggestion,
+    table_at,
+    text_list,
+)
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.model.preferences import NO_PREFERENCES, Preferences
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 from dbos_tui.model.words import nearest
 
@@ -22,7 +32,17 @@ MIN_REFRESH_SECONDS = 0.1
 MAX_REFRESH_SECONDS = 3600
 
 _KEYS = ("default_profile", "theme", "refresh_seconds", "profiles", "filters", "decoders")
-_PROFILE_KEYS = ("url", "schema", "apps", "read_only", "color")
+_PROFILE_KEYS = ("url", "schema", "apps", "read_only", "color", "code", "python")
+_INHERITED_TABLES = ("thresholds", "steps", *PREFERENCE_TABLES)
+
+
+@dataclass(frozen=True)
+class ProfileCode:
+    """The application code that a profile names for replay."""
+
+    target: str  # a file, a module, or module:function
+    python: str | None
+    folder: Path  # config.toml's, which relative names start from, so that the current folder names no code
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,8 @@ class Profile:
     color: str | None = None
     thresholds: Thresholds = DEFAULT_THRESHOLDS  # with those that it inherits
     harmless_steps: frozenset[str] = frozenset()  # likewise
+    preferences: Preferences = NO_PREFERENCES  # likewise
+    code: ProfileCode | None = None
 
     def expanded_url(self) -> str:
         """Return the URL with each ${VAR} filled in. Raise UsageError if one is not set."""
@@ -57,6 +79,7 @@ class Config:
     thresholds: Thresholds = DEFAULT_THRESHOLDS
     decoders: Decoders = field(default_factory=dict)
     harmless_steps: frozenset[str] = frozenset()
+    preferences: Preferences = NO_PREFERENCES
 
 
 def load_config(path: Path | None = None) -> Config:
@@ -69,13 +92,6 @@ def load_config(path: Path | None = None) -> Config:
         return _config(path, _parse(text))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-
-
-def suggestion(word: str, valid: Collection[str]) -> str:
-    """Return `did you mean X?` for an unknown word, or else a list of the valid words."""
-    if meant := nearest(word.lower(), valid, 0.6):
-        return f"did you mean {meant}?"
-    return f"choose from {', '.join(valid)}." if valid else "none is defined."
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -100,25 +116,34 @@ def _config(path: Path, document: dict[str, Any]) -> Config:
     for key in _PROFILE_KEYS:
         if key in document:
             raise UsageError(f"{key} belongs under a heading such as [profiles.prod].")
-    _check_keys(document, (*_KEYS, "thresholds", "steps"), "")
-    general = thresholds_from(document.get("thresholds", {}), "thresholds", DEFAULT_THRESHOLDS)
-    harmless = _harmless_steps(document, "")
-    profiles = {
-        name: _profile(name, table, general, harmless) for name, table in _table(document, "profiles").items()
-    }
-    default = _optional_text(document, "default_profile")
-    if default is not None and default not in profiles:
-        raise UsageError(f"default_profile {default!r} is not a profile; {suggestion(default, profiles)}")
+    check_keys(document, (*_KEYS, *_INHERITED_TABLES), "")
     seconds = document.get("refresh_seconds", DEFAULT_REFRESH_SECONDS)
     if type(seconds) not in (int, float) or not MIN_REFRESH_SECONDS <= seconds <= MAX_REFRESH_SECONDS:
         raise UsageError(
             f"refresh_seconds must be a number from {MIN_REFRESH_SECONDS} to {MAX_REFRESH_SECONDS}, unquoted."
         )
-    filters = {name: _text(text, f"filters.{name}") for name, text in _table(document, "filters").items()}
+    filters = {
+        name: required_text(text, f"filters.{name}") for name, text in table_at(document, "filters").items()
+    }
     for name in filters:
         _check_filter(name, filters)
-    theme, decoders = _optional_text(document, "theme"), decoders_from(_table(document, "decoders"))
-    return Config(path, profiles, filters, theme, float(seconds), default, general, decoders, harmless)
+    general = Config(
+        path,
+        filters=filters,
+        theme=optional_text(document, "theme"),
+        refresh_seconds=float(seconds),
+        thresholds=thresholds_from(document.get("thresholds", {}), "thresholds", DEFAULT_THRESHOLDS),
+        decoders=decoders_from(table_at(document, "decoders")),
+        harmless_steps=_harmless_steps(document, ""),
+        preferences=preferences_from(document, "", NO_PREFERENCES, filters),
+    )
+    profiles = {
+        name: _profile(name, table, general) for name, table in table_at(document, "profiles").items()
+    }
+    default = optional_text(document, "default_profile")
+    if default is not None and default not in profiles:
+        raise UsageError(f"default_profile {default!r} is not a profile; {suggestion(default, profiles)}")
+    return replace(general, profiles=profiles, default_profile=default)
 
 
 def _check_filter(name: str, filters: dict[str, str]) -> None:
@@ -130,40 +155,38 @@ def _check_filter(name: str, filters: dict[str, str]) -> None:
         raise UsageError(f"filters.{name} uses a saved filter; write out its terms instead.")
 
 
-def _profile(name: str, table: object, thresholds: Thresholds, harmless: frozenset[str]) -> Profile:
+def _profile(name: str, table: object, general: Config) -> Profile:
     where = f"profiles.{name}."
     if not isinstance(table, dict):
         raise UsageError(f"profiles.{name} must be a heading, [profiles.{name}], with a url under it.")
     for key in _KEYS:
         if key in table:
             raise UsageError(f"{where}{key} is not part of a profile; move it above the first heading.")
-    _check_keys(table, (*_PROFILE_KEYS, "thresholds", "steps"), where)
+    check_keys(table, (*_PROFILE_KEYS, *_INHERITED_TABLES), where)
     if "url" not in table:
         raise UsageError(f"{where}url is missing.")
-    apps = table.get("apps", [])
     read_only = table.get("read_only")
     if not isinstance(read_only, bool | None):
         raise UsageError(f"{where}read_only must be true or false, without quotes.")
-    color = _optional_text(table, "color", where)
+    color, code, python = (optional_text(table, key, where) for key in ("color", "code", "python"))
+    if python and not code:
+        raise UsageError(f"{where}python is only for replay, and needs {where}code.")
     return Profile(
         name=name,
-        url=_text(table["url"], f"{where}url"),
-        schema=_optional_text(table, "schema", where),
-        apps=tuple(_text(app, f"{where}apps") for app in (apps if isinstance(apps, list) else [apps])),
+        url=required_text(table["url"], f"{where}url"),
+        schema=optional_text(table, "schema", where),
+        apps=text_list(table.get("apps", []), f"{where}apps"),
         read_only=read_only,
         color=color and _color(color.lower(), f"{where}color"),
-        thresholds=thresholds_from(table.get("thresholds", {}), f"{where}thresholds", thresholds),
-        harmless_steps=harmless | _harmless_steps(table, where),
+        thresholds=thresholds_from(table.get("thresholds", {}), f"{where}thresholds", general.thresholds),
+        harmless_steps=general.harmless_steps | _harmless_steps(table, where),
+        preferences=preferences_from(table, where, general.preferences, general.filters),
+        code=ProfileCode(code, python, general.path.parent) if code else None,
     )
 
 
 def _harmless_steps(parent: dict[str, Any], where: str) -> frozenset[str]:
-    table = _table(parent, "steps")
-    _check_keys(table, ("harmless",), f"{where}steps.")
-    names = table.get("harmless", [])
-    return frozenset(
-        _text(name, f"{where}steps.harmless") for name in (names if isinstance(names, list) else [names])
-    )
+    return frozenset(only_list_in(parent, "steps", "harmless", where) or ())
 
 
 def _color(color: str, key: str) -> str:
@@ -173,26 +196,3 @@ def _color(color: str, key: str) -> str:
         return color
     meant = nearest(color, ANSI_COLOR_NAMES, 0.6) or "red"
     raise UsageError(f"{key} {color!r} is not a colour; use #rrggbb or a name such as {meant}.")
-
-
-def _check_keys(table: dict[str, Any], valid: Collection[str], where: str) -> None:
-    for key in table:
-        if key not in valid:
-            raise UsageError(f"unknown key {where}{key}; {suggestion(key, valid)}")
-
-
-def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
-    table = document.get(key, {})
-    if not isinstance(table, dict):
-        raise UsageError(f"{key} must be a table, under a heading in single square brackets.")
-    return table
-
-
-def _optional_text(table: dict[str, Any], key: str, where: str = "") -> str | None:
-    return _text(table[key], where + key) if key in table else None
-
-
-def _text(value: object, key: str) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise UsageError(f"{key} must be text in quotes, and not empty.")
-    return value

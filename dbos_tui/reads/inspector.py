@@ -7,6 +7,7 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import Driver, driver_for
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.payload_visibility import Disclosure
+from dbos_tui.model.preferences import NO_PREFERENCES
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import ExportTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS
@@ -33,6 +34,7 @@ class Inspector:
         self.progress: Progress = nullcontext
         self.report: Callable[[str], None] = lambda text: None  # the same for a log, now and then
         self.harmless_steps: frozenset[str] = frozenset()  # from the configuration
+        self.preferences = NO_PREFERENCES
         self.thresholds = DEFAULT_THRESHOLDS
         self.reach: Sequence[str] | None = None  # the options that select this database in a command
         self.disclosure = Disclosure.AS_STORED
