@@ -11,14 +11,13 @@ from dbos_tui.cli.command import connection_from
 from dbos_tui.cli.output import say
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import (
-from dbos_tui.config.toml_values import suggestion
     DEFAULT_REFRESH_SECONDS,
     MAX_REFRESH_SECONDS,
     MIN_REFRESH_SECONDS,
     load_config,
-    suggestion,
 )
 from dbos_tui.config.saved_state import SavedState
+from dbos_tui.config.toml_values import suggestion
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import parse_filter
 
