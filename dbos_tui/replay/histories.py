@@ -35,6 +35,7 @@ _WORKFLOW_COLUMNS = (
     "created_at",
     "updated_at",
 )
+_TABLES = ("workflow_status", "workflow_input", "operation_outputs")
 _STEP_COLUMNS = ("function_id", "function_name", "output", "error", "serialization", "child_workflow_id")
 
 
@@ -61,7 +62,7 @@ def read_recorded_runs(
     db: Connection, workflows: Sequence[Workflow], kept: Mapping[str, KeptSteps]
 ) -> Iterator[RecordedRun]:
     """Yield the workflows in order. One that is not in `kept` keeps all of its steps."""
-    tables = read_rows(db, [each.id for each in workflows])
+    tables = read_rows(db, [each.id for each in workflows], _TABLES)
     rows = {row["workflow_uuid"]: row for row in tables.get("workflow_status", ())}
     for row in tables.get("workflow_input", ()):
         rows[row["workflow_uuid"]]["inputs"] = row["inputs"] or rows[row["workflow_uuid"]]["inputs"]

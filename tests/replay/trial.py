@@ -31,8 +31,12 @@ class Comparison(NamedTuple):
 
     @property
     def agrees(self):
-        """What follows a step that has to run cannot be known, and the replay must say so."""
-        return self.replayed == self.recovered or (self.replayed == "unknown" and self.passed_a_gap)
+        """What follows a step that has to run cannot be known, and the replay must say so.
+
+        A step that is out of place can also raise by itself, before the SDK comes to the record that differs.
+        """
+        is_excused = self.replayed == "unknown" or (self.replayed, self.recovered) == ("diverges", "fails")
+        return self.replayed == self.recovered or (is_excused and self.passed_a_gap)
 
 
 def run_trial(sdk, database, folder, seeds):

@@ -1,7 +1,7 @@
 """Reads every row of some workflows for an export, with each payload exactly as it is stored."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from dbos_tui.db.connection import Connection, in_batches
@@ -52,16 +52,18 @@ def _children(db: Connection, parents: Sequence[str]) -> list[Sql]:
     return [sql(select, in_ids=db.dialect.in_ids(parents), most=MOST_WORKFLOWS + 1) for select in selects]
 
 
-def read_rows(db: Connection, workflow_ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
+def read_rows(
+    db: Connection, workflow_ids: Sequence[str], only: Collection[str] = SHAPES
+) -> dict[str, list[ExportedRow]]:
     """Return every row of these workflows by table, or raise Refused if the export would be too large.
 
     The first page of every table comes from one snapshot, and holds all the rows of most workflows.
     """
-    if denied := [table_name for table_name in SHAPES if table_name in db.schema.denied]:
+    if denied := [table_name for table_name in only if table_name in db.schema.denied]:
         raise Refused(f"the export would be incomplete: {db.schema.lacks(denied[0])}")
     db.schema.require("workflow_status", "inputs")
     refuse_shared_ids(db, workflow_ids)
-    shapes = [shape for shape in SHAPES.values() if db.schema.has(shape.name)]
+    shapes = [shape for shape in SHAPES.values() if shape.name in only and db.schema.has(shape.name)]
     tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
     size = 0
     for ids in in_batches(workflow_ids, WORKFLOWS_PER_PAGE):
