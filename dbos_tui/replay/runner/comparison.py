@@ -16,7 +16,7 @@ class MadeCall(NamedTuple):
     location: str | None
 
 
-class Outcome(NamedTuple):
+class RunnerVerdict(NamedTuple):
     replay: str
     reason: str
     location: str | None = None
@@ -34,7 +34,7 @@ class Comparison:
         self.has_returned = False
         self._last_id = last_id
 
-    def note(self, call: MadeCall) -> Outcome | None:
+    def note(self, call: MadeCall) -> RunnerVerdict | None:
         """Add a call as answered or unrecorded. Return the verdict if another is recorded in its place."""
         if call.function_id is None or call.function_id not in self.recorded:
             self.unrecorded.append(call)
@@ -55,14 +55,14 @@ class Comparison:
             if not (number <= last and step["function_name"].startswith((SLEEP, "DBOS.patch-")))
         )
 
-    def conclude(self, body_location: str | None) -> Outcome:
+    def conclude(self, body_location: str | None) -> RunnerVerdict:
         """Return the verdict once the body has returned, or waits only for calls that have no record."""
         left = self.left_over()
         if self.has_returned and not left:
-            return Outcome("matches", "the code made the recorded calls, and then finishes")
+            return RunnerVerdict("matches", "the code made the recorded calls, and then finishes")
         if self.has_returned:
             reason = f"step {left[0]}: recorded {self._name_at(left[0])}, but the code now finishes before it"
-            return Outcome("diverges", reason, body_location)
+            return RunnerVerdict("diverges", reason, body_location)
         calls = [
             call._replace(function_id=call.function_id or self._last_id() + 1) for call in self.unrecorded
         ]
@@ -70,8 +70,8 @@ class Comparison:
         first = calls[0]
         if not left:
             reason = f"the code made the recorded calls, and comes to {first.name}"
-            return Outcome("matches", reason, first.location, first)
-        return next(filter(None, (self._conflict(call, left) for call in calls)), None) or Outcome(
+            return RunnerVerdict("matches", reason, first.location, first)
+        return next(filter(None, (self._conflict(call, left) for call in calls)), None) or RunnerVerdict(
             "unknown",
             f"step {first.function_id}: {first.name} has no record, so the replay cannot go on to"
             f" the recorded step {left[0]} ({self._name_at(left[0])})",
@@ -79,7 +79,7 @@ class Comparison:
             first,
         )
 
-    def _conflict(self, call: MadeCall, left: list[int]) -> Outcome | None:
+    def _conflict(self, call: MadeCall, left: list[int]) -> RunnerVerdict | None:
         """Return the verdict if a step that is left over shows that this call differs from the original."""
         number = call.function_id or 0
         if number in left and self._name_at(number) != call.name:
@@ -96,6 +96,6 @@ class Comparison:
     def _name_at(self, number: int) -> str:
         return str(self.recorded[number]["function_name"])
 
-    def _divergence(self, call: MadeCall, recorded: str) -> Outcome:
+    def _divergence(self, call: MadeCall, recorded: str) -> RunnerVerdict:
         reason = f"step {call.function_id}: recorded {recorded}, but the code now calls {call.name}"
-        return Outcome("diverges", reason, call.location, call)
+        return RunnerVerdict("diverges", reason, call.location, call)

@@ -15,7 +15,7 @@ from typing import Any
 
 from . import clock, guards, kernel_guards, stacks
 from .channel import JsonChannel
-from .comparison import Outcome
+from .comparison import RunnerVerdict
 from .sdk import DisconnectedSdk
 from .worker import WorkflowRun, effect_reason, report
 
@@ -79,7 +79,7 @@ class Supervisor:
                 self._end(worker)
             return result
         reason = self._why_it_ended(self._end(worker), used_trap, timed_out=not ready)
-        stopped = report(Outcome("unknown", reason, stacks.location(stacks.of_dump(output))))
+        stopped = report(RunnerVerdict("unknown", reason, stacks.location(stacks.of_dump(output))))
         return stopped | {"is_last": True} | ({} if ready else {"timed_out": True})
 
     def _end(self, worker: "_Worker") -> int:

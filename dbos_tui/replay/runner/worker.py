@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from . import clock, guards, stacks
 from .arguments import arguments_in
 from .channel import JsonChannel
-from .comparison import CHILD_RESULT, Comparison, MadeCall, Outcome
+from .comparison import CHILD_RESULT, Comparison, MadeCall, RunnerVerdict
 from .event_loop import WatchedLoop, has_foreign_threads
 from .sdk import DisconnectedSdk
 
@@ -25,7 +25,7 @@ def effect_reason(effect: str) -> str:
     return f"the body {effect} outside a step, which every recovery repeats"
 
 
-def report(outcome: Outcome, comparison: Comparison | None = None) -> dict[str, Any]:
+def report(outcome: RunnerVerdict, comparison: Comparison | None = None) -> dict[str, Any]:
     """Return a verdict as it is sent to dbos-tui."""
     answered = sorted(comparison.answered.copy().values()) if comparison else []
     following = outcome.next._asdict() if outcome.next else None
@@ -50,7 +50,7 @@ class WorkflowRun:
         self._child_results = {step["child_workflow_id"]: step for step in results}
         self._loop = WatchedLoop(self._on_quiet)
         self._finishing = threading.Lock()
-        self._before_timeout: Outcome | None = None
+        self._before_timeout: RunnerVerdict | None = None
         self._body_location: str | None = None
 
     def run(self) -> None:
@@ -58,7 +58,7 @@ class WorkflowRun:
         guards.on_unsupported = self._give_up
         registered = self._sdk.dbos._registry.workflow_info_map.get(self._workflow["name"])
         if reason := self._why_it_cannot_start(registered):
-            self._channel.send(report(Outcome("unknown", reason)))
+            self._channel.send(report(RunnerVerdict("unknown", reason)))
             self._loop.close()
             return
         body = getattr(registered, "__orig_func")
@@ -229,13 +229,13 @@ class WorkflowRun:
         reason = f"{what} {type(error).__name__}" + (f": {message[:300]}" if message else "")
         location = stacks.location(stacks.of_error(error)) or self._body_location
         self._finish(
-            self._before_timeout or Outcome("fails", reason, location, stack=stacks.format_error(error))
+            self._before_timeout or RunnerVerdict("fails", reason, location, stack=stacks.format_error(error))
         )
 
     def _give_up(self, reason: str) -> NoReturn:
-        self._finish(Outcome("unknown", reason, stacks.location(stacks.current())))
+        self._finish(RunnerVerdict("unknown", reason, stacks.location(stacks.current())))
 
-    def _finish(self, outcome: Outcome) -> NoReturn:
+    def _finish(self, outcome: RunnerVerdict) -> NoReturn:
         self._finishing.acquire()
         try:
             guards.flush_output()
