@@ -45,7 +45,7 @@ class InfoTab(NotesTab):
 
 
 class RelatedTab(NotesTab):
-    name = "Links"
+    name = "Related"
 
     def label(self, shown: TabContext) -> str | None:
         return self.name if any(self.lines(shown)) else None
