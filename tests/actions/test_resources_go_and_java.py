@@ -95,7 +95,10 @@ def test_a_message_arrives_as_the_type_that_the_workflow_expects(app):
     operator.does(send)
     assert app.result(typed) == "ann approved 3"
 
-    assert "not of the type" in str(operator.does(f"workflow send {misfit} 7 --topic answer")["warnings"])
+    send = f"workflow send {misfit} 7 --topic answer"
+    if app.sdk == JAVA:
+        assert "wrong-shape" in operator.run(send, "--yes").err
+    assert "not of the type" in str(operator.does(f"{send} --allow wrong-shape")["warnings"])
     assert app.wait(misfit) == "ERROR"
 
 
@@ -226,4 +229,9 @@ def test_a_python_schedule_with_no_class_does_stop_java(neighbours):
     operator.does("schedule pause a-plain")
     wait_for(lambda: runs_of(java, "z-blocked"))
     operator.does("schedule delete z-blocked")
-    assert "no class stops the Java" in operator.is_refused("schedule resume a-plain")
+    refused = operator.run("schedule resume a-plain --yes")
+    assert (refused.status, "no class stops the Java" in refused.err) == (1, True)
+    assert (
+        java.database.value("SELECT status FROM workflow_schedules WHERE schedule_name = 'a-plain'")
+        == "PAUSED"
+    )

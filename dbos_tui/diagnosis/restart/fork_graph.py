@@ -63,11 +63,17 @@ class ForkGraph:
         """
         line = self.with_originals(workflow)
         superseded = {workflow.id} | {
-            original.id
-            for fork, original in itertools.pairwise(line)
-            if not original.is_active and (original.ended_at or 0) <= fork.created_at
+            original.id for fork, original in itertools.pairwise(line) if _ended_before(original, fork)
         }
         return [run for run in self.with_forks(line[-1]) if run.id not in superseded]
+
+
+def _ended_before(original: Workflow, fork: Workflow) -> bool:
+    """Return whether the original had ended when it was forked."""
+    ended_at = original.ended_at or 0
+    if original.status == status.SUCCESS and ended_at % 1000 == 0:
+        ended_at += 999  # on an old SQLite the SDK writes whole seconds, which could hide a later success
+    return not original.is_active and ended_at <= fork.created_at
 
 
 def got_further(run: Workflow, its_steps: StepHistory, other_steps: StepHistory) -> bool:

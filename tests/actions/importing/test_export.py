@@ -95,6 +95,7 @@ def test_a_live_application_forks_what_was_imported(seeded, empty, file, written
     assert as_shown(target, "order-2")[0] == as_shown(source, "order-2")[0]
     with LiveApp(run_by, target) as app:
         theirs = app.fork("order-2", run_by.first_step + 1)
+        app.wait(theirs)
         (ours,) = Operator(target).does("workflow fork order-2 --allow duplicate")["results"]
         assert app.result(theirs) == app.result(ours["new_workflow_id"])
         assert app.effects() == {("charge", "order-2"): 2, ("ship", "order-2"): 2}

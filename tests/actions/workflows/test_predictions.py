@@ -133,6 +133,7 @@ def test_one_that_is_resumed_while_it_waits_for_a_message_goes_on_once(app):
 
 def test_a_parent_that_failed_on_a_cancelled_child_is_repaired_as_advised(app):
     operator = Operator(app.database)
+    app.database.execute("DELETE FROM workflow_status WHERE status = 'ERROR'")  # or they share its group
     start_program(app, "bereft", child({"op": "recv", "key": "go"}), step("ship", "bereft"))
     [only] = wait_for(lambda: app.database.column(CHILDREN, ["bereft"]))
     app.wait_for_step(only, "DBOS.sleep")
@@ -364,7 +365,8 @@ def test_warnings_about_queues_and_about_running_twice_come_true(empty):
         assert "belongs to other, so shop takes no work" in do(
             app, f"{fork} --queue theirs --id c --allow strands-work"
         )
-        assert Operator(database).hazards("workflow resume alive") == ["may-be-running"]
+        [skipped] = Operator(database).run("workflow resume alive --yes --json").json["results"]
+        assert (skipped["outcome"], skipped["hazards"]) == ("skipped", ["may-be-running"])
         do(app, "resume alive --executor-gone")  # it is not, so the step runs twice
         app.outage("charge", "news")
         said = do(app, "rewind news --step 3 --allow duplicate")

@@ -114,7 +114,9 @@ def test_a_message_that_came_after_the_timeout_is_read_by_the_step_that_is_offer
 
     assert "--step recv waits afresh" in operator.previews(f"workflow retry {key} {how}")
     assert key in operator.run("workflow list step:recv").out
-    assert "after step 2 (DBOS.recv)" in operator.previews(f"workflow fork {key} --result recv=1")
+    assert "after step 2 (DBOS.recv)" in operator.previews(
+        f"workflow fork {key} --result recv=1 --allow plain-text"
+    )
     [plain] = retried(operator, f"{key} {how}")
     assert app.wait(plain or key) == "ERROR"  # as its plan says
     [run] = retried(operator, f"{plain or key} --step recv {how}")
@@ -152,7 +154,7 @@ def test_after_a_change_of_code_retry_offers_the_step_that_diverges(empty, sdk):
         assert hazard["ways"][0]["command"].endswith("workflow retry --step=pay changed")
         (problem,) = operator.run("problems --json").json
         assert problem["remedy"]["command"] is None
-        assert f"as from step {parting} of changed" in problem["evidence"][-1]["text"]
+        assert problem["evidence"][-1]["text"].endswith(f"({repeats})")
         fork = operator.previews("workflow fork changed --allow repeats-effects")
         assert f"from step {parting} (pay)" in fork
         assert app.wait(retried(operator, f"changed --step {parting}")[0]) == "SUCCESS"
