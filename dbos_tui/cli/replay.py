@@ -1,5 +1,6 @@
 """`replay`: runs recorded workflows on the user's own code, with no effects."""
 
+import os
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -35,9 +36,14 @@ def _run(call: CommandContext) -> int:
     given = call.arguments
     if bool(given.words) == (given.filter is not None):
         raise UsageError("replay takes either IDs or --filter")
-    if not given.code:
-        raise UsageError("name the code to run, as --code shop/main.py or --code shop.main")
-    code = find_code(given.code, given.python)
+    if given.code:
+        code = find_code(given.code, given.python)
+    elif named := call.database.connection.code:
+        # The profile's names start from its own folder, and a typed path from the current one.
+        typed = given.python and os.path.exists(given.python) and os.path.abspath(given.python)
+        code = find_code(named.target, typed or given.python or named.python, named.folder)
+    else:
+        raise UsageError("name the code to run, as --code shop/main.py, or as code in a profile")
     workflows = _chosen_workflows(call)
     if given.debug and len(workflows) != 1:
         raise UsageError(f"--debug steps through one workflow, not {len(workflows):,}")

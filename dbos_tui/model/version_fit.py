@@ -10,6 +10,7 @@ class Replay(StrEnum):
 
     MATCHES = "matches"
     DIVERGES = "diverges"
+    FAILS = "fails"  # the body raised, which only a replay of the code can show
     UNKNOWN = "unknown"
 
 
@@ -46,8 +47,9 @@ class StepDivergence:
 
 @dataclass(frozen=True, slots=True)
 class VersionFit:
-    """The result of comparing a workflow's recorded steps with the runs of another version."""
+    """The result of comparing a workflow's recorded steps with another version's runs, or with its code."""
 
     replay: Replay
     doubt: UnknownFitReason | None = None
     difference: StepDivergence | None = None
+    reason_from_code: str | None = None  # where a replay gave the verdict

@@ -145,7 +145,7 @@ def step_left_no_record(facts: RerunFacts) -> Iterator[Hazard]:
 def diverges(facts: RerunFacts) -> Iterator[Hazard]:
     """Yield a hazard if the kept steps do not fit the code of the version that the workflow would move to."""
     fit, rerun = facts.fit, facts.rerun
-    if fit and fit.replay is Replay.DIVERGES and (found := fit.difference):
+    if fit and fit.replay in (Replay.DIVERGES, Replay.FAILS):
         old = rerun.workflow.version or ""
         stay = (
             WayForward(f"leave it on version {old}, and start a process of that version")
@@ -156,8 +156,10 @@ def diverges(facts: RerunFacts) -> Iterator[Hazard]:
                 "workflow resume" if rerun.workflow.status in status.FOR_RESUME else "workflow fork",
             )
         )
-        instead = f"{rerun.version} has {listed(found.instead, 3)}"
-        evidence = f"step {found.function_id} is {found.recorded}, where {instead}"
+        evidence = fit.reason_from_code or ""
+        if found := fit.difference:
+            instead = f"{rerun.version} has {listed(found.instead, 3)}"
+            evidence = f"step {found.function_id} is {found.recorded}, where {instead}"
         yield Hazard(HazardKind.DIVERGES, "its steps do not fit the new version's code", evidence, (stay,))
 
 
