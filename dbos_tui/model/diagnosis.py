@@ -103,6 +103,16 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
+class Episode:
+    """A stretch of a group's failures with no sign in between that the cause had gone."""
+
+    began: int
+    last_failure: int
+    count: int
+    ongoing: bool  # too few runs have got past the step since to show that it stopped
+
+
+@dataclass(frozen=True, slots=True)
 class FailureGroup:
     """Failed workflows that share a name, a failing step, an error type and a message pattern."""
 
@@ -120,6 +130,17 @@ class FailureGroup:
     unretried_ids: tuple[str, ...] = ()
     key: str = ""  # the same from one read to the next, while `message` can change
     filter: str = ""  # a term that matches this group and no other
+    episodes: tuple[Episode, ...] = ()  # newest first
+    successes_since: int = 0  # runs that got past the step after the last failure
+    successes_capped: bool = False  # there may be more
+    # What became of the work that was retried. A retry of a retry is counted once.
+    recovered: int = 0
+    failed_again: int = 0
+    retrying: int = 0
+
+    @property
+    def ongoing(self) -> bool:
+        return bool(self.episodes) and self.episodes[0].ongoing
 
     @property
     def error(self) -> str:
@@ -130,7 +151,7 @@ class FailureGroup:
 class Failures:
     """The failure groups found by one read, and how far back it looked."""
 
-    groups: tuple[FailureGroup, ...] = ()  # largest first
+    groups: tuple[FailureGroup, ...] = ()  # those still failing first, then the largest
     read_back_to: int | None = None  # creation time of the oldest workflow looked at
     complete: bool = True
 
@@ -151,3 +172,4 @@ class Problem:
     schedule: str | None = None
     failures: FailureGroup | None = None
     count_capped: bool = False  # there may be more
+    ongoing: bool = True  # False once it has stopped happening, and only its effects are left

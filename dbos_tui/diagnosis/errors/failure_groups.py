@@ -4,10 +4,11 @@ import hashlib
 import json
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from dbos_tui import payloads
+from dbos_tui.diagnosis.errors.episodes import Successes, episodes_of
 from dbos_tui.diagnosis.errors.message_patterns import MessagePattern, common_message, message_pattern
 from dbos_tui.diagnosis.errors.quoting import quoted_error
 from dbos_tui.frameworks import framework_hazards
@@ -20,6 +21,8 @@ from dbos_tui.model.stored import Stored
 from dbos_tui.model.workflow import Position, Workflow
 
 BUCKETS = 12
+
+NameAndStep = tuple[str, str | None]  # a workflow name, and a step or None for its own body
 
 
 class FailureCause(NamedTuple):
@@ -49,6 +52,8 @@ class Failure(NamedTuple):
     parent_id: str | None = None
     app: str | None = None
     executor: str | None = None
+    forked_from: str | None = None
+    retry_status: str | None = None  # of the fork that stands for it now
 
 
 def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> FailureCause:
@@ -81,24 +86,39 @@ def group_name(workflow_name: str, cause: FailureCause) -> str:
     return sys.intern(hashlib.sha256(facts.encode()).hexdigest()[:GROUP_DIGITS])
 
 
-def group_failures(failures: Iterable[Failure], now: int) -> tuple[FailureGroup, ...]:
-    """Group failures by workflow name, step, error type and wording. The largest group comes first."""
-    groups: dict[object, list[Failure]] = defaultdict(list)
+def group_failures(
+    failures: Iterable[Failure], successes: Mapping[NameAndStep, Successes], now: int, stale: int
+) -> tuple[FailureGroup, ...]:
+    """Group failures by workflow name, step, error type and wording.
+
+    Groups that are still failing come first, then those with the most left to retry. Repaired groups come
+    last, after those whose last failure was before `stale`.
+    """
+    groups: dict[tuple[str, str | None, str, object], list[Failure]] = defaultdict(list)
     since = now
     for failure in failures:
         cause = failure.cause
         groups[failure.name, cause.step_name, cause.error_type, cause.message.wording].append(failure)
         since = min(since, failure.failed_at)
-    found = (_group(members, since, now) for members in groups.values())
-    return tuple(sorted(found, key=lambda group: (-group.count, -group.last_seen, group.key)))
+    unread = Successes(complete_from=now)
+    found = (_group(members, successes.get(key[:2], unread), since, now) for key, members in groups.items())
+
+    def order(group: FailureGroup) -> tuple[bool, bool, bool, int, int, int, str]:
+        left = len(group.unretried_ids)
+        is_repaired, is_old = not (left or group.retrying), group.last_seen < stale
+        return is_repaired, is_old, not group.ongoing, -left, -group.count, -group.last_seen, group.key
+
+    return tuple(sorted(found, key=order))
 
 
-def _group(members: list[Failure], since: int, now: int) -> FailureGroup:
+def _group(members: list[Failure], successes: Successes, since: int, now: int) -> FailureGroup:
     members.sort(key=lambda failure: (failure.failed_at, failure.id), reverse=True)
     newest, cause = members[0], members[0].cause
     buckets = Counter(
         min((each.failed_at - since) * BUCKETS // max(now - since, 1), BUCKETS - 1) for each in members
     )
+    ids = {each.id for each in members}
+    retries = Counter(each.retry_status for each in members if each.forked_from not in ids)
     return FailureGroup(
         workflow_name=newest.name,
         step_name=cause.step_name,
@@ -115,4 +135,10 @@ def _group(members: list[Failure], since: int, now: int) -> FailureGroup:
         key=repr((newest.name, cause.step_name, cause.error_type, cause.message.wording)),
         # Several, where hiding the messages has joined groups.
         filter="group:" + ",".join(sorted({each.cause.group for each in members})),
+        episodes=episodes_of([each.failed_at for each in reversed(members)], successes, now),
+        successes_since=successes.after(newest.failed_at),
+        successes_capped=successes.complete_from > newest.failed_at,
+        recovered=retries[status.SUCCESS],
+        failed_again=sum(retries[each] for each in status.FAILED),
+        retrying=sum(retries[each] for each in status.ACTIVE),
     )

@@ -7,7 +7,6 @@ from itertools import islice
 from dbos_tui.db.connection import in_batches
 from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
-from dbos_tui.db.queries.workflows.relatives import ids_with_forks
 from dbos_tui.diagnosis.errors.failure_groups import Failure, group_failures
 from dbos_tui.diagnosis.errors.message_patterns import message_pattern
 from dbos_tui.model.diagnosis import FailureGroup, Failures
@@ -21,6 +20,8 @@ from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_gr
 from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.problems.retries import read_retry_statuses
+from dbos_tui.reads.problems.successes import SuccessCache
 from dbos_tui.reads.workflows.listing import NO_FILTER, search
 from dbos_tui.text.columns import Clock
 
@@ -49,6 +50,7 @@ class FailureCache:
         self._complete = False
         self._unsearched = Unsearched()
         self._kept = 0  # how many a refresh keeps, once more were asked for
+        self._successes = SuccessCache()
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
         """List the newest failures again, since a workflow can fail late, or be retried or deleted.
@@ -133,11 +135,15 @@ class FailureCache:
         """Return every failure that has been read, by workflow ID."""
         return self._late | self._failures
 
-    def grouped(self, now: int) -> Failures:
-        """Return the failure groups, and how far back they were read."""
+    def read_groups(self, inspector: Inspector) -> Failures:
+        """Read the successes since these failures, and return their groups and how far back they reach."""
+        members = self.members
+        self._successes.read(inspector, members.values())
+        successes = self._successes.by_step(members)
+        groups = group_failures(members.values(), successes, inspector.now(), _stale_before(inspector))
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
-        return Failures(group_failures(self.members.values(), now), back_to, self._complete)
+        return Failures(groups, back_to, self._complete)
 
     def _read(
         self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
@@ -173,9 +179,9 @@ class FailureCache:
         for workflow_id, cause in causes.items():
             if not inspector.shows_message(readable=cause.why_unreadable is None):
                 causes[workflow_id] = cause._replace(message=message_pattern(""))
-        forked = ids_with_forks(inspector.db, rows)
+        retries = read_retry_statuses(inspector.db, rows)
         for row in rows:
-            retried = row.id in forked
+            retried = row.id in retries
             yield Failure(
                 row.position,
                 row.id,
@@ -187,6 +193,8 @@ class FailureCache:
                 row.parent_id,
                 row.app,
                 row.executor,
+                row.forked_from,
+                retries.get(row.id),
             )
 
 
@@ -202,7 +210,7 @@ def _answer(
     log.read_further(inspector, limit)
     log.read_late(inspector)
     log.keep(limit, _stale_before(inspector))
-    found, notes = log.grouped(inspector.now()), log.notes(inspector)
+    found, notes = log.read_groups(inspector), log.notes(inspector)
     reasons = (each.cause.why_unreadable for each in log.members.values())
     if inspector.shows_message(readable=True) and (why := next(filter(None, reasons), None)):
         notes.append(unavailable(f"an error is unreadable: {why}"))

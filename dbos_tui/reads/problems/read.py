@@ -87,7 +87,7 @@ class ProblemWatch:
         if further:
             self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
         now = inspector.now()
-        failures = self._failures.grouped(now)
+        failures = self._failures.read_groups(inspector)
         members = self._failures.members
         elsewhere = failed.children_not_listed(members, now, inspector.thresholds)
         children = workflows_by_id(inspector.db, elsewhere[:CHILDREN_CHECKED])
