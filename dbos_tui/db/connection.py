@@ -4,18 +4,24 @@ import logging
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Generic, TypeVar, overload
 
+from dbos_tui.db.batches import SendBatches, send_merged
 from dbos_tui.db.driver import Driver
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import BoundValue, Row, Sql
-from dbos_tui.model.errors import Cancelled, SchemaChanged, Unreachable
+from dbos_tui.model.errors import Cancelled, InspectorError, SchemaChanged, Unreachable
 
 T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+W = TypeVar("W")
 
 SCHEMA_MAX_AGE_SECONDS = 10.0
 IDS_PER_STATEMENT = 200
+FUNCTIONS_AT_ONCE = 500
 
 _LOG = logging.getLogger(__name__)
 
@@ -30,6 +36,7 @@ class Connection:
         self._schema: Schema | None = None
         self._schema_read_at = 0.0
         self._time_limit = self._deadline = math.inf
+        self._send: SendBatches = partial(send_merged, self._run_now)
 
     @property
     def schema(self) -> Schema:
@@ -84,6 +91,53 @@ class Connection:
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         """Run statements in one round trip and return the rows of each."""
+        if not statements:
+            return self._run_now(statements)
+        (result,) = self._send([statements])
+        if isinstance(result, InspectorError):
+            raise result
+        return result
+
+    @overload
+    def together(self, a: Callable[[], T], b: Callable[[], U], /) -> tuple[T, U]: ...
+    @overload
+    def together(self, a: Callable[[], T], b: Callable[[], U], c: Callable[[], V], /) -> tuple[T, U, V]: ...
+    @overload
+    def together(
+        self, a: Callable[[], T], b: Callable[[], U], c: Callable[[], V], d: Callable[[], W], /
+    ) -> tuple[T, U, V, W]: ...
+    @overload
+    def together(self, *functions: Callable[[], Any]) -> tuple[Any, ...]: ...
+    def together(self, *functions: Callable[[], Any]) -> tuple[Any, ...]:
+        """Call independent functions and return their results, in the round trips that the longest needs.
+
+        A failed statement raises in the function that sent it. If a function raises, the earlier ones
+        finish and the later ones are stopped. Calls may nest. On SQLite the functions run one after another.
+        """
+        if len(functions) < 2 or not self.dialect.is_postgres:
+            return tuple(function() for function in functions)
+        from dbos_tui.db.interleaving import interleave, wait_for_turn
+
+        _ = self.schema  # now, or the first to ask would read it while the others' statements wait
+        outer, self._send = self._send, wait_for_turn
+        try:
+            return tuple(interleave(functions, outer))
+        finally:
+            self._send = outer
+
+    def each(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+        """Return `function(item)` for each item, sharing round trips as `together` does."""
+        return [
+            result
+            for some in in_batches(list(items), FUNCTIONS_AT_ONCE)
+            for result in self.together(*(partial(function, item) for item in some))
+        ]
+
+    def once(self, function: Callable[[], T]) -> Callable[[], T]:
+        """Return a cached form of the function, for a read that several functions of `together` need."""
+        return _SharedRead(function, wait=lambda: self._send([]))
+
+    def _run_now(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if time.monotonic() > self._deadline:
             raise Cancelled(f"stopped after {self._time_limit:g} s; a narrower filter is quicker")
         run = self._run_and_log if _LOG.isEnabledFor(logging.DEBUG) else self.driver.run
@@ -111,6 +165,30 @@ class Connection:
         real = {key: statement for key, statement in statements.items() if statement is not None}
         found = dict(zip(real, self.run(list(real.values())), strict=True))
         return {key: found.get(key, []) for key in statements}
+
+
+class _SharedRead(Generic[T]):
+    """A function that is called once. Callers that come while it waits for the database wait with it."""
+
+    def __init__(self, function: Callable[[], T], wait: Callable[[], object]) -> None:
+        self._function, self._wait = function, wait
+        self._is_running = False
+        self._outcome: tuple[T] | InspectorError | None = None
+
+    def __call__(self) -> T:
+        while self._is_running:
+            self._wait()
+        if self._outcome is None:
+            self._is_running = True
+            try:
+                self._outcome = (self._function(),)
+            except InspectorError as error:
+                self._outcome = error
+            finally:
+                self._is_running = False
+        if isinstance(self._outcome, InspectorError):
+            raise self._outcome
+        return self._outcome[0]
 
 
 def _without_values(statement: Sql) -> str:

@@ -23,6 +23,9 @@ class Unsupported(InspectorError):
 class QueryFailed(InspectorError):
     """One statement failed; the connection is still good."""
 
+    # The rows of each earlier statement that was sent with it. None if it is not known which one failed.
+    rows_before: list[list[dict[str, object]]] | None = None
+
 
 class SchemaChanged(QueryFailed):
     """A statement met a table, column or grant other than the catalog promised."""

@@ -39,6 +39,9 @@ SEARCH_AGAIN_SECONDS = 60
 
 _ANSWERED = (TransactionStatus.IDLE, TransactionStatus.INTRANS, TransactionStatus.INERROR)
 _CLOCK = "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint) AS now"
+# The server holds back its answers until they fill 8 kB. Between statements, this fills that once a batch
+# has taken a second, so that several slow statements are not mistaken for a silent network.
+_HEARTBEAT = "SELECT repeat(' ', 8192) WHERE clock_timestamp() > statement_timestamp() + interval '1 second'"
 
 
 # JIT and parallel workers only add cost to statements this small. With the default
@@ -90,7 +93,7 @@ class PostgresDriver:
 
     def run(self, statements: Sequence[Sql]) -> list[list[Row]]:
         if self._writing:
-            return self._send(self._render(statements))
+            return self._send("; ".join(self._render(statements)))
         was_open = self._connection is not None
         began = time.monotonic()
         try:
@@ -104,15 +107,20 @@ class PostgresDriver:
     def _read(self, statements: Sequence[Sql]) -> list[list[Row]]:
         self._connect()
         begin = _begin("ISOLATION LEVEL REPEATABLE READ READ ONLY", is_cockroach=self._target.is_cockroach)
-        text = f"{begin}; {self._render(statements)}; {_CLOCK}; COMMIT"
+        body = f"; {_HEARTBEAT}; ".join(self._render(statements))
+        own = slice(begin.count(";") + 1, None, 2)  # without the settings and the heartbeats
         self._reading = True
         try:
-            *results, clock, _ = self._send(text)[begin.count(";") + 1 :]
+            *results, clock, _ = self._send(f"{begin}; {body}; {_CLOCK}; COMMIT")
+        except QueryFailed as error:
+            # A syntax error anywhere stops even the BEGIN.
+            error.rows_before = error.rows_before[own] if error.rows_before else None
+            raise
         finally:
             self._reading = False
             self._end_transaction()
         self._clock_offset = clock[0]["now"] / 1000 - time.monotonic()
-        return results
+        return results[own]
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -158,11 +166,11 @@ class PostgresDriver:
         for json_type in ("json", "jsonb"):  # as text, like SQLite's, so that it moves unchanged
             self._connection.adapters.register_loader(json_type, TextLoader)
 
-    def _render(self, statements: Sequence[Sql]) -> str:
+    def _render(self, statements: Sequence[Sql]) -> list[str]:
         # One transformer for all the values: making one for each slows a bulk action.
         render_part = partial(self._render_part, Transformer(self._connection))
         try:
-            return "; ".join("".join(map(render_part, statement.parts)) for statement in statements)
+            return ["".join(map(render_part, statement.parts)) for statement in statements]
         except (psycopg.DataError, UnicodeError):
             raise QueryFailed("Postgres cannot hold text with a NUL or a lone surrogate in it") from None
 
@@ -181,11 +189,16 @@ class PostgresDriver:
             raise Unreachable(f"lost the connection to {self._target.label}")
         # Storing a huge value, as an import may, takes about a second for each few megabytes.
         timeout_seconds = STATEMENT_SECONDS + SILENCE_MARGIN_SECONDS + len(text) // 1_000_000
+        results: list[list[Row]] = []
         try:
-            return exchange(connection, text, timeout_seconds)
+            exchange(connection, text, timeout_seconds, results)
+            return results
         except psycopg.Error as error:
             lost = connection.info.transaction_status not in _ANSWERED
-            raise statement_failure(error, self._target, lost=lost) from None
+            failure = statement_failure(error, self._target, lost=lost)
+            if isinstance(failure, QueryFailed):
+                failure.rows_before = results
+            raise failure from None
         finally:
             # After Ctrl+C or silence the statement may still be running, and its answer is of no use.
             state = connection.info.transaction_status

@@ -18,10 +18,12 @@ class ServerSilent(psycopg.OperationalError):
     """The server neither sent nor accepted a byte within the timeout."""
 
 
-def exchange(connection: psycopg.Connection[Any], text: str, timeout_seconds: float) -> list[list[Row]]:
-    """Send `text` and return the rows of each statement in it.
+def exchange(
+    connection: psycopg.Connection[Any], text: str, timeout_seconds: float, results: list[list[Row]]
+) -> None:
+    """Send `text`, and append to `results` the rows of each statement in it that succeeds.
 
-    Raise the first error once the server has finished, or Silence after `timeout_seconds` without
+    Raise the first error once the server has finished, or ServerSilent after `timeout_seconds` without
     traffic.
     """
     pgconn = connection.pgconn
@@ -36,7 +38,6 @@ def exchange(connection: psycopg.Connection[Any], text: str, timeout_seconds: fl
     pgconn.send_query(text.encode())
     while pgconn.flush():
         wait(EVENT_READ | EVENT_WRITE)
-    results: list[list[Row]] = []
     failure = None
     try:
         while True:
@@ -53,7 +54,6 @@ def exchange(connection: psycopg.Connection[Any], text: str, timeout_seconds: fl
             raise
     if failure:
         raise failure
-    return results
 
 
 def _rows(connection: psycopg.Connection[Any], result: PGresult) -> list[Row]:
