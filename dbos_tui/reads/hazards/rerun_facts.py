@@ -228,9 +228,11 @@ def read_state_changes(db: Connection, reruns: Sequence[Rerun]) -> dict[str, str
     for workflow in sorted((readers[each] for each in calls), key=lambda each: each.position):
         call = calls[workflow.id]
         first = first_on_object.setdefault(call.object_key, workflow.id)
+        # On an old SQLite the workflow's own end is rounded down to the second, and its steps' are not.
+        ended_at = max(workflow.ended_at or 0, call.last_step_ended_at or 0)
         if call.written_by:
             changes[workflow.id] = f"{call.written_by} has written it since"
-        elif (call.state_written_at or 0) > (workflow.ended_at or 0):
+        elif (call.state_written_at or 0) > ended_at:
             changes[workflow.id] = "it was written since"
         elif call.active_call or first != workflow.id:
             changes[workflow.id] = f"{call.active_call or first} would run first"

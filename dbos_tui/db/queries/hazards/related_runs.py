@@ -24,6 +24,7 @@ class ObjectCall(NamedTuple):
 
     object_key: tuple[str | None, str, str]  # its owner, name and ID
     state_written_at: int | None
+    last_step_ended_at: int | None
     written_by: str | None  # a call that wrote or deleted state after this one's last step
     active_call: str | None
 
@@ -148,15 +149,16 @@ def object_calls(db: Connection, ids: Sequence[str]) -> dict[str, ObjectCall]:
                     WHERE o.object_name = ws.object_name AND o.object_id = ws.object_id
                       AND o.workflow_uuid <> ws.workflow_uuid
                       AND COALESCE(o.application_name, '') = COALESCE(ws.application_name, '')"""
+    last_step_end = """SELECT max(own.completed_at_epoch_ms) FROM @operation_outputs own
+                       WHERE own.workflow_uuid = ws.workflow_uuid AND own.function_name <> 'DBOS.sleep'"""
     select = f"""SELECT ws.workflow_uuid, ws.application_name, ws.object_name, ws.object_id,
+                   ({last_step_end}) AS last_step_end,
                    (SELECT max(s.updated_at) FROM @durable_object_state s
                     WHERE s.object_name = ws.object_name AND s.object_id = ws.object_id
                       AND s.application_name = ws.application_name) AS written_at,
                    ({other_call} AND o.updated_at >= ws.created_at AND EXISTS (
                       SELECT 1 FROM @operation_outputs oo WHERE oo.workflow_uuid = o.workflow_uuid
-                      AND oo.function_name IN {{writes}} AND oo.completed_at_epoch_ms >
-                        (SELECT max(own.completed_at_epoch_ms) FROM @operation_outputs own
-                         WHERE own.workflow_uuid = ws.workflow_uuid AND own.function_name <> 'DBOS.sleep')
+                      AND oo.function_name IN {{writes}} AND oo.completed_at_epoch_ms > ({last_step_end})
                     )) AS written_by,
                    ({other_call} AND o.status IN {{active}}) AS active_call
                  FROM @workflow_status ws WHERE ws.workflow_uuid {{in_ids}} AND ws.object_name IS NOT NULL"""
@@ -171,6 +173,7 @@ def object_calls(db: Connection, ids: Sequence[str]) -> dict[str, ObjectCall]:
         row["workflow_uuid"]: ObjectCall(
             (row["application_name"], row["object_name"], row["object_id"]),
             row["written_at"],
+            row["last_step_end"],
             row["written_by"],
             row["active_call"],
         )
