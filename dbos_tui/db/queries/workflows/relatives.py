@@ -102,19 +102,3 @@ def _started_by_steps(db: Connection, column: str, ids: Sequence[str]) -> Iterat
                 AND p.created_at <= ws.created_at ORDER BY p.created_at DESC, oo.function_id"""
     if db.schema.has("operation_outputs", "child_workflow_id"):
         yield from all_rows_for_ids(db, ids, select, columns=workflow_columns(db.schema), column=name(column))
-
-
-def ids_with_forks(db: Connection, workflows: Sequence[Workflow]) -> set[str]:
-    """Return the IDs of those workflows that have a fork which may have repaired them.
-
-    `was_forked_from` only narrows the search: it stays set when the fork is deleted, or is not imported.
-    """
-    if not records_forks(db):
-        return set()
-    is_marked = db.schema.has("workflow_status", "was_forked_from")
-    ids = [each.id for each in workflows if each.was_forked or not is_marked]
-    # A fork that was cancelled repaired nothing, unless it was forked in turn.
-    statement = """SELECT DISTINCT ws.forked_from FROM @workflow_status ws WHERE ws.forked_from {in_ids}
-        AND (ws.status <> 'CANCELLED'
-             OR (SELECT count(*) FROM @workflow_status f WHERE f.forked_from = ws.workflow_uuid) > 0)"""
-    return {row["forked_from"] for row in db.query_ids(statement, ids)}
