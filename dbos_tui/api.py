@@ -23,6 +23,7 @@ from dbos_tui.reads.inspector import Inspector, Progress
 if TYPE_CHECKING:
     from dbos_tui.actions.declaration import Action, Plan, Request
     from dbos_tui.actions.gate import Gate
+    from dbos_tui.actions.repairs.repair import Repair
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ _FROM_AN_EXPORT = (
 class Database:
     """One DBOS system database, connected on first use.
 
-    Only one thread may use it, except that any thread may call `interrupt` and `apply`.
+    Only one thread may use it, except that any thread may call `interrupt`, `apply`, `repair` and `follow`.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Database:
         self.connection = connection
         self.scope = Scope(connection.apps or None)  # may be changed between reads
         self.disclosure = Disclosure.AS_STORED
-        self._saved_filters = saved_filters
+        self._saved_filters, self._clock = saved_filters, clock
         self._inspector = Inspector(connection.target, purpose=purpose, clock=clock)
         self._inspector.progress, self._inspector.thresholds = progress, connection.thresholds
         self._inspector.report, self._inspector.harmless_steps = report, connection.harmless_steps
@@ -224,6 +225,32 @@ class Database:
     ) -> list[Result]:
         """Carry out a plan and return each target's result. `should_stop` can end it between batches."""
         return self._gate.apply(action, plan, progress, should_stop)
+
+    def repair(
+        self, action: "Action", request: "Request", plan: "Plan", *, gradual: bool = False
+    ) -> "Repair":
+        """Return a repair whose `run` applies this confirmed plan and follows the workflows that it starts.
+
+        `gradual` applies it in waves, and needs a plan that has `families`.
+        """
+        from dbos_tui.actions.repairs.repair import ConfirmedAction, Repair
+
+        if gradual and (plan.objection or plan.confirm_word or not plan.families):
+            raise Refused(plan.objection or "only a confirmed retry can go in waves; nothing was changed")
+        request = replace(request, harmless=self.connection.harmless_steps)
+        confirmed = ConfirmedAction(self._gate, action, request, plan, gradual)
+        return Repair(self._repair_inspector(), plan.targets, confirmed)
+
+    def follow(self, results: Sequence[Result]) -> "Repair":
+        """Return a repair whose `run` only follows these results, from `apply` or from the action log."""
+        from dbos_tui.actions.repairs.repair import Repair
+
+        return Repair(self._repair_inspector(), results)
+
+    def _repair_inspector(self) -> Inspector:
+        inspector = Inspector(self.connection.target, purpose="repair", clock=self._clock)
+        inspector.disclosure = self.disclosure
+        return inspector
 
     def expire_schema(self) -> None:
         """Let a stale schema be read again. A long-running front end calls this between reads."""

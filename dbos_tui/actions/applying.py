@@ -10,7 +10,7 @@ from dbos_tui.actions.log import LogWriter
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.writes.transactions import current_transaction, transaction_outcome
 from dbos_tui.model.errors import CommitUnknown, InspectorError, QueryFailed, Unreachable
-from dbos_tui.model.results import Outcome, Result, Skip
+from dbos_tui.model.results import NOT_APPLIED, NOT_REACHED, STOPPED, Outcome, Result, Skip
 from dbos_tui.reads.action_log import LogUnusable
 
 # Longer than the server lets an abandoned transaction of ours stay open.
@@ -52,7 +52,7 @@ class _PlanRun:
         try:
             applied = self._commit(batch)
         except InspectorError as error:
-            reason = str(error) if isinstance(error, _InDoubt) else f"not applied: {error}"
+            reason = str(error) if isinstance(error, _InDoubt) else f"{NOT_APPLIED}: {error}"
             self._set(Result(target, Outcome.FAILED, reason) for target in batch.targets)
             raise
         self._set(applied)
@@ -92,7 +92,7 @@ class _PlanRun:
 
     def _fail_deferred(self, targets: Iterable[str], error: InspectorError) -> None:
         """Mark the targets of a deferred batch as failed, saying whether they were already partly applied."""
-        how_far = {Outcome.PLANNED: "not applied", Outcome.DONE: "applied, but not finished"}
+        how_far = {Outcome.PLANNED: NOT_APPLIED, Outcome.DONE: "applied, but not finished"}
         self._set(
             Result(target, Outcome.FAILED, f"{how_far[outcome]}: {error}")
             for target in targets
@@ -140,13 +140,13 @@ def apply_plan(
             if plan.work:
                 progress(plan.work)
     except LogUnusable as error:
-        results = run.close("not reached, since the action log cannot be written")
+        results = run.close(f"{NOT_REACHED}, since the action log cannot be written")
         if not run.has_written:
             raise LogUnusable(f"nothing was changed: {error}") from None
         return results
     except InspectorError:
-        return run.close("not reached, since an earlier batch failed")
-    return run.close("stopped before it was reached")
+        return run.close(f"{NOT_REACHED}, since an earlier batch failed")
+    return run.close(STOPPED)
 
 
 def _pause(seconds: float, should_stop: Callable[[], bool]) -> None:

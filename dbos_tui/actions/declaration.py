@@ -8,6 +8,7 @@ from typing import Any
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.model.hazards import Allowance, Hazard, HazardKind, parse_hazard_kinds
+from dbos_tui.model.repairs import RetryFamily
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.target import Target
@@ -116,6 +117,9 @@ class Plan:
     pause_seconds: float = 0  # after each batch of that work
     # Called after the last commit, to add to the results what later reads show.
     afterwards: Callable[[Connection, list[Result]], list[Result]] | None = None
+    families: Callable[[], Sequence[RetryFamily]] | None = None  # of a plan that can be applied in waves
+    discards_errors: bool = False  # as a rewind does, so whoever compares failures must read them first
+    log_id: str | None = None  # the log entry to continue, for a later wave
 
     @property
     def planned(self) -> list[Result]:

@@ -107,7 +107,7 @@ class Gate:
                 return list(plan.targets)
             if added := sorted({*_unknown_columns(db.schema, action, plan)} - {*plan.unknown_columns}):
                 raise Refused(f"the schema has gained {listed(added)} since the plan; nothing was changed")
-            recorder = LogWriter(self._target, action.name, plan.logged, db.now())
+            recorder = LogWriter(self._target, action.name, plan.logged, db.now(), plan.log_id)
             return apply_plan(db, plan, recorder, progress, should_stop)
 
 

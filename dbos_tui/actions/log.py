@@ -22,10 +22,12 @@ _RESULT_KEYS = ("target", "outcome", "reason", "new_workflow_id")
 class LogWriter:
     """Appends one action's lines to the log. Creating it raises LogUnusable if the log cannot be opened."""
 
-    def __init__(self, target: Target, action: str, logged: Mapping[str, Any], now: int) -> None:
+    def __init__(
+        self, target: Target, action: str, logged: Mapping[str, Any], now: int, entry_id: str | None = None
+    ) -> None:
         self._heading = {
             "version": VERSION,
-            "id": os.urandom(8).hex(),
+            "id": entry_id or new_entry_id(),
             "time": iso(now),
             "user": _user(),
             "database": target.address,
@@ -46,6 +48,10 @@ class LogWriter:
         if results:
             keyed = [{key: getattr(result, key) for key in _RESULT_KEYS} for result in results]
             _append(json.dumps({**self._heading, "results": keyed}).encode() + b"\n", sync=sync)
+
+
+def new_entry_id() -> str:
+    return os.urandom(8).hex()
 
 
 def _user() -> str:

@@ -8,6 +8,9 @@ from typing import Self
 from dbos_tui.model.hazards import Hazard, blocking
 from dbos_tui.model.version_fit import Replay
 
+# How a result's reason begins when an action that meant to take the target is known not to have.
+NOT_APPLIED, NOT_REACHED, STOPPED = "not applied", "not reached", "stopped before it was reached"
+
 
 class Outcome(StrEnum):
     PLANNED = "planned"

@@ -50,13 +50,13 @@ class CheckedWrite:
     moves_payloads: bool = True
 
     def batches(self) -> Iterator[Batch | DeferredBatches]:
-        for run in in_groups(self._families(), BATCH_ROWS):
+        for run in in_groups(self.families(), BATCH_ROWS):
             if self.moves_payloads:
                 yield DeferredBatches([row.id for row in _members(run)], partial(self._batches_by_size, run))
             else:
                 yield self._batch([_members(run)])
 
-    def _families(self) -> Iterator[list[Workflow]]:
+    def families(self) -> Iterator[list[Workflow]]:
         """Yield the workflows in groups that `goes_with` links, each of which must share a transaction."""
         linked = defaultdict(list)
         for one, others in self.goes_with.items():

@@ -1,6 +1,7 @@
 """Retry: start failed workflows again, each at its own failed step and on its own queue."""
 
 from dataclasses import replace
+from functools import partial
 
 from dbos_tui.actions.declaration import ActionParam, Plan, Request
 from dbos_tui.actions.draft import Draft, option_text
@@ -138,6 +139,8 @@ def _plan(db: Connection, request: Request) -> Plan:
     return replace(
         draft.plan(results, retries.change().batches, objection),
         inserts_into=_inserts_into(retries),
+        families=partial(retries.families, request),
+        discards_errors=rewinding,
         excused=frozenset(held | choice.replaced_by_fork),
     )
 

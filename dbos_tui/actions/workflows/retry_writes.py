@@ -11,10 +11,12 @@ from dbos_tui.actions.workflows.retry_choice import RetryChoice
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.events_and_messages import unread_counts
-from dbos_tui.db.queries.workflows.relatives import records_forks, retry_id
+from dbos_tui.db.queries.workflows.relatives import is_fork, records_forks, retry_id
 from dbos_tui.db.writes.forks import Fork, StepEdit, edit_steps, insert_forks
 from dbos_tui.db.writes.rewinds import Rewind, rewind_workflows
+from dbos_tui.diagnosis.restart.first_step import Restart
 from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
+from dbos_tui.model.repairs import RetryFamily, StepGoal
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.payloads.replacing import with_strings_replaced
@@ -55,6 +57,24 @@ class Retries:
         rechecks = [self.choice.check.recheck, self._reused_runs_exist, self.choice.placement.recheck]
         landed = None if self.rewinding else self._forks_exist
         return CheckedWrite(self.taken, self._write, rechecks, family, landed=landed)
+
+    def families(self, request: Request) -> list[RetryFamily]:
+        """Return the groups that must be retried together, each with the targets that select it again."""
+        choice, selecting = self.choice, defaultdict(list)
+        for target in request.targets:
+            is_replaced = target in choice.replaced_by_fork
+            taken = (
+                choice.check.graph.current_run(choice.selection.found[target]).id if is_replaced else target
+            )
+            selecting[taken].append(target)
+        return [
+            RetryFamily(
+                tuple(target for each in members for target in selecting[each.id]),
+                {each.id: _goal(choice.points[each.id].restart) for each in members},
+                failed_before=any(map(is_fork, members)),
+            )
+            for members in self.change().families()
+        ]
 
     def _reused_runs_exist(self, db: Connection, rows: Sequence[Workflow]) -> dict[str, str]:
         """Return a reason to skip each parent that would read an earlier retry of its child which is now
@@ -98,6 +118,11 @@ class Retries:
 
     def _forks_exist(self, db: Connection, rows: Sequence[Workflow]) -> bool:
         return bool(workflows_by_id(db, [self.forks[row.id].id for row in rows]))
+
+
+def _goal(restart: Restart) -> StepGoal:
+    failed = (step for step in restart.open if not restart.cut.keeps(step.function_id))
+    return StepGoal(tuple((step.function_id, step.name) for step in failed), restart.last)
 
 
 def _fork_id(db: Connection, original: Workflow) -> str:

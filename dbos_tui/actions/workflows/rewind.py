@@ -1,6 +1,7 @@
 """The rewind action: runs a workflow again from one of its steps, under the same ID."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, drafted
@@ -61,9 +62,8 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     def write(db: Connection, _: object) -> None:
         rewind_workflows(db, [Rewind(workflow.id, cut, workflow.version)])
 
-    return draft.plan(
-        [Result(workflow.id, Outcome.PLANNED)], CheckedWrite([workflow], write, [check.recheck]).batches
-    )
+    change = CheckedWrite([workflow], write, [check.recheck])
+    return replace(draft.plan([Result(workflow.id, Outcome.PLANNED)], change.batches), discards_errors=True)
 
 
 REWIND = on_workflow(

@@ -1,0 +1,63 @@
+"""What became of a repair, in words and as JSON."""
+
+from collections.abc import Iterator
+
+from dbos_tui.model.repairs import RepairFailure, RepairProgress
+from dbos_tui.model.words import listed_briefly
+from dbos_tui.present.json_documents import Document
+from dbos_tui.text.safe import safe
+
+MOST_GROUPS = 8
+
+_WAYS = {True: "in the same way", False: "in a new way", None: ""}
+
+
+def repair_counts(progress: RepairProgress) -> list[tuple[str, int, str]]:
+    """Return the key, count and words of each outcome, such as ("failed", 2, "failed again")."""
+    had_failed = any(each.same_way is not None for each in progress.failures)
+    running = "queued" if progress.queued == progress.running else "running"
+    return [
+        ("succeeded", progress.succeeded, "succeeded"),
+        ("failed", progress.failed, "failed again" if had_failed else "failed"),
+        ("unfinished", progress.running, running),
+        ("not_started", progress.not_started, "not started"),
+    ]
+
+
+def repair_tally(progress: RepairProgress) -> str:
+    """Return the outcomes that occur, as in "96 succeeded, 2 failed again, 13 running"."""
+    counts = (f"{count:,} {words}" for _, count, words in repair_counts(progress) if count)
+    return ", ".join(counts) or "nothing was started"
+
+
+def way_in_words(failure: RepairFailure) -> str:
+    """Return whether these runs failed as they had before the repair, or '' if that is not known."""
+    return _WAYS[failure.same_way]
+
+
+def failure_lines(progress: RepairProgress) -> Iterator[str]:
+    """Yield two lines for each group of failed runs: what failed, and some of their IDs."""
+    for each in progress.failures[:MOST_GROUPS]:
+        what = " ".join(filter(None, (each.workflow_name, "failed", way_in_words(each))))
+        where = f" at {each.step_name}" if each.step_name else ""
+        yield safe(f"✗ {len(each.run_ids):,} {what}{where}: {each.error}")
+        yield safe(f"  {listed_briefly(each.run_ids)}")
+    if others := progress.ungrouped + sum(len(each.run_ids) for each in progress.failures[MOST_GROUPS:]):
+        yield f"✗ {others:,} more failed; `failures` groups them all"
+
+
+def repair_json(progress: RepairProgress) -> Document:
+    return {
+        "outcomes": {key: count for key, count, _ in repair_counts(progress)},
+        "failure_groups": [
+            {
+                "name": each.workflow_name or None,
+                "step": each.step_name,
+                "error": each.error,
+                "same_way": each.same_way,
+                "workflow_ids": list(each.run_ids),
+            }
+            for each in progress.failures
+        ],
+        "halted": progress.halted,
+    }
