@@ -141,7 +141,8 @@ def _target_for_url(config: Config, url: str, schema: str | None) -> Target:
             nearby = None if profile else _from_environment(config, None)
             known = _profile_target(config, profile, None, None) if profile else nearby and nearby.target
             if isinstance(known, PostgresTarget) and known.address == target.address:
-                return replace(target, options={**known.options, **target.options})
+                options = {**known.options, **target.options}
+                return replace(target, options=options, password_command=known.password_command)
     return target
 
 
@@ -216,6 +217,18 @@ def _profile_target(config: Config, profile: Profile, db: str | None, schema: st
     if db is not None:
         return _target_for_url(config, db, schema)
     try:
-        return parse_target(profile.expanded_url(), schema, config.path.parent)
+        return _with_password_command(
+            parse_target(profile.expanded_url(), schema, config.path.parent), profile
+        )
     except UsageError as error:
         raise UsageError(f"Profile {profile.name}: {error}") from None
+
+
+def _with_password_command(target: Target, profile: Profile) -> Target:
+    if profile.password_command is None:
+        return target
+    if not isinstance(target, PostgresTarget):
+        raise UsageError("Its password_command is for Postgres, and its url names a file.")
+    if "password" in target.options:
+        raise UsageError("It has both a password in its url and a password_command; keep one.")
+    return replace(target, password_command=profile.password_command)

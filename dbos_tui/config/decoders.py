@@ -1,11 +1,11 @@
 """`[decoders]` in config.toml: the program that reads a custom serializer's text."""
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dbos_tui.config.toml_values import command_words
 from dbos_tui.model.errors import UsageError
 
 Decoders = Mapping[str, tuple[str, ...]]
@@ -16,12 +16,8 @@ def decoders_from(table: dict[str, Any]) -> Decoders:
     for tag, command in table.items():
         if isinstance(command, dict):
             raise UsageError(f'decoders.{tag} is a table; a tag with a dot goes in quotes, as "acme.v1".')
-        is_words = isinstance(command, list) and all(isinstance(w, str) and "\0" not in w for w in command)
-        if not (is_words and command and command[0]):
-            raise UsageError(
-                f'decoders.{tag} must list a program and its arguments: ["python3", "decode.py"].'
-            )
-    return {tag: tuple(map(os.path.expanduser, command)) for tag, command in table.items()}
+    example = '["python3", "decode.py"]'
+    return {tag: command_words(command, f"decoders.{tag}", example) for tag, command in table.items()}
 
 
 @contextmanager

@@ -11,9 +11,11 @@ from dbos_tui.config.decoders import Decoders, decoders_from
 from dbos_tui.config.files import VARIABLE, read_settings_file
 from dbos_tui.config.folders import config_folder
 from dbos_tui.config.preferences import PREFERENCE_TABLES, preferences_from
+from dbos_tui.config.profile_urls import with_variables
 from dbos_tui.config.thresholds import thresholds_from
 from dbos_tui.config.toml_values import (
     check_keys,
+    command_words,
     only_list_in,
     optional_text,
     required_text,
@@ -24,6 +26,7 @@ from dbos_tui.config.toml_values import (
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import FilterError, parse_filter
 from dbos_tui.model.preferences import NO_PREFERENCES, Preferences
+from dbos_tui.model.target import PasswordCommand
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 from dbos_tui.model.words import nearest
 
@@ -32,7 +35,7 @@ MIN_REFRESH_SECONDS = 0.1
 MAX_REFRESH_SECONDS = 3600
 
 _KEYS = ("default_profile", "theme", "refresh_seconds", "profiles", "filters", "decoders")
-_PROFILE_KEYS = ("url", "schema", "apps", "read_only", "color", "code", "python")
+_PROFILE_KEYS = ("url", "schema", "apps", "read_only", "color", "code", "python", "password_command")
 _INHERITED_TABLES = ("thresholds", "steps", *PREFERENCE_TABLES)
 
 
@@ -59,13 +62,14 @@ class Profile:
     harmless_steps: frozenset[str] = frozenset()  # likewise
     preferences: Preferences = NO_PREFERENCES  # likewise
     code: ProfileCode | None = None
+    password_command: PasswordCommand | None = None
 
     def expanded_url(self) -> str:
         """Return the URL with each ${VAR} filled in. Raise UsageError if one is not set."""
         for variable in VARIABLE.findall(self.url):
             if variable not in os.environ:
                 raise UsageError(f"Its url needs the environment variable {variable}, which is not set.")
-        return VARIABLE.sub(lambda match: os.environ[match[1]], self.url)
+        return with_variables(self.url, lambda name: os.environ[name])
 
 
 @dataclass(frozen=True)
@@ -182,7 +186,15 @@ def _profile(name: str, table: object, general: Config) -> Profile:
         harmless_steps=general.harmless_steps | _harmless_steps(table, where),
         preferences=preferences_from(table, where, general.preferences, general.filters),
         code=ProfileCode(code, python, general.path.parent) if code else None,
+        password_command=_password_command(table, where, general.path.parent),
     )
+
+
+def _password_command(table: dict[str, Any], where: str, folder: Path) -> PasswordCommand | None:
+    if "password_command" not in table:
+        return None
+    words = command_words(table["password_command"], f"{where}password_command", '["pass", "show", "shop"]')
+    return PasswordCommand(words, folder)
 
 
 def _harmless_steps(parent: dict[str, Any], where: str) -> frozenset[str]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import zip_longest
 
 from dbos_tui.config.file import Config, Profile
-from dbos_tui.config.files import VARIABLE
+from dbos_tui.config.profile_urls import with_variables
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.target import PostgresTarget, SqliteTarget, Target
@@ -19,7 +19,7 @@ def protecting_profile(config: Config, target: Target) -> Profile | None:
         if not profile.read_only:
             continue
         # A password that is not at hand must not lift the protection.
-        url = VARIABLE.sub(lambda match: os.environ.get(match[1], "unset"), profile.url)
+        url = with_variables(profile.url, lambda name: os.environ.get(name, "unset"))
         with suppress(UsageError):
             if _is_same_database(parse_target(url, profile.schema, config.path.parent), target):
                 return profile

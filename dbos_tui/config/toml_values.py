@@ -1,5 +1,6 @@
 """Checks on the values of config.toml. Each raises UsageError with the name of the key."""
 
+import os
 from collections.abc import Collection
 from typing import Any
 
@@ -41,6 +42,15 @@ def required_text(value: object, key: str) -> str:
 def text_list(value: object, key: str) -> tuple[str, ...]:
     """Return an array of texts. A single text counts as an array of one."""
     return tuple(required_text(each, key) for each in (value if isinstance(value, list) else [value]))
+
+
+def command_words(value: object, key: str, example: str) -> tuple[str, ...]:
+    """Return an array that holds a program and its arguments, with ~ expanded."""
+    if not (isinstance(value, list) and value and value[0]) or not all(
+        isinstance(word, str) and "\0" not in word for word in value
+    ):
+        raise UsageError(f"{key} must list a program and its arguments: {example}.")
+    return tuple(map(os.path.expanduser, value))
 
 
 def only_list_in(parent: dict[str, Any], heading: str, key: str, where: str) -> tuple[str, ...] | None:

@@ -80,7 +80,7 @@ def parse_target(text: str, schema: str | None = None, base: Path | None = None)
 def with_database(target: PostgresTarget, database: str) -> PostgresTarget:
     """Return the target for another database on the same server, with the same login."""
     other = _postgres_target([*target.options.items(), ("dbname", database)], target.schema)
-    return replace(other, is_cockroach=target.is_cockroach)
+    return replace(other, is_cockroach=target.is_cockroach, password_command=target.password_command)
 
 
 def _sqlite_paths(rest: str) -> list[str]:
@@ -214,9 +214,14 @@ def _libpq_options(pairs: list[tuple[str, str]]) -> dict[str, str]:
     if socket := options.pop("unix_sock", None):
         options["host"], _, port = socket.partition("/.s.PGSQL.")
         options |= {"port": port} if port else {}
-    if mode := options.get("sslmode", "").lower():
-        options["sslmode"] = _SSL_SPELLINGS.get(mode, mode)
+    options |= _usual_ssl_mode(options)
     return {keyword: value for keyword, value in options.items() if value or keyword in _KEPT_WHEN_EMPTY}
+
+
+def _usual_ssl_mode(options: dict[str, str]) -> dict[str, str]:
+    """Return the options' sslmode as libpq spells it, or nothing if they have none."""
+    mode = options.get("sslmode", "").lower()
+    return {"sslmode": _SSL_SPELLINGS.get(mode, mode)} if mode else {}
 
 
 def _check_options(options: dict[str, str]) -> None:
@@ -244,6 +249,7 @@ def _postgres_target(pairs: list[tuple[str, str]], schema: str | None) -> Postgr
     options = _libpq_options(pairs)
     _check_options(options)
     settings = effective_settings(options)
+    settings |= _usual_ssl_mode(settings)  # from PGSSLMODE or the service
     # A variable that the URL or the service file outranks is no part of the address.
     inherited = {
         key: value
