@@ -33,7 +33,7 @@ class Subject(Enum):
 class ActionParam(declaration.ReadParam):
     """An action's parameter: a command-line option, and a labelled field or checkbox in its dialog."""
 
-    label: str = ""
+    label: str = ""  # without one, the dialog does not offer it
     lifts_hazard: bool = False  # the dialog offers it only when a plan meets such a hazard
 
     def __init__(self, name: str, label: str, *others: Any, lifts_hazard: bool = False, **named: Any) -> None:

@@ -70,6 +70,8 @@ def note_unread_messages(
 def why_it_may_not_fit(fit: VersionFit, facts: RerunFacts) -> str:
     """Return why a workflow's steps differ from its new version's, or cannot be compared with them."""
     name, version = facts.rerun.workflow.name, facts.rerun.version
+    if fit.reason_from_code:
+        return fit.reason_from_code
     if found := fit.difference:
         runs = f"{count_of(found.runs, 'run')} on {version} {'has' if found.runs == 1 else 'have'}"
         evidence = f"step {found.function_id} is {found.recorded}, where {runs} {listed(found.instead, 3)}"

@@ -8,6 +8,7 @@ from functools import partial
 from dbos_tui.actions.declaration import Plan, Request
 from dbos_tui.actions.draft import Draft, option_text
 from dbos_tui.actions.workflows.checked_batches import CheckedWrite, Recheck, on_workflow
+from dbos_tui.actions.workflows.code_fit import CODE, PYTHON
 from dbos_tui.actions.workflows.placement import APP_VERSION
 from dbos_tui.actions.workflows.rerun_check import EXECUTOR_GONE, HARMLESS, after_short_waits
 from dbos_tui.actions.workflows.rerun_notes import notes_on_reruns, notes_on_unknown_fit, why_it_may_not_fit
@@ -35,7 +36,8 @@ from dbos_tui.model.workflow import Workflow
 
 
 def _plan(db: Connection, request: Request) -> Plan:
-    if request.options.get(ONLY_MATCHING.name) and not option_text(request, APP_VERSION.name):
+    has_new_code = option_text(request, APP_VERSION.name) or option_text(request, CODE.name)
+    if request.options.get(ONLY_MATCHING.name) and not has_new_code:
         raise UsageError("--only-matching needs --app-version, the version to compare with")
     choice = after_short_waits(partial(choose_resumes, db, request))
     selection, placement, taken = choice.selection, choice.placement, choice.selection.taken
@@ -79,7 +81,9 @@ def _describe(db: Connection, request: Request, draft: Draft, choice: ResumeChoi
     if counts := Counter(each.fit.replay for each in choice.check.facts.values() if each.fit):
         tally = ", ".join(f"{each}: {counts[each]:,}" for each in Replay if counts[each])
         verdict = tally if counts.total() > 1 else next(iter(counts))
-        draft.facts.append(("Replay", f"{verdict} (inferred from the new version's own runs)"))
+        code = option_text(request, CODE.name)
+        source = f"replayed on {code}" if code else "inferred from the new version's own runs"
+        draft.facts.append(("Replay", f"{verdict} ({source})"))
     draft.warnings += notes_on_unknown_fit(reruns)
     if asleep:
         draft.warnings.append(
@@ -153,7 +157,7 @@ RESUME = on_workflow(
     "Resume workflow",
     "continue cancelled or stranded workflows from their last step",
     plan=_plan,
-    params=(APP_VERSION, QUEUE, ONLY_MATCHING, EXECUTOR_GONE, WITHOUT_CHILDREN, HARMLESS),
+    params=(APP_VERSION, QUEUE, ONLY_MATCHING, EXECUTOR_GONE, WITHOUT_CHILDREN, HARMLESS, CODE, PYTHON),
     many=True,
     key="r",
 )

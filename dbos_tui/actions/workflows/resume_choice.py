@@ -7,6 +7,7 @@ from dataclasses import replace
 from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.actions.draft import option_text
 from dbos_tui.actions.workflows.awaited_children import awaited_children
+from dbos_tui.actions.workflows.code_fit import with_fit_to_code
 from dbos_tui.actions.workflows.families import NeededChild, choose_families
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement, queue_of
 from dbos_tui.actions.workflows.rerun_check import RerunCheck
@@ -32,6 +33,7 @@ WITHOUT_CHILDREN = ActionParam(
 
 _NOT_MATCHING = {
     Replay.DIVERGES: "its steps probably diverge from the new version's",
+    Replay.FAILS: "it fails on the new code",
     Replay.UNKNOWN: "its steps are not known to match the new version's",
 }
 
@@ -179,6 +181,7 @@ class ResumeChoice:
                 for each in workflows
             ]
         )
+        check.facts = with_fit_to_code(self._db, self._request, check.facts)
 
     def _may_hand_back(self, workflow: Workflow) -> bool:
         """Return whether the process that is asleep in this workflow may simply continue it.
