@@ -8,7 +8,7 @@ from dataclasses import replace
 from dbos_tui.db.schema import Schema
 from dbos_tui.db.sql import quoted
 from dbos_tui.db.sqlite import SqliteDriver, add_sql_functions
-from dbos_tui.model.export import SHAPES, Export
+from dbos_tui.model.export import ALL_SHAPES, OBJECT_STATE, Export
 from dbos_tui.model.target import ExportTarget
 
 # An export leaves out the tables in which it has no rows. They get their key, their payloads and these.
@@ -26,6 +26,7 @@ _INDEXES = {
     "idx_workflow_status_forked_from": ("workflow_status", "forked_from"),
     "idx_workflow_status_completed_at": ("workflow_status", "completed_at"),
     "idx_workflow_status_started_at": ("workflow_status", "started_at_epoch_ms"),
+    "idx_workflow_status_object_id": ("workflow_status", "object_id"),
     "idx_operation_outputs_completed_at": ("operation_outputs", "completed_at_epoch_ms"),
 }
 _NEVER_EXPORTED = frozenset({"queues", "workflow_schedules", "application_versions"})
@@ -46,18 +47,20 @@ def load_export(export: Export, as_of: int) -> LoadedExport:
     """Copy an export into a temporary, read-only SQLite database. Raise ValueError if that fails."""
     loaded = sqlite3.connect("", isolation_level=None, check_same_thread=False, factory=LoadedExport)
     loaded.as_of = as_of
-    columns = {table: list(rows[0]) for table, rows in export.tables.items()}
+    tables = export.tables | ({OBJECT_STATE.name: export.object_state} if export.object_state else {})
+    columns = {table: list(rows[0]) for table, rows in tables.items()}
     expected = _EMPTY_TABLE_COLUMNS | ({"workflow_output": ""} if "workflow_input" in columns else {})
+    if export.object_state is not None:
+        expected[OBJECT_STATE.name] = "updated_at"
     for table, others in expected.items():
-        shape = SHAPES[table]
+        shape = ALL_SHAPES[table]
         columns.setdefault(table, [*shape.key, *shape.payloads, *others.split(), "serialization"])
     try:
         loaded.execute("BEGIN")
         for table, names in columns.items():
-            loaded.execute(
-                f"CREATE TABLE {table} ({_column_list(names)}, UNIQUE ({_column_list(SHAPES[table].key)}))"
-            )
-            for row in export.tables.get(table, ()):
+            key = _column_list(ALL_SHAPES[table].key)
+            loaded.execute(f"CREATE TABLE {table} ({_column_list(names)}, UNIQUE ({key}))")
+            for row in tables.get(table, ()):
                 marks = ", ".join("CAST(? AS TEXT)" if isinstance(row[name], str) else "?" for name in names)
                 loaded.execute(
                     f"INSERT INTO {table} VALUES ({marks})", [_sqlite_value(row[name]) for name in names]

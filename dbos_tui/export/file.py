@@ -19,11 +19,13 @@ from dbos_tui.model.export import (
     BOOLEAN_COLUMNS,
     LIST_COLUMNS,
     MOST_BYTES,
+    OBJECT_STATE,
     SHAPES,
     Export,
     ExportedRow,
     TableShape,
 )
+from dbos_tui.model.objects import objects_in
 
 FORMAT = "dbos-tui workflow export"
 VERSION = 1
@@ -36,6 +38,7 @@ _TEXT_COLUMN = re.compile(
     r"|serialization|application_version|attributes|forked_from|authenticated_(user|roles)|assumed_role"
 )
 _MOST_ENTRIES = 2_000
+_AFTER_EDITING = "(after editing it on purpose, set sha256 to null)"
 _LIMIT = f"the limit of {MOST_BYTES // 10**6:,} MB"
 
 
@@ -78,13 +81,25 @@ def _lines(export: Export) -> Iterator[bytes]:
         **({"from_prune": True} if export.from_prune else {}),
         "sha256": _checksum(export.tables),
     }
+    if export.object_state is not None:
+        heading["object_state_sha256"] = _checksum({OBJECT_STATE.name: export.object_state})
     yield _as_json(heading, indent=2).removesuffix(b"\n}") + b',\n  "tables": {'
     for number, (table, rows) in enumerate(export.tables.items()):
-        yield b"," * bool(number) + b"\n    " + _as_json(table) + b": ["
-        for place, row in enumerate(rows):
-            yield b"," * bool(place) + b"\n      " + _as_json(row)
-        yield b"\n    ]"
-    yield b"\n  }\n}\n"
+        yield b"," * bool(number)
+        yield from _array(table, rows, b"\n    ")
+    yield b"\n  }"
+    if export.object_state is not None:  # outside "tables", where an earlier release would refuse it
+        yield b","
+        yield from _array("object_state", export.object_state, b"\n  ")
+    yield b"\n}\n"
+
+
+def _array(key: str, rows: list[ExportedRow], new_line: bytes) -> Iterator[bytes]:
+    """Yield a JSON member whose value is these rows, each on a line of its own."""
+    yield new_line + _as_json(key) + b": ["
+    for place, row in enumerate(rows):
+        yield b"," * bool(place) + new_line + b"  " + _as_json(row)
+    yield new_line + b"]"
 
 
 def exports_near(typed: str) -> list[str]:
@@ -107,7 +122,8 @@ def read_export(path: Path) -> Export:
     try:
         # The first release marked a prune's files only by their names.
         from_prune = document.get("from_prune") is True or path.name.startswith("pruned-")
-        return replace(_checked(document), from_prune=from_prune)
+        export = _checked(document)
+        return replace(export, from_prune=from_prune, object_state=_checked_state(document, export))
     except _Damaged as damage:
         raise Refused(f"{path} is damaged: {damage}") from None
 
@@ -144,7 +160,7 @@ def _checked(document: dict[str, Any]) -> Export:
             raise _Damaged(f"{table} is not a list of rows")
         _check_rows(SHAPES[table], rows)
     if document["sha256"] not in (None, _checksum(tables)):
-        raise _Damaged("its rows do not match its checksum (after editing it on purpose, set sha256 to null)")
+        raise _Damaged(f"its rows do not match its checksum {_AFTER_EDITING}")
     ids = {row["workflow_uuid"] for row in tables.get("workflow_status", ())}
     if document["workflow_id"] not in ids:
         raise _Damaged("the workflow that it names is not in it")
@@ -155,6 +171,23 @@ def _checked(document: dict[str, Any]) -> Export:
             raise _Damaged(f"{table} has a row of a workflow that is not in it")
     ordered = {table: tables[table] for table in SHAPES if tables.get(table)}
     return Export(document["workflow_id"], document["exported_at"], ordered)
+
+
+def _checked_state(document: dict[str, Any], export: Export) -> list[ExportedRow] | None:
+    """Return the file's durable object state, or None if it has no such part."""
+    rows, checksum = document.get("object_state"), document.get("object_state_sha256")
+    if rows is None and None in (checksum, document["sha256"]):
+        return None
+    if not isinstance(rows, list):
+        raise _Damaged("object_state is not a list of rows")
+    _check_rows(OBJECT_STATE, rows)
+    if any(not row.keys() >= {"value", "serialization", "updated_at"} for row in rows[:1]):
+        raise _Damaged("its object state lacks a value, a format or a time")
+    if document["sha256"] is not None and checksum != _checksum({OBJECT_STATE.name: rows}):
+        raise _Damaged(f"its object state does not match its checksum {_AFTER_EDITING}")
+    if not set(objects_in(rows)) <= set(objects_in(export.workflows)):
+        raise _Damaged("it has the state of an object that none of its workflows belongs to")
+    return rows
 
 
 def _check_rows(shape: TableShape, rows: list[Any]) -> None:

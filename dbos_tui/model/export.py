@@ -36,6 +36,11 @@ SHAPES = {
         TableShape("external_objects", ("workflow_uuid", "store_id", "object_key")),
     )
 }
+# Its rows belong to objects, which outlive their workflows, so its key names no workflow.
+OBJECT_STATE = TableShape(
+    "durable_object_state", ("application_name", "object_name", "object_id", "key"), ("value",)
+)
+ALL_SHAPES = {**SHAPES, OBJECT_STATE.name: OBJECT_STATE}
 
 # SQLite keeps these as numbers and as JSON text, where Postgres has types for them.
 BOOLEAN_COLUMNS = frozenset(
@@ -55,6 +60,7 @@ class Export:
     exported_at: str
     tables: dict[str, list[ExportedRow]]  # only those with rows
     from_prune: bool = False  # its workflows may also be in other files, or still in the database
+    object_state: list[ExportedRow] | None = None  # None if it was not exported
 
     @property
     def workflows(self) -> list[ExportedRow]:

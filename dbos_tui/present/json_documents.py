@@ -55,7 +55,7 @@ def detail_json(detail: WorkflowDetail) -> Document:
         "priority": workflow.priority,
         "queue_partition_key": workflow.partition_key,
         "recovery_attempts": workflow.recovery_attempts,
-        "attributes": _attributes(detail.columns),
+        "attributes": attributes_of(detail.columns),
         "input": stored_json(detail.payloads.input),
         "output": stored_json(detail.payloads.output),
         "error": stored_json(detail.payloads.error),
@@ -87,7 +87,8 @@ def _event_json(event: Event) -> Document:
     return {"key": event.key, "value": stored_json(event.value)}
 
 
-def _attributes(columns: Mapping[str, str | None]) -> object:
+def attributes_of(columns: Mapping[str, str | None]) -> object:
+    """Return a workflow's attributes, parsed, or their stored text if it is not JSON."""
     text = columns.get("attributes")
     with suppress(ValueError, RecursionError):
         return json.loads(text or "null", parse_constant=str)

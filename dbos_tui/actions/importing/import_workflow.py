@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dbos_tui.actions.declaration import Action, Batch, Plan, Request, Subject
 from dbos_tui.actions.draft import Draft, Objection, drafted
+from dbos_tui.actions.importing.object_state import objects_in_use, state_to_import
 from dbos_tui.actions.importing.schema_conversion import ConvertedExport, convert_to_schema
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
@@ -23,7 +24,7 @@ from dbos_tui.model.words import count_of, listed
 
 
 def _conflict(db: Connection, export: Export) -> str | None:
-    """Return why the export cannot be imported: a workflow ID or a deduplication ID is in use. Else None."""
+    """Return why the export cannot be imported: an ID or an object of it is in use. Else None."""
     if taken := ids_in_use(db, [row["workflow_uuid"] for row in export.workflows]):
         return f"{count_of(len(taken), 'ID already exists', 'IDs already exist')} here: {listed(taken, 3)}"
     if holder := deduplication_holder(db, export.workflows):
@@ -31,6 +32,8 @@ def _conflict(db: Connection, export: Export) -> str | None:
             f"workflow {holder['workflow_uuid']} already holds the deduplication ID"
             f" {holder['deduplication_id']} on queue {holder['queue_name']}"
         )
+    if in_use := objects_in_use(db, export.object_state or ()):
+        return f"the durable object {min(key.address for key in in_use)} has come into use here"
     return None
 
 
@@ -52,8 +55,6 @@ def _describe(draft: Draft, export: Export) -> None:
         ("Version", root.get("application_version") or "none"),
         ("Holds", ", ".join(count_of(*count) for count in counts if count[0]) or "no steps"),
     ]
-    if any(row.get("object_name") for row in export.workflows):
-        draft.warnings.append("A durable object's state is not part of an export.")
     if "external_objects" in export.tables:
         draft.warnings.append("Some payloads refer to external objects, which stay in the source's store.")
 
@@ -151,7 +152,7 @@ def _plan_import(db: Connection, request: Request, draft: Draft) -> Plan:
     skipped = [Result(each, Outcome.SKIPPED, "it is already here") for each in sorted(here)]
     if len(here) == len(export.workflows):
         return draft.plan(skipped)
-    export = _without(export, here)
+    export = replace(_without(export, here), object_state=state_to_import(db, export, draft))
     active = [row["workflow_uuid"] for row in export.workflows if row["status"] in status.ACTIVE]
     hazards = _active_hazards(request, draft, active)
     cancelled = set(active if blocking(hazards) else ())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from dbos_tui.db.schema import Schema
 from dbos_tui.model.errors import Refused
-from dbos_tui.model.export import SHAPES, Export, ExportedRow, TableShape
+from dbos_tui.model.export import ALL_SHAPES, OBJECT_STATE, SHAPES, Export, ExportedRow, TableShape
 
 _SEPARATE_PAYLOADS = ("workflow_input", "workflow_output")
 # These mean something only to the process or the database that wrote them.
@@ -27,7 +27,7 @@ class ConvertedExport:
 
 def convert_to_schema(export: Export, schema: Schema, *, is_postgres: bool) -> ConvertedExport:
     """Return the export's rows converted for this schema. Raise Refused if it cannot hold them."""
-    tables = dict(export.tables)
+    tables = export.tables | ({OBJECT_STATE.name: export.object_state} if export.object_state else {})
     # The application deletes stored objects by these rows, and the objects are still the source's.
     tables.pop("external_objects", None)
     workflows = {row["workflow_uuid"]: dict(row) for row in export.workflows}
@@ -40,8 +40,8 @@ def convert_to_schema(export: Export, schema: Schema, *, is_postgres: bool) -> C
         if reason := schema.lacks(name):
             raise Refused(f"its {name} rows would be lost: {reason}")
         missing = [c for c in rows[0] if not schema.has(name, c) and c not in _BOOKKEEPING]
-        _check_payloads(SHAPES[name], rows, schema)
-        _check_text(SHAPES[name], rows, is_postgres)
+        _check_payloads(ALL_SHAPES[name], rows, schema)
+        _check_text(ALL_SHAPES[name], rows, is_postgres)
         left_out[name] = [column for column in missing if any(row[column] for row in rows)]
     if "consumed" in left_out.get("notifications", ()):
         raise Refused(
@@ -104,5 +104,6 @@ def _check_text(shape: TableShape, rows: list[ExportedRow], is_postgres: bool) -
 
 
 def _place(shape: TableShape, row: ExportedRow, column: str) -> str:
-    """Return a value's table, column and workflow, for an error message."""
-    return f"{shape.name}.{column[:80]} of {row[shape.workflow_column][:200]}"
+    """Return a value's table, column and workflow or object, for an error message."""
+    owner = row["object_id" if shape is OBJECT_STATE else shape.workflow_column]
+    return f"{shape.name}.{column[:80]} of {owner[:200]}"

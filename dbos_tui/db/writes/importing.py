@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.sql import BoundValue, Sql, sql
 from dbos_tui.db.writes.rows import insert_rows
-from dbos_tui.model.export import SHAPES, ExportedRow
+from dbos_tui.model.export import ALL_SHAPES, ExportedRow
 
 ROWS_PER_TRIP = 1_000
 BYTES_PER_TRIP = 4_000_000
 
 
 def insert_exported(db: Connection, table_name: str, rows: Sequence[ExportedRow]) -> None:
-    payloads = SHAPES[table_name].payloads
+    payloads = ALL_SHAPES[table_name].payloads
     for trip, size in _trips(rows, payloads):
         if db.dialect.is_postgres and size > 2 * BYTES_PER_TRIP:
             _allow_time_for(db, size)

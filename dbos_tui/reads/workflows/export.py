@@ -7,11 +7,12 @@ from pathlib import Path
 
 from dbos_tui.config.output import write_atomically
 from dbos_tui.db.queries.workflows.by_id import no_such_workflow
-from dbos_tui.db.queries.workflows.export import family_of, other_tables_with, read_rows
+from dbos_tui.db.queries.workflows.export import family_of, other_tables_with, read_object_state, read_rows
 from dbos_tui.export.file import export_chunks
 from dbos_tui.model import status
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.export import Export
+from dbos_tui.model.objects import objects_in
 from dbos_tui.model.target import SqliteTarget
 from dbos_tui.model.times import moment
 from dbos_tui.model.words import count_of, listed
@@ -28,10 +29,12 @@ class ExportSummary:
     active: int
     left_out: tuple[str, ...]  # tables of a newer SDK that have rows of these workflows
     without_children: bool
+    objects: int  # those with state in the file
 
     @property
     def summary(self) -> str:
         what = f"{count_of(len(self.workflow_ids), 'workflow')} and {count_of(self.steps, 'step')}"
+        what += f", with the state of {count_of(self.objects, 'durable object')}," * bool(self.objects)
         active = f" ({self.active:,} still active)" if self.active else ""
         gap = f" Left out, as unknown to this release: {listed(self.left_out)}." if self.left_out else ""
         hint = " Its children are not in it: --children adds them." * self.without_children
@@ -54,7 +57,8 @@ def export_workflow(
     ids = tuple(row["workflow_uuid"] for row in workflows)
     left_out = other_tables_with(db, ids)
     exported_at = moment(db.now()).isoformat(timespec="seconds").replace("+00:00", "Z")
-    write_atomically(path, export_chunks(Export(workflow_id, exported_at, tables)), overwrite=overwrite)
+    export = Export(workflow_id, exported_at, tables, object_state=read_object_state(db, workflows))
+    write_atomically(path, export_chunks(export), overwrite=overwrite)
     return ExportSummary(
         path,
         ids,
@@ -62,6 +66,7 @@ def export_workflow(
         sum(row["status"] in status.ACTIVE for row in workflows),
         left_out,
         not children and any(row.get("child_workflow_id") for row in tables.get("operation_outputs", ())),
+        len(objects_in(export.object_state or ())),
     )
 
 

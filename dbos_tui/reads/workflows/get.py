@@ -3,17 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dbos_tui import payloads
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
-from dbos_tui.model.stored import Stored
 from dbos_tui.model.timeouts import has_timed_out
 from dbos_tui.model.workflow import WorkflowDetail
 from dbos_tui.present.json_documents import detail_json
-from dbos_tui.present.payloads.rendering import as_text, caption
 from dbos_tui.present.tables import status_label
 from dbos_tui.present.workflows.events_and_messages import event_rows
+from dbos_tui.present.workflows.links import links_for
 from dbos_tui.present.workflows.metadata import facts
+from dbos_tui.present.workflows.stored_section import stored_section
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput, VerbatimOutput
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.workflows.detail import (
@@ -32,22 +31,22 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
     if raw:
         return Answer(_as_stored(inspector, detail, raw), unreadable_notes(detail), shape=VerbatimOutput())
 
-    def after_the_cause(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
-        from dbos_tui.reads.diagnosis.outcomes import (
-            how_it_ended,  # the JSON does without it, and starts sooner
-        )
+    workflow = detail.workflow
+    links = links_for(detail, inspector.preferences.links, inspector.now())
 
-        yield safe(how_it_ended(inspector, detail.workflow)[0].sentence) + "\n"
+    def lines(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
+        if status.ERROR in (workflow.status, workflow.outcome) or has_timed_out(workflow):
+            # The JSON does without this import, and starts sooner.
+            from dbos_tui.reads.diagnosis.outcomes import how_it_ended
+
+            yield safe(how_it_ended(inspector, workflow)[0].sentence) + "\n"
         yield from _lines(detail, clock)
+        if links:
+            yield "\nLinks"
+            yield from fact_lines(links.items(), "  ")
 
-    failed = status.ERROR in (detail.workflow.status, detail.workflow.outcome) or has_timed_out(
-        detail.workflow
-    )
-    return Answer(
-        [detail],
-        unreadable_notes(detail),
-        shape=SingleOutput(after_the_cause, detail_json) if failed else None,
-    )
+    shape = SingleOutput(lines, lambda detail: {**detail_json(detail), "links": links})
+    return Answer([detail], unreadable_notes(detail), shape=shape)
 
 
 def _as_stored(inspector: Inspector, detail: WorkflowDetail, name: str) -> Iterator[str]:
@@ -56,22 +55,14 @@ def _as_stored(inspector: Inspector, detail: WorkflowDetail, name: str) -> Itera
     yield from payload_chunks(inspector, stored)
 
 
-def _section(title: str, stored: Stored) -> Iterator[str]:
-    payload = payloads.decode(stored)
-    yield f"\n{safe(title)}  ({caption(payload)})"
-    yield from (f"  {line}" for line in as_text(payload).split("\n"))
-    if not stored.whole:
-        yield "  (only the beginning: --full reads it whole)"
-
-
 def _lines(detail: WorkflowDetail, clock: Clock) -> Iterator[str]:
     yield from fact_lines(facts(detail, clock))
     for name in PAYLOAD_NAMES:
         if stored := getattr(detail.payloads, name):
-            yield from _section(name.capitalize(), stored)
+            yield from stored_section(name.capitalize(), stored)
     for item in event_rows(detail):
         title = f"{item.kind.capitalize()} {item.name}" + (f", {item.state}" if item.state else "")
-        yield from _section(title, item.value) if item.value else [f"\n{safe(title)}"]
+        yield from stored_section(title, item.value) if item.value else [f"\n{safe(title)}"]
     for title, linked in (("Children", detail.children), ("Forks", detail.forks)):
         if linked:
             yield f"\n{title}"

@@ -83,6 +83,7 @@ class Session:
         self.outage: str | None = None
         self.why_closed = connection.read_only_reason
         self.has_actions = False  # they are imported once the first rows are on screen
+        self.has_objects = False  # whether the database has durable objects
         self.read_at: int | None = None  # the database's time at the last read that worked
         self.known: dict[str, dict[str, None]] = defaultdict(dict)  # values seen, by filter key
         self.samples: dict[tuple[str | None, str | None], LanguageSample] = {}

@@ -126,6 +126,8 @@ class FullScreen(Screen[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "zoom_panel":
             return self._has_panels()
+        if (action, parameters) == ("pane", ("objects",)):
+            return self.session.has_objects
         return action not in _ABOUT_A_WORKFLOW or self.selection().workflow is not None
 
     def action_show(self, name: str) -> None:

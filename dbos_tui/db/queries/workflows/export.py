@@ -14,10 +14,12 @@ from dbos_tui.model.export import (
     LIST_COLUMNS,
     MOST_BYTES,
     MOST_WORKFLOWS,
+    OBJECT_STATE,
     SHAPES,
     ExportedRow,
     TableShape,
 )
+from dbos_tui.model.objects import objects_in
 from dbos_tui.model.stored import Cell, Slot, Stored
 
 ROWS_PER_PAGE = 1_000
@@ -71,13 +73,45 @@ def read_rows(
         present = {row["workflow_uuid"] for row in first_pages[0]}  # steps can outlive their workflow
         for shape, page in zip(shapes, first_pages, strict=True):
             for row in _rows_from(db, shape, ids, page):
-                size += sum(row.get(f"size of {column}") or 0 for column in shape.payloads)
-                size += BYTES_PER_COLUMN * len(row)
-                if size > MOST_BYTES:
-                    raise Refused(f"the export would be larger than the limit of {MOST_BYTES // 10**6:,} MB")
+                size = _size_with(size, shape, row)
                 if row[shape.workflow_column] in present:
                     tables[shape.name].append(_exported(db, shape, row))
     return {table_name: rows for table_name, rows in tables.items() if rows}
+
+
+def read_object_state(db: Connection, workflows: Sequence[ExportedRow]) -> list[ExportedRow] | None:
+    """Return the state of the durable objects that these workflows are calls of, or None if none is one."""
+    shape, objects = OBJECT_STATE, objects_in(workflows)
+    if objects and shape.name in db.schema.denied:
+        raise Refused(f"the export would be incomplete: {db.schema.lacks(shape.name)}")
+    if not (objects and db.schema.has(shape.name)):
+        return None
+    state, size = [], 0
+    for batch in in_batches(objects, WORKFLOWS_PER_PAGE):
+        owners = [sql("(application_name, object_name, object_id) = {key}", key=key) for key in batch]
+        while owners:
+            pages = db.run([_select_page(db, shape, owner) for owner in owners])
+            for row in (row for page in pages for row in page):
+                size = _size_with(size, shape, row)
+                state.append(_exported(db, shape, row))
+            owners = [
+                sql(
+                    "(application_name, object_name, object_id) = {key} AND {past}",
+                    key=objects_in(page[-1:])[0],
+                    past=_beyond(["key"], page[-1]),
+                )
+                for page in pages
+                if len(page) == ROWS_PER_PAGE
+            ]
+    return state
+
+
+def _size_with(size: int, shape: TableShape, row: Row) -> int:
+    """Return an export's estimated size with one more row. Raise Refused if that passes the limit."""
+    size += sum(row.get(f"size of {column}") or 0 for column in shape.payloads) + BYTES_PER_COLUMN * len(row)
+    if size > MOST_BYTES:
+        raise Refused(f"the export would be larger than the limit of {MOST_BYTES // 10**6:,} MB")
+    return size
 
 
 def other_tables_with(db: Connection, workflow_ids: Sequence[str]) -> tuple[str, ...]:

@@ -7,4 +7,5 @@ PANES = {
     "schedules": "SchedulesPane",
     "problems": "ProblemsPane",
     "stats": "StatsPane",
+    "objects": "ObjectsPane",  # offered only where the database has durable objects
 }  # the module in this package, and its class

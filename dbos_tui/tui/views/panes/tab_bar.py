@@ -2,13 +2,19 @@
 
 from functools import partial
 
+from dbos_tui.api import Database
 from dbos_tui.model.errors import Unreachable
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Bar, Piece
+from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.panes import PANES
 from dbos_tui.tui.views.panes.problem_feed import ProblemFeed
+
+OBJECTS_DELAY_SECONDS = 0.2
+OBJECTS_REFRESH_SECONDS = 60
+WIDTH_FOR_ALL_NAMES = 92
 
 
 class TabBar(Bar):
@@ -17,10 +23,24 @@ class TabBar(Bar):
         self.current = "workflows"
         self.feed = ProblemFeed(self, session)
         self.feed.watchers.append(self.redraw)
-        self._go = session.go
+        self._go, self._session = session.go, session
+        self._objects = Poller(self, session, lambda _: None, repeat=self._look_for_objects, background=True)
+        self._objects.min_interval = OBJECTS_REFRESH_SECONDS
 
     def on_mount(self) -> None:
+        self._look_for_objects(OBJECTS_DELAY_SECONDS)
         self.feed.restart()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def _look_for_objects(self, delay: float = 0) -> None:
+        if not self._session.has_objects:
+            self._objects.start(_has_objects, self._offer_objects, delay=delay)
+
+    def _offer_objects(self, found: bool) -> None:
+        self._session.has_objects = found
+        self.redraw()
 
     def choose(self, name: str) -> None:
         self.current = name
@@ -32,9 +52,19 @@ class TabBar(Bar):
         if self.feed.failure and not isinstance(self.feed.failure, Unreachable):
             count = "?"
         pieces = []
+        has_objects = self._session.has_objects or self.current == "objects"
+        short = {"applications": "Apps"} if has_objects and self.size.width < WIDTH_FOR_ALL_NAMES else {}
         for number, name in enumerate(PANES, 1):
+            if name == "objects" and not has_objects:
+                continue
             troubled = name == "problems" and count
-            text = f" {number} {name.title()} " + (f"({count}) " if troubled else "")
+            text = f" {number} {short.get(name, name.title())} " + (f"({count}) " if troubled else "")
             show = partial(self._go, routes.ShowPane(name, returns=False))
             pieces.append(Piece(text, Tone.BAD if troubled else Tone.MUTED, name == self.current, click=show))
         self.show(pieces)
+
+
+def _has_objects(db: Database) -> bool:
+    from dbos_tui.reads.objects.presence import has_objects  # the TUI starts sooner without it
+
+    return db.read(has_objects)

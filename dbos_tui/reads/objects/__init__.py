@@ -1,0 +1,1 @@
+"""Durable objects: the list, and one object with its state and calls."""
