@@ -90,7 +90,11 @@ def add_params(params: Sequence[ReadParam], parser: ArgumentParser) -> None:
         how: dict[str, Any] = {"action": "store_true", "default": None}
         if param.kind is not bool:
             how = {
-                "action": "append" if param.kind is list else _Once if param.once else "store",
+                "action": "append"
+                if param.kind is list or param.repeats
+                else _Once
+                if param.once
+                else "store",
                 "type": whole_number if param.kind is int else str,
                 "choices": param.choices or None,
                 "metavar": param.metavar or (None if param.choices else param.name.upper()),

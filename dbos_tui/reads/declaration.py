@@ -29,6 +29,7 @@ class ReadParam:
     keyword: str | None = None  # the function's name for it, where that differs
     for_agents: bool = True  # False if it blocks, or is only about printing
     once: bool = False  # a second value is refused, and does not replace the first
+    repeats: bool = False  # a Filter that may be given several times, and is passed as a list
 
 
 DEFAULT_LIMIT = 50
