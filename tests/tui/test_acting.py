@@ -35,7 +35,7 @@ def test_a_fork_starts_at_the_selected_step_and_is_planned_again_as_its_fields_c
         tui.press("backspace").type("two").see("No step 'two' is recorded").press("enter", "ctrl+u").type("1")
         tui.press("tab").type("v9").press("enter").see("v9")
         assert "order-3" not in forks(database)
-        tui.press("ctrl+u", "tab", "tab", "tab").type("again").press("enter")
+        tui.press("ctrl+u", "tab", "space", "tab", "tab").type("again").press("enter")
         assert (tui.screen.workflow_id, database.steps("again")) == ("again", [])
 
 
@@ -54,7 +54,7 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
     with LiveApp(PYTHON, empty_db) as app:
         fail_orders(app, 5)
         with Tui(empty_db.url) as tui:
-            tui.press("5", "r", "space", "enter")
+            tui.press("5", "r", "space").click("Try one first").press("enter")
             assert len(forks(empty_db)) == 1
             tui.press("5", "r", "enter").see("4 done, 1 skipped")
         assert sorted(forks(empty_db)) == [f"order-{number}" for number in range(5)]

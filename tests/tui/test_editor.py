@@ -12,7 +12,8 @@ from tests.support.operator import Operator
 from tests.support.tmux import PROGRAM, Tmux
 from tests.tui.driver import Tui
 
-TO_INPUT, TO_RESULT = ("up", "up"), ("up",)
+TO_INPUT = ("up", "space", "down", "down", "down")
+TO_RESULT = (*TO_INPUT, "down")
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,9 @@ def test_an_input_is_edited_in_the_external_editor(database, tmp_path):
     command = [*PROGRAM, "--db", database.url, "--open", "order-4"]
     editor = shlex.join([sys.executable, str(script)])
     with Tmux(command, VISUAL="", EDITOR=editor, TMPDIR=tmp_path) as terminal:
-        terminal.see("charge").press("f").see("Keeps").press("Up", "Up", "C-n").see("Input of")
+        terminal.see("charge").press("f").see("Keeps").press("Up", "Space").see("New ID").press(
+            "Down", "Down", "Down", "C-n"
+        ).see("Input of")
         terminal.press("C-o").see('editing "order-4"').press("Enter").see("not used")
         terminal.press("C-o").see('editing "order-4"').press(json.dumps(["order-9"]), "Enter")
         terminal.see("repeats-effects").press("Tab", "Tab", "Space")

@@ -8,6 +8,7 @@ from tests.support import PYTHON
 from tests.tui.driver import Tui
 
 CHOOSE = "Choose a way forward"
+GONE = "Executor is gone: no process is running it"
 AFTER_REFUND = [
     "[ ] If refund undid nothing: treat as harmless",
     "[ ] If it undid charge: start at charge",
@@ -74,7 +75,9 @@ def test_a_button_opens_the_dialog_of_the_other_action(database):
 def test_a_bulk_plan_applies_to_those_that_are_safe(database):
     with Tui(database.url, size=(80, 24), filter="id:order-2,order-3,refund-1") as tui:
         tui.press("*", "r").see("Retry 1 order-3", "Skip 1 compensated", "Skip 1 duplicate")
-        tui.press("up").see("For order-2.").press("enter").see("1 done, 2 skipped")
+        assert not any("allow" in choice for choice in choices(tui))
+        tui.see("Overrides").press("space").click("allow duplicate").press("space").see("For order-2.")
+        tui.press("enter").see("2 skipped")
     assert forks(database).keys() == {"order-3"}
 
 
@@ -108,7 +111,8 @@ def test_no_dialog_says_that_there_is_nothing_to_do_while_a_way_exists(database,
 
 def test_a_pending_workflow_is_resumed_only_once_its_process_is_said_to_be_gone(database):
     with Tui(database.url, open="sleeper-1") as tui:
-        tui.press("r").see("may-be-running", "[ ] If its process is gone").press("enter")
+        tui.press("r").see("may-be-running", GONE).press("enter")
+        assert choices(tui) == [f"[ ] {GONE}"]
         assert database.status("sleeper-1") == "PENDING"
         tui.press("space", "enter")
     assert database.status("sleeper-1") == "ENQUEUED"
@@ -129,12 +133,26 @@ def test_a_remedy_opens_its_dialog_with_its_options_ticked(database):
     with Tui(database.url) as tui:
         codes = [problem.code for problem in tui.press("5").table.rows]
         tui.press(*"j" * codes.index("old-version"), "r").see("Version v1", "enter resume")
-        assert choices(tui) == ["[x] Executor is gone"]
+        assert choices(tui) == [f"[x] {GONE}"]
 
         tui.click("Executor is gone").see(CHOOSE)
-        assert choices(tui) == ["[ ] Executor is gone", "[ ] To go ahead anyway: allow may-be-running"]
+        assert choices(tui) == [f"[ ] {GONE}"]
         tui.press("space", "enter")
     assert database.workflow("blocker-1")["application_version"] == "v1"
+
+
+@pytest.mark.parametrize("status", ["ENQUEUED", "CANCELLED"])
+def test_resume_offers_the_latest_version_once_to_work_that_its_own_would_strand(database, status):
+    database.execute(
+        "UPDATE workflow_status SET application_version = 'v0', status = ? WHERE workflow_uuid = 'email-1'",
+        [status],
+    )
+    make_older(database, DAY)
+    with Tui(database.url, size=(80, 24), open="email-1") as tui:
+        tui.press("r").see("enter resume")
+        assert tui.words.count("Version v1") == 1
+        tui.press("enter")
+    assert database.workflow("email-1")["application_version"] == "v1"
 
 
 @pytest.mark.parametrize(("period", "is_taken"), [("", False), ("until:1d", False), ("since:30d", True)])

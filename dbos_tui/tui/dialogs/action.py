@@ -1,6 +1,6 @@
 """The dialog of every action: the plan, its options, the confirmation, the progress and the results."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
@@ -8,45 +8,31 @@ from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, UsageError
 from dbos_tui.model.results import Result
-from dbos_tui.model.words import listed_briefly
-from dbos_tui.present.hazards import HazardGroup, hazard_groups
-from dbos_tui.present.plans import allowed_hazards, target_lines
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import routes
 from dbos_tui.tui.dialogs.action_form import ActionForm
-from dbos_tui.tui.dialogs.hazard_choices import MOST_CHOICES, HazardChoices
+from dbos_tui.tui.dialogs.first_plan import first_plan
+from dbos_tui.tui.dialogs.hazard_choices import HazardChoices
+from dbos_tui.tui.dialogs.plan_notes import PlanNotes, plan_notes
 from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.dialog import CLOSE, FRAME_LINES, Dialog
 from dbos_tui.tui.kit.field import ArrowButton, StatusText, TextField, Toggle
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.keys import key
-from dbos_tui.tui.kit.notes import Notes, Paragraph
+from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.kit.shell import shell_of
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.writing import ActionRunner
 from dbos_tui.tui.views.action_lookup import action_named
+from dbos_tui.tui.views.wording import flags_in, without_flags
 
 TYPING_SECONDS = 0.1
 BAR_CELLS = 30
 STATUS_LINES = 4  # a gap, the help of a field, and an objection or the confirmation
 HELP_LINES = 2  # only the gap and the help
-
-
-def _advice(groups: Sequence[HazardGroup]) -> Iterator[Paragraph]:
-    """Yield a note for each way forward that the dialog cannot offer as a choice, such as waiting."""
-    ways = (way for hazard, _ in groups[:MOST_CHOICES] for way in hazard.ways if not way.is_command)
-    return (Paragraph("What to do", sentence(each)) for each in dict.fromkeys(way.condition for way in ways))
-
-
-class PlanNotes(Notes, can_focus=False):
-    """The text of a plan. It never takes the focus from the fields; the page keys scroll it."""
-
-    def scroll_pages(self, pages: int) -> None:
-        self.cursor = self.bottom - 1 if pages > 0 else self.top
-        self.action_page(pages)
 
 
 class ActionDialog(Dialog):
@@ -61,19 +47,22 @@ class ActionDialog(Dialog):
             "suggest",
             "Fill the field with its next known value; edit an input or result",
         ),
-        key("pagedown", "scroll_plan(1)", "more", "Scroll a long plan down"),
-        key("pageup", "scroll_plan(-1)", "less", "Scroll a long plan up"),
+        key("pagedown", "scroll_plan(1)", "scroll", "Scroll a long plan down"),
+        key("pageup", "scroll_plan(-1)", "scroll back", "Scroll a long plan up"),
     ]
 
     def __init__(self, session: Session, action: Action, request: Request, preface: str = "") -> None:
         self.plan: Plan | None = None  # set only while it is on screen and can be applied
         self._session, self._action, self._preface = session, action, preface
+        self._described: Plan | None = None  # the one on screen, even if it cannot be applied
         self._suggestions: dict[str, Sequence[str]] = {}
         self._notes = PlanNotes(empty="Planning…")
         self._notes.scrolled = self._fit
-        self._form = ActionForm(action, request, self._form_changed)
+        self._form = ActionForm(action, request, self._form_changed, self._form_expanded)
         self._choices = HazardChoices(action, request, self._plan, self._open_other)
         self._help, self._message = StatusText(), StatusText()
+        # The help is always one line high. Otherwise the dialog would move during a click, to another box.
+        self._help.set_styles("height: 1; text-wrap: nowrap; text-overflow: ellipsis;")
         self._has_planned = self._awaits_choice = self._is_edited = False
         self._confirmation = TextField(id="confirmation")
         self._confirmation.display = False
@@ -87,8 +76,8 @@ class ActionDialog(Dialog):
         connection = self._session.connection
         where = Piece(connection.profile or connection.target.label, Tone.MUTED, shrinks=True)
         self.box.set_title(self._action.title, notes=[where])
-        self._form.display, self._choices.display = bool(self._form.controls), bool(self._choices.first)
-        self.set_focus(next(iter(self._form.controls.values()), None))
+        self._choices.display = bool(self._choices.first)
+        self.set_focus(self._form.first)
         self._plan()
 
     def on_descendant_focus(self) -> None:
@@ -108,21 +97,26 @@ class ActionDialog(Dialog):
         try:
             request = self._form.request()
         except UsageError as mistake:
+            self._described = None
             self._show_notes([Paragraph("", sentence(self._action.help))])
             self._disallow_apply(str(mistake), Tone.WARN)
             return
         request = replace(request, options=self._choices.added_to(request.options))
-        self._planning.start(lambda db: db.plan(self._action, request), self._show, delay=delay)
+        if self._has_planned:
+            self._planning.start(lambda db: db.plan(self._action, request), self._show, delay=delay)
+        else:
+            self._planning.start(
+                lambda db: first_plan(db, self._action, request), self._show_first, delay=delay
+            )
 
     def _show(self, plan: Plan) -> None:
         """Show a new plan, and let Enter apply it if it has targets and no objection."""
         is_first, self._has_planned = not self._has_planned, True
         self._suggestions |= plan.suggestions
-        self._form.show_defaults(plan)
-        self._choices.offer(plan)
-        self._choices.display = bool(choice := self._choices.first)
+        self._describe(plan)
+        choice = self._choices.first
         self._awaits_choice = bool(choice) and not (plan.planned or plan.objection)
-        self._show_notes(self._plan_notes(plan))
+        self._fit()
         if plan.objection or not (plan.planned or choice):
             self._disallow_apply(plan.objection or "there is nothing to do", Tone.BAD)
             return
@@ -140,46 +134,36 @@ class ActionDialog(Dialog):
             self.set_focus(self._confirmation)
         self._update_hints()
 
-    def _plan_notes(self, plan: Plan) -> Iterator[Paragraph]:
-        if self._preface:
-            yield Paragraph("", self._preface, Tone.BUSY, wide=True)
-        groups = hazard_groups(plan.targets)
-        all_skipped = bool(groups) and not plan.planned and not plan.objection
-        yield Paragraph(
-            "",
-            sentence(self._requested_headline(plan) if all_skipped else plan.headline),
-            Tone.STRONG,
-            wide=True,
-        )
-        if all_skipped and len(plan.targets) == 1:
-            yield from (
-                Paragraph(each.kind, sentence(str(each)), Tone.WARN) for each, _ in groups[:MOST_CHOICES]
-            )
-            yield from _advice(groups)
-            return
-        # What is skipped comes first if there are choices about it, since a small screen cuts the rest off.
-        sample = target_lines(plan.targets, self._action.verb)
-        first, last = (sample, []) if groups else ([], sample)
-        yield from (Paragraph(label, self._form.flags_to_labels(text)) for label, text in first)
-        yield from _advice(groups)
-        for warning in plan.warnings:
-            yield Paragraph("", f"! {sentence(self._form.flags_to_labels(warning))}", Tone.WARN, wide=True)
-        in_fields = self._form.facts_shown()
-        for label, text in (*plan.facts, *last, *allowed_hazards(plan.targets)):
-            if (label, text) not in in_fields:
-                yield Paragraph(label, self._form.flags_to_labels(text))
+    def _show_first(self, found: tuple[Mapping[str, object], Plan]) -> None:
+        proposed, plan = found
+        self._form.fill(proposed)
+        if proposed and self.focused is self._form.more:
+            self.set_focus(self._form.first)
+        self._show(plan)
+
+    def _describe(self, plan: Plan) -> None:
+        """Show the plan's text and choices, and the fields that its objection or its warnings mention."""
+        self._described = plan
+        self._form.reveal(flags_in(" ".join((plan.objection or "", *plan.warnings))))
+        self._form.show_defaults(plan)
+        self._choices.offer(plan, in_full=self._form.is_expanded)
+        self._choices.display = bool(self._choices.first)
+        self._form.list_under_more(["Overrides"] * self._choices.has_hidden)
+        notes = [Paragraph("", self._preface, Tone.BUSY, wide=True)] * bool(self._preface)
+        notes += plan_notes(self._action, plan, self._form.facts_shown(), in_full=not self._form.more.display)
         connection = self._session.connection
         if connection.url_source and not connection.profile:  # the title names a profile
-            yield Paragraph("URL from", connection.url_source)
+            notes.append(Paragraph("URL from", connection.url_source.removeprefix("--db, ")))
+        self._show_notes(notes)
 
-    def _requested_headline(self, plan: Plan) -> str:
-        """Return a headline that names the requested targets, for a plan in which hazards skip them all.
+    def _form_expanded(self) -> None:
+        if self._described:
+            self._describe(self._described)
+        self._fit()
+        self._update_hints()
 
-        The plan's own headline for many targets counts only the safe ones.
-        """
-        if not self._action.many:
-            return plan.headline
-        return f"{self._action.verb} {listed_briefly([each.target for each in plan.targets])}"
+    def _without_flags(self, text: str) -> str:
+        return without_flags(text, self._action.all_params)
 
     def _open_other(self, name: str, targets: Sequence[str], options: Mapping[str, object]) -> None:
         """Close this dialog, and open the named action's dialog with these targets and options."""
@@ -192,23 +176,25 @@ class ActionDialog(Dialog):
     def _show_error(self, error: InspectorError) -> None:
         """Show an error in place of the plan, and make the form editable again."""
         self._writing, self._form.disabled, self._choices.disabled = None, False, False
-        self._show_notes([Paragraph("", sentence(self._form.flags_to_labels(str(error))), Tone.BAD)])
+        self._described = None
+        self._form.reveal(flags_in(str(error)))
+        self._show_notes([Paragraph("", sentence(self._without_flags(str(error))), Tone.BAD)])
         self._disallow_apply("", Tone.BAD)
 
     def _disallow_apply(self, reason: str, tone: Tone) -> None:
         """Stop Enter from applying anything, and show the reason."""
         self.plan, self._confirmation.display = None, False
-        self._message.say(reason and sentence(self._form.flags_to_labels(reason)), tone)
+        self._message.say(reason and sentence(self._without_flags(reason)), tone)
         self._update_hints()
 
     def _show_notes(self, notes: Iterable[Paragraph]) -> None:
-        self._notes.show_notes(notes)
+        self._notes.show_notes(replace(note, text=self._without_flags(note.text)) for note in notes)
         self._fit()
 
     @property
     def _max_plan_lines(self) -> int:
         status = HELP_LINES if self._awaits_choice else STATUS_LINES
-        return self.app.size.height - FRAME_LINES - status - len(self._form.controls) - self._choices.lines
+        return self.app.size.height - FRAME_LINES - status - self._form.lines - self._choices.lines
 
     def _fit(self) -> None:
         self._notes.styles.height = max(min(len(self._notes.rows), self._max_plan_lines), 1)
@@ -218,16 +204,16 @@ class ActionDialog(Dialog):
         plan, param = self.plan, self._form.focused_param
         if self._writing:
             return
-        about = self._form.flags_to_labels(param.help) if param else self._choices.help
-        # With choices, an empty help line keeps its place, or the dialog would move during a click.
-        self._help.say(sentence(about) if about else " " * bool(self._choices.first), Tone.MUTED)
+        about = self._without_flags(self._form.help) or self._choices.help
+        self._help.say(sentence(about) if about else " " * (len(self.focus_chain) > 1), Tone.MUTED)
         hints = [Hint("enter", self._action.verb)] * bool(plan)
         hints += [Hint("tab", "next field")] * (len(self.focus_chain) > 1)
         hints += [Hint("space", "tick")] * isinstance(self.focused, Toggle)
-        hints += [Hint("space", "open")] * isinstance(self.focused, ArrowButton)
+        opens = "more" if self.focused is self._form.more else "open"
+        hints += [Hint("space", opens)] * isinstance(self.focused, ArrowButton)
         hints += [Hint("ctrl+n", "suggest")] * bool(param and self._suggestions.get(param.name))
         hints += [Hint("ctrl+n", "edit")] * isinstance(param, ValueParam)
-        hints += [Hint("pagedown", "more")] * (len(self._notes.rows) > self._max_plan_lines)
+        hints += [Hint("pagedown", "scroll")] * (len(self._notes.rows) > self._max_plan_lines)
         self.keys.offer(hints, [CLOSE])
 
     def action_suggest(self) -> None:
@@ -259,7 +245,7 @@ class ActionDialog(Dialog):
         self._opening.start(read, open_editor)
 
     def _cannot_edit(self, error: InspectorError) -> None:
-        self._message.say(sentence(self._form.flags_to_labels(str(error))), Tone.BAD)
+        self._message.say(sentence(self._without_flags(str(error))), Tone.BAD)
 
     def action_scroll_plan(self, pages: int) -> None:
         self._notes.scroll_pages(pages)

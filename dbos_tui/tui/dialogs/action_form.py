@@ -1,7 +1,6 @@
 """The fields of an action's dialog, built from the action's declared parameters."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,58 +12,148 @@ from dbos_tui.actions.declaration import Action, ActionParam, Plan, Request, Sub
 from dbos_tui.actions.values.params import ValueParam
 from dbos_tui.model.errors import UsageError
 from dbos_tui.text.safe import safe
-from dbos_tui.tui.kit.field import TextField, Toggle
+from dbos_tui.tui.kit.field import ArrowButton, TextField, Toggle
 
 _TARGET = "TARGET"
-_FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")
+
+# The optional parameters that each dialog opens with. The others are behind "More".
+MAIN_PARAMS = {
+    "workflow fork": ("step", "app-version"),
+    "workflow resume": ("app-version",),
+    "workflow rewind": ("step",),
+    "workflow send": ("topic",),
+    "workflow start": ("input",),
+    "schedule backfill": ("end",),
+    "queue set": ("concurrency", "rate-limit"),
+    "prune": ("older-than", "filter"),
+}
 
 
 class ActionForm(Vertical):
-    """A field or checkbox for each parameter of an action, except those that allow a hazard."""
+    """A field or checkbox for each parameter of an action, except those that allow a hazard.
 
-    def __init__(self, action: Action, request: Request, changed: Callable[[], object]) -> None:
-        self._request = request
+    It opens with the required and main ones, and those that the request names. "More" shows the rest.
+    """
+
+    def __init__(
+        self, action: Action, request: Request, changed: Callable[[], object], expanded: Callable[[], object]
+    ) -> None:
+        self._request, self._changed, self._expanded = request, changed, expanded
         self.controls: dict[ActionParam, TextField | Toggle] = {}
-        # Fields and checkboxes each stay together, and the first that is declared has the focus.
-        offered = [param for param in action.params if not param.lifts_hazard]
-        params = sorted(offered, key=lambda each: (each.kind is bool) != (offered[0].kind is bool))
+        self._rows: dict[ActionParam, Widget] = {}
+        self._is_filling = self.is_expanded = False
+        main = {*MAIN_PARAMS.get(action.name, ()), *request.options}
+        params = [param for param in action.params if param.label and not param.lifts_hazard]
+        params.sort(key=lambda each: (not (each.required or each.name in main), each.kind is bool))
+        self._target = None
         if action.subject is Subject.TYPED:
             name = action.target_label or _TARGET
-            params.insert(0, ActionParam(name, name.capitalize(), "", positional=True, required=True))
-        self._target = params[0] if action.subject is Subject.TYPED else None
-        widest = max((len(param.label) for param in params if param.kind is not bool), default=0)
-        rows: list[Widget] = []
+            self._target = ActionParam(name, name.capitalize(), "", positional=True, required=True)
+            params.insert(0, self._target)
         for param in params:
-            given = request.targets[0] if param is self._target and request.targets else None
-            given = request.options.get(param.name, given)
-            if param.kind is bool:
-                self.controls[param] = Toggle(param.label, bool(given), changed)
-                rows.append(self.controls[param])
-            else:
-                on_edit = partial(self._value_changed, changed) if isinstance(param, ValueParam) else changed
-                self.controls[param] = TextField("" if given is None else str(given), changed=on_edit)
-                rows.append(
-                    Horizontal(Label(param.label.ljust(widest + 2), markup=False), self.controls[param])
-                )
-        super().__init__(*rows)
+            self._add_row(param).display = param.required or param.name in main
+        self._also_hidden: list[str] = []
+        self.more = ArrowButton("", self._expand)
+        super().__init__(*self._rows.values(), self.more)
 
-    def _value_changed(self, changed: Callable[[], object]) -> None:
-        """Clear the fields that still hold a prefilled default, then call `changed`.
+    def _add_row(self, param: ActionParam) -> Widget:
+        targets = self._request.targets if param is self._target else ()
+        given = self._request.options.get(param.name, next(iter(targets), None))
+        if param.kind is bool:
+            self.controls[param] = self._rows[param] = Toggle(param.label, bool(given), self._edited)
+        else:
+            on_edit = partial(self._edited, is_value=isinstance(param, ValueParam))
+            self.controls[param] = TextField("" if given is None else str(given), changed=on_edit)
+            self._rows[param] = Horizontal(Label(param.label, markup=False), self.controls[param])
+        return self._rows[param]
 
-        A new input or result changes the default step, which should replace the step that the cursor
-        happened to be on.
-        """
+    def on_mount(self) -> None:
+        self._arrange()
+
+    @property
+    def shown(self) -> list[ActionParam]:
+        return [param for param, row in self._rows.items() if row.display]
+
+    @property
+    def first(self) -> Widget | None:
+        """Return the first control that is shown, or None if there is none."""
+        more = [self.more] * self.more.display
+        return next(iter([*(self.controls[param] for param in self.shown), *more]), None)
+
+    @property
+    def lines(self) -> int:
+        return len(self.shown) + self.more.display
+
+    def reveal(self, names: Collection[str]) -> None:
+        """Show the controls of these parameters from now on."""
+        for param, row in self._rows.items():
+            row.display = row.display or param.name in names
+        self._arrange()
+
+    def list_under_more(self, others: list[str]) -> None:
+        """Have "More" also name these hidden parts of the dialog, which `expanded` then shows."""
+        self._also_hidden = others
+        self._arrange()
+
+    def fill(self, options: Mapping[str, object]) -> None:
+        """Show these values in their controls, without reporting a change."""
+        self._is_filling = True
         for param, control in self.controls.items():
+            if param.name in options and isinstance(control, Toggle):
+                control.value = bool(options[param.name])
+            elif param.name in options and isinstance(control, TextField):
+                control.put(str(options[param.name]))
+        self._is_filling = False
+        self.reveal(options)
+
+    def _expand(self) -> None:
+        hidden = [self.controls[param] for param, row in self._rows.items() if not row.display]
+        self.is_expanded, self._also_hidden = True, []
+        self.reveal([param.name for param in self._rows])
+        self.screen.set_focus(next(iter(hidden), self.first))
+        self._expanded()
+
+    def _arrange(self) -> None:
+        """Align the fields that are shown, and list the others on the "More" button."""
+        shown, had_focus = self.shown, self.screen.focused is self.more
+        widest = max((len(param.label) for param in shown if param.kind is not bool), default=0)
+        for label in self.query(Label):
+            label.styles.width = widest + 2
+        hidden = [param.label for param in self._rows if param not in shown] + self._also_hidden
+        self.more.relabel(f"More: {', '.join(hidden)}")
+        self.more.display = bool(hidden)
+        self.display = bool(self.lines)
+        if had_focus and not hidden:
+            self.screen.set_focus(self.first)
+
+    def _edited(self, *, is_value: bool = False) -> None:
+        """Report a change. After a new input or result, first clear the fields that hold a prefilled default.
+
+        Such a value changes the default step, which should replace the step that the cursor happened to
+        be on.
+        """
+        if self._is_filling:
+            return
+        for param, control in self.controls.items() if is_value else ():
             opened_with = str(self._request.options.get(param.name))
             if isinstance(control, TextField) and control.value == control.placeholder == opened_with:
                 control.put("")
-        changed()
+        self._changed()
 
     @property
     def focused_param(self) -> ActionParam | None:
         return next(
             (param for param, control in self.controls.items() if self.screen.focused is control), None
         )
+
+    @property
+    def help(self) -> str:
+        """Return what the focused control is for. A default that the field itself shows is left out."""
+        if (param := self.focused_param) is None:
+            return ""
+        control = self.controls[param]
+        shows_default = isinstance(control, TextField) and control.placeholder
+        return param.help.partition(" (default: ")[0] if shows_default else param.help
 
     def request(self) -> Request:
         """Return the request that the fields describe. Raise UsageError for a missing field or a bad
@@ -82,14 +171,9 @@ class ActionForm(Vertical):
                 options[param.name] = _number(param, str(value)) if param.kind is int else value
         return replace(self._request, targets=targets, options=options)
 
-    def flags_to_labels(self, text: str) -> str:
-        """Return the text with each `--flag` replaced by the label of its field."""
-        labels = {param.name: f"“{param.label}”" for param in self.controls}
-        return _FLAG.sub(lambda flag: labels.get(flag[1], flag[0]), text)
-
     def facts_shown(self) -> set[tuple[str, str]]:
-        """Return the label and value of each text field, so that the plan need not repeat them."""
-        fields = {param: each for param, each in self.controls.items() if isinstance(each, TextField)}
+        """Return the label and value of each visible text field, so that the plan need not repeat them."""
+        fields = {param: each for param in self.shown if isinstance(each := self.controls[param], TextField)}
         return {(param.label, field.value or field.placeholder) for param, field in fields.items()}
 
     def show_defaults(self, plan: Plan) -> None:

@@ -25,8 +25,9 @@ _WHAT_AN_OPTION_DOES = {
     "step": "start at {}",
     "allow": "allow {}",
     "app-version": "use version {}",
-    "executor-gone": "go ahead",
 }
+_EXECUTOR_GONE = {"executor-gone": True}
+_EXECUTOR_GONE_LABEL = "Executor is gone: no process is running it"
 
 
 class HazardChoice(NamedTuple):
@@ -50,11 +51,12 @@ class HazardChoices(Vertical):
         self._heading = StatusText()
         self._choices: dict[str, HazardChoice] = {}  # by label
         self._controls: dict[str, Toggle | ArrowButton] = {}  # by label, in the order shown
-        self._is_bulk = False
+        self._is_bulk = self.has_hidden = False
         for param in action.all_params:
             if param.lifts_hazard and (given := request.options.get(param.name)):
-                label = safe(param.label if given is True else f"{param.label}: {listed(given, 3)}")
-                self._choices[label] = HazardChoice(WayForward("", {param.name: given}))
+                way = WayForward(param.label, {param.name: given})
+                label = _label(way, ()) if given is True else safe(f"{param.label}: {listed(given, 3)}")
+                self._choices[label] = HazardChoice(way)
                 self._controls[label] = Toggle(label, True, changed)
         self._given = dict(self._choices)  # ticked by the request, and always shown
         super().__init__(self._heading, *self._controls.values())
@@ -89,10 +91,16 @@ class HazardChoices(Vertical):
             options = merged_options(options, choice.way.options)
         return options
 
-    def offer(self, plan: Plan) -> None:
-        """Show the ways forward from the plan's hazards. A ticked box stays, so that it can be unticked."""
+    def offer(self, plan: Plan, *, in_full: bool) -> None:
+        """Show the ways forward from the plan's hazards. A ticked box stays, so that it can be unticked.
+
+        While the plan has safe work to do, the boxes that override a hazard are shown only `in_full`.
+        """
         self._is_bulk = len(plan.targets) > 1
         met = self._choices_for(plan)
+        overrides = [label for label, choice in met.items() if "allow" in choice.way.options]
+        self.has_hidden = bool(overrides and plan.planned and not in_full)
+        met = {label: met[label] for label in met if not (self.has_hidden and label in overrides)}
         given = [choice.way.options for choice in self._given.values()]
         new = {label: choice for label, choice in met.items() if choice.way.options not in given}
         self._choices = self._given | self._ticked() | dict(list(new.items())[:MOST_CHOICES])
@@ -133,7 +141,10 @@ class HazardChoices(Vertical):
         """Return the ways forward from a plan's hazards by label, with those that allow a hazard last."""
         found: dict[str, HazardChoice] = {}
         for hazard, targets in hazard_groups(plan.targets, plan.hazards):
-            for way in (each for each in ways_forward(hazard) if each.is_command):
+            # Saying that the executor is gone and overriding that hazard are the same decision.
+            asks_about_executor = any(way.options == _EXECUTOR_GONE for way in hazard.ways)
+            ways = hazard.ways if asks_about_executor else ways_forward(hazard)
+            for way in (each for each in ways if each.is_command):
                 opens = self._targets_to_open(way, targets)
                 label = _label(way, opens)
                 earlier = found[label].targets if label in found else ()
@@ -152,6 +163,8 @@ class HazardChoices(Vertical):
 
 def _label(way: WayForward, opens: Sequence[str]) -> str:
     """Return a choice's label: its condition, then what choosing it does."""
+    if way.options == _EXECUTOR_GONE:
+        return _EXECUTOR_GONE_LABEL
     does = [
         _WHAT_AN_OPTION_DOES[name].format(_option_text(value))
         for name, value in way.options.items()

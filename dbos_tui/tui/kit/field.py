@@ -116,6 +116,11 @@ class ArrowButton(Widget, can_focus=True):
     def render(self) -> Text:
         return Text(f" →  {self._label}")
 
+    def relabel(self, label: str) -> None:
+        if label != self._label:
+            self._label = label
+            self.refresh(layout=True)
+
     def action_press(self) -> None:
         self._pressed()
 

@@ -9,6 +9,7 @@ from dbos_tui.tui import routes
 from dbos_tui.tui.kit.shell import Route
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
+from dbos_tui.tui.views.wording import flags_in
 
 PAUSE_KEY = "p"
 PAUSE_IS_CANCEL = "DBOS has no pause: cancelling stops a workflow at its next step, and r resumes it there."
@@ -112,6 +113,10 @@ def action_route(
 
 
 def remedy_route(session: Session, remedy: Remedy, *, named: bool) -> routes.PlanAction:
-    """Return the route to the dialog of a remedy's action, with the remedy's targets and options."""
-    request = Request(tuple(remedy.targets), remedy.options, session.scope, named)
+    """Return the route to the dialog of a remedy's action, with the remedy's targets and options.
+
+    The options that the user has to fill in are given empty, so that their fields are shown.
+    """
+    blanks = dict.fromkeys(flags_in(" ".join(remedy.blanks)), "")
+    request = Request(tuple(remedy.targets), {**blanks, **remedy.options}, session.scope, named)
     return routes.PlanAction(action_named(str(remedy.action)), request)

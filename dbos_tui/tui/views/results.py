@@ -1,6 +1,7 @@
 """The screen that lists what an action did to each of its targets, and why."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.plans import tally
@@ -12,9 +13,19 @@ from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection, HasSelection
+from dbos_tui.tui.views.action_lookup import all_actions
 from dbos_tui.tui.views.screen import FullScreen
+from dbos_tui.tui.views.wording import without_flags
 
 _WORST_FIRST = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PLANNED, Outcome.DONE)
+
+
+def with_tui_reason(result: Result) -> Result:
+    """Return the result with the labels of fields in place of any flags in its reason."""
+    if not result.reason:
+        return result
+    params = (param for action in all_actions() if action.noun == "workflow" for param in action.params)
+    return replace(result, reason=without_flags(result.reason, params if "--" in result.reason else ()))
 
 
 class ResultsScreen(FullScreen, HasSelection):
@@ -23,7 +34,9 @@ class ResultsScreen(FullScreen, HasSelection):
             RESULT_COLUMNS, lambda result: result.target, empty="The action had no targets."
         )
         self._action_name = action_name
-        self._results = sorted(results, key=lambda result: _WORST_FIRST.index(result.outcome))
+        self._results = sorted(
+            map(with_tui_reason, results), key=lambda result: _WORST_FIRST.index(result.outcome)
+        )
         self._reason = StatusText()
         self.table.moved = self._follow_row
         if here and (action_name.startswith("workflow") or any(each.new_workflow_id for each in results)):
