@@ -16,6 +16,7 @@ from dbos_tui.tui.views.stored_viewer import StoredViewer
 from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 from dbos_tui.tui.views.workflow.tabs.data import DataTab
 from dbos_tui.tui.views.workflow.tabs.facts import InfoTab, RelatedTab, WhyTab
+from dbos_tui.tui.views.workflow.tabs.links import LinksTab
 from dbos_tui.tui.views.workflow.tabs.tab import Tab, TabContext
 from dbos_tui.tui.views.workflow.tabs.transcript import FollowTab, TranscriptTab
 from dbos_tui.tui.views.workflow.tabs.values import ErrorTab, InputTab, OutputTab, StepTab
@@ -32,6 +33,7 @@ TABS: tuple[type[Tab], ...] = (
     DataTab,
     FollowTab,
     RelatedTab,
+    LinksTab,
 )
 
 

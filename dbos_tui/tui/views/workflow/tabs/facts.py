@@ -34,12 +34,14 @@ class InfoTab(NotesTab):
     name = "Info"
 
     def lines(self, shown: TabContext) -> Iterator[Paragraph]:
-        for label, text in facts(shown.inspection.detail, self.session.clock()):
+        detail = shown.inspection.detail
+        for label, text in facts(detail, self.session.clock()):
             opens = {
                 "Parent": routes.ShowWorkflow(text),
                 "Forked from": routes.ShowWorkflow(text),
                 "Queue": routes.ShowPane("queues", text),
                 "Schedule": routes.ShowPane("schedules", text),
+                "Object": routes.ShowPane("objects", f"{text}/{detail.columns.get('object_id')}"),
             }
             yield Paragraph(label, text, open=opens.get(label), key=label)
 
