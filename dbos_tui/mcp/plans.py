@@ -28,7 +28,7 @@ def is_offered(action: Action) -> bool:
 
 def tool_for(action: Action) -> Tool:
     """Return the MCP tool that plans this action without applying it."""
-    description = f"Plan only, changing nothing: {action.help}. Gives the command for a person to run."
+    description = f"Plan to {action.help}"
     return Tool(
         action.name.split(),
         description,

@@ -10,6 +10,7 @@ from dbos_tui.api import Database
 from dbos_tui.mcp.size_limit import ANSWER_CHARS, ROW_CHARS, as_json, shortened_to
 from dbos_tui.mcp.tool import Tool
 from dbos_tui.model.errors import Cancelled, UsageError
+from dbos_tui.model.filters import KEYS
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.payloads.redaction import Redactor, redacted
@@ -17,12 +18,14 @@ from dbos_tui.reads.declaration import Answer, Read, ReadParam, SingleOutput, Ta
 
 MOST_NOTES = 20
 _CURSOR = ReadParam("cursor", "from the last answer, to go on from it; give the other arguments as before")
+_FILTER_SYNTAX = f"Every tool's filter is like `status:error name:check* since:2h`. Keys: {' '.join(KEYS)}"
 _CONTINUE_HINT = "pass the cursor to go on"
 _SHORTENED = "long values are cut, where it says <cut>"
 
 
 def tool_for(read: Read[..., Any]) -> Tool:
-    return Tool(read.words, read.help, [*read.params, _CURSOR], partial(_answer, read))
+    description = f"{read.help}. {_FILTER_SYNTAX}" if read.name == "workflow list" else read.help
+    return Tool(read.words, description, [*read.params, _CURSOR], partial(_answer, read))
 
 
 def _answer(read: Read[..., Any], database: Database, given: dict[str, Any]) -> Document:

@@ -7,7 +7,7 @@ from typing import Any
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import UsageError
-from dbos_tui.model.filters import KEYS, Filter
+from dbos_tui.model.filters import Filter
 from dbos_tui.present.json_documents import Document
 from dbos_tui.reads.declaration import LARGEST_INTEGER, ReadParam
 
@@ -15,11 +15,25 @@ MOST_TEXT = 100_000
 MOST_ITEMS = 1_000
 
 _SCHEMAS: dict[type, Document] = {
-    int: {"type": "integer", "minimum": 0, "maximum": LARGEST_INTEGER},
+    int: {"type": "integer"},
     bool: {"type": "boolean"},
     str: {"type": "string"},
     list: {"type": "array", "items": {"type": "string"}},
 }
+# An agent pays for the list of tools in every conversation. So only these parameters are described, whose
+# form or meaning the name does not give. The others are described when a call names an unknown one.
+_DESCRIPTIONS = {
+    "step": "number or name",
+    "input": "JSON",
+    "result": "STEP=JSON",
+    "message": "JSON",
+    "when": "90m, or ISO time",
+    "start": "2d, or ISO time",
+    "rate_limit": "100/60",
+    "older_than": "30d",
+}
+# These are accepted and not listed: a plan names them where they apply.
+_UNLISTED = ("allow", "force", "executor_gone", "harmless")
 _IN_WORDS = {
     int: f"a whole number from 0 to {LARGEST_INTEGER}",
     bool: "true or false",
@@ -38,8 +52,8 @@ def _kind(param: ReadParam) -> type:
 
 def _schema(param: ReadParam) -> Document:
     choices = {"enum": list(param.choices)} if param.choices else {}
-    keys = f". Keys: {' '.join(KEYS)}" if param.kind is Filter else ""
-    return {**_SCHEMAS[_kind(param)], **choices, "description": param.help + keys}
+    description = _DESCRIPTIONS.get(_name(param)) if param.kind is str else None
+    return {**_SCHEMAS[_kind(param)], **choices, **({"description": description} if description else {})}
 
 
 def _check(param: ReadParam, value: object) -> None:
@@ -80,18 +94,16 @@ class Tool:
 
     @property
     def schema(self) -> Document:
-        return {
-            "type": "object",
-            "properties": {name: _schema(param) for name, param in self.offered.items()},
-            "required": [name for name, param in self.offered.items() if param.required],
-            "additionalProperties": False,
-        }
+        listed = {name: _schema(param) for name, param in self.offered.items() if name not in _UNLISTED}
+        required = [name for name, param in self.offered.items() if param.required]
+        return {"type": "object", "properties": listed, **({"required": required} if required else {})}
 
     def call(self, database: Database, given: Mapping[str, Any]) -> Document:
         """Validate the arguments, and run the tool."""
         offered = self.offered
         if unknown := sorted(given.keys() - offered.keys()):
-            raise UsageError(f"{self.name} has no '{unknown[0][:80]}'; it takes {', '.join(offered)}")
+            described = "; ".join(f"{name} ({param.help})" for name, param in offered.items())
+            raise UsageError(f"{self.name} has no '{unknown[0][:80]}'; it takes {described}")
         for name, param in offered.items():
             _check(param, given.get(name))
         return self.run(

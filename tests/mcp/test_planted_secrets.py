@@ -58,7 +58,7 @@ async def sweep(url, **flags):
         calls = []
         for name, tool in (await agent.tools()).items():
             schema = tool.input_schema
-            needed = [*schema["required"], *{"workflow_ids"} & schema["properties"].keys()]
+            needed = [*schema.get("required", ()), *{"workflow_ids"} & schema["properties"].keys()]
             given = ARGUMENTS | ({"name": "payments"} if name.startswith("queue") else {})
             calls.append((name, {key: given[key] for key in needed}))
         for name, arguments in (*calls, *MORE_CALLS):

@@ -1,21 +1,26 @@
 """`dbos-tui mcp`, as a coding agent meets it."""
 
+import asyncio
 import json
 import os
 import shlex
 import sys
+from contextlib import suppress
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from dbos_tui.api import Database
 from dbos_tui.mcp import server, size_limit
+from dbos_tui.model.errors import Cancelled
 from dbos_tui.reads.workflows import listing as workflows
-from tests.support import PYTHON
+from tests.support import PYTHON, wait_for
 from tests.support.agent import Agent, agent_on
 from tests.support.hostile import RAW, hostile_id
 from tests.support.live import LiveApp
 from tests.support.reading import add_workflows
 
+MOST_LISTED_CHARS = 12_000  # at about 4.5 characters to a token
 # For each tool that needs arguments, in the standard history.
 EXAMPLES = {
     "workflow_id": "order-3",
@@ -41,7 +46,7 @@ async def call_every_tool(agent, **examples):
     said = {}
     for name, tool in (await agent.tools()).items():
         schema, given = tool.input_schema, EXAMPLES | examples
-        needed = [*schema["required"], *{"workflow_ids"} & schema["properties"].keys()]
+        needed = [*schema.get("required", ()), *{"workflow_ids"} & schema["properties"].keys()]
         result = await agent.client.call_tool(name, {key: given.get(key, "x") for key in needed})
         said[name] = result.content[0].text
         assert not said[name].startswith("unexpected"), name
@@ -94,6 +99,43 @@ async def test_the_command_of_a_plan_does_what_the_plan_said(seeded, cli):
             e["target"] for e in answer["result"]["results"]
         ]
     assert (database.status("-it's a fork"), database.status("backlog-1")) == ("ENQUEUED", "CANCELLED")
+
+
+async def test_the_list_of_tools_stays_small(seeded):
+    async with agent_on(seeded(PYTHON, "sqlite").url) as agent:
+        tools = await agent.tools()
+        plan = await agent.ask("workflow_fork", workflow_id="order-1", allow=["repeats-effects"])
+    listed = [
+        {"name": t.name, "description": t.description, "input_schema": t.input_schema} for t in tools.values()
+    ]
+    assert len(size_limit.as_json(listed) + server.INSTRUCTIONS) <= MOST_LISTED_CHARS
+    assert "since:2h" in tools["workflow_list"].description
+    assert "--allow" in plan["command"]  # it is accepted, though not listed
+
+
+async def test_cancelling_a_call_stops_its_statement_and_sends_no_more(seeded, monkeypatch):
+    database, finished = seeded(PYTHON, "postgres"), []
+    sleeping = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+
+    def sleep_twice(inspector):
+        for _ in range(2):
+            with suppress(Cancelled):
+                finished.append(inspector.db.query("SELECT pg_sleep(8)"))
+
+    real_ask = Database.ask
+
+    def slow_ask(self, read, *rest, **named):
+        if read.name == "storage":
+            self.read(sleep_twice)
+        return real_ask(self, read, *rest, **named)
+
+    monkeypatch.setattr(Database, "ask", slow_ask)
+    async with agent_on(database.url) as agent:
+        call = asyncio.create_task(agent.ask("storage"))
+        await asyncio.to_thread(wait_for, lambda: database.rows(sleeping))
+        call.cancel()
+        assert (await agent.ask("queue_list"))["rows"]
+    assert (finished, database.rows(sleeping)) == ([], [])
 
 
 async def test_a_read_only_connection_offers_no_plans(seeded):
