@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from dbos_tui.model.values import UNDEFINED, Error, ErrorSummary, Payload, Record, Value
-from dbos_tui.payloads.notation import brief, short_name
+from dbos_tui.payloads.notation import brief, short_name, start_of
 
 # Errors that a custom serializer stored inside a JSON envelope, such as {"error": {"type": …, "message": …}}.
 MAX_ENVELOPES = 3
@@ -151,7 +151,7 @@ def summary_of(error: Error) -> ErrorSummary:
 def root_error(payload: Payload) -> ErrorSummary:
     """Return the type and message of the stored error, or of the last attempt if it is a retry wrapper."""
     if not payload.readable:
-        return ErrorSummary(f"unreadable {payload.format}", payload.stored.text[:_RAW_CHARS])
+        return ErrorSummary(f"unreadable {payload.format}", start_of(payload.stored.text, _RAW_CHARS))
     return summary_of(unwrapped(as_error(payload.value)))
 
 

@@ -5,6 +5,7 @@ The text is not yet safe for a terminal.
 
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from json.encoder import encode_basestring
@@ -26,6 +27,7 @@ from dbos_tui.payloads.tree import BRANCHES
 quote = encode_basestring
 _REFERENCES = {"cycle": "<cycle>", "repeat": "<repeat of an earlier value>"}
 _KEY_CHARS = 200
+LONGEST_SECRET = 8_000
 
 
 def short_name(name: str) -> str:
@@ -117,4 +119,18 @@ def brief(value: Value, limit: int = 300) -> str:
     if isinstance(value, str):
         return value
     text = inline(value, limit)
-    return text if len(text) <= limit else text[:limit] + "…"
+    return text if len(text) <= limit else start_of(inline(value, limit + LONGEST_SECRET), limit) + "…"
+
+
+def start_of(text: str, limit: int) -> str:
+    """Return up to `limit` characters, without a last word that is part of a secret which the cut hides.
+
+    Masking comes later, and knows a token or a URL's password only when it is whole.
+    """
+    from dbos_tui.payloads.secrets import masked_text  # a listing starts sooner without it
+
+    start = text[:limit]
+    rest_of_word = re.split(r"\s", text[limit : limit + LONGEST_SECRET], maxsplit=1)[0]
+    if not rest_of_word or masked_text(start + rest_of_word).startswith(masked_text(start)):
+        return start
+    return start.removesuffix(re.split(r"\s", start)[-1])
