@@ -32,7 +32,8 @@ OPENING = """\
 <!-- Written by `make screenshots` from the bindings. -->
 
 `?` shows the keys that work where you are, and `:` finds any command by name. The mouse selects and scrolls,
-and a double click opens. Copying goes through the terminal (OSC 52), so it works over SSH. In tmux it needs
+and a double click opens. On a local desktop, copying uses `pbcopy`, `wl-copy`, `xclip` or `xsel`.
+It also goes through the terminal (OSC 52), so it works over SSH. In tmux that needs
 `set -g set-clipboard on`. What is too large to copy is saved to a file. Verdicts and plans keep to local
 time, and name its zone.
 """

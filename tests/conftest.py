@@ -27,6 +27,7 @@ def pytest_configure(config):
         ):
             del os.environ[name]
     os.environ.update({name: str(run.folder / name) for name in XDG_FOLDERS}, TZ="UTC")
+    os.environ["SSH_CONNECTION"] = "tests"  # so that no test overwrites this desktop's clipboard
     time.tzset()
     # A run started in the background inherits SIGINT ignored, and would pass that on to its processes.
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -16,6 +16,7 @@ from dbos_tui.cli.command import Command, CommandContext, LocalCommand, connecti
 from dbos_tui.cli.output import discard, progress, say
 from dbos_tui.config.decoders import decoding_with
 from dbos_tui.config.file import load_config
+from dbos_tui.config.systems import require_posix
 from dbos_tui.model.errors import InspectorError, UsageError
 
 INTERRUPTED = 130
@@ -76,6 +77,8 @@ def _dispatch(arguments: Namespace) -> int:
     command = arguments.command
     if arguments.demo and (arguments.db or arguments.profile or arguments.schema):
         raise UsageError("--demo brings its own database, so it takes no --db, --profile or --schema")
+    if arguments.demo:
+        require_posix("the demo")
     if command is None and arguments.no_decoders:
         raise UsageError("--no-decoders is for commands, not for the TUI")
     if command is None:

@@ -1,6 +1,7 @@
 """Starts the TUI. Bad options and connections are reported first, before it takes over the screen."""
 
 import gc
+import os
 import sys
 import threading
 from argparse import Namespace
@@ -28,6 +29,8 @@ def run_tui(arguments: Namespace) -> int:
     _pause_garbage_collection()
     config = load_config()
     _check_tui_options(arguments)
+    if not os.environ.get("NO_COLOR"):
+        os.environ.pop("NO_COLOR", None)  # an empty one leaves colour on, and Textual would turn it off
     with ExitStack() as cleanup:
         cleanup.enter_context(decoding_with(config.decoders, config.path))
         if arguments.demo:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dbos_tui.config.systems import require_posix
 from dbos_tui.config.toml_values import command_words
 from dbos_tui.model.errors import UsageError
 
@@ -29,6 +30,7 @@ def decoding_with(decoders: Decoders, config_path: Path) -> Iterator[None]:
     if not decoders:
         yield
         return
+    require_posix(f"{config_path}: [decoders]")
     from dbos_tui.payloads.decoder_registry import use_decoders  # a listing starts sooner without it
 
     use_decoders(decoders, config_path.parent)

@@ -26,7 +26,9 @@ _ENCODE = "percent-encode special characters in the password (@ %40, / %2F, ? %3
 _POSTGRES_SCHEME = re.compile(r"(jdbc:)?(?:postgres(?:ql)?|cockroachdb)(\+\w+)?://", re.IGNORECASE)
 _SQLITE_SCHEME = re.compile(r"(?:jdbc:)?sqlite3?(?:\+\w+)?:|(?=file:)", re.IGNORECASE)
 _HOST_AND_PORT = re.compile(r"(?:\[([\w:.%]+)\]|([\w.%~-]*))(?::([0-9]*))?")
-_KEY_AND_VALUE = re.compile(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(?!')((?:[^\s\\]|\\.)*))(?:\s+|$)")
+_KEY_AND_VALUE = re.compile(
+    r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|(?!')((?:[^\s\\]|\\.)*))(?:\s+|$)", re.DOTALL
+)
 _MISPLACED_SECRET = re.compile(r"(?:password|pwd)\s*=|://.*@", re.IGNORECASE)
 _BROKEN_URL = re.compile(
     r"^[\w+]{2,}:|^[\w.-]+:[0-9]+/|://|:.*@|^(?:postgres|jdbc).*@|(?:password|pwd)\s*=", re.IGNORECASE
@@ -176,7 +178,7 @@ def _keyword_pairs(text: str) -> list[tuple[str, str]]:
                 "The connection string is not a list of KEY=VALUE: put a value with spaces "
                 "in single quotes, and a backslash before each ' or \\ in it."
             )
-        pairs.append((match[1], re.sub(r"\\(.)", r"\1", match[2] or match[3] or "")))
+        pairs.append((match[1], re.sub(r"(?s)\\(.)", r"\1", match[2] or match[3] or "")))
         position = match.end()
     if not any(_keyword(key) for key, _ in pairs):
         raise UsageError(f"The connection string has no libpq keyword such as host or dbname: {_FORMS}.")

@@ -47,6 +47,7 @@ def _ends_its_frames_at(terminal, width):
         ({"TERM": "xterm-256color"}, True, True),
         ({"TERM": "xterm"}, True, False),
         ({"TERM": "xterm-256color", "NO_COLOR": "1"}, False, False),
+        ({"TERM": "xterm-256color", "NO_COLOR": ""}, True, True),
     ],
 )
 def test_it_uses_no_more_colours_than_the_terminal_takes(database, environment, has_16, has_more):

@@ -1,27 +1,25 @@
-"""Copies text through the terminal (OSC 52), which also works over SSH."""
+"""The picker of what can be copied from a screen."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from dbos_tui.model.words import count_of
 from dbos_tui.present.copyable_text import command_line, summary_text
-from dbos_tui.text import units
-from dbos_tui.tui import routes
 from dbos_tui.tui.kit.picker import Choice, Picker
-from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.clipboard import copy_text
 from dbos_tui.tui.views.main import MainScreen
 from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.stored_viewer import StoredViewer
 
-# Terminals drop a sequence of more than about 100,000 characters, and base64 adds a third.
-MAX_COPIED_BYTES = 74_000
 _HINT_CHARACTERS = 200
 
 
 def copy_picker(screen: FullScreen) -> Picker | None:
     """Return a picker of what can be copied from this screen. If there is nothing, say so and return None."""
     choices = [
-        Choice(label, " ".join(text[:_HINT_CHARACTERS].split()), partial(_copy, screen.session, label, text))
+        Choice(
+            label, " ".join(text[:_HINT_CHARACTERS].split()), partial(copy_text, screen.session, label, text)
+        )
         for label, text in _texts(screen)
         if text
     ]
@@ -50,14 +48,3 @@ def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
         yield "Command line for the list", command_line(session.connection, session.scope, command, operands)
     if selection.facts:
         yield "Summary", summary_text([*selection.facts, ("Database", session.connection.target.label)])
-
-
-def _copy(session: Session, label: str, text: str) -> None:
-    """Send the text to the terminal's clipboard, or offer to save it if it is too large."""
-    encoded = text.encode(errors="backslashreplace")
-    if len(encoded) > MAX_COPIED_BYTES:
-        title = f"{units.size(len(encoded))} is too much to copy: save it"
-        session.go(routes.AskSave(title, label.lower().replace(" ", "-"), lambda _: [encoded]))
-    else:
-        session.shell.copy_to_clipboard(encoded.decode())
-        session.say(f"{label}: sent to the terminal's clipboard.")
