@@ -70,6 +70,13 @@ class ShowWorkflow(Route):
 
 
 @dataclass(eq=False, repr=False)
+class ReplayWorkflow(Route):
+    """Show one workflow on the whole screen, and replay it on the profile's code."""
+
+    id: str
+
+
+@dataclass(eq=False, repr=False)
 class ShowSlowest(Route):
     """List the workflows counted in one figure of one row of the statistics."""
 
@@ -166,6 +173,13 @@ class ActionFinished(Route):
 
     action: str
     results: Sequence[Result]
+
+
+@dataclass(eq=False, repr=False)
+class ShowRepair(Route):
+    """Follow a retry, resume, fork or rewind."""
+
+    number: int  # its place among the session's repairs
 
 
 @dataclass(eq=False, repr=False)
