@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dbos_tui.model import status
 from dbos_tui.model.errors import UsageError
@@ -19,12 +19,13 @@ KEYS = {
     "since": "created after: 90m, 2d, 2026-01-31",
     "until": "created before",
     "is": "root, active, failed or waiting",
+    "value": "any stored value: an order number, an email",
     "error": "text inside the error",
     "group": "a failure group, as `failures` names it",
     "input": "text inside the input",
     "output": "text inside the output",
     "took": "how long it ran: >2s, <500ms",
-    "step": "ran a step of this name",
+    "step": "ran a step: charge, or create_order=24",
     "step-error": "text inside a step's error, even a caught one",
     "queue": "its queue",
     "id": "its ID",
@@ -38,7 +39,7 @@ KEYS = {
     "dedup": "its deduplication ID",
     "attr": "an attribute: tenant=acme",
     "arg": "a value in the input: currency=JPY",
-    "event": "set an event with this key",
+    "event": "set an event: receipt, or order_id=24",
     "object": "calls of a durable object: cart or cart/42",
     "partition": "its queue partition key",
     "ended-since": "ended after: 90m, 2d, 2026-01-31",
@@ -47,7 +48,9 @@ KEYS = {
 KINDS = ("root", "active", "failed", "waiting")
 TIME_KEYS = ("since", "until", "ended-since", "ended-until")
 STATUS_WORDS = {name.lower(): name for name in status.KNOWN}
-PAYLOAD_KEYS = ("error", "input", "output", "arg", "step-error", "group")
+PAYLOAD_KEYS = ("error", "input", "output", "arg", "step-error", "group", "value")
+NAMED_VALUE_KEYS = ("step", "event")  # these take NAME or NAME=VALUE
+VALUE_KEYS = ("value", *NAMED_VALUE_KEYS)  # these say where they found a value
 GROUP_DIGITS = 8
 _KEYS_NO_ID_STARTS_WITH = ("status", "is", "id", "took", *TIME_KEYS)
 # The screen abbreviates the longest status, and people type what they see.
@@ -59,6 +62,7 @@ _PIECE = re.compile(r"""(?P<quoted>"(?:\\.|[^"\\])*"|'[^']*'|“[^”]*”)|(?P<
 _SAVED = re.compile(
     r"""(?<![^\s:,=-])(?:"(?:\\.|[^"\\])*"?|'[^']*'?|“[^”]*”?)|(?<!\S)-?@(?P<name>\S+)""", re.DOTALL
 )
+_NAME_BEFORE_QUOTE = re.compile(r"""[^\s,="']+=(?=["'“])""")
 _BOUND = re.compile(r"([<>]=?)(?:([0-9]{1,12})ms|(.*))", re.DOTALL)
 _ESCAPE = re.compile(r'\\(["\\*])|(\*)|([^\\*]+|\\)')
 
@@ -85,6 +89,15 @@ class Pattern:
     def is_exact(self) -> bool:
         return len(self.pieces) == 1
 
+    @property
+    def name_and_value(self) -> "tuple[Pattern, Pattern | None]":
+        """Return the parts before and after the first `=`, or this pattern and None if it has none."""
+        for place, piece in enumerate(self.pieces):
+            name, found, value = piece.partition("=")
+            if found:
+                return Pattern((*self.pieces[:place], name)), Pattern((value, *self.pieces[place + 1 :]))
+        return self, None
+
 
 @dataclass(frozen=True, slots=True)
 class Term:
@@ -93,6 +106,14 @@ class Term:
     key: str
     values: tuple[Pattern, ...]  # the term matches if any of them does
     negated: bool = False
+    masks_errors: bool = False  # it is tested only against errors' types and masked messages
+
+    @property
+    def compares_values(self) -> bool:
+        """Return whether the term tests stored values other than errors, so that a match reveals one."""
+        if self.key in (*NAMED_VALUE_KEYS, "attr"):
+            return any("=" in value.text for value in self.values)
+        return self.key in ("value", "input", "output", "arg")
 
     @property
     def needs_decoding(self) -> bool:
@@ -100,6 +121,8 @@ class Term:
 
         That includes `is:waiting`, since the end of a wait is stored as a payload.
         """
+        if self.key in NAMED_VALUE_KEYS:
+            return self.compares_values
         return self.key in PAYLOAD_KEYS or (self.key == "is" and Pattern(("waiting",)) in self.values)
 
 
@@ -114,6 +137,11 @@ class Filter:
     @property
     def searches_payloads(self) -> bool:
         return any(term.needs_decoding for term in self.terms)
+
+    @property
+    def finds_values(self) -> bool:
+        """Return whether each workflow that matches comes with the places where a value was found."""
+        return any(term.key in VALUE_KEYS and term.needs_decoding and not term.negated for term in self.terms)
 
     @property
     def whole_ids(self) -> tuple[str, ...]:
@@ -134,7 +162,7 @@ def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> Filter:
         raise _too_long()
     if unusable := re.search("[\0\ud800-\udfff]", text):
         raise FilterError("this character cannot be searched for", unusable.start())
-    terms = tuple(_parse_terms(text))
+    terms = tuple(term for _, term in _placed_terms(text))
     if sum(len(term.values) for term in terms) > MAX_FILTER_VALUES:
         raise FilterError(f"a filter holds at most {MAX_FILTER_VALUES} values", 0)
     return Filter(text.strip(), terms)
@@ -143,6 +171,16 @@ def parse_filter(text: str, saved: Mapping[str, str] | None = None) -> Filter:
 def filter_for_id(workflow_id: str) -> Filter:
     """Return a filter that matches exactly this workflow ID, and whose text is the bare ID."""
     return Filter(workflow_id, (Term("id", (Pattern((workflow_id,)),)),))
+
+
+def as_value_search(query: Filter) -> Filter | None:
+    """Return the filter with its only bare word turned into a `value:` term, or None if it has none."""
+    words = [term for term in query.terms if term.key == WORD]
+    if len(words) != 1 or words[0].negated:
+        return None
+    start = next(place for place, term in _placed_terms(query.text) if term.key == WORD)
+    terms = tuple(replace(term, key="value") if term.key == WORD else term for term in query.terms)
+    return replace(query, text=f"{query.text[:start]}value:{query.text[start:]}", terms=terms)
 
 
 def quote(value: str) -> str:
@@ -191,13 +229,14 @@ def _expand_saved_filters(text: str, saved: Mapping[str, str]) -> str:
     return expanded
 
 
-def _parse_terms(text: str) -> Iterator[Term]:
+def _placed_terms(text: str) -> Iterator[tuple[int, Term]]:
+    """Yield each term with the index at which it starts."""
     place = 0
     while place < len(text):
         if text[place].isspace():
             place += 1
             continue
-        negated = text[place] == "-"
+        start, negated = place, text[place] == "-"
         place += negated
         key = WORD
         if named := _KEY.match(text, place):
@@ -211,7 +250,7 @@ def _parse_terms(text: str) -> Iterator[Term]:
             place = end + 1
             if not text.startswith(",", end):
                 break
-        yield Term(key, tuple(values), negated)
+        yield start, Term(key, tuple(values), negated)
 
 
 def _checked_key(named: re.Match[str]) -> str:
@@ -225,7 +264,7 @@ def _checked_key(named: re.Match[str]) -> str:
 
 
 def _parse_value(text: str, place: int, key: str) -> tuple[Pattern, int]:
-    prefix = re.compile(r"""[^\s,="']+=(?=["'“])""").match(text, place) if key in ("attr", "arg") else None
+    prefix = _NAME_BEFORE_QUOTE.match(text, place) if key in ("attr", "arg", *NAMED_VALUE_KEYS) else None
     start = prefix.end() if prefix else place
     found = _PIECE.match(text, start)
     assert found  # the unquoted form also matches empty text
@@ -239,7 +278,7 @@ def _parse_value(text: str, place: int, key: str) -> tuple[Pattern, int]:
         return Pattern(tuple(body.split("*"))), end
     if end < len(text) and not (text[end].isspace() or text[end] == ","):
         raise FilterError("expected a space or a comma after the closing quote", end)
-    pieces = [prefix[0] if prefix else ""]
+    pieces = prefix[0].split("*") if prefix else [""]
     for escaped, wildcard, literal in _ESCAPE.findall(body[1:-1]):
         if wildcard:
             pieces.append("")
@@ -278,8 +317,8 @@ def _checked(key: str, value: Pattern, place: int) -> Pattern:
         raise FilterError(
             f"'{value.text}' is not a bound; write '>2s' or '<500ms', in quotes for a shell", place
         )
-    if key == "arg" and not value.text.partition("=")[0]:
-        raise FilterError("expected arg:name=value", place)
+    if (key in ("arg", *NAMED_VALUE_KEYS) and value.text.startswith("=")) or (key, value.text) == ("arg", ""):
+        raise FilterError(f"expected {key}:name=value", place)
     if key == "attr" and not value.pieces[0].partition("=")[0]:
         raise FilterError("expected attr:name=value", place)
     if key == "attr" and not value.is_exact and "=" not in value.pieces[0]:

@@ -1,6 +1,6 @@
 """Notes on the limits of an answer, so that a partial one is never taken for a complete one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dbos_tui.model.words import count_of
@@ -48,6 +48,7 @@ class Unsearched:
 
     too_large: int = 0  # workflows
     undecoded: int = 0  # payloads
+    denied: set[str] = field(default_factory=set)  # why whole tables could not be read
 
     @property
     def notes(self) -> list[Note]:
@@ -58,4 +59,5 @@ class Unsearched:
         if self.undecoded:
             unread = count_of(self.undecoded, "payload")
             notes.append(unavailable(f"{unread} could not be decoded, so only the stored text was searched"))
+        notes += (unavailable(f"not everything was searched: {reason}") for reason in sorted(self.denied))
         return notes

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dbos_tui.model import status
+from dbos_tui.model.list_columns import FieldValue
 from dbos_tui.model.stored import Stored
 
 INTERNAL_QUEUE = "_dbos_internal_queue"
@@ -19,6 +20,15 @@ class Position(NamedTuple):
 
     created_at: int
     workflow_id: str | None
+
+
+class ValueMatch(NamedTuple):
+    """The place at which a filter found a stored value."""
+
+    part: str  # input, output, error, attribute, step, step error, event, earlier event, message or stream
+    name: str | None = None  # of the step, or the key or topic
+    function_id: int | None = None
+    path: str = ""  # inside the payload
 
 
 class Workflow(NamedTuple):
@@ -49,6 +59,8 @@ class Workflow(NamedTuple):
     first_started_at: int | None = None  # before `started_at`, if it was recovered or resumed
     framework: str | None = None
     outcome: str | None = None  # the status that its framework means, where the stored one is wrong
+    matches: tuple[ValueMatch, ...] = ()  # only from a search for a value
+    fields: tuple[tuple[str, FieldValue], ...] = ()  # only from a listing with added columns, by name
 
     @property
     def true_status(self) -> str:

@@ -5,10 +5,10 @@
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from dbos_tui.model.values import Arguments, Call, Items, Pairs, Record, Reference, Scalar, Value
-from dbos_tui.payloads.notation import atom, inline
+from dbos_tui.model.values import Arguments, Call, Error, Items, Pairs, Record, Reference, Scalar, Value
+from dbos_tui.payloads.notation import atom, inline, short_name, titled
 from dbos_tui.payloads.tree import BRANCHES
 
 _LONGEST_PATH = 500
@@ -23,7 +23,47 @@ def fields(root: Value) -> Iterator[tuple[str, str]]:
                 if len(path) < _LONGEST_PATH:
                     waiting.append(_inside(path, value))
             elif not isinstance(value, Reference):
-                yield path, _text(value)
+                yield path, plain_text(value)
+
+
+def members(path: str, value: Value) -> Iterable[tuple[str, Value]]:
+    """Return the path and value of each thing directly inside a value, or of each argument of an input."""
+    return _arguments(value) if isinstance(value, Arguments) else _inside(path, value)
+
+
+def values_at(root: Value, wanted: str) -> list[Value]:
+    """Return the values at a path of an input, in order. A path through a list can have several."""
+    found: list[Value] = []
+    level = _arguments(root)
+    while level:
+        found += (value for path, value in level if path == wanted and not isinstance(value, Call))
+        level = [
+            inner
+            for path, value in level
+            if wanted.startswith(path) and (path != wanted or isinstance(value, Call))
+            for inner in _inside(path, value)
+        ]
+    return found
+
+
+def paths_of(root: Value, pieces: tuple[str, ...]) -> Iterator[str]:
+    """Yield the path of each plain value that matches a whole pattern, given in folded case.
+
+    An error's values are its message, its type, the two together, and its attributes.
+    """
+    waiting = deque([("", root)])
+    while waiting:
+        path, value = waiting.popleft()
+        if type(value) not in BRANCHES:
+            if not isinstance(value, Reference) and matches(plain_text(value).casefold(), pieces):
+                yield path
+        elif isinstance(value, Error):
+            own = (value.message, value.type, short_name(value.type), titled(value.type, value.message))
+            waiting.extend(
+                (path, each) for each in (*own, *filter(None, [value.cause]), *value.errors, value.attributes)
+            )
+        else:
+            waiting.extend(members(path[:_LONGEST_PATH], value))
 
 
 def _arguments(root: Value) -> list[tuple[str, Value]]:
@@ -50,7 +90,8 @@ def _inside(path: str, value: Value) -> Iterator[tuple[str, Value]]:
             yield from ((dot + inline(key, _LONGEST_PATH), item) for key, item in pairs)
 
 
-def _text(value: Value) -> str:
+def plain_text(value: Value) -> str:
+    """Return a value that holds no others as a filter spells it."""
     if isinstance(value, Scalar):
         return value.text or value.type
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:

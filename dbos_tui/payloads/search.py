@@ -18,6 +18,19 @@ def contains(payload: Payload, needle: str) -> bool:
     return not pieces or any(matches(text.casefold(), ("", *pieces, "")) for text in texts)
 
 
+def masked_error_contains(payload: Payload, needle: str) -> bool:
+    """Return whether an error contains `needle` in what an agent may see: its types and masked messages."""
+    from dbos_tui.payloads.secrets import masked_text  # only an agent's search needs it
+
+    pieces = ("", *needle.casefold().split("*"), "")
+    errors = [payload.value] if payload.readable and isinstance(payload.value, Error) else []
+    for error in errors:
+        if matches(f"{error.type}: {masked_text(error.message)}".casefold(), pieces):
+            return True
+        errors += (*filter(None, [error.cause]), *error.errors)
+    return not any(pieces)
+
+
 def texts_in(root: Value) -> Iterator[str]:
     """Yield every key, type name, message and plain value in a tree, as text."""
     waiting = [root]

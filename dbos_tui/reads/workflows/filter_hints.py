@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
-from dbos_tui.model.filters import KEYS, TIME_KEYS, WORD, Filter
+from dbos_tui.model.filters import KEYS, TIME_KEYS, WORD, Filter, as_value_search
 from dbos_tui.model.notes import Note, inferred
 from dbos_tui.model.words import did_you_mean
 from dbos_tui.reads.inspector import Inspector
@@ -33,6 +33,16 @@ def notes_on_units(query: Filter) -> list[Note]:
 def why_nothing_matches(inspector: Inspector, query: Filter) -> list[Note]:
     """Return hints for a filter that matched nothing: words such as OR, and unregistered versions."""
     return list(map(inferred, dict.fromkeys((*_operators(query), *_unknown_versions(inspector, query)))))
+
+
+def how_to_search_values(inspector: Inspector, query: Filter) -> str:
+    """Return the end of a "no match" sentence that spells the search for a bare word among the values."""
+    search = None if inspector.hides_values else as_value_search(query)
+    return (
+        f"; a word matches only IDs and names, so to search stored values write {shlex.quote(search.text)}"
+        if search
+        else ""
+    )
 
 
 def filter_among_ids(inspector: Inspector, ids: Sequence[str]) -> list[Note]:

@@ -9,13 +9,15 @@ from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import Listing
 from dbos_tui.db.queries.workflows.sampling import EVERY_ROW, WorkflowSampler
 from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
+from dbos_tui.model.filter_visibility import limited_to
 from dbos_tui.model.filters import Filter, FilterError, filter_for_id, instant_of, parse_filter
-from dbos_tui.model.notes import Unsearched, capped
+from dbos_tui.model.list_columns import checked_columns
+from dbos_tui.model.notes import Unsearched, capped, unavailable
 from dbos_tui.model.times import DAY
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
-from dbos_tui.present.json_documents import workflow_json
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
+from dbos_tui.present.workflows.list_columns import list_columns, listed_json
 from dbos_tui.reads.declaration import (
     DEFAULT_LIMIT,
     FILTER,
@@ -27,16 +29,20 @@ from dbos_tui.reads.declaration import (
     TableOutput,
 )
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.workflows.filter_hints import why_nothing_matches
+from dbos_tui.reads.workflows.filter_hints import how_to_search_values, why_nothing_matches
 from dbos_tui.text.columns import Clock
 
 PAGE_ROWS = 100
 STREAMING_PAGE_ROWS = 2_000
 PAYLOAD_SEARCH_ROWS = 100
+VALUE_SEARCH_ROWS = 400
 ACTIVITY_ROWS = 5_000
 ACTIVITY_BUCKETS = 12
 BEFORE_ALL = 10**17  # a time that every row is older than
 NO_FILTER = Filter()
+_UNREAD = unavailable(
+    "some columns are empty because a payload is over 1 MB, undecodable or hidden from this role"
+)
 
 
 class Count(NamedTuple):
@@ -52,10 +58,10 @@ _COUNT = SingleOutput[Count](
 
 def read_filter(inspector: Inspector, text: str, saved: Mapping[str, str] | None = None) -> Filter:
     """Parse a filter. Text such as `order:42` that is no valid filter is accepted if it is a workflow's
-    ID.
+    ID. Raise Refused if it would reveal values that the inspector hides.
     """
     try:
-        return parse_filter(text, saved)
+        return limited_to(inspector.disclosure, parse_filter(text, saved))
     except FilterError:
         with suppress(QueryFailed, Unreachable):  # the mistake is still the thing to report
             if workflows_by_id(inspector.db, [text.strip()]):
@@ -69,19 +75,21 @@ def search(
     after: Position | None = None,
     *,
     newest_first: bool = True,
+    backwards: bool = False,
     page_rows: int = PAGE_ROWS,
     unsearched: Unsearched | None = None,
 ) -> Iterator[Chunk]:
     """Yield the matching workflows in chunks, each from one short query. An exact ID match comes first,
-    alone.
+    alone. `backwards` reads that same list from its end.
     """
     db = inspector.db
     pinned = workflows_by_id(db, query.whole_ids)
-    if pinned and after is None and newest_first:
+    if pinned and after is None and not backwards:
         yield Chunk(tuple(pinned.values()), None, pinned=True)
     listing = Listing(db, query, inspector.scope)
-    page_rows = PAYLOAD_SEARCH_ROWS if query.searches_payloads else page_rows
-    for chunk in listing.scan(after, page_rows, newest_first=newest_first):
+    if query.searches_payloads:
+        page_rows = VALUE_SEARCH_ROWS if query.finds_values else PAYLOAD_SEARCH_ROWS
+    for chunk in listing.scan(after, page_rows, newest_first=newest_first != backwards):
         rows = (row for row in chunk.rows if row.id not in pinned) if pinned else chunk.rows
         yield Chunk(filter_by_payload(inspector, rows, query, unsearched), chunk.reached)
 
@@ -165,19 +173,27 @@ def _answer(
     limit: int | None = None,
     after: str | None = None,
     count: bool = False,
+    oldest: bool = False,
+    columns: str | None = None,
 ) -> Answer[Any]:
     if count:
         return _count(inspector, query, limit or 0)
-    return _listed(inspector, query, DEFAULT_LIMIT if limit is None else limit, after)
+    added = checked_columns(inspector.preferences.columns if columns is None else columns.split(","))
+    return _listed(inspector, query, DEFAULT_LIMIT if limit is None else limit, after, oldest, added)
 
 
-def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) -> Answer[Workflow]:
+def _listed(
+    inspector: Inspector, query: Filter, limit: int, after: str | None, oldest: bool, added: Sequence[str]
+) -> Answer[Workflow]:
     start = _position_at(after) if after else None
+    before_all = f"{-BEFORE_ALL if oldest else BEFORE_ALL}:"
 
     def rows() -> Iterator[Workflow]:
-        page_rows = min(limit or STREAMING_PAGE_ROWS, STREAMING_PAGE_ROWS)
+        page_rows = min(limit or STREAMING_PAGE_ROWS, PAGE_ROWS if added else STREAMING_PAGE_ROWS)
         unsearched = Unsearched()
-        chunks = search(inspector, query, start, page_rows=page_rows, unsearched=unsearched)
+        chunks = search(
+            inspector, query, start, newest_first=not oldest, page_rows=page_rows, unsearched=unsearched
+        )
         clock, found, progress = Clock(inspector.now()), 0, ""
         while True:
             earlier = unsearched.notes
@@ -187,8 +203,8 @@ def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) 
                 answer.cursor = None
                 return
             answer.notes[:] = [note for note in answer.notes if note not in earlier] + unsearched.notes
-            for row in chunk.rows:
-                answer.cursor = f"{BEFORE_ALL}:" if chunk.pinned else f"{row.created_at}:{row.id}"
+            for row in _with_fields(inspector, chunk.rows[: limit - found if limit else None], added, answer):
+                answer.cursor = before_all if chunk.pinned else f"{row.created_at}:{row.id}"
                 yield row
                 if (found := found + 1) == limit:
                     stopped = f"stopped at {count_of(limit, 'workflow')}; --limit 0 lists all"
@@ -196,12 +212,33 @@ def _listed(inspector: Inspector, query: Filter, limit: int, after: str | None) 
                     return
             if chunk.reached:
                 answer.cursor = f"{chunk.reached.created_at}:{chunk.reached.workflow_id or ''}"
-                progress = f"searched back to {clock.short(chunk.reached.created_at)}, found {found:,}"
+                reach = clock.short(chunk.reached.created_at)
+                progress = f"searched {'up' if oldest else 'back'} to {reach}, found {found:,}"
 
     empty = "no workflow matches this filter" if query.terms else "there are no workflows yet"
     empty += f" in {inspector.scope.label}" if inspector.scope.apps else ""
-    answer = Answer(rows(), empty=empty, is_slow=query.searches_payloads)
+    empty += how_to_search_values(inspector, query)
+    columns = list_columns(added, lambda row: dict(row.fields), shows_matches=query.finds_values)
+    answer = Answer(
+        rows(), empty=empty, shape=TableOutput(columns, listed_json), is_slow=query.searches_payloads
+    )
     return answer
+
+
+def _with_fields(
+    inspector: Inspector, rows: Sequence[Workflow], added: Sequence[str], answer: Answer[Workflow]
+) -> Sequence[Workflow]:
+    """Return the rows with their added columns, and note in the answer if some could not be read."""
+    if not (added and rows):
+        return rows
+    from dbos_tui.reads.workflows.field_values import read_fields  # most listings decode nothing
+
+    fields = read_fields(inspector, rows, added)
+    if _UNREAD not in answer.notes and any(
+        each.is_unread for own in fields.values() for each in own.values()
+    ):
+        answer.notes.append(_UNREAD)
+    return [row._replace(fields=tuple(fields[row.id].items())) for row in rows]
 
 
 def _position_at(cursor: str) -> Position:
@@ -214,7 +251,16 @@ WORKFLOWS = Read(
     ("workflow", "list"),
     "list workflows, newest first",
     _answer,
-    TableOutput(WORKFLOW_COLUMNS, workflow_json),
-    (FILTER, LIMIT, ReadParam("count", "print only how many there are", bool)),
+    TableOutput(WORKFLOW_COLUMNS, listed_json),
+    (
+        FILTER,
+        LIMIT,
+        ReadParam("count", "print only how many there are", bool),
+        ReadParam("oldest", "oldest first", bool),
+        ReadParam(
+            "columns", "add columns, such as arg.order_id,attr.tenant,error", metavar="NAMES", once=True
+        ),
+    ),
     lists=True,
+    value_keys=("fields",),
 )

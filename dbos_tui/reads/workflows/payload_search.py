@@ -11,15 +11,17 @@ from dbos_tui.diagnosis.progress import open_wait
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis_facts import Wait
 from dbos_tui.model.errors import Unsupported
-from dbos_tui.model.filters import Filter, Term
+from dbos_tui.model.filters import VALUE_KEYS, Filter, Term
 from dbos_tui.model.notes import Unsearched
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.values import Payload
-from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, Workflow
+from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, ValueMatch, Workflow
 from dbos_tui.payloads.fields import has_field
+from dbos_tui.payloads.search import masked_error_contains
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.diagnosis.outcomes import read_endings
 from dbos_tui.reads.diagnosis.shared_facts import read_waits
+from dbos_tui.reads.workflows.value_search import find_values, why_not_searched
 
 SEARCHED_PAYLOAD_BYTES = 32_000_000
 
@@ -33,14 +35,20 @@ def rows_matching_payloads(
     matcher = _PayloadMatcher(db)
     for term in query.terms:
         if term.needs_decoding:
+            is_strict = term.negated and query.excludes_undecodable
+            if term.key in VALUE_KEYS and (denied := why_not_searched(db, term)):
+                if is_strict:
+                    raise Unsupported(denied[0])
+                unsearched.denied.update(denied)
             matching = matcher.matching(term, rows)
-            left_out = matcher.too_large | (
-                matcher.unreadable if term.negated and query.excludes_undecodable else set()
-            )
+            left_out = matcher.too_large | (matcher.unreadable if is_strict else set())
             rows = [r for r in rows if r.id not in left_out and (r.id in matching) != term.negated]
     unsearched.too_large += len(matcher.too_large)
     unsearched.undecoded += len(matcher.undecoded)
-    return rows
+    return [
+        row._replace(matches=tuple(matcher.places[row.id])) if row.id in matcher.places else row
+        for row in rows
+    ]
 
 
 class _PayloadMatcher:
@@ -51,6 +59,7 @@ class _PayloadMatcher:
         self.too_large: set[str] = set()
         self.undecoded: set[object] = set()
         self.unreadable: set[str] = set()  # the workflows of those
+        self.places: dict[str, dict[ValueMatch, None]] = {}  # where values were found, by workflow
 
     def matching(self, term: Term, rows: Sequence[Workflow]) -> set[str]:
         """Return the IDs of the rows that match the term, ignoring its negation."""
@@ -60,6 +69,8 @@ class _PayloadMatcher:
             names = {value.text for value in term.values}
             causes = read_causes(self._db, [row for row in rows if row.status in status.FAILED])
             return {each for each, cause in causes.items() if cause.group in names}
+        if term.key in VALUE_KEYS:
+            return self._with_value(term, [row.id for row in rows])
         found: set[str] = set()
         for owner, stored in self._payloads(term.key, rows, found):
             if owner in found:
@@ -74,6 +85,15 @@ class _PayloadMatcher:
             if _matches(payload, term):
                 found.add(owner)
         return found
+
+    def _with_value(self, term: Term, ids: Sequence[str]) -> set[str]:
+        found = find_values(self._db, term, ids, SEARCHED_PAYLOAD_BYTES)
+        for owner, places in found.places.items():
+            self.places.setdefault(owner, {}).update(places)
+        self.too_large |= found.too_large - found.places.keys()
+        self.undecoded |= found.undecoded
+        self.unreadable |= found.unreadable
+        return set(found.places)
 
     def _payloads(self, key: str, rows: Sequence[Workflow], found: set[str]) -> Iterator[tuple[str, Stored]]:
         """Yield each payload to search for this key, with its workflow's ID.
@@ -106,7 +126,8 @@ class _PayloadMatcher:
 def _matches(payload: Payload, term: Term) -> bool:
     if term.key == "arg":
         return payload.readable and any(has_field(payload.value, value.pieces) for value in term.values)
-    return any(payloads.contains(payload, value.text) for value in term.values)
+    contains = masked_error_contains if term.masks_errors else payloads.contains
+    return any(contains(payload, value.text) for value in term.values)
 
 
 def _waiting(db: Connection, rows: Sequence[Workflow]) -> Iterator[str]:

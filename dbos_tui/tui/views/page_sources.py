@@ -68,7 +68,7 @@ class MatchingWorkflows(NewestFirstSource):
                 search,
                 self._query,
                 after,
-                newest_first=forward,
+                backwards=not forward,
                 page_rows=self._page_rows,
                 unsearched=self._unsearched,
             )

@@ -15,6 +15,7 @@ MOST_SHARED_ROWS = 50_000
 IDS_OFFERED = 5
 # A collation may sort other IDs among those that begin alike.
 _IDS_LOOKED_AT = 200
+_FIRST_UUID = "00000000-0000-0000-0000-000000000000"
 
 # In the order of Workflow's fields. The SDKs write '' for "none" in those marked True.
 _COLUMNS = {
@@ -62,7 +63,7 @@ def workflow_columns(schema: Schema) -> Sql:
 
 
 def workflow_from_row(row: Row) -> Workflow:
-    return Workflow._make(map(row.__getitem__, _LABELS))
+    return Workflow(*map(row.__getitem__, _LABELS))
 
 
 def select_workflows(schema: Schema, where: Sql, tail: Sql | None = None) -> Sql:
@@ -96,6 +97,28 @@ def suggest_ids(db: Connection, beginning: str) -> str:
     if len(ids) < 2:
         return f"; did you mean '{ids[0]}'?" if ids else ""
     return f"; these begin with it: {', '.join(ids[:IDS_OFFERED])}{' and more' * (len(ids) > IDS_OFFERED)}"
+
+
+def uuids_beginning_with(db: Connection, beginning: str) -> list[str]:
+    """Return a few workflow IDs that are `beginning` itself, or a UUID that starts so, in either case."""
+    # Texts of one shape sort alike in every collation, so a range serves where LIKE could not use the index.
+    selects = [
+        sql(
+            """SELECT workflow_uuid FROM @workflow_status WHERE workflow_uuid BETWEEN {first} AND {last}
+               AND length(workflow_uuid) = {length} AND substr(workflow_uuid, 1, {typed}) = {start}
+               LIMIT {most}""",
+            first=start + _FIRST_UUID[len(start) :],
+            last=start + case(_FIRST_UUID.replace("0", "f"))[len(start) :],
+            length=len(_FIRST_UUID),
+            typed=len(start),
+            start=start,
+            most=IDS_OFFERED + 1,
+        )
+        for case in (str.lower, str.upper)
+        for start in [case(beginning)]
+    ]
+    exact = sql("SELECT workflow_uuid FROM @workflow_status WHERE workflow_uuid = {id}", id=beginning)
+    return sorted({row["workflow_uuid"] for rows in db.run([exact, *selects]) for row in rows})
 
 
 def no_such_workflow(db: Connection, workflow_id: str) -> NotFound:

@@ -7,7 +7,7 @@ from dbos_tui.db.queries.workflows.by_id import is_child_of
 from dbos_tui.db.queries.workflows.first_start import first_start
 from dbos_tui.db.sql import FALSE, TRUE, Sql, all_of, any_of, sql, statuses
 from dbos_tui.model import status
-from dbos_tui.model.filters import TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
+from dbos_tui.model.filters import NAMED_VALUE_KEYS, TIME_KEYS, WORD, Pattern, Term, bound_of, instant_of
 from dbos_tui.model.workflow import step_name_variants
 
 _COLUMNS = {
@@ -36,7 +36,7 @@ def condition(db: Connection, term: Term, now: int) -> Sql:
     """Return a filter term as a SQL condition. For a term that needs decoding, it only narrows the rows."""
     if term.key == "step-error" and not term.negated:
         return _has_step(db, step_failed(db))
-    if term.needs_decoding and (term.negated or term.key != "is"):
+    if term.needs_decoding and (term.negated or term.key not in ("is", *NAMED_VALUE_KEYS)):
         return TRUE
     matches = any_of(_matches(db, term.key, value, now) for value in term.values)
     # A NULL column matches no value, so it must pass the negation.
@@ -50,6 +50,18 @@ def named_like_run_of(db: Connection, schedule: Pattern) -> Sql:
         sql("ws.workflow_uuid LIKE {like} ESCAPE '!'", like=f"{prefix}-{kind}____-__-__T%")
         for kind in ("", "trigger-")
     )
+
+
+def spellings(key: str, name: Pattern) -> list[tuple[str, ...]]:
+    """Return the patterns for the name in a `step:` or `event:` term. A step's may lack its `DBOS.`."""
+    is_step = key == "step" and name.is_exact
+    return [(each,) for each in step_name_variants(name.text)] if is_step else [name.pieces]
+
+
+def is_named(db: Connection, key: str, column: Sql, value: Pattern) -> Sql:
+    """Return a test that a step or event has the name in `NAME` or `NAME=VALUE`. A name may hold `=` too."""
+    names = dict.fromkeys((value.name_and_value[0], value))
+    return any_of(db.dialect.matches(column, pieces) for name in names for pieces in spellings(key, name))
 
 
 def has_no_parent(db: Connection) -> Sql:
@@ -111,17 +123,6 @@ def _matches(db: Connection, key: str, value: Pattern, now: int) -> Sql:
         return sql(test, own=own, time=instant_of(value, now))
     if key == "took" and (bound := bound_of(value)):
         return sql(f"{{took}} {bound[0]} {{length}}", took=took(db), length=bound[1])
-    if key == "step":
-        # The expression keeps the planner from the index on step names.
-        name = sql("(oo.function_name || '')")
-        meant = [(each,) for each in step_name_variants(value.text)] if value.is_exact else [value.pieces]
-        return _has_step(db, any_of(dialect.matches(name, pieces) for pieces in meant))
-    if key == "event":
-        db.schema.require("workflow_events")
-        named = dialect.matches(sql("we.key"), value.pieces)
-        return _has_row(
-            sql("@workflow_events we WHERE we.workflow_uuid = ws.workflow_uuid AND {named}", named=named)
-        )
     if key == "is" and value.text == "root":
         db.schema.require("workflow_status", "parent_workflow_id")
         return has_no_parent(db)
@@ -165,4 +166,23 @@ def _is_call_of(db: Connection, value: Pattern) -> Sql:
     return any_of(db.dialect.matches(text, value.pieces) for text in (name, address))
 
 
-_MATCHERS = {"schedule": _is_run_of, "attr": _has_attribute, "object": _is_call_of}
+def _ran_step(db: Connection, value: Pattern) -> Sql:
+    # The expression keeps the planner from the index on step names.
+    return _has_step(db, is_named(db, "step", sql("(oo.function_name || '')"), value))
+
+
+def _set_event(db: Connection, value: Pattern) -> Sql:
+    db.schema.require("workflow_events")
+    named = is_named(db, "event", sql("we.key"), value)
+    return _has_row(
+        sql("@workflow_events we WHERE we.workflow_uuid = ws.workflow_uuid AND {named}", named=named)
+    )
+
+
+_MATCHERS = {
+    "step": _ran_step,
+    "event": _set_event,
+    "schedule": _is_run_of,
+    "attr": _has_attribute,
+    "object": _is_call_of,
+}

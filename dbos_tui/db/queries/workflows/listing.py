@@ -1,19 +1,28 @@
 """The workflow listing: keyset pages over whichever indexes the filter can use.
 
 Nothing indexes names or owners, so such filters walk the table in slices of rows. Each slice
-is one cheap statement, and reports how far it came even when it found nothing.
+is one cheap statement, and reports how far it came even when it found nothing. While slices
+find little, more and more of them share a round trip.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.counting import buffers_used
 from dbos_tui.db.queries.newest import select_newest
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row, workflows_by_id
 from dbos_tui.db.queries.workflows.filter_conditions import PROBING_KEYS, STATUS_KINDS, condition
-from dbos_tui.db.sql import FALSE, TRUE, Sql, all_of, join, sql, sqlite_hint, statuses
+from dbos_tui.db.queries.workflows.slices import (
+    comes_after,
+    not_yet_searched,
+    past_last_edge,
+    select_nearest_edge,
+    select_time_after,
+    sort_direction,
+)
+from dbos_tui.db.sql import FALSE, TRUE, Row, Sql, all_of, join, sql, sqlite_hint, statuses
 from dbos_tui.model import status
 from dbos_tui.model.filters import Filter, Term
 from dbos_tui.model.scope import Scope
@@ -26,6 +35,8 @@ STATUS_SLICE = 600
 PROBING_SLICE = 200
 FIRST_SLICE = 1_000
 SLICE_GROWTH = 3
+MOST_SLICES_PER_TRIP = 32
+TRIP_GROWTH = 4
 # Until a vacuum, each version of a row costs a buffer, so a slice also ends once it has used this many.
 UNVACUUMED_SLICE_BUFFERS = 2_000
 # The application may lock a SQLite file between statements, and waiting for it takes longer than a slice.
@@ -152,20 +163,26 @@ class Listing:
 
     def scan(self, after: Position | None, page_rows: int, *, newest_first: bool = True) -> Iterator[Chunk]:
         """Yield the matches after a position, in chunks of at most `page_rows`. A chunk may be empty."""
-        slice_rows = PROBING_SLICE if self.probes else FIRST_SLICE
-        most = PROBING_SLICE if self.probes else TABLE_SLICE * self._slices_at_once
+        sizes, at_once = self._slice_sizes(page_rows), 1
+        edges: list[int | None] = []
         while True:
-            edge = self._edge(after, newest_first, page_rows, slice_rows)
-            while len(rows := self._page(after, edge, newest_first, page_rows)) == page_rows:
-                after = rows[-1].position
+            edges = edges or self._read_edges(after, newest_first, list(islice(sizes, at_once)))
+            at_once = min(at_once * TRIP_GROWTH, self._slices_per_trip)
+            # A first slice often fills the page, so only a longer search looks ahead.
+            ahead = list(islice(sizes, at_once)) if len(edges) > 1 else []
+            pages, next_edges = self._read_slices(after, edges, ahead, newest_first, page_rows)
+            for rows, edge in zip(pages, edges, strict=True):
+                while len(rows) == page_rows:
+                    after = rows[-1].position
+                    yield Chunk(rows, after)
+                    if self._rest is TRUE:  # its slice was just that page
+                        (edge,) = self._read_edges(after, newest_first, [page_rows])
+                    (rows,), _ = self._read_slices(after, [edge], [], newest_first, page_rows)
+                after = None if edge is None else Position(edge, None)
                 yield Chunk(rows, after)
-                if self._rest is TRUE:  # its slice was just that page
-                    edge = self._edge(after, newest_first, page_rows, slice_rows)
-            after = None if edge is None else Position(edge, None)
-            yield Chunk(rows, after)
-            if after is None:
-                return
-            slice_rows = min(slice_rows * SLICE_GROWTH, most)
+                if after is None:
+                    return
+            edges, at_once = (next_edges, at_once) if sum(map(len, pages)) < page_rows else ([], 1)
 
     def still_matching(self, ids: Sequence[str]) -> dict[str, Workflow]:
         """Return those of these workflows that match the filter now, by ID."""
@@ -181,7 +198,8 @@ class Listing:
             if len(rows) > most_rows:
                 since = min(row["place"] for row in rows) + 1
             return [row["place"] for row in rows if row["wanted"] and row["place"] >= since], since
-        edge = self._edge(None, True, most_rows, most_rows, always=True)
+        most = min(most_rows, self._sources[0].slice_rows or 0)
+        edge = self._db.rows(self._select_edge(None, True, most))[0]["edge"] if most else None
         since = max(since, edge + 1) if edge is not None else since
         selects = [
             sql(
@@ -195,118 +213,128 @@ class Listing:
         ]
         return [row["created_at"] for row in self._db.rows(join(" UNION ALL ", selects))], since
 
-    def _edge(
+    @property
+    def _is_sliced(self) -> bool:
+        return self._sources[0].slice_rows is not None
+
+    @property
+    def _slices_per_trip(self) -> int:
+        """Return how many slices may share a round trip. Those that sort their rows go alone."""
+        are_cheap = self._rest is not TRUE and all(source.in_time_order for source in self._sources)
+        return MOST_SLICES_PER_TRIP if self._db.dialect.is_postgres and are_cheap else 1
+
+    def _slice_sizes(self, page_rows: int) -> Iterator[int]:
+        """Yield the number of rows in each slice, without end."""
+        rows = PROBING_SLICE if self.probes else FIRST_SLICE
+        most = PROBING_SLICE if self.probes else TABLE_SLICE * self._slices_at_once
+        most = min(most, (self._sources[0].slice_rows or most) * self._slices_at_once)
+        while True:
+            yield page_rows if self._rest is TRUE else min(rows, most)
+            rows = min(rows * SLICE_GROWTH, most)
+
+    def _read_edges(
+        self, after: Position | None, newest_first: bool, sizes: Sequence[int]
+    ) -> list[int | None]:
+        """Return the creation times at which the next slices end. None means the end of the table."""
+        is_one_range = self._rest is TRUE and len(self._sources) == 1 and self._sources[0].in_time_order
+        if is_one_range or not self._is_sliced:
+            return [None]  # the page's own LIMIT is bound enough
+        return _edges_in(self._db.run(self._select_edges(after, newest_first, sizes)))
+
+    def _read_slices(
+        self,
+        after: Position | None,
+        edges: Sequence[int | None],
+        ahead: Sequence[int],
+        newest_first: bool,
+        limit: int,
+    ) -> tuple[list[tuple[Workflow, ...]], list[int | None]]:
+        """Return the first page of each slice, and the edges of further slices of the sizes in `ahead`."""
+        starts = [after, *(None if edge is None else Position(edge, None) for edge in edges)]
+        selects = [
+            self._select_page(source, start, edge, newest_first, limit)
+            for start, edge in zip(starts, edges, strict=False)
+            for source in self._sources
+        ]
+        further = self._select_edges(starts[-1], newest_first, ahead) if starts[-1] else []
+        found, pages = iter(self._db.run([*selects, *further])), []
+        for _ in edges:
+            rows = (workflow_from_row(row) for own in islice(found, len(self._sources)) for row in own)
+            pages.append(
+                tuple(sorted(rows, key=lambda w: (w.created_at, w.id), reverse=newest_first)[:limit])
+            )
+        return pages, _edges_in(list(found))
+
+    def _select_edges(self, after: Position | None, newest_first: bool, sizes: Sequence[int]) -> list[Sql]:
+        """Return a statement for the edge of each of these consecutive slices, to be sent as one batch."""
+        return [
+            self._select_edge(after, newest_first, rows, follows=place > 0, passes_on=len(sizes) > 1)
+            for place, rows in enumerate(sizes)
+        ]
+
+    def _select_edge(
         self,
         after: Position | None,
         newest_first: bool,
-        page_rows: int,
-        slice_rows: int,
-        always: bool = False,
-    ) -> int | None:
-        """Return the creation time at which the next slice ends, or None if it runs to the end."""
-        unfiltered = self._rest is TRUE and not always
-        if unfiltered and len(self._sources) == 1 and self._sources[0].in_time_order:
-            return None  # the page's own LIMIT is bound enough
-        at_once = 1 if always else self._slices_at_once
-        selects = [
-            self._select_edge(
-                source,
-                all_of([source.where, self._times(source), _past(source, after, newest_first)]),
-                newest_first,
-                page_rows if unfiltered else min(slice_rows, source.slice_rows * at_once),
-            )
-            for source in self._sources
-            if source.slice_rows is not None
-        ]
-        if not selects:
-            return None
-        edges: list[int] = [row["created_at"] for row in self._db.rows(join(" UNION ALL ", selects))]
-        return (max if newest_first else min)(edges, default=None)
-
-    def _select_edge(self, source: IndexRange, where: Sql, newest_first: bool, rows: int) -> Sql:
+        rows: int,
+        *,
+        follows: bool = False,
+        passes_on: bool = False,
+    ) -> Sql:
         """Select the creation time `rows` rows further on, or sooner if dead rows make the scan costly."""
-        times = sql(
-            "SELECT ws.created_at FROM @workflow_status ws WHERE {where} ORDER BY {time} {direction}",
-            where=where,
-            time=source.time,
-            direction=_direction(newest_first),
-        )
-        if not (self._db.schema.unvacuumed and source.in_time_order):
-            return sql("SELECT * FROM ({times} LIMIT 1 OFFSET {rows}) s", times=times, rows=rows)
-        # The subquery is evaluated once, at the first row; the call beside it, as the rows go by.
-        return sql(
-            """(SELECT created_at FROM
-                  (SELECT created_at, row_number() OVER () AS n FROM ({times} LIMIT {rows} + 1) t) s
-                WHERE n > {rows} OR mod(n, 20) = 1 AND {used} > (SELECT {used}) + {buffers} LIMIT 1)""",
-            times=times,
-            rows=rows,
-            used=buffers_used(self._db),
-            buffers=min(UNVACUUMED_SLICE_BUFFERS, rows // 4 if self.scans_table_only else 10 * rows),
-        )
+        selects = []
+        for source in self._sources:
+            start = (
+                past_last_edge(source.time, newest_first)
+                if follows
+                else not_yet_searched(source.time, after, newest_first)
+            )
+            times = sql(
+                "SELECT ws.created_at FROM @workflow_status ws WHERE {where} ORDER BY {time} {direction}",
+                where=all_of([source.where, self._times(source), start]),
+                time=source.time,
+                direction=sort_direction(newest_first),
+            )
+            buffers = min(UNVACUUMED_SLICE_BUFFERS, rows // 4 if self.scans_table_only else 10 * rows)
+            is_watched = self._db.schema.unvacuumed and source.in_time_order
+            selects.append(select_time_after(self._db, times, rows, buffers if is_watched else None))
+        return select_nearest_edge(join(" UNION ALL ", selects), newest_first, passes_on=passes_on)
 
     def _times(self, source: IndexRange) -> Sql:
         if source.in_time_order or self._time_range is TRUE:
             return self._time_range
         return sql("COALESCE({range}, FALSE)", range=self._time_range)  # hidden from the planner, too
 
-    def _page(
-        self, after: Position | None, edge: int | None, newest_first: bool, limit: int
-    ) -> tuple[Workflow, ...]:
-        db, direction = self._db, _direction(newest_first)
-        row_id = db.dialect.bytewise(sql("ws.workflow_uuid"))
-        selects = []
-        for source in self._sources:
-            # Postgres tests the times inside whichever index it picks; SQLite would leave ours.
-            in_index = db.dialect.is_postgres and source.slice_rows is not None
-            time = sql("ws.created_at") if in_index else source.time
-            where = [source.where, self._time_range if in_index else self._times(source), self._rest]
-            where.append(sql("COALESCE({failed}, FALSE)", failed=self._failed))  # hidden from the planner
-            if edge is not None:
-                where.append(sql("{time} >= {at}" if newest_first else "{time} <= {at}", time=time, at=edge))
-            if after is not None:
-                where.append(_beyond(time, row_id, after, newest_first))
-            selects.append(
-                sql(
-                    "SELECT {columns} FROM @workflow_status ws WHERE {where}"
-                    " ORDER BY {time} {direction}, {id} {direction} LIMIT {limit}",
-                    columns=workflow_columns(db.schema),
-                    where=all_of(where),
-                    time=source.time,
-                    id=row_id,
-                    direction=direction,
-                    limit=limit,
-                )
-            )
-        found = [row for rows in db.run(selects) for row in rows]
-        rows = sorted(map(workflow_from_row, found), key=lambda w: (w.created_at, w.id), reverse=newest_first)
-        return tuple(rows[:limit])
+    def _select_page(
+        self, source: IndexRange, after: Position | None, edge: int | None, newest_first: bool, limit: int
+    ) -> Sql:
+        row_id = self._db.dialect.bytewise(sql("ws.workflow_uuid"))
+        # Postgres tests the times inside whichever index it picks; SQLite would leave ours.
+        in_index = self._db.dialect.is_postgres and source.slice_rows is not None
+        time = sql("ws.created_at") if in_index else source.time
+        where = [source.where, self._time_range if in_index else self._times(source), self._rest]
+        where.append(sql("COALESCE({failed}, FALSE)", failed=self._failed))  # hidden from the planner
+        if edge is not None:
+            where.append(sql("{time} >= {at}" if newest_first else "{time} <= {at}", time=time, at=edge))
+        if after is not None:
+            where.append(comes_after(time, row_id, after, newest_first))
+        return sql(
+            "SELECT {columns} FROM @workflow_status ws WHERE {where}"
+            " ORDER BY {time} {direction}, {id} {direction} LIMIT {limit}",
+            columns=workflow_columns(self._db.schema),
+            where=all_of(where),
+            time=source.time,
+            id=row_id,
+            direction=sort_direction(newest_first),
+            limit=limit,
+        )
 
 
-def _direction(newest_first: bool) -> Sql:
-    return sql("DESC" if newest_first else "ASC")
+def _edges_in(found: Sequence[list[Row]]) -> list[int | None]:
+    """Return the edge that each statement found, up to the first that reached the end of the table."""
+    edges = [rows[0]["edge"] for rows in found]
+    return edges[: edges.index(None) + 1] if None in edges else edges
 
 
 def _from(source: IndexRange, since: int) -> Sql:
     return sql("{time} >= {since}", time=source.time, since=since)
-
-
-def _past(source: IndexRange, after: Position | None, newest_first: bool) -> Sql:
-    """Return the condition for the times still to search, including the millisecond of the row `after`."""
-    if after is None:
-        return TRUE
-    comparison = ("<" if newest_first else ">") + ("" if after.workflow_id is None else "=")
-    return sql(f"{{time}} {comparison} {{at}}", time=source.time, at=after.created_at)
-
-
-def _beyond(time: Sql, row_id: Sql, after: Position, newest_first: bool) -> Sql:
-    """Return the condition that a row comes after a position, by creation time and then by ID."""
-    past = "<" if newest_first else ">"
-    if after.workflow_id is None:
-        return sql(f"{{time}} {past} {{at}}", time=time, at=after.created_at)
-    return sql(
-        f"{{time}} {past}= {{at}} AND ((ws.created_at + 0) {past} {{at}} OR {{id}} {past} {{last}})",
-        time=time,
-        id=row_id,
-        at=after.created_at,
-        last=after.workflow_id,
-    )
