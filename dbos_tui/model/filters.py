@@ -317,8 +317,8 @@ def _checked(key: str, value: Pattern, place: int) -> Pattern:
         raise FilterError(
             f"'{value.text}' is not a bound; write '>2s' or '<500ms', in quotes for a shell", place
         )
-    if (key in ("arg", *NAMED_VALUE_KEYS) and value.text.startswith("=")) or (key, value.text) == ("arg", ""):
-        raise FilterError(f"expected {key}:name=value", place)
+    if key == "arg" and not value.text.partition("=")[0]:
+        raise FilterError("expected arg:name=value", place)
     if key == "attr" and not value.pieces[0].partition("=")[0]:
         raise FilterError("expected attr:name=value", place)
     if key == "attr" and not value.is_exact and "=" not in value.pieces[0]:

@@ -119,7 +119,7 @@ def test_terms_on_values(shop, text, ids):
 
 def test_a_payload_too_large_to_search_is_reported(shop, cli, monkeypatch):
     monkeypatch.setattr(payload_search, "SEARCHED_PAYLOAD_BYTES", 20_000)
-    answer = cli("--db", shop.url, "workflow", "list", "id:step,near", "--filter=-value:24", "--json")
+    answer = cli("--db", shop.url, "workflow", "list", "id:step,near -value:24", "--json")
     assert [row["workflow_id"] for row in answer.json] == ["near"]
     assert "left out 1 workflow" in answer.err
 
