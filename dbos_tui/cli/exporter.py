@@ -1,7 +1,7 @@
 """Prints the Prometheus metrics once, or serves them over HTTP."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 
@@ -12,8 +12,10 @@ from prometheus_client.registry import Collector
 from dbos_tui.api import Database
 from dbos_tui.cli.output import print_raw, say
 from dbos_tui.model.errors import InspectorError, Refused
+from dbos_tui.model.filters import Filter
 from dbos_tui.reads.metrics.present import families
 from dbos_tui.reads.metrics.read import gauges, reachable
+from dbos_tui.reads.problems.ignored import ignore_filters
 from dbos_tui.reads.problems.read import ProblemWatch
 
 CACHE_SECONDS = 15
@@ -33,8 +35,8 @@ def _registry(read: Callable[[], Iterable[Metric]]) -> CollectorRegistry:
     return registry
 
 
-def print_metrics(database: Database) -> None:
-    answer = database.read(gauges, ProblemWatch())
+def print_metrics(database: Database, ignore: Sequence[Filter]) -> None:
+    answer = database.read(gauges, ProblemWatch(), ignore)
     print_raw([generate_latest(_registry(lambda: families(answer.rows))).decode()])
     for note in answer.notes:
         say(note.text)
@@ -43,8 +45,8 @@ def print_metrics(database: Database) -> None:
 class _MetricsCache:
     """The latest metrics, read from the database at most once in `CACHE_SECONDS`."""
 
-    def __init__(self, database: Database) -> None:
-        self._database, self._watch = database, ProblemWatch()
+    def __init__(self, database: Database, ignore: Sequence[Filter] = ()) -> None:
+        self._database, self._watch, self._ignore = database, ProblemWatch(), ignore
         self._latest: list[Metric] = []
         self._fresh_until = 0.0
         self._reported: list[str] = []
@@ -53,7 +55,7 @@ class _MetricsCache:
         if time.monotonic() >= self._fresh_until:
             self._database.expire_schema()
             try:
-                answer = self._database.read(gauges, self._watch)
+                answer = self._database.read(gauges, self._watch, self._ignore)
                 self._latest, troubles = families(answer.rows), [note.text for note in answer.notes]
             except InspectorError as error:
                 self._latest, troubles = families([reachable(False)]), [str(error)]
@@ -65,11 +67,12 @@ class _MetricsCache:
         return self._latest
 
 
-def serve_metrics(database: Database, host: str, port: int) -> None:
+def serve_metrics(database: Database, host: str, port: int, ignore: Sequence[Filter]) -> None:
     """Serve the metrics over HTTP until interrupted.
 
     Scrapes arrive on other threads and are handed to this one, which owns the database connection.
     """
+    database.read(ignore_filters, ignore)  # a mistake in them should end the command, not each scrape
     database.now()
     requests: SimpleQueue[Future[list[Metric]]] = SimpleQueue()
 
@@ -85,7 +88,7 @@ def serve_metrics(database: Database, host: str, port: int) -> None:
     try:
         named = f"[{host}]" if ":" in host else host
         say(f"serving http://{named}:{server.server_port}/metrics; Ctrl+C stops")
-        readings = _MetricsCache(database)
+        readings = _MetricsCache(database, ignore)
         while True:
             requests.get().set_result(readings.current())
     finally:

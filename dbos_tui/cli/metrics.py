@@ -26,6 +26,13 @@ def _add_arguments(parser: ArgumentParser) -> None:
         metavar="[HOST:]PORT",
         help=f"serve them over HTTP (default host: {LOOPBACK})",
     )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="FILTER",
+        help="leave out the failures that match, as `problems --ignore` does",
+    )
 
 
 def _run(call: CommandContext) -> None:
@@ -33,10 +40,12 @@ def _run(call: CommandContext) -> None:
         raise UsageError("metrics prints the Prometheus text format, and has no --json")
     from dbos_tui.cli.exporter import print_metrics, serve_metrics
 
+    ignore = [call.database.filter(text) for text in call.arguments.ignore]
     if call.arguments.listen:
-        serve_metrics(call.database, *call.arguments.listen)
+        host, port = call.arguments.listen
+        serve_metrics(call.database, host, port, ignore)
     else:
-        print_metrics(call.database)
+        print_metrics(call.database, ignore)
 
 
 COMMANDS = (Command(("metrics",), "print or serve figures for Prometheus", _run, _add_arguments),)

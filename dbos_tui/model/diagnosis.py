@@ -12,9 +12,7 @@ EXECUTOR_GONE: Mapping[str, str | bool] = {"executor-gone": True}
 
 
 class Code(StrEnum):
-    """The stable name of each kind of diagnosis. Reasons and problems are sorted in this order, worst
-    first.
-    """
+    """The stable name of each kind of diagnosis. Reasons are sorted in this order, worst first."""
 
     APP_UNREGISTERED = "app-unregistered"
     QUEUE_UNKNOWN = "queue-unknown"
@@ -154,6 +152,7 @@ class Failures:
     groups: tuple[FailureGroup, ...] = ()  # those still failing first, then the largest
     read_back_to: int | None = None  # creation time of the oldest workflow looked at
     complete: bool = True
+    ignored: int = 0  # read, but in no group
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,3 +172,8 @@ class Problem:
     failures: FailureGroup | None = None
     count_capped: bool = False  # there may be more
     ongoing: bool = True  # False once it has stopped happening, and only its effects are left
+
+    @property
+    def unrepaired(self) -> int:
+        """Return the count without the failures that were retried."""
+        return self.count - (self.failures.retried if self.failures else 0)

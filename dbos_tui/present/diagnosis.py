@@ -6,6 +6,7 @@ from dbos_tui.model.diagnosis import Evidence, FailureGroup, Failures, Problem, 
 from dbos_tui.model.times import iso
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
+from dbos_tui.present.failure_states import failure_state, retry_outcomes
 from dbos_tui.present.json_documents import Document
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.text.safe import safe
@@ -15,14 +16,28 @@ HEALTHY = "Healthy: nothing needs attention."
 NO_STEP = "(no step)"
 
 
-def _problem_label(problem: Problem) -> Toned:
+def problem_label(problem: Problem) -> Toned:
+    """Return a problem's code after a glyph that says whether it is certain."""
     return Toned(f"✗ {problem.code}", Tone.BAD) if problem.certain else Toned(f"? {problem.code}", Tone.WARN)
 
 
+def _state_of(group: FailureGroup, clock: Clock) -> Toned:
+    return Toned(failure_state(group, clock.now), Tone.BAD if group.ongoing else Tone.MUTED)
+
+
+PROBLEM_COUNT: Column[Problem] = Column(
+    "COUNT", lambda p, _: f"{p.count:,}{'+' if p.count_capped else ''}", right=True
+)
 PROBLEM_COLUMNS: tuple[Column[Problem], ...] = (
-    Column("PROBLEM", lambda p, _: _problem_label(p)),
-    Column("COUNT", lambda p, _: f"{p.count:,}{'+' if p.count_capped else ''}", right=True),
+    Column("PROBLEM", lambda p, _: problem_label(p)),
+    PROBLEM_COUNT,
     Column("SUMMARY", lambda p, _: p.summary, least=24, most=300),
+    Column(
+        "STATE",
+        lambda p, clock: _state_of(p.failures, clock) if p.failures else "",
+        least=16,
+        drop_priority=1,
+    ),
 )
 
 
@@ -36,22 +51,21 @@ FAILURE_COLUMNS: tuple[Column[FailureGroup], ...] = (
     Column("WORKFLOW", lambda g, _: g.workflow_name, least=12, most=40),
     Column("STEP", lambda g, _: g.step_name or Toned(NO_STEP, Tone.MUTED), least=10, most=32),
     Column("ERROR", _error_of, least=24, most=200),
-    Column("FIRST", lambda g, clock: clock.short(g.first_seen), drop_priority=3),
-    Column("LAST", lambda g, clock: clock.short(g.last_seen)),
-    Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), drop_priority=2),
+    Column("STATE", _state_of, least=16, most=60),
+    Column("FIRST", lambda g, clock: clock.short(g.first_seen), drop_priority=4),
+    Column("LAST", lambda g, clock: clock.short(g.last_seen), drop_priority=2),
+    Column("WHEN", lambda g, _: Toned(sparkline(g.activity), Tone.BAD), drop_priority=3),
     Column(
-        "VERSIONS", lambda g, _: Toned(", ".join(g.versions), Tone.MUTED), least=10, most=24, drop_priority=4
+        "VERSIONS", lambda g, _: Toned(", ".join(g.versions), Tone.MUTED), least=10, most=24, drop_priority=5
     ),
-    Column("RETRIED", lambda g, _: f"{g.retried:,}" if g.retried else "", right=True, drop_priority=1),
-)
-GROUP_COLUMN: Column[FailureGroup] = Column(
-    "FILTER", lambda g, _: Toned(g.filter, Tone.MUTED), drop_priority=1
+    Column("RETRIED", lambda g, _: retry_outcomes(g), drop_priority=1),
+    Column("FILTER", lambda g, _: Toned(g.filter, Tone.MUTED), drop_priority=1),
 )
 
 
 def failures_read_text(failures: Failures, clock: Clock) -> str:
     """Return a phrase that says how many failures were read, and back to when if there are more."""
-    total = count_of(sum(group.count for group in failures.groups), "failure")
+    total = count_of(sum(group.count for group in failures.groups) + failures.ignored, "failure")
     if failures.complete or failures.read_back_to is None:
         return f"{total}, which is all of them"
     return f"the newest {total}, back to {clock.short(failures.read_back_to)}"
@@ -138,6 +152,7 @@ def problem_json(problem: Problem) -> Document:
         **_finding_json(problem),
         "count": problem.count,
         "count_capped": problem.count_capped,
+        "ongoing": problem.ongoing,
         "filter": problem.filter,
         "workflow_ids": list(problem.workflow_ids),
         "schedule_name": problem.schedule,
@@ -154,7 +169,17 @@ def failure_group_json(group: FailureGroup) -> Document:
         "first_seen": iso(group.first_seen),
         "last_seen": iso(group.last_seen),
         "versions": list(group.versions),
+        "ongoing": group.ongoing,
+        "successes_since": group.successes_since,
+        "successes_capped": group.successes_capped,
+        "episodes": [
+            {"first_seen": iso(each.began), "last_seen": iso(each.last_failure), "count": each.count}
+            for each in group.episodes
+        ],
         "retried": group.retried,
+        "recovered": group.recovered,
+        "failed_again": group.failed_again,
+        "retrying": group.retrying,
         "workflow_ids": list(group.workflow_ids),
         "filter": group.filter,
     }

@@ -1,6 +1,6 @@
 """Reads and caches the samples of finished runs that baselines come from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dbos_tui.db.connection import Connection
@@ -11,7 +11,7 @@ from dbos_tui.db.queries.diagnosis.finished_runs import (
     run_from_row,
     select_runs,
 )
-from dbos_tui.db.sql import Sql
+from dbos_tui.db.sql import Row, Sql
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import by_kind, usual_in
 from dbos_tui.model import status
@@ -30,10 +30,18 @@ RARE_RUNS_KEPT = 10 * MINUTE
 class RunCache:
     """A cache of finished runs for one check. It reuses the `earlier` check's steps, and for a while its
     runs.
+
+    `ignored` is given the end time of each failed run, by ID, and returns the IDs to leave out.
     """
 
-    def __init__(self, db: Connection, scope: Scope = EVERYTHING, earlier: "RunCache | None" = None) -> None:
-        self._db, self._scope = db, scope
+    def __init__(
+        self,
+        db: Connection,
+        scope: Scope = EVERYTHING,
+        earlier: "RunCache | None" = None,
+        ignored: Callable[[Mapping[str, int]], Container[str]] = lambda failed_at: (),
+    ) -> None:
+        self._db, self._scope, self._ignored = db, scope, ignored
         self._inherited: dict[FinishedRun, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
         self._steps: dict[FinishedRun, tuple[Checkpoint, ...]] = {}
         self._rare: tuple[int, set[str], dict[AppAndName, list[FinishedRun]]] = (
@@ -52,7 +60,7 @@ class RunCache:
         """Return the most recently finished runs by application and name, newest first."""
         if self._recent is None:
             rows = self._db.rows(select_runs(self._db, self._scope))
-            self._recent = self._db.now(), by_kind(map(run_from_row, rows))
+            self._recent = self._db.now(), self._by_kind(rows)
             self._reach = int(rows[0]["reach"]) + 1 if rows else None
         return self._recent[1]
 
@@ -109,7 +117,7 @@ class RunCache:
     def named_before(self, kind: AppAndName, times: Sequence[int]) -> list[list[FinishedRun]]:
         """Return for each time the runs of one kind that had just ended then."""
         found = self._db.run([select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times])
-        return [by_kind(map(run_from_row, rows)).get(kind, []) for rows in found]
+        return [self._by_kind(rows).get(kind, []) for rows in found]
 
     def around(self, time: int) -> dict[AppAndName, list[FinishedRun]]:
         """Return the runs that ended just before and just after a time."""
@@ -117,7 +125,12 @@ class RunCache:
         return self._read(select_runs(db, scope, before=time), select_runs(db, scope, after=time))
 
     def _read(self, *statements: Sql) -> dict[AppAndName, list[FinishedRun]]:
-        return by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
+        return self._by_kind(row for rows in self._db.run(statements) for row in rows)
+
+    def _by_kind(self, rows: Iterable[Row]) -> dict[AppAndName, list[FinishedRun]]:
+        runs = list(map(run_from_row, rows))
+        left_out = self._ignored({run.id: run.ended for run in runs if run.failed})
+        return by_kind(run for run in runs if run.id not in left_out)
 
     def with_steps(self, groups: Iterable[Sequence[FinishedRun]]) -> list[list[FinishedRun]]:
         """Return the same runs with their last steps, in one round trip for those not read before."""

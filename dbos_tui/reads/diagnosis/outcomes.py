@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
@@ -65,12 +65,10 @@ def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool 
     """
     for batch in in_batches(workflows):
         rows = {each.id: each for each in batch}
-        stored = read_payloads(db, [each.id for each in batch if each.status == status.ERROR], [Slot.ERROR])
-        # The steps of an ID that several shard keys hold would be those of several workflows.
-        unknown = shared_ids(db, list(rows)) if db.schema.has("operation_outputs") else rows.keys()
-        known = [each for each in rows if each not in unknown]
-        histories = chain(
-            read_histories(db, known, errors=errors) if known else (), ((each, History()) for each in unknown)
+        failed = [each.id for each in batch if each.status == status.ERROR]
+        stored, histories = db.together(
+            partial(read_payloads, db, failed, [Slot.ERROR]),
+            partial(_histories, db, list(rows), errors=errors),
         )
         in_body = []
         for workflow_id, history in histories:
@@ -81,6 +79,13 @@ def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool 
             else:
                 yield ending
         yield from _with_returned_errors(db, in_body)
+
+
+def _histories(db: Connection, ids: Sequence[str], *, errors: bool) -> list[tuple[str, History]]:
+    # The steps of an ID that several shard keys hold would be those of several workflows.
+    unknown = shared_ids(db, ids) if db.schema.has("operation_outputs") else dict.fromkeys(ids)
+    known = [each for each in ids if each not in unknown]
+    return [*read_histories(db, known, errors=errors), *((each, History()) for each in unknown)]
 
 
 def how_it_ended(

@@ -113,15 +113,17 @@ def progress_from_rows(found: Found, ids: Iterable[str], now: int) -> dict[str, 
 
 def read_progress(db: Connection, ids: Sequence[str]) -> dict[str, Progress]:
     """Return each workflow's progress, by ID. Children are read only where the steps suggest some."""
-    known: dict[str, Progress] = {}
-    for batch in in_batches(ids, PROGRESS_AT_ONCE):
+
+    def read(batch: Sequence[str]) -> dict[str, Progress]:
         asked = id_table(batch)
         found = db.batch(tails=progress.select_tails(db, asked), unread=progress.select_unread(db, asked))
         parents = {row["asked"] for row in found["tails"] if row["may_have_children"]}
         if unsure := sorted(parents if db.schema.has("operation_outputs", "child_workflow_id") else batch):
             found |= db.batch(children=progress.select_active_children(db, id_table(unsure), 1))
-        known |= progress_from_rows(found, batch, db.now())
-    return known
+        return progress_from_rows(found, batch, db.now())
+
+    parts = db.each(read, list(in_batches(ids, PROGRESS_AT_ONCE)))
+    return {each: own for part in parts for each, own in part.items()}
 
 
 def read_waits(db: Connection, ids: Sequence[str], now: int) -> Iterator[tuple[str, Progress]]:

@@ -10,6 +10,7 @@ from dbos_tui.db.queries.diagnosis.recent_outcomes import OutcomeCount, read_out
 from dbos_tui.model.diagnosis import Code
 from dbos_tui.model.errors import QueryFailed, Unsupported, UsageError
 from dbos_tui.model.executors import VersionState
+from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.queue_health import QueueOutlook
 from dbos_tui.model.queue_throughput import RATE_PERIOD
@@ -19,7 +20,8 @@ from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.metrics.model import Gauge, Labels
 from dbos_tui.reads.problems.check import gaps_in
-from dbos_tui.reads.problems.read import PROBLEMS, ProblemWatch
+from dbos_tui.reads.problems.ignored import ignore_filters
+from dbos_tui.reads.problems.read import PROBLEMS, ProblemsAnswer, ProblemWatch
 from dbos_tui.reads.queues.listing import QUEUES
 from dbos_tui.reads.schedules.listing import schedules
 from dbos_tui.sdk.cron.expression import Cron
@@ -35,25 +37,31 @@ def reachable(is_up: bool) -> Gauge:
     return Gauge("dbos_up", "Whether the system database could be reached.", (), {(): is_up})
 
 
-def gauges(inspector: Inspector, watch: ProblemWatch) -> Answer[Gauge]:
+def gauges(inspector: Inspector, watch: ProblemWatch, ignore: Sequence[Filter] = ()) -> Answer[Gauge]:
     """Read all gauges. Those of a part that cannot be read are absent, never zero, and the others remain."""
     inspector.now()
+    check = inspector.db.once(lambda: PROBLEMS(inspector, watch=watch, ignore=ignore))
     parts: dict[str, Callable[[_Part], Iterable[Gauge]]] = {
-        "problems": partial(_problems, watch),
+        "problems": partial(_problems, check),
         "queues": _queues,
         "versions": _versions,
-        "workflows": _workflows,
+        "workflows": partial(_workflows, check if ignore_filters(inspector, ignore) else None),
         "schedules": _schedules,
     }
+
+    def read(name: str) -> tuple[_Part, list[Gauge]]:
+        part = _Part(inspector)
+        try:
+            return part, list(parts[name](part))
+        except (QueryFailed, Unsupported) as error:
+            part.gaps.append(unavailable(f"no figures for {name}: {error}"))
+            return part, []
+
     found, notes = [reachable(True)], []
     complete: dict[Labels, float] = {}
     left_out: dict[Labels, float] = {}
-    for name, read in parts.items():
-        part = _Part(inspector)
-        try:
-            found += list(read(part))
-        except (QueryFailed, Unsupported) as error:
-            part.gaps.append(unavailable(f"no figures for {name}: {error}"))
+    for name, (part, own) in zip(parts, inspector.db.each(read, list(parts)), strict=True):
+        found += own
         notes += part.gaps
         complete[name,], left_out[name,] = not part.gaps, part.left_out
     found += [
@@ -78,8 +86,8 @@ class _Part:
         return ranked[:MOST_SERIES]
 
 
-def _problems(watch: ProblemWatch, part: _Part) -> Iterator[Gauge]:
-    answer = PROBLEMS(part.inspector, watch=watch)
+def _problems(check: Callable[[], ProblemsAnswer], part: _Part) -> Iterator[Gauge]:
+    answer = check()
     part.gaps += gaps_in(answer.notes)
     problems, workflows = Counter[Code](), Counter[Code]()
     for problem in answer.rows:
@@ -90,6 +98,12 @@ def _problems(watch: ProblemWatch, part: _Part) -> Iterator[Gauge]:
         ("dbos_problem_workflows", "The workflows that those problems concern, at least.", workflows),
     ):
         yield Gauge(name, meaning, ("code",), {(code,): counts[code] for code in Code})
+    yield Gauge(
+        "dbos_ignored_failures",
+        "Recent failures that were left out as expected.",
+        (),
+        {(): len(answer.ignored)},
+    )
 
 
 def _queues(part: _Part) -> Iterator[Gauge]:
@@ -137,11 +151,17 @@ def _versions(part: _Part) -> Iterator[Gauge]:
     )
 
 
-def _workflows(part: _Part) -> Iterator[Gauge]:
+def _workflows(check: Callable[[], ProblemsAnswer] | None, part: _Part) -> Iterator[Gauge]:
+    """Yield the rates of each workflow name. `check` is given if it finds failures to leave out."""
     db = part.inspector.db
     endings, since = read_outcome_counts(db, part.inspector.scope, db.now() - RATE_PERIOD)
+    until = db.now()
+    ignored = Counter(
+        (it.app, it.name) for it in (check().ignored if check else ()) if since < it.failed_at <= until
+    )
+    endings = [it._replace(failed=max(it.failed - ignored[it.app, it.name], 0)) for it in endings]
     rows = part.largest(endings, lambda it: (it.failed, it.total))
-    seconds = max((db.now() - since) / SECOND, 1)
+    seconds = max((until - since) / SECOND, 1)
 
     def gauge(name: str, meaning: str, count: Callable[[OutcomeCount], int]) -> Gauge:
         rates: dict[Labels, float] = {(it.app, it.name): count(it) / seconds for it in rows}

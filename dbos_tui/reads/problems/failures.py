@@ -1,13 +1,14 @@
 """The newest failed workflows, read once each and grouped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
-from dbos_tui.db.connection import in_batches
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
-from dbos_tui.diagnosis.errors.failure_groups import Failure, group_failures
+from dbos_tui.diagnosis.errors.failure_groups import Failure, FailureCause, group_failures
 from dbos_tui.diagnosis.errors.message_patterns import message_pattern
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
@@ -16,7 +17,7 @@ from dbos_tui.model.stored import Slot
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import HOUR
 from dbos_tui.model.workflow import Position, Workflow
-from dbos_tui.present.diagnosis import FAILURE_COLUMNS, GROUP_COLUMN, failure_group_json, failures_read_text
+from dbos_tui.present.diagnosis import FAILURE_COLUMNS, failure_group_json, failures_read_text
 from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.inspector import Inspector
@@ -26,7 +27,7 @@ from dbos_tui.reads.workflows.listing import NO_FILTER, search
 from dbos_tui.text.columns import Clock
 
 FAILURES_PER_READ = 1_000
-# Errors carry stack traces, so few are held at once.
+# Errors carry stack traces, so a statement reads few.
 DECODED_AT_ONCE = 200
 
 _FAILED = Term("is", (Pattern(("failed",)),))
@@ -130,20 +131,24 @@ class FailureCache:
             self._complete = self._reached is None
             self._kept = len(self._failures) + FAILURES_PER_READ
 
+    def covers_look_back(self, inspector: Inspector) -> bool:
+        """Return whether the listing has reached failures that are too old to be a problem."""
+        return self._reached is None or self._reached.created_at < _stale_before(inspector)
+
     @property
     def members(self) -> dict[str, Failure]:
         """Return every failure that has been read, by workflow ID."""
         return self._late | self._failures
 
-    def read_groups(self, inspector: Inspector) -> Failures:
+    def read_groups(self, inspector: Inspector, ignored: Container[str] = ()) -> Failures:
         """Read the successes since these failures, and return their groups and how far back they reach."""
-        members = self.members
-        self._successes.read(inspector, members.values())
-        successes = self._successes.by_step(members)
-        groups = group_failures(members.values(), successes, inspector.now(), _stale_before(inspector))
+        wanted = [each for each in self.members.values() if each.id not in ignored]
+        self._successes.read(inspector, wanted)
+        successes = self._successes.by_step(self.members)
+        groups = group_failures(wanted, successes, inspector.now(), _stale_before(inspector))
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
-        return Failures(groups, back_to, self._complete)
+        return Failures(groups, back_to, self._complete, len(self.members) - len(wanted))
 
     def _read(
         self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
@@ -154,15 +159,20 @@ class FailureCache:
         page_rows = min(page_rows, DECODED_AT_ONCE) if back_to else page_rows
         reached = after
         listing = search(inspector, self._query, after, page_rows=page_rows, unsearched=self._unsearched)
+        rows: list[Workflow] = []  # listed, but their causes are yet to be read
         for chunk in islice(listing, chunks):
-            rows = chunk.rows[: limit - len(found)] if limit else chunk.rows
-            found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
+            wanted = chunk.rows[: limit - len(found) - len(rows)] if limit else chunk.rows
+            rows += wanted
             reached = chunk.reached
-            if len(rows) < len(chunk.rows):
-                return found, next(reversed(found.values())).position
+            if len(wanted) < len(chunk.rows):
+                reached = (rows[-1] if rows else next(reversed(found.values()))).position
+                break
             if back_to and reached and reached.created_at < back_to:
                 break
-        return found, reached
+            if len(rows) >= FAILURES_PER_READ:
+                found |= {failure.id: failure for failure in self._failures_of(inspector, rows)}
+                rows = []
+        return found | {failure.id: failure for failure in self._failures_of(inspector, rows)}, reached
 
     def _failures_of(self, inspector: Inspector, rows: Sequence[Workflow]) -> Iterator[Failure]:
         def failed_at(row: Workflow) -> int:
@@ -174,12 +184,12 @@ class FailureCache:
             if (known := self._failures.get(row.id) or self._late.get(row.id))
             and known.failed_at == failed_at(row)
         }
-        for batch in in_batches([row for row in rows if row.id not in causes], DECODED_AT_ONCE):
-            causes |= read_causes(inspector.db, batch)
+        db, unknown = inspector.db, [row for row in rows if row.id not in causes]
+        new, retries = db.together(partial(_read_causes, db, unknown), partial(read_retry_statuses, db, rows))
+        causes |= new
         for workflow_id, cause in causes.items():
             if not inspector.shows_message(readable=cause.why_unreadable is None):
                 causes[workflow_id] = cause._replace(message=message_pattern(""))
-        retries = read_retry_statuses(inspector.db, rows)
         for row in rows:
             retried = row.id in retries
             yield Failure(
@@ -196,6 +206,11 @@ class FailureCache:
                 row.forked_from,
                 retries.get(row.id),
             )
+
+
+def _read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, FailureCause]:
+    parts = db.each(partial(read_causes, db), list(in_batches(rows, DECODED_AT_ONCE)))
+    return {each: cause for part in parts for each, cause in part.items()}
 
 
 def _is_past(position: Position, reached: Position) -> bool:
@@ -228,7 +243,7 @@ FAILURES = Read(
     ("failures",),
     "group failed workflows by step and error",
     _answer,
-    TableOutput((*FAILURE_COLUMNS, GROUP_COLUMN), failure_group_json),
+    TableOutput(FAILURE_COLUMNS, failure_group_json),
     (FILTER, ReadParam("limit", _LIMIT, int, "N")),
     lists=True,
 )

@@ -1,15 +1,16 @@
 """What needs attention now, within the scope."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from dbos_tui.db.queries.queues.throughput import read_flows
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
-from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.diagnosis.errors.failure_groups import Failure
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Failures, Problem
-from dbos_tui.model.diagnosis_facts import Cohort
-from dbos_tui.model.notes import Note, capped, inferred, unavailable
+from dbos_tui.model.filters import Filter
+from dbos_tui.model.hazards import Hazard
+from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.words import count_of
 from dbos_tui.present.diagnosis import (
     HEALTHY,
@@ -19,45 +20,37 @@ from dbos_tui.present.diagnosis import (
     problem_json,
 )
 from dbos_tui.present.remedies import with_commands
-from dbos_tui.reads.applications.scope_check import unknown_app_message
 from dbos_tui.reads.declaration import Answer, Read, ReadParam, TableOutput
-from dbos_tui.reads.diagnosis.deadlock_facts import with_deadlock_facts
-from dbos_tui.reads.diagnosis.finished_runs import RunCache
-from dbos_tui.reads.diagnosis.never_started_facts import with_start_facts
-from dbos_tui.reads.diagnosis.shared_facts import noting_failure, with_locks, with_stopped_crash_suspects
+from dbos_tui.reads.diagnosis.shared_facts import noting_failure
 from dbos_tui.reads.hazards.retry_hazards import RetryHazardCache
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.problems import finished_run_checks
 from dbos_tui.reads.problems.check import CHECK, as_check
 from dbos_tui.reads.problems.failures import FAILURES_PER_READ, FailureCache
-from dbos_tui.reads.problems.missed_ticks import TickWatch
+from dbos_tui.reads.problems.ignored import IGNORE, IgnoredFailures, ignore_filters
 from dbos_tui.reads.problems.rules import failures as failed
-from dbos_tui.reads.problems.rules import growing_queue
 from dbos_tui.reads.problems.rules.crashed_process import merge_by_process
-from dbos_tui.reads.problems.rules.lost_pause import lost_pause_problem
-from dbos_tui.reads.problems.rules.stuck_work import stuck_work, worst_first
-from dbos_tui.reads.problems.traffic import TrafficWatch
-from dbos_tui.reads.problems.unfinished_work import UnfinishedWatch
-from dbos_tui.reads.queues.lost_pauses import read_lost_pauses
-from dbos_tui.reads.schedules import health
+from dbos_tui.reads.problems.rules.stuck_work import worst_first
+from dbos_tui.reads.problems.work_checks import WorkChecks
 from dbos_tui.text.columns import Clock
 
 FAILURE_PROBLEMS = 20
 CHILDREN_CHECKED = 200
 REFRESH_CHUNKS = 7
 FURTHER_CHUNKS = 20
-_CHECKED_TABLES = (
-    "application_versions",
-    "queues",
-    "workflow_schedules",
-    "notifications",
-    "operation_outputs",
-)
+# So that many expected failures do not keep the real ones from being read.
+FURTHER_READS_PAST_IGNORED = 9
 
 
 @dataclass(kw_only=True)
 class ProblemsAnswer(Answer[Problem]):
     failures: Failures  # every group, also those too small or too old to be a problem
+    ignored: Sequence[Failure] = ()  # those that are recent enough to have been a problem
+
+    @property
+    def other_groups(self) -> list[Problem]:
+        """Return the failure groups that are no problem of their own, as entries to list after the rows."""
+        listed = {problem.failures.key for problem in self.rows if problem.failures}
+        return [failed.listed_group(it, self.failures) for it in self.failures.groups if it.key not in listed]
 
 
 class ProblemWatch:
@@ -65,109 +58,82 @@ class ProblemWatch:
 
     def __init__(self) -> None:
         self._source: object = None
-        self._failures, self._unfinished = FailureCache(), UnfinishedWatch()
-        self._runs: RunCache | None = None
-        self._ticks, self._traffic = TickWatch(), TrafficWatch()
-        self._hazards = RetryHazardCache()
-        self._found: list[Problem] = []  # all but the failures
-        self._notes: list[Note] = []
+        self._start_afresh(())
 
-    def read(self, inspector: Inspector, *, further: bool = False) -> ProblemsAnswer:
-        """Return the current problems, worst first.
+    def _start_afresh(self, ignore: Sequence[Filter]) -> None:
+        self._ignored = IgnoredFailures(ignore)
+        self._checks, self._failures = WorkChecks(self._ignored), FailureCache()
+        self._hazards = RetryHazardCache()
+        self._others: tuple[list[Problem], list[Note]] | None = None  # from all but the failures
+
+    def read(
+        self, inspector: Inspector, *, further: bool = False, ignore: Sequence[Filter] = ()
+    ) -> ProblemsAnswer:
+        """Return the current problems: those still happening first, then the largest.
 
         With `further`, only read older failures and add them to the last result. Later reads keep them.
         """
-        if self._source != (inspector.target, inspector.scope):
-            self._source, self._runs = (inspector.target, inspector.scope), None
-            self._failures, self._unfinished = FailureCache(), UnfinishedWatch()
-            self._ticks, self._traffic, self._hazards = TickWatch(), TrafficWatch(), RetryHazardCache()
-            self._refresh(inspector)
-        elif not further:
-            self._refresh(inspector)
+        filters = ignore_filters(inspector, ignore)
+        if self._source != (inspector.target, inspector.scope, filters):
+            self._source = inspector.target, inspector.scope, filters
+            self._start_afresh(filters)
+        last = self._others if further else None
+        inspector.now()
+        self._others, answer = inspector.db.together(
+            lambda: last or self._checks.read(inspector),
+            partial(self._read_failures, inspector, refresh=last is None, further=further),
+        )
+        problems, notes = self._others
+        return replace(answer, rows=worst_first([*problems, *answer.rows]), notes=[*notes, *answer.notes])
+
+    def _read_failures(self, inspector: Inspector, *, refresh: bool, further: bool) -> ProblemsAnswer:
+        if refresh:
+            self._failures.refresh(inspector, REFRESH_CHUNKS)
         if further:
             self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
-        now = inspector.now()
-        failures = self._failures.read_groups(inspector)
-        members = self._failures.members
-        elsewhere = failed.children_not_listed(members, now, inspector.thresholds)
-        children = workflows_by_id(inspector.db, elsewhere[:CHILDREN_CHECKED])
+        notes: list[Note] = []
+        ignored: dict[str, Failure] = {}
+        with noting_failure("which failures to ignore", notes):
+            ignored = self._read_ignored(inspector)
+        notes += self._failures.notes(inspector)
+        members = {key: each for key, each in self._failures.members.items() if key not in ignored}
+        now, thresholds = inspector.now(), inspector.thresholds
+        elsewhere = failed.children_not_listed(members, now, thresholds)
+        failures, children, hazards = inspector.db.together(
+            partial(self._failures.read_groups, inspector, ignored),
+            partial(workflows_by_id, inspector.db, elsewhere[:CHILDREN_CHECKED]),
+            partial(self._read_hazards, inspector, members, notes),
+        )
         cancelled = {each.id for each in children.values() if each.status == status.CANCELLED}
-        notes, hazards = [*self._notes, *self._failures.notes(inspector)], {}
-        with noting_failure("what a retry would skip", notes):
-            hazards = self._hazards.read(inspector, members)
-        by_group = failed.find(failures, members, cancelled, hazards, now, inspector.thresholds)
+        by_group = failed.find(failures, members, cancelled, hazards, now, thresholds)
         failing = merge_by_process(by_group, members, now)
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             text = f"{count_of(left_out, 'smaller failure group')} not listed as problems"
             notes.append(capped(text, footnote=True))  # they were read, so the check is complete
-        return ProblemsAnswer(
-            worst_first([*self._found, *failing[:FAILURE_PROBLEMS]]), notes, failures=failures
-        )
+        recent = [it for it in ignored.values() if now - it.failed_at < thresholds.of(it.name).look_back]
+        return ProblemsAnswer(failing[:FAILURE_PROBLEMS], notes, failures=failures, ignored=recent)
 
-    def _refresh(self, inspector: Inspector) -> None:
-        notes = [inferred(doubt)] if (doubt := unknown_app_message(inspector)) else []
-        self._found, self._notes = self._check(inspector, notes), notes
-        self._failures.refresh(inspector, REFRESH_CHUNKS)
+    def _read_ignored(self, inspector: Inspector) -> dict[str, Failure]:
+        """Return the failures to ignore, by ID. They do not count toward the number that a check reads."""
+        reads_left = FURTHER_READS_PAST_IGNORED
+        while True:
+            members = self._failures.members
+            ids = self._ignored.among(inspector, {each.id: each.failed_at for each in members.values()})
+            has_room = len(members) - len(ids) < FAILURES_PER_READ
+            is_short = ids and has_room and not self._failures.covers_look_back(inspector)
+            if not (
+                is_short and reads_left and len(members) < FAILURES_PER_READ * FURTHER_READS_PAST_IGNORED
+            ):
+                return {each: members[each] for each in ids}
+            self._failures.read_further(inspector, FAILURES_PER_READ, FURTHER_CHUNKS)
+            reads_left -= 1
 
-    def _check(self, inspector: Inspector, notes: list[Note]) -> list[Problem]:
-        db, scope = inspector.db, inspector.scope
-        work = self._unfinished.read(inspector, notes)
-        runs = self._runs = RunCache(db, scope, self._runs)
-        facts = work.facts
-        with noting_failure("what is usual for silent workflows", notes):
-            facts = runs.with_usual(facts)
-        with noting_failure("locks on queues", notes):
-            facts = with_locks(db, scope, facts)
-        with noting_failure("why work has not begun", notes):
-            facts = with_start_facts(db, facts, runs)
-        with noting_failure("what has crashed processes", notes):
-            facts = with_stopped_crash_suspects(db, facts)
-        with noting_failure("deadlocks", notes):
-            facts = with_deadlock_facts(db, facts)
-        problems = stuck_work(work.cohorts, facts)
-        for what, found in (
-            ("the growth of queues", _growing(inspector, facts, work.cohorts, problems[:], notes)),
-            ("lost pauses", _lost_pauses(inspector, facts, notes)),
-            ("schedules", health.overdue_schedules(db, work.schedules, facts, notes)),
-            ("schedules in code", health.stopped_in_code(db, scope, facts, notes)),
-            ("missed ticks", self._ticks.problems(inspector, work.schedules, facts)),
-            ("traffic", self._traffic.problems(db, scope, facts)),
-            ("failing steps", finished_run_checks.failing_steps(runs, inspector, facts, notes)),
-            ("waits that time out", finished_run_checks.waits_timing_out(runs, db, facts, notes)),
-            ("regressions", finished_run_checks.regressions(runs, facts, notes)),
-            (
-                "timeouts",
-                finished_run_checks.timed_out(runs, facts, problems),
-            ),  # after what a regression counts
-        ):
-            with noting_failure(what, notes):
-                problems += found
-        notes += inspector.row_security_notes()
-        denied = (table for table in _CHECKED_TABLES if table in db.schema.denied)
-        notes += (unavailable(f"not checked: {db.schema.lacks(table)}") for table in denied)
-        return problems
-
-
-def _lost_pauses(inspector: Inspector, facts: Facts, notes: list[Note]) -> Iterator[Problem]:
-    for lost in read_lost_pauses(inspector, notes):
-        yield lost_pause_problem(lost, facts)
-
-
-def _growing(
-    inspector: Inspector, facts: Facts, cohorts: list[Cohort], others: list[Problem], notes: list[Note]
-) -> Iterator[Problem]:
-    enqueued = [each for each in cohorts if each.example.status == status.ENQUEUED]
-    if backlogs := growing_queue.backlogs(
-        enqueued, {each for other in others for each in other.workflow_ids}
-    ):
-        flows = read_flows(inspector.db, inspector.scope)
-        for queue, waiting in backlogs.items():
-            if flow := flows.of(queue):
-                yield from growing_queue.find(queue, waiting, flow, facts)
-            else:
-                notes.append(
-                    unavailable(f"not checked: the newest rows do not show the rates of queue {queue}")
-                )
+    def _read_hazards(
+        self, inspector: Inspector, members: dict[str, Failure], notes: list[Note]
+    ) -> dict[str, Hazard]:
+        with noting_failure("what a retry would skip", notes):
+            return self._hazards.read(inspector, members)
+        return {}
 
 
 _TABLE = TableOutput(PROBLEM_COLUMNS, problem_json)
@@ -179,10 +145,15 @@ def _answer(
     watch: ProblemWatch | None = None,
     further: bool = False,
     check: bool = False,
+    ignore: Sequence[Filter] = (),
 ) -> ProblemsAnswer:
     """Return the problems. A front end that polls passes the same `watch` each time, to reuse its caches."""
-    answer = (watch or ProblemWatch()).read(inspector, further=further)
+    answer = (watch or ProblemWatch()).read(inspector, further=further, ignore=ignore)
     answer.empty = "Nothing was found to need attention." if answer.notes else HEALTHY
+    if answer.ignored:
+        answer.notes.append(
+            capped(f"{count_of(len(answer.ignored), 'expected failure')} ignored", footnote=True)
+        )
     if not answer.failures.complete:
         extent = failures_read_text(answer.failures, Clock(inspector.now()))
         too_old = inspector.now() - (answer.failures.read_back_to or 0) > inspector.thresholds.look_back
@@ -197,5 +168,9 @@ PROBLEMS = Read(
     "list what needs attention, worst first",
     _answer,
     _TABLE,
-    (ReadParam("evidence", "also print the evidence and what would help", bool, for_agents=False), CHECK),
+    (
+        ReadParam("evidence", "also print the evidence and what would help", bool, for_agents=False),
+        CHECK,
+        IGNORE,
+    ),
 )

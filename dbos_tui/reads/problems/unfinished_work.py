@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.applications.recent_activity import recent_activity_from_rows, select_recent_activity
@@ -76,12 +77,14 @@ class UnfinishedWatch:
         started = [each.example for each in cohorts if each.example.status != status.DELAYED]
         waiting = [row["name"] for row in found["waiting"]]
         delayed = {each.example.queue for each in cohorts if each.example.status == status.DELAYED}
-        loads, enqueued = _read_queues(inspector, waiting, delayed, all_pending)
+        facts = shared.facts_from_rows(inspector, found)
+        (loads, enqueued), progress = db.together(
+            partial(_read_queues, inspector, waiting, delayed, all_pending),
+            partial(self._read_progress, db, started, facts),
+        )
         if deep := sorted({str(each.example.queue) for each in enqueued if each.capped}):
             text = f"only the first {backlog.QUEUE_HEAD_ROWS:,} in line were checked on {listed(deep)}"
             notes.append(capped(text, footnote=True))
-        facts = shared.facts_from_rows(inspector, found)
-        progress = self._read_progress(db, started, facts)
         recent = recent_activity_from_rows(found["recent"], since)
         self._signs = newest_signs(
             [*self._signs, *recent.signs, *signs_in(started, progress, facts.now)], since

@@ -2,6 +2,8 @@
 
 from pkgutil import resolve_name
 
+from textual.widget import Widget
+
 from dbos_tui.model.filters import Filter
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
@@ -22,6 +24,7 @@ class MainScreen(FullScreen):
         self.workflows = WorkflowsPane(session, query)
         self._panes: dict[str, Pane] = {"workflows": self.workflows}
         self._came_from: str | None = None  # the pane that Esc returns to
+        self._left_from: Widget | None = None  # what had the focus there
         self._tabs = TabBar(session)
         super().__init__(session, self._tabs, self.workflows, focus=self.workflows.table)
         self._importing = Poller(self, session, self._offer_actions, background=True)
@@ -46,6 +49,7 @@ class MainScreen(FullScreen):
         if name != self._tabs.current:
             self.unzoom()
             self._came_from = self._tabs.current if return_here else None
+            self._left_from = self.focused
             self.pane.display = False
             self._tabs.choose(name)
         if name not in self._panes:
@@ -69,4 +73,7 @@ class MainScreen(FullScreen):
         if self.pane is self.workflows and self.workflows.shown.text:
             self.workflows.show_listing(Filter())
         if self._came_from:
+            focused = self._left_from
             self.show_pane(self._came_from)
+            if focused and self.pane in focused.ancestors:
+                self.set_focus(focused)

@@ -9,6 +9,7 @@ from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.times import HOUR
 from dbos_tui.model.words import count_of, listed
+from dbos_tui.reads.problems.rules.stuck_work import worst_first
 
 # Processes share the default executor ID, so failures further apart than this may have other causes.
 SAME_INCIDENT_WITHIN = HOUR
@@ -30,7 +31,7 @@ def merge_by_process(problems: Iterable[Problem], members: Mapping[str, Failure]
                 merged.append(_problem(incident, members, now))
             else:
                 others += incident
-    return merged + sorted(others, key=lambda problem: -problem.count)
+    return merged + list(worst_first(others))
 
 
 def _to_resume(problems: Iterable[Problem], members: Mapping[str, Failure]) -> list[Failure]:
@@ -94,4 +95,5 @@ def _problem(parts: Sequence[Problem], members: Mapping[str, Failure], now: int)
         ),
         workflow_ids=ids,
         count_capped=any(each.count_capped for each in parts),
+        ongoing=any(each.ongoing for each in parts),
     )

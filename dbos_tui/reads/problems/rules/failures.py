@@ -13,6 +13,8 @@ from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Pro
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.words import count_of, listed, listed_briefly
+from dbos_tui.present.failure_states import episodes_text, failure_state, retries_text
+from dbos_tui.text.wrapping import sentence
 
 
 def find(
@@ -23,7 +25,7 @@ def find(
     now: int,
     thresholds: Thresholds,
 ) -> Iterator[Problem]:
-    """Yield a problem for each failure group that is recent and not fully retried, largest first.
+    """Yield a problem for each failure group that is recent and not fully retried, in the groups' order.
 
     `cancelled` holds those of `children_not_listed` that are cancelled now. `hazards` says, by ID, why a
     plain retry would skip a failure.
@@ -139,25 +141,24 @@ def _with_ancestors(ids: Sequence[str], above: Mapping[str, Sequence[str]]) -> l
 def _problem(
     group: FailureGroup, targets: Sequence[str], exact: str | None, failures: Failures, now: int
 ) -> Problem:
-    place = f" at {group.step_name}" if group.step_name else ""
     first, last = (rough_duration(now - time) for time in (group.first_seen, group.last_seen))
-    evidence = [
+    examples = [
         Evidence(f"The newest, {group.workflow_ids[0]}, failed {last} ago", group.workflow_ids[0]),
         Evidence(f"The first, {group.workflow_ids[-1]}, failed {first} ago", group.workflow_ids[-1]),
     ][: group.count]
+    evidence = [Evidence(sentence(failure_state(group, now)).removesuffix(".")), *examples]
+    if episodes := episodes_text(group, now):
+        evidence.append(Evidence(episodes))
     if group.versions:
         evidence.append(Evidence(f"On version {listed(group.versions)}"))
     if group.retried:
-        evidence.append(Evidence(f"{group.retried:,} already retried"))
+        evidence.append(Evidence(retries_text(group)))
     if parents := sorted({*targets} - {*group.workflow_ids}):
         text = f"{count_of(len(parents), 'parent')} failed with them, such as {parents[0]}"
         evidence.append(Evidence(f"{text}; retrying a parent restarts its failed children", parents[0]))
     gave_up = group.error_type == status.OUT_OF_ATTEMPTS and not parents
-    return Problem(
-        key=f"{Code.FAILURES} {group.key}",
-        code=Code.FAILURES,
-        summary=f"{group.workflow_name} failed{place}: {group.error}",
-        count=group.count,
+    return replace(
+        listed_group(group, failures),
         evidence=tuple(evidence),
         remedy=Remedy(
             "Once the cause is fixed, run them again",
@@ -165,9 +166,21 @@ def _problem(
             tuple(targets),
             matched_by=exact or group.filter,  # its plan names the parents that stay failed
         ),
+    )
+
+
+def listed_group(group: FailureGroup, failures: Failures) -> Problem:
+    """Return a failure group as an entry for the list of problems, without evidence or a remedy."""
+    place = f" at {group.step_name}" if group.step_name else ""
+    return Problem(
+        key=f"{Code.FAILURES} {group.key}",
+        code=Code.FAILURES,
+        summary=f"{group.workflow_name} failed{place}: {group.error}",
+        count=group.count,
         workflow_ids=group.workflow_ids,
         failures=group,
         count_capped=not failures.complete,
+        ongoing=group.ongoing,
     )
 
 

@@ -58,4 +58,5 @@ def problem(
         filter=f"schedule:{quote(name)}",
         schedule=name,
         count_capped=gap.count_capped,
+        ongoing=False,
     )

@@ -77,4 +77,5 @@ def _problem(key: str, members: Sequence[tuple[Finding, Cohort]], facts: Facts) 
 
 
 def worst_first(problems: Sequence[Problem]) -> tuple[Problem, ...]:
-    return tuple(sorted(problems, key=lambda problem: (problem.code.rank, -problem.count, problem.key)))
+    """Return the problems that are still happening first, then the largest, then the most serious kind."""
+    return tuple(sorted(problems, key=lambda it: (not it.ongoing, -it.unrepaired, it.code.rank, it.key)))
