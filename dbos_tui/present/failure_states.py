@@ -46,8 +46,8 @@ def episodes_text(group: FailureGroup, now: int) -> str:
         return ""
     latest, before = group.episodes[:2]
     return (
-        f"Episode {len(group.episodes)} began {age_text(now - latest.began)} ago, with {latest.count:,} of these;"
-        f" the one before stopped {age_text(now - before.last_failure)} ago"
+        f"Episode {len(group.episodes)} began {age_text(now - latest.began)} ago,"
+        f" with {latest.count:,} of these; the one before stopped {age_text(now - before.last_failure)} ago"
     )
 
 

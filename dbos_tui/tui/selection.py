@@ -28,6 +28,7 @@ class CursorSelection:
     remedy: Remedy | None = None  # the key of its action works here too
     parents: tuple[str, ...] = ()  # failed parents of the marked ones, which a retry includes
     has_period: bool = False  # the filter that chose the marked ones has a start time
+    ignore_line: str | None = None  # for config.toml, to ignore the selected failures
 
 
 class HasSelection:

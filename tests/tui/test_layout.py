@@ -55,5 +55,5 @@ def test_a_failure_is_listed_once(demo):
 
 
 def test_with_nothing_stuck_the_cursor_starts_on_the_failures(demo):
-    demo.press("a").type("billing").press("enter", "5").see("only the failures below", "Failure group")
+    demo.press("a").type("billing").press("enter", "5").see("Failure group")
     assert {row.name for row in demo.press("enter").table.rows} == {"renew_subscription"}

@@ -20,6 +20,7 @@ from dbos_tui.model.workflow import Position, Workflow
 from dbos_tui.present.diagnosis import FAILURE_COLUMNS, failure_group_json, failures_read_text
 from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
+from dbos_tui.reads.diagnosis.shared_facts import noting_failure
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.retries import read_retry_statuses
 from dbos_tui.reads.problems.successes import SuccessCache
@@ -52,6 +53,7 @@ class FailureCache:
         self._unsearched = Unsearched()
         self._kept = 0  # how many a refresh keeps, once more were asked for
         self._successes = SuccessCache()
+        self._success_notes: list[Note] = []
 
     def refresh(self, inspector: Inspector, chunks: int) -> None:
         """List the newest failures again, since a workflow can fail late, or be retried or deleted.
@@ -115,7 +117,7 @@ class FailureCache:
         notes = [
             unavailable(f"{what} cannot be read: {reason}") for what, reason in reasons.items() if reason
         ]
-        notes += self._unsearched.notes
+        notes += [*self._unsearched.notes, *self._success_notes]
         if since is None:
             notes.append(capped("older workflows that failed lately may be missing: end times have no index"))
         elif since > _stale_before(inspector):
@@ -143,8 +145,10 @@ class FailureCache:
     def read_groups(self, inspector: Inspector, ignored: Container[str] = ()) -> Failures:
         """Read the successes since these failures, and return their groups and how far back they reach."""
         wanted = [each for each in self.members.values() if each.id not in ignored]
-        self._successes.read(inspector, wanted)
-        successes = self._successes.by_step(self.members)
+        self._success_notes, successes = [], {}
+        with noting_failure("whether failures have stopped", self._success_notes):
+            self._successes.read(inspector, wanted)
+            successes = self._successes.by_step(self.members)
         groups = group_failures(wanted, successes, inspector.now(), _stale_before(inspector))
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest

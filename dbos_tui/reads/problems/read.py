@@ -84,6 +84,7 @@ class ProblemWatch:
             partial(self._read_failures, inspector, refresh=last is None, further=further),
         )
         problems, notes = self._others
+        problems = failed.with_stopped_regressions(problems, answer.failures)
         return replace(answer, rows=worst_first([*problems, *answer.rows]), notes=[*notes, *answer.notes])
 
     def _read_failures(self, inspector: Inspector, *, refresh: bool, further: bool) -> ProblemsAnswer:
@@ -95,7 +96,6 @@ class ProblemWatch:
         ignored: dict[str, Failure] = {}
         with noting_failure("which failures to ignore", notes):
             ignored = self._read_ignored(inspector)
-        notes += self._failures.notes(inspector)
         members = {key: each for key, each in self._failures.members.items() if key not in ignored}
         now, thresholds = inspector.now(), inspector.thresholds
         elsewhere = failed.children_not_listed(members, now, thresholds)
@@ -104,6 +104,7 @@ class ProblemWatch:
             partial(workflows_by_id, inspector.db, elsewhere[:CHILDREN_CHECKED]),
             partial(self._read_hazards, inspector, members, notes),
         )
+        notes += self._failures.notes(inspector)
         cancelled = {each.id for each in children.values() if each.status == status.CANCELLED}
         by_group = failed.find(failures, members, cancelled, hazards, now, thresholds)
         failing = merge_by_process(by_group, members, now)

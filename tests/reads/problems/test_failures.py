@@ -36,7 +36,8 @@ def test_an_outage_at_one_step_name_and_two_step_numbers_is_one_group(outage, cl
     group, caught = cli("--db", outage.url, "failures", "--json").json
     assert sorted(group.pop("workflow_ids")) == sorted(ORDERS)
     assert group.pop("filter").startswith("group:")
-    assert group.pop("first_seen") <= group.pop("last_seen")
+    seen = {key: group.pop(key) for key in ("first_seen", "last_seen")}
+    assert seen["first_seen"] <= seen["last_seen"]
     assert group == {
         "workflow_name": "checkout",
         "step_name": "charge",
@@ -44,7 +45,14 @@ def test_an_outage_at_one_step_name_and_two_step_numbers_is_one_group(outage, cl
         "message": "503 from charge service for <id> (request <id>)",
         "count": 200,
         "versions": ["v1"],
+        "ongoing": True,
+        "successes_since": 1,
+        "successes_capped": False,
+        "episodes": [{**seen, "count": 200}],
         "retried": 1,
+        "recovered": 1,
+        "failed_again": 0,
+        "retrying": 0,
     }
     assert (caught["step_name"], caught["message"]) == (None, "invalid order caught")
 

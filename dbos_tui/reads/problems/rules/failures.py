@@ -44,6 +44,17 @@ def find(
             yield _with_framework(problem, left)
 
 
+def with_stopped_regressions(problems: Sequence[Problem], failures: Failures) -> list[Problem]:
+    """Return the problems, with a regression marked as stopped if all its runs are failures that stopped."""
+    stopped = {each for group in failures.groups if not group.ongoing for each in group.workflow_ids}
+    return [
+        replace(it, ongoing=False)
+        if it.code is Code.REGRESSION and it.workflow_ids and stopped.issuperset(it.workflow_ids)
+        else it
+        for it in problems
+    ]
+
+
 def children_not_listed(members: Mapping[str, Failure], now: int, thresholds: Thresholds) -> list[str]:
     """Return the IDs of children that caused a recent failure and are not among the failures themselves."""
     return [

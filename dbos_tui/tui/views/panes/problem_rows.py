@@ -83,5 +83,5 @@ def group_notes(
         "Count", f"{group.count:,}" + (f", on {', '.join(group.versions)}" if group.versions else "")
     )
     yield Paragraph("Filter", group.filter, open=routes.ListWorkflows(group.filter))
-    advice = f"Under [problems] in config.toml, write {ignore_line(ignored, group)}"
+    advice = f"Under [problems] in config.toml, write {ignore_line(ignored, group)} (y copies it)"
     yield Paragraph(IGNORE_LABEL, advice, Tone.MUTED)

@@ -1,11 +1,12 @@
 """Pane 5: one list of what needs attention, with what is happening now first."""
 
+from typing import TYPE_CHECKING
+
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, FailureGroup, Problem
 from dbos_tui.present.diagnosis import failures_read_text
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.problems.check import gaps_in
-from dbos_tui.reads.problems.read import ProblemsAnswer
 from dbos_tui.reads.stats.contrast import shared_by_failures
 from dbos_tui.reads.stats.model import Trait
 from dbos_tui.text.columns import Tone
@@ -20,9 +21,18 @@ from dbos_tui.tui.selection import CursorSelection, SummaryFacts, hidden_verbs_f
 from dbos_tui.tui.views.failure_traits import common_trait_notes
 from dbos_tui.tui.views.findings import finding_notes, notes_text
 from dbos_tui.tui.views.panes.pane import Pane
-from dbos_tui.tui.views.panes.problem_rows import COLUMNS, IGNORE_LABEL, group_notes, outage_to_retry
+from dbos_tui.tui.views.panes.problem_rows import (
+    COLUMNS,
+    IGNORE_LABEL,
+    group_notes,
+    ignore_line,
+    outage_to_retry,
+)
 from dbos_tui.tui.views.panes.row_details import RowDetails
 from dbos_tui.tui.views.panes.tab_bar import TabBar
+
+if TYPE_CHECKING:
+    from dbos_tui.reads.problems.read import ProblemsAnswer
 
 
 class ProblemsPane(Pane):
@@ -70,7 +80,7 @@ class ProblemsPane(Pane):
         self._describe()
         self.refresh_bindings()
 
-    def _footnotes(self, found: ProblemsAnswer) -> list[Piece]:
+    def _footnotes(self, found: "ProblemsAnswer") -> list[Piece]:
         texts = [_with_keys(note.text) for note in found.notes if note.footnote]
         if found.failures.complete and found.failures.groups:
             texts.append(failures_read_text(found.failures, self._session.clock()))
@@ -111,7 +121,9 @@ class ProblemsPane(Pane):
         if not problem:
             return CursorSelection("", command=("problems",))
         if problem.failures:
-            return _select_group(problem, problem.failures, facts)
+            return _select_group(
+                problem, problem.failures, facts, self._session.connection.preferences.ignore
+            )
         remedy = problem.remedy
         return CursorSelection(
             "workflow" if problem.workflow_ids else "",
@@ -148,7 +160,7 @@ def _with_keys(text: str) -> str:
     return text.replace("`failures --limit`", "M")
 
 
-def _about(found: ProblemsAnswer) -> str:
+def _about(found: "ProblemsAnswer") -> str:
     """Return the heading's words for a list that holds only failures which need no attention."""
     groups = found.failures.groups
     if found.rows or not groups or any(group.retrying for group in groups):
@@ -156,7 +168,9 @@ def _about(found: ProblemsAnswer) -> str:
     return "only earlier failures"
 
 
-def _select_group(problem: Problem, group: FailureGroup, facts: SummaryFacts) -> CursorSelection:
+def _select_group(
+    problem: Problem, group: FailureGroup, facts: SummaryFacts, ignored: tuple[str, ...]
+) -> CursorSelection:
     gave_up, own = group.error_type == status.OUT_OF_ATTEMPTS, set(group.workflow_ids)
     targets = problem.remedy.targets if problem.remedy else ()
     return CursorSelection(
@@ -167,4 +181,5 @@ def _select_group(problem: Problem, group: FailureGroup, facts: SummaryFacts) ->
         command=("workflow list", group.filter),
         facts=facts,
         parents=tuple(each for each in targets if each not in own),
+        ignore_line=ignore_line(ignored, group),
     )
