@@ -13,6 +13,7 @@ from dbos_tui.demo.staging import POLL_SECONDS, Backdater, DemoApplication, Serv
 
 PAST_RENEWALS = range(301, 313)
 TRIAL = timedelta(days=14)
+DOWN_FOR_THE_DEPLOY = (timedelta(minutes=53), timedelta(minutes=48))  # ago
 
 ledger = Service(0.02)
 tax_office = Service(0.06)
@@ -79,10 +80,15 @@ def close_books(tick: datetime, context: dict[str, str]) -> None:
     post_to_ledger(f"{context['ledger']}-{tick}")
 
 
+@DBOS.workflow()
+def send_reminders(tick: datetime, context: dict[str, str]) -> None:
+    post_to_ledger(f"reminders-{context['ledger']}-{tick}")
+
+
 def renew(number: int) -> str:
-    """Enqueue the renewal of one account, and return its workflow ID. Every sixth fails."""
+    """Enqueue the renewal of one account, and return its workflow ID. Every sixth failed; now every third."""
     account = f"account-{number}"
-    if number % 6 == 0:
+    if number % (6 if number in PAST_RENEWALS else 3) == 0:
         tax_office.fail(account)
     with SetWorkflowID(f"renewal-{number}"):
         plan = "yearly" if number % 5 == 0 else "monthly"
@@ -104,6 +110,13 @@ def write_history(past: Backdater) -> None:
         cron_timezone="Europe/Amsterdam",
     )
     past.ticks("close-books", timedelta(days=3))
+    DBOS.create_schedule(
+        schedule_name="send-reminders",
+        workflow_fn=send_reminders,
+        schedule="*/5 * * * *",
+        context={"ledger": "eu"},
+    )
+    past.ticks("send-reminders", timedelta(minutes=70), down=DOWN_FOR_THE_DEPLOY)
     with SetWorkflowID("trial-412"):
         DBOS.start_workflow(end_trial, "account-412")
     with SetWorkflowID("renewal-290"), SetEnqueueOptions(delay_seconds=6 * 3600):
@@ -112,7 +125,7 @@ def write_history(past: Backdater) -> None:
 
 def renew_subscriptions() -> None:
     for number in itertools.count(PAST_RENEWALS.stop):
-        time.sleep(random.uniform(6, 12))
+        time.sleep(random.uniform(3, 7))
         renew(number)
 
 

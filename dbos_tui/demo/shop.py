@@ -1,4 +1,4 @@
-"""The shop's workflows: an ordinary DBOS application."""
+"""The shop's steps and workflows, apart from checkout: an ordinary DBOS application."""
 
 import secrets
 from dataclasses import dataclass
@@ -71,11 +71,8 @@ def ship_order(order_id: str) -> dict[str, str]:
     return {"tracking": book_carrier(order_id)}
 
 
-@DBOS.workflow()
-def checkout(order: Order) -> dict[str, object]:
-    reserve_stock(order)
-    if order.gift:
-        wrap_gift(order)
+def charge_and_ship(order: Order) -> dict[str, object]:
+    """Run the second half of a checkout, which both versions of that workflow share."""
     payment = charge_card(order)
     DBOS.set_event("status", "paid")
     DBOS.enqueue_workflow_with_options(

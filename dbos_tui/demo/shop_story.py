@@ -1,4 +1,4 @@
-"""What happens to the shop: a day of orders, a deploy that strands work and slows a step, and failing yen."""
+"""What happens to the shop: a day of orders, a deploy that strands work and slows a step, and an outage."""
 
 import itertools
 import random
@@ -10,6 +10,7 @@ from decimal import Decimal
 from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID, error
 
 from dbos_tui.demo import shop
+from dbos_tui.demo.checkout import checkout
 from dbos_tui.demo.staging import POLL_SECONDS, Backdater, DemoApplication
 from dbos_tui.demo.support_agent import support_agent
 
@@ -20,7 +21,7 @@ INTERRUPTED_ORDER = 1031
 STRANDED_ORDERS = range(1032, 1035)
 RECENT_ORDERS = range(1035, 1057)  # ten are shipped, the fewest that `problems` compares
 OUTAGE_ORDERS = range(1040, 1052)
-YEN_ORDERS_THAT_WORKED = (1007, 1023)
+OTHER_YEN_ORDERS = (1007, 1023, INTERRUPTED_ORDER)
 CARRIER_DELAY_SECONDS = 1.2  # enough to show where SQLite times workflows in whole seconds
 CHARGE_STEP = 2  # of an order that is no gift
 
@@ -35,14 +36,14 @@ def make_order(number: int, *, in_yen: bool) -> shop.Order:
 
 
 def place_order(number: int, *, queued: bool = True, fails: bool = False) -> str:
-    order = make_order(number, in_yen=fails or number in YEN_ORDERS_THAT_WORKED)
+    order = make_order(number, in_yen=fails or number in OTHER_YEN_ORDERS)
     if fails:
         shop.gateway.fail(order.id, shop.CHARGE_ATTEMPTS)
     with SetWorkflowID(order.id), SetWorkflowAttributes({"channel": "web" if number % 3 else "app"}):
         if queued:
-            DBOS.enqueue_workflow("orders", shop.checkout, order)
+            DBOS.enqueue_workflow("orders", checkout, order)
         else:
-            DBOS.start_workflow(shop.checkout, order)
+            DBOS.start_workflow(checkout, order)
     return order.id
 
 
@@ -138,9 +139,9 @@ def jam_exports(past: Backdater) -> None:
 
 
 def take_orders() -> None:
-    """Place a new order every few seconds, forever."""
+    """Place a new order every few seconds, forever. They succeed, which shows that the outage is over."""
     for number in itertools.count(RECENT_ORDERS.stop):
-        place_order(number, fails=number % 7 == 0)
+        place_order(number)
         time.sleep(random.uniform(2, 5))
 
 

@@ -76,12 +76,16 @@ class Backdater:
         """Mark a workflow to be backdated by `ago` without waiting for it to finish."""
         self._ages[workflow_id] = ago
 
-    def ticks(self, schedule: str, span: timedelta) -> None:
-        """Backfill the schedule's ticks of the last `span`, and mark each run to be backdated to its tick."""
+    def ticks(self, schedule: str, span: timedelta, down: tuple[timedelta, timedelta] | None = None) -> None:
+        """Backfill the schedule's ticks of the last `span`, and mark each run to be backdated to its tick.
+
+        The ticks between the two ages in `down` are missed.
+        """
         now = datetime.now(UTC).replace(microsecond=0)  # SQLite may stamp runs in whole seconds
-        for run in DBOS.backfill_schedule(schedule, now - span, now):
-            tick = datetime.fromisoformat(run.workflow_id.removeprefix(f"sched-{schedule}-"))
-            self.finished(run.workflow_id, now - tick)
+        for start, end in [(span, down[0]), (down[1], timedelta())] if down else [(span, timedelta())]:
+            for run in DBOS.backfill_schedule(schedule, now - start, now - end):
+                tick = datetime.fromisoformat(run.workflow_id.removeprefix(f"sched-{schedule}-"))
+                self.finished(run.workflow_id, now - tick)
 
     def deployed(self, ago: timedelta) -> None:
         """Backdate the running application version by `ago`."""

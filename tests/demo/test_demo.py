@@ -105,11 +105,22 @@ def check_explanations(ask):
         ("old-version", "order-1031"),
         ("failures", "order-1040"),
         ("failures", "renewal-306"),
+        ("missed-ticks",),
         ("queue-full", "export-fr"),
         ("unread-message", "refund-1011"),
     }
     assert [each["code"] for each in ask("workflow", "why", "refund-1019")["reasons"]] == ["waiting-message"]
-    assert ask("failures")[0]["retried"] == 1
+    keys = ("step_name", "ongoing", "recovered")
+    assert [[group[key] for key in keys] for group in ask("failures")] == [
+        ["look_up_tax", True, 0],
+        ["charge_card", False, 1],
+    ]
+    stranded = "is:active name:checkout version:v1.4.2"
+    replayed = ask("replay", "--filter", stranded, "--code", "dbos_tui.demo.next_checkout")
+    assert {each["workflow_id"]: each["replay"] for each in replayed} == {
+        "order-1031": "diverges",
+        **{f"order-{number}": "matches" for number in (1032, 1033, 1034)},
+    }
     summary = ask("workflow", "diff", "order-1051", "order-1051-retry")["summary"]
     assert summary.startswith("They diverge at step 2, charge_card: it failed only in order-1051.")
     cause = ask("contrast", "name:checkout status:error")[0]

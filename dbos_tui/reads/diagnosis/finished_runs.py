@@ -129,7 +129,7 @@ class RunCache:
 
     def _by_kind(self, rows: Iterable[Row]) -> dict[AppAndName, list[FinishedRun]]:
         runs = list(map(run_from_row, rows))
-        left_out = self._ignored({run.id: run.ended for run in runs if run.failed})
+        left_out = self._ignored({run.id: run.ended for run in runs if run.failed and not run.timed_out})
         return by_kind(run for run in runs if run.id not in left_out)
 
     def with_steps(self, groups: Iterable[Sequence[FinishedRun]]) -> list[list[FinishedRun]]:

@@ -122,11 +122,11 @@ def test_what_a_role_cannot_read_is_absent_and_said(seeded, cli):
 def test_scrapes_share_a_reading_and_an_outage_serves_no_old_figures(seeded, postgres_url, monkeypatch):
     database = seeded(PYTHON, "postgres")
     with Proxy(database) as proxy, Database(choose_connection(load_config(), db=proxy.url)) as opened:
-        readings = exporter._Readings(opened)
+        readings = exporter._MetricsCache(opened)
         first, trips = readings.current(), proxy.round_trips
         assert (readings.current(), proxy.round_trips) == (first, trips)
         monkeypatch.setattr(exporter, "CACHE_SECONDS", 0)
-        readings = exporter._Readings(opened)
+        readings = exporter._MetricsCache(opened)
         for allowed, expected in (("false", 0), ("true", 1)):
             with psycopg.connect(postgres_url, autocommit=True) as admin:
                 admin.execute(f"ALTER DATABASE {database.name} ALLOW_CONNECTIONS {allowed}")

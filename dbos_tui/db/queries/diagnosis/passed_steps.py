@@ -16,10 +16,10 @@ from dbos_tui.model import status
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.thresholds import CLOCK_SKEW
 
-ENDED_ROWS = 5_000
-RUNNING_ROWS = 30
-# Each run's steps cost about four buffers, so the names share this many runs.
-RUNS_IN_ALL = 300
+ENDED_ROWS = 3_000
+RUNNING_ROWS = 20
+# Each run's steps cost about five buffers, so the names share this many runs.
+RUNS_IN_ALL = 200
 LEAST_RUNS_PER_NAME = 5
 LAST_STEPS = 100
 
