@@ -38,7 +38,7 @@ def test_esc_returns_to_the_same_panel_and_row(outage):
         assert (tui.screen.focused, pane.table.cursor) == (pane.table, 0)
 
         tui.press("tab").see("Filter")
-        while not pane.notes.row.note.label == "Filter":
+        while pane.notes.row.note.label != "Filter":
             assert tui.screen.focused is pane.notes
             tui.press("j")
         tui.press("enter").see("Workflows · group:").press("escape")

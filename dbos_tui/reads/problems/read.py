@@ -166,7 +166,7 @@ def _answer(
 
 PROBLEMS = Read(
     ("problems",),
-    "list what needs attention, worst first",
+    "list what needs attention, ongoing and largest first",
     _answer,
     _TABLE,
     (

@@ -58,10 +58,12 @@ def test_why_is_not_scoped_and_problems_are(ask):
     assert ask("--app", "other", "problems", "--json").json == []
 
 
-def test_problems_come_worst_first(ask):
-    codes = [Code(each["code"]) for each in ask("problems", "--json").json]
-    assert codes == sorted(codes, key=list(Code).index)
-    assert ask("problems").out.splitlines()[1].split()[:3] == ["?", "app-inactive", "3"]
+def test_problems_come_ongoing_first_then_by_size_then_by_kind(ask):
+    found = ask("problems", "--json").json
+    order = [(not each["ongoing"], -each["count"], Code(each["code"]).rank) for each in found]
+    assert len(set(order)) > 3
+    assert order == sorted(order)
+    assert ask("problems").out.splitlines()[1].split()[1] == found[0]["code"]
 
 
 def test_the_commands_that_problems_prints_make_plans(ask):

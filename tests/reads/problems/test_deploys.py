@@ -121,9 +121,9 @@ def test_problems_appear_as_each_threshold_passes(down):
     assert down.trouble(0) == []
     assert down.trouble(3) == [("schedule-overdue", "often")]
     assert down.trouble(50) == [
+        ("stalled", "midway oversleeper"),
         ("schedule-overdue", "often"),
         ("past-deadline", "timed"),
-        ("stalled", "midway oversleeper"),
         ("delayed", "delayed"),
     ]
     assert down.trouble(50, "billing") == []

@@ -8,8 +8,9 @@ from tests.support.diagnosis import PLATFORMS, now
 from tests.support.reading import add_workflows, inspect
 
 
-@pytest.mark.parametrize(("sdk", "dialect"), PLATFORMS)
-def test_a_group_is_followed_through_two_outages_and_its_repair(empty, cli, sdk, dialect):
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_a_group_is_followed_through_two_outages_and_its_repair(empty, cli, platform):
+    sdk, dialect = platform
     database, watch = empty(sdk, dialect), ProblemWatch()
 
     def group(*keys):
