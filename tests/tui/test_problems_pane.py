@@ -41,7 +41,7 @@ def test_esc_returns_to_the_same_panel_and_row(outage):
         while pane.notes.row.note.label != "Filter":
             assert tui.screen.focused is pane.notes
             tui.press("j")
-        tui.press("enter").see("Workflows · group:").press("escape")
+        tui.press("enter").see("It failed: ValueError").press("escape")
         assert (tui.screen.focused, pane.notes.row.note.label, pane.table.cursor) == (pane.notes, "Filter", 0)
 
 

@@ -18,6 +18,7 @@ from dbos_tui.model.diagnosis import FailureGroup
 from dbos_tui.model.filters import GROUP_DIGITS
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.stored import Stored
+from dbos_tui.model.times import SECOND
 from dbos_tui.model.workflow import Position, Workflow
 
 BUCKETS = 12
@@ -37,6 +38,7 @@ class FailureCause(NamedTuple):
     diverges_at: int | None = None  # the step where changed code diverges, so a retry skips it too
     why_unreadable: str | None = None
     instead_of_retry: Hazard | None = None  # why its framework cannot be retried, and what to do
+    step_ended_at: int | None = None
 
 
 class Failure(NamedTuple):
@@ -54,6 +56,12 @@ class Failure(NamedTuple):
     executor: str | None = None
     forked_from: str | None = None
     retry_status: str | None = None  # of the fork that stands for it now
+
+    @property
+    def exact_time(self) -> int:
+        """Return `failed_at`, refined by the step's end where SQLite stored it in whole seconds."""
+        step = self.cause.step_ended_at or 0
+        return step if 0 < step - self.failed_at < SECOND else self.failed_at
 
 
 def cause_of(workflow: Workflow, error: Stored | None, step_name: str | None) -> FailureCause:
@@ -112,7 +120,7 @@ def group_failures(
 
 
 def _group(members: list[Failure], successes: Successes, since: int, now: int) -> FailureGroup:
-    members.sort(key=lambda failure: (failure.failed_at, failure.id), reverse=True)
+    members.sort(key=lambda failure: (failure.exact_time, failure.id), reverse=True)
     newest, cause = members[0], members[0].cause
     buckets = Counter(
         min((each.failed_at - since) * BUCKETS // max(now - since, 1), BUCKETS - 1) for each in members
@@ -125,8 +133,8 @@ def _group(members: list[Failure], successes: Successes, since: int, now: int) -
         error_type=cause.error_type,
         message=common_message([each.cause.message for each in members]),
         count=len(members),
-        first_seen=members[-1].failed_at,
-        last_seen=newest.failed_at,
+        first_seen=members[-1].exact_time,
+        last_seen=newest.exact_time,
         activity=tuple(buckets[index] for index in range(BUCKETS)),
         versions=tuple(dict.fromkeys(each.version for each in members if each.version)),
         retried=sum(each.retried for each in members),
@@ -135,8 +143,8 @@ def _group(members: list[Failure], successes: Successes, since: int, now: int) -
         key=repr((newest.name, cause.step_name, cause.error_type, cause.message.wording)),
         # Several, where hiding the messages has joined groups.
         filter="group:" + ",".join(sorted({each.cause.group for each in members})),
-        episodes=episodes_of([each.failed_at for each in reversed(members)], successes, now),
-        successes_since=successes.after(newest.failed_at),
+        episodes=episodes_of([each.exact_time for each in reversed(members)], successes, now),
+        successes_since=successes.after(newest.exact_time),
         successes_capped=successes.complete_from > newest.failed_at,
         recovered=retries[status.SUCCESS],
         failed_again=sum(retries[each] for each in status.FAILED),

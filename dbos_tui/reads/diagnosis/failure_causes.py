@@ -40,6 +40,7 @@ def _cause(
     return cause._replace(
         group=group_name(workflow.name, cause),
         child_id=step.child_id if step else None,
+        step_ended_at=step.completed_at if step else None,
         was_handled=was_handled,
         diverges_at=diverges_at,
     )
