@@ -10,11 +10,12 @@ from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.kit.shell import Route
+from dbos_tui.tui.views.wording import without_flags
 
 
 def notes_text(caveats: Iterable[notes.Note]) -> str:
     """Return an answer's notes as one string of sentences."""
-    return " ".join(sentence(note.text) for note in caveats)
+    return " ".join(sentence(without_flags(note.text)) for note in caveats)
 
 
 def finding_notes(finding: Reason | Problem) -> Iterator[Paragraph]:
@@ -28,7 +29,7 @@ def finding_notes(finding: Reason | Problem) -> Iterator[Paragraph]:
     if remedy := finding.remedy:  # before the evidence, which a small screen has to scroll to
         named = isinstance(finding, Reason)
         act = routes.PlanRemedy(remedy, named) if remedy.action else None
-        yield Paragraph("", f"→ {remedy.text}", Tone.GOOD, act)
+        yield Paragraph("", f"→ {without_flags(remedy.text)}", Tone.GOOD, act)
         yield from way_notes(remedy)
     for evidence in finding.evidence:
         yield Paragraph("", f"· {evidence.text}", Tone.MUTED, _evidence_route(evidence))
