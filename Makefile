@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c '$(IS_NEW_ENOUGH)' 2>/dev/null && echo $$python && break; done)
 PYTEST_ARGS ?= -n 3 --dist loadfile
 
-.PHONY: agent-fixtures demo quick test lint operator programs replays rust-fixture scenes screenshots bench bench-huge tools
+.PHONY: agent-fixtures demo quick test lint operator programs replays rust-fixture scenes screenshots bench bench-huge tools versions
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/dbos-tui --demo
@@ -24,6 +24,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m scripts.import_cycles
+
+versions: tools
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m scripts.other_versions
 
 programs: tools
 	$(BIN)/python -m scripts.sweep_programs

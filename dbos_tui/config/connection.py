@@ -5,16 +5,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dbos_tui.config.file import Config, Profile, ProfileCode
+from dbos_tui.config.files import PROJECT_FILE, read_settings_file
 from dbos_tui.config.read_only import protecting_profile
 from dbos_tui.config.toml_values import suggestion
+from dbos_tui.config.variables import DOTENV_FILE, Variables
 from dbos_tui.db.urls import parse_target
 from dbos_tui.model.errors import Unreachable, UsageError
 from dbos_tui.model.preferences import NO_PREFERENCES, Preferences
 from dbos_tui.model.target import PostgresTarget, SqliteTarget, Target
 from dbos_tui.model.thresholds import DEFAULT_THRESHOLDS, Thresholds
 from dbos_tui.model.words import listed
+
+if TYPE_CHECKING:
+    from dbos_tui.config.project import Project
 
 URL_VARIABLE = "DBOS_SYSTEM_DATABASE_URL"
 JDBC_VARIABLE = "DBOS_SYSTEM_JDBC_URL"
@@ -151,8 +157,6 @@ def _from_environment(config: Config, schema: str | None) -> ConnectionChoice | 
 
     Java's variable and a lone .env are used only when there are no profiles.
     """
-    from dbos_tui.config.project import Project  # it loads the SDKs, which --db can do without
-    from dbos_tui.config.variables import DOTENV_FILE, Variables
 
     def from_variable(variable: str, *, in_file: bool = False) -> ConnectionChoice | None:
         url = ((Variables(Path()).in_file if in_file else os.environ).get(variable) or "").strip()
@@ -164,7 +168,7 @@ def _from_environment(config: Config, schema: str | None) -> ConnectionChoice | 
         if found is None or schema is not None or not isinstance(found.target, PostgresTarget):
             return found
         try:
-            project = Project.in_folder(Path())
+            project = _project_here()
             return replace(found, target=parse_target(url, project.schema() if project else None))
         except UsageError as error:
             return replace(
@@ -179,7 +183,7 @@ def _from_environment(config: Config, schema: str | None) -> ConnectionChoice | 
 
     if found := from_variable(URL_VARIABLE):
         return found
-    if project := Project.in_folder(Path()):
+    if project := _project_here():
         target = project.target(schema)
         is_absent = (
             not project.names_database and isinstance(target, SqliteTarget) and not target.path.exists()
@@ -195,6 +199,15 @@ def _from_environment(config: Config, schema: str | None) -> ConnectionChoice | 
     )
 
 
+def _project_here() -> "Project | None":
+    """Return the DBOS project in the current folder, if there is one."""
+    if (text := read_settings_file(Path(PROJECT_FILE))) is None:
+        return None
+    from dbos_tui.config.project import Project  # it loads the SDKs, which slows the start
+
+    return Project(Path(), text)
+
+
 def _choose_profile(config: Config, name: str | None) -> Profile | None:
     name = config.default_profile if name is None else name
     if name is not None:
@@ -202,8 +215,6 @@ def _choose_profile(config: Config, name: str | None) -> Profile | None:
             raise UsageError(f"{config.path} has no such profile; {suggestion(name, config.profiles)}")
         return config.profiles[name]
     if not config.profiles:
-        from dbos_tui.config.project import PROJECT_FILE
-
         raise UsageError(
             f"No database is named: pass --db URL, set {URL_VARIABLE}, run in a folder with "
             f"{PROJECT_FILE}, or add a profile to {config.path}. To look around first, pass --demo."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dbos_tui.model.errors import UsageError
 
+PROJECT_FILE = "dbos-config.yaml"
 MAX_FILE_BYTES = 256 * 1024
 VARIABLE = re.compile(r"\$\{([^${}]+)\}")
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import quote, urlencode
 
-from dbos_tui.config.files import VARIABLE, read_settings_file
+from dbos_tui.config.files import PROJECT_FILE, VARIABLE, read_settings_file
 from dbos_tui.config.variables import DOTENV_FILE, Variables
 from dbos_tui.db.urls import parse_target, with_database
 from dbos_tui.model.errors import UsageError
@@ -18,8 +18,6 @@ from dbos_tui.model.target import PostgresTarget, Target
 from dbos_tui.model.words import listed
 from dbos_tui.sdk.declaration import DefaultDatabase
 from dbos_tui.sdk.languages import SDKS
-
-PROJECT_FILE = "dbos-config.yaml"
 
 _GO_VARIABLE = re.compile(VARIABLE.pattern + r"|\$(\w+)")
 # What the environment leaves unset is filled in after parsing, so that only the variables in use matter.
@@ -37,11 +35,6 @@ class Project:
         self._folder, self._source = folder, text
         self.variables = Variables(folder)
         self.names_database = True  # False once `target` has had to use the SDK's default
-
-    @classmethod
-    def in_folder(cls, folder: Path) -> Self | None:
-        text = read_settings_file(folder / PROJECT_FILE)
-        return None if text is None else cls(folder, text)
 
     @property
     def origin(self) -> str:

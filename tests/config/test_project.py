@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from dbos_tui.config.files import PROJECT_FILE, read_settings_file
 from dbos_tui.config.project import Project
 from dbos_tui.model.errors import UsageError
 
@@ -11,7 +12,7 @@ pytestmark = pytest.mark.quick
 def target(text, *, schema=None, files=None):
     for name, content in {"dbos-config.yaml": text, **(files or {})}.items():
         Path(name).write_bytes(content.encode())
-    return Project.in_folder(Path()).target(schema)
+    return Project(Path(), read_settings_file(Path(PROJECT_FILE))).target(schema)
 
 
 @pytest.mark.parametrize(
