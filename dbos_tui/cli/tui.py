@@ -45,6 +45,10 @@ def run_tui(arguments: Namespace) -> int:
                 db.why_closed()  # reading the catalog is what finds a database without DBOS tables
         text = arguments.filter or ""
         query = db.filter(text) if db else parse_filter(text, config.filters)
+        if db and arguments.open:
+            from dbos_tui.reads.workflows.short_ids import whole_id
+
+            arguments.open = db.read(whole_id, arguments.open)
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UsageError("the TUI needs a terminal; for a script, try `dbos-tui workflow list`")
 

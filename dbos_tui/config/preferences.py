@@ -8,6 +8,7 @@ from typing import Any
 from dbos_tui.config.toml_values import only_list_in, required_text, suggestion, table_at
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import FilterError, parse_filter
+from dbos_tui.model.list_columns import checked_columns
 from dbos_tui.model.preferences import LINK_PLACEHOLDERS, Preferences
 
 PREFERENCE_TABLES = ("problems", "columns", "links")
@@ -22,6 +23,10 @@ def preferences_from(
         for text in only_list_in(parent, "problems", "ignore", where) or ()
     ]
     columns = only_list_in(parent, "columns", "workflows", where)
+    try:
+        columns = None if columns is None else checked_columns(columns)
+    except UsageError as mistake:
+        raise UsageError(f"{where}columns.workflows: {mistake}") from None
     links = {name: _link(url, f"{where}links.{name}") for name, url in table_at(parent, "links").items()}
     return Preferences(
         tuple(dict.fromkeys((*inherited.ignore, *ignore))),

@@ -223,7 +223,7 @@ async def test_a_slow_search_gives_what_it_has_and_goes_on_from_there(empty, mon
         return chunk
 
     monkeypatch.setattr(workflows, "filter_by_payload", sift_until_time_is_up)
-    async with agent_on(database.url) as agent:
+    async with agent_on(database.url, payloads=True) as agent:
         pages = await agent.pages("workflow_list", filter="input:needle", limit=0)
     assert "stopped after" in pages[0]["notes"][-1]["text"]
     assert [row["workflow_id"] for page in pages for row in page["rows"]] == ids[::-1]
