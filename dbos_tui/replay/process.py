@@ -5,12 +5,13 @@ import os
 import selectors
 import signal
 import subprocess
+import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from dbos_tui.model.errors import InspectorError, Refused
+from dbos_tui.model.errors import Cancelled, InspectorError, Refused
 from dbos_tui.payloads.secrets import masked_text
 from dbos_tui.replay.code import UserCode
 
@@ -38,6 +39,8 @@ class RunnerProcess:
         self._cleanup = ExitStack()
         self._is_started = False
         self._output = b""
+        self._pid: int | None = None  # from its start until it is waited for
+        self._is_killed, self._lock = False, threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -45,10 +48,21 @@ class RunnerProcess:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
+    def kill(self) -> None:
+        """End the process and all that it started, or keep it from starting. Any thread may call this."""
+        with self._lock:
+            self._is_killed = True
+            if self._pid is not None:
+                _kill_group(self._pid)
+            self._pid = None
+
     def replay(self, history: dict[str, Any]) -> dict[str, Any]:
         """Return the runner's verdict on one history."""
         if not self._is_started:
-            self._start()
+            with self._lock:
+                if self._is_killed:
+                    raise Cancelled("the replay was stopped")
+                self._start()
             self._await_loading()
         data = memoryview(json.dumps(history).encode() + b"\n")
         with suppress(BrokenPipeError):
@@ -89,7 +103,8 @@ class RunnerProcess:
             os.close(their_requests)
             os.close(their_answers)
         self._cleanup.enter_context(process)
-        self._cleanup.callback(_kill_group, process.pid)
+        self._pid = process.pid
+        self._cleanup.callback(self.kill)
         self._selector = self._cleanup.enter_context(selectors.DefaultSelector())
         self._selector.register(self._answers, selectors.EVENT_READ)
         if process.stdout:

@@ -56,6 +56,16 @@ class InspectorApp(Shell, inherit_bindings=False):
         else:
             self.router.choose_profile()
 
+    async def action_quit(self) -> None:
+        """Quit, but ask first while a repair has workflows to start. Ctrl+C at that question quits."""
+        if to_start := self.router.session and self.router.session.workflows_to_start:
+            from dbos_tui.tui.dialogs.quitting import QuitDialog
+
+            if not isinstance(self.screen, QuitDialog):
+                self.open(QuitDialog(to_start))
+                return
+        self.exit()
+
     def on_unmount(self) -> None:
         self.router.disconnect()
 

@@ -15,6 +15,8 @@ from dbos_tui.text.safe import safe
 from dbos_tui.tui.kit.field import ArrowButton, TextField, Toggle
 
 _TARGET = "TARGET"
+GRADUAL_FROM = 10  # workflows
+_GRADUAL_HELP = "start one, then ten, then more, and stop if they fail again"
 
 # The optional parameters that each dialog opens with. The others are behind "More".
 MAIN_PARAMS = {
@@ -41,7 +43,7 @@ class ActionForm(Vertical):
         self._request, self._changed, self._expanded = request, changed, expanded
         self.controls: dict[ActionParam, TextField | Toggle] = {}
         self._rows: dict[ActionParam, Widget] = {}
-        self._is_filling = self.is_expanded = False
+        self._is_filling = self._has_chosen_pace = self.is_expanded = False
         main = {*MAIN_PARAMS.get(action.name, ()), *request.options}
         params = [param for param in action.params if param.label and not param.lifts_hazard]
         params.sort(key=lambda each: (not (each.required or each.name in main), each.kind is bool))
@@ -52,9 +54,11 @@ class ActionForm(Vertical):
             params.insert(0, self._target)
         for param in params:
             self._add_row(param).display = param.required or param.name in main
+        self._pace = Toggle("Gradually", False, self._pace_chosen)  # it changes nothing in the plan
+        self._pace.display = False
         self._also_hidden: list[str] = []
         self.more = ArrowButton("", self._expand)
-        super().__init__(*self._rows.values(), self.more)
+        super().__init__(self._pace, *self._rows.values(), self.more)
 
     def _add_row(self, param: ActionParam) -> Widget:
         targets = self._request.targets if param is self._target else ()
@@ -77,12 +81,26 @@ class ActionForm(Vertical):
     @property
     def first(self) -> Widget | None:
         """Return the first control that is shown, or None if there is none."""
-        more = [self.more] * self.more.display
-        return next(iter([*(self.controls[param] for param in self.shown), *more]), None)
+        controls = self._pace, *(self.controls[param] for param in self.shown), self.more
+        return next((each for each in controls if each.display), None)
 
     @property
     def lines(self) -> int:
-        return len(self.shown) + self.more.display
+        return self._pace.display + len(self.shown) + self.more.display
+
+    @property
+    def is_gradual(self) -> bool:
+        return self._pace.display and self._pace.value
+
+    def offer_pace(self, plan: Plan) -> None:
+        """Offer to go gradually if the plan can. Until the user chooses, tick that for many workflows."""
+        self._pace.display = plan.families is not None and len(plan.planned) > 1
+        if not self._has_chosen_pace:
+            self._pace.value = len(plan.planned) >= GRADUAL_FROM
+            self._pace.refresh()
+
+    def _pace_chosen(self) -> None:
+        self._has_chosen_pace = True
 
     def reveal(self, names: Collection[str]) -> None:
         """Show the controls of these parameters from now on."""
@@ -150,7 +168,7 @@ class ActionForm(Vertical):
     def help(self) -> str:
         """Return what the focused control is for. A default that the field itself shows is left out."""
         if (param := self.focused_param) is None:
-            return ""
+            return _GRADUAL_HELP if self.screen.focused is self._pace else ""
         control = self.controls[param]
         shows_default = isinstance(control, TextField) and control.placeholder
         return param.help.partition(" (default: ")[0] if shows_default else param.help

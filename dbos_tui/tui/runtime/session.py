@@ -23,7 +23,9 @@ from dbos_tui.tui.kit.shell import Shell
 from dbos_tui.tui.runtime.worker import DbWorker
 
 if TYPE_CHECKING:
-    from dbos_tui.tui.runtime.writing import ActionRunner  # not imported at start-up
+    # These are not imported at start-up.
+    from dbos_tui.tui.runtime.repairing import RepairRunner
+    from dbos_tui.tui.runtime.writing import ActionRunner
 
 CLOSING_SECONDS = 0.5
 MOST_KNOWN_VALUES = 500
@@ -75,10 +77,11 @@ class Session:
         self.shell = shell
         self.go, self.say, self.warn = shell.go, shell.say, shell.warn
         self.scope = Scope(connection.apps or None)
-        connect = partial(Database, connection, preferences.config.filters, clock=fixed_clock)
-        self.front, self.back = DbWorker(db or connect()), DbWorker(connect(purpose="background"))
+        self.connect = partial(Database, connection, preferences.config.filters, clock=fixed_clock)
+        self.front, self.back = DbWorker(db or self.connect()), DbWorker(self.connect(purpose="background"))
         self.pollers: WeakSet[Polling] = WeakSet()
         self.writing: ActionRunner | None = None
+        self.repairs: list[RepairRunner] = []
         self.faults: dict[str, Path | None] = {}  # crash reports, by where the error was raised
         self.outage: str | None = None
         self.why_closed = connection.read_only_reason
@@ -92,7 +95,12 @@ class Session:
 
     @property
     def busy(self) -> bool:
-        return any(poller.busy for poller in self.pollers)
+        return any(poller.busy for poller in self.pollers) or any(each.is_starting for each in self.repairs)
+
+    @property
+    def workflows_to_start(self) -> int:
+        """Return how many workflows its repairs would leave unstarted if the session closed."""
+        return sum(each.to_start for each in self.repairs)
 
     def clock(self) -> Clock:
         """Return a clock at the database's current time, extrapolated from the last read."""
@@ -165,6 +173,8 @@ class Session:
     def close(self) -> None:
         if self.writing:
             self.writing.stop()
+        for repair in self.repairs:
+            repair.abandon()
         for poller in list(self.pollers):
             poller.stop()
         self.front.close()
@@ -174,6 +184,8 @@ class Session:
         """Wait for a running action to commit and log its batch, and briefly for the readers to stop."""
         if self.writing and self.writing.thread.is_alive():
             self.writing.finish(say)
+        for repair in self.repairs:
+            repair.finish(say)
         deadline = time.monotonic() + CLOSING_SECONDS
         for worker in (self.front, self.back):
             worker.join(deadline - time.monotonic())

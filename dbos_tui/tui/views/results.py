@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dbos_tui.model.repairs import REPAIR_ACTIONS
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.present.plans import tally
 from dbos_tui.present.tables import RESULT_COLUMNS
+from dbos_tui.text.columns import Toned
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.field import StatusText
@@ -18,6 +20,7 @@ from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.wording import without_flags
 
 _WORST_FIRST = (Outcome.FAILED, Outcome.SKIPPED, Outcome.PLANNED, Outcome.DONE)
+_STARTED = Toned("→ started")
 
 
 def with_tui_reason(result: Result) -> Result:
@@ -30,9 +33,16 @@ def with_tui_reason(result: Result) -> Result:
 
 class ResultsScreen(FullScreen, HasSelection):
     def __init__(self, session: Session, action_name: str, results: Sequence[Result], *, here: bool) -> None:
-        self.table = RowTable(
-            RESULT_COLUMNS, lambda result: result.target, empty="The action had no targets."
+        # How a repair's work ended is not known here, so it is "started" and never "done".
+        is_repair = action_name in REPAIR_ACTIONS
+        outcome, *others = RESULT_COLUMNS
+        started = replace(
+            outcome,
+            value=lambda row, clock: _STARTED if row.outcome is Outcome.DONE else outcome.value(row, clock),
         )
+        columns = started if is_repair else outcome, *others
+        self.table = RowTable(columns, lambda result: result.target, empty="The action had no targets.")
+        self._tally = tally(results).replace("done", "started") if is_repair else tally(results)
         self._action_name = action_name
         self._results = sorted(
             map(with_tui_reason, results), key=lambda result: _WORST_FIRST.index(result.outcome)
@@ -42,7 +52,7 @@ class ResultsScreen(FullScreen, HasSelection):
         if here and (action_name.startswith("workflow") or any(each.new_workflow_id for each in results)):
             self.table.opened = lambda row: session.go(routes.ShowWorkflow(row.new_workflow_id or row.target))
         panel = Panel(self.table)
-        panel.set_title(action_name.capitalize(), tally(results))
+        panel.set_title(action_name.capitalize(), self._tally)
         super().__init__(session, panel, self._reason, focus=self.table)
 
     def on_mount(self) -> None:
@@ -52,7 +62,7 @@ class ResultsScreen(FullScreen, HasSelection):
         return CursorSelection(
             "",
             self.table.row.target if self.table.row else None,
-            facts=[(self._action_name, tally(self._results))],
+            facts=[(self._action_name, self._tally)],
         )
 
     def _follow_row(self) -> None:

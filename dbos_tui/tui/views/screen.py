@@ -19,7 +19,7 @@ from dbos_tui.tui.views.panes import PANES
 
 HOW_TO_COMPARE = "Mark two workflows with Space to compare them, or press d on a fork or its original."
 _ALWAYS = (Hint("question_mark", "help"), Hint("q", "quit"))
-_ABOUT_A_WORKFLOW = ("trace", "diff", "export", "copy_report")
+_ABOUT_A_WORKFLOW = ("trace", "diff", "export", "copy_report", "replay")
 
 
 class FullScreen(Screen[None], inherit_bindings=False):
@@ -36,6 +36,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         key("z", "zoom_panel", "zoom", "Give this panel the whole screen, or bring the others back"),
         key("t", "trace", "trace", "Trace this workflow and its children on one time axis"),
         key("d", "diff", "diff", "Compare two marked workflows, or a fork with its original"),
+        key("C", "replay", "replay", "Replay this workflow on the code that the profile names"),
         key("x", "export", "export", "Export this workflow to a file"),
         key("y", "show('COPIES')", "copy", "Copy the ID, the value, the command line or a summary"),
         key("Y", "copy_report", "report", "Copy a report on this workflow, in Markdown"),
@@ -100,7 +101,7 @@ class FullScreen(Screen[None], inherit_bindings=False):
         ]
         general = [
             Hint(name, active[name].binding.description)
-            for name in ("y", "z", "a", "t", "d", "tab", "colon")
+            for name in ("C", "y", "z", "a", "t", "d", "tab", "colon")
             if name in active and active[name].node is self and (name != "tab" or self._has_panels())
         ]
         first = Hint("escape", "unzoom") if self._zoom.panel else self.FIRST_HINT
@@ -126,6 +127,8 @@ class FullScreen(Screen[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "zoom_panel":
             return self._has_panels()
+        if action == "replay" and not self.session.connection.code:
+            return False
         if (action, parameters) == ("pane", ("objects",)):
             return self.session.has_objects
         return action not in _ABOUT_A_WORKFLOW or self.selection().workflow is not None
@@ -158,6 +161,10 @@ class FullScreen(Screen[None], inherit_bindings=False):
         if workflow := self.selection().workflow:
             self.session.go(routes.ShowTrace(workflow.id))
 
+    def action_replay(self) -> None:
+        if workflow := self.selection().workflow:
+            self.session.go(routes.ReplayWorkflow(workflow.id))
+
     def action_diff(self) -> None:
         marked, workflow = self.selection().marked, self.selection().workflow
         if len(marked) == 2:
@@ -175,10 +182,10 @@ class FullScreen(Screen[None], inherit_bindings=False):
 
     def action_copy_report(self) -> None:
         from dbos_tui.reads.report.read import REPORT
+        from dbos_tui.tui.views.clipboard import copy_text
 
         def copy(text: str) -> None:
-            self.session.shell.copy_to_clipboard(text)
-            self.session.say("Report: sent to the terminal's clipboard.")
+            copy_text(self.session, "Report", text)
 
         if workflow := self.selection().workflow:
             workflow_id = workflow.id

@@ -1,6 +1,7 @@
 """The panel beside the steps, which shows one tab at a time."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
@@ -20,6 +21,9 @@ from dbos_tui.tui.views.workflow.tabs.links import LinksTab
 from dbos_tui.tui.views.workflow.tabs.tab import Tab, TabContext
 from dbos_tui.tui.views.workflow.tabs.transcript import FollowTab, TranscriptTab
 from dbos_tui.tui.views.workflow.tabs.values import ErrorTab, InputTab, OutputTab, StepTab
+
+if TYPE_CHECKING:
+    from dbos_tui.tui.views.workflow.replaying import WorkflowReplay  # imported only by a replay
 
 # A workflow opens on the first of these tabs that it has.
 TABS: tuple[type[Tab], ...] = (
@@ -51,6 +55,7 @@ class Details(Panel):
         self.tabs: dict[str, str] = {}  # the labels of those that this workflow has
         self._inspection: LoadedWorkflow | None = None
         self._verdict: Verdict | str = ""
+        self.replay: WorkflowReplay | None = None
         self._step: StepLine | None = None
         self._chosen: str | None = None  # by the user; kept from one workflow to the next
         self._in_view: tuple[str, str] | None = None
@@ -94,9 +99,8 @@ class Details(Panel):
     def redraw(self) -> None:
         if not self._inspection:
             return
-        shown = TabContext(
-            self._inspection, self._verdict, self._step if self._chosen == StepTab.name else None
-        )
+        step = self._step if self._chosen == StepTab.name else None
+        shown = TabContext(self._inspection, self._verdict, step, self.replay)
         self.tabs = {name: label for name, tab in self._tabs.items() if (label := tab.label(shown))}
         tab = self._tabs[str(self.tab)]
         if self._in_view != (self._inspection.workflow.id, tab.name):

@@ -6,8 +6,10 @@ from dbos_tui.tui.views.workflow.view import WorkflowView
 
 
 class WorkflowScreen(FullScreen):
-    def __init__(self, session: Session, workflow_id: str, tab: str | None = None) -> None:
-        self.workflow_id = workflow_id
+    def __init__(
+        self, session: Session, workflow_id: str, tab: str | None = None, *, replays: bool = False
+    ) -> None:
+        self.workflow_id, self._replays = workflow_id, replays
         self.view = WorkflowView(session, titled=True)
         if tab:
             self.view.details.choose(tab)
@@ -15,6 +17,11 @@ class WorkflowScreen(FullScreen):
 
     def on_mount(self) -> None:
         self.view.follow(self.workflow_id, at_once=True)
+        if self._replays:
+            self.view.replay()
+
+    def action_replay(self) -> None:
+        self.view.replay()
 
     def action_back(self) -> None:
         if self.focused is self.view.steps:

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.workflows.step_bars import Axis, last_step_at, step_bar
 from dbos_tui.present.workflows.step_columns import STEP_COLUMNS
 from dbos_tui.present.workflows.steps import StepLine
-from dbos_tui.text.columns import Clock, Column, Toned
+from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.paging import Pager
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
+
+if TYPE_CHECKING:
+    from dbos_tui.tui.views.workflow.replaying import WorkflowReplay  # imported only by a replay
 
 
 class StepTable(RowTable[StepLine]):
@@ -20,6 +24,7 @@ class StepTable(RowTable[StepLine]):
         super().__init__(STEP_COLUMNS, lambda line: str(line.step.function_id), session.clock, header=False)
         self.pager: Pager[StepLine, Step] = Pager(self, session, changed, polls=False)
         self._inspection: LoadedWorkflow | None = None
+        self._replay: WorkflowReplay | None = None
         self._last_step_at = 0
         self._opened_on: StepLine | None = None
         self._opened_at_end = False
@@ -74,7 +79,15 @@ class StepTable(RowTable[StepLine]):
             self.action_jump(to_end=True)
         self._opened_on = self.row
 
+    def show_replay(self, replay: "WorkflowReplay | None") -> None:
+        """Show each step's arguments and line from this replay in place of the timeline, or stop that."""
+        self._replay = replay
+        self.on_resize()
+
     def on_resize(self) -> None:
+        if self._replay and self._replay.result:
+            self.set_columns(_replayed_columns(self._replay))
+            return
         width = max(self.room // 5, 6)
 
         def bar(line: StepLine, clock: Clock) -> Toned:
@@ -87,3 +100,14 @@ class StepTable(RowTable[StepLine]):
         self.set_columns(
             [number, outcome, name, Column("", bar, most=width), took, replace(result, drop_priority=3)]
         )
+
+
+def _replayed_columns(replay: "WorkflowReplay") -> list[Column[StepLine]]:
+    number, outcome, name, _, _, result = STEP_COLUMNS
+    return [
+        number,
+        outcome,
+        Column("", lambda line, clock: replay.call_text(line) or name.value(line, clock), least=20, most=200),
+        Column("", lambda line, _: Toned(replay.place_text(line), Tone.MUTED), least=10, keep_end=True),
+        replace(result, drop_priority=3),
+    ]

@@ -1,6 +1,8 @@
 """A widget that shows one workflow's verdict, steps and details, under the list or on the whole screen."""
 
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.containers import Horizontal
@@ -28,9 +30,13 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection, HasSelection, SummaryFacts, select_workflow
 from dbos_tui.tui.views.findings import notes_text
+from dbos_tui.tui.views.wording import without_flags
 from dbos_tui.tui.views.workflow.details import Details
 from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 from dbos_tui.tui.views.workflow.steps import StepTable
+
+if TYPE_CHECKING:
+    from dbos_tui.tui.views.workflow.replaying import WorkflowReplay  # imported only by a replay
 
 DEBOUNCE_SECONDS = 0.06
 FINISHED_REFRESH_SECONDS = 10
@@ -51,6 +57,7 @@ class WorkflowView(Widget, HasSelection):
     BINDINGS = [
         *TAB_KEYS,
         key("A", "toggle_rows", "all rows", "Show every stored row of the steps, or fold them again"),
+        key("E", "edit_code", "edit code", "After a replay, open the line in $EDITOR", show=True),
     ]
 
     def __init__(self, session: Session, *, titled: bool = False) -> None:
@@ -72,7 +79,8 @@ class WorkflowView(Widget, HasSelection):
         self._verdict: Verdict | str = DIAGNOSING
         self._shown_headline: tuple[Toned, str] | None = None
         self._is_loading_steps = False
-        self._every_row = False
+        self._every_row = self._wants_replay = False
+        self._replay: WorkflowReplay | None = None
         self._poller = Poller(self, session, self._fail, repeat=self._read, urgent=True)
         self._diagnosis_poller = Poller(self, session, self._fail_to_explain, repeat=self._ask_why)
         self._diagnosis_poller.min_interval = VERDICT_REFRESH_SECONDS
@@ -105,7 +113,41 @@ class WorkflowView(Widget, HasSelection):
     def selected(self) -> CursorSelection | None:
         if not self.inspection:
             return None
-        return select_workflow(self.inspection.workflow, self.facts(), self.steps.chosen_step)
+        selection = select_workflow(self.inspection.workflow, self.facts(), self.steps.chosen_step)
+        if self._replay and self._replay.topic is not None:
+            return replace(selection, options={**selection.options, "topic": self._replay.topic})
+        return selection
+
+    def replay(self) -> None:
+        """Replay the workflow on the profile's code, as soon as it is loaded."""
+        from dbos_tui.tui.views.workflow.replaying import WorkflowReplay
+
+        self._wants_replay, code = not self._current, self._session.connection.code
+        if self._current and code:
+            self._set_replay(None)
+            try:
+                replay = WorkflowReplay(self, self._session, code, self._current.workflow, self._show_replay)
+            except InspectorError as error:
+                self._session.warn(f"cannot replay: {error}")
+                return
+            self._set_replay(replay)
+            self.details.choose("Why")
+
+    def _set_replay(self, replay: "WorkflowReplay | None") -> None:
+        if self._replay:
+            self._replay.close()
+        self._replay = self.details.replay = replay
+        self._show_replay()
+
+    def _show_replay(self) -> None:
+        self.steps.show_replay(self._replay)
+        self.details.redraw()
+        self._update_steps_title()
+        self.refresh_bindings()
+
+    def on_unmount(self) -> None:
+        if self._replay:
+            self._replay.close()
 
     def facts(self) -> SummaryFacts:
         """Return the creation time and the verdict, for a copied summary."""
@@ -127,6 +169,8 @@ class WorkflowView(Widget, HasSelection):
     def _show(self, inspection: LoadedWorkflow) -> None:
         before, self.inspection = self.inspection, inspection
         workflow = inspection.workflow
+        if self._replay and before and _position(before) != _position(inspection):
+            self._set_replay(None)  # its topic and its place would be out of date
         self._session.learn("step", (step.name for step in inspection.steps))
         self._session.learn("event", (event.key for event in inspection.detail.events))
         self._poller.min_interval = 0 if _may_change(inspection) else FINISHED_REFRESH_SECONDS
@@ -145,9 +189,13 @@ class WorkflowView(Widget, HasSelection):
             self._ask_why()
             self._tell_of_read_messages(before, inspection)
             self.refresh_bindings()
+        if self._wants_replay:
+            self.replay()
 
     def _sentence(self) -> str:
-        return self._verdict if isinstance(self._verdict, str) else self._verdict.sentence
+        if isinstance(self._verdict, str):
+            return self._verdict
+        return without_flags(self._verdict.sentence) if self._verdict.advises else self._verdict.sentence
 
     def _show_headline(self, glyph: Toned, text: str) -> None:
         if (glyph, text) != self._shown_headline:
@@ -204,6 +252,7 @@ class WorkflowView(Widget, HasSelection):
         more = self.steps.pager.below and [Piece("more ↓", Tone.MUTED)]
         workflow = self.inspection.workflow if self.inspection else None
         hint = "A folds" if self._every_row else "A shows all" if workflow and workflow.framework else ""
+        hint = "calls reconstructed" if self._replay and self._replay.result else hint
         notes = more or ([Piece(hint, Tone.MUTED)] if hint else [])
         self._steps_panel.set_title("Steps", workflow.id if workflow else "", notes)
 
@@ -227,6 +276,18 @@ class WorkflowView(Widget, HasSelection):
             self.details.show_step(line, choose=True)
             self.screen.set_focus(self.details.body)
 
+    def _code_location(self) -> str | None:
+        """Return the line of the step that the user has moved to, or else that of the replay's verdict."""
+        line = None if self.steps.chosen_step is None else self.steps.row
+        return self._replay.location_of(line) if self._replay else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "edit_code" or bool(self._code_location())
+
+    def action_edit_code(self) -> None:
+        if self._replay and (location := self._code_location()):
+            self._replay.open_in_editor(location)
+
     def action_toggle_rows(self) -> None:
         self._every_row = not self._every_row
         self._read()
@@ -249,6 +310,11 @@ def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
     owner = Piece(owner_label(workflow.app).text, Tone.MUTED, shrinks=True)
     took = Piece("" if workflow.took is None else f" after {took_label(workflow)}", Tone.MUTED)
     return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone), took]
+
+
+def _position(inspection: LoadedWorkflow) -> tuple[object, ...]:
+    """Return values that change when the workflow moves on."""
+    return inspection.workflow.id, inspection.workflow.status, len(inspection.steps)
 
 
 def _may_change(inspection: LoadedWorkflow) -> bool:

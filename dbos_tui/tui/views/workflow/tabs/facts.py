@@ -1,7 +1,9 @@
 """The tabs that show notes: the diagnosis, the workflow's recorded fields, and its related workflows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from dbos_tui.model.diagnosis import Reason
 from dbos_tui.model.filters import quote
 from dbos_tui.present.tables import status_glyph
 from dbos_tui.present.workflows.metadata import facts
@@ -9,6 +11,7 @@ from dbos_tui.text.columns import Tone
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.views.findings import finding_notes
+from dbos_tui.tui.views.wording import without_flags
 from dbos_tui.tui.views.workflow.tabs.tab import NotesTab, TabContext
 
 
@@ -17,17 +20,27 @@ class WhyTab(NotesTab):
 
     def label(self, shown: TabContext) -> str | None:
         ended = shown.inspection.verdict
-        return self.name if not ended or ended.reasons or ended.advises else None
+        return self.name if shown.replay or not ended or ended.reasons or ended.advises else None
 
     def lines(self, shown: TabContext) -> Iterator[Paragraph]:
+        if shown.replay:
+            yield from (*shown.replay.notes(), Paragraph())
         if isinstance(shown.verdict, str):
             yield Paragraph("", shown.verdict, Tone.MUTED)
             return
         if shown.verdict.advises:
-            yield Paragraph("", shown.verdict.sentence)
+            yield Paragraph("", without_flags(shown.verdict.sentence))
         for index, reason in enumerate(shown.verdict.reasons):
             yield from [Paragraph()] * bool(index)
-            yield from finding_notes(reason)
+            yield from finding_notes(_with_topic(reason, shown.replay.topic if shown.replay else None))
+
+
+def _with_topic(reason: Reason, topic: str | None) -> Reason:
+    """Return the reason with this topic in its remedy, if that is to send a message."""
+    if topic is None or not reason.remedy or reason.remedy.action != "workflow send":
+        return reason
+    options = {**reason.remedy.options, "topic": topic}
+    return replace(reason, remedy=replace(reason.remedy, options=options))
 
 
 class InfoTab(NotesTab):

@@ -1,7 +1,7 @@
 """The base classes of the tabs in the details panel."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.widget import Widget
 
@@ -12,6 +12,9 @@ from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.stored_viewer import StoredViewer
 from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 
+if TYPE_CHECKING:
+    from dbos_tui.tui.views.workflow.replaying import WorkflowReplay  # imported only by a replay
+
 
 class TabContext(NamedTuple):
     """The workflow, verdict and step that a tab is asked to show."""
@@ -19,6 +22,7 @@ class TabContext(NamedTuple):
     inspection: LoadedWorkflow
     verdict: Verdict | str  # or why there is none
     step: StepLine | None  # under the cursor, once the person has asked for it
+    replay: "WorkflowReplay | None" = None
 
 
 class Tab:
