@@ -9,6 +9,7 @@ from dbos_tui.api import Database
 from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.filters import Filter, parse_filter
+from dbos_tui.model.repairs import REPAIR_ACTIONS, run_id
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.shell import Route, Shell
@@ -54,6 +55,12 @@ class Router:
         if self.session:
             self.session.close()
 
+    def _switch_profile(self, name: str) -> None:
+        if self.session and self.session.workflows_to_start:
+            self._shell.warn("a repair still has workflows to start; open it with H, and stop it first")
+        else:
+            self.connect(self._preferences.connection_of(name))
+
     def choose_profile(self) -> None:
         from dbos_tui.tui.dialogs.profiles import ProfilePicker
 
@@ -64,7 +71,7 @@ class Router:
         try:
             match route:
                 case routes.SwitchProfile(name):
-                    self.connect(self._preferences.connection_of(name))
+                    self._switch_profile(name)
                 case routes.SetScope(scope):
                     self.main.session.scope = scope
                     self.main.scope_changed()
@@ -85,7 +92,11 @@ class Router:
                 case routes.ActionFinished(name, results):
                     self._show_outcome(name, results)
                 case _:
-                    if screen := self._view_for(route) or self._dialog_for(route):
+                    if (
+                        screen := self._view_for(route)
+                        or self._action_view_for(route)
+                        or self._dialog_for(route)
+                    ):
                         self._shell.open(screen)
         except InspectorError as error:
             self._shell.warn(str(error))
@@ -102,6 +113,10 @@ class Router:
                 if not (tab and isinstance(current, WorkflowScreen) and current.workflow_id == workflow_id):
                     return WorkflowScreen(session, workflow_id, tab)
                 current.view.details.choose(tab)
+            case routes.ReplayWorkflow(workflow_id):
+                from dbos_tui.tui.views.workflow.screen import WorkflowScreen
+
+                return WorkflowScreen(session, workflow_id, replays=True)
             case routes.ShowTrace(workflow_id):
                 from dbos_tui.tui.views.trace import TraceScreen
 
@@ -118,6 +133,22 @@ class Router:
                 from dbos_tui.tui.views.value import ValueScreen
 
                 return ValueScreen(session, title, stored, file_stem)
+            case routes.Open.STORAGE:
+                from dbos_tui.tui.views.storage import StorageScreen
+
+                return None if isinstance(current, StorageScreen) else StorageScreen(session)
+        return None
+
+    def _action_view_for(self, route: Route) -> Screen[None] | None:
+        """Return a new full screen about actions that were taken, or None if the route is not for one."""
+        session = self.main.session
+        match route:
+            case routes.ShowRepair(number):
+                from dbos_tui.tui.views.repair import RepairScreen
+
+                if session.repairs[number].applies and session.repairs[number].is_starting:
+                    self.main.workflows.marks.clear()
+                return RepairScreen(session, session.repairs[number])
             case routes.ShowResults(name, results, here):
                 from dbos_tui.tui.views.results import ResultsScreen
 
@@ -125,11 +156,7 @@ class Router:
             case routes.Open.LOG:
                 from dbos_tui.tui.views.log import LogScreen
 
-                return None if isinstance(current, LogScreen) else LogScreen(session)
-            case routes.Open.STORAGE:
-                from dbos_tui.tui.views.storage import StorageScreen
-
-                return None if isinstance(current, StorageScreen) else StorageScreen(session)
+                return None if isinstance(self._shell.screen, LogScreen) else LogScreen(session)
         return None
 
     def _dialog_for(self, route: Route) -> Screen[None] | None:
@@ -176,6 +203,10 @@ class Router:
             self.main.workflows.marks.clear()
         if len(results) != 1 or (only := results[0]).outcome is not Outcome.DONE:
             self.follow(routes.ShowResults(action, results))
+            return
+        if action in REPAIR_ACTIONS:  # "done" would say nothing of how the work ends
+            self.follow(routes.ShowWorkflow(run_id(only), None if only.new_workflow_id else "Why"))
+            self._shell.say(f"Started: {action} {only.target}")
             return
         if only.new_workflow_id:
             self.follow(routes.ShowWorkflow(only.new_workflow_id))
