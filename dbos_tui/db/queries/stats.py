@@ -5,6 +5,7 @@ from functools import partial
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.framework_rows import counted_status
+from dbos_tui.db.queries.payloads import cell_columns
 from dbos_tui.db.queries.steps.bulk import step_pages
 from dbos_tui.db.queries.steps.listing import was_copied
 from dbos_tui.db.queries.workflows.filter_conditions import ended_at, step_failed, took
@@ -15,6 +16,8 @@ from dbos_tui.model import status
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 
 STEPS_AT_ONCE = 10_000
+FIRST_STEPS = 25
+RESULT_BYTES = 2_000
 
 # By filter key.
 COLUMNS = {
@@ -28,21 +31,32 @@ COLUMNS = {
 }
 
 
-def run_columns(db: Connection, by: str, *, at_end: bool) -> Sql:
-    """Return the columns of `ws` for statistics grouped `by` a filter key.
+def column_of(db: Connection, filter_key: str) -> Sql:
+    """Return the column of `ws` that one of `COLUMNS` names. Raise Unsupported if the schema lacks it."""
+    db.schema.require("workflow_status", COLUMNS[filter_key])
+    return sql("NULLIF(ws.{column}, '')", column=name(COLUMNS[filter_key]))
+
+
+def attribute(db: Connection, key: str) -> Sql:
+    """Return SQL for one attribute of `ws` as text. Raise Unsupported if the schema has no attributes."""
+    db.schema.require("workflow_status", "attributes")
+    return db.dialect.json_member(sql("ws.attributes"), key)
+
+
+def run_columns(db: Connection, key: Sql, *, at_end: bool) -> Sql:
+    """Return the columns of `ws` for statistics grouped by `key`.
 
     `at` is the run's end if `at_end`, or else its creation. `queued` leaves out a delay. It is NULL after
     a recovery, which overwrites the start, and on the internal queue, where a resume puts work that was
     never queued.
     """
-    db.schema.require("workflow_status", COLUMNS[by])
     return db.schema.sql(
-        """ws.workflow_uuid AS id, ws.name, NULLIF(ws.{key}, '') AS key, {status} AS status,
+        """ws.workflow_uuid AS id, ws.name, {key} AS key, {status} AS status,
            {at} AS at, {took} AS took,
            CASE WHEN {ws.queue_name} NOT IN ('', {internal}) AND COALESCE({attempts}, 0) <= 1
            THEN {ws.started_at_epoch_ms} - {due} END AS queued,
            {ws.queue_name} NOT IN ('', {internal}) AND {attempts} > 1 AS was_requeued""",
-        key=name(COLUMNS[by]),
+        key=key,
         at=_time_in_period(db, at_end),
         status=counted_status(db.schema),
         due=due_at(db.schema),
@@ -102,6 +116,25 @@ def read_traits(db: Connection, ids: Sequence[str]) -> list[Row]:
     """Return the `trait_columns` of these workflows."""
     select = "SELECT {columns} FROM @workflow_status ws WHERE ws.workflow_uuid {in_ids}"
     return list(db.query_ids(select, ids, columns=trait_columns(db)))
+
+
+def why_no_results(db: Connection) -> str | None:
+    """Return why the results of steps cannot be read by name, or None if they can."""
+    return db.schema.lacks("operation_outputs", "function_name") or db.schema.lacks(
+        "operation_outputs", "output"
+    )
+
+
+def first_steps(db: Connection, ids: Sequence[str]) -> list[Row]:
+    """Return these workflows' steps up to number `FIRST_STEPS` in order, with their outputs."""
+    if why_no_results(db):
+        return []
+    select = """SELECT oo.workflow_uuid, oo.function_id, oo.function_name AS name, {failed} AS failed,
+                       {oo.serialization} AS serialization, {output}
+                FROM @operation_outputs oo WHERE oo.workflow_uuid {in_ids} AND oo.function_id <= {last}
+                ORDER BY oo.workflow_uuid, oo.function_id"""
+    output = cell_columns(db, "operation_outputs", "oo", "output", RESULT_BYTES)
+    return db.query_ids(select, ids, failed=step_failed(db), output=output, last=FIRST_STEPS)
 
 
 def not_matching(listing: Listing) -> Sql:

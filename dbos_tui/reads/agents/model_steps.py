@@ -29,11 +29,12 @@ def model_step_names(inspector: Inspector, kinds: Mapping[str, str]) -> dict[str
     chosen = sorted(firsts, key=lambda pair: not is_model_step_name(pair[1]))[:MOST_OUTPUTS]
     wanted = defaultdict(list)
     for pair in chosen:
-        wanted[firsts[pair]["id"]].append(firsts[pair]["function_id"])
+        if (row := firsts[pair])["output"] and not row["output"].whole:
+            wanted[row["id"]].append(row["function_id"])
     outputs, found, large = read_outputs(db, wanted), defaultdict(set), 0
     for kind, name in chosen:
         row = firsts[kind, name]
-        if output := outputs[row["id"]].get(row["function_id"]):
+        if output := outputs[row["id"]].get(row["function_id"], row["output"]):
             large += not output.whole
             if _is_reply(name, with_full_text(inspector, output) if large <= MOST_LARGE_OUTPUTS else output):
                 found[kind].add(name)

@@ -1,8 +1,30 @@
 """The results of `stats` and `contrast`."""
 
+import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 GROUPINGS = ("name", "step", "queue", "version", "executor", "app")
+
+
+class StoredField(NamedTuple):
+    """An attribute, or a place in the input."""
+
+    key: str  # of the filter term: "attr" or "arg"
+    path: str
+
+
+class FieldChoice(NamedTuple):
+    """A stored field that statistics can be grouped by, and how many values a sample had in it."""
+
+    by: str
+    values: int
+
+
+def stored_field(by: str) -> StoredField | None:
+    """Return the field that `attr.KEY`, `arg.PATH` or `arg[N]` names, or None for any other text."""
+    found = re.fullmatch(r"(attr(?=\.)|arg)(?:\.|(?=\[))(.+)", by, re.DOTALL)
+    return StoredField(*found.groups()) if found else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +78,7 @@ class StatsRow:
     baseline: Figures | None = None
     differs: tuple[str, ...] = ()  # names of the figures whose difference from the baseline is real
     may_differ: tuple[str, ...] = ()  # enough for a regression, though it could be chance among so many
+    hidden_as: str | None = None  # what to show for a key that is a secret, or is kept from an agent
 
 
 @dataclass(frozen=True, slots=True)

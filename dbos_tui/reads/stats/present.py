@@ -6,7 +6,7 @@ from dataclasses import asdict
 from dbos_tui.model.times import lifetime, span
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.present.tables import UNCLAIMED
-from dbos_tui.reads.stats.model import Figures, StatsRow, Trait
+from dbos_tui.reads.stats.model import Figures, StatsRow, Trait, stored_field
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.text.units import dollars, sparkline
 
@@ -33,6 +33,10 @@ def percent(share: float) -> str:
 
 
 def key_label(row: StatsRow) -> Toned:
+    if row.hidden_as:
+        return Toned(row.hidden_as, Tone.MUTED)
+    if row.key == "" and stored_field(row.by):
+        return Toned("(empty)", Tone.MUTED)
     if row.key is None:
         return Toned(UNCLAIMED if row.by == "app" else "(none)", Tone.MUTED)
     return (
@@ -86,8 +90,11 @@ def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow],
     )
     if compares:
         drop_priorities |= {"MAX": 7, "QUEUED": 8, "UNFINISHED": 6}
-    columns: list[Column[StatsRow]] = [Column(by.upper(), lambda row, _: key_label(row), least=16, most=60)]
+    heading = by if stored_field(by) else by.upper()
+    columns: list[Column[StatsRow]] = [Column(heading, lambda row, _: key_label(row), least=16, most=60)]
     for title, name in FIGURES.items():
+        if name == "failed" and stored_field(by):  # these rows are in the order of this count
+            columns.append(Column("FAILURES", lambda row, _: _failures(row.figures), right=True))
         columns.append(
             Column(title, _figure_cell(name), right=True, drop_priority=drop_priorities.get(title, 0))
         )
@@ -102,6 +109,10 @@ def stats_columns(by: str, *, compares: bool = False) -> tuple[Column[StatsRow],
         "TOKENS", lambda row, _: _tokens(row.figures), right=True, drop_priority=3 if compares else 2
     )
     return (*columns, tokens, activity)
+
+
+def _failures(figures: Figures) -> Toned:
+    return Toned(f"{'~' * figures.sampled}{figures.failed:,}", Tone.BAD if figures.failed else Tone.MUTED)
 
 
 def _tokens(figures: Figures) -> str:
@@ -154,7 +165,7 @@ def _figures_json(figures: Figures) -> dict[str, object]:
 def stats_json(row: StatsRow) -> dict[str, object]:
     marks = {"differs": list(row.differs), "may_differ": list(row.may_differ)}
     compared = {"baseline": _figures_json(row.baseline), **marks} if row.baseline else {}
-    return {"key": row.key, **_figures_json(row.figures), **compared}
+    return {"key": row.hidden_as or row.key, **_figures_json(row.figures), **compared}
 
 
 def _value(trait: Trait) -> str:

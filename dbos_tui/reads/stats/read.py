@@ -8,11 +8,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
-from dbos_tui.db.queries.stats import may_have_steps, own_steps, run_columns, step_owner_columns
+from dbos_tui.db.queries.stats import (
+    attribute,
+    column_of,
+    may_have_steps,
+    own_steps,
+    run_columns,
+    step_owner_columns,
+)
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import addresses_by_id
 from dbos_tui.db.queries.workflows.sampling import SampleBudget
-from dbos_tui.db.sql import Row
+from dbos_tui.db.sql import NULL_TEXT, Row
 from dbos_tui.frameworks import is_bookkeeping
 from dbos_tui.model import status
 from dbos_tui.model.filters import Filter
@@ -23,9 +30,10 @@ from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, TableOutput
 from dbos_tui.reads.inspector import Inspector
-from dbos_tui.reads.stats.model import GROUPINGS, StatsRow
+from dbos_tui.reads.stats.by_value import InputKeys, as_shown, check_grouping, note_on_absent_field
+from dbos_tui.reads.stats.model import GROUPINGS, StatsRow, stored_field
 from dbos_tui.reads.stats.present import stats_columns, stats_json
-from dbos_tui.reads.stats.sample import StatsPopulation, baseline_for
+from dbos_tui.reads.stats.sample import DECODED, StatsPopulation, baseline_for, terms_for_key
 from dbos_tui.reads.stats.tokens import TokenCount
 from dbos_tui.reads.stats.totals import BUCKETS, Tallies, Tally, stats_rows
 from dbos_tui.reads.workflows.filter_hints import why_nothing_matches
@@ -65,11 +73,14 @@ class _StatsScan:
     def __post_init__(self) -> None:
         db = self.inspector.db
         self._period = period_of(self.query, db.now())
+        self.field = stored_field(self.by)
+        by_input = self.field and self.field.key == "arg"
+        self.input_keys = InputKeys(self.inspector, self.field.path) if self.field and by_input else None
         if self.by == "step":
             db.schema.require("operation_outputs", "function_name")
             self._population = StatsPopulation(self.inspector, self.query, STEP_OWNERS, may_have_steps(db))
         else:
-            self._population = StatsPopulation(self.inspector, self.query, RUNS)
+            self._population = StatsPopulation(self.inspector, self.query, DECODED if by_input else RUNS)
 
     def tallies(self) -> Tallies:
         by_key, bucket = defaultdict[str | None, Tally](Tally), self._buckets()
@@ -99,14 +110,25 @@ class _StatsScan:
         population, self.sampled = self._population, self._population.sampled
         if self.by == "step":
             yield from self._steps()
+        elif self.input_keys:
+            yield from self.input_keys.keyed([row for rows in self._runs() for row in rows])
+            self.notes += self.input_keys.notes
         else:
-            for rows in population.rows(run_columns(self.inspector.db, self.by, at_end=self._period.by_end)):
+            for rows in self._runs():
                 yield from rows
                 rows.clear()  # or they would stay in memory while the next are read
         self.notes += population.notes
         if self.sampled:
             read = count_of(population.found, "workflow")
             self.notes.append(sampled(f"estimated from {read}, sampled evenly over {self.query.text}"))
+
+    def _runs(self) -> Iterator[list[Row]]:
+        db = self.inspector.db
+        if self.input_keys:
+            key = NULL_TEXT
+        else:
+            key = attribute(db, self.field.path) if self.field else column_of(db, self.by)
+        return self._population.rows(run_columns(db, key, at_end=self._period.by_end))
 
     def _steps(self) -> Iterator[Row]:
         """Yield a row for each step, with the same keys as a workflow's row.
@@ -164,6 +186,7 @@ def stats(
     inspector: Inspector, query: Filter = NO_FILTER, by: str = "name", against: Filter | None = None
 ) -> Answer[StatsRow]:
     """Return counts, failure rates and durations grouped by `by`, compared with `against` if it is given."""
+    check_grouping(inspector, by)
     now = inspector.now()
     reading = _StatsScan(inspector, with_period(query, now), by)
     these, baseline, other = reading.tallies(), None, None
@@ -180,14 +203,30 @@ def stats(
     rows = [
         _with_tokens(row, reading, other) for row in stats_rows(by, these, baseline, inspector.thresholds)
     ]
+    if reading.field:
+        rows, more_notes = _by_value(rows, reading, other)
+        notes += more_notes
     if len(rows) > MOST_KEYS:
-        notes.append(capped(f"these are the {MOST_KEYS:,} busiest of {len(rows):,}"))
+        which = "with the most failures" if reading.field else "busiest"
+        notes.append(capped(f"these are the {MOST_KEYS:,} {which} of {len(rows):,}"))
     if rows:
         notes.append(capped(covered, footnote=True))
     shape = TableOutput(stats_columns(by, compares=against is not None), stats_json)
     return Answer(
         rows[:MOST_KEYS], notes, f"{_no_match_text(reading)}; since:7d looks further back", shape=shape
     )
+
+
+def _by_value(
+    rows: list[StatsRow], reading: _StatsScan, other: _StatsScan | None
+) -> tuple[list[StatsRow], list[Note]]:
+    """Return the rows of a grouping by a stored field as they may be shown, with notes."""
+    assert reading.field
+    if [row.key for row in rows] == [None]:
+        return rows, [note_on_absent_field(reading.inspector, reading.query, reading.by)]
+    scans = (each.input_keys for each in (other, reading) if each and each.input_keys)
+    masked = {key: text for scan in scans for key, text in scan.masked.items() if text != key}
+    return as_shown(reading.inspector, rows, reading.field.path, masked)
 
 
 def _with_tokens(row: StatsRow, reading: _StatsScan, other: _StatsScan | None) -> StatsRow:
@@ -212,7 +251,7 @@ def slowest(
     inspector: Inspector, query: Filter, by: str, key: str | None, figure: str = "count"
 ) -> Answer[TimedWorkflow]:
     """Return the workflows that count toward one figure of the stats row `key`, slowest first."""
-    terms = query.terms if by == "step" else (*query.terms, term_of(by, key or ""))
+    terms = (*query.terms, *terms_for_key(by, key))
     reading = _StatsScan(inspector, with_period(filter_of(terms), inspector.now()), by)
     measure = "queued" if figure.startswith("queued") else "took"
     longest: dict[str, float] = {}
@@ -252,6 +291,12 @@ STATS = Read(
     "runs, failures and durations, over the last 24 hours unless the filter says",
     stats,
     TableOutput(stats_columns("name"), stats_json),
-    (FILTER, ReadParam("by", "what to group by (default: name)", choices=GROUPINGS), AGAINST),
+    (
+        FILTER,
+        ReadParam(
+            "by", f"group by {', '.join(GROUPINGS)}, attr.KEY or arg.PATH (default: name)", metavar="KEY"
+        ),
+        AGAINST,
+    ),
     lists=True,
 )

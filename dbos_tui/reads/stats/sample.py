@@ -7,10 +7,11 @@ from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import Listing
 from dbos_tui.db.queries.workflows.sampling import SampleBudget, WorkflowSampler
 from dbos_tui.db.sql import TRUE, Row, Sql
-from dbos_tui.model.filters import TIME_KEYS, Filter
+from dbos_tui.model.filters import TIME_KEYS, Filter, Term
 from dbos_tui.model.notes import Note, Unsearched, capped
-from dbos_tui.model.periods import filter_of, terms_with
+from dbos_tui.model.periods import filter_of, term_of, terms_with
 from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.stats.model import stored_field
 from dbos_tui.reads.workflows.listing import PAYLOAD_SEARCH_ROWS, filter_by_payload
 from dbos_tui.text.columns import Clock
 
@@ -59,6 +60,17 @@ class StatsPopulation:
             reach = Clock(self._inspector.now()).short(self.oldest)
             notes.append(capped(f"there are too many workflows to cover; this reaches back to {reach}"))
         return notes
+
+
+def terms_for_key(by: str, key: str | None) -> list[Term]:
+    """Return the filter terms that select the workflows of one row of the statistics."""
+    if by == "step":
+        return []
+    if not (chosen := stored_field(by)):
+        return [term_of(by, key or "")]
+    if key is not None:
+        return [term_of(chosen.key, f"{chosen.path}={key}")]
+    return [term_of(chosen.key, chosen.path, negated=True)]
 
 
 def baseline_for(query: Filter, against: Filter) -> Filter:

@@ -10,11 +10,12 @@ LEAST_GAP = 0.05  # between the two shares
 
 
 class WorkflowValue(NamedTuple):
-    """One value that a workflow has in a column, an attribute or a field of its input."""
+    """One value that a workflow has in a column, an attribute, its input or a step's result."""
 
     key: str  # of the filter term that finds it
-    path: str  # inside the input or the attributes
+    path: str  # inside the input, the attributes or the result
     value: str
+    step: str = ""  # the name of the step that returned it
 
 
 class ValueCounts:
@@ -24,16 +25,23 @@ class ValueCounts:
         self.counts: Counter[WorkflowValue] = Counter()
         self.size = 0
         self.unknown: Counter[str] = Counter()
+        self.steps: Counter[str] = Counter()
 
-    def add(self, facts: Iterable[WorkflowValue], unknown: Collection[str] = ()) -> None:
-        """Count one workflow. For its `unknown` keys it counts neither for a value nor against it."""
+    def add(
+        self, facts: Iterable[WorkflowValue], unknown: Collection[str] = (), steps: Collection[str] = ()
+    ) -> None:
+        """Count one workflow. For its `unknown` keys it counts neither for a value nor against it.
+
+        The same goes for any step but those in `steps`, so that merely reaching a step is no finding.
+        """
         self.counts.update({fact for fact in facts if fact.key not in unknown})
         self.size += 1
         self.unknown.update(unknown)
+        self.steps.update(steps)
 
     def out_of(self, fact: WorkflowValue) -> int:
         """Return the number of workflows for which this value's key is known."""
-        return self.size - self.unknown[fact.key]
+        return self.steps[fact.step] if fact.step else self.size - self.unknown[fact.key]
 
 
 def overrepresented(these: ValueCounts, rest: ValueCounts) -> list[tuple[WorkflowValue, float]]:

@@ -10,7 +10,7 @@ from dbos_tui.db.queries.workflows.by_id import no_such_workflow, refuse_shared_
 from dbos_tui.db.queries.workflows.detail import read_detail
 from dbos_tui.model.notes import Note, unavailable
 from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Slot, Stored
-from dbos_tui.model.workflow import Event, Message, Payloads, StreamValue, WorkflowDetail
+from dbos_tui.model.workflow import Event, Message, Payloads, Step, StreamValue, WorkflowDetail
 from dbos_tui.reads.declaration import ReadParam
 from dbos_tui.reads.inspector import Inspector
 
@@ -36,23 +36,37 @@ def payload_chunks(inspector: Inspector, stored: Stored) -> Iterator[str]:
 
 def complete_detail(inspector: Inspector, workflow_id: str, *, whole: bool = False) -> WorkflowDetail:
     """Read a workflow with its events, messages and streams. Payloads over 1 MB stay cut unless `whole`."""
-    detail, _ = read_detail(
+    return complete_detail_and_steps(inspector, workflow_id, whole=whole)[0]
+
+
+def complete_detail_and_steps(
+    inspector: Inspector, workflow_id: str, *, whole: bool = False
+) -> tuple[WorkflowDetail, list[Step]]:
+    """Return what `complete_detail` does, and the first page of the workflow's steps."""
+    detail, steps = read_detail(
         inspector.db, workflow_id, section_rows=COMPLETE_SECTION_ROWS, link_rows=COMPLETE_SECTION_ROWS
     )
+    sections = (detail.events, detail.messages, detail.stream_values, detail.object_state)
+    values = (*detail.payloads, *(item.value for section in sections for item in section))
+    cut = [each for each in values if each and not each.whole]
+    read = inspector.db.each(lambda each: with_full_text(inspector, each, whole=whole), cut)
+    by_cell = {each.cell: each for each in read}
+
+    def filled(stored: MaybeStored) -> MaybeStored:
+        return stored if stored is None or stored.whole else by_cell[stored.cell]
 
     def all_filled(items: tuple[Valued, ...]) -> tuple[Valued, ...]:
-        return tuple(
-            replace(item, value=with_full_text(inspector, item.value, whole=whole)) for item in items
-        )
+        return tuple(replace(item, value=filled(item.value)) for item in items)
 
-    return replace(
+    complete = replace(
         detail,
-        payloads=Payloads(*(with_full_text(inspector, each, whole=whole) for each in detail.payloads)),
+        payloads=Payloads(*map(filled, detail.payloads)),
         events=all_filled(detail.events),
         messages=all_filled(detail.messages),
         stream_values=all_filled(detail.stream_values),
         object_state=all_filled(detail.object_state),
     )
+    return complete, steps
 
 
 def unreadable_notes(detail: WorkflowDetail) -> list[Note]:

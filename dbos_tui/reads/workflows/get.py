@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from dbos_tui.db.queries.steps.listing import STEP_PAGE
 from dbos_tui.model import status
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.timeouts import has_timed_out
@@ -18,7 +19,7 @@ from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.workflows.detail import (
     FULL,
     PAYLOAD_NAMES,
-    complete_detail,
+    complete_detail_and_steps,
     payload_chunks,
     unreadable_notes,
 )
@@ -27,7 +28,7 @@ from dbos_tui.text.safe import safe
 
 
 def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str = "") -> Answer[Any]:
-    detail = complete_detail(inspector, workflow_id, whole=full and not raw)
+    detail, steps = complete_detail_and_steps(inspector, workflow_id, whole=full and not raw)
     if raw:
         return Answer(_as_stored(inspector, detail, raw), unreadable_notes(detail), shape=VerbatimOutput())
 
@@ -39,7 +40,8 @@ def _answer(inspector: Inspector, workflow_id: str, full: bool = False, raw: str
             # The JSON does without this import, and starts sooner.
             from dbos_tui.reads.diagnosis.outcomes import how_it_ended
 
-            yield safe(how_it_ended(inspector, workflow)[0].sentence) + "\n"
+            known = (detail, steps) if len(steps) < STEP_PAGE else None
+            yield safe(how_it_ended(inspector, workflow, known)[0].sentence) + "\n"
         yield from _lines(detail, clock)
         if links:
             yield "\nLinks"

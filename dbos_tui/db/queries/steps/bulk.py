@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.steps.listing import step_columns, step_from_row, was_copied
+from dbos_tui.db.queries.payloads import cell_columns
+from dbos_tui.db.queries.steps.listing import step_columns, step_from_row, step_payload, was_copied
 from dbos_tui.db.queries.workflows.filter_conditions import step_failed
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, sql
-from dbos_tui.model.stored import Stored
+from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import Step
 
 ERRORS_AT_ONCE = 200
 MOST_NAMES = 5_000
 OUTPUTS_AT_ONCE = 200
 OUTPUT_BYTES = 64_000
+FIRST_OUTPUT_BYTES = 2_000
 
 
 def step_pages(
@@ -57,14 +59,18 @@ def _has_output(db: Connection) -> Sql:
 
 def first_of_each_name(db: Connection, ids: Sequence[str]) -> list[Row]:
     """Return the `id`, `name` and `function_id` of each workflow's first step of each name with an
-    output.
+    output, and that `output`, cut if it is large.
 
     The SDK's built-in steps are left out.
     """
-    select = """SELECT oo.workflow_uuid AS id, oo.function_name AS name, min(oo.function_id) AS function_id
-                FROM @operation_outputs oo WHERE oo.workflow_uuid {in_ids} AND {has_output}
-                AND substr(oo.function_name, 1, 5) <> 'DBOS.' GROUP BY 1, 2 LIMIT {most}"""
-    return list(db.query_ids(select, ids, has_output=_has_output(db), most=MOST_NAMES))
+    select = """SELECT oo.workflow_uuid, oo.function_id, f.name, {oo.serialization} AS serialization, {output}
+                FROM (SELECT oo.workflow_uuid AS id, oo.function_name AS name, min(oo.function_id) AS step
+                      FROM @operation_outputs oo WHERE oo.workflow_uuid {in_ids} AND {has_output}
+                      AND substr(oo.function_name, 1, 5) <> 'DBOS.' GROUP BY 1, 2 LIMIT {most}) f
+                JOIN @operation_outputs oo ON oo.workflow_uuid = f.id AND oo.function_id = f.step"""
+    output = cell_columns(db, "operation_outputs", "oo", "output", FIRST_OUTPUT_BYTES)
+    rows = db.query_ids(select, ids, has_output=_has_output(db), output=output, most=MOST_NAMES)
+    return [{**row, "id": row["workflow_uuid"], "output": step_payload(row, Slot.OUTPUT)} for row in rows]
 
 
 def own_steps_named(db: Connection, ids: Sequence[str], names: Sequence[str]) -> Iterator[tuple[str, Step]]:

@@ -26,6 +26,9 @@ MIN_MATCHES = 500
 PROBING_COST = 10  # of a row that needs a look into another table
 _PAYLOADS = ("inputs", "output", "error", "request")
 _DRAWS_PER_STATEMENT = 100
+# One round trip returns about this many rows at most, since they are all in memory at once.
+ROWS_PER_TRIP = 60_000
+STATEMENTS_PER_TRIP = 50
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ class WorkflowSampler:
         self.oldest: int | None = min((int(each.since) for each in self._buckets), default=None)
         total = sum(each.rows for each in self._buckets)
         self._by_page = force_bitmap_scans(db) if by_pages and total <= budget.whole else None
+        self._matching = 1.0  # the share of rows that match, as far as it is known
         self._share = 1.0 if total <= budget.whole else self._share_for(budget, total)
 
     @property
@@ -83,24 +87,34 @@ class WorkflowSampler:
 
     def rows(self, columns: Sql) -> Iterator[list[Row]]:
         """Yield pages of `columns` of `ws`. Each row also has a `weight`: how many rows it represents."""
-        for draws in self._statements(self._share):
-            yield self._read(
-                sql(
-                    "SELECT {columns}, ws.weight FROM ({draws}) ws WHERE {where}",
-                    columns=columns,
-                    draws=draws,
-                    where=self._where,
-                )
-            )
+        select = "SELECT {columns}, ws.weight FROM ({draws}) ws WHERE {where}"
+        return self._read(select, self._share, self._matching, columns=columns)
 
     def counts(self, share: float | None = None) -> Iterator[int]:
         """Yield each statement's estimated number of matches. Their sum is the total."""
         count = "SELECT sum(ws.weight) AS matches FROM ({draws}) ws WHERE {where}"
-        for draws in self._statements(share or self._share):
-            yield round(self._read(sql(count, draws=draws, where=self._where))[0]["matches"] or 0)
+        for rows in self._read(count, share or self._share, 0):
+            yield round(rows[0]["matches"] or 0)
 
-    def _read(self, statement: Sql) -> list[Row]:
-        return self._db.batch(by_page=self._by_page, rows=statement)["rows"]
+    def _read(self, template: str, share: float, returned: float, **fields: Sql) -> Iterator[list[Row]]:
+        """Yield the rows of the template for each statement's draws, several statements to a round trip.
+
+        `returned` is how many rows come back for each that is drawn.
+        """
+        # Between statements, the application can write to a SQLite file.
+        most = STATEMENTS_PER_TRIP if self._db.dialect.is_postgres else 1
+        trip, expected = list[Sql](), 0.0
+        for draws, taken in self._statements(share):
+            trip.append(sql(template, draws=draws, where=self._where, **fields))
+            expected += taken * returned
+            if len(trip) == most or expected >= ROWS_PER_TRIP:
+                yield from self._run(trip)
+                trip, expected = [], 0.0
+        yield from self._run(trip) if trip else ()
+
+    def _run(self, statements: list[Sql]) -> list[list[Row]]:
+        settings = [self._by_page] if self._by_page else []
+        return self._db.run([*settings, *statements])[len(settings) :]
 
     def _cut_by_page(self, listing: Listing, budget: SampleBudget) -> list[_Bucket]:
         """Return the buckets from one bitmap scan, or none if the table is vacuumed or the period too
@@ -128,12 +142,13 @@ class WorkflowSampler:
 
     def _cut_by_walks(self, listing: Listing, budget: SampleBudget) -> list[_Bucket]:
         """Return the buckets by walking the listing's indexes, and set `capped`."""
-        extents = [(source, self._extent(source)) for source in listing.walks()]
-        extents = [(source, extent) for source, extent in extents if extent["total"]]
+        sources = listing.walks()
+        measured = zip(sources, self._db.each(self._extent, sources), strict=True)
+        extents = [(source, extent) for source, extent in measured if extent["total"]]
         total = sum(extent["total"] for _, extent in extents)
         self.capped = any(extent["total"] == _row_limit(source) for source, extent in extents)
         size = TABLE_SLICE // self._cost if total <= budget.whole else max(total // BUCKETS, 1)
-        return [each for source, extent in extents for each in self._cut(source, extent, size)]
+        return [each for cut in self._db.each(lambda pair: self._cut(*pair, size), extents) for each in cut]
 
     def _extent(self, source: IndexRange) -> Row:
         return self._db.query(
@@ -155,6 +170,7 @@ class WorkflowSampler:
 
     def _share_for(self, budget: SampleBudget, total: int) -> float:
         matches = sum(self.counts(PROBE_ROWS / self._cost / total))
+        self._matching = matches / total
         wanted = 1.0 if matches <= budget.whole else budget.sample / matches
         affordable = max(SCANNED_ROWS / self._cost / total, MIN_MATCHES / self._cost / max(matches, 1))
         return min(wanted, affordable, 1.0)
@@ -163,7 +179,8 @@ class WorkflowSampler:
     def _taken(bucket: _Bucket, share: float) -> int:
         return min(max(round(bucket.rows * share), 1), bucket.rows)
 
-    def _statements(self, share: float) -> Iterator[Sql]:
+    def _statements(self, share: float) -> Iterator[tuple[Sql, int]]:
+        """Yield each statement's draws, and the number of rows that they take."""
         for source, buckets in groupby(self._buckets, lambda bucket: bucket.source):
             draws: list[_Draw] = []
             for bucket in buckets:
@@ -171,10 +188,10 @@ class WorkflowSampler:
                 draws.append(_Draw(bucket.since, bucket.until, taken, bucket.rows / taken))
                 is_full = sum(draw.taken for draw in draws) * self._cost >= TABLE_SLICE
                 if is_full or len(draws) == _DRAWS_PER_STATEMENT:
-                    yield _select_draws(self._db, source, draws)
+                    yield _select_draws(self._db, source, draws), sum(draw.taken for draw in draws)
                     draws = []
             if draws:
-                yield _select_draws(self._db, source, draws)
+                yield _select_draws(self._db, source, draws), sum(draw.taken for draw in draws)
 
 
 def _select_draws(db: Connection, source: IndexRange, draws: Sequence[_Draw]) -> Sql:
