@@ -152,6 +152,7 @@ class Action:
     plan: Callable[[Connection, Request], Plan]
     params: tuple[ActionParam, ...] = ()
     many: bool = False  # takes several targets, or a filter
+    filter_too: bool = False  # takes one target, or a filter
     target_label: str | None = None  # names a TYPED target: FILE, VERSION
     key: str | None = None
     needs: tuple[tuple[str, str | None], ...] = ()  # tables and columns
@@ -170,11 +171,13 @@ class Action:
         """Return the action as it would be typed, with these targets or this filter, and these options."""
         operands = {p.name: str(options[p.name]) for p in self.params if p.positional and p.name in options}
         flags = {name: value for name, value in options.items() if name not in operands}
-        return Invocation(reach, self.name, named, filter_text, list(operands.values()), flags)
+        return Invocation(
+            reach, self.name, named, filter_text, list(operands.values()), flags, self.filter_too
+        )
 
     @property
     def takes_filter(self) -> bool:
-        return self.many and self.subject is Subject.WORKFLOW
+        return (self.many or self.filter_too) and self.subject is Subject.WORKFLOW
 
     @property
     def name(self) -> str:

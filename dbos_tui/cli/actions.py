@@ -1,27 +1,35 @@
 """A subcommand for each declared action: plan, ask, apply, report."""
 
-import signal
 import sys
 import threading
 from argparse import ArgumentParser
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from dbos_tui.actions.catalog import ACTIONS
 from dbos_tui.actions.declaration import UNLOGGED, Action, Plan, Request, Subject
 from dbos_tui.cli.command import Command, CommandContext, add_filter, add_params, given_values
 from dbos_tui.cli.output import print_json, print_table, say
-from dbos_tui.cli.waiting import add_wait_options, await_new_workflow, check_wait_options
+from dbos_tui.cli.waiting import (
+    add_wait_options,
+    apply_and_wait,
+    check_wait_options,
+    on_interrupt,
+    print_single_result,
+    with_statuses,
+)
 from dbos_tui.model.errors import Refused, UsageError
+from dbos_tui.model.repairs import HELD_BACK, RepairProgress
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.present.copyable_text import connection_options
 from dbos_tui.present.hazards import Invocation, advice_lines, hazard_groups, results_json
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.plans import allowed_hazards, tally, target_lines
+from dbos_tui.present.repairs import failure_lines, going_on_lines, repair_json, repair_tally
 from dbos_tui.present.tables import RESULT_COLUMNS
-from dbos_tui.text.columns import fact_lines
+from dbos_tui.text.columns import Clock, fact_lines
 from dbos_tui.text.safe import safe
 
 
@@ -33,17 +41,33 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
         parser.add_argument("target", metavar=label)
     if action.takes_filter:
         add_filter(parser, "every workflow that matches, in place of IDs")
-    add_params(action.all_params, parser)
+    operands = [each for each in action.params if each.positional and action.filter_too]
+    for each in operands:  # with --filter, argparse takes it for the ID; see `_named_targets`
+        parser.add_argument(f"param {each.name}", metavar=each.metavar, help=each.help).required = False
+    add_params([each for each in action.all_params if each not in operands], parser)
     add_wait_options(action, parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     parser.add_argument("--dry-run", action="store_true", help="stop after the plan")
 
 
+def _named_targets(action: Action, given: dict[str, Any]) -> list[str]:
+    """Return the targets that were named. A lone word after --filter is the operand, and is moved there."""
+    if action.subject is Subject.DATABASE or action.many:
+        return list(given.get("words", ()))
+    for operand in (each for each in action.params if each.positional and action.filter_too):
+        if given[f"param {operand.name}"] is None:
+            if given["filter"] is None:
+                raise UsageError(f"the following arguments are required: {operand.metavar}")
+            given[f"param {operand.name}"] = given["target"]
+            return []
+    return [given["target"]]
+
+
 def _invocation(action: Action, call: CommandContext) -> tuple[Request, Invocation]:
     """Return what was asked for: as a request to plan, and as a command that its ways forward can vary."""
     given, database = vars(call.arguments), call.database
+    named = _named_targets(action, given)
     options = given_values(action.all_params, call.arguments)
-    named = [] if action.subject is Subject.DATABASE else given["words"] if action.many else [given["target"]]
     text = given["filter"] if action.takes_filter else None
     request = database.request(action, named, text, options, lambda note: say(note.text))
     return request, action.invocation(
@@ -51,8 +75,13 @@ def _invocation(action: Action, call: CommandContext) -> tuple[Request, Invocati
     )
 
 
+def _prints_result(call: CommandContext) -> bool:
+    """Return whether stdout is for the result of the one workflow that the action starts."""
+    return bool(call.arguments.wait and "target" in call.arguments)
+
+
 def _show_plan(call: CommandContext, plan: Plan, verb: str) -> None:
-    """Print a plan. With --json or --wait it goes to stderr, to keep stdout for the result."""
+    """Print a plan. It goes to stderr if stdout is for JSON or for a workflow's result."""
     facts = [
         *plan.facts,
         *target_lines(plan.targets, verb),
@@ -65,7 +94,7 @@ def _show_plan(call: CommandContext, plan: Plan, verb: str) -> None:
     lines += [f"! {safe(warning)}" for warning in plan.warnings]
     print(
         "\n".join(lines),
-        file=sys.stderr if call.wants_json or call.arguments.wait else sys.stdout,
+        file=sys.stderr if call.wants_json or _prints_result(call) else sys.stdout,
         flush=True,
     )
 
@@ -93,20 +122,6 @@ def _confirmed(call: CommandContext, plan: Plan) -> Plan:
     return confirmed
 
 
-@contextmanager
-def _stop_on_interrupt() -> Iterator[threading.Event]:
-    """Yield an event that Ctrl+C sets instead of raising, so that the current batch can finish."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
-        return
-    before = signal.signal(signal.SIGINT, lambda *_: stop.set())
-    try:
-        yield stop
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
 def _show_progress(total: int, finished: int) -> None:
     """Draw a progress bar on a terminal. A cancel can exceed `total`, if children started meanwhile."""
     if total > 1 and finished <= total and sys.stderr.isatty():
@@ -120,24 +135,58 @@ def _show_progress(total: int, finished: int) -> None:
         )
 
 
-def _report_json(plan: Plan, results: Sequence[Result], invocation: Invocation) -> Document:
+def _report_json(
+    plan: Plan, results: Sequence[Result], invocation: Invocation, progress: RepairProgress | None = None
+) -> Document:
+    listed = results_json(results, invocation)
+    if progress:
+        listed = [
+            {**each, "status": progress.statuses.get(result.target)}
+            for each, result in zip(listed, results, strict=True)
+        ]
     return {
         "summary": plan.headline,
         "database": plan.database,
         "plan": dict(plan.facts),
         "warnings": list(plan.warnings),
-        "results": results_json(results, invocation),
+        "results": listed,
+        **(repair_json(progress) if progress else {}),
     }
 
 
 def _report(call: CommandContext, plan: Plan, results: Sequence[Result], invocation: Invocation) -> None:
     if call.wants_json:
         print_json(_report_json(plan, results, invocation))
-    elif results:
+    else:
+        _print_results(results)
+
+
+def _print_results(results: Sequence[Result]) -> None:
+    if results:
         print()
-        print_table(RESULT_COLUMNS, results, call.clock(), "")
-        if len(results) > 1:
-            print(tally(results))
+        print_table(RESULT_COLUMNS, results, Clock(0), "")  # it shows no time, and the database may be away
+
+
+def _print_advice(call: CommandContext, request: Request, plan: Plan, invocation: Invocation) -> bool:
+    """Print the ways forward for the plan's skipped targets, and return whether there were any."""
+    is_explained = request.named and len(plan.targets) == 1 and not plan.planned
+    lines = list(advice_lines(hazard_groups(plan.targets, plan.hazards), invocation, headed=not is_explained))
+    for line in lines:
+        print(line, file=sys.stderr if _prints_result(call) else sys.stdout)
+    return bool(lines)
+
+
+def _print_ending(
+    call: CommandContext, request: Request, plan: Plan, results: Sequence[Result], invocation: Invocation
+) -> None:
+    """Print the ways forward and then what was done, so that the last line is never an override."""
+    if call.wants_json:
+        return
+    has_advice = _print_advice(call, request, plan, invocation)
+    if has_advice or len(results) > 1:
+        is_unchanged = all(each.outcome is Outcome.SKIPPED for each in results)
+        closing = "Nothing was changed." if is_unchanged and len(results) < 2 else tally(results)
+        print("\n" * has_advice + closing, file=sys.stderr if _prints_result(call) else sys.stdout)
 
 
 def _exit_status(request: Request, plan: Plan, results: Sequence[Result], stopped: bool = False) -> int:
@@ -177,28 +226,55 @@ def _run(action: Action, call: CommandContext) -> int:
             _report(call, plan, refused, invocation)
         raise (UsageError if plan.malformed else Refused)(plan.objection)
     if call.arguments.dry_run or not plan.planned:
-        if call.wants_json or len(plan.targets) > 1:
-            _report(call, plan, plan.targets, invocation)
+        if call.wants_json:
+            print_json(_report_json(plan, plan.targets, invocation, _nothing_started(call, plan)))
+        elif len(plan.targets) > 1:
+            _print_results(plan.targets)
         status = _exit_status(request, plan, plan.targets)
-    else:
-        status = _apply(action, call, request, _confirmed(call, plan), invocation)
-    if not call.wants_json:
-        is_explained = request.named and len(plan.targets) == 1 and not plan.planned
-        for line in advice_lines(
-            hazard_groups(plan.targets, plan.hazards), invocation, headed=not is_explained
-        ):
-            print(line, file=sys.stderr if call.arguments.wait else sys.stdout)
-    return status
+        _print_ending(call, request, plan, plan.targets, invocation)
+        return status
+    apply = _apply_and_wait if call.arguments.wait else _apply
+    return apply(action, call, request, _confirmed(call, plan), invocation)
+
+
+def _nothing_started(call: CommandContext, plan: Plan) -> RepairProgress | None:
+    """Return the empty outcome of a wait that has nothing to wait for, or None without --wait."""
+    return RepairProgress(plan.targets, not_started=len(plan.planned)) if call.arguments.wait else None
 
 
 def _apply(action: Action, call: CommandContext, request: Request, plan: Plan, invocation: Invocation) -> int:
-    with _stop_on_interrupt() as stop:
+    stop = threading.Event()
+    with on_interrupt(stop.set):
         results = call.database.apply(action, plan, partial(_show_progress, plan.extent), stop.is_set)
-    is_clean = all(each.outcome is Outcome.DONE and not each.reason for each in results)
-    if call.arguments.wait and is_clean and not stop.is_set():
-        return await_new_workflow(call, results, _report_json(plan, results, invocation))
     _report(call, plan, results, invocation)
-    return _exit_status(request, plan, results, stop.is_set())
+    status = _exit_status(request, plan, results, stop.is_set())
+    _print_ending(call, request, plan, results, invocation)
+    return status
+
+
+def _apply_and_wait(
+    action: Action, call: CommandContext, request: Request, plan: Plan, invocation: Invocation
+) -> int:
+    progress, status = apply_and_wait(action, call, request, plan)
+    is_readable = None not in progress.statuses.values() and not progress.unreachable
+    if _prints_result(call) and progress.statuses and is_readable:
+        print_single_result(call, progress, _report_json(plan, progress.results, invocation, progress))
+    elif call.wants_json:
+        print_json(_report_json(plan, progress.results, invocation, progress))
+    else:
+        shown = [each for each in with_statuses(progress).results if each.reason != HELD_BACK]
+        _print_results(shown)
+        _print_advice(call, request, replace(plan, targets=progress.results), invocation)
+        print("", *failure_lines(progress), sep="\n")
+    flags = {"gradual": True} if call.arguments.gradual else {"wait": True}
+    for line in going_on_lines(progress, replace(invocation, options={**invocation.options, **flags})):
+        print(line, file=sys.stderr if call.wants_json or _prints_result(call) else sys.stdout)
+    started = [each for each in progress.results if each.reason != HELD_BACK]
+    refused = _exit_status(request, plan, started)
+    if not (call.wants_json or _prints_result(call)):
+        skipped = len(progress.results) - progress.total
+        print(repair_tally(progress) + (f"; {skipped:,} skipped" if skipped else ""))
+    return status or refused
 
 
 COMMANDS = tuple(

@@ -15,7 +15,7 @@ from dbos_tui.text.safe import clip, clip_middle, pad, safe, safe_block, width_o
 MEASURED_ROWS = 1_000
 WIDEST_NAME = 100
 WIDEST_ID = 300
-_CLEAR_LINE = "\r\x1b[K"
+CLEAR_LINE = "\r\x1b[K"
 
 
 def say(message: str, *quoted: str) -> None:
@@ -105,7 +105,7 @@ def progress(text: str, *, shown: bool) -> Iterator[None]:
             yield
         finally:
             if shown:
-                print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+                print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
     except KeyboardInterrupt:
         say(f"stopped: {text or 'nothing was searched'}")
         raise

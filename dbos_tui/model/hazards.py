@@ -39,6 +39,33 @@ class HazardKind(StrEnum):
     MERGES_APPLICATIONS = "merges-applications"
 
 
+# What must be true for `--allow` to be safe, where the hazard itself says nothing more exact.
+ASSUMPTIONS = {
+    HazardKind.REPEATS_EFFECTS: "if those steps may happen twice",
+    HazardKind.COMPENSATED: "if nothing was undone or given up",
+    HazardKind.DUPLICATE: "if the work may be done twice",
+    HazardKind.MAY_BE_RUNNING: "if a step may happen twice",
+    HazardKind.DIVERGES: "if the new code does fit these steps",
+    HazardKind.OLD_FAILURE: "if work this old is still wanted",
+    HazardKind.STALE_STATE: "if newer state may be overwritten",
+    HazardKind.OUTSIDE_STEPS: "if that may be repeated or lost",
+    HazardKind.FAILED_CHILD: "if it can do without that child",
+    HazardKind.IN_USE: "if nothing still depends on it",
+    HazardKind.LEAVES_GAP: "if no backfill will cover that time",
+    HazardKind.PLAIN_TEXT: "if it holds no secret",
+    HazardKind.WRONG_SHAPE: "if the workflow accepts this shape",
+    HazardKind.LOSES_TYPES: "if the code accepts plain JSON there",
+    HazardKind.MASKED_VALUE: "if that text is the real value",
+    HazardKind.UNKNOWN_COLUMNS: "if those columns may keep their defaults",
+    HazardKind.UNKNOWN_VERSION: "if a process of that version will start",
+    HazardKind.UNKNOWN_NAME: "if the name is right",
+    HazardKind.UNKNOWN_STEP: "if it may keep every recorded step",
+    HazardKind.LOOSENS_LIMITS: "if more may run at once",
+    HazardKind.STRANDS_WORK: "if that work may never start",
+    HazardKind.BREAKS_SCHEDULER: "if no affected scheduler is in use",
+    HazardKind.MERGES_APPLICATIONS: "if the two should become one for good",
+}
+
 OptionValue = str | bool | tuple[str, ...]
 
 
@@ -70,6 +97,7 @@ class Hazard:
     evidence: str = ""  # what shows it for this target: IDs, steps and times, and never a stored value
     ways: tuple[WayForward, ...] = ()
     allowed: bool = False  # set by `Allowance.judge`
+    is_repaired: bool = False  # another run has done the work or is doing it, so no override is offered
 
     def __str__(self) -> str:
         return f"{self.summary} ({self.evidence})" if self.evidence else self.summary

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from dbos_tui.model.hazards import Hazard, OptionValue, WayForward, blocking
+from dbos_tui.model.hazards import ASSUMPTIONS, Hazard, OptionValue, WayForward, blocking
 from dbos_tui.model.results import Result
 from dbos_tui.model.words import listed_briefly
 from dbos_tui.present.copyable_text import flags_for, shell_command
@@ -25,6 +25,7 @@ class Invocation:
     filter: str | None = None  # in place of targets
     operands: Sequence[str] = ()  # what follows the target, such as a message
     options: Mapping[str, object] = field(default_factory=dict)  # by flag name
+    takes_one_id: bool = False  # so a filter cannot be replaced by the IDs that it matched
 
     @property
     def command(self) -> str:
@@ -37,7 +38,7 @@ class Invocation:
         if way.action and (way.action != self.action or not way.targets):
             return Invocation(self.reach, way.action, way.targets or targets[:1], options=way.options)
         changed = replace(self, options=merged_options(self.options, way.options))
-        if not self.action.startswith("workflow") or not targets:
+        if not self.action.startswith("workflow") or not targets or (self.takes_one_id and self.filter):
             return changed
         if len(targets) > TARGETS_SPELLED_OUT and self.filter and not needs_named_target(way):
             return changed
@@ -67,17 +68,24 @@ def merged_options(options: Mapping[str, object], added: Mapping[str, OptionValu
 
 
 def ways_forward(hazard: Hazard) -> list[WayForward]:
-    """Return a hazard's ways forward, ending with the one that overrides it with --allow."""
+    """Return a hazard's ways forward, ending with --allow unless the work is already repaired."""
     allow = {"allow": (hazard.kind.value,)}
     has_own = any(way.options == allow for way in hazard.ways)
-    return [*hazard.ways, *([] if has_own else [WayForward("to go ahead anyway", allow)])]
+    override = [] if has_own or hazard.is_repaired else [WayForward(ASSUMPTIONS[hazard.kind], allow)]
+    return [*hazard.ways, *override]
+
+
+def _to_get_past(hazards: Iterable[Hazard]) -> list[Hazard]:
+    """Return the hazards that block a target. If it is already repaired, the others no longer matter."""
+    blockers = blocking(hazards)
+    return [each for each in blockers if each.is_repaired] or blockers
 
 
 def hazard_groups(results: Iterable[Result], of_the_plan: Iterable[Hazard] = ()) -> list[HazardGroup]:
     """Group the targets by the hazard that blocks them, largest group first."""
     groups: dict[object, HazardGroup] = {}
     for result in results:
-        for hazard in blocking(result.hazards):
+        for hazard in _to_get_past(result.hazards):
             key = hazard.kind, hazard.summary, tuple((way.condition, way.targets) for way in hazard.ways)
             groups.setdefault(key, HazardGroup(hazard, [])).targets.append(result.target)
     listed = {group.hazard for group in groups.values()}
@@ -85,8 +93,8 @@ def hazard_groups(results: Iterable[Result], of_the_plan: Iterable[Hazard] = ())
     return sorted([*groups.values(), *others], key=lambda group: -len(group.targets))
 
 
-def hazard_json(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) -> Document:
-    ways = [] if hazard.allowed else ways_forward(hazard)
+def hazard_json(hazard: Hazard, invocation: Invocation, result: Result) -> Document:
+    ways, targets = ways_forward(hazard) if hazard in _to_get_past(result.hazards) else [], [result.target]
     return {
         "name": hazard.kind,
         "summary": hazard.summary,
@@ -107,7 +115,7 @@ def results_json(results: Iterable[Result], invocation: Invocation) -> list[Docu
     return [
         {
             **result_json(result),
-            "hazard_details": [hazard_json(hazard, invocation, [result.target]) for hazard in result.hazards],
+            "hazard_details": [hazard_json(hazard, invocation, result) for hazard in result.hazards],
         }
         for result in results
     ]
@@ -124,6 +132,8 @@ def way_lines(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) ->
 
 def advice_lines(groups: Sequence[HazardGroup], invocation: Invocation, *, headed: bool) -> Iterator[str]:
     """Yield each group's reason and ways forward. Unless `headed`, omit the first group's reason."""
+    headed = headed or not (groups and ways_forward(groups[0].hazard))
+    groups = [each for each in groups if ways_forward(each.hazard)]
     for index, (hazard, targets) in enumerate(groups[:MOST_GROUPS]):
         if headed or index:
             who = f"{listed_briefly(targets)}: " if targets else ""

@@ -1,9 +1,12 @@
 """What became of a repair, in words and as JSON."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from dbos_tui.model import status
 from dbos_tui.model.repairs import RepairFailure, RepairProgress
 from dbos_tui.model.words import listed_briefly
+from dbos_tui.present.hazards import Invocation
 from dbos_tui.present.json_documents import Document
 from dbos_tui.text.safe import safe
 
@@ -61,3 +64,28 @@ def repair_json(progress: RepairProgress) -> Document:
         ],
         "halted": progress.halted,
     }
+
+
+def progress_line(progress: RepairProgress) -> str:
+    """Return a repair's state in one line, for a terminal or a log."""
+    if progress.unreachable:
+        return f"trying again: {progress.unreachable}"
+    wave = f"wave {progress.wave} of {progress.waves}: " if progress.wave else ""
+    if progress.writing:
+        return f"{wave}writing {progress.writing[0]:,} of {progress.writing[1]:,}"
+    return wave + repair_tally(progress)
+
+
+def going_on_lines(progress: RepairProgress, invocation: Invocation) -> Iterator[str]:
+    """Yield why some workflows were not started, and the command that starts them."""
+    if not progress.not_started:
+        return
+    why = progress.halted or ("the timeout came first" if progress.timed_out else "the action ended early")
+    yield safe(f"{progress.not_started:,} not started: {why}.")
+    if "gradual" in invocation.options and progress.failed and not invocation.options.get("rewind"):
+        invocation = replace(invocation, options={**invocation.options, "again": True})
+    if invocation.targets:  # a named workflow that is skipped makes the command fail
+        fine = {each for each, seen in progress.statuses.items() if seen not in status.FAILED}
+        invocation = replace(invocation, targets=[each for each in invocation.targets if each not in fine])
+    yield "  When the cause is fixed, go on with:" if progress.failed else "  Go on with:"
+    yield f"    {invocation.command}"

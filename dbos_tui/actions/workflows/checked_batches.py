@@ -48,9 +48,10 @@ class CheckedWrite:
     landed: Callable[[Connection, Sequence[Workflow]], bool] | None = None
     # False for a write to the workflows' own rows alone, which costs the same whatever they hold.
     moves_payloads: bool = True
+    batch_rows: int | None = None  # if fewer than usual
 
     def batches(self) -> Iterator[Batch | DeferredBatches]:
-        for run in in_groups(self.families(), BATCH_ROWS):
+        for run in in_groups(self.families(), self.batch_rows or BATCH_ROWS):
             if self.moves_payloads:
                 yield DeferredBatches([row.id for row in _members(run)], partial(self._batches_by_size, run))
             else:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dbos_tui.model import status
-from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
+from dbos_tui.model.hazards import ASSUMPTIONS, Hazard, HazardKind, WayForward
 from dbos_tui.model.times import span
 from dbos_tui.model.words import listed, listed_briefly
 from dbos_tui.model.workflow import Workflow
@@ -57,8 +57,10 @@ def awaits_stopped_child(
         ways.append(WayForward("to run the child again too", action=with_children))
     elif cause:
         ways += (_from_parent(way, child) for way in cause.ways)
-        if cause.kind is not HazardKind.FAILED_CHILD:
-            ways.append(WayForward("to run the child again anyway", {"allow": (cause.kind.value,)}))
+        allow = {"allow": (cause.kind.value,)}
+        is_offered = cause.is_repaired or any(way.options == allow for way in ways)
+        if cause.kind is not HazardKind.FAILED_CHILD and not is_offered:
+            ways.append(WayForward(f"to run the child again, {ASSUMPTIONS[cause.kind]}", allow))
     elif child.status in status.FOR_RESUME:
         ways.append(WayForward("to continue the child first", action="workflow resume", targets=(child.id,)))
     is_nested = cause is not None and cause.kind is HazardKind.FAILED_CHILD

@@ -17,6 +17,7 @@ from dbos_tui.diagnosis.hazards.compensation import (
 from dbos_tui.diagnosis.hazards.rerun_facts import OtherRun, RerunFacts
 from dbos_tui.diagnosis.restart.cancelled_run import OldRunState
 from dbos_tui.diagnosis.restart.first_step import RestartReason
+from dbos_tui.diagnosis.restart.fork_graph import succeeded_or_active
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint
 from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
@@ -24,6 +25,7 @@ from dbos_tui.model.restart import Checkpoint, StepSummary
 from dbos_tui.model.times import DAY, SECOND, full_time, span
 from dbos_tui.model.version_fit import Replay
 from dbos_tui.model.words import listed
+from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.built_in_steps import StepRole
 
 OLD_AFTER = 7 * DAY
@@ -87,7 +89,11 @@ def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
         yield Hazard(HazardKind.DUPLICATE, "it is still active, so both would run", "", (cancel,))
     are_its_forks = all(other.workflow.forked_from == rerun.workflow.id for other in facts.forks)
     who = "it was already retried or forked, and that run" if are_its_forks else "another run of it"
-    yield from _duplicates(facts, facts.forks, who)
+    for hazard, run in _duplicates(facts, facts.forks, who):
+        is_repaired = succeeded_or_active(run)
+        # Cancelling a retry that is under way is only of use to someone who wants a different one.
+        is_needless = is_repaired and rerun.workflow.status == status.ERROR and not _is_deliberate(facts)
+        yield replace(hazard, is_repaired=is_repaired, ways=() if is_needless else hazard.ways)
     if children := rerun.point.children.left_running:
         ids = tuple(child.id for child in children)
         cancel = WayForward("to stop that child first", action="workflow cancel", targets=ids)
@@ -96,9 +102,11 @@ def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
 
 def duplicates_a_later_run(facts: RerunFacts) -> Iterator[Hazard]:
     """Yield a hazard if a later workflow has the same input as this one or an ancestor."""
-    yield from _duplicates(facts, facts.same_input, "a later run with the same input")
+    found = list(_duplicates(facts, facts.same_input, "a later run with the same input"))
     if above := next((each.same_input for each in facts.ancestors() if each.same_input), None):
-        yield from _duplicates(facts, above, "a later run with its parent's input")
+        found += _duplicates(facts, above, "a later run with its parent's input")
+    other_work = WayForward("if that run is for other work", {"allow": (HazardKind.DUPLICATE.value,)})
+    yield from (replace(hazard, ways=(*hazard.ways, other_work)) for hazard, _ in found)
 
 
 def may_be_running(facts: RerunFacts) -> Iterator[Hazard]:
@@ -242,11 +250,13 @@ def _most_telling_first(other: OtherRun) -> tuple[bool, bool]:
     return not other.workflow.is_active, other.workflow.status != status.SUCCESS
 
 
-def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iterator[Hazard]:
-    """Yield at most one hazard, for the other run that best shows the work to be a duplicate."""
-    rerun = facts.rerun
-    # Someone who names a workflow and changes where or how it runs knows that it has run before.
-    is_deliberate = rerun.is_named and (rerun.step_chosen or rerun.has_new_input)
+def _is_deliberate(facts: RerunFacts) -> bool:
+    """Return whether the user named the workflow and changed how it runs, and so knows that it has run."""
+    return facts.rerun.is_named and (facts.rerun.step_chosen or facts.rerun.has_new_input)
+
+
+def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iterator[tuple[Hazard, Workflow]]:
+    """Yield at most one hazard, with the other run that best shows the work to be a duplicate."""
     for run, got_further, runs_instead in sorted(others, key=_most_telling_first):
         ways: tuple[WayForward, ...] = ()
         if run.is_active:
@@ -254,7 +264,7 @@ def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iter
             ways = (WayForward("to stop that run first", action="workflow cancel", targets=(run.id,)),)
         elif runs_instead:
             what = "is newer, and runs instead"
-        elif is_deliberate:
+        elif _is_deliberate(facts):
             continue
         elif run.status == status.SUCCESS:
             what = "has succeeded"
@@ -263,5 +273,5 @@ def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iter
             ways = (WayForward("to go on with that run", action=f"workflow {verb}", targets=(run.id,)),)
         else:
             continue
-        yield Hazard(HazardKind.DUPLICATE, f"{who} {what}", run.id, ways)
+        yield Hazard(HazardKind.DUPLICATE, f"{who} {what}", run.id, ways), run
         return

@@ -16,6 +16,7 @@ from dbos_tui.present.workflows.transcript import MESSAGE_KEYS, VALUE_KEYS, tran
 from dbos_tui.present.workflows.transcript_updates import TranscriptFollower
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput, VerbatimOutput
 from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.reconnecting import reconnecting
 from dbos_tui.reads.workflows.detail import COMPLETE_SECTION_ROWS, complete_detail, unreadable_notes
 from dbos_tui.reads.workflows.steps import complete_steps
 from dbos_tui.sdk.steps import StepKind, kind_of
@@ -132,9 +133,13 @@ def _model_calls(turns: list[Turn]) -> list[Turn]:
 def _followed(inspector: Inspector, workflow_id: str, notes: list[Note], full: bool) -> Iterator[str]:
     """Poll a workflow until it ends, and yield the new text of its transcript each time."""
     follower = TranscriptFollower(full=full)
+    inspector.now()  # a database that was never reached is not waited for
+
+    def read() -> tuple[float, Answer[Transcript]]:
+        return time.monotonic(), transcript(inspector, workflow_id)
+
     while True:
-        began = time.monotonic()
-        answer = transcript(inspector, workflow_id)
+        began, answer = reconnecting(inspector, read)
         notes[:] = [note for note in answer.notes if note.text != NO_MODEL_CALL]
         yield follower.new_text(answer.only)
         if not answer.only.workflow.is_active:

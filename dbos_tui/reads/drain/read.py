@@ -3,6 +3,8 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.applications import drain as queries
@@ -26,6 +28,7 @@ from dbos_tui.reads.diagnosis import shared_facts
 from dbos_tui.reads.drain.model import DrainResult, UnfinishedGroup, WorkState
 from dbos_tui.reads.drain.present import drain_json, drain_lines
 from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.reconnecting import reconnecting
 
 TIMED_OUT = 4
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 2.0
@@ -34,21 +37,25 @@ REPORT_EVERY = 30 * SECOND
 STILL_STARTING = MINUTE
 
 
+class _WorkLeft(NamedTuple):
+    """One count of a version's unfinished workflows, what it was based on, and how long it took."""
+
+    left: int
+    versions: Sequence[Version]
+    latest_for: Scope | None
+    seconds: float
+
+
 def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[DrainResult]:
     timeout_ms = parse_timeout(timeout)
     db, scope, began, pause = inspector.db, inspector.scope, time.monotonic(), FIRST_PAUSE_SECONDS
+    db.now()  # a database that was never reached is not waited for
     if doubt := unknown_app_message(inspector):  # a mistyped application has no work either
         raise NotFound(doubt)
-    reports = 0
+    reports, deadline = 0, began + timeout_ms / SECOND
     while True:
-        asked = time.monotonic()
-        db.expire_schema()
-        _require_every_row(db, version)
-        versions = read_versions(db, scope)
-        latest_for = _latest_for(version, versions, scope)
-        conditions = queries.unfinished_conditions(db, scope, version, latest_for)
-        left, now = queries.count_unfinished(db, conditions), time.monotonic()
-        waited = round((now - began) * SECOND)
+        count = reconnecting(inspector, lambda: _count(db, scope, version), deadline)
+        left, waited = count.left, round((time.monotonic() - began) * SECOND)
         if not left or waited >= timeout_ms:
             break
         time_left = (timeout_ms - waited) / SECOND
@@ -57,18 +64,37 @@ def _drain(inspector: Inspector, version: str, timeout: str = "10m") -> Answer[D
             inspector.report(how_far)
             reports += 1
         with inspector.progress(how_far):
-            time.sleep(min(max(pause, PAUSE_TO_READ_RATIO * (now - asked)), time_left))
+            time.sleep(min(max(pause, PAUSE_TO_READ_RATIO * count.seconds), time_left))
         pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+    describe = partial(_result, inspector, version, count, waited, had_work=reports > 0)
+    return reconnecting(inspector, describe, deadline)
+
+
+def _count(db: Connection, scope: Scope, version: str) -> _WorkLeft:
+    began = time.monotonic()
+    db.expire_schema()
+    _require_every_row(db, version)
+    versions = read_versions(db, scope)
+    latest_for = _latest_for(version, versions, scope)
+    left = queries.count_unfinished(db, queries.unfinished_conditions(db, scope, version, latest_for))
+    return _WorkLeft(left, versions, latest_for, time.monotonic() - began)
+
+
+def _result(
+    inspector: Inspector, version: str, count: _WorkLeft, waited: int, *, had_work: bool
+) -> Answer[DrainResult]:
+    """Return the answer for the last count: drained, or what is left and why."""
+    db, scope, (left, versions, latest_for, _) = inspector.db, inspector.scope, count
     notes = [inferred(f"{version} is the latest version, so new work goes to it")] if latest_for else []
     if not left:
-        notes += _check_drained(db, scope, version, versions, had_work=reports > 0)
+        notes += _check_drained(db, scope, version, versions, had_work=had_work)
         return Answer([DrainResult(version, 0, waited)], notes)
     if any(
         life.name == version and life.state is VersionState.STRANDED
         for life in versions_and_executors(inspector).rows
     ):
         notes.append(inferred(f"{version} shows no sign of life, so it may never drain; see `problems`"))
-    unfinished = queries.read_unfinished(db, conditions)
+    unfinished = queries.read_unfinished(db, queries.unfinished_conditions(db, scope, version, latest_for))
     if queries.DESCRIBED_ROWS <= len(unfinished) < left:
         notes.append(capped(f"only the oldest {queries.DESCRIBED_ROWS:,} of each status are described"))
     return Answer(

@@ -16,6 +16,7 @@ from dbos_tui.present.json_documents import Document, stored_json, workflow_json
 from dbos_tui.present.payloads.rendering import as_text, can_load
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput
 from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.reconnecting import reconnecting
 from dbos_tui.reads.workflows.detail import with_full_text
 from dbos_tui.text.columns import Clock
 from dbos_tui.text.safe import safe
@@ -40,7 +41,13 @@ def seconds_in(timeout: str | None) -> float:
 
 
 def _wait(inspector: Inspector, workflow_id: str, timeout: str | None = None) -> Answer[WaitResult]:
-    db, deadline, pause = inspector.db, time.monotonic() + seconds_in(timeout), FIRST_PAUSE_SECONDS
+    deadline = time.monotonic() + seconds_in(timeout)
+    inspector.now()  # a database that was never reached is not waited for
+    return reconnecting(inspector, lambda: _wait_until(inspector, workflow_id, deadline), deadline)
+
+
+def _wait_until(inspector: Inspector, workflow_id: str, deadline: float) -> Answer[WaitResult]:
+    db, pause = inspector.db, FIRST_PAUSE_SECONDS
     while (workflow := get_workflow(db, workflow_id)).status not in status.FINISHED:
         if (left := deadline - time.monotonic()) <= 0:
             return Answer([WaitResult(workflow)], exit_status=TIMED_OUT)

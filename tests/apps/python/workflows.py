@@ -221,6 +221,12 @@ def sleeper(seconds=86400):
 
 
 @workflow
+def subscribing(key):
+    charge(key)
+    DBOS.sleep(86400)
+
+
+@workflow
 def receiver(topic=None, timeout=86400, count=1):
     messages = [DBOS.recv(topic, timeout) for _ in range(count)]
     return messages[0] if count == 1 else messages

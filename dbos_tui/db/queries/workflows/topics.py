@@ -1,7 +1,10 @@
 """The topics that workflows of one name were sent, and whether a message has been read."""
 
+from collections.abc import Sequence
+
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import cell_columns
+from dbos_tui.db.queries.workflows.events_and_messages import is_unread
 from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.workflow import NO_TOPIC, Workflow
 
@@ -69,3 +72,11 @@ def message_was_read(db: Connection, message_id: str) -> bool | None:
     select = "SELECT {n.consumed} AS was_read FROM @notifications n WHERE n.message_uuid = {id}"
     rows = db.query(select, id=message_id)
     return bool(rows[0]["was_read"]) if rows else None
+
+
+def holders_of_unread(db: Connection, ids: Sequence[str], topic: str | None) -> set[str]:
+    """Return those of these workflows that have an unread message on the topic."""
+    select = """SELECT DISTINCT destination_uuid FROM @notifications
+                WHERE destination_uuid {in_ids} AND topic = {topic} AND {unread}"""
+    rows = db.query_ids(select, ids, topic=topic or NO_TOPIC, unread=is_unread(db.schema))
+    return {row["destination_uuid"] for row in rows}
