@@ -21,6 +21,7 @@ _NOUNS = {
     "workflow": "list, inspect and repair workflows",
     "queue": "list, pause and edit queues",
     "schedule": "list, pause, trigger and create schedules",
+    "object": "list durable objects and show their state",
     "app": "list applications and their versions, roll back, rename",
 }
 _EXAMPLES = """\
