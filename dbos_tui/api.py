@@ -17,7 +17,7 @@ from dbos_tui.model.scope import Scope
 from dbos_tui.model.target import ExportTarget
 from dbos_tui.model.times import full_time
 from dbos_tui.present.copyable_text import connection_options
-from dbos_tui.reads.declaration import Answer, P, Read
+from dbos_tui.reads.declaration import Answer, P, Read, ReadParam
 from dbos_tui.reads.inspector import Inspector, Progress
 
 if TYPE_CHECKING:
@@ -111,10 +111,14 @@ class Database:
         """Run a `Read` with its parameters by name, as a user typed them. `after` is an earlier answer's
         cursor.
         """
+
+        def parsed(param: ReadParam, value: Any) -> Any:
+            if param.kind is not Filter:
+                return value
+            return [self.filter(each) for each in value] if param.repeats else self.filter(value)
+
         arguments = {
-            param.keyword or param.name.replace("-", "_"): self.filter(value)
-            if param.kind is Filter
-            else value
+            param.keyword or param.name.replace("-", "_"): parsed(param, value)
             for param in read.params
             if (value := given.get(param.name)) is not None
         }
