@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dbos_tui.model.repairs import REPAIR_ACTIONS
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.target import DEFAULT_SCHEMA
 from dbos_tui.model.times import iso
@@ -18,7 +19,10 @@ def _result(entry: LogEntry) -> Toned:
     outcomes = {result.outcome for result in entry.results}
     is_good = Outcome.DONE in outcomes and Outcome.PLANNED not in outcomes
     tone = Tone.BAD if Outcome.FAILED in outcomes else Tone.GOOD if is_good else Tone.WARN
-    return Toned(tally(entry.results, planned=IN_DOUBT), tone)
+    counts = tally(entry.results, planned=IN_DOUBT)
+    if entry.action in REPAIR_ACTIONS:  # the log does not know how the work ended
+        return Toned(counts.replace(Outcome.DONE, "started"), Tone.PLAIN if tone is Tone.GOOD else tone)
+    return Toned(counts, tone)
 
 
 def _database(entry: LogEntry) -> str:
