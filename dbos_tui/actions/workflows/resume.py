@@ -48,7 +48,7 @@ def _plan(db: Connection, request: Request) -> Plan:
     owners = (each.app for each in selection.found.values())
     draft.suggestions[APP_VERSION.name] = placement.version_suggestions(owners)
     draft.suggestions[QUEUE.name] = placement.queue_suggestions(request.scope.only_app)
-    draft.defaults |= {APP_VERSION.name: "its own", QUEUE.name: "its own"}
+    draft.defaults |= {param.name: dict(facts).get(param.label, "its own") for param in (APP_VERSION, QUEUE)}
     _describe(db, request, draft, choice)
     ids = {each.id for each in taken}
     goes_with = {each: [c.run.id for c in choice.needs.get(each, ()) if c.run.id in ids] for each in ids}
