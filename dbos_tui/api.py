@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
 from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.errors import NotFound, Refused, Unsupported, UsageError
-from dbos_tui.model.filters import PAYLOAD_KEYS, Filter
+from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.payload_visibility import Disclosure
 from dbos_tui.model.results import Result
@@ -122,23 +122,30 @@ class Database:
             for param in read.params
             if (value := given.get(param.name)) is not None
         }
+        ids = {p.name: given[p.name] for p in read.params if p.metavar == "ID" and given.get(p.name)}
+        whole = {name: self.whole_id(typed) for name, typed in ids.items() if isinstance(typed, str)}
+        arguments |= whole
         if after is not None:
             if "after" not in signature(read.function).parameters:
                 raise UsageError(f"that is not a cursor of {read.name}")
             arguments["after"] = after
         answer: Answer[Any] = self.read(read, **arguments)
+        answer.notes += (
+            inferred(f"took {ids[name]} for {each}") for name, each in whole.items() if each != ids[name]
+        )
         return answer
 
+    def whole_id(self, typed: str) -> str:
+        """Return the one UUID that begins with `typed`, or else `typed` itself. It is only for reads."""
+        from dbos_tui.reads.workflows.short_ids import whole_id
+
+        return self.read(whole_id, typed)
+
     def filter(self, text: str) -> Filter:
-        """Parse a filter, with saved filters expanded. Refuse one that searches payloads under
-        --no-payloads.
-        """
+        """Parse a filter, with saved filters expanded. Refuse one that would reveal hidden values."""
         from dbos_tui.reads.workflows.listing import read_filter
 
-        query = self.read(read_filter, text, self._saved_filters)
-        if self.disclosure is Disclosure.NOTHING and any(term.key in PAYLOAD_KEYS for term in query.terms):
-            raise Refused("this filter looks inside payloads, which --no-payloads keeps out of sight")
-        return query
+        return self.read(read_filter, text, self._saved_filters)
 
     def notes_on_listings(self) -> list[Note]:
         """Return the notes that apply to every listing: row security, an unknown application, sharding."""
@@ -203,7 +210,7 @@ class Database:
         query = replace(self.filter(filter_text), excludes_undecodable=True)
         if not query.terms:
             raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
-        found = self.read(WORKFLOWS.function, query, limit=0)  # a filter that cannot work is an error here
+        found = self.read(WORKFLOWS.function, query, limit=0, columns="")  # a filter that cannot work raises
         self._add_filter_hints(found, [query])
         targets = tuple(row.id for row in found.rows)
         for note in (*self._scope_notes(), *found.notes):
@@ -214,7 +221,12 @@ class Database:
     def plan(self, action: "Action", request: "Request") -> "Plan":
         """Return what the action would do for this request, without changing anything."""
         filters = {p.name for p in action.params if p.kind is Filter} & request.options.keys()
-        spelled_out = {name: self.filter(request.options[name]).text for name in filters}
+        parsed = {name: self.filter(request.options[name]) for name in filters}
+        if any(term.masks_errors for query in parsed.values() for term in query.terms):
+            raise Refused(
+                "this plan would search whole errors; it needs a server started with `mcp --payloads`"
+            )
+        spelled_out = {name: query.text for name, query in parsed.items()}
         request = replace(
             request, options={**request.options, **spelled_out}, harmless=self.connection.harmless_steps
         )
