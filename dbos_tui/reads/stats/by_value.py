@@ -104,7 +104,7 @@ def field_choices(inspector: Inspector, query: Filter) -> Answer[FieldChoice]:
 
     def rank(by: str) -> tuple[bool, bool, int, str]:
         counts = values[by]
-        return len(counts) in (1, counts.total()), by.startswith("arg"), -counts.total(), by
+        return not 1 < len(counts) <= counts.total() / 2, by.startswith("arg"), -counts.total(), by
 
     plain = (by for by in sorted(values, key=rank) if path_to_show(by, inspector.disclosure) == by)
     return Answer([FieldChoice(by, len(values[by])) for by in islice(plain, MOST_FIELDS)])

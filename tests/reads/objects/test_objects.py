@@ -145,7 +145,7 @@ def test_changed_state_is_damage_and_absent_state_is_unknown(exported, cli):
 
 def test_the_pane_shows_state_and_leads_to_the_calls(carts):
     with Tui(carts.url, size=(80, 24)) as tui:
-        tui.see("7 Objects").press("7", "/").type("Cart/ann").press("enter")
+        tui.see("5 Problems", "7 Objects").press("7", "/").type("Cart/ann").press("enter")
         tui.see('items = ["teapot", "kettle"]', "add-2").press("enter")
         assert set(tui.ids) == {"add-0", "add-2"}
     with Tui(carts.url, open="add-1") as tui:

@@ -27,7 +27,7 @@ PROBING_COST = 10  # of a row that needs a look into another table
 _PAYLOADS = ("inputs", "output", "error", "request")
 _DRAWS_PER_STATEMENT = 100
 # One round trip returns about this many rows at most, since they are all in memory at once.
-ROWS_PER_TRIP = 60_000
+ROWS_PER_TRIP = 70_000
 STATEMENTS_PER_TRIP = 50
 
 

@@ -83,8 +83,10 @@ class ObjectsPane(ResourcePane[DurableObject]):
         for index, (item, line) in enumerate(zip(detail.state, found.values, strict=True)):
             show = routes.ShowValue(f"{item.key} of {address}", item.value, f"{address}.{item.key}")
             yield Paragraph("" if index else "State", f"{item.key} = {line}", open=show, key=f"={item.key}")
+        widest = max((len(status_label(call.true_status).text) for call in detail.calls), default=0)
         for index, call in enumerate(detail.calls):
             label, tone = status_label(call.true_status)
+            label = label.ljust(widest)
             text, show_call = f"{label}  {call_text(call, clock)}", routes.ShowWorkflow(call.id)
             yield Paragraph("" if index else "Calls", text, tone, show_call, call.id)
         if "calls" in detail.capped:

@@ -53,7 +53,8 @@ class TabBar(Bar):
             count = "?"
         pieces = []
         has_objects = self._session.has_objects or self.current == "objects"
-        short = {"applications": "Apps"} if has_objects and self.size.width < WIDTH_FOR_ALL_NAMES else {}
+        is_tight = has_objects and self.size.width < WIDTH_FOR_ALL_NAMES
+        short = {"applications": "Apps", "schedules": "Sched."} if is_tight else {}
         for number, name in enumerate(PANES, 1):
             if name == "objects" and not has_objects:
                 continue
