@@ -9,14 +9,18 @@ RETRIES = 10_000
 OFFERED = 10_300  # the plan skips a few, which would start a child twice
 
 
+def newest_failures(database, count):
+    """Return a filter for about this many of the newest failed workflows that have no parent."""
+    oldest = database.value(
+        "SELECT min(created_at) FROM (SELECT created_at FROM workflow_status WHERE status = 'ERROR'"
+        f" AND parent_workflow_id IS NULL ORDER BY created_at DESC LIMIT {count}) newest"
+    )
+    return f"status:error is:root since:{datetime.fromtimestamp(oldest // 1000, UTC).isoformat()}"
+
+
 def measure(bench):
     with bench.copy_of(bench.large) as database:
-        oldest = database.value(
-            "SELECT min(created_at) FROM (SELECT created_at FROM workflow_status WHERE status = 'ERROR'"
-            f" AND parent_workflow_id IS NULL ORDER BY created_at DESC LIMIT {OFFERED}) newest"
-        )
-        since = datetime.fromtimestamp(oldest // 1000, UTC).isoformat()
-        chosen = ["--filter", f"status:error is:root since:{since}"]
+        chosen = ["--filter", newest_failures(database, OFFERED)]
         done = run(DBOS_TUI, "--db", database.url, "workflow", "retry", *chosen, "--yes", "--json")
         forks = database.value("SELECT count(*) FROM workflow_status WHERE forked_from IS NOT NULL")
     figure = f"{done.ms / 1000:.1f} s for {forks:,} (CPU {done.cpu_ms / 1000:.1f} s)"

@@ -163,7 +163,7 @@ def test_no_value_in_a_dialog_field_raises(seeded_db):
     values = ["", " ", "x", "-1", "1e9", "9" * 30, "²", "a\0b", "\ud800", "{", "'", "latest", "9" * 5000]
     targets = {"cancel": "sleeper-1", "resume": "cancelled-1", "send": "receiver-2", "delay": "delayed-1"}
     for action in workflows.ACTIONS:
-        for param in (param for param in action.params if param.kind is not bool):
+        for param in (param for param in action.params if param.label and param.kind is not bool):
             for value in values:
                 target = targets.get(action.verb, "order-3")
                 plan, _ = Operator(seeded_db).plans(action.name, target, **{param.name: value})
