@@ -38,7 +38,7 @@ def refresh(tui, meter, times):
 
 def following(bench, database):
     with dbos_tui(bench.measured(database)) as tui:
-        settled(tui).send("F").see("following")
+        settled(tui)
         return idle.watch(bench, database, tui)
 
 
@@ -50,7 +50,7 @@ def measure(bench):
         ThreadPoolExecutor(1) as meanwhile,
     ):
         followed = meanwhile.submit(following, bench.with_own_role(), database)
-        settled(tui).send("F").see("following")  # or the cursor keeps its row, and new ones are not read
+        settled(tui)
         warm = refresh(tui, bench.meter(database), WARM_UP)
         first, second = (refresh(tui, bench.meter(database), AN_HOUR) for _ in range(2))
     load = followed.result()

@@ -67,16 +67,19 @@ def _run(call: CommandContext) -> int:
 
 def _chosen_workflows(call: CommandContext) -> list[Workflow]:
     from dbos_tui.reads.workflows.listing import WORKFLOWS
+    from dbos_tui.reads.workflows.short_ids import whole_id
     from dbos_tui.replay.replaying import find_workflows, require_complete_listing
 
     if call.arguments.words:
-        return call.database.read(find_workflows, call.arguments.words)
+        return call.database.read(
+            find_workflows, [call.database.read(whole_id, each) for each in call.arguments.words]
+        )
     query = call.database.filter(call.arguments.filter)
     if not query.terms:
         raise UsageError("the filter is empty; to take every workflow, write --filter 'id:*'")
     call.database.read(require_complete_listing)
-    call.database.read(WORKFLOWS.function, query, limit=1)  # a filter that cannot work is an error here
-    found = call.database.read(WORKFLOWS, query, limit=0)
+    call.database.read(WORKFLOWS.function, query, limit=1, columns="")  # a filter that cannot work raises
+    found = call.database.read(WORKFLOWS, query, limit=0, columns="")
     workflows = list(found.rows)
     for note in found.notes:
         say(note.text)

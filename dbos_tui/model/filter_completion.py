@@ -16,6 +16,7 @@ _FIXED_VALUES = {
 }
 _EARLIER_VALUES = r'(?:(?:"(?:\\.|[^"\\])*"|[^\s,"]*),)*'
 _LAST_TERM = re.compile(rf'(?:^|\s)-?(?:(?P<key>[A-Za-z-]+):{_EARLIER_VALUES})?(?P<typed>"[^"]*|[^\s,"]*)$')
+_ONE_WORD = re.compile(r"\s*(\w[\w.@/+*-]*)\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,14 @@ class Completion:
 
 def complete(text: str, known: Mapping[str, Sequence[str]]) -> list[Completion]:
     """Return the completions of a filter's last term. `known` holds the values seen so far, by key."""
+    found = _complete_last_term(text, known)
+    word = _ONE_WORD.fullmatch(text)
+    if word and (text[-1].isspace() or not found):
+        return [Completion(f"value:{word[1]}", "find it among the stored values", f"value:{word[1]}"), *found]
+    return found
+
+
+def _complete_last_term(text: str, known: Mapping[str, Sequence[str]]) -> list[Completion]:
     term = _LAST_TERM.search(text, max(len(text) - 500, 0))
     if not term:
         return []

@@ -202,6 +202,14 @@ class Activity:
     until: int
 
 
+class NewerCount(NamedTuple):
+    """How many matches are newer than a row, and how many of those failed."""
+
+    total: int
+    failed: int
+    capped: bool  # only the newest workflows were looked at
+
+
 class LanguageSample(NamedTuple):
     """A workflow picked for one application and serialization tag, to infer the language from."""
 

@@ -126,7 +126,6 @@ def test_following_new_rows_keeps_only_a_window_of_them(seeded, monkeypatch):
     database = seeded(PYTHON, "sqlite")
     newest = database.value("SELECT max(created_at) FROM workflow_status")
     with Tui(database.url) as tui:
-        tui.press("F")
         for turn in range(1, 9):
             ids = [f"new-{turn}-{n}" for n in range(20)]
             add_workflows(database, [{"workflow_uuid": each, "created_at": newest + turn} for each in ids])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import Listing
+from dbos_tui.db.queries.workflows.newer import count_newer
 from dbos_tui.db.queries.workflows.sampling import EVERY_ROW, WorkflowSampler
 from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
 from dbos_tui.model.filter_visibility import limited_to
@@ -15,7 +16,7 @@ from dbos_tui.model.list_columns import checked_columns
 from dbos_tui.model.notes import Unsearched, capped, unavailable
 from dbos_tui.model.times import DAY
 from dbos_tui.model.words import count_of
-from dbos_tui.model.workflow import Activity, Chunk, Position, Workflow
+from dbos_tui.model.workflow import Activity, Chunk, NewerCount, Position, Workflow
 from dbos_tui.present.tables import WORKFLOW_COLUMNS
 from dbos_tui.present.workflows.list_columns import list_columns, listed_json
 from dbos_tui.reads.declaration import (
@@ -104,6 +105,14 @@ def still_matching(inspector: Inspector, query: Filter, ids: Sequence[str]) -> d
     kinds = Filter(terms=tuple(term for term in query.terms if term.key == "is"))
     fresh = filter_by_payload(inspector, listing.still_matching(ids).values(), kinds)
     return {row.id: row for row in fresh} | workflows_by_id(inspector.db, whole)
+
+
+def newer_matches(inspector: Inspector, query: Filter, after: Position) -> NewerCount | None:
+    """Count the matches that are newer than a position, or return None if the filter is too costly."""
+    listing = Listing(inspector.db, query, inspector.scope)
+    return (
+        None if query.searches_payloads or listing.probes else count_newer(inspector.db, listing.where, after)
+    )
 
 
 def activity(inspector: Inspector, query: Filter) -> Activity | None:

@@ -61,6 +61,7 @@ class RowTable(Widget, Generic[RowT], can_focus=True):
         self.key = row_key
         self.rows: list[RowT] = []
         self.cursor = self.top = 0
+        self.holds_still = False  # new rows at the top then stay out of view
         self.marked: Container[str] = ()
         self.empty = empty
         self.opened: Callable[[RowT], object] | None = None
@@ -120,7 +121,7 @@ class RowTable(Widget, Generic[RowT], can_focus=True):
         self.cursor = max(
             min(len(rows) if at_end else self.cursor if found is None else found, len(rows) - 1), 0
         )
-        if self.top or self.cursor >= 2 * self._page_rows:
+        if self.top or self.holds_still or self.cursor >= 2 * self._page_rows:
             self.top = self.cursor - line
         self.redraw()
         if bool(rows) != (was is not None):

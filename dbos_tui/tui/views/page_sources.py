@@ -24,20 +24,29 @@ REFRESHES_PER_PAYLOAD_SEARCH = 8
 REFRESHES_PER_SCOPE_CHECK = 15  # checking for an unknown application is expensive
 
 
-class NewestFirstSource:
-    """The base of workflow listings, which are ordered newest first."""
+class OrderedByCreation:
+    """The base of workflow listings, which are ordered newest first unless `oldest_first`."""
+
+    oldest_first = False
 
     def place_of(self, row: Workflow) -> Position:
         return row.position
 
     def covers(self, reached: Position, row: Workflow) -> bool:
-        return (row.created_at, row.id) >= (reached.created_at, reached.workflow_id or "")
+        if reached is BEFORE_ALL:
+            return False
+        if reached.workflow_id is None and row.created_at == reached.created_at:
+            return True
+        place, end = (row.created_at, row.id), (reached.created_at, reached.workflow_id or "")
+        return place <= end if self.oldest_first else place >= end
 
 
-class MatchingWorkflows(NewestFirstSource):
+class MatchingWorkflows(OrderedByCreation):
     """A paged listing of the workflows that match a filter. `bulk` reads larger pages."""
 
-    def __init__(self, query: Filter, *, bulk: bool = False) -> None:
+    def __init__(self, query: Filter, *, bulk: bool = False, oldest_first: bool = False) -> None:
+        self.oldest_first = oldest_first
+        self.found_nothing = False  # the search reached its end, and never had a row
         self._page_rows = BULK_PAGE_ROWS if bulk else PAGE_ROWS
         self._unsearched = Unsearched()
         self._scope_notes: list[Note] = []
@@ -68,6 +77,7 @@ class MatchingWorkflows(NewestFirstSource):
                 search,
                 self._query,
                 after,
+                newest_first=not self.oldest_first,
                 backwards=not forward,
                 page_rows=self._page_rows,
                 unsearched=self._unsearched,
@@ -88,6 +98,7 @@ class MatchingWorkflows(NewestFirstSource):
         if rows:
             self._filter_hints = None
         elif reached is None and self._filter_hints is not None:
+            self.found_nothing = True
             self._filter_hints = db.read(why_nothing_matches, self._query)
         return Page(rows if forward else rows[::-1], reached)
 
@@ -100,7 +111,10 @@ class MatchingWorkflows(NewestFirstSource):
         if self._query.searches_payloads and self._refreshes % REFRESHES_PER_PAYLOAD_SEARCH:
             return Reread(Page((), after or BEFORE_ALL), self._read_again(db, rows))
         now, found, reached = db.now(), list[Workflow](), None
-        for chunk in db.read(search, self._query, after, page_rows=max(len(rows) + 5, MARGIN_ROWS)):
+        page_rows = max(len(rows) + 5, MARGIN_ROWS)
+        for chunk in db.read(
+            search, self._query, after, newest_first=not self.oldest_first, page_rows=page_rows
+        ):
             found += chunk.rows
             if not chunk.pinned:
                 reached = chunk.reached
@@ -109,7 +123,7 @@ class MatchingWorkflows(NewestFirstSource):
             self._filter_hints = None
         if reached is None:
             return Reread(Page(found, None))
-        if after is None:
+        if after is None and not self.oldest_first:
             joins = reached.created_at <= self._top_read_at or bool(rows and self.covers(reached, rows[0]))
             if not joins and not self._has_pinned:
                 return Reread(None, self._read_again(db, rows))
@@ -120,19 +134,24 @@ class MatchingWorkflows(NewestFirstSource):
     def _read_again(self, db: Database, rows: Sequence[Workflow]) -> dict[str, Workflow | None]:
         """Read these rows again, and return them by ID, with None for those that no longer match."""
         found = db.read(still_matching, self._query, [row.id for row in rows]) if rows else {}
-        return {row.id: found.get(row.id) for row in rows}
+        return {
+            row.id: found[row.id]._replace(matches=row.matches) if row.id in found else None for row in rows
+        }
 
 
-class WorkflowsById(NewestFirstSource):
+class WorkflowsById(OrderedByCreation):
     """A listing of a fixed set of workflow IDs, for a problem that no filter describes."""
 
     notes: Sequence[Note] = ()
+    found_nothing = False
 
-    def __init__(self, ids: Sequence[str]) -> None:
-        self.ids = ids
+    def __init__(self, ids: Sequence[str], *, oldest_first: bool = False) -> None:
+        self.ids, self.oldest_first = ids, oldest_first
 
     def page(self, db: Database, after: Position | None, forward: bool) -> Page[Workflow, Position]:
-        rows = sorted(db.read(workflows_with_ids, self.ids).values(), key=self.place_of, reverse=True)
+        rows = sorted(
+            db.read(workflows_with_ids, self.ids).values(), key=self.place_of, reverse=not self.oldest_first
+        )
         if after is not None:
             rows = [row for row in rows if self.covers(after, row) != forward]
         return Page(rows, None)

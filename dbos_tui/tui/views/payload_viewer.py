@@ -101,6 +101,11 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         """Return the exact text of the value under the cursor. It is not escaped for a terminal."""
         return exact_text(self._window.sheet.values[self._window.cursor.row])
 
+    def selected_value(self) -> tuple[PayloadLines, int] | None:
+        """Return the decoded rows and the cursor's row, or None while stored text or a message shows."""
+        sheet = self._window.sheet
+        return (sheet, self._window.cursor.row) if self._outline and sheet is self._outline.decoded else None
+
     def _open(self, sheet: PayloadLines, other: PayloadLines | None) -> None:
         self._window, self._other_window = Window(sheet), Window(other) if other else None
         self._searched = ""
@@ -211,6 +216,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         if self._other_window:
             self._window, self._other_window = self._other_window, self._window
             self._reshape()
+            self.refresh_bindings()
             if self._searched != self._window.query:
                 self.search(self._searched)
 

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dbos_tui.model.filters import Filter
+from dbos_tui.model.filters import Filter, as_value_search
 from dbos_tui.model.periods import period_of
 from dbos_tui.model.times import HOUR, MINUTE, span
 from dbos_tui.model.words import count_of
 from dbos_tui.model.workflow import Activity, Position, Workflow
-from dbos_tui.present.tables import WORKFLOW_COLUMNS
 from dbos_tui.reads.workflows.listing import activity
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.units import sparkline
@@ -17,13 +16,15 @@ from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import RowTable
-from dbos_tui.tui.runtime.paging import Pager
+from dbos_tui.tui.runtime.paging import Page, Pager
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection, hidden_verbs_for, select_workflow
 from dbos_tui.tui.views.findings import notes_text
 from dbos_tui.tui.views.page_sources import MatchingWorkflows, WorkflowsById
+from dbos_tui.tui.views.panes.added_columns import AddedColumns
 from dbos_tui.tui.views.panes.marks import Marks
+from dbos_tui.tui.views.panes.new_rows import NewRows
 from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.workflow.view import TAB_KEYS, WorkflowView
 
@@ -36,13 +37,14 @@ class WorkflowsPane(Pane):
         key("space", "mark", "mark", "Mark or unmark this workflow, for an action on many or a diff"),
         key("asterisk", "mark_all", "mark all", "Mark every workflow that the filter matches"),
         key("F", "follow", "follow", "Keep the cursor on the newest workflow, or stop doing so"),
+        key("O", "oldest", "oldest first", "List the oldest workflows first, or the newest again"),
         key("M", "go_on", "continue", "Continue a search that was stopped", show=True),
         *(replace(binding, show=False) for binding in TAB_KEYS),
     ]
     table: RowTable[Workflow]
 
     def __init__(self, session: Session, query: Filter) -> None:
-        self.table = RowTable(WORKFLOW_COLUMNS, lambda row: row.id, session.clock)
+        self.table = RowTable((), lambda row: row.id, session.clock)
         self.view = WorkflowView(session)
         self._panel = Panel(self.table, id="listing")
         super().__init__(self._panel, self.view)
@@ -57,26 +59,51 @@ class WorkflowsPane(Pane):
             self, session, lambda _: self._chart(None), repeat=self._read_activity, background=True
         )
         self._charting.min_interval = ACTIVITY_REFRESH_SECONDS
-        self._following = False
+        self._new_rows = NewRows(self.table, session, self.redraw)
+        self._columns = AddedColumns(self.table, session)
+        self._oldest_first = False
+        self._typed: Filter | None = None  # the bare word that `shown` now seeks among the stored values
+        self._may_search_values = False
+        self._load_near_screen, self.table.scrolled = self.table.scrolled, self._scrolled
+        self.table.jumped = self._jump
         self.table.marked = self.marks.statuses
         self.table.opened = lambda row: session.go(routes.ShowWorkflow(row.id))
         self.table.moved, self.table.needs = self._follow_row, self._panel.fit
 
     def on_mount(self) -> None:
+        self.app.screen_change_signal.subscribe(self, self._screen_changed, immediate=True)
         self.show_listing(self.shown)
 
     def show_listing(self, query: Filter, group: Sequence[str] | None = None) -> None:
         """List the workflows that match `query`. With `group`, list those IDs and use `query` as the
         title.
         """
+        self._typed, self._may_search_values = None, group is None
+        self._open(query, group)
+
+    def _open(self, query: Filter, group: Sequence[str] | None = None, *, is_empty: bool = False) -> None:
         self.shown, self.group, self._activity = query, group, None
-        self._source = MatchingWorkflows(query) if group is None else WorkflowsById(group)
+        oldest = self._oldest_first
+        self._source = (
+            MatchingWorkflows(query, oldest_first=oldest)
+            if group is None
+            else WorkflowsById(group, oldest_first=oldest)
+        )
         self.marks.clear_if_bulk()
-        self._pager.open(self._source)
+        self._new_rows.watch(None if oldest or group is not None else query)
+        self._columns.show(shows_matches=query.finds_values)
+        self._pager.open(self._source, Page((), None) if is_empty else None)
         self._read_activity(ACTIVITY_DELAY_SECONDS)
 
+    def toggle_column(self, name: str) -> None:
+        """Add a column to the list, or remove it, and say how to keep it."""
+        if self._columns.toggle(name):
+            self._session.say(f"Added {name}. To keep it, list it under [columns] workflows in config.toml.")
+        else:
+            self._session.say(f"Removed the column {name}.")
+
     def scope_changed(self) -> None:
-        self.show_listing(self.shown, self.group)
+        self.show_listing(self._typed or self.shown, self.group)
 
     def selected(self) -> CursorSelection:
         row, marks = self.table.row, self.marks
@@ -98,7 +125,9 @@ class WorkflowsPane(Pane):
 
     def listing_command(self) -> tuple[str, ...]:
         """Return the subcommand and operands that print the same list."""
-        return ("workflow list", *([self.shown.text] if self.shown.terms else []))
+        order = ["--oldest"] * self._oldest_first
+        columns = ["--columns", ",".join(self._columns.names)] * bool(self._columns.names)
+        return ("workflow list", *([self.shown.text] if self.shown.terms else []), *order, *columns)
 
     def go_back(self) -> bool:
         if super().go_back():
@@ -122,14 +151,15 @@ class WorkflowsPane(Pane):
         searching = pager.stopped or (pager.loading and self.shown.terms)
         if searching and edge and edge.place:
             state = "M continues" if pager.stopped else "esc stops"
-            direction = "back" if pager.below else "up"
+            direction = "back" if bool(pager.below) != self._oldest_first else "up"
             return [
                 *notes,
                 Piece(f"searched {direction} to {clock.short(edge.place.created_at)}, {state}", Tone.WARN),
             ]
-        if self._following:
-            notes.append(Piece("following", Tone.BUSY))
-        elif self.table.top or pager.above:
+        notes += self._new_rows.notes
+        if self._oldest_first:
+            notes.append(Piece("oldest first", Tone.WARN))
+        elif self.table.top or pager.above or self._new_rows.notes:
             notes.append(Piece("g newest", Tone.MUTED))
         if self.group is not None:
             notes.append(Piece(count_of(len(self.group), "workflow"), Tone.MUTED))
@@ -139,14 +169,52 @@ class WorkflowsPane(Pane):
 
     def _rows_changed(self) -> None:
         table, pager = self.table, self._pager
+        if self._source.found_nothing and not table.rows and self._widen_search():
+            return
         self._session.remember_rows(table.rows[table.top : table.bottom])
         if not table.rows and not pager.failed:
             table.clear(self._empty_text())
         if not pager.failed:
             table.show_notice(notes_text(self._source.notes))
-        if self._following and table.rows:
-            table.action_jump(to_end=False)
+        if self.view.has_focus_within:
+            self._new_rows.hold()
+        if self._new_rows.following and table.rows and (table.cursor or pager.above):
+            pager.jump(to_end=False)
+            table.go_to(0)
+        self._new_rows.note_rows_on_screen()
+        self._columns.read_visible()
         self.redraw()
+
+    def _widen_search(self) -> bool:
+        """Seek a word that is in no ID or name among the stored values. Return whether the list changed."""
+        if self._may_search_values and (search := as_value_search(self.shown)):
+            self._typed, self._may_search_values = self.shown, False
+            self._open(search)
+        elif (typed := self._typed) and not self._source.notes:
+            self._typed = None  # back to the word, since a workflow of that name may yet start
+            self._open(typed, is_empty=True)
+        else:
+            return False
+        return True
+
+    def _scrolled(self) -> None:
+        self._load_near_screen()
+        self._new_rows.note_rows_on_screen()
+        self._columns.read_visible()
+
+    def _jump(self, to_end: bool) -> None:
+        if not to_end:
+            self._new_rows.follow()
+        elif self._oldest_first:
+            self._pager.expect_more()  # new rows arrive at this end
+        else:
+            self._new_rows.hold()
+        self._pager.jump(to_end)
+
+    def _screen_changed(self, screen: object) -> None:
+        """Hold the list still when another screen opens over it, so that Esc returns to the same row."""
+        if self.is_attached and self.display and screen is not self.screen:
+            self._new_rows.hold()
 
     def _empty_text(self) -> str:
         """Return the text to show while the list has no rows."""
@@ -154,6 +222,8 @@ class WorkflowsPane(Pane):
         within = "" if scope.apps is None else f" in {scope.label} (press a to change)"
         if self._pager.stopped:
             return "Nothing matched so far. M continues the search, and Esc clears the filter."
+        if self._pager.loading and self._typed:
+            return "No ID or name matches. Searching the stored values… Esc stops."
         if self._pager.loading:
             return "Searching… Esc stops." if self.shown.terms else "Loading…"
         if self.shown.text:
@@ -162,6 +232,8 @@ class WorkflowsPane(Pane):
 
     def _follow_row(self) -> None:
         row = self.table.row
+        if self.table.cursor:
+            self._new_rows.hold()
         self.view.follow(row.id if row else None)
         self.redraw()
 
@@ -185,6 +257,7 @@ class WorkflowsPane(Pane):
 
     def action_mark(self) -> None:
         if self.table.row and self.screen.focused is self.table:
+            self._new_rows.hold()
             self.marks.toggle(self.table.row)
             self.table.action_move(1)
 
@@ -192,16 +265,25 @@ class WorkflowsPane(Pane):
         self.marks.mark_all(MatchingWorkflows(self.shown, bulk=True) if self.group is None else self._source)
 
     def action_follow(self) -> None:
-        self._following = not self._following
-        self._rows_changed()
+        if self._new_rows.following:
+            self._new_rows.hold()
+        else:
+            self.table.action_jump(to_end=self._oldest_first)
+        self._session.say("Following the newest workflow." if self._new_rows.following else "Not following.")
+
+    def action_oldest(self) -> None:
+        self._oldest_first = not self._oldest_first
+        self._open(self.shown, self.group)
 
     def action_go_on(self) -> None:
         self._pager.go_on()
 
     def action_turn(self, by: int) -> None:
+        self._new_rows.hold()
         self.view.action_turn(by)
 
     def action_choose(self, tab: str) -> None:
+        self._new_rows.hold()
         self.view.action_choose(tab)
 
 
