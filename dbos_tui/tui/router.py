@@ -85,6 +85,9 @@ class Router:
                         query = parse_filter(query, saved) if ids is None else Filter(query, ())
                     self.follow(routes.ShowPane("workflows"))
                     self.main.workflows.show_listing(query, ids)
+                case routes.ToggleColumn(name):
+                    self.follow(routes.ShowPane("workflows"))
+                    self.main.workflows.toggle_column(name)
                 case routes.PlanRemedy(remedy, named):
                     self.follow(action_lookup.remedy_route(self.main.session, remedy, named=named))
                 case routes.PlanAction(action) if self.main.session.why_closed:

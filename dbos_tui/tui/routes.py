@@ -62,6 +62,13 @@ class ListWorkflows(Route):
 
 
 @dataclass(eq=False, repr=False)
+class ToggleColumn(Route):
+    """Add a column to the workflow list, or remove it, and show the list."""
+
+    name: str
+
+
+@dataclass(eq=False, repr=False)
 class ShowWorkflow(Route):
     """Show one workflow on the whole screen, optionally on a given tab."""
 
