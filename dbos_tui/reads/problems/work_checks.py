@@ -60,13 +60,15 @@ class WorkChecks:
             partial(_read_recent, runs),
         )
         facts = work.facts
+        # Checks that read the steps of finished runs wait for this, so that no steps are read twice.
+        with_usual = db.once(partial(_with_usual, runs, facts, notes))
         problems = _run_checks(
             inspector,
             notes,
-            ("unfinished work", partial(_stuck_or_overdue, inspector, work, runs)),
+            ("unfinished work", lambda own: _stuck_or_overdue(inspector, work, with_usual(), runs, own)),
             ("missed ticks", lambda _: self._ticks.problems(inspector, work.schedules, facts)),
             ("traffic", lambda _: self._traffic.problems(db, scope, facts)),
-            ("finished runs", partial(_in_finished_runs, inspector, facts, runs)),
+            ("finished runs", lambda own: _in_finished_runs(inspector, with_usual(), runs, own)),
         )
         with noting_failure("timeouts", notes):  # after what a regression counts
             problems += finished_run_checks.timed_out(runs, facts, problems)
@@ -80,6 +82,12 @@ def _read_recent(runs: RunCache) -> None:
     """Fill the cache that several checks share. If that fails, each of them tries again and says so."""
     with suppress(QueryFailed, Unsupported):
         _ = runs.recent
+
+
+def _with_usual(runs: RunCache, facts: Facts, notes: list[Note]) -> Facts:
+    with noting_failure("what is usual for silent workflows", notes):
+        return runs.with_usual(facts)
+    return facts
 
 
 def _run_checks(inspector: Inspector, notes: list[Note], *checks: NamedCheck) -> list[Problem]:
@@ -98,11 +106,9 @@ def _run_checks(inspector: Inspector, notes: list[Note], *checks: NamedCheck) ->
 
 
 def _stuck_or_overdue(
-    inspector: Inspector, work: Unfinished, runs: RunCache, notes: list[Note]
+    inspector: Inspector, work: Unfinished, facts: Facts, runs: RunCache, notes: list[Note]
 ) -> list[Problem]:
-    db, scope, facts = inspector.db, inspector.scope, work.facts
-    with noting_failure("what is usual for silent workflows", notes):
-        facts = runs.with_usual(facts)
+    db, scope = inspector.db, inspector.scope
     with noting_failure("locks on queues", notes):
         facts = with_locks(db, scope, facts)
     with noting_failure("why work has not begun", notes):
