@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.diagnosis.finished_runs import (
     DEEP_RUN_ROWS,
     EARLIER_RUN_ROWS,
+    RunSample,
+    read_newest_runs,
     read_run_steps,
     run_from_row,
     select_runs,
 )
-from dbos_tui.db.sql import Row, Sql
+from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.run_baselines import by_kind, usual_in
 from dbos_tui.model import status
@@ -32,6 +35,7 @@ class RunCache:
     runs.
 
     `ignored` is given the end time of each failed run, by ID, and returns the IDs to leave out.
+    `newest_runs` returns `read_newest_runs`, for a caller that shares that read with others.
     """
 
     def __init__(
@@ -40,8 +44,10 @@ class RunCache:
         scope: Scope = EVERYTHING,
         earlier: "RunCache | None" = None,
         ignored: Callable[[Mapping[str, int]], Container[str]] = lambda failed_at: (),
+        newest_runs: Callable[[], RunSample] | None = None,
     ) -> None:
         self._db, self._scope, self._ignored = db, scope, ignored
+        self._newest_runs = newest_runs or partial(read_newest_runs, db, scope)
         self._inherited: dict[FinishedRun, tuple[Checkpoint, ...]] = earlier._steps if earlier else {}
         self._steps: dict[FinishedRun, tuple[Checkpoint, ...]] = {}
         self._rare: tuple[int, set[str], dict[AppAndName, list[FinishedRun]]] = (
@@ -59,9 +65,8 @@ class RunCache:
     def recent(self) -> dict[AppAndName, list[FinishedRun]]:
         """Return the most recently finished runs by application and name, newest first."""
         if self._recent is None:
-            rows = self._db.rows(select_runs(self._db, self._scope))
-            self._recent = self._db.now(), self._by_kind(rows)
-            self._reach = int(rows[0]["reach"]) + 1 if rows else None
+            sample = self._newest_runs()
+            self._recent, self._reach = (self._db.now(), self._by_kind(sample.runs)), sample.reach
         return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
@@ -117,7 +122,7 @@ class RunCache:
     def named_before(self, kind: AppAndName, times: Sequence[int]) -> list[list[FinishedRun]]:
         """Return for each time the runs of one kind that had just ended then."""
         found = self._db.run([select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times])
-        return [self._by_kind(rows).get(kind, []) for rows in found]
+        return [self._by_kind(map(run_from_row, rows)).get(kind, []) for rows in found]
 
     def around(self, time: int) -> dict[AppAndName, list[FinishedRun]]:
         """Return the runs that ended just before and just after a time."""
@@ -125,10 +130,10 @@ class RunCache:
         return self._read(select_runs(db, scope, before=time), select_runs(db, scope, after=time))
 
     def _read(self, *statements: Sql) -> dict[AppAndName, list[FinishedRun]]:
-        return self._by_kind(row for rows in self._db.run(statements) for row in rows)
+        return self._by_kind(run_from_row(row) for rows in self._db.run(statements) for row in rows)
 
-    def _by_kind(self, rows: Iterable[Row]) -> dict[AppAndName, list[FinishedRun]]:
-        runs = list(map(run_from_row, rows))
+    def _by_kind(self, found: Iterable[FinishedRun]) -> dict[AppAndName, list[FinishedRun]]:
+        runs = list(found)
         left_out = self._ignored({run.id: run.ended for run in runs if run.failed and not run.timed_out})
         return by_kind(run for run in runs if run.id not in left_out)
 

@@ -1,11 +1,12 @@
 """The newest failed workflows, read once each and grouped."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from dbos_tui.db.connection import Connection, in_batches
+from dbos_tui.db.queries.diagnosis.finished_runs import RunSample
 from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
 from dbos_tui.diagnosis.errors.failure_groups import Failure, FailureCause, group_failures
@@ -142,12 +143,17 @@ class FailureCache:
         """Return every failure that has been read, by workflow ID."""
         return self._late | self._failures
 
-    def read_groups(self, inspector: Inspector, ignored: Container[str] = ()) -> Failures:
+    def read_groups(
+        self,
+        inspector: Inspector,
+        ignored: Container[str] = (),
+        newest_runs: Callable[[], RunSample] | None = None,
+    ) -> Failures:
         """Read the successes since these failures, and return their groups and how far back they reach."""
         wanted = [each for each in self.members.values() if each.id not in ignored]
         self._success_notes, successes = [], {}
         with noting_failure("whether failures have stopped", self._success_notes):
-            self._successes.read(inspector, wanted)
+            self._successes.read(inspector, wanted, newest_runs)
             successes = self._successes.by_step(self.members)
         groups = group_failures(wanted, successes, inspector.now(), _stale_before(inspector))
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)

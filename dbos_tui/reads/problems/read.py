@@ -1,9 +1,10 @@
 """What needs attention now, within the scope."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from dbos_tui.db.queries.diagnosis.finished_runs import RunSample, read_newest_runs
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.diagnosis.errors.failure_groups import Failure
 from dbos_tui.model import status
@@ -79,15 +80,18 @@ class ProblemWatch:
             self._start_afresh(filters)
         last = self._others if further else None
         inspector.now()
+        newest_runs = inspector.db.once(partial(read_newest_runs, inspector.db, inspector.scope))
         self._others, answer = inspector.db.together(
-            lambda: last or self._checks.read(inspector),
-            partial(self._read_failures, inspector, refresh=last is None, further=further),
+            lambda: last or self._checks.read(inspector, newest_runs),
+            partial(self._read_failures, inspector, newest_runs, refresh=last is None, further=further),
         )
         problems, notes = self._others
         problems = failed.with_stopped_regressions(problems, answer.failures)
         return replace(answer, rows=worst_first([*problems, *answer.rows]), notes=[*notes, *answer.notes])
 
-    def _read_failures(self, inspector: Inspector, *, refresh: bool, further: bool) -> ProblemsAnswer:
+    def _read_failures(
+        self, inspector: Inspector, newest_runs: Callable[[], RunSample], *, refresh: bool, further: bool
+    ) -> ProblemsAnswer:
         if refresh:
             self._failures.refresh(inspector, REFRESH_CHUNKS)
         if further:
@@ -100,7 +104,7 @@ class ProblemWatch:
         now, thresholds = inspector.now(), inspector.thresholds
         elsewhere = failed.children_not_listed(members, now, thresholds)
         failures, children, hazards = inspector.db.together(
-            partial(self._failures.read_groups, inspector, ignored),
+            partial(self._failures.read_groups, inspector, ignored, newest_runs),
             partial(workflows_by_id, inspector.db, elsewhere[:CHILDREN_CHECKED]),
             partial(self._read_hazards, inspector, members, notes),
         )

@@ -1,17 +1,38 @@
 """The runs that got past the steps at which others failed, which show whether a failure has stopped."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
-from dbos_tui.db.queries.diagnosis.passed_steps import read_passed_steps
+from dbos_tui.db.queries.diagnosis.finished_runs import (
+    RunSample,
+    read_newest_running,
+    read_newest_runs,
+    read_run_steps,
+)
 from dbos_tui.diagnosis.errors.episodes import Successes
 from dbos_tui.diagnosis.errors.failure_groups import Failure, NameAndStep
+from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.times import SECOND
 from dbos_tui.reads.inspector import Inspector
 
+# Each run's steps cost about six buffers, so the failing names share this many runs.
+RUNS_IN_ALL = 200
+LEAST_RUNS_PER_NAME = 5
 MOST_KEPT = 2_000  # of one step
 # Workflows do not commit in the order of their end times.
 OVERLAP = 5 * SECOND
+
+
+class _Run(NamedTuple):
+    """A run that may have got past a failing step."""
+
+    id: str
+    name: str
+    began: int
+    ended: int | None = None
+    succeeded: bool = False
 
 
 class SuccessCache:
@@ -20,34 +41,42 @@ class SuccessCache:
     def __init__(self) -> None:
         self._times: dict[NameAndStep, dict[str, int]] = {}  # by workflow ID
         self._complete_from: dict[NameAndStep, int] = {}
-        self._continue_after = 0
+        self._newest_end = 0
 
-    def read(self, inspector: Inspector, failures: Collection[Failure]) -> None:
-        """Read the successes at the steps of these failures."""
+    def read(
+        self, inspector: Inspector, failures: Collection[Failure], newest_runs: Callable[[], RunSample] | None
+    ) -> None:
+        """Read the successes at the steps of these failures.
+
+        `newest_runs` returns `read_newest_runs`, for a caller that shares that read with others.
+        """
+        db, scope = inspector.db, inspector.scope
         wanted = {(each.name, each.cause.step_name) for each in failures}
         if not wanted:
             return
-        is_known = wanted <= self._times.keys()
-        passed = read_passed_steps(
-            inspector.db,
-            inspector.scope,
-            {name for name, _ in wanted},
-            {step for _, step in wanted if step},
-            max(self._continue_after - OVERLAP, 0) if is_known else 0,
+        since = max(self._newest_end - OVERLAP, 0) if wanted <= self._times.keys() else 0
+        own_read = partial(read_newest_runs, db, scope, since)
+        sample, running = db.together(
+            own_read if since else newest_runs or own_read, partial(read_newest_running, db, scope)
         )
-        new: dict[NameAndStep, dict[str, int]] = defaultdict(dict)
-        for each in passed.found:
-            new[each.workflow_name, each.step_name][each.workflow_id] = each.time
-        times, complete_from = {}, {}
-        for key in wanted:
-            known = sorted((self._times.get(key, {}) | new[key]).items(), key=lambda pair: pair[1])
-            reach = passed.complete_from[key[0]]
-            if key in self._times and reach <= self._continue_after:  # it joins up with the last read
-                reach = self._complete_from[key]
-            times[key] = dict(known[-MOST_KEPT:])
-            complete_from[key] = max(reach, known[-MOST_KEPT][1]) if len(known) > MOST_KEPT else reach
-        self._times, self._complete_from = times, complete_from
-        self._continue_after = max(self._continue_after, passed.continue_after)
+        runs, reach = _shares_of(sample, {name for name, _ in wanted})
+        for each in running:
+            runs[each.name].append(_Run(each.id, each.name, each.created_at))
+        ids = [run.id for name in sorted({name for name, step in wanted if step}) for run in runs[name]]
+        steps = read_run_steps(db, ids) if ids else {}
+        self._times = {key: times for key, times in self._times.items() if key in wanted}
+        for name, step in wanted:
+            passed = {run.id: _passed_at(run, step, steps.get(run.id, ())) for run in runs[name]}
+            self._add((name, step), {each: time for each, time in passed.items() if time}, reach[name])
+        self._newest_end = max([self._newest_end, *(run.ended for run in sample.runs)])
+
+    def _add(self, key: NameAndStep, times: dict[str, int], complete_from: int) -> None:
+        if key in self._times and complete_from <= self._newest_end:  # it joins up with the last read
+            complete_from = self._complete_from[key]
+        known = sorted((self._times.get(key, {}) | times).items(), key=lambda pair: pair[1])
+        if len(known) > MOST_KEPT:
+            complete_from = max(complete_from, known[-MOST_KEPT][1])
+        self._times[key], self._complete_from[key] = dict(known[-MOST_KEPT:]), complete_from
 
     def by_step(self, failures: Mapping[str, Failure]) -> dict[NameAndStep, Successes]:
         """Return the successes, without the runs that failed because that step returned an error."""
@@ -62,3 +91,27 @@ class SuccessCache:
             )
             for key, times in self._times.items()
         }
+
+
+def _shares_of(sample: RunSample, names: Collection[str]) -> tuple[dict[str, list[_Run]], dict[str, int]]:
+    """Return each name's share of the newest runs, and the time from which none of its runs is left out."""
+    share = max(RUNS_IN_ALL // len(names), LEAST_RUNS_PER_NAME)
+    runs: dict[str, list[_Run]] = defaultdict(list)
+    complete_from = dict.fromkeys(names, sample.complete_from)
+    for run in sorted(sample.runs, key=lambda run: (run.ended, run.id), reverse=True):
+        if run.name in names and len(own := runs[run.name]) < share:
+            own.append(_Run(run.id, run.name, run.first_began or run.began, run.ended, not run.failed))
+            if len(own) == share:
+                complete_from[run.name] = max(run.ended, sample.complete_from)
+    return runs, complete_from
+
+
+def _passed_at(run: _Run, step_name: str | None, steps: Sequence[Checkpoint]) -> int | None:
+    """Return when the run got past a step that it never failed. With no step, return when it succeeded."""
+    if step_name is None:
+        return run.ended if run.succeeded else None
+    own = [step for step in steps if step.name == step_name]
+    if not own or any(step.failed for step in own):
+        return None
+    time = own[-1].completed_at or run.ended
+    return time if time and time >= run.began else None  # an earlier one is a fork's copy

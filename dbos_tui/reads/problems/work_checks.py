@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 
+from dbos_tui.db.queries.diagnosis.finished_runs import RunSample
 from dbos_tui.db.queries.queues.throughput import read_flows
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.model import status
@@ -49,11 +50,15 @@ class WorkChecks:
         self._unfinished, self._ticks, self._traffic = UnfinishedWatch(), TickWatch(), TrafficWatch()
         self._runs: RunCache | None = None
 
-    def read(self, inspector: Inspector) -> tuple[list[Problem], list[Note]]:
+    def read(
+        self, inspector: Inspector, newest_runs: Callable[[], RunSample]
+    ) -> tuple[list[Problem], list[Note]]:
         """Return the problems, and notes on what was not checked."""
         db, scope = inspector.db, inspector.scope
         notes: list[Note] = []
-        runs = self._runs = RunCache(db, scope, self._runs, partial(self._ignored.among, inspector))
+        runs = self._runs = RunCache(
+            db, scope, self._runs, partial(self._ignored.among, inspector), newest_runs
+        )
         doubt, work, _ = db.together(
             partial(unknown_app_message, inspector),
             partial(self._unfinished.read, inspector, notes),

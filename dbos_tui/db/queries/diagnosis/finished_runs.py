@@ -1,6 +1,7 @@
 """Samples finished workflows of each name and version, and reads their steps without payloads."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.diagnosis.recent_outcomes import timed_out
@@ -12,6 +13,7 @@ from dbos_tui.db.queries.steps.histories import checkpoints_by_workflow, outline
 from dbos_tui.db.queries.steps.listing import step_columns, step_from_row
 from dbos_tui.db.queries.steps.progress import select_for_each_id
 from dbos_tui.db.queries.workflows.first_start import first_start
+from dbos_tui.db.queries.workflows.listing import status_is
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, id_table, sql
 from dbos_tui.model import status
 from dbos_tui.model.finished_runs import FinishedRun
@@ -25,6 +27,21 @@ DEEP_RUN_ROWS = 17_000  # searched further back than RUN_ROWS
 EARLIER_RUN_ROWS = 2_000
 RUNS_PER_NAME = 200
 STEPS_PER_RUN = 100
+RUNNING_ROWS = 20
+
+
+class RunSample(NamedTuple):
+    """The newest finished runs, as `select_runs` samples them."""
+
+    runs: list[FinishedRun]
+    reach: int | None  # where they leave off, if there are any
+    complete_from: int  # 0 if the search met no limit
+
+
+class RunningWorkflow(NamedTuple):
+    id: str
+    name: str
+    created_at: int
 
 
 def select_runs(
@@ -34,14 +51,15 @@ def select_runs(
     names: Sequence[str] | None = None,
     before: int | None = None,
     after: int | None = None,
+    since: int = 0,
     rows: int = RUN_ROWS,
 ) -> Sql:
     """Select a sample of the `rows` workflows that ended last before a time, or first after one.
 
     For each name and version it has the `RUNS_PER_NAME` nearest to that time, and the longest. Each
-    row's `reach` is the earliest time that was searched.
+    row's `reach` is the earliest time that was searched, which is after `since`.
     """
-    order, ended, _ = end_times(db.schema)
+    order, ended, _ = ends = end_times(db.schema)
     counted = counted_status(db.schema)
     ran = sql(
         "({status} IN ('SUCCESS', 'ERROR') OR {timed_out})", status=counted, timed_out=timed_out(db, ended)
@@ -61,7 +79,7 @@ def select_runs(
     )
     before = before or db.now() + CLOCK_SKEW
     if after is None:
-        nearest = select_newest(db, columns, order, rows, after=0, before=before)
+        nearest = select_newest(db, columns, order, rows, after=ends.search_from(since), before=before)
     else:
         nearest = sql(
             "SELECT {columns}, {order} AS place FROM @workflow_status ws"
@@ -75,17 +93,42 @@ def select_runs(
     # The first start may need a look at the steps, so it is worked out only for the rows that are kept.
     return sql(
         """SELECT workflow_uuid AS id, app, name, version, status, began, ended, parent_id, framework, reach,
+                  searched,
                   {first_start} AS first_began FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version
                                        ORDER BY status = 'CANCELLED', began - ended) AS longest
-             FROM (SELECT seen.*, min(place) OVER () AS reach FROM ({nearest}) seen) s WHERE wanted) ws
+             FROM (SELECT seen.*, min(place) OVER () AS reach, count(*) OVER () AS searched
+                   FROM ({nearest}) seen) s WHERE wanted) ws
            WHERE nearest <= {most} OR longest = 1""",
         first_start=first_start(db.schema),
         nearest=nearest,
         way=sql("DESC" if after is None else "ASC"),
         most=RUNS_PER_NAME,
     )
+
+
+def read_newest_runs(db: Connection, scope: Scope, since: int = 0) -> RunSample:
+    """Return a sample of the runs that ended last, and after `since`."""
+    rows = db.rows(select_runs(db, scope, since=since))
+    if not rows:  # other applications may have filled the search
+        return RunSample([], None, db.now())
+    reach = int(rows[0]["reach"]) + 1
+    return RunSample(list(map(run_from_row, rows)), reach, reach if rows[0]["searched"] >= RUN_ROWS else 0)
+
+
+def read_newest_running(db: Connection, scope: Scope) -> list[RunningWorkflow]:
+    """Return those of the newest PENDING workflows that are in the scope."""
+    rows = db.query(
+        """SELECT id, name, created_at FROM (
+             SELECT ws.workflow_uuid AS id, COALESCE(ws.name, '') AS name, ws.created_at, {scoped} AS scoped
+             FROM @workflow_status ws WHERE {pending} ORDER BY ws.created_at DESC LIMIT {most}) s
+           WHERE scoped""",
+        scoped=in_scope(db.schema, scope),
+        pending=status_is(status.PENDING),
+        most=RUNNING_ROWS,
+    )
+    return [RunningWorkflow(row["id"], row["name"], int(row["created_at"])) for row in rows]
 
 
 def run_from_row(row: Row) -> FinishedRun:

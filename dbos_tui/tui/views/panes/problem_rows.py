@@ -27,7 +27,7 @@ ROWS_IN_VIEW = 5  # on the smallest screen
 def _label(problem: Problem, clock: Clock) -> Toned:
     """Return a problem's code, or for a failure group its state, which says more in the same room."""
     if (group := problem.failures) is None:
-        return problem_label(problem)
+        return problem_label(problem) if problem.ongoing else problem_label(problem)._replace(tone=Tone.MUTED)
     if not group.unretried_ids and group.retrying:
         return Toned("● retrying", Tone.BUSY)
     if not group.unretried_ids:
@@ -40,7 +40,10 @@ def _label(problem: Problem, clock: Clock) -> Toned:
 
 def _since(problem: Problem, _: Clock) -> Toned:
     group = problem.failures
-    return Toned((retry_outcomes(group) or successes_text(group)) if group else "", Tone.MUTED)
+    return Toned(
+        (retry_outcomes(group) or successes_text(group)) if group else "" if problem.ongoing else "stopped",
+        Tone.MUTED,
+    )
 
 
 COLUMNS: tuple[Column[Problem], ...] = (

@@ -30,6 +30,7 @@ from dbos_tui.tui.views.panes.problem_rows import (
 )
 from dbos_tui.tui.views.panes.row_details import RowDetails
 from dbos_tui.tui.views.panes.tab_bar import TabBar
+from dbos_tui.tui.views.wording import without_flags
 
 if TYPE_CHECKING:
     from dbos_tui.reads.problems.read import ProblemsAnswer
@@ -73,7 +74,7 @@ class ProblemsPane(Pane):
         gaps = gaps_in(found.notes)
         self.table.empty = f"{'' if found.notes else '✓ '}{found.empty} Press 2 to see what ran."
         self.table.show([*found.rows, *found.other_groups])
-        self.table.show_notice(_with_keys(notes_text(gaps)))
+        self.table.show_notice(notes_text(gaps))
         if not self._cursor_is_placed and (outage := outage_to_retry(self.table.rows)):
             self.table.go_to_key(outage.key)
         self._panel.set_title("Problems", "" if gaps else _about(found), self._footnotes(found))
@@ -81,7 +82,7 @@ class ProblemsPane(Pane):
         self.refresh_bindings()
 
     def _footnotes(self, found: "ProblemsAnswer") -> list[Piece]:
-        texts = [_with_keys(note.text) for note in found.notes if note.footnote]
+        texts = [without_flags(note.text) for note in found.notes if note.footnote]
         if found.failures.complete and found.failures.groups:
             texts.append(failures_read_text(found.failures, self._session.clock()))
         return [Piece(" · ".join(texts), Tone.MUTED, shrinks=True)] if texts else []
@@ -154,10 +155,6 @@ class ProblemsPane(Pane):
     def action_read_further(self) -> None:
         self._panel.set_title("Problems", "reading further…")
         self._feed.read(further=True)
-
-
-def _with_keys(text: str) -> str:
-    return text.replace("`failures --limit`", "M")
 
 
 def _about(found: "ProblemsAnswer") -> str:
