@@ -51,6 +51,6 @@ def test_every_grouping_escapes_stored_text(hostile):
     with Tui(hostile("sqlite").url) as tui:
         tui.press("6").filter("since:52w")
         for by in ("step", "queue", "version", "executor", "app", "name"):
-            tui.press("b").see(f"by {by}", "RUNS")
+            tui.press("b").type(by).press("enter").see(f"by {by}", "RUNS")
             assert not RAW.search("".join(tui.lines))
         tui.press("enter").see("STEP")
