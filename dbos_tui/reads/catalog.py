@@ -18,6 +18,8 @@ MODULES = {
     "queue list": "queues.listing",
     "queue get": "queues.listing",
     "schedule list": "schedules.listing",
+    "object list": "objects.read",
+    "object get": "objects.read",
     "app list": "applications.listing",
     "app versions": "applications.versions",
     "app executors": "applications.versions",

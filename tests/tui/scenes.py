@@ -33,6 +33,14 @@ RELEASED_STOCK = f"""
            completed_at_epoch_ms + 1, completed_at_epoch_ms + 2
     FROM operation_outputs WHERE workflow_uuid = '{FAILED}' AND function_id = 2
 """
+CARTS = """
+    UPDATE workflow_status SET object_name = 'Cart', object_id = 'customer-' || (rowid % 4)
+    WHERE name = 'checkout';
+    INSERT INTO durable_object_state
+    SELECT application_name, object_name, object_id, 'items', '["teapot", "kettle"]', 'portable_json',
+           max(created_at)
+    FROM workflow_status WHERE object_name = 'Cart' GROUP BY 1, 2, 3
+"""
 EDIT_INPUT = "f up up ctrl+n"
 
 
@@ -69,6 +77,9 @@ SCENES = [
     Scene("problems", "5", small=True, picture=True),
     Scene("failure-group", "5 tab enter space"),
     Scene("stats", "6 j", small=True),
+    Scene("stats-grouping", "6 b", small=True),
+    Scene("stats-by-input", "6 b =currency enter", small=True),
+    Scene("objects", "7", small=True, change=CARTS),
     Scene("stats-versions", "6 v", small=True, picture=True),
     Scene("slowest", "6 j enter enter", small=True),
     Scene("no-match", options={"filter": "name:nothing"}, small=True),
