@@ -125,11 +125,13 @@ class Connection:
         finally:
             self._send = outer
 
-    def each(self, function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-        """Return `function(item)` for each item, sharing round trips as `together` does."""
+    def each(
+        self, function: Callable[[T], U], items: Iterable[T], at_once: int = FUNCTIONS_AT_ONCE
+    ) -> list[U]:
+        """Return `function(item)` for each item. `at_once` of them share round trips, as in `together`."""
         return [
             result
-            for some in in_batches(list(items), FUNCTIONS_AT_ONCE)
+            for some in in_batches(list(items), at_once)
             for result in self.together(*(partial(function, item) for item in some))
         ]
 

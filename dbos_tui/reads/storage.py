@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.retention import storage
 from dbos_tui.db.queries.retention.orphans import OrphanCount, count_orphans, orphan_tables
-from dbos_tui.db.queries.retention.storage import NameCount, RowCount
+from dbos_tui.db.queries.retention.storage import NameCount
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.model.notes import Note, capped, sampled
 from dbos_tui.model.retention import NameUsage, Storage, StorageUsage, TableUsage
@@ -24,11 +25,15 @@ GROWTH_DAYS = 7
 MOST_TABLES = 100
 
 
-def _tables(db: Connection, extents: dict[str, RowCount]) -> list[TableUsage]:
+def _tables(db: Connection, names: list[str]) -> list[TableUsage]:
+    extents = {extent.table: extent for extent in db.each(partial(storage.row_count_of, db), names)}
     # Under row security, a workflow that is hidden would pass for one that is gone.
     searched = [] if db.schema.row_security else orphan_tables(db)
-    orphans = {s.name: count_orphans(db, s, extents[s.name], EVERYTHING) for s in searched}
-    relations = storage.read_table_statistics(db) if db.dialect.is_postgres else {}
+    counted, relations = db.together(
+        lambda: db.each(lambda shape: count_orphans(db, shape, extents[shape.name], EVERYTHING), searched),
+        lambda: storage.read_table_statistics(db) if db.dialect.is_postgres else {},
+    )
+    orphans = {shape.name: count for shape, count in zip(searched, counted, strict=True)}
     tables = []
     for name, extent in extents.items():
         if name in relations:
@@ -73,10 +78,10 @@ def _names(inspector: Inspector) -> _Names:
     portion = storage.workflows_to_scan(db)
     counts = storage.count_names(db, portion, scoped, since, MOST_NAME_COUNTS)
     weighed = storage.sample_names(db, portion, scoped, since, _shares(counts))
-    samples = {
-        recent: storage.usage_by_name(db, [each for each in weighed if weighed[each] == recent])
-        for recent in (False, True)
-    }
+    samples = db.each(
+        lambda recent: storage.usage_by_name(db, [each for each in weighed if weighed[each] == recent]),
+        (False, True),
+    )
     totals: dict[str, StorageUsage] = defaultdict(StorageUsage)
     new: dict[str, StorageUsage] = defaultdict(StorageUsage)
     for count in (each for each in counts if each.in_scope):
@@ -118,9 +123,7 @@ def _answer(inspector: Inspector) -> Answer[Storage]:
     ours = [shape.name for shape in storage.workflow_tables(db)]
     listed = list(dict.fromkeys([*ours, *db.schema.tables]))
     with inspector.progress("measuring"):
-        extents = {name: storage.row_count_of(db, name) for name in listed[:MOST_TABLES]}
-        tables = _tables(db, extents)
-        names = _names(inspector)
+        tables, names = db.together(lambda: _tables(db, listed[:MOST_TABLES]), lambda: _names(inspector))
     if len(names.counts) < MOST_NAME_COUNTS:  # a better count than the server's, and the names add up to it
         rows = round(sum(each.total for each in names.counts) * names.portion_weight)
         tables = [replace(each, rows=rows) if each.name == "workflow_status" else each for each in tables]

@@ -59,3 +59,31 @@ def write_log(actions):
         file.writelines(
             log_line(n, f"order-{n}", outcome) for n in range(actions) for outcome in ("planned", "done")
         )
+
+
+def add_chain(database, name, length, status, now):
+    """Add workflows `name-0` to `name-LAST`, each the only child of the one before.
+
+    If they are ERROR, the last failed at a step, and each of the others on reading its child's result.
+    """
+    error = json.dumps({"name": "Fault", "message": "it broke"}) if status == "ERROR" else None
+    database.execute(
+        f"{_NUMBERS} INSERT INTO workflow_status (workflow_uuid, parent_workflow_id, name, status, error,"
+        " serialization, created_at, updated_at, recovery_attempts)"
+        f" SELECT '{name}-' || n, CASE WHEN n > 0 THEN '{name}-' || (n - 1) END, 'nested', ?, ?,"
+        " 'portable_json', CAST(? AS bigint) + n, CAST(? AS bigint), 1 FROM numbers",
+        [length, status, error, now - length, now],
+    )
+    steps = (
+        f"{_NUMBERS} INSERT INTO operation_outputs (workflow_uuid, function_id, function_name,"
+        " child_workflow_id, error, serialization)"
+        f" SELECT '{name}-' || n, ?, ?, '{name}-' || (n + 1), ?, 'portable_json' FROM numbers"
+    )
+    database.execute(steps, [length - 1, 1, "nested", None])
+    if error:
+        database.execute(steps, [length - 1, 2, "DBOS.getResult", error])
+        database.execute(
+            "INSERT INTO operation_outputs (workflow_uuid, function_id, function_name, error, serialization)"
+            " VALUES (?, 1, 'charge', ?, 'portable_json')",
+            [f"{name}-{length - 1}", error],
+        )

@@ -3,8 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from dbos_tui.actions.pruning.families import IDS_PER_READ, ClassifiedPage, PruneScan
+from dbos_tui.actions.pruning.families import ClassifiedPage, PruneScan
 from dbos_tui.actions.pruning.references import References
+from dbos_tui.actions.pruning.relatives import IDS_PER_READ
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.retention import prunable

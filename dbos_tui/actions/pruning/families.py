@@ -4,10 +4,12 @@ A family is the workflows that are linked as parent and child, or as original an
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from dbos_tui.actions.pruning.references import References
+from dbos_tui.actions.pruning.relatives import RelativeReader
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.retention import prunable
@@ -19,7 +21,6 @@ from dbos_tui.reads.workflows.payload_search import rows_matching_payloads
 
 LARGEST_FAMILY = 50_000
 MOST_LATE_TICKS = 100_000
-IDS_PER_READ = 25_000  # a whole page, so that each leaf of an index is fetched once
 
 _OWN_REASONS = {
     prunable.UNFINISHED: KeepReason.UNFINISHED,
@@ -191,17 +192,20 @@ class PruneScan:
         """
         self._spare_families(grouped, members)
         level, seen = list(members), set(members)
+        relatives = RelativeReader(self._db, self._rule, LARGEST_FAMILY)
         while level:
             reached: list[str] = []
-            for links in self._links(grouped, members, level):
+            for links in chain([_upward_links(members, level)], relatives.children_and_forks(level)):
                 unknown = {relative for _, relative in links} - seen
                 seen |= unknown
-                new = self._filter_by_payloads(prunable.read_candidates(self._db, self._rule, unknown))
+                new = self._filter_by_payloads(relatives.candidates(unknown))
                 members |= new
                 self._spare_families(grouped, new, earlier_than=self._after)
                 for one, other in links:
                     grouped.join(one, other)
                 reached += unknown
+            while relatives.huge:
+                grouped.keep(relatives.huge.pop(), KeepReason.HUGE_FAMILY)
             level = [each for each in reached if not grouped.why_kept(each)]
 
     def _spare_families(
@@ -221,31 +225,6 @@ class PruneScan:
             ):
                 grouped.keep(each, KeepReason.FAMILY)
 
-    def _links(
-        self, grouped: _Families, members: Mapping[str, PruneCandidate], level: list[str]
-    ) -> Iterator[list[Link]]:
-        """Yield lists of ID pairs that link these workflows to their parents, originals, children and
-        forks.
-        """
-        yield [
-            (each, parent_or_original)
-            for each in level
-            if (member := members.get(each))
-            for parent_or_original in (member.parent, member.original)
-            if parent_or_original
-        ]
-        waiting = list(in_batches(level, IDS_PER_READ))
-        while waiting:
-            ids = waiting.pop()
-            if (
-                links := prunable.read_children_and_forks(self._db, ids, LARGEST_FAMILY, by_steps=True)
-            ) is not None:
-                yield links
-            elif len(ids) > 1:
-                waiting += ids[: len(ids) // 2], ids[len(ids) // 2 :]
-            else:
-                grouped.keep(ids[0], KeepReason.HUGE_FAMILY)
-
     def _filter_by_payloads(self, members: dict[str, PruneCandidate]) -> dict[str, PruneCandidate]:
         """Return the members, marking those that fail the filter's terms on payloads, which SQL cannot
         test.
@@ -260,3 +239,14 @@ class PruneScan:
             }:
                 members[each] = members[each]._replace(standing=NOT_MATCHED)
         return members
+
+
+def _upward_links(members: Mapping[str, PruneCandidate], level: list[str]) -> list[Link]:
+    """Return the ID pairs that link these workflows to their parents and originals."""
+    return [
+        (each, parent_or_original)
+        for each in level
+        if (member := members.get(each))
+        for parent_or_original in (member.parent, member.original)
+        if parent_or_original
+    ]

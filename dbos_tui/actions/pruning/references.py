@@ -1,6 +1,7 @@
 """The workflow IDs that unfinished workflows hold, and whose results they may yet read."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from dbos_tui.sdk.built_in_steps import WORKFLOW_LISTINGS
 CLOCK_MARGIN = 10 * MINUTE
 MOST_UNFINISHED = 5_000_000  # of each status
 WORKFLOWS_PER_READ = 2_000
+READS_AT_ONCE = 4
 LARGEST_VALUE_BYTES = 25_000_000
 
 
@@ -63,25 +65,27 @@ class References:
         awaits.
         """
         self._holders |= {hash(awaited): each for each, awaited in unfinished.items() if awaited}
-        for ids in in_batches(list(unfinished), WORKFLOWS_PER_READ):
-            counts = unfinished_payloads.count_steps_and_messages(db, ids)
-            new = [each for each in ids if each not in self._counts]
-            changed = [each for each in ids if self._counts.get(each, counts[each]) != counts[each]]
-            large: list[HeldValue] = []
-            for held in chain(
-                unfinished_payloads.read_inputs(db, new),
-                unfinished_payloads.read_steps(db, [each for each in new if counts[each][0]]),
-                unfinished_payloads.read_steps(db, changed, self._since),
-                unfinished_payloads.read_unread_messages(
-                    db, [each for each in new + changed if counts[each][1]]
-                ),
-            ):
-                if held.value and not held.value.whole and held.value.size <= LARGEST_VALUE_BYTES:
-                    large.append(held)
-                else:
-                    self._add(db, held)
-            self._add_large(db, large)
-            self._counts |= counts
+        db.each(
+            partial(self._read_batch, db), in_batches(list(unfinished), WORKFLOWS_PER_READ), READS_AT_ONCE
+        )
+
+    def _read_batch(self, db: Connection, ids: Sequence[str]) -> None:
+        counts = unfinished_payloads.count_steps_and_messages(db, ids)
+        new = [each for each in ids if each not in self._counts]
+        changed = [each for each in ids if self._counts.get(each, counts[each]) != counts[each]]
+        large: list[HeldValue] = []
+        for held in chain(
+            unfinished_payloads.read_inputs(db, new),
+            unfinished_payloads.read_steps(db, [each for each in new if counts[each][0]]),
+            unfinished_payloads.read_steps(db, changed, self._since),
+            unfinished_payloads.read_unread_messages(db, [each for each in new + changed if counts[each][1]]),
+        ):
+            if held.value and not held.value.whole and held.value.size <= LARGEST_VALUE_BYTES:
+                large.append(held)
+            else:
+                self._add(db, held)
+        self._add_large(db, large)
+        self._counts |= counts
 
     def _add_large(self, db: Connection, large: Sequence[HeldValue]) -> None:
         """Read whole the values that came truncated, and index them."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dbos_tui.actions.workflows.awaited_children import awaited_children
+from dbos_tui.actions.workflows.awaited_children import awaited_children_by_level
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.model import status
@@ -26,8 +26,9 @@ def unread_descendants(db: Connection, roots: Sequence[Workflow]) -> UnreadChild
     found = UnreadChildren([], {}, [])
     never_read: dict[NameKey, set[str]] = {}
     level, seen = list(roots), {root.id for root in roots}
+    awaited_children = awaited_children_by_level(db)
     while level:
-        awaited = awaited_children(db, level)
+        awaited = awaited_children([each.id for each in level])
         parents = [each for each in level if any(child.is_active for child in awaited.get(each.id, ()))]
         never_read |= _names_never_read(
             db, [each for each in parents if (each.app, each.name) not in never_read]

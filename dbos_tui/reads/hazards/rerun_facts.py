@@ -14,6 +14,7 @@ from dbos_tui.db.queries.hazards.related_runs import (
 from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.steps.histories import read_histories
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
+from dbos_tui.db.queries.workflows.lookahead import LevelReader, Toward
 from dbos_tui.db.queries.workflows.relatives import parents_of
 from dbos_tui.diagnosis.hazards.rerun import first_kept_state_read
 from dbos_tui.diagnosis.hazards.rerun_facts import Ancestor, OtherRun, Rerun, RerunFacts
@@ -56,9 +57,12 @@ def read_rerun_facts(
     stopped_parents = [
         each.workflow for each in parent_points.values() if not succeeded_or_active(each.workflow)
     ]
-    usual = _read_usual_steps(db, [*stopped, *(each.workflow for each in parent_points.values())])
     ids = {each.id for each in workflows}
-    same_input = _read_same_input(db, graph, [*stopped, *stopped_parents], ids)
+    usual, same_input, forks = db.together(
+        lambda: _read_usual_steps(db, [*stopped, *(each.workflow for each in parent_points.values())]),
+        lambda: _read_same_input(db, graph, [*stopped, *stopped_parents], ids),
+        lambda: _read_forks(reruns, graph, points),
+    )
     ancestors = {
         child_id: Ancestor(
             parent_points[parent.id],
@@ -69,7 +73,6 @@ def read_rerun_facts(
         )
         for child_id, (child, parent) in parents.items()
     }
-    forks = _read_forks(reruns, graph, points)
     old_runs, handed_back = _read_old_runs(db, reruns, usual)
     is_held = old_runs or any(each.status == status.PENDING for each in workflows)
     connected = read_connected_executors(db) if is_held else ConnectedExecutors()
@@ -127,12 +130,22 @@ def _read_parents(
     """Return each workflow with its parent's current run, by ID, and so on up to the top."""
     found: dict[str, tuple[Workflow, Workflow]] = {}
     level, seen = list(workflows), set[str]()
+    runs: dict[str, Workflow] = {}
+
+    def read_parents(ids: Sequence[str]) -> dict[str, Workflow]:
+        runs.update(workflows_by_id(db, [each for each in ids if each not in runs]))
+        parents = parents_of(db, [runs[each] for each in ids if each in runs])
+        read_fork_trees(db, graph, parents.values())
+        return parents
+
+    parents_by_level = LevelReader(db, Toward.PARENTS, read_parents)
     while level:
         seen.update(each.id for each in level)
         # A fork that was made on its own has no parent but its original's.
         lines = [graph.with_originals(each) for each in level]
-        parents = parents_of(db, [run for line in lines for run in line])
-        read_fork_trees(db, graph, parents.values())
+        on_lines = {run.id: run for line in lines for run in line}
+        runs |= on_lines
+        parents = parents_by_level(list(on_lines))
         for line in lines:
             if parent := next((parents[run.id] for run in line if run.id in parents), None):
                 found[line[0].id] = line[0], graph.current_run(parent)

@@ -7,9 +7,11 @@ from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.histories import read_outputs
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.fork_chains import forks_below, originals_above
+from dbos_tui.db.queries.workflows.lookahead import Lookahead, Toward
 from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, StepHistory, restart_at, restart_of
 from dbos_tui.diagnosis.restart.fork_graph import ForkGraph
 from dbos_tui.diagnosis.restart.restart_point import RestartPoint, restart_point, with_step_outputs
+from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.outcomes import Ending, read_endings
 
@@ -39,6 +41,19 @@ class RestartPointReader:
         new = self.endings([each for each in workflows if each.id not in self._points])
         self._points |= self._with_outputs([self._point(each, each.restart) for each in new])
         return {each.id: self._points[each.id] for each in workflows}
+
+    def lookahead(self, graph: ForkGraph) -> Lookahead:
+        """Return a lookahead for a walk down failed children, which reads their forks and restart points."""
+
+        def read(ids: Sequence[str]) -> None:
+            # Rows before steps, since a recheck compares the row to see that the steps still hold.
+            self._children |= workflows_by_id(self._db, [each for each in ids if each not in self._children])
+            found = [self._children[each] for each in ids if each in self._children]
+            read_fork_trees(self._db, graph, found)
+            runs = (graph.current_run(each) for each in found)
+            self.at_failure([run for run in runs if run.status == status.ERROR])
+
+        return Lookahead(self._db, Toward.UNSUCCESSFUL_CHILDREN, read)
 
     def at_chosen_steps(
         self, workflows: Sequence[Workflow], choose: Callable[[Ending], Restart], *, with_children: bool

@@ -239,7 +239,8 @@ def total_usage(db: Connection, ids: Sequence[str]) -> StorageUsage:
 
 def _sums(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Row]]:
     shapes = workflow_tables(db)
-    for batch in in_batches(ids, WORKFLOWS_PER_STATEMENT):
+
+    def sum_batch(batch: Sequence[str]) -> list[list[Row]]:
         chosen = db.dialect.in_ids(batch)
         statements = [
             sql(
@@ -253,5 +254,8 @@ def _sums(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Row]]:
             )
             for shape in shapes
         ]
-        for shape, rows in zip(shapes, db.run(statements), strict=True):
+        return db.run(statements)
+
+    for found in db.each(sum_batch, in_batches(ids, WORKFLOWS_PER_STATEMENT)):
+        for shape, rows in zip(shapes, found, strict=True):
             yield from ((shape.name, row) for row in rows)

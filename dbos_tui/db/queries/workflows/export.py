@@ -1,12 +1,16 @@
 """Reads every row of some workflows for an export, with each payload exactly as it is stored."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_in_chunks
 from dbos_tui.db.queries.workflows.by_id import refuse_shared_ids
+from dbos_tui.db.queries.workflows.lookahead import LevelReader, Toward
+from dbos_tui.db.queries.workflows.relatives import all_rows_for_ids
 from dbos_tui.db.sql import Row, Sql, all_of, join, name, sql, table
 from dbos_tui.model.errors import NotFound, Refused
 from dbos_tui.model.export import (
@@ -31,10 +35,9 @@ INLINE_BYTES = 32_000  # a larger payload is fetched by itself
 def family_of(db: Connection, workflow_id: str) -> list[str]:
     """Return the IDs of a workflow and its descendants, including children that its copied steps name."""
     family, level = {workflow_id: None}, [workflow_id]
+    children = LevelReader(db, Toward.CHILDREN, partial(_children, db))
     while level:
-        found = [
-            row["id"] for ids in in_batches(level) for rows in db.run(_children(db, ids)) for row in rows
-        ]
+        found = [child for own in children(level).values() for child in own]
         level = [child for child in dict.fromkeys(found) if child not in family]
         family |= dict.fromkeys(level)
         if len(family) > MOST_WORKFLOWS:
@@ -42,16 +45,21 @@ def family_of(db: Connection, workflow_id: str) -> list[str]:
     return list(family)
 
 
-def _children(db: Connection, parents: Sequence[str]) -> list[Sql]:
+def _children(db: Connection, parents: Sequence[str]) -> dict[str, list[str]]:
     selects = [
-        """SELECT DISTINCT child_workflow_id AS id FROM @operation_outputs WHERE workflow_uuid {in_ids}
-           AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL LIMIT {most}"""
+        """SELECT DISTINCT workflow_uuid AS parent, child_workflow_id AS id FROM @operation_outputs
+           WHERE workflow_uuid {in_ids} AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL"""
     ]
     if db.schema.has("workflow_status", "parent_workflow_id"):
         selects.append(
-            "SELECT workflow_uuid AS id FROM @workflow_status WHERE parent_workflow_id {in_ids} LIMIT {most}"
+            """SELECT parent_workflow_id AS parent, workflow_uuid AS id FROM @workflow_status
+               WHERE parent_workflow_id {in_ids}"""
         )
-    return [sql(select, in_ids=db.dialect.in_ids(parents), most=MOST_WORKFLOWS + 1) for select in selects]
+    children = defaultdict(list)
+    for rows in db.each(lambda select: list(all_rows_for_ids(db, parents, select)), selects):
+        for row in rows:
+            children[row["parent"]].append(row["id"])
+    return children
 
 
 def read_rows(

@@ -4,9 +4,11 @@ import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row, workflows_by_id
+from dbos_tui.db.queries.workflows.lookahead import LevelReader, Toward
 from dbos_tui.db.sql import Row, Sql, name, sql
 from dbos_tui.model.errors import Refused
 from dbos_tui.model.workflow import Workflow
@@ -70,6 +72,11 @@ def children_of(db: Connection, ids: Sequence[str]) -> dict[str, list[Workflow]]
     for row in _started_by_steps(db, "workflow_uuid", ids):
         children[row["starter"]].append(workflow_from_row(row))
     return dict(children)
+
+
+def children_by_level(db: Connection) -> LevelReader[list[Workflow]]:
+    """Return `children_of` as a function of parents' IDs, for one walk down a family."""
+    return LevelReader(db, Toward.CHILDREN, partial(children_of, db))
 
 
 def parents_of(db: Connection, workflows: Sequence[Workflow]) -> dict[str, Workflow]:
