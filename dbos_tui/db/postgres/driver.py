@@ -21,6 +21,7 @@ from psycopg.types.string import TextLoader
 from dbos_tui.db.dialect import SqlDialect
 from dbos_tui.db.postgres import catalog
 from dbos_tui.db.postgres.errors import connect_failure, statement_failure
+from dbos_tui.db.postgres.libpq_settings import locate_system_certificates
 from dbos_tui.db.postgres.other_databases import describe_where_tables_are
 from dbos_tui.db.postgres.wire import exchange
 from dbos_tui.db.schema import Schema
@@ -157,6 +158,12 @@ class PostgresDriver:
             "application_name": f"dbos-tui {self._purpose}",
             "client_encoding": "UTF8",
         }
+        if options.get("sslrootcert") == "system":
+            locate_system_certificates()
+        if self._target.password_command:
+            from dbos_tui.db.postgres.password_command import password_from
+
+            options["password"] = password_from(self._target.password_command)
         try:
             self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
         except (psycopg.Error, UnicodeError) as error:
