@@ -49,11 +49,12 @@ class ArchiveWriter:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.files += 1
             write_atomically(self._path, export_chunks(export), overwrite=False)
-            descriptor = os.open(self.folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            if os.name == "posix":  # Windows cannot open a folder
+                descriptor = os.open(self.folder, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
         except OSError as error:
             raise Refused(f"cannot write in {self.folder}: {error.strerror}") from None
 
