@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from dbos_tui import payloads
-from dbos_tui.agents.histories import guess_prompt, history_in, merge_history, split_off_prompt, with_results
+from dbos_tui.agents.histories import TurnList, guess_prompt, history_in, split_off_prompt, with_results
 from dbos_tui.agents.message_formats import is_model_step_name, reply_in
 from dbos_tui.agents.shapes import ModelReply, shortened_error
-from dbos_tui.agents.streams import UNREADABLE, stream_turns, without_stored_replies
+from dbos_tui.agents.streams import UNREADABLE, StoredReplies, stream_turns
 from dbos_tui.frameworks import is_plumbing, pydantic_ai
 from dbos_tui.model import status
 from dbos_tui.model.stored import Stored
@@ -114,15 +114,15 @@ class _ConversationBuilder:
 
     def __init__(self, *, is_inner: bool) -> None:
         self._is_inner = is_inner
-        self._turns: list[Turn] = []
+        self._turns = TurnList()
         self._inner: dict[Turn, list[Turn]] = {}
 
     def finished(self) -> list[Turn]:
         """Return all turns, with each tool's nested conversation right after its call."""
-        for turn in self._turns:
+        for turn in self._turns.all:
             if turn.state is TurnState.MISSING and not turn.why_missing:
                 turn.why_missing = NO_RESULT
-        return [each for turn in self._turns for each in (turn, *self._inner.get(turn, ()))]
+        return [each for turn in self._turns.all for each in (turn, *self._inner.get(turn, ()))]
 
     def add(self, run: WorkflowTree, *, copied: bool) -> None:
         """Append the turns of a workflow and its children. `copied` marks them as inherited by a fork."""
@@ -145,10 +145,11 @@ class _ConversationBuilder:
                 call.state, call.why_missing = TurnState.WAITING, NO_RESULT_YET
         if run.has_conversation:
             self._merge_history(run, history_in(_value(run.own.output)))
+        stored_replies = StoredReplies(replies)
         for turn in stream_turns(run.stream_values):
             had_text = bool(turn.text)
-            turn.workflow_id, turn.text = run.workflow.id, without_stored_replies(turn.text, replies)
-            self._turns += [turn] if turn.text or not had_text else []
+            turn.workflow_id, turn.text = run.workflow.id, stored_replies.removed_from(turn.text)
+            self._turns.extend([turn] if turn.text or not had_text else [])
 
     def _add_prompt(self, run: WorkflowTree, value: Value, step: Step | None) -> bool:
         """Add the history and the prompt found in a workflow's input or in a message. Return whether it
@@ -161,7 +162,7 @@ class _ConversationBuilder:
             turn.step = step
         if not self._is_inner:  # an agent within a tool may be handed all that its caller has said
             self._merge_history(run, earlier)
-        if earlier or self._turns:
+        if earlier or self._turns.all:
             asked = [turn for turn in asked if turn.role is TurnRole.USER] or asked
         self._merge_history(run, asked)
         return bool(earlier or asked)
@@ -172,14 +173,10 @@ class _ConversationBuilder:
         """
         for turn in history:
             turn.workflow_id = run.workflow.id
-        if history:
-            guesses = {
-                turn: replace(turn) for turn in self._turns if turn.role is TurnRole.TOOL and turn.inferred
-            }
-            self._turns = merge_history(self._turns, history)
-            self._relink_steps(
-                {turn: was for turn, was in guesses.items() if _outcome_key(turn) != _outcome_key(was)}
-            )
+        guesses = self._turns.merge(history)
+        self._relink_steps(
+            {turn: was for turn, was in guesses.items() if _outcome_key(turn) != _outcome_key(was)}
+        )
 
     def _relink_steps(self, corrected: Mapping[Turn, Turn]) -> None:
         """Link each tool call whose result a history corrected to the step that returned that result.
@@ -206,7 +203,7 @@ class _ConversationBuilder:
         spoken.usage, spoken.model, spoken.took = reply.usage, reply.model, step.took
         for turn in turns:
             turn.workflow_id, turn.step, turn.copied = run.workflow.id, step, copied or step.copied
-        self._turns += turns
+        self._turns.extend(turns)
         return turns
 
     def _add_steps(
@@ -225,7 +222,7 @@ class _ConversationBuilder:
             if not is_shown or (may_be_prompt and self._add_prompt(run, _value(step.output), step)):
                 continue
             if (turn := paired.get(step.function_id)) is None:
-                self._turns.append(turn := Turn(TurnRole.STEP, name=step.name.removeprefix("DBOS.")))
+                self._turns.extend([turn := Turn(TurnRole.STEP, name=step.name.removeprefix("DBOS."))])
             turn.workflow_id, turn.step, turn.copied = run.workflow.id, step, copied or step.copied
             if kind is StepKind.CHILD_START and not step.error:
                 self._set_outcome_from_child(turn, child, child_copied)
@@ -262,7 +259,8 @@ def _calls_by_step(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Tu
     Several calls of one tool can be matched only by order, and are marked as inferred if they differ.
     """
     paired = _child_tool_calls_by_step(calls, steps)
-    calls = [call for call in calls if call not in paired.values()]
+    taken = set(paired.values())
+    calls = [call for call in calls if call not in taken]
     calls_by_key: dict[str, list[Turn]] = defaultdict(list)
     steps_by_key: dict[str, list[int]] = defaultdict(list)
     for step in steps:

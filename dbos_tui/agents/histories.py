@@ -4,7 +4,8 @@ steps.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from dbos_tui.agents.message_formats import message_in
 from dbos_tui.model.transcript import Turn, TurnRole, TurnState
@@ -74,45 +75,64 @@ def split_off_prompt(history: Sequence[Turn]) -> tuple[list[Turn], list[Turn]]:
     return list(history[:end]), list(history[end:])
 
 
-def merge_history(turns: Sequence[Turn], history: Sequence[Turn]) -> list[Turn]:
-    """Return the turns, with those that only the history has inserted in their places.
+class TurnList:
+    """The turns of a conversation so far, indexed so that merging a history does not revisit them all."""
 
-    Replies and calls are matched from the newest back. A prompt is sought only just before the reply that
-    follows it, so that a second "yes" is not taken for the first.
-    """
-    places: dict[Hashable, list[int]] = defaultdict(list)
-    for place, turn in enumerate(turns):
-        places[_identity(turn)].append(place)
-    before: dict[int, list[Turn]] = defaultdict(list)
-    replaced = set()
-    end, history_keys = len(turns), set(map(_identity, history))
-    for message in reversed(history):
-        known = places.get(_identity(message), [])
-        found = known[nearest - 1] if (nearest := bisect_left(known, end)) else None
-        if message.role in _PROMPT_ROLES:
-            while 0 < end < len(turns) and _leads_up_to(turns[end], turns[end - 1], history_keys):
-                end -= 1
-            start = _after_last_reply(turns, end)
-            found = found if found is not None and found >= start else None
-            if (
-                found is None and message.role is TurnRole.USER
-            ):  # the guess was only a part of the real prompt
-                replaced |= {
-                    at for at in range(start, end) if turns[at].inferred and turns[at].text in message.text
-                }
-        if found is None:
-            before[end].append(message)
-            continue
-        end, turn = found, turns[found]
-        if turn.role is not TurnRole.TOOL:
-            turn.inferred = turn.inferred and message.inferred
-        elif turn.inferred or turn.state in (TurnState.MISSING, TurnState.WAITING):
-            _copy_result(turn, message)
-    result: list[Turn] = []
-    for place in range(len(turns) + 1):
-        result += reversed(before.get(place, ()))
-        result += turns[place : place + 1] if place not in replaced else ()
-    return result
+    def __init__(self) -> None:
+        self.all: list[Turn] = []
+        self._places: dict[Hashable, list[int]] = defaultdict(list)  # ascending, by `_identity`
+
+    def extend(self, turns: Iterable[Turn]) -> None:
+        for turn in turns:
+            self._places[_identity(turn)].append(len(self.all))
+            self.all.append(turn)
+
+    def merge(self, history: Sequence[Turn]) -> dict[Turn, Turn]:
+        """Insert the turns that only the history has, and fill in the results of tool calls from it.
+
+        Return each call whose result had been a guess, with a copy of it from before. Replies and calls are
+        matched from the newest back. A prompt is sought only just before the reply that follows it, so that a
+        second "yes" is not taken for the first.
+        """
+        turns = self.all
+        before: dict[int, list[Turn]] = defaultdict(list)
+        replaced: set[int] = set()
+        guesses = []
+        end, history_keys = len(turns), set(map(_identity, history))
+        for message in reversed(history):
+            known = self._places.get(_identity(message), [])
+            found = known[nearest - 1] if (nearest := bisect_left(known, end)) else None
+            if message.role in _PROMPT_ROLES:
+                while 0 < end < len(turns) and _leads_up_to(turns[end], turns[end - 1], history_keys):
+                    end -= 1
+                start = _after_last_reply(turns, end)
+                found = found if found is not None and found >= start else None
+                if found is None and message.role is TurnRole.USER:  # a guess may be a part of the prompt
+                    guessed = (at for at in range(start, end) if turns[at].inferred)
+                    replaced.update(at for at in guessed if turns[at].text in message.text)
+            if found is None:
+                before[end].append(message)
+                continue
+            end, turn = found, turns[found]
+            if turn.role is not TurnRole.TOOL:
+                turn.inferred = turn.inferred and message.inferred
+            elif turn.inferred or turn.state in (TurnState.MISSING, TurnState.WAITING):
+                guesses += [(turn, replace(turn))] if turn.inferred else []
+                _copy_result(turn, message)
+        self._rewrite(before, replaced)
+        return dict(reversed(guesses))
+
+    def _rewrite(self, before: Mapping[int, Sequence[Turn]], removed: Collection[int]) -> None:
+        """Insert turns, given last first, before some places, and remove the turns at others."""
+        start = min((*before, *removed), default=len(self.all))
+        tail = self.all[start:]
+        del self.all[start:]
+        for turn in tail:
+            self._places[_identity(turn)].pop()
+        for place, turn in enumerate(tail, start):
+            self.extend(reversed(before.get(place, ())))
+            self.extend([] if place in removed else [turn])
+        self.extend(reversed(before.get(start + len(tail), ())))
 
 
 def _leads_up_to(later: Turn, turn: Turn, history_keys: Container[Hashable]) -> bool:

@@ -1,5 +1,6 @@
 """Turns a workflow's stream values into conversation turns, joining chunks of text."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -10,6 +11,7 @@ from dbos_tui.model.values import Payload, Value
 from dbos_tui.model.workflow import StreamValue
 
 UNREADABLE = "its value cannot be read here"
+INDEXED_CHARS = 64
 
 
 def stream_turns(values: Iterable[StreamValue]) -> Iterator[Turn]:
@@ -44,9 +46,26 @@ def _value_turn(item: StreamValue, payload: Payload) -> Turn:
     return turn
 
 
-def without_stored_replies(text: str, replies: Iterable[str]) -> str:
-    """Return streamed text without the replies at its start, which their steps also stored whole."""
-    for reply in replies:
-        if (rest := text.lstrip()).startswith(reply):
+class StoredReplies:
+    """The texts of a workflow's model replies, in order, which its streams may repeat."""
+
+    def __init__(self, replies: Iterable[str]) -> None:
+        # By a reply's beginning, so that a stream is not compared with every reply: its places, by its text.
+        self._places: dict[str, dict[str, list[int]]] = {}
+        for place, reply in enumerate(replies):
+            self._places.setdefault(reply[:INDEXED_CHARS], {}).setdefault(reply, []).append(place)
+
+    def removed_from(self, text: str) -> str:
+        """Return streamed text without the replies at its start, which their steps also stored whole."""
+        place = -1
+        while found := min(self._beginning(rest := text.lstrip(), after=place), default=None):
+            place, reply = found
             text = rest[len(reply) :].lstrip()
-    return text
+        return text
+
+    def _beginning(self, text: str, after: int) -> Iterator[tuple[int, str]]:
+        """Yield each reply that the text begins with, and its first place past `after`."""
+        for length in range(min(len(text), INDEXED_CHARS) + 1):
+            for reply, places in self._places.get(text[:length], {}).items():
+                if places[-1] > after and text.startswith(reply):
+                    yield places[bisect_right(places, after)], reply

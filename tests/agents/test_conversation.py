@@ -1,5 +1,6 @@
 """Generated conversations, and values of any shape."""
 
+import cProfile
 import json
 import random
 
@@ -195,3 +196,33 @@ def test_a_long_error_is_masked_before_it_is_shortened(source):
         [error] = [turn.error for turn in conversation(run_of("chat", [step])) if turn.error]
         assert error.endswith("…")
         assert ":z" not in error
+
+
+def calls_made_by(function):
+    """Return how many function calls it takes, which unlike its time is the same on every run."""
+    profile = cProfile.Profile()
+    profile.runcall(function)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+def long_chat(exchanges, message):
+    steps, streamed = [], []
+    for number in range(exchanges):
+        steps.append(Step(2 * number, "DBOS.recv", stored(message(number))))
+        steps.append(Step(2 * number + 1, "ask", reply(text(f"answer {number}."))))
+        chunks = (f"answer {number}.", {"type": "finish"})
+        streamed += (StreamValue("out", 2 * number + n, stored(each)) for n, each in enumerate(chunks))
+    return run_of("chat", steps, stream_values=streamed)
+
+
+def with_last_exchange(number):
+    said = [("user", f"question {number - 1}"), ("assistant", f"answer {number - 1}.")] * bool(number)
+    return [{"role": role, "content": words} for role, words in (*said, ("user", f"question {number}"))]
+
+
+@pytest.mark.parametrize("message", [lambda number: f"question {number}", with_last_exchange])
+def test_the_work_grows_in_step_with_the_turns(message):
+    short, long = long_chat(100, message), long_chat(400, message)
+    said = [turn.text for turn in conversation(short) if turn.text]
+    assert said == [each for n in range(100) for each in (f"question {n}", f"answer {n}.")]
+    assert calls_made_by(lambda: conversation(long)) < 4.3 * calls_made_by(lambda: conversation(short))
