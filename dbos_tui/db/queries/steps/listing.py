@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.framework_rows import outcome, returned_a_failure
@@ -131,14 +131,20 @@ def read_steps(
 
 
 def all_steps(db: Connection, workflow_id: str, output_bytes: int = SUMMARY_OUTPUT_BYTES) -> Iterator[Step]:
-    """Yield every step of a workflow, reading pages of a bounded size in bytes."""
-    after = None
+    """Yield every step of a workflow."""
+    return chain.from_iterable(step_pages(db, workflow_id, output_bytes))
+
+
+def step_pages(
+    db: Connection, workflow_id: str, output_bytes: int, after: int | None = None
+) -> Iterator[list[Step]]:
+    """Yield a workflow's steps, or those past step `after`, in pages of a bounded size in bytes."""
     while True:
         limit, is_last = _next_page(db, workflow_id, after, max(output_bytes, SUMMARY_ERROR_BYTES))
         page = steps_from_rows(
             db.rows(select_steps(db, workflow_id, after, limit=limit, output_bytes=output_bytes))
         )
-        yield from page
+        yield page
         if is_last or not page:
             return
         after = page[-1].function_id
