@@ -20,7 +20,7 @@ DEEPEST_CHILD = 20
 def _why_unfinished(inspector: Inspector, workflow: Workflow) -> Verdict:
     """Return the verdict on an unfinished workflow, following the children that it awaits.
 
-    It takes one round trip, a few more if it has long been quiet, and as many for each child followed.
+    It takes one round trip, and a few more if it has long been quiet or has children to follow.
     """
     inquiry = WorkflowDiagnoser(inspector)
     verdict, child = inquiry.judge(workflow)

@@ -1,5 +1,6 @@
 """The facts around one unfinished workflow, read only as far as its verdict needs them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -11,6 +12,7 @@ from dbos_tui.db.queries.queues.throughput import read_flows
 from dbos_tui.db.queries.steps.progress import select_tails
 from dbos_tui.db.queries.workflows.by_id import workflow_from_row, workflows_by_id
 from dbos_tui.db.queries.workflows.earlier_runs import MOST_RUNS, earlier_runs
+from dbos_tui.db.queries.workflows.lookahead import LevelReader, Toward
 from dbos_tui.db.sql import id_table
 from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.progress import signs_in
@@ -33,6 +35,7 @@ from dbos_tui.reads.diagnosis.shared_facts import Found, Statements, noting_fail
 from dbos_tui.reads.inspector import Inspector
 
 CHILDREN_READ = 10 * CHILDREN_SHOWN
+DESCENDANTS_READ_AHEAD = 25
 _NEED_SIGNS = (Code.QUEUE_UNKNOWN, Code.OLD_VERSION)
 _MOVING = (Code.QUEUE_FULL, Code.RATE_LIMITED, Code.OLD_VERSION)
 # A front end that stays open asks about the same workflow again and again.
@@ -46,16 +49,25 @@ class WorkflowDiagnoser:
         self._inspector, self._db = inspector, inspector.db
         self._recent: RecentActivity | None = None
         self._runs = _RUNS[inspector] = RunCache(inspector.db, earlier=_RUNS.get(inspector))
+        self._version_rows = self._db.once(lambda: self._db.batch(**shared.version_statements(self._db)))
+        self._progress_rows = LevelReader(
+            self._db, Toward.UNSUCCESSFUL_CHILDREN, self._read_progress_rows, DESCENDANTS_READ_AHEAD
+        )
         self.notes: list[Note] = []
 
     def judge(self, workflow: Workflow) -> tuple[Verdict, Workflow | None]:
         """Return the verdict on this workflow alone, and the unfinished workflow that it waits for."""
         db = self._db
         queued = workflow.status in (status.ENQUEUED, status.DELAYED)
-        own = shared.progress_statements(db, id_table([workflow.id]), CHILDREN_READ)
-        found = db.batch(
-            **shared.version_statements(db), **(self._queue_statements(workflow) if queued else own)
+        versions, own = db.together(
+            self._version_rows,
+            lambda: (
+                db.batch(**self._queue_statements(workflow))
+                if queued
+                else self._progress_rows([workflow.id])[workflow.id]
+            ),
         )
+        found = {**versions, **own}
         followed = [row["id"] for row in found.get("followed", ())] if queued else [workflow.id]
         facts = replace(
             shared.facts_from_rows(self._inspector, found),
@@ -74,6 +86,14 @@ class WorkflowDiagnoser:
         verdict = verdict_on(workflow, facts, line, self._estimate(workflow, facts, line) if line else None)
         waits = any(reason.code is Code.WAITING_CHILD for reason in verdict.reasons)
         return verdict, self._awaited(workflow, facts) if waits else None
+
+    def _read_progress_rows(self, ids: Sequence[str]) -> dict[str, Found]:
+        """Return, by workflow ID, the rows of its last steps, active children and unread messages."""
+        db = self._db
+        found = db.each(
+            lambda each: db.batch(**shared.progress_statements(db, id_table([each]), CHILDREN_READ)), ids
+        )
+        return dict(zip(ids, found, strict=True))
 
     def _with_history(self, workflow: Workflow, facts: Facts) -> Facts:
         """Return the facts with what earlier runs say, where it or its queue's holders are silent."""

@@ -1,10 +1,14 @@
 """One workflow in a few kB of Markdown, for a ticket or a coding agent."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.steps.listing import read_steps
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.detail import read_detail
+from dbos_tui.db.queries.workflows.lookahead import LevelReader, Toward
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.notes import Note, capped, unavailable
@@ -18,7 +22,7 @@ from dbos_tui.present.workflows.steps import StepLine, step_lines
 from dbos_tui.reads.agents.model_steps import is_agent_run
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
-from dbos_tui.reads.diagnosis.outcomes import read_endings
+from dbos_tui.reads.diagnosis.outcomes import Ending, read_endings
 from dbos_tui.reads.diagnosis.why import DEEPEST_CHILD, WHY
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.failures import DECODED_AT_ONCE, FAILURES_PER_READ
@@ -37,16 +41,18 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
     """Gather a workflow's report: its last steps, verdict, root error, similar failures and next commands."""
     detail, first_steps = read_detail(inspector.db, workflow_id, section_rows=0)
     workflow, notes = detail.workflow, [*inspector.row_security_notes(), *unreadable_notes(detail)]
-    steps = _last_lines(inspector, detail, notes) if first_steps else []
     is_explained = workflow.is_active or has_timed_out(workflow)
-    verdict = WHY(inspector, workflow_id).only[1] if is_explained else None
-    path, error = _failure_chain(inspector, workflow, notes)
-    alike = (
-        _similar_failures(inspector, workflow)
-        if workflow.status in status.FAILED and not workflow.outcome
-        else None
+    has_failed = workflow.status in status.FAILED and not workflow.outcome
+    chain_notes: list[Note] = []
+    (steps, is_agent), verdict, (path, error), alike = inspector.db.together(
+        lambda: (
+            _last_lines(inspector, detail, notes) if first_steps else [],
+            is_agent_run(inspector, detail, first_steps),
+        ),
+        lambda: WHY(inspector, workflow_id).only[1] if is_explained else None,
+        lambda: _failure_chain(inspector, workflow, chain_notes),
+        lambda: _similar_failures(inspector, workflow) if has_failed else None,
     )
-    is_agent = is_agent_run(inspector, detail, first_steps)
     commands = _commands(
         inspector, workflow, path[-1].workflow if path else workflow, verdict, alike, is_agent
     )
@@ -56,10 +62,10 @@ def report(inspector: Inspector, workflow_id: str) -> Report:
         has_earlier_steps=len(steps) > LAST_STEPS,
         verdict=verdict,
         path=tuple(path),
-        root_error=with_full_text(inspector, error),
+        root_error=error,
         alike=alike,
         commands=tuple(commands),
-        notes=tuple(note.text for note in (*notes, *(verdict.notes if verdict else ()))),
+        notes=tuple(note.text for note in (*notes, *chain_notes, *(verdict.notes if verdict else ()))),
     )
 
 
@@ -81,9 +87,12 @@ def _failure_chain(
     The deepest is the root, since a parent may have wrapped it in a vaguer one.
     """
     path: list[FailureLink] = []
-    error = None
-    while workflow.status == status.ERROR:
-        [ending] = read_endings(inspector.db, [workflow])
+    error, db = None, inspector.db
+    read_failures = LevelReader(
+        db, Toward.UNSUCCESSFUL_CHILDREN, partial(_with_endings, db), 2 * DEEPEST_CHILD
+    )
+    _, ending = read_failures([workflow.id]).get(workflow.id, (workflow, None))
+    while ending:
         step = ending.failed
         path.append(FailureLink(workflow, step))
         error = (step.error if step else None) or ending.error or error
@@ -92,26 +101,40 @@ def _failure_chain(
         if len(path) > DEEPEST_CHILD or any(link.workflow.id == step.child_id for link in path):
             notes.append(capped("the failure was not followed into further children"))
             break
-        if (child := workflows_by_id(inspector.db, [step.child_id]).get(step.child_id)) is None:
+        if (found := read_failures([step.child_id]).get(step.child_id)) is None:
             notes.append(unavailable("the child workflow that failed is not here: deleted, or not exported"))
             break
-        path += [FailureLink(child, None)] * (child.status != status.ERROR)
-        workflow = child
-    return path, error
+        workflow, ending = found
+        path += [FailureLink(workflow, None)] * (ending is None)
+    return path, with_full_text(inspector, error)
+
+
+def _with_endings(db: Connection, ids: Sequence[str]) -> dict[str, tuple[Workflow, Ending | None]]:
+    """Return these workflows by ID, each with how it ended if that was with an error."""
+    found = workflows_by_id(db, ids)
+    failed = [each for each in found.values() if each.status == status.ERROR]
+    endings = {each.workflow.id: each for each in read_endings(db, failed)}
+    return {each: (workflow, endings.get(each)) for each, workflow in found.items()}
 
 
 def _similar_failures(inspector: Inspector, workflow: Workflow) -> SimilarFailures:
     """Count the recent workflows of the same name that failed in the same way."""
-    group = read_causes(inspector.db, [workflow])[workflow.id].group
-    same_name = term_of("name", workflow.name)
+    db, same_name = inspector.db, term_of("name", workflow.name)
     query = filter_of([same_name, term_of("is", "failed")])
-    others, read, back_to = 0, 0, None
-    for number, chunk in enumerate(search(inspector, query, page_rows=DECODED_AT_ONCE), 1):
-        causes = read_causes(inspector.db, [row for row in chunk.rows if row.id != workflow.id])
-        others += sum(cause.group == group for cause in causes.values())
-        read, back_to = read + len(chunk.rows), chunk.reached.created_at if chunk.reached else None
-        if read >= FAILURES_PER_READ or number >= SEARCHED_CHUNKS:
+    rows: list[Workflow] = []
+    back_to = None
+    for chunk in islice(search(inspector, query, page_rows=FAILURES_PER_READ), SEARCHED_CHUNKS):
+        rows += chunk.rows
+        back_to = chunk.reached.created_at if chunk.reached else None
+        if len(rows) > FAILURES_PER_READ:
+            del rows[FAILURES_PER_READ:]
+            back_to = rows[-1].created_at
+        if len(rows) == FAILURES_PER_READ:
             break
+    batches = in_batches([workflow, *(row for row in rows if row.id != workflow.id)], DECODED_AT_ONCE)
+    found = db.each(partial(read_causes, db), batches)
+    group = found[0][workflow.id].group
+    others = sum(cause.group == group for causes in found for cause in causes.values()) - 1
     return SimilarFailures(others, filter_of([same_name, term_of("group", group)]).text, back_to)
 
 

@@ -16,6 +16,7 @@ TAIL_STEPS = 50
 ROWS_PER_STATEMENT = 50_000
 PAYLOAD_BYTES = 64_000
 OUTPUTS_PER_STATEMENT = 500
+STATEMENTS_AT_ONCE = 10
 
 
 def read_histories(db: Connection, ids: Sequence[str], *, errors: bool) -> Iterator[tuple[str, History]]:
@@ -69,7 +70,8 @@ def read_outputs(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[st
     """Return the wanted steps' outputs by workflow ID and step number. A large one is a preview."""
     found: dict[str, dict[int, Stored]] = defaultdict(dict)
     pairs = [(workflow_id, step) for workflow_id, steps in wanted.items() for step in steps]
-    for batch in in_batches(pairs, OUTPUTS_PER_STATEMENT):
+
+    def read(batch: Sequence[tuple[str, int]]) -> None:
         steps = defaultdict(list)
         for workflow_id, step in batch:
             steps[workflow_id].append(step)
@@ -85,6 +87,8 @@ def read_outputs(db: Connection, wanted: Mapping[str, Sequence[int]]) -> dict[st
         for row in db.rows(statement):
             if output := step_payload(row, Slot.OUTPUT):
                 found[row["workflow_uuid"]][row["function_id"]] = output
+
+    db.each(read, in_batches(pairs, OUTPUTS_PER_STATEMENT), STATEMENTS_AT_ONCE)
     return found
 
 

@@ -48,7 +48,8 @@ def family_of(db: Connection, workflow_id: str) -> list[str]:
 def _children(db: Connection, parents: Sequence[str]) -> dict[str, list[str]]:
     selects = [
         """SELECT DISTINCT workflow_uuid AS parent, child_workflow_id AS id FROM @operation_outputs
-           WHERE workflow_uuid {in_ids} AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL"""
+           WHERE workflow_uuid {in_ids}
+           AND function_name <> 'DBOS.getResult' AND child_workflow_id IS NOT NULL"""
     ]
     if db.schema.has("workflow_status", "parent_workflow_id"):
         selects.append(

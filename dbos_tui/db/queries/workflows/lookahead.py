@@ -14,7 +14,7 @@ from dbos_tui.model.errors import QueryFailed, Refused
 
 T = TypeVar("T")
 
-SHALLOW_LEVELS = 2  # most families end here, and are not worth a guess
+SHALLOW_LEVELS = 2  # a workflow and its children: most families end there, and are not worth a guess
 WIDE_LEVEL = 1_000  # workflows, which are worth a round trip of their own
 FIRST_GUESS, GUESS_GROWTH, LARGEST_GUESS = 500, 4, 8_000
 
@@ -88,12 +88,21 @@ def _reachable(
 
 
 class Lookahead:
-    """Watches one walk, and once it proves deep, calls `read` with the IDs that it will probably reach."""
+    """Watches one walk, and once it proves deep, calls `read` with the IDs that it will probably reach.
 
-    def __init__(self, db: Connection, toward: Toward, read: Callable[[list[str]], object]) -> None:
+    The first guess has at most `first_guess` IDs, and later ones more.
+    """
+
+    def __init__(
+        self,
+        db: Connection,
+        toward: Toward,
+        read: Callable[[list[str]], object],
+        first_guess: int = FIRST_GUESS,
+    ) -> None:
         self._db, self._toward, self._read = db, toward, read
         self._is_useful = db.dialect.is_postgres  # SQLite has no round trips to save
-        self._depth, self._size = 0, FIRST_GUESS
+        self._depth, self._size = 0, first_guess
         self._previous: Collection[str] = ()
         self._known: set[str] = set()
 
@@ -117,10 +126,14 @@ class LevelReader(Generic[T]):
     """A function from IDs to something about each, for one walk, which reads deep levels ahead of time."""
 
     def __init__(
-        self, db: Connection, toward: Toward, read: Callable[[Sequence[str]], Mapping[str, T]]
+        self,
+        db: Connection,
+        toward: Toward,
+        read: Callable[[Sequence[str]], Mapping[str, T]],
+        first_guess: int = FIRST_GUESS,
     ) -> None:
         self._read = read
-        self._lookahead = Lookahead(db, toward, self._fill)
+        self._lookahead = Lookahead(db, toward, self._fill, first_guess)
         self._asked: set[str] = set()
         self._found: dict[str, T] = {}
 
