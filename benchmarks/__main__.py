@@ -10,7 +10,7 @@ from benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
     *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "stats", "vacuumed"),
-    *("retry", "replay", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
+    *("retry", "following", "replay", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
 )
 ON_REQUEST = ("huge",)
 
