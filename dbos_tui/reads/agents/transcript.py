@@ -1,17 +1,20 @@
 """`workflow transcript`: an agent's run and its child workflows as a conversation."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from dbos_tui.agents.conversation import WorkflowTree, conversation
+from dbos_tui.db.connection import in_batches
 from dbos_tui.model.errors import NotFound
 from dbos_tui.model.notes import Note, capped, inferred, unavailable
 from dbos_tui.model.transcript import TokenUsage, Transcript, Turn, TurnRole
 from dbos_tui.model.words import count_of
-from dbos_tui.model.workflow import Step
+from dbos_tui.model.workflow import Step, WorkflowDetail
 from dbos_tui.present.workflows.transcript import MESSAGE_KEYS, VALUE_KEYS, transcript_json, transcript_lines
 from dbos_tui.present.workflows.transcript_updates import TranscriptFollower
 from dbos_tui.reads.declaration import WORKFLOW_ID, Answer, Read, ReadParam, SingleOutput, VerbatimOutput
@@ -25,10 +28,13 @@ MOST_WORKFLOWS = 200
 MOST_STEPS = 5_000
 MOST_BYTES = 30_000_000
 DEEPEST_CHILD = 20
+CHILDREN_AT_ONCE = 20
 FOLLOW_SECONDS = 0.5
 PAUSE_TO_READ_RATIO = 5
 
 NO_MODEL_CALL = "no step holds a model reply in a known format, so these are its ordinary steps"
+
+_Opened = tuple[WorkflowDetail, Iterable[Step]]
 
 
 class _Reader:
@@ -40,42 +46,66 @@ class _Reader:
         self._steps = self._bytes = 0
         self.notes: list[Note] = []
 
-    def read(self, workflow_id: str, depth: int = 0) -> WorkflowTree:
-        self._seen.add(workflow_id)
+    def read(self, workflow_id: str) -> WorkflowTree:
+        return self._tree(*self._open(workflow_id), depth=0)
+
+    def _open(self, workflow_id: str) -> _Opened:
+        """Return a workflow's detail, and its steps with the first page already read."""
         detail = complete_detail(self._inspector, workflow_id)
+        steps = complete_steps(self._inspector, workflow_id)
+        return detail, () if "steps" in detail.unavailable else chain(list(islice(steps, 1)), steps)
+
+    def _open_if_there(self, workflow_id: str) -> _Opened | None:
+        try:
+            return self._open(workflow_id)
+        except NotFound:
+            return None
+
+    def _tree(self, detail: WorkflowDetail, unread: Iterable[Step], depth: int) -> WorkflowTree:
+        self._seen.add(detail.workflow.id)
         self.notes += unreadable_notes(detail)
         if "stream_values" in detail.capped:
             self.notes.append(capped(f"streams stop at {COMPLETE_SECTION_ROWS:,} values"))
         own = detail.payloads
         held = (*own, *(item.value for item in detail.stream_values))
         self._bytes += sum(len(each.text) for each in held if each)
-        steps = [] if "steps" in detail.unavailable else list(self._steps_of(workflow_id))
+        steps = list(self._while_there_is_room(unread))
+        starts = [step for step in steps if kind_of(step, None) is StepKind.CHILD_START]
         children = {}
-        for step in steps:
-            is_start = kind_of(step, None) is StepKind.CHILD_START
-            if is_start and (child := self._child(str(step.child_id), depth + 1)):
-                children[step.function_id] = child
+        for some in in_batches(starts, CHILDREN_AT_ONCE):
+            ids = list(dict.fromkeys(str(step.child_id) for step in some))
+            wanted = [each for each in ids if self._may_read(each, depth + 1)]
+            opened = dict(zip(wanted, self._inspector.db.each(self._open_if_there, wanted), strict=True))
+            for step in some:
+                if self._may_read(child_id := str(step.child_id), depth + 1) and (
+                    child := self._child(opened[child_id], depth + 1)
+                ):
+                    children[step.function_id] = child
         return WorkflowTree(detail.workflow, own, steps, detail.stream_values, children)
 
-    def _steps_of(self, workflow_id: str) -> Iterator[Step]:
-        for step in complete_steps(self._inspector, workflow_id):
+    def _while_there_is_room(self, steps: Iterable[Step]) -> Iterator[Step]:
+        for step in steps:
             if not self._has_room():
                 return
             self._steps += 1
             self._bytes += sum(len(each.text) for each in (step.output, step.error) if each)
             yield step
 
-    def _child(self, child_id: str, depth: int) -> WorkflowTree | None:
+    def _may_read(self, child_id: str, depth: int) -> bool:
+        """Return whether a child is new and within the limits. Note a limit that it is past."""
         if child_id in self._seen or not self._has_room():
-            return None
+            return False
         if len(self._seen) >= MOST_WORKFLOWS or depth > DEEPEST_CHILD:
             self._stop_at(f"{MOST_WORKFLOWS} workflows, or {DEEPEST_CHILD} levels")
-            return None
-        try:
-            return self.read(child_id, depth)
-        except NotFound:
-            self.notes.append(unavailable("a child workflow is gone, and with it its turns and tokens"))
-            return None
+            return False
+        return True
+
+    def _child(self, opened: _Opened | None, depth: int) -> WorkflowTree | None:
+        with suppress(NotFound):
+            if opened:
+                return self._tree(*opened, depth)
+        self.notes.append(unavailable("a child workflow is gone, and with it its turns and tokens"))
+        return None
 
     def _has_room(self) -> bool:
         if self._steps < MOST_STEPS and self._bytes < MOST_BYTES:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
@@ -24,6 +25,7 @@ from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.workflows.detail import with_full_text
 
 ERROR_CHARS = 300
+WORKFLOWS_AT_ONCE = 600
 
 
 @dataclass
@@ -63,7 +65,7 @@ def read_endings(db: Connection, workflows: Sequence[Workflow], *, errors: bool 
 
     `errors` also reads the steps' own errors, which `Ending.failed` compares.
     """
-    for batch in in_batches(workflows):
+    for batch in in_batches(workflows, WORKFLOWS_AT_ONCE):
         rows = {each.id: each for each in batch}
         failed = [each.id for each in batch if each.status == status.ERROR]
         stored, histories = db.together(
@@ -85,7 +87,8 @@ def _histories(db: Connection, ids: Sequence[str], *, errors: bool) -> list[tupl
     # The steps of an ID that several shard keys hold would be those of several workflows.
     unknown = shared_ids(db, ids) if db.schema.has("operation_outputs") else dict.fromkeys(ids)
     known = [each for each in ids if each not in unknown]
-    return [*read_histories(db, known, errors=errors), *((each, History()) for each in unknown)]
+    found = db.each(lambda batch: list(read_histories(db, batch, errors=errors)), in_batches(known))
+    return [*chain(*found), *((each, History()) for each in unknown)]
 
 
 def how_it_ended(

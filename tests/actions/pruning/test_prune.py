@@ -215,7 +215,7 @@ def test_a_fork_that_missed_its_original_is_named_though_dated_to_the_second(see
             add_workflows(database, [fork])
 
     (result,) = apply(progress=land)
-    assert result.reason.endswith("perhaps without its steps: late")
+    assert result.reason.endswith("so its steps may be missing: late")
 
 
 def test_a_prune_can_be_paced_stopped_and_run_again(seeded, monkeypatch):
