@@ -6,7 +6,7 @@ from functools import partial
 from dbos_tui import payloads
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
-from dbos_tui.model.stored import Stored
+from dbos_tui.model.stored import Slot, Stored
 from dbos_tui.model.words import count_of
 from dbos_tui.present.payloads.rendering import Outline, can_load, caption, outline
 from dbos_tui.reads.workflows.detail import payload_chunks, with_full_text
@@ -25,6 +25,14 @@ DEBOUNCE_SECONDS = 0.05
 class StoredViewer(PayloadViewer):
     BINDINGS = [
         key("slash", "search", "search", "Search this payload", show=True),
+        key("equals_sign", "filter", "filter", "List the workflows that hold this value", show=True),
+        key(
+            "C",
+            "column",
+            "column",
+            "Show this part of the input, or the error, as a column of the list",
+            show=True,
+        ),
         key("L", "load", "load", "Load the whole of a large payload", show=True),
         key("s", "save", "save", "Save the payload to a file", show=True),
     ]
@@ -75,6 +83,9 @@ class StoredViewer(PayloadViewer):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("search", "save", "load"):
             return self.payload is not None and (action != "load" or can_load(self.payload.stored))
+        if action in ("filter", "column"):
+            has_column = self._stored is not None and self._stored.slot in (Slot.INPUT, Slot.ERROR)
+            return self.selected_value() is not None and (action == "filter" or has_column)
         return super().check_action(action, parameters)
 
     def action_search(self) -> None:
@@ -87,6 +98,24 @@ class StoredViewer(PayloadViewer):
                 )
 
         self._session.go(routes.AskText("Search this value", search))
+
+    def action_filter(self) -> None:
+        from dbos_tui.present.payloads.row_paths import filter_for_row
+
+        if self.payload and (selected := self.selected_value()):
+            if text := filter_for_row(*selected, self.payload):
+                self._session.go(routes.ListWorkflows(text))
+            else:
+                self._session.warn("move to a single value of up to 2,000 characters to filter by it")
+
+    def action_column(self) -> None:
+        from dbos_tui.present.payloads.row_paths import column_for_row
+
+        if self.payload and (selected := self.selected_value()):
+            if name := column_for_row(*selected, self.payload):
+                self._session.go(routes.ToggleColumn(name))
+            else:
+                self._session.warn("move to a value to show it as a column")
 
     def action_load(self) -> None:
         if stored := self._stored:

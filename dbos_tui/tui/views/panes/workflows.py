@@ -175,7 +175,7 @@ class WorkflowsPane(Pane):
         if not table.rows and not pager.failed:
             table.clear(self._empty_text())
         if not pager.failed:
-            table.show_notice(notes_text(self._source.notes))
+            table.show_notice(notes_text(self._source.notes) or self._number_hint())
         if self.view.has_focus_within:
             self._new_rows.hold()
         if self._new_rows.following and table.rows and (table.cursor or pager.above):
@@ -184,6 +184,13 @@ class WorkflowsPane(Pane):
         self._new_rows.note_rows_on_screen()
         self._columns.read_visible()
         self.redraw()
+
+    def _number_hint(self) -> str:
+        """Return a hint if the filter is a number, which any UUID may hold by chance."""
+        number, rows = self.shown.text, self.table.rows
+        if self.group is None and number.isdecimal() and rows and rows[0].id != number:
+            return "Only IDs and names were searched. For stored values, press / Tab Enter."
+        return ""
 
     def _widen_search(self) -> bool:
         """Seek a word that is in no ID or name among the stored values. Return whether the list changed."""
