@@ -153,6 +153,11 @@ class Listing:
         """Return whether the listing scans by creation time and looks into no other table."""
         return self._sources[0].where is TRUE and not self.probes
 
+    @property
+    def walks_only_matches(self) -> bool:
+        """Return whether every row in the ranges of `walks` matches, so that none need be tested."""
+        return self._rest is TRUE and self._failed is TRUE and all(s.in_time_order for s in self._sources)
+
     def walks(self) -> list[IndexRange]:
         """Return index ranges that together hold each match once, in time order unless addressed by ID."""
         if self._sources[0].slice_rows is None:
