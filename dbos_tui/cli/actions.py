@@ -18,7 +18,6 @@ from dbos_tui.cli.waiting import (
     check_wait_options,
     on_interrupt,
     print_single_result,
-    with_statuses,
 )
 from dbos_tui.model.errors import Refused, UsageError
 from dbos_tui.model.repairs import HELD_BACK, RepairProgress
@@ -27,9 +26,15 @@ from dbos_tui.present.copyable_text import connection_options
 from dbos_tui.present.hazards import Invocation, advice_lines, hazard_groups, results_json
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.plans import allowed_hazards, tally, target_lines
-from dbos_tui.present.repairs import failure_lines, going_on_lines, repair_json, repair_tally
+from dbos_tui.present.repairs import (
+    failure_lines,
+    followed_columns,
+    going_on_lines,
+    repair_json,
+    repair_tally,
+)
 from dbos_tui.present.tables import RESULT_COLUMNS
-from dbos_tui.text.columns import Clock, fact_lines
+from dbos_tui.text.columns import Clock, Column, fact_lines
 from dbos_tui.text.safe import safe
 
 
@@ -161,10 +166,10 @@ def _report(call: CommandContext, plan: Plan, results: Sequence[Result], invocat
         _print_results(results)
 
 
-def _print_results(results: Sequence[Result]) -> None:
+def _print_results(results: Sequence[Result], columns: Sequence[Column[Result]] = RESULT_COLUMNS) -> None:
     if results:
         print()
-        print_table(RESULT_COLUMNS, results, Clock(0), "")  # it shows no time, and the database may be away
+        print_table(columns, results, Clock(0), "")  # it shows no time, and the database may be away
 
 
 def _print_advice(call: CommandContext, request: Request, plan: Plan, invocation: Invocation) -> bool:
@@ -256,20 +261,19 @@ def _apply_and_wait(
     action: Action, call: CommandContext, request: Request, plan: Plan, invocation: Invocation
 ) -> int:
     progress, status = apply_and_wait(action, call, request, plan)
+    started = [each for each in progress.results if each.reason != HELD_BACK]
     is_readable = None not in progress.statuses.values() and not progress.unreachable
     if _prints_result(call) and progress.statuses and is_readable:
         print_single_result(call, progress, _report_json(plan, progress.results, invocation, progress))
     elif call.wants_json:
         print_json(_report_json(plan, progress.results, invocation, progress))
     else:
-        shown = [each for each in with_statuses(progress).results if each.reason != HELD_BACK]
-        _print_results(shown)
+        _print_results(started, followed_columns(progress))
         _print_advice(call, request, replace(plan, targets=progress.results), invocation)
         print("", *failure_lines(progress), sep="\n")
     flags = {"gradual": True} if call.arguments.gradual else {"wait": True}
     for line in going_on_lines(progress, replace(invocation, options={**invocation.options, **flags})):
         print(line, file=sys.stderr if call.wants_json or _prints_result(call) else sys.stdout)
-    started = [each for each in progress.results if each.reason != HELD_BACK]
     refused = _exit_status(request, plan, started)
     if not (call.wants_json or _prints_result(call)):
         skipped = len(progress.results) - progress.total

@@ -8,14 +8,12 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from dbos_tui.actions.declaration import Action, Plan, Request
 from dbos_tui.cli.command import CommandContext
 from dbos_tui.cli.output import CLEAR_LINE, print_json, say
 from dbos_tui.model.errors import InspectorError, Unreachable, UsageError
 from dbos_tui.model.repairs import REPAIR_ACTIONS, RepairProgress, run_id
-from dbos_tui.model.results import Outcome
 from dbos_tui.model.times import SECOND, parse_timeout
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.repairs import progress_line, way_in_words
@@ -155,14 +153,3 @@ def print_single_result(call: CommandContext, progress: RepairProgress, report: 
         say(note.text)
     for way in filter(None, map(way_in_words, progress.failures)):
         say(f"it failed again, {way}")
-
-
-def with_statuses(progress: RepairProgress) -> RepairProgress:
-    """Return the progress with each applied target's last status as its reason, for the table."""
-    results = (
-        replace(each, reason=progress.statuses[each.target] or "deleted")
-        if each.outcome is Outcome.DONE and not each.reason
-        else each
-        for each in progress.results
-    )
-    return replace(progress, results=tuple(results))

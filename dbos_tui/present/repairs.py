@@ -5,9 +5,12 @@ from dataclasses import replace
 
 from dbos_tui.model import status
 from dbos_tui.model.repairs import RepairFailure, RepairProgress
+from dbos_tui.model.results import Result
 from dbos_tui.model.words import listed_briefly
 from dbos_tui.present.hazards import Invocation
 from dbos_tui.present.json_documents import Document
+from dbos_tui.present.tables import RESULT_COLUMNS, status_label
+from dbos_tui.text.columns import Clock, Column, Toned
 from dbos_tui.text.safe import safe
 
 MOST_GROUPS = 8
@@ -47,6 +50,18 @@ def failure_lines(progress: RepairProgress) -> Iterator[str]:
         yield safe(f"  {listed_briefly(each.run_ids)}")
     if others := progress.ungrouped + sum(len(each.run_ids) for each in progress.failures[MOST_GROUPS:]):
         yield f"✗ {others:,} more failed; `failures` groups them all"
+
+
+def followed_columns(progress: RepairProgress) -> tuple[Column[Result], ...]:
+    """Return the columns of an action's results, with the status of each run in place of "done"."""
+    outcome, *others = RESULT_COLUMNS
+
+    def cell(result: Result, clock: Clock) -> str | Toned:
+        if result.target not in progress.statuses:
+            return outcome.cell(result, clock)
+        return status_label(progress.statuses[result.target] or "deleted")
+
+    return Column(outcome.title, cell), *others
 
 
 def repair_json(progress: RepairProgress) -> Document:

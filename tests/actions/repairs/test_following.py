@@ -86,6 +86,7 @@ def test_it_spends_three_forks_on_an_outage_and_goes_on_past_a_poison_input(empt
         halted = retry(app, "order", "--gradual")
 
         assert (halted.status, forks(app, "order")) == (1, 3)
+        assert (halted.out.count("✗ ERROR"), "✓" in halted.out) == (3, False)
         assert "3 checkout failed in the same way at charge" in halted.out
         assert "4 not started: the last retries did not get past charge" in halted.out
         *_, command, last = halted.out.splitlines()
