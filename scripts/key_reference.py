@@ -18,6 +18,7 @@ from dbos_tui.tui.views.panes.problems import ProblemsPane
 from dbos_tui.tui.views.panes.stats import StatsPane
 from dbos_tui.tui.views.panes.workflows import WorkflowsPane
 from dbos_tui.tui.views.payload_viewer import PayloadViewer
+from dbos_tui.tui.views.repair import RepairScreen
 from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.storage import StorageScreen
 from dbos_tui.tui.views.stored_viewer import StoredViewer
@@ -48,6 +49,7 @@ SECTIONS = {
     "Transcript": (TurnTable,),
     "Trace": (TraceScreen,),
     "Diff": (DiffScreen,),
+    "A repair": (RepairScreen,),
     "Storage": (StorageScreen,),
     "Filter": (FilterDialog,),
     "Dialogs": (Dialog, Toggle, ArrowButton, ActionDialog, Picker, HelpDialog),

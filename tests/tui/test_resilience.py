@@ -107,6 +107,6 @@ def test_quitting_during_a_write_finishes_the_batch_and_logs_it(seeded):
         wait_for(lambda: sessions(database, "wait_event_type = 'Lock'"))
         terminal.press("C-c").see("finishing the current batch")
         holder.execute("COMMIT")
-        assert terminal.see("workflow fork: 1 done").exits_cleanly()
+        assert terminal.see("workflow fork: 1 queued").exits_cleanly()
     (entry,) = read_log()
     assert database.workflow(entry.results[0].new_workflow_id)["forked_from"] == "order-3"

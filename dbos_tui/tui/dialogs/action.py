@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from dbos_tui.actions.declaration import Action, Plan, Request, Subject
 from dbos_tui.actions.values.params import Editable, ValueParam
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError, UsageError
-from dbos_tui.model.results import Result
+from dbos_tui.model.repairs import REPAIR_ACTIONS
+from dbos_tui.model.results import Outcome, Result
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.safe import safe
 from dbos_tui.text.wrapping import sentence
@@ -24,6 +26,7 @@ from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.kit.shell import shell_of
 from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.repairing import RepairRunner
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.runtime.writing import ActionRunner
 from dbos_tui.tui.views.action_lookup import action_named
@@ -70,7 +73,8 @@ class ActionDialog(Dialog):
         super().__init__(action.title, [CLOSE], *contents)
         self._planning = Poller(self, session, self._show_error, urgent=True)
         self._opening = Poller(self, session, self._cannot_edit, urgent=True)
-        self._writing: ActionRunner | None = None
+        self._writing: ActionRunner | RepairRunner | None = None
+        self._request = request  # as last planned
 
     def on_mount(self) -> None:
         connection = self._session.connection
@@ -102,6 +106,7 @@ class ActionDialog(Dialog):
             self._disallow_apply(str(mistake), Tone.WARN)
             return
         request = replace(request, options=self._choices.added_to(request.options))
+        self._request = request
         if self._has_planned:
             self._planning.start(lambda db: db.plan(self._action, request), self._show, delay=delay)
         else:
@@ -118,7 +123,8 @@ class ActionDialog(Dialog):
         self._awaits_choice = bool(choice) and not (plan.planned or plan.objection)
         self._fit()
         if plan.objection or not (plan.planned or choice):
-            self._disallow_apply(plan.objection or "there is nothing to do", Tone.BAD)
+            is_said = plan.headline.startswith("Nothing")
+            self._disallow_apply(plan.objection or ("" if is_said else "there is nothing to do"), Tone.BAD)
             return
         if not plan.planned:
             # A Space that was meant for a field must not tick a box.
@@ -137,14 +143,17 @@ class ActionDialog(Dialog):
     def _show_first(self, found: tuple[Mapping[str, object], Plan]) -> None:
         proposed, plan = found
         self._form.fill(proposed)
-        if proposed and self.focused is self._form.more:
-            self.set_focus(self._form.first)
+        self._request = replace(self._request, options={**self._request.options, **proposed})
         self._show(plan)
+        if self.focused is self._form.more and not self._awaits_choice:
+            self.set_focus(self._form.first)
 
     def _describe(self, plan: Plan) -> None:
-        """Show the plan's text and choices, and the fields that its objection or its warnings mention."""
+        """Show the plan's text and choices, and the fields that its text mentions."""
         self._described = plan
-        self._form.reveal(flags_in(" ".join((plan.objection or "", *plan.warnings))))
+        self._form.offer_pace(plan)
+        skips = {each.reason or "" for each in plan.targets if each.outcome is Outcome.SKIPPED}
+        self._form.reveal(flags_in(" ".join((plan.objection or "", *plan.warnings, *skips))))
         self._form.show_defaults(plan)
         self._choices.offer(plan, in_full=self._form.is_expanded)
         self._choices.display = bool(self._choices.first)
@@ -263,6 +272,9 @@ class ActionDialog(Dialog):
         self._confirmation.display = False
         self._help.say("")
         self.keys.offer([Hint("escape", "stop")])
+        if self._action.name in REPAIR_ACTIONS:
+            self._start_repair(confirmed)
+            return
         self._writing = self._session.writing = ActionRunner(
             self,
             self._session.front.db,
@@ -274,6 +286,26 @@ class ActionDialog(Dialog):
         )
         self._progress(0)
 
+    def _start_repair(self, plan: Plan) -> None:
+        """Apply the plan and follow its workflows: several on the repair's screen, and one on its own."""
+        session, name, is_gradual = self._session, self._action.name, self._form.is_gradual
+        repair = session.front.db.repair(self._action, self._request, plan, gradual=is_gradual)
+        runner = RepairRunner(session, name, repair, applies=True, is_gradual=is_gradual)
+        if len(plan.targets) > 1:
+            self.app.pop_screen()
+            session.go(routes.ShowRepair(runner.number))
+        else:
+            self._writing, runner.changed = runner, partial(self._repair_changed, runner)
+            self._progress(0)
+
+    def _repair_changed(self, runner: RepairRunner) -> None:
+        if not runner.is_starting and runner.progress:
+            runner.changed = None
+            if runner.error and not runner.progress.statuses:
+                self._show_error(runner.error)
+            else:
+                self._finish(list(runner.progress.results))
+
     def action_close(self) -> None:
         """Close the dialog or, if the action is running, stop it after the current batch."""
         if self._writing:
@@ -283,7 +315,7 @@ class ActionDialog(Dialog):
             super().action_close()
 
     def _progress(self, finished: int) -> None:
-        if self.plan and self._writing and not self._writing.stopping:
+        if self.plan and self._writing and not self._writing.is_stopped:
             total = max(self.plan.extent, finished, 1)
             filled = BAR_CELLS * finished // total
             self._message.say(

@@ -25,7 +25,7 @@ class ActionRunner:
         done: Callable[[list[Result]], object],
         failed: Callable[[InspectorError], object],
     ) -> None:
-        self.stopping = False
+        self.is_stopped = False
         self._name, self._outcome = action.name, "nothing was changed"
 
         def tell(callback: Callable[..., object], argument: object) -> None:
@@ -34,7 +34,7 @@ class ActionRunner:
 
         def apply() -> None:
             try:
-                results = db.apply(action, plan, lambda n: tell(progress, n), lambda: self.stopping)
+                results = db.apply(action, plan, lambda n: tell(progress, n), lambda: self.is_stopped)
             except Exception as error:
                 if not isinstance(error, InspectorError):
                     self._outcome = f"unexpected {type(error).__name__}; `dbos-tui log` has what was done"
@@ -48,7 +48,7 @@ class ActionRunner:
 
     def stop(self) -> None:
         """Ask the action to stop after the current batch."""
-        self.stopping = True
+        self.is_stopped = True
 
     def finish(self, say: Callable[[str], object]) -> None:
         """Wait for the action to end and report its outcome through `say`, after the UI has closed."""

@@ -1,11 +1,13 @@
 """The screen that lists the actions taken from this machine, newest first."""
 
 from dbos_tui.actions.log_table import LOG_COLUMNS
+from dbos_tui.model.repairs import REPAIR_ACTIONS
 from dbos_tui.reads.action_log import LogEntry, read_log
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
+from dbos_tui.tui.runtime.repairing import RepairRunner
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.screen import FullScreen
 
@@ -32,5 +34,12 @@ class LogScreen(FullScreen):
         self.table.show(entries)
 
     def _open(self, entry: LogEntry) -> None:
-        here = entry.is_about(self.session.connection.target)
-        self.session.go(routes.ShowResults(entry.action, entry.results, here))
+        session, here = self.session, entry.is_about(self.session.connection.target)
+        if not (here and entry.action in REPAIR_ACTIONS):
+            session.go(routes.ShowResults(entry.action, entry.results, here))
+            return
+        going = (each for each in reversed(session.repairs) if each.wrote(entry.action, entry.results))
+        runner = next(going, None) or RepairRunner(
+            session, entry.action, session.front.db.follow(entry.results), applies=False
+        )
+        session.go(routes.ShowRepair(runner.number))
