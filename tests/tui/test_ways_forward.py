@@ -12,7 +12,7 @@ GONE = "Executor is gone: no process is running it"
 AFTER_REFUND = [
     "[ ] If refund undid nothing: treat as harmless",
     "[ ] If it undid charge: start at charge",
-    "[ ] To go ahead anyway: allow compensated",
+    "[ ] If nothing was undone or given up: allow compensated",
 ]
 
 
@@ -76,7 +76,9 @@ def test_a_bulk_plan_applies_to_those_that_are_safe(database):
     with Tui(database.url, size=(80, 24), filter="id:order-2,order-3,refund-1") as tui:
         tui.press("*", "r").see("Retry 1 order-3", "Skip 1 compensated", "Skip 1 duplicate")
         assert not any("allow" in choice for choice in choices(tui))
-        tui.see("Overrides").press("space").click("allow duplicate").press("space").see("For order-2.")
+        tui.see("Overrides").press("space").see("allow compensated")
+        assert not any("allow duplicate" in choice for choice in choices(tui))  # order-2 is already repaired
+        tui.click("allow compensated").press("space").see("For refund-1.")
         tui.press("enter").see("2 skipped")
     assert forks(database).keys() == {"order-3"}
 
@@ -92,7 +94,6 @@ def test_a_step_is_chosen_only_for_the_workflows_that_need_it(database):
     ("shown", "keys"),
     [
         ("id:refund-1,order-2", "* r"),
-        ("id:order-2", "r"),
         ("id:order-1", "f"),
         ("id:order-1", "R"),
         ("id:sleeper-1", "f"),
@@ -122,7 +123,7 @@ def test_a_hazard_does_not_take_the_focus_from_someone_who_is_typing(database):
     database.execute("ALTER TABLE notifications ADD COLUMN tenant TEXT")
     with Tui(database.url, open="receiver-2") as tui:
         tui.press("m").type("1").see(CHOOSE).press("space").see(CHOOSE)
-        assert choices(tui) == ["[ ] To go ahead anyway: allow unknown-columns"]
+        assert choices(tui) == ["[ ] If those columns may keep their defaults: allow unknown-columns"]
 
 
 def test_a_remedy_opens_its_dialog_with_its_options_ticked(database):
