@@ -54,17 +54,17 @@ def test_a_failure_group_is_retried_one_first_then_the_rest(empty_db):
     with LiveApp(PYTHON, empty_db) as app:
         fail_orders(app, 5)
         with Tui(empty_db.url) as tui:
-            tui.press("5", "r", "space").click("Try one first").press("enter")
+            tui.press("5", "r", "tab", "space").click("Try one first").press("enter").see("1 succeeded")
             assert len(forks(empty_db)) == 1
-            tui.press("5", "r", "enter").see("4 succeeded", "1 skipped")
+            tui.press("5").see("1 recovered").press("r", "enter").see("4 succeeded")
         assert sorted(forks(empty_db)) == [f"order-{number}" for number in range(5)]
         wait_for(lambda: all(app.effects()["ship", f"order-{number}"] == 1 for number in range(5)))
 
 
 def test_retrying_a_failure_group_includes_parents_that_failed_with_it(seeded):
     with Tui((database := seeded(PYTHON, "sqlite")).url) as tui:
-        groups = tui.press("5", "tab").app.screen.query_one("ProblemsPane").groups.rows
-        place = next(place for place, group in enumerate(groups) if "parent-2.2" in group.workflow_ids)
+        groups = [problem.failures for problem in tui.press("5", "g").table.rows]
+        place = next(at for at, group in enumerate(groups) if group and "parent-2.2" in group.workflow_ids)
         tui.press(*"j" * place, "r").see("With children", "parent-2.2").press("enter").see("queued")
     assert {"parent-2", "parent-2.2", "order-3"} <= set(forks(database))
 
