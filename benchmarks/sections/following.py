@@ -40,9 +40,9 @@ def measure(bench):
                 meter = bench.meter(database)
                 waiting = rates(meter, 2)
                 database.execute(FINISH, [2_000])
-                finishing = rates(meter, 11)
+                finishing = rates(meter, 12)
                 database.execute(FINISH, [20])
-                nearly_done = rates(meter, 4)
+                nearly_done = rates(meter, 6)
                 database.execute(FINISH, [0])
                 wait_for(lambda: process.poll() is not None)
             finally:

@@ -14,8 +14,8 @@ from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.inspector import Inspector
 
-# Reads are counted in lookups by ID, each of which costs Postgres about four buffers.
-LOOKUPS_PER_SECOND = 400
+# Reads are counted in lookups by ID, each of which costs Postgres four or five buffers.
+LOOKUPS_PER_SECOND = 320
 LOOKUPS_PER_CAUSE = 12  # a failed run and its original, each with its steps and errors
 FEWEST_PER_POLL = 50
 POLLS_PER_QUIET_PASS = 25  # while nothing ends, every run is still read within this many polls
