@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.actions.draft import option_text
-from dbos_tui.actions.workflows.awaited_children import awaited_children
+from dbos_tui.actions.workflows.awaited_children import awaited_children_by_level
 from dbos_tui.actions.workflows.code_fit import with_fit_to_code
 from dbos_tui.actions.workflows.families import NeededChild, choose_families
 from dbos_tui.actions.workflows.placement import APP_VERSION, Placement, queue_of
@@ -134,8 +134,9 @@ class ResumeChoice:
         """
         level, added, obstacles = self.selection.taken, [], {}
         resumed_above = {each.id: each for each in level}  # the nearest that is resumed, at or above each
+        awaited_children = awaited_children_by_level(self._db)
         while level:
-            awaited = awaited_children(self._db, level)
+            awaited = awaited_children([each.id for each in level])
             paused = {
                 each.id for each in stopped_by_cancel(self._db, (c for cs in awaited.values() for c in cs))
             }

@@ -167,7 +167,10 @@ class _PointFinder:
         """Fill in `points` and `obstacles`, a level at a time. Return the awaited children, by parent."""
         graph, awaits = self._check.graph, {}
         level = self._read(asked, self._at_chosen_step if self._options.step else self._at_failure)
+        lookahead = self._check.points.lookahead(graph)
+        lookahead.reach([each.id for each in asked])
         while level:
+            lookahead.reach([c.id for point in level for c in point.children.awaited.values()])
             read_fork_trees(self._db, graph, (c for point in level for c in point.children.awaited.values()))
             met: dict[str, Workflow] = {}
             for point in level:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import suggest_ids, workflows_by_id
-from dbos_tui.db.queries.workflows.relatives import children_of, parents_of
+from dbos_tui.db.queries.workflows.relatives import children_by_level, children_of, parents_of
 from dbos_tui.model.hazards import Hazard, blocking
 from dbos_tui.model.results import Outcome, Result, skip_for
 from dbos_tui.model.words import count_of, listed, listed_briefly
@@ -56,9 +56,9 @@ class WorkflowSelection:
 
     def add_descendants(self, db: Connection) -> None:
         """Take the children of every workflow in the selection, at any depth."""
-        level = list(self.found)
+        level, read_children = list(self.found), children_by_level(db)
         while level:
-            children = children_of(db, level)
+            children = read_children(level)
             self.parent_of |= {
                 child.id: parent for parent, own_children in children.items() for child in own_children
             }
