@@ -41,7 +41,7 @@ CARTS = """
            max(created_at)
     FROM workflow_status WHERE object_name = 'Cart' GROUP BY 1, 2, 3
 """
-EDIT_INPUT = "f up up ctrl+n"
+EDIT_INPUT = "f up space down down down ctrl+n"
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,13 @@ SCENES = [
     ),
     Scene("start", ": =Start enter =checkout tab ctrl+n enter", small=True),
     Scene("retry", "5 tab r", small=True, picture=True),
+    Scene("retry-more", "* r tab space", {"filter": "status:error name:checkout"}, small=True),
+    # A rewind keeps the IDs, so that the picture is the same each time.
+    Scene("repair", "* r tab space tab tab space enter", {"filter": f"id:{FAILED},order-1057"}, small=True),
     Scene("retry-compensated", "r", opened(FAILED), small=True, change=RELEASED_STOCK),
     Scene("retry-some", "5 tab r", small=True, change=RELEASED_STOCK),
     Scene("cancel", "p", opened("refund-1019"), small=True),
-    Scene("resume", "5 r", small=True),
+    Scene("resume", "* r", {"filter": "is:active version:v1.4.2"}, small=True),
     Scene("resume-running", "r", opened("export-de"), small=True),
     Scene("results", "* c enter", {"filter": "name:export_catalog"}, small=True),
     Scene("rewind", "R", opened(FAILED), small=True),
