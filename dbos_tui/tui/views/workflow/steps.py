@@ -18,6 +18,9 @@ from dbos_tui.tui.views.workflow.inspection import LoadedWorkflow
 if TYPE_CHECKING:
     from dbos_tui.tui.views.workflow.replaying import WorkflowReplay  # imported only by a replay
 
+# At these widths the times give way to a failed step's error. A narrower table has the error beside it.
+ROOM_FOR_ERROR_ONLY = range(60, 90)
+
 
 class StepTable(RowTable[StepLine]):
     def __init__(self, session: Session, changed: Callable[[], object]) -> None:
@@ -59,6 +62,8 @@ class StepTable(RowTable[StepLine]):
             self.empty = sentence(unavailable)
         if inspection.lines.reached:
             self.empty = "Loading…"
+        if bool(before and before.failed) != bool(inspection.failed):
+            self.on_resize()
         if before and before.source is inspection.source:
             if before.workflow.is_active and inspection.lines.reached:
                 self.pager.expect_more()
@@ -97,9 +102,11 @@ class StepTable(RowTable[StepLine]):
             return step_bar(line, workflow, axis, clock.now, width)
 
         number, outcome, name, _, took, result = STEP_COLUMNS
-        self.set_columns(
-            [number, outcome, name, Column("", bar, most=width), took, replace(result, drop_priority=3)]
-        )
+        timeline = Column("", bar, most=width)
+        if self._inspection and self._inspection.failed and self.room in ROOM_FOR_ERROR_ONLY:
+            self.set_columns([number, outcome, replace(name, most=24), result])
+        else:
+            self.set_columns([number, outcome, name, timeline, took, replace(result, drop_priority=3)])
 
 
 def _replayed_columns(replay: "WorkflowReplay") -> list[Column[StepLine]]:
