@@ -41,9 +41,9 @@ def measure(bench):
     ours, floor, dbos = (middle(name, "first_ms") for name in ("tui", "floor", "dbos"))
     yield Row(
         "Start to first rows",
-        "1.3 × the floor",
+        "1.25 × the floor",
         f"{ours:,.0f} ms, {ours / floor:.2f} ×",
-        ours <= 1.3 * floor,
+        ours <= 1.25 * floor,
         f"floor {floor:,.0f} ms; {argus_figure(measured, argus_start)}",
     )
     yield Row(

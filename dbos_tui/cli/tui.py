@@ -5,7 +5,9 @@ import os
 import sys
 import threading
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
 from dbos_tui.api import Database
 from dbos_tui.cli.command import connection_from
@@ -40,7 +42,7 @@ def run_tui(arguments: Namespace) -> int:
         connection = connection_from(arguments, config)
         db = Database(connection, config.filters) if connection else None
         if db:
-            with db.connection.origin_in_errors():
+            with _importing_textual(), db.connection.origin_in_errors():
                 db.now()
                 db.why_closed()  # reading the catalog is what finds a database without DBOS tables
         text = arguments.filter or ""
@@ -74,6 +76,17 @@ def run_tui(arguments: Namespace) -> int:
         if app.crash:
             raise app.crash
     return 0
+
+
+@contextmanager
+def _importing_textual() -> Iterator[None]:
+    """Import Textual on another thread, while the block waits for the database."""
+    thread = threading.Thread(target=import_module, args=["textual.app"])
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
 
 
 def _pause_garbage_collection() -> None:

@@ -29,7 +29,15 @@ sys.exit(main(sys.argv[2:]))
 """
 HEAVY_LIBRARIES = ("dbos", "mcp", "yaml", "dotenv", "croniter", "cronsim", "msgpack", "prometheus_client")
 # Those that a timer imports are left out, since a busy machine can fire it before the rows come.
-HEAVY_MODULES = ("config.project", "tui.dialogs", "tui.views.trace", "reads.stats", "reads.report", "mcp")
+HEAVY_MODULES = (
+    "config.project",
+    "payloads.jackson",
+    "tui.dialogs",
+    "tui.views.trace",
+    "reads.stats",
+    "reads.report",
+    "mcp",
+)
 
 
 def test_the_first_rows_come_before_the_heavy_modules(seeded, dialect, tmp_path):

@@ -1,7 +1,6 @@
 """DBOS Transact for Java."""
 
 from dbos_tui.payloads import encode
-from dbos_tui.payloads.java_messages import as_jackson
 from dbos_tui.sdk.cron.fields import CronDialect
 from dbos_tui.sdk.declaration import (
     CronRules,
@@ -17,6 +16,13 @@ from dbos_tui.sdk.declaration import (
     StepRules,
     zulu,
 )
+
+
+def _as_jackson(text: str, class_name: str | None) -> str:
+    from dbos_tui.payloads.java_messages import as_jackson  # a listing starts sooner without it
+
+    return as_jackson(text, class_name)
+
 
 JAVA = Sdk(
     "Java",
@@ -40,7 +46,7 @@ JAVA = Sdk(
         dies_at_zero_concurrency=True,
         code_outranks_row=True,
     ),
-    messages=MessageRules(with_classes=as_jackson, misfit="the workflow gets an exception"),
+    messages=MessageRules(with_classes=_as_jackson, misfit="the workflow gets an exception"),
     inputs=InputRules(takes_exact_count=True, converts_portable=True, needs_class=True),
     owners=OwnerRules(in_every_release=False),
     repairs=RepairRules(starts_children_when_cancelled=True),

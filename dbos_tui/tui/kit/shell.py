@@ -34,6 +34,17 @@ class Shell(App[None], inherit_bindings=False):
         super().__init__(ansi_color=ansi_color)
         self.mounting: list[Awaitable[object]] = []  # the next key waits for these
         self.animation_level = "none"
+        self._styled_with: dict[str, str] = {}  # the theme's variables
+
+    def on_load(self) -> None:
+        self._styled_with = self.get_css_variables()
+        self.stylesheet.set_variables(self._styled_with)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Restyle if the theme has changed. Textual would also parse every style again on starting."""
+        if (variables := self.get_css_variables()) != self._styled_with:
+            self._styled_with = variables
+            super().refresh_css(animate)
 
     def go(self, route: Route) -> None:
         """Follow a route. This is a direct call, so it takes effect before the next key is handled."""
