@@ -42,6 +42,7 @@ def _texts(screen: FullScreen) -> Iterator[tuple[str, str | None]]:
         command, *operands = selection.command
         yield "Command line", command_line(session.connection, session.scope, command, operands)
     yield "Command for the remedy", selection.remedy.command if selection.remedy else None
+    yield "Line to ignore these failures", selection.ignore_line
     listing = isinstance(screen, MainScreen) and screen.pane is screen.workflows and screen.workflows
     if listing and selection.workflow and listing.group is None:
         command, *operands = listing.listing_command()
