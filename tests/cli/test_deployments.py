@@ -1,11 +1,18 @@
 """A server of our own: passwords, sockets, TLS, PgBouncer, a hot standby and a restart."""
 
+import json
+import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
 
+from dbos_tui.api import Database
+from dbos_tui.config.connection import choose_connection
+from dbos_tui.config.file import load_config
+from dbos_tui.config.folders import config_folder
+from dbos_tui.db.postgres import password_command
 from dbos_tui.db.sql import sql
 from dbos_tui.model.errors import Cancelled, QueryFailed, Unreachable
 from tests.support import PYTHON, Databases, PostgresServer, histories, wait_for
@@ -103,6 +110,69 @@ def test_a_select_only_role_reads_everything_over_verified_tls(server, database,
     assert reads_everything(
         cli, oncall(server, database, query=f"sslmode=verify-full&sslrootcert={folder}/ours.crt")
     )
+
+
+def test_the_tls_settings_of_the_environment(server, database, cli, folder, monkeypatch):
+    monkeypatch.setenv("PGSSLMODE", "no-verify")
+    assert cli("--db", oncall(server, database), "queue", "list").status == 0
+    assert "no encryption" in cli("--db", oncall(server, database, query="ssl=false"), "queue", "list").err
+
+
+def test_sslrootcert_system_uses_the_certificates_that_python_finds(
+    server, database, cli, folder, monkeypatch
+):
+    url = oncall(server, database, query="sslrootcert=system")
+    for root, status in ((certificate(folder, "strangers")[1], 3), (folder / "ours.crt", 0)):
+        for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):
+            monkeypatch.setenv(name, "")  # so that it is restored afterwards
+            monkeypatch.delenv(name)
+        paths = ssl.get_default_verify_paths()._replace(cafile=str(root), capath=None)
+        monkeypatch.setattr(ssl, "get_default_verify_paths", lambda paths=paths: paths)
+        assert cli("--db", url, "queue", "list").status == status
+    assert "weak sslmode" in cli("--db", f"{url}&sslmode=require", "queue", "list").err
+
+
+def profile_with_command(server, database, script):
+    """Write a profile whose password_command is this shell script, and return the folder it runs in."""
+    config_folder().mkdir(parents=True, exist_ok=True)
+    url, command = oncall(server, database, password=""), json.dumps(["sh", "-c", script])
+    (config_folder() / "config.toml").write_text(
+        f'[profiles.prod]\nurl = "{url}"\npassword_command = {command}'
+    )
+    return config_folder()
+
+
+def test_password_command_runs_for_each_connection(server, database, cli, tmp_path):
+    home = profile_with_command(server, database, "echo run >> runs; cat token")
+    (home / "token").write_text("expired\n")
+    with Database(choose_connection(load_config())) as reader:
+        with pytest.raises(Unreachable, match="password authentication failed"):
+            reader.now()
+        (home / "token").write_text(f"{PASSWORD}\na second line\n")
+        assert reader.now() and reader.now()
+    assert (home / "runs").read_text().split() == ["run", "run"]
+    result = cli("queue", "pause", "payments", "--dry-run", "--debug-log", str(tmp_path / "log"))
+    assert PASSWORD not in result.out + result.err + (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("echo hunter2; echo hunter2 >&2; exit 7", "ended with status 7"),
+        ("echo; echo hunter2", "printed no password"),
+        (r"printf 'hunter2\377'", "not UTF-8"),
+        ("cat /dev/zero", "more than 16,384 bytes"),
+        ("printf hunter2; sleep 60", "did not finish"),
+    ],
+)
+def test_a_password_command_that_fails_shows_none_of_its_output(
+    server, database, cli, monkeypatch, script, cause
+):
+    profile_with_command(server, database, script)
+    if "sleep" in script:
+        monkeypatch.setattr(password_command, "COMMAND_SECONDS", 0.2)
+    result = cli("queue", "list")
+    assert (result.status, cause in result.err, "hunter2" in result.err) == (3, True, False)
 
 
 def test_ssl_in_a_jdbc_url_checks_the_certificate(server, database, cli, folder):
