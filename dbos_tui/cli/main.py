@@ -1,7 +1,6 @@
 """The entry point: runs a subcommand or the TUI, and turns failures into one line and a status."""
 
 import errno
-import gc
 import io
 import os
 import sys
@@ -20,8 +19,6 @@ from dbos_tui.config.systems import require_posix
 from dbos_tui.model.errors import InspectorError, UsageError
 
 INTERRUPTED = 130
-# At Python's own 700, a page of rows is searched for cycles many times before it is dropped.
-OBJECTS_BETWEEN_COLLECTIONS = 30_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -102,7 +99,6 @@ def _log_progress(text: str) -> None:
 
 
 def _run(command: Command, arguments: Namespace) -> int:
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     config = load_config()
     connection = connection_from(arguments, config)
     if connection is None:

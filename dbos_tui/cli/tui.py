@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from dbos_tui.api import Database
+from dbos_tui.cli import USUAL_GC_THRESHOLDS
 from dbos_tui.cli.command import connection_from
 from dbos_tui.cli.output import say
 from dbos_tui.config.decoders import decoding_with
@@ -94,6 +95,7 @@ def _pause_garbage_collection() -> None:
 
     def resume() -> None:
         gc.freeze()
+        gc.set_threshold(*USUAL_GC_THRESHOLDS)
         gc.enable()
 
     gc.disable()
