@@ -4,15 +4,26 @@ import argparse
 import importlib
 import sys
 import traceback
+from dataclasses import replace
 
 from benchmarks.bench import Bench
+from benchmarks.relay import round_trips
 from benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
-    *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "stats", "vacuumed"),
+    *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "distant", "stats", "vacuumed"),
     *("retry", "following", "replay", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
 )
 ON_REQUEST = ("huge",)
+
+
+def with_round_trips(rows):
+    """Yield a section's rows. One with no count of its own gets that of all the work that led up to it."""
+    before, latest = round_trips(), 0
+    for row in rows:
+        now = round_trips()
+        before, latest = now, now - before or latest
+        yield row if row.round_trips else replace(row, round_trips=f"{latest:,} in all" if latest else "none")
 
 
 def main():
@@ -36,7 +47,7 @@ def main():
         for name in arguments.sections or SECTIONS:
             say(f"== {name}")
             try:
-                for row in importlib.import_module(f"benchmarks.sections.{name}").measure(bench):
+                for row in with_round_trips(importlib.import_module(f"benchmarks.sections.{name}").measure(bench)):
                     say(row)
                     rows.append(row)
             except Exception:  # the other sections took minutes, and are still worth printing

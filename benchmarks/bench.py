@@ -10,6 +10,7 @@ from functools import cached_property
 from urllib.parse import urlsplit
 
 from benchmarks.load import grow, loaded
+from benchmarks.relay import counted, relaying, round_trips
 from benchmarks.report import say
 from tests.support.churn import churn
 from tests.support.database import Database
@@ -33,6 +34,7 @@ class Bench:
             self._admin = cleanup.enter_context(self.databases.blank("postgres").connect())
             self._admin.execute("CREATE EXTENSION pg_stat_statements SCHEMA public")
             self.role = self._new_role(cleanup)
+            self._port = cleanup.enter_context(relaying(self.databases.server_url))
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -107,12 +109,11 @@ class Bench:
             maker.drop_all()
 
     def measured(self, database):
-        """Return the database with a URL that logs in as the measured role."""
+        """Return the database with a URL that logs in as the measured role, and whose round trips are counted."""
         if database.dialect == "sqlite":
             return database
         server = urlsplit(database.url)
-        host = server.netloc.rpartition("@")[2]
-        return database.on(server._replace(netloc=f"{self.role}:{self.role}@{host}").geturl())
+        return database.on(server._replace(netloc=f"{self.role}:{self.role}@127.0.0.1:{self._port}").geturl())
 
     def meter(self, database):
         return Meter(self._admin, self.role, database.name)
@@ -140,7 +141,7 @@ class Meter:
             [role, database],
         ).fetchone()
         admin.execute("SELECT pg_stat_statements_reset(%(role)s, %(db)s, 0)", self._ids)
-        self._evictions = self._count_evictions()
+        self._evictions, self._round_trips = self._count_evictions(), round_trips()
 
     def _count_evictions(self):
         return self._admin.execute("SELECT dealloc FROM pg_stat_statements_info").fetchone()["dealloc"]
@@ -173,4 +174,4 @@ class Meter:
             "pg_stat_statements is full and has dropped entries, so the count may be too low;"
             " use a server of the benchmark's own"
         )
-        return int(found.fetchone()["total"])
+        return counted(int(found.fetchone()["total"]), round_trips() - self._round_trips)

@@ -8,6 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.relay import counted, round_trips
+
 DBOS_TUI, DBOS = (Path(sys.executable).with_name(name) for name in ("dbos-tui", "dbos"))
 
 
@@ -36,7 +38,7 @@ class Finished:
 
 def run(*command):
     """Run a command, and return its timings, peak memory and number of output lines."""
-    done, began = Finished(), time.monotonic()
+    done, before, began = Finished(), round_trips(), time.monotonic()
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
         while data := process.stdout.read1(1 << 20):
             done.first_ms = done.first_ms or (time.monotonic() - began) * 1000
@@ -45,4 +47,6 @@ def run(*command):
         _, status, usage = os.wait4(process.pid, 0)
         done.ms, done.cpu_ms = (time.monotonic() - began) * 1000, (usage.ru_utime + usage.ru_stime) * 1000
     assert status == 0 and done.lines, f"{command} failed"
+    trips = round_trips() - before
+    done.ms, done.megabytes = counted(done.ms, trips), counted(done.megabytes, trips)
     return done

@@ -12,6 +12,7 @@ from contextlib import suppress
 import pyte
 
 from benchmarks.processes import DBOS_TUI, cpu_seconds, megabytes
+from benchmarks.relay import counted, round_trips
 
 LINES, COLUMNS = 40, 120
 TIMEOUT_SECONDS = 60
@@ -32,6 +33,7 @@ class Terminal:
         self._stream = pyte.ByteStream(self._screen)
         self._output = queue.SimpleQueue()
         self.bytes = 0
+        self._round_trips = round_trips()
         self._asked_at = self._drawn_at = time.monotonic()
         self._process = subprocess.Popen(command, stdin=slave, stdout=slave, stderr=slave, process_group=0)
         os.close(slave)
@@ -72,7 +74,7 @@ class Terminal:
 
     def send(self, keys, *, timed=True):
         if timed:
-            self._asked_at = time.monotonic()
+            self._round_trips, self._asked_at = round_trips(), time.monotonic()
         os.write(self._master, keys.encode())
         return self
 
@@ -84,7 +86,7 @@ class Terminal:
         while not condition(self.text):
             alive = self._draw(0.5) or self._process.poll() is None
             assert alive and time.monotonic() < deadline, f"waited in vain at:\n{self.text}"
-        return (self._drawn_at - self._asked_at) * 1000
+        return counted((self._drawn_at - self._asked_at) * 1000, round_trips() - self._round_trips)
 
     def until_exit(self):
         """Wait for the process to exit, and return the milliseconds since the last key."""

@@ -36,11 +36,12 @@ def locked(database, statement):
 def measure(bench):
     postgres, sqlite = (seeded(bench.databases, PYTHON, dialect) for dialect in ("postgres", "sqlite"))
     sqlite.execute("PRAGMA journal_mode = DELETE")
+    measured = bench.measured(postgres)
     faults = {
-        "no fault": lambda: opened(postgres),
-        "a silent network": lambda: behind_proxy(postgres, Proxy.silence),
-        "a server that is gone": lambda: behind_proxy(postgres, Proxy.close),
-        "a locked table": lambda: locked(postgres, "BEGIN; LOCK workflow_status"),
+        "no fault": lambda: opened(measured),
+        "a silent network": lambda: behind_proxy(measured, Proxy.silence),
+        "a server that is gone": lambda: behind_proxy(measured, Proxy.close),
+        "a locked table": lambda: locked(measured, "BEGIN; LOCK workflow_status"),
         "a locked file": lambda: locked(sqlite, "BEGIN EXCLUSIVE"),
     }
     for fault, staged in faults.items():

@@ -23,14 +23,15 @@ def measure(bench):
     environment = os.environ | {"SHOP_URL": database.url}
     subprocess.run([PYTHON.folder / "bin" / "python", APP, "order-1"], env=environment, check=True)
 
+    measured = bench.measured(database)
     _copy_first_workflow(database, 2, 1_000)
-    seconds, _ = _replay(database, environment, {"matches": 1_000})
+    seconds, _ = _replay(measured, environment, {"matches": 1_000})
     yield at_most("Replay 1,000 workflows of ten steps", 10, seconds, "s")
-    seconds, _ = _replay(database, environment | {"CHANGED": "1"}, {"diverges": 1_000})
+    seconds, _ = _replay(measured, environment | {"CHANGED": "1"}, {"diverges": 1_000})
     yield at_most("The same, if all of them diverge", None, seconds, "s")
 
     _copy_first_workflow(database, 1_001, 10_000)
-    seconds, megabytes = _replay(database, environment, {"matches": 10_000})
+    seconds, megabytes = _replay(measured, environment, {"matches": 10_000})
     yield at_most("Replay 10,000: memory of all processes", 300, megabytes, "MB", note=f"{seconds:.0f} s")
 
 

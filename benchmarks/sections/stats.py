@@ -3,6 +3,7 @@
 import gc
 import time
 
+from benchmarks.relay import counted
 from benchmarks.report import Row, at_most
 from benchmarks.sections.pages import MAX_TIMES_FLOOR
 from benchmarks.terminal import dbos_tui, settled
@@ -29,7 +30,8 @@ def timed(bench, database, read, text, *arguments):
         gc.freeze()  # or each collection would also search the benchmark's own objects
         meter, began = bench.meter(database), time.monotonic()
         rows = read(inspector, parse_filter(text), *arguments).rows
-        return rows, (time.monotonic() - began) * 1000, meter.buffers()
+        ms, buffers = (time.monotonic() - began) * 1000, meter.buffers()
+        return rows, counted(ms, buffers.round_trips), buffers
 
 
 def floor_of_a_day(bench, database):
@@ -48,8 +50,8 @@ def floor_of_a_day(bench, database):
 
 def measure(bench):
     rows, ms, buffers = timed(bench, bench.large, stats, "")
-    counted = f"{sum(row.figures.count for row in rows):,} workflows"
-    yield Row("`stats` for 24 hours", "exact", counted, not any(row.figures.sampled for row in rows))
+    total = f"{sum(row.figures.count for row in rows):,} workflows"
+    yield Row("`stats` for 24 hours", "exact", total, not any(row.figures.sampled for row in rows))
     yield at_most("`stats` for 24 hours, beyond start-up", 500, ms, "ms")
     floor = floor_of_a_day(bench, bench.large)
     target = round(MAX_TIMES_FLOOR * floor)
