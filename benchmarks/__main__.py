@@ -11,7 +11,8 @@ from benchmarks.relay import round_trips
 from benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
-    *("pages", "search", "start", "idle", "opening", "keys", "memory", "latency", "distant", "stats", "vacuumed"),
+    *("pages", "search", "values", "start", "idle", "opening", "keys", "memory"),
+    *("latency", "distant", "stats", "vacuumed"),
     *("retry", "following", "replay", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
 )
 ON_REQUEST = ("huge",)
