@@ -48,7 +48,9 @@ def main():
         for name in arguments.sections or SECTIONS:
             say(f"== {name}")
             try:
-                for row in with_round_trips(importlib.import_module(f"benchmarks.sections.{name}").measure(bench)):
+                for row in with_round_trips(
+                    importlib.import_module(f"benchmarks.sections.{name}").measure(bench)
+                ):
                     say(row)
                     rows.append(row)
             except Exception:  # the other sections took minutes, and are still worth printing

@@ -109,7 +109,7 @@ class Bench:
             maker.drop_all()
 
     def measured(self, database):
-        """Return the database with a URL that logs in as the measured role, and whose round trips are counted."""
+        """Return the database with a URL that logs in as the measured role, through the counting proxy."""
         if database.dialect == "sqlite":
             return database
         server = urlsplit(database.url)

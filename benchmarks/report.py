@@ -17,7 +17,8 @@ class Row:
 
     def __str__(self):
         verdict = "" if self.met is None else "met" if self.met else "**missed**"
-        return f"| {' | '.join([self.measure, self.target, self.figure, self.round_trips, self.peers, verdict])} |"
+        cells = [self.measure, self.target, self.figure, self.round_trips, self.peers, verdict]
+        return f"| {' | '.join(cells)} |"
 
 
 def amount(value, unit):
