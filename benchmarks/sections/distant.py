@@ -30,7 +30,7 @@ READS = {
     "metrics": 15,
     "failures": 8,
     "stats": 8,
-    "contrast status:error": 12,
+    "contrast status:error --json": 12,
     "storage": 12,
 }
 # The arguments of `workflow` for us and for `dbos`, which is asked for the same 50 newest.
@@ -71,7 +71,7 @@ def measure(bench):
 
 
 def within_budget(what, most, far, *arguments):
-    ms = run(DBOS_TUI, "--db", far.url, *arguments, "--json").ms
+    ms = run(DBOS_TUI, "--db", far.url, *arguments).ms
     trips = counted(ms.round_trips, ms.round_trips)
     return at_most(f"80 ms away, {what}", most, trips, "round trips", note=f"{ms / 1000:.1f} s")
 
