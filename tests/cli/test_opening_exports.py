@@ -55,14 +55,14 @@ def test_every_read_answers_and_the_file_is_untouched(cli, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     before = RELEASED.read_bytes()
     given = {"ID": "parent-2", "FILE": "again.json", "VERSION": "v1", "FILTER": "status:error"}
-    given["QUEUE"] = "payments"
+    given |= {"QUEUE": "payments", "NAME/ID": "Cart/ann"}
     for read in all_reads():
         words = list(read.words)
         for param in (each for each in read.params if each.required):
             words += [*([] if param.positional else [f"--{param.name}"]), given[param.metavar or "FILTER"]]
         if read.for_agents or read.name == "workflow export":
             result = cli("--db", RELEASED, *words)
-            is_absent = read.name == "queue get"  # none of its workflows is on a queue
+            is_absent = read.name in ("queue get", "object get")  # none of its workflows has either
             assert result.status == int(is_absent), (read.name, result.err)
             assert "newer DBOS" not in result.err and "grant" not in result.err
     assert RELEASED.read_bytes() == before

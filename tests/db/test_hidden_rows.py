@@ -13,6 +13,7 @@ OPERANDS = {
     "right_id": "order-1",
     "filter": "status:success",
     "queue": "payments",
+    "object": "Cart/cart-42",
     "name": "payments",
     "version": "v1",
 }

@@ -7,7 +7,7 @@ import json
 import sys
 from contextlib import suppress
 
-from dbos import DBOS, SetWorkflowAttributes, SetWorkflowID
+from dbos import DBOS, DurableObject, SetWorkflowAttributes, SetWorkflowID
 from pydantic import BaseModel, SecretStr
 
 DBOS(
@@ -84,7 +84,16 @@ def tick(when, context):
     pass
 
 
+@DBOS.durable_object("Vault")
+class Vault(DurableObject):
+    @DBOS.workflow()
+    def fill(self):
+        self.state.set("api_key", secret("state"))
+        self.state.set("settings", {"password": secret("statefield")})
+
+
 DBOS.launch()
+Vault.ref("ann").fill()
 DBOS.register_queue("payments")
 DBOS.create_schedule(
     schedule_name="nightly", workflow_fn=tick, schedule="0 3 * * *", context=secret("barecontext")

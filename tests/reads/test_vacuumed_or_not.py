@@ -45,12 +45,16 @@ def both_ways(monkeypatch):
 
 def arguments_for(name, database, folder):
     pending, failed = database.value(PENDING), database.value(FAILED)
+    if name.startswith("object"):
+        call = "UPDATE workflow_status SET object_name = 'Cart', object_id = 'ann' WHERE workflow_uuid = ?"
+        database.execute(call, [failed])
     special = {
         "workflow list": {"query": parse_filter("name:charge_card since:3d"), "limit": 0},
         "workflow wait": {"workflow_id": failed},
         "workflow diff": {"left_id": pending, "right_id": failed},
         "workflow export": {"workflow_id": failed, "output": str(folder / "export.json"), "force": True},
         "queue get": {"name": "emails"},
+        "object get": {"address": "Cart/ann"},
         "app drain": {"version": "storefront-v2", "timeout": "0"},
         "contrast": {"query": parse_filter("is:failed since:7d")},
     }

@@ -51,6 +51,8 @@ class ObjectNames(NamedTuple):
 
 def read_names(db: Connection) -> ObjectNames:
     """Return the names of the objects of every application, up to `MOST_NAMES` of each kind."""
+    if db.schema.is_export and not db.schema.has("workflow_status", "object_id"):
+        return ObjectNames([], [])
     db.schema.require("workflow_status", "object_id")
     stored = sql(_STORED_NAMES, next=sql(_NEXT_STORED_NAME), most=MOST_NAMES)
     found = db.batch(

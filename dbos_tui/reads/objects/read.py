@@ -47,11 +47,20 @@ def _find(
     calls = queries.recent_calls(db, [(name, wanted[name]) for name in names.called if name in wanted])
     newest = sorted((call for each in calls for call in each), key=lambda call: -(call[0] or 0))
     kinds = [(app, name, wanted[name]) for app, name in names.stored if name in wanted and in_scope(app)]
-    keys = dict.fromkeys([*(key for _, key in newest), *queries.stored_objects(db, kinds, most)])
-    # An unclaimed call is counted with the object of the same name and ID.
-    claimed = {(key.name, key.id) for key in keys if key.app is not None and in_scope(key.app)}
-    found = [k for k in keys if in_scope(k.app) and (k.app is not None or (k.name, k.id) not in claimed)]
-    if None in wanted.values() and any(len(each) == queries.RECENT_CALLS for each in calls):
+    called = dict.fromkeys(key for _, key in newest if in_scope(key.app))
+    # An unclaimed call is counted with the object of the same name and ID, if there is one.
+    unclaimed = [key for key in called if key.app is None]
+    kinds += [
+        (app, name, key.id) for app, name, only in kinds for key in unclaimed if key.name == name and not only
+    ]
+    keys = [*called, *queries.stored_objects(db, kinds, most)]
+    claimed = {key._replace(app=None): key for key in keys if key.app is not None}
+    found = list(dict.fromkeys(claimed.get(key, key) for key in keys))
+    if (
+        len(found) < most
+        and None in wanted.values()
+        and any(len(each) == queries.RECENT_CALLS for each in calls)
+    ):
         text = (
             f"objects with no state are found only in the newest {queries.RECENT_CALLS:,} calls of each name"
         )

@@ -70,6 +70,14 @@ def test_an_object_is_found_by_its_state_or_its_calls_alone(carts, cli, monkeypa
     assert state_of(cli, carts.url, "Cart/old-4") == {"n": 1}
 
 
+def test_an_unclaimed_call_is_counted_with_its_object(carts, cli):
+    add_state(carts, [("shop", f"a-{number}", "n") for number in range(5)])
+    carts.execute("UPDATE workflow_status SET application_name = NULL")
+    rows = cli("--db", carts.url, "object", "list", "--limit", "2", "--json").json
+    assert [(row["application_name"], row["state_keys"]) for row in rows] == [("shop", 1)] * 2
+    assert {row["object_id"] for row in rows} == {"ann", ODD_ID}
+
+
 def test_mistakes_and_namesakes_are_named(carts, cli):
     add_state(carts, [("billing", "ann", "due")])
     for address, status, words in (

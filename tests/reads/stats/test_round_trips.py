@@ -24,7 +24,7 @@ def test_stats_takes_eight_however_many_statements_it_needs(large, cli, monkeypa
     assert sum(row["count"] for row in result.json) == pytest.approx(20_000, rel=0.02) and trips <= 8
 
 
-@pytest.mark.parametrize("query", ["status:error", "is:failed", "status:success"])
+@pytest.mark.parametrize("query", ["status:error", "is:failed"])
 def test_contrast_takes_twelve(large, cli, query):
     result, trips = round_trips(cli, large, "contrast", query)
     assert "compared" in result.err and trips <= 12

@@ -48,7 +48,8 @@ class LinksTab(Tab):
         self._table.refresh()  # a URL can change in the part that is cut off
 
     def _copy(self, link: _Link) -> None:
+        from dbos_tui.tui.views.clipboard import copy_text  # the TUI starts sooner without it
+
         name, url = link
         if url:
-            self.session.shell.copy_to_clipboard(url)
-            self.session.say(f"Link {name}: sent to the clipboard.")
+            copy_text(self.session, f"Link {name}", url)
