@@ -10,8 +10,9 @@ import pytest
 
 from dbos_tui.db.queries.applications import listing as census
 from dbos_tui.db.queries.queues import listing as queue_queries
+from dbos_tui.db.queries.steps.bulk import step_pages
 from dbos_tui.db.queries.workflows import listing
-from dbos_tui.db.sql import sql
+from dbos_tui.db.sql import TRUE, sql
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.model.workflow import Position
@@ -190,3 +191,16 @@ def test_failures_are_read_by_their_index_whatever_the_server_charges_for_a_page
         assert next(search(inspector, parse_filter(text), page_rows=20)).rows
     assert costs
     assert [cost.plan for cost in costs if "idx_workflow_status_failed" not in str(cost.plan)] == []
+
+
+def test_a_search_of_values_stays_within_the_workflows_of_its_page(database):
+    """One of them has more steps than a statement reads, so that the search must go on from a step."""
+    ids = ["big-steps", *database.column("SELECT workflow_uuid FROM workflow_status ORDER BY 1 LIMIT 20")]
+    ids += database.column("SELECT max(workflow_uuid) FROM workflow_status")
+    with costing(database, each=400) as inspector:
+        assert found(inspector, f"id:{','.join(ids)} value:absent") == []
+        pages = step_pages(inspector.db, ids, sql("oo.workflow_uuid, oo.function_id, oo.output"), TRUE, 500)
+        steps = [(row["workflow_uuid"], row["function_id"]) for page in pages for row in page]
+    marks = ", ".join("?" * len(ids))
+    total = database.value(f"SELECT count(*) FROM operation_outputs WHERE workflow_uuid IN ({marks})", ids)
+    assert len(steps) == len(set(steps)) == total

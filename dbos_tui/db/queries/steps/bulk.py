@@ -1,6 +1,7 @@
 """The steps of many workflows at once, for searching and counting them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 
 from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import cell_columns
@@ -22,27 +23,30 @@ def step_pages(
 ) -> Iterator[list[Row]]:
     """Yield these workflows' steps in pages. `columns` are of operation_outputs `oo`, and include its key."""
     db.schema.require("operation_outputs")
+
+    def select(owners: Collection[str], past: Sql = TRUE) -> Sql:
+        return sql(
+            "SELECT {columns} FROM @operation_outputs oo"
+            " WHERE oo.workflow_uuid {in_ids} AND {past} AND {only_if}"
+            " ORDER BY oo.workflow_uuid, oo.function_id LIMIT {most}",
+            columns=columns,
+            in_ids=db.dialect.in_ids(owners),
+            past=past,
+            only_if=only_if,
+            most=page_rows,
+        )
+
     for batch in in_batches(ids):
-        past = TRUE
-        while True:
-            rows = db.query(
-                "SELECT {columns} FROM @operation_outputs oo"
-                " WHERE oo.workflow_uuid {in_ids} AND {past} AND {only_if}"
-                " ORDER BY oo.workflow_uuid, oo.function_id LIMIT {most}",
-                columns=columns,
-                in_ids=db.dialect.in_ids(batch),
-                past=past,
-                only_if=only_if,
-                most=page_rows,
+        unread, rows = set(batch), db.rows(select(batch))
+        yield rows
+        while len(rows) == page_rows:
+            unread -= {row["workflow_uuid"] for row in rows}
+            # Given one condition for both, Postgres would scan on from that row through other workflows.
+            rest = select(
+                [rows[-1]["workflow_uuid"]], sql("oo.function_id > {step}", step=rows[-1]["function_id"])
             )
+            rows = list(chain(*db.run([rest, select(unread)] if unread else [rest])))[:page_rows]
             yield rows
-            if len(rows) < page_rows:
-                break
-            past = sql(
-                "(oo.workflow_uuid, oo.function_id) > ({id}, {step})",
-                id=rows[-1]["workflow_uuid"],
-                step=rows[-1]["function_id"],
-            )
 
 
 def step_errors(db: Connection, ids: Sequence[str]) -> Iterator[tuple[str, Stored]]:

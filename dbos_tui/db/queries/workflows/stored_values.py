@@ -69,11 +69,11 @@ def select_attributes(db: Connection, ids: Sequence[str]) -> Sql:
 
 
 class _Query(NamedTuple):
-    """A statement, how to read its rows, and the query that continues after a full page of them."""
+    """A statement, how to read its rows, and the queries that continue after a full page of them."""
 
     statement: Sql
     payloads: Callable[[Row], Iterator[PlacedPayload]]
-    following: "Callable[[Row], _Query] | None" = None
+    following: "Callable[[list[Row]], Iterator[_Query]] | None" = None
 
 
 def every_payload(db: Connection, ids: Sequence[str]) -> Iterator[list[PlacedPayload]]:
@@ -105,7 +105,7 @@ def _pages(db: Connection, queries: list[_Query]) -> Iterator[list[PlacedPayload
         for query, rows in zip(queries, found, strict=True):
             yield [placed for row in rows for placed in query.payloads(row)]
             if query.following and len(rows) == ROWS_PER_STATEMENT:
-                unfinished.append(query.following(rows[-1]))
+                unfinished += query.following(rows)
         queries = unfinished
 
 
@@ -124,7 +124,8 @@ def _table_query(
     db: Connection, source: ValueTable, ids: Sequence[str], only_if: Sql, last: Row | None = None
 ) -> _Query:
     key = (source.owner, *source.key)
-    order = join(", ", (sql("t.{column}", column=name(column)) for column in key))
+    columns = [sql("t.{column}", column=name(column)) for column in key]
+    order, own_key = join(", ", columns), join(", ", columns[1:])
     statement = sql(
         """SELECT {order}, {label} AS label, {tag} AS serialization, {payloads} FROM {table} t
            WHERE t.{owner} {in_ids} AND {past} AND {only_if} ORDER BY {order} LIMIT {most}""",
@@ -137,7 +138,7 @@ def _table_query(
         table=table(source.table),
         owner=name(source.owner),
         in_ids=db.dialect.in_ids(ids),
-        past=sql("({order}) > {last}", order=order, last=[last[column] for column in key]) if last else TRUE,
+        past=sql("({own}) > {last}", own=own_key, last=[last[each] for each in source.key]) if last else TRUE,
         only_if=only_if,
         most=ROWS_PER_STATEMENT,
     )
@@ -150,4 +151,10 @@ def _table_query(
                 found_at = ValueMatch(part, None if label == NO_TOPIC else label, row.get("function_id"))
                 yield PlacedPayload(row[source.owner], found_at, stored)
 
-    return _Query(statement, payloads, lambda row: _table_query(db, source, ids, only_if, row))
+    def following(rows: list[Row]) -> Iterator[_Query]:
+        # One query for both would make Postgres scan the index from that row on, through other workflows.
+        yield _table_query(db, source, [rows[-1][source.owner]], only_if, rows[-1])
+        if others := sorted(set(ids) - {row[source.owner] for row in rows}):
+            yield _table_query(db, source, others, only_if)
+
+    return _Query(statement, payloads, following)
