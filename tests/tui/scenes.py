@@ -92,6 +92,8 @@ SCENES = [
     Scene("not-found", options=opened("order-0")),
     Scene("trace", "t G k k space", opened("order-1055"), small=True, picture=True),
     Scene("diff", "d", opened("order-1040"), small=True, picture=True),
+    Scene("value-search", options={"filter": f"value:{FAILED}"}, small=True),
+    Scene("added-column", "i tab j C", opened(FAILED), small=True),
     Scene("filter", "/ =status:", small=True),
     Scene("filter-mistake", "/ =stauts:error enter"),
     Scene("search", "tab /", opened(FAILED)),
