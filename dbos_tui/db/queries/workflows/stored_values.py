@@ -99,7 +99,7 @@ def payloads_in(
 def _pages(db: Connection, queries: list[_Query]) -> Iterator[list[PlacedPayload]]:
     """Run the queries together, and again together for as long as any has more rows."""
     while queries:
-        statements, unfinished = [query.statement for query in queries], []
+        statements, unfinished = [query.statement for query in queries], list[_Query]()
         # Between statements, the application can write to a SQLite file.
         found = db.run(statements) if db.dialect.is_postgres else map(db.rows, statements)
         for query, rows in zip(queries, found, strict=True):
