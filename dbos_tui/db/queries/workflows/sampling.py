@@ -70,6 +70,7 @@ class WorkflowSampler:
     def __init__(self, db: Connection, listing: Listing, budget: SampleBudget, only_if: Sql = TRUE) -> None:
         self._db = db
         self._where = all_of([listing.where, only_if])
+        self._all_match = listing.walks_only_matches and only_if is TRUE
         self._cost = PROBING_COST if listing.probes else 1
         by_pages = self._cut_by_page(listing, budget)
         self.capped = False
@@ -169,7 +170,7 @@ class WorkflowSampler:
         ]
 
     def _share_for(self, budget: SampleBudget, total: int) -> float:
-        matches = sum(self.counts(PROBE_ROWS / self._cost / total))
+        matches = total if self._all_match else sum(self.counts(PROBE_ROWS / self._cost / total))
         self._matching = matches / total
         wanted = 1.0 if matches <= budget.whole else budget.sample / matches
         affordable = max(SCANNED_ROWS / self._cost / total, MIN_MATCHES / self._cost / max(matches, 1))
