@@ -1,8 +1,8 @@
 """Finds the action that a key, a palette entry or a remedy stands for."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from dbos_tui.actions.declaration import Action, Request, Subject
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.tui import routes
@@ -11,9 +11,11 @@ from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
 from dbos_tui.tui.views.wording import flags_in
 
+if TYPE_CHECKING:  # the actions are imported after the first rows
+    from dbos_tui.actions.declaration import Action
+
 PAUSE_KEY = "p"
 PAUSE_IS_CANCEL = "DBOS has no pause: cancelling stops a workflow at its next step, and r resumes it there."
-_NEED_NO_SELECTION = (Subject.TYPED, Subject.DATABASE)
 
 # The key bar has room for a workflow's likeliest repairs only.
 _LIKELY_BY_STATUS = {
@@ -23,23 +25,29 @@ _LIKELY_BY_STATUS = {
 }
 
 
-def all_actions() -> Sequence[Action]:
+def all_actions() -> Sequence["Action"]:
     """Return the action catalog, which is imported on first use to keep the start quick."""
     from dbos_tui.actions.catalog import ACTIONS
 
     return ACTIONS
 
 
-def action_named(name: str) -> Action:
+def action_named(name: str) -> "Action":
     return next(action for action in all_actions() if action.name == name)
 
 
-def available_actions(selection: CursorSelection) -> list[Action]:
+def _needs_selection(action: "Action") -> bool:
+    from dbos_tui.actions.declaration import Subject
+
+    return action.subject not in (Subject.TYPED, Subject.DATABASE)
+
+
+def available_actions(selection: CursorSelection) -> list["Action"]:
     """Return the actions that apply to the selection, and those that need no selection."""
     return [
         action
         for action in all_actions()
-        if action.subject in _NEED_NO_SELECTION
+        if not _needs_selection(action)
         or (
             action.noun == selection.noun
             and (selection.name is not None or (action.many and selection.marked))
@@ -47,7 +55,7 @@ def available_actions(selection: CursorSelection) -> list[Action]:
     ]
 
 
-def actions_with_keys(selection: CursorSelection) -> list[Action]:
+def actions_with_keys(selection: CursorSelection) -> list["Action"]:
     """Return the actions whose keys work on the selection."""
     return [
         action
@@ -56,7 +64,7 @@ def actions_with_keys(selection: CursorSelection) -> list[Action]:
     ]
 
 
-def _remedy_actions(selection: CursorSelection) -> list[Action]:
+def _remedy_actions(selection: CursorSelection) -> list["Action"]:
     """Return the action of the selection's remedy as a list of one, or an empty list if it has none with
     a key.
     """
@@ -64,7 +72,7 @@ def _remedy_actions(selection: CursorSelection) -> list[Action]:
     return [action for action in all_actions() if action.name == name and action.key]
 
 
-def key_bar_actions(session: Session, selection: CursorSelection) -> list[Action]:
+def key_bar_actions(session: Session, selection: CursorSelection) -> list["Action"]:
     """Return the actions to show in the key bar for the selection, the likeliest first."""
     if session.why_closed or not session.has_actions or not (selection.noun or selection.remedy):
         return []
@@ -96,12 +104,14 @@ def route_for_key(session: Session, selection: CursorSelection, key: str) -> Rou
 
 
 def action_route(
-    session: Session, action: Action, selection: CursorSelection, preface: str = ""
+    session: Session, action: "Action", selection: CursorSelection, preface: str = ""
 ) -> routes.PlanAction:
     """Return the route to an action's dialog, with targets and options taken from the selection."""
+    from dbos_tui.actions.declaration import Request
+
     taken = {param.name for param in action.params}
     options = {name: value for name, value in selection.options.items() if name in taken}
-    if action.subject in _NEED_NO_SELECTION:
+    if not _needs_selection(action):
         request = Request((), {}, session.scope)
     elif action.many and selection.marked:
         parents = selection.parents if action.verb == "retry" else ()
@@ -117,6 +127,8 @@ def remedy_route(session: Session, remedy: Remedy, *, named: bool) -> routes.Pla
 
     The options that the user has to fill in are given empty, so that their fields are shown.
     """
+    from dbos_tui.actions.declaration import Request
+
     blanks = dict.fromkeys(flags_in(" ".join(remedy.blanks)), "")
     request = Request(tuple(remedy.targets), {**blanks, **remedy.options}, session.scope, named)
     return routes.PlanAction(action_named(str(remedy.action)), request)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from dbos_tui.actions.declaration import ActionParam
+if TYPE_CHECKING:  # the actions are imported after the first rows
+    from dbos_tui.actions.declaration import ActionParam
 
 _FLAG = re.compile(r"(?<![^ (])--([a-z][a-z-]*)")
 
@@ -30,7 +32,7 @@ _PHRASES = {
 _PHRASE = re.compile("|".join(map(re.escape, _PHRASES)))
 
 
-def without_flags(text: str, params: Iterable[ActionParam] = ()) -> str:
+def without_flags(text: str, params: Iterable["ActionParam"] = ()) -> str:
     """Return the text with keys and the labels of these parameters in place of command-line flags."""
     labels = {param.name: f"“{param.label}”" for param in params if param.label}
     text = _PHRASE.sub(lambda phrase: _PHRASES[phrase[0]], text)

@@ -108,7 +108,7 @@ class WorkflowView(Widget, HasSelection):
         else:
             if not self.inspection:
                 self.steps.show_nothing("Loading…")
-            self._read(0 if at_once or not self.inspection else DEBOUNCE_SECONDS)
+            self._read(0 if at_once else DEBOUNCE_SECONDS)
 
     def selected(self) -> CursorSelection | None:
         if not self.inspection:
