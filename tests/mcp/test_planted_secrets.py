@@ -19,6 +19,7 @@ ARGUMENTS = {
     "right_id": "fine-1",
     "filter": "status:error",
     "queue": "payments",
+    "object": "Vault/ann",
     "name": "nightly",
     "app": "shop",
     "version": "v1",
