@@ -7,8 +7,8 @@ start.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from dbos_tui.actions.declaration import Action, Request
 from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.model.filters import Filter
@@ -16,6 +16,9 @@ from dbos_tui.model.results import Result
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.stored import Stored
 from dbos_tui.tui.kit.shell import Route
+
+if TYPE_CHECKING:  # the actions are imported after the first rows
+    from dbos_tui.actions.declaration import Action, Request
 
 
 class Open(Route, Enum):
@@ -154,8 +157,8 @@ class AskFilter(Route):
 class PlanAction(Route):
     """Open an action's dialog with its plan. `preface` is shown above the plan."""
 
-    action: Action
-    request: Request
+    action: "Action"
+    request: "Request"
     preface: str = ""
 
 
