@@ -1,5 +1,6 @@
 """Parses and formats times and durations, which are milliseconds throughout."""
 
+import math
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
@@ -16,6 +17,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Years 2 to 9998: what datetime can show in any zone. Stored deadlines can lie beyond.
 _EARLIEST, _LATEST = -62_100_000_000_000, 253_370_000_000_000
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
+_ROUND_SPANS = (
+    *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 30)),
+    *(count * HOUR for count in (1, 2, 3, 6, 12, 24, 48)),
+)
 _AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)([smhdw])")
 
 
@@ -94,3 +99,8 @@ def span(ms: int | None) -> str:
             parts = rest // _UNITS[small]
             return f"{whole}{large} {parts}{small}" if parts else f"{whole}{large}"
     return f"{ms // SECOND}s"
+
+
+def round_span(least: float) -> int:
+    """Return the shortest round duration, such as 5s, 15m or 6h, that is at least this many milliseconds."""
+    return next((each for each in _ROUND_SPANS if each >= least), math.ceil(least / WEEK) * WEEK)

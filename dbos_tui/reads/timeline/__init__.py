@@ -1,0 +1,1 @@
+"""What happened when: counts of work over a period, and the events on the same axis."""

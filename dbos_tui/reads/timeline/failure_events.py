@@ -1,0 +1,90 @@
+"""Turns the episodes of failure groups into events."""
+
+from dbos_tui.model.diagnosis import Episode, FailureGroup, Failures
+from dbos_tui.model.notes import Note, capped
+from dbos_tui.model.periods import time_term
+from dbos_tui.model.times import MINUTE, span
+from dbos_tui.model.words import count_of, listed
+from dbos_tui.reads.inspector import Inspector
+from dbos_tui.reads.problems.failures import FailureCache
+from dbos_tui.reads.timeline.model import Event, EventKind, Timeline, earliest, ended_between
+from dbos_tui.text.columns import Clock
+from dbos_tui.text.safe import clip
+
+# A first failure is a beginning only after this long without one, and after this many of the usual gaps.
+QUIET_BEFORE = 10 * MINUTE
+QUIET_GAPS = 4
+ERROR_CELLS = 200
+
+
+def read_failure_events(
+    inspector: Inspector, timeline: Timeline, limit: int
+) -> tuple[list[Event], list[Note]]:
+    """Return when each failure group began and stopped, from the period's newest `limit` failures."""
+    if timeline.has_all_failures and not any(each.failed for each in timeline.buckets):
+        return [], []
+    known_from = timeline.since - max(2 * QUIET_BEFORE, (timeline.until - timeline.since) // 4)
+    oldest = earliest([known_from, *(each.oldest_failure for each in timeline.buckets)]) or 0
+    period = time_term("since", oldest), time_term("until", timeline.until)
+    cache = FailureCache(timeline.subject.query_with(*period))
+    cache.read_further(inspector, limit)
+    failures = cache.read_groups(inspector)
+    events, notes = failure_events(timeline, failures, known_from)
+    notes += unread_failures(timeline, failures, Clock(inspector.now()), "--limit")
+    return events, [*cache.notes(inspector), *notes]
+
+
+def unread_failures(timeline: Timeline, failures: Failures, clock: Clock, remedy: str) -> list[Note]:
+    """Return a note if the period has failures from before those that were grouped."""
+    reach = failures.read_back_to or 0
+    if failures.complete or not any(each.failed and each.start < reach for each in timeline.buckets):
+        return []
+    return [capped(f"failures are grouped only back to {clock.short(reach)}; {remedy} reads further")]
+
+
+def failure_events(
+    timeline: Timeline, failures: Failures, known_from: int = 0
+) -> tuple[list[Event], list[Note]]:
+    """Return the beginnings and ends in the period, and a note on the groups that may have begun earlier."""
+    if not failures.complete:
+        known_from = max(known_from, failures.read_back_to or 0)
+    events, earlier = [], []
+    for group in failures.groups:
+        for episode in group.episodes:
+            if episode.last_failure < timeline.since or episode.began >= timeline.until:
+                continue
+            period = ended_between(episode.began, episode.last_failure + 1)
+            members = f"{group.filter} {timeline.subject.filter_with(*period)}"
+            if episode.began >= timeline.since and _has_known_start(group, episode, known_from):
+                text = _began_text(group, episode)
+                events.append(Event(episode.began, EventKind.FAILURES_BEGAN, text, members, episode.count))
+            else:
+                earlier.append(_place(group))
+            if not episode.ongoing and episode.count > 1 and episode.last_failure < timeline.until:
+                text, kind = _stopped_text(group, episode), EventKind.FAILURES_STOPPED
+                events.append(Event(episode.last_failure, kind, text, members, episode.count))
+    names = listed(list(dict.fromkeys(earlier)), 3)
+    return events, [capped(f"no beginning is shown for failures that may go back further: {names}")] * bool(
+        names
+    )
+
+
+def _has_known_start(group: FailureGroup, episode: Episode, known_from: int) -> bool:
+    usual_gap = (episode.last_failure - episode.began) / max(episode.count - 1, 1)
+    quiet_enough = episode.began - known_from >= max(QUIET_BEFORE, QUIET_GAPS * usual_gap)
+    return quiet_enough or episode is not group.episodes[-1]
+
+
+def _place(group: FailureGroup) -> str:
+    return f"{group.workflow_name} at {group.step_name}" if group.step_name else group.workflow_name
+
+
+def _began_text(group: FailureGroup, episode: Episode) -> str:
+    what = "failed once" if episode.count == 1 else "began to fail"
+    still = f" ({episode.count:,} so far)" if episode.ongoing and episode.count > 1 else ""
+    return f"{_place(group)} {what}{still}: {clip(group.error, ERROR_CELLS)}"
+
+
+def _stopped_text(group: FailureGroup, episode: Episode) -> str:
+    length = span(episode.last_failure - episode.began)
+    return f"{_place(group)} stopped failing, after {count_of(episode.count, 'failure')} in {length}"
