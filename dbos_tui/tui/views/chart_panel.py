@@ -75,7 +75,7 @@ class ChartPanel(Panel):
     def _look_at(self, window: Window) -> None:
         self._poller.stop()
         self.timeline = None
-        self._watch = self._request and TimelineWatch(self._request.subject, window)
+        self._watch = TimelineWatch(self._request.subject, window) if self._request else None
         self.set_title(self._request.title if self._request else "")
         self.view.show_message("Loading…" if self._request else "")
         self._poller.expire()
