@@ -26,6 +26,7 @@ MODULES = {
     "app drain": "drain.read",
     "problems": "problems.read",
     "failures": "problems.failures",
+    "timeline": "timeline.read",
     "stats": "stats.read",
     "contrast": "stats.contrast",
     "storage": "storage",
