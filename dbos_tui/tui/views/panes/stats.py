@@ -7,15 +7,16 @@ from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import Unsupported
-from dbos_tui.model.filters import Filter
+from dbos_tui.model.filters import Filter, Term
 from dbos_tui.model.notes import unavailable
 from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.stats.baselines import Baseline, FilterPair, with_previous_period, with_previous_version
 from dbos_tui.reads.stats.contrast import contrast
-from dbos_tui.reads.stats.model import GROUPINGS, StatsRow, Trait
+from dbos_tui.reads.stats.model import StatsRow, Trait, stored_field
 from dbos_tui.reads.stats.present import figure_facts, key_label, stats_columns
 from dbos_tui.reads.stats.read import STATS, with_period
+from dbos_tui.reads.stats.sample import terms_for_key
 from dbos_tui.reads.workflows.listing import NO_FILTER
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
@@ -27,6 +28,7 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
 from dbos_tui.tui.views.failure_traits import common_trait_notes
+from dbos_tui.tui.views.panes.grouping_picker import GroupingPicker
 from dbos_tui.tui.views.panes.pane import ResourcePane
 from dbos_tui.tui.views.panes.row_details import RowDetails
 
@@ -52,14 +54,14 @@ class _Figures(Answer[StatsRow]):
 class StatsPane(ResourcePane[StatsRow]):
     BINDINGS = [
         key("slash", "filter", "filter", "Choose the workflows and the period of the statistics"),
-        key("b", "regroup", "by", "Group by name, step, queue, version, executor or application", show=True),
+        key("b", "regroup", "group by", "Group by name, step, version, an attribute or an input", show=True),
         key("v", "compare(True)", "versions", "Compare the latest version with the one before", show=True),
         key("p", "compare(False)", "periods", "Compare this period with the one before", show=True),
     ]
     EMPTY_ADVICE = "Press / to change the filter."
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, "Stats", stats_columns("name"), lambda row: row.key or "")
+        super().__init__(session, "Stats", stats_columns("name"), _row_key)
         self.poller = Poller(self, session, self.table.show_failure, repeat=self.load, background=True)
         self._view = _View()
         self._baseline: Baseline | None = None
@@ -73,7 +75,8 @@ class StatsPane(ResourcePane[StatsRow]):
     def _show(self, answer: _Figures) -> None:
         self._shown = answer
         self.poller.min_interval = max(REFRESH_SECONDS, PAUSE_FACTOR * answer.seconds)
-        self.session.learn(self._view.by, (row.key for row in answer.rows))
+        if not stored_field(self._view.by):
+            self.session.learn(self._view.by, (row.key for row in answer.rows))
         self.table.set_columns(stats_columns(self._view.by, compares=answer.comparison.against is not None))
         self.show_answer(answer)
         if answer.empty and not answer.rows:
@@ -108,10 +111,16 @@ class StatsPane(ResourcePane[StatsRow]):
         )
 
     def open(self, row: StatsRow) -> None:
+        if row.hidden_as:
+            self.session.warn("this value looks like a secret, and a filter for it would show it")
+            return
+        if stored_field(row.by):
+            self.session.go(routes.ListWorkflows(filter_of(self._terms_of(row))))
+            return
         if row.by != "name":
             self.session.go(self._route_to_workflows(row, "count"))
             return
-        self._earlier_views.append((self._view, row.key or ""))
+        self._earlier_views.append((self._view, _row_key(row)))
         others = (term for term in self._view.query.terms if term.key != "name")
         self._switch_view(_View(filter_of([term_of("name", row.key or ""), *others]), "step"))
 
@@ -133,15 +142,23 @@ class StatsPane(ResourcePane[StatsRow]):
     def _figure_notes(self, row: StatsRow) -> Iterator[Paragraph]:
         for figure, label, text in figure_facts(row):
             has_any = getattr(row.figures, figure) or figure.endswith("_ms")
-            yield Paragraph(label, text, open=self._route_to_workflows(row, figure) if has_any else None)
+            yield Paragraph(
+                label,
+                text,
+                open=self._route_to_workflows(row, figure) if has_any and not row.hidden_as else None,
+            )
 
     def _trait_notes(self, row: StatsRow) -> list[Paragraph]:
         """Return notes on what the row's failed workflows have in common."""
-        if row.by == "step" or not row.figures.failed:
+        if row.by == "step" or row.hidden_as or not row.figures.failed:
             self._shared.forget()
             return []
-        terms = (*self._shown.comparison.these.terms, term_of(row.by, row.key or ""))
+        terms = self._terms_of(row)
         return common_trait_notes(self._shared, terms, row.figures.failed, partial(_traits, filter_of(terms)))
+
+    def _terms_of(self, row: StatsRow) -> tuple[Term, ...]:
+        """Return the terms of the filter that selects a row's workflows."""
+        return (*self._shown.comparison.these.terms, *terms_for_key(row.by, row.key))
 
     def _route_to_workflows(self, row: StatsRow, figure: str) -> routes.ShowSlowest:
         """Return the route to the workflows counted in one figure of a row."""
@@ -153,11 +170,13 @@ class StatsPane(ResourcePane[StatsRow]):
         texts = [
             " " * each.text.startswith("-") + each.text for each in (against, these) if each and each.text
         ]
-        command = (f"stats --by {self._view.by}{' --against' if against else ''}", *texts)
+        command: tuple[str, ...] = (f"stats --by {self._view.by}{' --against' if against else ''}", *texts)
+        if self._view.by.split() != [self._view.by]:  # a stored key must not become several arguments
+            command = ()
         row = self.table.row
         facts = [(note.label or "·", note.text) for note in self.notes.notes]
         named = [(row.by.title(), key_label(row).text), ("Filter", these.text), *facts] if row else []
-        return CursorSelection("", row.key if row else None, command=command, facts=named)
+        return CursorSelection("", (row.hidden_as or row.key) if row else None, command=command, facts=named)
 
     def action_filter(self) -> None:
         def apply(query: Filter) -> None:
@@ -167,14 +186,21 @@ class StatsPane(ResourcePane[StatsRow]):
         self.session.go(routes.AskFilter("Statistics of", self._view.query.text, apply))
 
     def action_regroup(self) -> None:
-        following = GROUPINGS[(GROUPINGS.index(self._view.by) + 1) % len(GROUPINGS)]
-        self._switch_view(replace(self._view, by=following))
+        def apply(by: str) -> None:
+            self._switch_view(replace(self._view, by=by))
+
+        query = with_period(self._view.query, self.session.clock().now)
+        self.session.shell.open(GroupingPicker(self.session, query, self._view.by, apply))
 
     def action_compare(self, versions: bool) -> None:
         """Turn on or off the comparison with the previous version, or else with the previous period."""
         chosen = with_previous_version if versions else with_previous_period
         self._baseline = None if self._baseline is chosen else chosen
         self._switch_view(self._view, self.table.key(self.table.row) if self.table.row else None)
+
+
+def _row_key(row: StatsRow) -> str:
+    return "\0" if row.key is None else row.key
 
 
 def _read(view: _View, baseline: Baseline | None, db: Database) -> _Figures:
