@@ -64,16 +64,21 @@ def measure(bench):
     with Proxy(bench.measured(bench.large), DELAY_SECONDS) as far:
         for command, most in READS.items():
             yield within_budget(f"`{command.replace('FAILED', 'ID')}`", most, far, *filled(command).split())
+        yield from deep_families(bench)
         yield trace(far)
         yield from against_dbos(far, filled)
         yield from against_argus(far, filled)
-    yield from deep_families(bench)
 
 
 def within_budget(what, most, far, *arguments):
-    ms = run(DBOS_TUI, "--db", far.url, *arguments).ms
-    trips = counted(ms.round_trips, ms.round_trips)
-    return at_most(f"80 ms away, {what}", most, trips, "round trips", note=f"{ms / 1000:.1f} s")
+    ms = timed(partial(run, DBOS_TUI, "--db", far.url, *arguments))
+    return at_most(
+        f"80 ms away, {what}",
+        most,
+        counted(ms.round_trips, ms.round_trips),
+        "round trips",
+        note=f"{ms / 1000:.1f} s",
+    )
 
 
 def trace(far):
@@ -112,12 +117,18 @@ def deep_families(bench):
         )
 
 
-def second_time(work):
-    """Do the work twice, and return the milliseconds of the second time with its round trips."""
-    work()
+def timed(work):
+    """Do the work, and return its milliseconds with its round trips."""
     before, began = round_trips(), time.monotonic()
     work()
-    return counted((time.monotonic() - began) * 1000, round_trips() - before)
+    ms = (time.monotonic() - began) * 1000
+    time.sleep(3 * DELAY_SECONDS)  # a client's goodbye is counted too, and is still on its way
+    return counted(ms, round_trips() - before)
+
+
+def second_time(work):
+    timed(work)
+    return timed(work)
 
 
 def in_words(ms):

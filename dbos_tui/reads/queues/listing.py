@@ -22,9 +22,13 @@ MOST_HOLDER_GROUPS = 8
 
 
 def _list(inspector: Inspector) -> Answer[QueueOutlook]:
-    found, flows = read_queues(inspector.db, inspector.scope), read_flows(inspector.db, inspector.scope)
+    db, scope = inspector.db, inspector.scope
     notes: list[Note] = []
-    lost = {each.queue: each for each in read_lost_pauses(inspector, notes)}
+    found, flows, lost = db.together(
+        lambda: read_queues(db, scope),
+        lambda: read_flows(db, scope),
+        lambda: {each.queue: each for each in read_lost_pauses(inspector, notes)},
+    )
     rows = [
         QueueOutlook(
             queue,
@@ -78,11 +82,10 @@ def _holders(rows: Sequence[Row]) -> list[SlotHolders]:
 
 
 def _get(inspector: Inspector, name: str) -> Answer[tuple[QueueOutlook, QueueUse]]:
-    listing = _list(inspector)
+    listing, use = inspector.db.together(lambda: _list(inspector), lambda: queue_use(inspector, name))
     known = {row.name: row for row in listing.rows}
     if name not in known:
         raise NotFound(f"no queue in scope is named '{name}'{did_you_mean(name, known, 0.6)}")
-    use = queue_use(inspector, name)
     return Answer([(known[name], use.only)], [*(n for n in listing.notes if not n.footnote), *use.notes])
 
 

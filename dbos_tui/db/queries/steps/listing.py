@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.framework_rows import outcome, returned_a_failure
@@ -139,23 +141,33 @@ def step_pages(
     db: Connection, workflow_id: str, output_bytes: int, after: int | None = None
 ) -> Iterator[list[Step]]:
     """Yield a workflow's steps, or those past step `after`, in pages of a bounded size in bytes."""
+    measure = partial(_next_page, db, workflow_id, max(output_bytes, SUMMARY_ERROR_BYTES))
+    extent = measure(after)
     while True:
-        limit, is_last = _next_page(db, workflow_id, after, max(output_bytes, SUMMARY_ERROR_BYTES))
-        page = steps_from_rows(
-            db.rows(select_steps(db, workflow_id, after, limit=limit, output_bytes=output_bytes))
-        )
-        yield page
-        if is_last or not page:
+        select = select_steps(db, workflow_id, after, limit=extent.steps, output_bytes=output_bytes)
+        if extent.end is None:
+            yield steps_from_rows(db.rows(select))
             return
+        rows, following = db.together(partial(db.rows, select), partial(measure, extent.end))
+        if not (page := steps_from_rows(rows)):
+            return
+        rows.clear()
+        yield page
         after = page[-1].function_id
+        extent = following if after == extent.end else measure(after)  # a step may have filled a gap
 
 
-def _next_page(db: Connection, workflow_id: str, after: int | None, whole_bytes: int) -> tuple[int, bool]:
-    """Return how many steps fit in the next page, and whether they are the last."""
+class _PageExtent(NamedTuple):
+    steps: int
+    end: int | None  # the ID of its last step, or None if no page follows
+
+
+def _next_page(db: Connection, workflow_id: str, whole_bytes: int, after: int | None) -> _PageExtent:
+    """Return how many steps fit in the next page, and where it ends."""
     db.schema.require("operation_outputs")
     output, error = (db.dialect.cell_size("operation_outputs", "oo", each) for each in ("output", "error"))
     sizes = db.query(
-        "SELECT {output} AS output, {error} AS error FROM @operation_outputs oo"
+        "SELECT oo.function_id, {output} AS output, {error} AS error FROM @operation_outputs oo"
         " WHERE oo.workflow_uuid = {id} AND {past} ORDER BY oo.function_id LIMIT {limit}",
         output=output,
         error=error,
@@ -163,9 +175,12 @@ def _next_page(db: Connection, workflow_id: str, after: int | None, whole_bytes:
         past=TRUE if after is None else sql("oo.function_id > {after}", after=after),
         limit=LONG_PAGE,
     )
-    totals = accumulate(sum(min(size or 0, whole_bytes) for size in row.values()) for row in sizes)
+    totals = accumulate(
+        sum(min(row[each] or 0, whole_bytes) for each in ("output", "error")) for row in sizes
+    )
     fitting = max(sum(total <= PAGE_BYTES for total in totals), 1)
-    return fitting, len(sizes) <= fitting < LONG_PAGE
+    is_last = len(sizes) <= fitting < LONG_PAGE
+    return _PageExtent(fitting, None if is_last else sizes[fitting - 1]["function_id"])
 
 
 def _select_stream_keys(db: Connection, workflow_id: str, page: Sql) -> Sql:

@@ -28,6 +28,7 @@ from dbos_tui.model.stored import Cell, Slot, Stored
 
 ROWS_PER_PAGE = 1_000
 WORKFLOWS_PER_PAGE = 100
+PAGES_AT_ONCE = 10
 BYTES_PER_COLUMN = 10  # of those that are not payloads, at a guess
 INLINE_BYTES = 32_000  # a larger payload is fetched by itself
 
@@ -75,16 +76,22 @@ def read_rows(
     db.schema.require("workflow_status", "inputs")
     refuse_shared_ids(db, workflow_ids)
     shapes = [shape for shape in SHAPES.values() if shape.name in only and db.schema.has(shape.name)]
-    tables: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
     size = 0
-    for ids in in_batches(workflow_ids, WORKFLOWS_PER_PAGE):
+
+    def read_batch(ids: Sequence[str]) -> dict[str, list[ExportedRow]]:
+        nonlocal size
         first_pages = db.run([_select_page(db, shape, _belongs_to(db, shape, ids)) for shape in shapes])
         present = {row["workflow_uuid"] for row in first_pages[0]}  # steps can outlive their workflow
+        found: dict[str, list[ExportedRow]] = {shape.name: [] for shape in shapes}
         for shape, page in zip(shapes, first_pages, strict=True):
             for row in _rows_from(db, shape, ids, page):
                 size = _size_with(size, shape, row)
                 if row[shape.workflow_column] in present:
-                    tables[shape.name].append(_exported(db, shape, row))
+                    found[shape.name].append(_exported(db, shape, row))
+        return found
+
+    batches = db.each(read_batch, in_batches(workflow_ids, WORKFLOWS_PER_PAGE), PAGES_AT_ONCE)
+    tables = {shape.name: [row for found in batches for row in found[shape.name]] for shape in shapes}
     return {table_name: rows for table_name, rows in tables.items() if rows}
 
 
