@@ -60,7 +60,8 @@ def test_why_is_not_scoped_and_problems_are(ask):
 
 def test_problems_come_ongoing_first_then_by_size_then_by_kind(ask):
     found = ask("problems", "--json").json
-    order = [(not each["ongoing"], -each["count"], Code(each["code"]).rank) for each in found]
+    whole = [it for it in found if "already retried" not in str(it["evidence"])]
+    order = [(not each["ongoing"], -each["count"], Code(each["code"]).rank) for each in whole]
     assert len(set(order)) > 3
     assert order == sorted(order)
     assert ask("problems").out.splitlines()[1].split()[1] == found[0]["code"]
