@@ -37,7 +37,7 @@ def test_esc_returns_to_the_same_panel_and_row(outage):
         tui.press("g", "enter").see("ValueError in body_error").press("escape")
         assert (tui.screen.focused, pane.table.cursor) == (pane.table, 0)
 
-        tui.press("tab").see("Filter")
+        tui.press("tab").see("Failure group")
         while pane.notes.row.note.label != "Filter":
             assert tui.screen.focused is pane.notes
             tui.press("j")

@@ -1,12 +1,11 @@
 """The newest failed workflows, read once each and grouped."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.queries.diagnosis.finished_runs import RunSample
 from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
 from dbos_tui.diagnosis.errors.failure_groups import Failure, FailureCause, group_failures
@@ -24,7 +23,7 @@ from dbos_tui.reads.diagnosis.failure_causes import read_causes
 from dbos_tui.reads.diagnosis.shared_facts import noting_failure
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.retries import read_retry_statuses
-from dbos_tui.reads.problems.successes import SuccessCache
+from dbos_tui.reads.problems.successes import RecentRuns, SuccessCache
 from dbos_tui.reads.workflows.listing import NO_FILTER, search
 from dbos_tui.text.columns import Clock
 
@@ -147,18 +146,19 @@ class FailureCache:
         self,
         inspector: Inspector,
         ignored: Container[str] = (),
-        newest_runs: Callable[[], RunSample] | None = None,
+        recent: RecentRuns | None = None,
     ) -> Failures:
         """Read the successes since these failures, and return their groups and how far back they reach."""
-        wanted = [each for each in self.members.values() if each.id not in ignored]
+        members = self.members
+        wanted = [each for each in members.values() if each.id not in ignored]
         self._success_notes, successes = [], {}
         with noting_failure("whether failures have stopped", self._success_notes):
-            self._successes.read(inspector, wanted, newest_runs)
-            successes = self._successes.by_step(self.members)
+            self._successes.read(inspector, wanted, recent or RecentRuns(inspector))
+            successes = self._successes.by_step(members)
         groups = group_failures(wanted, successes, inspector.now(), _stale_before(inspector))
         oldest = min((each.position.created_at for each in self._failures.values()), default=None)
         back_to = self._reached.created_at if self._reached else oldest
-        return Failures(groups, back_to, self._complete, len(self.members) - len(wanted))
+        return Failures(groups, back_to, self._complete, len(members) - len(wanted))
 
     def _read(
         self, inspector: Inspector, after: Position | None, limit: int, chunks: int | None, back_to: int = 0
@@ -231,11 +231,15 @@ def _answer(
     inspector: Inspector, query: Filter = NO_FILTER, limit: int = FAILURES_PER_READ
 ) -> Answer[FailureGroup]:
     """Return the groups among the newest `limit` failures that match the filter. A limit of 0 reads all."""
-    log = FailureCache(query)
-    log.read_further(inspector, limit)
-    log.read_late(inspector)
-    log.keep(limit, _stale_before(inspector))
-    found, notes = log.read_groups(inspector), log.notes(inspector)
+    db, log, recent = inspector.db, FailureCache(query), RecentRuns(inspector)
+    stale = _stale_before(inspector)
+    db.together(partial(log.read_further, inspector, limit), recent.read_ahead)
+    listed = log.members.keys()
+    found, _ = db.together(partial(log.read_groups, inspector, (), recent), partial(log.read_late, inspector))
+    if log.members.keys() != listed:  # there seldom are late ones, so the groups did not wait for them
+        log.keep(limit, stale)
+        found = log.read_groups(inspector, (), recent)
+    notes = log.notes(inspector)
     reasons = (each.cause.why_unreadable for each in log.members.values())
     if inspector.shows_message(readable=True) and (why := next(filter(None, reasons), None)):
         notes.append(unavailable(f"an error is unreadable: {why}"))

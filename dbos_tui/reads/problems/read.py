@@ -1,10 +1,9 @@
 """What needs attention now, within the scope."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dbos_tui.db.queries.diagnosis.finished_runs import RunSample, read_newest_runs
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.diagnosis.errors.failure_groups import Failure
 from dbos_tui.model import status
@@ -31,6 +30,7 @@ from dbos_tui.reads.problems.ignored import IGNORE, IgnoredFailures, ignore_filt
 from dbos_tui.reads.problems.rules import failures as failed
 from dbos_tui.reads.problems.rules.crashed_process import merge_by_process
 from dbos_tui.reads.problems.rules.stuck_work import worst_first
+from dbos_tui.reads.problems.successes import RecentRuns
 from dbos_tui.reads.problems.work_checks import WorkChecks
 from dbos_tui.text.columns import Clock
 
@@ -80,17 +80,17 @@ class ProblemWatch:
             self._start_afresh(filters)
         last = self._others if further else None
         inspector.now()
-        newest_runs = inspector.db.once(partial(read_newest_runs, inspector.db, inspector.scope))
+        recent = RecentRuns(inspector)
         self._others, answer = inspector.db.together(
-            lambda: last or self._checks.read(inspector, newest_runs),
-            partial(self._read_failures, inspector, newest_runs, refresh=last is None, further=further),
+            lambda: last or self._checks.read(inspector, recent.finished),
+            partial(self._read_failures, inspector, recent, refresh=last is None, further=further),
         )
         problems, notes = self._others
         problems = failed.with_stopped_regressions(problems, answer.failures)
         return replace(answer, rows=worst_first([*problems, *answer.rows]), notes=[*notes, *answer.notes])
 
     def _read_failures(
-        self, inspector: Inspector, newest_runs: Callable[[], RunSample], *, refresh: bool, further: bool
+        self, inspector: Inspector, recent: RecentRuns, *, refresh: bool, further: bool
     ) -> ProblemsAnswer:
         if refresh:
             self._failures.refresh(inspector, REFRESH_CHUNKS)
@@ -104,7 +104,7 @@ class ProblemWatch:
         now, thresholds = inspector.now(), inspector.thresholds
         elsewhere = failed.children_not_listed(members, now, thresholds)
         failures, children, hazards = inspector.db.together(
-            partial(self._failures.read_groups, inspector, ignored, newest_runs),
+            partial(self._failures.read_groups, inspector, ignored, recent),
             partial(workflows_by_id, inspector.db, elsewhere[:CHILDREN_CHECKED]),
             partial(self._read_hazards, inspector, members, notes),
         )
@@ -115,8 +115,10 @@ class ProblemWatch:
         if left_out := len(failing[FAILURE_PROBLEMS:]):
             text = f"{count_of(left_out, 'smaller failure group')} not listed as problems"
             notes.append(capped(text, footnote=True))  # they were read, so the check is complete
-        recent = [it for it in ignored.values() if now - it.failed_at < thresholds.of(it.name).look_back]
-        return ProblemsAnswer(failing[:FAILURE_PROBLEMS], notes, failures=failures, ignored=recent)
+        in_look_back = [
+            it for it in ignored.values() if now - it.failed_at < thresholds.of(it.name).look_back
+        ]
+        return ProblemsAnswer(failing[:FAILURE_PROBLEMS], notes, failures=failures, ignored=in_look_back)
 
     def _read_ignored(self, inspector: Inspector) -> dict[str, Failure]:
         """Return the failures to ignore, by ID. They do not count toward the number that a check reads."""

@@ -1,7 +1,8 @@
 """The runs that got past the steps at which others failed, which show whether a failure has stopped."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from dbos_tui.db.queries.diagnosis.finished_runs import (
 )
 from dbos_tui.diagnosis.errors.episodes import Successes
 from dbos_tui.diagnosis.errors.failure_groups import Failure, NameAndStep
+from dbos_tui.model.errors import QueryFailed, Unsupported
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.times import SECOND
 from dbos_tui.reads.inspector import Inspector
@@ -35,6 +37,20 @@ class _Run(NamedTuple):
     succeeded: bool = False
 
 
+class RecentRuns:
+    """The newest finished and running workflows of a scope. Each is read once, however many ask for it."""
+
+    def __init__(self, inspector: Inspector) -> None:
+        self._db = db = inspector.db
+        self.finished = db.once(partial(read_newest_runs, db, inspector.scope))
+        self.running = db.once(partial(read_newest_running, db, inspector.scope))
+
+    def read_ahead(self) -> None:
+        """Read both now, to share a round trip. Whoever needs them later reports a failure."""
+        with suppress(QueryFailed, Unsupported):
+            self._db.together(self.finished, self.running)
+
+
 class SuccessCache:
     """A cache of when runs passed each failing step. A later read adds only the runs that are new."""
 
@@ -43,22 +59,15 @@ class SuccessCache:
         self._complete_from: dict[NameAndStep, int] = {}
         self._newest_end = 0
 
-    def read(
-        self, inspector: Inspector, failures: Collection[Failure], newest_runs: Callable[[], RunSample] | None
-    ) -> None:
-        """Read the successes at the steps of these failures.
-
-        `newest_runs` returns `read_newest_runs`, for a caller that shares that read with others.
-        """
+    def read(self, inspector: Inspector, failures: Collection[Failure], recent: RecentRuns) -> None:
+        """Read the successes at the steps of these failures."""
         db, scope = inspector.db, inspector.scope
         wanted = {(each.name, each.cause.step_name) for each in failures}
         if not wanted:
             return
         since = max(self._newest_end - OVERLAP, 0) if wanted <= self._times.keys() else 0
-        own_read = partial(read_newest_runs, db, scope, since)
-        sample, running = db.together(
-            own_read if since else newest_runs or own_read, partial(read_newest_running, db, scope)
-        )
+        finished = partial(read_newest_runs, db, scope, since) if since else recent.finished
+        sample, running = db.together(finished, recent.running)
         runs, reach = _shares_of(sample, {name for name, _ in wanted})
         for each in running:
             runs[each.name].append(_Run(each.id, each.name, each.created_at))

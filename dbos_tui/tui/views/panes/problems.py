@@ -30,6 +30,7 @@ from dbos_tui.tui.views.panes.problem_rows import (
 )
 from dbos_tui.tui.views.panes.row_details import RowDetails
 from dbos_tui.tui.views.panes.tab_bar import TabBar
+from dbos_tui.tui.views.timeline_panel import TimelinePanel
 from dbos_tui.tui.views.wording import without_flags
 
 if TYPE_CHECKING:
@@ -45,8 +46,10 @@ class ProblemsPane(Pane):
         self.notes = Notes()
         self._panel = Panel(self.table, title="Problems", id="problem-list")
         self._notes_panel = Panel(self.notes, id="notes")
-        super().__init__(self._panel, self._notes_panel)
-        self._session, self._feed = session, session.shell.screen.query_one(TabBar).feed
+        feed = session.shell.screen.query_one(TabBar).feed
+        self._timeline = TimelinePanel(session, feed)
+        super().__init__(self._timeline, self._panel, self._notes_panel)
+        self._session, self._feed = session, feed
         self._cursor_is_placed = False  # by the user, or on an outage; new rows then leave it alone
         self._shared = RowDetails[Answer[Trait]](self, session, self._describe)
         self.table.opened, self.table.moved = self._open, self._follow_row
@@ -63,6 +66,7 @@ class ProblemsPane(Pane):
 
     def scope_changed(self) -> None:
         self.table.clear("Checking…")
+        self._timeline.scope_changed()
         self._cursor_is_placed = False
 
     def redraw(self) -> None:
