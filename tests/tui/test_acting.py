@@ -75,7 +75,7 @@ def test_a_group_that_ran_out_of_attempts_is_offered_resume(seeded):
         "UPDATE workflow_status SET status = 'MAX_RECOVERY_ATTEMPTS_EXCEEDED' WHERE status = 'ERROR'"
     )
     with Tui(database.url) as tui:
-        tui.press("5", "tab", "r").see("Resume workflow")
+        tui.press("5", "r").see("Resume workflow")
 
 
 def test_a_schedule_paused_by_keys_stops_firing(empty_db):
@@ -165,7 +165,7 @@ def test_the_key_of_a_problems_remedy_works_on_the_problem(seeded):
         " completed_at_epoch_ms = completed_at_epoch_ms - 180000 WHERE workflow_uuid = 'receiver-2'"
     )
     with Tui(database.url) as tui:
-        codes = [problem.code for problem in tui.press("5").table.rows]
+        codes = [problem.code for problem in tui.press("5", "g").table.rows]
         tui.press(*"j" * codes.index("unread-message")).see("m send").press("m").see("Send message")
 
 

@@ -72,7 +72,7 @@ def test_closing_a_dialog_or_screen_cancels_its_read(demo, monkeypatch, key):
 
 @pytest.mark.parametrize(
     ("keys", "recovered"),
-    [("3", "renewals"), ("5", "Evidence"), ("enter", "It succeeded"), ("t", "TOOK"), ("a", "billing")],
+    [("3", "renewals"), ("5", "Failure group"), ("enter", "It succeeded"), ("t", "TOOK"), ("a", "billing")],
 )
 def test_an_unexpected_error_fails_only_one_view_which_tries_again(
     demo, monkeypatch, caplog, keys, recovered

@@ -132,7 +132,7 @@ def test_a_remedy_opens_its_dialog_with_its_options_ticked(database):
     )
     make_older(database, DAY)
     with Tui(database.url) as tui:
-        codes = [problem.code for problem in tui.press("5").table.rows]
+        codes = [problem.code for problem in tui.press("5", "g").table.rows]
         tui.press(*"j" * codes.index("old-version"), "r").see("Version v1", "enter resume")
         assert choices(tui) == [f"[x] {GONE}"]
 
