@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dbos_tui.model import status
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.present.workflows.steps import StepLine
+from dbos_tui.present.workflows.time_scale import SHORTEST_GAP, TimeScale, gaps_between
 from dbos_tui.sdk.steps import StepKind
 from dbos_tui.text.columns import Tone, Toned
 
 WORKING, WAITING, QUEUED, WHOLE = "█", "░", "·", "━"
+NOTHING_RAN, SHORTENED = "╌", "≈"
 LEGEND = f"{WORKING} working  {WAITING} waiting  {QUEUED}{QUEUED} in the queue"
 
 
@@ -29,6 +31,7 @@ class Axis:
 
     start: float
     end: float
+    scale: TimeScale = field(default_factory=TimeScale)  # `start` and `end` are positions on it
 
     @classmethod
     def of(cls, workflow: Workflow, now: int, last_step_at: int = 0) -> "Axis":
@@ -48,11 +51,16 @@ class Axis:
         earlier.
         """
         cells = [" "] * width
-        for start, end, glyph in stretches:
+        for since, until, glyph in stretches:
+            start, end = self.scale.position(since), self.scale.position(until)
             if end >= self.start and start <= self.end and width:
                 first = min(max(math.floor((start - self.start) / self.length * width), 0), width - 1)
                 last = min(max(round((end - self.start) / self.length * width), first + 1), width)
                 cells[first:last] = glyph * (last - first)
+        for middle in self.scale.shortened:
+            cell = math.floor((middle - self.start) / self.length * width)
+            if 0 <= cell < width and cells[cell] not in (" ", WORKING):
+                cells[cell] = SHORTENED
         return "".join(cells)
 
 
@@ -90,6 +98,15 @@ def workflow_spans(workflow: Workflow, now: int) -> list[BarSpan]:
         BarSpan(workflow.created_at, workflow.first_started_at, QUEUED),
         BarSpan(workflow.first_started_at, end, WHOLE),
     ]
+
+
+def unexplained_gaps(lines: Sequence[StepLine], workflow: Workflow, now: int) -> list[BarSpan]:
+    """Return the times between a workflow's steps in which it neither ran a step nor waited for anything."""
+    if any(line.started_at is None and not line.step.copied for line in lines):
+        return []  # a step without times could have filled any gap
+    spans = ((each.start, each.end) for line in lines for each in step_spans(line, workflow, now))
+    gaps = gaps_between(spans)
+    return [BarSpan(int(start), int(end), NOTHING_RAN) for start, end in gaps if end - start >= SHORTEST_GAP]
 
 
 def step_bar(line: StepLine, workflow: Workflow, axis: Axis, now: int, width: int) -> Toned:

@@ -215,7 +215,7 @@ def silences(timeline: Timeline, now: int, *, is_narrowed: bool) -> Iterator[Eve
         # Work that ends in every bucket has no usual gap, so two empty buckets are enough.
         least = 2 * usual if usual <= timeline.width else SILENCE_TIMES_USUAL * usual
         if length >= max(least, SHORTEST_SILENCE) and length * rate >= SILENCE_LEAST_MISSING:
-            started = round(sum(it.started for it in timeline.buckets if start <= it.start and it.end <= end))
+            started = round(sum(it.started for it in timeline.buckets if start < it.start and it.end <= end))
             goes_on = end == timeline.until and now - end < timeline.width
             text = f"no workflow {'has ended' if goes_on else 'ended'} for {span(length)}"
             text += f", though at least {started:,} started" if started else ""

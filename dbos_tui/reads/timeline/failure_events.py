@@ -1,13 +1,14 @@
 """Turns the episodes of failure groups into events."""
 
 from dbos_tui.model.diagnosis import Episode, FailureGroup, Failures
+from dbos_tui.model.filters import Term
 from dbos_tui.model.notes import Note, capped
 from dbos_tui.model.periods import time_term
-from dbos_tui.model.times import MINUTE, span
+from dbos_tui.model.times import MINUTE, SECOND, span
 from dbos_tui.model.words import count_of, listed
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.problems.failures import FailureCache
-from dbos_tui.reads.timeline.model import Event, EventKind, Timeline, earliest, ended_between
+from dbos_tui.reads.timeline.model import Event, EventKind, Timeline, earliest
 from dbos_tui.text.columns import Clock
 from dbos_tui.text.safe import clip
 
@@ -53,8 +54,7 @@ def failure_events(
         for episode in group.episodes:
             if episode.last_failure < timeline.since or episode.began >= timeline.until:
                 continue
-            period = ended_between(episode.began, episode.last_failure + 1)
-            members = f"{group.filter} {timeline.subject.filter_with(*period)}"
+            members = f"{group.filter} {timeline.subject.filter_with(*_period_of(group, episode))}"
             if episode.began >= timeline.since and _has_known_start(group, episode, known_from):
                 text = _began_text(group, episode)
                 events.append(Event(episode.began, EventKind.FAILURES_BEGAN, text, members, episode.count))
@@ -67,6 +67,13 @@ def failure_events(
     return events, [capped(f"no beginning is shown for failures that may go back further: {names}")] * bool(
         names
     )
+
+
+def _period_of(group: FailureGroup, episode: Episode) -> list[Term]:
+    """Return terms for the ends from an episode's start to the next one's. SQLite may store whole seconds."""
+    later = [each.began for each in group.episodes if each.began > episode.began]
+    edges = zip(("ended-since", "ended-until"), (episode.began, *later[-1:]), strict=False)
+    return [time_term(key, time // SECOND * SECOND) for key, time in edges]
 
 
 def _has_known_start(group: FailureGroup, episode: Episode, known_from: int) -> bool:

@@ -23,6 +23,9 @@ class EventKind(StrEnum):
     MISSED_TICKS = "missed-ticks"
 
 
+ONLY_DEPLOYS = frozenset({EventKind.DEPLOY})
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
     """Something that happened at one time, with a filter for the workflows concerned."""

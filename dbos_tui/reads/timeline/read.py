@@ -7,7 +7,7 @@ from functools import partial
 from dbos_tui.model.errors import UsageError
 from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, capped
-from dbos_tui.model.periods import filter_of, period_of
+from dbos_tui.model.periods import Period, filter_of, period_of
 from dbos_tui.model.scope import EVERYTHING
 from dbos_tui.model.times import DAY, HOUR
 from dbos_tui.reads.declaration import FILTER, Answer, Read, ReadParam, SingleOutput
@@ -24,14 +24,19 @@ MOST_OF_A_KIND = 15
 FAILURES_OF_A_DAY, FAILURES_OF_LONGER = 5_000, 1_000
 
 
+def without_period(query: Filter, period: Period) -> Filter:
+    """Return the filter without the terms that set this period."""
+    keys = ("ended-since", "ended-until") if period.by_end else ("since", "until")
+    return filter_of(term for term in query.terms if term.key not in keys)
+
+
 def split_period(query: Filter, now: int) -> tuple[Filter, int | None, int]:
     """Return the filter without the terms that set its period, and that period's start and end."""
     period = period_of(query, now)
-    keys = ("ended-since", "ended-until") if period.by_end else ("since", "until")
     until = now + 1 if period.until is None else min(period.until, now + 1)
     if period.since is not None and period.since >= until:
         raise UsageError("the period is empty: it must begin before it ends, and before now")
-    return filter_of(term for term in query.terms if term.key not in keys), period.since, until
+    return without_period(query, period), period.since, until
 
 
 def with_events(timeline: Timeline, events: Iterable[Event], notes: Iterable[Note] = ()) -> Timeline:

@@ -8,7 +8,7 @@ from textual import events
 from textual.strip import Strip
 from textual.widget import Widget
 
-from dbos_tui.model.times import span
+from dbos_tui.model.times import SECOND, span
 from dbos_tui.text.chart import AXIS_LINES, Chart, ChartLayout, Mark, Series
 from dbos_tui.text.columns import Clock, Tone, Toned
 from dbos_tui.text.safe import clip, width_of
@@ -107,7 +107,15 @@ class ChartView(Widget, can_focus=True):
         chosen, style = self.chosen if self.has_focus else None, theme_styles(self.app).cursor
         if isinstance(chosen, Mark) and not self._mark_lines():
             return self._mark_line(chosen, style)
-        line: _Line = [(Toned(f" {self._clock().short(start)} +{span(end - start)} ", Tone.MUTED), None)]
+        line: _Line = [
+            (
+                Toned(
+                    f" {self._clock().short(start)} +{span(max(end - start, SECOND) // SECOND * SECOND)} ",
+                    Tone.MUTED,
+                ),
+                None,
+            )
+        ]
         for each in chart.series:
             if value := each.values[self.cursor]:
                 text = f" {each.glyph} {each.name} {each.text(value)} "

@@ -9,7 +9,7 @@ from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views import action_lookup, panes
-from dbos_tui.tui.views.panes.pane import Pane, ResourcePane
+from dbos_tui.tui.views.panes.pane import Pane
 from dbos_tui.tui.views.panes.tab_bar import TabBar
 from dbos_tui.tui.views.panes.workflows import WorkflowsPane
 from dbos_tui.tui.views.screen import FullScreen
@@ -56,7 +56,7 @@ class MainScreen(FullScreen):
             self._panes[name] = resolve_name(f"{panes.__name__}.{name}:{panes.PANES[name]}")(self.session)
             self.session.shell.mounting.append(self.mount(self.pane, after=self._tabs))
         self.pane.display = True
-        if key is not None and isinstance(self.pane, ResourcePane):
+        if key is not None:
             self.pane.seek(key)
         if self.pane.table.is_attached:
             self.set_focus(self.pane.entry)

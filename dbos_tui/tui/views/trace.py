@@ -7,8 +7,20 @@ from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.times import lifetime, span
 from dbos_tui.present.tables import status_glyph
-from dbos_tui.present.workflows.step_bars import LEGEND, Axis, last_step_at, step_bar
+from dbos_tui.present.workflows.step_bars import (
+    LEGEND,
+    NOTHING_RAN,
+    SHORTENED,
+    WHOLE,
+    WORKING,
+    Axis,
+    BarSpan,
+    last_step_at,
+    step_bar,
+    unexplained_gaps,
+)
 from dbos_tui.present.workflows.step_columns import step_glyph, step_name, step_result
+from dbos_tui.present.workflows.time_scale import TimeScale
 from dbos_tui.text.columns import Clock, Column, Tone, Toned
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.bar import Bar, Piece
@@ -46,6 +58,7 @@ class TraceScreen(FullScreen, HasSelection):
         self._unfolded = {workflow_id}
         self._visible_share = 1.0  # of the whole axis that is in view
         self._whole = self._axis = Axis(0, 1)
+        self._gaps: dict[str, list[BarSpan]] = {}  # in which nothing ran, by unfolded workflow
         self._search_text = ""
         self._last_slow, self._longest_name = -1, 0
         self._after_read: Callable[[], object] | None = None  # called when the current read finishes
@@ -104,7 +117,16 @@ class TraceScreen(FullScreen, HasSelection):
         now = self.session.clock().now
         axes = [Axis.of(row.workflow, now) for row in rows if not row.line]
         last = last_step_at(row.line for row in rows if row.line)
-        self._whole = Axis(axes[0].start, max(last, *(axis.end for axis in axes)))
+        start, end = axes[0].start, max(last, *(axis.end for axis in axes))
+        scale = TimeScale.around([each for row in rows for each in _work_of(row, now)], start, end)
+        self._whole = Axis(scale.position(start), scale.position(end), scale)
+        unfolded = (self._branches.get(row.workflow.id) for row in rows if row.unfolded)
+        self._gaps = {it.workflow.id: unexplained_gaps(it.lines, it.workflow, now) for it in unfolded if it}
+        extra = [f"{NOTHING_RAN} nothing ran"] * any(self._gaps.values())
+        extra += [f"{SHORTENED} shortened"] * bool(scale.shortened)
+        self._panel.set_title(
+            "Trace", self._root, [Piece("  ".join([*extra, LEGEND]), Tone.MUTED, shrinks=True)]
+        )
         self._longest_name = max(len(_name(row, Clock(now)).text) for row in rows)
         self.table.show(rows)
         if any(branch.cut_short for branch in self._branches.values()):
@@ -119,15 +141,18 @@ class TraceScreen(FullScreen, HasSelection):
         if row is None:
             return
         length, start = whole.length * self._visible_share, self._axis.start
-        stretches = row.stretches(clock.now)
+        scale = whole.scale
+        stretches = [(scale.position(it.start), scale.position(it.end)) for it in row.stretches(clock.now)]
         zoomed = abs(length - self._axis.length) > 0.5
-        if stretches and (zoomed or stretches[-1].end < start or stretches[0].start > start + length):
-            start = stretches[0].start - length / 10
+        if stretches and (zoomed or stretches[-1][1] < start or stretches[0][0] > start + length):
+            start = stretches[0][0] - length / 10
         start = max(min(start, whole.end - length), whole.start)
-        self._axis = Axis(start, start + length)
+        self._axis = Axis(start, start + length, scale)
         names = max(min(self.table.room * 3 // 5, self._longest_name), 10)
         width = max(self.table.room - names - TOOK_CELLS - 9, 4)
-        first, last = (f"+{span(round(at - whole.start))}" for at in (start, start + length))
+        first, last = (
+            f"+{span(round(scale.time(at) - scale.time(whole.start)))}" for at in (start, start + length)
+        )
         self.table.set_columns(
             (
                 Column(
@@ -146,12 +171,20 @@ class TraceScreen(FullScreen, HasSelection):
             if row.line
             else Toned(f"{row.workflow.id} {row.workflow.true_status}")
         )
-        self._status.show([Piece(said.text, said.tone, shrinks=True)])
+        self._status.show([Piece(said.text, said.tone, shrinks=True)], self._gap_note(row, clock))
+
+    def _gap_note(self, row: TraceRow, clock: Clock) -> list[Piece]:
+        """Return how long nothing ran just before a step, or in all of a workflow."""
+        gaps, starts = self._gaps.get(row.workflow.id, []), {each.start for each in row.stretches(clock.now)}
+        length = sum(gap.end - gap.start for gap in gaps if not row.line or gap.end in starts)
+        text = f"nothing ran for {span(length)}{' before it' if row.line else ''}"
+        return [Piece(text, Tone.WARN)] if length else []
 
     def _bar(self, width: int, row: TraceRow, clock: Clock) -> Toned:
         if row.line:
             return step_bar(row.line, row.workflow, self._axis, clock.now, width)
-        return Toned(self._axis.draw(row.stretches(clock.now), width), Tone.BAD if row.failed else Tone.MUTED)
+        spans = [*row.stretches(clock.now), *self._gaps.get(row.workflow.id, ())]
+        return Toned(self._axis.draw(spans, width), Tone.BAD if row.failed else Tone.MUTED)
 
     def _open(self, row: TraceRow) -> None:
         value = row.line and (row.line.step.error or row.line.step.output)
@@ -227,6 +260,12 @@ class TraceScreen(FullScreen, HasSelection):
                 direction,
                 f"No unfolded row matches {self._search_text}.",
             )
+
+
+def _work_of(row: TraceRow, now: int) -> list[tuple[float, float]]:
+    """Return when a row was at work: a step that is no wait, or all of a folded workflow."""
+    glyphs = () if row.unfolded else (WORKING, WHOLE)
+    return [(each.start, each.end) for each in row.stretches(now) if each.glyph in glyphs]
 
 
 def _name(row: TraceRow, _: Clock) -> Toned:

@@ -14,6 +14,7 @@ from dbos_tui.reads.workflows.detail_pages import step_page, workflows_with_ids
 from dbos_tui.tui.views.page_sources import StepSource
 
 PAGE = 1_000
+LATER_PAGE = 10_000  # once the first is on screen, round trips matter more
 MOST_STEPS = 20_000  # of one workflow
 # Parallel steps are recorded out of order, so a refresh reads the last ones again.
 UNSETTLED_STEPS = 50
@@ -46,7 +47,8 @@ def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     """
     kept = known.steps[:-UNSETTLED_STEPS] if known else []
     last = kept[-1] if kept else None
-    steps = db.read(step_page, workflow_id, last.function_id if last else None, limit=PAGE)
+    limit = max(min(LATER_PAGE, MOST_STEPS + UNSETTLED_STEPS - len(kept)), 1) if known else PAGE
+    steps = db.read(step_page, workflow_id, last.function_id if last else None, limit=limit)
     children = dict(known.children) if known else {}
     new = {step.child_id for step in steps if step.child_id} - children.keys()
     active = [child.id for child in children.values() if child.is_active][:PAGE]
@@ -65,7 +67,7 @@ def read_branch(db: Database, workflow_id: str, known: Branch | None) -> Branch:
     previous = settled[-1].step if settled else None
     again = [step for step in kept if previous is None or step.function_id > previous.function_id]
     lines = [*settled, *source.lines([*again, *steps], previous).rows]
-    return Branch(workflow, source, lines, children | found, len(steps) == PAGE, [*kept, *steps])
+    return Branch(workflow, source, lines, children | found, len(steps) == limit, [*kept, *steps])
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,15 @@
 """Pane 1: every application that shares the database, regardless of the scope."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.executors import ExecutorSummary, VersionState, VersionSummary
-from dbos_tui.model.filters import quote
+from dbos_tui.model.filters import Filter, quote
 from dbos_tui.model.notes import NoteKind
+from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
 from dbos_tui.model.workflow import LanguageSample
@@ -17,6 +19,7 @@ from dbos_tui.present.tables import owner_label
 from dbos_tui.reads.applications.listing import APPLICATIONS, scan_for_applications
 from dbos_tui.reads.applications.versions import VersionsAndExecutors, versions_and_executors
 from dbos_tui.reads.declaration import Answer
+from dbos_tui.reads.timeline.model import ONLY_DEPLOYS, Detail, Subject
 from dbos_tui.text.columns import Clock, Tone
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.keys import key
@@ -24,7 +27,8 @@ from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
-from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.chart_panel import ChartRequest
+from dbos_tui.tui.views.panes.resource_pane import ResourcePane
 from dbos_tui.tui.views.panes.row_details import RowDetails
 
 REFRESH_SECONDS, EXECUTORS_REFRESH_SECONDS = 15, 30  # both read every unfinished row
@@ -32,6 +36,7 @@ Slice = tuple[list[LanguageSample], int | None]
 
 
 class ApplicationsPane(ResourcePane[Application]):
+    HAS_CHART = True
     EMPTY_ADVICE = "Start one against it."
     BINDINGS = [key("S", "scan", "scan all", "Read every workflow row to find quiet applications", show=True)]
 
@@ -85,6 +90,12 @@ class ApplicationsPane(ResourcePane[Application]):
         notes += (_executor_note(each, clock) for each in executors)
         notes += (_version_note(each, clock) for each in drained)
         return owner_label(row.name).text, [*notes, *self._executors.caveats()]
+
+    def chart_row(self, row: Application) -> None:
+        subject = Subject(filter_of([term_of("app", row.name or "")]), Detail.VERSIONS, kinds=ONLY_DEPLOYS)
+        if row.name is None:  # its scope selects the same rows, even on a schema without owners
+            subject = replace(subject, query=Filter())
+        self.chart.show(ChartRequest("Started, by version", subject, scope=Scope.only(row.name)))
 
     def selected(self) -> CursorSelection:
         app = self.table.row

@@ -18,7 +18,7 @@ from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
-from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.panes.resource_pane import ResourcePane
 from dbos_tui.tui.views.panes.row_details import RowDetails
 
 MOST_OBJECTS = 200

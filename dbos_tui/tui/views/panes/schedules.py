@@ -2,23 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 
+from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.model.resources import MissedTicks, ScheduleOutlook
+from dbos_tui.model.times import round_span
 from dbos_tui.present.payloads.rendering import one_line
 from dbos_tui.present.schedules import GAP_GLYPH, SCHEDULE_COLUMNS, missed_count, runs_and_gaps, zone_label
 from dbos_tui.present.tables import owner_label, status_label
 from dbos_tui.reads.schedules.listing import SCHEDULES
+from dbos_tui.reads.timeline.model import EventKind, Subject
+from dbos_tui.reads.timeline.read import DEFAULT_PERIOD
+from dbos_tui.reads.timeline.watch import Window
 from dbos_tui.text.columns import Tone
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
-from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.chart_panel import ChartRequest
+from dbos_tui.tui.views.panes.resource_pane import ResourcePane
 
 CONTEXT_CELLS = 200
+CHARTED_TIMES_LAST_RUNS = 3
 
 
 class SchedulesPane(ResourcePane[ScheduleOutlook]):
     READ, FILTER_KEY = SCHEDULES, "schedule"
+    HAS_CHART = True
     EMPTY_ADVICE = "Press n to create one."
 
     def __init__(self, session: Session) -> None:
@@ -54,6 +62,14 @@ class SchedulesPane(ResourcePane[ScheduleOutlook]):
             label, tone = status_label(run.status)
             text = f"{label}  {clock.full(run.created_at)}"
             yield Paragraph("" if index else "Last runs", text, tone, routes.ShowWorkflow(run.id), run.id)
+
+    def chart_row(self, row: ScheduleOutlook) -> None:
+        name, now = row.schedule.name, self.session.clock().now
+        kinds = frozenset({EventKind.MISSED_TICKS})
+        subject = Subject(filter_of([term_of("schedule", name)]), schedule=name, kinds=kinds)
+        age = now - min((run.created_at for run in row.schedule.runs), default=now)
+        length = max(round_span(CHARTED_TIMES_LAST_RUNS * age), DEFAULT_PERIOD)
+        self.chart.show(ChartRequest("Runs", subject, Window(length)))
 
     def selected(self) -> CursorSelection:
         row = self.table.row

@@ -9,7 +9,8 @@ from dbos_tui.api import Database
 from dbos_tui.model.errors import Unsupported
 from dbos_tui.model.filters import Filter, Term
 from dbos_tui.model.notes import unavailable
-from dbos_tui.model.periods import filter_of, term_of
+from dbos_tui.model.periods import filter_of, period_of, term_of
+from dbos_tui.model.times import MINUTE
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.stats.baselines import Baseline, FilterPair, with_previous_period, with_previous_version
 from dbos_tui.reads.stats.contrast import contrast
@@ -17,6 +18,9 @@ from dbos_tui.reads.stats.model import StatsRow, Trait, stored_field
 from dbos_tui.reads.stats.present import figure_facts, key_label, stats_columns
 from dbos_tui.reads.stats.read import STATS, with_period
 from dbos_tui.reads.stats.sample import terms_for_key
+from dbos_tui.reads.timeline.model import ONLY_DEPLOYS, Detail, Subject
+from dbos_tui.reads.timeline.read import DEFAULT_PERIOD, without_period
+from dbos_tui.reads.timeline.watch import Window
 from dbos_tui.reads.workflows.listing import NO_FILTER
 from dbos_tui.text.columns import Tone
 from dbos_tui.text.wrapping import sentence
@@ -27,9 +31,10 @@ from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
+from dbos_tui.tui.views.chart_panel import ChartRequest
 from dbos_tui.tui.views.failure_traits import common_trait_notes
 from dbos_tui.tui.views.panes.grouping_picker import GroupingPicker
-from dbos_tui.tui.views.panes.pane import ResourcePane
+from dbos_tui.tui.views.panes.resource_pane import ResourcePane
 from dbos_tui.tui.views.panes.row_details import RowDetails
 
 REFRESH_SECONDS = 10
@@ -58,6 +63,7 @@ class StatsPane(ResourcePane[StatsRow]):
         key("v", "compare(True)", "versions", "Compare the latest version with the one before", show=True),
         key("p", "compare(False)", "periods", "Compare this period with the one before", show=True),
     ]
+    HAS_CHART = True
     EMPTY_ADVICE = "Press / to change the filter."
 
     def __init__(self, session: Session) -> None:
@@ -163,6 +169,20 @@ class StatsPane(ResourcePane[StatsRow]):
     def _route_to_workflows(self, row: StatsRow, figure: str) -> routes.ShowSlowest:
         """Return the route to the workflows counted in one figure of a row."""
         return routes.ShowSlowest(self._shown.comparison.these, row.by, row.key, figure)
+
+    def chart_row(self, row: StatsRow) -> None:
+        read_at = self._shown.read_at
+        if row.hidden_as or not read_at:
+            self.chart.show(None)
+            return
+        terms, is_step = self._terms_of(row), row.by == "step"
+        period = period_of(filter_of(terms), read_at)
+        query = without_period(filter_of([*terms, *[term_of("step", row.key or "")] * is_step]), period)
+        until = period.until if period.until is not None and period.until < read_at else None
+        length = DEFAULT_PERIOD if period.since is None else max((until or read_at) - period.since, MINUTE)
+        subject = Subject(query, Detail.NONE if is_step else Detail.DURATIONS, kinds=ONLY_DEPLOYS)
+        title = "Workflows that ran it" if is_step else "Runs"
+        self.chart.show(ChartRequest(title, subject, Window(length, until, widens=False)))
 
     def selected(self) -> CursorSelection:
         these, against, _ = self._shown.comparison
