@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 
+from dbos_tui.actions.availability import why_closed
 from dbos_tui.actions.declaration import FORCE, Action, Plan, Request
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
@@ -32,15 +33,9 @@ class Gate:
         self._target = target
         self._read_only_reason = read_only_reason
 
-    def why_closed(self, schema: Schema) -> str | None:
-        """Return why no action at all is possible, or None if actions are on."""
-        if schema.sharded:
-            return "this schema is sharded, and writes to it need the SDK's shard keys"
-        return self._read_only_reason or schema.write_obstacle
-
     def why_unavailable(self, action: Action, schema: Schema) -> str | None:
         """Return why this action cannot be used on this schema, or None if it can."""
-        if closed := self.why_closed(schema):
+        if closed := why_closed(schema, self._read_only_reason):
             return f"actions are off: {closed}"
         # A table that cannot be read would pass for one that this release lacks, and be left out.
         hidden = [(table, None) for table in _written_tables(action) if table in schema.denied]
