@@ -13,6 +13,7 @@ from dbos_tui.text.columns import Clock, Tone, Toned
 SOLID = "█"
 AXIS_LINES = 2  # the axis, and the times beneath it
 SCALE_CELLS = 6
+LARGE_PART = 0.25  # of a bar: that much gets a cell, however low the bar
 LABEL_CELLS = 14  # the least room for each time on the axis
 
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
@@ -127,7 +128,8 @@ class ChartLayout:
                 whole, rest = divmod(max(round((total - below) * 8), 1), 8)
                 cells += [Toned(glyph, each.tone) for glyph in SOLID * whole + _EIGHTHS[rest].strip()]
             else:
-                cells += [Toned(each.glyph, each.tone)] * (round(total) - below)
+                is_large_part = (each.values[interval] or 0) >= LARGE_PART * self._bar_total(interval)
+                cells += [Toned(each.glyph, each.tone)] * max(round(total) - below, is_large_part)
             if len(cells) == below:
                 too_small = too_small or each
         return cells[: self._rows], too_small

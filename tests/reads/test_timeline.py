@@ -121,3 +121,12 @@ def test_a_trace_shortens_a_long_wait_and_keeps_the_work():
     scale = TimeScale.around([(0, 100), (HOUR, HOUR + 100)], 0, HOUR + 100)
     assert [scale.position(time) for time in (100, HOUR, HOUR + 100)] == pytest.approx([100, 130, 230])
     assert scale.time(scale.position(MINUTE)) == pytest.approx(MINUTE)
+
+
+def test_an_error_is_masked_in_text_and_json(empty_db, cli):
+    error = '{"name": "Refused", "message": "no login to postgresql://app:hunter2secret@db/x"}'
+    row = {"workflow_uuid": "w", "status": "ERROR", "error": error, "created_at": NOW, "updated_at": NOW}
+    add_workflows(empty_db, [row | {"serialization": "portable_json"}])
+    for flags in ((), ("--json",)):
+        out = cli("--db", empty_db.url, "timeline", f"until:{iso(NOW + MINUTE)}", *flags).out
+        assert "no login to" in out and "hunter2secret" not in out

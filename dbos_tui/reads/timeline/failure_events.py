@@ -71,7 +71,8 @@ def failure_events(
 
 def _period_of(group: FailureGroup, episode: Episode) -> list[Term]:
     """Return terms for the ends from an episode's start to the next one's. SQLite may store whole seconds."""
-    later = [each.began for each in group.episodes if each.began > episode.began]
+    after = episode.last_failure + SECOND
+    later = [max(each.began, after) for each in group.episodes if each.began > episode.began]
     edges = zip(("ended-since", "ended-until"), (episode.began, *later[-1:]), strict=False)
     return [time_term(key, time // SECOND * SECOND) for key, time in edges]
 
