@@ -12,7 +12,7 @@ def decompressed(text: str) -> str | None:
     """Return the decompressed text (base64 if it is binary), or None if the text is not compressed."""
     inflater = zlib.decompressobj(_ZLIB_OR_GZIP)
     try:
-        data = inflater.decompress(base64.urlsafe_b64decode(text), MAX_BYTES + 1)
+        data = inflater.decompress(base64.b64decode(text.replace("-", "+").replace("_", "/")), MAX_BYTES + 1)
     except (ValueError, zlib.error):
         return None
     if len(data) > MAX_BYTES:

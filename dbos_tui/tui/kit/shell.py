@@ -1,5 +1,6 @@
 """The base application class, with in-order key handling and notifications."""
 
+import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import cast
@@ -37,6 +38,9 @@ class Shell(App[None], inherit_bindings=False):
         self._styled_with: dict[str, str] = {}  # the theme's variables
 
     def on_load(self) -> None:
+        # From Python 3.12 Textual starts tasks eagerly. A widget then mounts before its screen is on the
+        # stack, passes for closed, and never starts its reads.
+        asyncio.get_running_loop().set_task_factory(None)
         self._styled_with = self.get_css_variables()
         self.stylesheet.set_variables(self._styled_with)
 
