@@ -53,6 +53,7 @@ class CountBudget(NamedTuple):
 
     whole: int
     per_slice: int
+    given_up: int = OUT_OF_ATTEMPTS_ROWS  # older workflows that ran out of attempts, whose ends have no index
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class IntervalCounter:
         apart = is_sampled and failures is not None and failures <= budget.whole
         by_page = None if is_sampled else force_bitmap_scans(self._db)
         selects = self._selects(grid, since, budget.per_slice if is_sampled else 0, failures_apart=apart)
-        given_up = self._select_older(grid, since, status_is(status.OUT_OF_ATTEMPTS), OUT_OF_ATTEMPTS_ROWS)
+        given_up = self._select_older(grid, since, status_is(status.OUT_OF_ATTEMPTS), budget.given_up)
         found = self._db.run([given_up, *filter(None, [by_page]), *selects])
         rows, misses = [row for each in found for row in each if "total" in row], False
         # Only an end that no index has is counted in the same row as its start.
@@ -173,8 +174,10 @@ class IntervalCounter:
         """Count the ends that no index has, among the last workflows created before the period."""
         rows = sql(
             """SELECT ws.*, 1 AS weight FROM @workflow_status ws WHERE ws.workflow_uuid IN (
-                 SELECT ws.workflow_uuid FROM @workflow_status ws WHERE {where} AND ws.created_at < {since}
-                 ORDER BY ws.created_at DESC LIMIT {most})""",
+                 SELECT id FROM (SELECT ws.workflow_uuid AS id, {ended} AS ended FROM @workflow_status ws
+                                 WHERE {where} AND ws.created_at < {since}
+                                 ORDER BY ws.created_at DESC LIMIT {most}) s WHERE ended >= {since})""",
+            ended=ended_at(self._db),
             where=all_of([which, self._only]),
             since=since,
             most=most,

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from dbos_tui.db.connection import in_batches
-from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.listing import Listing
 from dbos_tui.db.queries.workflows.sampling import SampleBudget, WorkflowSampler
 from dbos_tui.db.sql import TRUE, Row, Sql
@@ -12,7 +10,7 @@ from dbos_tui.model.notes import Note, Unsearched, capped
 from dbos_tui.model.periods import filter_of, term_of, terms_with
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.model import stored_field
-from dbos_tui.reads.workflows.listing import PAYLOAD_SEARCH_ROWS, filter_by_payload
+from dbos_tui.reads.workflows.payload_ids import ids_matching_payloads
 from dbos_tui.text.columns import Clock
 
 DECODED = SampleBudget(whole=5_000, sample=3_000)
@@ -45,13 +43,7 @@ class StatsPopulation:
 
     def matching_ids(self, ids: Sequence[str], query: Filter) -> set[str]:
         """Return the IDs of those workflows whose payloads match the query."""
-        inspector = self._inspector
-        batches = (workflows_by_id(inspector.db, batch) for batch in in_batches(ids, PAYLOAD_SEARCH_ROWS))
-        return {
-            row.id
-            for rows in batches
-            for row in filter_by_payload(inspector, rows.values(), query, self._unsearched)
-        }
+        return ids_matching_payloads(self._inspector, ids, query, self._unsearched)
 
     @property
     def notes(self) -> list[Note]:

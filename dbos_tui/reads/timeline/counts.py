@@ -21,6 +21,7 @@ COUNTED = CountBudget(whole=100_000, per_slice=25)
 TIMED = CountBudget(whole=20_000, per_slice=20)
 # For filters that look into another table, or decode a payload, for each row.
 SEARCHED = CountBudget(whole=3_000, per_slice=3)
+GIVEN_UP_IN_A_REFRESH = 20
 
 
 def grid_for(since: int, until: int) -> Grid:
@@ -28,15 +29,16 @@ def grid_for(since: int, until: int) -> Grid:
     return Grid(since, until, round_span((until - since) / (MOST_BUCKETS + 1)))
 
 
-def read_counts(inspector: Inspector, subject: Subject, grid: Grid) -> Timeline:
-    """Return a timeline with its buckets, and no events."""
+def read_counts(inspector: Inspector, subject: Subject, grid: Grid, *, is_refresh: bool = False) -> Timeline:
+    """Return a timeline with its buckets, and no events. A refresh looks at fewer old workflows."""
     db, query = inspector.db, subject.query
     listing = Listing(db, query, inspector.scope)
     name = subject.schedule
     only = any_of(runs_by_id(db, name, triggered=each) for each in (False, True)) if name else TRUE
     counter = IntervalCounter(db, listing, only=only, part=_part(db, subject), by_id=query.searches_payloads)
     budget = TIMED if subject.detail is Detail.DURATIONS else COUNTED
-    counts = counter.count(grid, SEARCHED if query.searches_payloads or listing.probes else budget)
+    budget = SEARCHED if query.searches_payloads or listing.probes else budget
+    counts = counter.count(grid, budget._replace(given_up=GIVEN_UP_IN_A_REFRESH) if is_refresh else budget)
     rows, unsearched = counts.rows, Unsearched()
     if query.searches_payloads:
         matching = ids_matching_payloads(inspector, list({row["id"] for row in rows}), query, unsearched)

@@ -94,15 +94,15 @@ class TimelineWatch:
             return known
         changed_from = self._read_at - LATE_COMMITS
         if not self._follows:
-            has_woken = read_counts(inspector, self._subject, grid_for(changed_from, now + 1)).active
-            return None if has_woken else known
+            lately = read_counts(inspector, self._subject, grid_for(changed_from, now + 1), is_refresh=True)
+            return None if lately.active else known
         # A wide bucket holds too many rows to count again each time.
         if known.width > MINUTE * 5:
             return known
         grid = Grid(changed_from // known.width * known.width, now + 1, known.width)
         if len(grid.edges) > MOST_BUCKETS:
             return None
-        newest = read_counts(inspector, self._subject, grid)
+        newest = read_counts(inspector, self._subject, grid, is_refresh=True)
         kept = (it for it in known.buckets if now - self._window.length < it.end <= grid.since)
         buckets = [*kept, *newest.buckets]
         if len(buckets) > MOST_BUCKETS + 4 or newest.is_sampled > known.is_sampled:
