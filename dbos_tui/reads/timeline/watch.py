@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from dbos_tui.db.queries.timeline import Grid, read_newest_creation
 from dbos_tui.model.notes import Note
-from dbos_tui.model.times import DAY, MINUTE, SECOND
+from dbos_tui.model.times import DAY, HOUR, MINUTE, SECOND
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.timeline.counts import grid_for, read_counts
 from dbos_tui.reads.timeline.events import read_events
@@ -15,6 +15,8 @@ SHORTEST_PERIOD = MINUTE
 WIDER_PERIOD = 30 * DAY  # looked at when the usual one is empty
 # A resume or a deletion changes old buckets, so all are read again: sooner, the fewer rows they have.
 ROWS_PER_SECOND = 25
+UNVACUUMED_ROW_COST = 10
+LONGEST_PAUSE = HOUR
 EVENTS_EVERY = MINUTE
 LATE_COMMITS = 5 * SECOND
 
@@ -45,7 +47,9 @@ class TimelineWatch:
         counts = self._extended(inspector, known, now) if known and now < self._all_due_at else None
         if counts is None:
             counts, scanned = self._read_all(inspector, now)
-            self._all_due_at, self._events_due_at = now + scanned * SECOND // ROWS_PER_SECOND, 0
+            cost = scanned * (UNVACUUMED_ROW_COST if inspector.db.schema.unvacuumed else 1)
+            pause = min(cost * SECOND // ROWS_PER_SECOND, LONGEST_PAUSE)
+            self._all_due_at, self._events_due_at = now + pause, 0
         forks = sum(each.forks for each in counts.buckets)
         if now >= self._events_due_at or forks != self._forks:
             self._events = read_events(inspector, counts)
