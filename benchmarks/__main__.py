@@ -12,7 +12,7 @@ from benchmarks.report import HEADER, Row, say
 
 SECTIONS = (
     *("pages", "search", "values", "start", "idle", "opening", "keys", "memory"),
-    *("latency", "distant", "stats", "vacuumed"),
+    *("latency", "distant", "stats", "timeline", "vacuumed"),
     *("retry", "following", "replay", "prune", "quitting", "many", "extremes", "sqlite", "endurance"),
 )
 ON_REQUEST = ("huge",)
