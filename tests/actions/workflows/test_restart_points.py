@@ -147,7 +147,7 @@ def test_after_a_change_of_code_retry_offers_the_step_that_diverges(empty, sdk):
 
         assert f"--step {parting} restarts there, and {repeats}" in operator.run("workflow why changed").out
         with Tui(database.url, size=(200, 60), open="changed") as tui:
-            tui.see(f"--step {parting} restarts there")
+            tui.see(f"a retry from step {parting} restarts there")
         [skipped] = operator.run("workflow retry changed --yes --json").json["results"]
         [hazard] = skipped["hazard_details"]
         assert (hazard["name"], hazard["evidence"]) == ("repeats-effects", repeats)
