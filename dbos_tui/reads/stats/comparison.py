@@ -23,7 +23,13 @@ from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.masking import hidden_value, masked_value, path_to_show
 from dbos_tui.reads.stats.model import Trait
-from dbos_tui.reads.stats.stored_values import Inputs, attribute_values, step_result, steps_before_failing
+from dbos_tui.reads.stats.stored_values import (
+    Inputs,
+    attribute_values,
+    step_result,
+    steps_before_failing,
+    without_failure_paths,
+)
 from dbos_tui.reads.stats.traits import ValueCounts, WorkflowValue, overrepresented
 
 MOST_FIELDS = 100  # of one input or result
@@ -71,6 +77,7 @@ class Comparison:
         first, second = ValueCounts(), ValueCounts()
         groups = [(first, {row["id"]: row for row in these}), (second, {row["id"]: row for row in rest})]
         returned = steps_before_failing([step for step in steps if step["function_id"] < FIRST_STEPS])
+        returned = without_failure_paths(returned, {row["id"]: row["status"] for row in (*these, *rest)})
         for workflow_id, payload in inputs.decoded():
             results = [(step["name"], step_result(step)) for step in returned.get(workflow_id, ())]
             stored = self._facts_in("arg", "", payload)

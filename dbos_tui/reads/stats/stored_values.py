@@ -2,7 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise, takewhile
 
 from dbos_tui import payloads
 from dbos_tui.db.connection import Connection, in_batches
@@ -10,6 +11,7 @@ from dbos_tui.db.queries.payloads import read_payloads
 from dbos_tui.db.queries.steps.listing import step_payload
 from dbos_tui.db.sql import Row
 from dbos_tui.frameworks import is_bookkeeping
+from dbos_tui.model import status
 from dbos_tui.model.stored import Slot
 from dbos_tui.model.values import Payload
 
@@ -68,6 +70,28 @@ def steps_before_failing(steps: Sequence[Row]) -> dict[str, list[Row]]:
         elif owner not in failed and name not in ("", *_RETURN_THE_TIME) and not is_bookkeeping(name):
             found[owner].append(step)
     return found
+
+
+def without_failure_paths(
+    returned: Mapping[str, list[Row]], statuses: Mapping[str, str]
+) -> dict[str, list[Row]]:
+    """Return the steps by workflow ID, with each failed run cut where it leaves the paths of the successes.
+
+    An error in the workflow's own code is recorded in no step. A step that follows another only in failed
+    runs handles that error or is a branch, so neither its result nor a later one is a cause.
+    """
+
+    def moves(steps: Sequence[Row]) -> Iterator[tuple[str, str]]:
+        return pairwise(["", *(step["name"] for step in steps)])
+
+    successes = [each for each, ending in statuses.items() if ending == status.SUCCESS]
+    usual = {move for each in successes for move in moves(returned.get(each, ()))}
+    return {
+        each: steps[: len(list(takewhile(usual.__contains__, moves(steps))))]
+        if successes and statuses[each] in status.FAILED
+        else steps
+        for each, steps in returned.items()
+    }
 
 
 def step_result(step: Row) -> Payload | None:

@@ -59,6 +59,12 @@ def test_a_bad_result_is_found_but_no_effect_echo_or_unique_value(shop, cli):
     assert "key-" not in token["value"] and token["filter"] is None
 
 
+def test_a_handler_that_ran_after_the_workflows_own_code_raised_is_not_blamed(shop, cli):
+    shop.execute("DELETE FROM operation_outputs WHERE function_name = 'charge' AND error IS NOT NULL")
+    found = cli("--db", shop.url, "contrast", "status:error", "--json").json
+    assert {row["field"] for row in found} == {"input.currency", "step.quote.source", "step.quote.token"}
+
+
 def test_an_agent_learns_the_step_but_not_the_value(shop):
     async def ask():
         async with agent_on(shop.url) as agent:
