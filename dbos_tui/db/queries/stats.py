@@ -55,7 +55,9 @@ def run_columns(db: Connection, key: Sql, *, at_end: bool) -> Sql:
            {at} AS at, {took} AS took,
            CASE WHEN {ws.queue_name} NOT IN ('', {internal}) AND COALESCE({attempts}, 0) <= 1
            THEN {ws.started_at_epoch_ms} - {due} END AS queued,
-           {ws.queue_name} NOT IN ('', {internal}) AND {attempts} > 1 AS was_requeued""",
+           {ws.queue_name} NOT IN ('', {internal}) AND {attempts} > 1 AS was_requeued,
+           ws.status IN {failed} AS stored_as_failed""",
+        failed=statuses(*status.FAILED),
         key=key,
         at=_time_in_period(db, at_end),
         status=counted_status(db.schema),

@@ -53,7 +53,9 @@ class InputKeys:
 
     def keyed(self, rows: Sequence[Row]) -> Iterator[Row]:
         """Yield each row once for each value that it has at the path, or with None if it has none."""
-        by_id = {row["id"]: row for row in rows}
+        by_id = defaultdict(list)  # a failure may be in the sample too
+        for row in rows:
+            by_id[row["id"]].append(row)
         for workflow_id, payload in Inputs(self.inspector.db, list(by_id)).decoded():
             if payload and not payload.readable:
                 self._unread += 1
@@ -63,7 +65,7 @@ class InputKeys:
             self._in_several += len(keys) > 1
             for key in keys.keys() - self.masked.keys():
                 self.masked[key] = masked_value(key, [self.path], source)
-            yield from ({**by_id[workflow_id], "key": key} for key in keys or [None])
+            yield from ({**row, "key": key} for row in by_id[workflow_id] for key in keys or [None])
 
     @property
     def notes(self) -> list[Note]:

@@ -33,7 +33,13 @@ from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.by_value import InputKeys, as_shown, check_grouping, note_on_absent_field
 from dbos_tui.reads.stats.model import GROUPINGS, StatsRow, stored_field
 from dbos_tui.reads.stats.present import stats_columns, stats_json
-from dbos_tui.reads.stats.sample import DECODED, StatsPopulation, baseline_for, terms_for_key
+from dbos_tui.reads.stats.sample import (
+    DECODED,
+    StatsPopulation,
+    baseline_for,
+    population_and_failures,
+    terms_for_key,
+)
 from dbos_tui.reads.stats.tokens import TokenCount
 from dbos_tui.reads.stats.totals import BUCKETS, Tallies, Tally, stats_rows
 from dbos_tui.reads.workflows.filter_hints import why_nothing_matches
@@ -76,21 +82,25 @@ class _StatsScan:
         self.field = stored_field(self.by)
         by_input = self.field and self.field.key == "arg"
         self.input_keys = InputKeys(self.inspector, self.field.path) if self.field and by_input else None
+        self._failures: StatsPopulation | None = None
         if self.by == "step":
             db.schema.require("operation_outputs", "function_name")
             self._population = StatsPopulation(self.inspector, self.query, STEP_OWNERS, may_have_steps(db))
         else:
-            self._population = StatsPopulation(self.inspector, self.query, DECODED if by_input else RUNS)
+            budget = DECODED if by_input else RUNS
+            self._population, self._failures = population_and_failures(self.inspector, self.query, budget)
 
     def tallies(self) -> Tallies:
         by_key, bucket = defaultdict[str | None, Tally](Tally), self._buckets()
         in_seconds = requeued = 0
         for row in self.rows():
+            if row.get("counted_apart"):
+                by_key[row["key"]].count(row["status"], bucket(row["at"]), row["weight"])
+                continue
+            weight = 0 if self._failures and row["stored_as_failed"] else row["weight"]
             in_seconds += not row["at"] % SECOND
             requeued += bool(row.get("was_requeued"))
-            by_key[row["key"]].add(
-                row["status"], bucket(row["at"]), row["weight"], row["took"], row["queued"]
-            )
+            by_key[row["key"]].add(row["status"], bucket(row["at"]), weight, row["took"], row["queued"])
             if self.by in WITH_TOKENS:
                 self.tokens.add(row["key"], row["name"] or "", row["id"], row["weight"])
         self.tokens.read(self.inspector)
@@ -118,9 +128,14 @@ class _StatsScan:
                 yield from rows
                 rows.clear()  # or they would stay in memory while the next are read
         self.notes += population.notes
+        self.notes += (
+            [note for note in self._failures.notes if note not in self.notes] if self._failures else []
+        )
         if self.sampled:
             read = count_of(population.found, "workflow")
-            self.notes.append(sampled(f"estimated from {read}, sampled evenly over {self.query.text}"))
+            text = f"estimated from {read}, sampled evenly over {self.query.text}"
+            is_exact = self._failures and not self._failures.sampled
+            self.notes.append(sampled(text + "; runs that ended in error are all counted" * bool(is_exact)))
 
     def _runs(self) -> Iterator[list[Row]]:
         db = self.inspector.db
@@ -128,7 +143,13 @@ class _StatsScan:
             key = NULL_TEXT
         else:
             key = attribute(db, self.field.path) if self.field else column_of(db, self.by)
-        return self._population.rows(run_columns(db, key, at_end=self._period.by_end))
+        columns = run_columns(db, key, at_end=self._period.by_end)
+        pages = self._population.rows(columns)
+        if failures := self._failures:
+            first, failed = db.together(lambda: list(islice(pages, 1)), lambda: list(failures.rows(columns)))
+            yield [{**row, "counted_apart": True} for rows in failed for row in rows]
+            yield from first
+        yield from pages
 
     def _steps(self) -> Iterator[Row]:
         """Yield a row for each step, with the same keys as a workflow's row.

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from dbos_tui.db.queries.workflows.listing import Listing
+from dbos_tui.db.queries.workflows.listing import Listing, indexed_statuses
 from dbos_tui.db.queries.workflows.sampling import SampleBudget, WorkflowSampler
 from dbos_tui.db.sql import TRUE, Row, Sql
+from dbos_tui.model import status
 from dbos_tui.model.filters import TIME_KEYS, Filter, Term
 from dbos_tui.model.notes import Note, Unsearched, capped
 from dbos_tui.model.periods import filter_of, term_of, terms_with
@@ -14,6 +15,7 @@ from dbos_tui.reads.workflows.payload_ids import ids_matching_payloads
 from dbos_tui.text.columns import Clock
 
 DECODED = SampleBudget(whole=5_000, sample=3_000)
+FAILURES = SampleBudget(whole=5_000, sample=3_000)  # each lies on a page of its own
 
 
 class StatsPopulation:
@@ -52,6 +54,29 @@ class StatsPopulation:
             reach = Clock(self._inspector.now()).short(self.oldest)
             notes.append(capped(f"there are too many workflows to cover; this reaches back to {reach}"))
         return notes
+
+
+def population_and_failures(
+    inspector: Inspector, query: Filter, budget: SampleBudget
+) -> tuple[StatsPopulation, StatsPopulation | None]:
+    """Return the matches and, if those are sampled, the failed ones apart. They share their round trips.
+
+    A sample of all runs holds too few failures to count them by, and they have an index of their own.
+    """
+    failed = filter_of([*query.terms, term_of("status", *status.FAILED)])
+    # Nothing is gained if there is no such index, or if the filter reads only that anyway.
+    if _walks_only_failures(inspector, query) or not _walks_only_failures(inspector, failed):
+        return StatsPopulation(inspector, query, budget), None
+    everything, failures = inspector.db.together(
+        lambda: StatsPopulation(inspector, query, budget),
+        lambda: StatsPopulation(inspector, failed, FAILURES),
+    )
+    return everything, failures if everything.sampled else None
+
+
+def _walks_only_failures(inspector: Inspector, query: Filter) -> bool:
+    indexed = indexed_statuses(inspector.db, query)
+    return indexed is not None and set(indexed) <= set(status.FAILED)
 
 
 def terms_for_key(by: str, key: str | None) -> list[Term]:

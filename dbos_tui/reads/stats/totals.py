@@ -44,16 +44,21 @@ class Tally:
         self._queued = array("q")
 
     def add(self, ending: str, bucket: int, weight: float, took: float | None, queued: float | None) -> None:
-        counts = self._statuses.get(ending) or self._statuses.setdefault(ending, [0, 0])
-        counts[0] += 1
-        counts[1] += weight
-        self._activity[bucket] += weight
-        if ending in status.FAILED:
-            self._failures[bucket] += weight
+        """Add a run of the even sample, which stands for `weight` runs."""
+        self.count(ending, bucket, weight)
+        self._statuses[ending][0] += 1
         if took is not None and ending in TIMED:
             self._durations[bucket].append(int(took) if took > 0 else 0)
         if queued is not None:
             self._queued.append(int(queued) if queued > 0 else 0)
+
+    def count(self, ending: str, bucket: int, weight: float) -> None:
+        """Add to the counts alone. A run that was read for failing would skew durations and tests."""
+        counts = self._statuses.get(ending) or self._statuses.setdefault(ending, [0, 0])
+        counts[1] += weight
+        self._activity[bucket] += weight
+        if ending in status.FAILED:
+            self._failures[bucket] += weight
 
     @property
     def durations(self) -> list[int]:

@@ -100,6 +100,17 @@ def addresses_by_id(term: Term) -> bool:
     return term.key in _ID_KEYS and not term.negated and all(v.is_exact and v.text for v in term.values)
 
 
+def indexed_statuses(db: Connection, query: Filter) -> list[str] | None:
+    """Return the statuses whose indexes hold every match, or None if the table must be scanned."""
+    allowed = [names for term in query.terms if (names := _statuses_allowed(term)) is not None]
+    if not allowed or "idx_workflow_status_failed" not in db.schema.indexes:
+        return None
+    names = set.intersection(*allowed)
+    if not db.schema.has("workflow_status", "suspend_key"):
+        names.discard(status.SUSPENDED)  # the column and the index came with the status
+    return None if status.SUCCESS in names else sorted(names)
+
+
 class Listing:
     """The search for the workflows that match one filter in one scope.
 
@@ -118,7 +129,7 @@ class Listing:
         self._time_range = all_of(where for _, where in times)
         self._reaches_now = all(term.key != "until" for term, _ in times)
         self.probes = any(term.key in PROBING_KEYS for term in query.terms)
-        indexed = self._indexed_statuses(query)
+        indexed = indexed_statuses(db, query)
         # No index tells a framework's true outcome. It rules out few rows, so it needs no slices.
         self._failed = all_of(
             w for t, w in terms if t.key == "is" and status.ERROR in (_statuses_allowed(t) or ())
@@ -137,16 +148,6 @@ class Listing:
                 IndexRange(status_is(name), name in (*_FAILED_OR_CANCELLED, status.PENDING), STATUS_SLICE)
                 for name in indexed
             ] or [IndexRange(FALSE, True, None)]
-
-    def _indexed_statuses(self, query: Filter) -> list[str] | None:
-        """Return the statuses whose indexes hold every match, or None if the table must be scanned."""
-        allowed = [names for term in query.terms if (names := _statuses_allowed(term)) is not None]
-        if not allowed or "idx_workflow_status_failed" not in self._db.schema.indexes:
-            return None
-        names = set.intersection(*allowed)
-        if not self._db.schema.has("workflow_status", "suspend_key"):
-            names.discard(status.SUSPENDED)  # the column and the index came with the status
-        return None if status.SUCCESS in names else sorted(names)
 
     @property
     def scans_table_only(self) -> bool:

@@ -2,6 +2,9 @@
 
 The created_at indexes cut the period into buckets with equal numbers of rows. A sample takes the same
 share of each bucket, as consecutive rows: neighbours in time share pages, so that costs few buffers.
+
+Those are the bucket's oldest rows. A cut falls on a row whatever that row is like, and takes along the
+others of its millisecond. So the rows after a cut, the next bucket's newest, are too seldom of a batch.
 """
 
 import sys
@@ -53,7 +56,7 @@ class _Bucket:
 
 
 class _Draw(NamedTuple):
-    """The newest `taken` rows of a bucket, each of which represents `weight` rows."""
+    """The oldest `taken` rows of a bucket, each of which represents `weight` rows."""
 
     since: int
     until: int
@@ -184,9 +187,9 @@ class WorkflowSampler:
         """Yield each statement's draws, and the number of rows that they take."""
         for source, buckets in groupby(self._buckets, lambda bucket: bucket.source):
             draws: list[_Draw] = []
-            for bucket in buckets:
-                taken = self._taken(bucket, share)
-                draws.append(_Draw(bucket.since, bucket.until, taken, bucket.rows / taken))
+            for bucket, stands_for in _with_weights(list(buckets), share):
+                taken = min(max(round(stands_for * share), 1), bucket.rows)
+                draws.append(_Draw(bucket.since, bucket.until, taken, stands_for / taken))
                 is_full = sum(draw.taken for draw in draws) * self._cost >= TABLE_SLICE
                 if is_full or len(draws) == _DRAWS_PER_STATEMENT:
                     yield _select_draws(self._db, source, draws), sum(draw.taken for draw in draws)
@@ -195,11 +198,24 @@ class WorkflowSampler:
                 yield _select_draws(self._db, source, draws), sum(draw.taken for draw in draws)
 
 
+def _with_weights(buckets: Sequence[_Bucket], share: float) -> list[tuple[_Bucket, float]]:
+    """Return each bucket of one index range with the number of rows that its draw stands for.
+
+    A cut that falls in a batch lengthens its bucket, which would give batches too much weight. So a thin
+    sample weighs buckets alike, except the last and those that are mostly one batch.
+    """
+    cut = [each.rows for each in buckets[:-1]] if share < 0.5 else []
+    long = 2 * sorted(cut)[len(cut) // 2] if cut else 0
+    alike = [rows for rows in cut if rows < long]
+    usual = sum(alike) / max(len(alike), 1)
+    return [(each, usual if each.rows < long and each is not buckets[-1] else each.rows) for each in buckets]
+
+
 def _select_draws(db: Connection, source: IndexRange, draws: Sequence[_Draw]) -> Sql:
     def select(columns: Sql, since: object, until: object, taken: object, weight: object) -> Sql:
         return sql(
             "SELECT {columns}, CAST({weight} AS double precision) AS weight FROM @workflow_status ws"
-            " WHERE {where} AND {time} >= {since} AND {time} < {until} ORDER BY {order} DESC LIMIT {taken}",
+            " WHERE {where} AND {time} >= {since} AND {time} < {until} ORDER BY {order} LIMIT {taken}",
             columns=columns,
             weight=weight,
             where=source.where,
