@@ -79,6 +79,17 @@ def login(user, word, settings):
     return call_vendor()
 
 
+@DBOS.step()
+def quote(is_stale):
+    return {"token": secret("quote"), "source": secret("barequote")} if is_stale else {"source": "live"}
+
+
+@DBOS.workflow()
+def price(number):
+    if quote(number % 2)["source"] != "live":
+        raise Refusal("stale")
+
+
 @DBOS.workflow()
 def tick(when, context):
     pass
@@ -104,6 +115,9 @@ for number in range(12):
         login("ann", secret("bareargument"), Settings(payments=secret("model")))
     with SetWorkflowID(f"fine-{number}"):
         login("bob", "", None)
+for number in range(20):
+    with suppress(Refusal):
+        price(number)
 DBOS.send("login-1", secret("baremessage"), "notes")
 DBOS.send("login-1", secret("topic"), "otp")
 DBOS.destroy()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from dbos_tui.config.folders import config_folder
 from dbos_tui.reads.catalog import all_reads
 from tests.support.agent import agent_on
 
@@ -17,7 +18,7 @@ ARGUMENTS = {
     "workflow_ids": ["login-1", "fine-1"],
     "left_id": "login-1",
     "right_id": "fine-1",
-    "filter": "status:error",
+    "filter": "name:login status:error",
     "queue": "payments",
     "object": "Vault/ann",
     "name": "nightly",
@@ -38,7 +39,29 @@ MORE_CALLS = [
     ("workflow_fork", {"workflow_id": "login-1", "result": "load_config={}"}),
     ("workflow_fork", {"workflow_id": "login-1", "result": 'get_access_token="new"'}),
     ("workflow_start", {"name": "login", "input": '["cy", 1, 2]'}),
+    ("workflow_list", {"columns": "arg.[1],arg.[2],input,attr.note,attr.token,error"}),
+    ("workflow_list", {"filter": "value:plant*"}),
+    ("workflow_list", {"filter": "step:get_access_token=plant*"}),
+    ("workflow_list", {"filter": "event:session_id=plant*"}),
+    ("object_list", {"name": "Vault"}),
+    ("timeline", {"filter": "name:login"}),
+    ("failures", {"filter": "name:login"}),
+    ("stats", {"filter": "status:error", "against": "status:success", "by": "attr.token"}),
+    ("contrast", {"filter": "name:login status:error", "against": "status:success"}),
+    ("contrast", {"filter": "name:price status:error"}),
+    *(("stats", {"by": by}) for by in ("attr.note", "attr.token", "arg[1]", "arg.absent", "step")),
 ]
+ADD_NO_VALUES = ("cursor", "limit", "count", "oldest", "no_payloads")
+# What shows that a tool reached the stored values, so that finding no secret in its answer means something.
+REACHED = {
+    "workflow_list": ['"fields"', '"attr.token"', '"matches"', "get_access_token", "session_id"],
+    "workflow_get": ["https://logs.example/login-1"],
+    "object_list": ['"ann"'],
+    "object_get": ["api_key"],
+    "timeline": ['"buckets"'],
+    "stats": ["attr.note"],
+    "contrast": ["step.quote.token", "step.quote.source"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +69,12 @@ def url(tmp_path_factory):
     url = f"sqlite:///{tmp_path_factory.mktemp('planted') / 'shop.sqlite'}"
     subprocess.run([sys.executable, Path(__file__).with_name("app_with_secrets.py"), url], check=True)
     return url
+
+
+@pytest.fixture(autouse=True)
+def links():
+    config_folder().mkdir(parents=True, exist_ok=True)
+    (config_folder() / "config.toml").write_text('[links]\nlogs = "https://logs.example/{workflow_id}"\n')
 
 
 def places_in(text):
@@ -61,17 +90,33 @@ async def sweep(url, **flags):
             schema = tool.input_schema
             needed = [*schema.get("required", ()), *{"workflow_ids"} & schema["properties"].keys()]
             given = ARGUMENTS | ({"name": "payments"} if name.startswith("queue") else {})
+            assert given.keys() >= set(needed), f"add the arguments of {name} to ARGUMENTS"
             calls.append((name, {key: given[key] for key in needed}))
         for name, arguments in (*calls, *MORE_CALLS):
             result = await agent.client.call_tool(name, arguments)
             text = result.content[0].text
-            assert not text.startswith("unexpected") and not (result.is_error and name in reads), (name, text)
+            may_refuse = name not in reads or (
+                "--" in text and "payloads" in text and not flags.get("payloads")
+            )
+            assert not text.startswith("unexpected") and (may_refuse or not result.is_error), (name, text)
             said[name] = said.get(name, "") + text
     return said
 
 
 def leaks(said):
     return {name: places for name, text in said.items() if (places := places_in(text))}
+
+
+async def test_every_option_of_every_reading_tool_is_swept(url):
+    reads = {"_".join(read.words) for read in all_reads()}
+    async with agent_on(url) as agent:
+        schemas = {name: tool.input_schema for name, tool in (await agent.tools()).items() if name in reads}
+    optional = {
+        (name, key)
+        for name, schema in schemas.items()
+        for key in schema["properties"].keys() - {*schema.get("required", ()), *ADD_NO_VALUES}
+    }
+    assert optional <= {(name, key) for name, arguments in MORE_CALLS for key in arguments}
 
 
 async def test_by_default_no_tool_shows_a_value(url):
@@ -85,8 +130,10 @@ async def test_by_default_no_tool_shows_a_value(url):
 
 
 async def test_with_payloads_recognized_secrets_are_masked(url):
-    shown = set().union(*leaks(await sweep(url, payloads=True)).values())
-    places = "argument attribute context errorfield event message output result".split()  # noqa: SIM905
+    said = await sweep(url, payloads=True)
+    assert [(name, part) for name, parts in REACHED.items() for part in parts if part not in said[name]] == []
+    shown = set().union(*leaks(said).values())
+    places = "argument attribute context errorfield event message output quote result".split()  # noqa: SIM905
     assert shown == {f"bare{place}" for place in places}
 
 
@@ -119,8 +166,9 @@ def test_summaries_are_masked_on_the_command_line(url, cli, command):
 
 
 def test_a_contrast_and_a_report_with_payloads_mask_recognized_secrets(url, cli):
-    contrast = cli("--db", url, "contrast", "status:error", "--json").out
+    contrast = cli("--db", url, "contrast", "name:login status:error", "--json").out
     assert places_in(contrast) == {"bareargument", "bareattribute"}
+    assert places_in(cli("--db", url, "contrast", "name:price status:error", "--json").out) == {"barequote"}
     assert places_in(cli("--db", url, "workflow", "report", "login-1", "--payloads").out) == {"bareargument"}
     assert cli("--db", url, "workflow", "report", "login-1", "--payloads", "--no-payloads").status == 2
 
