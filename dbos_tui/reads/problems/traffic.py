@@ -6,10 +6,12 @@ from dataclasses import replace
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.diagnosis.arrivals import read_arrivals
 from dbos_tui.diagnosis.facts import Facts
+from dbos_tui.model.arrivals import Arrivals
 from dbos_tui.model.diagnosis import Problem
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import DAY, HOUR, MINUTE, WEEK
+from dbos_tui.reads.problems.rules import dense_traffic
 from dbos_tui.reads.problems.rules import traffic_stopped as rule
 from dbos_tui.reads.problems.rules.traffic_stopped import HISTORY, TrafficStop
 
@@ -37,12 +39,14 @@ def _read_stops(db: Connection, scope: Scope, facts: Facts) -> list[TrafficStop]
     now = facts.now
     oldest = now - max(each.look_back for each in facts.thresholds.every()) - HISTORY
     (newest,) = read_arrivals(db, scope, [(oldest, now + CLOCK_SKEW)], NEWEST_ROWS)
-    newest, earlier = newest._replace(until=now), None
-    # What came before is best seen at this time yesterday, if the database is that old.
-    for end in (now - DAY, min(now - HOUR, newest.since)) if newest.since > now - DAY else ():
-        if not (earlier and earlier.by_kind):
-            (earlier,) = read_arrivals(db, scope, [(end - HISTORY, end)], EARLIER_ROWS)
-    stops = list(rule.stops(newest, earlier, facts))
+    newest = newest._replace(until=now)
+    periods = [(end - HISTORY, end) for end in dense_traffic.glimpse_ends(newest)]
+    earlier, glimpses = db.together(
+        lambda: _read_earlier(db, scope, newest),
+        lambda: read_arrivals(db, scope, periods, dense_traffic.GLIMPSE_ROWS),
+    )
+    found = (*dense_traffic.stops(newest, glimpses, facts), *rule.stops(newest, earlier, facts))
+    stops = list({stop.kind: stop for stop in reversed(found)}.values())
     for ago in (DAY, WEEK):
         stops = _unless_as_quiet(db, scope, stops, ago)
     # An hourly batch shows in its own gaps, unless less than an hour before it was read.
@@ -50,6 +54,15 @@ def _read_stops(db: Connection, scope: Scope, facts: Facts) -> list[TrafficStop]
     unsure = [stop for stop in unsure if not stop.busy_before]
     still = {stop.kind for stop in _unless_as_quiet(db, scope, unsure, HOUR)}
     return [stop for stop in stops if stop not in unsure or stop.kind in still]
+
+
+def _read_earlier(db: Connection, scope: Scope, newest: Arrivals) -> Arrivals | None:
+    """Return arrivals from before the newest: at this time yesterday, if the database is that old."""
+    now, earlier = newest.until, None
+    for end in (now - DAY, min(now - HOUR, newest.since)) if newest.since > now - DAY else ():
+        if not (earlier and earlier.by_kind):
+            (earlier,) = read_arrivals(db, scope, [(end - HISTORY, end)], EARLIER_ROWS)
+    return earlier
 
 
 def _unless_as_quiet(

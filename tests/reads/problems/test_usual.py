@@ -81,6 +81,28 @@ def test_a_stop_is_still_seen_once_busier_names_have_pushed_it_out_of_the_newest
     assert stopped(empty_db) == [("No checkout has arrived for at least 33m 10s", True)]
 
 
+@pytest.mark.parametrize(
+    ("checkouts", "others", "found"),
+    [
+        ((3, 30), None, "No checkout has arrived for 3m"),
+        ((5, 30), (0, 30), "No checkout has arrived for at least 3m"),
+        ((0, 30), (0, 30), None),
+        ((3, 8), (0, 30), None),
+    ],
+    ids=["all-stop", "one-stops", "healthy", "a-batch"],
+)
+def test_a_stop_is_seen_where_the_newest_rows_cover_only_seconds(
+    empty, monkeypatch, checkouts, others, found
+):
+    monkeypatch.setattr(traffic, "NEWEST_ROWS", 50)  # as if there were 200 a second
+    monkeypatch.setattr(traffic, "EARLIER_ROWS", 20)
+    monkeypatch.setattr(traffic.dense_traffic, "GLIMPSE_ROWS", 20)
+    database = empty(PYTHON, "sqlite")
+    for name, minutes in (("checkout", checkouts), ("other", others)):
+        arrive(database, name, range(minutes[0] * MINUTE, minutes[1] * MINUTE, 500) if minutes else ())
+    assert [summary[: len(found or "")] for summary, _ in stopped(database)] == [found] * bool(found)
+
+
 def test_chance_alone_raises_no_alarm(empty):
     database, rng = empty(PYTHON, "sqlite"), random.Random(1)
     for number in range(40):

@@ -10,6 +10,7 @@ from dbos_tui.model.arrivals import ArrivalMinute, Arrivals
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.finished_runs import AppAndName
+from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import DAY, HOUR, MINUTE, WEEK
 from dbos_tui.model.words import listed, per_minute
 
@@ -32,6 +33,7 @@ class TrafficStop:
     until: int
     is_last_known: bool = True
     busy_before: tuple[int, ...] = ()  # how long ago the same stretch had arrivals
+    glimpsed_rate: float | None = None  # a minute, if `steady` holds only glimpses of its arrivals
 
     @property
     def steady_for(self) -> int:
@@ -69,8 +71,12 @@ def _has_stopped(stop: TrafficStop, read_in: Arrivals, facts: Facts) -> bool:
     is_steady = sum(each.total for each in stop.steady) >= limits.least_runs and stop.steady_for >= max(
         STEADY_GAPS * gap, MINUTE if began_earlier else STEADY_FOR
     )
-    least = limits.silence if limits.silence_is_fixed else 2 * limits.grace
-    return is_steady and max(BEYOND_GAPS * gap, least) <= stop.quiet_for < limits.look_back
+    return is_steady and max(BEYOND_GAPS * gap, least_quiet(limits)) <= stop.quiet_for < limits.look_back
+
+
+def least_quiet(limits: Thresholds) -> int:
+    """Return for how many milliseconds arrivals must be absent, however close together they were."""
+    return limits.silence if limits.silence_is_fixed else 2 * limits.grace
 
 
 def was_as_quiet(stop: TrafficStop, then: Arrivals, lead_up: Arrivals | None, ago: int) -> bool | None:
@@ -113,14 +119,18 @@ def problems(found: Sequence[TrafficStop], facts: Facts) -> Iterator[Problem]:
 
 
 def _rate(stop: TrafficStop) -> str:
-    return per_minute(sum(each.total for each in stop.steady) * MINUTE / stop.steady_for)
+    return per_minute(
+        stop.glimpsed_rate or sum(each.total for each in stop.steady) * MINUTE / stop.steady_for
+    )
 
 
 def _evidence(stop: TrafficStop, facts: Facts) -> Iterator[Evidence]:
     name, gap, last = stop.kind[1], _longest_gap(stop.steady), facts.ago(stop.steady[-1].last)
+    gaps = (
+        "judging by samples" if stop.glimpsed_rate else f"with no gap over {rough_duration(max(gap, MINUTE))}"
+    )
     yield Evidence(
-        f"{name}: {_rate(stop)} a minute for {rough_duration(stop.steady_for)} until {last},"
-        f" with no gap over {rough_duration(max(gap, MINUTE))}"
+        f"{name}: {_rate(stop)} a minute for {rough_duration(stop.steady_for)} until {last}, {gaps}"
         + ("" if stop.is_last_known else "; later ones were not read"),
         filter=f"name:{quote(name)}",
     )
