@@ -179,9 +179,11 @@ class _ConversationBuilder:
         )
 
     def _relink_steps(self, corrected: Mapping[Turn, Turn]) -> None:
-        """Link each tool call whose result a history corrected to the step that returned that result.
+        """Give each corrected tool call the step and duration of the step that really returned its
+        result.
 
-        `corrected` maps each such call to a copy of it from before the correction.
+        `corrected` maps each call whose guessed result a stored message history replaced to a copy of it
+        from before.
         """
         by_outcome: dict[Hashable, list[Turn]] = defaultdict(list)
         for turn, was in corrected.items():
@@ -282,7 +284,10 @@ def _calls_by_step(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Tu
 
 
 def _child_tool_calls_by_step(calls: Sequence[Turn], steps: Sequence[Step]) -> dict[int, Turn]:
-    """Return, by step, the calls that Pydantic AI ran as child workflows, whose IDs end in the calls'."""
+    """Return, by step ID, the tool calls that Pydantic AI ran as child workflows.
+
+    A child workflow's ID ends in the ID of its tool call.
+    """
     starts = [step for step in steps if pydantic_ai.starts_child_tool(step.name)]
     paired = {
         step.function_id: call

@@ -123,7 +123,9 @@ class TurnList:
         return dict(reversed(guesses))
 
     def _rewrite(self, before: Mapping[int, Sequence[Turn]], removed: Collection[int]) -> None:
-        """Insert turns, given last first, before some places, and remove the turns at others."""
+        """Insert each list in `before` (given last turn first) at its index, and drop the turns at
+        `removed`.
+        """
         start = min((*before, *removed), default=len(self.all))
         tail = self.all[start:]
         del self.all[start:]
@@ -136,7 +138,11 @@ class TurnList:
 
 
 def _leads_up_to(later: Turn, turn: Turn, history_keys: Container[Hashable]) -> bool:
-    """Return whether `turn` is work toward `later` that the history omits, as many omit tool calls."""
+    """Return whether `turn` is a tool call or reply that preceded `later` and is missing from the
+    history.
+
+    Many stored message histories omit tool calls.
+    """
     if later.role in _PROMPT_ROLES or turn.role in _PROMPT_ROLES or _identity(turn) in history_keys:
         return False
     return turn.role is not TurnRole.ASSISTANT or later.role is TurnRole.TOOL

@@ -32,7 +32,10 @@ class ToolRound:
 
 
 def tool_rounds(steps: Sequence[Checkpoint], replies: Mapping[int, ModelReply]) -> list[ToolRound]:
-    """Return a round for each reply, given by its step, without the tools that the provider ran itself."""
+    """Return a ToolRound (tool calls, and the steps after them) for each model reply that called tools.
+
+    `replies` is keyed by step ID. Tools that the model's provider ran itself are left out.
+    """
     rounds = []
     following: list[Checkpoint] = []
     for step in steps:
@@ -51,7 +54,10 @@ def tool_rounds(steps: Sequence[Checkpoint], replies: Mapping[int, ModelReply]) 
 def repeated_tool_calls(
     steps: Sequence[Checkpoint], rounds: Sequence[ToolRound], harmless: Collection[str]
 ) -> Iterator[Hazard]:
-    """Yield the hazard if any call in these rounds is of a tool that left no step."""
+    """Yield a hazard if an agent called a tool outside any step, since a replay would call it again.
+
+    Tools named in `harmless` are ignored.
+    """
     step_keys = {tool_key(step.name) for step in steps if _may_be_a_tool(step.name)}
     first_calls: dict[str, int] = {}
     for each in rounds:
@@ -80,7 +86,9 @@ def _may_be_a_tool(step_name: str) -> bool:
 
 
 def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[str]:
-    """Return the names of the round's tool calls that ran as neither a step nor a child workflow."""
+    """Return the names of the tools that one model reply called and that ran as neither a step nor a
+    child.
+    """
     if len(each.calls) == 1 and unanswered_request(each.steps):
         return []  # it is still waiting for its approval, so it has not run
     children = [step.child_id or "" for step in each.steps if pydantic_ai.starts_child_tool(step.name)]
@@ -103,7 +111,9 @@ def _calls_without_steps(each: ToolRound, step_keys: Collection[str]) -> list[st
 
 
 def _other_children(each: ToolRound) -> int:
-    """Return how many child workflows the round started that are not themselves one of its tools."""
+    """Count the child workflows started after a model reply that are not named after a tool that it
+    called.
+    """
     return sum(
         not any(_is_step_of_tool(call.name or "", tool_key(step.name)) for call in each.calls)
         for step in each.steps

@@ -64,7 +64,9 @@ class StoredReplies:
         return text
 
     def _beginning(self, text: str, after: int) -> Iterator[tuple[int, str]]:
-        """Yield each reply that the text begins with, and its first place past `after`."""
+        """Yield (index, reply) for each stored reply that `text` starts with, at its first index past
+        `after`.
+        """
         for length in range(min(len(text), INDEXED_CHARS) + 1):
             for reply, places in self._places.get(text[:length], {}).items():
                 if places[-1] > after and text.startswith(reply):

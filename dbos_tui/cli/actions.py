@@ -56,7 +56,11 @@ def _add_arguments(action: Action, parser: ArgumentParser) -> None:
 
 
 def _named_targets(action: Action, given: dict[str, Any]) -> list[str]:
-    """Return the targets that were named. A lone word after --filter is the operand, and is moved there."""
+    """Return the targets named on the command line.
+
+    In a command such as `workflow send --filter F MESSAGE`, argparse takes the message for the target. It
+    is moved to its own parameter in `given`, and no target is returned.
+    """
     if action.subject is Subject.DATABASE or action.many:
         return list(given.get("words", ()))
     for operand in (each for each in action.params if each.positional and action.filter_too):
@@ -69,7 +73,9 @@ def _named_targets(action: Action, given: dict[str, Any]) -> list[str]:
 
 
 def _invocation(action: Action, call: CommandContext) -> tuple[Request, Invocation]:
-    """Return what was asked for: as a request to plan, and as a command that its ways forward can vary."""
+    """Return the command's arguments as a Request to plan, and as an Invocation for suggesting other
+    commands.
+    """
     given, database = vars(call.arguments), call.database
     named = _named_targets(action, given)
     options = given_values(action.all_params, call.arguments)
@@ -173,7 +179,9 @@ def _print_results(results: Sequence[Result], columns: Sequence[Column[Result]] 
 
 
 def _print_advice(call: CommandContext, request: Request, plan: Plan, invocation: Invocation) -> bool:
-    """Print the ways forward for the plan's skipped targets, and return whether there were any."""
+    """Print what the user can do about the plan's skipped targets, and return whether anything was
+    printed.
+    """
     is_explained = request.named and len(plan.targets) == 1 and not plan.planned
     lines = list(advice_lines(hazard_groups(plan.targets, plan.hazards), invocation, headed=not is_explained))
     for line in lines:
@@ -184,7 +192,10 @@ def _print_advice(call: CommandContext, request: Request, plan: Plan, invocation
 def _print_ending(
     call: CommandContext, request: Request, plan: Plan, results: Sequence[Result], invocation: Invocation
 ) -> None:
-    """Print the ways forward and then what was done, so that the last line is never an override."""
+    """Print advice on the skipped targets, and then the count of each outcome.
+
+    The counts come last so that the output never ends with a command that overrides a safety check.
+    """
     if call.wants_json:
         return
     has_advice = _print_advice(call, request, plan, invocation)
@@ -243,7 +254,7 @@ def _run(action: Action, call: CommandContext) -> int:
 
 
 def _nothing_started(call: CommandContext, plan: Plan) -> RepairProgress | None:
-    """Return the empty outcome of a wait that has nothing to wait for, or None without --wait."""
+    """Return the progress to report for --wait when no workflow was started, or None without --wait."""
     return RepairProgress(plan.targets, not_started=len(plan.planned)) if call.arguments.wait else None
 
 

@@ -68,7 +68,9 @@ def on_interrupt(handle: Callable[[], object]) -> Iterator[None]:
 
 
 class _ProgressPrinter:
-    """Shows a repair on stderr: as one changing line on a terminal, and otherwise as a line now and then."""
+    """Prints the progress of an action's workflows on stderr: redrawn on a terminal, else a line at a
+    time.
+    """
 
     def __init__(self, action: Action) -> None:
         self._has_many = action.many
@@ -108,7 +110,9 @@ class _ProgressPrinter:
 def apply_and_wait(
     action: Action, call: CommandContext, request: Request, plan: Plan
 ) -> tuple[RepairProgress, int]:
-    """Apply a confirmed plan and follow its workflows. Return their last state and the exit status."""
+    """Apply a confirmed plan and wait for the workflows that it starts. Return their progress and exit
+    status.
+    """
     repair = call.database.repair(action, request, plan, gradual=call.arguments.gradual)
     printer, typed, interrupted = _ProgressPrinter(action), call.arguments.wait_timeout, []
     timeout = math.inf if typed is None else parse_timeout(typed) / SECOND

@@ -125,7 +125,7 @@ def choose_connection(
 
 
 def _why_protected(config: Config, target: Target) -> str | None:
-    """Return why a database is read-only though it was not opened through its read-only profile."""
+    """Return a message that refuses actions if a read-only profile names this same database, or else None."""
     if profile := protecting_profile(config, target):
         return (
             f"this is the database of the read-only profile {profile.name};"

@@ -17,7 +17,10 @@ PREFERENCE_TABLES = ("problems", "columns", "links")
 def preferences_from(
     parent: dict[str, Any], where: str, inherited: Preferences, saved_filters: Mapping[str, str]
 ) -> Preferences:
-    """Return these tables as preferences. Ignores and links add to the inherited; columns replace them."""
+    """Return the preferences in the [problems], [columns] and [links] tables of `parent`.
+
+    Ignored problems and links are added to those of `inherited`; columns replace the inherited ones.
+    """
     ignore = [
         _written_out(text, f"{where}problems.ignore", saved_filters)
         for text in only_list_in(parent, "problems", "ignore", where) or ()

@@ -86,7 +86,10 @@ def send_reminders(tick: datetime, context: dict[str, str]) -> None:
 
 
 def renew(number: int) -> str:
-    """Enqueue the renewal of one account, and return its workflow ID. Every sixth failed; now every third."""
+    """Enqueue one account's renewal, and return its workflow ID.
+
+    One in six past renewals is made to fail, and one in three new ones.
+    """
     account = f"account-{number}"
     if number % (6 if number in PAST_RENEWALS else 3) == 0:
         tax_office.fail(account)

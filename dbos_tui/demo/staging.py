@@ -77,9 +77,10 @@ class Backdater:
         self._ages[workflow_id] = ago
 
     def ticks(self, schedule: str, span: timedelta, down: tuple[timedelta, timedelta] | None = None) -> None:
-        """Backfill the schedule's ticks of the last `span`, and mark each run to be backdated to its tick.
+        """Backfill a schedule's runs over the last `span`, and mark each to be backdated to its scheduled
+        time.
 
-        The ticks between the two ages in `down` are missed.
+        `down` simulates an outage: no run is made from `down[0]` ago to `down[1]` ago.
         """
         now = datetime.now(UTC).replace(microsecond=0)  # SQLite may stamp runs in whole seconds
         for start, end in [(span, down[0]), (down[1], timedelta())] if down else [(span, timedelta())]:

@@ -28,7 +28,9 @@ def true_outcome(workflow: Workflow) -> TrueOutcome | None:
 
 
 def framework_hazards(workflow: Workflow, operation: Operation) -> list[Hazard]:
-    """Return the hazard of doing this to any run of the workflow's framework, if there is one."""
+    """Return the hazard that the workflow's framework declares for this operation, as a list of one or
+    none.
+    """
     framework = framework_of(workflow)
     if operation is Operation.RESUME and workflow.queue in (None, INTERNAL_QUEUE):
         operation = Operation.RESUME_WITHOUT_QUEUE
@@ -47,7 +49,10 @@ def is_plumbing(step_name: str, framework_name: str | None) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_bookkeeping(step_name: str) -> bool:
-    """Return whether a step is internal to a framework that has its own workflows. Stats leave those out."""
+    """Return whether a step is internal to a framework that defines its own workflows, such as dbosify.
+
+    Statistics leave such steps out.
+    """
     runtimes = (each for each in FRAMEWORKS if each.workflow_names)
     return not step_name.startswith("DBOS.") and any(matches_any(step_name, it.plumbing) for it in runtimes)
 

@@ -56,7 +56,7 @@ def _plain(value: Value) -> Value:
 
 
 def _use_client(kind: HazardKind, summary: str, instead: str) -> Hazard:
-    """Return a hazard whose only way forward is to do `instead` with dbosify's own client."""
+    """Return a hazard whose advice is to do `instead` with dbosify's own client."""
     return Hazard(kind, summary, ways=(WayForward(f"{instead} with dbosify's own client"),))
 
 

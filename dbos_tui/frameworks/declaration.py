@@ -58,7 +58,9 @@ class TrueOutcome(NamedTuple):
 
 
 class ReturnedFailure(NamedTuple):
-    """Steps that return their failure, so that DBOS records a success."""
+    """A rule for recognising steps that return an error instead of raising it, which DBOS records as
+    success.
+    """
 
     step_names: tuple[str, ...]
     marker: Marker

@@ -56,7 +56,9 @@ def approval_message(call_ids: Sequence[str]) -> str:
 
 
 def is_answer(message: Value) -> bool:
-    """Return whether a wait accepts this message. Any other ends the wait as if it were refused."""
+    """Return whether a message is an answer that Pydantic AI accepts: `{"payload": …}` or `{"error":
+    text}`.
+    """
     keys = fields(message).keys()
     return keys == {"payload"} or (keys == {"error"} and text_at(message, "error") is not None)
 

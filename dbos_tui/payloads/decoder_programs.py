@@ -103,7 +103,10 @@ class DecoderProgram:
         return reply
 
     def _ensure_started(self) -> _Process:
-        """Return the process, starting it if needed. It has been sent the first byte of a request."""
+        """Return the running decoder process, starting it if needed.
+
+        The next request's opening `{` has already been written to it.
+        """
         if self._running and _is_readable(self._running.answer_fd):
             self.stop()  # it has ended, or said something unasked that would pass for the next answer
         if self._running:
@@ -161,10 +164,10 @@ class DecoderProgram:
         raise _ProtocolError(f"gave no answer within {ANSWER_SECONDS:g}s; it must flush each line")
 
     def _rest_of_answer(self, running: _Process, deadline: float) -> bytes:
-        """Return what the program prints before it turns to the next request.
+        """Return any extra output that the decoder program prints after its answer line; normally none.
 
-        Answers carry no ID, so a second line would pass for the next payload's value. We send the opening of
-        the next request now: once the program has taken that, it has finished with this one.
+        Answers carry no ID, so a second line would pass for the next payload's value. We send the next
+        request's opening `{` now: once the program has read that, it has finished with this request.
         """
         os.write(running.request_fd, _OPENING)
         rest, pause = b"", _FIRST_PAUSE_SECONDS

@@ -47,9 +47,10 @@ def values_at(root: Value, wanted: str) -> list[Value]:
 
 
 def paths_of(root: Value, pieces: tuple[str, ...]) -> Iterator[str]:
-    """Yield the path of each plain value that matches a whole pattern, given in folded case.
+    """Yield the path of each scalar in `root` whose whole text matches a wildcard pattern, ignoring case.
 
-    An error's values are its message, its type, the two together, and its attributes.
+    `pieces` are the case-folded parts between the pattern's `*`s. An error matches by its message, its
+    type, `Type: message`, or its attributes.
     """
     waiting = deque([("", root)])
     while waiting:
@@ -91,7 +92,7 @@ def _inside(path: str, value: Value) -> Iterator[tuple[str, Value]]:
 
 
 def plain_text(value: Value) -> str:
-    """Return a value that holds no others as a filter spells it."""
+    """Return a scalar as the text that filters compare with: a string unquoted, and 2.0 as "2"."""
     if isinstance(value, Scalar):
         return value.text or value.type
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:

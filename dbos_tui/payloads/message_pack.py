@@ -62,7 +62,9 @@ def _as_value(item: Any, budget: ValueBudget, extensions_left: int) -> Value:
 
 
 def _extension_content(data: bytes, budget: ValueBudget, extensions_left: int) -> Value:
-    """Return the map, array or text that an extension holds, or else its bytes: only its writer knows."""
+    """Decode a MessagePack extension's data if it is itself a packed map, array or text, or else return
+    it.
+    """
     with suppress(ValueError):
         if extensions_left and isinstance(content := _unpacked(data), tuple | list | str):
             return _as_value(content, budget, extensions_left - 1)

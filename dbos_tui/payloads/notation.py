@@ -123,9 +123,9 @@ def brief(value: Value, limit: int = 300) -> str:
 
 
 def start_of(text: str, limit: int) -> str:
-    """Return up to `limit` characters, without a last word that is part of a secret which the cut hides.
+    """Return the text's first `limit` characters, without the last word if the cut splits a secret.
 
-    Masking comes later, and knows a token or a URL's password only when it is whole.
+    Masking, which comes later, recognises a token or a URL's password only when it is whole.
     """
     from dbos_tui.payloads.secrets import masked_text  # a listing starts sooner without it
 

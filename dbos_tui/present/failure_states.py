@@ -16,7 +16,10 @@ def age_text(ms: int) -> str:
 
 
 def short_state(group: FailureGroup, now: int) -> str:
-    """Return the state in a few words. It is "failed 3h ago" if too little has run since to tell."""
+    """Return a failure group's state, such as "still failing" or "stopped 6m ago".
+
+    It is "failed 3h ago" if too little has run since to tell whether the failures have stopped.
+    """
     quiet_for = now - group.last_seen
     if group.ongoing and quiet_for < STILL_FAILING_FOR:
         return "failing again" if len(group.episodes) > 1 else "still failing"
@@ -24,7 +27,7 @@ def short_state(group: FailureGroup, now: int) -> str:
 
 
 def successes_text(group: FailureGroup) -> str:
-    """Return how many runs got past the step after the last failure, such as "140 successes since"."""
+    """Return how many runs passed the failing step after a group's last failure, as "140 successes since"."""
     count = group.successes_since
     if not count:
         return "no success seen since" if group.successes_capped else "no success since"
@@ -41,7 +44,10 @@ def failure_state(group: FailureGroup, now: int) -> str:
 
 
 def episodes_text(group: FailureGroup, now: int) -> str:
-    """Return a sentence on the latest episode and the one before it, or '' if there is only one."""
+    """Return a sentence on when a group's latest burst of failures began and the previous one stopped.
+
+    Return '' if there has been only one burst.
+    """
     if len(group.episodes) < 2:
         return ""
     latest, before = group.episodes[:2]
@@ -58,5 +64,7 @@ def retry_outcomes(group: FailureGroup) -> str:
 
 
 def retries_text(group: FailureGroup) -> str:
-    """Return how many were retried and what became of them."""
+    """Return a failure group's retries in words, such as "28 already retried: 26 recovered, 2 failed
+    again".
+    """
     return ": ".join(filter(None, (f"{group.retried:,} already retried", retry_outcomes(group))))

@@ -17,7 +17,7 @@ TARGETS_SPELLED_OUT = 5
 
 @dataclass(frozen=True)
 class Invocation:
-    """An action as the user requested it, from which the command of each way forward is built."""
+    """An action's command line in parts, from which variants are built to suggest for skipped targets."""
 
     reach: Sequence[str]  # the options that open the same database and scope
     action: str
@@ -34,7 +34,9 @@ class Invocation:
         return shell_command(self.reach, self.action, [*self.targets, *self.operands], flags)
 
     def following(self, way: WayForward, targets: Sequence[str]) -> "Invocation":
-        """Return the invocation that takes a way forward for these skipped targets."""
+        """Return the command to suggest for these skipped targets: this one with `way`'s options, or its
+        action.
+        """
         if way.action and (way.action != self.action or not way.targets):
             return Invocation(self.reach, way.action, way.targets or targets[:1], options=way.options)
         changed = replace(self, options=merged_options(self.options, way.options))
@@ -46,14 +48,18 @@ class Invocation:
 
 
 class HazardGroup(NamedTuple):
-    """Targets that are skipped for the same hazard, with the same ways forward."""
+    """Targets that an action skips because of the same hazard, and that get the same advice."""
 
     hazard: Hazard  # the first target's
     targets: list[str]
 
 
 def needs_named_target(way: WayForward) -> bool:
-    """Return whether a way is right only for the targets that met the hazard, and would harm the others."""
+    """Return whether a suggested option, such as `--step`, must be given with workflow IDs and not a
+    filter.
+
+    It suits only the targets that have the hazard, and would harm the filter's other matches.
+    """
     return bool(way.names_target or way.targets or way.action) or "step" in way.options
 
 
@@ -68,7 +74,10 @@ def merged_options(options: Mapping[str, object], added: Mapping[str, OptionValu
 
 
 def ways_forward(hazard: Hazard) -> list[WayForward]:
-    """Return a hazard's ways forward, ending with --allow unless the work is already repaired."""
+    """Return what the user can do about a hazard: its own suggestions, then overriding it with --allow.
+
+    --allow is not suggested if another run has already done the work, or is doing it.
+    """
     allow = {"allow": (hazard.kind.value,)}
     has_own = any(way.options == allow for way in hazard.ways)
     override = [] if has_own or hazard.is_repaired else [WayForward(ASSUMPTIONS[hazard.kind], allow)]
@@ -76,13 +85,19 @@ def ways_forward(hazard: Hazard) -> list[WayForward]:
 
 
 def _to_get_past(hazards: Iterable[Hazard]) -> list[Hazard]:
-    """Return the hazards that block a target. If it is already repaired, the others no longer matter."""
+    """Return the hazards that block a target.
+
+    If any says that another run has done the work or is doing it, return only those.
+    """
     blockers = blocking(hazards)
     return [each for each in blockers if each.is_repaired] or blockers
 
 
 def hazard_groups(results: Iterable[Result], of_the_plan: Iterable[Hazard] = ()) -> list[HazardGroup]:
-    """Group the targets by the hazard that blocks them, largest group first."""
+    """Group skipped targets by the hazard that blocks them, largest group first.
+
+    A blocking hazard in `of_the_plan` that no group has gets a group with no targets.
+    """
     groups: dict[object, HazardGroup] = {}
     for result in results:
         for hazard in _to_get_past(result.hazards):
@@ -122,7 +137,9 @@ def results_json(results: Iterable[Result], invocation: Invocation) -> list[Docu
 
 
 def way_lines(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) -> Iterator[str]:
-    """Yield each way forward, with its command on a line of its own so that it can be copied."""
+    """Yield the lines of each suggestion for getting past a hazard: when it applies, then its command if
+    any.
+    """
     for way in ways_forward(hazard):
         condition = safe(way.condition[0].upper() + way.condition[1:])
         yield f"  {condition}{':' if way.is_command else '.'}"
@@ -131,7 +148,10 @@ def way_lines(hazard: Hazard, invocation: Invocation, targets: Sequence[str]) ->
 
 
 def advice_lines(groups: Sequence[HazardGroup], invocation: Invocation, *, headed: bool) -> Iterator[str]:
-    """Yield each group's reason and ways forward. Unless `headed`, omit the first group's reason."""
+    """Yield lines that say why each group of targets was skipped, and what the user can do about it.
+
+    Unless `headed`, omit the first group's reason.
+    """
     headed = headed or not (groups and ways_forward(groups[0].hazard))
     groups = [each for each in groups if ways_forward(each.hazard)]
     for index, (hazard, targets) in enumerate(groups[:MOST_GROUPS]):

@@ -17,7 +17,11 @@ def tally(results: Sequence[Result], planned: str = Outcome.PLANNED) -> str:
 
 
 def allowed_hazards(targets: Sequence[Result]) -> list[tuple[str, str]]:
-    """Return a labelled line for each hazard of a planned target: allowed, or else worked around."""
+    """Return a line for each hazard that does not block the planned targets, labelled "Allowed" or
+    "Avoids".
+
+    "Allowed" means that the user overrode the hazard, and "Avoids" that the plan works around it.
+    """
     met = defaultdict(list)
     for result in (each for each in targets if each.outcome is Outcome.PLANNED):
         for hazard in result.hazards:

@@ -32,7 +32,10 @@ def _with_command(remedy: Remedy, matched_by: str | None, reach: Sequence[str]) 
 
 
 def _way_with_command(way: Remedy, reach: Sequence[str]) -> Remedy:
-    """Return a way forward with its command, which names only the first few targets if it has no filter."""
+    """Return an alternative remedy with its shell command filled in.
+
+    With too many targets to list, the command uses the remedy's filter, or else names only the first few.
+    """
     is_long = len(way.targets) > TARGETS_SPELLED_OUT
     first = replace(way, targets=way.targets[:TARGETS_SPELLED_OUT])
     some = f" (the command names {TARGETS_SPELLED_OUT} of {len(way.targets):,})" * (

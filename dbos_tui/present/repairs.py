@@ -37,7 +37,7 @@ def repair_tally(progress: RepairProgress) -> str:
 
 
 def way_in_words(failure: RepairFailure) -> str:
-    """Return whether these runs failed as they had before the repair, or '' if that is not known."""
+    """Return "in the same way" or "in a new way": how rerun workflows failed compared with before, or ''."""
     return _WAYS[failure.same_way]
 
 
@@ -53,7 +53,9 @@ def failure_lines(progress: RepairProgress) -> Iterator[str]:
 
 
 def followed_columns(progress: RepairProgress) -> tuple[Column[Result], ...]:
-    """Return the columns of an action's results, with the status of each run in place of "done"."""
+    """Return the columns of an action's results table, showing each started workflow's status as its
+    outcome.
+    """
     outcome, *others = RESULT_COLUMNS
 
     def cell(result: Result, clock: Clock) -> str | Toned:
@@ -82,7 +84,9 @@ def repair_json(progress: RepairProgress) -> Document:
 
 
 def progress_line(progress: RepairProgress) -> str:
-    """Return a repair's state in one line, for a terminal or a log."""
+    """Return one line on the workflows that an action started, such as "wave 2 of 3: 9 succeeded, 4
+    running".
+    """
     if progress.unreachable:
         return f"trying again: {progress.unreachable}"
     wave = f"wave {progress.wave} of {progress.waves}: " if progress.wave else ""

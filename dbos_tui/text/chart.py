@@ -117,7 +117,9 @@ class ChartLayout:
         return sum(each.values[interval] or 0 for each in self._chart.plotted(Plot.BAR))
 
     def _bar(self, interval: int) -> tuple[list[Toned], Series | None]:
-        """Return an interval's bar from the bottom up, and the first series that is too small for a cell."""
+        """Return the cells of an interval's stacked bar, bottom first, and the first series too small to
+        draw.
+        """
         cells: list[Toned] = []
         total, too_small = 0.0, None
         present = [each for each in self._chart.plotted(Plot.BAR) if each.values[interval]]

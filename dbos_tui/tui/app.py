@@ -57,7 +57,9 @@ class InspectorApp(Shell, inherit_bindings=False):
             self.router.choose_profile()
 
     async def action_quit(self) -> None:
-        """Quit, but ask first while a repair has workflows to start. Ctrl+C at that question quits."""
+        """Quit, but ask first if a bulk action still has workflows to start. Ctrl+C at that question
+        quits.
+        """
         if to_start := self.router.session and self.router.session.workflows_to_start:
             from dbos_tui.tui.dialogs.quitting import QuitDialog
 

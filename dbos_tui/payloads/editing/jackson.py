@@ -57,7 +57,7 @@ def _edited(stored: Any, edit: Edit, *, in_field: bool) -> Any:
 
 
 def _number_like(stored: Any) -> Any:
-    """Return a member to copy the class from, if all members are numbers of one class, such as Long."""
+    """Return a collection's first member if all are numbers of one Java class, such as Long, or else None."""
     members = (
         [item for key, item in stored.items() if key != "@class"] if isinstance(stored, dict) else stored
     )

@@ -92,8 +92,9 @@ class _Rewriter:
         return b"".join(piece + self._added.get(at, b"") for at, piece in enumerate(self._pieces)) + ending
 
     def _in_use(self) -> set[_Node]:
-        """Return the nodes that the edited pickle needs. A dropped object is still built, so its parts
-        count.
+        """Return the nodes that the edited pickle still needs.
+
+        An object that the edit removes is still constructed on loading, so its parts are included.
         """
         waiting = [*self._slots, *(node for node in self._nodes if node.made_from)]
         used = set(waiting)

@@ -44,7 +44,9 @@ def rewritten_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberE
 
 
 def rewritten_rust_input(text: str, args: list[MemberEdit], kwargs: dict[str, MemberEdit]) -> str:
-    """Return the one argument with no envelope. Rust reads null as `()`."""
+    """Return a Rust workflow's stored input with its only argument edited, or "null" if it has no
+    argument.
+    """
     return rewritten(text, args[0].edit) if args else "null"
 
 

@@ -62,7 +62,9 @@ OF_JAVASCRIPT: Makers = {"Date": _javascript_date}
 
 
 def retyped(makers: Makers, like: Scalar, data: Any) -> Retyped | None:
-    """Convert typed data to the type of the stored value `like`. Return None if that is not possible."""
+    """Parse what the user entered as the type of the stored value `like`, such as a date; None if it
+    fails.
+    """
     if like.type == "Decimal" and type(data) in (int, Number):
         data = compact(data)
     if isinstance(data, str) and like.type in makers:

@@ -44,7 +44,11 @@ class Redactor:
         return [SHAPES_ONLY] if self.gave_shapes else []
 
     def value(self, data: Any, names: Sequence[object] = ()) -> Any:
-        """Return a stored value as it may be shown. `names` are what it is stored under, such as its step."""
+        """Return a stored value as the disclosure level allows: left out, as types only, or with secrets
+        masked.
+
+        `names`, such as its step's, help to decide whether the whole value is a secret.
+        """
         if self.disclosure is Disclosure.NOTHING:
             return LEFT_OUT
         if self.disclosure is Disclosure.SHAPES:

@@ -34,7 +34,9 @@ def filter_for_row(sheet: PayloadLines, row: int, payload: Payload) -> str | Non
 
 
 def column_for_row(sheet: PayloadLines, row: int, payload: Payload) -> str | None:
-    """Return the name of the list's column that would show this row of an input or an error."""
+    """Return the workflow list column, such as `arg.order.id`, that shows this row of an input or an
+    error.
+    """
     if payload.stored.slot is Slot.ERROR:
         return ERROR
     path = path_of_row(sheet, row, payload.value)
@@ -42,7 +44,10 @@ def column_for_row(sheet: PayloadLines, row: int, payload: Payload) -> str | Non
 
 
 def path_of_row(sheet: PayloadLines, row: int, root: Value) -> str | None:
-    """Return the path of the value on this row, or None if it has none. A first object's is empty."""
+    """Return the path within `root` of the value on this row, such as `order.id`, or None if it has none.
+
+    The path is empty for an object that is an input's first argument.
+    """
     lineage = [row]
     while (parent := sheet.parent(lineage[-1])) >= 0:
         lineage.append(parent)

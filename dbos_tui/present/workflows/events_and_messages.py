@@ -10,7 +10,7 @@ from dbos_tui.model.workflow import WorkflowDetail
 
 @dataclass(frozen=True, slots=True)
 class EventRow:
-    """One event, message, stream value or entry of object state, as a row to list."""
+    """A table row for one event, message, stream value, or key of a durable object's state."""
 
     id: str
     kind: str
@@ -20,7 +20,9 @@ class EventRow:
 
 
 def event_rows(detail: WorkflowDetail) -> Iterator[EventRow]:
-    """Yield a row for each of a workflow's events, messages, stream values and entries of object state."""
+    """Yield a row for each of a workflow's events, messages and stream values, and its durable object's
+    state.
+    """
     for event in detail.events:
         yield EventRow(f"event {event.key}", "event", event.key, "", event.value)
     for message in detail.messages:

@@ -10,7 +10,7 @@ from dbos_tui.text.columns import Clock, Column, Tone, Toned
 
 
 def _is_open(line: StepLine) -> bool:
-    """Return whether the line is a sleep or a wait whose end has no row of its own."""
+    """Return whether the step is a sleep or an unanswered wait, for which only a wake-up time is recorded."""
     return line.wake_at is not None and (line.kind is StepKind.SLEEP or line.unanswered)
 
 

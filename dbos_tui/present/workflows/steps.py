@@ -93,7 +93,10 @@ def _output(step: Step, kind: StepKind) -> str:
 def _folded(
     lines: Iterable[StepLine], previous: Step | None, framework: Framework | None
 ) -> Iterator[StepLine]:
-    """Yield the lines without plumbing, each with the rows that belong to it merged in."""
+    """Yield step lines with each deadline, back-off and retry attempt merged into the line of its step.
+
+    A framework's internal steps are left out.
+    """
     held = StepLine(previous, kind_of(previous, None), "", attempts=0) if previous else None
     for line in lines:
         if held and (merged := _merged(held, line, framework)):
@@ -115,7 +118,7 @@ def _only_serves_framework(line: StepLine, framework: Framework | None) -> bool:
 
 
 def _merged(held: StepLine, line: StepLine, framework: Framework | None) -> StepLine | None:
-    """Return one line for both if `line` is the deadline, back-off or next attempt of `held`, or else
+    """Return `held` merged with the next `line` if that is its deadline, back-off or next attempt; else
     None.
     """
     if line.kind is StepKind.TIMEOUT:

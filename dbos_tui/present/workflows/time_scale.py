@@ -24,7 +24,7 @@ def gaps_between(intervals: Iterable[Interval]) -> list[Interval]:
 
 
 class TimeScale:
-    """Maps times to positions. Each of `waits` takes up `length`, and all other time its own length."""
+    """Maps times to positions on an axis, compressing each interval in `waits` to `length`."""
 
     def __init__(self, waits: Sequence[Interval] = (), length: float = 1) -> None:
         self._times: list[float] = []
@@ -37,7 +37,9 @@ class TimeScale:
 
     @classmethod
     def around(cls, work: Sequence[Interval], start: float, end: float) -> "TimeScale":
-        """Return the scale from `start` to `end` that shortens the long waits around this work."""
+        """Return a scale from `start` to `end` that compresses the long idle gaps between the `work`
+        intervals.
+        """
         waits = [
             it for it in gaps_between([(start, start), *work, (end, end)]) if it[1] - it[0] >= SHORTEST_GAP
         ]
@@ -58,7 +60,9 @@ class TimeScale:
 
 
 def _interpolate(value: float, known: Sequence[float], results: Sequence[float]) -> float:
-    """Return a value's place among the results. Before the first and after the last, the two run level."""
+    """Map a value from the `known` points to `results` by linear interpolation, with slope 1 past the
+    ends.
+    """
     at = bisect_right(known, value)
     if at in (0, len(known)):
         nearest = max(at - 1, 0)

@@ -287,7 +287,9 @@ class ActionDialog(Dialog):
         self._progress(0)
 
     def _start_repair(self, plan: Plan) -> None:
-        """Apply the plan and follow its workflows: several on the repair's screen, and one on its own."""
+        """Apply the plan and track the workflows that it starts: on a progress screen, or in this dialog
+        for one.
+        """
         session, name, is_gradual = self._session, self._action.name, self._form.is_gradual
         repair = session.front.db.repair(self._action, self._request, plan, gradual=is_gradual)
         runner = RepairRunner(session, name, repair, applies=True, is_gradual=is_gradual)

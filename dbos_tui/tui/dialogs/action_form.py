@@ -93,7 +93,10 @@ class ActionForm(Vertical):
         return self._pace.display and self._pace.value
 
     def offer_pace(self, plan: Plan) -> None:
-        """Offer to go gradually if the plan can. Until the user chooses, tick that for many workflows."""
+        """Show the checkbox for starting workflows gradually, in waves, if the plan supports that.
+
+        Until the user changes it, it is ticked for plans of many workflows.
+        """
         self._pace.display = plan.families is not None and len(plan.planned) > 1
         if not self._has_chosen_pace:
             self._pace.value = len(plan.planned) >= GRADUAL_FROM
@@ -109,7 +112,9 @@ class ActionForm(Vertical):
         self._arrange()
 
     def list_under_more(self, others: list[str]) -> None:
-        """Have "More" also name these hidden parts of the dialog, which `expanded` then shows."""
+        """Add these names of hidden parts of the dialog to the label of the "More" button that reveals
+        them.
+        """
         self._also_hidden = others
         self._arrange()
 
@@ -145,10 +150,11 @@ class ActionForm(Vertical):
             self.screen.set_focus(self.first)
 
     def _edited(self, *, is_value: bool = False) -> None:
-        """Report a change. After a new input or result, first clear the fields that hold a prefilled default.
+        """Call the form's change callback.
 
-        Such a value changes the default step, which should replace the step that the cursor happened to
-        be on.
+        `is_value` means that an input or a result was edited, which changes the default step to restart
+        from. Fields that still hold a prefilled default are then cleared first, so that the new default
+        applies.
         """
         if self._is_filling:
             return

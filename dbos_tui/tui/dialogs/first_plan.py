@@ -8,7 +8,10 @@ from dbos_tui.api import Database
 
 
 def first_plan(db: Database, action: Action, request: Request) -> tuple[Mapping[str, object], Plan]:
-    """Return the options that are proposed beyond those of the request, and the plan with them."""
+    """Return the options that an action's dialog prefills, and its first plan, made with those options.
+
+    The only such option is the application version on which to resume workflows.
+    """
     proposed: dict[str, object] = {}
     if action.name == "workflow resume" and "app-version" not in request.options:
         from dbos_tui.reads.diagnosis.resume_version import version_to_resume_on

@@ -31,7 +31,7 @@ _EXECUTOR_GONE_LABEL = "Executor is gone: no process is running it"
 
 
 class HazardChoice(NamedTuple):
-    """One way forward, and the skipped targets that it is for."""
+    """One option that the dialog offers for getting past a hazard, and the skipped targets that it is for."""
 
     way: WayForward
     targets: Sequence[str] = ()
@@ -92,9 +92,11 @@ class HazardChoices(Vertical):
         return options
 
     def offer(self, plan: Plan, *, in_full: bool) -> None:
-        """Show the ways forward from the plan's hazards. A ticked box stays, so that it can be unticked.
+        """Show a checkbox or button for each way to get past the plan's hazards. Ticked boxes always
+        stay.
 
-        While the plan has safe work to do, the boxes that override a hazard are shown only `in_full`.
+        If the plan can already act on some targets, boxes that override a hazard are shown only with
+        `in_full`.
         """
         self._is_bulk = len(plan.targets) > 1
         met = self._choices_for(plan)
@@ -138,7 +140,9 @@ class HazardChoices(Vertical):
         self._follow(way.action or self._action.name, targets, way.options)
 
     def _choices_for(self, plan: Plan) -> dict[str, HazardChoice]:
-        """Return the ways forward from a plan's hazards by label, with those that allow a hazard last."""
+        """Return, by label, the choices for getting past a plan's hazards, with those that override one
+        last.
+        """
         found: dict[str, HazardChoice] = {}
         for hazard, targets in hazard_groups(plan.targets, plan.hazards):
             # Saying that the executor is gone and overriding that hazard are the same decision.
@@ -152,8 +156,8 @@ class HazardChoices(Vertical):
         return dict(sorted(found.items(), key=lambda entry: "allow" in entry[1].way.options))
 
     def _targets_to_open(self, way: WayForward, skipped: Sequence[str]) -> Sequence[str]:
-        """Return the targets for which a way forward needs its own dialog. Empty if it applies to this
-        whole plan.
+        """Return the targets of the new dialog that choosing `way` opens; empty if it only changes this
+        plan.
         """
         if way.action or way.targets:
             return way.targets or skipped[:1]
@@ -162,7 +166,7 @@ class HazardChoices(Vertical):
 
 
 def _label(way: WayForward, opens: Sequence[str]) -> str:
-    """Return a choice's label: its condition, then what choosing it does."""
+    """Return the label of a choice for getting past a hazard: when it is safe, then what choosing it does."""
     if way.options == _EXECUTOR_GONE:
         return _EXECUTOR_GONE_LABEL
     does = [

@@ -52,6 +52,8 @@ def plan_notes(
 
 
 def _advice(groups: Sequence[HazardGroup]) -> Iterator[Paragraph]:
-    """Yield a note for each way forward that the dialog cannot offer as a choice, such as waiting."""
+    """Yield a "What to do" note for each piece of advice on a hazard that is not a command, such as
+    waiting.
+    """
     ways = (way for hazard, _ in groups[:MOST_CHOICES] for way in hazard.ways if not way.is_command)
     return (Paragraph("What to do", sentence(each)) for each in dict.fromkeys(way.condition for way in ways))

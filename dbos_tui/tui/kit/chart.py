@@ -102,7 +102,11 @@ class ChartView(Widget, can_focus=True):
         self.refresh()
 
     def _readout(self, chart: Chart) -> _Line:
-        """Return the line with the time and the values at the cursor, or with its mark if none are listed."""
+        """Return the line that gives the time and each series' value at the cursor.
+
+        If the cursor is on an event mark and there is no room to list marks, the line describes that
+        mark.
+        """
         start, end = chart.edges[self.cursor : self.cursor + 2]
         chosen, style = self.chosen if self.has_focus else None, theme_styles(self.app).cursor
         if isinstance(chosen, Mark) and not self._mark_lines():

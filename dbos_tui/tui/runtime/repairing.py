@@ -17,7 +17,9 @@ QUIET_WAIT_SECONDS = 0.3
 
 
 class RepairOwner(Protocol):
-    """The part of the session that a repair uses."""
+    """What a RepairRunner, which applies and tracks a retry, resume, fork or rewind, needs from the
+    session.
+    """
 
     shell: Shell
     repairs: list["RepairRunner"]
@@ -48,12 +50,16 @@ class RepairRunner:
 
     @property
     def results(self) -> Sequence[Result]:
-        """Return what the action did to each target, which is known before anything is read."""
+        """Return what the action did to each target. This is available before the workflows are first
+        polled.
+        """
         return (self.progress or self._repair.progress).results
 
     @property
     def is_starting(self) -> bool:
-        """Return whether the action is still being written, or nothing has been read yet."""
+        """Return whether the action is still writing to the database, or its workflows have not been
+        polled yet.
+        """
         return not self.is_over and (self.progress is None or self.progress.writing is not None)
 
     @property
@@ -70,7 +76,9 @@ class RepairRunner:
         return self._is_gradual and not self.error and bool(self.progress and self.progress.not_started)
 
     def wrote(self, action: str, results: Sequence[Result]) -> bool:
-        """Return whether these logged results are this repair's, and it is still under way or can go on."""
+        """Return whether this runner produced these action log results, and is still running or can be
+        continued.
+        """
         own, logged = (
             {(each.target, each.new_workflow_id) for each in those if each.outcome is Outcome.DONE}
             for those in (self._repair.progress.results, results)
@@ -84,7 +92,7 @@ class RepairRunner:
         self._repair.stop()
 
     def start_rest(self) -> None:
-        """Start the workflows of all later waves now."""
+        """Start all the remaining workflows of a gradual retry now, without waiting for their waves."""
         self.is_stopped = self.is_over = False
         self._repair.start_rest()
         self._run_again.set()
@@ -121,7 +129,9 @@ class RepairRunner:
 
     @property
     def _is_unread(self) -> bool:
-        """Return whether this is an earlier repair, whose counts mean nothing until a first read works."""
+        """Return whether this runner only tracks an earlier action, and has not yet read its workflows'
+        statuses.
+        """
         return not self.applies and self.progress is None
 
     def _take(self, progress: RepairProgress) -> None:

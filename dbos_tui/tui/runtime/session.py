@@ -99,7 +99,7 @@ class Session:
 
     @property
     def workflows_to_start(self) -> int:
-        """Return how many workflows its repairs would leave unstarted if the session closed."""
+        """Return how many workflows the running bulk actions, such as a gradual retry, have yet to start."""
         return sum(each.to_start for each in self.repairs)
 
     def clock(self) -> Clock:

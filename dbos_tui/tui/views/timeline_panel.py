@@ -9,7 +9,9 @@ from dbos_tui.tui.views.panes.problem_feed import ProblemFeed
 
 
 class TimelinePanel(ChartPanel):
-    """Charts all the work in scope. Its failures come from the feed, so that they are read only once."""
+    """Charts all workflows in scope over time. It reuses the ProblemFeed's failures instead of reading
+    them.
+    """
 
     def __init__(self, session: Session, feed: ProblemFeed) -> None:
         super().__init__(session, id="timeline")

@@ -22,7 +22,7 @@ _Version = tuple[str, str, int]
 
 
 class AddedColumns:
-    """Sets the table's columns, and reads the added ones' values as rows come into view."""
+    """Manages the workflow list's user-added columns, reading their values as rows come into view."""
 
     def __init__(self, table: RowTable[Workflow], session: Session) -> None:
         self.names = session.connection.preferences.columns
@@ -64,7 +64,9 @@ class AddedColumns:
             )
 
     def _version(self, row: Workflow) -> _Version:
-        """Return what changes whenever the row's values may have. An input never does."""
+        """Return a key that changes whenever the cached values of a row's added columns may be out of
+        date.
+        """
         return (row.id, row.status, row.updated_at) if self.names else (row.id, "", row.created_at)
 
     def _values_of(self, row: Workflow) -> Mapping[str, FieldValue]:

@@ -68,7 +68,9 @@ class WorkflowReplay:
 
     @property
     def topic(self) -> str | None:
-        """Return the topic on which the code next receives, or None."""
+        """Return the topic of the `recv` that the replayed code would call next, or None if it calls no
+        `recv`.
+        """
         call = self.result and self.result.verdict is ReplayVerdict.MATCHES and self.result.next
         return call.topic if call and call.name == RECEIVE else None
 
@@ -91,7 +93,9 @@ class WorkflowReplay:
         return os.path.basename(call.location or "") if call else ""
 
     def notes(self) -> Iterator[Paragraph]:
-        """Yield the replay's verdict, topic, place and stack, or why there are none."""
+        """Yield paragraphs on the replay: its verdict, next call, source line and stack, or its progress
+        or error.
+        """
         if self._error:
             yield Paragraph("", sentence(f"cannot replay: {without_flags(str(self._error))}"), Tone.BAD)
             lines = self._error.last_lines if isinstance(self._error, CodeFailed) else ()
@@ -110,7 +114,9 @@ class WorkflowReplay:
             yield from (Paragraph("", line, Tone.MUTED) for line in (result.stack or "").splitlines())
 
     def location_of(self, line: StepLine | None) -> str | None:
-        """Return the `file:line` of this step's call, or else that of the verdict."""
+        """Return the `file:line` that called this step, or else the one at which the replay ended, if
+        known.
+        """
         if line and (call := self.call_for(line)) and call.location:
             return call.location
         return self.result.location if self.result else None
