@@ -137,7 +137,7 @@ class Database:
         return answer
 
     def whole_id(self, typed: str) -> str:
-        """Return the one UUID that begins with `typed`, or else `typed` itself. It is only for reads."""
+        """Return the one workflow UUID that begins with `typed`, or else `typed`. Actions never use it."""
         from dbos_tui.reads.workflows.short_ids import whole_id
 
         return self.read(whole_id, typed)
@@ -246,9 +246,9 @@ class Database:
     def repair(
         self, action: "Action", request: "Request", plan: "Plan", *, gradual: bool = False
     ) -> "Repair":
-        """Return a repair whose `run` applies this confirmed plan and follows the workflows that it starts.
+        """Return a `Repair` whose `run` applies this confirmed plan, then polls the workflows it starts.
 
-        `gradual` applies it in waves, and needs a plan that has `families`.
+        `gradual` applies a retry a few workflows at a time, and needs a plan that has `families`.
         """
         from dbos_tui.actions.repairs.repair import ConfirmedAction, Repair
 
@@ -259,7 +259,10 @@ class Database:
         return Repair(self._repair_inspector(), plan.targets, confirmed)
 
     def follow(self, results: Sequence[Result]) -> "Repair":
-        """Return a repair whose `run` only follows these results, from `apply` or from the action log."""
+        """Return a `Repair` whose `run` changes nothing, and polls the workflows that an action started.
+
+        `results` come from `apply` or from the action log.
+        """
         from dbos_tui.actions.repairs.repair import Repair
 
         return Repair(self._repair_inspector(), results)

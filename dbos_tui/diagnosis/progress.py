@@ -147,7 +147,7 @@ def last_progress_at(workflow: Workflow, progress: Progress | None, now: int) ->
 def signs_in(
     started: Iterable[Workflow], progress: Mapping[str, Progress], now: int
 ) -> Iterator[ExecutorActivity]:
-    """Yield a sign of life of the executor for each workflow's start and last step."""
+    """Yield the times at which executors were active, taken from each workflow's start and last step."""
     for each in started:
         own = progress.get(each.id)
         for time in (
@@ -159,6 +159,6 @@ def signs_in(
 
 
 def newest_signs(signs: Iterable[ExecutorActivity], since: int) -> tuple[ExecutorActivity, ...]:
-    """Return the newest sign since a time for each application, version, executor and queue."""
+    """Return the newest activity from `since` on, for each application, version, executor and queue."""
     recent = sorted((sign for sign in signs if sign.at >= since), key=lambda sign: sign.at)
     return tuple({(sign.app, sign.version, sign.executor, sign.queue): sign for sign in recent}.values())

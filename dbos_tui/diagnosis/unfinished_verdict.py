@@ -51,7 +51,7 @@ def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
 
 
 def is_unhindered(workflow: Workflow, facts: Facts) -> bool:
-    """Return whether no rule in `RULES` finds a reason for the workflow to wait."""
+    """Return whether no diagnosis rule finds a reason for the workflow to wait."""
     return all(_explains_nothing(finding) for rule in RULES for finding in rule.find(workflow, facts))
 
 

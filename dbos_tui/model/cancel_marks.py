@@ -11,6 +11,9 @@ CANCELLED_WHILE_RUNNING = "cancelled while running"
 
 
 def ended_despite_cancel(workflow: Workflow) -> bool:
-    """Return whether its process wrote an outcome over our cancel, as Python does if no step follows."""
+    """Return whether the workflow's process wrote an outcome after this program had cancelled it.
+
+    The Python SDK does so if no further step follows the cancel.
+    """
     has_outcome = workflow.status in (status.SUCCESS, status.ERROR)
     return has_outcome and workflow.suspend_key == CANCELLED_WHILE_RUNNING

@@ -102,7 +102,7 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """A stretch of a group's failures with no sign in between that the cause had gone."""
+    """One outbreak of a failure: consecutive failures with no sign between them that the cause had gone."""
 
     began: int
     last_failure: int
@@ -175,5 +175,5 @@ class Problem:
 
     @property
     def unrepaired(self) -> int:
-        """Return the count without the failures that were retried."""
+        """Return the number of affected workflows, minus the failed ones that have been retried."""
         return self.count - (self.failures.retried if self.failures else 0)

@@ -113,7 +113,7 @@ class QueuePosition:
 
 @dataclass(frozen=True, slots=True)
 class Cohort:
-    """A group of workflows that get the same diagnosis. `example` has the times of the longest waiting."""
+    """Workflows that get the same diagnosis. `example` represents them, with the longest waiter's times."""
 
     example: Workflow
     ids: tuple[str, ...]

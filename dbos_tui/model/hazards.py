@@ -71,10 +71,11 @@ OptionValue = str | bool | tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class WayForward:
-    """Something that the user can do about a hazard, and what must be true for it to be safe.
+    """A suggestion for getting past a hazard, such as "if notify undid nothing: --harmless notify".
 
-    With `options` alone, it is the same command with those added. With `action`, it is another
-    command, on `targets` or else on the skipped target. With neither, `condition` is advice by itself.
+    `condition` says when it applies. With `options` alone, it is the same command with those added. With
+    `action`, it is another command, on `targets` or else on the skipped target. With neither, `condition`
+    is advice by itself.
     """
 
     condition: str  # such as "if remove_tmp undid nothing"
@@ -90,7 +91,10 @@ class WayForward:
 
 @dataclass(frozen=True, slots=True)
 class Hazard:
-    """One harm that an action could do to one target. `ways` omits `--allow`, which always applies."""
+    """One harm that an action could do to one target.
+
+    `ways` holds suggestions for getting past it, apart from `--allow`, which always applies.
+    """
 
     kind: HazardKind
     summary: str  # what would happen, in words that are the same for every target that meets it

@@ -9,7 +9,7 @@ from dbos_tui.model.workflow import Event, Workflow
 
 
 class ObjectKey(NamedTuple):
-    """What identifies a durable object."""
+    """The application, name and ID that identify a durable object."""
 
     app: str | None  # None if it has only calls that no application has claimed
     name: str
@@ -23,7 +23,7 @@ class ObjectKey(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class DurableObject:
-    """An object with the size of its state and its newest call."""
+    """A durable object with the size of its state and its newest call."""
 
     key: ObjectKey
     state_keys: int | None  # None if the state cannot be read
@@ -32,13 +32,13 @@ class DurableObject:
 
     @property
     def active_at(self) -> int:
-        """Return when it was last called or changed."""
+        """Return when the durable object was last called or changed."""
         return max(self.updated_at or 0, self.last_call.created_at if self.last_call else 0)
 
 
 @dataclass(frozen=True, slots=True)
 class ObjectDetail:
-    """An object with its state and its newest calls."""
+    """A durable object with its state and its newest calls."""
 
     summary: DurableObject
     state: tuple[Event, ...]

@@ -38,7 +38,11 @@ class Flow:
     completions: tuple[int, ...] = ()
 
     def rates(self, *, has_backlog: bool) -> Rates:
-        """Return both rates over one window: ten minutes, or since the last burst or change of trend."""
+        """Return the queue's arrivals and completions per minute, normally over the last ten minutes.
+
+        With `has_backlog`, the window is longer if few workflows completed, and starts no earlier than
+        the last burst of arrivals or change of trend.
+        """
         start = self.now - RATE_PERIOD
         if has_backlog and self.counts(start)[1] < ENOUGH_EVENTS:
             start = self.since

@@ -27,7 +27,7 @@ class RetryFamily:
 
 
 class RepairFailure(NamedTuple):
-    """The runs of a repair that ended badly in one way."""
+    """Workflows that were run again, as by a retry, and then failed or were cancelled in the same way."""
 
     workflow_name: str
     step_name: str | None
@@ -38,7 +38,7 @@ class RepairFailure(NamedTuple):
 
 @dataclass(frozen=True)
 class RepairProgress:
-    """The state of a repair at one moment."""
+    """How the workflows that a retry or similar action started stand at one moment."""
 
     results: tuple[Result, ...]  # of the action, for every target; those of later waves are skipped so far
     statuses: Mapping[str, str | None] = field(default_factory=dict)  # by target; None if its run was deleted
@@ -67,11 +67,11 @@ class RepairProgress:
 
 
 def run_id(result: Result) -> str:
-    """Return the ID under which a target's work runs after the action."""
+    """Return the ID of the workflow that an action started: the fork's, or else the target's own."""
     return result.new_workflow_id or result.target
 
 
 def was_not_written(result: Result) -> bool:
-    """Return whether the action meant to take this target, and is known not to have done so."""
+    """Return whether the action was planned for this target, but is known not to have been applied to it."""
     reasons = (HELD_BACK, NOT_APPLIED, NOT_REACHED, STOPPED)
     return result.outcome is not Outcome.DONE and (result.reason or "").startswith(reasons)

@@ -13,7 +13,7 @@ ROW_BYTES = 250
 
 @dataclass(frozen=True)
 class Retention:
-    """The criteria for workflows to prune. A workflow is deleted only together with its whole family."""
+    """Which workflows to prune. A workflow is deleted only with its parent, children and forks."""
 
     ended_before: int
     now: int  # what the filter's times are relative to

@@ -11,7 +11,7 @@ STREAM_END = "__DBOS_STREAM_CLOSED__"
 
 
 class Slot(Enum):
-    """Where a payload was stored, which decides the envelope around it."""
+    """What a payload was stored as, such as an input or an event. That decides how the SDK wrapped it."""
 
     INPUT = "input"
     OUTPUT = "output"

@@ -195,7 +195,7 @@ class Chunk:
 
 @dataclass(frozen=True, slots=True)
 class Activity:
-    """Counts in equal buckets from `since` until `until`."""
+    """A histogram of workflow counts, in equal time buckets from `since` until `until`."""
 
     buckets: tuple[int, ...]
     since: int

@@ -29,7 +29,7 @@ class Successes(NamedTuple):
 
 
 def episodes_of(failed_at: Sequence[int], successes: Successes, now: int) -> tuple[Episode, ...]:
-    """Return the episodes of failures at these ascending times, newest first.
+    """Split ascending failure times into episodes (separate outbreaks), and return them newest first.
 
     An episode ends after far more successes than usually lie between two failures, so a step that fails
     now and then is one episode. Where the successes were not read, the lengths of the gaps decide.

@@ -59,7 +59,10 @@ class Failure(NamedTuple):
 
     @property
     def exact_time(self) -> int:
-        """Return `failed_at`, refined by the step's end where SQLite stored it in whole seconds."""
+        """Return `failed_at`, or the failed step's end time if that is under a second later.
+
+        SQLite may round `failed_at` down to whole seconds.
+        """
         step = self.cause.step_ended_at or 0
         return step if 0 < step - self.failed_at < SECOND else self.failed_at
 

@@ -22,7 +22,7 @@ class UsualSteps:
     runs_beside: Mapping[tuple[int, str], tuple[tuple[int, str], ...]] = field(default_factory=dict)
 
     def unrecorded_beside(self, step: Checkpoint, last_recorded: int) -> list[tuple[int, str]]:
-        """Return the ID and name of each step past the last recorded one that usually runs beside `step`."""
+        """Return the ID and name of each step after `last_recorded` that usually overlaps `step` in time."""
         beside = self.runs_beside.get((step.function_id, step.name), ())
         return [(number, name) for number, name in beside if number > last_recorded]
 

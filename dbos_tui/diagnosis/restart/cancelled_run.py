@@ -86,16 +86,21 @@ def _last_step_recorded_at(steps: StepHistory, usual: UsualSteps, cancelled_at: 
 
 
 def _usually_awaits_child(steps: StepHistory, usual: UsualSteps) -> bool:
-    """Return whether it has an unread child, and successful runs only wait at its next step."""
+    """Return whether the workflow is probably waiting for a child's result.
+
+    That is so if it has started a child whose result it has not read, and successful runs wait at its
+    next step ID.
+    """
     read = {step.child_id for step in steps.all if step.name == CHILD_RESULT}
     has_unread = any(steps.starts_child(step) and step.child_id not in read for step in steps.all)
     return has_unread and steps.all[-1].function_id + 1 in usual.waits_at and not steps.unrecorded()
 
 
 def can_be_handed_back(workflow: Workflow, old_run: OldRun, now: int) -> bool:
-    """Return whether undoing the cancel lets the old run go on: it sleeps, and has not seen the cancel.
+    """Return whether undoing a cancel lets the process that was running the workflow simply carry on.
 
-    A process that started meanwhile would not have recovered it, so the cancel must be recent.
+    The workflow must be in a sleep, so that the process has not seen the cancel. The cancel must be
+    recent, since a process that started after it would not have recovered the workflow.
     """
     is_recent = now - (workflow.ended_at or 0) < HAND_BACK_WITHIN
     return old_run.state is OldRunState.ASLEEP and is_recent and old_run.stopped_by > now + 2 * NOTICES_WITHIN

@@ -25,10 +25,11 @@ class ChildMentions:
 
 
 def without_stale_reads(steps: StepHistory, cut: KeptSteps, first_start: int) -> KeptSteps:
-    """Return `cut` without the reads and waits from the first unused read of other workflows on.
+    """Return the kept steps without those that may hold an outdated status or result of a child.
 
-    A read is unused if no effect followed it. They go together: a loop that polls the child may now end
-    after another number of turns.
+    It finds the first read of another workflow after step `first_start` that no side effect followed.
+    From there, all such reads and waits are dropped together, since a loop that polls the child may now
+    take another number of turns.
     """
     later = [step for step in steps.all if step.function_id > first_start]
     for index, step in enumerate(later):
@@ -46,9 +47,9 @@ def without_stale_reads(steps: StepHistory, cut: KeptSteps, first_start: int) ->
 def mentions_in(
     steps: StepHistory, cut: KeptSteps, children: Mapping[int, Workflow], outputs: Mapping[int, Stored]
 ) -> ChildMentions:
-    """Return the kept steps that refer to these children, sorted by whether the ID can be rewritten.
+    """Return the kept steps that hold these children's IDs, grouped by whether the ID can be rewritten.
 
-    `children` are keyed by the step that started each, and `outputs` by their step.
+    `children` are keyed by the ID of the step that started each, and `outputs` by step ID.
     """
     found, started, generated = ChildMentions(), dict[str, Workflow](), set[str]()
     for step in steps.all:

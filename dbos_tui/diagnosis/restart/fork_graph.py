@@ -44,8 +44,9 @@ class ForkGraph:
         return runs
 
     def current_run(self, workflow: Workflow) -> Workflow:
-        """Return the run that stands for the workflow now: a success, else an active one, else the
-        last fork.
+        """Return the workflow itself if it succeeded or is active, or else the best of it and its forks.
+
+        The best is one that succeeded, else an active one, else the newest that was not forked again.
         """
 
         def rank(run: Workflow) -> tuple[bool, bool, bool, int]:
@@ -77,7 +78,7 @@ def _ended_before(original: Workflow, fork: Workflow) -> bool:
 
 
 def got_further(run: Workflow, its_steps: StepHistory, other_steps: StepHistory) -> bool:
-    """Return whether a run that failed or was cancelled may have had an effect that `other_steps` lack."""
+    """Return whether a failed or cancelled run may have had a side effect that `other_steps` lack."""
     if run.status != status.ERROR and run.recovery_attempts:  # it may have been in a step
         return True
     done = {step.function_id for step in other_steps.all if other_steps.had_effect(step)}

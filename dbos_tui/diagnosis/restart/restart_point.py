@@ -16,7 +16,7 @@ from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, StepRole
 
 
 class Compensation(NamedTuple):
-    """Effects that followed a failure, and so may have undone the steps before it."""
+    """A failed step, and the later steps with side effects, which may have rolled back earlier work."""
 
     failure: Checkpoint  # the step that failed, or that saw a child's failure
     later_effects: tuple[Checkpoint, ...]
@@ -48,13 +48,20 @@ class RestartPoint:
 
     @property
     def may_send_again(self) -> bool:
-        """Return whether a repeated effect may be what caused the workflow's unread messages."""
+        """Return whether the restart repeats a step that may have caused the workflow's unread messages.
+
+        Any repeated step with a side effect counts, except a recv.
+        """
         repeated = self.steps.dropped_effects(self.restart.cut) if self.restart.repeats.total else ()
         return any(step.name != RECEIVE for step in repeated)
 
     @property
     def acted_on_unreadable_status(self) -> bool:
-        """Return whether an effect followed a status read whose result cannot be decoded."""
+        """Return whether the workflow may have seen a child fail, and acted on that.
+
+        That is so if a step looked up a workflow's status, its output cannot be decoded, and a step with
+        a side effect ran afterwards.
+        """
         steps = self.steps
         return any(
             steps.role(s) is StepRole.INSPECTS and steps.has_later_effect(s) for s in self.mentions.fixed
@@ -69,10 +76,10 @@ def restart_point(
     *,
     same_id: bool,
 ) -> RestartPoint:
-    """Return the restart point as far as the steps' outline tells it.
+    """Return where the workflow restarts and which children that involves, without using step outputs.
 
-    `children` holds, by ID, the workflows that the steps name. If the point awaits any, complete it
-    with `with_step_outputs`. `same_id` is true for a rewind or a resume, and false for a fork.
+    `children` holds, by ID, the workflows that the steps name. If the result awaits any, complete it with
+    `with_step_outputs`. `same_id` is true for a rewind or a resume, and false for a fork.
     """
     compensation = effects_after(restart.at, steps) if restart.was_handled and restart.at else None
     if not any(step.child_id for step in steps.all):
@@ -107,10 +114,10 @@ def restart_point(
 
 
 def with_step_outputs(point: RestartPoint, outputs: Mapping[int, Stored], *, same_id: bool) -> RestartPoint:
-    """Return the point corrected by what its steps returned from the start of its first awaited child on.
+    """Return the restart point corrected by what the workflow's step outputs say about failed children.
 
-    A step's output can show that the workflow saw a child fail, or can hold the ID of a child that is
-    about to get a new one. `point.steps` must be whole from that start on.
+    An output can show that the workflow saw a child fail, or hold the ID of a child that is about to get
+    a new one. `point.steps` must hold every step from the start of the first awaited child on.
     """
     steps, links = point.steps, point.children
     cut = without_stale_reads(steps, point.restart.cut, min(links.awaited))
@@ -135,6 +142,6 @@ def with_step_outputs(point: RestartPoint, outputs: Mapping[int, Stored], *, sam
 
 
 def effects_after(failure: Checkpoint, steps: StepHistory) -> Compensation:
-    """Return a failure with the effects that began once it had ended."""
+    """Return a failed step together with the steps with side effects that began after it ended."""
     later = (step for step in steps.all if step.function_id > failure.function_id and steps.had_effect(step))
     return Compensation(failure, tuple(step for step in later if began_after(step, failure)))

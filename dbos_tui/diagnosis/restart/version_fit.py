@@ -58,8 +58,9 @@ class VersionRuns:
 
     @cached_property
     def choices(self) -> set[Transition]:
-        """Return the transitions at which runs with the same earlier steps branched, as at the end of a
-        loop.
+        """Return the step-to-step transitions at which the code is seen to branch.
+
+        There, runs with the same earlier steps called different next steps, as at the end of a loop.
         """
         places: dict[tuple[int, Transition], int] = {}
         ways: dict[int, set[Transition]] = defaultdict(set)
@@ -96,7 +97,7 @@ def judge_fit(
 def _at_difference(
     own: StepSequence, step_id: int, move: Transition, new: VersionRuns, old: VersionRuns, inputs: Inputs
 ) -> VersionFit:
-    """Return the verdict at the first step that no new run shares: changed code, or perhaps a branch."""
+    """Judge a recorded step that the new version's runs lack: changed code, or perhaps only a branch."""
     earlier = {each: name for each, name in own.steps.items() if each < step_id}
 
     def came_the_same_way(path: StepSequence) -> bool:

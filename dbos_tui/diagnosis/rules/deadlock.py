@@ -23,7 +23,7 @@ DEEPEST_CHILD = 4
 
 
 def find(found: Finding) -> Iterator[Finding]:
-    """Yield a deadlock if `found` is a full queue or partition that none of its holders can leave."""
+    """Yield a deadlock if `found` is a full queue whose running workflows all await children queued on it."""
     if not isinstance(found, QueueFull) or not found.holders or found.stranded:
         return
     facts, queue, partition = found.facts, found.workflow.queue, found.partition
@@ -39,7 +39,11 @@ def find(found: Finding) -> Iterator[Finding]:
 
 
 def may_await_child(workflow: Workflow, facts: Facts) -> bool:
-    """Return whether it is silent, in no sleep or recv, and of a kind that reads its children's results."""
+    """Return whether the workflow may be blocked on a child's result.
+
+    It must be PENDING, without recent progress and in no sleep or recv. Earlier runs of its name must not
+    be known to ignore their children's results.
+    """
     own, usual = facts.progress.get(workflow.id), facts.usual_for(workflow)
     if own is None or is_waiting(own, facts.now) or (usual and usual.leaves_children):
         return False

@@ -50,16 +50,19 @@ def _process(workflow: Workflow) -> tuple[str | None, ...]:
 
 
 def _is_bystander(workflow: Workflow, facts: Facts) -> bool:
-    """Return whether it waits, or has recorded a step since it was last recovered."""
+    """Return whether the workflow is unlikely to be what crashes its process.
+
+    That is so if it is waiting, or has recorded a step since it was last recovered.
+    """
     progress = facts.progress.get(workflow.id)
     moved_on = progress is not None and (progress.last_step_at or 0) > workflow.updated_at
     return moved_on or waits_by_design(workflow, progress, facts.now)
 
 
 def _suspects(place: tuple[str | None, ...], facts: Facts) -> list[Workflow]:
-    """Return the workflows that were running in about all the crashes, most recovered first.
+    """Return the workflows that were running in nearly all of a process's crashes, most recovered first.
 
-    `place` is a process, or its application and version alone.
+    `place` identifies the process, or only its application and version.
     """
     held = {each.id: each for each in facts.unfinished if _process(each)[: len(place)] == place}
     running = [each for each in held.values() if not _is_bystander(each, facts)]

@@ -138,7 +138,7 @@ class Stalled(Finding):
         return self.own_remedy(f"{advice} (add --executor-gone)", "workflow resume")
 
     def _has_shown_to_be_gone(self) -> bool:
-        """Return whether no long step can explain the silence of any of its executor's overdue work."""
+        """Return whether the executor seems dead: none of its overdue workflows can be in a long step."""
         facts, own = self.facts, (self.workflow.app, self.workflow.executor)
         work = (it for it in facts.unfinished if it.status == status.PENDING and (it.app, it.executor) == own)
         return all(

@@ -30,7 +30,7 @@ class AwaitedAnswer:
 
     @property
     def example(self) -> str:
-        """Return a message that it accepts, as JSON, with blanks for what cannot be known."""
+        """Return a JSON message that the agent would accept, with placeholders for what cannot be known."""
         if not self.tools:
             return '{"payload": ANSWER}'
         return pydantic_ai.approval_message(list(self.tools) if len(self.tools) == 1 else ["CALL_ID"])

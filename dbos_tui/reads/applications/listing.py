@@ -19,8 +19,9 @@ from dbos_tui.reads.inspector import Inspector
 
 
 def applications(inspector: Inspector, met: Iterable[LanguageSample] = ()) -> list[Application]:
-    """Return all applications whatever the scope, with unclaimed rows last. `met` adds those found
-    elsewhere.
+    """Return all applications whatever the scope, and last an entry for workflows that have none.
+
+    `met` takes the samples from `scan_for_applications`, to include the applications that it found.
     """
     census = survey_applications(inspector.db)
     samples = list({(sample.app, sample.tag): sample for sample in (*met, *census.samples)}.values())
@@ -56,9 +57,10 @@ def applications(inspector: Inspector, met: Iterable[LanguageSample] = ()) -> li
 
 
 def scan_for_applications(inspector: Inspector) -> Iterator[tuple[list[LanguageSample], int | None]]:
-    """Scan all workflows in slices, and yield each slice's samples to pass to `applications`.
+    """Scan all workflows for application names, newest first, one bounded query at a time.
 
-    Each comes with the time searched back to, which is None for the last.
+    For each query, yield sample workflows to pass to `applications`, and the time searched back to, which
+    is None for the last.
     """
     return owners_by_slice(inspector.db)
 

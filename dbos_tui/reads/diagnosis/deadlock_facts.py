@@ -14,7 +14,10 @@ from dbos_tui.reads.diagnosis.shared_facts import read_progress
 
 
 def with_children_of_holders(db: Connection, waiting: Workflow, facts: Facts) -> Facts:
-    """Return the facts with the children of the workflows that fill its queue, if all may await one."""
+    """Return the facts with the children of the running workflows that fill the queue of `waiting`.
+
+    Nothing is read unless the queue is full and all of those workflows may be awaiting a child.
+    """
     if not any(each.code is Code.QUEUE_FULL for each in findings_for(waiting, facts)):
         return facts
     holders = facts.loads[waiting.queue or ""].holders

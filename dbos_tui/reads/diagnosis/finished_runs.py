@@ -31,11 +31,11 @@ RARE_RUNS_KEPT = 10 * MINUTE
 
 
 class RunCache:
-    """A cache of finished runs for one check. It reuses the `earlier` check's steps, and for a while its
-    runs.
+    """A cache of finished workflows for one round of problem checks.
 
-    `ignored` is given the end time of each failed run, by ID, and returns the IDs to leave out.
-    `newest_runs` returns `read_newest_runs`, for a caller that shares that read with others.
+    It reuses the steps, and for a while the runs, of `earlier`, the previous round's cache. `ignored`
+    gets failed runs' end times by ID, and returns the IDs to leave out. `newest_runs` replaces
+    `read_newest_runs`, for a caller that shares that read.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class RunCache:
         return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
-        """Return the facts with a baseline for the name of each workflow that is silent."""
+        """Return the facts with a baseline from finished runs, for each workflow name that seems stalled."""
         silent = [each for each in facts.unfinished if _needs_usual(each, facts)]
         if not silent:
             return facts
@@ -95,7 +95,7 @@ class RunCache:
         return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
 
     def successes_like(self, workflow: Workflow) -> list[FinishedRun]:
-        """Return the successful runs of its name and version that `with_usual` found, newest first."""
+        """Return the already read successful runs with this workflow's name and version, newest first."""
         kind = (workflow.app, workflow.name)
         runs = by_kind([*self.recent.get(kind, ()), *self._rare[2].get(kind, ())]).get(kind, [])
         return [run for run in runs if not run.failed and run.version == workflow.version]
@@ -112,7 +112,7 @@ class RunCache:
         return self._rare[2]
 
     def before(self, age: int, now: int) -> dict[AppAndName, list[FinishedRun]]:
-        """Return a sample of the runs that had just ended that long ago. It is kept a while."""
+        """Return a sample of the runs that ended just before `age` milliseconds ago, cached for a while."""
         read_at, _ = self._earlier.get(age, (0, {}))
         if not 0 <= now - read_at < RARE_RUNS_KEPT:
             statement = select_runs(self._db, self._scope, before=now - age, rows=EARLIER_RUN_ROWS)
@@ -120,7 +120,7 @@ class RunCache:
         return self._earlier[age][1]
 
     def named_before(self, kind: AppAndName, times: Sequence[int]) -> list[list[FinishedRun]]:
-        """Return for each time the runs of one kind that had just ended then."""
+        """Return, for each of `times`, the runs of this application and name that ended just before it."""
         found = self._db.run([select_runs(self._db, self._scope, names=[kind[1]], before=t) for t in times])
         return [self._by_kind(map(run_from_row, rows)).get(kind, []) for rows in found]
 

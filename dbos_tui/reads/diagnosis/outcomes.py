@@ -148,9 +148,9 @@ def _ending(
 
 
 def _with_returned_errors(db: Connection, endings: Sequence[Ending]) -> Sequence[Ending]:
-    """Move each restart to the last step with an effect, if that step returned the workflow's error.
+    """Move each restart back to the last step with a side effect, if its output is the workflow's error.
 
-    Only the last is looked at, so that restarting there repeats no other.
+    Only the last such step is checked, so that restarting there repeats no other.
     """
     last = {
         each.workflow.id: [step.function_id for step in each.steps.all if each.steps.had_effect(step)][-1:]

@@ -96,7 +96,7 @@ class WorkflowDiagnoser:
         return dict(zip(ids, found, strict=True))
 
     def _with_history(self, workflow: Workflow, facts: Facts) -> Facts:
-        """Return the facts with what earlier runs say, where it or its queue's holders are silent."""
+        """Return the facts with baselines from earlier runs, and evidence of a deadlock or failed start."""
         with noting_failure("deadlocks", self.notes):
             facts = with_children_of_holders(self._db, workflow, facts)
         with noting_failure("what is usual for its kind", self.notes):
@@ -110,7 +110,7 @@ class WorkflowDiagnoser:
     def _is_first_run(self, workflow: Workflow, facts: Facts) -> bool:
         """Return whether the workflow looks started by hand, under a name that has never finished a run.
 
-        No index serves a name, so other workflows are not checked.
+        Only workflows that look started by hand are checked, since a search by name has no index.
         """
         own = facts.progress.get(workflow.id)
         has_origin = workflow.forked_from or workflow.schedule or workflow.parent_id

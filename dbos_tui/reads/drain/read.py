@@ -122,7 +122,10 @@ def _latest_for(name: str, versions: Sequence[Version], scope: Scope) -> Scope |
 def _check_drained(
     db: Connection, scope: Scope, version: str, versions: Sequence[Version], *, had_work: bool
 ) -> list[Note]:
-    """Check a version that seems drained. Raise NotFound if it is unknown, and note if it just began work."""
+    """Return a note if a version with no unfinished work began a workflow just now, so may begin more.
+
+    Raise NotFound if the version is unknown.
+    """
     recent = queries.read_recent_versions(db, scope)
     known = {*recent, *(each.name for each in versions)}
     if version not in known and not had_work:

@@ -62,7 +62,7 @@ def _all_steps(db: Connection, reruns: Sequence[KeptHistory]) -> dict[str, Seque
 
 
 def _kept_replies(rerun: KeptHistory, steps: Sequence[Checkpoint]) -> list[int]:
-    """Return the model steps that the replay will not ask for again."""
+    """Return the IDs of the successful LLM calls that the rerun would replay instead of making again."""
     kept = (step for step in steps if rerun.kept.keeps(step.function_id) and not step.failed)
     return [step.function_id for step in kept if is_model_step_name(step.name)]
 

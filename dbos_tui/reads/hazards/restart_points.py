@@ -25,9 +25,10 @@ def read_fork_trees(db: Connection, graph: ForkGraph, workflows: Iterable[Workfl
 
 
 class RestartPointReader:
-    """Reads the restart points of workflows, and remembers each.
+    """Reads and caches where each workflow would start again.
 
-    `same_id` is true for a rewind or a resume. `harmless` names the steps that settle no failure.
+    `same_id` is true for a rewind or a resume. `harmless` names steps, such as an alert, that do not
+    count as handling a failure.
     """
 
     def __init__(self, db: Connection, harmless: frozenset[str], *, same_id: bool) -> None:
@@ -43,7 +44,7 @@ class RestartPointReader:
         return {each.id: self._points[each.id] for each in workflows}
 
     def lookahead(self, graph: ForkGraph) -> Lookahead:
-        """Return a lookahead for a walk down failed children, which reads their forks and restart points."""
+        """Return a prefetcher that reads the forks and restart points of failed descendants in advance."""
 
         def read(ids: Sequence[str]) -> None:
             # Rows before steps, since a recheck compares the row to see that the steps still hold.
@@ -83,7 +84,7 @@ class RestartPointReader:
         return [self._endings[each.id] for each in workflows]
 
     def read_steps_from(self, ending: Ending, first: int) -> None:
-        """Read the rest of a long history, from that step on."""
+        """Load into `ending` any steps from ID `first` on that it still lacks."""
         ending.read_from(self._db, first)
         if ending.steps.harmless != self.harmless:
             ending.steps = StepHistory(ending.steps.history, ending.steps.language, self.harmless)

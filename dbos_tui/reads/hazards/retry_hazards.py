@@ -14,7 +14,7 @@ from dbos_tui.reads.inspector import Inspector
 
 
 class RetryHazardCache:
-    """A cache of why a plain retry would skip each failure, by retry's own rules."""
+    """A cache of the hazard, if any, for which `workflow retry` would skip each failed workflow."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[str, int], Hazard | None] = {}  # by ID and time of failure

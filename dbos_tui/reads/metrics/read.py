@@ -152,7 +152,10 @@ def _versions(part: _Part) -> Iterator[Gauge]:
 
 
 def _workflows(check: Callable[[], ProblemsAnswer] | None, part: _Part) -> Iterator[Gauge]:
-    """Yield the rates of each workflow name. `check` is given if it finds failures to leave out."""
+    """Yield gauges of completions and failures per second, by workflow name.
+
+    `check`, if given, returns the problems, whose ignored failures are not counted.
+    """
     db = part.inspector.db
     endings, since = read_outcome_counts(db, part.inspector.scope, db.now() - RATE_PERIOD)
     until = db.now()

@@ -30,7 +30,7 @@ OBJECT_COLUMNS: tuple[Column[DurableObject], ...] = (
 
 
 def calls_filter(row: DurableObject) -> str:
-    """Return the filter that lists an object's calls, the unclaimed ones included."""
+    """Return the filter that lists a durable object's calls, including those with no application."""
     owner = [] if row.key.app is None else [term_of("app", row.key.app, "")]
     return filter_of([term_of("object", row.key.address), *owner]).text
 

@@ -27,7 +27,10 @@ MOST_CALLS = 20
 
 
 def _ids_by_name(names: queries.ObjectNames, address: str | None) -> dict[str, str | None]:
-    """Return the names that `NAME` or `NAME/ID` can mean, each with its ID. Either may hold a slash."""
+    """Return each durable object name that `address` can mean, with the ID that follows it or None.
+
+    `address` is `NAME` or `NAME/ID`, and both parts may hold slashes. None means every name.
+    """
     return {
         name: None if address in (None, name) else str(address)[len(name) + 1 :]
         for name in names.all
@@ -38,7 +41,10 @@ def _ids_by_name(names: queries.ObjectNames, address: str | None) -> dict[str, s
 def _find(
     inspector: Inspector, names: queries.ObjectNames, wanted: dict[str, str | None], scope: Scope, most: int
 ) -> tuple[list[ObjectKey], list[Note]]:
-    """Return the recently called objects, newest first, and then others with state, with notes on gaps."""
+    """Return the keys of durable objects, and notes on what was not searched.
+
+    The recently called come first, newest first, and then others that have state.
+    """
 
     def in_scope(app: str | None) -> bool:
         return app is None or scope.apps is None or app in scope.apps
@@ -97,7 +103,7 @@ def _list(inspector: Inspector, name: str | None = None, limit: int = DEFAULT_LI
 def object_detail(
     inspector: Inspector, summary: DurableObject, most_keys: int = MOST_KEYS
 ) -> Answer[ObjectDetail]:
-    """Return an object's state, with large values as previews, and its newest calls."""
+    """Return a durable object's state, with large values as previews, and its newest calls."""
     state, calls = queries.read_state_and_calls(inspector.db, summary.key, most_keys + 1, MOST_CALLS + 1)
     cut = ("state",) * (len(state) > most_keys) + ("calls",) * (len(calls) > MOST_CALLS)
     detail = ObjectDetail(summary, tuple(state[:most_keys]), tuple(calls[:MOST_CALLS]), cut)

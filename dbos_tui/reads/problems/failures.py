@@ -99,7 +99,7 @@ class FailureCache:
         self._late, self._late_read_at = late, now
 
     def keep(self, limit: int, stale: int) -> None:
-        """Trim to `limit` failures, dropping those that failed first to make room for the late ones."""
+        """Trim the cache to `limit` failures if `read_late` added any, dropping the earliest to fail."""
         if self._late:
             ranked = sorted(
                 self.members.values(),
@@ -148,7 +148,7 @@ class FailureCache:
         ignored: Container[str] = (),
         recent: RecentRuns | None = None,
     ) -> Failures:
-        """Read the successes since these failures, and return their groups and how far back they reach."""
+        """Return the cached failures in groups, reading later successes to tell which groups have stopped."""
         members = self.members
         wanted = [each for each in members.values() if each.id not in ignored]
         self._success_notes, successes = [], {}

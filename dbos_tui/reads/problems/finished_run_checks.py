@@ -70,7 +70,7 @@ def waits_timing_out(log: RunCache, db: Connection, facts: Facts, notes: list[No
 
 
 def _with_earlier_successes(log: RunCache, kind: AppAndName, facts: Facts) -> list[FinishedRun]:
-    """Return a kind's newest successes, and a sample of those before them. Newest first."""
+    """Return one workflow name's newest successful runs and a sample of older ones, newest first."""
     newest = facts.thresholds.of(kind[1]).least_runs
     recent, *earlier = (
         [run for run in runs.get(kind, ()) if not run.failed]
@@ -122,7 +122,10 @@ def _after_deploys(log: RunCache, facts: Facts) -> Iterator[RunComparison]:
 
 
 def _on_pinned_versions(log: RunCache, facts: Facts) -> Iterator[RunComparison]:
-    """Yield comparisons with the same time yesterday, or with an hour ago if there were too few runs then."""
+    """Yield a comparison for each workflow name that got worse, where deploys keep one version name.
+
+    The baseline is the same time yesterday, or an hour ago if yesterday had too few runs.
+    """
     for kind, recent in log.recent.items():
         # Whether it has been in use for long enough is for the earlier runs to show.
         may_be_pinned = facts.is_pinned(kind[0], recent[0].version, first_seen=facts.now - DAY)

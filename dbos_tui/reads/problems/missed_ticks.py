@@ -74,7 +74,7 @@ def _read_gaps(
 
 
 def _middle_of(gap: MissedTicks, margin: int) -> tuple[int, int]:
-    """Return the gap without its ends, where a process may have been stopping or starting."""
+    """Return a gap's start and end, moved inward by up to `margin` ms to leave out shutdown and start-up."""
     margin = min(margin, (gap.last - gap.first) // 4)
     return gap.first + margin, gap.last - margin
 

@@ -49,7 +49,7 @@ class ProblemsAnswer(Answer[Problem]):
 
     @property
     def other_groups(self) -> list[Problem]:
-        """Return the failure groups that are no problem of their own, as entries to list after the rows."""
+        """Return the failure groups that are not reported in `rows`, as entries to list after those."""
         listed = {problem.failures.key for problem in self.rows if problem.failures}
         return [failed.listed_group(it, self.failures) for it in self.failures.groups if it.key not in listed]
 

@@ -10,9 +10,9 @@ from dbos_tui.model.workflow import Workflow
 
 
 def read_retry_statuses(db: Connection, failed: Sequence[Workflow]) -> dict[str, str]:
-    """Return by ID the status of the fork that stands for each failure now, for those that were retried.
+    """Return, by the ID of each retried failed workflow, the status of the fork that replaced it.
 
-    A fork that was cancelled repaired nothing, unless it was forked in turn.
+    A cancelled fork does not count as a retry, unless it was forked in turn.
     """
     # The mark only narrows the search: it stays set when the fork is deleted, or is not imported.
     is_marked = db.schema.has("workflow_status", "was_forked_from")

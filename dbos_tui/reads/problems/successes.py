@@ -46,7 +46,10 @@ class RecentRuns:
         self.running = db.once(partial(read_newest_running, db, inspector.scope))
 
     def read_ahead(self) -> None:
-        """Read both now, to share a round trip. Whoever needs them later reports a failure."""
+        """Read the finished and the running workflows now, in one round trip.
+
+        A failed query is ignored here, and reported by the first caller that needs its rows.
+        """
         with suppress(QueryFailed, Unsupported):
             self._db.together(self.finished, self.running)
 
@@ -88,7 +91,11 @@ class SuccessCache:
         self._times[key], self._complete_from[key] = dict(known[-MOST_KEPT:]), complete_from
 
     def by_step(self, failures: Mapping[str, Failure]) -> dict[NameAndStep, Successes]:
-        """Return the successes, without the runs that failed because that step returned an error."""
+        """Return the times at which runs got past each step, by workflow name and step name.
+
+        A run is left out if `failures` blames that step, as when the step returned an error as its
+        output.
+        """
 
         def failed_there(workflow_id: str, step: str | None) -> bool:
             return workflow_id in failures and failures[workflow_id].cause.step_name == step
@@ -103,7 +110,10 @@ class SuccessCache:
 
 
 def _shares_of(sample: RunSample, names: Collection[str]) -> tuple[dict[str, list[_Run]], dict[str, int]]:
-    """Return each name's share of the newest runs, and the time from which none of its runs is left out."""
+    """Return the newest runs of each workflow name, up to an equal limit for each.
+
+    Also return, by name, the time from which no run is missing.
+    """
     share = max(RUNS_IN_ALL // len(names), LEAST_RUNS_PER_NAME)
     runs: dict[str, list[_Run]] = defaultdict(list)
     complete_from = dict.fromkeys(names, sample.complete_from)

@@ -124,7 +124,10 @@ class UnfinishedWatch:
 
 
 def _may_never_begin(started: Sequence[Workflow], facts: Facts) -> list[str]:
-    """Return the IDs of some workflows that were just dequeued, and are old or named like one that is."""
+    """Return the IDs of some just dequeued workflows that are worth checking for a failure to start.
+
+    Those share a name with a dequeued workflow, perhaps themselves, that is old or makes no progress.
+    """
     queued = [each for each in started if each.status == status.PENDING and each.queue]
     names = {it.name for it in queued if facts.is_quiet(it) or facts.age(it) >= facts.limits(it).grace}
     return [each.id for each in queued if each.name in names and not facts.is_quiet(each)][:JUST_TAKEN_READ]

@@ -51,7 +51,10 @@ class RepairFollower:
                 self._is_busy = True
 
     def poll(self, inspector: Inspector, *, everything: bool = False) -> int:
-        """Read a second's share of the unfinished runs, or all of them. Return the cost in lookups."""
+        """Refresh as many unfinished runs as one second's budget allows, or all of them if `everything`.
+
+        Return the cost, as a number of row lookups.
+        """
         if everything:
             return self._read_statuses(inspector, len(self._unfinished)) + self._explain(
                 inspector, MOST_GROUPED

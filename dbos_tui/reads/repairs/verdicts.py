@@ -16,7 +16,10 @@ LOOKUPS_PER_VERDICT = 3
 def read_verdicts(
     db: Connection, goals: Mapping[str, StepGoal], causes_before: Mapping[str, FailureCause]
 ) -> dict[str, bool]:
-    """Return, by run ID, whether each got past its goal. One that may yet do so is left out."""
+    """Return, by workflow ID, whether each retry got past the step at which its original failed.
+
+    A retry that is still running and has not got that far is left out.
+    """
     runs = workflows_by_id(db, list(goals))  # first, so that an ended run has all of its steps below
     past = runs_past_goal(
         db, {each.id: goals[each.id] for each in runs.values() if each.status != status.SUCCESS}

@@ -57,7 +57,7 @@ def read_counts(inspector: Inspector, subject: Subject, grid: Grid, *, is_refres
 
 
 def _part(db: Connection, subject: Subject) -> Sql:
-    """Return the expression by which a bucket's `parts` are counted."""
+    """Return the SQL expression that subdivides a bucket's count: version, duration, status or NULL."""
     if subject.detail is Detail.VERSIONS:
         return db.schema.sql("NULLIF({ws.application_version}, '')")
     if subject.detail is Detail.DURATIONS:

@@ -70,7 +70,10 @@ def failure_events(
 
 
 def _period_of(group: FailureGroup, episode: Episode) -> list[Term]:
-    """Return terms for the ends from an episode's start to the next one's. SQLite may store whole seconds."""
+    """Return filter terms for workflows that ended between this outbreak's start and the next one's.
+
+    Times are rounded down to whole seconds, as SQLite may store them.
+    """
     after = episode.last_failure + SECOND
     later = [max(each.began, after) for each in group.episodes if each.began > episode.began]
     edges = zip(("ended-since", "ended-until"), (episode.began, *later[-1:]), strict=False)

@@ -48,7 +48,7 @@ class Detail(Enum):
 
 @dataclass(frozen=True)
 class Subject:
-    """What a timeline is about."""
+    """What a timeline shows: which workflows, what detail for each bucket, and which kinds of event."""
 
     query: Filter = field(default_factory=Filter)  # without the terms that set the period
     detail: Detail = Detail.NONE

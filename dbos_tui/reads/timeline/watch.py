@@ -32,7 +32,7 @@ class Window:
 
 
 class TimelineWatch:
-    """Reads one subject in one window repeatedly. It is used on one worker thread."""
+    """Keeps one timeline up to date over repeated reads. It is used on one worker thread."""
 
     def __init__(self, subject: Subject, window: Window) -> None:
         self._subject, self._window = subject, window
@@ -59,7 +59,10 @@ class TimelineWatch:
         return with_events(counts, [*events, *silences_in(inspector, counts)], self._events[1])
 
     def _read_all(self, inspector: Inspector, now: int) -> tuple[Timeline, int]:
-        """Return the window's counts, fitted to the data if it asks for that, and the rows that it cost."""
+        """Read every bucket, and return the timeline and the number of rows scanned.
+
+        If the window's `fits` is set, the period is narrowed to where there is data.
+        """
         window, scanned = self._window, 0
 
         def read(since: int, until: int) -> Timeline:

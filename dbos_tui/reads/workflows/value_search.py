@@ -112,7 +112,10 @@ class _ValueSearch:
             self.found.add(owner, place._replace(path=path))
 
     def _values_for(self, placed: PlacedPayload) -> tuple[Pattern, ...]:
-        """Return the values wanted of this step or event. If its name alone is wanted, record the match."""
+        """Return the VALUE patterns of the term's `NAME=VALUE` entries that name this step or event.
+
+        An entry that is just its NAME matches outright, and is added to `self.found`.
+        """
 
         def has_name(name: Pattern) -> bool:
             return any(matches(placed.place.name or "", each) for each in spellings(self._term.key, name))

@@ -7,7 +7,10 @@ from dbos_tui.model.queue_health import LostPause
 
 
 def lost_pause_problem(lost: LostPause, facts: Facts) -> Problem:
-    """Return the problem of a lost pause. It is uncertain: a resume from elsewhere leaves the same row."""
+    """Return the problem that a queue paused from this machine is running again.
+
+    It is marked uncertain, since a deliberate resume from another machine looks the same.
+    """
     return Problem(
         key=f"{Code.PAUSE_LOST} {lost.queue}",
         code=Code.PAUSE_LOST,

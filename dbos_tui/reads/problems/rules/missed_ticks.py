@@ -24,7 +24,7 @@ def is_worth_reporting(gap: MissedTicks, timetable: ActiveSchedule, facts: Facts
 def problem(
     timetable: ActiveSchedule, gaps: Sequence[MissedTicks], facts: Facts, *, needs_zone: bool
 ) -> Problem:
-    """Return the problem of the newest gap. `gaps` are oldest first."""
+    """Return the problem that a schedule missed runs, for the last of `gaps`, which are oldest first."""
     name, gap = timetable.name, gaps[-1]
     missed = ("at least " if gap.count_capped else "") + count_of(gap.count, "tick")
     evidence = [

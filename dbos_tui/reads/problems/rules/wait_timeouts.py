@@ -33,7 +33,10 @@ class EndedWait(NamedTuple):
 
 
 def _last_waits(run: FinishedRun) -> dict[WaitPlace, Checkpoint]:
-    """Return the last wait at each place, since a loop may wait again until a message comes."""
+    """Return the run's last recv or getEvent at each place in its code, known by the step before it.
+
+    Only the last counts, since a loop may wait again until a message comes.
+    """
     waits: dict[WaitPlace, Checkpoint] = {}
     after = None
     for step in run.steps or ():
@@ -70,7 +73,7 @@ def _ran_out(wait: Checkpoint, output: Stored | None, deadline: Stored | None) -
 
 
 def _by_place(waits: Iterable[EndedWait]) -> dict[WaitPlace, list[EndedWait]]:
-    """Group waits by place, newest first by when their runs began, since those that time out end later."""
+    """Group waits by their place in the workflow's code, the most recently started run first."""
     places = defaultdict(list)
     for each in sorted(waits, key=lambda each: (-each.run.began, -each.run.ended)):
         places[each.place].append(each)
@@ -82,12 +85,12 @@ def _share(waits: Iterable[EndedWait]) -> Share:
 
 
 def often_ran_out(waits: Sequence[EndedWait]) -> bool:
-    """Return whether the waits at any one place timed out often enough to look further."""
+    """Return whether any one recv or getEvent in the code timed out often enough to investigate."""
     return any(_share(own).rate >= LEAST_RISE for own in _by_place(waits).values())
 
 
 def may_have_risen(newest: Sequence[EndedWait], oldest: Sequence[EndedWait]) -> bool:
-    """Return whether the waits at any place time out noticeably more in `newest` than in `oldest`."""
+    """Return whether any one recv or getEvent times out noticeably more in `newest` than in `oldest`."""
     before = _by_place(oldest)
     rises = (
         _share(own).rate - _share(before[place]).rate
@@ -98,7 +101,10 @@ def may_have_risen(newest: Sequence[EndedWait], oldest: Sequence[EndedWait]) -> 
 
 
 def find(waits: Sequence[EndedWait], facts: Facts) -> Iterator[Problem]:
-    """Yield a problem for each wait that has changed. `waits` are those of one kind's successful runs."""
+    """Yield a problem for each recv or getEvent in the code that times out much more often than it did.
+
+    `waits` come from the successful runs of one workflow name.
+    """
     for own in _by_place(waits).values():
         limits, overall = facts.thresholds.of(own[0].run.name), _share(own).rate
         # The change came where the newer runs exceed the overall rate by the most.
