@@ -1,5 +1,6 @@
 """Finds the forks that have already done exactly what a request with a chosen step or value would do."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from dbos_tui.db.connection import Connection
@@ -15,8 +16,8 @@ from dbos_tui.reads.hazards.restart_points import RestartPointReader
 
 def read_repeated_forks(
     db: Connection, reruns: Sequence[Rerun], graph: ForkGraph, points: RestartPointReader
-) -> set[str]:
-    """Return the IDs of the successful forks that began at their rerun's step, with its input and result."""
+) -> dict[str, list[str]]:
+    """Return by workflow ID its successful forks that began at the rerun's step, with its input and result."""
     pairs = [
         (rerun, fork)
         for rerun in reruns
@@ -25,7 +26,7 @@ def read_repeated_forks(
         if fork.status == status.SUCCESS
     ]
     if not pairs:
-        return set()
+        return {}
     ids = [run.id for rerun, fork in pairs for run in (rerun.workflow, fork)]
     supplied = {fork.id: [rerun.point.restart.cut.start] for rerun, fork in pairs if rerun.has_new_result}
     endings, stored, outputs = db.together(
@@ -34,13 +35,15 @@ def read_repeated_forks(
         lambda: read_outputs(db, supplied),
     )
     inputs = {each: found.input for each, found in stored.items()}
-    return {
-        fork.id
-        for (rerun, fork), ending in zip(pairs, endings, strict=True)
-        if _kept_the_same_steps(rerun, ending.steps)
-        and _may_hold(inputs.get(fork.id), rerun.new_input or _text(inputs.get(rerun.workflow.id)))
-        and all(_may_hold(outputs[fork.id].get(n), rerun.new_result) for n in supplied.get(fork.id, ()))
-    }
+    repeated = defaultdict(list)
+    for (rerun, fork), ending in zip(pairs, endings, strict=True):
+        if (
+            _kept_the_same_steps(rerun, ending.steps)
+            and _may_hold(inputs.get(fork.id), rerun.new_input or _text(inputs.get(rerun.workflow.id)))
+            and all(_may_hold(outputs[fork.id].get(n), rerun.new_result) for n in supplied.get(fork.id, ()))
+        ):
+            repeated[rerun.workflow.id].append(fork.id)
+    return repeated
 
 
 def _kept_the_same_steps(rerun: Rerun, forks_steps: StepHistory) -> bool:
