@@ -17,7 +17,7 @@ from dbos_tui.reads.hazards.restart_points import RestartPointReader
 def read_repeated_forks(
     db: Connection, reruns: Sequence[Rerun], graph: ForkGraph, points: RestartPointReader
 ) -> dict[str, list[str]]:
-    """Return by workflow ID its successful forks that began at the rerun's step, with its input and result."""
+    """Return by workflow ID the successful forks that had the rerun's first step, input and result."""
     pairs = [
         (rerun, fork)
         for rerun in reruns
