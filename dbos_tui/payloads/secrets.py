@@ -55,6 +55,14 @@ _IN_URLS = (
     re.compile(r"(api\.telegram\.org/bot)[\w:-]+"),
 )
 
+_CURL_USER = re.compile(
+    r"""((?<![\w-])(?:-u|--user|--proxy-user)(?:[ =]|["'], ?)["']?[^\s:"']{0,200}:)[^\s"']+"""
+)
+# An XML element that holds only text, as in a SOAP fault. The second group is its name.
+_ELEMENT = re.compile(
+    r"(<(?:[\w-]{1,40}:)?([\w-]{3,80})(?: [^<>]{0,300})?>)(?:<!\[CDATA\[[^\]]*\]\]>|[^<]+)(?=</)"
+)
+
 # `name=`, `"name": `, `('name', ` and `--name `, each with its value after it.
 _NAME = re.compile(
     r"""(?<![\w-])(?P<name>[\w-]{3,80})(?P<joint>\\?["']?(?: ?=>? ?|: ?)|["'], ?(?=b?["'])| (?!-))"""
@@ -91,6 +99,8 @@ def masked_text(text: str) -> str:
     text = _KNOWN_FORM.sub(MASK, text)
     for pattern in _IN_URLS if "/" in text or "?" in text else ():
         text = pattern.sub(rf"\1{MASK}", text)
+    text = _CURL_USER.sub(rf"\1{MASK}", text)
+    text = _ELEMENT.sub(lambda found: found[1] + MASK if is_secret_key(found[2]) else found[0], text)
     pieces, done = [], 0
     for name in _NAME.finditer(text):
         if name.start() >= done and _introduces_secret(name) and (value := _VALUE.match(text, name.end())):

@@ -37,6 +37,10 @@ def test_secret_key_names_are_recognized():
         "headers=[(b'x-api-key', b'hunter2')]",
         "Command '['mysql', '--password', 'hunter2']' returned non-zero exit status 1",
         "mysql --password hunter2 failed",
+        "curl -u admin:hunter2 https://files.example",
+        "Command '['curl', '--user', 'admin:hunter2']' returned non-zero exit status 7",
+        "<login><password>hunter2</password></login>",
+        '<wsse:Password Type="text"><![CDATA[hunter2]]></wsse:Password>',
         "GET https://maps.example/api?key=hunter2",
         "https://files.example/f?sv=2024&X-Amz-Signature=hunter2",
         "POST https://hooks.slack.com/services/T0/B0/hunter2",
@@ -62,6 +66,8 @@ def test_a_secret_in_text_is_masked(text):
         "NoSuchKey: The specified key does not exist",
         "missing fields ['name', 'password', 'email']",
         "the password was wrong",
+        "<Code>NoSuchKey</Code><Key>a.txt</Key>",
+        "sort -u names.txt",
     ],
 )
 def test_other_text_is_unchanged(text):
