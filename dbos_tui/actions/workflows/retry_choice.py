@@ -114,9 +114,9 @@ def _keep_eligible(
             return None
         if run.status != status.ERROR:
             return Skip(f"it was already retried, and that is {run.status}; resume continues it", run.id)
-        return Skip(
-            "it was already retried" + ("" if again else ", and that failed; --again takes its fork"), run.id
-        )
+        if again:
+            return Skip("it was already retried, so its failed fork stands in for it", run.id)
+        return Skip("it was already retried, and that failed; --again takes its fork", run.id)
 
     selection.skip_if(why_not)
     return frozenset(failed_forks if again else ())

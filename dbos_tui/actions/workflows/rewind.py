@@ -1,6 +1,6 @@
 """The rewind action: runs a workflow again from one of its steps, under the same ID."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from dbos_tui.actions.declaration import Plan, Request
@@ -27,14 +27,41 @@ from dbos_tui.db.writes.rewinds import (
     Rewind,
     rewind_workflows,
 )
+from dbos_tui.model import status
+from dbos_tui.model.hazards import Hazard, HazardKind
 from dbos_tui.model.results import Outcome, Result
+from dbos_tui.model.target import Target
+from dbos_tui.model.times import full_time
 from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.workflow import Workflow
+from dbos_tui.reads.action_log import newest_entries
+
+_MAY_BE_APPLIED = (Outcome.DONE, Outcome.PLANNED)
 
 
 def messages_in_words(by_topic: Mapping[str | None, int], kind: str) -> str:
     """Return message counts by topic as text, such as "2 unread messages (approval)"."""
     topics = listed(["no topic" if topic is None else topic for topic in by_topic], SAMPLE)
     return f"{count_of(sum(by_topic.values()), f'{kind} message')} ({topics})"
+
+
+def _already_rewound(database: Target | None, workflow: Workflow, step: object) -> Iterator[Hazard]:
+    """Yield a hazard if it succeeded after a rewind from this same step, as when a command is typed twice.
+
+    The tables keep no trace of a rewind, so only those in this account's log are known.
+    """
+    if database is None or workflow.status != status.SUCCESS:
+        return
+    for entry in newest_entries():
+        if (
+            (entry.action, entry.logged.get(STEP.name)) == ("workflow rewind", step)
+            and entry.is_about(database)
+            and entry.time >= workflow.created_at  # an earlier one was of a deleted workflow with its ID
+            and any(it.target == workflow.id and it.outcome in _MAY_BE_APPLIED for it in entry.results)
+        ):
+            summary = "it was already rewound from that step, and then succeeded"
+            yield Hazard(HazardKind.DUPLICATE, summary, f"rewound at {full_time(entry.time)}")
+            return
 
 
 @drafted
@@ -46,6 +73,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     check = check_single_rerun(db, request, draft, SingleRerun(workflow, workflow.version, same_id=True))
     point = check.facts[workflow.id].rerun.point
     cut = point.restart.cut
+    draft.check(*_already_rewound(request.database, workflow, draft.logged[STEP.name]))
     if events := events_set_from(db, workflow.id, cut.start):
         draft.facts.append(("Undoes events", listed(events, SAMPLE)))
     if read := messages_read_from(db, workflow.id, cut.start):

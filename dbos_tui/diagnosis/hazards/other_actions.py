@@ -16,7 +16,7 @@ class DeletionFacts(NamedTuple):
 
     workflow: Workflow
     awaited_by: Workflow | None = None  # a run of its parent that has not succeeded
-    repairs: Workflow | None = None  # a run of the same work that could be run again without this one
+    repairs: tuple[Workflow, ...] = ()  # runs of the same work that could be run again without this one
     unfinished_children: tuple[Workflow, ...] = ()  # they did not succeed, or not yet
 
 
@@ -29,12 +29,11 @@ def in_use(facts: DeletionFacts) -> Iterator[Hazard]:
     if parent := facts.awaited_by:
         whole = WayForward("to delete its family", {"children": True}, "workflow delete", (parent.id,))
         yield Hazard(kind, "its parent has not succeeded, and needs its result", parent.id, (whole,))
-    if original := facts.repairs:
-        both = WayForward(
-            "to delete both", action="workflow delete", targets=(facts.workflow.id, original.id)
-        )
+    if others := [run.id for run in facts.repairs]:
+        condition = "to delete both" if len(others) == 1 else "to delete them all"
+        together = WayForward(condition, action="workflow delete", targets=(facts.workflow.id, *others))
         summary = "without it, work that was done could be run again"
-        yield Hazard(kind, summary, f"from {original.id}", (both,))
+        yield Hazard(kind, summary, f"from {listed_briefly(others)}", (together,))
     if children := facts.unfinished_children:
         summary = "without it, its children could be run again though it has dealt with them"
         way = WayForward("to delete them too", {"children": True})

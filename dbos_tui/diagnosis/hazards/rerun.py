@@ -34,6 +34,7 @@ STATE_READS = frozenset(f"DBOS.objectState.{name}" for name in ("get", "getMany"
 Rule = Callable[[RerunFacts], Iterable[Hazard]]
 
 _EXECUTOR_GONE = WayForward("if its process is gone", {"executor-gone": True})
+_ONCE_MORE = WayForward("if the work is to be done a second time", {"allow": (HazardKind.DUPLICATE.value,)})
 
 
 def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
@@ -93,7 +94,8 @@ def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
         is_repaired = succeeded_or_active(run)
         # Cancelling a retry that is under way is only of use to someone who wants a different one.
         is_needless = is_repaired and rerun.workflow.status == status.ERROR and not _is_deliberate(facts)
-        yield replace(hazard, is_repaired=is_repaired, ways=() if is_needless else hazard.ways)
+        ways = (_ONCE_MORE,) if run.status == status.SUCCESS and _is_deliberate(facts) else hazard.ways
+        yield replace(hazard, is_repaired=is_repaired, ways=() if is_needless else ways)
     if children := rerun.point.children.left_running:
         ids = tuple(child.id for child in children)
         cancel = WayForward("to stop that child first", action="workflow cancel", targets=ids)
@@ -102,7 +104,9 @@ def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
 
 def duplicates_a_later_run(facts: RerunFacts) -> Iterator[Hazard]:
     """Yield a hazard if a later workflow has the same input as this one or an ancestor."""
-    found = list(_duplicates(facts, facts.same_input, "a later run with the same input"))
+    # With a new input, it no longer does the work of a finished run that had the old one.
+    alike = [each for each in facts.same_input if each.workflow.is_active or not facts.rerun.has_new_input]
+    found = list(_duplicates(facts, alike, "a later run with the same input"))
     if above := next((each.same_input for each in facts.ancestors() if each.same_input), None):
         found += _duplicates(facts, above, "a later run with its parent's input")
     other_work = WayForward("if that run is for other work", {"allow": (HazardKind.DUPLICATE.value,)})
@@ -264,11 +268,9 @@ def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iter
             ways = (WayForward("to stop that run first", action="workflow cancel", targets=(run.id,)),)
         elif runs_instead:
             what = "is newer, and runs instead"
-        elif _is_deliberate(facts):
-            continue
-        elif run.status == status.SUCCESS:
+        elif run.status == status.SUCCESS:  # even with --step, since the command may be typed twice
             what = "has succeeded"
-        elif got_further:
+        elif got_further and not _is_deliberate(facts):
             what, verb = "got further", "retry" if run.status == status.ERROR else "resume"
             ways = (WayForward("to go on with that run", action=f"workflow {verb}", targets=(run.id,)),)
         else:

@@ -46,7 +46,7 @@ class DeletionReader:
         return DeletionFacts(
             workflow,
             next(iter(staying(self._awaiting_runs(workflow))), None),
-            next(iter(staying(self._runs_it_stands_for(workflow))), None),
+            tuple(staying(self._runs_it_stands_for(workflow))),
             tuple(staying(children)),
         )
 

@@ -146,6 +146,18 @@ def test_a_repaired_failure_is_not_run_again_by_any_action(app):
     } == {"done"}
 
 
+@pytest.mark.parametrize("command", ["retry", "fork", "rewind"])
+def test_a_repair_from_a_chosen_step_that_is_typed_twice_pays_once_more_only(app, command):
+    key = failed(app, "handling", f"typed twice {command}", "pay_back")
+    words = (f"workflow {command}", key, "--step=pay")
+    assert finish(app, act(app, *words)[key]) == "SUCCESS"
+    again = act(app, *words)[key]
+    assert (again["outcome"], again["hazards"]) == ("skipped", ["duplicate"])
+    assert effects(app, key) == {"pay": 2, "pay_back": 1, "deliver": 1, "thank": 1}
+    assert "--allow=duplicate" in again["hazard_details"][0]["ways"][-1]["command"]
+    assert finish(app, act(app, *words, "--allow=duplicate")[key]) == "SUCCESS"
+
+
 def test_a_fork_that_links_other_runs_is_not_deleted(app):
     key = failed(app, "plain", "chained")
     app.outage("deliver", key)
@@ -159,6 +171,22 @@ def test_a_fork_that_links_other_runs_is_not_deleted(app):
     assert finish(app, act(app, "workflow rewind", key)[key]) == "SUCCESS"
     assert hazards(app, "workflow delete", middle["new_workflow_id"]) == ["in-use"]
     assert hazards(app, "workflow delete", key) == ["in-use"]
+
+
+def test_the_printed_way_to_delete_a_second_retry_takes_every_earlier_run(app):
+    key = failed(app, "plain", "retried twice")
+    app.outage("deliver", key)
+    first = act(app, "workflow retry", key)[key]
+    assert finish(app, first) == "ERROR"
+    app.end_outage()
+    results = act(app, "workflow retry --again", key)
+    assert "its failed fork stands in for it" in results[key]["reason"]
+    second = results[first["new_workflow_id"]]
+    assert finish(app, second) == "SUCCESS"
+    [skipped] = act(app, "workflow delete", second["new_workflow_id"]).values()
+    command = skipped["hazard_details"][0]["ways"][0]["command"]
+    deleted = run_cli(*shlex.split(command)[1:], "--yes", "--json").json["results"]
+    assert [each["outcome"] for each in deleted] == ["done"] * 3
 
 
 def test_an_active_workflow_is_not_forked_resumed_or_deleted(app):
@@ -237,6 +265,7 @@ def test_an_order_that_was_submitted_again_is_a_duplicate(app):
     first = failed(app, "delivery", "resubmitted")
     app.run("delivery", "resubmitted", id="resubmitted-b")
     assert hazards(app, "workflow retry", first) == ["duplicate"]
+    assert hazards(app, "workflow retry", first, "--step=deliver") == ["duplicate"]
 
 
 def test_of_two_failed_submissions_one_retry_takes_only_the_newer(app):

@@ -192,9 +192,9 @@ def test_a_fork_goes_to_its_owners_latest_version(several):
     several.database.execute("DELETE FROM application_versions")
     several.database.execute("UPDATE workflow_status SET status = 'SUCCESS' WHERE forked_from IS NOT NULL")
     assert "Only an executor on version shop-v1 can run this" in several.previews(
-        "workflow fork shop-old-1 --step 1"
+        "workflow fork shop-old-1 --step 1 --allow duplicate"
     )
-    assert forked(several, "fork shop-old-1 --step 1")["application_version"] == "shop-v1"
+    assert forked(several, "fork shop-old-1 --step 1 --allow duplicate")["application_version"] == "shop-v1"
 
 
 @pytest.mark.parametrize(
@@ -234,12 +234,13 @@ def test_resuming_what_has_a_fork_is_a_duplicate(shop):
     assert shop.database.status("cancelled-1") == "ENQUEUED"
 
 
-def test_a_chosen_step_of_a_named_workflow_may_repeat_a_retry_that_has_finished(shop):
+def test_a_chosen_step_repeats_a_retry_that_succeeded_only_if_allowed(shop):
     by_filter = shop.does("workflow retry --filter id:order-2 --step charge")
     assert [(each["outcome"], each["hazards"]) for each in by_filter["results"]] == [
         ("skipped", ["duplicate"])
     ]
-    assert reasons(shop.does("workflow retry order-2 --step charge")) == {"order-2": None}
+    assert shop.hazards("workflow retry order-2 --step charge") == ["duplicate"]
+    assert reasons(shop.does("workflow retry order-2 --step charge --allow duplicate")) == {"order-2": None}
     assert shop.hazards("workflow retry order-2 --step charge") == ["duplicate"]  # that one is active
 
 

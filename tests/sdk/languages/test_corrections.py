@@ -12,6 +12,7 @@ from tests.support.operator import Operator
 TYPED = [(PYTHON, "sqlite"), (PYTHON_RELEASES[0], "postgres"), (TYPESCRIPT, "postgres"), (JAVA, "postgres")]
 on = partial(pytest.mark.parametrize, "live", indirect=True, ids=lambda pair: f"{pair[0]}-{pair[1]}")
 everywhere, with_types = on([*TYPED, (GO, "postgres")]), on(TYPED)
+AGAIN = ("--allow", "duplicate")  # the tests share their originals, so an earlier fork may have succeeded
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,8 @@ def typed(app, arguments):
 def ran(app, command, *words):
     """The document of a command that waits, and the effects that it had."""
     before = app.effects()
+    if command.startswith("workflow fork"):
+        words += AGAIN
     result = Operator(app.database).run(command, *words, "--wait", "--timeout", "60s", "--yes", "--json")
     assert result.status == 0, result.err + result.out
     return result.json, app.effects() - before
@@ -68,7 +71,9 @@ def test_a_start_copies_its_settings_from_an_earlier_run(live):
 def test_a_corrected_input_runs_from_the_first_step(live):
     original = live.database.workflow("wrong") | {"was_forked_from": None}
     right = typed(live, order("right"))
-    assert Operator(live.database).hazards("workflow fork wrong --input", right) == ["repeats-effects"]
+    assert Operator(live.database).hazards("workflow fork wrong --input", right, *AGAIN) == [
+        "repeats-effects"
+    ]
     done, effects = ran(live, "workflow fork wrong --step reserve --input", right)
     assert effects == once("right", "reserve gift_wrap charge ship")
     assert done["plan"]["Change"].endswith('"wrong" → "right"')
@@ -171,9 +176,13 @@ def test_named_arguments_are_pythons_alone(live):
 def test_a_masked_secret_is_not_stored_in_place_of_the_real_one(live):
     operator, copied = Operator(live.database), typed(live, ["wrong", {"gift": True, "api_key": "<masked>"}])
     for command, value, where in (
-        ("workflow fork wrong --step reserve --input", copied, ".api_key"),
+        ("workflow fork wrong --allow duplicate --step reserve --input", copied, ".api_key"),
         ("workflow start checkout --input", copied, ".api_key"),
-        ("workflow fork wrong --result", 'charge={"note": "Bearer <masked>"}', "result.note"),
+        (
+            "workflow fork wrong --allow duplicate --result",
+            'charge={"note": "Bearer <masked>"}',
+            "result.note",
+        ),
     ):
         refusal = operator.is_refused(command, value)
         assert "masked-value: <masked> stands for a hidden value" in refusal and where in refusal
