@@ -75,7 +75,7 @@ class Request:
 class Batch:
     """The part of a plan that is applied in one transaction.
 
-    A batch that returns no result must come after one that has logged its target.
+    Its `apply` may return no result for a target only if an earlier batch has logged one.
     """
 
     targets: Sequence[str]

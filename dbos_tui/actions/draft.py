@@ -35,7 +35,7 @@ class Draft:
     hazards: list[Hazard] = field(default_factory=list)
 
     def check(self, *hazards: Hazard) -> None:
-        """Record hazards of the one target, which is skipped if any is not allowed. Planning goes on."""
+        """Record hazards of the draft's target, without raising. One that is not allowed skips the target."""
         self.hazards += self.allowance.judge(hazards, self.target)
 
     def plan(
@@ -66,14 +66,16 @@ class Draft:
         )
 
     def change(self, apply: Callable[[Connection], Result], landed: Callable[[Connection], bool]) -> Plan:
-        """Return a plan that changes the one target in one transaction. `landed` reads back whether it
-        did.
+        """Return a plan that runs `apply` in one transaction. `landed` checks afterwards that it
+        committed.
         """
         batch = Batch([self.target], lambda db: [apply(db)], landed)
         return self.plan([Result(self.target, Outcome.PLANNED)], lambda: [batch])
 
     def check_not_masked(self, typed: str | None, place: str) -> None:
-        """Record a hazard if the typed value holds a mask, as one copied from a report or an agent does."""
+        """Record a hazard if `typed` holds the placeholder of a masked secret, as text copied from a
+        report can.
+        """
         if placeholder := placeholder_in(typed or ""):
             self.check(masked_value(placeholder, place))
 

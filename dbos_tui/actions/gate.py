@@ -107,7 +107,7 @@ class Gate:
 
 
 def _with_hazard(plan: Plan, hazard: Hazard, request: Request) -> Plan:
-    """Return the plan with this hazard on every planned target, so that it is applied whole or not at all."""
+    """Return the plan with the hazard added to every planned target, so that all are skipped or none is."""
     judged = [replace(hazard, allowed=request.allows(hazard.kind))]
     targets = [
         each.with_hazards(judged) if each.outcome is Outcome.PLANNED else each for each in plan.targets
@@ -116,7 +116,7 @@ def _with_hazard(plan: Plan, hazard: Hazard, request: Request) -> Plan:
 
 
 def _with_usable_ways(plan: Plan, action: Action) -> Plan:
-    """Return the plan without the ways forward that need an option which this action lacks."""
+    """Return the plan without its hazards' suggested remedies that need an option this action lacks."""
     offered = {param.name for param in action.all_params}
 
     def usable(hazard: Hazard) -> Hazard:

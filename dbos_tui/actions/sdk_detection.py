@@ -71,6 +71,9 @@ def sdks_without_owners(db: Connection, specimens: Sequence[ExampleRun]) -> list
 
 
 def sdks_that_read(db: Connection, specimens: Sequence[ExampleRun], owner: str | None) -> list[Sdk]:
-    """Return the SDKs seen here that read a queue or schedule of this owner. All read an unclaimed one."""
+    """Return the SDKs seen in `specimens` that would read a queue or schedule of the application `owner`.
+
+    All of them read one that has no owner.
+    """
     readers = sdks_of(db, specimens if owner is None else owned_by(specimens, owner))
     return list(dict.fromkeys([*readers, *sdks_without_owners(db, specimens)]))

@@ -72,7 +72,10 @@ def interleave(functions: Sequence[Callable[[], Any]], send: SendBatches) -> lis
 
 
 def _resume_all(tasks: list[_Task], results: list[BatchResult]) -> list[_Task]:
-    """Give each task its share of the results, and return those that go on. None after a failed one does."""
+    """Resume each task with its share of the results, and return the tasks that are waiting again.
+
+    If one fails, all the later ones are stopped.
+    """
     shares, running = iter(results), []
     for position, task in enumerate(tasks):
         task.resume(list(islice(shares, len(task.waiting_for))))

@@ -174,7 +174,9 @@ def _checked(document: dict[str, Any]) -> Export:
 
 
 def _checked_state(document: dict[str, Any], export: Export) -> list[ExportedRow] | None:
-    """Return the file's durable object state, or None if it has no such part."""
+    """Return the export file's rows of durable object state, or None if it has none. Raise if they are
+    damaged.
+    """
     rows, checksum = document.get("object_state"), document.get("object_state_sha256")
     if rows is None and None in (checksum, document["sha256"]):
         return None

@@ -24,7 +24,11 @@ class UserCode:
 
 
 def find_code(name: str, python: str | None = None, folder: Path | None = None) -> UserCode:
-    """Return the code that `name` means in `folder`, which is the current one by default."""
+    """Return the application file or module that `name` gives, with the Python interpreter to replay it
+    in.
+
+    `name` is relative to `folder`, which is the current one by default.
+    """
     folder = folder or Path.cwd()
     is_file = name.endswith(".py") or "/" in name
     path = Path(os.path.abspath(folder / os.path.expanduser(name)))

@@ -48,7 +48,9 @@ class RecordedRun(NamedTuple):
 def steps_kept_by_next_run(
     db: Connection, workflows: Sequence[Workflow], harmless: frozenset[str]
 ) -> dict[str, KeptSteps]:
-    """Return the steps that a retry or a resume would keep, for the workflows that need one to run again."""
+    """Return, by ID, the recorded steps that a retry or resume would keep, for failed and stopped
+    workflows.
+    """
     failed = [each for each in workflows if each.status == status.ERROR]
     stopped = [each for each in workflows if each.status in status.FOR_RESUME]
     reader = RestartPointReader(db, harmless, same_id=False)
@@ -96,14 +98,17 @@ def _why_not_python(row: ExportedRow, steps: Sequence[ExportedRow]) -> str | Non
 
 
 def _read_results(steps: Sequence[ExportedRow]) -> Iterator[tuple[str, bool]]:
-    """Yield each child whose result is recorded, and whether that was an error."""
+    """Yield the ID of each child whose result these steps record, and whether that result was an error."""
     for step in steps:
         if step["function_name"] == CHILD_RESULT and step.get("child_workflow_id"):
             yield step["child_workflow_id"], step["error"] is not None
 
 
 def _changed_child(steps: Sequence[ExportedRow], children: Mapping[str, Workflow]) -> str | None:
-    """The SDK reads a child's result afresh at each recovery, so the record must still be true."""
+    """Return a message naming a child whose status now contradicts its result in `steps`, or None.
+
+    The SDK reads a child's result afresh at each recovery, so the record must still be true.
+    """
     for child_id, failed in dict(_read_results(steps)).items():
         child = children.get(child_id)
         if child and (child.is_active or (child.status == status.SUCCESS) == failed):

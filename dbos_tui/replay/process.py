@@ -32,7 +32,10 @@ class CodeFailed(InspectorError):
 
 
 class RunnerProcess:
-    """A context manager. The code is loaded when the first history is replayed."""
+    """A context manager for the subprocess that loads the user's code and replays workflows against it.
+
+    The subprocess starts at the first replay.
+    """
 
     def __init__(self, code: UserCode, *, debug: bool = False) -> None:
         self._code, self._debug = code, debug
@@ -57,7 +60,11 @@ class RunnerProcess:
             self._pid = None
 
     def replay(self, history: dict[str, Any]) -> dict[str, Any]:
-        """Return the runner's verdict on one history."""
+        """Send one workflow and its recorded steps to the subprocess, and return whether the code matches
+        them.
+
+        The answer is a dict with the verdict, its reason and the calls that were made.
+        """
         if not self._is_started:
             with self._lock:
                 if self._is_killed:

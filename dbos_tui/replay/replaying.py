@@ -67,7 +67,10 @@ def replay_kept_steps(
 
 
 def _result(workflow: Workflow, answer: Mapping[str, Any]) -> ReplayResult:
-    """Secrets are masked, since arguments and errors can hold some that were never stored."""
+    """Build a workflow's ReplayResult from the replay subprocess's JSON answer.
+
+    Secrets are masked, since arguments and errors can hold some that were never stored.
+    """
     verdict = ReplayVerdict(answer["replay"])
     return ReplayResult(
         workflow.id,

@@ -39,7 +39,9 @@ class DurableRetries(NamedTuple):
         return any(function_id in ids for ids in self.reserved)
 
     def first_attempt(self, function_id: int) -> int:
-        """Return the ID at which the step with an attempt at this ID began. For any other, its own."""
+        """Return the step ID of the first attempt of the retried step at `function_id`, or that ID if not
+        retried.
+        """
         while function_id - 2 in self.earlier_attempts:
             function_id -= 2
         return function_id
@@ -81,10 +83,10 @@ def _is_users_step(step: RecordedStep) -> bool:
 
 
 def _reserved_ids(steps: Sequence[RecordedStep], earlier: frozenset[int]) -> Iterator[range]:
-    """Yield the pairs of unused IDs after each last attempt.
+    """Yield the ranges of step IDs that the SDK reserved for retry attempts that were not needed.
 
-    A step that succeeds at once leaves only the gap, as do parallel steps that never ended. So without
-    an earlier attempt of that name, a gap counts only after a success that ran beside nothing.
+    A step that succeeds at once leaves only the gap, as do parallel steps that never ended. So without an
+    earlier attempt of that name, a gap counts only after a success that ran beside nothing.
     """
     retried_names = {step.name for step in steps if step.function_id in earlier}
     for before, step, after in zip([None, *steps], steps, steps[1:], strict=False):

@@ -45,7 +45,10 @@ def missed_ticks(name: str, spec: CronSpec, run_ids: Iterable[str]) -> tuple[Mis
 
 @lru_cache(maxsize=16_384)
 def _gap(spec: CronSpec, after: int, before: int) -> MissedTicks | None:
-    """Return the ticks between two runs, if every possible reading and time zone has one there."""
+    """Return the cron ticks missed between runs at `after` and `before`, or None.
+
+    It is None unless a tick was due there in every possible SDK and time zone.
+    """
     cron = cron_of(spec)
     if cron is None or (cron.next_after(after) or before) >= before:
         return None

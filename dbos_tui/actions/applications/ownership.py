@@ -44,7 +44,9 @@ def _counted(counts: Mapping[str, int], **nouns: str) -> str:
 
 
 class _OwnerChange:
-    """A change of owner: one transaction for definitions and active workflows, then the history in slices."""
+    """Moves rows to another application: definitions and active workflows at once, then history in
+    batches.
+    """
 
     def __init__(self, draft: Draft, owners: Owners, new_owner: str) -> None:
         self._draft, self._owners, self._new_owner = draft, owners, new_owner
@@ -63,14 +65,17 @@ class _OwnerChange:
             yield Batch([target], self._move_slice, self._landed)
 
     def _move_parts(self, db: Connection, parts: list[TableRows]) -> list[Result]:
-        """Give these rows to the new owner, and count them."""
+        """Give the old owner's rows in `parts` to the new application, and add them to the running totals."""
         self._current_parts = parts
         self._moved.update(ownership.count_owned(db, self._owners, parts))
         change_owner(db, self._owners, parts, self._new_owner)
         return []
 
     def _move_slice(self, db: Connection) -> list[Result]:
-        """Move the next slice of history. Return the action's result after the last slice, else nothing."""
+        """Give the next ID range of workflows and steps to the new owner.
+
+        Return the action's result after the last range, and an empty list before that.
+        """
         end = ownership.slice_end(db, self._after)
         self._move_parts(db, ownership.history_rows(db, self._after, end))
         self._after = end
@@ -100,7 +105,9 @@ def _with_advice(db: Connection, results: list[Result]) -> list[Result]:
 
 
 def _check_name(db: Connection, draft: Draft, name: str | None, holder: str | None) -> str:
-    """Return the application name, or raise if the SDK that wrote the rows of `holder` would reject it."""
+    """Return `name` if it is a valid new name for the application `holder`, whose SDK sets the rules.
+    Else raise UsageError.
+    """
     if name is None or not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"give an application name of {_USUAL_NAME}")
     if not re.fullmatch("[a-z0-9_-]{3,}", name):

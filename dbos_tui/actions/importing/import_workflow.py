@@ -24,7 +24,10 @@ from dbos_tui.model.words import count_of, listed
 
 
 def _conflict(db: Connection, export: Export) -> str | None:
-    """Return why the export cannot be imported: an ID or an object of it is in use. Else None."""
+    """Return why the import must be refused, or None.
+
+    The database may already use one of the export's workflow IDs, deduplication IDs or durable objects.
+    """
     if taken := ids_in_use(db, [row["workflow_uuid"] for row in export.workflows]):
         return f"{count_of(len(taken), 'ID already exists', 'IDs already exist')} here: {listed(taken, 3)}"
     if holder := deduplication_holder(db, export.workflows):
@@ -71,7 +74,7 @@ def _note_left_out(draft: Draft, fitted: ConvertedExport) -> None:
 
 
 def _already_here(db: Connection, export: Export) -> set[str]:
-    """Return the workflows of a prune's file that the database has, as after a prune that was run again."""
+    """Return the IDs of the export's workflows that the database still has, if a prune wrote the export."""
     if not export.from_prune:
         return set()
     here = workflows_by_id(db, [row["workflow_uuid"] for row in export.workflows])
@@ -106,7 +109,10 @@ def _with_active_cancelled(export: Export, now: int) -> Export:
 
 
 def _active_hazards(request: Request, draft: Draft, active: list[str]) -> tuple[Hazard, ...]:
-    """Return the judged hazard of importing active workflows, and say in the draft how they are imported."""
+    """Return the hazard of importing active workflows, if there are any, marked as allowed or not.
+
+    Add to the draft whether they are imported as they are or as CANCELLED.
+    """
     if not active:
         return ()
     fate = "as they are" if request.allows(HazardKind.IN_USE) else "as CANCELLED"

@@ -11,7 +11,7 @@ from dbos_tui.model.words import count_of, listed
 
 
 def objects_in_use(db: Connection, rows: Sequence[ExportedRow]) -> set[ObjectKey]:
-    """Return the objects of these state rows that have state or calls here.
+    """Return the durable objects named in `rows` that already have state or method calls in the database.
 
     A call counts, because an object that was cleared is meant to have no state.
     """
@@ -21,7 +21,7 @@ def objects_in_use(db: Connection, rows: Sequence[ExportedRow]) -> set[ObjectKey
 
 
 def state_to_import(db: Connection, export: Export, draft: Draft) -> list[ExportedRow]:
-    """Return the state rows to insert, and say in the draft what happens to the others."""
+    """Return the export's durable object state rows to insert, and warn in the draft of any left out."""
     if export.object_state is None and objects_in(export.workflows):
         draft.warnings.append("This file has no durable object state.")
     if not (rows := export.object_state):
@@ -40,7 +40,7 @@ def state_to_import(db: Connection, export: Export, draft: Draft) -> list[Export
 
 
 def _why_unchecked(db: Connection) -> str | None:
-    """Return why it cannot be known which objects exist here, or None if it can."""
+    """Return why the database's existing durable objects cannot be looked up, or None if they can."""
     if db.schema.row_security & {OBJECT_STATE.name, "workflow_status"}:
         return "row security may hide objects that exist here"
     return db.schema.lacks(OBJECT_STATE.name) or db.schema.lacks("workflow_status", "object_id")

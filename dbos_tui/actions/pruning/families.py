@@ -34,9 +34,9 @@ Family = list[str]
 
 @dataclass
 class ClassifiedPage:
-    """One page of workflows, split into those to delete and those to spare.
+    """One page of old workflows, split into those that a prune deletes and those that it spares.
 
-    The families include their members from later pages.
+    `families` are the groups of related workflows to delete, including their members from later pages.
     """
 
     looked_at: int
@@ -87,7 +87,7 @@ class _Families:
 
 
 class PruneScan:
-    """Reads the old workflows in order of creation, and decides which families to delete.
+    """Reads old workflows in order of creation, and decides which families (related workflows) to delete.
 
     A family is deleted when its first member is met, so a relative on an earlier page is one that stayed.
     Only decisions about later pages are remembered.
@@ -118,7 +118,11 @@ class PruneScan:
         return self._classify(members, prunable.read_first_kept_runs(self._db, self._rule, schedules))
 
     def _late_ticks(self, page: Mapping[str, PruneCandidate], reached: int) -> dict[str, PruneCandidate]:
-        """Return the runs of ticks that precede this page's but were created later, to be decided first."""
+        """Return backfilled schedule runs that were due before this page's runs, but were created after
+        them.
+
+        They are classified with this page, so that a schedule's runs are deleted oldest first.
+        """
         runs = self._order.runs_among(each for each, member in page.items() if member.standing == PRUNABLE)
         newest = {run.schedule: run.workflow_id for run in runs if run.is_tick}
         ranges = {
@@ -168,7 +172,9 @@ class PruneScan:
         return found
 
     def _count(self, found: ClassifiedPage, page: Mapping[str, PruneCandidate], grouped: _Families) -> None:
-        """Count the page's workflows as deleted or spared, and count what blocks them."""
+        """Tally in `found` the page's workflows to delete and to spare, and the other workflows that
+        block them.
+        """
         gaps = {run.workflow_id: self._order.blocker_of(run) for run in self._order.runs_among(page)}
         for each, member in page.items():
             if member.standing in _OWN_REASONS:

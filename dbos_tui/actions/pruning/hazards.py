@@ -28,7 +28,10 @@ _HAZARDS = {
 
 
 def hazards_of(blocked: Counter[Blocker], weight: float) -> Iterator[Hazard]:
-    """Yield a hazard for each reason in `blocked`, whose counts each stand for `weight` workflows."""
+    """Yield a hazard for each reason why other workflows block deletions, naming the top blockers.
+
+    Counts from a sample are scaled up by `weight`.
+    """
     about = "" if weight == 1 else "about "
     for reason, (kind, summary, way) in _HAZARDS.items():
         blockers = [

@@ -43,7 +43,10 @@ class PruneRecheck:
         return self.without_gaps(group, changed)
 
     def without_gaps(self, group: list[Family], staying: set[str] | None = None) -> list[Family]:
-        """Return the families that have no member in `staying`, and no tick later than a run that stays."""
+        """Return the families that can still be deleted if the workflows in `staying` are kept.
+
+        A family is kept if it has such a workflow, or a schedule's run that is later than a kept run.
+        """
         family_of = {each: family for family in group for each in family}
         kept = {family_of[each][0] for each in staying or ()}
         if not self.rule.leaves_gaps:
@@ -55,5 +58,7 @@ class PruneRecheck:
         return [family for family in group if family[0] not in kept]
 
     def note_staying(self, ids: list[str]) -> None:
-        """Record that these workflows stay after all, so that the later ticks of their schedules stay too."""
+        """Record that these workflows are not deleted after all, so later runs of their schedules are
+        kept too.
+        """
         self.order.note_staying(self.order.runs_among(ids))

@@ -53,7 +53,11 @@ class References:
         self._read(db, unfinished_payloads.read_unfinished(db, self._since, MOST_UNFINISHED))
 
     def blocker_of(self, workflow_id: str, created_at: int) -> Blocker | None:
-        """Return the unfinished workflow that holds this ID, or whose unreadable listing may hold it."""
+        """Return an unfinished workflow whose stored values mention this workflow ID, or None.
+
+        One with an undecodable list of workflows, recorded since `created_at`, may mention it and counts
+        too.
+        """
         if holder := self._holders.get(hash(workflow_id)):
             return Blocker(KeepReason.REFERRED_TO, holder)
         if (listing := self._newest_unreadable) and created_at <= listing.recorded_at:
@@ -61,8 +65,9 @@ class References:
         return None
 
     def _read(self, db: Connection, unfinished: dict[str, str | None]) -> None:
-        """Index the values that these workflows have gained. `unfinished` maps each ID to the one it
-        awaits.
+        """Index the IDs in the new inputs, steps and messages of these unfinished workflows.
+
+        `unfinished` maps each workflow's ID to the ID of the workflow that it awaits, if any.
         """
         self._holders |= {hash(awaited): each for each, awaited in unfinished.items() if awaited}
         db.each(
@@ -102,7 +107,9 @@ class References:
             self._newest_unreadable = max(listing, self._newest_unreadable or listing)
 
     def _add_texts(self, holder: str, value: Stored) -> bool:
-        """Note every text in the value, and return whether it could be read."""
+        """Index each string in the value as an ID that workflow `holder` mentions. Return False if
+        unreadable.
+        """
         if (key := hash((value.text, value.tag, value.slot))) in self._decoded:
             return True
         if not value.whole or not (payload := decode(value)).readable:

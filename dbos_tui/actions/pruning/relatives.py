@@ -12,7 +12,7 @@ IDS_PER_READ = 25_000  # a whole page, so that each leaf of an index is fetched 
 
 
 class RelativeReader:
-    """Reads workflows and their links a level at a time, and many levels at once in a deep family."""
+    """Reads workflows and their children and forks for a prune, prefetching generations in a deep family."""
 
     def __init__(self, db: Connection, rule: Retention, most_links: int) -> None:
         self._db, self._rule, self._most_links = db, rule, most_links
@@ -28,7 +28,10 @@ class RelativeReader:
         return known | prunable.read_candidates(self._db, self._rule, unread)
 
     def children_and_forks(self, level: list[str]) -> Iterator[list[Link]]:
-        """Yield lists of the links from these workflows, and add to `huge` those that have too many."""
+        """Yield lists of (parent or original, child or fork) ID pairs for the workflows in `level`.
+
+        A workflow with too many to read is added to `self.huge` instead.
+        """
         self._lookahead.reach(level)
         yield [link for each in level for link in self._links.get(each, ())]
         waiting = list(in_batches([each for each in level if each not in self._links], IDS_PER_READ))

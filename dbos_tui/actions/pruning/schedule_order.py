@@ -54,7 +54,11 @@ class ScheduleOrder:
             self._oldest_staying[run.schedule] = min(run, self._oldest_staying.get(run.schedule, run))
 
     def blocker_of(self, run: ScheduledRun) -> Blocker | None:
-        """Return the older run that stays, if deleting this one would leave a gap."""
+        """Return an older run of the same schedule that the prune keeps, or None if `run` can be deleted.
+
+        Deleting `run` would then leave a gap that a backfill could run again. Triggered runs are never
+        blocked.
+        """
         oldest = self._oldest_staying.get(run.schedule)
         if run.is_tick and oldest and oldest.time < run.time:
             return Blocker(KeepReason.ABOVE_STAYING_RUN, oldest.workflow_id)
@@ -63,7 +67,10 @@ class ScheduleOrder:
     def keep_later_ticks(
         self, runs: list[ScheduledRun], stays: Callable[[str], object], keep: Callable[[str], object]
     ) -> None:
-        """Call `keep` for each tick later than a run that stays. Keeping one may keep its relatives too."""
+        """Call `keep` with the ID of each cron-fired run that is later than a kept run of its schedule.
+
+        `stays` tells whether a run is kept. This repeats, since keeping a run may keep its relatives too.
+        """
         while True:
             self.note_staying(run for run in runs if stays(run.workflow_id))
             runs = [run for run in runs if not stays(run.workflow_id)]

@@ -121,7 +121,9 @@ def _plan_pause(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _as_before_pause(draft: Draft, queue: Row, limit: LimitOption) -> Mapping[str, Any]:
-    """Return the column values that this limit had before the pause, or object if the log lacks them."""
+    """Return the limit's column values from before the queue was paused. Raise Objection if not in the
+    log.
+    """
     if (pause := logged_pause(queue, limit)) is None:
         form = "N/SECONDS" if limit is RATE else "N"
         raise Objection(
@@ -134,7 +136,11 @@ def _as_before_pause(draft: Draft, queue: Row, limit: LimitOption) -> Mapping[st
 
 
 def _accept_lost_pause(db: Connection, request: Request, draft: Draft, queue: Row) -> Plan:
-    """Plan the resume of a queue that is running: it only logs that a lost pause is no longer wanted."""
+    """Plan a resume of a queue that is not paused.
+
+    If the log has a pause that has since been overwritten, the plan stops that being reported. Otherwise
+    it does nothing.
+    """
     if not (request.database and lost_pauses(request.database, [queue])):
         return draft.no_change("it is not paused")
     draft.headline = f"Leave queue {draft.target} running, and stop reporting that its pause was lost."

@@ -51,7 +51,7 @@ def had_no_rate_limit(queue: Row) -> bool:
 
 
 def logged_pause(queue: Row, limit: LimitOption) -> Pause | None:
-    """Return our pause that took this limit to 0, if the log still tells which limit to restore.
+    """Return the pause in the action log that set this queue limit to 0, or None if none can be trusted.
 
     Once someone else has written the row, it may have been given a newer limit and paused again.
     """
@@ -76,9 +76,10 @@ def logged_pause(queue: Row, limit: LimitOption) -> Pause | None:
 
 
 def _changes_to(queue: Row) -> list[LogEntry]:
-    """Return the log's changes to this queue, newest first.
+    """Return the action log's completed changes to this queue, newest first.
 
-    A copy of the database has the same queue ID, so the list starts at the change that this row last got.
+    Copies of a database share queue IDs, so if an entry wrote the row as it is now, the list has only
+    that entry and the earlier ones of the same database.
     """
     entries = [
         entry

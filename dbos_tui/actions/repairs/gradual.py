@@ -20,7 +20,7 @@ MOST_ATTEMPTS = 3  # at writing one wave, where its transaction is known to have
 
 
 class GradualRetry:
-    """The waves of one confirmed retry. They share one entry in the action log."""
+    """A confirmed retry that starts its workflows in waves, as earlier ones succeed, under one log entry."""
 
     def __init__(self, request: Request, plan: Plan, follower: RepairFollower) -> None:
         self._request, self._follower = request, follower
@@ -43,7 +43,9 @@ class GradualRetry:
         return bool(self._due or self._schedule.waiting_steps)
 
     def why_halted(self) -> str | None:
-        """Return why no more will start, or None if some may. Call this when no wave is due."""
+        """Return why the retry starts no more workflows, or None if it still may. Call this when no wave
+        is due.
+        """
         if self._schedule.undecided or not (steps := self._schedule.waiting_steps):
             return None
         if names := [each for each in steps if each]:
@@ -51,7 +53,10 @@ class GradualRetry:
         return "the last retries failed too, so the cause is still there"
 
     def is_wave_due(self, *, all_the_rest: bool) -> bool:
-        """Choose the next wave unless one is unfinished, and return whether there is one to apply."""
+        """Return whether a wave of retries is ready to start, choosing one if none is pending.
+
+        With `all_the_rest`, the wave has every workflow that has not started.
+        """
         was_due = bool(self._due)
         if all_the_rest:
             self._due += self._schedule.all_the_rest()
@@ -80,7 +85,11 @@ class GradualRetry:
         self._after_writing()
 
     def _after_writing(self) -> None:
-        """Keep the families whose writes were rolled back as due, and drop those that were skipped."""
+        """After a wave is applied, keep its rolled-back retries due for another attempt, and drop skipped
+        ones.
+
+        Raise Refused after `MOST_ATTEMPTS` attempts.
+        """
         results = self._follower.results
         unwritten = [each for each in self._due if all(was_not_written(results[one]) for one in each.goals)]
         self._schedule.forget({each for each in self._due if not self._started(each)} - {*unwritten})
@@ -89,7 +98,9 @@ class GradualRetry:
             raise Refused(f"a wave could not be written: {results[next(iter(unwritten[0].goals))].reason}")
 
     def read_verdicts(self, db: Connection) -> int:
-        """Read which of the families being tried have passed or failed. Return the cost in lookups."""
+        """Record which started retries got past their failure or failed again. Return the number of
+        lookups.
+        """
         started = {family: self._started(family) for family in self._schedule.undecided}
         goals: dict[str, StepGoal] = {}
         before: dict[str, FailureCause] = {}
@@ -110,7 +121,11 @@ class GradualRetry:
         return [each for each in results if each.outcome is Outcome.DONE]
 
     def _cause_key(self, family: RetryFamily) -> CauseKey:
-        """Return the family's cause: that of a member whose error is its own, and not a child's."""
+        """Return the failed step and error by which this group of related retries is put in waves with
+        others.
+
+        A member's own error is preferred to one that it got from a child.
+        """
         known = self._follower.causes_before
         causes: list[FailureCause] = [known[each] for each in family.goals if each in known]
         own = next(iter(sorted(causes, key=lambda each: each.child_id is not None)), None)

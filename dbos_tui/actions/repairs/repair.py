@@ -38,7 +38,10 @@ class ConfirmedAction(NamedTuple):
 
 
 class Repair:
-    """One repair. `run` blocks, on a connection of its own; any thread may call the other methods."""
+    """Applies an action that runs workflows again, such as a retry, and follows them until they end.
+
+    `run` blocks, on a connection of its own; any thread may call the other methods.
+    """
 
     def __init__(
         self, inspector: Inspector, results: Sequence[Result], to_apply: ConfirmedAction | None = None
@@ -95,7 +98,10 @@ class Repair:
             return self._publish(timed_out=is_unfinished)
 
     def _begin(self) -> None:
-        """Read the causes that will be needed later, and apply the action unless it goes in waves."""
+        """Apply the confirmed action, or set up its waves if it is gradual.
+
+        The workflows' errors are read first if the waves need them or the action will discard them.
+        """
         if (confirmed := self._to_apply) is None or self._waves:
             return
         plan, db = confirmed.plan, self._inspector.db
@@ -138,7 +144,9 @@ class Repair:
             everything = False
 
     def _take_turn(self, *, everything: bool) -> int:
-        """Start a wave if one is due, and poll the runs. Return the cost in lookups."""
+        """Start the next wave of retries if one is due, and poll the started ones. Return the number of
+        lookups.
+        """
         self._inspector.db.expire_schema()
         lookups = 0
         if self._waves and self._to_apply and self._waves.has_more:

@@ -19,7 +19,7 @@ SLOW_SECONDS = 30.0
 
 
 class CauseKey(NamedTuple):
-    """What the workflows that share their waves have in common."""
+    """The failed step and error by which a gradual retry groups workflows. Each group has its own waves."""
 
     step_name: str | None
     error: object = None
@@ -27,7 +27,9 @@ class CauseKey(NamedTuple):
 
 @dataclass(eq=False)
 class _Backlog:
-    """The families that failed in one way, and how far their waves have got."""
+    """The retries that share one cause of failure: those waiting, those being tried, and the next wave
+    size.
+    """
 
     step_name: str | None
     waiting: list[RetryFamily]
@@ -47,7 +49,10 @@ class _Backlog:
         return taken
 
     def judge_trial(self, now: float) -> None:
-        """Once the probes or the wave have shown enough, move on to the next wave or back to probing."""
+        """Update the state from the outcomes of the retries being tried, once enough are known.
+
+        Probing (trying a few) ends when one passes, and begins again after a wave with a failure.
+        """
         verdicts = list(self.trial.values())
         passed, failed, undecided = (verdicts.count(each) for each in (True, False, None))
         if self.is_probing:
@@ -75,7 +80,7 @@ class WaveSchedule:
 
     @property
     def undecided(self) -> list[RetryFamily]:
-        """Return the started families whose verdicts decide about others."""
+        """Return the started retries that have not yet passed or failed, and on which unstarted ones wait."""
         if not any(each.waiting for each in self._backlogs):
             return []
         deciding = (
@@ -110,7 +115,7 @@ class WaveSchedule:
                 backlog.trial[family] = passed
 
     def forget(self, families: Iterable[RetryFamily]) -> None:
-        """Drop families that were skipped when their wave came, since they show nothing."""
+        """Stop waiting for the outcome of these retries, which were skipped and never started."""
         for family in families:
             for backlog in self._backlogs:
                 backlog.trial.pop(family, None)
@@ -134,9 +139,10 @@ class WaveSchedule:
         return [family for each in self._backlogs for family in each.start(0, len(each.waiting), each.began)]
 
     def _sharing_probes(self, backlog: _Backlog) -> list[_Backlog]:
-        """Return the backlogs that share three probes with this one.
+        """Return the backlogs whose trial retries count together with this one's, including itself.
 
-        One outage gives a step several errors, so they count as one cause until any run gets past the step.
+        One outage gives a step several errors, so they count as one cause until any run gets past the
+        step.
         """
         same_step = [each for each in self._backlogs if each.step_name == backlog.step_name]
         return [backlog] if any(each.has_passed for each in same_step) else same_step

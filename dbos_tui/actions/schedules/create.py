@@ -122,8 +122,9 @@ def hazard_of_no_class(sdk: Sdk) -> Hazard:
 
 
 def _blank_class(draft: Draft, sdk: Sdk, readers: Sequence[Sdk]) -> str | None:
-    """Return what to store as the class of a workflow that has none. `readers` are the SDKs that will
-    read it.
+    """Return the schedule's class value for a workflow without a class: "" or None, as the SDKs need.
+
+    `readers` are the SDKs that will read the schedule. Raise Objection if `sdk` itself requires a class.
     """
     if sdk.schedules.needs_class:
         raise Objection(f"give --class, the full name of the {sdk.name} class that implements the workflow")

@@ -40,7 +40,11 @@ def may_have_been_pruned(
 def may_have_run_off_tick(
     strays: Mapping[int, str], missing: Sequence[int], *, zone_was_given: bool
 ) -> Iterator[Hazard]:
-    """Yield a hazard if some runs fell on no tick. `strays` has their IDs by time."""
+    """Yield a hazard that a backfill may repeat work, if past runs have times that the cron does not
+    give.
+
+    `strays` maps those times to the runs' IDs, and `missing` has the times to be backfilled.
+    """
     if not strays:
         return
     why = f"{count_of(len(strays), 'run')} fell on no tick, such as {strays[min(strays)]}"
@@ -65,6 +69,6 @@ def _oldest_surviving_run(db: Connection, name: str) -> int | None:
 
 
 def _start_after(time: int, missing: Sequence[int]) -> tuple[WayForward, ...]:
-    """Return the way forward that backfills only the ticks after `time`, if there are any."""
+    """Return a suggestion to backfill with `--start` at `time`, or none if no missing tick is later."""
     later = WayForward("to run only the later ticks", {"start": str(iso(time))})
     return (later,) if missing[-1] > time else ()

@@ -136,7 +136,8 @@ def _evidence(db: Connection, schedule: Row) -> Iterator[list[ExampleRun]]:
 def _choose_writer(
     request: Request, draft: Draft, found: list[str], possible: Sequence[str]
 ) -> ScheduleFormat:
-    """Return the SDK and format to write, asking for `--language` unless exactly one was found.
+    """Return the SDK and serialization format for a schedule. `--language` is required unless one was
+    found.
 
     `found` are the formats seen in workflows, and `possible` those that fit all else that is known.
     """

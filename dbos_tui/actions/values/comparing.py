@@ -109,7 +109,10 @@ def types_named(data: Any) -> set[str]:
 
 
 def _typical(values: list[Value]) -> Value:
-    """Return one value that has the types of all these siblings. Where they differ, the last one wins."""
+    """Merge a list's items into one example value, from which a new item takes its types.
+
+    Dicts merge by key. Where types differ, the last one wins.
+    """
     values = [each for each in values if each is not None and each != UNDEFINED]
     if not values or not isinstance(values[-1], dict | list):
         return values[-1] if values else None
@@ -262,9 +265,9 @@ class ValueComparison:
         return True
 
     def _similar_value(self, data: Any) -> Value:
-        """Return a typed value from anywhere in the stored one that this data resembles, or None.
+        """Return a typed part of the stored value that `data` resembles, to take its type from, or None.
 
-        This happens when a positional argument is given by its name.
+        This serves data that has moved, such as a positional argument that is now given by name.
         """
         if isinstance(data, dict):
             return self._records.get(frozenset(data))

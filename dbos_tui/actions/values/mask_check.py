@@ -16,7 +16,7 @@ from dbos_tui.present.payloads.shapes import placeholder_in
 
 
 def check_unmasked(draft: Draft, data: Any, stored: Value) -> None:
-    """Record a hazard if the data holds a mask, unless the stored value has the same text.
+    """Record a hazard if the data holds a masked secret's placeholder that the stored value does not.
 
     The keys of `data` are `args` and `kwargs`, or `result`.
     """

@@ -16,9 +16,10 @@ class Editable(NamedTuple):
 
 
 class ValueParam(ActionParam):
-    """A parameter that replaces a stored value, so that a plan which uses it shows stored values.
+    """An action's parameter that replaces a stored input or step result with new JSON.
 
-    In the dialog, its field opens an editor on the value that `present` returns.
+    A plan that uses it shows stored values. In the dialog, its field opens an editor on the value that
+    `present` returns.
     """
 
     def __init__(

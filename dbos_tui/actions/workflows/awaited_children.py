@@ -13,7 +13,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 def awaited_children_by_level(db: Connection) -> LevelReader[list[Workflow]]:
-    """Return `awaited_children` as a function of parents' IDs, for one walk down a family."""
+    """Return a cached lookup from parents' IDs to the children whose results they have not recorded."""
     return LevelReader(db, Toward.UNSUCCESSFUL_CHILDREN, partial(_awaited_children, db))
 
 

@@ -43,9 +43,9 @@ AddChildren = Callable[[Connection, WorkflowSelection], list[Workflow]]
 
 
 def _add_unread_children(db: Connection, selection: WorkflowSelection) -> list[Workflow]:
-    """Select the children whose results were not read.
+    """Add to a cancel's selection the active descendants whose results their parents have not read.
 
-    Return the active children that are left running because no run reads them, such as a receipt.
+    Return those left running because successful runs never wait for them either, such as a receipt email.
     """
     roots = [each for each in selection.taken if each.status not in (status.SUCCESS, status.ERROR)]
     found = unread_descendants(db, roots)
@@ -150,7 +150,8 @@ def _write(db: Connection, rows: Sequence[Workflow]) -> list[Result]:
 
 
 def _with_confirmations(change: CheckedWrite) -> Iterator[Batch | DeferredBatches]:
-    """Yield a cancel's batches, each followed by one that records what the workflows were doing.
+    """Yield a cancel's batches, each followed by one that checks whether its workflows had a step in
+    flight.
 
     Until the cancel is committed, a process can still wake and begin a step, so that check must come
     later.

@@ -14,7 +14,7 @@ from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, StepRole, role_of
 
 
 class UnreadChildren(NamedTuple):
-    """The descendants of some workflows, down to the first whose result was read."""
+    """The descendants whose results their parents have not read, split into those to cancel and to leave."""
 
     taken: list[Workflow]  # parents first
     parent_of: dict[str, str]

@@ -58,7 +58,9 @@ class CheckedWrite:
                 yield self._batch([_members(run)])
 
     def families(self) -> Iterator[list[Workflow]]:
-        """Yield the workflows in groups that `goes_with` links, each of which must share a transaction."""
+        """Yield the workflows in groups that must be written in one transaction, as linked by
+        `self.goes_with`.
+        """
         linked = defaultdict(list)
         for one, others in self.goes_with.items():
             for other in others:
@@ -108,7 +110,7 @@ class CheckedWrite:
         return list(results.values())
 
     def _skip_linked(self, reasons: dict[str, str], rows: Sequence[Workflow]) -> None:
-        """Add a reason to skip each workflow that goes with a skipped one."""
+        """Add to `reasons` a skip for each workflow that may only be written together with a skipped one."""
         followers = defaultdict(list)
         for row in rows:
             for other in self.goes_with.get(row.id, ()):
@@ -124,7 +126,10 @@ class CheckedWrite:
 
 
 def propagate_skips(reasons: dict[str, str], followers: Mapping[str, Sequence[str]], rule: str) -> None:
-    """Add to `reasons` a skip for every direct or indirect follower of a workflow that is already in it."""
+    """Add to `reasons` a skip for each workflow that depends, at any depth, on one already skipped.
+
+    `followers` maps an ID to the IDs that depend on it, and `rule` is the text of the new reasons.
+    """
     left = list(reasons)
     for each in left:
         for follower in followers.get(each, ()):

@@ -20,7 +20,10 @@ PYTHON = ActionParam("python", "", "the Python that runs --code", metavar="PATH"
 def with_fit_to_code(
     db: Connection, request: Request, facts: Mapping[str, RerunFacts]
 ) -> dict[str, RerunFacts]:
-    """Return the facts with each workflow's fit taken from a replay, if the request names code."""
+    """Return the facts, with whether each workflow's kept steps match a replay against `--code`.
+
+    Without that option they are unchanged.
+    """
     target, python = option_text(request, CODE.name), option_text(request, PYTHON.name)
     if python and not target:
         raise UsageError("--python needs --code, the code to run")

@@ -13,7 +13,7 @@ from dbos_tui.model.workflow import Workflow
 
 
 class NeededChild(NamedTuple):
-    """A failed or cancelled run whose result a parent may read."""
+    """A failed or cancelled child workflow that must run again because its parent may read its result."""
 
     run: Workflow
     is_required: bool = True  # false where the parent may have cancelled it on purpose
@@ -80,7 +80,11 @@ def _skip_parents(
     obstacles: Mapping[str, str],
     allowance: Allowance,
 ) -> None:
-    """Give a hazard to each parent of a skipped child that it requires, and so on upward."""
+    """Add a hazard to each workflow that requires a skipped child, and to `stuck` if that hazard skips
+    it.
+
+    `stuck` has the skipped workflows' IDs. This repeats up through their ancestors.
+    """
     parents: dict[str, list[tuple[str, Workflow]]] = defaultdict(list)
     for parent, children in needs.items():
         for run, is_required in children:

@@ -106,7 +106,9 @@ class Placement:
         return self.owners
 
     def taker(self, workflow: Workflow, scope: Scope) -> str | None:
-        """Return the application that will run this workflow from its queue, or None if that is open."""
+        """Return the application that will dequeue and run this workflow, or None if that is not
+        determined.
+        """
         if workflow.app is not None:
             return workflow.app
         queue = self._queues.get(workflow.queue) if workflow.queue else None

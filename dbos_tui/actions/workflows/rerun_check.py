@@ -72,7 +72,9 @@ class RerunCheck:
         )
 
     def hazards(self, workflow_id: str) -> list[Hazard]:
-        """Return the hazards of running this workflow again, with or without its parent."""
+        """Return the hazards of running this workflow again that apply whether or not its parent runs
+        again too.
+        """
         return hazards_by(RULES, self.facts[workflow_id])
 
     def hazards_without_parent(self, workflow_id: str) -> list[Hazard]:

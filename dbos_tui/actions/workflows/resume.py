@@ -103,9 +103,10 @@ def _is_delayed(workflow: Workflow, now: int) -> bool:
 def _about_to_wake(
     facts: Mapping[str, RerunFacts], db: Connection, rows: Sequence[Workflow]
 ) -> dict[str, str]:
-    """Return a reason to skip each sleeper that was to be handed back, but whose sleep is ending.
+    """Return skip reasons for cancelled workflows that were to continue in their process, but wake too
+    soon.
 
-    A run that wakes sees the cancel and stops, so handing the workflow back would strand it.
+    A run that wakes sees the cancel and stops, so making the workflow PENDING again would strand it.
     """
     return {
         row.id: "its sleep has ended since the plan was made; run this again"
@@ -131,7 +132,7 @@ def _write(choice: ResumeChoice, db: Connection, rows: Sequence[Workflow]) -> No
 
 
 def _with_verdicts(plan: Plan, facts: Mapping[str, RerunFacts]) -> Plan:
-    """Return the plan with each target's fit to its new version, before and after it is applied."""
+    """Return the plan with each result marked by whether its recorded steps match the version it moves to."""
     fits = {each: own.fit for each, own in facts.items() if own.fit}
 
     def marked(results: Iterable[Result]) -> list[Result]:

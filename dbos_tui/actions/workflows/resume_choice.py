@@ -58,8 +58,8 @@ class ResumeChoice:
         return self.placement.taker(workflow, self._request.scope)
 
     def placed(self, workflow: Workflow) -> Workflow:
-        """Return the workflow with the queue of `--queue`. A child that only goes with its parent keeps
-        its own.
+        """Return a copy of the workflow on the `--queue` queue. A child added only for its parent is
+        unchanged.
         """
         moves = self.asked_queue and workflow.id in self._asked_for
         return workflow._replace(queue=self.asked_queue) if moves else workflow
@@ -185,7 +185,8 @@ class ResumeChoice:
         check.facts = with_fit_to_code(self._db, self._request, check.facts)
 
     def _may_hand_back(self, workflow: Workflow) -> bool:
-        """Return whether the process that is asleep in this workflow may simply continue it.
+        """Return whether a cancelled, sleeping workflow may continue in its process instead of being
+        enqueued.
 
         It must keep its version and queue, and no other workflow may have taken its slot on the queue.
         """

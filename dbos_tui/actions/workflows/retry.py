@@ -48,7 +48,9 @@ def _start_in_words(point: RestartPoint) -> str:
 
 
 def _hold_back(choice: RetryChoice) -> set[str]:
-    """Skip all but one workflow and the children that it needs, and return the IDs of those skipped."""
+    """Skip all but one workflow and the children that it needs, to try that one first. Return the skipped
+    IDs.
+    """
     taken = choice.selection.taken
     ids = {each.id for each in taken}
     needed = {child.run.id for parent in ids for child in choice.needs.get(parent, ())}

@@ -59,7 +59,10 @@ class Retries:
         return CheckedWrite(self.taken, self._write, rechecks, family, landed=landed)
 
     def families(self, request: Request) -> list[RetryFamily]:
-        """Return the groups that must be retried together, each with the targets that select it again."""
+        """Return the groups of related workflows that must be retried together.
+
+        Each has the IDs from the request that led to it, so that it can be planned again by itself.
+        """
         choice, selecting = self.choice, defaultdict(list)
         for target in request.targets:
             is_replaced = target in choice.replaced_by_fork

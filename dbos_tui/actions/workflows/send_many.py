@@ -68,7 +68,9 @@ def plan_for_filter(db: Connection, request: Request, draft: Draft) -> Plan:
 
 
 def _skip_unfit(db: Connection, selection: WorkflowSelection, topic: str | None) -> None:
-    """Skip the workflows that have ended, that were already sent such a message, or that need their own."""
+    """Skip the receivers that have ended, have an unread message on the topic, or await a reply to a
+    request.
+    """
     selection.skip_if(
         lambda each: None if each.is_active else f"it is {each.status}, so it would not read this"
     )

@@ -54,7 +54,8 @@ def _class_of(run: EarlierRun | _RunDefaults) -> str:
 
 
 def _signs_of_manual_input(run: EarlierRun) -> tuple[bool, ...]:
-    """Return a sort key of the signs that a person typed this run's input, and perhaps wrongly.
+    """Return a sort key that is higher for a run whose input was likelier typed by hand, and so may be
+    wrong.
 
     No column says who made a row.
     """

@@ -72,7 +72,7 @@ def restart_from(start: int, ending: Ending) -> Restart:
 
 
 def restart_without_choice(ending: Ending, version: str | None) -> Restart:
-    """Return where a workflow starts again by default, on that version."""
+    """Return the step from which a workflow restarts on `version` when the user names no step."""
     workflow, steps = ending.workflow, ending.steps
     if workflow.status == status.SUCCESS:
         return restart_from(first_step(steps), ending)

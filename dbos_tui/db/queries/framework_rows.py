@@ -70,8 +70,9 @@ def _ended_with(schema: Schema, outcome: TrueOutcome) -> Sql:
 
 
 def _by_outcome(schema: Schema, result: Callable[[TrueOutcome], object], otherwise: Sql) -> Sql:
-    """Return SQL that gives `result` of the row's true outcome. Only a framework's rows have payloads
-    read.
+    """Return a SQL CASE on how a framework's workflow `ws` really ended, whatever its stored status.
+
+    It gives `result(outcome)` if the output or error has that outcome's marker, and else `otherwise`.
     """
 
     def for_its_runs(framework: Framework) -> Sql:

@@ -66,7 +66,9 @@ def read_names(db: Connection) -> ObjectNames:
 def recent_calls(
     db: Connection, wanted: Sequence[tuple[str, str | None]]
 ) -> list[list[tuple[int, ObjectKey]]]:
-    """Return the time and object of the newest calls, for each name with an optional ID."""
+    """Return (creation time, object) for the newest method calls on each durable object name and optional
+    ID.
+    """
     select = """SELECT application_name, object_name, object_id, created_at FROM @workflow_status ws
                 WHERE {wanted} ORDER BY created_at DESC LIMIT {most}"""
     found = db.run([sql(select, wanted=_is_named(*each), most=RECENT_CALLS) for each in wanted])
@@ -102,7 +104,7 @@ def stored_objects(
 
 
 def _is_named(name: object, object_id: object) -> Sql:
-    """Return the condition that `ws` is a call with this name, and this ID unless it is None."""
+    """Return a SQL test that workflow `ws` is a call on a durable object of this name, and ID unless None."""
     if object_id is None:
         return sql("ws.object_name = {name}", name=name)
     # `|| ''` leaves only the index of IDs to choose.
@@ -124,13 +126,17 @@ def _is_state_of(app: object, name: object, object_id: object) -> Sql:
 
 
 def _is_call_of(app: object, name: object, object_id: object) -> Sql:
-    """Return the condition that `ws` is a call of this object, or an unclaimed one of its name and ID."""
+    """Return a SQL test that workflow `ws` is a call on this durable object, and belongs to `app` or to
+    none.
+    """
     condition = "{named} AND (ws.application_name = {app} OR ws.application_name IS NULL)"
     return sql(condition, app=app, named=_is_named(name, object_id))
 
 
 def read_summaries(db: Connection, keys: Sequence[ObjectKey]) -> list[DurableObject]:
-    """Return these objects with the size of their state and their newest call, in one round trip."""
+    """Return these durable objects with their number of state keys and their newest call, in one round
+    trip.
+    """
     select = """WITH o (place, app, name, id) AS (VALUES {objects})
                 SELECT o.place, {state_keys} AS state_keys, {state_time} AS state_time, {columns}
                 FROM o LEFT JOIN @workflow_status ws ON ws.workflow_uuid =

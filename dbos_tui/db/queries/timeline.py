@@ -49,7 +49,9 @@ class Grid(NamedTuple):
 
 
 class CountBudget(NamedTuple):
-    """How many rows of a period are all read, and how many are read of each slice if there are more."""
+    """The row limits for timeline counts: read all up to `whole`, else sample `per_slice` from each time
+    span.
+    """
 
     whole: int
     per_slice: int
@@ -58,10 +60,10 @@ class CountBudget(NamedTuple):
 
 @dataclass(frozen=True)
 class IntervalCounts:
-    """Counts by interval, and how they were reached.
+    """Counts of workflow starts and ends by time interval, and whether they are sampled or incomplete.
 
-    A row counts `total` workflows of one `status` and `part`, in the interval `began` as started and in
-    `ended` as ended. Either can be None.
+    A row counts `total` workflows of one `status` and `part` that started in the interval `began` and
+    ended in the interval `ended`. Either can be None.
     """
 
     rows: list[Row]
@@ -73,9 +75,9 @@ class IntervalCounts:
 
 
 class IntervalCounter:
-    """Counts the matches of a listing on a grid.
+    """Counts how many of a filter's workflows started and ended in each time interval.
 
-    `only` is an indexed condition that every match meets. Counts are kept apart by the expression `part`,
+    `only` is an indexed condition that every match meets. Counts are grouped by the expression `part`,
     and with `by_id` by workflow.
     """
 
@@ -116,7 +118,9 @@ class IntervalCounter:
         return IntervalCounts(rows, since, scanned, is_sampled, apart or not is_sampled, misses)
 
     def _measure(self, grid: Grid, budget: CountBudget) -> tuple[list[Row], int | None]:
-        """Return the period's size in each index of times, and its number of failures if those have one."""
+        """Return the period's row count in each time index, and its number of failures, or None if not
+        indexed.
+        """
 
         def size(time: Sql, where: Sql, most: int) -> Sql:
             return sql(
@@ -158,7 +162,10 @@ class IntervalCounter:
         return selects
 
     def _count_older(self, grid: Grid, since: int) -> tuple[list[Row], bool]:
-        """Return the ends of the last workflows created before the period, and whether there are more."""
+        """Return counts of the workflows that were created before `since` and ended in the period.
+
+        Only the last `OLDER_ROWS` are searched. Also return whether there are older ones.
+        """
         others = sql("ws.status || '' <> {given_up}", given_up=status.OUT_OF_ATTEMPTS)
         more = sql(
             "SELECT 1 AS found FROM @workflow_status ws WHERE {only} AND ws.created_at < {since}"
@@ -171,7 +178,9 @@ class IntervalCounter:
         return rows, bool(beyond)
 
     def _select_older(self, grid: Grid, since: int, which: Sql, most: int) -> Sql:
-        """Count the ends that no index has, among the last workflows created before the period."""
+        """Select counts of the ends in the period that are not indexed, among the last `most` earlier
+        workflows.
+        """
         rows = sql(
             """SELECT ws.*, 1 AS weight FROM @workflow_status ws WHERE ws.workflow_uuid IN (
                  SELECT id FROM (SELECT ws.workflow_uuid AS id, {ended} AS ended FROM @workflow_status ws
@@ -185,7 +194,9 @@ class IntervalCounter:
         return self._select(grid, since, rows, self._unindexed)
 
     def _sample(self, grid: Grid, since: int, time: Sql, per_slice: int) -> Sql:
-        """Select the last rows of each slice, weighted by how many rows each stands for."""
+        """Select the newest `per_slice` workflows of each short time span, with a `weight` that scales
+        them up.
+        """
         inside = sql("{only} AND {time} >= r.since AND {time} < r.until", only=self._only, time=time)
         last = sql(
             "FROM @workflow_status ws WHERE {inside} ORDER BY {time} DESC LIMIT {most}",
@@ -221,7 +232,10 @@ class IntervalCounter:
         )
 
     def _select(self, grid: Grid, since: int, rows: Sql, counts_end: Sql, began: Sql = _NO_TIME) -> Sql:
-        """Count weighted rows: as started if `began` is given, and as ended if they meet `counts_end`."""
+        """Select the summed `weight` of the matching `rows`, by status and by interval of start and end.
+
+        A row's start counts only if `began` is given, and its end only if it meets `counts_end`.
+        """
         ended = ended_at(self._db)
         end = sql(
             "CASE WHEN {counts} THEN CAST({ended} AS bigint) END",
@@ -278,7 +292,9 @@ def select_deploys(db: Connection, scope: Scope, since: int, until: int) -> Sql 
 
 
 def select_forks(db: Connection, listing: Listing, since: int, until: int) -> Sql | None:
-    """Select the newest `MOST_FORKS` matching forks of the period, each with its original's status."""
+    """Select the newest `MOST_FORKS` forks that match the filter in the period, with their originals'
+    statuses.
+    """
     if not db.schema.has("workflow_status", "forked_from"):
         return None
     return sql(

@@ -94,7 +94,10 @@ def edit_steps(db: Connection, edits: Sequence[StepEdit]) -> None:
 
 
 def is_kept(step: Sql) -> Sql:
-    """Return a test that workflow `m.id` keeps this step. Its other steps must already be absent."""
+    """Return a SQL test that the fork or rewind of workflow `m.id` keeps the step with this number.
+
+    It does if the step is before `m.start` or has a row, so the steps not kept must already be absent.
+    """
     return sql(
         """({step} < m.start OR EXISTS
             (SELECT 1 FROM @operation_outputs k WHERE k.workflow_uuid = m.id AND k.function_id = {step}))""",

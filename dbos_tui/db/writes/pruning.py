@@ -135,7 +135,10 @@ def no_session_is_waiting(db: Connection) -> bool:
 
 
 def no_id_is_reused(db: Connection, ids: Collection[str]) -> bool:
-    """Wait for open write transactions, and return whether they ended without reusing one of these IDs."""
+    """Return whether no workflow has one of these IDs, after waiting for other write transactions to end.
+
+    Return False if they cannot be waited for. On SQLite it is always True.
+    """
     if not db.dialect.is_postgres:
         return True
     deadline = time.monotonic() + CREATION_SECONDS

@@ -54,7 +54,9 @@ def _discard_steps(rewinds: Sequence[Rewind]) -> Iterator[Sql]:
 
 
 def _discard_the_rest(db: Connection, rewinds: Sequence[Rewind]) -> list[Sql]:
-    """Return statements that remove the result, and the dropped steps' events, stream ends and messages."""
+    """Return a rewind's statements that delete the result, and the dropped steps' events, stream ends and
+    messages.
+    """
     in_ids = db.dialect.in_ids([each.id for each in rewinds])
     cuts = values_table(("original", "id", "start"), [(each.id, each.id, each.cut.start) for each in rewinds])
 

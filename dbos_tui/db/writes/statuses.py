@@ -80,10 +80,11 @@ def cancel_workflows(db: Connection, ids: Sequence[str]) -> None:
 
 
 def confirm_cancel(db: Connection, ids: Sequence[str], waiting: Sequence[str]) -> None:
-    """Set cancelled workflows' end time again, in a later transaction, so that no step began after it.
+    """Stamp cancelled workflows' end time again after the cancel has committed, so that no step starts
+    later.
 
-    Those in `waiting` have no step to lose. Their `owner_xid` gets a prefix, so that the process records
-    nothing more unless `undo_cancel` restores it.
+    Those in `waiting` have no step in flight. Their `owner_xid` gets a prefix, so that the process
+    records nothing more unless `undo_cancel` restores it.
     """
     owner = sql(
         "CASE WHEN workflow_uuid {waiting} AND owner_xid NOT LIKE {marked} THEN {prefix} || owner_xid"

@@ -25,7 +25,10 @@ _NOT_ARGUMENTS = frozenset(
 
 
 def arguments_in(frame: FrameType | None) -> dict[str, Any] | None:
-    """Return `args` and `kwargs` as the step gets them. A call such as `recv` has them by name."""
+    """Return the `args` and `kwargs` of the SDK call in this frame as JSON data, or None without a frame.
+
+    A built-in call such as `recv` has all its arguments in `kwargs`.
+    """
     if frame is None:
         return None
     names, star, double_star, values = inspect.getargvalues(frame)

@@ -7,7 +7,10 @@ _is_skipping = False
 
 
 def install() -> None:
-    """Call this before the user's code loads, since it may import the function by name."""
+    """Replace `time.sleep` with a version that a replay can skip.
+
+    Call this before the user's code loads, since that may import the function by name.
+    """
     time.sleep = lambda seconds: real_sleep(0 if _is_skipping else seconds)
 
 

@@ -25,7 +25,10 @@ class RunnerVerdict(NamedTuple):
 
 
 class Comparison:
-    """`last_id` returns the highest function ID that the body has taken so far."""
+    """Compares the calls that a replayed workflow makes with its recorded steps.
+
+    `last_id` returns the highest function ID that the workflow has taken so far.
+    """
 
     def __init__(self, steps: list[dict[str, Any]], last_id: Callable[[], int]) -> None:
         self.recorded = {step["function_id"]: step for step in steps}
@@ -35,7 +38,9 @@ class Comparison:
         self._last_id = last_id
 
     def note(self, call: MadeCall) -> RunnerVerdict | None:
-        """Add a call as answered or unrecorded. Return the verdict if another is recorded in its place."""
+        """Record a call that the code made. Return a "diverges" verdict if its step ID is recorded under
+        another name.
+        """
         if call.function_id is None or call.function_id not in self.recorded:
             self.unrecorded.append(call)
         elif self._name_at(call.function_id) == call.name:
@@ -45,7 +50,7 @@ class Comparison:
         return None
 
     def left_over(self) -> list[int]:
-        """Return the recorded steps that the body has not come to."""
+        """Return the IDs of the recorded steps that the replayed workflow has not called."""
         last = self._last_id()
         return sorted(
             number
@@ -56,7 +61,10 @@ class Comparison:
         )
 
     def conclude(self, body_location: str | None) -> RunnerVerdict:
-        """Return the verdict once the body has returned, or waits only for calls that have no record."""
+        """Return whether the replay matches the recorded steps, diverges from them or cannot tell.
+
+        Call this once the workflow has returned, or waits only for calls that have no record.
+        """
         left = self.left_over()
         if self.has_returned and not left:
             return RunnerVerdict("matches", "the code made the recorded calls, and then finishes")
@@ -80,7 +88,9 @@ class Comparison:
         )
 
     def _conflict(self, call: MadeCall, left: list[int]) -> RunnerVerdict | None:
-        """Return the verdict if a step that is left over shows that this call differs from the original."""
+        """Return a "diverges" verdict if this unrecorded call contradicts a recorded step in `left`, else
+        None.
+        """
         number = call.function_id or 0
         if number in left and self._name_at(number) != call.name:
             return self._divergence(call, self._name_at(number))

@@ -49,7 +49,8 @@ class WatchedExecutor(ThreadPoolExecutor):
 
 
 class WatchedLoop(asyncio.SelectorEventLoop):
-    """Calls `on_quiet(is_idle, seconds_to_next_timer)` whenever nothing is ready to run.
+    """An event loop that calls `on_quiet(is_idle, seconds_to_next_timer)` whenever nothing is ready to
+    run.
 
     `is_idle` is false while a thread is still at work, and the call then comes only now and then.
     """

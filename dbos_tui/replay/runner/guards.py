@@ -77,7 +77,11 @@ def flush_output() -> None:
 
 
 class Guards:
-    """Cuts the open connections and files, except `keep`, and from then on stops every new effect."""
+    """Keeps replayed code from having side effects.
+
+    It redirects open sockets, pipes and writable files, except `keep`, to a socket of its own, `trap`.
+    From then on it stops new connections, writes and programs.
+    """
 
     def __init__(self, keep: Collection[int]) -> None:
         global on_effect
@@ -95,13 +99,17 @@ class Guards:
         sys.addaudithook(self._audit)
 
     def watch_cut_descriptors(self) -> None:
-        """Notice the use of a cut descriptor at the very call, which tells its line."""
+        """Install a profiler that catches a call on a disconnected socket or file, so that its line is
+        known.
+        """
         if self._cut:
             threading.setprofile(self._profile)
             sys.setprofile(self._profile)
 
     def empty_trap(self) -> bool:
-        """Discard what was written to the cut descriptors. Return whether there was anything."""
+        """Discard what the code wrote to its disconnected sockets and files. Return whether it wrote
+        anything.
+        """
         was_used = False
         with suppress(BlockingIOError):
             while self.trap.recv(65536):

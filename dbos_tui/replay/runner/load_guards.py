@@ -10,7 +10,11 @@ _LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
 
 
 def install() -> None:
-    """Call this once the SDK is imported."""
+    """Guard the loading of the user's code: its subprocesses get no SDK, and its servers bind free local
+    ports.
+
+    Call this once the SDK is imported.
+    """
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_NO_SDK, os.environ.get("PYTHONPATH")]))
     sys.path.insert(0, _NO_SDK)  # multiprocessing gives its children this list
     sys.addaudithook(_refuse_unguarded_process)

@@ -133,7 +133,9 @@ class _Loader:
             os._exit(0)  # which ends the threads and connections of the code
 
     def _finish_imports(self) -> None:
-        """Let a pickle find its classes, whether it names them by `__main__` or by their module."""
+        """Register the loaded code as both `__main__` and its module name, so that pickles find their
+        classes.
+        """
         # The imports that led to `DBOS.launch()` never end, and importing those modules again would wait.
         getattr(importlib, "_bootstrap")._module_locks.clear()  # noqa: B009
         if self._script is None:

@@ -11,7 +11,10 @@ _ALL: list["ScratchDatabase"] = []
 
 
 class ScratchDatabase:
-    """`sdk_view` is the SDK's `SystemDatabase` on it. `create` is the SDK's function that makes one."""
+    """An in-memory SQLite system database that the SDK uses during a replay, in place of the real one.
+
+    `sdk_view` is the SDK's `SystemDatabase` on it. `create` is the SDK's function that makes one.
+    """
 
     def __init__(self, create: Any, serializer: Any) -> None:
         sqlalchemy = importlib.import_module("sqlalchemy")
@@ -50,7 +53,11 @@ class ScratchDatabase:
         )
 
     def close_to_body(self) -> None:
-        """Stop the replay at any use that the rows here cannot answer truly, and at any use of a client."""
+        """From now on, stop the replay if the workflow uses a DBOS client, or this database except for
+        patches.
+
+        The database holds only one workflow, so other queries would get wrong answers.
+        """
         for each in _ALL:
             each.connection.set_authorizer(_only_patches if each is self else _refuse_client)
 

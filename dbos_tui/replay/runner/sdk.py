@@ -127,14 +127,19 @@ class DisconnectedSdk:
                 setattr(datasource, name, _passing_stub(getattr(datasource, name)))
 
     def _replace_awaited_children(self) -> None:
-        """Take the body out of a child that is awaited directly. Release 2.14 runs it despite its record."""
+        """Make a directly awaited child workflow run an empty function. SDK 2.14 runs it even if it is
+        recorded.
+        """
         pending = self.modules["_outcome"].Pending
         wrap = pending.wrap
         pending.wrap = lambda _, *args, **kwargs: wrap(pending(_nothing_async), *args, **kwargs)
 
 
 class _UnboundApplicationDatabase:
-    """For `DBOS.transaction`, which opens a session before it looks for its record."""
+    """A stand-in for the application database, whose sessions connect to nothing.
+
+    `DBOS.transaction` opens a session before it looks for its recorded result.
+    """
 
     def sessionmaker(self) -> Any:
         return importlib.import_module("sqlalchemy.orm").Session()
@@ -234,7 +239,7 @@ def _decorating_stubs(make_decorator: Any) -> Any:
 
 
 def _passing_stub(run: Any) -> Any:
-    """Wrap a function that is given a step as its parameter `func`."""
+    """Wrap an SDK function so that the step in its `func` parameter is replaced by a stub, and cannot run."""
     parameters = list(inspect.signature(run).parameters)
     if "func" not in parameters:
         raise UnsupportedSdk(f"has a dbos whose {run.__name__} has changed")

@@ -60,7 +60,7 @@ def _sdk_folder() -> str:
 
 
 def current() -> Stack:
-    """Return the calls that led here from the workflow's body."""
+    """Return the call stack from the caller out to the workflow function, without Python's own frames."""
     entries: list[StackEntry] = []
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code is not _LOOP_CALLBACK:
@@ -101,7 +101,9 @@ def of_error(error: BaseException) -> Stack:
 
 
 def of_dump(dump: str) -> Stack:
-    """Return the stack in faulthandler's output that is most likely the body's."""
+    """Parse faulthandler's output, and return the stack of a thread in the user's code, the current one
+    first.
+    """
     threads = sorted(dump.split("\n\n"), key=lambda text: "Current thread" not in text)
     found = (
         [StackEntry(file, int(line)) for file, line in re.findall(r'File "(.*)", line (\d+)', text)]

@@ -55,7 +55,9 @@ class CronReading(ABC):
         return None if tick is None else tick + change
 
     def _next_sure_tick(self, after_ms: int, zone: tzinfo) -> int | None:
-        """Return the next match that the clocks do not skip. Of one that they repeat, the second instant."""
+        """Return the next matching time that daylight saving does not skip. If it occurs twice, return
+        the second.
+        """
         matches = self._matches(wall_clock(after_ms, zone), zone)
         return next((instants[-1] for instants in matches if instants[0] > after_ms), None)
 

@@ -79,7 +79,9 @@ def _select_from_statistics(db: Connection) -> Sql | None:
 
 
 def _select_edge(db: Connection, rows: int, after: int | None = None, before: int | None = None) -> Sql:
-    """Select the time of the first row past the newest `rows`, if there is one."""
+    """Select the creation time of the newest workflow that is not among the newest `rows`, if there is
+    one.
+    """
     return sql(
         "SELECT place AS created_at FROM ({newest}) s ORDER BY place DESC LIMIT 1 OFFSET {rows}",
         newest=select_newest(db, sql("1 AS one"), sql("ws.created_at"), rows + 1, after=after, before=before),
@@ -102,7 +104,10 @@ def _select_tallies(db: Connection, since: int, now: int) -> Sql:
 
 
 def _read_window(db: Connection) -> tuple[int, list[Row]]:
-    """Return the start of the window and its counts. It is a day, or less if that holds too many rows."""
+    """Return a start time, and rows that count the workflows created since then.
+
+    It is a day ago, or later if a day holds over `WINDOW_ROWS` workflows.
+    """
     now = db.now()
     since = now - WINDOW
     for edge in db.rows(_select_edge(db, WINDOW_ROWS, after=since - 1)):

@@ -38,7 +38,9 @@ class TableRows:
 
 @dataclass(frozen=True)
 class OwnedCounts:
-    """How many rows some owners have in each table: those in use, and those of their history."""
+    """An application's row counts by table: definitions and active workflows in `live`, the rest in
+    `history`.
+    """
 
     live: dict[str, int]  # by table; of workflow_status, the active rows
     history: dict[str, int]
@@ -46,7 +48,10 @@ class OwnedCounts:
 
 
 def live_rows(db: Connection) -> list[TableRows]:
-    """Return the definitions and active workflows, which must change owner together to keep working."""
+    """Return the rows that must change owner in one transaction to keep working, as conditions by table.
+
+    They are the queues, schedules, versions, durable object state and active workflows.
+    """
     waits = (name for name in (status.DELAYED, status.SUSPENDED) if name in db.schema.active_statuses)
     active = [in_flight(), *map(status_is, waits)]
     return [

@@ -12,7 +12,10 @@ NEWEST_ROWS = 500
 
 
 def select_format_owners(db: Connection) -> Sql | None:
-    """Select the tags and owners of the newest successes, but only if some version is unclaimed."""
+    """Select the (serialization tag, application) pairs of recent successful workflows.
+
+    It gives rows only if some version has no owner. Return None on a schema without owners.
+    """
     if not db.schema.has("application_versions", "application_name"):
         return None
     return sql(

@@ -17,11 +17,12 @@ MOST_LATE = 200
 def read_late_failures(
     db: Connection, scope: Scope, created_by: int, stale: int, since: int
 ) -> tuple[list[str], int | None]:
-    """Return the IDs of old workflows that failed after `since`, and how far back the search reached.
+    """Return the IDs of workflows created by `created_by` that failed after `since`, and the time
+    searched to.
 
-    They were created by `created_by`, and either failed after that time or were created before `stale`.
-    The time returned is `since`, or later if a row limit was met. It is None if the limit was met on a
-    schema without the completed_at index.
+    Each either failed after `created_by` or was created before `stale`. The time returned is `since`, or
+    later if a row limit was met. It is None if the limit was met on a schema without the completed_at
+    index.
     """
     ends = end_times(db.schema)
     old = sql("ws.created_at <= {time}", time=created_by)

@@ -23,7 +23,9 @@ class OutcomeCount(NamedTuple):
 
 
 def timed_out(db: Connection, ended: Sql) -> Sql:
-    """Return the SQL form of `timeouts.has_timed_out`, for workflow_status as `ws`."""
+    """Return a SQL test that workflow `ws` timed out: it is CANCELLED, and `ended` is close to its
+    deadline.
+    """
     return sql(
         "(ws.status = 'CANCELLED' AND {ended} - {earliest} > {deadline} AND {ended} - {latest} < {deadline})",
         ended=ended,

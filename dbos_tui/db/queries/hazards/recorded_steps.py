@@ -39,7 +39,9 @@ class ChildLink(NamedTuple):
 
 
 def _is_last_failure(db: Connection) -> Sql:
-    """Return a test that step `oo` failed, and that its workflow only read results after it."""
+    """Return a SQL test that step `oo` failed, and that any later steps of its workflow are `getResult`
+    calls.
+    """
     return sql(
         """({failed} AND NOT EXISTS (SELECT 1 FROM @operation_outputs later
             WHERE later.workflow_uuid = oo.workflow_uuid AND later.function_id > oo.function_id
@@ -54,7 +56,10 @@ def _steps_with_children(db: Connection, ids: Sequence[str], select: str) -> Ite
 
 
 def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
-    """Yield the steps that started a child or read its result, except a failure that nothing followed."""
+    """Yield these workflows' steps that started a child or read its result.
+
+    A failed step is left out if only `getResult` calls, or no steps, follow it.
+    """
     select = """SELECT workflow_uuid, child_workflow_id, function_name = 'DBOS.getResult' AS is_result
                 FROM @operation_outputs oo WHERE workflow_uuid {in_ids} AND child_workflow_id <> ''
                 AND NOT {last_failure} ORDER BY function_id"""
@@ -65,7 +70,7 @@ def child_links(db: Connection, ids: Sequence[str]) -> Iterator[ChildLink]:
 def outdated_child_results(
     db: Connection, ids: Sequence[str], resumed: Container[str] = ()
 ) -> list[tuple[str, int]]:
-    """Return the workflow ID and step of each final failed `getResult` that no longer holds.
+    """Return (workflow ID, step ID) for each final `getResult` whose recorded error is out of date.
 
     Its child is now active, has succeeded or is in `resumed`. Java, Go 1.3 and Python 2 record such a
     step when a parent is cancelled with its child. The first two replay it.

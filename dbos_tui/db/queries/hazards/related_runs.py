@@ -20,7 +20,9 @@ Submission = tuple[object, ...]
 
 
 class ObjectCall(NamedTuple):
-    """The current state of the durable object that a workflow is a method call on."""
+    """For a workflow that is a method call on a durable object: the object's last write and its other
+    calls.
+    """
 
     object_key: tuple[str | None, str, str]  # its owner, name and ID
     state_written_at: int | None
@@ -144,7 +146,7 @@ def owner_tokens(db: Connection, ids: Sequence[str]) -> dict[str, str | None]:
 
 
 def object_calls(db: Connection, ids: Sequence[str]) -> dict[str, ObjectCall]:
-    """Return, for each of these workflows that is a call on a durable object, the state of that object."""
+    """Return the last write and other calls of each workflow's durable object, by ID, if it has one."""
     other_call = """SELECT min(o.workflow_uuid) FROM @workflow_status o
                     WHERE o.object_name = ws.object_name AND o.object_id = ws.object_id
                       AND o.workflow_uuid <> ws.workflow_uuid

@@ -119,10 +119,10 @@ def select_waiting_queues(db: Connection, scope: Scope) -> Sql:
 def select_cohorts(
     db: Connection, scope: Scope, queue: str | None, names: Sequence[str], *, partitioned: bool
 ) -> Sql:
-    """Select the first workflows of a queue, where stuck work collects, in groups that one diagnosis
-    fits.
+    """Select a queue's first ENQUEUED workflows, grouped by application, version, format and partition.
 
-    `names` are the workflow names that have thresholds of their own, and so get their own groups.
+    Those past their deadline are grouped apart, as is each workflow name in `names`, which have
+    thresholds of their own.
     """
     head = queue_head_clause(db, QUEUE_HEAD_ROWS)
     waiting = all_of([on_queue(queue, status.ENQUEUED), in_scope(db.schema, scope)])
@@ -155,9 +155,11 @@ def select_cohorts(
 
 
 def _within_head(waiting: Sql, head: Sql) -> Sql:
-    """Return a condition that bounds the scope's first rows in a queue, by priority and creation time.
+    """Return a SQL test that `ws` is between the first and last `waiting` rows that the clause `head`
+    takes.
 
-    With it, the index alone finds a few rows within another application's long queue.
+    The order is by priority and creation time. With this test, the index alone finds a few rows within
+    another application's long queue.
     """
     places = sql("SELECT ws.priority, ws.created_at FROM @workflow_status ws WHERE {where}", where=waiting)
     return sql(
@@ -200,7 +202,7 @@ def select_named_queues(db: Connection, names: Sequence[str]) -> Sql | None:
 
 
 def select_holders(db: Connection, queue: str) -> Sql:
-    """Select a queue's PENDING workflows in every application, since which count depends on who waits."""
+    """Select a queue's PENDING workflows, which hold its concurrency slots, in every application."""
     return select_workflows(db.schema, on_queue(queue, status.PENDING), sql("LIMIT {n}", n=PENDING_ROWS))
 
 

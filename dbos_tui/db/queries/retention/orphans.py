@@ -33,7 +33,10 @@ def _lacks(table_name: str, workflow_id: Sql) -> Sql:
 
 
 def is_orphan(db: Connection, shape: TableShape, scope: Scope, now: int) -> Sql:
-    """Return a test that row `t` has no workflow, and is not just waiting for one to be created."""
+    """Return a SQL test that row `t` belongs to a workflow that does not exist.
+
+    Recent inputs and messages are excluded, since their workflow may be about to be created.
+    """
     owner = sql("t.{column}", column=name(shape.workflow_column))
     conditions = [in_scope(db.schema, scope, shape.name, "t"), _lacks("workflow_status", owner)]
     if shape.name == "workflow_input" and db.schema.has(shape.name, "retention_timestamp"):

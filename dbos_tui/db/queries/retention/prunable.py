@@ -171,7 +171,7 @@ def read_schedule_names(db: Connection) -> set[str]:
 def read_backfilled_ticks(
     db: Connection, rule: Retention, ranges: Mapping[str, tuple[str, str]], created_since: int, most: int
 ) -> dict[str, PruneCandidate]:
-    """Return the backfilled ticks: those created since a time, within each schedule's range of IDs."""
+    """Return the cron-fired runs created since a time whose IDs are in their schedule's range in `ranges`."""
     # `+ 0` keeps the planner on the range of IDs.
     rest = """@workflow_status ws WHERE ws.workflow_uuid > {low} AND ws.workflow_uuid < {high} AND {ticks}
               AND ws.created_at + 0 >= {since} ORDER BY ws.workflow_uuid LIMIT {most}"""

@@ -64,7 +64,11 @@ def read_run_ids(db: Connection, wanted: Mapping[str, int]) -> dict[str, list[st
 
 
 def select_work_between(db: Connection, owner: str | None, start: int, end: int) -> Sql:
-    """Select one row if this owner ran one of the first `ROWS_IN_A_GAP` workflows to end in the period."""
+    """Select one row if this application finished a workflow in the period, which shows that it was
+    running.
+
+    Only the first `ROWS_IN_A_GAP` workflows to end in the period are searched.
+    """
     ends = end_times(db.schema)
     return sql(
         """SELECT 1 AS found FROM (
@@ -127,7 +131,8 @@ def read_last_ticks(db: Connection, names: Sequence[str]) -> dict[str, list[Work
 
 
 def read_ticks_from(db: Connection, name: str, tick_id: str, earlier: Sequence[int]) -> list[list[Workflow]]:
-    """For each offset in `earlier`, return the first two ticks from that long before the given tick.
+    """For each offset in `earlier`, return the schedule's first two runs due from that long before
+    `tick_id`.
 
     The offsets are whole days, in milliseconds.
     """

@@ -12,7 +12,11 @@ STEPS_LOOKED_AT = 200
 
 
 def runs_past_goal(db: Connection, goals: Mapping[str, StepGoal]) -> set[str]:
-    """Return the IDs of the runs that have reached their goals, in one round trip."""
+    """Return the IDs of the reruns that have now succeeded at the steps that failed before, in one round
+    trip.
+
+    One with no failed step must have succeeded at any step after its previous last one.
+    """
 
     def succeeded(run: str, first: int, name: str | None) -> Sql:
         which = sql(

@@ -87,7 +87,9 @@ def select_tails(db: Connection, ids: Sql) -> Sql | None:
 
 
 def _last_error(db: Connection) -> Sql:
-    """Return the join that gives only the last failure of `t` its stored row, as `oo`."""
+    """Return a SQL join that adds the full row `oo` to step `t`, if it is the last failure with no later
+    success.
+    """
     same = sql(
         """t.function_id = t.last_failure AND t.last_failure > t.last_success
            AND oo.workflow_uuid = t.asked AND oo.function_id = t.function_id"""

@@ -165,7 +165,11 @@ def get_workflow(db: Connection, workflow_id: str) -> Workflow:
 
 
 def is_child_of(schema: Schema, parent_matches: Sql, step_owner_matches: Sql) -> Sql:
-    """Return a condition for child workflows: `parent_matches`, or by steps if no column has the parent."""
+    """Return a SQL test that workflow `ws` is a child of certain parents.
+
+    It is `parent_matches` if the schema stores parent IDs. Otherwise it looks for a step `oo` that
+    started `ws` and meets `step_owner_matches`.
+    """
     if schema.has("workflow_status", "parent_workflow_id"):
         return parent_matches
     return sql(

@@ -96,7 +96,10 @@ def read_rows(
 
 
 def read_object_state(db: Connection, workflows: Sequence[ExportedRow]) -> list[ExportedRow] | None:
-    """Return the state of the durable objects that these workflows are calls of, or None if none is one."""
+    """Return the state rows of the durable objects that these workflows are calls on.
+
+    Return None if no workflow is such a call, or if the schema has no table of state.
+    """
     shape, objects = OBJECT_STATE, objects_in(workflows)
     if objects and shape.name in db.schema.denied:
         raise Refused(f"the export would be incomplete: {db.schema.lacks(shape.name)}")

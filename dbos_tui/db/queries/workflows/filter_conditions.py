@@ -33,7 +33,11 @@ PROBING_KEYS = ("step", "step-error", "event")
 
 
 def condition(db: Connection, term: Term, now: int) -> Sql:
-    """Return a filter term as a SQL condition. For a term that needs decoding, it only narrows the rows."""
+    """Return a filter term as a SQL condition.
+
+    If the term needs decoded payloads, the condition can let through rows that the caller must still
+    test.
+    """
     if term.key == "step-error" and not term.negated:
         return _has_step(db, step_failed(db))
     if term.needs_decoding and (term.negated or term.key not in ("is", *NAMED_VALUE_KEYS)):
@@ -53,7 +57,7 @@ def named_like_run_of(db: Connection, schedule: Pattern) -> Sql:
 
 
 def spellings(key: str, name: Pattern) -> list[tuple[str, ...]]:
-    """Return the patterns for the name in a `step:` or `event:` term. A step's may lack its `DBOS.`."""
+    """Return the patterns that match the name in a `step:` or `event:` term, as `sleep` does `DBOS.sleep`."""
     is_step = key == "step" and name.is_exact
     return [(each,) for each in step_name_variants(name.text)] if is_step else [name.pieces]
 
@@ -69,7 +73,10 @@ def has_no_parent(db: Connection) -> Sql:
 
 
 def ended_at(db: Connection) -> Sql:
-    """Return SQL for `Workflow.ended_at`. Not every SDK fills completed_at, so its index would miss rows."""
+    """Return SQL for when workflow `ws` ended, or NULL if it has not.
+
+    Not every SDK fills completed_at, so this falls back on updated_at and cannot use an index.
+    """
     return db.schema.sql(
         "CASE WHEN ws.status IN {finished} THEN COALESCE({ws.completed_at}, ws.updated_at) END",
         finished=statuses(*status.FINISHED),
@@ -77,7 +84,9 @@ def ended_at(db: Connection) -> Sql:
 
 
 def took(db: Connection) -> Sql:
-    """Return SQL for `Workflow.took`, which here can be negative if two clocks disagree."""
+    """Return SQL for the milliseconds from the first start of `ws` to its end; negative if clocks
+    disagree.
+    """
     return sql(
         "({ended} - COALESCE({began}, ws.created_at))", ended=ended_at(db), began=first_start(db.schema)
     )

@@ -20,7 +20,7 @@ FIRST_GUESS, GUESS_GROWTH, LARGEST_GUESS = 500, 4, 8_000
 
 
 class Toward(Enum):
-    """Which relatives a walk follows."""
+    """Which relatives a traversal of workflows follows: children, parents or all."""
 
     CHILDREN = auto()
     UNSUCCESSFUL_CHILDREN = auto()  # and forks, which may stand for them
@@ -88,9 +88,10 @@ def _reachable(
 
 
 class Lookahead:
-    """Watches one walk, and once it proves deep, calls `read` with the IDs that it will probably reach.
+    """Prefetches for a level-by-level traversal of related workflows, to save round trips.
 
-    The first guess has at most `first_guess` IDs, and later ones more.
+    Once it is several levels deep, `read` is called with the IDs that it will probably reach: at most
+    `first_guess` the first time, and more later.
     """
 
     def __init__(
@@ -107,7 +108,9 @@ class Lookahead:
         self._known: set[str] = set()
 
     def reach(self, level: Collection[str]) -> None:
-        """Say that the walk is about to read this level."""
+        """Note that the traversal is about to read these workflow IDs, and prefetch beyond them if it is
+        deep.
+        """
         self._depth += 1
         behind, self._previous = self._previous, level
         new = set(level) - self._known
@@ -123,7 +126,7 @@ class Lookahead:
 
 
 class LevelReader(Generic[T]):
-    """A function from IDs to something about each, for one walk, which reads deep levels ahead of time."""
+    """Wraps `read`, a lookup by workflow IDs, with a cache and prefetching for one traversal of relatives."""
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ def not_yet_searched(time: Sql, after: Position | None, newest_first: bool) -> S
 
 
 def past_last_edge(time: Sql, newest_first: bool) -> Sql:
-    """Return the condition for the times past the edge that the batch's previous statement found."""
+    """Return a SQL test that `time` is past the one that the batch's previous `select_nearest_edge` saved."""
     return sql("{time} < {at}" if newest_first else "{time} > {at}", time=time, at=_LAST_EDGE)
 
 
@@ -41,7 +41,9 @@ def comes_after(time: Sql, row_id: Sql, after: Position, newest_first: bool) -> 
 
 
 def select_time_after(db: Connection, times: Sql, rows: int, most_buffers: int | None) -> Sql:
-    """Select the time that comes `rows` rows into `times`, or sooner once it has used `most_buffers`."""
+    """Select the time `rows` rows into the query `times`, or an earlier row's after `most_buffers` page
+    reads.
+    """
     if most_buffers is None:
         return sql("SELECT * FROM ({times} LIMIT 1 OFFSET {rows}) s", times=times, rows=rows)
     # The subquery is evaluated once, at the first row; the call beside it, as the rows go by.
@@ -57,7 +59,10 @@ def select_time_after(db: Connection, times: Sql, rows: int, most_buffers: int |
 
 
 def select_nearest_edge(times: Sql, newest_first: bool, *, passes_on: bool) -> Sql:
-    """Select the nearest of `times` as `edge`, or NULL. With `passes_on`, set it for `past_last_edge`."""
+    """Select as `edge` the first of `times` in the order of the search, or NULL if there is none.
+
+    With `passes_on`, also save it for `past_last_edge` in the batch's next statement.
+    """
     edge = sql("max(created_at)" if newest_first else "min(created_at)")
     setting = ", set_config('dbos_tui.edge', COALESCE(CAST({edge} AS text), ''), TRUE)" if passes_on else ""
     return sql(f"SELECT {{edge}} AS edge{setting} FROM ({{times}}) e", edge=edge, times=times)

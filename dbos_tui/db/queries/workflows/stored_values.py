@@ -52,7 +52,9 @@ VALUE_TABLES = (
 
 
 class PlacedPayload(NamedTuple):
-    """A payload with its workflow's ID and its place there. A step that stored nothing has no payload."""
+    """A payload with its workflow's ID and where it is stored, such as in which step. `stored` is None if
+    empty.
+    """
 
     owner: str
     place: ValueMatch
