@@ -41,6 +41,8 @@ class Router:
     def connect(self, connection: ConnectionChoice, db: Database | None = None) -> None:
         """Close any current session, and open the main screen on this connection."""
         (query, workflow_id), self._first = self._first, (Filter(), None)
+        if self.session:
+            self.main.trail.clear()
         self.disconnect()
         self._return_to(self._shell.screen_stack[0])
         self.session = Session(connection, self._preferences, self._shell, db, self._fixed_clock)
@@ -77,17 +79,15 @@ class Router:
                     self.main.scope_changed()
                     self._shell.redraw()
                 case routes.ShowPane(name, row, returns):
-                    self._return_to(self.main)
-                    self.main.show_pane(name, row, return_here=returns)
+                    self._show_pane(name, row, returns=returns)
                 case routes.ListWorkflows(query, ids):
                     if isinstance(query, str):
                         saved = self._preferences.config.filters
                         query = parse_filter(query, saved) if ids is None else Filter(query, ())
-                    self.follow(routes.ShowPane("workflows"))
-                    self.main.workflows.show_listing(query, ids)
+                    self.main.leave_by_link("workflows", replaces_list=True)
+                    self._show_list(query, ids)
                 case routes.ToggleColumn(name):
-                    self.follow(routes.ShowPane("workflows"))
-                    self.main.workflows.toggle_column(name)
+                    self._show_column(name)
                 case routes.PlanRemedy(remedy, named):
                     self.follow(action_lookup.remedy_route(self.main.session, remedy, named=named))
                 case routes.PlanAction(action) if self.main.session.why_closed:
@@ -103,6 +103,32 @@ class Router:
                         self._shell.open(screen)
         except InspectorError as error:
             self._shell.warn(str(error))
+
+    def _show_pane(self, name: str, row: str | None, *, returns: bool) -> None:
+        if returns:
+            self.main.leave_by_link(name, replaces_list=False)
+        else:
+            self.main.trail.clear()
+        self._return_to(self.main)
+        self.main.show_pane(name, row)
+
+    def _show_list(self, query: Filter, ids: Sequence[str] | None = None) -> None:
+        self._return_to(self.main)
+        self.main.workflows.show_listing(query, ids)
+        self.main.show_pane("workflows")
+
+    def _apply_filter(self, query: Filter) -> None:
+        """List what a typed filter matches. Typed in the list itself, it is no step in the breadcrumbs."""
+        if self._shell.screen is self.main and self.main.pane is self.main.workflows:
+            self._show_list(query)
+        else:
+            self.follow(routes.ListWorkflows(query))
+
+    def _show_column(self, name: str) -> None:
+        if self.main.pane is self.main.workflows:
+            self._return_to(self.main)
+        self._show_pane("workflows", None, returns=True)
+        self.main.workflows.toggle_column(name)
 
     def _view_for(self, route: Route) -> Screen[None] | None:
         """Return a new full screen for the route, or None if it needs a dialog or its screen is already
@@ -182,9 +208,7 @@ class Router:
                 return saving.text_dialog(session, route)
             case routes.Open.FILTER:
                 text = listing.shown.text if listing.group is None else ""
-                return filtering.FilterDialog(
-                    session, "Filter workflows", text, lambda query: self.follow(routes.ListWorkflows(query))
-                )
+                return filtering.FilterDialog(session, "Filter workflows", text, self._apply_filter)
             case routes.AskFilter(title, text, chosen):
                 return filtering.FilterDialog(session, title, text, chosen)
             case routes.Open.SCOPES:

@@ -53,7 +53,7 @@ class ShowPane(Route):
 
     name: str
     row: str | None = None  # the key of the row to put the cursor on
-    returns: bool = True  # Esc leads back to the pane that was left
+    returns: bool = True  # Esc leads back to the place that was left
 
 
 @dataclass(eq=False, repr=False)

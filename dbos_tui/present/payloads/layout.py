@@ -1,5 +1,6 @@
 """Lays a payload out in rows: values as indented notation, errors as a traceback for people."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from dbos_tui.model.values import Arguments, Error, Pairs, Payload, Value
@@ -11,6 +12,7 @@ from dbos_tui.present.payloads.lines import MAX_ROWS, PayloadLines, RowKind, Too
 
 NO_ARGUMENTS = "no arguments"
 TEXT_FENCE = '"""'
+_ID_OR_TIME = re.compile(r"[0-9a-f-]{12,}|\d\d:\d\d:[\d.]+")
 _INLINE_CHARS = 48
 _INLINE_ITEMS = 8
 _CODE = int(RowKind.CODE)
@@ -79,7 +81,7 @@ def _root(sheet: PayloadLines, value: Value) -> None:
         _block(sheet, RowKind.HEADLINE, titled(inner.type, inner.message), inner)
         sheet.add(RowKind.NOTE, after_attempts(value), inner)
         _details(sheet, inner)
-        _error(sheet, "raised as ", value)
+        _error(sheet, "raised as ", value, folded=_attempts_are_alike(value))
     elif isinstance(value, Error):
         _block(sheet, RowKind.HEADLINE, titled(value.type, value.message), value)
         _details(sheet, value)
@@ -89,6 +91,11 @@ def _root(sheet: PayloadLines, value: Value) -> None:
 
 def after_attempts(wrapper: Error) -> str:
     return f"after {len(wrapper.errors)} attempt{'' if len(wrapper.errors) == 1 else 's'}"
+
+
+def _attempts_are_alike(wrapper: Error) -> bool:
+    """Return whether the attempts differ at most in request IDs and times."""
+    return len({(each.type, _ID_OR_TIME.sub("", each.message)) for each in wrapper.errors}) == 1
 
 
 def _fields(sheet: PayloadLines, fields: dict[str, Value]) -> None:
@@ -168,9 +175,9 @@ def _has_lines(value: Value) -> bool:
     return type(value) is str and 0 <= value.find("\n") < len(value) - 1
 
 
-def _error(sheet: PayloadLines, label: str, error: Error) -> None:
+def _error(sheet: PayloadLines, label: str, error: Error, *, folded: bool = False) -> None:
     _block(sheet, RowKind.HEADING, label + titled(error.type, own_message(error)), error)
-    sheet.open()
+    sheet.open(folded=folded)
     # An inner error's stack would push the rest of the outer one off the screen.
     _details(sheet, error, fold_stack=True)
     sheet.close()
@@ -180,8 +187,11 @@ def _details(sheet: PayloadLines, error: Error, *, fold_stack: bool = False) -> 
     """Add the rows of an error's cause, inner errors, attributes and stack."""
     if error.cause:
         _error(sheet, "caused by ", error.cause)
-    for position, member in enumerate(error.errors, 1):
-        _error(sheet, f"{'attempt' if error.retries else 'error'} {position}: ", member)
+    if error.retries and error.errors[1:] and all(each == error.errors[0] for each in error.errors):
+        _error(sheet, f"{len(error.errors):,} times: ", error.errors[0])
+    else:
+        for position, member in enumerate(error.errors, 1):
+            _error(sheet, f"{'attempt' if error.retries else 'error'} {position}: ", member)
     _fields(sheet, error.attributes)
     if error.stack:
         sheet.add(RowKind.HEADING, "stack", "\n".join(error.stack))

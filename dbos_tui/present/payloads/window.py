@@ -84,6 +84,10 @@ class Window:
         """Return the lines that are on screen."""
         return [self.line(place) for place in islice(self._walk(self.top, 1), self.height)]
 
+    def count_lines(self, most: int) -> int:
+        """Return the number of lines that the whole value takes, counting no further than `most`."""
+        return sum(1 for _ in islice(self._walk(LinePosition(0), 1), most))
+
     def _wrapped(self, row: int) -> tuple[str, int, int, tuple[int, ...]]:
         """Return a row's text, the indents of its first and later lines, and the offsets at which it
         wraps.

@@ -11,6 +11,8 @@ from dbos_tui.tui.kit.bar import Bar, Piece
 from dbos_tui.tui.kit.keys import display_key
 from dbos_tui.tui.kit.shell import shell_of
 
+NARROW_CELLS = 100
+
 
 class Hint(NamedTuple):
     """A key, and the word that describes it in the key bar."""
@@ -29,10 +31,10 @@ class KeyBar(Bar):
     def offer(self, hints: Sequence[Hint], always: Sequence[Hint] = ()) -> None:
         """Show as many of `hints` as fit, in order, and the `always` hints at the right."""
         self._hints = hints, always
-        room, fitting = self.size.width - sum(map(_width, always)), []
+        room, fitting = self.size.width - sum(map(self._width, always)), []
         for hint in hints:
-            if _width(hint) <= room:
-                room -= _width(hint)
+            if self._width(hint) <= room:
+                room -= self._width(hint)
                 fitting.append(hint)
         self.show(self._pieces(fitting), self._pieces(always))
 
@@ -44,9 +46,13 @@ class KeyBar(Bar):
         for key, word in hints:
             press = partial(shell_of(self).press_key, key)
             name = Piece(display_key(key), Tone.BUSY, style=Style(bold=True), click=press)
-            pieces += [name, Piece(f" {word}", Tone.MUTED, click=press), Piece("   ")]
+            pieces += [name, Piece(f" {word}", Tone.MUTED, click=press), Piece(" " * self._gap)]
         return pieces[:-1]
 
+    @property
+    def _gap(self) -> int:
+        """Return the cells between hints, which are fewer where a screen has many hints and little room."""
+        return 2 if self._hints[1] and self.size.width < NARROW_CELLS else 3
 
-def _width(hint: Hint) -> int:
-    return len(display_key(hint.key)) + 1 + len(hint.word) + 3
+    def _width(self, hint: Hint) -> int:
+        return len(display_key(hint.key)) + 1 + len(hint.word) + self._gap

@@ -22,6 +22,7 @@ class Panel(Widget):
         self.set_title(title)
         self._zoomed = False
         self._fitted_height: int | None = None
+        self._height_limit: int | None = None
 
     def fit(self, lines: int | None) -> None:
         """Shrink to a body of this many lines, or with None return to the height in the style sheet."""
@@ -30,11 +31,18 @@ class Panel(Widget):
             self._fitted_height = height
             self.zoom(self._zoomed)
 
+    def limit(self, lines: int | None) -> None:
+        """Take the room that is left, but no more than a body of this many lines needs."""
+        height = max(lines, 1) + 2 if lines is not None and lines < self.app.size.height else None
+        if height != self._height_limit:
+            self._height_limit = height
+            self.zoom(self._zoomed)
+
     def zoom(self, zoomed: bool) -> None:
         """Take all the available height, or return to the usual height."""
         self._zoomed = zoomed
         self.styles.height = "1fr" if zoomed else self._fitted_height
-        self.styles.max_height = "100%" if zoomed else None
+        self.styles.max_height = "100%" if zoomed else self._height_limit
 
     def set_title(self, title: str, about: str = "", notes: Sequence[Piece] = ()) -> None:
         """Set the heading: the title, then `about` (what is shown now), with `notes` at the right."""

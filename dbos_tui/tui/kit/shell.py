@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 from textual import events
 from textual.app import App
@@ -34,6 +34,7 @@ class Shell(App[None], inherit_bindings=False):
     def __init__(self, *, ansi_color: bool | None) -> None:
         super().__init__(ansi_color=ansi_color)
         self.mounting: list[Awaitable[object]] = []  # the next key waits for these
+        self.set_aside: set[Screen[None]] = set()  # closed, but kept to be opened again
         self.animation_level = "none"
         self._styled_with: dict[str, str] = {}  # the theme's variables
 
@@ -59,6 +60,10 @@ class Shell(App[None], inherit_bindings=False):
         self.clear_notifications()
         self.mounting.append(self.push_screen(screen))
 
+    def is_screen_installed(self, screen: Screen[Any] | str) -> bool:
+        """Tell Textual not to destroy a screen that is set aside when it closes."""
+        return screen in self.set_aside or super().is_screen_installed(screen)
+
     def pop_screen(self) -> AwaitComplete:
         # This cache of Textual's is keyed by widget, and would keep the lines of about 80 closed screens.
         with suppress(AttributeError):  # it is private, and a later release may not have it
@@ -67,7 +72,7 @@ class Shell(App[None], inherit_bindings=False):
 
     def redraw(self) -> None:
         """Call `redraw` on every widget that has it, after a change to shared state."""
-        for screen in self.screen_stack:
+        for screen in (*self.screen_stack, *self.set_aside):
             for widget in screen.walk_children(with_self=True):
                 if redraw := getattr(widget, "redraw", None):
                     redraw()

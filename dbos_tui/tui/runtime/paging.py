@@ -90,6 +90,26 @@ class Pager(Generic[RowT, PlaceT]):
         self.expect_more()
         self._fill()
 
+    def bookmark(self) -> Callable[[], None]:
+        """Return a function that shows this listing again, with its cursor where it is now."""
+        table, source, edges, stopped = self.table, self._source, (self.above, self.below), self.stopped
+        rows, cursor, top = table.rows, table.cursor, table.top
+
+        def restore() -> None:
+            self.poller.stop()
+            self._source, (self.above, self.below) = source, edges
+            self.loading = self.failed = False
+            self.stopped = True  # nothing loads until the cursor is back
+            table.clear()
+            table.show(rows)
+            table.top = top
+            table.go_to(cursor)
+            self.stopped = stopped
+            self.refresh()
+            self._changed()
+
+        return restore
+
     def jump(self, to_end: bool) -> None:
         """Reload from the start or the end of the listing, unless that end is already in the window."""
         if self.below if to_end else self.above:

@@ -179,7 +179,8 @@ class Poller:
         """Return whether the owner has closed. A screen leaves the stack at once, but its widgets detach
         later.
         """
-        return not self.owner.is_attached or self.owner.screen not in self._session.shell.screen_stack
+        shell = self._session.shell
+        return not self.owner.is_attached or self.owner.screen not in (*shell.screen_stack, *shell.set_aside)
 
     def _is_on_screen(self) -> bool:
         owner = self.owner

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Remedy
 from dbos_tui.tui import routes
+from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.kit.shell import Route
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection
@@ -21,7 +22,13 @@ PAUSE_IS_CANCEL = "DBOS has no pause: cancelling stops a workflow at its next st
 _LIKELY_BY_STATUS = {
     status.SUCCESS: ("fork",),
     status.ERROR: ("retry", "fork"),
-    status.DELAYED: ("delay", "cancel"),
+    status.DELAYED: ("cancel", "resume", "delay"),
+}
+# Where the command line's verb says too little.
+_KEY_BAR_WORDS = {
+    "queue set": "edit limits",
+    "app set-latest": "set latest version",
+    "workflow delay": "change delay",
 }
 
 
@@ -72,10 +79,17 @@ def _remedy_actions(selection: CursorSelection) -> list["Action"]:
     return [action for action in all_actions() if action.name == name and action.key]
 
 
-def key_bar_actions(session: Session, selection: CursorSelection) -> list["Action"]:
-    """Return the actions to show in the key bar for the selection, the likeliest first."""
+def key_bar_hints(session: Session, selection: CursorSelection) -> list[Hint]:
+    """Return the key bar's hints for the actions on the selection, the likeliest first."""
     if session.why_closed or not session.has_actions or not (selection.noun or selection.remedy):
         return []
+    words: dict[str, list[str]] = {}  # by key, since retry and resume share one
+    for action in _key_bar_actions(selection):
+        words.setdefault(str(action.key), []).append(_KEY_BAR_WORDS.get(action.name, action.verb))
+    return [Hint(key, " or ".join(verbs)) for key, verbs in words.items()]
+
+
+def _key_bar_actions(selection: CursorSelection) -> list["Action"]:
     actions = actions_with_keys(selection)
     if selection.marked or selection.remedy:
         first = _remedy_actions(selection)
@@ -83,7 +97,7 @@ def key_bar_actions(session: Session, selection: CursorSelection) -> list["Actio
         others = (each for each in actions if each.many and not (has_ended and each.verb == "cancel"))
         return [*first, *(action for action in others if action not in first)]
     if workflow := selection.workflow:
-        usual = ("cancel", "fork") if workflow.is_active else ("resume", "fork")
+        usual = ("cancel", "resume", "fork") if workflow.is_active else ("resume", "fork")
         verbs = _LIKELY_BY_STATUS.get(workflow.status, usual)
         return [action for verb in verbs for action in actions if action.verb == verb]
     return actions

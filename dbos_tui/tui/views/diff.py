@@ -27,6 +27,7 @@ DEBOUNCE_SECONDS = 0.05
 
 
 class DiffScreen(FullScreen, HasSelection):
+    crumb = "Diff"
     BINDINGS = [
         key("n", "next_difference(1)", "next difference", "Go to the next difference", show=True),
         key("N", "next_difference(-1)", "previous difference", "Go to the previous difference"),
@@ -41,11 +42,12 @@ class DiffScreen(FullScreen, HasSelection):
         self._zone = session.preferences.zone
         self._sentence = StatusText()
         self._values_panel = Panel(self.values, id="notes")
-        panel = Panel(self.table, title="Diff", id="listing")
+        panel = Panel(self.table, id="listing")
         super().__init__(session, self._sentence, panel, self._values_panel, focus=self.table)
         self._poller = Poller(self, session, self._fail, repeat=self._read)
         self._comparing = Poller(self, session, self.values.show_failure, retries=True, urgent=True)
         self.table.moved, self.table.needs = self._compare_values, panel.fit
+        self.values.needs = self._values_panel.limit
 
     def on_mount(self) -> None:
         self._read()

@@ -15,13 +15,15 @@ REFRESH_SECONDS = 60
 
 
 class LogScreen(FullScreen):
+    crumb = "History"
+
     def __init__(self, session: Session) -> None:
         self.table = RowTable(LOG_COLUMNS, lambda entry: f"{entry.time} {entry.action}", session.clock)
         panel = Panel(self.table, title="Actions taken from this machine")
         super().__init__(session, panel, focus=self.table)
         self._poller = Poller(self, session, self.table.show_failure, repeat=self._read)
         self._poller.min_interval = REFRESH_SECONDS
-        self.table.opened = self._open
+        self.table.opened, self.table.needs = self._open, panel.limit
 
     def on_mount(self) -> None:
         self._read()

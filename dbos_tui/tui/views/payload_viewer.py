@@ -1,5 +1,7 @@
 """A widget that shows, folds, wraps and searches one payload, at a cost that does not depend on its size."""
 
+from collections.abc import Callable
+
 from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
@@ -74,6 +76,7 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
         self._window = Window(message_lines(""))
         self._other_window: Window | None = None  # raw while the decoded one shows, and the reverse
         self._lines_shown: list[ScreenLine] = []
+        self.needs: Callable[[int | None], object] | None = None  # as for a RowTable
 
     @property
     def payload(self) -> Payload | None:
@@ -126,6 +129,8 @@ class PayloadViewer(ScrollView, can_focus=True, inherit_bindings=False):
             above, hidden = self._window.scrollbar()
             self.virtual_size = Size(0, self.size.height + hidden if hidden else 0)
             self.scroll_y = above
+            if self.needs:
+                self.needs(self._window.count_lines(self.app.size.height))
             self.refresh()
 
     def on_resize(self) -> None:

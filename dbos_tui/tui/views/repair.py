@@ -98,7 +98,7 @@ class RepairScreen(FullScreen, HasSelection):
     ]
 
     def __init__(self, session: Session, runner: RepairRunner) -> None:
-        self.runner = runner
+        self.runner, self.crumb = runner, runner.action.split()[-1].capitalize()
         self.table = RowTable(
             _ROW_COLUMNS, lambda row: row.result.target, empty="The action had no targets.", header=False
         )
@@ -110,6 +110,7 @@ class RepairScreen(FullScreen, HasSelection):
         self.table.opened, self.table.moved = self._open_row, self._explain_row
         self.failures.opened = self._open_failure
         panels = self._summary, self._failures_panel, Panel(self.table, title="Workflows")
+        self.table.needs = panels[-1].limit
         super().__init__(session, *panels, self._reason, focus=self.table)
 
     def on_mount(self) -> None:
@@ -128,7 +129,7 @@ class RepairScreen(FullScreen, HasSelection):
 
     def _show(self) -> None:
         runner, progress = self.runner, self.runner.progress or RepairProgress(())
-        verb = runner.action.split()[-1].capitalize()
+        verb = self.crumb
         title = f"{verb} of {count_of(progress.total, 'workflow')}" if progress.total else verb
         self._summary.set_title(title, notes=[Piece(self._stage(progress), Tone.MUTED)])
         self._bar.show(bar_pieces(progress, self.size.width - 4))
@@ -141,8 +142,10 @@ class RepairScreen(FullScreen, HasSelection):
         if is_at_top:  # the worst stay in view until the user moves
             self.table.go_to(0)
         self._explain_row()
-        self.FIRST_HINT = Hint("escape", "leave it running" if runner.to_start else "back")
         self.refresh_bindings()
+
+    def screen_hints(self) -> tuple[list[Hint], list[Hint]]:
+        return [Hint("escape", "leave it running" if self.runner.to_start else "back")], []
 
     def _stage(self, progress: RepairProgress) -> str:
         if progress.writing:

@@ -32,6 +32,8 @@ def with_tui_reason(result: Result) -> Result:
 
 
 class ResultsScreen(FullScreen, HasSelection):
+    crumb = "Results"
+
     def __init__(self, session: Session, action_name: str, results: Sequence[Result], *, here: bool) -> None:
         # How a repair's work ended is not known here, so it is "started" and never "done".
         is_repair = action_name in REPAIR_ACTIONS
@@ -53,6 +55,7 @@ class ResultsScreen(FullScreen, HasSelection):
             self.table.opened = lambda row: session.go(routes.ShowWorkflow(row.new_workflow_id or row.target))
         panel = Panel(self.table)
         panel.set_title(action_name.capitalize(), self._tally)
+        self.table.needs = panel.limit
         super().__init__(session, panel, self._reason, focus=self.table)
 
     def on_mount(self) -> None:

@@ -1,6 +1,7 @@
-"""The base of every full screen: the header, the key bar, and the keys that work everywhere."""
+"""The base of every full screen: the header, the tab bar, the key bar, and the keys that work everywhere."""
 
 from datetime import UTC
+from itertools import takewhile
 
 from textual.app import ComposeResult
 from textual.screen import Screen
@@ -14,11 +15,14 @@ from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.selection import CursorSelection, HasSelection
 from dbos_tui.tui.views import action_lookup
+from dbos_tui.tui.views.breadcrumbs import Breadcrumbs
 from dbos_tui.tui.views.header import Header, OutageBanner
 from dbos_tui.tui.views.panes import PANES
+from dbos_tui.tui.views.panes.tab_bar import TabBarCopy
 
 HOW_TO_COMPARE = "Mark two workflows with Space to compare them, or press d on a fork or its original."
 _ALWAYS = (Hint("question_mark", "help"), Hint("q", "quit"))
+_LIKELY_KEYS = ("r", "c")  # these actions come before a widget's own keys
 _ABOUT_A_WORKFLOW = ("trace", "diff", "export", "copy_report", "replay")
 
 
@@ -50,22 +54,37 @@ class FullScreen(Screen[None], inherit_bindings=False):
         key("q", "app.quit", "quit", "Quit (Ctrl+C does too, from anywhere)"),
     ]
     BINDINGS = [*KEYS]
-    FIRST_HINT = Hint("escape", "back")
+    crumb = ""  # its name in the breadcrumbs
 
     def __init__(self, session: Session, *contents: Widget, focus: Widget) -> None:
         super().__init__()
         self.session, self._contents, self._entry = session, contents, focus
-        self._keys, self._zoom = KeyBar(), Zoom()
+        self._keys, self._zoom, self.breadcrumbs = KeyBar(), Zoom(), Breadcrumbs()
         self._reporting = Poller(self, session, lambda error: session.warn(f"no report was copied: {error}"))
 
     def compose(self) -> ComposeResult:
         yield Header(self.session)
         yield OutageBanner(self.session)
+        yield self.tab_bar()
+        yield self.breadcrumbs
         yield from self._contents
         yield self._keys
 
+    def tab_bar(self) -> Widget:
+        return TabBarCopy()
+
+    def crumbs(self) -> list[str]:
+        """Return what this screen adds to the breadcrumbs."""
+        return [self.crumb]
+
+    def update_breadcrumbs(self) -> None:
+        screens = (each for each in self.app.screen_stack if isinstance(each, FullScreen))
+        way = [*takewhile(lambda each: each is not self, screens), self]
+        self.breadcrumbs.set_crumbs([crumb for screen in way for crumb in screen.crumbs()])
+
     def on_mount(self) -> None:
         self.set_focus(self._entry)
+        self.update_breadcrumbs()
         self.bindings_updated_signal.subscribe(self, lambda _: self._update_key_bar())
 
     def on_screen_resume(self) -> None:
@@ -87,7 +106,9 @@ class FullScreen(Screen[None], inherit_bindings=False):
             self.session.go(route)
 
     def _update_key_bar(self) -> None:
-        """Fill the key bar with the keys that work on the current focus and selection."""
+        """Fill the key bar with the keys that work on the current focus and selection, the likeliest
+        first.
+        """
         if not self.is_active:
             return
         active, selection = self.active_bindings, self.selection()
@@ -95,17 +116,31 @@ class FullScreen(Screen[None], inherit_bindings=False):
         for name, (_, binding, _, _) in active.items():
             if binding.show:
                 shown.setdefault(binding.action, Hint(name, binding.description))
-        actions = [
-            Hint(str(action.key), action.verb)
-            for action in action_lookup.key_bar_actions(self.session, selection)
-        ]
+        enter = [hint for hint in shown.values() if hint.key == "enter"]
+        own = [hint for hint in shown.values() if hint.key != "enter"]
+        actions = action_lookup.key_bar_hints(self.session, selection)
+        likely = len(list(takewhile(lambda hint: hint.key in _LIKELY_KEYS, actions))) or 1
+        workflow = selection.workflow
+        idle = {
+            "d": not (
+                len(selection.marked) == 2 or (workflow and (workflow.forked_from or workflow.was_forked))
+            ),
+            "tab": not self._has_panels(),
+        }
         general = [
             Hint(name, active[name].binding.description)
-            for name in ("C", "y", "z", "a", "t", "d", "tab", "colon")
-            if name in active and active[name].node is self and (name != "tab" or self._has_panels())
+            for name in ("C", "d", "t", "tab", "y", "z", "a", "colon")
+            if name in active and active[name].node is self and not idle.get(name)
         ]
-        first = Hint("escape", "unzoom") if self._zoom.panel else self.FIRST_HINT
-        self._keys.offer([first, *shown.values(), *actions, *general], _ALWAYS)
+        leading, later = self.screen_hints()
+        first = [Hint("escape", "unzoom")] if self._zoom.panel else leading
+        self._keys.offer(
+            [*first, *enter, *actions[:likely], *own, *later, *actions[likely:], *general], _ALWAYS
+        )
+
+    def screen_hints(self) -> tuple[list[Hint], list[Hint]]:
+        """Return the hints that begin the key bar, and those that follow the focused widget's own."""
+        return [Hint("escape", "back")], []
 
     def _has_panels(self) -> bool:
         return self._zoom.panel is not None or len(self.focus_chain) > 1

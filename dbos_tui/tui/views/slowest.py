@@ -35,12 +35,14 @@ class SlowestScreen(FullScreen, HasSelection):
     def __init__(self, session: Session, route: routes.ShowSlowest) -> None:
         columns = [_of_workflow(column) for column in WORKFLOW_COLUMNS]
         if measure := "STEP TOOK" if route.by == "step" else "QUEUED" * route.figure.startswith("queued"):
+            columns = [replace(c, drop_priority=1) if c.title == "TOOK" else c for c in columns]
             columns.append(Column(measure, lambda row, _: span(row.took), right=True))
         self.table = RowTable(columns, lambda row: row.workflow.id, session.clock)
         self.table.opened = lambda row: session.go(routes.ShowWorkflow(row.workflow.id))
         self._route, panel = route, Panel(self.table)
         about = " · ".join(filter(None, (f"{route.by} {route.key or '(none)'}", route.query.text)))
-        panel.set_title(_TITLES.get(route.figure, "Slowest"), about)
+        self.crumb, self.table.needs = _TITLES.get(route.figure, "Slowest"), panel.limit
+        panel.set_title("", about)
         super().__init__(session, panel, focus=self.table)
         self._poller = Poller(self, session, self.table.show_failure, retries=True)
 

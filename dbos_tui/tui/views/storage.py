@@ -29,13 +29,14 @@ class _Summary(Notes, can_focus=False):
 
 
 class StorageScreen(FullScreen, HasSelection):
+    crumb = "Storage"
     BINDINGS = [key("D", "prune", "prune", "Delete old workflows, or orphaned rows", show=True)]
 
     def __init__(self, session: Session) -> None:
         self.table = RowTable(NAME_COLUMNS, lambda row: row.name, empty="Measuring…")
         self._tables = RowTable(TABLE_COLUMNS, lambda row: row.name, empty="Measuring…")
         self._summary = _Summary(empty="Measuring…")
-        top = Panel(self._summary, title="Storage")
+        top = Panel(self._summary, title="In all")
         names = Panel(self.table, title="By workflow name", id="listing")
         super().__init__(
             session, top, names, Panel(self._tables, title="By table", id="notes"), focus=self.table

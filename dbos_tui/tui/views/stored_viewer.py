@@ -7,6 +7,7 @@ from dbos_tui import payloads
 from dbos_tui.api import Database
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.stored import Slot, Stored
+from dbos_tui.model.values import Certainty
 from dbos_tui.model.words import count_of
 from dbos_tui.present.payloads.rendering import Outline, can_load, caption, outline
 from dbos_tui.reads.workflows.detail import payload_chunks, with_full_text
@@ -48,7 +49,15 @@ class StoredViewer(PayloadViewer):
 
     @property
     def caption(self) -> str:
-        return caption(self.payload) if self.payload else ""
+        """Return the format and size while the stored text shows, or if the format is only a guess."""
+        payload = self.payload
+        is_needed = payload and (self.selected_value() is None or payload.certainty is Certainty.GUESS)
+        return caption(payload) if payload and is_needed else ""
+
+    def action_raw(self) -> None:
+        super().action_raw()
+        if self.captioned:
+            self.captioned()
 
     def show_stored(self, stored: Stored, ready: Outline | None = None) -> None:
         """Show a stored value, fetching and decoding it on a worker unless `ready` has it decoded."""

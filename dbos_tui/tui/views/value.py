@@ -11,10 +11,11 @@ from dbos_tui.tui.views.stored_viewer import StoredViewer
 
 class ValueScreen(FullScreen):
     def __init__(self, session: Session, title: str, stored: Stored, file_stem: str) -> None:
-        self._about, self._stored = title, stored
+        self.crumb, self._stored = title, stored
         self._viewer = StoredViewer(session)
         self._viewer.file_stem, self._viewer.captioned = file_stem, self._update_title
         self._panel = Panel(self._viewer)
+        self._viewer.needs = self._panel.limit
         super().__init__(session, self._panel, focus=self._viewer)
 
     def on_mount(self) -> None:
@@ -22,4 +23,5 @@ class ValueScreen(FullScreen):
         self._update_title()
 
     def _update_title(self) -> None:
-        self._panel.set_title("Value", self._about, [Piece(self._viewer.caption, Tone.MUTED)])
+        caption = self._viewer.caption
+        self._panel.set_title("Value", "", [Piece(caption, Tone.MUTED)] if caption else [])

@@ -1,6 +1,7 @@
 """The tab bar, which shows the names of the panes and the number of problems."""
 
 from functools import partial
+from weakref import WeakSet
 
 from dbos_tui.api import Database
 from dbos_tui.model.errors import Unreachable
@@ -23,6 +24,7 @@ class TabBar(Bar):
         self.current = "workflows"
         self.feed = ProblemFeed(self, session)
         self.feed.watchers.append(self.redraw)
+        self.copies: WeakSet[Bar] = WeakSet()  # on the screens that are open over the main one
         self._go, self._session = session.go, session
         self._objects = Poller(self, session, lambda _: None, repeat=self._look_for_objects, background=True)
         self._objects.min_interval = OBJECTS_REFRESH_SECONDS
@@ -53,7 +55,7 @@ class TabBar(Bar):
             count = "?"
         pieces = []
         has_objects = self._session.has_objects or self.current == "objects"
-        is_tight = has_objects and self.size.width < WIDTH_FOR_ALL_NAMES
+        is_tight = has_objects and self.app.size.width < WIDTH_FOR_ALL_NAMES
         short = {"applications": "Apps", "schedules": "Sched."} if is_tight else {}
         for number, name in enumerate(PANES, 1):
             if name == "objects" and not has_objects:
@@ -62,7 +64,18 @@ class TabBar(Bar):
             text = f" {number} {short.get(name, name.title())} " + (f"({count}) " if troubled else "")
             show = partial(self._go, routes.ShowPane(name, returns=False))
             pieces.append(Piece(text, Tone.BAD if troubled else Tone.MUTED, name == self.current, click=show))
-        self.show(pieces)
+        for bar in (self, *self.copies):
+            bar.show(pieces)
+
+
+class TabBarCopy(Bar):
+    """Shows the main screen's tab bar on a screen that is open over it."""
+
+    def on_mount(self) -> None:
+        for screen in self.app.screen_stack:
+            for original in screen.query_children(TabBar):
+                original.copies.add(self)
+                original.redraw()
 
 
 def _has_objects(db: Database) -> bool:

@@ -1,9 +1,10 @@
 """Pane 2: the workflows, newest first, with the selected one beneath."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dbos_tui.model.filters import Filter, as_value_search
+from dbos_tui.model.numbers_in_ids import is_chance_match
 from dbos_tui.model.periods import period_of
 from dbos_tui.model.times import HOUR, MINUTE, span
 from dbos_tui.model.words import count_of
@@ -64,6 +65,7 @@ class WorkflowsPane(Pane):
         self._oldest_first = False
         self._typed: Filter | None = None  # the bare word that `shown` now seeks among the stored values
         self._may_search_values = False
+        self._has_chance_matches = False  # `_typed` is a number that some UUIDs hold
         self._load_near_screen, self.table.scrolled = self.table.scrolled, self._scrolled
         self.table.jumped = self._jump
         self.table.marked = self.marks.statuses
@@ -78,22 +80,43 @@ class WorkflowsPane(Pane):
         """List the workflows that match `query`. With `group`, list those IDs and use `query` as the
         title.
         """
-        self._typed, self._may_search_values = None, group is None
+        self._typed, self._may_search_values, self._has_chance_matches = None, group is None, False
         self._open(query, group)
 
     def _open(self, query: Filter, group: Sequence[str] | None = None, *, is_empty: bool = False) -> None:
-        self.shown, self.group, self._activity = query, group, None
         oldest = self._oldest_first
-        self._source = (
+        source = (
             MatchingWorkflows(query, oldest_first=oldest)
             if group is None
             else WorkflowsById(group, oldest_first=oldest)
         )
+        self._switch_source(query, group, source)
+        self._pager.open(source, Page((), None) if is_empty else None)
+
+    def _switch_source(
+        self, query: Filter, group: Sequence[str] | None, source: MatchingWorkflows | WorkflowsById
+    ) -> None:
+        self.shown, self.group, self._source, self._activity = query, group, source, None
         self.marks.clear_if_bulk()
-        self._new_rows.watch(None if oldest or group is not None else query)
+        self._new_rows.watch(None if source.oldest_first or group is not None else query)
         self._columns.show(shows_matches=query.finds_values)
-        self._pager.open(self._source, Page((), None) if is_empty else None)
         self._read_activity(ACTIVITY_DELAY_SECONDS)
+
+    def bookmark(self) -> Callable[[], None]:
+        """Return a function that brings back this list, with the cursor on the same row."""
+        query, group, typed, source = self.shown, self.group, self._typed, self._source
+        scope, has_rows, restore_rows = self._session.scope, bool(self.table.rows), self._pager.bookmark()
+
+        def restore() -> None:
+            if not has_rows or scope != self._session.scope:
+                self.show_listing(typed or query, group)
+                return
+            self._typed, self._may_search_values, self._oldest_first = typed, False, source.oldest_first
+            self._switch_source(query, group, source)
+            restore_rows()
+            self._new_rows.hold()
+
+        return restore
 
     def toggle_column(self, name: str) -> None:
         """Add a column to the list, or remove it, and say how to keep it."""
@@ -163,19 +186,20 @@ class WorkflowsPane(Pane):
             notes.append(Piece("g newest", Tone.MUTED))
         if self.group is not None:
             notes.append(Piece(count_of(len(self.group), "workflow"), Tone.MUTED))
-        elif chart := self._activity:
+        elif (chart := self._activity) and self.table.rows:
             notes += [Piece(sparkline(chart.buckets), Tone.BUSY), Piece(_activity_label(chart), Tone.MUTED)]
         return notes
 
     def _rows_changed(self) -> None:
         table, pager = self.table, self._pager
-        if self._source.found_nothing and not table.rows and self._widen_search():
+        if self._widen_search():
             return
+        self.view.display = bool(table.rows) or pager.loading
         self._session.remember_rows(table.rows[table.top : table.bottom])
         if not table.rows and not pager.failed:
             table.clear(self._empty_text())
         if not pager.failed:
-            table.show_notice(notes_text(self._source.notes) or self._number_hint())
+            table.show_notice(notes_text(self._source.notes) or self._search_hint())
         if self.view.has_focus_within:
             self._new_rows.hold()
         if self._new_rows.following and table.rows and (table.cursor or pager.above):
@@ -185,24 +209,39 @@ class WorkflowsPane(Pane):
         self._columns.read_visible()
         self.redraw()
 
-    def _number_hint(self) -> str:
-        """Return a hint if the filter is a number, which any UUID may hold by chance."""
-        number, rows = self.shown.text, self.table.rows
-        if self.group is None and number.isdecimal() and rows and rows[0].id != number:
-            return "Only IDs and names were searched. For stored values, press / Tab Enter."
-        return ""
+    def _search_hint(self) -> str:
+        """Return how to search what the search for a bare number has left out."""
+        number, rows = (self._typed or self.shown).text, self.table.rows
+        if self.group is not None or not number.isdecimal():
+            return ""
+        if self._typed:
+            return f"These are stored values. For IDs that hold {number}, filter by id:*{number}*." * bool(
+                self._has_chance_matches and rows
+            )
+        if not rows or rows[0].id == number:
+            return ""
+        if self._has_chance_matches:
+            return f"No stored value is {number}. These IDs hold its digits."
+        return "Only IDs and names were searched. For stored values, press / Tab Enter."
 
     def _widen_search(self) -> bool:
-        """Seek a word that is in no ID or name among the stored values. Return whether the list changed."""
-        if self._may_search_values and (search := as_value_search(self.shown)):
-            self._typed, self._may_search_values = self.shown, False
-            self._open(search)
-        elif (typed := self._typed) and not self._source.notes:
+        """Seek a word among the stored values if no ID or name has it, except by chance. Return whether
+        the list changed.
+        """
+        rows, word = self.table.rows, self.shown.text
+        found_nothing = self._source.found_nothing and not rows
+        if self._may_search_values and not self._pager.loading and (search := as_value_search(self.shown)):
+            by_chance = bool(rows) and all(is_chance_match(word, row.id, row.name) for row in rows)
+            self._may_search_values = not rows
+            if found_nothing or (by_chance and not self._pager.stopped):
+                self._typed, self._may_search_values, self._has_chance_matches = self.shown, False, by_chance
+                self._open(search)
+                return True
+        elif found_nothing and (typed := self._typed) and not self._source.notes:
             self._typed = None  # back to the word, since a workflow of that name may yet start
-            self._open(typed, is_empty=True)
-        else:
-            return False
-        return True
+            self._open(typed, is_empty=not self._has_chance_matches)
+            return True
+        return False
 
     def _scrolled(self) -> None:
         self._load_near_screen()
@@ -242,6 +281,7 @@ class WorkflowsPane(Pane):
         if self.table.cursor:
             self._new_rows.hold()
         self.view.follow(row.id if row else None)
+        self.refresh_bindings()
         self.redraw()
 
     def _marks_changed(self) -> None:

@@ -59,7 +59,24 @@ class Details(Panel):
         self._step: StepLine | None = None
         self._chosen: str | None = None  # by the user; kept from one workflow to the next
         self._in_view: tuple[str, str] | None = None
+        self._said = ""
         self.viewer.captioned = self._draw_tabs
+
+    def shrink_to_contents(self) -> None:
+        """Make the panel no taller than what its tab shows."""
+        for tab in self._tabs.values():
+            if isinstance(tab.body, RowTable | StoredViewer):
+                tab.body.needs = partial(self._limit_for, tab.body)
+
+    def _limit_for(self, body: Widget, lines: int | None) -> None:
+        if body is self.body:
+            self.limit(lines)
+
+    def omit(self, said: str) -> None:
+        """Leave this text out of the Why tab, since it is on screen already."""
+        if said != self._said:
+            self._said = said
+            self.redraw()
 
     @property
     def tab(self) -> str | None:
@@ -100,7 +117,7 @@ class Details(Panel):
         if not self._inspection:
             return
         step = self._step if self._chosen == StepTab.name else None
-        shown = TabContext(self._inspection, self._verdict, step, self.replay)
+        shown = TabContext(self._inspection, self._verdict, step, self.replay, self._said)
         self.tabs = {name: label for name, tab in self._tabs.items() if (label := tab.label(shown))}
         tab = self._tabs[str(self.tab)]
         if self._in_view != (self._inspection.workflow.id, tab.name):
@@ -115,6 +132,7 @@ class Details(Panel):
         """Show this widget as the panel's body, passing the focus on to it if the old body had it."""
         before, self.body = self.body, wanted
         if before is not wanted:
+            self.limit(None)
             had_focus, wanted.display = before.has_focus, True
             if had_focus:
                 self.screen.set_focus(wanted)

@@ -9,11 +9,12 @@ class WorkflowScreen(FullScreen):
     def __init__(
         self, session: Session, workflow_id: str, tab: str | None = None, *, replays: bool = False
     ) -> None:
-        self.workflow_id, self._replays = workflow_id, replays
+        self.workflow_id, self._replays, self.crumb = workflow_id, replays, workflow_id
         self.view = WorkflowView(session, titled=True)
         if tab:
             self.view.details.choose(tab)
         super().__init__(session, self.view, focus=self.view.steps)
+        self.view.state_changed = self.breadcrumbs.set_notes
 
     def on_mount(self) -> None:
         self.view.follow(self.workflow_id, at_once=True)

@@ -1,5 +1,6 @@
 """A widget that shows one workflow's verdict, steps and details, under the list or on the whole screen."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,15 +14,15 @@ from dbos_tui.api import Database
 from dbos_tui.model.diagnosis import Verdict
 from dbos_tui.model.errors import InspectorError, NotFound, Unreachable
 from dbos_tui.model.workflow import Workflow
-from dbos_tui.present.tables import owner_label, status_glyph, status_label, took_label
+from dbos_tui.present.tables import status_glyph, status_label, took_label
 from dbos_tui.present.workflows.steps import StepLine
 from dbos_tui.reads.declaration import Answer
 from dbos_tui.reads.workflows.detail import unreadable_notes
 from dbos_tui.text.columns import Tone, Toned
 from dbos_tui.text.safe import clip
-from dbos_tui.text.wrapping import sentence
+from dbos_tui.text.wrapping import sentence, wrapped
 from dbos_tui.tui import routes
-from dbos_tui.tui.kit.bar import Bar, Piece
+from dbos_tui.tui.kit.bar import Piece
 from dbos_tui.tui.kit.field import StatusText
 from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.panel import Panel
@@ -42,10 +43,11 @@ DEBOUNCE_SECONDS = 0.06
 FINISHED_REFRESH_SECONDS = 10
 VERDICT_REFRESH_SECONDS = 10
 VERDICT_CELLS = 600
+VERDICT_LINES = 3  # on the whole screen, as in the style sheet
 DIAGNOSING = "Working out why…"
 
 TAB_KEYS = [
-    key("right,l,right_square_bracket", "turn(1)", "tabs", "Show the next tab of the details", show=True),
+    key("right,l,right_square_bracket", "turn(1)", "next tab", "Show the next tab of the details", show=True),
     key("left,h,left_square_bracket", "turn(-1)", "previous tab", "Show the previous tab of the details"),
     key("i", "choose('Input')", "input", "Show the input"),
     key("o", "choose('Output')", "output", "Show the output"),
@@ -61,19 +63,17 @@ class WorkflowView(Widget, HasSelection):
     ]
 
     def __init__(self, session: Session, *, titled: bool = False) -> None:
-        """Build the view. `titled` is for the whole screen: it adds a title line and fits the panel to
-        the steps.
+        """Build the view. `titled` is for the whole screen: it has room for a longer verdict, and
+        fits the panels to what they show.
         """
         self.steps = StepTable(session, self._update_steps_title)
         self.details = Details(session)
         self.inspection: LoadedWorkflow | None = None
         self._headline = Static(id="verdict")
         self._steps_panel = Panel(self.steps, title="Steps", id="steps")
-        self._name_line, self._caveats = Bar(), StatusText()
-        self._name_line.display = titled
-        super().__init__(
-            self._name_line, self._headline, self._caveats, Horizontal(self._steps_panel, self.details)
-        )
+        self._caveats, self._titled = StatusText(), titled
+        self.state_changed: Callable[[Sequence[Piece]], object] = lambda pieces: None
+        super().__init__(self._headline, self._caveats, Horizontal(self._steps_panel, self.details))
         self._session = session
         self._followed: str | None = None
         self._verdict: Verdict | str = DIAGNOSING
@@ -87,6 +87,7 @@ class WorkflowView(Widget, HasSelection):
         self.steps.empty = ""
         if titled:
             self.steps.needs = self._steps_panel.fit
+            self.details.shrink_to_contents()
         self.steps.opened, self.steps.moved = self._open_step, self._follow_step
 
     @property
@@ -178,7 +179,8 @@ class WorkflowView(Widget, HasSelection):
             self._verdict = DIAGNOSING
             self._caveats.say(notes_text(unreadable_notes(inspection.detail)), Tone.WARN)
         self._verdict = inspection.verdict or self._verdict
-        self._name_line.show(*_name_pieces(workflow))
+        self.state_changed(_state_pieces(workflow))
+        self.details.display = True
         self._is_loading_steps = True
         self.steps.show_steps(inspection)
         self._is_loading_steps = False
@@ -204,6 +206,14 @@ class WorkflowView(Widget, HasSelection):
                 (glyph.text, theme_styles(self.app).tones[glyph.tone]), " ", clip(text, VERDICT_CELLS)
             )
             self._headline.update(line, layout=self._headline.styles.auto_dimensions)
+            self.on_resize()
+
+    def on_resize(self) -> None:
+        """Tell the details whether the headline has room for the whole verdict, which they then omit."""
+        text = self._shown_headline[1] if self._shown_headline else ""
+        lines = wrapped(f"  {text[:VERDICT_CELLS]}", max(self.size.width - 4, 1))
+        fits = len(text) < VERDICT_CELLS and len(lines) <= (VERDICT_LINES if self._titled else 1)
+        self.details.omit(text if fits else "")
 
     def _ask_why(self) -> None:
         """Start diagnosing the workflow, if it is still active."""
@@ -246,6 +256,8 @@ class WorkflowView(Widget, HasSelection):
         self._show_headline(Toned("!" if headline else "", Tone.WARN), headline)
         self.steps.show_nothing(advice)
         self.details.show_nothing("")
+        self.details.display = not self._titled
+        self.state_changed(())
         self.refresh_bindings()
 
     def _update_steps_title(self) -> None:
@@ -254,7 +266,8 @@ class WorkflowView(Widget, HasSelection):
         hint = "A folds" if self._every_row else "A shows all" if workflow and workflow.framework else ""
         hint = "calls reconstructed" if self._replay and self._replay.result else hint
         notes = more or ([Piece(hint, Tone.MUTED)] if hint else [])
-        self._steps_panel.set_title("Steps", workflow.id if workflow else "", notes)
+        about = "" if not workflow else _name_and_owner(workflow) if self._titled else workflow.id
+        self._steps_panel.set_title("Steps", about, notes)
 
     def _tell_of_read_messages(self, before: LoadedWorkflow | None, after: LoadedWorkflow) -> None:
         """Show a notification for each message that the workflow has read since the last refresh."""
@@ -282,6 +295,8 @@ class WorkflowView(Widget, HasSelection):
         return self._replay.location_of(line) if self._replay else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "turn":
+            return self._followed is not None and self.details.display
         return action != "edit_code" or bool(self._code_location())
 
     def action_edit_code(self) -> None:
@@ -300,16 +315,14 @@ class WorkflowView(Widget, HasSelection):
             self.details.choose(tab)
 
 
-def _name_pieces(workflow: Workflow) -> tuple[list[Piece], list[Piece]]:
-    left = [
-        Piece(workflow.name or "", Tone.STRONG, shrinks=True),
-        Piece("  "),
-        Piece(workflow.id, shrinks=True),
-    ]
+def _name_and_owner(workflow: Workflow) -> str:
+    return " of ".join(filter(None, (workflow.name, workflow.app)))
+
+
+def _state_pieces(workflow: Workflow) -> list[Piece]:
     state = status_label(workflow.true_status)
-    owner = Piece(owner_label(workflow.app).text, Tone.MUTED, shrinks=True)
     took = Piece("" if workflow.took is None else f" after {took_label(workflow)}", Tone.MUTED)
-    return left, [Piece("  "), owner, Piece("  "), Piece(state.text, state.tone), took]
+    return [Piece("  "), Piece(state.text, state.tone), took]
 
 
 def _position(inspection: LoadedWorkflow) -> tuple[object, ...]:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from dbos_tui.model.diagnosis import Reason
 from dbos_tui.model.filters import quote
+from dbos_tui.present.payloads.rendering import caption
 from dbos_tui.present.tables import status_glyph
 from dbos_tui.present.workflows.metadata import facts
 from dbos_tui.text.columns import Tone
+from dbos_tui.text.units import size
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.views.findings import finding_notes
@@ -32,7 +34,8 @@ class WhyTab(NotesTab):
             yield Paragraph("", without_flags(shown.verdict.sentence))
         for index, reason in enumerate(shown.verdict.reasons):
             yield from [Paragraph()] * bool(index)
-            yield from finding_notes(_with_topic(reason, shown.replay.topic if shown.replay else None))
+            notes = finding_notes(_with_topic(reason, shown.replay.topic if shown.replay else None))
+            yield from (note for note in notes if note.text != reason.summary or note.text not in shown.said)
 
 
 def _with_topic(reason: Reason, topic: str | None) -> Reason:
@@ -57,6 +60,15 @@ class InfoTab(NotesTab):
                 "Object": routes.ShowPane("objects", f"{text}/{detail.columns.get('object_id')}"),
             }
             yield Paragraph(label, text, open=opens.get(label), key=label)
+        payloads = detail.payloads
+        for label, stored in (
+            ("Input", payloads.input),
+            ("Output", payloads.output),
+            ("Error", payloads.error),
+        ):
+            if stored:
+                decoded = shown.inspection.outlines.get(stored)
+                yield Paragraph(label, caption(decoded.payload) if decoded else size(stored.size))
 
 
 class RelatedTab(NotesTab):

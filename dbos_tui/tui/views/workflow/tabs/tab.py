@@ -23,6 +23,7 @@ class TabContext(NamedTuple):
     verdict: Verdict | str  # or why there is none
     step: StepLine | None  # under the cursor, once the person has asked for it
     replay: "WorkflowReplay | None" = None
+    said: str = ""  # what the headline shows in full
 
 
 class Tab:
