@@ -7,6 +7,7 @@ from dbos_tui.tui.dialogs.action import ActionDialog
 from dbos_tui.tui.dialogs.editor import EditorDialog
 from dbos_tui.tui.dialogs.filtering import FilterDialog
 from dbos_tui.tui.dialogs.help import HelpDialog
+from dbos_tui.tui.kit.chart import ChartView
 from dbos_tui.tui.kit.dialog import Dialog
 from dbos_tui.tui.kit.field import ArrowButton, Toggle
 from dbos_tui.tui.kit.keys import display_key
@@ -47,6 +48,7 @@ SECTIONS = {
     "Stats": (StatsPane,),
     "In an input, output or error": (PayloadViewer, StoredViewer),
     "Transcript": (TurnTable,),
+    "In a chart": (ChartView,),
     "Trace": (TraceScreen,),
     "Diff": (DiffScreen,),
     "A repair": (RepairScreen,),
