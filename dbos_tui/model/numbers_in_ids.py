@@ -1,4 +1,4 @@
-"""Tells a number that someone put in an ID from digits that a generated ID holds by chance."""
+"""Tells a number that someone put in an ID from the same digits in a UUID or in a longer number."""
 
 import re
 
@@ -11,9 +11,10 @@ _GENERATED = (
 
 
 def is_chance_match(word: str, workflow_id: str, name: str | None) -> bool:
-    """Return whether `word` is a number that stands only in the generated parts of this workflow's ID."""
-    if not word.isdecimal() or word in (name or ""):
+    """Return whether `word` is a number that this workflow's ID and name hold only by chance."""
+    if not word.isdecimal():
         return False
     if len(word) >= SHORTEST_ID_PREFIX and workflow_id.startswith(word):
         return False
-    return word not in re.sub(_GENERATED, " ", workflow_id)
+    numbers = re.findall(r"\d+", f"{re.sub(_GENERATED, ' ', workflow_id)} {name or ''}")
+    return all(number.lstrip("0") != word.lstrip("0") for number in numbers)

@@ -13,6 +13,12 @@ def application(name: str | None) -> str:
     return f"application {name}" if name else "the application"
 
 
+def short_version(name: str | None) -> str:
+    """Return a version's name, cut to seven characters if it is a hash that an SDK computed."""
+    name = name or ""
+    return name[:7] if len(name) in (32, 40, 64) and not name.strip("0123456789abcdef") else name
+
+
 def per_minute(rate: float) -> str:
     """Format a rate as a bare number: whole from 10 up, and two significant digits below."""
     return f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"

@@ -67,7 +67,7 @@ def failures_read_text(failures: Failures, clock: Clock) -> str:
     """Return a phrase that says how many failures were read, and back to when if there are more."""
     total = count_of(sum(group.count for group in failures.groups) + failures.ignored, "failure")
     if failures.complete or failures.read_back_to is None:
-        return f"{total}, which is all of them"
+        return f"{total} in all"
     return f"the newest {total}, back to {clock.short(failures.read_back_to)}"
 
 

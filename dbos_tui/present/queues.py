@@ -10,7 +10,7 @@ from dbos_tui.model.filters import quote
 from dbos_tui.model.queue_health import QueueOutlook, QueueUse, SlotHolders
 from dbos_tui.model.resources import Limits, Queue
 from dbos_tui.model.times import MINUTE, SECOND, iso, lifetime, period, span
-from dbos_tui.model.words import count_of
+from dbos_tui.model.words import count_of, short_version
 from dbos_tui.model.workflow import INTERNAL_QUEUE
 from dbos_tui.present.json_documents import Document
 from dbos_tui.present.tables import count_cell, owner_label
@@ -172,7 +172,9 @@ def _flow(row: QueueOutlook) -> str:
 def _holders_fact(holders: SlotHolders, label: str, own: str, clock: Clock) -> QueueFact:
     """Return the line for one group of workflows that hold slots. `own` is the queue's filter."""
     name, age = clip(holders.name, 100), rough_duration(clock.now - holders.oldest_since)
-    where = " on ".join(clip(each, 100) for each in (holders.version, holders.executor) if each)
+    where = " on ".join(
+        clip(each, 100) for each in (short_version(holders.version), holders.executor) if each
+    )
     if holders.count == 1:
         text = f"{clip(holders.oldest_id, 300)} ({name}), {where}, for {age}"
         return QueueFact(label, text, workflow_id=holders.oldest_id)

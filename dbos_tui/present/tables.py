@@ -3,6 +3,7 @@
 from dbos_tui.model import status
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.times import lifetime
+from dbos_tui.model.words import short_version
 from dbos_tui.model.workflow import INTERNAL_QUEUE, Workflow
 from dbos_tui.text.columns import Column, Tone, Toned
 
@@ -67,7 +68,14 @@ WORKFLOW_COLUMNS: tuple[Column[Workflow], ...] = (
     Column("ID", lambda w, _: w.id, least=18, most=72, keep_end=True),
     Column("APP", lambda w, _: w.app or "", least=8, most=24, drop_priority=1),
     Column("QUEUE", lambda w, _: _queue_label(w.queue), least=10, most=24, drop_priority=2),
-    Column("VERSION", lambda w, _: Toned(w.version or "", Tone.MUTED), least=16, most=16, drop_priority=4),
+    Column(
+        "VERSION",
+        lambda w, _: Toned(w.version or "", Tone.MUTED),
+        least=16,
+        most=16,
+        drop_priority=4,
+        abbreviate=short_version,
+    ),
     Column("", lambda w, _: _lineage(w), drop_priority=3),
     Column("CREATED", lambda w, clock: clock.short(w.created_at)),
     Column("TOOK", lambda w, _: took_label(w), right=True),

@@ -1,7 +1,7 @@
 """Table columns, declared once for the command line and the TUI, and fitted to a width."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar
@@ -61,6 +61,18 @@ class Column(Generic[RowT]):
     drop_priority: int = 0  # without room, the highest is dropped first; 0 is never dropped
     right: bool = False
     keep_end: bool = False  # cut the middle, as for IDs
+    abbreviate: Callable[[str], str] | None = None  # for the TUI, where the whole text is a key away
+
+    def abbreviated(self) -> "Column[RowT]":
+        """Return the column as the TUI shows it."""
+        if not (shorten := self.abbreviate):
+            return self
+
+        def value(row: RowT, clock: Clock) -> Toned:
+            text, tone = self.cell(row, clock)
+            return Toned(shorten(text), tone)
+
+        return replace(self, value=value, abbreviate=None)
 
     def cell(self, row: RowT, clock: Clock) -> Toned:
         value = self.value(row, clock)

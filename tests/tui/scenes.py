@@ -41,6 +41,11 @@ CARTS = """
            max(created_at)
     FROM workflow_status WHERE object_name = 'Cart' GROUP BY 1, 2, 3
 """
+# The frozen demo has no application, so this stands for one that is working through a retry.
+WORK_MOVES = """
+    UPDATE workflow_status SET status = iif(workflow_uuid < 'order-1048', 'SUCCESS', 'PENDING')
+    WHERE status = 'ENQUEUED' AND workflow_uuid BETWEEN 'order-1041' AND 'order-1049'
+"""
 EDIT_INPUT = "f up space down down down ctrl+n"
 
 
@@ -52,6 +57,7 @@ class Scene:
     small: bool = False  # at 80x24 too
     picture: bool = False  # is in screenshots/
     change: str = ""  # SQL that gives the demo what it lacks
+    later: tuple[str, ...] = ()  # SQL to run after the keys, and the words that then appear
 
     @property
     def sizes(self):
@@ -75,7 +81,9 @@ SCENES = [
     Scene("queues", "3", small=True, picture=True),
     Scene("schedules", "4", small=True),
     Scene("problems", "5", small=True, picture=True),
-    Scene("failure-group", "5 enter space"),
+    Scene("timeline", "5 shift+tab n n n", small=True, picture=True),
+    Scene("failure-group", "5 enter space", small=True),
+    Scene("breadcrumbs", "5 enter enter t", small=True),
     Scene("stats", "6 j", small=True),
     Scene("stats-grouping", "6 b", small=True),
     Scene("stats-by-input", "6 b =currency enter", small=True),
@@ -122,7 +130,14 @@ SCENES = [
     Scene("retry", "5 r", small=True, picture=True),
     Scene("retry-more", "* r tab space", {"filter": "status:error name:checkout"}, small=True),
     # A rewind keeps the IDs, so that the picture is the same each time.
-    Scene("repair", "* r tab space tab tab space enter", {"filter": f"id:{FAILED},order-1057"}, small=True),
+    Scene(
+        "repair",
+        "* r tab space tab tab space enter",
+        {"filter": "status:error name:checkout"},
+        small=True,
+        picture=True,
+        later=(WORK_MOVES, "7 succeeded"),
+    ),
     Scene("retry-compensated", "r", opened(FAILED), small=True, change=RELEASED_STOCK),
     Scene("retry-some", "5 r", small=True, change=RELEASED_STOCK),
     Scene("cancel", "p", opened("refund-1019"), small=True),
@@ -166,4 +181,8 @@ def staged(scene, size):
         ):
             for key in scene.keys.split():
                 tui.type(key[1:]) if key.startswith("=") else tui.press(key)
+            if scene.later:
+                with closing(sqlite3.connect(path)) as database:
+                    database.executescript(scene.later[0])
+                tui.see(*scene.later[1:]).settle()
             yield tui

@@ -27,11 +27,11 @@ def declined(store):
     return store.value("SELECT workflow_uuid FROM workflow_status WHERE status = 'ERROR'")
 
 
-def test_three_keys_find_an_order_by_its_number_and_one_more_says_why_it_failed(store, declined):
+def test_two_keys_find_an_order_by_its_number_and_one_more_says_why_it_failed(store, declined):
     assert store.value("SELECT count(*) FROM workflow_status WHERE workflow_uuid LIKE '%24%'") > 1
     with Tmux([*PROGRAM, "--db", store.url], size=(80, 24)) as terminal:
-        terminal.see("checkout").press("/", "2", "4").see("find it among the stored values")
-        terminal.press("Tab", "Enter").see("FOUND IN", "step 1 create_order", declined[:6])
+        terminal.see("checkout").press("/", "2", "4", "Enter")
+        terminal.see("FOUND IN", "step 1 create_order", declined[:6])
         assert "SUCCESS" not in terminal.text
         terminal.press("Enter").see(declined, "charge_the_customers_saved_card", REASON)
 
@@ -42,8 +42,8 @@ def test_a_word_in_no_id_or_name_is_sought_among_the_values(store):
     with Tui(store.url) as tui:
         tui.filter("nowhere").see("No workflow matches")
         assert "value:" not in tui.text
-        tui.filter("24").see("For stored values, press / Tab Enter")
-        assert len(tui.press("/", "tab", "enter").ids) == 1
+        assert len(tui.filter("24").see("filter by id:*24*").ids) == 1
+        assert len(tui.filter("id:*24*").ids) > 1
 
 
 def test_a_value_in_the_viewer_becomes_a_column_or_a_filter(store):

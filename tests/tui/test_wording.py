@@ -13,7 +13,15 @@ from dbos_tui.tui.views.wording import flags_in, without_flags
 pytestmark = pytest.mark.quick
 
 PACKAGE = Path(dbos_tui.__file__).parent
-COMMAND_LINE_ONLY = ("code_fit.py",)  # about options that no dialog has
+# Texts about options that the TUI does not have, and reports, which are meant to hold commands.
+COMMAND_LINE_ONLY = (
+    "actions/workflows/code_fit.py",
+    "reads/drain/",
+    "reads/metrics/",
+    "reads/report/",
+    "reads/stats/by_value.py",
+    "reads/workflows/wait.py",
+)
 PARAMS = [param for action in ACTIONS for param in action.all_params]
 
 
@@ -25,12 +33,16 @@ def texts_in(folder):
         for node in nodes:
             is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
             if is_text and node not in docstrings and " " in node.value:
-                yield path.name, node.value
+                yield path.relative_to(PACKAGE).as_posix(), node.value
 
 
-@pytest.mark.parametrize(("folder", "params"), [("actions", PARAMS), ("diagnosis", ())])
-def test_no_text_of_a_plan_or_a_diagnosis_keeps_a_flag(folder, params):
-    with_flags = [each for each in texts_in(folder) if flags_in(each[1]) and each[0] not in COMMAND_LINE_ONLY]
+@pytest.mark.parametrize(("folder", "params"), [("actions", PARAMS), ("diagnosis", ()), ("reads", ())])
+def test_no_text_of_a_plan_a_diagnosis_or_a_read_keeps_a_flag(folder, params):
+    with_flags = [
+        (name, text)
+        for name, text in texts_in(folder)
+        if flags_in(text) and not name.startswith(COMMAND_LINE_ONLY)
+    ]
     assert with_flags
     assert [(name, text) for name, text in with_flags if flags_in(without_flags(text, params))] == []
 

@@ -8,7 +8,7 @@ from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.diagnosis_facts import StartConditions, StartDifference, StartDifferenceKind
 from dbos_tui.model.filters import quote
-from dbos_tui.model.words import listed
+from dbos_tui.model.words import listed, short_version
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.run_ids import schedule_of
 
@@ -130,7 +130,7 @@ class NameUnregistered(Finding):
     def words(self) -> FindingText:
         workflow, waited, schedule = self.workflow, _waited(self), self.schedule
         unknown = (
-            f"no run of {workflow.name} was found on version {workflow.version}:"
+            f"no run of {workflow.name} was found on version {short_version(workflow.version)}:"
             " that name may not be registered."
         )
         source = f" Schedule {schedule} keeps starting it." if schedule else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dbos_tui.diagnosis.facts import Facts, rough_duration
 from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
-from dbos_tui.model.words import application, listed
+from dbos_tui.model.words import application, listed, short_version
 from dbos_tui.model.workflow import Workflow
 
 
@@ -48,7 +48,7 @@ class LatestSilent(Finding):
     code = Code.STALLED
 
     def words(self) -> FindingText:
-        latest = listed([each.name for each in self.facts.latest(self.workflow.app)], 3)
+        latest = listed([short_version(each.name) for each in self.facts.latest(self.workflow.app)], 3)
         return _waiting_text(
             self,
             f"version {latest} probably has no process: only older ones have worked {self.lately}.",

@@ -6,7 +6,7 @@ from dbos_tui.diagnosis.facts import Facts
 from dbos_tui.diagnosis.finding import Finding, FindingText
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.filters import quote
-from dbos_tui.model.words import listed
+from dbos_tui.model.words import listed, short_version
 from dbos_tui.model.workflow import Workflow
 
 
@@ -25,8 +25,11 @@ class OldVersion(Finding):
 
     def words(self) -> FindingText:
         workflow, facts, known = self.workflow, self.facts, self.facts.features.versions
-        version, latest = workflow.version or '""', facts.latest(workflow.app)
-        names, its_work = listed([each.name for each in latest], 3), quote(workflow.version or "")
+        version, latest = short_version(workflow.version) or '""', facts.latest(workflow.app)
+        names, its_work = (
+            listed([short_version(each.name) for each in latest], 3),
+            quote(workflow.version or ""),
+        )
         newer = f"not the latest ({names})" if known else f"probably replaced by {names}"
         if connected := facts.connected_on(workflow.version):
             life = (
@@ -44,7 +47,7 @@ class OldVersion(Finding):
             f"It is on version {version}, {newer}, so only a process on {version} can run it.",
             [
                 Evidence(f"Version {version} {life}", filter=f"is:active version:{its_work}"),
-                Evidence(f"Version {latest[0].name} {how} {facts.ago(latest[0].timestamp)}"),
+                Evidence(f"Version {short_version(latest[0].name)} {how} {facts.ago(latest[0].timestamp)}"),
             ],
             # Resuming what a process still runs would repeat the step in progress.
             facts.resume_on_latest(advice, [workflow])

@@ -14,7 +14,7 @@ from dbos_tui.model.filters import quote
 from dbos_tui.model.resources import Limits
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.times import ENDLESS_SECONDS, span
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of, listed, short_version
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.sdk.declaration import PartitionLimits
 from dbos_tui.sdk.languages import sdk_that_wrote
@@ -180,7 +180,7 @@ class QueueFull(Finding):
         return Evidence(
             f"{holder.id} holds a slot, silent for {rough_duration(facts.silence(holder))}"
             + _WAITS[open_wait(facts.progress.get(holder.id), facts.now)]
-            + (f", on old version {holder.version}" if facts.is_on_old_version(holder) else "")
+            + (f", on old version {short_version(holder.version)}" if facts.is_on_old_version(holder) else "")
             + (", and is its parent" if holder.id == self.workflow.parent_id else ""),
             holder.id,
         )

@@ -12,7 +12,7 @@ from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, Remedy
 from dbos_tui.model.diagnosis_facts import FailingStep, Progress, Wait
 from dbos_tui.model.filters import quote
-from dbos_tui.model.words import application, count_of, listed
+from dbos_tui.model.words import application, count_of, listed, short_version
 from dbos_tui.model.workflow import AWAITS_FIRST_RESULT, AWAITS_RESULT, NO_TOPIC, Workflow
 
 CHILDREN_SHOWN = 5
@@ -272,11 +272,12 @@ class WithUnreadMessage(WaitingForMessage):
         topics = listed([_topic(each.topic) for each in unread], 3)
         evidence, waits = [Evidence(each, workflow.id) for each in sent], f"named {workflow.name} waiting"
         if self.facts.has_message_on_silent_version(workflow):
-            causes = f"perhaps no process runs old version {workflow.version}, or the topic is mistyped"
+            version = short_version(workflow.version)
+            causes = f"perhaps no process runs old version {version}, or the topic is mistyped"
             return FindingText(
                 f"It is waiting with {total} on {topics}: {causes}.",
                 evidence,
-                Remedy(f"Check that a process on {workflow.version} is running, before you send it again"),
+                Remedy(f"Check that a process on {version} is running, before you send it again"),
                 f"{waits} with an unread message: {causes}.",
             )
         return FindingText(

@@ -47,6 +47,8 @@ def _field_column(name: str, fields_of: FieldsOf, tone: Tone = Tone.PLAIN) -> Co
         return Toned(value.text, Tone.BAD if name == ERROR else tone)
 
     title = (name.partition(".")[2] or name).upper()
+    if any(title == column.title for column in WORKFLOW_COLUMNS):
+        title = name.upper()
     return Column(title, cell, least=8, most=NAME_CELLS if name == ERROR else _CUT_FIRST)
 
 

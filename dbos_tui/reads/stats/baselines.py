@@ -10,7 +10,7 @@ from dbos_tui.model.filters import TIME_KEYS, Filter, Term
 from dbos_tui.model.periods import filter_of, period_of, term_of, time_term
 from dbos_tui.model.resources import Version
 from dbos_tui.model.times import DAY
-from dbos_tui.model.words import listed
+from dbos_tui.model.words import listed, short_version
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.stats.read import with_period
 
@@ -57,10 +57,11 @@ def with_previous_version(inspector: Inspector, query: Filter) -> FilterPair:
     deploys = [latest.timestamp for latest, _ in pairs]
     around = [time_term("since", min(deploys) - length), time_term("until", max(deploys) + length)]
     latest, previous = ([pair[place].name for pair in pairs] for place in (0, 1))
+    short_latest, short_previous = (list(map(short_version, names)) for names in (latest, previous))
     return FilterPair(
         filter_of([*_without(query, "version"), term_of("version", *latest)]),
         filter_of([*_without(query, "version", *TIME_KEYS), term_of("version", *previous), *around]),
-        f"{listed(latest, 1)} against {listed(previous, 1)}",
+        f"{listed(short_latest, 1)} against {listed(short_previous, 1)}",
     )
 
 

@@ -151,11 +151,7 @@ def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
         counts = f"{figures.input_tokens:,} in, {figures.output_tokens:,} out{cost}"
         yield "count", "Tokens", f"{'about ' * figures.tokens_sampled}{counts}"
     if figures.unfinished:
-        yield (
-            "unfinished",
-            "Unfinished",
-            f"{about}{figures.unfinished:,}, in neither the durations nor the rate",
-        )
+        yield "unfinished", "Unfinished", f"{about}{figures.unfinished:,}"
 
 
 def _figures_json(figures: Figures) -> dict[str, object]:

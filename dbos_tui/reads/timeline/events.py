@@ -17,7 +17,7 @@ from dbos_tui.model.notes import Note, Unsearched, capped, unavailable
 from dbos_tui.model.periods import filter_of, term_of, terms_with
 from dbos_tui.model.results import Outcome
 from dbos_tui.model.times import MINUTE, SECOND, span
-from dbos_tui.model.words import count_of, listed
+from dbos_tui.model.words import count_of, listed, short_version
 from dbos_tui.reads.action_log import LogUnusable, entries_about
 from dbos_tui.reads.inspector import Inspector
 from dbos_tui.reads.schedules.health import timetable_from_row
@@ -88,7 +88,7 @@ def _may_match(query: Filter, key: str, value: str | None) -> bool:
 def _deploys(timeline: Timeline, rows: Sequence[Row]) -> Iterator[Event]:
     for version in map(version_from_row, rows):
         if _may_match(timeline.subject.query, "app", version.app):
-            name = " ".join(filter(None, (version.app, version.name)))
+            name = " ".join(filter(None, (version.app, short_version(version.name))))
             its_work = timeline.subject.filter_with(term_of("version", version.name))
             yield Event(int(version.created_at), EventKind.DEPLOY, f"{name} deployed", its_work)
             if version.timestamp - version.created_at > SECOND:

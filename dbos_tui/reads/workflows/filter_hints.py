@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.model.filters import KEYS, TIME_KEYS, WORD, Filter, as_value_search
 from dbos_tui.model.notes import Note, inferred
-from dbos_tui.model.words import did_you_mean
+from dbos_tui.model.words import did_you_mean, short_version
 from dbos_tui.reads.inspector import Inspector
 
 _EITHER = "for either value, write status:error,pending"
@@ -74,5 +74,6 @@ def _unknown_versions(inspector: Inspector, query: Filter) -> Iterator[str]:
     known = {each.name for each in read_versions(inspector.db, inspector.scope)} if named else set()
     whose = f" for {inspector.scope.label}" if inspector.scope.apps else ""
     if known and (unknown := next((name for name in named if name not in known), None)):
-        hint = did_you_mean(unknown, known, 0.5, "`app versions` lists them")
+        whole = next((name for name in known if short_version(name) == unknown), unknown)
+        hint = did_you_mean(whole, known, 0.5, "`app versions` lists them")
         yield f"version '{unknown}' is not registered{whose}{hint}"

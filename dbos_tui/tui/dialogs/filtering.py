@@ -14,6 +14,7 @@ from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.picker import Choice, ChoiceList
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.wording import without_flags
 
 ROWS = 10
 RECENT = 4
@@ -60,7 +61,7 @@ class FilterDialog(Dialog):
         known = {key: list(values) for key, values in self._session.known.items()}
         known[SAVED] = list(preferences.config.filters)
         found = [
-            Choice(each.label, each.hint, partial(self._field.put, each.text))
+            Choice(each.label, without_flags(each.hint), partial(self._field.put, each.text))
             for each in complete(text, known)
         ]
         self._browsing, self._list.display = False, True
@@ -85,7 +86,7 @@ class FilterDialog(Dialog):
         try:
             self._apply(parse_filter(text, saved))
         except FilterError as mistake:
-            self._mistake.say(sentence(str(mistake)), Tone.BAD)
+            self._mistake.say(sentence(without_flags(str(mistake))), Tone.BAD)
             self._list.display = False
             # Text that is not a valid filter is still accepted if it is a workflow ID.
             self._id_lookup.start(lambda db: db.filter(text), self._apply)

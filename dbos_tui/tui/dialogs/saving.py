@@ -16,6 +16,7 @@ from dbos_tui.tui.kit.field import StatusText, TextField, Toggle
 from dbos_tui.tui.kit.keybar import Hint
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.wording import without_flags
 
 Write = Callable[[Path, bool, Database], str]  # takes (path, overwrite, db), and returns a message
 
@@ -38,7 +39,7 @@ def export_dialog(session: Session, workflow_id: str) -> Dialog:
 
     def write(path: Path, overwrite: bool, db: Database) -> str:
         done = db.read(export_workflow, workflow_id, path, children=children.value, overwrite=overwrite)
-        return sentence(done.summary)
+        return sentence(without_flags(done.summary))
 
     name = file_name_for(workflow_id, ".json")
     return SaveDialog(session, "Export workflow", name, write, children)
@@ -68,4 +69,4 @@ class SaveDialog(Dialog):
         self._session.say(said)
 
     def _fail(self, error: InspectorError) -> None:
-        self._message.say(sentence(str(error)), Tone.BAD)
+        self._message.say(sentence(without_flags(str(error))), Tone.BAD)

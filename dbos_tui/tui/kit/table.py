@@ -57,7 +57,7 @@ class RowTable(Widget, Generic[RowT], can_focus=True):
         header: bool = True,
     ) -> None:
         super().__init__()
-        self.columns = columns
+        self.columns = [column.abbreviated() for column in columns]
         self.key = row_key
         self.rows: list[RowT] = []
         self.cursor = self.top = 0
@@ -171,7 +171,7 @@ class RowTable(Widget, Generic[RowT], can_focus=True):
         return found is not None
 
     def set_columns(self, columns: Sequence[Column[RowT]]) -> None:
-        self.columns, self._natural = columns, []
+        self.columns, self._natural = [column.abbreviated() for column in columns], []
         self.redraw()
 
     def redraw(self) -> None:

@@ -37,7 +37,7 @@ class ActionRunner:
                 results = db.apply(action, plan, lambda n: tell(progress, n), lambda: self.is_stopped)
             except Exception as error:
                 if not isinstance(error, InspectorError):
-                    self._outcome = f"unexpected {type(error).__name__}; `dbos-tui log` has what was done"
+                    self._outcome = f"unexpected {type(error).__name__}; H shows what was done"
                 tell(failed if isinstance(error, InspectorError) else _raise, error)
             else:
                 self._outcome = tally(results)

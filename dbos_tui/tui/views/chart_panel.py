@@ -23,6 +23,7 @@ from dbos_tui.tui.kit.chart import ChartView, Item
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.wording import without_flags
 
 REFRESH_SECONDS = 10
 DEBOUNCE_SECONDS = 0.15  # so that a held key sends no queries
@@ -107,7 +108,7 @@ class ChartPanel(Panel):
         length = span(round((timeline.until - timeline.since) / MINUTE) * MINUTE)
         period = f"last {length}" if self._follows(timeline) else f"{length} to {clock.short(timeline.until)}"
         about = [period, f"per {span(timeline.width)}", *["sampled"] * timeline.is_sampled]
-        limits = [note.text for note in timeline.notes if note.kind is not NoteKind.SAMPLED]
+        limits = [without_flags(note.text) for note in timeline.notes if note.kind is not NoteKind.SAMPLED]
         keys = [Piece(each.text, each.tone, shrinks=True) for each in legend(chart)]
         self.set_title(self._request.title, " · ".join(about), keys)
         self.view.border_subtitle = Content(safe("; ".join(limits)))

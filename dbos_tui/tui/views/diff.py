@@ -42,7 +42,7 @@ class DiffScreen(FullScreen, HasSelection):
         self._zone = session.preferences.zone
         self._sentence = StatusText()
         self._values_panel = Panel(self.values, id="notes")
-        panel = Panel(self.table, id="listing")
+        self._panel = panel = Panel(self.table, id="listing")
         super().__init__(session, self._sentence, panel, self._values_panel, focus=self.table)
         self._poller = Poller(self, session, self._fail, repeat=self._read)
         self._comparing = Poller(self, session, self.values.show_failure, retries=True, urgent=True)
@@ -89,6 +89,7 @@ class DiffScreen(FullScreen, HasSelection):
         first_time, (answer, rows) = self._diff is None, found
         self._diff = answer.only
         self._ids = self._diff.left.workflow.id, self._diff.right.workflow.id
+        self._panel.set_title("", " and ".join(self._ids))
         self._sentence.say(f"{diff_sentence(self._diff)} {notes_text(answer.notes)}".rstrip())
         self.table.show(rows)
         self.on_resize()

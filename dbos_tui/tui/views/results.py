@@ -42,6 +42,8 @@ class ResultsScreen(FullScreen, HasSelection):
             outcome,
             value=lambda row, clock: _STARTED if row.outcome is Outcome.DONE else outcome.value(row, clock),
         )
+        if not any(result.reason for result in results):
+            others.pop()
         columns = started if is_repair else outcome, *others
         self.table = RowTable(columns, lambda result: result.target, empty="The action had no targets.")
         self._tally = tally(results).replace("done", "started") if is_repair else tally(results)

@@ -38,11 +38,12 @@ TOOK_CELLS = 7
 
 
 class TraceScreen(FullScreen, HasSelection):
+    crumb = "Trace"
     BINDINGS = [
         key("space", "fold", "fold", "Fold or unfold this workflow", show=True),
         key("right,l", "unfold(True)", "unfold", "Unfold this workflow"),
         key("left,h", "unfold(False)", "fold up", "Fold this workflow, or go to the one it belongs to"),
-        key("e", "next_error", "error", "Go to the next error", show=True),
+        key("e", "next_error", "next error", "Go to the next error", show=True),
         key("s", "slowest", "slowest", "Go to the slowest step, then the next slowest", show=True),
         key("plus,equals_sign", "zoom(0.5)", "zoom", "Zoom in on the row under the cursor", show=True),
         key("minus", "zoom(2)", "zoom out", "Zoom out"),
@@ -63,7 +64,7 @@ class TraceScreen(FullScreen, HasSelection):
         self._last_slow, self._longest_name = -1, 0
         self._after_read: Callable[[], object] | None = None  # called when the current read finishes
         self._panel = Panel(self.table)
-        self._status = Bar()
+        self._status, self.table.needs = Bar(), self._panel.limit
         super().__init__(session, self._panel, self._status, focus=self.table)
         self._poller = Poller(self, session, self._fail, repeat=partial(self._read, again=True))
         self.table.opened, self.table.moved = self._open, self._draw_axis

@@ -28,6 +28,15 @@ _PHRASES = {
     "so use workflow retry": "so retry it instead",
     "workflow delay changes when": "w changes when",
     "run this again": "try again",
+    "`app versions` lists them": "1 lists them under each application",
+    "; `problems` checks those": "; Problems checks those",
+    "so `problems` compares": "so Problems compares",
+    "`queue resume` clears this": "“Resume queue” clears this",
+    "; `object list` shows them": "",
+    "as `failures` names it": "as Problems names it",
+    "; `failures` lists them": "; Problems lists them",
+    "--children adds them": "“With its children” adds them",
+    "--force replaces it": "tick “Overwrite the file if it exists” to replace it",
 }
 _PHRASE = re.compile("|".join(map(re.escape, _PHRASES)))
 

@@ -75,8 +75,8 @@ def test_failures_says_how_far_back_it_read(outage, cli):
     some = cli("--db", outage.url, "failures", "--limit", 50)
     assert some.out.splitlines()[1].split()[:3] == ["50", "checkout", "charge"]
     assert "read the newest 50 failures, back to " in some.err
-    assert "201 failures, which is all of them" in cli("--db", outage.url, "failures", "--limit", 201).err
-    assert "201 failures, which is all of them" in cli("--db", outage.url, "failures", "--limit", 0).err
+    assert "201 failures in all" in cli("--db", outage.url, "failures", "--limit", 201).err
+    assert "201 failures in all" in cli("--db", outage.url, "failures", "--limit", 0).err
 
 
 @pytest.mark.parametrize(

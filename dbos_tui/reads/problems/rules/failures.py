@@ -12,7 +12,7 @@ from dbos_tui.model import status
 from dbos_tui.model.diagnosis import Code, Evidence, FailureGroup, Failures, Problem, Remedy
 from dbos_tui.model.hazards import Hazard
 from dbos_tui.model.thresholds import Thresholds
-from dbos_tui.model.words import count_of, listed, listed_briefly
+from dbos_tui.model.words import count_of, listed, listed_briefly, short_version
 from dbos_tui.present.failure_states import episodes_text, failure_state, retries_text
 from dbos_tui.text.wrapping import sentence
 
@@ -161,7 +161,7 @@ def _problem(
     if episodes := episodes_text(group, now):
         evidence.append(Evidence(episodes))
     if group.versions:
-        evidence.append(Evidence(f"On version {listed(group.versions)}"))
+        evidence.append(Evidence(f"On version {listed([short_version(each) for each in group.versions])}"))
     if group.retried:
         evidence.append(Evidence(retries_text(group)))
     if parents := sorted({*targets} - {*group.workflow_ids}):

@@ -25,6 +25,7 @@ from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.resources import Version
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import HOUR, SECOND, WEEK, span
+from dbos_tui.model.words import short_version
 
 DEPLOY_CHECKED_FOR = WEEK
 STILL_FAILING = 5  # a pinned version's trouble is over when this many of its newest runs succeed
@@ -165,7 +166,7 @@ def _problem(
     app, name = runs.newest[0].kind
     ids = tuple(run.id for run in runs.newest if run.failed or times)
     if runs.latest:
-        new, old = f"on {runs.latest.name}", f"on {runs.before[0].version or ''}"
+        new, old = f"on {short_version(runs.latest.name)}", f"on {short_version(runs.before[0].version)}"
         evidence, remedy = _after_deploy(facts, runs, runs.latest)
     else:
         new, old = "now", facts.ago(runs.before[0].ended)
@@ -205,10 +206,13 @@ def _how_much_worse(runs: RunComparison, step: str | None, new: str, old: str) -
 
 def _after_deploy(facts: Facts, runs: RunComparison, latest: Version) -> tuple[list[Evidence], Remedy]:
     name, old = quote(runs.newest[0].name), runs.before[0].version or ""
-    advice = f"Fix it, or roll back: start a process on {old} and make that the latest"
+    advice = f"Fix it, or roll back: start a process on {short_version(old)} and make that the latest"
     evidence = [
-        Evidence(f"Version {latest.name} became the latest {facts.ago(latest.timestamp)}"),
-        *(Evidence(f"Its runs on {v}", filter=f"name:{name} version:{quote(v)}") for v in (latest.name, old)),
+        Evidence(f"Version {short_version(latest.name)} became the latest {facts.ago(latest.timestamp)}"),
+        *(
+            Evidence(f"Its runs on {short_version(v)}", filter=f"name:{name} version:{quote(v)}")
+            for v in (latest.name, old)
+        ),
     ]
     return evidence, Remedy(advice, "app set-latest", (old,)) if facts.features.versions else Remedy(advice)
 

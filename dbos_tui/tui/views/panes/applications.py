@@ -12,6 +12,7 @@ from dbos_tui.model.notes import NoteKind
 from dbos_tui.model.periods import filter_of, term_of
 from dbos_tui.model.resources import Application
 from dbos_tui.model.scope import EVERYTHING, Scope
+from dbos_tui.model.words import short_version
 from dbos_tui.model.workflow import LanguageSample
 from dbos_tui.present.applications import APPLICATION_COLUMNS
 from dbos_tui.present.executors import last_seen, state_label
@@ -157,7 +158,7 @@ def _version_note(life: VersionSummary, clock: Clock) -> Paragraph:
     state, tone = state_label(life)
     is_draining = life.in_flight and life.state is not VersionState.LATEST
     parts = (
-        life.name,
+        short_version(life.name),
         "seems pinned" if life.is_pinned else None,
         f"{life.in_flight:,}{'+' * life.is_capped} in flight" if life.in_flight else None,
         f"last active {last_seen(life.last_seen, clock)}" if life.last_seen else None,
@@ -171,7 +172,7 @@ def _version_note(life: VersionSummary, clock: Clock) -> Paragraph:
 
 def _executor_note(life: ExecutorSummary, clock: Clock) -> Paragraph:
     parts = (
-        f"{life.id} on {life.version}" if life.version else life.id,
+        f"{life.id} on {short_version(life.version)}" if life.version else life.id,
         *["connected"] * life.is_connected,
         f"{life.held:,} pending" if life.held else "none pending",
         f"last active {last_seen(life.last_seen, clock)}" if life.last_seen else "no activity seen",

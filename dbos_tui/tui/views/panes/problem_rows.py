@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from dbos_tui.model.diagnosis import FailureGroup, Problem
+from dbos_tui.model.words import short_version
 from dbos_tui.present.diagnosis import NO_STEP, PROBLEM_COUNT, problem_label
 from dbos_tui.present.failure_states import (
     episodes_text,
@@ -83,7 +84,9 @@ def group_notes(
     if episodes := episodes_text(group, clock.now):
         yield Paragraph("", episodes)
     yield Paragraph(
-        "Count", f"{group.count:,}" + (f", on {', '.join(group.versions)}" if group.versions else "")
+        "Count",
+        f"{group.count:,}"
+        + (f", on {', '.join(map(short_version, group.versions))}" if group.versions else ""),
     )
     yield Paragraph("Filter", group.filter, open=routes.ListWorkflows(group.filter))
     advice = f"Under [problems] in config.toml, write {ignore_line(ignored, group)} (y copies it)"

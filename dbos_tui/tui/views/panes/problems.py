@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 
 class ProblemsPane(Pane):
-    BINDINGS = [key("M", "read_further", "more", "Read failures from further back", show=True)]
+    BINDINGS = [key("M", "read_further", "read further", "Read failures from further back", show=True)]
     table: RowTable[Problem]
 
     def __init__(self, session: Session) -> None:

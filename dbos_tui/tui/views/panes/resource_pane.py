@@ -19,6 +19,7 @@ from dbos_tui.tui.runtime.session import Session
 from dbos_tui.tui.views.chart_panel import ChartPanel
 from dbos_tui.tui.views.findings import notes_text
 from dbos_tui.tui.views.panes.pane import Pane
+from dbos_tui.tui.views.wording import without_flags
 
 RowT = TypeVar("RowT")
 
@@ -84,6 +85,7 @@ class ResourcePane(Pane, Generic[RowT]):
         """Leave the chart what the longest notes so far do not need, so that it keeps its size."""
         self._notes_lines = max(self._notes_lines, lines or 0)
         self.notes_panel.fit(min(self._notes_lines, self.size.height) if self.has_class("charted") else None)
+        self.notes_panel.limit(None if self.has_class("charted") else lines)
 
     def load(self) -> None:
         self.poller.start(self.ask, self.show_answer)
@@ -96,7 +98,9 @@ class ResourcePane(Pane, Generic[RowT]):
         self.table.show(list(answer.rows))
         self.table.show_notice(notes_text(self.caveats))
         self.footnotes = [
-            Piece(note.text, Tone.MUTED, shrinks=True) for note in answer.notes if note.footnote
+            Piece(without_flags(note.text), Tone.MUTED, shrinks=True)
+            for note in answer.notes
+            if note.footnote
         ]
         self.panel.set_title(self._title, notes=self.footnotes)
         if self._wanted_key is not None:

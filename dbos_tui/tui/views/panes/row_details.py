@@ -14,6 +14,7 @@ from dbos_tui.text.wrapping import sentence
 from dbos_tui.tui.kit.notes import Paragraph
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.wording import without_flags
 
 DEBOUNCE_SECONDS = 0.1  # so that a held key sends no queries
 
@@ -55,12 +56,12 @@ class RowDetails(Generic[AnswerT]):
         if self.failure:
             return [Paragraph("", f"The details could not be read: {self.failure}", Tone.BAD)]
         notes = self._answer.notes if self._answer else ()
-        return [Paragraph("", sentence(note.text), Tone.MUTED) for note in notes]
+        return [Paragraph("", sentence(without_flags(note.text)), Tone.MUTED) for note in notes]
 
     def _take(self, answer: AnswerT) -> None:
         self._answer, self.failure = answer, None
         self._changed()
 
     def _fail(self, error: InspectorError) -> None:
-        self._answer, self.failure = None, str(error)
+        self._answer, self.failure = None, without_flags(str(error))
         self._changed()

@@ -58,7 +58,7 @@ class _Figures(Answer[StatsRow]):
 
 class StatsPane(ResourcePane[StatsRow]):
     BINDINGS = [
-        key("slash", "filter", "filter", "Choose the workflows and the period of the statistics"),
+        key("slash", "filter", "filter", "Choose the workflows and the period of the statistics", show=True),
         key("b", "regroup", "group by", "Group by name, step, version, an attribute or an input", show=True),
         key("v", "compare(True)", "versions", "Compare the latest version with the one before", show=True),
         key("p", "compare(False)", "periods", "Compare this period with the one before", show=True),

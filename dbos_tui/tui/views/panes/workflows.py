@@ -65,7 +65,7 @@ class WorkflowsPane(Pane):
         self._oldest_first = False
         self._typed: Filter | None = None  # the bare word that `shown` now seeks among the stored values
         self._may_search_values = False
-        self._has_chance_matches = False  # `_typed` is a number that some UUIDs hold
+        self._has_chance_matches = False  # `_typed` is a number that some IDs hold by chance
         self._load_near_screen, self.table.scrolled = self.table.scrolled, self._scrolled
         self.table.jumped = self._jump
         self.table.marked = self.marks.statuses
@@ -157,6 +157,9 @@ class WorkflowsPane(Pane):
             return True
         if self.marks.statuses or self.marks.busy:
             self.marks.clear()
+        elif self._pager.loading and self._typed and self._has_chance_matches and not self.table.rows:
+            typed, self._typed, self._has_chance_matches = self._typed, None, False
+            self._open(typed)
         elif self._pager.loading and self.shown.terms:
             self._pager.stop()
         else:
@@ -268,6 +271,8 @@ class WorkflowsPane(Pane):
         within = "" if scope.apps is None else f" in {scope.label} (press a to change)"
         if self._pager.stopped:
             return "Nothing matched so far. M continues the search, and Esc clears the filter."
+        if self._pager.loading and self._typed and self._has_chance_matches:
+            return "Searching the stored values… Esc lists the IDs that hold these digits."
         if self._pager.loading and self._typed:
             return "No ID or name matches. Searching the stored values… Esc stops."
         if self._pager.loading:

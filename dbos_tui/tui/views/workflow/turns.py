@@ -16,6 +16,7 @@ from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.runtime.poller import Poller
 from dbos_tui.tui.runtime.session import Session
+from dbos_tui.tui.views.wording import without_flags
 
 FOLDED_LINES = 4
 FINISHED_REFRESH_SECONDS = 30
@@ -90,7 +91,8 @@ class TurnTable(RowTable[_Row]):
             for number, line in enumerate(lines):
                 yield _Row(place, number, cells(line, self.room), turn)
         footer = [Toned(totals(answer.only))] + [
-            Toned(sentence(note.text), Tone.MUTED if note.footnote else Tone.WARN) for note in answer.notes
+            Toned(sentence(without_flags(note.text)), Tone.MUTED if note.footnote else Tone.WARN)
+            for note in answer.notes
         ]
         texts = [Toned(line, tone) for text, tone in footer if text for line in wrapped(text, self.room)]
         for number, text in enumerate([Toned(""), *texts] if texts else []):

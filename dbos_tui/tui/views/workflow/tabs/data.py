@@ -34,7 +34,9 @@ class DataTab(Tab):
         detail = shown.inspection.detail
         self._workflow_id = detail.workflow.id
         self._table.show(shown.inspection.published)
-        capped = ["only the first rows show; `workflow get` lists more"] * bool(detail.capped & _SECTIONS)
+        capped = ["only the first rows show; y copies the command that lists more"] * bool(
+            detail.capped & _SECTIONS
+        )
         self._table.show_notice(" ".join(map(sentence, _denials(detail) + capped)))
 
     def _open(self, row: tuple[EventRow, str]) -> None:

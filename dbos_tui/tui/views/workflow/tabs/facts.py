@@ -22,7 +22,8 @@ class WhyTab(NotesTab):
 
     def label(self, shown: TabContext) -> str | None:
         ended = shown.inspection.verdict
-        return self.name if shown.replay or not ended or ended.reasons or ended.advises else None
+        has_unseen_advice = ended and ended.advises and without_flags(ended.sentence) != shown.said
+        return self.name if shown.replay or not ended or ended.reasons or has_unseen_advice else None
 
     def lines(self, shown: TabContext) -> Iterator[Paragraph]:
         if shown.replay:
@@ -30,7 +31,7 @@ class WhyTab(NotesTab):
         if isinstance(shown.verdict, str):
             yield Paragraph("", shown.verdict, Tone.MUTED)
             return
-        if shown.verdict.advises:
+        if shown.verdict.advises and not shown.said:
             yield Paragraph("", without_flags(shown.verdict.sentence))
         for index, reason in enumerate(shown.verdict.reasons):
             yield from [Paragraph()] * bool(index)
