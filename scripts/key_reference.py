@@ -15,6 +15,7 @@ from dbos_tui.tui.kit.picker import Picker
 from dbos_tui.tui.kit.table import RowTable
 from dbos_tui.tui.views.diff import DiffScreen
 from dbos_tui.tui.views.panes.applications import ApplicationsPane
+from dbos_tui.tui.views.panes.objects import ObjectsPane
 from dbos_tui.tui.views.panes.problems import ProblemsPane
 from dbos_tui.tui.views.panes.stats import StatsPane
 from dbos_tui.tui.views.panes.workflows import WorkflowsPane
@@ -24,6 +25,7 @@ from dbos_tui.tui.views.screen import FullScreen
 from dbos_tui.tui.views.storage import StorageScreen
 from dbos_tui.tui.views.stored_viewer import StoredViewer
 from dbos_tui.tui.views.trace import TraceScreen
+from dbos_tui.tui.views.workflow.tabs.links import LinkTable
 from dbos_tui.tui.views.workflow.turns import TurnTable
 from dbos_tui.tui.views.workflow.view import WorkflowView
 
@@ -46,8 +48,10 @@ SECTIONS = {
     "Applications": (ApplicationsPane,),
     "Problems": (ProblemsPane,),
     "Stats": (StatsPane,),
+    "Objects": (ObjectsPane,),
     "In an input, output or error": (PayloadViewer, StoredViewer),
     "Transcript": (TurnTable,),
+    "Links": (LinkTable,),
     "In a chart": (ChartView,),
     "Trace": (TraceScreen,),
     "Diff": (DiffScreen,),

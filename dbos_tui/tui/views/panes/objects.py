@@ -33,7 +33,7 @@ class _DecodedObject(Answer[ObjectDetail]):
 
 
 class ObjectsPane(ResourcePane[DurableObject]):
-    BINDINGS = [key("slash", "find", "find", "Show only the objects of one name, or one NAME/ID")]
+    BINDINGS = [key("slash", "find", "find", "Show only the objects of one name, or one NAME/ID", show=True)]
     EMPTY_ADVICE = "Press / to look for another, or a for another application."
 
     def __init__(self, session: Session) -> None:
