@@ -247,10 +247,10 @@ def test_a_validation_error_names_its_fields():
     assert (summary.type, summary.message) == ("ValidationError", "Customer: age int_parsing")
 
 
-def test_identical_attempts_are_listed_once(store):
+def test_identical_attempts_are_listed_once():
     def text(*messages):
         wrapper = dbos_errors.DBOSMaxStepRetriesExceeded("pay", 3, list(map(ValueError, messages)))
-        return as_text(read(store(wrapper, Slot.ERROR)))
+        return as_text(pickled(wrapper, Slot.ERROR))
 
     assert "3 times: ValueError: 503" in text("503", "503", "503")
     assert "attempt 2: ValueError: 429" in text("503", "429", "503")

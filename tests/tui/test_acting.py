@@ -171,4 +171,4 @@ def test_the_key_of_a_problems_remedy_works_on_the_problem(seeded):
 
 def test_a_remedy_opens_its_action(seeded):
     with Tui(seeded(PYTHON, "sqlite").url, open="delayed-1") as tui:
-        tui.press("tab", "j", "j", "enter").see("Change delay").type("now").see("delayed-1")
+        tui.press("tab", "j", "enter").see("Change delay").type("now").see("delayed-1")

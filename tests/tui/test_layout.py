@@ -46,7 +46,7 @@ def test_zoom_follows_the_focus_and_ends_with_escape_or_another_pane(demo):
     selected = demo.press("j", "j").table.row.id
     assert panels(demo.press("tab").see(f"Steps · {selected}")) == ["Steps"]
     assert panels(demo.press("escape"))[:2] == everything[:2]
-    assert len(panels(demo.press("z", "3"))) == 2
+    assert panels(demo.press("z", "3")) == ["Queues", "exports", "exports"]
     assert len(panels(demo.press("z", "2"))) == 3
 
 

@@ -28,7 +28,7 @@ def test_stats_drill_down_from_a_name_to_its_slowest_steps_and_back(empty, cli):
         tui.press("enter").see("STEP TOOK")
         assert [row.workflow.id for row in tui.screen.table.rows[:2]] == ["run-299", "run-298"]
         tui.press("escape", "escape").see("by name")
-        tui.press("tab", "j", "enter").see("Failed · name checkout", "ERROR")
+        tui.press("tab", "j", "enter").see("Stats › Failed", "name checkout", "ERROR")
         assert "SUCCESS" not in tui.text
         tui.press("escape", "escape", "v").see("earlier version to compare with")
         tui.press("p").see("against the period before", "othing to compare with")

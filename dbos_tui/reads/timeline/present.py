@@ -8,6 +8,7 @@ from dbos_tui.model import status
 from dbos_tui.model.periods import term_of, time_term
 from dbos_tui.model.thresholds import CLOCK_SKEW
 from dbos_tui.model.times import iso, span
+from dbos_tui.model.words import short_version
 from dbos_tui.present.json_documents import Document
 from dbos_tui.reads.timeline.model import (
     Bucket,
@@ -78,7 +79,7 @@ def _named_versions(timeline: Timeline) -> list[str]:
 def _by_version(timeline: Timeline) -> list[Series]:
     buckets, names = timeline.buckets, _named_versions(timeline)
     named = [
-        Series(name, *look, [each.parts[name] for each in buckets])
+        Series(short_version(name), *look, [each.parts[name] for each in buckets])
         for name, look in zip(names, _VERSION_LOOKS, strict=False)
     ]
     others = [sum(count for name, count in each.parts.items() if name not in names) for each in buckets]
@@ -106,7 +107,8 @@ def filter_behind(timeline: Timeline, bucket: Bucket, series: str) -> str:
     subject = timeline.subject
     if subject.detail is Detail.VERSIONS:
         is_other = series == OTHER_VERSIONS
-        names = _named_versions(timeline) if is_other else [series]
+        named = [name for name in _named_versions(timeline) if is_other or short_version(name) == series]
+        names = named if is_other else named or [series]
         versions = [term_of("version", *names, negated=is_other)] if names else []
         return subject.filter_with(*versions, *created_between(bucket.start, bucket.end))
     if series == STARTED:

@@ -22,7 +22,7 @@ _PHRASES = {
     "`failures --limit`": "M",
     "--limit reads further": "M in Problems reads further",
     "; --limit 0 lists all": "",
-    "; `app list --scan` finds them all": "",
+    "`app list --scan` finds them all": "S in Applications finds them all",
     "--all lists them": "A lists them",
     "--python names": "python in the profile names",
     "so use workflow retry": "so retry it instead",

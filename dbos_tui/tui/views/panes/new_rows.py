@@ -22,7 +22,7 @@ class NewRows:
         self.following = True
         self._table, self._changed = table, changed
         self._query: Filter | None = None
-        self._newest_seen: Position | None = None
+        self.newest_seen: Position | None = None
         self._count: NewerCount | None = None
         self._poller = Poller(table, session, lambda _: self._show(None), repeat=self._read)
         self._poller.min_interval = COUNT_SECONDS
@@ -38,7 +38,7 @@ class NewRows:
 
     def watch(self, query: Filter | None) -> None:
         """Start following a new list. With None, its order is one in which no rows arrive at the top."""
-        self._query, self._newest_seen = query, None
+        self._query, self.newest_seen = query, None
         self.follow()
 
     def follow(self) -> None:
@@ -55,12 +55,12 @@ class NewRows:
         """Stop counting the rows up to the newest one that is on screen."""
         table = self._table
         newest = max((row.position for row in table.rows[table.top : table.bottom]), default=None)
-        if newest and (self._newest_seen is None or newest > self._newest_seen):
-            self._newest_seen, self._count = newest, None
+        if newest and (self.newest_seen is None or newest > self.newest_seen):
+            self.newest_seen, self._count = newest, None
             self._read(COUNT_DELAY_SECONDS)
 
     def _read(self, delay: float = 0) -> None:
-        query, seen = self._query, self._newest_seen
+        query, seen = self._query, self.newest_seen
         if query is not None and seen and not self.following:
             self._poller.start(lambda db: db.read(newer_matches, query, seen), self._show, delay=delay)
 

@@ -92,7 +92,7 @@ class ProblemsPane(Pane):
         return [Piece(" · ".join(texts), Tone.MUTED, shrinks=True)] if texts else []
 
     def _keep_cursor(self) -> None:
-        self._cursor_is_placed = True
+        self._cursor_is_placed = bool(self.table.rows)  # an empty table reports its resizing too
 
     def _follow_row(self) -> None:
         self.notes.clear()
@@ -130,9 +130,12 @@ class ProblemsPane(Pane):
                 problem, problem.failures, facts, self._session.connection.preferences.ignore
             )
         remedy = problem.remedy
+        targets = (
+            () if problem.code is Code.REGRESSION else problem.workflow_ids
+        )  # its runs are only a sample
         return CursorSelection(
-            "workflow" if problem.workflow_ids else "",
-            marked=problem.workflow_ids,
+            "workflow" if targets else "",
+            marked=targets,
             named=False,
             hidden_verbs=hidden_verbs_for({status.PENDING}),
             options=remedy.options if remedy and problem.code is Code.OLD_VERSION else {},

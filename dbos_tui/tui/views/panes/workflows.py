@@ -106,6 +106,7 @@ class WorkflowsPane(Pane):
         """Return a function that brings back this list, with the cursor on the same row."""
         query, group, typed, source = self.shown, self.group, self._typed, self._source
         scope, has_rows, restore_rows = self._session.scope, bool(self.table.rows), self._pager.bookmark()
+        newest_seen = self._new_rows.newest_seen
 
         def restore() -> None:
             if not has_rows or scope != self._session.scope:
@@ -113,7 +114,10 @@ class WorkflowsPane(Pane):
                 return
             self._typed, self._may_search_values, self._oldest_first = typed, False, source.oldest_first
             self._switch_source(query, group, source)
+            self._new_rows.newest_seen = newest_seen
+            self._new_rows.following = False  # or the cursor would go to the top
             restore_rows()
+            self._new_rows.follow()
             self._new_rows.hold()
 
         return restore
@@ -197,7 +201,7 @@ class WorkflowsPane(Pane):
         table, pager = self.table, self._pager
         if self._widen_search():
             return
-        self.view.display = bool(table.rows) or pager.loading
+        self.view.visible = bool(table.rows) or pager.loading
         self._session.remember_rows(table.rows[table.top : table.bottom])
         if not table.rows and not pager.failed:
             table.clear(self._empty_text())

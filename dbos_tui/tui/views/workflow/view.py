@@ -180,7 +180,7 @@ class WorkflowView(Widget, HasSelection):
             self._caveats.say(notes_text(unreadable_notes(inspection.detail)), Tone.WARN)
         self._verdict = inspection.verdict or self._verdict
         self.state_changed(_state_pieces(workflow))
-        self.details.display = True
+        self.details.visible = True
         self._is_loading_steps = True
         self.steps.show_steps(inspection)
         self._is_loading_steps = False
@@ -256,7 +256,7 @@ class WorkflowView(Widget, HasSelection):
         self._show_headline(Toned("!" if headline else "", Tone.WARN), headline)
         self.steps.show_nothing(advice)
         self.details.show_nothing("")
-        self.details.display = not self._titled
+        self.details.visible = not self._titled
         self.state_changed(())
         self.refresh_bindings()
 
@@ -296,7 +296,7 @@ class WorkflowView(Widget, HasSelection):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "turn":
-            return self._followed is not None and self.details.display
+            return self._followed is not None and self.details.visible
         return action != "edit_code" or bool(self._code_location())
 
     def action_edit_code(self) -> None:
