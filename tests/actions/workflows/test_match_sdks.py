@@ -151,7 +151,7 @@ def test_our_actions_write_the_same_rows_as_the_sdks(release, seeded, sdk_client
 def test_a_fork_equals_the_one_in_the_sample(sample, name, original):
     """The sample's fork has run since, so what running writes is left out."""
     database, start = sample(name), 3
-    Operator(database).does(f"workflow fork {original} --step {start} --id ours")
+    Operator(database).does(f"workflow fork {original} --step {start} --id ours --allow duplicate")
     ran = {
         "status",
         "output",
