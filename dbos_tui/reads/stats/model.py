@@ -47,6 +47,7 @@ class Figures:
     failed_activity: tuple[int, ...] = ()
     p50_trend_ms: tuple[int | None, ...] = ()
     sampled: bool = False
+    has_only_counted_failures: bool = False  # the sample met none of its runs that succeeded or failed
     input_tokens: int | None = None  # None where no call to a model was found
     output_tokens: int | None = None
     cost_usd: float | None = None
@@ -55,10 +56,10 @@ class Figures:
     @property
     def failure_rate(self) -> float | None:
         """Return the share that failed among finished runs that were not cancelled, or None if there are
-        none.
+        none or the sample met none.
         """
         ended = self.count - self.cancelled - self.unfinished
-        return min(self.failed / ended, 1.0) if ended > 0 else None
+        return min(self.failed / ended, 1.0) if ended > 0 and not self.has_only_counted_failures else None
 
     def measure(self, name: str) -> float | None:
         """Return the named figure for comparing: a rate for "failed" and "cancelled", or else its value."""

@@ -155,7 +155,8 @@ def figure_facts(row: StatsRow) -> Iterator[tuple[str, str, str]]:
 
 
 def _figures_json(figures: Figures) -> dict[str, object]:
-    return {**asdict(figures), "failure_rate": figures.failure_rate}
+    shown = {key: value for key, value in asdict(figures).items() if key != "has_only_counted_failures"}
+    return {**shown, "failure_rate": figures.failure_rate}
 
 
 def stats_json(row: StatsRow) -> dict[str, object]:

@@ -85,6 +85,7 @@ class Tally:
             failed_activity=tuple(map(round, self._failures)),
             p50_trend_ms=tuple(percentile(sorted(self._durations.get(b, ())), 50) for b in range(BUCKETS)),
             sampled=sampled,
+            has_only_counted_failures=sampled and not self.read(status.SUCCESS, *status.FAILED),
         )
 
 

@@ -92,15 +92,26 @@ def test_a_stop_is_still_seen_once_busier_names_have_pushed_it_out_of_the_newest
     ids=["all-stop", "one-stops", "healthy", "a-batch"],
 )
 def test_a_stop_is_seen_where_the_newest_rows_cover_only_seconds(
-    empty, monkeypatch, checkouts, others, found
+    empty_db, monkeypatch, checkouts, others, found
 ):
     monkeypatch.setattr(traffic, "NEWEST_ROWS", 50)  # as if there were 200 a second
     monkeypatch.setattr(traffic, "EARLIER_ROWS", 20)
     monkeypatch.setattr(traffic.dense_traffic, "GLIMPSE_ROWS", 20)
-    database = empty(PYTHON, "sqlite")
     for name, minutes in (("checkout", checkouts), ("other", others)):
-        arrive(database, name, range(minutes[0] * MINUTE, minutes[1] * MINUTE, 500) if minutes else ())
-    assert [summary[: len(found or "")] for summary, _ in stopped(database)] == [found] * bool(found)
+        arrive(empty_db, name, range(minutes[0] * MINUTE, minutes[1] * MINUTE, 500) if minutes else ())
+    assert [summary[: len(found or "")] for summary, _ in stopped(empty_db)] == [found] * bool(found)
+
+
+def test_work_that_only_waits_for_a_dead_application_is_a_problem_within_minutes(empty_db):
+    arrive(empty_db, "checkout", range(3 * MINUTE, 30 * MINUTE, 10 * SECOND), queue_name="orders")
+    waiting = [
+        {"workflow_uuid": f"waiting-{age}", "name": "checkout", "status": "ENQUEUED", "queue_name": "orders"}
+        | dict.fromkeys(("created_at", "updated_at"), NOW - age)
+        for age in range(0, 3 * MINUTE, 10 * SECOND)
+    ]
+    add_workflows(empty_db, waiting)
+    empty_db.execute("INSERT INTO queues (name) VALUES ('orders')")
+    assert [each.code for each in Scene(empty_db, NOW).problems()] == ["queue-growing"]
 
 
 def test_chance_alone_raises_no_alarm(empty):

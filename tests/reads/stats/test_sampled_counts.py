@@ -28,7 +28,7 @@ def url(empty, dialect):
         runs.append((at, "ERROR", failing.pop()) if failing else (at, "SUCCESS", dice.choice([*FAILURES])))
     rows = [
         {"workflow_uuid": f"run-{number}", "name": "sync", "status": status, "created_at": at}
-        | {"attributes": json.dumps({"tenant": tenant}), "serialization": "portable_json"}
+        | {"attributes": json.dumps({"tenant": tenant, "number": number}), "serialization": "portable_json"}
         | {"inputs": json.dumps({"positionalArgs": [{"tenant": tenant}]})}
         for number, (at, status, tenant) in enumerate(runs)
     ]
@@ -46,3 +46,11 @@ def test_rare_failures_are_exact_and_batches_get_their_share(url, cli, monkeypat
     assert [row["failed"] for row in rows] == ([9] if by == "name" else list(FAILURES.values()))
     assert sum(row["unfinished"] for row in rows) == pytest.approx(BATCHES * BATCH, rel=0.15)
     assert sum(row["count"] for row in rows) == pytest.approx(2 * BATCHES * BATCH, rel=0.01)
+
+
+def test_a_row_that_the_sample_missed_has_its_failures_but_no_rate(url, cli, monkeypatch):
+    monkeypatch.setattr(read, "RUNS", SampleBudget(whole=1_000, sample=400))
+    rows = [row for row in cli("--db", url, "stats", "--by", "attr.number", "--json").json if row["failed"]]
+    assert [row["failed"] for row in rows] == [1] * 9
+    assert sum(row["failure_rate"] is None for row in rows) > 4
+    assert cli("--db", url, "stats", "--by", "attr.number").status == 0
