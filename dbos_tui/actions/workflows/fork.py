@@ -91,9 +91,7 @@ def _plan(db: Connection, request: Request, draft: Draft) -> Plan:
     version, bad_version = _version(request, draft, original, owner, placement)
     draft.defaults |= {_QUEUE.name: queue_of(original), _ID.name: "a new UUID"}
     draft.suggestions[_QUEUE.name] = placement.queue_suggestions(owner)
-    new_result = corrected.result.output if corrected.result else None
-    has_input = _INPUT.text_in(request) is not None
-    asked = SingleRerun(original, version, False, corrected.step, has_input, corrected.input, new_result)
+    asked = SingleRerun(original, version, False, corrected.step, _INPUT.text_in(request) is not None)
     check = check_single_rerun(db, request, draft, asked)
     point, unread = check.facts[original.id].rerun.point, unread_counts(db, [original.id])
     draft.facts += changes

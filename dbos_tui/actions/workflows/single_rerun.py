@@ -37,8 +37,6 @@ class SingleRerun(NamedTuple):
     same_id: bool
     supplied: Checkpoint | None = None  # the step that gets a new result
     has_new_input: bool = False
-    new_input: str | None = None  # as it would be stored, if it differs from the original's
-    new_result: str | None = None
 
 
 def check_single_rerun(db: Connection, request: Request, draft: Draft, asked: SingleRerun) -> RerunCheck:
@@ -64,8 +62,7 @@ def check_single_rerun(db: Connection, request: Request, draft: Draft, asked: Si
                     asked.version,
                     step_chosen=is_chosen,
                     has_new_input=asked.has_new_input,
-                    new_input=asked.new_input,
-                    new_result=asked.new_result,
+                    has_new_result=bool(asked.supplied),
                 )
             ]
         )

@@ -1,6 +1,6 @@
 """The facts on which the hazards of running a workflow again are judged."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,8 +22,7 @@ class Rerun:
     same_id: bool  # true for a rewind or a resume
     step_chosen: bool = False  # with --step or --result
     has_new_input: bool = False
-    new_input: str | None = None  # as it would be stored, if it differs from the original's
-    new_result: str | None = None  # for the step at its cut, which is therefore replayed and not run
+    has_new_result: bool = False  # for the step at its cut, which is therefore replayed and not run
     is_named: bool = True  # by its ID, and not by a filter
     is_in_period: bool = True  # false if a filter with no period found it
     executor_gone: bool = False  # the user says so
@@ -32,15 +31,6 @@ class Rerun:
     @property
     def workflow(self) -> Workflow:
         return self.point.workflow
-
-    @property
-    def has_new_result(self) -> bool:
-        return self.new_result is not None
-
-    @property
-    def is_deliberate(self) -> bool:
-        """Return whether the user named the workflow and changed how it runs, and so knows it has run."""
-        return self.is_named and (self.step_chosen or self.has_new_input)
 
     @property
     def replayed(self) -> KeptSteps:
@@ -75,9 +65,6 @@ class RerunFacts:
     now: int
     usual: UsualSteps = field(default_factory=UsualSteps)
     forks: tuple[OtherRun, ...] = ()  # its forks, and other runs in its tree of forks
-    repeated_forks: Collection[
-        str
-    ] = ()  # IDs; those among `forks` did exactly what this would, and succeeded
     same_input: tuple[OtherRun, ...] = ()  # later runs with its input, if that input is rare and not empty
     parents: Mapping[str, Ancestor] = field(default_factory=dict)  # by child; shared by all the reruns
     old_run: OldRun | None = None  # if it was cancelled

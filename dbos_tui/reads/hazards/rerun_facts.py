@@ -31,7 +31,6 @@ from dbos_tui.model.values import Arguments
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.shared_facts import read_waits
 from dbos_tui.reads.hazards import effects_outside_steps
-from dbos_tui.reads.hazards.repeated_forks import read_repeated_forks
 from dbos_tui.reads.hazards.restart_points import RestartPointReader, read_fork_trees
 from dbos_tui.reads.hazards.version_fit import fits
 
@@ -59,11 +58,10 @@ def read_rerun_facts(
         each.workflow for each in parent_points.values() if not succeeded_or_active(each.workflow)
     ]
     ids = {each.id for each in workflows}
-    usual, same_input, forks, repeated_forks = db.together(
+    usual, same_input, forks = db.together(
         lambda: _read_usual_steps(db, [*stopped, *(each.workflow for each in parent_points.values())]),
         lambda: _read_same_input(db, graph, [*stopped, *stopped_parents], ids),
         lambda: _read_forks(reruns, graph, points),
-        lambda: read_repeated_forks(db, reruns, graph, points),
     )
     ancestors = {
         child_id: Ancestor(
@@ -92,7 +90,6 @@ def read_rerun_facts(
             now,
             usual=usual.get((workflow.app, workflow.name), UsualSteps()),
             forks=forks[workflow.id],
-            repeated_forks=repeated_forks.get(workflow.id, ()),
             same_input=same_input.get(workflow.id, ()),
             parents=ancestors,
             old_run=old_runs.get(workflow.id),
