@@ -47,6 +47,8 @@ def key_label(row: StatsRow) -> Toned:
 def figure_text(by: str, figures: Figures, name: str) -> str:
     """Format the named figure for a cell, marked with ~ or ≥ if it comes from a sample."""
     value = figures.measure(name)
+    if name == "failed" and value is None and figures.failed:
+        return f"{figures.failed:,} of ?"
     if value is None or (name == "unfinished" and not value):
         return ""
     if name in ("failed", "cancelled"):

@@ -53,4 +53,4 @@ def test_a_row_that_the_sample_missed_has_its_failures_but_no_rate(url, cli, mon
     rows = [row for row in cli("--db", url, "stats", "--by", "attr.number", "--json").json if row["failed"]]
     assert [row["failed"] for row in rows] == [1] * 9
     assert sum(row["failure_rate"] is None for row in rows) > 4
-    assert cli("--db", url, "stats", "--by", "attr.number").status == 0
+    assert "1 of ?" in cli("--db", url, "stats", "--by", "attr.number").out
