@@ -1,6 +1,7 @@
 """The facts that diagnosis rules use: versions, recent activity, queue loads and workflows' progress."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -166,13 +167,30 @@ class Facts:
 
     def _latest_in(self, scope: Scope) -> tuple[Version, ...]:
         def find() -> tuple[Version, ...]:
-            return tuple(version for version, is_latest in marked_latest(self.versions, scope) if is_latest)
+            marked = marked_latest(self._versions_in(scope), scope)
+            return tuple(version for version, is_latest in marked if is_latest)
 
         return self.cached(("latest", scope), find)
 
+    def _versions_in(self, scope: Scope) -> Sequence[Version]:
+        """Return the scope's versions in their order, from an index, as there may be thousands of owners."""
+
+        def index() -> dict[str | None, list[int]]:
+            places = defaultdict(list)
+            for place, version in enumerate(self.versions):
+                places[version.app].append(place)
+            return places
+
+        if scope.apps is None:
+            return self.versions
+        places = self.cached("places of versions", index)
+        own = sorted(place for app in {*scope.apps, None} for place in places.get(app, ()))
+        return [self.versions[place] for place in own]
+
     def is_pinned(self, owner: str | None, version: str | None, first_seen: int | None = None) -> bool:
         """Return whether deploys probably keep this version. `first_seen` is when a run shows it in use."""
-        return is_pinned(version, Scope.of_owner(owner), self.versions, self.now, first_seen)
+        scope = Scope.of_owner(owner)
+        return is_pinned(version, scope, self._versions_in(scope), self.now, first_seen)
 
     def is_on_old_version(self, workflow: Workflow) -> bool:
         """Return whether the workflow has a version, and another one is now the latest."""
@@ -218,7 +236,7 @@ class Facts:
         scope, name = Scope.of_owner(workflow.app), workflow.version
         dated = (each for each in self.unfinished if each.updated_at <= self.now + CLOCK_SKEW)
         work = [each for each in dated if each.version == name and scope.includes(each.app)]
-        times = [each.timestamp for each in self.versions if scope.includes(each.app)]
+        times = [each.timestamp for each in self._versions_in(scope)]
         own = [each.timestamp for each in self.versions if each.name == name]
         if not self.features.versions:
             own = [0]
