@@ -61,8 +61,9 @@ def check_limits(value: Value) -> None:
     for _ in range(MAX_DEPTH + 1):
         if not level:
             return
-        budget.spend(sum(map(len, map(children, level))))
-        level = [child for group in map(children, level) for child in group if type(child) in BRANCHES]
+        groups = list(map(children, level))
+        budget.spend(sum(map(len, groups)))
+        level = [child for group in groups for child in group if type(child) in BRANCHES]
     raise too_deep()
 
 

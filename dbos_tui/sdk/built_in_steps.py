@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 from dbos_tui.frameworks import is_bookkeeping
 from dbos_tui.sdk.languages import SDKS
@@ -47,6 +48,7 @@ def _full_name(name: str, language: str | None) -> str:
     return f"DBOS.{name}" if name in _UNPREFIXED and language in (None, _UNPREFIXED[name]) else name
 
 
+@lru_cache(maxsize=4096)
 def role_of(name: str, language: str | None) -> StepRole:
     """Return what a step of this name does. Any step that is not a known built-in may have an effect."""
     if name.startswith("DBOS.patch") or is_bookkeeping(name):

@@ -15,7 +15,7 @@ from dbos_tui.model import status
 from dbos_tui.model.hazards import Hazard, HazardKind, WayForward
 from dbos_tui.model.restart import Checkpoint, StepSummary
 from dbos_tui.model.words import listed
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, StepRole
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE
 
 MOST_STEPS_OFFERED = 3
 
@@ -159,9 +159,4 @@ def _start_of_child(ancestor: Ancestor) -> int:
 def _may_have_looked(ancestor: Ancestor) -> bool:
     """Return whether anything after the child's start could have told the parent how the child did."""
     steps, start = ancestor.point.steps, _start_of_child(ancestor)
-    return start < steps.history.whole_from or any(
-        step.failed or step.name == RECEIVE or steps.role(step) in (StepRole.AWAITS, StepRole.INSPECTS)
-        for step in steps.all
-        if step.function_id > start
-        if step.name != CHILD_RESULT or step.failed or step.child_id is None
-    )
+    return start < max(steps.history.whole_from, steps.last_look)

@@ -8,11 +8,12 @@ the rule.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from itertools import pairwise, takewhile
 from math import inf
 
 from dbos_tui.model.restart import Checkpoint, History, KeptSteps, StepSummary
-from dbos_tui.sdk.built_in_steps import CHILD_RESULT, SLEEP, WAITS_WITH_DEADLINE, StepRole, role_of
+from dbos_tui.sdk.built_in_steps import CHILD_RESULT, RECEIVE, SLEEP, WAITS_WITH_DEADLINE, StepRole, role_of
 from dbos_tui.sdk.durable_retries import durable_retries
 from dbos_tui.sdk.steps import first_step_id
 
@@ -105,6 +106,17 @@ class StepHistory:
         """
         latest = self._latest_start[step.function_id]
         return latest > -inf and (step.completed_at is None or latest >= step.completed_at)
+
+    @cached_property
+    def last_look(self) -> int:
+        """Return the ID of the last step that could have told how any earlier child did, or -1."""
+        looks = (
+            step.function_id
+            for step in reversed(self.all)
+            if step.name != CHILD_RESULT or step.failed or step.child_id is None
+            if step.failed or step.name == RECEIVE or self.role(step) in (StepRole.AWAITS, StepRole.INSPECTS)
+        )
+        return next(looks, -1)
 
     @property
     def decided_from(self) -> int | None:

@@ -18,6 +18,10 @@ from dbos_tui.model.version_fit import Replay, StepSequence, UnknownFitReason, V
 from dbos_tui.model.workflow import Workflow
 
 INPUT_BYTES = 16_000
+KINDS_AT_ONCE = 20
+
+# An owner, a class, a workflow name, the version that it has and the one that it would move to.
+_MoveKind = tuple[str | None, str, str, str | None, str]
 
 
 def fits(
@@ -31,17 +35,19 @@ def fits(
         return {each.id: VersionFit(Replay.UNKNOWN, UnknownFitReason.UNREADABLE) for each, _ in moves}
     ids = [each.id for each, _ in moves]
     evidence = _Evidence(db, [each for each, _ in moves])
-    paths, classes = read_paths(db, ids), read_class_names(db, ids)
+    paths, classes = db.together(partial(read_paths, db, ids), partial(read_class_names, db, ids))
     paths |= {each: _before(paths[each], cut.start) for each, cut in (cuts or {}).items() if each in paths}
-    kinds = defaultdict(list)
+    kinds: dict[_MoveKind, list[StepSequence]] = defaultdict(list)
     for each, target in moves:
         kinds[each.app, classes.get(each.id, ""), each.name, each.version, target].append(paths[each.id])
-    found: dict[str, VersionFit] = {}
-    for (app, class_name, name, version, target), own in kinds.items():
+
+    def judge(kind: _MoveKind) -> dict[str, VersionFit]:
+        app, class_name, name, version, target = kind
         new = VersionRuns(evidence.paths(target, app, class_name, name))
         siblings = partial(evidence.paths, version, app, class_name, name, old=True) if version else list
-        found |= _judge_alike(own, new, siblings, evidence)
-    return found
+        return _judge_alike(kinds[kind], new, siblings, evidence)
+
+    return {each: fit for found in db.each(judge, kinds, KINDS_AT_ONCE) for each, fit in found.items()}
 
 
 def _before(path: StepSequence, start: int) -> StepSequence:
@@ -76,9 +82,15 @@ class _Evidence:
 
     def __init__(self, db: Connection, moved: Sequence[Workflow]) -> None:
         self._db, self._moved = db, moved
-        self._runs = cache(self._read_runs)
-        self.paths = cache(self._read_paths)
+        self._runs = cache(lambda *key: db.once(partial(self._read_runs, *key)))
+        self._paths = cache(lambda *key: db.once(partial(self._read_paths, *key)))
         self._inputs: dict[str, Value] = {}
+
+    def paths(
+        self, version: str, app: str | None, class_name: str, name: str, old: bool = False
+    ) -> list[StepSequence]:
+        read: Callable[[], list[StepSequence]] = self._paths(version, app, class_name, name, old)
+        return read()
 
     def _read_runs(self, version: str, old: bool) -> Mapping[tuple[str, str], list[tuple[str | None, str]]]:
         names = {each.name for each in self._moved}
@@ -92,9 +104,9 @@ class _Evidence:
         return by_name
 
     def _read_paths(
-        self, version: str, app: str | None, class_name: str, name: str, old: bool = False
+        self, version: str, app: str | None, class_name: str, name: str, old: bool
     ) -> list[StepSequence]:
-        runs = self._runs(version, old).get((class_name, name), ())
+        runs = self._runs(version, old)().get((class_name, name), ())
         ids = [each for owner, each in runs if Scope.of_owner(app).includes(owner)]
         return list(read_paths(self._db, ids).values())
 

@@ -14,6 +14,7 @@ from dbos_tui.model.version_fit import StepSequence
 SEARCHED_ROWS = 50_000
 RUNS_PER_NAME = 100
 MOST_STEPS = 1_000
+BATCHES_AT_ONCE = 10
 CLOCK_SLACK = 250  # milliseconds: the database may date a start, and the executor its steps
 
 
@@ -88,15 +89,17 @@ def read_paths(db: Connection, ids: Sequence[str]) -> dict[str, StepSequence]:
     beyond = """SELECT id FROM ({ids}) asked
                 WHERE (SELECT max(oo.function_id) FROM @operation_outputs oo
                        WHERE oo.workflow_uuid = asked.id) > {most}"""
-    paths: dict[str, StepSequence] = {}
-    for batch in in_batches(ids, 100):
+
+    def read(batch: Sequence[str]) -> list[StepSequence]:
         found = db.batch(
             steps=sql(select, columns=outline_columns(db), in_ids=db.dialect.in_ids(batch), most=MOST_STEPS),
             cut=sql(beyond, ids=id_table(batch), most=MOST_STEPS),
         )
         steps, cut = checkpoints_by_workflow(found["steps"]), {row["id"] for row in found["cut"]}
-        paths |= {each: _path(each, steps[each], each in cut) for each in batch}
-    return paths
+        return [_path(each, steps[each], each in cut) for each in batch]
+
+    found = db.each(read, in_batches(ids, 100), BATCHES_AT_ONCE)
+    return {path.workflow_id: path for paths in found for path in paths}
 
 
 def _path(workflow_id: str, steps: Sequence[Checkpoint], is_cut: bool) -> StepSequence:
