@@ -1,10 +1,10 @@
 """Schedules and their last runs."""
 
-import json
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
-from dbos_tui.db.connection import Connection, in_batches
-from dbos_tui.db.dialect import like_literal
+from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.payloads import cell_columns, stored_from_row
 from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.workflows.by_id import workflow_columns, workflow_from_row
@@ -20,13 +20,16 @@ LAST_RUNS = 8
 RUNS_IN_ALL = 8_000
 SCHEDULES_AT_ONCE = 500
 CONTEXT_BYTES = 64_000
+# What stands between the name and the time in a run's ID.
+_TICK, _TRIGGERED = "-", "-trigger-"
 
 
 def _select_schedules(db: Connection, where: Sql) -> Sql:
     db.schema.require("workflow_schedules")
     columns = (name(column) for column in db.schema.tables["workflow_schedules"] if column != "context")
     return sql(
-        "SELECT {columns}, {context} FROM @workflow_schedules s WHERE {where} LIMIT {most}",
+        """SELECT {columns}, {context} FROM @workflow_schedules s
+           WHERE {where} ORDER BY s.schedule_name LIMIT {most}""",
         columns=join(", ", columns),
         context=cell_columns(db, "workflow_schedules", "s", "context", CONTEXT_BYTES),
         where=where,
@@ -52,14 +55,23 @@ def _schedule_from_row(row: Row, runs: tuple[Workflow, ...]) -> Schedule:
     )
 
 
-def _id_range(schedule_name: str, triggered: bool) -> tuple[str, str, str]:
+def _id_range(schedule_name: object, kind: object) -> tuple[Sql, Sql, Sql]:
     """Return the bounds of a schedule's run IDs, and a LIKE pattern that excludes longer names' runs.
 
-    The bounds first differ from the IDs at the year. Years sort alike in every collation, which the
-    character after a prefix does not.
+    `kind` is what follows the name. The bounds first differ from the IDs at the year. Years sort alike in
+    every collation, which the character after a prefix does not.
     """
-    prefix = f"sched-{schedule_name}-{'trigger-' if triggered else ''}"
-    return f"{prefix}1000", f"{prefix}3000", f"{like_literal(prefix)}____-__-__T%"
+    prefix = sql("'sched-' || {name} || {kind}", name=schedule_name, kind=kind)
+    literal = sql(
+        "replace(replace(replace({prefix}, '!', '!!'), '_', '!_'), {any}, '!' || {any})",
+        prefix=prefix,
+        any="%",
+    )
+    return (
+        sql("({prefix} || '1000')", prefix=prefix),
+        sql("({prefix} || '3000')", prefix=prefix),
+        sql("({literal} || {time})", literal=literal, time="____-__-__T%"),
+    )
 
 
 def _within(db: Connection, low: object, high: object, like: object) -> Sql:
@@ -76,37 +88,38 @@ def _within(db: Connection, low: object, high: object, like: object) -> Sql:
 
 def runs_by_id(db: Connection, schedule_name: str, *, triggered: bool) -> Sql:
     """Return a condition on the primary key that matches a schedule's ticks, or its triggered runs."""
-    return _within(db, *_id_range(schedule_name, triggered))
+    return _within(db, *_id_range(schedule_name, _TRIGGERED if triggered else _TICK))
 
 
-def _select_last_runs(db: Connection, names: Sequence[str], most: int) -> Sql:
-    """Select each schedule's last ticks and last triggered runs. `asked` is its index in `names`."""
-    ranges = [
-        (place, *_id_range(each, triggered))
-        for place, each in enumerate(names)
-        for triggered in (False, True)
-    ]
+def _select_last_runs(db: Connection, where: Sql, most: int) -> Sql:
+    """Select the last ticks and triggered runs of the first schedules that match. `asked` is the name."""
+    low, high, pattern = _id_range(sql("s.schedule_name"), sql("k.kind"))
+    ranges = sql(
+        """SELECT s.schedule_name AS asked, {low} AS low, {high} AS high, {pattern} AS pattern
+           FROM (SELECT s.schedule_name FROM @workflow_schedules s WHERE {where}
+                 ORDER BY s.schedule_name LIMIT {schedules}) s
+           CROSS JOIN (SELECT {tick} AS kind UNION ALL SELECT {triggered}) k""",
+        low=low,
+        high=high,
+        pattern=pattern,
+        where=where,
+        schedules=SCHEDULES_AT_ONCE,
+        tick=_TICK,
+        triggered=_TRIGGERED,
+    )
     last = sql(
         "FROM @workflow_status ws WHERE {within} ORDER BY ws.workflow_uuid DESC LIMIT {most}",
         within=_within(db, sql("r.low"), sql("r.high"), sql("r.pattern")),
         most=most,
     )
     if db.dialect.is_postgres:
-        template = """SELECT r.asked, {columns} FROM (
-                        SELECT CAST(j ->> 0 AS int) AS asked, j ->> 1 AS low,
-                               j ->> 2 AS high, j ->> 3 AS pattern
-                        FROM jsonb_array_elements(CAST({ranges} AS jsonb)) j OFFSET 0) r
-                      CROSS JOIN LATERAL (SELECT * {last}) ws"""
+        source = "({ranges} OFFSET 0) r CROSS JOIN LATERAL (SELECT * {last}) ws"
     else:
-        template = """SELECT r.asked, {columns} FROM (
-                        SELECT json_extract(value, '$[0]') AS asked, json_extract(value, '$[1]') AS low,
-                               json_extract(value, '$[2]') AS high, json_extract(value, '$[3]') AS pattern
-                        FROM json_each({ranges})) r
-                      CROSS JOIN @workflow_status ws ON ws.rowid IN (SELECT rowid {last})"""
+        source = "({ranges}) r CROSS JOIN @workflow_status ws ON ws.rowid IN (SELECT rowid {last})"
     return sql(
-        template,
+        "SELECT r.asked, {columns} FROM " + source,
         columns=workflow_columns(db.schema),
-        ranges=json.dumps(ranges, ensure_ascii=False),
+        ranges=ranges,
         last=last,
     )
 
@@ -118,15 +131,21 @@ def runs_shown(schedules: int) -> int:
 
 def read_schedules(db: Connection, scope: Scope) -> list[Schedule]:
     """Return the schedules in scope, sorted by name, each with its last runs."""
-    rows = db.rows(_select_schedules(db, in_scope(db.schema, scope, "workflow_schedules", "s")))
-    rows.sort(key=lambda row: row["schedule_name"])
-    most, schedules = runs_shown(len(rows)), []
-    for batch in in_batches(rows, SCHEDULES_AT_ONCE):
-        runs: list[list[Workflow]] = [[] for _ in batch]
-        for run in db.rows(_select_last_runs(db, [row["schedule_name"] for row in batch], most)):
-            runs[run["asked"]].append(workflow_from_row(run))
-        for row, found in zip(batch, runs, strict=True):
-            newest = sorted(found, key=lambda run: run.position, reverse=True)[:most]
-            # Scoped here: in SQL, a schedule that another application runs would be read to its first run.
-            schedules.append(_schedule_from_row(row, tuple(run for run in newest if scope.includes(run.app))))
+    scoped = in_scope(db.schema, scope, "workflow_schedules", "s")
+    # The runs of the first schedules come with the list, so that most databases need one round trip.
+    rows, first_runs = db.run([_select_schedules(db, scoped), _select_last_runs(db, scoped, LAST_RUNS)])
+    most = runs_shown(len(rows))
+
+    def select_runs(names: Sequence[str]) -> Sql:
+        return _select_last_runs(db, sql("s.schedule_name {names}", names=db.dialect.in_ids(names)), most)
+
+    others = [row["schedule_name"] for row in rows[SCHEDULES_AT_ONCE:]]
+    runs = defaultdict(list)
+    for run in chain(first_runs, *db.run_for_ids(others, select_runs, SCHEDULES_AT_ONCE)):
+        runs[run["asked"]].append(workflow_from_row(run))
+    schedules = []
+    for row in sorted(rows, key=lambda row: row["schedule_name"]):
+        newest = sorted(runs[row["schedule_name"]], key=lambda run: run.position, reverse=True)[:most]
+        # Scoped here: in SQL, a schedule that another application runs would be read to its first run.
+        schedules.append(_schedule_from_row(row, tuple(run for run in newest if scope.includes(run.app))))
     return schedules
