@@ -95,9 +95,11 @@ def _read_values(
     db: Connection, source: _Source, ids: Collection[str], columns: Sql, only_if: Sql
 ) -> Iterator[tuple[Row, Stored | None]]:
     """Yield each row of these workflows with its payload, a page at a time."""
-    key, after = join(", ", (sql("t.{part}", part=name(part)) for part in source.key)), TRUE
-    while ids:
-        rows = db.query(
+    owner, rest = source.key
+    key = join(", ", (sql("t.{part}", part=name(part)) for part in source.key))
+
+    def select(owners: Collection[str], after: Sql) -> Sql:
+        return sql(
             """SELECT {key}, {columns}, {value}, {tag} AS serialization FROM {table} t
                WHERE t.{owner} {chosen} AND {only_if} AND {after} ORDER BY {key} LIMIT {most}""",
             key=key,
@@ -105,15 +107,23 @@ def _read_values(
             value=cell_columns(db, source.table, "t", source.column, INLINE_BYTES),
             tag=db.schema.column(source.table, "t", "serialization"),
             table=table(source.table),
-            owner=name(source.key[0]),
-            chosen=db.dialect.in_ids(ids),
+            owner=name(owner),
+            chosen=db.dialect.in_ids(owners),
             only_if=only_if,
             after=after,
             most=ROWS_PER_PAGE,
         )
-        for row in rows:
-            cell = Cell(source.table, source.column, tuple((part, row[part]) for part in source.key))
-            yield row, stored_from_row(row, source.column, source.slot, cell)
-        if len(rows) < ROWS_PER_PAGE:
-            return
-        after = sql("({key}) > {last}", key=key, last=[rows[-1][part] for part in source.key])
+
+    pages = [(ids, TRUE)] if ids else []
+    while pages:
+        asked, pages = pages, []
+        for (owners, _), rows in zip(asked, db.run([select(*page) for page in asked]), strict=True):
+            for row in rows:
+                cell = Cell(source.table, source.column, tuple((part, row[part]) for part in source.key))
+                yield row, stored_from_row(row, source.column, source.slot, cell)
+            if len(rows) == ROWS_PER_PAGE:
+                # Given one condition for both, Postgres would scan on from that row through other workflows.
+                after = sql("t.{rest} > {last}", rest=name(rest), last=rows[-1][rest])
+                pages.append(([rows[-1][owner]], after))
+                if unread := set(owners) - {row[owner] for row in rows}:
+                    pages.append((unread, TRUE))
