@@ -46,6 +46,7 @@ FURTHER_READS_PAST_IGNORED = 9
 class ProblemsAnswer(Answer[Problem]):
     failures: Failures  # every group, also those too small or too old to be a problem
     ignored: Sequence[Failure] = ()  # those that are recent enough to have been a problem
+    is_costly: bool = False  # dead rows multiply the pages that a check visits
 
     @property
     def other_groups(self) -> list[Problem]:
@@ -156,6 +157,7 @@ def _answer(
 ) -> ProblemsAnswer:
     """Return the problems. A front end that polls passes the same `watch` each time, to reuse its caches."""
     answer = (watch or ProblemWatch()).read(inspector, further=further, ignore=ignore)
+    answer.is_costly = inspector.db.schema.unvacuumed
     answer.empty = "Nothing was found to need attention." if answer.notes else HEALTHY
     if answer.ignored:
         answer.notes.append(

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 COUNT_REFRESH_SECONDS = 30
 PANE_REFRESH_SECONDS = 5
+COSTLY_CHECK_FACTOR = 2  # how much longer both pauses are while a check is costly for the database
 # The first check imports and decodes a good deal, which would hold up the first rows.
 FIRST_CHECK_DELAY_SECONDS = 0.4
 
@@ -29,6 +30,7 @@ class ProblemFeed:
         self._watches: list[ProblemWatch] = []  # one, made on the worker so that its import is too
         self._poller = Poller(owner, session, self._fail, repeat=self.read, background=True)
         self._poller.min_interval = COUNT_REFRESH_SECONDS
+        self._is_pane_open = False
 
     def restart(self) -> None:
         """Forget the problems and all cached state, and read them afresh."""
@@ -38,7 +40,8 @@ class ProblemFeed:
 
     def set_pane_open(self, closely: bool) -> None:
         """Refresh more often while the Problems pane is open, and less often otherwise."""
-        self._poller.min_interval = PANE_REFRESH_SECONDS if closely else COUNT_REFRESH_SECONDS
+        self._is_pane_open = closely
+        self._set_interval()
         if closely and not self._poller.busy:
             self.read()
 
@@ -54,8 +57,15 @@ class ProblemFeed:
 
         self._poller.start(check, self._take, delay=delay)
 
+    def _set_interval(self) -> None:
+        usual = PANE_REFRESH_SECONDS if self._is_pane_open else COUNT_REFRESH_SECONDS
+        self._poller.min_interval = usual * (
+            COSTLY_CHECK_FACTOR if self.found and self.found.is_costly else 1
+        )
+
     def _take(self, found: "ProblemsAnswer") -> None:
         self.found, self.failure = found, None
+        self._set_interval()
         self._changed()
 
     def _fail(self, error: InspectorError) -> None:
