@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import sys
+import time
 import traceback
 from dataclasses import replace
 
@@ -47,6 +48,8 @@ def main():
     with Bench(arguments.large, arguments.small, arguments.huge) as bench:
         for name in arguments.sections or SECTIONS:
             say(f"== {name}")
+            began = time.monotonic()
+            bench.forget_statements()
             try:
                 for row in with_round_trips(
                     importlib.import_module(f"benchmarks.sections.{name}").measure(bench)
@@ -57,6 +60,7 @@ def main():
                 traceback.print_exc()
                 rows.append(Row(f"The rest of `{name}`", "", "failed to run", False))
                 broken = True
+            say(f"== {name} took {time.monotonic() - began:.0f} s")
         print(bench.describe(), "", HEADER, *rows, sep="\n")
     return int(broken)
 

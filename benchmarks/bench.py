@@ -115,6 +115,17 @@ class Bench:
         server = urlsplit(database.url)
         return database.on(server._replace(netloc=f"{self.role}:{self.role}@127.0.0.1:{self._port}").geturl())
 
+    def relayed(self, database):
+        """Return the database with its own login, through the counting proxy, for a peer that needs it."""
+        server = urlsplit(database.url)
+        login = server.netloc.rpartition("@")[0]
+        return database.on(server._replace(netloc=f"{login}@127.0.0.1:{self._port}").geturl())
+
+    def forget_statements(self):
+        """Drop the measured role's entries from pg_stat_statements, so that it does not fill up."""
+        reset = "SELECT pg_stat_statements_reset(oid, 0, 0) FROM pg_roles WHERE starts_with(rolname, %s)"
+        self._admin.execute(reset, [self._run.prefix])
+
     def meter(self, database):
         return Meter(self._admin, self.role, database.name)
 

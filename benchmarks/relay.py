@@ -5,12 +5,14 @@ In the benchmark's process, the proxy would wait for the terminal emulator, and 
 
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 from tests.support.proxy import Proxy
 
 _running = []
+_asking = threading.Lock()  # programs that are measured side by side ask from several threads
 
 
 @contextmanager
@@ -31,8 +33,9 @@ def round_trips():
 
 
 def _ask(process, line):
-    print(line, file=process.stdin, flush=True)
-    return int(process.stdout.readline())
+    with _asking:
+        print(line, file=process.stdin, flush=True)
+        return int(process.stdout.readline())
 
 
 class _CountedInt(int):

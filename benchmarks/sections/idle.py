@@ -8,9 +8,9 @@ from benchmarks.argus import argus_figure
 from benchmarks.report import Row, at_most, say
 from benchmarks.terminal import dbos_tui, settled
 
-# A whole number of every period: the list's 2 s, the chart's 20 s and the Problems count's 30 s.
+# A whole number of every period: the list's 2 s, the chart's 20 s and the Problems count's 30 or 60 s.
 WINDOW_SECONDS = 60
-# The window begins between two counts of problems, so that it holds exactly two.
+# The window begins between two counts of problems, so that it holds a whole number of them.
 LEAD_SECONDS = 12
 ARGUS_SECONDS = 20
 STATS_SECONDS = 360  # long enough to hold a refresh of the pane

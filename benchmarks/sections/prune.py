@@ -69,9 +69,8 @@ def measure(bench):
     cutoff = str(time.time_ns() // 10**6 - DAY_MS)
     prune = [DBOS_TUI, "prune", "--older-than", "1d", "--yes", "--db"]
     ours = _trial(bench, loaded, lambda copy: [*prune, bench.measured(copy).url])
-    peer = _trial(
-        bench, loaded, lambda copy: [PEER.folder / "bin" / "python", "-c", COLLECT, copy.url, cutoff]
-    )
+    collect = [PEER.folder / "bin" / "python", "-c", COLLECT]
+    peer = _trial(bench, loaded, lambda copy: [*collect, bench.relayed(copy).url, cutoff])
     name = f"`garbage_collect` {PEER.version}"
     ratio = (ours.seconds / ours.deleted) / (peer.seconds / peer.deleted)
     yield Row(

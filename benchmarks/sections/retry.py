@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from benchmarks.processes import DBOS_TUI, run
-from benchmarks.report import Row
+from benchmarks.report import Row, round_trips_of
 
 RETRIES = 10_000
 OFFERED = 10_300  # the plan skips a few, which would start a child twice
@@ -21,7 +21,10 @@ def newest_failures(database, count):
 def measure(bench):
     with bench.copy_of(bench.large) as database:
         chosen = ["--filter", newest_failures(database, OFFERED)]
-        done = run(DBOS_TUI, "--db", database.url, "workflow", "retry", *chosen, "--yes", "--json")
+        done = run(
+            DBOS_TUI, "--db", bench.measured(database).url, "workflow", "retry", *chosen, "--yes", "--json"
+        )
         forks = database.value("SELECT count(*) FROM workflow_status WHERE forked_from IS NOT NULL")
     figure = f"{done.ms / 1000:.1f} s for {forks:,} (CPU {done.cpu_ms / 1000:.1f} s)"
-    yield Row(f"{RETRIES:,} retries", "10 s", figure, forks >= RETRIES and done.ms < 10_000)
+    met = forks >= RETRIES and done.ms < 10_000
+    yield Row(f"{RETRIES:,} retries", "10 s", figure, met, "", round_trips_of(done.ms))
