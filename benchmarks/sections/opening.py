@@ -9,6 +9,7 @@ from benchmarks.report import at_most
 from benchmarks.terminal import END, ENTER, ESCAPE, dbos_tui, settled
 
 RUNS = 3
+OPENED = "Workflows › "
 # What shows once it is open, the keys that reach its long part, and what shows at the end of that.
 LANDMARKS = {
     "big-steps": (r"▌ +1  ✓  validate", "", r"▌ +50000  ✓"),
@@ -20,10 +21,10 @@ LANDMARKS = {
 def open_and_end(tui, workflow_id):
     first, keys, last = LANDMARKS[workflow_id]
     tui.rest().send(ENTER)
-    opened = tui.until(lambda text: "2 Workflows" not in text and re.search(first, text))
+    opened = tui.until(lambda text: OPENED in text and re.search(first, text))
     tui.send(keys).rest(0.3).send(END)
     ended = tui.until(re.compile(last, re.DOTALL).search)
-    tui.send(ESCAPE * len(keys)).rest(0.2).send(ESCAPE).see("2 Workflows")
+    tui.send(ESCAPE * len(keys)).rest(0.2).send(ESCAPE).until(lambda text: OPENED not in text)
     return opened, ended
 
 
