@@ -43,8 +43,12 @@ CARTS = """
 """
 # The frozen demo has no application, so this stands for one that is working through a retry.
 WORK_MOVES = """
-    UPDATE workflow_status SET status = iif(workflow_uuid < 'order-1048', 'SUCCESS', 'PENDING')
-    WHERE status = 'ENQUEUED' AND workflow_uuid BETWEEN 'order-1041' AND 'order-1049'
+    CREATE TRIGGER application AFTER UPDATE OF status ON workflow_status
+    WHEN new.status = 'ENQUEUED' AND new.workflow_uuid > 'order-1041'
+    BEGIN
+        UPDATE workflow_status SET status = iif(workflow_uuid > 'order-1043', 'SUCCESS', 'PENDING')
+        WHERE workflow_uuid = new.workflow_uuid;
+    END
 """
 EDIT_INPUT = "f up space down down down ctrl+n"
 
@@ -57,7 +61,7 @@ class Scene:
     small: bool = False  # at 80x24 too
     picture: bool = False  # is in screenshots/
     change: str = ""  # SQL that gives the demo what it lacks
-    later: tuple[str, ...] = ()  # SQL to run after the keys, and the words that then appear
+    awaited: str = ""  # words that appear some time after the keys
 
     @property
     def sizes(self):
@@ -136,7 +140,8 @@ SCENES = [
         {"filter": "status:error name:checkout"},
         small=True,
         picture=True,
-        later=(WORK_MOVES, "7 succeeded"),
+        change=WORK_MOVES,
+        awaited="8 succeeded",
     ),
     Scene("retry-compensated", "r", opened(FAILED), small=True, change=RELEASED_STOCK),
     Scene("retry-some", "5 r", small=True, change=RELEASED_STOCK),
@@ -181,8 +186,6 @@ def staged(scene, size):
         ):
             for key in scene.keys.split():
                 tui.type(key[1:]) if key.startswith("=") else tui.press(key)
-            if scene.later:
-                with closing(sqlite3.connect(path)) as database:
-                    database.executescript(scene.later[0])
-                tui.see(*scene.later[1:]).settle()
+            if scene.awaited:
+                tui.see(scene.awaited).settle()
             yield tui

@@ -43,7 +43,7 @@ class TraceScreen(FullScreen, HasSelection):
         key("space", "fold", "fold", "Fold or unfold this workflow", show=True),
         key("right,l", "unfold(True)", "unfold", "Unfold this workflow"),
         key("left,h", "unfold(False)", "fold up", "Fold this workflow, or go to the one it belongs to"),
-        key("e", "next_error", "next error", "Go to the next error", show=True),
+        key("e", "next_error", "error", "Go to the next error", show=True),
         key("s", "slowest", "slowest", "Go to the slowest step, then the next slowest", show=True),
         key("plus,equals_sign", "zoom(0.5)", "zoom", "Zoom in on the row under the cursor", show=True),
         key("minus", "zoom(2)", "zoom out", "Zoom out"),

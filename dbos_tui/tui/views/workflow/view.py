@@ -222,11 +222,12 @@ class WorkflowView(Widget, HasSelection):
             self._diagnosis_poller.start(partial(_why, self.inspection.workflow.id), self._take_verdict)
 
     def _take_verdict(self, answer: Answer[tuple[Workflow, Verdict]]) -> None:
-        if self.inspection:
-            self._caveats.say(
-                notes_text([*unreadable_notes(self.inspection.detail), *answer.notes]), Tone.WARN
-            )
-        self._show_verdict(answer.only[1])
+        (workflow, verdict), shown = answer.only, self._current
+        if shown and shown.workflow.status != workflow.status:
+            self._read()  # the verdict would contradict the steps beside it
+        elif shown:
+            self._caveats.say(notes_text([*unreadable_notes(shown.detail), *answer.notes]), Tone.WARN)
+            self._show_verdict(verdict)
 
     def _show_verdict(self, verdict: Verdict | str) -> None:
         if self.inspection:
