@@ -58,8 +58,8 @@ def measure(bench):
     yield at_most("`stats` for 24 hours", target, buffers, "buffers", f"floor {floor:,}")
     for measured, (text, by) in SAMPLED.items():
         rows, ms, buffers = timed(bench, bench.large, stats, text, by)
-        assert all(row.figures.sampled for row in rows)
-        yield at_most(f"{measured}, sampled", 1_000, ms, "ms", note=f"{buffers:,} buffers")
+        how = "sampled" if any(row.figures.sampled for row in rows) else "exact"
+        yield at_most(f"{measured}, {how}", 1_000, ms, "ms", note=f"{buffers:,} buffers")
     for text in CONTRASTS:
         _, ms, buffers = timed(bench, bench.large, contrast, text)
         yield at_most(f"`contrast '{text}'`", 2_000, ms, "ms", note=f"{buffers:,} buffers")

@@ -13,11 +13,15 @@ LONG_SEARCH_ROWS = 100_000
 
 
 def oldest_of_the_last_hour(database):
-    """Return the ID and a step's `value` of the oldest workflow of the history's last hour that has one."""
+    """Return the ID and a step's `value` of the oldest workflow of the history's last hour that has one.
+
+    Its ID is a UUID, so that its first characters tell it apart on screen.
+    """
     (row,) = database.rows(
         """SELECT ws.workflow_uuid, ws.created_at, CAST(oo.output AS json) ->> 'value' AS value
            FROM workflow_status ws JOIN operation_outputs oo USING (workflow_uuid)
            WHERE ws.created_at > (SELECT max(created_at) FROM workflow_status) - ? AND oo.output LIKE ?
+             AND substr(ws.workflow_uuid, 9, 1) = '-'
            ORDER BY ws.created_at LIMIT 1""",
         [HOUR, '{"step":%'],
     )
@@ -36,7 +40,7 @@ def measure(bench):
     wanted = oldest_of_the_last_hour(database)
     term = f"value:{wanted['value']}"
     with dbos_tui(measured) as tui:
-        took = settled(tui).type_filter(term).send(ENTER).see(wanted["workflow_uuid"][:6])
+        took = settled(tui).type_filter(term).send(ENTER).see(f"╭─ {term} ", wanted["workflow_uuid"][:6])
     yield at_most("`value:`, a match from an hour ago", 1_000, took, "ms")
 
     with inspect(measured) as inspector:
