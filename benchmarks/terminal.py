@@ -135,6 +135,12 @@ def settled(tui):
     return tui.rest(1)
 
 
+def on_stats(tui):
+    """Open Stats, wait for its figures and for what the first row's failures share, and return the TUI."""
+    tui.send("6").until(lambda text: "by name" in text and " Took " in text and "Looking…" not in text)
+    return tui
+
+
 def shown_id(line):
     """Return a pattern that matches the workflow ID on a line of the list, whose middle may be elided."""
     return re.compile(".*".join(map(re.escape, line[3:].split()[3].split("…"))))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks.argus import argus_figure
 from benchmarks.report import Row, at_most, say
-from benchmarks.terminal import dbos_tui, settled
+from benchmarks.terminal import dbos_tui, on_stats, settled
 
 # A whole number of every period: the list's 2 s, the chart's 20 s and the Problems count's 30 or 60 s.
 WINDOW_SECONDS = 60
@@ -57,7 +57,7 @@ def load_on(bench, database):
 
 def load_on_stats(bench, database):
     with dbos_tui(bench.measured(database)) as tui:
-        settled(tui).send("6").see("by name", "stands out")
+        on_stats(settled(tui))
         meter = bench.meter(database)
         time.sleep(STATS_SECONDS)
         return meter.buffers() / STATS_SECONDS
@@ -78,7 +78,7 @@ def measure(bench):
             time.sleep(ARGUS_SECONDS)
             return f"{meter.buffers() / ARGUS_SECONDS:,.0f}"
 
-    large, small, vacuumed, on_stats = side_by_side(
+    large, small, vacuumed, stats = side_by_side(
         bench,
         *((load_on, database) for database in (bench.large, bench.small, bench.vacuumed)),
         (load_on_stats, bench.large),
@@ -86,7 +86,7 @@ def measure(bench):
     peers = argus_figure(bench.measured(bench.large), argus_idle)
     yield at_most("Idle on Workflows", 400, large.buffers, "buffers/s", peers)
     yield at_most("Idle on Workflows, vacuumed", 400, vacuumed.buffers, "buffers/s")
-    yield at_most("Idle on Stats", 400, on_stats, "buffers/s")
+    yield at_most("Idle on Stats", 400, stats, "buffers/s")
     change = vacuumed.buffers / small.buffers - 1
     figure = f"{change:+.0%} (from {small.buffers:,.0f} buffers/s)"
     yield Row("Idle, vacuumed, against 100,000 workflows", "within 20%", figure, abs(change) <= 0.2)

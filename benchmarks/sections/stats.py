@@ -6,7 +6,7 @@ import time
 from benchmarks.relay import counted
 from benchmarks.report import Row, at_most
 from benchmarks.sections.pages import MAX_TIMES_FLOOR
-from benchmarks.terminal import dbos_tui, settled
+from benchmarks.terminal import ENTER, dbos_tui, on_stats, settled
 from dbos_tui.model.filters import parse_filter
 from dbos_tui.model.times import DAY
 from dbos_tui.reads.stats.contrast import contrast
@@ -65,7 +65,8 @@ def measure(bench):
         yield at_most(f"`contrast '{text}'`", 2_000, ms, "ms", note=f"{buffers:,} buffers")
 
     with dbos_tui(bench.measured(bench.large)) as tui:
-        settled(tui).send("6").see("by name", "stands out")
-        tui.send("p").see("WAS", "stands out")
-        tui.send("b").see("by step", "load_record")
+        on_stats(settled(tui))
+        tui.send("p").until(lambda text: "WAS" in text and "Looking…" not in text)
+        tui.send("b").see("Group by")
+        tui.send("step").rest().send(ENTER).see("by step", "load_record")
         yield at_most("Peak memory on Stats, comparing steps", 100, tui.megabytes(), "MB")
