@@ -158,10 +158,11 @@ class Meter:
         return self._admin.execute("SELECT dealloc FROM pg_stat_statements_info").fetchone()["dealloc"]
 
     def buffers(self):
-        return self._sum("shared_blks_hit + shared_blks_read", "%")
+        return self._sum("shared_blks_hit + shared_blks_read", "")
 
-    def calls(self, like="%"):
-        return self._sum("calls", like)
+    def calls(self, pattern=""):
+        """Return how many statements were run whose text holds a match of this regular expression."""
+        return self._sum("calls", pattern)
 
     def top_statements(self):
         """Return a text listing of the eight statements that used the most buffers."""
@@ -175,11 +176,11 @@ class Meter:
             for row in found
         )
 
-    def _sum(self, what, like):
+    def _sum(self, what, pattern):
         found = self._admin.execute(
             f"SELECT COALESCE(sum({what}), 0) AS total FROM pg_stat_statements"
-            " WHERE userid = %(role)s AND dbid = %(db)s AND query LIKE %(like)s",
-            {**self._ids, "like": like},
+            " WHERE userid = %(role)s AND dbid = %(db)s AND query ~ %(pattern)s",
+            {**self._ids, "pattern": pattern},
         )
         assert self._count_evictions() == self._evictions, (
             "pg_stat_statements is full and has dropped entries, so the count may be too low;"

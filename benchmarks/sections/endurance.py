@@ -13,8 +13,8 @@ from dbos_tui.tui.views.panes.problem_feed import COUNT_REFRESH_SECONDS
 AN_HOUR = round(3_600 / DEFAULT_REFRESH_SECONDS)
 WARM_UP = AN_HOUR // 6
 FOR_EACH_COUNT = round(COUNT_REFRESH_SECONDS / DEFAULT_REFRESH_SECONDS)
-PAGE_STATEMENT = '%ORDER BY ws.created_at DESC, %COLLATE "C" DESC LIMIT%'
-NOT_A_REFRESH = "%ws.status = %" + PAGE_STATEMENT
+# The first page of the whole list: its condition names no column.
+PAGE_STATEMENT = r'ws WHERE [^.]* ORDER BY ws[.]created_at DESC, \S+ COLLATE "C" DESC LIMIT'
 
 
 def refresh(tui, meter, times):
@@ -29,7 +29,7 @@ def refresh(tui, meter, times):
         assert time.monotonic() < deadline, f"only {done} refreshes were seen"
         time.sleep(0.5)
         tui.skip_output()
-        done = meter.calls(PAGE_STATEMENT) - meter.calls(NOT_A_REFRESH)
+        done = meter.calls(PAGE_STATEMENT)
         if done // FOR_EACH_COUNT > counted:
             counted += 1
             tui.send(".")

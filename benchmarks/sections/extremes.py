@@ -88,7 +88,7 @@ def long_chains(bench, database, command):
         database.execute("ANALYZE")
         meter = bench.meter(database)
         command("retry", "--filter", f"id:{name}-0-*", "--again", "--dry-run")
-        statements.append(meter.calls("%workflow_status%"))
+        statements.append(meter.calls("workflow_status"))
     measured = f"Retrying {CHAINS:,} chains of {LEVELS} retries, for each level"
     yield at_most(measured, 3, (statements[1] - statements[0]) / (LEVELS - 1), "statements")
 
@@ -117,4 +117,4 @@ def large_errors(bench):
     done = run(DBOS_TUI, "--db", bench.measured(database).url, "problems")
     measured = f"`problems` with {FAILURES:,} errors of 500 kB"
     note = f"{done.ms:,.0f} ms, {done.megabytes:.0f} MB"
-    yield at_most(measured, 100, meter.calls("%workflow_status%"), "statements", note=note)
+    yield at_most(measured, 100, meter.calls("workflow_status"), "statements", note=note)

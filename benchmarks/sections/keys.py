@@ -7,7 +7,7 @@ from benchmarks.terminal import dbos_tui, settled
 
 REPEAT_SECONDS = 1 / 30
 PRESSES = 200
-DETAIL_STATEMENT = '%"workflow_events" t%'
+DETAIL_STATEMENT = '"workflow_events" t'
 
 
 def hold(tui, keys):

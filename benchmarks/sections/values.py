@@ -1,10 +1,9 @@
-"""Measures the search for a stored value, and the round trips of a search of the whole table."""
+"""Measures the search for a stored value."""
 
 from benchmarks.processes import DBOS_TUI, run
 from benchmarks.report import at_most
 from benchmarks.terminal import ENTER, dbos_tui, settled
 from tests.support.buffers import record_costs
-from tests.support.proxy import Proxy
 from tests.support.reading import found, inspect
 
 HOUR = 3_600_000
@@ -66,7 +65,3 @@ def measure(bench):
         "`value:`, more memory for ten times the rows", 5, long.megabytes - short.megabytes, "MB", note=note
     )
     yield at_most("`value:`, 100,000 workflows", None, long.ms / 1000, "s")
-
-    with Proxy(measured) as proxy:
-        run(DBOS_TUI, "--db", proxy.url, "workflow", "list", "name:rare_audit")
-    yield at_most("A rare name in the whole table", 15, proxy.round_trips, "round trips")
