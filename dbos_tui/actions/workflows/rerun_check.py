@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from dbos_tui.actions.declaration import ActionParam, Request
 from dbos_tui.actions.workflows.selection import ids_of
+from dbos_tui.actions.workflows.typed_twice import forks_from_same_choice
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.steps.histories import step_counts
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
@@ -50,6 +51,7 @@ class RerunCheck:
         self._named = frozenset(request.targets if request.named else ())
         harmless = request.harmless | {name.strip() for name in request.options.get(HARMLESS.name, ())}
         self.points = RestartPointReader(db, harmless, same_id=same_id)
+        self._same_choice = forks_from_same_choice(request)
         self.graph = ForkGraph()
         self.facts: dict[str, RerunFacts] = {}
 
@@ -60,6 +62,7 @@ class RerunCheck:
             version,
             self.same_id,
             is_named=point.workflow.id in self._named,
+            forks_from_same_choice=frozenset(self._same_choice.get(point.workflow.id, ())),
             is_in_period=self._request.has_period,
             executor_gone=bool(self._request.options.get(EXECUTOR_GONE.name)),
         )

@@ -15,6 +15,7 @@ from dbos_tui.actions.workflows.retry_writes import Retries
 from dbos_tui.actions.workflows.rewind_warnings import rewind_warnings
 from dbos_tui.actions.workflows.selection import ids_of, tally_of
 from dbos_tui.actions.workflows.start_step import STEP
+from dbos_tui.actions.workflows.typed_twice import choice_for_log
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.relatives import records_forks
 from dbos_tui.db.writes.forks import FORK_TABLES
@@ -128,7 +129,9 @@ def _plan(db: Connection, request: Request) -> Plan:
     draft = Draft("", choice.selection.headline("Retry"))
     if retries.taken:
         _describe(db, retries, draft)
-    draft.logged |= {name: given for name, given in request.options.items() if given}
+    draft.logged |= {name: given for name, given in request.options.items() if given} | choice_for_log(
+        request
+    )
     results = [
         replace(result, reason=_start_in_words(choice.points[result.target]))
         if result.outcome is Outcome.PLANNED

@@ -16,6 +16,7 @@ from dbos_tui.actions.workflows.start_step import (
     restart_from,
     restart_without_choice,
 )
+from dbos_tui.actions.workflows.typed_twice import choice_for_log
 from dbos_tui.db.connection import Connection
 from dbos_tui.diagnosis.hazards.other_actions import awaits_stopped_child, unknown_step
 from dbos_tui.diagnosis.restart.first_step import Restart, RestartReason, StepHistory
@@ -41,6 +42,7 @@ class SingleRerun(NamedTuple):
 
 def check_single_rerun(db: Connection, request: Request, draft: Draft, asked: SingleRerun) -> RerunCheck:
     """Choose where the workflow restarts, add that with its hazards to the draft, and return the check."""
+    draft.logged |= choice_for_log(request)
     workflow_id = asked.workflow.id
     typed = None if asked.supplied else option_text(request, STEP.name)
 

@@ -104,9 +104,7 @@ def duplicates_a_fork(facts: RerunFacts) -> Iterator[Hazard]:
 
 def duplicates_a_later_run(facts: RerunFacts) -> Iterator[Hazard]:
     """Yield a hazard if a later workflow has the same input as this one or an ancestor."""
-    # With a new input, it no longer does the work of a finished run that had the old one.
-    alike = [each for each in facts.same_input if each.workflow.is_active or not facts.rerun.has_new_input]
-    found = list(_duplicates(facts, alike, "a later run with the same input"))
+    found = list(_duplicates(facts, facts.same_input, "a later run with the same input"))
     if above := next((each.same_input for each in facts.ancestors() if each.same_input), None):
         found += _duplicates(facts, above, "a later run with its parent's input")
     other_work = WayForward("if that run is for other work", {"allow": (HazardKind.DUPLICATE.value,)})
@@ -259,6 +257,11 @@ def _is_deliberate(facts: RerunFacts) -> bool:
     return facts.rerun.is_named and (facts.rerun.step_chosen or facts.rerun.has_new_input)
 
 
+def _is_typed_twice(facts: RerunFacts, run: Workflow) -> bool:
+    """Return whether `run` is a successful fork that the same step, input and result have already made."""
+    return run.status == status.SUCCESS and run.id in facts.rerun.forks_from_same_choice
+
+
 def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iterator[tuple[Hazard, Workflow]]:
     """Yield at most one hazard, with the other run that best shows the work to be a duplicate."""
     for run, got_further, runs_instead in sorted(others, key=_most_telling_first):
@@ -268,9 +271,11 @@ def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iter
             ways = (WayForward("to stop that run first", action="workflow cancel", targets=(run.id,)),)
         elif runs_instead:
             what = "is newer, and runs instead"
-        elif run.status == status.SUCCESS:  # even with --step, since the command may be typed twice
+        elif _is_deliberate(facts) and not _is_typed_twice(facts, run):
+            continue
+        elif run.status == status.SUCCESS:
             what = "has succeeded"
-        elif got_further and not _is_deliberate(facts):
+        elif got_further:
             what, verb = "got further", "retry" if run.status == status.ERROR else "resume"
             ways = (WayForward("to go on with that run", action=f"workflow {verb}", targets=(run.id,)),)
         else:

@@ -23,6 +23,7 @@ class Rerun:
     step_chosen: bool = False  # with --step or --result
     has_new_input: bool = False
     has_new_result: bool = False  # for the step at its cut, which is therefore replayed and not run
+    forks_from_same_choice: frozenset[str] = frozenset()  # made earlier with that step, input and result
     is_named: bool = True  # by its ID, and not by a filter
     is_in_period: bool = True  # false if a filter with no period found it
     executor_gone: bool = False  # the user says so

@@ -265,7 +265,6 @@ def test_an_order_that_was_submitted_again_is_a_duplicate(app):
     first = failed(app, "delivery", "resubmitted")
     app.run("delivery", "resubmitted", id="resubmitted-b")
     assert hazards(app, "workflow retry", first) == ["duplicate"]
-    assert hazards(app, "workflow retry", first, "--step=deliver") == ["duplicate"]
 
 
 def test_of_two_failed_submissions_one_retry_takes_only_the_newer(app):

@@ -200,7 +200,7 @@ def test_the_log_holds_applied_actions_only(shop, seeded, cli):
     assert (entry["user"], entry["action"]) == (getpass.getuser(), "workflow retry")
     assert (entry["targets"], entry["results"]) == (["order-3", "order-2"], results)
     assert [each["action"] for each in cli("log", "--json").json] == ["workflow cancel", "workflow retry"]
-    assert "order-3 and 1 more  1 done, 1 skipped" in cli("log").out
+    assert "order-3 and 1 more  1 started, 1 skipped" in cli("log").out
     assert "stopped at the newest 1;" in cli("log", "--limit", 1).err
     assert log_path().stat().st_mode & 0o777 == 0o600
 

@@ -234,13 +234,12 @@ def test_resuming_what_has_a_fork_is_a_duplicate(shop):
     assert shop.database.status("cancelled-1") == "ENQUEUED"
 
 
-def test_a_chosen_step_repeats_a_retry_that_succeeded_only_if_allowed(shop):
+def test_a_chosen_step_of_a_named_workflow_may_repeat_a_retry_that_has_finished(shop):
     by_filter = shop.does("workflow retry --filter id:order-2 --step charge")
     assert [(each["outcome"], each["hazards"]) for each in by_filter["results"]] == [
         ("skipped", ["duplicate"])
     ]
-    assert shop.hazards("workflow retry order-2 --step charge") == ["duplicate"]
-    assert reasons(shop.does("workflow retry order-2 --step charge --allow duplicate")) == {"order-2": None}
+    assert reasons(shop.does("workflow retry order-2 --step charge")) == {"order-2": None}
     assert shop.hazards("workflow retry order-2 --step charge") == ["duplicate"]  # that one is active
 
 

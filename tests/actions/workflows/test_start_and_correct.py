@@ -62,7 +62,7 @@ def test_the_plan_shows_what_changed_and_neither_it_nor_the_log_a_secret(operato
     ]
     assert "hunter2" not in json.dumps(done) + (state_folder() / "actions.jsonl").read_text()
     assert "same as the original's" in operator.previews(
-        "workflow fork order-2 --step 1 --allow duplicate --input", '["order-2"]'
+        "workflow fork order-2 --step 1 --input", '["order-2"]'
     )
 
 
