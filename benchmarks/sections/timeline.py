@@ -13,6 +13,7 @@ from dbos_tui.reads.timeline.watch import TimelineWatch, Window
 from tests.support.reading import inspect
 
 IDLE_SECONDS = 60
+IDLE_BUFFERS = 1_050  # a second: what the pane cost before it had a timeline
 
 
 def timed(bench, read):
@@ -43,4 +44,4 @@ def measure(bench):
         "The timeline for 30 days", "sampled", "sampled" if month.is_sampled else "exact", month.is_sampled
     )
     (load,) = side_by_side(bench, (idle_on_problems, bench.large))
-    yield at_most("Idle on Problems, with the timeline", 400, load, "buffers/s")
+    yield at_most("Idle on Problems, with the timeline", IDLE_BUFFERS, load, "buffers/s")
