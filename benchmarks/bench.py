@@ -122,9 +122,14 @@ class Bench:
         return database.on(server._replace(netloc=f"{login}@127.0.0.1:{self._port}").geturl())
 
     def forget_statements(self):
-        """Drop the measured role's entries from pg_stat_statements, so that it does not fill up."""
-        reset = "SELECT pg_stat_statements_reset(oid, 0, 0) FROM pg_roles WHERE starts_with(rolname, %s)"
-        self._admin.execute(reset, [self._run.prefix])
+        """Drop the entries of this run, and of what no longer exists, before pg_stat_statements fills up."""
+        self._admin.execute(
+            """SELECT pg_stat_statements_reset(userid, dbid, 0)
+               FROM (SELECT DISTINCT userid, dbid FROM pg_stat_statements(FALSE)) s
+               LEFT JOIN pg_roles r ON r.oid = userid LEFT JOIN pg_database d ON d.oid = dbid
+               WHERE COALESCE(starts_with(rolname, %(own)s) OR starts_with(datname, %(own)s), TRUE)""",
+            {"own": self._run.prefix},
+        )
 
     def meter(self, database):
         return Meter(self._admin, self.role, database.name)
