@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dbos_tui.db.connection import Connection
+from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.payloads import read_many_whole
 from dbos_tui.diagnosis.errors.failure_groups import FailureCause, cause_of, group_name
 from dbos_tui.model.restart import Checkpoint
@@ -10,19 +10,26 @@ from dbos_tui.model.stored import WHOLE_PAYLOAD_BYTES, Stored
 from dbos_tui.model.workflow import Workflow
 from dbos_tui.reads.diagnosis.outcomes import read_endings
 
+BATCHES_AT_ONCE = 10
+
 
 def read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, FailureCause]:
     """Return the cause and failure group of each failed workflow, by ID."""
     causes = {}
     large: list[tuple[Stored, Workflow, Checkpoint | None, bool, int | None]] = []
-    for ending in read_endings(db, rows):
-        step = ending.failed
-        error = step.error if step and step.error else ending.error
-        about = ending.workflow, step, ending.restart.was_handled, ending.restart.diverges_at
-        if error and not error.whole and error.size <= WHOLE_PAYLOAD_BYTES:
-            large.append((error, *about))
-        else:
-            causes[ending.workflow.id] = _cause(error, *about)
+
+    def read(batch: Sequence[Workflow]) -> None:
+        for ending in read_endings(db, batch):
+            step = ending.failed
+            error = step.error if step and step.error else ending.error
+            about = ending.workflow, step, ending.restart.was_handled, ending.restart.diverges_at
+            if error and not error.whole and error.size <= WHOLE_PAYLOAD_BYTES:
+                large.append((error, *about))
+            else:
+                causes[ending.workflow.id] = _cause(error, *about)
+
+    db.each(read, in_batches(rows), BATCHES_AT_ONCE)
+    # Not side by side, so that only a few large errors are in memory at a time.
     for place, whole in read_many_whole(db, [error for error, *_ in large]):
         about = large[place][1:]
         causes[about[0].id] = _cause(whole, *about)

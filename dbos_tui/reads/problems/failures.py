@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from dbos_tui.db.connection import Connection, in_batches
 from dbos_tui.db.queries.diagnosis.late_failures import MOST_LATE, read_late_failures
 from dbos_tui.db.queries.payloads import why_unreadable
-from dbos_tui.diagnosis.errors.failure_groups import Failure, FailureCause, group_failures
+from dbos_tui.diagnosis.errors.failure_groups import Failure, group_failures
 from dbos_tui.diagnosis.errors.message_patterns import message_pattern
 from dbos_tui.model.diagnosis import FailureGroup, Failures
 from dbos_tui.model.filters import Filter, Pattern, Term
@@ -195,7 +194,7 @@ class FailureCache:
             and known.failed_at == failed_at(row)
         }
         db, unknown = inspector.db, [row for row in rows if row.id not in causes]
-        new, retries = db.together(partial(_read_causes, db, unknown), partial(read_retry_statuses, db, rows))
+        new, retries = db.together(partial(read_causes, db, unknown), partial(read_retry_statuses, db, rows))
         causes |= new
         for workflow_id, cause in causes.items():
             if not inspector.shows_message(readable=cause.why_unreadable is None):
@@ -216,11 +215,6 @@ class FailureCache:
                 row.forked_from,
                 retries.get(row.id),
             )
-
-
-def _read_causes(db: Connection, rows: Sequence[Workflow]) -> dict[str, FailureCause]:
-    parts = db.each(partial(read_causes, db), list(in_batches(rows, DECODED_AT_ONCE)))
-    return {each: cause for part in parts for each, cause in part.items()}
 
 
 def _is_past(position: Position, reached: Position) -> bool:
