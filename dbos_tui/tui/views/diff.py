@@ -47,7 +47,6 @@ class DiffScreen(FullScreen, HasSelection):
         self._poller = Poller(self, session, self._fail, repeat=self._read)
         self._comparing = Poller(self, session, self.values.show_failure, retries=True, urgent=True)
         self.table.moved, self.table.needs = self._compare_values, panel.fit
-        self.values.needs = self._values_panel.limit
 
     def on_mount(self) -> None:
         self._read()
