@@ -21,7 +21,7 @@ from dbos_tui.actions.workflows.rewind import messages_in_words
 from dbos_tui.actions.workflows.selection import SAMPLE
 from dbos_tui.actions.workflows.send_many import plan_for_filter
 from dbos_tui.db.connection import Connection
-from dbos_tui.db.queries.workflows.by_id import get_workflow
+from dbos_tui.db.queries.workflows.by_id import get_workflow, workflows_by_id
 from dbos_tui.db.queries.workflows.events_and_messages import unread_messages
 from dbos_tui.db.queries.workflows.topics import message_was_read, topics_seen
 from dbos_tui.db.writes.messages import Outgoing, send_messages
@@ -57,9 +57,20 @@ def _await_reading(
         return results
     running = workflow.is_active and workflow.status != status.DELAYED
     deadline = time.monotonic() + (READ_WAIT_SECONDS if running else 0)
-    while (unread := message_was_read(db, message_id) is False) and time.monotonic() < deadline:
+    while message_was_read(db, message_id) is False and time.monotonic() < deadline:
         time.sleep(_READ_POLL_SECONDS)
-    return [replace(results[0], reason="sent, and not read yet" if unread else "sent and read")]
+    # The status comes first, since a workflow may read the message and then end.
+    current = workflows_by_id(db, [workflow.id]).get(workflow.id, workflow)
+    unread = message_was_read(db, message_id) is False
+    return [replace(results[0], reason=_why_unread(current) if unread else "sent and read")]
+
+
+def _why_unread(workflow: Workflow) -> str:
+    if workflow.is_active:
+        return "sent, and not read yet"
+    if workflow.status == status.SUCCESS:
+        return "stored, but it will never be read: the workflow has already succeeded"
+    return f"stored, but the workflow is {workflow.status}, and will not read it unless it runs again"
 
 
 @drafted

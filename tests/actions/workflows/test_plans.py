@@ -97,6 +97,15 @@ def test_a_dry_run_shows_its_facts_and_warnings_and_writes_nothing(shop, command
     assert shop.database.path.read_bytes() == before
 
 
+def test_a_send_says_whether_its_message_can_still_be_read(shop):
+    for target, said in {
+        "sleeper-1": "sent, and not read yet",
+        "order-1": "stored, but it will never be read: the workflow has already succeeded",
+        "cancelled-1": "stored, but the workflow is CANCELLED, and will not read it unless it runs again",
+    }.items():
+        assert reasons(shop.does(f"workflow send {target} 1")) == {target: said}
+
+
 @pytest.mark.parametrize(
     ("command", "hazards"),
     [
