@@ -108,6 +108,7 @@ class Episode:
     last_failure: int
     count: int
     ongoing: bool  # too few runs have got past the step since to show that it stopped
+    opening_gap: int = field(default=0, compare=False)  # the mean time between its first few failures
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,9 +52,15 @@ def episodes_of(failed_at: Sequence[int], successes: Successes, now: int) -> tup
     firsts = [0, *(place for place, gap in enumerate(gaps, 1) if is_break(*gap)), len(failed_at)]
     ongoing = not shows_a_stop(successes.after(failed_at[-1]), now - failed_at[-1])
     return tuple(
-        Episode(failed_at[first], failed_at[end - 1], end - first, ongoing and end == len(failed_at))
+        _episode(failed_at[first:end], ongoing and end == len(failed_at))
         for first, end in reversed(list(pairwise(firsts)))
     )
+
+
+def _episode(failed_at: Sequence[int], ongoing: bool) -> Episode:
+    opening = failed_at[: GAPS_FOR_A_RATE + 1]
+    gap = (opening[-1] - opening[0]) // max(len(opening) - 1, 1)
+    return Episode(failed_at[0], failed_at[-1], len(failed_at), ongoing, gap)
 
 
 def _upper_quartile(values: Sequence[int]) -> int:

@@ -1,5 +1,8 @@
 """Turns the episodes of failure groups into events."""
 
+from dataclasses import replace
+from math import expm1, inf, log
+
 from dbos_tui.model.diagnosis import Episode, FailureGroup, Failures
 from dbos_tui.model.filters import Term
 from dbos_tui.model.notes import Note, capped
@@ -15,6 +18,7 @@ from dbos_tui.text.safe import clip
 # A first failure is a beginning only after this long without one, and after this many of the usual gaps.
 QUIET_BEFORE = 10 * MINUTE
 QUIET_GAPS = 4
+LEAST_FOR_A_RATE = 5  # fewer failures are only counted, since they may be a trickle
 ERROR_CELLS = 200
 
 
@@ -50,12 +54,12 @@ def failure_events(
     if not failures.complete:
         known_from = max(known_from, failures.read_back_to or 0)
     events, earlier = [], []
-    for group in failures.groups:
+    for group in map(_without_chance_breaks, failures.groups):
         for episode in group.episodes:
             if episode.last_failure < timeline.since or episode.began >= timeline.until:
                 continue
             members = f"{group.filter} {timeline.subject.filter_with(*_period_of(group, episode))}"
-            if episode.began >= timeline.since and _has_known_start(group, episode, known_from):
+            if episode.began >= timeline.since and _is_new(timeline, group, episode, known_from):
                 text = _began_text(group, episode)
                 events.append(Event(episode.began, EventKind.FAILURES_BEGAN, text, members, episode.count))
             else:
@@ -80,10 +84,53 @@ def _period_of(group: FailureGroup, episode: Episode) -> list[Term]:
     return [time_term(key, time // SECOND * SECOND) for key, time in edges]
 
 
-def _has_known_start(group: FailureGroup, episode: Episode, known_from: int) -> bool:
+def _least_quiet(episode: Episode, failures: int) -> float:
+    """Return the milliseconds without a failure that chance does not explain, at this episode's rate."""
     usual_gap = (episode.last_failure - episode.began) / max(episode.count - 1, 1)
-    quiet_enough = episode.began - known_from >= max(QUIET_BEFORE, QUIET_GAPS * usual_gap)
-    return quiet_enough or episode is not group.episodes[-1]
+    # The longest of many random gaps grows with the logarithm of their number, and a rate that was
+    # measured on few of them may be too high.
+    measured = max(episode.count, LEAST_FOR_A_RATE) - 1
+    gaps = measured * expm1((QUIET_GAPS + log(failures)) / measured)
+    return gaps * max(usual_gap, episode.opening_gap)
+
+
+def _without_chance_breaks(group: FailureGroup) -> FailureGroup:
+    """Return the group with episodes joined where the same trickle of failures goes on after a lull."""
+    joined: list[Episode] = []
+    for later in reversed(group.episodes):
+        lull = later.began - joined[-1].last_failure if joined else inf
+        if joined and lull < _least_quiet(
+            later if later.count >= LEAST_FOR_A_RATE else joined[-1], group.count
+        ):
+            before = joined.pop()
+            count = before.count + later.count
+            joined.append(replace(later, began=before.began, count=count, opening_gap=before.opening_gap))
+        else:
+            joined.append(later)
+    return replace(group, episodes=tuple(reversed(joined)))
+
+
+def _succeeded(timeline: Timeline, start: int, end: int) -> float:
+    """Return about how many of the timeline's workflows succeeded between two times."""
+    return sum(
+        each.succeeded * max(min(end, each.end) - max(start, each.start), 0) / (each.end - each.start)
+        for each in timeline.buckets
+        if each.succeeded
+    )
+
+
+def _is_new(timeline: Timeline, group: FailureGroup, episode: Episode, known_from: int) -> bool:
+    """Return whether the time before the episode is known to have been free of such failures."""
+    if episode is not group.episodes[-1]:
+        return True
+    if episode.began - known_from < max(QUIET_BEFORE, _least_quiet(episode, episode.count)):
+        return False
+    if episode.count < LEAST_FOR_A_RATE:
+        return True
+    # A time in which nothing ran was quiet too, and says nothing about a step that fails now and then.
+    between = _succeeded(timeline, episode.began, episode.last_failure) / (episode.count - 1)
+    before = _succeeded(timeline, timeline.since, episode.began)
+    return between < 1 or before >= (QUIET_GAPS + log(episode.count)) * between
 
 
 def _place(group: FailureGroup) -> str:
@@ -91,9 +138,13 @@ def _place(group: FailureGroup) -> str:
 
 
 def _began_text(group: FailureGroup, episode: Episode) -> str:
-    what = "failed once" if episode.count == 1 else "began to fail"
-    still = f" ({episode.count:,} so far)" if episode.ongoing and episode.count > 1 else ""
-    return f"{_place(group)} {what}{still}: {clip(group.error, ERROR_CELLS)}"
+    if episode.count >= LEAST_FOR_A_RATE:
+        what = "began to fail" + f" ({episode.count:,} so far)" * episode.ongoing
+    elif episode.count > 1:
+        what = f"failed {episode.count} times in {span(episode.last_failure - episode.began)}"
+    else:
+        what = "failed once"
+    return f"{_place(group)} {what}: {clip(group.error, ERROR_CELLS)}"
 
 
 def _stopped_text(group: FailureGroup, episode: Episode) -> str:
