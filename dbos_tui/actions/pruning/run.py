@@ -15,7 +15,6 @@ from dbos_tui.actions.pruning.families import ClassifiedPage, Family, PruneScan
 from dbos_tui.actions.pruning.recheck import PruneRecheck
 from dbos_tui.actions.pruning.references import References
 from dbos_tui.actions.pruning.schedule_order import ScheduleOrder
-from dbos_tui.actions.workflows.batch_sizes import in_groups
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.driver import driver_for
 from dbos_tui.db.queries.retention import prunable
@@ -25,6 +24,7 @@ from dbos_tui.db.queries.retention.storage import total_usage
 from dbos_tui.db.writes import pruning
 from dbos_tui.model.errors import InspectorError
 from dbos_tui.model.export import MOST_BYTES
+from dbos_tui.model.groups import in_groups
 from dbos_tui.model.results import Outcome, Result
 from dbos_tui.model.retention import KeepReason, Retention, StorageUsage
 from dbos_tui.model.scope import Scope
@@ -181,7 +181,7 @@ class PruneRun:
         contended.
         """
         unreported, unaccounted = page.looked_at, len(page.members)
-        waiting = list(in_groups(page.families, deleting.size))[::-1] or [[]]
+        waiting = list(in_groups(page.families, deleting.size, len))[::-1] or [[]]
         while waiting:
             group = recheck.without_gaps(waiting.pop())
             ids = _ids_of(group)

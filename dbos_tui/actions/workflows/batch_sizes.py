@@ -1,7 +1,6 @@
 """Splits a large write into batches that the database does in about a second each."""
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.sizes import data_size_of
@@ -13,21 +12,6 @@ MOST_ROWS = 20_000
 MOST_BYTES = 32_000_000
 
 Family = Sequence[Workflow]
-FamilyT = TypeVar("FamilyT", bound=Sized)
-
-
-def in_groups(families: Iterable[FamilyT], size: int) -> Iterator[list[FamilyT]]:
-    """Yield groups of whole families, with at most `size` workflows unless a single family has more."""
-    group: list[FamilyT] = []
-    total = 0
-    for family in families:
-        if group and total + len(family) > size:
-            yield group
-            group, total = [], 0
-        group.append(family)
-        total += len(family)
-    if group:
-        yield group
 
 
 def split_by_size(db: Connection, families: Sequence[Family]) -> Iterator[Sequence[Family]]:

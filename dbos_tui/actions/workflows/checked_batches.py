@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from dbos_tui.actions.declaration import Action, Batch, DeferredBatches, Subject
-from dbos_tui.actions.workflows.batch_sizes import Family, in_groups, split_by_size
+from dbos_tui.actions.workflows.batch_sizes import Family, split_by_size
 from dbos_tui.actions.workflows.selection import ids_of
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.workflows.by_id import workflows_by_id
 from dbos_tui.db.queries.workflows.relatives import forks_of
 from dbos_tui.db.writes.locks import lock_workflows
+from dbos_tui.model.groups import in_groups
 from dbos_tui.model.results import Outcome, Result, Skip
 from dbos_tui.model.workflow import Workflow
 
@@ -51,7 +52,7 @@ class CheckedWrite:
     batch_rows: int | None = None  # if fewer than usual
 
     def batches(self) -> Iterator[Batch | DeferredBatches]:
-        for run in in_groups(self.families(), self.batch_rows or BATCH_ROWS):
+        for run in in_groups(self.families(), self.batch_rows or BATCH_ROWS, len):
             if self.moves_payloads:
                 yield DeferredBatches([row.id for row in _members(run)], partial(self._batches_by_size, run))
             else:

@@ -8,6 +8,7 @@ from dbos_tui import payloads
 from dbos_tui.db.queries.steps.listing import step_pages
 from dbos_tui.db.queries.workflows.by_id import get_workflow
 from dbos_tui.model.errors import UsageError
+from dbos_tui.model.groups import in_groups
 from dbos_tui.model.notes import Note, capped, unavailable
 from dbos_tui.model.workflow import Step
 from dbos_tui.present.json_documents import step_json
@@ -37,7 +38,7 @@ def complete_steps(
         return replace(step, output=output, error=error)
 
     for page in step_pages(inspector.db, workflow_id, 64_000, after):
-        for group in _by_unread_bytes(page):
+        for group in in_groups(page, BYTES_PER_TRIP, _unread_bytes):
             cut = [step for step in group if _unread_bytes(step)]
             filled = {step.function_id: step for step in inspector.db.each(completed, cut)}
             yield from (filled.pop(step.function_id, step) for step in group)
@@ -45,19 +46,6 @@ def complete_steps(
 
 def _unread_bytes(step: Step) -> int:
     return sum(each.size for each in (step.output, step.error) if each and not each.whole)
-
-
-def _by_unread_bytes(steps: Iterable[Step]) -> Iterator[list[Step]]:
-    """Yield runs of steps whose cut values are few enough to read in one round trip."""
-    group: list[Step] = []
-    total = 0
-    for step in steps:
-        if group and total + _unread_bytes(step) > BYTES_PER_TRIP:
-            yield group
-            group, total = [], 0
-        group.append(step)
-        total += _unread_bytes(step)
-    yield group
 
 
 def _light_lines(lines: Iterable[StepLine], notes: list[Note]) -> Iterator[StepLine]:

@@ -13,6 +13,7 @@ from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.thresholds import Thresholds
 from dbos_tui.model.times import HOUR
+from dbos_tui.reads.problems.rules.run_evidence import newest_and_first
 
 ERRORS_IN_A_PROBE = 2
 USUAL_RUNS = 40
@@ -78,8 +79,7 @@ def _problem(
         f" and the workflows went on and succeeded{error and ': ' + error}",
         count=now.failed,
         evidence=(
-            Evidence(f"The newest, {newest.id}, ended {facts.ago(newest.ended)}", newest.id),
-            Evidence(f"The first that was read, {first.id}, ended {facts.ago(first.ended)}", first.id),
+            *newest_and_first(newest, first, facts),
             Evidence(history, filter=f"status:success name:{quote(newest.name)}"),
         ),
         remedy=Remedy(f"Fix what {step.name} depends on, and check what these runs did without it"),

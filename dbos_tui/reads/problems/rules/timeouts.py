@@ -8,6 +8,7 @@ from dbos_tui.diagnosis.run_baselines import LEAST_RATIO, Share, share
 from dbos_tui.model.diagnosis import Code, Evidence, Problem, Remedy
 from dbos_tui.model.filters import quote
 from dbos_tui.model.finished_runs import AppAndName, FinishedRun
+from dbos_tui.reads.problems.rules.run_evidence import newest_and_first
 
 LEAST_RATE = 0.2
 
@@ -50,8 +51,7 @@ def _problem(lost: Sequence[FinishedRun], now: Share, usual: Share | None, facts
         count=len(ids),
         certain=False,
         evidence=(
-            Evidence(f"The newest, {newest.id}, ended {facts.ago(newest.ended)}", newest.id),
-            Evidence(f"The first that was read, {first.id}, ended {facts.ago(first.ended)}", first.id),
+            *newest_and_first(newest, first, facts),
             Evidence(
                 "Each was cancelled at its deadline; who cancelled it is not stored",
                 filter=f"status:cancelled name:{quote(newest.name)}",

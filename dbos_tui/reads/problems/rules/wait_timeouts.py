@@ -15,6 +15,7 @@ from dbos_tui.model.finished_runs import FinishedRun
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.stored import Stored
 from dbos_tui.model.times import SECOND
+from dbos_tui.reads.problems.rules.run_evidence import newest_and_first
 from dbos_tui.sdk.built_in_steps import RECEIVE, SLEEP, WAITS_WITH_DEADLINE
 
 # The least rise in the share of runs whose wait runs out.
@@ -129,8 +130,7 @@ def _problem(lost: Sequence[EndedWait], now: Share, before: Share, facts: Facts)
         f" against {before.rate:.0%} before, and the workflows still succeeded.",
         count=now.failed,
         evidence=(
-            Evidence(f"The newest, {newest.id}, ended {facts.ago(newest.ended)}", newest.id),
-            Evidence(f"The first that was read, {first.id}, ended {facts.ago(first.ended)}", first.id),
+            *newest_and_first(newest, first, facts),
             Evidence(
                 f"Before that it timed out in {before}", filter=f"status:success name:{quote(newest.name)}"
             ),
