@@ -19,7 +19,7 @@ from dbos_tui.model.diagnosis_facts import (
     StartDifference,
     Wait,
 )
-from dbos_tui.model.finished_runs import AppAndName, RunBaseline
+from dbos_tui.model.finished_runs import AppAndName, RunBaseline, StartBaseline
 from dbos_tui.model.resources import Version, latest_version, marked_latest
 from dbos_tui.model.scope import Scope
 from dbos_tui.model.thresholds import CLOCK_SKEW, Thresholds
@@ -90,6 +90,7 @@ class Facts:
     usual: Mapping[AppAndName, RunBaseline] = field(
         default_factory=dict
     )  # read only for the kinds of silent workflows
+    usual_starts: Mapping[AppAndName, StartBaseline] = field(default_factory=dict)  # by application and queue
     locks: Mapping[str, Sequence[Lock]] = field(default_factory=dict)  # by queue
     is_first_run: bool = False  # read only for one that may have been started by hand
     connected: ConnectedExecutors = field(default_factory=ConnectedExecutors)
@@ -281,15 +282,15 @@ class Facts:
         """
         return self._seen(workflow, executor=workflow.executor, version=workflow.version)
 
-    def queue_seen(self, workflow: Workflow) -> int | None:
+    def queue_seen(self, workflow: Workflow, within: int | None = None) -> int | None:
         """Return when work on the workflow's queue was last active, or None if not recently."""
-        return self._seen(workflow, queue=workflow.queue)
+        return self._seen(workflow, within, queue=workflow.queue)
 
-    def latest_seen(self, workflow: Workflow) -> int | None:
+    def latest_seen(self, workflow: Workflow, within: int) -> int | None:
         """Return when its application's latest version was last active, or None if not recently."""
-        times = (self._seen(workflow, version=version.name) for version in self.latest(workflow.app))
+        times = (self._seen(workflow, within, version=version.name) for version in self.latest(workflow.app))
         seen = max(filter(None, times), default=None)
-        return seen or self._launched(workflow.app, self.limits(workflow).silence)
+        return seen or self._launched(workflow.app, within)
 
     def application_seen(self, owner: str | None, within: int) -> int | None:
         """Return when the application was last active, or None if not in the last `within` ms."""
@@ -304,9 +305,9 @@ class Facts:
             lambda: [sign for sign in self.recent.signs if sign.at > since and scope.includes(sign.app)],
         )
 
-    def _seen(self, workflow: Workflow, **own: str | None) -> int | None:
+    def _seen(self, workflow: Workflow, period: int | None = None, **own: str | None) -> int | None:
         """Return the time of the newest recent sign of life whose fields have these values."""
-        within = self.limits(workflow).silence
+        within = period or self.limits(workflow).silence
 
         def newest() -> int | None:
             signs = self.signs(workflow.app, within)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import log, sqrt
 from typing import NamedTuple
 
-from dbos_tui.model.finished_runs import AppAndName, FinishedRun, RunBaseline
+from dbos_tui.model.finished_runs import AppAndName, FinishedRun, RunBaseline, StartBaseline
 from dbos_tui.model.restart import Checkpoint
 from dbos_tui.model.times import SECOND
 from dbos_tui.sdk.built_in_steps import StepRole, role_of
@@ -70,6 +70,12 @@ def usual_in(runs: Sequence[FinishedRun], with_steps: Sequence[FinishedRun]) -> 
         successes=sum(not run.failed for run in runs),
         leaves_children=any(step.child_id for step in steps) and not reads_results,
     )
+
+
+def usual_start_in(runs: Iterable[FinishedRun]) -> StartBaseline:
+    """Return how soon these runs started. The slowest tenth may have sat through an earlier outage."""
+    waits = sorted(run.waited for run in runs if run.waited is not None)
+    return StartBaseline(len(waits), waits[len(waits) * 9 // 10] if waits else 0)
 
 
 def _longest_silence(run: FinishedRun) -> int:

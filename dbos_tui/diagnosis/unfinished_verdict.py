@@ -46,7 +46,8 @@ def findings_for(workflow: Workflow, facts: Facts) -> list[Finding]:
     found = [finding for rule in RULES for finding in rule.find(workflow, facts)]
     found += [locked_in for each in found for locked_in in deadlock.find(each)]
     if workflow.status == status.ENQUEUED and all(map(_explains_nothing, found)):
-        found += list(locked.find(workflow, facts)) or not_dequeued.find(workflow, facts)
+        allowed = not_dequeued.allowed_wait(workflow, facts)
+        found += list(locked.find(workflow, facts)) or not_dequeued.find(workflow, facts, allowed)
     return [each for each in found if not any(each.code in other.overrules for other in found)]
 
 

@@ -22,6 +22,8 @@ class FinishedRun(NamedTuple):
     framework: str | None = None
     steps: tuple[Checkpoint, ...] | None = None  # its last ones, in order; None if they were not read
     first_began: int | None = None  # before `began`, if it was recovered or resumed
+    queue: str | None = None
+    waited: int | None = None  # from when it was due to its first start, if that is stored
 
     @property
     def kind(self) -> AppAndName:
@@ -31,6 +33,13 @@ class FinishedRun(NamedTuple):
     def took(self) -> int:
         """Return the milliseconds from the first start to the end."""
         return max(self.ended - (self.first_began or self.began), 0)
+
+
+class StartBaseline(NamedTuple):
+    """How soon one queue's work usually starts."""
+
+    runs: int
+    wait: int  # nine in ten waited no longer
 
 
 class RunBaseline(NamedTuple):

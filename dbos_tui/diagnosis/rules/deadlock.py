@@ -27,27 +27,37 @@ def find(found: Finding) -> Iterator[Finding]:
     if not isinstance(found, QueueFull) or not found.holders or found.stranded:
         return
     facts, queue, partition = found.facts, found.workflow.queue, found.partition
+    place = (queue, partition, found.workflow.app, len(found.holders))
     awaited = facts.cached(
-        (Deadlock, queue, partition, found.workflow.app, len(found.holders)),
+        (_queued_child, *place),
         lambda: [_queued_child(each, (queue, partition), facts, DEEPEST_CHILD) for each in found.holders],
     )
     children = [each for each in awaited if each]
     if len(children) == len(awaited):
+        # A parent that has only just moved may still end without the result, so that raises no alarm yet.
+        lasts = facts.cached((Deadlock, *place), lambda: all(map(facts.is_quiet, found.holders)))
         yield Deadlock(
-            found.workflow, facts, found, children, certain=False, subject=queue, partition=partition
+            found.workflow,
+            facts,
+            found,
+            children,
+            certain=False,
+            trouble=lasts,
+            subject=queue,
+            partition=partition,
         )
 
 
 def may_await_child(workflow: Workflow, facts: Facts) -> bool:
     """Return whether the workflow may be blocked on a child's result.
 
-    It must be PENDING, without recent progress and in no sleep or recv. Earlier runs of its name must not
+    It must be PENDING, with an unfinished child and in no sleep or recv. Earlier runs of its name must not
     be known to ignore their children's results.
     """
     own, usual = facts.progress.get(workflow.id), facts.usual_for(workflow)
     if own is None or is_waiting(own, facts.now) or (usual and usual.leaves_children):
         return False
-    return workflow.status == status.PENDING and facts.is_quiet(workflow)
+    return workflow.status == status.PENDING and bool(own.children)
 
 
 def _queued_child(

@@ -1,8 +1,10 @@
 """Reads and caches the samples of finished runs that baselines come from."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from dbos_tui.db.connection import Connection
 from dbos_tui.db.queries.diagnosis.finished_runs import (
@@ -16,7 +18,8 @@ from dbos_tui.db.queries.diagnosis.finished_runs import (
 )
 from dbos_tui.db.sql import Sql
 from dbos_tui.diagnosis.facts import Facts
-from dbos_tui.diagnosis.run_baselines import by_kind, usual_in
+from dbos_tui.diagnosis.run_baselines import by_kind, usual_in, usual_start_in
+from dbos_tui.diagnosis.unfinished_verdict import is_unhindered
 from dbos_tui.model import status
 from dbos_tui.model.finished_runs import AppAndName, FinishedRun
 from dbos_tui.model.restart import Checkpoint
@@ -70,7 +73,8 @@ class RunCache:
         return self._recent[1]
 
     def with_usual(self, facts: Facts) -> Facts:
-        """Return the facts with a baseline from finished runs, for each workflow name that seems stalled."""
+        """Return the facts with a baseline from finished runs, for each name or queue that seems stalled."""
+        facts = self._with_usual_starts(facts)
         silent = [each for each in facts.unfinished if _needs_usual(each, facts)]
         if not silent:
             return facts
@@ -93,6 +97,20 @@ class RunCache:
         )
         stepped = zip(kinds.items(), self.with_steps(few), strict=True)
         return replace(facts, usual={kind: usual_in(runs, some) for (kind, runs), some in stepped if runs})
+
+    def _with_usual_starts(self, facts: Facts) -> Facts:
+        """Return the facts with how soon work usually starts, on queues where some waits for no reason."""
+        waiting = {(it.app, it.queue or "") for it in facts.unfinished if _waits_unexplained(it, facts)}
+        if not waiting:
+            return facts
+        by_queue = defaultdict(list)
+        for run in chain.from_iterable(self.recent.values()):
+            by_queue[run.queue].append(run)
+        starts = {
+            (app, queue): usual_start_in(it for it in by_queue[queue] if Scope.of_owner(app).includes(it.app))
+            for app, queue in waiting
+        }
+        return replace(facts, usual_starts=starts)
 
     def successes_like(self, workflow: Workflow) -> list[FinishedRun]:
         """Return the already read successful runs with this workflow's name and version, newest first."""
@@ -154,9 +172,17 @@ def _needs_usual(workflow: Workflow, facts: Facts) -> bool:
     own = facts.progress.get(workflow.id)
     if workflow.status != status.PENDING or own is None:
         return False
+    queued = {it.queue for it in own.children if it.status == status.ENQUEUED}
     if facts.is_quiet(workflow):
-        return facts.should_be_moving(workflow) or any(it.status == status.ENQUEUED for it in own.children)
+        return facts.should_be_moving(workflow) or bool(queued)
+    if queued & facts.loads.keys():  # it may be in a deadlock
+        return True
     return facts.has_no_step(workflow) and facts.age(workflow) >= facts.limits(workflow).grace
+
+
+def _waits_unexplained(workflow: Workflow, facts: Facts) -> bool:
+    """Return whether the workflow has been enqueued for a while, though nothing holds it back."""
+    return workflow.status == status.ENQUEUED and facts.is_quiet(workflow) and is_unhindered(workflow, facts)
 
 
 def _completed(runs: Iterable[FinishedRun]) -> list[FinishedRun]:

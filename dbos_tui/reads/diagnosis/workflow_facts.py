@@ -9,7 +9,7 @@ from dbos_tui.db.queries.applications.unfinished_counts import select_oldest_enq
 from dbos_tui.db.queries.queues import backlog
 from dbos_tui.db.queries.queues.listing import queue_from_row
 from dbos_tui.db.queries.queues.throughput import read_flows
-from dbos_tui.db.queries.steps.progress import select_tails
+from dbos_tui.db.queries.steps.progress import select_active_children, select_tails
 from dbos_tui.db.queries.workflows.by_id import workflow_from_row, workflows_by_id
 from dbos_tui.db.queries.workflows.earlier_runs import MOST_RUNS, earlier_runs
 from dbos_tui.db.queries.workflows.lookahead import LevelReader, Toward
@@ -176,6 +176,7 @@ class WorkflowDiagnoser:
                 "holders": backlog.select_holders(db, queue),
                 "followed": followed,
                 "tails": select_tails(db, followed),
+                "children": select_active_children(db, followed, 1),
                 "starts": backlog.select_starts(db, queue, by_partition=False),
                 "partition_starts": backlog.select_starts(db, queue, by_partition=True),
             }

@@ -65,7 +65,7 @@ def test_each_waiting_workflow_gets_its_reasons_and_no_other(scene):
         "worker-2": "queue-full?",
         "acme-2": "queue-full",
         "bolt-2": "queue-full",
-        "family.1": "queue-full",
+        "family.1": "deadlock?",
         "limited-3": "rate-limited",
         "paused-2": "queue-paused!",
         "keyless": "partition-key-missing!",
@@ -110,7 +110,13 @@ def test_a_parent_that_holds_the_slot_its_child_needs_is_followed_down(scene):
     assert verdict.sentence.startswith("It is probably waiting for family.1: its queue family seems to be")
     (reason,) = verdict.reasons
     assert (reason.code, reason.trouble, reason.remedy.options) == ("deadlock", True, {"concurrency": "2"})
-    assert any(each.text.endswith("and is its parent") for each in scene.why("family").reasons[0].evidence)
+
+
+@pytest.mark.parametrize("asked", ["family", "family.1"])
+def test_a_deadlock_is_named_in_its_first_minute_and_nobody_is_told_to_wait(scene, asked):
+    (reason,) = scene.why(asked).reasons
+    assert (reason.code, reason.remedy.options) == ("deadlock", {"concurrency": "2"})
+    assert reason.remedy.text.startswith("Raise the limit to 2")
 
 
 def test_only_what_can_never_start_is_a_problem_at_once(scene):
@@ -128,9 +134,9 @@ def test_only_what_can_never_start_is_a_problem_at_once(scene):
 def test_queues_that_have_stood_still_become_problems(scene):
     still = ("deadlock", "queue-full", "rate-limited")
     assert [each for each in scene.trouble(11, "shop") if each[0] in still] == [
-        ("deadlock", "family.1"),
         ("queue-full", "full-3 full-4 full-urgent"),
         ("queue-full", "acme-2 bolt-2"),
+        ("deadlock", "family.1"),
         ("queue-full", "worker-2"),
         ("rate-limited", "limited-3"),
     ]

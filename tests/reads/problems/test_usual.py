@@ -166,7 +166,9 @@ def test_a_parent_of_a_kind_that_never_reads_its_child_is_in_no_deadlock(seeded,
         " VALUES (?, ?, ?, 'child')",
         [("blocker-1", 2, "job"), *((f"blocker-{HOUR}", number, name) for number, name in enumerate(steps))],
     )
-    assert Scene(database, at).why("backlog-1", minutes=2).reasons[0].code == code
+    moved = database.value("SELECT updated_at FROM workflow_status WHERE workflow_uuid = 'blocker-1'")
+    for scene, minutes in (Scene(database, moved), 0.1), (Scene(database, at), 2):
+        assert scene.why("backlog-1", minutes).reasons[0].code == code
 
 
 @pytest.mark.quick

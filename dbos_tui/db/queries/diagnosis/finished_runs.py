@@ -12,7 +12,7 @@ from dbos_tui.db.queries.scope import in_scope
 from dbos_tui.db.queries.steps.histories import checkpoints_by_workflow, outline_columns
 from dbos_tui.db.queries.steps.listing import step_columns, step_from_row
 from dbos_tui.db.queries.steps.progress import select_for_each_id
-from dbos_tui.db.queries.workflows.first_start import first_start
+from dbos_tui.db.queries.workflows.first_start import due_at, first_start
 from dbos_tui.db.queries.workflows.listing import status_is
 from dbos_tui.db.sql import TRUE, Row, Sql, all_of, id_table, sql
 from dbos_tui.model import status
@@ -71,7 +71,8 @@ def select_runs(
            COALESCE({ws.started_at_epoch_ms}, ws.created_at) AS began, {ended} AS ended,
            ws.created_at, {ws.started_at_epoch_ms} AS started_at_epoch_ms, {ws.forked_from} AS forked_from,
            {ws.recovery_attempts} AS recovery_attempts, {ws.delay_until_epoch_ms} AS delay_until_epoch_ms,
-           {ws.parent_workflow_id} AS parent_id, {framework} AS framework, {wanted} AS wanted""",
+           {ws.parent_workflow_id} AS parent_id, ws.queue_name AS queue, {framework} AS framework,
+           {wanted} AS wanted""",
         ended=ended,
         status=counted,
         framework=framework_name(db.schema),
@@ -93,7 +94,7 @@ def select_runs(
     # The first start may need a look at the steps, so it is worked out only for the rows that are kept.
     return sql(
         """SELECT workflow_uuid AS id, app, name, version, status, began, ended, parent_id, framework, reach,
-                  searched,
+                  searched, queue, {due} AS due,
                   {first_start} AS first_began FROM (
              SELECT s.*, row_number() OVER (PARTITION BY app, name, version ORDER BY place {way}) AS nearest,
                     row_number() OVER (PARTITION BY app, name, version
@@ -101,6 +102,7 @@ def select_runs(
              FROM (SELECT seen.*, min(place) OVER () AS reach, count(*) OVER () AS searched
                    FROM ({nearest}) seen) s WHERE wanted) ws
            WHERE nearest <= {most} OR longest = 1""",
+        due=due_at(db.schema),
         first_start=first_start(db.schema),
         nearest=nearest,
         way=sql("DESC" if after is None else "ASC"),
@@ -144,6 +146,8 @@ def run_from_row(row: Row) -> FinishedRun:
         parent_id=row["parent_id"],
         framework=row["framework"],
         first_began=None if row["first_began"] is None else int(row["first_began"]),
+        queue=row["queue"],
+        waited=None if row["first_began"] is None else int(row["first_began"] - row["due"]),
     )
 
 

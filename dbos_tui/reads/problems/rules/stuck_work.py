@@ -36,7 +36,8 @@ def _trouble(workflow: Workflow, facts: Facts) -> list[Finding]:
     """Return the workflow's findings that are trouble, without those that another one explains."""
     found = [each for each in findings_for(workflow, facts) if each.trouble]
     if {each.code for each in found} == {Code.QUEUE_FULL}:
-        found += (each for each in not_dequeued.find(workflow, facts) if each.code is Code.APP_INACTIVE)
+        silent = not_dequeued.find(workflow, facts, facts.limits(workflow).silence)
+        found += (each for each in silent if each.code is Code.APP_INACTIVE)
     return [each for each in found if not any(each.code in other.explains for other in found)]
 
 
