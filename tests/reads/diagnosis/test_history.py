@@ -36,8 +36,8 @@ def test_a_full_queue_is_an_inference_where_limits_are_not_stored(scene, release
 def test_the_problems_once_its_application_has_been_down_a_while(scene):
     assert scene.trouble(20) == [
         ("app-inactive", "backlog-1 backlog-2 backlog-3"),
-        ("stalled", "blocker-1"),
         ("queue-full", "backlog-1 backlog-2 backlog-3"),
+        ("stalled", "blocker-1"),
         ("unread-message", "receiver-2"),
     ]
 
@@ -57,7 +57,8 @@ def test_the_failed_step_is_the_one_that_ended_the_workflow(scene, release):
         "body-error-1": None,
         "parent-2": "DBOS.getResult",
     } | ({"parallel-2": "label"} if release[0].has("parallel_steps") else {})
-    assert (groups[0].count, groups[0].retried) == (3, int(release[0].has("forked_from")))
+    (charge,) = (group for group in groups if "order-2" in group.workflow_ids)
+    assert (charge.count, charge.retried) == (3, int(release[0].has("forked_from")))
     assert {group.error_type for group in groups if group.workflow_name == "checkout"} == {"GatewayDown"}
 
 

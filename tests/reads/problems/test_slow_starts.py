@@ -4,7 +4,7 @@ import pytest
 
 from dbos_tui.config.folders import config_folder
 from dbos_tui.model.times import MINUTE, SECOND
-from tests.support import PYTHON
+from tests.support import PYTHON, LiveApp
 from tests.support.diagnosis import Scene, now
 from tests.support.reading import add_workflows
 
@@ -40,6 +40,19 @@ def test_a_dead_application_is_noticed_in_a_minute_where_work_starts_in_seconds(
     reason = scene.reason("a", "app-inactive")
     assert reason.summary.endswith("seems to be down: it did nothing in the last 1m.")
     assert reason.evidence[-1].text == "Work on queue orders usually starts within 1s, going by 13 runs"
+
+
+def test_the_rows_of_a_real_application_show_how_soon_its_work_starts(empty, sdk_client):
+    database = empty(PYTHON, "postgres")
+    with LiveApp(PYTHON, database, queues={"orders": {}}) as app:
+        for each in [app.enqueue("orders", "echo") for _ in range(10)]:
+            app.wait(each)
+        app.kill()
+    sdk_client(PYTHON, database).enqueue(
+        {"queue_name": "orders", "workflow_name": "echo", "workflow_id": "left"}
+    )
+    scene = Scene(database)
+    assert (scene.trouble(0.5), scene.trouble(1.5)) == ([], [("app-inactive", "left")])
 
 
 @pytest.mark.parametrize(("queue", "found"), [("other", [("stalled", "a b")]), ("orders", [])])
