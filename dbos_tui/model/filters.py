@@ -140,7 +140,7 @@ class Filter:
 
     @property
     def finds_values(self) -> bool:
-        """Return whether each workflow that matches comes with the places where a value was found."""
+        """Return whether the filter searches payloads for a value, so that matches say where it was found."""
         return any(term.key in VALUE_KEYS and term.needs_decoding and not term.negated for term in self.terms)
 
     @property

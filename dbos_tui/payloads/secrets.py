@@ -125,9 +125,10 @@ def _introduces_secret(found: re.Match[str]) -> bool:
 
 
 def masked_data(data: Any, names: Sequence[object] = ()) -> Any:
-    """Return JSON data with its secrets masked. `names` are what it is stored under, such as its step.
+    """Return JSON data with its secrets masked.
 
-    Null and booleans stay, since they tell that no secret was given.
+    `names` are its key, or the name of its step or event: if one suggests a secret, such as `password`,
+    the whole value is masked. Null and booleans are never masked.
     """
     if any(is_secret_key(_as_text(name)) for name in names):
         return data if data is None or isinstance(data, bool) else MASK
@@ -149,7 +150,7 @@ def masked_data(data: Any, names: Sequence[object] = ()) -> Any:
 
 
 def _masked_items(items: Sequence[Any]) -> Iterator[Any]:
-    """Mask a list, in which an item is named by the one before it in a pair, or after a --flag."""
+    """Yield a list's items with secrets masked, as in `["password", "x"]` or `["run", "--token", "x"]`."""
     previous = None
     for item in items:
         is_named = len(items) == 2 or (isinstance(previous, str) and re.fullmatch(r"--?[\w-]+", previous))

@@ -42,7 +42,7 @@ PROBLEM_COLUMNS: tuple[Column[Problem], ...] = (
 
 
 def _error_of(group: FailureGroup, _: Clock) -> str | Toned:
-    """Return a group's error, marked if all were retried, since a narrow screen hides the RETRIED column."""
+    """Return a failure group's error, prefixed with "(retried)" if all its workflows were retried."""
     return group.error if group.unretried_ids else Toned(f"(retried) {group.error}", Tone.MUTED)
 
 
@@ -88,7 +88,9 @@ def _evidence_and_remedy(finding: Reason | Problem) -> Iterator[str]:
 
 
 def way_label(way: Remedy) -> str:
-    """Return a way forward's condition, as the start of a sentence."""
+    """Return the text that says when an alternative remedy is safe to use, with its first letter
+    capitalised.
+    """
     return way.text[0].upper() + way.text[1:]
 
 

@@ -65,7 +65,9 @@ def _rate_cell(per_minute: float | None) -> Toned:
 
 
 def _window(row: QueueOutlook, clock: Clock) -> Toned:
-    """Return the time over which the rates were measured, unless nothing came or went."""
+    """Return the period over which a queue's arrival and completion rates were measured; blank if both
+    are 0.
+    """
     rates = row.rates
     has_moved = rates and (rates.arrivals_per_minute or rates.completions_per_minute)
     return Toned(rough_duration(rates.period) if rates and has_moved else "", Tone.MUTED)

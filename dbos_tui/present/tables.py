@@ -38,7 +38,7 @@ def status_label(name: str) -> Toned:
 
 
 def took_label(workflow: Workflow) -> str:
-    """Return how long it ran, as an upper bound where the tables no longer know its first start."""
+    """Return how long a workflow ran, prefixed with "≤" if that may include time spent in a queue."""
     took = lifetime(workflow.took)
     return f"≤{took}" if workflow.first_start_is_lost and took[:1].isdigit() else took
 

@@ -88,7 +88,7 @@ class ReplayWorkflow(Route):
 
 @dataclass(eq=False, repr=False)
 class ShowSlowest(Route):
-    """List the workflows counted in one figure of one row of the statistics."""
+    """List the workflows behind one number in the statistics table, such as a row's count or its P95."""
 
     query: Filter
     by: str
@@ -187,7 +187,7 @@ class ActionFinished(Route):
 
 @dataclass(eq=False, repr=False)
 class ShowRepair(Route):
-    """Follow a retry, resume, fork or rewind."""
+    """Show the progress of a retry, resume, fork or rewind."""
 
     number: int  # its place among the session's repairs
 

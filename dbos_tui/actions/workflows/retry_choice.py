@@ -40,7 +40,10 @@ class RetryOptions(NamedTuple):
 
 
 class AwaitedChild(NamedTuple):
-    """A failed child that a retry will read, the step that started it, and its current run."""
+    """A failed child whose result a retried parent will read, and the step that started it.
+
+    `run` is the child itself, or the fork that has replaced it.
+    """
 
     step: int
     child_id: str
@@ -184,7 +187,10 @@ class _PointFinder:
         return awaits
 
     def _needs_restart_point(self, child: AwaitedChild) -> bool:
-        """Return whether this child still needs a restart point. If it cannot be retried, record why."""
+        """Return whether the failed child can be retried and has no restart step chosen yet.
+
+        If it cannot be retried, record why in `obstacles`.
+        """
         run = child.run
         if succeeded_or_active(run) or run.id in self.points or run.id in self.obstacles:
             return False

@@ -69,7 +69,10 @@ def run_columns(db: Connection, key: Sql, *, at_end: bool) -> Sql:
 
 
 def step_owner_columns(db: Connection, *, at_end: bool) -> Sql:
-    """Return the columns of `ws` that `own_steps` needs, with the time that places it in a period."""
+    """Return the SQL columns `id`, `forked_from` and `at` of workflow `ws`, which `own_steps` needs.
+
+    `at` is the workflow's end if `at_end`, or else its creation.
+    """
     columns = "ws.workflow_uuid AS id, {at} AS at, {ws.forked_from} AS forked_from"
     return db.schema.sql(columns, at=_time_in_period(db, at_end))
 
@@ -103,7 +106,11 @@ def own_steps(db: Connection, owners: Sequence[Row]) -> Iterator[list[Row]]:
 
 
 def trait_columns(db: Connection) -> Sql:
-    """Return the columns of `ws` that a contrast compares, with each of `COLUMNS` under its filter key."""
+    """Return the SQL columns by which groups of workflows `ws` are compared, such as status and
+    attributes.
+
+    Each of `COLUMNS` is named by its filter key.
+    """
     column = partial(db.schema.column, "workflow_status", "ws")
     named = (sql("{column} AS {key}", column=column(c), key=name(key)) for key, c in COLUMNS.items())
     return db.schema.sql(

@@ -33,7 +33,7 @@ def compensation_in(point: RestartPoint, usual: UsualSteps) -> Compensation | No
 
 
 def compensation_hazard(found: Compensation, steps: StepHistory) -> Hazard:
-    """Return the hazard of continuing after steps that may be a rollback, with the ways forward."""
+    """Return the hazard of continuing after steps that may be a rollback, with options that avoid it."""
     ways = [_as_harmless(found)]
     earlier = _effects_before(found.failure, steps)
     ways += [
@@ -90,7 +90,11 @@ def _effects_before(failure: Checkpoint, steps: StepHistory) -> list[Checkpoint]
 
 
 def start_is_safe_after(found: Compensation, point: RestartPoint) -> bool:
-    """Return whether the chosen step redoes an effect that may be undone, or stays within the rollback."""
+    """Return whether restarting at `point` is safe although the steps in `found` may be a rollback.
+
+    It is if the restart repeats a step with a side effect from before the failure, if there is no such
+    step, or if the restart lies after the failure.
+    """
     start, steps = point.restart.cut.start, point.steps
     earlier = _effects_before(found.failure, steps)
     if earlier or steps.history.whole_from:
@@ -107,9 +111,10 @@ def step_option(step: Checkpoint, steps: StepHistory) -> str:
 
 
 def handling_by(ancestor: Ancestor, *, still_awaited: bool) -> Handling | None:
-    """Return how a workflow has dealt with the failure below it, or may yet. None if it leaves a rerun safe.
+    """Return how an ancestor has dealt with its descendant's failure, or may yet deal with it.
 
-    `still_awaited` says that it would get the result of the rerun, if it has not read the failure yet.
+    None means that the descendant can safely run again. `still_awaited` says that the ancestor would get
+    the new result, if it has not read the failure yet.
     """
     point, parent = ancestor.point, ancestor.point.workflow
     if parent.forked_from and ancestor.child_ids.isdisjoint(point.children.started_at):
@@ -145,7 +150,7 @@ def _compensation_for_child(ancestor: Ancestor) -> Compensation | None:
 
 
 def _as_harmless(found: Compensation) -> WayForward:
-    """Return the way forward that declares the steps after the failure harmless."""
+    """Return the suggestion to pass `--harmless` with the names of the steps that ran after the failure."""
     names = tuple(dict.fromkeys(step.name for step in found.later_effects))
     return WayForward(f"if {listed(names, 3)} undid nothing", {"harmless": names})
 

@@ -46,10 +46,10 @@ def awaits_stopped_child(
     obstacle: str | None = None,
     with_children: str | None = None,
 ) -> Hazard:
-    """Return the hazard of running a parent again without a failed or cancelled child that it reads.
+    """Return the hazard of rerunning a parent while a child that it awaits stays failed or cancelled.
 
-    The child stays because of a hazard, its `cause`, or an `obstacle`. `with_children` names an action that
-    would take it.
+    `cause` is the hazard that keeps the child from running again, and `obstacle` any other reason.
+    `with_children` names an action that would rerun the child too.
     """
     ways: list[WayForward] = []
     if with_children:
@@ -72,7 +72,10 @@ def awaits_stopped_child(
 
 
 def _from_parent(way: WayForward, child: Workflow) -> WayForward:
-    """Return a child's way forward as its parent offers it. A step or another action is the child's own."""
+    """Adapt a suggestion for a child's hazard so that it can be shown for the parent.
+
+    One that names a step or another action gets the child as its target.
+    """
     is_for_child = way.action is not None or "step" in way.options
     return replace(way, targets=way.targets or (child.id,)) if is_for_child else way
 
@@ -97,8 +100,9 @@ def unknown_version(version: str, owner: str | None) -> Hazard:
 
 
 def unknown_name(name: str, nearest: str | None, *, is_narrowed: bool) -> Hazard:
-    """Return the hazard of starting a name that has never run: an executor takes it, and leaves it
-    unfinished.
+    """Return the hazard of starting a workflow under a name that has never run.
+
+    An executor would dequeue it and leave it unfinished.
     """
     summary = f"no run of '{name}'{' with that owner and class' if is_narrowed else ''} is known"
     ways = (
@@ -115,14 +119,14 @@ def unknown_columns_hazard(columns: Sequence[str]) -> Hazard:
 
 
 def plain_text(what: str, serializer: str) -> Hazard:
-    """Return the hazard of storing a value as it was typed, where the application may encrypt its own."""
+    """Return the hazard of storing unencrypted JSON where the application's serializer may encrypt."""
     way = WayForward(f"if the {what} holds no secret", {"allow": (HazardKind.PLAIN_TEXT.value,)})
     summary = f"the {what} would be stored unencrypted, as plain JSON"
     return Hazard(HazardKind.PLAIN_TEXT, summary, f"the application uses {serializer}", (way,))
 
 
 def loses_types(summary: str, evidence: str) -> Hazard:
-    """Return the hazard of giving the code plain JSON where it had a value of a type of its own."""
+    """Return the hazard of replacing a stored typed value, such as a class instance, with plain JSON."""
     return Hazard(
         HazardKind.LOSES_TYPES, summary, evidence, (WayForward("correct that part, or leave it as it was"),)
     )

@@ -38,7 +38,7 @@ _ONCE_MORE = WayForward("if the work is to be done a second time", {"allow": (Ha
 
 
 def repeats_effects(facts: RerunFacts) -> Iterator[Hazard]:
-    """Yield a hazard if a step that succeeded would run again, and no --step chose that."""
+    """Yield a hazard if a step that succeeded would run again, unless the user chose that with --step."""
     rerun, restart = facts.rerun, facts.rerun.point.restart
     has_succeeded = rerun.workflow.status == status.SUCCESS
     # A step that returned the error which the workflow raised did not succeed.
@@ -186,7 +186,7 @@ def old_failure(facts: RerunFacts) -> Iterator[Hazard]:
 
 
 def stale_state(facts: RerunFacts) -> Iterator[Hazard]:
-    """Yield a hazard if the rerun would keep a read of durable object state that has changed since."""
+    """Yield a hazard if the rerun would replay a step that read a durable object's state, since changed."""
     point = facts.rerun.point
     if facts.state_changed_by and (read := first_kept_state_read(point)):
         action = "workflow rewind" if point.workflow.status in status.FOR_RESUME else None
@@ -234,8 +234,9 @@ RULES_WITHOUT_PARENT: tuple[Rule, ...] = (compensated_above, duplicates_a_later_
 
 
 def hazards_by(rules: Sequence[Rule], facts: RerunFacts) -> list[Hazard]:
-    """Return the hazards that these rules find. If a framework objects, the others lose their ways
-    forward.
+    """Return the hazards that these rules find.
+
+    If the workflow's framework has hazards of its own, only those keep their suggested `ways`.
     """
     found = [hazard for rule in rules for hazard in rule(facts)]
     refusals = facts.framework_hazards if facts.rerun.workflow.framework else ()
@@ -263,7 +264,10 @@ def _is_typed_twice(facts: RerunFacts, run: Workflow) -> bool:
 
 
 def _duplicates(facts: RerunFacts, others: Sequence[OtherRun], who: str) -> Iterator[tuple[Hazard, Workflow]]:
-    """Yield at most one hazard, with the other run that best shows the work to be a duplicate."""
+    """Yield a "duplicate work" hazard and the run that causes it, if one of `others` does the same work.
+
+    `who` describes that run in the hazard's summary.
+    """
     for run, got_further, runs_instead in sorted(others, key=_most_telling_first):
         ways: tuple[WayForward, ...] = ()
         if run.is_active:

@@ -49,7 +49,7 @@ class OtherRun(NamedTuple):
 
 
 class Ancestor(NamedTuple):
-    """The current run of a workflow's parent, or of a workflow above that."""
+    """A workflow's parent, grandparent or higher, or the fork that has replaced it if it was retried."""
 
     point: RestartPoint
     child: Workflow  # the run below it
@@ -76,7 +76,7 @@ class RerunFacts:
     framework_hazards: tuple[Hazard, ...] = ()
 
     def ancestors(self) -> Iterator[Ancestor]:
-        """Yield the current runs of its parent and of the workflows above that, the nearest first."""
+        """Yield the workflow's parent, grandparent and so on. One that was retried is given as its fork."""
         child_id, seen = self.rerun.workflow.id, set()
         while child_id in self.parents and child_id not in seen:
             seen.add(child_id)

@@ -40,7 +40,7 @@ class RestartReason(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Restart:
-    """Where a workflow starts again. If its failure was handled, `cut` applies once that is allowed."""
+    """The step at which a workflow starts again, why there, and which recorded steps it keeps (`cut`)."""
 
     basis: RestartReason
     cut: KeptSteps
@@ -58,7 +58,7 @@ class Restart:
 
     @property
     def was_handled(self) -> bool:
-        """Return whether the workflow ran steps with effects after its failure."""
+        """Return whether the workflow ran steps with side effects after its failure, such as a rollback."""
         return self.basis in (RestartReason.SETTLED, RestartReason.OVERLAP)
 
 
@@ -85,7 +85,7 @@ class StepHistory:
         self.open = tuple(step for step in self.failed if not self.has_later_effect(step))
 
     def role(self, step: Checkpoint) -> StepRole:
-        """Return whether the step has an effect, reads, waits or inspects other workflows."""
+        """Return the step's kind: it has side effects, reads, waits, or inspects other workflows."""
         return role_of(step.name, self.language)
 
     def starts_child(self, step: Checkpoint) -> bool:
@@ -101,8 +101,9 @@ class StepHistory:
         return not step.failed and self.may_have_effect(step)
 
     def has_later_effect(self, step: Checkpoint) -> bool:
-        """Return whether a step with an effect began after this one ended. Without times, any later one
-        counts.
+        """Return whether a step with a side effect began after `step` ended.
+
+        If no times are recorded, any such step with a higher ID counts.
         """
         latest = self._latest_start[step.function_id]
         return latest > -inf and (step.completed_at is None or latest >= step.completed_at)
@@ -120,14 +121,15 @@ class StepHistory:
 
     @property
     def decided_from(self) -> int | None:
-        """Return the step ID from which `restart_of` needs every step. More steps can only settle a
-        failure.
+        """Return the step ID from which every step must be loaded to choose where to restart.
+
+        That is the first unhandled failure, else the last failure. None if no step failed.
         """
         deciding = self.open[:1] or self.failed[-1:]
         return deciding[0].function_id if deciding else None
 
     def unused_reads(self, first: int) -> list[int]:
-        """Return the reads, waits and harmless steps from `first` on that no effect followed."""
+        """Return the IDs from `first` on of steps that have no side effect, and were followed by none."""
         return [
             step.function_id
             for step in self.all
@@ -137,8 +139,7 @@ class StepHistory:
         ]
 
     def unrecorded(self) -> list[int]:
-        """Return the first ID of each gap in the steps: a step that never ended, and may have had its
-        effect.
+        """Return the first ID of each gap in the steps: a step that never ended, but may have acted.
 
         Some gaps are normal and left out: a built-in step or a child's start may reserve the next ID, and
         an open wait leaves only its sleep.
@@ -165,7 +166,7 @@ class StepHistory:
         ]
 
     def dropped_effects(self, cut: KeptSteps) -> list[Checkpoint]:
-        """Return the steps that had an effect and that a restart would not keep."""
+        """Return the steps that had a side effect and would run again, since `cut` does not keep them."""
         # A step can fail after it has started its child.
         done = (
             step for step in self.all if self.may_have_effect(step) and (step.child_id or not step.failed)
@@ -173,7 +174,7 @@ class StepHistory:
         return [step for step in done if not cut.keeps(step.function_id)]
 
     def repeated(self, cut: KeptSteps) -> StepSummary:
-        """Return a summary of the effects that a restart would repeat."""
+        """Return a summary of the steps with side effects that would run again if only `cut` is kept."""
         return StepSummary.of(self.dropped_effects(cut))
 
 
@@ -205,9 +206,10 @@ def restart_of(steps: StepHistory) -> Restart:
 
 
 def restart_of_unfinished(steps: StepHistory) -> Restart:
-    """Return where a workflow that did not fail goes on: after its last step.
+    """Return the restart for a workflow that did not fail, which is after its last step.
 
-    Some SDKs record a child's cancel as the parent's last step. Those reads are made again.
+    Failed reads of a child's result at the very end run again, since some SDKs record a child's cancel
+    that way.
     """
     last = steps.all[-1].function_id if steps.all else None
     reads = takewhile(lambda step: step.name == CHILD_RESULT, reversed(steps.all))
@@ -228,7 +230,7 @@ def with_deadlines(dropped: set[int], recorded: Sequence[Checkpoint]) -> set[int
 def restart_at(basis: RestartReason, steps: StepHistory, step: Checkpoint, restart: Restart) -> Restart:
     """Return `restart` changed to drop this step and all after it.
 
-    An earlier open failure is dropped too, or the replay would raise it again.
+    An earlier unhandled failure is dropped too, or the replay would raise it again.
     """
     is_sure = restart.basis is RestartReason.OPEN_FAILURE
     cut = restart.cut if is_sure else KeptSteps(step.function_id)
@@ -260,9 +262,9 @@ def began_after(step: Checkpoint, other: Checkpoint) -> bool:
 
 
 def _settled_beside_open(steps: StepHistory) -> Checkpoint | None:
-    """Return the last settled failure, if it ran in parallel with an open one.
+    """Return the last failed step that the workflow handled, if an unhandled one ran in parallel with it.
 
-    The steps after it may have rolled back the branch that is still open.
+    The steps that handled it may have rolled back the other branch too.
     """
     timed = [step for step in steps.failed if step.completed_at is not None and steps.has_later_effect(step)]
     latest = max(timed, key=lambda step: step.completed_at or 0, default=None)
@@ -270,7 +272,7 @@ def _settled_beside_open(steps: StepHistory) -> Checkpoint | None:
 
 
 def _after_handled_failure(basis: RestartReason, steps: StepHistory, settled: Checkpoint) -> Restart:
-    """Return the restart of a workflow that had effects after a failure, and so may have handled it."""
+    """Return the restart of a workflow that ran steps with side effects after the failed step `settled`."""
     cut = KeptSteps(steps.failed[-1].function_id)
     after = [
         step

@@ -32,7 +32,7 @@ def find(workflow: Workflow, facts: Facts) -> Iterator[Finding]:
 
 
 def is_late_to_begin(workflow: Workflow, facts: Facts) -> bool:
-    """Return whether it should have recorded a step by now, though a resume may have reset its clock."""
+    """Return whether a dequeued workflow is overdue for its first step, counting time before any resume."""
     if not facts.has_no_step(workflow):
         return False
     usual = facts.usual_for(workflow)
@@ -42,7 +42,10 @@ def is_late_to_begin(workflow: Workflow, facts: Facts) -> bool:
 
 
 def has_run_on_its_version(workflow: Workflow, facts: Facts) -> bool:
-    """Return whether a run of its name has ended or recorded a step there, so that the name is registered."""
+    """Return whether any workflow of the same name and version has ended or recorded a step.
+
+    That shows that the version's code registers the name.
+    """
 
     def have_stepped() -> set[tuple[str | None, ...]]:
         read = (each for each in facts.unfinished if each.id in facts.progress)
@@ -90,7 +93,7 @@ def _waited(found: Finding) -> str:
 
 @dataclass(frozen=True)
 class RowDiffers(Finding):
-    """The workflow has not begun, and its row is unlike those of the runs that did."""
+    """The workflow has recorded no step, and its row differs from those of same-named runs that did start."""
 
     code, overrules = Code.NEVER_STARTED, (Code.STALLED, Code.RECOVERY_LOOP)
     differences: Sequence[StartDifference]

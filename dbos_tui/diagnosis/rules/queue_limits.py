@@ -197,7 +197,7 @@ class RateLimited(Finding):
 
     @property
     def precedence(self) -> tuple[int, ...]:
-        """Return a key that ranks this beside a full queue, since more slots would not make it faster."""
+        """Return a sort key with the rank of a full queue, since more concurrency would not help here."""
         return (Code.QUEUE_FULL.rank, self.partition is None, self.trouble)
 
     def words(self) -> FindingText:

@@ -53,7 +53,7 @@ def _field_column(name: str, fields_of: FieldsOf, tone: Tone = Tone.PLAIN) -> Co
 
 
 def matches_label(matches: Sequence[ValueMatch]) -> str:
-    """Return the places in words, such as "step 2 create_order, event order_id"."""
+    """Return where in a workflow a search matched, such as "step 2 create_order, event order_id"."""
 
     def label(match: ValueMatch) -> str:
         step = match.function_id if match.part.startswith("step") else None

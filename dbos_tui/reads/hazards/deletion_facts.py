@@ -51,14 +51,14 @@ class DeletionReader:
         )
 
     def relatives_of(self, ids: Iterable[str]) -> set[str]:
-        """Return the workflows whose facts depend on whether these stay."""
+        """Return the IDs of the workflows whose `facts` depend on whether those in `ids` are deleted."""
         return {relative for each in ids for relative in self._judged_by.get(each, ())}
 
     def _has_succeeded(self, workflow: Workflow) -> bool:
         return self.graph.current_run(workflow).status == status.SUCCESS
 
     def _awaiting_runs(self, child: Workflow) -> list[Workflow]:
-        """Return the runs of its parent that may yet read it. A fork reads its original's children."""
+        """Return the child's parent and the parent's forks, those that may yet read the child's result."""
         parent = self._parents.get(child.id)
         runs = self.graph.with_forks(parent) if parent else []
         is_settled = any(run.status == status.SUCCESS for run in runs)
@@ -68,8 +68,9 @@ class DeletionReader:
         return self.graph.with_forks(self.graph.with_originals(workflow)[-1])
 
     def _runs_it_stands_for(self, workflow: Workflow) -> list[Workflow]:
-        """Return the runs of the same work that could be rerun, and repeat an effect, once this one is
-        gone.
+        """Return the workflow's originals and forks that could be rerun unnoticed once it is deleted.
+
+        Its row is what shows that such a rerun would repeat a side effect.
         """
         if workflow.id not in self.graph.forks and not workflow.forked_from:
             return []

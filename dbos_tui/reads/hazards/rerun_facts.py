@@ -104,7 +104,10 @@ def read_rerun_facts(
 
 
 def changes_version(rerun: Rerun) -> bool:
-    """Return whether it moves to another version. A fork of a workflow with no version has none to leave."""
+    """Return whether the rerun moves the workflow to another application version.
+
+    Forking a workflow that has no version does not count.
+    """
     old = rerun.workflow.version
     return bool(rerun.version and rerun.version != old and (old or rerun.same_id))
 
@@ -127,7 +130,10 @@ def _read_usual_steps(db: Connection, workflows: Iterable[Workflow]) -> dict[Nam
 def _read_parents(
     db: Connection, graph: ForkGraph, workflows: Sequence[Workflow]
 ) -> dict[str, tuple[Workflow, Workflow]]:
-    """Return each workflow with its parent's current run, by ID, and so on up to the top."""
+    """Return (workflow, parent) by workflow ID, for these workflows and all their ancestors.
+
+    A parent that was retried is given as the fork that replaced it.
+    """
     found: dict[str, tuple[Workflow, Workflow]] = {}
     level, seen = list(workflows), set[str]()
     runs: dict[str, Workflow] = {}
@@ -196,7 +202,7 @@ def _read_same_input(
 
 
 def _are_related(first: Workflow, later: Workflow) -> bool:
-    """Return whether one program started both, and so meant them both to run."""
+    """Return whether `later` is a child or a sibling of `first`, so that both were meant to run."""
     return later.parent_id is not None and later.parent_id in (first.id, first.parent_id)
 
 
@@ -211,7 +217,10 @@ def _has_arguments(stored: Stored | None) -> bool:
 def _read_old_runs(
     db: Connection, reruns: Sequence[Rerun], usual: Mapping[NameKey, UsualSteps]
 ) -> tuple[dict[str, OldRun], set[str]]:
-    """Return the runs that a process may still hold after a cancel, and which of them can be handed back."""
+    """Return, by ID, the cancelled workflows that a process may still be executing.
+
+    Also return the IDs of those that the same process would carry on with if the cancel were undone.
+    """
     cancelled = [each for each in reruns if each.workflow.status == status.CANCELLED]
     cancelled = [each for each in cancelled if each.workflow.recovery_attempts]
     ids, now = [each.workflow.id for each in cancelled], db.now()

@@ -61,7 +61,7 @@ def _judge_alike(
     siblings: Callable[[], Sequence[StepSequence]],
     evidence: "_Evidence",
 ) -> dict[str, VersionFit]:
-    """Return the verdict for each path by workflow ID, judging identical step sequences only once."""
+    """Return by workflow ID whether its steps would replay on the new version. Equal ones are judged once."""
 
     def old_runs(judged: StepSequence) -> VersionRuns:
         by_id = {path.workflow_id: path for path in (*siblings(), *own[:RUNS_PER_NAME], judged)}

@@ -68,7 +68,10 @@ def _read_earlier(db: Connection, scope: Scope, newest: Arrivals) -> Arrivals | 
 def _unless_as_quiet(
     db: Connection, scope: Scope, stops: Sequence[TrafficStop], ago: int
 ) -> list[TrafficStop]:
-    """Return the stops without those whose period was as quiet `ago` ms earlier, noting if it was busy."""
+    """Return the traffic stops, without those whose workflow name had a similar lull `ago` ms earlier.
+
+    A stop whose name was busy then gets `ago` added to its `busy_before`.
+    """
     if not stops:
         return []
     start = min(stop.since for stop in stops) - ago

@@ -77,7 +77,10 @@ class InputKeys:
 def as_shown(
     inspector: Inspector, rows: Sequence[StatsRow], path: str, masked: dict[str, str]
 ) -> tuple[list[StatsRow], list[Note]]:
-    """Return the rows with the most failures first and their keys masked or left out, and a note on that."""
+    """Return the rows with the most failures first, and their keys masked or hidden as settings require.
+
+    Also return a note if keys were hidden.
+    """
 
     def shown(row: StatsRow) -> StatsRow:
         if row.key is None:

@@ -98,7 +98,7 @@ class Comparison:
         return first, second
 
     def _facts_in(self, key: str, step: str, payload: Payload | None) -> dict[WorkflowValue, Value]:
-        """Return each plain value of an input or a step's result, with the whole that it stands in."""
+        """Return each scalar in an input or a step's result, mapped to the whole decoded payload."""
         if not (payload and payload.readable):
             self.unread[key] += bool(payload)
             return {}
@@ -144,7 +144,7 @@ class Comparison:
 def _without_echoes(
     found: list[tuple[WorkflowValue, float]], these: ValueCounts
 ) -> list[tuple[WorkflowValue, float]]:
-    """Return the findings without the step results that only repeat another, such as an input."""
+    """Return the findings, without step results that only repeat a value found elsewhere, as in the input."""
     given = {(fact.value, these.counts[fact]) for fact, _ in found if not fact.step}
     return [(f, p) for f, p in found if not (f.step and (f.value, these.counts[f]) in given)]
 

@@ -241,7 +241,7 @@ def stats(
 def _by_value(
     rows: list[StatsRow], reading: _StatsScan, other: _StatsScan | None
 ) -> tuple[list[StatsRow], list[Note]]:
-    """Return the rows of a grouping by a stored field as they may be shown, with notes."""
+    """Return rows grouped by an attribute or input value, with their keys masked for display, and notes."""
     assert reading.field
     if [row.key for row in rows] == [None]:
         return rows, [note_on_absent_field(reading.inspector, reading.query, reading.by)]

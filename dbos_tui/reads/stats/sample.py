@@ -59,9 +59,9 @@ class StatsPopulation:
 def population_and_failures(
     inspector: Inspector, query: Filter, budget: SampleBudget
 ) -> tuple[StatsPopulation, StatsPopulation | None]:
-    """Return the matches and, if those are sampled, the failed ones apart. They share their round trips.
+    """Return the workflows that match the filter and, if those are a sample, the failed ones separately.
 
-    A sample of all runs holds too few failures to count them by, and they have an index of their own.
+    A sample of all runs holds too few failures to count them by, and failures have an index of their own.
     """
     failed = filter_of([*query.terms, term_of("status", *status.FAILED)])
     # Nothing is gained if there is no such index, or if the filter reads only that anyway.

@@ -75,10 +75,10 @@ def steps_before_failing(steps: Sequence[Row]) -> dict[str, list[Row]]:
 def without_failure_paths(
     returned: Mapping[str, list[Row]], statuses: Mapping[str, str]
 ) -> dict[str, list[Row]]:
-    """Return the steps by workflow ID, with each failed run cut where it leaves the paths of the successes.
+    """Return the steps by workflow ID, cutting each failed run where it departs from all successful runs.
 
-    An error in the workflow's own code is recorded in no step. A step that follows another only in failed
-    runs handles that error or is a branch, so neither its result nor a later one is a cause.
+    A step that follows another only in failed runs is error handling or a branch, so neither its result
+    nor a later one caused the failure.
     """
 
     def moves(steps: Sequence[Row]) -> Iterator[tuple[str, str]]:

@@ -53,7 +53,10 @@ class Tally:
             self._queued.append(int(queued) if queued > 0 else 0)
 
     def count(self, ending: str, bucket: int, weight: float) -> None:
-        """Add to the counts alone. A run that was read for failing would skew durations and tests."""
+        """Add a run to the weighted counts, but not to the durations or the significance tests.
+
+        It is for runs that were picked because they failed, which would skew those.
+        """
         counts = self._statuses.get(ending) or self._statuses.setdefault(ending, [0, 0])
         counts[1] += weight
         self._activity[bucket] += weight

@@ -202,7 +202,10 @@ def _gaps_of(
 
 
 def silences(timeline: Timeline, now: int, *, is_narrowed: bool) -> Iterator[Event]:
-    """Yield the unusually long gaps in which no workflow ended. A sample of a part proves no gap."""
+    """Yield an event for each unusually long gap in which no workflow ended.
+
+    A timeline that is both sampled and filtered (`is_narrowed`) yields none, since it proves no gap.
+    """
     busy = [each for each in timeline.buckets if each.ended]
     if len(busy) < SILENCE_LEAST_BUCKETS or (timeline.is_sampled and is_narrowed):
         return

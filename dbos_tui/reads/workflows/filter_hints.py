@@ -36,7 +36,10 @@ def why_nothing_matches(inspector: Inspector, query: Filter) -> list[Note]:
 
 
 def how_to_search_values(inspector: Inspector, query: Filter) -> str:
-    """Return the end of a "no match" sentence that spells the search for a bare word among the values."""
+    """Return a hint to append to a "no match" message: how to search stored values for the filter's word.
+
+    It is empty if values are hidden, or the filter does not have exactly one bare word.
+    """
     search = None if inspector.hides_values else as_value_search(query)
     return (
         f"; a word matches only IDs and names, so to search stored values write {shlex.quote(search.text)}"

@@ -48,7 +48,11 @@ class Supervisor:
         os.killpg(0, signal.SIGKILL)
 
     def _replay(self, history: dict[str, Any]) -> dict[str, Any]:
-        """Return a verdict. Only a match is trusted from a used worker, in which a lock may still be held."""
+        """Replay one workflow in a worker process, and return the verdict.
+
+        Any verdict but a match from a reused worker is checked in a new one, as a lock may still be held
+        there.
+        """
         allowance = SECONDS_PER_STEP * len(history["steps"])
         if self._worker:
             result = self._ask(self._worker, history, USED_WORKER_SECONDS + allowance)
@@ -133,7 +137,7 @@ class _Worker:
         self.channel = JsonChannel(answers[0], requests[1])
 
     def read_answer(self) -> str:
-        """Return its verdict as JSON, or all that it wrote before it died."""
+        """Return the worker's verdict as JSON text, or all that the worker wrote before it died."""
         output, deadline = bytearray(), time.monotonic() + 5
         while _readable([self.channel.incoming], max(deadline - time.monotonic(), 0)):
             output += (chunk := os.read(self.channel.incoming, 1 << 16))
@@ -145,7 +149,7 @@ class _Worker:
         os.kill(self._pid, number)
 
     def end(self) -> int:
-        """Return its exit status, which is negative for a signal."""
+        """Kill the worker process, and return its exit status, which is negative for a signal."""
         self.signal(signal.SIGKILL)
         self.channel.close()
         return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])

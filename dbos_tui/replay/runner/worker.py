@@ -33,11 +33,14 @@ def report(outcome: RunnerVerdict, comparison: Comparison | None = None) -> dict
 
 
 class _Matched(BaseException):
-    """Leaves the event loop, with every thread and task of the workflow at rest."""
+    """Raised to leave the event loop when the replay matches, and none of its threads or tasks is running."""
 
 
 class WorkflowRun:
-    """One replay. `run` returns only if the process is fit for another, and otherwise ends it."""
+    """The replay of one workflow in a worker process.
+
+    `run` returns only if the process can be reused for another workflow, and otherwise ends the process.
+    """
 
     def __init__(
         self, sdk: DisconnectedSdk, history: dict[str, Any], channel: JsonChannel, debug: bool
@@ -109,7 +112,9 @@ class WorkflowRun:
         self._loop.executor.submit(recover)
 
     def _watched(self, body: Any) -> Any:
-        """Return the body, wrapped so that the SDK never sees it end."""
+        """Wrap the workflow function to report its return or error, then block so that the SDK never sees
+        it end.
+        """
         if (code := getattr(inspect.unwrap(body), "__code__", None)) is not None:
             self._body_location = stacks.location([stacks.StackEntry(code.co_filename, code.co_firstlineno)])
 
@@ -134,7 +139,10 @@ class WorkflowRun:
         return functools.wraps(body)(run_async_body if inspect.iscoroutinefunction(body) else run_body)
 
     def _enter_body(self) -> Callable[[], None]:
-        """Return what to call just before the body: the start of the debugger, or nothing."""
+        """Restrict the scratch database, and return what to call just before the workflow function.
+
+        That starts the debugger if one was asked for, and otherwise does nothing.
+        """
         self._context = self._current_context()
         self._sdk.scratch.close_to_body()
         if not self._debug:
@@ -153,7 +161,11 @@ class WorkflowRun:
         return self._answer(function_id, function_name) | {"child_shard_key": None}
 
     def _record_step(self, result: dict[str, Any], *_: Any, **__: Any) -> None:
-        """Take the marker of a new patch, which the SDK writes without looking for a record first."""
+        """Stand in for the SDK's write of a step, and treat it as a call to compare with the recorded
+        steps.
+
+        The SDK writes a new patch's marker this way, without looking for a record first.
+        """
         self._answer(result["function_id"], result["function_name"])
 
     def _check_child_result(self, workflow_id: str, *_: Any, **__: Any) -> Any:
@@ -180,7 +192,9 @@ class WorkflowRun:
         self._answer(ctx.function_id, CHILD_RESULT)
 
     def _answer(self, function_id: int | None, name: str) -> dict[str, Any]:
-        """Return the recorded step for a call. Without one, the thread goes no further."""
+        """Return the recorded step for a call that the replayed code makes. If there is none, this never
+        returns.
+        """
         stack = stacks.current()
         arguments = None if name == CHILD_RESULT else arguments_in(stacks.sdk_entry_frame(stack, name))
         if outcome := self._comparison.note(MadeCall(function_id, name, arguments, stacks.location(stack))):

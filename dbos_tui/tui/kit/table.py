@@ -113,7 +113,10 @@ class RowTable(Widget, Generic[RowT], can_focus=True):
         self.show([])
 
     def show(self, rows: Sequence[RowT], *, at_end: bool = False) -> None:
-        """Replace the rows. The cursor stays on its row, and on its screen line unless the top is in view."""
+        """Replace the rows, keeping the cursor on the same row, or with `at_end` moving it to the last.
+
+        That row also keeps its place on screen, unless the table is scrolled to the top.
+        """
         was = self._cursor_key()
         line = self.cursor - self.top
         self.rows, self._notice, self._failed = list(rows), "", False

@@ -52,7 +52,9 @@ class PageSource(Protocol[RowT, PlaceT]):
 
 @dataclass(frozen=True)
 class Edge(Generic[PlaceT]):
-    """An end of the window with more rows beyond it. `place` is None if nothing has been read yet."""
+    """One end of the loaded rows, with the position from which to read more. None means nothing is read
+    yet.
+    """
 
     place: PlaceT | None
 
@@ -162,7 +164,7 @@ class Pager(Generic[RowT, PlaceT]):
             self._changed()
 
     def _fill(self) -> None:
-        """Start loading another page if the screen is near an edge of the window."""
+        """Start loading another page if the visible rows are near either end of those that are loaded."""
         source, table = self._source, self.table
         if self.loading or self.stopped or self.failed or not source:
             return
@@ -213,7 +215,7 @@ class Pager(Generic[RowT, PlaceT]):
         self._show(rows)
 
     def _trimmed(self, rows: list[RowT]) -> list[RowT]:
-        """Return the rows cut to the window's size from the bottom, always keeping those on screen."""
+        """Return the rows without those far below the screen, to limit how many are kept in memory."""
         assert self._source
         table = self.table
         kept = max(WINDOW_ROWS, table.bottom + 2 * MARGIN_ROWS + len(rows) - len(table.rows))

@@ -57,7 +57,9 @@ class ChartPanel(Panel):
         self.view.opened, self.view.zoomed = self._open, self._zoom
 
     def show(self, request: ChartRequest | None, depth_now: int | None = None) -> None:
-        """Chart this request, or nothing. `depth_now` is the present depth, if it is about a queue."""
+        """Show the chart for this request, or none. For a queue, `depth_now` is how many workflows wait
+        in it now.
+        """
         self._depth_now = depth_now
         if request != self._request:
             self._request = request
@@ -70,7 +72,7 @@ class ChartPanel(Panel):
         self._look_at(self._request.window if self._request else Window())
 
     def completed(self, timeline: Timeline) -> Timeline:
-        """Return the timeline with anything that is known besides what was read for it."""
+        """Return the timeline to draw. Subclasses override this to add events that were read elsewhere."""
         return timeline
 
     def _look_at(self, window: Window) -> None:
@@ -136,7 +138,9 @@ class ChartPanel(Panel):
         self.session.go(routes.ListWorkflows(text))
 
     def _zoom(self, closer: bool, time: int | None) -> None:
-        """Show the next shorter or longer period around `time`, or up to the present end if it is None."""
+        """Zoom in (`closer`) or out by one level, centred on `time`, or keeping the chart's end if that
+        is None.
+        """
         if (timeline := self.timeline) is None:
             return
         length, now = timeline.until - timeline.since, self.session.clock().now

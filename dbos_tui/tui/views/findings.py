@@ -36,7 +36,10 @@ def finding_notes(finding: Reason | Problem) -> Iterator[Paragraph]:
 
 
 def way_notes(remedy: Remedy) -> Iterator[Paragraph]:
-    """Yield a note for each of the remedy's ways forward, which opens its plan."""
+    """Yield a "Retry" note for each alternative that covers workflows which the remedy would skip.
+
+    Enter on the note opens that alternative's plan.
+    """
     for way in remedy.ways:
         yield Paragraph("Retry", way_label(way), Tone.GOOD, routes.PlanRemedy(way, named=False))
 

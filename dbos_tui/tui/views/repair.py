@@ -38,7 +38,9 @@ _TONE_ORDER = (Tone.BAD, Tone.BUSY, Tone.PLAIN, Tone.WARN, Tone.MUTED, Tone.GOOD
 
 
 class RepairRow(NamedTuple):
-    """One target of a repair, and the state of the run that the repair started for it."""
+    """A row of the progress screen: one target of a retry, resume, fork or rewind, and its new run's
+    state.
+    """
 
     result: Result
     state: Toned
@@ -90,7 +92,7 @@ def bar_pieces(progress: RepairProgress, cells: int) -> list[Piece]:
 
 
 class RepairScreen(FullScreen, HasSelection):
-    """A repair's progress, its failures in groups, and each of its workflows. Leaving does not stop it."""
+    """Shows the progress of a retry, resume, fork or rewind, with its failures. Leaving does not stop it."""
 
     BINDINGS = [
         key("A", "start_rest", "start all", "Start all the rest of a gradual retry now", show=True),
@@ -159,7 +161,9 @@ class RepairScreen(FullScreen, HasSelection):
         return f"wave {progress.wave} of {progress.waves}" if progress.wave else "following"
 
     def _advice_on(self, progress: RepairProgress) -> Iterator[str]:
-        """Yield what has stopped the repair or the reads, and how to go on."""
+        """Yield messages on why the action or its progress updates have stopped, and which keys continue
+        it.
+        """
         if self.runner.error:
             yield f"no longer followed: {self.runner.error}"
         if progress.unreachable:

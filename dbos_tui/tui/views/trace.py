@@ -175,7 +175,9 @@ class TraceScreen(FullScreen, HasSelection):
         self._status.show([Piece(said.text, said.tone, shrinks=True)], self._gap_note(row, clock))
 
     def _gap_note(self, row: TraceRow, clock: Clock) -> list[Piece]:
-        """Return how long nothing ran just before a step, or in all of a workflow."""
+        """Return a "nothing ran for …" note on the idle time just before a step, or in total for a
+        workflow row.
+        """
         gaps, starts = self._gaps.get(row.workflow.id, []), {each.start for each in row.stretches(clock.now)}
         length = sum(gap.end - gap.start for gap in gaps if not row.line or gap.end in starts)
         text = f"nothing ran for {span(length)}{' before it' if row.line else ''}"
@@ -264,7 +266,7 @@ class TraceScreen(FullScreen, HasSelection):
 
 
 def _work_of(row: TraceRow, now: int) -> list[tuple[float, float]]:
-    """Return when a row was at work: a step that is no wait, or all of a folded workflow."""
+    """Return the time intervals in which a row ran: a step's unless it is a wait, or a folded workflow's."""
     glyphs = () if row.unfolded else (WORKING, WHOLE)
     return [(each.start, each.end) for each in row.stretches(now) if each.glyph in glyphs]
 

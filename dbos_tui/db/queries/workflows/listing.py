@@ -49,7 +49,7 @@ _IN_FLIGHT = (status.ENQUEUED, status.PENDING)
 
 @dataclass(frozen=True)
 class IndexRange:
-    """A range of one index that a listing reads, and how many of its rows make a slice."""
+    """A part of workflow_status that one index covers, and how many of its rows one statement may scan."""
 
     where: Sql
     in_time_order: bool
@@ -156,7 +156,9 @@ class Listing:
 
     @property
     def walks_only_matches(self) -> bool:
-        """Return whether every row in the ranges of `walks` matches, so that none need be tested."""
+        """Return whether every row in the index ranges to be scanned matches the filter, so none need be
+        tested.
+        """
         return self._rest is TRUE and self._failed is TRUE and all(s.in_time_order for s in self._sources)
 
     def walks(self) -> list[IndexRange]:
@@ -225,12 +227,14 @@ class Listing:
 
     @property
     def _slices_per_trip(self) -> int:
-        """Return how many slices may share a round trip. Those that sort their rows go alone."""
+        """Return how many consecutive time ranges to search in one round trip. It is 1 if they need
+        sorting.
+        """
         are_cheap = self._rest is not TRUE and all(source.in_time_order for source in self._sources)
         return MOST_SLICES_PER_TRIP if self._db.dialect.is_postgres and are_cheap else 1
 
     def _slice_sizes(self, page_rows: int) -> Iterator[int]:
-        """Yield the number of rows in each slice, without end."""
+        """Yield, without end, how many rows each successive time range of the search should hold."""
         rows = PROBING_SLICE if self.probes else FIRST_SLICE
         most = PROBING_SLICE if self.probes else TABLE_SLICE * self._slices_at_once
         most = min(most, (self._sources[0].slice_rows or most) * self._slices_at_once)
@@ -241,7 +245,10 @@ class Listing:
     def _read_edges(
         self, after: Position | None, newest_first: bool, sizes: Sequence[int]
     ) -> list[int | None]:
-        """Return the creation times at which the next slices end. None means the end of the table."""
+        """Return the creation times that end the next time ranges to search, of about `sizes` rows each.
+
+        None means the end of the table.
+        """
         is_one_range = self._rest is TRUE and len(self._sources) == 1 and self._sources[0].in_time_order
         if is_one_range or not self._is_sliced:
             return [None]  # the page's own LIMIT is bound enough
@@ -255,7 +262,10 @@ class Listing:
         newest_first: bool,
         limit: int,
     ) -> tuple[list[tuple[Workflow, ...]], list[int | None]]:
-        """Return the first page of each slice, and the edges of further slices of the sizes in `ahead`."""
+        """Return up to `limit` matches from each of the time ranges that end at `edges`.
+
+        Also return the end times of the ranges after those, whose row counts are in `ahead`.
+        """
         starts = [after, *(None if edge is None else Position(edge, None) for edge in edges)]
         selects = [
             self._select_page(source, start, edge, newest_first, limit)
@@ -272,7 +282,7 @@ class Listing:
         return pages, _edges_in(list(found))
 
     def _select_edges(self, after: Position | None, newest_first: bool, sizes: Sequence[int]) -> list[Sql]:
-        """Return a statement for the edge of each of these consecutive slices, to be sent as one batch."""
+        """Return statements, for one batch, that find the end times of consecutive ranges of `sizes` rows."""
         return [
             self._select_edge(after, newest_first, rows, follows=place > 0, passes_on=len(sizes) > 1)
             for place, rows in enumerate(sizes)
@@ -287,7 +297,12 @@ class Listing:
         follows: bool = False,
         passes_on: bool = False,
     ) -> Sql:
-        """Select the creation time `rows` rows further on, or sooner if dead rows make the scan costly."""
+        """Select the creation time `rows` rows past `after`, or a nearer one if dead rows make the scan
+        costly.
+
+        With `follows`, start from the previous statement's time. With `passes_on`, save this one for the
+        next.
+        """
         selects = []
         for source in self._sources:
             start = (
@@ -337,7 +352,7 @@ class Listing:
 
 
 def _edges_in(found: Sequence[list[Row]]) -> list[int | None]:
-    """Return the edge that each statement found, up to the first that reached the end of the table."""
+    """Return the time in each statement's `edge` column, up to the first None, which is the table's end."""
     edges = [rows[0]["edge"] for rows in found]
     return edges[: edges.index(None) + 1] if None in edges else edges
 

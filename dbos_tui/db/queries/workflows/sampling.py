@@ -56,7 +56,7 @@ class _Bucket:
 
 
 class _Draw(NamedTuple):
-    """The oldest `taken` rows of a bucket, each of which represents `weight` rows."""
+    """A sample of one period: its oldest `taken` workflows, each of which represents `weight` workflows."""
 
     since: int
     until: int
@@ -95,15 +95,18 @@ class WorkflowSampler:
         return self._read(select, self._share, self._matching, columns=columns)
 
     def counts(self, share: float | None = None) -> Iterator[int]:
-        """Yield each statement's estimated number of matches. Their sum is the total."""
+        """Yield the estimated number of matching workflows in parts, one per statement. Their sum is the
+        total.
+        """
         count = "SELECT sum(ws.weight) AS matches FROM ({draws}) ws WHERE {where}"
         for rows in self._read(count, share or self._share, 0):
             yield round(rows[0]["matches"] or 0)
 
     def _read(self, template: str, share: float, returned: float, **fields: Sql) -> Iterator[list[Row]]:
-        """Yield the rows of the template for each statement's draws, several statements to a round trip.
+        """Run the SQL template over each part of the sample, which it gets as `{draws}`, and yield the
+        rows.
 
-        `returned` is how many rows come back for each that is drawn.
+        `returned` is how many rows come back for each sampled workflow, and sizes the round trips.
         """
         # Between statements, the application can write to a SQLite file.
         most = STATEMENTS_PER_TRIP if self._db.dialect.is_postgres else 1
@@ -121,8 +124,9 @@ class WorkflowSampler:
         return self._db.run([*settings, *statements])[len(settings) :]
 
     def _cut_by_page(self, listing: Listing, budget: SampleBudget) -> list[_Bucket]:
-        """Return the buckets from one bitmap scan, or none if the table is vacuumed or the period too
-        large.
+        """Split the rows into periods of creation time with one bitmap scan.
+
+        Return none unless the table is unvacuumed and the rows are few enough.
         """
         source = listing.walks()[0]
         if not (self._db.schema.unvacuumed and listing.scans_table_only) or source.where is TRUE:
@@ -145,7 +149,9 @@ class WorkflowSampler:
         return [_Bucket(source, row["since"], row["until"], row["total"]) for row in rows]
 
     def _cut_by_walks(self, listing: Listing, budget: SampleBudget) -> list[_Bucket]:
-        """Return the buckets by walking the listing's indexes, and set `capped`."""
+        """Split the rows into periods of creation time by index scans. Set `capped` if a row limit was
+        reached.
+        """
         sources = listing.walks()
         measured = zip(sources, self._db.each(self._extent, sources), strict=True)
         extents = [(source, extent) for source, extent in measured if extent["total"]]
@@ -184,7 +190,7 @@ class WorkflowSampler:
         return min(max(round(bucket.rows * share), 1), bucket.rows)
 
     def _statements(self, share: float) -> Iterator[tuple[Sql, int]]:
-        """Yield each statement's draws, and the number of rows that they take."""
+        """Yield SELECTs that together take this share of each period's workflows, each with its row count."""
         for source, buckets in groupby(self._buckets, lambda bucket: bucket.source):
             draws: list[_Draw] = []
             for bucket, stands_for in _with_weights(list(buckets), share):
@@ -199,10 +205,11 @@ class WorkflowSampler:
 
 
 def _with_weights(buckets: Sequence[_Bucket], share: float) -> list[tuple[_Bucket, float]]:
-    """Return each bucket of one index range with the number of rows that its draw stands for.
+    """Return each period of one index range with the number of rows that its sample represents.
 
-    A cut that falls in a batch lengthens its bucket, which would give batches too much weight. So a thin
-    sample weighs buckets alike, except the last and those that are mostly one batch.
+    Workflows created in one millisecond stay together and enlarge their period, which would overweight
+    such bursts. So a thin sample weighs periods alike, except the last and those that are mostly one
+    burst.
     """
     cut = [each.rows for each in buckets[:-1]] if share < 0.5 else []
     long = 2 * sorted(cut)[len(cut) // 2] if cut else 0

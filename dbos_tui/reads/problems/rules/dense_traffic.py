@@ -20,14 +20,20 @@ LEAST_GLIMPSES = 2  # before the one of its last arrival
 
 
 def glimpse_ends(newest: Arrivals) -> list[int]:
-    """Return when each glimpse should end, newest first, or nothing if the newest rows reach far enough."""
+    """Return the end times of the earlier samples of arrivals to read on a busy database, newest first.
+
+    The list is empty if `newest` already reaches far enough back.
+    """
     last = max((minutes[-1].last for minutes in newest.by_kind.values()), default=newest.until)
     is_dense = newest.is_cut_short and last - newest.since < DENSE_WITHIN
     return [newest.since - ago for ago in GLIMPSES_AGO] if is_dense else []
 
 
 def stops(newest: Arrivals, glimpses: Sequence[Arrivals], facts: Facts) -> Iterator[TrafficStop]:
-    """Yield the kinds that were frequent in each glimpse of a long period, and have been absent since."""
+    """Yield a stop for each workflow name that used to arrive steadily, and no longer does.
+
+    `glimpses` are short samples of arrivals from before `newest`, spread over a long period.
+    """
     for kind in dict.fromkeys(kind for glimpse in glimpses for kind in glimpse.by_kind):
         stop, limits = _latest_spell(kind, [newest, *glimpses]), facts.thresholds.of(kind[1])
         is_steady = stop and sum(each.total for each in stop.steady) >= limits.least_runs
@@ -36,7 +42,7 @@ def stops(newest: Arrivals, glimpses: Sequence[Arrivals], facts: Facts) -> Itera
 
 
 def _latest_spell(kind: AppAndName, windows: Sequence[Arrivals]) -> TrafficStop | None:
-    """Return the kind's latest period of steady arrivals, if it has one. `windows` are newest first."""
+    """Return this workflow name's latest period of steady arrivals, or None. `windows` are newest first."""
 
     def is_frequent(window: Arrivals) -> bool:
         """Return whether it came up to the window's end, so often that chance would not hide it."""

@@ -45,7 +45,7 @@ def find(
 
 
 def with_stopped_regressions(problems: Sequence[Problem], failures: Failures) -> list[Problem]:
-    """Return the problems, with a regression marked as stopped if all its runs are failures that stopped."""
+    """Return the problems, marking a regression as over if all its workflows are in ended failure groups."""
     stopped = {each for group in failures.groups if not group.ongoing for each in group.workflow_ids}
     return [
         replace(it, ongoing=False)
@@ -81,7 +81,7 @@ def _with_cancelled_children(problem: Problem, left: Sequence[Failure], cancelle
 
 
 def _with_framework(problem: Problem, left: Sequence[Failure]) -> Problem:
-    """Return the problem with its framework's own remedy, if a retry is refused there."""
+    """Return the problem with its framework's advice as the remedy, if that framework rules out a retry."""
     hazard = left[0].cause.instead_of_retry if left else None
     if hazard is None or (problem.remedy and problem.remedy.action == "workflow resume"):
         return problem
@@ -98,9 +98,9 @@ def _with_hazards(
     above: Mapping[str, Sequence[str]],
     hazards: Mapping[str, Hazard],
 ) -> Problem:
-    """Return the problem with the ways forward for what a retry would skip, and without those in its retry.
+    """Return the problem with the workflows that a retry would skip taken out of its retry remedy.
 
-    The hazard may be a failure's own, or that of a workflow above it.
+    Commands that get past their hazard are added. The hazard may be a failure's own, or an ancestor's.
     """
     met = {each.id: [it for it in _with_ancestors([each.id], above) if it in hazards] for each in left}
     skipped = list(dict.fromkeys(it for own in met.values() for it in own))
@@ -127,7 +127,7 @@ def _with_hazards(
 
 
 def _failed_with(members: Mapping[str, Failure]) -> dict[str, list[str]]:
-    """Return, by failed child, the workflows that failed because it or a sibling did."""
+    """Return, by failed child ID, the IDs of the parents that failed because of that child or its sibling."""
     above = defaultdict(list)
     for each in members.values():
         if each.cause.child_id in members:

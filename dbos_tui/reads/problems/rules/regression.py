@@ -35,9 +35,9 @@ Times = dict[str | None, int]
 
 @dataclass(frozen=True)
 class RunComparison:
-    """One workflow name's newest runs, its first runs on the new version, and those before. Newest first.
+    """One workflow name's runs around a deploy: the newest, the first after it, and those before it.
 
-    It must have been worse from its first runs on, or the cause is something that happened later.
+    Each is ordered newest first. The deploy is blamed only if the first runs after it were already worse.
     """
 
     latest: Version | None  # None for two periods on a pinned version
@@ -93,9 +93,10 @@ def compare(
 def compare_periods(
     recent: Sequence[FinishedRun], earlier: Sequence[FinishedRun], facts: Facts
 ) -> RunComparison | None:
-    """Return the comparison of a pinned version's newest runs with `earlier` ones, if they are worse.
+    """Return a comparison if the newest runs fail more or are slower than `earlier` ones, or else None.
 
-    No deploy marks the change and this is asked at every check, so chance is ruled out more strictly.
+    It is for applications that keep one version name across deploys. No deploy time narrows the search
+    there, so it demands stronger significance than a comparison across a deploy.
     """
     limits = facts.thresholds.of(recent[0].name)
     newest = newest_period(recent, facts)
@@ -112,7 +113,10 @@ def compare_periods(
 
 
 def newest_period(recent: Sequence[FinishedRun], facts: Facts) -> list[FinishedRun]:
-    """Return the newest runs on one version: of the last hour if there are enough, or else none too old."""
+    """Return the newest runs that share the last run's version, or an empty list if there are too few.
+
+    They come from the last hour if that has enough, and else from the whole look-back time.
+    """
     limits = facts.thresholds.of(recent[0].name)
     for within in (min(HOUR, limits.look_back), limits.look_back):
         runs = [run for run in recent if run.version == recent[0].version and facts.now - run.ended < within]

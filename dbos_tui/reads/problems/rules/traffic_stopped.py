@@ -49,9 +49,10 @@ def _longest_gap(minutes: Sequence[ArrivalMinute]) -> int:
 
 
 def stops(arrivals: Arrivals, earlier: Arrivals | None, facts: Facts) -> Iterator[TrafficStop]:
-    """Yield the kinds that have been quiet for far longer than any recent gap.
+    """Yield a stop for each workflow name that has not arrived for far longer than its recent gaps.
 
-    On a busy database a stop soon outlasts what was read. Those kinds are known from the `earlier` sample.
+    On a busy database such a name may be missing from `arrivals` altogether, so the `earlier` sample is
+    checked too.
     """
     for kind, minutes in arrivals.by_kind.items():
         steady = [each for each in minutes if minutes[-1].last - each.last <= HISTORY]
@@ -75,14 +76,15 @@ def _has_stopped(stop: TrafficStop, read_in: Arrivals, facts: Facts) -> bool:
 
 
 def least_quiet(limits: Thresholds) -> int:
-    """Return for how many milliseconds arrivals must be absent, however close together they were."""
+    """Return the fewest milliseconds without a new workflow that can count as stopped traffic."""
     return limits.silence if limits.silence_is_fixed else 2 * limits.grace
 
 
 def was_as_quiet(stop: TrafficStop, then: Arrivals, lead_up: Arrivals | None, ago: int) -> bool | None:
-    """Return whether the same stretch, that long ago, was about as quiet. None if nothing is that old.
+    """Return whether this workflow name had a similar lull `ago` ms earlier, or None if that is unknown.
 
-    `then` ends where that stretch does. `lead_up` ends where it begins, and is given if `then` falls short.
+    `then` holds the arrivals up to the end of that earlier period. `lead_up` holds those before its
+    start, and is given if `then` does not reach back that far.
     """
     start = max(stop.since - ago, then.since)
     minutes = then.by_kind.get(stop.kind, ())
@@ -96,7 +98,7 @@ def was_as_quiet(stop: TrafficStop, then: Arrivals, lead_up: Arrivals | None, ag
 
 
 def problems(found: Sequence[TrafficStop], facts: Facts) -> Iterator[Problem]:
-    """Yield one for each application, since its names often stop together."""
+    """Yield one "traffic stopped" problem for each application, since its workflows often stop together."""
     by_app = defaultdict(list)
     for stop in sorted(found, key=lambda stop: (-stop.quiet_for, stop.kind[1])):
         by_app[stop.kind[0]].append(stop)

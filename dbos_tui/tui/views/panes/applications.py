@@ -144,7 +144,7 @@ def all_applications(session: Session, db: Database) -> Answer[Application]:
 
 
 def _next_slice(slices: Iterator[Slice]) -> tuple[Iterator[Slice], Slice]:
-    """Read the next slice of a scan, and return it with the iterator."""
+    """Read the next batch of a scan for applications, and return the iterator and that batch."""
     return slices, next(slices, ([], None))
 
 

@@ -37,7 +37,9 @@ class NewRows:
         return [Piece(text, Tone.BAD if failed else Tone.BUSY)]
 
     def watch(self, query: Filter | None) -> None:
-        """Start following a new list. With None, its order is one in which no rows arrive at the top."""
+        """Start counting the new rows of this filter's list. Pass None for a list where none arrive at
+        the top.
+        """
         self._query, self.newest_seen = query, None
         self.follow()
 
@@ -52,7 +54,7 @@ class NewRows:
             self._read(COUNT_DELAY_SECONDS)
 
     def note_rows_on_screen(self) -> None:
-        """Stop counting the rows up to the newest one that is on screen."""
+        """Mark the newest visible row and all older ones as seen, so that they no longer count as new."""
         table = self._table
         newest = max((row.position for row in table.rows[table.top : table.bottom]), default=None)
         if newest and (self.newest_seen is None or newest > self.newest_seen):

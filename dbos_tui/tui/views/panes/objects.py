@@ -46,7 +46,7 @@ class ObjectsPane(ResourcePane[DurableObject]):
         return db.read(OBJECTS, self._address, MOST_OBJECTS)
 
     def seek(self, row_key: str) -> None:
-        """Show only the objects with this `NAME` or `NAME/ID`, or all if it is empty."""
+        """Show only the durable objects with this `NAME` or `NAME/ID`, or all if it is empty."""
         self._address = row_key or None
         self.table.clear("Loading…")
         self.redraw()

@@ -26,7 +26,9 @@ ROWS_IN_VIEW = 5  # on the smallest screen
 
 
 def _label(problem: Problem, clock: Clock) -> Toned:
-    """Return a problem's code, or for a failure group its state, which says more in the same room."""
+    """Return a problem's label in the list: its code, or for a failure group a state such as "still
+    failing".
+    """
     if (group := problem.failures) is None:
         return problem_label(problem) if problem.ongoing else problem_label(problem)._replace(tone=Tone.MUTED)
     if not group.unretried_ids and group.retrying:
@@ -56,7 +58,10 @@ COLUMNS: tuple[Column[Problem], ...] = (
 
 
 def outage_to_retry(rows: Sequence[Problem]) -> Problem | None:
-    """Return the first failure group that is large, or else the first that is near the top of the list."""
+    """Return the failure group on which the cursor should start, or None if no group needs a retry.
+
+    That is the first with many workflows to retry, or else the first that is near the top of the list.
+    """
     groups = [row for row in rows if row.failures and row.remedy and row.unrepaired]
     large = (row for row in groups if row.unrepaired >= LEAST_IN_AN_OUTAGE)
     return next(large, None) or next((row for row in groups if row in rows[:ROWS_IN_VIEW]), None)
@@ -70,7 +75,7 @@ def ignore_line(ignored: Sequence[str], group: FailureGroup) -> str:
 def group_notes(
     problem: Problem, group: FailureGroup, traits: Iterable[Paragraph], clock: Clock, ignored: Sequence[str]
 ) -> Iterator[Paragraph]:
-    """Yield the notes on a failure group. `traits` are those on what its workflows have in common."""
+    """Yield the detail paragraphs of a failure group. `traits` say what its workflows have in common."""
     yield Paragraph("Error", group.error, Tone.BAD)
     yield Paragraph("State", failure_state(group, clock.now), Tone.BAD if group.ongoing else Tone.PLAIN)
     if group.retried:

@@ -165,7 +165,9 @@ class ProblemsPane(Pane):
 
 
 def _about(found: "ProblemsAnswer") -> str:
-    """Return the heading's words for a list that holds only failures which need no attention."""
+    """Return "only earlier failures" for the pane's heading if no listed failure needs attention, or else
+    "".
+    """
     groups = found.failures.groups
     if found.rows or not groups or any(group.retrying for group in groups):
         return ""

@@ -82,7 +82,7 @@ class ResourcePane(Pane, Generic[RowT]):
             self.session.wake()
 
     def _fit_notes(self, lines: int | None) -> None:
-        """Leave the chart what the longest notes so far do not need, so that it keeps its size."""
+        """Size the notes panel to the longest notes seen so far, so that the pane's chart keeps its size."""
         self._notes_lines = max(self._notes_lines, lines or 0)
         self.notes_panel.fit(min(self._notes_lines, self.size.height) if self.has_class("charted") else None)
         self.notes_panel.limit(None if self.has_class("charted") else lines)

@@ -167,7 +167,9 @@ class StatsPane(ResourcePane[StatsRow]):
         return (*self._shown.comparison.these.terms, *terms_for_key(row.by, row.key))
 
     def _route_to_workflows(self, row: StatsRow, figure: str) -> routes.ShowSlowest:
-        """Return the route to the workflows counted in one figure of a row."""
+        """Return the route that lists the workflows behind one number of a statistics row, such as its
+        count.
+        """
         return routes.ShowSlowest(self._shown.comparison.these, row.by, row.key, figure)
 
     def chart_row(self, row: StatsRow) -> None:

@@ -123,7 +123,9 @@ class WorkflowsPane(Pane):
         return restore
 
     def toggle_column(self, name: str) -> None:
-        """Add a column to the list, or remove it, and say how to keep it."""
+        """Add a column to the workflow list or remove it. On adding, tell the user how to save it in
+        config.toml.
+        """
         if self._columns.toggle(name):
             self._session.say(f"Added {name}. To keep it, list it under [columns] workflows in config.toml.")
         else:

@@ -120,7 +120,9 @@ class WorkflowView(Widget, HasSelection):
         return selection
 
     def replay(self) -> None:
-        """Replay the workflow on the profile's code, as soon as it is loaded."""
+        """Replay the workflow against the application code named in the profile, once the workflow is
+        loaded.
+        """
         from dbos_tui.tui.views.workflow.replaying import WorkflowReplay
 
         self._wants_replay, code = not self._current, self._session.connection.code
@@ -291,7 +293,7 @@ class WorkflowView(Widget, HasSelection):
             self.screen.set_focus(self.details.body)
 
     def _code_location(self) -> str | None:
-        """Return the line of the step that the user has moved to, or else that of the replay's verdict."""
+        """Return the `file:line` that called the selected step, or else the one at which the replay ended."""
         line = None if self.steps.chosen_step is None else self.steps.row
         return self._replay.location_of(line) if self._replay else None
 
@@ -327,7 +329,9 @@ def _state_pieces(workflow: Workflow) -> list[Piece]:
 
 
 def _position(inspection: LoadedWorkflow) -> tuple[object, ...]:
-    """Return values that change when the workflow moves on."""
+    """Return the workflow's ID, status and number of loaded steps, for detecting that it has made
+    progress.
+    """
     return inspection.workflow.id, inspection.workflow.status, len(inspection.steps)
 
 

@@ -40,7 +40,7 @@ class WhyTab(NotesTab):
 
 
 def _with_topic(reason: Reason, topic: str | None) -> Reason:
-    """Return the reason with this topic in its remedy, if that is to send a message."""
+    """Return the reason with `topic` added to its remedy's options, if the remedy is to send a message."""
     if topic is None or not reason.remedy or reason.remedy.action != "workflow send":
         return reason
     options = {**reason.remedy.options, "topic": topic}
