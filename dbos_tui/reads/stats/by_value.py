@@ -14,7 +14,7 @@ from dbos_tui.model.filters import Filter
 from dbos_tui.model.notes import Note, inferred, unavailable
 from dbos_tui.model.payload_visibility import Disclosure
 from dbos_tui.model.stored import Slot
-from dbos_tui.model.words import count_of, listed, nearest
+from dbos_tui.model.words import count_of, did_you_mean, listed
 from dbos_tui.payloads.fields import fields
 from dbos_tui.present.payloads.redaction import SHAPES_ONLY
 from dbos_tui.reads.declaration import Answer
@@ -33,8 +33,11 @@ def check_grouping(inspector: Inspector, by: str) -> None:
     if by in GROUPINGS:
         return
     if not (chosen := stored_field(by)):
-        forms = (*GROUPINGS, "attr.KEY", "arg.PATH")
-        raise UsageError(f"'{by}' is not one of {', '.join(forms)}; did you mean '{nearest(by, forms)}'?")
+        forms, name = (*GROUPINGS, "attr.KEY", "arg.PATH"), by[:60]
+        key = name.removeprefix("input.")  # as `contrast` names the input's fields
+        as_field = f"for a field, write arg.{key} (in the input) or attr.{key} (an attribute)"
+        advice = did_you_mean(name, GROUPINGS, 0.7, as_field if key[-1:].isalnum() else "")
+        raise UsageError(f"'{name}' is not one of {', '.join(forms)}{advice}")
     if inspector.disclosure is Disclosure.NOTHING:
         raise Refused("this groups by stored values, which --no-payloads keeps out of sight")
     if chosen.key == "arg" and (reason := why_unreadable(inspector.db, Slot.INPUT)):

@@ -12,7 +12,7 @@ from dbos_tui.db.queries.workflows.sampling import EVERY_ROW, WorkflowSampler
 from dbos_tui.model.errors import QueryFailed, Unreachable, UsageError
 from dbos_tui.model.filter_visibility import limited_to
 from dbos_tui.model.filters import Filter, FilterError, filter_for_id, instant_of, parse_filter
-from dbos_tui.model.list_columns import checked_columns
+from dbos_tui.model.list_columns import ERROR, INPUT, FieldValue, checked_columns
 from dbos_tui.model.notes import Unsearched, capped, unavailable
 from dbos_tui.model.times import DAY
 from dbos_tui.model.words import count_of
@@ -188,7 +188,23 @@ def _answer(
     if count:
         return _count(inspector, query, limit or 0)
     added = checked_columns(inspector.preferences.columns if columns is None else columns.split(","))
-    return _listed(inspector, query, DEFAULT_LIMIT if limit is None else limit, after, oldest, added)
+    answer = _listed(inspector, query, DEFAULT_LIMIT if limit is None else limit, after, oldest, added)
+    if columns:  # the configured ones are often empty for a listing of other workflows
+        answer.rows = _noting_absent_fields(answer.rows, added, answer)
+    return answer
+
+
+def _noting_absent_fields(
+    rows: Iterable[Workflow], added: Sequence[str], answer: Answer[Workflow]
+) -> Iterator[Workflow]:
+    """Yield the rows, then note in the answer each path or attribute that none of them has."""
+    absent, has_rows = [name for name in added if name not in (INPUT, ERROR)], False
+    for row in rows:
+        fields, has_rows = dict(row.fields), True
+        absent = [name for name in absent if fields[name] == FieldValue()]
+        yield row
+    if absent and has_rows:
+        answer.notes.append(unavailable(f"none of these has {' or '.join(absent)}"))
 
 
 def _listed(

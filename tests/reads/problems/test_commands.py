@@ -51,6 +51,7 @@ def test_a_finished_workflow_has_no_reasons_and_an_unknown_one_is_an_error(ask):
     assert ask("workflow", "why", "cancelled-1").out == "It was cancelled.\n"
     answer = ask("workflow", "why", "nobody")
     assert (answer.status, answer.out, answer.err) == (1, "", "dbos-tui: no workflow has the ID 'nobody'\n")
+    assert ask("workflow", "why", "1042").err.endswith("the filter 1042 (part of an ID) or value:1042\n")
 
 
 def test_why_is_not_scoped_and_problems_are(ask):

@@ -84,3 +84,16 @@ def test_the_tenant_that_fails_most_is_three_keys_from_the_first_screen(shop):
         heading = next(place for place, line in enumerate(lines) if "FAILURES" in line)
         assert "tenant-7" in lines[heading + 1]
         terminal.press("Enter").see("attr:tenant=tenant-7", "run-")
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("tenant", "arg.tenant (in the input) or attr.tenant"),
+        ("input.currency", "arg.currency"),
+        ("verison", "mean 'version'"),
+    ],
+)
+def test_an_unknown_grouping_is_told_how_to_name_a_field(seeded, cli, typed, advice):
+    answer = cli("--db", seeded(PYTHON, "sqlite").url, "stats", "--by", typed)
+    assert answer.status == 2 and advice in answer.err

@@ -171,6 +171,12 @@ def test_added_columns_oldest_first(shop, cli):
     assert (wrong.status, "arg.PATH" in wrong.err) == (2, True)
 
 
+def test_a_column_that_no_listed_workflow_has_is_pointed_out(shop, cli):
+    listing = ("--db", shop.url, "workflow", "list", "--columns")
+    assert "none of these has attr.odrer\n" in cli(*listing, "attr.order,attr.odrer,error").err
+    assert "none of these" not in cli(*listing, "attr.order,arg.order.id").err
+
+
 def test_a_pasted_id_is_listed_when_oldest_come_first(shop, cli):
     answer = cli("--db", shop.url, "workflow", "list", "event", "--oldest", "--json")
     assert [row["workflow_id"] for row in answer.json] == ["event", "earlier event"]

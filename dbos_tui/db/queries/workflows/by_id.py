@@ -122,8 +122,11 @@ def uuids_beginning_with(db: Connection, beginning: str) -> list[str]:
 
 
 def no_such_workflow(db: Connection, workflow_id: str) -> NotFound:
-    """Return the error for an unknown ID, with any IDs that begin with it."""
-    return NotFound(f"no workflow has the ID '{workflow_id}'{suggest_ids(db, workflow_id)}")
+    """Return the error for an unknown ID, with any IDs that begin with it, or how to search for a number."""
+    advice = suggest_ids(db, workflow_id)
+    if not advice and workflow_id.isdecimal():  # most likely an order's number
+        advice = f"; list workflows with the filter {workflow_id} (part of an ID) or value:{workflow_id}"
+    return NotFound(f"no workflow has the ID '{workflow_id}'{advice}")
 
 
 def has_unique_id(schema: Schema) -> Sql:
