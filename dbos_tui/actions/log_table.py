@@ -33,8 +33,8 @@ LOG_COLUMNS: tuple[Column[LogEntry], ...] = (
     Column("TIME", lambda entry, clock: clock.short(entry.time)),
     Column("USER", lambda entry, _: entry.user, least=6, most=20, drop_priority=1),
     Column("ACTION", lambda entry, _: entry.action),
-    Column("TARGETS", lambda entry, _: listed(entry.targets, 1), least=16, most=60, keep_end=True),
-    Column("RESULT", lambda entry, _: _result(entry), least=10),
+    Column("TARGETS", lambda entry, _: listed(entry.targets, 1), least=24, most=60, keep_end=True),
+    Column("RESULT", lambda entry, _: _result(entry), least=21),
     Column("DATABASE", lambda entry, _: _database(entry), least=16, most=60, drop_priority=2, keep_end=True),
 )
 

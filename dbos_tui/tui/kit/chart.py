@@ -1,5 +1,6 @@
 """A chart over time with a cursor, which reads out the values and marks beneath it."""
 
+import re
 from collections.abc import Callable
 
 from rich.segment import Segment
@@ -16,6 +17,8 @@ from dbos_tui.tui.kit.keys import key
 from dbos_tui.tui.kit.themes import theme_styles
 
 LEAST_PLOT_LINES = 4  # before any line is given to the marks
+_LABEL_AT_END = re.compile(r"(?:\S ?)+$")
+_LABEL_AT_START = re.compile(r"^(?: ?\S)+")
 
 Item = Series | Mark
 _Line = list[tuple[Toned, Style | None]]
@@ -157,7 +160,12 @@ class ChartView(Widget, can_focus=True):
             return strip
         before, under, after = strip.divide([cells[0], cells[-1] + 1, self.size.width])
         if y == axis:  # a bar can hide the cursor's colour
-            return Strip.join([before, Strip([Segment("▲" * len(cells), base + Style(bold=True))]), after])
+            # Part of a time would read as another time, so a label that the cursor touches is left out.
+            left, right = _LABEL_AT_END.sub("", before.text), _LABEL_AT_START.sub("", after.text)
+            cursor = "▲" * len(cells)
+            cursor = " " * (len(before.text) - len(left)) + cursor + " " * (len(after.text) - len(right))
+            marked = Strip([Segment(cursor, base + Style(bold=True))])
+            return Strip.join([before.crop(0, len(left)), marked, after.crop(len(after.text) - len(right))])
         return Strip.join([before, Strip(Segment.apply_style(under, post_style=styles.cursor)), after])
 
     def on_resize(self) -> None:

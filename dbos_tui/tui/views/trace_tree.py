@@ -79,6 +79,7 @@ class TraceRow:
     line: StepLine | None = None
     unfolded: bool = False
     last_step_at: int = 0
+    spawned_at: int = 0  # when the parent's step started this workflow
 
     @property
     def key(self) -> str:
@@ -90,6 +91,14 @@ class TraceRow:
 
     def stretches(self, now: int) -> list[BarSpan]:
         """Return the time intervals that the row's bar draws."""
+        spans = self._recorded(now)
+        # A child whose times are whole seconds would otherwise begin before the steps that led to it.
+        at = self.spawned_at
+        if at and self.workflow.created_at == at - at % 1_000:
+            return [span._replace(start=max(span.start, at), end=max(span.end, at)) for span in spans]
+        return spans
+
+    def _recorded(self, now: int) -> list[BarSpan]:
         if self.line:
             return step_spans(self.line, self.workflow, now)
         *earlier, last = workflow_spans(self.workflow, now)
@@ -98,7 +107,7 @@ class TraceRow:
 
     def took(self, now: int) -> int | None:
         """Return the row's duration in milliseconds, or None if it has no recorded times."""
-        stretches = self.stretches(now)
+        stretches = self._recorded(now)
         return stretches[-1].end - stretches[0].start if stretches else None
 
 
@@ -110,16 +119,16 @@ def trace_rows(root: Workflow, branches: Mapping[str, Branch], unfolded: set[str
     """
     placed = {root.id}
 
-    def heading(depth: int, workflow: Workflow) -> TraceRow:
+    def heading(depth: int, workflow: Workflow, spawned_at: int = 0) -> TraceRow:
         lines = branches[workflow.id].lines if workflow.id in branches else []
-        return TraceRow(depth, workflow, None, workflow.id in unfolded, last_step_at(lines))
+        return TraceRow(depth, workflow, None, workflow.id in unfolded, last_step_at(lines), spawned_at)
 
     def beneath(branch: Branch, depth: int) -> Iterator[TraceRow]:
         for line in branch.lines:
             child = branch.children.get(line.step.child_id or "")
             if child and child.id not in placed:
                 placed.add(child.id)
-                yield heading(depth, child)
+                yield heading(depth, child, 0 if line.waits else line.started_at or 0)
                 if not line.waits:
                     continue
             yield TraceRow(depth, branch.workflow, line)
