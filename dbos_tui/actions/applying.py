@@ -91,7 +91,9 @@ class _PlanRun:
             self.results[result.target] = result.with_hazards(planned.hazards) if planned else result
 
     def _fail_deferred(self, targets: Iterable[str], error: InspectorError) -> None:
-        """Mark the targets of a deferred batch as failed, saying whether they were already partly applied."""
+        """Mark targets as failed when their follow-up batch could not run, saying whether the earlier
+        write was applied.
+        """
         how_far = {Outcome.PLANNED: NOT_APPLIED, Outcome.DONE: "applied, but not finished"}
         self._set(
             Result(target, Outcome.FAILED, f"{how_far[outcome]}: {error}")

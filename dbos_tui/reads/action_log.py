@@ -89,7 +89,7 @@ def entries_about(noun: str) -> list[LogEntry]:
 
 @lru_cache(maxsize=2)
 def _entries_about(noun: str, file_version: object) -> list[LogEntry]:
-    """Parse only the lines that name such an action. `file_version` is the key of the cache."""
+    """Return the logged actions of one noun, such as "queue". `file_version` only keys the cache."""
     with _mapped() as data:
         marks = re.finditer(rb'"action": ?"%b ' % noun.encode(), data)
         starts = [data.rfind(b"\n", 0, mark.start()) + 1 for mark in marks]

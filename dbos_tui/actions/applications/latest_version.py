@@ -37,7 +37,10 @@ def _named_version(draft: Draft, versions: list[Version], scope: Scope) -> Versi
 
 
 def _check_sdks_without_owners(db: Connection, draft: Draft, versions: list[Version]) -> None:
-    """Check for an SDK that ignores owners, and so would take another application's version for its own."""
+    """Add a hazard or warning to the plan for each SDK here that has no application names.
+
+    Such an SDK takes the newest version of any application for its own.
+    """
     newest = latest_version(versions, EVERYTHING)
     for sdk in sdks_without_owners(db, recent_example_runs(db)):
         harm = f"{sdk.name} application here takes it for its latest too, so its scheduled runs will wait"

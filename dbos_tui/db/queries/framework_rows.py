@@ -98,7 +98,10 @@ def outcome(schema: Schema) -> Sql:
 
 
 def counted_status(schema: Schema) -> Sql:
-    """Return SQL for the status that `ws` counts as: its true outcome, with a continued run as a success."""
+    """Return SQL for a row's status, corrected where a framework stores another outcome as ERROR.
+
+    A run that handed over to a new one (continue-as-new) counts as a success.
+    """
     return _by_outcome(
         schema, lambda it: status.SUCCESS if it.status == status.CONTINUED else it.status, sql("ws.status")
     )

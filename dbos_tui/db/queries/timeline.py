@@ -98,7 +98,11 @@ class IntervalCounter:
         self._unindexed = sql("ws.completed_at IS NULL") if self._ends.is_indexed else TRUE
 
     def count(self, grid: Grid, budget: CountBudget) -> IntervalCounts:
-        """Return the counts, in two round trips, or three if some SDK here records no end times."""
+        """Count the workflows that started and ended in each interval of the grid, sampling past the
+        budget.
+
+        It takes two round trips, or three if some SDK here records no end times.
+        """
         sizes, failures = self._measure(grid, budget)
         cut_at = [int(each["oldest"]) + 1 for each in sizes if each["total"] == MOST_ROWS]
         since = min(max([grid.since, *cut_at]), grid.until - 1)

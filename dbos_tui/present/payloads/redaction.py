@@ -110,5 +110,7 @@ class Redactor:
 
 
 def redacted(document: Any, disclosure: Disclosure = Disclosure.SHAPES) -> Any:
-    """Return a redacted copy of a JSON document or a text. Only payloads in it count as stored values."""
+    """Return a copy of a JSON document or a text, with secrets masked and payloads hidden as `disclosure`
+    says.
+    """
     return Redactor(disclosure).document(document)
