@@ -7,7 +7,6 @@ from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any, Concatenate, Self, TypeVar, cast
 
-from dbos_tui.actions.availability import why_closed
 from dbos_tui.config.connection import ConnectionChoice
 from dbos_tui.model.errors import NotFound, Refused, Unsupported, UsageError
 from dbos_tui.model.filters import Filter
@@ -169,6 +168,8 @@ class Database:
 
     def why_closed(self) -> str | None:
         """Return why no action at all is possible, such as a read-only connection, or None."""
+        from dbos_tui.actions.availability import why_closed  # a read starts sooner without it
+
         return why_closed(self._inspector.db.schema, self.connection.read_only_reason)
 
     def why_unavailable(self, action: "Action") -> str | None:

@@ -71,6 +71,7 @@ def test_a_database_in_place_of_a_command_is_sent_to_its_option(cli, word):
 def test_the_list_says_why_it_is_empty(seeded):
     with Tui(seeded(PYTHON, "sqlite").url, size=(120, 40)) as tui:
         tui.filter("status:error OR status:pending").see("'OR' is not an operator")
+        assert tui.text.count("╭") == 1  # no empty panel stands beneath the list
 
 
 @pytest.mark.quick

@@ -64,10 +64,10 @@ def test_versions_and_executors_are_listed_with_their_states(deployed, cli):
 
 def test_the_panes_lead_to_the_workflows_behind_their_figures(deployed):
     with Tui(deployed.url, size=(120, 40)) as tui:
-        tui.press("1").see("web-1 on v1 · holds 1").see("? stranded")
-        tui.press("tab", "j", "enter").see("is:active version:v1")
+        tui.press("1").see("web-1 on v1 · 1 pending").see("? stranded")
+        tui.press("tab", "tab", "j", "enter").see("is:active version:v1")
         tui.press("3", "j").see("a: 2 enqueued, 1 running")
-        tui.press("tab", "G", "enter").see("partition:b").see("tenant-3")
+        tui.press("tab", "tab", "G", "enter").see("partition:b").see("tenant-3")
 
 
 def test_rates_waits_and_the_time_to_drain_are_those_of_the_rows(empty_db, cli):

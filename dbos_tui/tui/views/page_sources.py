@@ -98,8 +98,8 @@ class MatchingWorkflows(OrderedByCreation):
         if rows:
             self._filter_hints = None
         elif reached is None and self._filter_hints is not None:
-            self.found_nothing = True
             self._filter_hints = db.read(why_nothing_matches, self._query)
+            self.found_nothing = not self._filter_hints  # a hint says more than a wider search would
         return Page(rows if forward else rows[::-1], reached)
 
     def reread(

@@ -23,7 +23,7 @@ import os, signal, sys
 from dbos_tui.cli.main import main
 from dbos_tui.db.writes import pruning
 fates = iter([lambda: True, lambda: os.kill(os.getpid(), signal.SIGKILL)])
-pruning.nobody_waits = lambda db: next(fates)()
+pruning.no_session_is_waiting = lambda db: next(fates)()
 sys.exit(main(sys.argv[1:]))
 """
 

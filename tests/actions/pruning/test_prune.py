@@ -308,9 +308,9 @@ def test_an_agent_gets_the_plan_and_no_folder(seeded):
 def test_the_dialog_prunes_from_the_storage_screen(seeded):
     database = age(seeded(PYTHON, "sqlite"))
     with Tui(database.url, size=(80, 24)) as tui:
-        tui.press("U").see("tolerant").press("D").see("can run again")
+        tui.press("U").see("parallel").press("D").see("can run again")
         tui.press("enter").see("Type prune below").type("prune").press("enter").see("Done: prune")
-        tui.until(lambda: "tolerant" not in tui.text)
+        tui.until(lambda: "parallel" not in tui.text)
     assert ids(database) == needed(database)
 
 

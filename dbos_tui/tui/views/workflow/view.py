@@ -182,7 +182,7 @@ class WorkflowView(Widget, HasSelection):
             self._caveats.say(notes_text(unreadable_notes(inspection.detail)), Tone.WARN)
         self._verdict = inspection.verdict or self._verdict
         self.state_changed(_state_pieces(workflow))
-        self.details.visible = True
+        self.details.styles.visibility = None  # not True, which would show it inside a hidden view
         self._is_loading_steps = True
         self.steps.show_steps(inspection)
         self._is_loading_steps = False
@@ -259,7 +259,7 @@ class WorkflowView(Widget, HasSelection):
         self._show_headline(Toned("!" if headline else "", Tone.WARN), headline)
         self.steps.show_nothing(advice)
         self.details.show_nothing("")
-        self.details.visible = not self._titled
+        self.details.styles.visibility = "hidden" if self._titled else None
         self.state_changed(())
         self.refresh_bindings()
 
