@@ -16,7 +16,7 @@ quick: $(VENV)/.installed-dev
 
 test: tools
 	@$(BIN)/python -m scripts.build_apps
-	$(BIN)/pytest $(PYTEST_ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -172,3 +172,11 @@ def test_the_key_of_a_problems_remedy_works_on_the_problem(seeded):
 def test_a_remedy_opens_its_action(seeded):
     with Tui(seeded(PYTHON, "sqlite").url, open="delayed-1") as tui:
         tui.press("tab", "j", "enter").see("Change delay").type("now").see("delayed-1")
+
+
+def test_the_history_tells_another_databases_actions_apart_at_80_columns(seeded, cli):
+    here, other = seeded(PYTHON, "sqlite"), seeded(PYTHON, "sqlite")
+    cli("--db", here.url, "workflow", "delete", "echo-1", "--yes")
+    cli("--db", other.url, "workflow", "delete", "order-1", "--yes")
+    with Tui(here.url, size=(80, 24)) as tui:
+        tui.press("H").see("echo-1 1 done", "order-1 on another database")

@@ -1,8 +1,12 @@
 """The screen that lists the actions taken from this machine, newest first."""
 
+from dataclasses import replace
+
 from dbos_tui.actions.log_table import LOG_COLUMNS
 from dbos_tui.model.repairs import REPAIR_ACTIONS
+from dbos_tui.model.target import Target
 from dbos_tui.reads.action_log import LogEntry, read_log
+from dbos_tui.text.columns import Column, Tone, Toned
 from dbos_tui.tui import routes
 from dbos_tui.tui.kit.panel import Panel
 from dbos_tui.tui.kit.table import RowTable
@@ -14,11 +18,25 @@ from dbos_tui.tui.views.screen import FullScreen
 REFRESH_SECONDS = 60
 
 
+def _columns(target: Target) -> list[Column[LogEntry]]:
+    """Return the log's columns, with RESULT marking other databases, since a narrow screen drops DATABASE."""
+
+    def marked(column: Column[LogEntry]) -> Column[LogEntry]:
+        elsewhere = Toned("on another database", Tone.MUTED)
+        return replace(
+            column, value=lambda it, clock: column.value(it, clock) if it.is_about(target) else elsewhere
+        )
+
+    return [marked(each) if each.title == "RESULT" else each for each in LOG_COLUMNS]
+
+
 class LogScreen(FullScreen):
     crumb = "History"
 
     def __init__(self, session: Session) -> None:
-        self.table = RowTable(LOG_COLUMNS, lambda entry: f"{entry.time} {entry.action}", session.clock)
+        self.table = RowTable(
+            _columns(session.connection.target), lambda entry: f"{entry.time} {entry.action}", session.clock
+        )
         panel = Panel(self.table, title="Actions taken from this machine")
         super().__init__(session, panel, focus=self.table)
         self._poller = Poller(self, session, self.table.show_failure, repeat=self._read)
