@@ -13,8 +13,8 @@ MOVES = 12  # at one a second or so, this includes a refresh of the schema catal
 
 def move_down(tui):
     """Press `j`, and return the milliseconds until the cursor moved and until the new row's steps showed."""
-    before = tui.cursor_line
-    moved = tui.send("j").until(lambda _: tui.cursor_line not in ("", before))
+    before = shown_id(tui.cursor_line)  # the rest of the line changes as the input's preview arrives
+    moved = tui.send("j").until(lambda _: tui.cursor_line and shown_id(tui.cursor_line) != before)
     wanted = shown_id(tui.cursor_line)
 
     def has_detail(text):
