@@ -7,7 +7,7 @@ from benchmarks.terminal import A_ROW, ESCAPE, PAGE_DOWN, dbos_tui, settled, sho
 
 MEGABYTES = 90
 SCROLLED_ROWS = 100_000
-PANES = {"1": "storefront-v3", "3": "DRAINS", "4": "every-minute", "5": "TimeoutError", "2": "CREATED"}
+PANES = {"1": "storefront-v3", "3": "DRAINS", "4": "every-minute", "5": "SUMMARY", "2": "CREATED"}
 
 
 def scroll(tui, ids):
